@@ -14,10 +14,3 @@ def shared_desktop(tmp_path_factory):
 def desktop(shared_desktop):
     yield shared_desktop
     shared_desktop.close_windows()
-
-
-@pytest.fixture
-def own_desktop(tmp_path):
-    """For a fault that outlasts its window."""
-    with closing(Desktop(tmp_path / "desktop")) as desktop:
-        yield desktop

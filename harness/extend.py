@@ -2,12 +2,19 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from harness.checks import base
-from harness.context.capture import Captured, capture
-from harness.context.context import Context, Ended
+from harness.checks.usage import ChosenProcesses
 from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
+from harness.live.context import Context
+from harness.live.failures import Ended
+from harness.live.snapshots import FILE_CONTENTS
+from harness.observers.usage import SAMPLING, Sampler
+from harness.observers.windows import DISPLAY
+from harness.output.capture import Captured
+from harness.sandbox.listing import compare
 from harness.syntax.forms import Field, option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import (
@@ -33,13 +40,16 @@ __all__ = [
     "COMMAND",
     "COUNT",
     "COUNTS",
+    "DISPLAY",
     "DURATION",
     "DURATIONS",
+    "FILE_CONTENTS",
     "FLAG",
     "GLOB",
     "PATH",
     "PORT",
     "REGEX",
+    "SAMPLING",
     "SIZE",
     "SIZES",
     "TEXT",
@@ -50,9 +60,11 @@ __all__ = [
     "SawNothing",
     "Unknown",
     "argument",
+    "changed_files",
     "choice",
     "list_of",
     "option",
+    "peak_memory",
     "printed_lines",
     "required",
     "run_command",
@@ -63,6 +75,8 @@ __all__ = [
 class Check(base.Check):
     """Subclass it with one `argument` field, whose name is the check's, and a `judge` method."""
 
+    is_users = True
+
     def __init_subclass__(cls) -> None:
         _refuse_clashes({name.rstrip("_"): field for name, field in vars(cls).items() if isinstance(field, Field)})
         if "judge" in vars(cls):
@@ -72,24 +86,43 @@ class Check(base.Check):
 
 def run_command(context: Context, argv: list[str]) -> Captured:
     """Run it in `$data` to its end, within the step's timeout. The result has `status`, `stdout` and `stderr`."""
-    return capture(context, context.command(argv), context.deadline)
+    return context.capture(argv)
 
 
 def printed_lines(context: Context) -> list[str]:
     """Every whole line that the app, commands and companions have printed since the end of `setup`."""
-    return [line for printed in context.printed() for line in printed.lines]
+    return [line for printed in context.output.printed() for line in printed.lines]
+
+
+def changed_files(context: Context, since: str = "crash") -> list[Path]:
+    """The sandbox's files that were removed, added or changed since a snapshot. It needs `FILE_CONTENTS`."""
+    snapshots = context.snapshots
+    if not snapshots.reads_content or since not in snapshots.listings:
+        raise Unknown(
+            f"there is no snapshot {since!r} of the files' contents; does the check's `needs` have FILE_CONTENTS?"
+        )
+    return sorted(Path(path) for paths in compare(snapshots.listings[since], snapshots.scan()) for path in paths)
+
+
+def peak_memory(context: Context) -> int:
+    """The most bytes that the app's processes have held together. It needs `SAMPLING`."""
+    sampler = context.observers.of(Sampler)
+    if not sampler.is_judged:
+        raise Unknown("the app was not sampled closely; add SAMPLING to the check's `needs`")
+    sampler.sample()
+    app = ChosenProcesses(sampler, None)
+    app.require("memory")
+    return app.peak("memory")
 
 
 def _refuse_clashes(fields: dict[str, Field]) -> None:
-    """One key names the kind, so no option may share a check's name."""
+    """Only with the first release's checks and with other users' checks: our later ones give way."""
     kinds = base.CHECKS.kinds
     if sum(field.is_argument for field in fields.values()) > 1:
         raise TypeError("a check has one argument; make the others options")
-    for key, field in fields.items():
-        if key in kinds:
+    for key in fields:
+        if key in base.CHECKS.reserved or (key in kinds and kinds[key].is_users):
             raise TypeError(f"there is already a check called {key!r}; give the field another name")
-        if field.is_argument and (owners := [name for name, kind in kinds.items() if key in kind.fields]):
-            raise TypeError(f"{key!r} is an option of the check {owners[0]!r}; give yours another name")
 
 
 def _guarded(judge: Callable[[Any, Context], object]) -> Callable[[Any, Context], str]:

@@ -147,3 +147,8 @@ def some(names: list[str], most: int = 5) -> str:
     """A list for a message: its first few, and how many more."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(clip(name, 120) for name in names[:most]) + more
+
+
+def shell_status(status: int) -> int:
+    """As a shell reports it: 128 plus the number of a signal."""
+    return status if status >= 0 else 128 - status

@@ -1,3 +1,4 @@
+import compileall
 import subprocess
 import sys
 import tomllib
@@ -11,6 +12,9 @@ pytest.register_assert_rewrite("support")
 from builds import make  # noqa: E402
 from desktop import Desktop  # noqa: E402
 from support import ROOT, Harness  # noqa: E402
+
+# Where PYTHONDONTWRITEBYTECODE is set, each of a thousand starts would compile the package again.
+compileall.compile_dir(ROOT / "harness", quiet=1)
 
 
 @pytest.fixture

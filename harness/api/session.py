@@ -11,8 +11,10 @@ from typing import Self, TypeAlias
 
 from harness.api import values
 from harness.api.outcome import NotPassed, ScenarioUnknown, new_store, objection, publishing, refusal
-from harness.context.context import Context, Ended, Evidence, failure
 from harness.errors import Failed, Misuse, Problem, Unknown
+from harness.live.context import RunContext
+from harness.live.evidence import EvidenceFolder
+from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
 from harness.runner.scenario import begin_run, new_result
 from harness.runner.session import Settings, prepare, preparing
@@ -55,7 +57,7 @@ class Session:
         self._name, self._out, self._seed, self._keep = name, out, seed, keep
         self._keys = {"app": _words(app), "vars": vars, "timeout": timeout}
         self._stack: ExitStack | None = None
-        self._context: Context | None = None
+        self._context: RunContext | None = None
         self._unknown: ScenarioUnknown | None = None
         self._blocks = 0
         self._ended_in_block: Ended | None = None
@@ -68,7 +70,9 @@ class Session:
             self._store = store = new_store(self._out, self._seed)
         except Misuse as misuse:
             raise refusal(misuse) from None
-        settings = Settings(Evidence(store.folder, "001-session"), store.run.seed, keep=self._keep)
+        settings = Settings(
+            EvidenceFolder(store.folder, "001-session"), store.run.seed, keep=self._keep, ledger=store.ledger
+        )
         result = new_result(scenario, settings)
         store.run.scenarios.append(result)
         self._rehearsal = Variables({})
@@ -121,7 +125,7 @@ class Session:
         with self._acting() as context:
             self._rehearsal.values = dict(context.variables.values)
             spec = STEPS.parse(values.to_node(keys, self._place()), self._rehearsal)
-            perform([spec], context, context.result.steps)
+            perform([spec], context, context.evidence.result.steps)
 
     def launch(self, arguments: Words | None = None, **options: object) -> None:
         self.step(launch=_words(arguments), **options)
@@ -149,7 +153,7 @@ class Session:
     def setup(self) -> Iterator[None]:
         """The steps in this block prepare the state. What goes wrong in it is UNKNOWN."""
         with self._acting() as context:
-            if context.in_setup or not all(step.setup for step in context.result.steps):
+            if context.coverage.in_setup or not all(step.setup for step in context.evidence.result.steps):
                 raise Misuse("setup must come before every other step")
             with preparing(context), self._callers_code():
                 yield
@@ -159,27 +163,27 @@ class Session:
         """The assertions in this block count as a check, as the end-of-run rules need after a crash."""
         with self._acting() as context:
             place = self._place()
-            record = StepResult(title=title, line=place.line or None, setup=context.in_setup)
-            context.result.steps.append(record)
-            crash = context.unjudged_crash
+            record = StepResult(title=title, line=place.line or None, setup=context.coverage.in_setup)
+            context.evidence.result.steps.append(record)
+            crash = context.coverage.unjudged_crash
             with recording(record, place, context), self._callers_code():
                 yield
-            if context.unjudged_crash is crash:
-                context.unjudged_crash = None
+            if context.coverage.unjudged_crash is crash:
+                context.coverage.unjudged_crash = None
 
     # Ending.
 
     def _place(self) -> Place:
         return values.calling_place(self._source)
 
-    def _live(self) -> Context:
+    def _live(self) -> RunContext:
         if not self._context:
             state = "has ended" if self._stack else "has not begun; use it in a with statement"
             raise self._unknown or ScenarioUnknown(f"the session {state}")
         return self._context
 
     @contextmanager
-    def _acting(self) -> Iterator[Context]:
+    def _acting(self) -> Iterator[RunContext]:
         """A step that does not pass ends the session. Inside `setup` or `checking`, that block does the ending."""
         context = self._live()
         self._blocks += 1
@@ -214,7 +218,7 @@ class Session:
 
     def _end(self, error: BaseException | None) -> None:
         """Raises the verdict, unless it is a pass or another exception is already on its way."""
-        steps, self._context = self._live().result.steps, None
+        steps, self._context = self._live().evidence.result.steps, None
         with self._stack or ExitStack():
             if isinstance(error, Ended | KeyboardInterrupt):
                 raise error

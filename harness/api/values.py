@@ -11,8 +11,9 @@ from datetime import timedelta
 from types import FrameType
 
 from harness.syntax.nodes import Items, Mistake, Mistakes, Node, Pairs, Place, Scalar, Source
+from harness.syntax.variables import literal
 
-_MACHINERY = ("harness", "contextlib")
+_MACHINERY = ("harness", "crash_harness_pytest", "contextlib")
 _serials = itertools.count()
 
 
@@ -62,7 +63,7 @@ def to_node(value: object, at: Place, *, none: str = "") -> Node:
         case str():
             return Scalar(value, place, plain=False)
         case os.PathLike():
-            return Scalar(os.fsdecode(value).replace("$", "$$"), place, plain=False)
+            return Scalar(literal(os.fsdecode(value)), place, plain=False)
         case re.Pattern(pattern=str(pattern)):
             return Scalar(_inline_flags(value.flags) + pattern, place, plain=False)
         case timedelta():

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-from harness.context.thinning import Thinned
+from harness.record.downsampling import Downsampled
 from harness.record.timing import PERCENTILES
 
 MOST_EXACT = 20_000
@@ -25,7 +25,7 @@ def _higher(one: tuple[float, float], other: tuple[float, float]) -> tuple[float
 class Distribution:
     def __init__(self) -> None:
         self.count = 0
-        self.series = Thinned(_MOST_POINTS, _higher)
+        self.series = Downsampled(_MOST_POINTS, _higher)
         self._counts: dict[float, int] = {}
         self._is_exact = True
         self._lowest, self._highest = math.inf, -math.inf

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.checks.base import Check
-from harness.context.context import Context
-from harness.context.journal import Printed
-from harness.context.tallies import Tally
 from harness.errors import Unknown
+from harness.live.context import Context
+from harness.observers.tallies import Tally
+from harness.output.journal import Printed
 from harness.units import clip, plural, show_duration, some
 
 MOST_OPEN = 1_000_000
@@ -88,7 +88,7 @@ class Pairing(Tally):
     def _overtook(self, closer: Mark, opening: Mark) -> bool:
         """What was printed before the opening's process began cannot be the answer to it."""
         child = self.origin(opening.stream[0]).child
-        was_there = child.began_at <= closer.time or opening.time < self.context.began  # or is of a sweep's work
+        was_there = child.began_at <= closer.time or opening.time < self.context.clock.began  # or is of a sweep's work
         return was_there and closer.stream != opening.stream and opening.time - closer.time < _OVERTAKING
 
     def _close(self, closer: Mark) -> None:

@@ -3,9 +3,8 @@
 from collections import Counter
 
 from harness.checks.base import Check, fail_for
-from harness.context.capture import capture
-from harness.context.context import Context
 from harness.errors import Failed, SawNothing
+from harness.live.context import Context
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, FLAG, GROUP_REGEX
@@ -28,11 +27,11 @@ class Acked(Check):
         # Before the listing: an item acknowledged after it began need not be in it.
         acked = {
             (found[1] or "").strip(): None
-            for printed in context.printed()
+            for printed in context.output.printed()
             for line in printed.lines
             for found in self.acked.finditer(line)
         }
-        listing = capture(context, context.command(self.listed_by), context.deadline)
+        listing = context.capture(self.listed_by)
         if listing.status and acked:
             raise Failed(
                 f"{plural(len(acked), 'item was', 'items were')} acknowledged, but the command "
@@ -53,7 +52,7 @@ class Acked(Check):
             # After the listing, and cut-off lines too: an attempt need not have got far to count.
             attempted = {
                 (found[1] or "").strip()
-                for printed in context.printed(unfinished=True)
+                for printed in context.output.printed(unfinished=True)
                 for line in printed.lines
                 for found in self.attempted.finditer(line)
             }

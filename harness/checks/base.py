@@ -3,29 +3,33 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from harness.context.context import Context
-from harness.errors import Failed, SawNothing
-from harness.syntax.forms import Spec
+from harness.errors import Failed
+from harness.live.context import Context
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import list_of, non_empty
 from harness.syntax.variables import Variables
 
 
 def _stray_hint(word: str) -> str | None:
-    from_steps = ("launch", "wait", "expect", "watch", "crash", "run", "shell", "sleep", "quit")
-    if word in from_steps:
-        return f"{word} is a step; check the indentation"
     return "to look for text, write {output: TEXT}" if not word.isidentifier() else None
 
 
-CHECKS: Catalogue["Check"] = Catalogue("check", __package__, _stray_hint, entry_points="crash_harness.checks")
+_FIRST_RELEASE = """
+    acked command exit file heap_growth http js latency media metric minidump not old_or_new output paired port
+    processes rate reloads screen self_contained silence sqlite unchanged usage
+"""
+"""Never add to these: users' checks may already have any other name."""
+
+CHECKS: Catalogue["Check"] = Catalogue(
+    "check", __package__, [_stray_hint], entry_points="crash_harness.checks", reserved=_FIRST_RELEASE.split()
+)
 
 
 class Check(Kind):
     """Its docstring says when it holds, and is its entry in the reference."""
 
     reads_output: ClassVar[bool] = False
-    """New output may change it, so `wait` judges it as soon as there is some."""
+    """It is a marker: `wait` judges it as soon as there is new output, and can hold the app at it."""
 
     keeps_loosely: ClassVar[bool] = False
     """Its `keep` leaves something out, so `watch` ends with `judge`."""
@@ -49,21 +53,6 @@ class Check(Kind):
 
 CHECK = CHECKS.reader
 CHECK_LIST = non_empty(list_of(CHECK), "a check")
-
-
-def judged(spec: Spec[Check], context: Context, judge: Callable[[], str]) -> str:
-    """Run a judgement, and keep the books on what was really looked at."""
-    try:
-        seen = judge()
-    except SawNothing as nothing:
-        if not context.forgiving:
-            raise
-        context.idle[spec.node.place] = nothing.message
-        seen = "nothing to judge in this state"
-    else:
-        context.exercised.add(spec.node.place)
-    context.unjudged_crash = None
-    return seen
 
 
 def fail_for(faults: list[Failed]) -> None:

@@ -1,19 +1,20 @@
 """A check that any program can decide."""
 
+import shlex
+
 from harness.checks.base import Check
-from harness.context.capture import capture
-from harness.context.context import Context, shell_status
-from harness.context.journal import plain_lines
 from harness.errors import Failed
+from harness.live.context import Context
+from harness.output.journal import plain_lines
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, REGEX, STATUS
 from harness.syntax.variables import Variables
-from harness.units import ZERO, clip, show_status
+from harness.units import ZERO, clip, shell_status, show_status
 
 
-class Command(Check):
+class CommandCheck(Check):
     """The command, run in `$data`, ends and prints so."""
 
     command = argument(COMMAND)
@@ -25,9 +26,8 @@ class Command(Check):
         variables.require_program(self.command[0])
 
     def judge(self, context: Context) -> str:
-        command = context.command(self.command)
-        done = capture(context, command, context.deadline)
-        name = clip(context.sandbox.show(str(command)), 120)
+        done = context.capture(self.command)
+        name = clip(context.sandbox.show(shlex.join(self.command)), 120)
         if shell_status(done.status) not in self.status:
             actual = "\n".join(filter(None, [f"status {shell_status(done.status)}", done.last_words]))
             raise Failed(f"{name} {show_status(done.status)}", expected=f"status {self.status}", actual=actual)

@@ -10,9 +10,9 @@ from pathlib import Path
 from harness.checks import formats
 from harness.checks.base import Check
 from harness.checks.queries import Queried
-from harness.context.context import Context
-from harness.context.snapshots import digest
 from harness.errors import Failed, Unknown
+from harness.live.context import Context
+from harness.sandbox.listing import digest
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, TEXT, choice, typed
@@ -93,7 +93,7 @@ class File(Check, Queried):
 
     def _judge_one(self, path: Path, name: str, context: Context) -> None:
         require_regular(path, name)
-        size, deadline = path.stat().st_size, context.patience()
+        size, deadline = path.stat().st_size, context.clock.patience()
         if self.size and size not in self.size:
             raise Failed(f"{name} has {plural(size, 'byte')}", expected=str(self.size), actual=show_size(size))
         if self.sha256:
@@ -117,7 +117,7 @@ class File(Check, Queried):
         if not other.is_file():
             raise Unknown(f"there is no file {other_name} to compare {name} with", final=False)
         ours, theirs = path.stat().st_size, other.stat().st_size
-        deadline = context.patience()
+        deadline = context.clock.patience()
         if ours != theirs or digest(str(path), ours, deadline) != digest(str(other), theirs, deadline):
             actual = "other bytes" if ours == theirs else plural(ours, "byte")
             raise Failed(f"{name} differs from {other_name}", expected=plural(theirs, "byte"), actual=actual)

@@ -1,8 +1,8 @@
 """Checks made of checks."""
 
 from harness.checks.base import CHECK, Check
-from harness.context.context import Context
 from harness.errors import Failed, NoAnswer, Unknown
+from harness.live.context import Context
 from harness.syntax.kinds import argument, title
 
 

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from harness.checks.base import Check, fail_for
 from harness.checks.files import judge_each, require_regular
-from harness.context import ffmpeg
-from harness.context.context import Context
 from harness.errors import Failed
+from harness.live.context import Context
+from harness.media import ffmpeg
+from harness.observers.filmstrips import Filmstrips
+from harness.output.capture import Captured
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, WORD
@@ -46,7 +48,13 @@ class Media(Check):
 
     def _judge_one(self, path: Path, name: str, context: Context) -> str:
         require_regular(path, name)
-        found = ffmpeg.decode(context, path, name)
+
+        def run(argv: list[str]) -> Captured:
+            return context.capture(argv, context.clock.patience())
+
+        filmstrips = context.observers.of(Filmstrips)
+        found = ffmpeg.decode(run, path, name, filmstrips.make_room(name))
+        filmstrips.keep(name, found.seconds)
         video = found.video or {}
         codec = (found.video or found.audio or {}).get("codec_name")
         faults = self._duration_faults(found, name)
@@ -64,7 +72,7 @@ class Media(Check):
         sound = found.audio.get("codec_name", "unknown") if found.audio else None
         if self.audio and self.audio.lower() not in ((sound, "true", "yes") if sound else ("false", "no")):
             faults.append(Failed(f"{name} has {sound or 'no'} audio", expected=f"audio: {self.audio}"))
-        if self.blank is not None and self.blank != (not found.video or ffmpeg.is_blank(context, path, name)):
+        if self.blank is not None and self.blank != (not found.video or ffmpeg.is_blank(run, path, name)):
             faults.append(
                 Failed(f"{name} is not blank" if self.blank else f"{name} is blank: every frame is one flat colour")
             )

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from harness.checks.base import Check
-from harness.context.context import Context
 from harness.errors import Failed
+from harness.live.context import Context
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, REGEX
@@ -19,7 +19,8 @@ class Minidump(Check):
     module = option(REGEX, "In that one: the file name of the module that was running.")
 
     def judge(self, context: Context) -> str:
-        from harness.screen.minidump import Unreadable, read_dump
+
+        from harness.screen.chromium.minidump import Unreadable, read_dump
 
         dumps = {}
         for path in filter(Path.is_file, self.minidump.find(context.sandbox.data)):
@@ -33,7 +34,7 @@ class Minidump(Check):
         for path, dump in dumps.items():
             is_module = not self.module or self.module.search(dump.module or "")
             if is_module and (not name or dump.exception in (name, f"SIG{name}")):
-                shutil.copyfile(path, context.attach("dump", str(dump), path.name, private=True))
+                shutil.copyfile(path, context.evidence.attach("dump", str(dump), path.name, private=True))
                 return str(dump)
         wanted = " ".join(filter(None, [self.exception, self.module and f"in /{self.module.pattern}/"]))
         raise Failed(f"no minidump shows {wanted}", expected=wanted, actual="\n".join(map(str, dumps.values())))

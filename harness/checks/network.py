@@ -8,9 +8,9 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from harness.checks.base import Check
 from harness.checks.queries import Queried
-from harness.context import listeners
-from harness.context.context import Context
 from harness.errors import Failed, NoAnswer, Unknown
+from harness.live import listeners
+from harness.live.context import Context
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, PORT, TEXT, typed
@@ -28,7 +28,7 @@ def _url(text: str) -> SplitResult:
 
 
 def _time_left(context: Context) -> float:
-    return max(context.deadline - time.monotonic(), 0.1)
+    return max(context.clock.deadline - time.monotonic(), 0.1)
 
 
 class Port(Check):
@@ -67,8 +67,8 @@ class Http(Check, Queried):
         with listeners.connect(context, host, port, limit) as connection, connection.dup() as handle:
             # A socket's timeout is for each read, which a server that drips can outlast for ever.
             timer = threading.Timer(limit, _hang_up, [handle])
-            timer.start()
             began = time.monotonic()
+            timer.start()
             try:
                 client.sock = _secured(connection) if url.scheme == "https" else connection
                 target = quote(url._replace(scheme="", netloc="", fragment="").geturl(), _URL_CHARACTERS)

@@ -1,11 +1,14 @@
 """A file is as it was before the work or after it, and never something in between."""
 
 from harness.checks.base import Check
-from harness.context.context import Context
 from harness.errors import Failed, SawNothing, Unknown
+from harness.live.context import Context
 from harness.syntax.kinds import argument
+from harness.syntax.needs import Need
 from harness.syntax.readers import GLOB
 from harness.units import plural, some
+
+FILE_VERSIONS = Need("what the work put in each file, in saved states too")
 
 
 class OldOrNew(Check):
@@ -13,12 +16,14 @@ class OldOrNew(Check):
     one of the two, or one that a rename put in place. Absence counts as content. Not for databases or logs.
     """
 
+    needs = (FILE_VERSIONS,)
+
     old_or_new = argument(GLOB)
 
     def judge(self, context: Context) -> str:
-        if not context.stray_files:
+        if not context.mode.versions:
             raise Unknown("old_or_new is judged only after the crash of a sweep: use `crash-harness sweep`")
-        count, strays = context.stray_files(self.old_or_new.covering(context.sandbox.data))
+        count, strays = context.mode.versions.strays(self.old_or_new.covering(context.sandbox.data))
         if strays:
             raise Failed(f"neither old nor new: {some(strays)}")
         if not count:

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from harness.checks.base import Check
-from harness.context.context import Context
-from harness.context.processes import Started
 from harness.errors import Failed, Unknown
+from harness.live.context import Context
+from harness.live.processes import Started
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, NAME, REGEX
@@ -42,7 +42,7 @@ class Output(Check):
 
     def judge(self, context: Context) -> str:
         source, count, last = self._source(context), 0, None
-        for printed in context.printed(source, unfinished=True):
+        for printed in context.output.printed(source, unfinished=True):
             for last in filter(None, map(self.output.search, printed.lines)):  # noqa: B007
                 count += 1
         if count not in self.count:
@@ -59,9 +59,9 @@ class Output(Check):
 
         def look_on() -> str:
             nonlocal count, last
-            ended, end, now = source.child.gone, context.output_end([]), time.monotonic()
+            ended, end, now = source.child.gone, context.output.end(), time.monotonic()
             # Short slices keep `wait` responsive under a flood; the last look must be complete.
-            is_last = now >= context.deadline
+            is_last = now >= context.clock.deadline
             until = now + (_BACKLOG_GRACE if is_last else _SEARCH_SLICE)
             while count < self.count.low:
                 found = source.cursor.find(self.output, end, until, ended=ended, whole_line=self.count.low > 1)
@@ -70,12 +70,12 @@ class Output(Check):
                 count, last = count + 1, found
             if last and count >= self.count.low:
                 _define(last, context)
-                context.event("marker", clip(last.string, 120), source.cursor.matched_at)
+                context.evidence.event("marker", clip(last.string, 120), source.cursor.matched_at)
                 return ""
             if source.cursor.position < end:
-                context.wake()
+                context.processes.wake()
                 raise Unknown(f"{source.label} printed faster than its output could be searched", final=is_last)
-            context.output_end([source])
+            context.output.end([source])
             raise self._failure(source, count, last, final=ended)
 
         return look_on

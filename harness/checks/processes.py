@@ -1,18 +1,21 @@
 """Checks on the app's processes."""
 
 from harness.checks.base import Check
-from harness.context.context import Context, shell_status
-from harness.context.processes import Role
 from harness.errors import Failed, Unknown
+from harness.live.context import Context
+from harness.live.monitor import EXIT_STATUS
+from harness.live.processes import Role
 from harness.process import table
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, REGEX, STATUS
-from harness.units import plural, show_status, some
+from harness.units import plural, shell_status, show_status, some
 
 
 class Exit(Check):
     """The latest launch's main process ended so. A signal is its name, or 128 plus its number."""
+
+    needs = (EXIT_STATUS,)
 
     exit = argument(STATUS)
 
@@ -32,7 +35,7 @@ class Exit(Check):
         return ""
 
 
-class Processes(Check):
+class ProcessCount(Check):
     """That many of the app's processes live, over all its launches."""
 
     processes = argument(COUNTS)

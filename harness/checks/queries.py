@@ -1,5 +1,7 @@
 """`query` and `equals`, for the checks that read JSON."""
 
+import json
+
 from harness.errors import Failed
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import Form, option
@@ -30,7 +32,6 @@ class Queried(Form):
         """Text that is JSON if a query says so, or if it equals what is expected when read that way."""
         if not self.query and (not self.equals or self.equals.accepts_printed(text.strip())):
             return
-        import json
 
         try:
             data = json.loads(text)

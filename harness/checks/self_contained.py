@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from harness.checks.base import Check
-from harness.context.context import Context
-from harness.context.loads import Loads
-from harness.context.search_paths import is_system
 from harness.errors import Failed, Unknown
+from harness.live.context import Context
+from harness.observers.loads import LOADED_CODE, Loads
+from harness.sandbox.search_paths import is_system
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import PATH, REGEX, list_of
@@ -35,6 +35,8 @@ class SelfContained(Check):
     sandbox is its own. `/usr/local` and `/opt` are not the system's.
     """
 
+    needs = (LOADED_CODE,)
+
     self_contained = argument(PATH)
     loaded = option(REGEX, "The path of some code that it loaded must match.")
     allow = option(list_of(PATH), "Other folders or files that code may come from.", [])
@@ -44,7 +46,7 @@ class SelfContained(Check):
         folder, *allowed = (Path(os.path.realpath(context.path(each))) for each in [self.self_contained, *self.allow])
         if not folder.is_dir():
             raise Unknown(f"there is no folder {context.sandbox.show(folder)}")
-        loads = context.observer(Loads)
+        loads = context.observers.of(Loads)
         loads.gather()
         # A library that was only opened has not been loaded; but from outside, it was needed all the same.
         code = loads.executed | set(filter(_is_script, loads.read))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from harness.checks.base import Check
 from harness.checks.files import require_regular
-from harness.context.context import Context
 from harness.errors import Failed, Unknown
+from harness.live.context import Context
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -38,7 +38,7 @@ class Sqlite(Check):
         path = context.path(self.sqlite)
         name = context.sandbox.show(path)
         require_regular(path, name)
-        deadline = context.patience()
+        deadline = context.clock.patience()
         with _copy(path.resolve(), context) as copy, closing(sqlite3.connect(copy)) as database:
             database.text_factory = lambda data: data.decode(errors="replace")
             database.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
@@ -88,7 +88,7 @@ def _blame(lead: str) -> Iterator[None]:
 @contextmanager
 def _copy(path: Path, context: Context) -> Iterator[Path]:
     """A writer is stopped meanwhile, so that the copy is what a crash would leave and not a mixture."""
-    folder = context.scratch / "sqlite"
+    folder = context.sandbox.scratch / "sqlite"
     folder.mkdir()
     try:
         with context.processes.stilled():

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from harness.checks._pairing import Pairing, PairingCheck, describe
 from harness.checks.base import Check
-from harness.context.context import Context
-from harness.context.journal import Printed, plain_lines
-from harness.context.tallies import Tallies, Tally
 from harness.errors import SawNothing, Stalled
+from harness.live.context import Context
+from harness.observers.tallies import Tallies, Tally
+from harness.output.journal import Printed, plain_lines
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATION, NAME, REGEX
@@ -29,8 +29,8 @@ class _Gaps(Tally):
     def __init__(self, context: Context, pattern: re.Pattern[str] | None) -> None:
         super().__init__(context)
         self.require_arrival_times()
-        self._pattern, self._position = pattern, context.setup_end
-        self._last_at = context.observer(Tallies).began
+        self._pattern, self._position = pattern, context.output.setup_end
+        self._last_at = context.observers.of(Tallies).began
         self._last: str | bytes | None = None
         self._inherited: tuple[int, float] | None = None
         """In a sweep's recovery: the source and the time of the last that the work printed."""
@@ -45,13 +45,13 @@ class _Gaps(Tally):
     def read_to(self, end: int, deadline: float) -> int:
         if self._pattern:
             return super().read_to(end, deadline)
-        for frame in self.context.journal.frames(self._position, end):  # any byte ends a silence, newline or not
+        for frame in self.context.output.journal.frames(self._position, end):  # any byte ends a silence, newline or not
             self._heard(frame.time, frame.source, frame.data)
         self._position = end
         return end
 
     def _heard(self, moment: float, source: int, what: str | bytes) -> None:
-        if moment < self.context.began:
+        if moment < self.context.clock.began:
             # Only between two lines of one process is it known that something was running.
             if self._inherited and self._inherited[0] == source and moment - self._inherited[1] > self.longest.seconds:
                 self.longest = self._gap(moment - self._inherited[1])
@@ -101,7 +101,7 @@ class Silence(Check):
         return lambda: self._judge(context, even_if_ended=True)
 
     def _judge(self, context: Context, *, even_if_ended: bool) -> str:
-        tallies = context.observer(Tallies)
+        tallies = context.observers.of(Tallies)
         gaps = tallies.current(_Gaps, self.matching)
         has_run = any((each.child.gone_at or tallies.as_of) > tallies.began for each in context.processes.all)
         if not (has_run or gaps.longest.seconds):
@@ -112,7 +112,7 @@ class Silence(Check):
             what = f"no line matched /{clip(self.matching.pattern, 120)}/" if self.matching else "nothing was printed"
             where = f"after: {clip(gap.after, 120)}" if gap.after else "from the start"
             goes_on = gap is still_open and bool(context.processes.living())
-            how_long = show_duration(gap.seconds) + " and counting" * goes_on
+            how_long = show_duration(gap.seconds) + (" and counting" if goes_on else "")
             raise Stalled(
                 f"{self.name}: {what} for {how_long}, {where}",
                 expected=f"no gap longer than {show_duration(self.silence)}",
@@ -131,7 +131,7 @@ class Paired(PairingCheck):
     name = option(NAME, "What its failure is called.")
 
     def pairing(self, context: Context) -> Pairing:
-        return context.observer(Tallies).current(Pairing, self.paired, self.closed_by, 1, not self.paired.groups)
+        return context.observers.of(Tallies).current(Pairing, self.paired, self.closed_by, 1, not self.paired.groups)
 
     def judge(self, context: Context) -> str:
         pairing = self.pairing(context)
@@ -139,10 +139,10 @@ class Paired(PairingCheck):
         if not (opened := pairing.opened + len(still_open) - len(pairing.open)):
             raise SawNothing(f"nothing was opened: no line matched /{clip(self.paired.pattern, 120)}/")
         if self.within is not None and context.processes.living():
-            overdue = [each for each in still_open if context.observer(Tallies).as_of - each.time > self.within]
+            overdue = [each for each in still_open if context.observers.of(Tallies).as_of - each.time > self.within]
         if overdue:
             raise Stalled(
-                f"{self.name}: " * bool(self.name) + describe(overdue, time.monotonic()),
+                (f"{self.name}: " if self.name else "") + describe(overdue, time.monotonic()),
                 expected=f"a line matching /{clip(self.closed_by.pattern, 120)}/ for each",
                 actual=f"{len(still_open):,} of {opened:,} open",
             )

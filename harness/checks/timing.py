@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from harness.checks._distribution import Distribution
 from harness.checks._pairing import Mark, Pairing, PairingCheck, describe
 from harness.checks.base import Check, fail_for
-from harness.context.context import Context
-from harness.context.journal import Printed
-from harness.context.tallies import Tallies, Tally
 from harness.errors import Failed, SawNothing, Stalled, Unknown
+from harness.live.context import Context
+from harness.observers.tallies import Tallies, Tally
+from harness.output.journal import Printed
 from harness.record.timing import ENOUGH, Measurement, Point, show_figure
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
@@ -73,7 +73,7 @@ class Measuring(Check):
         self, context: Context, samples: Distribution, title: str, also: Sequence[float] = (), *, so_far: bool
     ) -> Measurement:
         """In the result, in the place of what this check measured before."""
-        if context.forgiving and getattr(self, "scales", None):
+        if context.mode.is_one_of_many and getattr(self, "scales", None):
             raise Unknown("scales cannot be judged in a sweep's recoveries; put this check before the crash")
         figures = samples.figures(also, roughly=so_far)
         new = Measurement(
@@ -88,9 +88,9 @@ class Measuring(Check):
             p95=figures["p95"],
             p99=figures["p99"],
             max=figures["max"],
-            series=[Point(round(context.clock(moment), 3), value) for moment, value in samples.series.items],
+            series=[Point(round(context.clock.offset(moment), 3), value) for moment, value in samples.series.items],
         )
-        stored = context.result.measurements
+        stored = context.evidence.result.measurements
         index = next((index for index, old in enumerate(stored) if old.key == new.key), len(stored))
         stored[index : index + 1] = [new]
         return new
@@ -153,7 +153,7 @@ class _Latencies(Pairing):
         if not (origin.asked and origin.child.gone_at):
             return math.inf
         # A sweep's recovery begins long after the work, whose crash point has no time of its own.
-        return opening.time if opening.time < self.context.began else origin.child.gone_at
+        return opening.time if opening.time < self.context.clock.began else origin.child.gone_at
 
     def paired(self, opening: Mark, closer: Mark) -> None:
         if not self._has_clock:
@@ -194,7 +194,7 @@ class Latency(PairingCheck, Measuring):
             raise ValueError("until has a group id, so latency needs one too")
 
     def pairing(self, context: Context) -> _Latencies:
-        return context.observer(Tallies).current(_Latencies, self.latency, self.until, self.batched)
+        return context.observers.of(Tallies).current(_Latencies, self.latency, self.until, self.batched)
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         pairing = self.pairing(context)
@@ -203,9 +203,8 @@ class Latency(PairingCheck, Measuring):
             measured = self.store(context, pairing.samples, title, so_far=so_far)
             measured.unclosed, measured.scales, measured.floor = len(pairing.unclosed), self.scales, self.floor * 1000
             self._judge_unclosed(pairing, measured.title, so_far=so_far)
-            return self.compare(measured, so_far=so_far) + f"; {measured.unclosed:,} not closed" * bool(
-                measured.unclosed
-            )
+            seen = self.compare(measured, so_far=so_far)
+            return f"{seen}; {measured.unclosed:,} not closed" if measured.unclosed else seen
         if not pairing.opened:
             raise SawNothing(f"nothing to measure: no line matched /{clip(self.latency.pattern, 120)}/")
         if so_far:
@@ -217,7 +216,7 @@ class Latency(PairingCheck, Measuring):
 
     def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
         """Leaving them out would hide the slowest of all."""
-        now = pairing.context.observer(Tallies).as_of
+        now = pairing.context.observers.of(Tallies).as_of
         waits = [(each, pairing.waited(each, now)) for each in pairing.unclosed]
         for name, allowed in self.limits(pairing.opened, so_far=so_far).items():
             late = [each for each, waited in waits if waited > allowed.high]
@@ -253,7 +252,7 @@ class Metric(Measuring):
     floor = option(typed("a number", parse_number), "Between rows, a p95 below this counts as this. Default: 0.", 0.0)
 
     def measure(self, context: Context, *, so_far: bool) -> str:
-        samples = context.observer(Tallies).current(_Numbers, self.metric).samples
+        samples = context.observers.of(Tallies).current(_Numbers, self.metric).samples
         if not samples.count:
             raise SawNothing(f"nothing to measure: no line matched /{clip(self.metric.pattern, 120)}/")
         measured = self.store(context, samples, self.metric.pattern, so_far=so_far)
@@ -302,7 +301,7 @@ class Rate(Measuring):
     per_second = option(_NUMBER, "The limit.")
 
     def measure(self, context: Context, *, so_far: bool) -> str:
-        rates = context.observer(Tallies).current(_Rates, self.rate)
+        rates = context.observers.of(Tallies).current(_Rates, self.rate)
         if not rates.fullest:
             raise SawNothing(f"nothing to count: no line matched /{clip(self.rate.pattern, 120)}/")
         measured = self.store(context, rates.samples, self.rate.pattern, [rates.fullest], so_far=so_far)

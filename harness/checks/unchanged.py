@@ -3,9 +3,10 @@
 import os
 
 from harness.checks.base import Check, require_snapshot
-from harness.context.context import Context
-from harness.context.snapshots import Differences, Entry, compare, digest
 from harness.errors import Failed, SawNothing, Unknown
+from harness.live.context import Context
+from harness.live.snapshots import FILE_CONTENTS
+from harness.sandbox.listing import Differences, FileFacts, compare, digest
 from harness.syntax.forms import option
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
@@ -26,6 +27,8 @@ def describe(differences: Differences, context: Context) -> str:
 class Unchanged(Check):
     """The same files hold the same bytes as at a snapshot. A folder stands for all that is in it."""
 
+    needs = (FILE_CONTENTS,)
+
     unchanged = argument(GLOB)
     since = option(NAME, "The snapshot. Default: `crash`.", "crash")
     appended = option(FLAG, "The files may have grown at their ends.", False)
@@ -34,7 +37,7 @@ class Unchanged(Check):
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
-        if self.since not in context.snapshots:
+        if self.since not in context.snapshots.listings:
             raise Unknown(f"there is no snapshot {self.since!r} to compare with; `since: start` needs no crash")
         data = context.sandbox.data
         # The listing follows no link, so a folder behind one is watched where it really is.
@@ -45,8 +48,8 @@ class Unchanged(Check):
             return any(each.match(path) for each in covers)
 
         pattern = context.sandbox.show(str(self.unchanged))
-        before = {path: entry for path, entry in context.snapshots[self.since].items() if wanted(path)}
-        after = context.scan(wanted=wanted)
+        before = {path: entry for path, entry in context.snapshots.listings[self.since].items() if wanted(path)}
+        after = context.snapshots.scan(wanted=wanted)
         if not before and not after:
             raise SawNothing(f"{pattern} matched no file in the sandbox, at {self.since} or now")
         differences = compare(before, after)
@@ -63,5 +66,7 @@ class Unchanged(Check):
         return plural(len(before), "file")
 
 
-def _only_grew(path: str, old: Entry, new: Entry, context: Context) -> bool:
-    return new.size > old.size and os.path.isfile(path) and digest(path, old.size, context.patience()) == old.digest
+def _only_grew(path: str, old: FileFacts, new: FileFacts, context: Context) -> bool:
+    return (
+        new.size > old.size and os.path.isfile(path) and digest(path, old.size, context.clock.patience()) == old.digest
+    )

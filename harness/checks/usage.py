@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 
 from harness.checks.base import Check, fail_for, require_snapshot
-from harness.context.context import Context
-from harness.context.processes import Role
-from harness.context.usage import Baseline, Round, Sampler, Track
 from harness.errors import Failed, SawNothing, Unknown
+from harness.live.context import Context
+from harness.live.processes import Role
+from harness.observers.usage import SAMPLING, Baseline, Round, Sampler, Track
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import NAME, REGEX, limit
@@ -36,6 +36,7 @@ class Usage(Check):
     """
 
     keeps_loosely = True
+    needs = (SAMPLING,)
 
     usage = argument(REGEX)
     memory = option(_SIZE, "The peak of resident memory. Pages that processes share count for each.")
@@ -60,7 +61,7 @@ class Usage(Check):
 
     def judge(self, context: Context) -> str:
         context.processes.latest()
-        sampler = context.observer(Sampler)
+        sampler = context.observers.of(Sampler)
         sampler.sample()
         if self.disk or self.disk_growth:
             sampler.measure_disk()
@@ -68,7 +69,7 @@ class Usage(Check):
 
     def keep(self, context: Context) -> Callable[[], str]:
         """By the samples that are taken anyway. A mean, or a lower limit, says nothing until the end."""
-        sampler = context.observer(Sampler)
+        sampler = context.observers.of(Sampler)
         limits = {name: allowed for name, allowed in self._limits.items() if name != "cpu" and allowed.low <= 0}
         judged: Round | None = None
 
@@ -82,7 +83,7 @@ class Usage(Check):
         return look
 
     def _compare(self, sampler: Sampler, limits: dict[str, Range]) -> str:
-        chosen = _Chosen(sampler, None if self.usage.pattern == "app" else self.usage)
+        chosen = ChosenProcesses(sampler, None if self.usage.pattern == "app" else self.usage)
         seen, faults = [], []
         for name, allowed in limits.items():
             words, show = _FIGURES[name]
@@ -94,7 +95,7 @@ class Usage(Check):
         fail_for(faults)
         return ", ".join(seen)
 
-    def _figure(self, name: str, chosen: "_Chosen") -> float:
+    def _figure(self, name: str, chosen: "ChosenProcesses") -> float:
         what, sampler = name.removesuffix("_growth"), chosen.sampler
         if what == "disk":
             if sampler.unreadable:
@@ -110,7 +111,7 @@ class Usage(Check):
             raise Unknown(f"there is no snapshot called {self.since!r} to measure growth from")
         return sampler.baselines[self.since]
 
-    def _since_when(self, name: str, chosen: "_Chosen") -> str:
+    def _since_when(self, name: str, chosen: "ChosenProcesses") -> str:
         if not name.endswith("_growth"):
             return ""
         if name == "disk_growth" or chosen.tracks & self._baseline(chosen.sampler).round.readings.keys():
@@ -122,7 +123,7 @@ def _total(what: str, tracks: set[Track], moment: Round) -> int:
     return sum(getattr(reading, what) or 0 for track, reading in moment.readings.items() if track in tracks)
 
 
-class _Chosen:
+class ChosenProcesses:
     """The processes that one check is about."""
 
     def __init__(self, sampler: Sampler, pattern: re.Pattern[str] | None) -> None:
@@ -141,7 +142,7 @@ class _Chosen:
         if not self.tracks:
             raise SawNothing("the app ended before it could be sampled")
         if what == "open_files" and (hidden := [track for track in self.tracks if track.hides_files]):
-            raise Unknown(f"this system does not tell which files pid {hidden[0].gauge.pid} has open")
+            raise Unknown(f"this system does not tell which files pid {hidden[0].pid} has open")
 
     def peak(self, what: str) -> int:
         alone: int = max(getattr(track, f"peak_{what}") for track in self.tracks)

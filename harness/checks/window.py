@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from harness.checks.base import Check, require_snapshot
-from harness.context.context import Context
-from harness.context.windows import Windows
 from harness.errors import Failed, NoAnswer, Unknown
+from harness.live.context import Context
+from harness.observers.windows import DISPLAY, PAGE_HEAPS, PAGE_LOADS, Windows
 from harness.screen.causes import PATIENCE, REASONS
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
@@ -26,6 +26,8 @@ _FALSY = (None, False, 0, "", "NaN", "-0", "0n")
 class Screen(Check):
     """The probe says so: `green`, or that cause. An app that is starting has until the timeout to load a page."""
 
+    needs = (DISPLAY,)
+
     screen = argument(choice("green", *REASONS))
     window = option(REGEX, "Judge only the windows whose URL or title matches.")
     shows = option(NAME, "A CSS selector that must be on screen.")
@@ -42,12 +44,12 @@ class Screen(Check):
     def follow(self, context: Context) -> Callable[[], str]:
         if self._cause != "healthy":
             return super().follow(context)
-        deadline, earlier = context.deadline, None
+        deadline, earlier = context.clock.deadline, None
 
         def look() -> str:
             nonlocal earlier
             left = deadline - time.monotonic()
-            latest = self._examine(context, max(left, context.deadline - time.monotonic()))
+            latest = self._examine(context, max(left, context.clock.deadline - time.monotonic()))
             # A last glance is too short to overrule a full look.
             if not earlier or left > PATIENCE or latest.cause == "healthy":
                 earlier = latest
@@ -60,11 +62,11 @@ class Screen(Check):
         return lambda: self._verdict(self._examine(context, self.within or PATIENCE, began))
 
     def _examine(self, context: Context, patience: float, crashes_since: float = math.inf) -> "Diagnosis":
-        from harness.screen.look import Wanted
+        from harness.screen.chromium.look import Wanted
 
         wanted = Wanted(self.window, self.shows, self.text)
-        return context.observer(Windows).examine(
-            wanted, patience, start_by=context.deadline, sought=self._cause, crashes_since=crashes_since
+        return context.observers.of(Windows).examine(
+            wanted, patience, start_by=context.clock.deadline, sought=self._cause, crashes_since=crashes_since
         )
 
     def _verdict(self, diagnosis: "Diagnosis") -> str:
@@ -81,20 +83,22 @@ class Screen(Check):
 class Js(Check):
     """The JavaScript's value in the page is truthy, or `equals` this. A promise is awaited; variables are in `vars`."""
 
+    needs = (DISPLAY,)
+
     js = argument(SCRIPT)
     equals = option(EXPECTED, "Its value, as JSON has it.")
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
     def judge(self, context: Context) -> str:
-        from harness.screen.driving import Interrupted
-        from harness.screen.window import describe_value
+        from harness.screen.chromium.driving import PageInterrupted
+        from harness.screen.chromium.window import describe_value
 
-        driver = context.observer(Windows).driver(self.window)
+        driver = context.observers.of(Windows).driver(self.window)
         try:
             driver.await_document()
             found = driver.evaluate(self.js, context.variables.for_script(self.js))
             value = driver.value_of(found) if self.equals or "objectId" not in found else True
-        except Interrupted as interruption:
+        except PageInterrupted as interruption:
             raise NoAnswer(interruption.message) from None
         script = clip(" ".join(self.js.split()), 80)
         if self.equals:
@@ -113,6 +117,8 @@ class Js(Check):
 class Reloads(Check):
     """The windows have loaded a page that many times. A relaunch's first load counts too."""
 
+    needs = (DISPLAY, PAGE_LOADS)
+
     reloads = argument(COUNTS)
     since = option(NAME, "A snapshot. Default: `crash`.", "crash")
     window = option(REGEX, "Count only in the windows whose URL or title matches.")
@@ -121,7 +127,7 @@ class Reloads(Check):
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
-        windows = context.observer(Windows)
+        windows = context.observers.of(Windows)
         if self.since not in windows.moments:
             raise Unknown(f"there is no snapshot called {self.since!r} to count from")
         windows.drivers(self.window)  # no count is believed of a window that is not being heard
@@ -136,6 +142,8 @@ class Reloads(Check):
 class HeapGrowth(Check):
     """No page's heap, array buffers included, has grown by more since a snapshot, after a forced collection."""
 
+    needs = (DISPLAY, PAGE_HEAPS)
+
     heap_growth = argument(limit("a size", parse_size))
     since = option(NAME, "A snapshot taken while the page was open. Default: `start`.", "start")
     window = option(REGEX, "Only the windows whose URL or title matches.")
@@ -144,7 +152,7 @@ class HeapGrowth(Check):
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
-        windows = context.observer(Windows)
+        windows = context.observers.of(Windows)
         before = windows.heaps.get(self.since, {})
         drivers = [each for each in windows.drivers(self.window) if each.window.id in before]
         if not drivers:

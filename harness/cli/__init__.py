@@ -11,6 +11,8 @@ import click
 
 from harness import __version__
 from harness.errors import Misuse, Problem
+from harness.process.host import host
+from harness.report.inert import inert
 
 COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean")
 _BISECT = {2: 128, 3: 125}
@@ -24,6 +26,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if not host.can_supervise and cmd_name not in ("probe", "report"):
+            settings = {"ignore_unknown_options": True, "allow_extra_args": True}
+            return click.Command(cmd_name, settings, host.require_supervisor, help=f"Not on {host.name}.")
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
@@ -38,7 +43,6 @@ def group() -> None:
 
 
 def _complain(message: str) -> None:
-    from harness.report.inert import inert
 
     try:
         click.echo("\n".join(map(inert, message.split("\n"))), err=True)
@@ -62,9 +66,6 @@ def _dispatch(arguments: list[str]) -> int:
         _complain(f"UNKNOWN: {error}")
         return 3
     except Exception as error:  # Python's own exit code for this, 1, would blame the app
-        if isinstance(error, ModuleNotFoundError) and error.name in ("fcntl", "termios"):
-            _complain("error: this needs Linux or macOS; on Windows, only `probe PORT` and `report` work")
-            return 2
         if os.environ.get("CRASH_HARNESS_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         _complain(f"UNKNOWN: the harness itself broke: {error!r}\nSet CRASH_HARNESS_DEBUG=1 to see where.")

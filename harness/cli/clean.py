@@ -4,9 +4,13 @@ from pathlib import Path
 
 import click
 
+from harness.errors import Unknown
+from harness.report.inert import inert
+from harness.suite.cleaning import Cleaner
+from harness.units import parse_duration
+
 
 def _duration(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
-    from harness.units import parse_duration
 
     if given and given[-1].isdigit():  # elsewhere that means seconds, and whoever meant days would lose every run
         raise click.BadParameter(f"give it a unit, as in {given}d or {given}h")
@@ -35,9 +39,6 @@ def command(out: Path, keep_last: int | None, older_than: float | None, dry_run:
     It ends the processes and removes the sandboxes that each run listed as its own, those of --keep
     included. It leaves a live run alone. Stored runs stay, unless an option says otherwise.
     """
-    from harness.errors import Unknown
-    from harness.report.inert import inert
-    from harness.suite.cleaning import Cleaner
 
     cleaner = Cleaner(
         tell=lambda line: click.echo(inert(line)), dry_run=dry_run, keep_last=keep_last, older_than=older_than

@@ -2,17 +2,22 @@
 
 import re
 import shutil
-import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
+from msgspec.structs import replace as replace_fields
 
+from harness import demo
 from harness.cli.options import OutputOptions, output_options
-
-if TYPE_CHECKING:
-    from harness.record.store import RunStore
-    from harness.report.terminal import Terminal
+from harness.cli.running import stored_run
+from harness.process.host import host
+from harness.record.store import RunStore
+from harness.report import styles
+from harness.report.sweep_text import sweep_lines
+from harness.report.terminal import Terminal
+from harness.scenario.load import load
+from harness.suite.execution import Plan, execute
 
 
 class Act(NamedTuple):
@@ -45,22 +50,14 @@ _INSTALL = (
 @output_options
 def command(**given: Any) -> int:
     """Kill a small recorder for real: see a recovery hold, and bugs being caught."""
-    from harness.cli.running import stored_run
 
     return stored_run(OutputOptions.take(given), None, _perform).exit_code
 
 
 def _perform(store: "RunStore", terminal: "Terminal") -> None:
-    from msgspec.structs import replace as replace_fields
-
-    from harness import demo
-    from harness.report import text
-    from harness.report.sweep_text import sweep_lines
-    from harness.scenario.load import load
-    from harness.suite.execution import Plan, execute
 
     has_ffmpeg = shutil.which("ffmpeg") and shutil.which("ffprobe")
-    acts = [*(_WITH_FFMPEG if has_ffmpeg else _WITHOUT_FFMPEG), *([_SWEEP] if sys.platform == "linux" else [])]
+    acts = [*(_WITH_FFMPEG if has_ffmpeg else _WITHOUT_FFMPEG), *([_SWEEP] if host.has_tracer else [])]
     for number, act in enumerate(acts, 1):
         terminal.write([click.style(f"{number}. {act.story}", fg="cyan", bold=True), ""])
         (scenario,) = load(demo.FOLDER / act.file, {"recorder": str(demo.recorder()), "bug": act.bug})
@@ -73,6 +70,6 @@ def _perform(store: "RunStore", terminal: "Terminal") -> None:
             if result.sweep:
                 terminal.write([*sweep_lines(replace_fields(result, failures=caught, file=act.file)), ""])
             else:
-                terminal.write([*(line for each in caught for line in text.failure_lines(each, act.file)), ""])
+                terminal.write([*(line for each in caught for line in styles.failure_lines(each, act.file)), ""])
     if not has_ffmpeg:
         terminal.write([_INSTALL, ""])

@@ -1,12 +1,18 @@
 """crash-harness doctor"""
 
+import json
+import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import closing
+from dataclasses import asdict
 
 import click
 
-if TYPE_CHECKING:
-    from harness.onboarding.doctor import Finding
+from harness import __version__, interrupts
+from harness.onboarding.doctor import Diagnostic, examine
+from harness.process.host import host
+from harness.report.inert import inert
+from harness.report.terminal import Terminal
 
 _FORMAT = 1
 
@@ -18,21 +24,12 @@ def command(as_json: bool) -> int:
 
     Exits with 0 if scenarios can run here at all, and otherwise with 3.
     """
-    import json
-    import platform
-    import sys
-    from contextlib import closing
-    from dataclasses import asdict
-
-    from harness import __version__, interrupts
-    from harness.onboarding.doctor import examine
-    from harness.report.terminal import Terminal
 
     interrupts.install()
     findings = []
     with closing(Terminal(sys.stderr if as_json else sys.stdout)) as terminal:
-        system = f"{platform.system()} {platform.machine()}"
-        terminal.write([f"crash-harness {__version__}, Python {platform.python_version()}, {system}", ""])
+        system = host.describe()
+        terminal.write([f"crash-harness {__version__}, Python {sys.version.split()[0]}, {system}", ""])
         for finding in examine():
             findings.append(finding)
             terminal.write(_lines(finding))
@@ -41,8 +38,7 @@ def command(as_json: bool) -> int:
     return 0 if all(each.works for each in findings if each.essential) else 3
 
 
-def _lines(finding: "Finding") -> Iterator[str]:
-    from harness.report.inert import inert
+def _lines(finding: "Diagnostic") -> Iterator[str]:
 
     mark = click.style("✓", fg="green") if finding.works else click.style("✗", fg="red")
     yield f"{mark} {inert(finding.name):<11} {inert(finding.detail)}"

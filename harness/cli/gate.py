@@ -9,6 +9,12 @@ import click
 
 from harness import interrupts
 from harness.cli.options import OutputOptions, output_options, seed_option, variable_option
+from harness.cli.running import stored_run
+from harness.gate import gating
+from harness.process.ledger import Ledger
+from harness.record.store import RunStore
+from harness.report.inert import inert
+from harness.report.terminal import Terminal
 from harness.units import parse_size
 
 _SKIPPABLE = (
@@ -55,11 +61,6 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
     BUILD is a folder, a .app, an AppImage, a .deb, a .zip, a .tar.* or an executable.
     Time limits are variables: --print-scenario shows them, and --var changes them.
     """
-    from harness.cli.running import stored_run
-    from harness.gate import gating
-    from harness.record.store import RunStore
-    from harness.report.inert import inert
-    from harness.report.terminal import Terminal
 
     if given["arguments"] and "--" not in sys.argv:
         raise click.UsageError(f"give one build; arguments for it, such as {given['arguments'][0]!r}, go after --")
@@ -69,16 +70,16 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
         raise click.UsageError("--inspect-only starts nothing, so it cannot run a --scenario")
     output = OutputOptions.take(given)
     given["invocation"] = shlex.join(["crash-harness", *sys.argv[1:]])
-    request = gating.Request(**{name: given[name] for name in gating.Request.__dataclass_fields__})
+    request = gating.GateRequest(**{name: given[name] for name in gating.GateRequest.__dataclass_fields__})
     if print_scenario:
         interrupts.install()
-        with gating.open_build(request) as build:
+        with gating.open_build(request, Ledger()) as build:
             click.echo(gating.scenario_text(request, build), nl=False)
         return 0
 
     def judge(store: RunStore, terminal: Terminal) -> None:
         terminal.step_started(f"unpacking {request.build}")
-        with gating.open_build(request) as build:
+        with gating.open_build(request, store.ledger) as build:
             gating.Gating(request, build, store, terminal).judge(
                 warn=lambda warning: click.echo(inert(f"warning: {warning}"), err=True)
             )

@@ -1,9 +1,12 @@
 """crash-harness init"""
 
+import shlex
 from pathlib import Path
 
 import click
 
+from harness import interrupts
+from harness.onboarding import init
 from harness.units import parse_duration
 
 
@@ -28,10 +31,6 @@ def command(argv: tuple[str, ...], output: Path | None, timeout: float) -> int:
 
     CMD runs in a sandbox, on copies of the data files that it names. It may hold '$data' and '$port'.
     """
-    import shlex
-
-    from harness import interrupts
-    from harness.onboarding import init
 
     interrupts.install()
     path = output or init.free_path(init.app_name(argv))

@@ -8,6 +8,8 @@ from typing import Any, Self, TypeVar
 
 import click
 
+from harness.syntax.variables import BUILT_IN, NAME
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -53,7 +55,6 @@ def output_options(function: F) -> F:
 
 
 def _variables(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    from harness.syntax.variables import BUILT_IN, NAME
 
     values = {}
     for each in given:

@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harness import interrupts
 from harness.errors import Misuse
+from harness.process.host import host
+from harness.report.inert import inert
 from harness.screen.causes import PATIENCE
+from harness.units import parse_duration
 
 if TYPE_CHECKING:
-    from harness.screen.cdp import Endpoint
-    from harness.screen.look import Wanted
-    from harness.screen.outcome import Outcome
+    from harness.screen.chromium.cdp import Endpoint
+    from harness.screen.chromium.look import Wanted
+    from harness.screen.probe.outcome import ProbeResult
 
 LAUNCH_TIMEOUT = 30.0
 _EXIT_CODES = {"GREEN": 0, "RED": 1, "UNKNOWN": 3}
@@ -37,7 +41,6 @@ class _Probe(click.Command):
 
 
 def _duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    from harness.units import parse_duration
 
     try:
         if (seconds := None if text is None else parse_duration(text)) == 0:
@@ -89,8 +92,9 @@ def command(
     Give its debugging port, or nothing to have it found. With -- CMD it is launched, probed and ended.
     Standard output is one RED, GREEN or UNKNOWN line; the explanation goes to standard error.
     """
-    began = time.monotonic() - _age_of_process()
-    from harness.screen.look import Wanted
+    # The timeout covers the start of Python too. But a wrapper script that ends in `exec` may have run for long.
+    began = time.monotonic() - min(host.own_age(), _LONGEST_START)
+    from harness.screen.chromium.look import Wanted
 
     wanted = Wanted(window, shows, text)
     if argv is not None and (target or pid or not argv):
@@ -99,10 +103,9 @@ def command(
     if out:
         _make_folder(out)
     if watch or argv:
-        from harness import interrupts
-
         interrupts.install()
     if argv:
+        host.require_supervisor()
         from harness.cli.probe_launch import launch_and_probe
 
         outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, watch)
@@ -111,19 +114,10 @@ def command(
     return _tell(outcome, out or ("reports" if outcome.journal else None), began, with_advice=not (argv or watch))
 
 
-def _age_of_process() -> float:
-    """The timeout covers the whole command, and starting Python is much of that."""
-    with suppress(OSError, AttributeError), open("/proc/self/stat", "rb") as file:
-        started = int(file.read().rpartition(b")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
-        # A wrapper script that ends in `exec` may have been at work for long.
-        return min(max(time.clock_gettime(time.CLOCK_BOOTTIME) - started, 0), _LONGEST_START)
-    return min(time.process_time(), _LONGEST_START)
-
-
 def _endpoint(target: str) -> "Endpoint":
     from urllib.parse import urlsplit
 
-    from harness.screen.cdp import Endpoint
+    from harness.screen.chromium.cdp import Endpoint
 
     with suppress(ValueError):
         url = urlsplit(f"//127.0.0.1:{target}" if target.isdecimal() else target if "//" in target else f"//{target}")
@@ -144,32 +138,33 @@ def _make_folder(out: str) -> None:
 
 def _attach(
     endpoint: "Endpoint | None", wanted: "Wanted", pid: int | None, began: float, timeout: float, watch: float | None
-) -> "Outcome":
-    from harness.screen.attaching import Attachment, find_app
-    from harness.screen.browser import Browser
-    from harness.screen.outcome import Outcome
+) -> "ProbeResult":
+    from harness.screen.chromium.browser import Browser
+    from harness.screen.probe.attaching import AttachedProbe, find_app
+    from harness.screen.probe.outcome import ProbeResult
 
     found = endpoint or find_app(pid)
-    if isinstance(found, Outcome):
+    if isinstance(found, ProbeResult):
         return found
     if not watch:
-        return Attachment(found, wanted, pid).probe(began + timeout - min(_WINDING_UP, timeout / 5))
-    from harness.screen.recorder import Recorder
+        return AttachedProbe(found, wanted, pid).probe(began + timeout - min(_WINDING_UP, timeout / 5))
+    from harness.screen.probe.flight_recorder import FlightRecorder
 
     with closing(Browser(found, resident=True)) as browser:
-        outcome = Recorder(browser, wanted, launched=False, patience=timeout).record(watch)
+        outcome = FlightRecorder(browser, wanted, launched=False, patience=timeout).record(watch)
     if browser.ready or outcome.journal:
         return outcome
-    outcome = Attachment(found, wanted, pid).probe(time.monotonic() + timeout)  # to tell why there was nothing to watch
+    outcome = AttachedProbe(found, wanted, pid).probe(
+        time.monotonic() + timeout
+    )  # to tell why there was nothing to watch
     return (
-        Outcome.unreachable(f"{found} answered too late to be watched")
+        ProbeResult.unreachable(f"{found} answered too late to be watched")
         if outcome.diagnosis.colour == "GREEN"
         else outcome
     )
 
 
-def _tell(outcome: "Outcome", out: str | None, began: float, *, with_advice: bool) -> int:
-    from harness.report.inert import inert
+def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice: bool) -> int:
     from harness.screen.explain import next_step, probe_line
 
     diagnosis, lines = outcome.diagnosis, outcome.lines()

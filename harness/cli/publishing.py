@@ -12,7 +12,7 @@ from harness.record import store
 from harness.record.masking import Masker
 from harness.record.run import Failure, Run
 from harness.record.verdict import Verdict
-from harness.report import github, text
+from harness.report import github, junit, styles, text
 from harness.report.inert import inert
 from harness.report.page import document
 from harness.report.terminal import Terminal
@@ -20,8 +20,6 @@ from harness.report.terminal import Terminal
 
 def write_junit(run: Run, folder: Path, output: OutputOptions) -> None:
     if output.junit:
-        from harness.report import junit
-
         junit.write(run, folder, output.junit)
 
 
@@ -31,7 +29,7 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: Terminal) -
         document.write(run, folder)
         where = f"report: {folder / document.NAME}"
     *summary, verdict = text.summary_lines(run)
-    terminal.write([*summary, text.dim(inert(where)), verdict])
+    terminal.write([*summary, styles.dim(inert(where)), verdict])
     if output.as_json:
         with suppress(BrokenPipeError):
             sys.stdout.buffer.write(store.encode(run))

@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from harness.cli.options import OutputOptions, output_options, variable_option
+from harness.cli.running import stored_run
+from harness.suite.execution import Plan, execute
+from harness.sweep.replaying import Replay
 
 
 @click.command("replay")
@@ -16,9 +19,6 @@ from harness.cli.options import OutputOptions, output_options, variable_option
 @output_options
 def command(case: Path, overrides: dict[str, str], keep: bool, **given: Any) -> int:
     """Run the recovery again on one crash state that a sweep saved."""
-    from harness.cli.running import stored_run
-    from harness.suite.execution import Plan, execute
-    from harness.sweep.replaying import Replay
 
     replay = Replay(case.resolve(), overrides)
     options = [word for name, value in overrides.items() for word in ("--var", f"{name}={value}")]

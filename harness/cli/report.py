@@ -9,6 +9,12 @@ import click
 from click.core import ParameterSource
 
 from harness.cli.options import OutputOptions, output_options
+from harness.cli.publishing import publish
+from harness.errors import Misuse
+from harness.record.store import LATEST
+from harness.report import merging
+from harness.report.page.document import would_replace_foreign_page
+from harness.report.terminal import Terminal
 
 
 @click.command("report")
@@ -21,12 +27,6 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
     RUN is a run's folder, its run.json, or a folder with runs under it (default: the latest in --out).
     Several are merged into a new run in --out. The exit code is the verdict's.
     """
-    from harness.cli.publishing import publish
-    from harness.errors import Misuse
-    from harness.record.store import LATEST
-    from harness.report import merging
-    from harness.report.page.document import would_replace_foreign_page
-    from harness.report.terminal import Terminal
 
     output = OutputOptions.take(given)
     if not runs and not (output.out / LATEST).exists():

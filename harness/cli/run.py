@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from harness.cli.options import OutputOptions, SuiteOptions, output_options, suite_options
+from harness.cli.running import choose, run_scenarios
 
 
 @click.command("run")
@@ -14,7 +15,6 @@ from harness.cli.options import OutputOptions, SuiteOptions, output_options, sui
 @output_options
 def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Run scenario files or folders (default: scenarios/)."""
-    from harness.cli.running import choose, run_scenarios
 
     options = SuiteOptions.take(given)
     return run_scenarios(choose(paths, options), options, OutputOptions.take(given))

@@ -6,24 +6,29 @@ import shlex
 import subprocess
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from harness.cli.options import OutputOptions, SuiteOptions, output_options, suite_options
+from harness.cli.running import choose, run_scenarios
 from harness.errors import Misuse
-from harness.record.sweep import FAULTS
+from harness.process import pool
+from harness.process.child import missing_program
+from harness.scenario.builder import build, swept
+from harness.scenario.model import Scenario
+from harness.scenario.sweeping import Request
+from harness.sweep import command as command_sweep
+from harness.sweep.faults import NAMES as FAULTS
+from harness.syntax.nodes import Collector
+from harness.syntax.variables import literal
 from harness.units import parse_duration, parse_size
-
-if TYPE_CHECKING:
-    from harness.scenario.model import Scenario
-    from harness.scenario.sweeping import Request
 
 _AFTER_DASHES = "sweep.command"
 _DEFAULT_MAX_COPY = "200MiB"
 
 
-class _Sweep(click.Command):
+class _SweepCommand(click.Command):
     """Click drops the `--`, and with it the difference between paths and a command."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -33,7 +38,7 @@ class _Sweep(click.Command):
         return super().parse_args(ctx, args)
 
 
-@click.command("sweep", cls=_Sweep)
+@click.command("sweep", cls=_SweepCommand)
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="PATH... | -- CMD...")
 @click.option(
     "--fault",
@@ -62,9 +67,6 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     With scenarios, the work is the steps before the first crash. With -- CMD, it is that command,
     run in a copy of a folder, and every file copied in must hold its old or its new content.
     """
-    from harness.cli.running import choose, run_scenarios
-    from harness.scenario.sweeping import Request, swept
-    from harness.syntax.nodes import Collector
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
     request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "check")})
@@ -90,7 +92,6 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
 
 def _require_command(script: str) -> None:
     """Or the shell's status for a missing program would be taken for a damaged file."""
-    from harness.process.child import missing_program
 
     if not script.strip():
         raise Misuse("--check needs a command")
@@ -105,17 +106,14 @@ def _require_command(script: str) -> None:
 def _for_command(
     argv: list[str], request: "Request", output: OutputOptions, given: dict[str, Any]
 ) -> "tuple[Scenario, str]":
-    from harness.process import pool
-    from harness.scenario.load import from_document
-    from harness.scenario.sweeping import swept
-    from harness.sweep import folder
-    from harness.syntax.nodes import Collector, Place, Source, from_value
 
     typed: Path = given["source"] or Path()
     source, skipped = typed.resolve(), [output.out.resolve()]
     if source == skipped[0]:
         raise Misuse("--out is the folder to be copied; store the run somewhere else")
-    folder.vet(source, skipped, parse_size(_DEFAULT_MAX_COPY) if given["max_copy"] is None else given["max_copy"])
+    command_sweep.vet(
+        source, skipped, parse_size(_DEFAULT_MAX_COPY) if given["max_copy"] is None else given["max_copy"]
+    )
     pool.warm()
     # A relative path to the program means what it did where it was typed, unless the copy has that program.
     is_elsewhere = "/" in argv[0] and not (source / argv[0]).resolve().is_relative_to(source)
@@ -123,18 +121,18 @@ def _for_command(
         os.path.abspath(argv[0]) if "/" in argv[0] and (is_elsewhere or not (source / argv[0]).exists()) else argv[0]
     )
     spellings = [str(source), os.path.abspath(typed)]
-    words = [folder.redirected(word, spellings) for word in [program, *argv[1:]]]
-    work = {"run": words, "status": "0..255", "name": " ".join(argv).replace("$", "$$")}
+    words = [command_sweep.redirected(word, spellings) for word in [program, *argv[1:]]]
+    work = {"run": words, "status": "0..255", "name": literal(" ".join(argv))}
     document = {
-        "name": shlex.join(argv).replace("$", "$$"),
+        "name": literal(shlex.join(argv)),
         "steps": [work, "crash", *([] if request.check else [{"expect": {"old_or_new": "**"}}])],
         **({"timeout": given["timeout"]} if given["timeout"] else {}),
     }
-    (scenario,) = from_document(from_value(document, Place(Source(str(typed)))), typed, {}, Collector())
+    scenario = build(document, typed)
     extras = {"--from": given["source"], "--max-copy": given["max_copy"], "--timeout": given["timeout"]}
     options = [word for name, value in extras.items() if value for word in (name, str(value))]
     invocation = shlex.join(["crash-harness", "sweep", *request.options(), *options, "--", *argv])
-    check = request.check and folder.redirected(request.check, spellings).replace("${data}", '"$PWD"').replace(
+    check = request.check and command_sweep.redirected(request.check, spellings).replace("${data}", '"$PWD"').replace(
         "$$", "$"
     )
     only = request.only or (() if request.check else ["**"])

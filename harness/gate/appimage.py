@@ -26,7 +26,7 @@ def read_appimage(path: Path, tree: Tree) -> None:
         file.seek(start or 0)
         magic = file.read(4)
         if magic == squashfs.MAGIC:
-            return squashfs.Image(file, start or 0).read_into(tree)
+            return squashfs.SquashImage(file, start or 0).read_into(tree)
     if len(magic) < 4 or not binaries.is_program(path):
         raise Refused("it is cut short or corrupt: it is no program with an image after it")
     return _ask_to_extract(path, tree)
@@ -34,7 +34,8 @@ def read_appimage(path: Path, tree: Tree) -> None:
 
 def _ask_to_extract(path: Path, tree: Tree) -> None:
     """For the other file systems that AppImages use, such as DwarFS, only its own runtime will do."""
-    folder = ledger.make_folder()
+    folder = tree.root.with_name(f"{tree.root.name}.extracting")
+    folder.mkdir(mode=0o700)
     try:
         program, output = folder / "image", folder / "output"
         with path.open("rb") as original, program.open("wb") as copy:  # a download is not executable

@@ -38,7 +38,7 @@ class _Node(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Entry:
+class AsarEntry:
     size: int
     start: int | None
     """In the archive; None for a file that was unpacked beside it."""
@@ -51,7 +51,7 @@ class Asar:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.unpacked = path.with_name(path.name + ".unpacked")
-        self.files: dict[str, Entry] = {}
+        self.files: dict[str, AsarEntry] = {}
         self.links: dict[str, str] = {}
         self._size = path.stat().st_size
         root, data_start = self._read_header()
@@ -92,12 +92,12 @@ class Asar:
             raise self._corrupt("its header lists no files")
         return root, 8 + header_size
 
-    def _entry(self, name: str, node: _Node, data_start: int) -> Entry:
+    def _entry(self, name: str, node: _Node, data_start: int) -> AsarEntry:
         offset = node.offset or ""
         if node.size is None or node.size < 0 or not (node.unpacked or (offset.isdecimal() and len(offset) < 20)):
             raise self._corrupt(f"{name} has no valid size and offset")
         sha256 = node.integrity.hash if node.integrity and node.integrity.algorithm == "SHA256" else None
-        return Entry(node.size, None if node.unpacked else data_start + int(offset), sha256)
+        return AsarEntry(node.size, None if node.unpacked else data_start + int(offset), sha256)
 
     def verify(self) -> int:
         """Every packed file is there, and matches its hash if it has one. Returns how many have."""

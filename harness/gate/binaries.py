@@ -1,10 +1,10 @@
 """Which system and processors a program or library was built for, from its ELF, Mach-O or PE header."""
 
-import platform
 import struct
-import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from harness.process.host import host
 
 ELF = b"\x7fELF"
 LINUX, MACOS, WINDOWS = "Linux", "macOS", "Windows"
@@ -44,9 +44,8 @@ class Target:
 
 
 def this_machine() -> Target:
-    system = {"linux": LINUX, "darwin": MACOS, "win32": WINDOWS}.get(sys.platform, sys.platform)
-    machine = platform.machine().lower()
-    return Target(system, frozenset({_MACHINE_NAMES.get(machine, machine)}))
+    machine = host.processor()
+    return Target(host.name, frozenset({_MACHINE_NAMES.get(machine, machine)}))
 
 
 def head_of(path: Path) -> bytes:

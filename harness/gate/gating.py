@@ -10,11 +10,11 @@ from pathlib import Path
 from harness.gate import binaries
 from harness.gate.inspection import GATES, Inspection
 from harness.gate.layout import Layout, find_layout
-from harness.gate.stages import SETTINGS_FILES, STAGES, STARTS, Script, Stage, Subject, literal, write_script
-from harness.gate.supplying import load_for_build
+from harness.gate.stages import SETTINGS_FILES, STAGES, STARTS, Script, Stage, Subject, write_script
 from harness.gate.unpack import Unpacked, unpack
+from harness.gate.user_scenarios import load_for_build
 from harness.interrupts import shielded
-from harness.process import ledger
+from harness.process.ledger import Ledger, remove_folder
 from harness.record.gate import GateResult, GateRow
 from harness.record.masking import Masker
 from harness.record.progress import Progress
@@ -24,9 +24,11 @@ from harness.record.verdict import Verdict
 from harness.scenario.document import parse_document
 from harness.scenario.load import from_document
 from harness.scenario.model import Scenario
+from harness.screen.chromium import launching
 from harness.suite import selection
 from harness.suite.execution import Plan, run_one
 from harness.syntax.nodes import Collector
+from harness.syntax.variables import literal
 from harness.units import clip, plural, show_duration
 
 NAME = "release gate"
@@ -34,7 +36,7 @@ _ORDER = [*GATES, *(stage.name for stage in STAGES)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class GateRequest:
     build: Path
     arguments: Sequence[str]
     executable: Path | None
@@ -65,7 +67,7 @@ class Build:
 
 
 @contextmanager
-def open_build(request: Request) -> Iterator[Build]:
+def open_build(request: GateRequest, ledger: Ledger) -> Iterator[Build]:
     folder, keep = ledger.make_folder(), False
     try:
         unpacked = unpack(request.build, folder / "build", request.most_bytes, request.out)
@@ -75,7 +77,7 @@ def open_build(request: Request) -> Iterator[Build]:
     finally:
         if not keep:
             with shielded():
-                ledger.remove_folder(folder)
+                remove_folder(folder)
 
 
 def _chosen_executable(given: Path | None, unpacked: Unpacked) -> Path | None:
@@ -86,21 +88,18 @@ def _chosen_executable(given: Path | None, unpacked: Unpacked) -> Path | None:
     return Path(str(given).lstrip("/"))
 
 
-def _subject(request: Request, unpacked: Unpacked, layout: Layout) -> Subject:
+def _subject(request: GateRequest, unpacked: Unpacked, layout: Layout) -> Subject:
     program = f"$build/{literal(str(layout.executable.relative_to(layout.folder)))}"
-    switches = ["--remote-debugging-port=$cdp_port", "--user-data-dir=$home/profile"]
-    if os.geteuid() == 0:
-        switches.append("--no-sandbox")  # Chromium refuses root without it
     rest_of_package = [] if layout.root == layout.folder else [f"$build/{os.path.relpath(layout.root, layout.folder)}"]
     return Subject(
-        command=[program, *switches, *map(literal, request.arguments)],
+        command=[*launching.with_switches([program]), *launching.switches_for_root(), *map(literal, request.arguments)],
         folder=str(unpacked.original / layout.folder.relative_to(unpacked.root)) if unpacked.original else None,
         allowed=[*rest_of_package, *(literal(str(path)) for path in request.allowed)],
         settings=[f"$home/**/{literal(glob)}" for glob in request.settings] or SETTINGS_FILES,
     )
 
 
-def scenario_text(request: Request, build: Build) -> str:
+def scenario_text(request: GateRequest, build: Build) -> str:
     return write_script(NAME, list(filter(request.counts, request.stages())), build.subject).text
 
 
@@ -115,7 +114,7 @@ class _LiveOnly(Progress):
 
 
 class Gating:
-    def __init__(self, request: Request, build: Build, store: RunStore, progress: Progress) -> None:
+    def __init__(self, request: GateRequest, build: Build, store: RunStore, progress: Progress) -> None:
         self._request, self._build, self._store, self._progress = request, build, store, progress
         self._overrides = {**request.overrides, "build": str(build.layout.folder)}
         self._plan = Plan(scenarios=[], keep=request.keep, invocation=request.invocation)

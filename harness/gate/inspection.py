@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.context.search_paths import is_system
 from harness.errors import Failed, Problem, Unknown
 from harness.gate import binaries, natives
 from harness.gate.asar import Asar
@@ -15,6 +14,7 @@ from harness.gate.fuses import read_fuses
 from harness.gate.layout import Layout
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
+from harness.sandbox.search_paths import is_system
 from harness.syntax.globs import walk
 from harness.units import plural, some
 

@@ -28,7 +28,7 @@ _FRAGMENTS_PER_BLOCK = 512
 class _Cursor:
     """Reads on through a run of metadata blocks."""
 
-    def __init__(self, image: "Image", block: int, skip: int) -> None:
+    def __init__(self, image: "SquashImage", block: int, skip: int) -> None:
         self._image, self._next, self._held = image, block, b""
         self.read(skip)
 
@@ -43,7 +43,7 @@ class _Cursor:
         return struct.unpack(layout, self.read(struct.calcsize(layout)))
 
 
-class Image:
+class SquashImage:
     def __init__(self, file: IO[bytes], start: int) -> None:
         self._file, self._start = file, start
         fields = _SUPERBLOCK.unpack(self._read(0, _SUPERBLOCK.size))

@@ -1,9 +1,11 @@
 """The gates that run the app. Each is a few steps of an ordinary scenario, whose text is put together here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
-import yaml
+from harness.scenario.builder import as_yaml, step_lines
+from harness.syntax.variables import literal
 
 LIMITS = {
     "start_within": "30s",
@@ -14,19 +16,28 @@ LIMITS = {
 }
 """The scenario's variables, so `--var` changes them."""
 SETTINGS_FILES = [f"$home/**/*.{suffix}" for suffix in ("json", "ini", "conf", "cfg", "toml", "yaml", "yml", "plist")]
-_GREEN = "wait: {screen: green}"
-_START = ("launch", _GREEN)
-_CONTAINED = "expect: {self_contained: $build<allow>}"
-_QUIT = "quit: SIGTERM\n    timeout: $quit_within"
+Keys = str | Mapping[str, object]
+"""A step, as a scenario has it."""
+_GREEN = {"wait": {"screen": "green"}}
+_START: tuple[Keys, ...] = ("launch", _GREEN)
+_QUIT = {"quit": "SIGTERM", "timeout": "$quit_within"}
 
 
-@dataclass(frozen=True)
+def _contained(subject: "Subject") -> Keys:
+    return {"expect": {"self_contained": "$build", **({"allow": subject.allowed} if subject.allowed else {})}}
+
+
+def _empty_settings(subject: "Subject") -> Keys:
+    return {"damage": subject.settings, "how": "empty"}
+
+
+@dataclass(frozen=True, eq=False)
 class Stage:
     """Its steps begin with the app running and GREEN."""
 
     name: str
     claim: str
-    steps: tuple[str, ...]
+    steps: "tuple[Keys | Callable[[Subject], Keys], ...]"
     evidence: str
     """For a pass. `took` is the last step's time, `all_took` that of all, and `said` holds each step's own words."""
     occasion: str = ""
@@ -47,11 +58,11 @@ STAGES = (
     Stage(
         "steady",
         "it stays so; some apps hang a few seconds in",
-        ("watch: {screen: green}\n    for: $steady_for",),
+        ({"watch": {"screen": "green"}, "for": "$steady_for"},),
         "GREEN for {took}, {said[0]}",
         vital=True,
     ),
-    Stage("self-contained", "it loads no code from outside itself and the system", (_CONTAINED,), "{said[0]}"),
+    Stage("self-contained", "it loads no code from outside itself and the system", (_contained,), "{said[0]}"),
     Stage("quit", "it quits in time", (_QUIT,), "all gone {took} after SIGTERM", ends_app=True),
     Stage(
         "relaunch",
@@ -60,11 +71,11 @@ STAGES = (
         "{said[0]}, then GREEN after {took}",
         occasion="started again after SIGKILL",
     ),
-    Stage("self-contained", "nor did it while it quit and recovered", (_CONTAINED,), "{said[0]}", second_look=True),
+    Stage("self-contained", "nor did it while it quit and recovered", (_contained,), "{said[0]}", second_look=True),
     Stage(
         "orphans",
         "killing only its main process leaves nothing behind",
-        ("crash: main", "wait: {processes: 0}\n    timeout: $orphans_within"),
+        ({"crash": "main"}, {"wait": {"processes": 0}, "timeout": "$orphans_within"}),
         "all gone {took} after its main process",
         occasion="with its main process killed",
         ends_app=True,
@@ -72,7 +83,7 @@ STAGES = (
     Stage(
         "empty-settings",
         "it starts after a crash has left its settings empty",
-        (_QUIT, "damage: <settings>\n    how: empty", *_START),
+        (_QUIT, _empty_settings, *_START),
         "GREEN after emptying {said[1]}",
         occasion="with its settings emptied",
         lead_in=2,
@@ -81,7 +92,11 @@ STAGES = (
     Stage(
         "renderer-crash",
         "it brings back a window whose renderer crashed",
-        ("crash: renderer", "wait: {not: {screen: renderer-crashed}}\n    timeout: $recover_within", _GREEN),
+        (
+            {"crash": "renderer"},
+            {"wait": {"not": {"screen": "renderer-crashed"}}, "timeout": "$recover_within"},
+            _GREEN,
+        ),
         "GREEN again after {all_took}",
         occasion="it did not recover",
         lead_in=1,
@@ -108,16 +123,8 @@ class Script:
     """Which of the scenario's steps, `setup` included, belong to each stage."""
 
 
-def literal(text: str) -> str:
-    return text.replace("$", "$$")
-
-
-def _flow(value: list[str]) -> str:
-    return yaml.safe_dump(value, default_flow_style=True, allow_unicode=True, width=1 << 30).strip()
-
-
 def _head(name: str, subject: Subject) -> list[str]:
-    build = _flow([literal(subject.folder or "/path/to/the/unpacked/build")])[1:-1]
+    build = as_yaml(literal(subject.folder or "/path/to/the/unpacked/build"))
     return [
         "# Run it with: crash-harness gate BUILD --scenario FILE, which sets $build to its own copy.",
         f"name: {name}",
@@ -125,27 +132,21 @@ def _head(name: str, subject: Subject) -> list[str]:
         f"  build: {build}",
         *(f"  {variable}: {value}" for variable, value in LIMITS.items()),
         "app:",
-        f"  command: {_flow(subject.command)}",
+        f"  command: {as_yaml(subject.command)}",
         "  search_paths: system",
         "timeout: $start_within",
     ]
-
-
-def _fill(step: str, subject: Subject) -> str:
-    if step.startswith("damage"):
-        return step.replace("<settings>", _flow(subject.settings))
-    return step.replace("<allow>", f", allow: {_flow(subject.allowed)}" if subject.allowed else "")
 
 
 def write_script(name: str, stages: Sequence[Stage], subject: Subject) -> Script:
     script, lines = Script(), _head(name, subject)
     # Where the first start is not what is being judged, it is setup.
     running = stages[0] is not STARTS
-    lines += ["setup:", *(f"  - {step}" for step in _START), "steps:"] if running else ["steps:"]
+    lines += ["setup:", *chain(*map(step_lines, _START)), "steps:"] if running else ["steps:"]
     begin, end = 0, len(_START) if running else 0
     for stage in stages:
-        steps = [*(() if running else _START), *stage.steps]
-        lines += [f"  # {stage.name}: {stage.claim}", *(f"  - {_fill(step, subject)}" for step in steps)]
+        steps = [*(() if running else _START), *(step(subject) if callable(step) else step for step in stage.steps)]
+        lines += [f"  # {stage.name}: {stage.claim}", *chain(*map(step_lines, steps))]
         end += len(steps)
         script.spans[stage] = range(begin, end)
         begin, running = end, not stage.ends_app

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.errors import Misuse
 from harness.syntax.globs import walk
+from harness.syntax.variables import literal
 from harness.units import show_size
 
 MOST_COPIED = 200 << 20
@@ -66,7 +67,7 @@ def _existing(path: Path, here: Path, placed: Placed) -> str:
     if _is_too_large(path):
         raise Misuse(f"{path} would be copied into the sandbox, but holds more than {show_size(MOST_COPIED)}")
     inside = whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else Path(whole.name)
-    placed.copies[_from(here, path)] = name = _literal(str(inside))
+    placed.copies[_from(here, path)] = name = literal(str(inside))
     return f"$data/{name}" if path.is_absolute() else name
 
 
@@ -82,12 +83,8 @@ def _from(here: Path, path: Path) -> str:
     """By way of `$here` if it lies in this project, so that the scenario works in another checkout."""
     whole = Path(os.path.abspath(path))
     if not (whole.is_relative_to(Path.cwd()) and here.is_relative_to(Path.cwd())):
-        return _literal(str(whole))
-    return f"$here/{_literal(os.path.relpath(whole, here))}".removesuffix("/.")
-
-
-def _literal(text: str) -> str:
-    return text.replace("$", "$$")
+        return literal(str(whole))
+    return f"$here/{literal(os.path.relpath(whole, here))}".removesuffix("/.")
 
 
 def _text(word: str) -> str:

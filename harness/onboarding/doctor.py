@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,12 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from harness.checks.base import CHECKS
-from harness.context.ffmpeg import PROGRAMS
 from harness.errors import Problem, Unknown
-from harness.onboarding.trial import temporary_folder, try_out
-from harness.process import display, pool
+from harness.media.ffmpeg import PROGRAMS
+from harness.onboarding.trial import try_out
+from harness.process import display
+from harness.process.host import host
+from harness.process.ledger import Ledger
 from harness.record.run import ScenarioResult
-from harness.sweep import isolation
+from harness.screen.chromium import launching
+from harness.syntax.variables import literal
 
 CHROMIUM_SETTING = "CRASH_HARNESS_CHROMIUM"
 _CHROMIUMS = ("chromium", "chromium-browser", "google-chrome", "/Applications/Chromium.app/Contents/MacOS/Chromium")
@@ -32,7 +34,7 @@ if os.fork() == 0:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Requirement:
     name: str
     attempt: Callable[[], str]
     """Returns what it saw, or raises a `Problem`."""
@@ -42,7 +44,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     name: str
     works: bool
     essential: bool
@@ -51,7 +53,7 @@ class Finding:
     remedy: str | None
 
 
-def examine() -> Iterator[Finding]:
+def examine() -> Iterator[Diagnostic]:
     for trial in _trials():
         try:
             works, detail = True, trial.attempt()
@@ -59,35 +61,39 @@ def examine() -> Iterator[Finding]:
             works, detail = False, problem.message
         except OSError as error:
             works, detail = False, str(error)
-        yield Finding(trial.name, works, trial.essential, detail, trial.needed_for, None if works else trial.remedy)
+        yield Diagnostic(trial.name, works, trial.essential, detail, trial.needed_for, None if works else trial.remedy)
 
 
-def _trials() -> Iterator[Trial]:
-    yield Trial("crash", _crash, "every scenario", "Check that TMPDIR can be written to.", essential=True)
-    yield Trial("terminal", _terminal, "markers that come on time", "Mount /dev/pts, or set app.terminal to false.")
-    yield Trial("subreaper", _subreaper, "killing daemons that leave their session", "It needs Linux.")
-    yield Trial(
+def _trials() -> Iterator[Requirement]:
+    yield Requirement("crash", _crash, "every scenario", "Check that TMPDIR can be written to.", essential=True)
+    yield Requirement(
+        "terminal", _terminal, "markers that come on time", "Mount /dev/pts, or set app.terminal to false."
+    )
+    yield Requirement("subreaper", _subreaper, "killing daemons that leave their session", "It needs Linux.")
+    yield Requirement(
         "tracing",
         _tracing,
         "sweeps",
         "It needs Linux, with ptrace and seccomp allowed, and no debugger or strace around the harness.",
     )
-    yield Trial(
+    yield Requirement(
         "namespaces",
         _namespaces,
         "a sweep's workers side by side; without them it runs one state at a time",
         "Allow unprivileged user namespaces, or give the container CAP_SYS_ADMIN.",
     )
-    yield Trial("ffmpeg", _ffmpeg, "the media check", "apt install ffmpeg, or brew install ffmpeg")
-    yield Trial("display", _display, "apps that open a window", "apt install xvfb; or start the app with --headless")
-    yield Trial(
+    yield Requirement("ffmpeg", _ffmpeg, "the media check", "apt install ffmpeg, or brew install ffmpeg")
+    yield Requirement(
+        "display", _display, "apps that open a window", "apt install xvfb; or start the app with --headless"
+    )
+    yield Requirement(
         "chromium",
         _chromium,
         "testing a web page; an Electron app brings its own",
         f"apt install chromium, or set {CHROMIUM_SETTING} to its path",
     )
     for name in CHECKS.extensions.names:
-        yield Trial(f"check {name}", partial(_own_check, name), "scenarios that use it", "Mend or uninstall it.")
+        yield Requirement(f"check {name}", partial(_own_check, name), "scenarios that use it", "Mend or uninstall it.")
 
 
 def _passing(keys: Mapping[str, object]) -> ScenarioResult:
@@ -114,7 +120,7 @@ def _terminal() -> str:
 
 
 def _subreaper() -> str:
-    if pool.is_portable():
+    if host.is_portable():
         raise Unknown("processes are followed by polling here, so a daemon that detaches quickly can be missed")
     found = [{"wait": "detached"}, {"wait": {"processes": 1, "matching": "^sleep 60"}}]
     _passing({"app": _python(_DAEMON), "steps": ["launch", *found, "crash", {"expect": {"processes": 0}}]})
@@ -135,8 +141,8 @@ def _tracing() -> str:
 
 
 def _namespaces() -> str:
-    with temporary_folder() as folder:
-        if pool.is_portable() or not isolation.is_possible(folder):
+    with Ledger().temporary_folder() as folder:
+        if not host.can_have_private_mounts(folder):
             raise Unknown("a process may not have mounts of its own here")
     return "a process mounted a folder in a namespace of its own"
 
@@ -151,11 +157,11 @@ def _ffmpeg() -> str:
 
 def _display() -> str:
     if not display.is_needed(os.environ):
-        named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") or sys.platform
+        named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") or host.name
         return f"windows will open on your own display ({named}), which was not tried"
     if not display.is_installed():
         raise Unknown(f"there is no display, and no {display.PROGRAM} to make one")
-    with temporary_folder() as folder, closing(display.VirtualDisplay(folder)) as virtual:
+    with Ledger().temporary_folder() as folder, closing(display.VirtualDisplay(folder)) as virtual:
         virtual.environment()
     return f"started a virtual one with {display.PROGRAM}"
 
@@ -164,8 +170,8 @@ def _chromium() -> str:
     names = [os.environ[CHROMIUM_SETTING]] if os.environ.get(CHROMIUM_SETTING) else _CHROMIUMS
     if not (program := next(filter(None, map(shutil.which, names)), None)):
         raise Unknown(f"not found: {', '.join(names)}")
-    switches = ["--headless", "--remote-debugging-port=0", "--user-data-dir=$home/profile", "--password-store=basic"]
-    app = [program.replace("$", "$$"), *switches, *_OFFLINE, *(["--no-sandbox"] if os.geteuid() == 0 else []), _PAGE]
+    switches = ["--headless", "--password-store=basic", *_OFFLINE, *launching.switches_for_root()]
+    app = [*launching.with_switches([literal(program)]), *switches, _PAGE]
     _passing({"app": app, "steps": ["launch", {"wait": {"screen": "green", "text": "doctor"}, "timeout": "60s"}]})
     return f"{program} painted a page, and the probe saw it"
 

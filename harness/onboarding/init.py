@@ -10,12 +10,11 @@ from harness.errors import Misuse
 from harness.onboarding.command import place
 from harness.onboarding.proposal import propose
 from harness.onboarding.watching import watch
-from harness.process import pool
+from harness.process.host import host
+from harness.screen.chromium import launching
 from harness.units import show_duration
 
-DEBUGGING_PORT = "--remote-debugging-port=$cdp_port"
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|java|(ba|z)?sh|electron|npx|env")
-_NEEDS_DASHES = ("npm",)
 
 
 def app_name(argv: Sequence[str]) -> str:
@@ -44,9 +43,9 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
     if seen.is_chromium and not seen.has_debugger:
         say("It is built on Chromium, but has no debugging port. Watching it again with one.")
         for each in (watched, written):
-            each.words += [*(["--"] if argv[0] in _NEEDS_DASHES and "--" not in argv else []), DEBUGGING_PORT]
+            each.words = launching.with_switches(each.words, [launching.DEBUGGING_PORT])
         seen = watch(watched, Path.cwd() / whole.name, limit)
-    text = propose(app_name(argv), written, seen, can_sweep=not pool.is_portable())
+    text = propose(app_name(argv), written, seen, can_sweep=not host.is_portable())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Iterator
 from pathlib import PurePath
 
-import yaml
-
 from harness.onboarding.command import Placed
 from harness.onboarding.markers import READY, WORK, markers
 from harness.onboarding.watching import Sighting
 from harness.report.inert import inert
+from harness.scenario.builder import as_yaml
+from harness.syntax.variables import literal
 from harness.units import clip, show_duration
 
 _ROOM_TO_CRASH = 1.0
@@ -25,7 +25,7 @@ _VARYING_NAME = re.compile(r"(?<![^\W_])[0-9a-fA-F][0-9a-fA-F-]{5,}(?!\w)|\d+(?!
 
 
 def propose(name: str, placed: Placed, seen: Sighting, *, can_sweep: bool) -> str:
-    lines = [*_observations(seen), f"name: {_yaml(f'{name} survives a crash')}", *_app(placed)]
+    lines = [*_observations(seen), f"name: {as_yaml(f'{name} survives a crash')}", *_app(placed)]
     moments = [each for each, at in markers(seen.lines).items() if seen.seconds - at >= _ROOM_TO_CRASH]
     if not seen.exited or moments:
         lines += _crash_and_relaunch(moments, placed, seen)
@@ -34,14 +34,6 @@ def propose(name: str, placed: Placed, seen: Sighting, *, can_sweep: bool) -> st
     else:
         lines += _no_crash(seen)
     return "\n".join(lines) + "\n"
-
-
-def _yaml(value: object) -> str:
-    """On one line, and safe in any position."""
-    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=1 << 30, sort_keys=False)
-    if "\n" in text.strip():
-        text = yaml.safe_dump([value], default_flow_style=True, default_style='"', width=1 << 30, sort_keys=False)
-    return text.strip()[1:-1]
 
 
 def _listing(title: str, entries: list[str]) -> Iterator[str]:
@@ -79,14 +71,14 @@ def _app(placed: Placed) -> Iterator[str]:
     words = placed.words
     is_simple = all(shlex.quote(bare) == bare for bare in (word.replace("$", "") for word in words))
     yield "app:"
-    yield f"  command: {_yaml(' '.join(words) if is_simple else words)}"
+    yield f"  command: {as_yaml(' '.join(words) if is_simple else words)}"
     if placed.cwd:
-        yield f"  cwd: {_yaml(placed.cwd)}  # it needs its project; what it writes there is outside the sandbox"
+        yield f"  cwd: {as_yaml(placed.cwd)}  # it needs its project; what it writes there is outside the sandbox"
     if placed.env:
-        yield f"  env: {_yaml(placed.env)}"
+        yield f"  env: {as_yaml(placed.env)}"
     if placed.copies:
         yield "setup:  # the app gets copies, so that no crash reaches your own files"
-        yield from (f"  - {_yaml({'copy': source, 'to': target})}" for source, target in placed.copies.items())
+        yield from (f"  - {as_yaml({'copy': source, 'to': target})}" for source, target in placed.copies.items())
 
 
 def _crash_and_relaunch(moments: list[str], placed: Placed, seen: Sighting) -> Iterator[str]:
@@ -96,7 +88,7 @@ def _crash_and_relaunch(moments: list[str], placed: Placed, seen: Sighting) -> I
     yield "  - launch"
     yield from is_up
     if work or (moments and not is_up):
-        yield f"  - wait: {_yaml(work[0] if work else moments[0])}  # the moment of the crash"
+        yield f"  - wait: {as_yaml(work[0] if work else moments[0])}  # the moment of the crash"
     elif not is_up:
         yield "  - sleep: 1s  # it printed nothing to wait for; a line at the risky moment would be better"
     yield "  # Make it do its work here, with run, send, click or type."
@@ -108,7 +100,7 @@ def _crash_and_relaunch(moments: list[str], placed: Placed, seen: Sighting) -> I
         yield from is_up
     else:
         yield "  - {watch: {processes: 1..}, for: 1s}  # better: wait for the line that says it has recovered"
-    yield from (f"  - wait: {_yaml(check)}" for check in _file_checks(seen))
+    yield from (f"  - wait: {as_yaml(check)}" for check in _file_checks(seen))
     if seen.screen:
         yield from _listing("Its window did not pass `screen: green`:", [seen.screen])
 
@@ -128,8 +120,8 @@ def _signs_of_life(placed: Placed, seen: Sighting) -> list[str]:
     hint = "" if "$port" in ports else "  # with $port here and in the command, runs can go side by side"
     ready = [each for each in markers(seen.lines) if READY.search(each)]
     return [
-        *(f"  - wait: {_yaml(each)}" for each in ready[-1:]),
-        *(f"  - wait: {_yaml({'port': each})}{hint}" for each in ports[:1]),
+        *(f"  - wait: {as_yaml(each)}" for each in ready[-1:]),
+        *(f"  - wait: {as_yaml({'port': each})}{hint}" for each in ports[:1]),
     ]
 
 
@@ -137,18 +129,18 @@ def _sweep(seen: Sighting) -> Iterator[str]:
     yield "# It ends by itself, so this is a sweep: the steps after `crash` run on each state that a crash could leave."
     yield from ("sweep:", "  limit: 20  # a sample; without the limit, every state")
     for each in list(filter(WORK.search, markers(seen.lines)))[:1]:
-        yield f"  # from: {_yaml(each)}  # only crashes after this line"
+        yield f"  # from: {as_yaml(each)}  # only crashes after this line"
     yield from ("steps:", "  - launch", "  - wait: {exit: 0}", "  - crash")
     yield "  - launch  # the recovery; give it another command if running the same one again makes no sense"
     yield "  - wait: {exit: 0}"
-    yield from (f"  - expect: {_yaml(check)}" for check in _file_checks(seen))
+    yield from (f"  - expect: {as_yaml(check)}" for check in _file_checks(seen))
 
 
 def _no_crash(seen: Sighting) -> Iterator[str]:
     yield from ("steps:", "  - launch")
     yield "  # It ended too soon for a crash. Give it longer work, then add here: a wait, crash and launch."
     yield "  - wait: {exit: 0}"
-    yield from (f"  - expect: {_yaml(check)}" for check in _file_checks(seen))
+    yield from (f"  - expect: {as_yaml(check)}" for check in _file_checks(seen))
 
 
 def _file_checks(seen: Sighting) -> list[dict[str, str]]:
@@ -158,7 +150,7 @@ def _file_checks(seen: Sighting) -> list[dict[str, str]]:
         if _SCRATCH.search(name) or not name.isprintable():
             continue
         root, rest = ("$home/", name[6:]) if name.startswith("$home/") else ("", name)
-        rest = rest.replace("$", "$$")
+        rest = literal(rest)
         pattern = root + re.sub(r"\*+", "*", "*".join(map(glob.escape, _VARYING_NAME.split(rest))))
         if seen.files[name] == b"SQLite format 3\0" and not _VARYING_NAME.search(rest):
             checks[name] = {"sqlite": root + rest}

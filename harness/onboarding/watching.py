@@ -7,15 +7,16 @@ from pathlib import Path
 
 import psutil
 
-from harness.context.context import Context, Ended
-from harness.context.journal import LineReader
-from harness.context.processes import Role, Started
-from harness.context.snapshots import Listing, compare
-from harness.context.windows import Windows
 from harness.errors import Misuse, Unknown
+from harness.live.context import RunContext
+from harness.live.failures import Ended
+from harness.live.processes import Role, Started
+from harness.observers.windows import Windows
 from harness.onboarding.command import Placed
 from harness.onboarding.trial import try_out
+from harness.output.journal import LineReader
 from harness.process import table
+from harness.sandbox.listing import Listing, compare
 from harness.scenario.model import Scenario
 from harness.steps.sequence import perform, sleep
 from harness.units import plural
@@ -52,14 +53,14 @@ def watch(placed: Placed, path: Path, limit: float) -> Sighting:
         "steps": ["launch", {"wait": {"screen": "green"}}],
     }
 
-    def follow(scenario: Scenario, context: Context) -> None:
+    def follow(scenario: Scenario, context: RunContext) -> None:
         launch, wait_for_window = scenario.steps
-        before = context.scan(content=False)
-        perform([launch], context, context.result.steps)
+        before = context.snapshots.scan(content=False)
+        perform([launch], context, context.evidence.result.steps)
         after = _follow(context.processes.latest(), context, sighting, limit)
         if sighting.has_debugger and not sighting.exited:
             try:
-                perform([wait_for_window], context, context.result.steps)
+                perform([wait_for_window], context, context.evidence.result.steps)
                 sighting.screen = ""
             except Ended as ended:
                 sighting.screen = ended.failures[0].message
@@ -78,21 +79,21 @@ def watch(placed: Placed, path: Path, limit: float) -> Sighting:
     return sighting
 
 
-def _follow(launch: Started, context: Context, sighting: Sighting, limit: float) -> Listing:
+def _follow(launch: Started, context: RunContext, sighting: Sighting, limit: float) -> Listing:
     """Until it ends, settles or runs out of time. Returns what the sandbox holds by then."""
     began = time.monotonic()
-    reader = LineReader(context.journal, launch.start, {launch.source})
-    state = (0, 0, context.scan(content=False))
+    reader = LineReader(context.output.journal, launch.start, {launch.source})
+    state = (0, 0, context.snapshots.scan(content=False))
     changed_at = None
     while True:
         sleep(context, _LOOK_INTERVAL)
         launch.child.refresh()
         sighting.exited, now = launch.child.gone, time.monotonic()
-        for printed in reader.read(context.output_end([]), now + _LOOK_INTERVAL):
+        for printed in reader.read(context.output.end(), now + _LOOK_INTERVAL):
             room = _MOST_LINES - len(sighting.lines)
             sighting.lines += [(printed.time - began, line) for line in printed.lines[:room] if line.strip()]
         _look_at_processes(context, sighting)
-        listing = context.scan(content=False)
+        listing = context.snapshots.scan(content=False)
         # A browser's profile is never at rest.
         latest = (len(sighting.lines), len(sighting.ports), {} if sighting.is_chromium else listing)
         if latest != state:
@@ -104,7 +105,7 @@ def _follow(launch: Started, context: Context, sighting: Sighting, limit: float)
     return listing
 
 
-def _look_at_processes(context: Context, sighting: Sighting) -> None:
+def _look_at_processes(context: RunContext, sighting: Sighting) -> None:
     pids = context.processes.pids(Role.APP)
     sighting.is_chromium |= table.chromium_browser(pids) is not None
     given = {context.variables.values.get(name): f"${name}" for name in ("port", "cdp_port")}
@@ -113,4 +114,4 @@ def _look_at_processes(context: Context, sighting: Sighting) -> None:
             for each in psutil.Process(pid).net_connections("tcp"):
                 if each.status == psutil.CONN_LISTEN and each.laddr:
                     sighting.ports[each.laddr.port] = given.get(each.laddr.port)
-    sighting.has_debugger |= context.observer(Windows).browser is not None
+    sighting.has_debugger |= context.observers.of(Windows).browser is not None

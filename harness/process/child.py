@@ -18,11 +18,13 @@ from typing import Any, NamedTuple
 from harness.errors import Misuse, Unknown
 from harness.interrupts import shielded
 from harness.process import pool, wire
+from harness.process.host import host
+from harness.process.ledger import Ledger
 from harness.process.table import session_members
 from harness.units import some
 
 
-class Recording(NamedTuple):
+class TraceOrders(NamedTuple):
     """What a tracer needs in order to record a command's changes."""
 
     trace: str
@@ -46,7 +48,7 @@ class Command:
     traced: bool = False
     in_step: bool = False
     """Traced: a thread that prints is held there until `release`."""
-    recording: Recording | None = None
+    recording: TraceOrders | None = None
     load_list: Path | None = None
     """Where to list the files that it runs, maps and reads, if it can be traced."""
 
@@ -88,7 +90,7 @@ class Sink:
 class Child:
     """`status`, `gone` and `lost` are as of the last call; `refresh` is the call that only asks."""
 
-    def __init__(self, command: Command, sink: Sink | None) -> None:
+    def __init__(self, command: Command, sink: Sink | None, ledger: Ledger | None = None) -> None:
         """With no sink it stands for a command that has ended, and starts nothing."""
         self.command = command
         self.status: int | None = None
@@ -107,16 +109,18 @@ class Child:
         self.unwatched: str | None = None
         """Why nothing comes into its `load_list`."""
         self._lock = threading.RLock()
-        self._connection: pool.Connection | None = None
+        self._connection: pool.SupervisorLink | None = None
         if not sink:
             self.gone, self.gone_at = True, self.began_at
             return
         program = command.locate()
-        if pool.is_portable():
+        if host.is_portable():
             self.unwatched = "only Linux has the tracer"
             if command.traced:
                 raise _untraceable(self.unwatched)
         self._connection = pool.take()
+        if ledger:
+            ledger.note_supervisor(self._connection.pid)
         start = partial(
             self._ask,
             "start",
@@ -129,18 +133,17 @@ class Child:
             (str(sink.journal), sink.source, sink.limit),
             (command.in_step, command.recording and tuple(command.recording)) if command.traced else None,
         )
-        started = start(str(command.load_list) if command.load_list and not self.unwatched else None)
-        if isinstance(started, tuple) and not command.traced:
-            self.unwatched, started = started[0], start(None)
-        if isinstance(started, tuple):
+        answer, detail = start(str(command.load_list) if command.load_list and not self.unwatched else None)
+        if answer == wire.CANNOT_TRACE and not command.traced:
+            self.unwatched, (answer, detail) = detail, start(None)
+        if answer != wire.STARTED:
             self.close()
-            raise _untraceable(started[0])
-        if isinstance(started, str):
-            self.close()
-            if started == os.strerror(errno.ENOENT) and os.path.exists(program):
-                started = "it is there, but its interpreter is not; check its #! line, and that it ends without a CR"
-            raise Misuse(f"cannot start {command.argv[0]!r}: {started}")
-        self.pid = started
+            if answer == wire.CANNOT_TRACE:
+                raise _untraceable(detail)
+            if detail == os.strerror(errno.ENOENT) and os.path.exists(program):
+                detail = "it is there, but its interpreter is not; check its #! line, and that it ends without a CR"
+            raise Misuse(f"cannot start {command.argv[0]!r}: {detail}")
+        self.pid = detail
 
     def _ask(self, name: str, *arguments: object) -> Any:
         with self._lock:
@@ -156,7 +159,7 @@ class Child:
                     self.gone_at = time.monotonic()
             return result
 
-    def _lose_supervisor(self, connection: pool.Connection) -> None:
+    def _lose_supervisor(self, connection: pool.SupervisorLink) -> None:
         self._connection, self.gone, self.lost = None, True, "the supervisor stopped answering"
         # Not yet reaped, so its pid still names our session and no other.
         for pid in [*session_members(connection.pid), connection.pid]:
@@ -177,7 +180,7 @@ class Child:
         status: int | None = self._ask("orphan_status", pid)
         return status
 
-    def record(self, recording: Recording) -> None:
+    def record(self, recording: TraceOrders) -> None:
         """From now on. It must have been started traced."""
         self._ask("record", tuple(recording))
 

@@ -5,7 +5,6 @@ import secrets
 import shutil
 import signal
 import struct
-import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,6 +12,8 @@ from pathlib import Path
 from harness.errors import Unknown
 from harness.process import wire
 from harness.process.child import Child, Command, Sink, await_news
+from harness.process.host import host
+from harness.process.ledger import Ledger
 
 PROGRAM = "Xvfb"
 _START_LIMIT = 30.0
@@ -22,7 +23,7 @@ _ANY_HOST = 0xFFFF
 
 
 def is_needed(env: Mapping[str, str]) -> bool:
-    return sys.platform == "linux" and not (env.get("DISPLAY") or env.get("WAYLAND_DISPLAY"))
+    return host.uses_x11 and not (env.get("DISPLAY") or env.get("WAYLAND_DISPLAY"))
 
 
 def is_installed() -> bool:
@@ -32,7 +33,7 @@ def is_installed() -> bool:
 class VirtualDisplay:
     """Xvfb, under a supervisor so that it cannot outlive us. Only who can read `folder` may connect."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, ledger: Ledger | None = None) -> None:
         self._authority, self._log = folder / "Xauthority", folder / "display.log"
         fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
         entry = struct.pack(">H", _ANY_HOST) + b"".join(struct.pack(">H", len(each)) + each for each in fields)
@@ -40,7 +41,7 @@ class VirtualDisplay:
         self._log.write_bytes(b"")
         argv = [PROGRAM, "-displayfd", "1", "-auth", str(self._authority), "-nolisten", "tcp", "-noreset"]
         command = Command([*argv, "-screen", "0", "1280x800x24"], folder, os.environ)
-        self._child = Child(command, Sink(self._log, 1, _LOG_LIMIT))
+        self._child = Child(command, Sink(self._log, 1, _LOG_LIMIT), ledger)
 
     def environment(self) -> dict[str, str]:
         """Waits until it takes connections, which is when it prints its number."""

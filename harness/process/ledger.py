@@ -5,11 +5,12 @@ import os
 import secrets
 import shutil
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from harness.process.identity import birthmark
+from harness.process.host import host
 
 FORMAT = 1
 LEDGER = "made.jsonl"
@@ -18,61 +19,64 @@ _LONGEST_PARENT = 28
 """Chromium puts a Unix socket under TMPDIR, and such a path ends at 104 bytes on macOS."""
 
 
-class _Current:
-    descriptor: int | None = None
-    noted: set[int] = set()
+class Ledger:
+    """One for each stored run. Until `open` it makes folders all the same, and lists nothing."""
 
+    def __init__(self) -> None:
+        self._file: int | None = None
+        self._supervisors: set[int] = set()
 
-def keep_in(run_folder: Path) -> None:
-    """From now on, list what this process makes in that run's folder. The list is locked while the run is live."""
-    import fcntl
+    def open(self, run_folder: Path) -> None:
+        """The list is locked while the run is live. Where there are no locks, our pid shows that it is."""
+        self._file = os.open(run_folder / LEDGER, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        host.lock(self._file)
+        self._note(format=FORMAT)
+        self.note_process(os.getpid(), "harness")
 
-    if _Current.descriptor is not None:
-        os.close(_Current.descriptor)
-    _Current.descriptor, _Current.noted = None, set()
-    _Current.descriptor = os.open(run_folder / LEDGER, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
-    with suppress(OSError):  # some network file systems have no locks; our pid then shows that we live
-        fcntl.flock(_Current.descriptor, fcntl.LOCK_EX)
-    _note(format=FORMAT)
-    note_process(os.getpid(), "harness")
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
 
+    def _note(self, **entry: object) -> None:
+        if self._file is not None:
+            with suppress(OSError):  # a full disk must not stop clean-up
+                os.write(self._file, json.dumps(entry).encode() + b"\n")
 
-def _note(**entry: object) -> None:
-    if _Current.descriptor is not None:
-        with suppress(OSError):  # a full disk must not stop clean-up
-            os.write(_Current.descriptor, json.dumps(entry).encode() + b"\n")
+    def note_process(self, pid: int, role: str) -> None:
+        if self._file is not None and (born := host.birthmark(pid)):
+            self._note(pid=pid, role=role, born=born)
 
+    def note_supervisor(self, pid: int) -> None:
+        """Once, however many commands it serves."""
+        if pid not in self._supervisors:
+            self._supervisors.add(pid)
+            self.note_process(pid, "supervisor")
 
-def note_process(pid: int, role: str = "supervisor") -> None:
-    if _Current.descriptor is not None and pid not in _Current.noted and (born := birthmark(pid)):
-        if role == "supervisor":  # it is noted again for each command that it serves
-            _Current.noted.add(pid)
-        _note(pid=pid, role=role, born=born)
+    def make_folder(self, *, short: bool = False) -> Path:
+        """A new folder that only the user can enter. With `short`, one that has room for socket paths."""
+        # Not tempfile.gettempdir: it writes a trial file, which a kill at that moment would leave unlisted.
+        parent = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
+        if not os.access(parent, os.W_OK) or (short and len(os.fsencode(parent)) > _LONGEST_PARENT):
+            parent = Path("/tmp").resolve()
+        return self._make(parent / f"{PREFIX}{secrets.token_hex(5)}")
 
+    def make_folder_at(self, folder: Path) -> None:
+        """At a path that an earlier run has listed too. It is locked until we exit, so that `clean` leaves it."""
+        host.lock(os.open(self._make(folder), os.O_RDONLY))
 
-def make_folder(*, short: bool = False) -> Path:
-    """A new folder that only the user can enter. With `short`, one that has room for socket paths."""
-    # Not tempfile.gettempdir: it writes a trial file, which a kill at that moment would leave unlisted.
-    parent = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
-    if not os.access(parent, os.W_OK) or (short and len(os.fsencode(parent)) > _LONGEST_PARENT):
-        parent = Path("/tmp").resolve()
-    return _make(parent / f"{PREFIX}{secrets.token_hex(5)}")
+    def _make(self, folder: Path) -> Path:
+        self._note(folder=str(folder))  # first, so that no moment exists at which it is made but not listed
+        folder.mkdir(mode=0o700, parents=True)
+        return folder
 
-
-def make_folder_at(folder: Path) -> Path:
-    """At a path that an earlier run has listed too. It is locked until we exit, so that `clean` leaves it."""
-    import fcntl
-
-    descriptor = os.open(_make(folder), os.O_RDONLY)
-    with suppress(OSError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-    return folder
-
-
-def _make(folder: Path) -> Path:
-    _note(folder=str(folder))  # first, so that no moment exists at which it is made but not listed
-    folder.mkdir(mode=0o700, parents=True)
-    return folder
+    @contextmanager
+    def temporary_folder(self) -> Iterator[Path]:
+        folder = self.make_folder()
+        try:
+            yield folder
+        finally:
+            remove_folder(folder)
 
 
 def remove_folder(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """What a run that is over has left behind, going by its ledger alone."""
 
-import fcntl
 import os
 import re
 import signal
@@ -15,7 +14,7 @@ import psutil
 
 from harness.errors import Unknown
 from harness.process import ledger
-from harness.process.identity import birthmark
+from harness.process.host import host
 from harness.units import some
 
 _KILL_LIMIT = 10.0
@@ -31,7 +30,7 @@ class _Entry(msgspec.Struct):
 
     @property
     def is_alive(self) -> bool:
-        return self.pid > 1 and birthmark(self.pid) == self.born
+        return self.pid > 1 and host.birthmark(self.pid) == self.born
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Leftovers:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_uid != os.geteuid():
                 raise Unknown(f"{path} belongs to another user")
-            if _is_locked(path):
+            if host.is_locked(path):
                 return None
             for line in file:
                 with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a kill can cut the last line short
@@ -66,7 +65,7 @@ class Leftovers:
                 status = folder.lstat()
                 is_named_so = _FOLDER_NAME.fullmatch(folder.name) and folder == folder.resolve()
                 is_ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
-                if is_named_so and is_ours and not _is_locked(folder):
+                if is_named_so and is_ours and not host.is_locked(folder):
                     found.append(folder)
         return found
 
@@ -82,7 +81,7 @@ class Leftovers:
                 if pid in listed or (os.getsid(pid) in sessions and _sandbox_of(pid) in sandboxes):
                     process = psutil.Process(pid)
                     found |= {each.pid: each for each in (process, *process.children(recursive=True))}
-        return [process for pid, process in found.items() if pid != os.getpid() and birthmark(pid)]
+        return [process for pid, process in found.items() if pid != os.getpid() and host.birthmark(pid)]
 
     def kill(self) -> None:
         """All are stopped first, so that none can start another as its parent dies."""
@@ -93,21 +92,10 @@ class Leftovers:
             stopped |= new
         _signal_each(stopped, signal.SIGKILL)
         deadline = time.monotonic() + _KILL_LIMIT
-        while living := [str(each.pid) for each in stopped if each.is_running() and birthmark(each.pid)]:
+        while living := [str(each.pid) for each in stopped if each.is_running() and host.birthmark(each.pid)]:
             if time.monotonic() > deadline:
                 raise Unknown(f"SIGKILL did not end pid {some(living)}")
             time.sleep(0.005)
-
-
-def _is_locked(path: Path) -> bool:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)  # any other means that this file system has no locks
-    finally:
-        os.close(descriptor)
-    return False
 
 
 def _sandbox_of(pid: int) -> Path:

@@ -14,9 +14,9 @@ from typing import Any
 
 from harness.errors import Unknown
 from harness.interrupts import shielded
-from harness.process import ledger, wire
+from harness.process import wire
+from harness.process.host import host
 
-PORTABLE_SETTING = "CRASH_HARNESS_PORTABLE"
 REPLY_LIMIT = 30.0
 _MOST_IDLE = 4
 _PACKAGE_PARENT = str(Path(__file__).parents[2])
@@ -26,15 +26,11 @@ from harness.process.supervisor.server import main
 main(*map(int, sys.argv[1:5]))"""
 
 
-def is_portable() -> bool:
-    return sys.platform != "linux" or os.environ.get(PORTABLE_SETTING, "") not in ("", "0")
-
-
-class Connection:
+class SupervisorLink:
     """One supervisor process. Any thread may ask it things."""
 
     def __init__(self) -> None:
-        self.portable = is_portable()
+        self.portable = host.is_portable()
         self._lock = threading.Lock()
         self._serial = 0
         self._closed = False
@@ -91,20 +87,20 @@ class Connection:
             self._process.wait(REPLY_LIMIT)
 
     def is_usable(self) -> bool:
-        return self.portable == is_portable() and self._process.poll() is None
+        return self.portable == host.is_portable() and self._process.poll() is None
 
 
-_open: set[Connection] = set()
-_idle: list[Connection] = []
+_open: set[SupervisorLink] = set()
+_idle: list[SupervisorLink] = []
 
 
 def warm() -> None:
     """Start a supervisor now, so that it is ready when the first command is."""
     if not _idle:
-        _idle.append(Connection())
+        _idle.append(SupervisorLink())
 
 
-def take() -> Connection:
+def take() -> SupervisorLink:
     with shielded():
         while _idle:
             connection = _idle.pop()
@@ -112,12 +108,11 @@ def take() -> Connection:
                 break
             connection.close()
         else:
-            connection = Connection()
-        ledger.note_process(connection.pid)
+            connection = SupervisorLink()
         return connection
 
 
-def give_back(connection: Connection) -> None:
+def give_back(connection: SupervisorLink) -> None:
     # Only on Linux is a session known to be able to take a second terminal.
     if connection.portable or len(_idle) >= _MOST_IDLE:
         connection.close()

@@ -17,6 +17,9 @@ STDOUT, STDERR, CONSOLE, FIRST_LOG = range(4)
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
 """In a list of loads: two kinds of path, the command line of a process that bars its tracer, and a reason."""
+STARTED, CANNOT_START, CANNOT_TRACE = range(3)
+"""How a request to start a command went. With the first comes the pid, with the others the reason."""
+
 RING_OUTPUT, RING_EXIT = b"o", b"x"
 
 

@@ -18,7 +18,7 @@ from harness.suite.selection import unused_overrides
 from harness.syntax.nodes import Items, Node, Pairs
 
 
-class ScenarioFile(pytest.File):
+class ScenarioCollector(pytest.File):
     def collect(self) -> Iterator["ScenarioItem"]:
         overrides = read_options(self.config).overrides
         try:

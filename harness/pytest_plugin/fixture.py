@@ -6,6 +6,7 @@ import pytest
 
 from harness.api.session import Keys, Session, Words
 from harness.pytest_plugin.options import read_options
+from harness.syntax.variables import literal
 
 
 class Sessions:
@@ -19,7 +20,7 @@ class Sessions:
         session = Session(
             app,
             name=self._request.node.name,
-            vars={**(vars or {}), **{name: text.replace("$", "$$") for name, text in options.overrides.items()}},
+            vars={**(vars or {}), **{name: literal(text) for name, text in options.overrides.items()}},
             timeout=timeout,
             out=options.out,
             seed=options.seed,

@@ -9,21 +9,21 @@ from harness.syntax.variables import BUILT_IN, NAME
 
 
 @dataclass(frozen=True)
-class Options:
+class PluginOptions:
     overrides: dict[str, str]
     out: Path
     seed: int | None
     keep: bool
 
 
-def read_options(config: pytest.Config) -> Options:
+def read_options(config: pytest.Config) -> PluginOptions:
     overrides = {}
     for given in config.getoption("--crash-harness-var"):
         name, equals, overrides[name] = given.partition("=")
         if not equals or not NAME.fullmatch(name) or name in BUILT_IN:
             pytest.fail(f"--crash-harness-var {given!r} is not NAME=VALUE with a name of your own", pytrace=False)
     out = config.getoption("--crash-harness-out")
-    return Options(
+    return PluginOptions(
         overrides,
         config.invocation_params.dir / out if out else config.rootpath / "reports",
         config.getoption("--crash-harness-seed"),

@@ -1,7 +1,6 @@
 """A run's folder. `run.json` is always whole, and `latest` always points at a run that has one."""
 
 import os
-import platform
 import secrets
 import time
 from datetime import UTC, datetime
@@ -11,6 +10,8 @@ import msgspec
 
 from harness import __version__
 from harness.errors import Misuse
+from harness.process.host import host
+from harness.process.ledger import Ledger
 from harness.record.run import FORMAT, Run
 from harness.units import plural
 
@@ -37,7 +38,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def _this_machine() -> str:
-    return f"{platform.system()} {platform.release()} {platform.machine()}, {plural(os.cpu_count() or 1, 'core')}"
+    return f"{host.describe(with_release=True)}, {plural(os.cpu_count() or 1, 'core')}"
 
 
 class RunStore:
@@ -49,6 +50,7 @@ class RunStore:
         self.run = Run(id=name, seed=seed, version=__version__, started=now.isoformat(timespec="seconds"))
         self.run.machines = [_this_machine()]
         self.folder = out / name
+        self.ledger = Ledger()
         self._began = time.monotonic()
         try:
             self.folder.mkdir(parents=True)

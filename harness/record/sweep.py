@@ -4,8 +4,6 @@ from msgspec import Struct
 
 from harness.record.verdict import Verdict
 
-FAULTS = ("kill", "power", "power-strict", "disk-full")
-
 
 class CrashPoint(Struct, array_like=True):
     """One state that was tried. Stored as an array, because there can be 10,000."""

@@ -21,7 +21,7 @@ def _cells(measured: Measurement) -> list[str]:
     figures = [
         show_figure(getattr(measured, name), measured.unit) + "*" * (name in measured.too_few_for) for name in _FIGURES
     ]
-    return [f"{measured.count:,}" + f" (+{measured.unclosed:,} not closed)" * bool(measured.unclosed), *figures]
+    return [f"{measured.count:,}" + (f" (+{measured.unclosed:,} not closed)" if measured.unclosed else ""), *figures]
 
 
 def _notes(measurements: Sequence[Measurement]) -> list[str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from harness.record.run import Failure, Run, ScenarioResult
 from harness.record.verdict import Verdict, worst
-from harness.report import text
+from harness.report import styles, text
 
 
 @dataclass(kw_only=True)
-class Case:
+class JUnitCase:
     name: str
     verdict: Verdict
     file: str = ""
@@ -22,10 +22,10 @@ class Case:
         """What went wrong, as the terminal says it."""
         if self.scenario and self.scenario.failures:
             return list(text.outcome_lines(self.scenario))[:-1]
-        return [line for failure in self.failures for line in text.failure_lines(failure, self.file)]
+        return [line for failure in self.failures for line in styles.failure_lines(failure, self.file)]
 
 
-def cases(run: Run) -> list[Case]:
+def cases(run: Run) -> list[JUnitCase]:
     """No two in one file share a name, and the run's verdict is never worse than the worst of them."""
     found = [*_gates(run), *(_scenario(result, run) for result in run.scenarios)]
     failures = list(run.failures)
@@ -33,7 +33,7 @@ def cases(run: Run) -> list[Case]:
         why = "the run was interrupted" if run.interrupted else "the run did not finish"
         failures.append(Failure(message=why, verdict=Verdict.UNKNOWN))
     if failures:
-        found.append(Case(name="the run", verdict=worst(each.verdict for each in failures), failures=failures))
+        found.append(JUnitCase(name="the run", verdict=worst(each.verdict for each in failures), failures=failures))
     seen: Counter[tuple[str, str]] = Counter()
     for case in found:
         seen[case.file, case.name] += 1
@@ -42,20 +42,20 @@ def cases(run: Run) -> list[Case]:
     return found
 
 
-def worst_first(found: Iterable[Case]) -> list[Case]:
+def worst_first(found: Iterable[JUnitCase]) -> list[JUnitCase]:
     return sorted(found, key=lambda case: -list(Verdict).index(case.verdict))
 
 
-def _scenario(result: ScenarioResult, run: Run) -> Case:
+def _scenario(result: ScenarioResult, run: Run) -> JUnitCase:
     # The gate writes its scenarios into the run's folder: CI would see a new test each time, in no file of the project.
     file = "" if run.id and f"{run.id}/" in result.file else result.file
     failures = result.failures
     if not failures and result.verdict is not Verdict.PASS:
         failures = [Failure(message="it did not finish", verdict=result.verdict)]
-    return Case(name=result.label, file=file, verdict=result.verdict, failures=failures, scenario=result)
+    return JUnitCase(name=result.label, file=file, verdict=result.verdict, failures=failures, scenario=result)
 
 
-def _gates(run: Run) -> Iterator[Case]:
+def _gates(run: Run) -> Iterator[JUnitCase]:
     for row in run.gate.gates if run.gate else []:
         failures = [] if row.verdict is Verdict.PASS else [Failure(message=row.evidence, verdict=row.verdict)]
-        yield Case(name=f"gate: {row.name}", verdict=row.verdict, failures=failures, advisory=row.advisory)
+        yield JUnitCase(name=f"gate: {row.name}", verdict=row.verdict, failures=failures, advisory=row.advisory)

@@ -7,7 +7,7 @@ from click import style
 from harness.record.gate import GateResult
 from harness.record.verdict import Verdict
 from harness.report.inert import inert
-from harness.report.text import badge, dim
+from harness.report.styles import badge, dim
 
 _VERDICT_WIDTH = max(len(verdict.name) for verdict in Verdict)
 

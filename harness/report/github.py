@@ -10,7 +10,7 @@ from click import unstyle
 from harness.record.run import Failure, Run, Table
 from harness.record.verdict import Verdict
 from harness.report import text
-from harness.report.cases import Case, cases, worst_first
+from harness.report.cases import JUnitCase, cases, worst_first
 from harness.report.inert import inert
 from harness.units import clip, plural, show_duration
 
@@ -35,7 +35,7 @@ def annotations(run: Run) -> list[str]:
     return lines
 
 
-def _annotation(case: Case, failure: Failure) -> str:
+def _annotation(case: JUnitCase, failure: Failure) -> str:
     properties = {}
     if case.file and os.path.isfile(case.file):
         properties["file"] = os.path.relpath(case.file, os.environ.get("GITHUB_WORKSPACE") or ".")
@@ -82,7 +82,7 @@ def _summary_parts(run: Run) -> Iterator[str]:
         yield "\n\n".join(filter(None, words))
 
 
-def _row(case: Case) -> list[str]:
+def _row(case: JUnitCase) -> list[str]:
     verdict = f"{_SIGNS[case.verdict]} {case.verdict.name}{' (advisory)' if case.advisory else ''}"
     return [verdict, case.name, show_duration(case.scenario.seconds) if case.scenario else ""]
 

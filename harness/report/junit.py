@@ -12,7 +12,7 @@ from harness.errors import Misuse
 from harness.record.run import Run
 from harness.record.verdict import Verdict
 from harness.report import text
-from harness.report.cases import Case, cases
+from harness.report.cases import JUnitCase, cases
 from harness.report.evidence import locate
 from harness.report.inert import inert
 
@@ -49,7 +49,7 @@ def _classname(file: str) -> str:
     return inert(".".join([SUITE, *(part.replace(".", "_") for part in parts or ["run"])]))
 
 
-def _testcase(case: Case, folder: Path) -> Element:
+def _testcase(case: JUnitCase, folder: Path) -> Element:
     result = case.scenario
     seconds = result.seconds if result else 0
     test = Element("testcase", classname=_classname(case.file), name=inert(case.name), time=f"{seconds:.3f}")

@@ -8,7 +8,7 @@ from click import style
 from harness.record.run import ScenarioResult
 from harness.record.sweep import Finding
 from harness.report.inert import inert
-from harness.report.text import block, dim, failure_lines
+from harness.report.styles import block, dim, failure_lines
 from harness.units import plural, some
 
 _LAST_LINES = 6

@@ -4,27 +4,15 @@ from collections.abc import Iterator
 
 from click import style
 
-from harness.record.run import Failure, Run, ScenarioResult, StepResult, Table
+from harness.record.run import Run, ScenarioResult, StepResult, Table
 from harness.record.verdict import Verdict
+from harness.report.gate_text import gate_lines
 from harness.report.inert import inert
+from harness.report.styles import COLOURS, badge, block, dim, failure_lines
+from harness.report.sweep_text import sweep_lines
 from harness.units import plural, show_duration
 
-COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNKNOWN: "yellow"}
 _MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.UNKNOWN: "?"}
-
-
-def dim(text: str) -> str:
-    return style(text, dim=True)
-
-
-def badge(verdict: Verdict) -> str:
-    return style(verdict.name, fg=COLOURS[verdict], bold=True)
-
-
-def block(text: str, lead: str) -> Iterator[str]:
-    """Text of several lines, the later ones lined up under the first."""
-    for number, line in enumerate(text.rstrip("\n").split("\n")):
-        yield (" " * len(lead) if number else lead) + inert(line)
 
 
 def heading(result: ScenarioResult) -> str:
@@ -47,19 +35,6 @@ def step_lines(step: StepResult, *, verbose: bool, depth: int = 1) -> Iterator[s
         yield from step_lines(inner, verbose=verbose, depth=depth + 1)
 
 
-def failure_lines(failure: Failure, file: str) -> Iterator[str]:
-    first, *rest = block(failure.message, "    ")
-    yield f"  {badge(failure.verdict)} {first.lstrip()}"
-    yield from rest
-    if failure.line:
-        yield dim(f"    {inert(file)}:{failure.line}")
-        if failure.source:
-            yield f"    {dim(f'{failure.line} |')} {inert(failure.source.strip())}"
-    for label, value in (("expected: ", failure.expected), ("actual:   ", failure.actual)):
-        if value is not None:
-            yield from block(value, f"    {label}")
-
-
 def table_lines(table: Table) -> Iterator[str]:
     rows = [[inert(cell) for cell in row] for row in [table.columns, *table.rows]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -78,8 +53,6 @@ def outcome_lines(result: ScenarioResult) -> Iterator[str]:
     for expected in result.expected_failures:
         yield from map(dim, block(expected.message, "  failed as expected: "))
     if result.sweep:
-        from harness.report.sweep_text import sweep_lines
-
         yield from sweep_lines(result)
     else:
         for failure in result.failures:
@@ -112,8 +85,6 @@ def summary_lines(run: Run) -> Iterator[str]:
     for failure in run.failures:
         yield from (*failure_lines(failure, ""), "")
     if run.gate:
-        from harness.report.gate_text import gate_lines
-
         yield from gate_lines(run.gate)
     elif len(run.scenarios) > 1:
         yield from (f"{badge(each.verdict)} {inert(each.label)}" for each in run.scenarios if each.failures)

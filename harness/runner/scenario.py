@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from harness.context import transcript
-from harness.context.context import Context, failure
 from harness.errors import Failed, Unknown
 from harness.interrupts import shielded
+from harness.live import transcript
+from harness.live.context import RunContext
+from harness.live.failures import failure
 from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict, worst
@@ -16,7 +17,7 @@ from harness.runner.session import Settings, conclude, gather_evidence, noting_f
 from harness.scenario.model import Scenario
 from harness.steps.sequence import perform
 
-Test = Callable[[Scenario, Context], None]
+Test = Callable[[Scenario, RunContext], None]
 """What follows `setup`."""
 
 
@@ -27,8 +28,8 @@ def new_result(scenario: Scenario, settings: Settings) -> ScenarioResult:
     return Masker(scenario.secrets).record(result)
 
 
-def perform_steps(scenario: Scenario, context: Context) -> None:
-    perform(scenario.steps, context, context.result.steps)
+def perform_steps(scenario: Scenario, context: RunContext) -> None:
+    perform(scenario.steps, context, context.evidence.result.steps)
 
 
 def run_scenario(scenario: Scenario, settings: Settings, result: ScenarioResult, test: Test = perform_steps) -> None:
@@ -39,7 +40,7 @@ def run_scenario(scenario: Scenario, settings: Settings, result: ScenarioResult,
         test(scenario, context)
 
 
-def begin_run(stack: ExitStack, scenario: Scenario, settings: Settings, result: ScenarioResult) -> Context:
+def begin_run(stack: ExitStack, scenario: Scenario, settings: Settings, result: ScenarioResult) -> RunContext:
     """The run ends with `stack`. What was raised by then joins `result`, and only an interrupt goes further."""
     secrets = stack.enter_context(_settling(scenario, settings, result))
     stack.enter_context(noting_failures(result, scenario.place))
@@ -67,9 +68,9 @@ def _settling(scenario: Scenario, settings: Settings, result: ScenarioResult) ->
 
 
 @contextmanager
-def _concluding(context: Context, scenario: Scenario) -> Iterator[None]:
+def _concluding(context: RunContext, scenario: Scenario) -> Iterator[None]:
     try:
-        with noting_failures(context.result, scenario.place):
+        with noting_failures(context.evidence.result, scenario.place):
             yield
         conclude(context)
     except KeyboardInterrupt:

@@ -4,28 +4,33 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from harness.context import transcript
-from harness.context.context import Context, Ended, Evidence, failure
-from harness.context.journal import Journal
-from harness.context.processes import Role
-from harness.context.sandbox import Sandbox
-from harness.context.snapshots import compare
 from harness.errors import Unknown
 from harness.interrupts import shielded
-from harness.process import ledger, table
+from harness.live import transcript
+from harness.live.context import Blueprint, RunContext
+from harness.live.coverage import Coverage
+from harness.live.evidence import EvidenceFolder
+from harness.live.failures import Ended, failure
+from harness.live.mode import Mode
+from harness.live.processes import Role
+from harness.output.journal import Journal
+from harness.process import table
 from harness.process.child import await_news
+from harness.process.ledger import Ledger
 from harness.process.ports import Ports
 from harness.record.progress import Progress
 from harness.record.run import MOST_CHANGES, Change, Failure, ScenarioResult
 from harness.record.verdict import Verdict
-from harness.runner.observers import OBSERVERS
+from harness.runner.assembly import assembled
+from harness.sandbox.folders import Sandbox
+from harness.sandbox.listing import Scanner, compare
 from harness.scenario.model import Scenario
 from harness.steps.base import Step
-from harness.steps.pacing import has_exact_markers
 from harness.steps.sequence import blamed_on, perform
 from harness.syntax.forms import Spec
+from harness.syntax.needs import Needs
 from harness.syntax.nodes import Place
 
 _SETTLE_LIMIT = 0.25
@@ -33,11 +38,12 @@ _SETTLE_LIMIT = 0.25
 
 @dataclass(frozen=True)
 class Settings:
-    evidence: Evidence
+    evidence: EvidenceFolder
     seed: int = 0
     attempt: int = 1
     keep: bool = False
     progress: Progress = field(default_factory=Progress)
+    ledger: Ledger = field(default_factory=Ledger)
 
 
 @contextmanager
@@ -54,53 +60,48 @@ def noting_failures(result: ScenarioResult, place: Place) -> Iterator[None]:
 
 
 @contextmanager
-def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Iterator[Context]:
+def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Iterator[RunContext]:
     """A new sandbox. On the way out everything that was started is killed, and the folders are removed."""
     stack = ExitStack()
     try:
         with shielded():
-            scratch = ledger.make_folder()
-            stack.callback(ledger.remove_folder, scratch)
-            sandbox = Sandbox.create()
+            scratch = stack.enter_context(settings.ledger.temporary_folder())
+            sandbox = Sandbox.create(scratch, settings.ledger)
             if settings.keep:
                 result.sandbox = str(sandbox.root)
             else:
                 stack.callback(sandbox.remove)
-            ports = stack.enter_context(closing(Ports()))
-            places = {"data": str(sandbox.data), "home": str(sandbox.home), "tmp": str(sandbox.tmp)}
-            variables = scenario.variables(places, ports.named)
-            context = Context(
-                sandbox=sandbox,
-                scratch=scratch,
-                journal=stack.enter_context(closing(Journal(scratch / "journal"))),
+            variables = scenario.variables(sandbox.places(), stack.enter_context(closing(Ports())).named)
+            app = scenario.app(variables)
+            blueprint = Blueprint(
+                sandbox=replace(sandbox, has_real_home=bool(app and app.home == "real")),
+                scanner=Scanner(sandbox.root),
                 variables=variables,
-                app=scenario.app(variables),
+                app=app,
                 timeout=scenario.timeout,
-                kinds=scenario.kinds if scenario.steps else None,
+                needs=Needs(scenario.needs, is_open_ended=not scenario.steps),
                 foreseen=scenario.foreseen,
+                mode=Mode(traced=bool(scenario.sweep)),
                 result=result,
-                evidence=settings.evidence,
+                folder=settings.evidence,
                 progress=settings.progress,
-                traced=bool(scenario.sweep),
             )
-            context.processes.may_go_in_step = has_exact_markers(scenario.foreseen)
-            stack.callback(context.close)
-            context.observers += [observer(context) for observer in OBSERVERS]
+            context = stack.enter_context(assembled(blueprint, Journal(scratch / "journal")))
         yield context
     finally:
         with shielded():
             stack.close()
 
 
-def prepare(context: Context, steps: Sequence[Spec[Step]]) -> None:
+def prepare(context: RunContext, steps: Sequence[Spec[Step]]) -> None:
     with preparing(context):
-        perform(steps, context, context.result.steps)
+        perform(steps, context, context.evidence.result.steps)
 
 
 @contextmanager
-def preparing(context: Context) -> Iterator[None]:
+def preparing(context: RunContext) -> Iterator[None]:
     """Around `setup`. What goes wrong in it says nothing about the test, so it is UNKNOWN."""
-    context.in_setup = True
+    context.coverage.in_setup = True
     try:
         yield
         if deaths := deaths_so_far(context):
@@ -109,12 +110,12 @@ def preparing(context: Context) -> Iterator[None]:
         for each in ended.failures:
             each.verdict, each.message = Verdict.UNKNOWN, f"setup failed: {each.message}"
         raise
-    context.in_setup = False
-    context.setup_end = context.output_end([])
-    context.take_snapshot("start")
+    context.coverage.in_setup = False
+    context.output.setup_end = context.output.end()
+    context.snapshots.take("start")
 
 
-def _let_app_settle(context: Context) -> None:
+def _let_app_settle(context: RunContext) -> None:
     """An app that dies after its last marker, or a companion as it starts, must not count only when it wins a race."""
     deadline, quiet_looks = time.monotonic() + _SETTLE_LIMIT, 0
     while quiet_looks < 2 and time.monotonic() < deadline:  # two: a child may wake its parent during a look
@@ -125,19 +126,19 @@ def _let_app_settle(context: Context) -> None:
             await_news([each.child for each in context.processes.living()], 0.002, output=False)
 
 
-def deaths_so_far(context: Context) -> list[Failure]:
+def deaths_so_far(context: RunContext) -> list[Failure]:
     _let_app_settle(context)
     context.processes.refresh()
-    context.follow_mains()
-    return context.unasked_deaths()
+    context.processes.follow_mains()
+    return context.monitor.unasked_deaths()
 
 
-def conclude(context: Context) -> None:
+def conclude(context: RunContext) -> None:
     """After the last step, or the one that failed: add what the steps could not see."""
-    failures = context.result.failures
+    failures = context.evidence.result.failures
     completed = not failures
     for death in deaths_so_far(context):
-        if context.in_setup:
+        if context.coverage.in_setup:
             death.verdict, death.message = Verdict.UNKNOWN, f"setup failed: {death.message}"
         failures.insert(0, death)
     if failures and context.sandbox.is_out_of_room():
@@ -149,29 +150,29 @@ def conclude(context: Context) -> None:
     for launch in context.processes.living(Role.APP):
         if launch.main_ended and launch.main_status is None and not launch.asked:
             failures.append(failure(Unknown("the main process ended, and this system does not tell how"), launch.place))
-    if context.unjudged_crash:
+    if context.coverage.unjudged_crash:
         failures.append(
-            failure(Unknown("no check was judged after the last crash; add an expect"), context.unjudged_crash)
+            failure(Unknown("no check was judged after the last crash; add an expect"), context.coverage.unjudged_crash)
         )
-    if not context.forgiving:
-        failures += never_exercised(context.idle, context.exercised)
+    if not context.mode.is_one_of_many:
+        failures += never_exercised(context.coverage)
 
 
-def never_exercised(idle: dict[Place, str], exercised: set[Place]) -> list[Failure]:
-    return [failure(Unknown(why), place) for place, why in idle.items() if place not in exercised]
+def never_exercised(coverage: Coverage) -> list[Failure]:
+    return [failure(Unknown(why), place) for place, why in coverage.idle.items() if place not in coverage.exercised]
 
 
-def gather_evidence(context: Context) -> None:
+def gather_evidence(context: RunContext) -> None:
     """While the app still runs."""
-    result = context.result
+    result = context.evidence.result
     for observer in context.observers:
         if result.failures:
             observer.explain_failure()
         observer.finish()
     if result.failures:
         result.last_lines = transcript.last_lines(context) or result.last_lines
-    if (before := context.snapshots.get("crash")) is not None:
-        after = context.scan(content=False)
+    if (before := context.snapshots.listings.get("crash")) is not None:
+        after = context.snapshots.scan(content=False)
         paths = sorted(path for paths in compare(before, after) for path in paths)
         result.changes = [
             Change(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from harness.checks._pairing import PairingCheck, describe
-from harness.context.journal import LineReader
-from harness.context.observer import Observer
-from harness.context.processes import Role, Started
 from harness.errors import Problem
+from harness.live.processes import Role, Started
+from harness.observers.base import RunObserver
+from harness.output.journal import LineReader
 from harness.process import sampling, table
 from harness.syntax.nodes import Mistakes
 from harness.units import clip, show_duration
@@ -17,20 +17,20 @@ _MOST_PROCESSES = 12
 _LAST_LINE_WINDOW = 1 << 20
 
 
-class StallEvidence(Observer):
+class StallEvidence(RunObserver):
     def explain_failure(self) -> None:
         context = self.context
-        if not any(failure.stalled for failure in context.result.failures):
+        if not any(failure.stalled for failure in context.evidence.result.failures):
             return
         lines: list[str] = []
         for part in (self._last_line, self._openings, self._processes):
             with suppress(Problem, OSError):  # the rest is still worth having
                 lines += part()
         if lines:
-            context.result.notes.append("\n  ".join(["When time ran out:", *lines]))
+            context.evidence.result.notes.append("\n  ".join(["When time ran out:", *lines]))
 
     def _last_line(self) -> Iterator[str]:
-        launch, journal = self.context.processes.latest(), self.context.journal
+        launch, journal = self.context.processes.latest(), self.context.output.journal
         end = journal.now()
         start = max(journal.rewind(end, _LAST_LINE_WINDOW), launch.start)
         reader = LineReader(journal, start, {launch.source})
@@ -44,7 +44,7 @@ class StallEvidence(Observer):
 
     def _openings(self) -> Iterator[str]:
         told = set()
-        for spec in self.context.foreseen:
+        for spec in self.context.blueprint.foreseen:
             if issubclass(spec.form, PairingCheck):
                 with suppress(Mistakes):  # it needs a variable that the run never got to
                     pairing = spec.bind(self.context.variables).pairing(self.context)
@@ -65,7 +65,7 @@ class StallEvidence(Observer):
 
     def _command(self, pid: int) -> str:
         words = table.command_line(pid).split()
-        masked = self.context.masker().text(" ".join(words))  # before a secret that is a path is cut up
+        masked = self.context.evidence.masker().text(" ".join(words))  # before a secret that is a path is cut up
         return clip(" ".join(word.rpartition("/")[2] if word[0] == "/" else word for word in masked.split()), 80)
 
 

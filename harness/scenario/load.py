@@ -134,7 +134,7 @@ def _rehearse(
         definitions=definitions,
         overrides=overrides,
         row=texts,
-        kinds=frozenset(variables.kinds),
+        needs=frozenset(variables.needs),
         foreseen=variables.specs,
         programs=frozenset(variables.programs),
         setup=read.setup,

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.context.settings import AppSettings
+from harness.live.settings import AppSettings
 from harness.scenario.sweeping import SWEEP, Request
 from harness.steps.base import STEP_LIST, STEPS, Step
 from harness.syntax.forms import Form, Spec, form_reader, option, required
+from harness.syntax.needs import Need
 from harness.syntax.nodes import Node, Pairs, Place, Scalar
 from harness.syntax.readers import (
     ANY_SCALAR,
@@ -96,7 +97,7 @@ class Scenario:
     overrides: Mapping[str, str]
     """The `--var`s that apply to it."""
     row: Mapping[str, str]
-    kinds: frozenset[str]
+    needs: frozenset[Need]
     foreseen: Sequence[Spec[Any]] = ()
     """Its steps and checks at every depth."""
     programs: frozenset[str]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from harness.checks.base import CHECKS
-from harness.context.settings import AppSettings
+from harness.live.settings import AppSettings
 from harness.scenario.model import ScenarioFile
 from harness.scenario.sweeping import SweepSettings
 from harness.steps.base import STEPS, Step

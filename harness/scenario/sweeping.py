@@ -1,20 +1,17 @@
 """A scenario's `sweep`, and what the command line adds to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from harness.record.sweep import FAULTS
-from harness.steps.base import STEPS, Step
+from harness.steps.base import Step
+from harness.steps.crash import Crash
+from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.forms import Form, Spec, form_reader, option
 from harness.syntax.globs import Glob
-from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Place, Scalar, Source, from_value, mistake
+from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Scalar, mistake
 from harness.syntax.readers import COUNT, FLAG, GLOB, REGEX, Reader, choice, list_of, non_empty
 from harness.syntax.variables import Variables
-
-if TYPE_CHECKING:
-    from harness.scenario.model import Scenario
 
 MOST_STATES = 10_000
 
@@ -53,7 +50,7 @@ class Request:
 
     def settings(self, variables: Variables) -> SweepSettings:
         settings = self.spec.bind(variables) if self.spec else SweepSettings()
-        settings.faults = [fault for fault in FAULTS if fault in (self.faults or settings.faults)]
+        settings.faults = list(self.faults or settings.faults)
         settings.only = [*map(Glob, self.only)] or settings.only
         settings.ignore = [*map(Glob, self.ignore), *settings.ignore]
         settings.limit = self.limit or settings.limit
@@ -80,7 +77,7 @@ SWEEP = Reader("a mapping, or true", {"anyOf": [_FORM.schema, {"type": ["boolean
 
 def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step], Sequence[Spec[Step]]]:
     """The work, the crash and the recovery."""
-    at = next((index for index, spec in enumerate(steps) if spec.form.kind == "crash"), None)
+    at = next((index for index, spec in enumerate(steps) if spec.form is Crash), None)
     if at is None:
         hint = "a sweep needs one, with the work before it and the recovery after it"
         raise mistake(steps[0].node, "there is no top-level crash to sweep", hint)
@@ -103,14 +100,3 @@ def require_sweepable(root: Node, steps: Sequence[Spec[Step]]) -> None:
         raise Mistakes(
             [Mistake(home.place, "home: real cannot be swept", "no state could be put back outside the sandbox")]
         )
-
-
-def swept(scenario: "Scenario", request: Request) -> "Scenario":
-    """The scenario as `crash-harness sweep` runs it."""
-    require_sweepable(scenario.keys.node, scenario.steps)
-    steps = scenario.steps
-    if request.check:
-        script = request.check.replace("$", "$$")
-        node = from_value({"expect": {"command": ["sh", "-c", script]}, "name": "--check"}, Place(Source("--check")))
-        steps = [*steps, STEPS.parse(node, Variables({}))]
-    return replace(scenario, steps=steps, sweep=replace(request, spec=scenario.sweep.spec if scenario.sweep else None))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.screen.causes import REASONS, SHORTEST_HANG
-from harness.screen.observations import AppSeen, Crash, Dom, Pixels, WindowSeen
+from harness.screen.observations import AppSeen, Dom, Pixels, RendererCrash, WindowSeen
 from harness.units import clip, plural, show_duration, show_status, some
 
 
@@ -66,7 +66,7 @@ def judge_window(window: WindowSeen, app: AppSeen) -> tuple[str, str] | None:
     return "healthy", "it answers and paints"
 
 
-def describe_crash(crash: Crash) -> str:
+def describe_crash(crash: RendererCrash) -> str:
     if crash.out_of_memory or crash.status == "oom":
         return "the renderer ran out of memory"
     if crash.status is None:

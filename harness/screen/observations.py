@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Crash:
+class RendererCrash:
     """Chromium tells how a renderer ended only to a client that was attached at the time."""
 
     status: str | None = None
@@ -36,7 +36,7 @@ class Dom:
 class WindowSeen:
     url: str = ""
     title: str = ""
-    crash: Crash | None = None
+    crash: RendererCrash | None = None
     silent_for: float | None = None
     """How long a question has gone unanswered, if that is the latest news of it."""
     frameless_for: float | None = None

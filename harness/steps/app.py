@@ -3,14 +3,14 @@
 import signal as signals
 from dataclasses import replace
 
-from harness.context.context import Context
-from harness.context.processes import Role, Started
-from harness.context.search_paths import without_search_paths
-from harness.context.settings import DEFAULT_TERMINAL
 from harness.errors import Misuse, Stalled, Unknown
+from harness.live.context import RunContext
+from harness.live.processes import Role, Started
+from harness.live.settings import DEFAULT_TERMINAL
 from harness.process import table
 from harness.record.run import StepResult
-from harness.steps.base import Step
+from harness.sandbox.search_paths import without_search_paths
+from harness.steps.base import Pace, Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -24,6 +24,8 @@ NO_APP = "launch needs an app at the top of the scenario, or a command of its ow
 class Launch(Step):
     """Starts `app.command` with these arguments added, in a new process group."""
 
+    pace = Pace.WORKS_ON_HELD_APP
+
     launch = argument(ARGUMENTS, [])
     command = option(COMMAND, "In place of `app.command`, for this launch only.")
     env = option(ENVIRONMENT, "Added to `app.env`, for this launch only.", {})
@@ -32,14 +34,14 @@ class Launch(Step):
         if not self.command and not variables.has_app:
             raise ValueError(NO_APP)
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         app = context.app
         program = self.command or (app.command if app else None)
         if not program:
             raise Misuse(NO_APP)
         terminal = app.terminal if app else DEFAULT_TERMINAL
         argv = [*program, *self.launch]
-        env = {**context.environment, **({"TERM": "xterm-256color"} if terminal else {})}
+        env = {**context.sandbox.environment, **({"TERM": "xterm-256color"} if terminal else {})}
         if app and app.search_paths == "system":
             env = without_search_paths(env)
         env |= (app.env if app else {}) | self.env
@@ -48,7 +50,7 @@ class Launch(Step):
         command = replace(
             context.command(argv, cwd=app.cwd if app else "."), env=env, terminal=terminal, interactive=True
         )
-        context.event("launch", clip(context.sandbox.show(" ".join(self.launch or argv)), 120))
+        context.evidence.event("launch", clip(context.sandbox.show(" ".join(self.launch or argv)), 120))
         launch = context.processes.start(Role.APP, command, self.place, self.name)
         launch.main_pattern = app.main if app else None
         for observer in context.observers:
@@ -58,9 +60,11 @@ class Launch(Step):
 class Send(Step):
     """Sends keys to the latest launch's terminal or standard input. Nothing is added: end a line with `"\\n"`."""
 
+    pace = Pace.WORKS_ON_HELD_APP
+
     send = argument(TEXT)
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         launch = context.processes.latest()
         launch.child.refresh()
         if launch.child.gone:
@@ -74,14 +78,14 @@ class Quit(Step):
     quit = argument(SIGNAL, signals.SIGTERM)
     signal = option(SIGNAL, "Default: SIGTERM.")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         number = self.signal or self.quit
         context.processes.refresh()
-        context.follow_mains()
+        context.processes.follow_mains()
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
-        context.event("quit", number.name)
+        context.evidence.event("quit", number.name)
         for launch in launches:
             targets = _daemons(launch) if launch.main_ended else [launch.main_pid]
             launch.asked |= not launch.main_ended
@@ -90,7 +94,7 @@ class Quit(Step):
             left = [f"{table.command_line(pid)} (pid {pid})" for pid in context.processes.pids(Role.APP)]
             raise Stalled(
                 f"{plural(len(left), 'process', 'processes')} of the app outlived {number.name} "
-                f"by {show_duration(context.step_timeout)}",
+                f"by {show_duration(context.clock.step_timeout)}",
                 expected="none",
                 actual=some(left),
             )

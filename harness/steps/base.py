@@ -1,11 +1,12 @@
 """What a step is."""
 
-from typing import ClassVar
+from enum import Enum, auto
+from typing import Any, ClassVar
 
 from harness.checks.base import CHECKS
-from harness.context.context import Context
+from harness.live.context import RunContext
 from harness.record.run import StepResult
-from harness.syntax.forms import option
+from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import DURATION, NAME, REGEX, list_of, non_empty
 
@@ -14,7 +15,18 @@ def _stray_hint(word: str) -> str | None:
     return f"{word} is a check; put it under expect or wait" if word in CHECKS.kinds else None
 
 
-STEPS: Catalogue["Step"] = Catalogue("step", __package__, _stray_hint)
+STEPS: Catalogue["Step"] = Catalogue("step", __package__, [_stray_hint])
+CHECKS.stray_hints.append(lambda word: f"{word} is a step; check the indentation" if word in STEPS.kinds else None)
+
+
+class Pace(Enum):
+    """How a step gets on with an app that is held at each write, on the way to an exact marker."""
+
+    NEEDS_FREE_APP = auto()
+    WORKS_ON_HELD_APP = auto()
+    ONLY_LOOKS = auto()
+    """An app that is held stays so."""
+    EXACT_MARKER = auto()
 
 
 class Step(Kind):
@@ -24,6 +36,7 @@ class Step(Kind):
     """Nothing may come between the step before and this one, not even a line of progress."""
     changes_files: ClassVar[bool] = False
     """It writes to the sandbox itself, so a sweep has to be told."""
+    pace: ClassVar[Pace] = Pace.NEEDS_FREE_APP
 
     name = option(
         NAME,
@@ -37,7 +50,12 @@ class Step(Kind):
         super().__init_subclass__()
         STEPS.add(cls)
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    @classmethod
+    def pace_of(cls, spec: Spec[Any]) -> Pace:
+        """For a step whose pace depends on its fields."""
+        return cls.pace
+
+    def perform(self, context: RunContext, record: StepResult) -> None:
         """Do it, or raise one of the `harness.errors`. A few words on the outcome go in `record.detail`."""
         raise NotImplementedError
 

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from harness.context.context import Context, shell_status
-from harness.context.processes import Role
-from harness.context.settings import DEFAULT_TERMINAL, TERMINAL
-from harness.context.transcript import last_lines
 from harness.errors import Failed, NoAnswer
+from harness.live.context import RunContext
+from harness.live.processes import Role
+from harness.live.settings import DEFAULT_TERMINAL, TERMINAL
+from harness.live.transcript import last_lines
 from harness.process.child import Command
 from harness.record.run import StepResult
-from harness.steps.base import Step
+from harness.steps.base import Pace, Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, ENVIRONMENT, PATH, SCRIPT, STATUS
 from harness.syntax.variables import Pending, Variables
-from harness.units import ZERO, clip, show_duration, show_status
+from harness.units import ZERO, clip, shell_status, show_duration, show_status
 
 
 class Helper(Step):
@@ -26,7 +26,7 @@ class Helper(Step):
     def rehearse(self, variables: Variables) -> None:
         variables.names.add(self.name or "")
 
-    def run_to_end(self, command: Command, called: str, context: Context) -> None:
+    def run_to_end(self, command: Command, called: str, context: RunContext) -> None:
         """What it leaves running, such as a daemon, lives until the scenario ends."""
         started = context.processes.start(Role.COMMAND, command, self.place, self.name)
         called = self.name or clip(context.sandbox.show(called), 120)
@@ -35,13 +35,13 @@ class Helper(Step):
         if status is None or shell_status(status) not in self.status:
             said = last_lines(context, {started.source}, 5)
             if status is None:
-                message = f"{called} did not end within {show_duration(context.step_timeout)}"
+                message = f"{called} did not end within {show_duration(context.clock.step_timeout)}"
                 raise NoAnswer(message, actual="\n".join(said) or None)
             actual = "\n".join([f"status {shell_status(status)}", *said])
             raise Failed(f"{called} {show_status(status)}", expected=f"status {self.status}", actual=actual)
 
 
-class Run(Helper):
+class RunCommand(Helper):
     """Runs a command to its end, with no shell."""
 
     run = argument(COMMAND)
@@ -51,7 +51,7 @@ class Run(Helper):
         if "PATH" not in self.env:
             variables.require_program(self.run[0])
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         command = context.command(self.run, self.env, self.cwd)
         self.run_to_end(command, str(command), context)
 
@@ -61,13 +61,15 @@ class Shell(Helper):
 
     shell = argument(SCRIPT)
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         env = context.variables.environment(self.shell) | self.env
         self.run_to_end(context.command(["/bin/sh", "-ec", self.shell], env, self.cwd), "the script", context)
 
 
 class Start(Helper):
     """Starts a companion, such as a client or a server, in the background. If it fails, the run is UNKNOWN."""
+
+    pace = Pace.WORKS_ON_HELD_APP
 
     start = argument(COMMAND)
     terminal = option(TERMINAL, "As for the app.", DEFAULT_TERMINAL)
@@ -78,7 +80,7 @@ class Start(Helper):
         if "PATH" not in self.env:
             variables.require_program(self.start[0])
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         command = replace(context.command(self.start, self.env, self.cwd), terminal=self.terminal, interactive=True)
         companion = context.processes.start(Role.COMPANION, command, self.place, self.name)
         companion.allowed = self.status

@@ -4,10 +4,10 @@ import signal as signals
 import time
 from collections.abc import Collection
 
-from harness.context.context import Context
-from harness.context.processes import Role, Started
-from harness.context.windows import Windows
 from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.live.processes import Role, Started
+from harness.observers.windows import Windows
 from harness.process import table
 from harness.record.run import StepResult
 from harness.steps.sequence import wait_until
@@ -43,17 +43,23 @@ class Crash(Targeted):
         if self.reason in ("crashed", "oom") and "signal" in vars(self):
             raise ValueError(f"reason: {self.reason} sends no signal; use reason: killed")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         if self.part == "renderer":
             self._crash_renderers(context, record)
         else:
-            context.note_crash(self.place, *self._send_signal(context, record))
+            self._note(context, *self._send_signal(context, record))
 
-    def _crash_renderers(self, context: Context, record: StepResult) -> None:
+    def _note(self, context: RunContext, text: str, moment: float) -> None:
+        context.evidence.event("crash", text, moment)
+        context.coverage.unjudged_crash = self.place
+        context.output.crash_position = context.output.end()
+        context.snapshots.take("crash", list_files=True)
+
+    def _crash_renderers(self, context: RunContext, record: StepResult) -> None:
         """It ends only when Chromium has seen each die, so that no later check meets the old page."""
         if not context.processes.living(Role.APP):
             raise self.nothing_there()
-        drivers = [each for each in context.observer(Windows).drivers(self.window) if not each.window.crashed]
+        drivers = [each for each in context.observers.of(Windows).drivers(self.window) if not each.window.crashed]
         if not drivers:
             raise self.nothing_there()
         began = moment = time.monotonic()
@@ -66,11 +72,11 @@ class Crash(Targeted):
         if not wait_until(
             context, lambda: all(each.window.crashed_at > began or each.window.closed for each in drivers)
         ):
-            raise Unknown(f"there was no crash: the renderer lived on for {show_duration(context.step_timeout)}")
+            raise Unknown(f"there was no crash: the renderer lived on for {show_duration(context.clock.step_timeout)}")
         record.detail = f"{record.detail or self.reason or 'crashed'}: {some([str(each.window) for each in drivers])}"
-        context.note_crash(self.place, f"renderer {record.detail}", moment)
+        self._note(context, f"renderer {record.detail}", moment)
 
-    def _send_signal(self, context: Context, record: StepResult) -> tuple[str, float]:
+    def _send_signal(self, context: RunContext, record: StepResult) -> tuple[str, float]:
         targets = self.targets(context)
         # All launches stop before any dies, or the last would see the first go.
         victims = {each: alive for each, pids in targets.items() if (alive := each.child.halt(pids))}
@@ -88,13 +94,15 @@ class Crash(Targeted):
                 each.child.signal(self.signal, pids)
                 each.child.signal(signals.SIGCONT, pids)
         if self.signal != signals.SIGKILL and not wait_until(context, lambda: _are_dead(victims)):
-            survived = f"there was no crash: {self.signal.name} was survived for {show_duration(context.step_timeout)}"
+            survived = (
+                f"there was no crash: {self.signal.name} was survived for {show_duration(context.clock.step_timeout)}"
+            )
             raise Unknown(survived + (_SANDBOXED if self.part == "renderer" else ""))
         record.detail = f"{self.signal.name} to {_count(victims)}"
         return record.detail, moment
 
-    def _spare_real_profile(self, victims: Collection[Started], context: Context) -> None:
-        if context.has_real_home:
+    def _spare_real_profile(self, victims: Collection[Started], context: RunContext) -> None:
+        if context.sandbox.has_real_home:
             return
         pids = [pid for each in victims for pid in each.child.members()]
         outside = [profile for profile in table.chromium_profiles(pids) if not context.sandbox.holds(profile)]
@@ -105,7 +113,7 @@ class Crash(Targeted):
             each.asked = True
             each.child.signal(signals.SIGCONT)
             each.child.signal(signals.SIGTERM, [each.main_pid])
-        context.deadline = time.monotonic() + _GENTLE_LIMIT
+        context.clock.deadline = time.monotonic() + _GENTLE_LIMIT
         wait_until(context, lambda: all(each.child.gone for each in victims))
         raise Unknown(
             f"not crashed: its Chromium profile {outside[0]} lies outside the sandbox and may be someone's real one; "
@@ -122,12 +130,12 @@ class Freeze(Targeted):
 
     freeze = argument(PART, "all")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         victims = {each: each.child.halt(pids) for each, pids in self.targets(context).items()}
         if not any(victims.values()):
             raise self.nothing_there()
         record.detail = _count(victims)
-        context.event("freeze", record.detail)
+        context.evidence.event("freeze", record.detail)
 
 
 class Thaw(Targeted):
@@ -135,9 +143,9 @@ class Thaw(Targeted):
 
     thaw = argument(PART, "all")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         woken = {each: each.child.signal(signals.SIGCONT, pids) for each, pids in self.targets(context).items()}
         if not any(woken.values()):
             raise self.nothing_there()
         record.detail = _count(woken)
-        context.event("thaw", record.detail)
+        context.evidence.event("thaw", record.detail)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.context.context import Context
 from harness.errors import Misuse, SawNothing, Unknown
+from harness.live.context import RunContext
 from harness.record.run import StepResult
-from harness.steps.base import Step
+from harness.steps.base import Pace, Step
 from harness.syntax.forms import option, required
 from harness.syntax.globs import walk
 from harness.syntax.kinds import argument
@@ -22,7 +22,7 @@ from harness.units import some
 _BLOCK = 1 << 20
 
 
-def _destination(path: Path | str, context: Context) -> Path:
+def _destination(path: Path | str, context: RunContext) -> Path:
     real = context.sandbox.writable(path)
     if real.exists() and not real.is_file():
         raise Unknown(f"cannot write {context.sandbox.show(real)}: it is not a regular file")
@@ -31,7 +31,7 @@ def _destination(path: Path | str, context: Context) -> Path:
     return real
 
 
-def _refuse_shared(path: Path, context: Context) -> None:
+def _refuse_shared(path: Path, context: RunContext) -> None:
     """A hard link can lead out of the sandbox just as a symlink can."""
     if path.exists() and (info := path.stat()).st_nlink > 1:
         inside = sum(entry.inode() == info.st_ino for entry in walk(str(context.sandbox.root)))
@@ -56,11 +56,12 @@ class Write(Step):
     """Writes a file, and the folders that lead to it."""
 
     changes_files = True
+    pace = Pace.WORKS_ON_HELD_APP
 
     write = argument(PATH)
     text = option(TEXT, "Its content. Default: none.", "")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         _destination(self.write, context).write_bytes(self.text.encode(errors="surrogateescape"))
 
 
@@ -68,6 +69,7 @@ class Copy(Step):
     """Copies a file or a folder into the sandbox. Links inside a folder stay links."""
 
     changes_files = True
+    pace = Pace.WORKS_ON_HELD_APP
 
     copy = argument(PATH)
     to = option(
@@ -76,7 +78,7 @@ class Copy(Step):
         "Default: its own name, in `$data`.",
     )
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         source = context.path(self.copy)
         target = context.path(self.to or source.name)
         if source.is_dir():
@@ -90,13 +92,13 @@ class Copy(Step):
             raise Unknown(f"there is no file or folder {context.sandbox.show(source)} to copy")
 
 
-def _copy_file(source: Path, target: Path, context: Context) -> None:
+def _copy_file(source: Path, target: Path, context: RunContext) -> None:
     real = _destination(target, context)
     shutil.copy2(source, real)
     real.chmod(real.stat().st_mode | stat.S_IWUSR)  # sources are often read-only, and the app's own files are not
 
 
-def _copy_folder(source: Path, target: Path, context: Context) -> None:
+def _copy_folder(source: Path, target: Path, context: RunContext) -> None:
     context.sandbox.writable(target).mkdir(parents=True, exist_ok=True)
     for entry in walk(str(source)):
         copy = target / Path(entry.path).relative_to(source)
@@ -125,7 +127,7 @@ class Damage(Step):
         if self.bytes_ == 0:
             raise ValueError("taking off 0 bytes damages nothing")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         sandbox = context.sandbox
         paths = [path for glob in self.damage for path in glob.find(sandbox.data)]
         # Every path is vetted before the first is touched.
@@ -142,7 +144,7 @@ class Damage(Step):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)
 
-    def _damage(self, path: Path, context: Context) -> None:
+    def _damage(self, path: Path, context: RunContext) -> None:
         if self.how == "delete":
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
@@ -154,7 +156,7 @@ class Damage(Step):
             if self.how == "truncate":
                 file.truncate(size // 2 if self.bytes_ is None else max(size - self.bytes_, 0))
             elif self.how == "garbage":
-                deadline = context.patience()
+                deadline = context.clock.patience()
                 for at in range(0, size, _BLOCK):
                     if time.monotonic() > deadline:
                         raise Unknown(f"ran out of time overwriting {context.sandbox.show(path)}")
@@ -170,6 +172,8 @@ class Snapshot(Step):
     `start` (after setup) and `crash` (the latest) are taken by themselves.
     """
 
+    pace = Pace.ONLY_LOOKS
+
     snapshot = argument(NAME)
 
     def rehearse(self, variables: Variables) -> None:
@@ -177,5 +181,5 @@ class Snapshot(Step):
             raise ValueError(f"the snapshot {self.snapshot!r} is taken by itself; choose another name")
         variables.snapshots.add(self.snapshot)
 
-    def perform(self, context: Context, record: StepResult) -> None:
-        context.take_snapshot(self.snapshot)
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        context.snapshots.take(self.snapshot)

@@ -6,7 +6,8 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from harness.context.context import Context, Ended
+from harness.live.context import RunContext
+from harness.live.failures import Ended
 from harness.record.run import StepResult
 from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, sleep
@@ -26,7 +27,7 @@ class Sleep(Step):
         if self.sleep.high == math.inf:
             raise ValueError("a sleep's range needs an upper end")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         seconds = context.random.uniform(max(self.sleep.low, 0), self.sleep.high)
         if self.sleep.low != self.sleep.high:
             record.detail = f"drew {show_duration(seconds)}"
@@ -55,7 +56,7 @@ class Repeat(Step):
     def inner_variables(cls) -> Mapping[str, object]:
         return {"i": Pending()}
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         end = time.monotonic() + self.repeat.seconds
         with bounded(self, context):
             for number in itertools.count(1):

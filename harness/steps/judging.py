@@ -4,13 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
-from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check, judged
-from harness.context.context import Context, Ended
+from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check
 from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
+from harness.live.context import RunContext
+from harness.live.failures import Ended
 from harness.record.run import StepResult
-from harness.steps.base import STEP_LIST, Step
-from harness.steps.pacing import is_marker, require_held
+from harness.steps.base import STEP_LIST, Pace, Step
+from harness.steps.exact_markers import require_held
 from harness.steps.sequence import blamed_on, bounded, perform, recording, sleep
 from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import argument, title
@@ -39,8 +41,24 @@ def _in_the_name_of(name: str | None) -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        problem.message = f"{name}: " * bool(name) + problem.message
+        if name:
+            problem.message = f"{name}: {problem.message}"
         raise
+
+
+def judged(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> str:
+    """Run a judgement, and keep the books on what was really looked at."""
+    try:
+        seen = judge()
+    except SawNothing as nothing:
+        if not context.mode.is_one_of_many:
+            raise
+        context.coverage.idle[spec.node.place] = nothing.message
+        seen = "nothing to judge in this state"
+    else:
+        context.coverage.exercised.add(spec.node.place)
+    context.coverage.unjudged_crash = None
+    return seen
 
 
 class Judging(Step):
@@ -54,15 +72,17 @@ class Judging(Step):
 class Expect(Judging):
     """Judges one check or a list, now. All are judged and reported; then a failure ends the scenario."""
 
+    pace = Pace.ONLY_LOOKS
+
     expect = argument(CHECK_LIST)
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         record.title = self.name or "expect"
         failures = []
         for spec in self.expect:
             result = StepResult(title=title(spec), line=spec.node.place.line or None, setup=record.setup)
             record.steps.append(result)
-            context.deadline = time.monotonic() + context.step_timeout
+            context.clock.deadline = time.monotonic() + context.clock.step_timeout
             try:
                 with recording(result, spec.node.place, context), _in_the_name_of(self.name):
                     result.detail = judged(spec, context, partial(spec.bind(context.variables).judge, context))
@@ -84,25 +104,32 @@ class Wait(Judging):
         FLAG, "Hold the app at the very write that printed the marker, for the `crash` that follows. Linux only.", False
     )
 
+    @classmethod
+    def pace_of(cls, spec: Spec[Any]) -> Pace:
+        if spec.has("exact") and spec.settled.get("exact") is not False:
+            return Pace.EXACT_MARKER
+        awaited = spec.settled.get("wait")
+        return Pace.WORKS_ON_HELD_APP if isinstance(awaited, Spec) and awaited.form.reads_output else cls.pace
+
     def validate(self) -> None:
-        if self.exact and not is_marker(self.wait):
+        if self.exact and not self.wait.form.reads_output:
             raise ValueError("exact goes only with a marker: a regex, or an output check")
         if self.takes and self.takes.low == self.takes.high:
             raise ValueError("takes needs a range, such as 1s..3s or ..500ms")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         with _in_the_name_of(self.name):
             self._wait(context, record)
 
-    def _wait(self, context: Context, record: StepResult) -> None:
+    def _wait(self, context: RunContext, record: StepResult) -> None:
         began = time.monotonic()
         if self.takes and self.takes.high < float("inf"):
             too_late = began + self.takes.high
-            context.deadline = too_late if self.timeout is None else min(too_late, context.deadline)
+            context.clock.deadline = too_late if self.timeout is None else min(too_late, context.clock.deadline)
         elif self.takes and self.timeout is None:
-            context.deadline += self.takes.low
+            context.clock.deadline += self.takes.low
         check = self.wait.bind(context.variables)
-        events = context.result.events
+        events = context.evidence.result.events
         earlier = events[-1] if events else None
         with blamed_on(self.wait.node.place), _in_the_name_of(self.name):
             record.detail = judged(self.wait, context, partial(self._until_it_holds, check, context, began))
@@ -111,23 +138,23 @@ class Wait(Judging):
             require_held(context.processes.named(name) if name else context.processes.latest())
         # A marker carries the moment at which it was printed.
         was_printed = check.reads_output and events and events[-1] is not earlier and events[-1].kind == "marker"
-        took = max(events[-1].at - context.clock(began), 0) if was_printed else time.monotonic() - began
+        took = max(events[-1].at - context.clock.offset(began), 0) if was_printed else time.monotonic() - began
         if self.takes and took not in self.takes:
             when = "soon" if took < self.takes.low else "late"
             message = f"{title(self.wait)} came true too {when}, after {show_duration(took)}"
             raise Failed(message, expected=str(self.takes), actual=show_duration(took))
 
-    def _until_it_holds(self, check: Check, context: Context, began: float) -> str:
-        look, deadline = check.follow(context), context.deadline
+    def _until_it_holds(self, check: Check, context: RunContext, began: float) -> str:
+        look, deadline = check.follow(context), context.clock.deadline
         earlier: Problem | None = None
         while True:
             # Noted before the look: only a look that began after the end has seen everything.
-            now, abandoned = time.monotonic(), context.is_abandoned()
+            now, abandoned = time.monotonic(), context.processes.is_abandoned()
             is_last = now >= deadline
             if is_last:
                 context.processes.refresh()
             if not check.reads_output:
-                context.deadline = max(deadline, now + _LAST_LOOK)
+                context.clock.deadline = max(deadline, now + _LAST_LOOK)
             try:
                 return look()
             except Problem as problem:
@@ -141,12 +168,12 @@ class Wait(Judging):
                     raise
                 earlier = problem
             if check.reads_output:
-                context.keep_watch()
+                context.monitor.keep_watch()
                 context.processes.let_print(now)
-                context.pause(deadline, output=True)
+                context.monitor.pause(deadline, output=True)
             else:  # a costly check gets at most half of the time
                 next_look = min(time.monotonic() + (time.monotonic() - now), deadline)
-                context.pause(deadline)
+                context.monitor.pause(deadline)
                 sleep(context, next_look - time.monotonic())
 
     def _timed_out(self, problem: Problem, began: float, deadline: float) -> Problem:
@@ -171,25 +198,25 @@ class Watch(Judging):
         if self.for_ is None and not self.steps:
             raise ValueError("watch needs for or steps")
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         watcher = _Watcher(self.watch, self.name, context)
         watcher.judge(final=False)
-        context.watchers.append(watcher.judge_if_due)
+        context.monitor.watchers.append(watcher.judge_if_due)
         try:
             with bounded(self, context):
                 perform(self.steps or [], context, record.steps)
                 sleep(context, watcher.began + (self.for_ or 0) - time.monotonic())
         finally:
-            context.watchers.remove(watcher.judge_if_due)
+            context.monitor.watchers.remove(watcher.judge_if_due)
         watcher.judge(final=True)
         record.detail = f"judged {watcher.rounds:,} times"
 
 
 class _Watcher:
-    def __init__(self, specs: list[Spec[Check]], name: str | None, context: Context) -> None:
+    def __init__(self, specs: list[Spec[Check]], name: str | None, context: RunContext) -> None:
         self.began = self._due = time.monotonic()
         self.rounds = 0
-        self._name, self._context, self._timeout = name, context, context.step_timeout
+        self._name, self._context, self._timeout = name, context, context.clock.step_timeout
         checks = [(spec, spec.bind(context.variables)) for spec in specs]
         self._looks = [(spec, check, check.keep(context)) for spec, check in checks]
 
@@ -199,15 +226,15 @@ class _Watcher:
 
     def judge(self, *, final: bool) -> None:
         context, began = self._context, time.monotonic()
-        steps_deadline, failures = context.deadline, []
+        steps_deadline, failures = context.clock.deadline, []
         for spec, check, look in self._looks:
-            context.deadline = time.monotonic() + self._timeout
+            context.clock.deadline = time.monotonic() + self._timeout
             try:
                 with blamed_on(spec.node.place), _in_the_name_of(self._name):
                     self._look(spec, partial(check.judge, context) if final and check.keeps_loosely else look, final)
             except Ended as ended:
                 failures += ended.failures
-        context.deadline = steps_deadline
+        context.clock.deadline = steps_deadline
         self.rounds += 1
         self._due = time.monotonic() + max(_WATCH_INTERVAL, time.monotonic() - began)
         for each in failures:

@@ -11,10 +11,11 @@ from pathlib import Path
 from harness.checks.files import PARSE_LIMIT, require_regular
 from harness.checks.formats import read_text
 from harness.checks.unchanged import describe
-from harness.context.context import Context, Ended, failure
-from harness.context.snapshots import Listing, compare
 from harness.errors import Failed, SawNothing, Unknown
+from harness.live.context import RunContext
+from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
+from harness.sandbox.listing import Listing, compare
 from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, recording
 from harness.syntax.forms import option, required
@@ -68,7 +69,7 @@ class EachManifest(Step):
     def inner_variables(cls) -> Mapping[str, object]:
         return {"manifest": Pending(has_fields=True)}
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         paths = self.each_manifest.find(context.sandbox.data)
         if len(paths) not in self.count:
             raise Failed(
@@ -84,12 +85,12 @@ class EachManifest(Step):
                 record.steps.append(turn)
                 with recording(turn, self.place, context):
                     self._take_turn(manifest, [other for other in manifests if other is not manifest], turn, context)
-        context.unjudged_crash = None
+        context.coverage.unjudged_crash = None
         record.detail = plural(len(manifests), "manifest")
-        if not manifests and self.count.high > 0 and context.forgiving:
+        if not manifests and self.count.high > 0 and context.mode.is_one_of_many:
             raise SawNothing("no manifest was ever pending")
 
-    def _read(self, path: Path, context: Context) -> Manifest:
+    def _read(self, path: Path, context: RunContext) -> Manifest:
         name = context.sandbox.show(path)
         require_regular(path, f"the manifest {name}")
         if path.stat().st_size > PARSE_LIMIT:
@@ -111,9 +112,11 @@ class EachManifest(Step):
         real = [Glob.exactly(os.path.realpath(data / str(each))) for each in [path, *owned]]
         return Manifest(path, name, fields, [each.covering(data) for each in [Glob.exactly(str(path)), *owned, *real]])
 
-    def _take_turn(self, manifest: Manifest, others: list[Manifest], turn: StepResult, context: Context) -> None:
+    def _take_turn(self, manifest: Manifest, others: list[Manifest], turn: StepResult, context: RunContext) -> None:
         def scan() -> Listing:
-            return context.scan(wanted=lambda path: any(other.has(path) for other in others)) if others else {}
+            return (
+                context.snapshots.scan(wanted=lambda path: any(other.has(path) for other in others)) if others else {}
+            )
 
         before = scan()
         with context.variables.having({"manifest": manifest.fields}):

@@ -1,9 +1,9 @@
 """Which processes `crash`, `freeze` and `thaw` act on."""
 
-from harness.context.context import Context
-from harness.context.processes import Role, Started
-from harness.context.windows import Windows
 from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.live.processes import Role, Started
+from harness.observers.windows import DISPLAY, Windows
 from harness.process import table
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
@@ -40,9 +40,9 @@ class Targeted(Step):
     def rehearse(self, variables: Variables) -> None:
         variables.require_name(self.from_)
         if self.part in _CHROMIUM_PARTS:
-            variables.kinds.add("screen")  # so that the app gets a display
+            variables.needs.add(DISPLAY)
 
-    def targets(self, context: Context) -> Targets:
+    def targets(self, context: RunContext) -> Targets:
         owners = [context.processes.named(self.from_)] if self.from_ else context.processes.living(Role.APP)
         if pattern := self.matching:
             return {
@@ -60,9 +60,9 @@ class Targeted(Step):
             return {each: [pid for pid in each.child.members() if pid in pids] for each in owners}
         return dict.fromkeys(owners)
 
-    def _chromium_pids(self, context: Context) -> list[int]:
-        windows = context.observer(Windows)
-        browser = windows.attached(context.deadline)
+    def _chromium_pids(self, context: RunContext) -> list[int]:
+        windows = context.observers.of(Windows)
+        browser = windows.attached(context.clock.deadline)
         if self.part == "renderer" and self.window:
             return [each.renderer_pid() for each in windows.drivers(self.window) if not each.window.crashed]
         if self.part == "renderer":

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from harness.context.context import Context
-from harness.context.windows import Windows
 from harness.errors import NoAnswer
+from harness.live.context import RunContext
+from harness.observers.windows import DISPLAY, Windows
 from harness.record.run import StepResult
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
@@ -14,21 +14,23 @@ from harness.syntax.readers import NAME, REGEX, SCRIPT, TEXT, choice, typed
 from harness.units import clip, show_duration
 
 if TYPE_CHECKING:
-    from harness.screen.driving import Driver
-    from harness.screen.keys import Key
+    from harness.screen.chromium.driving import Driver
+    from harness.screen.chromium.keys import Key
 
 
 def _key(text: str) -> "Key":
-    from harness.screen.keys import parse_key
+    from harness.screen.chromium.keys import parse_key
 
     return parse_key(text)
 
 
 class InWindow(Step):
+    needs = (DISPLAY,)
+
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
-    def driver(self, context: Context) -> "Driver":
-        return context.observer(Windows).driver(self.window)
+    def driver(self, context: RunContext) -> "Driver":
+        return context.observers.of(Windows).driver(self.window)
 
 
 class Eval(InWindow):
@@ -36,15 +38,15 @@ class Eval(InWindow):
 
     eval = argument(SCRIPT)
 
-    def perform(self, context: Context, record: StepResult) -> None:
-        from harness.screen.driving import Interrupted
-        from harness.screen.window import describe_value
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        from harness.screen.chromium.driving import PageInterrupted
+        from harness.screen.chromium.window import describe_value
 
         driver = self.driver(context)
         driver.await_document()
         try:
             found = driver.evaluate(self.eval, context.variables.for_script(self.eval))
-        except Interrupted:  # by what the script itself did
+        except PageInterrupted:  # by what the script itself did
             record.detail = f"opened {driver.window.dialog}" if driver.window.dialog else "the page went away"
         else:
             record.detail = "" if found["type"] == "undefined" else clip(describe_value(found), 80)
@@ -55,7 +57,7 @@ class Click(InWindow):
 
     click = argument(NAME)
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         self.driver(context).click(self.click)
 
 
@@ -65,8 +67,8 @@ class Type(InWindow):
     type = argument(TEXT)
     into = option(NAME, "The element to type into, after what it holds. Default: the one that has the focus.")
 
-    def perform(self, context: Context, record: StepResult) -> None:
-        from harness.screen.keys import for_character
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        from harness.screen.chromium.keys import for_character
 
         driver = self.driver(context)
         if self.into:
@@ -79,7 +81,7 @@ class Press(InWindow):
 
     press = argument(typed("a key", _key))
 
-    def perform(self, context: Context, record: StepResult) -> None:
+    def perform(self, context: RunContext, record: StepResult) -> None:
         self.driver(context).press([self.press])
 
 
@@ -89,10 +91,10 @@ class Dialog(InWindow):
     dialog = argument(choice("accept", "dismiss"))
     text = option(TEXT, "The answer to a `prompt`.")
 
-    def perform(self, context: Context, record: StepResult) -> None:
-        windows = context.observer(Windows)
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        windows = context.observers.of(Windows)
         if not wait_until(context, lambda: any(each.window.dialog for each in windows.drivers(self.window))):
-            raise NoAnswer(f"no dialog opened within {show_duration(context.step_timeout)}")
+            raise NoAnswer(f"no dialog opened within {show_duration(context.clock.step_timeout)}")
         driver = next(each for each in windows.drivers(self.window) if each.window.dialog)
         record.detail = driver.window.dialog or ""
         driver.answer_dialog(accept=self.dialog == "accept", text=self.text)

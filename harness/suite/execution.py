@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harness import interrupts
-from harness.context.context import Evidence
-from harness.process import ledger
+from harness.live.evidence import EvidenceFolder
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, Shard
@@ -40,10 +39,9 @@ class Plan:
 def choose_test(scenario: Scenario, plan: Plan) -> Test:
     if plan.test or not scenario.sweep:
         return plan.test or perform_steps
-    from harness.suite.jobs import Crew
     from harness.sweep.exploring import sweep
 
-    return partial(sweep, make_crew=Crew, jobs=plan.jobs)
+    return partial(sweep, jobs=plan.jobs)
 
 
 def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
@@ -60,7 +58,7 @@ def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
 @contextmanager
 def storing(store: RunStore) -> Iterator[None]:
     """The run counts as finished only if this block does; either way it is saved."""
-    ledger.keep_in(store.folder)
+    store.ledger.open(store.folder)
     try:
         yield
         judge_matrices(store.run)
@@ -69,6 +67,7 @@ def storing(store: RunStore) -> Iterator[None]:
         store.run.interrupted = interrupts.number_of(interrupt)
     finally:
         with interrupts.shielded():
+            store.ledger.close()
             store.save()
 
 
@@ -78,7 +77,9 @@ def _begin(
     slug = re.sub(r"[^A-Za-z0-9]+", "-", Masker(scenario.secrets).text(scenario.name)).strip("-").lower()[:40]
     # Each attempt has a seed of its own, which alone brings it back.
     seed = store.run.seed + attempt - 1
-    settings = Settings(Evidence(store.folder, f"{number:03}-{slug}"), seed, attempt, plan.keep, progress)
+    settings = Settings(
+        EvidenceFolder(store.folder, f"{number:03}-{slug}"), seed, attempt, plan.keep, progress, store.ledger
+    )
     result = new_result(scenario, settings)
     result.reproduce = Masker(scenario.secrets).text(reproduce(scenario, seed, plan))
     return settings, result
@@ -116,11 +117,12 @@ def _in_turn(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunStore,
 
 def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunStore, progress: Progress) -> None:
     """Each is shown whole when it ends, and stored in the plan's order."""
-    from harness.suite.jobs import Crew
+
+    from harness.process.workers import WorkerPool
 
     jobs = plan.jobs or 1
-    workers = min(jobs, len(tasks))
-    share = replace(plan, jobs=jobs // workers)
+    count = min(jobs, len(tasks))
+    share = replace(plan, jobs=jobs // count)
     earlier = len(store.run.scenarios)
     done: list[int] = []
 
@@ -141,7 +143,7 @@ def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunS
         progress.retell(result)
         progress.advanced("scenarios", len(done), len(tasks))
         if plan.stop_at_failure and result.verdict is not Verdict.PASS:
-            crew.start_no_more()
+            workers.start_no_more()
         store.save_now_and_then()
 
     def lost(task: int, why: str) -> None:
@@ -149,6 +151,6 @@ def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunS
         result.failures.append(Failure(message=why, verdict=Verdict.UNKNOWN))
         finished(task, result)
 
-    crew = Crew(perform, finished, lost)
+    workers = WorkerPool(perform, finished, lost, store.ledger)
     progress.advanced("scenarios", 0, len(tasks))
-    crew.run(len(tasks), workers)
+    workers.run(len(tasks), count)

@@ -1,5 +1,6 @@
 """Every crash point, from one run of the work.
 
-The tracer's record becomes operations (`operations`), which a model of the disk (`model`) turns into
-crash states (`states`). Those three are pure. The rest puts each state back and runs the recovery on it.
+`record` traces the work. `model` says what each operation leaves on the disk and what only in memory. `faults` turns
+that into states, `recover` runs the recovery on each, and `explain` names the causes of those that fail.
+`exploring.py` takes a sweep through these stages.
 """

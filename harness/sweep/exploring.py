@@ -6,10 +6,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
-from harness.context.context import Context, Ended, failure
-from harness.context.processes import Role
+from harness import trace
 from harness.errors import Problem, Unknown
-from harness.process import trace
+from harness.live.context import RunContext
+from harness.live.failures import Ended, failure
+from harness.live.processes import Role
+from harness.process.host import host
 from harness.record.run import StepResult
 from harness.record.sweep import SweepResult
 from harness.record.verdict import Verdict
@@ -17,51 +19,57 @@ from harness.runner.session import deaths_so_far
 from harness.scenario.model import Scenario
 from harness.scenario.sweeping import MOST_STATES, SweepSettings, split
 from harness.steps.sequence import perform, recording
-from harness.sweep import cases, findings, folder, full_disk, markers
-from harness.sweep.content import Store
-from harness.sweep.operations import show
-from harness.sweep.recording import Recorder, Recording
-from harness.sweep.recovery import Outcome, Recovery
-from harness.sweep.stage import Stage, read_image
-from harness.sweep.states import DISK_FULL, State, survey
-from harness.sweep.trials import Trial, sample
-from harness.sweep.versions import Versions
-from harness.sweep.workers import MakeCrew, Workers
+from harness.sweep import command
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.restoring import Restorer, read_image
+from harness.sweep.explain import findings
+from harness.sweep.faults.base import mildest_first, survey
+from harness.sweep.faults.kill import Kill
+from harness.sweep.model.operations import show
+from harness.sweep.record import markers
+from harness.sweep.record.recorder import Recorder, Recording
+from harness.sweep.record.rerun import Rerun
+from harness.sweep.recover import cases
+from harness.sweep.recover.recovery import Outcome, Recovery
+from harness.sweep.recover.trials import Trial, sample
+from harness.sweep.recover.versions import Versions
+from harness.sweep.recover.workers import Workers
 from harness.syntax.globs import Glob
 from harness.units import plural, some
 
 _MOST_OUTSIDE = 50
 
 
-def sweep(scenario: Scenario, context: Context, *, make_crew: MakeCrew, jobs: int | None) -> None:
+def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None) -> None:
     """The `Test` of a scenario that is swept."""
-    if sys.platform != "linux":
+    if not host.has_tracer:
         raise Unknown("a sweep needs Linux; here, use `run --repeat N` with a random `sleep` before the crash")
     with ExitStack() as stack:
-        _Sweep(scenario, context, stack).run(make_crew, jobs)
+        _Sweep(scenario, context, stack).run(jobs)
 
 
 class _Sweep:
-    def __init__(self, scenario: Scenario, context: Context, stack: ExitStack) -> None:
+    def __init__(self, scenario: Scenario, context: RunContext, stack: ExitStack) -> None:
         assert scenario.sweep
         self._scenario, self._context, self._request = scenario, context, scenario.sweep
         self._settings: SweepSettings = self._request.settings(context.variables)
         self._work, self._crash, self._steps = split(scenario.steps)
         root = context.sandbox.root
-        self._store = Store(stack.enter_context((context.scratch / "blocks").open("x+b")).fileno())
+        self._store = FileStore(stack.enter_context((context.sandbox.scratch / "blocks").open("x+b")).fileno())
         self._recorder = stack.enter_context(
-            closing(Recorder(context.scratch, root, self._store, self._request.source))
+            closing(Recorder(context.sandbox.scratch, root, self._store, self._request.source))
         )
-        self._stage = stack.enter_context(closing(Stage(root, self._store)))
+        self._restorer = stack.enter_context(closing(Restorer(root, self._store)))
         self._counts = _filter(self._settings.only, self._settings.ignore, context)
-        self._swept = context.result.sweep = SweepResult(faults=self._settings.faults)
+        self._faults = mildest_first(self._settings.faults)
+        self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in self._faults])
         self._total = 0
-        self._journals = (context.scratch / f"journal-{number}" for number in range(sys.maxsize))
+        self._journals = (context.sandbox.scratch / f"journal-{number}" for number in range(sys.maxsize))
 
-    def run(self, make_crew: MakeCrew, jobs: int | None) -> None:
+    def run(self, jobs: int | None) -> None:
         context, swept = self._context, self._swept
         if self._request.source:
-            folder.copy_in(self._request.source, self._request.skipped, context.sandbox.data)
+            command.copy_in(self._request.source, self._request.skipped, context.sandbox.data)
         setup_lives_on = bool(context.processes.pids())
         work = self._record_work()
         with self._step("sweep") as step:
@@ -69,22 +77,26 @@ class _Sweep:
             first = trials[0].survey
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
             versions = Versions.of(work.history.start, first.end, first.renamed_in, heeded, new=new)
-            recovery = Recovery(context, self._crash.node.place, self._steps, self._stage, versions, context.scratch)
-            workers = Workers(recovery, self._recorder, self._store, make_crew, jobs, self._advance)
-            trials = self._fill_the_disk(trials, work, setup_lives_on)
+            recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
+            workers = Workers(recovery, self._recorder, jobs, self._advance)
+            trials = self._produce(trials, work, setup_lives_on)
             if self._settings.depth > 1:
                 trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
             workers.try_all(trials)
-            context.progress.step_started("looking for the causes")
+            context.evidence.progress.step_started("looking for the causes")
             failures = findings.report(
-                trials, recovery, partial(cases.save, self._scenario, recovery, self._store), swept
+                trials,
+                recovery,
+                context.evidence,
+                partial(cases.save, self._scenario, context, versions, self._store),
+                swept,
             )
             step.title, swept.workers = f"sweep: {', '.join(swept.faults)}", workers.used
             step.detail = _summary(swept)
             if not failures and self._request.check:
-                folder.require_teeth(replace(recovery, steps=self._steps[-1:]), work, first, self._store)
-            if context.result.sandbox:
-                self._stage.put(first.end)
+                command.require_check_can_fail(replace(recovery, steps=self._steps[-1:]), work, first, self._store)
+            if context.evidence.result.sandbox:
+                self._restorer.put(first.end)
             if failures:
                 raise Ended(failures)
 
@@ -92,20 +104,20 @@ class _Sweep:
     def _step(self, title: str) -> Iterator[StepResult]:
         context, place = self._context, self._crash.node.place
         step = StepResult(title=title, line=place.line or None)
-        context.result.steps.append(step)
-        context.progress.step_started(title)
+        context.evidence.result.steps.append(step)
+        context.evidence.progress.step_started(title)
         try:
             with recording(step, place, context):
                 yield step
         finally:
-            context.progress.step_finished(context.masker().record(step))
+            context.evidence.progress.step_finished(context.evidence.masker().record(step))
 
     def _record_work(self) -> Recording:
         context = self._context
         with context.processes.stilled():
-            self._recorder.begin(context, read_image(context.sandbox.root, self._store))
+            take = self._recorder.begin(context, read_image(context.sandbox.root, self._store))
         try:
-            perform(self._work, context, context.result.steps)
+            perform(self._work, take.context, context.evidence.result.steps)
         except Ended as ended:
             for found in ended.failures if self._request.source else []:
                 found.verdict = Verdict.UNKNOWN  # with no scenario, nothing says how the command should behave
@@ -119,32 +131,32 @@ class _Sweep:
             try:
                 perform([self._crash], context, [])
             except Ended:
-                if context.has_real_home or any(each.asked for each in context.processes.live if each.role is Role.APP):
+                if context.sandbox.has_real_home or any(
+                    each.asked for each in context.processes.live if each.role is Role.APP
+                ):
                     raise  # else the app ended by itself just now
-        work = self._recorder.end(context)
-        context.unjudged_crash = self._crash.node.place
-        context.snapshots.pop("crash", None)
+        work = take.end()
+        context.coverage.unjudged_crash = self._crash.node.place
+        context.snapshots.listings.pop("crash", None)
         self._swept.outside = work.remarks[trace.OUTSIDE][:_MOST_OUTSIDE]
         return markers.with_logs_in_order(work, context, next(self._journals))
 
     def _plan(self, work: Recording) -> list[Trial]:
         settings, context = self._settings, self._context
         since = markers.position_of(settings.from_, work.past, context) if settings.from_ else 0
-        found = survey(work.history, settings.faults, self._counts, since)
+        found, states = survey(work.history, settings.faults, self._counts, since)
         if missed := self._recorder.verify(work, found, self._counts):
-            context.result.notes.append(
+            context.evidence.result.notes.append(
                 f"The states may not hold these as a crash would: {some(list(map(show, missed)))}"
             )
         if not found.changes:
             what = "nothing that only and ignore let count" if work.history.operations else "nothing in the sandbox"
             outside = f"; it wrote outside, to {some(self._swept.outside, 3)}" if self._swept.outside else ""
             raise Unknown(f"there is no crash point: the work changed {what}{outside}")
-        operations, states = work.history.operations, found.states
-        if DISK_FULL in settings.faults:
-            points = [point for point in found.points[:-1] if operations[point].flags & trace.NEEDS_ROOM]
-            if not points:
-                raise Unknown("there is no crash point for disk-full: no operation of the work takes room")
-            states += [State(point, DISK_FULL, found.end, 0, found.end) for point in points]
+        for fault in self._faults:
+            if not fault.is_modelled and all(state.fault != fault.name for state in states):
+                raise Unknown(f"there is no crash point for {fault.name}: {fault.why_no_state}")
+        operations = work.history.operations
         self._swept.points = len(found.points)
         trials = [Trial(work, found, state) for state in states]
         trials.sort(key=lambda trial: trial.state.point < len(operations) or trial.state.has_losses)
@@ -170,33 +182,49 @@ class _Sweep:
     def _advance(self, trial: Trial) -> None:
         assert trial.outcome
         context = self._context
-        trial.outcome.credit(context)
+        context.coverage.add(trial.outcome.coverage)
         self._swept.states += 1
-        context.progress.advanced("crash states", self._swept.states, self._total)
+        context.evidence.progress.advanced("crash states", self._swept.states, self._total)
 
-    def _fill_the_disk(self, trials: list[Trial], work: Recording, setup_lives_on: bool) -> list[Trial]:
-        pending = [trial for trial in trials if trial.state.fault == DISK_FULL]
-        setup = self._scenario.setup if setup_lives_on else []
-        rerun = full_disk.Rerun(
-            self._context, setup, self._work, self._stage, self._recorder, self._store, self._counts
+    def _produce(self, trials: list[Trial], work: Recording, setup_lives_on: bool) -> list[Trial]:
+        """Have each fault finish its states. Those that turn out to repeat another are dropped."""
+        rerun = Rerun(
+            parent=self._context,
+            first=work,
+            setup=self._scenario.setup if setup_lives_on else [],
+            work=self._work,
+            restorer=self._restorer,
+            recorder=self._recorder,
+            counts=self._counts,
+            journals=self._journals,
         )
-        repeats = full_disk.leave_states(pending, rerun, work, self._journals)
-        for trial in pending:
-            if trial.outcome:
-                self._advance(trial)
+        repeats: set[Trial] = set()
+        for fault in self._faults:
+            own = [trial for trial in trials if trial.state.fault == fault.name]
+            answers = fault.produce([trial.state for trial in own], rerun)
+            for done, (trial, answer) in enumerate(zip(own, answers, strict=True), 1):
+                if answer is None:
+                    repeats.add(trial)
+                elif isinstance(answer, Problem):
+                    trial.outcome = Outcome([failure(answer, None)])
+                    self._advance(trial)
+                else:
+                    trial.state, trial.rerun = answer
+                if not fault.is_modelled:
+                    self._context.evidence.progress.advanced(f"runs under {fault.name}", done, len(own))
         self._total -= len(repeats)
         return [trial for trial in trials if trial not in repeats]
 
     def _interrupt_recoveries(self, trials: list[Trial], recovery: Recovery) -> Iterator[Trial]:
         """Tries each state under the tracer, and gives the states that its recovery could leave."""
-        faults = [fault for fault in self._settings.faults if fault != DISK_FULL] or ["kill"]
+        faults = [fault.name for fault in self._faults if fault.is_modelled] or [Kill.name]
         known = {(trial.state.image.key, trial.state.seen) for trial in trials}
         for trial in [trial for trial in trials if not trial.outcome]:
             state = trial.state
             trial.outcome, made = recovery.record(
                 state.image, trial.source.past, state.seen, self._recorder, next(self._journals)
             )
-            found = survey(made.history, faults, self._counts)
+            found, states = survey(made.history, faults, self._counts)
             if not trial.outcome.failures:
                 try:
                     self._recorder.verify(made, found, self._counts)
@@ -207,14 +235,14 @@ class _Sweep:
                 continue
             self._swept.points += len(found.points)
             quiet_until = markers.first_output(made.past, state.seen, self._context)
-            for inner in found.states:
+            for inner in states:
                 identity = inner.image.key, state.seen
                 if inner.seen > quiet_until or identity not in known:
                     known.add(identity)
                     yield Trial(made, found, inner, after=trial)
 
 
-def _filter(wanted: list[Glob], unwanted: list[Glob], context: Context) -> Callable[[str], bool]:
+def _filter(wanted: list[Glob], unwanted: list[Glob], context: RunContext) -> Callable[[str], bool]:
     root, data = context.sandbox.root, context.sandbox.data
     only, ignore = ([glob.covering(data) for glob in globs] for globs in (wanted, unwanted))
 

@@ -6,19 +6,22 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from harness.context.context import Context
-from harness.context.sandbox import Sandbox
 from harness.errors import Misuse, Unknown
 from harness.interrupts import shielded
+from harness.live.context import RunContext
 from harness.process import ledger
+from harness.process.host import host
+from harness.sandbox.folders import Sandbox
+from harness.sandbox.listing import Scanner
+from harness.scenario.builder import swept
 from harness.scenario.document import parse_document
 from harness.scenario.load import from_document
 from harness.scenario.model import Scenario
-from harness.scenario.sweeping import Request, split, swept
-from harness.sweep import cases, isolation
-from harness.sweep.content import Store
-from harness.sweep.recovery import Recovery
-from harness.sweep.stage import Stage
+from harness.scenario.sweeping import Request, split
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.restoring import Restorer
+from harness.sweep.recover import cases
+from harness.sweep.recover.recovery import Recovery
 from harness.syntax.nodes import Collector, Place, Source, from_value
 
 
@@ -41,49 +44,53 @@ class Replay:
         self._is_taken = self._root.exists()
         if self._is_taken:
             try:
-                isolation.withdraw()
+                host.use_private_mounts()
             except OSError:
                 raise Unknown(
                     f"the state belongs at {self._root}, which exists; if --keep left it, remove it"
                 ) from None
 
-    def test(self, scenario: Scenario, context: Context) -> None:
-        case, result = self.case, context.result
+    def test(self, scenario: Scenario, context: RunContext) -> None:
+        case, result = self.case, context.evidence.result
         _, crash, steps = split(scenario.steps)
         with ExitStack() as stack:
-            store = Store(stack.enter_context((context.scratch / "blocks").open("x+b")).fileno())
+            store = FileStore(stack.enter_context((context.sandbox.scratch / "blocks").open("x+b")).fileno())
             image, past = (
                 cases.image_of(case, self.folder, store),
-                cases.past_of(case, self.folder, context.scratch / "past"),
+                cases.past_of(case, self.folder, context.sandbox.scratch / "past"),
             )
             sandbox = stack.enter_context(self._sandbox(context))
-            places = {"data": str(sandbox.data), "home": str(sandbox.home), "tmp": str(sandbox.tmp)}
             variables = scenario.variables(
-                places, lambda name: int(str(past.values.get(name) or context.variables.port(name)))
+                sandbox.places(), lambda name: int(str(past.values.get(name) or context.variables.port(name)))
             )
-            parent = replace(context, sandbox=sandbox, variables=variables, app=scenario.app(variables))
-            stack.enter_context(closing(parent))
-            stage = stack.enter_context(closing(Stage(sandbox.root, store)))
-            recovery = Recovery(parent, crash.node.place, steps, stage, cases.versions_of(case), context.scratch)
-            outcome = recovery.show(image, past, past.end, result, context.evidence, context.progress)
-        context.unjudged_crash = outcome.unjudged_crash
+            blueprint = replace(
+                context.blueprint,
+                sandbox=sandbox,
+                scanner=Scanner(sandbox.root),
+                variables=variables,
+                app=scenario.app(variables),
+            )
+            restorer = stack.enter_context(closing(Restorer(sandbox.root, store)))
+            recovery = Recovery(blueprint, crash.node.place, steps, restorer, cases.versions_of(case))
+            outcome = recovery.show(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
+        context.coverage.unjudged_crash = outcome.coverage.unjudged_crash
         for each in result.failures:
             each.message += f" [{case.fault}, {case.moment}]"
             each.stalled = False  # the evidence on that is gathered
 
     @contextmanager
-    def _sandbox(self, context: Context) -> Iterator[Sandbox]:
+    def _sandbox(self, context: RunContext) -> Iterator[Sandbox]:
         """The run's own sandbox stands in where the recorded path is taken."""
         with ExitStack() as stack:
             with shielded():
                 if self._is_taken:
-                    isolation.cover(self._root, context.sandbox.root)
-                    stack.callback(isolation.uncover, self._root)
+                    host.bind_mount(context.sandbox.root, self._root)
+                    stack.callback(host.unmount, self._root)
                 else:
-                    ledger.make_folder_at(self._root)
-                    if context.result.sandbox:
+                    context.sandbox.ledger.make_folder_at(self._root)
+                    if context.evidence.result.sandbox:
                         context.sandbox.remove()
-                        context.result.sandbox = str(self._root)
+                        context.evidence.result.sandbox = str(self._root)
                     else:
                         stack.callback(ledger.remove_folder, self._root)
-            yield Sandbox(self._root)
+            yield replace(context.sandbox, root=self._root)

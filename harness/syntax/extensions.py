@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 class Extensions:
     def __init__(self, noun: str, group: str | None) -> None:
-        self._noun, self._group = noun, group
+        self._noun, self.group = noun, group
 
     @cached_property
     def _offers(self) -> dict[str, list["EntryPoint"]]:
         from importlib.metadata import entry_points
 
         offers: dict[str, list[EntryPoint]] = {}
-        for entry in entry_points(group=self._group) if self._group else ():
+        for entry in entry_points(group=self.group) if self.group else ():
             offers.setdefault(entry.name, []).append(entry)
         return offers
 

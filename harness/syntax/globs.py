@@ -68,7 +68,8 @@ def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
         return below if last else [folder, *below]
     if not _MAGIC.search(_ESCAPED.sub("", part)):
         return [os.path.join(folder, _ESCAPED.sub(r"\1", part))]
-    return [entry.path for entry in _entries(folder) if fnmatch.fnmatchcase(entry.name, part)]
+    matches = re.compile(_translate(part), re.DOTALL).fullmatch
+    return [entry.path for entry in _entries(folder) if matches(f"/{entry.name}")]
 
 
 def _translate(part: str) -> str:

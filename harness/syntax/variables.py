@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from harness.syntax.needs import Need
 from harness.syntax.nodes import closest
 
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -55,6 +56,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def literal(text: str) -> str:
+    """Written so that no part of it is taken for a variable."""
+    return text.replace("$", "$$")
+
+
 def names_in(text: str) -> list[str]:
     """The variables that it uses."""
     references = (found["braced"] or found["bare"] for found in _IN_TEXT.finditer(text))
@@ -70,10 +76,9 @@ class Variables:
         self.secrets: set[str] = set()
         self.uses = 0
         self.pending_uses = 0
-        self.kinds: set[str] = set()
-        """The steps and checks met in a rehearsal."""
         self.specs: list[Any] = []
-        """The same, as they were written."""
+        """The steps and checks met in a rehearsal."""
+        self.needs: set[Need] = set()
         self.programs: set[str] = set()
         """The programs that they need on PATH."""
         self.names: set[str] = set()

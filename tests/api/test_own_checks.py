@@ -80,3 +80,56 @@ def test_two_packages_cannot_offer_one_name(harness, offer, install):
 def test_a_slip_in_a_check_never_passes(harness, offer, body, code, message):
     offer(judging(body))
     harness.run(scenario("{lines: a.txt}")).ends(code, message)
+
+
+OURS = """
+from harness.checks import base
+
+class Later(base.Check):
+    '''Stands for a check of a later release.'''
+    later = argument(TEXT)
+    lines = option(TEXT, "")
+    def judge(self, context):
+        return "ours"
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [("element", "like"), ("like", "element"), ("later", "other"), ("lines", "later")]
+)
+def test_a_users_names_outlast_the_same_ones_in_a_later_release(harness, install, name, option):
+    theirs = f"""
+class Theirs(Check):
+    {name} = argument(TEXT)
+    {option} = option(TEXT, "")
+    def judge(self, context):
+        return f"theirs saw {{self.{option}}}"
+"""
+    harness.write("site/team.py", HEAD + theirs)
+    harness.write("site/sitecustomize.py", HEAD + OURS)
+    install("team", GROUP, {name: "team:Theirs"})
+    harness.run(scenario(f"{{{option}: b, {name}: a}}")).passes("theirs saw b")
+    harness.run(scenario("{later: a}")).passes("theirs" if name == "later" else "ours")
+
+
+@pytest.mark.parametrize(
+    ("need", "body", "seen"),
+    [
+        ("FILE_CONTENTS", "return str([path.name for path in changed_files(context, 'start')])", "['a.txt']"),
+        ("SAMPLING", "return f'over a kilobyte: {peak_memory(context) > 1024}'", "over a kilobyte: True"),
+    ],
+)
+def test_a_check_gets_what_it_declares_and_is_unknown_without(harness, offer, need, body, seen):
+    steps = "app: sh -c 'echo > a.txt; echo up; exec sleep 60'\nsteps: [launch, wait: up, expect: {lines: a}]"
+    offer(judging(body) + f"    needs = [{need}]\n")
+    harness.run(steps).passes(seen)
+    offer(judging(body))
+    harness.run(steps).is_unknown(need)
+
+
+def test_a_check_that_needs_a_display_gets_the_app_one(harness, offer):
+    steps = "app: sh -c 'echo display=$$DISPLAY.'\nsteps: [launch, wait: 'display=:\\d+', expect: {lines: a}]"
+    offer(judging("return ''") + "    needs = [DISPLAY]\n")
+    harness.run(steps).passes()
+    offer(judging("return ''"))
+    harness.run(steps).fails("did not print")

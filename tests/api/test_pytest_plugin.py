@@ -139,11 +139,19 @@ def test_unused_it_loads_nothing_and_writes_nothing(harness, run_pytest):
 
         def test_plain():
             loaded = {name for name in sys.modules if name.partition(".")[0] in ("harness", "yaml", "psutil", "click")}
-            assert loaded == {"harness", "harness.pytest_plugin"}
+            assert loaded == set()
         """,
     )
     run_pytest()[0].passes("1 passed")
     assert not (harness.folder / "reports").exists()
+
+
+def test_a_project_keeps_its_own_module_called_harness(harness, run_pytest):
+    harness.write("tests/harness.py", "THEIRS = True")
+    harness.write("tests/test_theirs.py", "import harness\n\ndef test_theirs():\n    assert harness.THEIRS")
+    run_pytest()[0].passes("1 passed")
+    harness.write("tests/test_ours.py", "def test_ours(crash_harness): ...")
+    run_pytest()[0].ends(1, "1 passed", "tests/harness.py hides it")
 
 
 def test_scales_and_sweeps_give_the_verdicts_of_run(harness, run_pytest):

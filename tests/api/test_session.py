@@ -167,3 +167,20 @@ def test_scales_cannot_pass_in_one_session(session):
     with pytest.raises(ScenarioUnknown, match="scales was not judged"), session as app:
         app.run("echo took 5")
         app.expect(metric=r"took (\d+)", scales="2x")
+
+
+def test_two_sessions_live_side_by_side_each_with_its_own_ledger(tmp_path):
+    def listed(out):
+        return (tmp_path / out / "latest/made.jsonl").read_text()
+
+    app = ["sh", "-c", "echo pid $$$$; exec sleep 60"]
+    with Session(app, out=tmp_path / "one") as one, Session(app, out=tmp_path / "two") as two:
+        for session in (one, two):
+            session.launch()
+            session.wait(r"pid (?P<number>\d+)")
+        for session, own, other in ((one, "one", "two"), (two, "two", "one")):
+            for entry in (str(session.data.parent), f'"pid": {session.expand("$number")},'):
+                assert (entry in listed(own), entry in listed(other)) == (True, False)
+        one.crash()
+        one.expect(processes=0)
+        two.expect(processes=1)

@@ -12,6 +12,9 @@ for name in "SIGKILL SIGSTOP SIGCONT SIGHUP SIGCHLD SIGPIPE SIGALRM setitimer pt
     delattr(signal, name)
 for name in "geteuid getuid killpg fork O_NONBLOCK O_NOFOLLOW sysconf".split():
     delattr(os, name)
+sys.platform = "win32"
+import harness.process.host
+sys.platform = "linux"
 from harness.cli import main
 main()
 """

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from harness.context.cursor import Cursor
-from harness.context.journal import LONGEST_LINE, Journal, LineReader
+from harness.output.cursor import Cursor
+from harness.output.journal import LONGEST_LINE, Journal, LineReader
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_each_marker_is_found_once_whether_or_not_its_line_was_whole(journal):
 
 
 def test_a_number_that_may_still_grow_is_not_matched_yet(journal, monkeypatch):
-    monkeypatch.setattr("harness.context.cursor.PROMPT_SETTLES", math.inf)
+    monkeypatch.setattr("harness.output.cursor.PROMPT_SETTLES", math.inf)
     cursor, pattern = Cursor(LineReader(journal, 0)), re.compile(r"port (\d+)")
     journal.append(1, 0, b"port 80")
     assert not cursor.find(pattern, journal.now(), math.inf, ended=False, whole_line=False)

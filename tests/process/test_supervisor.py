@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 from support import is_alive, until
 
-from harness.context.journal import LIMIT, Journal, LineReader
 from harness.errors import Misuse
+from harness.output.journal import LIMIT, Journal, LineReader
 from harness.process.child import Child, Command, Sink, await_news
 
 # Eight children in three groups, each of which would notice the end of any other process.

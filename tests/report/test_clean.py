@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import is_alive, until
 
-from harness.process.identity import birthmark
+from harness.process.host import host
 
 PASSING = "steps: [run: 'true']"
 # Its child is orphaned at once, and neither minds a hang-up.
@@ -83,7 +83,7 @@ def test_it_spares_a_recycled_pid_and_folders_that_are_not_ours(harness, bystand
     (sandbox / "data/link").symlink_to(precious)
     link = harness.folder / "crash-harness-0123456789"
     link.symlink_to(precious)
-    machine, _, tick = birthmark(bystander.pid).rpartition(" ")
+    machine, _, tick = host.birthmark(bystander.pid).rpartition(" ")
     add_to_ledger(
         harness,
         {"pid": bystander.pid, "role": "app", "born": f"{machine} {float(tick) - 1:.0f}"},

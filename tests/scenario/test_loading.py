@@ -99,7 +99,7 @@ def test_a_step_may_use_what_an_earlier_one_defines(read):
           - {start: cat, name: server}
           - wait: {output: '(?P<token>.+)', from: server}
     """)
-    assert scenario.kinds == {"run", "sleep", "start", "wait", "output"}
+    assert {spec.form.kind for spec in scenario.foreseen} == {"run", "sleep", "start", "wait", "output"}
 
 
 def test_an_emoji_may_be_escaped_as_json_does(read):
@@ -141,7 +141,12 @@ steps:
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(read, saved):
     def essence(scenario):
-        return scenario.name, scenario.steps[1].settled["timeout"], scenario.steps[2].settled, scenario.kinds
+        return (
+            scenario.name,
+            scenario.steps[1].settled["timeout"],
+            scenario.steps[2].settled,
+            {spec.form.kind for spec in scenario.foreseen},
+        )
 
     assert essence(*read(saved)) == essence(*read(CLEAN))
 

@@ -9,7 +9,7 @@ import pytest
 from harness.screen.causes import REASONS
 from harness.screen.diagnosis import describe_crash, diagnose
 from harness.screen.explain import explanation, probe_line
-from harness.screen.observations import AppSeen, Crash, Dom, Pixels, ProcessSeen, WindowSeen
+from harness.screen.observations import AppSeen, Dom, Pixels, ProcessSeen, RendererCrash, WindowSeen
 
 
 def random_app(dice):
@@ -20,7 +20,7 @@ def random_app(dice):
         counts = {name: dice.randrange(2) for name in ("content", "undisplayed", "surfaces")}
         return WindowSeen(
             title="\x1b[31m##[error]\n",
-            crash=rarely(Crash(), Crash("killed", 9)),
+            crash=rarely(RendererCrash(), RendererCrash("killed", 9)),
             silent_for=rarely(0.0, 0.5, 3.0),
             frameless_for=rarely(0.5, 3.0),
             visible=rarely(False, otherwise=True),
@@ -67,12 +67,12 @@ def test_green_needs_proof_and_the_order_of_windows_is_no_matter():
 @pytest.mark.parametrize(
     ("crash", "words"),
     [
-        (Crash(), "how it ended is told only"),
-        (Crash("killed", 9), "was killed by SIGKILL"),
-        (Crash("crashed", 133), "a failed check, or out of memory"),
-        (Crash("crashed", 5, out_of_memory=True), "ran out of memory"),
-        (Crash("abnormal", 3 << 8), "exited with status 3"),
-        (Crash("crashed", -1073741819), "code -1073741819"),
+        (RendererCrash(), "how it ended is told only"),
+        (RendererCrash("killed", 9), "was killed by SIGKILL"),
+        (RendererCrash("crashed", 133), "a failed check, or out of memory"),
+        (RendererCrash("crashed", 5, out_of_memory=True), "ran out of memory"),
+        (RendererCrash("abnormal", 3 << 8), "exited with status 3"),
+        (RendererCrash("crashed", -1073741819), "code -1073741819"),
     ],
 )
 def test_a_crash_is_described_only_as_far_as_it_is_proven(crash, words):

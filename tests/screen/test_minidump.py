@@ -6,7 +6,7 @@ import struct
 import pytest
 from support import until
 
-from harness.screen.minidump import Unreadable, read_dump
+from harness.screen.chromium.minidump import Unreadable, read_dump
 
 
 def build(*, system, processor, code, padded):

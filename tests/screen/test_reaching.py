@@ -15,8 +15,8 @@ import pytest
 from desktop import App, Desktop, chromium_command, says, stopped
 from support import FIXTURES
 
-from harness.screen import discovery
-from harness.screen.attaching import find_app
+from harness.screen.chromium import discovery
+from harness.screen.probe.attaching import find_app
 
 PAGES = [sys.executable, FIXTURES / "pages.py"]
 
@@ -203,7 +203,7 @@ def test_a_green_probe_imports_little(harness, desktop):
     outcome = harness("probe", desktop.port, "--timeout", "60s", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in outcome.ends(0).stderr.splitlines()}
     assert "websocket" in imported
-    assert not imported & {"msgspec", "yaml", "rich", "harness.context", "harness.process.pool"}
+    assert not imported & {"msgspec", "yaml", "rich", "harness.live", "harness.process.pool"}
 
 
 class TestFlightRecorder:

@@ -7,13 +7,16 @@ import stat
 
 import pytest
 
-from harness.process import trace
-from harness.sweep.content import EMPTY, Store, key_of_file
-from harness.sweep.image import Entry, Image, Paths
-from harness.sweep.operations import Operation
-from harness.sweep.stage import Stage, read_image
-from harness.sweep.states import History, survey
-from harness.sweep.trie import Trie
+from harness import trace
+from harness.sweep.disk.blocks import FileStore, key_of_file
+from harness.sweep.disk.restoring import Restorer, read_image
+from harness.sweep.faults.base import survey
+from harness.sweep.model.content import EMPTY
+from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.history import History
+from harness.sweep.model.image import Entry, Image, Paths
+from harness.sweep.model.operations import Operation
+from harness.sweep.model.trie import Trie
 
 FILE, FOLDER = stat.S_IFREG | 0o644, stat.S_IFDIR | 0o755
 
@@ -21,7 +24,7 @@ FILE, FOLDER = stat.S_IFREG | 0o644, stat.S_IFDIR | 0o755
 @pytest.fixture
 def store(tmp_path):
     with (tmp_path / "blocks").open("w+b") as file:
-        yield Store(file.fileno())
+        yield FileStore(file.fileno())
 
 
 def bytes_of(content, store):
@@ -143,14 +146,14 @@ class Disk:
         )
 
     def states(self, *faults, counts=bool, since=0):
-        found = survey(self.history(), faults, counts, since)
-        return [(state.fault, state.seen, plain(state.image, self.store)) for state in found.states]
+        _, states = survey(self.history(), faults, counts, since)
+        return [(state.fault, state.seen, plain(state.image, self.store)) for state in states]
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_what_is_lost_is_what_a_naive_model_loses(store, seed):
     disk, draw = Disk(store), random.Random(seed)
-    model = disk.history().model(losses=2)
+    model = disk.history().model(losses=[Loss(data=True), Loss(names=True), Loss(data=True, names=True)])
     keys = {}
     for index in range(100):
         disk.churn(draw)
@@ -171,11 +174,11 @@ def test_any_state_is_put_back_whatever_the_last_recovery_did(store, tmp_path, s
     disk, draw = Disk(store), random.Random(seed)
     for _ in range(60):
         disk.churn(draw)
-    states = survey(disk.history(), ["power-strict"], bool).states
+    _, states = survey(disk.history(), ["power-strict"], bool)
     root, outside = tmp_path / "root", tmp_path / "outside"
     outside.mkdir()
     (outside / "a").write_text("not ours")
-    stage = Stage(root, store)
+    stage = Restorer(root, store)
     for state in draw.choices(states, k=80):
         stage.put(state.image)
         real = read_image(root, store, state.image.paths)
@@ -208,7 +211,7 @@ def disturb(path, draw, outside):
 
 def test_a_state_that_is_put_back_leaves_untouched_files_alone(store, tmp_path):
     still = Image(Paths()).put("still", Entry(1, FILE, 5))
-    stage = Stage(tmp_path / "root", store)
+    stage = Restorer(tmp_path / "root", store)
     stage.put(still)
     before = (tmp_path / "root/still").stat()
     stage.put(still.put("other", Entry(2, FILE, 5)))

@@ -298,7 +298,7 @@ def test_a_saved_state_replays_from_anywhere_with_its_path_output_and_variables(
     ],
 )
 def test_a_damaged_case_is_refused(harness, change, why):
-    case = shutil.copytree(ROOT / "tests/formats/case-1", harness.folder / "case") / "case.json"
+    case = shutil.copytree(ROOT / "tests/release/case-1", harness.folder / "case") / "case.json"
     case.write_text(json.dumps(json.loads(case.read_text()) | change))
     harness("replay", case.parent).is_refused(why)
 

@@ -10,21 +10,21 @@ from pathlib import Path
 
 from churn import fingerprint
 
-from harness.context.journal import Journal
-from harness.process.child import Child, Command, Recording, Sink, await_news
-from harness.sweep.content import Store
-from harness.sweep.model import Model
-from harness.sweep.operations import read_trace
-from harness.sweep.stage import Stage, listing, read_image
+from harness.output.journal import Journal
+from harness.process.child import Child, Command, Sink, TraceOrders, await_news
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.restoring import Restorer, listing, read_image
+from harness.sweep.model.filesystem import Model
+from harness.sweep.record.reading import read_trace
 
 
 def main(folder, argv):
     root, data = folder / "root", folder / "root" / "data"
     data.mkdir(parents=True, exist_ok=True)
-    store, journal = Store(os.open(folder / "blocks", os.O_RDWR | os.O_CREAT)), Journal(folder / "journal")
+    store, journal = FileStore(os.open(folder / "blocks", os.O_RDWR | os.O_CREAT)), Journal(folder / "journal")
     start, inodes = read_image(root, store), {info.st_ino: path for path, info in listing(root)}
     with (folder / "trace").open("w+b") as file:
-        recording = Recording(file.name, str(root), str(journal.path), None, None)
+        recording = TraceOrders(file.name, str(root), str(journal.path), None, None)
         command = Command(argv, data, os.environ, terminal=(80, 24), traced=True, recording=recording)
         with closing(Child(command, Sink(journal.path, 1, 1 << 30))) as child:
             deadline = time.monotonic() + 120
@@ -32,7 +32,7 @@ def main(folder, argv):
                 await_news([child], 1, output=False)
         found, real = read_trace(file, 0), fingerprint(data)
         frames = list(journal.frames(0, journal.now()))
-        model, stage, states = Model(start, inodes, store, found.read), Stage(root, store), []
+        model, stage, states = Model(start, inodes, store, found.read), Restorer(root, store), []
         for index, operation in enumerate([*found.operations, None]):
             stage.put(model.live.image)
             seen = operation.seen if operation else journal.now()

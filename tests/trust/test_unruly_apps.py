@@ -21,7 +21,7 @@ def unruly(harness):
     """Runs a script as the app, then checks that its sandbox and its recorded processes are gone."""
 
     def run(script, steps, terminal="false", **options):
-        harness.write("app.sh", f'echo "$PWD" > "$1/sandbox"; echo $$ >> "$1/pids"\n{script}')
+        harness.write("app.sh", f'[ -e "$1/sandbox" ] || echo "$PWD" > "$1/sandbox"; echo $$ >> "$1/pids"\n{script}')
         app = f"{{command: [sh, $here/app.sh, $here], terminal: {terminal}}}"
         outcome = harness.run(f"app: {app}\nsteps: [launch, {steps}]", preexec_fn=cap_memory, **options)
         assert not Path((harness.folder / "sandbox").read_text().strip()).parent.exists(), outcome.stdout

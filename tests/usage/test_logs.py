@@ -4,7 +4,7 @@ import json
 import os
 import random
 
-from harness.context.tailing import Tail
+from harness.output.tailing import Tail
 
 
 def run(harness, script, *steps, logs="*.log", setup=()):

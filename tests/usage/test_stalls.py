@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from harness.context.journal import Journal
+from harness.output.journal import Journal
 
 TOOLS = {"paired": r"start (\w+)", "closed_by": r"end (\w+)|reset"}
 

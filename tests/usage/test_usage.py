@@ -9,8 +9,8 @@ import pytest
 from support import FIXTURES
 
 from harness.checks._distribution import MOST_EXACT, Distribution
-from harness.context.thinning import Thinned
 from harness.process.sampling import activity
+from harness.record.downsampling import Downsampled
 
 APP = """
     import os, subprocess, sys, time
@@ -111,7 +111,7 @@ def test_every_run_records_each_process_by_role(harness):
 
 
 def test_thinning_keeps_the_peak_and_an_even_spread():
-    series = Thinned(100, lambda one, other: (one[0], max(one[1], other[1])))
+    series = Downsampled(100, lambda one, other: (one[0], max(one[1], other[1])))
     for moment in range(72_000):
         series.add((moment, 9 if moment == 31_337 else 1))
     assert 50 <= len(series.items) <= 100

@@ -1,4 +1,4 @@
-"""Every process that a launch led to. This is all that differs between systems."""
+"""Every process that a launch led to. Each system has its own way to find them."""
 
 from abc import ABC, abstractmethod
 

@@ -21,9 +21,9 @@ from harness.process.supervisor.spawning import Spawned, Untraceable, spawn
 
 TYPE_CHECKING = False  # importing typing would cost every supervisor
 if TYPE_CHECKING:
-    from harness.process.supervisor.tracer import Tracer
+    from harness.process.linux.tracing.tracer import Tracer
 
-    Recording = tuple[str, str, str, str | None, tuple[str, int] | None]
+    TraceOrders = tuple[str, str, str, str | None, tuple[str, int] | None]
 
 KILL_LIMIT = 10.0
 _REMEMBERED_EXITS = 1000
@@ -177,38 +177,37 @@ class Supervisor:
         terminal: tuple[int, int] | None,
         interactive: bool,
         output: tuple[str, int, int],
-        tracing: "tuple[bool, Recording | None] | None" = None,
+        tracing: "tuple[bool, TraceOrders | None] | None" = None,
         load_list: str | None = None,
-    ) -> int | str | tuple[str]:
-        """Returns the pid, or why it could not start, or in a tuple why it could not be traced."""
+    ) -> tuple[int, int | str]:
         self._family, self._tracer = self._untraced_family, None
         loads = None
         if load_list:
-            from harness.process.supervisor.loading import LoadLog
+            from harness.process.linux.tracing.loads import LoadLog
 
             loads = LoadLog(load_list)
         try:
             os.chdir(cwd)
             self._spawned = spawn(program, argv, env | self._family.tag(), terminal, interactive, bool(tracing), loads)
         except Untraceable as error:
-            return (str(error),)
+            return wire.CANNOT_TRACE, str(error)
         except (OSError, ValueError) as error:
-            return getattr(error, "strerror", None) or str(error)
+            return wire.CANNOT_START, getattr(error, "strerror", None) or str(error)
         finally:
             os.chdir("/")
         self._status, self._gone, self._rung, self._orphan_exits = None, False, False, {}
         self._peak_memory = 0
         self._drain = Drain(self._spawned, *output)
         if tracing or loads:
-            from harness.process.supervisor.tracer import Tracer
+            from harness.process.linux.tracing.tracer import Tracer
 
             in_step, recording = tracing or (False, None)
             self._family = self._tracer = Tracer(self._family, self._spawned, self._drain_for_tracer, in_step, loads)
             if recording:
                 self.record(recording)
-        return self._spawned.pid
+        return wire.STARTED, self._spawned.pid
 
-    def record(self, recording: "Recording") -> None:
+    def record(self, recording: "TraceOrders") -> None:
         if self._tracer and not self._gone:
             self._tracer.record(*recording)
 
@@ -264,11 +263,11 @@ def main(requests: int, replies: int, bell: int, portable: bool) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     family: Family
     if portable:
-        from harness.process.supervisor.portable import PortableFamily
+        from harness.process.posix.family import PortableFamily
 
         family = PortableFamily()
     else:
-        from harness.process.supervisor.linux import LinuxFamily
+        from harness.process.linux.family import LinuxFamily
 
         family = LinuxFamily()
     Supervisor(family, requests, replies, bell).serve()

@@ -17,7 +17,7 @@ TYPE_CHECKING = False  # importing typing or collections would cost every superv
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from harness.process.supervisor.loading import LoadLog
+    from harness.process.linux.tracing.loads import LoadLog
 
 _RESTORED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
@@ -68,7 +68,7 @@ def spawn(
 
     try:
         if traced or loads:
-            from harness.process.supervisor import tracer
+            from harness.process.linux.tracing import tracer
 
             # LeakSanitizer traces the process itself, and fails it where it cannot.
             env["LSAN_OPTIONS"] = f"{env.get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")

@@ -1,0 +1,83 @@
+"""What checks and steps are given. A context has no state of its own: it only names the parts of one run."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.live.clock import Clock
+from harness.live.coverage import Coverage
+from harness.live.evidence import Evidence, EvidenceFolder
+from harness.live.mode import Mode
+from harness.live.monitor import Monitor
+from harness.live.observers import Observers
+from harness.live.output import RunOutput
+from harness.live.processes import Processes
+from harness.live.settings import AppSettings
+from harness.live.snapshots import Snapshots
+from harness.output.capture import Captured, capture
+from harness.process.child import Command
+from harness.record.progress import Progress
+from harness.record.run import ScenarioResult
+from harness.sandbox.folders import Sandbox
+from harness.sandbox.listing import Scanner
+from harness.syntax.forms import Spec
+from harness.syntax.needs import Needs
+from harness.syntax.variables import Variables
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Context:
+    """What a check may look at."""
+
+    sandbox: Sandbox
+    variables: Variables
+    app: AppSettings | None
+    mode: Mode
+    clock: Clock
+    processes: Processes
+    output: RunOutput
+    snapshots: Snapshots
+    evidence: Evidence
+    observers: Observers
+
+    def path(self, path: str) -> Path:
+        return self.sandbox.data / path
+
+    def command(self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str = ".") -> Command:
+        orders = self.mode.recording.orders if self.mode.recording else None
+        env = {**self.sandbox.environment, **(env or {})}
+        return Command(argv, self.path(cwd), env, traced=self.mode.traced, recording=orders)
+
+    def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
+        """Run a command in `$data` to its end, by default within the step's timeout."""
+        return capture(self.command(argv), deadline or self.clock.deadline, self.sandbox.scratch, self.sandbox.ledger)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    """What a run is assembled from. A sweep assembles one for each state, from a changed copy of its own."""
+
+    sandbox: Sandbox
+    scanner: Scanner
+    variables: Variables
+    app: AppSettings | None
+    timeout: float
+    needs: Needs
+    foreseen: Sequence[Spec[Any]]
+    """The scenario's steps and checks, whether or not the run gets to them."""
+    mode: Mode
+    result: ScenarioResult
+    folder: EvidenceFolder
+    progress: Progress
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RunContext(Context):
+    """What steps and observers get as well: they wait, and they keep the books."""
+
+    monitor: Monitor
+    coverage: Coverage
+    random: random.Random
+    blueprint: Blueprint

@@ -1,0 +1,56 @@
+"""Whose listener is it? A stranger's answer says nothing about the app."""
+
+import ipaddress
+import socket
+
+from harness.errors import Failed, NoAnswer, Unknown
+from harness.live.context import Context
+from harness.process import table
+
+_EVERYWHERE = {"127.0.0.1": ("0.0.0.0", "::"), "::1": ("::",)}
+
+
+def loopback_addresses(host: str) -> list[str]:
+    """Raises ValueError for any other host: the run cannot have started its listener."""
+    if host in ("localhost", "0.0.0.0"):
+        return ["127.0.0.1", "::1"]
+    try:
+        if ipaddress.ip_address(host).is_loopback:
+            return [host]
+    except ValueError:
+        pass
+    raise ValueError(f"{host} is not a loopback address, so the run cannot have started its listener")
+
+
+def is_ours(context: Context, address: str, port: int) -> bool:
+    serving = {address, f"::ffff:{address}", *_EVERYWHERE.get(address, _EVERYWHERE["127.0.0.1"])}
+    return any(serving.intersection(table.listening_addresses(pid, port)) for pid in context.processes.pids())
+
+
+def _dial(address: str, port: int, timeout: float) -> socket.socket | None:
+    try:
+        return socket.create_connection((address, port), timeout)
+    except TimeoutError:
+        raise NoAnswer(f"port {port} neither accepted nor refused a connection") from None
+    except OSError:
+        return None
+
+
+def connect(context: Context, host: str, port: int, timeout: float) -> socket.socket:
+    """A connection to a listener that this run started."""
+    try:
+        addresses = loopback_addresses(host)
+    except ValueError as error:
+        raise Unknown(str(error)) from None
+    for address in addresses:
+        # Looked for before and after: a server may close its listener once it has accepted us.
+        ours = is_ours(context, address, port)
+        if not (connection := _dial(address, port, timeout)):
+            continue
+        if ours or is_ours(context, address, port):
+            return connection
+        connection.close()
+        if again := _dial(address, port, timeout):  # else it was ours, and died in between
+            again.close()
+            raise Unknown(f"port {port} has a listener that this run did not start; use $port for a free one")
+    raise Failed(f"nothing accepts connections on port {port}")

@@ -1,0 +1,1 @@
+"""What video and audio files really hold. It knows nothing of scenarios."""

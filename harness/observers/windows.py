@@ -1,0 +1,280 @@
+"""The app's windows, as steps and checks see them. No client is loaded until there is one."""
+
+import json
+import math
+import re
+import time
+from typing import TYPE_CHECKING
+
+from harness.errors import Failed, NoAnswer, Problem, Unknown
+from harness.live.context import RunContext
+from harness.live.monitor import TICK
+from harness.live.processes import Role, Started
+from harness.observers.base import RunObserver
+from harness.observers.endpoints import Seeker
+from harness.process import display
+from harness.screen.causes import PATIENCE
+from harness.screen.chromium import launching
+from harness.syntax.needs import Need
+from harness.units import show_status, some
+
+if TYPE_CHECKING:
+    from harness.screen.chromium.browser import Browser
+    from harness.screen.chromium.driving import Driver
+    from harness.screen.chromium.look import Wanted
+    from harness.screen.chromium.window import Window
+    from harness.screen.diagnosis import Diagnosis
+
+DISPLAY = Need("a display for the app's windows")
+PAGE_LOADS = Need("a count of page loads from each snapshot on")
+PAGE_HEAPS = Need("the size of each page's heap at each snapshot")
+_NO_ENDPOINT = (
+    "the app printed no `DevTools listening on` line, and does not listen on $cdp_port; "
+    "start it with --remote-debugging-port=0"
+)
+_NO_XVFB = "There is no display, and no Xvfb to make one. If the app needs one, install it (Debian: xvfb)."
+_STARTING = ("no-cdp", "main-unresponsive", "no-window", "loading")
+_STILL_FRESH = 0.5
+_VISIBILITY_LIMIT = 2.0
+
+
+class Windows(RunObserver):
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self.moments: dict[str, float] = {}
+        """When each snapshot was taken."""
+        self.heaps: dict[str, dict[str, int]] = {}
+        """By snapshot and window."""
+        self.latest: Diagnosis | None = None
+        self._latest_at = 0.0
+        self._seekers: list[Seeker] = []
+        self._seeking: list[Seeker] = []
+        self._expected = False
+        self._has_been_green = False
+        self._display: display.VirtualDisplay | None = None
+        self._lacks_display = False
+
+    def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
+        context = self.context
+        self._expected = (
+            DISPLAY in context.blueprint.needs
+            or "cdp_port" in context.variables.values
+            or launching.has_debugging_port(argv)
+        )
+        if self._expected and display.is_needed(env) and not launching.is_headless(argv):
+            self._lacks_display = not display.is_installed()
+            if not self._lacks_display:
+                self._display = self._display or display.VirtualDisplay(context.sandbox.scratch, context.sandbox.ledger)
+                env.update(self._display.environment())
+
+    def launched(self, launch: Started) -> None:
+        self._seekers = [each for each in self._seekers if each.browsers or not each.launch.child.gone]
+        self._seekers.append(Seeker(self.context, launch, expected=self._expected))
+        self._seeking = [each for each in self._seekers if not each.launch.child.gone]
+        self._has_been_green = False
+
+    def tick(self) -> None:
+        for seeker in self._seeking:
+            if not seeker.launch.child.gone:
+                seeker.seek()
+
+    def catch_up(self) -> None:
+        """Console lines are appended as they come, and a marker must not wait for a search."""
+
+    def close(self) -> None:
+        for seeker in self._seekers:
+            seeker.close()
+        if self._display:
+            self._display.close()
+
+    # Finding a window.
+
+    @property
+    def browser(self) -> "Browser | None":
+        """The latest launch's. A second launch that only hands over to the first has none of its own."""
+        return next(
+            (each.browser for each in reversed(self._seeking) if not each.launch.child.gone and each.browser), None
+        )
+
+    def every_window(self) -> "list[Window]":
+        """Of all launches, the closed ones too."""
+        browsers = [browser for seeker in self._seekers for browser in seeker.browsers]
+        return [window for browser in browsers for window in browser.every_window if window.is_the_apps]
+
+    def how_it_ended(self) -> str | None:
+        latest = self.context.processes.latest()
+        living = self.context.processes.living(Role.APP)
+        # A launcher that ends well may have left the real app behind.
+        if any(not (each.main_ended and (each.asked or each.main_status)) for each in living):
+            return None
+        return "the app " + ("has ended" if latest.main_status is None else show_status(latest.main_status))
+
+    def _refusal(self) -> str | None:
+        return next((each.refusal for each in self._seeking if each.refusal), None)
+
+    def _why_unreachable(self) -> str:
+        browsers = self._seekers[-1].browsers
+        return self._refusal() or (browsers[-1].connection.lost if browsers else None) or _NO_ENDPOINT
+
+    def attached(self, deadline: float) -> "Browser":
+        while not ((browser := self.browser) and browser.ready):
+            if ending := self.how_it_ended():
+                raise Unknown(f"there is no window: {ending}")
+            if browser and time.monotonic() >= deadline:
+                raise NoAnswer("the app's main process does not answer on its DevTools port")
+            if not browser and (self._refusal() or time.monotonic() >= deadline):
+                raise Unknown(self._why_unreachable())
+            self._pause(deadline)
+        return browser
+
+    def drivers(self, pattern: re.Pattern[str] | None, deadline: float | None = None) -> "list[Driver]":
+        """One for each window that matches, once there is one that has a page of its own."""
+        from harness.screen.chromium.driving import Driver
+
+        deadline = deadline or self.context.clock.deadline
+        while True:
+            browser, is_last = self.attached(deadline), time.monotonic() >= deadline
+            titles = browser.refresh_titles() if pattern else None
+            while titles and not titles.done and time.monotonic() < deadline:
+                self._pause(deadline)
+            windows = [each for each in browser.windows(pattern) if each.session]
+            if any(each.has_page for each in windows) or (windows and is_last):
+                return [Driver(browser, each, deadline, self._pause) for each in windows]
+            if is_last:
+                others = some([f"{each} ({each.url})" for each in browser.windows()])
+                message = f"no window matches /{pattern.pattern}/" if pattern else "the app has no window"
+                raise NoAnswer(message, actual=others or None)
+            retry = time.monotonic() + TICK
+            while time.monotonic() < retry:  # each answer above ends a pause
+                self._pause(retry)
+
+    def driver(self, pattern: re.Pattern[str] | None) -> "Driver":
+        """Of several windows, the first to have opened that is not hidden."""
+        drivers = self.drivers(pattern)
+        if len(drivers) == 1:
+            return drivers[0]
+        limit = time.monotonic() + _VISIBILITY_LIMIT
+        for driver in drivers:
+            reply = driver.window.evaluate("document.visibilityState")
+            while not (reply.done or driver.window.crashed or driver.window.dialog) and time.monotonic() < limit:
+                self._pause(limit)
+            if reply.value != "hidden":
+                return driver
+        return drivers[0]
+
+    def _pause(self, until: float) -> None:
+        self.context.monitor.pause(until)
+        self.tick()  # inside a `watch`, the context does not
+
+    # Judging.
+
+    def examine(
+        self,
+        wanted: "Wanted",
+        patience: float,
+        *,
+        start_by: float = 0,
+        sought: str = "healthy",
+        crashes_since: float = math.inf,
+    ) -> "Diagnosis":
+        """Until its first GREEN, a launch has until `start_by` to bring up a page; `patience` counts from then."""
+        from harness.screen.chromium.examine import Examination
+        from harness.screen.diagnosis import diagnose
+        from harness.screen.observations import AppSeen
+
+        context = self.context
+        context.processes.refresh()
+        began = time.monotonic()
+        deadline, start_by = began + patience, 0 if self._has_been_green else start_by
+        examined, examination, was_starting = None, None, False
+        while True:
+            if ending := self.how_it_ended():
+                diagnosis = diagnose(AppSeen(exited=ending, launched=True))
+                break
+            if browser := self.browser:
+                if browser is not examined or not examination:
+                    examined, examination = (
+                        browser,
+                        Examination(browser, wanted, launched=True, crashes_since=crashes_since),
+                    )
+                diagnosis, is_settled = examination.step(), examination.is_settled
+            else:
+                diagnosis = diagnose(AppSeen(unreachable=self._why_unreachable(), launched=True))
+                is_settled = bool(self._refusal())
+            now, is_starting = time.monotonic(), diagnosis.cause in _STARTING
+            if is_starting and diagnosis.cause == sought and now >= began + patience:
+                break
+            if is_starting and not was_starting and now < start_by:
+                deadline, was_starting = max(deadline, start_by), True
+            elif was_starting and not is_starting and diagnosis.window and diagnosis.window.pixels:
+                deadline, start_by, was_starting = min(deadline, now + patience), 0, False
+            if is_settled or now >= deadline:
+                break
+            self._pause(deadline)
+        if examination:
+            diagnosis = examination.with_stack(diagnosis, self._pause)
+        self._has_been_green |= diagnosis.cause == "healthy"
+        self.latest, self._latest_at = diagnosis, time.monotonic()
+        return diagnosis
+
+    def snapshot(self, name: str) -> None:
+        context = self.context
+        self.heaps[name] = {}
+        if name == "crash":  # the app may have reloaded a window already
+            self.moments[name] = (
+                context.clock.began + context.evidence.result.events[-1].at if context.evidence.result.events else 0
+            )
+            return
+        is_up = self.browser or (self._expected and context.processes.living(Role.APP))
+        if is_up and any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS))):
+            self._measure_pages(self.heaps[name])
+        self.moments[name] = time.monotonic()
+
+    def _measure_pages(self, heaps: dict[str, int]) -> None:
+        """A page that cannot be measured is left out, which makes a check on it UNKNOWN."""
+        try:
+            for driver in self.drivers(None, self.context.clock.patience()):
+                if self.context.blueprint.needs.may_have(PAGE_HEAPS) and not (
+                    driver.window.crashed or driver.window.dialog
+                ):
+                    heaps[driver.window.id] = driver.heap_size()
+        except (Failed, Unknown):
+            return
+
+    def explain_failure(self) -> None:
+        context = self.context
+        if self._lacks_display:
+            context.evidence.result.notes.append(_NO_XVFB)
+        diagnosis, browser = self.latest, self.browser
+        if not (diagnosis and time.monotonic() - self._latest_at < _STILL_FRESH):
+            if not browser:
+                return
+            from harness.screen.chromium.examine import Examination
+            from harness.screen.chromium.look import Wanted
+
+            try:
+                diagnosis = Examination(browser, Wanted(), launched=True).run(time.monotonic() + PATIENCE, _doze)
+            except Problem:
+                return
+        self.keep(diagnosis)
+
+    def keep(self, diagnosis: "Diagnosis") -> None:
+        """Add the diagnosis and the screenshots to the result."""
+        from harness.screen.explain import as_data, explanation
+
+        context = self.context
+        context.evidence.result.notes.append("The screen: " + "\n".join(explanation(diagnosis)))
+        text = context.evidence.masker().text(json.dumps(as_data(diagnosis), indent=1))
+        context.evidence.attach("diagnosis", "Diagnosis of the screen", "diagnosis.json").write_text(
+            text, encoding="utf-8"
+        )
+        for window in diagnosis.seen.windows:
+            if window.screenshot:
+                context.evidence.attach("screenshot", window.title or window.url, "screenshot.png").write_bytes(
+                    window.screenshot
+                )
+
+
+def _doze(_until: float) -> None:
+    """The steps are over, so there is no watch to keep."""
+    time.sleep(0.01)

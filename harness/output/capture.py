@@ -1,0 +1,49 @@
+"""Runs a check's own command to its end. What it prints is an answer, not part of the run's output."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import NoAnswer, Unknown
+from harness.output.journal import Journal, plain_lines
+from harness.process import wire
+from harness.process.child import Child, Command, Sink, await_news
+from harness.process.ledger import Ledger
+from harness.units import clip, show_duration
+
+LIMIT = 16 << 20
+
+
+@dataclass(frozen=True)
+class Captured:
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def lines(self) -> list[str]:
+        """Of standard output."""
+        return plain_lines(self.stdout.removesuffix(b"\n")) if self.stdout else []
+
+    @property
+    def last_words(self) -> str | None:
+        lines = [line for line in plain_lines((self.stderr or self.stdout)[-4096:]) if line.strip()]
+        return "\n".join(map(clip, lines[-5:])) or None
+
+
+def capture(command: Command, deadline: float, scratch: Path, ledger: Ledger) -> Captured:
+    began = time.monotonic()
+    with closing(Journal(scratch / "captured")) as journal:
+        with closing(Child(command, Sink(journal.path, 1, LIMIT), ledger)) as child:
+            while child.status is None and not child.lost:
+                if time.monotonic() > deadline:
+                    raise NoAnswer(f"{clip(str(command), 120)} did not end within {show_duration(deadline - began)}")
+                await_news([child], deadline - time.monotonic(), output=False)
+            status = child.status
+        if child.lost or status is None:
+            raise Unknown(f"not all the output of {clip(str(command), 120)} was kept: {child.lost}")
+        streams = {wire.STDOUT: bytearray(), wire.STDERR: bytearray()}
+        for frame in journal.frames(0, journal.now()):
+            streams[frame.stream] += frame.data
+    return Captured(status, bytes(streams[wire.STDOUT]), bytes(streams[wire.STDERR]))

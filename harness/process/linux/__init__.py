@@ -1,0 +1,1 @@
+"""What only Linux offers: /proc, the subreaper, pidfds, namespaces, inotify and the tracer."""

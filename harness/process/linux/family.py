@@ -1,0 +1,49 @@
+"""The family on Linux: a subreaper inherits every orphan, so its descendants are the whole app."""
+
+import ctypes
+import os
+
+from harness.process.linux import procfs
+from harness.process.supervisor.family import Family, Member
+
+_PR_SET_CHILD_SUBREAPER = 36
+# D counts: the pending SIGSTOP is taken before it returns to the app, and a vfork parent stays in D
+# for as long as its child is stopped.
+_STILL = (b"T", b"t", b"D", *procfs.DEAD)
+
+
+class LinuxFamily(Family):
+    def __init__(self) -> None:
+        if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+            raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+        self._lists_children = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+
+    def members(self) -> list[Member]:
+        table = None if self._lists_children else procfs.children_of_all()
+
+        def children(pid: int) -> list[int]:
+            if table is not None:
+                return table.get(pid, [])
+            return [int(child) for thread in procfs.threads(pid) for child in procfs.read(f"{thread}/children").split()]
+
+        members: list[Member] = []
+        seen: set[int] = set()
+        # A process whose parent dies during the walk moves to the top, so look there again.
+        while queue := [pid for pid in children(os.getpid()) if pid not in seen]:
+            for pid in queue:
+                if pid in seen:
+                    continue
+                seen.add(pid)
+                fields = procfs.stat_fields(f"/proc/{pid}")
+                if procfs.is_alive(fields):
+                    members.append(Member(pid, int(fields[procfs.PARENT]), int(fields[procfs.GROUP])))
+                    queue += children(pid)
+            if len(seen) > len(members) + 1000:
+                break  # a loop that spawns as fast as we walk
+        return members
+
+    def is_still(self, pid: int) -> bool:
+        return all(state in _STILL for _, state in procfs.thread_states(pid))
+
+    def is_extinct(self, has_children: bool) -> bool:
+        return not has_children

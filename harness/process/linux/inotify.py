@@ -1,0 +1,54 @@
+"""Learns from inotify which files changed, so that nothing has to be scanned."""
+
+import ctypes
+import os
+import struct
+from collections.abc import Iterator
+
+from harness.process.system import FileEvent, FileWatcher
+
+_MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
+_NAMES = 0x40 | 0x80 | 0x100 | 0x200
+_SELF_GONE = 0x400 | 0x800
+_OVERFLOW, _IGNORED, _DONT_FOLLOW = 0x4000, 0x8000, 0x2000000
+_EVENT = struct.Struct("iIII")
+
+
+class InotifyWatcher(FileWatcher):
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None)
+        self._file: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._watched: dict[int, str | int] = {}
+        self.is_complete = self._file >= 0
+
+    def close(self) -> None:
+        if self._file >= 0:
+            os.close(self._file)
+
+    def watch(self, path: str, about: str | int, *, is_folder: bool) -> None:
+        """Files are watched themselves: a folder does not hear of a write through another hard link.
+
+        A store through a mapping is heard when the file is closed.
+        """
+        events = _ATTRIB | (_NAMES | _SELF_GONE if is_folder else _MODIFY | _CLOSE_WRITE)
+        number = self._libc.inotify_add_watch(self._file, os.fsencode(path), events | _DONT_FOLLOW)
+        self._watched[number] = about
+        self.is_complete &= number >= 0
+
+    def read(self) -> Iterator[FileEvent]:
+        while self._file >= 0:
+            try:
+                data = os.read(self._file, 1 << 16)
+            except BlockingIOError:
+                return
+            at = 0
+            while at < len(data):
+                number, events, _, length = _EVENT.unpack_from(data, at)
+                at += _EVENT.size + length
+                if events & _OVERFLOW:
+                    self.is_complete = False
+                elif events & _IGNORED:
+                    self._watched.pop(number, None)
+                elif number in self._watched and (events & _NAMES or not length):
+                    name = os.fsdecode(data[at - length : at].rstrip(b"\0"))
+                    yield FileEvent(self._watched[number], name, bool(events & _SELF_GONE))

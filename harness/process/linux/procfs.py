@@ -1,0 +1,65 @@
+"""Reads /proc. The supervisor loads this file, so it imports next to nothing."""
+
+import os
+
+# Positions in `stat_fields`.
+STATE, PARENT, GROUP, THREADS, START_TIME, EXIT_CODE = 0, 1, 2, 17, 19, 49
+OWN_TIMES, CHILDREN_TIMES = slice(11, 13), slice(13, 15)
+DEAD = (b"Z", b"X")
+
+
+def read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except (FileNotFoundError, ProcessLookupError):
+        return b""
+
+
+def stat(folder: str) -> tuple[bytes, list[bytes]]:
+    """The program's name, and the fields of `stat` from the state on; none if the process is gone."""
+    head, _, rest = read(f"{folder}/stat").rpartition(b")")
+    return head.partition(b"(")[2], rest.split()
+
+
+def stat_fields(folder: str) -> list[bytes]:
+    return stat(folder)[1]
+
+
+def threads(pid: int) -> list[str]:
+    try:
+        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
+def thread_states(pid: int) -> list[tuple[int, bytes]]:
+    found = ((folder, stat_fields(folder)) for folder in threads(pid))
+    return [(int(folder.rpartition("/")[2]), fields[STATE]) for folder, fields in found if fields]
+
+
+def program_name(pid: int) -> str:
+    return os.fsdecode(read(f"/proc/{pid}/comm").strip())
+
+
+def command_line(pid: int) -> str:
+    return os.fsdecode(read(f"/proc/{pid}/cmdline").replace(b"\0", b" ").strip())
+
+
+def mapped_code(pid: int) -> set[str]:
+    rows = (line.split(None, 5) for line in read(f"/proc/{pid}/maps").splitlines())
+    paths = {row[5] for row in rows if len(row) == 6 and b"x" in row[1] and row[5].startswith(b"/")}
+    return {os.fsdecode(path).removesuffix(" (deleted)") for path in paths}
+
+
+def children_of_all() -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        if fields := stat_fields(f"/proc/{name}"):
+            children.setdefault(int(fields[PARENT]), []).append(int(name))
+    return children
+
+
+def is_alive(fields: list[bytes]) -> bool:
+    """The first thread can be a zombie while the others work on."""
+    return bool(fields) and (fields[STATE] not in DEAD or int(fields[THREADS]) > 1)

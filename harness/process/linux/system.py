@@ -1,0 +1,111 @@
+"""Linux. `CRASH_HARNESS_PORTABLE=1` makes it follow and measure processes as macOS must.
+
+The probe loads this file, so what needs ctypes is imported only when it is used.
+"""
+
+import os
+import re
+import time
+from contextlib import suppress
+from functools import cache
+
+from harness.process.linux import procfs
+from harness.process.posix.system import Posix
+from harness.process.system import PORTABLE_SETTING, ExitStatus, FileWatcher, Reading
+
+_MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
+
+
+@cache
+def _pid_space() -> str:
+    """Pids and start times mean something only within one boot, and one container."""
+    try:
+        return f"{procfs.read('/proc/sys/kernel/random/boot_id').decode().strip()} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return os.uname().nodename
+
+
+def _seconds(ticks: list[bytes]) -> float:
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+class Linux(Posix):
+    name = "Linux"
+    has_tracer = uses_x11 = tells_running_from_sleeping = True
+    tool_homes = {"PYTHONUSERBASE": ".local"}
+
+    def is_portable(self) -> bool:
+        return os.environ.get(PORTABLE_SETTING, "") not in ("", "0")
+
+    def cores(self) -> int:
+        return len(os.sched_getaffinity(0))
+
+    def own_age(self) -> float:
+        if fields := procfs.stat_fields("/proc/self"):
+            return max(time.clock_gettime(time.CLOCK_BOOTTIME) - _seconds([fields[procfs.START_TIME]]), 0)
+        return super().own_age()
+
+    def birthmark(self, pid: int) -> str | None:
+        """In ticks since boot: psutil's time of creation moves whenever the clock is set."""
+        with suppress(OSError):
+            if procfs.is_alive(fields := procfs.stat_fields(f"/proc/{pid}")):
+                return f"{_pid_space()} {int(fields[procfs.START_TIME])}"
+        return None
+
+    def measure(self, pid: int) -> Reading | None:
+        """psutil gives no peak, takes twice as long, and cannot count the files of Chromium's sandboxed helpers."""
+        if self.is_portable():
+            return super().measure(pid)
+        with suppress(OSError):
+            name, fields = procfs.stat(f"/proc/{pid}")
+            sizes = {kind: int(size) << 10 for kind, size in re.findall(_MEMORY, procfs.read(f"/proc/{pid}/status"))}
+            memory, open_files = sizes.get(b"RSS", 0) + sizes.get(b"Swap", 0), None
+            with suppress(PermissionError):  # since Linux 6.2 the folder's size is the count
+                open_files = os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
+            if fields and memory:
+                own, children = _seconds(fields[procfs.OWN_TIMES]), _seconds(fields[procfs.CHILDREN_TIMES])
+                peak = max(memory, sizes.get(b"HWM", 0))
+                return Reading(os.fsdecode(name), int(fields[procfs.PARENT]), memory, peak, own, children, open_files)
+        return None
+
+    def thread_states(self, pid: int) -> set[str]:
+        if self.is_portable():
+            return super().thread_states(pid)
+        return {state.decode() for _, state in procfs.thread_states(pid)}
+
+    def mapped_code(self, pids: list[int]) -> set[str]:
+        found: set[str] = set()
+        for pid in pids:
+            with suppress(PermissionError):
+                found |= procfs.mapped_code(pid)
+        return found
+
+    def exit_status(self, pid: int) -> ExitStatus:
+        from harness.process.linux.pidfd import PidfdExitStatus
+
+        return super().exit_status(pid) if self.is_portable() else PidfdExitStatus(pid)
+
+    def file_watcher(self) -> FileWatcher:
+        from harness.process.linux.inotify import InotifyWatcher
+
+        return InotifyWatcher()
+
+    def can_have_private_mounts(self, trial_folder: os.PathLike[str]) -> bool:
+        from harness.process.linux import namespaces
+
+        return not self.is_portable() and namespaces.is_possible(trial_folder)
+
+    def use_private_mounts(self) -> None:
+        from harness.process.linux import namespaces
+
+        namespaces.unshare_mounts()
+
+    def bind_mount(self, folder: os.PathLike[str], at: os.PathLike[str]) -> None:
+        from harness.process.linux import namespaces
+
+        namespaces.bind_mount(folder, at)
+
+    def unmount(self, path: os.PathLike[str]) -> None:
+        from harness.process.linux import namespaces
+
+        namespaces.unmount(path)

@@ -1,0 +1,1 @@
+"""The tracer, which runs inside the supervisor: ptrace under a seccomp filter."""

@@ -1,0 +1,70 @@
+"""The family with psutil alone, as on macOS.
+
+A process belongs if it is in the supervisor's session, carries the tag in its environment, holds a socket
+that only the supervisor hands down, or was ever seen as a member's child. One that sheds all four between
+two surveys gets away.
+"""
+
+import os
+import socket
+from contextlib import suppress
+
+import psutil
+
+from harness.process.supervisor.family import Family, Member
+
+_STILL = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_DISK_SLEEP, psutil.STATUS_ZOMBIE)
+
+
+class PortableFamily(Family):
+    survey_interval = 0.05
+
+    def __init__(self) -> None:
+        # In the name, so that a harness inside a harness adds a tag and replaces none.
+        self._tag = f"CRASH_HARNESS_FAMILY_{os.urandom(8).hex()}"
+        self._known: dict[int, psutil.Process] = {}
+        self._strangers = set(psutil.pids())
+        # For daemons that overwrite their environment with a title, as Redis does. Nothing is ever sent to it.
+        self._inherited_socket = socket.socket(type=socket.SOCK_DGRAM)
+        self._inherited_socket.bind(("127.0.0.1", 0))
+        self._inherited_socket.set_inheritable(True)
+
+    def tag(self) -> dict[str, str]:
+        return {self._tag: "1"}
+
+    def members(self) -> list[Member]:
+        pids = set(psutil.pids())
+        self._strangers &= pids
+        self._known = {pid: process for pid, process in self._known.items() if process.is_running()}
+        newcomers = []
+        for pid in pids - self._strangers - self._known.keys():
+            with suppress(psutil.Error):
+                newcomers.append(psutil.Process(pid))
+        for process in sorted(newcomers, key=lambda process: (process.create_time(), process.pid)):
+            with suppress(psutil.Error, OSError):
+                if self._belongs(process):
+                    self._known[process.pid] = process
+        members = []
+        for pid, process in self._known.items():
+            with suppress(psutil.Error, OSError):
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    members.append(Member(pid, process.ppid(), os.getpgid(pid)))
+        return members
+
+    def _belongs(self, process: psutil.Process) -> bool:
+        return (
+            process.ppid() in self._known
+            or os.getsid(process.pid) == os.getpid()
+            or self._tag in process.environ()
+            or self._inherited_socket.getsockname() in [each.laddr for each in process.net_connections("udp4")]
+        )
+
+    def is_still(self, pid: int) -> bool:
+        try:
+            return psutil.Process(pid).status() in _STILL
+        except psutil.Error:
+            return True
+
+    def is_extinct(self, has_children: bool) -> bool:
+        # Twice: a daemon may fork and exit between the listing and the look at each process.
+        return not has_children and not self.members() and not self.members()

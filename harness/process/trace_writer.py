@@ -1,0 +1,94 @@
+"""Appends records to a trace. Tracers and the harness share the file, under a lock."""
+
+import fcntl
+import marshal
+import os
+import stat
+import time
+
+from harness import trace
+
+_CHUNK = 1 << 20
+
+
+class TraceWriter:
+    """Paths are given in full, and stored relative to `root`."""
+
+    def __init__(self, path: str, root: str) -> None:
+        self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
+        self._skip = len(root) + 1
+        self._remarks: set[tuple[str, str]] = set()
+        self.seen = 0
+        """How far the output had got when the present change began."""
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def lock(self) -> None:
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def unlock(self) -> None:
+        fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def remark(self, kind: str, text: str = "") -> None:
+        if (kind, text) not in self._remarks:
+            self._remarks.add((kind, text))
+            self._append((kind, text, "", 0, 0, 0, 0, 0, self.seen), 0, b"")
+
+    def change(
+        self,
+        kind: str,
+        path: str,
+        info: os.stat_result | None = None,
+        *,
+        other: str = "",
+        number: int = 0,
+        flags: int = 0,
+        source: int = -1,
+        length: int = 0,
+    ) -> None:
+        """Its data is `length` bytes of the open file `source`, from the offset `number`."""
+        if length > _CHUNK and os.fstat(self._file).st_size + length > trace.LIMIT:
+            self.remark(trace.BLIND, f"with {path}, the work wrote more than the limit of {trace.LIMIT >> 30}GiB")
+            return
+        inode, mode, mtime = (info.st_ino, info.st_mode, info.st_mtime_ns) if info else (0, 0, time.time_ns())
+        fields = (kind, path[self._skip :], other, inode, mode, mtime, number, flags, self.seen)
+        self._append(fields, length, _read(source, number, min(length, _CHUNK)) if length else b"")
+        for done in range(_CHUNK, length, _CHUNK):
+            self._write(_read(source, number + done, min(length - done, _CHUNK)))
+
+    def move(self, kind: str, old: str, new: str) -> None:
+        self.change(kind, old, other=new[self._skip :])
+
+    def content(self, path: str, flags: int) -> None:
+        """All of a regular file, as it is now."""
+        source = os.open(path, os.O_RDONLY)
+        try:
+            info = os.fstat(source)
+            self.change(trace.REPLACE, path, info, flags=flags, source=source, length=info.st_size)
+        finally:
+            os.close(source)
+
+    def arrival(self, path: str, flags: int, content_flags: int = trace.DURABLE) -> None:
+        """Something that appeared whole, with all that is below it."""
+        info = os.lstat(path)
+        self.change(
+            trace.CREATE, path, info, other=os.readlink(path) if stat.S_ISLNK(info.st_mode) else "", flags=flags
+        )
+        if stat.S_ISREG(info.st_mode):
+            self.content(path, flags & trace.BY_STEP | trace.JOINED | content_flags)
+        elif stat.S_ISDIR(info.st_mode):
+            for name in sorted(os.listdir(path)):
+                self.arrival(f"{path}/{name}", flags & trace.BY_STEP | trace.JOINED | trace.DURABLE)
+
+    def _append(self, fields: tuple[str | int, ...], length: int, data: bytes) -> None:
+        body = marshal.dumps(fields)
+        self._write(trace.HEAD.pack(len(body), length) + body + data)
+
+    def _write(self, data: bytes) -> None:
+        while data:
+            data = data[os.write(self._file, data) :]
+
+
+def _read(source: int, offset: int, length: int) -> bytes:
+    return os.pread(source, length, offset).ljust(length, b"\0")

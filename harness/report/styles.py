@@ -1,0 +1,38 @@
+"""The pieces that every text report is made of."""
+
+from collections.abc import Iterator
+
+from click import style
+
+from harness.record.run import Failure
+from harness.record.verdict import Verdict
+from harness.report.inert import inert
+
+COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNKNOWN: "yellow"}
+
+
+def dim(text: str) -> str:
+    return style(text, dim=True)
+
+
+def badge(verdict: Verdict) -> str:
+    return style(verdict.name, fg=COLOURS[verdict], bold=True)
+
+
+def block(text: str, lead: str) -> Iterator[str]:
+    """Text of several lines, the later ones lined up under the first."""
+    for number, line in enumerate(text.rstrip("\n").split("\n")):
+        yield (" " * len(lead) if number else lead) + inert(line)
+
+
+def failure_lines(failure: Failure, file: str) -> Iterator[str]:
+    first, *rest = block(failure.message, "    ")
+    yield f"  {badge(failure.verdict)} {first.lstrip()}"
+    yield from rest
+    if failure.line:
+        yield dim(f"    {inert(file)}:{failure.line}")
+        if failure.source:
+            yield f"    {dim(f'{failure.line} |')} {inert(failure.source.strip())}"
+    for label, value in (("expected: ", failure.expected), ("actual:   ", failure.actual)):
+        if value is not None:
+            yield from block(value, f"    {label}")

@@ -1,0 +1,61 @@
+"""Puts the parts of one run together, and takes them down again."""
+
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from harness.interrupts import shielded
+from harness.live.clock import Clock
+from harness.live.context import Blueprint, RunContext
+from harness.live.coverage import Coverage
+from harness.live.evidence import Evidence
+from harness.live.monitor import EXIT_STATUS, Monitor
+from harness.live.observers import Observers
+from harness.live.output import RunOutput
+from harness.live.processes import Processes
+from harness.live.snapshots import FILE_CONTENTS, Snapshots
+from harness.observers.base import RunObserver
+from harness.observers.filmstrips import Filmstrips
+from harness.observers.loads import Loads
+from harness.observers.logs import Logs
+from harness.observers.tallies import Tallies
+from harness.observers.usage import Sampler
+from harness.observers.windows import Windows
+from harness.output.journal import Journal
+from harness.runner.stalls import StallEvidence
+from harness.steps.exact_markers import has_exact_markers
+
+OBSERVERS: list[type[RunObserver]] = [Logs, Loads, Windows, Tallies, Sampler, StallEvidence, Filmstrips]
+
+
+@contextmanager
+def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
+    """On the way out, whatever still runs is killed and the journal is closed."""
+    result, needs, sandbox = blueprint.result, blueprint.needs, blueprint.sandbox
+    clock, observers = Clock(blueprint.timeout), Observers()
+    processes = Processes(journal, sandbox.ledger, may_go_in_step=has_exact_markers(blueprint.foreseen))
+    evidence = Evidence(result, blueprint.folder, blueprint.progress, clock, blueprint.variables.secrets)
+    context = RunContext(
+        sandbox=sandbox,
+        variables=blueprint.variables,
+        app=blueprint.app,
+        mode=blueprint.mode,
+        clock=clock,
+        processes=processes,
+        output=RunOutput(journal, processes, observers, clock),
+        snapshots=Snapshots(blueprint.scanner, processes, observers, clock, needs.may_have(FILE_CONTENTS)),
+        evidence=evidence,
+        observers=observers,
+        monitor=Monitor(processes, observers, clock, evidence, needs.may_have(EXIT_STATUS)),
+        coverage=Coverage(),
+        random=random.Random(f"{result.seed}:{result.name}"),
+        blueprint=blueprint,
+    )
+    try:
+        observers += [observer(context) for observer in OBSERVERS]
+        yield context
+    finally:
+        with shielded(), closing(journal), closing(processes), ExitStack() as stack:
+            for observer in observers:
+                stack.callback(observer.close)
+            processes.kill_all()

@@ -1,0 +1,102 @@
+"""The folders that one run owns, and the environment that points an app at them."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.errors import Misuse
+from harness.process.host import host
+from harness.process.ledger import Ledger, remove_folder
+
+_XDG = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+}
+_KEPT_AT_HOME = {
+    "PYENV_ROOT": ".pyenv",
+    "RBENV_ROOT": ".rbenv",
+    "NODENV_ROOT": ".nodenv",
+    "NVM_DIR": ".nvm",
+    "VOLTA_HOME": ".volta",
+    "RUSTUP_HOME": ".rustup",
+    "CARGO_HOME": ".cargo",
+    "ASDF_DATA_DIR": ".asdf",
+    "SDKMAN_DIR": ".sdkman",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "MISE_CONFIG_DIR": ".config/mise",
+    "XAUTHORITY": ".Xauthority",
+    **host.tool_homes,
+}
+"""What launchers look for under the real HOME."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sandbox:
+    root: Path
+    scratch: Path
+    """The harness's own folder, outside the root."""
+    ledger: Ledger
+    has_real_home: bool = False
+
+    @classmethod
+    def create(cls, scratch: Path, ledger: Ledger) -> "Sandbox":
+        sandbox = cls(ledger.make_folder(short=True), scratch, ledger)
+        for folder in (sandbox.data, sandbox.home, sandbox.tmp):
+            folder.mkdir()
+        return sandbox
+
+    @cached_property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def tmp(self) -> Path:
+        return self.root / "tmp"
+
+    def places(self) -> dict[str, str]:
+        """As a scenario's variables."""
+        return {"data": str(self.data), "home": str(self.home), "tmp": str(self.tmp)}
+
+    def remove(self) -> None:
+        remove_folder(self.root)
+
+    def is_out_of_room(self) -> bool:
+        return shutil.disk_usage(self.root.parent).free == 0
+
+    @cached_property
+    def environment(self) -> Mapping[str, str]:
+        env = dict(os.environ, TMPDIR=str(self.tmp))
+        env.pop("ELECTRON_RUN_AS_NODE", None)  # editors set it, and it turns Electron into plain Node
+        if not self.has_real_home:
+            home = os.path.expanduser("~")
+            for name, folder in _KEPT_AT_HOME.items():
+                if name not in env and os.access(path := os.path.join(home, folder), os.F_OK):
+                    env[name] = path
+            env["HOME"] = str(self.home)
+            env.update({name: f"{self.home}/{folder}" for name, folder in _XDG.items()})
+        return env
+
+    def holds(self, path: Path | str) -> bool:
+        """With every symlink followed."""
+        return Path(os.path.realpath(path)).is_relative_to(self.root)
+
+    def writable(self, path: Path | str) -> Path:
+        """The real path behind one that a step is about to change."""
+        real = Path(os.path.realpath(self.data / path))
+        if real == self.root or not real.is_relative_to(self.root):
+            raise Misuse(f"refusing to change {real}: it is outside the sandbox ($data, $home and $tmp)")
+        return real
+
+    def show(self, path: Path | str) -> str:
+        """As a scenario would name it, so that messages are the same from run to run."""
+        text = str(path).removeprefix(f"{self.data}/")
+        return text.replace(f"{self.root}/", "$")

@@ -1,0 +1,1 @@
+"""Observing and driving a Chromium window over the DevTools protocol."""

@@ -1,0 +1,89 @@
+"""Finds running Chromium apps and their debugging ports in the process table. It connects to nothing."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from harness.process import table
+from harness.screen.chromium.cdp import Endpoint
+from harness.units import clip
+
+_PORT_SWITCH = re.compile(r"--remote-debugging-port[= ](\d+)")
+_QT_SETTING = "QTWEBENGINE_REMOTE_DEBUGGING"
+_BROWSER = re.compile(
+    r"(google[- ])?chrome( .*|-(stable|beta|unstable))?|chromium(-browser)?|msedge|microsoft[- ]edge.*"
+    r"|brave([- ]browser.*)?|vivaldi(-bin)?|opera|arc",
+    re.IGNORECASE,
+)
+_AS_AN_APP = re.compile(r" --(app=|app-id=|kiosk\b)")
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    pid: int
+    name: str
+    endpoint: Endpoint
+    is_browser: bool
+
+    def __str__(self) -> str:
+        return f"{clip(self.name, 60)} (pid {self.pid}, port {self.endpoint.port})"
+
+
+def own_processes() -> list[int]:
+    owners = {each.pid: each.info["username"] for each in psutil.process_iter(["username"])}
+    return [pid for pid, owner in owners.items() if owner == owners[os.getpid()]]
+
+
+def family(pid: int) -> list[int]:
+    try:
+        return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
+    except psutil.Error:
+        return []
+
+
+def is_gone(pid: int) -> bool:
+    return table.status(pid) in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE)
+
+
+def candidates(pids: Iterable[int], port: int | None = None) -> list[Candidate]:
+    """The main processes among these that listen on a debugging port, or on that one."""
+    among = set(pids)
+    helpers = {pid: table.parent_of(pid) for pid in among if table.is_chromium_helper(pid)}
+    # Under the setuid sandbox a wrapper stands in between, and shows the helper's arguments too.
+    mains = {parent for parent in helpers.values() if parent and parent in among and parent not in helpers}
+    found = []
+    for main in sorted(each for each in mains if not port or table.listening_addresses(each, port)):
+        with suppress(psutil.Error):
+            process = psutil.Process(main)
+            if endpoint := _debugging_endpoint(process):
+                is_browser = bool(_BROWSER.fullmatch(process.name())) and not _AS_AN_APP.search(
+                    table.command_line(main)
+                )
+                found.append(Candidate(main, process.name(), endpoint, is_browser))
+    return found
+
+
+def _debugging_endpoint(main: psutil.Process) -> Endpoint | None:
+    """An app may have other listeners, so the port must be one that it names as well as holds."""
+    listening = {
+        each.laddr.port: each.laddr.ip
+        for each in main.net_connections("tcp")
+        if each.status == psutil.CONN_LISTEN and each.laddr
+    }
+    pids = family(main.pid)
+    # Renderers inherit the switch, even one that the app added in its own code.
+    named = [int(port) for pid in pids for port in _PORT_SWITCH.findall(table.command_line(pid))]
+    with suppress(psutil.Error, KeyError, ValueError):
+        named.append(int(main.environ()[_QT_SETTING].rpartition(":")[2]))
+    if 0 in named:
+        for profile in table.chromium_profiles(pids):
+            with suppress(OSError, ValueError, IndexError):
+                named.append(int(Path(profile, "DevToolsActivePort").read_text().split()[0]))
+        named += list(listening) if len(listening) == 1 else []
+    return next((Endpoint(_LOOPBACK.get(listening[p], listening[p]), p) for p in named if p in listening), None)

@@ -1,0 +1,229 @@
+"""Acting in a window as a user would: scripts, the mouse and the keyboard."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import Failed, Misuse, NoAnswer, Unknown
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.keys import Key
+from harness.screen.chromium.window import Window, describe_exception
+from harness.screen.diagnosis import describe_crash
+from harness.units import clip
+
+_RETRY_INTERVAL = 0.05
+_PAGE_CHANGED = re.compile("context|navigated|closed", re.IGNORECASE)
+_AIM = """(selector, focus) => {
+  const within = (root) => [...root.querySelectorAll(selector),
+    ...[...root.querySelectorAll("*")].flatMap((each) => (each.shadowRoot ? within(each.shadowRoot) : []))];
+  let found;
+  try { found = within(document); } catch { return { bad: true }; }
+  const element = found.find((each) => each.getClientRects().length && getComputedStyle(each).visibility === "visible");
+  if (!element) return { why: found.length ? "is not visible" : "is not in the DOM" };
+  if (element.matches(":disabled")) return { why: "is disabled" };
+  const root = element.getRootNode();
+  if (focus) {
+    const hadFocus = root.activeElement === element;
+    element.focus();
+    if (root.activeElement !== element || element.readOnly) return { why: "takes no typing" };
+    if (hadFocus) return {};
+    if (typeof element.selectionStart === "number") element.selectionStart = element.value.length;
+    else getSelection().modify("move", "forward", "documentboundary");
+    return {};
+  }
+  element.scrollIntoViewIfNeeded();
+  const box = element.getClientRects()[0];
+  const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
+  const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+  const top = root.elementFromPoint(x, y);
+  if (element.contains(top) || top?.closest("label")?.control === element) return { x, y };
+  return { why: top ? `is covered by ${top.localName}${top.id && "#" + top.id}` : "is outside the window" };
+}"""
+
+
+class PageInterrupted(Failed):
+    """The page navigated, closed or opened a dialog before it answered."""
+
+
+@dataclass
+class Driver:
+    browser: Browser
+    window: Window
+    deadline: float
+    pause: Callable[[float], None]
+
+    def wait_for(self, condition: Callable[[], object], complaint: str) -> None:
+        while not condition():
+            if self.browser.connection.lost:
+                raise Unknown(f"{complaint}: {self.browser.connection.lost}", final=False)
+            if time.monotonic() >= self.deadline:
+                raise NoAnswer(f"{complaint} in time")
+            self.pause(self.deadline)
+
+    def result(self, reply: Reply) -> Json:
+        window = self.window
+        self.wait_for(
+            lambda: (reply.done and not self.browser.connection.lost) or reply.ok or self._is_out_of_reach(),
+            f"the window {window} did not answer",
+        )
+        if reply.ok:
+            return reply.result
+        if window.crashed and window.last_crash:
+            raise NoAnswer(f"the window {window} cannot answer: {describe_crash(window.last_crash)}")
+        if window.dialog:
+            raise PageInterrupted(f"the window {window} waits on a dialog: {window.dialog}")
+        if window.closed or _PAGE_CHANGED.search(reply.error or ""):
+            raise PageInterrupted(f"the window {window} navigated or closed before it answered")
+        raise Unknown(f"the window {window} refused: {reply.error}", final=False)
+
+    def _is_out_of_reach(self) -> bool:
+        return bool(self.window.crashed or self.window.dialog or self.window.closed)
+
+    def call(self, method: str, **params: Any) -> Json:
+        return self.result(self.window.call(method, **params))
+
+    def await_document(self) -> None:
+        """Until the page's markup is parsed and its scripts have run, so that what follows does not race them."""
+        parsed = "document.readyState !== 'loading' || new Promise(done => addEventListener('DOMContentLoaded', done))"
+        while True:
+            try:
+                self.result(self.window.evaluate(f"Promise.resolve({parsed}).then(() => true)", awaitPromise=True))
+                return
+            except PageInterrupted as interruption:
+                if self._is_out_of_reach() or time.monotonic() >= self.deadline:
+                    raise NoAnswer(interruption.message) from None
+            self.pause(self.deadline)
+
+    def await_paint(self) -> None:
+        """Chromium silently drops input to a page until its first frame is on screen."""
+        window = self.window
+        while window.painted != (generation := window.generation):
+            self.await_document()
+            if self.result(window.evaluate("document.visibilityState"))["result"].get("value") == "hidden":
+                return
+            shot = window.call("Page.captureScreenshot", format="jpeg", quality=0)
+            self.wait_for(
+                lambda: shot.done or self._is_out_of_reach() or window.generation != generation,  # noqa: B023
+                f"the window {window} did not paint",
+            )
+            if shot.done:
+                window.painted = generation
+
+    def answer_dialog(self, *, accept: bool, text: str | None) -> None:
+        reply = self.window.call("Page.handleJavaScriptDialog", accept=accept, promptText=text or "")
+        self.wait_for(lambda: reply.done, f"the window {self.window} did not close its dialog")
+        if reply.error:
+            raise Unknown(f"the dialog could not be answered: {reply.error}")
+
+    def evaluate(self, script: str, values: Json) -> Json:
+        """The script's last value, by reference. It sees `vars`, and may use `await` at its top."""
+        # A block, so that neither `vars` nor the script's own `const`s stay behind in the page.
+        source = f"{{ const vars = JSON.parse({json.dumps(json.dumps(values))}); {{\n{script}\n}} }}"
+        options = {"objectGroup": "crash-harness", "userGesture": True}
+        self.window.call("Runtime.releaseObjectGroup", objectGroup="crash-harness")
+        found = self._unless_thrown(self.call("Runtime.evaluate", expression=source, replMode=True, **options))
+        if found.get("subtype") == "promise":
+            return self._unless_thrown(self._apply(found, "function () { return this }", awaitPromise=True))
+        return found
+
+    def value_of(self, found: Json) -> object:
+        """As JSON would have it."""
+        if "objectId" not in found:
+            return found.get("value", found.get("unserializableValue"))
+        text = self._unless_thrown(self._apply(found, "function () { return JSON.stringify(this) }")).get("value")
+        return json.loads(text) if text else None
+
+    def _apply(self, found: Json, function: str, **params: Any) -> Json:
+        return self.call("Runtime.callFunctionOn", objectId=found["objectId"], functionDeclaration=function, **params)
+
+    def _unless_thrown(self, result: Json) -> Json:
+        if details := result.get("exceptionDetails"):
+            message = clip(describe_exception(details).partition("\n")[0])
+            is_typo = details["text"] == "Uncaught" and "stackTrace" not in details and "SyntaxError" in message
+            raise Misuse(f"bad JavaScript: {message}") if is_typo else Failed(f"the script threw: {message}")
+        found: Json = result["result"]
+        return found
+
+    def aim(self, selector: str, *, focus: bool = False) -> Json:
+        """Wait until a user could reach that element; then focus it, or say where it is."""
+        why = None
+        while True:
+            try:
+                reply = self.window.evaluate(f"({_AIM})(...{json.dumps([selector, focus])})")
+                found: Json = self._unless_thrown(self.result(reply))["value"]
+            except (PageInterrupted, NoAnswer):
+                if self.window.dialog or self.window.closed or (not why and time.monotonic() >= self.deadline):
+                    raise
+                found = {"why": why or "is in a window that has crashed or is still loading"}
+            if found.get("bad"):
+                raise Misuse(f"{selector!r} is not a CSS selector")
+            if not (why := found.get("why")):
+                return found
+            if time.monotonic() >= self.deadline:
+                raise NoAnswer(f"timed out: {selector} {why}")
+            retry = min(time.monotonic() + _RETRY_INTERVAL, self.deadline)
+            while time.monotonic() < retry:
+                self.pause(retry)
+
+    def click(self, selector: str) -> None:
+        place = self.aim(selector)
+        if self.window.painted != self.window.generation:
+            self.await_paint()
+            place = self.aim(selector)
+        press = {**place, "button": "left", "clickCount": 1}
+        events = [
+            {"type": "mouseMoved", **place},
+            {"type": "mousePressed", **press},
+            {"type": "mouseReleased", **press},
+        ]
+        self._send_input("Input.dispatchMouseEvent", events)
+
+    def press(self, keys: list[Key]) -> None:
+        self.await_document()
+        self.await_paint()
+        self._send_input("Input.dispatchKeyEvent", [event for key in keys for event in key.events()])
+
+    def _send_input(self, method: str, events: list[Json]) -> None:
+        replies = [self.window.call(method, **event) for event in events]
+        try:
+            for reply in replies:
+                self.result(reply)
+        except PageInterrupted:
+            return  # by what the input itself set off
+
+    def heap_size(self) -> int:
+        """After a forced collection, and without what only our own attachment keeps alive."""
+        for group in ("console", "crash-harness", "webgl"):
+            self.window.call("Runtime.releaseObjectGroup", objectGroup=group)
+        self.call("HeapProfiler.collectGarbage")
+        usage = self.call("Runtime.getHeapUsage")
+        return int(usage["usedSize"] + usage.get("backingStorageSize", 0))
+
+    def renderer_pid(self) -> int:
+        """Only a trace's first event ties a page to its process."""
+        if self.window.pid:  # remembered, since a renderer that is frozen cannot be asked again
+            return self.window.pid
+        events: list[Json] = []
+        ended: list[Json] = []
+        self.browser.listen("Tracing.dataCollected", lambda event: events.extend(event["value"]))
+        self.browser.listen("Tracing.tracingComplete", ended.append)
+        self.call("Tracing.start", traceConfig={"includedCategories": ["disabled-by-default-devtools.timeline"]})
+        self.call("Tracing.end")
+        self.wait_for(lambda: ended, f"the window {self.window} did not name its renderer")
+        for event in events:
+            if event.get("name") == "TracingStartedInBrowser":
+                frames = event["args"]["data"]["frames"]
+                self.window.pid = next(int(each["processId"]) for each in frames if "parent" not in each)
+                return self.window.pid
+        raise Unknown(f"Chromium did not say which renderer draws the window {self.window}")
+
+    def start_crash(self, *, out_of_memory: bool) -> None:
+        if out_of_memory:
+            # Chromium's own test page: it allocates until that fails, and never replaces the document.
+            self.window.call("Page.navigate", url="chrome://memory-exhaust/")
+        else:
+            self.window.call("Page.crash")

@@ -1,0 +1,72 @@
+"""Keys by name, as on a US keyboard, and the events that pressing one sends."""
+
+from typing import Any, NamedTuple
+
+from harness.process.host import host
+
+_SHIFT = 8
+_MODIFIERS = {"alt": 1, "control": 2, "ctrl": 2, "meta": 4, "cmd": 4, "shift": _SHIFT}
+_MODIFIERS["controlormeta"] = _MODIFIERS[host.shortcut_modifier]
+_CODES = {
+    "Backspace": 8,
+    "Tab": 9,
+    "Enter": 13,
+    "Escape": 27,
+    "Space": 32,
+    "PageUp": 33,
+    "PageDown": 34,
+    "End": 35,
+    "Home": 36,
+    "ArrowLeft": 37,
+    "ArrowUp": 38,
+    "ArrowRight": 39,
+    "ArrowDown": 40,
+    "Insert": 45,
+    "Delete": 46,
+    **{f"F{number}": 111 + number for number in range(1, 13)},
+}
+_NAMES = {name.lower(): name for name in _CODES} | {"esc": "Escape", "return": "Enter"}
+_NAMES |= {name.removeprefix("Arrow").lower(): name for name in _CODES}
+_TYPED = {"Enter": "\r", "Space": " "}
+
+
+class Key(NamedTuple):
+    key: str
+    code: str = ""
+    number: int = 0
+    text: str = ""
+    modifiers: int = 0
+
+    def events(self) -> list[dict[str, Any]]:
+        common = {"key": self.key, "code": self.code, "windowsVirtualKeyCode": self.number, "modifiers": self.modifiers}
+        down = {"type": "keyDown", "text": self.text} if self.text else {"type": "rawKeyDown"}
+        return [common | down, common | {"type": "keyUp"}]
+
+
+def _named(name: str) -> Key:
+    return Key(" " if name == "Space" else name, name, _CODES[name], _TYPED.get(name, ""))
+
+
+def for_character(character: str) -> Key:
+    if name := {"\n": "Enter", "\t": "Tab", " ": "Space"}.get(character):
+        return _named(name)
+    if character.isascii() and character.isalnum():
+        code = f"{'Digit' if character.isdigit() else 'Key'}{character.upper()}"
+        return Key(character, code, ord(character.upper()), character)
+    return Key(character, text=character)
+
+
+def parse_key(text: str) -> Key:
+    """`Enter`, `a`, `Control+s`, `Control++`."""
+    *held, name = [*text[:-1].split("+")[:-1], "+"] if text == "+" or text.endswith("++") else text.split("+")
+    if unknown := [each for each in held if each.lower() not in _MODIFIERS]:
+        raise ValueError(f"{unknown[0]!r} is not a modifier: Control, Alt, Shift, Meta or ControlOrMeta")
+    modifiers = sum({_MODIFIERS[each.lower()] for each in held})
+    if len(name) == 1:
+        # In a shortcut, S means the key and not the capital.
+        key = for_character(name.upper() if modifiers & _SHIFT else name.lower() if modifiers else name)
+    elif name.lower() in _NAMES:
+        key = _named(_NAMES[name.lower()])
+    else:
+        raise ValueError(f"{name!r} is not a key: one character, or one of {', '.join(list(_CODES)[:15])}, F1 to F12")
+    return key._replace(modifiers=modifiers, text="" if modifiers & ~_SHIFT else key.text)

@@ -1,0 +1,91 @@
+"""What the app's processes are doing while a window is silent."""
+
+import time
+from collections import deque
+from typing import NamedTuple
+
+from harness.process.host import host
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.observations import ProcessSeen
+
+_INTERVAL = 0.1
+_SAMPLES = 10
+_FEWEST_SAMPLES = 3
+_SPINNING = 0.8
+"""The share of samples in which its main thread is runnable. Unlike CPU time, this holds on a loaded machine."""
+_SPINNING_CPU = 0.5
+
+
+class _Sample(NamedTuple):
+    at: float
+    cpu_time: float
+    status: str | None
+
+
+def role_of(process: Json) -> str:
+    kind: str = process["type"].lower()
+    return {"browser": "main"}.get(kind, kind if kind in ("renderer", "gpu") else "utility")
+
+
+def is_local(browser: Browser) -> bool:
+    """Through a tunnel or into a container, the app's pids name other processes here, or none."""
+    from harness.process import table
+
+    main = browser.pids("browser")
+    others = [each["id"] for each in browser.processes if each["id"] not in main]
+    return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
+
+
+class Vitals:
+    def __init__(self, browser: Browser) -> None:
+        self._browser = browser
+        self._samples: dict[int, deque[_Sample]] = {}
+        self._is_local: bool | None = None
+        self.pulse = self._ask()
+        """The latest question to the main process."""
+
+    def _ask(self) -> Reply:
+        self._browser.refresh_titles()
+        return self._browser.list_processes()
+
+    def is_newer_than(self, moment: float) -> bool:
+        if self.pulse.done and self.pulse.sent < moment:
+            self.pulse = self._ask()
+        return self.pulse.done
+
+    def advance(self, *, closely: bool) -> None:
+        if self.pulse.done and time.monotonic() - self.pulse.sent > _INTERVAL:
+            if closely:
+                self._sample()
+            else:
+                self._samples.clear()
+            self.pulse = self._ask()
+
+    def _sample(self) -> None:
+        from harness.process import table
+
+        self._is_local = self._is_local or is_local(self._browser)
+        for each in self._browser.processes:
+            status = table.status(each["id"]) if self._is_local else None
+            samples = self._samples.setdefault(each["id"], deque(maxlen=_SAMPLES))
+            samples.append(_Sample(self.pulse.sent, each["cpuTime"], status))
+
+    def seen(self) -> tuple[ProcessSeen, ...]:
+        return tuple(
+            ProcessSeen(role_of(each), each["id"], *self._state(each["id"])) for each in self._browser.processes
+        )
+
+    def _state(self, pid: int) -> tuple[str | None, float | None]:
+        samples = self._samples.get(pid, deque())
+        if len(samples) < _FEWEST_SAMPLES:
+            return None, None
+        first, last = samples[0], samples[-1]
+        cpu = round((last.cpu_time - first.cpu_time) / (last.at - first.at), 2)
+        if last.status in ("stopped", "tracing-stop") and not cpu:
+            return "stopped", cpu
+        if last.status and host.tells_running_from_sleeping:
+            spins = cpu > 0 and sum(each.status == "running" for each in samples) >= _SPINNING * len(samples)
+        else:
+            spins = cpu >= _SPINNING_CPU
+        return "spinning" if spins else "idle" if last.status else None, cpu

@@ -1,0 +1,109 @@
+"""The probe of an app that is running already."""
+
+import time
+from contextlib import closing
+
+from harness.screen.causes import SHORTEST_HANG
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.cdp import Endpoint
+from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.look import Wanted
+from harness.screen.chromium.vitals import is_local
+from harness.screen.diagnosis import Diagnosis
+from harness.screen.probe.outcome import ProbeResult
+from harness.units import show_duration
+
+_QUICK_LOOK = 0.5
+"""Most answers are in by then, and never need the process table."""
+_REDIAL_PAUSE = 0.1
+_MOST_STRANGE_ANSWERS = 3
+
+
+def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | ProbeResult:
+    """The app that `pid` is or has started; without it, the one among `pids`, by default all of the user's."""
+    from harness.screen.chromium import discovery
+
+    if pid and discovery.is_gone(pid):
+        return ProbeResult.exited(f"there is no process {pid}")
+    found = discovery.candidates(discovery.family(pid) if pid else discovery.own_processes() if pids is None else pids)
+    apps = [each for each in found if pid or not each.is_browser]
+    if len(apps) == 1:
+        return apps[0].endpoint
+    if apps:
+        return ProbeResult.unreachable(f"{len(apps)} apps have a debugging port; name one: {', '.join(map(str, apps))}")
+    skipped = f"; passed over as ordinary browsers: {', '.join(map(str, found))}" if found else ""
+    whose = f"neither process {pid} nor one that it started" if pid else "none of your running apps"
+    return ProbeResult.unreachable(f"{whose} has a debugging port{skipped}")
+
+
+class AttachedProbe:
+    """Dials again when a connection drops, and tells an app that has gone from a port that has."""
+
+    def __init__(self, endpoint: Endpoint, wanted: Wanted, pid: int | None) -> None:
+        self._endpoint, self._wanted, self._main = endpoint, wanted, pid
+        self._has_spoken = False
+
+    def probe(self, deadline: float) -> ProbeResult:
+        strange_answers = 0
+        dropped: Diagnosis | None = None
+        while True:
+            with closing(Browser(self._endpoint)) as browser:
+                diagnosis = self._examine(browser, deadline)
+                connection = browser.connection
+                if diagnosis.cause == "renderer-crashed":
+                    return _with_newest_dump(ProbeResult(diagnosis), browser)
+                if diagnosis.cause != "no-cdp" or not connection.lost:
+                    return ProbeResult(dropped if dropped and _has_heard_nothing(diagnosis) else diagnosis)
+            dropped = diagnosis
+            if self._main_is_gone():
+                return ProbeResult.exited(f"the main process (pid {self._main}) is gone")
+            self._has_spoken |= connection.product is not None
+            strange_answers += not self._has_spoken
+            is_hopeless = not (connection.accepted or self._has_spoken) or strange_answers >= _MOST_STRANGE_ANSWERS
+            if is_hopeless or time.monotonic() + 2 * _REDIAL_PAUSE > deadline:
+                return ProbeResult(diagnosis)
+            time.sleep(_REDIAL_PAUSE)
+
+    def _examine(self, browser: Browser, deadline: float) -> Diagnosis:
+        examination = Examination(browser, self._wanted, launched=False)
+        diagnosis = examination.run(min(time.monotonic() + _QUICK_LOOK, deadline), browser.pause)
+        if examination.is_settled or browser.connection.lost:
+            return diagnosis
+        if browser.processes and is_local(browser):
+            self._main = browser.pids("browser")[0]
+        elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
+            self._main, examination.is_chromium = holder, True
+        return examination.run(deadline, browser.pause)
+
+    def _main_is_gone(self) -> bool:
+        if not self._main:
+            return False
+        from harness.screen.chromium.discovery import is_gone
+
+        return is_gone(self._main)
+
+
+def _has_heard_nothing(diagnosis: Diagnosis) -> bool:
+    """Neither an answer from the window nor a silence long enough to mean anything."""
+    silent_for = diagnosis.window.silent_for if diagnosis.window else 0
+    return diagnosis.colour == "UNKNOWN" and silent_for is not None and silent_for < SHORTEST_HANG
+
+
+def holder_of(endpoint: Endpoint) -> int | None:
+    """Any server may accept and stay silent. Only the process table can show that it is a hung Chromium."""
+    from harness.screen.chromium import discovery
+
+    hosts = ("127.0.0.1", "::1") if endpoint.host == "localhost" else (endpoint.host,)
+    found = discovery.candidates(discovery.own_processes(), endpoint.port)
+    return next((e.pid for e in found if e.endpoint.port == endpoint.port and e.endpoint.host in hosts), None)
+
+
+def _with_newest_dump(outcome: ProbeResult, browser: Browser) -> ProbeResult:
+    from harness.screen.chromium.dumps import Dumps
+
+    if is_local(browser) and (found := Dumps(browser.pids("browser")[0]).newest()):
+        age = show_duration(max(time.time() - found.written, 0))
+        outcome.dump = found
+        outcome.notes += [f"the app's newest minidump, {age} old, which may be of an earlier crash:"]
+        outcome.notes += [f"  {found.dump}", f"  {found.path}"]
+    return outcome

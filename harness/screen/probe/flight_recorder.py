@@ -1,0 +1,142 @@
+"""The flight recorder: stays attached until the first RED, and keeps what led up to it."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+
+from harness.process.watch import ProcessWatch
+from harness.screen.causes import PATIENCE
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.cdp import Json
+from harness.screen.chromium.dumps import Dumps, Found
+from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.look import Wanted
+from harness.screen.chromium.vitals import is_local, role_of
+from harness.screen.diagnosis import Diagnosis, diagnose
+from harness.screen.observations import AppSeen
+from harness.screen.probe.outcome import ProbeResult
+from harness.units import plural, show_duration, show_status
+
+SAMPLE_INTERVAL = 2.0
+MOST_SAMPLES = 60
+_LOOK_INTERVAL = 1.0
+_AFTERMATH = 3.0
+"""How long a dump or an exit status may take to appear."""
+
+
+class FlightRecorder:
+    """The browser must be `resident`."""
+
+    def __init__(self, browser: Browser, wanted: Wanted, *, launched: bool, patience: float = PATIENCE) -> None:
+        self.samples: deque[Json] = deque(maxlen=MOST_SAMPLES)
+        self._browser, self._wanted, self._launched, self._patience = browser, wanted, launched, patience
+        self._began = self._sample_due = time.monotonic()
+        self._cpu_times: dict[int, tuple[float, float]] = {}
+        self._main: ProcessWatch | None = None
+        self._main_status: int | None = None
+        self._dumps: Dumps | None = None
+        self._pids: set[int] = set()
+        """Every process seen since the latest GREEN."""
+
+    def record(self, duration: float) -> ProbeResult:
+        try:
+            diagnosis = self._watch(self._began + duration)
+            if self._browser.connection.lost and self._main:
+                diagnosis = self._await_exit(self._main) or diagnosis
+        finally:
+            if self._main:
+                self._main.close()
+        watched = (
+            f"watched for {show_duration(time.monotonic() - self._began)}, {plural(len(self.samples), 'sample')} kept"
+        )
+        outcome = ProbeResult(diagnosis, [watched])
+        if diagnosis.colour == "RED":
+            self._write_up(outcome)
+        return outcome
+
+    def _watch(self, end: float) -> Diagnosis:
+        browser = self._browser
+        while True:
+            is_last = time.monotonic() >= end
+            examination = Examination(browser, self._wanted, launched=self._launched, crashes_since=self._began)
+            diagnosis = examination.run(time.monotonic() + self._patience, self._pause)
+            # A window that its user has minimised is no black screen, and may come back.
+            is_put_away = diagnosis.cause == "no-window" and diagnosis.seen.windows
+            if is_last or diagnosis.cause == "no-cdp" or (diagnosis.colour == "RED" and not is_put_away):
+                return diagnosis
+            self._pids = {each["id"] for each in browser.processes}
+            self._wait(self._is_eventful, min(time.monotonic() + _LOOK_INTERVAL, end))
+
+    def _is_eventful(self) -> bool:
+        windows = self._browser.windows(self._wanted.window)
+        return bool(self._browser.connection.lost) or any(each.crashed_at > self._began for each in windows)
+
+    def _wait(self, is_done: Callable[[], object], deadline: float) -> None:
+        while not is_done() and time.monotonic() < deadline:
+            self._pause(deadline)
+
+    def _pause(self, until: float) -> None:
+        browser = self._browser
+        self._pids.update(each["id"] for each in browser.processes)
+        if browser.ready and not browser.connection.lost and time.monotonic() >= self._sample_due:
+            self._sample_due = max(self._sample_due + SAMPLE_INTERVAL, time.monotonic() + SAMPLE_INTERVAL / 2)
+            if not self._main and is_local(browser):
+                self._main = ProcessWatch(main := browser.pids("browser")[0])
+                self._dumps = Dumps(main)
+            self._sample()
+        browser.pause(until)
+
+    def _sample(self) -> None:
+        """Memory needs the process table; CPU time comes from Chromium where the table is another machine's."""
+        now, processes, cpu_times = time.monotonic(), [], {}
+        for each in self._browser.processes:
+            pid, memory, cpu_time = each["id"], None, each["cpuTime"]
+            if self._main:
+                with suppress(psutil.Error):
+                    process = psutil.Process(pid)
+                    memory, cpu_time = process.memory_info().rss, sum(process.cpu_times()[:2])
+            then, used = self._cpu_times.get(pid, (now, 0))
+            cpu = round(100 * max(cpu_time - used, 0) / (now - then), 1) if now > then else None
+            cpu_times[pid] = now, cpu_time
+            processes.append({"pid": pid, "role": role_of(each), "memory_bytes": memory, "cpu_percent": cpu})
+        self._cpu_times = cpu_times
+        self.samples.append({"at": round(now - self._began, 3), "processes": processes})
+
+    def _await_exit(self, main: ProcessWatch) -> Diagnosis | None:
+        self._wait(lambda: not main.is_alive(), time.monotonic() + _AFTERMATH)
+        if main.is_alive():
+            return None
+        status = self._main_status = main.status()
+        ending = "has ended; this system tells only its parent how" if status is None else show_status(status)
+        return diagnose(AppSeen(exited=f"the main process (pid {main.pid}) {ending}", launched=self._launched))
+
+    def _write_up(self, outcome: ProbeResult) -> None:
+        diagnosis, window = outcome.diagnosis, outcome.diagnosis.window
+        crash = window.crash if window else None
+        ending: Json | None = None
+        if crash:
+            ending = {"process": "renderer", "status": crash.status, "code": crash.code}
+        elif diagnosis.cause == "app-exited":
+            ending = {"process": "main", "status": "exited", "code": self._main_status}
+        outcome.journal = {"at": round(time.monotonic() - self._began, 3), "exit": ending, "samples": [*self.samples]}
+        if not ending or (crash and crash.status == "killed") or not (found := self._await_dump()):
+            return
+        outcome.dump = found
+        outcome.notes += ["minidump:", f"  {found.dump}"]
+        if crash and found.dump.out_of_memory and sum(bool(each.crash) for each in diagnosis.seen.windows) == 1:
+            crash = replace(crash, out_of_memory=True)
+            windows = tuple(replace(each, crash=crash) if each is window else each for each in diagnosis.seen.windows)
+            outcome.diagnosis = diagnose(replace(diagnosis.seen, windows=windows))
+
+    def _await_dump(self) -> Found | None:
+        """Only one of a process that has died since the latest GREEN."""
+        if not (self._dumps and self._dumps.are_written):
+            return None
+        deadline = time.monotonic() + _AFTERMATH
+        while not (found := self._dumps.newest(self._pids)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return found

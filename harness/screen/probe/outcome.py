@@ -1,0 +1,55 @@
+"""All that one probe found, and the files that keep it."""
+
+import json
+import os
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from harness.screen.diagnosis import Diagnosis, diagnose
+from harness.screen.explain import as_data, explanation
+from harness.screen.observations import AppSeen
+
+if TYPE_CHECKING:
+    from harness.screen.chromium.dumps import Found
+
+
+@dataclass
+class ProbeResult:
+    diagnosis: Diagnosis
+    notes: list[str] = field(default_factory=list)
+    dump: "Found | None" = None
+    journal: dict[str, object] | None = None
+    """What the flight recorder adds to the diagnosis."""
+
+    @classmethod
+    def unreachable(cls, why: str) -> "ProbeResult":
+        return cls(diagnose(AppSeen(unreachable=why)))
+
+    @classmethod
+    def exited(cls, how: str) -> "ProbeResult":
+        return cls(diagnose(AppSeen(exited=how)))
+
+    def lines(self) -> list[str]:
+        return explanation(self.diagnosis) + [f"  {note}" for note in self.notes]
+
+    def save(self, folder: str) -> list[str]:
+        """Returns the paths, the diagnosis first. Their names are new, so nothing earlier is overwritten."""
+        stem = time.strftime("probe-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
+        data = as_data(self.diagnosis)
+        dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
+        record = json.dumps({**data, "dump": dump, **(self.journal or {})}, indent=1) + "\n"
+        files = {
+            f"{stem}{'-journal' if self.journal else ''}.json": record.encode(),
+            f"{stem}.txt": "\n".join([*self.lines(), ""]).encode(errors="backslashreplace"),
+        }
+        windows = sorted(self.diagnosis.seen.windows, key=lambda each: each is not self.diagnosis.window)
+        for number, png in enumerate(filter(None, (each.screenshot for each in windows)), 1):
+            files[f"{stem}-screenshot{f'-{number}' if number > 1 else ''}.png"] = png
+        if self.dump:  # it holds the process's memory
+            os.mkdir(os.path.join(folder, f"{stem}-private"), 0o700)
+            files[os.path.join(f"{stem}-private", self.dump.path.name)] = self.dump.path.read_bytes()
+        for name, content in files.items():
+            with open(os.path.join(folder, name), "xb") as file:
+                file.write(content)
+        return [os.path.join(folder, name) for name in files]

@@ -1,0 +1,34 @@
+"""Exact markers. On the way to one, the app goes in step with the harness: whatever thread prints
+is held at that write until its words have been searched."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from harness.errors import Unknown
+from harness.live.processes import Processes, Started
+from harness.steps.base import Pace, Step
+from harness.syntax.forms import Spec
+
+
+def has_exact_markers(specs: Sequence[Spec[Any]]) -> bool:
+    return any(issubclass(spec.form, Step) and spec.form.pace_of(spec) is Pace.EXACT_MARKER for spec in specs)
+
+
+def set_pace(specs: Sequence[Spec[Step]], at: int, processes: Processes) -> None:
+    """Before the step at that index. After an exact marker, the app stays held for as long as steps only look."""
+    form = specs[at].form
+    if processes.may_go_in_step and not form.urgent and form.pace is not Pace.ONLY_LOOKS:
+        paces = (spec.form.pace_of(spec) for spec in specs[at:])
+        processes.go_in_step(
+            next((pace for pace in paces if pace is not Pace.WORKS_ON_HELD_APP), None) is Pace.EXACT_MARKER
+        )
+
+
+def require_held(source: Started) -> None:
+    free_until = source.child.release(in_step=True, read_until=-math.inf)
+    if not source.cursor.matched_at > free_until:
+        raise Unknown(
+            f"the marker came, but {source.label} was not held at it. It must be a whole line on its own output, "
+            "printed during this wait, or during the launch, start, send or wait steps just before it"
+        )

@@ -1,0 +1,1 @@
+"""Between the model's images and real folders."""

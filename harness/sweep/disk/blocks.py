@@ -1,0 +1,65 @@
+"""File contents, between the model and real files."""
+
+import os
+from collections.abc import Iterator
+
+from harness.sweep.model.content import BLOCK, EMPTY, Block, Content, Store, block_weight, trimmed
+
+_CHUNK = 1 << 20
+
+
+def _blocks_of(file: int) -> Iterator[tuple[int, bytes]]:
+    """Holes are skipped."""
+    at = 0
+    while True:
+        try:
+            at = os.lseek(file, at, os.SEEK_DATA) // BLOCK * BLOCK
+        except OSError:
+            return
+        chunk = os.pread(file, _CHUNK, at)
+        for start in range(0, len(chunk), BLOCK):
+            yield (at + start) // BLOCK, chunk[start : start + BLOCK]
+        at += _CHUNK
+
+
+def key_of_file(path: str) -> tuple[int, int]:
+    with open(path, "rb", buffering=0) as file:
+        weight = 0
+        for index, data in _blocks_of(file.fileno()):
+            weight ^= block_weight(index, trimmed(data))
+        return os.fstat(file.fileno()).st_size, weight
+
+
+class FileStore(Store):
+    """The bytes lie in one file that only grows, so forked workers can read what was there when they began."""
+
+    def __init__(self, file: int) -> None:
+        self._file = file
+        self._end = 0
+
+    def read(self, block: Block | None) -> bytes:
+        return os.pread(self._file, block.length, block.at) if block else b""
+
+    def keep(self, data: bytes) -> int:
+        at = self._end
+        while data:
+            written = os.pwrite(self._file, data, self._end)
+            data, self._end = data[written:], self._end + written
+        return at
+
+    def load(self, path: str) -> Content:
+        with open(path, "rb", buffering=0) as file:
+            content = EMPTY._replace(size=os.fstat(file.fileno()).st_size)
+            for index, data in _blocks_of(file.fileno()):
+                content = self.put_block(content, index, data)
+        return content
+
+    def patch(self, file: int, old: Content, new: Content) -> None:
+        """Make an open file that holds `old` hold `new`."""
+        for index, was, block in old.blocks.differences(new.blocks):
+            if index * BLOCK < new.size:
+                data, at = self.read(block).ljust(was.length if was else 0, b"\0"), index * BLOCK
+                while data:
+                    written = os.pwrite(file, data, at)
+                    data, at = data[written:], at + written
+        os.ftruncate(file, new.size)

@@ -1,0 +1,198 @@
+"""Between images and real folders: reading one, and putting one back by changing only what differs."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.process import ledger
+from harness.process.host import host
+from harness.sweep.disk.blocks import FileStore, key_of_file
+from harness.sweep.model.content import EMPTY
+from harness.sweep.model.filesystem import join
+from harness.sweep.model.image import Entry, Image, Paths, Substance
+from harness.syntax.globs import walk
+
+
+def listing(root: Path) -> Iterator[tuple[str, os.stat_result]]:
+    skip = len(str(root)) + 1
+    return ((found.path[skip:], found.stat(follow_symlinks=False)) for found in walk(str(root)))
+
+
+def read_image(root: Path, store: FileStore, paths: Paths | None = None) -> Image:
+    image, by_inode = Image(paths or Paths()), dict[int, Entry]()
+    for path, info in sorted(listing(root)):
+        if info.st_ino not in by_inode:
+            content = store.load(f"{root}/{path}") if stat.S_ISREG(info.st_mode) else EMPTY
+            target = os.readlink(f"{root}/{path}") if stat.S_ISLNK(info.st_mode) else ""
+            by_inode[info.st_ino] = Entry(len(by_inode), info.st_mode, info.st_mtime_ns, content, target)
+        image = image.put(path, by_inode[info.st_ino])
+    return image
+
+
+def substance_on_disk(path: str) -> Substance | None:
+    try:
+        kind = stat.S_IFMT(os.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    key = key_of_file(path) if stat.S_ISREG(kind) else EMPTY.key
+    return kind, key, os.readlink(path) if stat.S_ISLNK(kind) else ""
+
+
+class Restorer:
+    """It owns all that is in `root`. Nothing else may run there during a `put`."""
+
+    def __init__(self, root: Path, store: FileStore) -> None:
+        self.root = root
+        self.image: Image | None = None
+        self._store = store
+        self._watcher = host.file_watcher()
+        self._entries: dict[str, Entry] = {}
+        self._children: dict[str, set[str]] = defaultdict(set)
+        self._links: dict[int, set[str]] = defaultdict(set)
+        self._disturbed: set[str] = set()
+        self._unsettled: set[str] = set()
+        """Folders whose mode or time is not as it should be."""
+
+    def close(self) -> None:
+        self._watcher.close()
+
+    def disturbed(self) -> set[str] | None:
+        """The paths that are no longer as they were put, with all below them. None if that could be any."""
+        for about, name, is_gone in self._watcher.read():
+            if isinstance(about, int):
+                self._disturbed |= self._links[about]
+            elif is_gone and not about:
+                self.image = None
+            elif not is_gone:
+                self._unsettled.add(about)
+                self._disturbed |= set(self._below(join(about, name))) if name else set()
+        return self._disturbed if self._watcher.is_complete and self.image else None
+
+    def put(self, image: Image) -> None:
+        disturbed, old, self.image = self.disturbed(), self.image, None
+        if disturbed is not None and old and old.paths is image.paths:
+            try:
+                self._change(image, disturbed | {path for path, _, _ in old.differences(image)})
+                return
+            except PermissionError:
+                pass  # a folder on the way is closed to us
+        self._clear()
+        self._change(image, {path for path, _ in image.items()})
+
+    def _clear(self) -> None:
+        if not self._watcher.is_complete:
+            self._watcher.close()
+            self._watcher = host.file_watcher()
+        for table in (self._entries, self._children, self._links, self._disturbed, self._unsettled):
+            table.clear()
+        self.root.mkdir(mode=0o700, exist_ok=True)
+        self.root.chmod(0o700)
+        for name in os.listdir(self.root):
+            _delete(f"{self.root}/{name}")
+        self._watcher.watch(str(self.root), "", is_folder=True)
+
+    def _change(self, image: Image, paths: set[str]) -> None:
+        ordered = sorted(paths)
+        gone: set[str] = set()
+        for path in ordered:
+            old, new = self._entries.get(path), image.get(path)
+            if path not in gone and (path in self._disturbed or (old and not (new and _can_become(old, new)))):
+                gone.update(self._remove(path))
+        for path in sorted(paths | gone):
+            if (new := image.get(path)) and (old := self._entries.get(path)) != new:
+                self._update(path, old, new) if old else self._create(path, new)
+                self._entries[path] = new
+        for path in sorted(self._unsettled, reverse=True):
+            if (folder := self._entries.get(path)) and folder.is_folder:
+                _stamp(f"{self.root}/{path}", folder)
+        for _ in self._watcher.read():  # our own doing
+            pass
+        self._disturbed.clear()
+        self._unsettled.clear()
+        self.image = image
+
+    def _below(self, path: str) -> Iterator[str]:
+        yield path
+        for inner in self._children.get(path, ()):
+            yield from self._below(inner)
+
+    def _open_parent(self, path: str) -> str:
+        parent = path.rpartition("/")[0]
+        folder = self._entries.get(parent)
+        if folder and folder.mode & stat.S_IRWXU != stat.S_IRWXU:
+            os.chmod(f"{self.root}/{parent}", stat.S_IRWXU)
+        self._unsettled.add(parent)
+        return parent
+
+    def _remove(self, path: str) -> list[str]:
+        parent = path.rpartition("/")[0]
+        if parent and parent not in self._entries:
+            return []  # it went with its folder, which may have been a link to somewhere else by then
+        self._children[self._open_parent(path)].discard(path)
+        _delete(f"{self.root}/{path}")
+        gone = list(self._below(path))
+        for each in gone:
+            self._children.pop(each, None)
+            if entry := self._entries.pop(each, None):
+                self._links[entry.node].discard(each)
+        return gone
+
+    def _create(self, path: str, entry: Entry) -> None:
+        real = f"{self.root}/{path}"
+        self._children[self._open_parent(path)].add(path)
+        if entry.is_folder:
+            os.mkdir(real, stat.S_IRWXU)
+            self._unsettled.add(path)
+            self._watcher.watch(real, path, is_folder=True)
+            return
+        if twins := self._links[entry.node]:
+            os.link(f"{self.root}/{next(iter(twins))}", real, follow_symlinks=False)
+        else:
+            if entry.is_file:
+                self._write(real, os.O_CREAT | os.O_EXCL, Entry(0, 0, 0), entry)
+            elif stat.S_ISLNK(entry.mode):
+                os.symlink(entry.target, real)
+            else:
+                os.mknod(real, entry.mode)
+            self._watcher.watch(real, entry.node, is_folder=False)
+            _stamp(real, entry)
+        twins.add(path)
+
+    def _update(self, path: str, old: Entry, new: Entry) -> None:
+        real = f"{self.root}/{path}"
+        if new.is_folder:
+            self._unsettled.add(path)
+            return
+        if old.content.key != new.content.key:
+            os.chmod(real, stat.S_IWUSR)
+            self._write(real, 0, old, new)
+        _stamp(real, new)
+
+    def _write(self, real: str, flags: int, old: Entry, new: Entry) -> None:
+        file = os.open(real, os.O_WRONLY | os.O_NOFOLLOW | flags, 0o600)
+        try:
+            self._store.patch(file, old.content, new.content)
+        finally:
+            os.close(file)
+
+
+def _can_become(old: Entry, new: Entry) -> bool:
+    same_kind = stat.S_IFMT(old.mode) == stat.S_IFMT(new.mode) and old.target == new.target
+    return same_kind and (old.is_folder or old.node == new.node)
+
+
+def _stamp(real: str, entry: Entry) -> None:
+    os.utime(real, ns=(entry.mtime, entry.mtime), follow_symlinks=False)
+    if not stat.S_ISLNK(entry.mode):
+        os.chmod(real, stat.S_IMODE(entry.mode))
+
+
+def _delete(real: str) -> None:
+    try:
+        os.unlink(real)
+    except IsADirectoryError:
+        ledger.remove_folder(Path(real))
+    except FileNotFoundError:
+        return

@@ -1,0 +1,1 @@
+"""From failed states to findings: shrink, group, and name the cause."""

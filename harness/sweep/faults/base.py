@@ -1,0 +1,102 @@
+"""What a fault is, and the states that a set of faults leaves. docs/sweeps.md has the rules as a table.
+
+States come about in two steps. `states_at` lists them cheaply, during one walk through the recording; a sample may
+then be drawn; and `produce` finishes those that were chosen. A modelled state is complete after the first step. One
+that is run again, or captured, is only a placeholder until the second.
+"""
+
+import importlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+from harness.errors import Problem
+from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.history import History, Moment, State, Survey, walk
+from harness.sweep.patterns import Pattern
+from harness.sweep.record.recorder import Recording
+from harness.sweep.record.rerun import Rerun
+
+
+class Produced(NamedTuple):
+    state: State
+    rerun: Recording | None = None
+    """The run that left the state, if that is not the first recording."""
+
+
+class Fault:
+    name: ClassVar[str]
+    includes: ClassVar["type[Fault] | None"] = None
+    """A milder fault, all of whose states this one can leave too."""
+    losses: ClassVar[Collection[Loss]] = ()
+    """The views of the model that `states_at` reads."""
+    is_modelled: ClassVar[bool] = True
+    """If not, it strikes at an operation and not between two, and its states need `produce`."""
+    pattern: ClassVar[Pattern | None] = None
+    """The cause of all its failures, if there can be only one."""
+    why_no_state: ClassVar[str] = "no operation of the work can be struck so"
+
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__module__.rpartition(".")[2].replace("_", "-")
+        _BY_NAME[cls.name] = cls
+
+    @classmethod
+    def with_milder(cls) -> list["type[Fault]"]:
+        """Mildest first."""
+        return [*(cls.includes.with_milder() if cls.includes else []), cls]
+
+    @classmethod
+    def states_at(cls, moment: Moment) -> Iterator[State]:
+        """Only those that no milder fault leaves."""
+        raise NotImplementedError
+
+    @classmethod
+    def produce(cls, states: Sequence[State], rerun: Rerun) -> Iterator[Produced | Problem | None]:
+        """One answer for each state, in order: a `Problem` if it cannot be had, None if it repeats an earlier one."""
+        return map(Produced, states)
+
+
+_BY_NAME: dict[str, type[Fault]] = {}
+
+
+@cache
+def fault_named(name: str) -> type[Fault]:
+    importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+    return _BY_NAME[name]
+
+
+def mildest_first(names: Collection[str]) -> list[type[Fault]]:
+    return sorted(
+        map(fault_named, set(names)), key=lambda each: (not each.is_modelled, len(each.with_milder()), each.name)
+    )
+
+
+def survey(
+    history: History, names: Collection[str], counts: Callable[[str], bool], since: int = 0
+) -> tuple[Survey, list[State]]:
+    """The distinct states of these faults, each labelled with the mildest requested fault that leaves it."""
+    requested = mildest_first(names)
+    labels: dict[type[Fault], str] = {}
+    for fault in requested:
+        for milder in fault.with_milder():
+            labels.setdefault(milder, fault.name)
+    latest: dict[tuple[int, type[Fault]], State] = {}
+    placeholders: list[State] = []
+
+    def collect(moment: Moment) -> None:
+        for fault, label in labels.items():
+            for state in fault.states_at(moment):
+                if fault.is_modelled:  # of equal states, the latest has seen the most acknowledgements
+                    latest[state.image.key, fault] = state._replace(fault=label)
+                else:
+                    placeholders.append(state._replace(fault=label))
+
+    def has_milder_twin(state: State, fault: type[Fault]) -> bool:
+        twins = (latest.get((state.image.key, milder)) for milder in fault.with_milder()[:-1])
+        return any(twin and twin.seen >= state.seen for twin in twins)
+
+    found = walk(history, counts, since, [loss for fault in labels for loss in fault.losses], collect)
+    states = [state for (_, fault), state in latest.items() if not has_milder_twin(state, fault)]
+    ranks = {fault.name: rank for rank, fault in enumerate(requested)}
+    states.sort(key=lambda state: (state.point, ranks[state.fault], state.has_losses, state.torn))
+    return found, states + placeholders

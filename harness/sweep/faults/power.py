@@ -1,0 +1,44 @@
+"""A power cut that loses unsynced data, and keeps every name."""
+
+from collections.abc import Iterator
+
+from harness import trace
+from harness.sweep.faults.base import Fault
+from harness.sweep.faults.kill import Kill, can_be_interrupted, torn
+from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.history import Moment, State
+from harness.sweep.model.operations import Operation
+
+SECTOR = 512
+LATEST = 3
+"""Of the files and folders that have something to lose, so many lose it alone as well as together."""
+
+
+class Power(Fault):
+    includes = Kill
+    losses = (Loss(data=True),)
+
+    @classmethod
+    def states_at(cls, moment: Moment) -> Iterator[State]:
+        model, whole, write = moment.model, moment.whole, moment.operation
+        if write and write.kind == trace.WRITE and write.flags & trace.DURABLE and not can_be_interrupted(write):
+            node = model.node_of(write)
+            if node and (made := _kept(write, node.entry.content.size)):
+                yield from torn(moment, write, made)
+        synced = model.losing[Loss(data=True)]
+        yield whole._replace(image=synced.image)
+        files = moment.latest(model.dirty_files, LATEST)
+        for node in files:
+            yield whole._replace(image=model.holding(node, node.synced))
+            last = node.unsynced[-1]
+            write = moment.history.operations[last.index]
+            if write.kind == trace.WRITE and (kept := _kept(write, last.content.size)):
+                image = model.holding(node, model.edited(last.content, write, kept))
+                yield whole._replace(image=image, cut=(last.index, kept))
+        for node in files[:1]:
+            yield whole._replace(image=model.holding(node, node.entry.content, synced))
+
+
+def _kept(write: Operation, size_before: int) -> int:
+    """A file can end anywhere, but a sector is overwritten whole or not at all."""
+    return write.length // 2 if write.number >= size_before else write.up_to_boundary(SECTOR)

@@ -1,0 +1,24 @@
+"""A power cut that also loses the changes to folders that were not synced."""
+
+from collections.abc import Iterator
+
+from harness.sweep.faults.base import Fault
+from harness.sweep.faults.power import LATEST, Power
+from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.history import Moment, State
+
+_LATEST_NAMES = 32
+
+
+class PowerStrict(Fault):
+    includes = Power
+    losses = (Loss(data=True, names=True), Loss(names=True))
+
+    @classmethod
+    def states_at(cls, moment: Moment) -> Iterator[State]:
+        model, whole = moment.model, moment.whole
+        for loss in cls.losses:
+            yield whole._replace(image=model.losing[loss].image, lost_names=range(whole.point))
+        for folder in moment.latest(model.dirty_folders, LATEST) if len(model.dirty_folders) > 1 else []:
+            lost = model.entailed([each.index for each in folder.unsynced[-_LATEST_NAMES:]])
+            yield whole._replace(image=model.without(lost, model.dirty_folders), lost_names=lost)

@@ -1,0 +1,1 @@
+"""From operations to what is on the disk and what is only in memory. Pure: no I/O, no clock."""

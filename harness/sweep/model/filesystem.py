@@ -1,0 +1,301 @@
+"""A file system that knows what has reached the disk, and what has not.
+
+A file's content is safe as of its last fsync, and a folder's listing as of the folder's last fsync.
+Syncing one says nothing about the other. Permissions and times are never lost.
+"""
+
+import stat
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import dropwhile, takewhile
+from typing import NamedTuple
+
+from harness import trace
+from harness.sweep.model.content import EMPTY, Content, Read, Store
+from harness.sweep.model.image import Entry, Image
+from harness.sweep.model.operations import Operation
+
+
+class Unsynced(NamedTuple):
+    """A change that a power cut could undo: to a file's content, or to one name in a folder."""
+
+    index: int  # type: ignore[assignment]
+    """Of its operation."""
+    content: Content = EMPTY
+    """The file's content before this change."""
+    name: str = ""
+    old: "Node | None" = None
+    new: "Node | None" = None
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    entry: Entry
+    synced: Content
+    names: dict[str, "Node"] = field(default_factory=dict)
+    synced_names: dict[str, "Node"] = field(default_factory=dict)
+    unsynced: list[Unsynced] = field(default_factory=list)
+
+
+class Loss(NamedTuple):
+    """What a `View` loses of all that is not synced."""
+
+    data: bool = False
+    names: bool = False
+
+
+class View:
+    """The image that results if all unsynced data is lost, or all unsynced names, or both, or neither."""
+
+    def __init__(self, image: Image, places: Mapping[Node, str], loss: Loss) -> None:
+        self.image = image
+        self.loses_data, self.loses_names = loss
+        self._first_places = places
+        self._places: dict[Node, set[str]] = {}
+
+    def places(self, node: Node) -> set[str]:
+        if node not in self._places:
+            self._places[node] = {self._first_places[node]} if node in self._first_places else set()
+        return self._places[node]
+
+    def entry(self, node: Node) -> Entry:
+        return node.entry._replace(content=node.synced) if self.loses_data and node.unsynced else node.entry
+
+    def refresh(self, node: Node) -> None:
+        for path in filter(None, self.places(node)):
+            self.image = self.image.put(path, self.entry(node))
+
+    def rebind(self, folder: Node, name: str, old: Node | None, new: Node | None) -> None:
+        for parent in list(self.places(folder)):
+            path = join(parent, name)
+            if old:
+                self._detach(path, old)
+            if new:
+                self._attach(path, new)
+
+    def _listing(self, node: Node) -> dict[str, Node]:
+        return node.synced_names if self.loses_names else node.names
+
+    def _attach(self, path: str, node: Node) -> None:
+        if any(path.startswith(f"{place}/") for place in self.places(node)):
+            return  # stale listings can put a folder inside itself
+        self.places(node).add(path)
+        self.image = self.image.put(path, self.entry(node))
+        for name, inner in self._listing(node).items():
+            self._attach(f"{path}/{name}", inner)
+
+    def _detach(self, path: str, node: Node) -> None:
+        if path in self.places(node):
+            self.places(node).remove(path)
+            self.image = self.image.put(path, None)
+            for name, inner in self._listing(node).items():
+                self._detach(f"{path}/{name}", inner)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+class Model:
+    def __init__(
+        self, start: Image, inodes: Mapping[int, str], store: Store, read: Read, losses: Collection[Loss] = ()
+    ) -> None:
+        """`inodes` gives a path in `start` for each. A view is kept for each of `losses`."""
+        self._store, self._read = store, read
+        self._root = Node(Entry(-1, stat.S_IFDIR, 0), EMPTY)
+        places, further_links = {self._root: ""}, []
+        by_path, by_number = {"": self._root}, dict[int, Node]()
+        for path, entry in sorted(start.items()):
+            node = by_path[path] = by_number.get(entry.node) or Node(entry, entry.content)
+            by_number[entry.node] = node
+            parent, _, name = path.rpartition("/")
+            by_path[parent].names[name] = by_path[parent].synced_names[name] = node
+            if places.setdefault(node, path) != path:
+                further_links.append((node, path))
+        self._next_node = max(by_number, default=0) + 1
+        self._inodes = {inode: by_path[path] for inode, path in inodes.items() if path in by_path}
+        self.losing = {loss: View(start, places, loss) for loss in (Loss(), *losses)}
+        self.views, self.live = list(self.losing.values()), self.losing[Loss()]
+        for view in self.views:
+            for node, path in further_links:
+                view.places(node).add(path)
+        self.dirty_files: dict[Node, None] = {}
+        self.dirty_folders: dict[Node, None] = {}
+        """Both with the one changed last at the end."""
+
+    def node_of(self, operation: Operation) -> Node | None:
+        return self._inodes.get(operation.inode)
+
+    def find(self, path: str) -> Node | None:
+        node: Node | None = self._root
+        for name in path.split("/") if path else []:
+            node = node.names.get(name) if node else None
+        return node
+
+    def synced_by(self, operation: Operation) -> list[Node]:
+        nodes = [self.node_of(operation)] if operation.inode else [*self.dirty_files, *self.dirty_folders]
+        return [node for node in nodes if node and node.unsynced]
+
+    def apply(self, index: int, operation: Operation) -> None:
+        """One on a file that the model does not know is passed over: comparing the ends shows if it mattered."""
+        kind, node = operation.kind, self.node_of(operation)
+        if kind == trace.CREATE:
+            entry = Entry(self._next_node, operation.mode, operation.mtime, EMPTY, operation.other)
+            self._next_node += 1
+            node = self._inodes[operation.inode] = Node(entry, EMPTY)
+            self._name(index, operation, operation.path, node)
+        elif kind == trace.REMOVE:
+            self._name(index, operation, operation.path, None)
+        elif kind in (trace.RENAME, trace.EXCHANGE):
+            moved, displaced = self.find(operation.path), self.find(operation.other)
+            self._name(index, operation, operation.path, displaced if kind == trace.EXCHANGE else None)
+            self._name(index, operation, operation.other, moved)
+        elif kind == trace.SYNC:
+            for each in self.synced_by(operation):
+                self._sync(each)
+        elif node and kind == trace.LINK:
+            self._name(index, operation, operation.path, node)
+        elif node and kind in (trace.CHMOD, trace.TOUCH):
+            node.entry = node.entry._replace(mode=operation.mode, mtime=operation.mtime)
+            self._refresh(node)
+        elif node and kind in trace.CONTENT_CHANGES:
+            self._change_content(index, operation, node)
+
+    def edited(self, content: Content, operation: Operation, length: int | None = None) -> Content:
+        """After the operation, or after only that much of its data."""
+        if operation.kind == trace.TRUNCATE:
+            return self._store.truncate(content, operation.number)
+        return self._store.write(
+            content if operation.kind == trace.WRITE else self._store.truncate(content, operation.length),
+            operation.number,
+            operation.length if length is None else length,
+            lambda count, offset: self._read(count, operation.data_at + offset),
+        )
+
+    def _change_content(self, index: int, operation: Operation, node: Node) -> None:
+        before = node.entry.content
+        node.entry = node.entry._replace(
+            content=self.edited(before, operation), mode=operation.mode, mtime=operation.mtime
+        )
+        if not operation.flags & trace.DURABLE:
+            node.unsynced.append(Unsynced(index, before))
+            self.dirty_files.pop(node, None)
+            self.dirty_files[node] = None
+        elif operation.kind == trace.WRITE and node.unsynced and before.weight:
+            # O_SYNC saves this write, and not the earlier ones made through another descriptor.
+            node.unsynced = [each._replace(content=self.edited(each.content, operation)) for each in node.unsynced]
+            node.synced = node.unsynced[0].content
+        else:
+            self._sync(node)
+        self._refresh(node)
+
+    def _name(self, index: int, operation: Operation, path: str, new: Node | None) -> None:
+        parent, _, name = path.rpartition("/")
+        if not name or not (folder := self.find(parent)):
+            return
+        old = folder.names.get(name)
+        _bind(folder.names, name, new)
+        folder.entry = folder.entry._replace(mtime=max(operation.mtime, folder.entry.mtime))
+        for view in self.views:
+            view.refresh(folder)
+            if not view.loses_names:
+                view.rebind(folder, name, old, new)
+        if operation.flags & trace.DURABLE:
+            folder.unsynced = [each for each in folder.unsynced if each.name != name]
+            self._sync_name(folder, name)
+        else:
+            folder.unsynced.append(Unsynced(index, name=name, old=old, new=new))
+            self.dirty_folders.pop(folder, None)
+            self.dirty_folders[folder] = None
+
+    def _sync(self, node: Node) -> None:
+        for name in {each.name for each in node.unsynced if each.name}:
+            self._sync_name(node, name)
+        node.synced, node.unsynced = node.entry.content, []
+        self.dirty_files.pop(node, None)
+        self.dirty_folders.pop(node, None)
+        self._refresh(node)
+
+    def _sync_name(self, folder: Node, name: str) -> None:
+        old, new = folder.synced_names.get(name), folder.names.get(name)
+        if old is not new:
+            _bind(folder.synced_names, name, new)
+            for view in self.views:
+                if view.loses_names:
+                    view.rebind(folder, name, old, new)
+
+    def _refresh(self, node: Node) -> None:
+        for view in self.views:
+            view.refresh(node)
+
+    def holding(self, node: Node, content: Content, view: View | None = None) -> Image:
+        """A view's image, but for one file's content."""
+        view = view or self.live
+        image = view.image
+        for path in view.places(node):
+            image = image.put(path, node.entry._replace(content=content))
+        return image
+
+    def entailed(self, lost: Collection[int]) -> frozenset[int]:
+        """With what must be lost too: a folder's changes reach the disk in order, and a rename is in two folders."""
+        found, size = set(lost), -1
+        while size < len(found):
+            size, earliest = len(found), min(found, default=0)
+            for folder in self.dirty_folders:
+                recent = takewhile(earliest.__le__, (each.index for each in reversed(folder.unsynced)))
+                found.update(dropwhile(lambda index: index not in found, reversed(list(recent))))
+        return frozenset(found)
+
+    def without(self, lost: Collection[int], among: Collection[Node]) -> Image:
+        """The live image, had these nodes lost these operations. A file loses all from its first lost one on."""
+        contents: dict[Node, Content] = {}
+        listings: dict[Node, dict[str, Node | None]] = {}
+        earliest = min(lost, default=0)
+        for node in among:
+            for each in reversed(node.unsynced):
+                if each.index < earliest:
+                    break
+                if each.index in lost and not each.name:
+                    contents[node] = each.content
+                elif each.index in lost:
+                    listing = listings.setdefault(node, {})
+                    if listing.get(each.name, node.names.get(each.name)) is each.new:
+                        listing[each.name] = each.old
+        image = self.live.image
+        tops = [(place, node) for node in contents for place in self.live.places(node)]
+        for folder, listing in listings.items():
+            for parent in self.live.places(folder):
+                for name, new in listing.items():
+                    for path, _ in _below(join(parent, name), folder.names.get(name), {}):
+                        image = image.put(path, None)
+                    tops += [(join(parent, name), new)] if new else []
+        for top, _ in sorted(tops, key=lambda each: each[0]):
+            for path, node in _below(top, self._found(top, listings), listings):
+                image = image.put(path, node.entry._replace(content=contents.get(node, node.entry.content)))
+        return image
+
+    def _found(self, path: str, listings: Mapping[Node, Mapping[str, Node | None]]) -> Node | None:
+        node: Node | None = self._root
+        above: list[Node] = []
+        for name in path.split("/"):
+            if not node or node in above:
+                return None
+            above.append(node)
+            node = listings.get(node, {}).get(name, node.names.get(name))
+        return None if node in above else node
+
+
+def _bind(names: dict[str, Node], name: str, node: Node | None) -> None:
+    if node:
+        names[name] = node
+    else:
+        names.pop(name, None)
+
+
+def _below(
+    path: str, node: Node | None, listings: Mapping[Node, Mapping[str, Node | None]], above: tuple[Node, ...] = ()
+) -> Iterator[tuple[str, Node]]:
+    if node and node not in above:
+        yield path, node
+        for name, inner in {**node.names, **listings.get(node, {})}.items():
+            yield from _below(f"{path}/{name}", inner, listings, (*above, node))

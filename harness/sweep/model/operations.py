@@ -1,0 +1,64 @@
+"""One change to the sandbox, as the tracer saw it."""
+
+import stat
+from typing import NamedTuple
+
+from harness import trace
+from harness.units import plural
+
+
+class Operation(NamedTuple):
+    kind: str
+    path: str = ""
+    other: str = ""
+    """Where a rename leads, or a symlink."""
+    inode: int = 0
+    mode: int = 0
+    mtime: int = 0
+    number: int = 0
+    """A write's offset, or the length after a truncation."""
+    flags: int = 0
+    seen: int = 0
+    """How far the output had got when it began."""
+    data_at: int = 0
+    length: int = 0
+
+    @property
+    def subject(self) -> str:
+        """The path that it leaves changed."""
+        return self.other if self.kind in (trace.RENAME, trace.EXCHANGE) else self.path
+
+    def up_to_boundary(self, unit: int) -> int:
+        """How much of a write lies before the boundary nearest its middle; 0 if it crosses none."""
+        made = (self.number + self.length // 2 + unit // 2) // unit * unit - self.number
+        return made if 0 < made < self.length else 0
+
+    def __str__(self) -> str:
+        path = show(self.path)
+        if self.flags & trace.BY_STEP:
+            return f"a step changes {path}"
+        if self.flags & trace.MOVED_IN:
+            return f"move {path} in from outside"
+        match self.kind:
+            case trace.CREATE:
+                kinds = {stat.S_IFDIR: "mkdir", stat.S_IFLNK: "symlink"}
+                return f"{kinds.get(stat.S_IFMT(self.mode), 'create')} {path}"
+            case trace.RENAME:
+                return f"rename {path} to {show(self.other)}"
+            case trace.EXCHANGE:
+                return f"exchange {path} with {show(self.other)}"
+            case trace.WRITE:
+                synced = ", synced" if self.flags & trace.DURABLE else ""
+                return f"write {path} ({plural(self.length, 'byte')} at {self.number:,}{synced})"
+            case trace.TRUNCATE:
+                return f"truncate {path} to {plural(self.number, 'byte')}"
+            case trace.CHMOD:
+                return f"chmod {path} to {stat.S_IMODE(self.mode):o}"
+            case trace.SYNC:
+                return f"fsync {path}" if self.inode else "sync everything"
+        return f"{self.kind} {path}"
+
+
+def show(path: str) -> str:
+    """As a scenario would name it."""
+    return path.removeprefix("data/") if path.startswith("data/") else f"${path}" if path else "the sandbox"

@@ -1,0 +1,1 @@
+"""One traced run of the work, as operations and output."""

@@ -1,0 +1,44 @@
+"""A trace, read back: the operations, and the tracer's remarks on what else it saw."""
+
+import marshal
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from harness import trace
+from harness.errors import Unknown
+from harness.sweep.model.content import Read
+from harness.sweep.model.operations import Operation
+
+_REMARKS = (trace.BLIND, trace.HIDDEN, trace.OUTSIDE, trace.REFUSED, trace.LISTENS, trace.FULL)
+
+
+@dataclass
+class Trace:
+    read: Read
+    """Gives an operation's data, which begins at its `data_at`."""
+    operations: list[Operation] = field(default_factory=list)
+    remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
+def read_trace(file: BinaryIO, base: int) -> Trace:
+    """From where the file stands. It must stay open for the data. The tracers' journal began at `base`."""
+    size = os.fstat(file.fileno()).st_size
+    found = Trace(lambda length, offset: os.pread(file.fileno(), length, offset))
+    at = file.tell()
+    while at < size:
+        head = file.read(trace.HEAD.size)
+        fields_length, length = trace.HEAD.unpack(head) if len(head) == trace.HEAD.size else (size, 0)
+        data_at = at + trace.HEAD.size + fields_length
+        at = data_at + length
+        if at > size:
+            raise Unknown("the record of the operations is torn; is the disk full?")
+        *fields, seen = marshal.loads(file.read(fields_length))
+        operation = Operation._make((*fields, base + seen, data_at, length))
+        file.seek(at)
+        if operation.kind not in _REMARKS:
+            found.operations.append(operation)
+        elif operation.path not in found.remarks[operation.kind]:
+            found.remarks[operation.kind].append(operation.path)
+    return found

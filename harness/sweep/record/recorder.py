@@ -1,0 +1,174 @@
+"""Runs steps under the tracer, and makes sure that the recording is the whole truth."""
+
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+from harness import trace
+from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.process.child import TraceOrders
+from harness.process.trace_writer import TraceWriter
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.restoring import listing, substance_on_disk
+from harness.sweep.model.history import History, Survey
+from harness.sweep.model.image import Image, substance
+from harness.sweep.model.operations import show
+from harness.sweep.record.past import Past
+from harness.sweep.record.reading import read_trace
+from harness.units import some
+
+_SHARED_MEMORY = "-shm"
+"""SQLite maps this file, and builds it again after a crash."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    history: History
+    past: Past
+    remarks: dict[str, list[str]]
+
+
+class Take:
+    """One recording in the making. Steps are recorded when they are performed in its `context`."""
+
+    def __init__(
+        self, context: RunContext, orders: TraceOrders, file: BinaryIO, start: Image, store: FileStore
+    ) -> None:
+        self.orders = orders
+        self.context = replace(context, mode=replace(context.mode, traced=True, recording=self))
+        self._file, self._begun, self._start, self._store = file, file.seek(0, os.SEEK_END), start, store
+        self._root = root = context.sandbox.root
+        self._inodes = {info.st_ino: path for path, info in listing(root)} | {root.stat().st_ino: ""}
+        for each in context.processes.living():
+            each.child.record(orders)
+
+    def end(self) -> Recording:
+        """Kills what still runs."""
+        context = self.context
+        context.processes.kill_all()
+        context.output.end(context.processes.all)
+        self._file.seek(self._begun)
+        found, past = read_trace(self._file, context.output.journal.base), Past.of(context)
+        history = History(
+            start=self._start,
+            inodes=self._inodes,
+            operations=found.operations,
+            read=found.read,
+            store=self._store,
+            seen_at_end=past.end,
+        )
+        ours = (f"{context.sandbox.scratch}/", "/__pycache__")
+        for kind in (trace.OUTSIDE, trace.REFUSED):
+            found.remarks[kind] = [path for path in found.remarks[kind] if not any(part in path for part in ours)]
+        return Recording(history, past, found.remarks)
+
+    @contextmanager
+    def own_changes(self) -> Iterator[None]:
+        """What a step changes, no tracer sees. It counts as one operation, and as synced."""
+        with self.context.processes.stilled():
+            before = dict(listing(self._root))
+            try:
+                yield
+            finally:
+                with closing(TraceWriter(self.orders.trace, self.orders.root)) as writer:
+                    writer.lock()
+                    writer.seen = self.context.output.end() - self.context.output.journal.base
+                    self._note_differences(writer, before, dict(listing(self._root)))
+
+    def _note_differences(
+        self, writer: TraceWriter, before: dict[str, os.stat_result], after: dict[str, os.stat_result]
+    ) -> None:
+        flags, covered = trace.BY_STEP | trace.DURABLE, set[str]()
+        for path in sorted(before.keys() | after.keys()):
+            old, new, real = before.get(path), after.get(path), f"{self._root}/{path}"
+            if path.rpartition("/")[0] in covered:
+                covered.add(path)
+                continue
+            if not new:
+                writer.change(trace.REMOVE, real, flags=flags)
+                covered.add(path)
+            elif not old or old.st_ino != new.st_ino or (stat.S_ISLNK(new.st_mode) and _stamp(old) != _stamp(new)):
+                writer.arrival(real, flags)
+                covered.add(path)
+            elif stat.S_ISREG(new.st_mode) and _stamp(old) != _stamp(new):
+                writer.content(real, flags)
+            else:
+                continue
+            flags |= trace.JOINED
+
+
+class Recorder:
+    """One for a whole sweep: its recordings follow one another in one file."""
+
+    def __init__(self, folder: Path, root: Path, store: FileStore, protected: Path | None) -> None:
+        self._path, self._tally = folder / "trace", folder / "room-taken"
+        self._file = self._path.open("x+b")
+        self._root, self.store, self._protected = root, store, protected
+
+    def close(self) -> None:
+        self._file.close()
+
+    def begin(self, context: RunContext, start: Image, room: int | None = None) -> Take:
+        """`start` is what the sandbox holds now. After `room` calls that take some, the disk is full."""
+        self._tally.write_bytes(b"")
+        orders = TraceOrders(
+            str(self._path),
+            str(self._root),
+            str(context.output.journal.path),
+            str(self._protected) if self._protected else None,
+            None if room is None else (str(self._tally), room),
+        )
+        return Take(context, orders, self._file, start, self.store)
+
+    def verify(self, recording: Recording, survey: Survey, counts: Callable[[str], bool]) -> list[str]:
+        """UNKNOWN unless replaying gives the real sandbox. Returns the files that it misses but that do not count."""
+        remarks = recording.remarks
+        if remarks[trace.REFUSED]:
+            raise Unknown(
+                f"the command tried to change {some(remarks[trace.REFUSED])} in the original folder, and was refused; "
+                "have it use a path relative to its working folder"
+            )
+        real, hidden = dict(listing(self._root)), remarks[trace.HIDDEN]
+
+        def is_missed(path: str) -> bool:
+            entry, info = survey.end.get(path), real.get(path)
+            if not entry or not info or entry.mode != info.st_mode:
+                return True
+            touched_unseen = bool(hidden) and entry.is_file and entry.mtime != info.st_mtime_ns
+            return touched_unseen or substance(entry) != substance_on_disk(f"{self._root}/{path}")
+
+        paths = real.keys() | (path for path, _ in survey.end.items())
+        missed = sorted(
+            path for path in {*filter(is_missed, paths), *survey.mapped} if not path.endswith(_SHARED_MEMORY)
+        )
+        relevant = list(filter(counts, missed))
+        if remarks[trace.BLIND]:
+            files = f"; it missed changes to {_by_folder(relevant)}" if relevant else ""
+            raise Unknown(f"the tracer cannot see all that the work does: {some(remarks[trace.BLIND], 2)}{files}")
+        if relevant:
+            mapped, unseen = [path for path in relevant if path in survey.mapped], set(relevant) - survey.mapped
+            why = f"{some(hidden)} hid its files from the tracer" if hidden else "it changed out of the tracer's sight"
+            parts = [
+                mapped and f"{_by_folder(mapped)} can be written through a shared mapping (mmap), unseen by any tracer",
+                unseen and f"replaying the recording does not give the real {_by_folder(unseen)}: {why}",
+                "if the recovery does not depend on that, list it under the sweep's ignore",
+            ]
+            raise Unknown("; ".join(str(part) for part in parts if part))
+        return missed
+
+
+def _by_folder(paths: Collection[str]) -> str:
+    """Many in one folder are named as a glob, ready for `ignore`."""
+    siblings = Counter(map(os.path.dirname, paths))
+    names = {f"{folder}/*" if siblings[folder := os.path.dirname(path)] > 3 else path for path in paths}
+    return some([show(name) for name in sorted(names)], 12)
+
+
+def _stamp(info: os.stat_result) -> tuple[int, ...]:
+    return info.st_size, info.st_mtime_ns, info.st_ctime_ns

@@ -1,0 +1,83 @@
+"""Runs the work again from its start, with an error injected."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.live.context import RunContext
+from harness.live.failures import Ended
+from harness.live.mode import Mode
+from harness.runner.session import deaths_so_far, prepare
+from harness.steps.base import Step
+from harness.steps.sequence import perform
+from harness.sweep.disk.restoring import Restorer, read_image
+from harness.sweep.model.history import walk
+from harness.sweep.model.image import Image
+from harness.sweep.record.markers import output_of, with_logs_in_order
+from harness.sweep.record.past import Past, unreported
+from harness.sweep.record.recorder import Recorder, Recording
+from harness.syntax.forms import Spec
+
+_PATIENCE, _LEAST_PATIENCE = 5, 2.0
+"""An app that lives on may never print what a step waits for. It gets this many times what the work took."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rerun:
+    parent: RunContext
+    first: Recording
+    setup: Sequence[Spec[Step]]
+    """Empty unless it leaves processes, which no image can bring back."""
+    work: Sequence[Spec[Step]]
+    restorer: Restorer
+    recorder: Recorder
+    counts: Callable[[str], bool]
+    journals: Iterator[Path]
+
+    def run(self, *, room: int) -> tuple[Recording, Image]:
+        """The disk is full after `room` calls that take some. Returns the recording, and what the run left."""
+        start, past = self.first.history.start, self.first.past
+        took = sum(step.seconds for step in self.parent.evidence.result.steps if not step.setup)
+        if self.setup:
+            past, start = Past(), _only_top_folders(start)
+        else:
+            past = replace(past, ran=[each for each in past.ran if each.start < past.setup_end])
+        self.restorer.put(start)
+        blueprint = unreported(self.parent.blueprint, Mode(is_one_of_many=True, traced=True))
+        with past.continued(blueprint, past.setup_end, next(self.journals)) as context:
+            if self.setup:
+                prepare(context, self.setup)
+            with context.processes.stilled():
+                start = read_image(self.restorer.root, self.recorder.store, start.paths) if self.setup else start
+                take = self.recorder.begin(context, start, room)
+            _perform_unjudged(self.work, take.context, max(_LEAST_PATIENCE, _PATIENCE * took))
+            made = with_logs_in_order(take.end(), context, next(self.journals))
+        found = walk(made.history, self.counts)
+        self.recorder.verify(made, found, self.counts)
+        return made, found.end
+
+    def output_digest(self, made: Recording) -> bytes:
+        printed = hashlib.sha256()
+        with output_of(made.past, self.parent) as journal:
+            for frame in journal.frames(made.past.setup_end, made.past.end):
+                printed.update(frame.data)
+        return printed.digest()
+
+
+def _only_top_folders(image: Image) -> Image:
+    empty = Image(image.paths)
+    for name in ("data", "home", "tmp"):
+        empty = empty.put(name, image.get(name))
+    return empty
+
+
+def _perform_unjudged(steps: Sequence[Spec[Step]], context: RunContext, limit: float) -> None:
+    context.clock.outer_limit = time.monotonic() + limit, limit
+    for step in steps:
+        deaths_so_far(context)  # each is reported once, and would end the next step
+        with suppress(Ended):
+            perform([step], context, [])
+    context.clock.outer_limit = None

@@ -1,0 +1,1 @@
+"""Putting each state back and running the recovery on it."""

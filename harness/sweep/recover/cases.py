@@ -1,0 +1,230 @@
+"""A saved crash state: all that it takes to run the recovery on it again, later and elsewhere.
+
+The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times and
+links are in `case.json`, because archives and CI artifacts lose them.
+"""
+
+import json
+import os
+import stat
+from bisect import bisect_right
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from harness.checks.old_or_new import FILE_VERSIONS
+from harness.errors import Misuse
+from harness.live.context import RunContext
+from harness.live.processes import Role
+from harness.output.journal import Journal
+from harness.sandbox.listing import FileFacts
+from harness.scenario.model import Scenario
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.model.content import EMPTY
+from harness.sweep.model.image import Entry, Image, Paths
+from harness.sweep.record.markers import output_of
+from harness.sweep.record.past import Past, Ran
+from harness.sweep.recover.trials import Trial
+from harness.sweep.recover.versions import Versions
+from harness.syntax.nodes import Items, Node, Pairs
+
+FORMAT = 1
+CASE, OUTPUT, FILES = "case.json", "output.jsonl", "sandbox"
+
+
+class Name(Struct):
+    path: str
+    node: int
+    mode: int
+    mtime_ns: int
+    target: str = ""
+
+
+class Process(Struct):
+    role: Role
+    name: str | None
+    argv: list[str]
+    start: int
+    """How many lines of `output.jsonl` came before it; -1 if it began after the crash."""
+    status: int | None
+
+
+class Case(Struct, kw_only=True):
+    format: int = FORMAT
+    name: str
+    fault: str
+    moment: str
+    root: str
+    """The sandbox's path, which files may hold."""
+    file: str
+    here: str
+    scenario: str | dict[str, Any]
+    """Its text, or its content where it had no file."""
+    vars: dict[str, str] = {}
+    """From `--var` and the matrix."""
+    check: str | None = None
+    values: dict[str, str | int] = {}
+    """Ports, and what the work's markers defined."""
+    seed: int = 0
+    setup_end: int = 0
+    processes: list[Process] = []
+    names: list[Name] = []
+    snapshots: dict[str, dict[str, tuple[int, str | None]]] = {}
+    """For `unchanged`: each file's size and digest."""
+    versions: dict[str, list[tuple[int, int, str, str] | None]] = {}
+    """For `old_or_new`: each allowed type, size, digest and link target."""
+
+
+def save(
+    scenario: Scenario, context: RunContext, versions: Versions, store: FileStore, trial: Trial, folder: Path
+) -> None:
+    state, past = trial.state, trial.source.past
+    masker, place = context.evidence.masker(), scenario.place
+    folder.mkdir(mode=0o700)
+    _save_files(state.image, store, folder / FILES)
+    ends = []
+    with output_of(past, context) as journal, (folder / OUTPUT).open("w") as file:
+        for frame in journal.frames(0, state.seen):
+            text = masker.text(frame.data.decode("latin-1"))  # a character for each byte
+            file.write(json.dumps([frame.source, frame.stream, text, round(frame.time, 6)]) + "\n")
+            ends.append(frame.end)
+
+    def frames_before(position: int) -> int:
+        return bisect_right(ends, position) if position <= state.seen else -1
+
+    given = {"data", "home", "tmp", "here", "python", *scenario.definitions}
+    case = Case(
+        name=masker.text(scenario.name),
+        fault=state.fault,
+        moment=masker.text(trial.moment),
+        root=str(context.sandbox.root),
+        file=scenario.file,
+        here=str(scenario.folder),
+        scenario="\n".join(place.source.lines) or _plain(scenario.keys.node),
+        vars={**scenario.overrides, **{name: text for name, text in scenario.row.items() if "$" not in text}},
+        check=scenario.sweep.check if scenario.sweep else None,
+        values={
+            name: masker.text(value) if isinstance(value, str) else value
+            for name, value in past.values.items()
+            if name not in given and isinstance(value, str | int)
+        },
+        seed=context.evidence.result.seed,
+        setup_end=frames_before(past.setup_end),
+        processes=[
+            Process(
+                each.role,
+                each.name,
+                list(map(masker.text, each.argv)),
+                frames_before(each.start),
+                each.status if state.seen >= past.end else None,
+            )
+            for each in past.ran
+        ],
+        names=[Name(path, entry.node, entry.mode, entry.mtime, entry.target) for path, entry in state.image.items()],
+        snapshots={
+            name: {path: (entry.size, entry.digest.hex() if entry.digest else None) for path, entry in listing.items()}
+            for name, listing in past.snapshots.items()
+        },
+        versions={
+            path: [each and (each[0], each[1][0], f"{each[1][1]:x}", each[2]) for each in allowed]
+            for path, allowed in (versions.allowed.items() if FILE_VERSIONS in scenario.needs else [])
+        },
+    )
+    # Not msgspec's encoder: a file's name need not be valid UTF-8.
+    (folder / CASE).write_text(json.dumps(msgspec.to_builtins(case), indent=1) + "\n")
+
+
+def _plain(node: Node) -> Any:
+    if isinstance(node, Pairs):
+        return {key.text: _plain(value) for key, value in node.pairs}
+    if isinstance(node, Items):
+        return list(map(_plain, node.items))
+    return None if node.is_blank else node.text
+
+
+def _save_files(image: Image, store: FileStore, folder: Path) -> None:
+    folder.mkdir()
+    for path, entry in sorted(image.items()):
+        if entry.is_folder:
+            (folder / path).mkdir()
+        elif entry.is_file:
+            with (folder / path).open("xb") as file:
+                store.patch(file.fileno(), EMPTY, entry.content)
+
+
+def load(folder: Path) -> Case:
+    file = folder / CASE
+    try:
+        content = json.loads(file.read_text(encoding="utf-8-sig"))
+        if isinstance(content, dict) and content.get("format") != FORMAT:
+            raise Misuse(f"{file} has format {content.get('format')}; this version reads format {FORMAT}")
+        case = msgspec.convert(content, Case)
+    except (FileNotFoundError, NotADirectoryError):
+        raise Misuse(
+            f"{folder} is not a saved crash state: it has no {CASE}. A failed sweep prints the path of one"
+        ) from None
+    except OSError as error:
+        raise Misuse(f"cannot read {file}: {error.strerror}") from None
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise Misuse(f"{file} is not a saved crash state: {error}") from None
+    folders, seen = {""}, set()
+    for each in sorted(case.names, key=lambda each: each.path):
+        parent, _, name = each.path.rpartition("/")
+        if parent not in folders or name in ("", ".", "..") or each.path in seen or each.path.startswith("/"):
+            raise Misuse(f"{file} is damaged: {each.path!r} does not lie in one of its folders")
+        seen.add(each.path)
+        folders |= {each.path} if stat.S_ISDIR(each.mode) else set()
+    return case
+
+
+def image_of(case: Case, folder: Path, store: FileStore) -> Image:
+    image = Image(Paths())
+    for each in case.names:
+        try:
+            content = store.load(str(folder / FILES / each.path)) if stat.S_ISREG(each.mode) else EMPTY
+        except OSError as error:
+            raise Misuse(f"the saved state is damaged: {error.filename}: {error.strerror}") from None
+        image = image.put(each.path, Entry(each.node, each.mode, each.mtime_ns, content, each.target))
+    return image
+
+
+def past_of(case: Case, folder: Path, journal_path: Path) -> Past:
+    positions = [0]
+    with closing(Journal(journal_path)) as journal:
+        try:
+            for line in (folder / OUTPUT).read_text(encoding="utf-8-sig").splitlines():
+                source, stream, text, moment = msgspec.json.decode(line, type=tuple[int, int, str, float])
+                journal.append(source, stream, text.encode("latin-1"), moment)
+                positions.append(os.path.getsize(journal_path))
+            setup_end = positions[case.setup_end]
+            starts = [positions[-1] + 1 if each.start < 0 else positions[each.start] for each in case.processes]
+        except (OSError, ValueError, IndexError, msgspec.DecodeError) as error:
+            raise Misuse(f"the saved state is damaged: {folder / OUTPUT}: {error}") from None
+    return Past(
+        journals=[(journal_path, positions[-1])],
+        setup_end=setup_end,
+        ran=[
+            Ran(each.role, each.name, each.argv, start, each.status)
+            for each, start in zip(case.processes, starts, strict=True)
+        ],
+        values=dict(case.values),
+        snapshots={
+            name: {
+                path: FileFacts(size, (0, 0, 0), bytes.fromhex(digest) if digest else None)
+                for path, (size, digest) in listing.items()
+            }
+            for name, listing in case.snapshots.items()
+        },
+    )
+
+
+def versions_of(case: Case) -> Versions:
+    return Versions(
+        {
+            path: {each and (each[0], (each[1], int(each[2], 16)), each[3]) for each in allowed}
+            for path, allowed in case.versions.items()
+        }
+    )

@@ -1,0 +1,92 @@
+"""Runs the recovery on one state."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.live.context import Blueprint, RunContext
+from harness.live.coverage import Coverage
+from harness.live.mode import Mode
+from harness.record.run import Failure
+from harness.record.verdict import Verdict, worst
+from harness.runner.session import conclude, gather_evidence, noting_failures
+from harness.steps.base import Step
+from harness.steps.sequence import perform
+from harness.sweep.disk.restoring import Restorer
+from harness.sweep.model.image import Image
+from harness.sweep.record.past import Past, unreported
+from harness.sweep.record.recorder import Recorder, Recording
+from harness.sweep.recover.versions import Versions
+from harness.syntax.forms import Spec
+from harness.syntax.nodes import Place
+
+
+@dataclass
+class Outcome:
+    failures: list[Failure]
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(each.verdict for each in self.failures)
+
+    @property
+    def line(self) -> int | None:
+        """Of the first failure."""
+        return next((each.line for each in self.failures if each.verdict is self.verdict), None)
+
+
+@dataclass
+class Recovery:
+    blueprint: Blueprint
+    """Each worker has its own scratch folder in it, as it has its own restorer."""
+    crash: Place
+    steps: Sequence[Spec[Step]]
+    restorer: Restorer
+    versions: Versions
+
+    def run(self, image: Image, past: Past, seen: int) -> Outcome:
+        with self._context(self.quiet(), image, past, seen) as context:
+            return self._perform(context)
+
+    def record(
+        self, image: Image, past: Past, seen: int, recorder: Recorder, journal: Path | None = None
+    ) -> tuple[Outcome, Recording]:
+        with self._context(self.quiet(), image, past, seen, journal) as context:
+            take = recorder.begin(context, image)
+            return self._perform(take.context), take.end()
+
+    def show(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
+        """As `run`, with its steps and its evidence kept where this changed copy of `quiet()` says."""
+        with self._context(blueprint, image, past, seen) as context:
+            context.snapshots.listings.setdefault("crash", context.snapshots.scan(content=False))
+            outcome = self._perform(context)
+            gather_evidence(context)
+            return outcome
+
+    def quiet(self) -> Blueprint:
+        return unreported(self.blueprint, Mode(is_one_of_many=True, versions=self))
+
+    def strays(self, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
+        return self.versions.judge(self.restorer, wanted)
+
+    @contextmanager
+    def _context(
+        self, blueprint: Blueprint, image: Image, past: Past, seen: int, journal: Path | None = None
+    ) -> Iterator[RunContext]:
+        self.restorer.put(image)
+        with past.continued(blueprint, seen, journal or blueprint.sandbox.scratch / "recovery") as context:
+            context.output.crash_position, context.coverage.unjudged_crash = seen, self.crash
+            context.snapshots.take("crash")
+            yield context
+
+    def _perform(self, context: RunContext) -> Outcome:
+        result, coverage = context.evidence.result, context.coverage
+        with noting_failures(result, self.crash):
+            perform(self.steps, context, result.steps)
+        outcome = Outcome(result.failures, replace(coverage))
+        coverage.unjudged_crash = None  # that is judged over all states together
+        conclude(context)
+        return outcome

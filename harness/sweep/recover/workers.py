@@ -1,0 +1,96 @@
+"""Tries many states, side by side where no recovery can notice another."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from harness import trace
+from harness.process.host import host
+from harness.process.workers import WorkerPool
+from harness.record.verdict import Verdict
+from harness.sweep.disk.restoring import Restorer
+from harness.sweep.record.recorder import Recorder
+from harness.sweep.recover.recovery import Outcome, Recovery
+from harness.sweep.recover.trials import Trial
+
+_WORTH_WORKERS = 0.25
+"""Seconds of work left, beyond what setting up a worker takes."""
+_BATCH = 0.05
+_MOST_BY_DEFAULT = 8
+
+
+@dataclass
+class Workers:
+    recovery: Recovery
+    recorder: Recorder
+    jobs: int | None
+    advance: Callable[[Trial], None]
+    used: int = 1
+
+    def try_all(self, trials: list[Trial]) -> None:
+        wanted = self.jobs or min(host.cores(), _MOST_BY_DEFAULT)
+        waiting = [trial for trial in reversed(trials) if not trial.outcome]
+        # The first shows what putting everything in place takes; the next, what a state does.
+        set_up, each = self._try_next(waiting), min(self._try_next(waiting), self._try_next(waiting))
+        if wanted > 1 and each * len(waiting) > _WORTH_WORKERS + 2 * (set_up - each) and self._may_share(waiting):
+            self._side_by_side(waiting[::-1], wanted, max(int(_BATCH / each), 1))
+            waiting = [trial for trial in waiting if not trial.outcome]
+        while waiting:
+            self._try_next(waiting)
+
+    def _try_next(self, waiting: list[Trial]) -> float:
+        began = time.monotonic()
+        if waiting:
+            trial = waiting.pop()
+            trial.outcome = _try(self.recovery, trial)
+            self.advance(trial)
+        return time.monotonic() - began
+
+    def _may_share(self, waiting: list[Trial]) -> bool:
+        """A traced recovery shows whether it listens on a port, or writes anywhere but in its sandbox."""
+        if len(waiting) < 3 or not host.can_have_private_mounts(self.recovery.blueprint.sandbox.scratch):
+            return False
+        trial = waiting[0]
+        outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
+        shared = any(recording.remarks[kind] for kind in (trace.LISTENS, trace.OUTSIDE, trace.HIDDEN, trace.BLIND))
+        return not shared and not (outcome.failures and trial.recording.remarks[trace.LISTENS])
+
+    def _side_by_side(self, trials: list[Trial], count: int, size: int) -> None:
+        batches, sandbox = list(_batches(trials, count, size)), self.recovery.blueprint.sandbox
+
+        @cache
+        def own_recovery() -> Recovery:
+            folder, root = sandbox.scratch / f"worker-{os.getpid()}", self.recovery.restorer.root
+            (folder / "sandbox").mkdir(mode=0o700, parents=True)
+            host.use_private_mounts()
+            host.bind_mount(folder / "sandbox", root)
+            blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
+            return replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)
+
+        def perform(task: int, deliver: Callable[[list[Outcome]], None]) -> None:
+            deliver([_try(own_recovery(), trial) for trial in batches[task]])
+
+        def finished(task: int, outcomes: list[Outcome]) -> None:
+            for trial, outcome in zip(batches[task], outcomes, strict=True):
+                if outcome.verdict is not Verdict.UNKNOWN:  # it gets another try alone, as those of a lost worker do
+                    trial.outcome = outcome
+                    self.advance(trial)
+
+        self.used = max(self.used, min(count, len(batches)))
+        WorkerPool(perform, finished, lambda task, why: None, sandbox.ledger).run(len(batches), count)
+
+
+def _batches(trials: list[Trial], workers: int, most: int) -> Iterator[list[Trial]]:
+    """Smaller towards the end, so that the workers finish together."""
+    at = 0
+    while at < len(trials):
+        size = min(most, math.ceil((len(trials) - at) / (2 * workers)))
+        yield trials[at : at + size]
+        at += size
+
+
+def _try(recovery: Recovery, trial: Trial) -> Outcome:
+    return recovery.run(trial.state.image, trial.source.past, trial.state.seen)

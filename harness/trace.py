@@ -1,0 +1,44 @@
+"""The format of a trace: every change to the sandbox, in one order. Tracers append to it under a lock on the file.
+
+It lasts no longer than its run, so its format may change freely.
+"""
+
+import struct
+
+HEAD = struct.Struct("<IQ")
+"""The lengths of a record's fields and of the data that follows them."""
+LIMIT = 4 << 30
+
+# Changes.
+CREATE = "create"
+LINK = "link"
+RENAME = "rename"
+EXCHANGE = "exchange"
+REMOVE = "remove"
+WRITE = "write"
+TRUNCATE = "truncate"
+REPLACE = "replace"
+CHMOD = "chmod"
+TOUCH = "touch"
+SYNC = "sync"
+CONTENT_CHANGES = (WRITE, TRUNCATE, REPLACE)
+
+# Remarks.
+MAPPED = "mapped"
+BLIND = "blind"
+HIDDEN = "hidden"
+OUTSIDE = "outside"
+REFUSED = "refused"
+LISTENS = "listens"
+FULL = "full"
+
+# Flags.
+DURABLE = 1
+"""It is on the disk when the call returns."""
+JOINED = 2
+"""It and the record before it are one change."""
+NEEDS_ROOM = 4
+BY_STEP = 8
+"""A step made it, not a process."""
+MOVED_IN = 16
+"""It came whole from outside the sandbox."""

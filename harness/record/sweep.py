@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from harness.record.verdict import Verdict
+from harness.units import plural
 
 
 class CrashPoint(Struct, array_like=True):
@@ -48,3 +49,16 @@ class SweepResult(Struct, kw_only=True):
     findings: list[Finding] = []
     outside: list[str] = []
     """Paths outside the sandbox that the work wrote to."""
+    judged: list[str] = []
+    """What each state was held to, a few words each."""
+    untried: list[str] = []
+    """What a PASS does not cover, each a noun phrase."""
+    remarks: list[str] = []
+    """What else a PASS rests on, each a clause."""
+
+    @property
+    def scope(self) -> str:
+        """The one line that says what a PASS means."""
+        judged = f"Judged {', '.join(self.judged) or 'the recovery'} in {plural(self.states, 'state')}"
+        parts = [f"{judged} under {', '.join(self.faults)}", *self.remarks]
+        return "; ".join(parts) + "." + (f" Not tried: {'; '.join(self.untried)}." if self.untried else "")

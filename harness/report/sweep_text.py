@@ -26,6 +26,8 @@ def sweep_lines(result: ScenarioResult) -> Iterator[str]:
         yield from failure_lines(failure, result.file)
         if finding:
             yield from _finding_lines(finding)
+    if not result.failures and result.sweep.states:
+        yield from block(result.sweep.scope, "  ")
     if result.sweep.outside:
         yield from ("", *block(f"The work also wrote outside the sandbox, unswept: {some(result.sweep.outside)}", "  "))
 

@@ -22,6 +22,7 @@ def crash_points(sweep: SweepResult, anchor: str) -> Element | None:
     return section(
         "Crash points",
         tag("p.counts", (tag("span", tag("b", f"{count:,}"), f" {name} ") for name, count in counts.items())),
+        tag("p", sweep.scope) if sweep.judged else None,
         _strips(sweep.tried, anchor) if sweep.tried else None,
         tag("p.aside", f"The work also wrote outside the sandbox: {some(sweep.outside, 20)}")
         if sweep.outside

@@ -3,49 +3,22 @@
 A pattern is named only where the operations show it, or where a recovery on a changed state proves it.
 """
 
-import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from harness import trace
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
-from harness.sweep.explain.shrinking import smallest_loss
-from harness.sweep.model.history import State
+from harness.sweep.explain.base import Cause, Fails
+from harness.sweep.explain.losses import causes_of_losses
 from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
-from harness.sweep.recover.trials import Trial, shape
+from harness.sweep.recover.trials import Trial
 
-Fails = Callable[[Trial, State], bool]
-"""Runs the recovery on another state of the same recording."""
 _LOCK = re.compile(r"(?i)(lock|\.lck|\.pid)[^/]*$")
-_MOST_SHRUNK = 4
-"""For one fault and one failing line."""
-
-
-@dataclass(eq=False)
-class Cause:
-    pattern: Pattern
-    trials: list[Trial]
-    witness: Trial
-    """The state to show, which may have lost less than any that was tried."""
-    paths: list[str] = field(default_factory=list)
-    lost: list[int] = field(default_factory=list)
-
-    @property
-    def kind(self) -> object:
-        lacks_fsync = self.lost and self.pattern in (patterns.EARLY_ACK, patterns.UNSYNCED)
-        return patterns.UNSYNCED if lacks_fsync else self.pattern, self.witness.state.fault, bool(self.witness.after)
-
-    def is_like(self, other: "Cause") -> bool:
-        ours, theirs = self.witness, other.witness
-        if self.kind != other.kind:
-            return False
-        same_file = not set(map(shape, self.paths)).isdisjoint(map(shape, other.paths))
-        return same_file or (ours.line == theirs.line and self.pattern is not patterns.STALE_LOCK)
 
 
 def find_causes(trials: list[Trial], fails: Fails) -> list[Cause]:
@@ -55,7 +28,8 @@ def find_causes(trials: list[Trial], fails: Fails) -> list[Cause]:
             by_recording[trial.recording].append(trial)
     causes = [cause for group in by_recording.values() for cause in _windows(group, fails)]
     bad = [trial for trial in trials if trial.verdict is Verdict.FAIL]
-    causes += _losses([trial for trial in bad if trial.state.has_losses and not trial.fault.pattern], causes, fails)
+    lossy = [trial for trial in bad if trial.state.has_losses and not trial.fault.pattern]
+    causes += causes_of_losses(lossy, causes, fails)
     for trial in bad:
         if pattern := trial.fault.pattern:
             causes.append(Cause(pattern, [trial], trial, [(trial.operation or Operation("")).path]))
@@ -124,55 +98,3 @@ def _explain(window: list[Trial], closed_at: int | None, is_exact: bool, fails: 
     if opener.kind in (trace.REMOVE, trace.RENAME) and any(each.subject == opener.path for each in during):
         return cause(patterns.GAP)
     return cause(patterns.OTHER)
-
-
-def _losses(trials: list[Trial], windows: list[Cause], fails: Fails) -> Iterator[Cause]:
-    """Shrink one, and put down to the same cause every other that lost the same files."""
-    alike = {(each.state.image.key, each.line): cause for cause in windows for each in cause.trials}
-    at_point = {
-        (each.recording, each.state.point): cause for cause in windows for each in cause.trials if not each.state.torn
-    }
-    rest: dict[object, list[Trial]] = defaultdict(list)
-    for trial in sorted(trials, key=lambda trial: (bool(trial.state.cut), trial.state.point)):
-        # One that a kill can leave as well, or that is bad before anything is lost, is no news.
-        state = trial.state
-        known = alike.get((state.image.key, trial.line)) or alike.get((state.whole.key, trial.line))
-        if known := known or at_point.get((trial.recording, state.point)):
-            known.trials.append(trial)
-        else:
-            rest[trial.state.fault, trial.line, bool(trial.after)].append(trial)
-    for group in rest.values():
-        for turn in itertools.count(1):
-            cause = _shrunk(group[0], fails)
-            culprits = _lost_files(cause.witness.state)
-            cause.trials += [each for each in group[1:] if turn == _MOST_SHRUNK or culprits <= _lost_files(each.state)]
-            yield cause
-            explained = set(cause.trials)
-            if not (group := [each for each in group if each not in explained]):
-                break
-
-
-def _lost_files(state: State) -> set[str]:
-    return set(map(shape, state.whole.changed(state.image)))
-
-
-def _shrunk(trial: Trial, fails: Fails) -> Cause:
-    operations = trial.recording.history.operations
-    state, lost = smallest_loss(trial.recording.history, trial.state, lambda state: fails(trial, state))
-    witness = replace(trial, state=state)
-    if not lost:
-        return Cause(patterns.OTHER, [trial], witness)
-    first = operations[lost[0]]
-    named = [operations[index] for index in lost if operations[index].kind not in trace.CONTENT_CHANGES]
-    if named:
-        return Cause(patterns.FOLDER_UNSYNCED, [trial], witness, [named[0].subject], lost)
-    for each in operations[lost[0] : state.point]:
-        if each.kind in (trace.RENAME, trace.EXCHANGE, trace.LINK) and (
-            each.path == first.path or each.inode == first.inode
-        ):
-            return Cause(patterns.RENAME_UNSYNCED, [trial], witness, [each.subject], lost)
-    if first.flags & trace.JOINED:
-        return Cause(patterns.RENAME_UNSYNCED, [trial], witness, [first.path], lost)
-    if first.seen < state.seen and not fails(trial, state._replace(seen=first.seen)):
-        return Cause(patterns.EARLY_ACK, [trial], witness, [first.path], lost)
-    return Cause(patterns.TORN if state.cut else patterns.UNSYNCED, [trial], witness, [first.path], lost)

@@ -13,7 +13,8 @@ from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import CrashPoint, Finding, SweepResult
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
-from harness.sweep.explain.causes import Cause, find_causes
+from harness.sweep.explain.base import Cause
+from harness.sweep.explain.causes import find_causes
 from harness.sweep.model.history import State
 from harness.sweep.model.operations import show
 from harness.sweep.recover.recovery import Recovery

@@ -30,8 +30,12 @@ class Stalled(Failed):
     """Something did not happen in time, so what the processes are doing is evidence."""
 
 
-class NoAnswer(Stalled):
-    """Time ran out. That fails a check, but is no proof of the opposite, so `not` cannot use it."""
+class Inconclusive(Failed):
+    """The question got no answer, as when a script throws. That fails a check, but `not` cannot turn it round."""
+
+
+class NoAnswer(Stalled, Inconclusive):
+    """Time ran out."""
 
 
 class Unknown(Problem):

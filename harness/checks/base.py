@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from harness.errors import Failed
+from harness.errors import Failed, Inconclusive, Unknown
 from harness.live.context import Context
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import list_of, non_empty
@@ -42,6 +42,10 @@ class Check(Kind):
         """Return a few words on what was seen, or raise one of the `harness.errors`."""
         raise NotImplementedError
 
+    def refute(self, context: Context, title: str) -> str:
+        """What `not` calls. A check with options about content requires the rest, and turns round only those."""
+        return turn_round(lambda: self.judge(context), f"{title} holds")
+
     def follow(self, context: Context) -> Callable[[], str]:
         """What `wait` calls until it returns."""
         return lambda: self.judge(context)
@@ -55,10 +59,23 @@ CHECK = CHECKS.reader
 CHECK_LIST = non_empty(list_of(CHECK), "a check")
 
 
+def turn_round(question: Callable[[], object], claim: str) -> str:
+    """Holds on a real "no" from the question, and returns its words. `claim` says what a "yes" means."""
+    try:
+        seen = question()
+    except Inconclusive as problem:
+        message = f"cannot tell whether it fails: {problem.message}"
+        raise Unknown(message, actual=problem.actual, final=problem.final) from None
+    except Failed as no:
+        return no.message
+    raise Failed(f"{claim}, and should not", expected="that it fails", actual=str(seen or "it holds"))
+
+
 def fail_for(faults: list[Failed]) -> None:
     """One failure for all the ways in which one thing is wrong."""
     if faults:
-        raise Failed(
+        kind = Inconclusive if any(isinstance(fault, Inconclusive) for fault in faults) else Failed
+        raise kind(
             "; ".join(fault.message for fault in faults),
             expected=", ".join(fault.expected for fault in faults if fault.expected) or None,
             actual=", ".join(fault.actual for fault in faults if fault.actual) or None,

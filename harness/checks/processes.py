@@ -34,6 +34,13 @@ class Exit(Check):
             raise Failed(message, expected=f"exit {self.exit}", actual=f"exit {shell_status(status)}", final=True)
         return ""
 
+    def refute(self, context: Context, title: str) -> str:
+        launch = context.processes.latest()
+        was_examined = launch.examined
+        seen = super().refute(context, title)
+        launch.examined = was_examined  # an `exit` that fails has accepted no death, and here nobody hears of it
+        return seen
+
 
 class ProcessCount(Check):
     """That many of the app's processes live, over all its launches."""

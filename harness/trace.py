@@ -9,6 +9,11 @@ HEAD = struct.Struct("<IQ")
 """The lengths of a record's fields and of the data that follows them."""
 LIMIT = 4 << 30
 
+Attributes = tuple[tuple[str, bytes], ...]
+Traits = tuple[tuple[int, int] | None, Attributes]
+"""A file's user and group, None if they are the harness's own; and its extended attributes, by name."""
+PLAIN: Traits = (None, ())
+
 # Changes.
 CREATE = "create"
 LINK = "link"
@@ -19,9 +24,13 @@ WRITE = "write"
 TRUNCATE = "truncate"
 REPLACE = "replace"
 CHMOD = "chmod"
+CHOWN = "chown"
+XATTR = "xattr"
 TOUCH = "touch"
 SYNC = "sync"
 CONTENT_CHANGES = (WRITE, TRUNCATE, REPLACE)
+ACCESS_CHANGES = (CHMOD, CHOWN, XATTR)
+"""Like CREATE, each carries the mode and the traits that it leaves."""
 
 # Remarks.
 MAPPED = "mapped"
@@ -42,3 +51,5 @@ BY_STEP = 8
 """A step made it, not a process."""
 MOVED_IN = 16
 """It came whole from outside the sandbox."""
+STORED = 32
+"""A WRITE that was made through a mapping, at some time since the last call. Those found together have no order."""

@@ -7,6 +7,7 @@ import stat
 import time
 
 from harness import trace
+from harness.process import traits
 
 _CHUNK = 1 << 20
 
@@ -33,7 +34,7 @@ class TraceWriter:
     def remark(self, kind: str, text: str = "") -> None:
         if (kind, text) not in self._remarks:
             self._remarks.add((kind, text))
-            self._append((kind, text, "", 0, 0, 0, 0, 0, self.seen), 0, b"")
+            self._append((kind, text, "", 0, 0, 0, 0, 0, self.seen, trace.PLAIN), 0, b"")
 
     def change(
         self,
@@ -46,13 +47,14 @@ class TraceWriter:
         flags: int = 0,
         source: int = -1,
         length: int = 0,
+        left: trace.Traits = trace.PLAIN,
     ) -> None:
         """Its data is `length` bytes of the open file `source`, from the offset `number`."""
         if length > _CHUNK and os.fstat(self._file).st_size + length > trace.LIMIT:
             self.remark(trace.BLIND, f"with {path}, the work wrote more than the limit of {trace.LIMIT >> 30}GiB")
             return
         inode, mode, mtime = (info.st_ino, info.st_mode, info.st_mtime_ns) if info else (0, 0, time.time_ns())
-        fields = (kind, path[self._skip :], other, inode, mode, mtime, number, flags, self.seen)
+        fields = (kind, path[self._skip :], other, inode, mode, mtime, number, flags, self.seen, left)
         self._append(fields, length, _read(source, number, min(length, _CHUNK)) if length else b"")
         for done in range(_CHUNK, length, _CHUNK):
             self._write(_read(source, number + done, min(length - done, _CHUNK)))
@@ -69,19 +71,21 @@ class TraceWriter:
         finally:
             os.close(source)
 
+    def creation(self, path: str, info: os.stat_result, flags: int) -> None:
+        leads_to = os.readlink(path) if stat.S_ISLNK(info.st_mode) else ""
+        self.change(trace.CREATE, path, info, other=leads_to, flags=flags, left=traits.read(path, info))
+
     def arrival(self, path: str, flags: int, content_flags: int = trace.DURABLE) -> None:
         """Something that appeared whole, with all that is below it."""
         info = os.lstat(path)
-        self.change(
-            trace.CREATE, path, info, other=os.readlink(path) if stat.S_ISLNK(info.st_mode) else "", flags=flags
-        )
+        self.creation(path, info, flags)
         if stat.S_ISREG(info.st_mode):
             self.content(path, flags & trace.BY_STEP | trace.JOINED | content_flags)
         elif stat.S_ISDIR(info.st_mode):
             for name in sorted(os.listdir(path)):
                 self.arrival(f"{path}/{name}", flags & trace.BY_STEP | trace.JOINED | trace.DURABLE)
 
-    def _append(self, fields: tuple[str | int, ...], length: int, data: bytes) -> None:
+    def _append(self, fields: tuple[str | int | trace.Traits, ...], length: int, data: bytes) -> None:
         body = marshal.dumps(fields)
         self._write(trace.HEAD.pack(len(body), length) + body + data)
 

@@ -29,7 +29,7 @@ def copy_file_range(source, target, offset):
 
 
 def fingerprint(folder="."):
-    """Names, types, modes, bytes, link targets, and which names share a file."""
+    """Names, types, modes, owners, attributes, bytes, link targets, and which names share a file."""
     found, inodes = [], {}
     for parent, folders, files in sorted(os.walk(folder)):
         for path in sorted(os.path.join(parent, name) for name in folders + files):
@@ -39,6 +39,13 @@ def fingerprint(folder="."):
                     held = zlib.crc32(file.read()), info.st_size
             elif stat.S_ISLNK(info.st_mode):
                 held = os.readlink(path)
+            names = sorted(name for name in os.listxattr(path, follow_symlinks=False) if name.startswith("user."))
+            held = (
+                held,
+                info.st_uid - os.geteuid(),
+                info.st_gid - os.getegid(),
+                [(name, os.getxattr(path, name)) for name in names],
+            )
             found.append(
                 (os.path.relpath(path, folder), info.st_mode, held, inodes.setdefault(info.st_ino, len(inodes)))
             )
@@ -104,6 +111,9 @@ class Churn:
             lambda: os.rmdir(name()),
             lambda: os.chmod(name(), draw.choice([0o700, 0o755])),
             lambda: os.fchmod(file(), draw.choice([0o400, 0o644])),
+            lambda: os.lchown(name(), draw.choice([0, 1234]), draw.choice([-1, 0, 99])),
+            lambda: os.setxattr(draw.choice([name, file])(), draw.choice(["user.a", "user.b"]), draw.randbytes(3)),
+            lambda: os.removexattr(name(), "user.a"),
             lambda: os.fsync(file()),
             lambda: os.fsync(os.open(draw.choice([".", "d", "e"]), os.O_RDONLY)),
         ]

@@ -50,13 +50,13 @@ def test_each_state_is_what_the_file_system_held_when_its_output_ended(trace, se
     assert set(traced["printed"]) <= {state["fingerprint"] for state in traced["states"]}
 
 
-def test_each_state_is_byte_for_byte_what_a_real_sigkill_leaves(trace, tmp_path):
+def test_each_state_is_byte_for_byte_what_a_real_sigkill_leaves(trace, tmp_path, as_user):
     traced = trace(*CHURN, 7, 60)
     by_step = {state["lines"]: state["fingerprint"] for state in traced["states"] if state["lines"]}
     assert len(set(by_step.values())) > 10
     for step, modelled in by_step.items():
         (folder := tmp_path / f"killed-{step}").mkdir()
-        assert subprocess.run([*CHURN, "7", "60", str(step)], cwd=folder).returncode == -9
+        assert subprocess.run([*as_user, *CHURN, "7", "60", str(step)], cwd=folder).returncode == -9
         assert fingerprint(folder) == modelled
 
 

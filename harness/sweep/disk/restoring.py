@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.process import ledger
+from harness.errors import Unknown
+from harness.process import ledger, traits
 from harness.process.host import host
 from harness.sweep.disk.blocks import FileStore, key_of_file
 from harness.sweep.model.content import EMPTY
@@ -26,7 +27,8 @@ def read_image(root: Path, store: FileStore, paths: Paths | None = None) -> Imag
         if info.st_ino not in by_inode:
             content = store.load(f"{root}/{path}") if stat.S_ISREG(info.st_mode) else EMPTY
             target = os.readlink(f"{root}/{path}") if stat.S_ISLNK(info.st_mode) else ""
-            by_inode[info.st_ino] = Entry(len(by_inode), info.st_mode, info.st_mtime_ns, content, target)
+            held = traits.read(f"{root}/{path}", info)
+            by_inode[info.st_ino] = Entry(len(by_inode), info.st_mode, info.st_mtime_ns, content, target, held)
         image = image.put(path, by_inode[info.st_ino])
     return image
 
@@ -53,7 +55,7 @@ class Restorer:
         self._links: dict[int, set[str]] = defaultdict(set)
         self._disturbed: set[str] = set()
         self._unsettled: set[str] = set()
-        """Folders whose mode or time is not as it should be."""
+        """Folders whose mode, traits or time are not as it should be."""
 
     def close(self) -> None:
         self._watcher.close()
@@ -184,6 +186,10 @@ def _can_become(old: Entry, new: Entry) -> bool:
 
 
 def _stamp(real: str, entry: Entry) -> None:
+    try:
+        traits.apply(real, entry.traits)
+    except OSError as error:
+        raise Unknown(f"cannot give {real} the owner and attributes that it had: {error.strerror}") from None
     os.utime(real, ns=(entry.mtime, entry.mtime), follow_symlinks=False)
     if not stat.S_ISLNK(entry.mode):
         os.chmod(real, stat.S_IMODE(entry.mode))

@@ -1,7 +1,7 @@
 """A file system that knows what has reached the disk, and what has not.
 
 A file's content is safe as of its last fsync, and a folder's listing as of the folder's last fsync.
-Syncing one says nothing about the other. Permissions and times are never lost.
+Syncing one says nothing about the other. Permissions, owners, attributes and times are never lost.
 """
 
 import stat
@@ -140,7 +140,7 @@ class Model:
         """One on a file that the model does not know is passed over: comparing the ends shows if it mattered."""
         kind, node = operation.kind, self.node_of(operation)
         if kind == trace.CREATE:
-            entry = Entry(self._next_node, operation.mode, operation.mtime, EMPTY, operation.other)
+            entry = Entry(self._next_node, operation.mode, operation.mtime, EMPTY, operation.other, operation.traits)
             self._next_node += 1
             node = self._inodes[operation.inode] = Node(entry, EMPTY)
             self._name(index, operation, operation.path, node)
@@ -155,8 +155,9 @@ class Model:
                 self._sync(each)
         elif node and kind == trace.LINK:
             self._name(index, operation, operation.path, node)
-        elif node and kind in (trace.CHMOD, trace.TOUCH):
-            node.entry = node.entry._replace(mode=operation.mode, mtime=operation.mtime)
+        elif node and kind in (*trace.ACCESS_CHANGES, trace.TOUCH):
+            traits = node.entry.traits if kind == trace.TOUCH else operation.traits
+            node.entry = node.entry._replace(mode=operation.mode, mtime=operation.mtime, traits=traits)
             self._refresh(node)
         elif node and kind in trace.CONTENT_CHANGES:
             self._change_content(index, operation, node)

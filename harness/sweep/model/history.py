@@ -137,7 +137,7 @@ def _matters(model: Model, operation: Operation, counts: Callable[[str], bool]) 
         return False
     if operation.kind == trace.SYNC:
         return any(any(map(counts, _at_stake(model, node))) for node in model.synced_by(operation))
-    if operation.kind in (*trace.CONTENT_CHANGES, trace.CHMOD):
+    if operation.kind in (*trace.CONTENT_CHANGES, *trace.ACCESS_CHANGES):
         node = model.node_of(operation)
         return bool(node and any(map(counts, model.live.places(node))))
     ends = filter(None, {operation.path, operation.subject})

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness.sweep.model.content import EMPTY, Content, weigh
 from harness.sweep.model.trie import Trie
+from harness.trace import PLAIN, Traits
 
 Substance = tuple[int, tuple[int, int], str]
 """A type of file, the key of its content, and a link's target."""
@@ -20,6 +21,7 @@ class Entry(NamedTuple):
     mtime: int
     content: Content = EMPTY
     target: str = ""
+    traits: Traits = PLAIN
 
     @property
     def is_folder(self) -> bool:
@@ -83,4 +85,5 @@ def substance(entry: Entry | None) -> Substance | None:
 def _weight(number: int, entry: Entry | None) -> int:
     if not entry:
         return 0
-    return weigh(b"%d %d %d %x %b" % (number, entry.mode, *entry.content.key, os.fsencode(entry.target)))
+    traits = b"" if entry.traits == PLAIN else ascii(entry.traits).encode()
+    return weigh(b"%d %d %d %x %b\0%b" % (number, entry.mode, *entry.content.key, os.fsencode(entry.target), traits))

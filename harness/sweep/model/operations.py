@@ -22,6 +22,7 @@ class Operation(NamedTuple):
     """How far the output had got when it began."""
     data_at: int = 0
     length: int = 0
+    traits: trace.Traits = trace.PLAIN
 
     @property
     def subject(self) -> str:
@@ -49,11 +50,14 @@ class Operation(NamedTuple):
                 return f"exchange {path} with {show(self.other)}"
             case trace.WRITE:
                 synced = ", synced" if self.flags & trace.DURABLE else ""
-                return f"write {path} ({plural(self.length, 'byte')} at {self.number:,}{synced})"
+                verb = "store to mapped" if self.flags & trace.STORED else "write"
+                return f"{verb} {path} ({plural(self.length, 'byte')} at {self.number:,}{synced})"
             case trace.TRUNCATE:
                 return f"truncate {path} to {plural(self.number, 'byte')}"
             case trace.CHMOD:
                 return f"chmod {path} to {stat.S_IMODE(self.mode):o}"
+            case trace.XATTR:
+                return f"change the attributes of {path}"
             case trace.SYNC:
                 return f"fsync {path}" if self.inode else "sync everything"
         return f"{self.kind} {path}"

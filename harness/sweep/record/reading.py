@@ -34,8 +34,8 @@ def read_trace(file: BinaryIO, base: int) -> Trace:
         at = data_at + length
         if at > size:
             raise Unknown("the record of the operations is torn; is the disk full?")
-        *fields, seen = marshal.loads(file.read(fields_length))
-        operation = Operation._make((*fields, base + seen, data_at, length))
+        *fields, seen, traits = marshal.loads(file.read(fields_length))
+        operation = Operation._make((*fields, base + seen, data_at, length, traits))
         file.seek(at)
         if operation.kind not in _REMARKS:
             found.operations.append(operation)

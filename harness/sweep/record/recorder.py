@@ -12,6 +12,7 @@ from typing import BinaryIO
 from harness import trace
 from harness.errors import Unknown
 from harness.live.context import RunContext
+from harness.process import traits
 from harness.process.child import TraceOrders
 from harness.process.trace_writer import TraceWriter
 from harness.sweep.disk.blocks import FileStore
@@ -98,6 +99,7 @@ class Take:
                 covered.add(path)
             elif stat.S_ISREG(new.st_mode) and _stamp(old) != _stamp(new):
                 writer.content(real, flags)
+                writer.change(trace.CHOWN, real, new, flags=flags | trace.JOINED, left=traits.read(real, new))
             else:
                 continue
             flags |= trace.JOINED
@@ -139,6 +141,8 @@ class Recorder:
         def is_missed(path: str) -> bool:
             entry, info = survey.end.get(path), real.get(path)
             if not entry or not info or entry.mode != info.st_mode:
+                return True
+            if entry.traits != traits.read(f"{self._root}/{path}", info):
                 return True
             touched_unseen = bool(hidden) and entry.is_file and entry.mtime != info.st_mtime_ns
             return touched_unseen or substance(entry) != substance_on_disk(f"{self._root}/{path}")

@@ -1,7 +1,7 @@
 """A saved crash state: all that it takes to run the recovery on it again, later and elsewhere.
 
-The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times and
-links are in `case.json`, because archives and CI artifacts lose them.
+The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times, links,
+owners and attributes are in `case.json`, because archives and CI artifacts lose them.
 """
 
 import json
@@ -41,6 +41,9 @@ class Name(Struct):
     mode: int
     mtime_ns: int
     target: str = ""
+    owner: tuple[int, int] | None = None
+    """User and group; None for whoever runs the harness."""
+    attributes: dict[str, bytes] = {}
 
 
 class Process(Struct):
@@ -123,7 +126,10 @@ def save(
             )
             for each in past.ran
         ],
-        names=[Name(path, entry.node, entry.mode, entry.mtime, entry.target) for path, entry in state.image.items()],
+        names=[
+            Name(path, entry.node, entry.mode, entry.mtime, entry.target, entry.traits[0], dict(entry.traits[1]))
+            for path, entry in state.image.items()
+        ],
         snapshots={
             name: {path: (entry.size, entry.digest.hex() if entry.digest else None) for path, entry in listing.items()}
             for name, listing in past.snapshots.items()
@@ -187,7 +193,8 @@ def image_of(case: Case, folder: Path, store: FileStore) -> Image:
             content = store.load(str(folder / FILES / each.path)) if stat.S_ISREG(each.mode) else EMPTY
         except OSError as error:
             raise Misuse(f"the saved state is damaged: {error.filename}: {error.strerror}") from None
-        image = image.put(each.path, Entry(each.node, each.mode, each.mtime_ns, content, each.target))
+        traits = each.owner, tuple(sorted(each.attributes.items()))
+        image = image.put(each.path, Entry(each.node, each.mode, each.mtime_ns, content, each.target, traits))
     return image
 
 

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Generator
 
 from harness import trace
+from harness.process import traits
 from harness.process.linux.tracing import ptrace, tracee
 from harness.process.linux.tracing.tracee import AT_FDCWD, look, route
 from harness.process.trace_writer import TraceWriter
@@ -144,18 +145,21 @@ class Calls:
         return self.alter(tracee.descriptor(thread, number), trace.TRUNCATE, needs_room=True)
 
     def alter(self, way: str, kind: str, *, follow: bool = True, needs_room: bool = False) -> Handling:
-        """A change of length, mode or time."""
+        """A change of length, mode, owner, attributes or time."""
         handle = os.open(way, os.O_PATH | (0 if follow else os.O_NOFOLLOW))
         try:
-            path, before = os.readlink(f"/proc/self/fd/{handle}"), os.fstat(handle)
+            path, before = os.readlink(link := f"/proc/self/fd/{handle}"), os.fstat(handle)
             if kind == trace.TRUNCATE and not stat.S_ISREG(before.st_mode):
                 return
             if (yield from self._admit(path, needs_room=needs_room)):
+                of_access = kind in trace.ACCESS_CHANGES
+                had = traits.read(link, before, follow=True) if of_access else trace.PLAIN
                 result = yield ALONE
                 info = os.fstat(handle)
+                left = traits.read(link, info, follow=True) if of_access else trace.PLAIN
                 flags = self._room() if needs_room and result == 0 else 0
-                if flags or (info.st_size, info.st_mode) != (before.st_size, before.st_mode):
-                    self._writer.change(kind, path, info, number=info.st_size, flags=flags)
+                if flags or (info.st_size, info.st_mode, left) != (before.st_size, before.st_mode, had):
+                    self._writer.change(kind, path, info, number=info.st_size, flags=flags, left=left)
                 elif info.st_mtime_ns != before.st_mtime_ns:
                     self._writer.change(trace.TOUCH, path, info)
         finally:
@@ -196,8 +200,9 @@ class Calls:
             if path.startswith(self._inside) and (yield from self._admit(path, needs_room=True)):
                 number = yield ALONE
                 if number is not None and number >= 0:
-                    info = os.stat(tracee.descriptor(thread, number))
-                    self._writer.change(trace.CREATE, self._inside, info, flags=self._room())
+                    info = os.stat(link := tracee.descriptor(thread, number))
+                    left = traits.read(link, info, follow=True)
+                    self._writer.change(trace.CREATE, self._inside, info, flags=self._room(), left=left)
         elif os.path.exists(way):
             if flags & os.O_TRUNC:
                 yield from self.alter(way, trace.TRUNCATE)
@@ -214,8 +219,7 @@ class Calls:
         if not look(path) and (yield from self._admit(path, needs_room=True)):
             yield ALONE
             if info := look(path):
-                leads_to = os.readlink(path) if stat.S_ISLNK(info.st_mode) else ""
-                self._writer.change(trace.CREATE, path, info, other=leads_to, flags=self._room())
+                self._writer.creation(path, info, self._room())
 
     def bind(self, thread: int, address: int, length: int) -> Handling:
         named = ptrace.read_memory(thread, address, min(length & 0xFFFF, 110))
@@ -302,10 +306,18 @@ HANDLERS: dict[str, Callable[[Calls, int, list[int]], Handling]] = {
     "fchmod": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.CHMOD),
     "fchmodat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.CHMOD),
     "fchmodat2": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.CHMOD, a[3]),
-    # Setting an access control list sets the mode: that is how cp -p and sed -i do it.
-    "setxattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHMOD),
-    "lsetxattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHMOD, _NO_FOLLOW),
-    "fsetxattr": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.CHMOD),
+    "chown": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHOWN),
+    "lchown": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHOWN, _NO_FOLLOW),
+    "fchown": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.CHOWN),
+    "fchownat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.CHOWN, a[4]),
+    "setxattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR),
+    "lsetxattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR, _NO_FOLLOW),
+    "fsetxattr": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.XATTR),
+    "setxattrat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.XATTR, a[2]),
+    "removexattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR),
+    "lremovexattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR, _NO_FOLLOW),
+    "fremovexattr": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.XATTR),
+    "removexattrat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.XATTR, a[2]),
     "utime": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.TOUCH),
     "utimes": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.TOUCH),
     "futimesat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.TOUCH),

@@ -1,0 +1,43 @@
+"""A file's owner and extended attributes. Links are not followed unless that is asked for."""
+
+import errno
+import os
+
+from harness.trace import Attributes, Traits
+
+_US = os.geteuid(), os.getegid()
+_GIVEN_BY_THE_SYSTEM = ("security.selinux", "security.ima", "security.evm", "security.SMACK64")
+
+
+def read(path: str, info: os.stat_result, *, follow: bool = False) -> Traits:
+    owner = info.st_uid, info.st_gid
+    return None if owner == _US else owner, _attributes(path, follow)
+
+
+def _attributes(path: str, follow: bool) -> Attributes:
+    try:
+        names = os.listxattr(path, follow_symlinks=follow) if hasattr(os, "listxattr") else []
+        wanted = sorted(name for name in names if name not in _GIVEN_BY_THE_SYSTEM)
+        return tuple((name, os.getxattr(path, name, follow_symlinks=follow)) for name in wanted)
+    except OSError as error:
+        if error.errno in (errno.ENOTSUP, errno.EACCES):
+            return ()
+        raise
+
+
+def apply(path: str, traits: Traits) -> None:
+    """It may change the mode, so set that afterwards."""
+    info = os.lstat(path)
+    if (present := read(path, info)) == traits:
+        return
+    owner, attributes = traits
+    if owner != present[0]:
+        os.chown(path, *(owner or _US), follow_symlinks=False)
+    if not os.path.islink(path):
+        os.chmod(path, 0o700)  # attributes need the right to write
+    for name in dict(_attributes(path, False)).keys() - dict(attributes).keys():
+        os.removexattr(path, name, follow_symlinks=False)
+    if attributes and not hasattr(os, "setxattr"):
+        raise OSError(errno.ENOTSUP, "only Linux has these attributes")
+    for name, value in attributes:
+        os.setxattr(path, name, value, follow_symlinks=False)

@@ -1,10 +1,8 @@
 """crash-harness sweep"""
 
-import os
 import re
-import shlex
 import subprocess
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +13,14 @@ from harness.cli.running import choose, run_scenarios
 from harness.errors import Misuse
 from harness.process import pool
 from harness.process.child import missing_program
-from harness.scenario.builder import build, swept
-from harness.scenario.model import Scenario
+from harness.scenario.builder import swept
 from harness.scenario.sweeping import Request
-from harness.sweep import command as command_sweep
+from harness.sweep.command.building import DEFAULT_MAX_COPY, CommandOptions, scenario_for
 from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.nodes import Collector
-from harness.syntax.variables import literal
 from harness.units import parse_duration, parse_size
 
 _AFTER_DASHES = "sweep.command"
-_DEFAULT_MAX_COPY = "200MiB"
 
 
 class _SweepCommand(click.Command):
@@ -57,7 +52,10 @@ class _SweepCommand(click.Command):
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="With CMD: the folder to run it in a copy of. Default: this one.",
 )
-@click.option("--max-copy", type=parse_size, metavar="SIZE", help=f"With CMD: the most to copy ({_DEFAULT_MAX_COPY}).")
+@click.option("--again", is_flag=True, help="With CMD: run it once more in each state. It must end as clean runs do.")
+@click.option("--home", is_flag=True, help="With CMD: the copy is also its HOME.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="With CMD: leave these out of the copy.")
+@click.option("--max-copy", type=parse_size, metavar="SIZE", help=f"With CMD: the most to copy ({DEFAULT_MAX_COPY}).")
 @click.option("--timeout", type=parse_duration, metavar="DURATION", help="With CMD: for it, and for each check (30s).")
 @suite_options
 @output_options
@@ -65,23 +63,27 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Run the recovery at every point where the work could crash.
 
     With scenarios, the work is the steps before the first crash. With -- CMD, it is that command,
-    run in a copy of a folder, and every file copied in must hold its old or its new content.
+    run in a copy of a folder, and no state may lose or tear what was copied in.
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
     request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "check")})
+    for_command = CommandOptions(**{each.name: given[each.name] for each in fields(CommandOptions)})
     argv = click.get_current_context().meta.get(_AFTER_DASHES)
     if request.check is not None:
         _require_command(request.check)
     if argv is not None:
         if paths or not argv:
             raise click.UsageError("give either scenarios, or -- and a command")
-        scenario, invocation = _for_command(argv, request, output, given)
+        pool.warm()
+        scenario, invocation = scenario_for(argv, request, for_command, output.out)
         return run_scenarios([scenario], options, output, invocation)
     if not paths:
         raise click.UsageError("give scenario files or folders, or -- and a command")
-    if any(given[name] is not None for name in ("source", "max_copy", "timeout")):
-        raise click.UsageError("--from, --max-copy and --timeout go only with -- and a command")
+    if for_command.words():
+        raise click.UsageError(
+            "--from, --again, --home, --exclude, --max-copy and --timeout go only with -- and a command"
+        )
     scenarios, collector = [], Collector()
     for scenario in choose(paths, options):
         with collector.catching():
@@ -101,39 +103,3 @@ def _require_command(script: str) -> None:
     first = re.match(r"\s*([\w.+-]+)(?:\s|$)", script)
     if first and subprocess.run(["sh", "-c", 'command -v "$0"', first[1]], capture_output=True).returncode:
         raise missing_program(first[1])
-
-
-def _for_command(
-    argv: list[str], request: "Request", output: OutputOptions, given: dict[str, Any]
-) -> "tuple[Scenario, str]":
-
-    typed: Path = given["source"] or Path()
-    source, skipped = typed.resolve(), [output.out.resolve()]
-    if source == skipped[0]:
-        raise Misuse("--out is the folder to be copied; store the run somewhere else")
-    command_sweep.vet(
-        source, skipped, parse_size(_DEFAULT_MAX_COPY) if given["max_copy"] is None else given["max_copy"]
-    )
-    pool.warm()
-    # A relative path to the program means what it did where it was typed, unless the copy has that program.
-    is_elsewhere = "/" in argv[0] and not (source / argv[0]).resolve().is_relative_to(source)
-    program = (
-        os.path.abspath(argv[0]) if "/" in argv[0] and (is_elsewhere or not (source / argv[0]).exists()) else argv[0]
-    )
-    spellings = [str(source), os.path.abspath(typed)]
-    words = [command_sweep.redirected(word, spellings) for word in [program, *argv[1:]]]
-    work = {"run": words, "status": "0..255", "name": literal(" ".join(argv))}
-    document = {
-        "name": literal(shlex.join(argv)),
-        "steps": [work, "crash", *([] if request.check else [{"expect": {"old_or_new": "**"}}])],
-        **({"timeout": given["timeout"]} if given["timeout"] else {}),
-    }
-    scenario = build(document, typed)
-    extras = {"--from": given["source"], "--max-copy": given["max_copy"], "--timeout": given["timeout"]}
-    options = [word for name, value in extras.items() if value for word in (name, str(value))]
-    invocation = shlex.join(["crash-harness", "sweep", *request.options(), *options, "--", *argv])
-    check = request.check and command_sweep.redirected(request.check, spellings).replace("${data}", '"$PWD"').replace(
-        "$$", "$"
-    )
-    only = request.only or (() if request.check else ["**"])
-    return swept(scenario, replace(request, check=check, only=only, source=source, skipped=skipped)), invocation

@@ -36,6 +36,8 @@ class Finding(Struct, kw_only=True):
     last_lines: list[str] = []
     notes: list[str] = []
     """Both from the recovery on that state."""
+    report: str | None = None
+    """For a command: the path of a Markdown file to send to its maintainer."""
 
 
 class SweepResult(Struct, kw_only=True):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.scenario.one_command import OneCommand
 from harness.steps.base import Step
 from harness.steps.crash import Crash
 from harness.sweep.faults import NAMES as FAULTS
@@ -47,6 +48,7 @@ class Request:
     source: Path | None = None
     """With no scenario: the folder that is copied in, and that nothing may change."""
     skipped: Sequence[Path] = field(default=())
+    command: OneCommand | None = None
 
     def settings(self, variables: Variables) -> SweepSettings:
         settings = self.spec.bind(variables) if self.spec else SweepSettings()

@@ -19,7 +19,8 @@ from harness.runner.session import deaths_so_far
 from harness.scenario.model import Scenario
 from harness.scenario.sweeping import MOST_STATES, SweepSettings, split
 from harness.steps.sequence import perform, recording
-from harness.sweep import command
+from harness.sweep.command.check import require_check_can_fail
+from harness.sweep.command.sweeping import CommandSweep
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, read_image
 from harness.sweep.explain import findings
@@ -63,13 +64,14 @@ class _Sweep:
         self._counts = _filter(self._settings.only, self._settings.ignore, context)
         self._faults = mildest_first(self._settings.faults)
         self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in self._faults])
+        self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
         self._total = 0
         self._journals = (context.sandbox.scratch / f"journal-{number}" for number in range(sys.maxsize))
 
     def run(self, jobs: int | None) -> None:
         context, swept = self._context, self._swept
-        if self._request.source:
-            command.copy_in(self._request.source, self._request.skipped, context.sandbox.data)
+        if self._command:
+            self._command.prepare()
         setup_lives_on = bool(context.processes.pids())
         work = self._record_work()
         with self._step("sweep") as step:
@@ -80,21 +82,21 @@ class _Sweep:
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
             workers = Workers(recovery, self._recorder, jobs, self._advance)
             trials = self._produce(trials, work, setup_lives_on)
+            save = partial(cases.save, self._scenario, context, versions, self._store)
+            if self._command:
+                self._command.learn(trials, recovery, self._recorder, self._counts)
             if self._settings.depth > 1:
                 trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
             workers.try_all(trials)
             context.evidence.progress.step_started("looking for the causes")
-            failures = findings.report(
-                trials,
-                recovery,
-                context.evidence,
-                partial(cases.save, self._scenario, context, versions, self._store),
-                swept,
-            )
+            told = self._command.told if self._command else None
+            failures = findings.report(trials, recovery, context.evidence, save, swept, told)
             step.title, swept.workers = f"sweep: {', '.join(swept.faults)}", workers.used
             step.detail = _summary(swept)
             if not failures and self._request.check:
-                command.require_check_can_fail(replace(recovery, steps=self._steps[-1:]), work, first, self._store)
+                require_check_can_fail(replace(recovery, steps=self._steps[-1:], judge=None), work, first, self._store)
+            if self._command:
+                self._command.conclude(failures, swept)
             if context.evidence.result.sandbox:
                 self._restorer.put(first.end)
             if failures:
@@ -152,7 +154,8 @@ class _Sweep:
         if not found.changes:
             what = "nothing that only and ignore let count" if work.history.operations else "nothing in the sandbox"
             outside = f"; it wrote outside, to {some(self._swept.outside, 3)}" if self._swept.outside else ""
-            raise Unknown(f"there is no crash point: the work changed {what}{outside}")
+            why = f"there is no crash point: the work changed {what}{outside}"
+            raise self._command.nothing_to_judge(work, found.end, why) if self._command else Unknown(why)
         for fault in self._faults:
             if not fault.is_modelled and all(state.fault != fault.name for state in states):
                 raise Unknown(f"there is no crash point for {fault.name}: {fault.why_no_state}")

@@ -18,6 +18,7 @@ from harness.scenario.document import parse_document
 from harness.scenario.load import from_document
 from harness.scenario.model import Scenario
 from harness.scenario.sweeping import Request, split
+from harness.sweep.command.judge import Judge
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.recover import cases
@@ -41,6 +42,7 @@ class Replay:
         rows = from_document(root, Path(case.here, Path(case.file).name), {**case.vars, **overrides}, collector)
         row = next((each for each in rows if each.name == case.name), rows[0])
         self.scenario = replace(swept(row, Request(check=case.check)), file=case.file, setup=[], xfail=None)
+        self._judge = Judge.saved_in(self.folder, split(self.scenario.steps)[0])
         self._is_taken = self._root.exists()
         if self._is_taken:
             try:
@@ -72,6 +74,7 @@ class Replay:
             )
             restorer = stack.enter_context(closing(Restorer(sandbox.root, store)))
             recovery = Recovery(blueprint, crash.node.place, steps, restorer, cases.versions_of(case))
+            recovery.judge = self._judge
             outcome = recovery.show(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
         context.coverage.unjudged_crash = outcome.coverage.unjudged_crash
         for each in result.failures:

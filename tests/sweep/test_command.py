@@ -46,8 +46,8 @@ def test_a_command_that_finds_the_original_folder_is_refused_there(harness, fold
 
 
 def test_a_check_replaces_old_or_new_but_must_be_able_to_fail(harness, folder):
-    append = ["--", "sh", "-c", "echo a >> notes.txt; echo b >> notes.txt"]
-    harness("sweep", *append).fails("notes.txt holds something else")
+    append = ["--", "sh", "-c", "printf a >> notes.txt; echo b >> notes.txt"]
+    harness("sweep", *append).fails("notes.txt ends in half a line")
     harness("sweep", "--check", "grep -q old notes.txt", *append).passes()
     harness("sweep", "--check", "true", *append).is_unknown("--check proves nothing")
     harness.write("other", "x")

@@ -27,10 +27,12 @@ _MOST_WITNESSES = 3
 _MOST_UNKNOWNS = 5
 
 Save = Callable[[Trial, Path], None]
+Told = Callable[[Finding, Trial, int], None]
+"""Hears of each finding, with the state that was saved for it and its number."""
 
 
 def report(
-    trials: list[Trial], recovery: Recovery, evidence: Evidence, save: Save, swept: SweepResult
+    trials: list[Trial], recovery: Recovery, evidence: Evidence, save: Save, swept: SweepResult, told: Told | None
 ) -> list[Failure]:
     def fails(trial: Trial, state: State) -> bool:
         return recovery.run(state.image, trial.source.past, state.seen).verdict is Verdict.FAIL
@@ -41,6 +43,8 @@ def report(
         number = len(swept.findings)
         if confirmed := _confirm(cause, recovery, f"finding-{number + 1}"):
             finding, failure = _tell(cause, *confirmed, evidence, save, number + 1)
+            if told:
+                told(finding, confirmed[0], number + 1)
             swept.findings.append(finding)
             failures.append(failure)
             numbers |= dict.fromkeys(cause.trials, number)

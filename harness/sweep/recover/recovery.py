@@ -1,7 +1,7 @@
 """Runs the recovery on one state."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -46,23 +46,25 @@ class Recovery:
     steps: Sequence[Spec[Step]]
     restorer: Restorer
     versions: Versions
+    judge: Callable[[RunContext, Restorer, Past], None] | None = None
+    """With no scenario: what judges the state, after the steps."""
 
     def run(self, image: Image, past: Past, seen: int) -> Outcome:
         with self._context(self.quiet(), image, past, seen) as context:
-            return self._perform(context)
+            return self._perform(context, past)
 
     def record(
         self, image: Image, past: Past, seen: int, recorder: Recorder, journal: Path | None = None
     ) -> tuple[Outcome, Recording]:
         with self._context(self.quiet(), image, past, seen, journal) as context:
             take = recorder.begin(context, image)
-            return self._perform(take.context), take.end()
+            return self._perform(take.context, past), take.end()
 
     def show(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
         """As `run`, with its steps and its evidence kept where this changed copy of `quiet()` says."""
         with self._context(blueprint, image, past, seen) as context:
             context.snapshots.listings.setdefault("crash", context.snapshots.scan(content=False))
-            outcome = self._perform(context)
+            outcome = self._perform(context, past)
             gather_evidence(context)
             return outcome
 
@@ -82,10 +84,12 @@ class Recovery:
             context.snapshots.take("crash")
             yield context
 
-    def _perform(self, context: RunContext) -> Outcome:
+    def _perform(self, context: RunContext, past: Past) -> Outcome:
         result, coverage = context.evidence.result, context.coverage
         with noting_failures(result, self.crash):
             perform(self.steps, context, result.steps)
+            if self.judge:
+                self.judge(context, self.restorer, past)
         outcome = Outcome(result.failures, replace(coverage))
         coverage.unjudged_crash = None  # that is judged over all states together
         conclude(context)

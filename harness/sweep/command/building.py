@@ -1,0 +1,76 @@
+"""From a command line to the scenario that is swept."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import Misuse
+from harness.scenario.builder import build, swept
+from harness.scenario.model import Scenario
+from harness.scenario.one_command import OneCommand
+from harness.scenario.sweeping import Request
+from harness.sweep.command.copying import redirected, select
+from harness.syntax.variables import literal
+from harness.units import parse_size
+
+DEFAULT_MAX_COPY = "200MiB"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandOptions:
+    """Those that go only with a command."""
+
+    source: Path | None = None
+    max_copy: int | None = None
+    timeout: float | None = None
+    again: bool = False
+    home: bool = False
+    exclude: Sequence[str] = ()
+
+    def words(self) -> list[str]:
+        single = {"--from": self.source, "--max-copy": self.max_copy, "--timeout": self.timeout}
+        valued = [*single.items(), *(("--exclude", glob) for glob in self.exclude)]
+        flags = ["--again"] * self.again + ["--home"] * self.home
+        return [word for name, value in valued if value is not None for word in (name, str(value))] + flags
+
+
+def scenario_for(argv: Sequence[str], request: Request, options: CommandOptions, out: Path) -> tuple[Scenario, str]:
+    """The scenario, and the command line that runs it again."""
+    typed = options.source or Path()
+    source = typed.resolve()
+    if source == out.resolve():
+        raise Misuse("--out is the folder to be copied; store the run somewhere else")
+    most = parse_size(DEFAULT_MAX_COPY) if options.max_copy is None else options.max_copy
+    # Only a recorded run is refused writes to the original, and a check or a second run is not recorded.
+    may_lend = not (request.check or options.again)
+    skipped, lent = select(source, out.resolve(), options.exclude, request.ignore, most, may_lend=may_lend)
+    spellings = [str(source), os.path.abspath(typed)]
+    words = [_program(argv[0], source, spellings, skipped), *(redirected(word, spellings) for word in argv[1:])]
+    document = {
+        "name": literal(shlex.join(argv)),
+        "steps": [{"run": words, "status": "0..255", "name": literal(" ".join(argv))}, "crash"],
+        **({"timeout": options.timeout} if options.timeout else {}),
+    }
+    typed_options = [*request.options(), *options.words()]
+    request = replace(
+        request,
+        check=request.check and redirected(request.check, spellings).replace("${data}", '"$PWD"').replace("$$", "$"),
+        only=request.only or (() if request.check or options.again else ["**"]),
+        source=source,
+        skipped=skipped,
+        command=OneCommand(argv=argv, options=typed_options, again=options.again, home=options.home, lent=lent),
+    )
+    return swept(build(document, typed), request), shlex.join(["crash-harness", "sweep", *typed_options, "--", *argv])
+
+
+def _program(typed: str, source: Path, spellings: Sequence[str], skipped: Sequence[Path]) -> str:
+    """A relative path to the program means what it did where it was typed, unless the copy has that program."""
+    if "/" not in typed:
+        return literal(typed)
+    inside = Path(os.path.normpath(source / typed))
+    path = inside if inside.is_relative_to(source) and inside.exists() else Path(os.path.abspath(typed))
+    if any(map(path.is_relative_to, skipped)):
+        return literal(str(path))
+    return redirected(typed if path == inside else str(path), spellings)

@@ -1,0 +1,126 @@
+"""What the command did to the files that count, sorted by their kind."""
+
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from harness import trace
+from harness.sweep.command import formats
+from harness.sweep.command.bench import Bench
+from harness.sweep.command.files import is_lines
+from harness.sweep.command.formats import Tables, Unreadable
+from harness.sweep.model.history import Survey
+from harness.sweep.model.image import Image
+from harness.sweep.model.operations import Operation
+
+
+def is_file_in(image: Image, path: str) -> bool:
+    """Or a link."""
+    entry = image.get(path)
+    return bool(entry and not entry.is_folder)
+
+
+class Changes:
+    def __init__(self, bench: Bench, survey: Survey, counts: Callable[[str], bool], states: Iterable[Image]) -> None:
+        self.bench, self.survey, self.counts = bench, survey, counts
+        self.start, self.end = bench.start, bench.first.end
+        self.everywhere = self.start.changed(self.end)
+        """The paths that differ from the start in any state, whether or not they count."""
+        last = self.start
+        for image in states:
+            self.everywhere |= last.changed(image)
+            last = image
+        self.touched = sorted(filter(counts, self.everywhere))
+        self._tables: dict[tuple[int, str], Tables | None] = {}
+
+    @cached_property
+    def existing(self) -> list[str]:
+        """The user's own files, of those that were touched."""
+        return [path for path in self.touched if is_file_in(self.start, path)]
+
+    @cached_property
+    def made(self) -> list[str]:
+        return [path for path in self.touched if is_file_in(self.end, path) and not is_file_in(self.start, path)]
+
+    @cached_property
+    def databases(self) -> list[str]:
+        """Those that SQLite can read at the start and at the end. Any other is judged by its bytes."""
+        named = {path.removesuffix(suffix) for path in self.touched for suffix in formats.SQLITE_COMPANIONS}
+        return [
+            path
+            for path in sorted(filter(self.counts, named))
+            if any(self.bench.read(image, path, 16) == formats.SQLITE_MAGIC for image in (self.start, self.end))
+            and self.tables(self.end, path)
+            and (not self.start.get(path) or self.tables(self.start, path))
+        ]
+
+    def tables(self, image: Image, path: str) -> Tables | None:
+        if (image.key, path) not in self._tables:
+            with self.bench.looking_at(image) as files:
+                try:
+                    self._tables[image.key, path] = formats.read_database(files, path)
+                except Unreadable:
+                    self._tables[image.key, path] = None
+        return self._tables[image.key, path]
+
+    @cached_property
+    def repositories(self) -> dict[str, list[dict[str, str]]]:
+        """Those in which git finds no fault, with their refs at the start, if they were there, and at the end."""
+        before, after = formats.repositories_in(self.start), formats.repositories_in(self.end)
+        touched = {formats.repository_of(path, after) for path in self.touched} if shutil.which("git") else set()
+        found = {}
+        for path in sorted(filter(None, touched)):
+            try:
+                found[path] = [self._refs(image, path) for image in [self.start] * (path in before) + [self.end]]
+            except Unreadable:
+                continue
+        return found
+
+    def _refs(self, image: Image, path: str) -> dict[str, str]:
+        with self.bench.looking_at(image) as files:
+            return formats.read_refs(files, path)
+
+    def is_plain(self, path: str) -> bool:
+        """It is no part of a database, and nothing that git answers for."""
+        if any(path.removesuffix(suffix) in self.databases for suffix in formats.SQLITE_COMPANIONS):
+            return False
+        repository = formats.repository_of(path, set(self.repositories))
+        return not (repository and formats.is_left_to_git(path, repository))
+
+    @cached_property
+    def operations(self) -> dict[str, list[Operation]]:
+        """By path, those that change what it holds."""
+        found = defaultdict(list)
+        kinds = (*trace.CONTENT_CHANGES, trace.CREATE, trace.REMOVE, trace.RENAME, trace.EXCHANGE, trace.LINK)
+        for each in self.bench.work.history.operations:
+            for path in {each.path, each.subject} if each.kind in kinds else ():
+                found[path].append(each)
+        return found
+
+    def is_log(self, path: str) -> bool:
+        """Lines were added to its end, and nothing else was done to it."""
+        old, operations = self.start.get(path), self.operations[path]
+        if not (old and old.is_file and operations):
+            return False
+        size = old.content.size
+        for each in operations:
+            if each.kind != trace.WRITE or each.number != size:
+                return False
+            size += each.length
+        return is_lines(self.bench.read(self.start, path)) and is_lines(self.bench.read(self.end, path))
+
+    def is_wrecked(self, path: str) -> bool:
+        """A command that failed left it empty, or left JSON that no longer parses."""
+        if self.bench.first.status == 0 or not is_file_in(self.end, path):
+            return False
+        old, new = self.bench.read(self.start, path), self.bench.read(self.end, path)
+        return bool(old) and (not new or (_is_json(old) and not _is_json(new)))
+
+
+def _is_json(data: bytes) -> bool:
+    try:
+        return isinstance(json.loads(data), dict | list)
+    except (ValueError, RecursionError):
+        return False

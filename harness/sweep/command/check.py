@@ -1,0 +1,39 @@
+"""Whether a `--check` can fail at all."""
+
+import random
+import stat
+
+from harness import trace
+from harness.errors import Unknown
+from harness.record.verdict import Verdict
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.model.content import EMPTY
+from harness.sweep.model.history import Survey
+from harness.sweep.model.image import Entry, Image
+from harness.sweep.record.recorder import Recording
+from harness.sweep.recover.recovery import Recovery
+from harness.units import some
+
+
+def require_check_can_fail(check: Recovery, work: Recording, found: Survey, store: FileStore) -> None:
+    """A check that holds whatever became of the files that the work changed proves nothing about them."""
+    changed = {
+        path for each in work.history.operations if each.kind != trace.SYNC for path in (each.path, each.subject)
+    }
+    files = [
+        path
+        for path in sorted(changed | work.history.start.changed(found.end))
+        if "/" in path
+        and found.end.get(path.rpartition("/")[0])
+        and ((entry := found.end.get(path)) is None or entry.is_file)
+    ]
+    garbage = store.write(EMPTY, 0, 4096, lambda length, offset: random.Random(offset).randbytes(length))
+    for content in (EMPTY, garbage, None):
+        wreck: Image = found.end
+        for number, path in enumerate(files):
+            like = found.end.get(path) or Entry(0, stat.S_IFREG | 0o644, 0)
+            wreck = wreck.put(path, content and like._replace(node=-2 - number, content=content))
+        if check.run(wreck, work.past, work.past.end).verdict is Verdict.FAIL:
+            return
+    names = some([check.blueprint.sandbox.show(f"{check.restorer.root}/{path}") for path in files], 3)
+    raise Unknown(f"--check proves nothing: it also passes with {names} emptied, overwritten with garbage, or deleted")

@@ -1,0 +1,142 @@
+"""From what a clean run did to what every state must hold."""
+
+import itertools
+import os
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from harness import trace
+from harness.sweep.command.changes import Changes, is_file_in
+from harness.sweep.command.files import MISSING, digest, mark, mark_in
+from harness.sweep.command.moves import find_moves
+from harness.sweep.command.rules import AnyRule, Database, Done, Link, Log, Moved, Repository, Whole
+from harness.sweep.explain.damage import by_worth
+from harness.sweep.model.history import Moment, walk
+from harness.sweep.model.image import Image
+from harness.sweep.recover.versions import Versions
+
+_WAL_FRAME_HEAD = 24
+_NEARLY = 0.9
+"""Of a clean run's length, what passes for whole where no two runs write the same."""
+
+
+def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
+    """The user's data comes first."""
+    rules: list[AnyRule] = [*find_moves(changes)]
+    gone = {rule.path for rule in rules if not is_file_in(changes.end, rule.path)}
+    for path in changes.existing:
+        if changes.is_plain(path) and path not in gone:
+            rules.append(_log(changes, path) if changes.is_log(path) else _whole(changes, path, versions))
+            rules += _link(changes, path)
+    rules += [_database(changes, path) for path in changes.databases if changes.start.get(path)]
+    for path, (old, *new) in changes.repositories.items():
+        refs = {name: value if value == old[name] else None for name, value in (new or [{}])[0].items() if name in old}
+        changing = [each for each in changes.everywhere if each.startswith(f"{path}/") or each == path]
+        rules += [Repository(path, sorted(changing), refs)] if new else []
+    worth = by_worth(changes.start, changes.end)
+    return sorted(rules, key=lambda rule: worth(rule.path))
+
+
+def _whole(changes: Changes, path: str, versions: Versions) -> Whole:
+    old, new = mark_in(changes.start, path), mark_in(changes.end, path)
+    marks = {old, new, *map(mark, versions.allowed.get(path, ()))}
+    if changes.is_wrecked(path):
+        aside = f" (the command itself, which exits with status {changes.bench.first.status}, wrecks it)"
+        return Whole(path, sorted(marks - {new}), aside=aside)
+    return Whole(path, sorted(marks))
+
+
+def _log(changes: Changes, path: str) -> Log:
+    old, new = changes.bench.read(changes.start, path), changes.bench.read(changes.end, path)
+    ends = [each.number + each.length for each in changes.operations[path]]
+    return Log(path, len(old), digest(old), [end for end in ends if new[end - 1 : end] != b"\n"])
+
+
+def _link(changes: Changes, path: str) -> list[Link]:
+    places = {}
+    for image in (changes.start, changes.end):
+        entry, root = image.get(path), str(changes.bench.recovery.restorer.root)
+        if not (entry and entry.target):
+            continue
+        place = os.path.relpath(os.path.join(root, os.path.dirname(path), entry.target), root)
+        inside = [each for each in changes.touched if each == place or each.startswith(f"{place}/")]
+        places[mark_in(image, path)] = [
+            Whole(each, sorted({mark_in(changes.start, each), mark_in(changes.end, each)} - {MISSING}))
+            for each in inside
+            if is_file_in(image, each) and changes.is_plain(each) and not changes.is_log(each)
+        ]
+    return [Link(path, places)] if any(places.values()) else []
+
+
+def _database(changes: Changes, path: str) -> Database:
+    """With a journal or a WAL, recovery leads to a commit. With neither, only the two ends are known as such."""
+    history, images = changes.bench.work.history, [changes.start, changes.end]
+
+    def ends_a_commit(point: int) -> bool:
+        last = history.operations[point - 1]
+        if last.path == f"{path}-journal":
+            return last.kind == trace.CREATE or (last.kind == trace.WRITE and last.number == 0)
+        head = history.operations[point - 2]
+        is_frame = last.path == head.path == f"{path}-wal" and head.length == _WAL_FRAME_HEAD
+        return is_frame and any(history.read(4, head.data_at + 4))
+
+    def look(moment: Moment) -> None:
+        if moment.whole.point and ends_a_commit(moment.whole.point):
+            images.append(moment.whole.image)
+
+    walk(history, lambda each: each.startswith(path), at_each_point=look)
+    old, new = changes.tables(changes.start, path), changes.tables(changes.end, path)
+    assert old and new
+    commits = {tables.digest for image in images if (tables := changes.tables(image, path))}
+    return Database(path, sorted(commits), sorted(old.rows & new.rows))
+
+
+def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
+    """The same, where a fault makes the command run anew: it may not write what it wrote the first time."""
+    control = changes.bench.control.end
+
+    def eased(rule: AnyRule) -> Iterator[AnyRule]:
+        if isinstance(rule, Whole | Database):
+            yield _eased(rule, changes, control)
+        elif isinstance(rule, Moved):
+            if all(control.get(each.path) for each in rule.successors):  # or the very name is chance
+                yield replace(rule, successors=[_eased(each, changes, control) for each in rule.successors])
+        elif not isinstance(rule, Link) or not varies(changes, rule.path):
+            yield rule
+
+    return list(itertools.chain.from_iterable(map(eased, rules)))
+
+
+def varies(changes: Changes, path: str) -> bool:
+    control = changes.bench.control.end
+    if path in changes.databases:
+        return changes.tables(changes.end, path) != changes.tables(control, path)
+    return mark_in(changes.end, path) != mark_in(control, path)
+
+
+def _eased(rule: Whole | Database, changes: Changes, control: Image) -> Whole | Database:
+    if not varies(changes, rule.path):
+        return rule
+    if isinstance(rule, Database):
+        other = changes.tables(control, rule.path)
+        return replace(rule, commits=None, kept=[row for row in rule.kept if other and row in other.rows])
+    sizes = [entry.content.size for image in (changes.end, control) if (entry := image.get(rule.path))]
+    return replace(rule, least=max(int(_NEARLY * min(sizes, default=0)), 1))
+
+
+def on_success(changes: Changes) -> list[AnyRule]:
+    """What status 0 promises. A new file may be a cache that the command does without, so it may be absent."""
+    rules: list[AnyRule] = []
+    for path in [*filter(changes.is_plain, changes.existing + changes.made), *changes.databases]:
+        old, new = mark_in(changes.start, path), mark_in(changes.end, path)
+        change: Whole | Database = Whole(path, [new] if old else [new, MISSING], never=old)
+        if path in changes.databases:
+            before, after = changes.tables(changes.start, path), changes.tables(changes.end, path)
+            if not before or not after or before == after:
+                continue
+            change = Database(path, [after.digest], never=before.digest)
+        elif old == new:
+            continue
+        rules.append(Done(path, _eased(change, changes, changes.bench.control.end)))
+    return rules

@@ -1,0 +1,105 @@
+"""What a database or a repository means, whatever its bytes. Neither reading changes the state."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.sweep.command.files import Files, digest
+from harness.sweep.model.image import Image
+from harness.units import clip
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
+_GITS_OWN_DATA = ("config", "HEAD", "index", "hooks/", "info/exclude")
+"""In a repository, what `git fsck` does not vouch for. These are judged as any file is."""
+
+
+class Unreadable(Exception):
+    """Its text follows the file's name."""
+
+
+class Tables(NamedTuple):
+    parts: dict[str, str]
+    """A digest for the schema and for each table, and each table's length."""
+    rows: set[str]
+    """A digest for each row, whichever table it is in."""
+
+    @property
+    def digest(self) -> str:
+        return digest(repr(sorted(self.parts.items())).encode())
+
+
+def read_database(files: Files, path: str) -> Tables:
+    """After SQLite's own recovery, on a copy."""
+    if not files.real(path).is_file():
+        raise Unreadable("is missing")
+    with tempfile.TemporaryDirectory(dir=files.context.sandbox.scratch) as folder:
+        for suffix in ("", "-journal", "-wal"):
+            if files.real(path + suffix).is_file():
+                shutil.copyfile(files.real(path + suffix), Path(folder, f"db{suffix}"))
+        try:
+            with closing(sqlite3.connect(Path(folder, "db"))) as database:
+                return _tables(database)
+        except sqlite3.Error as error:
+            raise Unreadable(f"is corrupt: {error}") from None
+
+
+def _tables(database: sqlite3.Connection) -> Tables:
+    database.text_factory = lambda data: data.decode(errors="surrogateescape")
+    database.execute("pragma synchronous = off")
+    if (complaint := database.execute("pragma integrity_check(1)").fetchone()[0]) != "ok":
+        raise Unreadable(f"is corrupt: {clip(complaint.splitlines()[-1], 100)}")
+    schema = database.execute("select type, name, sql, rootpage > 0 from sqlite_master order by 1, 2").fetchall()
+    version = database.execute("pragma user_version").fetchone()[0]
+    found = Tables({"the schema": digest(ascii(schema).encode()), "user_version": str(version)}, set())
+    for name in [name for kind, name, _, is_stored in schema if kind == "table" and is_stored]:
+        quoted = name.replace('"', '""')
+        rows = sorted(digest(ascii(row).encode())[:16] for row in database.execute(f'select * from "{quoted}"'))
+        found.parts[f"the rows of {name}"] = digest("".join(rows).encode())
+        found.parts[f"the length of {name}"] = str(len(rows))
+        found.rows.update(rows)
+    return found
+
+
+def repositories_in(image: Image) -> set[str]:
+    heads = (path.removesuffix("/HEAD") for path, _ in image.items() if path.endswith("/HEAD"))
+    return {path for path in heads if image.get(f"{path}/objects") and image.get(f"{path}/refs")}
+
+
+def repository_of(path: str, repositories: set[str]) -> str | None:
+    return max((each for each in repositories if path.startswith(f"{each}/")), key=len, default=None)
+
+
+def is_left_to_git(path: str, repository: str) -> bool:
+    inner = path.removeprefix(f"{repository}/")
+    return not any(inner == own or (own.endswith("/") and inner.startswith(own)) for own in _GITS_OWN_DATA)
+
+
+def read_refs(files: Files, path: str) -> dict[str, str]:
+    """Of a repository in which git finds no fault."""
+    _git(files, path, "fsck", "--no-dangling", "--no-progress")
+    lines = _git(files, path, "for-each-ref", "--format=%(refname) %(objectname)")
+    return dict(line.split(" ", 1) for line in lines)
+
+
+def read_repository(files: Files, path: str) -> dict[str, str]:
+    """Without the names of commits, which hold the time."""
+    _git(files, path, "fsck", "--no-dangling", "--no-progress")
+    asked = {
+        "what its refs hold": ("for-each-ref", "--format=%(refname) %(tree) %(*tree)"),
+        "the number of commits": ("rev-list", "--all", "--count"),
+        "what is staged": ("ls-files", "--stage"),
+    }
+    return {part: digest(ascii(_git(files, path, *words)).encode()) for part, words in asked.items()}
+
+
+def _git(files: Files, path: str, *words: str) -> list[str]:
+    argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", f"--git-dir={files.real(path)}", *words]
+    done = files.context.capture(argv, files.context.clock.patience())
+    if done.status:
+        said = files.context.sandbox.show((done.last_words or f"status {done.status}").splitlines()[0])
+        raise Unreadable(f"fails git {words[0]}: {clip(said.replace('$data/', ''), 100)}")
+    return done.lines

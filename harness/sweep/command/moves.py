@@ -1,0 +1,150 @@
+"""Where the content of a file goes when the command removes it: moved, converted, compressed, or nowhere."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.sweep.command.changes import Changes, is_file_in
+from harness.sweep.command.files import digest, is_lines, mark, mark_in
+from harness.sweep.command.rules import Database, Moved, Whole
+from harness.sweep.model.content import EMPTY
+from harness.sweep.model.history import Moment, walk
+from harness.sweep.model.image import Image
+
+_MOST_EXPERIMENTS = 8
+"""More removed files than this are emptied in one run, and the order of the work tells whose output is whose."""
+_MOST_COMPARED = 50
+
+
+class _Removal(NamedTuple):
+    image: Image
+    """What there was when the file had just gone."""
+    earlier: Image
+    """The same, for the last file that went before something was written."""
+
+
+def find_moves(changes: Changes) -> list[Moved]:
+    start, end = changes.start, changes.end
+    files = [path for path in changes.touched if changes.is_plain(path)]
+    written = [path for path in files if is_file_in(end, path) and mark_in(end, path) != mark_in(start, path)]
+    removed = [path for path in files if _size(start, path) and not is_file_in(end, path)]
+    places = defaultdict(list)
+    for path in written:
+        places[mark_in(end, path)].append(path)
+    moves = [
+        Moved(path, _old(changes, path), [_new(changes, each) for each in places[mark_in(start, path)]], True)
+        for path in removed
+        if mark_in(start, path) in places
+    ]
+    outputs = [path for path in written if _size(end, path)] + changes.databases
+    if outputs and (rest := [path for path in removed if mark_in(start, path) not in places]):
+        moves += _conversions(changes, rest, outputs)
+    return moves + list(_moved_lines(changes, written) if 1 < len(written) <= _MOST_COMPARED else [])
+
+
+def _size(image: Image, path: str) -> int:
+    entry = image.get(path)
+    return entry.content.size if entry else 0
+
+
+def _old(changes: Changes, path: str) -> Whole:
+    return Whole(path, [mark_in(changes.start, path), *map(mark, changes.survey.renamed_in.get(path, ()))])
+
+
+def _new(changes: Changes, path: str) -> Whole:
+    return Whole(path, [mark_in(changes.end, path)], never=mark_in(changes.start, path))
+
+
+def _meaning(changes: Changes, image: Image, path: str) -> str:
+    tables = changes.tables(image, path) if path in changes.databases else None
+    return tables.digest if tables else mark_in(image, path)
+
+
+def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> Iterator[Moved]:
+    """A file is made from another if it comes out differently when that other is empty."""
+    bench, end = changes.bench, changes.end
+    groups = [[path] for path in removed] if len(removed) <= _MOST_EXPERIMENTS else [removed]
+    results = [bench.run(_emptied(changes.start, group)).end for group in groups]
+    removals = _removals(changes, removed, outputs)
+
+    def differs(one: Image, other: Image, path: str) -> bool:
+        return _meaning(changes, one, path) != _meaning(changes, other, path)
+
+    for group, without in zip(groups, results, strict=True):
+        derived = [path for path in outputs if differs(end, without, path)]
+        steady = {path for path in derived if not differs(end, bench.control.end, path)}
+        for source in group:
+            then, earlier = removals[source]
+            stem = source.rpartition("/")[2].rsplit(".", 1)[0] or source
+            # What never comes out the same, as with encryption, proves nothing. There the name has to tell.
+            own = [path for path in derived if path in steady or stem in path.rpartition("/")[2]]
+            # With an empty input the command may give up, and then all later outputs differ too.
+            own = [path for path in own if differs(earlier, then, path)] or own
+            if len(group) > 1:
+                own = [path for path in own if stem in path.rpartition("/")[2]] or own
+            if own:
+                yield Moved(source, _old(changes, source), [_successor(changes, each, then, without) for each in own])
+
+
+def _emptied(image: Image, paths: list[str]) -> Image:
+    for number, path in enumerate(paths):
+        entry = image.get(path)
+        image = image.put(path, entry and entry._replace(node=-2 - number, content=EMPTY))
+    return image
+
+
+def _removals(changes: Changes, removed: list[str], outputs: list[str]) -> dict[str, _Removal]:
+    found: dict[str, _Removal] = {}
+    waiting, watched = set(removed), set(outputs) | {f"{path}-wal" for path in changes.databases}
+    last = earlier = latest = changes.start
+
+    def look(moment: Moment) -> None:
+        nonlocal last, earlier, latest
+        image = moment.whole.image
+        for path in last.changed(image) & waiting:
+            if not image.get(path):
+                earlier = latest if latest.changed(image) & watched else earlier
+                latest, found[path] = image, _Removal(image, earlier)
+        last = image
+
+    walk(changes.bench.work.history, changes.counts, at_each_point=look)
+    return {path: found.get(path, _Removal(changes.end, changes.start)) for path in removed}
+
+
+def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whole | Database:
+    """It may go on growing after the source has gone, by what does not come from that source."""
+    if path in changes.databases:
+        old = changes.tables(changes.start, path)
+        before, after = changes.tables(without, path), changes.tables(changes.end, path)
+        return Database(
+            path, None, sorted(after.rows - before.rows) if before and after else [], old.digest if old else ""
+        )
+    rule, read = _new(changes, path), changes.bench.read
+    versions = set(map(mark, changes.survey.renamed_in.get(path, ())))
+    if mark_in(then, path) in versions:
+        rule.marks += sorted(versions - {rule.never})
+    so_far, whole = read(then, path), read(changes.end, path)
+    if _size(changes.start, path) < len(so_far) < len(whole) and whole.startswith(so_far):
+        rule.begins = (len(so_far), digest(so_far)) if read(without, path).endswith(whole[len(so_far) :]) else None
+    return rule
+
+
+def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
+    """All the lines that one file loses turn up in another, as when a list is archived or a log is rotated by copy."""
+    lines = {}
+    for path in written:
+        old, new = changes.bench.read(changes.start, path), changes.bench.read(changes.end, path)
+        if is_lines(old) and is_lines(new):
+            lines[path] = set(old.splitlines()), set(new.splitlines())
+    for source, (before, after) in lines.items():
+        if not after < before:  # a file that is edited, beside a backup, has moved nothing
+            continue
+        takers = [
+            path
+            for path, (had, has) in lines.items()
+            if before - after <= has - had
+            and not (after and mark_in(changes.end, path) == mark_in(changes.start, source))
+        ]
+        if takers:
+            old_only = Whole(source, [mark_in(changes.start, source)])
+            yield Moved(source, old_only, [_new(changes, path) for path in takers], True)

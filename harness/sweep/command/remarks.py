@@ -1,0 +1,104 @@
+"""What a command's PASS was judged by, what it rests on, and what it leaves open."""
+
+from collections.abc import Iterator, Sequence
+
+from harness import trace
+from harness.sweep.command.changes import Changes
+from harness.sweep.command.files import mark_in
+from harness.sweep.command.rules import AnyRule, Database, Link, Log, Moved, Repository, Whole
+from harness.sweep.explain.damage import looks_like_lock
+from harness.sweep.model.image import Image
+from harness.sweep.model.operations import show
+from harness.units import some
+
+_HOW = {
+    Whole: "{} as old or new",
+    Link: "what {} leads to",
+    Log: "{} by whole lines",
+    Database: "{} after SQLite's recovery",
+    Repository: "{} as git sees it",
+    Moved: "the content of {} at its old or new place",
+}
+
+
+def named(paths: Sequence[str], most: int = 3) -> str:
+    return some(list(map(show, paths)), most)
+
+
+def judged(rules: Sequence[AnyRule]) -> list[str]:
+    paths = {how: [rule.path for rule in rules if type(rule) is kind] for kind, how in _HOW.items()}
+    return [how.format(named(these)) for how, these in paths.items() if these]
+
+
+def unjudged(changes: Changes, rules: Sequence[AnyRule]) -> list[str]:
+    """The files that the command made, and that no rule looks at."""
+    watched = {path for rule in rules for path in rule.watched()}
+    return [
+        path for path in changes.made if path not in watched and (changes.is_plain(path) or path in changes.databases)
+    ]
+
+
+def on_tmpdir(changes: Changes) -> Iterator[str]:
+    moves = (each for each in changes.bench.work.history.operations if each.kind == trace.RENAME)
+    if paths := sorted({each.other for each in moves if each.path.startswith("tmp/") and changes.counts(each.other)}):
+        yield (
+            f"{named(paths)} came from TMPDIR by a rename, so this rests on TMPDIR being on the same file system "
+            "(put `env TMPDIR=/dev/shm` before the command to try another)"
+        )
+
+
+def on_files_apart(changes: Changes, rules: Sequence[AnyRule], states: Sequence[Image]) -> Iterator[str]:
+    versions = {
+        rule.path: (old, new)
+        for rule in rules
+        if isinstance(rule, Whole | Log)
+        and (old := mark_in(changes.start, rule.path)) != (new := mark_in(changes.end, rule.path))
+    }
+    for image in states if len(versions) > 1 else []:
+        ahead = next((path for path, (_, new) in versions.items() if mark_in(image, path) == new), None)
+        behind = next((path for path, (old, _) in versions.items() if mark_in(image, path) == old), None)
+        if ahead and behind:
+            yield (
+                f"{show(ahead)} and {show(behind)} can be caught apart, one new and one old, "
+                "which matters if they must change together"
+            )
+            return
+
+
+def on_leftovers(changes: Changes, rules: Sequence[AnyRule], states: Sequence[Image]) -> Iterator[str]:
+    """What the next run would meet, and may not cope with."""
+    start, end = changes.start, changes.end
+    created = {each.path for each in changes.bench.work.history.operations if each.kind == trace.CREATE}
+    passing = sorted(path for path in {*changes.touched, *created} if not start.get(path) and not end.get(path))
+    locks = list(filter(looks_like_lock, passing))
+    stray = [path for path in passing if changes.counts(path) and changes.is_plain(path) and path not in locks]
+    partial = _ever_partial(changes, list(filter(changes.is_plain, changes.made)), states)
+    torn = [rule.path for rule in rules if isinstance(rule, Log) and _is_ever_torn(changes, rule.path, states)]
+    stepwise = [rule.path for rule in rules if isinstance(rule, Database) and len(rule.commits or ()) > 2]
+    kinds = {
+        "the lock {}": locks,
+        "{} half written": partial,
+        "a torn last line in {}": torn,
+        "{} between two transactions": stepwise,
+        "{} behind": stray,
+    }
+    if left := [words.format(named(paths, 2)) for words, paths in kinds.items() if paths]:
+        yield f"a crash can leave {', and '.join(left)} (add --again to see whether the next run copes)"
+
+
+def _ever_partial(changes: Changes, paths: Sequence[str], states: Sequence[Image]) -> list[str]:
+    found, wanted, last = set(), set(paths), changes.start
+    for image in states:
+        found |= {
+            path
+            for path in last.changed(image) & wanted
+            if mark_in(image, path) not in ("", mark_in(changes.end, path))
+        }
+        last = image
+    return sorted(found)
+
+
+def _is_ever_torn(changes: Changes, path: str, states: Sequence[Image]) -> bool:
+    versions = {mark_in(image, path): image for image in states}
+    texts = (changes.bench.read(image, path) for image in versions.values())
+    return any(text[-1:] not in (b"", b"\n") or b"\0" in text for text in texts)

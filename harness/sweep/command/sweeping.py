@@ -1,0 +1,165 @@
+"""What a sweep of a command does at each stage, beyond what every sweep does."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.record.run import Failure
+from harness.record.sweep import Finding, SweepResult
+from harness.record.verdict import Verdict
+from harness.scenario.sweeping import Request
+from harness.steps.base import Step
+from harness.sweep.command import deriving, remarks
+from harness.sweep.command.again import find_endings
+from harness.sweep.command.bench import Bench, CleanRun, status_of
+from harness.sweep.command.changes import Changes, is_file_in
+from harness.sweep.command.copying import copy_in
+from harness.sweep.command.judge import Demands, Judge, Rulebook
+from harness.sweep.command.remarks import named
+from harness.sweep.command.rules import AnyRule, Repository, Whole
+from harness.sweep.faults.disk_full import DiskFull
+from harness.sweep.model.history import Survey
+from harness.sweep.model.image import Image
+from harness.sweep.record.recorder import Recorder, Recording
+from harness.sweep.recover.recovery import Recovery
+from harness.sweep.recover.trials import Trial
+from harness.syntax.forms import Spec
+from harness.units import some
+
+
+class CommandSweep:
+    def __init__(self, request: Request, steps: Sequence[Spec[Step]], context: RunContext) -> None:
+        assert request.command and request.source
+        self._request, self._command, self._source = request, request.command, request.source
+        self._steps, self._context = steps, context
+        self._judge: Judge | None = None
+        self._rules: list[AnyRule] = []
+        self._varying: set[str] = set()
+        self._changes: Changes
+        self._states: list[Image]
+
+    def prepare(self) -> None:
+        sandbox = self._context.sandbox
+        copy_in(self._source, self._request.skipped, self._command.lent, sandbox.data)
+        if self._command.home:  # as a link, it is part of every state, and of every saved one
+            sandbox.home.rmdir()
+            sandbox.home.symlink_to(sandbox.data.name)
+
+    def nothing_to_judge(self, work: Recording, end: Image, lead: str) -> Unknown:
+        changed = [path for path in sorted(work.history.start.changed(end)) if is_file_in(end, path)]
+        made = [path for path in changed if path.startswith("data/") and not work.history.start.get(path)]
+        if not self._request.check and "only" in lead and not {"--only", "--ignore"} & set(self._command.options):
+            lead = "there is no crash point: the command changed nothing in the folder"
+        parts = [lead, f"it exited with status {status_of(work)}"]
+        if made:
+            parts.append(f"it made {named(made, 5)}, which nothing judged (--again or --check would)")
+        if at_home := [path.removeprefix("home/") for path in changed if path.startswith("home/")]:
+            line = shlex.join(["crash-harness", "sweep", *self._without_only(), "--home", "--", *self._command.argv])
+            parts.append(
+                f"in HOME, which starts empty, it wrote {some(at_home)}. "
+                f"To judge that, have the folder hold it at the same path, and run: {line}"
+            )
+        return Unknown("; ".join(parts))
+
+    def _without_only(self) -> list[str]:
+        words = list(self._command.options)
+        return [word for at, word in enumerate(words) if "--only" not in words[max(at - 1, 0) : at + 1]]
+
+    def learn(
+        self, trials: Sequence[Trial], recovery: Recovery, recorder: Recorder, counts: Callable[[str], bool]
+    ) -> None:
+        """Work out what the states must hold, and give the recovery its judge."""
+        work, survey = trials[0].recording, trials[0].survey
+        bench = Bench(work, CleanRun(status_of(work), survey.end), self._steps, recovery, recorder)
+        self._states = [trial.state.image for trial in trials]
+        changes = self._changes = Changes(
+            bench, survey, lambda path: not path.startswith("tmp/") and counts(path), self._states
+        )
+        if self._request.check and not self._command.again:
+            return
+        rules = [] if self._request.check else deriving.derive(changes, recovery.versions)
+        endings = None
+        if self._command.again:
+            endings, self._varying = find_endings(changes)
+            if not rules and all(endings.statuses) and not self._request.check:
+                raise self._changed_nothing(work, survey)
+            # A second run may mend what the first left broken. Where its result says nothing, the state has to do.
+            rules = [rule for rule in rules if _outlasts_again(rule, self._varying)]
+        judge = recovery.judge = self._judge = Judge(self._steps, Rulebook(Demands(rules, endings)))
+        self._rules = rules
+        if reruns := [trial for trial in trials if trial.rerun]:
+            eased = deriving.for_other_runs(rules, changes)
+            promised = [] if self._request.check or bench.first.status else deriving.on_success(changes)
+            lenient, strict = Rulebook(Demands(eased, endings)), Rulebook(Demands(eased + promised, endings))
+            for trial in reruns:
+                claims_success = trial.fault is DiskFull and status_of(trial.source) == 0
+                judge.of_other_runs[id(trial.source.past)] = strict if claims_success else lenient
+        elif not rules and not endings:
+            raise self._changed_nothing(work, survey)
+
+    def _changed_nothing(self, work: Recording, survey: Survey) -> Unknown:
+        return self.nothing_to_judge(work, survey.end, "this proves nothing: the command changed none of your files")
+
+    def told(self, finding: Finding, witness: Trial, number: int) -> None:
+        if self._judge and finding.case:
+            self._judge.rulebook(witness.source.past).save(Path(finding.case))
+
+    def conclude(self, failures: list[Failure], swept: SweepResult) -> None:
+        changes, bench = self._changes, self._changes.bench
+        if failures:
+            if self._command.again:
+                self._require_steady_runs(swept)
+            return
+        if self._judge and not self._rules and not self._command.again:
+            raise self._changed_nothing(bench.work, changes.survey)
+        if self._judge:
+            again = ["how a second run ends"] if self._command.again else []
+            swept.judged = [*(["--check"] if self._request.check else []), *remarks.judged(self._rules), *again]
+        swept.remarks[:0] = self._remarks()
+
+    def _require_steady_runs(self, swept: SweepResult) -> None:
+        """A file that holds the minute or the date can agree in four clean runs, and then differ in all the rest."""
+        bench, judge = self._changes.bench, self._judge
+        assert judge
+        plain = Judge(self._steps, Rulebook(Demands([], judge.usual.demands.again)))
+        past = bench.work.past
+        outcome = replace(bench.recovery, steps=[], judge=plain).run(bench.start, past, past.setup_end)
+        if outcome.verdict is not Verdict.PASS:
+            swept.findings.clear()
+            for point in swept.tried:
+                point.verdict, point.finding = Verdict.UNKNOWN, None
+            swept.failed = 0
+            raise Unknown(f"--again needs clean runs that end alike, and with no crash: {outcome.failures[0].message}")
+
+    def _remarks(self) -> list[str]:
+        changes, rules, found = self._changes, self._rules, []
+        if status := changes.bench.first.status:
+            found.append(f"the command exits with status {status}")
+        if self._command.lent:
+            names = some([str(path.relative_to(self._source)) for path in self._command.lent])
+            found.append(f"{names}, too large to copy, was linked and not judged")
+        found += remarks.on_tmpdir(changes)
+        if self._command.again:
+            watched = {path for rule in rules for path in rule.watched()}
+            if varying := sorted(self._varying - watched):
+                found.append(f"nothing judged {named(varying)}, on which clean runs differ")
+        elif self._judge:
+            if made := remarks.unjudged(changes, rules):
+                found.append(f"it made {named(made, 5)}, which nothing judged")
+            found += remarks.on_files_apart(changes, rules, self._states)
+            found += remarks.on_leftovers(changes, rules, self._states)
+            at_home = sorted(path for path in changes.everywhere if path.startswith("home/"))
+            if at_home := [path for path in at_home if is_file_in(changes.end, path)]:
+                found.append(f"it wrote {named(at_home, 2)}, which nothing judged (see --home)")
+        rerun = rules if self._judge and self._judge.of_other_runs else []
+        if loose := [rule.path for rule in rerun if isinstance(rule, Whole) and deriving.varies(changes, rule.path)]:
+            found.append(f"no two runs write the same {named(loose)}, so after an error only its length counted")
+        return found
+
+
+def _outlasts_again(rule: AnyRule, varying: set[str]) -> bool:
+    is_wrecked = isinstance(rule, Whole) and bool(rule.aside)
+    return is_wrecked or isinstance(rule, Repository) or not varying.isdisjoint(rule.watched())

@@ -48,3 +48,5 @@ def _finding_lines(finding: Finding) -> Iterator[str]:
         yield from block(finding.fix, "    fix:    ")
     if finding.case:
         yield from block(shlex.join(["crash-harness", "replay", finding.case]), "    replay: ")
+    if finding.report:
+        yield from block(finding.report, "    send:   ")

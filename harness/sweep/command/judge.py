@@ -61,6 +61,10 @@ class Rulebook:
         groups = itertools.groupby(sorted(self._faults.items()), lambda each: rules[each[0]].lead)
         return [lead + _listed([fault for _, fault in group]) for lead, group in groups]
 
+    def damaged(self, files: Files) -> list[str]:
+        self.broken(files)
+        return [self.demands.rules[number].path for number in self._faults]
+
     def save(self, folder: Path) -> None:
         # Not msgspec's encoder: a file's name need not be valid UTF-8.
         (folder / RULES).write_text(json.dumps(msgspec.to_builtins(self.demands)) + "\n")

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Unknown
@@ -12,13 +13,17 @@ from harness.record.sweep import Finding, SweepResult
 from harness.record.verdict import Verdict
 from harness.scenario.sweeping import Request
 from harness.steps.base import Step
+from harness.sweep import patterns
 from harness.sweep.command import deriving, remarks
 from harness.sweep.command.again import find_endings
 from harness.sweep.command.bench import Bench, CleanRun, status_of
 from harness.sweep.command.changes import Changes, is_file_in
 from harness.sweep.command.copying import copy_in
+from harness.sweep.command.files import Files
 from harness.sweep.command.judge import Demands, Judge, Rulebook
+from harness.sweep.command.letter import letter, version_of
 from harness.sweep.command.remarks import named
+from harness.sweep.command.reproducing import reproduction
 from harness.sweep.command.rules import AnyRule, Repository, Whole
 from harness.sweep.faults.disk_full import DiskFull
 from harness.sweep.model.history import Survey
@@ -28,6 +33,8 @@ from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.trials import Trial
 from harness.syntax.forms import Spec
 from harness.units import some
+
+_MOST_NAMED = 20
 
 
 class CommandSweep:
@@ -103,9 +110,36 @@ class CommandSweep:
     def _changed_nothing(self, work: Recording, survey: Survey) -> Unknown:
         return self.nothing_to_judge(work, survey.end, "this proves nothing: the command changed none of your files")
 
-    def told(self, finding: Finding, witness: Trial, number: int) -> None:
+    def told(self, finding: Finding, witness: Trial, trials: list[Trial], number: int) -> None:
+        """Save the rules with the state, and write the finding up."""
+        bench, command, evidence = self._changes.bench, self._command, self._context.evidence
         if self._judge and finding.case:
-            self._judge.rulebook(witness.source.past).save(Path(finding.case))
+            book = self._judge.rulebook(witness.source.past)
+            book.save(Path(finding.case))
+            if others := self._damaged_elsewhere(book, witness, trials):
+                finding.notes.append(f"in other states it damages {named(others, _MOST_NAMED)}")
+        run, seen = bench.work.past.ran[-1].argv, None
+        if finding.title == patterns.NO_CRASH.title:
+            finding.title = "the files are wrong even with no crash"
+        elif not command.lent:  # strace runs untraced, and only the tracer keeps a command out of what is lent
+            seen = reproduction(witness, bench, command.argv, run, home=command.home)
+        invocation = shlex.join(["crash-harness", "sweep", *command.options, "--", *command.argv])
+        text = letter(finding, command.argv, self._version, seen, invocation)
+        path = evidence.attach("report", f"Finding {number}: to send to the maintainer", f"finding-{number}.md")
+        path.write_text(evidence.masker().text(text), encoding="utf-8")
+        finding.report = str(path)
+
+    @cached_property
+    def _version(self) -> str | None:
+        bench = self._changes.bench
+        return version_of(bench.work.past.ran[-1].argv, bench)
+
+    def _damaged_elsewhere(self, book: Rulebook, witness: Trial, trials: list[Trial]) -> list[str]:
+        rules: list[AnyRule] = [rule for rule in book.demands.rules if isinstance(rule, Whole)]
+        plain = Rulebook(Demands(rules))
+        shown, *rest = (set(plain.damaged(Files(self._context, each.state.image))) for each in [witness, *trials])
+        others = set().union(*rest) - shown
+        return [rule.path for rule in rules if rule.path in others]
 
     def conclude(self, failures: list[Failure], swept: SweepResult) -> None:
         changes, bench = self._changes, self._changes.bench

@@ -1,100 +1,146 @@
 """Why states failed: the bad ones, grouped by cause.
 
-A pattern is named only where the operations show it, or where a recovery on a changed state proves it.
+A pattern is named only where a recovery on a changed state proves it. `proofs` has those for states that lost nothing.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from harness import trace
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
+from harness.sweep.explain import proofs, repairs
 from harness.sweep.explain.base import Cause, Fails
+from harness.sweep.explain.damage import by_worth, looks_like_lock
 from harness.sweep.explain.losses import causes_of_losses
+from harness.sweep.explain.proofs import Passes, Suspicion
+from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
-from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.trials import Trial
 
-_LOCK = re.compile(r"(?i)(lock|\.lck|\.pid)[^/]*$")
+_MOST_PARTS = 8
+_MOST_PATHS = 100
 
 
-def find_causes(trials: list[Trial], fails: Fails) -> list[Cause]:
+def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause]:
     by_recording: dict[Recording, list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.outcome and not trial.fault.pattern:
             by_recording[trial.recording].append(trial)
-    causes = [cause for group in by_recording.values() for cause in _windows(group, fails)]
+    causes = []
+    for group in by_recording.values():
+        survived = [trial.state.image for trial in group if trial.verdict is Verdict.PASS]
+        causes += [cause for window in _windows(group) for cause in _explain(window, survived, fails, passes)]
     bad = [trial for trial in trials if trial.verdict is Verdict.FAIL]
     lossy = [trial for trial in bad if trial.state.has_losses and not trial.fault.pattern]
-    causes += causes_of_losses(lossy, causes, fails)
+    for cause in list(causes_of_losses(lossy, causes, fails)):
+        is_about_files = cause.lost and cause.pattern is not patterns.EARLY_ACK
+        if is_about_files and (paths := proofs.deleted_too_early(cause.witness, passes)):
+            cause.pattern, cause.paths = proofs.EARLY_DELETE, paths
+        causes.append(cause)
     for trial in bad:
         if pattern := trial.fault.pattern:
             causes.append(Cause(pattern, [trial], trial, [(trial.operation or Operation("")).path]))
+    merged = _merged(causes)
+    for cause in merged:
+        if cause.pattern is cause.witness.fault.pattern:
+            fix = proofs.fix_after_error(cause.witness, cause.pattern.fix, passes)
+            cause.pattern = cause.pattern._replace(fix=fix)
+    return merged
+
+
+def _merged(causes: list[Cause]) -> list[Cause]:
+    """Of like causes, the one about the user's own data is shown."""
+    if not causes:
+        return []
+    first = causes[0].witness
+    worth = by_worth(first.recording.history.start, first.survey.end)
     merged: list[Cause] = []
-    for cause in causes:
+    for cause in sorted(causes, key=lambda cause: _rank(cause, worth(cause.paths[0])[1] if cause.paths else False)):
         if like := next(filter(cause.is_like, merged), None):
             like.trials += cause.trials
-            like.paths += [path for path in cause.paths if path not in like.paths][: 100 - len(like.paths)]
+            like.paths += [path for path in cause.paths if path not in like.paths][: _MOST_PATHS - len(like.paths)]
         else:
             merged.append(cause)
     return merged
 
 
-def _windows(trials: list[Trial], fails: Fails) -> Iterator[Cause]:
+def _rank(cause: Cause, is_backup: bool) -> tuple[bool, bool]:
+    witness = cause.witness
+    return witness.state.has_losses or bool(witness.fault.pattern), is_backup
+
+
+@dataclass
+class _Window:
     """Where nothing was lost, bad states come in runs: one operation opens each, and another closes it."""
+
+    before: Image
+    """The last state that passed."""
+    is_exact: bool
+    """The state before it was tried, and not left out of a sample."""
+    trials: list[Trial] = field(default_factory=list)
+    closer: Trial | None = None
+    closed_at: int | None = None
+
+
+def _windows(trials: list[Trial]) -> Iterator[_Window]:
     survey = trials[0].survey
     whole = {trial.state.image.key: trial for trial in trials if not trial.state.has_losses and not trial.state.torn}
-    torn = {trial.state.point: trial for trial in trials if trial.state.torn and trial.verdict is Verdict.FAIL}
-    window: list[Trial] = []
-    follows_good = is_exact = True
+    torn: dict[int, list[Trial]] = defaultdict(list)
+    for each in trials:
+        if each.state.torn and each.verdict is Verdict.FAIL:
+            torn[each.state.point].append(each)
+    window, good, follows_tried = None, trials[0].recording.history.start, True
     for point in survey.points:
         trial = whole.get(survey.keys[point])
-        is_good = bool(trial and trial.verdict is Verdict.PASS)
-        is_bad = trial and trial.verdict is Verdict.FAIL and trial.state.point == point
-        if window and (is_good or (trial and is_bad and _takes_lock(trial.operation))):
-            yield _explain(window, point, is_exact, fails)
-            window, follows_good = [], True
-        for each in filter(None, [trial if is_bad else None, torn.get(point)]):
-            is_exact = is_exact if window else follows_good or is_good
-            window.append(each)
-        follows_good = bool(trial)
+        is_good = trial is not None and trial.verdict is Verdict.PASS
+        if trial and is_good:
+            if window:
+                yield replace(window, closer=trial, closed_at=point)
+            window, good = None, trial.state.image
+        is_bad = trial is not None and trial.verdict is Verdict.FAIL and trial.state.point == point
+        if bad := [*([trial] if trial and is_bad else []), *torn[point]]:
+            window = window or _Window(good, follows_tried or is_good)
+            window.trials += bad
+        follows_tried = bool(trial)
     if window:
-        yield _explain(window, None, is_exact, fails)
+        yield window
 
 
-def _takes_lock(operation: Operation | None) -> bool:
-    return bool(operation and operation.kind == trace.CREATE and _LOCK.search(operation.path))
+def _explain(window: _Window, survived: list[Image], fails: Fails, passes: Passes) -> list[Cause]:
+    """One harm can hide another. Each later one is tried alone, on top of the last state that passed."""
+    first, last = window.trials[0], window.trials[-1]
+    history, closing = first.recording.history, window.closer.state.image if window.closer else None
+
+    def proved(trial: Trial, image: Image) -> Cause | None:
+        during = history.operations[trial.state.point : window.closed_at]
+        found = Suspicion(trial, image, during, closing if window.is_exact else None, survived, passes).prove()
+        return Cause(found.pattern, [], trial, found.paths) if found else None
+
+    cause = proved(first, first.state.image)
+    if not cause and not closing and last.state.point == len(history.operations) and not first.after:
+        return [Cause(patterns.NO_CRASH, window.trials, last)]
+    opened = [first.operation.path] if first.operation else []
+    causes, suspected = [cause or Cause(patterns.OTHER, [], first, opened)], set(opened)
+    for previous, trial in zip([first, *window.trials], window.trials, strict=False):
+        opener = trial.operation
+        if (
+            opener
+            and opener.path not in suspected
+            and len(suspected) < _MOST_PARTS
+            and _may_harm(opener, history.start)
+        ):
+            suspected.add(opener.path)
+            alone = repairs.as_in(trial.state.image, window.before, previous.state.image.changed(trial.state.image))
+            if fails(trial, trial.state._replace(image=alone)) and (cause := proved(trial, alone)):
+                causes.append(cause)
+        causes[-1].trials.append(trial)
+    return causes
 
 
-def _explain(window: list[Trial], closed_at: int | None, is_exact: bool, fails: Fails) -> Cause:
-    first = window[0]
-    state, opener, history = first.state, first.operation, first.recording.history
-    during = history.operations[state.point : closed_at]
-
-    def cause(pattern: Pattern, operation: Operation | None = opener) -> Cause:
-        return Cause(pattern, window, first, [operation.path] if operation else [])
-
-    if closed_at is None and window[-1].state.point == len(history.operations) and not first.after:
-        return replace(cause(patterns.NO_CRASH, None), witness=window[-1])
-    if not is_exact:  # the states before it were left out of the sample
-        return cause(patterns.OTHER)
-    earlier = opener.seen if opener else first.recording.past.setup_end
-    if earlier < state.seen and not state.torn and during and not fails(first, state._replace(seen=earlier)):
-        return cause(patterns.EARLY_ACK, during[-1]._replace(path=during[-1].subject))
-    if not opener:
-        return cause(patterns.OTHER)
-    own = [each.kind for each in during if each.path == opener.path]
-    if opener.kind == trace.CREATE and (_takes_lock(opener) or trace.REMOVE in own or trace.RENAME in own):
-        return cause(patterns.STALE_LOCK if _takes_lock(opener) else patterns.LEFT_BEHIND)
-    before = state.whole.get(opener.path)
-    if state.torn and before and opener.number >= before.content.size > 0:
-        return cause(patterns.TORN)
-    if opener.kind in (trace.CREATE, trace.TRUNCATE, trace.WRITE) and {trace.WRITE, trace.REPLACE} & set(own):
-        appends = opener.kind == trace.WRITE and before and 0 < opener.number == before.content.size - opener.length
-        return cause(patterns.BETWEEN_WRITES if appends and not state.torn else patterns.IN_PLACE)
-    if opener.kind in (trace.REMOVE, trace.RENAME) and any(each.subject == opener.path for each in during):
-        return cause(patterns.GAP)
-    return cause(patterns.OTHER)
+def _may_harm(operation: Operation, start: Image) -> bool:
+    if operation.kind == trace.CREATE:
+        return looks_like_lock(operation.path)
+    return operation.kind in (trace.REMOVE, trace.RENAME, *trace.CONTENT_CHANGES) and bool(start.get(operation.path))

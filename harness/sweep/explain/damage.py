@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from harness.sweep.model.image import Image
 
-_LOCK = re.compile(r"(?i)(lock|\.lck|\.pid)[^/]*$")
+_LOCK = re.compile(r"(?i)((?<![bc])lock|\.lck|\.pid)[^/]*$")
 
 
 def looks_like_lock(path: str) -> bool:

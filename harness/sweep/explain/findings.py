@@ -27,8 +27,8 @@ _MOST_WITNESSES = 3
 _MOST_UNKNOWNS = 5
 
 Save = Callable[[Trial, Path], None]
-Told = Callable[[Finding, Trial, int], None]
-"""Hears of each finding, with the state that was saved for it and its number."""
+Told = Callable[[Finding, Trial, list[Trial], int], None]
+"""Hears of each finding, with the state that was saved for it, all its states, and its number."""
 
 
 def report(
@@ -37,14 +37,17 @@ def report(
     def fails(trial: Trial, state: State) -> bool:
         return recovery.run(state.image, trial.source.past, state.seen).verdict is Verdict.FAIL
 
+    def passes(trial: Trial, state: State) -> bool:
+        return recovery.run(state.image, trial.source.past, state.seen).verdict is Verdict.PASS
+
     failures: list[Failure] = []
     numbers: dict[Trial, int] = {}
-    for cause in find_causes(trials, fails):
+    for cause in find_causes(trials, fails, passes):
         number = len(swept.findings)
         if confirmed := _confirm(cause, recovery, f"finding-{number + 1}"):
             finding, failure = _tell(cause, *confirmed, evidence, save, number + 1)
             if told:
-                told(finding, confirmed[0], number + 1)
+                told(finding, confirmed[0], cause.trials, number + 1)
             swept.findings.append(finding)
             failures.append(failure)
             numbers |= dict.fromkeys(cause.trials, number)

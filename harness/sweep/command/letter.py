@@ -1,0 +1,72 @@
+"""A finding as a short Markdown file, ready to send to the program's maintainer."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+
+from harness.errors import Problem
+from harness.record.sweep import Finding
+from harness.sweep.command.bench import Bench
+from harness.sweep.command.reproducing import Reproduction
+from harness.units import clip
+
+_SHELLS = ("sh", "bash", "dash", "zsh")
+_STRIKES = {
+    "kill": "The process is killed",
+    "power": "The power fails",
+    "power-strict": "The power fails, on a file system that promises no more than POSIX does,",
+    "disk-full": "The disk is full",
+}
+
+
+def version_of(run: Sequence[str], bench: Bench) -> str | None:
+    """What `--version` prints, asked in the sandbox. A script of the user's own might just do its work."""
+    words = [word for word in run if "=" not in word][1:] if os.path.basename(run[0]) == "env" else list(run)
+    root = str(bench.recovery.restorer.root)
+    if not words or os.path.basename(words[0]) in _SHELLS or words[0].startswith((root, ".", "-")):
+        return None
+    asked = [*words[: 3 if words[1:2] == ["-m"] else 1], "--version"]
+    with bench.looking_at(bench.start) as files:
+        try:
+            done = files.context.capture(asked)
+        except Problem:
+            return None
+    lines = [line.strip() for line in done.lines if re.search(r"\d\.\d", line)]
+    shown = shlex.join([os.path.basename(asked[0]), *asked[1:]])
+    return f"$ {shown}\n{clip(lines[0], 200)}" if lines and not done.status else None
+
+
+def letter(
+    finding: Finding, argv: Sequence[str], version: str | None, reproduction: Reproduction | None, invocation: str
+) -> str:
+    strikes = _STRIKES.get(finding.fault, f"The fault `{finding.fault}` strikes")
+    operations = [*finding.before, f"-- {finding.fault} --", *finding.after]
+    parts = [
+        f"# {_text(os.path.basename(argv[0]))}: {_text(finding.title)}",
+        _code("\n".join([version, f"$ {shlex.join(argv)}"] if version else [f"$ {shlex.join(argv)}"]), "console"),
+        *([] if version else ["The program did not tell its version; add it here."]),
+        "## What is lost",
+        f"{strikes} {_text(finding.moment)}. Then:",
+        _code("\n".join([finding.message, *finding.notes])),
+        "## The operations",
+        _code("\n".join(operations)),
+    ]
+    if finding.lost:
+        parts += ["Of those made, these had not reached the disk:", _code("\n".join(finding.lost))]
+    if finding.fix:
+        parts += ["## The fix", f"{finding.fix[0].upper()}{finding.fix[1:]}."]
+    parts.append("## To see it")
+    if reproduction:
+        parts += [f"Use a copy of the files. {reproduction.meaning}", _code(reproduction.line, "sh")]
+    parts += ["It was found with crash-harness:", _code(invocation, "sh")]
+    return "\n\n".join(parts) + "\n"
+
+
+def _text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&#@~|$])", r"\\\1", re.sub(r"[\x00-\x1f\x7f]", " ", text))
+
+
+def _code(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

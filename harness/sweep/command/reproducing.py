@@ -1,0 +1,96 @@
+"""A line of strace that shows a finding without this tool. It is offered only if it was seen to work, or as untried."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from harness import trace
+from harness.errors import Problem
+from harness.output.capture import capture
+from harness.record.verdict import Verdict
+from harness.sweep.command.bench import Bench
+from harness.sweep.disk.restoring import read_image
+from harness.sweep.faults.disk_full import DiskFull
+from harness.sweep.model.operations import Operation
+from harness.sweep.recover.trials import Trial
+
+_CALLS = {
+    trace.WRITE: "write,writev,pwrite64,sendfile,copy_file_range",
+    trace.TRUNCATE: "ftruncate",
+    trace.RENAME: "/^rename",
+    trace.REMOVE: "'/^(unlink|rmdir)'",
+    trace.CREATE: "'/^(open|creat|mkdir)'",
+    trace.SYNC: "fsync,fdatasync",
+}
+_ORDER = "-y -e trace='/^(write|pwrite|rename|unlink|f.*sync)'"
+_MOST_TRIES = 4
+
+
+class Reproduction(NamedTuple):
+    line: str
+    meaning: str
+
+
+def reproduction(
+    witness: Trial, bench: Bench, typed: Sequence[str], run: Sequence[str], *, home: bool
+) -> Reproduction | None:
+    """`typed` is the command as the user gave it, and `run` as it is run in the copy."""
+    lead = 'HOME="$PWD" strace -f' if home else "strace -f"
+    if witness.state.has_losses and witness.fault.is_modelled:
+        meaning = "A power cut cannot be staged so simply. This shows the calls in their order, and which are synced."
+        return Reproduction(f"{lead} {_ORDER} {shlex.join(typed)}", meaning)
+    effect = "fills the disk for the command" if witness.fault is DiskFull else "kills the command"
+    for injection in list(_injections(witness))[:_MOST_TRIES]:
+        line = f"{lead} -o /dev/null {injection}"
+        if not shutil.which("strace"):
+            meaning = f"This should do it: it {effect} at that call. It was not tried, as strace is not installed."
+            return Reproduction(f"{line} {shlex.join(typed)}", meaning)
+        if _does_the_harm(f"{line} {shlex.join(run)}", witness, bench):
+            meaning = f"This {effect} at that call. It was tried, and what it left failed the same judgement."
+            return Reproduction(f"{line} {shlex.join(typed)}", meaning)
+    return None
+
+
+def _injections(witness: Trial) -> Iterator[str]:
+    operations, point = witness.recording.history.operations, witness.state.point
+    is_full = witness.fault is DiskFull
+    if not (is_full or witness.fault.is_modelled):
+        return
+    for index in range(point, min(point + _MOST_TRIES, len(operations))):
+        operation = operations[index]
+        if operation.kind not in _CALLS or not operation.subject.startswith("data/"):
+            continue
+        action, onwards = ("error=ENOSPC", "+") if is_full else ("signal=KILL", "")
+        for path in dict.fromkeys([operation.subject, operation.path]):
+            earlier = sum(each.kind == operation.kind and each.path == operation.path for each in operations[:index])
+            when = f":when={earlier + 1}{onwards}" if earlier or not is_full else ""
+            yield f"{_paths(operation, path)} -e inject={_CALLS[operation.kind]}:{action}{when}"
+
+
+def _paths(operation: Operation, path: str) -> str:
+    """strace matches a descriptor by its full path, and an argument as it is spelled."""
+    name = path.removeprefix("data/")
+    full = f'-P "$PWD/{name}"' if re.fullmatch(r"[\w./ -]+", name) else f'-P "$PWD"/{shlex.quote(name)}'
+    by_descriptor = operation.kind in (trace.WRITE, trace.TRUNCATE, trace.SYNC)
+    return full if by_descriptor else f"{full} -P {shlex.quote(name)}"
+
+
+def _does_the_harm(script: str, witness: Trial, bench: Bench) -> bool:
+    recovery, past = bench.recovery, witness.source.past
+    with bench.looking_at(bench.start) as files:
+        context = files.context
+        command = replace(context.command(["sh", "-c", script]), traced=False)
+        try:
+            done = capture(command, context.clock.deadline, context.sandbox.scratch, context.sandbox.ledger)
+        except Problem:
+            return False
+    left = read_image(recovery.restorer.root, bench.recorder.store, bench.start.paths)
+    recovery.restorer.image = None
+    if witness.rerun:  # judged as that run was, which fits only if it ended the same way
+        is_struck = bool(done.status) == bool(past.ran[-1].status) and not done.stderr.startswith(b"strace:")
+    else:
+        is_struck = left.key != bench.first.end.key or bool(done.status != bench.first.status)
+    return is_struck and recovery.run(left, past, witness.state.seen).verdict is Verdict.FAIL

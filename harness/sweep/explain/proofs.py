@@ -1,0 +1,215 @@
+"""The causes that need no lost write, each named only when a repair of just that lets the recovery pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness import trace
+from harness.sweep import patterns
+from harness.sweep.explain import repairs
+from harness.sweep.explain.damage import looks_like_lock
+from harness.sweep.model.history import State
+from harness.sweep.model.image import Image
+from harness.sweep.model.operations import Operation
+from harness.sweep.patterns import Pattern
+from harness.sweep.recover.trials import Trial
+
+Passes = Callable[[Trial, State], bool]
+"""Runs the recovery on another state of the same recording. UNKNOWN is no proof."""
+
+OWNERLESS_LOCK = Pattern(
+    "stale lock {}, with no record of its owner",
+    "hold the lock with flock or fcntl, which ends with the process; or take it and name its owner in one step, "
+    "as a symlink to the pid does, and give it up in one step",
+)
+HALF_BUILT = Pattern(
+    "{} is there before it is whole", "build it under another name, and rename it into place when it is whole"
+)
+OVERWRITTEN = Pattern("{} is overwritten, then truncated", patterns.IN_PLACE.fix)
+EARLY_DELETE = Pattern(
+    "{} is deleted before its copy or successor is durable",
+    "write the new file, fsync it and its folder, and only then delete the old one",
+)
+HALF_MIGRATED = Pattern(
+    "half-applied migration of {}",
+    "make the whole migration, with the change of its version number, one transaction",
+)
+BETWEEN_COMMITS = Pattern(
+    "{} is left between two transactions", "make the changes that belong together one transaction"
+)
+
+_MOST_SUSPECTS = 4
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
+
+
+class Proved(NamedTuple):
+    pattern: Pattern
+    paths: list[str]
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """A bad state, from the operation that made it so until the one that ends the harm."""
+
+    trial: Trial
+    image: Image
+    """The state's own, less any harm that has a cause of its own."""
+    during: Sequence[Operation]
+    closing: Image | None
+    """The next state that passes."""
+    survived: Sequence[Image]
+    passes: Passes
+
+    def prove(self) -> Proved | None:
+        proofs = (self._lock, self._early_ack, self._transactions, self._rewrite, self._absence, self._leftover)
+        suspects = (each for proof in (proofs if self.closing else proofs[:1]) for each in proof())
+        return next(suspects, None)
+
+    @property
+    def _opener(self) -> Operation:
+        return self.trial.operation or Operation("")
+
+    @property
+    def _start(self) -> Image:
+        return self.trial.recording.history.start
+
+    def _is_cured_by(self, image: Image) -> bool:
+        return image.key != self.image.key and self.passes(self.trial, self.trial.state._replace(image=image))
+
+    def _is_cured_by_finishing(self, *paths: str) -> bool:
+        """As if the change to these files had been one step."""
+        return bool(self.closing and self._is_cured_by(repairs.as_in(self.closing, self.image, paths)))
+
+    def _suspects(self, paths: set[str]) -> list[str]:
+        """The one that the last operation touched comes first."""
+        ranked = sorted(repairs.topmost(paths), key=lambda path: not repairs.is_within(self._opener.subject, path))
+        return ranked[:_MOST_SUSPECTS]
+
+    def _new_paths(self) -> set[str]:
+        return {path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path)}
+
+    def _lock(self) -> Iterator[Proved]:
+        end, was_killed = self.trial.survey.end, any(each.status is None for each in self.trial.recording.past.ran)
+        # What a finished run leaves, such as yarn.lock, is data.
+        held = {path for path in self._new_paths() if looks_like_lock(path) and (was_killed or not end.get(path))}
+        locks = self._suspects(held)
+        for group in [*([lock] for lock in locks), *([locks] if len(locks) > 1 else [])]:
+            if self._is_cured_by(repairs.without(self.image, group)):
+                is_broken_if_owned = any(
+                    image.get(group[0]) and not repairs.holds_nothing(image, group[0]) for image in self.survived
+                )
+                is_ownerless = is_broken_if_owned and repairs.holds_nothing(self.image, group[0])
+                yield Proved(OWNERLESS_LOCK if is_ownerless else patterns.STALE_LOCK, group)
+
+    def _early_ack(self) -> Iterator[Proved]:
+        trial, state = self.trial, self.trial.state
+        earlier = trial.operation.seen if trial.operation else trial.recording.past.setup_end
+        is_possible = earlier < state.seen and not state.torn and self.during
+        if is_possible and self.passes(trial, state._replace(image=self.image, seen=earlier)):
+            yield Proved(patterns.EARLY_ACK, [self.during[-1].subject])
+
+    def _header(self, image: Image, path: str) -> bytes:
+        entry = image.get(path)
+        return self.trial.recording.history.store.read(entry.content.blocks.get(0))[:100] if entry else b""
+
+    def _database_of(self, path: str) -> str | None:
+        """The SQLite database that this is the journal of."""
+        bases = (path.removesuffix(suffix) for suffix in _SQLITE_COMPANIONS if path.endswith(suffix))
+        return next(
+            (base for base in bases if self._header(self.trial.survey.end, base).startswith(_SQLITE_MAGIC)), None
+        )
+
+    def _transactions(self) -> Iterator[Proved]:
+        """SQLite commits by removing, emptying or blanking its journal, or by a write to its WAL."""
+        opener, database = self._opener, self._database_of(self._opener.path)
+        commits = opener.kind in (trace.REMOVE, trace.TRUNCATE) or (
+            opener.kind == trace.WRITE and (opener.path.endswith("-wal") or opener.number == 0)
+        )
+        if not (database and commits and any(each.path == opener.path for each in self.during)):
+            return
+        if self._is_cured_by_finishing(database, *(database + suffix for suffix in _SQLITE_COMPANIONS)):
+            old, new = self._header(self._start, database), self._header(self.trial.survey.end, database)
+            schema_changes = old[40:44] != new[40:44]  # the header counts the changes of the schema there
+            yield Proved(HALF_MIGRATED if schema_changes else BETWEEN_COMMITS, [database])
+
+    def _rewrite(self) -> Iterator[Proved]:
+        opener, state, path = self._opener, self.trial.state, self._opener.path
+        own = [each for each in self.during if each.path == path and each.kind in trace.CONTENT_CHANGES]
+        is_database = self._database_of(path) or self._header(self._start, path).startswith(_SQLITE_MAGIC)
+        if opener.kind not in (trace.CREATE, trace.TRUNCATE, trace.WRITE) or not own or is_database:
+            return
+        if not (self.closing and self.closing.get(path) and self._is_cured_by_finishing(path)):
+            return
+        size = entry.content.size if (entry := state.whole.get(path)) else 0
+        if state.torn and opener.number >= size > 0:
+            yield Proved(patterns.TORN, [path])
+        elif (
+            opener.kind == trace.WRITE
+            and not state.torn
+            and 0 < opener.number == size - opener.length
+            and (own[0].kind == trace.WRITE and own[0].number == size)
+        ):
+            yield Proved(patterns.BETWEEN_WRITES, [path])
+        elif opener.kind == trace.WRITE and own[-1].kind == trace.TRUNCATE:
+            yield Proved(OVERWRITTEN, [path])
+        else:
+            yield Proved(patterns.IN_PLACE, [path])
+
+    def _absence(self) -> Iterator[Proved]:
+        opener, path, end = self._opener, self._opener.path, self.trial.survey.end
+        if opener.kind not in (trace.REMOVE, trace.RENAME, trace.TRUNCATE) or self._database_of(path):
+            return
+        assert self.closing
+        if opener.kind != trace.TRUNCATE and self.closing.get(path):
+            inside = [each for each, _ in self.closing.items() if repairs.is_within(each, path)]
+            if self._is_cured_by_finishing(*inside):
+                yield Proved(patterns.GAP, [path])
+            return
+        successor_comes = self.during and self.during[-1].kind in (*trace.CONTENT_CHANGES, trace.RENAME, trace.LINK)
+        is_given_up = repairs.holds_nothing(end, path) and not repairs.holds_nothing(self._start, path)
+        was_not_moved = opener.kind != trace.RENAME
+        if successor_comes and is_given_up and was_not_moved:
+            put_back = repairs.as_in(self._start, self.image, [path])
+            yield from [Proved(EARLY_DELETE, [path])] if self._is_cured_by(put_back) else []
+
+    def _leftover(self) -> Iterator[Proved]:
+        assert self.closing
+        for path in self._suspects({each for each in self._new_paths() if not self._database_of(each)}):
+            # A file that stays, and that is the same once the harm has ended, is a step of the work and no leftover.
+            is_unfinished = any(repairs.is_within(each, path) for each in self.image.changed(self.closing))
+            if is_unfinished and self._is_cured_by(repairs.without(self.image, [path])):
+                yield Proved(HALF_BUILT if self.closing.get(path) else patterns.LEFT_BEHIND, [path])
+
+
+def deleted_too_early(trial: Trial, passes: Passes) -> list[str]:
+    """For a state that lost writes: the files whose removal came through, and which would have saved it."""
+    start, state = trial.recording.history.start, trial.state
+    removals = {each.path for each in trial.recording.history.operations[: state.point] if each.kind == trace.REMOVE}
+    gone = [
+        path
+        for path in sorted(removals, reverse=True)
+        if (entry := start.get(path))
+        and entry.content.size
+        and not (state.image.get(path) or trial.survey.end.get(path))
+    ]
+    for group in [*([path] for path in gone[:_MOST_SUSPECTS]), *([gone] if len(gone) > 1 else [])]:
+        if passes(trial, state._replace(image=repairs.as_in(start, state.image, group))):
+            return group
+    return []
+
+
+def fix_after_error(trial: Trial, usual: str | None, passes: Passes) -> str | None:
+    """For a run that met an error. One that reported it does not need telling to check for errors."""
+    history, ran, state = trial.source.history, trial.source.past.ran, trial.state
+    if not (ran and ran[-1].status):
+        return usual
+    start, changed = history.start, history.start.changed(state.image)
+    cut = {each.path for each in history.operations if each.kind in (trace.TRUNCATE, trace.WRITE, trace.REMOVE)}
+    new = repairs.topmost(path for path in changed if not start.get(path))
+    mends = [
+        (repairs.as_in(start, state.image, [path for path in changed & cut if start.get(path)]), patterns.IN_PLACE.fix),
+        (repairs.without(state.image, new), f"on an error remove what is unfinished; better, {HALF_BUILT.fix}"),
+    ]
+    cures = (fix for image, fix in mends if image.key != state.image.key and passes(trial, state._replace(image=image)))
+    return next(cures, None)

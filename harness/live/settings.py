@@ -2,6 +2,7 @@
 
 import re
 
+from harness.process.users import User, user_named
 from harness.syntax.forms import Form, option, required
 from harness.syntax.readers import COMMAND, ENVIRONMENT, FLAG, GLOB, PATH, REGEX, choice, list_of, typed
 from harness.syntax.variables import Variables
@@ -42,8 +43,16 @@ class AppSettings(Form):
     watch_loads = option(
         FLAG, "Trace what it loads. Default: only in a scenario that holds `self_contained`, so set it from Python."
     )
+    user = option(
+        typed("a user's name", str),
+        "For root: launch it as this user, who gets the sandbox's folders and what `write` and `copy` make. "
+        "Commands stay root's.",
+    )
     logs = option(list_of(GLOB), "Files whose new lines join the output.", [])
     main = option(REGEX, "Picks the main process by its command line.")
+
+    def other_user(self) -> User | None:
+        return user_named(self.user) if self.user else None
 
     def rehearse(self, variables: Variables) -> None:
         if "PATH" not in self.env:

@@ -21,6 +21,7 @@ from harness.process import pool, wire
 from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.process.table import session_members
+from harness.process.users import User
 from harness.units import some
 
 
@@ -51,6 +52,7 @@ class Command:
     recording: TraceOrders | None = None
     load_list: Path | None = None
     """Where to list the files that it runs, maps and reads, if it can be traced."""
+    user: User | None = None
 
     def __str__(self) -> str:
         return shlex.join(self.argv)
@@ -130,6 +132,7 @@ class Child:
             {**command.env, "PWD": str(command.cwd)},
             command.terminal,
             command.interactive,
+            command.user and (command.user.uid, command.user.gid, command.user.groups),
             (str(sink.journal), sink.source, sink.limit),
             (command.in_step, command.recording and tuple(command.recording)) if command.traced else None,
         )
@@ -142,7 +145,8 @@ class Child:
                 raise _untraceable(detail)
             if detail == os.strerror(errno.ENOENT) and os.path.exists(program):
                 detail = "it is there, but its interpreter is not; check its #! line, and that it ends without a CR"
-            raise Misuse(f"cannot start {command.argv[0]!r}: {detail}")
+            as_user = f" as {command.user.name}" if command.user else ""
+            raise Misuse(f"cannot start {command.argv[0]!r}{as_user}: {detail}")
         self.pid = detail
 
     def _ask(self, name: str, *arguments: object) -> Any:

@@ -23,6 +23,7 @@ from harness.observers.usage import Sampler
 from harness.observers.windows import Windows
 from harness.output.journal import Journal
 from harness.runner.stalls import StallEvidence
+from harness.sandbox.lending import lend
 from harness.steps.exact_markers import has_exact_markers
 
 OBSERVERS: list[type[RunObserver]] = [Logs, Loads, Windows, Tallies, Sampler, StallEvidence, Filmstrips]
@@ -52,6 +53,8 @@ def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
         blueprint=blueprint,
     )
     try:
+        if user := blueprint.app.other_user() if blueprint.app else None:
+            lend(sandbox, user)
         observers += [observer(context) for observer in OBSERVERS]
         yield context
     finally:

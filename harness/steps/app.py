@@ -44,11 +44,13 @@ class Launch(Step):
         env = {**context.sandbox.environment, **({"TERM": "xterm-256color"} if terminal else {})}
         if app and app.search_paths == "system":
             env = without_search_paths(env)
+        if user := app.other_user() if app else None:
+            env |= {"USER": user.name, "LOGNAME": user.name}
         env |= (app.env if app else {}) | self.env
         for observer in context.observers:
             observer.before_launch(argv, env)
         command = replace(
-            context.command(argv, cwd=app.cwd if app else "."), env=env, terminal=terminal, interactive=True
+            context.command(argv, cwd=app.cwd if app else "."), env=env, terminal=terminal, interactive=True, user=user
         )
         context.evidence.event("launch", clip(context.sandbox.show(" ".join(self.launch or argv)), 120))
         launch = context.processes.start(Role.APP, command, self.place, self.name)

@@ -9,6 +9,7 @@ from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
 from harness.record.verdict import Verdict, worst
+from harness.sandbox.lending import making_for
 from harness.steps.base import Step
 from harness.steps.exact_markers import set_pace
 from harness.syntax.forms import Spec
@@ -91,7 +92,11 @@ def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> N
     context.clock.begin_step(step.timeout)
     ongoing = context.mode.recording
     try:
-        with ongoing.own_changes() if ongoing and step.changes_files else nullcontext():
+        user = context.app.other_user() if context.app and step.changes_files else None
+        with (
+            ongoing.own_changes() if ongoing and step.changes_files else nullcontext(),
+            making_for(user, context.sandbox) if user else nullcontext(),
+        ):
             step.perform(context, record)
     except SawNothing as nothing:
         if not context.mode.is_one_of_many:

@@ -176,6 +176,7 @@ class Supervisor:
         env: dict[str, str],
         terminal: tuple[int, int] | None,
         interactive: bool,
+        user: tuple[int, int, list[int]] | None,
         output: tuple[str, int, int],
         tracing: "tuple[bool, TraceOrders | None] | None" = None,
         load_list: str | None = None,
@@ -188,7 +189,9 @@ class Supervisor:
             loads = LoadLog(load_list)
         try:
             os.chdir(cwd)
-            self._spawned = spawn(program, argv, env | self._family.tag(), terminal, interactive, bool(tracing), loads)
+            self._spawned = spawn(
+                program, argv, env | self._family.tag(), terminal, interactive, user, bool(tracing), loads
+            )
         except Untraceable as error:
             return wire.CANNOT_TRACE, str(error)
         except (OSError, ValueError) as error:

@@ -48,6 +48,7 @@ def spawn(
     env: dict[str, str],
     terminal: tuple[int, int] | None,
     interactive: bool,
+    user: tuple[int, int, list[int]] | None,
     traced: bool,
     loads: LoadLog | None,
 ) -> Spawned:
@@ -63,7 +64,13 @@ def spawn(
             os.dup2(descriptor, number)
         for number in _RESTORED:
             signal.signal(number, signal.SIG_DFL)
+        if user:
+            os.fchown(1, user[0], -1)  # or it could not open /dev/stdout
         last_thing()
+        if user:
+            os.setgroups(user[2])
+            os.setgid(user[1])
+            os.setuid(user[0])
         os.execve(program, argv, env)
 
     try:
@@ -73,7 +80,7 @@ def spawn(
             # LeakSanitizer traces the process itself, and fails it where it cannot.
             env["LSAN_OPTIONS"] = f"{env.get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
             spawned.pid = tracer.start(become, traced, loads)
-        elif terminal:
+        elif terminal or user:
             spawned.pid = _fork(become)
         else:
             copies = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(standard)]
@@ -116,7 +123,7 @@ def _open_pipes(spawned: Spawned, interactive: bool) -> list[int]:
 
 
 def _fork(become: Callable[[Callable[[], None]], None]) -> int:
-    """Slower than posix_spawn, which cannot make the new group the terminal's foreground."""
+    """Slower than posix_spawn, which cannot make the new group the terminal's foreground, or change the user."""
     error_read, error_write = os.pipe()
     pid = os.fork()
     if pid == 0:

@@ -1,0 +1,28 @@
+"""Other users, as whom root can run a command."""
+
+import os
+from typing import NamedTuple
+
+from harness.errors import Misuse
+
+
+class User(NamedTuple):
+    name: str
+    uid: int
+    gid: int
+    groups: list[int]
+
+
+def user_named(name: str) -> User | None:
+    """None if that is who we are already."""
+    import pwd
+
+    try:
+        found = pwd.getpwnam(name)
+    except (KeyError, ValueError):
+        raise Misuse(f"app.user: there is no user called {name!r}") from None
+    if found.pw_uid == os.geteuid():
+        return None
+    if os.geteuid() != 0:
+        raise Misuse(f"app.user: only root can run the app as {name}; run the harness as root, or as {name}")
+    return User(name, found.pw_uid, found.pw_gid, os.getgrouplist(name, found.pw_gid))

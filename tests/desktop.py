@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from itertools import count
@@ -13,6 +14,11 @@ from itertools import count
 import psutil
 import websocket
 from support import FIXTURES, until
+
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.cdp import Endpoint
+from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.look import Wanted
 
 sys.path.append(str(FIXTURES))
 from browser import chromium_command, serve
@@ -162,3 +168,16 @@ def says(outcome, colour, cause, *texts):
     assert (actual, found["cause"]) == (colour, cause), outcome.stderr
     outcome.ends(outcome.code, *texts)
     return found
+
+
+def examine(app, until_it_is=lambda diagnosis: True, seconds=60, wary=False, **wanted):
+    """The probe's judgement in this process. It ends once that is so of a complete look, not at a deadline."""
+    with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
+        examination = Examination(browser, Wanted(**wanted), launched=False, wary=wary)
+        deadline = time.monotonic() + seconds
+        while True:
+            diagnosis = examination.step()
+            is_over = examination.is_settled or (diagnosis.colour != "GREEN" and until_it_is(diagnosis))
+            if is_over or time.monotonic() > deadline:
+                return diagnosis
+            browser.pause(deadline)

@@ -90,8 +90,8 @@ class Js(Check):
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
     def judge(self, context: Context) -> str:
+        from harness.screen.chromium.console import describe_value
         from harness.screen.chromium.driving import PageInterrupted
-        from harness.screen.chromium.window import describe_value
 
         driver = context.observers.of(Windows).driver(self.window)
         try:

@@ -25,6 +25,7 @@ _EXIT_CODES = {"GREEN": 0, "RED": 1, "UNKNOWN": 3}
 _WINDING_UP = 0.3
 """Of the timeout, kept back for judging, printing and exiting on a busy machine."""
 _LONGEST_START = 1.0
+_FOLDER = click.Path(exists=True, file_okay=False)
 
 
 class _Probe(click.Command):
@@ -57,6 +58,12 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
         raise click.BadParameter(f"bad regex: {error}") from None
 
 
+def _regexes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    if any(each and each.search("") for each in [_regex(context, option, text) for text in texts]):
+        raise click.BadParameter("it matches empty text, so it would allow every warning")
+    return texts
+
+
 def _words(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
     if text is not None and not text.strip():
         raise click.BadParameter("it is empty, so every window would show it")
@@ -71,11 +78,16 @@ def _words(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.option("--window", metavar="REGEX", callback=_regex, help="Judge only windows whose URL or title matches.")
 @click.option("--shows", metavar="SELECTOR", callback=_words, help="This element must be on screen.")
 @click.option("--text", metavar="TEXT", callback=_words, help="This text must be on screen.")
+@click.option("--strict", is_flag=True, help="A warning is RED: an exception, a console.error or a failed load.")
+@click.option("--allow", metavar="REGEX", multiple=True, callback=_regexes, help="A known warning. May be repeated.")
+@click.option("--like", type=_FOLDER, help="The --out of a healthy probe. RED if a large part has gone blank since.")
+@click.option("--source-maps", type=_FOLDER, help="Source maps that the build does not link to.")
+@click.option("--no-switches", is_flag=True, help="Launch the command as it is, without Chromium's switches.")
 @click.option(
     "--watch", metavar="DURATION", callback=_duration, help="Stay attached; at the first RED, write a journal."
 )
 @click.option("--pid", type=click.IntRange(1, 2**31 - 1), metavar="PID", help="The app, or a process that started it.")
-@click.option("--out", type=click.Path(file_okay=False), help="Save the evidence here. A journal's default: reports.")
+@click.option("--out", type=click.Path(file_okay=False), help="Save the evidence here. Default for a RED: reports.")
 def command(
     target: str | None,
     argv: list[str] | None,
@@ -83,6 +95,11 @@ def command(
     window: re.Pattern[str] | None,
     shows: str | None,
     text: str | None,
+    strict: bool,
+    allow: tuple[str, ...],
+    like: str | None,
+    source_maps: str | None,
+    no_switches: bool,
     watch: float | None,
     pid: int | None,
     out: str | None,
@@ -96,7 +113,9 @@ def command(
     began = time.monotonic() - min(host.own_age(), _LONGEST_START)
     from harness.screen.chromium.look import Wanted
 
-    wanted = Wanted(window, shows, text)
+    wanted = Wanted(window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps)
+    if no_switches and not argv:
+        raise click.UsageError("--no-switches goes with a command after --")
     if argv is not None and (target or pid or not argv):
         raise click.UsageError("give either a running app (PORT, URL or --pid), or a command after --")
     endpoint = None if target is None else _endpoint(target)
@@ -108,10 +127,20 @@ def command(
         host.require_supervisor()
         from harness.cli.probe_launch import launch_and_probe
 
-        outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, watch)
+        outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, watch, switches=not no_switches)
     else:
         outcome = _attach(endpoint, wanted, pid, began, timeout or PATIENCE, watch)
-    return _tell(outcome, out or ("reports" if outcome.journal else None), began, with_advice=not (argv or watch))
+    window_seen = outcome.diagnosis.window
+    has_evidence = outcome.journal or (outcome.diagnosis.colour == "RED" and window_seen and window_seen.screenshot)
+    return _tell(outcome, out or ("reports" if has_evidence else None), began, with_advice=not (argv or watch))
+
+
+def _healthy(folder: str | None) -> tuple[tuple[str, bytes], ...]:
+    if not folder:
+        return ()
+    from harness.screen.probe.likeness import healthy_screenshots
+
+    return healthy_screenshots(folder)
 
 
 def _endpoint(target: str) -> "Endpoint":
@@ -177,6 +206,8 @@ def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice:
             lines.append(f"  could not keep the evidence in {out}: {error.strerror}")
         else:
             more["evidence"] = paths[0]
+            if screenshots := [path for path in paths if path.endswith(".png")]:
+                more["screenshot"] = screenshots[0]
             lines += ["  saved:", *(f"    {path}" for path in paths)]
     if with_advice and (advice := next_step(diagnosis)):
         lines.append(advice)

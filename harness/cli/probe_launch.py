@@ -29,20 +29,22 @@ from harness.screen.probe.outcome import ProbeResult
 from harness.steps.sequence import sleep, wait_until
 from harness.syntax.variables import literal
 
-_SETTLING = 1.0
+_SETTLING = 4.0
+"""The first paint often comes before the app's own code has run, or has read what it saved."""
 _GENTLE_LIMIT = 5.0
 
 
-def _scenario(argv: list[str]) -> Scenario:
+def _scenario(argv: list[str], *, switches: bool) -> Scenario:
+    words = list(map(literal, argv))
     app = {
-        "command": launching.with_switches(list(map(literal, argv))),
+        "command": launching.with_switches(words) if switches else words,
         "cwd": literal(os.getcwd()),
         "env": launching.ENVIRONMENT,
     }
     return build({"app": app, "steps": ["launch"]}, Path("probe"))
 
 
-def launch_and_probe(argv: list[str], wanted: Wanted, timeout: float, watch: float | None) -> ProbeResult:
+def launch_and_probe(argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True) -> ProbeResult:
     outcomes: list[ProbeResult] = []
 
     def test(scenario: Scenario, context: RunContext) -> None:
@@ -53,7 +55,7 @@ def launch_and_probe(argv: list[str], wanted: Wanted, timeout: float, watch: flo
         outcomes.append(outcome)
         _close_real_profile(context)
 
-    scenario = _scenario(argv)
+    scenario = _scenario(argv, switches=switches)
     with Ledger().temporary_folder() as folder:
         settings = Settings(EvidenceFolder(folder, "probe"))
         run_scenario(scenario, settings, result := new_result(scenario, settings), test)
@@ -68,9 +70,11 @@ def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | N
     try:
         deadline = time.monotonic() + timeout
         outcome = ProbeResult(windows.examine(wanted, timeout))
-        if outcome.diagnosis.colour == "GREEN" and not watch:  # the first paint often comes before the app's own code
+        if outcome.diagnosis.colour == "GREEN" and not watch:
+            first_paint = time.monotonic()
             sleep(context, _SETTLING)
-            outcome = ProbeResult(windows.examine(wanted, max(deadline - time.monotonic(), PATIENCE)))
+            patience = max(deadline - time.monotonic(), PATIENCE)
+            outcome = ProbeResult(windows.examine(wanted, patience, crashes_since=first_paint))
     except Ended:  # the main process has died
         return ProbeResult.exited(windows.how_it_ended() or "the app has ended")
     if not (watch and windows.browser and outcome.diagnosis.colour == "GREEN"):

@@ -4,6 +4,8 @@ PATIENCE = 3.0
 """How long a blank or silent window has to recover, unless the user says otherwise."""
 SHORTEST_HANG = 1.0
 """A shorter silence is no evidence of anything."""
+FEWEST_RELOADS = 3
+"""For a loop. A development server may reload a page twice while it starts."""
 _SILENT = "renderer CDP unresponsive"
 REASONS = {
     "app-exited": "the app has exited",
@@ -14,13 +16,16 @@ REASONS = {
     "renderer-blocked": _SILENT,
     "renderer-unresponsive": _SILENT,
     "debugger-paused": "paused in a debugger",
+    "reload-loop": "the page keeps reloading",
     "no-frames": "the window paints no frames",
     "load-failed": "the page failed to load",
+    "error-overlay": "a development server shows an error",
     "gpu-black": "blank after a GPU failure",
     "covered": "content is there but not visible",
     "empty-page": "the page is empty",
     "content-missing": "expected content is not on screen",
     "loading": "still loading",
+    "warning": "the app is on screen, with a warning",
     "no-window": "no visible window",
     "no-cdp": "no DevTools endpoint",
     "healthy": "",

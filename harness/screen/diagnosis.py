@@ -1,10 +1,18 @@
 """Observations in, one cause out. No I/O and no clock, and no claim beyond what was observed."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.screen.causes import REASONS, SHORTEST_HANG
-from harness.screen.observations import AppSeen, Dom, Pixels, RendererCrash, WindowSeen
+from harness.screen import content
+from harness.screen.causes import FEWEST_RELOADS, REASONS, SHORTEST_HANG
+from harness.screen.observations import AppSeen, Dom, Pixels, RendererCrash, WindowSeen, area
 from harness.units import clip, plural, show_duration, show_status, some
+
+Finding = tuple[str, str]
+"""A cause and its detail."""
+_NO_ADDRESS = ("", "about:blank", "about:srcdoc")
+_ONLY_BLANK = ("empty-page", "covered", "loading")
 
 
 @dataclass(frozen=True)
@@ -17,9 +25,20 @@ class Diagnosis:
 
     @property
     def colour(self) -> str:
-        if self.cause == "no-cdp" or (self.cause == "loading" and not self.seen.launched):
+        if self.cause == "no-cdp" or (self.cause == "loading" and not (self.seen.launched or self._will_not_load)):
             return "UNKNOWN"
         return "GREEN" if self.cause == "healthy" else "RED"
+
+    @property
+    def _will_not_load(self) -> bool:
+        parts = self.window.with_frames() if self.window else ()
+        return any(
+            each.dom and each.dom.loaded and each.share >= content.LARGE and content.is_broken(each) for each in parts
+        )
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return warnings_of(self.seen)
 
 
 def diagnose(app: AppSeen) -> Diagnosis:
@@ -33,37 +52,139 @@ def diagnose(app: AppSeen) -> Diagnosis:
         return Diagnosis(
             "main-unresponsive", f"the main process gave no answer in {show_duration(app.silent_for)}", app
         )
-    judged = [Diagnosis(*found, app, window) for window in app.windows if (found := judge_window(window, app))]
+    counted = [window for window in app.windows if not is_helper(window, app)]
+    judged = [Diagnosis(*found, app, window) for window in counted if (found := judge_window(window, app))]
     if not judged:
         return Diagnosis("no-window", _why_no_window(app), app)
     # What was asked for has to be on screen, not in every window.
     if any(each.cause == "healthy" for each in judged):
         judged = [each for each in judged if each.cause != "content-missing"]
-    return min(judged, key=lambda each: list(REASONS).index(each.cause))
+    worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
+    if worst.cause == "healthy" and app.lost:
+        return Diagnosis("content-missing", f"{app.lost} had content, and has none now", app, worst.window)
+    if worst.cause == "healthy" and app.strict and (warnings := worst.warnings):
+        more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
+        return Diagnosis("warning", warnings[0] + more, app, worst.window)
+    return worst
 
 
-def judge_window(window: WindowSeen, app: AppSeen) -> tuple[str, str] | None:
-    """A cause and its detail; None for a window that does not count."""
+def warnings_of(app: AppSeen) -> tuple[str, ...]:
+    found = dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
+    return tuple(each for each in found if not any(re.search(known, each) for known in app.allowed))
+
+
+def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
+    for part in window.with_frames():
+        yield from map(headline, part.errors)
+        if part is not window and (fault := _fault(part, app)) and fault[0] != "loading":
+            yield _in_frame(part, fault)[1]
+
+
+def headline(error: str) -> str:
+    """Its first line, and the first place in its stack."""
+    first, *rest = error.splitlines() or [""]
+    place = next((line.strip() for line in rest if line.lstrip().startswith("at ") and "<anonymous>)" not in line), "")
+    return f"{clip(first, 400)} {place}".rstrip()
+
+
+def is_helper(window: WindowSeen, app: AppSeen) -> bool:
+    """A window that is blank by design, beside one that shows the app: an overlay, a worker, a host of views."""
+    if len(app.windows) < 2 or window.crash or window.errors or window.dialog or window.paused:
+        return False
+    found = judge_window(window, app)
+    is_unused = window.url in _NO_ADDRESS and not window.navigating and window.silent_for is not None
+    if not (is_unused or (found and found[0] == "empty-page")):
+        return False
+    shown = [area(each.dom.box) for each in app.windows if each.dom and _shows_the_app(each, app)]
+    if not shown or not window.dom or not window.pixels:
+        return bool(shown)
+    size = area(window.dom.box)
+    hosts_a_view = any(each.bar for each in window.dom.pieces) and any(size / 2 <= each < size for each in shown)
+    return window.pixels.transparent or window.dom.bare or hosts_a_view or size < max(shown) / 2
+
+
+def _shows_the_app(window: WindowSeen, app: AppSeen) -> bool:
+    return (judge_window(window, app) or ("",))[0] in ("healthy", "content-missing")
+
+
+def judge_window(window: WindowSeen, app: AppSeen) -> Finding | None:
+    """None for a window that does not count."""
+    if window.visible is False and not (app.picked or window.crash):
+        return None
+    if fault := _fault(window, app):
+        return fault
+    if window.visible is False:
+        is_empty = window.dom and window.dom.loaded and not (window.dom.content or window.dom.surfaces)
+        return ("empty-page", "the window is hidden, and has no content" + _errors(window)) if is_empty else None
+    for frame in window.with_frames():
+        if frame is not window and frame.share >= content.LARGE and (fault := _fault(frame, app)):
+            return _in_frame(frame, (fault[0], fault[1] + _where(window)))
+    if window.frameless_for is not None or not window.pixels or not window.dom:
+        return _judge_no_frames(window, window.frameless_for or 0, app)
+    found = _judge_content(window, window.dom, window.pixels, app)
+    if found[0] == "healthy" and window.missing:
+        return "content-missing" if window.dom.loaded else "loading", "; ".join(window.missing) + _errors(window)
+    return found
+
+
+def _fault(window: WindowSeen, app: AppSeen) -> Finding | None:
+    """What is wrong with a window or a frame, whatever its pixels are."""
     if window.crash:
         return "renderer-crashed", describe_crash(window.crash)
-    if window.visible is False and not app.picked:
-        return None
     if window.paused:
         return "debugger-paused", "a debugger has paused the page" + _where(window)
+    if window.reloads >= FEWEST_RELOADS:
+        return "reload-loop", f"it has reloaded {window.reloads} times in a row{_errors(window)}"
     if window.silent_for is not None:
         return _judge_silence(window, window.silent_for, app)
     if window.unreachable:
         return "load-failed", f"it shows an error page for {clip(window.unreachable, 200)}"
-    if window.visible is False:
-        is_empty = window.dom and window.dom.loaded and not (window.dom.content or window.dom.surfaces)
-        return ("empty-page", "the window is hidden, and has no content" + _errors(window)) if is_empty else None
-    if window.frameless_for is not None or not window.pixels or not window.dom:
-        return _judge_no_frames(window, window.frameless_for or 0, app)
-    if window.pixels.flat:
-        return _judge_blank(window, window.dom, window.pixels, app)
-    if window.missing:
-        return "content-missing" if window.dom.loaded else "loading", "; ".join(window.missing) + _errors(window)
-    return "healthy", "it answers and paints"
+    if not (dom := window.dom):
+        return None
+    if dom.overlay is not None:
+        return "error-overlay", f"the development server says: {dom.overlay}"
+    # A server may send its sign-in form, or a whole single-page app, with such a status.
+    if (dom.status or 0) >= 400 and sum(each.kind in ("control", "editor") for each in dom.pieces) < 2:
+        return "load-failed", f"it shows an error page for {clip(window.url, 200)}, with HTTP status {dom.status}"
+    if dom.source_as:
+        return "load-failed", f"it shows the source of {clip(window.url, 200)}, which came as {dom.source_as}"
+    return None
+
+
+def _in_frame(frame: WindowSeen, found: Finding) -> Finding:
+    return found[0], f"in the frame {clip(frame.url, 200)}, {found[1]}"
+
+
+def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+    pieces = content.in_main_area(window, dom)
+    frames = [(each, _judge_frame(each, app)) for each in window.frames]
+    for frame, found in frames:
+        if frame.share >= content.LARGE and found[0] != "healthy":
+            is_idle = frame.url in _NO_ADDRESS and not content.is_broken(frame)
+            if not (pieces and found[0] in _ONLY_BLANK and (is_idle or content.shows_through(frame, pieces))):
+                return _in_frame(frame, found)
+    if window.context_lost and content.has_dead_surface(dom):
+        return "gpu-black", "its canvas shows nothing, and a WebGL context was lost"
+    if any(found[0] == "healthy" for _, found in frames):
+        return "healthy", "it answers, and paints content in a frame"
+    if what := content.stand_in(pieces, window, dom):
+        if dom.cover and dom.cover.endswith("covers it") and what == "a splash screen":
+            return "covered", f"it shows only {what}, over content in the DOM: {dom.cover}{_errors(window)}"
+        return "loading", f"it shows only {what}{_errors(window)}"
+    if pieces or content.is_drawn_otherwise(window, dom):
+        return "healthy", "it answers, and paints content"
+    for frame, found in frames:
+        if found[0] != "empty-page" or frame.errors != window.errors:
+            return _in_frame(frame, found)
+    return _judge_blank(window, dom, pixels, app)
+
+
+def _judge_frame(frame: WindowSeen, app: AppSeen) -> Finding:
+    if fault := _fault(frame, app):
+        return fault
+    if not (frame.dom and frame.pixels):
+        return "loading", "it has not painted yet"
+    return _judge_content(frame, frame.dom, frame.pixels, app)
 
 
 def describe_crash(crash: RendererCrash) -> str:
@@ -88,10 +209,11 @@ def _where(window: WindowSeen) -> str:
 
 
 def _errors(window: WindowSeen) -> str:
-    return "".join(f"; {lines[0].splitlines()[0]}" for lines in (window.exceptions, window.failed_loads) if lines)
+    kinds = (window.exceptions, window.console_errors, window.failed_loads)
+    return "".join(f"; {headline(lines[0])}" for lines in kinds if lines)
 
 
-def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> tuple[str, str]:
+def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
     if window.dialog:
         return "renderer-blocked", f"it waits on a dialog: {window.dialog}"
     if seconds < SHORTEST_HANG:
@@ -111,7 +233,7 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> tuple[st
     return "renderer-unresponsive", f"{silence}, and its process cannot be seen from here"
 
 
-def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> tuple[str, str]:
+def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
     if window.navigating or (window.dom and not window.dom.loaded):
         return "loading", "the page is loading, and has not painted yet"
     if seconds < SHORTEST_HANG:
@@ -122,22 +244,26 @@ def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> tuple[
     return "no-frames", f"it is visible and answers, but gave no frame in {show_duration(seconds)}{stopped}"
 
 
-def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> tuple[str, str]:
-    blank = f"the window is all {pixels.colour}"
+def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+    bars = any(each.bar and each.painted for each in dom.pieces)
+    blank = "it shows only " + ("a bar along its edge" if bars else "a background")
+    if pixels.flat:
+        blank = f"{'the window' if window.visible else 'it'} is all {pixels.colour}"
     # An old GPU failure does not explain a page that has nothing to draw, or that something covers.
     if not dom.cover:
         if window.context_lost and dom.surfaces:
             return "gpu-black", f"{blank}, and a WebGL context was lost"
         if app.gpu_crashes and (dom.surfaces or dom.content):
             return "gpu-black", f"{blank}, and the GPU process has crashed {plural(app.gpu_crashes, 'time')}"
-    if dom.cover and (dom.content or dom.surfaces):
-        return "covered", f"{blank}, over content in the DOM: {dom.cover}"
+    if dom.cover and (dom.content or dom.surfaces) and (dom.cover.endswith("covers it") or not content.is_broken(window)):
+        return "covered", f"{blank}, over content in the DOM: {dom.cover}{_errors(window)}"
     if window.navigating or not dom.loaded:
         return "loading", f"{blank}, and the page is still loading"
     # Markup that a failed script never revealed is an empty page, not a fault of the CSS.
-    if dom.content or (dom.undisplayed and not _errors(window)):
+    if (dom.content or dom.undisplayed) and not (window.errors and (not dom.content or content.is_broken(window))):
         return "covered", f"{blank}, over content in the DOM" + (f": {dom.cover}" if dom.cover else "")
-    nothing = "its canvas or video shows nothing" if dom.surfaces else "the DOM has no content"
+    nothing = "its canvas or video shows nothing" if dom.surfaces else f"the DOM has no {'other ' * bars}content"
+    nothing = "what the DOM holds is not painted" if dom.content else nothing
     return "empty-page", f"{blank}, and {nothing}{_errors(window)}"
 
 

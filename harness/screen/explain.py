@@ -1,16 +1,18 @@
 """A diagnosis as the probe's line, and in words: the evidence, and what it rules out."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from typing import Any
 
 from harness.screen.causes import REASONS
-from harness.screen.diagnosis import Diagnosis, judge_window
+from harness.screen.diagnosis import Diagnosis, is_helper, judge_window
 from harness.screen.observations import AppSeen, ProcessSeen, WindowSeen
 from harness.units import clip, plural
 
 PREFIX = "BLACK_SCREEN_REPRO:"
 FORMAT = 1
+_MOST_WARNINGS = 20
 _NEXT_STEPS = {
     "no-cdp": "Start the app with --remote-debugging-port=PORT, or let the probe do it: crash-harness probe -- CMD",
     "renderer-crashed": "To learn how it ends, be attached beforehand: crash-harness probe --watch 10m",
@@ -27,8 +29,9 @@ def summary(diagnosis: Diagnosis) -> dict[str, object]:
         "cause": diagnosis.cause,
         "detail": diagnosis.detail,
         **({"url": clip(window.url), "title": clip(window.title)} if window else {}),
-        **({"stack": window.stack} if window and window.stack and not ok else {}),
+        **({"stack": _stack(window)} if window and _stack(window) and not ok else {}),
         "windows": len(diagnosis.seen.windows),
+        "warnings": list(diagnosis.warnings[:_MOST_WARNINGS]),
     }
 
 
@@ -41,20 +44,34 @@ def probe_line(diagnosis: Diagnosis, **more: object) -> str:
 def as_data(diagnosis: Diagnosis) -> dict[str, object]:
     seen = asdict(diagnosis.seen)
     for window in seen["windows"]:
-        del window["screenshot"]
+        _drop_screenshots(window)
     return {"format": FORMAT, "verdict": diagnosis.colour, **summary(diagnosis), "seen": seen}
+
+
+def _drop_screenshots(window: dict[str, Any]) -> None:
+    del window["screenshot"]
+    for frame in window["frames"]:
+        _drop_screenshots(frame)
+
+
+def _stack(window: WindowSeen) -> tuple[str, ...]:
+    return next((each.stack for each in window.with_frames() if each.stack), ())
 
 
 def explanation(diagnosis: Diagnosis) -> list[str]:
     """Lines that hold the app's own text, so make them inert before they reach a terminal."""
     app, window = diagnosis.seen, diagnosis.window
     sections = {"windows": [_window_line(each, app) for each in app.windows]}
-    if window:
+    if diagnosis.cause in ("healthy", "warning"):
+        sections["warnings"] = list(diagnosis.warnings)
+    elif window:
+        parts = list(window.with_frames())
         sections |= {
-            "stack": [] if diagnosis.cause == "healthy" else list(window.stack),
-            "uncaught exceptions": [line for each in window.exceptions for line in each.splitlines()[:4]],
-            "failed loads and other errors": list(window.failed_loads),
-            "ruled out": [] if diagnosis.cause == "healthy" else list(_ruled_out(window, app)),
+            "stack": list(_stack(window)),
+            "uncaught exceptions": _first_lines(error for each in parts for error in each.exceptions),
+            "console errors": _first_lines(error for each in parts for error in each.console_errors),
+            "failed loads and other errors": _first_lines(error for each in parts for error in each.failed_loads),
+            "ruled out": list(_ruled_out(window, app)),
         }
     sections["processes"] = list(_process_lines(app))
     lines = [f"{diagnosis.colour} {diagnosis.cause}: {diagnosis.detail}"]
@@ -63,23 +80,30 @@ def explanation(diagnosis: Diagnosis) -> list[str]:
     return lines
 
 
+def _first_lines(errors: Iterable[str]) -> list[str]:
+    return [line for each in dict.fromkeys(errors) for line in each.splitlines()[:4]]
+
+
 def next_step(diagnosis: Diagnosis) -> str | None:
     """For someone who ran the probe by hand."""
     window = diagnosis.window
-    knows_already = window and (window.stack or (window.crash and window.crash.status))
+    knows_already = window and (_stack(window) or (window.crash and window.crash.status))
     return None if knows_already else _NEXT_STEPS.get(diagnosis.cause)
 
 
 def _window_line(window: WindowSeen, app: AppSeen) -> str:
     found = judge_window(window, app)
-    return f"{found[0] if found else 'hidden'}: {clip(window.title, 80)!r} {clip(window.url, 200)}"
+    state = "blank by design" if is_helper(window, app) else found[0] if found else "hidden"
+    return f"{state}: {clip(window.title, 80)!r} {clip(window.url, 200)}"
 
 
 def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
+    """Only what holds of the window and of every frame in view."""
     yield "a dead or hung main process: it answers"
-    if window.crash:
+    parts = list(window.with_frames())
+    if any(each.crash or each.reloads for each in parts):
         return
-    if window.silent_for is not None:
+    if any(each.silent_for is not None for each in parts):
         yield "a dead renderer: Chromium reports no crash"
         states = {each.state for each in app.processes if each.role == "renderer"}
         if states and None not in states:
@@ -87,21 +111,20 @@ def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
             yield from ["a stopped process: no renderer is stopped"] if "stopped" not in states else []
         return
     yield "a dead, busy or blocked renderer: it answers"
-    if not window.pixels or not window.dom:
+    doms = [each.dom for each in parts if each.dom and each.pixels]
+    if len(doms) < len(parts):
         return
     yield "a paused debugger or a stuck compositor: it paints frames"
-    if not window.unreachable:
+    if not any(each.unreachable for each in parts) and not any(e.source_as or (e.status or 0) >= 400 for e in doms):
         yield "an error page: the document itself loaded"
-    if not window.pixels.flat:
-        yield "a blank window: its pixels vary"
-    elif app.gpu_crashes == 0 and not window.context_lost:
+    if app.gpu_crashes == 0 and not any(each.context_lost for each in parts):
         yield "a GPU crash: Chromium counts none, and logs no lost context"
-    if window.dom.content:
-        yield f"an empty page: the DOM has {plural(window.dom.content, 'piece')} of content"
-    elif not (window.dom.undisplayed or window.dom.surfaces):
+    if pieces := sum(each.content for each in doms):
+        yield f"a DOM with nothing in it: it has {plural(pieces, 'piece')} of content"
+    elif not any(each.undisplayed or each.surfaces for each in doms):
         yield "CSS that hides content: the DOM has none to hide"
-    if not (window.exceptions or window.failed_loads):
-        yield "an uncaught exception or a failed request: the page has logged none"
+    if not any(each.errors for each in parts):
+        yield "an uncaught exception, a console error or a failed request: the page has logged none"
 
 
 def _process_lines(app: AppSeen) -> Iterator[str]:

@@ -1,6 +1,14 @@
 """What was seen of an app, as plain data. None always means "not seen"."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in the CSS pixels of the window."""
+
+
+def area(box: Box) -> float:
+    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,27 @@ class Pixels:
     flat: bool
     colour: str
     """The commonest one."""
+    detail: int = 0
+    """Small squares of the main area that hold shapes. Counted only where the DOM explains nothing that is painted."""
+    transparent: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Something that the DOM puts in the viewport, with nothing known to hide it."""
+
+    kind: str
+    """`text`, `image`, `control`, `editor`, `surface` (a canvas or video) or `spinner`."""
+    box: Box
+    painted: bool = True
+    """The screenshot shows it."""
+    plain: bool = False
+    """A surface that is one colour throughout."""
+    text: str = ""
+    bar: str | None = None
+    """`title` or `tools`, if it is in a strip along the top or bottom of its document."""
+    splash: bool = False
+    """Its markup says that it stands in for something to come."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +59,26 @@ class Dom:
     """Canvases and videos: what the GPU draws."""
     cover: str | None = None
     """The element or style that hides the content."""
+    pieces: tuple[Piece, ...] = ()
+    """A sample, which is complete for a sparse page."""
+    box: Box = (0, 0, 0, 0)
+    """Where the document is."""
+    wallpaper: bool = False
+    """A background image fills it."""
+    bare: bool = False
+    """Its body has no element but scripts."""
+    status: int | None = None
+    """Of the document's HTTP response."""
+    source_as: str | None = None
+    """The content type that made it show markup or code as text."""
+    overlay: str | None = None
+    """What a development server's error overlay says."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WindowSeen:
+    """A window, or a frame in one."""
+
     url: str = ""
     title: str = ""
     crash: RendererCrash | None = None
@@ -55,7 +100,25 @@ class WindowSeen:
     context_lost: bool = False
     exceptions: tuple[str, ...] = ()
     failed_loads: tuple[str, ...] = ()
+    console_errors: tuple[str, ...] = ()
+    lacks_script: bool = False
+    """One of the failed loads was a script."""
+    reloads: int = 0
+    """How many times in a row, up to now, it has replaced a young document with one that it had before."""
+    frames: tuple["WindowSeen", ...] = ()
+    """Those that are in view."""
+    share: float = 1.0
+    """How much of the window it fills."""
     screenshot: bytes | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        return self.exceptions + self.console_errors + self.failed_loads
+
+    def with_frames(self) -> Iterator["WindowSeen"]:
+        yield self
+        for frame in self.frames:
+            yield from frame.with_frames()
 
 
 @dataclass(frozen=True)
@@ -82,3 +145,8 @@ class AppSeen:
     processes: tuple[ProcessSeen, ...] = ()
     gpu_crashes: int | None = None
     launched: bool = False
+    lost: str | None = None
+    """The part that had content in the screenshot to compare with, and has none now."""
+    strict: bool = False
+    allowed: tuple[str, ...] = ()
+    """Regexes for the warnings that are known."""

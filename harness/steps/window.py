@@ -39,8 +39,8 @@ class Eval(InWindow):
     eval = argument(SCRIPT)
 
     def perform(self, context: RunContext, record: StepResult) -> None:
+        from harness.screen.chromium.console import describe_value
         from harness.screen.chromium.driving import PageInterrupted
-        from harness.screen.chromium.window import describe_value
 
         driver = self.driver(context)
         driver.await_document()

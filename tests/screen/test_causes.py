@@ -16,7 +16,7 @@ LATE = ("--timeout", "6s")
 
 
 def test_odd_but_healthy_pages_are_green(harness, desktop):
-    pages = ["healthy", "one-word", "canvas", "webgl", "handled-error", "spinner", "stubbed-frames", "long-tasks"]
+    pages = ["healthy", "one-word", "canvas", "webgl", "handled-error", "stubbed-frames", "long-tasks"]
     for page in pages:
         desktop.open(page)
     outcome = harness("probe", desktop.port, *SOON)
@@ -69,7 +69,7 @@ def test_what_is_asked_for_must_be_on_screen(harness, desktop):
             <p>Split <b>in</b>   two</p><p style="color: #0a0a0b">Camouflaged</p><p id=gone hidden>Gone</p>
             <p style="position: relative"><b id=under>Under</b><i style="position: absolute; inset: 0; background: red">
             </i></p><p style="margin-top: 200vh">Far below</p>`)""")
-    desktop.open("spinner")
+    desktop.open("one-word")
     says(harness("probe", desktop.port, "--shows", "#title", "--text", "Split in two", *SOON), "GREEN", "healthy")
     missing = {
         ("--shows", "#nothing"): "is not in the DOM",

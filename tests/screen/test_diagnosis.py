@@ -7,18 +7,23 @@ from dataclasses import replace
 import pytest
 
 from harness.screen.causes import REASONS
-from harness.screen.diagnosis import describe_crash, diagnose
+from harness.screen.diagnosis import describe_crash, diagnose, is_helper
 from harness.screen.explain import explanation, probe_line
-from harness.screen.observations import AppSeen, Dom, Pixels, ProcessSeen, RendererCrash, WindowSeen
+from harness.screen.observations import AppSeen, Dom, Piece, Pixels, ProcessSeen, RendererCrash, WindowSeen
 
 
 def random_app(dice):
     def rarely(*values, otherwise=None):
         return dice.choice(values) if dice.random() < 0.15 else otherwise
 
-    def window():
+    def window(depth=0):
+        is_flat = dice.random() < 0.4
+        kinds = [dice.choice(["text", "control", "spinner"]) for _ in range(dice.randrange(3))]
+        pieces = tuple(Piece(each, (40, 40, 60, 60), not is_flat, bar=rarely("title")) for each in kinds)
+        more = {"pieces": pieces, "box": (0, 0, 100, 100), "overlay": rarely("bad import"), "status": rarely(404)}
         counts = {name: dice.randrange(2) for name in ("content", "undisplayed", "surfaces")}
         return WindowSeen(
+            url="app://main",
             title="\x1b[31m##[error]\n",
             crash=rarely(RendererCrash(), RendererCrash("killed", 9)),
             silent_for=rarely(0.0, 0.5, 3.0),
@@ -27,10 +32,14 @@ def random_app(dice):
             navigating=bool(rarely(True)),
             paused=bool(rarely(True)),
             unreachable=rarely("file:///index.html"),
-            dom=rarely(None, otherwise=Dom(loaded=not rarely(True), cover=rarely("div covers it"), **counts)),
-            pixels=rarely(None, otherwise=Pixels(dice.random() < 0.4, "#000000")),
+            dom=rarely(None, otherwise=Dom(loaded=not rarely(True), cover=rarely("div covers it"), **counts, **more)),
+            pixels=rarely(None, otherwise=Pixels(is_flat, "#000000")),
             missing=rarely(("#app is not in the DOM",), otherwise=()),
             context_lost=bool(rarely(True)),
+            reloads=rarely(3, otherwise=0),
+            exceptions=rarely(("Uncaught ##[error]",), otherwise=()),
+            frames=(window(1),) if not depth and rarely(True) else (),
+            share=dice.choice([0.1, 0.9]) if depth else 1,
         )
 
     return AppSeen(
@@ -41,6 +50,7 @@ def random_app(dice):
         picked=rarely("main"),
         processes=(ProcessSeen("renderer", 7, dice.choice([None, "idle", "spinning", "stopped"])),),
         gpu_crashes=rarely(1),
+        strict=dice.random() < 0.5,
         launched=dice.random() < 0.5,
     )
 
@@ -57,9 +67,14 @@ def test_green_needs_proof_and_the_order_of_windows_is_no_matter():
         assert "##[" not in line
         assert json.loads(line.split(" ", 2)[2])["cause"] in explanation(diagnosis)[0]
         if diagnosis.colour == "GREEN":
-            visible = [each for each in app.windows if each.visible]
+            visible = [each for each in app.windows if each.visible and not is_helper(each, app)]
             assert not any(each.crash for each in app.windows)
-            assert all(each.pixels and not each.pixels.flat and each.silent_for is None for each in visible)
+            assert all(each.pixels and each.silent_for is None for each in visible)
+            for each in visible:
+                pieces = [piece for part in each.with_frames() if part.dom for piece in part.dom.pieces]
+                assert any(piece.painted and not piece.bar and piece.kind != "spinner" for piece in pieces)
+                assert not any(part.crash or part.unreachable for part in each.frames if part.share > 0.5)
+            assert not (app.strict and diagnosis.warnings)
             assert any(not each.missing for each in visible)
     assert causes == set(REASONS)
 

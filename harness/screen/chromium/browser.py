@@ -80,15 +80,29 @@ class Browser:
         if listener := self._listeners.get(method):
             listener(event)
         elif session:
-            if window := self._by_session.get(session):
+            if not (window := self._by_session.get(session)):
+                return
+            if method == "Target.attachedToTarget":
+                self._note_frame(window, event["targetInfo"], event["sessionId"])
+            elif method == "Target.detachedFromTarget" and (frame := self._by_session.pop(event["sessionId"], None)):
+                frame.closed = True
+            else:
                 window.hear(method, event)
         elif method in ("Target.targetCreated", "Target.targetInfoChanged"):
             self._note_target(event["targetInfo"])
         elif window := self._by_target.get(event.get("targetId", "")):
             if method == "Target.targetCrashed":
                 window.note_crash(event["status"], event["errorCode"])
-            elif method == "Target.targetDestroyed":
+            elif method == "Target.targetDestroyed" and window in self.every_window:
                 window.closed = True
+
+    def _note_frame(self, host: Window, target: Json, session: str) -> None:
+        if target["type"] == "iframe":
+            frame = Window(self.connection, target, self._on_console)
+            if earlier := host.frames.get(frame.id):
+                frame.errors.history = earlier.errors.history
+            host.frames[frame.id] = self._by_target[frame.id] = self._by_session[session] = frame
+            frame.begin(session, resident=self.resident)
 
     def _note_targets(self, result: Json) -> None:
         for target in result["targetInfos"]:

@@ -10,8 +10,9 @@ from typing import Any
 from harness.errors import Failed, Misuse, NoAnswer, Unknown
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.console import describe_exception
 from harness.screen.chromium.keys import Key
-from harness.screen.chromium.window import Window, describe_exception
+from harness.screen.chromium.window import Window
 from harness.screen.diagnosis import describe_crash
 from harness.units import clip
 

@@ -4,24 +4,41 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Reply
 from harness.screen.chromium.look import Looks, Wanted
 from harness.screen.chromium.vitals import Vitals
-from harness.screen.diagnosis import Diagnosis, diagnose, judge_window
-from harness.screen.observations import AppSeen
+from harness.screen.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
+from harness.screen.observations import AppSeen, WindowSeen
+
+if TYPE_CHECKING:
+    from harness.screen.chromium.sources import Sources
 
 _WORRY = 0.3
 _STACK_LIMIT = 1.0
-_WILL_NOT_PASS = ("debugger-paused", "load-failed")
+_SOURCES_LIMIT = 1.0
+YOUTH = 2.0
+"""A document that is going to reload or fall over mostly does so at this age or before."""
 
 
 class Examination:
-    """`crashes_since`: a crash after that moment counts even if the app has reloaded the window by now."""
+    """`crashes_since`: a crash after that moment counts even if the app has reloaded the window by now.
 
-    def __init__(self, browser: Browser, wanted: Wanted, *, launched: bool, crashes_since: float = math.inf) -> None:
+    A document that was reloaded is watched through its `YOUTH`; if `wary`, any document is.
+    """
+
+    def __init__(
+        self, browser: Browser, wanted: Wanted, *, launched: bool, crashes_since: float = math.inf, wary: bool = False
+    ) -> None:
+        self._wary = wary
+        self._sources: Sources | None = None
+        self._sources_due = math.inf
+        self._has_sources = True
+        self._compared: tuple[tuple[bytes | None, ...], str | None] = ((), None)
         self._browser, self._wanted, self._launched = browser, wanted, launched
         self.is_settled = False
         """Waiting longer is pointless."""
@@ -46,12 +63,35 @@ class Examination:
             return diagnosis
         seen = list(diagnosis.seen.windows)
         for index, looks in enumerate(self._looks.values()):
-            if seen[index] is diagnosis.window and looks.window.sample_stack():
-                deadline = time.monotonic() + _STACK_LIMIT
-                while not looks.window.stack and time.monotonic() < deadline:
-                    pause(deadline)
-                seen[index] = replace(seen[index], stack=looks.window.stack)
+            if seen[index] is not diagnosis.window:
+                continue
+            is_frame = seen[index].silent_for is None
+            for target in [each for each in looks.window.with_frames() if (each is not looks.window) == is_frame]:
+                if not (target.closed or target.crashed or seen[index].stack) and target.sample_stack():
+                    deadline = time.monotonic() + _STACK_LIMIT
+                    while not target.stack and time.monotonic() < deadline:
+                        pause(deadline)
+                    seen[index] = replace(seen[index], stack=target.stack)
+            deadline = time.monotonic() + _SOURCES_LIMIT
+            while not self._source_maps.request(looks.window, seen[index]) and time.monotonic() < deadline:
+                pause(deadline)
+            seen[index] = self._source_maps.translate(seen[index])
         return diagnose(replace(diagnosis.seen, windows=tuple(seen)))
+
+    @property
+    def _source_maps(self) -> "Sources":
+        from harness.screen.chromium.sources import Sources
+
+        self._sources = self._sources or Sources(self._wanted.source_maps)
+        return self._sources
+
+    def _in_source_terms(self, looks: Looks) -> WindowSeen:
+        seen = looks.seen()
+        if not any(each.errors or each.stack for each in seen.with_frames()):
+            return seen
+        self._sources_due = min(self._sources_due, time.monotonic() + _SOURCES_LIMIT)
+        self._has_sources &= self._source_maps.request(looks.window, seen)
+        return self._source_maps.translate(seen)
 
     def step(self) -> Diagnosis:
         """The cause as things stand."""
@@ -65,11 +105,23 @@ class Examination:
     def _is_final(self, diagnosis: Diagnosis) -> bool:
         if diagnosis.cause == "renderer-crashed":
             return True
-        if any(each.is_waiting and each.window.visible is not False for each in self._looks.values()):
+        if not self._has_sources and time.monotonic() < self._sources_due:
+            return False
+        seen = dict(zip(self._looks.values(), diagnosis.seen.windows, strict=False))
+        waiting = [each for each in seen if each.is_waiting]
+        if any(e.window.visible is not False and not is_helper(seen[e], diagnosis.seen) for e in waiting):
             return False
         if diagnosis.cause == "healthy":  # a window that was hidden last time may be in front by now
-            return not any(each.is_waiting and each.is_young for each in self._looks.values())
-        return diagnosis.cause in _WILL_NOT_PASS
+            return not any(each.is_young for each in waiting) and not any(map(self._is_on_trial, seen))
+        is_error_page = diagnosis.cause == "load-failed" and bool(diagnosis.window and diagnosis.window.unreachable)
+        return is_error_page or diagnosis.cause == "debugger-paused"
+
+    def _is_on_trial(self, looks: Looks) -> bool:
+        """Its latest look was at a document too young to be trusted."""
+        window = looks.window
+        if window.visible is False or window.born is None or not (self._wary or window.was_reloaded):
+            return False
+        return looks.looked_at < window.born + YOUTH or window.reloads > 0
 
     def _observe(self) -> AppSeen:
         browser, connection, pattern = self._browser, self._browser.connection, self._wanted.window
@@ -83,22 +135,44 @@ class Examination:
             return replace(app, silent_for=time.monotonic() - browser.began)
         vitals = self._vitals = self._vitals or Vitals(browser)
         windows = browser.windows(pattern)
-        self._looks = {each.id: self._looks.get(each.id) or Looks(each, self._wanted) for each in windows}
+        self._looks = {each.id: self._looks.get(each.id) or Looks(each, self._wanted, self._crashes_since) for each in windows}
         for key, looks in self._looks.items():
-            looks.advance(again=key in self._unwell)
-        seen = tuple(each.seen(self._crashes_since) for each in self._looks.values())
-        vitals.advance(closely=any(max(each.silent_for or 0, each.frameless_for or 0) > _WORRY for each in seen))
+            looks.advance(again=key in self._unwell or self._is_on_trial(looks))
+        self._has_sources = True
+        seen = tuple(map(self._in_source_terms, self._looks.values()))
+        parts = [part for each in seen for part in each.with_frames()]
+        vitals.advance(closely=any(max(each.silent_for or 0, each.frameless_for or 0) > _WORRY for each in parts))
+        is_blank = any(e.pixels and e.dom and not any(p.painted and not p.bar for p in e.dom.pieces) for e in parts)
         app = replace(
             app,
             silent_for=vitals.pulse.waited if vitals.pulse.waited >= SHORTEST_HANG else None,
             windows=seen,
             passed_over=tuple(f"{each} ({each.url})" for each in browser.windows() if each not in windows),
             processes=vitals.seen(),
-            gpu_crashes=self._count_gpu_crashes() if any(each.pixels and each.pixels.flat for each in seen) else None,
+            gpu_crashes=self._count_gpu_crashes() if is_blank else None,
+            lost=self._compare(seen),
+            strict=self._wanted.strict,
+            allowed=self._wanted.allowed,
         )
         causes = {key: judge_window(each, app) for key, each in zip(self._looks, seen, strict=True)}
         self._unwell = {key for key, found in causes.items() if not found or found[0] != "healthy"}
+        if app.lost or (app.strict and warnings_of(app)):
+            self._unwell = set(self._looks)
         return app
+
+    def _compare(self, seen: tuple[WindowSeen, ...]) -> str | None:
+        """Each healthy screenshot with the windows at its path, or with all if none is there. Ports change."""
+        screenshots = tuple(each.screenshot for each in seen)
+        if self._wanted.like and screenshots != self._compared[0]:
+            from harness.screen.pixels import Picture, lost_part
+
+            shown, lost = [(urlsplit(each.url).path, each.screenshot) for each in seen if each.screenshot], None
+            for url, before in self._wanted.like:
+                matching = [each for each in shown if each[0] == urlsplit(url).path] or shown
+                parts = [lost_part(Picture(before), Picture(png)) for _, png in matching]
+                lost = lost or (parts[0] if parts and all(parts) else None)
+            self._compared = screenshots, lost
+        return self._compared[1]
 
     def _count_gpu_crashes(self) -> int | None:
         """Asked only after a screenshot has come: a GPU process that is stuck would never answer."""

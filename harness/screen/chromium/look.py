@@ -1,138 +1,114 @@
 """Asking one window whether it answers and paints, without ever waiting for it."""
 
 import binascii
-import json
-import os
-import re
+import math
 import time
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from harness.errors import Misuse
 from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Reply
+from harness.screen.chromium.documents import Document
+from harness.screen.chromium.visit import Visit, Wanted, with_events
 from harness.screen.chromium.window import Window
-from harness.screen.observations import Dom, WindowSeen
+from harness.screen.content import LARGE
+from harness.screen.observations import WindowSeen, area
 
-_WORLD = "crash-harness"
+if TYPE_CHECKING:
+    from harness.screen.pixels import Picture
+
+__all__ = ["Look", "Looks", "Wanted"]
+
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => done(true)))"
 _STALL = 0.3
-_ICON = 40
 _LOOK_INTERVAL = 0.15
-
-
-@dataclass(frozen=True)
-class Wanted:
-    window: re.Pattern[str] | None = None
-    shows: str | None = None
-    text: str | None = None
-
-
-@cache
-def _survey_script() -> str:
-    with open(os.path.join(os.path.dirname(__file__), "survey.js"), encoding="utf-8") as file:
-        return file.read()
+_SEARCH_INTERVAL = 10.0
+"""A search for lost WebGL contexts costs the page a garbage collection."""
 
 
 class Look:
     """Two rounds of questions, each sent all at once, since a page with long tasks may answer only twice in time.
 
     First: is it there and visible? Then, in a world that the page's scripts cannot touch: its DOM, a frame, pixels.
+    Each frame in it is asked in turn.
     """
 
-    def __init__(self, window: Window, wanted: Wanted) -> None:
+    def __init__(self, window: Window, wanted: Wanted, crashes_since: float = math.inf) -> None:
         self.generation = window.generation
         self.seen: WindowSeen | None = None
         """Set when the look is complete."""
         self.spoiled = False
         """The page changed under it."""
-        self.dom: Dom | None = None
-        self._window, self._wanted = window, wanted
-        self._tree = window.call("Page.getFrameTree")
-        self._world = window.call("Page.createIsolatedWorld", frameId=window.id, worldName=_WORLD)
+        self.visit: Visit | None = None
+        self.picture: Picture | None = None
+        self._window, self._wanted, self._crashes_since = window, wanted, crashes_since
+        self._world = Document.of(window).enter()
         self.pulse = window.evaluate("document.visibilityState")
-        self._survey: Reply | None = None
         self._frame: Reply | None = None
         self._shot: Reply | None = None
+        self._png: bytes | None = None
 
     @property
     def frameless_for(self) -> float:
-        return time.monotonic() - self._frame.sent if self._frame else 0
+        is_waiting = self._frame and self._shot and not (self._frame.done and self._shot.done)
+        return time.monotonic() - self._frame.sent if self._frame and is_waiting else 0
 
     def advance(self) -> None:
         window = self._window
-        if not (self.pulse.done and self._world.done and self._tree.done):
+        if not (self.pulse.done and self._world.done):
             return
-        if not (self.pulse.ok and self._world.ok and self._tree.ok):
+        if not (self.pulse.ok and self._world.ok):
             self.spoiled = True
             return
         window.visible = self.pulse.value != "hidden"
-        if not self._survey:
-            self._survey = self._ask_second_round()
-            from harness.screen import pixels  # noqa: F401  # loads while the screenshot is being taken
-        if self._survey.done:
-            self._take_survey(self._survey.value)
-        if self.spoiled:
-            return
-        if self.dom and not window.visible:
-            self.seen = self._outline()
+        visit = self.visit = self.visit or self._ask_second_round()
+        visit.advance()
+        if visit.is_spoiled:
+            self.spoiled = True
+        elif not window.visible and visit.survey:
+            self.seen = replace(self.so_far(), frames=())
         elif not (self._frame and self._shot) or self._frame.error or self._shot.error:
             self.spoiled = window.visible
-        elif self.dom and self._frame.done and self._shot.done:
-            self.seen = self._with_pixels(self._survey.value, binascii.a2b_base64(self._shot.result["data"]))
+        elif visit.is_complete and self._frame.done and self._shot.done:
+            self.seen = self.so_far()
         elif time.monotonic() - self.pulse.sent > _STALL:
             self.pulse = window.evaluate("document.visibilityState")
             if not self._frame.done and self.frameless_for > _STALL:
                 window.enable_debugger()  # replays a pause that is in force
 
-    def _ask_second_round(self) -> Reply:
+    def _ask_second_round(self) -> Visit:
         window, world = self._window, self._world.result["executionContextId"]
         if window.visible:  # a hidden window gives no frames, and a screenshot of it may hang
             self._shot = window.call("Page.captureScreenshot", format="png", optimizeForSpeed=True)
             self._frame = window.evaluate(_NEXT_FRAME, contextId=world, awaitPromise=True)
-        arguments = json.dumps([self._wanted.shows, self._wanted.text])
-        return window.evaluate(f"({_survey_script()})(...{arguments})", contextId=world)
+        visit = Visit(Document.of(window), self._wanted, self._world)
+        from harness.screen import pixels  # noqa: F401  # loads while the screenshot is being taken
 
-    def _take_survey(self, survey: Any) -> None:
-        if not survey:
-            self.spoiled = True
-        elif survey.get("badSelector"):
-            raise Misuse(f"{self._wanted.shows!r} is not a CSS selector")
-        else:
-            self.dom = Dom(**survey["dom"])
+        return visit
 
-    def _outline(self) -> WindowSeen:
-        return WindowSeen(dom=self.dom, unreachable=self._tree.result["frameTree"]["frame"].get("unreachableUrl"))
-
-    def _with_pixels(self, survey: Any, png: bytes) -> WindowSeen:
+    def so_far(self) -> WindowSeen:
         from harness.screen.pixels import Picture
 
-        picture = Picture(png, survey["width"])
-        missing = []
-        for key, found in survey["wanted"].items():
-            if not any(not each["inked"] or not picture.measure(each["edges"]).flat for each in found["places"]):
-                what = self._wanted.shows if key == "shows" else f"the text {self._wanted.text!r}"
-                missing.append(f"{what} {'is in the DOM, but left no pixels' if found['places'] else found['why']}")
-        pixels = picture.measure(survey["viewport"])
-        # Chromium paints a canvas whose context is lost white, with an icon in its corner.
-        if self._window.context_lost and survey["surfaces"] and not survey["dom"]["content"] and not pixels.flat:
-            rest = [
-                picture.measure(part)
-                for left, top, right, bottom in survey["surfaces"]
-                for part in ((left + _ICON, top, right, bottom), (left, top + _ICON, right, bottom))
-            ]
-            pixels = rest[0] if all(each.flat for each in rest) else pixels
-        return replace(self._outline(), pixels=pixels, missing=tuple(missing), screenshot=png)
+        if not (self.visit and self.visit.survey):
+            return WindowSeen()
+        if not self.picture and self._shot and self._shot.ok and self._frame and self._frame.ok:
+            self._png = binascii.a2b_base64(self._shot.result["data"])
+            self.picture = Picture(self._png, self.visit.survey["width"])
+        seen = self.visit.seen(self.picture, self._crashes_since)
+        return replace(seen, missing=self.visit.missing(self.picture), screenshot=self._png) if self.picture else seen
 
 
 class Looks:
     """Look after look at one window, until it is found well."""
 
-    def __init__(self, window: Window, wanted: Wanted) -> None:
-        self.window, self._wanted = window, wanted
+    def __init__(self, window: Window, wanted: Wanted, crashes_since: float) -> None:
+        self.window, self._wanted, self._crashes_since = window, wanted, crashes_since
+        self.looked_at = 0.0
+        """When the latest complete look began."""
         self._current: Look | None = None
+        self._began = 0.0
         self._latest: WindowSeen | None = None
+        self._askers: dict[str, str] = {}
         self._due = 0.0
 
     @property
@@ -149,39 +125,43 @@ class Looks:
         if look:
             look.advance()
             if look.seen or look.spoiled or look.generation != window.generation:
-                if not self._latest and look.seen and _has_blank_canvas(look.seen):
-                    window.find_lost_context()
-                self._latest = look.seen or self._latest
+                if look.seen and look.visit:
+                    self._search_for_lost_contexts(look.visit, look.seen)
+                    self._latest, self._askers, self.looked_at = look.seen, look.visit.askers, self._began
                 self._current, self._due = None, now + (_LOOK_INTERVAL if look.seen else _LOOK_INTERVAL / 5)
         elif window.session and not window.crashed and now >= self._due and (again or not self._latest):
-            self._current = Look(window, self._wanted)
+            self._current, self._began = Look(window, self._wanted, self._crashes_since), now
 
-    def seen(self, crashes_since: float) -> WindowSeen:
+    def _search_for_lost_contexts(self, visit: Visit, seen: WindowSeen) -> None:
+        if any(map(_has_blank_canvas, seen.with_frames())):
+            for target in {each.document.target for each in visit.with_inner()}:
+                if time.monotonic() > target.searched_for_contexts_at + _SEARCH_INTERVAL:
+                    target.find_lost_context()
+
+    def seen(self) -> WindowSeen:
         """The latest complete look, unless the one after it has hung."""
         window, look = self.window, self._current
         silent_for = look.pulse.waited if look else 0
         frameless_for = look.frameless_for if look else 0
-        if self._latest and max(silent_for, frameless_for) < SHORTEST_HANG and not window.dialog:
+        answers = look and look.visit and silent_for < SHORTEST_HANG and not window.dialog
+        has_hung_frame = bool(look and look.visit and look.visit.has_hung_frame)
+        if self._latest and max(silent_for, frameless_for) < SHORTEST_HANG and not (window.dialog or has_hung_frame):
             seen = self._latest
-        elif frameless_for and look and silent_for < SHORTEST_HANG and not window.dialog:
-            seen = WindowSeen(frameless_for=frameless_for, dom=look.dom)
+        elif look and answers:
+            seen = replace(look.so_far(), frameless_for=frameless_for)
         else:
             seen = WindowSeen(silent_for=silent_for)
         return replace(
-            seen,
+            with_events(seen, window, self._askers, self._crashes_since),
             url=window.url,
             title=window.title,
-            crash=window.last_crash if window.crashed or window.crashed_at > crashes_since else None,
             visible=True if seen.pixels else window.visible,
-            navigating=window.navigating,
-            dialog=window.dialog,
-            paused=window.paused,
-            stack=window.stack if window.paused else (),
-            context_lost=window.context_lost,
-            exceptions=tuple(window.exceptions),
-            failed_loads=tuple(window.failed_loads),
+            screenshot=seen.screenshot or (self._latest.screenshot if self._latest else None),
         )
 
 
 def _has_blank_canvas(seen: WindowSeen) -> bool:
-    return bool(seen.pixels and seen.pixels.flat and seen.dom and seen.dom.surfaces)
+    if not (dom := seen.dom):
+        return False
+    is_alone = not any(each.painted and not each.bar for each in dom.pieces)
+    return any(each.plain and (is_alone or area(each.box) >= LARGE * area(dom.box)) for each in dom.pieces)

@@ -1,141 +1,210 @@
-// What the DOM holds, and where the wanted selector and text are. It runs in an isolated world, and only reads.
-(selector, text) => {
-  const MOST_NODES = 20000;
-  const MOST_PLACES = 20;
-  const NOT_CONTENT = "head, script, style, noscript, template, [hidden], dialog:not([open])";
-  const SELF_DRAWN = "img, svg, input:not([type=hidden]), textarea, select, button, iframe, embed, object, webview";
-  const { width, height } = visualViewport; // without the scrollbars
-  const style = (element) => getComputedStyle(element);
-  const parent = (node) => node.parentElement ?? node.getRootNode().host;
-  const lineage = (element) => (element ? [element, ...lineage(parent(element))] : []);
-  const squeeze = (words) => words.replace(/\s+/g, " ").trim();
-  const name = (element) =>
-    element.localName + (element.id ? `#${element.id}` : [...element.classList].slice(0, 2).map((c) => `.${c}`).join(""));
+// What one document holds, and where the wanted selector and text are. It follows dom.js, in an isolated world.
+const ENOUGH = 12; // pieces in the main area: no splash has so many
+const MOST_OBSTRUCTED = 60;
+const MOST_VISITED = 60000;
+const MOST_FRAMES = 16;
+const CONTROLS = `${FIELDS}, button, [role=button]`;
+const EDITORS = "textarea, [contenteditable]:not([contenteditable=false])";
+const SPINNERS = "progress, [role=progressbar]";
+const SPLASH = /splash|spinner|preloader|skeleton|load(er|ing)\b/i;
+const OVERLAYS = "vite-error-overlay, nextjs-portal, #webpack-dev-server-client-overlay, #react-refresh-overlay";
+const root = document.documentElement;
+if (!root) return null;
+if (selector && !isSelector(selector)) return { badSelector: true };
 
-  function* descend(node) {
-    for (const child of [...(node.shadowRoot?.children ?? []), ...node.children]) {
-      if (child.matches(NOT_CONTENT) && !child.getClientRects().length) continue;
-      yield child;
-      yield* descend(child);
-    }
-  }
-
-  const ownText = (element) =>
-    [...(element.shadowRoot?.childNodes ?? []), ...element.childNodes].filter(
-      (node) => node.nodeType === Node.TEXT_NODE && node.data.trim(),
-    );
-
-  function isOpaque(element) {
-    const { backgroundColor, visibility } = style(element);
-    const alpha = Number(/(?:rgba\(.*,|\/) ([\d.]+)\)$/.exec(backgroundColor)?.[1] ?? 1);
-    return visibility === "visible" && lineage(element).reduce((a, each) => a * style(each).opacity, alpha) >= 0.95;
-  }
-
-  function hidingStyle(element) {
-    for (const each of lineage(element).reverse()) {
-      const { display, opacity } = style(each);
-      if (display === "none") return `${name(each)} has display: none`;
-      if (Number(opacity) === 0) return `${name(each)} has opacity: 0`;
-    }
-    if (style(element).visibility === "visible") return null;
-    return `${name(lineage(element).filter((each) => style(each).visibility !== "visible").pop())} has visibility: hidden`;
-  }
-
-  function coveringElement(element, [left, top, right, bottom]) {
-    const above = element.getRootNode().elementsFromPoint((left + right) / 2, (top + bottom) / 2);
-    const own = lineage(element);
-    const depth = above.findIndex((each) => own.includes(each));
-    return above.slice(0, Math.max(depth, 0)).find((each) => !lineage(each).includes(element) && isOpaque(each));
-  }
-
-  // Hit testing passes through pointer-events: none, so such an overlay is known by its size.
-  function overlay(elements, content) {
-    return elements.find((each) => {
-      const box = each.getBoundingClientRect();
-      const fills = box.left <= 0 && box.top <= 0 && box.right >= width - 1 && box.bottom >= height - 1;
-      return fills && style(each).position !== "static" && isOpaque(each) && !lineage(content).includes(each);
-    });
-  }
-
-  function clipped(box) {
-    const edges = [Math.max(box.left, 0), Math.max(box.top, 0), Math.min(box.right, width), Math.min(box.bottom, height)];
-    return edges[2] > edges[0] && edges[3] > edges[1] ? edges : null;
-  }
-
-  // The boxes in which it may be seen, or why there is none. Where `inked`, the pixels have the last word.
-  function locate(found) {
-    const places = [];
-    let why = "is not in the DOM";
-    for (const { element, box, inked } of found) {
-      const edges = clipped(box);
-      const hidden = hidingStyle(element);
-      const cover = edges && !hidden && coveringElement(element, edges);
-      if (hidden) why = `is hidden: ${hidden}`;
-      else if (!edges) why = box.width && box.height ? "is outside the viewport" : "has no size";
-      else if (cover) why = `is covered by ${name(cover)}`;
-      else if (places.push({ edges, inked }) >= MOST_PLACES) break;
-    }
-    return { places, why };
-  }
-
-  function* bySelector(roots) {
-    for (const root of roots)
-      for (const element of root.querySelectorAll(selector))
-        yield { element, box: element.getBoundingClientRect(), inked: Boolean(element.innerText?.trim()) };
-  }
-
-  function* byText(elements) {
-    const wanted = squeeze(text);
-    const holds = (element) => [element.innerText, element.shadowRoot && ownText(element).map((node) => node.data).join("")]
-      .some((words) => words && squeeze(words).includes(wanted));
-    for (const element of elements) {
-      const isField = element.matches("input:not([type=password]), textarea");
-      const node = !isField && ownText(element).find((each) => each.data.includes(wanted));
-      if (node) {
-        const range = new Range();
-        range.setStart(node, node.data.indexOf(wanted));
-        range.setEnd(node, range.startOffset + wanted.length);
-        yield { element, box: range.getBoundingClientRect(), inked: true };
-      } else if (isField ? squeeze(element.value).includes(wanted) : holds(element) && ![...element.children].some(holds))
-        yield { element, box: element.getBoundingClientRect(), inked: true };
-    }
-  }
-
-  const elements = [];
-  for (const element of descend(document)) if (elements.push(element) >= MOST_NODES && !selector && !text) break;
-  const isLaidOut = (element) => element.getClientRects().length || style(element).display === "contents";
-  const pieces = elements.filter((each) => ownText(each).length || each.matches(SELF_DRAWN));
-  const content = pieces.filter(isLaidOut);
-  const surfaces = elements.filter((each) => each.matches("canvas, video") && isLaidOut(each));
-  const first = content[0] ?? surfaces[0] ?? pieces[0];
-  let cover = first ? hidingStyle(first) : null;
-  if (first && !cover) {
-    const edges = clipped(first.getBoundingClientRect());
-    const element = (edges && coveringElement(first, edges)) ?? overlay(elements.slice(0, MOST_NODES), first);
-    if (element) cover = `${name(element)} covers it`;
-  }
-
-  const wanted = {};
-  if (selector) {
-    try {
-      document.querySelector(selector);
-    } catch {
-      return { badSelector: true };
-    }
-    wanted.shows = locate(bySelector([document, ...elements.map((each) => each.shadowRoot).filter(Boolean)]));
-  }
-  if (text) wanted.text = locate(byText(elements));
-  return {
-    dom: {
-      loaded: document.readyState === "complete",
-      content: content.length,
-      undisplayed: pieces.length - content.length,
-      surfaces: surfaces.length,
-      cover,
-    },
-    viewport: [0, 0, Math.floor(width), Math.floor(height)],
-    width: innerWidth,
-    surfaces: surfaces.slice(0, MOST_PLACES).map((each) => clipped(each.getBoundingClientRect())).filter(Boolean),
-    wanted,
-  };
+const pieces = [];
+const frames = new Set(document.querySelectorAll(FRAMES));
+const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null };
+const spinning = new Set();
+for (const animation of document.getAnimations()) {
+  const { target } = animation.effect ?? {};
+  const isEndless = animation.playState === "running" && animation.effect?.getTiming().iterations === Infinity;
+  const blinks = target && /step/.test(style(target).animationTimingFunction);
+  if (isEndless && target && !blinks && area(boxOf(target)) < area(VIEW) / 4) spinning.add(target);
 }
+
+// A strip along the top or the bottom that is set apart from the page: `title`, or `tools` if it is full of controls.
+const bars = new Map();
+function barKind(element) {
+  const [left, top, right, bottom] = boxOf(element);
+  const isStrip = right - left >= 0.9 * width && bottom - top <= Math.min(64, height / 4) && bottom - top >= 16;
+  const isAtEdge = top <= 4 || bottom >= height - 4;
+  if (!isStrip || !(isAtEdge || top <= 48) || element.matches(`${CONTROLS}, ${EDITORS}, body, html, [role=alert]`)) return null;
+  const own = style(element);
+  if ((own.webkitAppRegion ?? own.appRegion) === "drag") return "title";
+  const isSetApart =
+    element.matches("header, nav, footer, [role=banner], [role=menubar], [role=toolbar]") ||
+    ["fixed", "sticky"].includes(own.position) ||
+    channels(own.backgroundColor)[1] > 0 ||
+    own.backgroundImage !== "none" ||
+    parseFloat(own.borderBottomWidth) + parseFloat(own.borderTopWidth) > 0;
+  if (!isSetApart) return null;
+  const controls = [...element.querySelectorAll(`${CONTROLS}, a[href]`)].filter(isLaidOut);
+  return controls.length >= 6 || controls.some((each) => each.matches(FIELDS)) ? "tools" : isAtEdge ? "title" : null;
+}
+const barAround = (element) =>
+  lineage(element).reverse().map((each) => (bars.has(each) ? bars : bars.set(each, barKind(each))).get(each)).find(Boolean);
+
+function kindOf(element, box) {
+  if (element.matches(SPINNERS) || spinning.has(element)) return "spinner";
+  if (element.matches(EDITORS) && area(box) > area(VIEW) / 8) return "editor";
+  if (element.matches(`${FIELDS}, button`)) return "control";
+  if (element.matches("canvas, video, embed, object, webview")) return "surface";
+  if (element.matches("svg")) return element.querySelector("animate, animateTransform") ? "spinner" : "image";
+  if (element.matches("img")) return element.naturalWidth ? "image" : null;
+  if (element.firstElementChild || element.shadowRoot || element.textContent.trim()) return null;
+  const { backgroundImage, maskImage, borderRadius, borderTopWidth } = style(element);
+  if (/url\(/.test(backgroundImage + maskImage)) return area(box) < area(VIEW) / 2 ? "image" : null;
+  if (borderRadius === "50%" && parseFloat(borderTopWidth) > 1 && area(box) < 10000) return "spinner"; // a ring
+  return generatedText(element, "::before") || generatedText(element, "::after") ? "image" : null;
+}
+
+let clear = 0;
+let obstructed = 0;
+function note(element, kind, box, words = "") {
+  const place = locate(element, box);
+  const bar = area(box) && barAround(element);
+  if (!bar && kind !== "spinner") dom[!isLaidOut(element) ? "undisplayed" : kind === "surface" ? "surfaces" : "content"]++;
+  if (!place.box) {
+    if (!bar && place.hidden && (!dom.cover || (!dom.cover.endsWith("covers it") && place.why.startsWith("is covered"))))
+      dom.cover = place.hidden;
+    return void (obstructed += Boolean(place.hidden) && area(box) > 0);
+  }
+  if (place.veil && !bar) dom.veil ??= place.veil;
+  const line = lineage(element).filter((each) => each !== root && each !== document.body);
+  const splash = line.some((each) => SPLASH.test(`${each.id} ${each.getAttribute("class")}`) || each.ariaBusy === "true");
+  if (kind === "surface") place.colour = backdrop(element);
+  if (kind === "editor") place.colour = backdrop(element, element);
+  if (kind === "text" && line.some((each) => each.matches(CONTROLS))) kind = "control";
+  if (kind === "image" && [...spinning].some((each) => element.contains(each))) kind = "spinner";
+  pieces.push({ ...place, kind, text: words.slice(0, 100), bar: bar || null, splash });
+  clear += !bar && kind !== "spinner";
+}
+
+const backdrop = (element, from = parent(element)) =>
+  lineage(from).map((each) => channels(style(each).backgroundColor)).find(([, alpha]) => alpha === 1)?.[0] ?? [255, 255, 255];
+
+// Until there is enough. What lies outside the viewport is passed over unless it is `thorough`.
+const met = new Set();
+let visited = 0;
+const isDone = () => clear >= ENOUGH || obstructed >= MOST_OBSTRUCTED || visited > MOST_VISITED || pieces.length > 200;
+function walk(element, thorough) {
+  if (element.matches(NOT_CONTENT)) return;
+  visited++;
+  const box = boxOf(element);
+  if (!thorough && (area(box) ? !area(meet(box, VIEW)) && element !== root && element !== document.body : !isLaidOut(element))) return;
+  if (element.matches(FRAMES)) return void frames.add(element);
+  if (element.matches("[hidden], dialog:not([open])") && !isLaidOut(element)) return;
+  const isNew = !met.has(element);
+  met.add(element);
+  const kind = kindOf(element, box);
+  if (kind && isNew) note(element, kind, box);
+  if (kind && !element.matches("[contenteditable], button") && !(kind === "spinner" && spinning.has(element) && element.localName !== "svg")) return;
+  for (const child of childNodes(element)) {
+    if (isDone()) return;
+    if (child.nodeType === Node.ELEMENT_NODE) kind === "control" || walk(child, thorough);
+    else if (child.nodeType === Node.TEXT_NODE && child.data.trim() && !met.has(child) && kind !== "control") {
+      const range = new Range();
+      range.selectNodeContents(child);
+      met.add(child);
+      note(element, "text", boxOf(range), squeeze(child.data));
+    }
+  }
+}
+
+function topmostAt(x, y) {
+  let found = document.elementFromPoint(x, y);
+  for (let inner; (inner = found?.shadowRoot?.elementFromPoint(x, y)) && inner !== found; ) found = inner;
+  return found;
+}
+
+walk(root, false);
+// What is on top may come late in the document, after all that it covers.
+for (const [x, y] of clear < ENOUGH ? [[0.5, 0.5], [0.5, 0.25], [0.25, 0.5], [0.75, 0.5], [0.5, 0.75]] : [[0.5, 0.5]]) {
+  const top = topmostAt(width * x, height * y);
+  if (!top || (met.has(top) && !isDone())) continue;
+  [obstructed, clear] = [0, Math.min(clear, ENOUGH - 1)];
+  if (top !== root && top !== document.body) walk(top, false);
+}
+if (!clear && !dom.content) walk(root, true);
+for (const element of [...document.querySelectorAll("canvas, video")].slice(0, 20))
+  if (!met.has(element) && area(boxOf(element)) > area(VIEW) / 4) note(element, "surface", boxOf(element));
+// Terminals and code editors draw their own caret, and keep the real field out of sight beside it.
+const typedInto = document.activeElement;
+if (typedInto?.matches(EDITORS) && !clear && !barAround(typedInto)) {
+  const [left, top, right, bottom] = boxOf(typedInto);
+  const box = meet([left, top, Math.max(right, left + 12), Math.max(bottom, top + 16)], VIEW);
+  const isOpen = area(box) && !hidingStyle(parent(typedInto) ?? root) && !coverOf(parent(typedInto) ?? root, box);
+  if (isOpen) pieces.push({ kind: "control", box, text: "", bar: null, splash: false });
+}
+
+function find(candidates) {
+  const places = [];
+  let why = null;
+  let tried = 0;
+  for (const parts of candidates) {
+    const found = parts.map(({ element, box, inked = true }) => ({ ...locate(element, box), inked, whole: area(box) }));
+    const lacking = found.find((each) => !each.box) ?? (found.some((e) => !selector && area(e.box) < e.whole / 2) && { why: "is cut off" });
+    if (lacking) why ??= lacking.why;
+    else places.push(found);
+    if (places.length >= most || (tried += !lacking || lacking.why.startsWith("is covered")) > most + 200) break;
+  }
+  return { places, why };
+}
+
+const wanted = {};
+if (selector) {
+  const holds = (element) => !within || !placesOfText(within, element).next().done;
+  const parts = (element) =>
+    within ? placesOfText(within, element).next().value : [{ element, box: boxOf(element), inked: Boolean(element.innerText?.trim()) }];
+  const all = everywhere(selector);
+  wanted.shows = find(all.filter(holds).map(parts));
+  if (all.length && within) wanted.shows.why ??= `does not show the text ${JSON.stringify(within)}`;
+}
+if (text) {
+  wanted.text = find(placesOfText(text));
+  if (!wanted.text.places.length) wanted.text.why ??= find(placesOfText(text, root, true)).why;
+}
+if (selector || text) everywhere(FRAMES).forEach((each) => frames.add(each));
+
+function overlayText() {
+  for (const element of document.querySelectorAll(OVERLAYS)) {
+    const inside = element.shadowRoot ?? element.contentDocument;
+    const panel = element.localName === "nextjs-portal" ? inside?.querySelector("[data-nextjs-dialog]") : (inside?.querySelector(".window, body") ?? element);
+    if (panel && !locate(panel, boxOf(panel)).hidden && area(boxOf(panel))) return squeeze(panel.innerText).slice(0, 400);
+  }
+  return null;
+}
+
+// Who asked for each of the URLs that failed.
+const askers = {};
+for (const url of failed) {
+  const element = [...document.querySelectorAll("script[src], link[href], img, iframe, source")].find((e) => (e.src ?? e.href) === url);
+  const isModule = element?.rel === "modulepreload";
+  askers[url] = isModule ? "script" : (element?.localName ?? performance.getEntriesByName(url)[0]?.initiatorType);
+}
+
+const navigation = performance.getEntriesByType("navigation")[0];
+const type = document.contentType;
+const isSource = /javascript|css/.test(type) || (type === "text/plain" && /^\s*<(!doctype|html|head|meta|\?xml)/i.test(root.textContent.slice(0, 200)));
+const layers = [root, document.body, ...document.elementsFromPoint(width / 2, height / 2), ...veils()].filter(Boolean);
+const size = (each) => area(meet(boxOf(each), VIEW));
+return {
+  dom: {
+    ...dom,
+    wallpaper: layers.some((each) => /url\(/.test(style(each).backgroundImage)),
+    bare: !document.body?.querySelector(":not(script)"),
+    status: navigation?.responseStatus || null,
+    source_as: isSource ? type : null,
+    overlay: overlayText(),
+  },
+  url: location.href,
+  age: performance.now() / 1000,
+  reloaded: navigation?.type === "reload",
+  viewport: VIEW,
+  width: innerWidth,
+  pieces,
+  wanted,
+  askers,
+  frames: describeFrames([...frames].filter((each) => selector || text || size(each)).sort((a, b) => size(b) - size(a)).slice(0, MOST_FRAMES)),
+};

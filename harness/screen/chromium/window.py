@@ -1,20 +1,25 @@
-"""One page, and what its events have told since we attached. The reading thread writes; others read."""
+"""One page, or a frame that has a renderer of its own, and what its events have told since we attached.
+
+The reading thread writes; others read.
+"""
 
 import json
+import math
 import re
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from harness.screen.chromium.cdp import Connection, Json, Reply
+from harness.screen.chromium.console import PageErrors, console_line, describe_exception
 from harness.screen.observations import RendererCrash
 from harness.units import clip
 
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
-_FORMAT = re.compile(r"%[sdifoOc%]")
 _ANY_LOST = "function () { return this.some((each) => each.isContextLost() && each.canvas.isConnected) }"
-_MOST_ERRORS = 10
+_SHORT_LIFE = 5.0
+"""A document that lasts longer was not part of a loop."""
 _MOST_FRAMES = 12
 
 
@@ -43,8 +48,19 @@ class Window:
         self.stack: tuple[str, ...] = ()
         """Of the latest pause."""
         self.context_lost = False
-        self.exceptions: deque[str] = deque(maxlen=_MOST_ERRORS)
-        self.failed_loads: deque[str] = deque(maxlen=_MOST_ERRORS)
+        self.searched_for_contexts_at = -math.inf
+        self.errors = PageErrors()
+        self.frames: dict[str, Window] = {}
+        """By frame: those inside it that have a renderer of their own, the closed ones too."""
+        self.contexts: dict[str, int] = {}
+        """By frame: where the page's own scripts run."""
+        self.born: float | None = None
+        """When its document began to load."""
+        self.was_reloaded = False
+        self.events: dict[str, Json] = {}
+        """The latest of those that only a step waits for."""
+        self._run_of_loads: list[tuple[str, float]] = []
+        """The address and birth of its document, after those of the short-lived ones before it."""
         self._debugger_calls: list[Reply] = []
         self._seen = time.monotonic()
         self._wants_stack = False
@@ -64,6 +80,27 @@ class Window:
         is_blank_for_good = self.url == "about:blank" and not self.navigating and time.monotonic() > self._seen + 1
         return bool(self.loads or self.crashed or self.dialog or is_blank_for_good)
 
+    @property
+    def reloads(self) -> int:
+        """In a row, of a document that had only just come. None once one has outlived the others."""
+        run = self._run_of_loads
+        lives = [later[1] - earlier[1] for earlier, later in pairwise(run)]
+        if not lives or time.monotonic() - run[-1][1] > max(2 * max(lives), 1.5):
+            return 0
+        return len(run) - len({address for address, _ in run})
+
+    def with_frames(self) -> Iterator["Window"]:
+        yield self
+        for frame in [*self.frames.values()]:
+            yield from frame.with_frames()
+
+    def note_age(self, seconds: float, *, reloaded: bool) -> None:
+        """As the document tells it, which may have come before we did."""
+        if self.born is None:
+            self.born = time.monotonic() - seconds
+            self._run_of_loads = [(self.url.partition("?")[0], self.born)] * (1 + reloaded)
+        self.was_reloaded = reloaded or self.reloads > 0
+
     def matches(self, pattern: re.Pattern[str] | None) -> bool:
         return not pattern or bool(pattern.search(self.url) or pattern.search(self.title))
 
@@ -78,6 +115,8 @@ class Window:
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
         self._connection.call("Page.getFrameTree", None, session, lambda tree: self._count(tree["frameTree"]["frame"]))
+        attaching = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True, "filter": [{"type": "iframe"}]}
+        self._connection.call("Target.setAutoAttach", attaching, session)
         self.session = session
         if resident:
             self.enable_debugger()
@@ -114,6 +153,8 @@ class Window:
     def find_lost_context(self) -> None:
         """Not every loss is logged. Asking a canvas for its context might create one, so the heap is searched."""
 
+        self.searched_for_contexts_at = time.monotonic()
+
         def search(prototype: Json) -> None:
             if found := prototype["result"].get("objectId"):
                 self.call("Runtime.queryObjects", ask, prototypeObjectId=found, objectGroup="webgl")
@@ -148,7 +189,8 @@ class Window:
                 self.navigating = "ameDocument" not in event["navigationType"]
             case "Page.frameStoppedLoading" if event["frameId"] == self.id:
                 self.navigating = False
-            case "Page.frameNavigated" if "parentId" not in event["frame"]:
+            case "Page.frameNavigated" if "parentId" not in event["frame"] or event["frame"]["id"] == self.id:
+                self._note_birth(event["frame"]["url"])
                 self.navigating, self.pid = False, None
                 self.generation += 1
                 self._count(event["frame"])
@@ -157,12 +199,19 @@ class Window:
             case "Page.javascriptDialogClosed":
                 self.dialog = None
             case "Runtime.executionContextsCleared":
-                self.exceptions, self.failed_loads = deque(maxlen=_MOST_ERRORS), deque(maxlen=_MOST_ERRORS)
+                self.errors, self.contexts = PageErrors(history=self.errors.history), {}
                 self.context_lost, self.paused, self.stack, self._scripts = False, False, (), {}
-            case "Runtime.consoleAPICalled" if self._on_console:
-                self._print(console_line(event["args"]))
+            case "Runtime.executionContextCreated" if event["context"].get("auxData", {}).get("isDefault"):
+                self.contexts[event["context"]["auxData"]["frameId"]] = event["context"]["id"]
+            case "Runtime.consoleAPICalled":
+                if event["type"] == "error":
+                    self.errors.note_console_error(event)
+                if self._on_console:
+                    self._print(console_line(event["args"]))
+            case "Input.dragIntercepted" | "Page.fileChooserOpened":
+                self.events[method] = event
             case "Runtime.exceptionThrown":
-                self.exceptions.append(clip(text := describe_exception(event["exceptionDetails"]), 1000))
+                self.errors.note_exception(text := describe_exception(event["exceptionDetails"]))
                 self._print(text)
             case "Log.entryAdded":
                 self._hear_log(event["entry"])
@@ -172,6 +221,11 @@ class Window:
                 self._hear_pause(event)
             case "Debugger.resumed":
                 self.paused = False
+
+    def _note_birth(self, url: str) -> None:
+        run, self.born = self._run_of_loads, time.monotonic()
+        earlier = run[-20:] if run and self.born - run[-1][1] < _SHORT_LIFE else []
+        self._run_of_loads = [*earlier, (url.partition("?")[0], self.born)]
 
     def _count(self, frame: Json) -> None:
         if frame["url"] not in ("", ":", "about:blank") or self.loads:
@@ -188,7 +242,7 @@ class Window:
         elif entry["source"] == "worker":
             self._print(text)
         elif entry["level"] == "error" and not url.endswith("/favicon.ico"):
-            self.failed_loads.append(clip(f"{text} ({url})" if url else text, 500))
+            self.errors.note_failed_load(entry)
 
     def _hear_pause(self, event: Json) -> None:
         self.stack = tuple(map(self._describe_frame, event["callFrames"][:_MOST_FRAMES]))
@@ -202,37 +256,4 @@ class Window:
     def _describe_frame(self, frame: Json) -> str:
         place = frame["location"]
         url = clip(self._scripts.get(place["scriptId"], "evaluated code"), 200)
-        return f"{frame['functionName'] or '(anonymous)'} ({url}:{place['lineNumber'] + 1})"
-
-
-def describe_exception(details: Json) -> str:
-    thrown = describe_value(details["exception"]) if "exception" in details else ""
-    text: str = details["text"]
-    return text if thrown.partition("\n")[0] in text else f"{text} {thrown}"
-
-
-def describe_value(value: Json) -> str:
-    """Much as a console shows it."""
-    if "value" in value:
-        plain = value["value"]
-        return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-    preview, subtype = value.get("preview"), value.get("subtype")
-    if preview and subtype == "array":
-        return "[" + ", ".join(each.get("value", each["type"]) for each in preview["properties"]) + "]"
-    if preview and not subtype:
-        return "{" + ", ".join(f"{e['name']}: {e.get('value', e['type'])}" for e in preview["properties"]) + "}"
-    return str(value.get("description", value["type"]))
-
-
-def console_line(arguments: list[Json]) -> str:
-    words = list(map(describe_value, arguments))
-    if len(words) < 2 or arguments[0]["type"] != "string":
-        return " ".join(words)
-
-    def fill(found: re.Match[str]) -> str:
-        if found[0] == "%%" or not words:
-            return found[0].replace("%%", "%")
-        word = words.pop(0)
-        return "" if found[0] == "%c" else word
-
-    return " ".join([_FORMAT.sub(fill, words.pop(0)), *words])
+        return f"{frame['functionName'] or '(anonymous)'} ({url}:{place['lineNumber'] + 1}:{place.get('columnNumber', 0) + 1})"

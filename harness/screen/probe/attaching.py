@@ -65,7 +65,7 @@ class AttachedProbe:
             time.sleep(_REDIAL_PAUSE)
 
     def _examine(self, browser: Browser, deadline: float) -> Diagnosis:
-        examination = Examination(browser, self._wanted, launched=False)
+        examination = Examination(browser, self._wanted, launched=False, wary=True)
         diagnosis = examination.run(min(time.monotonic() + _QUICK_LOOK, deadline), browser.pause)
         if examination.is_settled or browser.connection.lost:
             return diagnosis

@@ -38,14 +38,16 @@ class ProbeResult:
         stem = time.strftime("probe-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
         data = as_data(self.diagnosis)
         dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
-        record = json.dumps({**data, "dump": dump, **(self.journal or {})}, indent=1) + "\n"
+        windows = sorted(self.diagnosis.seen.windows, key=lambda each: each is not self.diagnosis.window)
+        shown = [(each.url, each.screenshot) for each in windows if each.screenshot]
+        names = [f"{stem}-screenshot{f'-{number + 1}' if number else ''}.png" for number in range(len(shown))]
+        listed = {name: url for name, (url, _) in zip(names, shown, strict=True)}
+        record = json.dumps({**data, "screenshots": listed, "dump": dump, **(self.journal or {})}, indent=1) + "\n"
         files = {
             f"{stem}{'-journal' if self.journal else ''}.json": record.encode(),
             f"{stem}.txt": "\n".join([*self.lines(), ""]).encode(errors="backslashreplace"),
         }
-        windows = sorted(self.diagnosis.seen.windows, key=lambda each: each is not self.diagnosis.window)
-        for number, png in enumerate(filter(None, (each.screenshot for each in windows)), 1):
-            files[f"{stem}-screenshot{f'-{number}' if number > 1 else ''}.png"] = png
+        files |= {name: png for name, (_, png) in zip(names, shown, strict=True)}
         if self.dump:  # it holds the process's memory
             os.mkdir(os.path.join(folder, f"{stem}-private"), 0o700)
             files[os.path.join(f"{stem}-private", self.dump.path.name)] = self.dump.path.read_bytes()

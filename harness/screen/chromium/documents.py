@@ -1,0 +1,98 @@
+"""The documents of a window: its own and its frames', whichever renderer each is in, and where each is on screen."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.tasks import Questions, Refused, answer
+from harness.screen.chromium.window import Window
+from harness.screen.observations import Box
+
+WORLD = "crash-harness"
+DEEPEST = 5
+_EVERYWHERE = (0, 0, 1e9, 1e9)
+
+
+@cache
+def _source(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
+        return file.read()
+
+
+def script(name: str, **arguments: object) -> str:
+    """One of the scripts in this folder, as an expression. Its arguments stay data."""
+    return f"(({{{', '.join(arguments)}}}) => {{\n{_source('dom.js')}\n{_source(name)}\n}})({json.dumps(arguments)})"
+
+
+@dataclass(frozen=True)
+class Document:
+    target: Window
+    """What answers for it."""
+    frame: str
+    origin: tuple[float, float] = (0, 0)
+    scale: float = 1
+    clip: Box = _EVERYWHERE
+    """The part of the window in which it can be seen."""
+    why_unseen: str | None = None
+    """What hides the element that holds it."""
+    address: str = ""
+    """What that element was told to load."""
+    depth: int = 0
+
+    @classmethod
+    def of(cls, window: Window) -> "Document":
+        return cls(window, window.id)
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        return self.origin[0] + x * self.scale, self.origin[1] + y * self.scale
+
+    def place(self, box: Sequence[float]) -> Box:
+        """From its own coordinates to the window's."""
+        (left, top), (right, bottom), clip = self.point(*box[:2]), self.point(*box[2:]), self.clip
+        return max(left, clip[0]), max(top, clip[1]), min(right, clip[2]), min(bottom, clip[3])
+
+    def enter(self) -> Reply:
+        """Makes a world that the page's scripts cannot touch."""
+        return self.target.call("Page.createIsolatedWorld", frameId=self.frame, worldName=WORLD)
+
+    def run(self, world: int, expression: str) -> Questions[Json]:
+        found = yield from answer(self.target.evaluate(expression, contextId=world))
+        if not (value := found["result"].get("value")):
+            raise Refused(found.get("exceptionDetails", {}).get("exception", {}).get("description", "no document"))
+        result: Json = value
+        return result
+
+    def handle(self, world: int, expression: str) -> Questions[str]:
+        reply = self.target.evaluate(expression, contextId=world, returnByValue=False, objectGroup=WORLD)
+        found: str | None = (yield from answer(reply))["result"].get("objectId")
+        if not found:
+            raise Refused("the element is gone")
+        return found
+
+    def inner(self, world: int, frames: list[Json]) -> Questions[list["Document"]]:
+        """The documents in the frames that `describeFrames` has just listed in that world."""
+        documents = []
+        for index, each in enumerate(frames if self.depth < DEEPEST else ()):
+            element = yield from self.handle(world, f"owners[{index}]")
+            node = (yield from answer(self.target.call("DOM.describeNode", objectId=element)))["node"]
+            self.target.call("Runtime.releaseObject", objectId=element)
+            if not (frame := node.get("frameId")):
+                continue
+            remote = self.target.frames.get(frame)
+            why = self.why_unseen or (f"is in a frame that {each['why']}" if "why" in each else None)
+            documents.append(
+                Document(
+                    remote if remote and not remote.closed else self.target,
+                    frame,
+                    self.point(*each["origin"]),
+                    self.scale * each["scale"],
+                    self.place(each.get("box", (0, 0, 0, 0))),
+                    why,
+                    each["address"],
+                    self.depth + 1,
+                )
+            )
+        return documents

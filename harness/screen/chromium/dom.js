@@ -1,0 +1,197 @@
+// What the scripts beside this one share: where an element is, and whether a person could see it. It only reads.
+const { width, height } = window === top ? visualViewport : { width: innerWidth, height: innerHeight };
+const FRAMES = "iframe, frame";
+const FIELDS = "input:not([type=hidden]), textarea, select";
+const NOT_CONTENT = "head, script, style, noscript, template";
+const styles = new Map();
+const style = (element) => styles.get(element) ?? styles.set(element, getComputedStyle(element)).get(element);
+const parent = (node) => node.assignedSlot ?? node.parentElement ?? node.getRootNode().host;
+const squeeze = (words) => words.replace(/\s+/g, " ").trim();
+const edgesOf = ({ left, top, right, bottom }) => [left, top, right, bottom];
+const boxOf = (thing) => edgesOf(thing.getBoundingClientRect());
+const area = ([left, top, right, bottom]) => Math.max(right - left, 0) * Math.max(bottom - top, 0);
+const meet = (a, b) => [Math.max(a[0], b[0]), Math.max(a[1], b[1]), Math.min(a[2], b[2]), Math.min(a[3], b[3])];
+const VIEW = [0, 0, Math.floor(width), Math.floor(height)];
+const isLaidOut = (element) => element.getClientRects().length > 0 || style(element).display === "contents";
+const name = (element) =>
+  element.localName + (element.id ? `#${element.id}` : [...element.classList].slice(0, 2).map((c) => `.${c}`).join(""));
+
+function lineage(element) {
+  const line = [];
+  for (let each = element; each; each = parent(each)) line.push(each);
+  return line;
+}
+
+// As it is rendered: a shadow root stands in for the children, and a slot for what is assigned to it.
+function childNodes(node) {
+  const assigned = node.localName === "slot" ? node.assignedNodes() : [];
+  return assigned.length ? assigned : (node.shadowRoot ?? node).childNodes;
+}
+
+function* roots(root = document) {
+  yield root;
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
+  for (let each; (each = walker.nextNode()); ) if (each.shadowRoot) yield* roots(each.shadowRoot);
+}
+
+const everywhere = (selector) => [...roots()].flatMap((root) => [...root.querySelectorAll(selector)]);
+
+function isSelector(selector) {
+  try {
+    return !document.createDocumentFragment().querySelector(selector);
+  } catch {
+    return false;
+  }
+}
+
+// Red, green, blue and alpha. Other colour spaces give only their alpha.
+function channels(colour) {
+  const alpha = Number(/(?:rgba\(.*,|\/) ([\d.]+)\)$/.exec(colour)?.[1] ?? 1);
+  return [colour.startsWith("rgb") ? colour.match(/[\d.]+/g).slice(0, 3).map(Math.round) : null, alpha];
+}
+
+// 2 if it surely hides what is behind it; 1 if it may, as a picture does; else 0.
+function opacity(element) {
+  const { backgroundColor, backgroundImage, visibility } = style(element);
+  const strength = lineage(element).reduce((product, each) => product * style(each).opacity, 1);
+  if (visibility !== "visible" || strength < 0.95) return 0;
+  const isSolidGradient = /^[a-z-]+-gradient\(/.test(backgroundImage) && !/rgba\(|\/ [\d.]+\)/.test(backgroundImage);
+  if (strength * channels(backgroundColor)[1] >= 0.95 || isSolidGradient) return 2;
+  return backgroundImage !== "none" || element.matches("img, video") ? 1 : 0;
+}
+
+function hidingStyle(element) {
+  const line = lineage(element);
+  for (const each of [...line].reverse()) {
+    const { display, opacity } = style(each);
+    if (display === "none") return `${name(each)} has display: none`;
+    if (Number(opacity) === 0) return `${name(each)} has opacity: 0`;
+  }
+  if (style(element).visibility !== "visible")
+    return `${name(line.filter((each) => style(each).visibility !== "visible").pop())} has visibility: hidden`;
+  const isSkipped = style(element).display !== "contents" && element.checkVisibility?.() === false;
+  return isSkipped ? `${name(element)} is not rendered` : null;
+}
+
+// What is left of a box inside the viewport and the ancestors that cut it.
+function inView(element, box) {
+  let edges = meet(box, VIEW);
+  let position = "static";
+  for (const each of lineage(element)) {
+    const own = style(each);
+    if (position === "fixed" || each === document.body) break;
+    if (position === "absolute" && own.position === "static" && own.transform === "none") continue;
+    position = own.position;
+    if (own.overflow !== "visible" && !["inline", "contents"].includes(own.display)) edges = meet(edges, boxOf(each));
+    if (own.clip === "rect(0px, 0px, 0px, 0px)" || own.clipPath === "inset(50%)") return null;
+  }
+  return edges[2] - edges[0] > 1 && edges[3] - edges[1] > 1 ? edges : null;
+}
+
+// Hit testing passes through pointer-events: none, so such an overlay is known by its size and its place in the stack.
+let knownVeils;
+function veils() {
+  const near = [document.documentElement];
+  for (let index = 0; index < near.length && near.length < 300 && !knownVeils; index++)
+    for (let each = near[index].lastElementChild, count = 0; each && count < 20; each = each.previousElementSibling, count++)
+      near.push(each);
+  return (knownVeils ??= near.filter((each) => {
+    const { pointerEvents, position, zIndex } = style(each);
+    const floats = pointerEvents === "none" && position !== "static" && !(zIndex < 0);
+    return floats && area(meet(boxOf(each), VIEW)) > 0.8 * area(VIEW) && opacity(each);
+  }));
+}
+
+// The element on top of that point of this one, and whether it surely hides it.
+function coverAt(element, x, y) {
+  const own = lineage(element);
+  const stack = element.getRootNode().elementsFromPoint(x, y);
+  const depth = stack.findIndex((each) => own.includes(each));
+  const above = stack.slice(0, Math.max(depth, 0)).filter((each) => !lineage(each).includes(element));
+  const solid = above.find((each) => opacity(each) === 2);
+  // Where hit testing misses the element, what is listed before its ancestor may yet be beneath it.
+  const isSure = stack[depth] === element || style(element).pointerEvents !== "none";
+  const cover = solid ?? above.find(opacity) ?? veils().find((each) => !own.includes(each));
+  return cover && { name: name(cover), sure: Boolean(solid) && isSure };
+}
+
+function coverOf(element, [left, top, right, bottom]) {
+  const at = (x, y) => coverAt(element, left + (right - left) * x, top + (bottom - top) * y);
+  const middle = at(0.5, 0.5);
+  const isLarge = (right - left) * (bottom - top) > 10000;
+  return middle && (!isLarge || [0.1, 0.9].every((x) => at(x, 0.1) && at(x, 0.9))) ? middle : null;
+}
+
+// Where it may be seen, or why not. The pixels have the last word.
+function locate(element, box) {
+  const hidden = hidingStyle(element);
+  if (hidden) return { why: `is hidden: ${hidden}`, hidden };
+  const edges = inView(element, box);
+  if (!edges) return { why: !area(box) ? "has no size" : area(meet(box, VIEW)) ? "is cut off" : "is outside the viewport" };
+  const cover = coverOf(element, edges);
+  if (cover?.sure) return { why: `is covered by ${cover.name}`, hidden: `${cover.name} covers it` };
+  return { box: edges, veil: cover?.name, colour: channels(style(element).color)[0] };
+}
+
+// The frames' elements are left in `owners`, for the caller to learn which frame each holds.
+function describeFrames(elements) {
+  globalThis.owners = elements;
+  return elements.map((element) => {
+    const [left, top, right] = boxOf(element);
+    const scale = (right - left) / element.offsetWidth || 1;
+    const [x, y, far, low] = ["Left", "Top", "Right", "Bottom"].map((side) => parseFloat(style(element)[`padding${side}`]) || 0);
+    const origin = [left + (element.clientLeft + x) * scale, top + (element.clientTop + y) * scale];
+    const inner = [...origin, origin[0] + (element.clientWidth - x - far) * scale, origin[1] + (element.clientHeight - y - low) * scale];
+    const address = element.hasAttribute("srcdoc") ? "" : element.src;
+    return { ...locate(element, inner), origin, scale, address };
+  });
+}
+
+function generatedText(element, pseudo) {
+  const { content, display } = getComputedStyle(element, pseudo);
+  return display === "none" ? "" : (/^"(.*)"$/s.exec(content)?.[1].replace(/\\(["\\])/g, "$1") ?? "");
+}
+
+function fieldText(element) {
+  if (element.localName === "select")
+    return [...(element.multiple || element.size > 1 ? element.options : element.selectedOptions)].map((e) => e.label).join(" ");
+  if (element.matches("[type=checkbox], [type=radio], [type=range], [type=color], [type=image]")) return "";
+  return element.value ? (element.type === "password" ? "" : element.value) : element.placeholder;
+}
+
+// Each place where these words are read, as its parts: one for each element that it runs through.
+function* placesOfText(text, scope = document.documentElement, withHidden = false) {
+  const JOINT = "\u0001"; // between two nodes, where there may or may not be a gap
+  const runs = [];
+  let stream = "";
+  const add = (element, words, node) => {
+    if (words) runs.push({ element, node, start: stream.length, end: (stream += words + JOINT).length - 1 });
+  };
+  (function read(element) {
+    if (element.matches(NOT_CONTENT) || (!withHidden && !isLaidOut(element))) return;
+    if (element.matches(FIELDS)) return add(element, fieldText(element));
+    add(element, generatedText(element, "::before"));
+    for (const child of childNodes(element))
+      if (child.nodeType === Node.TEXT_NODE) add(element, child.data, child);
+      else if (child.nodeType === Node.ELEMENT_NODE) read(child);
+    add(element, generatedText(element, "::after"));
+  })(scope);
+  const letters = [...squeeze(text)].map((c) => (c === " " ? `[\\s${JOINT}]+` : c.replace(/[\\^$.*+?()[\]{}|]/, "\\$&")));
+  const source = letters.map((each, index) => (index && !/^\[\\s/.test(each) ? `[${JOINT}\u00ad\u200b]*${each}` : each)).join("");
+  let first = 0;
+  for (const found of stream.matchAll(new RegExp(source, "gi"))) {
+    const [start, end] = [found.index, found.index + found[0].length];
+    while (runs[first].end <= start) first++;
+    const parts = [];
+    for (let index = first; runs[index]?.start < end; index++) {
+      const { element, node, ...run } = runs[index];
+      const [from, to] = [Math.max(start, run.start), Math.min(end, run.end)];
+      if (!stream.slice(from, to).trim()) continue;
+      const range = new Range();
+      if (node) range.setStart(node, from - run.start), range.setEnd(node, to - run.start);
+      parts.push({ element, box: boxOf(node ? range : element) });
+    }
+    const isRecased = ({ element }) => style(element).textTransform !== "none" || style(element).fontVariantCaps !== "normal";
+    if (new RegExp(source).test(found[0]) || parts.some(isRecased)) yield parts;
+  }
+}

@@ -1,0 +1,118 @@
+"""Puts the places in errors and stacks into the terms of the source, through the build's source maps."""
+
+import binascii
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urljoin, urlsplit
+
+from harness.screen import source_maps
+from harness.screen.chromium.tasks import Questions, Refused, Task, answer
+from harness.screen.chromium.window import Window
+from harness.screen.observations import WindowSeen
+
+_PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<column>\d{1,9})\b")
+_LARGEST = 1 << 27
+_MOST_SCRIPTS = 8
+
+
+def _texts(window: WindowSeen) -> list[str]:
+    return [text for each in window.with_frames() for text in (*each.stack, *each.errors)]
+
+
+class Sources:
+    """Scripts and maps come through the app's main process, which answers while a renderer hangs."""
+
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+        self._maps: dict[str, Task[str]] = {}
+        self._origins: dict[tuple[str, int, int], source_maps.Origin | None] = {}
+
+    def request(self, window: Window, seen: WindowSeen) -> bool:
+        """True once all the maps that it needs have come, or will not."""
+        for text in _texts(seen):
+            for found in _PLACE.finditer(text):
+                if found["url"] not in self._maps and len(self._maps) < _MOST_SCRIPTS:
+                    self._maps[found["url"]] = Task(self._find_map(window, found["url"]))
+        if is_done := all([each.advance() for each in self._maps.values()]):  # noqa: C419  # each must advance
+            self._look_up(seen)
+        return is_done
+
+    def _look_up(self, seen: WindowSeen) -> None:
+        new: dict[str, set[tuple[int, int]]] = defaultdict(set)
+        for text in _texts(seen):
+            for found in _PLACE.finditer(text):
+                if (key := (found["url"], int(found["line"]), int(found["column"]))) not in self._origins:
+                    new[key[0]].add(key[1:])
+        for url, places in new.items():
+            text = self._maps[url].value if url in self._maps else None
+            origins = source_maps.origins(text, places) if text else {}
+            self._origins |= {(url, *place): origins.get(place) for place in places}
+
+    def translate(self, seen: WindowSeen) -> WindowSeen:
+        def origin(found: re.Match[str]) -> str:
+            return str(self._origins.get((found["url"], int(found["line"]), int(found["column"]))) or found[0])
+
+        def each(texts: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(_PLACE.sub(origin, text) for text in texts)
+
+        return replace(
+            seen,
+            stack=each(seen.stack),
+            exceptions=each(seen.exceptions),
+            console_errors=each(seen.console_errors),
+            failed_loads=each(seen.failed_loads),
+            frames=tuple(map(self.translate, seen.frames)),
+        )
+
+    def _find_map(self, window: Window, url: str) -> Questions[str]:
+        try:
+            path = PurePosixPath(unquote(urlsplit(url).path))
+            if self._folder and (given := _map_in(Path(self._folder), path)):
+                return _read(given)
+            link = source_maps.link_in((yield from _load(window, url)))
+            if link and link.startswith("data:"):
+                kind, _, data = link.partition(",")
+                return binascii.a2b_base64(data).decode(errors="replace") if kind.endswith("base64") else unquote(data)
+            # A map elsewhere is not fetched: a probe must not make the app call a server that it would not have.
+            if not link or urlsplit(linked := urljoin(url, link))[:2] != urlsplit(url)[:2]:
+                raise Refused
+            return (yield from _load(window, linked))
+        except (OSError, ValueError):
+            raise Refused from None
+
+
+def _map_in(folder: Path, script: PurePosixPath) -> Path | None:
+    """Of those with the script's name, the one whose folders agree with it the furthest."""
+
+    def agreement(path: Path) -> int:
+        pairs = zip(reversed(path.parent.parts), reversed(script.parent.parts), strict=False)
+        return next((count for count, (ours, theirs) in enumerate(pairs) if ours != theirs), len(script.parts))
+
+    return max((each for each in folder.rglob("*.map") if each.name == f"{script.name}.map"), key=agreement, default=None)
+
+
+def _read(path: Path) -> str:
+    if not path.is_file() or path.stat().st_size > _LARGEST:
+        raise Refused
+    return path.read_text(encoding="utf-8", errors="replace")
+
+
+def _load(window: Window, url: str) -> Questions[str]:
+    if url.startswith("file:"):
+        return _read(Path(unquote(urlsplit(url).path)))
+    options = {"disableCache": False, "includeCredentials": True}
+    loading = window.call("Network.loadNetworkResource", frameId=window.id, url=url, options=options)
+    if not (stream := (yield from answer(loading))["resource"].get("stream")):
+        raise Refused
+    try:
+        content = b""
+        while len(content) < _LARGEST:
+            part = yield from answer(window.call("IO.read", handle=stream, size=1 << 24))
+            content += binascii.a2b_base64(part["data"]) if part.get("base64Encoded") else part["data"].encode()
+            if part["eof"]:
+                return content.decode(errors="replace")
+        raise Refused
+    finally:
+        window.call("IO.close", handle=stream)

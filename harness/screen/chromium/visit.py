@@ -1,0 +1,229 @@
+"""One survey of a document and of the frames in it, and what a screenshot makes of that."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from harness.errors import Misuse
+from harness.screen.causes import SHORTEST_HANG
+from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.documents import Document, script
+from harness.screen.chromium.tasks import Questions, Task, answer
+from harness.screen.chromium.window import Window
+from harness.screen.content import LARGE
+from harness.screen.observations import Box, Dom, Piece, WindowSeen, area
+
+if TYPE_CHECKING:
+    from harness.screen.pixels import Picture
+
+_ICON = 40
+"""Chromium paints a canvas whose context is lost white, with an icon of this size in its corner."""
+_BAR = 48
+_SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
+_ASKERS = {"fetch": "fetch()", "xmlhttprequest": "an XMLHttpRequest", "css": "a style sheet", "script": "a script tag or import"}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    window: re.Pattern[str] | None = None
+    shows: str | None = None
+    text: str | None = None
+    within: str | None = None
+    """Text that the element in `shows` must show."""
+    most: int = 20
+    """How many places to look at, for each."""
+    strict: bool = False
+    allowed: tuple[str, ...] = ()
+    like: tuple[tuple[str, bytes], ...] = ()
+    """The URL and screenshot of each window, when it was healthy."""
+    source_maps: str | None = None
+
+
+class Visit:
+    def __init__(self, document: Document, wanted: Wanted, world: Reply | None = None, tree: Reply | None = None):
+        self.document, self._wanted = document, wanted
+        self.survey: Json = {}
+        self.inner: list[Visit] = []
+        self._unreachable: str | None = None
+        self._task = Task(self._ask(world or document.enter(), tree))
+
+    def _ask(self, entering: Reply, tree: Reply | None) -> Questions[bool]:
+        document, wanted = self.document, self._wanted
+        world = (yield from answer(entering))["executionContextId"]
+        failed = [url for _, url in document.target.errors.failed_loads if url]
+        asked = {"selector": wanted.shows, "text": wanted.text, "within": wanted.within, "most": wanted.most}
+        survey = yield from document.run(world, script("survey.js", **asked, failed=failed))
+        if survey.get("badSelector"):
+            raise Misuse(f"{wanted.shows!r} is not a CSS selector")
+        if survey["url"].startswith("chrome-error:"):
+            frames = (yield from answer(tree or document.target.call("Page.getFrameTree")))["frameTree"]
+            self._unreachable = _unreachable_in(frames, document.frame) or document.address or survey["url"]
+        if document.frame == document.target.id:
+            document.target.note_age(survey["age"], reloaded=survey["reloaded"])
+        self.inner = [Visit(each, wanted) for each in (yield from document.inner(world, survey["frames"]))]
+        self.survey = survey
+        return True
+
+    def with_inner(self) -> Iterator["Visit"]:
+        yield self
+        for each in self.inner:
+            yield from each.with_inner()
+
+    def advance(self) -> None:
+        for each in self.with_inner():
+            each._task.advance()
+
+    @property
+    def is_spoiled(self) -> bool:
+        """A document changed under it. A small frame may come and go as it likes."""
+        return any(each._task.done and not each.survey and not each._has_crashed for each in self._weighty())
+
+    @property
+    def is_complete(self) -> bool:
+        """A small frame that hangs is not waited for."""
+        weighty = list(self._weighty())
+        return all(
+            each._task.done or each._has_crashed or (each not in weighty and each._task.waited > SHORTEST_HANG)
+            for each in self.with_inner()
+        )
+
+    @property
+    def has_hung_frame(self) -> bool:
+        return any(each._task.waited >= SHORTEST_HANG for each in self._weighty() if each is not self)
+
+    @property
+    def _has_crashed(self) -> bool:
+        return self.document.target.crashed
+
+    def _weighty(self) -> Iterator["Visit"]:
+        whole = area(self.survey["viewport"]) if self.survey else 0
+        return (each for each in self.with_inner() if area(each.document.clip) >= LARGE * whole)
+
+    def seen(self, picture: "Picture | None", crashes_since: float, whole: float = 0) -> WindowSeen:
+        """`whole` is the area of the window, for a frame."""
+        document, survey = self.document, self.survey
+        seen = WindowSeen(url=survey.get("url", document.address), unreachable=self._unreachable)
+        if self._unreachable:
+            seen = replace(seen, url=self._unreachable)
+        if survey:
+            box = document.place(survey["viewport"])
+            shown = [each for each in self.inner if not each.document.why_unseen and area(each.document.clip)]
+            frames = tuple(each.seen(picture, crashes_since, whole or area(box)) for each in shown)
+            seen = replace(seen, dom=(dom := self._dom(box, picture)), frames=frames)
+            if picture:
+                pixels = picture.measure(box)
+                if not (pixels.flat or any(each.painted and not each.bar for each in dom.pieces)):
+                    pixels = replace(pixels, detail=picture.detail((box[0], box[1] + _BAR, box[2], box[3] - _BAR / 2)))
+                seen = replace(seen, pixels=replace(pixels, transparent=pixels.flat and picture.is_transparent))
+        if not whole:
+            return seen
+        seen = replace(seen, share=round(area(document.clip) / whole, 3), silent_for=None if self._task.done else self._task.waited)
+        if document.frame != document.target.id:
+            return replace(with_errors(seen, document.target, self.askers), paused=document.target.paused)
+        return with_events(seen, document.target, self.askers, crashes_since)
+
+    @property
+    def askers(self) -> dict[str, str]:
+        return {url: who for each in self.with_inner() for url, who in each.survey.get("askers", {}).items()}
+
+    def _dom(self, box: Box, picture: "Picture | None") -> Dom:
+        found = dict(self.survey["dom"])
+        veil, listed = found.pop("veil", None), self.survey["pieces"]
+        pieces = tuple(self._piece(each, picture) for each in listed) if picture else ()
+        if veil and any(each.get("veil") and not piece.painted for each, piece in zip(listed, pieces, strict=False)):
+            found["cover"] = f"{veil} covers it"
+        if hidden := next((each["hidden"] for each in self.survey["frames"] if "hidden" in each), None):
+            found["cover"], found["content"] = found["cover"] or hidden, found["content"] or 1
+        if self.survey["url"] == "about:blank" and self.document.address not in ("", "about:blank"):
+            found["loaded"] = False  # a frame holds an empty document until its own comes
+        return Dom(**found, pieces=pieces, box=box)
+
+    def _piece(self, found: Json, picture: "Picture") -> Piece:
+        kind, box = found["kind"], self.document.place(found["box"])
+        left, top, right, bottom = box
+        plain = False
+        if kind == "surface":
+            inside = picture.measure((left + 1, top + 1, right - 1, bottom - 1))
+            rest = ((left + _ICON, top + 1, right - 1, bottom - 1), (left + 1, top + _ICON, right - 1, bottom - 1))
+            is_icon = inside.colour == "#ffffff" and all(picture.measure(each).flat for each in rest)
+            plain = inside.flat or (is_icon and self.document.target.context_lost)
+            is_filled = max(bytes.fromhex(inside.colour[1:])) > 16 and not picture.has_colour(box, found["colour"])
+            painted = not inside.flat or (is_filled and not found.get("veil") and not picture.measure(picture.whole).flat)
+        elif kind == "editor":
+            painted = not found.get("veil") or picture.has_shapes(box)
+        elif kind == "text":
+            painted = _is_legible(found, box, picture)
+        else:
+            around = (left - 1, top - 1, right + 1, bottom + 1)
+            is_photo = kind == "image" and not picture.measure(box).flat
+            painted = _is_legible(found, box, picture) if found.get("veil") else is_photo or picture.has_edges(around)
+        return Piece(kind, box, painted, plain, found["text"], found["bar"], found["splash"])
+
+    def sightings(self, key: str, picture: "Picture") -> tuple[int, str]:
+        """In how many places `shows` or `text` is on screen, and else why it is not."""
+        count, why = 0, None
+        for visit in self.with_inner():
+            found, document = visit.survey.get("wanted", {}).get(key), visit.document
+            if not found:
+                continue
+            for parts in found["places"]:
+                boxes = [(part, document.place(part["box"])) for part in parts]
+                if document.why_unseen or not all(area(box) for _, box in boxes):
+                    why = why or document.why_unseen or "is outside the viewport"
+                elif all(_is_legible(e, box, picture) if e["inked"] else not e.get("veil") for e, box in boxes):
+                    count += 1
+                else:
+                    veil = next((part["veil"] for part in parts if part.get("veil")), None)
+                    why = f"is covered by {veil}" if veil else "is in the DOM, but left no pixels"
+            why = why or found["why"]
+        return count, why or "is not in the DOM"
+
+    def missing(self, picture: "Picture") -> tuple[str, ...]:
+        asked = {"shows": self._wanted.shows, "text": self._wanted.text and f"the text {self._wanted.text!r}"}
+        found = {what: self.sightings(key, picture) for key, what in asked.items() if what}
+        return tuple(f"{what} {why}" for what, (count, why) in found.items() if not count)
+
+
+def _is_legible(found: Json, box: Box, picture: "Picture") -> bool:
+    """Under a picture that may be transparent, the shapes have to be in the text's own colour."""
+    if not picture.has_shapes((box[0] - 1, box[1] - 1, box[2] + 1, box[3] + 1)):
+        return False
+    return not (found.get("veil") and found.get("colour")) or picture.has_colour(box, found["colour"])
+
+
+def _unreachable_in(tree: Json, frame: str) -> str | None:
+    if tree["frame"]["id"] == frame:
+        found: str | None = tree["frame"].get("unreachableUrl")
+        return found
+    return next(filter(None, (_unreachable_in(each, frame) for each in tree.get("childFrames", ()))), None)
+
+
+def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> WindowSeen:
+    """Frames that share a renderer with their host share its log too."""
+    errors, failed_loads = target.errors, []
+    for text, url in errors.failed_loads:
+        first, *rest = text.split("\n")
+        who = askers.get(url)
+        asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who and who != "other" else ""
+        failed_loads.append("\n".join([first + asker, *rest]))
+    return replace(
+        seen,
+        exceptions=errors.exceptions,
+        console_errors=errors.console_errors,
+        failed_loads=tuple(failed_loads),
+        lacks_script=any(askers.get(url) == "script" or _SCRIPT_URL.search(url) for _, url in errors.failed_loads),
+        context_lost=target.context_lost,
+    )
+
+
+def with_events(seen: WindowSeen, target: Window, askers: dict[str, str], crashes_since: float) -> WindowSeen:
+    return replace(
+        with_errors(seen, target, askers),
+        crash=target.last_crash if target.crashed or target.crashed_at > crashes_since else None,
+        navigating=target.navigating,
+        dialog=target.dialog,
+        paused=target.paused,
+        stack=target.stack if target.paused else (),
+        reloads=target.reloads,
+    )

@@ -1,0 +1,166 @@
+"""Odd pages in real Chromium, one after another in one window, judged in this process."""
+
+import io
+from contextlib import closing
+
+import pytest
+from desktop import LOADED, Desktop, examine
+from PIL import Image, ImageDraw
+from support import until
+
+from harness.screen.explain import explanation
+from harness.screen.pixels import Picture, lost_part
+
+
+@pytest.fixture(scope="module")
+def show(tmp_path_factory):
+    """A window costs far more than a navigation."""
+    with closing(Desktop(tmp_path_factory.mktemp("pages"), "--disable-popup-blocking")) as desktop:
+        target = desktop.open("healthy")
+
+        def show(page):
+            with desktop.page(target) as client:
+                client.call("Page.navigate", url=desktop.site + page)
+                until(lambda: client.evaluate(LOADED), 60)
+            return desktop
+
+        yield show
+
+
+def told(diagnosis):
+    return "\n".join([*explanation(diagnosis), *diagnosis.warnings])
+
+
+def becomes(desktop, verdict, *texts, **wanted):
+    def is_so(diagnosis):
+        return told(diagnosis).startswith(verdict) and all(text in told(diagnosis) for text in texts)
+
+    diagnosis = examine(desktop, is_so, **wanted)
+    assert is_so(diagnosis), told(diagnosis)
+    return diagnosis
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        *("titled", "empty-editor", "one-button", "toolbar", "fields", "syncing", "watermarked", "dialog"),
+        *("closed-shadow", "idle-preview", "framed?one-word", "remote?empty-editor"),
+    ],
+)
+def test_a_sparse_or_odd_page_is_green(show, page):
+    assert not becomes(show(page), "GREEN healthy").warnings
+
+
+@pytest.mark.parametrize(
+    ("page", "verdict", "texts"),
+    [
+        ("only-border", "RED empty-page", ["Uncaught SyntaxError"]),
+        ("only-title-bar", "RED empty-page", ["only a bar along its edge", "Uncaught SyntaxError"]),
+        ("only-title-bar-silently", "RED empty-page", ["the page has logged none"]),
+        ("only-toolbar", "RED empty-page", ["bundle.js"]),
+        ("only-gradient", "RED empty-page", ["status of 404", "bundle.js), asked for by a script"]),
+        ("spinner", "UNKNOWN loading", ["only a spinner"]),
+        ("spinner-without-script", "RED loading", ["only a spinner", "bundle.js"]),
+        ("please-wait", "RED loading", ["Loading your messages"]),
+        ("splash", "RED covered", ["div#intro covers it"]),
+        ("logo", "RED covered", ["a splash screen", "div#intro covers it"]),
+        ("caught", "RED empty-page", ["console.error: start failed Error: no settings"]),
+        ("gone", "RED load-failed", ["HTTP status 404"]),
+        ("as-text", "RED load-failed", ["came as text/plain"]),
+        ("remote?dropped", "RED load-failed", ["in the frame", "/dropped"]),
+        ("framed?only-title-bar", "RED empty-page", ["in the frame", "Uncaught SyntaxError"]),
+        ("remote?only-border", "RED empty-page", ["in the frame", "Uncaught SyntaxError"]),
+        ("remote?spinner-without-script", "RED loading", ["in the frame", "bundle.js"]),
+    ],
+)
+def test_a_page_that_shows_no_app(show, page, verdict, texts):
+    diagnosis = becomes(show(page), verdict, *texts)
+    assert not (diagnosis.warnings and "has logged none" in told(diagnosis))
+
+
+def test_a_pane_whose_context_is_lost(show):
+    desktop = show("lost-pane")
+    until(lambda: examine(desktop, lambda diagnosis: diagnosis.cause == "gpu-black").cause == "gpu-black")
+
+
+@pytest.mark.parametrize(
+    ("page", "wanted"),
+    [
+        ("remote?healthy", {"text": "Inbox", "shows": "#title"}),
+        ("framed?healthy", {"text": "Inbox Three"}),
+        ("watermarked", {"text": "Inbox"}),
+        *(("fields", {"text": text}) for text in ("Search", "Drafts", "SENT")),
+    ],
+)
+def test_text_is_found_as_it_is_read(show, page, wanted):
+    becomes(show(page), "GREEN healthy", **wanted)
+
+
+def test_text_that_cannot_be_read_is_missing(show):
+    becomes(show("dialog"), "RED content-missing", "is covered by div", text="Inbox")
+    becomes(show("splash"), "RED covered", text="Inbox")
+    becomes(show("healthy"), "RED content-missing", "is not in the DOM", text="INBOX")
+
+
+def test_warnings(show):
+    desktop = show("error-boundary")
+    (warning,) = becomes(desktop, "GREEN healthy").warnings
+    assert warning.startswith("console.error: TypeError")
+    becomes(desktop, "RED warning", "TypeError", strict=True, allowed=("RangeError",))
+    assert not becomes(desktop, "GREEN healthy", strict=True, allowed=("TypeE.ror",)).warnings
+    becomes(show("corner?dropped"), "GREEN healthy", "in the frame", "an error page")
+
+
+def test_a_large_part_that_has_gone_blank(show):
+    like = (("", becomes(show("closed-shadow"), "GREEN").window.screenshot),)
+    becomes(show("closed-shadow"), "GREEN", like=like)
+    becomes(show("one-word"), "RED content-missing", "had content, and has none now", like=like)
+
+
+def test_content_that_only_changed_is_not_lost():
+    def screen(sidebar, words, size=(800, 600)):
+        image = Image.new("RGB", (800, 600), "white")
+        draw = ImageDraw.Draw(image)
+        draw.rectangle((0, 0, 200, 600), "silver")
+        for y in range(10, 590, 30):
+            draw.text((10, y), sidebar, "black")
+            draw.text((220, y), words, "black")
+        image.resize(size).save(png := io.BytesIO(), "png")
+        return Picture(png.getvalue())
+
+    before = screen("A folder with a long name", "A message " * 10)
+    assert not lost_part(before, screen("Another folder's long name", "Other words " * 9, (1000, 700)))
+    assert not lost_part(screen("", "A message " * 10), before)
+    assert "from 0% to" in lost_part(before, screen("", "A message " * 10))
+    assert "from 25% to" in lost_part(before, screen("A folder with a long name", ""))
+
+
+def test_a_reload_loop(show):
+    becomes(show("reloading"), "RED reload-loop", wary=True)
+
+
+def test_a_frame_whose_renderer_is_killed(desktop):
+    desktop.open("remote?healthy")
+    becomes(desktop, "GREEN")
+    (frame,) = [each for each in desktop.client.call("Target.getTargets")["targetInfos"] if each["type"] == "iframe"]
+    desktop.crash(frame["targetId"])
+    becomes(desktop, "RED renderer-crashed", "in the frame")
+
+
+def test_a_frame_that_hangs(desktop):
+    desktop.open("remote?healthy")
+    becomes(desktop, "GREEN")
+    (frame,) = [each for each in desktop.client.call("Target.getTargets")["targetInfos"] if each["type"] == "iframe"]
+    with desktop.page(frame["targetId"]) as page:
+        page.call("Runtime.enable")
+        page.send("Runtime.evaluate", expression="setTimeout(() => { console.log('now'); for (;;); })")
+        page.await_event("Runtime.consoleAPICalled")
+    becomes(desktop, "RED renderer-busy", "in the frame")
+
+
+def test_a_blank_helper_window_is_passed_over_and_a_broken_one_is_not(desktop):
+    desktop.open("healthy", newWindow=True, width=900, height=700)
+    desktop.open("helper", newWindow=True, width=300, height=250)
+    becomes(desktop, "GREEN healthy", "blank by design: 'helper'")
+    desktop.open("only-border", newWindow=True, width=300, height=250)
+    becomes(desktop, "RED empty-page")

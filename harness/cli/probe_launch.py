@@ -44,7 +44,9 @@ def _scenario(argv: list[str], *, switches: bool) -> Scenario:
     return build({"app": app, "steps": ["launch"]}, Path("probe"))
 
 
-def launch_and_probe(argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True) -> ProbeResult:
+def launch_and_probe(
+    argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True
+) -> ProbeResult:
     outcomes: list[ProbeResult] = []
 
     def test(scenario: Scenario, context: RunContext) -> None:

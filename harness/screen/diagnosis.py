@@ -255,7 +255,11 @@ def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> 
             return "gpu-black", f"{blank}, and a WebGL context was lost"
         if app.gpu_crashes and (dom.surfaces or dom.content):
             return "gpu-black", f"{blank}, and the GPU process has crashed {plural(app.gpu_crashes, 'time')}"
-    if dom.cover and (dom.content or dom.surfaces) and (dom.cover.endswith("covers it") or not content.is_broken(window)):
+    if (
+        dom.cover
+        and (dom.content or dom.surfaces)
+        and (dom.cover.endswith("covers it") or not content.is_broken(window))
+    ):
         return "covered", f"{blank}, over content in the DOM: {dom.cover}{_errors(window)}"
     if window.navigating or not dom.loaded:
         return "loading", f"{blank}, and the page is still loading"

@@ -62,10 +62,12 @@ def _look_up(source_map: Any, places: set[tuple[int, int]]) -> dict[tuple[int, i
 
 
 def _look_up_sections(sections: Any, places: set[tuple[int, int]]) -> dict[tuple[int, int], Origin]:
-    found = {}
+    found: dict[tuple[int, int], Origin] = {}
     for section in reversed(sections):
         down, across = section["offset"]["line"], section["offset"]["column"]
-        inside = {(y - down, x - across * (y == down + 1)): (y, x) for y, x in places if (y - 1, x - 1) >= (down, across)}
+        inside = {
+            (y - down, x - across * (y == down + 1)): (y, x) for y, x in places if (y - 1, x - 1) >= (down, across)
+        }
         places = places - set(inside.values())
         found |= {inside[place]: origin for place, origin in _look_up(section["map"], set(inside)).items()}
     return found

@@ -135,7 +135,9 @@ class Examination:
             return replace(app, silent_for=time.monotonic() - browser.began)
         vitals = self._vitals = self._vitals or Vitals(browser)
         windows = browser.windows(pattern)
-        self._looks = {each.id: self._looks.get(each.id) or Looks(each, self._wanted, self._crashes_since) for each in windows}
+        self._looks = {
+            each.id: self._looks.get(each.id) or Looks(each, self._wanted, self._crashes_since) for each in windows
+        }
         for key, looks in self._looks.items():
             looks.advance(again=key in self._unwell or self._is_on_trial(looks))
         self._has_sources = True

@@ -46,8 +46,8 @@ class Sources:
                 if (key := (found["url"], int(found["line"]), int(found["column"]))) not in self._origins:
                     new[key[0]].add(key[1:])
         for url, places in new.items():
-            text = self._maps[url].value if url in self._maps else None
-            origins = source_maps.origins(text, places) if text else {}
+            source_map = self._maps[url].value if url in self._maps else None
+            origins = source_maps.origins(source_map, places) if source_map else {}
             self._origins |= {(url, *place): origins.get(place) for place in places}
 
     def translate(self, seen: WindowSeen) -> WindowSeen:
@@ -90,7 +90,9 @@ def _map_in(folder: Path, script: PurePosixPath) -> Path | None:
         pairs = zip(reversed(path.parent.parts), reversed(script.parent.parts), strict=False)
         return next((count for count, (ours, theirs) in enumerate(pairs) if ours != theirs), len(script.parts))
 
-    return max((each for each in folder.rglob("*.map") if each.name == f"{script.name}.map"), key=agreement, default=None)
+    return max(
+        (each for each in folder.rglob("*.map") if each.name == f"{script.name}.map"), key=agreement, default=None
+    )
 
 
 def _read(path: Path) -> str:

@@ -21,7 +21,12 @@ _ICON = 40
 """Chromium paints a canvas whose context is lost white, with an icon of this size in its corner."""
 _BAR = 48
 _SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
-_ASKERS = {"fetch": "fetch()", "xmlhttprequest": "an XMLHttpRequest", "css": "a style sheet", "script": "a script tag or import"}
+_ASKERS = {
+    "fetch": "fetch()",
+    "xmlhttprequest": "an XMLHttpRequest",
+    "css": "a style sheet",
+    "script": "a script tag or import",
+}
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,9 @@ class Visit:
                 seen = replace(seen, pixels=replace(pixels, transparent=pixels.flat and picture.is_transparent))
         if not whole:
             return seen
-        seen = replace(seen, share=round(area(document.clip) / whole, 3), silent_for=None if self._task.done else self._task.waited)
+        seen = replace(
+            seen, share=round(area(document.clip) / whole, 3), silent_for=None if self._task.done else self._task.waited
+        )
         if document.frame != document.target.id:
             return replace(with_errors(seen, document.target, self.askers), paused=document.target.paused)
         return with_events(seen, document.target, self.askers, crashes_since)
@@ -149,7 +156,9 @@ class Visit:
             is_icon = inside.colour == "#ffffff" and all(picture.measure(each).flat for each in rest)
             plain = inside.flat or (is_icon and self.document.target.context_lost)
             is_filled = max(bytes.fromhex(inside.colour[1:])) > 16 and not picture.has_colour(box, found["colour"])
-            painted = not inside.flat or (is_filled and not found.get("veil") and not picture.measure(picture.whole).flat)
+            painted = not inside.flat or (
+                is_filled and not found.get("veil") and not picture.measure(picture.whole).flat
+            )
         elif kind == "editor":
             painted = not found.get("veil") or picture.has_shapes(box)
         elif kind == "text":

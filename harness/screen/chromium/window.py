@@ -115,7 +115,12 @@ class Window:
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
         self._connection.call("Page.getFrameTree", None, session, lambda tree: self._count(tree["frameTree"]["frame"]))
-        attaching = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True, "filter": [{"type": "iframe"}]}
+        attaching = {
+            "autoAttach": True,
+            "waitForDebuggerOnStart": False,
+            "flatten": True,
+            "filter": [{"type": "iframe"}],
+        }
         self._connection.call("Target.setAutoAttach", attaching, session)
         self.session = session
         if resident:
@@ -256,4 +261,5 @@ class Window:
     def _describe_frame(self, frame: Json) -> str:
         place = frame["location"]
         url = clip(self._scripts.get(place["scriptId"], "evaluated code"), 200)
-        return f"{frame['functionName'] or '(anonymous)'} ({url}:{place['lineNumber'] + 1}:{place.get('columnNumber', 0) + 1})"
+        line, column = place["lineNumber"] + 1, place.get("columnNumber", 0) + 1
+        return f"{frame['functionName'] or '(anonymous)'} ({url}:{line}:{column})"

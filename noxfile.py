@@ -19,6 +19,9 @@ TEST_PROGRAMS = {
     **DEMO_PROGRAMS,
     "/usr/bin/node": ("nodejs", None),  # to the gate, any other Node is borrowed
     "Xvfb": ("xvfb", None),
+    "dbus-daemon": ("dbus-daemon", None),
+    "dbus-send": ("dbus-bin", None),
+    "xcalc": ("x11-apps", None),
     "aria2c": ("aria2", "aria2"),
     "cc": ("gcc", None),
     "dpkg-deb": ("dpkg", "dpkg"),
@@ -37,6 +40,10 @@ BESIDE = {"chromium": ["fonts-dejavu-core"], "gcc": ["libc6-dev"]}
 QT_LIBRARIES = [
     *("libegl1", "libgl1", "libxkbcommon-x11-0", "libxkbfile1", "libxtst6"),
     *("libxcb-cursor0", "libxcb-icccm4", "libxcb-keysyms1", "libxcb-shape0"),
+]
+TOOLKIT_PACKAGES = [
+    *("python3-gi", "gir1.2-gtk-3.0", "python3-pyqt5.qtwebengine", "python3-tk", "python3-pygame"),
+    *("openbox", "xcompmgr", "mousepad", "xterm"),
 ]
 ALL_TESTS = ["--numprocesses", "3", "--dist", "worksteal", "--quiet"]
 NOT_COPIED = [".git", ".dev", ".nox", ".*_cache", "__pycache__"]
@@ -68,6 +75,8 @@ def install_programs(session, programs):
 
 def prepare(session):
     install_programs(session, TEST_PROGRAMS)
+    if shutil.which("apt-get") and not any(Path("/usr/lib").glob("python3*/lib-dynload/_tkinter*")):
+        install_debian(session, ["python3-tk"])
     session.install("--editable", ".[dev]")
     # @electron/asar and @electron/fuses, at the versions in that folder's package.json.
     with session.chdir("fixtures/packaged"):
@@ -132,6 +141,15 @@ def qt(session):
         install_debian(session, QT_LIBRARIES)
     session.install("--editable", ".[dev]", "PySide6")
     session.run("pytest", "-m", "qt", "tests/screen/test_qt.py", *session.posargs)
+
+
+@nox.session
+def toolkits(session):
+    """Judge and drive real GTK, Qt, Tk and SDL windows, and compare Chromium's pages with the screen."""
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("chromium", "Xvfb", "dbus-daemon", "xcalc")})
+    install_debian(session, TOOLKIT_PACKAGES)
+    session.install("--editable", ".[dev]")
+    session.run("pytest", "-m", "toolkits", "tests/screen/test_toolkits.py", *session.posargs)
 
 
 @nox.session

@@ -47,8 +47,10 @@ class Context:
 
     def command(self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str = ".") -> Command:
         orders = self.mode.recording.orders if self.mode.recording else None
-        env = {**self.sandbox.environment, **(env or {})}
-        return Command(argv, self.path(cwd), env, traced=self.mode.traced, recording=orders)
+        common = dict(self.sandbox.environment)
+        for observer in self.observers:
+            observer.before_command(common)
+        return Command(argv, self.path(cwd), {**common, **(env or {})}, traced=self.mode.traced, recording=orders)
 
     def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
         """Run a command in `$data` to its end, by default within the step's timeout."""

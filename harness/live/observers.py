@@ -11,6 +11,9 @@ class Observer:
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         """May add to `env`."""
 
+    def before_command(self, env: dict[str, str]) -> None:
+        """Before a command or a companion. May add to `env`."""
+
     def launched(self, launch: Started) -> None: ...
 
     def tick(self) -> None:

@@ -34,6 +34,7 @@ class AppSettings(Form):
         "A terminal without echo, so that markers are not buffered: the default, at 80x24. `false` gives pipes.",
         DEFAULT_TERMINAL,
     )
+    display = option(FLAG, "A virtual display and a private session bus, for commands too.")
     home = option(choice("private", "real"), "`private`, the default, points HOME at `$home`.", "private")
     search_paths = option(
         choice("inherited", "system"),

@@ -11,6 +11,7 @@ from harness.live.context import RunContext
 from harness.live.monitor import TICK
 from harness.live.processes import Role, Started
 from harness.observers.base import RunObserver
+from harness.observers.displays import Displays
 from harness.observers.endpoints import Seeker
 from harness.process import display
 from harness.screen.causes import PATIENCE
@@ -51,7 +52,6 @@ class Windows(RunObserver):
         self._seeking: list[Seeker] = []
         self._expected = False
         self._has_been_green = False
-        self._display: display.VirtualDisplay | None = None
         self._lacks_display = False
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
@@ -64,8 +64,7 @@ class Windows(RunObserver):
         if self._expected and display.is_needed(env) and not launching.is_headless(argv):
             self._lacks_display = not display.is_installed()
             if not self._lacks_display:
-                self._display = self._display or display.VirtualDisplay(context.sandbox.scratch, context.sandbox.ledger)
-                env.update(self._display.environment())
+                context.observers.of(Displays).add_display(env)
 
     def launched(self, launch: Started) -> None:
         self._seekers = [each for each in self._seekers if each.browsers or not each.launch.child.gone]
@@ -84,8 +83,6 @@ class Windows(RunObserver):
     def close(self) -> None:
         for seeker in self._seekers:
             seeker.close()
-        if self._display:
-            self._display.close()
 
     # Finding a window.
 

@@ -1,4 +1,4 @@
-"""A virtual display, for windows on a machine that has none."""
+"""A virtual display, for windows on a machine that has none, and a session bus to go with it."""
 
 import os
 import secrets
@@ -14,8 +14,10 @@ from harness.process import wire
 from harness.process.child import Child, Command, Sink, await_news
 from harness.process.host import host
 from harness.process.ledger import Ledger
+from harness.process.users import User
 
 PROGRAM = "Xvfb"
+BUS_PROGRAM = "dbus-daemon"
 _START_LIMIT = 30.0
 _END_LIMIT = 5.0
 _LOG_LIMIT = 1 << 20
@@ -30,26 +32,22 @@ def is_installed() -> bool:
     return shutil.which(PROGRAM) is not None
 
 
-class VirtualDisplay:
-    """Xvfb, under a supervisor so that it cannot outlive us. Only who can read `folder` may connect."""
+class _Server:
+    """Under a supervisor, so that it cannot outlive us. It prints its address once it takes connections."""
 
-    def __init__(self, folder: Path, ledger: Ledger | None = None) -> None:
-        self._authority, self._log = folder / "Xauthority", folder / "display.log"
-        fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
-        entry = struct.pack(">H", _ANY_HOST) + b"".join(struct.pack(">H", len(each)) + each for each in fields)
-        self._authority.write_bytes(entry)
-        self._log.write_bytes(b"")
-        argv = [PROGRAM, "-displayfd", "1", "-auth", str(self._authority), "-nolisten", "tcp", "-noreset"]
-        command = Command([*argv, "-screen", "0", "1280x800x24"], folder, os.environ)
-        self._child = Child(command, Sink(self._log, 1, _LOG_LIMIT), ledger)
+    def __init__(self, command: Command, log: Path, ledger: Ledger | None) -> None:
+        self._log = log
+        log.write_bytes(b"")
+        self._child = Child(command, Sink(log, 1, _LOG_LIMIT), ledger)
+        self._address = ""
 
-    def environment(self) -> dict[str, str]:
-        """Waits until it takes connections, which is when it prints its number."""
-        self._wait(lambda: self._printed(wire.STDOUT).endswith("\n"), _START_LIMIT)
-        number = self._printed(wire.STDOUT).strip()
-        if self._child.gone or not number.isdigit():
-            raise Unknown(f"the virtual display ({PROGRAM}) did not start", actual=self._printed(wire.STDERR)[-500:])
-        return {"DISPLAY": f":{number}", "XAUTHORITY": str(self._authority)}
+    def _await_address(self, what: str) -> str:
+        if not self._address:
+            self._wait(lambda: "\n" in self._printed(wire.STDOUT), _START_LIMIT)
+            self._address = self._printed(wire.STDOUT).partition("\n")[0].strip()
+        if self._child.gone or not self._address:
+            raise Unknown(f"{what} did not start", actual=self._printed(wire.STDERR)[-500:])
+        return self._address
 
     def close(self) -> None:
         try:
@@ -70,3 +68,41 @@ class VirtualDisplay:
             printed += log[at + wire.FRAME_HEAD.size :][:length] if stream == wanted else b""
             at += length + wire.FRAME_OVERHEAD
         return printed.decode(errors="replace")
+
+
+class VirtualDisplay(_Server):
+    """Xvfb. Only we, and `user`, may connect."""
+
+    def __init__(self, folder: Path, ledger: Ledger | None = None, user: User | None = None) -> None:
+        self._authority = folder / "Xauthority"
+        fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
+        entry = struct.pack(">H", _ANY_HOST) + b"".join(struct.pack(">H", len(each)) + each for each in fields)
+        self._authority.touch(0o600)
+        self._authority.write_bytes(entry)
+        if user:
+            os.chown(self._authority, user.uid, user.gid)
+            folder.chmod(0o711)
+        argv = [PROGRAM, "-displayfd", "1", "-auth", str(self._authority), "-nolisten", "tcp", "-noreset"]
+        # A screen that has gone dark to save power would look like the app's fault.
+        command = Command([*argv, "-s", "0", "-screen", "0", "1280x800x24"], folder, os.environ)
+        super().__init__(command, folder / "display.log", ledger)
+
+    def environment(self) -> dict[str, str]:
+        """Waits until it takes connections."""
+        number = self._await_address(f"the virtual display ({PROGRAM})")
+        return {"DISPLAY": f":{number}", "XAUTHORITY": str(self._authority)}
+
+
+class SessionBus(_Server):
+    """With none, GTK and Qt apps start one that outlives them. The services that it starts get `env`."""
+
+    def __init__(
+        self, folder: Path, env: Mapping[str, str], ledger: Ledger | None = None, user: User | None = None
+    ) -> None:
+        address = f"--address=unix:abstract=crash-harness-{secrets.token_hex(8)}"
+        command = Command([BUS_PROGRAM, "--session", "--nofork", "--print-address", address], folder, env, user=user)
+        super().__init__(command, folder / "bus.log", ledger)
+
+    def environment(self) -> dict[str, str]:
+        """Waits until it takes connections."""
+        return {"DBUS_SESSION_BUS_ADDRESS": self._await_address(f"the session bus ({BUS_PROGRAM})")}

@@ -147,6 +147,10 @@ class System:
             return {letters.get(psutil.Process(pid).status(), "S")}
         return set()
 
+    def environment_of(self, pid: int) -> dict[str, str]:
+        """As it was at its start; empty where that cannot be read."""
+        return {}
+
     def mapped_code(self, pids: list[int]) -> set[str]:
         """The programs and libraries that these processes hold now."""
         return set()

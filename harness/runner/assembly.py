@@ -15,6 +15,7 @@ from harness.live.output import RunOutput
 from harness.live.processes import Processes
 from harness.live.snapshots import FILE_CONTENTS, Snapshots
 from harness.observers.base import RunObserver
+from harness.observers.displays import Displays
 from harness.observers.filmstrips import Filmstrips
 from harness.observers.loads import Loads
 from harness.observers.logs import Logs
@@ -26,7 +27,7 @@ from harness.runner.stalls import StallEvidence
 from harness.sandbox.lending import lend
 from harness.steps.exact_markers import has_exact_markers
 
-OBSERVERS: list[type[RunObserver]] = [Logs, Loads, Windows, Tallies, Sampler, StallEvidence, Filmstrips]
+OBSERVERS: list[type[RunObserver]] = [Logs, Loads, Displays, Windows, Tallies, Sampler, StallEvidence, Filmstrips]
 
 
 @contextmanager

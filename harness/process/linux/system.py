@@ -73,6 +73,12 @@ class Linux(Posix):
             return super().thread_states(pid)
         return {state.decode() for _, state in procfs.thread_states(pid)}
 
+    def environment_of(self, pid: int) -> dict[str, str]:
+        with suppress(OSError):
+            entries = os.fsdecode(procfs.read(f"/proc/{pid}/environ")).split("\0")
+            return dict(each.split("=", 1) for each in entries if "=" in each)
+        return {}
+
     def mapped_code(self, pids: list[int]) -> set[str]:
         found: set[str] = set()
         for pid in pids:

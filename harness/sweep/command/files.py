@@ -46,15 +46,20 @@ class Files:
     image: Image | None
     """What was put there, which spares reading it."""
     disturbed: frozenset[str] = frozenset()
-    """Where the image no longer holds."""
+    """Where the image no longer holds, nor anywhere below."""
 
     def real(self, path: str) -> Path:
         return self.context.sandbox.root / path
 
     def held(self, path: str) -> Substance | None:
-        if self.image and path not in self.disturbed:
+        if self.image and not self._is_disturbed(path):
             return substance(self.image.get(path))
         return substance_on_disk(str(self.real(path)))
+
+    def _is_disturbed(self, path: str) -> bool:
+        while path and path not in self.disturbed:
+            path = path.rpartition("/")[0]
+        return bool(path)
 
     def mark(self, path: str) -> str:
         return mark(self.held(path))

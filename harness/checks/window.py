@@ -9,7 +9,7 @@ from harness.checks.base import Check, require_snapshot
 from harness.errors import Failed, NoAnswer, Unknown
 from harness.live.context import Context
 from harness.observers.windows import DISPLAY, PAGE_HEAPS, PAGE_LOADS, Windows
-from harness.screen.causes import PATIENCE, REASONS
+from harness.screen.causes import PATIENCE, REASONS, UNSEEN
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -73,8 +73,8 @@ class Screen(Check):
         cause, window = diagnosis.cause, diagnosis.window
         if cause == self._cause:
             return clip(window.title if window and cause == "healthy" else diagnosis.detail, 80)
-        if cause == "no-cdp":
-            raise Unknown(f"cannot see the screen (no-cdp): {diagnosis.detail}")
+        if cause in UNSEEN:
+            raise Unknown(f"cannot see the screen ({cause}): {diagnosis.detail}")
         which = f" in the window {clip(window.title or window.url, 80)}" if window else ""
         message = f"the screen is {diagnosis.colour}, {cause}{which}: {diagnosis.detail}"
         raise Failed(message, expected=self.screen, actual="green" if cause == "healthy" else cause)

@@ -107,6 +107,7 @@ def command(
     """Is this app's screen black, and why?
 
     Give its debugging port, or nothing to have it found. With -- CMD it is launched, probed and ended.
+    On X11, --pid and -- CMD also judge a window that has no debugging port.
     Standard output is one RED, GREEN or UNKNOWN line; the explanation goes to standard error.
     """
     # The timeout covers the start of Python too. But a wrapper script that ends in `exec` may have run for long.
@@ -169,14 +170,20 @@ def _attach(
     endpoint: "Endpoint | None", wanted: "Wanted", pid: int | None, began: float, timeout: float, watch: float | None
 ) -> "ProbeResult":
     from harness.screen.chromium.browser import Browser
-    from harness.screen.probe.attaching import AttachedProbe, find_app
+    from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port
     from harness.screen.probe.outcome import ProbeResult
 
     found = endpoint or find_app(pid)
+    deadline = began + timeout - min(_WINDING_UP, timeout / 5)
     if isinstance(found, ProbeResult):
-        return found
+        if not (pid and found.diagnosis.cause == "no-cdp" and has_no_port(pid)):
+            return found
+        from harness.screen.probe.native import NativeProbe
+
+        native = NativeProbe.of(pid, wanted)
+        return native.watch(watch, timeout) if watch else native.probe(deadline)
     if not watch:
-        return AttachedProbe(found, wanted, pid).probe(began + timeout - min(_WINDING_UP, timeout / 5))
+        return AttachedProbe(found, wanted, pid).probe(deadline)
     from harness.screen.probe.flight_recorder import FlightRecorder
 
     with closing(Browser(found, resident=True)) as browser:

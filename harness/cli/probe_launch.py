@@ -5,15 +5,19 @@ import signal
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from harness.errors import Misuse, Unknown
 from harness.live.context import RunContext
 from harness.live.evidence import EvidenceFolder
 from harness.live.failures import Ended
+from harness.live.processes import Role
 from harness.live.transcript import last_lines
 from harness.observers.windows import Windows
 from harness.process import table
+from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.runner.scenario import new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
@@ -25,6 +29,7 @@ from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.look import Wanted
 from harness.screen.diagnosis import diagnose
 from harness.screen.probe.flight_recorder import FlightRecorder
+from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult
 from harness.steps.sequence import sleep, wait_until
 from harness.syntax.variables import literal
@@ -32,6 +37,7 @@ from harness.syntax.variables import literal
 _SETTLING = 4.0
 """The first paint often comes before the app's own code has run, or has read what it saved."""
 _GENTLE_LIMIT = 5.0
+_FIRST_WRITES = 200
 
 
 def _scenario(argv: list[str], *, switches: bool) -> Scenario:
@@ -47,14 +53,27 @@ def _scenario(argv: list[str], *, switches: bool) -> Scenario:
 def launch_and_probe(
     argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True
 ) -> ProbeResult:
-    outcomes: list[ProbeResult] = []
+    """Whether the command takes Chromium's switches is a guess, which its first launch may correct."""
+    may_guess = switches and host.uses_x11  # elsewhere, only a page can be judged
+    guess = launching.takes_switches(argv[0]) if may_guess else switches
+    outcome, correction = _launch(argv, wanted, timeout, watch, switches=guess)
+    if may_guess and correction:
+        outcome, _ = _launch(argv, wanted, timeout, watch, switches=not guess)
+        outcome.notes.append(correction)
+    return outcome
+
+
+def _launch(
+    argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool
+) -> tuple[ProbeResult, str | None]:
+    outcomes: list[tuple[ProbeResult, str | None]] = []
 
     def test(scenario: Scenario, context: RunContext) -> None:
         perform_steps(scenario, context)
         outcome = _probe(context, wanted, timeout, watch)
         if outcome.diagnosis.colour != "GREEN" and (said := last_lines(context)):
             outcome.notes += ["the app's last lines:", *(f"  │ {line}" for line in said)]
-        outcomes.append(outcome)
+        outcomes.append((outcome, _correction(context, outcome, switches=switches)))
         _close_real_profile(context)
 
     scenario = _scenario(argv, switches=switches)
@@ -65,6 +84,19 @@ def launch_and_probe(
         problem = result.failures[-1]
         raise (Misuse if problem.misuse else Unknown)(problem.message)
     return outcomes[0]
+
+
+def _correction(context: RunContext, outcome: ProbeResult, *, switches: bool) -> str | None:
+    if context.observers.of(Windows).has_had_devtools:
+        return None
+    if not switches:
+        runs_chromium = any(map(table.is_chromium_helper, context.processes.pids(Role.APP)))
+        return "it runs Chromium, so it was launched again with a debugging port" if runs_chromium else None
+    launch, journal = context.processes.latest(), context.output.journal
+    printed = b"".join(frame.data for frame in islice(journal.frames(launch.start, journal.now()), _FIRST_WRITES))
+    if outcome.diagnosis.cause == "app-exited" and launching.names_a_switch(printed.decode(errors="replace")):
+        return "it exited naming one of Chromium's switches, so it was launched again without them"
+    return None
 
 
 def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | None) -> ProbeResult:
@@ -79,11 +111,15 @@ def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | N
             outcome = ProbeResult(windows.examine(wanted, patience, crashes_since=first_paint))
     except Ended:  # the main process has died
         return ProbeResult.exited(windows.how_it_ended() or "the app has ended")
-    if not (watch and windows.browser and outcome.diagnosis.colour == "GREEN"):
+    if not (watch and outcome.diagnosis.colour == "GREEN"):
         return outcome
-    with closing(Browser(windows.browser.connection.endpoint, resident=True)) as browser:
-        windows.browser.close()  # one debugger at a time, or each would take the other's pause for a hang
-        outcome = FlightRecorder(browser, wanted, launched=True).record(watch)
+    if not windows.browser:
+        outcome = NativeProbe(partial(context.processes.pids, Role.APP), wanted, launched=True).watch(watch, PATIENCE)
+    else:
+        with closing(Browser(windows.browser.connection.endpoint, resident=True)) as browser:
+            browser.environment = windows.browser.environment
+            windows.browser.close()  # one debugger at a time, or each would take the other's pause for a hang
+            outcome = FlightRecorder(browser, wanted, launched=True).record(watch)
     context.processes.refresh()
     context.processes.follow_mains()
     if outcome.diagnosis.cause == "app-exited" and (ending := windows.how_it_ended()):

@@ -41,9 +41,9 @@ class Seeker:
     def browser(self) -> "Browser | None":
         return self.browsers[-1] if self.browsers and not self.browsers[-1].connection.lost else None
 
-    def seek(self) -> None:
+    def seek(self, *, at_once: bool = False) -> None:
         began = time.monotonic()
-        if began < self._due or self.browser:
+        if (began < self._due and not at_once) or self.browser:
             return
         self._read_on()
         port = self._context.variables.values.get("cdp_port")
@@ -90,6 +90,7 @@ class Seeker:
                 Endpoint(address, port), resident=True, on_console=self._print, on_news=self._context.processes.wake
             )
         )
+        self.browsers[-1].environment = self.launch.child.command.env
 
     def _print(self, line: str) -> None:
         self._context.output.journal.append(self.launch.source, wire.CONSOLE, line.encode(errors="replace") + b"\n")

@@ -13,6 +13,7 @@ from harness.live.processes import Role, Started
 from harness.observers.base import RunObserver
 from harness.observers.displays import Displays
 from harness.observers.endpoints import Seeker
+from harness.observers.native_windows import watch_screen
 from harness.process import display
 from harness.screen.causes import PATIENCE
 from harness.screen.chromium import launching
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from harness.screen.chromium.look import Wanted
     from harness.screen.chromium.window import Window
     from harness.screen.diagnosis import Diagnosis
+    from harness.screen.x11.watching import ScreenWatch
 
 DISPLAY = Need("a display for the app's windows")
 PAGE_LOADS = Need("a count of page loads from each snapshot on")
@@ -53,6 +55,7 @@ class Windows(RunObserver):
         self._expected = False
         self._has_been_green = False
         self._lacks_display = False
+        self._screen: ScreenWatch | None = None
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         context = self.context
@@ -83,6 +86,12 @@ class Windows(RunObserver):
     def close(self) -> None:
         for seeker in self._seekers:
             seeker.close()
+        self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        if self._screen:
+            self._screen.close()
+        self._screen = None
 
     # Finding a window.
 
@@ -92,6 +101,11 @@ class Windows(RunObserver):
         return next(
             (each.browser for each in reversed(self._seeking) if not each.launch.child.gone and each.browser), None
         )
+
+    @property
+    def has_had_devtools(self) -> bool:
+        """Any launch that still runs, or else the latest."""
+        return any(each.browsers or each.refusal for each in self._seeking or self._seekers[-1:])
 
     def every_window(self) -> "list[Window]":
         """Of all launches, the closed ones too."""
@@ -195,6 +209,11 @@ class Windows(RunObserver):
                         Examination(browser, wanted, launched=True, crashes_since=crashes_since),
                     )
                 diagnosis, is_settled = examination.step(), examination.is_settled
+            elif not self.has_had_devtools:
+                diagnosis = self._examine_native(wanted)
+                if self.browser:
+                    continue
+                is_settled = diagnosis.cause == "healthy"
             else:
                 diagnosis = diagnose(AppSeen(unreachable=self._why_unreachable(), launched=True))
                 is_settled = bool(self._refusal())
@@ -203,16 +222,31 @@ class Windows(RunObserver):
                 break
             if is_starting and not was_starting and now < start_by:
                 deadline, was_starting = max(deadline, start_by), True
-            elif was_starting and not is_starting and diagnosis.window and diagnosis.window.pixels:
+            elif was_starting and not is_starting and _has_pixels(diagnosis):
                 deadline, start_by, was_starting = min(deadline, now + patience), 0, False
             if is_settled or now >= deadline:
                 break
             self._pause(deadline)
+        self._stop_watching()
         if examination:
             diagnosis = examination.with_stack(diagnosis, self._pause)
         self._has_been_green |= diagnosis.cause == "healthy"
         self.latest, self._latest_at = diagnosis, time.monotonic()
         return diagnosis
+
+    def _examine_native(self, wanted: "Wanted") -> "Diagnosis":
+        from harness.screen.probe.native import examine_native
+
+        self._screen = self._screen or watch_screen(self.context)
+        diagnosis = examine_native(self._screen, wanted, _NO_ENDPOINT, launched=True)
+        if diagnosis.cause == "healthy":  # an app that has a debugging port opens it before it paints
+            self.seek_at_once()
+        return diagnosis
+
+    def seek_at_once(self) -> None:
+        self.context.processes.refresh()
+        for seeker in self._seeking:
+            seeker.seek(at_once=True)
 
     def snapshot(self, name: str) -> None:
         context = self.context
@@ -265,11 +299,15 @@ class Windows(RunObserver):
         context.evidence.attach("diagnosis", "Diagnosis of the screen", "diagnosis.json").write_text(
             text, encoding="utf-8"
         )
-        for window in diagnosis.seen.windows:
+        for window in diagnosis.pictured:
             if window.screenshot:
                 context.evidence.attach("screenshot", window.title or window.url, "screenshot.png").write_bytes(
                     window.screenshot
                 )
+
+
+def _has_pixels(diagnosis: "Diagnosis") -> bool:
+    return bool(diagnosis.window and (diagnosis.window.pixels or diagnosis.by_screen))
 
 
 def _doze(_until: float) -> None:

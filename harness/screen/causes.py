@@ -21,13 +21,21 @@ REASONS = {
     "load-failed": "the page failed to load",
     "error-overlay": "a development server shows an error",
     "gpu-black": "blank after a GPU failure",
+    "error-dialog": "a native dialog reports an error",
+    "window-hung": "the window does not answer",
+    "window-black": "the page paints, but the screen does not show it",
+    "window-blank": "the window is blank",
+    "off-screen": "the window is off the screen",
     "covered": "content is there but not visible",
     "empty-page": "the page is empty",
     "content-missing": "expected content is not on screen",
     "loading": "still loading",
     "warning": "the app is on screen, with a warning",
     "no-window": "no visible window",
+    "window-unseen": "the window is minimised, or another program hides it",
     "no-cdp": "no DevTools endpoint",
     "healthy": "",
 }
 """Every cause, the worst first."""
+UNSEEN = ("no-cdp", "window-unseen")
+"""These say nothing of the app."""

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.screen import content
-from harness.screen.causes import FEWEST_RELOADS, REASONS, SHORTEST_HANG
+from harness.screen.causes import FEWEST_RELOADS, REASONS, SHORTEST_HANG, UNSEEN
+from harness.screen.desktop_rules import Ruling, compare_with_pages, judge_native
 from harness.screen.observations import AppSeen, Dom, Pixels, RendererCrash, WindowSeen, area
 from harness.units import clip, plural, show_duration, show_status, some
 
 Finding = tuple[str, str]
 """A cause and its detail."""
+MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
+"""A native dialog holds up the process that shows it, and may be all that an app shows."""
 _NO_ADDRESS = ("", "about:blank", "about:srcdoc")
 _ONLY_BLANK = ("empty-page", "covered", "loading")
 
@@ -22,10 +25,12 @@ class Diagnosis:
     seen: AppSeen
     window: WindowSeen | None = None
     """The one that decided."""
+    by_screen: bool = False
+    """The screen decided, so `window` is only the title and the picture of a native one."""
 
     @property
     def colour(self) -> str:
-        if self.cause == "no-cdp" or (self.cause == "loading" and not (self.seen.launched or self._will_not_load)):
+        if self.cause in UNSEEN or (self.cause == "loading" and not (self.seen.launched or self._will_not_load)):
             return "UNKNOWN"
         return "GREEN" if self.cause == "healthy" else "RED"
 
@@ -40,8 +45,48 @@ class Diagnosis:
     def warnings(self) -> tuple[str, ...]:
         return warnings_of(self.seen)
 
+    @property
+    def saw(self) -> list[str]:
+        ruling = screen_ruling(self.seen)
+        return ["page"] * bool(self.seen.windows) + ["screen"] * bool(ruling and ruling.cause not in UNSEEN)
+
+    @property
+    def pictured(self) -> list[WindowSeen]:
+        """The windows that have a screenshot, the one that decided first."""
+        others = [each for each in self.seen.windows if each is not self.window]
+        return [each for each in (self.window, *others) if each and each.screenshot]
+
 
 def diagnose(app: AppSeen) -> Diagnosis:
+    worst = _with_screen(_judge_pages(app))
+    if worst.cause == "healthy" and app.lost:
+        return replace(worst, cause="content-missing", detail=f"{app.lost} had content, and has none now")
+    if worst.cause == "healthy" and app.strict and (warnings := worst.warnings):
+        more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
+        return replace(worst, cause="warning", detail=warnings[0] + more)
+    return worst
+
+
+def screen_ruling(app: AppSeen) -> Ruling | None:
+    if not app.desktop or app.desktop.unreadable or app.exited:
+        return None
+    return judge_native(app.desktop, app.picked) if app.unreachable else compare_with_pages(app.desktop)
+
+
+def _with_screen(found: Diagnosis) -> Diagnosis:
+    """The screen judges an app that has no pages, and overrules pages that paint for nobody."""
+    app = found.seen
+    if not (ruling := screen_ruling(app)):
+        return found
+    denies = found.cause == "healthy" and ruling.cause not in ("healthy", *UNSEEN)
+    explains = found.cause in MAY_BE_A_DIALOG and ruling.cause == "error-dialog"
+    if not (app.unreachable or denies or explains):
+        return found
+    window = WindowSeen(title=ruling.window.title, screenshot=ruling.window.screenshot) if ruling.window else None
+    return Diagnosis(ruling.cause, ruling.detail, app, window, by_screen=True)
+
+
+def _judge_pages(app: AppSeen) -> Diagnosis:
     if app.exited:
         return Diagnosis("app-exited", app.exited, app)
     if app.unreachable:
@@ -59,17 +104,12 @@ def diagnose(app: AppSeen) -> Diagnosis:
     # What was asked for has to be on screen, not in every window.
     if any(each.cause == "healthy" for each in judged):
         judged = [each for each in judged if each.cause != "content-missing"]
-    worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
-    if worst.cause == "healthy" and app.lost:
-        return Diagnosis("content-missing", f"{app.lost} had content, and has none now", app, worst.window)
-    if worst.cause == "healthy" and app.strict and (warnings := worst.warnings):
-        more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
-        return Diagnosis("warning", warnings[0] + more, app, worst.window)
-    return worst
+    return min(judged, key=lambda each: list(REASONS).index(each.cause))
 
 
 def warnings_of(app: AppSeen) -> tuple[str, ...]:
     found = dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
+    found |= dict.fromkeys(ruling.warnings if (ruling := screen_ruling(app)) else ())
     return tuple(each for each in found if not any(re.search(known, each) for known in app.allowed))
 
 

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.screen.causes import REASONS
-from harness.screen.diagnosis import Diagnosis, is_helper, judge_window
+from harness.screen.desktop import NativeWindow
+from harness.screen.diagnosis import Diagnosis, is_helper, judge_window, screen_ruling
 from harness.screen.observations import AppSeen, ProcessSeen, WindowSeen
 from harness.units import clip, plural
 
@@ -17,6 +18,7 @@ _NEXT_STEPS = {
     "no-cdp": "Start the app with --remote-debugging-port=PORT, or let the probe do it: crash-harness probe -- CMD",
     "renderer-crashed": "To learn how it ends, be attached beforehand: crash-harness probe --watch 10m",
     "renderer-busy": "To get the loop's stack, be attached beforehand: crash-harness probe --watch 10m",
+    "window-unseen": "Bring it to the front, and probe again.",
     "loading": "Give it longer with --timeout.",
 }
 
@@ -30,7 +32,8 @@ def summary(diagnosis: Diagnosis) -> dict[str, object]:
         "detail": diagnosis.detail,
         **({"url": clip(window.url), "title": clip(window.title)} if window else {}),
         **({"stack": _stack(window)} if window and _stack(window) and not ok else {}),
-        "windows": len(diagnosis.seen.windows),
+        "windows": len(diagnosis.seen.windows or _native_windows(diagnosis.seen)),
+        "saw": diagnosis.saw,
         "warnings": list(diagnosis.warnings[:_MOST_WARNINGS]),
     }
 
@@ -45,6 +48,8 @@ def as_data(diagnosis: Diagnosis) -> dict[str, object]:
     seen = asdict(diagnosis.seen)
     for window in seen["windows"]:
         _drop_screenshots(window)
+    for window in seen["desktop"]["windows"] if seen["desktop"] else ():
+        del window["screenshot"]
     return {"format": FORMAT, "verdict": diagnosis.colour, **summary(diagnosis), "seen": seen}
 
 
@@ -61,10 +66,10 @@ def _stack(window: WindowSeen) -> tuple[str, ...]:
 def explanation(diagnosis: Diagnosis) -> list[str]:
     """Lines that hold the app's own text, so make them inert before they reach a terminal."""
     app, window = diagnosis.seen, diagnosis.window
-    sections = {"windows": [_window_line(each, app) for each in app.windows]}
+    sections = {"windows": [_window_line(each, app) for each in app.windows], "screen": list(_screen_lines(app))}
     if diagnosis.cause in ("healthy", "warning"):
         sections["warnings"] = list(diagnosis.warnings)
-    elif window:
+    elif window and not diagnosis.by_screen:
         parts = list(window.with_frames())
         sections |= {
             "stack": list(_stack(window)),
@@ -89,6 +94,19 @@ def next_step(diagnosis: Diagnosis) -> str | None:
     window = diagnosis.window
     knows_already = window and (_stack(window) or (window.crash and window.crash.status))
     return None if knows_already else _NEXT_STEPS.get(diagnosis.cause)
+
+
+def _native_windows(app: AppSeen) -> list[NativeWindow]:
+    return [each for each in app.desktop.windows if each.state != "unshown"] if app.desktop else []
+
+
+def _screen_lines(app: AppSeen) -> Iterator[str]:
+    if app.desktop and app.desktop.unreadable:
+        yield f"not read: {app.desktop.unreadable}"
+    elif app.windows and (ruling := screen_ruling(app)) and ruling.cause == "window-unseen":
+        yield f"not compared with the page: {ruling.detail}"
+    for each in _native_windows(app):
+        yield f"{clip(each.title, 80)!r}: {each.box}, pid {each.pid}" + f", a {each.kind}" * (each.kind != "normal")
 
 
 def _window_line(window: WindowSeen, app: AppSeen) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from harness.screen.desktop import DesktopSeen
+
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the CSS pixels of the window."""
 
@@ -145,6 +147,7 @@ class AppSeen:
     processes: tuple[ProcessSeen, ...] = ()
     gpu_crashes: int | None = None
     launched: bool = False
+    desktop: DesktopSeen | None = None
     lost: str | None = None
     """The part that had content in the screenshot to compare with, and has none now."""
     strict: bool = False

@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from harness.screen.chromium.cdp import Connection, Endpoint, Json, Reply
 from harness.screen.chromium.window import Window
@@ -30,6 +30,8 @@ class Browser:
         """The closed ones too, oldest first."""
         self.processes: list[Json] = []
         self.resident = resident
+        self.environment: Mapping[str, str] | None = None
+        """The app's, if we launched it."""
         self._by_target: dict[str, Window] = {}
         self._by_session: dict[str, Window] = {}
         self._listeners: dict[str, Callable[[Json], None]] = {}

@@ -11,6 +11,7 @@ from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Reply
 from harness.screen.chromium.look import Looks, Wanted
+from harness.screen.chromium.on_screen import ScreenComparison
 from harness.screen.chromium.vitals import Vitals
 from harness.screen.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
 from harness.screen.observations import AppSeen, WindowSeen
@@ -49,6 +50,7 @@ class Examination:
         self._vitals: Vitals | None = None
         self._gpu: Reply | None = None
         self._unwell: set[str] = set()
+        self._screen = ScreenComparison(browser)
 
     def run(self, deadline: float, pause: Callable[[float], None]) -> Diagnosis:
         while True:
@@ -99,8 +101,9 @@ class Examination:
         latest_crash = max((each.crashed_at for each in self._browser.windows()), default=0)
         is_current = bool(self._vitals and self._vitals.is_newer_than(latest_crash))
         diagnosis = diagnose(self._observe())
-        self.is_settled = is_current and self._is_final(diagnosis)
-        return diagnosis
+        compared = self._screen.add_to(diagnosis)
+        self.is_settled = is_current and compared is not None and self._is_final(compared)
+        return compared or diagnosis
 
     def _is_final(self, diagnosis: Diagnosis) -> bool:
         if diagnosis.cause == "renderer-crashed":

@@ -36,6 +36,12 @@ def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | Probe
     return ProbeResult.unreachable(f"{whose} has a debugging port{skipped}")
 
 
+def has_no_port(pid: int) -> bool:
+    from harness.screen.chromium import discovery
+
+    return not discovery.candidates(discovery.family(pid))
+
+
 class AttachedProbe:
     """Dials again when a connection drops, and tells an app that has gone from a port that has."""
 

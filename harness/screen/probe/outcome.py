@@ -38,8 +38,7 @@ class ProbeResult:
         stem = time.strftime("probe-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
         data = as_data(self.diagnosis)
         dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
-        windows = sorted(self.diagnosis.seen.windows, key=lambda each: each is not self.diagnosis.window)
-        shown = [(each.url, each.screenshot) for each in windows if each.screenshot]
+        shown = [(each.url, each.screenshot) for each in self.diagnosis.pictured if each.screenshot]
         names = [f"{stem}-screenshot{f'-{number + 1}' if number else ''}.png" for number in range(len(shown))]
         listed = {name: url for name, (url, _) in zip(names, shown, strict=True)}
         record = json.dumps({**data, "screenshots": listed, "dump": dump, **(self.journal or {})}, indent=1) + "\n"

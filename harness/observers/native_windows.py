@@ -1,0 +1,63 @@
+"""The app's windows on an X11 display, whatever drew them. Nothing is loaded until one is asked for."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.live.processes import Role
+from harness.observers.displays import Displays
+from harness.screen.x11.address import Address, address_in
+
+if TYPE_CHECKING:
+    from harness.screen.x11.tree import Toplevel
+    from harness.screen.x11.watching import ScreenWatch
+
+_NOT_OURS = "keys and clicks go to a native window only on the run's own display; set app.display: true"
+
+
+def _address(context: RunContext) -> Address | str:
+    return address_in(context.processes.latest().child.command.env)
+
+
+def watch_screen(context: RunContext) -> "ScreenWatch":
+    from harness.screen.x11.watching import ScreenWatch
+
+    return ScreenWatch(_address(context), partial(context.processes.pids, Role.APP), context.processes.wake)
+
+
+class NativeTarget:
+    """A window to send keys and clicks to."""
+
+    def __init__(self, address: Address, window: "Toplevel") -> None:
+        self._address, self._window = address, window
+
+    @classmethod
+    def find(cls, context: RunContext, pattern: re.Pattern[str] | None, *, dialogs_only: bool) -> "NativeTarget | None":
+        address = _address(context)
+        if isinstance(address, str):
+            return None
+        is_own = context.observers.of(Displays).is_own(address.display)
+        if dialogs_only and not is_own:
+            return None
+        from harness.screen.x11.driving import find_window
+
+        window = find_window(address, context.processes.pids(Role.APP), pattern, dialogs_only=dialogs_only)
+        if window and not is_own:
+            raise Unknown(_NOT_OURS)
+        return cls(address, window) if window else None
+
+    def press(self, strokes: Iterable[tuple[Sequence[str], str]]) -> None:
+        from harness.screen.x11.driving import NativeDriver
+
+        with closing(NativeDriver(self._address, self._window)) as driver:
+            driver.press(strokes)
+
+    def click(self, at: tuple[float, float] | None, button: str, count: int) -> None:
+        from harness.screen.x11.driving import NativeDriver
+
+        with closing(NativeDriver(self._address, self._window)) as driver:
+            driver.click(at, button, count)

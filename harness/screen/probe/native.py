@@ -1,0 +1,73 @@
+"""The probe of an app that has no DevTools, by what the screen shows of it."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+from harness.screen.chromium.look import Wanted
+from harness.screen.diagnosis import Diagnosis, diagnose
+from harness.screen.observations import AppSeen
+from harness.screen.probe.outcome import ProbeResult
+from harness.screen.x11.address import address_of
+from harness.screen.x11.watching import ScreenWatch
+from harness.units import show_duration
+
+_TICK = 0.05
+_LOOK_INTERVAL = 1.0
+
+
+def examine_native(screen: ScreenWatch, wanted: Wanted, why_no_pages: str, *, launched: bool) -> Diagnosis:
+    """The cause as things stand."""
+    picked = wanted.window.pattern if wanted.window else None
+    app = AppSeen(unreachable=why_no_pages, desktop=screen.advance(), picked=picked, launched=launched)
+    diagnosis = diagnose(app := replace(app, strict=wanted.strict, allowed=wanted.allowed))
+    if diagnosis.cause == "healthy" and wanted.like and diagnosis.window and (png := diagnosis.window.screenshot):
+        from harness.screen.pixels import Picture, lost_part
+
+        diagnosis = diagnose(replace(app, lost=lost_part(Picture(wanted.like[0][1]), Picture(png))))
+    if diagnosis.cause == "healthy" and (wanted.shows or wanted.text):
+        why = "its window paints, but text and selectors can be looked for only in a page"
+        return replace(diagnosis, cause="no-cdp", detail=f"{why}: {why_no_pages}")
+    return diagnosis
+
+
+class NativeProbe:
+    """`pids` gives the app's processes as they are now."""
+
+    def __init__(self, pids: Callable[[], list[int]], wanted: Wanted, *, launched: bool = False) -> None:
+        self._pids, self._wanted, self._launched = pids, wanted, launched
+
+    @classmethod
+    def of(cls, pid: int, wanted: Wanted) -> "NativeProbe":
+        from harness.screen.chromium.discovery import family, is_gone
+
+        return cls(lambda: [] if is_gone(pid) else family(pid), wanted)
+
+    def probe(self, deadline: float) -> ProbeResult:
+        news = threading.Event()
+        with closing(ScreenWatch(address_of(self._pids()), self._pids, news.set)) as screen:
+            while pids := self._pids():
+                why = f"neither process {pids[0]} nor one that it started has a debugging port"
+                diagnosis = examine_native(screen, self._wanted, why, launched=self._launched)
+                is_settled = diagnosis.cause in ("healthy", "no-cdp") and diagnosis.seen.desktop
+                if is_settled or time.monotonic() >= deadline:
+                    return ProbeResult(diagnosis)
+                news.wait(min(deadline - time.monotonic(), _TICK))
+                news.clear()
+        return ProbeResult.exited("the app's processes are gone")
+
+    def watch(self, duration: float, patience: float) -> ProbeResult:
+        """Until the first RED."""
+        began = time.monotonic()
+        while True:
+            is_last = time.monotonic() >= began + duration
+            outcome = self.probe(time.monotonic() + patience)
+            if is_last or outcome.diagnosis.colour == "RED" or outcome.diagnosis.cause == "no-cdp":
+                break
+            time.sleep(max(min(_LOOK_INTERVAL, began + duration - time.monotonic()), 0))
+        outcome.notes.append(f"watched for {show_duration(watched := time.monotonic() - began)}")
+        if outcome.diagnosis.colour == "RED":
+            outcome.journal = {"at": round(watched, 3), "exit": None, "samples": []}
+        return outcome

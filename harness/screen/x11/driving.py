@@ -1,0 +1,120 @@
+"""Keys and clicks through XTEST. They go to whatever is in front, so this is only for a display of our own."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+from Xlib import XK, X
+
+from harness.errors import Failed
+from harness.screen.x11.address import Address
+from harness.screen.x11.connection import BROKEN, open_display
+from harness.screen.x11.pings import Pings
+from harness.screen.x11.tree import Toplevel, Tree
+from harness.units import clip
+
+_KEYSYMS = {"Enter": "Return", "Backspace": "BackSpace", "PageUp": "Prior", "PageDown": "Next"}
+_MODIFIERS = {"Alt": "Alt_L", "Control": "Control_L", "Meta": "Super_L", "Shift": "Shift_L"}
+_BUTTONS = {"left": 1, "middle": 2, "right": 3}
+_UNICODE = 0x01000000
+_CATCHING_UP = 2.0
+_BLIND_WAIT = 0.1
+"""For a window that cannot say when it has read its events."""
+
+
+def find_window(
+    address: Address, pids: Collection[int], pattern: re.Pattern[str] | None, *, dialogs_only: bool
+) -> Toplevel | None:
+    """The one in front, of those that are shown and match."""
+    with suppress(*BROKEN), closing(open_display(address)) as display:
+        for each in reversed(Tree(display, pids).toplevels()):
+            window = each.outline
+            is_wanted = window.kind == "dialog" or (window.kind == "normal" and not dialogs_only)
+            if is_wanted and window.state == "shown" and (not pattern or pattern.search(window.title)):
+                return each
+    return None
+
+
+class NativeDriver:
+    def __init__(self, address: Address, window: Toplevel) -> None:
+        self._display, self._window = open_display(address), window
+        self._handle = self._display.create_resource_object("window", window.outline.id)
+        self._pings = Pings(self._display)
+        first, last = self._display.display.info.min_keycode, self._display.display.info.max_keycode
+        layout = list(enumerate(self._display.get_keyboard_mapping(first, last - first + 1), first))
+        self._spare = [code for code, row in layout if not any(row) or _was_lent(row)]
+        fixed = [(code, row) for code, row in reversed(layout) if code not in self._spare]
+        self._keys = {row[level]: (code, level) for level in (1, 0) for code, row in fixed if row[level]}
+        self._lent: dict[int, int] = {}
+        """Characters that the layout lacks, and the spare keys that stand for them."""
+
+    def close(self) -> None:
+        self._display.close()
+
+    def press(self, strokes: Iterable[tuple[Sequence[str], str]]) -> None:
+        """Each stroke is the modifiers to hold, and a character or the DOM's name for a key."""
+        self._focus()
+        for modifiers, key in strokes:
+            code, is_shifted = self._key_for(_keysym(key))
+            held = dict.fromkeys([*modifiers, *["Shift"] * is_shifted])
+            codes = [*(self._keys[XK.string_to_keysym(_MODIFIERS[each])][0] for each in held), code]
+            self._send(X.KeyPress, codes)
+            self._send(X.KeyRelease, reversed(codes))
+        self._catch_up()
+
+    def click(self, at: tuple[float, float] | None, button: str, count: int) -> None:
+        """`at` counts from the window's top left corner. Default: its middle."""
+        box = self._window.outline.box
+        x, y = map(int, at or (box.width / 2, box.height / 2))
+        size = self._display.screen().root.get_geometry()
+        is_inside = 0 <= x < box.width and 0 <= y < box.height
+        if not (is_inside and 0 <= box.left + x < size.width and 0 <= box.top + y < size.height):
+            place = "the screen" if is_inside else "it"
+            raise Failed(f"the window {clip(self._window.outline.title, 80)!r} is {box}, so {x},{y} is not on {place}")
+        self._focus()
+        self._display.xtest_fake_input(X.MotionNotify, x=box.left + x, y=box.top + y)
+        for _ in range(count):
+            self._send(X.ButtonPress, [_BUTTONS[button]])
+            self._send(X.ButtonRelease, [_BUTTONS[button]])
+        self._catch_up()
+
+    def _send(self, kind: int, details: Iterable[int]) -> None:
+        for detail in details:
+            self._display.xtest_fake_input(kind, detail)
+
+    def _focus(self) -> None:
+        """With no window manager, nobody else gives a window the keyboard."""
+        if getattr(self._display.get_input_focus().focus, "id", None) != self._handle.id:
+            self._handle.configure(stack_mode=X.Above)
+            self._handle.set_input_focus(X.RevertToPointerRoot, X.CurrentTime)
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Events are read in order, so an answer to a ping says that all before it were."""
+        self._display.sync()
+        self._pings.ask(self._handle, is_tk=self._window.is_tk)
+        self._pings.listen(_CATCHING_UP if self._window.outline.takes_ping else _BLIND_WAIT)
+
+    def _key_for(self, keysym: int) -> tuple[int, int]:
+        if keysym in self._keys:
+            return self._keys[keysym]
+        if keysym not in self._lent:
+            if len(self._lent) == len(self._spare):
+                self._catch_up()  # a key means what it does when it is read, and not when it was pressed
+                self._lent.clear()
+            self._lent[keysym] = self._spare[len(self._lent)]
+            self._display.change_keyboard_mapping(self._lent[keysym], [(keysym, keysym)])
+            self._catch_up()
+        return self._lent[keysym], 0
+
+
+def _was_lent(row: Sequence[int]) -> bool:
+    """By an earlier step. No key of the layout has such a character both with Shift and without."""
+    return row[0] == row[1] and (row[0] < 0x100 or row[0] >= _UNICODE)
+
+
+def _keysym(key: str) -> Any:
+    if len(key) > 1:
+        return XK.string_to_keysym(_KEYSYMS.get(key, key.removeprefix("Arrow")))
+    return ord(key) if ord(key) < 0x100 else _UNICODE + ord(key)

@@ -1,0 +1,64 @@
+"""Asks windows whether their event loops still turn."""
+
+import random
+import select
+import time
+from typing import Any
+
+from Xlib import X
+from Xlib.protocol import event
+
+
+class Pings:
+    def __init__(self, display: Any) -> None:
+        self._display = display
+        self.answered: set[int] = set()
+        """The windows that have answered at some time."""
+        self._open: dict[int, tuple[int, float]] = {}
+        """By window: the stamp that its answer will bear, and when it was asked."""
+        self._stamp = random.randrange(1, 1 << 16)  # the window manager's pings are answered in the same place
+        self._mailbox: Any = None
+        # Qt addresses its answer to the first of these, and the others to the second.
+        display.screen().root.change_attributes(event_mask=X.StructureNotifyMask | X.SubstructureNotifyMask)
+
+    def ask(self, window: Any, *, is_tk: bool) -> None:
+        """Unless it still owes an answer."""
+        if window.id in self._open:
+            return
+        self._stamp += 1
+        self._open[window.id] = self._stamp, time.monotonic()
+        atom = self._display.get_atom
+        if not is_tk:
+            data = (32, [atom("_NET_WM_PING"), self._stamp, window.id, 0, 0])
+            window.send_event(event.ClientMessage(window=window, client_type=atom("WM_PROTOCOLS"), data=data))
+            return
+        # Tk takes no ping. But asked for a selection that nobody owns, its event loop sends a refusal.
+        self._mailbox = self._mailbox or self._display.screen().root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
+        nothing = atom("_CRASH_HARNESS_PING")
+        names = {"selection": nothing, "target": nothing, "property": nothing}
+        window.send_event(event.SelectionRequest(time=self._stamp, owner=window, requestor=self._mailbox, **names))
+
+    def listen(self, seconds: float) -> None:
+        """Until all have answered, or for that long."""
+        deadline = time.monotonic() + seconds
+        self._display.flush()
+        while True:
+            while self._display.pending_events():
+                self._hear(self._display.next_event())
+            if not self._open or (left := deadline - time.monotonic()) <= 0:
+                return
+            select.select([self._display], [], [], left)
+
+    def silence_of(self, window_id: int) -> float:
+        return time.monotonic() - self._open[window_id][1] if window_id in self._open else 0
+
+    def _hear(self, news: Any) -> None:
+        if news.type in (X.DestroyNotify, X.UnmapNotify):
+            self._open.pop(news.window.id, None)
+        if news.type == X.ClientMessage and news.data[0] == 32:
+            stamp = news.data[1][1] if news.data[1][0] == self._display.get_atom("_NET_WM_PING") else None
+        else:
+            stamp = news.time if news.type == X.SelectionNotify else None
+        for window_id in [each for each, (wanted, _) in self._open.items() if wanted == stamp]:
+            del self._open[window_id]
+            self.answered.add(window_id)

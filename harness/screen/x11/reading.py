@@ -1,0 +1,156 @@
+"""Look after look at what a display shows of an app."""
+
+import io
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from PIL import Image, PngImagePlugin
+from Xlib import X
+from Xlib.error import XError
+
+from harness.process import table
+from harness.screen.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
+from harness.screen.desktop_rules import is_spinner_sized, may_hide_a_page
+from harness.screen.x11.address import Address
+from harness.screen.x11.connection import BROKEN, open_display
+from harness.screen.x11.paint import mask_of, measure
+from harness.screen.x11.pings import Pings
+from harness.screen.x11.tree import Toplevel, Tree
+
+_PING_WAIT = 0.1
+_STILLNESS = 0.4
+"""An icon that has not changed for this long is no spinner."""
+_FULL_COLOUR = (24, 30, 32)
+
+
+class Reader:
+    """Every call may wait on the X server."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._display: Any = None
+        self._pings: Pings | None = None
+        self._began: float | None = None
+        self._icons: dict[int, tuple[Box, bytes, float, bool]] = {}
+        """By window: where its only ink is, how it looks, since when, and whether it looked otherwise before."""
+
+    def close(self) -> None:
+        if self._display:
+            with suppress(*BROKEN):
+                self._display.close()
+        self._display = self._pings = None
+
+    def look(self, pids: Collection[int], pages: Sequence[tuple[str, bytes]] = ()) -> DesktopSeen:
+        """`pages` are titles and screenshots to compare the screen with. Their windows are not pinged."""
+        try:
+            self._display = self._display or open_display(self._address)
+            return self._look(pids, pages)
+        except BROKEN as problem:
+            self.close()
+            return DesktopSeen(unreadable=f"the display {self._address.display} cannot be reached: {problem}")
+
+    def _look(self, pids: Collection[int], pages: Sequence[tuple[str, bytes]]) -> DesktopSeen:
+        display, name = self._display, self._address.display
+        if display.has_extension("XWAYLAND"):
+            return DesktopSeen(unreadable="it is a Wayland display")
+        if not display.has_extension("X-Resource") or display.screen().root_depth not in _FULL_COLOUR:
+            return DesktopSeen(unreadable=f"the display {name} lacks X-Resource, or full colour")
+        tree = Tree(display, pids)
+        if not tree.has_clients:
+            return DesktopSeen(unreadable=f"the app is not connected to the display {name}")
+        self._began = self._began or time.monotonic()
+        toplevels, monitors = tree.toplevels(), tree.monitors()
+        pings = self._pings = self._pings or Pings(display)
+        for each in toplevels if not pages else ():
+            if each.outline.takes_ping and each.outline.state == "shown":
+                pings.ask(each.handle, is_tk=each.is_tk)
+        pings.listen(_PING_WAIT)  # first, since a window paints before it answers
+        try:
+            windows = [self._with_pixels(each, monitors) for each in toplevels]
+        except XError:
+            return DesktopSeen(unreadable=f"the display {name} does not give its pixels, as under Wayland")
+        pings.listen(0)
+        runs_chromium = not pages and any(map(table.is_chromium_helper, pids))
+        return DesktopSeen(
+            windows=tuple(
+                replace(
+                    each,
+                    has_answered=each.id in pings.answered,
+                    silent_for=pings.silence_of(each.id),
+                    is_stopped=table.is_stopped(each.pid),
+                    runs_chromium=runs_chromium,
+                )
+                for each in windows
+            ),
+            pages=tuple(_picture_of(*each, closely=any(map(may_hide_a_page, windows))) for each in pages),
+            watched_for=time.monotonic() - self._began,
+        )
+
+    def _with_pixels(self, toplevel: Toplevel, monitors: list[Box]) -> NativeWindow:
+        window = toplevel.outline
+        parts = [part for each in monitors if (part := window.box.within(each)).area]
+        if window.state != "shown" or not parts:
+            return replace(window, on_screen=float(bool(parts)))
+        box = max(parts, key=lambda each: each.area)
+        own, others = (
+            [each.within(box).moved(-box.left, -box.top) for each in above if each.within(box).area]
+            for above in (toplevel.own_above, toplevel.others_above)
+        )
+        picture = self._read(self._display.screen().root, box)
+        paint = measure(picture, own + others, has_own_title=toplevel.has_own_title)
+        if paint and not paint.ink and self._draws_otherwise(toplevel, box, own + others):
+            paint, others = None, [Box(0, 0, *picture.size)]
+        for each in others:  # other programs' windows are no part of the evidence
+            picture.paste("grey", each)
+        picture.save(png := io.BytesIO(), "PNG", compress_level=1)
+        return replace(
+            window,
+            on_screen=min(sum(each.area for each in parts) / window.box.area, 1),
+            under_own=_share(picture, own),
+            under_others=_share(picture, others),
+            paint=paint,
+            is_turning=self._is_turning(window.id, picture, paint),
+            screenshot=png.getvalue(),
+        )
+
+    def _read(self, drawable: Any, box: Box) -> Image.Image:
+        reply = drawable.get_image(box.left, box.top, box.width, box.height, X.ZPixmap, 0xFFFFFFFF)
+        is_little_endian = self._display.display.info.image_byte_order == X.LSBFirst
+        return Image.frombytes(
+            "RGB", (box.width, box.height), reply.data, "raw", "BGRX" if is_little_endian else "XRGB"
+        )
+
+    def _draws_otherwise(self, toplevel: Toplevel, box: Box, hidden: list[Box]) -> bool:
+        """A compositor can blank or lock the screen with no window to show for it. It keeps what the app drew."""
+        display = self._display
+        if not display.get_selection_owner(display.get_atom(f"_NET_WM_CM_S{display.get_default_screen()}")):
+            return False
+        with suppress(XError):
+            corner = display.screen().root.translate_coords(toplevel.handle, 0, 0)
+            drawn = self._read(toplevel.handle, box.moved(-corner.x, -corner.y))
+            paint = measure(drawn, hidden, has_own_title=toplevel.has_own_title)
+            return bool(paint and paint.ink)
+        return False
+
+    def _is_turning(self, window_id: int, picture: Image.Image, paint: Paint | None) -> bool | None:
+        before, now = self._icons.pop(window_id, None), time.monotonic()
+        if not (paint and paint.spot and is_spinner_sized(paint.spot)):
+            return None
+        place = paint.spot.joined(before[0]) if before else paint.spot
+        look = picture.crop(paint.spot).tobytes()
+        since, has_changed = before[2:] if before and before[1] == look else (now, bool(before))
+        self._icons[window_id] = place, look, since, has_changed
+        has_travelled = max(place.width, place.height) > 1.5 * max(paint.spot.width, paint.spot.height)
+        return False if has_travelled or now - since >= _STILLNESS else has_changed or None
+
+
+def _share(picture: Image.Image, boxes: list[Box]) -> float:
+    return mask_of(picture.size, boxes).histogram()[0] / (picture.width * picture.height) if boxes else 0
+
+
+def _picture_of(title: str, png: bytes, *, closely: bool) -> PagePicture:
+    image = PngImagePlugin.PngImageFile(io.BytesIO(png))
+    return PagePicture(title, image.width * image.height, measure(image.convert("RGB")) if closely else None)

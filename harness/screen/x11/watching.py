@@ -1,0 +1,59 @@
+"""Reads the screen beside the main thread, which an X server that is stopped or grabbed must not hold up."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+
+from harness.screen.desktop import DesktopSeen
+from harness.screen.x11.address import Address
+
+_LOOK_INTERVAL = 0.15
+Pages = Sequence[tuple[str, bytes]]
+
+
+class ScreenWatch:
+    """`address` may be the reason why there is none. `on_news` is called from another thread."""
+
+    def __init__(
+        self, address: Address | str, pids: Callable[[], Collection[int]], on_news: Callable[[], None] = lambda: None
+    ) -> None:
+        self._latest = DesktopSeen(unreadable=address) if isinstance(address, str) else None
+        self._address, self._pids, self._on_news = address, pids, on_news
+        self._requests: queue.SimpleQueue[tuple[Collection[int], Pages] | None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._due: float | None = 0.0
+        """None during a look."""
+        self._bug: Exception | None = None
+        self._telling = threading.Lock()
+
+    def advance(self, pages: Pages = ()) -> DesktopSeen | None:
+        """The latest look, if one is complete. It starts the next when that is due."""
+        if self._bug:
+            raise self._bug
+        if isinstance(self._address, Address) and self._due is not None and time.monotonic() >= self._due:
+            self._due = None
+            self._requests.put((self._pids(), pages))
+            if not self._thread:
+                self._thread = threading.Thread(target=self._serve, args=[self._address], daemon=True)
+                self._thread.start()
+        return self._latest
+
+    def close(self) -> None:
+        with self._telling:
+            self._on_news = lambda: None
+        self._requests.put(None)
+
+    def _serve(self, address: Address) -> None:
+        try:
+            from harness.screen.x11.reading import Reader
+
+            reader = Reader(address)
+            while request := self._requests.get():
+                self._latest = reader.look(*request)
+                self._due = time.monotonic() + _LOOK_INTERVAL
+                with self._telling:
+                    self._on_news()
+            reader.close()
+        except Exception as bug:
+            self._bug = bug

@@ -57,7 +57,7 @@ class Output(Check):
         source, count = self._source(context), 0
         last: re.Match[str] | None = None
 
-        def look_on() -> str:
+        def look_on(may_linger: bool = True) -> str:
             nonlocal count, last
             ended, end, now = source.child.gone, context.output.end(), time.monotonic()
             # Short slices keep `wait` responsive under a flood; the last look must be complete.
@@ -75,6 +75,10 @@ class Output(Check):
             if source.cursor.position < end:
                 context.processes.wake()
                 raise Unknown(f"{source.label} printed faster than its output could be searched", final=is_last)
+            if is_last and may_linger and source.cursor.settles_at > now:  # it came in time, with no newline
+                time.sleep(max(source.cursor.settles_at - time.monotonic(), 0))
+                source.child.refresh()
+                return look_on(may_linger=False)
             context.output.end([source])
             raise self._failure(source, count, last, final=ended)
 

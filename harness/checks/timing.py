@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from harness.checks._distribution import Distribution
 from harness.checks._pairing import Mark, Pairing, PairingCheck, describe
+from harness.checks._timestamps import is_in_whole_seconds, milliseconds
 from harness.checks.base import Check, fail_for
 from harness.errors import Failed, SawNothing, Stalled, Unknown
 from harness.live.context import Context
@@ -47,7 +48,8 @@ def _at_least(label: str, parse: Callable[[str], float]) -> Reader[Range]:
     return typed(label, lambda text: Range(parse(text), math.inf, f"{text}.."))
 
 
-_MILLISECONDS = limit("a duration", _milliseconds)
+MILLISECONDS = limit("a duration", _milliseconds)
+LEAST_MILLISECONDS = _at_least("a duration", _milliseconds)
 _NUMBER = limit("a number", parse_number)
 _FACTOR = typed("a factor", _factor)
 _SCALES = "Across the rows of the matrix, the highest p95 is at most this many times the lowest."
@@ -136,6 +138,8 @@ class _Latencies(Pairing):
             self.require_arrival_times()
         self.samples = Distribution()
         self._cut_short: list[Mark] = []
+        self.is_coarse = self._has_clock
+        """No timestamp has had a fraction of a second."""
 
     @property
     def unclosed(self) -> list[Mark]:
@@ -158,9 +162,10 @@ class _Latencies(Pairing):
     def paired(self, opening: Mark, closer: Mark) -> None:
         if not self._has_clock:
             took = max(closer.time - opening.time, 0) * 1000
-        elif (took := _number(closer.found, "time") - _number(opening.found, "time")) < 0:
+        elif (took := milliseconds(closer.found) - milliseconds(opening.found)) < 0:
             lines = f"{clip(opening.found.string, 80)!r} and {clip(closer.found.string, 80)!r}"
             raise Unknown(f"time runs backwards between {lines}; both must read one clock, in milliseconds")
+        self.is_coarse = self.is_coarse and is_in_whole_seconds(opening.found) and is_in_whole_seconds(closer.found)
         self.samples.add(closer.time, round(took, 3))
 
     def waited(self, opening: Mark, now: float) -> float:
@@ -172,18 +177,18 @@ class _Latencies(Pairing):
 class Latency(PairingCheck, Measuring):
     """The time from each line that matches to its `until` line, since `setup`, is within the limits.
 
-    They are paired by the group `id`, or else in order. A group `time` in both is the app's own clock, in ms.
-    An opening that is still open counts once it is past a limit.
+    They are paired by the group `id`, or else in order. A group `time` in both is the app's own clock: ms, or
+    ISO 8601. An opening that is still open counts once it is past a limit.
     """
 
     latency = argument(REGEX)
     until = required(REGEX, "The line that ends the stage.")
     batched = option(FLAG, "A closer also closes every earlier id.", False)
-    min_ = option(_at_least("a duration", _milliseconds), "None is shorter.")
-    p50 = option(_MILLISECONDS, "The median.")
-    p95 = option(_MILLISECONDS, "The 95th percentile; the largest of fewer than 20 samples.")
-    p99 = option(_MILLISECONDS, "The 99th percentile; the largest of fewer than 100 samples.")
-    max_ = option(_MILLISECONDS, "The longest.")
+    min_ = option(LEAST_MILLISECONDS, "None is shorter.")
+    p50 = option(MILLISECONDS, "The median.")
+    p95 = option(MILLISECONDS, "The 95th percentile; the largest of fewer than 20 samples.")
+    p99 = option(MILLISECONDS, "The 99th percentile; the largest of fewer than 100 samples.")
+    max_ = option(MILLISECONDS, "The longest.")
     scales = option(_FACTOR, _SCALES)
     floor = option(DURATION, "Between rows, a p95 below this counts as this: it is noise. Default: 1ms.", 0.001)
 
@@ -203,6 +208,8 @@ class Latency(PairingCheck, Measuring):
             measured = self.store(context, pairing.samples, title, so_far=so_far)
             measured.unclosed, measured.scales, measured.floor = len(pairing.unclosed), self.scales, self.floor * 1000
             self._judge_unclosed(pairing, measured.title, so_far=so_far)
+            if pairing.is_coarse:
+                self._require_clear_of_limits(measured, so_far=so_far)
             seen = self.compare(measured, so_far=so_far)
             return f"{seen}; {measured.unclosed:,} not closed" if measured.unclosed else seen
         if not pairing.opened:
@@ -213,6 +220,11 @@ class Latency(PairingCheck, Measuring):
         raise SawNothing(
             f"nothing to measure: no line matching /{clip(self.until.pattern, 120)}/ closed any of {opened}"
         )
+
+    def _require_clear_of_limits(self, measured: Measurement, *, so_far: bool) -> None:
+        for name, allowed in self.limits(measured.count, so_far=so_far).items():
+            if any(abs(getattr(measured, name) - end) < 1000 for end in (allowed.low, allowed.high)):
+                raise Unknown(f"{measured.title}: times in whole seconds cannot tell whether {name} is {allowed}")
 
     def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
         """Leaving them out would hide the slowest of all."""
@@ -276,7 +288,7 @@ class _Rates(Tally):
         matches = list(filter(None, map(self._pattern.search, printed.lines)))
         if "time" in self._pattern.groupindex:
             for found in matches:
-                self._count(_number(found, "time") / 1000, 1, printed.time)
+                self._count(milliseconds(found) / 1000, 1, printed.time)
         elif matches:
             self._count(printed.time, len(matches), printed.time)
 
@@ -295,7 +307,7 @@ class _Rates(Tally):
 
 
 class Rate(Measuring):
-    """This many lines matched in the busiest second since `setup`. A group `time` is the app's own clock, in ms."""
+    """This many lines matched in the busiest second since `setup`. A group `time` is the app's own clock."""
 
     rate = argument(REGEX)
     per_second = option(_NUMBER, "The limit.")

@@ -33,6 +33,8 @@ class Cursor:
         self._spent: dict[int, tuple[int, int]] = {}
         """By stream, of its unfinished line: the length of its prompt, and how much of the rest is used."""
         self.matched_at = 0.0
+        self.settles_at = 0.0
+        """When the last match that was passed over, as its line might still grow, can be believed."""
 
     @property
     def position(self) -> int:
@@ -63,6 +65,8 @@ class Cursor:
                 self._spent[stream] = (len(text), 0) if is_prompt else (prompt, _used_by(found, whole_line))
                 self.matched_at = moment
                 return found
+            if found:
+                self.settles_at = moment + PROMPT_SETTLES
         return None
 
     def _search(self, pattern: re.Pattern[str], printed: Printed, used: int, whole_line: bool) -> re.Match[str] | None:

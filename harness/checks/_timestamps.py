@@ -1,0 +1,31 @@
+"""The group `time` of a line: the app's own clock."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import datetime
+
+from harness.errors import Unknown
+from harness.units import clip
+
+# To the second at least: two dates alone would be no time apart.
+_ISO = re.compile(r"(?P<date>\d{4}-?\d\d-?\d\d[Tt ])?\d\d:?\d\d:?\d\d(?P<fraction>[.,]\d+)?\s?([Zz]|[+-][\d:]+)?")
+
+
+def milliseconds(found: re.Match[str]) -> float:
+    text = (found["time"] or "").strip()
+    with suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return value
+    if stamp := _ISO.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(("" if stamp["date"] else "2000-01-01T") + text.upper()).timestamp() * 1000
+    raise Unknown(
+        f"/{clip(found.re.pattern, 120)}/ found {found['time']!r}, not a number or an ISO 8601 time, "
+        f"in: {clip(found.string, 120)}"
+    )
+
+
+def is_in_whole_seconds(found: re.Match[str]) -> bool:
+    stamp = _ISO.fullmatch(found["time"].strip())
+    return bool(stamp and not stamp["fraction"] and not stamp[0].isdecimal())

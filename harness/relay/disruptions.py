@@ -1,0 +1,42 @@
+"""What is to go wrong, and the count of what did."""
+
+import re
+import time
+from dataclasses import dataclass
+
+DROP, DELAY, CUT, SILENCE, HEAL = KINDS = "drop", "delay", "cut", "silence", "heal"
+CLIENT, SERVER = SIDES = "client", "server"
+_QUOTED = 200
+
+
+@dataclass(eq=False)
+class Disruption:
+    kind: str
+    matching: str | None = None
+    towards: str | None = None
+    count: int | None = None
+    seconds: float = 0
+    spare_new: bool = False
+
+    hits: int = 0
+    """Messages lost, delayed or withheld; or connections cut."""
+    first_at: float | None = None
+    first: str = ""
+    began_at: float | None = None
+    """When a cut or a silence set in."""
+
+    def applies(self, towards: str, opened_at: float) -> bool:
+        is_spared = self.spare_new and self.began_at is not None and opened_at > self.began_at
+        is_this_way = self.towards in (None, towards) or (self.kind == CUT and self.began_at is not None)
+        return is_this_way and self.hits != self.count and not is_spared
+
+    def matches(self, message: bytes | None) -> bool:
+        if not self.matching:
+            return True
+        return message is not None and bool(re.search(self.matching, message.decode(errors="replace"), re.MULTILINE))
+
+    def hit(self, message: bytes | None) -> None:
+        self.hits += 1
+        if self.first_at is None:
+            self.first_at = time.monotonic()
+            self.first = " ".join((message or b"")[:_QUOTED].decode(errors="replace").split())

@@ -1,0 +1,99 @@
+"""A connection between the app and a companion, and what goes wrong with it."""
+
+from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.observers.relays import Relays
+from harness.record.run import StepResult
+from harness.relay.disruptions import CUT, DELAY, DROP, HEAL, KINDS, SIDES, SILENCE, Disruption
+from harness.steps.base import Pace, Step
+from harness.syntax.forms import option
+from harness.syntax.kinds import argument
+from harness.syntax.readers import COMMAND, COUNT, DURATION, FLAG, NAME, PATH, PORT, REGEX, Reader, choice
+from harness.syntax.variables import STAND_IN, Variables
+
+_TAKEN_BY = {
+    "matching": (DROP, DELAY, CUT, SILENCE),
+    "towards": (DROP, DELAY, CUT, SILENCE),
+    "count": (DROP, DELAY),
+    "by": (DELAY,),
+    "spare_new": (CUT, SILENCE),
+}
+
+
+class Relay(Step):
+    """Stands between a client and a server, for `disrupt`. Point the client at the relay's port or path."""
+
+    pace = Pace.WORKS_ON_HELD_APP
+
+    relay = argument(Reader("a port, or a path", PATH.schema, PATH.read))
+    to = option(PORT, "For TCP: the server's port, on loopback.")
+    command = option(COMMAND, "For standard input and output: the server. The path becomes a program that runs it.")
+
+    def validate(self) -> None:
+        if (self.to is None) == (self.command is None):
+            raise ValueError("relay needs either to, for a port, or command, for standard input and output")
+        if self.to and not (self.relay.isdecimal() and 0 < int(self.relay) < 65536):
+            raise ValueError(f"with to, relay takes a port of its own, such as $port.relay, not {self.relay!r}")
+        if self.relay == str(self.to) != STAND_IN:
+            raise ValueError("the relay needs a port of its own, such as $port.relay")
+
+    def rehearse(self, variables: Variables) -> None:
+        if self.command:
+            variables.require_program(self.command[0])
+
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        if context.mode.traced or context.mode.is_one_of_many:
+            raise Unknown("a sweep cannot hold a relay; run this scenario without one")
+        relays = context.observers.of(Relays)
+        relay = relays.start(self.name, self.place)
+        if self.to:
+            relay.listen_on_port(int(self.relay), self.to)
+        elif self.command:
+            path = context.sandbox.writable(self.relay)
+            script = relay.stand_in_for(self.command, context.sandbox.scratch / f"relay-{len(relays.running)}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(script, encoding="utf-8", errors="surrogateescape")
+            path.chmod(0o755)
+
+
+class Disrupt(Step):
+    """From now until `heal`, the relay loses messages, delays them, cuts connections, or goes silent with them open.
+
+    If that never takes effect, the run is UNKNOWN.
+    """
+
+    pace = Pace.WORKS_ON_HELD_APP
+
+    disrupt = argument(choice(*KINDS))
+    matching = option(REGEX, "The messages to `drop` or `delay`; or the one at which a `cut` or a `silence` begins.")
+    towards = option(choice(*SIDES), "Only what goes that way. Default: both ways.")
+    count = option(COUNT, "How many messages. Default: 1 for `drop`, all for `delay`.")
+    by = option(DURATION, "For `delay`: how long. Later messages wait their turn.")
+    spare_new = option(FLAG, "For `cut` and `silence`: connections made afterwards work.", False)
+    via = option(NAME, "The `name` of the relay, if there are several.")
+
+    def validate(self) -> None:
+        for key, kinds in _TAKEN_BY.items():
+            if key in vars(self) and self.disrupt not in kinds:
+                raise ValueError(f"{key} goes with disrupt: {' or '.join(kinds)}")
+        if self.disrupt == DROP and not self.matching:
+            raise ValueError("disrupt: drop needs matching, a regex for the message to lose")
+        if self.disrupt == DELAY and not self.by:
+            raise ValueError("disrupt: delay needs by, a duration such as 500ms")
+        if self.disrupt == CUT and self.towards and not self.matching:
+            raise ValueError("a cut ends both directions, so its towards goes only with matching")
+        if self.count == 0:
+            raise ValueError("a count of 0 would disrupt nothing")
+
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        disruption = Disruption(
+            self.disrupt,
+            matching=self.matching.pattern if self.matching else None,
+            towards=self.towards,
+            count=self.count or (1 if self.disrupt == DROP else None),
+            seconds=self.by or 0,
+            spare_new=self.spare_new,
+        )
+        context.observers.of(Relays).disrupt(self.via, disruption, self.place)
+        if self.disrupt == HEAL:
+            context.evidence.event("disrupt", "healed")

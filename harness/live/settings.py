@@ -8,11 +8,18 @@ from harness.syntax.readers import COMMAND, ENVIRONMENT, FLAG, GLOB, PATH, REGEX
 from harness.syntax.variables import Variables
 
 DEFAULT_TERMINAL = (80, 24)
+_SIZE = re.compile(r"([1-9]\d{0,3}) ?[x×] ?([1-9]\d{0,3})")
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (size := _SIZE.fullmatch(text)):
+        raise ValueError(f"{text!r} is not a size in columns and rows, such as 120x40")
+    return int(size[1]), int(size[2])
 
 
 def _terminal(text: str) -> tuple[int, int] | None:
-    if size := re.fullmatch(r"([1-9]\d{0,3}) ?[x×] ?([1-9]\d{0,3})", text):
-        return int(size[1]), int(size[2])
+    if _SIZE.fullmatch(text):
+        return _size(text)
     if text.lower() in ("true", "yes", "on"):
         return DEFAULT_TERMINAL
     if text.lower() in ("false", "no", "off"):
@@ -21,6 +28,7 @@ def _terminal(text: str) -> tuple[int, int] | None:
 
 
 TERMINAL = typed("true, false or a size", _terminal)
+TERMINAL_SIZE = typed("a size such as 120x40", _size)
 
 
 class AppSettings(Form):
@@ -31,10 +39,14 @@ class AppSettings(Form):
     env = option(ENVIRONMENT, "Added to its environment.", {})
     terminal = option(
         TERMINAL,
-        "A terminal without echo, so that markers are not buffered: the default, at 80x24. `false` gives pipes.",
+        "A terminal, so that markers are not buffered: the default, at 80x24. `false` gives pipes.",
         DEFAULT_TERMINAL,
     )
     display = option(FLAG, "A virtual display and a private session bus, for commands too.")
+    echo = option(
+        FLAG,
+        "Its terminal echoes. Default: only in a scenario that reads the terminal's screen, so set it from Python.",
+    )
     home = option(choice("private", "real"), "`private`, the default, points HOME at `$home`.", "private")
     search_paths = option(
         choice("inherited", "system"),

@@ -98,7 +98,8 @@ class Journal:
             start -= size
         return b""
 
-    def frames(self, start: int, end: int) -> Iterator[Frame]:
+    def frames(self, start: int, end: int, *, with_events: bool = False) -> Iterator[Frame]:
+        """Output; `with_events`, also a terminal's keys, echo and changes of size."""
         unpack, head_size = wire.FRAME_HEAD.unpack_from, wire.FRAME_HEAD.size
         wanted = _BLOCK
         while start < end:
@@ -110,7 +111,7 @@ class Journal:
                 size = length + wire.FRAME_OVERHEAD
                 if at + size > len(block):
                     break
-                if length:
+                if length and (with_events or stream < wire.FIRST_EVENT):
                     if delay is not None:
                         moment = min(moment + delay, self._opened_at)
                     yield Frame(

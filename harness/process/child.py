@@ -44,6 +44,8 @@ class Command:
     env: Mapping[str, str]
     terminal: tuple[int, int] | None = None
     """Columns and rows; None for pipes."""
+    echo: bool = False
+    """The terminal begins with echo on."""
     interactive: bool = False
     """On pipes: keep stdin open, and join stderr to stdout so that their order holds."""
     traced: bool = False
@@ -105,6 +107,10 @@ class Child:
         self.lost: str | None = None
         self.peak_memory = 0
         """The most that any one process held, of those that have ended; 0 where that is not known."""
+        self.queries = 0
+        """Goes up when it asks its terminal something."""
+        self.changed_modes = 0
+        """Which of its terminal's modes are not as it found them."""
         self.unread = False
         """Output came since the last `refresh`."""
         self.pid = 0
@@ -130,7 +136,7 @@ class Child:
             list(command.argv),
             str(command.cwd),
             {**command.env, "PWD": str(command.cwd)},
-            command.terminal,
+            command.terminal and (*command.terminal, command.echo),
             command.interactive,
             command.user and (command.user.uid, command.user.gid, command.user.groups),
             (str(sink.journal), sink.source, sink.limit),
@@ -154,7 +160,8 @@ class Child:
             if self._connection is None:
                 return None
             try:
-                result, self.status, self.gone, self.lost, self.peak_memory = self._connection.ask(name, *arguments)
+                result, *state = self._connection.ask(name, *arguments)
+                self.status, self.gone, self.lost, self.peak_memory, self.queries, self.changed_modes = state
             except Unknown:
                 self._lose_supervisor(self._connection)
                 raise
@@ -196,8 +203,12 @@ class Child:
         free_until: float | None = self._ask("release", in_step, read_until)
         return float("inf") if free_until is None else free_until
 
-    def send(self, data: bytes) -> None:
-        self._ask("send", data)
+    def send(self, data: bytes, *, typed: bool = True) -> None:
+        """Keys; or, if not `typed`, the terminal's own answers."""
+        self._ask("send", data, typed)
+
+    def resize(self, columns: int, rows: int) -> None:
+        self._ask("resize", columns, rows)
 
     def signal(self, number: int, pids: list[int] | None = None) -> list[int]:
         """Signal these members, or all. Returns the ones that were alive."""

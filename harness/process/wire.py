@@ -14,6 +14,13 @@ FRAME_OVERHEAD = FRAME_HEAD.size + FRAME_TAIL.size
 
 STDOUT, STDERR, CONSOLE, FIRST_LOG = range(4)
 """Streams. A terminal is STDOUT; each followed log file has a number of its own."""
+FIRST_EVENT = 0xFFFF_FF00
+KEYS, ECHOED, RESIZED = range(FIRST_EVENT, FIRST_EVENT + 3)
+"""Streams that are not output: what else happens on a terminal."""
+SIZE = struct.Struct("<II")
+"""Columns and rows."""
+LINE_MODE, ECHO, SIGNAL_KEYS, MODES_UNREADABLE = 1, 2, 4, 8
+"""Which of a terminal's modes have changed."""
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
 """In a list of loads: two kinds of path, the command line of a process that bars its tracer, and a reason."""

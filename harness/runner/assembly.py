@@ -19,7 +19,9 @@ from harness.observers.displays import Displays
 from harness.observers.filmstrips import Filmstrips
 from harness.observers.loads import Loads
 from harness.observers.logs import Logs
+from harness.observers.relays import Relays
 from harness.observers.tallies import Tallies
+from harness.observers.terminals import Terminals
 from harness.observers.usage import Sampler
 from harness.observers.windows import Windows
 from harness.output.journal import Journal
@@ -27,7 +29,18 @@ from harness.runner.stalls import StallEvidence
 from harness.sandbox.lending import lend
 from harness.steps.exact_markers import has_exact_markers
 
-OBSERVERS: list[type[RunObserver]] = [Logs, Loads, Displays, Windows, Tallies, Sampler, StallEvidence, Filmstrips]
+OBSERVERS: list[type[RunObserver]] = [
+    Logs,
+    Loads,
+    Displays,
+    Windows,
+    Tallies,
+    Sampler,
+    Terminals,
+    StallEvidence,
+    Relays,
+    Filmstrips,
+]
 
 
 @contextmanager

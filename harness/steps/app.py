@@ -7,6 +7,7 @@ from harness.errors import Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
 from harness.live.settings import DEFAULT_TERMINAL
+from harness.observers.terminals import Terminals
 from harness.process import table
 from harness.record.run import StepResult
 from harness.sandbox.search_paths import without_search_paths
@@ -52,6 +53,7 @@ class Launch(Step):
         command = replace(
             context.command(argv, cwd=app.cwd if app else "."), env=env, terminal=terminal, interactive=True, user=user
         )
+        command = replace(command, echo=context.observers.of(Terminals).echoes)
         context.evidence.event("launch", clip(context.sandbox.show(" ".join(self.launch or argv)), 120))
         launch = context.processes.start(Role.APP, command, self.place, self.name)
         launch.main_pattern = app.main if app else None
@@ -71,6 +73,7 @@ class Send(Step):
         launch.child.refresh()
         if launch.child.gone:
             raise Unknown("the app has ended, so there is nothing to send keys to")
+        context.observers.of(Terminals).tick()  # what the app has asked is answered first
         launch.child.send(self.send.encode(errors="surrogateescape"))
 
 

@@ -7,6 +7,7 @@ from harness.live.context import RunContext
 from harness.live.processes import Role
 from harness.live.settings import DEFAULT_TERMINAL, TERMINAL
 from harness.live.transcript import last_lines
+from harness.observers.terminals import Terminals
 from harness.process.child import Command
 from harness.record.run import StepResult
 from harness.steps.base import Pace, Step
@@ -82,6 +83,7 @@ class Start(Helper):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         command = replace(context.command(self.start, self.env, self.cwd), terminal=self.terminal, interactive=True)
+        command = replace(command, echo=context.observers.of(Terminals).echoes)
         companion = context.processes.start(Role.COMPANION, command, self.place, self.name)
         companion.allowed = self.status
         if self.name:

@@ -31,11 +31,16 @@ class Drain:
             del self._spawned.outputs[descriptor]
             if descriptor != self._spawned.input:
                 os.close(descriptor)
-        elif not self.lost:
-            self._store(self._spawned.outputs[descriptor], data)
+        elif controls := self._spawned.controls:
+            for stream, part in controls.sort(data):
+                self.store(stream, part)
+        else:
+            self.store(self._spawned.outputs[descriptor], data)
         return len(data)
 
-    def _store(self, stream: int, data: bytes) -> None:
+    def store(self, stream: int, data: bytes) -> None:
+        if self.lost:
+            return
         try:
             if wire.append_frame(self._journal, self._source, stream, data) > self._limit:
                 self.lost = f"it passed the limit of {self._limit >> 20:,}MiB"

@@ -2,7 +2,7 @@
 
 It serves one command at a time, and takes the next only when every process of the last is gone.
 Each reply carries the state, and is sent after the output so far has reached the journal. The bell
-only says "ask me": once for new output until asked again, and for each exit.
+only says "ask me": once for new output until asked again, and for each exit or query to the terminal.
 """
 
 import marshal
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 KILL_LIMIT = 10.0
 _REMEMBERED_EXITS = 1000
+_MOST_UNREAD_ANSWERS = 1 << 16
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1 << 10
 _PEAK_SLACK = 2 << 20
 
@@ -45,6 +46,7 @@ class Supervisor:
         self._rung = False
         self._unsent = b""
         self._next_survey = 0.0
+        self._queries = self._changed_modes = 0
         self._signals, wakeup = os.pipe()
         for descriptor in (self._signals, wakeup, bell):
             os.set_blocking(descriptor, False)
@@ -83,6 +85,13 @@ class Supervisor:
             self._next_survey = time.monotonic() + interval
         if self._requests in ready:
             self._answer()
+        if self._note_queries():
+            self._ring(wire.RING_EXIT)
+
+    def _note_queries(self) -> bool:
+        before, controls = self._queries, self._spawned.controls
+        self._queries = controls.queries if controls else before
+        return self._queries != before
 
     def _answer(self) -> None:
         serial, name, arguments = marshal.loads(wire.receive(self._requests))
@@ -93,7 +102,14 @@ class Supervisor:
         lost = self._drain.lost if self._drain else None
         if self._tracer and (why := self._tracer.lost or (self._tracer.loads and self._tracer.loads.lost)):
             lost = f"its trace could not be written: {why}"
-        wire.send(self._replies, (serial, result, self._status, self._gone, lost, self._peak_memory))
+        self._note_queries()
+        self._note_modes()
+        state = self._status, self._gone, lost, self._peak_memory, self._queries, self._changed_modes
+        wire.send(self._replies, (serial, result, *state))
+
+    def _note_modes(self) -> None:
+        if self._spawned.controls:
+            self._changed_modes = self._spawned.controls.changed_modes()
 
     def _ring(self, reason: bytes) -> None:
         try:
@@ -163,6 +179,7 @@ class Supervisor:
             self._drain.close()
         if self._tracer:
             self._tracer.close()
+        self._note_modes()
         self._spawned.close()
         self._gone, self._unsent = True, b""
 
@@ -174,7 +191,7 @@ class Supervisor:
         argv: list[str],
         cwd: str,
         env: dict[str, str],
-        terminal: tuple[int, int] | None,
+        terminal: tuple[int, int, bool] | None,
         interactive: bool,
         user: tuple[int, int, list[int]] | None,
         output: tuple[str, int, int],
@@ -199,7 +216,7 @@ class Supervisor:
         finally:
             os.chdir("/")
         self._status, self._gone, self._rung, self._orphan_exits = None, False, False, {}
-        self._peak_memory = 0
+        self._peak_memory = self._queries = self._changed_modes = 0
         self._drain = Drain(self._spawned, *output)
         if tracing or loads:
             from harness.process.linux.tracing.tracer import Tracer
@@ -228,8 +245,28 @@ class Supervisor:
         self._reap()
         return self._orphan_exits.get(pid)
 
-    def send(self, data: bytes) -> None:
+    def send(self, data: bytes, typed: bool) -> None:
+        if not typed and len(self._unsent) > _MOST_UNREAD_ANSWERS:
+            return
+        if controls := self._spawned.controls:
+            if typed and data:
+                self._note_event(wire.KEYS, data)
+            controls.expect_echo(data)
         self._unsent += data
+        if self._spawned.input is not None:
+            self._feed(self._spawned.input)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if controls := self._spawned.controls:
+            self._note_event(wire.RESIZED, wire.SIZE.pack(columns, rows))
+            controls.resize(columns, rows)
+
+    def _note_event(self, stream: int, data: bytes) -> None:
+        """After all that was printed before it."""
+        if self._drain:
+            if self._drain.catch_up():
+                self._ring_for_output()
+            self._drain.store(stream, data)
 
     def signal(self, pids: list[int] | None, number: int) -> list[int]:
         members = killing.chosen(self._family, pids)

@@ -12,6 +12,7 @@ import signal
 import termios
 
 from harness.process import wire
+from harness.process.supervisor.terminal import Terminal
 
 TYPE_CHECKING = False  # importing typing or collections would cost every supervisor
 if TYPE_CHECKING:
@@ -34,19 +35,20 @@ class Spawned:
         self.input: int | None = None
         self.terminal: int | None = None
         """The app's end, kept open so that reading ours never fails with EIO."""
+        self.controls: Terminal | None = None
 
     def close(self) -> None:
         for descriptor in {*self.outputs, self.input, self.terminal}:
             if descriptor is not None:
                 os.close(descriptor)
-        self.outputs, self.input, self.terminal = {}, None, None
+        self.outputs, self.input, self.terminal, self.controls = {}, None, None, None
 
 
 def spawn(
     program: str,
     argv: list[str],
     env: dict[str, str],
-    terminal: tuple[int, int] | None,
+    terminal: tuple[int, int, bool] | None,
     interactive: bool,
     user: tuple[int, int, list[int]] | None,
     traced: bool,
@@ -98,15 +100,10 @@ def spawn(
     return spawned
 
 
-def _open_terminal(spawned: Spawned, size: tuple[int, int]) -> list[int]:
+def _open_terminal(spawned: Spawned, settings: tuple[int, int, bool]) -> list[int]:
     ours, theirs = os.openpty()
     spawned.outputs, spawned.input, spawned.terminal = {ours: wire.STDOUT}, ours, theirs
-    columns, rows = size
-    termios.tcsetwinsize(theirs, (rows, columns))
-    modes = termios.tcgetattr(theirs)
-    modes[3] &= ~termios.ECHO
-    modes[3] |= termios.NOFLSH  # or a Ctrl-C would throw away output that we have not read yet
-    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    spawned.controls = Terminal(theirs, *settings)
     fcntl.ioctl(theirs, termios.TIOCSCTTY, 0)
     return [theirs] * 3
 

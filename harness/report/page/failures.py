@@ -22,6 +22,11 @@ def expected(failures: Sequence[Failure]) -> Iterator[Element]:
         yield tag("div.problem.expected", tag("b.aside", "Failed as expected"), block(each.message, ".message"))
 
 
+def note(text: str) -> Element:
+    """One that holds a terminal's screen keeps its rows as they were."""
+    return block(text, ".terminal" if text.endswith("─┘") else "")
+
+
 def _failure(failure: Failure, file: str) -> Element:
     first, _, rest = failure.message.partition("\n")
     return tag(

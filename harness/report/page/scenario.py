@@ -38,7 +38,7 @@ def evidence(result: ScenarioResult, embedder: Embedder) -> Content:
     pictures, texts, others = _attachments(result, embedder)
     return [
         pictures,
-        section("Notes", (block(note) for note in result.notes[:_MOST_NOTES])),
+        section("Notes", map(failures.note, result.notes[:_MOST_NOTES])),
         section("Last lines", block("\n".join(result.last_lines), ".unwrapped") if result.last_lines else None),
         section("Timeline", timeline.timeline(result, axis)),
         section("Memory", timeline.memory(result, axis)),

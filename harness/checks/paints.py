@@ -1,0 +1,247 @@
+"""How soon, and how often, a terminal app paints."""
+
+import math
+import re
+import time
+from collections import deque
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.checks._distribution import Distribution
+from harness.checks.base import require_snapshot
+from harness.checks.timing import LEAST_MILLISECONDS, MILLISECONDS, Measuring
+from harness.errors import Failed, SawNothing, Stalled, Unknown
+from harness.live.context import Context
+from harness.live.processes import Role, Started
+from harness.observers.tallies import Tallies, Tally
+from harness.observers.terminals import TERMINAL_SCREEN, Terminals, new_emulator, terminal_frames
+from harness.output.journal import Frame
+from harness.process import wire
+from harness.syntax.forms import option
+from harness.syntax.kinds import argument
+from harness.syntax.readers import FLAG, NAME, REGEX, limit
+from harness.syntax.variables import Variables
+from harness.units import clip, parse_number, plural, show_duration, some
+
+if TYPE_CHECKING:
+    from harness.screen.terminal.emulator import Emulator
+
+ONE_PAINT = 0.002
+"""A paint may come in several writes, and the system hands a large one over in parts."""
+FASTEST_RATE = 250
+_MOST_WAITING = 10_000
+_BATCH = 1 << 20
+_SOUGHT_ENDING = 8
+_ANY_ROW = re.compile("")
+
+
+class _TerminalTally(Tally):
+    """It reads what happened on the terminal of each launch, and counts from a position on."""
+
+    def __init__(self, context: Context, since: int) -> None:
+        super().__init__(context)
+        self.since, self.samples = since, Distribution()
+        self._positions: dict[Started, int] = {}
+
+    def hear(self, launch: Started, frame: Frame) -> None:
+        raise NotImplementedError
+
+    def read_to(self, end: int, deadline: float) -> int:
+        launches = [each for each in self.context.processes.all if each.role is Role.APP and each.child.pid]
+        if launches and not any(each.child.command.terminal for each in launches):
+            raise Unknown("the app has no terminal")
+        for launch in launches:
+            for frame in terminal_frames(self.context, launch, self._positions.get(launch, launch.start), end):
+                self.hear(launch, frame)
+                self._positions[launch] = frame.end
+                if time.monotonic() > deadline:
+                    return min(frame.end, end - 1)
+            self._positions[launch] = end
+        return end
+
+
+class Painting(Measuring):
+    since = option(NAME, "Count from this snapshot. Default: the end of `setup`.", "start")
+
+    def rehearse(self, variables: Variables) -> None:
+        require_snapshot(self.since, variables)
+
+    def position(self, context: Context) -> int:
+        positions = context.observers.of(Terminals).positions
+        if self.since not in positions:
+            raise Unknown(f"there is no snapshot called {self.since!r} to count from")
+        return positions[self.since]
+
+
+class _Key(NamedTuple):
+    at: float
+    keys: str
+    sought: str
+    """What must appear; empty if any change will do."""
+
+
+class _KeyTimes(_TerminalTally):
+    def __init__(self, context: Context, since: int, rows: re.Pattern[str], any_change: bool) -> None:
+        super().__init__(context, since)
+        self._rows, self._any_change = rows, any_change
+        self._emulators: dict[Started, Emulator] = {}
+        self._unfed: dict[Started, bytearray] = {}
+        self.waiting: dict[Started, list[_Key]] = {}
+        self.untimed = 0
+
+    def _emulator(self, launch: Started) -> "Emulator":
+        if launch not in self._emulators:
+            self._emulators = {each: kept for each, kept in self._emulators.items() if not each.child.gone}
+            self._emulators[launch] = new_emulator(launch)
+        self._emulators[launch].feed(bytes(self._unfed.pop(launch, b"")))
+        return self._emulators[launch]
+
+    def hear(self, launch: Started, frame: Frame) -> None:
+        if frame.stream == wire.RESIZED:
+            self._emulator(launch).resize(*wire.SIZE.unpack(frame.data))
+        elif frame.stream == wire.KEYS:
+            if frame.end > self.since:
+                self._press(launch, frame)
+        elif self.waiting.get(launch):
+            self._paint(launch, frame)
+        else:
+            self._unfed.setdefault(launch, bytearray()).extend(frame.data)
+            if len(self._unfed[launch]) > _BATCH:
+                self._emulator(launch)
+
+    def _press(self, launch: Started, frame: Frame) -> None:
+        keys, waiting = frame.data.decode(errors="replace"), self.waiting.setdefault(launch, [])
+        if len(waiting) >= _MOST_WAITING:
+            raise Unknown(f"more than {_MOST_WAITING:,} keys have not been painted")
+        if self._any_change:
+            waiting.append(_Key(frame.time, keys, ""))
+        elif keys.isprintable() and keys.strip():
+            waiting.append(_Key(frame.time, keys, keys.split()[-1][-_SOUGHT_ENDING:]))
+        else:
+            self.untimed += 1
+
+    def _paint(self, launch: Started, frame: Frame) -> None:
+        emulator = self._emulator(launch)
+        before, cells = emulator.view().rows, emulator.cells() if self._any_change else []
+        emulator.feed(frame.data)
+        after = emulator.view().rows
+        counted = [number for number, row in enumerate(after) if self._rows.search(row)]
+        if self._any_change:
+            new_cells = emulator.cells()
+            gained = {"": math.inf if any(cells[number] != new_cells[number] for number in counted) else 0}
+        else:
+            # A row that has only scrolled shows nothing new.
+            moved = {row for row in after if row and after.count(row) <= before.count(row)}
+            changes = [(before[number], after[number]) for number in counted if after[number] not in moved]
+            gained = {key.sought: _appearances(key.sought, changes) for key in self.waiting[launch]}
+        still_waiting = []
+        for key in self.waiting[launch]:
+            if gained[key.sought] > 0:
+                gained[key.sought] -= 1
+                self.samples.add(frame.time, round((frame.time - key.at) * 1000, 3))
+            else:
+                still_waiting.append(key)
+        self.waiting[launch] = still_waiting
+
+
+def _appearances(text: str, changes: list[tuple[str, str]]) -> float:
+    places = re.compile(f"(?={re.escape(text)})")
+    return sum(not old.startswith(text, found.start()) for old, new in changes for found in places.finditer(new))
+
+
+class KeyToPaint(Painting):
+    """The time from each `send` until the terminal shows what was typed is within the limits.
+
+    With a regex, only the rows that match it count. A key that is not yet painted counts once it is past a limit.
+    """
+
+    needs = (TERMINAL_SCREEN,)
+
+    key_to_paint = argument(REGEX, _ANY_ROW)
+    any_change = option(
+        FLAG, "For keys that type nothing, such as arrows: any change in those rows is the paint.", False
+    )
+    min_ = option(LEAST_MILLISECONDS, "None is shorter.")
+    p50 = option(MILLISECONDS, "The median.")
+    p95 = option(MILLISECONDS, "The 95th percentile; the largest of fewer than 20 samples.")
+    p99 = option(MILLISECONDS, "The 99th percentile; the largest of fewer than 100 samples.")
+    max_ = option(MILLISECONDS, "The longest.")
+
+    def measure(self, context: Context, *, so_far: bool) -> str:
+        tallies, title = context.observers.of(Tallies), self.name or "key to paint"
+        times = tallies.current(_KeyTimes, self.position(context), self.key_to_paint, self.any_change)
+        waits = [(key, _waited(launch, key, tallies.as_of)) for launch, keys in times.waiting.items() for key in keys]
+        measured = self.store(context, times.samples, title, so_far=so_far) if times.samples.count else None
+        if measured:
+            measured.unit, measured.unclosed = "ms", len(waits)
+        for name, allowed in self.limits(times.samples.count + len(waits), so_far=so_far).items():
+            late = [(key, waited) for key, waited in waits if waited > allowed.high]
+            if late and times.samples.figures([waited for _, waited in waits])[name] > allowed.high:
+                keys = some(
+                    [f"{clip(key.keys, 20)!r} ({show_duration(tallies.as_of - key.at)} ago)" for key, _ in late]
+                )
+                raise Stalled(
+                    f"{title}: {name} is past its limit, with no paint for {keys}",
+                    expected=f"{name} {allowed}",
+                    actual=f"{len(waits):,} of {times.samples.count + len(waits):,} not painted",
+                )
+        if not measured:
+            why = "no key was painted" if waits else "no key was sent"
+            if times.untimed and not waits:
+                why = "no send was plain text; for other keys, say any_change"
+            raise SawNothing(f"nothing to measure: {why}")
+        remarks = [f"{len(waits):,} not yet painted"] * bool(waits)
+        remarks += [f"{plural(times.untimed, 'send')} not plain text, and not timed"] * bool(times.untimed)
+        return "; ".join([self.compare(measured, so_far=so_far), *remarks])
+
+
+def _waited(launch: Started, key: _Key, now: float) -> float:
+    """In ms: until a step ended the launch; for ever, if it ended by itself."""
+    if launch.child.gone_at is None:
+        return (now - key.at) * 1000
+    return (launch.child.gone_at - key.at) * 1000 if launch.asked else math.inf
+
+
+class _PaintRates(_TerminalTally):
+    """Each second that has any paint gives a sample: the fullest window of one second that ends in it."""
+
+    def __init__(self, context: Context, since: int) -> None:
+        super().__init__(context, since)
+        self._windows: dict[Started, deque[float]] = {}
+        self.fullest, self._second = 0, -math.inf
+        self.has_painted = False
+        """Ever: only of an app that paints is it news that it has stopped."""
+
+    def hear(self, launch: Started, frame: Frame) -> None:
+        window = self._windows.setdefault(launch, deque())
+        self.has_painted |= frame.stream == wire.STDOUT
+        if frame.stream != wire.STDOUT or frame.end <= self.since or (window and frame.time - window[-1] < ONE_PAINT):
+            return
+        while window and frame.time - window[0] >= 1:
+            window.popleft()
+        window.append(frame.time)
+        if abs(frame.time - self._second) >= 1:
+            if self.fullest:
+                self.samples.add(self._second, self.fullest)
+            self._second, self.fullest = frame.time, 0
+        self.fullest = max(self.fullest, len(window))
+
+
+class PaintRate(Painting):
+    """The app painted its terminal this many times in its busiest second. Writes within 2 ms are one paint."""
+
+    paint_rate = argument(limit("a number", parse_number))
+
+    def validate(self) -> None:
+        if any(FASTEST_RATE < end < math.inf for end in (self.paint_rate.low, self.paint_rate.high)):
+            raise ValueError(f"paints can be told apart only up to {FASTEST_RATE} a second")
+
+    def measure(self, context: Context, *, so_far: bool) -> str:
+        rates = context.observers.of(Tallies).current(_PaintRates, self.position(context))
+        if not rates.has_painted:
+            raise SawNothing("nothing to count: the app has written nothing to its terminal")
+        measured = self.store(context, rates.samples, "paints", [rates.fullest], so_far=so_far)
+        measured.unit = "/s"
+        seen, allowed = f"{plural(int(measured.max), 'paint')} in the busiest second", self.paint_rate
+        if measured.max > allowed.high or (measured.max < allowed.low and not so_far):
+            raise Failed(f"{measured.title}: {seen}", expected=f"{allowed} a second", actual=f"{measured.max:,.0f}")
+        return seen

@@ -1,0 +1,114 @@
+"""Checks on what a terminal shows, and on the state that it is left in."""
+
+import time
+from collections.abc import Callable
+
+from harness.checks.base import Check
+from harness.errors import Failed, SawNothing, Unknown
+from harness.live.context import Context
+from harness.live.processes import Started
+from harness.observers.terminals import TERMINAL_SCREEN, Terminals
+from harness.process import table, wire
+from harness.screen.terminal.view import View
+from harness.syntax.forms import option
+from harness.syntax.kinds import argument
+from harness.syntax.readers import COUNTS, FLAG, NAME, REGEX
+from harness.syntax.variables import BUILT_IN, Pending, Variables
+from harness.units import AT_LEAST_ONE, clip, plural
+
+_AT_REST = 0.15
+_REPAINT_LIMIT = 0.5
+_LEFT = {wire.LINE_MODE: "line mode is off", wire.ECHO: "echo is off", wire.SIGNAL_KEYS: "Ctrl-C is off"}
+
+
+def judge_whole_paint(context: Context, started: Started, judge: Callable[[View], str]) -> str:
+    """An app clears before it draws, so a screen that has only just changed is not held against it."""
+    terminals, limit = context.observers.of(Terminals), None
+    while True:
+        began = time.monotonic()
+        screen = terminals.look(started)
+        limit = limit or time.monotonic() + _REPAINT_LIMIT
+        try:
+            return judge(screen.view())
+        except Failed:
+            rests_at = min(screen.painted_at + _AT_REST, limit)
+            if started.child.gone or began >= rests_at:
+                raise
+        context.processes.await_news(rests_at - time.monotonic(), output=True)
+
+
+class TerminalCheck(Check):
+    needs = (TERMINAL_SCREEN,)
+
+    from_ = option(NAME, "The terminal of this companion, instead of the latest launch's.")
+
+    def rehearse(self, variables: Variables) -> None:
+        variables.require_name(self.from_)
+
+    def owner(self, context: Context) -> Started:
+        return context.processes.named(self.from_) if self.from_ else context.processes.latest()
+
+
+class OnTerminal(TerminalCheck):
+    """A row of the terminal's screen shows it now. Named groups become variables."""
+
+    on_terminal = argument(REGEX)
+    count = option(COUNTS, "How many rows match. Default: `1..`.", AT_LEAST_ONE)
+
+    def rehearse(self, variables: Variables) -> None:
+        super().rehearse(variables)
+        for name in self.on_terminal.groupindex:
+            if name in BUILT_IN:
+                raise ValueError(f"the group {name!r} would hide the built-in ${name}; give it another name")
+            variables.values[name] = Pending()
+
+    def judge(self, context: Context) -> str:
+        return judge_whole_paint(context, self.owner(context), lambda view: self._search(view, context))
+
+    def follow(self, context: Context) -> Callable[[], str]:
+        terminals = context.observers.of(Terminals)
+        return lambda: self._search(terminals.look(self.owner(context)).view(), context)
+
+    def _search(self, view: View, context: Context) -> str:
+        matches = list(filter(None, map(self.on_terminal.search, view.rows)))
+        if len(matches) not in self.count:
+            shows = f"shows {plural(len(matches), 'row')} matching" if matches else "does not show"
+            raise Failed(
+                f"the terminal of {self.owner(context).label} {shows} /{clip(self.on_terminal.pattern, 120)}/",
+                expected=f"{self.count} matching",
+                actual=f"{len(matches)}" if matches else "none; it is blank" if view.is_blank else "none",
+            )
+        if matches:
+            context.variables.values.update(matches[-1].groupdict(""))
+        return clip(matches[0].string.strip(), 80) if len(matches) == 1 else plural(len(matches), "row")
+
+
+class TerminalRestored(TerminalCheck):
+    """Line mode, echo, Ctrl-C, the main screen, the cursor and mouse reporting are as the app found them."""
+
+    terminal_restored = argument(FLAG, True)
+
+    def validate(self) -> None:
+        if not self.terminal_restored:
+            raise ValueError("for the opposite, write not: terminal_restored")
+
+    def judge(self, context: Context) -> str:
+        owner = self.owner(context)
+        owner.child.refresh()
+        is_over = owner.main_ended or table.is_stopped(owner.main_pid)  # asked first, so that the look is of the end
+        view = context.observers.of(Terminals).look(owner).view()
+        changed, echo = owner.child.changed_modes, owner.child.command.echo
+        left = [words for mode, words in _LEFT.items() if changed & mode and (mode != wire.ECHO or echo)]
+        left += ["it is on the alternate screen"] * view.is_alternate
+        left += ["the cursor is hidden"] * view.hides_cursor
+        left += ["the mouse is reported"] * view.reports_mouse
+        if left:
+            message = f"{owner.label} has not restored its terminal: {', '.join(left)}"
+            raise Failed(message, expected="as it was found", final=owner.child.gone)
+        if changed & wire.MODES_UNREADABLE:
+            raise Unknown("the terminal was hung up, so its modes cannot be read")
+        if not echo:
+            raise Unknown("this terminal began without echo, so a lost echo would not show; set app.echo")
+        if not is_over:
+            raise SawNothing(f"{owner.label} still runs; judge this once it has ended, or is suspended")
+        return "as it was found"

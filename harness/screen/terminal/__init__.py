@@ -1,0 +1,1 @@
+"""What a terminal shows. Only `emulator` knows the library, which is slow to load."""

@@ -1,0 +1,49 @@
+"""A terminal's screen at one moment."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.record.masking import SHORTEST_SECRET
+
+_FURNITURE = re.compile(r"[\s─-╿|+=_~-]")
+_SMALLEST_DRAWING = 20
+
+
+@dataclass(frozen=True)
+class View:
+    columns: int
+    rows: list[str]
+    """What can be read in each, without the spaces at its end."""
+    is_alternate: bool
+    hides_cursor: bool
+    reports_mouse: bool
+
+    @property
+    def is_blank(self) -> bool:
+        """Borders, rules and a spinner are not content."""
+        text = _FURNITURE.sub("", "".join(self.rows))
+        return not any(map(str.isalnum, text)) and len(text) < _SMALLEST_DRAWING
+
+    def framed(self, secrets: Iterable[str]) -> list[str]:
+        """For a report. A run of empty rows is cut short."""
+        rows = self._without(secrets)
+        lines = [f"┌{'─' * self.columns}┐"]
+        for number, row in enumerate(rows):
+            if number < 2 or any(map(str.strip, rows[number - 2 : number + 1])):
+                lines.append(f"│{row}{' ' * (self.columns - _width(row))}│")
+            elif not lines[-1].startswith("┆"):
+                lines.append(f"┆{' ' * self.columns}┆")
+        return [*lines, f"└{'─' * self.columns}┘"]
+
+    def _without(self, secrets: Iterable[str]) -> list[str]:
+        """A secret may be wrapped over two rows, where the record's own masking would not know it."""
+        text = "\n".join(self.rows)
+        for line in (line for secret in secrets for line in secret.splitlines() if len(line) >= SHORTEST_SECRET):
+            text = re.sub("\n?".join(map(re.escape, line)), lambda found: re.sub(".", "*", found[0]), text)
+        return text.split("\n")
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

@@ -2,10 +2,11 @@
 
 import math
 import re
-import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+
+from harness.signals import Signal
 
 _QUANTITY = re.compile(r"([-+]?(?:\d[\d_]{0,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})?)\s*(\D*)", re.I)
 _SECONDS = {
@@ -58,14 +59,6 @@ def parse_count(text: str) -> int:
     if value != int(value):
         raise ValueError(f"{text!r} is not a whole number")
     return int(value)
-
-
-def parse_signal(text: str) -> signal.Signals:
-    name = text.strip().upper()
-    try:
-        return signal.Signals(int(name)) if name.isdigit() else signal.Signals["SIG" + name.removeprefix("SIG")]
-    except (KeyError, ValueError):
-        raise ValueError(f"{text!r} is not a signal, such as SIGTERM or SIGKILL") from None
 
 
 @dataclass(frozen=True)
@@ -131,7 +124,7 @@ def show_status(status: int) -> str:
     """A negative status is a signal, as in `subprocess`."""
     if status >= 0:
         return f"exited with status {status}"
-    names = {member.value: member.name for member in signal.Signals}
+    names = {member.value: member.name for member in Signal}
     return f"was killed by {names.get(-status, f'signal {-status}')}"
 
 

@@ -11,7 +11,6 @@ import click
 
 from harness import __version__
 from harness.errors import Misuse, Problem
-from harness.process.host import host
 from harness.report.inert import inert
 
 COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean")
@@ -26,9 +25,6 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        if not host.can_supervise and cmd_name not in ("probe", "report"):
-            settings = {"ignore_unknown_options": True, "allow_extra_args": True}
-            return click.Command(cmd_name, settings, host.require_supervisor, help=f"Not on {host.name}.")
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 

@@ -125,7 +125,6 @@ def command(
     if watch or argv:
         interrupts.install()
     if argv:
-        host.require_supervisor()
         from harness.cli.probe_launch import launch_and_probe
 
         outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, watch, switches=not no_switches)

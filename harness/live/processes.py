@@ -1,12 +1,10 @@
 """Everything that one run has started: launches of the app, commands and companions."""
 
 import math
-import os
 import re
-import signal
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -17,8 +15,10 @@ from harness.output.cursor import Cursor
 from harness.output.journal import LIMIT, Journal, LineReader
 from harness.process import table
 from harness.process.child import Child, Command, Sink, await_news
+from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.process.watch import ProcessWatch
+from harness.signals import Signal
 from harness.syntax.nodes import Place, Source
 from harness.units import ZERO, Range
 
@@ -121,8 +121,7 @@ class Processes:
         self._named: dict[str, Started] = {}
         self._unsettled: list[Started] = []
         self._next_follow = 0.0
-        self._wake_read, self._wake_write = os.pipe()
-        os.set_blocking(self._wake_write, False)
+        self._doorbell = host.doorbell()
 
     def start(self, role: Role, command: Command, place: Place, name: str | None = None) -> Started:
         self.retire()
@@ -223,12 +222,11 @@ class Processes:
 
     def await_news(self, seconds: float, *, output: bool) -> None:
         """Sleep for at most that long: until an exit, a `wake` or, if wanted, output."""
-        await_news([each.child for each in self.living()], seconds, output=output, also=self._wake_read)
+        await_news([each.child for each in self.living()], seconds, output=output, also=self._doorbell)
 
     def wake(self) -> None:
         """Any thread may call it."""
-        with suppress(BlockingIOError):  # it is awake already
-            os.write(self._wake_write, b"!")
+        self._doorbell.ring()
 
     @contextmanager
     def stilled(self) -> Iterator[None]:
@@ -237,7 +235,7 @@ class Processes:
         with shielded(), ExitStack() as stack:
             for each in self.living():
                 running = [pid for pid in each.child.halt() if pid not in stopped]
-                stack.callback(each.child.signal, signal.SIGCONT, running)
+                stack.callback(each.child.signal, Signal.SIGCONT, running)
             yield
 
     def retire(self) -> None:
@@ -250,8 +248,7 @@ class Processes:
         self.live = [each for each in self.live if not each.child.gone]
 
     def close(self) -> None:
-        os.close(self._wake_read)
-        os.close(self._wake_write)
+        self._doorbell.close()
 
     def kill_all(self) -> None:
         """Kill whatever still runs, all stopped first so that none sees another die."""

@@ -13,6 +13,7 @@ from harness.observers.base import RunObserver
 from harness.output.journal import LIMIT
 from harness.output.tailing import Tail
 from harness.process import wire
+from harness.process.host import host
 from harness.units import show_size
 
 MOST_FILES = 200
@@ -75,7 +76,7 @@ class Logs(RunObserver):
             self._tails.pop(known).close()
         for _, path in sorted(found for identity, found in present.items() if identity not in self._tails):
             with suppress(FileNotFoundError):
-                file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+                file = host.open_file(path, os.O_RDONLY)
                 info = os.fstat(file)  # the name may have passed to another file meanwhile
                 if (info.st_dev, info.st_ino) in self._tails:
                     os.close(file)

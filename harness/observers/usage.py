@@ -208,7 +208,7 @@ class Sampler(RunObserver):
                 with suppress(FileNotFoundError):
                     if entry.is_file(follow_symlinks=False):
                         info = entry.stat(follow_symlinks=False)
-                        sizes[info.st_ino] = min(info.st_size, max(info.st_blocks, 1) * 512)
+                        sizes[entry.inode()] = min(info.st_size, max(getattr(info, "st_blocks", info.st_size), 1) * 512)
         except PermissionError as error:
             self.unreadable = error.filename
         self.disk = sum(sizes.values())

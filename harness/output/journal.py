@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from harness.errors import Unknown
 from harness.process import wire
+from harness.process.host import host
 
 LIMIT = 4 << 30
 LONGEST_LINE = 1 << 20
@@ -67,7 +68,7 @@ class Journal:
         self.base = sum(length for _, length in earlier)
         """The position at which this journal's own file begins."""
         path.unlink(missing_ok=True)  # not O_TRUNC: ext4 writes a file that was emptied to the disk when it is closed
-        self._file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        self._file = host.open_file(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._marked = 0
         self._opened_at = time.monotonic()
 
@@ -82,7 +83,7 @@ class Journal:
         """The position after all that is written. Appending an empty frame waits out one in progress."""
         if os.fstat(self._file).st_size != self._marked:
             # A descriptor of its own, because its offset is the answer and other threads move ours.
-            file = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+            file = host.open_file(self.path, os.O_WRONLY | os.O_APPEND)
             try:
                 self._marked = wire.append_frame(file, _NOBODY, 0, b"")
             finally:
@@ -94,7 +95,8 @@ class Journal:
         for path, size in [*self.earlier, (self.path, start + length)]:
             if start < size:
                 with open(path, "rb", buffering=0) as file:
-                    return os.pread(file.fileno(), min(length, size - start), start)
+                    file.seek(start)
+                    return file.read(min(length, size - start))
             start -= size
         return b""
 

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from harness.process.host import host
+
 _CHUNK = 1 << 16
 _REMEMBERED = 64
 _SENTINEL = b"\xff"
@@ -60,7 +62,7 @@ class Tail:
         self._arm()
         size = os.fstat(self._file).st_size
         start = max(size - _REMEMBERED, 0)
-        self._last_read = os.pread(self._file, size - start, start)
+        self._last_read = host.read_at(self._file, size - start, start)
         self._offset = start + len(self._last_read)
 
     def read(self) -> Iterator[bytes]:
@@ -69,7 +71,7 @@ class Tail:
         while self._offset != size:
             self._arm()
             known = len(self._last_read)
-            data = os.pread(self._file, known + _CHUNK, self._offset - known)
+            data = host.read_at(self._file, known + _CHUNK, self._offset - known)
             if not data.startswith(self._last_read) or self._was_emptied():
                 self._restart()
                 continue
@@ -88,7 +90,7 @@ class Tail:
         return bool(self._tripwire and self._tripwire.is_tripped())
 
     def _arm(self) -> None:
-        if not self._tripwire:
+        if host.can_fork and not self._tripwire:  # Windows would not let the app truncate a mapped file
             with suppress(ValueError, OSError):  # it is empty, or cannot be mapped
                 self._tripwire = _Tripwire(self._file)
 

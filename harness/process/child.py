@@ -2,7 +2,6 @@
 
 import errno
 import os
-import select
 import shlex
 import shutil
 import signal
@@ -20,6 +19,7 @@ from harness.interrupts import shielded
 from harness.process import pool, wire
 from harness.process.host import host
 from harness.process.ledger import Ledger
+from harness.process.system import Doorbell
 from harness.process.table import session_members
 from harness.process.users import User
 from harness.units import some
@@ -63,7 +63,7 @@ class Command:
         name = self.argv[0]
         if not self.cwd.is_dir():
             raise Misuse(f"cannot start {name!r}: there is no folder {self.cwd}")
-        if "/" in name:
+        if os.path.dirname(name):
             return str(self.cwd / name)
         found = shutil.which(name, path=self.env.get("PATH", os.defpath))
         if not found:
@@ -127,7 +127,7 @@ class Child:
             if command.traced:
                 raise _untraceable(self.unwatched)
         self._connection = pool.take()
-        if ledger:
+        if ledger and self._connection.pid:
             ledger.note_supervisor(self._connection.pid)
         start = partial(
             self._ask,
@@ -239,26 +239,23 @@ class Child:
     def bell(self) -> int | None:
         return self._connection.bell if self._connection else None
 
-    def hear_bell(self, bell: int) -> None:
-        rings = os.read(bell, 4096)
+    def hear_bell(self) -> None:
+        rings = self._connection.hear_bell() if self._connection else b""
         if rings and wire.RING_EXIT not in rings:
             self.unread = True
         else:
             self.refresh()
 
 
-def await_news(children: Iterable[Child], seconds: float, *, output: bool, also: int | None = None) -> None:
-    """Sleep for at most that long: until an exit, a byte on `also`, or, if wanted, any output."""
+def await_news(children: Iterable[Child], seconds: float, *, output: bool, also: Doorbell | None = None) -> None:
+    """Sleep for at most that long: until an exit, a ring of `also`, or, if wanted, any output."""
     bells = {child.bell: child for child in children if child.bell is not None}
     if not (output and any(child.unread for child in bells.values())):
-        poller = select.poll()
-        for descriptor in bells if also is None else [*bells, also]:
-            poller.register(descriptor, select.POLLIN)
-        for descriptor, _ in poller.poll(max(seconds, 0) * 1000):
-            if descriptor == also:
-                os.read(descriptor, 4096)
-            else:
-                bells[descriptor].hear_bell(descriptor)
+        for descriptor in host.await_readable([*bells, also.descriptor] if also else [*bells], max(seconds, 0)):
+            if descriptor in bells:
+                bells[descriptor].hear_bell()
+            elif also:
+                also.hear()
     for child in bells.values():
         if output and child.unread:
             child.refresh()

@@ -10,7 +10,7 @@ if sys.platform == "linux":
 
     host = Linux()
 elif sys.platform == "win32":
-    from harness.process.windows import MicrosoftWindows
+    from harness.process.windows.system import MicrosoftWindows
 
     host = MicrosoftWindows()
 else:

@@ -4,10 +4,8 @@ import json
 import os
 import secrets
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from harness.process.host import host
@@ -28,7 +26,7 @@ class Ledger:
 
     def open(self, run_folder: Path) -> None:
         """The list is locked while the run is live. Where there are no locks, our pid shows that it is."""
-        self._file = os.open(run_folder / LEDGER, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        self._file = host.open_file(run_folder / LEDGER, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
         host.lock(self._file)
         self._note(format=FORMAT)
         self.note_process(os.getpid(), "harness")
@@ -56,9 +54,9 @@ class Ledger:
     def make_folder(self, *, short: bool = False) -> Path:
         """A new folder that only the user can enter. With `short`, one that has room for socket paths."""
         # Not tempfile.gettempdir: it writes a trial file, which a kill at that moment would leave unlisted.
-        parent = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
+        parent = Path(os.environ.get("TMPDIR") or host.temp_folder()).resolve()
         if not os.access(parent, os.W_OK) or (short and len(os.fsencode(parent)) > _LONGEST_PARENT):
-            parent = Path("/tmp").resolve()
+            parent = Path(host.temp_folder()).resolve()
         return self._make(parent / f"{PREFIX}{secrets.token_hex(5)}")
 
     def make_folder_at(self, folder: Path) -> None:
@@ -87,10 +85,4 @@ def remove_folder(folder: Path) -> None:
     with suppress(OSError, RecursionError):
         shutil.rmtree(folder)
     if os.path.lexists(folder):
-        # Folders only: a file may be a hard link to one outside.
-        unlock = ["find", folder, "-type", "d", "!", "-perm", "-700", "-execdir", "chmod", "u+rwx", "{}", ";"]
-        run = partial(subprocess.run, env={"PATH": os.defpath}, capture_output=True, text=True, errors="replace")
-        run(unlock)
-        done = run(["rm", "-rf", folder])
-        if done.returncode:
-            raise OSError(f"cannot remove {folder}: {done.stderr.strip()[-300:]}")
+        host.force_remove(folder)

@@ -2,9 +2,10 @@
 
 import os
 import re
-import signal
 import stat
+import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,7 @@ class Leftovers:
             return cls([])
         entries = []
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_uid != os.geteuid():
+            if not _is_own(os.fstat(file.fileno())):
                 raise Unknown(f"{path} belongs to another user")
             if host.is_locked(path):
                 return None
@@ -64,7 +65,7 @@ class Leftovers:
             with suppress(OSError, ValueError):
                 status = folder.lstat()
                 is_named_so = _FOLDER_NAME.fullmatch(folder.name) and folder == folder.resolve()
-                is_ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
+                is_ours = stat.S_ISDIR(status.st_mode) and _is_own(status)
                 if is_named_so and is_ours and not host.is_locked(folder):
                     found.append(folder)
         return found
@@ -78,7 +79,7 @@ class Leftovers:
         for pid in psutil.pids() if sessions or listed else []:
             with suppress(psutil.Error, OSError):
                 # A session's number can be recycled too, but not together with one of our sandboxes.
-                if pid in listed or (os.getsid(pid) in sessions and _sandbox_of(pid) in sandboxes):
+                if pid in listed or (sessions and os.getsid(pid) in sessions and _sandbox_of(pid) in sandboxes):
                     process = psutil.Process(pid)
                     found |= {each.pid: each for each in (process, *process.children(recursive=True))}
         return [process for pid, process in found.items() if pid != os.getpid() and host.birthmark(pid)]
@@ -88,9 +89,9 @@ class Leftovers:
         deadline = time.monotonic() + _KILL_LIMIT
         stopped: set[psutil.Process] = set()
         while time.monotonic() < deadline and (new := set(self.processes()) - stopped):
-            _signal_each(new, signal.SIGSTOP)
+            _each(new, psutil.Process.suspend)
             stopped |= new
-        _signal_each(stopped, signal.SIGKILL)
+        _each(stopped, psutil.Process.kill)
         deadline = time.monotonic() + _KILL_LIMIT
         while living := [str(each.pid) for each in stopped if each.is_running() and host.birthmark(each.pid)]:
             if time.monotonic() > deadline:
@@ -102,7 +103,11 @@ def _sandbox_of(pid: int) -> Path:
     return Path(psutil.Process(pid).environ().get("TMPDIR", "")).parent
 
 
-def _signal_each(processes: set[psutil.Process], number: int) -> None:
+def _is_own(status: os.stat_result) -> bool:
+    return sys.platform == "win32" or status.st_uid == os.geteuid()  # Windows keeps each user's temporary files apart
+
+
+def _each(processes: set[psutil.Process], act: Callable[[psutil.Process], None]) -> None:
     for process in processes:
         with suppress(psutil.Error):
-            process.send_signal(number)  # psutil refuses a pid that has changed hands
+            act(process)  # psutil refuses a pid that has changed hands

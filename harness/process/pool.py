@@ -10,7 +10,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from harness.errors import Unknown
 from harness.interrupts import shielded
@@ -86,6 +86,9 @@ class SupervisorLink:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(REPLY_LIMIT)
 
+    def hear_bell(self) -> bytes:
+        return os.read(self.bell, 4096)
+
     def is_usable(self) -> bool:
         return self.portable == host.is_portable() and self._process.poll() is None
 
@@ -96,11 +99,15 @@ _idle: list[SupervisorLink] = []
 
 def warm() -> None:
     """Start a supervisor now, so that it is ready when the first command is."""
-    if not _idle:
+    if host.can_fork and not _idle:
         _idle.append(SupervisorLink())
 
 
 def take() -> SupervisorLink:
+    if sys.platform == "win32":
+        from harness.process.windows.supervisor import JobSupervisor
+
+        return cast(SupervisorLink, JobSupervisor())
     with shielded():
         while _idle:
             connection = _idle.pop()
@@ -137,4 +144,5 @@ def _disown() -> None:
         connection.abandon()
 
 
-os.register_at_fork(after_in_child=_disown)
+if host.can_fork:
+    os.register_at_fork(after_in_child=_disown)

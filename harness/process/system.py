@@ -4,15 +4,20 @@ The defaults here use psutil or do nothing, and each system overrides what it do
 so psutil is imported only when it is needed.
 """
 
+import errno
 import os
+import select
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from harness.errors import Misuse
+if TYPE_CHECKING:
+    import psutil
 
 PORTABLE_SETTING = "CRASH_HARNESS_PORTABLE"
+_REST = 0.02
+"""Seconds: longer than the tick in which a system counts processor time."""
 
 
 class Reading(NamedTuple):
@@ -63,10 +68,30 @@ class ExitStatus:
     def close(self) -> None: ...
 
 
+class Doorbell:
+    """Any thread may ring it, to end a wait in `System.await_readable`."""
+
+    def __init__(self) -> None:
+        self.descriptor, self._button = os.pipe()
+        os.set_blocking(self._button, False)
+
+    def ring(self, reason: bytes = b"!") -> None:
+        with suppress(BlockingIOError):  # it is ringing already
+            os.write(self._button, reason)
+
+    def hear(self) -> bytes:
+        return os.read(self.descriptor, 4096)
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+        os.close(self._button)
+
+
 class System:
     name = ""
-    can_supervise = True
-    """It can start apps under a supervisor. Without that, only `probe PORT` and `report` work."""
+    can_fork = False
+    """Without that there are no workers, and everything runs in turn."""
+    has_terminals = False
     has_tracer = False
     uses_x11 = False
     tells_running_from_sleeping = False
@@ -74,10 +99,11 @@ class System:
     shortcut_modifier = "control"
     tool_homes: Mapping[str, str] = {}
     """Variables that keep a tool's folder at the real HOME, beyond those that every system has."""
-
-    def require_supervisor(self) -> None:
-        if not self.can_supervise:
-            raise Misuse(f"this needs Linux or macOS; on {self.name}, only `probe PORT` and `report` work")
+    home_variables: Mapping[str, str] = {}
+    """Beside HOME and XDG's: the variables that say where a profile is, each with its folder under the home."""
+    temp_variables: Sequence[str] = ("TMPDIR",)
+    chromium_switches: Sequence[str] = ()
+    """What a Chromium app needs here so as to leave the user's own things alone."""
 
     def is_portable(self) -> bool:
         """Processes are followed with psutil alone."""
@@ -131,12 +157,25 @@ class System:
         with suppress(psutil.Error, OSError), (process := psutil.Process(pid)).oneshot():
             times, memory, open_files = process.cpu_times(), process.memory_info().rss, None
             with suppress(psutil.AccessDenied):
-                open_files = process.num_fds()
+                open_files = self.count_open_files(process)
             own, children = times.user + times.system, times.children_user + times.children_system
             return (
                 Reading(process.name(), process.ppid(), memory, memory, own, children, open_files) if memory else None
             )
         return None
+
+    def count_open_files(self, process: "psutil.Process") -> int:
+        return process.num_fds()
+
+    def are_at_rest(self, pids: list[int]) -> bool:
+        """None of them used a processor for a moment."""
+
+        def times() -> list[float | None]:
+            return [reading and reading.cpu for reading in map(self.measure, pids)]
+
+        before = times()
+        time.sleep(_REST if pids else 0)
+        return None not in before and times() == before
 
     def thread_states(self, pid: int) -> set[str]:
         """R for running or waiting for a core, T for stopped, D for held in the kernel, S for anything else."""
@@ -159,7 +198,57 @@ class System:
         """Ask while the process lives."""
         return ExitStatus()
 
-    # Files.
+    # Commands.
+
+    def doorbell(self) -> Doorbell:
+        return Doorbell()
+
+    def await_readable(self, descriptors: list[int], seconds: float) -> list[int]:
+        poller = select.poll()
+        for descriptor in descriptors:
+            poller.register(descriptor, select.POLLIN)
+        return [descriptor for descriptor, _ in poller.poll(seconds * 1000)]
+
+    def split_command(self, text: str) -> list[str]:
+        import shlex
+
+        return shlex.split(text)
+
+    def shell_command(self, script: str, scratch: os.PathLike[str]) -> list[str]:
+        """It runs the script, and fails at the first line that does."""
+        return ["/bin/sh", "-ec", script]
+
+    def why_no_window(self) -> str | None:
+        """What this system is known to do to an app that was killed before, if it then shows no window."""
+        return None
+
+    # Files. The app can rename or delete one that is open through these.
+
+    def open_file(self, path: str | os.PathLike[str], flags: int, mode: int = 0o600) -> int:
+        """For bytes. It does not block on a FIFO, and with O_APPEND no two writes interleave."""
+        return os.open(path, flags | os.O_NONBLOCK, mode)
+
+    def read_at(self, descriptor: int, length: int, offset: int) -> bytes:
+        return os.pread(descriptor, length, offset)
+
+    def write_at(self, descriptor: int, data: bytes, offset: int) -> int:
+        return os.pwrite(descriptor, data, offset)
+
+    def skip_hole(self, descriptor: int, offset: int) -> int | None:
+        """Where the next data lies, from that offset on. None if there is no more."""
+        try:
+            return os.lseek(descriptor, offset, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            return None
+
+    def temp_folder(self) -> str:
+        return "/tmp"
+
+    def force_remove(self, folder: os.PathLike[str]) -> None:
+        """For a folder that `shutil.rmtree` could not remove. Follows no link."""
+        raise NotImplementedError
 
     def file_watcher(self) -> FileWatcher:
         return FileWatcher()

@@ -8,7 +8,7 @@ import psutil
 
 _CHROMIUM_TYPE = re.compile(r"(?:^| )--type=(zygote|renderer|gpu-process|utility)(?: |$)")
 _CHROMIUM_PROFILE = re.compile(r" --user-data-dir=(.+?)(?= --| [a-z]+:|$)")
-_SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish"}
+_SHELLS = {"cmd.exe", "sh", "bash", "dash", "zsh", "ksh", "fish"}
 
 
 def command_line(pid: int) -> str:
@@ -36,10 +36,6 @@ def status(pid: int) -> str:
 
 def is_stopped(pid: int) -> bool:
     return status(pid) == psutil.STATUS_STOPPED
-
-
-def is_at_rest(pid: int) -> bool:
-    return status(pid) in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED, psutil.STATUS_IDLE)
 
 
 def ancestors(pid: int) -> list[int]:

@@ -13,6 +13,7 @@ from harness.live.monitor import EXIT_STATUS, Monitor
 from harness.live.observers import Observers
 from harness.live.output import RunOutput
 from harness.live.processes import Processes
+from harness.live.real_profile import quit_if_on_real_profile
 from harness.live.snapshots import FILE_CONTENTS, Snapshots
 from harness.observers.base import RunObserver
 from harness.observers.displays import Displays
@@ -75,4 +76,6 @@ def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
         with shielded(), closing(journal), closing(processes), ExitStack() as stack:
             for observer in observers:
                 stack.callback(observer.close)
-            processes.kill_all()
+            stack.callback(processes.kill_all)
+            if why := quit_if_on_real_profile(processes, sandbox):
+                result.notes.append(f"The app was asked to quit, because {why}.")

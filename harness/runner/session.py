@@ -16,8 +16,8 @@ from harness.live.failures import Ended, failure
 from harness.live.mode import Mode
 from harness.live.processes import Role
 from harness.output.journal import Journal
-from harness.process import table
 from harness.process.child import await_news
+from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.process.ports import Ports
 from harness.record.progress import Progress
@@ -119,7 +119,7 @@ def _let_app_settle(context: RunContext) -> None:
     """An app that dies after its last marker, or a companion as it starts, must not count only when it wins a race."""
     deadline, quiet_looks = time.monotonic() + _SETTLE_LIMIT, 0
     while quiet_looks < 2 and time.monotonic() < deadline:  # two: a child may wake its parent during a look
-        if all(map(table.is_at_rest, [*context.processes.pids(Role.APP), *context.processes.pids(Role.COMPANION)])):
+        if host.are_at_rest([*context.processes.pids(Role.APP), *context.processes.pids(Role.COMPANION)]):
             quiet_looks += 1
         else:
             quiet_looks = 0

@@ -8,8 +8,10 @@ from harness.checks._pairing import PairingCheck, describe
 from harness.errors import Problem
 from harness.live.processes import Role, Started
 from harness.observers.base import RunObserver
+from harness.observers.windows import DISPLAY
 from harness.output.journal import LineReader
 from harness.process import sampling, table
+from harness.process.host import host
 from harness.syntax.nodes import Mistakes
 from harness.units import clip, show_duration
 
@@ -20,6 +22,8 @@ _LAST_LINE_WINDOW = 1 << 20
 class StallEvidence(RunObserver):
     def explain_failure(self) -> None:
         context = self.context
+        if context.output.crash_position is not None and DISPLAY in context.blueprint.needs and host.why_no_window():
+            context.evidence.result.notes.append(f"If no window came: {host.why_no_window()}")
         if not any(failure.stalled for failure in context.evidence.result.failures):
             return
         lines: list[str] = []

@@ -48,6 +48,8 @@ class Sandbox:
         sandbox = cls(ledger.make_folder(short=True), scratch, ledger)
         for folder in (sandbox.data, sandbox.home, sandbox.tmp):
             folder.mkdir()
+        for name in host.home_variables.values():
+            (sandbox.home / name).mkdir(parents=True, exist_ok=True)
         return sandbox
 
     @cached_property
@@ -74,7 +76,7 @@ class Sandbox:
 
     @cached_property
     def environment(self) -> Mapping[str, str]:
-        env = dict(os.environ, TMPDIR=str(self.tmp))
+        env = {**os.environ, **dict.fromkeys(host.temp_variables, str(self.tmp))}
         env.pop("ELECTRON_RUN_AS_NODE", None)  # editors set it, and it turns Electron into plain Node
         if not self.has_real_home:
             home = os.path.expanduser("~")
@@ -82,7 +84,7 @@ class Sandbox:
                 if name not in env and os.access(path := os.path.join(home, folder), os.F_OK):
                     env[name] = path
             env["HOME"] = str(self.home)
-            env.update({name: f"{self.home}/{folder}" for name, folder in _XDG.items()})
+            env.update({name: str(self.home / folder) for name, folder in {**_XDG, **host.home_variables}.items()})
         return env
 
     def holds(self, path: Path | str) -> bool:
@@ -98,5 +100,5 @@ class Sandbox:
 
     def show(self, path: Path | str) -> str:
         """As a scenario would name it, so that messages are the same from run to run."""
-        text = str(path).removeprefix(f"{self.data}/")
-        return text.replace(f"{self.root}/", "$")
+        text = str(path).removeprefix(f"{self.data}{os.sep}")
+        return text.replace(f"{self.root}{os.sep}", "$").replace(os.sep, "/")

@@ -1,6 +1,5 @@
 """What the sandbox held at a moment: names, sizes and digests, not the bytes themselves."""
 
-import errno
 import hashlib
 import os
 import stat
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import Unknown
+from harness.process.host import host
 from harness.syntax.globs import walk
 
 _BLOCK = 1 << 16
@@ -34,23 +34,20 @@ Listing = dict[str, FileFacts]
 def digest(path: str, length: int, deadline: float) -> bytes:
     """Of a file's first bytes. Holes are skipped, and count the same as zeros."""
     hasher = hashlib.sha256(b"%d:" % length)
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+    with open(host.open_file(path, os.O_RDONLY), "rb", buffering=0) as file:
         at = 0
         while at < length:
             if time.monotonic() > deadline:
                 raise Unknown(f"ran out of time reading {path}; raise the step's timeout")
-            block = os.pread(file.fileno(), min(_BLOCK, length - at), at)
+            block = host.read_at(file.fileno(), min(_BLOCK, length - at), at)
             if block != _ZEROS[: len(block)]:
                 hasher.update(b"%d:" % at)
                 hasher.update(block)
                 at += _BLOCK
                 continue
-            try:
-                at = max(at + _BLOCK, os.lseek(file.fileno(), at, os.SEEK_DATA) // _BLOCK * _BLOCK)
-            except OSError as error:
-                if error.errno != errno.ENXIO:
-                    raise
+            if (data := host.skip_hole(file.fileno(), at)) is None:
                 break
+            at = max(at + _BLOCK, data // _BLOCK * _BLOCK)
     return hasher.digest()
 
 

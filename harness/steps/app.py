@@ -1,6 +1,5 @@
 """Starting the app, typing to it, and asking it to end."""
 
-import signal as signals
 from dataclasses import replace
 
 from harness.errors import Misuse, Stalled, Unknown
@@ -9,8 +8,11 @@ from harness.live.processes import Role, Started
 from harness.live.settings import DEFAULT_TERMINAL
 from harness.observers.terminals import Terminals
 from harness.process import table
+from harness.process.host import host
 from harness.record.run import StepResult
 from harness.sandbox.search_paths import without_search_paths
+from harness.screen.chromium import launching
+from harness.signals import Signal
 from harness.steps.base import Pace, Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
@@ -42,6 +44,8 @@ class Launch(Step):
             raise Misuse(NO_APP)
         terminal = app.terminal if app else DEFAULT_TERMINAL
         argv = [*program, *self.launch]
+        if launching.has_debugging_port(argv):
+            argv += [switch for switch in host.chromium_switches if switch not in argv]
         env = {**context.sandbox.environment, **({"TERM": "xterm-256color"} if terminal else {})}
         if app and app.search_paths == "system":
             env = without_search_paths(env)
@@ -80,7 +84,7 @@ class Send(Step):
 class Quit(Step):
     """Signals the main process of each launch, and fails if anything of the app outlives the timeout."""
 
-    quit = argument(SIGNAL, signals.SIGTERM)
+    quit = argument(SIGNAL, Signal.SIGTERM)
     signal = option(SIGNAL, "Default: SIGTERM.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:

@@ -9,6 +9,7 @@ from harness.live.settings import DEFAULT_TERMINAL, TERMINAL
 from harness.live.transcript import last_lines
 from harness.observers.terminals import Terminals
 from harness.process.child import Command
+from harness.process.host import host
 from harness.record.run import StepResult
 from harness.steps.base import Pace, Step
 from harness.steps.sequence import wait_until
@@ -64,7 +65,11 @@ class Shell(Helper):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         env = context.variables.environment(self.shell) | self.env
-        self.run_to_end(context.command(["/bin/sh", "-ec", self.shell], env, self.cwd), "the script", context)
+        self.run_to_end(
+            context.command(host.shell_command(self.shell, context.sandbox.scratch), env, self.cwd),
+            "the script",
+            context,
+        )
 
 
 class Start(Helper):

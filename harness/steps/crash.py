@@ -1,15 +1,14 @@
 """Killing and stopping."""
 
-import signal as signals
 import time
-from collections.abc import Collection
 
 from harness.errors import Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
+from harness.live.real_profile import quit_if_on_real_profile
 from harness.observers.windows import Windows
-from harness.process import table
 from harness.record.run import StepResult
+from harness.signals import Signal
 from harness.steps.sequence import wait_until
 from harness.steps.targets import PART, Targeted
 from harness.syntax.forms import option
@@ -17,7 +16,6 @@ from harness.syntax.kinds import argument
 from harness.syntax.readers import SIGNAL, choice
 from harness.units import plural, show_duration, some
 
-_GENTLE_LIMIT = 5.0
 _SANDBOXED = "; a renderer in Chromium's sandbox may outlive any signal but SIGKILL, so try reason: crashed"
 Victims = dict[Started, list[int]]
 
@@ -30,7 +28,7 @@ class Crash(Targeted):
     """SIGKILL to every process of the app, so that none can clean up; or only to a part of it."""
 
     crash = argument(PART, "all")
-    signal = option(SIGNAL, "Default: SIGKILL. What it hits must die of it within the timeout.", signals.SIGKILL)
+    signal = option(SIGNAL, "Default: SIGKILL. What it hits must die of it within the timeout.", Signal.SIGKILL)
     reason = option(
         choice("crashed", "oom", "killed"),
         "For a renderer: `crashed`, the default, is a fatal trap; `oom` runs out of memory; `killed` is `signal`.",
@@ -66,7 +64,7 @@ class Crash(Targeted):
         if self.reason == "killed" or "signal" in vars(self):
             _, moment = self._send_signal(context, record)
         else:
-            self._spare_real_profile(context.processes.living(Role.APP), context)
+            _spare_real_profile(context)
             for driver in drivers:
                 driver.start_crash(out_of_memory=self.reason == "oom")
         if not wait_until(
@@ -83,17 +81,17 @@ class Crash(Targeted):
         moment = time.monotonic()
         if not victims:
             raise self.nothing_there()
-        self._spare_real_profile(victims, context)
+        _spare_real_profile(context)
         for each, pids in victims.items():
             if each.main_pattern or len(pids) > 1:
                 each.follow_main()
             each.asked |= each.main_pid in pids
-            if self.signal == signals.SIGKILL:
+            if self.signal == Signal.SIGKILL:
                 each.child.kill(targets[each])
             else:
                 each.child.signal(self.signal, pids)
-                each.child.signal(signals.SIGCONT, pids)
-        if self.signal != signals.SIGKILL and not wait_until(context, lambda: _are_dead(victims)):
+                each.child.signal(Signal.SIGCONT, pids)
+        if self.signal != Signal.SIGKILL and not wait_until(context, lambda: _are_dead(victims)):
             survived = (
                 f"there was no crash: {self.signal.name} was survived for {show_duration(context.clock.step_timeout)}"
             )
@@ -101,24 +99,10 @@ class Crash(Targeted):
         record.detail = f"{self.signal.name} to {_count(victims)}"
         return record.detail, moment
 
-    def _spare_real_profile(self, victims: Collection[Started], context: RunContext) -> None:
-        if context.sandbox.has_real_home:
-            return
-        pids = [pid for each in victims for pid in each.child.members()]
-        outside = [profile for profile in table.chromium_profiles(pids) if not context.sandbox.holds(profile)]
-        if not outside:
-            return
-        for each in victims:  # let it close that profile properly before the clean-up's SIGKILL
-            each.follow_main()
-            each.asked = True
-            each.child.signal(signals.SIGCONT)
-            each.child.signal(signals.SIGTERM, [each.main_pid])
-        context.clock.deadline = time.monotonic() + _GENTLE_LIMIT
-        wait_until(context, lambda: all(each.child.gone for each in victims))
-        raise Unknown(
-            f"not crashed: its Chromium profile {outside[0]} lies outside the sandbox and may be someone's real one; "
-            "move it into $home, or say home: real"
-        )
+
+def _spare_real_profile(context: RunContext) -> None:
+    if why := quit_if_on_real_profile(context.processes, context.sandbox):
+        raise Unknown(f"not crashed: {why}; move it into $home, or say home: real")
 
 
 def _are_dead(victims: Victims) -> bool:
@@ -144,7 +128,7 @@ class Thaw(Targeted):
     thaw = argument(PART, "all")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        woken = {each: each.child.signal(signals.SIGCONT, pids) for each, pids in self.targets(context).items()}
+        woken = {each: each.child.signal(Signal.SIGCONT, pids) for each, pids in self.targets(context).items()}
         if not any(woken.values()):
             raise self.nothing_there()
         record.detail = _count(woken)

@@ -10,6 +10,7 @@ from functools import partial
 
 from harness import interrupts
 from harness.live.evidence import EvidenceFolder
+from harness.process.host import host
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, Shard
@@ -101,7 +102,7 @@ def execute(plan: Plan, store: RunStore, progress: Progress) -> None:
         store.run.shard = plan.shard
         store.save()
     tasks = [(scenario, attempt) for scenario in plan.scenarios for attempt in range(1, plan.repeat + 1)]
-    if min(plan.jobs or 1, len(tasks)) > 1:
+    if host.can_fork and min(plan.jobs or 1, len(tasks)) > 1:
         _side_by_side(tasks, plan, store, progress)
     else:
         _in_turn(tasks, plan, store, progress)

@@ -6,8 +6,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
+_SEP = re.escape(os.sep)
+_FLAGS = re.DOTALL | (re.IGNORECASE if os.path.normcase("A") == "a" else re.NOFLAG)
 _MAGIC = re.compile(r"[*?[]")
 _ESCAPED = re.compile(r"\[([*?[])\]")
 
@@ -42,24 +44,23 @@ class Glob:
         return _ESCAPED.sub(r"\1", self.pattern)
 
     def _parts(self, base: Path) -> list[str]:
-        return [
-            part for part in os.path.normpath(os.path.join(glob.escape(str(base)), self.pattern)).split("/") if part
-        ]
+        """The first is the root, or a drive."""
+        return list(PurePath(os.path.normpath(os.path.join(glob.escape(str(base)), self.pattern))).parts)
 
     def find(self, base: Path) -> list[Path]:
         """What is there now, in name order. A relative pattern starts at `base`."""
-        paths = {"/"}
-        parts = self._parts(base)
+        root, *parts = self._parts(base)
+        paths = {root}
         for index, part in enumerate(parts, 1):
             paths = {found for path in paths for found in _step(path, part, last=index == len(parts))}
         return [Path(path) for path in sorted(paths) if os.path.lexists(path)]
 
     def covering(self, base: Path) -> re.Pattern[str]:
         """Its `match` takes an absolute path that the glob names, or that lies in a folder it names."""
-        parts = self._parts(base)
+        root, *parts = self._parts(base)
         if parts[-1:] == ["**"]:  # what is below, and not the path itself
             parts[-1] = "*"
-        return re.compile("".join(map(_translate, parts)) + r"(?:/|\Z)", re.DOTALL)
+        return re.compile(re.escape(root.rstrip(os.sep)) + "".join(map(_translate, parts)) + rf"(?:{_SEP}|\Z)", _FLAGS)
 
 
 def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
@@ -68,17 +69,17 @@ def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
         return below if last else [folder, *below]
     if not _MAGIC.search(_ESCAPED.sub("", part)):
         return [os.path.join(folder, _ESCAPED.sub(r"\1", part))]
-    matches = re.compile(_translate(part), re.DOTALL).fullmatch
-    return [entry.path for entry in _entries(folder) if matches(f"/{entry.name}")]
+    matches = re.compile(_translate(part), _FLAGS).fullmatch
+    return [entry.path for entry in _entries(folder) if matches(os.sep + entry.name)]
 
 
 def _translate(part: str) -> str:
     if part == "**":
-        return "(?:/[^/]+)*"
+        return f"(?:{_SEP}[^{_SEP}]+)*"
     pieces = []
     for piece in re.findall(r"\*+|\[!?+\]?+[^\]]*\]|.", part, re.DOTALL):
         if piece.startswith("*"):
-            pieces.append("[^/]*")
+            pieces.append(f"[^{_SEP}]*")
         else:
-            pieces.append("(?!/)" + fnmatch.translate(piece)[: -len(r"\Z")])
-    return "/" + "".join(pieces)
+            pieces.append(f"(?!{_SEP})" + fnmatch.translate(piece)[: -len(r"\Z")])
+    return _SEP + "".join(pieces)

@@ -2,7 +2,6 @@
 
 import glob
 import re
-import shlex
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from harness import units
+from harness.process.host import host
+from harness.signals import parse_signal
 from harness.syntax.globs import Glob
 from harness.syntax.nodes import Collector, Items, Node, Pairs, Scalar, describe, mistake, suggest
 from harness.syntax.variables import UnknownName, Variables
@@ -140,7 +141,7 @@ def _split(text: str, variables: Variables) -> list[str]:
             "use a shell step or sh -c '...'; to pass it on, put it in quotes",
         )
     try:
-        words = shlex.split(text)
+        words = host.split_command(text)
     except ValueError as error:
         raise UnknownName(f"cannot split the command into words: {error}", "write it as a list") from None
     return [_word(word, variables) for word in words]
@@ -230,7 +231,7 @@ def _port(text: str) -> int:
 
 def _status(text: str) -> units.Range:
     if text[:1].isalpha():
-        number = units.parse_signal(text)
+        number = parse_signal(text)
         return units.Range(128 + number, 128 + number, number.name)
     return units.parse_range(text, units.parse_count)
 
@@ -277,7 +278,7 @@ COUNT = typed("a whole number", units.parse_count)
 PORT = typed("a port", _port)
 DURATION = typed("a duration", units.parse_duration)
 SIZE = typed("a size", units.parse_size)
-SIGNAL = typed("a signal", units.parse_signal)
+SIGNAL = typed("a signal", parse_signal)
 STATUS = typed("a status, a range or a signal", _status)
 JSON_QUERY = typed("a JMESPath query", _json_query)
 COUNTS = ranged("a count", units.parse_count)

@@ -97,7 +97,7 @@ class Variables:
             raise ValueError(f"no earlier run, shell or start step is called {name!r}{hint}")
 
     def require_program(self, name: str) -> None:
-        if "/" not in name and name != STAND_IN:  # a path may be made by an earlier step
+        if not os.path.dirname(name) and name != STAND_IN:  # a path may be made by an earlier step
             self.programs.add(name)
 
     @contextmanager

@@ -196,6 +196,9 @@ def test_a_profile_outside_the_sandbox_is_not_crashed(harness):
     harness.run(scenario % "private").is_unknown("not crashed")
     assert (harness.folder / "closed").exists()
     harness.run(scenario % "real").passes()
+    (harness.folder / "closed").unlink()
+    harness.run((scenario % "private").replace(", crash, expect: {processes: 0}", "")).passes("asked to quit")
+    assert (harness.folder / "closed").exists()
 
 
 def test_a_frozen_app_does_nothing_until_it_is_thawed(harness):

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from harness import units
+from harness.signals import parse_signal
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_what_is_shown_reads_back_as_about_the_same():
 def test_any_text_gives_a_value_or_a_value_error():
     rng = random.Random(2)
     pieces = [*"0123456789.-+e_ ", "..", "ms", "s", "KiB", "٣", "²", "SIG", "\0", "9" * 40, "e99"]
-    parsers = [units.parse_duration, units.parse_size, units.parse_count, units.parse_number, units.parse_signal]
+    parsers = [units.parse_duration, units.parse_size, units.parse_count, units.parse_number, parse_signal]
     read = 0
     for _ in range(20_000):
         try:

@@ -68,6 +68,11 @@ class Linux(Posix):
                 return Reading(os.fsdecode(name), int(fields[procfs.PARENT]), memory, peak, own, children, open_files)
         return None
 
+    def are_at_rest(self, pids: list[int]) -> bool:
+        if self.is_portable():
+            return super().are_at_rest(pids)
+        return all(procfs.stat_fields(f"/proc/{pid}")[:1] in ([b"S"], [b"T"], [b"I"]) for pid in pids)
+
     def thread_states(self, pid: int) -> set[str]:
         if self.is_portable():
             return super().thread_states(pid)

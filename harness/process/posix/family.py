@@ -39,8 +39,9 @@ class PortableFamily(Family):
         newcomers = []
         for pid in pids - self._strangers - self._known.keys():
             with suppress(psutil.Error):
-                newcomers.append(psutil.Process(pid))
-        for process in sorted(newcomers, key=lambda process: (process.create_time(), process.pid)):
+                process = psutil.Process(pid)
+                newcomers.append((process.create_time(), pid, process))  # macOS asks the kernel each time
+        for _, _, process in sorted(newcomers):
             with suppress(psutil.Error, OSError):
                 if self._belongs(process):
                     self._known[process.pid] = process

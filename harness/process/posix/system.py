@@ -3,11 +3,14 @@
 import fcntl
 import os
 from contextlib import suppress
+from functools import partial
 
 from harness.process.system import System
 
 
 class Posix(System):
+    can_fork = has_terminals = True
+
     def is_root(self) -> bool:
         return os.geteuid() == 0
 
@@ -24,3 +27,27 @@ class Posix(System):
         finally:
             os.close(descriptor)
         return False
+
+    def force_remove(self, folder: os.PathLike[str]) -> None:
+        import subprocess
+
+        # Folders only: a file may be a hard link to one outside.
+        unlock: list[str | os.PathLike[str]] = [
+            "find",
+            folder,
+            "-type",
+            "d",
+            "!",
+            "-perm",
+            "-700",
+            "-execdir",
+            "chmod",
+            "u+rwx",
+            "{}",
+            ";",
+        ]
+        run = partial(subprocess.run, env={"PATH": os.defpath}, capture_output=True, text=True, errors="replace")
+        run(unlock)
+        done = run(["rm", "-rf", folder])
+        if done.returncode:
+            raise OSError(f"cannot remove {folder}: {done.stderr.strip()[-300:]}")

@@ -61,7 +61,7 @@ def names_a_switch(output: str) -> bool:
 def with_switches(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[str]:
     # npm keeps for itself any switch that comes before a --.
     separator = ["--"] if os.path.basename(words[0]) == "npm" and "--" not in words else []
-    return [*words, *separator, *switches]
+    return [*words, *separator, *switches, *host.chromium_switches]
 
 
 def switches_for_root() -> list[str]:

@@ -17,6 +17,8 @@ _STRING_ANNOTATION = 1
 _PROFILE = "--user-data-dir="
 _OUT_OF_MEMORY = ("v8-oom-location", "page-allocator-mapped-size")
 """V8 sets the first, and Chromium's allocator the second, only on their way down for lack of memory."""
+_EXC_CRASH = 10
+_MACOS_SIGNALS = {3: "SIGQUIT", 4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 10: "SIGBUS", 11: "SIGSEGV", 12: "SIGSYS"}
 _EXCEPTIONS = {
     # The dump's system decides what a number means, not the one that reads it.
     "Linux": {
@@ -140,7 +142,7 @@ class _Reader:
         return Dump(
             system=system,
             architecture=architecture,
-            exception=_EXCEPTIONS[system].get(code, f"exception {code:#x}"),
+            exception=self._fatal_signal(system, code) or _EXCEPTIONS[system].get(code, f"exception {code:#x}"),
             address=address,
             module=module,
             offset=offset,
@@ -149,6 +151,13 @@ class _Reader:
             profile=next((v.removeprefix(_PROFILE) for v in annotations.values() if v.startswith(_PROFILE)), None),
             out_of_memory=any(key.removeprefix("electron.").replace(".", "-") in _OUT_OF_MEMORY for key in annotations),
         )
+
+    def _fatal_signal(self, system: str, code: int) -> str | None:
+        """On macOS a signal that no Mach exception caused has code 0, and lies in the top byte of EXC_CRASH's code."""
+        count, kind, detail = self._unpack("32xI4xQQ", self._streams[_EXCEPTION][0])
+        if system != "macOS" or code or count < 2 or kind != _EXC_CRASH:
+            return None
+        return _MACOS_SIGNALS.get(detail >> 24 & 0xFF, "EXC_CRASH")
 
     def _locate(self, pointer: int) -> tuple[str | None, int | None]:
         for base, length, name in self._stream_table(_MODULES, "QI8xI84x"):

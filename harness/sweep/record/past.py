@@ -1,7 +1,6 @@
 """What a recovery inherits from the work, beside the files: its output, its processes and its variables."""
 
 import copy
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from harness.record.progress import Progress
 from harness.record.run import ScenarioResult
 from harness.runner.assembly import assembled
 from harness.sandbox.listing import Listing
+from harness.signals import Signal
 
 
 class Ran(NamedTuple):
@@ -79,7 +79,7 @@ class Past:
             context.snapshots.listings |= self.snapshots
             for each in self.ran:
                 # Whether it had ended by then is known only where it printed nothing more.
-                status = -signal.SIGKILL if each.status is None or seen < self.end else each.status
+                status = -Signal.SIGKILL if each.status is None or seen < self.end else each.status
                 context.processes.remember(each.role, each.name, each.argv, each.start, status)
             for observer in context.observers:
                 observer.snapshot("start")

@@ -1,8 +1,0 @@
-"""Windows, which has no supervisor."""
-
-from harness.process.system import System
-
-
-class MicrosoftWindows(System):
-    name = "Windows"
-    can_supervise = False

@@ -1,0 +1,44 @@
+"""How Windows reads a command line and a script. Pure, so that it is tested on every system."""
+
+import ntpath
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+
+_STOP_ON_FAILURE = "if %errorlevel% neq 0 exit /b %errorlevel%"
+
+
+def split(text: str) -> list[str]:
+    """As elsewhere, but a backslash is part of a path and escapes nothing."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    return list(lexer)
+
+
+def command_line(program: str, arguments: Sequence[str], interpreter: str) -> str:
+    """A .cmd or .bat file, such as npm's, is run by cmd.exe, which has its own rules for quoting."""
+    if ntpath.splitext(program)[1].lower() not in (".cmd", ".bat"):
+        return subprocess.list2cmdline([program, *arguments])
+    for word in (program, *arguments):
+        if found := re.search(r'["%\r\n]', word):
+            raise ValueError(f"cmd.exe would act on the {found[0]!r} in {word!r}; start the program behind the script")
+    words = " ".join(map(_quoted, [program, *arguments]))
+    return f'"{interpreter}" /d /v:off /s /c "{words}"'
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w@+./:\\-]+", word, re.ASCII):
+        return word
+    last_backslashes = len(word) - len(word.rstrip("\\"))
+    return '"' + word + "\\" * last_backslashes + '"'  # or the last would escape the quote
+
+
+def batch_file(script: str) -> str:
+    """It ends at the first command that fails. A block in brackets counts as one command."""
+    lines, depth = ["@echo off", "chcp 65001 >nul"], 0
+    for line in script.splitlines():
+        bare = re.sub(r'"[^"]*"|\^.', "", line)
+        depth = max(depth + bare.count("(") - bare.count(")"), 0) if depth or bare.rstrip().endswith("(") else 0
+        lines += [line] if depth or line.endswith("^") or not line.strip() else [line, _STOP_ON_FAILURE]
+    return "\r\n".join([*lines, ""])

@@ -1,0 +1,236 @@
+"""The supervisor on Windows: threads in the harness, and a job object that holds every process of one command.
+
+It answers the same requests as the supervisor process does elsewhere. That process exists to outlive the harness and
+kill what is left, which here the job object does.
+"""
+
+import msvcrt
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import IO, Any
+
+from harness.errors import Unknown
+from harness.process import wire
+from harness.process.host import host
+from harness.process.windows import api, commands
+from harness.signals import Signal
+
+assert sys.platform == "win32"
+
+_KILLED = 0xE0000009
+"""The status that we give the processes that we end, so as to tell them from those that exit."""
+_CREATE_SUSPENDED = 0x4
+_KILL_LIMIT = 10.0
+_POLL = 0.002
+_CHUNK = 1 << 16
+
+
+class JobSupervisor:
+    portable = True
+
+    def __init__(self) -> None:
+        self.pid = 0
+        self._job, self._doorbell = api.Job(), host.doorbell()
+        self.bell = self._doorbell.descriptor
+        self._lock = threading.RLock()
+        self._processes: dict[int, api.Process] = {}
+        """All that were seen and live, and the launched one."""
+        self._exits: dict[int, int] = {}
+        self._stopped: set[int] = set()
+        self._outputs: dict[IO[bytes], int] = {}
+        self._input: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._launched = 0
+        self._gone, self._rung, self._closed = True, False, False
+        self._lost: str | None = None
+
+    def ask(self, name: str, *arguments: object) -> list[Any]:
+        with self._lock:
+            if not hasattr(self, name):
+                raise Unknown(f"Windows has nothing like {name!r} for a running command")
+            result = getattr(self, name)(*arguments)
+            self._look()
+            return [result, self._exits.get(self._launched), self._gone, self._lost, 0]
+
+    def hear_bell(self) -> bytes:
+        return self._doorbell.hear()
+
+    def is_usable(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                self._job.close()
+                self._wind_up()
+                self._doorbell.close()
+
+    abandon = close
+
+    def _follow(self) -> None:
+        while not self._gone:
+            with self._lock:
+                had_output = self._look()
+            time.sleep(0 if had_output else _POLL)
+
+    def _look(self) -> bool:
+        """Note exits, and copy all that was printed before now. Returns whether there was any."""
+        if self._gone:
+            return False
+        had_status, living = self._launched in self._exits, self.members()
+        found = [self._drain(pipe) for pipe in list(self._outputs)]
+        if not living:
+            self._wind_up()
+        if self._gone or had_status != (self._launched in self._exits):
+            self._doorbell.ring(wire.RING_EXIT)
+        return any(found)
+
+    def _drain(self, pipe: IO[bytes]) -> bool:
+        try:
+            waiting = api.bytes_waiting(msvcrt.get_osfhandle(pipe.fileno()))
+        except OSError:
+            waiting = 0
+        if waiting and (data := os.read(pipe.fileno(), waiting)) and not self._lost:
+            try:
+                if wire.append_frame(self._journal, self._source, self._outputs[pipe], data) > self._limit:
+                    self._lost = f"it passed the limit of {self._limit >> 20:,}MiB"
+            except OSError as error:
+                self._lost = error.strerror
+            if self._lost or not self._rung:
+                self._rung = True
+                self._doorbell.ring(wire.RING_EXIT if self._lost else wire.RING_OUTPUT)
+        return bool(waiting)
+
+    def _feed(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:  # the app closed its input
+            for data in iter(self._input.get, b""):
+                pipe.write(data)
+
+    def _wind_up(self) -> None:
+        if not self._gone:
+            self._gone = True
+            self._input.put(b"")
+            os.close(self._journal)
+            for each in (*self._outputs, *self._processes.values()):
+                each.close()
+            self._processes.clear()
+
+    # Requests, by name.
+
+    def start(
+        self,
+        program: str,
+        argv: list[str],
+        cwd: str,
+        env: dict[str, str],
+        terminal: object,
+        interactive: bool,
+        output: tuple[str, int, int],
+        *_not_on_windows: object,
+    ) -> tuple[int, int | str]:
+        """Suspended until it is in the job, so that no child of it can be born outside."""
+        try:
+            launched = subprocess.Popen(
+                commands.command_line(os.path.normpath(program), argv[1:], os.environ.get("COMSPEC", "cmd.exe")),
+                cwd=cwd,
+                env={"PYTHONUNBUFFERED": "1", **env} if terminal else env,  # a pipe has to stand in for the terminal
+                bufsize=0,
+                stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if interactive else subprocess.PIPE,
+                creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
+            )
+        except (OSError, ValueError) as error:
+            return wire.CANNOT_START, getattr(error, "strerror", None) or str(error)
+        try:
+            self._job.add(process := api.Process(launched.pid))
+        except OSError as error:
+            launched.kill()
+            return wire.CANNOT_START, f"it cannot be put in a job object: {error.strerror}"
+        launched.returncode = 0  # the job looks after it from here on
+        self._launched, self._processes[launched.pid], self._gone = launched.pid, process, False
+        streams = ((launched.stdout, wire.STDOUT), (launched.stderr, wire.STDERR))
+        self._outputs = {pipe: stream for pipe, stream in streams if pipe}
+        journal, self._source, self._limit = output
+        self._journal = host.open_file(journal, os.O_WRONLY | os.O_APPEND)
+        process.resume()
+        threading.Thread(target=self._follow, daemon=True).start()
+        if launched.stdin:
+            threading.Thread(target=self._feed, args=[launched.stdin], daemon=True).start()
+        return wire.STARTED, launched.pid
+
+    def refresh(self) -> None:
+        self._rung = False
+
+    def members(self) -> list[int]:
+        """In the order in which they were first seen, so parents first."""
+        while not self._gone:
+            for pid in self._job.pids():
+                if pid not in self._processes:
+                    self._adopt(pid)
+            ended = {pid: code for pid, each in self._processes.items() if (code := each.status()) is not None}
+            for pid, code in ended.items():
+                self._exits[pid] = -Signal.SIGKILL if code == _KILLED else code
+                self._processes.pop(pid).close()
+                self._stopped.discard(pid)
+            if not ended:  # else one of them may have started another since the job was listed
+                break
+        return list(self._processes)
+
+    def _adopt(self, pid: int) -> None:
+        with suppress(OSError):  # it has ended
+            process = api.Process(pid)
+            if self._job.holds(process) and process.status() is None:  # else the pid has passed to a stranger
+                self._processes[pid] = process
+            else:
+                process.close()
+
+    def orphan_status(self, pid: int) -> int | None:
+        self.members()
+        return self._exits.get(pid)
+
+    def send(self, data: bytes) -> None:
+        if data:
+            self._input.put(data)
+
+    def _chosen(self, pids: list[int] | None) -> list[int]:
+        return [pid for pid in self.members() if pids is None or pid in pids]
+
+    def signal(self, pids: list[int] | None, number: int) -> list[int]:
+        chosen = self._chosen(pids)
+        if number == Signal.SIGSTOP:
+            self.halt(pids)
+        elif number == Signal.SIGKILL:
+            self.kill(pids)
+        elif number == Signal.SIGCONT:
+            for pid in self._stopped.intersection(chosen):
+                self._stopped.remove(pid)
+                self._processes[pid].resume()
+        elif chosen and not [pid for pid in chosen if api.close_windows(pid)]:
+            with suppress(OSError):  # with no console in common nothing can ask it, and the step runs out of time
+                os.kill(self._launched, signal.CTRL_BREAK_EVENT)
+        return chosen
+
+    def halt(self, pids: list[int] | None) -> list[int]:
+        while running := [pid for pid in self._chosen(pids) if pid not in self._stopped]:
+            for pid in running:
+                self._stopped.add(pid)
+                self._processes[pid].suspend()
+        return self._chosen(pids)
+
+    def kill(self, pids: list[int] | None) -> list[int]:
+        """All are suspended first, so that none sees another end. Returns the survivors."""
+        chosen, deadline = self.halt(pids), time.monotonic() + _KILL_LIMIT
+        if pids is None and not self._gone:
+            self._job.terminate(_KILLED)
+        for pid in chosen:
+            self._processes[pid].terminate(_KILLED)
+        for pid in chosen:
+            self._processes[pid].status(max(deadline - time.monotonic(), 0))
+        return self._chosen(pids)

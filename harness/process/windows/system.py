@@ -1,0 +1,116 @@
+"""Windows."""
+
+import _winapi
+import msvcrt
+import os
+import secrets
+import select
+import shutil
+import socket
+import stat
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harness.process.system import Doorbell, System
+from harness.process.windows import commands
+
+assert sys.platform == "win32"
+
+_SHARE_ALL = 0x7
+_APPEND_ONLY = 0x4 | 0x80 | 0x100000  # append data, read attributes, synchronize
+_CREATE_NEW, _OPEN_EXISTING, _OPEN_ALWAYS = 1, 3, 4
+_UNLOCK_LIMIT = 10.0
+
+
+class SocketDoorbell(Doorbell):
+    """Windows can wait on sockets, but not on pipes."""
+
+    def __init__(self) -> None:
+        self._ends = socket.socketpair()
+        self._ends[1].setblocking(False)
+        self.descriptor = self._ends[0].fileno()
+
+    def ring(self, reason: bytes = b"!") -> None:
+        with suppress(OSError):  # it is ringing already, or closed
+            self._ends[1].send(reason)
+
+    def hear(self) -> bytes:
+        return self._ends[0].recv(4096)
+
+    def close(self) -> None:
+        for end in self._ends:
+            end.close()
+
+
+class MicrosoftWindows(System):
+    name = "Windows"
+    home_variables = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
+    temp_variables = ("TMPDIR", "TEMP", "TMP")
+
+    def __init__(self) -> None:
+        self._seeking = threading.Lock()
+
+    def count_open_files(self, process: Any) -> int:
+        return int(process.num_handles())
+
+    def doorbell(self) -> Doorbell:
+        return SocketDoorbell()
+
+    def await_readable(self, descriptors: list[int], seconds: float) -> list[int]:
+        if descriptors:
+            return select.select(descriptors, [], [], seconds)[0]
+        time.sleep(seconds)
+        return []
+
+    def split_command(self, text: str) -> list[str]:
+        return commands.split(text)
+
+    def shell_command(self, script: str, scratch: os.PathLike[str]) -> list[str]:
+        file = Path(scratch, f"script-{secrets.token_hex(4)}.cmd")
+        file.write_bytes(commands.batch_file(script).encode())
+        return [str(file)]
+
+    def open_file(self, path: str | os.PathLike[str], flags: int, mode: int = 0o600) -> int:
+        """Not os.open: that would keep the app from renaming the file, and its appends are a seek and a write."""
+        access = _winapi.GENERIC_WRITE if flags & os.O_WRONLY else _winapi.GENERIC_READ
+        how = _CREATE_NEW if flags & os.O_EXCL else _OPEN_ALWAYS if flags & os.O_CREAT else _OPEN_EXISTING
+        handle = _winapi.CreateFile(
+            os.fspath(path), _APPEND_ONLY if flags & os.O_APPEND else access, _SHARE_ALL, 0, how, 0, 0
+        )
+        return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
+
+    def read_at(self, descriptor: int, length: int, offset: int) -> bytes:
+        with self._seeking:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            return os.read(descriptor, length)
+
+    def write_at(self, descriptor: int, data: bytes, offset: int) -> int:
+        with self._seeking:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            return os.write(descriptor, data)
+
+    def skip_hole(self, descriptor: int, offset: int) -> int | None:
+        return offset if offset < os.fstat(descriptor).st_size else None
+
+    def temp_folder(self) -> str:
+        return tempfile.gettempdir()
+
+    def force_remove(self, folder: os.PathLike[str]) -> None:
+        """A read-only file cannot be deleted, nor one that a virus scanner or an indexer still has open."""
+        deadline = time.monotonic() + _UNLOCK_LIMIT
+
+        def unprotect(_remove: object, path: str, _error: object) -> None:
+            with suppress(OSError):
+                if os.lstat(path).st_nlink == 1:  # a hard link shares its attributes with a file outside
+                    os.chmod(path, stat.S_IWRITE)
+
+        while os.path.lexists(folder):
+            if time.monotonic() > deadline:
+                raise OSError(f"cannot remove {folder}: another program still has a file in it open")
+            shutil.rmtree(folder, onerror=unprotect)
+            time.sleep(0.02)

@@ -1,0 +1,28 @@
+"""Signals by their POSIX numbers. Windows has none, so there only the four that the harness can act out exist."""
+
+import signal
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+__all__ = ["ARE_REAL", "Signal", "parse_signal"]
+
+ARE_REAL = hasattr(signal, "SIGKILL")
+
+if TYPE_CHECKING:
+    from signal import Signals as Signal
+else:
+    Signal = (
+        signal.Signals if ARE_REAL else IntEnum("Signal", {"SIGKILL": 9, "SIGTERM": 15, "SIGCONT": 18, "SIGSTOP": 19})
+    )
+
+
+def parse_signal(text: str) -> Signal:
+    name = text.strip().upper()
+    try:
+        return Signal(int(name)) if name.isdigit() else Signal["SIG" + name.removeprefix("SIG")]
+    except (KeyError, ValueError):
+        if ARE_REAL:
+            raise ValueError(f"{text!r} is not a signal, such as SIGTERM or SIGKILL") from None
+        raise ValueError(
+            f"Windows has no {text}: there is only SIGKILL, which ends a process, and SIGTERM, which asks it to end"
+        ) from None

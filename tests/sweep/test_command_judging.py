@@ -58,14 +58,15 @@ def test_a_pass_says_how_each_file_was_judged_and_what_it_leaves_open(sweep):
         ("echo x > a", "x=$(cat a); rm a; echo $x > b", "kill", "a is missing, and b is missing"),
         ("seq 9 > a; seq 8 > b", "gzip --synchronous a; gzip b", "power", "b is missing, and b.gz"),
         ("echo x > a", "{ tr x y < a; rm a; echo y; } > b; sync b", "power", "a is missing, and b"),
+        ("seq 9 > a", "gzip < a > a.gz; : > a", "power", "a is empty, and a.gz"),
         ("seq 3 > a; echo 0 > b", "sed -i 1d a; echo 1 >> b", "kill", "and b is as it was"),
     ],
 )
 def test_content_that_moves_is_at_its_old_place_or_whole_at_its_new_one(harness, sweep, setup, script, option, lost):
     outcome = sweep(setup, script, "--fault", option).fails("held is lost", lost)
-    if "sed" not in script:
+    if "rm" in script or "synchronous" in script:
         assert titles(outcome)[0].endswith("is deleted before its copy or successor is durable")
-    if "gzip" in script:
+    if "synchronous" in script:
         replays(harness, outcome)
 
 
@@ -167,7 +168,13 @@ def test_again_passes_what_mends_itself_and_names_what_it_cannot_compare(sweep):
         exec 9> lock; flock 9; test -e a || mv a.old a; echo new > t; mv a a.old; mv t a; rm a.old
         date +%s > stamp; date +%N >> log; echo done >> log
     """
-    sweep("echo old > a; echo 0 > log", script, "--again").passes("nothing judged stamp, on which clean runs differ")
+    sweep("echo old > a; echo 0 > log", script, "--again").passes(
+        "nothing judged stamp, on which clean runs differ", "can damage a, and only the second run mends"
+    )
+
+
+def test_again_does_not_excuse_a_loss_that_a_second_clean_run_has_too(sweep):
+    sweep("echo x > a", "x=$(cat a); rm a; echo $x > b", "--again").fails("what a held is lost")
 
 
 def test_again_judges_the_state_itself_where_clean_runs_differ(sweep):

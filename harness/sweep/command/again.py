@@ -11,6 +11,7 @@ from harness.sweep.command.bench import CleanRun
 from harness.sweep.command.changes import Changes, is_file_in
 from harness.sweep.command.files import MISSING, Files, digest, is_lines, mark_in
 from harness.sweep.command.formats import Unreadable
+from harness.sweep.command.rules import Moved
 from harness.sweep.explain.damage import by_worth
 from harness.sweep.model.operations import show
 from harness.units import plural
@@ -69,6 +70,8 @@ class Endings(Struct):
     files: dict[str, Pair] = {}
     stores: list[Stored] = []
     logs: list[GrowingLog] = []
+    moves: list[Moved] = []
+    """A second clean run may find its input gone too, so ending like one does not show that nothing was lost."""
 
     def faults(self, status: int, logs_before: Mapping[str, bytes], files: Files) -> list[str]:
         """How it differs from the nearer of the two endings."""

@@ -111,6 +111,7 @@ class Judge:
     def _again(self, endings: Endings, context: RunContext, restorer: Restorer, record: StepResult) -> None:
         record.title = "run it again"
         logs = {log.path: Files(context, None).read(log.path) for log in endings.logs}
+        lost = [move for move in endings.moves if move.fault(Files(context, None))]
         context.clock.outer_limit = time.monotonic() + endings.patience, endings.patience
         try:
             perform(self.work, context, record.steps)
@@ -122,5 +123,7 @@ class Judge:
         context.clock.begin_step(None)
         disturbed = restorer.disturbed()
         files = Files(context, None if disturbed is None else restorer.image, frozenset(disturbed or ()))
+        if still := [fault for move in lost if (fault := move.fault(files))]:
+            raise Failed(f"even after a second run, {_listed(still)}")
         if faults := endings.faults(shell_status(status), logs, files):
             raise Failed(f"run again, it does not end as a clean run does: {_listed(faults)}")

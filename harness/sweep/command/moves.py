@@ -1,4 +1,4 @@
-"""Where the content of a file goes when the command removes it: moved, converted, compressed, or nowhere."""
+"""Where the content of a file goes when the command removes or empties it: moved, converted, compressed, or nowhere."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def find_moves(changes: Changes) -> list[Moved]:
     start, end = changes.start, changes.end
     files = [path for path in changes.touched if changes.is_plain(path)]
     written = [path for path in files if is_file_in(end, path) and mark_in(end, path) != mark_in(start, path)]
-    removed = [path for path in files if _size(start, path) and not is_file_in(end, path)]
+    removed = [path for path in files if _size(start, path) and not _size(end, path)]
     places = defaultdict(list)
     for path in written:
         places[mark_in(end, path)].append(path)
@@ -39,7 +39,8 @@ def find_moves(changes: Changes) -> list[Moved]:
     outputs = [path for path in written if _size(end, path)] + changes.databases
     if outputs and (rest := [path for path in removed if mark_in(start, path) not in places]):
         moves += _conversions(changes, rest, outputs)
-    return moves + list(_moved_lines(changes, written) if 1 < len(written) <= _MOST_COMPARED else [])
+    kept = [path for path in written if path not in removed]
+    return moves + list(_moved_lines(changes, kept) if 1 < len(kept) <= _MOST_COMPARED else [])
 
 
 def _size(image: Image, path: str) -> int:
@@ -48,7 +49,8 @@ def _size(image: Image, path: str) -> int:
 
 
 def _old(changes: Changes, path: str) -> Whole:
-    return Whole(path, [mark_in(changes.start, path), *map(mark, changes.survey.renamed_in.get(path, ()))])
+    versions = set(map(mark, changes.survey.renamed_in.get(path, ()))) - {mark_in(changes.end, path)}
+    return Whole(path, [mark_in(changes.start, path), *sorted(versions)])
 
 
 def _new(changes: Changes, path: str) -> Whole:
@@ -102,7 +104,7 @@ def _removals(changes: Changes, removed: list[str], outputs: list[str]) -> dict[
         nonlocal last, earlier, latest
         image = moment.whole.image
         for path in last.changed(image) & waiting:
-            if not image.get(path):
+            if not _size(image, path):
                 earlier = latest if latest.changed(image) & watched else earlier
                 latest, found[path] = image, _Removal(image, earlier)
         last = image
@@ -130,20 +132,20 @@ def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whol
 
 
 def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
-    """All the lines that one file loses turn up in another, as when a list is archived or a log is rotated by copy."""
+    """All the lines that one file loses turn up in another, as when a part of a list is archived."""
     lines = {}
     for path in written:
         old, new = changes.bench.read(changes.start, path), changes.bench.read(changes.end, path)
         if is_lines(old) and is_lines(new):
             lines[path] = set(old.splitlines()), set(new.splitlines())
     for source, (before, after) in lines.items():
-        if not after < before:  # a file that is edited, beside a backup, has moved nothing
+        if not after < before:
             continue
+        # A file that is edited beside a backup has moved nothing.
         takers = [
             path
             for path, (had, has) in lines.items()
-            if before - after <= has - had
-            and not (after and mark_in(changes.end, path) == mark_in(changes.start, source))
+            if before - after <= has - had and mark_in(changes.end, path) != mark_in(changes.start, source)
         ]
         if takers:
             old_only = Whole(source, [mark_in(changes.start, source)])

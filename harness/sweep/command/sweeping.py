@@ -24,7 +24,7 @@ from harness.sweep.command.judge import Demands, Judge, Rulebook
 from harness.sweep.command.letter import letter, version_of
 from harness.sweep.command.remarks import named
 from harness.sweep.command.reproducing import reproduction
-from harness.sweep.command.rules import AnyRule, Repository, Whole
+from harness.sweep.command.rules import AnyRule, Moved, Repository, Whole
 from harness.sweep.faults.disk_full import DiskFull
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Image
@@ -44,6 +44,7 @@ class CommandSweep:
         self._steps, self._context = steps, context
         self._judge: Judge | None = None
         self._rules: list[AnyRule] = []
+        self._mendable: list[AnyRule] = []
         self._varying: set[str] = set()
         self._changes: Changes
         self._states: list[Image]
@@ -94,7 +95,10 @@ class CommandSweep:
             if not rules and all(endings.statuses) and not self._request.check:
                 raise self._changed_nothing(work, survey)
             # A second run may mend what the first left broken. Where its result says nothing, the state has to do.
+            left_to_again = [rule for rule in rules if not _outlasts_again(rule, self._varying)]
             rules = [rule for rule in rules if _outlasts_again(rule, self._varying)]
+            endings.moves = [rule for rule in left_to_again if isinstance(rule, Moved)]
+            self._mendable = [rule for rule in left_to_again if isinstance(rule, Whole)]
         judge = recovery.judge = self._judge = Judge(self._steps, Rulebook(Demands(rules, endings)))
         self._rules = rules
         if reruns := [trial for trial in trials if trial.rerun]:
@@ -180,6 +184,9 @@ class CommandSweep:
             watched = {path for rule in rules for path in rule.watched()}
             if varying := sorted(self._varying - watched):
                 found.append(f"nothing judged {named(varying)}, on which clean runs differ")
+            book = Rulebook(Demands(self._mendable))
+            if mended := {path for image in self._states for path in book.damaged(Files(self._context, image))}:
+                found.append(f"a crash can damage {named(sorted(mended))}, and only the second run mends that")
         elif self._judge:
             if made := remarks.unjudged(changes, rules):
                 found.append(f"it made {named(made, 5)}, which nothing judged")

@@ -1,6 +1,7 @@
 """The project's tasks. `./dev NAME` runs one, and `./dev --list` names them all."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -150,6 +151,16 @@ def toolkits(session):
     install_debian(session, TOOLKIT_PACKAGES)
     session.install("--editable", ".[dev]")
     session.run("pytest", "-m", "toolkits", "tests/screen/test_toolkits.py", *session.posargs)
+
+
+@nox.session
+def programs(session):
+    """Sweep real programs at pinned versions, and confirm each answer with strace. Needs Debian 12 and micromamba."""
+    pins = re.findall(r'^from = "debian (.+)=', Path("tests/commands/programs.toml").read_text(), re.MULTILINE)
+    install_debian(session, sorted({*pins, "strace", "unzip"}))
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("node", "npm")})
+    session.install("--editable", ".[dev]", "pip>=22.3")
+    session.run("pytest", "tests/commands/real_programs.py", *session.posargs)
 
 
 @nox.session

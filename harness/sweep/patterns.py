@@ -25,9 +25,30 @@ STALE_LOCK = Pattern(
     "stale lock {}",
     "hold the lock with flock or fcntl, which ends with the process; or break a lock whose owner is dead",
 )
+OWNERLESS_LOCK = Pattern(
+    "stale lock {}, with no record of its owner",
+    "hold the lock with flock or fcntl, which ends with the process; or take it and name its owner in one step, "
+    "as a symlink to the pid does, and give it up in one step",
+)
+HALF_BUILT = Pattern(
+    "{} is there before it is whole", "build it under another name, and rename it into place when it is whole"
+)
+OVERWRITTEN = Pattern("{} is overwritten, then truncated", IN_PLACE.fix)
+EARLY_DELETE = Pattern(
+    "{} is deleted before its copy or successor is durable",
+    "write the new file, fsync it and its folder, and only then delete the old one",
+)
+HALF_MIGRATED = Pattern(
+    "half-applied migration of {}",
+    "make the whole migration, with the change of its version number, one transaction",
+)
+BETWEEN_COMMITS = Pattern(
+    "{} is left between two transactions", "make the changes that belong together one transaction"
+)
 LEFT_BEHIND = Pattern("{} is left behind", "have the next start pass over unfinished files, or remove them")
 GAP = Pattern(
-    "{} is gone before its successor is there", "rename the new file over the old one; do not remove it first"
+    "{} is gone before its successor is there",
+    "make the new file in the same folder, and rename it over the old one; do not remove it first",
 )
 EARLY_ACK = Pattern("acknowledged before durable: {}", "acknowledge only after the write, and its fsync, have returned")
 RENAME_UNSYNCED = Pattern("no fsync before rename: {}", "fsync the file before renaming it, and the folder after")

@@ -147,15 +147,15 @@ class CommandSweep:
 
     def conclude(self, failures: list[Failure], swept: SweepResult) -> None:
         changes, bench = self._changes, self._changes.bench
+        if self._judge:
+            again = ["how a second run ends"] if self._command.again else []
+            swept.judged = [*(["--check"] if self._request.check else []), *remarks.judged(self._rules), *again]
         if failures:
             if self._command.again:
                 self._require_steady_runs(swept)
             return
         if self._judge and not self._rules and not self._command.again:
             raise self._changed_nothing(bench.work, changes.survey)
-        if self._judge:
-            again = ["how a second run ends"] if self._command.again else []
-            swept.judged = [*(["--check"] if self._request.check else []), *remarks.judged(self._rules), *again]
         swept.remarks[:0] = self._remarks()
 
     def _require_steady_runs(self, swept: SweepResult) -> None:

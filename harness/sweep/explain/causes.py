@@ -38,7 +38,7 @@ def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause
     for cause in list(causes_of_losses(lossy, causes, fails)):
         is_about_files = cause.lost and cause.pattern is not patterns.EARLY_ACK
         if is_about_files and (paths := proofs.deleted_too_early(cause.witness, passes)):
-            cause.pattern, cause.paths = proofs.EARLY_DELETE, paths
+            cause.pattern, cause.paths = patterns.EARLY_DELETE, paths
         causes.append(cause)
     for trial in bad:
         if pattern := trial.fault.pattern:

@@ -17,27 +17,6 @@ from harness.sweep.recover.trials import Trial
 Passes = Callable[[Trial, State], bool]
 """Runs the recovery on another state of the same recording. UNKNOWN is no proof."""
 
-OWNERLESS_LOCK = Pattern(
-    "stale lock {}, with no record of its owner",
-    "hold the lock with flock or fcntl, which ends with the process; or take it and name its owner in one step, "
-    "as a symlink to the pid does, and give it up in one step",
-)
-HALF_BUILT = Pattern(
-    "{} is there before it is whole", "build it under another name, and rename it into place when it is whole"
-)
-OVERWRITTEN = Pattern("{} is overwritten, then truncated", patterns.IN_PLACE.fix)
-EARLY_DELETE = Pattern(
-    "{} is deleted before its copy or successor is durable",
-    "write the new file, fsync it and its folder, and only then delete the old one",
-)
-HALF_MIGRATED = Pattern(
-    "half-applied migration of {}",
-    "make the whole migration, with the change of its version number, one transaction",
-)
-BETWEEN_COMMITS = Pattern(
-    "{} is left between two transactions", "make the changes that belong together one transaction"
-)
-
 _MOST_SUSPECTS = 4
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
@@ -100,7 +79,7 @@ class Suspicion:
                     image.get(group[0]) and not repairs.holds_nothing(image, group[0]) for image in self.survived
                 )
                 is_ownerless = is_broken_if_owned and repairs.holds_nothing(self.image, group[0])
-                yield Proved(OWNERLESS_LOCK if is_ownerless else patterns.STALE_LOCK, group)
+                yield Proved(patterns.OWNERLESS_LOCK if is_ownerless else patterns.STALE_LOCK, group)
 
     def _early_ack(self) -> Iterator[Proved]:
         trial, state = self.trial, self.trial.state
@@ -131,7 +110,7 @@ class Suspicion:
         if self._is_cured_by_finishing(database, *(database + suffix for suffix in _SQLITE_COMPANIONS)):
             old, new = self._header(self._start, database), self._header(self.trial.survey.end, database)
             schema_changes = old[40:44] != new[40:44]  # the header counts the changes of the schema there
-            yield Proved(HALF_MIGRATED if schema_changes else BETWEEN_COMMITS, [database])
+            yield Proved(patterns.HALF_MIGRATED if schema_changes else patterns.BETWEEN_COMMITS, [database])
 
     def _rewrite(self) -> Iterator[Proved]:
         opener, state, path = self._opener, self.trial.state, self._opener.path
@@ -152,7 +131,7 @@ class Suspicion:
         ):
             yield Proved(patterns.BETWEEN_WRITES, [path])
         elif opener.kind == trace.WRITE and own[-1].kind == trace.TRUNCATE:
-            yield Proved(OVERWRITTEN, [path])
+            yield Proved(patterns.OVERWRITTEN, [path])
         else:
             yield Proved(patterns.IN_PLACE, [path])
 
@@ -171,7 +150,7 @@ class Suspicion:
         was_not_moved = opener.kind != trace.RENAME
         if successor_comes and is_given_up and was_not_moved:
             put_back = repairs.as_in(self._start, self.image, [path])
-            yield from [Proved(EARLY_DELETE, [path])] if self._is_cured_by(put_back) else []
+            yield from [Proved(patterns.EARLY_DELETE, [path])] if self._is_cured_by(put_back) else []
 
     def _leftover(self) -> Iterator[Proved]:
         assert self.closing
@@ -179,7 +158,7 @@ class Suspicion:
             # A file that stays, and that is the same once the harm has ended, is a step of the work and no leftover.
             is_unfinished = any(repairs.is_within(each, path) for each in self.image.changed(self.closing))
             if is_unfinished and self._is_cured_by(repairs.without(self.image, [path])):
-                yield Proved(HALF_BUILT if self.closing.get(path) else patterns.LEFT_BEHIND, [path])
+                yield Proved(patterns.HALF_BUILT if self.closing.get(path) else patterns.LEFT_BEHIND, [path])
 
 
 def deleted_too_early(trial: Trial, passes: Passes) -> list[str]:
@@ -209,7 +188,10 @@ def fix_after_error(trial: Trial, usual: str | None, passes: Passes) -> str | No
     new = repairs.topmost(path for path in changed if not start.get(path))
     mends = [
         (repairs.as_in(start, state.image, [path for path in changed & cut if start.get(path)]), patterns.IN_PLACE.fix),
-        (repairs.without(state.image, new), f"on an error remove what is unfinished; better, {HALF_BUILT.fix}"),
+        (
+            repairs.without(state.image, new),
+            f"on an error remove what is unfinished; better, {patterns.HALF_BUILT.fix}",
+        ),
     ]
     cures = (fix for image, fix in mends if image.key != state.image.key and passes(trial, state._replace(image=image)))
     return next(cures, None)

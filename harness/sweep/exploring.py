@@ -24,7 +24,8 @@ from harness.sweep.command.sweeping import CommandSweep
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, read_image
 from harness.sweep.explain import findings
-from harness.sweep.faults.base import mildest_first, survey
+from harness.sweep.explain.scope import note_scope
+from harness.sweep.faults.base import MOST_EXTRAS, mildest_first, survey
 from harness.sweep.faults.kill import Kill
 from harness.sweep.model.operations import show
 from harness.sweep.record import markers
@@ -39,6 +40,7 @@ from harness.syntax.globs import Glob
 from harness.units import plural, some
 
 _MOST_OUTSIDE = 50
+_EXTRAS_PER_SAMPLED = 20
 
 
 def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None) -> None:
@@ -65,7 +67,9 @@ class _Sweep:
         self._faults = mildest_first(self._settings.faults)
         self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in self._faults])
         self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
-        self._total = 0
+        self._total = self._extras = 0
+        self._seed, limit = context.evidence.result.seed, self._settings.limit
+        self._most_extras = max(limit, min(MOST_EXTRAS, _EXTRAS_PER_SAMPLED * limit)) if limit else MOST_EXTRAS
         self._journals = (context.sandbox.scratch / f"journal-{number}" for number in range(sys.maxsize))
 
     def run(self, jobs: int | None) -> None:
@@ -97,6 +101,7 @@ class _Sweep:
                 require_check_can_fail(replace(recovery, steps=self._steps[-1:], judge=None), work, first, self._store)
             if self._command:
                 self._command.conclude(failures, swept)
+            note_scope(swept, self._settings, self._steps, trials)
             if context.evidence.result.sandbox:
                 self._restorer.put(first.end)
             if failures:
@@ -146,7 +151,7 @@ class _Sweep:
     def _plan(self, work: Recording) -> list[Trial]:
         settings, context = self._settings, self._context
         since = markers.position_of(settings.from_, work.past, context) if settings.from_ else 0
-        found, states = survey(work.history, settings.faults, self._counts, since)
+        found, states = survey(work.history, settings.faults, self._counts, since, self._seed, self._most_extras)
         if missed := self._recorder.verify(work, found, self._counts):
             context.evidence.result.notes.append(
                 f"The states may not hold these as a crash would: {some(list(map(show, missed)))}"
@@ -166,19 +171,23 @@ class _Sweep:
         return self._choose(trials)
 
     def _choose(self, trials: list[Trial]) -> list[Trial]:
-        limit = self._settings.limit
-        if limit is None:
-            self._refuse_too_many(len(trials))
-        chosen = sample(trials, limit or MOST_STATES, self._context.random)
+        if limit := self._settings.limit:
+            chosen = sample(trials, limit, self._context.random)
+        else:  # a fault's extras are sampled, and never a reason to refuse
+            extras = [trial for trial in trials if trial.state.is_extra]
+            self._refuse_too_many(len(trials) - len(extras))
+            spare = set(self._context.random.sample(extras, max(self._extras + len(extras) - MOST_EXTRAS, 0)))
+            self._extras += len(extras) - len(spare)
+            chosen = [trial for trial in trials if trial not in spare]
         self._swept.left_out += len(trials) - len(chosen)
         self._total += len(chosen)
         return chosen
 
     def _refuse_too_many(self, more: int) -> None:
-        if self._total + more > MOST_STATES:
+        if (wanted := self._total - self._extras + more) > MOST_STATES:
             self._swept.left_out += more
             raise Unknown(
-                f"{plural(self._total + more, 'state')} are more than the {MOST_STATES:,} that a sweep tries unasked; "
+                f"{plural(wanted, 'state')} are more than the {MOST_STATES:,} that a sweep tries unasked; "
                 "give it a limit to sample them, or narrow it with from, only or ignore"
             )
 
@@ -227,7 +236,7 @@ class _Sweep:
             trial.outcome, made = recovery.record(
                 state.image, trial.source.past, state.seen, self._recorder, next(self._journals)
             )
-            found, states = survey(made.history, faults, self._counts)
+            found, states = survey(made.history, faults, self._counts, 0, self._seed, self._most_extras)
             if not trial.outcome.failures:
                 try:
                     self._recorder.verify(made, found, self._counts)
@@ -242,7 +251,7 @@ class _Sweep:
                 identity = inner.image.key, state.seen
                 if inner.seen > quiet_until or identity not in known:
                     known.add(identity)
-                    yield Trial(made, found, inner, after=trial)
+                    yield Trial(made, found, inner._replace(is_extra=inner.is_extra or state.is_extra), after=trial)
 
 
 def _filter(wanted: list[Glob], unwanted: list[Glob], context: RunContext) -> Callable[[str], bool]:

@@ -57,5 +57,21 @@ FOLDER_UNSYNCED = Pattern(
     "after creating, renaming or removing a file, open its folder and fsync that",
 )
 UNSYNCED = Pattern("{} is relied on before it is synced", "fsync it before writing anything that depends on it")
+ZEROS = Pattern(
+    "{} can grow before its data lands, leaving zeros",
+    "give each record a checksum, and on recovery drop an unacknowledged tail that fails it, whatever its length",
+)
+PAGES = Pattern(
+    "a write to {} can land in part, in any order",
+    "give it a checksum and keep the old data until it is synced, or write a new file and rename it",
+)
+REORDERED = Pattern(
+    "writes to {} can land out of order",
+    "fsync between the data and what points to it, or let a checksum cover both",
+)
+NAMES_REORDERED = Pattern(
+    "a later change of names can land before that of {}",
+    "fsync the folder between the two changes",
+)
 NO_CRASH = Pattern("the recovery fails even when the work ran to its end")
 OTHER = Pattern("a crash {} is not survived")

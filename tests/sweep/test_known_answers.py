@@ -48,6 +48,8 @@ REDIS = r"""
           acked: ^saved (\w+)
           listed_by: redis-cli -s $tmp/socket keys *
 """
+REPAIR = "- crash\n      - shell: echo y | redis-check-aof --fix appendonlydir/*.manifest"
+REPAIRED_REDIS = REDIS.replace("- crash", REPAIR) + "    sweep: {from: (?i)ready to accept}\n"
 TABLE = [
     (SAVER, "way=in-place", "fail fail fail"),
     (SAVER, "way=rename", "pass fail fail"),
@@ -60,22 +62,23 @@ TABLE = [
     (SQLITE, "mode=wal sync=off", "pass fail fail"),
     (SQLITE, "mode=delete sync=off", "pass fail fail"),
     (SQLITE, "mode=off sync=full", "fail fail fail"),
-    (REDIS, "sync=always", "pass pass pass"),
-    (REDIS, "sync=everysec", "pass fail fail"),
+    (REDIS, "sync=always", "pass fail fail"),  # it will not start on a log that ends in zeros
+    (REPAIRED_REDIS, "sync=always", "pass pass pass"),
+    (REPAIRED_REDIS, "sync=everysec", "pass fail fail"),
 ]
 
 
 @pytest.mark.parametrize(
-    ("scenario", "settings", "fault", "answer"),
-    [
-        pytest.param(scenario, settings, fault, answer, id=f"{settings} {fault}")
-        for scenario, settings, answers in TABLE
-        for fault, answer in zip(FAULTS, answers.split(), strict=True)
-    ],
+    ("scenario", "settings", "answers"),
+    [pytest.param(*row, id=row[1] + " repaired" * (row[0] is REPAIRED_REDIS)) for row in TABLE],
 )
-def test_known_answer(harness, scenario, settings, fault, answer):
-    program("redis-server" if scenario is REDIS else "sqlite3")
-    options = [f"--var={setting}" for setting in settings.split()]
-    outcome = harness.run(scenario, *options, "--fault", fault, command="sweep")
-    outcome.passes(f"sweep: {fault} ") if answer == "pass" else outcome.fails(f"[{fault}, ")
-    assert outcome.scenario["sweep"]["states"] > 2
+def test_known_answer(harness, scenario, settings, answers):
+    """A fault fails if one of its own states does, or one of a milder fault's."""
+    program("redis-server" if "redis" in scenario else "sqlite3")
+    options = [f"--var={setting}" for setting in settings.split()] + [f"--fault={fault}" for fault in FAULTS]
+    outcome = harness.run(scenario, *options, command="sweep")
+    outcome.fails(f"[{FAULTS[answers.split().index('fail')]}, ") if "fail" in answers else outcome.passes()
+    tried = outcome.scenario["sweep"]["tried"]
+    worst = {FAULTS.index(fault) for _, fault, _, verdict, *_ in tried if verdict.lower() != "pass"}
+    assert ["fail" if worst and rank >= min(worst) else "pass" for rank in range(3)] == answers.split()
+    assert len(tried) > 2

@@ -11,6 +11,8 @@ from harness import trace
 from harness.sweep.disk.blocks import FileStore, key_of_file
 from harness.sweep.disk.restoring import Restorer, read_image
 from harness.sweep.faults.base import survey
+from harness.sweep.model import undoing
+from harness.sweep.model.allowed import losses_in
 from harness.sweep.model.content import EMPTY
 from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import History
@@ -164,7 +166,7 @@ def test_what_is_lost_is_what_a_naive_model_loses(store, seed):
             )
             assert plain(view.image, store) == wanted, f"after {disk.operations[index]}"
             assert keys.setdefault(frozenset(wanted.items()), view.image.key) == view.image.key
-        everything = model.without(range(index + 1), [*model.dirty_files, *model.dirty_folders])
+        everything = undoing.without(model, range(index + 1), {node: node.synced for node in model.dirty_files})
         assert plain(everything, store) == disk.flat(disk.synced, disk.synced)
     assert len(set(keys.values())) == len(keys)
 
@@ -255,7 +257,10 @@ def test_a_kill_cuts_only_a_long_write_short_and_only_at_a_page(store):
 def test_a_power_cut_loses_or_cuts_unsynced_data_but_never_part_of_a_sector(store):
     disk = Disk(store).create("a").write("a", b"1234").sync("a").write("a", b"abcd").say().write("a", b"efgh", 4).say()
     late = [(fault, held["a"]) for fault, seen, held in disk.states("kill", "power") if seen == 2]
-    assert sorted(late) == [("kill", b"abcdefgh"), ("power", b"1234"), ("power", b"abcdef")]
+    assert sorted(late) == [
+        ("kill", b"abcdefgh"),
+        *[("power", held) for held in (b"1234", b"1234\0\0\0\0", b"abcd", b"abcd\0\0\0\0", b"abcdef")],
+    ]
 
 
 def test_one_file_can_lose_its_data_while_another_keeps_it(store):
@@ -273,6 +278,92 @@ def test_one_folder_can_lose_its_names_but_a_rename_is_undone_whole(store):
     disk.rename("in/a", "out/a").create("mark").say()
     late = {frozenset(held) - {"in", "out"} for _, seen, held in disk.states("power-strict") if seen}
     assert late == set(map(frozenset, [["out/a", "mark"], ["in/a"], ["out/a"], ["in/a", "mark"]]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_state_that_is_made_is_one_that_the_rules_allow(store, seed):
+    disk, draw = Disk(store), random.Random(seed)
+    for _ in range(40):
+        disk.churn(draw)
+        disk.seen += draw.random() < 0.2
+    history, model, done = disk.history(), disk.history().model(), 0
+    _, states = survey(history, ["power-strict"], bool, seed=seed)
+    assert sum(state.is_extra for state in states) > 10
+    for state in states:
+        for index in range(done, state.point):
+            model.apply(index, disk.operations[index])
+        done = state.point
+        assert state.torn or losses_in(state.image, model, store), (
+            f"at {state.point}: {plain(state.image, store).keys()}"
+        )
+
+
+@pytest.mark.parametrize(
+    ("held", "is_allowed"),
+    [
+        ({"a": b"old"}, True),
+        ({"a": b"\0" * 1024}, True),
+        ({"a": b"\0" * 512 + b"n" * 512}, True),
+        ({"a": b"old", "t": b"n" * 100}, True),
+        ({"a": b"\0" * 100 + b"n" * 924}, False),
+        ({"a": b"n" * 1025}, False),
+        ({"a": b"ol"}, False),
+        ({}, False),
+        ({"a": b"n" * 1024, "t": b"n" * 1024}, False),
+        ({"a": b"old", "other": b""}, False),
+    ],
+)
+def test_the_rules_allow_no_torn_sector_half_a_rename_or_loss_of_what_was_synced(store, held, is_allowed):
+    disk = Disk(store).create("a").write("a", b"old").sync("a").sync("")
+    disk.create("t").write("t", b"n" * 1024).rename("t", "a")
+    image = Image(Paths())
+    for name, data in held.items():
+        content = store.write(EMPTY, 0, len(data), lambda length, at, data=data: data[at : at + length])
+        image = image.put(name, Entry(0, FILE, 0, content))
+    assert bool(losses_in(image, disk.history().model(len(disk.operations)), store)) is is_allowed
+
+
+def test_each_page_of_a_file_can_be_the_one_that_is_lost_or_the_one_that_lands(store):
+    disk = Disk(store).create("a").write("a", b"." * 4096 * 6).sync("a")
+    for page in range(6):
+        disk.write("a", b"x" * 4096, page * 4096)
+    pages = {held["a"][::4096] for _, _, held in disk.sync("a").states("power") if held}
+    for page in range(6):
+        assert {b"x" * page + b"." + b"x" * (5 - page), b"." * page + b"x" + b"." * (5 - page)} <= pages
+
+
+def test_a_write_loses_a_page_in_its_middle_even_if_it_is_synchronous(store):
+    for flags in (0, trace.DURABLE):
+        disk = Disk(store).create("a").write("a", b"x" * 4096 * 3, flags=flags)
+        assert b"x\0x" in {held["a"][::4096] for _, _, held in disk.states("power") if held}
+
+
+def test_any_of_many_files_can_be_the_one_that_loses_its_data(store):
+    disk, names = Disk(store), [f"f{number}" for number in range(40)]
+    for name in names:
+        disk.create(name).write(name, b"1")
+    late = [held for _, seen, held in disk.say().states("power") if seen]
+    assert all({**dict.fromkeys(names, b"1"), name: b""} in late for name in names)
+
+
+def test_names_land_in_any_order_but_a_name_is_free_only_once_it_was_given_up(store):
+    disk = Disk(store).create("log").write("log", b"1").sync("log").sync("")
+    disk.rename("log", "older").create("log").create("mark").say()
+    late = [held for _, seen, held in disk.states("power-strict") if seen]
+    assert {"log": b"1", "mark": b""} in late
+    assert all(b"1" in held.values() for held in late)
+
+
+def test_the_further_states_are_bounded_and_follow_the_seed(store):
+    disk = Disk(store).create("log")
+    for number in range(150):
+        disk.write("log", b"x" * 300, number * 300).say()
+
+    def keys(seed):
+        return {state.image.key for state in survey(disk.history(), ["power"], bool, 0, seed, 50)[1] if state.is_extra}
+
+    assert 10 < len(keys(1)) <= 50
+    assert keys(1) == keys(1) != keys(2)
 
 
 def test_only_the_changes_that_count_make_points(store):

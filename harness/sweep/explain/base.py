@@ -20,6 +20,7 @@ class Cause:
     """The state to show, which may have lost less than any that was tried."""
     paths: list[str] = field(default_factory=list)
     lost: list[int] = field(default_factory=list)
+    lost_in_words: list[str] = field(default_factory=list)
 
     @property
     def kind(self) -> object:

@@ -92,8 +92,8 @@ def _tell(
     message = "; ".join(each.message for each in faults)
     title, fix = cause.pattern
     subject = witness.moment if cause.pattern is patterns.OTHER else some([show(path) for path in cause.paths], 3)
-    lost = [str(operations[index]) for index in cause.lost] if witness is cause.witness else []
-    if state.cut:
+    lost = list(cause.lost_in_words) if witness is cause.witness else []
+    if state.cut and state.cut[1]:
         lost = [f"all but {plural(state.cut[1], 'byte')} of {operations[state.cut[0]]}"]
     if len(lost) > _MOST_LOST:
         lost[_MOST_LOST - 1 :] = [f"and {len(lost) - _MOST_LOST + 1:,} more"]

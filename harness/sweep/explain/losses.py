@@ -1,15 +1,16 @@
 """Why states failed in which a power cut had lost something."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness import trace
 from harness.sweep import patterns
 from harness.sweep.explain.base import Cause, Fails
-from harness.sweep.explain.shrinking import smallest_loss
+from harness.sweep.explain.shrinking import LostEdit, Shrunk, smallest_loss
 from harness.sweep.model.history import State
+from harness.sweep.model.operations import Operation
+from harness.sweep.patterns import Pattern
 from harness.sweep.recover.trials import Trial, shape
 
 _MOST_SHRUNK = 4
@@ -22,8 +23,8 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
     at_point = {
         (each.recording, each.state.point): cause for cause in windows for each in cause.trials if not each.state.torn
     }
-    rest: dict[object, list[Trial]] = defaultdict(list)
-    for trial in sorted(trials, key=lambda trial: (bool(trial.state.cut), trial.state.point)):
+    rest: dict[tuple[str, int | None, bool], list[Trial]] = defaultdict(list)
+    for trial in sorted(trials, key=_plainest_first):
         # One that a kill can leave as well, or that is bad before anything is lost, is no news.
         state = trial.state
         known = alike.get((state.image.key, trial.line)) or alike.get((state.whole.key, trial.line))
@@ -31,38 +32,85 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
             known.trials.append(trial)
         else:
             rest[trial.state.fault, trial.line, bool(trial.after)].append(trial)
+    of_data: list[tuple[Cause, set[str]]] = []
     for group in rest.values():
-        for turn in itertools.count(1):
-            cause = _shrunk(group[0], fails)
-            culprits = _lost_files(cause.witness.state)
-            cause.trials += [each for each in group[1:] if turn == _MOST_SHRUNK or culprits <= _lost_files(each.state)]
-            yield cause
-            explained = set(cause.trials)
-            if not (group := [each for each in group if each not in explained]):
+        for earlier, spoilt in of_data:  # what a milder fault has shown already
+            if group and earlier.witness.line == group[0].line:
+                earlier.trials += [each for each in group if spoilt <= _spoilt_files(each.state)]
+                group = _unexplained(group, earlier)
+        for turn in range(1, _MOST_SHRUNK + 1):
+            if not group:
                 break
+            cause, lacks = _shrunk(group[0], fails)
+            culprits = _lost_files(lacks.state)
+            cause.trials += [each for each in group[1:] if turn == _MOST_SHRUNK or culprits <= _lost_files(each.state)]
+            if lacks.edits and not lacks.names:
+                of_data.append((cause, culprits))
+            yield cause
+            group = _unexplained(group, cause)
+
+
+def _plainest_first(trial: Trial) -> tuple[int, ...]:
+    return len(trial.fault.with_milder()), trial.state.is_extra, bool(trial.state.cut), trial.state.point
+
+
+def _unexplained(trials: list[Trial], cause: Cause) -> list[Trial]:
+    explained = set(cause.trials)
+    return [each for each in trials if each not in explained]
 
 
 def _lost_files(state: State) -> set[str]:
     return set(map(shape, state.whole.changed(state.image)))
 
 
-def _shrunk(trial: Trial, fails: Fails) -> Cause:
+def _spoilt_files(state: State) -> set[str]:
+    """Those that have their name, and not their content."""
+    pairs = state.whole.differences(state.image)
+    return {shape(path) for path, was, now in pairs if was and now and was.node == now.node and was != now}
+
+
+def _shrunk(trial: Trial, fails: Fails) -> tuple[Cause, Shrunk]:
     operations = trial.recording.history.operations
-    state, lost = smallest_loss(trial.recording.history, trial.state, lambda state: fails(trial, state))
-    witness = replace(trial, state=state)
+    lacks = smallest_loss(trial.recording.history, trial.state, lambda state: fails(trial, state))
+    lost = sorted([*lacks.names, *(each.index for each in lacks.edits)])
+    # What a real file system left is shown as it was, not as the model would have it.
+    witness = trial if trial.state.is_real else replace(trial, state=lacks.state)
     if not lost:
-        return Cause(patterns.OTHER, [trial], witness)
-    first = operations[lost[0]]
-    named = [operations[index] for index in lost if operations[index].kind not in trace.CONTENT_CHANGES]
-    if named:
-        return Cause(patterns.FOLDER_UNSYNCED, [trial], witness, [named[0].subject], lost)
-    for each in operations[lost[0] : state.point]:
-        if each.kind in (trace.RENAME, trace.EXCHANGE, trace.LINK) and (
-            each.path == first.path or each.inode == first.inode
-        ):
-            return Cause(patterns.RENAME_UNSYNCED, [trial], witness, [each.subject], lost)
-    if first.flags & trace.JOINED:
-        return Cause(patterns.RENAME_UNSYNCED, [trial], witness, [first.path], lost)
+        return Cause(patterns.OTHER, [trial], witness), lacks
+    pattern, path = _pattern(trial, lacks, fails)
+    words = {each.index: _words(each, operations[each.index]) for each in lacks.edits}
+    told = [words.get(index) or str(operations[index]) for index in lost]
+    return Cause(pattern, [trial], witness, [path], lost, told), lacks
+
+
+def _pattern(trial: Trial, lacks: Shrunk, fails: Fails) -> tuple[Pattern, str]:
+    state, operations = lacks.state, trial.recording.history.operations
+    if lacks.names:
+        pattern = patterns.NAMES_REORDERED if lacks.needs_reordered_names else patterns.FOLDER_UNSYNCED
+        return pattern, operations[lacks.names[0]].subject
+    edit = lacks.edits[0]
+    first = operations[edit.index]
+    if renamed := _renamed(first, operations[edit.index : state.point]):
+        return patterns.RENAME_UNSYNCED, renamed
+    if first.flags & trace.JOINED and first.kind == trace.REPLACE:
+        return patterns.RENAME_UNSYNCED, first.path
     if first.seen < state.seen and not fails(trial, state._replace(seen=first.seen)):
-        return Cause(patterns.EARLY_ACK, [trial], witness, [first.path], lost)
-    return Cause(patterns.TORN if state.cut else patterns.UNSYNCED, [trial], witness, [first.path], lost)
+        return patterns.EARLY_ACK, first.path
+    if state.cut:
+        return patterns.TORN, first.path
+    if edit.overtaken:
+        return patterns.REORDERED, first.path
+    if edit.as_zeros:
+        return patterns.ZEROS, first.path
+    return patterns.PAGES if edit.in_part else patterns.UNSYNCED, first.path
+
+
+def _renamed(write: Operation, later: Sequence[Operation]) -> str | None:
+    moves = (each for each in later if each.kind in (trace.RENAME, trace.EXCHANGE, trace.LINK))
+    return next((each.subject for each in moves if each.path == write.path or each.inode == write.inode), None)
+
+
+def _words(edit: LostEdit, operation: Operation) -> str:
+    part = "part of " if edit.in_part else ""
+    zeros = ", which leaves zeros" if edit.as_zeros else ""
+    return f"{part}{operation}{zeros}" + (", though a later write landed" if edit.overtaken else "")

@@ -1,74 +1,150 @@
-"""Shrinks a power cut to the fewest lost operations that still fail."""
+"""Shrinks a power cut to the least loss that still fails, and to the plainest kind of loss."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
+from harness import trace
+from harness.sweep.model import undoing
+from harness.sweep.model.allowed import Losses, losses_in
+from harness.sweep.model.content import Content, Store
 from harness.sweep.model.filesystem import Model, Node
 from harness.sweep.model.history import History, State
+from harness.sweep.model.landing import Edit
 
-LostOperations = dict[Node, list[int]]
-"""For each file or folder, its lost operations: always the latest ones."""
+T = TypeVar("T")
 
 
-def smallest_loss(history: History, state: State, fails: Callable[[State], bool]) -> tuple[State, list[int]]:
-    """The state with as little lost as can be, and the operations that it then lacks."""
-    if fails(whole := state._replace(image=state.whole, cut=None)):
-        return whole, []
-    if state.cut:
-        return state, [state.cut[0]]
+class LostEdit(NamedTuple):
+    """A change to a file's content that did not land, or not all of it."""
+
+    index: int  # type: ignore[assignment]
+    in_part: bool = False
+    """Some of its data is there."""
+    as_zeros: bool = False
+    """The file has grown for it all the same."""
+    overtaken: bool = False
+    """A later change to the same file is there."""
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    state: State
+    names: tuple[int, ...] = ()
+    """The lost changes to names that matter."""
+    edits: tuple[LostEdit, ...] = ()
+    needs_reordered_names: bool = False
+    """It does not fail where a folder's changes land in order."""
+
+
+def smallest_loss(history: History, state: State, fails: Callable[[State], bool]) -> Shrunk:
+    """Nothing is lost in the answer if the state fails even so, or if the model cannot say what it lacks."""
+    if fails(whole := state._replace(image=state.whole, cut=None, lost_names=())):
+        return Shrunk(whole)
     model = history.model(state.point)
-    everything = [*model.dirty_files, *model.dirty_folders]
-    known = {state.image.key: True, state.whole.key: False}
-
-    def losing(lost: Collection[int]) -> State:
-        return state._replace(image=model.without(lost, everything))
-
-    def fails_without(lost: Collection[int]) -> bool:
-        candidate = losing(lost)
-        if candidate.image.key not in known:
-            known[candidate.image.key] = fails(candidate)
-        return known[candidate.image.key]
-
-    def still_fails(loss: LostOperations) -> bool:
-        return fails_without(model.entailed(_flat(loss)))
-
-    loss = _lost_in(state, model)
-    if not still_fails(loss):
-        return state, _flat(loss)
-    loss = _fewest_nodes(loss, still_fails)
-    for node, lost in loss.items():
-        kept = bisect_left(range(1, len(lost)), True, key=lambda kept: not still_fails(loss | {node: lost[kept:]}))
-        loss[node] = lost[kept:]
-    # What a folder did after the change that matters may have nothing to do with it.
-    firsts = _flat({node: lost[:1] if node.entry.is_folder else lost for node, lost in loss.items()})
-    entailed = model.entailed(_flat(loss))
-    return losing(entailed), firsts if fails_without(set(firsts)) else sorted(entailed)
+    if state.cut and state.cut[1]:
+        return Shrunk(state, edits=(LostEdit(state.cut[0]),))
+    if state.cut:  # a synchronous write was under way
+        write = history.operations[state.point]
+        model.apply(state.point, write._replace(flags=write.flags & ~trace.DURABLE))
+    losses = losses_in(state.image, model, history.store) if state.is_real else _lost_in(state, model)
+    return _Shrinker(history, model, state, fails).shrink(losses) if losses else Shrunk(state)
 
 
-def _flat(loss: LostOperations) -> list[int]:
-    return sorted({index for lost in loss.values() for index in lost})
-
-
-def _lost_in(state: State, model: Model) -> LostOperations:
-    held = {entry.node: entry.content.key for _, _, entry in state.whole.differences(state.image) if entry}
-    loss = {
-        node: [each.index for each in node.unsynced]
+def _lost_in(state: State, model: Model) -> Losses:
+    held = {entry.node: entry.content for _, _, entry in model.live.image.differences(state.image) if entry}
+    contents = {
+        node: content
         for node in model.dirty_files
-        if held.get(node.entry.node, node.entry.content.key) != node.entry.content.key
+        if (content := held.get(node.entry.node, node.entry.content)).key != node.entry.content.key
     }
-    for node in model.dirty_folders:
-        loss[node] = [each.index for each in node.unsynced if each.index in state.lost_names]
-    return {node: lost for node, lost in loss.items() if lost}
+    return Losses(frozenset(index for index in model.unsynced_names if index in state.lost_names), contents)
 
 
-def _fewest_nodes(loss: LostOperations, still_fails: Callable[[LostOperations], bool]) -> LostOperations:
-    """Spare half of them, then a quarter, and so on down to each one."""
-    nodes = list(loss)
-    size = (len(nodes) + 1) // 2
-    while size and len(nodes) > 1:
-        for spared in [set(nodes[at : at + size]) for at in range(0, len(nodes), size)]:
-            rest = [node for node in nodes if node not in spared]
-            if rest and still_fails({node: loss[node] for node in rest}):
-                nodes = rest
-        size = (size + 1) // 2 if size > 1 else 0
-    return {node: loss[node] for node in nodes}
+class _Shrinker:
+    def __init__(self, history: History, model: Model, state: State, fails: Callable[[State], bool]) -> None:
+        self._history, self._model, self._state, self._fails = history, model, state, fails
+        self._known = {state.image.key: True, state.whole.key: False}
+
+    def shrink(self, losses: Losses) -> Shrunk:
+        names, contents = sorted(losses.names), losses.contents
+        if self._fails_with(names, contents):
+            names = _fewest(names, lambda fewer: self._fails_with(fewer, contents))
+            files = _fewest(list(contents), lambda fewer: self._fails_with(names, {n: contents[n] for n in fewer}))
+            contents = {node: contents[node] for node in files}
+            for node in files if not self._state.cut else []:
+                contents[node] = self._plainest(node, names, contents)
+        in_order = undoing.with_rest_of_folders(self._model, names)
+        edits = [each for node, content in contents.items() for each in self._lost_edits(node, content)]
+        reordered = not self._fails_with(in_order, contents)
+        return Shrunk(self._losing(names, contents), tuple(names), tuple(sorted(edits)), reordered)
+
+    def _losing(self, names: Collection[int], contents: Mapping[Node, Content]) -> State:
+        lost = undoing.tied(self._model, names)
+        return self._state._replace(image=undoing.without(self._model, lost, contents), lost_names=lost, cut=None)
+
+    def _fails_with(self, names: Collection[int], contents: Mapping[Node, Content]) -> bool:
+        candidate = self._losing(names, contents)
+        if candidate.image.key not in self._known:
+            self._known[candidate.image.key] = self._fails(candidate)
+        return self._known[candidate.image.key]
+
+    def _plainest(self, node: Node, names: list[int], contents: Mapping[Node, Content]) -> Content:
+        """An earlier version of the file, as late a one as can be; or else the fewest writes out of their turn."""
+
+        def fails(content: Content) -> bool:
+            return self._fails_with(names, {**contents, node: content})
+
+        store, damaged, count = self._history.store, contents[node], len(node.unsynced)
+        lost = [node.position(each.index) for each in self._lost_edits(node, damaged)]
+        for first in dict.fromkeys([*lost[:1], 0]):
+            if fails(node.version(first)):
+                later = bisect_left(range(first + 1, count), True, key=lambda kept: not fails(node.version(kept)))
+                return node.version(first + later)
+
+        def lacking(positions: list[int]) -> Content:
+            content = node.entry.content
+            for position in positions:
+                content = store.graft(content, damaged, *self._edit(node, position).sectors)
+            return content
+
+        return lacking(_fewest(lost, lambda fewer: fails(lacking(fewer)))) if fails(lacking(lost)) else damaged
+
+    def _edit(self, node: Node, position: int) -> Edit:
+        return Edit.at(node, position, self._history.operations[node.unsynced[position].index])
+
+    def _lost_edits(self, node: Node, content: Content) -> list[LostEdit]:
+        for kept in range(len(node.unsynced), -1, -1):
+            if node.version(kept).key == content.key:
+                return [LostEdit(each.index) for each in node.unsynced[kept:]]
+        store, lost, overtaken = self._history.store, [], False
+        for position in reversed(range(len(node.unsynced))):
+            edit, index = self._edit(node, position), node.unsynced[position].index
+            start, end = edit.bytes_changed
+            if edit.operation.kind == trace.TRUNCATE:
+                lost += [LostEdit(index, overtaken=overtaken)] * (node.entry.content.size < content.size <= end)
+            elif _same(content, node.entry.content, start, end, store):
+                overtaken |= not _same(content, edit.before, start, end, store)
+            else:
+                in_part = not _same(content, edit.before, start, end, store)
+                as_zeros = start >= edit.before.size and content.size >= end
+                lost.append(LostEdit(index, in_part, as_zeros, overtaken))
+                overtaken |= in_part
+        return lost[::-1]
+
+
+def _same(one: Content, other: Content, start: int, end: int, store: Store) -> bool:
+    """In that range, reading zeros past either's end."""
+    return store.graft(one._replace(size=max(one.size, end)), other, start, end).weight == one.weight
+
+
+def _fewest(items: list[T], still_fails: Callable[[list[T]], bool]) -> list[T]:
+    """Spare all of them, then half, then a quarter, and so on down to each one. The later ones are kept longest."""
+    size = len(items)
+    while size and items:
+        for spared in [set(items[at : at + size]) for at in range(0, len(items), size)]:
+            if still_fails(rest := [item for item in items if item not in spared]):
+                items = rest
+        size = min((size + 1) // 2, len(items)) if size > 1 else 0
+    return items

@@ -3,9 +3,13 @@
 States come about in two steps. `states_at` lists them cheaply, during one walk through the recording; a sample may
 then be drawn; and `produce` finishes those that were chosen. A modelled state is complete after the first step. One
 that is run again, or captured, is only a placeholder until the second.
+
+A fault that can leave more states than anyone could try offers further ones in `extras_at`, as recipes. Only a bounded
+sample of those is ever made, so they cannot make a sweep too large.
 """
 
 import importlib
+import random
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from typing import ClassVar, NamedTuple
@@ -16,6 +20,11 @@ from harness.sweep.model.history import History, Moment, State, Survey, walk
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.record.rerun import Rerun
+
+MOST_EXTRAS = 10_000
+
+Recipe = Callable[[], State | None]
+"""Called at once or never."""
 
 
 class Produced(NamedTuple):
@@ -51,6 +60,10 @@ class Fault:
         raise NotImplementedError
 
     @classmethod
+    def extras_at(cls, moment: Moment, draw: random.Random) -> Iterator[Recipe]:
+        return iter(())
+
+    @classmethod
     def produce(cls, states: Sequence[State], rerun: Rerun) -> Iterator[Produced | Problem | None]:
         """One answer for each state, in order: a `Problem` if it cannot be had, None if it repeats an earlier one."""
         return map(Produced, states)
@@ -72,7 +85,12 @@ def mildest_first(names: Collection[str]) -> list[type[Fault]]:
 
 
 def survey(
-    history: History, names: Collection[str], counts: Callable[[str], bool], since: int = 0
+    history: History,
+    names: Collection[str],
+    counts: Callable[[str], bool],
+    since: int = 0,
+    seed: int = 0,
+    most_extras: int = MOST_EXTRAS,
 ) -> tuple[Survey, list[State]]:
     """The distinct states of these faults, each labelled with the mildest requested fault that leaves it."""
     requested = mildest_first(names)
@@ -83,20 +101,48 @@ def survey(
     latest: dict[tuple[int, type[Fault]], State] = {}
     placeholders: list[State] = []
 
+    extras: list[tuple[type[Fault], State]] = []
+    draw, offered = random.Random(seed), 0
+
+    def keep(fault: type[Fault], state: State) -> None:
+        """Of equal states, the latest has seen the most acknowledgements."""
+        if twin := latest.get((state.image.key, fault)):
+            older, newer = (twin, state) if twin.point <= state.point else (state, twin)
+            if newer.is_extra and not older.is_extra and older.seen == newer.seen:
+                newer = older  # as good, and easier to explain
+            state = newer._replace(
+                occasion=twin.occasion | state.occasion,
+                loses_all=twin.loses_all or state.loses_all,
+                is_extra=twin.is_extra and state.is_extra,
+            )
+        latest[state.image.key, fault] = state._replace(fault=labels[fault])
+
+    def offer(fault: type[Fault], recipe: Recipe) -> None:
+        """Reservoir sampling: each has the same chance, however many follow."""
+        nonlocal offered
+        offered += 1
+        place = len(extras) if len(extras) < most_extras else draw.randrange(offered)
+        if place < most_extras and (state := recipe()) and state.has_losses:
+            extras[place : place + 1] = [(fault, state._replace(is_extra=True))]
+
     def collect(moment: Moment) -> None:
         for fault, label in labels.items():
             for state in fault.states_at(moment):
-                if fault.is_modelled:  # of equal states, the latest has seen the most acknowledgements
-                    latest[state.image.key, fault] = state._replace(fault=label)
+                if fault.is_modelled:
+                    keep(fault, state)
                 else:
                     placeholders.append(state._replace(fault=label))
+            for recipe in fault.extras_at(moment, draw):
+                offer(fault, recipe)
 
     def has_milder_twin(state: State, fault: type[Fault]) -> bool:
         twins = (latest.get((state.image.key, milder)) for milder in fault.with_milder()[:-1])
         return any(twin and twin.seen >= state.seen for twin in twins)
 
     found = walk(history, counts, since, [loss for fault in labels for loss in fault.losses], collect)
+    for fault, state in extras:
+        keep(fault, state)
     states = [state for (_, fault), state in latest.items() if not has_milder_twin(state, fault)]
     ranks = {fault.name: rank for rank, fault in enumerate(requested)}
-    states.sort(key=lambda state: (state.point, ranks[state.fault], state.has_losses, state.torn))
+    states.sort(key=lambda state: (state.point, ranks[state.fault], state.has_losses, state.torn, state.is_extra))
     return found, states + placeholders

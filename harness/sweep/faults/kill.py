@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from harness import trace
 from harness.sweep.faults.base import Fault
 from harness.sweep.model.history import Moment, State
+from harness.sweep.model.landing import PAGE
 from harness.sweep.model.operations import Operation
-
-PAGE = 4096
 
 
 class Kill(Fault):

@@ -1,15 +1,17 @@
 """A power cut that loses unsynced data, and keeps every name."""
 
+import random
 from collections.abc import Iterator
 
 from harness import trace
-from harness.sweep.faults.base import Fault
+from harness.sweep.faults.base import Fault, Recipe
 from harness.sweep.faults.kill import Kill, can_be_interrupted, torn
+from harness.sweep.model import orders
 from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import Moment, State
+from harness.sweep.model.landing import SECTOR
 from harness.sweep.model.operations import Operation
 
-SECTOR = 512
 LATEST = 3
 """Of the files and folders that have something to lose, so many lose it alone as well as together."""
 
@@ -26,7 +28,7 @@ class Power(Fault):
             if node and (made := _kept(write, node.entry.content.size)):
                 yield from torn(moment, write, made)
         synced = model.losing[Loss(data=True)]
-        yield whole._replace(image=synced.image)
+        yield whole._replace(image=synced.image, loses_all=True)
         files = moment.latest(model.dirty_files, LATEST)
         for node in files:
             yield whole._replace(image=model.holding(node, node.synced))
@@ -37,6 +39,10 @@ class Power(Fault):
                 yield whole._replace(image=image, cut=(last.index, kept))
         for node in files[:1]:
             yield whole._replace(image=model.holding(node, node.entry.content, synced))
+
+    @classmethod
+    def extras_at(cls, moment: Moment, draw: random.Random) -> Iterator[Recipe]:
+        return orders.of_data(moment, draw)
 
 
 def _kept(write: Operation, size_before: int) -> int:

@@ -1,9 +1,11 @@
 """A power cut that also loses the changes to folders that were not synced."""
 
+import random
 from collections.abc import Iterator
 
-from harness.sweep.faults.base import Fault
+from harness.sweep.faults.base import Fault, Recipe
 from harness.sweep.faults.power import LATEST, Power
+from harness.sweep.model import orders, undoing
 from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import Moment, State
 
@@ -18,7 +20,11 @@ class PowerStrict(Fault):
     def states_at(cls, moment: Moment) -> Iterator[State]:
         model, whole = moment.model, moment.whole
         for loss in cls.losses:
-            yield whole._replace(image=model.losing[loss].image, lost_names=range(whole.point))
+            yield whole._replace(image=model.losing[loss].image, lost_names=range(whole.point), loses_all=loss.data)
         for folder in moment.latest(model.dirty_folders, LATEST) if len(model.dirty_folders) > 1 else []:
-            lost = model.entailed([each.index for each in folder.unsynced[-_LATEST_NAMES:]])
-            yield whole._replace(image=model.without(lost, model.dirty_folders), lost_names=lost)
+            lost = undoing.with_rest_of_folders(model, [each.index for each in folder.unsynced[-_LATEST_NAMES:]])
+            yield whole._replace(image=undoing.without(model, lost, {}), lost_names=lost)
+
+    @classmethod
+    def extras_at(cls, moment: Moment, draw: random.Random) -> Iterator[Recipe]:
+        return orders.of_names(moment, draw)

@@ -1,8 +1,9 @@
 """Every version of every file's bytes. Memory holds only digests; the bytes lie in one store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from hashlib import sha1
+from itertools import takewhile
 from typing import NamedTuple
 
 from harness.sweep.model.trie import Trie
@@ -49,6 +50,10 @@ def block_weight(index: int, data: bytes) -> int:
     return weigh(b"%d:%b" % (index, data)) if data else 0
 
 
+def _blocks_within(content: Content, start: int, end: int) -> Iterator[int]:
+    return takewhile(lambda index: index * BLOCK < end, (index for index, _ in content.blocks.items(start // BLOCK)))
+
+
 class Store(ABC):
     """Edits contents. A subclass keeps the bytes; it only ever adds to them."""
 
@@ -78,6 +83,21 @@ class Store(ABC):
                 data = old[:within].ljust(within, b"\0") + data + old[within + len(data) :]
             content = self.put_block(content, index, data)
         return content._replace(size=max(content.size, end))
+
+    def graft(self, content: Content, source: Content, start: int, end: int) -> Content:
+        """With that range as another version of the file has it, or zeros where it has none. The size stays."""
+        end = min(end, content.size)
+        held = (index for each in (content, source) for index in _blocks_within(each, start, end))
+        for index in sorted(set(held)):
+            ours, theirs = content.blocks.get(index), source.blocks.get(index)
+            first, last = max(start - index * BLOCK, 0), min(end - index * BLOCK, BLOCK)
+            if last - first == BLOCK:
+                weight = content.weight ^ (ours.weight if ours else 0) ^ (theirs.weight if theirs else 0)
+                content = Content(content.size, weight, content.blocks.set(index, theirs))
+            elif first < last and ours != theirs:
+                old, new = self.read(ours).ljust(last, b"\0"), self.read(theirs).ljust(last, b"\0")
+                content = self.put_block(content, index, old[:first] + new[first:last] + old[last:])
+        return content
 
     def truncate(self, content: Content, size: int) -> Content:
         if not size:

@@ -5,9 +5,11 @@ Syncing one says nothing about the other. Permissions, owners, attributes and ti
 """
 
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from bisect import bisect_left
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import dropwhile, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from harness import trace
@@ -35,6 +37,14 @@ class Node:
     names: dict[str, "Node"] = field(default_factory=dict)
     synced_names: dict[str, "Node"] = field(default_factory=dict)
     unsynced: list[Unsynced] = field(default_factory=list)
+
+    def position(self, index: int) -> int:
+        """Of that operation's change, in `unsynced`."""
+        return bisect_left(self.unsynced, index, key=attrgetter("index"))
+
+    def version(self, kept: int) -> Content:
+        """Its content after so many of its unsynced changes."""
+        return self.unsynced[kept].content if kept < len(self.unsynced) else self.entry.content
 
 
 class Loss(NamedTuple):
@@ -73,7 +83,7 @@ class View:
             if new:
                 self._attach(path, new)
 
-    def _listing(self, node: Node) -> dict[str, Node]:
+    def listing(self, node: Node) -> dict[str, Node]:
         return node.synced_names if self.loses_names else node.names
 
     def _attach(self, path: str, node: Node) -> None:
@@ -81,14 +91,14 @@ class View:
             return  # stale listings can put a folder inside itself
         self.places(node).add(path)
         self.image = self.image.put(path, self.entry(node))
-        for name, inner in self._listing(node).items():
+        for name, inner in self.listing(node).items():
             self._attach(f"{path}/{name}", inner)
 
     def _detach(self, path: str, node: Node) -> None:
         if path in self.places(node):
             self.places(node).remove(path)
             self.image = self.image.put(path, None)
-            for name, inner in self._listing(node).items():
+            for name, inner in self.listing(node).items():
                 self._detach(f"{path}/{name}", inner)
 
 
@@ -102,9 +112,9 @@ class Model:
     ) -> None:
         """`inodes` gives a path in `start` for each. A view is kept for each of `losses`."""
         self._store, self._read = store, read
-        self._root = Node(Entry(-1, stat.S_IFDIR, 0), EMPTY)
-        places, further_links = {self._root: ""}, []
-        by_path, by_number = {"": self._root}, dict[int, Node]()
+        self.root = Node(Entry(-1, stat.S_IFDIR, 0), EMPTY)
+        places, further_links = {self.root: ""}, []
+        by_path, by_number = {"": self.root}, dict[int, Node]()
         for path, entry in sorted(start.items()):
             node = by_path[path] = by_number.get(entry.node) or Node(entry, entry.content)
             by_number[entry.node] = node
@@ -122,12 +132,17 @@ class Model:
         self.dirty_files: dict[Node, None] = {}
         self.dirty_folders: dict[Node, None] = {}
         """Both with the one changed last at the end."""
+        self.unsynced_edits: OrderedDict[int, Node] = OrderedDict()
+        self.unsynced_names: OrderedDict[int, dict[Node, None]] = OrderedDict()
+        """Both by operation, in order: the file, or the folders, in which it is not yet synced."""
+        self.changes_to: dict[tuple[Node, str], list[int]] = {}
+        """By folder and name: the unsynced operations on it."""
 
     def node_of(self, operation: Operation) -> Node | None:
         return self._inodes.get(operation.inode)
 
     def find(self, path: str) -> Node | None:
-        node: Node | None = self._root
+        node: Node | None = self.root
         for name in path.split("/") if path else []:
             node = node.names.get(name) if node else None
         return node
@@ -180,6 +195,7 @@ class Model:
         )
         if not operation.flags & trace.DURABLE:
             node.unsynced.append(Unsynced(index, before))
+            self.unsynced_edits[index] = node
             self.dirty_files.pop(node, None)
             self.dirty_files[node] = None
         elif operation.kind == trace.WRITE and node.unsynced and before.weight:
@@ -202,20 +218,34 @@ class Model:
             if not view.loses_names:
                 view.rebind(folder, name, old, new)
         if operation.flags & trace.DURABLE:
-            folder.unsynced = [each for each in folder.unsynced if each.name != name]
+            if saved := self.changes_to.pop((folder, name), None):
+                folder.unsynced = [each for each in folder.unsynced if each.name != name]
+                self._forget_names(folder, set(saved) - {each.index for each in folder.unsynced})
             self._sync_name(folder, name)
         else:
             folder.unsynced.append(Unsynced(index, name=name, old=old, new=new))
+            self.unsynced_names.setdefault(index, {})[folder] = None
+            self.changes_to.setdefault((folder, name), []).append(index)
             self.dirty_folders.pop(folder, None)
             self.dirty_folders[folder] = None
 
     def _sync(self, node: Node) -> None:
         for name in {each.name for each in node.unsynced if each.name}:
             self._sync_name(node, name)
+            del self.changes_to[node, name]
+        self._forget_names(node, {each.index for each in node.unsynced if each.name})
+        for each in node.unsynced:
+            self.unsynced_edits.pop(each.index, None)
         node.synced, node.unsynced = node.entry.content, []
         self.dirty_files.pop(node, None)
         self.dirty_folders.pop(node, None)
         self._refresh(node)
+
+    def _forget_names(self, folder: Node, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            del self.unsynced_names[index][folder]
+            if not self.unsynced_names[index]:
+                del self.unsynced_names[index]
 
     def _sync_name(self, folder: Node, name: str) -> None:
         old, new = folder.synced_names.get(name), folder.names.get(name)
@@ -237,66 +267,9 @@ class Model:
             image = image.put(path, node.entry._replace(content=content))
         return image
 
-    def entailed(self, lost: Collection[int]) -> frozenset[int]:
-        """With what must be lost too: a folder's changes reach the disk in order, and a rename is in two folders."""
-        found, size = set(lost), -1
-        while size < len(found):
-            size, earliest = len(found), min(found, default=0)
-            for folder in self.dirty_folders:
-                recent = takewhile(earliest.__le__, (each.index for each in reversed(folder.unsynced)))
-                found.update(dropwhile(lambda index: index not in found, reversed(list(recent))))
-        return frozenset(found)
-
-    def without(self, lost: Collection[int], among: Collection[Node]) -> Image:
-        """The live image, had these nodes lost these operations. A file loses all from its first lost one on."""
-        contents: dict[Node, Content] = {}
-        listings: dict[Node, dict[str, Node | None]] = {}
-        earliest = min(lost, default=0)
-        for node in among:
-            for each in reversed(node.unsynced):
-                if each.index < earliest:
-                    break
-                if each.index in lost and not each.name:
-                    contents[node] = each.content
-                elif each.index in lost:
-                    listing = listings.setdefault(node, {})
-                    if listing.get(each.name, node.names.get(each.name)) is each.new:
-                        listing[each.name] = each.old
-        image = self.live.image
-        tops = [(place, node) for node in contents for place in self.live.places(node)]
-        for folder, listing in listings.items():
-            for parent in self.live.places(folder):
-                for name, new in listing.items():
-                    for path, _ in _below(join(parent, name), folder.names.get(name), {}):
-                        image = image.put(path, None)
-                    tops += [(join(parent, name), new)] if new else []
-        for top, _ in sorted(tops, key=lambda each: each[0]):
-            for path, node in _below(top, self._found(top, listings), listings):
-                image = image.put(path, node.entry._replace(content=contents.get(node, node.entry.content)))
-        return image
-
-    def _found(self, path: str, listings: Mapping[Node, Mapping[str, Node | None]]) -> Node | None:
-        node: Node | None = self._root
-        above: list[Node] = []
-        for name in path.split("/"):
-            if not node or node in above:
-                return None
-            above.append(node)
-            node = listings.get(node, {}).get(name, node.names.get(name))
-        return None if node in above else node
-
 
 def _bind(names: dict[str, Node], name: str, node: Node | None) -> None:
     if node:
         names[name] = node
     else:
         names.pop(name, None)
-
-
-def _below(
-    path: str, node: Node | None, listings: Mapping[Node, Mapping[str, Node | None]], above: tuple[Node, ...] = ()
-) -> Iterator[tuple[str, Node]]:
-    if node and node not in above:
-        yield path, node
-        for name, inner in {**node.names, **listings.get(node, {})}.items():
-            yield from _below(f"{path}/{name}", inner, listings, (*above, node))

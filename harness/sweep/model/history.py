@@ -7,6 +7,7 @@ import itertools
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntFlag
 from typing import NamedTuple
 
 from harness import trace
@@ -37,6 +38,17 @@ class History:
         return self.operations[point].seen if point < len(self.operations) else self.seen_at_end
 
 
+class Occasion(IntFlag):
+    """What makes a point one at which bugs show."""
+
+    NONE = 0
+    AFTER_OUTPUT = 1
+    BEFORE_SYNC = 2
+    BEFORE_DISCARD = 4
+    """A rename, removal or truncation comes next, which can hide what went wrong before it."""
+    END = 8
+
+
 class State(NamedTuple):
     point: int
     fault: str
@@ -50,6 +62,14 @@ class State(NamedTuple):
     """An unsynced write, and how many of its bytes were kept."""
     lost_names: Container[int] = ()
     """The operations whose changes to folders are lost, where they are not yet synced."""
+    loses_all: bool = False
+    """All is lost that its fault can lose."""
+    is_extra: bool = False
+    """One of a fault's `extras_at`."""
+    is_real: bool = False
+    """A real file system left it."""
+    occasion: Occasion = Occasion.NONE
+    """Of all the points that have this state."""
 
     @property
     def has_losses(self) -> bool:
@@ -83,6 +103,8 @@ class Moment(NamedTuple):
     counts: Callable[[str], bool]
     whole: State
     """The state in which nothing is lost."""
+    new_from: int
+    """The operations from this one on have not been through such an occasion before."""
 
     @property
     def operation(self) -> Operation | None:
@@ -106,12 +128,18 @@ def walk(
     """`counts` says whose changes make points; `since` is the output that a point must have seen."""
     model, found = history.model(losses=losses), Survey(history.start)
 
+    last_met = dict.fromkeys(Occasion, 0)
+
     def visit(point: int) -> None:
         if (seen := history.seen(point)) >= since:
-            image = model.live.image
+            image, occasion = model.live.image, _occasion(history, point, found.points[-1] if found.points else 0)
+            new_from = min((last_met[each] for each in occasion), default=point)
+            last_met.update(dict.fromkeys(occasion, point))
             found.points.append(point)
             found.keys[point] = image.key
-            at_each_point(Moment(history, model, counts, State(point, "", image, seen, image)))
+            at_each_point(
+                Moment(history, model, counts, State(point, "", image, seen, image, occasion=occasion), new_from)
+            )
 
     for index, operation in enumerate(history.operations):
         if not operation.flags & trace.JOINED and _matters(model, operation, counts):
@@ -130,6 +158,18 @@ def walk(
     visit(len(history.operations))
     found.end = model.live.image
     return found
+
+
+def _occasion(history: History, point: int, previous: int) -> Occasion:
+    occasion = Occasion.AFTER_OUTPUT if history.seen(point) > history.seen(previous) else Occasion.NONE
+    if point == len(history.operations):
+        return occasion | Occasion.END
+    operation = history.operations[point]
+    if operation.kind == trace.SYNC or (operation.flags & trace.DURABLE and not operation.flags & trace.BY_STEP):
+        return occasion | Occasion.BEFORE_SYNC
+    if operation.kind in (trace.RENAME, trace.EXCHANGE, trace.REMOVE, trace.TRUNCATE):
+        return occasion | Occasion.BEFORE_DISCARD
+    return occasion
 
 
 def _matters(model: Model, operation: Operation, counts: Callable[[str], bool]) -> bool:

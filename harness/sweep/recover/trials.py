@@ -5,15 +5,18 @@ import random
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import TypeVar
 
 from harness.record.verdict import Verdict
 from harness.sweep.faults.base import Fault, fault_named
-from harness.sweep.model.history import State, Survey
+from harness.sweep.model.history import Occasion, State, Survey
 from harness.sweep.model.operations import Operation
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Outcome
 from harness.units import plural
 
+T = TypeVar("T")
 _VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
 
 
@@ -70,11 +73,36 @@ class Trial:
 
 
 def sample(trials: list[Trial], limit: int, draw: random.Random) -> list[Trial]:
-    """The first, and one of each kind in turn, rare kinds first. The order is kept."""
+    """The first; then those where bugs show, up to three quarters; then each kind in turn. The order is kept."""
     if len(trials) <= limit:
         return trials
+    others = trials[1:]
+    lanes = [_on(occasion, others, draw) for occasion in (Occasion.AFTER_OUTPUT, Occasion.BEFORE_SYNC)]
+    urgent = list(dict.fromkeys(_in_turn(lanes)))[: (limit - 1) * 3 // 4 or limit - 1]
+    taken = set(urgent)
+    rest = _rare_first([trial for trial in others if trial not in taken], draw)
+    chosen = {trials[0], *taken, *rest[: limit - 1 - len(taken)]}
+    return [trial for trial in trials if trial in chosen]
+
+
+def _on(occasion: Occasion, trials: list[Trial], draw: random.Random) -> list[Trial]:
+    """Each such point in turn, and points that follow different operations before more of the same."""
+    by_point: dict[object, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.state.occasion & occasion:
+            by_point[trial.recording, trial.state.point].append(trial)
+    kinds: dict[object, list[list[Trial]]] = defaultdict(list)
+    for group in draw.sample(list(by_point.values()), len(by_point)):
+        draw.shuffle(group)
+        if occasion is Occasion.AFTER_OUTPUT:  # a broken promise shows best where the most is lost
+            group.sort(key=lambda trial: (not trial.state.loses_all, trial.state.has_losses))
+        kinds[_kind(group[0]), shape((group[0].operation or Operation("")).subject)].append(group)
+    return _in_turn(_in_turn(list(kinds.values())))
+
+
+def _rare_first(trials: list[Trial], draw: random.Random) -> list[Trial]:
     kinds: dict[object, list[Trial]] = defaultdict(list)
-    for trial in trials[1:]:
+    for trial in trials:
         state, operation = trial.state, trial.operation or Operation("")
         kinds[state.fault, state.has_losses, bool(state.torn), operation.kind, shape(operation.subject)].append(trial)
     by_operation: dict[str, int] = defaultdict(int)
@@ -86,13 +114,14 @@ def sample(trials: list[Trial], limit: int, draw: random.Random) -> list[Trial]:
     )
     # Each kind of operation gets its turn before any gets a second, however many files it was done to.
     lanes = [_in_turn(list(same)) for _, same in itertools.groupby(groups, key=lambda group: _kind(group[0]))]
-    chosen = {trials[0], *_in_turn(lanes)[: limit - 1]}
-    return [trial for trial in trials if trial in chosen]
+    return _in_turn(lanes)
 
 
 def _kind(trial: Trial) -> str:
     return trial.operation.kind if trial.operation else ""
 
 
-def _in_turn(groups: list[list[Trial]]) -> list[Trial]:
-    return [trial for turn in itertools.zip_longest(*groups) for trial in turn if trial]
+def _in_turn(groups: list[list[T]]) -> list[T]:
+    """The first of each, then the second of each, and so on."""
+    turns = ((turn, item) for group in groups for turn, item in enumerate(group))
+    return [item for _, item in sorted(turns, key=itemgetter(0))]

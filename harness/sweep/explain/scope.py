@@ -1,0 +1,37 @@
+"""What a sweep judged and what it left untried, for the line that goes with its PASS."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.checks.base import Check
+from harness.record.sweep import SweepResult
+from harness.scenario.sweeping import SweepSettings
+from harness.steps.base import Step
+from harness.sweep.faults import NAMES
+from harness.sweep.faults.base import fault_named
+from harness.sweep.recover.trials import Trial
+from harness.syntax.forms import Spec
+from harness.units import plural
+
+
+def note_scope(
+    swept: SweepResult, settings: SweepSettings, recovery: Sequence[Spec[Step]], trials: Sequence[Trial]
+) -> None:
+    swept.judged = swept.judged or list(dict.fromkeys(_checks_in(recovery)))
+    struck = {milder.name for name in swept.faults for milder in fault_named(name).with_milder()}
+    narrowing = [key for key in ("from", "only", "ignore") if getattr(settings, settings.fields[key][0])]
+    untried = [
+        ", ".join(sorted(set(NAMES) - struck, key=lambda name: (not fault_named(name).is_modelled, name))),
+        swept.left_out and f"{plural(swept.left_out, 'state')} left out of the sample",
+        narrowing and f"the points that the sweep's {' and '.join(narrowing)} leave{'s' * (len(narrowing) == 1)} out",
+        any(trial.state.is_extra for trial in trials) and "orders of unsynced changes beyond a chosen set",
+        settings.depth == 1 and "a crash during the recovery",
+    ]
+    swept.untried = [*(each for each in untried if each and isinstance(each, str)), *swept.untried]
+
+
+def _checks_in(value: object) -> Iterator[str]:
+    if isinstance(value, Spec) and issubclass(value.form, Check):
+        yield value.form.kind
+    elif isinstance(value, Spec | list | tuple):
+        for inner in value.settled.values() if isinstance(value, Spec) else value:
+            yield from _checks_in(inner)

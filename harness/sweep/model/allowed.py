@@ -1,0 +1,90 @@
+"""Could a power cut have left this image? The whole model, as a question; the faults make only some of its states.
+
+It is what real file systems are held against, and it says what a state of theirs has lost.
+"""
+
+from typing import NamedTuple
+
+from harness.sweep.model.content import BLOCK, Content, Store
+from harness.sweep.model.filesystem import Model, Node, join
+from harness.sweep.model.image import Image
+from harness.sweep.model.landing import SECTOR
+
+
+class Losses(NamedTuple):
+    names: frozenset[int]
+    """The operations whose changes to names are lost."""
+    contents: dict[Node, Content]
+    """The files that hold something else than they did in memory."""
+
+
+def could_hold(node: Node, content: Content, store: Store) -> bool:
+    """Its size lies among those that it had since it was synced, and each sector is as it was at some moment."""
+    versions = [node.version(position) for position in range(len(node.unsynced), -1, -1)]
+    if any(content.key == each.key for each in versions):
+        return True
+    if not min(each.size for each in versions) <= content.size <= max(each.size for each in versions):
+        return False
+    for index, block, _ in content.blocks.differences(versions[0].blocks):
+        length = min(BLOCK, content.size - index * BLOCK)
+        held = store.read(block).ljust(length, b"\0")
+        unexplained = set(range(0, length, SECTOR))
+        for earlier in {each.blocks.get(index) for each in versions} if unexplained else []:
+            was = store.read(earlier).ljust(length, b"\0")[:length]
+            unexplained -= {at for at in unexplained if was[at : at + SECTOR] == held[at : at + SECTOR]}
+        if unexplained:
+            return False
+    return True
+
+
+def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
+    """The least that must have been lost for the model to leave this image. None if it cannot."""
+    inside: dict[str, set[str]] = {}
+    for path, _ in image.items():
+        folder, _, name = path.rpartition("/")
+        inside.setdefault(folder, set()).add(name)
+    lost: frozenset[int] = frozenset()
+    doubtful: set[int] = set()
+    """Operations that gave a folder the name of an earlier one, which it may look like."""
+
+    def match(node: Node | None, path: str, above: tuple[Node, ...]) -> Losses | None:
+        entry = image.get(path)
+        if not node or node in above or not entry:
+            return None if entry or (node and node not in above) else Losses(frozenset(), {})
+        if (entry.substance[0], entry.target) != (node.entry.substance[0], node.entry.target):
+            return None
+        if entry.is_folder:
+            return match_folder(node, path, above)
+        if entry.content.key == node.entry.content.key:
+            return Losses(frozenset(), {})
+        return Losses(frozenset(), {node: entry.content}) if could_hold(node, entry.content, store) else None
+
+    def match_folder(folder: Node, path: str, above: tuple[Node, ...]) -> Losses | None:
+        names, contents = set[int](), dict[Node, Content]()
+        for name in {*folder.names, *inside.get(path, ()), *(each.name for each in folder.unsynced)}:
+            changes = [each for each in folder.unsynced if each.name == name]
+            bound = [folder.synced_names.get(name), *(each.new for each in changes)]
+            most = next((at for at, each in enumerate(changes) if each.index in lost), len(changes))
+            for kept in range(most, -1, -1):
+                if found := match(bound[kept], join(path, name), (*above, folder)):
+                    names |= found.names | {each.index for each in changes[kept:]}
+                    contents |= found.contents
+                    if found.names and any(each and each.entry.is_folder for each in bound[:kept]):
+                        doubtful.add(changes[kept - 1].index)
+                    break
+            else:
+                return None
+        return Losses(frozenset(names), contents)
+
+    # A rename that one of its names has lost is lost to the other too, which may have to go further back for it.
+    guesses, met = [lost], {lost}
+    while guesses:
+        lost = guesses.pop()
+        if not (found := match_folder(model.root, "", ())):
+            continue
+        if found.names <= lost:
+            return found._replace(names=lost)
+        new = [each for each in [*(lost | {index} for index in doubtful), lost | found.names] if each not in met]
+        met.update(new)
+        guesses += new
+    return None

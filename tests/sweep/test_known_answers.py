@@ -49,7 +49,7 @@ REDIS = r"""
           listed_by: redis-cli -s $tmp/socket keys *
 """
 REPAIR = "- crash\n      - shell: echo y | redis-check-aof --fix appendonlydir/*.manifest"
-REPAIRED_REDIS = REDIS.replace("- crash", REPAIR) + "    sweep: {from: (?i)ready to accept}\n"
+REPAIRED_REDIS = REDIS.replace("- crash", REPAIR) + "    sweep: {from: '(?i)ready to accept'}\n"
 TABLE = [
     (SAVER, "way=in-place", "fail fail fail"),
     (SAVER, "way=rename", "pass fail fail"),

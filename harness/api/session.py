@@ -113,6 +113,11 @@ class Session:
     def tmp(self) -> Path:
         return self._live().sandbox.tmp
 
+    @property
+    def cdp_url(self) -> str:
+        """The running app's DevTools address, for Playwright or Puppeteer. It waits for the app to open it."""
+        return self.expand("$cdp_url")
+
     def expand(self, text: str) -> str:
         """The text with its variables filled in: `$port`, say, or a named group that `wait` matched."""
         with self._acting() as context:

@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from harness.checks.base import Check, require_snapshot
-from harness.errors import Failed, NoAnswer, Unknown
+from harness.checks.base import Check, require_snapshot, turn_round
+from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.live.context import Context
-from harness.observers.windows import DISPLAY, PAGE_HEAPS, PAGE_LOADS, Windows
+from harness.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
 from harness.screen.causes import PATIENCE, REASONS, UNSEEN
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, DURATION, NAME, REGEX, SCRIPT, choice, limit
+from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT, choice, limit, list_of
 from harness.syntax.variables import Variables
 from harness.units import clip, parse_size, plural, show_size
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from harness.screen.diagnosis import Diagnosis
 
 _FALSY = (None, False, 0, "", "NaN", "-0", "0n")
+_MOST_COUNTED = 500
 
 
 class Screen(Check):
@@ -33,6 +34,18 @@ class Screen(Check):
     shows = option(NAME, "A CSS selector that must be on screen.")
     text = option(NAME, "Text that must be on screen.")
     within = option(DURATION, "How long a blank or silent window has to recover. Default: 3s; in `wait`, the timeout.")
+    like = option(NAME, "A snapshot. No large part that had content then may be blank.")
+    strict = option(FLAG, "A warning is RED: an exception, a `console.error`, a failed load or a dead frame.", False)
+    allow = option(list_of(REGEX), "With `strict`: the warnings that are known.")
+
+    def validate(self) -> None:
+        if self.allow and not self.strict:
+            raise ValueError("allow goes with strict: true")
+
+    def rehearse(self, variables: Variables) -> None:
+        if self.like:
+            require_snapshot(self.like, variables)
+            variables.needs.add(PAGE_PICTURES)
 
     @property
     def _cause(self) -> str:
@@ -64,7 +77,11 @@ class Screen(Check):
     def _examine(self, context: Context, patience: float, crashes_since: float = math.inf) -> "Diagnosis":
         from harness.screen.chromium.look import Wanted
 
-        wanted = Wanted(self.window, self.shows, self.text)
+        like = context.observers.of(Windows).pictures.get(self.like or "", ())
+        if self.like and not like:
+            raise Unknown(f"no page was on screen at {self.like!r}; take a snapshot once one is, and name it in like")
+        allowed = tuple(each.pattern for each in self.allow or ())
+        wanted = Wanted(self.window, self.shows, self.text, strict=self.strict, allowed=allowed, like=like)
         return context.observers.of(Windows).examine(
             wanted, patience, start_by=context.clock.deadline, sought=self._cause, crashes_since=crashes_since
         )
@@ -80,8 +97,82 @@ class Screen(Check):
         raise Failed(message, expected=self.screen, actual="green" if cause == "healthy" else cause)
 
 
+class Element(Check):
+    """An element that matches the CSS selector is on screen, in any frame: in view, not hidden and not covered."""
+
+    needs = (DISPLAY,)
+
+    element = argument(NAME)
+    text = option(NAME, "Only those that show this text.")
+    count = option(COUNTS, "How many are on screen; 0 for none. Default: at least one.")
+    window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
+
+    def judge(self, context: Context) -> str:
+        count, why = self._count(context, self.text)
+        what = self.element + (f" with the text {self.text!r}" if self.text else "")
+        if count not in self.count if self.count else not count:
+            message = f"{what} is on screen {plural(count, 'time')}" if count else f"{self.element} {why}"
+            raise Failed(message, expected=str(self.count or "on screen"), actual=str(count))
+        return f"{count} on screen"
+
+    def refute(self, context: Context, title: str) -> str:
+        if self.text and not self.count and not (found := self._count(context, None))[0]:
+            raise Failed(f"{self.element} {found[1]}; for its absence, write count: 0")
+        return turn_round(lambda: self.judge(context), f"{title} holds")
+
+    def _count(self, context: Context, text: str | None) -> tuple[int, str]:
+        from harness.screen.chromium.look import Wanted
+
+        try:
+            driver = context.observers.of(Windows).driver(self.window)
+            look = driver.look(Wanted(shows=self.element, within=text, most=_MOST_COUNTED if self.count else 20))
+        except Inconclusive as problem:
+            raise Unknown(f"the page cannot be asked: {problem.message}", final=False) from None
+        if not (look.visit and look.picture):
+            raise Unknown(f"the window {driver.window} is hidden", final=False)
+        count, why = look.visit.sightings("shows", look.picture)
+        if (gap := look.visit.gap) and (self.count or not count):
+            raise Unknown(f"cannot count {self.element}: {gap}", final=False)
+        return count, why
+
+
+class PageErrors(Check):
+    """The pages and their frames have logged that many uncaught exceptions and failed loads."""
+
+    needs = (DISPLAY, PAGE_ERRORS)
+
+    page_errors = argument(COUNTS)
+    since = option(NAME, "A snapshot, or `crash`. Default: `start`.", "start")
+    allow = option(list_of(REGEX), "Errors that are known, and not counted.")
+    window = option(REGEX, "Count only in the windows whose URL or title matches.")
+
+    def rehearse(self, variables: Variables) -> None:
+        require_snapshot(self.since, variables)
+
+    def judge(self, context: Context) -> str:
+        from harness.screen.diagnosis import headline
+
+        windows = context.observers.of(Windows)
+        if self.since not in windows.moments:
+            raise Unknown(f"there is no snapshot called {self.since!r} to count from")
+        for driver in windows.drivers(self.window):  # no count is believed of a page that has not run yet
+            driver.await_document()
+            driver.catch_up()
+        pages = [part for each in windows.every_window() if each.matches(self.window) for part in each.with_frames()]
+        errors = [
+            headline(text)
+            for at, text in sorted(error for each in pages for error in each.errors.history.copy())
+            if at > windows.moments[self.since] and not any(known.search(text) for known in self.allow or ())
+        ]
+        if len(errors) not in self.page_errors:
+            message = f"{plural(len(errors), 'page error')} since {self.since}" + "".join(f"; {e}" for e in errors[:3])
+            is_final = len(errors) > self.page_errors.high
+            raise Failed(message, expected=str(self.page_errors), actual=str(len(errors)), final=is_final)
+        return plural(len(errors), "error")
+
+
 class Js(Check):
-    """The JavaScript's value in the page is truthy, or `equals` this. A promise is awaited; variables are in `vars`."""
+    """The JavaScript's value in the page is truthy and no empty list, or `equals` this. A promise is awaited; variables are in `vars`."""
 
     needs = (DISPLAY,)
 
@@ -97,6 +188,7 @@ class Js(Check):
         try:
             driver.await_document()
             found = driver.evaluate(self.js, context.variables.for_script(self.js))
+            is_empty = not self.equals and driver.is_empty_collection(found)
             value = driver.value_of(found) if self.equals or "objectId" not in found else True
         except PageInterrupted as interruption:
             raise NoAnswer(interruption.message) from None
@@ -109,6 +201,8 @@ class Js(Check):
         if found["type"] == "function":
             raise Unknown(f"{script} is a function, which is always truthy; call it")
         shown = show_value(value) if found["type"] == "string" else clip(describe_value(found), 80)
+        if is_empty:
+            raise Failed(f"{script} is empty", expected="a truthy value", actual=shown)
         if value == "" if found["type"] == "string" else value in _FALSY:
             raise Failed(f"{script} is {shown}", expected="a truthy value", actual=shown)
         return clip(shown, 80)

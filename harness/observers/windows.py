@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 
 DISPLAY = Need("a display for the app's windows")
 PAGE_LOADS = Need("a count of page loads from each snapshot on")
+PAGE_ERRORS = Need("a count of the errors that pages log, from each snapshot on")
 PAGE_HEAPS = Need("the size of each page's heap at each snapshot")
+PAGE_PICTURES = Need("a screenshot of each window at each snapshot")
 _NO_ENDPOINT = (
     "the app printed no `DevTools listening on` line, and does not listen on $cdp_port; "
     "start it with --remote-debugging-port=0"
@@ -48,6 +50,8 @@ class Windows(RunObserver):
         """When each snapshot was taken."""
         self.heaps: dict[str, dict[str, int]] = {}
         """By snapshot and window."""
+        self.pictures: dict[str, tuple[tuple[str, bytes], ...]] = {}
+        """By snapshot: each window's URL and screenshot."""
         self.latest: Diagnosis | None = None
         self._latest_at = 0.0
         self._seekers: list[Seeker] = []
@@ -55,6 +59,7 @@ class Windows(RunObserver):
         self._expected = False
         self._has_been_green = False
         self._lacks_display = False
+        context.variables.find_cdp_url = self._cdp_url
         self._screen: ScreenWatch | None = None
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
@@ -137,6 +142,11 @@ class Windows(RunObserver):
                 raise Unknown(self._why_unreachable())
             self._pause(deadline)
         return browser
+
+    def _cdp_url(self) -> str:
+        """Once there is a page, since a client that comes sooner finds none."""
+        deadline = self.context.clock.patience()
+        return f"http://{self.drivers(None, deadline)[0].browser.connection.endpoint}"
 
     def drivers(self, pattern: re.Pattern[str] | None, deadline: float | None = None) -> "list[Driver]":
         """One for each window that matches, once there is one that has a page of its own."""
@@ -257,14 +267,30 @@ class Windows(RunObserver):
             )
             return
         is_up = self.browser or (self._expected and context.processes.living(Role.APP))
-        if is_up and any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS))):
+        if is_up and any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS, PAGE_ERRORS))):
             self._measure_pages(self.heaps[name])
+        if is_up and name != "start" and context.blueprint.needs.may_have(PAGE_PICTURES):
+            self.pictures[name] = self._photograph()
         self.moments[name] = time.monotonic()
+
+    def _photograph(self) -> tuple[tuple[str, bytes], ...]:
+        from harness.screen.chromium.look import Wanted
+
+        try:
+            drivers = self.drivers(None, self.context.clock.patience())
+            seen = [(each.window.url, each.look(Wanted()).seen) for each in drivers]
+        except (Failed, Unknown):
+            return ()
+        return tuple((url, each.screenshot) for url, each in seen if each and each.screenshot)
 
     def _measure_pages(self, heaps: dict[str, int]) -> None:
         """A page that cannot be measured is left out, which makes a check on it UNKNOWN."""
         try:
             for driver in self.drivers(None, self.context.clock.patience()):
+                if self.context.blueprint.needs.may_have(PAGE_ERRORS) and not (
+                    driver.window.crashed or driver.window.dialog
+                ):
+                    driver.catch_up()
                 if self.context.blueprint.needs.may_have(PAGE_HEAPS) and not (
                     driver.window.crashed or driver.window.dialog
                 ):

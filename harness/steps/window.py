@@ -1,8 +1,9 @@
 """Steps in the app's window."""
 
+import re
 from typing import TYPE_CHECKING
 
-from harness.errors import NoAnswer
+from harness.errors import NoAnswer, Unknown
 from harness.live.context import RunContext
 from harness.observers.windows import DISPLAY, Windows
 from harness.record.run import StepResult
@@ -10,11 +11,14 @@ from harness.steps.base import Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import NAME, REGEX, SCRIPT, TEXT, choice, typed
+from harness.syntax.nodes import Node, mistake
+from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, TEXT, Reader, choice, list_of, non_empty, typed
+from harness.syntax.variables import Variables
 from harness.units import clip, show_duration
 
 if TYPE_CHECKING:
     from harness.screen.chromium.driving import Driver
+    from harness.screen.chromium.hands import Hands
     from harness.screen.chromium.keys import Key
 
 
@@ -24,6 +28,24 @@ def _key(text: str) -> "Key":
     return parse_key(text)
 
 
+def _pixels(text: str) -> float:
+    if not re.fullmatch(r"-?\d{1,6}(\.\d+)?", text):
+        raise ValueError(f"{text!r} is not a number of pixels")
+    return float(text)
+
+
+_NUMBERS = list_of(typed("a number of pixels", _pixels))
+
+
+def _point(node: Node, variables: Variables) -> tuple[float, float]:
+    if len(numbers := _NUMBERS.read(node, variables)) != 2:
+        raise mistake(node, "expected two numbers", "write [x, y]")
+    return numbers[0], numbers[1]
+
+
+POINT = Reader("[x, y]", _NUMBERS.schema, _point)
+
+
 class InWindow(Step):
     needs = (DISPLAY,)
 
@@ -31,6 +53,11 @@ class InWindow(Step):
 
     def driver(self, context: RunContext) -> "Driver":
         return context.observers.of(Windows).driver(self.window)
+
+    def hands(self, context: RunContext) -> "Hands":
+        from harness.screen.chromium.hands import Hands
+
+        return Hands(self.driver(context))
 
 
 class Eval(InWindow):
@@ -53,27 +80,69 @@ class Eval(InWindow):
 
 
 class Click(InWindow):
-    """Clicks the element with the mouse, once it is visible, enabled and not covered."""
+    """Clicks the element with the mouse, in any frame, once it is visible, enabled and not covered."""
 
-    click = argument(NAME)
+    click = argument(NAME, "")
+    text = option(NAME, "Only one that shows this text. With it, the selector may be left out.")
+    button = option(choice("left", "right", "middle"), "Default: left.", "left")
+    count = option(COUNT, "2 for a double click. Default: 1.", 1)
+    at = option(POINT, "Pixels from the element's top left corner; with no element, from the window's.")
+
+    def validate(self) -> None:
+        if not (self.click or self.text or self.at):
+            raise ValueError("click needs a selector, text or at")
+        if not 1 <= self.count <= 3:
+            raise ValueError("count is 1, 2 or 3; for more clicks, use repeat")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        self.driver(context).click(self.click)
+        from harness.screen.chromium.hands import Aim
+
+        self.hands(context).click(Aim(self.click or None, self.text, self.at), self.button, self.count)
+
+
+class Drag(InWindow):
+    """Drags the element with the mouse: HTML's drag and drop, or a page's own."""
+
+    drag = argument(NAME)
+    to = option(NAME, "The element to drop it on.")
+    by = option(POINT, "Or how many pixels to move it, right and down.")
+    at = option(POINT, "Where to take hold, from the element's top left corner. Default: its middle.")
+
+    def validate(self) -> None:
+        if bool(self.to) == bool(self.by):
+            raise ValueError("drag needs either to or by")
+
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        from harness.screen.chromium.hands import Aim
+
+        self.hands(context).drag(Aim(self.drag, at=self.at), self.by or Aim(self.to))
+
+
+class Upload(InWindow):
+    """Gives files to the page, as its file chooser would. Native dialogs are out of reach."""
+
+    upload = argument(non_empty(list_of(PATH), "a path"))
+    into = option(
+        NAME, "A file field, or what opens one when clicked. Default: the first file field.", "input[type=file]"
+    )
+
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        from harness.screen.chromium.hands import Aim
+
+        paths = [context.sandbox.data / each for each in self.upload]
+        if absent := [each for each in paths if not each.exists()]:
+            raise Unknown(f"there is no {context.sandbox.show(absent[0])} to upload")
+        self.hands(context).upload(list(map(str, paths)), Aim(self.into))
 
 
 class Type(InWindow):
-    """Types the text, key by key."""
+    """Types the text, key by key. It fails if the first line goes to nothing that takes text or listens for keys."""
 
     type = argument(TEXT)
     into = option(NAME, "The element to type into, after what it holds. Default: the one that has the focus.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.keys import for_character
-
-        driver = self.driver(context)
-        if self.into:
-            driver.aim(self.into, focus=True)
-        driver.press([for_character(each) for each in self.type.replace("\r\n", "\n")])
+        self.hands(context).type(self.type.replace("\r\n", "\n"), self.into)
 
 
 class Press(InWindow):

@@ -17,6 +17,7 @@ _REFERENCE = rf"\$(?:\$|\{{(?P<braced>[^{{}}]*)\}}|(?P<bare>{NAME.pattern}(?:\.\
 _IN_TEXT = re.compile(_REFERENCE, re.ASCII)
 _IN_REGEX = re.compile(rf"\\.|(?P<group>\(\?<(?=[A-Za-z_]))|{_REFERENCE}", re.ASCII)
 _NAMED_PORT = re.compile(r"\bport[_.](\w+)", re.ASCII)
+_USES_CDP_URL = re.compile(r"(\$\{?|vars\.)cdp_url\b")
 _ONLY_WITHIN = {
     "i": "$i exists only inside repeat",
     "manifest": "$manifest exists only inside each_manifest",
@@ -88,6 +89,8 @@ class Variables:
         self.has_app = False
         self.has_unforeseen_names = False
         """Some name comes from a variable that only the run will know."""
+        self.find_cdp_url: Callable[[], str] | None = None
+        """Asked at each use, as each launch has its own. A scenario's own variable of that name comes first."""
         self._port_named = port_named
 
     def require_name(self, name: str | None) -> None:
@@ -164,6 +167,8 @@ class Variables:
             return self.port("_".join([name, *rest[:1]])), rest[1:]
         if name == "cdp_port":
             return self.port(name), rest
+        if name == "cdp_url" and name not in self.values:
+            return self.find_cdp_url() if self.find_cdp_url else Pending(), rest
         if name not in self.values:
             raise UnknownName(f"unknown variable ${'.'.join(path[:2]) if name == 'pid' else name}", self._hint(name))
         value = self.values[name]
@@ -191,7 +196,8 @@ class Variables:
         for name in ("port", "cdp_port", *(f"port_{name}" for name in _NAMED_PORT.findall(script))):
             if name in script or name.startswith("port_"):
                 self.port(name)
-        return {**self.values, "pid": self.pids}
+        wants_url = _USES_CDP_URL.search(script) and "cdp_url=" not in script
+        return {**({"cdp_url": self._look_up(["cdp_url"])[0]} if wants_url else {}), **self.values, "pid": self.pids}
 
     def environment(self, script: str) -> dict[str, str]:
         """The same as environment variables: `$manifest.id` is `$manifest_id`."""

@@ -79,13 +79,57 @@ def test_driving_a_page(harness):
             - not: {js: Promise.resolve(0)}
             - not: {js: NaN}
             - not: {js: document.querySelector('nothing')}
-            - not: {js: 'throw Error("no")'}
+            - not: {js: document.querySelectorAll('nothing')}
         - snapshot: before
         - eval: location.reload()
         - wait: {reloads: 1, since: before}
         - wait: {js: "!window.kept"}
     """
     harness.run(on_page(steps, port="$cdp_port"), "-v").passes('prompt("Name?")')
+
+
+def test_the_mouse_the_keyboard_and_files_in_a_frame_of_another_renderer(harness):
+    steps = r"""
+        - wait: {element: button, count: 2}
+        - snapshot: before
+        - {type: 'A?', into: '#field'}
+        - press: Control+/
+        - press: Shift+1
+        - wait: ^key A KeyA 65 true false$
+        - wait: ^key \? Slash 191 true false$
+        - wait: ^key Control ControlLeft 17 false true$
+        - wait: ^key / Slash 191 false true$
+        - wait: ^key ! Digit1 49 true false$
+        - type: z
+        - {click: button, text: Attach, button: right}
+        - wait: ^contextmenu Attach
+        - {click: , text: Count, count: 2, at: [3, 4]}
+        - wait: ^dblclick Count [23] [34]$
+        - {drag: '#card', to: '#bin'}
+        - wait: ^dropped card$
+        - {drag: '#slider', by: [90, 0]}
+        - wait: ^slid to 100$
+        - shell: echo hello > a.txt; echo bye > b.txt
+        - upload: a.txt
+        - wait: ^file hello$
+        - {upload: b.txt, into: '#attach'}
+        - wait: ^file bye$
+        - shell: echo "$cdp_url" | grep -x "http://127.0.0.1:$cdp_port"
+        - expect:
+            - {element: '#field', text: 'A?!z'}
+            - {element: '#picker', count: 0}
+            - not: {element: '#field', text: other}
+            - page_errors: 0
+            - {screen: green, like: before, strict: true}
+        - {click: '#fail'}
+        - wait: {page_errors: 1, since: before}
+        - expect:
+            - {page_errors: 0, allow: planted}
+            - {screen: green, strict: true, allow: planted}
+        - {type: lost, into: '#swapped'}
+    """
+    outcome = harness.run(on_page(steps, "remote?form", port="$cdp_port"), "-v").fails("the text went nowhere")
+    assert len(outcome.messages) == 1
 
 
 def test_checks_that_saw_nothing_are_unknown_and_others_fail(harness):
@@ -98,12 +142,18 @@ def test_checks_that_saw_nothing_are_unknown_and_others_fail(harness):
             - heap_growth: 20MiB
             - reloads: 0
             - js: () => false
+            - not: {js: 'throw Error("no")'}
+            - {screen: green, like: start}
             - js: missing.value
+            - js: document.querySelectorAll('nothing')
+            - element: nothing
+            - not: {element: nothing, text: Inbox}
+            - page_errors: 1
             - screen: renderer-busy
             - minidump: $home/**/*.dmp
     """
     outcome = harness.run(on_page(steps))
-    assert [each["verdict"] for each in outcome.scenario["failures"]] == ["fail", *["unknown"] * 3, *["fail"] * 3]
+    assert [each["verdict"] for each in outcome.scenario["failures"]] == ["fail", *["unknown"] * 5, *["fail"] * 7]
     outcome.fails("grew by 28.", "no such page was open", "always truthy", "missing is not defined", "GREEN, healthy")
 
 

@@ -1,52 +1,29 @@
-"""Acting in a window as a user would: scripts, the mouse and the keyboard."""
+"""Asking things of one window, and waiting for each answer."""
 
 import json
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.errors import Failed, Misuse, NoAnswer, Unknown
+from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.console import describe_exception
 from harness.screen.chromium.keys import Key
+from harness.screen.chromium.look import Look, Wanted
+from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.chromium.window import Window
 from harness.screen.diagnosis import describe_crash
 from harness.units import clip
 
-_RETRY_INTERVAL = 0.05
+T = TypeVar("T")
 _PAGE_CHANGED = re.compile("context|navigated|closed", re.IGNORECASE)
-_AIM = """(selector, focus) => {
-  const within = (root) => [...root.querySelectorAll(selector),
-    ...[...root.querySelectorAll("*")].flatMap((each) => (each.shadowRoot ? within(each.shadowRoot) : []))];
-  let found;
-  try { found = within(document); } catch { return { bad: true }; }
-  const element = found.find((each) => each.getClientRects().length && getComputedStyle(each).visibility === "visible");
-  if (!element) return { why: found.length ? "is not visible" : "is not in the DOM" };
-  if (element.matches(":disabled")) return { why: "is disabled" };
-  const root = element.getRootNode();
-  if (focus) {
-    const hadFocus = root.activeElement === element;
-    element.focus();
-    if (root.activeElement !== element || element.readOnly) return { why: "takes no typing" };
-    if (hadFocus) return {};
-    if (typeof element.selectionStart === "number") element.selectionStart = element.value.length;
-    else getSelection().modify("move", "forward", "documentboundary");
-    return {};
-  }
-  element.scrollIntoViewIfNeeded();
-  const box = element.getClientRects()[0];
-  const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
-  const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
-  const top = root.elementFromPoint(x, y);
-  if (element.contains(top) || top?.closest("label")?.control === element) return { x, y };
-  return { why: top ? `is covered by ${top.localName}${top.id && "#" + top.id}` : "is outside the window" };
-}"""
+_RETRY_INTERVAL = 0.05
 
 
-class PageInterrupted(Failed):
+class PageInterrupted(Inconclusive):
     """The page navigated, closed or opened a dialog before it answered."""
 
 
@@ -138,6 +115,13 @@ class Driver:
         text = self._unless_thrown(self._apply(found, "function () { return JSON.stringify(this) }")).get("value")
         return json.loads(text) if text else None
 
+    def is_empty_collection(self, found: Json) -> bool:
+        """JavaScript calls it truthy, though a query that gave it has found nothing."""
+        if "objectId" not in found or found.get("subtype") == "node" or found["type"] != "object":
+            return False
+        test = "function () { return Symbol.iterator in this && (this.length ?? this.size) === 0 }"
+        return self._apply(found, test)["result"].get("value") is True
+
     def _apply(self, found: Json, function: str, **params: Any) -> Json:
         return self.call("Runtime.callFunctionOn", objectId=found["objectId"], functionDeclaration=function, **params)
 
@@ -145,50 +129,56 @@ class Driver:
         if details := result.get("exceptionDetails"):
             message = clip(describe_exception(details).partition("\n")[0])
             is_typo = details["text"] == "Uncaught" and "stackTrace" not in details and "SyntaxError" in message
-            raise Misuse(f"bad JavaScript: {message}") if is_typo else Failed(f"the script threw: {message}")
+            raise Misuse(f"bad JavaScript: {message}") if is_typo else Inconclusive(f"the script threw: {message}")
         found: Json = result["result"]
         return found
 
-    def aim(self, selector: str, *, focus: bool = False) -> Json:
-        """Wait until a user could reach that element; then focus it, or say where it is."""
-        why = None
-        while True:
-            try:
-                reply = self.window.evaluate(f"({_AIM})(...{json.dumps([selector, focus])})")
-                found: Json = self._unless_thrown(self.result(reply))["value"]
-            except (PageInterrupted, NoAnswer):
-                if self.window.dialog or self.window.closed or (not why and time.monotonic() >= self.deadline):
-                    raise
-                found = {"why": why or "is in a window that has crashed or is still loading"}
-            if found.get("bad"):
-                raise Misuse(f"{selector!r} is not a CSS selector")
-            if not (why := found.get("why")):
-                return found
-            if time.monotonic() >= self.deadline:
-                raise NoAnswer(f"timed out: {selector} {why}")
-            retry = min(time.monotonic() + _RETRY_INTERVAL, self.deadline)
-            while time.monotonic() < retry:
-                self.pause(retry)
+    def finish(self, questions: Questions[T]) -> T | None:
+        """None if the page changed meanwhile."""
+        task = Task(questions)
+        self.wait_for(lambda: task.advance() or self._is_out_of_reach(), f"the window {self.window} did not answer")
+        if not task.done:
+            self.result(Reply())  # raises, with the reason
+        return task.value
 
-    def click(self, selector: str) -> None:
-        place = self.aim(selector)
-        if self.window.painted != self.window.generation:
-            self.await_paint()
-            place = self.aim(selector)
-        press = {**place, "button": "left", "clickCount": 1}
-        events = [
-            {"type": "mouseMoved", **place},
-            {"type": "mousePressed", **press},
-            {"type": "mouseReleased", **press},
-        ]
-        self._send_input("Input.dispatchMouseEvent", events)
+    def catch_up(self) -> None:
+        """A renderer's answer comes after all that it has logged."""
+        for each in self.window.with_frames():
+            if each is self.window or not (each.closed or each.crashed):
+                reply = each.evaluate("0")
+                self.wait_for(lambda: reply.done or self._is_out_of_reach(), f"{each} did not answer")  # noqa: B023
+                if each is self.window:
+                    self.result(reply)
+
+    def rest(self) -> None:
+        """Between two tries. Each answer ends a pause, so it takes several."""
+        until = min(time.monotonic() + _RETRY_INTERVAL, self.deadline)
+        while time.monotonic() < until:
+            self.pause(until)
+
+    def look(self, wanted: Wanted) -> Look:
+        """A complete one."""
+        while True:
+            self.await_document()
+            look = Look(self.window, wanted)
+
+            def is_over(look: Look = look) -> object:
+                look.advance()
+                return look.seen or look.spoiled or look.generation != self.window.generation or self._is_out_of_reach()
+
+            self.wait_for(is_over, f"the window {self.window} did not answer and paint")
+            if look.seen:
+                return look
+            if time.monotonic() >= self.deadline:
+                raise NoAnswer(f"the window {self.window} kept changing its page")
+            self.rest()
 
     def press(self, keys: list[Key]) -> None:
         self.await_document()
         self.await_paint()
-        self._send_input("Input.dispatchKeyEvent", [event for key in keys for event in key.events()])
+        self.send_input("Input.dispatchKeyEvent", [event for key in keys for event in key.events()])
 
-    def _send_input(self, method: str, events: list[Json]) -> None:
+    def send_input(self, method: str, events: list[Json]) -> None:
         replies = [self.window.call(method, **event) for event in events]
         try:
             for reply in replies:

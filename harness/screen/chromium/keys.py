@@ -28,6 +28,24 @@ _CODES = {
 _NAMES = {name.lower(): name for name in _CODES} | {"esc": "Escape", "return": "Enter"}
 _NAMES |= {name.removeprefix("Arrow").lower(): name for name in _CODES}
 _TYPED = {"Enter": "\r", "Space": " "}
+_HELD = {2: ("Control", 17), 1: ("Alt", 18), _SHIFT: ("Shift", 16), 4: ("Meta", 91)}
+_KEYS = {
+    "`~": ("Backquote", 192),
+    "-_": ("Minus", 189),
+    "=+": ("Equal", 187),
+    "[{": ("BracketLeft", 219),
+    "]}": ("BracketRight", 221),
+    "\\|": ("Backslash", 220),
+    ";:": ("Semicolon", 186),
+    "'\"": ("Quote", 222),
+    ",<": ("Comma", 188),
+    ".>": ("Period", 190),
+    "/?": ("Slash", 191),
+    **{f"{digit}{sign}": (f"Digit{digit}", 48 + digit) for digit, sign in enumerate(")!@#$%^&*(")},
+    **{letter.lower() + letter: (f"Key{letter}", ord(letter)) for letter in map(chr, range(65, 91))},
+}
+"""By what each types, without Shift and with it."""
+_KEY_OF = {character: pair for pair in _KEYS for character in pair}
 
 
 class Key(NamedTuple):
@@ -36,11 +54,22 @@ class Key(NamedTuple):
     number: int = 0
     text: str = ""
     modifiers: int = 0
+    held: int = 0
+    """Those of the modifiers that were named, and so go down as keys of their own."""
 
     def events(self) -> list[dict[str, Any]]:
         common = {"key": self.key, "code": self.code, "windowsVirtualKeyCode": self.number, "modifiers": self.modifiers}
         down = {"type": "keyDown", "text": self.text} if self.text else {"type": "rawKeyDown"}
-        return [common | down, common | {"type": "keyUp"}]
+        events, modifiers = [common | down, common | {"type": "keyUp"}], self.held
+        for bit, (name, number) in reversed(_HELD.items()):
+            if self.held & bit:
+                key = {"key": name, "code": f"{name}Left", "windowsVirtualKeyCode": number, "location": 1}
+                before, after = (
+                    {"type": "rawKeyDown", "modifiers": modifiers},
+                    {"type": "keyUp", "modifiers": modifiers ^ bit},
+                )
+                events, modifiers = [key | before, *events, key | after], modifiers ^ bit
+        return events
 
 
 def _named(name: str) -> Key:
@@ -50,9 +79,8 @@ def _named(name: str) -> Key:
 def for_character(character: str) -> Key:
     if name := {"\n": "Enter", "\t": "Tab", " ": "Space"}.get(character):
         return _named(name)
-    if character.isascii() and character.isalnum():
-        code = f"{'Digit' if character.isdigit() else 'Key'}{character.upper()}"
-        return Key(character, code, ord(character.upper()), character)
+    if pair := _KEY_OF.get(character):
+        return Key(character, *_KEYS[pair], character, _SHIFT * (character == pair[1]))
     return Key(character, text=character)
 
 
@@ -64,9 +92,12 @@ def parse_key(text: str) -> Key:
     modifiers = sum({_MODIFIERS[each.lower()] for each in held})
     if len(name) == 1:
         # In a shortcut, S means the key and not the capital.
-        key = for_character(name.upper() if modifiers & _SHIFT else name.lower() if modifiers else name)
+        shifted = _KEY_OF.get(name, name.upper())[-1]
+        key = for_character(shifted if modifiers & _SHIFT else name.lower() if modifiers else name)
     elif name.lower() in _NAMES:
         key = _named(_NAMES[name.lower()])
     else:
         raise ValueError(f"{name!r} is not a key: one character, or one of {', '.join(list(_CODES)[:15])}, F1 to F12")
-    return key._replace(modifiers=modifiers, text="" if modifiers & ~_SHIFT else key.text)
+    return key._replace(
+        modifiers=modifiers | key.modifiers, held=modifiers, text="" if modifiers & ~_SHIFT else key.text
+    )

@@ -138,6 +138,7 @@ if (typedInto?.matches(EDITORS) && !clear && !barAround(typedInto)) {
   if (isOpen) pieces.push({ kind: "control", box, text: "", bar: null, splash: false });
 }
 
+let isPartial = false;
 function find(candidates) {
   const places = [];
   let why = null;
@@ -147,7 +148,11 @@ function find(candidates) {
     const lacking = found.find((each) => !each.box) ?? (found.some((e) => !selector && area(e.box) < e.whole / 2) && { why: "is cut off" });
     if (lacking) why ??= lacking.why;
     else places.push(found);
-    if (places.length >= most || (tried += !lacking || lacking.why.startsWith("is covered")) > most + 200) break;
+    tried += !lacking || lacking.why.startsWith("is covered");
+    if (places.length > most || tried > most + 500) {
+      isPartial = true;
+      break;
+    }
   }
   return { places, why };
 }
@@ -206,5 +211,6 @@ return {
   pieces,
   wanted,
   askers,
+  isPartial: isPartial || [...frames].filter(size).length > MOST_FRAMES,
   frames: describeFrames([...frames].filter((each) => selector || text || size(each)).sort((a, b) => size(b) - size(a)).slice(0, MOST_FRAMES)),
 };

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from harness.errors import Misuse
 from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Json, Reply
-from harness.screen.chromium.documents import Document, script
+from harness.screen.chromium.documents import DEEPEST, Document, script
 from harness.screen.chromium.tasks import Questions, Task, answer
 from harness.screen.chromium.window import Window
 from harness.screen.content import LARGE
@@ -187,6 +187,16 @@ class Visit:
                     why = f"is covered by {veil}" if veil else "is in the DOM, but left no pixels"
             why = why or found["why"]
         return count, why or "is not in the DOM"
+
+    @property
+    def gap(self) -> str | None:
+        """Why the sightings may be too few."""
+        for each in self.with_inner():
+            if not each.survey and not each.document.why_unseen:
+                return f"the frame {each.document.address} does not answer"
+            if each.survey.get("isPartial") or (each.survey.get("frames") and each.document.depth >= DEEPEST):
+                return f"there are more than {self._wanted.most} of them, or too many frames"
+        return None
 
     def missing(self, picture: "Picture") -> tuple[str, ...]:
         asked = {"shows": self._wanted.shows, "text": self._wanted.text and f"the text {self._wanted.text!r}"}

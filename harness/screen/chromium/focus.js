@@ -1,0 +1,4 @@
+// The frame that has the keyboard, if it is not this document itself. It follows dom.js, in an isolated world.
+let active = document.activeElement;
+while (active?.shadowRoot?.activeElement) active = active.shadowRoot.activeElement;
+return { frames: describeFrames(active?.matches(FRAMES) ? [active] : []) };

@@ -1,0 +1,181 @@
+"""The mouse and the keyboard, on elements in any frame of a window."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness.errors import Failed, Misuse, NoAnswer
+from harness.screen.chromium.cdp import Json
+from harness.screen.chromium.documents import WORLD, Document, script
+from harness.screen.chromium.driving import Driver, PageInterrupted
+from harness.screen.chromium.keys import for_character
+from harness.screen.chromium.tasks import Questions, Refused, answer
+
+Point = tuple[float, float]
+_BUTTONS = {"left": 1, "right": 2, "middle": 4}
+_DRAG_STEPS = 8
+_MOUSE = "Input.dispatchMouseEvent"
+
+
+class Aim(NamedTuple):
+    selector: str | None
+    text: str | None = None
+    at: Point | None = None
+    """From its top left corner. Default: its middle."""
+
+    def __str__(self) -> str:
+        text = f"the text {self.text!r}" if self.text else f"the point {self.at}"
+        return f"{self.selector} with {text}" if self.selector and self.text else self.selector or text
+
+
+class _Found(NamedTuple):
+    document: Document
+    world: int
+    facts: Json
+
+    @property
+    def point(self) -> Point:
+        return self.document.point(self.facts.get("x", 0), self.facts.get("y", 0))
+
+
+def _search(document: Document, expression: str) -> Questions[_Found]:
+    """The document itself comes before its frames."""
+    world = (yield from answer(document.enter()))["executionContextId"]
+    found = _Found(document, world, facts := (yield from document.run(world, expression)))
+    if document.why_unseen and not facts.get("why"):
+        facts["why"] = document.why_unseen
+    for inner in (yield from document.inner(world, facts.get("frames", []))):
+        with suppress(Refused):
+            if not inner.target.crashed and not (there := (yield from _search(inner, expression))).facts.get(
+                "isAbsent"
+            ):
+                return there
+    return found
+
+
+def _mouse(kind: str, point: Point, **more: object) -> Json:
+    return {"type": kind, "x": point[0], "y": point[1], **more}
+
+
+@dataclass
+class Hands:
+    driver: Driver
+
+    def _reach(self, aim: Aim, mode: str) -> _Found:
+        """Wait until a user could reach that element."""
+        driver, why, last = self.driver, None, None
+        expression = script("aim.js", selector=aim.selector, text=aim.text, at=aim.at, mode=mode)
+        while True:
+            try:
+                found = driver.finish(_search(Document.of(driver.window), expression))
+            except (PageInterrupted, NoAnswer):
+                if driver.window.dialog or driver.window.closed or (not why and time.monotonic() >= driver.deadline):
+                    raise
+                found = None
+            if found and found.facts.get("bad"):
+                raise Misuse(f"{aim.selector!r} is not a CSS selector")
+            why = found.facts.get("why") if found else why or "is in a window that has crashed or is still loading"
+            if found and not why:
+                if driver.window.painted != driver.window.generation and mode == "point":
+                    driver.await_paint()
+                    driver.window.painted = driver.window.generation  # a hidden window never will
+                    continue
+                if not found.document.depth or found.point == last:  # bringing it into view may have moved its frame
+                    return found
+                why, last = "keeps moving", found.point
+            if time.monotonic() >= driver.deadline:
+                raise NoAnswer(f"timed out: {aim} {why}")
+            driver.rest()
+
+    def click(self, aim: Aim, button: str = "left", count: int = 1) -> None:
+        self._click_at(self._reach(aim, "point").point, button, count)
+
+    def _click_at(self, point: Point, button: str = "left", count: int = 1) -> None:
+        events = [_mouse("mouseMoved", point)]
+        for number in range(1, count + 1):
+            events.append(_mouse("mousePressed", point, button=button, buttons=_BUTTONS[button], clickCount=number))
+            events.append(_mouse("mouseReleased", point, button=button, clickCount=number))
+        self.driver.send_input(_MOUSE, events)
+
+    def drag(self, source: Aim, goal: Aim | Point) -> None:
+        """To an element, or by a distance. A native drag would wait for the real mouse, so it is taken over."""
+        driver, held = self.driver, {"button": "left", "buttons": 1}
+        start = self._reach(source, "point").point
+        driver.window.events.pop("Input.dragIntercepted", None)
+        driver.call("Input.setInterceptDrags", enabled=True)
+        try:
+            driver.send_input(
+                _MOUSE, [_mouse("mouseMoved", start), _mouse("mousePressed", start, **held, clickCount=1)]
+            )
+            end = (
+                self._reach(goal, "point").point if isinstance(goal, Aim) else (start[0] + goal[0], start[1] + goal[1])
+            )
+            for step in range(1, _DRAG_STEPS + 1):
+                x, y = (a + (b - a) * step / _DRAG_STEPS for a, b in zip(start, end, strict=True))
+                driver.send_input(_MOUSE, [_mouse("mouseMoved", (x, y), **held)])
+            driver.result(driver.window.evaluate("0"))  # a drag that has begun is told of before this is answered
+            if native := driver.window.events.pop("Input.dragIntercepted", None):
+                for kind in ("dragEnter", "dragOver", "drop"):
+                    driver.send_input("Input.dispatchDragEvent", [_mouse(kind, end, data=native["data"])])
+            driver.send_input(_MOUSE, [_mouse("mouseReleased", end, button="left", clickCount=1)])
+        finally:
+            driver.window.call("Input.setInterceptDrags", enabled=False)
+
+    def upload(self, paths: Sequence[str], aim: Aim) -> None:
+        """Into a file field, visible or not, or into the chooser that a click on the element opens."""
+        driver = self.driver
+        found = self._reach(aim, "file")
+        target = found.document.target
+        if found.facts.get("isFileField"):
+            if not (element := driver.finish(found.document.handle(found.world, "aimed"))):
+                raise NoAnswer(f"{aim} went away")
+            driver.result(target.call("DOM.setFileInputFiles", files=paths, objectId=element))
+            return
+        target.events.pop("Page.fileChooserOpened", None)
+        driver.result(target.call("Page.setInterceptFileChooserDialog", enabled=True))
+        try:
+            self.click(aim)
+            driver.wait_for(lambda: "Page.fileChooserOpened" in target.events, f"{aim} opened no file chooser")
+            if not (field := target.events["Page.fileChooserOpened"].get("backendNodeId")):
+                raise Misuse(f"{aim} opens a chooser that has no file field, which Chromium cannot fill in")
+            driver.result(target.call("DOM.setFileInputFiles", files=paths, backendNodeId=field))
+        finally:
+            target.call("Page.setInterceptFileChooserDialog", enabled=False)
+
+    def type(self, text: str, into: str | None) -> None:
+        """Only the first line is followed: after Enter or Tab, the page may take the focus anywhere."""
+        driver = self.driver
+        driver.await_document()
+        driver.await_paint()
+        if into:
+            document: Document | None = self._reach(Aim(into), "focus").document
+        else:
+            focused = driver.finish(_search(Document.of(driver.window), script("focus.js")))
+            document = focused.document if focused else None
+        first = re.split("[\n\t]", text)[0]
+        witness = self._post_witness(document, first, into) if document and first else None
+        driver.press(list(map(for_character, first)))
+        if document and witness:
+            asking: Json = {
+                "objectId": witness,
+                "functionDeclaration": "function () { return this() }",
+                "awaitPromise": True,
+            }
+            with suppress(PageInterrupted):  # by what the keys set off
+                if why := driver.result(document.target.call("Runtime.callFunctionOn", **asking))["result"].get(
+                    "value"
+                ):
+                    raise Failed(f"the text went nowhere: {why}")
+        if rest := text[len(first) :]:
+            driver.send_input("Input.dispatchKeyEvent", [e for each in rest for e in for_character(each).events()])
+
+    def _post_witness(self, document: Document, text: str, into: str | None) -> str | None:
+        if not (context := document.target.contexts.get(document.frame)):
+            return None
+        options = {"contextId": context, "includeCommandLineAPI": True, "returnByValue": False, "objectGroup": WORLD}
+        posted = self.driver.result(document.target.evaluate(script("witness.js", selector=into, text=text), **options))
+        witness: str | None = None if "exceptionDetails" in posted else posted["result"].get("objectId")
+        return witness

@@ -145,6 +145,17 @@ def qt(session):
 
 
 @nox.session
+def apps(session):
+    """Run the probe on real web apps, healthy and broken, and type into Monaco. It needs Debian's packages."""
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("chromium", "Xvfb", "node", "npm")})
+    install_debian(session, ["libjs-pdf", "qutebrowser"])
+    session.install("--editable", ".[dev]", "jupyterlab", "playwright")
+    with session.chdir("tests/real_apps"):
+        session.run("npm", "install", "--no-package-lock", "--no-audit", external=True, silent=True)
+    session.run("pytest", "-m", "apps", "tests/real_apps", *session.posargs)
+
+
+@nox.session
 def toolkits(session):
     """Judge and drive real GTK, Qt, Tk and SDL windows, and compare Chromium's pages with the screen."""
     install_programs(session, {name: TEST_PROGRAMS[name] for name in ("chromium", "Xvfb", "dbus-daemon", "xcalc")})

@@ -172,7 +172,7 @@ class PageErrors(Check):
 
 
 class Js(Check):
-    """The JavaScript's value in the page is truthy and no empty list, or `equals` this. A promise is awaited; variables are in `vars`."""
+    """Its value in the page is truthy and no empty list, or `equals` this. A promise is awaited; it sees `vars`."""
 
     needs = (DISPLAY,)
 

@@ -1,0 +1,148 @@
+"""The probe on apps that we did not write, healthy and broken. `./dev apps` installs them.
+
+The right answers are model-labelled, from the screenshots that each run leaves in reports/real-apps.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from socket import create_connection
+
+import pytest
+from desktop import Desktop, examine, says
+from support import ROOT, program, until
+
+from harness.process.ports import Ports
+from harness.screen.explain import as_data, explanation
+
+HERE = Path(__file__).parent
+sys.path.append(str(HERE))
+from serving import Site  # noqa: E402
+
+pytestmark = pytest.mark.apps
+KEPT = ROOT / "reports" / "real-apps"
+GREEN, WARNED, EMPTY, BUSY = "GREEN healthy", "GREEN healthy, with a warning", "RED empty-page", "RED renderer-busy"
+USUAL = {"healthy": GREEN, "no-script": EMPTY, "throws": EMPTY, "spins": BUSY}
+# Name: its page, its main script, a script that it loads later, and the answers beyond the usual.
+APPS = {
+    "monaco": ("/pages/monaco.html", r"/loader\.js", r"/editor\.main\.js", {"no-chunk": EMPTY, "corrupt": EMPTY}),
+    "xterm": ("/pages/xterm.html", r"/xterm\.js", "", {}),
+    "excalidraw": ("/pages/excalidraw.html", r"/excalidraw\.prod", "/vendor-", {"no-chunk": WARNED, "corrupt": EMPTY}),
+    "reveal": ("/pages/reveal.html", r"/reveal\.js$", "", {}),
+    "swagger": ("/pages/swagger.html", r"-bundle\.js", "", {}),
+    "pdfjs": ("/web/viewer.html?file=", r"/viewer\.js", "", {"corrupt": GREEN}),
+    "vite": ("/", r"/main\.jsx", r"/Counter\.jsx", {"no-chunk": EMPTY, "corrupt": EMPTY}),
+    "jupyterlab": ("/lab", r"/lab/main\.", "/jlab_core", {"no-chunk": EMPTY, "corrupt": WARNED}),
+}
+
+
+@contextmanager
+def server(argv, port, folder):
+    def is_listening():
+        assert process.poll() is None, f"{argv[0]} has ended"
+        with suppress(OSError), create_connection(("127.0.0.1", port)):
+            return True
+
+    env = os.environ | {"HOME": str(folder)}
+    process = subprocess.Popen(argv, env=env, cwd=folder, stdin=subprocess.DEVNULL, start_new_session=True)
+    try:
+        until(is_listening, 180)
+        yield port
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextmanager
+def source_of(name, folder):
+    with closing(Ports()) as ports:
+        port = ports.named("app")
+        if name == "vite":
+            argv = [HERE / "node_modules/.bin/vite", HERE / "vite", "--host", "127.0.0.1", "--port", str(port)]
+        elif name == "jupyterlab":
+            argv = [program("jupyter-lab"), "--allow-root", "--no-browser", f"--port={port}", "--ip=127.0.0.1"]
+            argv += ["--IdentityProvider.token=", "--ServerApp.disable_check_xsrf=True", "--LabApp.news_url=None"]
+            argv += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+            argv += ["--LabApp.extension_manager=readonly", "--log-level=ERROR"]
+        else:
+            yield Path("/usr/share/javascript/pdf") if name == "pdfjs" else HERE
+            return
+        with server(argv, port, folder):
+            yield port
+
+
+@pytest.fixture(scope="module")
+def apps_desktop(tmp_path_factory):
+    with closing(Desktop(tmp_path_factory.mktemp("apps"))) as desktop:
+        yield desktop
+
+
+def judge(desktop, site, path):
+    """Whatever the probe says once the app has stopped fetching, and has had time to draw."""
+    desktop.site, site.last_request = site.url, float("inf")
+    desktop.open(path, wait=False, newWindow=True, width=1000, height=700)
+    try:
+        until(lambda: time.monotonic() > site.last_request + 1.5, 180)
+        is_over = time.monotonic() + (0 if site.fault in ("no-script", "throws", "spins") else 6)
+        return examine(desktop, lambda found: _is_full(found) and time.monotonic() > is_over, seconds=40)
+    finally:
+        desktop.close_windows()
+
+
+def _is_full(diagnosis):
+    return diagnosis.cause == "renderer-busy" or (
+        diagnosis.colour == "RED" and diagnosis.window and diagnosis.window.pixels
+    )
+
+
+@pytest.mark.parametrize("name", APPS)
+def test_an_app_healthy_and_broken(apps_desktop, tmp_path, name):
+    page, main, lazy, more = APPS[name]
+    KEPT.mkdir(parents=True, exist_ok=True)
+    wrong = []
+    with source_of(name, tmp_path) as source:
+        site = Site(source, main, lazy)
+        for setting in ("alone", "titled", "framed"):
+            for fault, right in (USUAL | more).items():
+                site.fault, site.has_title_bar, site.was_struck = fault, setting == "titled", False
+                diagnosis = judge(apps_desktop, site, f"/host?{page}" if setting == "framed" else page)
+                assert site.was_struck or fault in ("healthy", "corrupt"), f"{fault} changed nothing"
+                case, lines = f"{name}-{setting}-{fault}", explanation(diagnosis)
+                (KEPT / f"{case}.json").write_text(json.dumps(as_data(diagnosis)))
+                if diagnosis.window and diagnosis.window.screenshot:
+                    (KEPT / f"{case}.png").write_bytes(diagnosis.window.screenshot)
+                print(case, lines[0])
+                if not right.startswith(f"{diagnosis.colour} {diagnosis.cause}") or (
+                    right == WARNED and not diagnosis.warnings
+                ):
+                    wrong.append(f"{case} should be {right}: {lines[0]}")
+    assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize(("fault", "verdict"), [(None, ("GREEN", "healthy")), ("no-script", ("RED", "empty-page"))])
+def test_qutebrowser_takes_no_switches(harness, fault, verdict):
+    page, main, _, _ = APPS["swagger"]
+    site = Site(HERE, main)
+    site.fault = fault
+    argv = [program("qutebrowser"), "--temp-basedir", site.url + page]
+    env = {"QTWEBENGINE_DISABLE_SANDBOX": "1", "PYTHONPATH": str(ROOT)}
+    says(harness("probe", "--no-switches", "--window", "swagger", "--", *argv, env=env), *verdict)
+
+
+@pytest.mark.parametrize("name", ["monaco", "xterm"])
+def test_typing_into_real_editors(harness, name):
+    harness("run", HERE / f"{name}.yaml").passes()
+
+
+def test_the_examples_that_hand_the_window_over(harness, run_pytest):
+    examples = ROOT / "examples" / "drivers"
+    harness("run", examples / "playwright.yaml").passes()
+    harness("run", examples / "puppeteer.yaml", env={"NODE_PATH": str(HERE / "node_modules")}).passes()
+    harness.env["NODE_PATH"] = str(HERE / "node_modules")
+    outcome, results = run_pytest(examples / "test_drivers.py", "--rootdir=.", "-c", "pytest.ini")
+    assert list(results.values()) == ["passed"] * 2, outcome.stdout

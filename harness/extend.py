@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.checks import base
 from harness.checks.usage import ChosenProcesses
-from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
+from harness.errors import Failed, Inconclusive, NoAnswer, Problem, SawNothing, Unknown
 from harness.live.context import Context
 from harness.live.failures import Ended
 from harness.live.snapshots import FILE_CONTENTS
@@ -56,6 +56,7 @@ __all__ = [
     "Check",
     "Context",
     "Failed",
+    "Inconclusive",
     "NoAnswer",
     "SawNothing",
     "Unknown",

@@ -17,6 +17,16 @@ _OVERTAKING = 1.0
 """Two processes' lines can reach the journal in the wrong order, by up to this long on a crowded machine."""
 
 
+Ids = tuple[int | None, int | None]
+"""The groups that hold the id, in the opener and in the closer."""
+
+
+def likely_id(pattern: re.Pattern[str]) -> int | None:
+    """The group called `id`, or else the first that has no name."""
+    unnamed = (group for group in range(1, pattern.groups + 1) if group not in pattern.groupindex.values())
+    return pattern.groupindex.get("id") or next(unnamed, None)
+
+
 class Mark(NamedTuple):
     """An opening or a closer."""
 
@@ -34,14 +44,11 @@ class Pairing(Tally):
     """A closer ends the oldest opening that has its id. With `batched` it ends all before that one too."""
 
     def __init__(
-        self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], group: int | str, batched: bool
+        self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
     ) -> None:
         super().__init__(context)
         self.opener, self.closer, self._batched = opener, closer, batched
-        self._opener_id, self._closer_id = (
-            group if group in pattern.groupindex or group == 1 <= pattern.groups else None
-            for pattern in (opener, closer)
-        )
+        self._opener_id, self._closer_id = ids
         self.opened = 0
         self.open: OrderedDict[int, Mark] = OrderedDict()
         """By number, oldest first."""
@@ -131,9 +138,11 @@ class Pairing(Tally):
         return opening
 
 
-def _marks(pattern: re.Pattern[str], group: int | str | None, line: str, printed: Printed) -> Iterator[Mark]:
+def _marks(pattern: re.Pattern[str], group: int | None, line: str, printed: Printed) -> Iterator[Mark]:
     stream = printed.source, printed.stream
     for found in pattern.finditer(line):
+        if group and found[group] == "":
+            raise Unknown(f"the id in /{clip(pattern.pattern, 120)}/ matched nothing in: {clip(line, 120)}")
         yield Mark(found[group] if group else None, printed.time, stream, found)
         if not group:
             return  # with nothing to tell them apart, a line is one

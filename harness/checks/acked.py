@@ -1,15 +1,22 @@
 """Whatever the app said it had saved must be there."""
 
+import re
 from collections import Counter
 
 from harness.checks.base import Check, fail_for
-from harness.errors import Failed, SawNothing
+from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.live.context import Context
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, FLAG, GROUP_REGEX
 from harness.syntax.variables import Variables
 from harness.units import clip, plural, show_status, some
+
+
+def _item(found: re.Match[str]) -> str:
+    if not (item := (found[1] or "").strip()):
+        raise Unknown(f"group 1 of /{clip(found.re.pattern, 120)}/ matched nothing in: {clip(found.string, 120)}")
+    return item
 
 
 class Acked(Check):
@@ -26,14 +33,14 @@ class Acked(Check):
     def judge(self, context: Context) -> str:
         # Before the listing: an item acknowledged after it began need not be in it.
         acked = {
-            (found[1] or "").strip(): None
+            _item(found): None
             for printed in context.output.printed()
             for line in printed.lines
             for found in self.acked.finditer(line)
         }
         listing = context.capture(self.listed_by)
         if listing.status and acked:
-            raise Failed(
+            raise Inconclusive(
                 f"{plural(len(acked), 'item was', 'items were')} acknowledged, but the command "
                 f"that lists them {show_status(listing.status)}",
                 actual=listing.last_words,

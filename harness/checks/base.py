@@ -1,6 +1,6 @@
 """What a check is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from harness.errors import Failed, Inconclusive, Unknown
@@ -33,6 +33,13 @@ class Check(Kind):
 
     keeps_loosely: ClassVar[bool] = False
     """Its `keep` leaves something out, so `watch` ends with `judge`."""
+
+    only_reads_files: ClassVar[bool] = False
+
+    @property
+    def holds_of_an_idle_app(self) -> bool:
+        """It can hold of a launch that has not done anything yet, so it is no sign of life."""
+        return self.only_reads_files
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -69,6 +76,12 @@ def turn_round(question: Callable[[], object], claim: str) -> str:
     except Failed as no:
         return no.message
     raise Failed(f"{claim}, and should not", expected="that it fails", actual=str(seen or "it holds"))
+
+
+def refuse_ignored(check: Check, keys: Iterable[str], why: str) -> None:
+    """For `validate`: none of these options may have been given."""
+    if given := [key for key in keys if check.fields[key][0] in vars(check)]:
+        raise ValueError(f"{given[0]} would be ignored: {why}")
 
 
 def fail_for(faults: list[Failed]) -> None:

@@ -1,10 +1,12 @@
 """A check that any program can decide."""
 
 import shlex
+from functools import partial
 
-from harness.checks.base import Check
-from harness.errors import Failed
+from harness.checks.base import Check, turn_round
+from harness.errors import Failed, Inconclusive
 from harness.live.context import Context
+from harness.output.capture import Captured
 from harness.output.journal import plain_lines
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
@@ -26,16 +28,44 @@ class CommandCheck(Check):
         variables.require_program(self.command[0])
 
     def judge(self, context: Context) -> str:
+        done = self._run(context)
+        self._judge_prints(done, context)
+        self._judge_equals(done, context)
+        return ""
+
+    def refute(self, context: Context, title: str) -> str:
+        if not (self.prints or self.equals):
+            return super().refute(context, title)
+        done = self._run(context)
+        asked = [(self.prints, self._judge_prints), (self.equals, self._judge_equals)]
+        return "; ".join(
+            turn_round(partial(judge, done, context), f"{title} holds") for wanted, judge in asked if wanted
+        )
+
+    def _name(self, context: Context) -> str:
+        return clip(context.sandbox.show(shlex.join(self.command)), 120)
+
+    def _run(self, context: Context) -> Captured:
         done = context.capture(self.command)
-        name = clip(context.sandbox.show(shlex.join(self.command)), 120)
-        if shell_status(done.status) not in self.status:
-            actual = "\n".join(filter(None, [f"status {shell_status(done.status)}", done.last_words]))
-            raise Failed(f"{name} {show_status(done.status)}", expected=f"status {self.status}", actual=actual)
-        if self.prints:
-            errors = plain_lines(done.stderr.removesuffix(b"\n")) if done.stderr else []
-            if not any(map(self.prints.search, done.lines + errors)):
-                raise Failed(f"{name} did not print /{self.prints.pattern}/", actual=done.last_words or "nothing")
+        status = shell_status(done.status)
+        if status in self.status:
+            return done
+        # A status is an answer only from a program that ran, and to its end.
+        never_ran = status in (126, 127) and done.stderr
+        raise (Inconclusive if done.status < 0 or never_ran else Failed)(
+            f"{self._name(context)} {show_status(done.status)}",
+            expected=f"status {self.status}",
+            actual="\n".join(filter(None, [f"status {status}", done.last_words])),
+        )
+
+    def _judge_prints(self, done: Captured, context: Context) -> None:
+        errors = plain_lines(done.stderr.removesuffix(b"\n")) if done.stderr else []
+        if self.prints and not any(map(self.prints.search, done.lines + errors)):
+            message = f"{self._name(context)} did not print /{self.prints.pattern}/"
+            raise Failed(message, actual=done.last_words or "nothing")
+
+    def _judge_equals(self, done: Captured, context: Context) -> None:
         text = "\n".join(done.lines).strip()
         if self.equals and not self.equals.accepts_printed(text):
-            raise Failed(f"{name} printed {show_value(text)}", expected=str(self.equals), actual=show_value(text))
-        return ""
+            shown = show_value(text)
+            raise Failed(f"{self._name(context)} printed {shown}", expected=str(self.equals), actual=shown)

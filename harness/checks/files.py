@@ -5,21 +5,25 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 
 from harness.checks import formats
-from harness.checks.base import Check
+from harness.checks.base import Check, refuse_ignored, turn_round
 from harness.checks.queries import Queried
-from harness.errors import Failed, Unknown
+from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.live.context import Context
+from harness.live.runaway import within_deadline
 from harness.sandbox.listing import digest
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, TEXT, choice, typed
+from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, SOME_TEXT, choice, typed
 from harness.units import AT_LEAST_ONE, clip, plural, show_size, some
 
 PARSE_LIMIT = 256 << 20
 _BLOCK = 1 << 20
+_ABOUT_CONTENT = ("size", "sha256", "contains", "same_as", "parses", "query", "equals")
 
 
 def _sha256(text: str) -> str:
@@ -43,7 +47,7 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
         try:
             judge(path, name)
         except FileNotFoundError:
-            faults.append((name, Failed(f"{name} vanished while it was being read")))
+            faults.append((name, Inconclusive(f"{name} vanished while it was being read")))
         except Failed as fault:
             faults.append((name, fault))
     if faults:
@@ -52,30 +56,77 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
         raise type(first)(first.message + also, expected=first.expected, actual=first.actual)
 
 
-def _blocks(path: Path, name: str, deadline: float) -> Iterator[bytes]:
+def refute_each(paths: list[Path], context: Context, judge: Callable[[Path, str], object], title: str) -> str:
+    """`not`, for each file."""
+    judge_each(paths, context, lambda path, name: turn_round(partial(judge, path, name), f"{title} holds of {name}"))
+    return f"of none of {plural(len(paths), 'file')}"
+
+
+def _blocks(path: Path, name: str, context: Context) -> Iterator[bytes]:
+    deadline = context.clock.patience()
     with path.open("rb") as file:
         while block := file.read(_BLOCK):
             if time.monotonic() > deadline:
                 raise Unknown(f"ran out of time reading {name}; raise the step's timeout")
             yield block
+            context.meanwhile()
 
 
 class File(Check, Queried):
     """That many paths match, and each is as described."""
 
+    only_reads_files = True
+
     file = argument(GLOB)
     count = option(COUNTS, "Default: `1..`; 0 for none.", AT_LEAST_ONE)
     size = option(SIZES, "Its length.")
     sha256 = option(typed("a SHA-256", _sha256), "Its digest.")
-    contains = option(TEXT, "Text in it.")
+    contains = option(SOME_TEXT, "Text in it.")
     same_as = option(PATH, "Another file with the same bytes.")
     parses = option(choice(*formats.PARSERS), "It is whole in this format. A `query` reads YAML and TOML too.")
 
     def validate(self) -> None:
         if (self.query or self.equals) and self.parses not in (None, *formats.DATA_FORMATS):
             raise ValueError(f"query and equals cannot read {self.parses}")
+        if not self.count.high:
+            refuse_ignored(self, _ABOUT_CONTENT, "with count: 0 there is no file; to forbid content, use not")
 
     def judge(self, context: Context) -> str:
+        paths, questions = self._find(context), self._questions()
+
+        def judge_one(path: Path, name: str) -> None:
+            require_regular(path, name)
+            for question in questions:
+                question(path, name, context)
+
+        if questions:
+            judge_each(paths, context, judge_one)
+        # JSON Lines and TOML allow an empty file, which is also what a crash most often leaves.
+        if questions == [self._judge_format] and paths and not any(path.stat().st_size for path in paths):
+            raise SawNothing(
+                f"nothing to parse: {context.sandbox.show(paths[0])} is empty; if it may be, add size: 0.."
+            )
+        return plural(len(paths), "file")
+
+    def refute(self, context: Context, title: str) -> str:
+        if not (questions := self._questions()):
+            return super().refute(context, title)
+        # A size and a format describe the file that the other options ask about.
+        asked = [each for each in questions if each not in (self._judge_size, self._judge_format)] or questions[-1:]
+
+        def require_the_rest(path: Path, name: str) -> None:
+            require_regular(path, name)
+            for question in questions:
+                if question not in asked:
+                    question(path, name, context)
+
+        paths = self._find(context)
+        judge_each(paths, context, require_the_rest)
+        for question in asked:
+            seen = refute_each(paths, context, partial(question, context=context), title)
+        return seen
+
+    def _find(self, context: Context) -> list[Path]:
         paths = self.file.find(context.sandbox.data)
         if self.count.low > 0:  # a dangling link is no file, yet it is not nothing either
             paths = [path for path in paths if os.path.exists(path)]
@@ -86,53 +137,74 @@ class File(Check, Queried):
                 expected=str(self.count),
                 actual=some(names) or "none",
             )
-        wanted = (self.size, self.sha256, self.contains, self.same_as, self.parses, self.query, self.equals)
-        if any(each is not None for each in wanted):
-            judge_each(paths, context, lambda path, name: self._judge_one(path, name, context))
-        return plural(len(paths), "file")
+        return paths
 
-    def _judge_one(self, path: Path, name: str, context: Context) -> None:
-        require_regular(path, name)
-        size, deadline = path.stat().st_size, context.clock.patience()
-        if self.size and size not in self.size:
+    def _questions(self) -> list[Callable[..., None]]:
+        queried = self.query or self.equals
+        asked = [
+            (self.size, self._judge_size),
+            (self.sha256, self._judge_digest),
+            (self.contains, self._judge_contains),
+            (self.same_as, self._judge_sameness),
+            (self.parses and not queried, self._judge_format),
+            (queried, self._judge_value),
+        ]
+        return [question for wanted, question in asked if wanted]
+
+    def _judge_size(self, path: Path, name: str, context: Context) -> None:
+        if self.size and (size := path.stat().st_size) not in self.size:
             raise Failed(f"{name} has {plural(size, 'byte')}", expected=str(self.size), actual=show_size(size))
-        if self.sha256:
-            hasher = hashlib.sha256()
-            for block in _blocks(path, name, deadline):
-                hasher.update(block)
-            if hasher.hexdigest() != self.sha256:
-                raise Failed(f"{name} has another SHA-256", expected=self.sha256, actual=hasher.hexdigest())
-        if self.contains and not _holds(_blocks(path, name, deadline), self.contains.encode(errors="surrogateescape")):
-            beginning = next(_blocks(path, name, deadline), b"")[:300].decode(errors="replace")
-            raise Failed(f"{name} lacks {clip(self.contains, 80)!r}", expected=self.contains, actual=repr(beginning))
-        if self.same_as:
-            self._compare(path, name, context.path(self.same_as), context)
-        if self.parses or self.query or self.equals:
-            if size > PARSE_LIMIT:
-                raise Unknown(f"{name} is past the limit of {show_size(PARSE_LIMIT)} for parsing")
-            self._parse(path, name)
 
-    def _compare(self, path: Path, name: str, other: Path, context: Context) -> None:
+    def _judge_digest(self, path: Path, name: str, context: Context) -> None:
+        hasher = hashlib.sha256()
+        for block in _blocks(path, name, context):
+            hasher.update(block)
+        if hasher.hexdigest() != self.sha256:
+            raise Failed(f"{name} has another SHA-256", expected=self.sha256, actual=hasher.hexdigest())
+
+    def _judge_contains(self, path: Path, name: str, context: Context) -> None:
+        text = str(self.contains)
+        if not _holds(_blocks(path, name, context), text.encode(errors="surrogateescape")):
+            beginning = next(_blocks(path, name, context), b"")[:300].decode(errors="replace")
+            raise Failed(f"{name} lacks {clip(text, 80)!r}", expected=text, actual=repr(beginning))
+
+    def _judge_sameness(self, path: Path, name: str, context: Context) -> None:
+        other = context.path(str(self.same_as))
         other_name = context.sandbox.show(other)
         if not other.is_file():
             raise Unknown(f"there is no file {other_name} to compare {name} with", final=False)
+        if path == other and not self.file.pattern.count("*"):
+            raise Unknown(f"same_as compares {name} with itself")
         ours, theirs = path.stat().st_size, other.stat().st_size
         deadline = context.clock.patience()
         if ours != theirs or digest(str(path), ours, deadline) != digest(str(other), theirs, deadline):
             actual = "other bytes" if ours == theirs else plural(ours, "byte")
             raise Failed(f"{name} differs from {other_name}", expected=plural(theirs, "byte"), actual=actual)
 
-    def _parse(self, path: Path, name: str) -> None:
-        if not self.parses:
-            self.judge_text(name, path.read_text(encoding="utf-8-sig", errors="replace"))
-            return
+    def _judge_format(self, path: Path, name: str, context: Context) -> None:
+        with _parsing(path, name, context):
+            self._parse(path, name, Failed)
+
+    def _judge_value(self, path: Path, name: str, context: Context) -> None:
+        with _parsing(path, name, context):
+            if self.parses:
+                self.judge_data(name, self._parse(path, name, Inconclusive))
+            else:
+                self.judge_text(name, path.read_text(encoding="utf-8-sig", errors="replace"))
+
+    def _parse(self, path: Path, name: str, if_broken: type[Failed]) -> object:
         try:
-            data = formats.PARSERS[self.parses](path)
-        except (PermissionError, MemoryError, ImportError):
+            return formats.PARSERS[str(self.parses)](path)
+        except (Unknown, PermissionError, MemoryError, ImportError):
             raise
         except Exception as error:  # each library has its own ways of saying "corrupt"
-            raise Failed(f"{name} is not valid {self.parses}: {clip(formats.why(error), 160)}") from None
-        self.judge_data(name, data)
+            raise if_broken(f"{name} is not valid {self.parses}: {clip(formats.why(error), 160)}") from None
+
+
+def _parsing(path: Path, name: str, context: Context) -> AbstractContextManager[None]:
+    if path.stat().st_size > PARSE_LIMIT:
+        raise Unknown(f"{name} is past the limit of {show_size(PARSE_LIMIT)} for parsing")
+    return within_deadline(context.clock, f"parsing {name}")
 
 
 def _holds(blocks: Iterator[bytes], wanted: bytes) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
+_BASELINE, _HUFFMAN_TABLES, _START_OF_SCAN = 0xC0, 0xC4, 0xDA
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
 
 
@@ -72,6 +73,24 @@ def _image(path: Path) -> None:
     with Image.open(path) as image:
         for frame in ImageSequence.Iterator(image):
             frame.load()
+        if image.format == "GIF" and not path.read_bytes().rstrip(b"\0").endswith(b";"):
+            raise ValueError("it is cut short after a frame")
+        if image.format == "JPEG" and _has_zeroed_scan(path.read_bytes()):
+            raise ValueError("a stretch of its picture is zeroed")
+
+
+def _has_zeroed_scan(jpeg: bytes) -> bool:
+    """Pillow hides libjpeg's warnings. Honest zeros are blocks without detail: their code then means "end of block"."""
+    at, is_baseline, zeros_are_detail = 2, False, False
+    while at + 4 <= len(jpeg) and (marker := jpeg[at + 1]) != _START_OF_SCAN:
+        end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
+        is_baseline |= marker == _BASELINE
+        tables = jpeg[at + 4 : end] if marker == _HUFFMAN_TABLES else b""
+        while len(tables) > 17:
+            zeros_are_detail |= bool(tables[0] >> 4 and tables[17])
+            tables = tables[17 + sum(tables[1:17]) :]
+        at = end
+    return is_baseline and zeros_are_detail and bytes(256) in jpeg[at:].partition(b"\xff\xd9")[0]
 
 
 DATA_FORMATS = ("json", "jsonl", "yaml", "toml")

@@ -13,6 +13,10 @@ class Not(Check):
 
     not_ = argument(CHECK)
 
+    @property
+    def holds_of_an_idle_app(self) -> bool:
+        return True
+
     def judge(self, context: Context) -> str:
         return self.not_.bind(context.variables).refute(context, title(self.not_))
 

@@ -1,22 +1,27 @@
 """Video and audio files."""
 
+from functools import partial
 from pathlib import Path
 
-from harness.checks.base import Check, fail_for
-from harness.checks.files import judge_each, require_regular
+from harness.checks.base import Check, fail_for, refuse_ignored
+from harness.checks.files import judge_each, refute_each, require_regular
 from harness.errors import Failed
 from harness.live.context import Context
 from harness.media import ffmpeg
+from harness.media.tracks import Track
 from harness.observers.filmstrips import Filmstrips
 from harness.output.capture import Captured
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, WORD
+from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, NAME, WORD
 from harness.syntax.variables import Variables
 from harness.units import Range, plural
 
 _HEADER_SLACK = 0.25
 """Seconds by which an honest header may exceed the packets: codec delay, and a last frame's length."""
+_LEAST_HOLE, _HOLE_IN_PACKETS = 0.5, 5
+_ROUNDING = 1e-6
+_ABOUT_CONTENT = ("duration", "codec", "pix_fmt", "width", "height", "frames", "audio", "blank")
 
 
 class Media(Check):
@@ -24,29 +29,64 @@ class Media(Check):
     its packets. Where a header gives no size (FLV, FLAC), it takes `duration` to notice the loss of under 0.25 s.
     """
 
+    only_reads_files = True
+
     media = argument(GLOB)
-    duration = option(DURATIONS, "Its length.")
+    duration = option(DURATIONS, "Its length, and that of each video and audio stream.")
+    gap = option(
+        DURATION,
+        "The longest that a stream may pause, as a screen recording's may. Default: 500ms, or five frames if that is "
+        "more. A frame that the file says is held that long counts only with `duration` or `gap`.",
+    )
     tolerance = option(DURATION, "For a single `duration`. Default: 50ms.", 0.05)
     codec = option(WORD, "Of the video, or else the audio, as ffprobe names it.")
     pix_fmt = option(WORD, "Its pixel format.")
     width = option(COUNTS, "In pixels.")
     height = option(COUNTS, "In pixels.")
     frames = option(COUNTS, "How many frames decode.")
-    audio = option(WORD, "`true`, `false`, or the audio's codec.")
+    audio = option(NAME, "`true`, `false`, or the audio's codec.")
     blank = option(FLAG, "`false`: some frame shows more than one flat colour.")
+
+    def validate(self) -> None:
+        if not self.duration or self.duration.low != self.duration.high:
+            refuse_ignored(self, ["tolerance"], "it goes with a single duration")
 
     def rehearse(self, variables: Variables) -> None:
         variables.programs.update(ffmpeg.PROGRAMS)
 
     def judge(self, context: Context) -> str:
-        paths = self.media.find(context.sandbox.data)
-        if not paths:
-            raise Failed(f"{context.sandbox.show(str(self.media))} is missing", expected="a media file", actual="none")
         seen: list[str] = []
-        judge_each(paths, context, lambda path, name: seen.append(self._judge_one(path, name, context)))
+        judge_each(self._find(context), context, lambda path, name: seen.append(self._judge_one(path, name, context)))
         return seen[0] if len(seen) == 1 else plural(len(seen), "file")
 
+    def refute(self, context: Context, title: str) -> str:
+        asked = [key for key in _ABOUT_CONTENT if getattr(self, key) is not None]
+        if not asked:
+            paths = self.media.find(context.sandbox.data)
+            return refute_each(paths, context, partial(self._judge_one, context=context), title)
+
+        def refute_one(path: Path, name: str) -> None:
+            _, faults = self._examine(path, name, context)
+            fail_for([faults["whole"]] if "whole" in faults else [])
+            if held := [key for key in asked if key not in faults]:
+                raise Failed(f"{name} has that {held[0]}, and should not", expected="that it fails")
+
+        paths = self._find(context)
+        judge_each(paths, context, refute_one)
+        return f"of none of {plural(len(paths), 'file')}"
+
+    def _find(self, context: Context) -> list[Path]:
+        if not (paths := self.media.find(context.sandbox.data)):
+            raise Failed(f"{context.sandbox.show(str(self.media))} is missing", expected="a media file", actual="none")
+        return paths
+
     def _judge_one(self, path: Path, name: str, context: Context) -> str:
+        seen, faults = self._examine(path, name, context)
+        fail_for(list(faults.values()))
+        return seen
+
+    def _examine(self, path: Path, name: str, context: Context) -> tuple[str, dict[str, Failed]]:
+        """What it is; and by option, what is wrong with it."""
         require_regular(path, name)
 
         def run(argv: list[str]) -> Captured:
@@ -57,43 +97,74 @@ class Media(Check):
         filmstrips.keep(name, found.seconds)
         video = found.video or {}
         codec = (found.video or found.audio or {}).get("codec_name")
-        faults = self._duration_faults(found, name)
-        compared: list[tuple[str, str | Range | None, object]] = [
-            ("codec", self.codec, codec),
-            ("pixel format", self.pix_fmt, video.get("pix_fmt")),
-            ("width", self.width, video.get("width")),
-            ("height", self.height, video.get("height")),
-            ("frame count", self.frames, found.frames),
+        faults = {}
+        if damage := _cut(found, name) or self._hole(found, name):
+            faults["whole"] = damage
+        elif self.duration and (fault := self._length(found, name, self.duration)):
+            faults["duration"] = fault
+        compared: list[tuple[str, str, object]] = [
+            ("codec", "codec", codec),
+            ("pix_fmt", "pixel format", video.get("pix_fmt")),
+            ("width", "width", video.get("width")),
+            ("height", "height", video.get("height")),
+            ("frames", "frame count", found.frames),
         ]
-        for what, wanted, actual in compared:
+        for key, what, actual in compared:
+            wanted = getattr(self, key)
             holds = isinstance(actual, int) and actual in wanted if isinstance(wanted, Range) else actual == wanted
             if wanted is not None and not holds:
-                faults.append(Failed(f"{name} has {what} {actual}", expected=str(wanted), actual=str(actual)))
+                faults[key] = Failed(f"{name} has {what} {actual}", expected=str(wanted), actual=str(actual))
         sound = found.audio.get("codec_name", "unknown") if found.audio else None
         if self.audio and self.audio.lower() not in ((sound, "true", "yes") if sound else ("false", "no")):
-            faults.append(Failed(f"{name} has {sound or 'no'} audio", expected=f"audio: {self.audio}"))
+            faults["audio"] = Failed(f"{name} has {sound or 'no'} audio", expected=f"audio: {self.audio}")
         if self.blank is not None and self.blank != (not found.video or ffmpeg.is_blank(run, path, name)):
-            faults.append(
-                Failed(f"{name} is not blank" if self.blank else f"{name} is blank: every frame is one flat colour")
+            faults["blank"] = Failed(
+                f"{name} is not blank" if self.blank else f"{name} is blank: every frame is one flat colour"
             )
-        fail_for(faults)
-        return ", ".join(filter(None, [f"{found.seconds:.2f}s", codec, video.get("pix_fmt")]))
+        return ", ".join(filter(None, [f"{found.seconds:.2f}s", codec, video.get("pix_fmt")])), faults
 
-    def _duration_faults(self, found: ffmpeg.Decoded, name: str) -> list[Failed]:
-        seconds, claimed = found.seconds, found.claimed_seconds
-        slack = _HEADER_SLACK + ((found.picture_seconds or 0) / found.frames if found.frames else 0)
-        if claimed and claimed > found.ends_at + slack:
-            message = f"{name} is cut short: it holds {seconds:.2f}s, although its header claims {claimed:.2f}s"
-            return [Failed(message, expected=f"{claimed:.2f}s", actual=f"{seconds:.2f}s")]
-        if not (wanted := self.duration):
-            return []
-        margin = self.tolerance if wanted.low == wanted.high else 0
-        expected = f"{wanted.low:.2f}s ± {self.tolerance:g}s" if wanted.low == wanted.high else str(wanted)
+    def _hole(self, found: ffmpeg.Decoded, name: str) -> Failed | None:
+        for track in found.tracks:
+            gap = track.longest
+            allowed = max(_LEAST_HOLE, _HOLE_IN_PACKETS * track.usual) if self.gap is None else self.gap
+            # A picture that is held may be meant, unless it is what makes up the length that was asked for.
+            counts = gap.is_unfilled or not track.is_picture or self.duration or self.gap is not None
+            if counts and gap.seconds > allowed + _ROUNDING:
+                return Failed(
+                    f"{_part(track, name)} has a hole of {gap.seconds:.2f}s at {gap.at:.2f}s; if it may, allow a gap",
+                    expected=f"no gap over {allowed:.2f}s",
+                    actual=f"{gap.seconds:.2f}s",
+                )
+        return None
+
+    def _length(self, found: ffmpeg.Decoded, name: str, wanted: Range) -> Failed | None:
+        seconds, is_single = found.seconds, wanted.low == wanted.high
+        margin = self.tolerance if is_single else 0
+        expected = f"{wanted.low:.2f}s ± {self.tolerance:g}s" if is_single else str(wanted)
         for excess, word in ((seconds - wanted.high, "long"), (wanted.low - seconds, "short")):
-            if excess > margin + 1e-6:
+            if excess > margin + _ROUNDING:
                 message = f"{name} is {excess:.2f}s too {word}: its duration is {seconds:.2f}s"
-                return [Failed(message, expected=expected, actual=f"{seconds:.2f}s")]
-        if found.picture_seconds is not None and found.picture_seconds < wanted.low - margin - slack:
-            message = f"the picture of {name} stops after {found.picture_seconds:.2f}s; only its sound goes on"
-            return [Failed(message, expected=expected, actual=f"{found.picture_seconds:.2f}s")]
-        return []
+                return Failed(message, expected=expected, actual=f"{seconds:.2f}s")
+        for track in found.tracks:
+            if (length := track.end - track.start) < wanted.low - margin - max(_slack(found), self.gap or 0):
+                is_late = track.start > seconds - track.end
+                what = f"begins only after {track.start:.2f}s" if is_late else f"stops after {track.end:.2f}s"
+                message = f"{_part(track, name)} {what}, although the file lasts {seconds:.2f}s"
+                return Failed(message, expected=expected, actual=f"{length:.2f}s")
+        return None
+
+
+def _part(track: Track, name: str) -> str:
+    return f"the {'picture' if track.is_picture else 'sound'} of {name}"
+
+
+def _slack(found: ffmpeg.Decoded) -> float:
+    return _HEADER_SLACK + next((track.end / found.frames for track in found.tracks if track.is_picture), 0)
+
+
+def _cut(found: ffmpeg.Decoded, name: str) -> Failed | None:
+    seconds, claimed = found.seconds, found.claimed_seconds
+    if claimed and claimed > found.ends_at + _slack(found):
+        message = f"{name} is cut short: it holds {seconds:.2f}s, although its header claims {claimed:.2f}s"
+        return Failed(message, expected=f"{claimed:.2f}s", actual=f"{seconds:.2f}s")
+    return None

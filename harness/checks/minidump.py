@@ -1,25 +1,39 @@
 """The check on crash dumps."""
 
 import shutil
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from harness.checks.base import Check
-from harness.errors import Failed
+from harness.checks.base import Check, turn_round
+from harness.errors import Failed, Inconclusive
 from harness.live.context import Context
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, REGEX
 
+if TYPE_CHECKING:
+    from harness.screen.chromium.minidump import Dump
+
 
 class Minidump(Check):
     """There is a minidump, and each that matches can be read. Chromium writes one a moment after a crash, so `wait`."""
+
+    only_reads_files = True
 
     minidump = argument(GLOB)
     exception = option(NAME, "In one of them: a signal on Linux, such as `SIGSEGV`; on macOS, `EXC_BAD_ACCESS` or so.")
     module = option(REGEX, "In that one: the file name of the module that was running.")
 
     def judge(self, context: Context) -> str:
+        return self._pick(self._read(context), context)
 
+    def refute(self, context: Context, title: str) -> str:
+        if not (self.exception or self.module):
+            return super().refute(context, title)
+        return turn_round(partial(self._pick, self._read(context), context), f"{title} holds")
+
+    def _read(self, context: Context) -> "dict[Path, Dump]":
         from harness.screen.chromium.minidump import Unreadable, read_dump
 
         dumps = {}
@@ -27,9 +41,12 @@ class Minidump(Check):
             try:
                 dumps[path] = read_dump(path)
             except Unreadable as error:
-                raise Failed(f"{context.sandbox.show(path)} {error}") from None
+                raise Inconclusive(f"{context.sandbox.show(path)} {error}") from None
         if not dumps:
             raise Failed(f"no minidump matches {context.sandbox.show(str(self.minidump))}")
+        return dumps
+
+    def _pick(self, dumps: "dict[Path, Dump]", context: Context) -> str:
         name = (self.exception or "").upper()
         for path, dump in dumps.items():
             is_module = not self.module or self.module.search(dump.module or "")

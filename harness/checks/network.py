@@ -1,19 +1,22 @@
 """Checks on the app's listeners."""
 
 import socket
-import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
 from urllib.parse import SplitResult, quote, urlsplit
 
-from harness.checks.base import Check
+from harness.checks.base import Check, turn_round
 from harness.checks.queries import Queried
-from harness.errors import Failed, NoAnswer, Unknown
+from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.live import listeners
 from harness.live.context import Context
+from harness.live.monitor import TICK
+from harness.live.runaway import within_deadline
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, PORT, TEXT, typed
+from harness.syntax.readers import COUNTS, PORT, SOME_TEXT, typed
 from harness.units import Range, clip, show_duration, show_size
 
 BODY_LIMIT = 16 << 20
@@ -46,47 +49,86 @@ class Http(Check, Queried):
 
     http = argument(typed("a URL", _url))
     status = option(COUNTS, "Default: 200.", Range(200, 200, "200"))
-    contains = option(TEXT, "Text in the body.")
+    contains = option(SOME_TEXT, "Text in the body.")
 
     def judge(self, context: Context) -> str:
-        url = self.http.geturl()
         status, body = self._fetch(context)
-        if status not in self.status:
-            raise Failed(f"{url} answered {status}", expected=str(self.status), actual=clip(f"{status} {body}"))
-        if self.contains is not None and self.contains not in body:
-            raise Failed(f"the answer from {url} lacks {self.contains!r}", expected=self.contains, actual=clip(body))
-        self.judge_text(f"the answer from {url}", body)
+        self._judge_status(status, body)
+        self._judge_contains(body)
+        self._judge_value(body, context)
         return str(status)
 
+    def refute(self, context: Context, title: str) -> str:
+        asked: list[Callable[[str], None]] = []
+        if self.contains:
+            asked.append(self._judge_contains)
+        if self.query or self.equals:
+            asked.append(partial(self._judge_value, context=context))
+        if not asked and 200 in self.status:  # the question is whether it is up
+            return super().refute(context, title)
+        status, body = self._fetch(context)
+        if not asked:
+            return turn_round(partial(self._judge_status, status, body), f"{title} holds")
+        self._judge_status(status, body)
+        return "; ".join(turn_round(partial(question, body), f"{title} holds") for question in asked)
+
+    def _judge_status(self, status: int, body: str) -> None:
+        if status not in self.status:
+            message = f"{self.http.geturl()} answered {status}"
+            raise Failed(message, expected=str(self.status), actual=clip(f"{status} {body}"))
+
+    def _judge_contains(self, body: str) -> None:
+        if self.contains and self.contains not in body:
+            message = f"the answer from {self.http.geturl()} lacks {self.contains!r}"
+            raise Failed(message, expected=self.contains, actual=clip(body))
+
+    def _judge_value(self, body: str, context: Context) -> None:
+        subject = f"the answer from {self.http.geturl()}"
+        with within_deadline(context.clock, f"parsing {subject}"):
+            self.judge_text(subject, body)
+
     def _fetch(self, context: Context) -> tuple[int, str]:
-        import http.client
+        """In a thread: a socket's timeout is for each read, which a server that drips can outlast for ever."""
+        from concurrent.futures import ThreadPoolExecutor, wait
 
         url, limit = self.http, _time_left(context)
         host, port = url.hostname or "", url.port or {"http": 80, "https": 443}[url.scheme]
-        client = http.client.HTTPConnection(host, port)
-        with listeners.connect(context, host, port, limit) as connection, connection.dup() as handle:
-            # A socket's timeout is for each read, which a server that drips can outlast for ever.
-            timer = threading.Timer(limit, _hang_up, [handle])
-            began = time.monotonic()
-            timer.start()
+        deadline = time.monotonic() + limit
+        with (
+            listeners.connect(context, host, port, limit) as connection,
+            connection.dup() as handle,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            connection.settimeout(None)
+            answer = pool.submit(_get, url, host, port, connection)
             try:
-                client.sock = _secured(connection) if url.scheme == "https" else connection
-                target = quote(url._replace(scheme="", netloc="", fragment="").geturl(), _URL_CHARACTERS)
-                client.request("GET", target or "/")
-                with client.getresponse() as response:
-                    body = response.read(BODY_LIMIT + 1)
-                    if len(body) > BODY_LIMIT:
-                        raise Unknown(f"the answer from {url.geturl()} is past the limit of {show_size(BODY_LIMIT)}")
-                    if response.length or time.monotonic() - began >= limit:
-                        raise http.client.IncompleteRead(body, response.length)
-                    return response.status, body.decode("utf-8-sig", errors="replace")
-            except (OSError, http.client.HTTPException) as error:
-                if time.monotonic() - began >= limit:
-                    raise NoAnswer(f"{url.geturl()} gave no whole answer within {show_duration(limit)}") from None
-                raise Failed(f"{url.geturl()} gave no whole HTTP answer", actual=clip(repr(error))) from None
+                while not wait([answer], TICK).done:
+                    if time.monotonic() > deadline:
+                        raise NoAnswer(f"{url.geturl()} gave no whole answer within {show_duration(limit)}")
+                    context.meanwhile()
             finally:
-                timer.cancel()
-                client.close()
+                _hang_up(handle)
+        return answer.result()
+
+
+def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> tuple[int, str]:
+    import http.client
+
+    with closing(http.client.HTTPConnection(host, port)) as client:
+        try:
+            client.sock = _secured(connection) if url.scheme == "https" else connection
+            client.request(
+                "GET", quote(url._replace(scheme="", netloc="", fragment="").geturl(), _URL_CHARACTERS) or "/"
+            )
+            with client.getresponse() as response:
+                body = response.read(BODY_LIMIT + 1)
+                if len(body) > BODY_LIMIT:
+                    raise Unknown(f"the answer from {url.geturl()} is past the limit of {show_size(BODY_LIMIT)}")
+                if response.length:
+                    raise http.client.IncompleteRead(body, response.length)
+                return response.status, body.decode("utf-8-sig", errors="replace")
+        except (OSError, http.client.HTTPException) as error:
+            raise Inconclusive(f"{url.geturl()} gave no whole HTTP answer", actual=clip(repr(error))) from None
 
 
 def _hang_up(connection: socket.socket) -> None:

@@ -37,6 +37,10 @@ class Output(Check):
             variables.values[name] = Pending()
         variables.require_name(self.from_)
 
+    @property
+    def holds_of_an_idle_app(self) -> bool:
+        return 0 in self.count
+
     def _source(self, context: Context) -> Started:
         return context.processes.named(self.from_) if self.from_ else context.processes.latest()
 

@@ -48,6 +48,10 @@ class ProcessCount(Check):
     processes = argument(COUNTS)
     matching = option(REGEX, "Count only those whose command line matches.")
 
+    @property
+    def holds_of_an_idle_app(self) -> bool:
+        return self.processes.low <= 1 <= self.processes.high or bool(self.matching and 0 in self.processes)
+
     def judge(self, context: Context) -> str:
         context.processes.latest()
         lines = {pid: table.command_line(pid) for pid in context.processes.pids(Role.APP)}

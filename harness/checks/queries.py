@@ -2,9 +2,10 @@
 
 import json
 
-from harness.errors import Failed
+from harness.errors import Failed, Inconclusive
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import Form, option
+from harness.syntax.nodes import Pairs
 from harness.syntax.readers import JSON_QUERY
 
 
@@ -20,8 +21,9 @@ class Queried(Form):
             what = f"{self.query.expression} in {subject}"
             try:
                 data = self.query.search(data)
-            except JMESPathError as error:
-                raise Failed(f"{what} cannot be worked out", actual=str(error)) from None
+            # It leaves the comparing of text with a number, or of endless values, to Python.
+            except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+                raise Inconclusive(f"{what} cannot be worked out", actual=str(error)) from None
         if self.equals:
             if not self.equals.accepts(data):
                 raise Failed(f"{what} is {show_value(data)}", expected=str(self.equals), actual=show_value(data))
@@ -36,7 +38,7 @@ class Queried(Form):
         try:
             data = json.loads(text)
         except (ValueError, RecursionError) as error:
-            if self.query:
-                raise Failed(f"{subject} is not valid JSON: {error}", actual=show_value(text)) from None
+            if self.query or (self.equals and isinstance(self.equals.node, Pairs)):
+                raise Inconclusive(f"{subject} is not valid JSON: {error}", actual=show_value(text)) from None
             data = text.strip()
         self.judge_data(subject, data)

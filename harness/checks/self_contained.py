@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
-from harness.checks.base import Check
+from harness.checks._sourced import sourced
+from harness.checks.base import Check, turn_round
 from harness.errors import Failed, Unknown
 from harness.live.context import Context
+from harness.live.processes import Role
 from harness.observers.loads import LOADED_CODE, Loads
 from harness.sandbox.search_paths import is_system
 from harness.syntax.forms import option
@@ -42,6 +45,16 @@ class SelfContained(Check):
     allow = option(list_of(PATH), "Other folders or files that code may come from.", [])
 
     def judge(self, context: Context) -> str:
+        seen, required = self._examine(context)
+        return "; ".join([seen, *required(), *sorted(context.observers.of(Loads).caveats)])
+
+    def refute(self, context: Context, title: str) -> str:
+        if not self.loaded:
+            return super().refute(context, title)
+        return turn_round(self._examine(context)[1], f"{title} holds")
+
+    def _examine(self, context: Context) -> tuple[str, Callable[[], list[str]]]:
+        """Requires that nothing is borrowed. Returns what it saw, and the judge of `loaded`."""
         context.processes.latest()
         folder, *allowed = (Path(os.path.realpath(context.path(each))) for each in [self.self_contained, *self.allow])
         if not folder.is_dir():
@@ -51,6 +64,11 @@ class SelfContained(Check):
         # A library that was only opened has not been loaded; but from outside, it was needed all the same.
         code = loads.executed | set(filter(_is_script, loads.read))
         outside = [path for path in code | loads.read if not _is_at_home(path, [folder, *allowed], loads)]
+        commands = [" ".join(each.child.command.argv) for each in context.processes.all if each.role is Role.APP]
+        unmarked, doubtful = sourced(
+            set(outside) - code, (path for path in loads.read if not is_system(path)), commands
+        )
+        code |= unmarked
         if borrowed := sorted(context.sandbox.show(path) for path in outside if path in code or _is_native(path)):
             raise Failed(
                 f"the app loaded code from outside itself and the system: {some(borrowed)}",
@@ -59,11 +77,14 @@ class SelfContained(Check):
             )
         if loads.blind:
             raise Unknown(f"cannot tell what code the app loaded: {loads.blind}")
+        if doubtful:
+            names = some(sorted(map(context.sandbox.show, doubtful)))
+            raise Unknown(f"the app read {names}, and sources a file that a variable names; if it is data, allow it")
         if not code:
             raise Unknown("saw the app load nothing; judge this while it runs")
         own = sorted(os.path.relpath(path, folder) for path in code if Path(path).is_relative_to(folder))
         seen = f"{plural(len(code), 'file')} of code, {len(own):,} from its folder, none borrowed"
-        return "; ".join([seen, *self._required(code, own, folder), *sorted(loads.caveats)])
+        return seen, partial(self._required, code, own, folder)
 
     def _required(self, code: set[str], own: list[str], folder: Path) -> list[str]:
         if not self.loaded:

@@ -5,19 +5,21 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
-from harness.checks.base import Check
+from harness.checks.base import Check, turn_round
 from harness.checks.files import require_regular
-from harness.errors import Failed, Unknown
+from harness.errors import Failed, Inconclusive, Unknown
 from harness.live.context import Context
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import PATH, TEXT
-from harness.units import clip
+from harness.syntax.readers import PATH, SOME_TEXT
+from harness.units import clip, plural
 
 MOST_ROWS = 100_000
+_WAL_HEADER, _FRAME_HEADER = 32, 24
 _COMPANION_FILES = ("", "-journal", "-wal")
 _OUR_LIMITS = ("no such module", "no such collation", "no such function", "unknown function", "no such tokenizer")
 _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonly", "not authorized")
@@ -26,8 +28,10 @@ _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonl
 class Sqlite(Check):
     """The database is there, not empty, and intact, judged on a copy with its journal and WAL."""
 
+    only_reads_files = True
+
     sqlite = argument(PATH)
-    query = option(TEXT, "SQL. Alone, its first value must not be null, 0 or empty.")
+    query = option(SOME_TEXT, "SQL. Alone, its first value must not be null, 0 or empty.")
     equals = option(EXPECTED, "The query's one value, or a list of its rows.")
 
     def validate(self) -> None:
@@ -35,6 +39,18 @@ class Sqlite(Check):
             raise ValueError("equals needs a query")
 
     def judge(self, context: Context) -> str:
+        name, rows = self._open(context)
+        if self.query:
+            self._judge_rows(name, rows)
+        return "intact"
+
+    def refute(self, context: Context, title: str) -> str:
+        if not self.query:
+            return super().refute(context, title)
+        return turn_round(partial(self._judge_rows, *self._open(context)), f"{title} holds")
+
+    def _open(self, context: Context) -> tuple[str, list[tuple[object, ...]]]:
+        """Requires it to be intact. Returns its name, and the query's rows."""
         path = context.path(self.sqlite)
         name = context.sandbox.show(path)
         require_regular(path, name)
@@ -50,13 +66,14 @@ class Sqlite(Check):
                 raise Failed(f"{name} is corrupt: {clip(complaints[0].splitlines()[-1])}", actual="\n".join(complaints))
             if is_empty:
                 raise Failed(f"{name} is empty: it has no table")
-            if self.query:
-                database.execute("pragma query_only = on")
-                database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-                with _blame(f"the query on {name} failed"):
-                    rows = database.execute(self.query).fetchmany(MOST_ROWS + 1)
-                self._judge_rows(name, rows)
-        return "intact"
+            if missing := _missing_bytes(database, copy):
+                raise Failed(f"{name} is corrupt: it is {plural(missing, 'byte')} shorter than its header says")
+            if not self.query:
+                return name, []
+            database.execute("pragma query_only = on")
+            database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            with _blame(f"the query on {name} failed"):
+                return name, database.execute(self.query).fetchmany(MOST_ROWS + 1)
 
     def _judge_rows(self, name: str, rows: list[tuple[object, ...]]) -> None:
         if len(rows) > MOST_ROWS:
@@ -82,7 +99,20 @@ def _blame(lead: str) -> Iterator[None]:
         ours = ("interrupted", "disk is full", "disk I/O error", "too many attached", *_OUR_LIMITS, *_BAD_QUERY)
         if isinstance(error, sqlite3.ProgrammingError) or any(words in text for words in ours):
             raise Unknown(f"SQLite could not judge it: {text}") from None
-        raise Failed(f"{lead}: {text}") from None
+        raise Inconclusive(f"{lead}: {text}") from None
+
+
+def _missing_bytes(database: sqlite3.Connection, path: Path) -> int:
+    """SQLite reads zeros past the end of the file, and its own check is content with those."""
+    page_size, pages = database.execute("select * from pragma_page_size, pragma_page_count").fetchone()
+    size: int = path.stat().st_size
+    lacking = set(range(size // page_size + 1, pages + 1))
+    if lacking and (log := path.with_name(f"{path.name}-wal")).exists():
+        with log.open("rb") as file:
+            for at in range(_WAL_HEADER, log.stat().st_size, _FRAME_HEADER + page_size):
+                file.seek(at)
+                lacking.discard(int.from_bytes(file.read(4)))
+    return sum(min(page_size, page * page_size - size) for page in lacking)
 
 
 @contextmanager

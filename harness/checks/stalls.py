@@ -123,15 +123,20 @@ class Silence(Check):
 
 
 class Paired(PairingCheck):
-    """Each opening since `setup` (its id is group 1) was closed. A closer with no id closes all."""
+    """Each opening since `setup` (its id is the group `id`, or else group 1) was closed. A closer with no id closes all."""
 
     paired = argument(REGEX)
     closed_by = required(REGEX, "The line that closes an opening, with its id in group 1.")
     within = option(DURATION, "While something still runs, an opening younger than this may be open: for `watch`.")
     name = option(NAME, "What its failure is called.")
 
+    def validate(self) -> None:
+        if self.closed_by.groups and not self.paired.groups:
+            raise ValueError("the id in closed_by would be ignored: give paired a group too, or write (?:...)")
+
     def pairing(self, context: Context) -> Pairing:
-        return context.observers.of(Tallies).current(Pairing, self.paired, self.closed_by, 1, not self.paired.groups)
+        ids = tuple(each.groupindex.get("id", 1) if each.groups else None for each in (self.paired, self.closed_by))
+        return context.observers.of(Tallies).current(Pairing, self.paired, self.closed_by, ids, not self.paired.groups)
 
     def judge(self, context: Context) -> str:
         pairing = self.pairing(context)

@@ -4,9 +4,10 @@ import math
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from harness.checks._distribution import Distribution
-from harness.checks._pairing import Mark, Pairing, PairingCheck, describe
+from harness.checks._pairing import Ids, Mark, Pairing, PairingCheck, describe, likely_id
 from harness.checks._timestamps import is_in_whole_seconds, milliseconds
 from harness.checks.base import Check, fail_for
 from harness.errors import Failed, SawNothing, Stalled, Unknown
@@ -131,8 +132,10 @@ class Measuring(Check):
 
 
 class _Latencies(Pairing):
-    def __init__(self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], batched: bool) -> None:
-        super().__init__(context, opener, closer, "id", batched)
+    def __init__(
+        self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
+    ) -> None:
+        super().__init__(context, opener, closer, ids, batched)
         self._has_clock = "time" in opener.groupindex
         if not self._has_clock:
             self.require_arrival_times()
@@ -177,8 +180,9 @@ class _Latencies(Pairing):
 class Latency(PairingCheck, Measuring):
     """The time from each line that matches to its `until` line, since `setup`, is within the limits.
 
-    They are paired by the group `id`, or else in order. A group `time` in both is the app's own clock: ms, or
-    ISO 8601. An opening that is still open counts once it is past a limit.
+    They are paired by the group `id`; or by the first unnamed group of each, if most of its values recur in the other;
+    or else in order. A group `time` in both is the app's own clock: ms, or ISO 8601. An opening that is still open
+    counts once it is past a limit.
     """
 
     latency = argument(REGEX)
@@ -199,7 +203,15 @@ class Latency(PairingCheck, Measuring):
             raise ValueError("until has a group id, so latency needs one too")
 
     def pairing(self, context: Context) -> _Latencies:
-        return context.observers.of(Tallies).current(_Latencies, self.latency, self.until, self.batched)
+        tally = partial(context.observers.of(Tallies).current, _Latencies, self.latency, self.until)
+        named = self.latency.groupindex.get("id"), self.until.groupindex.get("id")
+        likely = likely_id(self.latency), likely_id(self.until)
+        plain = tally(named, self.batched)
+        if likely == named or None in likely:
+            return plain
+        # Groups without a name may be ids, or just (GET|PUT) and (ok|failed): the values tell.
+        by_value = tally(likely, self.batched)
+        return by_value if 2 * by_value.samples.count > plain.samples.count else plain
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         pairing = self.pairing(context)

@@ -6,9 +6,9 @@ from harness.checks.base import Check, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
 from harness.live.context import Context
 from harness.live.snapshots import FILE_CONTENTS
+from harness.sandbox.links import Reach
 from harness.sandbox.listing import Differences, FileFacts, compare, digest
 from harness.syntax.forms import option
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import FLAG, GLOB, NAME
 from harness.syntax.variables import Variables
@@ -24,9 +24,15 @@ def describe(differences: Differences, context: Context) -> str:
     )
 
 
-class Unchanged(Check):
-    """The same files hold the same bytes as at a snapshot. A folder stands for all that is in it."""
+def require_untouched_outside(reach: Reach, since_ns: int) -> None:
+    if path := next(reach.changed_outside(since_ns), None):
+        raise Unknown(f"a link leads out of the sandbox, to {path}, which was touched and cannot be compared")
 
+
+class Unchanged(Check):
+    """The same files hold the same bytes as at a snapshot. A folder stands for all that is in it, through links too."""
+
+    only_reads_files = True
     needs = (FILE_CONTENTS,)
 
     unchanged = argument(GLOB)
@@ -39,17 +45,10 @@ class Unchanged(Check):
     def judge(self, context: Context) -> str:
         if self.since not in context.snapshots.listings:
             raise Unknown(f"there is no snapshot {self.since!r} to compare with; `since: start` needs no crash")
-        data = context.sandbox.data
-        # The listing follows no link, so a folder behind one is watched where it really is.
-        linked = [path.resolve() for path in self.unchanged.find(data) if path.is_symlink() and path.is_dir()]
-        covers = [each.covering(data) for each in [self.unchanged, *(Glob.exactly(str(path)) for path in linked)]]
-
-        def wanted(path: str) -> bool:
-            return any(each.match(path) for each in covers)
-
+        reach = Reach([self.unchanged], context.sandbox)
         pattern = context.sandbox.show(str(self.unchanged))
-        before = {path: entry for path, entry in context.snapshots.listings[self.since].items() if wanted(path)}
-        after = context.snapshots.scan(wanted=wanted)
+        before = {path: entry for path, entry in context.snapshots.listings[self.since].items() if reach.has(path)}
+        after = context.snapshots.scan(wanted=reach.has)
         if not before and not after:
             raise SawNothing(f"{pattern} matched no file in the sandbox, at {self.since} or now")
         differences = compare(before, after)
@@ -63,6 +62,10 @@ class Unchanged(Check):
                 expected=f"the same {plural(len(before), 'file')}",
                 actual=what,
             )
+        # A sweep's recovery knows only when it began itself.
+        require_untouched_outside(
+            reach, context.snapshots.taken_at.get(self.since) or context.snapshots.taken_at["crash"]
+        )
         return plural(len(before), "file")
 
 

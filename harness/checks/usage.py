@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from harness.checks.base import Check, fail_for, require_snapshot
+from harness.checks.base import Check, fail_for, refuse_ignored, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
 from harness.live.context import Context
 from harness.live.processes import Role
@@ -55,6 +55,8 @@ class Usage(Check):
     def validate(self) -> None:
         if not self._limits:
             raise ValueError(f"usage needs a limit: {', '.join(_FIGURES)}")
+        if not any(name.endswith("_growth") for name in self._limits):
+            refuse_ignored(self, ["since"], "peaks and the mean cover the whole run")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)

@@ -54,7 +54,11 @@ class Context:
 
     def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
         """Run a command in `$data` to its end, by default within the step's timeout."""
-        return capture(self.command(argv), deadline or self.clock.deadline, self.sandbox.scratch, self.sandbox.ledger)
+        sandbox, deadline = self.sandbox, deadline or self.clock.deadline
+        return capture(self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile)
+
+    def meanwhile(self) -> None:
+        """Slow work calls this often, so that a `watch` goes on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,3 +87,6 @@ class RunContext(Context):
     coverage: Coverage
     random: random.Random
     blueprint: Blueprint
+
+    def meanwhile(self) -> None:
+        self.monitor.judge_watches()

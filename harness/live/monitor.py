@@ -37,7 +37,8 @@ class Monitor:
 
     def keep_watch(self) -> None:
         """Raise if the run cannot go on: a companion or the app has died, or a `watch` has failed."""
-        if self._is_watching:
+        if self._is_watching:  # a watched check is itself waiting
+            self.judge_watches()
             return
         self._is_watching = True
         try:
@@ -46,12 +47,16 @@ class Monitor:
                 observer.tick()
             if deaths := self.unasked_deaths(app=not self._death_may_be_accepted):
                 raise Ended(deaths)
-            for watcher in self.watchers:
-                watcher()
+            self.judge_watches()
         finally:
             self._is_watching = False
         if (limit := self._clock.outer_limit) and time.monotonic() > limit[0]:
             raise NoAnswer(f"the enclosing step did not finish within {show_duration(limit[1])}")
+
+    def judge_watches(self) -> None:
+        """Those that are due, and not already being judged."""
+        for watcher in self.watchers:
+            watcher()
 
     def unasked_deaths(self, *, app: bool = True) -> list[Failure]:
         """Each is reported once."""
@@ -71,6 +76,7 @@ class Monitor:
                 deaths.append(failure(Unknown(f"{each.label} {show_status(status)}; {hint}"), each.place))
             elif app and not each.examined:
                 each.examined = True
-                message = f"the app {show_status(status)}, and no step asked for that"
+                how = " while it quit" if each.crashed_quitting else ", and no step asked for that"
+                message = f"the app {show_status(status)}{how}"
                 deaths.append(failure(Problem(message), each.place))
         return deaths

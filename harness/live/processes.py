@@ -52,6 +52,7 @@ class Started:
     examined: bool = False
     """A check has judged how it ended, or its death has been reported."""
     announced: bool = False
+    crashed_quitting: bool = False
     _watch: ProcessWatch | None = field(default=None, repr=False)
     _watch_ended: bool = False
     _watch_status: int | None = None
@@ -195,6 +196,12 @@ class Processes:
             if not (each.child.gone and (each.asked or (each.examined and each.announced)))
         ]
         return self._unsettled
+
+    def unsettle(self, launch: Started) -> None:
+        """It was asked to quit and crashed, so its end has to be judged after all."""
+        launch.asked, launch.crashed_quitting = False, True
+        if launch not in self._unsettled:
+            self._unsettled.append(launch)
 
     def pids(self, role: Role | None = None) -> list[int]:
         return [pid for each in self.living(role) for pid in each.child.members()]

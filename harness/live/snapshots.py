@@ -1,5 +1,6 @@
 """Named moments of a run, for checks that compare the present with one."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -20,6 +21,8 @@ class Snapshots:
     _clock: Clock
     reads_content: bool
     listings: dict[str, Listing] = field(default_factory=dict)
+    taken_at: dict[str, int] = field(default_factory=dict)
+    """In nanoseconds, by the clock that stamps files."""
 
     def scan(self, *, content: bool = True, wanted: Callable[[str], object] = bool) -> Listing:
         at_rest = not self._processes.living()
@@ -29,5 +32,6 @@ class Snapshots:
         """The files are listed only if a check needs their contents, or if asked."""
         for observer in self._observers:
             observer.snapshot(name)
+        self.taken_at[name] = time.time_ns()
         if self.reads_content or list_files:
             self.listings[name] = self.scan(content=self.reads_content)

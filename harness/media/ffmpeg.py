@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.errors import Failed, NoAnswer, Unknown
 from harness.media import truncation
+from harness.media.tracks import Track
 from harness.output.capture import Captured
 from harness.units import clip, show_size
 
@@ -31,8 +32,8 @@ class Decoded:
     ends_at: float
     """The last packet of any stream: a header's duration counts subtitles too."""
     seconds: float
-    picture_seconds: float | None
-    """When the video ends, which may be before the audio does."""
+    tracks: list[Track]
+    """Of the video and audio streams, in the file's order."""
     frames: int
     """Of the video."""
 
@@ -92,10 +93,10 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
         raise Failed(f"{name} is cut short by {show_size(missing)}{claims if is_stated else ''}")
 
     video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
-    every_span = _packet_spans(run, path, header["streams"])
-    spans = {each["index"]: every_span[each["index"]] for each in streams if each["index"] in every_span}
-    starts, ends = zip(*spans.values(), strict=True) if spans else ((0.0,), (0.0,))
-    seconds = max(ends) - min(starts)
+    packets = _packets(run, path, header["streams"])
+    begins = min((packets[each["index"]][0][0] for each in streams if each["index"] in packets), default=0)
+    tracks = [Track.of(each["codec_type"] == "video", packets.get(each["index"], []), begins) for each in streams]
+    seconds = max(track.end for track in tracks)
 
     # Without -xerror a cut file ends early and exits 0; and some damage is only logged.
     every_stream = source(path).output("-", f="null")
@@ -109,11 +110,10 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     if not _is_clean(decoded):
         raise Failed(f"{name} does not decode to its end{claims}: {_complaint(decoded, path)}")
     frames = int(([0, *re.findall(rb"^frame=(\d+)", decoded.stdout, re.MULTILINE)])[-1])
-    if not spans or (video and not frames):
+    if not any(each["index"] in packets for each in streams) or (video and not frames):
         raise Failed(f"{name} holds no frame{claims}")
-    picture_seconds = spans[video["index"]][1] - min(starts) if video and video["index"] in spans else None
-    ends_at = max(end for _, end in every_span.values())
-    return Decoded(video, audio, claimed, ends_at, seconds, picture_seconds, frames)
+    ends_at = max(end for spans in packets.values() for _, end in spans)
+    return Decoded(video, audio, claimed, ends_at, seconds, tracks, frames)
 
 
 def _probe(run: Run, path: Path, *options: str) -> Captured:
@@ -145,20 +145,21 @@ def _decode_with_filmstrip(
     return None
 
 
-def _packet_spans(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, tuple[float, float]]:
-    """When each stream's packets begin and end. Recordings that were cut off have no other duration."""
+def _packets(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, list[tuple[float, float]]]:
+    """By stream: when each packet begins and ends, in order. Recordings that were cut off have no other duration."""
     entries = "packet=stream_index,pts,dts,duration,flags"
     listing = _probe(run, path, "-of", "csv=p=0", "-show_entries", entries)
     ticks = {each["index"]: float(Fraction(each["time_base"])) for each in streams if each["time_base"] != "0/0"}
-    spans: dict[int, tuple[float, float]] = {}
+    spans: dict[int, list[tuple[float, float]]] = {}
     for row in (line.split(",") for line in listing.lines):
         if len(row) < 5 or int(row[0]) not in ticks or "D" in row[4]:  # D: cut away by an edit list
             continue
         index, length = int(row[0]), 0 if row[3] == "N/A" else int(row[3])
-        first, last = spans.get(index, (float("inf"), 0.0))
+        earlier = spans.setdefault(index, [])
+        last = earlier[-1][1] if earlier else 0.0
         stamp = next((int(each) * ticks[index] for each in row[1:3] if each != "N/A"), last)
-        spans[index] = min(first, max(stamp, 0)), max(last, stamp + length * ticks[index])
-    return spans
+        earlier.append((max(stamp, 0), max(stamp + length * ticks[index], 0)))
+    return {index: sorted(each) for index, each in spans.items()}
 
 
 def is_blank(run: Run, path: Path, name: str) -> bool:

@@ -14,6 +14,7 @@ from harness.output.journal import LIMIT
 from harness.output.tailing import Tail
 from harness.process import wire
 from harness.process.host import host
+from harness.syntax.globs import Glob
 from harness.units import show_size
 
 MOST_FILES = 200
@@ -34,6 +35,7 @@ class Logs(RunObserver):
         """Oldest first, so that a rotated file is read to its end before its successor."""
         self._streams: dict[tuple[Tail, int], int] = {}
         self._due = 0.0
+        self._matched: set[Glob] = set()
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         if not self._globs:
@@ -91,7 +93,17 @@ class Logs(RunObserver):
                     info = path.stat()
                     if stat.S_ISREG(info.st_mode):
                         present[info.st_dev, info.st_ino] = info.st_mtime_ns, path
+                        self._matched.add(glob)
         return present
+
+    def account(self) -> None:
+        """A glob that never matched would let every check on the output hold without those lines."""
+        context = self.context
+        if context.app and context.processes.latest_launch:
+            self._present()
+            for glob in self._globs:
+                complaint = f"no file ever matched {context.sandbox.show(str(glob))}, of app.logs"
+                context.coverage.need(context.app.place, complaint, seen=glob in self._matched)
 
     def explain_failure(self) -> None:
         with suppress(Unknown, OSError):  # the failure at hand matters more

@@ -1,7 +1,9 @@
 """Runs a check's own command to its end. What it prints is an answer, not part of the run's output."""
 
+import itertools
 import time
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from harness.process.ledger import Ledger
 from harness.units import clip, show_duration
 
 LIMIT = 16 << 20
+_TICK = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,20 @@ class Captured:
         return "\n".join(map(clip, lines[-5:])) or None
 
 
-def capture(command: Command, deadline: float, scratch: Path, ledger: Ledger) -> Captured:
+def capture(
+    command: Command, deadline: float, scratch: Path, ledger: Ledger, meanwhile: Callable[[], None]
+) -> Captured:
+    """`meanwhile` may capture another command."""
     began = time.monotonic()
-    with closing(Journal(scratch / "captured")) as journal:
+    path = next(path for depth in itertools.count() if not (path := scratch / f"captured-{depth}").exists())
+    with closing(Journal(path)) as journal, ExitStack() as stack:
+        stack.callback(path.unlink)
         with closing(Child(command, Sink(journal.path, 1, LIMIT), ledger)) as child:
             while child.status is None and not child.lost:
                 if time.monotonic() > deadline:
                     raise NoAnswer(f"{clip(str(command), 120)} did not end within {show_duration(deadline - began)}")
-                await_news([child], deadline - time.monotonic(), output=False)
+                meanwhile()
+                await_news([child], min(deadline - time.monotonic(), _TICK), output=False)
             status = child.status
         if child.lost or status is None:
             raise Unknown(f"not all the output of {clip(str(command), 120)} was kept: {child.lost}")

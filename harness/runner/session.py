@@ -15,6 +15,7 @@ from harness.live.evidence import EvidenceFolder
 from harness.live.failures import Ended, failure
 from harness.live.mode import Mode
 from harness.live.processes import Role
+from harness.observers.logs import Logs
 from harness.output.journal import Journal
 from harness.process.child import await_news
 from harness.process.host import host
@@ -147,6 +148,8 @@ def conclude(context: RunContext) -> None:
             each.message += f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
     if not completed:
         return
+    if context.app and context.app.logs:
+        context.observers.of(Logs).account()
     for launch in context.processes.living(Role.APP):
         if launch.main_ended and launch.main_status is None and not launch.asked:
             failures.append(failure(Unknown("the main process ended, and this system does not tell how"), launch.place))
@@ -159,7 +162,9 @@ def conclude(context: RunContext) -> None:
 
 
 def never_exercised(coverage: Coverage) -> list[Failure]:
-    return [failure(Unknown(why), place) for place, why in coverage.idle.items() if place not in coverage.exercised]
+    idle = [(place, why) for place, why in coverage.idle.items() if place not in coverage.exercised]
+    unseen = [wanted for wanted, is_unseen in coverage.unseen.items() if is_unseen]
+    return [failure(Unknown(why), place) for place, why in [*idle, *unseen]]
 
 
 def gather_evidence(context: RunContext) -> None:

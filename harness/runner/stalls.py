@@ -7,6 +7,7 @@ from contextlib import suppress
 from harness.checks._pairing import PairingCheck, describe
 from harness.errors import Problem
 from harness.live.processes import Role, Started
+from harness.live.runaway import no_endless_search
 from harness.observers.base import RunObserver
 from harness.observers.windows import DISPLAY
 from harness.output.journal import LineReader
@@ -28,7 +29,7 @@ class StallEvidence(RunObserver):
             return
         lines: list[str] = []
         for part in (self._last_line, self._openings, self._processes):
-            with suppress(Problem, OSError):  # the rest is still worth having
+            with suppress(Problem, OSError), no_endless_search(context.clock):  # the rest is still worth having
                 lines += part()
         if lines:
             context.evidence.result.notes.append("\n  ".join(["When time ran out:", *lines]))

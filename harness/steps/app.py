@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.errors import Misuse, Stalled, Unknown
+from harness.errors import Failed, Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
 from harness.live.settings import DEFAULT_TERMINAL
@@ -19,14 +19,16 @@ from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import ARGUMENTS, COMMAND, ENVIRONMENT, SIGNAL, TEXT
 from harness.syntax.variables import Variables
-from harness.units import clip, plural, show_duration, show_status, some
+from harness.units import clip, plural, shell_status, show_duration, show_status, some
 
 NO_APP = "launch needs an app at the top of the scenario, or a command of its own"
+_CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 
 
 class Launch(Step):
     """Starts `app.command` with these arguments added, in a new process group."""
 
+    gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
     launch = argument(ARGUMENTS, [])
@@ -59,6 +61,7 @@ class Launch(Step):
         )
         command = replace(command, echo=context.observers.of(Terminals).echoes)
         context.evidence.event("launch", clip(context.sandbox.show(" ".join(self.launch or argv)), 120))
+        context.coverage.relaunch = self.place if context.processes.latest_launch else None
         launch = context.processes.start(Role.APP, command, self.place, self.name)
         launch.main_pattern = app.main if app else None
         for observer in context.observers:
@@ -68,6 +71,7 @@ class Launch(Step):
 class Send(Step):
     """Sends keys to the latest launch's terminal or standard input. Nothing is added: end a line with `"\\n"`."""
 
+    gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
     send = argument(TEXT)
@@ -82,10 +86,16 @@ class Send(Step):
 
 
 class Quit(Step):
-    """Signals the main process of each launch, and fails if anything of the app outlives the timeout."""
+    """Signals the main process of each launch, and fails if it crashes or anything of the app outlives the timeout."""
+
+    gives_time = False
 
     quit = argument(SIGNAL, Signal.SIGTERM)
     signal = option(SIGNAL, "Default: SIGTERM.")
+
+    def validate(self) -> None:
+        if self.signal and "quit" in vars(self) and self.signal != self.quit:
+            raise ValueError("quit names a signal already; keep one")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         number = self.signal or self.quit
@@ -95,10 +105,11 @@ class Quit(Step):
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
         context.evidence.event("quit", number.name)
+        mains = [launch for launch in launches if not launch.main_ended]
+        daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}
         for launch in launches:
-            targets = _daemons(launch) if launch.main_ended else [launch.main_pid]
-            launch.asked |= not launch.main_ended
-            launch.child.signal(number, targets)
+            launch.asked |= launch in mains
+            launch.child.signal(number, daemons.get(launch, [launch.main_pid]))
         if not wait_until(context, lambda: not context.processes.pids(Role.APP)):
             left = [f"{table.command_line(pid)} (pid {pid})" for pid in context.processes.pids(Role.APP)]
             raise Stalled(
@@ -109,6 +120,20 @@ class Quit(Step):
             )
         if (status := launches[-1].main_status) is not None:
             record.detail = show_status(status)
+        for launch, pids in daemons.items():
+            for status in map(launch.child.orphan_status, pids):
+                if status and _is_crash(status, number):
+                    raise Failed(f"the app {show_status(status)} while it quit")
+        for launch in mains:
+            if (status := launch.main_status) and _is_crash(status, number):
+                context.processes.unsettle(launch)
+        context.monitor.keep_watch()
+
+
+def _is_crash(status: int, sent: signals.Signals) -> bool:
+    """Any other status is fair: many programs answer a signal with 1 or 255. A wrapper reports 128 plus the signal."""
+    number = shell_status(status) - 128
+    return number != sent and any(number == getattr(signals, name) for name in _CRASHES)
 
 
 def _daemons(launch: Started) -> list[int]:

@@ -16,6 +16,7 @@ from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, ENVIRONMENT, PATH, SCRIPT, STATUS
+from harness.syntax.shell import strict
 from harness.syntax.variables import Pending, Variables
 from harness.units import ZERO, clip, shell_status, show_duration, show_status
 
@@ -59,22 +60,24 @@ class RunCommand(Helper):
 
 
 class Shell(Helper):
-    """Runs a script with `sh -e`, so that any failing line fails it. Variables come as its environment."""
+    """Runs a script with `sh -e`, so that a failing line fails it. Variables come as its environment.
+
+    So does a `!` line whose command succeeds, and a command before a `|` that is not found or is killed (but for
+    SIGPIPE). Any other status before a `|`, `&&` or `||` is ignored, as in sh: give each test a line of its own.
+    """
 
     shell = argument(SCRIPT)
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         env = context.variables.environment(self.shell) | self.env
-        self.run_to_end(
-            context.command(host.shell_command(self.shell, context.sandbox.scratch), env, self.cwd),
-            "the script",
-            context,
-        )
+        argv = host.shell_command(strict(self.shell), context.sandbox.scratch)
+        self.run_to_end(context.command(argv, env, self.cwd), "the script", context)
 
 
 class Start(Helper):
     """Starts a companion, such as a client or a server, in the background. If it fails, the run is UNKNOWN."""
 
+    gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
     start = argument(COMMAND)

@@ -49,7 +49,7 @@ class Crash(Targeted):
 
     def _note(self, context: RunContext, text: str, moment: float) -> None:
         context.evidence.event("crash", text, moment)
-        context.coverage.unjudged_crash = self.place
+        context.coverage.unjudged_crash, context.coverage.relaunch = self.place, None
         context.output.crash_position = context.output.end()
         context.snapshots.take("crash", list_files=True)
 

@@ -55,6 +55,7 @@ def _unprotected(path: Path) -> Iterator[None]:
 class Write(Step):
     """Writes a file, and the folders that lead to it."""
 
+    gives_time = False
     changes_files = True
     pace = Pace.WORKS_ON_HELD_APP
 
@@ -68,6 +69,7 @@ class Write(Step):
 class Copy(Step):
     """Copies a file or a folder into the sandbox. Links inside a folder stay links."""
 
+    gives_time = False
     changes_files = True
     pace = Pace.WORKS_ON_HELD_APP
 
@@ -94,6 +96,7 @@ class Copy(Step):
 
 def _copy_file(source: Path, target: Path, context: RunContext) -> None:
     real = _destination(target, context)
+    context.meanwhile()
     shutil.copy2(source, real)
     real.chmod(real.stat().st_mode | stat.S_IWUSR)  # sources are often read-only, and the app's own files are not
 
@@ -115,6 +118,7 @@ def _copy_folder(source: Path, target: Path, context: RunContext) -> None:
 class Damage(Step):
     """Damages files, as a crash or a bad disk might."""
 
+    gives_time = False
     changes_files = True
 
     damage = argument(non_empty(list_of(GLOB), "a glob"))
@@ -140,6 +144,8 @@ class Damage(Step):
         if not paths:
             globs = [sandbox.show(str(glob)) for glob in self.damage]
             raise SawNothing(f"nothing to damage: no file matches {some(globs, 3)}")
+        if self.how != "delete" and not any(path.stat().st_size for path in paths):
+            raise SawNothing(f"nothing to damage: {some([sandbox.show(path) for path in paths], 3)} held no byte")
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)
@@ -160,6 +166,7 @@ class Damage(Step):
                 for at in range(0, size, _BLOCK):
                     if time.monotonic() > deadline:
                         raise Unknown(f"ran out of time overwriting {context.sandbox.show(path)}")
+                    context.meanwhile()
                     file.write(context.random.randbytes(min(_BLOCK, size - at)))
             else:
                 file.truncate(0)
@@ -172,6 +179,7 @@ class Snapshot(Step):
     `start` (after setup) and `crash` (the latest) are taken by themselves.
     """
 
+    gives_time = False
     pace = Pace.ONLY_LOOKS
 
     snapshot = argument(NAME)

@@ -49,6 +49,8 @@ def _extent(text: str) -> Extent:
 class Repeat(Step):
     """Runs its steps that many times, or until a duration has passed. `$i` counts from 1."""
 
+    gives_time = False
+
     repeat = argument(typed("a count, or a duration with its unit", _extent))
     steps = required(STEP_LIST, "What to repeat.")
 

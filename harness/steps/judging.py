@@ -1,8 +1,10 @@
 """The steps that judge checks: `expect` now, `wait` soon, `watch` all along."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,6 +24,7 @@ from harness.syntax.variables import Variables
 from harness.units import show_duration
 
 _WATCH_INTERVAL = 0.05
+_NOTABLE_GAP = 1.0
 _LAST_LOOK = 0.5
 """The least time that a judgement gets, so that none fails only for having begun late."""
 
@@ -61,6 +64,14 @@ def judged(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> 
     return seen
 
 
+def _note_relaunch(check: Check, context: RunContext) -> None:
+    """After a check that held at once: did it need the app to have done anything?"""
+    if context.coverage.relaunch:
+        launch = context.processes.latest()
+        has_ended = launch.child.gone and not (launch.asked and launch.main_status)
+        context.coverage.note_relaunch(awaited=has_ended or not check.holds_of_an_idle_app)
+
+
 class Judging(Step):
     @classmethod
     def unknown_key_hint(cls, key: str) -> str | None:
@@ -72,6 +83,7 @@ class Judging(Step):
 class Expect(Judging):
     """Judges one check or a list, now. All are judged and reported; then a failure ends the scenario."""
 
+    gives_time = False
     pace = Pace.ONLY_LOOKS
 
     expect = argument(CHECK_LIST)
@@ -85,7 +97,9 @@ class Expect(Judging):
             context.clock.deadline = time.monotonic() + context.clock.step_timeout
             try:
                 with recording(result, spec.node.place, context), _in_the_name_of(self.name):
-                    result.detail = judged(spec, context, partial(spec.bind(context.variables).judge, context))
+                    check = spec.bind(context.variables)
+                    result.detail = judged(spec, context, partial(check.judge, context))
+                    _note_relaunch(check, context)
             except Ended as ended:
                 failures += ended.failures
         if failures:
@@ -97,6 +111,8 @@ class Wait(Judging):
 
     It fails at once when the app is gone and the check can no longer come true.
     """
+
+    gives_time = False
 
     wait = argument(CHECK_OR_MARKER)
     takes = option(DURATIONS, "A range: it must come true neither sooner nor later.")
@@ -133,6 +149,7 @@ class Wait(Judging):
         earlier = events[-1] if events else None
         with blamed_on(self.wait.node.place), _in_the_name_of(self.name):
             record.detail = judged(self.wait, context, partial(self._until_it_holds, check, context, began))
+        _note_relaunch(check, context)
         if self.exact:
             name = self.wait.peek("from", context.variables)
             require_held(context.processes.named(name) if name else context.processes.latest())
@@ -167,6 +184,7 @@ class Wait(Judging):
                     problem.message += ", and the app is gone"
                     raise
                 earlier = problem
+                context.coverage.note_relaunch(awaited=True)
             if check.reads_output:
                 context.monitor.keep_watch()
                 context.processes.let_print(now)
@@ -187,7 +205,8 @@ class Wait(Judging):
 class Watch(Judging):
     """The checks keep holding, `for` a duration or while its `steps` run.
 
-    They are judged at the start, at the end, and about every 50 ms while a step waits.
+    They are judged at the start, at the end, and about every 50 ms while a step waits, or a check's command, request or
+    script runs.
     """
 
     watch = argument(CHECK_LIST)
@@ -209,42 +228,71 @@ class Watch(Judging):
         finally:
             context.monitor.watchers.remove(watcher.judge_if_due)
         watcher.judge(final=True)
-        record.detail = f"judged {watcher.rounds:,} times"
+        record.detail = watcher.summary()
+
+
+@dataclass
+class _Watched:
+    spec: Spec[Check]
+    check: Check
+    look: Callable[[], str]
+    looked_at: float
+    due: float = 0
+    """Never, while it is being judged."""
+    times: int = 0
 
 
 class _Watcher:
+    """Each check has a pace of its own, so that a slow one does not blind the others."""
+
     def __init__(self, specs: list[Spec[Check]], name: str | None, context: RunContext) -> None:
-        self.began = self._due = time.monotonic()
-        self.rounds = 0
+        self.began = time.monotonic()
         self._name, self._context, self._timeout = name, context, context.clock.step_timeout
         checks = [(spec, spec.bind(context.variables)) for spec in specs]
-        self._looks = [(spec, check, check.keep(context)) for spec, check in checks]
+        self._watched = [_Watched(spec, check, check.keep(context), self.began) for spec, check in checks]
+        self._longest_gap = 0.0
+        self._depth = 0
+
+    def summary(self) -> str:
+        gap = f", with a gap of {show_duration(self._longest_gap)}" if self._longest_gap > _NOTABLE_GAP else ""
+        return f"judged {min(each.times for each in self._watched):,} times{gap}"
 
     def judge_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.judge(final=False)
+        now = time.monotonic()
+        # A check that waits lets only one other in at a time, or slow ones would pile up.
+        if self._depth < 2 and (due := [each for each in self._watched if now >= each.due]):
+            self._judge(due, final=False)
 
     def judge(self, *, final: bool) -> None:
+        self._judge(self._watched, final=final)
+
+    def _judge(self, watched: list[_Watched], *, final: bool) -> None:
         context, began = self._context, time.monotonic()
         steps_deadline, failures = context.clock.deadline, []
-        for spec, check, look in self._looks:
+        self._depth += 1
+        for each in watched:
             context.clock.deadline = time.monotonic() + self._timeout
             try:
-                with blamed_on(spec.node.place), _in_the_name_of(self._name):
-                    self._look(spec, partial(check.judge, context) if final and check.keeps_loosely else look, final)
+                with blamed_on(each.spec.node.place), _in_the_name_of(self._name):
+                    self._look(each, final)
             except Ended as ended:
                 failures += ended.failures
+        self._depth -= 1
         context.clock.deadline = steps_deadline
-        self.rounds += 1
-        self._due = time.monotonic() + max(_WATCH_INTERVAL, time.monotonic() - began)
-        for each in failures:
-            each.message += f" ({show_duration(began - self.began)} into the watch)"
+        for failure in [] if self._depth else failures:
+            failure.message += f" ({show_duration(began - self.began)} into the watch)"
         if failures:
             raise Ended(failures)
 
-    def _look(self, spec: Spec[Check], look: Callable[[], str], final: bool) -> None:
+    def _look(self, watched: _Watched, final: bool) -> None:
+        check, began = watched.check, time.monotonic()
+        self._longest_gap = max(self._longest_gap, began - watched.looked_at)
+        watched.due = math.inf
         try:
-            judged(spec, self._context, look)
+            look = partial(check.judge, self._context) if final and check.keeps_loosely else watched.look
+            judged(watched.spec, self._context, look)
         except SawNothing:
             if final:  # until then, what it judges may still come
                 raise
+        watched.times, watched.looked_at = watched.times + 1, time.monotonic()
+        watched.due = watched.looked_at + max(_WATCH_INTERVAL, watched.looked_at - began)

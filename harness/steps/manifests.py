@@ -2,7 +2,7 @@
 
 import json
 import os
-import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -10,18 +10,19 @@ from pathlib import Path
 
 from harness.checks.files import PARSE_LIMIT, require_regular
 from harness.checks.formats import read_text
-from harness.checks.unchanged import describe
+from harness.checks.unchanged import describe, require_untouched_outside
 from harness.errors import Failed, SawNothing, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
+from harness.sandbox.links import Reach
 from harness.sandbox.listing import Listing, compare
 from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, recording
 from harness.syntax.forms import option, required
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
-from harness.syntax.nodes import Node, Scalar, mistake, show
+from harness.syntax.nodes import Items, Node, Scalar, mistake, show
 from harness.syntax.readers import COUNTS, GLOB, Reader, later, list_of
 from harness.syntax.variables import Document, Pending, Variables, as_text
 from harness.units import AT_LEAST_ONE, clip, plural, some
@@ -43,11 +44,11 @@ class Manifest:
     path: Path
     name: str
     fields: Document
-    covers: list[re.Pattern[str]]
-    """Itself, and what it owns."""
+    owned: list[list[Glob]]
+    """For each entry of `owns`."""
 
-    def has(self, path: str) -> bool:
-        return any(pattern.match(path) for pattern in self.covers)
+    def reach(self, context: RunContext) -> Reach:
+        return Reach([Glob.exactly(str(self.path)), *chain(*self.owned)], context.sandbox)
 
 
 class EachManifest(Step):
@@ -56,6 +57,8 @@ class EachManifest(Step):
     After each turn that manifest must be gone, and every other manifest, and all that another one
     owns, must be byte for byte what it was.
     """
+
+    gives_time = False
 
     each_manifest = argument(GLOB)
     count = option(COUNTS, "How many must be pending. Default: `1..`.", AT_LEAST_ONE)
@@ -103,35 +106,49 @@ class EachManifest(Step):
             raise Failed(f"the manifest {name} is not a JSON object")
         fields = Document(str(path), content)
         with context.variables.having({"manifest": fields}):
-            owned = list(chain(*self.owns.read(context.variables))) if self.owns else []
+            owned = self.owns.read(context.variables) if self.owns else []
         data = context.sandbox.data
-        for each in [str(path), *map(str, owned)]:
+        for each in [str(path), *map(str, chain(*owned))]:
             if not context.sandbox.holds(data / each):
                 raise Unknown(f"{each}, of the manifest {name}, lies outside the sandbox and cannot be watched")
-        # The listing follows no link, so a path that goes through one is also watched where it really is.
-        real = [Glob.exactly(os.path.realpath(data / str(each))) for each in [path, *owned]]
-        return Manifest(path, name, fields, [each.covering(data) for each in [Glob.exactly(str(path)), *owned, *real]])
+        manifest = Manifest(path, name, fields, owned)
+        self._account(manifest, context)
+        return manifest
+
+    def _account(self, manifest: Manifest, context: RunContext) -> None:
+        """Each entry of `owns` must match for some manifest, before its recovery or after it."""
+        if not self.owns:
+            return
+        node = self.owns.node
+        for entry, globs in zip(node.items if isinstance(node, Items) else [node], manifest.owned, strict=True):
+            if globs:
+                complaint = f"owns: {show(entry)} matched no file or folder for any manifest; paths start at $data"
+                seen = any(glob.find(context.sandbox.data) for glob in globs)
+                context.coverage.need(entry.place, complaint, seen=seen)
 
     def _take_turn(self, manifest: Manifest, others: list[Manifest], turn: StepResult, context: RunContext) -> None:
-        def scan() -> Listing:
-            return (
-                context.snapshots.scan(wanted=lambda path: any(other.has(path) for other in others)) if others else {}
-            )
+        reaches = [other.reach(context) for other in others]
 
-        before = scan()
+        def scan() -> Listing:
+            return context.snapshots.scan(wanted=lambda path: any(each.has(path) for each in reaches)) if others else {}
+
+        began, before = time.time_ns(), scan()
         with context.variables.having({"manifest": manifest.fields}):
             perform(self.steps, context, turn.steps)
         after = scan()
+        self._account(manifest, context)
         faults = []
         if os.path.lexists(manifest.path):
             faults.append(Failed(f"the manifest {manifest.name} was left behind after its recovery", expected="gone"))
-        for other in others:
+        for other, reach in zip(others, reaches, strict=True):
             theirs = (
-                {path: entry for path, entry in listing.items() if other.has(path)} for listing in (before, after)
+                {path: entry for path, entry in listing.items() if reach.has(path)} for listing in (before, after)
             )
             if what := describe(compare(*theirs), context):
                 message = f"recovering {manifest.name} touched what belongs to another, {other.name}: {what}"
                 faults.append(Failed(message, expected="byte for byte what it was", actual=what))
         if faults:
             raise Ended([failure(fault, self.place) for fault in faults])
+        for reach in reaches:
+            require_untouched_outside(reach, began)
         turn.detail = f"cleared; {plural(len(others), 'other')} untouched" if others else "cleared"

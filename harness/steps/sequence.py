@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from harness.errors import Problem, SawNothing, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
+from harness.live.runaway import no_endless_search
 from harness.record.run import StepResult
 from harness.record.verdict import Verdict, worst
 from harness.sandbox.lending import making_for
@@ -30,7 +31,7 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
                     shown = _show(records, shown, context)
                 context.evidence.progress.step_started(record.title)
             records.append(record)
-            with recording(record, spec.node.place, context):
+            with recording(record, spec.node.place, context), no_endless_search(context.clock):
                 set_pace(specs, at, context.processes)
                 _perform_one(spec, record, context)
     finally:
@@ -90,6 +91,8 @@ def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> N
     if not step.urgent:
         context.monitor.keep_watch()
     context.clock.begin_step(step.timeout)
+    if step.gives_time:
+        context.coverage.note_relaunch(awaited=True)
     ongoing = context.mode.recording
     try:
         user = context.app.other_user() if context.app and step.changes_files else None

@@ -18,6 +18,7 @@ Targets = dict[Started, list[int] | None]
 
 
 class Targeted(Step):
+    gives_time = False
     urgent = True
 
     matching = option(REGEX, "Only the processes whose command line matches.")

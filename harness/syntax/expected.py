@@ -11,6 +11,8 @@ from harness.syntax.readers import TEXT, Reader
 from harness.syntax.variables import Variables
 from harness.units import clip, parse_number, parse_range
 
+_SHOWN = 300
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -37,7 +39,13 @@ class Expected:
 
 
 def show_value(value: object) -> str:
-    return clip(json.dumps(value, ensure_ascii=False, default=str))
+    """Only its beginning is spelled out: YAML's aliases can make a value endless."""
+    text = ""
+    encoder = json.JSONEncoder(ensure_ascii=False, default=str, check_circular=False, skipkeys=True)
+    for piece in encoder.iterencode(value):
+        if len(text := text + piece) > _SHOWN:
+            break
+    return clip(text, _SHOWN)
 
 
 def _accepts(node: Node, actual: object) -> bool:

@@ -22,6 +22,17 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
+def _is_there(path: str) -> bool:
+    """A folder that may not be searched raises: nobody knows what is in it."""
+    try:
+        os.lstat(path)
+    except PermissionError:
+        raise
+    except OSError:
+        return False
+    return True
+
+
 def walk(folder: str) -> Iterator[os.DirEntry[str]]:
     """Everything below a folder. What a live app removes meanwhile is passed over."""
     folders = [folder]
@@ -53,7 +64,16 @@ class Glob:
         paths = {root}
         for index, part in enumerate(parts, 1):
             paths = {found for path in paths for found in _step(path, part, last=index == len(parts))}
-        return [Path(path) for path in sorted(paths) if os.path.lexists(path)]
+        return [Path(path) for path in sorted(paths) if _is_there(path)]
+
+    def through_links(self, base: Path) -> list["Glob"]:
+        """Itself, and for each linked folder on its way, the rest of it from where that really is."""
+        globs, paths, parts = [self], {"/"}, self._parts(base)
+        for index, part in enumerate(parts[:-1], 1):
+            paths = {found for path in paths for found in _step(path, part, last=False)}
+            for link in sorted(filter(os.path.islink, paths)):
+                globs.append(Glob(os.path.join(glob.escape(os.path.realpath(link)), *parts[index:])))
+        return globs
 
     def covering(self, base: Path) -> re.Pattern[str]:
         """Its `match` takes an absolute path that the glob names, or that lies in a folder it names."""

@@ -21,6 +21,7 @@ ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _ALTERNATIVES = re.compile(r"(?<![$[])\{[^{}]*,[^{}]*\}")
 _SHELL_OPERATOR = re.compile(r"(?<!\S)(\|\|?|&&?|[12]?>>?|<|2>&1)(?!\S)")
+_SECOND_COMMAND = re.compile(r"\S\s*\n\s*\S|;[ \t]+[^\s-]")
 
 
 class Undecided(Exception):
@@ -115,6 +116,12 @@ def _without_nul(text: str) -> str:
     return text
 
 
+def _some_text(text: str, variables: Variables) -> str:
+    if not (expanded := variables.expand(text)):
+        raise ValueError(f"{text} is empty, so it would test nothing")
+    return expanded
+
+
 def _word(text: str, variables: Variables) -> str:
     return _without_nul(variables.expand(text))
 
@@ -139,6 +146,13 @@ def _split(text: str, variables: Variables) -> list[str]:
         raise UnknownName(
             f"a command runs with no shell, so {operator[1]} would be passed on as a word",
             "use a shell step or sh -c '...'; to pass it on, put it in quotes",
+        )
+    text = _QUOTED.sub(lambda found: "" if found[0] == "\\\n" else found[0], text)
+    if second := _SECOND_COMMAND.search(_QUOTED.sub("_", text)):
+        what = "its next line" if "\n" in second[0] else "what follows the ;"
+        raise UnknownName(
+            f"a command runs with no shell, so {what} would be passed on as more words",
+            "for several commands, use a shell step; to continue one, end the line with \\",
         )
     try:
         words = host.split_command(text)
@@ -262,6 +276,7 @@ def limit(label: str, parse: Callable[[str], float]) -> Reader[units.Range]:
 
 
 TEXT = scalar("text", lambda text, variables: variables.expand(text), may_be_empty=True)
+SOME_TEXT = scalar("text", _some_text)
 WORD = scalar("text", _word, may_be_empty=True)
 NAME = scalar("a name", _word)
 SCRIPT = scalar("a script", lambda text, _: _without_nul(text))

@@ -1,0 +1,40 @@
+"""Which files with no extension were read as code. To the tracer, sourcing a file is the same as reading it."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+
+_MOST_BYTES = 1 << 20
+_LOADER = (
+    r"(?:^|[\s;&|({'\"=/])(?:\.|source|(?:ba|da|z)?sh|node|python[\d.]*|perl|ruby|require|import|load|dofile|exec)"
+)
+_BY_VARIABLE = re.compile(r"""(?:^|[;&|({]|then|do)\s*(?:\.|source)\s+"?\$\{?\w+\}?"?\s*(?:$|[;&|)])""", re.MULTILINE)
+_CODE = re.compile(r"^\s*(?:\w+ ?\(\) *\{|export \w+=|module\.exports\b|exports\.\w+ *=|def \w+\(.*:$)", re.MULTILINE)
+
+
+def _text(path: str) -> str:
+    """Empty for a binary file."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(_MOST_BYTES)
+    except OSError:
+        return ""
+    return "" if b"\0" in content else content.decode(errors="replace")
+
+
+def sourced(suspects: Collection[str], read: Iterable[str], commands: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Of the suspects: those that are code, and those that a script's `. "$file"` may have loaded."""
+    texts = {path: text for path in suspects if os.path.isfile(path) and (text := _text(path))}
+    if not texts:
+        return set(), set()
+    scripts = "\n".join([*commands, *map(_text, filter(os.path.isfile, read))])
+
+    def is_named(path: str) -> bool:
+        name = re.escape(os.path.basename(path))
+        return bool(
+            re.search(rf"{_LOADER}[ \t(]+(?:[^\n;&|]{{0,300}}/|['\"])?{name}(?![\w./-])", scripts, re.MULTILINE)
+        )
+
+    bare = {path for path in texts if not os.path.splitext(path)[1]}
+    code = {path for path in texts if is_named(path) or (path in bare and _CODE.search(texts[path]))}
+    return code, bare - code if _BY_VARIABLE.search(scripts) else set()

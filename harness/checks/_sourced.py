@@ -5,9 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 
 _MOST_BYTES = 1 << 20
-_LOADER = (
-    r"(?:^|[\s;&|({'\"=/])(?:\.|source|(?:ba|da|z)?sh|node|python[\d.]*|perl|ruby|require|import|load|dofile|exec)"
-)
+_LOADER = r"(?<![\w.-])(?:\.|source|(?:ba|da|z)?sh|node|python[\d.]*|perl|ruby|require|import|load|dofile|exec)[ \t(]+"
+_FOLDER = r"(?:\$\([^\n()]*\)|[^\s;&|(]){0,300}/"
 _BY_VARIABLE = re.compile(r"""(?:^|[;&|({]|then|do)\s*(?:\.|source)\s+"?\$\{?\w+\}?"?\s*(?:$|[;&|)])""", re.MULTILINE)
 _CODE = re.compile(r"^\s*(?:\w+ ?\(\) *\{|export \w+=|module\.exports\b|exports\.\w+ *=|def \w+\(.*:$)", re.MULTILINE)
 
@@ -31,9 +30,7 @@ def sourced(suspects: Collection[str], read: Iterable[str], commands: Iterable[s
 
     def is_named(path: str) -> bool:
         name = re.escape(os.path.basename(path))
-        return bool(
-            re.search(rf"{_LOADER}[ \t(]+(?:[^\n;&|]{{0,300}}/|['\"])?{name}(?![\w./-])", scripts, re.MULTILINE)
-        )
+        return bool(re.search(rf"{_LOADER}(?:{_FOLDER})?['\"]?{name}(?![\w./-])", scripts))
 
     bare = {path for path in texts if not os.path.splitext(path)[1]}
     code = {path for path in texts if is_named(path) or (path in bare and _CODE.search(texts[path]))}

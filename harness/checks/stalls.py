@@ -123,7 +123,10 @@ class Silence(Check):
 
 
 class Paired(PairingCheck):
-    """Each opening since `setup` (its id is the group `id`, or else group 1) was closed. A closer with no id closes all."""
+    """Each opening since `setup` (its id is the group `id`, or else group 1) was closed.
+
+    A closer with no id closes all.
+    """
 
     paired = argument(REGEX)
     closed_by = required(REGEX, "The line that closes an opening, with its id in group 1.")

@@ -10,6 +10,7 @@ from typing import NoReturn
 import click
 
 from harness import __version__
+from harness.cli.stale import forget_earlier_run
 from harness.errors import Misuse, Problem
 from harness.report.inert import inert
 
@@ -27,6 +28,14 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:  # as it is for the shell's completion
+            forget_earlier_run(command, arguments)
+        return name, command, arguments
 
 
 @click.group("crash-harness", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

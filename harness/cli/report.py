@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from harness.cli.options import OutputOptions, output_options
 from harness.cli.publishing import publish
 from harness.errors import Misuse
-from harness.record.store import LATEST
+from harness.record.store import LATEST, forget_latest
 from harness.report import merging
 from harness.report.page.document import would_replace_foreign_page
 from harness.report.terminal import Terminal
@@ -31,7 +31,13 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
     output = OutputOptions.take(given)
     if not runs and not (output.out / LATEST).exists():
         raise Misuse(f"there is no stored run in {output.out}; name one, or the --out that holds it")
-    parts = merging.find(runs or [output.out / LATEST])
+    names_outputs = output.junit or context.get_parameter_source("out") is not ParameterSource.DEFAULT
+    try:
+        parts = merging.find(runs or [output.out / LATEST])
+    except Misuse:
+        if runs and names_outputs:  # no shard arrived, and an earlier merge must not speak for this one
+            forget_latest(output.out)
+        raise
     stored = parts[0]
     wanted_elsewhere = (
         context.get_parameter_source("out") is not ParameterSource.DEFAULT

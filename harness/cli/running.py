@@ -19,6 +19,7 @@ from harness.record.masking import Masker
 from harness.record.run import Run
 from harness.report.inert import inert
 from harness.report.terminal import Terminal
+from harness.runner.proof import require_provable
 from harness.scenario.model import Scenario
 from harness.suite import selection, shards
 from harness.suite.execution import Plan, execute, storing
@@ -36,9 +37,11 @@ def choose(paths: Sequence[Path], options: SuiteOptions) -> list[Scenario]:
 def run_scenarios(
     scenarios: Sequence[Scenario], options: SuiteOptions, output: OutputOptions, invocation: str | None = None
 ) -> int:
+    for scenario in scenarios if options.prove else []:
+        require_provable(scenario)
     shard = None
     if options.shard:
-        scenarios, shard = shards.take(scenarios, *options.shard, how=options.repeat)
+        scenarios, shard = shards.take(scenarios, *options.shard, how=[options.repeat, options.prove])
     if options.list_only:
         _list(scenarios, output)
         return 0
@@ -48,6 +51,7 @@ def run_scenarios(
         repeat=options.repeat,
         stop_at_failure=options.stop_at_failure,
         keep=options.keep,
+        prove=options.prove,
         jobs=options.jobs,
         shard=shard,
         invocation=invocation,

@@ -3,14 +3,20 @@
 import itertools
 import os
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.errors import Misuse
 from harness.onboarding.command import place
 from harness.onboarding.proposal import propose
+from harness.onboarding.trial import try_to_prove
 from harness.onboarding.watching import watch
 from harness.process.host import host
+from harness.record.run import ScenarioResult
+from harness.record.verdict import Verdict
+from harness.report.inert import inert
+from harness.runner.proof import NOT_PROVED
 from harness.screen.chromium import launching
 from harness.units import show_duration
 
@@ -52,4 +58,18 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
             file.write(text)
     except OSError as error:
         raise Misuse(f"cannot write {path}: {error.strerror}") from None
-    return text
+    say("Trying it, and again with its data destroyed at the crash.")
+    lines = textwrap.wrap(inert(_worth(try_to_prove(path, limit))), 116, break_long_words=False)
+    remark = "".join(f"# {line}\n" for line in lines).encode(errors="replace").decode()
+    with path.open("a", encoding="utf-8") as file:
+        file.write(remark)
+    return text + remark
+
+
+def _worth(result: ScenarioResult) -> str:
+    if result.verdict is Verdict.PASS:
+        return f"It passes `run --prove`: {result.steps[-1].detail}"
+    message = result.failures[0].message
+    if message.startswith(NOT_PROVED):
+        return f"It passes, but add a check on the user's data until `run --prove` passes too. So far it is {message}"
+    return f"When it was tried, it was {result.verdict.name}: {message}"

@@ -1,22 +1,34 @@
 """Runs a scenario that was built in code, and stores nothing."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from harness.live.evidence import EvidenceFolder
 from harness.process.ledger import Ledger
 from harness.record.run import ScenarioResult
-from harness.runner.scenario import Test, new_result, run_scenario
+from harness.runner.scenario import Test, new_result
 from harness.runner.session import Settings
 from harness.scenario.builder import build
-from harness.suite.execution import Plan, choose_test
+from harness.scenario.load import load
+from harness.scenario.model import Scenario
+from harness.suite.execution import Plan, run_as_planned
 
 
 def try_out(keys: Mapping[str, object], path: Path, test: Test | None = None) -> ScenarioResult:
     """`path` gives `$here`. `test` takes the place of the steps."""
-    scenario = build(keys, path, path.name)
+    return _unstored(build(keys, path, path.name), Plan(scenarios=[], test=test))
+
+
+def try_to_prove(path: Path, timeout: float) -> ScenarioResult:
+    """A scenario's file, as `run --prove` would, but with this timeout for its steps."""
+    (scenario,) = load(path)
+    return _unstored(replace(scenario, timeout=timeout), Plan(scenarios=[], prove=True))
+
+
+def _unstored(scenario: Scenario, plan: Plan) -> ScenarioResult:
     with Ledger().temporary_folder() as folder:
         settings = Settings(EvidenceFolder(folder, "trial"))
         result = new_result(scenario, settings)
-        run_scenario(scenario, settings, result, test or choose_test(scenario, Plan(scenarios=[scenario])))
+        run_as_planned(scenario, settings, result, plan)
     return result

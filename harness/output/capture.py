@@ -36,7 +36,7 @@ class Captured:
 
 
 def capture(
-    command: Command, deadline: float, scratch: Path, ledger: Ledger, meanwhile: Callable[[], None]
+    command: Command, deadline: float, scratch: Path, ledger: Ledger, meanwhile: Callable[[], None] = lambda: None
 ) -> Captured:
     """`meanwhile` may capture another command."""
     began = time.monotonic()

@@ -1,8 +1,12 @@
 """A run's folder. `run.json` is always whole, and `latest` always points at a run that has one."""
 
+import filecmp
 import os
+import re
 import secrets
+import shutil
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +22,7 @@ from harness.units import plural
 RECORD = "run.json"
 LATEST = "latest"
 _SAVE_INTERVAL = 2.0
+_RUN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
 def encode(run: Run) -> bytes:
@@ -70,11 +75,46 @@ class RunStore:
 
     def make_latest(self) -> None:
         latest = self.folder.with_name(LATEST)
+        _put_copy_aside(latest)
         if latest.exists() and not latest.is_symlink():
             return  # not ours to replace
         draft = self.folder / ".latest.draft"
         draft.symlink_to(self.folder.name)
         draft.replace(latest)
+
+
+def forget_latest(out: Path) -> None:
+    """Until the next run has a folder, there is no latest run."""
+    latest = out / LATEST
+    try:
+        _put_copy_aside(latest)
+        if latest.is_symlink() and (latest / RECORD).is_file():
+            latest.unlink(missing_ok=True)
+    except OSError as error:
+        raise Misuse(f"cannot store the run in {out}: {error.strerror}") from None
+
+
+def _put_copy_aside(latest: Path) -> None:
+    """A CI cache or an archive brings the link back as a folder. Its run is kept, under its own name."""
+    if latest.is_symlink() or not latest.is_dir():
+        return
+    try:
+        name = load(latest).id
+    except Misuse:
+        return
+    original = latest.with_name(name if _RUN_NAME.fullmatch(name) else "earlier")
+    with suppress(FileNotFoundError):  # another run got there first
+        if not os.path.lexists(original):
+            latest.rename(original)
+        elif not original.is_symlink() and _is_copy(latest, original):
+            shutil.rmtree(latest)
+        else:
+            latest.rename(f"{original}-copy-{secrets.token_hex(3)}")
+
+
+def _is_copy(folder: Path, original: Path) -> bool:
+    names = [str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()]
+    return filecmp.cmpfiles(folder, original, names, shallow=False)[0] == names
 
 
 def load(path: Path) -> Run:

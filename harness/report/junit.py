@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -26,6 +27,8 @@ def write(run: Run, folder: Path, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     except OSError as error:
+        with suppress(OSError):  # on a full disk, its first line alone would say that nothing failed
+            os.truncate(path, 0)
         raise Misuse(f"cannot write {path}: {error.strerror}") from None
 
 

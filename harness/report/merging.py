@@ -63,7 +63,7 @@ def gaps(parts: Sequence[Stored]) -> Iterator[str]:
     if len(counts) > 1:
         yield f"the shards do not belong together: they are of {' and of '.join(map(str, counts))}"
     elif len({shard.selection for shard in shards}) > 1:
-        yield "the shards do not belong together: their scenarios, options or versions of crash-harness differ"
+        yield "the shards do not belong together: their commits, scenarios, options or versions of crash-harness differ"
     elif shards:
         (count,) = counts
         times = Counter(shard.index for shard in shards)

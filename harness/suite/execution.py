@@ -16,6 +16,7 @@ from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, Shard
 from harness.record.store import RunStore
 from harness.record.verdict import Verdict
+from harness.runner.proof import prove
 from harness.runner.scenario import Test, new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
 from harness.scenario.model import Scenario
@@ -28,6 +29,7 @@ class Plan:
     repeat: int = 1
     stop_at_failure: bool = False
     keep: bool = False
+    prove: bool = False
     jobs: int | None = None
     """How many things may run at a time. A scenario that has workers of its own sees its share."""
     shard: Shard | None = None
@@ -42,15 +44,22 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
         return plan.test or perform_steps
     from harness.sweep.exploring import sweep
 
-    return partial(sweep, jobs=plan.jobs)
+    return partial(sweep, jobs=plan.jobs, prove=plan.prove)
+
+
+def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:
+    run_scenario(scenario, settings, result, choose_test(scenario, plan))
+    if plan.prove and not scenario.sweep:  # a sweep has its final state at hand, and proves itself
+        prove(scenario, settings, result)
 
 
 def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
     if plan.invocation:
-        return plan.invocation
+        return plan.invocation.replace(" sweep ", " sweep --prove ", 1) if plan.prove else plan.invocation
     values = {**scenario.overrides, **scenario.row}
     options = [word for name, value in values.items() for word in ("--var", f"{name}={value}")]
     options += scenario.sweep.options() if scenario.sweep else []
+    options += ["--prove"] if plan.prove else []
     return shlex.join(
         ["crash-harness", "sweep" if scenario.sweep else "run", scenario.file, *options, "--seed", str(seed)]
     )
@@ -90,7 +99,7 @@ def run_one(scenario: Scenario, attempt: int, plan: Plan, store: RunStore, progr
     settings, result = _begin(scenario, attempt, len(store.run.scenarios) + 1, plan, store, progress)
     store.run.scenarios.append(result)
     try:
-        run_scenario(scenario, settings, result, choose_test(scenario, plan))
+        run_as_planned(scenario, settings, result, plan)
     finally:
         progress.scenario_finished(result)
     return result
@@ -134,7 +143,7 @@ def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunS
         scenario = tasks[task][0]
         settings, result = begin(task)
         try:
-            run_scenario(scenario, settings, result, choose_test(scenario, share))
+            run_as_planned(scenario, settings, result, share)
         finally:
             deliver(result)
 

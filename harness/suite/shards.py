@@ -40,4 +40,6 @@ def _fingerprint(scenarios: Sequence[Scenario], how: object) -> str:
         ]
         for scenario in scenarios
     ]
-    return hashlib.sha256(json.dumps([__version__, how, described], sort_keys=True).encode()).hexdigest()[:16]
+    # Or a shard that a cache kept from an earlier commit would stand in for one that is missing.
+    commit = os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
+    return hashlib.sha256(json.dumps([__version__, how, described, commit], sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,123 @@
+"""`--prove`: a scenario that also passes when its data is destroyed says nothing about that data."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.checks.base import Check
+from harness.errors import Misuse, Unknown
+from harness.live.context import RunContext
+from harness.live.coverage import Coverage
+from harness.live.evidence import EvidenceFolder
+from harness.live.failures import failure
+from harness.live.observers import Observer
+from harness.record.masking import Masker
+from harness.record.progress import Progress
+from harness.record.run import Failure, ScenarioResult, StepResult
+from harness.record.verdict import Verdict
+from harness.runner.scenario import new_result, perform_steps, run_scenario
+from harness.runner.session import Settings
+from harness.sandbox.listing import compare
+from harness.scenario.model import Scenario
+from harness.steps.crash import Crash
+from harness.syntax.forms import Spec
+from harness.syntax.kinds import title
+from harness.syntax.nodes import Place
+from harness.syntax.variables import Pending
+from harness.units import clip, some
+
+TITLE = "--prove"
+NOT_PROVED = "not proved"
+
+
+def require_provable(scenario: Scenario) -> None:
+    app = scenario.app(scenario.variables(dict.fromkeys(("data", "home", "tmp"), Pending()), lambda _: 1))
+    if app and app.home == "real":
+        raise Misuse(f"{app.place}: home: real cannot be proved: --prove destroys data, and only in the sandbox")
+
+
+def conclusion(
+    destroyed: list[str], failures: Sequence[Failure], judged: Collection[Place], foreseen: Sequence[Spec[Any]]
+) -> str:
+    """From how the run on destroyed data went. Raises unless it failed."""
+    if not destroyed:
+        why = failures[0].message if failures else "the work changed no file in the sandbox before a crash"
+        raise Unknown(f"{NOT_PROVED}, as nothing was destroyed: {why}")
+    wreck = f"with {some(destroyed, 3)} destroyed at the crash"
+    if caught := next((each for each in failures if each.verdict is Verdict.FAIL), None):
+        return f"{wreck}, it fails: {clip(caught.message, 160)}"
+    if failures:
+        raise Unknown(f"{NOT_PROVED}: {wreck}, it is UNKNOWN and not a FAIL: {failures[0].message}")
+    checks = [spec for spec in foreseen if issubclass(spec.form, Check) and spec.node.place in judged]
+    names = [f"{title(spec)}{f' (line {line})' if (line := spec.node.place.line) else ''}" for spec in checks]
+    blind = f"; these noticed nothing: {some(names, 10)}" if names else ""
+    raise Unknown(f"{NOT_PROVED}: it also passes {wreck}{blind}")
+
+
+class _Destroyer(Observer):
+    """At each crash, empties the files that were changed since `setup`, and removes those that are empty already."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context, self._start = context, context.snapshots.scan(content=False)
+        self.destroyed: dict[str, None] = {}
+
+    def snapshot(self, name: str) -> None:
+        if name != "crash":
+            return
+        context = self._context
+        if not self.destroyed:
+            context.coverage.exercised.clear()  # the checks so far had no chance to notice
+        differences = compare(self._start, context.snapshots.scan(content=False))
+        for path in map(Path, [*differences.added, *differences.changed]):
+            if path.is_symlink() or not path.is_file() or not context.sandbox.holds(path):
+                continue
+            info = path.stat()
+            if info.st_size and info.st_nlink == 1 and os.access(path, os.W_OK):
+                os.truncate(path, 0)
+            else:  # a hard link may lead out of the sandbox, so only its name here is touched
+                path.unlink()
+                if info.st_size:
+                    path.touch(info.st_mode & 0o777)
+            self.destroyed[context.sandbox.show(path)] = None
+
+
+def prove(scenario: Scenario, settings: Settings, result: ScenarioResult) -> None:
+    """For a result that passed: run it again on destroyed data, and add how that went."""
+    if result.verdict is not Verdict.PASS or result.expected_failures:
+        return
+    crashes = [spec for spec in scenario.foreseen if spec.form is Crash]
+    step = StepResult(title=TITLE, at=result.seconds)
+    result.steps.append(step)
+    result.verdict = Verdict.UNKNOWN  # for as long as it runs, in case of an interrupt
+    settings.progress.step_started(TITLE)
+    try:
+        if not crashes:
+            raise Unknown(f"{NOT_PROVED}: the scenario has no crash at which to destroy its data")
+        step.detail = _run_on_destroyed_data(scenario, settings, step)
+        result.verdict = step.verdict = Verdict.PASS
+    except Unknown as unproved:
+        result.failures.append(failure(unproved, crashes[-1].node.place if crashes else None))
+    result.seconds = round(result.seconds + step.seconds, 6)
+    Masker(scenario.secrets).record(result)
+    settings.progress.step_finished(step)
+
+
+def _run_on_destroyed_data(scenario: Scenario, settings: Settings, step: StepResult) -> str:
+    destroyed: dict[str, None] = {}
+    coverage = Coverage()
+
+    def test(scenario: Scenario, context: RunContext) -> None:
+        nonlocal destroyed, coverage
+        destroyer = _Destroyer(context)
+        destroyed, coverage = destroyer.destroyed, context.coverage
+        context.observers.append(destroyer)
+        perform_steps(scenario, context)
+
+    with settings.ledger.temporary_folder() as folder:
+        quiet = replace(settings, evidence=EvidenceFolder(folder, "proof"), keep=False, progress=Progress())
+        second = new_result(scenario, quiet)
+        run_scenario(replace(scenario, xfail=None), quiet, second, test)
+    step.seconds = second.seconds
+    return conclusion(list(destroyed), second.failures, coverage.exercised, scenario.foreseen)

@@ -24,11 +24,11 @@ class Reach:
             real = os.path.realpath(pending.pop())
             if real in self._targets:
                 continue
-            self._targets.add(real)
-            if sandbox.holds(real):
+            if not sandbox.holds(real):
+                self.outside |= {real} if os.path.exists(real) and not is_system(real) else set()
+            elif os.path.isdir(real):  # a listing reads through a link to a file by itself
+                self._targets.add(real)
                 pending += [entry.path for entry in walk(real) if entry.is_symlink()]
-            elif os.path.exists(real) and not is_system(real):
-                self.outside.add(real)
 
     def has(self, path: str) -> bool:
         if any(pattern.match(path) for pattern in self._patterns):

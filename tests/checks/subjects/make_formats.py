@@ -1,0 +1,23 @@
+"""Writes whole, cut and zeroed files of the binary formats into the current folder."""
+
+import random
+import zipfile
+from pathlib import Path
+
+from PIL import Image
+
+noise = random.Random(1).randbytes(64 * 64 * 3)
+picture = Image.frombytes("RGB", (64, 64), noise)
+for kind in ("png", "jpg", "tiff"):
+    picture.save(f"whole.{kind}")
+picture.save("whole.gif", save_all=True, append_images=[picture.rotate(90)])
+Image.new("RGB", (1024, 1024)).save("whole.plain.jpg", optimize=True)  # its honest scan is all zeros
+with zipfile.ZipFile("whole.zip", "w") as archive:
+    archive.writestr("noise", noise)
+
+for path in list(Path().glob("whole.*")):
+    content, ending = path.read_bytes(), path.name.removeprefix("whole.")
+    middle = len(content) // 2
+    Path(f"cut.{ending}").write_bytes(content[: -1 if ending == "gif" else middle])
+    if ending in ("png", "jpg", "zip"):
+        Path(f"zeroed.{ending}").write_bytes(content[:middle] + bytes(512) + content[middle + 512 :])

@@ -1,0 +1,23 @@
+"""Answers well, or badly in the way that the path names."""
+
+import http.server
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path == "/slow":
+            Path("kept").unlink()
+            time.sleep(600)
+        body = {"/empty": b"", "/huge": bytes(17 << 20)}.get(self.path, b'{"jobs": ["a"]}')
+        self.send_response(404 if self.path == "/missing" else 200)
+        self.send_header("Content-Length", str(999 if self.path == "/cut" else len(body)))
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(body)
+
+
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()

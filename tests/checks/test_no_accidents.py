@@ -1,0 +1,82 @@
+"""Every check, plain and under `not`, on subjects that are sound, wrong, absent, empty and unreadable.
+
+Each file of `subjects/` lists scenarios, whose `rows` are judged in one `expect` after their steps. A row names what
+its subject is, and the check:
+
+- `sound` passes, and fails under `not`; `wrong` is the reverse; `broken` fails both ways;
+- `absent`, `empty` and `unreadable` pass neither way, unless the row says which way `passes`, and `because`;
+- a bare name in place of the check says `because` it can have no such subject;
+- `says` is a regex for the plain failure's message, and `is` its verdict.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import inprocess
+import pytest
+import yaml
+
+from harness.checks.base import CHECKS
+
+FOLDER = Path(__file__).with_name("subjects")
+GROUPS = {
+    f"{file.stem}-{number}": group
+    for file in sorted(FOLDER.glob("*.yaml"))
+    for number, group in enumerate(yaml.safe_load(file.read_text()), 1)
+}
+LACKING = ("absent", "empty", "unreadable")
+VERDICTS = {"sound": ("pass", "fail"), "wrong": ("fail", "pass"), "broken": ("fail", "fail")}
+
+
+def subject_of(row):
+    (subject,) = row.keys() & {*VERDICTS, *LACKING}
+    return subject
+
+
+def kind_of(check):
+    if isinstance(check, str):
+        return check
+    return next(key for key in check if key in CHECKS.kinds and check.keys() <= CHECKS.kinds[key].fields.keys())
+
+
+def test_no_check_is_left_out():
+    rows = [row for group in GROUPS.values() for row in group["rows"]]
+    covered = {(kind_of(row[subject_of(row)]), subject_of(row)) for row in rows}
+    shipped = [name for name, kind in CHECKS.kinds.items() if kind.__module__.startswith("harness.")]
+    assert [(name, subject) for name in shipped for subject in LACKING if (name, subject) not in covered] == []
+    assert all(row.get("because") for row in rows if "passes" in row or isinstance(row[subject_of(row)], str))
+
+
+def flow(value):
+    return yaml.safe_dump([value], default_flow_style=True, width=1 << 30, sort_keys=False).strip()[1:-1]
+
+
+def outcomes(group, checks):
+    """Each check's verdict and message."""
+    lines = [f"{key}: {json.dumps(value)}" for key, value in group.items() if key not in ("rows", "steps")]
+    lines += ["steps:", *(f"  - {json.dumps(step)}" for step in group.get("steps", [])), "  - expect:"]
+    result = inprocess.run("\n".join([*lines, *(f"    - {flow(check)}" for check in checks)]), FOLDER)
+    assert len(result.steps[-1].steps) == len(checks), result.failures
+    messages = {each.line: each.message for each in result.failures}
+    assert "itself broke" not in str(messages), result.notes
+    return [(str(step.verdict), messages.get(step.line, "")) for step in result.steps[-1].steps]
+
+
+@pytest.mark.parametrize("name", GROUPS)
+def test_a_check_passes_only_on_what_it_saw(name):
+    rows = [row for row in GROUPS[name]["rows"] if not isinstance(row[subject_of(row)], str)]
+    checks = [check for row in rows for check in (row[subject_of(row)], {"not": row[subject_of(row)]})]
+    found = outcomes(GROUPS[name], checks) if checks else []
+    surprises = []
+    for row, (plain, message), (negated, _) in zip(rows, found[::2], found[1::2], strict=True):
+        if subject_of(row) in VERDICTS:
+            is_right = (plain, negated) == VERDICTS[subject_of(row)]
+        else:
+            is_right = (plain == "pass", negated == "pass") == (
+                row.get("passes") == "plain",
+                row.get("passes") == "not",
+            )
+        if not (is_right and re.search(row.get("says", ""), message) and row.get("is", plain) == plain):
+            surprises.append(f"{row}: {plain} ({message}), and under not: {negated}")
+    assert not surprises, "\n".join(surprises)

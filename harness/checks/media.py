@@ -36,7 +36,7 @@ class Media(Check):
     gap = option(
         DURATION,
         "The longest that a stream may pause, as a screen recording's may. Default: 500ms, or five frames if that is "
-        "more. A frame that the file says is held that long counts only with `duration` or `gap`.",
+        "more. At a varying frame rate, a pause counts only with `duration` or `gap`.",
     )
     tolerance = option(DURATION, "For a single `duration`. Default: 50ms.", 0.05)
     codec = option(WORD, "Of the video, or else the audio, as ffprobe names it.")
@@ -128,7 +128,7 @@ class Media(Check):
             gap = track.longest
             allowed = max(_LEAST_HOLE, _HOLE_IN_PACKETS * track.usual) if self.gap is None else self.gap
             # A picture that is held may be meant, unless it is what makes up the length that was asked for.
-            counts = gap.is_unfilled or not track.is_picture or self.duration or self.gap is not None
+            counts = track.is_steady or self.duration or self.gap is not None
             if counts and gap.seconds > allowed + _ROUNDING:
                 return Failed(
                     f"{_part(track, name)} has a hole of {gap.seconds:.2f}s at {gap.at:.2f}s; if it may, allow a gap",

@@ -95,7 +95,7 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
     packets = _packets(run, path, header["streams"])
     begins = min((packets[each["index"]][0][0] for each in streams if each["index"] in packets), default=0)
-    tracks = [Track.of(each["codec_type"] == "video", packets.get(each["index"], []), begins) for each in streams]
+    tracks = [Track.of(each, packets.get(each["index"], []), begins) for each in streams]
     seconds = max(track.end for track in tracks)
 
     # Without -xerror a cut file ends early and exits 0; and some damage is only logged.

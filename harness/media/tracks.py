@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 
 class Gap(NamedTuple):
@@ -11,8 +11,6 @@ class Gap(NamedTuple):
 
     seconds: float
     at: float
-    is_unfilled: bool
-    """The packet states a length, and that ends sooner. In an MP4 it never does: a frame lasts until the next."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +18,8 @@ class Track:
     """Times count from the file's first packet."""
 
     is_picture: bool
+    is_steady: bool
+    """It claims packets at an even pace, as sound always does. An MP4 whose frames vary in length does not."""
     start: float
     end: float
     usual: float
@@ -27,10 +27,9 @@ class Track:
     longest: Gap
 
     @classmethod
-    def of(cls, is_picture: bool, packets: list[tuple[float, float]], zero: float) -> Self:
-        gaps = [
-            Gap(following - start, start - zero, 0 < end - start < (following - start) / 2)
-            for (start, end), (following, _) in pairwise(packets)
-        ] or [Gap(0, 0, False)]
+    def of(cls, stream: dict[str, Any], packets: list[tuple[float, float]], zero: float) -> Self:
+        gaps = [Gap(following - start, start - zero) for (start, _), (following, _) in pairwise(packets)] or [Gap(0, 0)]
         start, end = (packets[0][0], max(end for _, end in packets)) if packets else (zero, zero)
-        return cls(is_picture, start - zero, end - zero, median_low(gap.seconds for gap in gaps), max(gaps))
+        is_picture = stream["codec_type"] == "video"
+        is_steady = not is_picture or stream.get("avg_frame_rate") == stream.get("r_frame_rate") != "0/0"
+        return cls(is_picture, is_steady, start - zero, end - zero, median_low(gap.seconds for gap in gaps), max(gaps))

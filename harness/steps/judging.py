@@ -219,15 +219,15 @@ class Watch(Judging):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         watcher = _Watcher(self.watch, self.name, context)
-        watcher.judge(final=False)
         context.monitor.watchers.append(watcher.judge_if_due)
         try:
+            watcher.judge(final=False)
             with bounded(self, context):
                 perform(self.steps or [], context, record.steps)
                 sleep(context, watcher.began + (self.for_ or 0) - time.monotonic())
+            watcher.judge(final=True)
         finally:
             context.monitor.watchers.remove(watcher.judge_if_due)
-        watcher.judge(final=True)
         record.detail = watcher.summary()
 
 

@@ -84,7 +84,7 @@ class _Parser:
             else:
                 while not _WORD_END.match(self._script, self._at):
                     self._skip_piece(quoted=False)
-            self._next = _Token(self._script[start : self._at], start, bool(operator))
+            self._next = _Token(operator[0] if operator else self._script[start : self._at], start, bool(operator))
         return self._next
 
     def _past(self, pattern: re.Pattern[str]) -> int | None:

@@ -2,16 +2,15 @@
     - shell: |
         hole='select=not(between(t\,0.5\,3.5))'
         ffmpeg -v error -f lavfi -i testsrc=d=4:s=32x32:r=10 -f lavfi -i sine=d=4:r=8000 -f lavfi -i sine=d=0.5:r=8000 \
-          -map 0 -map 1 whole.mkv -map 0 -map 2 mute.mp4 -map 0 -map 1 -map 2 second.mkv \
+          -map 0 -map 1 whole.mkv -map 0 -map 1 -map 2 mute.mp4 \
           -map 0 -vf "$hole" -fps_mode passthrough hole.mkv -map 0 -vf "$hole" -fps_mode passthrough held.mp4 \
           -map 0 -map 1 -af "a$hole" -c:a pcm_s16le silence.mkv -map 0 -map 2 -af asetpts=PTS+3.5/TB -c:a pcm_s16le late.mkv
         : > empty.mp4; yes | head -c 999 > garbage.mp4
   rows:
     - sound: {media: whole.mkv, duration: 4s, tolerance: 200ms, audio: true}
-    - sound: {media: hole.mkv, duration: 4s, gap: 3.5s}
     - sound: {media: held.mp4}
-    - {wrong: {media: mute.mp4, duration: 4s}, says: the sound of mute.mp4 stops after 0.5}
-    - {wrong: {media: second.mkv, duration: 3.5s..}, says: the sound of second.mkv stops}
+    - sound: {media: hole.mkv, duration: 4s, gap: 3.5s}
+    - {wrong: {media: mute.mp4, duration: 4s, tolerance: 200ms}, says: the sound of mute.mp4 stops after 0.5}
     - {wrong: {media: late.mkv, duration: 3.5s..}, says: the sound of late.mkv begins only after 3.5}
     - {wrong: {media: hole.mkv}, says: the picture of hole.mkv has a hole of 3.2}
     - {wrong: {media: silence.mkv}, says: the sound of silence.mkv has a hole}

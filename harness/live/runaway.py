@@ -26,7 +26,7 @@ def _ticking(tick: Callable[[FrameType], None]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    outer = signal.signal(signal.SIGVTALRM, lambda _, frame: frame and tick(frame))
+    outer = signal.signal(signal.SIGVTALRM, lambda _, frame: tick(frame) if frame else None)
     timer = signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
     try:
         yield

@@ -1,7 +1,7 @@
 """Holds a deadline against work that never looks at the clock: a regex that backtracks, a slow parser.
 
 Only a signal reaches into those. The timer counts CPU time, so it interrupts no system call, and a crowded machine
-alone never trips it. Python delivers signals to the main thread only; other threads go unguarded.
+alone never trips it. Python delivers signals to the main thread only; other threads go unguarded, as does Windows.
 """
 
 import signal
@@ -23,7 +23,7 @@ _LEAST_WORK = 2.0
 
 @contextmanager
 def _ticking(tick: Callable[[FrameType], None]) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
         yield
         return
     outer = signal.signal(signal.SIGVTALRM, lambda _, frame: tick(frame) if frame else None)

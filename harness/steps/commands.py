@@ -70,7 +70,9 @@ class Shell(Helper):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         env = context.variables.environment(self.shell) | self.env
-        argv = host.shell_command(strict(self.shell), context.sandbox.scratch)
+        argv = host.shell_command(self.shell, context.sandbox.scratch)
+        if argv[0] == "/bin/sh":
+            argv[-1] = strict(self.shell)
         self.run_to_end(context.command(argv, env, self.cwd), "the script", context)
 
 

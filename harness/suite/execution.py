@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harness import interrupts
+from harness.errors import Misuse
 from harness.live.evidence import EvidenceFolder
 from harness.process.host import host
 from harness.record.masking import Masker
@@ -44,7 +45,9 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
         return plan.test or perform_steps
     from harness.sweep.exploring import sweep
 
-    return partial(sweep, jobs=plan.jobs, prove=plan.prove)
+    if plan.prove:
+        raise Misuse("--prove does not go with a sweep")
+    return partial(sweep, jobs=plan.jobs)
 
 
 def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:

@@ -130,10 +130,10 @@ class Quit(Step):
         context.monitor.keep_watch()
 
 
-def _is_crash(status: int, sent: signals.Signals) -> bool:
+def _is_crash(status: int, sent: Signal) -> bool:
     """Any other status is fair: many programs answer a signal with 1 or 255. A wrapper reports 128 plus the signal."""
     number = shell_status(status) - 128
-    return number != sent and any(number == getattr(signals, name, None) for name in _CRASHES)
+    return number != sent and any(number == getattr(Signal, name, None) for name in _CRASHES)
 
 
 def _daemons(launch: Started) -> list[int]:

@@ -100,7 +100,8 @@ def test_what_a_manifest_owns_must_be_there(tmp_path, owns, removed, wanted):
         setup:
           - shell: |
               for id in a b; do
-                mkdir -p recovery/$id links/$id; echo $id > recovery/$id/1.png; ln -s ../../recovery/$id links/$id/frames
+                mkdir -p recovery/$id links/$id; echo $id > recovery/$id/1.png
+                ln -s ../../recovery/$id links/$id/frames
                 echo '{{"dir": "'$id'"}}' > recovery/$id.json
               done
         steps:

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +12,40 @@ from harness import interrupts
 from harness.cli.options import OutputOptions, output_options, seed_option, variable_option
 from harness.cli.running import stored_run
 from harness.gate import gating
+from harness.gate.bench import Bench
+from harness.gate.build import GateRequest, open_build
 from harness.process.ledger import Ledger
 from harness.record.store import RunStore
 from harness.report.inert import inert
 from harness.report.terminal import Terminal
+from harness.syntax.readers import read_regex
+from harness.syntax.variables import Variables
 from harness.units import parse_size
 
-_SKIPPABLE = (
-    *("links", "asar", "main", "unpacked", "native-modules", "architecture", "fuses"),
-    *("steady", "self-contained", "quit", "relaunch", "orphans", "empty-settings", "renderer-crash"),
-)
+_SKIPPABLE = [name for name in gating.NAMES if name not in ("executable", "starts", "upgrade")]
 _PATH = click.Path(path_type=Path)
+
+
+def _regex(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    try:
+        if text is not None and not read_regex(text, Variables({})).pattern:
+            raise ValueError("it is empty, so it would match anything")
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return text
 
 
 @click.command("gate")
 @click.argument("build", type=_PATH)
 @click.argument("arguments", nargs=-1, metavar="[-- ARGS...]")
+@click.option("--previous", type=_PATH, metavar="BUILD", help="The last release: try the upgrade from it, and back.")
+@click.option("--ready", metavar="REGEX", callback=_regex, help="With no window: it has started once it prints this.")
+@click.option("--ready-port", type=click.IntRange(1, 65535), metavar="PORT", help="Or once it listens there.")
+@click.option("--window", metavar="REGEX", callback=_regex, help="Judge only the windows whose URL or title matches.")
 @click.option("--exe", "executable", type=_PATH, help="The executable, where the build has several.")
 @click.option("--scenario", "scenarios", type=_PATH, multiple=True, help="Run this file or folder against it too.")
 @click.option("--print-scenario", is_flag=True, help="Print the gate's own scenario; start nothing.")
-@click.option("--strict", is_flag=True, help="Make empty-settings and renderer-crash count.")
+@click.option("--strict", is_flag=True, help="Count the gates that are otherwise only reported.")
 @click.option("--inspect-only", is_flag=True, help="Judge its files alone; start nothing.")
 @click.option(
     "--skip",
@@ -58,7 +73,7 @@ _PATH = click.Path(path_type=Path)
 def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
     """Release gate: inspect a packaged build, and run it with ARGS.
 
-    BUILD is a folder, a .app, an AppImage, a .deb, a .zip, a .tar.* or an executable.
+    BUILD is a folder, a .app, an AppImage, a .deb, an .rpm, a .zip, a .tar.* or an executable.
     Time limits are variables: --print-scenario shows them, and --var changes them.
     """
 
@@ -70,18 +85,23 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
         raise click.UsageError("--inspect-only starts nothing, so it cannot run a --scenario")
     output = OutputOptions.take(given)
     given["invocation"] = shlex.join(["crash-harness", *sys.argv[1:]])
-    request = gating.GateRequest(**{name: given[name] for name in gating.GateRequest.__dataclass_fields__})
+    request = GateRequest(**{name: given[name] for name in GateRequest.__dataclass_fields__})
     if print_scenario:
         interrupts.install()
-        with gating.open_build(request, Ledger()) as build:
+        with open_build(request, Ledger()) as build:
             click.echo(gating.scenario_text(request, build), nl=False)
         return 0
 
     def judge(store: RunStore, terminal: Terminal) -> None:
         terminal.step_started(f"unpacking {request.build}")
-        with gating.open_build(request, store.ledger) as build:
-            gating.Gating(request, build, store, terminal).judge(
-                warn=lambda warning: click.echo(inert(f"warning: {warning}"), err=True)
-            )
+        with (
+            open_build(request, store.ledger) as build,
+            open_build(request, store.ledger, build) if request.previous else nullcontext() as previous,
+        ):
+            gating.judge(Bench(request, store, terminal), build, previous, _warn)
 
     return stored_run(output, seed, judge).exit_code
+
+
+def _warn(warning: str) -> None:
+    click.echo(inert(f"warning: {warning}"), err=True)

@@ -1,26 +1,26 @@
 """The gates that need only the build's files, and so judge a build for any system."""
 
-import json
 import os
-import posixpath
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Failed, Problem, Unknown
-from harness.gate import binaries, natives
+from harness.gate import binaries, depends, installing, natives
+from harness.gate.files import BuildFile, as_the_app_sees
+from harness.gate.libraries import Lack, Links, may_be_native
+from harness.gate.node_modules import NodeModules
+from harness.gate.package import Aside
+from harness.gate.unpack import Unpacked
 from harness.gate.asar import Asar
 from harness.gate.fuses import read_fuses
+from harness.gate.main_script import main_in, read_packed, read_plain
 from harness.gate.layout import Layout
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
 from harness.sandbox.search_paths import is_system
 from harness.syntax.globs import walk
 from harness.units import plural, some
-
-_MOST_PACKAGE_JSON = 16 << 20
-_MAIN_ENDINGS = ("", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node")
-"""What Node tries."""
 
 
 def _cut_short(path: Path) -> bool:
@@ -30,28 +30,88 @@ def _cut_short(path: Path) -> bool:
 class Inspection:
     """Each gate returns its evidence or raises; None says that it does not apply to this build."""
 
-    def __init__(self, layout: Layout, allowed: Sequence[Path] = ()) -> None:
+    def __init__(self, layout: Layout, allowed: Sequence[Path] = (), unpacked: Unpacked | None = None) -> None:
         self.layout, self.target = layout, layout.target()
         self.fuses: dict[str, str] = {}
         self._allowed = allowed
-        self._entries = sorted(Path(entry.path) for entry in walk(str(layout.root)))
+        self._unpacked, self._package = unpacked, unpacked.package if unpacked else None
+        self._top = unpacked.root if unpacked and self._package else layout.root
+        self._links: list[Path] = []
+        self.on_disk: dict[str, BuildFile] = {}
+        for entry in sorted(walk(str(layout.root)), key=lambda entry: entry.path):
+            if entry.is_symlink():
+                self._links.append(Path(entry.path))
+            elif entry.is_file():
+                self.on_disk[entry.path] = BuildFile.on_disk(entry.path)
         self._fuse_problem: Problem | None = None
         try:
             self.fuses = next(filter(None, map(read_fuses, layout.binaries())), {})
         except Problem as problem:
             self._fuse_problem = problem
 
-    def rows(self) -> list[GateRow]:
+    def rows(self, skipped: Sequence[str] = (), *, strict: bool = False) -> list[GateRow]:
         rows = []
         for name, gate in GATES.items():
             try:
-                verdict, evidence = Verdict.PASS, gate(self)
+                verdict, evidence, advisory = Verdict.PASS, gate(self), False
+            except Aside as aside:
+                verdict, evidence = aside.verdict, aside.message
+                advisory = not (strict and verdict is Verdict.FAIL)
             except Problem as problem:
                 verdict, evidence = Verdict.FAIL if isinstance(problem, Failed) else Verdict.UNKNOWN, problem.message
-            if evidence:
                 advisory = name == "fuses" and verdict is Verdict.UNKNOWN
+            if evidence and name in skipped:
+                rows.append(GateRow(name=name, verdict=Verdict.UNKNOWN, evidence="skipped", advisory=True))
+            elif evidence:
                 rows.append(GateRow(name=name, verdict=verdict, evidence=evidence, advisory=advisory))
         return rows
+
+    def show(self, path: str) -> str:
+        return self.layout.show(Path(path)) if path.startswith(f"{self.layout.root}/") else path
+
+    @cached_property
+    def files(self) -> dict[str, BuildFile]:
+        """As the app sees them. An asar that cannot be read stays one file."""
+        try:
+            return as_the_app_sees(self.on_disk, self._archives)
+        except Problem:
+            return self.on_disk
+
+    @cached_property
+    def _platform(self) -> natives.Platform:
+        main = self.on_disk.get(str(self.layout.executable))
+        return natives.Platform(self.target, bool(main and main.linking and "musl" in (main.linking.interpreter or "")))
+
+    @cached_property
+    def own_natives(self) -> list[BuildFile]:
+        """The programs, modules and libraries that are meant for the build's own platform."""
+        platform, top = self._platform, len(str(self.layout.root))
+        return [
+            file
+            for file in filter(may_be_native, self.files.values())
+            if platform.suits(file)
+            and (file.path == str(self.layout.executable) or not platform.is_other_in(file.path[top:]))
+        ]
+
+    @cached_property
+    def _linked(self) -> Links | None:
+        """None where this machine's libraries say nothing about the build's users."""
+        if self.target.system != binaries.LINUX or not self.target.runs_on(binaries.this_machine()):
+            return None
+        return Links(
+            self.own_natives,
+            everything=list(self.files.values()),
+            executable=str(self.layout.executable),
+            target=self.target,
+            root=self._top,
+            installs_at_root=self._package is not None,
+            allowed=self._allowed,
+            show=self.show,
+        )
+
+    @cached_property
+    def _node_modules(self) -> NodeModules:
+        return NodeModules(self.files, self._platform)
 
     def executable(self) -> str:
         path, name = self.layout.executable, self.layout.show(self.layout.executable)
@@ -66,15 +126,66 @@ class Inspection:
         return f"{name}, for {self.target}"
 
     def links(self) -> str | None:
-        links = [path for path in self._entries if path.is_symlink()]
-        stray = [f"{self.layout.show(path)} -> {os.readlink(path)}" for path in links if self._leads_away(path)]
-        if stray:
-            raise Failed(f"leading outside the build and the system: {some(stray)}")
-        return f"{plural(len(links), 'link')}, none to the workspace" if links else None
+        def named(links: list[Path]) -> str:
+            return some([f"{self.layout.show(path)} -> {os.readlink(path)}" for path in links])
+
+        if stray := list(filter(self._leads_away, self._links)):
+            raise Failed(f"leading outside the build and the system: {named(stray)}")
+        if self._package and (dead := installing.dead_links(self._links, self._top, self._package)):
+            raise depends.unless_brought(self._package, f"leading nowhere once it is installed: {named(dead)}")
+        return f"{plural(len(self._links), 'link')}, none to the workspace" if self._links else None
 
     def _leads_away(self, link: Path) -> bool:
         real = Path(os.path.realpath(link))
-        return not (is_system(str(real)) or any(map(real.is_relative_to, [self.layout.root, *self._allowed])))
+        if self._package and installing.is_made_later(str(real)):
+            return False
+        return not (is_system(str(real)) or any(map(real.is_relative_to, [self._top, *self._allowed])))
+
+    def permissions(self) -> str | None:
+        if not self._unpacked or self.target.system == binaries.WINDOWS:
+            return None
+        return installing.judge_permissions(self._unpacked)
+
+    def package(self) -> str | None:
+        return installing.judge_package(self._package, self._top, self.target, self.own_natives) if self._package else None
+
+    def desktop(self) -> str | None:
+        return installing.judge_desktop_entries(self._package, self._top) if self._package else None
+
+    def _lacking(self, lacks: Sequence[Lack]) -> str:
+        told = [f"{self.show(lack.file.path)} needs {lack.library}, {lack.why}" for lack in lacks]
+        return "; ".join(told[:5]) + (f"; and {len(told) - 5:,} more" if told[5:] else "")
+
+    def libraries(self) -> str | None:
+        if not (linked := self._linked):
+            if self.target.system == binaries.LINUX:
+                raise Aside(Verdict.UNKNOWN, f"not judged: this machine has no libraries for {self.target}")
+            return None
+        lacks, package = [lack for lack in linked.lacks if not lack.is_asars_fault], self._package
+        promised = {each.library for each in lacks if each.is_absent and package and package.names(each.library)}
+        if lacks := [lack for lack in lacks if lack.library not in promised]:
+            if package and all(lack.is_absent for lack in lacks):
+                raise depends.unless_brought(package, self._lacking(lacks), [lack.library for lack in lacks])
+            raise Failed(self._lacking(lacks))
+        if not linked.reached:
+            return None
+        told = [f"{plural(len(linked.reached), 'native file')}, which need {len(linked.from_system):,} of the system's"]
+        told += [f"left to Depends, and not on this machine: {some(sorted(promised))}"] if promised else []
+        if glibc := linked.newest_glibc():
+            told.append(f"needs glibc {glibc[0]} or later, for {self.show(glibc[1].path)}")
+        return "; ".join(told)
+
+    def plugins(self) -> str | None:
+        """Toolkits ship plugins for what a user may have, such as a database's client, and do without the rest."""
+        if self._linked and (lacks := [lack for lack in self._linked.plugin_lacks if not lack.is_asars_fault]):
+            raise Aside(Verdict.FAIL, f"no program links to these, and they would not load: {self._lacking(lacks)}")
+        return None
+
+    def depends(self) -> str | None:
+        if not (self._package and self._package.kind == "deb" and self._linked and self._linked.from_system):
+            return None
+        users = {library: self.show(file.path) for library, file in self._linked.from_system.items()}
+        return depends.judge(self._package, users)
 
     @cached_property
     def _archive_paths(self) -> list[Path]:
@@ -104,12 +215,12 @@ class Inspection:
                 raise Failed("this is Electron, but it has neither resources/app.asar nor resources/app")
             return None
         if archive := next((each for each in self._archives if each.path.name == "app.asar"), None):
-            return _main_in("app.asar", lambda name: _read_packed(archive, name))
+            return main_in("app.asar", lambda name: read_packed(archive, name))
         if not (resources / "app").is_dir():
             raise Failed(f"{self.layout.show(resources)} has neither app.asar nor app")
         if self.fuses.get("onlyLoadAppFromAsar") == "on":
             raise Failed("the fuse onlyLoadAppFromAsar is on, and there is no app.asar")
-        return _main_in("app", lambda name: _read_plain(resources / "app", name))
+        return main_in("app", lambda name: read_plain(resources / "app", name))
 
     def unpacked(self) -> str | None:
         listed = {
@@ -125,28 +236,47 @@ class Inspection:
         return f"{len(listed):,} listed, none missing" if self._archives else None
 
     def native_modules(self) -> str | None:
-        packed = [
-            f"{archive.path.name}/{name}"
-            for archive in self._archives
-            for name, entry in sorted(archive.files.items())
-            if entry.start is not None and natives.is_native(name, self.target)
-        ]
-        if packed:
-            raise Failed(f"left inside the archive, where the system's loader cannot read: {some(packed)}")
-        return "none left inside the archive" if self._archives else None
+        has_archives, packages = bool(self._archives), self._node_modules
+        packed = [file for file in self.own_natives if file.is_packed]
+        lacks = [lack for lack in self._linked.lacks if lack.is_asars_fault] if self._linked else []
+        faults = [str(each) for each in packages.unloadable if not each.has_others]
+        if libraries := [
+            self.show(path)
+            for path, file in self.files.items()
+            if file.is_packed and natives.is_native(path, self.target) and not path.endswith(".node")
+            if self._platform.suits(file) and not self._platform.is_other_in(self.show(path))
+        ]:
+            faults.append(f"left inside the archive, where the system's loader cannot read: {some(libraries)}")
+        elif lacks:
+            faults.append(self._lacking(lacks))
+        if faults:
+            raise Failed("; ".join(faults))
+        told = []
+        if packages.loadable:
+            told.append(f"a binary for {self.target} in {some([each.name for each in packages.loadable])}")
+        if packages.dispensable:
+            told.append(f"none in {some([each.name for each in packages.dispensable])}, which is optional")
+        if has_archives:
+            copied = f", and {plural(len(packed), 'module')} that Electron copies out" if packed else ""
+            told.append(f"no library inside the archive{copied}")
+        return "; ".join(told) or None
 
     def architecture(self) -> str | None:
-        files = [path for path in self._entries if natives.is_native(path.name, self.target) and path.is_file()]
-        modules = {self.layout.show(path): binaries.target_of(binaries.head_of(path)) for path in files}
+        files = [file for file in self.files.values() if natives.is_native(file.name, self.target)]
+        # A package's variants are judged as its loader would choose among them.
+        modules = {self.show(file.path): file.target for file in files if not self._node_modules.holds(file)}
         # A linker script is called .so too, and managed code makes a .dll for any processor look like x86.
         modules = {name: target for name, target in modules.items() if _tells_its_target(name, target)}
         if wrong := natives.misfits(modules, self.target):
             raise Failed(f"not built for {self.target}: {some(wrong)}")
-        if cut := [self.layout.show(path) for path in files if _cut_short(path)]:
+        if foreign := [str(each) for each in self._node_modules.unloadable if each.has_others]:
+            raise Failed("; ".join(foreign))
+        if cut := [self.show(file.path) for file in files if file.is_cut_short]:
             raise Failed(f"cut short: {some(cut)}")
         if modules and not self.target.processors:
             raise Unknown("the executable does not tell which processor it is for")
-        return f"{plural(len(modules), 'native file')} for {self.target}" if modules else None
+        count = sum(map(self._platform.suits, files))
+        return f"{plural(count, 'native file')} for {self.target}" if count else None
 
     def report_fuses(self) -> str | None:
         if self._fuse_problem:
@@ -160,11 +290,17 @@ class Inspection:
 GATES: dict[str, Callable[[Inspection], str | None]] = {
     "executable": Inspection.executable,
     "links": Inspection.links,
+    "permissions": Inspection.permissions,
+    "package": Inspection.package,
+    "desktop": Inspection.desktop,
     "asar": Inspection.asar,
     "main": Inspection.main,
     "unpacked": Inspection.unpacked,
     "native-modules": Inspection.native_modules,
     "architecture": Inspection.architecture,
+    "libraries": Inspection.libraries,
+    "depends": Inspection.depends,
+    "plugins": Inspection.plugins,
     "fuses": Inspection.report_fuses,
 }
 
@@ -182,39 +318,3 @@ def _fault_of(unpacked: Path, listed_size: int) -> str | None:
     if size < listed_size and (_cut_short(unpacked) or not binaries.target_of(binaries.head_of(unpacked))):
         return f"has {size:,} of its {plural(listed_size, 'byte')}"
     return None
-
-
-def _read_packed(archive: Asar, name: str) -> bytes | None:
-    found = archive.find(name)
-    if found and archive.files[found].start is None:
-        return _read_plain(archive.unpacked, found)
-    if found and len(content := archive.read(found, _MOST_PACKAGE_JSON)) < min(
-        archive.files[found].size, _MOST_PACKAGE_JSON
-    ):
-        raise Unknown("not judged: the asar cannot be read")
-    return content if found else None
-
-
-def _read_plain(folder: Path, name: str) -> bytes | None:
-    path = Path(os.path.normpath(folder / name))
-    if not (path.is_relative_to(folder) and os.path.isfile(path)):
-        return None
-    with path.open("rb") as file:
-        return file.read(_MOST_PACKAGE_JSON)
-
-
-def _main_in(app: str, read: Callable[[str], bytes | None]) -> str:
-    content = read("package.json")
-    if content is None:
-        raise Failed(f"{app} has no package.json")
-    try:
-        package = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise Failed(f"{app}/package.json is not JSON: {error}") from None
-    main = (package.get("main") or "index.js") if isinstance(package, dict) else None
-    if not isinstance(main, str):
-        raise Failed(f"{app}/package.json gives no path as its main")
-    for ending in _MAIN_ENDINGS:
-        if read(name := posixpath.normpath(main.replace("\\", "/") + ending).lstrip("/")) is not None:
-            return f"{app}/{name}"
-    raise Failed(f"package.json names {main} as its main, and {app} has no such file")

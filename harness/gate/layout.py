@@ -3,6 +3,7 @@
 import os
 import plistlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.parsers.expat import ExpatError
@@ -19,6 +20,7 @@ _NOT_THE_APP = re.compile(
     r"|.*\.(so(\.\d+)*|dylib|dll|node)",
     re.IGNORECASE,
 )
+_COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
 _FRAMEWORK = "Contents/Frameworks/Electron Framework.framework"
 
 
@@ -64,16 +66,21 @@ def app_around(program: Path) -> Path | None:
     """The folder that must come along with a program, if its layout says so."""
     if program.parent.name == "MacOS" and _is_bundle(program.parent.parent.parent):
         return program.parent.parent.parent
-    return program.parent if _resources_of(program.parent) else None
+    is_pyinstallers = any((program.parent / each / "base_library.zip").is_file() for each in ("_internal", "."))
+    return program.parent if is_pyinstallers or _resources_of(program.parent) else None
 
 
-def find_layout(root: Path, executable: Path | None) -> Layout:
-    """`executable` settles which it is: a path in the build, from its top or from the app's folder."""
+def find_layout(root: Path, executable: Path | None, names: Sequence[str] = ()) -> Layout:
+    """`executable` settles which it is: a path in the build, from its top or from the app's folder.
+
+    Without that, of several programs it is the one that has the first of `names`.
+    """
     root = _unwrapped(root)
-    folders = [root, *sorted(Path(entry.path) for entry in walk(str(root)) if entry.is_dir(follow_symlinks=False))]
+    marked = (entry.path for entry in walk(str(root)) if entry.name in ("Contents", "resources"))
+    folders = sorted({Path(path).parent for path in marked})
     found = [folder for folder in folders if _is_bundle(folder) or _resources_of(folder)]
     apps = [app for app in found if not any(outer in app.parents for outer in found)]
-    program = _named(executable, [*apps, root, *root.parents], root) if executable else _only_program(root, apps)
+    program = _named(executable, [*apps, root, *root.parents], root) if executable else _only_program(root, apps, names)
     app = next((app for app in apps if program.is_relative_to(app)), apps[0] if len(apps) == 1 else None)
     folder = Path(os.path.commonpath([app, program])) if app else root
     return Layout(root, folder, program, _resources_of(app) if app else None)
@@ -113,10 +120,10 @@ def _bundle_programs(bundle: Path) -> list[Path]:
     return [bundle / "Contents/MacOS" / name]
 
 
-def _only_program(root: Path, apps: list[Path]) -> Path:
+def _only_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
     if (root / "AppRun").is_file():
         return root / "AppRun"
-    commands = [*_programs_in(root / "usr/bin"), *_programs_in(root / "bin")]
+    commands = [path for folder in _COMMAND_FOLDERS for path in _programs_in(root / folder)]
     if apps:
         candidates = [path for app in apps for path in (_bundle_programs if _is_bundle(app) else _programs_in)(app)]
     else:
@@ -128,7 +135,9 @@ def _only_program(root: Path, apps: list[Path]) -> Path:
     chosen = [path for path in real if path in {command.resolve() for command in commands}] or real
     if not chosen:
         raise Misuse("found no executable in the build; name it with --exe")
+    named = [path.resolve() for name in names for path in [*commands, *candidates] if path.name == name]
+    chosen = [path for path in named if path in chosen][:1] or chosen
     if len(chosen) > 1:
-        names = some([str(path.relative_to(root)) for path in chosen], 10)
-        raise Misuse(f"the build has several executables: {names}; choose one with --exe")
+        listed = some([str(path.relative_to(root)) for path in chosen], 10)
+        raise Misuse(f"the build has several executables: {listed}; choose one with --exe")
     return chosen[0]

@@ -122,7 +122,7 @@ class SquashImage:
                     block, size, offset = inode.take("<I4xHH")
                 else:
                     size, block, offset = inode.take("<4xII6xH")
-                tree.add_folder(name)
+                tree.add_folder(name, mode)
                 pending += [(f"{name}/{child}", where) for child, where in self._children(block, offset, size)]
             elif kind in (_FILE, _LARGE_FILE):
                 if kind == _FILE:

@@ -1,9 +1,10 @@
 """The gates that run the app. Each is a few steps of an ordinary scenario, whose text is put together here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
+from harness.gate.subject import Keys, Subject
 from harness.scenario.builder import as_yaml, step_lines
 from harness.syntax.variables import literal
 
@@ -15,31 +16,23 @@ LIMITS = {
     "recover_within": "3s",
 }
 """The scenario's variables, so `--var` changes them."""
-SETTINGS_FILES = [f"$home/**/*.{suffix}" for suffix in ("json", "ini", "conf", "cfg", "toml", "yaml", "yml", "plist")]
-Keys = str | Mapping[str, object]
-"""A step, as a scenario has it."""
-_GREEN = {"wait": {"screen": "green"}}
-_START: tuple[Keys, ...] = ("launch", _GREEN)
-_QUIT = {"quit": "SIGTERM", "timeout": "$quit_within"}
-
-
-def _contained(subject: "Subject") -> Keys:
-    return {"expect": {"self_contained": "$build", **({"allow": subject.allowed} if subject.allowed else {})}}
-
-
-def _empty_settings(subject: "Subject") -> Keys:
-    return {"damage": subject.settings, "how": "empty"}
+NAMES = (
+    *("starts", "steady", "page-errors", "self-contained", "quit", "relaunch", "orphans"),
+    *("empty-settings", "renderer-crash"),
+)
+QUIT = {"quit": "SIGTERM", "timeout": "$quit_within"}
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Its steps begin with the app running and GREEN."""
+    """Its steps begin with the app up."""
 
     name: str
     claim: str
-    steps: "tuple[Keys | Callable[[Subject], Keys], ...]"
+    steps: tuple[Keys, ...]
     evidence: str
-    """For a pass. `took` is the last step's time, `all_took` that of all, and `said` holds each step's own words."""
+    """For a pass. `start` is the time since the last launch, `took` that of the last step and `all_took` that of its
+    own steps; `said` holds each step's own words."""
     occasion: str = ""
     """Goes before the message of a failure."""
     lead_in: int = 0
@@ -52,68 +45,64 @@ class Stage:
     """It judges an earlier stage's gate again, over what came between, so only in the same scenario."""
 
 
-STARTS = Stage("starts", "it turns GREEN", (), "GREEN after {took}", vital=True)
-STAGES = (
-    STARTS,
-    Stage(
+def stages_for(subject: Subject) -> list[Stage]:
+    """Those that apply to it."""
+    up, start = subject.up, ("launch", *subject.awaited)
+    contained = {"expect": {"self_contained": "$build", **({"allow": subject.allowed} if subject.allowed else {})}}
+    stop = () if subject.is_tool else (QUIT,)
+    ended = "ready, and exited with 0" if subject.is_tool else up
+    starts = Stage("starts", f"it is soon {up}", (), f"{ended} after {{start}}", vital=True)
+    steady = Stage(
         "steady",
         "it stays so; some apps hang a few seconds in",
-        ({"watch": {"screen": "green"}, "for": "$steady_for"},),
-        "GREEN for {took}, {said[0]}",
+        ({"watch": subject.still_up, "for": "$steady_for"},),
+        f"{'GREEN' if subject.has_window else 'up'} for {{took}}, {{said[0]}}",
         vital=True,
-    ),
-    Stage("self-contained", "it loads no code from outside itself and the system", (_contained,), "{said[0]}"),
-    Stage("quit", "it quits in time", (_QUIT,), "all gone {took} after SIGTERM", ends_app=True),
-    Stage(
+    )
+    borrows = Stage("self-contained", "it loads no code from outside itself and the system", (contained,), "{said[0]}")
+    quits = Stage("quit", "it quits in time", (QUIT,), "all gone {took} after SIGTERM", ends_app=True)
+    relaunch = Stage(
         "relaunch",
         "after SIGKILL it comes back on the same profile",
-        ("crash", *_START),
-        "{said[0]}, then GREEN after {took}",
+        ("crash", *start),
+        f"{{said[0]}}, then {up} after {{start}}",
         occasion="started again after SIGKILL",
-    ),
-    Stage("self-contained", "nor did it while it quit and recovered", (_contained,), "{said[0]}", second_look=True),
-    Stage(
+    )
+    later = Stage("self-contained", "nor did it while it quit and recovered", (contained,), "{said[0]}", second_look=True)
+    orphans = Stage(
         "orphans",
         "killing only its main process leaves nothing behind",
         ({"crash": "main"}, {"wait": {"processes": 0}, "timeout": "$orphans_within"}),
         "all gone {took} after its main process",
         occasion="with its main process killed",
         ends_app=True,
-    ),
-    Stage(
+    )
+    settings = Stage(
         "empty-settings",
         "it starts after a crash has left its settings empty",
-        (_QUIT, _empty_settings, *_START),
-        "GREEN after emptying {said[1]}",
+        (*stop, {"damage": subject.settings, "how": "empty"}, *start),
+        f"{up} after emptying {{said[{len(stop)}]}}",
         occasion="with its settings emptied",
-        lead_in=2,
+        lead_in=len(stop) + 1,
         advisory=True,
-    ),
-    Stage(
+    )
+    renderer = Stage(
         "renderer-crash",
         "it brings back a window whose renderer crashed",
         (
             {"crash": "renderer"},
             {"wait": {"not": {"screen": "renderer-crashed"}}, "timeout": "$recover_within"},
-            _GREEN,
+            subject.awaited[-1],
         ),
         "GREEN again after {all_took}",
         occasion="it did not recover",
         lead_in=1,
         advisory=True,
-    ),
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Subject:
-    """What the text needs to know of a build. Lists hold scenario text, with literal dollar signs doubled."""
-
-    command: list[str]
-    folder: str | None
-    """The default for `$build`; an archive has none."""
-    allowed: list[str]
-    settings: list[str]
+    )
+    if subject.is_tool:
+        return [starts, borrows, settings]
+    stages = [starts, steady, borrows, quits, relaunch, later, *([] if subject.has_bootloader else [orphans]), settings]
+    return [*stages, renderer] if subject.takes_switches and subject.has_window else stages
 
 
 @dataclass
@@ -132,20 +121,19 @@ def _head(name: str, subject: Subject) -> list[str]:
         f"  build: {build}",
         *(f"  {variable}: {value}" for variable, value in LIMITS.items()),
         "app:",
-        f"  command: {as_yaml(subject.command)}",
-        "  search_paths: system",
+        *(f"  {key}: {as_yaml(value)}" for key, value in subject.app.items()),
         "timeout: $start_within",
     ]
 
 
 def write_script(name: str, stages: Sequence[Stage], subject: Subject) -> Script:
-    script, lines = Script(), _head(name, subject)
+    script, lines, start = Script(), _head(name, subject), ["launch", *subject.awaited]
     # Where the first start is not what is being judged, it is setup.
-    running = stages[0] is not STARTS
-    lines += ["setup:", *chain(*map(step_lines, _START)), "steps:"] if running else ["steps:"]
-    begin, end = 0, len(_START) if running else 0
+    running = stages[0].name != "starts"
+    lines += ["setup:", *chain(*map(step_lines, start)), "steps:"] if running else ["steps:"]
+    begin, end = 0, len(start) if running else 0
     for stage in stages:
-        steps = [*(() if running else _START), *(step(subject) if callable(step) else step for step in stage.steps)]
+        steps = [*(() if running else start), *stage.steps]
         lines += [f"  # {stage.name}: {stage.claim}", *chain(*map(step_lines, steps))]
         end += len(steps)
         script.spans[stage] = range(begin, end)

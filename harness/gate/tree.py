@@ -3,17 +3,20 @@
 Links are made last, so no file is ever written through one.
 """
 
+import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from harness.units import clip, show_size
 
 MOST_ENTRIES = 500_000
-_BLOCK = 1 << 20
+_BLOCK = 1 << 16
+_BUFFER = 4096
 
 
 class Refused(Exception):
@@ -24,12 +27,32 @@ def blocks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _BLOCK), b"")
 
 
+def file_digest(path: Path | str, algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    with open(path, "rb", buffering=0) as file:
+        for block in blocks(file):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def plain_name(name: str) -> str:
+    """An entry's path from the top, without `./`. It stays text: a Path costs more than copying a small file."""
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if name.startswith("/") or ".." in parts or "\0" in name:
+        raise Refused(f"its entry {clip(name, 120)!r} lies outside the archive's folder")
+    return "/".join(parts)
+
+
 class Tree:
     def __init__(self, root: Path, most_bytes: int) -> None:
         self.root = root
+        self.size = 0
+        self.modes: dict[str, int] = {}
+        """Of files and folders, with their type, as the build has them. The copy's own are made safe."""
         self._most_bytes = most_bytes
-        self._bytes = self._entries = 0
+        self._entries = 0
         self._links: dict[Path, str] = {}
+        self._top, self._folders = f"{root}/", {""}
         root.mkdir()
 
     def foresee(self, size: int, entries: int) -> None:
@@ -39,43 +62,47 @@ class Tree:
         if entries > MOST_ENTRIES:
             raise Refused(f"it is past the limit of {MOST_ENTRIES:,} files and folders")
 
-    def _locate(self, name: str) -> Path:
-        path = PurePosixPath(name)
-        if path.is_absolute() or ".." in path.parts or "\0" in name:
-            raise Refused(f"its entry {clip(name, 120)!r} lies outside the archive's folder")
-        return self.root / path
+    def _admit(self, name: str, size: int = 0) -> str:
+        name = plain_name(name)
+        self.size, self._entries = self.size + size, self._entries + 1
+        self.foresee(self.size, self._entries)
+        self._make_folder(name.rpartition("/")[0])
+        return name
 
-    def _admit(self, name: str, size: int = 0) -> Path:
-        path = self._locate(name)
-        self._bytes, self._entries = self._bytes + size, self._entries + 1
-        self.foresee(self._bytes, self._entries)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+    def _make_folder(self, name: str) -> None:
+        if name not in self._folders:
+            os.makedirs(self._top + name, exist_ok=True)
+            self._folders.add(name)
 
-    def add_folder(self, name: str) -> None:
-        self._admit(name).mkdir(exist_ok=True)
+    def add_folder(self, name: str, mode: int = 0o755) -> None:
+        self._make_folder(name := self._admit(name))
+        if name:
+            self.modes[name] = stat.S_IFDIR | stat.S_IMODE(mode)
 
-    def add_file(self, name: str, size: int, mode: int, content: Iterable[bytes]) -> Path:
-        path = self._admit(name, size)
-        with path.open("wb") as file:
+    def add_file(self, name: str, size: int, mode: int, content: Iterable[bytes]) -> str:
+        """Returns its path."""
+        name, written = self._admit(name, size), 0
+        with open(path := self._top + name, "wb", buffering=_BUFFER) as file:
             for block in content:
-                if file.tell() + len(block) > size:
+                if (written := written + len(block)) > size:
                     raise Refused(f"{name} is longer than its stated {show_size(size)}")
                 file.write(block)
-            if file.tell() < size:
-                raise Refused(f"{name} is cut short")
-        path.chmod(mode & 0o755 | 0o600)
+        if written < size:
+            raise Refused(f"{name} is cut short")
+        os.chmod(path, mode & 0o755 | 0o600)
+        self.modes[name] = stat.S_IFREG | stat.S_IMODE(mode)
         return path
 
     def add_copy(self, name: str, of: str) -> None:
         """For a hard link."""
-        original = self._locate(of)
+        original = self.root / plain_name(of)
         if not original.is_file():
             raise Refused(f"{name} is a hard link to {of}, which is no earlier file")
-        shutil.copy(original, self._admit(name, original.stat().st_size))
+        shutil.copy(original, self._top + (name := self._admit(name, original.stat().st_size)))
+        self.modes[name] = self.modes[plain_name(of)]
 
     def add_link(self, name: str, target: str) -> None:
-        self._links[self._admit(name)] = target
+        self._links[self.root / self._admit(name)] = target
 
     def finish(self, *, installs_at_root: bool = False) -> None:
         """A system package's absolute links mean its own files, where it has them."""

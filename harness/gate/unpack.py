@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import Misuse
-from harness.gate import appimage, archives, binaries, layout
-from harness.gate.tree import Refused, Tree
+from harness.gate import appimage, archives, binaries, deb, layout, rpm
+from harness.gate.package import Package
+from harness.gate.tree import Refused, Tree, file_digest
 from harness.syntax.globs import walk
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", archives.ZSTD_MAGIC)
@@ -20,17 +21,20 @@ _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, archives.zstd.ZstdError),
     *(EOFError, ValueError, OverflowError, NotImplementedError, struct.error),
 )
-_ACCEPTED = "a folder, a .app, an AppImage, a .deb, a .zip, a .tar.* or an executable"
+_ACCEPTED = "a folder, a .app, an AppImage, a .deb, an .rpm, a .zip, a .tar.* or an executable"
 
 
 @dataclass(frozen=True)
 class Unpacked:
     root: Path
     sha256: str
+    tree: Tree
     original: Path | None = None
     """The folder that `root` is a copy of, if there is one."""
     executable: Path | None = None
     """The copy of the program that was given as the build."""
+    package: Package | None = None
+    is_appimage: bool = False
 
 
 def unpack(build: Path, root: Path, most_bytes: int, without: Path | None = None) -> Unpacked:
@@ -58,15 +62,17 @@ def _copy_folder(folder: Path, tree: Tree, without: Path | None, executable: Pat
     archives.read_folder(folder, tree, under=under, without=skipped)
     tree.finish()
     copy = tree.root / under
-    return Unpacked(copy, folder_sha256(copy), folder, executable and copy / executable.relative_to(folder))
+    return Unpacked(copy, folder_sha256(copy), tree, folder, executable and copy / executable.relative_to(folder))
 
 
 def _unpack_file(file: Path, tree: Tree, without: Path | None) -> Unpacked:
-    head = binaries.head_of(file)
-    if appimage.is_appimage(file, head):
+    head, package = binaries.head_of(file), None
+    if is_appimage := appimage.is_appimage(file, head):
         appimage.read_appimage(file, tree)
-    elif head.startswith(archives.AR_MAGIC):
-        archives.read_deb(file, tree)
+    elif head.startswith(deb.MAGIC):
+        package = deb.read_deb(file, tree)
+    elif head.startswith(rpm.MAGIC):
+        package = rpm.read_rpm(file, tree)
     elif head[257:262] == b"ustar" or head.startswith(_COMPRESSED):
         with file.open("rb") as stream:
             archives.read_tar(stream, tree)
@@ -77,26 +83,21 @@ def _unpack_file(file: Path, tree: Tree, without: Path | None) -> Unpacked:
     elif folder := layout.app_around(file):
         return _copy_folder(folder, tree, without, file)
     else:
-        archives.read_file(file, file.name, tree)
-        return Unpacked(tree.root, _file_sha256(file), file.parent, tree.root / file.name)
-    tree.finish(installs_at_root=head.startswith(archives.AR_MAGIC))
-    return Unpacked(tree.root, _file_sha256(file))
-
-
-def _file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        archives.read_file(str(file), file.name, file.stat(), tree)
+        return Unpacked(tree.root, file_digest(file), tree, file.parent, tree.root / file.name)
+    tree.finish(installs_at_root=package is not None)
+    return Unpacked(tree.root, file_digest(file), tree, package=package, is_appimage=is_appimage)
 
 
 def folder_sha256(folder: Path) -> str:
     """Of a listing that holds each file's and link's name, kind and content, and no time or owner."""
-    digest = hashlib.sha256()
+    digest, top = hashlib.sha256(), len(f"{folder}/")
     for entry in sorted(walk(str(folder)), key=lambda entry: os.fsencode(entry.path)):
         if entry.is_symlink():
             kind, content = "link", os.readlink(entry.path)
         elif entry.is_file():
-            kind, content = "program" if entry.stat().st_mode & 0o100 else "file", _file_sha256(Path(entry.path))
+            kind, content = "program" if entry.stat().st_mode & 0o100 else "file", file_digest(entry.path)
         else:
             continue
-        digest.update(os.fsencode(f"{os.path.relpath(entry.path, folder)}\0{kind}\0{content}\0"))
+        digest.update(os.fsencode(f"{entry.path[top:]}\0{kind}\0{content}\0"))
     return digest.hexdigest()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from click import style
 
-from harness.record.gate import GateResult
+from harness.record.gate import Comparison, GateResult
 from harness.record.verdict import Verdict
 from harness.report.inert import inert
 from harness.report.styles import badge, dim
@@ -26,3 +26,13 @@ def gate_lines(gate: GateResult) -> Iterator[str]:
         yield f"  {verdict}{' ' * (_VERDICT_WIDTH - len(row.verdict.name))}  {name:{width}}  {first}{aside}"
         yield from (" " * (_VERDICT_WIDTH + width + 6) + line for line in rest)
     yield ""
+    if gate.previous:
+        yield from _side_by_side(gate.previous)
+
+
+def _side_by_side(previous: Comparison) -> Iterator[str]:
+    yield f"{style('previous build', bold=True)}  {inert(previous.build)}"
+    rows = [[inert(cell) for cell in row] for row in [("", "previous", "this"), *previous.rows]]
+    first, second = (min(max(len(row[column]) for row in rows), 40) for column in (0, 1))
+    heading, *lines = (f"  {name:{first}}  {old:{second}}  {new}" for name, old, new in rows)
+    yield from (dim(heading), *lines, "")

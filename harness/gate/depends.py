@@ -1,0 +1,89 @@
+"""Whether a .deb's Depends brings the libraries that it links to, going by this machine's dpkg."""
+
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from harness.errors import Failed, Problem, Unknown
+from harness.gate.deb import relations
+from harness.gate.package import Aside, Package
+from harness.record.verdict import Verdict
+from harness.units import plural, some
+
+_FIELDS = "${db:Status-Status}\\t${Package}\\t${Essential}\\t${Provides}\\t${Pre-Depends},${Depends}\\n"
+
+
+def _ask_dpkg(*arguments: str) -> list[str]:
+    done = subprocess.run(["dpkg-query", *arguments], capture_output=True, text=True, errors="replace", check=False)
+    return done.stdout.splitlines()
+
+
+class _Installed:
+    def __init__(self) -> None:
+        self._requires: dict[str, list[list[str]]] = {}
+        self._providers: dict[str, str] = {}
+        self._essential: list[list[str]] = []
+        for line in _ask_dpkg("--show", f"--showformat={_FIELDS}") if shutil.which("dpkg-query") else []:
+            status, name, essential, provides, depends = line.split("\t")
+            if status == "installed":
+                self._requires[name] = relations(depends)
+                self._providers |= {virtual: name for virtual, *_ in relations(provides)}
+                self._essential += [[name]] if essential == "yes" else []
+        self._providers |= {name: name for name in self._requires}
+
+    def __bool__(self) -> bool:
+        return bool(self._requires)
+
+    def _choose(self, choices: Sequence[str]) -> str | None:
+        return next(filter(None, map(self._providers.get, choices)), None)
+
+    def absent(self, package: Package) -> list[str]:
+        return [" | ".join(choices) for choices in package.requires if not self._choose(choices)]
+
+    def brought_by(self, package: Package) -> set[str]:
+        """With what every Debian system has."""
+        brought: set[str] = set()
+        pending = [*package.requires, *self._essential]
+        while pending:
+            # An earlier release of the package itself may be installed here, with other dependencies.
+            if (name := self._choose(pending.pop())) and name not in brought and name != package.name:
+                brought.add(name)
+                pending += self._requires[name]
+        return brought
+
+
+_installed = cache(_Installed)
+
+
+def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()) -> Problem:
+    """For something that is missing. That is no proven fault while a dependency that could hold it is not here."""
+    if package.kind == "deb":
+        absent = _installed().absent(package)
+    else:
+        required = [name for name, *_ in package.requires]
+        absent = [each for each in required if each.partition("(")[0] in libraries] if libraries else []
+        absent = absent or [each for each in required if "(" not in each and not each.startswith("/")]
+    if absent:
+        return Unknown(f"{message}. It depends on {some(absent)}; install that here, and the gate can tell")
+    return Failed(message)
+
+
+def judge(package: Package, users: Mapping[str, str]) -> str:
+    """`users` has each library that the system must supply, and a file that needs it."""
+    if not (installed := _installed()):
+        raise Aside(Verdict.UNKNOWN, "not judged: this machine has no dpkg to say which package holds a library")
+    owners: dict[str, set[str]] = {library: set() for library in users}
+    for line in _ask_dpkg("--search", "--", *(f"*/{library}" for library in users)):
+        names, _, path = line.partition(": /")
+        folder, _, library = path.rpartition("/")
+        # Some programs keep a copy of their own, in a folder below the loader's.
+        if library in owners and "diversion " not in names and folder.removeprefix("usr/").count("/") < 2:
+            owners[library] |= {name.partition(":")[0] for name in names.split(", ")}
+    brought = installed.brought_by(package)
+    if uncovered := [each for each in sorted(users) if brought.isdisjoint(owners[each]) and not package.names(each)]:
+        told = [
+            f"{each} (in {' or '.join(sorted(owners[each])) or 'no package'}, for {users[each]})" for each in uncovered
+        ]
+        raise unless_brought(package, f"Depends does not bring {some(told)}")
+    return f"Depends covers the {plural(len(users), 'library', 'libraries')} that it needs of the system"

@@ -1,0 +1,151 @@
+"""The gates on what a build is like once root has installed it and someone else starts it."""
+
+import os
+import re
+import shlex
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness.errors import Failed
+from harness.gate import depends
+from harness.gate.binaries import Target
+from harness.gate.files import BuildFile
+from harness.gate.package import Aside, Package
+from harness.gate.tree import file_digest
+from harness.gate.unpack import Unpacked
+from harness.record.verdict import Verdict
+from harness.sandbox.search_paths import SYSTEM_PATH
+from harness.units import clip, plural, some
+
+_PROCESSORS = {
+    **dict.fromkeys(["amd64", "x86_64", "x86_64_v2", "x86_64_v3"], "x64"),
+    **dict.fromkeys(["arm64", "aarch64"], "arm64"),
+    **dict.fromkeys(["i386", "i586", "i686"], "x86"),
+    **dict.fromkeys(["armhf", "armel", "armv7l", "armv7hl"], "arm"),
+    **dict.fromkeys(["ppc64el", "ppc64le", "ppc64"], "ppc64"),
+    **{"s390x": "s390x", "riscv64": "riscv", "loong64": "loong64", "loongarch64": "loong64"},
+}
+_FOR_ANY = ("all", "noarch")
+_MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")
+_MANUALS = re.compile(r"/usr/share/(doc|man|info|locale|lintian)/|/usr/lib/\.build-id/")
+"""Small systems are installed without them."""
+_SHELL = re.compile(rb"#!\s*\S*/(?:env\s+)?(sh|bash|dash)\b")
+_COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
+
+
+def judge_permissions(unpacked: Unpacked) -> str | None:
+    closed = []
+    for name, mode in unpacked.tree.modes.items():
+        wanted = 0o005 if stat.S_ISDIR(mode) or mode & 0o100 else 0o004
+        # A helper that gains rights is often kept for one group.
+        if mode & wanted != wanted and not mode & (stat.S_ISUID | stat.S_ISGID) * stat.S_ISREG(mode):
+            closed += [] if unpacked.package and _MAY_BE_PRIVATE.match(name) else [f"{name} ({stat.filemode(mode)})"]
+    is_roots = unpacked.package or unpacked.is_appimage
+    if closed and is_roots:
+        raise Failed(f"closed to an ordinary user: {some(sorted(closed))}")
+    if closed:
+        raise Aside(Verdict.FAIL, f"only for the user who unpacks it: {some(sorted(closed))}")
+    return f"anyone may read its {len(unpacked.tree.modes):,} files and folders" if is_roots else None
+
+
+def judge_package(package: Package, root: Path, target: Target, natives: Sequence[BuildFile]) -> str:
+    faults = [*package.faults, *_false_architecture(package, target, natives), *_false_checksums(package, root)]
+    shells = {name: found[1].decode() for name, text in package.scripts.items() if (found := _SHELL.match(text))}
+    for name, shell in shells.items():
+        # -n reads the script and runs none of it. Where RPM is at home, sh is bash.
+        program = shutil.which("bash" if package.kind == "rpm" else shell, path=SYSTEM_PATH) or "sh"
+        done = subprocess.run([program, "-n"], input=package.scripts[name], capture_output=True, env={}, check=False)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix(f"{program}: ")
+            faults.append(f"its script {name} does not parse: {clip(said, 120)}")
+    faults += [
+        f"its script {name} has Windows line ends" for name in shells if re.match(rb".*\r\n", package.scripts[name])
+    ]
+    if faults:
+        raise Failed("; ".join(faults))
+    told = [f"{package.name} {package.version} for {package.architecture}"]
+    told.append(f"{plural(len(package.checksums), 'checksum')} true" if package.checksums else "no checksums")
+    told += [f"parsed {', '.join(shells)}"] if shells else []
+    unread = [name for name in package.scripts if name not in shells]
+    return "; ".join(told + ([f"not shell, so not parsed: {', '.join(unread)}"] if unread else []))
+
+
+def _false_architecture(package: Package, target: Target, natives: Sequence[BuildFile]) -> Iterator[str]:
+    stated = package.architecture
+    # Of a program that is a script, only the machine is known; and prebuilds are there for any processor.
+    own = [file for file in natives if "/prebuilds/" not in file.path]
+    if own and stated and (stated in _FOR_ANY or _PROCESSORS.get(stated, stated) not in target.processors):
+        is_known = all(name in _PROCESSORS.values() for name in target.processors)
+        if is_known:
+            yield f"it says that its architecture is {stated}, but {own[0].name} is for {own[0].target}"
+
+
+def _false_checksums(package: Package, root: Path) -> Iterator[str]:
+    gone, changed = [], []
+    for name, digest in package.checksums.items():
+        path = f"{root}/{name}"
+        if ".." in name.split("/") or not os.path.lexists(path):
+            gone.append(name)
+        elif os.path.isfile(path) and not os.path.islink(path) and file_digest(path, package.algorithm) != digest:
+            changed.append(name)
+    if gone:
+        yield f"it has a checksum for {some(gone)}, and no such file"
+    if changed:
+        yield f"its checksum does not match {some(changed)}"
+
+
+def is_made_later(path: str) -> bool:
+    """By a script, a service or an administrator."""
+    return path.startswith(("/var/", "/run/", "/etc/alternatives/"))
+
+
+def _once_installed(path: str, root: Path) -> str | None:
+    """The file that an absolute path will lead to: the package's own, or else this system's."""
+    twin = path.removeprefix("/usr") if path.startswith("/usr/") else f"/usr{path}"  # /bin is /usr/bin
+    for each in (path, twin) if re.match(r"(/usr)?/(s?bin|lib\w*)/", path) else (path,):
+        if (real := os.path.realpath(f"{root}{each}")).startswith(f"{root}/") and os.path.exists(real):
+            return real
+    real = os.path.realpath(f"{root}{path}").removeprefix(str(root))
+    return real if os.path.exists(real) and not real.startswith(("/opt/", "/home/", "/tmp/")) else None
+
+
+def dead_links(links: Sequence[Path], root: Path, package: Package) -> list[Path]:
+    def is_dead(link: Path) -> bool:
+        own, goal = (path.removeprefix(str(root)) for path in (str(link), os.path.realpath(link)))
+        return not (
+            _once_installed(own, root) or _MANUALS.match(own) or is_made_later(goal) or package.scripts_mention(goal)
+        )
+
+    return list(filter(is_dead, links))
+
+
+def desktop_commands(root: Path) -> Iterator[tuple[str, str]]:
+    """Each menu entry's name, and the program that it starts."""
+    for folder in ("usr/share/applications", "usr/local/share/applications", "etc/xdg/autostart"):
+        for entry in sorted(path for path in (root / folder).rglob("*.desktop") if path.is_file()):
+            for line in re.findall(r"^(?:Try)?Exec *= *(.*)", entry.read_text(errors="replace"), re.MULTILINE):
+                try:
+                    words = shlex.split(line.replace("\\s", " "))
+                except ValueError:
+                    words = [line]
+                if words and os.path.basename(words[0]) == "env":
+                    words = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
+                yield entry.name, words[0] if words else ""
+
+
+def judge_desktop_entries(package: Package, root: Path) -> str | None:
+    commands = list(dict.fromkeys(desktop_commands(root)))
+    for entry, program in commands:
+        paths = [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
+        found = [] if "\0" in program else list(filter(None, (_once_installed(path, root) for path in paths)))
+        if any(os.path.isfile(path) and os.access(path, os.X_OK) for path in found):
+            continue
+        if found:
+            raise Failed(f"{entry} starts {program or 'nothing'}, which may not be executed")
+        if not any(map(package.scripts_mention, paths)):
+            message = f"{entry} starts {program}, which neither the package nor the system has"
+            raise Failed(message) if program.startswith("/opt/") else depends.unless_brought(package, message)
+    return some([f"{entry} starts {program}" for entry, program in commands], 3) or None

@@ -2,9 +2,15 @@
 
 import runpy
 import struct
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
-from support import FIXTURES
+from support import FIXTURES, program
+
+from harness.gate.inspection import Inspection
+from harness.gate.layout import find_layout
+from harness.gate.unpack import unpack
 
 make = SimpleNamespace(**runpy.run_path(str(FIXTURES / "packaged/make.py")))
 
@@ -32,6 +38,58 @@ def pack(source, archive, unpack=""):
     archive.parent.mkdir(parents=True, exist_ok=True)
     make.node(script, source, archive, unpack)
     return archive
+
+
+def compile_c(path, source, *options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    make.run("cc", "-fPIC", "-o", path, "-x", "c", "-", "-x", "none", "-Wl,--no-as-needed", *options, input=source)
+    return path
+
+
+def make_deb(root, package, scripts=(), **fields):
+    fields = {
+        "Package": "tally",
+        "Version": "1.0",
+        "Architecture": make.run("dpkg", "--print-architecture").strip(),
+        **fields,
+    }
+    control = "".join(f"{key}: {value}\n" for key, value in fields.items()) + "Maintainer: none\nDescription: none\n"
+    put(root / "DEBIAN/control", control).parent.chmod(0o755)
+    for name, text in dict(scripts).items():
+        put(root / "DEBIAN" / name, text, 0o644 if name == "md5sums" else 0o755)
+    make.run("dpkg-deb", "-Znone", "--root-owner-group", "--build", root, package)
+    return package
+
+
+def make_rpm(root, package, head="", tail="", payload="w1.gzdio"):
+    """Of all that is in `root`. `head` has tags for its spec file, and `tail` sections."""
+    with tempfile.TemporaryDirectory() as top:
+        files = "\n".join(f'"/{path.relative_to(root)}"' for path in root.rglob("*") if not path.is_dir())
+        spec = f"Name: tally\nVersion: 1.0\nRelease: 1\nSummary: none\nLicense: none\nAutoReqProv: no\n{head}\n"
+        spec += f"%description\nnone\n%install\ncp -a '{root}'/. %{{buildroot}}\n%files\n{files}\n{tail}\n"
+        macros = [f"_topdir {top}", f"_dbpath {top}/db", f"_binary_payload {payload}", "__os_install_post %{nil}"]
+        macros += ["_build_id_links none", "_binaries_in_noarch_packages_terminate_build 0"]
+        options = [word for macro in macros for word in ("--define", macro)]
+        make.run(program("rpmbuild"), "--quiet", "-bb", *options, put(Path(top, "tally.spec"), spec))
+        return put(package, next(Path(top).rglob("*.rpm")).read_bytes())
+
+
+def inspect(build, executable=None):
+    """In this process: each gate's verdict and evidence, with `aside` before those that do not count."""
+    with tempfile.TemporaryDirectory() as folder:
+        unpacked = unpack(build, Path(folder).resolve() / "build", 1 << 30)
+        rows = Inspection(find_layout(unpacked.root, executable), (), unpacked).rows()
+    return {row.name: f"{'aside ' * row.advisory}{row.verdict}: {row.evidence}" for row in rows}
+
+
+def faults(build, executable=None):
+    return {name: told for name, told in inspect(build, executable).items() if told.startswith(("fail", "unknown"))}
+
+
+def has_only(found, **expected):
+    """Assert that just these gates are in `found`, each with its text."""
+    assert found.keys() == {name.replace("_", "-") for name in expected}, found
+    assert all(text in found[name.replace("_", "-")] for name, text in expected.items()), found
 
 
 def elf(machine):

@@ -7,6 +7,7 @@ from harness.gate.build import Build
 from harness.gate.sight import Sight
 from harness.record.gate import Comparison, GateRow
 from harness.record.verdict import Verdict
+from harness.screen.pixels import Picture, lost_part
 from harness.units import plural, show_duration, show_size, some
 
 _MOST_GONE = 200
@@ -48,9 +49,7 @@ def of_sights(bench: Bench, compared: Comparison, old: Sight, new: Sight) -> lis
         return []
     files = [bench.keep_picture("previous.png", old.screenshot), bench.keep_picture("upgraded.png", new.screenshot)]
     compared.rows.append(("screenshot", files[0], files[1]))
-    from harness.screen.likeness import lost_part
-
-    part = lost_part(old.screenshot, new.screenshot)
+    part = lost_part(Picture(old.screenshot), Picture(new.screenshot))
     verdict = Verdict.FAIL if part else Verdict.PASS
     evidence = f"{part} had content, and has none now" if part else "every part that had content still has some"
     return [

@@ -63,7 +63,7 @@ class _Image:
     def _text(self, at: int) -> str:
         return os.fsdecode(self._read(self._strings + at, _LONGEST_TEXT).partition(b"\0")[0])
 
-    def _tags(self) -> Iterator[tuple[int, ...]]:
+    def _tags(self) -> Iterator[tuple[int, int]]:
         for kind, offset, _, length in self._segments:
             if kind == _DYNAMIC:
                 table = self._read(offset, min(length, _LONGEST_TABLE))
@@ -85,7 +85,7 @@ class _Image:
         interpreters = [self._text(offset) for kind, offset, _, size in self._segments if kind == _INTERPRETER and size]
         found = Linking(interpreter=next(iter(interpreters), None))
         tags = list(self._tags())
-        values = {tag: value for tag, value in tags}
+        values = dict(tags)
         if _STRINGS not in values:
             return found
         self._strings = self._offset(values[_STRINGS])

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from harness.errors import Failed, Problem, Unknown
 from harness.gate import binaries, depends, installing, natives
+from harness.gate.asar import Asar
 from harness.gate.files import BuildFile, as_the_app_sees
+from harness.gate.fuses import read_fuses
+from harness.gate.layout import Layout
 from harness.gate.libraries import Lack, Links, may_be_native
+from harness.gate.main_script import main_in, read_packed, read_plain
 from harness.gate.node_modules import NodeModules
 from harness.gate.package import Aside
 from harness.gate.unpack import Unpacked
-from harness.gate.asar import Asar
-from harness.gate.fuses import read_fuses
-from harness.gate.main_script import main_in, read_packed, read_plain
-from harness.gate.layout import Layout
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
 from harness.sandbox.search_paths import is_system
@@ -147,7 +147,9 @@ class Inspection:
         return installing.judge_permissions(self._unpacked)
 
     def package(self) -> str | None:
-        return installing.judge_package(self._package, self._top, self.target, self.own_natives) if self._package else None
+        return (
+            installing.judge_package(self._package, self._top, self.target, self.own_natives) if self._package else None
+        )
 
     def desktop(self) -> str | None:
         return installing.judge_desktop_entries(self._package, self._top) if self._package else None

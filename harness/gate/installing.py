@@ -26,7 +26,10 @@ _PROCESSORS = {
     **dict.fromkeys(["i386", "i586", "i686"], "x86"),
     **dict.fromkeys(["armhf", "armel", "armv7l", "armv7hl"], "arm"),
     **dict.fromkeys(["ppc64el", "ppc64le", "ppc64"], "ppc64"),
-    **{"s390x": "s390x", "riscv64": "riscv", "loong64": "loong64", "loongarch64": "loong64"},
+    "s390x": "s390x",
+    "riscv64": "riscv",
+    "loong64": "loong64",
+    "loongarch64": "loong64",
 }
 _FOR_ANY = ("all", "noarch")
 _MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")

@@ -47,7 +47,9 @@ class Baseline:
             aside = next(filter(None, map(now.set_aside, lost[:3])), None)
             return _row(Verdict.FAIL, f"the new build lost {describe(lost)}" + f"; only ${aside} has it" * bool(aside))
         if is_hidden:
-            return _row(Verdict.FAIL, f"the previous build showed {describe(self._shown)}; the new one shows none of it")
+            return _row(
+                Verdict.FAIL, f"the previous build showed {describe(self._shown)}; the new one shows none of it"
+            )
         if not (count := len({*self.items, *self._settings}) - len(dropped)):
             hint = "give a --scenario that makes some"
             return _row(Verdict.UNKNOWN, f"the previous build stored no data to look for; {hint}", advisory=True)

@@ -23,7 +23,11 @@ _SYSTEMS = {
 }
 _PROCESSORS = {
     **{name: name for name in ["x64", "arm64", "arm", "ppc64", "s390x", "loong64", "mips64el", "wasm32"]},
-    **{"amd64": "x64", "ia32": "x86", "aarch64": "arm64", "riscv64": "riscv", "ppc64le": "ppc64"},
+    "amd64": "x64",
+    "ia32": "x86",
+    "aarch64": "arm64",
+    "riscv64": "riscv",
+    "ppc64le": "ppc64",
 }
 _MUSL = {"musl", "linuxmusl", "musleabihf", "alpine"}
 

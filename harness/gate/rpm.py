@@ -28,7 +28,11 @@ _SCRIPTS = {"%pre": (1023, 1085), "%post": (1024, 1086), "%preun": (1025, 1087),
 _SCRIPTS |= {"%pretrans": (1151, 1153), "%posttrans": (1152, 1154)}
 _ALGORITHMS = {1: "md5", 2: "sha1", 8: "sha256", 9: "sha384", 10: "sha512"}
 _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    "gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open, "lzma": lzma.open, "zstd": archives.zstd.open,
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "lzma": lzma.open,
+    "zstd": archives.zstd.open,
 }
 _CPIO_HEADER, _LONGEST_NAME, _BLOCK = 110, 4096, 1 << 16
 Header = dict[int, list[Any]]
@@ -94,7 +98,9 @@ def _describe(header: Header) -> Package:
         requires=[[name] for name in header[_REQUIRES] if not name.startswith("rpmlib(")],
         algorithm=_ALGORITHMS[next(iter(header[_DIGEST_KIND]), 1)],
         checksums={
-            (folder + name).lstrip("/"): digest for folder, name, digest, flags in files if digest and not flags & _GHOST
+            (folder + name).lstrip("/"): digest
+            for folder, name, digest, flags in files
+            if digest and not flags & _GHOST
         },
         scripts={name: os.fsencode(f"#!{program[0]}\n{text[0]}") for name, (text, program) in scripts.items() if text},
     )

@@ -68,7 +68,9 @@ def stages_for(subject: Subject) -> list[Stage]:
         f"{{said[0]}}, then {up} after {{start}}",
         occasion="started again after SIGKILL",
     )
-    later = Stage("self-contained", "nor did it while it quit and recovered", (contained,), "{said[0]}", second_look=True)
+    later = Stage(
+        "self-contained", "nor did it while it quit and recovered", (contained,), "{said[0]}", second_look=True
+    )
     orphans = Stage(
         "orphans",
         "killing only its main process leaves nothing behind",

@@ -230,12 +230,16 @@ class Stored:
             # Where most of a file came through word for word, so must the rest: "note 2" is not in {id: 2, "note 1"}.
             found = sorted(level for item, level in closeness.items() if level and len(words(item.text)) > 1)
             needed = found[(len(found) - 1) // 2] if found else 1
-            lost += [item for item in own if (self._lacks_file(item) if item.kind == "file" else closeness[item] < needed)]
+            lost += [
+                item for item in own if (self._lacks_file(item) if item.kind == "file" else closeness[item] < needed)
+            ]
         return lost
 
     def _lacks_file(self, item: Item) -> bool:
         is_there = item.file in self.digests and item.file not in self._empty
-        return not is_there and all(self.digests[name] != item.text for name in self.digests.keys() - self._backups.keys())
+        return not is_there and all(
+            self.digests[name] != item.text for name in self.digests.keys() - self._backups.keys()
+        )
 
     def set_aside(self, item: Item) -> str | None:
         """The backup or log that still has it."""

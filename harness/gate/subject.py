@@ -1,4 +1,4 @@
-"""How a build is started, and how it shows that it has. Text here is a scenario's, with literal dollar signs doubled."""
+"""How a build is started, and how it shows that it has. Text here is a scenario's, with dollar signs doubled."""
 
 import os
 import re

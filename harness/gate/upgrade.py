@@ -69,7 +69,7 @@ class Upgrade:
 
     def judge(self, scenarios: Sequence[Scenario]) -> None:
         by_file = {each.file: each for each in reversed(scenarios) if not each.xfail}
-        pairs = [self._pair(each) for each in list(reversed(by_file.values())) or [None]]
+        pairs = [self._pair(each) for each in reversed(by_file.values())] or [self._pair(None)]
         try:
             if all([self._upgrade(pair) for pair in pairs]):  # noqa: C419 (each is run, whatever the others do)
                 self._judge_further(pairs)

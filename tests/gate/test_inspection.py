@@ -4,18 +4,18 @@ import hashlib
 import json
 import os
 import plistlib
+import re
 import shutil
 
 import pytest
-from builds import elf, gates, having, mach_o, make, pack, pe, put
+from builds import compile_c, elf, gates, having, mach_o, make, pack, pe, put
 
-from harness.cli.gate import command
 from harness.gate.binaries import LINUX, MACOS, Target
 from harness.gate.fuses import SENTINEL
-from harness.gate.inspection import GATES, Inspection
+from harness.gate.gating import NAMES
+from harness.gate.inspection import Inspection
 from harness.gate.layout import find_layout
 from harness.gate.natives import misfits
-from harness.gate.stages import STAGES
 
 NATIVE = "resources/app.asar.unpacked/native"
 S390 = 22
@@ -55,11 +55,20 @@ def test_a_fault_in_the_files_fails_its_own_gate(build, plant, expected):
     assert all(text in found[name] for name, text in expected.items()), found
 
 
-def test_a_native_module_left_inside_the_archive(build, sound):
-    pack(sound.with_name("workspace") / "app", build / "resources/app.asar", "*.so")
+def test_a_module_may_be_inside_the_archive_unless_it_links_to_a_library_of_the_build(build, sound, tmp_path):
+    app, archive = shutil.copytree(sound.with_name("workspace") / "app", tmp_path / "app"), build / "resources/app.asar"
+    pack(app, archive, "*.so")
+    assert "painter.node needs libpalette.so, which it cannot find from the copy" in failures(build)["native-modules"]
+    shutil.rmtree(build / NATIVE)
+    pack(app, archive, "*.node")
     assert failures(build) == {
-        "native-modules": "left inside the archive, where the system's loader cannot read: app.asar/native/painter.node"
+        "native-modules": "left inside the archive, where the system's loader cannot read: "
+        "resources/app.asar/native/libpalette.so"
     }
+    (app / "native/libpalette.so").unlink()
+    compile_c(app / "native/painter.node", "int f(void) { return 1; }", "-shared")
+    pack(app, archive)
+    assert failures(build) == {}
 
 
 @pytest.mark.parametrize("packed", [True, False])
@@ -170,6 +179,6 @@ def test_what_is_no_build_is_refused_and_nothing_is_left(harness, build, tmp_pat
     assert not list(temporary.iterdir())
 
 
-def test_skip_offers_every_gate_but_the_two_that_all_others_need():
-    offered = next(option for option in command.params if option.name == "skipped").type.choices
-    assert {*offered, "executable", "starts"} == {*GATES, *(stage.name for stage in STAGES)}
+def test_skip_offers_every_gate_but_those_that_others_need(harness):
+    offered = re.search(r"Leave out one of: ([^.]+)", re.sub(r"-\s+", "-", harness("gate", "--help").passes().stdout))
+    assert {*re.findall(r"[\w-]+", offered[1]), "executable", "starts", "upgrade"} == set(NAMES)

@@ -24,14 +24,14 @@ def test_a_sound_folder_passes_every_gate_and_renders_again(harness, sound):
     own = FIXTURES / "packaged/render-again.yaml"
     outcome = harness("gate", sound, "--scenario", own, "-v", *options(RUNNING + ADVISORY))
     outcome.passes("loaded resources/app.asar.unpacked/native/painter.node", "emptying $home/profile/settings.json")
-    static = ["executable", "asar", "main", "unpacked", "native-modules", "architecture", "fuses"]
+    static = ["executable", "asar", "main", "unpacked", "native-modules", "architecture", "libraries", "fuses"]
     verdicts = {name: row["verdict"] for name, row in gates(outcome).items()}
-    assert verdicts == dict.fromkeys([*static, *RUNNING, *ADVISORY, "it renders a story again"], "pass")
+    assert verdicts == dict.fromkeys([*static, *RUNNING, *ADVISORY, "page-errors", "it renders a story again"], "pass")
 
 
-@pytest.mark.parametrize("suffix", ["zip", "tar.gz", "deb"])
-def test_a_sound_package_passes(harness, build, suffix):
-    package = make.make_package(build, suffix)
+def test_a_sound_package_passes(harness, build):
+    """Every format unpacks to the same files, and test_any_build.py runs the others."""
+    package = make.make_package(build, "deb")
     outcome = harness("gate", package, *options(RUNNING)).passes(hashlib.sha256(package.read_bytes()).hexdigest())
     assert set(RUNNING) < having(outcome, "pass").keys()
 
@@ -45,6 +45,7 @@ def test_a_sound_package_passes(harness, build, suffix):
             "orphans_within=3s",
             {
                 "unpacked": ["native/NOTICE is missing"],
+                "libraries": ["painter.node needs libpalette.so, which is only outside the build"],
                 "self-contained": ["workspace/libpalette.so", "workspace/app/encoding.js"],
                 "relaunch": ["app-exited"],
                 "orphans": ["storyteller-backend"],
@@ -90,15 +91,15 @@ def test_a_scenario_gets_the_build_and_none_of_the_workspace(harness, tmp_path):
         app: {command: npm start, env: {OWN: own}}
         steps:
           - launch: last
-          - wait: ^at $build/tool with .* --flag last$
+          - wait: ^at $build/tool with --flag last$
           - wait: '^\\[/usr/bin:/bin:/usr/sbin:/sbin\\] \\[\\] \\[kept\\] \\[own\\]$'
           - shell: test "$build" != "$here/dist"
         """
     harness.write("own.yaml", own)
     env = {"LD_LIBRARY_PATH": str(tmp_path), "NODE_PATH": str(tmp_path), "KEPT": "kept"}
     outcome = harness("gate", build, "--scenario", "own.yaml", "--", "--flag", env=env)
-    outcome.ends(1, "own.yaml:1: this command does not use $build")
-    assert (list(having(outcome, "fail")), gates(outcome)["own"]["verdict"]) == (["starts"], "pass")
+    outcome.ends(3, "own.yaml:1: this command does not use $build")
+    assert [gates(outcome)[name]["verdict"] for name in ("starts", "own")] == ["unknown", "pass"]
     harness.write("own.yaml", "steps: [lunch]")
     harness("gate", build, "--scenario", "own.yaml").is_refused("own.yaml:1: unknown step 'lunch'")
     harness("gate", build, "--var", "quit_witin=1s").is_refused("did you mean quit_within?")

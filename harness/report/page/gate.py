@@ -17,7 +17,9 @@ def card(gate: GateResult, results: Sequence[ScenarioResult], embedder: Embedder
     # What decided the verdict comes first; the rest stay in the order in which they were judged.
     ordered = sorted(gate.gates, key=lambda row: row.advisory or row.verdict is not Verdict.FAIL)
     pictures = next((row.files for row in gate.gates if row.name == "same-window"), []) if gate.previous else []
-    rows = [_row(row, [each for each in row.files if each not in {*shown_below, *pictures}], embedder) for row in ordered]
+    rows = [
+        _row(row, [each for each in row.files if each not in {*shown_below, *pictures}], embedder) for row in ordered
+    ]
     facts = {"build": gate.build, "executable": gate.executable, "SHA-256": gate.sha256, "kept in": gate.kept}
     listed = ([tag("dt", name), tag("dd", tag("code", value))] for name, value in facts.items() if value)
     fuses: list[list[Content]] = [[tag("code", name), state] for name, state in gate.fuses.items()]

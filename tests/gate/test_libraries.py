@@ -1,0 +1,103 @@
+"""What a build links to, judged against readelf and against the real loader."""
+
+import random
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from builds import compile_c, faults, has_only, inspect, make, put
+from support import program
+
+from harness.gate.elf import read_linking
+from harness.gate.files import BuildFile
+
+MAIN = "int encode(void); int main(void) { return encode(); }"
+CODEC = "int encode(void) { return 0; }"
+
+
+@pytest.mark.parametrize("name", ["sh", "git", "sqlite3", "/usr/bin/node"])
+def test_the_reader_agrees_with_readelf(name):
+    path = program(name)
+    linking, told = BuildFile.on_disk(path).linking, make.run("readelf", "-dlVW", path, env={"PATH": "/usr/bin"})
+    assert linking.needed == re.findall(r"Shared library: \[(.+)\]", told)
+    assert [linking.interpreter] == re.findall(r"interpreter: (.+)\]", told)
+    needed = [each for names in linking.versions_needed.values() for each in names]
+    assert needed == re.findall(r"Name: (\S+)  Flags: none", told)
+
+
+def test_no_damage_to_a_file_makes_the_reader_raise(tmp_path):
+    whole, chance = compile_c(tmp_path / "a", "int main(void) {}").read_bytes(), random.Random(1)
+    answers = []
+    for _ in range(300):
+        content = bytearray(whole[: chance.choice([len(whole), chance.randrange(len(whole))])])
+        for _ in range(20 if content else 0):
+            content[chance.randrange(min(len(content), 1500))] = chance.randrange(256)
+        answers.append(read_linking(lambda at, length, content=content: bytes(content[at : at + length])))
+    assert None in answers and any(answers)
+
+
+@pytest.fixture
+def app(tmp_path):
+    """Its exporter, which only a click would start, links to a library beside it."""
+    codec = compile_c(tmp_path / "app/lib/libcodec.so.2", CODEC, "-shared", "-Wl,-soname,libcodec.so.2")
+    compile_c(tmp_path / "app/tools/exporter", MAIN, codec, "-Wl,-rpath,$ORIGIN/../lib")
+    return put(tmp_path / "app/app", "#!/bin/sh\n", 0o755).parent
+
+
+def loads(app):
+    return subprocess.run([app / "tools/exporter"], capture_output=True, env={}).returncode == 0
+
+
+def test_a_sound_build_names_its_glibc(app):
+    wanted = max(re.findall(r"GLIBC_2\.(\d+)", make.run("readelf", "-V", app / "tools/exporter")), key=int)
+    assert loads(app) and not faults(app)
+    assert f"needs glibc 2.{wanted} or later, for tools/exporter" in inspect(app)["libraries"]
+
+
+def test_a_library_that_is_gone_or_elsewhere(app):
+    (app / "lib").rename(app / "other")
+    assert not loads(app)
+    has_only(faults(app), libraries="tools/exporter needs libcodec.so.2, which is at other/libcodec.so.2")
+    put(app / "app", '#!/bin/sh\nLD_LIBRARY_PATH="${0%/*}/other" exec "${0%/*}/tools/exporter"\n', 0o755)
+    assert subprocess.run([app / "app"]).returncode == 0 and not faults(app)
+    shutil.rmtree(app / "other")
+    has_only(faults(app), libraries="which neither the build nor the system has")
+
+
+@pytest.mark.parametrize("tags", ["enable", "disable"])
+def test_only_an_rpath_is_handed_down_to_libraries(app, tags):
+    inner = compile_c(app / "lib/libinner.so", "int inner;", "-shared", "-Wl,-soname,libinner.so")
+    codec = compile_c(app / "lib/libcodec.so.2", CODEC, "-shared", "-Wl,-soname,libcodec.so.2", inner)
+    compile_c(
+        app / "tools/exporter", MAIN, codec, f"-Wl,--{tags}-new-dtags,-rpath,$ORIGIN/../lib,-rpath-link,{app}/lib"
+    )
+    assert loads(app) == (tags == "disable") == (not faults(app))
+
+
+def test_a_library_that_is_too_old(app, tmp_path):
+    def codec(version):
+        script = put(tmp_path / "versions", f"{version} {{ global: *; }};")
+        return compile_c(
+            app / "lib/libcodec.so.2", CODEC, "-shared", f"-Wl,-soname,libcodec.so.2,--version-script,{script}"
+        )
+
+    compile_c(app / "tools/exporter", MAIN, codec("CODEC_3"), "-Wl,-rpath,$ORIGIN/../lib")
+    assert loads(app) and not faults(app)
+    codec("CODEC_2")
+    assert not loads(app)
+    has_only(faults(app), libraries="in version CODEC_3, which lib/libcodec.so.2 does not have")
+
+
+def test_a_loader_that_is_not_there(app):
+    compile_c(app / "tools/exporter", "int main(void) {}", "-Wl,--dynamic-linker,/opt/toolchain/ld.so")
+    has_only(faults(app), libraries="needs /opt/toolchain/ld.so, a loader")
+
+
+def test_a_plugin_is_reported_and_a_module_counts(app, tmp_path):
+    client = compile_c(tmp_path / "libclient.so.5", "int client;", "-shared", "-Wl,-soname,libclient.so.5")
+    plugin = compile_c(app / "plugins/libdriver.so", "int driver;", "-shared", client)
+    assert not faults(app) and re.match(r"aside fail: .*libdriver.so needs libclient.so.5", inspect(app)["plugins"])
+    plugin.rename(plugin.with_name("driver.cpython-311-x86_64-linux-gnu.so"))
+    has_only(faults(app, Path("app")), libraries="needs libclient.so.5")

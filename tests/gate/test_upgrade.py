@@ -1,0 +1,80 @@
+"""--previous: each planted fault fails its own gate, and the sound twin passes them all."""
+
+import pytest
+from builds import gates, having, put
+
+QUICK = [f"--var={each}" for each in ("steady_for=50ms", "settle_for=50ms", "start_within=90s", "quit_within=60s")]
+ONLY_UPGRADE = [f"--skip={name}" for name in ("self-contained", "quit", "relaunch", "orphans", "empty-settings")]
+FURTHER = ["upgrade-after-kill", "upgrade-sweep", "downgrade"]
+HEAD = '#!/bin/sh\nset -e; mkdir -p "$HOME/.diary"; cd "$HOME/.diary"\n'
+TAIL = "\ntrap 'rm -f open; exit' TERM; : > open; echo 'diary is open'; read line\n"
+FIRST = """[ ! -e days.v2 ] || { echo 'made by a newer diary'; exit 1; }
+[ -e days ] || { printf 'Monday: rain\\nTuesday: fog\\n' > new; mv new days; }"""
+MIGRATE = "sed 's/: /,/' days"
+SECOND = f"if [ -e days ]; then {MIGRATE} > new; mv new days.v2; rm days; fi"
+
+
+def gate(harness, first, second, *options, tail=TAIL):
+    for name, text in {"1": first, "2": second}.items():
+        put(harness.folder / name / "diary", HEAD + text + tail, 0o755)
+    return harness("gate", "2", "--previous", "1", "--ready", "diary is open", *QUICK, *ONLY_UPGRADE, *options)
+
+
+def only(*names):
+    return [f"--skip={name}" for name in FURTHER if name not in names]
+
+
+def test_a_sound_upgrade_passes_and_is_set_beside_the_previous_build(harness):
+    put(harness.folder / "1/<help>.txt", "")
+    outcome = gate(harness, FIRST, SECOND, "--strict").passes("found 2 values", "refuses the new one's data")
+    assert {"upgrade", "data-kept", *FURTHER} < having(outcome, "pass").keys()
+    previous = outcome.record["gate"]["previous"]
+    assert previous["gone"] == ["<help>.txt"]
+    assert {"size", "time to ready", "memory", "files that have gone"} < {row[0] for row in previous["rows"]}
+    assert "time to ready" in outcome.stdout and "&lt;help&gt;.txt" in (outcome.run_folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("second", "failing", "text"),
+    [
+        ("[ ! -e days ]", "upgrade", "on the data of the previous build"),
+        (SECOND.replace("sed ", "sed -e 1d -e "), "data-kept", 'lost "Monday: rain" of $home/.diary/days'),
+        (f"[ ! -e open ]; {SECOND}", "upgrade-after-kill", "after SIGKILL to the previous build"),
+        ("[ -e migrated ] || { mkdir photos; touch migrated; }", "upgrade-sweep", "killed in its first start"),
+        (f"[ ! -e days ] || [ -e days.v2 ] || {MIGRATE} > days.v2; rm -f days", "upgrade-sweep", "is lost"),
+    ],
+    ids=["dies on old data", "drops a day", "old lock", "cannot resume", "resumes with nothing"],
+)
+def test_a_planted_fault_fails_its_own_gate(harness, second, failing, text):
+    failed = having(gate(harness, FIRST, second.replace("]; if", "] || exit 1; if"), *only(failing)).ends(1), "fail")
+    assert list(failed) == [failing] and text in failed[failing]
+
+
+def test_a_harmful_downgrade_counts_only_when_strict(harness):
+    first = FIRST.replace(
+        "{ echo 'made by a newer diary'; exit 1; }", "rm days.v2; [ ! -e seen ] || : > days; : > seen"
+    )
+    outcome = gate(harness, first, SECOND, *only("downgrade")).passes("(not counted)")
+    assert gates(outcome)["downgrade"]["verdict"] == "fail"
+    assert list(having(gate(harness, first, SECOND, "--strict", *only("downgrade")).ends(1), "fail")) == ["downgrade"]
+
+
+def test_the_users_scenario_makes_the_data_and_judges_it(harness):
+    def tool(file, before=""):
+        return f'{before}\ncase "$1" in add) echo "$2" >> {file};; list) cat {file} || true;; esac'
+
+    own = "steps: [launch: add 4711, wait: {exit: 0}, launch: list, wait: {exit: 0}, expect: {output: '^4711$'}]"
+    harness.write("own.yaml", own)
+    options, tail = ["--scenario", "own.yaml", *only("upgrade-sweep")], "\necho 'diary is open'\n"
+    gate(harness, tool("days"), tool("all", "[ ! -e days ] || mv days all"), *options, tail=tail).passes(
+        "own.yaml, begun by"
+    )
+    failed = having(gate(harness, tool("days"), tool("all"), *options, tail=tail).ends(1), "fail")
+    assert list(failed) == ["data-kept"] and "did not print /^4711$/" in failed["data-kept"]
+
+
+def test_a_previous_build_that_does_not_start_proves_nothing(harness):
+    outcome = gate(harness, "exit 4", SECOND).ends(3)
+    assert "the previous build did not get that far" in having(outcome, "unknown")["upgrade"]
+    harness("gate", "2", "--previous", "absent").is_refused("there is no build at absent")
+    harness("gate", "2", "--previous", "1", "--var", "upgrade_states=many").is_refused("upgrade_states")

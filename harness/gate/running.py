@@ -19,7 +19,7 @@ from harness.record.verdict import Verdict
 from harness.runner.scenario import Test
 from harness.scenario.model import Scenario
 from harness.steps.sequence import perform
-from harness.units import plural, show_duration
+from harness.units import plural, show_duration, show_status
 
 NAME = "release gate"
 _HOW_TO_TELL = "If it has no window, say how it shows that it has started: --ready REGEX or --ready-port PORT"
@@ -97,18 +97,18 @@ class Running:
         said, diagnosis = last_lines(context, most=200), context.observers.of(Windows).latest
         hint, is_excused = "", False
         if subject.has_window and not (subject.is_electron or subject.window or subject.ready or subject.ready_port):
-            if launch.main_status is None or not launch.child.gone:
-                is_excused = bool(diagnosis and diagnosis.cause in ("no-window", "no-cdp"))
+            if status := launch.main_status:  # it may only be asking for arguments
+                is_excused = status > 0 and any(re.match(r"(?i)\W*usage\b", line) for line in said)
             else:
-                asks_for_more = launch.main_status > 0 and any(re.match(r"(?i)\W*usage\b", line) for line in said)
-                is_excused = launch.main_status == 0 or asks_for_more
+                is_excused = launch.child.gone or bool(diagnosis and diagnosis.cause in ("no-window", "no-cdp"))
             hint = _HOW_TO_TELL if is_excused else ""
         if not is_excused and (path := self._only_once_installed(said)):
             hint, is_excused = f"It looks for {path}, which is there only once the package is installed", True
         if is_excused:
             launch.examined = True
+            ending = "" if launch.main_status is None else f", and {show_status(launch.main_status)}"
             for failure in ended.failures:
-                seen = "it shows no window" if hint == _HOW_TO_TELL and not launch.child.gone else failure.message
+                seen = f"it showed no window{ending}" if hint == _HOW_TO_TELL else failure.message
                 failure.verdict, failure.message, failure.actual = Verdict.UNKNOWN, f"{seen}. {hint}", None
 
     def _only_once_installed(self, said: list[str]) -> str | None:

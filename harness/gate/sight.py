@@ -73,7 +73,7 @@ def corrected(subject: Subject, context: RunContext) -> Subject:
     if not subject.takes_switches:
         is_refused = any(map(_CHROMIUM_REFUSES.search, last_lines(context, most=200)))
         is_unseen = subject.has_window and not context.observers.of(Windows).browser
-        if (is_refused and launch.child.gone) or (is_unseen and table.chromium_browser(launch.child.members())):
+        if (is_refused and launch.main_ended) or (is_unseen and table.chromium_browser(launch.child.members())):
             return replace(subject, takes_switches=True)
     was_ready = any(event.kind == "marker" for event in context.evidence.result.events)
     if was_ready and launch.child.gone and launch.main_status == 0 and not (subject.has_window or subject.ready_port):

@@ -26,6 +26,7 @@ from typing import NamedTuple
 LARGEST_FILE = 64 << 20
 MOST_ITEMS = 5000
 LOCAL_STORAGE = "localStorage"
+LOST = "what the previous build had stored is lost"
 WEB_STORAGE = ("Local Storage", "IndexedDB")
 CHROMIUMS = (
     *WEB_STORAGE,
@@ -272,7 +273,7 @@ def main(listing: str, root: str) -> int:
     with open(listing, encoding="utf-8") as file:
         wanted = json.load(file)
     if lost := Stored(root, is_chromium=wanted["is_chromium"]).lacks(map(Item._make, wanted["items"])):
-        print(f"what the previous build had stored is lost: {describe(lost)}")
+        print(f"{LOST}: {describe(lost)}")
     return bool(lost)
 
 

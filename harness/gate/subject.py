@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.gate.build import Build, GateRequest
 from harness.gate.libraries import is_library, system_folders
+from harness.process import display
 from harness.sandbox.search_paths import SYSTEM_PATH
 from harness.screen.chromium import launching
 from harness.syntax.variables import literal
@@ -64,7 +66,7 @@ class Subject:
         return {
             "command": [self.program, *self.words],
             **({"env": env} if env else {}),
-            **({"display": True} if is_native else {}),
+            **({"display": True} if is_native and _can_make_a_desktop() else {}),
             "search_paths": "system",
         }
 
@@ -84,6 +86,10 @@ class Subject:
         """The checks that hold for as long as it is."""
         checks = [*self._green, *([{"port": self.ready_port}] if self.ready_port else [])] or [{"processes": "1.."}]
         return checks if checks[1:] else checks[0]
+
+
+def _can_make_a_desktop() -> bool:
+    return display.is_installed() and shutil.which(display.BUS_PROGRAM) is not None
 
 
 def subject_of(request: GateRequest, build: Build) -> Subject:

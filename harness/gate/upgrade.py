@@ -1,9 +1,11 @@
 """The gates on going from the previous release to this one, and back."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from harness.errors import Misuse
@@ -244,6 +246,7 @@ class Upgrade:
                 evidence = f"its first start writes only outside the sandbox, to {result.sweep.outside[0]}"
                 return self._add("upgrade-sweep", Verdict.UNKNOWN, evidence, advisory=True)
             return self._add("upgrade-sweep", Verdict.PASS, f"its first start changes nothing in {which}")
+        _in_plain_words(result)
         self._bench.adopt(result)
         if self._passed("upgrade-sweep", result, "killed in its first start") and (swept := result.sweep):
             sample = f", a sample of {swept.states + swept.left_out:,}" if swept.left_out else ""
@@ -295,6 +298,16 @@ def _still_there(pair: _Pair, now: stored.Stored) -> list[stored.Item]:
     """Of what a clean upgrade keeps in files. Each run has a sandbox of its own, where some values differ."""
     items = sorted(item for item in pair.kept if item.file != stored.LOCAL_STORAGE)
     return sorted(set(items) - set(now.lacks(items)))
+
+
+def _in_plain_words(result: ScenarioResult) -> None:
+    """The check on the data is a command, but what it printed is the news."""
+    for failure in result.failures:
+        if said := re.search(f"{stored.LOST}.*", failure.actual or ""):
+            plain = partial(re.sub, r"its data: .* exited with status 1", said[0].replace("\\", r"\\"))
+            failure.message, failure.expected, failure.actual = plain(failure.message), None, None
+            for finding in result.sweep.findings if result.sweep else []:
+                finding.message = plain(finding.message) if finding.case == failure.case else finding.message
 
 
 def _masked(pair: _Pair, text: str) -> str:

@@ -67,6 +67,7 @@ def test_a_module_may_be_inside_the_archive_unless_it_links_to_a_library_of_the_
     }
     (app / "native/libpalette.so").unlink()
     compile_c(app / "native/painter.node", "int f(void) { return 1; }", "-shared")
+    shutil.rmtree(build / NATIVE)
     pack(app, archive)
     assert failures(build) == {}
 

@@ -51,9 +51,7 @@ def test_a_planted_fault_fails_its_own_gate(harness, second, failing, text):
 
 
 def test_a_harmful_downgrade_counts_only_when_strict(harness):
-    first = FIRST.replace(
-        "{ echo 'made by a newer diary'; exit 1; }", "rm days.v2; [ ! -e seen ] || : > days; : > seen"
-    )
+    first = FIRST.replace("{ echo 'made by a newer diary'; exit 1; }", "{ rm days.v2; : > days; }")
     outcome = gate(harness, first, SECOND, *only("downgrade")).passes("(not counted)")
     assert gates(outcome)["downgrade"]["verdict"] == "fail"
     assert list(having(gate(harness, first, SECOND, "--strict", *only("downgrade")).ends(1), "fail")) == ["downgrade"]

@@ -13,6 +13,7 @@ from harness.observers.displays import Displays
 from harness.screen.x11.address import Address, address_in
 
 if TYPE_CHECKING:
+    from harness.screen.x11.driving import NativeDriver
     from harness.screen.x11.tree import Toplevel
     from harness.screen.x11.watching import ScreenWatch
 
@@ -29,35 +30,37 @@ def watch_screen(context: RunContext) -> "ScreenWatch":
     return ScreenWatch(_address(context), partial(context.processes.pids, Role.APP), context.processes.wake)
 
 
+def is_on_own_display(context: RunContext) -> bool:
+    address = _address(context)
+    return isinstance(address, Address) and context.observers.of(Displays).is_own(address.display)
+
+
 class NativeTarget:
     """A window to send keys and clicks to."""
 
-    def __init__(self, address: Address, window: "Toplevel") -> None:
-        self._address, self._window = address, window
+    def __init__(self, address: Address, window: "Toplevel", *, may_be_driven: bool) -> None:
+        self._address, self._window, self._may_be_driven = address, window, may_be_driven
 
     @classmethod
     def find(cls, context: RunContext, pattern: re.Pattern[str] | None, *, dialogs_only: bool) -> "NativeTarget | None":
-        address = _address(context)
-        if isinstance(address, str):
-            return None
-        is_own = context.observers.of(Displays).is_own(address.display)
-        if dialogs_only and not is_own:
+        if isinstance(address := _address(context), str):
             return None
         from harness.screen.x11.driving import find_window
 
         window = find_window(address, context.processes.pids(Role.APP), pattern, dialogs_only=dialogs_only)
-        if window and not is_own:
-            raise Unknown(_NOT_OURS)
-        return cls(address, window) if window else None
+        return cls(address, window, may_be_driven=is_on_own_display(context)) if window else None
 
     def press(self, strokes: Iterable[tuple[Sequence[str], str]]) -> None:
-        from harness.screen.x11.driving import NativeDriver
-
-        with closing(NativeDriver(self._address, self._window)) as driver:
+        with closing(self._driver()) as driver:
             driver.press(strokes)
 
-    def click(self, at: tuple[float, float] | None, button: str, count: int) -> None:
+    def click(self, at: tuple[float, float], button: str, count: int) -> None:
+        with closing(self._driver()) as driver:
+            driver.click(at, button, count)
+
+    def _driver(self) -> "NativeDriver":
         from harness.screen.x11.driving import NativeDriver
 
-        with closing(NativeDriver(self._address, self._window)) as driver:
-            driver.click(at, button, count)
+        if not self._may_be_driven:
+            raise Unknown(_NOT_OURS)
+        return NativeDriver(self._address, self._window)

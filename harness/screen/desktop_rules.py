@@ -75,10 +75,12 @@ def judge_native_window(window: NativeWindow) -> Ruling:
 
 
 def compare_with_pages(desktop: DesktopSeen) -> Ruling:
-    """DevTools call these pages healthy. `window-unseen` says that the screen neither bears that out nor denies it."""
+    """With the healthy pages, if any. `window-unseen` says that the screen neither bears them out nor denies them."""
     visible = _on_screen(list(desktop.windows))
     if alarm := _error_dialog(visible):
         return alarm
+    if not desktop.pages:
+        return _why_pages_are_hidden(list(desktop.windows))
     holders = [each for each in desktop.windows if any(_fits(page, each) for page in desktop.pages)]
     if not _on_screen(holders):
         if not visible and (absent := _why_none_is_seen(holders)):
@@ -98,6 +100,15 @@ def compare_with_pages(desktop: DesktopSeen) -> Ruling:
         return Ruling("window-unseen", "another program's window is on top", holders[-1])
     dialogs = [f"a native dialog is open: {_name(each)}" for each in visible if each.kind == "dialog"]
     return Ruling("healthy", "", clear[-1], tuple(dialogs))
+
+
+def _why_pages_are_hidden(windows: list[NativeWindow]) -> Ruling:
+    """Chromium calls a page hidden when its window is minimised, covered or off the screen."""
+    if not (visible := _on_screen(windows)):
+        return _why_none_is_seen(windows) or Ruling("no-window", "")
+    if all(each.under_others > 1 / 2 for each in visible):
+        return Ruling("window-unseen", "another program's window is on top", visible[-1])
+    return Ruling("no-window", "")
 
 
 def may_hide_a_page(window: NativeWindow) -> bool:

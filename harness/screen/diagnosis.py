@@ -80,6 +80,7 @@ def _with_screen(found: Diagnosis) -> Diagnosis:
         return found
     denies = found.cause == "healthy" and ruling.cause not in ("healthy", *UNSEEN)
     explains = found.cause in MAY_BE_A_DIALOG and ruling.cause == "error-dialog"
+    explains |= found.cause == "no-window" and bool(app.windows) and ruling.cause != "no-window"
     if not (app.unreachable or denies or explains):
         return found
     window = WindowSeen(title=ruling.window.title, screenshot=ruling.window.screenshot) if ruling.window else None

@@ -8,6 +8,7 @@ from harness.live.context import RunContext
 from harness.observers.windows import DISPLAY, Windows
 from harness.record.run import StepResult
 from harness.steps.base import Step
+from harness.steps.native import native_target, strokes
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -86,7 +87,7 @@ class Click(InWindow):
     text = option(NAME, "Only one that shows this text. With it, the selector may be left out.")
     button = option(choice("left", "right", "middle"), "Default: left.", "left")
     count = option(COUNT, "2 for a double click. Default: 1.", 1)
-    at = option(POINT, "Pixels from the element's top left corner; with no element, from the window's.")
+    at = option(POINT, "Pixels from the element's top left corner; with no element, from the window's, native too.")
 
     def validate(self) -> None:
         if not (self.click or self.text or self.at):
@@ -97,7 +98,10 @@ class Click(InWindow):
     def perform(self, context: RunContext, record: StepResult) -> None:
         from harness.screen.chromium.hands import Aim
 
-        self.hands(context).click(Aim(self.click or None, self.text, self.at), self.button, self.count)
+        if self.at and not (self.click or self.text) and (target := native_target(context, self.window)):
+            target.click(self.at, self.button, self.count)
+        else:
+            self.hands(context).click(Aim(self.click or None, self.text, self.at), self.button, self.count)
 
 
 class Drag(InWindow):
@@ -142,20 +146,29 @@ class Type(InWindow):
     into = option(NAME, "The element to type into, after what it holds. Default: the one that has the focus.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        self.hands(context).type(self.type.replace("\r\n", "\n"), self.into)
+        from harness.screen.chromium.keys import for_character
+
+        text = self.type.replace("\r\n", "\n")
+        if not self.into and (target := native_target(context, self.window)):
+            target.press(strokes(map(for_character, text)))
+        else:
+            self.hands(context).type(text, self.into)
 
 
 class Press(InWindow):
-    """Presses a key, such as `Enter`, `Escape` or `Control+s`. Native menus do not see it."""
+    """Presses a key, such as `Enter`, `Escape` or `Control+s`. Over a page, native menus do not see it."""
 
     press = argument(typed("a key", _key))
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        self.driver(context).press([self.press])
+        if target := native_target(context, self.window):
+            target.press(strokes([self.press]))
+        else:
+            self.driver(context).press([self.press])
 
 
 class Dialog(InWindow):
-    """Waits for a page's `alert`, `confirm` or `prompt`, and answers it. Native dialogs are out of reach."""
+    """Waits for a page's `alert`, `confirm` or `prompt`, and answers it. For a native dialog, use `press`."""
 
     dialog = argument(choice("accept", "dismiss"))
     text = option(TEXT, "The answer to a `prompt`.")

@@ -1,5 +1,6 @@
 """Windows with no DevTools, on Tk and plain X. test_toolkits.py has the other toolkits."""
 
+import json
 import sys
 import time
 from contextlib import closing
@@ -90,6 +91,35 @@ def test_who_takes_chromiums_switches(tmp_path):
     assert not launching.takes_switches(app)
     (tmp_path / "resources.pak").touch()
     assert launching.takes_switches(app)
+
+
+def test_a_scenario_drives_and_judges_a_native_window(harness):
+    harness.run(f"""
+        app: {{command: {json.dumps(native("tk", "healthy"))}, display: true}}
+        steps:
+          - shell: test "$DISPLAY" != :4321
+          - run: dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetId
+          - launch
+          - wait: {{screen: green, window: Inbox}}
+          - type: Hi, é € 1!x
+          - press: Backspace
+          - press: Enter
+          - wait: ^typed Hi, é € 1!$
+          - press: Control+s
+          - wait: ^saved$
+          - {{click: , at: [200, 200]}}
+          - wait: ^clicked$
+          - crash
+          - {{launch: [], command: {json.dumps(native("tk", "black"))}}}
+          - wait: ready
+          - expect: {{screen: green, within: 1s}}
+    """, env={"DISPLAY": ":4321"}).fails("window-blank", "#000000")  # fmt: skip
+    assert list(harness.folder.glob("reports/*/**/*screenshot*.png"))
+
+
+def test_keys_never_go_to_a_display_that_is_not_ours(harness, screen):
+    scenario = f"{{app: {json.dumps(native('tk', 'healthy'))}, steps: [launch, wait: ready, type: x]}}"
+    harness.run(scenario, env=screen.env).is_unknown("app.display")
 
 
 def picture(background, *shapes, size=(400, 300)):

@@ -26,7 +26,7 @@ def _get_auth(*arguments: Any) -> Any:
 
 
 # python-xlib looks only in our own XAUTHORITY, and warns on standard output.
-connect.get_auth = _get_auth
+connect.get_auth = _get_auth  # type: ignore[assignment]
 
 
 def open_display(address: Address) -> Any:
@@ -41,7 +41,7 @@ def open_display(address: Address) -> Any:
 
 
 def _cookie(path: str, number: bytes) -> tuple[bytes, bytes]:
-    entries = xauth.Xauthority(path).entries if os.path.isfile(path) and os.access(path, os.R_OK) else []
+    entries: Any = xauth.Xauthority(path).entries if os.path.isfile(path) and os.access(path, os.R_OK) else []
     for family, machine, display, kind, secret in entries:
         is_here = family == _ANY_HOST or machine == socket.gethostname().encode()
         if is_here and display in (b"", number) and kind == _COOKIE:

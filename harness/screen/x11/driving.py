@@ -45,7 +45,7 @@ class NativeDriver:
         layout = list(enumerate(self._display.get_keyboard_mapping(first, last - first + 1), first))
         self._spare = [code for code, row in layout if not any(row) or _was_lent(row)]
         fixed = [(code, row) for code, row in reversed(layout) if code not in self._spare]
-        self._keys = {row[level]: (code, level) for level in (1, 0) for code, row in fixed if row[level]}
+        self._keys = {row[level]: (code, level) for code, row in fixed for level in (1, 0) if row[level]}
         self._lent: dict[int, int] = {}
         """Characters that the layout lacks, and the spare keys that stand for them."""
 
@@ -63,10 +63,10 @@ class NativeDriver:
             self._send(X.KeyRelease, reversed(codes))
         self._catch_up()
 
-    def click(self, at: tuple[float, float] | None, button: str, count: int) -> None:
-        """`at` counts from the window's top left corner. Default: its middle."""
+    def click(self, at: tuple[float, float], button: str, count: int) -> None:
+        """`at` counts from the window's top left corner."""
         box = self._window.outline.box
-        x, y = map(int, at or (box.width / 2, box.height / 2))
+        x, y = map(int, at)
         size = self._display.screen().root.get_geometry()
         is_inside = 0 <= x < box.width and 0 <= y < box.height
         if not (is_inside and 0 <= box.left + x < size.width and 0 <= box.top + y < size.height):

@@ -1,0 +1,43 @@
+"""Decides whether keys and clicks go to a page or to a native window."""
+
+import re
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from harness.live.context import RunContext
+from harness.observers.native_windows import NativeTarget, is_on_own_display
+from harness.observers.windows import Windows
+from harness.screen.chromium import launching
+from harness.steps.sequence import sleep
+
+if TYPE_CHECKING:
+    from harness.screen.chromium.keys import Key
+
+_LOOK_INTERVAL = 0.05
+_MODIFIERS = {2: "Control", 1: "Alt", 8: "Shift", 4: "Meta"}
+
+
+def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> NativeTarget | None:
+    """Waits for a window of either kind. None leaves it to the pages, to be driven or to say why there is none."""
+    windows = context.observers.of(Windows)
+    has_port = launching.has_debugging_port(context.processes.latest().child.command.argv)
+    while not windows.how_it_ended() and time.monotonic() < context.clock.deadline:
+        if has_port or windows.has_had_devtools:
+            browser = windows.browser
+            if not (pattern and is_on_own_display(context)) or (browser and browser.windows(pattern)):
+                return None
+            if target := NativeTarget.find(context, pattern, dialogs_only=True):
+                return target
+            if browser:
+                browser.refresh_titles()
+        elif target := NativeTarget.find(context, pattern, dialogs_only=False):
+            windows.seek_at_once()  # an app that has a debugging port opens it before it shows a window
+            if not windows.has_had_devtools:
+                return target
+        sleep(context, _LOOK_INTERVAL)
+    return None
+
+
+def strokes(keys: Iterable["Key"]) -> list[tuple[list[str], str]]:
+    return [([name for bit, name in _MODIFIERS.items() if each.held & bit], each.key) for each in keys]

@@ -1,0 +1,163 @@
+"""GTK, Qt, Tk, SDL and Chromium on a real screen, with and without a window manager: ./dev toolkits"""
+
+import json
+import signal
+import sys
+from contextlib import closing
+
+import pytest
+from desktop import says
+from support import FIXTURES, program, until
+from toolkits import SYSTEM_PYTHON, Screen, native
+from Xlib import X, Xutil
+from Xlib.protocol import event
+
+from harness.screen.chromium.discovery import family
+from harness.screen.x11.tree import Tree
+
+pytestmark = pytest.mark.toolkits
+TOOLKITS = ["gtk", "qt", "tk", "sdl"]
+CAUSES = {
+    "healthy": "healthy",
+    "one-word": "healthy",
+    "black": "window-blank",
+    "bars": "window-blank",
+    "hung": "window-hung",
+    "off-screen": "off-screen",
+    "unshown": "no-window",
+}
+
+
+@pytest.fixture
+def screen(tmp_path):
+    with closing(Screen(tmp_path)) as screen:
+        yield screen
+
+
+@pytest.fixture
+def managed(screen):
+    """With a window manager and a compositor, as on a desktop."""
+    display = screen.display
+    screen.start([program("openbox"), "--startup", "echo ready"])
+    screen.start([program("xcompmgr")], ready="")
+    until(lambda: display.get_selection_owner(display.get_atom("_NET_WM_CM_S0")))
+    return screen
+
+
+def probe(harness, process, cause, *texts, env=None):
+    """A healthy app may take its time on a loaded machine. A RED takes all the time that it is given."""
+    colour = {"healthy": "GREEN", "window-unseen": "UNKNOWN"}.get(cause, "RED")
+    timeout = "60s" if cause == "healthy" else "8s" if env else "5s"
+    return says(harness("probe", "--pid", process.pid, "--timeout", timeout, env=env), colour, cause, *texts)
+
+
+def window_of(screen, process):
+    def shown():
+        return [each for each in Tree(screen.display, family(process.pid)).toplevels() if each.outline.state == "shown"]
+
+    return until(shown, 90)[0].handle
+
+
+@pytest.mark.parametrize("state", CAUSES)
+@pytest.mark.parametrize("toolkit", TOOLKITS)
+def test_each_toolkit(harness, screen, toolkit, state):
+    assert probe(harness, screen.start(native(toolkit, state)), CAUSES[state])["saw"] == ["screen"]
+
+
+@pytest.mark.parametrize("toolkit", ["gtk", "qt"])
+def test_an_error_dialog(harness, screen, toolkit):
+    probe(harness, screen.start(native(toolkit, "error")), "error-dialog", "'Error'")
+
+
+@pytest.mark.parametrize("toolkit", ["gtk", "tk"])
+def test_a_spinner_is_not_the_app(harness, toolkit):
+    says(harness("probe", "--timeout", "12s", "--", *native(toolkit, "spinner")), "RED", "loading", "spinner")
+
+
+@pytest.mark.parametrize("toolkit", TOOLKITS)
+def test_keys_and_clicks(harness, toolkit):
+    text = "Hi, é € 1! " + "".join(map(chr, range(0x3B1, 0x3CA)))
+    harness.run(f"""
+        app: {{command: {json.dumps(native(toolkit, "healthy"))}, display: true}}
+        steps:
+          - launch
+          - wait: {{screen: green}}
+          - type: {text}
+          - press: Enter
+          - wait: ^typed {text}$
+          - press: Control+s
+          - wait: ^saved$
+          - {{click: , at: [200, 200]}}
+          - wait: ^clicked$
+          - quit: SIGKILL
+          - expect: {{processes: 0}}
+    """).passes()
+
+
+@pytest.mark.parametrize("toolkit", TOOLKITS)
+def test_under_a_window_manager(harness, managed, toolkit):
+    black = managed.start(native(toolkit, "black"))
+    probe(harness, black, "window-blank")  # the frame's title is not its content
+    managed.end(black)
+    app = managed.start(native(toolkit, "healthy"))
+    probe(harness, app, "healthy")
+    window, display = window_of(managed, app), managed.display
+    request = event.ClientMessage(
+        window=window, client_type=display.get_atom("WM_CHANGE_STATE"), data=(32, [Xutil.IconicState, 0, 0, 0, 0])
+    )
+    display.screen().root.send_event(request, X.SubstructureRedirectMask | X.SubstructureNotifyMask)
+    until(lambda: window.get_attributes().map_state != X.IsViewable)
+    probe(harness, app, "window-unseen", "minimised")
+
+
+@pytest.mark.parametrize("argv", [["xcalc"], ["xterm"], ["xclock"], ["mousepad"]], ids=" ".join)
+def test_programs_that_we_did_not_write(harness, argv):
+    says(harness("probe", "--", *argv), "GREEN", "healthy")
+
+
+def test_watching_until_it_hangs(harness, screen):
+    app = screen.start(native("gtk", "healthy"))
+    says(harness("probe", "--pid", app.pid, "--watch", "2s", "--timeout", "60s"), "GREEN", "healthy", "watched for")
+    watcher = harness.start("probe", "--pid", app.pid, "--watch", "100s", "--out", "out")
+    app.send_signal(signal.SIGSTOP)
+    says(harness.finish(watcher), "RED", "window-hung")
+    assert list(harness.folder.glob("out/*-journal.json"))
+
+
+@pytest.mark.parametrize(
+    ("over", "cause"),
+    [("nothing", "healthy"), ("widget", "window-black"), ("window", "window-black"), ("error", "error-dialog")],
+)
+def test_a_web_view_under_something_native(harness, over, cause):
+    outcome = harness("probe", "--timeout", "25s", "--", SYSTEM_PYTHON, FIXTURES / "qt_covered.py", over)
+    assert says(outcome, "GREEN" if cause == "healthy" else "RED", cause)["saw"] == ["page", "screen"]
+
+
+def test_keys_reach_a_native_dialog_over_a_page(harness):
+    harness.run(f"""
+        app:
+          command: [{SYSTEM_PYTHON}, {FIXTURES / "qt_covered.py"}, error]
+          env: {{QTWEBENGINE_REMOTE_DEBUGGING: $cdp_port}}
+          display: true
+        timeout: 90s
+        steps:
+          - launch
+          - wait: {{screen: error-dialog}}
+          - {{press: Enter, window: ^Error$}}
+          - wait: {{screen: green, text: Inbox}}
+    """).passes()
+
+
+def test_chromium(harness, screen):
+    argv = [sys.executable, FIXTURES / "pages.py", "healthy", "--remote-debugging-port=0"]
+    app = screen.start(argv, ready="DevTools listening")
+    assert probe(harness, app, "healthy", env=screen.env)["saw"] == ["page", "screen"]
+    cover = screen.cover(top=30)
+    assert probe(harness, app, "healthy", "another program's window", env=screen.env)["saw"] == ["page"]
+    cover.destroy()
+    cover = screen.cover()
+    probe(harness, app, "window-unseen", "another program's window", env=screen.env)
+    cover.destroy()
+    window_of(screen, app).configure(x=5000)
+    screen.display.sync()
+    probe(harness, app, "off-screen", env=screen.env)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from harness.checks.base import Check, require_snapshot, turn_round
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.live.context import Context
+from harness.observers.node_heaps import NODE_HEAPS, NodeHeaps
 from harness.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
 from harness.screen.causes import PATIENCE, REASONS, UNSEEN
 from harness.syntax.expected import EXPECTED, show_value
@@ -34,6 +35,7 @@ class Screen(Check):
     shows = option(NAME, "A CSS selector that must be on screen.")
     text = option(NAME, "Text that must be on screen.")
     within = option(DURATION, "How long a blank or silent window has to recover. Default: 3s; in `wait`, the timeout.")
+    terminal = option(FLAG, "Judge the app's terminal. Default: only if the app is one full-screen program.")
     like = option(NAME, "A snapshot. No large part that had content then may be blank.")
     strict = option(FLAG, "A warning is RED: an exception, a `console.error`, a failed load or a dead frame.", False)
     allow = option(list_of(REGEX), "With `strict`: the warnings that are known.")
@@ -83,7 +85,12 @@ class Screen(Check):
         allowed = tuple(each.pattern for each in self.allow or ())
         wanted = Wanted(self.window, self.shows, self.text, strict=self.strict, allowed=allowed, like=like)
         return context.observers.of(Windows).examine(
-            wanted, patience, start_by=context.clock.deadline, sought=self._cause, crashes_since=crashes_since
+            wanted,
+            patience,
+            start_by=context.clock.deadline,
+            sought=self._cause,
+            crashes_since=crashes_since,
+            terminal=self.terminal,
         )
 
     def _verdict(self, diagnosis: "Diagnosis") -> str:
@@ -234,19 +241,32 @@ class Reloads(Check):
 
 
 class HeapGrowth(Check):
-    """No page's heap, array buffers included, has grown by more since a snapshot, after a forced collection."""
+    """No heap of a page, or of a Node with `--inspect`, has grown by more since a snapshot.
 
-    needs = (DISPLAY, PAGE_HEAPS)
+    It is measured after a forced collection, and array buffers are included.
+    """
+
+    needs = (DISPLAY, PAGE_HEAPS, NODE_HEAPS)
 
     heap_growth = argument(limit("a size", parse_size))
-    since = option(NAME, "A snapshot taken while the page was open. Default: `start`.", "start")
-    window = option(REGEX, "Only the windows whose URL or title matches.")
+    since = option(NAME, "A snapshot taken while the page or the process was there. Default: `start`.", "start")
+    window = option(REGEX, "Only the windows whose URL or title matches, and no Node.")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
+        growths = {} if self.window else context.observers.of(NodeHeaps).growths(self.since)
         windows = context.observers.of(Windows)
+        if not growths or windows.heaps.get(self.since) or not windows.is_only_node():
+            growths |= self._worst_page(windows)
+        whose, growth = max(growths.items(), key=lambda entry: entry[1])
+        if growth not in self.heap_growth:
+            message = f"the heap of {whose} grew by {show_size(growth)} since {self.since}"
+            raise Failed(message, expected=str(self.heap_growth), actual=show_size(growth))
+        return f"grew by {show_size(growth)}"
+
+    def _worst_page(self, windows: Windows) -> dict[str, int]:
         before = windows.heaps.get(self.since, {})
         drivers = [each for each in windows.drivers(self.window) if each.window.id in before]
         if not drivers:
@@ -260,7 +280,4 @@ class HeapGrowth(Check):
             if max(window.loads.values(), default=0) > windows.moments[self.since]:
                 raise Unknown(f"the window {window} has loaded a page since {self.since}, so its heap is a new one")
         window, growth = max(growths.items(), key=lambda entry: entry[1])
-        if growth not in self.heap_growth:
-            message = f"the heap of the window {window} grew by {show_size(growth)} since {self.since}"
-            raise Failed(message, expected=str(self.heap_growth), actual=show_size(growth))
-        return f"grew by {show_size(growth)}"
+        return {f"the window {window}": growth}

@@ -14,6 +14,8 @@ from harness.observers.base import RunObserver
 from harness.observers.displays import Displays
 from harness.observers.endpoints import Seeker
 from harness.observers.native_windows import watch_screen
+from harness.observers.node_heaps import NodeHeaps
+from harness.observers.terminal_apps import TerminalApps
 from harness.process import display
 from harness.screen.causes import PATIENCE
 from harness.screen.chromium import launching
@@ -60,6 +62,7 @@ class Windows(RunObserver):
         self._has_been_green = False
         self._lacks_display = False
         context.variables.find_cdp_url = self._cdp_url
+        self._terminal_apps = TerminalApps(context)
         self._screen: ScreenWatch | None = None
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
@@ -197,6 +200,7 @@ class Windows(RunObserver):
         start_by: float = 0,
         sought: str = "healthy",
         crashes_since: float = math.inf,
+        terminal: bool | None = None,
     ) -> "Diagnosis":
         """Until its first GREEN, a launch has until `start_by` to bring up a page; `patience` counts from then."""
         from harness.screen.chromium.examine import Examination
@@ -212,7 +216,12 @@ class Windows(RunObserver):
             if ending := self.how_it_ended():
                 diagnosis = diagnose(AppSeen(exited=ending, launched=True))
                 break
-            if browser := self.browser:
+            if terminal is None and not self.has_had_devtools and self._terminal_apps.is_evident():
+                terminal = True
+            if terminal:
+                diagnosis = self._terminal_apps.examine(wanted)
+                is_settled = diagnosis.cause == "healthy"
+            elif browser := self.browser:
                 if browser is not examined or not examination:
                     examined, examination = (
                         browser,
@@ -232,7 +241,7 @@ class Windows(RunObserver):
                 break
             if is_starting and not was_starting and now < start_by:
                 deadline, was_starting = max(deadline, start_by), True
-            elif was_starting and not is_starting and _has_pixels(diagnosis):
+            elif was_starting and not is_starting and (terminal or _has_pixels(diagnosis)):
                 deadline, start_by, was_starting = min(deadline, now + patience), 0, False
             if is_settled or now >= deadline:
                 break
@@ -240,6 +249,8 @@ class Windows(RunObserver):
         self._stop_watching()
         if examination:
             diagnosis = examination.with_stack(diagnosis, self._pause)
+        elif terminal is None and not self.has_had_devtools:
+            diagnosis = self._terminal_apps.with_hint(diagnosis)
         self._has_been_green |= diagnosis.cause == "healthy"
         self.latest, self._latest_at = diagnosis, time.monotonic()
         return diagnosis
@@ -267,7 +278,8 @@ class Windows(RunObserver):
             )
             return
         is_up = self.browser or (self._expected and context.processes.living(Role.APP))
-        if is_up and any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS, PAGE_ERRORS))):
+        is_asked = any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS, PAGE_ERRORS)))
+        if is_up and is_asked and not self.is_only_node():
             self._measure_pages(self.heaps[name])
         if is_up and name != "start" and context.blueprint.needs.may_have(PAGE_PICTURES):
             self.pictures[name] = self._photograph()
@@ -282,6 +294,17 @@ class Windows(RunObserver):
         except (Failed, Unknown):
             return ()
         return tuple((url, each.screenshot) for url, each in seen if each and each.screenshot)
+
+    def is_only_node(self) -> bool:
+        """It has Node's inspector and no DevTools, so there are no pages to wait for."""
+        commands = [list(each.child.command.argv) for each in self.context.processes.living(Role.APP)]
+        if any(map(launching.has_debugging_port, commands)) or not self.context.observers.of(NodeHeaps).inspectors():
+            return False
+        self.seek_at_once()
+        browser, deadline = self.browser, self.context.clock.patience()
+        while browser and not (browser.ready or browser.connection.lost) and time.monotonic() < deadline:
+            self._pause(deadline)  # on $cdp_port, it may yet turn out to be Node
+        return not browser or bool(browser.connection.lost)
 
     def _measure_pages(self, heaps: dict[str, int]) -> None:
         """A page that cannot be measured is left out, which makes a check on it UNKNOWN."""

@@ -20,6 +20,7 @@ from harness.observers.displays import Displays
 from harness.observers.filmstrips import Filmstrips
 from harness.observers.loads import Loads
 from harness.observers.logs import Logs
+from harness.observers.node_heaps import NodeHeaps
 from harness.observers.relays import Relays
 from harness.observers.tallies import Tallies
 from harness.observers.terminals import Terminals
@@ -34,6 +35,7 @@ OBSERVERS: list[type[RunObserver]] = [
     Logs,
     Loads,
     Displays,
+    NodeHeaps,
     Windows,
     Tallies,
     Sampler,

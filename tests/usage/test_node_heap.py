@@ -1,0 +1,40 @@
+"""`heap_growth` on a real Node, through its inspector."""
+
+from support import program
+
+APP = """
+const kept = [];
+const work = {
+  garbage: () => console.log(Buffer.alloc(30e6), new Array(4e6).fill(1.5).length),
+  objects: () => kept.push(new Array(4e6).fill(1.5)),
+  buffers: () => kept.push(Buffer.alloc(30e6)),
+};
+process.stdin.on('data', line => { work[String(line).trim()](); console.log('done'); });
+console.log('up');
+"""
+
+
+def test_a_leak_of_objects_or_of_buffers_fails_and_garbage_does_not(harness):
+    harness.write("app.js", APP)
+    outcome = harness.run(f"""
+        matrix: {{work: [garbage, objects, buffers]}}
+        app: {program("node")} --inspect=127.0.0.1:$cdp_port $here/app.js
+        steps:
+          - launch
+          - wait: ^up
+          - snapshot: warm
+          - send: "$work\\n"
+          - wait: ^done
+          - expect: {{heap_growth: 10MiB, since: warm}}
+          - send: "\\x04"
+          - wait: {{exit: 0}}
+    """).fails("the heap of Node (inspector on port")
+    assert [each["verdict"] for each in outcome.record["scenarios"]] == ["pass", "fail", "fail"]
+
+
+def test_a_relaunch_does_not_hide_a_leak(harness):
+    harness.write("app.js", APP)
+    harness.run(f"""
+        app: {program("node")} --inspect=0 $here/app.js
+        steps: [launch, wait: ^up, snapshot: warm, crash, launch, wait: ^up, expect: {{heap_growth: 1GiB, since: warm}}]
+    """).is_unknown("has ended since 'warm'")

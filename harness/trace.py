@@ -14,6 +14,15 @@ Traits = tuple[tuple[int, int] | None, Attributes]
 """A file's user and group, None if they are the harness's own; and its extended attributes, by name."""
 PLAIN: Traits = (None, ())
 
+REBUILT = "-shm"
+"""SQLite maps the file whose name ends so, and builds it again after a crash. Its stores are not followed."""
+LARGEST_MAPPED = 256 << 20
+
+Injection = tuple[str, str, int, int]
+"""A file whose length counts calls, one of the errors below, how many calls are spared, and how many bytes of the
+next write are made if it is to be short."""
+NO_ROOM, WRITE_FAILS, SYNC_FAILS, CLOSE_FAILS = "room", "write", "fsync", "close"
+
 # Changes.
 CREATE = "create"
 LINK = "link"
@@ -34,12 +43,22 @@ ACCESS_CHANGES = (CHMOD, CHOWN, XATTR)
 
 # Remarks.
 MAPPED = "mapped"
+"""A mapping whose stores are not followed."""
 BLIND = "blind"
 HIDDEN = "hidden"
 OUTSIDE = "outside"
 REFUSED = "refused"
 LISTENS = "listens"
-FULL = "full"
+STRUCK = "struck"
+"""An injected error came."""
+DROPPED = "dropped"
+"""With it, a file's unsynced writes were given up."""
+HURRIED = "hurried"
+"""A change was not held back for what others might print first."""
+LEFT_OPEN = "left open"
+"""A file that was open for writing when its process was killed."""
+WRITER = "writer"
+"""The pid of a process that changed the sandbox."""
 
 # Flags.
 DURABLE = 1
@@ -53,3 +72,5 @@ MOVED_IN = 16
 """It came whole from outside the sandbox."""
 STORED = 32
 """A WRITE that was made through a mapping, at some time since the last call. Those found together have no order."""
+STILL_OPEN = 64
+"""A file was renamed while it was open for writing."""

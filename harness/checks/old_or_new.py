@@ -13,7 +13,8 @@ FILE_VERSIONS = Need("what the work put in each file, in saved states too")
 
 class OldOrNew(Check):
     """In a sweep: each file that exists at the start or at the end of the work holds its content from
-    one of the two, or one that a rename put in place. Absence counts as content. Not for databases or logs.
+    one of the two, or one that a rename put in place once it was written. Links are followed, and absence counts
+    as content. Not for databases or logs.
     """
 
     needs = (FILE_VERSIONS,)

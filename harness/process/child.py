@@ -22,6 +22,7 @@ from harness.process.ledger import Ledger
 from harness.process.system import Doorbell
 from harness.process.table import session_members
 from harness.process.users import User
+from harness.trace import Injection
 from harness.units import some
 
 
@@ -33,8 +34,11 @@ class TraceOrders(NamedTuple):
     journal: str
     protected: str | None
     """A folder in which every change is refused."""
-    room: tuple[str, int] | None
-    """For a full disk: the file that counts the calls that take room, and how many may."""
+    injection: Injection | None
+    board: str | None = None
+    """An empty file for the tracers to share. With it, a change waits for what others could print before it."""
+    ignored: list[str] | None = None
+    """Patterns for the paths whose mappings need not be followed."""
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,16 @@ import errno
 import os
 import select
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from harness.errors import Unknown
 
 if TYPE_CHECKING:
     import psutil
 
+T = TypeVar("T")
 PORTABLE_SETTING = "CRASH_HARNESS_PORTABLE"
 _REST = 0.02
 """Seconds: longer than the tick in which a system counts processor time."""
@@ -52,6 +55,9 @@ class FileWatcher:
     """False once a change may have gone unreported."""
 
     def watch(self, path: str, about: str | int, *, is_folder: bool) -> None: ...
+
+    def watch_reading(self, path: str) -> None:
+        """Its events are about that path."""
 
     def read(self) -> Iterator[FileEvent]:
         return iter(())
@@ -197,6 +203,13 @@ class System:
     def exit_status(self, pid: int) -> ExitStatus:
         """Ask while the process lives."""
         return ExitStatus()
+
+    def can_place_strangers(self) -> bool:
+        return False
+
+    def run_among_strangers(self, pids: Collection[int], action: Callable[[], T]) -> T:
+        """In a copy of this process, for which these pids are those of another user's processes."""
+        raise Unknown(f"this state needs a pid namespace, and {self.name} has none")
 
     # Commands.
 

@@ -59,8 +59,13 @@ class TraceWriter:
         for done in range(_CHUNK, length, _CHUNK):
             self._write(_read(source, number + done, min(length - done, _CHUNK)))
 
-    def move(self, kind: str, old: str, new: str) -> None:
-        self.change(kind, old, other=new[self._skip :])
+    def store(self, path: str, info: os.stat_result, offset: int, data: bytes, flags: int) -> None:
+        """A write whose bytes are at hand."""
+        fields = (trace.WRITE, path[self._skip :], "", info.st_ino, info.st_mode, info.st_mtime_ns, offset, flags)
+        self._append((*fields, self.seen, trace.PLAIN), len(data), data)
+
+    def move(self, kind: str, old: str, new: str, flags: int = 0) -> None:
+        self.change(kind, old, other=new[self._skip :], flags=flags)
 
     def content(self, path: str, flags: int) -> None:
         """All of a regular file, as it is now."""

@@ -32,7 +32,9 @@ from harness.sweep.record import markers
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.rerun import Rerun
 from harness.sweep.recover import cases
+from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
+from harness.sweep.recover.strangers import with_strangers
 from harness.sweep.recover.trials import Trial, sample
 from harness.sweep.recover.versions import Versions
 from harness.sweep.recover.workers import Workers
@@ -64,6 +66,7 @@ class _Sweep:
         )
         self._restorer = stack.enter_context(closing(Restorer(root, self._store)))
         self._counts = _filter(self._settings.only, self._settings.ignore, context)
+        self._recorder.ignored = [glob.covering(context.sandbox.data).pattern for glob in self._settings.ignore]
         self._faults = mildest_first(self._settings.faults)
         self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in self._faults])
         self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
@@ -82,16 +85,20 @@ class _Sweep:
             trials = self._plan(work)
             first = trials[0].survey
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
-            versions = Versions.of(work.history.start, first.end, first.renamed_in, heeded, new=new)
+            versions = Versions.of(work, first, str(context.sandbox.root), heeded, new=new)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
             workers = Workers(recovery, self._recorder, jobs, self._advance)
             trials = self._produce(trials, work, setup_lives_on)
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
                 self._command.learn(trials, recovery, self._recorder, self._counts)
-            if self._settings.depth > 1:
-                trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
-            workers.try_all(trials)
+            with unread(work.remarks[trace.OUTSIDE], self._recorder.ignored, swept):
+                if self._settings.depth > 1:
+                    trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
+                workers.try_all(trials)
+            restarted = with_strangers(trials, self._store, swept)
+            self._total += len(restarted)
+            workers.try_all(trials := trials + restarted)
             context.evidence.progress.step_started("looking for the causes")
             told = self._command.told if self._command else None
             failures = findings.report(trials, recovery, context.evidence, save, swept, told)
@@ -122,7 +129,8 @@ class _Sweep:
     def _record_work(self) -> Recording:
         context = self._context
         with context.processes.stilled():
-            take = self._recorder.begin(context, read_image(context.sandbox.root, self._store))
+            start = read_image(context.sandbox.root, self._store)
+            take = self._recorder.begin(context, start, gives_way=not self._command)
         try:
             perform(self._work, take.context, context.evidence.result.steps)
         except Ended as ended:
@@ -146,6 +154,7 @@ class _Sweep:
         context.coverage.unjudged_crash = self._crash.node.place
         context.snapshots.listings.pop("crash", None)
         self._swept.outside = work.remarks[trace.OUTSIDE][:_MOST_OUTSIDE]
+        self._swept.untried += work.untried()
         return markers.with_logs_in_order(work, context, next(self._journals))
 
     def _plan(self, work: Recording) -> list[Trial]:

@@ -11,6 +11,10 @@ from textwrap import dedent
 import pytest
 from support import COMMAND, ROOT, program
 
+from harness.sweep.model.operations import Operation
+from harness.sweep.record.reading import read_trace
+from harness.trace import JOINED
+
 HERE = Path(__file__).parent
 CHURN = [sys.executable, "-S", str(HERE / "churn.py")]
 fingerprint = runpy.run_path(CHURN[-1])["fingerprint"]
@@ -203,12 +207,58 @@ def test_io_uring_is_switched_off_so_that_its_writes_are_seen(trace):
     assert traced["printed"] == ["-1 ENOSYS"]
 
 
-def test_a_shared_mapping_is_unknown_and_named_until_it_is_ignored(any_user):
-    any_user.write("in/index", "0123")
-    any_user.write("in/notes", "old")
-    script = "import mmap, os; mmap.mmap(os.open('index', os.O_RDWR), 4)[:1] = b'x'; os.rename('notes', 'kept')"
-    any_user("sweep", "--from", "in", "--", *python(script)).is_unknown("index can be written through a shared mapping")
-    any_user("sweep", "--from", "in", "--ignore", "index", "--", *python(script)).passes("may not hold these")
+def test_stores_through_a_mapping_are_found_at_the_next_call_and_msync_covers_its_range(trace):
+    traced = trace(*python("""
+        import mmap, os
+        os.ftruncate(file := os.open("db", os.O_RDWR | os.O_CREAT), 2 << 20)
+        pages = mmap.mmap(file, 0)
+        pages[0] = pages[1 << 20] = 1
+        os.write(1, b"stored\\n")
+        os.pwrite(file, b"call", 9)
+        pages.flush(0, 4096)
+        pages.flush()
+        pages[1] = 2
+    """))  # fmt: skip
+    assert traced["operations"][2:] == [
+        "store to mapped db (4,096 bytes at 0)",
+        "store to mapped db (4,096 bytes at 1,048,576)",
+        "write db (4 bytes at 9)",
+        "store to mapped db (4,096 bytes at 0, synced)",
+        "fsync db",
+        "store to mapped db (4,096 bytes at 0)",
+    ]
+    assert [state["lines"] for state in traced["states"][2:5]] == [0, 0, 1]
+
+
+def test_a_mapping_that_threads_keep_storing_to_is_read_at_one_moment(trace, tmp_path):
+    (tmp_path / "count.c").write_text("""
+        #include <fcntl.h>
+        #include <pthread.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        volatile long *first, *last;
+        void *count(void *none) { for (;;) ++*last, ++*first; }
+        int main() {
+            pthread_t thread;
+            int file = open("db", O_RDWR | O_CREAT, 0600);
+            ftruncate(file, 1 << 18);
+            first = mmap(0, 1 << 18, 3, MAP_SHARED, file, 0), last = first + (1 << 15) - 1;
+            for (pthread_create(&thread, 0, count, 0); !*first;) {}
+            for (int round = 0; round < 20; round++) usleep(500), write(1, "look\\n", 5);
+        }
+    """)  # fmt: skip
+    subprocess.run([program("cc"), "-w", "-pthread", "count.c", "-o", "count"], cwd=tmp_path, check=True)
+    trace(tmp_path / "count")
+    with (tmp_path / "trace").open("rb") as file:
+        found = read_trace(file, 0)
+        counters, gaps = {}, []
+        for each in [*found.operations[2:], Operation("end")]:
+            if counters and not each.flags & JOINED:
+                gaps.append(counters[(1 << 18) - 4096] - counters[0])
+            at = each.data_at + (4088 if each.number else 0)
+            counters[each.number] = int.from_bytes(found.read(8, at), sys.byteorder)
+    assert len(gaps) > 1
+    assert set(gaps) <= {0, 1}
 
 
 def test_a_change_out_of_the_tracers_sight_is_unknown_and_named(any_user):

@@ -16,6 +16,7 @@ from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, listing, read_image
 from harness.sweep.model.filesystem import Model
 from harness.sweep.record.reading import read_trace
+from harness.trace import WRITER
 
 
 def main(folder, argv):
@@ -40,6 +41,7 @@ def main(folder, argv):
             states.append({"fingerprint": fingerprint(data), "lines": len(printed)})
             if operation:
                 model.apply(index, operation)
+    found.remarks.pop(WRITER, None)
     operations = list(map(str, found.operations))
     summary = {"user": os.geteuid(), "status": child.status, "real": real, "remarks": found.remarks}
     json.dump({**summary, "operations": operations, "states": states, "printed": printed}, sys.stdout)

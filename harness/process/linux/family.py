@@ -22,9 +22,7 @@ class LinuxFamily(Family):
         table = None if self._lists_children else procfs.children_of_all()
 
         def children(pid: int) -> list[int]:
-            if table is not None:
-                return table.get(pid, [])
-            return [int(child) for thread in procfs.threads(pid) for child in procfs.read(f"{thread}/children").split()]
+            return procfs.children(pid) if table is None else table.get(pid, [])
 
         members: list[Member] = []
         seen: set[int] = set()

@@ -1,6 +1,7 @@
 """Learns from inotify which files changed, so that nothing has to be scanned."""
 
 import ctypes
+import errno
 import os
 import struct
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from harness.process.system import FileEvent, FileWatcher
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
+_ACCESS, _CLOSE_NOWRITE = 0x1, 0x10
 _NAMES = 0x40 | 0x80 | 0x100 | 0x200
 _SELF_GONE = 0x400 | 0x800
 _OVERFLOW, _IGNORED, _DONT_FOLLOW = 0x4000, 0x8000, 0x2000000
@@ -16,7 +18,7 @@ _EVENT = struct.Struct("iIII")
 
 class InotifyWatcher(FileWatcher):
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None)
+        self._libc = ctypes.CDLL(None, use_errno=True)
         self._file: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self._watched: dict[int, str | int] = {}
         self.is_complete = self._file >= 0
@@ -34,6 +36,12 @@ class InotifyWatcher(FileWatcher):
         number = self._libc.inotify_add_watch(self._file, os.fsencode(path), events | _DONT_FOLLOW)
         self._watched[number] = about
         self.is_complete &= number >= 0
+
+    def watch_reading(self, path: str) -> None:
+        """A mapping is heard if its file was opened only to read."""
+        number = self._libc.inotify_add_watch(self._file, os.fsencode(path), _ACCESS | _CLOSE_NOWRITE | _DONT_FOLLOW)
+        self._watched[number] = path
+        self.is_complete &= number >= 0 or ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR)
 
     def read(self) -> Iterator[FileEvent]:
         while self._file >= 0:

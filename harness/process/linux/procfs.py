@@ -38,6 +38,16 @@ def thread_states(pid: int) -> list[tuple[int, bytes]]:
     return [(int(folder.rpartition("/")[2]), fields[STATE]) for folder, fields in found if fields]
 
 
+def children(pid: int) -> list[int]:
+    return [int(child) for thread in threads(pid) for child in read(f"{thread}/children").split()]
+
+
+def process_of(thread: int) -> int:
+    """The thread itself if it is gone."""
+    words = read(f"/proc/{thread}/status").partition(b"\nTgid:")[2].split(None, 1)
+    return int(words[0]) if words else thread
+
+
 def program_name(pid: int) -> str:
     return os.fsdecode(read(f"/proc/{pid}/comm").strip())
 

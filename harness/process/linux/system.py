@@ -6,12 +6,14 @@ The probe loads this file, so what needs ctypes is imported only when it is used
 import os
 import re
 import time
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 
+from harness.errors import Unknown
 from harness.process.linux import procfs
 from harness.process.posix.system import Posix
-from harness.process.system import PORTABLE_SETTING, ExitStatus, FileWatcher, Reading
+from harness.process.system import PORTABLE_SETTING, ExitStatus, FileWatcher, Reading, T
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
 
@@ -105,6 +107,20 @@ class Linux(Posix):
         from harness.process.linux import namespaces
 
         return not self.is_portable() and namespaces.is_possible(trial_folder)
+
+    def can_place_strangers(self) -> bool:
+        with suppress(Unknown):
+            return self.is_root() and not self.is_portable() and self.run_among_strangers([100], lambda: True)
+        return False
+
+    def run_among_strangers(self, pids: Collection[int], action: Callable[[], T]) -> T:
+        from harness.process.linux import strangers
+
+        def inside() -> T:
+            _pid_space.cache_clear()
+            return action()
+
+        return strangers.run_among(pids, inside)
 
     def use_private_mounts(self) -> None:
         from harness.process.linux import namespaces

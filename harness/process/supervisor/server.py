@@ -13,6 +13,7 @@ import signal
 import sys
 import time
 
+from harness import trace
 from harness.process import wire
 from harness.process.supervisor import killing
 from harness.process.supervisor.draining import Drain
@@ -23,7 +24,7 @@ TYPE_CHECKING = False  # importing typing would cost every supervisor
 if TYPE_CHECKING:
     from harness.process.linux.tracing.tracer import Tracer
 
-    TraceOrders = tuple[str, str, str, str | None, tuple[str, int] | None]
+    TraceOrders = tuple[str, str, str, str | None, trace.Injection | None, str | None, list[str] | None]
 
 KILL_LIMIT = 10.0
 _REMEMBERED_EXITS = 1000
@@ -204,10 +205,12 @@ class Supervisor:
             from harness.process.linux.tracing.loads import LoadLog
 
             loads = LoadLog(load_list)
+        injection = tracing[1][4] if tracing and tracing[1] else None
+        closes = bool(injection and injection[1] == trace.CLOSE_FAILS)
         try:
             os.chdir(cwd)
             self._spawned = spawn(
-                program, argv, env | self._family.tag(), terminal, interactive, user, bool(tracing), loads
+                program, argv, env | self._family.tag(), terminal, interactive, user, bool(tracing), loads, closes
             )
         except Untraceable as error:
             return wire.CANNOT_TRACE, str(error)
@@ -285,6 +288,8 @@ class Supervisor:
         """Kill these, or all, and wait until they are dead. Returns the survivors."""
         deadline = time.monotonic() + KILL_LIMIT
         members = [] if self._gone else killing.halt(self._family, pids)
+        if self._tracer:
+            self._tracer.note_open_files(members)
         while not self._gone and (members or pids is None) and time.monotonic() < deadline:
             killing.signal_each(members, signal.SIGKILL, by_group=pids is None)
             if select.select([self._signals], [], [], 0.002)[0]:

@@ -53,6 +53,7 @@ def spawn(
     user: tuple[int, int, list[int]] | None,
     traced: bool,
     loads: LoadLog | None,
+    stops_at_close: bool = False,
 ) -> Spawned:
     """With `interactive`, pipes stand in for a terminal: stdin stays open and stderr joins stdout."""
     spawned = Spawned()
@@ -77,11 +78,11 @@ def spawn(
 
     try:
         if traced or loads:
-            from harness.process.linux.tracing import tracer
+            from harness.process.linux.tracing import starting
 
             # LeakSanitizer traces the process itself, and fails it where it cannot.
             env["LSAN_OPTIONS"] = f"{env.get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
-            spawned.pid = tracer.start(become, traced, loads)
+            spawned.pid = starting.start(become, traced, stops_at_close, loads)
         elif terminal or user:
             spawned.pid = _fork(become)
         else:

@@ -27,22 +27,24 @@ _MOST_PATHS = 100
 def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause]:
     by_recording: dict[Recording, list[Trial]] = defaultdict(list)
     for trial in trials:
-        if trial.outcome and not trial.fault.pattern:
+        if trial.outcome and not trial.pattern:
             by_recording[trial.recording].append(trial)
     causes = []
     for group in by_recording.values():
         survived = [trial.state.image for trial in group if trial.verdict is Verdict.PASS]
         causes += [cause for window in _windows(group) for cause in _explain(window, survived, fails, passes)]
     bad = [trial for trial in trials if trial.verdict is Verdict.FAIL]
-    lossy = [trial for trial in bad if trial.state.has_losses and not trial.fault.pattern]
+    lossy = [trial for trial in bad if trial.state.has_losses and not trial.pattern]
     for cause in list(causes_of_losses(lossy, causes, fails)):
         is_about_files = cause.lost and cause.pattern is not patterns.EARLY_ACK
         if is_about_files and (paths := proofs.deleted_too_early(cause.witness, passes)):
             cause.pattern, cause.paths = patterns.EARLY_DELETE, paths
         causes.append(cause)
     for trial in bad:
-        if pattern := trial.fault.pattern:
-            causes.append(Cause(pattern, [trial], trial, [(trial.operation or Operation("")).path]))
+        if pattern := trial.pattern:
+            causes.append(
+                Cause(pattern, [trial], trial, list(trial.locks) or [(trial.operation or Operation("")).path])
+            )
     merged = _merged(causes)
     for cause in merged:
         if cause.pattern is cause.witness.fault.pattern:
@@ -69,7 +71,7 @@ def _merged(causes: list[Cause]) -> list[Cause]:
 
 def _rank(cause: Cause, is_backup: bool) -> tuple[bool, bool]:
     witness = cause.witness
-    return witness.state.has_losses or bool(witness.fault.pattern), is_backup
+    return witness.state.has_losses or bool(witness.pattern), is_backup
 
 
 @dataclass

@@ -17,6 +17,8 @@ from typing import ClassVar, NamedTuple
 from harness.errors import Problem
 from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import History, Moment, State, Survey, walk
+from harness.sweep.model.image import Image
+from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.record.rerun import Rerun
@@ -31,6 +33,10 @@ class Produced(NamedTuple):
     state: State
     rerun: Recording | None = None
     """The run that left the state, if that is not the first recording."""
+
+    @classmethod
+    def at_end(cls, state: State, made: Recording, image: Image) -> "Produced":
+        return cls(state._replace(image=image, whole=image, seen=made.past.end), made)
 
 
 class Fault:
@@ -62,6 +68,11 @@ class Fault:
     @classmethod
     def extras_at(cls, moment: Moment, draw: random.Random) -> Iterator[Recipe]:
         return iter(())
+
+    @classmethod
+    def moment(cls, state: State, operation: Operation) -> str:
+        """For a fault that is not modelled: when it struck."""
+        return f"from {operation} on"
 
     @classmethod
     def produce(cls, states: Sequence[State], rerun: Rerun) -> Iterator[Produced | Problem | None]:

@@ -4,11 +4,15 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from harness import trace
-from harness.errors import Problem, Unknown
+from harness.errors import Problem
 from harness.sweep.faults.base import Fault, Produced
+from harness.sweep.faults.kill import PAGE
 from harness.sweep.model.history import Moment, State
+from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
+from harness.sweep.record.recorder import Error
 from harness.sweep.record.rerun import Rerun
+from harness.units import plural
 
 
 class DiskFull(Fault):
@@ -16,33 +20,26 @@ class DiskFull(Fault):
     why_no_state = "no operation of the work takes room"
     pattern = Pattern(
         "a full disk at {} is not survived",
-        "check the result of every write, fsync and close; on an error keep the old file and acknowledge nothing",
+        "check the result of every write, fsync and close, and that each write made all its bytes; "
+        "on an error keep the old file and acknowledge nothing",
     )
 
     @classmethod
     def states_at(cls, moment: Moment) -> Iterator[State]:
-        if moment.operation and moment.operation.flags & trace.NEEDS_ROOM:
+        if (operation := moment.operation) and operation.flags & trace.NEEDS_ROOM:
             yield moment.whole
+            # Room comes in blocks, so only a write that crosses into another can be short.
+            if operation.kind == trace.WRITE and (kept := operation.up_to_boundary(PAGE)):
+                yield moment.whole._replace(torn=kept)
+
+    @classmethod
+    def moment(cls, state: State, operation: Operation) -> str:
+        return f"from {plural(state.torn, 'byte')} into {operation} on" if state.torn else f"from {operation} on"
 
     @classmethod
     def produce(cls, states: Sequence[State], rerun: Rerun) -> Iterator[Produced | Problem | None]:
         takes_room = (bool(each.flags & trace.NEEDS_ROOM) for each in rerun.first.history.operations)
         rooms = list(itertools.accumulate(takes_room, initial=0))
-        known: set[object] = set()
-        was_full = False
-        for state in states:
-            try:
-                made, image = rerun.run(room=rooms[state.point])
-            except Problem as problem:
-                yield problem
-                continue
-            was_full |= bool(made.remarks[trace.FULL])
-            ending = image.key, rerun.output_digest(made)
-            yield (
-                None
-                if ending in known
-                else Produced(state._replace(image=image, whole=image, seen=made.past.end), made)
-            )
-            known.add(ending)
-        if known and not was_full:
-            raise Unknown("when the work ran again, it never got as far as a full disk")
+        errors = [Error(trace.NO_ROOM, rooms[state.point], state.torn) for state in states]
+        for state, ending in zip(states, rerun.endings(errors, "a full disk"), strict=True):
+            yield Produced.at_end(state, *ending) if isinstance(ending, tuple) else ending

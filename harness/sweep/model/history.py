@@ -17,7 +17,7 @@ from harness.sweep.model.image import Image, Substance, substance
 from harness.sweep.model.operations import Operation
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class History:
     """One recorded run."""
 

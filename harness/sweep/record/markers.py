@@ -82,4 +82,4 @@ def with_logs_in_order(work: Recording, context: RunContext, path: Path) -> Reco
         end = copy_until(past.end)
         ran = [each._replace(start=moved.get(each.start, each.start)) for each in past.ran]
         past = replace(past, journals=[*new.earlier, (path, end - new.base)], ran=ran)
-    return Recording(replace(work.history, operations=placed, seen_at_end=end), past, work.remarks)
+    return replace(work, history=replace(work.history, operations=placed, seen_at_end=end), past=past)

@@ -37,6 +37,8 @@ class Past:
     ran: list[Ran] = field(default_factory=list)
     values: dict[str, object] = field(default_factory=dict)
     snapshots: dict[str, Listing] = field(default_factory=dict)
+    strangers: tuple[int, ...] = ()
+    """The pids of the work that other users' processes have by now."""
 
     @classmethod
     def of(cls, context: RunContext) -> "Past":

@@ -11,7 +11,19 @@ from harness.errors import Unknown
 from harness.sweep.model.content import Read
 from harness.sweep.model.operations import Operation
 
-_REMARKS = (trace.BLIND, trace.HIDDEN, trace.OUTSIDE, trace.REFUSED, trace.LISTENS, trace.FULL)
+_REMARKS = frozenset(
+    [
+        trace.BLIND,
+        trace.HIDDEN,
+        trace.OUTSIDE,
+        trace.REFUSED,
+        trace.LISTENS,
+        trace.STRUCK,
+        trace.HURRIED,
+        trace.LEFT_OPEN,
+        trace.WRITER,
+    ]
+)
 
 
 @dataclass
@@ -20,13 +32,15 @@ class Trace:
     """Gives an operation's data, which begins at its `data_at`."""
     operations: list[Operation] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    dropped: tuple[int, int] | None = None
+    """At which point an injected error gave up the unsynced writes of which inode."""
 
 
 def read_trace(file: BinaryIO, base: int) -> Trace:
     """From where the file stands. It must stay open for the data. The tracers' journal began at `base`."""
     size = os.fstat(file.fileno()).st_size
     found = Trace(lambda length, offset: os.pread(file.fileno(), length, offset))
-    at = file.tell()
+    at, remarked = file.tell(), set[tuple[str, str]]()
     while at < size:
         head = file.read(trace.HEAD.size)
         fields_length, length = trace.HEAD.unpack(head) if len(head) == trace.HEAD.size else (size, 0)
@@ -37,8 +51,11 @@ def read_trace(file: BinaryIO, base: int) -> Trace:
         *fields, seen, traits = marshal.loads(file.read(fields_length))
         operation = Operation._make((*fields, base + seen, data_at, length, traits))
         file.seek(at)
-        if operation.kind not in _REMARKS:
+        if operation.kind == trace.DROPPED:
+            found.dropped = len(found.operations), operation.inode
+        elif operation.kind not in _REMARKS:
             found.operations.append(operation)
-        elif operation.path not in found.remarks[operation.kind]:
+        elif (operation.kind, operation.path) not in remarked:
+            remarked.add((operation.kind, operation.path))
             found.remarks[operation.kind].append(operation.path)
     return found

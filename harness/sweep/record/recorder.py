@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from harness import trace
 from harness.errors import Unknown
@@ -24,8 +24,15 @@ from harness.sweep.record.past import Past
 from harness.sweep.record.reading import read_trace
 from harness.units import some
 
-_SHARED_MEMORY = "-shm"
-"""SQLite maps this file, and builds it again after a crash."""
+
+class Error(NamedTuple):
+    """One to inject."""
+
+    kind: str
+    spared: int
+    """So many calls of that kind succeed first."""
+    kept: int = 0
+    """On a full disk: the next write is short, and makes this many bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +40,15 @@ class Recording:
     history: History
     past: Past
     remarks: dict[str, list[str]]
+    dropped: tuple[int, int] | None = None
+    """As in `Trace`."""
+
+    def untried(self) -> Iterator[str]:
+        """What no state that is made from it can show."""
+        if any(each.flags & trace.STORED for each in self.history.operations):
+            yield "the order of stores to mapped files between two calls"
+        if self.remarks[trace.HURRIED]:
+            yield "whether every change can come after its acknowledgement (the run was too busy to wait for each)"
 
 
 class Take:
@@ -67,7 +83,10 @@ class Take:
         ours = (f"{context.sandbox.scratch}/", "/__pycache__")
         for kind in (trace.OUTSIDE, trace.REFUSED):
             found.remarks[kind] = [path for path in found.remarks[kind] if not any(part in path for part in ours)]
-        return Recording(history, past, found.remarks)
+        found.remarks[trace.OUTSIDE] = [  # browsers share memory through such names, and remove them at once
+            path for path in found.remarks[trace.OUTSIDE] if not path.startswith("/dev/shm/") or os.path.lexists(path)
+        ]
+        return Recording(history, past, found.remarks, found.dropped)
 
     @contextmanager
     def own_changes(self) -> Iterator[None]:
@@ -109,22 +128,28 @@ class Recorder:
     """One for a whole sweep: its recordings follow one another in one file."""
 
     def __init__(self, folder: Path, root: Path, store: FileStore, protected: Path | None) -> None:
-        self._path, self._tally = folder / "trace", folder / "room-taken"
+        self._path, self._tally = folder / "trace", folder / "calls-counted"
+        self._board = folder / "tracers"
+        self.ignored: list[str] = []
+        """Patterns for the paths that need not be seen."""
         self._file = self._path.open("x+b")
         self._root, self.store, self._protected = root, store, protected
 
     def close(self) -> None:
         self._file.close()
 
-    def begin(self, context: RunContext, start: Image, room: int | None = None) -> Take:
-        """`start` is what the sandbox holds now. After `room` calls that take some, the disk is full."""
+    def begin(self, context: RunContext, start: Image, error: Error | None = None, *, gives_way: bool = False) -> Take:
+        """`start` is what the sandbox holds now. With `gives_way`, a change waits for what others could print first."""
+        self._board.write_bytes(b"")
         self._tally.write_bytes(b"")
         orders = TraceOrders(
             str(self._path),
             str(self._root),
             str(context.output.journal.path),
             str(self._protected) if self._protected else None,
-            None if room is None else (str(self._tally), room),
+            (str(self._tally), *error) if error else None,
+            str(self._board) if gives_way else None,
+            self.ignored,
         )
         return Take(context, orders, self._file, start, self.store)
 
@@ -149,7 +174,7 @@ class Recorder:
 
         paths = real.keys() | (path for path, _ in survey.end.items())
         missed = sorted(
-            path for path in {*filter(is_missed, paths), *survey.mapped} if not path.endswith(_SHARED_MEMORY)
+            path for path in {*filter(is_missed, paths), *survey.mapped} if not path.endswith(trace.REBUILT)
         )
         relevant = list(filter(counts, missed))
         if remarks[trace.BLIND]:
@@ -159,7 +184,8 @@ class Recorder:
             mapped, unseen = [path for path in relevant if path in survey.mapped], set(relevant) - survey.mapped
             why = f"{some(hidden)} hid its files from the tracer" if hidden else "it changed out of the tracer's sight"
             parts = [
-                mapped and f"{_by_folder(mapped)} can be written through a shared mapping (mmap), unseen by any tracer",
+                mapped
+                and f"{_by_folder(mapped)} is mapped (mmap), and past the limit of {trace.LARGEST_MAPPED >> 20}MiB",
                 unseen and f"replaying the recording does not give the real {_by_folder(unseen)}: {why}",
                 "if the recovery does not depend on that, list it under the sweep's ignore",
             ]

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness import trace
+from harness.errors import Problem, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended
 from harness.live.mode import Mode
@@ -18,7 +20,7 @@ from harness.sweep.model.history import walk
 from harness.sweep.model.image import Image
 from harness.sweep.record.markers import output_of, with_logs_in_order
 from harness.sweep.record.past import Past, unreported
-from harness.sweep.record.recorder import Recorder, Recording
+from harness.sweep.record.recorder import Error, Recorder, Recording
 from harness.syntax.forms import Spec
 
 _PATIENCE, _LEAST_PATIENCE = 5, 2.0
@@ -37,8 +39,8 @@ class Rerun:
     counts: Callable[[str], bool]
     journals: Iterator[Path]
 
-    def run(self, *, room: int) -> tuple[Recording, Image]:
-        """The disk is full after `room` calls that take some. Returns the recording, and what the run left."""
+    def run(self, error: Error | None = None) -> tuple[Recording, Image]:
+        """Returns the recording, and what the run left."""
         start, past = self.first.history.start, self.first.past
         took = sum(step.seconds for step in self.parent.evidence.result.steps if not step.setup)
         if self.setup:
@@ -52,12 +54,32 @@ class Rerun:
                 prepare(context, self.setup)
             with context.processes.stilled():
                 start = read_image(self.restorer.root, self.recorder.store, start.paths) if self.setup else start
-                take = self.recorder.begin(context, start, room)
+                take = self.recorder.begin(context, start, error)
             _perform_unjudged(self.work, take.context, max(_LEAST_PATIENCE, _PATIENCE * took))
             made = with_logs_in_order(take.end(), context, next(self.journals))
         found = walk(made.history, self.counts)
         self.recorder.verify(made, found, self.counts)
         return made, found.end
+
+    def endings(
+        self, errors: Sequence[Error], what: str, left: Callable[[Recording], Image] | None = None
+    ) -> Iterator[tuple[Recording, Image] | Problem | None]:
+        """A run for each error, and the image that it left. None for one that ends as an earlier one did."""
+        known: set[object] = set()
+        was_struck = False
+        for error in errors:
+            try:
+                made, image = self.run(error=error)
+            except Problem as problem:
+                yield problem
+                continue
+            was_struck |= bool(made.remarks[trace.STRUCK])
+            image = left(made) if left else image
+            ending = image.key, self.output_digest(made), tuple(each.status for each in made.past.ran)
+            yield None if ending in known else (made, image)
+            known.add(ending)
+        if known and not was_struck:
+            raise Unknown(f"when the work ran again, it never got as far as {what}")
 
     def output_digest(self, made: Recording) -> bytes:
         printed = hashlib.sha256()

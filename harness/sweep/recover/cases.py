@@ -28,11 +28,12 @@ from harness.sweep.model.image import Entry, Image, Paths
 from harness.sweep.record.markers import output_of
 from harness.sweep.record.past import Past, Ran
 from harness.sweep.recover.trials import Trial
-from harness.sweep.recover.versions import Versions
+from harness.sweep.recover.versions import Allowed, Versions
 from harness.syntax.nodes import Items, Node, Pairs
 
 FORMAT = 1
 CASE, OUTPUT, FILES = "case.json", "output.jsonl", "sandbox"
+_Listed = dict[str, list[tuple[int, int, str, str] | None]]
 
 
 class Name(Struct):
@@ -77,8 +78,12 @@ class Case(Struct, kw_only=True):
     names: list[Name] = []
     snapshots: dict[str, dict[str, tuple[int, str | None]]] = {}
     """For `unchanged`: each file's size and digest."""
-    versions: dict[str, list[tuple[int, int, str, str] | None]] = {}
+    versions: _Listed = {}
     """For `old_or_new`: each allowed type, size, digest and link target."""
+    linked_versions: _Listed = {}
+    """The same for the paths that lead through a link."""
+    strangers: list[int] = []
+    """The pids of the work that other users' processes hold."""
 
 
 def save(
@@ -134,13 +139,19 @@ def save(
             name: {path: (entry.size, entry.digest.hex() if entry.digest else None) for path, entry in listing.items()}
             for name, listing in past.snapshots.items()
         },
-        versions={
-            path: [each and (each[0], each[1][0], f"{each[1][1]:x}", each[2]) for each in allowed]
-            for path, allowed in (versions.allowed.items() if FILE_VERSIONS in scenario.needs else [])
-        },
+        versions=_listed(versions.allowed) if FILE_VERSIONS in scenario.needs else {},
+        linked_versions=_listed(versions.linked) if FILE_VERSIONS in scenario.needs else {},
+        strangers=list(past.strangers),
     )
     # Not msgspec's encoder: a file's name need not be valid UTF-8.
     (folder / CASE).write_text(json.dumps(msgspec.to_builtins(case), indent=1) + "\n")
+
+
+def _listed(versions: Allowed) -> _Listed:
+    return {
+        path: [each and (each[0], each[1][0], f"{each[1][1]:x}", each[2]) for each in allowed]
+        for path, allowed in versions.items()
+    }
 
 
 def _plain(node: Node) -> Any:
@@ -218,6 +229,7 @@ def past_of(case: Case, folder: Path, journal_path: Path) -> Past:
             for each, start in zip(case.processes, starts, strict=True)
         ],
         values=dict(case.values),
+        strangers=tuple(case.strangers),
         snapshots={
             name: {
                 path: FileFacts(size, (0, 0, 0), bytes.fromhex(digest) if digest else None)
@@ -229,9 +241,10 @@ def past_of(case: Case, folder: Path, journal_path: Path) -> Past:
 
 
 def versions_of(case: Case) -> Versions:
-    return Versions(
-        {
+    def read(listed: _Listed) -> Allowed:
+        return {
             path: {each and (each[0], (each[1], int(each[2], 16)), each[3]) for each in allowed}
-            for path, allowed in case.versions.items()
+            for path, allowed in listed.items()
         }
-    )
+
+    return Versions(read(case.versions), read(case.linked_versions))

@@ -9,7 +9,8 @@ from pathlib import Path
 from harness.live.context import Blueprint, RunContext
 from harness.live.coverage import Coverage
 from harness.live.mode import Mode
-from harness.record.run import Failure
+from harness.process.host import host
+from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.runner.session import conclude, gather_evidence, noting_failures
 from harness.steps.base import Step
@@ -50,6 +51,8 @@ class Recovery:
     """With no scenario: what judges the state, after the steps."""
 
     def run(self, image: Image, past: Past, seen: int) -> Outcome:
+        if past.strangers:
+            return self.show(self.quiet(), image, past, seen)
         with self._context(self.quiet(), image, past, seen) as context:
             return self._perform(context, past)
 
@@ -62,11 +65,26 @@ class Recovery:
 
     def show(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
         """As `run`, with its steps and its evidence kept where this changed copy of `quiet()` says."""
+        if past.strangers:
+            return self._show_among_strangers(blueprint, image, past, seen)
         with self._context(blueprint, image, past, seen) as context:
             context.snapshots.listings.setdefault("crash", context.snapshots.scan(content=False))
             outcome = self._perform(context, past)
             gather_evidence(context)
             return outcome
+
+    def _show_among_strangers(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
+        def show() -> tuple[Outcome, ScenarioResult]:
+            return self.show(blueprint, image, replace(past, strangers=()), seen), blueprint.result
+
+        self.restorer.put(image)
+        try:
+            outcome, result = host.run_among_strangers(past.strangers, show)
+        finally:
+            self.restorer.image = None  # a copy of it has heard what changed
+        for name in result.__struct_fields__:
+            setattr(blueprint.result, name, getattr(result, name))
+        return outcome
 
     def quiet(self) -> Blueprint:
         return unreported(self.blueprint, Mode(is_one_of_many=True, versions=self))

@@ -12,12 +12,18 @@ from harness.record.verdict import Verdict
 from harness.sweep.faults.base import Fault, fault_named
 from harness.sweep.model.history import Occasion, State, Survey
 from harness.sweep.model.operations import Operation
+from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Outcome
 from harness.units import plural
 
 T = TypeVar("T")
 _VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
+
+REUSED_PID = Pattern(
+    "the pid in {} is trusted, though after a restart it can be any process's",
+    "hold flock or an fcntl lock on the file, which ends with the process; or store the boot id and the start time too",
+)
 
 
 def shape(text: str) -> str:
@@ -35,6 +41,13 @@ class Trial:
     rerun: Recording | None = None
     """Where the work ran again: the run that left the state, which is then the end of that run."""
     outcome: Outcome | None = None
+    locks: tuple[str, ...] = ()
+    """The paths that hold a pid which a stranger has by now. The state passed without that."""
+
+    @property
+    def pattern(self) -> Pattern | None:
+        """The cause of its failure, if there can be only one."""
+        return REUSED_PID if self.locks else self.fault.pattern
 
     @property
     def fault(self) -> type[Fault]:
@@ -63,12 +76,13 @@ class Trial:
 
     @property
     def moment(self) -> str:
-        if not self.fault.is_modelled:
-            moment = f"from {self.operation} on"
+        if not self.fault.is_modelled and self.operation:
+            moment = self.fault.moment(self.state, self.operation)
         elif self.state.torn:
             moment = f"{plural(self.state.torn, 'byte')} into {self.operation}"
         else:
             moment = f"after {self.operation}" if self.operation else "before the first change"
+        moment += ", and a stranger has the pid" if self.locks else ""
         return f"{self.after.moment}, and in the recovery {moment}" if self.after else moment
 
 

@@ -9,27 +9,32 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 
 from harness import trace
 from harness.process import traits
 from harness.process.linux.tracing import ptrace, tracee
+from harness.process.linux.tracing.injecting import Injector
+from harness.process.linux.tracing.mappings import PAGE, Mappings, extents, shared_ranges
 from harness.process.linux.tracing.tracee import AT_FDCWD, look, route
 from harness.process.trace_writer import TraceWriter
 
 ALONE, ALONGSIDE, PRINTS = -1, -2, -3
 """How to make a call: with no other let through; without waiting, as it may block; or as output.
 A positive number is an errno to refuse it with."""
+SENDS, PIPES, STIRS = -4, -5, -6
+"""A call that changes no file, and speaks on a socket or on a pipe, or begins a talk."""
 Handling = Generator[int, int | None, None]
 
-_NO_FOLLOW, _FOLLOW, _EMPTY_PATH = 0x100, 0x400, 0x1000
+NO_FOLLOW, _FOLLOW, _EMPTY_PATH = 0x100, 0x400, 0x1000
 _EXCHANGE = 2
 _KEEP_SIZE = 1
 _RWF_SYNCS, _RWF_APPEND, _RWF_NOAPPEND = 0x2 | 0x4, 0x10, 0x20
 _PROT_WRITE, _MAP_SHARED, _MAP_ANONYMOUS = 2, 1, 0x20
+_MS_SYNC = 4
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _NOT_FILES = ("/dev/", "/proc/", "/sys/", "/memfd:")
-_MOST_OUTSIDE = 200
+_MOST_OUTSIDE = 2000
 _MOST_FILES = 16
 
 
@@ -40,14 +45,14 @@ class Calls:
         root: str,
         outputs: set[str],
         protected: str | None,
-        room: tuple[str, int] | None,
+        injector: Injector,
+        mappings: Mappings,
     ) -> None:
-        """`room` is a file that grows by a byte for each call that takes room, and how many may."""
         self._writer = writer
         self._outputs = outputs
         self._inside = root + "/"
         self._protected = protected and protected + "/"
-        self._tally, self._allowance = room or ("", 0)
+        self._injector, self._room, self._mappings = injector, injector.take_room, mappings
         self._outside: set[str] = set()
         self._unsynced_outside: set[str] = set()
         self._files: dict[tuple[int, int], tracee.OpenFile] = {}
@@ -57,27 +62,25 @@ class Calls:
         while self._files:
             self._files.popitem()[1].close()
 
-    def _admit(self, path: str, *, needs_room: bool = False) -> Generator[int, int | None, bool]:
+    def _admit(
+        self, path: str, *, needs_room: bool = False, is_write: bool = False
+    ) -> Generator[int, int | None, bool]:
         """Whether a change to this path is one to record. It may refuse the call instead."""
         if path.startswith(self._inside):
-            if needs_room and self._tally and os.stat(self._tally).st_size >= self._allowance:
-                self._writer.remark(trace.FULL)
-                yield errno.ENOSPC
+            if needs_room and self._injector.kind and (error := self._injector.refusal_of_room(is_write=is_write)):
+                yield error
             return True
         if self._protected and path.startswith(self._protected):
             self._writer.remark(trace.REFUSED, path)
             yield errno.EROFS
-        is_file = path[0] == "/" and not path.startswith(_NOT_FILES) and not path.endswith(" (deleted)")
-        if is_file and len(self._outside) < _MOST_OUTSIDE:
+        is_file = path.startswith("/dev/shm/") or (path[0] == "/" and not path.startswith(_NOT_FILES))
+        if is_file and not path.endswith(" (deleted)") and len(self._outside) < _MOST_OUTSIDE:
             self._outside.add(path)
             self._writer.remark(trace.OUTSIDE, path)
         return False
 
-    def _room(self) -> int:
-        """Count a call that a full disk would have refused."""
-        if self._tally:
-            os.truncate(self._tally, os.stat(self._tally).st_size + 1)
-        return trace.NEEDS_ROOM
+    def signal(self, how: int) -> Handling:
+        yield how
 
     # Data.
 
@@ -87,34 +90,48 @@ class Calls:
         if path in self._outputs:
             yield PRINTS
         if path[0] != "/":
+            yield SENDS if path.startswith("socket:") else PIPES if path.startswith("pipe:") else STIRS
             return
         # Taken out while in use, since another call may come before this one ends.
         file = self._files.pop((thread, number), None)
         if file and not (path.startswith(self._inside) and file.refresh()):
             file.close()
             file = None
-        if not file and not stat.S_ISREG(os.stat(link).st_mode):
+        if not file and not stat.S_ISREG(mode := os.stat(link).st_mode):
+            if stat.S_ISFIFO(mode):
+                yield PIPES
             return
         try:
-            if not (yield from self._admit(path, needs_room=True)):
+            if not (yield from self._admit(path, needs_room=True, is_write=True)):
                 self._unsynced_outside.add(path)
                 return
             file = file or self._open(thread, number, path)
+            appends = (file.flags & os.O_APPEND and not options & _RWF_NOAPPEND) or options & _RWF_APPEND
+            at, limit = file.position if offset < 0 else offset, None
+            if self._injector.shortens:
+                limit = self._injector.shorten(thread, os.fstat(file.source).st_size if appends else at)
             count = yield how
+            if limit:
+                self._injector.restore(thread, limit)
             info = os.fstat(file.source)
             if count is None:
-                self._writer.change(trace.REPLACE, path, info, source=file.source, length=info.st_size)
+                self._replace(path, file.source)
             elif count > 0:
-                if (file.flags & os.O_APPEND and not options & _RWF_NOAPPEND) or options & _RWF_APPEND:
-                    offset = info.st_size - count
-                marks = self._room() | (trace.DURABLE if file.flags & os.O_DSYNC or options & _RWF_SYNCS else 0)
-                at = file.position if offset < 0 else offset
+                at = info.st_size - count if appends else at
+                durable = trace.DURABLE if file.flags & os.O_DSYNC or options & _RWF_SYNCS else 0
+                marks = self._room(info.st_ino) | durable
                 self._writer.change(trace.WRITE, path, info, number=at, flags=marks, source=file.source, length=count)
+                self._mappings.note_change(info.st_ino, at, count)
         finally:
             if file:
                 self._files[thread, number] = file
             if len(self._files) > _MOST_FILES:
                 self._files.pop(next(iter(self._files))).close()
+
+    def _replace(self, path: str, source: int) -> None:
+        info = os.fstat(source)
+        self._writer.change(trace.REPLACE, path, info, source=source, length=info.st_size)
+        self._mappings.note_change(info.st_ino, 0)
 
     def _open(self, thread: int, number: int, path: str) -> tracee.OpenFile:
         try:
@@ -134,8 +151,7 @@ class Calls:
         if stat.S_ISREG(os.stat(link).st_mode) and (yield from self._admit(path)) and not (yield ALONE):
             file = self._open(thread, number, path)
             try:
-                info = os.fstat(file.source)
-                self._writer.change(trace.REPLACE, path, info, source=file.source, length=info.st_size)
+                self._replace(path, file.source)
             finally:
                 file.close()
 
@@ -160,6 +176,8 @@ class Calls:
                 flags = self._room() if needs_room and result == 0 else 0
                 if flags or (info.st_size, info.st_mode, left) != (before.st_size, before.st_mode, had):
                     self._writer.change(kind, path, info, number=info.st_size, flags=flags, left=left)
+                    if info.st_size < before.st_size:
+                        self._mappings.note_change(info.st_ino, info.st_size)
                 elif info.st_mtime_ns != before.st_mtime_ns:
                     self._writer.change(trace.TOUCH, path, info)
         finally:
@@ -167,16 +185,49 @@ class Calls:
 
     def alter_at(self, thread: int, folder: int, address: int, kind: str, flags: int = 0) -> Handling:
         way = route(thread, folder, address)
-        return self.alter(way, kind, follow=not flags & _NO_FOLLOW or way == tracee.descriptor(thread, folder))
+        return self.alter(way, kind, follow=not flags & NO_FOLLOW or way == tracee.descriptor(thread, folder))
 
     def sync(self, thread: int, number: int) -> Handling:
         link = tracee.descriptor(thread, number)
         path = os.readlink(link)
         if f"{path}/".startswith(self._inside):
-            info = os.stat(link)
-            if (yield ALONE) == 0:
-                self._writer.change(trace.SYNC, path, info)
+            yield from self._sync_file(path, os.stat(link))
         self._unsynced_outside.discard(path)
+
+    def _sync_file(self, path: str, info: os.stat_result) -> Handling:
+        if self._injector.fails_sync():
+            self._writer.change(trace.DROPPED, path, info)
+            yield errno.EIO
+        if (yield ALONE) == 0:
+            self._writer.change(trace.SYNC, path, info)
+
+    def sync_mapped(self, thread: int, address: int, length: int, flags: int) -> Handling:
+        """Linux syncs just the pages that are named, and does nothing for MS_ASYNC."""
+        end, parts = address + -(-length // PAGE) * PAGE, dict[str, tuple[int, int]]()
+        for mapped, offset, _, _, path in shared_ranges(thread, self._inside) if flags & _MS_SYNC else ():
+            first, last = (at - mapped.start + offset for at in (max(address, mapped.start), min(end, mapped.stop)))
+            if first < last and os.path.isfile(path):
+                parts[path] = parts.get(path, (first,))[0], last
+        whole = [path for path, (first, last) in parts.items() if not first and last >= os.stat(path).st_size]
+        if whole and len(parts) == 1:
+            yield from self._sync_file(whole[0], os.stat(whole[0]))
+        elif parts and (yield ALONE) == 0:
+            marks = trace.STORED | trace.DURABLE
+            for path, (first, last) in parts.items():
+                with open(path, "rb", buffering=0) as file:
+                    source, info = file.fileno(), os.stat(path)
+                    for at, stop in extents(source, first, last):
+                        self._writer.change(
+                            trace.WRITE, path, info, number=at, flags=marks, source=source, length=stop - at
+                        )
+                        marks |= trace.JOINED
+
+    def close_file(self, thread: int, number: int) -> Handling:
+        """Where close fails, as on NFS, the descriptor is gone all the same, and so is what was not synced."""
+        if self._injector.fails_close(link := tracee.descriptor(thread, number)):
+            self._writer.change(trace.DROPPED, os.readlink(link), os.stat(link))
+            if (yield ALONE) is not None:
+                ptrace.refuse_call(thread, errno.EIO)
 
     def sync_all(self, thread: int, number: int | None = None) -> Handling:
         is_ours = number is None or os.stat(tracee.descriptor(thread, number)).st_dev == os.stat(self._inside).st_dev
@@ -188,8 +239,8 @@ class Calls:
         if protection & _PROT_WRITE and flags & _MAP_SHARED and not flags & _MAP_ANONYMOUS:
             link = tracee.descriptor(thread, number)
             path, info = os.readlink(link), os.stat(link)
-            if stat.S_ISREG(info.st_mode) and (yield from self._admit(path)) and ((yield ALONE) or 0) >= 0:
-                self._writer.change(trace.MAPPED, path, info)
+            if stat.S_ISREG(info.st_mode) and (yield from self._admit(path)):
+                self._mappings.follow(link, path)
 
     # Names.
 
@@ -258,7 +309,8 @@ class Calls:
         if not ((now := look(new)) and os.path.samestat(now, moved)):
             return
         if from_inside and to_inside:
-            self._writer.move(trace.EXCHANGE if flags & _EXCHANGE else trace.RENAME, old, new)
+            marks = trace.STILL_OPEN if stat.S_ISREG(moved.st_mode) and tracee.is_being_written(new) else 0
+            self._writer.move(trace.EXCHANGE if flags & _EXCHANGE else trace.RENAME, old, new, marks)
         elif to_inside:
             self._arrive(old, new)
         elif flags & _EXCHANGE:
@@ -268,63 +320,3 @@ class Calls:
 
     def _arrive(self, outside: str, path: str, flags: int = 0) -> None:
         self._writer.arrival(path, flags | trace.MOVED_IN, 0 if outside in self._unsynced_outside else trace.DURABLE)
-
-
-HANDLERS: dict[str, Callable[[Calls, int, list[int]], Handling]] = {
-    "write": lambda calls, thread, a: calls.write(thread, a[0]),
-    "writev": lambda calls, thread, a: calls.write(thread, a[0]),
-    "pwrite64": lambda calls, thread, a: calls.write(thread, a[0], a[3]),
-    "pwritev": lambda calls, thread, a: calls.write(thread, a[0], a[3]),
-    "pwritev2": lambda calls, thread, a: calls.write(thread, a[0], a[3], a[5]),
-    "sendfile": lambda calls, thread, a: calls.write(thread, a[0]),
-    "splice": lambda calls, thread, a: calls.copy(thread, a[2], a[3], ALONGSIDE),
-    "copy_file_range": lambda calls, thread, a: calls.copy(thread, a[2], a[3], ALONE),
-    "ioctl": lambda calls, thread, a: calls.rearrange(thread, a[0]),
-    "fallocate": lambda calls, thread, a: calls.allocate(thread, a[0], a[1]),
-    "open": lambda calls, thread, a: calls.open(thread, AT_FDCWD, a[0], a[1]),
-    "creat": lambda calls, thread, a: calls.open(thread, AT_FDCWD, a[0], os.O_CREAT | os.O_TRUNC),
-    "openat": lambda calls, thread, a: calls.open(thread, a[0], a[1], a[2]),
-    "openat2": lambda calls, thread, a: calls.open_how(thread, a[0], a[1], a[2]),
-    "truncate": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.TRUNCATE),
-    "ftruncate": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.TRUNCATE),
-    "rename": lambda calls, thread, a: calls.rename(thread, AT_FDCWD, a[0], AT_FDCWD, a[1]),
-    "renameat": lambda calls, thread, a: calls.rename(thread, *a[:4]),
-    "renameat2": lambda calls, thread, a: calls.rename(thread, *a[:5]),
-    "link": lambda calls, thread, a: calls.link(thread, AT_FDCWD, a[0], AT_FDCWD, a[1]),
-    "linkat": lambda calls, thread, a: calls.link(thread, *a[:5]),
-    "symlink": lambda calls, thread, a: calls.make(thread, AT_FDCWD, a[1]),
-    "symlinkat": lambda calls, thread, a: calls.make(thread, a[1], a[2]),
-    "unlink": lambda calls, thread, a: calls.remove(thread, AT_FDCWD, a[0]),
-    "unlinkat": lambda calls, thread, a: calls.remove(thread, a[0], a[1]),
-    "rmdir": lambda calls, thread, a: calls.remove(thread, AT_FDCWD, a[0]),
-    "mkdir": lambda calls, thread, a: calls.make(thread, AT_FDCWD, a[0]),
-    "mkdirat": lambda calls, thread, a: calls.make(thread, a[0], a[1]),
-    "mknod": lambda calls, thread, a: calls.make(thread, AT_FDCWD, a[0]),
-    "mknodat": lambda calls, thread, a: calls.make(thread, a[0], a[1]),
-    "bind": lambda calls, thread, a: calls.bind(thread, a[1], a[2]),
-    "chmod": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHMOD),
-    "fchmod": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.CHMOD),
-    "fchmodat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.CHMOD),
-    "fchmodat2": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.CHMOD, a[3]),
-    "chown": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHOWN),
-    "lchown": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.CHOWN, _NO_FOLLOW),
-    "fchown": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.CHOWN),
-    "fchownat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.CHOWN, a[4]),
-    "setxattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR),
-    "lsetxattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR, _NO_FOLLOW),
-    "fsetxattr": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.XATTR),
-    "setxattrat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.XATTR, a[2]),
-    "removexattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR),
-    "lremovexattr": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.XATTR, _NO_FOLLOW),
-    "fremovexattr": lambda calls, thread, a: calls.alter_at(thread, a[0], 0, trace.XATTR),
-    "removexattrat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.XATTR, a[2]),
-    "utime": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.TOUCH),
-    "utimes": lambda calls, thread, a: calls.alter_at(thread, AT_FDCWD, a[0], trace.TOUCH),
-    "futimesat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.TOUCH),
-    "utimensat": lambda calls, thread, a: calls.alter_at(thread, a[0], a[1], trace.TOUCH, a[3]),
-    "fsync": lambda calls, thread, a: calls.sync(thread, a[0]),
-    "fdatasync": lambda calls, thread, a: calls.sync(thread, a[0]),
-    "sync": lambda calls, thread, a: calls.sync_all(thread),
-    "syncfs": lambda calls, thread, a: calls.sync_all(thread, a[0]),
-    "mmap": lambda calls, thread, a: calls.map(thread, a[2], a[3], a[4]),
-}

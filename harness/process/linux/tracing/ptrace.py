@@ -12,6 +12,7 @@ SYSCALL_EXIT = 0x85
 """The stop signal at the end of a call."""
 
 _POKEUSER, _GETREGSET, _SETREGSET, _SEIZE, _GET_SYSCALL_INFO = 6, 0x4204, 0x4205, 0x4206, 0x420E
+_INTERRUPT = 0x4207
 # Mark syscall stops; follow fork, vfork, clone and exec; obey the filter; die with the tracer.
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _PAGE = 4096
@@ -74,6 +75,14 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "sync": (162, 81),
     "syncfs": (306, 267),
     "mmap": (9, 222),
+    "msync": (26, 227),
+    "close": (3, 57),
+    "sendto": (44, 206),
+    "sendmsg": (46, 211),
+    "sendmmsg": (307, 269),
+    "shutdown": (48, 210),
+    "accept": (43, 202),
+    "accept4": (288, 242),
     "sched_setaffinity": (203, 122),
     "sched_getaffinity": (204, 123),
     "clone": (56, 220),
@@ -143,14 +152,15 @@ def _program(names: dict[int, str], only_if: dict[str, tuple[int, list[tuple[int
     return b"".join(struct.pack("=HBBI", *line) for line in [*code, (_RETURN, 0, 0, _ALLOW)])
 
 
-CHANGES = _program(_NAMES, _ONLY_IF)
+CHANGES = _program({number: name for number, name in _NAMES.items() if name != "close"}, _ONLY_IF)
+CLOSES = _program({number: name for number, name in _NAMES.items() if name == "close"}, {})
 LOADS = _program(
     {number: name for number, name in _NAMES.items() if name in _LOADING}, {"mmap": (2, [(_IF_ANY, _PROT_EXEC)])}
 )
 
 
 def install_filter(code: bytes) -> None:
-    """From now on, this process and all that it starts stop for the tracer at the calls of `CHANGES` or `LOADS`."""
+    """From now on, this process and all that it starts stop for the tracer at the calls of that program."""
     program = ctypes.create_string_buffer(code)
     described = _Pair(len(code) // 8, ctypes.addressof(program))
     no_new_privileges, set_seccomp, filtering = 38, 22, 2
@@ -169,6 +179,11 @@ def seize(pid: int) -> None:
 def resume(thread: int, how: int = CONT, signal: int = 0) -> bool:
     """False if it has been killed meanwhile."""
     return not _ptrace(how, thread, 0, signal)
+
+
+def interrupt(thread: int) -> None:
+    """It stops before it runs another instruction of its own."""
+    _ptrace(_INTERRUPT, thread, 0, 0)
 
 
 def tells_calls(thread: int) -> bool:
@@ -193,7 +208,7 @@ def call_result(thread: int) -> int | None:
 
 
 def refuse_call(thread: int, number: int) -> None:
-    """Skip the call at which it is stopped, and have it fail with this errno."""
+    """Have the call at which it is stopped fail with this errno. One that has not been made yet is skipped."""
     if MACHINE == "x86_64":
         call_register, result_register = 15 * 8, 10 * 8
         _ptrace(_POKEUSER, thread, call_register, -1)

@@ -1,6 +1,9 @@
 """What a stopped thread's descriptors and paths really lead to, as /proc tells."""
 
+import fcntl
 import os
+import signal
+import stat
 
 from harness.process.linux.tracing import ptrace
 
@@ -96,6 +99,33 @@ def destination(path: str) -> str:
     """Where opening a path that leads to nothing would make a file."""
     place = entry(path)
     return os.path.realpath(place) if os.path.islink(place) else place
+
+
+def is_being_written(path: str) -> bool:
+    """The kernel gives no lease on a file that anyone has open for writing. True where it does not say."""
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return True
+    try:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default, should the lease be broken, would kill us
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError:
+        return True
+    finally:
+        os.close(file)
+    return False
+
+
+def open_for_writing(pid: int) -> list[str]:
+    found = []
+    try:
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            if os.lstat(link := f"/proc/{pid}/fd/{number}").st_mode & stat.S_IWUSR:
+                found.append(os.readlink(link))
+    except OSError:
+        pass  # it has ended, or hides its files, which is remarked on elsewhere
+    return found
 
 
 def look(path: str) -> os.stat_result | None:

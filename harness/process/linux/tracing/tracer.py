@@ -13,78 +13,30 @@ from collections.abc import Callable
 from harness import trace
 from harness.process import wire
 from harness.process.linux import procfs
-from harness.process.linux.tracing import calls, ptrace, tracee
+from harness.process.linux.tracing import calls, giving_way, ptrace, tracee
 from harness.process.linux.tracing.affinity import AffinityPinning
+from harness.process.linux.tracing.handlers import HANDLERS, SYNCS
+from harness.process.linux.tracing.injecting import Injector
 from harness.process.linux.tracing.loads import LoadLog
+from harness.process.linux.tracing.mappings import Mappings
+from harness.process.supervisor import killing
 from harness.process.supervisor.family import Family, Member
-from harness.process.supervisor.spawning import Spawned, Untraceable
+from harness.process.supervisor.spawning import Spawned
 from harness.process.trace_writer import TraceWriter
 
 _BURST = 0.005
 """The longest that the supervisor's other duties wait."""
 _LULL = 0.0002
+_GLANCE = 0.001
+"""How often the others are looked at while a change waits for them."""
 _STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _POLL = os.WNOHANG | ptrace.WAIT_ALL
-_NO_FILTER = 255
 _NOBODY = -1
-_COMMON = ("write", "writev", "mmap", "ftruncate", "fallocate")
+_COMMON = ("write", "writev", "mmap", "ftruncate", "fallocate", "msync", "close")
 """A hidden process, such as a sandboxed renderer, makes these on pipes and shared memory all the time.
 If one was on a file after all, that file's time gives it away."""
 _PRINTING = {"write": 0, "writev": 0, "pwritev2": 0, "sendfile": 0, "splice": 2}
 """Calls that can print, and which argument is the descriptor."""
-
-
-def start(become: Callable[[Callable[[], None]], None], changes: bool, loads: LoadLog | None) -> int:
-    """Fork a traced child. `become` makes it the command, and calls its argument just before the exec."""
-    if not ptrace.SUPPORTED:
-        raise Untraceable(f"there is no tracer for {ptrace.MACHINE}, only for x86_64 and aarch64")
-    gate, opener = os.pipe()
-
-    def submit() -> None:
-        os.close(opener)
-        os.read(gate, 1)
-        try:
-            for code in [ptrace.CHANGES] * changes + [ptrace.LOADS] * bool(loads):
-                ptrace.install_filter(code)
-        except OSError:
-            os._exit(_NO_FILTER)
-
-    pid = os.fork()
-    if pid == 0:
-        try:
-            become(submit)
-        except OSError as error:
-            os._exit(error.errno or errno.EINVAL)  # a write would stop for a tracer that is waiting for it
-        finally:
-            os._exit(errno.EINVAL)
-    try:
-        ptrace.seize(pid)
-    except OSError as error:
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
-        raise Untraceable(
-            f"ptrace is refused ({error.strerror}), as it is under a debugger, under strace -f, "
-            "with kernel.yama.ptrace_scope above 1, and in some containers"
-        ) from None
-    finally:
-        os.close(gate)
-        os.close(opener)
-    while os.WIFSTOPPED(status := os.waitpid(pid, ptrace.WAIT_ALL)[1]):
-        if status >> 16 == ptrace.EVENT_EXEC and not ptrace.tells_calls(pid):
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-            raise Untraceable("tracing needs Linux 5.3 or later")
-        if loads and status >> 16 == ptrace.EVENT_EXEC:
-            loads.note_exec(pid)
-        ptrace.resume(pid, ptrace.CONT, 0 if status >> 16 else os.WSTOPSIG(status))
-        if status >> 16 == ptrace.EVENT_EXEC:
-            return pid
-    if os.WIFSIGNALED(status):
-        raise OSError(errno.EINTR, f"{signal.strsignal(os.WTERMSIG(status))} before it began")
-    number = os.WEXITSTATUS(status)
-    if number == _NO_FILTER:
-        raise Untraceable("this system refuses seccomp filters")
-    raise OSError(number, os.strerror(number))
 
 
 class Tracer(Family):
@@ -100,6 +52,8 @@ class Tracer(Family):
         for ours in spawned.outputs if spawned.terminal is None else [spawned.terminal]:
             self._outputs.add(os.readlink(f"/proc/self/fd/{ours}"))
         self._writer: TraceWriter | None = None
+        self._way: giving_way.GivingWay | None = None
+        self._changers: set[int] = set()
         self._pinning = AffinityPinning()
         self._backlog: list[tuple[int, int]] = []
         self._in_call: dict[int, calls.Handling | None] = {}
@@ -115,16 +69,46 @@ class Tracer(Family):
         self.lost: str | None = None
         """Why a change went unrecorded."""
 
-    def record(self, path: str, root: str, journal: str, protected: str | None, room: tuple[str, int] | None) -> None:
-        self._writer = TraceWriter(path, root)
-        self._calls = calls.Calls(self._writer, root, self._outputs, protected, room)
+    def record(
+        self,
+        path: str,
+        root: str,
+        journal: str,
+        protected: str | None,
+        injection: trace.Injection | None,
+        board: str | None,
+        ignored: list[str] | None,
+    ) -> None:
+        self._writer = writer = TraceWriter(path, root)
+        self._inside, self._injector = f"{root}/", Injector(writer, injection)
+        self._mappings = Mappings(writer, self._inside, ignored or [], lambda: [each.pid for each in self.members()])
+        self._calls = calls.Calls(writer, root, self._outputs, protected, self._injector, self._mappings)
         self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
+        self._under_lock(lambda writer: self._begin(writer, board))
+
+    def _begin(self, writer: TraceWriter, board: str | None) -> None:
+        self._way = giving_way.GivingWay(board, writer) if board else None
+        self._mappings.adopt()
+
+    def note_open_files(self, members: list[Member]) -> None:
+        """Just before they are killed."""
+
+        def note(writer: TraceWriter) -> None:
+            for path in (path for each in members for path in tracee.open_for_writing(each.pid)):
+                if path.startswith(self._inside):
+                    writer.remark(trace.LEFT_OPEN, path.removeprefix(self._inside))
+
+        self._under_lock(note)
 
     def close(self) -> None:
         if self._writer:
             self._writer.close()
             self._calls.close()
+            self._mappings.close()
             os.close(self._journal)
+        if self._way:
+            self._way.close()
+        self._writer = self._way = None
 
     # The family.
 
@@ -136,6 +120,8 @@ class Tracer(Family):
 
     def is_still(self, pid: int) -> bool:
         self._serve(0)
+        if self._let_held_go(at_once=True):
+            self._serve(0)
         return all(
             thread in self._stopped or thread in self._waiting or thread == self._printer or state in (b"D", b"Z", b"X")
             for thread, state in procfs.thread_states(pid)
@@ -175,6 +161,13 @@ class Tracer(Family):
             return self._serve_burst(lull)
         finally:
             self._pinning.free_all()
+            self.survey_interval = _GLANCE if self._backlog or (self._way and self._way.held) else None
+
+    def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
+        if self._way and self._way.held:
+            self._pinning.free_all()
+            self._backlog += self._way.due(is_idle=is_idle, at_once=at_once)
+        return bool(self._backlog)
 
     def _serve_burst(self, lull: float) -> bool:
         deadline, patience = time.monotonic() + _BURST, 0.0
@@ -186,9 +179,12 @@ class Tracer(Family):
             if thread:
                 self._handle(thread, status)
                 patience = 0 if self._printer else lull  # calls come in runs
+            elif self._let_held_go(is_idle=True):
+                pass
             elif not (patience and signal.sigtimedwait([signal.SIGCHLD], patience)):
                 return True
             if time.monotonic() > deadline:
+                self._let_held_go()
                 signal.raise_signal(signal.SIGCHLD)  # go on after the harness had its turn
                 return True
 
@@ -198,31 +194,37 @@ class Tracer(Family):
             if self._printer:
                 self._waiting[thread] = status
             else:
-                self._enter(thread)
+                self._enter(thread, status)
         elif not os.WIFSTOPPED(status):
             self._forget(thread)
+            self._note_last_stores()
+            self._changers.discard(thread)
             self._pinning.forget(thread)
             self._exits.append((thread, status))
         elif number == ptrace.SYSCALL_EXIT:
             self._leave(thread, status)
         elif event == ptrace.EVENT_STOP and number in _STOPS:
             self._stopped.add(thread)
+            self._note_last_stores()
             ptrace.resume(thread, ptrace.LISTEN)
         else:
             if self.loads and event == ptrace.EVENT_EXEC:
                 self.loads.note_exec(thread)
             self._forget(thread)
-            ptrace.resume(thread, ptrace.CONT, 0 if event else number)
+            is_our_doing = number == signal.SIGXFSZ and self._writer and self._injector.shortens
+            ptrace.resume(thread, ptrace.CONT, 0 if event or is_our_doing else number)
 
     def _forget(self, thread: int) -> None:
         self._stopped.discard(thread)
         self._waiting.pop(thread, None)
+        if self._way:
+            self._way.forget(thread)
         if thread == self._printer:
             self._printer = _NOBODY  # the rest still wait, but its id may go to another
         if handling := self._in_call.pop(thread, None):
             self._finish_late(handling, None)
 
-    def _enter(self, thread: int) -> None:
+    def _enter(self, thread: int, status: int) -> None:
         writer = self._writer
         try:
             name, arguments = ptrace.entered_call(thread)
@@ -236,6 +238,8 @@ class Tracer(Family):
             return
         if name in ptrace.USE_AFFINITY:
             self._pinning.free_all()
+            if self._way:
+                self._way.note_stir()
             ptrace.resume(thread)
             return
         if not writer:
@@ -247,7 +251,7 @@ class Tracer(Family):
         self._pinning.note_call(thread)
         try:
             writer.lock()
-            self._make_call(thread, name, arguments, writer)
+            self._make_call(thread, status, name, arguments, writer)
         except OSError as error:
             self.lost = error.strerror
             ptrace.resume(thread)
@@ -260,11 +264,11 @@ class Tracer(Family):
         except OSError:
             return False
 
-    def _make_call(self, thread: int, name: str | None, arguments: list[int], writer: TraceWriter) -> None:
+    def _make_call(self, thread: int, status: int, name: str | None, arguments: list[int], writer: TraceWriter) -> None:
         how = 0
         try:
             if name:
-                handling = calls.HANDLERS[name](self._calls, thread, arguments)
+                handling = HANDLERS[name](self._calls, thread, arguments)
                 how = next(handling, 0)
             else:
                 writer.remark(trace.BLIND, f"{procfs.program_name(thread)} is not a 64-bit {ptrace.MACHINE} program")
@@ -275,18 +279,54 @@ class Tracer(Family):
                     writer.remark(trace.BLIND, f"{program} made itself non-dumpable, and then called {name}")
         except OSError:
             pass  # a bad path, descriptor or address: the call is about to fail in the same way
+        way = self._way
+        if way and how == calls.ALONE and way.holds(thread, status, is_sync=name in SYNCS):
+            handling.close()  # it is looked at afresh when its turn comes
+            return
+        if how and self._mappings.followed:
+            self._note_stores(writer)
         if how == calls.ALONE:
             self._note_output(writer)
+            if thread not in self._changers:
+                self._changers.add(thread)
+                writer.remark(trace.WRITER, str(procfs.process_of(thread)))
             result = self._complete(thread)
             _finish(handling, result)
             if result is not None:
                 ptrace.resume(thread)
-        elif how < 0:
+            if way:
+                way.note_change()
+        elif how in (calls.ALONGSIDE, calls.PRINTS):
             self._let_go(thread, handling if how == calls.ALONGSIDE else None)
         else:
-            if how:
+            if how > 0:
                 ptrace.refuse_call(thread, how)
+            elif way and how == calls.STIRS:
+                way.note_stir()
+            elif way and how:
+                way.note_send(thread, giving_way.SOCKET if how == calls.SENDS else giving_way.PIPE)
             ptrace.resume(thread)
+
+    def _note_stores(self, writer: TraceWriter) -> None:
+        if self._mappings.look(self._hold_everyone):
+            self._note_output(writer)
+            self._mappings.record()
+
+    def _note_last_stores(self) -> None:
+        if self._writer and self._mappings.followed:
+            self._under_lock(self._note_stores)
+
+    def _hold_everyone(self) -> None:
+        """The loop hears of their stops later, and lets them go on."""
+        pids = [each.pid for each in self.members()]
+        for thread, state in [each for pid in pids for each in procfs.thread_states(pid)]:
+            if state != b"t" and thread not in self._in_call:
+                ptrace.interrupt(thread)
+        deadline = time.monotonic() + killing.STOP_LIMIT
+        while time.monotonic() < deadline and any(
+            state == b"R" for pid in pids for _, state in procfs.thread_states(pid)
+        ):
+            time.sleep(_LULL)
 
     def _note_output(self, writer: TraceWriter) -> None:
         # The size can fall inside a frame that is being written. Appending an empty one waits that out.
@@ -320,17 +360,25 @@ class Tracer(Family):
             return
         else:
             self._drain()
+            if self._way:
+                self._way.note_print(thread)
             if self._in_step:
                 self._printer, self._held_at = thread, time.monotonic()
                 return
         ptrace.resume(thread)
 
     def _finish_late(self, handling: calls.Handling, result: int | None) -> None:
+        def finish(writer: TraceWriter) -> None:
+            self._note_output(writer)
+            _finish(handling, result)
+
+        self._under_lock(finish)
+
+    def _under_lock(self, action: Callable[[TraceWriter], None]) -> None:
         if writer := self._writer:
             try:
                 writer.lock()
-                self._note_output(writer)
-                _finish(handling, result)
+                action(writer)
             except OSError as error:
                 self.lost = error.strerror
             finally:

@@ -1,0 +1,88 @@
+"""A machine after a restart, as far as pids go: a pid namespace in which another user's processes hold given pids."""
+
+import ctypes
+import os
+import pickle
+import signal
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+from harness.errors import Unknown
+from harness.process.linux import namespaces
+
+T = TypeVar("T")
+_NEW_PIDS = 0x20000000
+_PR_SET_PDEATHSIG = 1
+_STRANGER = 65533
+"""Not `nobody`, whom the app may run as."""
+
+
+def run_among(pids: Collection[int], action: Callable[[], T]) -> T:
+    """Runs it in a copy of this process. All that it starts ends with it, and so do the strangers."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.close(reading)
+            _found_namespace(pids, action, writing)
+        finally:
+            os._exit(1)
+    os.close(writing)
+    try:
+        with open(reading, "rb") as answers:
+            answer = answers.read()
+    except BaseException:
+        os.kill(child, signal.SIGKILL)
+        raise
+    finally:
+        os.waitpid(child, 0)
+    if not answer:
+        raise Unknown("a state in which a stranger has the pid needs root and a pid namespace, and none could be made")
+    value: T | Exception = pickle.loads(answer)
+    if isinstance(value, Exception):
+        raise value
+    return value
+
+
+def _found_namespace(pids: Collection[int], action: Callable[[], object], answers: int) -> NoReturn:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    namespaces.unshare_mounts()
+    if libc.unshare(_NEW_PIDS) or os.fork():
+        os.close(answers)
+        os.wait()
+        os._exit(0)
+    libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if libc.mount(b"proc", b"/proc", b"proc", ctypes.c_ulong(0), None):
+        os._exit(1)
+    for pid in sorted(pids):
+        _start_stranger(pid)
+    try:
+        value = action()
+    except Exception as error:
+        value = error
+    with open(answers, "wb") as file:
+        pickle.dump(value, file)
+    os._exit(0)
+
+
+def _start_stranger(pid: int) -> None:
+    import subprocess
+
+    Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
+    quiet = subprocess.DEVNULL
+    stranger = subprocess.Popen(
+        ["sleep", "1000000"],
+        user=_STRANGER,
+        group=_STRANGER,
+        extra_groups=[],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    )
+    if stranger.pid != pid:
+        os._exit(1)
+    stranger.returncode = 0  # nobody waits for it: it ends with the namespace

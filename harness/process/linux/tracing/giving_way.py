@@ -1,0 +1,149 @@
+"""Holds a change back until all that could be printed before it has been.
+
+A server that replies and then writes wins the race against its client's "saved" most of the time, and the recording
+would show a sound order. So the write waits for the client. That is a schedule which a busy machine could have made
+too, so every state is still one that really existed, and no sound program can fail for it.
+"""
+
+import os
+import struct
+import time
+
+from harness import trace
+from harness.process.linux import procfs
+from harness.process.linux.tracing import ptrace
+from harness.process.trace_writer import TraceWriter
+
+SOCKET, PIPE = 0, 1
+PATIENCE = 0.5
+"""The longest that one change waits. A client that takes longer to print is waiting on purpose."""
+_SPARE, _SHARE = 2.0, 0.25
+"""Waits that lead to no output may take so many seconds, and this share of the time that has passed."""
+_PAUSE = 0.002
+"""A change that comes after such a pause is not one of a run, and may have been asked for by another thread."""
+_BOARD = struct.Struct("<iii")
+"""The file that a run's tracers share begins with the processes that sent last, on a socket and on a pipe, and the
+count of prints. The tracers' pids follow."""
+_PID = struct.Struct("<i")
+_BUSY = (b"R", b"D")
+_PENDING = os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_ALL
+
+
+class _Hold:
+    def __init__(self, status: int, prints: int, awaits_answer: bool) -> None:
+        self.status, self.prints, self.awaits_answer = status, prints, awaits_answer
+        self.began = time.monotonic()
+
+
+class GivingWay:
+    def __init__(self, path: str, writer: TraceWriter) -> None:
+        """Call it under the trace's lock."""
+        self._writer = writer
+        self._board = os.open(path, os.O_RDWR)
+        os.pwrite(self._board, _PID.pack(os.getpid()), max(os.fstat(self._board).st_size, _BOARD.size))
+        self.held: dict[int, _Hold] = {}
+        self._cleared: set[int] = set()
+        self._processes: dict[int, int] = {}
+        self._stirred = True
+        self._began = self._last_change = time.monotonic()
+        self._wasted = {False: 0.0, True: 0.0}
+        """Seconds, apart for the waits for an answer: they must not use up those for threads that can run."""
+
+    def close(self) -> None:
+        os.close(self._board)
+
+    def _read(self) -> tuple[int, ...]:
+        return _BOARD.unpack(os.pread(self._board, _BOARD.size, 0))
+
+    def _post(self, slot: int, value: int) -> None:
+        os.pwrite(self._board, _PID.pack(value), slot * _PID.size)
+
+    def _process(self, thread: int) -> int:
+        if thread not in self._processes:
+            self._processes[thread] = procfs.process_of(thread)
+        return self._processes[thread]
+
+    # What the threads do.
+
+    def note_stir(self) -> None:
+        """Something that can set another thread going, or end its wait."""
+        self._stirred = True
+
+    def note_send(self, thread: int, channel: int) -> None:
+        self._stirred = True
+        self._post(channel, self._process(thread))
+
+    def note_print(self, thread: int) -> None:
+        *senders, prints = self._read()
+        for channel, sender in enumerate(senders):
+            if sender and sender != self._process(thread):
+                self._post(channel, 0)
+        self._post(len(senders), (prints + 1) % (1 << 31))
+
+    def forget(self, thread: int) -> None:
+        self.held.pop(thread, None)
+        self._processes.pop(thread, None)
+        self._cleared.discard(thread)
+
+    def note_change(self) -> None:
+        self._last_change = time.monotonic()
+
+    # Holding and letting go.
+
+    def holds(self, thread: int, status: int, *, is_sync: bool) -> bool:
+        """Whether this change is to wait. If so, `due` gives it back."""
+        if thread in self._cleared:
+            self._cleared.remove(thread)
+            return False
+        now = time.monotonic()
+        if not (self._stirred or is_sync or now - self._last_change > _PAUSE):
+            return False
+        *senders, prints = self._read()
+        spoke_last, allowance = self._process(thread) in senders, _SPARE + _SHARE * (now - self._began)
+        if self._wasted[False] > allowance or (spoke_last and self._wasted[True] > allowance):
+            self._writer.remark(trace.HURRIED)
+            if self._wasted[False] > allowance:
+                return False
+            spoke_last = False
+        self.held[thread] = _Hold(status, prints, spoke_last and len(self._everyone()[1]) > 1)
+        return True
+
+    def due(self, *, is_idle: bool = False, at_once: bool = False) -> list[tuple[int, int]]:
+        """The stops that have waited enough. `is_idle`: the tracer has nothing else to serve."""
+        now, (*senders, prints) = time.monotonic(), self._read()
+        found, is_quiet = [], None
+        for thread, hold in list(self.held.items()):
+            unanswered = hold.awaits_answer and self._process(thread) in senders
+            if not at_once and now - hold.began < PATIENCE:
+                if unanswered or not is_idle:
+                    continue
+                # Twice, because a thread can wake one that was looked at already, and go to sleep.
+                is_quiet = self._is_quiet() and self._is_quiet() if is_quiet is None else is_quiet
+                if not is_quiet or (hold.awaits_answer and self._process(thread) in self._read()[:2]):
+                    continue
+            for channel, sender in enumerate(senders) if unanswered else ():
+                if sender == self._process(thread):
+                    self._post(channel, 0)
+            if prints == hold.prints:
+                self._wasted[hold.awaits_answer] += (time.monotonic() - hold.began) / len(self.held)
+            found.append((thread, hold.status))
+        for thread, _ in found:
+            del self.held[thread]
+            self._cleared.add(thread)
+        if found:
+            self._stirred = bool(self.held)
+        return found
+
+    def _everyone(self) -> tuple[list[int], list[int]]:
+        """The run's other tracers, and all its processes."""
+        listed = {pid for (pid,) in _PID.iter_unpack(os.pread(self._board, 1 << 20, _BOARD.size))}
+        found = list(listed)
+        for pid in found:
+            found += procfs.children(pid)
+        return list(listed - {os.getpid()}), found[len(listed) :]
+
+    def _is_quiet(self) -> bool:
+        tracers, processes = self._everyone()
+        if any(state in _BUSY for pid in processes + tracers for _, state in procfs.thread_states(pid)):
+            return False
+        return os.waitid(os.P_ALL, 0, _PENDING) is None

@@ -1,0 +1,31 @@
+"""What the work wrote outside the sandbox is never put back, so a recovery that reads it has seen no crash state."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from harness.errors import Unknown
+from harness.process.host import host
+from harness.record.sweep import SweepResult
+from harness.units import some
+
+
+@contextmanager
+def unread(written: Sequence[str], ignored: Sequence[str], swept: SweepResult) -> Iterator[None]:
+    """UNKNOWN if one of these is read meanwhile. Watching them covers every state and check, and slows none."""
+    paths = [path for path in written if not any(re.match(each, path, re.DOTALL) for each in ignored)]
+    if not paths:
+        yield
+        return
+    with closing(host.file_watcher()) as watcher:
+        for path in paths:
+            watcher.watch_reading(path)
+        yield
+        read = sorted({str(event.about) for event in watcher.read()})
+        if read:
+            raise Unknown(
+                f"the recovery read {some(read)}, which the work wrote outside the sandbox, so that no state had it "
+                "as a crash would; keep it under $data, $home or $tmp, or list it under the sweep's ignore"
+            )
+        if not watcher.is_complete:
+            swept.untried.append("whether the recovery reads what the work wrote outside the sandbox")

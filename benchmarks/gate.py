@@ -1,13 +1,16 @@
-"""A sound build is gated in at most 20 s.
+"""A sound build is gated in 15 s, and in 60 s with --previous; a large one is inspected at the speed of its files.
 
-The whole command is timed on the packaged fixture as a .deb, with every gate, the advisory ones included;
-the figure is the median of three. Five seconds of it are the watch that `steady` keeps. Beside it stands a
-whole run that only starts the same build and waits for GREEN; the gate starts it five times.
+The whole command is timed once on the packaged fixture as a .deb, with every gate, the advisory ones included. Five
+seconds of it are the watch that `steady` keeps. Beside it stands a whole run that only starts the same build.
+
+The large build is a .tar.gz of 300 MB in 30,000 files: 1,000 packages in node_modules, and copies of a real library.
+`gate --inspect-only`, which also removes its copy, is set against tar and then sha256sum on every file.
 """
 
 import json
+import random
 import runpy
-import statistics
+import shutil
 import subprocess
 import sys
 
@@ -17,26 +20,50 @@ ONE_START = """
 app: $build/storyteller --remote-debugging-port=0 --no-sandbox
 steps: [launch, wait: {screen: green}]
 """
+UNPACK_AND_HASH = "mkdir out && tar -C out -xf large.tar.gz && find out -type f -exec sha256sum {} + > sums"
 
 
-def gate(package):
-    done = subprocess.run([*COMMAND, "gate", package, "--json"], cwd=package.parent, capture_output=True, text=True)
+def gate(package, *options):
+    argv = [*COMMAND, "gate", package, "--json", *options]
+    done = subprocess.run(argv, cwd=package.parent, capture_output=True, text=True)
     if done.returncode or any(row["verdict"] != "pass" for row in json.loads(done.stdout)["gate"]["gates"]):
         sys.exit(f"not every gate passed:\n{done.stderr}")
 
 
-def main():
+def make_large(build, folder):
+    large, chance = shutil.copytree(build, folder / "large"), random.Random(1)
+    for number in range(1000):
+        package = large / f"backend/node_modules/package-{number}"
+        (package / "lib").mkdir(parents=True)
+        (package / "package.json").write_text(json.dumps({"name": package.name, "dependencies": {"other": "1"}}))
+        for file in range(29):
+            (package / f"lib/{file}.js").write_text(chance.randbytes(2600).hex())
+    library = (build / "resources/app.asar.unpacked/native/libpalette.so").read_bytes()
+    for number in range(100):
+        (large / f"libpart{number}.so").write_bytes(library + chance.randbytes(750_000).hex().encode())
+    subprocess.run("tar -c large | gzip -1 > large.tar.gz", shell=True, cwd=folder, check=True)
+    return folder / "large.tar.gz"
+
+
+def main(parts):
     make = runpy.run_path(str(ROOT / "fixtures/packaged/make.py"))
     with workspace() as folder:
-        build = make["make_folder"](folder)
-        package = make["make_package"](build, "deb")
-        start = timed(lambda: run_scenario(folder, ONE_START, "--var", f"build={build}"))
-        seconds = statistics.median(timed(lambda: gate(package)) for _ in range(3))
-    report(
-        "gating a sound build", seconds, " s", at_most=20, beside=f"{seconds / start:.1f}× one start ({start:.2f} s)"
-    )
+        builds = [make["make_folder"](folder / str(release), release=release) for release in (1, 2)]
+        if "running" in parts:
+            old, new = (make["make_package"](build, "deb", release) for release, build in enumerate(builds, 1))
+            start = timed(lambda: run_scenario(folder, ONE_START, "--var", f"build={builds[1]}"))
+            for what, options, limit in [("a sound build", [], 15), ("it with --previous", ["--previous", old], 60)]:
+                seconds = timed(lambda options=options: gate(new, *options))
+                beside = f"{seconds / start:.1f}× one start ({start:.2f} s)"
+                report(f"gating {what}", seconds, " s", at_most=limit, beside=beside)
+        if "large" in parts:
+            large = make_large(builds[0], folder)
+            plain = timed(lambda: subprocess.run(UNPACK_AND_HASH, shell=True, cwd=folder, check=True))
+            ours = timed(lambda: gate(large, "--inspect-only"))
+            beside = f"{ours:.1f} s against {plain:.1f} s"
+            report("inspecting a large build, over unpacking and hashing", ours / plain, "×", at_most=2, beside=beside)
     finish()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["running", "large"])

@@ -56,7 +56,7 @@ class Release:
             "quit": [stages.QUIT],
             "kill": ["crash"],
         }
-        path = Path(own.file) if own else bench.store.folder / "gate-upgrade.yaml"
+        path = Path(own.file) if own else Path("--previous")
         added = [step for steps in parts.values() for step in steps]
         overrides = {**bench.overrides(build), **(own.row if own else {})}
         scenario = extended(path, overrides, subject, added, stages.LIMITS | LIMITS, is_users=bool(own), sweep=sweep)

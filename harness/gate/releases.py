@@ -16,6 +16,7 @@ from harness.gate.user_scenarios import extended
 from harness.live.context import RunContext
 from harness.live.failures import Ended
 from harness.live.processes import Role
+from harness.record.run import StepResult
 from harness.record.verdict import Verdict
 from harness.runner.session import deaths_so_far, prepare
 from harness.scenario.model import Scenario
@@ -89,12 +90,12 @@ def shared(name: str, old: Release, new: Release) -> Scenario:
 class Turn:
     """One release's use of the sandbox."""
 
-    def __init__(self, release: Release, context: RunContext) -> None:
-        self._release, self.context = release, context
+    def __init__(self, release: Release, context: RunContext, records: list[StepResult]) -> None:
+        self._release, self.context, self._records = release, context, records
 
     def perform(self, steps: Steps | str) -> None:
         specs = self._release.parts[steps] if isinstance(steps, str) else steps
-        perform(specs, self.context, self.context.evidence.result.steps)
+        perform(specs, self.context, self._records)
 
     @property
     def is_alive(self) -> bool:
@@ -135,13 +136,19 @@ class Turn:
 
 
 @contextmanager
-def turn_of(release: Release, context: RunContext, *, prepares: str | None = None) -> Iterator[Turn]:
-    """`prepares` names a release whose turn only sets the scene, so that its failure proves nothing."""
+def turn_of(
+    release: Release, context: RunContext, *, prepares: str | None = None, records: list[StepResult] | None = None
+) -> Iterator[Turn]:
+    """`prepares` names a release whose turn only sets the scene, so that its failure proves nothing.
+
+    With `records`, its steps go there and not into the scenario's result.
+    """
+    records = context.evidence.result.steps if records is None else records
     variables = context.variables
     own = release.scenario.variables(context.sandbox.places(), lambda name: int(str(variables.port(name))))
     with variables.having({name: own.values[name] for name in release.scenario.definitions}):
         try:
-            yield Turn(release, replace(context, app=release.scenario.app(variables)))
+            yield Turn(release, replace(context, app=release.scenario.app(variables)), records)
         except Ended as ended:
             if prepares:
                 ended.failures += deaths_so_far(context)

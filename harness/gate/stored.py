@@ -36,6 +36,7 @@ CHROMIUMS = (
     *("DIPS*", "Singleton*", "DevToolsActivePort", "Dictionaries", "VideoDecodeStats", "BrowserMetrics*", "*.pma"),
     *("blob_storage", "shared_proto_db", "databases", "*_crx_cache", "segmentation_platform", "first_party_sets.db*"),
     *(".org.chromium.*", ".com.google.*", ".pki", "pki", "Safe Browsing", "NativeMessagingHosts", "Local Traces"),
+    *("OptimizationGuide*", "optimization_guide_*", "Origin Bound Certs*", "QuotaManager*", "InterestGroups*"),
 )
 """Names that Chromium gives to files and folders in a profile, where Electron's apps keep their own too."""
 _CHROMIUMS = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in CHROMIUMS))

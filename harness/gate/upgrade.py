@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from harness.gate import comparison, releases, stages, stored
 from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build
 from harness.gate.losses import Baseline
-from harness.gate.releases import Release, shared, turn_of
+from harness.gate.releases import Release, Turn, shared, turn_of
 from harness.gate.sight import Sight
 from harness.gate.subject import Keys, Subject, subject_of
 from harness.live.context import RunContext
@@ -30,7 +31,7 @@ from harness.units import parse_count, plural, show_duration, show_status
 
 NAMES = ("upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep", "downgrade", "same-window")
 LIMITS = (*releases.LIMITS, "upgrade_states")
-_OLD, _NEW = "the previous build", "the new build"
+_OLD = "the previous build"
 _SWEEP_SECONDS, _FEWEST_STATES, _MOST_STATES, _WEB_STORAGE_STATES = 20, 12, 200, 4
 _NO_CRASH_POINT = "there is no crash point"
 
@@ -81,27 +82,22 @@ class Upgrade:
             self._result.gates += map(Masker([]).record, self._merged())
 
     def _judge_further(self, pairs: list[_Pair]) -> None:
-        first = pairs[0]
         assert self._result.previous
-        self._rows += comparison.of_sights(self._bench, self._result.previous, *first.sights)
+        self._rows += comparison.of_sights(self._bench, self._result.previous, *pairs[0].sights)
         gates: dict[str, Callable[[_Pair], None]] = {
             "data-kept": self._finish_scenario,
             "upgrade-after-kill": self._after_kill,
             "upgrade-sweep": self._sweep,
-            "downgrade": self._downgrade,
         }
         for name, gate in gates.items():
-            for pair in [first] if name == "downgrade" else pairs:
-                if name in self._request.skipped:
-                    self._add(name, Verdict.UNKNOWN, "skipped")
-                else:
-                    gate(pair)
+            for pair in [] if name in self._request.skipped else pairs:
+                gate(pair)
 
     def _merged(self) -> Iterable[GateRow]:
         """One row for each gate: of several, those with the worst verdict."""
         for name in NAMES:
             rows = [row for row in self._rows if row.name == name]
-            if rows and name in self._request.skipped:
+            if name in self._request.skipped:
                 yield GateRow(name=name, verdict=Verdict.UNKNOWN, evidence="skipped", advisory=True)
             elif rows := [row for row in rows if not row.advisory] or rows:
                 verdict = worst(row.verdict for row in rows)
@@ -147,7 +143,10 @@ class Upgrade:
                 now = new.stored(after)
             pair.sights = [before, after]
             pair.kept = set(pair.baseline.items) - set(now.lacks(pair.baseline.items))
-            found.append(context.evidence.masker().record(pair.baseline.judge(now, after)))
+            found.append(pair.baseline.judge(now, after))
+            if "downgrade" not in self._request.skipped:
+                found.append(self._downgrade(pair, context))
+            found[:] = map(context.evidence.masker().record, found)
 
         if not self._passed("upgrade", self._run("upgrade", pair, test), f"on the data of {_OLD}"):
             return False
@@ -254,44 +253,33 @@ class Upgrade:
             self._add("upgrade-sweep", Verdict.PASS, f"{subject.up} again from each of {states}")
         return None
 
-    def _downgrade(self, pair: _Pair) -> None:
-        told, lost = [f"{_OLD} starts on the new one's data"], list[stored.Item]()
-
-        def test(_: Scenario, context: RunContext) -> None:
-            with turn_of(pair.old, context, prepares=_OLD) as old:
-                old.leave_data()
-                old.stop()
-            with turn_of(pair.new, context, prepares=_NEW) as new:
-                new.perform("start")
-                new.perform("settle")
-                new.stop()
-                items = _still_there(pair, new.stored())
-            with turn_of(pair.old, context) as old:
+    def _downgrade(self, pair: _Pair, context: RunContext) -> GateRow:
+        """In the sandbox of the upgrade. It may not count, so it leaves that scenario's steps and verdict alone."""
+        occasion, told = f"{_OLD}, on the new one's data", f"{_OLD} starts on the new one's data"
+        row = partial(GateRow, name="downgrade", advisory=not self._request.strict)
+        try:
+            with turn_of(pair.old, context, records=[]) as old:
                 try:
-                    old.perform("start")
-                    old.perform("settle")
+                    old.start()
                 except Ended:
                     status = context.processes.latest().main_status
                     if status is None or status < 0:
                         raise
                     deaths_so_far(context)  # this one is accepted
-                    told[0] = f"{_OLD} refuses the new one's data (it {show_status(status)})"
+                    told = f"{_OLD} refuses the new one's data (it {show_status(status)})"
                 old.stop()
-            with turn_of(pair.new, context) as new:
-                told.append("the new build, started again")
-                new.perform("start")
-                new.perform("settle")
+            occasion = f"{told}; then the new one, started again"
+            with turn_of(pair.new, context, records=[]) as new:
+                seen = new.start()
                 new.stop()
-                lost.extend(new.stored().lacks(items))
-
-        advisory = not self._request.strict
-        result = self._bench.try_out(shared(pair.title("downgrade"), pair.old, pair.new), test)
-        if result.failures and not advisory:
-            self._bench.adopt(result)
-        occasion = "; then ".join(told) if told[1:] else f"{_OLD}, on the new one's data"
-        if self._passed("downgrade", result, occasion, advisory=advisory):
-            harm = f"loses {_masked(pair, stored.describe(lost))}" if lost else "does it no harm"
-            self._add("downgrade", Verdict.FAIL if lost else Verdict.PASS, f"{told[0]}, and {harm}", advisory=advisory)
+                lost = new.stored(seen).lacks(sorted(pair.kept))
+        except Ended as ended:
+            failure = [*deaths_so_far(context), *ended.failures][0]
+            with suppress(Ended):
+                Turn(pair.new, context, []).stop()
+            return row(verdict=failure.verdict, evidence=f"{occasion}: {failure.message.splitlines()[0]}")
+        harm = f"loses {stored.describe(lost)}" if lost else "does it no harm"
+        return row(verdict=Verdict.FAIL if lost else Verdict.PASS, evidence=f"{told}, and {harm}")
 
 
 def _still_there(pair: _Pair, now: stored.Stored) -> list[stored.Item]:

@@ -31,6 +31,7 @@ TEST_PROGRAMS = {
     "node": ("nodejs", "node"),
     "npm": ("npm", "node"),
     "redis-server": ("redis-server", "redis"),
+    "rpmbuild": ("rpm", "rpm"),
     "sqlite3": ("sqlite3", "sqlite"),
     "strace": ("strace", None),
     "vim": ("vim", "vim"),
@@ -172,6 +173,17 @@ def programs(session):
     install_programs(session, {name: TEST_PROGRAMS[name] for name in ("node", "npm")})
     session.install("--editable", ".[dev]", "pip>=22.3")
     session.run("pytest", "tests/commands/real_programs.py", *session.posargs)
+
+
+@nox.session
+def builds(session):
+    """Run the gate on real packages, node_modules and releases. It needs Debian and micromamba."""
+    prepare(session)
+    # Installed for what they depend on; the gate gets their .deb files.
+    install_debian(session, ["g++", "make", "featherpad", "memcached", "x11-apps", "xterm"])
+    session.install("pyinstaller")
+    kept = {"CRASH_HARNESS_REAL_BUILDS": str(session.cache_dir.resolve() / "builds")}
+    session.run("pytest", "tests/gate/real_builds.py", *session.posargs, env=kept)
 
 
 @nox.session

@@ -25,7 +25,7 @@ _VARYING_NAME = re.compile(r"(?<![^\W_])[0-9a-fA-F][0-9a-fA-F-]{5,}(?!\w)|\d+(?!
 
 
 def propose(name: str, placed: Placed, seen: Sighting, *, can_sweep: bool) -> str:
-    lines = [*_observations(seen), f"name: {as_yaml(f'{name} survives a crash')}", *_app(placed)]
+    lines = [*_observations(seen), f"name: {as_yaml(f'{name} survives a crash')}", *_app(placed, seen)]
     moments = [each for each, at in markers(seen.lines).items() if seen.seconds - at >= _ROOM_TO_CRASH]
     if not seen.exited or moments:
         lines += _crash_and_relaunch(moments, placed, seen)
@@ -67,7 +67,7 @@ def _own_files(seen: Sighting) -> list[str]:
     return [name for name in seen.files if inside.isdisjoint(PurePath(name).parents)]
 
 
-def _app(placed: Placed) -> Iterator[str]:
+def _app(placed: Placed, seen: Sighting) -> Iterator[str]:
     words = placed.words
     is_simple = all(shlex.quote(bare) == bare for bare in (word.replace("$", "") for word in words))
     yield "app:"
@@ -76,6 +76,8 @@ def _app(placed: Placed) -> Iterator[str]:
         yield f"  cwd: {as_yaml(placed.cwd)}  # it needs its project; what it writes there is outside the sandbox"
     if placed.env:
         yield f"  env: {as_yaml(placed.env)}"
+    if seen.has_native_window:
+        yield "  display: true  # a virtual one, so that keys and clicks can reach its window"
     if placed.copies:
         yield "setup:  # the app gets copies, so that no crash reaches your own files"
         yield from (f"  - {as_yaml({'copy': source, 'to': target})}" for source, target in placed.copies.items())
@@ -109,6 +111,8 @@ def _signs_of_life(placed: Placed, seen: Sighting) -> list[str]:
     """Steps that wait for what every launch can be expected to show."""
     if seen.exited:
         return []
+    if seen.has_native_window:
+        return ["  - wait: {screen: green}  # its window shows something"]
     if seen.screen is not None:
         return ["  - wait: {screen: green}  # a window has painted; add shows: SELECTOR for its content"]
     typed = set(re.findall(r"\d+", " ".join(placed.words)))

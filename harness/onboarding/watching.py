@@ -11,6 +11,7 @@ from harness.errors import Misuse, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended
 from harness.live.processes import Role, Started
+from harness.observers.native_windows import NativeTarget
 from harness.observers.windows import Windows
 from harness.onboarding.command import Placed
 from harness.onboarding.trial import try_out
@@ -38,6 +39,7 @@ class Sighting:
     """Each with the variable that gave it, if one did."""
     is_chromium: bool = False
     has_debugger: bool = False
+    has_native_window: bool = False
     screen: str | None = None
     """What the `screen` check held against its window; empty if nothing, and None without a window."""
     files: dict[str, bytes] = field(default_factory=dict)
@@ -58,7 +60,7 @@ def watch(placed: Placed, path: Path, limit: float) -> Sighting:
         before = context.snapshots.scan(content=False)
         perform([launch], context, context.evidence.result.steps)
         after = _follow(context.processes.latest(), context, sighting, limit)
-        if sighting.has_debugger and not sighting.exited:
+        if (sighting.has_debugger or sighting.has_native_window) and not sighting.exited:
             try:
                 perform([wait_for_window], context, context.evidence.result.steps)
                 sighting.screen = ""
@@ -95,7 +97,11 @@ def _follow(launch: Started, context: RunContext, sighting: Sighting, limit: flo
         _look_at_processes(context, sighting)
         listing = context.snapshots.scan(content=False)
         # A browser's profile is never at rest.
-        latest = (len(sighting.lines), len(sighting.ports), {} if sighting.is_chromium else listing)
+        latest = (
+            len(sighting.lines),
+            len(sighting.ports) + sighting.has_native_window,
+            {} if sighting.is_chromium else listing,
+        )
         if latest != state:
             state, changed_at = latest, now
         sighting.seconds = now - began
@@ -115,3 +121,7 @@ def _look_at_processes(context: RunContext, sighting: Sighting) -> None:
                 if each.status == psutil.CONN_LISTEN and each.laddr:
                     sighting.ports[each.laddr.port] = given.get(each.laddr.port)
     sighting.has_debugger |= context.observers.of(Windows).browser is not None
+    if sighting.is_chromium or sighting.has_debugger:
+        sighting.has_native_window = False
+    elif not sighting.has_native_window:
+        sighting.has_native_window = NativeTarget.find(context, None, dialogs_only=False) is not None

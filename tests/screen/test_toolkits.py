@@ -110,6 +110,20 @@ def test_under_a_window_manager(harness, managed, toolkit):
     probe(harness, app, "window-unseen", "minimised")
 
 
+def test_what_shows_through_a_window_is_not_its_content(harness, screen):
+    screen.start([program("xcompmgr")], ready="")
+    until(lambda: screen.display.get_selection_owner(screen.display.get_atom("_NET_WM_CM_S0")))
+    screen.start(native("tk", "healthy"))
+    probe(harness, screen.start(native("tk", "see-through")), "window-blank")
+
+
+def test_init_proposes_a_scenario_that_a_black_window_fails(harness):
+    harness("init", "--output", "app.yaml", "--", *native("tk", "healthy")).ends(0, "display: true")
+    harness("run", "app.yaml").passes()
+    proposed = (harness.folder / "app.yaml").read_text()
+    harness.run(proposed.replace("healthy", "black") + "timeout: 10s\n").fails("window-blank")
+
+
 @pytest.mark.parametrize("argv", [["xcalc"], ["xterm"], ["xclock"], ["mousepad"]], ids=" ".join)
 def test_programs_that_we_did_not_write(harness, argv):
     says(harness("probe", "--", *argv), "GREEN", "healthy")

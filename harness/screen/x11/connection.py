@@ -1,19 +1,19 @@
 """A connection to an X server of this machine, made as the app made its own."""
 
-import os
 import re
 import socket
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from Xlib import error, xauth
+from Xlib import error
 from Xlib.display import Display
 from Xlib.support import connect
 
 from harness.screen.x11.address import Address
 
 _COOKIE = b"MIT-MAGIC-COOKIE-1"
-_ANY_HOST = 0xFFFF
+_ANY_HOST = b"\xff\xff"
 _credentials: ContextVar[tuple[bytes, bytes]] = ContextVar("credentials")
 _own_credentials = connect.get_auth
 
@@ -41,9 +41,11 @@ def open_display(address: Address) -> Any:
 
 
 def _cookie(path: str, number: bytes) -> tuple[bytes, bytes]:
-    entries: Any = xauth.Xauthority(path).entries if os.path.isfile(path) and os.access(path, os.R_OK) else []
-    for family, machine, display, kind, secret in entries:
-        is_here = family == _ANY_HOST or machine == socket.gethostname().encode()
-        if is_here and display in (b"", number) and kind == _COOKIE:
-            return kind, secret
+    """An entry of that file is a family, and four fields that each begin with their length."""
+    with suppress(OSError), open(path, "rb") as file:
+        while family := file.read(2):
+            machine, display, kind, secret = (file.read(int.from_bytes(file.read(2))) for _ in range(4))
+            is_here = family == _ANY_HOST or machine == socket.gethostname().encode()
+            if is_here and display in (b"", number) and kind == _COOKIE:
+                return kind, secret
     return b"", b""

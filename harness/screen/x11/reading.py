@@ -23,7 +23,7 @@ from harness.screen.x11.tree import Toplevel, Tree
 _PING_WAIT = 0.1
 _STILLNESS = 0.4
 """An icon that has not changed for this long is no spinner."""
-_FULL_COLOUR = (24, 30, 32)
+_FULL_COLOUR = (24, 32)
 
 
 class Reader:
@@ -48,6 +48,8 @@ class Reader:
         try:
             self._display = self._display or open_display(self._address)
             return self._look(pids, pages)
+        except XError as refusal:
+            return DesktopSeen(unreadable=f"the display {self._address.display} refused: {type(refusal).__name__}")
         except BROKEN as problem:
             self.close()
             return DesktopSeen(unreadable=f"the display {self._address.display} cannot be reached: {problem}")
@@ -57,7 +59,7 @@ class Reader:
         if display.has_extension("XWAYLAND"):
             return DesktopSeen(unreadable="it is a Wayland display")
         if not display.has_extension("X-Resource") or display.screen().root_depth not in _FULL_COLOUR:
-            return DesktopSeen(unreadable=f"the display {name} lacks X-Resource, or full colour")
+            return DesktopSeen(unreadable=f"the display {name} lacks X-Resource, or 24-bit colour")
         tree = Tree(display, pids)
         if not tree.has_clients:
             return DesktopSeen(unreadable=f"the app is not connected to the display {name}")
@@ -68,10 +70,7 @@ class Reader:
             if each.outline.takes_ping and each.outline.state == "shown":
                 pings.ask(each.handle, is_tk=each.is_tk)
         pings.listen(_PING_WAIT)  # first, since a window paints before it answers
-        try:
-            windows = [self._with_pixels(each, monitors) for each in toplevels]
-        except XError:
-            return DesktopSeen(unreadable=f"the display {name} does not give its pixels, as under Wayland")
+        windows = [self._with_pixels(each, monitors) for each in toplevels]
         pings.listen(0)
         runs_chromium = not pages and any(map(table.is_chromium_helper, pids))
         return DesktopSeen(
@@ -101,8 +100,12 @@ class Reader:
         )
         picture = self._read(self._display.screen().root, box)
         paint = measure(picture, own + others, has_own_title=toplevel.has_own_title)
-        if paint and not paint.ink and self._draws_otherwise(toplevel, box, own + others):
-            paint, others = None, [Box(0, 0, *picture.size)]
+        if paint and (drawn := self._composited_from(toplevel, box)):
+            own_paint = measure(drawn, own + others, has_own_title=toplevel.has_own_title) or paint
+            if paint.ink and not (own_paint.ink or own_paint.bar_ink):  # what shows through it is not the app
+                picture, paint = drawn, own_paint
+            elif own_paint.ink and not (paint.ink or paint.bar_ink):  # a screen that is locked, or has gone dark
+                paint, others = None, [Box(0, 0, *picture.size)]
         for each in others:  # other programs' windows are no part of the evidence
             picture.paste("grey", each)
         picture.save(png := io.BytesIO(), "PNG", compress_level=1)
@@ -123,17 +126,17 @@ class Reader:
             "RGB", (box.width, box.height), reply.data, "raw", "BGRX" if is_little_endian else "XRGB"
         )
 
-    def _draws_otherwise(self, toplevel: Toplevel, box: Box, hidden: list[Box]) -> bool:
-        """A compositor can blank or lock the screen with no window to show for it. It keeps what the app drew."""
+    def _composited_from(self, toplevel: Toplevel, box: Box) -> Image.Image | None:
+        """Under a compositor, what the app drew is kept apart from what the screen shows."""
         display = self._display
         if not display.get_selection_owner(display.get_atom(f"_NET_WM_CM_S{display.get_default_screen()}")):
-            return False
+            return None
+        if toplevel.is_see_through:
+            return Image.new("RGB", (box.width, box.height))
         with suppress(XError):
             corner = display.screen().root.translate_coords(toplevel.handle, 0, 0)
-            drawn = self._read(toplevel.handle, box.moved(-corner.x, -corner.y))
-            paint = measure(drawn, hidden, has_own_title=toplevel.has_own_title)
-            return bool(paint and paint.ink)
-        return False
+            return self._read(toplevel.handle, box.moved(-corner.x, -corner.y))
+        return None
 
     def _is_turning(self, window_id: int, picture: Image.Image, paint: Paint | None) -> bool | None:
         before, now = self._icons.pop(window_id, None), time.monotonic()

@@ -14,6 +14,7 @@ from harness.screen.desktop import Box, Kind, NativeWindow, State
 _SMALLEST = 16
 """Toolkits keep windows smaller than this for their own bookkeeping."""
 _DEEPEST_FRAME = 3
+_FAINTEST = 0.05 * 0xFFFFFFFF
 _POPUPS = ("MENU", "DROPDOWN_MENU", "POPUP_MENU", "TOOLTIP", "NOTIFICATION", "COMBO", "DND")
 
 
@@ -27,6 +28,7 @@ class Toplevel:
     own_above: list[Box]
     others_above: list[Box]
     has_own_title: bool
+    is_see_through: bool
     is_tk: bool = False
     """Tk has a ping of another kind."""
 
@@ -108,7 +110,8 @@ class Tree:
             takes_ping=self._display.get_atom("_NET_WM_PING") in list(self._property(window, "WM_PROTOCOLS")),
         )
         is_undecorated = len(hints) > 2 and hints[0] & 2 and not hints[2]
-        return Toplevel(window, outline, frame, [], [], bool(is_undecorated))
+        is_see_through = any(each < _FAINTEST for each in self._property(window, "_NET_WM_WINDOW_OPACITY"))
+        return Toplevel(window, outline, frame, [], [], bool(is_undecorated), is_see_through)
 
     def _title(self, window: Any) -> str:
         for name, encoding in (("_NET_WM_NAME", "utf-8"), ("WM_NAME", "latin-1")):

@@ -81,7 +81,7 @@ class Screen(Check):
 
         like = context.observers.of(Windows).pictures.get(self.like or "", ())
         if self.like and not like:
-            raise Unknown(f"no page was on screen at {self.like!r}; take a snapshot once one is, and name it in like")
+            raise Unknown(f"no window was on screen at {self.like!r}; take a snapshot once one is, and name it in like")
         allowed = tuple(each.pattern for each in self.allow or ())
         wanted = Wanted(self.window, self.shows, self.text, strict=self.strict, allowed=allowed, like=like)
         return context.observers.of(Windows).examine(
@@ -95,6 +95,8 @@ class Screen(Check):
 
     def _verdict(self, diagnosis: "Diagnosis") -> str:
         cause, window = diagnosis.cause, diagnosis.window
+        if cause == self._cause == "healthy" and window and diagnosis.by_screen:
+            return f"{clip(window.title, 40)}: {diagnosis.detail}"  # which says what was not tested
         if cause == self._cause:
             return clip(window.title if window and cause == "healthy" else diagnosis.detail, 80)
         if cause in UNSEEN:

@@ -1,6 +1,7 @@
 """The app's windows on an X11 display, whatever drew them. Nothing is loaded until one is asked for."""
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import partial
@@ -13,6 +14,7 @@ from harness.observers.displays import Displays
 from harness.screen.x11.address import Address, address_in
 
 if TYPE_CHECKING:
+    from harness.screen.diagnosis import Diagnosis
     from harness.screen.x11.driving import NativeDriver
     from harness.screen.x11.tree import Toplevel
     from harness.screen.x11.watching import ScreenWatch
@@ -28,6 +30,15 @@ def watch_screen(context: RunContext) -> "ScreenWatch":
     from harness.screen.x11.watching import ScreenWatch
 
     return ScreenWatch(_address(context), partial(context.processes.pids, Role.APP), context.processes.wake)
+
+
+def look_at_screen(context: RunContext, patience: float) -> "Diagnosis":
+    """With nothing else going on meanwhile."""
+    from harness.screen.chromium.look import Wanted
+    from harness.screen.probe.native import NativeProbe
+
+    probe = NativeProbe(partial(context.processes.pids, Role.APP), Wanted(), launched=True)
+    return probe.probe(time.monotonic() + patience, _address(context)).diagnosis
 
 
 def is_on_own_display(context: RunContext) -> bool:

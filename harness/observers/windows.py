@@ -13,7 +13,7 @@ from harness.live.processes import Role, Started
 from harness.observers.base import RunObserver
 from harness.observers.displays import Displays
 from harness.observers.endpoints import Seeker
-from harness.observers.native_windows import watch_screen
+from harness.observers.native_windows import NativeTarget, look_at_screen, watch_screen
 from harness.observers.node_heaps import NodeHeaps
 from harness.observers.terminal_apps import TerminalApps
 from harness.process import display
@@ -279,11 +279,26 @@ class Windows(RunObserver):
             return
         is_up = self.browser or (self._expected and context.processes.living(Role.APP))
         is_asked = any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS, PAGE_ERRORS)))
-        if is_up and is_asked and not self.is_only_node():
-            self._measure_pages(self.heaps[name])
-        if is_up and name != "start" and context.blueprint.needs.may_have(PAGE_PICTURES):
-            self.pictures[name] = self._photograph()
+        wants_pictures = name != "start" and context.blueprint.needs.may_have(PAGE_PICTURES)
+        if is_up and (is_asked or wants_pictures) and self._is_native():
+            shown = look_at_screen(context, PATIENCE) if wants_pictures else None
+            if shown and shown.cause == "healthy":
+                self.pictures[name] = tuple(("", each.screenshot) for each in shown.pictured if each.screenshot)
+        elif is_up:
+            if is_asked and not self.is_only_node():
+                self._measure_pages(self.heaps[name])
+            if wants_pictures:
+                self.pictures[name] = self._photograph()
         self.moments[name] = time.monotonic()
+
+    def _is_native(self) -> bool:
+        """It shows a window, and has no DevTools."""
+        if self.has_had_devtools or not self.context.processes.living(Role.APP):
+            return False
+        if not NativeTarget.find(self.context, None, dialogs_only=False):
+            return False
+        self.seek_at_once()
+        return not self.has_had_devtools
 
     def _photograph(self) -> tuple[tuple[str, bytes], ...]:
         from harness.screen.chromium.look import Wanted
@@ -328,6 +343,8 @@ class Windows(RunObserver):
         diagnosis, browser = self.latest, self.browser
         if not (diagnosis and time.monotonic() - self._latest_at < _STILL_FRESH):
             if not browser:
+                if (self._expected or (context.app and context.app.display)) and self._is_native():
+                    self.keep(look_at_screen(context, PATIENCE))
                 return
             from harness.screen.chromium.examine import Examination
             from harness.screen.chromium.look import Wanted

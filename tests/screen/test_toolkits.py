@@ -117,6 +117,21 @@ def test_what_shows_through_a_window_is_not_its_content(harness, screen):
     probe(harness, screen.start(native("tk", "see-through")), "window-blank")
 
 
+def test_like_and_the_screenshot_of_any_failure(harness):
+    harness.run(f"""
+        app: {{command: {json.dumps(native("gtk", "healthy"))}, display: true}}
+        steps:
+          - launch
+          - wait: {{screen: green}}
+          - snapshot: before
+          - crash
+          - launch
+          - wait: {{screen: green, like: before}}
+          - expect: {{file: absent}}
+    """).fails("absent")
+    assert list(harness.folder.glob("reports/*/**/*screenshot*.png"))
+
+
 def test_init_proposes_a_scenario_that_a_black_window_fails(harness):
     harness("init", "--output", "app.yaml", "--", *native("tk", "healthy")).ends(0, "display: true")
     harness("run", "app.yaml").passes()

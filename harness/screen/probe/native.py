@@ -10,7 +10,7 @@ from harness.screen.chromium.look import Wanted
 from harness.screen.diagnosis import Diagnosis, diagnose
 from harness.screen.observations import AppSeen
 from harness.screen.probe.outcome import ProbeResult
-from harness.screen.x11.address import address_of
+from harness.screen.x11.address import Address, address_of
 from harness.screen.x11.watching import ScreenWatch
 from harness.units import show_duration
 
@@ -45,9 +45,9 @@ class NativeProbe:
 
         return cls(lambda: [] if is_gone(pid) else family(pid), wanted)
 
-    def probe(self, deadline: float) -> ProbeResult:
+    def probe(self, deadline: float, address: Address | str | None = None) -> ProbeResult:
         news = threading.Event()
-        with closing(ScreenWatch(address_of(self._pids()), self._pids, news.set)) as screen:
+        with closing(ScreenWatch(address or address_of(self._pids()), self._pids, news.set)) as screen:
             while pids := self._pids():
                 why = f"neither process {pids[0]} nor one that it started has a debugging port"
                 diagnosis = examine_native(screen, self._wanted, why, launched=self._launched)

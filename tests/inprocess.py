@@ -13,11 +13,16 @@ from harness.suite.execution import Plan, run_as_planned
 from harness.syntax.nodes import Collector, Mistakes
 
 
-def run(text, folder, **plan):
-    """The result. `folder` is `$here`."""
+def load(text, folder):
+    """`folder` is `$here`."""
     collector = Collector()
     root = parse_document(dedent(text), "scenario.yaml", collector)
     (scenario,) = from_document(root, folder / "scenario.yaml", {}, collector)
+    return scenario
+
+
+def run(text, folder, **plan):
+    scenario = load(text, folder)
     with Ledger().temporary_folder() as evidence:
         settings = Settings(EvidenceFolder(evidence, "test"))
         result = new_result(scenario, settings)

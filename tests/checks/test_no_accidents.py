@@ -7,6 +7,8 @@ its subject is, and the check:
 - `absent`, `empty` and `unreadable` pass neither way, unless the row says which way `passes`, and `because`;
 - a bare name in place of the check says `because` it can have no such subject;
 - `says` is a regex for the plain failure's message, and `is` its verdict.
+
+A scenario with no rows says what it `gives` as a whole. mutants.py uses the same table.
 """
 
 import json
@@ -41,11 +43,15 @@ def kind_of(check):
 
 
 def test_no_check_is_left_out():
-    rows = [row for group in GROUPS.values() for row in group["rows"]]
+    rows = [row for group in GROUPS.values() for row in group.get("rows", [])]
     covered = {(kind_of(row[subject_of(row)]), subject_of(row)) for row in rows}
     shipped = [name for name, kind in CHECKS.kinds.items() if kind.__module__.startswith("harness.")]
     assert [(name, subject) for name in shipped for subject in LACKING if (name, subject) not in covered] == []
     assert all(row.get("because") for row in rows if "passes" in row or isinstance(row[subject_of(row)], str))
+
+
+def both_ways(row):
+    return row[subject_of(row)], {"not": row[subject_of(row)]}
 
 
 def flow(value):
@@ -63,20 +69,34 @@ def outcomes(group, checks):
     return [(str(step.verdict), messages.get(step.line, "")) for step in result.steps[-1].steps]
 
 
-@pytest.mark.parametrize("name", GROUPS)
+def judged_rows(group):
+    return [row for row in group.get("rows", []) if not isinstance(row[subject_of(row)], str)]
+
+
+def is_as_stated(row, plain, message, negated):
+    if subject_of(row) in VERDICTS:
+        is_right = (plain, negated) == VERDICTS[subject_of(row)]
+    else:
+        is_right = (plain == "pass", negated == "pass") == (row.get("passes") == "plain", row.get("passes") == "not")
+    return bool(is_right and re.search(row.get("says", ""), message) and row.get("is", plain) == plain)
+
+
+def scenario_of(group):
+    return json.dumps({key: value for key, value in group.items() if key not in ("rows", "gives")})
+
+
+@pytest.mark.parametrize("name", [name for name, group in GROUPS.items() if judged_rows(group)])
 def test_a_check_passes_only_on_what_it_saw(name):
-    rows = [row for row in GROUPS[name]["rows"] if not isinstance(row[subject_of(row)], str)]
-    checks = [check for row in rows for check in (row[subject_of(row)], {"not": row[subject_of(row)]})]
-    found = outcomes(GROUPS[name], checks) if checks else []
-    surprises = []
-    for row, (plain, message), (negated, _) in zip(rows, found[::2], found[1::2], strict=True):
-        if subject_of(row) in VERDICTS:
-            is_right = (plain, negated) == VERDICTS[subject_of(row)]
-        else:
-            is_right = (plain == "pass", negated == "pass") == (
-                row.get("passes") == "plain",
-                row.get("passes") == "not",
-            )
-        if not (is_right and re.search(row.get("says", ""), message) and row.get("is", plain) == plain):
-            surprises.append(f"{row}: {plain} ({message}), and under not: {negated}")
+    rows = judged_rows(GROUPS[name])
+    found = outcomes(GROUPS[name], [each for row in rows for each in both_ways(row)])
+    surprises = [
+        f"{row}: {plain} ({message}), and under not: {negated}"
+        for row, (plain, message), (negated, _) in zip(rows, found[::2], found[1::2], strict=True)
+        if not is_as_stated(row, plain, message, negated)
+    ]
     assert not surprises, "\n".join(surprises)
+
+
+@pytest.mark.parametrize("name", [name for name, group in GROUPS.items() if "gives" in group])
+def test_nor_under_wait_or_watch(name):
+    inprocess.gives(GROUPS[name]["gives"], scenario_of(GROUPS[name]), FOLDER)

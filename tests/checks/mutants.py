@@ -1,0 +1,281 @@
+"""Mutation testing of harness/checks: makes each check more lenient in one place, and sees whether the table notices.
+
+Only mutations that could turn a failure into a pass are made. Each scenario of `subjects/` is set up once and kept
+alive; a mutant's code is swapped into the running functions, and meets only the rows that reach its line.
+Survivors are errors, unless harmless_mutants.yaml says why they cannot give a pass.
+
+Arguments: names of modules of harness/checks, to mutate only those.
+"""
+
+import ast
+import copy
+import functools
+import gc
+import re
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import CodeType, FunctionType
+
+import yaml
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import inprocess
+import test_no_accidents as table
+
+from harness import checks
+from harness.checks.base import CHECKS
+from harness.errors import Failed, Problem
+from harness.live.evidence import EvidenceFolder
+from harness.media import ffmpeg
+from harness.observers.tallies import Tallies
+from harness.process.ledger import Ledger
+from harness.runner.scenario import begin_run, new_result, perform_steps
+from harness.runner.session import Settings, prepare
+from harness.scenario.document import parse_document
+from harness.syntax.nodes import Collector
+
+PACKAGE = Path(checks.__file__).parent
+HARMLESS = yaml.safe_load(Path(__file__).with_name("harmless_mutants.yaml").read_text()) or {}
+NOT_JUDGING = ("validate", "rehearse", "__init_subclass__")
+JUDGES = re.compile(r"(\w+\.)?_?(judge|require|fail_for|question|compare)")
+LONGEST_TRIAL = 20
+
+
+def complains(statements):
+    """Whether a block raises, or notes a fault for later."""
+    return bool(re.search(r"^raise |\b(Failed|Stalled)\(", "\n".join(map(ast.unparse, statements)), re.MULTILINE))
+
+
+def leniencies(node):
+    """Pairs of a description and a replacement."""
+
+    def changed(**fields):
+        twin = copy.copy(node)
+        vars(twin).update(fields)
+        return twin
+
+    if isinstance(node, ast.Raise) and node.exc:
+        yield f"no {ast.unparse(node)[:70]}", ast.Return(ast.Constant(""))
+    elif isinstance(node, ast.Expr) and JUDGES.match(ast.unparse(node)):
+        yield f"no {ast.unparse(node)[:70]}", ast.Pass()
+    elif isinstance(node, ast.If) and complains(node.body):
+        if not isinstance(node.body[0], ast.Raise):
+            yield (
+                f"never {ast.unparse(node.test)[:70]}",
+                changed(test=ast.BoolOp(ast.And(), [node.test, ast.Constant(0)])),
+            )
+        if isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.Or):
+            for dropped in node.test.values:
+                rest = [each for each in node.test.values if each is not dropped]
+                yield (
+                    f"without or {ast.unparse(dropped)[:70]}",
+                    changed(test=ast.BoolOp(ast.Or(), [*rest, ast.Constant(0)])),
+                )
+    elif isinstance(node, ast.For) and re.search(r"raise |Failed\(|judge|question|refute", ast.unparse(node)):
+        yield f"only the first of {ast.unparse(node.iter)[:70]}", changed(body=[*node.body, ast.Break()])
+    elif isinstance(node, ast.Name) and node.id in ("Inconclusive", "NoAnswer", "Unknown", "SawNothing"):
+        yield f"{node.id} as a real no", ast.Name("_RealNo", ast.Load())
+    elif isinstance(node, ast.Name) and node.id in ("any", "all"):
+        yield f"not {node.id}", ast.Name({"any": "all", "all": "any"}[node.id], ast.Load())
+
+
+@dataclass(eq=False)
+class Mutant:
+    name: str
+    file: str
+    line: int
+    function: FunctionType
+    code: CodeType
+    reached: bool = False
+
+    @contextmanager
+    def applied(self):
+        original, self.function.__code__ = self.function.__code__, self.code
+        self.function.__globals__["_RealNo"] = Failed
+        try:
+            yield
+        finally:
+            self.function.__code__ = original
+
+
+def code_named(code, name):
+    if code.co_qualname == name:
+        return code
+    return next(filter(None, (code_named(each, name) for each in code.co_consts if isinstance(each, CodeType))), None)
+
+
+def positions(node):
+    """Each node below this one, with a function that puts another in its place. Annotations are left out."""
+    for field, value in ast.iter_fields(node):
+        for index, child in enumerate(value if isinstance(value, list) else [value]):
+            if isinstance(child, ast.AST) and field not in ("annotation", "returns", "type"):
+                many = isinstance(value, list)
+                yield (
+                    child,
+                    functools.partial(value.__setitem__, index) if many else functools.partial(setattr, node, field),
+                )
+                yield from positions(child)
+
+
+def mutants_of(file, functions):
+    tree, names = ast.parse(file.read_text()), Counter()
+    for top in tree.body:
+        for definition in top.body if isinstance(top, ast.ClassDef) else [top]:
+            if not isinstance(definition, ast.FunctionDef) or definition.name in NOT_JUDGING:
+                continue
+            qualified = definition.name if definition is top else f"{top.name}.{definition.name}"
+            for node, put in list(positions(definition)):
+                for what, replacement in leniencies(node):
+                    put(ast.copy_location(replacement, node))
+                    code = code_named(compile(ast.fix_missing_locations(tree), str(file), "exec"), qualified)
+                    put(node)
+                    names[name := f"{file.stem}.{qualified}: {what}"] += 1
+                    name += f" #{names[name]}" if names[name] > 1 else ""
+                    function = functions[str(file), qualified]
+                    if code.co_freevars == function.__code__.co_freevars:
+                        yield Mutant(name, str(file), node.lineno, function, code)
+
+
+def lines_reached(trial):
+    """The trial must hold before any mutation."""
+    lines = set()
+
+    def trace(frame, event, _):
+        if frame.f_code.co_filename.startswith(str(PACKAGE)):
+            lines.add((frame.f_code.co_filename, frame.f_lineno))
+            return trace
+        return None
+
+    threading.settrace(trace)
+    sys.settrace(trace)
+    try:
+        assert trial(), f"it does not hold to begin with: {trial.args[-1]}"
+    finally:
+        sys.settrace(None)
+        threading.settrace(None)
+    return lines
+
+
+def row_holds(context, row):
+    answers = []
+    for check in table.both_ways(row):
+        context.clock.begin_step(None)
+        context.observers.of(Tallies)._tallies.clear()
+        try:
+            spec = CHECKS.parse(as_node(check), context.variables)
+            spec.bind(context.variables).judge(context)
+            answers.append(("pass", ""))
+        except Problem as problem:
+            answers.append(("fail" if isinstance(problem, Failed) else "unknown", problem.message))
+    return table.is_as_stated(row, *answers[0], answers[1][0])
+
+
+def as_node(check):
+    return parse_document(table.flow(check), "row", Collector())
+
+
+def scenario_holds(group):
+    return bool(re.match(group["gives"], inprocess.answer(table.scenario_of(group), table.FOLDER), re.DOTALL))
+
+
+@contextmanager
+def trials_of(group):
+    if "gives" in group:
+        yield [functools.partial(scenario_holds, group)]
+        return
+    steps = [*group.get("steps", []), {"sleep": 0}]
+    text = table.scenario_of(
+        {
+            **group,
+            "steps": [
+                *steps,
+                {"expect": [table.both_ways(row)[0] for row in table.judged_rows(group)] or [{"file": "."}]},
+            ],
+        }
+    )
+    scenario = inprocess.load(text, table.FOLDER)
+    problems = []
+    with Ledger().temporary_folder() as folder, ExitStack() as stack:
+        settings = Settings(EvidenceFolder(folder, "mutants"))
+        context = begin_run(stack, scenario, settings, new_result(scenario, settings))
+        try:
+            prepare(context, scenario.setup)
+            perform_steps(replace(scenario, steps=scenario.steps[:-1]), context)
+            yield [functools.partial(row_holds, context, row) for row in table.judged_rows(group)]
+        except Exception as error:  # the run would take it for its own failure
+            problems.append(error)
+    if problems:
+        raise problems[0]
+
+
+def is_caught(mutant, trial):
+    signal.alarm(LONGEST_TRIAL)
+    try:
+        with mutant.applied():
+            return not trial()
+    except Exception:
+        return True
+    finally:
+        signal.alarm(0)
+
+
+def remember_what_ffmpeg_found():
+    """It is outside what is mutated, and by far the slowest part."""
+    for name in ("decode", "is_blank"):
+
+        def remembering(run, path, *more, original=getattr(ffmpeg, name), known={}):  # noqa: B006
+            if (original, path) not in known:
+                try:
+                    known[original, path] = original(run, path, *more)
+                except Problem as problem:
+                    known[original, path] = problem
+            if isinstance(known[original, path], Problem):
+                raise known[original, path]
+            return known[original, path]
+
+        setattr(ffmpeg, name, remembering)
+
+
+def time_out(*_):
+    raise TimeoutError
+
+
+def main(modules):
+    assert CHECKS.kinds
+    signal.signal(signal.SIGALRM, time_out)
+    remember_what_ffmpeg_found()
+    functions = {
+        (each.__code__.co_filename, each.__code__.co_qualname): each
+        for each in gc.get_objects()
+        if isinstance(each, FunctionType)
+    }
+    files = [PACKAGE / f"{name}.py" for name in modules] or sorted(PACKAGE.glob("*.py"))
+    every = [mutant for file in files for mutant in mutants_of(file, functions)]
+    alive = list(every)
+    for name, group in table.GROUPS.items():
+        began = time.monotonic()
+        with trials_of(group) as trials:
+            for trial in trials:
+                lines = lines_reached(trial)
+                for mutant in [each for each in alive if (each.file, each.line) in lines]:
+                    mutant.reached = True
+                    if mutant.name not in HARMLESS and is_caught(mutant, trial):
+                        alive.remove(mutant)
+        print(f"{name}: {len(alive)} left, after {time.monotonic() - began:.1f}s", flush=True)
+    survivors = [each for each in alive if each.name not in HARMLESS]
+    for each in survivors:
+        print(f"{'survived ' if each.reached else 'unreached'} line {each.line:<4} {each.name}")
+    counts = len(every), len(every) - len(alive), len(alive) - len(survivors), len(survivors)
+    print("{} mutants: {} caught, {} that cannot give a pass, {} survivors".format(*counts))
+    return bool(survivors)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

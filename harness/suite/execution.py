@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harness import interrupts
-from harness.errors import Misuse
 from harness.live.evidence import EvidenceFolder
 from harness.process.host import host
 from harness.record.masking import Masker
@@ -45,9 +44,7 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
         return plan.test or perform_steps
     from harness.sweep.exploring import sweep
 
-    if plan.prove:
-        raise Misuse("--prove does not go with a sweep")
-    return partial(sweep, jobs=plan.jobs)
+    return partial(sweep, jobs=plan.jobs, prove=plan.prove)
 
 
 def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:

@@ -31,7 +31,7 @@ from harness.sweep.model.operations import show
 from harness.sweep.record import markers
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.rerun import Rerun
-from harness.sweep.recover import cases
+from harness.sweep.recover import cases, proof
 from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.strangers import with_strangers
@@ -45,12 +45,12 @@ _MOST_OUTSIDE = 50
 _EXTRAS_PER_SAMPLED = 20
 
 
-def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None) -> None:
+def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None, prove: bool = False) -> None:
     """The `Test` of a scenario that is swept."""
     if not host.has_tracer:
         raise Unknown("a sweep needs Linux; here, use `run --repeat N` with a random `sleep` before the crash")
     with ExitStack() as stack:
-        _Sweep(scenario, context, stack).run(jobs)
+        _Sweep(scenario, context, stack).run(jobs, prove)
 
 
 class _Sweep:
@@ -75,7 +75,7 @@ class _Sweep:
         self._most_extras = max(limit, min(MOST_EXTRAS, _EXTRAS_PER_SAMPLED * limit)) if limit else MOST_EXTRAS
         self._journals = (context.sandbox.scratch / f"journal-{number}" for number in range(sys.maxsize))
 
-    def run(self, jobs: int | None) -> None:
+    def run(self, jobs: int | None, prove: bool) -> None:
         context, swept = self._context, self._swept
         if self._command:
             self._command.prepare()
@@ -109,6 +109,8 @@ class _Sweep:
             if self._command:
                 self._command.conclude(failures, swept)
             note_scope(swept, self._settings, self._steps, trials)
+            if prove and not failures:
+                context.evidence.result.notes.append(proof.prove(recovery, work, first.end))
             if context.evidence.result.sandbox:
                 self._restorer.put(first.end)
             if failures:

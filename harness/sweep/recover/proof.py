@@ -1,7 +1,5 @@
 """`--prove` in a sweep: the recovery runs once more, on the final state with the work's files destroyed."""
 
-from harness.record.run import StepResult
-from harness.record.verdict import Verdict
 from harness.runner.proof import TITLE, conclusion
 from harness.sweep.model.content import EMPTY
 from harness.sweep.model.image import Image
@@ -9,7 +7,7 @@ from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Recovery
 
 
-def prove(recovery: Recovery, work: Recording, end: Image) -> StepResult:
+def prove(recovery: Recovery, work: Recording, end: Image) -> str:
     """As in a plain run, files are emptied, and those that are empty already are removed."""
     wreck, destroyed = end, []
     for number, path in enumerate(sorted(work.history.start.changed(end))):
@@ -19,4 +17,4 @@ def prove(recovery: Recovery, work: Recording, end: Image) -> StepResult:
             destroyed.append(recovery.blueprint.sandbox.show(f"{recovery.restorer.root}/{path}"))
     outcome = recovery.run(wreck, work.past, work.past.end)
     detail = conclusion(destroyed, outcome.failures, outcome.coverage.exercised, recovery.blueprint.foreseen)
-    return StepResult(title=TITLE, verdict=Verdict.PASS, detail=detail)
+    return f"{TITLE}: {detail}"

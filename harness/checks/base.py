@@ -87,8 +87,7 @@ def refuse_ignored(check: Check, keys: Iterable[str], why: str) -> None:
 def fail_for(faults: list[Failed]) -> None:
     """One failure for all the ways in which one thing is wrong."""
     if faults:
-        kind = Inconclusive if any(isinstance(fault, Inconclusive) for fault in faults) else Failed
-        raise kind(
+        raise Failed(
             "; ".join(fault.message for fault in faults),
             expected=", ".join(fault.expected for fault in faults if fault.expected) or None,
             actual=", ".join(fault.actual for fault in faults if fault.actual) or None,

@@ -1,0 +1,3 @@
+# Mutants that no row can catch, and why they cannot turn a failure into a pass.
+"files.File._judge_sameness: without or ours != theirs": a digest covers the length too
+"sqlite.Sqlite._judge_rows: not all": every row of a query has the same number of columns

@@ -4,7 +4,8 @@ Only mutations that could turn a failure into a pass are made. Each scenario of 
 alive; a mutant's code is swapped into the running functions, and meets only the rows that reach its line.
 Survivors are errors, unless harmless_mutants.yaml says why they cannot give a pass.
 
-Arguments: names of modules of harness/checks, to mutate only those.
+The scenarios in `subjects/rare/` are too slow for every run of the tests, or need a `patch`; only this runs them.
+An argument is a regex that picks scenarios by name, for writing new ones.
 """
 
 import ast
@@ -21,6 +22,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, FunctionType
+from unittest import mock
 
 import yaml
 
@@ -33,6 +35,7 @@ from harness import checks
 from harness.checks.base import CHECKS
 from harness.errors import Failed, Problem
 from harness.live.evidence import EvidenceFolder
+from harness.live.failures import Ended
 from harness.media import ffmpeg
 from harness.observers.tallies import Tallies
 from harness.process.ledger import Ledger
@@ -43,8 +46,10 @@ from harness.syntax.nodes import Collector
 
 PACKAGE = Path(checks.__file__).parent
 HARMLESS = yaml.safe_load(Path(__file__).with_name("harmless_mutants.yaml").read_text()) or {}
-NOT_JUDGING = ("validate", "rehearse", "__init_subclass__")
+NOT_JUDGING = ("validate", "rehearse", "refuse_ignored", "require_snapshot", "_sha256", "_url", "_factor")
+"""These read a scenario, and judge no app."""
 JUDGES = re.compile(r"(\w+\.)?_?(judge|require|fail_for|question|compare)")
+BROKEN = []
 LONGEST_TRIAL = 20
 
 
@@ -61,7 +66,7 @@ def leniencies(node):
         vars(twin).update(fields)
         return twin
 
-    if isinstance(node, ast.Raise) and node.exc:
+    if isinstance(node, ast.Raise) and node.exc and "NotImplementedError" not in ast.unparse(node):
         yield f"no {ast.unparse(node)[:70]}", ast.Return(ast.Constant(""))
     elif isinstance(node, ast.Expr) and JUDGES.match(ast.unparse(node)):
         yield f"no {ast.unparse(node)[:70]}", ast.Pass()
@@ -156,14 +161,16 @@ def lines_reached(trial):
     threading.settrace(trace)
     sys.settrace(trace)
     try:
-        assert trial(), f"it does not hold to begin with: {trial.args[-1]}"
+        if surprise := trial():
+            BROKEN.append(f"it does not hold to begin with: {trial.args[-1]} gave {surprise}")
+            return set()
     finally:
         sys.settrace(None)
         threading.settrace(None)
     return lines
 
 
-def row_holds(context, row):
+def row_surprise(context, row):
     answers = []
     for check in table.both_ways(row):
         context.clock.begin_step(None)
@@ -174,21 +181,22 @@ def row_holds(context, row):
             answers.append(("pass", ""))
         except Problem as problem:
             answers.append(("fail" if isinstance(problem, Failed) else "unknown", problem.message))
-    return table.is_as_stated(row, *answers[0], answers[1][0])
+    return None if table.is_as_stated(row, *answers[0], answers[1][0]) else answers
 
 
 def as_node(check):
     return parse_document(table.flow(check), "row", Collector())
 
 
-def scenario_holds(group):
-    return bool(re.match(group["gives"], inprocess.answer(table.scenario_of(group), table.FOLDER), re.DOTALL))
+def scenario_surprise(group):
+    answer = inprocess.answer(table.scenario_of(group), table.FOLDER, jobs=1)
+    return None if re.match(group["gives"], answer, re.DOTALL) else answer
 
 
 @contextmanager
 def trials_of(group):
     if "gives" in group:
-        yield [functools.partial(scenario_holds, group)]
+        yield [functools.partial(scenario_surprise, group)]
         return
     steps = [*group.get("steps", []), {"sleep": 0}]
     text = table.scenario_of(
@@ -201,67 +209,82 @@ def trials_of(group):
         }
     )
     scenario = inprocess.load(text, table.FOLDER)
-    problems = []
     with Ledger().temporary_folder() as folder, ExitStack() as stack:
         settings = Settings(EvidenceFolder(folder, "mutants"))
         context = begin_run(stack, scenario, settings, new_result(scenario, settings))
         try:
             prepare(context, scenario.setup)
             perform_steps(replace(scenario, steps=scenario.steps[:-1]), context)
-            yield [functools.partial(row_holds, context, row) for row in table.judged_rows(group)]
+        except Ended as ended:
+            BROKEN.append(f"its steps do not pass: {group}: {ended}")
+            group = {}
+        try:
+            yield [functools.partial(row_surprise, context, row) for row in table.judged_rows(group)]
         except Exception as error:  # the run would take it for its own failure
-            problems.append(error)
-    if problems:
-        raise problems[0]
+            BROKEN.append(f"{group}: {error!r}")
 
 
 def is_caught(mutant, trial):
     signal.alarm(LONGEST_TRIAL)
     try:
         with mutant.applied():
-            return not trial()
+            return bool(trial())
     except Exception:
         return True
     finally:
         signal.alarm(0)
 
 
-def remember_what_ffmpeg_found():
-    """It is outside what is mutated, and by far the slowest part."""
-    for name in ("decode", "is_blank"):
+def remembering(function):
+    """FFmpeg is outside what is mutated, and by far the slowest part."""
+    known = {}
 
-        def remembering(run, path, *more, original=getattr(ffmpeg, name), known={}):  # noqa: B006
-            if (original, path) not in known:
-                try:
-                    known[original, path] = original(run, path, *more)
-                except Problem as problem:
-                    known[original, path] = problem
-            if isinstance(known[original, path], Problem):
-                raise known[original, path]
-            return known[original, path]
+    def remembered(run, path, *more):
+        if path not in known:
+            try:
+                known[path] = function(run, path, *more)
+            except Problem as problem:
+                known[path] = problem
+        if isinstance(known[path], Problem):
+            raise known[path]
+        return known[path]
 
-        setattr(ffmpeg, name, remembering)
+    return remembered
+
+
+@contextmanager
+def patched(group):
+    """`patch` lowers a limit, or has a part of the run answer as it does only on a bad day or another system."""
+    with ExitStack() as stack:
+        for target, value in group.get("patch", {}).items():
+            if isinstance(value, dict):
+                ((how, value),) = value.items()
+                value = {"returns": mock.Mock, "is": mock.PropertyMock}[how](return_value=value)
+            stack.enter_context(mock.patch(f"harness.{target}", value, create=True))
+        yield
 
 
 def time_out(*_):
     raise TimeoutError
 
 
-def main(modules):
+def main(wanted=None):
     assert CHECKS.kinds
     signal.signal(signal.SIGALRM, time_out)
-    remember_what_ffmpeg_found()
+    ffmpeg.decode, ffmpeg.is_blank = remembering(ffmpeg.decode), remembering(ffmpeg.is_blank)
     functions = {
         (each.__code__.co_filename, each.__code__.co_qualname): each
         for each in gc.get_objects()
         if isinstance(each, FunctionType)
     }
-    files = [PACKAGE / f"{name}.py" for name in modules] or sorted(PACKAGE.glob("*.py"))
-    every = [mutant for file in files for mutant in mutants_of(file, functions)]
+    every = [mutant for file in sorted(PACKAGE.glob("*.py")) for mutant in mutants_of(file, functions)]
     alive = list(every)
-    for name, group in table.GROUPS.items():
+    groups = table.GROUPS | table.read_groups(table.FOLDER / "rare")
+    for name, group in groups.items():
+        if wanted and not re.search(wanted, name):
+            continue
         began = time.monotonic()
-        with trials_of(group) as trials:
+        with trials_of(group) as trials, patched(group):
             for trial in trials:
                 lines = lines_reached(trial)
                 for mutant in [each for each in alive if (each.file, each.line) in lines]:
@@ -272,10 +295,11 @@ def main(modules):
     survivors = [each for each in alive if each.name not in HARMLESS]
     for each in survivors:
         print(f"{'survived ' if each.reached else 'unreached'} line {each.line:<4} {each.name}")
+    print(*BROKEN, sep="\n")
     counts = len(every), len(every) - len(alive), len(alive) - len(survivors), len(survivors)
     print("{} mutants: {} caught, {} that cannot give a pass, {} survivors".format(*counts))
-    return bool(survivors)
+    return bool(survivors or BROKEN)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(*sys.argv[1:]))

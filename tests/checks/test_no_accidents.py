@@ -22,11 +22,17 @@ import yaml
 from harness.checks.base import CHECKS
 
 FOLDER = Path(__file__).with_name("subjects")
-GROUPS = {
-    f"{file.stem}-{number}": group
-    for file in sorted(FOLDER.glob("*.yaml"))
-    for number, group in enumerate(yaml.safe_load(file.read_text()), 1)
-}
+
+
+def read_groups(folder):
+    return {
+        f"{file.relative_to(FOLDER).with_suffix('')}-{number}": group
+        for file in sorted(folder.glob("*.yaml"))
+        for number, group in enumerate(yaml.safe_load(file.read_text()), 1)
+    }
+
+
+GROUPS = read_groups(FOLDER)
 LACKING = ("absent", "empty", "unreadable")
 VERDICTS = {"sound": ("pass", "fail"), "wrong": ("fail", "pass"), "broken": ("fail", "fail")}
 
@@ -82,7 +88,7 @@ def is_as_stated(row, plain, message, negated):
 
 
 def scenario_of(group):
-    return json.dumps({key: value for key, value in group.items() if key not in ("rows", "gives")})
+    return json.dumps({key: value for key, value in group.items() if key not in ("rows", "gives", "patch")})
 
 
 @pytest.mark.parametrize("name", [name for name, group in GROUPS.items() if judged_rows(group)])

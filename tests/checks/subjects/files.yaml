@@ -56,7 +56,7 @@
     - {absent: {file: a, same_as: a}, says: itself}
     - absent: {not: {file: nope, contains: ERROR}}
     - empty: {file: empty, query: n}
-    - {empty: {file: empty, parses: jsonl}, says: nothing to parse}
+    - {empty: {file: empty, parses: jsonl}, says: nothing to parse, is: unknown}
     - empty: {file: empty.toml, parses: toml}
     - {empty: {file: empty, parses: jsonl, size: 0..}, passes: plain, because: the size allows it}
     - {empty: {file: '*.toml', parses: toml}, passes: plain, because: one of the files had something to parse}
@@ -87,13 +87,14 @@
     - wrong: {sqlite: db, query: select count(*) from t, equals: 3}
     - wrong: {sqlite: db, query: select id from t, equals: 1}
     - wrong: {sqlite: db, query: 'select id, 7 from t', equals: [1, 2]}
+    - {unreadable: {sqlite: db, query: 'select 0; select 0'}, is: unknown}
     - wrong: {sqlite: db, query: select count(*) - count(distinct id) from t}
     - wrong: {sqlite: db, query: select id from t where id = 9}
     - {wrong: {sqlite: short}, says: '1,000 bytes shorter than its header'}
     - {wrong: {sqlite: short-logged}, says: '1,000 bytes shorter than its header'}
     - wrong: {sqlite: zeroed}
     - broken: {sqlite: zeroed, query: select 0}
-    - {absent: {sqlite: nope}, passes: not, because: existence is the question}
+    - {absent: {sqlite: nope}, says: is missing, passes: not, because: existence is the question}
     - absent: {sqlite: nope, query: select 0}
     - absent: {sqlite: db, query: select count(*) from lost}
     - {empty: {sqlite: empty, query: select 1}, says: no table}
@@ -130,7 +131,12 @@
 - setup:
     - shell: |
         : > empty.dmp; yes | head -c 999 > garbage.dmp; mkdir folder.dmp
+        "$python" "$here/make_dump.py" > a-whole.dmp
   rows:
+    - sound: {minidump: a-whole.dmp, exception: SIGSEGV}
+    - wrong: {minidump: a-whole.dmp, exception: SIGABRT}
+    - wrong: {minidump: a-whole.dmp, module: libc}
+    - unreadable: {minidump: '[ag]*.dmp'}
     - {absent: {minidump: nope.dmp}, passes: not, because: existence is the question}
     - absent: {minidump: nope.dmp, exception: SIGSEGV}
     - empty: {minidump: empty.dmp}

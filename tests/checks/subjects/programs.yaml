@@ -109,7 +109,7 @@
     - wrong: {latency: 'start (?P<id>\d) at (?P<time>\d+)', until: 'done (?P<id>\d) at (?P<time>\d+)', max: 1s}
     - {wrong: {latency: 'start (\d) at (?P<time>\d+)', until: 'done (\d) at (?P<time>\d+)', max: 1.5s}, says: max is 2}
     - sound: {latency: '(start) \d at (?P<time>\d+)', until: '(done) \d at (?P<time>\d+)', max: 1.5s}
-    - {wrong: {latency: 'open (\d)', until: 'close (\d)', max: 20ms}, says: never closed}
+    - {wrong: {latency: 'open (\d)', until: 'close (\d)', p50: 1h, max: 20ms}, says: never closed}
     - absent: {latency: begin, until: done, max: 1s}
     - absent: {latency: start, until: finish, max: 1s}
     - unreadable: {latency: 'speed (?P<time>\w+)', until: 'tick (?P<time>\d+)', max: 1h}
@@ -119,11 +119,13 @@
     - wrong: {paired: 'open (\d)', closed_by: 'close (\d)'}
     - wrong: {paired: 'open (\d)', closed_by: 'close (\d)', within: 10ms}
     - wrong: {paired: '(open|close) (?P<id>2)', closed_by: '(close) (?P<id>\d)'}
+    - wrong: {paired: 'fork (\d)', closed_by: 'join (\d)'}
+    - {unreadable: {latency: 'from (?P<time>\S+)', until: 'to (?P<time>\S+)', p50: 1h, max: 1.5s}, says: whole seconds}
     - absent: {paired: 'begin (\d)', closed_by: 'done (\d)'}
     - {unreadable: {paired: 'start(\d*)', closed_by: 'done(\d*)'}, says: matched nothing}
     - sound: {usage: app, memory: 1GB, open_files: 100, disk: 1GB}
     - wrong: {usage: app, memory: 1KB}
-    - wrong: {usage: app, open_files: 1}
+    - wrong: {usage: app, memory: 1GB, open_files: 1}
     - wrong: {usage: app, disk: 1}
     - wrong: {usage: app, disk_growth: 1}
     - wrong: {usage: app, memory_growth: 1KB}

@@ -1,0 +1,38 @@
+- &page
+  app: $python $here/../../../fixtures/page.py $home/profile file://$data/page.html --remote-debugging-port=0
+  timeout: 60s
+  setup: [{write: page.html, text: <h1>Notes</h1>}]
+  steps:
+    - launch
+    - wait: {screen: green}
+    - snapshot: shown
+    - eval: void setTimeout(() => location.reload())
+    - wait: {reloads: 1, since: shown}
+    - wait: {screen: green}
+  rows:
+    - {unreadable: {heap_growth: 100MB, since: shown}, says: a new one}
+    - unreadable: {js: new Promise(() => location.reload())}
+
+- <<: *page
+  steps: [launch, wait: {screen: green}, snapshot: shown, crash: renderer]
+  rows:
+    - {unreadable: {element: h1, count: 0}, is: unknown}
+    - {unreadable: {heap_growth: 100MB, since: shown}, says: crashed}
+
+- <<: *page
+  steps: [launch, wait: {screen: green}]
+  patch: {screen.chromium.look.Look.picture: {is: null}}
+  rows:
+    - {unreadable: {element: h2, count: 0}, says: is hidden}
+
+- <<: *page
+  steps: [launch, wait: {screen: green}]
+  patch: {screen.chromium.visit.Visit.gap: {is: a frame did not answer}}
+  rows:
+    - {unreadable: {element: h2, count: 0}, says: cannot count}
+
+- app: sleep 600
+  timeout: 200ms
+  steps: [launch]
+  rows:
+    - {unreadable: {screen: green, within: 100ms}, is: unknown}

@@ -187,6 +187,14 @@ def builds(session):
 
 
 @nox.session
+def terminals(session):
+    """Compare our terminal's screen with tmux's, on Vim, nano, less, htop and a Textual app."""
+    install_programs(session, {name: (name, name) for name in ("htop", "less", "nano", "tmux", "vim")})
+    session.install("--editable", ".[dev]", "textual")
+    session.run("pytest", "-m", "terminals", "tests/terminal/test_against_tmux.py", *session.posargs)
+
+
+@nox.session
 def reference(session):
     """Write the reference in docs/scenarios.md again, from the classes."""
     session.install("--editable", ".")

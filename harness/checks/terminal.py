@@ -1,13 +1,14 @@
 """Checks on what a terminal shows, and on the state that it is left in."""
 
+import re
 import time
 from collections.abc import Callable
 
 from harness.checks.base import Check
-from harness.errors import Failed, SawNothing, Unknown
+from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.live.context import Context
 from harness.live.processes import Started
-from harness.observers.terminals import TERMINAL_SCREEN, Terminals
+from harness.observers.terminals import TERMINAL_SCREEN, Terminals, TerminalScreen
 from harness.process import table, wire
 from harness.screen.terminal.view import View
 from harness.syntax.forms import option
@@ -19,22 +20,6 @@ from harness.units import AT_LEAST_ONE, clip, plural
 _AT_REST = 0.15
 _REPAINT_LIMIT = 0.5
 _LEFT = {wire.LINE_MODE: "line mode is off", wire.ECHO: "echo is off", wire.SIGNAL_KEYS: "Ctrl-C is off"}
-
-
-def judge_whole_paint(context: Context, started: Started, judge: Callable[[View], str]) -> str:
-    """An app clears before it draws, so a screen that has only just changed is not held against it."""
-    terminals, limit = context.observers.of(Terminals), None
-    while True:
-        began = time.monotonic()
-        screen = terminals.look(started)
-        limit = limit or time.monotonic() + _REPAINT_LIMIT
-        try:
-            return judge(screen.view())
-        except Failed:
-            rests_at = min(screen.painted_at + _AT_REST, limit)
-            if started.child.gone or began >= rests_at:
-                raise
-        context.processes.await_news(rests_at - time.monotonic(), output=True)
 
 
 class TerminalCheck(Check):
@@ -63,14 +48,33 @@ class OnTerminal(TerminalCheck):
             variables.values[name] = Pending()
 
     def judge(self, context: Context) -> str:
-        return judge_whole_paint(context, self.owner(context), lambda view: self._search(view, context))
+        """An app clears before it draws, so too few rows are believed only of a screen that has come to rest."""
+        owner, limit = self.owner(context), None
+        while True:
+            began = time.monotonic()
+            screen = context.observers.of(Terminals).look(owner)
+            limit = limit or time.monotonic() + _REPAINT_LIMIT
+            rests_at = min(screen.painted_at + _AT_REST, limit)
+            found = len(self._matches(screen.view()))
+            is_plain = found > self.count.high or 0 < self.count.low <= found
+            if is_plain or owner.child.gone or began >= rests_at:
+                return self._verdict(screen, context)
+            context.processes.await_news(rests_at - time.monotonic(), output=True)
 
     def follow(self, context: Context) -> Callable[[], str]:
-        terminals = context.observers.of(Terminals)
-        return lambda: self._search(terminals.look(self.owner(context)).view(), context)
+        if self.count.low < 1:
+            return super().follow(context)
+        return lambda: self._verdict(context.observers.of(Terminals).look(self.owner(context)), context)
 
-    def _search(self, view: View, context: Context) -> str:
-        matches = list(filter(None, map(self.on_terminal.search, view.rows)))
+    def _matches(self, view: View) -> list[re.Match[str]]:
+        return list(filter(None, map(self.on_terminal.search, view.rows)))
+
+    def _verdict(self, screen: TerminalScreen, context: Context) -> str:
+        if not screen.painted_at:
+            kind = SawNothing if self.count.low < 1 else Inconclusive
+            raise kind(f"{self.owner(context).label} has written nothing to its terminal")
+        view = screen.view()
+        matches = self._matches(view)
         if len(matches) not in self.count:
             shows = f"shows {plural(len(matches), 'row')} matching" if matches else "does not show"
             raise Failed(

@@ -35,6 +35,27 @@ def test_text_counts_only_while_it_can_be_read(harness):
     assert "none; it is blank" in outcome.stdout
 
 
+def test_the_moment_between_a_clear_and_its_redraw_counts_neither_way(harness):
+    harness.write(
+        "flickers.py",
+        r"""
+        import os, time
+        for text in [b"\x1b[2J\x1b[H", b"Error"] * 100_000:
+            os.write(1, text)
+            time.sleep(0.002)
+    """,
+    )
+    outcome = harness.run("""
+        app: $python $here/flickers.py
+        steps:
+          - launch
+          - wait: {on_terminal: Error}
+          - {watch: {on_terminal: Error}, for: 300ms}
+          - {wait: {on_terminal: Error, count: 0}, timeout: 300ms}
+    """).fails("shows 1 row matching /Error/")
+    assert [step["verdict"] for step in outcome.scenario["steps"]] == ["pass", "pass", "pass", "fail"]
+
+
 def test_each_mode_that_is_left_behind_is_named(harness):
     left = {
         "raw": "line mode is off",

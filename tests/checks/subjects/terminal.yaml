@@ -12,7 +12,8 @@
 - app: [sh, -c, 'stty raw']
   steps: [launch, wait: {exit: 0}]
   rows:
-    - {empty: {on_terminal: shown}, passes: not, because: a blank screen really does not show it}
+    - empty: {on_terminal: shown}
+    - empty: {on_terminal: shown, count: 0}
     - {empty: {terminal_restored: true}, passes: not, because: modes can be lost without a byte of output}
     - empty: {key_to_paint: ., max: 1m}
     - empty: {paint_rate: 100}

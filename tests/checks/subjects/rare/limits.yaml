@@ -95,3 +95,9 @@
   steps: [launch, wait: ready, send: "\t", wait: moved]
   rows:
     - sound: {key_to_paint: '^', any_change: true, max: 1m}
+
+- app: 'true'
+  steps: [launch, wait: {exit: 0}]
+  patch: {process.child.Child.changed_modes: {is: 8}}
+  rows:
+    - {unreadable: {terminal_restored: true}, says: hung up}

@@ -18,6 +18,7 @@ class OldOrNew(Check):
     """
 
     needs = (FILE_VERSIONS,)
+    only_reads_files = True
 
     old_or_new = argument(GLOB)
 

@@ -48,7 +48,7 @@ class Recording:
         if any(each.flags & trace.STORED for each in self.history.operations):
             yield "the order of stores to mapped files between two calls"
         if self.remarks[trace.HURRIED]:
-            yield "whether every change can come after its acknowledgement (the run was too busy to wait for each)"
+            yield "the earliest time of every acknowledgement (waiting for each took too long)"
 
 
 class Take:

@@ -17,8 +17,9 @@ from harness.process.trace_writer import TraceWriter
 SOCKET, PIPE = 0, 1
 PATIENCE = 0.5
 """The longest that one change waits. A client that takes longer to print is waiting on purpose."""
-_SPARE, _SHARE = 2.0, 0.25
-"""Waits that lead to no output may take so many seconds, and this share of the time that has passed."""
+_ALLOWANCES = {False: (2.0, 0.25), True: (1.0, 0.1)}
+"""For waits that lead to no output: so many seconds, and this share of the time that has passed. Those for an answer
+have the second, so that they cannot use up the time for threads that can run."""
 _PAUSE = 0.002
 """A change that comes after such a pause is not one of a run, and may have been asked for by another thread."""
 _BOARD = struct.Struct("<iii")
@@ -47,7 +48,6 @@ class GivingWay:
         self._stirred = True
         self._began = self._last_change = time.monotonic()
         self._wasted = {False: 0.0, True: 0.0}
-        """Seconds, apart for the waits for an answer: they must not use up those for threads that can run."""
 
     def close(self) -> None:
         os.close(self._board)
@@ -95,18 +95,20 @@ class GivingWay:
         if thread in self._cleared:
             self._cleared.remove(thread)
             return False
-        now = time.monotonic()
-        if not (self._stirred or is_sync or now - self._last_change > _PAUSE):
+        if not (self._stirred or is_sync or time.monotonic() - self._last_change > _PAUSE):
             return False
         *senders, prints = self._read()
-        spoke_last, allowance = self._process(thread) in senders, _SPARE + _SHARE * (now - self._began)
-        if self._wasted[False] > allowance or (spoke_last and self._wasted[True] > allowance):
-            self._writer.remark(trace.HURRIED)
-            if self._wasted[False] > allowance:
-                return False
-            spoke_last = False
-        self.held[thread] = _Hold(status, prints, spoke_last and len(self._everyone()[1]) > 1)
-        return True
+        awaits_answer = self._process(thread) in senders and len(self._everyone()[1]) > 1 and self._can_afford(True)
+        if awaits_answer or self._can_afford(False):
+            self.held[thread] = _Hold(status, prints, awaits_answer)
+        return thread in self.held
+
+    def _can_afford(self, awaits_answer: bool) -> bool:
+        spare, share = _ALLOWANCES[awaits_answer]
+        if self._wasted[awaits_answer] <= spare + share * (time.monotonic() - self._began):
+            return True
+        self._writer.remark(trace.HURRIED)
+        return False
 
     def due(self, *, is_idle: bool = False, at_once: bool = False) -> list[tuple[int, int]]:
         """The stops that have waited enough. `is_idle`: the tracer has nothing else to serve."""

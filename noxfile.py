@@ -194,6 +194,19 @@ def terminals(session):
     session.run("pytest", "-m", "terminals", "tests/terminal/test_against_tmux.py", *session.posargs)
 
 
+@nox.session(venv_backend="micromamba|mamba|conda", venv_params=["--override-channels", "--channel", "conda-forge"])
+def etcd(session):
+    """Sweep etcd 3.4.16, which loses acknowledged writes, and 3.4.23. It needs Debian 12 and micromamba."""
+    session.conda_install("--override-channels", "etcd=3.4.16", channel="conda-forge")
+    session.install("--editable", ".[dev]")
+    with tempfile.TemporaryDirectory() as folder:
+        with session.chdir(folder):  # unpacked, because installing it would start a server
+            session.run("apt-get", "download", "etcd-server", external=True, silent=True)
+            session.run("dpkg-deb", "--extract", *Path().glob("*.deb"), ".", external=True)
+        builds = {"ETCD_WITH_BUG": f"{session.bin}/etcd", "ETCD_WITH_FIX": f"{folder}/usr/bin/etcd"}
+        session.run("pytest", "tests/sweep/etcd/known_answer.py", *session.posargs, env=builds)
+
+
 @nox.session
 def reference(session):
     """Write the reference in docs/scenarios.md again, from the classes."""

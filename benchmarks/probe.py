@@ -26,7 +26,7 @@ with sync_playwright() as playwright:
 
 def seconds(argv, expected):
     def run():
-        done = subprocess.run(argv, capture_output=True, text=True)
+        done = subprocess.run(argv, capture_output=True, text=True, cwd=folder)
         if expected not in done.stdout:
             sys.exit(f"expected {expected}:\n{done.stdout}{done.stderr}")
 
@@ -37,13 +37,21 @@ def probe(desktop, cause):
     return seconds([*COMMAND, "probe", str(desktop.port)], f'"cause":"{cause}"')
 
 
-def speed(desktop):
-    target = desktop.open("healthy", newWindow=True, width=1280, height=800)
+def beside_playwright(desktop, page, what):
+    target = desktop.open(page, newWindow=True, width=1280, height=800)
     peer = [sys.executable, "-c", PLAYWRIGHT, str(desktop.port)]
-    probe(desktop, "healthy")  # the first frame and the byte code are not what is measured
+    # This one waits for the page to settle. The first frame and the byte code are not what is measured either.
+    seconds([*COMMAND, "probe", str(desktop.port), "--timeout", "60s"], "GREEN")
     turns = [(probe(desktop, "healthy"), seconds(peer, "GREEN")) for _ in range(ROUNDS)]
     green, theirs = map(statistics.median, zip(*turns, strict=True))
-    report("GREEN, sooner than Playwright", theirs / green, "×", at_least=3, beside=f"{green:.3f}s and {theirs:.3f}s")
+    report(f"{what}, sooner than Playwright", theirs / green, "×", at_least=4, beside=f"{green:.3f}s and {theirs:.3f}s")
+    return target, theirs
+
+
+def speed(desktop):
+    beside_playwright(desktop, "large", "GREEN on 50,000 nodes")
+    desktop.close_windows()
+    target, theirs = beside_playwright(desktop, "healthy", "GREEN")
     desktop.crash(target)
     red = statistics.median(probe(desktop, "renderer-crashed") for _ in range(ROUNDS))
     report(
@@ -62,7 +70,10 @@ def deadline(desktop):
         desktop.open(page, wait=page != "loading")
         times[cause] = probe(desktop, cause)
         desktop.close_windows()
-    desktop.open("healthy")
+    for page, cause in [("reloading", "reload-loop"), ("remote?only-border", "empty-page"), ("healthy", "healthy")]:
+        desktop.close_windows()
+        desktop.open(page)
+        times[f"{page}: {cause}"] = probe(desktop, cause)
     for kind, cause in [("renderer", "renderer-frozen"), ("GPU", "no-frames"), ("browser", "main-unresponsive")]:
         with stopped(desktop.pids(kind)):
             times[cause] = probe(desktop, cause)

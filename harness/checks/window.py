@@ -77,7 +77,7 @@ class Screen(Check):
         return lambda: self._verdict(self._examine(context, self.within or PATIENCE, began))
 
     def _examine(self, context: Context, patience: float, crashes_since: float = math.inf) -> "Diagnosis":
-        from harness.screen.chromium.look import Wanted
+        from harness.screen.chromium.wanted import Wanted
 
         like = context.observers.of(Windows).pictures.get(self.like or "", ())
         if self.like and not like:
@@ -130,7 +130,7 @@ class Element(Check):
         return turn_round(lambda: self.judge(context), f"{title} holds")
 
     def _count(self, context: Context, text: str | None) -> tuple[int, str]:
-        from harness.screen.chromium.look import Wanted
+        from harness.screen.chromium.wanted import Wanted
 
         try:
             driver = context.observers.of(Windows).driver(self.window)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from harness.units import parse_duration
 
 if TYPE_CHECKING:
     from harness.screen.chromium.cdp import Endpoint
-    from harness.screen.chromium.look import Wanted
+    from harness.screen.chromium.wanted import Wanted
     from harness.screen.probe.outcome import ProbeResult
 
 LAUNCH_TIMEOUT = 30.0
@@ -112,7 +113,7 @@ def command(
     """
     # The timeout covers the start of Python too. But a wrapper script that ends in `exec` may have run for long.
     began = time.monotonic() - min(host.own_age(), _LONGEST_START)
-    from harness.screen.chromium.look import Wanted
+    from harness.screen.chromium.wanted import Wanted
 
     wanted = Wanted(window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps)
     if no_switches and not argv:
@@ -169,6 +170,9 @@ def _attach(
     endpoint: "Endpoint | None", wanted: "Wanted", pid: int | None, began: float, timeout: float, watch: float | None
 ) -> "ProbeResult":
     from harness.screen.chromium.browser import Browser
+
+    sys.setswitchinterval(0.0002)  # the connection's thread must not wait for the imports below
+    first = Browser(endpoint, eager=True) if endpoint and not watch else None
     from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port
     from harness.screen.probe.outcome import ProbeResult
 
@@ -182,7 +186,7 @@ def _attach(
         native = NativeProbe.of(pid, wanted)
         return native.watch(watch, timeout) if watch else native.probe(deadline)
     if not watch:
-        return AttachedProbe(found, wanted, pid).probe(deadline)
+        return AttachedProbe(found, wanted, pid).probe(deadline, first)
     from harness.screen.probe.flight_recorder import FlightRecorder
 
     with closing(Browser(found, resident=True)) as browser:

@@ -26,7 +26,7 @@ from harness.scenario.model import Scenario
 from harness.screen.causes import PATIENCE
 from harness.screen.chromium import launching
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.look import Wanted
+from harness.screen.chromium.wanted import Wanted
 from harness.screen.diagnosis import diagnose
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe

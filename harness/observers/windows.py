@@ -25,7 +25,7 @@ from harness.units import show_status, some
 if TYPE_CHECKING:
     from harness.screen.chromium.browser import Browser
     from harness.screen.chromium.driving import Driver
-    from harness.screen.chromium.look import Wanted
+    from harness.screen.chromium.wanted import Wanted
     from harness.screen.chromium.window import Window
     from harness.screen.diagnosis import Diagnosis
     from harness.screen.x11.watching import ScreenWatch
@@ -301,7 +301,7 @@ class Windows(RunObserver):
         return not self.has_had_devtools
 
     def _photograph(self) -> tuple[tuple[str, bytes], ...]:
-        from harness.screen.chromium.look import Wanted
+        from harness.screen.chromium.wanted import Wanted
 
         try:
             drivers = self.drivers(None, self.context.clock.patience())
@@ -347,7 +347,7 @@ class Windows(RunObserver):
                     self.keep(look_at_screen(context, PATIENCE))
                 return
             from harness.screen.chromium.examine import Examination
-            from harness.screen.chromium.look import Wanted
+            from harness.screen.chromium.wanted import Wanted
 
             try:
                 diagnosis = Examination(browser, Wanted(), launched=True).run(time.monotonic() + PATIENCE, _doze)

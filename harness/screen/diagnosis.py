@@ -38,7 +38,8 @@ class Diagnosis:
     def _will_not_load(self) -> bool:
         parts = self.window.with_frames() if self.window and self.window.frameless_for is None else ()
         return any(
-            each.pixels and each.dom and each.dom.loaded and each.share >= content.LARGE and content.is_broken(each) for each in parts
+            each.pixels and each.dom and each.dom.loaded and each.share >= content.LARGE and content.is_broken(each)
+            for each in parts
         )
 
     @property

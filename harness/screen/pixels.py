@@ -55,6 +55,12 @@ class Picture:
         )
         return Pixels(flat=strays <= _MOST_STRAYS, colour="#" + bytes(levels).hex())
 
+    def commonest(self, box: Sequence[float]) -> str:
+        """The colour that `measure` would give, from a sample."""
+        sample = Picture(self._image.resize((64, 64), Image.Resampling.NEAREST), 64)
+        across, down = 64 / self.whole[2], 64 / self.whole[3]
+        return sample.measure((box[0] * across, box[1] * down, box[2] * across, box[3] * down)).colour
+
     def _edges(self, box: Sequence[float]) -> list[Image.Image]:
         """Masks of the sharp steps from left to right, and from top to bottom."""
         part = self._crop(box)

@@ -27,7 +27,7 @@ from serving import Site  # noqa: E402
 pytestmark = pytest.mark.apps
 KEPT = ROOT / "reports" / "real-apps"
 GREEN, WARNED, EMPTY, BUSY = "GREEN healthy", "GREEN healthy, with a warning", "RED empty-page", "RED renderer-busy"
-USUAL = {"healthy": GREEN, "no-script": EMPTY, "throws": EMPTY, "spins": BUSY}
+USUAL = {"healthy": GREEN, "no-script": EMPTY, "throws": EMPTY}
 # Name: its page, its main script, a script that it loads later, and the answers beyond the usual.
 APPS = {
     "monaco": ("/pages/monaco.html", r"/loader\.js", r"/editor\.main\.js", {"no-chunk": EMPTY, "corrupt": EMPTY}),
@@ -78,7 +78,7 @@ def source_of(name, folder):
 
 @pytest.fixture(scope="module")
 def apps_desktop(tmp_path_factory):
-    with closing(Desktop(tmp_path_factory.mktemp("apps"))) as desktop:
+    with closing(Desktop(tmp_path_factory.mktemp("apps"), "--disable-gpu")) as desktop:
         yield desktop
 
 
@@ -89,36 +89,35 @@ def judge(desktop, site, path, right):
         has_seen_fault = site.was_struck if right == BUSY else found.warnings and found.window and found.window.pixels
         return right == f"{found.colour} {found.cause}" and has_seen_fault
 
-    desktop.site, site.last_request = site.url, float("inf")
-    desktop.open(path, wait=False, newWindow=True, width=1000, height=700)
-    try:
-        until(lambda: time.monotonic() > site.last_request + (1.5 if right == WARNED else 0.3), 180)
-        return examine(desktop, is_final, seconds=45)
-    finally:
-        desktop.close_windows()
+    site.last_request = float("inf")
+    with desktop.page(desktop.targets[0]) as page:
+        page.call("Page.navigate", url=site.url + path)
+    until(lambda: time.monotonic() > site.last_request + (1.5 if right == WARNED else 0.3), 180)
+    return examine(desktop, is_final, seconds=float(os.environ.get("PATIENCE", 60)))
 
 
 @pytest.mark.parametrize("name", APPS)
-def test_an_app_healthy_and_broken(apps_desktop, tmp_path, name):
+@pytest.mark.parametrize("setting", ["alone", "framed", "titled"])
+def test_an_app_healthy_and_broken(apps_desktop, tmp_path, name, setting):
     page, main, lazy, more = APPS[name]
     KEPT.mkdir(parents=True, exist_ok=True)
     wrong = []
+    apps_desktop.close_windows()
+    apps_desktop.open("healthy", newWindow=True, width=1000, height=700)
     with source_of(name, tmp_path) as source:
         site = Site(source, main, lazy)
-        for setting in ("alone", "titled", "framed"):
-            for fault, right in (USUAL | more).items():
-                site.fault, site.has_title_bar, site.was_struck = fault, setting == "titled", False
-                diagnosis = judge(apps_desktop, site, f"/host?{page}" if setting == "framed" else page, right)
-                assert site.was_struck or fault in ("healthy", "corrupt"), f"{fault} changed nothing"
-                case, lines = f"{name}-{setting}-{fault}", explanation(diagnosis)
-                (KEPT / f"{case}.json").write_text(json.dumps(as_data(diagnosis)))
-                if diagnosis.window and diagnosis.window.screenshot:
-                    (KEPT / f"{case}.png").write_bytes(diagnosis.window.screenshot)
-                print(case, lines[0], flush=True)
-                if not right.startswith(f"{diagnosis.colour} {diagnosis.cause}") or (
-                    right == WARNED and not diagnosis.warnings
-                ):
-                    wrong.append(f"{case} should be {right}: {lines[0]}")
+        for fault, right in (USUAL | more | {"spins": BUSY}).items():  # nothing can follow the last
+            site.fault, site.has_title_bar, site.was_struck = fault, setting == "titled", False
+            diagnosis = judge(apps_desktop, site, f"/host?{page}" if setting == "framed" else page, right)
+            assert site.was_struck or fault in ("healthy", "corrupt"), f"{fault} changed nothing"
+            case, line = f"{name}-{setting}-{fault}", explanation(diagnosis)[0]
+            (KEPT / f"{case}.json").write_text(json.dumps(as_data(diagnosis)))
+            if diagnosis.window and diagnosis.window.screenshot:
+                (KEPT / f"{case}.png").write_bytes(diagnosis.window.screenshot)
+            is_right = right.startswith(line.partition(":")[0]) and (right != WARNED or diagnosis.warnings)
+            print("right" if is_right else "WRONG", case, line, flush=True)
+            wrong += [] if is_right else [f"{case} should be {right}: {line}"]
+    apps_desktop.close_windows()
     assert not wrong, "\n".join(wrong)
 
 

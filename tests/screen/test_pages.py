@@ -44,7 +44,7 @@ def becomes(desktop, verdict, *texts, **wanted):
     "page",
     [
         *("titled", "empty-editor", "one-button", "toolbar", "fields", "syncing", "watermarked", "dialog"),
-        *("closed-shadow", "idle-preview", "framed?one-word", "remote?empty-editor"),
+        *("own-caret", "closed-shadow", "idle-preview", "framed?one-word", "remote?empty-editor"),
     ],
 )
 def test_a_sparse_or_odd_page_is_green(show, page):
@@ -65,6 +65,8 @@ def test_a_sparse_or_odd_page_is_green(show, page):
         ("splash", "RED covered", ["div#intro covers it"]),
         ("logo", "RED covered", ["a splash screen", "div#intro covers it"]),
         ("caught", "RED empty-page", ["console.error: start failed Error: no settings"]),
+        ("minified", "RED empty-page", ["at src/settings.ts:42:1"]),
+        ("dev-error", "RED error-overlay", ["Failed to resolve import"]),
         ("gone", "RED load-failed", ["HTTP status 404"]),
         ("as-text", "RED load-failed", ["came as text/plain"]),
         ("remote?dropped", "RED load-failed", ["in the frame", "/dropped"]),
@@ -133,6 +135,11 @@ def test_content_that_only_changed_is_not_lost():
     assert not lost_part(screen("", "A message " * 10), before)
     assert "from 0% to" in lost_part(before, screen("", "A message " * 10))
     assert "from 25% to" in lost_part(before, screen("A folder with a long name", ""))
+
+
+def test_source_maps_that_the_build_does_not_link_to(show, tmp_path):
+    (tmp_path / "built.js.map").write_text('{"sources": ["kept-apart.ts"], "mappings": "AAEA"}')
+    becomes(show("minified"), "RED empty-page", "at kept-apart.ts:3:1", source_maps=str(tmp_path))
 
 
 def test_a_reload_loop(show):

@@ -173,6 +173,24 @@ def test_a_launched_app_that_hangs_after_its_first_paint(harness):
     says(harness("probe", "--timeout", "12s", "--", *PAGES, "busy"), "RED", "renderer-busy")
 
 
+def test_a_launched_app_that_dies_after_its_first_paint_leaves_its_screenshot(harness):
+    found = says(harness("probe", "--timeout", "12s", "--", *PAGES, "dies-late"), "RED", "empty-page", "TypeError")
+    assert (harness.folder / found["screenshot"]).read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_switches(harness):
+    outcome = harness("probe", "--no-switches", "--", "sh", "-c", "echo got $# words; exit 7", "sh")
+    says(outcome, "RED", "app-exited", "got 0 words")
+
+
+def test_strict_and_like(harness, desktop):
+    desktop.open("error-boundary")
+    probe = ["probe", desktop.port, "--timeout", "60s"]
+    assert "TypeError" in says(harness(*probe, "--out", "well"), "GREEN", "healthy")["warnings"][0]
+    assert not says(harness(*probe, "--like", "well", "--strict", "--allow", "TypeE"), "GREEN", "healthy")["warnings"]
+    says(harness("probe", desktop.port, "--strict", "--timeout", "6s"), "RED", "warning")
+
+
 def test_a_launched_app_that_exits_or_has_no_port(harness):
     script = "import sys; print('no config in', sys.argv[1]); sys.exit(7)"
     outcome = harness("probe", "--", sys.executable, "-c", script, "$HOME")
@@ -191,6 +209,8 @@ def test_a_launched_app_that_exits_or_has_no_port(harness):
         (["1", "--timeout", "soon"], "is not a duration"),
         (["1", "--window", "("], "bad regex"),
         (["1", "--text", " "], "it is empty"),
+        (["1", "--like", "."], "holds no GREEN probe"),
+        (["1", "--allow", "x*"], "every warning"),
         (["1", "--out", "/dev/null/x"], "cannot keep evidence"),
     ],
 )

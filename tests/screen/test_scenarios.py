@@ -205,6 +205,16 @@ def test_a_watch_catches_a_hang_and_shows_its_stack(harness):
     harness.run(on_page(steps)).fails("renderer-busy", "in sortInbox")
 
 
+def test_a_busy_loop_in_a_frame_is_shown_in_its_source(harness):
+    steps = """
+        - wait: {screen: green}
+        - eval: f.contentWindow.postMessage("spin", "*")
+        - watch: {screen: green}
+          steps: [sleep: 30s]
+    """
+    harness.run(on_page(steps, "remote?minified-loop")).fails("renderer-busy", "in the frame", "src/layout.ts:7:1")
+
+
 def test_a_listener_that_the_run_did_not_start_is_unknown(harness, desktop):
     desktop.open("healthy")
     harness.run(f"""

@@ -13,13 +13,17 @@ _TICK = 0.05
 
 
 class Browser:
-    """Connects in the background. A `resident` client stays for long, and gets ready to take a hang's stack."""
+    """Connects in the background. A `resident` client stays for long, and gets ready to take a hang's stack.
+
+    An `eager` one asks for screenshots as it attaches, so that Chromium works while the caller is still loading.
+    """
 
     def __init__(
         self,
         endpoint: Endpoint,
         *,
         resident: bool = False,
+        eager: bool = False,
         on_console: Callable[[str], None] | None = None,
         on_news: Callable[[], None] | None = None,
     ) -> None:
@@ -29,7 +33,7 @@ class Browser:
         self.every_window: list[Window] = []
         """The closed ones too, oldest first."""
         self.processes: list[Json] = []
-        self.resident = resident
+        self.resident, self._eager = resident, eager
         self.environment: Mapping[str, str] | None = None
         """The app's, if we launched it."""
         self._by_target: dict[str, Window] = {}
@@ -121,7 +125,7 @@ class Browser:
 
         def begin(result: Json) -> None:
             self._by_session[result["sessionId"]] = window
-            window.begin(result["sessionId"], resident=self.resident)
+            window.begin(result["sessionId"], resident=self.resident, eager=self._eager)
 
         self._by_target[window.id] = window
         self.every_window.append(window)

@@ -4,9 +4,9 @@ Nothing here blocks the caller on the app: a thread connects and reads, and a ca
 may fill in later. That is what lets every deadline hold against a peer that hangs or drips.
 """
 
-import http.client
 import itertools
 import json
+import re
 import socket
 import threading
 import time
@@ -58,6 +58,19 @@ class Reply:
         if self._then and error is None:
             self._then(result)
         self.done = True
+
+
+def _get_version(greeter: socket.socket, peer: Endpoint) -> Any:
+    """Loading http.client for this one request would add a tenth to a probe."""
+    greeter.sendall(f"GET /json/version HTTP/1.1\r\nHost: {peer}\r\n\r\n".encode())
+    with greeter.makefile("rb") as answer:
+        if not (status := answer.readline(200)):
+            raise ConnectionResetError
+        if not re.match(rb"HTTP/1\.. 200", status):
+            raise ValueError(f"/json/version answers {status.decode(errors='replace')}")
+        head = b"\n".join(itertools.islice(iter(lambda: answer.readline(_LONGEST_GREETING).strip(), b""), 100))
+        length = re.search(rb"(?i)content-length: *(\d{1,9})", head)
+        return json.loads(answer.read(min(int(length[1]), _LONGEST_GREETING) if length else _LONGEST_GREETING))
 
 
 class Connection:
@@ -122,7 +135,7 @@ class Connection:
             lost = f"nothing listens on {self.endpoint}"
         except (OSError, websocket.WebSocketException) as error:
             lost = f"the connection to {self.endpoint} " + ("dropped" if self.accepted else f"failed: {error}")
-        except (http.client.HTTPException, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             lost = f"{self.endpoint} does not speak Chromium's DevTools protocol ({clip(str(error).strip(), 100)})"
         with self._news_lock:
             self.lost = lost
@@ -145,13 +158,7 @@ class Connection:
     def _connect(self) -> websocket.WebSocket:
         with self._dial() as greeter:
             peer = Endpoint(*greeter.getpeername()[:2])  # Chromium refuses a Host that is a name
-            client = http.client.HTTPConnection(*peer)
-            client.sock = greeter
-            client.request("GET", "/json/version")
-            with client.getresponse() as response:
-                if response.status != 200:
-                    raise ValueError(f"/json/version answers {response.status}")
-                version = json.loads(response.read(_LONGEST_GREETING))
+            version = _get_version(greeter, peer)
         if "webSocketDebuggerUrl" not in version:
             raise ValueError(f"it calls itself {version.get('Browser', 'nothing')}")
         self.product = str(version.get("Browser", ""))

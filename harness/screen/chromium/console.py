@@ -4,7 +4,6 @@ import json
 import re
 import time
 from collections import deque
-from dataclasses import dataclass, field
 
 from harness.screen.chromium.cdp import Json
 from harness.units import clip
@@ -14,16 +13,16 @@ _MOST_OF_A_KIND = 10
 _MOST_COUNTED = 10_000
 
 
-@dataclass
 class PageErrors:
     """The first few of each kind in one document, since later ones tend to follow from those."""
 
-    exceptions: tuple[str, ...] = ()
-    console_errors: tuple[str, ...] = ()
-    failed_loads: tuple[tuple[str, str], ...] = ()
-    """Each one's words and URL."""
-    history: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=_MOST_COUNTED))
-    """When each exception and failed load was heard of, in earlier documents too."""
+    def __init__(self, history: deque[tuple[float, str]] | None = None) -> None:
+        self.exceptions: tuple[str, ...] = ()
+        self.console_errors: tuple[str, ...] = ()
+        self.failed_loads: tuple[tuple[str, str], ...] = ()
+        """Each one's words and URL."""
+        self.history = history or deque(maxlen=_MOST_COUNTED)
+        """When each exception and failed load was heard of, in earlier documents too."""
 
     def note_exception(self, text: str) -> None:
         self.history.append((time.monotonic(), text := clip(text, 1500)))

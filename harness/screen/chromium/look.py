@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Reply
 from harness.screen.chromium.documents import Document
-from harness.screen.chromium.visit import Visit, Wanted, with_events
+from harness.screen.chromium.visit import Visit, with_events
+from harness.screen.chromium.wanted import Wanted
 from harness.screen.chromium.window import Window
 from harness.screen.content import LARGE
 from harness.screen.observations import WindowSeen, area
@@ -22,6 +23,7 @@ __all__ = ["Look", "Looks", "Wanted"]
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => done(true)))"
 _STALL = 0.3
 _LOOK_INTERVAL = 0.15
+_LONGEST_REST = 0.5
 _SEARCH_INTERVAL = 10.0
 """A search for lost WebGL contexts costs the page a garbage collection."""
 
@@ -79,7 +81,7 @@ class Look:
     def _ask_second_round(self) -> Visit:
         window, world = self._window, self._world.result["executionContextId"]
         if window.visible:  # a hidden window gives no frames, and a screenshot of it may hang
-            self._shot = window.call("Page.captureScreenshot", format="png", optimizeForSpeed=True)
+            self._shot = window.screenshot()
             self._frame = window.evaluate(_NEXT_FRAME, contextId=world, awaitPromise=True)
         visit = Visit(Document.of(window), self._wanted, self._world)
         from harness.screen import pixels  # noqa: F401  # loads while the screenshot is being taken
@@ -128,7 +130,9 @@ class Looks:
                 if look.seen and look.visit:
                     self._search_for_lost_contexts(look.visit, look.seen)
                     self._latest, self._askers, self.looked_at = look.seen, look.visit.askers, self._began
-                self._current, self._due = None, now + (_LOOK_INTERVAL if look.seen else _LOOK_INTERVAL / 5)
+                # On a slow machine, screenshots in a row would starve the very page that they wait for.
+                rest = min(max(_LOOK_INTERVAL, now - self._began), _LONGEST_REST)
+                self._current, self._due = None, now + (rest if look.seen else _LOOK_INTERVAL / 5)
         elif window.session and not window.crashed and now >= self._due and (again or not self._latest):
             self._current, self._began = Look(window, self._wanted, self._crashes_since), now
 

@@ -1,5 +1,7 @@
 // What one document holds, and where the wanted selector and text are. It follows dom.js, in an isolated world.
-const ENOUGH = 12; // pieces in the main area: no splash has so many
+const navigation = performance.getEntriesByType("navigation")[0];
+// Pieces in the main area: no splash has so many. An error page is told from an app by its lack of controls.
+const ENOUGH = navigation?.responseStatus >= 400 ? 60 : 6;
 const MOST_OBSTRUCTED = 60;
 const MOST_VISITED = 60000;
 const MOST_FRAMES = 16;
@@ -129,13 +131,12 @@ for (const [x, y] of clear < ENOUGH ? [[0.5, 0.5], [0.5, 0.25], [0.25, 0.5], [0.
 if (!clear && !dom.content) walk(root, true);
 for (const element of [...document.querySelectorAll("canvas, video")].slice(0, 20))
   if (!met.has(element) && area(boxOf(element)) > area(VIEW) / 4) note(element, "surface", boxOf(element));
-// Terminals and code editors draw their own caret, and keep the real field out of sight beside it.
+// Terminals and code editors draw their own caret, and keep the real field out of sight.
 const typedInto = document.activeElement;
 if (typedInto?.matches(EDITORS) && !clear && !barAround(typedInto)) {
-  const [left, top, right, bottom] = boxOf(typedInto);
-  const box = meet([left, top, Math.max(right, left + 12), Math.max(bottom, top + 16)], VIEW);
-  const isOpen = area(box) && !hidingStyle(parent(typedInto) ?? root) && !coverOf(parent(typedInto) ?? root, box);
-  if (isOpen) pieces.push({ kind: "control", box, text: "", bar: null, splash: false });
+  const around = lineage(typedInto).slice(1).find((each) => area(boxOf(each)) > area(VIEW) / 8 && each !== root && each !== document.body);
+  const place = around && locate(around, boxOf(around));
+  if (place?.box && !place.veil) pieces.push({ kind: "editor", box: place.box, caret: true, text: "", bar: null, splash: false });
 }
 
 let isPartial = false;
@@ -189,7 +190,6 @@ for (const url of failed) {
   askers[url] = isModule ? "script" : (element?.localName ?? performance.getEntriesByName(url)[0]?.initiatorType);
 }
 
-const navigation = performance.getEntriesByType("navigation")[0];
 const type = document.contentType;
 const isSource = /javascript|css/.test(type) || (type === "text/plain" && /^\s*<(!doctype|html|head|meta|\?xml)/i.test(root.textContent.slice(0, 200)));
 const layers = [root, document.body, ...document.elementsFromPoint(width / 2, height / 2), ...veils()].filter(Boolean);

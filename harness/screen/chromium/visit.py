@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.errors import Misuse
@@ -10,9 +10,10 @@ from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.documents import DEEPEST, Document, script
 from harness.screen.chromium.tasks import Questions, Task, answer
+from harness.screen.chromium.wanted import Wanted
 from harness.screen.chromium.window import Window
 from harness.screen.content import LARGE
-from harness.screen.observations import Box, Dom, Piece, WindowSeen, area
+from harness.screen.observations import Box, Dom, Piece, Pixels, WindowSeen, area
 
 if TYPE_CHECKING:
     from harness.screen.pixels import Picture
@@ -29,31 +30,15 @@ _ASKERS = {
 }
 
 
-@dataclass(frozen=True)
-class Wanted:
-    window: re.Pattern[str] | None = None
-    shows: str | None = None
-    text: str | None = None
-    within: str | None = None
-    """Text that the element in `shows` must show."""
-    most: int = 20
-    """How many places to look at, for each."""
-    strict: bool = False
-    allowed: tuple[str, ...] = ()
-    like: tuple[tuple[str, bytes], ...] = ()
-    """The URL and screenshot of each window, when it was healthy."""
-    source_maps: str | None = None
-
-
 class Visit:
-    def __init__(self, document: Document, wanted: Wanted, world: Reply | None = None, tree: Reply | None = None):
+    def __init__(self, document: Document, wanted: Wanted, world: Reply | None = None) -> None:
         self.document, self._wanted = document, wanted
         self.survey: Json = {}
         self.inner: list[Visit] = []
         self._unreachable: str | None = None
-        self._task = Task(self._ask(world or document.enter(), tree))
+        self._task = Task(self._ask(world or document.enter()))
 
-    def _ask(self, entering: Reply, tree: Reply | None) -> Questions[bool]:
+    def _ask(self, entering: Reply) -> Questions[bool]:
         document, wanted = self.document, self._wanted
         world = (yield from answer(entering))["executionContextId"]
         failed = [url for _, url in document.target.errors.failed_loads if url]
@@ -62,7 +47,7 @@ class Visit:
         if survey.get("badSelector"):
             raise Misuse(f"{wanted.shows!r} is not a CSS selector")
         if survey["url"].startswith("chrome-error:"):
-            frames = (yield from answer(tree or document.target.call("Page.getFrameTree")))["frameTree"]
+            frames = (yield from answer(document.target.call("Page.getFrameTree")))["frameTree"]
             self._unreachable = _unreachable_in(frames, document.frame) or document.address or survey["url"]
         if document.frame == document.target.id:
             document.target.note_age(survey["age"], reloaded=survey["reloaded"])
@@ -117,8 +102,10 @@ class Visit:
             frames = tuple(each.seen(picture, crashes_since, whole or area(box)) for each in shown)
             seen = replace(seen, dom=(dom := self._dom(box, picture)), frames=frames)
             if picture:
-                pixels = picture.measure(box)
-                if not (pixels.flat or any(each.painted and not each.bar for each in dom.pieces)):
+                is_explained = any(each.painted and not each.bar for each in dom.pieces)
+                has_text = any(each.painted and each.kind == "text" for each in dom.pieces)
+                pixels = Pixels(False, picture.commonest(box)) if has_text else picture.measure(box)
+                if not (pixels.flat or is_explained):
                     pixels = replace(pixels, detail=picture.detail((box[0], box[1] + _BAR, box[2], box[3] - _BAR / 2)))
                 seen = replace(seen, pixels=replace(pixels, transparent=pixels.flat and picture.is_transparent))
         if not whole:
@@ -160,7 +147,7 @@ class Visit:
                 is_filled and not found.get("veil") and not picture.measure(picture.whole).flat
             )
         elif kind == "editor":
-            painted = not found.get("veil") or picture.has_shapes(box)
+            painted = not (found.get("veil") or found.get("caret")) or picture.has_shapes(box)
         elif kind == "text":
             painted = _is_legible(found, box, picture)
         else:

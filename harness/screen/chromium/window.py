@@ -8,19 +8,22 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from harness.screen.chromium.cdp import Connection, Json, Reply
 from harness.screen.chromium.console import PageErrors, console_line, describe_exception
-from harness.screen.observations import RendererCrash
 from harness.units import clip
+
+if TYPE_CHECKING:
+    from harness.screen.observations import RendererCrash
 
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
 _ANY_LOST = "function () { return this.some((each) => each.isContextLost() && each.canvas.isConnected) }"
 _SHORT_LIFE = 5.0
 """A document that lasts longer was not part of a loop."""
 _MOST_FRAMES = 12
+_STILL_FRESH = 0.5
 
 
 class Window:
@@ -64,6 +67,7 @@ class Window:
         self._debugger_calls: list[Reply] = []
         self._seen = time.monotonic()
         self._wants_stack = False
+        self._early_shot: tuple[int, Reply] | None = None
         self._scripts: dict[str, str] = {}
         self._connection, self._on_console = connection, on_console
 
@@ -110,8 +114,15 @@ class Window:
     def evaluate(self, expression: str, **params: object) -> Reply:
         return self.call("Runtime.evaluate", None, expression=expression, **{"returnByValue": True, **params})
 
-    def begin(self, session: str, *, resident: bool) -> None:
+    def begin(self, session: str, *, resident: bool, eager: bool = False) -> None:
         """Enabling a domain replays what it has kept: a crash, exceptions, failed loads, console lines."""
+
+        def shoot(state: Json) -> None:
+            if state["result"].get("value") == "visible":
+                self._early_shot = self.generation, self.screenshot()
+
+        if eager:
+            self._connection.call("Runtime.evaluate", {"expression": "document.visibilityState"}, session, shoot)
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
         self._connection.call("Page.getFrameTree", None, session, lambda tree: self._count(tree["frameTree"]["frame"]))
@@ -125,6 +136,13 @@ class Window:
         self.session = session
         if resident:
             self.enable_debugger()
+
+    def screenshot(self) -> Reply:
+        """The first may have been asked for already."""
+        early, self._early_shot = self._early_shot, None
+        if early and early[0] == self.generation and time.monotonic() < early[1].sent + _STILL_FRESH:
+            return early[1]
+        return self.call("Page.captureScreenshot", format="png", optimizeForSpeed=True)
 
     def enable_debugger(self) -> None:
         """With breakpoints off, so that a `debugger` statement does not stop the app on our account.
@@ -176,10 +194,12 @@ class Window:
 
     def note_crash(self, status: str | None = None, code: int | None = None) -> None:
         """Two events tell of one crash, in either order."""
+        from harness.screen.observations import RendererCrash
+
         if not self.crashed or not self.last_crash:
             self.last_crash, self.crashed_at = RendererCrash(), time.monotonic()
         if status:
-            self.last_crash = replace(self.last_crash, status=status, code=code)
+            self.last_crash = RendererCrash(status, code)
         self.crashed, self.paused, self.dialog, self._wants_stack = True, False, None, False
         self.pid = None
 

@@ -7,8 +7,8 @@ from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.look import Wanted
 from harness.screen.chromium.vitals import is_local
+from harness.screen.chromium.wanted import Wanted
 from harness.screen.diagnosis import Diagnosis
 from harness.screen.probe.outcome import ProbeResult
 from harness.units import show_duration
@@ -49,11 +49,13 @@ class AttachedProbe:
         self._endpoint, self._wanted, self._main = endpoint, wanted, pid
         self._has_spoken = False
 
-    def probe(self, deadline: float) -> ProbeResult:
+    def probe(self, deadline: float, first: Browser | None = None) -> ProbeResult:
+        """`first` is a connection that has been opened already."""
         strange_answers = 0
         dropped: Diagnosis | None = None
         while True:
-            with closing(Browser(self._endpoint)) as browser:
+            with closing(first or Browser(self._endpoint)) as browser:
+                first = None
                 diagnosis = self._examine(browser, deadline)
                 connection = browser.connection
                 if diagnosis.cause == "renderer-crashed":

@@ -14,8 +14,8 @@ from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json
 from harness.screen.chromium.dumps import Dumps, Found
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.look import Wanted
 from harness.screen.chromium.vitals import is_local, role_of
+from harness.screen.chromium.wanted import Wanted
 from harness.screen.diagnosis import Diagnosis, diagnose
 from harness.screen.observations import AppSeen
 from harness.screen.probe.outcome import ProbeResult

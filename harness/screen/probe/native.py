@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from harness.screen.chromium.look import Wanted
+from harness.screen.chromium.wanted import Wanted
 from harness.screen.diagnosis import Diagnosis, diagnose
 from harness.screen.observations import AppSeen
 from harness.screen.probe.outcome import ProbeResult

@@ -57,8 +57,8 @@ HURRIED = "hurried"
 """A change was not held back for what others might print first."""
 LEFT_OPEN = "left open"
 """A file that was open for writing when its process was killed."""
-WRITER = "writer"
-"""The pid of a process that changed the sandbox."""
+PID = "pid"
+"""Of a process that ran a program, or changed the sandbox."""
 
 # Flags.
 DURABLE = 1

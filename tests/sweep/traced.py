@@ -16,7 +16,7 @@ from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, listing, read_image
 from harness.sweep.model.filesystem import Model
 from harness.sweep.record.reading import read_trace
-from harness.trace import WRITER
+from harness.trace import PID
 
 
 def main(folder, argv):
@@ -41,7 +41,7 @@ def main(folder, argv):
             states.append({"fingerprint": fingerprint(data), "lines": len(printed)})
             if operation:
                 model.apply(index, operation)
-    found.remarks.pop(WRITER, None)
+    found.remarks.pop(PID, None)
     operations = list(map(str, found.operations))
     summary = {"user": os.geteuid(), "status": child.status, "real": real, "remarks": found.remarks}
     json.dump({**summary, "operations": operations, "states": states, "printed": printed}, sys.stdout)

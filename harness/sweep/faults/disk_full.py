@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from harness import trace
 from harness.errors import Problem
 from harness.sweep.faults.base import Fault, Produced
-from harness.sweep.faults.kill import PAGE
 from harness.sweep.model.history import Moment, State
+from harness.sweep.model.landing import PAGE
 from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Error

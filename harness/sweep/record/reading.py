@@ -21,7 +21,7 @@ _REMARKS = frozenset(
         trace.STRUCK,
         trace.HURRIED,
         trace.LEFT_OPEN,
-        trace.WRITER,
+        trace.PID,
     ]
 )
 

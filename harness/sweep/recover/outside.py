@@ -9,11 +9,14 @@ from harness.process.host import host
 from harness.record.sweep import SweepResult
 from harness.units import some
 
+_FONT_CACHE = ".*/cache/fontconfig/"
+"""Any program with a window fills it the first time, and none keeps data there."""
+
 
 @contextmanager
 def unread(written: Sequence[str], ignored: Sequence[str], swept: SweepResult) -> Iterator[None]:
     """UNKNOWN if one of these is read meanwhile. Watching them covers every state and check, and slows none."""
-    paths = [path for path in written if not any(re.match(each, path, re.DOTALL) for each in ignored)]
+    paths = [path for path in written if not any(re.match(each, path, re.DOTALL) for each in [*ignored, _FONT_CACHE])]
     if not paths:
         yield
         return

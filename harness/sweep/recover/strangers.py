@@ -11,13 +11,15 @@ from harness.record.verdict import Verdict
 from harness.sweep.faults.base import fault_named
 from harness.sweep.faults.power import Power
 from harness.sweep.model.content import Store
-from harness.sweep.model.image import Entry
+from harness.sweep.model.image import Entry, Image
 from harness.sweep.model.operations import show
 from harness.sweep.recover.trials import Trial
 from harness.units import some
 
 _LARGEST_LOCK = 1024
-_NUMBER = re.compile(rb"(?<![0-9])[1-9][0-9]{0,6}(?![0-9])")
+_NUMBER = re.compile(rb"(?<![0-9a-f])[1-9][0-9]{0,6}(?![0-9a-f])|(?<=pid)[1-9][0-9]{0,6}")
+"""Not from the middle of a hash."""
+_MOST_STATES = 20
 
 
 def with_strangers(trials: list[Trial], store: Store, swept: SweepResult) -> list[Trial]:
@@ -29,7 +31,7 @@ def with_strangers(trials: list[Trial], store: Store, swept: SweepResult) -> lis
     if not fault or not trials:
         return []
     work = trials[0].recording
-    pids, image = {each.encode() for each in work.remarks[trace.WRITER]}, work.history.start
+    pids, image = {each.encode() for each in work.remarks[trace.PID]}, Image(work.history.start.paths)
     holders: dict[str, frozenset[int]] = {}
     latest: dict[frozenset[tuple[str, frozenset[int]]], Trial] = {}
     for trial in sorted(trials, key=lambda trial: (not trial.state.has_losses, trial.state.point)):
@@ -46,6 +48,8 @@ def with_strangers(trials: list[Trial], store: Store, swept: SweepResult) -> lis
             f"a live stranger behind the pid in {some(names, 2)} (that needs root and a pid namespace)"
         )
         return []
+    if len(latest) > _MOST_STATES:
+        swept.untried.append(f"a live stranger behind a pid in more than {_MOST_STATES} states")
     return [
         replace(
             trial,
@@ -54,7 +58,7 @@ def with_strangers(trials: list[Trial], store: Store, swept: SweepResult) -> lis
             outcome=None,
             locks=tuple(sorted(path for path, _ in held)),
         )
-        for held, trial in latest.items()
+        for held, trial in list(latest.items())[:_MOST_STATES]
     ]
 
 

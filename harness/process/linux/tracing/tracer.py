@@ -89,6 +89,8 @@ class Tracer(Family):
     def _begin(self, writer: TraceWriter, board: str | None) -> None:
         self._way = giving_way.GivingWay(board, writer) if board else None
         self._mappings.adopt()
+        for each in self.members():
+            writer.remark(trace.PID, str(each.pid))
 
     def note_open_files(self, members: list[Member]) -> None:
         """Just before they are killed."""
@@ -210,6 +212,8 @@ class Tracer(Family):
         else:
             if self.loads and event == ptrace.EVENT_EXEC:
                 self.loads.note_exec(thread)
+            if event == ptrace.EVENT_EXEC:
+                self._under_lock(lambda writer: writer.remark(trace.PID, str(thread)))
             self._forget(thread)
             is_our_doing = number == signal.SIGXFSZ and self._writer and self._injector.shortens
             ptrace.resume(thread, ptrace.CONT, 0 if event or is_our_doing else number)
@@ -289,7 +293,7 @@ class Tracer(Family):
             self._note_output(writer)
             if thread not in self._changers:
                 self._changers.add(thread)
-                writer.remark(trace.WRITER, str(procfs.process_of(thread)))
+                writer.remark(trace.PID, str(procfs.process_of(thread)))
             result = self._complete(thread)
             _finish(handling, result)
             if result is not None:

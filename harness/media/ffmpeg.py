@@ -88,6 +88,8 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     claimed = float(claim) if claim else None
     claims = f", although its header claims {claimed:.2f}s" if claimed else ""
 
+    if unheard := truncation.unannounced_sound(path):
+        raise Failed(f"{name} is unfinished: its header announces no sound, although {unheard:,} bytes follow")
     if missing := truncation.missing_bytes(path, header.get("format", {}).get("format_name", "")):
         is_stated = header["format"]["format_name"].startswith("mov")  # for the others it is FFmpeg's estimate
         raise Failed(f"{name} is cut short by {show_size(missing)}{claims if is_stated else ''}")

@@ -49,3 +49,17 @@ def missing_bytes(path: Path, format_name: str) -> int:
             if holds_media and start > length + (_WAV_SLACK if format_name == "wav" else 0):
                 return start - length
     return 0
+
+
+def unannounced_sound(path: Path) -> int:
+    """The bytes after a WAV header whose sizes were never filled in. FFmpeg plays them; stricter readers find none."""
+    length = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(12)
+        is_unfinished = head[:4] + head[8:] == b"RIFFWAVE" and 8 + int.from_bytes(head[4:8], "little") < length
+        while is_unfinished and len(head := file.read(8)) == 8:
+            size = int.from_bytes(head[4:], "little")
+            if head[:4] == b"data":
+                return 0 if size else length - file.tell()
+            file.seek(file.tell() + size + size % 2)
+    return 0

@@ -65,11 +65,12 @@ class _Sweep:
             closing(Recorder(context.sandbox.scratch, root, self._store, self._request.source))
         )
         self._restorer = stack.enter_context(closing(Restorer(root, self._store)))
-        self._counts = _filter(self._settings.only, self._settings.ignore, context)
+        self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
+        only = self._settings.only or (self._command.only if self._command else [])
+        self._counts = _filter(only, self._settings.ignore, context)
         self._recorder.ignored = [glob.covering(context.sandbox.data).pattern for glob in self._settings.ignore]
         self._faults = mildest_first(self._settings.faults)
         self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in self._faults])
-        self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
         self._total = self._extras = 0
         self._seed, limit = context.evidence.result.seed, self._settings.limit
         self._most_extras = max(limit, min(MOST_EXTRAS, _EXTRAS_PER_SAMPLED * limit)) if limit else MOST_EXTRAS

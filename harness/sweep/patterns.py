@@ -30,6 +30,9 @@ OWNERLESS_LOCK = Pattern(
     "hold the lock with flock or fcntl, which ends with the process; or take it and name its owner in one step, "
     "as a symlink to the pid does, and give it up in one step",
 )
+RENAMED_EARLY = Pattern(
+    "{} is renamed into place before it is written", "flush the file and fsync it before renaming it"
+)
 HALF_BUILT = Pattern(
     "{} is there before it is whole", "build it under another name, and rename it into place when it is whole"
 )

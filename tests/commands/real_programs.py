@@ -29,7 +29,7 @@ repository() { git init -q --template=; git config user.name a; git config user.
 """
 CHANGING_CALLS = [
     *("openat", "write", "writev", "pwrite64", "ftruncate", "sendfile", "copy_file_range", "close"),
-    *("?rename", "?renameat", "renameat2", "?unlink", "unlinkat", "?link", "linkat"),
+    *("?unlink", "unlinkat", "?link", "linkat"),
 ]
 
 
@@ -86,11 +86,12 @@ class Trial:
         """SIGKILL before each call that may change the file."""
         only_file = ["-P", self.file, "-P", f"./{self.file}", "-P", f"$PWD/{self.file}"]
         end, calls = self.under_strace(*only_file, f"--trace={','.join(CHANGING_CALLS)}")
-        made = re.findall(r"^\d+ +(\w+)\(", calls, re.MULTILINE)
-        kills = 0
+        calls += self.under_strace("--trace=/^rename")[1]  # strace does not match a rename by its new name
+        made, kills = re.findall(r"^\d+ +(\w+)\(", calls, re.MULTILINE), 0
         for call in dict.fromkeys(made):
+            narrowed = [f"--trace={call}", *([] if call.startswith("rename") else only_file)]
             for number in range(1, made.count(call) + 1):
-                copy, log = self.under_strace(*only_file, f"--inject={call}:signal=KILL:when={number}")
+                copy, log = self.under_strace(*narrowed, f"--inject={call}:signal=KILL:when={number}")
                 kills += "killed by SIGKILL" in log
                 if not self._is_intact(copy, end):
                     return False

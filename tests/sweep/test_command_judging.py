@@ -211,6 +211,7 @@ def test_dependencies_are_copied_if_they_fit_and_else_linked_and_protected(harne
     ("script", "title"),
     [
         ("echo 1 1<> a; touch x.lock; echo 2 1<> a", "in-place rewrite of a"),
+        ("{ mv t a; echo new; } > t", "a is renamed into place before it is written"),
         ("echo new 1<> a; truncate -s 4 a", "a is overwritten, then truncated"),
     ],
 )

@@ -57,7 +57,6 @@ def scenario_for(argv: Sequence[str], request: Request, options: CommandOptions,
     request = replace(
         request,
         check=request.check and redirected(request.check, spellings).replace("${data}", '"$PWD"').replace("$$", "$"),
-        only=request.only or (() if request.check or options.again else ["**"]),
         source=source,
         skipped=skipped,
         command=OneCommand(argv=argv, options=typed_options, again=options.again, home=options.home, lent=lent),

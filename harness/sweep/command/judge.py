@@ -18,7 +18,7 @@ from harness.steps.base import Step
 from harness.steps.sequence import perform, recording
 from harness.sweep.command.again import Endings
 from harness.sweep.command.files import Files
-from harness.sweep.command.rules import AnyRule
+from harness.sweep.command.rules import AnyRule, Done
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
 from harness.sweep.record.past import Past
@@ -58,7 +58,9 @@ class Rulebook:
             if fault := rules[number].fault(files):
                 self._faults[number] = fault
         self._image = files.image
-        groups = itertools.groupby(sorted(self._faults.items()), lambda each: rules[each[0]].lead)
+        said = {fault for number, fault in self._faults.items() if not isinstance(rules[number], Done)}
+        news = [each for each in self._faults.items() if not (isinstance(rules[each[0]], Done) and each[1] in said)]
+        groups = itertools.groupby(sorted(news), lambda each: rules[each[0]].lead)
         return [lead + _listed([fault for _, fault in group]) for lead, group in groups]
 
     def damaged(self, files: Files) -> list[str]:
@@ -79,8 +81,8 @@ def _listed(faults: list[str]) -> str:
 class Judge:
     work: Sequence[Spec[Step]]
     usual: Rulebook
-    of_other_runs: dict[int, Rulebook] = field(default_factory=dict)
-    """For the states that a run of its own left, by the id of that run's past."""
+    of_other_runs: dict[Path, Rulebook] = field(default_factory=dict)
+    """For the states that a run of its own left, by that run's journal."""
 
     @classmethod
     def saved_in(cls, folder: Path, work: Sequence[Spec[Step]]) -> "Judge | None":
@@ -92,7 +94,10 @@ class Judge:
             raise Misuse(f"the saved state is damaged: {file}: {error}") from None
 
     def rulebook(self, past: Past) -> Rulebook:
-        return self.of_other_runs.get(id(past), self.usual)
+        return self.of_other_runs.get(past.journals[-1][0], self.usual)
+
+    def use_after(self, past: Past, book: Rulebook) -> None:
+        self.of_other_runs[past.journals[-1][0]] = book
 
     def __call__(self, context: RunContext, restorer: Restorer, past: Past) -> None:
         book, record = self.rulebook(past), StepResult(title="judge the files")

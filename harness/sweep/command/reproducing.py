@@ -57,22 +57,25 @@ def reproduction(
 def _injections(witness: Trial) -> Iterator[str]:
     operations, point = witness.recording.history.operations, witness.state.point
     is_full = witness.fault is DiskFull
-    if not (is_full or witness.fault.is_modelled):
+    if witness.locks or (witness.state.torn if is_full else not witness.fault.is_modelled):
         return
     for index in range(point, min(point + _MOST_TRIES, len(operations))):
         operation = operations[index]
         if operation.kind not in _CALLS or not operation.subject.startswith("data/"):
             continue
         action, onwards = ("error=ENOSPC", "+") if is_full else ("signal=KILL", "")
-        for path in dict.fromkeys([operation.subject, operation.path]):
-            earlier = sum(each.kind == operation.kind and each.path == operation.path for each in operations[:index])
-            when = f":when={earlier + 1}{onwards}" if earlier or not is_full else ""
-            yield f"{_paths(operation, path)} -e inject={_CALLS[operation.kind]}:{action}{when}"
+        # Of a rename, strace matches only the old name, which is often random. So all renames are counted.
+        is_rename = operation.kind == trace.RENAME
+        earlier = sum(
+            each.kind == operation.kind and (is_rename or each.path == operation.path) for each in operations[:index]
+        )
+        when = f":when={earlier + 1}{onwards}" if earlier or not is_full else ""
+        yield f"{'' if is_rename else _paths(operation) + ' '}-e inject={_CALLS[operation.kind]}:{action}{when}"
 
 
-def _paths(operation: Operation, path: str) -> str:
+def _paths(operation: Operation) -> str:
     """strace matches a descriptor by its full path, and an argument as it is spelled."""
-    name = path.removeprefix("data/")
+    name = operation.path.removeprefix("data/")
     full = f'-P "$PWD/{name}"' if re.fullmatch(r"[\w./ -]+", name) else f'-P "$PWD"/{shlex.quote(name)}'
     by_descriptor = operation.kind in (trace.WRITE, trace.TRUNCATE, trace.SYNC)
     return full if by_descriptor else f"{full} -P {shlex.quote(name)}"

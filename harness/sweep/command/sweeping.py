@@ -32,6 +32,7 @@ from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.trials import Trial
 from harness.syntax.forms import Spec
+from harness.syntax.globs import Glob
 from harness.units import some
 
 _MOST_NAMED = 20
@@ -42,6 +43,8 @@ class CommandSweep:
         assert request.command and request.source
         self._request, self._command, self._source = request, request.command, request.source
         self._steps, self._context = steps, context
+        self.only = [] if request.check or request.command.again else [Glob("**")]
+        """Unless something runs in each state, only the copy is judged, so only changes to it make crash points."""
         self._judge: Judge | None = None
         self._rules: list[AnyRule] = []
         self._mendable: list[AnyRule] = []
@@ -107,7 +110,7 @@ class CommandSweep:
             lenient, strict = Rulebook(Demands(eased, endings)), Rulebook(Demands(eased + promised, endings))
             for trial in reruns:
                 claims_success = trial.fault is DiskFull and status_of(trial.source) == 0
-                judge.of_other_runs[id(trial.source.past)] = strict if claims_success else lenient
+                judge.use_after(trial.source.past, strict if claims_success else lenient)
         elif not rules and not endings:
             raise self._changed_nothing(work, survey)
 

@@ -41,7 +41,10 @@ class Suspicion:
     passes: Passes
 
     def prove(self) -> Proved | None:
-        proofs = (self._lock, self._early_ack, self._transactions, self._rewrite, self._absence, self._leftover)
+        proofs = (
+            *(self._lock, self._early_ack, self._transactions),
+            *(self._rewrite, self._early_rename, self._absence, self._leftover),
+        )
         suspects = (each for proof in (proofs if self.closing else proofs[:1]) for each in proof())
         return next(suspects, None)
 
@@ -135,6 +138,12 @@ class Suspicion:
         else:
             yield Proved(patterns.IN_PLACE, [path])
 
+    def _early_rename(self) -> Iterator[Proved]:
+        opener = self._opener
+        is_written_after = any(each.kind == trace.WRITE and each.path == opener.other for each in self.during)
+        if opener.flags & trace.STILL_OPEN and is_written_after and self._is_cured_by_finishing(opener.other):
+            yield Proved(patterns.RENAMED_EARLY, [opener.other])
+
     def _absence(self) -> Iterator[Proved]:
         opener, path, end = self._opener, self._opener.path, self.trial.survey.end
         if opener.kind not in (trace.REMOVE, trace.RENAME, trace.TRUNCATE) or self._database_of(path):
@@ -184,7 +193,7 @@ def fix_after_error(trial: Trial, usual: str | None, passes: Passes) -> str | No
     if not (ran and ran[-1].status):
         return usual
     start, changed = history.start, history.start.changed(state.image)
-    cut = {each.path for each in history.operations if each.kind in (trace.TRUNCATE, trace.WRITE, trace.REMOVE)}
+    cut = {each.path for each in history.operations if each.kind in (trace.TRUNCATE, trace.CREATE)}
     new = repairs.topmost(path for path in changed if not start.get(path))
     mends = [
         (repairs.as_in(start, state.image, [path for path in changed & cut if start.get(path)]), patterns.IN_PLACE.fix),

@@ -9,6 +9,7 @@ import yaml
 
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
 _BASELINE, _HUFFMAN_TABLES, _START_OF_SCAN = 0xC0, 0xC4, 0xDA
+_PNG_END = b"IEND\xaeB`\x82"
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
 
 
@@ -73,6 +74,8 @@ def _image(path: Path) -> None:
     with Image.open(path) as image:
         for frame in ImageSequence.Iterator(image):
             frame.load()
+        if image.format == "PNG" and _PNG_END not in path.read_bytes():
+            raise ValueError("its end is cut off")
         if image.format == "GIF" and not path.read_bytes().rstrip(b"\0").endswith(b";"):
             raise ValueError("it is cut short after a frame")
         if image.format == "JPEG" and _has_zeroed_scan(path.read_bytes()):

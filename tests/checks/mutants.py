@@ -9,6 +9,7 @@ An argument is a regex that picks scenarios by name, for writing new ones.
 """
 
 import ast
+import builtins
 import copy
 import functools
 import gc
@@ -214,6 +215,7 @@ def trials_of(group):
         context = begin_run(stack, scenario, settings, new_result(scenario, settings))
         try:
             prepare(context, scenario.setup)
+            context.variables.has_unforeseen_names = True  # the rows were rehearsed with their scenario
             perform_steps(replace(scenario, steps=scenario.steps[:-1]), context)
         except Ended as ended:
             BROKEN.append(f"its steps do not pass: {group}: {ended}")
@@ -259,7 +261,10 @@ def patched(group):
         for target, value in group.get("patch", {}).items():
             if isinstance(value, dict):
                 ((how, value),) = value.items()
-                value = {"returns": mock.Mock, "is": mock.PropertyMock}[how](return_value=value)
+                if how == "raises":
+                    value = mock.Mock(side_effect=getattr(builtins, value))
+                else:
+                    value = {"returns": mock.Mock, "is": mock.PropertyMock}[how](return_value=value)
             stack.enter_context(mock.patch(f"harness.{target}", value, create=True))
         yield
 

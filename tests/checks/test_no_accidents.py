@@ -6,7 +6,7 @@ its subject is, and the check:
 - `sound` passes, and fails under `not`; `wrong` is the reverse; `broken` fails both ways;
 - `absent`, `empty` and `unreadable` pass neither way, unless the row says which way `passes`, and `because`;
 - a bare name in place of the check says `because` it can have no such subject;
-- `says` is a regex for the plain failure's message, and `is` its verdict.
+- `says` is a regex for the plain failure's message, `is` its verdict, and `under_not` the other one.
 
 A scenario with no rows says what it `gives` as a whole. mutants.py uses the same table.
 """
@@ -84,6 +84,7 @@ def is_as_stated(row, plain, message, negated):
         is_right = (plain, negated) == VERDICTS[subject_of(row)]
     else:
         is_right = (plain == "pass", negated == "pass") == (row.get("passes") == "plain", row.get("passes") == "not")
+        is_right &= row.get("under_not", negated) == negated
     return bool(is_right and re.search(row.get("says", ""), message) and row.get("is", plain) == plain)
 
 

@@ -98,7 +98,7 @@
     - absent: {sqlite: nope, query: select 0}
     - absent: {sqlite: db, query: select count(*) from lost}
     - {empty: {sqlite: empty, query: select 1}, says: no table}
-    - unreadable: {sqlite: garbage}
+    - {unreadable: {sqlite: garbage}, is: fail, under_not: unknown}
     - unreadable: {sqlite: garbage, query: select count(*) - count(distinct id) from t}
     - unreadable: {sqlite: folder, query: select 0}
     - {unreadable: {sqlite: db, query: selct 0}, is: unknown}

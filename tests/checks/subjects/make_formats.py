@@ -18,6 +18,6 @@ with zipfile.ZipFile("whole.zip", "w") as archive:
 for path in list(Path().glob("whole.*")):
     content, ending = path.read_bytes(), path.name.removeprefix("whole.")
     middle = len(content) // 2
-    Path(f"cut.{ending}").write_bytes(content[: -1 if ending == "gif" else middle])
+    Path(f"cut.{ending}").write_bytes(content[: -1 if ending in ("gif", "png") else middle])
     if ending in ("png", "jpg", "zip"):
         Path(f"zeroed.{ending}").write_bytes(content[:middle] + bytes(512) + content[middle + 512 :])

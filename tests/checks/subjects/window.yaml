@@ -11,8 +11,7 @@
   rows:
     - sound: {screen: green}
     - wrong: {screen: empty-page, within: 100ms}
-    - {empty: {screen: green, like: start}, says: no page was on screen}
-    - {unreadable: {screen: green, shows: '((', within: 100ms}, is: unknown}
+    - {empty: {screen: green, like: start}, says: was on screen at}
     - sound: {js: 'document.querySelectorAll(".note")'}
     - wrong: {js: 'false'}
     - wrong: {js: '1', equals: 2}
@@ -41,3 +40,9 @@
 - rows:
     - absent: {element: h1, count: 0}
     - absent: {page_errors: 0}
+
+- app: sleep 600
+  timeout: 200ms
+  steps: [launch]
+  rows:
+    - {unreadable: {screen: green, within: 100ms}, is: unknown}

@@ -64,6 +64,22 @@
     - {empty: {usage: app, cpu: 100}, says: too briefly}
 
 - app: sh $here/app.sh
+  steps: [launch, wait: ready, sleep: 600ms, snapshot: before, sleep: 600ms, crash, sleep: 600ms]
+  rows:
+    - sound: {usage: app, memory_growth: 1GB, since: before}
+
+- app: {command: sh $here/app.sh, terminal: false}
+  steps: [launch, wait: ready]
+  rows:
+    - {unreadable: {paint_rate: 100}, says: has no terminal}
+
+# A file that was there when its size was read, and then was not.
+- steps: [write: a]
+  patch: {checks.files._blocks: {raises: FileNotFoundError}}
+  rows:
+    - {unreadable: {file: a, contains: ERROR}, says: vanished}
+
+- app: sh $here/app.sh
   steps: [launch, wait: ready, sleep: 200ms, crash, snapshot: after]
   rows:
     - {absent: {usage: app, memory_growth: 1GB, since: after}, says: did not run after}

@@ -31,8 +31,15 @@
   rows:
     - {unreadable: {element: h2, count: 0}, says: cannot count}
 
-- app: sleep 600
-  timeout: 200ms
-  steps: [launch]
+- <<: *page
+  setup: [{write: page.html, text: <h1>Notes</h1><button onclick="open('other.html')">Open</button>}, {write: other.html, text: <title>Other</title><h1>Other</h1>}]
+  steps:
+    - launch
+    - click: button
+    - wait: {js: 'true', window: Other}
+    - snapshot: shown
+    - {eval: void setTimeout(() => location.reload()), window: Other}
+    - wait: {reloads: 1, since: shown}
+    - wait: {js: 'true', window: Other}
   rows:
-    - {unreadable: {screen: green, within: 100ms}, is: unknown}
+    - {unreadable: {heap_growth: 100MB, since: shown}, says: a new one}

@@ -27,6 +27,7 @@ TEST_PROGRAMS = {
     "cc": ("gcc", None),
     "dpkg-deb": ("dpkg", "dpkg"),
     "git": ("git", "git"),
+    "/usr/sbin/mkfs.ext4": ("e2fsprogs", None),
     "mksquashfs": ("squashfs-tools", "squashfs"),
     "node": ("nodejs", "node"),
     "npm": ("npm", "node"),
@@ -205,6 +206,24 @@ def etcd(session):
             session.run("dpkg-deb", "--extract", *Path().glob("*.deb"), ".", external=True)
         builds = {"ETCD_WITH_BUG": f"{session.bin}/etcd", "ETCD_WITH_FIX": f"{folder}/usr/bin/etcd"}
         session.run("pytest", "tests/sweep/etcd/known_answer.py", *session.posargs, env=builds)
+
+
+@nox.session
+def disks(session):
+    """As root: sweep on ext4, XFS and Btrfs, and require that the model allows every state that they leave."""
+    install_debian(session, ["e2fsprogs", "xfsprogs", "btrfs-progs"])
+    session.install("--editable", ".[dev]")
+    session.run("pytest", "tests/sweep/test_real_disks.py", env={"REAL_DISKS": "ext4 xfs btrfs"})
+    session.run("python", "tests/sweep/real_disks.py", *(session.posargs or ["14", "50", "ext4", "xfs", "btrfs"]))
+
+
+@nox.session
+def stores(session):
+    """As root: sweep SQLite, PostgreSQL, LMDB, LevelDB and RocksDB, with their safe settings and with syncing off."""
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("cc", "sqlite3")})
+    install_debian(session, ["liblmdb-dev", "libleveldb-dev", "librocksdb-dev", "postgresql"])
+    session.install("--editable", ".[dev]")
+    session.run("pytest", "tests/sweep/real_stores.py", *session.posargs)
 
 
 @nox.session

@@ -14,7 +14,7 @@ from harness.errors import Misuse
 from harness.process import pool
 from harness.process.child import missing_program
 from harness.scenario.builder import swept
-from harness.scenario.sweeping import Request
+from harness.scenario.sweeping import FILE_SYSTEMS, Request
 from harness.sweep.command.building import DEFAULT_MAX_COPY, CommandOptions, scenario_for
 from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.nodes import Collector
@@ -42,6 +42,7 @@ class _SweepCommand(click.Command):
     type=click.Choice(FAULTS),
     help="What strikes; repeat it for several. Default: the scenario's, or kill.",
 )
+@click.option("--fs", type=click.Choice(FILE_SYSTEMS), help="Cut the power of this real file system. Needs root.")
 @click.option("--check", metavar="CMD", help="A shell command that must succeed in each state's folder.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Only changes to these make crash points.")
 @click.option("--ignore", multiple=True, metavar="GLOB", help="Changes to these make no crash points.")
@@ -67,7 +68,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
-    request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "check")})
+    request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "fs", "check")})
     for_command = CommandOptions(**{each.name: given[each.name] for each in fields(CommandOptions)})
     argv = click.get_current_context().meta.get(_AFTER_DASHES)
     if request.check is not None:

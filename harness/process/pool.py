@@ -127,6 +127,11 @@ def give_back(connection: SupervisorLink) -> None:
         _idle.append(connection)
 
 
+def close_idle() -> None:
+    while _idle:
+        _idle.pop().close()
+
+
 @atexit.register
 def close_all() -> None:
     _idle.clear()

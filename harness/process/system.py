@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     import psutil
 
 T = TypeVar("T")
+if TYPE_CHECKING:
+    from harness.process.disks import ScratchDisk
+
 PORTABLE_SETTING = "CRASH_HARNESS_PORTABLE"
 _REST = 0.02
 """Seconds: longer than the tick in which a system counts processor time."""
@@ -265,6 +268,10 @@ class System:
 
     def file_watcher(self) -> FileWatcher:
         return FileWatcher()
+
+    def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> "ScratchDisk":
+        """UNKNOWN if this user cannot have one here."""
+        raise NotImplementedError
 
     def can_have_private_mounts(self, trial_folder: os.PathLike[str]) -> bool:
         return False

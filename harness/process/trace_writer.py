@@ -7,7 +7,7 @@ import stat
 import time
 
 from harness import trace
-from harness.process import traits
+from harness.process import traits, turnstile
 
 _CHUNK = 1 << 20
 
@@ -19,17 +19,26 @@ class TraceWriter:
         self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
         self._skip = len(root) + 1
         self._remarks: set[tuple[str, str]] = set()
+        self._turnstile = path if turnstile.is_there(path) else None
+        self._has_news = False
         self.seen = 0
         """How far the output had got when the present change began."""
 
     def close(self) -> None:
+        self._let_look()
         os.close(self._file)
 
     def lock(self) -> None:
         fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def unlock(self) -> None:
+        self._let_look()
         fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def _let_look(self) -> None:
+        if self._turnstile and self._has_news:
+            self._has_news = False
+            turnstile.go_through(self._turnstile)
 
     def remark(self, kind: str, text: str = "") -> None:
         if (kind, text) not in self._remarks:
@@ -53,6 +62,8 @@ class TraceWriter:
         if length > _CHUNK and os.fstat(self._file).st_size + length > trace.LIMIT:
             self.remark(trace.BLIND, f"with {path}, the work wrote more than the limit of {trace.LIMIT >> 30}GiB")
             return
+        if self._turnstile and flags & trace.BY_STEP:
+            turnstile.make_durable(path)
         inode, mode, mtime = (info.st_ino, info.st_mode, info.st_mtime_ns) if info else (0, 0, time.time_ns())
         fields = (kind, path[self._skip :], other, inode, mode, mtime, number, flags, self.seen, left)
         self._append(fields, length, _read(source, number, min(length, _CHUNK)) if length else b"")
@@ -91,7 +102,7 @@ class TraceWriter:
                 self.arrival(f"{path}/{name}", flags & trace.BY_STEP | trace.JOINED | trace.DURABLE)
 
     def _append(self, fields: tuple[str | int | trace.Traits, ...], length: int, data: bytes) -> None:
-        body = marshal.dumps(fields)
+        body, self._has_news = marshal.dumps(fields), True
         self._write(trace.HEAD.pack(len(body), length) + body + data)
 
     def _write(self, data: bytes) -> None:

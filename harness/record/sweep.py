@@ -47,6 +47,8 @@ class SweepResult(Struct, kw_only=True):
     left_out: int = 0
     workers: int = 1
     faults: list[str] = []
+    fs: str | None = None
+    """The real file system that left the states of `power`; None for the model."""
     tried: list[CrashPoint] = []
     findings: list[Finding] = []
     outside: list[str] = []

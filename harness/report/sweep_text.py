@@ -22,10 +22,13 @@ def sweep_lines(result: ScenarioResult) -> Iterator[str]:
         yield ""
         if finding := findings.get(failure.case):
             title = style(inert(finding.title), bold=True)
-            yield f"  {title}  {dim(finding.fault + ', ' + plural(finding.states, 'state'))}"
+            fault = f"power on {result.sweep.fs}" if result.sweep.fs and finding.fault == "power" else finding.fault
+            yield f"  {title}  {dim(fault + ', ' + plural(finding.states, 'state'))}"
         yield from failure_lines(failure, result.file)
         if finding:
             yield from _finding_lines(finding)
+    if not result.sweep.fs and any(finding.lost for finding in result.sweep.findings):
+        yield from ("", dim("  POSIX allows these losses. To try them on a real disk, sweep as root with --fs ext4."))
     if not result.failures and result.sweep.states:
         yield from block(result.sweep.scope, "  ")
     if result.sweep.outside:

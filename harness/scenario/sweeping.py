@@ -15,6 +15,7 @@ from harness.syntax.readers import COUNT, FLAG, GLOB, REGEX, Reader, choice, lis
 from harness.syntax.variables import Variables
 
 MOST_STATES = 10_000
+FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 
 
 class SweepSettings(Form):
@@ -24,8 +25,10 @@ class SweepSettings(Form):
     from_ = option(REGEX, "Only the points after this marker.")
     only = option(list_of(GLOB), "Only changes to these make crash points.", [])
     ignore = option(list_of(GLOB), "Changes to these make none, and need not be seen.", [])
-    limit = option(COUNT, f"Sample this many states, rare kinds of operation first. Needed past {MOST_STATES:,}.")
+    limit = option(COUNT, f"Sample this many states, the most telling first. Needed past {MOST_STATES:,}.")
     depth = option(COUNT, "2 also crashes each recovery at every point, and recovers again. Default: 1.", 1)
+
+    fs = option(choice(*FILE_SYSTEMS), "Cut the power of this real file system, in place of the model's. Needs root.")
 
     def validate(self) -> None:
         if self.depth not in (1, 2):
@@ -43,6 +46,7 @@ class Request:
     only: Sequence[str] = ()
     ignore: Sequence[str] = ()
     limit: int | None = None
+    fs: str | None = None
     check: str | None = None
     """A shell command, which is also the recovery's last step."""
     source: Path | None = None
@@ -56,11 +60,13 @@ class Request:
         settings.only = [*map(Glob, self.only)] or settings.only
         settings.ignore = [*map(Glob, self.ignore), *settings.ignore]
         settings.limit = self.limit or settings.limit
+        settings.fs = self.fs or settings.fs
         return settings
 
     def options(self) -> list[str]:
         """As they were typed."""
         given = {"--fault": self.faults, "--only": self.only, "--ignore": self.ignore}
+        given |= {"--fs": [self.fs] if self.fs else []}
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
         return [word for name, values in given.items() for value in values for word in (name, value)]
 

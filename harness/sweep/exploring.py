@@ -27,7 +27,9 @@ from harness.sweep.explain import findings
 from harness.sweep.explain.scope import note_scope
 from harness.sweep.faults.base import MOST_EXTRAS, mildest_first, survey
 from harness.sweep.faults.kill import Kill
+from harness.sweep.faults.power import Power
 from harness.sweep.model.operations import show
+from harness.sweep.real import RealCuts, still_modelled
 from harness.sweep.record import markers
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.rerun import Rerun
@@ -69,8 +71,13 @@ class _Sweep:
         only = self._settings.only or (self._command.only if self._command else [])
         self._counts = _filter(only, self._settings.ignore, context)
         self._recorder.ignored = [glob.covering(context.sandbox.data).pattern for glob in self._settings.ignore]
+        fs = self._settings.fs
+        self._real = RealCuts(fs, context.sandbox.scratch, self._store) if fs else None
+        if fs:
+            self._settings.faults = still_modelled(self._settings.faults)
         self._faults = mildest_first(self._settings.faults)
-        self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in self._faults])
+        struck = mildest_first([*self._settings.faults, *([Power.name] if fs else [])])
+        self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in struck], fs=fs)
         self._total = self._extras = 0
         self._seed, limit = context.evidence.result.seed, self._settings.limit
         self._most_extras = max(limit, min(MOST_EXTRAS, _EXTRAS_PER_SAMPLED * limit)) if limit else MOST_EXTRAS
@@ -83,13 +90,14 @@ class _Sweep:
         setup_lives_on = bool(context.processes.pids())
         work = self._record_work()
         with self._step("sweep") as step:
-            trials = self._plan(work)
+            rerun = self._rerun(work, setup_lives_on)
+            trials = self._plan(work, rerun)
             first = trials[0].survey
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
             versions = Versions.of(work, first, str(context.sandbox.root), heeded, new=new)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
             workers = Workers(recovery, self._recorder, jobs, self._advance)
-            trials = self._produce(trials, work, setup_lives_on)
+            trials = self._produce(trials, rerun)
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
                 self._command.learn(trials, recovery, self._recorder, self._counts)
@@ -160,9 +168,9 @@ class _Sweep:
         self._swept.untried += work.untried()
         return markers.with_logs_in_order(work, context, next(self._journals))
 
-    def _plan(self, work: Recording) -> list[Trial]:
+    def _plan(self, work: Recording, rerun: Rerun) -> list[Trial]:
         settings, context = self._settings, self._context
-        since = markers.position_of(settings.from_, work.past, context) if settings.from_ else 0
+        since = self._since(work)
         found, states = survey(work.history, settings.faults, self._counts, since, self._seed, self._most_extras)
         if missed := self._recorder.verify(work, found, self._counts):
             context.evidence.result.notes.append(
@@ -180,7 +188,18 @@ class _Sweep:
         self._swept.points = len(found.points)
         trials = [Trial(work, found, state) for state in states]
         trials.sort(key=lambda trial: trial.state.point < len(operations) or trial.state.has_losses)
-        return self._choose(trials)
+        if not self._real:
+            return self._choose(trials)
+        context.evidence.progress.step_started(f"running the work on {settings.fs}")
+        chosen = self._choose(trials + self._real.plan(rerun, self._since))
+        trials = self._real.finish(chosen)
+        self._total -= len(chosen) - len(trials)
+        self._swept.remarks.append(self._real.remark)
+        return trials
+
+    def _since(self, work: Recording) -> int:
+        marker = self._settings.from_
+        return markers.position_of(marker, work.past, self._context) if marker else 0
 
     def _choose(self, trials: list[Trial]) -> list[Trial]:
         if limit := self._settings.limit:
@@ -210,9 +229,8 @@ class _Sweep:
         self._swept.states += 1
         context.evidence.progress.advanced("crash states", self._swept.states, self._total)
 
-    def _produce(self, trials: list[Trial], work: Recording, setup_lives_on: bool) -> list[Trial]:
-        """Have each fault finish its states. Those that turn out to repeat another are dropped."""
-        rerun = Rerun(
+    def _rerun(self, work: Recording, setup_lives_on: bool) -> Rerun:
+        return Rerun(
             parent=self._context,
             first=work,
             setup=self._scenario.setup if setup_lives_on else [],
@@ -222,6 +240,9 @@ class _Sweep:
             counts=self._counts,
             journals=self._journals,
         )
+
+    def _produce(self, trials: list[Trial], rerun: Rerun) -> list[Trial]:
+        """Have each fault finish its states. Those that turn out to repeat another are dropped."""
         repeats: set[Trial] = set()
         for fault in self._faults:
             own = [trial for trial in trials if trial.state.fault == fault.name]

@@ -9,11 +9,15 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
 from harness.errors import Unknown
 from harness.process.linux import procfs
 from harness.process.posix.system import Posix
 from harness.process.system import PORTABLE_SETTING, ExitStatus, FileWatcher, Reading, T
+
+if TYPE_CHECKING:
+    from harness.process.disks import ScratchDisk
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
 
@@ -102,6 +106,11 @@ class Linux(Posix):
         from harness.process.linux.inotify import InotifyWatcher
 
         return InotifyWatcher()
+
+    def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> "ScratchDisk":
+        from harness.process.linux.loop import LoopDisk
+
+        return LoopDisk(kind, folder)
 
     def can_have_private_mounts(self, trial_folder: os.PathLike[str]) -> bool:
         from harness.process.linux import namespaces

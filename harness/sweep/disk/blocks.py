@@ -47,11 +47,15 @@ class FileStore(Store):
             data, self._end = data[written:], self._end + written
         return at
 
-    def load(self, path: str) -> Content:
+    def load(self, path: str, like: Content = EMPTY) -> Content:
+        """The blocks that it shares with `like` are not stored again."""
         with open(path, "rb", buffering=0) as file:
-            content = EMPTY._replace(size=os.fstat(file.fileno()).st_size)
+            content, holes = like._replace(size=os.fstat(file.fileno()).st_size), dict(like.blocks.items())
             for index, data in _blocks_of(file.fileno()):
                 content = self.put_block(content, index, data)
+                holes.pop(index, None)
+        for index in holes:
+            content = self.put_block(content, index, b"")
         return content
 
     def patch(self, file: int, old: Content, new: Content) -> None:

@@ -8,6 +8,7 @@ from harness.scenario.sweeping import SweepSettings
 from harness.steps.base import Step
 from harness.sweep.faults import NAMES
 from harness.sweep.faults.base import fault_named
+from harness.sweep.faults.power_strict import PowerStrict
 from harness.sweep.recover.trials import Trial
 from harness.syntax.forms import Spec
 from harness.units import plural
@@ -19,11 +20,14 @@ def note_scope(
     swept.judged = swept.judged or list(dict.fromkeys(_checks_in(recovery)))
     struck = {milder.name for name in swept.faults for milder in fault_named(name).with_milder()}
     narrowing = [key for key in ("from", "only", "ignore") if getattr(settings, settings.fields[key][0])]
+    if swept.fs:
+        struck.add(PowerStrict.name)
     untried = [
         ", ".join(sorted(set(NAMES) - struck, key=lambda name: (not fault_named(name).is_modelled, name))),
         swept.left_out and f"{plural(swept.left_out, 'state')} left out of the sample",
         narrowing and f"the points that the sweep's {' and '.join(narrowing)} leave{'s' * (len(narrowing) == 1)} out",
         any(trial.state.is_extra for trial in trials) and "orders of unsynced changes beyond a chosen set",
+        swept.fs and f"what POSIX allows and {swept.fs} did not do",
         settings.depth == 1 and "a crash during the recovery",
     ]
     swept.untried = [*(each for each in untried if each and isinstance(each, str)), *swept.untried]

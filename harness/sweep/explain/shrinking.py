@@ -69,7 +69,7 @@ class _Shrinker:
 
     def shrink(self, losses: Losses) -> Shrunk:
         names, contents = sorted(losses.names), losses.contents
-        if self._fails_with(names, contents):
+        if is_reproduced := self._fails_with(names, contents):
             names = _fewest(names, lambda fewer: self._fails_with(fewer, contents))
             files = _fewest(list(contents), lambda fewer: self._fails_with(names, {n: contents[n] for n in fewer}))
             contents = {node: contents[node] for node in files}
@@ -77,8 +77,9 @@ class _Shrinker:
                 contents[node] = self._plainest(node, names, contents)
         in_order = undoing.with_rest_of_folders(self._model, names)
         edits = [each for node, content in contents.items() for each in self._lost_edits(node, content)]
-        reordered = not self._fails_with(in_order, contents)
-        return Shrunk(self._losing(names, contents), tuple(names), tuple(sorted(edits)), reordered)
+        reordered = is_reproduced and not self._fails_with(in_order, contents)
+        state = self._losing(names, contents) if is_reproduced else self._state
+        return Shrunk(state, tuple(names), tuple(sorted(edits)), reordered)
 
     def _losing(self, names: Collection[int], contents: Mapping[Node, Content]) -> State:
         lost = undoing.tied(self._model, names)

@@ -67,7 +67,9 @@ def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
             most = next((at for at, each in enumerate(changes) if each.index in lost), len(changes))
             for kept in range(most, -1, -1):
                 if found := match(bound[kept], join(path, name), (*above, folder)):
-                    names |= found.names | {each.index for each in changes[kept:]}
+                    # A file that never landed under this name may still have landed under its next one.
+                    undone = [*changes[kept : kept + 1], *(each for each in changes[kept + 1 :] if each.new)]
+                    names |= found.names | {each.index for each in undone}
                     contents |= found.contents
                     if found.names and any(each and each.entry.is_folder for each in bound[:kept]):
                         doubtful.add(changes[kept - 1].index)

@@ -108,6 +108,10 @@ def of_names(moment: Moment, draw: random.Random) -> Recipes:
         image = undoing.with_only(model, kept, model.losing[Loss(names=True)])
         return moment.whole._replace(image=image, lost_names=_AllBut(kept))
 
+    def new_name_alone(index: int) -> State:
+        image = undoing.with_only_new_name(model, index, model.losing[Loss(names=True)])
+        return moment.whole._replace(image=image, lost_names=_AllBut([index]))
+
     def lost_with_the_rest(index: int) -> State | None:
         rest = frozenset(islice(takewhile(index.__le__, reversed(model.unsynced_names)), _MOST_TIED))
         return losing(rest, {}) if index in rest else None
@@ -132,6 +136,8 @@ def of_names(moment: Moment, draw: random.Random) -> Recipes:
             yield partial(kept_alone, index)
         if occasion:
             yield partial(lost_with_the_rest, index)
+        if occasion and moment.history.operations[index].kind == trace.RENAME:
+            yield partial(new_name_alone, index)
     if occasion and due:
         yield from [mixture] * _MIXTURES
 

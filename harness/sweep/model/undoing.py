@@ -1,6 +1,7 @@
 """Images in which a chosen part of what was not synced is lost.
 
-Changes to different names are independent of each other. Those to one name land in order, and a rename lands whole.
+Changes to different names are independent of each other. Those to one name land in order, and a rename lands whole;
+but a file that is new can land under a later name without its earlier ones, as it does on Btrfs.
 """
 
 from bisect import bisect_left, bisect_right
@@ -71,6 +72,16 @@ def with_only(model: Model, kept_names: Collection[int], nameless: View) -> Imag
     for index in sorted(kept_names):
         for folder, change in changes_by(model, index):
             listings.setdefault(folder, {})[change.name] = change.new
+    return _overlaid(model, nameless, listings, {})
+
+
+def with_only_new_name(model: Model, index: int, nameless: View) -> Image:
+    """As `with_only`, for the second half of a rename alone, where the view has the file under no name."""
+    listings: Listings = {
+        folder: {change.name: change.new}
+        for folder, change in changes_by(model, index)
+        if change.new and not nameless.places(change.new) and model.changes_to[folder, change.name][0] == index
+    }
     return _overlaid(model, nameless, listings, {})
 
 

@@ -128,11 +128,11 @@ class Recorder:
     """One for a whole sweep: its recordings follow one another in one file."""
 
     def __init__(self, folder: Path, root: Path, store: FileStore, protected: Path | None) -> None:
-        self._path, self._tally = folder / "trace", folder / "calls-counted"
+        self.path, self._tally = folder / "trace", folder / "calls-counted"
         self._board = folder / "tracers"
         self.ignored: list[str] = []
         """Patterns for the paths that need not be seen."""
-        self._file = self._path.open("x+b")
+        self._file = self.path.open("x+b")
         self._root, self.store, self._protected = root, store, protected
 
     def close(self) -> None:
@@ -143,7 +143,7 @@ class Recorder:
         self._board.write_bytes(b"")
         self._tally.write_bytes(b"")
         orders = TraceOrders(
-            str(self._path),
+            str(self.path),
             str(self._root),
             str(context.output.journal.path),
             str(self._protected) if self._protected else None,

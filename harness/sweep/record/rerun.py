@@ -1,9 +1,9 @@
-"""Runs the work again from its start, with an error injected."""
+"""Runs the work again from its start, with an error injected, or on another disk."""
 
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from harness.syntax.forms import Spec
 
 _PATIENCE, _LEAST_PATIENCE = 5, 2.0
 """An app that lives on may never print what a step waits for. It gets this many times what the work took."""
+_WATCHED_SLOWNESS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +40,10 @@ class Rerun:
     counts: Callable[[str], bool]
     journals: Iterator[Path]
 
-    def run(self, error: Error | None = None) -> tuple[Recording, Image]:
-        """Returns the recording, and what the run left."""
+    def run(
+        self, error: Error | None = None, watch: AbstractContextManager[None] | None = None
+    ) -> tuple[Recording, Image]:
+        """Returns the recording, and what the run left. Inside a `watch` the work is slow, and must go as it did."""
         start, past = self.first.history.start, self.first.past
         took = sum(step.seconds for step in self.parent.evidence.result.steps if not step.setup)
         if self.setup:
@@ -49,14 +52,21 @@ class Rerun:
             past = replace(past, ran=[each for each in past.ran if each.start < past.setup_end])
         self.restorer.put(start)
         blueprint = unreported(self.parent.blueprint, Mode(is_one_of_many=True, traced=True))
+        blueprint = replace(blueprint, timeout=blueprint.timeout * _WATCHED_SLOWNESS) if watch else blueprint
         with past.continued(blueprint, past.setup_end, next(self.journals)) as context:
             if self.setup:
                 prepare(context, self.setup)
-            with context.processes.stilled():
-                start = read_image(self.restorer.root, self.recorder.store, start.paths) if self.setup else start
-                take = self.recorder.begin(context, start, error)
-            _perform_unjudged(self.work, take.context, max(_LEAST_PATIENCE, _PATIENCE * took))
-            made = with_logs_in_order(take.end(), context, next(self.journals))
+            with ExitStack() as stack:
+                with context.processes.stilled():
+                    start = read_image(self.restorer.root, self.recorder.store, start.paths) if self.setup else start
+                    if watch:
+                        stack.enter_context(watch)
+                    take = self.recorder.begin(context, start, error, gives_way=bool(watch))
+                if watch:
+                    _perform_as_before(self.work, take.context)
+                else:
+                    _perform_unjudged(self.work, take.context, max(_LEAST_PATIENCE, _PATIENCE * took))
+                made = with_logs_in_order(take.end(), context, next(self.journals))
         found = walk(made.history, self.counts)
         self.recorder.verify(made, found, self.counts)
         return made, found.end
@@ -94,6 +104,13 @@ def _only_top_folders(image: Image) -> Image:
     for name in ("data", "home", "tmp"):
         empty = empty.put(name, image.get(name))
     return empty
+
+
+def _perform_as_before(steps: Sequence[Spec[Step]], context: RunContext) -> None:
+    try:
+        perform(steps, context, [])
+    except Ended as ended:
+        raise Unknown(f"the work failed when it ran again: {ended.failures[0].message}") from None
 
 
 def _perform_unjudged(steps: Sequence[Spec[Step]], context: RunContext, limit: float) -> None:

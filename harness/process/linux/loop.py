@@ -1,0 +1,108 @@
+"""File systems on loop devices, in a mount namespace of our own.
+
+The kernel unmounts them when the namespace's last process ends, and then frees the device. So no kill leaves one.
+"""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import Unknown
+from harness.interrupts import shielded
+from harness.process.disks import ScratchDisk
+from harness.process.linux import namespaces
+
+_SIZE = 8 << 30
+"""The file is sparse."""
+_PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+_WRITES, _IN_FLIGHT, _DISCARDS = 4, 8, 11
+_BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
+
+
+class _Kind(NamedTuple):
+    package: str
+    making: tuple[str, ...]
+    mounting: str
+
+
+_KINDS = {
+    # Or a thread of the kernel's would go on writing zeros to the disk.
+    "ext4": _Kind("e2fsprogs", ("-E", "lazy_itable_init=1,lazy_journal_init=1"), "loop,noinit_itable"),
+    "xfs": _Kind("xfsprogs", (), "loop"),
+    "btrfs": _Kind("btrfs-progs", (), "loop"),
+}
+
+
+class LoopDisk(ScratchDisk):
+    def __init__(self, kind: str, folder: os.PathLike[str]) -> None:
+        if os.geteuid() != 0:
+            raise Unknown(f"fs {kind} needs root, to mount a loop device; without fs, the model needs none")
+        if not shutil.which(f"mkfs.{kind}", path=_PATH):
+            raise Unknown(f"fs {kind} needs mkfs.{kind}; install {_KINDS[kind].package}")
+        self._kind, self.image, self._top = kind, Path(folder, "disk.img"), Path(folder, "disk")
+        self._statistics = Path()
+
+    def _run(self, *argv: str | Path) -> str:
+        program = shutil.which(argv[0], path=_PATH)
+        if not program:
+            raise Unknown(f"fs {self._kind} needs {argv[0]}; install util-linux")
+        done = subprocess.run([program, *argv[1:]], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if done.returncode:
+            raise Unknown(f"cannot use {self._kind} on a loop device: {' '.join(done.stderr.split())}")
+        return done.stdout
+
+    @contextmanager
+    def fresh(self) -> Iterator[Path]:
+        try:
+            namespaces.unshare_mounts()
+        except OSError as error:
+            raise Unknown(f"fs {self._kind} needs the right to mount, which is refused: {error.strerror}") from None
+        self._top.mkdir(exist_ok=True)
+        self.image.unlink(missing_ok=True)
+        with self.image.open("xb") as file:
+            file.truncate(_SIZE)
+        self._run(f"mkfs.{self._kind}", "-q", *_KINDS[self._kind].making, self.image)
+        self._run("fallocate", "--dig-holes", self.image)
+        with self.restarted() as folder:
+            device = self._run("losetup", "--noheadings", "--output", "NAME", "--associated", self.image).strip()
+            self._statistics = Path("/sys/block", Path(device).name, "stat")
+            before = self.writes()
+            folder.mkdir()
+            self.sync()
+            if before is not None and self.writes() == before:
+                raise Unknown(f"{self._statistics} does not count the writes to {device}")
+            yield folder
+
+    @contextmanager
+    def restarted(self) -> Iterator[Path]:
+        try:
+            with shielded():
+                self._run("mount", "-n", "-t", self._kind, "-o", _KINDS[self._kind].mounting, self.image, self._top)
+            yield self._top / "sandbox"
+        finally:
+            if self._top.is_mount():
+                namespaces.unmount(self._top)
+
+    def writes(self) -> int | None:
+        counts = list(map(int, self._statistics.read_text().split()))
+        return None if counts[_IN_FLIGHT] else counts[_WRITES] + counts[_DISCARDS]
+
+    def commit(self) -> None:
+        """Syncing an unrelated change takes all earlier ones along, but Btrfs would log only that file."""
+        descriptor = os.open(self._top / "unrelated", os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            if self._kind == "btrfs":
+                fcntl.ioctl(descriptor, _BTRFS_WAIT_SYNC, fcntl.ioctl(descriptor, _BTRFS_START_SYNC, bytes(8)))
+            else:
+                os.fchmod(descriptor, os.fstat(descriptor).st_mode ^ 0o100)
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def sync(self) -> None:
+        self._run("sync", "--file-system", self._top)

@@ -1,0 +1,68 @@
+"""Lets the harness look at the disk after each change, while whoever made it waits and still has the trace's lock.
+
+It is two FIFOs beside the trace, which are there only while someone looks.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+_PASS, _END = b".", b"!"
+
+
+def _fifos(trace: str) -> tuple[str, str]:
+    return f"{trace}.asking", f"{trace}.answer"
+
+
+def is_there(trace: str) -> bool:
+    return os.path.exists(_fifos(trace)[0])
+
+
+def go_through(trace: str) -> None:
+    """Returns at once if nobody looks any more."""
+    asking, answer = _fifos(trace)
+    with suppress(OSError), ExitStack() as stack:
+        stack.callback(os.close, theirs := os.open(answer, os.O_RDONLY | os.O_NONBLOCK))
+        stack.callback(os.close, ours := os.open(asking, os.O_WRONLY | os.O_NONBLOCK))
+        os.set_blocking(theirs, True)
+        os.write(ours, _PASS)
+        os.read(theirs, 1)
+
+
+def make_durable(path: str) -> None:
+    """Its content and its name, as what a step changes is said to be."""
+    for each in (path, os.path.dirname(path)):
+        if os.path.lexists(each) and stat.S_IFMT(os.lstat(each).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
+            descriptor = os.open(each, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+@contextmanager
+def looking(trace: str, look: Callable[[], None]) -> Iterator[None]:
+    """`look` is called in another thread. What it raises ends the looking, and is raised again at the end."""
+    from concurrent.futures import ThreadPoolExecutor  # a supervisor has no use for it
+
+    def serve() -> None:
+        try:
+            while os.read(asking, 1) == _PASS:
+                look()
+                os.write(answer, _PASS)
+        finally:
+            os.close(answer)
+
+    with ExitStack() as stack:
+        for path in _fifos(trace):
+            os.mkfifo(path, 0o600)
+            stack.callback(os.unlink, path)
+        asking, answer = (os.open(path, os.O_RDWR) for path in _fifos(trace))
+        stack.callback(os.close, asking)
+        served = stack.enter_context(ThreadPoolExecutor(1)).submit(serve)
+        try:
+            yield
+        finally:
+            os.write(asking, _END)
+    served.result()

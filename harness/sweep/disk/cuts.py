@@ -1,0 +1,40 @@
+"""Power cuts of a real file system: copies of its disk, and what each holds once it is mounted again."""
+
+import time
+
+from harness.errors import Unknown
+from harness.process.disks import ScratchDisk
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.restoring import read_image
+from harness.sweep.model.content import EMPTY, Content
+from harness.sweep.model.image import Image, Paths
+
+_QUIET_LIMIT = 20.0
+
+
+class Cutter:
+    """Copies share their blocks in the store, so each costs only what was written since the last."""
+
+    def __init__(self, disk: ScratchDisk, store: FileStore) -> None:
+        self._disk, self._store = disk, store
+        self._last, self._writes = EMPTY, -1
+
+    def cut(self) -> Content:
+        """The disk at one moment: a copy that the kernel wrote into meanwhile is taken again."""
+        deadline = time.monotonic() + _QUIET_LIMIT
+        while (writes := self._disk.writes()) != self._writes:
+            if time.monotonic() > deadline:
+                raise Unknown(f"the disk was not quiet for long enough to be copied, in {_QUIET_LIMIT:g}s")
+            if writes is None:
+                time.sleep(0.001)
+            else:
+                self._last, self._writes = self._store.load(str(self._disk.image), like=self._last), writes
+        return self._last
+
+    def files_in(self, cut: Content, paths: Paths) -> Image:
+        """Only once the file system that was cut is unmounted."""
+        self._disk.image.unlink()
+        with self._disk.image.open("xb") as file:
+            self._store.patch(file.fileno(), EMPTY, cut)
+        with self._disk.restarted() as folder:
+            return read_image(folder, self._store, paths)

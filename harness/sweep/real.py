@@ -1,0 +1,110 @@
+"""A sweep's `fs`: the power cuts are those of a real file system, in place of the model's.
+
+The work runs on it twice more, and its disk is copied after each change. The first time the file system is left to
+itself. The second time its journal commits after each change, as its timer could have had it do.
+"""
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.process import pool, turnstile
+from harness.process.host import host
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.cuts import Cutter
+from harness.sweep.faults.base import fault_named
+from harness.sweep.faults.kill import Kill
+from harness.sweep.faults.power import Power
+from harness.sweep.model.content import Content
+from harness.sweep.model.history import Moment, State, walk
+from harness.sweep.record.recorder import Recording
+from harness.sweep.record.rerun import Rerun
+from harness.sweep.recover.trials import Trial
+from harness.units import plural
+
+
+def still_modelled(faults: list[str]) -> list[str]:
+    """What a kill leaves is the same on every file system."""
+    return list(dict.fromkeys([Kill.name, *(name for name in faults if Power not in fault_named(name).with_milder())]))
+
+
+class RealCuts:
+    def __init__(self, kind: str, scratch: Path, store: FileStore) -> None:
+        self._kind, self._disk, self._store = kind, host.scratch_disk(kind, scratch), store
+        self._cuts: dict[Trial, Content] = {}
+        self._mounted = 0
+
+    @property
+    def remark(self) -> str:
+        return f"the power cuts were {plural(self._mounted, 'copy', 'copies')} of a real {self._kind} disk"
+
+    def plan(self, rerun: Rerun, since: Callable[[Recording], int]) -> list[Trial]:
+        """A trial for each distinct copy, at the last point that has it. `finish` gives it its files."""
+        for commits in (False, True):
+            taken: list[tuple[int, Content]] = []
+            with self._in_place_of_sandbox(rerun):
+                made, _ = rerun.run(watch=self._cutting(rerun.recorder.path, taken, commits=commits))
+            self._place(made, taken, rerun.counts, since(made))
+        return list(self._cuts)
+
+    def _place(
+        self, made: Recording, taken: list[tuple[int, Content]], counts: Callable[[str], bool], since: int
+    ) -> None:
+        operations, ends = made.history.operations, [end for end, _ in taken]
+        latest: dict[tuple[int, int], tuple[State, Content]] = {}
+
+        def note(moment: Moment) -> None:
+            state = moment.whole._replace(fault=Power.name, is_real=True)
+            recorded = operations[state.point - 1].data_at + operations[state.point - 1].length if state.point else 0
+            cut = taken[max(bisect_right(ends, recorded) - 1, 0)][1]
+            if earlier := latest.get(cut.key):
+                state = state._replace(occasion=state.occasion | earlier[0].occasion)
+            latest[cut.key] = state, cut
+
+        found = walk(made.history, counts, since, at_each_point=note)
+        self._cuts |= {Trial(made, found, state): cut for state, cut in latest.values()}
+
+    def finish(self, trials: list[Trial]) -> list[Trial]:
+        """Without those that turn out to hold what another does, and to have promised no more."""
+        cutter = Cutter(self._disk, self._store)
+        killed = {trial.state.image.key for trial in trials if trial.state.fault == Kill.name}
+        latest: dict[object, Trial] = {}
+        for trial in filter(self._cuts.__contains__, trials):
+            trial.state = trial.state._replace(image=cutter.files_in(self._cuts[trial], trial.state.whole.paths))
+            self._mounted += 1
+            if trial.state.has_losses or trial.state.image.key not in killed:
+                latest[trial.recording, trial.state.image.key] = trial
+        kept = set(latest.values())
+        return [trial for trial in trials if trial in kept or trial not in self._cuts]
+
+    @contextmanager
+    def _in_place_of_sandbox(self, rerun: Rerun) -> Iterator[None]:
+        restorer = rerun.restorer
+        with self._disk.fresh() as folder:
+            pool.close_idle()  # they began before these mounts were ours, and cannot see them
+            like = restorer.root.stat()
+            os.chown(folder, like.st_uid, like.st_gid)
+            host.bind_mount(folder, restorer.root)
+            try:
+                restorer.image = None
+                yield
+            finally:
+                restorer.image = None
+                host.unmount(restorer.root)
+
+    @contextmanager
+    def _cutting(self, trace: Path, taken: list[tuple[int, Content]], *, commits: bool) -> Iterator[None]:
+        """Each copy goes with the length that the trace had then."""
+        cutter = Cutter(self._disk, self._store)
+
+        def cut() -> None:
+            if commits:
+                self._disk.commit()
+            taken.append((trace.stat().st_size, cutter.cut()))
+
+        self._disk.sync()
+        cut()
+        with turnstile.looking(str(trace), cut):
+            yield

@@ -10,7 +10,7 @@ from harness.process.child import TraceOrders
 
 class OngoingRecording(Protocol):
     @property
-    def orders(self) -> TraceOrders: ...
+    def orders(self) -> TraceOrders | None: ...
 
     def own_changes(self) -> AbstractContextManager[None]:
         """Around a step that changes the sandbox from within the harness, where no tracer sees it."""

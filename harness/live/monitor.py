@@ -27,11 +27,12 @@ class Monitor:
     _death_may_be_accepted: bool
     watchers: list[Callable[[], None]] = field(default_factory=list)
     """Called whenever a step waits, and between steps."""
+    tick: float = TICK
     _is_watching: bool = False
 
     def pause(self, until: float, *, output: bool = False) -> None:
         """Sleep for a tick at most, less on an exit, a `wake` or, if wanted, output. Call it in a loop."""
-        self._processes.await_news(min(until - time.monotonic(), TICK), output=output)
+        self._processes.await_news(min(until - time.monotonic(), self.tick), output=output)
         if not output:  # else the caller looks at the output first, and then calls `keep_watch`
             self.keep_watch()
 

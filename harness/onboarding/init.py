@@ -12,7 +12,7 @@ from harness.onboarding.command import place
 from harness.onboarding.proposal import propose
 from harness.onboarding.trial import try_to_prove
 from harness.onboarding.watching import watch
-from harness.process.host import host
+from harness.process.child import why_untraceable
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict
 from harness.report.inert import inert
@@ -51,7 +51,7 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
         for each in (watched, written):
             each.words = launching.with_switches(each.words, [launching.DEBUGGING_PORT])
         seen = watch(watched, Path.cwd() / whole.name, limit)
-    text = propose(app_name(argv), written, seen, can_sweep=not host.is_portable())
+    text = propose(app_name(argv), written, seen, can_sweep=not why_untraceable())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

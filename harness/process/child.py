@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,8 +81,9 @@ def missing_program(name: str) -> Misuse:
 
 def _untraceable(why: str) -> Unknown:
     return Unknown(
-        f"sweeps and exact markers must trace the app, and cannot here: {why}. "
-        "In their place, use `run --repeat N` with a random `sleep` before the crash"
+        f"exact markers must trace the app, and cannot here: {why}. "
+        "In their place, use `run --repeat N` with a random `sleep` before the crash",
+        actual=why,
     )
 
 
@@ -249,6 +250,21 @@ class Child:
             self.unread = True
         else:
             self.refresh()
+
+
+def why_untraceable() -> str | None:
+    """None where commands can be traced."""
+    return "only Linux has the tracer" if host.is_portable() else _try_tracing()
+
+
+@cache
+def _try_tracing() -> str | None:
+    command = Command(["/bin/sh", "-c", ":"], Path("/"), {}, traced=True)
+    try:
+        Child(command, Sink(Path(os.devnull), 1, 0)).close()
+    except Unknown as refusal:
+        return refusal.actual or refusal.message
+    return None
 
 
 def await_news(children: Iterable[Child], seconds: float, *, output: bool, also: Doorbell | None = None) -> None:

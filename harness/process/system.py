@@ -101,6 +101,9 @@ class System:
     can_fork = False
     """Without that there are no workers, and everything runs in turn."""
     has_terminals = False
+    has_links = False
+    """Any user may make symbolic links."""
+    reuses_inodes = False
     has_tracer = False
     uses_x11 = False
     tells_running_from_sleeping = False

@@ -1,13 +1,16 @@
 """Appends records to a trace. Tracers and the harness share the file, under a lock."""
 
-import fcntl
 import marshal
 import os
 import stat
+import sys
 import time
 
 from harness import trace
 from harness.process import traits, turnstile
+
+if sys.platform != "win32":  # which has no tracer
+    import fcntl
 
 _CHUNK = 1 << 20
 

@@ -2,10 +2,11 @@
 
 import errno
 import os
+import sys
 
 from harness.trace import Attributes, Traits
 
-_US = os.geteuid(), os.getegid()
+_US = (0, 0) if sys.platform == "win32" else (os.geteuid(), os.getegid())
 _GIVEN_BY_THE_SYSTEM = ("security.selinux", "security.ima", "security.evm", "security.SMACK64")
 
 

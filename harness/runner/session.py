@@ -17,7 +17,7 @@ from harness.live.mode import Mode
 from harness.live.processes import Role
 from harness.observers.logs import Logs
 from harness.output.journal import Journal
-from harness.process.child import await_news
+from harness.process.child import await_news, why_untraceable
 from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.process.ports import Ports
@@ -82,7 +82,7 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
                 timeout=scenario.timeout,
                 needs=Needs(scenario.needs, is_open_ended=not scenario.steps),
                 foreseen=scenario.foreseen,
-                mode=Mode(traced=bool(scenario.sweep)),
+                mode=Mode(traced=bool(scenario.sweep) and not why_untraceable()),
                 result=result,
                 folder=settings.evidence,
                 progress=settings.progress,

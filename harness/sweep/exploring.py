@@ -11,7 +11,6 @@ from harness.errors import Problem, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.live.processes import Role
-from harness.process.host import host
 from harness.record.run import StepResult
 from harness.record.sweep import SweepResult
 from harness.record.verdict import Verdict
@@ -31,6 +30,7 @@ from harness.sweep.faults.power import Power
 from harness.sweep.model.operations import show
 from harness.sweep.real import RealCuts, still_modelled
 from harness.sweep.record import markers
+from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.rerun import Rerun
 from harness.sweep.recover import cases, proof
@@ -49,8 +49,6 @@ _EXTRAS_PER_SAMPLED = 20
 
 def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None, prove: bool = False) -> None:
     """The `Test` of a scenario that is swept."""
-    if not host.has_tracer:
-        raise Unknown("a sweep needs Linux; here, use `run --repeat N` with a random `sleep` before the crash")
     with ExitStack() as stack:
         _Sweep(scenario, context, stack).run(jobs, prove)
 
@@ -63,15 +61,19 @@ class _Sweep:
         self._work, self._crash, self._steps = split(scenario.steps)
         root = context.sandbox.root
         self._store = FileStore(stack.enter_context((context.sandbox.scratch / "blocks").open("x+b")).fileno())
-        self._recorder = stack.enter_context(
-            closing(Recorder(context.sandbox.scratch, root, self._store, self._request.source))
-        )
         self._restorer = stack.enter_context(closing(Restorer(root, self._store)))
         self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
         only = self._settings.only or (self._command.only if self._command else [])
         self._counts = _filter(only, self._settings.ignore, context)
+        self._requested, fs = self._settings.faults, self._settings.fs
+        self._recorder: Recorder
+        if context.mode.traced:
+            self._recorder = Recorder(context.sandbox.scratch, root, self._store, self._request.source)
+        else:
+            self._recorder = CapturingRecorder(context.sandbox.scratch, root, self._store, self._counts)
+            self._requested, self._settings.faults, fs = [*self._requested, *filter(None, [fs])], [Kill.name], None
+        stack.callback(self._recorder.close)
         self._recorder.ignored = [glob.covering(context.sandbox.data).pattern for glob in self._settings.ignore]
-        fs = self._settings.fs
         self._real = RealCuts(fs, context.sandbox.scratch, self._store) if fs else None
         if fs:
             self._settings.faults = still_modelled(self._settings.faults)
@@ -96,7 +98,7 @@ class _Sweep:
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
             versions = Versions.of(work, first, str(context.sandbox.root), heeded, new=new)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
-            workers = Workers(recovery, self._recorder, jobs, self._advance)
+            workers = Workers(recovery, self._recorder, jobs if context.mode.traced else 1, self._advance)
             trials = self._produce(trials, rerun)
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
@@ -117,6 +119,8 @@ class _Sweep:
                 require_check_can_fail(replace(recovery, steps=self._steps[-1:], judge=None), work, first, self._store)
             if self._command:
                 self._command.conclude(failures, swept)
+            if not failures and isinstance(self._recorder, CapturingRecorder):
+                self._recorder.vouch(swept, self._requested)
             note_scope(swept, self._settings, self._steps, trials)
             if prove and not failures:
                 context.evidence.result.notes.append(proof.prove(recovery, work, first.end))

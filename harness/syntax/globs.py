@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-_SEP = re.escape(os.sep)
+_SEPARATORS = re.escape(os.sep + (os.altsep or ""))
+_SEP = f"[{_SEPARATORS}]"
 _FLAGS = re.DOTALL | (re.IGNORECASE if os.path.normcase("A") == "a" else re.NOFLAG)
 _MAGIC = re.compile(r"[*?[]")
 _ESCAPED = re.compile(r"\[([*?[])\]")
@@ -95,11 +96,11 @@ def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
 
 def _translate(part: str) -> str:
     if part == "**":
-        return f"(?:{_SEP}[^{_SEP}]+)*"
+        return f"(?:{_SEP}[^{_SEPARATORS}]+)*"
     pieces = []
     for piece in re.findall(r"\*+|\[!?+\]?+[^\]]*\]|.", part, re.DOTALL):
         if piece.startswith("*"):
-            pieces.append(f"[^{_SEP}]*")
+            pieces.append(f"[^{_SEPARATORS}]*")
         else:
             pieces.append(f"(?!{_SEP})" + fnmatch.translate(piece)[: -len(r"\Z")])
     return _SEP + "".join(pieces)

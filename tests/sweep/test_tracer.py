@@ -285,11 +285,14 @@ def test_an_app_that_needs_setuid_is_not_blamed(harness):
     """).is_unknown("nor under a tracer")
 
 
-def test_where_tracing_is_impossible_it_says_why_and_what_to_do(harness):
+def test_where_tracing_is_refused_a_sweep_copies_states_and_says_why(harness):
     harness.write("in/notes", "old")
-    argv = [program("strace"), "-f", "-o/dev/null", "-etrace=none", *COMMAND, "sweep", "--from=in", "--", "touch", "x"]
+    work = ["sh", "-c", "echo new > draft; mv draft notes; sleep 1"]
+    sweep = [*COMMAND, "sweep", "--from=in", "--fault=power", "--", *work]
+    argv = [program("strace"), "-f", "--seccomp-bpf", "-o/dev/null", "-etrace=chroot", *sweep]
     done = subprocess.run(argv, cwd=harness.folder, env=harness.env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 3
     assert "ptrace is refused" in done.stdout
-    assert "--repeat N` with a random `sleep`" in done.stdout
-    harness("sweep", "--from=in", "--", "touch", "x", env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("--repeat")
+    assert "only what a kill leaves, and not power" in done.stdout
+    exact = "app: echo up\nsteps: [launch, {wait: up, exact: true}]"
+    harness.run(exact, env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("--repeat N` with a random `sleep`")

@@ -9,7 +9,7 @@ from harness.process.system import System
 
 
 class Posix(System):
-    can_fork = has_terminals = True
+    can_fork = has_terminals = has_links = reuses_inodes = True
 
     def is_root(self) -> bool:
         return os.geteuid() == 0

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from harness.process.host import host
 from harness.sweep.model.content import BLOCK, EMPTY, Block, Content, Store, block_weight, trimmed
 
 _CHUNK = 1 << 20
@@ -12,11 +13,10 @@ def _blocks_of(file: int) -> Iterator[tuple[int, bytes]]:
     """Holes are skipped."""
     at = 0
     while True:
-        try:
-            at = os.lseek(file, at, os.SEEK_DATA) // BLOCK * BLOCK
-        except OSError:
+        if (data := host.skip_hole(file, at)) is None:
             return
-        chunk = os.pread(file, _CHUNK, at)
+        at = data // BLOCK * BLOCK
+        chunk = host.read_at(file, _CHUNK, at)
         for start in range(0, len(chunk), BLOCK):
             yield (at + start) // BLOCK, chunk[start : start + BLOCK]
         at += _CHUNK
@@ -38,12 +38,12 @@ class FileStore(Store):
         self._end = 0
 
     def read(self, block: Block | None) -> bytes:
-        return os.pread(self._file, block.length, block.at) if block else b""
+        return host.read_at(self._file, block.length, block.at) if block else b""
 
     def keep(self, data: bytes) -> int:
         at = self._end
         while data:
-            written = os.pwrite(self._file, data, self._end)
+            written = host.write_at(self._file, data, self._end)
             data, self._end = data[written:], self._end + written
         return at
 
@@ -64,6 +64,6 @@ class FileStore(Store):
             if index * BLOCK < new.size:
                 data, at = self.read(block).ljust(was.length if was else 0, b"\0"), index * BLOCK
                 while data:
-                    written = os.pwrite(file, data, at)
+                    written = host.write_at(file, data, at)
                     data, at = data[written:], at + written
         os.ftruncate(file, new.size)

@@ -4,6 +4,7 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import Unknown
@@ -18,7 +19,9 @@ from harness.syntax.globs import walk
 
 def listing(root: Path) -> Iterator[tuple[str, os.stat_result]]:
     skip = len(str(root)) + 1
-    return ((found.path[skip:], found.stat(follow_symlinks=False)) for found in walk(str(root)))
+    for found in walk(str(root)):
+        with suppress(FileNotFoundError):  # a running app has just removed it
+            yield found.path[skip:].replace(os.sep, "/"), os.lstat(found.path)
 
 
 def read_image(root: Path, store: FileStore, paths: Paths | None = None) -> Image:
@@ -173,7 +176,7 @@ class Restorer:
         _stamp(real, new)
 
     def _write(self, real: str, flags: int, old: Entry, new: Entry) -> None:
-        file = os.open(real, os.O_WRONLY | os.O_NOFOLLOW | flags, 0o600)
+        file = host.open_file(real, os.O_WRONLY | getattr(os, "O_NOFOLLOW", 0) | flags)
         try:
             self._store.patch(file, old.content, new.content)
         finally:
@@ -190,7 +193,7 @@ def _stamp(real: str, entry: Entry) -> None:
         traits.apply(real, entry.traits)
     except OSError as error:
         raise Unknown(f"cannot give {real} the owner and attributes that it had: {error.strerror}") from None
-    os.utime(real, ns=(entry.mtime, entry.mtime), follow_symlinks=False)
+    os.utime(real, ns=(entry.mtime, entry.mtime), follow_symlinks=os.utime not in os.supports_follow_symlinks)
     if not stat.S_ISLNK(entry.mode):
         os.chmod(real, stat.S_IMODE(entry.mode))
 
@@ -200,5 +203,13 @@ def _delete(real: str) -> None:
         os.unlink(real)
     except IsADirectoryError:
         ledger.remove_folder(Path(real))
+    except PermissionError:  # what macOS and Windows say of a folder, and Windows of a read-only file
+        if os.path.islink(real):
+            raise
+        if os.path.isdir(real):
+            ledger.remove_folder(Path(real))
+        else:
+            os.chmod(real, stat.S_IWUSR)
+            os.unlink(real)
     except FileNotFoundError:
         return

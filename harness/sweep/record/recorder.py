@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Protocol
 
 from harness import trace
 from harness.errors import Unknown
@@ -51,8 +51,17 @@ class Recording:
             yield "the earliest time of every acknowledgement (waiting for each took too long)"
 
 
+class Ongoing(Protocol):
+    """A recording in the making. Steps are recorded when they are performed in its `context`."""
+
+    context: RunContext
+
+    def end(self) -> Recording:
+        """Kills what still runs."""
+
+
 class Take:
-    """One recording in the making. Steps are recorded when they are performed in its `context`."""
+    """A recording by the tracer."""
 
     def __init__(
         self, context: RunContext, orders: TraceOrders, file: BinaryIO, start: Image, store: FileStore

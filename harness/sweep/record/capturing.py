@@ -1,0 +1,285 @@
+"""Records the work with no tracer: when the files or the output change, freeze everything, copy what differs, go on.
+
+Each copy is a state that a kill at that moment would have left. What lasted less than the time between two looks is
+missed. A copy becomes one group of operations, so the rest of the sweep treats it as it does a traced run.
+"""
+
+import hashlib
+import itertools
+import os
+import stat
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from harness import trace
+from harness.errors import Unknown
+from harness.live.context import RunContext
+from harness.process import traits
+from harness.process.child import why_untraceable
+from harness.process.host import host
+from harness.record.sweep import SweepResult
+from harness.sweep.disk.blocks import FileStore
+from harness.sweep.disk.restoring import listing
+from harness.sweep.model.history import History
+from harness.sweep.model.image import Image
+from harness.sweep.model.operations import Operation, show
+from harness.sweep.record.past import Past
+from harness.sweep.record.recorder import Recorder, Recording
+from harness.units import plural, show_duration
+
+_LOOK_INTERVAL = 0.002
+_CHUNK = 1 << 16
+_CLOCK_TICK_NS = 20_000_000
+"""A file written this recently can be written again with no change to its times."""
+_MOST_HELD_OPEN = 150
+_CHANGE = "a change to"
+"""The kind of the operation that leads each group. It changes nothing itself."""
+
+
+@dataclass(eq=False)
+class _Known:
+    """What was last seen under one name."""
+
+    number: int
+    info: os.stat_result
+    traits: trace.Traits
+    chunks: list[bytes] = field(default_factory=list)
+    """Digests. Empty until the file first changes."""
+    has_changed: bool = False
+    arrival: int | None = None
+    """The index of the rename that put it in place, until it changes there."""
+
+
+def _stamp(info: os.stat_result) -> tuple[int, ...]:
+    return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def _is_another(old: os.stat_result, new: os.stat_result) -> bool:
+    if stat.S_IFMT(old.st_mode) != stat.S_IFMT(new.st_mode):
+        return True
+    return (
+        _stamp(old) != _stamp(new)
+        if stat.S_ISLNK(new.st_mode)
+        else stat.S_ISREG(new.st_mode) and old.st_ino != new.st_ino
+    )
+
+
+class Capture:
+    """One recording in the making. It looks whenever a step in its `context` waits."""
+
+    orders = None
+
+    def __init__(
+        self, context: RunContext, start: Image, data: BinaryIO, store: FileStore, counts: Callable[[str], bool]
+    ) -> None:
+        self.context = replace(context, mode=replace(context.mode, recording=self))
+        self._root, self._start, self._data, self._store, self._counts = (
+            context.sandbox.root,
+            start,
+            data,
+            store,
+            counts,
+        )
+        self._numbers = itertools.count(1)
+        self._held_open: list[int] = []
+        present = dict(listing(self._root))
+        self._known = {path: self._know(path, info) for path, info in present.items()}
+        self._inodes = {known.number: path for path, known in self._known.items()}
+        self._stamps = {path: _stamp(info) for path, info in present.items()}
+        self._operations: list[Operation] = []
+        self._seen = context.output.end()
+        self._is_settled, self._looked_at = True, time.monotonic()
+        self.caught, self.longest_gap = 0, 0.0
+        """How many changes were copied while the work still ran; and the most seconds between two looks."""
+        self._usual_tick, context.monitor.tick = context.monitor.tick, _LOOK_INTERVAL
+        context.monitor.watchers.append(self._look)
+
+    def end(self) -> Recording:
+        """Kills what still runs."""
+        context = self.context
+        context.monitor.watchers.remove(self._look)
+        context.monitor.tick = self._usual_tick
+        context.processes.kill_all()
+        try:
+            self._copy()
+        finally:
+            while self._held_open:
+                os.close(self._held_open.pop())
+        context.output.end(context.processes.all)
+        past = Past.of(context)
+        history = History(
+            start=self._start,
+            inodes=self._inodes,
+            operations=self._operations,
+            read=partial(host.read_at, self._data.fileno()),
+            store=self._store,
+            seen_at_end=past.end,
+        )
+        return Recording(history, past, defaultdict(list))
+
+    @contextmanager
+    def own_changes(self) -> Iterator[None]:
+        with self.context.processes.stilled():
+            self._copy()
+            try:
+                yield
+            finally:
+                self._copy(by_step=True)
+
+    def _look(self) -> None:
+        context, now = self.context, time.monotonic()
+        if not context.processes.living():
+            self._looked_at = now
+            return
+        self.longest_gap = max(self.longest_gap, now - self._looked_at)
+        stamps = {path: _stamp(info) for path, info in listing(self._root)}
+        if stamps != self._stamps or not self._is_settled or context.output.journal.now() != self._seen:
+            with context.processes.stilled():
+                self.caught += self._copy() and bool(context.processes.pids())
+        self._looked_at = time.monotonic()
+
+    def _copy(self, *, by_step: bool = False) -> bool:
+        """Nothing may run meanwhile. Returns whether anything changed that counts."""
+        present, operations = dict(listing(self._root)), self._operations
+        begin, changed = len(operations), list[str]()
+        operations.append(Operation(_CHANGE))
+        for path in sorted(self._known.keys() - present.keys(), reverse=True):
+            del self._known[path]
+            self._add(trace.REMOVE, path)
+            changed.append(path)
+        for path, info in sorted(present.items()):
+            before = len(operations)
+            try:
+                self._compare(path, info)
+            except PermissionError:
+                raise Unknown(f"the state cannot be copied: {show(path)} may not be read while the app runs") from None
+            changed += [path] if len(operations) > before else []
+        counted = next(filter(self._counts, changed), None)
+        if changed:
+            flags = (trace.BY_STEP if by_step else 0) | (0 if counted else trace.JOINED)
+            operations[begin] = Operation(_CHANGE, counted or changed[0], flags=flags, seen=self._seen)
+        else:
+            operations.pop()
+        self._seen, self._stamps = self.context.output.end(), {path: _stamp(info) for path, info in present.items()}
+        newest = max((max(info.st_mtime_ns, info.st_ctime_ns) for info in present.values()), default=0)
+        self._is_settled = abs(time.time_ns() - newest) > _CLOCK_TICK_NS
+        return counted is not None
+
+    def _compare(self, path: str, info: os.stat_result) -> None:
+        known = self._known.get(path)
+        if not known or _is_another(known.info, info):
+            self._arrive(path, info)
+        elif known.has_changed or _stamp(known.info) != _stamp(info):  # a store through a mapping may leave no stamp
+            was, known.info = known.info, info
+            if stat.S_ISREG(info.st_mode) and self._read(path, known, was.st_size) and known.arrival is not None:
+                rename = self._operations[known.arrival]
+                self._operations[known.arrival] = rename._replace(kind=trace.LINK, path=path, other="")
+                known.arrival = None
+            held = traits.read(f"{self._root}/{path}", info)
+            if (was.st_mode, known.traits) != (info.st_mode, held):
+                known.traits = held
+                self._add(trace.CHMOD, path, known)
+
+    def _arrive(self, path: str, info: os.stat_result) -> None:
+        """A file that is found whole under a new inode, and never changes there, was put in place by a rename."""
+        known = self._known[path] = self._know(path, info)
+        if not (stat.S_ISREG(info.st_mode) and info.st_size):
+            target = os.readlink(f"{self._root}/{path}") if stat.S_ISLNK(info.st_mode) else ""
+            self._add(trace.CREATE, path, known, other=target)
+            known.has_changed = stat.S_ISREG(info.st_mode)
+            return
+        draft = f"{path}.captured"
+        self._add(trace.CREATE, draft, known)
+        self._read(path, known, 0)
+        known.arrival = len(self._operations)
+        self._add(trace.RENAME, draft, known, other=path)
+        self._add(trace.REMOVE, draft)  # for when the rename turns out to be a link
+
+    def _know(self, path: str, info: os.stat_result) -> _Known:
+        """Some files are held open, or a new file could get the inode of the one that it replaces."""
+        real = f"{self._root}/{path}"
+        if host.reuses_inodes and stat.S_ISREG(info.st_mode) and self._counts(path) and os.access(real, os.R_OK):
+            self._held_open.append(host.open_file(real, os.O_RDONLY))
+            if len(self._held_open) > _MOST_HELD_OPEN:
+                os.close(self._held_open.pop(0))
+        return _Known(next(self._numbers), info, traits.read(real, info))
+
+    def _read(self, path: str, known: _Known, size_before: int) -> bool:
+        """Note the chunks that differ, and return whether any do."""
+        begin, chunks = len(self._operations), []
+        if known.info.st_size != size_before:
+            self._add(trace.TRUNCATE, path, known, number=known.info.st_size)
+        with open(host.open_file(f"{self._root}/{path}", os.O_RDONLY), "rb") as file:
+            for index, data in enumerate(iter(partial(file.read, _CHUNK), b"")):
+                chunks.append(hashlib.sha256(data).digest())
+                if chunks[-1:] != known.chunks[index : index + 1]:
+                    self._add(
+                        trace.WRITE, path, known, number=index * _CHUNK, length=len(data), data_at=self._keep(data)
+                    )
+        known.chunks, known.has_changed = chunks, True
+        return len(self._operations) > begin
+
+    def _keep(self, data: bytes) -> int:
+        at = self._data.seek(0, os.SEEK_END)
+        if at > trace.LIMIT:
+            raise Unknown(f"the work wrote more than the limit of {trace.LIMIT >> 30}GiB")
+        self._data.write(data)
+        self._data.flush()
+        return at
+
+    def _add(
+        self,
+        kind: str,
+        path: str,
+        known: _Known | None = None,
+        *,
+        other: str = "",
+        number: int = 0,
+        length: int = 0,
+        data_at: int = 0,
+    ) -> None:
+        operation = Operation(
+            kind, path, other, number=number, flags=trace.JOINED, seen=self._seen, data_at=data_at, length=length
+        )
+        if known:
+            info = known.info
+            operation = operation._replace(
+                inode=known.number, mode=info.st_mode, mtime=info.st_mtime_ns, traits=known.traits
+            )
+        self._operations.append(operation)
+
+
+class CapturingRecorder(Recorder):
+    def __init__(self, folder: Path, root: Path, store: FileStore, counts: Callable[[str], bool]) -> None:
+        super().__init__(folder, root, store, None)
+        self._counts = counts
+        self._work: Capture | None = None
+
+    def begin(self, context: RunContext, start: Image, *_injected: object, **_named: object) -> Capture:
+        capture = Capture(context, start, self._file, self.store, self._counts)
+        self._work = self._work or capture
+        return capture
+
+    def vouch(self, swept: SweepResult, requested: Collection[str]) -> None:
+        """When no state failed: UNKNOWN unless something was caught, and a kill was all that was asked for."""
+        assert self._work
+        lead = f"the work could not be traced ({why_untraceable()}), so its states were copied as it ran"
+        if others := sorted(set(requested) - set(swept.faults)):
+            raise Unknown(f"{lead}; that shows only what a kill leaves, and not {', '.join(others)}")
+        if not self._work.caught:
+            raise Unknown(
+                f"{lead}; but it ended before any change was caught. Give it more to do, or sweep it on Linux"
+            )
+        swept.remarks.append(
+            f"with no tracer this is a sample, of {plural(self._work.caught, 'change')} caught in passing"
+        )
+        swept.untried += [
+            f"states that lasted under {show_duration(self._work.longest_gap)}",
+            "writes outside the sandbox",
+        ]

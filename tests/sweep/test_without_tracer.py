@@ -1,0 +1,96 @@
+"""The sweep that macOS, Windows and containers without ptrace get."""
+
+import sys
+
+import pytest
+
+SAVER = """
+    import mmap, os, sys, time
+
+    def linger():
+        time.sleep(float(sys.argv[2]))
+
+    def save(way, text):
+        if way == "unlink first":
+            os.unlink("notes")
+            linger()
+        if way == "mapped":
+            with open("notes", "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+                for at in (0, 3):
+                    pages[at : at + 3] = text[at : at + 3]
+                    linger()
+            return
+        if way == "fresh file":
+            os.unlink("notes")
+        with open("notes" if way in ("in place", "fresh file") else "draft", "wb", buffering=0) as file:
+            file.write(text[:3])
+            linger()
+            file.write(text[3:])
+        if os.path.exists("draft"):
+            os.replace("draft", "notes")
+
+    for number in range(1, 4):
+        if sys.argv[1] == "early ack":
+            print("saved", number, flush=True)
+            linger()
+        save(sys.argv[1], b"%d" % number * 6)
+        with open("list", "a") as file:
+            print(number, file=file)
+        print("saved", number, flush=True)
+        linger()
+"""
+SCENARIO = r"""
+    app: [$python, -S, $here/saver.py, $way, $linger]
+    setup: [{write: notes, text: '000000'}, write: list]
+    steps:
+      - launch
+      - wait: {exit: 0}
+      - crash
+      - expect: [old_or_new: notes, {acked: 'saved (\d)', listed_by: cat list}]
+    sweep: true
+"""
+
+
+@pytest.fixture
+def sweep(harness):
+    harness.env["CRASH_HARNESS_PORTABLE"] = "1"
+    harness.write("saver.py", SAVER)
+
+    def run(way, *options):
+        """A bad state lingers far longer than the 20 ms that an idle machine needs."""
+        return harness.run(SCENARIO, "--var", f"way={way}", "--var", "linger=0.2", *options, command="sweep")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("way", "message"),
+    [
+        ("in place", "notes holds something else"),
+        ("fresh file", "neither old nor new"),
+        ("mapped", "notes holds something else"),
+        ("unlink first", "notes is missing"),
+        ("early ack", "lost"),
+    ],
+)
+def test_a_planted_bug_is_found_and_replays(sweep, harness, way, message):
+    outcome = sweep(way).fails(message)
+    if way == "in place":
+        harness("replay", outcome.scenario["sweep"]["findings"][0]["case"]).fails(message)
+
+
+def test_the_sound_twin_passes_as_a_sample_and_only_under_kill(sweep):
+    sweep("rename").passes("this is a sample, of", "states that lasted under")
+    sweep("rename", "--fault", "power").is_unknown("only what a kill leaves, and not power")
+
+
+def test_a_run_in_which_nothing_was_caught_does_not_pass(harness):
+    scenario = "steps: [{write: a, text: x}, crash, expect: {file: .}]\nsweep: true"
+    harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("before any change was caught")
+
+
+def test_a_command_is_swept_too(sweep, harness):
+    harness.write("in/notes", "000000")
+    command = [sys.executable, "-S", harness.folder / "saver.py"]
+    harness("sweep", "--from", "in", "--", *command, "in place", "0.2").fails("notes")
+    harness("sweep", "--from", "in", "--", *command, "rename", "0.2").passes("this is a sample")

@@ -37,14 +37,16 @@ SQLITE = r"""
           - {acked: '^saved (\d+)', listed_by: sqlite3 db 'select id from t'}
 """
 POSTGRES = r"""
-    vars: {psql: $bin/psql -h $tmp -d postgres -XAtq -v ON_ERROR_STOP=1 -c}
+    vars: {psql: $bin/psql -h $tmp -U nobody -d postgres -XAtq -v ON_ERROR_STOP=1 -c}
     timeout: 120s
     app:
       command: $bin/postgres -D db -k $tmp -h '' -c fsync=$mode -c shared_buffers=1MB -c dynamic_shared_memory_type=mmap
       user: nobody
     setup:
-      - run: $bin/initdb -D db --no-sync --wal-segsize=1 --locale=C --auth=trust
-      - shell: echo 'create table t(id int primary key, pad text)' | $bin/postgres --single -F -D db postgres
+      - run: runuser -u nobody -- $bin/initdb -D db --no-sync --wal-segsize=1 --locale=C --auth=trust
+      - shell: |
+          echo 'create table t(id int primary key, pad text)' |
+            runuser -u nobody -- $bin/postgres --single -F -D db postgres
     steps:
       - launch
       - wait: ready to accept

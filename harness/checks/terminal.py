@@ -19,6 +19,7 @@ from harness.units import AT_LEAST_ONE, clip, plural
 
 _AT_REST = 0.15
 _REPAINT_LIMIT = 0.5
+_FEW_WRITES = 8
 _LEFT = {wire.LINE_MODE: "line mode is off", wire.ECHO: "echo is off", wire.SIGNAL_KEYS: "Ctrl-C is off"}
 
 
@@ -49,17 +50,26 @@ class OnTerminal(TerminalCheck):
 
     def judge(self, context: Context) -> str:
         """An app clears before it draws, so too few rows are believed only of a screen that has come to rest."""
-        owner, limit = self.owner(context), None
-        while True:
-            began = time.monotonic()
-            screen = context.observers.of(Terminals).look(owner)
-            limit = limit or time.monotonic() + _REPAINT_LIMIT
-            rests_at = min(screen.painted_at + _AT_REST, limit)
-            found = len(self._matches(screen.view()))
-            is_plain = found > self.count.high or 0 < self.count.low <= found
-            if is_plain or owner.child.gone or began >= rests_at:
-                return self._verdict(screen, context)
-            context.processes.await_news(rests_at - time.monotonic(), output=True)
+        owner, read_at = self.owner(context), time.monotonic()
+        screen = context.observers.of(Terminals).look(owner)
+        limit, writes, is_current = time.monotonic() + _REPAINT_LIMIT, 0, True
+        while not self._is_plain(screen.view()):
+            rests_at, last = screen.painted_at + _AT_REST, screen.painted_at
+            if (is_current and (owner.child.gone or read_at >= rests_at)) or (read_at > limit and writes > _FEW_WRITES):
+                break
+            if is_current:
+                context.processes.await_news(rests_at - time.monotonic(), output=True)
+            read_at = time.monotonic()
+            owner.child.refresh()
+            is_current = screen.follow(read_at, one_write=True)  # looks at intervals might each fall on a clear
+            writes += screen.painted_at > last
+        screen.looked_at = time.monotonic()
+        return self._verdict(screen, context)
+
+    def _is_plain(self, view: View) -> bool:
+        """The verdict rests on text that is there."""
+        found = len(self._matches(view))
+        return found > self.count.high or 0 < self.count.low <= found
 
     def follow(self, context: Context) -> Callable[[], str]:
         if self.count.low < 1:

@@ -56,15 +56,15 @@ class TerminalScreen:
         self._broken: Unknown | None = None
         self.painted_at = self.looked_at = 0.0
 
-    def follow(self, deadline: float) -> bool:
+    def follow(self, deadline: float, *, one_write: bool = False) -> bool:
         """Whether it has caught up with the output by then. The app gets the answers to what it asked."""
         if self._broken:
             raise self._broken
         try:
             end = self._context.output.journal.now()
             while self._position < end:
-                self._read_batch(end)
-                if time.monotonic() > deadline:
+                self._read_batch(end, 1 if one_write else _BATCH)
+                if one_write or time.monotonic() > deadline:
                     break
         except Unknown as problem:
             self._broken = problem
@@ -73,7 +73,7 @@ class TerminalScreen:
             self._started.child.send(answers, typed=False)
         return self._position >= end
 
-    def _read_batch(self, end: int) -> None:
+    def _read_batch(self, end: int, enough: int) -> None:
         batch = bytearray()
         for frame in terminal_frames(self._context, self._started, self._position, end):
             if frame.stream == wire.RESIZED:
@@ -83,7 +83,7 @@ class TerminalScreen:
             elif frame.stream != wire.KEYS:
                 batch += frame.data
                 self.painted_at = frame.time
-            if len(batch) >= _BATCH:
+            if len(batch) >= enough:
                 end = frame.end
                 break
         self._emulator.feed(bytes(batch))

@@ -42,7 +42,7 @@ def test_the_moment_between_a_clear_and_its_redraw_counts_neither_way(harness):
         import os, time
         for text in [b"\x1b[2J\x1b[H", b"Error"] * 100_000:
             os.write(1, text)
-            time.sleep(0.002)
+            time.sleep(0.01)
     """,
     )
     outcome = harness.run("""

@@ -86,12 +86,11 @@ class Inspection:
     def own_natives(self) -> list[BuildFile]:
         """The programs, modules and libraries that are meant for the build's own platform."""
         platform, top = self._platform, len(str(self.layout.root))
-        return [
-            file
-            for file in filter(may_be_native, self.files.values())
-            if platform.suits(file)
-            and (file.path == str(self.layout.executable) or not platform.is_other_in(file.path[top:]))
-        ]
+        return [file for file in self._natives if platform.is_meant(file, file.path[top:])]
+
+    @cached_property
+    def _natives(self) -> list[BuildFile]:
+        return [file for file in self.files.values() if may_be_native(file) and file.target]
 
     @cached_property
     def _linked(self) -> Links | None:
@@ -147,9 +146,10 @@ class Inspection:
         return installing.judge_permissions(self._unpacked)
 
     def package(self) -> str | None:
-        return (
-            installing.judge_package(self._package, self._top, self.target, self.own_natives) if self._package else None
-        )
+        if not self._package:
+            return None
+        main = self.on_disk.get(str(self.layout.executable))
+        return installing.judge_package(self._package, self._top, [main] if main and main.target else self._natives)
 
     def desktop(self) -> str | None:
         return installing.judge_desktop_entries(self._package, self._top) if self._package else None

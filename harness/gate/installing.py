@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.errors import Failed
 from harness.gate import depends
-from harness.gate.binaries import Target
+from harness.gate.binaries import LINUX
 from harness.gate.files import BuildFile
 from harness.gate.package import Aside, Package
 from harness.gate.tree import file_digest
@@ -31,7 +31,6 @@ _PROCESSORS = {
     "loong64": "loong64",
     "loongarch64": "loong64",
 }
-_FOR_ANY = ("all", "noarch")
 _MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")
 _MANUALS = re.compile(r"/usr/share/(doc|man|info|locale|lintian)/|/usr/lib/\.build-id/")
 """Small systems are installed without them."""
@@ -54,8 +53,9 @@ def judge_permissions(unpacked: Unpacked) -> str | None:
     return f"anyone may read its {len(unpacked.tree.modes):,} files and folders" if is_roots else None
 
 
-def judge_package(package: Package, root: Path, target: Target, natives: Sequence[BuildFile]) -> str:
-    faults = [*package.faults, *_false_architecture(package, target, natives), *_false_checksums(package, root)]
+def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) -> str:
+    """`natives` are the files that tell which processor it is for."""
+    faults = [*package.faults, *_false_architecture(package, natives), *_false_checksums(package, root)]
     shells = {name: found[1].decode() for name, text in package.scripts.items() if (found := _SHELL.match(text))}
     for name, shell in shells.items():
         # -n reads the script and runs none of it. Where RPM is at home, sh is bash.
@@ -76,14 +76,13 @@ def judge_package(package: Package, root: Path, target: Target, natives: Sequenc
     return "; ".join(told + ([f"not shell, so not parsed: {', '.join(unread)}"] if unread else []))
 
 
-def _false_architecture(package: Package, target: Target, natives: Sequence[BuildFile]) -> Iterator[str]:
+def _false_architecture(package: Package, natives: Sequence[BuildFile]) -> Iterator[str]:
     stated = package.architecture
-    # Of a program that is a script, only the machine is known; and prebuilds are there for any processor.
-    own = [file for file in natives if "/prebuilds/" not in file.path]
-    if own and stated and (stated in _FOR_ANY or _PROCESSORS.get(stated, stated) not in target.processors):
-        is_known = all(name in _PROCESSORS.values() for name in target.processors)
-        if is_known:
-            yield f"it says that its architecture is {stated}, but {own[0].name} is for {own[0].target}"
+    own = [file for file in natives if file.target and file.target.system == LINUX and "/prebuilds/" not in file.path]
+    found = {name for file in own if file.target for name in file.target.processors}
+    is_false = found & set(_PROCESSORS.values()) and _PROCESSORS.get(stated) not in found
+    if stated and is_false:
+        yield f"it says that its architecture is {stated}, but {own[0].name} is for {own[0].target}"
 
 
 def _false_checksums(package: Package, root: Path) -> Iterator[str]:

@@ -77,6 +77,13 @@ class Platform:
 
         return admit(systems, _SYSTEMS, {self.target.system}) and admit(processors, _PROCESSORS, self.target.processors)
 
+    def is_meant(self, file: BuildFile, name: str) -> bool:
+        """For this platform. What links to glibc is, even in a folder such as android-tools."""
+        if not self.suits(file):
+            return False
+        is_ours = file.linking and not self.is_musl and "libc.so.6" in file.linking.needed
+        return bool(is_ours) or not self.is_other_in(name)
+
     def suits(self, file: BuildFile) -> bool:
         own, its = self.target, file.target
         return bool(its and its.system == own.system and (not own.processors or own.processors & its.processors))

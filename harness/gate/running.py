@@ -120,9 +120,9 @@ class Running:
     def _report_sight(self) -> None:
         seen = self._sight
         starts = next(row for row in self._rows if row.name == "starts")
-        if seen.screenshot and starts.verdict is Verdict.PASS:
+        if seen.screenshot:
             starts.files.append(self._bench.keep_picture("started.png", seen.screenshot))
-            starts.evidence += f"; its screenshot is {self._bench.store.folder / starts.files[-1]}"
+            starts.evidence += f"\nscreenshot: {self._bench.store.folder / starts.files[-1]}"
         if seen.page_errors is None:
             return
         verdict, evidence = Verdict.PASS, "no uncaught exception, console.error or failed load"
@@ -130,7 +130,9 @@ class Running:
             verdict, evidence = Verdict.UNKNOWN, "skipped"
         elif errors := seen.page_errors:
             verdict, evidence = Verdict.FAIL, "\n".join([plural(len(errors), "error"), *errors[:_MOST_ERRORS]])
-        advisory = not self._request.strict or verdict is Verdict.UNKNOWN
+        # What static markup is left may look like an app, but a script that the build does not hold was left out.
+        is_gutted = starts.verdict is Verdict.PASS and seen.lacks_own_script
+        advisory = not (self._request.strict or is_gutted) or verdict is Verdict.UNKNOWN
         self._rows.append(GateRow(name="page-errors", verdict=verdict, evidence=evidence, advisory=advisory))
 
     def _run_stages(self, name: str, stages: list[Stage]) -> None:

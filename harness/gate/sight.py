@@ -15,6 +15,7 @@ from harness.process import table
 from harness.process.host import host
 
 _CHROMIUM_REFUSES = re.compile(r"Running as root without --no-sandbox")
+_LOCAL_SCRIPT = re.compile(r"ERR_FILE_NOT_FOUND.*\.[cm]?js\b")
 _MOST_LINES = 20_000
 _READ_PAGE = """({
   text: document.body?.innerText ?? "",
@@ -29,6 +30,7 @@ class Sight:
     """Resident, over all its processes."""
     page_errors: tuple[str, ...] | None = None
     """None where there is no page to ask."""
+    lacks_own_script: bool = False
     screenshot: bytes | None = None
     shown: list[str] = field(default_factory=list)
     """What it has printed, and the text of its pages."""
@@ -46,6 +48,11 @@ def look(context: RunContext) -> Sight:
         sight.screenshot = next(iter(shots), None)
         if windows.browser:
             sight.page_errors = tuple(map(context.evidence.masker().text, diagnosis.warnings))
+            sight.lacks_own_script = any(
+                page.lacks_script and any(map(_LOCAL_SCRIPT.search, page.failed_loads))
+                for window in diagnosis.seen.windows
+                for page in window.with_frames()
+            )
     return sight
 
 

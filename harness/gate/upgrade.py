@@ -240,6 +240,8 @@ class Upgrade:
             choose_test(scenario, Plan(scenarios=[]))(scenario, context)
 
         result = self._bench.try_out(shared(pair.title(f"upgrade, swept in {which}"), pair.old, new), test)
+        if result.verdict is not Verdict.FAIL:  # else `replay` needs it
+            listing.unlink(missing_ok=True)
         if any(failure.message.startswith(_NO_CRASH_POINT) for failure in result.failures):
             if result.sweep and result.sweep.outside:
                 evidence = f"its first start writes only outside the sandbox, to {result.sweep.outside[0]}"

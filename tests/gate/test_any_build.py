@@ -4,7 +4,7 @@ import shutil
 import socket
 
 import pytest
-from builds import compile_c, gates, having, make, make_deb, put
+from builds import compile_c, gates, has_only, having, make, make_deb, put
 
 QUICK = ["--var", "steady_for=200ms", "--var", "start_within=90s", "--var", "quit_within=60s"]
 STAYS = ["starts", "steady", "self-contained", "quit", "relaunch", "orphans"]
@@ -69,8 +69,8 @@ def test_electron_with_no_window_fails(harness, tmp_path):
         assert list(having(harness("gate", build, *options).ends(1), "fail")) == ["starts"]
 
 
-def test_a_wrapper_whose_files_do_not_tell_still_gets_the_switches(harness, tmp_path):
-    page = put(tmp_path / "build/page.html", "<h1>Notes</h1><p>Buy more paper</p>")
+def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_its_lost_script_counts(harness, tmp_path):
+    page = put(tmp_path / "build/page.html", "<h1>Notes</h1><p>Buy more paper</p><script src=lost.js></script>")
     words = " ".join(
         [
             make.browser.find_chromium(),
@@ -81,7 +81,8 @@ def test_a_wrapper_whose_files_do_not_tell_still_gets_the_switches(harness, tmp_
     put(tmp_path / "build/start.inc", f'exec {words} "$@"\n')
     build = script(tmp_path / "build/notes", '. "${0%/*}/start.inc"').parent
     skipped = [word for name in [*STAYS[1:], "empty-settings", "renderer-crash"] for word in ("--skip", name)]
-    outcome = harness("gate", build, *skipped, "--var", "start_within=30s").passes("GREEN after")
+    outcome = harness("gate", build, *skipped, "--var", "start_within=30s").ends(1, "GREEN after")
+    has_only(having(outcome, "fail"), page_errors="lost.js")
     assert (outcome.run_folder / gates(outcome)["starts"]["files"][0]).read_bytes().startswith(b"\x89PNG")
 
 

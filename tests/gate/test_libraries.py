@@ -63,6 +63,7 @@ def test_a_library_that_is_gone_or_elsewhere(app):
     put(app / "app", '#!/bin/sh\nLD_LIBRARY_PATH="${0%/*}/other" exec "${0%/*}/tools/exporter"\n', 0o755)
     assert subprocess.run([app / "app"]).returncode == 0 and not faults(app)
     shutil.rmtree(app / "other")
+    (app / "tools").rename(app / "android-tools")
     has_only(faults(app), libraries="which neither the build nor the system has")
 
 

@@ -66,7 +66,7 @@ def _stack(window: WindowSeen) -> tuple[str, ...]:
 def explanation(diagnosis: Diagnosis) -> list[str]:
     """Lines that hold the app's own text, so make them inert before they reach a terminal."""
     app, window = diagnosis.seen, diagnosis.window
-    sections = {"windows": [_window_line(each, app) for each in app.windows], "screen": list(_screen_lines(app))}
+    sections = {"windows": [_window_line(each, app) for each in app.windows], "screen": list(_screen_lines(diagnosis))}
     if diagnosis.cause in ("healthy", "warning"):
         sections["warnings"] = list(diagnosis.warnings)
     elif window and not diagnosis.by_screen:
@@ -100,9 +100,12 @@ def _native_windows(app: AppSeen) -> list[NativeWindow]:
     return [each for each in app.desktop.windows if each.state != "unshown"] if app.desktop else []
 
 
-def _screen_lines(app: AppSeen) -> Iterator[str]:
+def _screen_lines(diagnosis: Diagnosis) -> Iterator[str]:
+    app = diagnosis.seen
     if app.desktop and app.desktop.unreadable:
         yield f"not read: {app.desktop.unreadable}"
+    elif not app.desktop and diagnosis.cause == "healthy" and "page" in diagnosis.saw:
+        yield "not read in the time given"
     elif app.windows and (ruling := screen_ruling(app)) and ruling.cause == "window-unseen":
         yield f"not compared with the page: {ruling.detail}"
     for each in _native_windows(app):

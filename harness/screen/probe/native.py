@@ -23,6 +23,8 @@ def examine_native(screen: ScreenWatch, wanted: Wanted, why_no_pages: str, *, la
     picked = wanted.window.pattern if wanted.window else None
     app = AppSeen(unreachable=why_no_pages, desktop=screen.advance(), picked=picked, launched=launched)
     diagnosis = diagnose(app := replace(app, strict=wanted.strict, allowed=wanted.allowed))
+    if not app.desktop:
+        return replace(diagnosis, detail=f"{why_no_pages}; and the screen was not read in the time given")
     if diagnosis.cause == "healthy" and wanted.like and diagnosis.window and (png := diagnosis.window.screenshot):
         from harness.screen.pixels import Picture, lost_part
 

@@ -179,6 +179,8 @@ def _fault(window: WindowSeen, app: AppSeen) -> Finding | None:
         return "reload-loop", f"it has reloaded {window.reloads} times in a row{_errors(window)}"
     if window.silent_for is not None:
         return _judge_silence(window, window.silent_for, app)
+    if window.reloads > 1:
+        return "loading", f"it has just reloaded {window.reloads} times, and may go on"
     if window.unreachable:
         return "load-failed", f"it shows an error page for {clip(window.unreachable, 200)}"
     if not (dom := window.dom):

@@ -84,6 +84,11 @@ def test_driving_a_page(harness):
         - eval: location.reload()
         - wait: {reloads: 1, since: before}
         - wait: {js: "!window.kept"}
+        - eval: location.reload()
+        - wait: {reloads: 2, since: before}
+        - eval: location.reload()
+        - wait: {reloads: 3, since: before}
+        - expect: {screen: green}
     """
     harness.run(on_page(steps, port="$cdp_port"), "-v").passes('prompt("Name?")')
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from harness.screen.causes import SHORTEST_HANG
+from harness.screen.causes import FEWEST_RELOADS, SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Reply
 from harness.screen.chromium.look import Looks, Wanted
 from harness.screen.chromium.on_screen import ScreenComparison
 from harness.screen.chromium.vitals import Vitals
+from harness.screen.chromium.window import Window
 from harness.screen.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
 from harness.screen.observations import AppSeen, WindowSeen
 
@@ -36,7 +37,7 @@ class Examination:
         self, browser: Browser, wanted: Wanted, *, launched: bool, crashes_since: float = math.inf, wary: bool = False
     ) -> None:
         self._wary = wary
-        self._sources: Sources | None = None
+        self._began = time.monotonic()
         self._sources_due = math.inf
         self._has_sources = True
         self._compared: tuple[tuple[bytes | None, ...], str | None] = ((), None)
@@ -75,25 +76,28 @@ class Examination:
                         pause(deadline)
                     seen[index] = replace(seen[index], stack=target.stack)
             deadline = time.monotonic() + _SOURCES_LIMIT
-            while not self._source_maps.request(looks.window, seen[index]) and time.monotonic() < deadline:
+            while not self._sources_of(looks).request(looks.window, seen[index]) and time.monotonic() < deadline:
                 pause(deadline)
-            seen[index] = self._source_maps.translate(seen[index])
+            seen[index] = self._sources_of(looks).translate(seen[index])
         return diagnose(replace(diagnosis.seen, windows=tuple(seen)))
 
-    @property
-    def _source_maps(self) -> "Sources":
+    def _sources_of(self, looks: Looks) -> "Sources":
         from harness.screen.chromium.sources import Sources
 
-        self._sources = self._sources or Sources(self._wanted.source_maps)
-        return self._sources
+        return Sources.of(looks.window, self._wanted.source_maps)
+
+    def _own_reloads(self, window: Window) -> int:
+        """A person or a step may have reloaded it again and again. A loop goes on while it is watched."""
+        births, reloads = window.births_since(self._began), window.reloads
+        return reloads if births > 1 or (births and (self._wary or reloads > 2 * FEWEST_RELOADS)) else 0
 
     def _in_source_terms(self, looks: Looks) -> WindowSeen:
-        seen = looks.seen()
+        seen = replace(looks.seen(), reloads=self._own_reloads(looks.window))
         if not any(each.errors or each.stack for each in seen.with_frames()):
             return seen
         self._sources_due = min(self._sources_due, time.monotonic() + _SOURCES_LIMIT)
-        self._has_sources &= self._source_maps.request(looks.window, seen)
-        return self._source_maps.translate(seen)
+        self._has_sources &= self._sources_of(looks).request(looks.window, seen)
+        return self._sources_of(looks).translate(seen)
 
     def step(self) -> Diagnosis:
         """The cause as things stand."""
@@ -124,7 +128,7 @@ class Examination:
         window = looks.window
         if window.visible is False or window.born is None or not (self._wary or window.was_reloaded):
             return False
-        return looks.looked_at < window.born + YOUTH or window.reloads > 0
+        return looks.looked_at < window.born + YOUTH or bool(window.reloads and window.births_since(self._began))
 
     def _observe(self) -> AppSeen:
         browser, connection, pattern = self._browser, self._browser.connection, self._wanted.window

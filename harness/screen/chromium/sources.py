@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urljoin, urlsplit
+from weakref import WeakKeyDictionary
 
 from harness.screen import source_maps
 from harness.screen.chromium.tasks import Questions, Refused, Task, answer
@@ -13,8 +14,9 @@ from harness.screen.chromium.window import Window
 from harness.screen.observations import WindowSeen
 
 _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<column>\d{1,9})\b")
-_LARGEST = 1 << 27
+_LARGEST = 1 << 26
 _MOST_SCRIPTS = 8
+_KEPT: "WeakKeyDictionary[Window, tuple[object, Sources]]" = WeakKeyDictionary()
 
 
 def _texts(window: WindowSeen) -> list[str]:
@@ -28,6 +30,14 @@ class Sources:
         self._folder = folder
         self._maps: dict[str, Task[str]] = {}
         self._origins: dict[tuple[str, int, int], source_maps.Origin | None] = {}
+
+    @classmethod
+    def of(cls, window: Window, folder: str | None) -> "Sources":
+        """One for each document, so that a watch does not fetch the same maps at every look."""
+        key = window.generation, folder
+        if window not in _KEPT or _KEPT[window][0] != key:
+            _KEPT[window] = key, cls(folder)
+        return _KEPT[window][1]
 
     def request(self, window: Window, seen: WindowSeen) -> bool:
         """True once all the maps that it needs have come, or will not."""

@@ -93,6 +93,9 @@ class Window:
             return 0
         return len(run) - len({address for address, _ in run})
 
+    def births_since(self, moment: float) -> int:
+        return sum(born > moment for _, born in self._run_of_loads[1:])
+
     def with_frames(self) -> Iterator["Window"]:
         yield self
         for frame in [*self.frames.values()]:

@@ -9,12 +9,13 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from socket import create_connection
 
 import pytest
-from desktop import Desktop, examine, says
+from desktop import Desktop, examine, says, verdict
 from support import ROOT, program, until
 
 from harness.process.ports import Ports
@@ -143,3 +144,34 @@ def test_the_examples_that_hand_the_window_over(harness, run_pytest):
     harness.env["NODE_PATH"] = str(HERE / "node_modules")
     outcome, results = run_pytest(examples / "test_drivers.py", "--rootdir=.", "-c", "pytest.ini")
     assert list(results.values()) == ["passed"] * 2, outcome.stdout
+
+
+def test_healthy_apps_are_never_red_with_every_core_loaded(harness, apps_desktop):
+    """As a user would run it: the default timeout, and a whole process each time."""
+    rounds, colours = int(os.environ.get("PROBES", 200)) // 4, Counter()
+    apps_desktop.close_windows()
+    target = apps_desktop.open("healthy", newWindow=True, width=1000, height=700)
+    for name in ("monaco", "xterm", "excalidraw", "swagger"):
+        with apps_desktop.page(target) as page:
+            page.call("Page.navigate", url=Site(HERE).url + APPS[name][0])
+        assert examine(apps_desktop, lambda _: False, wary=True).colour == "GREEN"
+        with loaded_cores():
+            for _ in range(rounds):
+                colour, found = verdict(harness("probe", apps_desktop.port))
+                colours[colour, name, found["cause"]] += 1
+        print(colours, flush=True)
+    assert not [each for each in colours if each[0] == "RED"], colours
+
+
+@contextmanager
+def loaded_cores():
+    is_swamped = os.getloadavg()[0] > 3 * os.cpu_count()
+    burners = [
+        subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(0 if is_swamped else os.cpu_count())
+    ]
+    try:
+        yield
+    finally:
+        for each in burners:
+            each.kill()
+            each.wait()

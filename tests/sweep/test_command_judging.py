@@ -58,6 +58,7 @@ def test_a_pass_says_how_each_file_was_judged_and_what_it_leaves_open(sweep):
         ("echo x > a", "x=$(cat a); rm a; echo $x > b", "kill", "a is missing, and b is missing"),
         ("seq 9 > a; seq 8 > b", "gzip --synchronous a; gzip b", "power", "b is missing, and b.gz"),
         ("echo x > a", "{ tr x y < a; rm a; echo y; } > b; sync b", "power", "a is missing, and b"),
+        (f"seq 3 5 > a; {DATABASE}", "{ rm a; sqlite3 db '.import /dev/stdin t'; } < a", "kill", "3 rows made from it"),
         ("seq 9 > a", "gzip < a > a.gz; : > a", "power", "a is empty, and a.gz"),
         ("seq 3 > a; echo 0 > b", "sed -i 1d a; echo 1 >> b", "kill", "and b is as it was"),
     ],
@@ -217,6 +218,11 @@ def test_dependencies_are_copied_if_they_fit_and_else_linked_and_protected(harne
 )
 def test_the_cause_is_the_one_whose_repair_helps(sweep, script, title):
     assert titles(sweep("echo 'a long line' > a", script).fails()) == [title]
+
+
+def test_a_folder_is_not_told_to_be_renamed_over(sweep):
+    (finding,) = findings(sweep("mkdir d; echo 1 > d/a", "cp -r d new; mv d old; mv new d").fails("d/a is missing"))
+    assert (finding["title"], "RENAME_EXCHANGE" in finding["fix"]) == ("d is gone before its successor is there", True)
 
 
 def test_with_no_proof_there_is_no_advice(sweep):

@@ -48,9 +48,12 @@ def scenario_for(argv: Sequence[str], request: Request, options: CommandOptions,
     skipped, lent = select(source, out.resolve(), options.exclude, request.ignore, most, may_lend=may_lend)
     spellings = [str(source), os.path.abspath(typed)]
     words = [_program(argv[0], source, spellings, skipped), *(redirected(word, spellings) for word in argv[1:])]
+    work: dict[str, object] = {"run": words, "status": "0..255", "name": literal(" ".join(argv))}
+    if any(source.glob("*/pyvenv.cfg")):  # its scripts name the original's Python, which would write its caches there
+        work["env"] = {"PYTHONDONTWRITEBYTECODE": "1"}
     document = {
         "name": literal(shlex.join(argv)),
-        "steps": [{"run": words, "status": "0..255", "name": literal(" ".join(argv))}, "crash"],
+        "steps": [work, "crash"],
         **({"timeout": options.timeout} if options.timeout else {}),
     }
     typed_options = [*request.options(), *options.words()]

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 
 from harness.errors import Problem
@@ -23,18 +24,30 @@ _STRIKES = {
 def version_of(run: Sequence[str], bench: Bench) -> str | None:
     """What `--version` prints, asked in the sandbox. A script of the user's own might just do its work."""
     words = [word for word in run if "=" not in word][1:] if os.path.basename(run[0]) == "env" else list(run)
-    root = str(bench.recovery.restorer.root)
-    if not words or os.path.basename(words[0]) in _SHELLS or words[0].startswith((root, ".", "-")):
+    data = bench.recovery.blueprint.sandbox.data
+    program = words and shutil.which(data / words[0] if "/" in words[0] else words[0])
+    if not program or os.path.basename(program) in _SHELLS or _is_a_script(str(program), str(data)):
         return None
     asked = [*words[: 3 if words[1:2] == ["-m"] else 1], "--version"]
     with bench.looking_at(bench.start) as files:
         try:
-            done = files.context.capture(asked)
+            done = files.context.capture(["env", "PYTHONDONTWRITEBYTECODE=1", *asked])
         except Problem:
             return None
     lines = [line.strip() for line in done.lines if re.search(r"\d\.\d", line)]
     shown = shlex.join([os.path.basename(asked[0]), *asked[1:]])
     return f"$ {shown}\n{clip(lines[0], 200)}" if lines and not done.status else None
+
+
+def _is_a_script(program: str, data: str) -> bool:
+    """A shell script, or anything in the user's folder that no package manager put there."""
+    if program.startswith(data) and os.path.basename(os.path.dirname(program)) not in ("bin", ".bin"):
+        return True
+    try:
+        with open(program, "rb") as file:
+            return bool(re.match(rb"#!.*sh\b", file.readline(200)))
+    except OSError:
+        return True
 
 
 def letter(

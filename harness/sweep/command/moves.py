@@ -73,19 +73,24 @@ def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> It
         return _meaning(changes, one, path) != _meaning(changes, other, path)
 
     for group, without in zip(groups, results, strict=True):
-        derived = [path for path in outputs if differs(end, without, path)]
+        derived = {path for path in outputs if differs(end, without, path)}
         steady = {path for path in derived if not differs(end, bench.control.end, path)}
         for source in group:
             then, earlier = removals[source]
             stem = source.rpartition("/")[2].rsplit(".", 1)[0] or source
-            # What never comes out the same, as with encryption, proves nothing. There the name has to tell.
-            own = [path for path in derived if path in steady or stem in path.rpartition("/")[2]]
             # With an empty input the command may give up, and then all later outputs differ too.
-            own = [path for path in own if differs(earlier, then, path)] or own
+            changed = {path.removesuffix("-wal") for path in earlier.changed(then)}
+            just_written = [path for path in sorted(changed & derived) if differs(earlier, then, path)]
+            # What never comes out the same, as with encryption, proves nothing. There the name has to tell.
+            own = _likely(just_written, steady, stem) or _likely(sorted(derived), steady, stem)
             if len(group) > 1:
                 own = [path for path in own if stem in path.rpartition("/")[2]] or own
             if own:
                 yield Moved(source, _old(changes, source), [_successor(changes, each, then, without) for each in own])
+
+
+def _likely(outputs: list[str], steady: set[str], stem: str) -> list[str]:
+    return [path for path in outputs if path in steady or stem in path.rpartition("/")[2]]
 
 
 def _emptied(image: Image, paths: list[str]) -> Image:
@@ -118,9 +123,8 @@ def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whol
     if path in changes.databases:
         old = changes.tables(changes.start, path)
         before, after = changes.tables(without, path), changes.tables(changes.end, path)
-        return Database(
-            path, None, sorted(after.rows - before.rows) if before and after else [], old.digest if old else ""
-        )
+        rows = sorted(after.rows - before.rows) if before and after else []
+        return Database(path, None, rows, old.digest if old else "", "made from it")
     rule, read = _new(changes, path), changes.bench.read
     versions = set(map(mark, changes.survey.renamed_in.get(path, ())))
     if mark_in(then, path) in versions:

@@ -85,7 +85,7 @@ def _does_the_harm(script: str, witness: Trial, bench: Bench) -> bool:
     recovery, past = bench.recovery, witness.source.past
     with bench.looking_at(bench.start) as files:
         context = files.context
-        command = replace(context.command(["sh", "-c", script]), traced=False)
+        command = replace(context.command(["sh", "-c", script], {"PYTHONDONTWRITEBYTECODE": "1"}), traced=False)
         try:
             done = capture(command, context.clock.deadline, context.sandbox.scratch, context.sandbox.ledger)
         except Problem:

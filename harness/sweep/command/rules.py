@@ -95,6 +95,7 @@ class Database(Rule):
     """None where no two runs write the same."""
     kept: list[str] = []
     never: str = ""
+    whose: str = "that it has before and after"
 
     def watched(self) -> list[str]:
         return [self.path, f"{self.path}-journal", f"{self.path}-wal"]
@@ -105,7 +106,7 @@ class Database(Rule):
         except Unreadable as why:
             return f"the database {show(self.path)} {why}"
         if lost := sum(row not in tables.rows for row in self.kept):
-            return f"the database {show(self.path)} lacks {plural(lost, 'row')} that it has before and after"
+            return f"the database {show(self.path)} lacks {plural(lost, 'row')} {self.whose}"
         if tables.digest == self.never:
             return f"the database {show(self.path)} is as it was"
         if self.commits is not None and tables.digest not in self.commits:

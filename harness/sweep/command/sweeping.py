@@ -24,7 +24,7 @@ from harness.sweep.command.judge import Demands, Judge, Rulebook
 from harness.sweep.command.letter import letter, version_of
 from harness.sweep.command.remarks import named
 from harness.sweep.command.reproducing import reproduction
-from harness.sweep.command.rules import AnyRule, Moved, Repository, Whole
+from harness.sweep.command.rules import AnyRule, Database, Moved, Repository, Whole
 from harness.sweep.faults.disk_full import DiskFull
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Image
@@ -142,11 +142,11 @@ class CommandSweep:
         return version_of(bench.work.past.ran[-1].argv, bench)
 
     def _damaged_elsewhere(self, book: Rulebook, witness: Trial, trials: list[Trial]) -> list[str]:
-        rules: list[AnyRule] = [rule for rule in book.demands.rules if isinstance(rule, Whole)]
+        rules: list[AnyRule] = list(filter(_needs_only_an_image, book.demands.rules))
         plain = Rulebook(Demands(rules))
         shown, *rest = (set(plain.damaged(Files(self._context, each.state.image))) for each in [witness, *trials])
         others = set().union(*rest) - shown
-        return [rule.path for rule in rules if rule.path in others]
+        return list(dict.fromkeys(rule.path for rule in rules if rule.path in others))
 
     def conclude(self, failures: list[Failure], swept: SweepResult) -> None:
         changes, bench = self._changes, self._changes.bench
@@ -201,7 +201,16 @@ class CommandSweep:
         rerun = rules if self._judge and self._judge.of_other_runs else []
         if loose := [rule.path for rule in rerun if isinstance(rule, Whole) and deriving.varies(changes, rule.path)]:
             found.append(f"no two runs write the same {named(loose)}, so after an error only its length counted")
+        if loose := [rule.path for rule in rerun if isinstance(rule, Database) and deriving.varies(changes, rule.path)]:
+            found.append(f"no two runs write the same {named(loose)}, so after an error only its old rows counted")
         return found
+
+
+def _needs_only_an_image(rule: AnyRule) -> bool:
+    """It can be asked of a state that is not on the disk."""
+    if isinstance(rule, Moved):
+        return all(map(_needs_only_an_image, rule.successors))
+    return isinstance(rule, Whole) and not rule.begins
 
 
 def _outlasts_again(rule: AnyRule, varying: set[str]) -> bool:

@@ -17,6 +17,7 @@ from harness.sweep.recover.trials import Trial
 Passes = Callable[[Trial, State], bool]
 """Runs the recovery on another state of the same recording. UNKNOWN is no proof."""
 
+_SWAP_FOLDERS = "a folder cannot be renamed over: swap the two with renameat2's RENAME_EXCHANGE, or turn a symlink"
 _MOST_SUSPECTS = 4
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
@@ -152,9 +153,10 @@ class Suspicion:
         if opener.kind != trace.TRUNCATE and self.closing.get(path):
             inside = [each for each, _ in self.closing.items() if repairs.is_within(each, path)]
             if self._is_cured_by_finishing(*inside):
-                yield Proved(patterns.GAP, [path])
+                is_folder = any(entry and entry.is_folder for entry in (self._start.get(path), self.closing.get(path)))
+                yield Proved(patterns.GAP._replace(fix=_SWAP_FOLDERS) if is_folder else patterns.GAP, [path])
             return
-        successor_comes = self.during and self.during[-1].kind in (*trace.CONTENT_CHANGES, trace.RENAME, trace.LINK)
+        successor_comes = any(each.kind in (*trace.CONTENT_CHANGES, trace.RENAME, trace.LINK) for each in self.during)
         is_given_up = repairs.holds_nothing(end, path) and not repairs.holds_nothing(self._start, path)
         was_not_moved = opener.kind != trace.RENAME
         if successor_comes and is_given_up and was_not_moved:

@@ -267,3 +267,17 @@ def flakes(session):
     """Run the shipped scenarios 1,000 times with every core loaded: no wrong verdict, orphan or leftover folder."""
     prepare(session)
     session.run("python", "tests/trust/flakes.py", *session.posargs)
+
+
+@nox.session
+def mutants(session):
+    """Make each check more lenient, one place at a time: the table in tests/checks/subjects must notice."""
+    prepare(session)
+    session.run("python", "tests/checks/mutants.py", *session.posargs)
+
+
+@nox.session
+def proofs(session):
+    """Run the shipped scenarios that are about data with --prove."""
+    prepare(session)
+    session.run("python", "tests/trust/proofs.py", *session.posargs)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from harness.errors import Unknown
@@ -102,6 +103,8 @@ class Terminals(RunObserver):
         self._answered: dict[Started, int] = {}
         chosen = context.app.echo if context.app else None
         self.echoes = TERMINAL_SCREEN in context.blueprint.needs if chosen is None else chosen
+        if TERMINAL_SCREEN in context.blueprint.needs:  # now, or the time would count against the app in `takes`
+            import_module("harness.screen.terminal.emulator")
 
     def screen(self, started: Started) -> TerminalScreen:
         if started not in self._screens:
@@ -137,6 +140,8 @@ class Terminals(RunObserver):
 
     def explain_failure(self) -> None:
         context, latest = self.context, self.context.processes.latest_launch
+        if context.evidence.result.sweep:  # each failed state has shown its own
+            return
         shown = [each for each, screen in self._screens.items() if screen.looked_at and each.role is not Role.APP]
         if latest and (latest in self._screens or TERMINAL_SCREEN in context.blueprint.needs):
             shown.insert(0, latest)

@@ -1,6 +1,7 @@
 """Copies a launch's output into the journal as it comes, stamped with the time."""
 
 import os
+import time
 
 from harness.process import wire
 from harness.process.supervisor.spawning import Spawned
@@ -32,17 +33,18 @@ class Drain:
             if descriptor != self._spawned.input:
                 os.close(descriptor)
         elif controls := self._spawned.controls:
+            moment = time.monotonic()
             for stream, part in controls.sort(data):
-                self.store(stream, part)
+                self.store(stream, part, moment)
         else:
             self.store(self._spawned.outputs[descriptor], data)
         return len(data)
 
-    def store(self, stream: int, data: bytes) -> None:
+    def store(self, stream: int, data: bytes, moment: float | None = None) -> None:
         if self.lost:
             return
         try:
-            if wire.append_frame(self._journal, self._source, stream, data) > self._limit:
+            if wire.append_frame(self._journal, self._source, stream, data, moment) > self._limit:
                 self.lost = f"it passed the limit of {self._limit >> 20:,}MiB"
         except OSError as error:
             self.lost = error.strerror

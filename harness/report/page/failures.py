@@ -22,9 +22,9 @@ def expected(failures: Sequence[Failure]) -> Iterator[Element]:
         yield tag("div.problem.expected", tag("b.aside", "Failed as expected"), block(each.message, ".message"))
 
 
-def note(text: str) -> Element:
+def note(text: str, classes: str = "") -> Element:
     """One that holds a terminal's screen keeps its rows as they were."""
-    return block(text, ".terminal" if text.endswith("─┘") else "")
+    return block(text, ".terminal" if text.endswith("─┘") else classes)
 
 
 def _failure(failure: Failure, file: str) -> Element:
@@ -66,7 +66,7 @@ def findings(found: Sequence[Finding], result: ScenarioResult, anchor: str) -> I
             block(failure.message if failure else finding.message, ".message"),
             _particulars(failure, result.file) if failure else None,
             _operations(finding),
-            (block(note, ".message") for note in finding.notes),
+            (note(each, ".message") for each in finding.notes),
             [tag("span.label", "Likely fix"), tag("p", finding.fix)] if finding.fix else None,
             _replay(finding.case),
             folded("Last lines in this state", block(output, ".unwrapped")) if output else None,

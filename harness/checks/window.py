@@ -1,8 +1,10 @@
 """Checks on the app's windows."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from harness.checks.base import Check, require_snapshot, turn_round
@@ -55,6 +57,20 @@ class Screen(Check):
 
     def judge(self, context: Context) -> str:
         return self._verdict(self._examine(context, self.within or PATIENCE))
+
+    def refute(self, context: Context, title: str) -> str:
+        """A black window lacks every text, so the window must be green without what is asked about."""
+        if self._cause != "healthy" or not (self.shows or self.text):
+            return super().refute(context, title)
+        bare = copy.copy(self)
+        bare.shows = bare.text = None
+        bare.judge(context)
+        seen = []
+        for key in filter(vars(self).get, ("shows", "text")):
+            alone = copy.copy(bare)
+            setattr(alone, key, getattr(self, key))
+            seen.append(turn_round(partial(alone.judge, context), f"the screen shows {getattr(self, key)!r}"))
+        return "; ".join(seen)
 
     def follow(self, context: Context) -> Callable[[], str]:
         if self._cause != "healthy":
@@ -277,7 +293,7 @@ class HeapGrowth(Check):
         for driver in drivers:
             window = driver.window
             if window.crashed_at > windows.moments[self.since]:
-                raise Failed(f"the renderer of the window {window} crashed since {self.since}", final=True)
+                raise Inconclusive(f"the renderer of the window {window} crashed since {self.since}", final=True)
             growths[window] = driver.heap_size() - before[window.id]
             if max(window.loads.values(), default=0) > windows.moments[self.since]:
                 raise Unknown(f"the window {window} has loaded a page since {self.since}, so its heap is a new one")

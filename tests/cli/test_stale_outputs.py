@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import shutil
+from functools import partial
 
 import pytest
 
@@ -35,6 +37,12 @@ def test_nor_does_a_kill_while_the_scenarios_are_read(green):
     with (green.folder / "slow.yaml").open("w"):
         process.kill()
     green.finish(process)
+    assert is_gone(green)
+
+
+def test_nor_does_a_disk_without_room(green):
+    no_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, 0))
+    green("run", "scenario.yaml", "--junit", "junit.xml", preexec_fn=no_room).is_refused("cannot store the run")
     assert is_gone(green)
 
 

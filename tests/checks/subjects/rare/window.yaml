@@ -11,12 +11,15 @@
     - wait: {screen: green}
   rows:
     - {unreadable: {heap_growth: 100MB, since: shown}, says: a new one}
+    - wrong: {screen: green, text: Error}
+    - broken: {screen: green, shows: .error, text: Notes}
     - unreadable: {js: new Promise(() => location.reload())}
 
 - <<: *page
   steps: [launch, wait: {screen: green}, snapshot: shown, crash: renderer]
   rows:
     - {unreadable: {element: h1, count: 0}, is: unknown}
+    - unreadable: {screen: green, text: Error, within: 100ms}
     - {unreadable: {heap_growth: 100MB, since: shown}, says: crashed}
 
 - <<: *page

@@ -55,7 +55,9 @@ class Usage(Check):
     def validate(self) -> None:
         if not self._limits:
             raise ValueError(f"usage needs a limit: {', '.join(_FIGURES)}")
-        if not any(name.endswith("_growth") for name in self._limits):
+        # A peak that is low enough over the whole run is so since any snapshot. That is not true of a mean.
+        is_implied = not self.cpu and all(allowed.low <= 0 for allowed in self._limits.values())
+        if not (is_implied or any(name.endswith("_growth") for name in self._limits)):
             refuse_ignored(self, ["since"], "peaks and the mean cover the whole run")
 
     def rehearse(self, variables: Variables) -> None:

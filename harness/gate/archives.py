@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from harness.gate import binaries
-from harness.gate.tree import Refused, Tree, blocks
+from harness.gate.tree import Refused, Tree, blocks, next_blocks
 from harness.syntax.globs import walk
 
 if sys.version_info >= (3, 14):
@@ -85,6 +85,10 @@ def read_tar(file: IO[bytes], tree: Tree) -> None:
                 tree.add_link(member.name, member.linkname)
             elif member.islnk():
                 tree.add_copy(member.name, member.linkname)
+            elif member.isfile() and not member.issparse():  # extractfile's reader costs more than a small file
+                assert archive.fileobj
+                archive.fileobj.seek(member.offset_data)
+                tree.add_file(member.name, member.size, member.mode, next_blocks(archive.fileobj.read, member.size))
             elif content := archive.extractfile(member):
                 tree.add_file(member.name, member.size, member.mode, blocks(content))
         _require_end(archive)

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from harness.gate import archives
 from harness.gate.package import Package
-from harness.gate.tree import Refused, Tree, blocks, plain_name
+from harness.gate.tree import Refused, Tree, blocks, next_blocks, plain_name
 
 MAGIC = b"\xed\xab\xee\xdb"
 _LEAD, _HEADER_MAGIC, _MOST_HEADER = 96, b"\x8e\xad\xe8\x01", 256 << 20
@@ -106,11 +106,6 @@ def _describe(header: Header) -> Package:
     )
 
 
-def _content(stream: IO[bytes], size: int) -> Iterator[bytes]:
-    for done in range(0, size, _BLOCK):
-        yield _exactly(stream, min(_BLOCK, size - done))
-
-
 def _read_cpio(stream: IO[bytes], tree: Tree) -> None:
     waiting: dict[int, list[str]] = defaultdict(list)
     """Of hard links, only the last has the content."""
@@ -131,7 +126,7 @@ def _read_cpio(stream: IO[bytes], tree: Tree) -> None:
         elif stat.S_ISLNK(mode):
             tree.add_link(name, os.fsdecode(_exactly(stream, size)))
         elif stat.S_ISREG(mode):
-            tree.add_file(name, size, mode, _content(stream, size))
+            tree.add_file(name, size, mode, next_blocks(stream.read, size))
             if links > 1 and not size:
                 waiting[inode].append(name)
             for twin in waiting.pop(inode, []) if size else []:

@@ -7,7 +7,7 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -25,6 +25,13 @@ class Refused(Exception):
 
 def blocks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _BLOCK), b"")
+
+
+def next_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
+    """That many bytes, or all that are left."""
+    while size > 0 and (block := read(min(size, _BLOCK))):
+        size -= len(block)
+        yield block
 
 
 def file_digest(path: Path | str, algorithm: str = "sha256") -> str:

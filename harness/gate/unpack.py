@@ -7,6 +7,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,8 +67,28 @@ def _copy_folder(folder: Path, tree: Tree, without: Path | None, executable: Pat
 
 
 def _unpack_file(file: Path, tree: Tree, without: Path | None) -> Unpacked:
-    head, package = binaries.head_of(file), None
-    if is_appimage := appimage.is_appimage(file, head):
+    head = binaries.head_of(file)
+    is_appimage = appimage.is_appimage(file, head)
+    if binaries.is_program(file) and not is_appimage:
+        if folder := layout.app_around(file):
+            return _copy_folder(folder, tree, without, file)
+        archives.read_file(str(file), file.name, file.stat(), tree)
+        return Unpacked(tree.root, file_digest(file), tree, file.parent, tree.root / file.name)
+    with ThreadPoolExecutor(1) as beside:  # hashlib lets go of the interpreter, so this is nearly free
+        digest = beside.submit(_large_file_digest, file)
+        package = _read_archive(file, head, tree)
+    tree.finish(installs_at_root=package is not None)
+    return Unpacked(tree.root, digest.result(), tree, package=package, is_appimage=is_appimage)
+
+
+def _large_file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _read_archive(file: Path, head: bytes, tree: Tree) -> Package | None:
+    package = None
+    if appimage.is_appimage(file, head):
         appimage.read_appimage(file, tree)
     elif head.startswith(deb.MAGIC):
         package = deb.read_deb(file, tree)
@@ -78,15 +99,9 @@ def _unpack_file(file: Path, tree: Tree, without: Path | None) -> Unpacked:
             archives.read_tar(stream, tree)
     elif head.startswith(b"PK"):
         archives.read_zip(file, tree)
-    elif not binaries.is_program(file):
-        raise Refused(f"it is not {_ACCEPTED}")
-    elif folder := layout.app_around(file):
-        return _copy_folder(folder, tree, without, file)
     else:
-        archives.read_file(str(file), file.name, file.stat(), tree)
-        return Unpacked(tree.root, file_digest(file), tree, file.parent, tree.root / file.name)
-    tree.finish(installs_at_root=package is not None)
-    return Unpacked(tree.root, file_digest(file), tree, package=package, is_appimage=is_appimage)
+        raise Refused(f"it is not {_ACCEPTED}")
+    return package
 
 
 def folder_sha256(folder: Path) -> str:

@@ -1,6 +1,7 @@
 """GTK, Qt, Tk, SDL and Chromium on a real screen, with and without a window manager: ./dev toolkits"""
 
 import json
+import shutil
 import signal
 import sys
 from contextlib import closing
@@ -144,6 +145,13 @@ def test_programs_that_we_did_not_write(harness, argv):
     says(harness("probe", "--", *argv), "GREEN", "healthy")
 
 
+@pytest.mark.parametrize(
+    ("film", "colour", "cause"), [("testsrc", "GREEN", "healthy"), ("color", "RED", "window-blank")]
+)
+def test_a_real_sdl_player(harness, film, colour, cause):
+    says(harness("probe", "--timeout", "20s", "--", program("ffplay"), "-f", "lavfi", film), colour, cause)
+
+
 def test_watching_until_it_hangs(harness, screen):
     app = screen.start(native("gtk", "healthy"))
     says(harness("probe", "--pid", app.pid, "--watch", "2s", "--timeout", "60s"), "GREEN", "healthy", "watched for")
@@ -175,6 +183,12 @@ def test_keys_reach_a_native_dialog_over_a_page(harness):
           - {{press: Enter, window: ^Error$}}
           - wait: {{screen: green, text: Inbox}}
     """).passes()
+
+
+def test_a_compiled_launcher_of_chromium_gets_the_switches_in_the_end(harness):
+    launcher = shutil.copy(program("env"), harness.folder / "launcher")
+    outcome = harness("probe", "--", launcher, sys.executable, FIXTURES / "pages.py", "healthy")
+    assert "page" in says(outcome, "GREEN", "healthy", "launched again with a debugging port")["saw"]
 
 
 def test_chromium(harness, screen):

@@ -160,7 +160,8 @@ def apps(session):
 @nox.session
 def toolkits(session):
     """Judge and drive real GTK, Qt, Tk and SDL windows, and compare Chromium's pages with the screen."""
-    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("chromium", "Xvfb", "dbus-daemon", "xcalc")})
+    needed = ("chromium", "ffmpeg", "Xvfb", "dbus-daemon", "xcalc")
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in needed})
     install_debian(session, TOOLKIT_PACKAGES)
     session.install("--editable", ".[dev]")
     session.run("pytest", "-m", "toolkits", "tests/screen/test_toolkits.py", *session.posargs)

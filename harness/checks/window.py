@@ -119,7 +119,8 @@ class Screen(Check):
             raise Unknown(f"cannot see the screen ({cause}): {diagnosis.detail}")
         which = f" in the window {clip(window.title or window.url, 80)}" if window else ""
         message = f"the screen is {diagnosis.colour}, {cause}{which}: {diagnosis.detail}"
-        raise Failed(message, expected=self.screen, actual="green" if cause == "healthy" else cause)
+        kind = Inconclusive if cause == "loading" and not (window and window.pixels) else Failed
+        raise kind(message, expected=self.screen, actual="green" if cause == "healthy" else cause)
 
 
 class Element(Check):

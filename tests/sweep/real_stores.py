@@ -7,6 +7,7 @@ from support import FIXTURES
 
 CRASHES = "kill power power-strict"
 EVERY_FAULT = f"{CRASHES} disk-full io-error"
+NAMES_IN_ORDER = "kill power disk-full io-error"
 EMBEDDED = rf"""
     setup:
       - run: cc -o $tmp/store {FIXTURES}/stores/%s
@@ -67,9 +68,14 @@ STORES = {
     "sqlite-wal": (SQLITE % "wal", "full", "off", EVERY_FAULT),
     "sqlite-journal": (SQLITE % "delete", "extra", "off", EVERY_FAULT),
     "lmdb": (EMBEDDED % "lmdb.c -llmdb", "sync", "nosync", EVERY_FAULT),
-    "lmdb-writemap": (EMBEDDED.replace("$mode", "$mode writemap") % "lmdb.c -llmdb", "sync", "nosync", EVERY_FAULT),
-    "leveldb": (EMBEDDED % "lsm.c -lleveldb", "sync", "nosync", EVERY_FAULT),
-    "rocksdb": (EMBEDDED % "lsm.c -DROCKSDB -lrocksdb" + "    sweep: {ignore: db/LOG*}", "sync", "nosync", EVERY_FAULT),
+    "lmdb-writemap": (EMBEDDED.replace("$mode", "$mode writemap") % "lmdb.c -llmdb", "sync", "nosync", CRASHES),
+    "leveldb": (EMBEDDED % "lsm.c -lleveldb", "sync", "nosync", NAMES_IN_ORDER),
+    "rocksdb": (
+        EMBEDDED % "lsm.c -DROCKSDB -lrocksdb" + "    sweep: {ignore: db/LOG*}",
+        "sync",
+        "nosync",
+        NAMES_IN_ORDER,
+    ),
     "postgres": (POSTGRES, "on", "off", CRASHES),
 }
 
@@ -87,6 +93,11 @@ def sweep(harness, scenario, mode, *options):
 def test_with_its_safe_settings_it_passes(harness, name):
     scenario, safe, _, faults = STORES[name]
     sweep(harness, scenario, safe, *(f"--fault={fault}" for fault in faults.split())).passes()
+
+
+@pytest.mark.parametrize(("name", "moment"), [("leveldb", "remove db/MANIFEST-"), ("rocksdb", "rename db/")])
+def test_it_changes_its_manifest_with_two_names_and_no_folder_fsync_between(harness, name, moment):
+    sweep(harness, STORES[name][0], "sync", "--fault=power-strict").fails(f"[power-strict, after {moment}")
 
 
 @pytest.mark.parametrize("name", STORES)

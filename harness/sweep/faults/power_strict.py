@@ -21,7 +21,9 @@ class PowerStrict(Fault):
         model, whole = moment.model, moment.whole
         for loss in cls.losses:
             yield whole._replace(image=model.losing[loss].image, lost_names=range(whole.point), loses_all=loss.data)
-        for folder in moment.latest(model.dirty_folders, LATEST) if len(model.dirty_folders) > 1 else []:
+        # An older folder can have a whole tree to lose, which costs too much to do at every point.
+        most = LATEST if whole.occasion else 1
+        for folder in moment.latest(model.dirty_folders, most) if len(model.dirty_folders) > 1 else []:
             lost = undoing.with_rest_of_folders(model, [each.index for each in folder.unsynced[-_LATEST_NAMES:]])
             yield whole._replace(image=undoing.without(model, lost, {}), lost_names=lost)
 

@@ -22,6 +22,8 @@ _ALLOWANCES = {False: (2.0, 0.25), True: (1.0, 0.1)}
 have the second, so that they cannot use up the time for threads that can run."""
 _PAUSE = 0.002
 """A change that comes after such a pause is not one of a run, and may have been asked for by another thread."""
+_GLANCE, _THRIFT = 0.001, 10
+"""Between two looks at all the threads lie at least so long, and so many times what a look takes."""
 _BOARD = struct.Struct("<iii")
 """The file that a run's tracers share begins with the processes that sent last, on a socket and on a pipe, and the
 count of prints. The tracers' pids follow."""
@@ -45,6 +47,9 @@ class GivingWay:
         self.held: dict[int, _Hold] = {}
         self._cleared: set[int] = set()
         self._processes: dict[int, int] = {}
+        self.glance = _GLANCE
+        """How often to ask what is `due`, while something is held."""
+        self._busy, self._next_look = "", 0.0
         self._stirred = True
         self._began = self._last_change = time.monotonic()
         self._wasted = {False: 0.0, True: 0.0}
@@ -145,7 +150,18 @@ class GivingWay:
         return list(listed - {os.getpid()}), found[len(listed) :]
 
     def _is_quiet(self) -> bool:
-        tracers, processes = self._everyone()
-        if any(state in _BUSY for pid in processes + tracers for _, state in procfs.thread_states(pid)):
+        began = time.monotonic()
+        if began < self._next_look or (self._busy and _is_busy(self._busy)):
             return False
-        return os.waitid(os.P_ALL, 0, _PENDING) is None
+        spent = time.process_time()
+        tracers, processes = self._everyone()
+        self._busy = next((each for pid in processes + tracers for each in procfs.threads(pid) if _is_busy(each)), "")
+        if not self._busy and os.waitid(os.P_ALL, 0, _PENDING) is None:
+            return True
+        self.glance = max(_GLANCE, _THRIFT * (time.process_time() - spent))
+        self._next_look = began + self.glance
+        return False
+
+
+def _is_busy(thread: str) -> bool:
+    return any(state in _BUSY for state in procfs.stat_fields(thread)[:1])

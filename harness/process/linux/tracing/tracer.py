@@ -27,8 +27,6 @@ from harness.process.trace_writer import TraceWriter
 _BURST = 0.005
 """The longest that the supervisor's other duties wait."""
 _LULL = 0.0002
-_GLANCE = 0.001
-"""How often the others are looked at while a change waits for them."""
 _STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _POLL = os.WNOHANG | ptrace.WAIT_ALL
 _NOBODY = -1
@@ -163,7 +161,7 @@ class Tracer(Family):
             return self._serve_burst(lull)
         finally:
             self._pinning.free_all()
-            self.survey_interval = _GLANCE if self._backlog or (self._way and self._way.held) else None
+            self.survey_interval = self._way.glance if self._way and (self._way.held or self._backlog) else None
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
         if self._way and self._way.held:

@@ -8,6 +8,8 @@ too, so every state is still one that really existed, and no sound program can f
 import os
 import struct
 import time
+from collections.abc import Iterator
+from itertools import islice
 
 from harness import trace
 from harness.process.linux import procfs
@@ -17,7 +19,7 @@ from harness.process.trace_writer import TraceWriter
 SOCKET, PIPE = 0, 1
 PATIENCE = 0.5
 """The longest that one change waits. A client that takes longer to print is waiting on purpose."""
-_ALLOWANCES = {False: (2.0, 0.25), True: (1.0, 0.1)}
+_ALLOWANCES = {False: (2.0, 0.1), True: (1.0, 0.05)}
 """For waits that lead to no output: so many seconds, and this share of the time that has passed. Those for an answer
 have the second, so that they cannot use up the time for threads that can run."""
 _PAUSE = 0.002
@@ -103,7 +105,7 @@ class GivingWay:
         if not (self._stirred or is_sync or time.monotonic() - self._last_change > _PAUSE):
             return False
         *senders, prints = self._read()
-        awaits_answer = self._process(thread) in senders and len(self._everyone()[1]) > 1 and self._can_afford(True)
+        awaits_answer = self._process(thread) in senders and self._can_afford(True) and self._has_company()
         if awaits_answer or self._can_afford(False):
             self.held[thread] = _Hold(status, prints, awaits_answer)
         return thread in self.held
@@ -131,8 +133,8 @@ class GivingWay:
             for channel, sender in enumerate(senders) if unanswered else ():
                 if sender == self._process(thread):
                     self._post(channel, 0)
-            if prints == hold.prints:
-                self._wasted[hold.awaits_answer] += (time.monotonic() - hold.began) / len(self.held)
+            if prints == hold.prints or now - hold.began >= PATIENCE:
+                self._wasted[hold.awaits_answer] += time.monotonic() - hold.began
             found.append((thread, hold.status))
         for thread, _ in found:
             del self.held[thread]
@@ -141,21 +143,28 @@ class GivingWay:
             self._stirred = bool(self.held)
         return found
 
-    def _everyone(self) -> tuple[list[int], list[int]]:
-        """The run's other tracers, and all its processes."""
-        listed = {pid for (pid,) in _PID.iter_unpack(os.pread(self._board, 1 << 20, _BOARD.size))}
-        found = list(listed)
-        for pid in found:
-            found += procfs.children(pid)
-        return list(listed - {os.getpid()}), found[len(listed) :]
+    def _tracers(self) -> list[int]:
+        listed = os.pread(self._board, os.fstat(self._board).st_size, _BOARD.size)
+        return list({pid for (pid,) in _PID.iter_unpack(listed)})
+
+    def _others(self) -> Iterator[int]:
+        """The run's processes and tracers, but for this one. Lazily, since a large app has hundreds of threads."""
+        for pid in (queue := self._tracers()):
+            if pid != os.getpid():
+                yield pid
+            queue += procfs.children(pid)
+
+    def _has_company(self) -> bool:
+        """Whether the run has a second process."""
+        tracers = self._tracers()
+        return len(list(islice((pid for pid in self._others() if pid not in tracers), 2))) > 1
 
     def _is_quiet(self) -> bool:
         began = time.monotonic()
         if began < self._next_look or (self._busy and _is_busy(self._busy)):
             return False
         spent = time.process_time()
-        tracers, processes = self._everyone()
-        self._busy = next((each for pid in processes + tracers for each in procfs.threads(pid) if _is_busy(each)), "")
+        self._busy = next((each for pid in self._others() for each in procfs.threads(pid) if _is_busy(each)), "")
         if not self._busy and os.waitid(os.P_ALL, 0, _PENDING) is None:
             return True
         self.glance = max(_GLANCE, _THRIFT * (time.process_time() - spent))

@@ -86,6 +86,7 @@ class Tracer(Family):
 
     def _begin(self, writer: TraceWriter, board: str | None) -> None:
         self._way = giving_way.GivingWay(board, writer) if board else None
+        signal.signal(signal.SIGALRM, lambda *_: None)
         self._mappings.adopt()
         for each in self.members():
             writer.remark(trace.PID, str(each.pid))
@@ -161,7 +162,8 @@ class Tracer(Family):
             return self._serve_burst(lull)
         finally:
             self._pinning.free_all()
-            self.survey_interval = self._way.glance if self._way and (self._way.held or self._backlog) else None
+            if self._way and (self._way.held or self._backlog):
+                signal.setitimer(signal.ITIMER_REAL, self._way.glance)  # any signal has the supervisor call `run`
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
         if self._way and self._way.held:

@@ -52,6 +52,8 @@ class GivingWay:
         self.glance = _GLANCE
         """How often to ask what is `due`, while something is held."""
         self._busy, self._next_look = "", 0.0
+        self._alone_at = 0
+        """The board's size when the run was last seen to have one thread. A new launch adds to it."""
         self._stirred = True
         self._began = self._last_change = time.monotonic()
         self._wasted = {False: 0.0, True: 0.0}
@@ -74,7 +76,7 @@ class GivingWay:
 
     def note_stir(self) -> None:
         """Something that can set another thread going, or end its wait."""
-        self._stirred = True
+        self._stirred, self._alone_at = True, 0
 
     def note_send(self, thread: int, channel: int) -> None:
         self._stirred = True
@@ -103,6 +105,8 @@ class GivingWay:
             self._cleared.remove(thread)
             return False
         if not (self._stirred or is_sync or time.monotonic() - self._last_change > _PAUSE):
+            return False
+        if not self._stirred and self._alone_at == os.fstat(self._board).st_size:
             return False
         *senders, prints = self._read()
         awaits_answer = self._process(thread) in senders and self._can_afford(True) and self._has_company()
@@ -164,8 +168,14 @@ class GivingWay:
         if began < self._next_look or (self._busy and _is_busy(self._busy)):
             return False
         spent = time.process_time()
-        self._busy = next((each for pid in self._others() for each in procfs.threads(pid) if _is_busy(each)), "")
+        size, tracers, count, self._busy = os.fstat(self._board).st_size, self._tracers(), 0, ""
+        for pid, thread in ((other, each) for other in self._others() for each in procfs.threads(other)):
+            count += pid not in tracers
+            if _is_busy(thread):
+                self._busy = thread
+                break
         if not self._busy and os.waitid(os.P_ALL, 0, _PENDING) is None:
+            self._alone_at = size if count == 1 else 0
             return True
         self.glance = max(_GLANCE, _THRIFT * (time.process_time() - spent))
         self._next_look = began + self.glance

@@ -121,7 +121,8 @@ class Calls:
                 durable = trace.DURABLE if file.flags & os.O_DSYNC or options & _RWF_SYNCS else 0
                 marks = self._room(info.st_ino) | durable
                 self._writer.change(trace.WRITE, path, info, number=at, flags=marks, source=file.source, length=count)
-                self._mappings.note_change(info.st_ino, at, count)
+                if self._mappings.followed:
+                    self._mappings.note_change(info.st_ino, at, count)
         finally:
             if file:
                 self._files[thread, number] = file

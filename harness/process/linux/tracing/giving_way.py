@@ -94,17 +94,15 @@ class GivingWay:
         self._processes.pop(thread, None)
         self._cleared.discard(thread)
 
-    def note_change(self) -> None:
-        self._last_change = time.monotonic()
-
     # Holding and letting go.
 
     def holds(self, thread: int, status: int, *, is_sync: bool) -> bool:
         """Whether this change is to wait. If so, `due` gives it back."""
+        last, self._last_change = self._last_change, time.monotonic()
         if thread in self._cleared:
             self._cleared.remove(thread)
             return False
-        if not (self._stirred or is_sync or time.monotonic() - self._last_change > _PAUSE):
+        if not (self._stirred or is_sync or self._last_change - last > _PAUSE):
             return False
         if not self._stirred and self._alone_at == os.fstat(self._board).st_size:
             return False

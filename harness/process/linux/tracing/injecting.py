@@ -14,6 +14,7 @@ class Injector:
     def __init__(self, writer: TraceWriter, orders: trace.Injection | None) -> None:
         self._writer = writer
         self._tally, self.kind, self._spared, self._kept = orders or ("", "", 0, 0)
+        self.shortens = bool(self._kept)
         self._doomed = 0
         """The inode whose next close fails."""
 
@@ -64,10 +65,6 @@ class Injector:
             resource.prlimit(thread, resource.RLIMIT_FSIZE, limit)
         except ProcessLookupError:
             return
-
-    @property
-    def shortens(self) -> bool:
-        return bool(self._kept)
 
     def fails_sync(self) -> bool:
         return self._strikes(trace.SYNC_FAILS)

@@ -298,8 +298,6 @@ class Tracer(Family):
             _finish(handling, result)
             if result is not None:
                 ptrace.resume(thread)
-            if way:
-                way.note_change()
         elif how in (calls.ALONGSIDE, calls.PRINTS):
             self._let_go(thread, handling if how == calls.ALONGSIDE else None)
         else:

@@ -14,7 +14,7 @@ steps:
     if_seen: '^saved: Buy milk$'
 sweep:
   limit: 5
-  ignore:                               # Chromium maps these into memory, where no tracer sees it write
+  ignore:                               # mapped caches and counters: they change all the time, and hold no work
     - $home/.cache
     - $home/**/*Cache
     - $home/**/BrowserMetrics*

@@ -124,12 +124,12 @@ def test_an_app_healthy_and_broken(apps_desktop, tmp_path, name, setting):
 
 @pytest.mark.parametrize(("fault", "verdict"), [(None, ("GREEN", "healthy")), ("no-script", ("RED", "empty-page"))])
 def test_qutebrowser_takes_no_switches(harness, fault, verdict):
-    page, main, _, _ = APPS["swagger"]
+    page, main, _, _ = APPS["reveal"]
     site = Site(HERE, main)
     site.fault = fault
     argv = [program("qutebrowser"), "--temp-basedir", site.url + page]
     env = {"QTWEBENGINE_DISABLE_SANDBOX": "1", "PYTHONPATH": str(ROOT)}
-    says(harness("probe", "--no-switches", "--window", "swagger", "--", *argv, env=env), *verdict)
+    says(harness("probe", "--no-switches", "--timeout", "60s", "--window", "reveal", "--", *argv, env=env), *verdict)
 
 
 @pytest.mark.parametrize("name", ["monaco", "xterm"])

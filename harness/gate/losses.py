@@ -33,8 +33,10 @@ class Baseline:
 
     def judge(self, now: Stored, seen: Sight) -> GateRow:
         shown = Text(seen.shown)
-        lost = [item for item in now.lacks(self.items) if item.kind == "file" or shown.closeness(item.text) < 3]
+        lost = now.lacks(self.items)
         written = {name for name, digest in now.digests.items() if self._digests.get(name) != digest}
+        if now.opaque & written:  # else what it shows may be in its memory alone
+            lost = [item for item in lost if item.kind == "file" or shown.closeness(item.text) < 3]
         dropped = now.lacks(self._settings)
         if not lost and not written and len(dropped) == len(self._settings):
             lost = dropped  # all gone, and nothing in their place

@@ -102,3 +102,4 @@ def test_data_that_is_on_disk_and_no_longer_shown(stored):
     data = stored({"days": "Monday: rain"})
     assert judge(data, data, shown=(["1. Monday: rain"], ["rain (Monday)"])).startswith("pass")
     assert "the new one shows none of it" in judge(data, data, shown=(["1. Monday: rain"], ["no days yet"]))
+    assert judge(data, stored({"days": ""}), shown=(["Monday: rain"], ["Monday: rain"])).startswith("fail")

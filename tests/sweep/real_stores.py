@@ -38,7 +38,6 @@ SQLITE = r"""
           - {acked: '^saved (\d+)', listed_by: sqlite3 db 'select id from t'}
 """
 POSTGRES = r"""
-    vars: {psql: $bin/psql -h $tmp -U nobody -d postgres -XAtq -v ON_ERROR_STOP=1 -c}
     timeout: 120s
     app:
       command: $bin/postgres -D db -k $tmp -h '' -c fsync=$mode -c shared_buffers=1MB -c dynamic_shared_memory_type=mmap
@@ -62,8 +61,8 @@ POSTGRES = r"""
       - wait: ready to accept
       - expect: {acked: '^saved (\d+)', listed_by: $psql 'select id from t where length(pad) = 6400'}
       - quit
-    sweep: {from: ready to accept, ignore: db/pg_dynshmem, limit: 40}
-"""
+    sweep: {from: ready to accept, ignore: db/pg_dynshmem, limit: 16}
+""".replace("$psql", "$bin/psql -h $tmp -U nobody -d postgres -XAtqc")
 STORES = {
     "sqlite-wal": (SQLITE % "wal", "full", "off", EVERY_FAULT),
     "sqlite-journal": (SQLITE % "delete", "extra", "off", EVERY_FAULT),

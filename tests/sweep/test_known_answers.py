@@ -64,7 +64,7 @@ TABLE = [
     (SQLITE, "mode=off sync=full", "fail fail fail"),
     (REDIS, "sync=always", "pass fail fail"),  # it will not start on a log that ends in zeros
     (REPAIRED_REDIS, "sync=always", "pass pass pass"),
-    (REPAIRED_REDIS, "sync=everysec", "pass fail fail"),
+    (REPAIRED_REDIS, "sync=no", "pass fail fail"),  # with everysec, it depends on when the second falls
 ]
 
 

@@ -1,3 +1,5 @@
 # Mutants that no row can catch, and why they cannot turn a failure into a pass.
 "files.File._judge_sameness: without or ours != theirs": a digest covers the length too
 "sqlite.Sqlite._judge_rows: not all": every row of a query has the same number of columns
+"files.judge_each: Inconclusive as a real no": "`not` turns round each file's own answer, and this is raised outside that"
+"paints._TerminalTally.read_to: not any": it only makes more runs UNKNOWN

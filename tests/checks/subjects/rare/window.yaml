@@ -34,15 +34,17 @@
   rows:
     - {unreadable: {element: h2, count: 0}, says: cannot count}
 
+# Two windows leak, each after another snapshot.
 - <<: *page
-  setup: [{write: page.html, text: <h1>Notes</h1><button onclick="open('other.html')">Open</button>}, {write: other.html, text: <title>Other</title><h1>Other</h1>}]
+  app: $python $here/../../../fixtures/chat.py --windows 2 --remote-debugging-port=0
   steps:
     - launch
-    - click: button
-    - wait: {js: 'true', window: Other}
+    - wait: {js: typeof chat == 'object', window: Chat main}
+    - wait: {js: typeof chat == 'object', window: Chat side}
     - snapshot: shown
-    - {eval: void setTimeout(() => location.reload()), window: Other}
-    - wait: {reloads: 1, since: shown}
-    - wait: {js: 'true', window: Other}
+    - {eval: void (window.kept = new ArrayBuffer(16e6)), window: Chat side}
+    - snapshot: later
+    - {eval: void (window.kept = new ArrayBuffer(8e6)), window: Chat main}
   rows:
-    - {unreadable: {heap_growth: 100MB, since: shown}, says: a new one}
+    - {wrong: {heap_growth: 4MB, since: later}, says: main}
+    - {wrong: {heap_growth: 12MB, since: shown}, says: side}

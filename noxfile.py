@@ -228,6 +228,36 @@ def stores(session):
 
 
 @nox.session
+def systems(session):
+    """The tests that hold on Linux, macOS and Windows alike. They need nothing but Python."""
+    session.install(".", "pytest")
+    session.run("pytest", "--confcutdir=tests/systems/anywhere", "tests/systems/anywhere", *session.posargs)
+
+
+@nox.session
+def wine(session):
+    """Install the wheel into Windows Python under Wine, and run `systems` there. It needs micromamba."""
+    install_programs(session, {"wine": ("wine", None), "/usr/lib/wine/wine64": ("wine64", None)})
+    session.install("build")
+    folder = Path(session.create_tmp()).resolve()
+    python, packages = folder / "python", folder / "python/Lib/site-packages"
+    if not python.exists():
+        conda = ["--yes", "--quiet", "--platform", "win-64", "--override-channels", "--channel", "conda-forge"]
+        session.run("micromamba", "create", "--prefix", str(python), *conda, "python=3.11", external=True)
+    session.run("python", "-m", "build", "--wheel", "--outdir", str(folder), silent=True)
+    for_windows = ["--target", str(packages), "--upgrade", "--platform", "win_amd64", "--python-version", "3.11"]
+    # pip goes by this system in choosing dependencies, so it would leave colorama out.
+    session.install(*for_windows, "--only-binary=:all:", str(max(folder.glob("*.whl"))), "pytest", "colorama")
+    tests = shutil.copytree("tests/systems/anywhere", folder / "tests", dirs_exist_ok=True)
+    with session.chdir(tests):
+        env = {"WINEPREFIX": str(folder / "prefix"), "WINEDEBUG": "-all"}
+        argv = [str(python / "python.exe"), "-m", "pytest", "-c", os.devnull, "--rootdir=.", *session.posargs]
+        # Wine can give Python a pipe for its output, but not a file.
+        through_pipe = ["bash", "-o", "pipefail", "-c", 'wine "$@" </dev/null 2>&1 | cat', "bash"]
+        session.run(*through_pipe, *argv, env=env, external=True)
+
+
+@nox.session
 def reference(session):
     """Write the reference in docs/scenarios.md again, from the classes."""
     session.install("--editable", ".")
@@ -246,7 +276,7 @@ def benchmarks(session):
 
 @nox.session(venv_backend="micromamba|mamba|conda", venv_params=["--override-channels", "--channel", "conda-forge"])
 def workflows(session):
-    """Lint action.yml and examples/ci. It needs micromamba, mamba or conda, which bring actionlint."""
+    """Lint action.yml and the workflows. It needs micromamba, mamba or conda, which bring actionlint."""
     session.conda_install("--override-channels", "actionlint", "shellcheck", channel="conda-forge")
     session.install("check-jsonschema")
     examples = Path("examples/ci").resolve()
@@ -257,7 +287,7 @@ def workflows(session):
         for folder in (".git", ".github/workflows", "tools/crash-harness"):
             Path(project, folder).mkdir(parents=True)
         shutil.copy("action.yml", Path(project, "tools/crash-harness"))
-        for workflow in examples.glob("github-*.yml"):
+        for workflow in [*examples.glob("github-*.yml"), *Path(".github/workflows").glob("*.yml")]:
             shutil.copy(workflow, Path(project, ".github/workflows"))
         with session.chdir(project):
             session.run("actionlint")

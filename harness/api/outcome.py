@@ -10,7 +10,7 @@ from click import unstyle
 
 from harness.errors import Misuse
 from harness.record.run import Run
-from harness.record.store import RunStore
+from harness.record.store import RunStore, copy_to_latest
 from harness.record.verdict import Verdict
 from harness.report import text
 from harness.report.inert import inert
@@ -49,6 +49,7 @@ def publishing(store: RunStore) -> Iterator[None]:
         yield
     with suppress(OSError):  # a full disk must not cost the verdict
         document.write(store.run, store.folder)
+    copy_to_latest(store.folder)
     if store.run.interrupted:
         raise KeyboardInterrupt
 

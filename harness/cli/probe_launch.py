@@ -1,9 +1,8 @@
 """`probe -- CMD`: a scenario of one launch, whose test is the probe."""
 
 import os
-import signal
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -31,12 +30,11 @@ from harness.screen.diagnosis import diagnose
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult
-from harness.steps.sequence import sleep, wait_until
+from harness.steps.sequence import sleep
 from harness.syntax.variables import literal
 
 _SETTLING = 4.0
 """The first paint often comes before the app's own code has run, or has read what it saved."""
-_GENTLE_LIMIT = 5.0
 _FIRST_WRITES = 200
 
 
@@ -74,7 +72,6 @@ def _launch(
         if outcome.diagnosis.colour != "GREEN" and (said := last_lines(context)):
             outcome.notes += ["the app's last lines:", *(f"  │ {line}" for line in said)]
         outcomes.append((outcome, _correction(context, outcome, switches=switches)))
-        _close_real_profile(context)
 
     scenario = _scenario(argv, switches=switches)
     with Ledger().temporary_folder() as folder:
@@ -128,15 +125,3 @@ def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | N
             status = context.processes.latest().main_status
             outcome.journal["exit"] = {"process": "main", "status": "exited", "code": status}
     return outcome
-
-
-def _close_real_profile(context: RunContext) -> None:
-    """An app may insist on a profile outside the sandbox. The clean-up's SIGKILL must not land on that."""
-    launch = context.processes.latest()
-    if not all(map(context.sandbox.holds, table.chromium_profiles(launch.child.members()))):
-        launch.follow_main()
-        launch.asked = True
-        launch.child.signal(signal.SIGTERM, [launch.main_pid])
-        context.clock.deadline = time.monotonic() + _GENTLE_LIMIT
-        with suppress(Ended):
-            wait_until(context, lambda: launch.child.gone)

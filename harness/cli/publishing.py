@@ -28,6 +28,7 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: Terminal) -
     with _warning_if_unwritable(folder / document.NAME, terminal):
         document.write(run, folder)
         where = f"report: {folder / document.NAME}"
+    store.copy_to_latest(folder)
     *summary, verdict = text.summary_lines(run)
     terminal.write([*summary, styles.dim(inert(where)), verdict])
     if output.as_json:

@@ -51,7 +51,7 @@ class Loads(RunObserver):
         self.ran_our_python |= argv[0] == sys.executable
 
     def made_by_app(self, path: str) -> bool:
-        is_in_sandbox = path.startswith(f"{self.context.sandbox.root}/")
+        is_in_sandbox = path.startswith(f"{self.context.sandbox.root}{os.sep}")
         return path.startswith("/memfd:") or (is_in_sandbox and path not in (self._there_before or ()))
 
     def gather(self) -> None:

@@ -13,6 +13,7 @@ from harness.errors import Problem, Unknown
 from harness.media.ffmpeg import PROGRAMS
 from harness.onboarding.trial import try_out
 from harness.process import display
+from harness.process.child import why_untraceable
 from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.record.run import ScenarioResult
@@ -67,13 +68,13 @@ def examine() -> Iterator[Diagnostic]:
 def _trials() -> Iterator[Requirement]:
     yield Requirement("crash", _crash, "every scenario", "Check that TMPDIR can be written to.", essential=True)
     yield Requirement(
-        "terminal", _terminal, "markers that come on time", "Mount /dev/pts, or set app.terminal to false."
+        "terminal", _terminal, "markers that come on time", "It needs Linux or macOS, with /dev/pts mounted on Linux."
     )
     yield Requirement("subreaper", _subreaper, "killing daemons that leave their session", "It needs Linux.")
     yield Requirement(
         "tracing",
         _tracing,
-        "sweeps",
+        "sweeps of every point, and of power loss; without it a sweep samples what a kill leaves",
         "It needs Linux, with ptrace and seccomp allowed, and no debugger or strace around the harness.",
     )
     yield Requirement(
@@ -114,12 +115,16 @@ def _crash() -> str:
 
 
 def _terminal() -> str:
+    if not host.has_terminals:
+        raise Unknown("apps get pipes here, so an app must flush each marker")
     app = _python("import sys; print('terminal', sys.stdout.isatty())")
     _passing({"app": app, "steps": ["launch", {"wait": "terminal True"}]})
     return "a program had a terminal"
 
 
 def _subreaper() -> str:
+    if not host.can_fork:
+        return "not needed: a job object holds every process"
     if host.is_portable():
         raise Unknown("processes are followed by polling here, so a daemon that detaches quickly can be missed")
     found = [{"wait": "detached"}, {"wait": {"processes": 1, "matching": "^sleep 60"}}]
@@ -128,6 +133,8 @@ def _subreaper() -> str:
 
 
 def _tracing() -> str:
+    if why := why_untraceable():
+        raise Unknown(why)
     result = _passing(
         {
             "app": _python("open('notes', 'w').write('new')"),

@@ -262,6 +262,10 @@ class System:
                 raise
             return None
 
+    def system_folder(self) -> str | None:
+        """The one folder that holds the system's programs and libraries, where there is such a thing."""
+        return None
+
     def temp_folder(self) -> str:
         return "/tmp"
 

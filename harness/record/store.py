@@ -76,11 +76,19 @@ class RunStore:
     def make_latest(self) -> None:
         latest = self.folder.with_name(LATEST)
         _put_copy_aside(latest)
-        if latest.exists() and not latest.is_symlink():
-            return  # not ours to replace
+        if not host.has_links or (latest.exists() and not latest.is_symlink()):
+            return  # a folder that holds no run is not ours to replace
         draft = self.folder / ".latest.draft"
         draft.symlink_to(self.folder.name)
         draft.replace(latest)
+
+
+def copy_to_latest(folder: Path) -> None:
+    """Where links take a privilege, `latest` is a copy of the run, made once its reports are written."""
+    latest = folder.with_name(LATEST)
+    if not host.has_links and _RUN_NAME.fullmatch(folder.name) and not latest.exists():
+        with suppress(OSError):  # another run got there first
+            shutil.copytree(folder, latest)
 
 
 def forget_latest(out: Path) -> None:

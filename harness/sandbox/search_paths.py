@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
-SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+from harness.process.host import host
+
+_WINDOWS = host.system_folder()
+SYSTEM_PATH = f"{_WINDOWS}\\System32;{_WINDOWS}" if _WINDOWS else "/usr/bin:/bin:/usr/sbin:/sbin"
 # What is installed by hand goes to /usr/local, and containers keep their workspace in /usr/src.
 _SYSTEM = re.compile(
     r"/(usr(?!/(local|src)(/|$))|s?bin|lib(32|x32|64)?|etc|proc|sys|dev(?!/shm)|snap|nix/store"
@@ -19,7 +23,7 @@ _SEARCH_PATH = re.compile(
 
 
 def is_system(real_path: str) -> bool:
-    return _SYSTEM.match(real_path) is not None
+    return Path(real_path).is_relative_to(_WINDOWS) if _WINDOWS else _SYSTEM.match(real_path) is not None
 
 
 def without_search_paths(env: Mapping[str, str]) -> dict[str, str]:

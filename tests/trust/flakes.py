@@ -7,6 +7,7 @@ import argparse
 import ctypes
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,8 @@ ROOT = Path(__file__).resolve().parents[2]
 FEWEST = 3
 # Ends by itself if this script is killed.
 SPINNER = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100000))"
+CHURN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: os.system(':')"
+NEEDS_TRACER = re.compile(r"^sweep:|\bexact:|\bself_contained:", re.MULTILINE)
 PLANTED = {
     "recorder/kill-during-encoding.yaml": ["bug=repeated-frame", "bug=global-manifest"],
     "recorder/kill-during-capture.yaml": ["bug=manifest-left", "bug=wipes-others", "bug=touches-frames"],
@@ -73,8 +76,12 @@ def main():
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=os.cpu_count() + 1)
     parser.add_argument("-k", default="", help="only the files whose path holds this")
+    parser.add_argument("--as-macos", action="store_true", help="the portable path, beside processes that come and go")
     options = parser.parse_args()
     chosen = [case for case in cases() if options.k in case.arguments[0]]
+    if options.as_macos:
+        os.environ |= {"CRASH_HARNESS_PORTABLE": "1", "PYTHONPATH": str(Path(__file__).with_name("as_macos"))}
+        chosen = [case for case in chosen if not NEEDS_TRACER.search(Path(case.arguments[0]).read_text())]
     totals, lock = Counter(), threading.Lock()
     adopt_orphans()
 
@@ -96,7 +103,11 @@ def main():
 
     with ExitStack() as stack, ThreadPoolExecutor(options.jobs) as pool:
         for _ in range(os.cpu_count()):
-            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", SPINNER])).kill)
+            stack.callback(
+                stack.enter_context(
+                    subprocess.Popen([sys.executable, "-c", CHURN if options.as_macos else SPINNER])
+                ).kill
+            )
         list(pool.map(work, range(options.jobs)))
     for process in psutil.Process().children(recursive=True):
         # One that has ended since counts too: it outlived the run that started it.

@@ -58,6 +58,19 @@ class MicrosoftWindows(System):
     def count_open_files(self, process: Any) -> int:
         return int(process.num_handles())
 
+    def mapped_code(self, pids: list[int]) -> set[str]:
+        import psutil
+
+        found: set[str] = set()
+        for pid in pids:
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                found |= {process.exe(), *(each.path for each in process.memory_maps())}
+        return {os.path.realpath(path) for path in found if path.lower().endswith((".exe", ".dll", ".node", ".pyd"))}
+
+    def system_folder(self) -> str:
+        return os.environ["SYSTEMROOT"]
+
     def doorbell(self) -> Doorbell:
         return SocketDoorbell()
 

@@ -1,0 +1,172 @@
+"""What must work on Linux, macOS and Windows alike. It uses the installed package, and no program but Python."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from textwrap import dedent
+
+import psutil
+import pytest
+
+IS_WINDOWS = sys.platform == "win32"
+APP = """
+    import atexit, os, subprocess, sys, time
+
+    def save(careless):
+        with open("notes" if careless else "draft", "w") as file:
+            time.sleep(0.5)
+            file.write("new")
+        if not careless:
+            os.replace("draft", "notes")
+        time.sleep(0.5)
+
+    mode = sys.argv[1]
+    if mode in ("careless", "careful"):
+        save(mode == "careless")
+    elif mode == "child":
+        atexit.register(open, "cleaned", "w")
+        with open("journal", "w") as held:
+            print("kept", file=held, flush=True)
+            with open(sys.argv[2], "w") as file:
+                file.write(str(os.getpid()))
+            time.sleep(600)
+    elif mode == "tree":
+        apart = {"creationflags": 0x208} if os.name == "nt" else {"start_new_session": True}
+        subprocess.Popen([sys.executable, __file__, "child", sys.argv[2]], stdout=subprocess.DEVNULL, **apart)
+        while not (os.path.exists(sys.argv[2]) and os.path.getsize(sys.argv[2])):
+            time.sleep(0.01)
+        print("ready", flush=True)
+        time.sleep(600)
+    else:
+        os.replace("journal", "recovered")
+        print("home is", os.path.expanduser("~"), "and got", input(), flush=True)
+"""
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.write("app.py", APP)
+
+    def write(self, name, text):
+        (self.folder / name).write_text(dedent(text), encoding="utf-8")
+
+    def start(self, *arguments, module="harness"):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        argv = [sys.executable, "-m", module, *arguments]
+        return subprocess.Popen(argv, cwd=self.folder, encoding="utf-8", errors="replace", **pipes)
+
+    def __call__(self, *arguments, code=0, **options):
+        process = self.start(*arguments, **options)
+        printed = process.communicate(timeout=600)[0]
+        assert process.returncode == code, printed
+        return printed
+
+    def run(self, scenario, *arguments, code=0):
+        self.write("scenario.yaml", scenario)
+        return self("run", "scenario.yaml", *arguments, code=code)
+
+
+@pytest.fixture
+def project(tmp_path):
+    (folder := tmp_path / "a project").mkdir()
+    return Project(folder)
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+
+
+def test_a_tree_with_a_detached_child_is_killed_and_recovered(project):
+    project.write(
+        "scenario.yaml",
+        r"""
+        app: $python $here/app.py
+        timeout: 120s
+        steps:
+          - launch: tree $here/pid
+          - wait: ready
+          - expect: {processes: 2..}
+          - crash
+          - expect: [processes: 0, exit: SIGKILL, {file: cleaned, count: 0}, {file: '**/jour*', contains: kept}]
+          - launch: recover
+          - send: "keys\n"
+          - wait: home is $home and got keys
+          - wait: {exit: 0}
+          - expect: {file: recovered, contains: kept}
+        """,
+    )
+    project("run", "scenario.yaml", "--junit", "junit.xml", "--keep")
+    run = json.loads((project.folder / "reports/latest/run.json").read_text(encoding="utf-8"))
+    assert run["verdict"] == "pass"
+    assert "crash" in (project.folder / "reports/latest/report.html").read_text(encoding="utf-8")
+    assert "<testcase" in (project.folder / "junit.xml").read_text(encoding="utf-8")
+    assert "PASS" in project("report")
+    project("clean")
+    assert not Path(run["scenarios"][0]["sandbox"]).exists()
+
+
+def test_no_orphan_is_left_when_the_harness_is_killed(project):
+    project.write("scenario.yaml", "app: $python $here/app.py tree $here/pid\nsteps: [launch, sleep: 10m]")
+    with project.start("run", "scenario.yaml") as harness:
+        try:
+            until(lambda: (project.folder / "pid").exists() and (project.folder / "pid").read_text())
+            child = psutil.Process(int((project.folder / "pid").read_text()))
+            family = [child, child.parent()]
+        finally:
+            harness.kill()
+    until(lambda: not any(each.is_running() for each in family))
+    assert "removed" in project("clean")
+
+
+def test_a_sweep_finds_a_rewrite_in_place_and_passes_its_twin(project, monkeypatch):
+    monkeypatch.setenv("CRASH_HARNESS_PORTABLE", "1")
+    scenario = """
+        app: $python $here/app.py $way
+        timeout: 120s
+        setup: [{write: notes, text: old}]
+        steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
+        sweep: true
+    """
+    assert "notes is empty" in project.run(scenario, "--var", "way=careless", code=1)
+    assert "this is a sample" in project.run(scenario, "--var", "way=careful")
+
+
+def test_a_script_ends_at_its_first_failing_line(project):
+    script = f'echo one> first\\n\\"{Path(sys.executable).as_posix()}\\" -c \\"exit(3)\\"\\necho two> second'
+    checks = "[{file: first, contains: one}, {file: second, count: 0}]"
+    project.run(f'steps: [{{shell: "{script}", status: 3}}, expect: {checks}]')
+
+
+def test_the_pytest_plugin(project):
+    test = """
+        def test_notes(crash_harness):
+            app = crash_harness("$python $here/app.py careful", timeout="120s")
+            app.launch()
+            app.wait(exit=0)
+            app.expect(file="notes", contains="new")
+    """
+    project.write("test_notes.py", test)
+    assert "1 passed" in project("test_notes.py", module="pytest")
+
+
+if IS_WINDOWS:
+
+    def test_a_cmd_shim_gets_its_words_and_signals_are_refused(project):
+        project.write("shim.cmd", f'@"{sys.executable}" -c "import sys; print(sys.argv[1:])" %*\n')
+        steps = "[{run: [$here/shim.cmd, 'a & b', c], name: shim}, expect: {output: \"'a & b', 'c'\", from: shim}]"
+        project.run(f"steps: {steps}")
+        assert "Windows has no SIGHUP" in project.run("app: x\nsteps: [launch, quit: SIGHUP]", code=2)
+
+    def test_doctor_and_init(project):
+        assert "a job object holds every process" in project("doctor")
+        project("init", "--timeout", "60s", "--", sys.executable, "app.py", "careful")
+        assert "app.py" in (project.folder / "scenarios/app.yaml").read_text(encoding="utf-8")
+        assert "PASS" in project("run")
+        assert os.listdir(project.folder / "reports")

@@ -12,6 +12,7 @@ import click
 from harness import __version__
 from harness.cli.stale import forget_earlier_run
 from harness.errors import Misuse, Problem
+from harness.process.host import host
 from harness.report.inert import inert
 
 COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean")
@@ -87,7 +88,7 @@ def main() -> NoReturn:
     sys.stdout, sys.stderr = (sys.stdout or open(os.devnull, "w")), (sys.stderr or open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=host.output_encoding, errors="backslashreplace")
     arguments = sys.argv[1:]
     code = _dispatch(arguments)
     for stream in (sys.stdout, sys.stderr):

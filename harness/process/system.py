@@ -109,6 +109,8 @@ class System:
     tells_running_from_sleeping = False
     """Elsewhere psutil calls nearly every process "running"."""
     shortcut_modifier = "control"
+    output_encoding: str | None = None
+    """Of our own output, where the locale's will not do."""
     tool_homes: Mapping[str, str] = {}
     """Variables that keep a tool's folder at the real HOME, beyond those that every system has."""
     home_variables: Mapping[str, str] = {}

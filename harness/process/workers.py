@@ -4,7 +4,6 @@ A worker never outlives the harness: it holds one end of a pipe whose closing si
 supervisors in turn kill what it started. Workers print nothing; they send their results back.
 """
 
-import fcntl
 import gc
 import os
 import select
@@ -29,6 +28,8 @@ Perform = Callable[[int, Callable[[Result], None]], None]
 
 
 def _die_with_harness(lifeline: int) -> None:
+    import fcntl  # not at the top: Windows loads this file, though it starts no worker
+
     signal.signal(signal.SIGIO, lambda *_: os._exit(1))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())

@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 
 from harness.process.windows import commands
@@ -19,3 +21,18 @@ def test_words_for_a_cmd_shim_stay_text_or_are_refused():
 def test_a_script_is_checked_after_each_whole_command():
     lines = commands.batch_file('echo :-(x\nif exist a (\n  echo ")"\n)\necho a ^\n b').split("\r\n")[2:-1]
     assert [line.startswith("if %errorlevel%") for line in lines] == [0, 1, 0, 0, 0, 1, 0, 0, 1]
+
+
+def test_the_job_supervisor_takes_each_request_as_the_supervisor_process_does():
+    """It cannot be imported here, and a change to a request would break it unseen."""
+
+    def requests(file):
+        source = (ROOT / "harness/process" / file).read_text()
+        first = source[: source.index("# Requests, by name.")].count("\n")
+        functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
+        public = [each for each in functions if each.lineno > first and not each.name.startswith("_")]
+        return {each.name: [argument.arg for argument in each.args.args] for each in public}
+
+    windows, posix = requests("windows/supervisor.py"), requests("supervisor/server.py")
+    assert windows == {name: posix[name] for name in windows}
+    assert posix.keys() - windows.keys() == {"record", "release", "resize", "main"}

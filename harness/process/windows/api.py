@@ -14,7 +14,7 @@ _PROCESS_ID_LIST, _EXTENDED_LIMITS = 3, 9
 _KILL_ON_JOB_CLOSE = 0x2000
 _MOST_PROCESSES = 1 << 14
 # Terminate, set quota, suspend and resume, query, and wait.
-_PROCESS_RIGHTS = 0x1 | 0x100 | 0x800 | 0x1000 | 0x100000
+_PROCESS_RIGHTS = 0x1 | 0x100 | 0x800 | 0x400 | 0x100000
 _WM_CLOSE = 0x10
 
 

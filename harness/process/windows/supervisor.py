@@ -55,7 +55,7 @@ class JobSupervisor:
                 raise Unknown(f"Windows has nothing like {name!r} for a running command")
             result = getattr(self, name)(*arguments)
             self._look()
-            return [result, self._exits.get(self._launched), self._gone, self._lost, 0]
+            return [result, self._exits.get(self._launched), self._gone, self._lost, 0, 0, 0]
 
     def hear_bell(self) -> bytes:
         return self._doorbell.hear()
@@ -131,8 +131,10 @@ class JobSupervisor:
         env: dict[str, str],
         terminal: object,
         interactive: bool,
+        user: None,
         output: tuple[str, int, int],
-        *_not_on_windows: object,
+        tracing: None,
+        load_list: None,
     ) -> tuple[int, int | str]:
         """Suspended until it is in the job, so that no child of it can be born outside."""
         try:
@@ -195,7 +197,7 @@ class JobSupervisor:
         self.members()
         return self._exits.get(pid)
 
-    def send(self, data: bytes) -> None:
+    def send(self, data: bytes, typed: bool) -> None:
         if data:
             self._input.put(data)
 

@@ -49,6 +49,7 @@ class SocketDoorbell(Doorbell):
 
 class MicrosoftWindows(System):
     name = "Windows"
+    output_encoding = "utf-8"  # a pipe would get the ANSI code page, and CI logs are read as UTF-8
     home_variables = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
     temp_variables = ("TMPDIR", "TEMP", "TMP")
 

@@ -139,9 +139,10 @@ def test_a_sweep_finds_a_rewrite_in_place_and_passes_its_twin(project, monkeypat
 
 
 def test_a_script_ends_at_its_first_failing_line(project):
-    script = f'echo one> first\\n\\"{Path(sys.executable).as_posix()}\\" -c \\"exit(3)\\"\\necho two> second'
-    checks = "[{file: first, contains: one}, {file: second, count: 0}]"
-    project.run(f'steps: [{{shell: "{script}", status: 3}}, expect: {checks}]')
+    python = '"%python%"' if IS_WINDOWS else '"$python"'
+    step = {"shell": f'echo one> first\n{python} -c "exit(3)"\necho two> second', "status": 3}
+    checks = [{"file": "first", "contains": "one"}, {"file": "second", "count": 0}]
+    project.run(json.dumps({"steps": [step, {"expect": checks}]}))
 
 
 def test_the_pytest_plugin(project):

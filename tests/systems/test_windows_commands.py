@@ -1,6 +1,7 @@
 import ast
 
 import pytest
+from support import ROOT
 
 from harness.process.windows import commands
 

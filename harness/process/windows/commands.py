@@ -36,7 +36,8 @@ def _quoted(word: str) -> str:
 
 def batch_file(script: str) -> str:
     """It ends at the first command that fails. A block in brackets counts as one command."""
-    lines, depth = ["@echo off", "chcp 65001 >nul"], 0
+    # chcp fails where there is no console, and that must not count as the script's failure.
+    lines, depth = ["@echo off", 'chcp 65001 >nul & "%COMSPEC%" /d /c exit 0'], 0
     for line in script.splitlines():
         bare = re.sub(r'"[^"]*"|\^.', "", line)
         depth = max(depth + bare.count("(") - bare.count(")"), 0) if depth or bare.rstrip().endswith("(") else 0

@@ -48,7 +48,7 @@ def managed(screen):
 def probe(harness, process, cause, *texts, env=None):
     """A healthy app may take its time on a loaded machine. A RED takes all the time that it is given."""
     colour = {"healthy": "GREEN", "window-unseen": "UNKNOWN"}.get(cause, "RED")
-    timeout = "60s" if cause == "healthy" else "8s" if env else "5s"
+    timeout = "60s" if cause == "healthy" else "20s" if env else "10s"
     return says(harness("probe", "--pid", process.pid, "--timeout", timeout, env=env), colour, cause, *texts)
 
 

@@ -17,7 +17,8 @@ HERE = Path(__file__).parent
 sys.path.append(str(HERE.parents[1] / "fixtures"))
 from browser import Handler, chromium_command, serve  # noqa: E402
 
-TITLE_BAR = b"""<div style="position: fixed; inset: 0 0 auto; height: 32px; z-index: 2147483647; background: #333;
+TITLE_BAR = b"""<style>html { padding-top: 32px }</style>
+<div style="position: fixed; inset: 0 0 auto; height: 32px; z-index: 2147483647; background: #333;
   color: #eee; font: 14px/32px sans-serif">&nbsp; My App <span style="float: right">_ &#9633; x &nbsp;</span></div>"""
 FRAME_HOST = b"""<!doctype html><title>Host</title><body style="margin: 0; background: #111">%s
 <iframe src="%s" style="position: fixed; top: 32px; border: 0; width: 100%%; height: calc(100%% - 32px)"></iframe>"""

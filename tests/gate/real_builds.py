@@ -156,3 +156,4 @@ def test_upgrades_of_an_app_with_a_window(harness, sound, tmp_path, bugs, failin
     assert (
         text in gates(outcome)[failing]["evidence"] if failing else gates(outcome)["same-window"]["verdict"] == "pass"
     )
+    assert failing or 'alt="previous.png"' in (outcome.run_folder / "report.html").read_text()

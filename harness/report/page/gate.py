@@ -36,7 +36,7 @@ def _side_by_side(previous: Comparison, pictures: Sequence[str], embedder: Embed
     rows: list[Sequence[Content]] = [row for row in previous.rows if row[0] != "screenshot"]
     if len(pictures) == 2:
         shots = (Attachment(kind="screenshot", title=PurePath(path).name, path=path) for path in pictures)
-        rows.append(["screenshot", *(embedder.picture(shot) or embedder.link(shot) for shot in shots)])
+        rows.append(["screenshot", *([embedder.picture(shot), embedder.link(shot)] for shot in shots)])
     return [
         table(["", f"Previous: {PurePath(previous.build).name}", "This build"], rows),
         folded("Files that have gone", tag("pre", "\n".join(previous.gone))) if previous.gone else None,

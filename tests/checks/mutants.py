@@ -5,6 +5,7 @@ alive; a mutant's code is swapped into the running functions, and meets only the
 Survivors are errors, unless harmless_mutants.yaml says why they cannot give a pass.
 
 The scenarios in `subjects/rare/` are too slow for every run of the tests, or need a `patch`; only this runs them.
+One with no rows says what it `gives` as a whole.
 An argument is a regex that picks scenarios by name, for writing new ones.
 """
 
@@ -13,6 +14,7 @@ import builtins
 import copy
 import functools
 import gc
+import json
 import re
 import signal
 import sys
@@ -189,8 +191,12 @@ def as_node(check):
     return parse_document(table.flow(check), "row", Collector())
 
 
+def scenario_of(group):
+    return json.dumps({key: value for key, value in group.items() if key not in ("rows", "gives", "patch")})
+
+
 def scenario_surprise(group):
-    answer = inprocess.answer(table.scenario_of(group), table.FOLDER, jobs=1)
+    answer = inprocess.answer(scenario_of(group), table.FOLDER, jobs=1)
     return None if re.match(group["gives"], answer, re.DOTALL) else answer
 
 
@@ -200,7 +206,7 @@ def trials_of(group):
         yield [functools.partial(scenario_surprise, group)]
         return
     steps = [*group.get("steps", []), {"sleep": 0}]
-    text = table.scenario_of(
+    text = scenario_of(
         {
             **group,
             "steps": [

@@ -8,7 +8,7 @@ its subject is, and the check:
 - a bare name in place of the check says `because` it can have no such subject;
 - `says` is a regex for the plain failure's message, `is` its verdict, and `under_not` the other one.
 
-A scenario with no rows says what it `gives` as a whole. mutants.py uses the same table.
+mutants.py uses the same table.
 """
 
 import json
@@ -88,10 +88,6 @@ def is_as_stated(row, plain, message, negated):
     return bool(is_right and re.search(row.get("says", ""), message) and row.get("is", plain) == plain)
 
 
-def scenario_of(group):
-    return json.dumps({key: value for key, value in group.items() if key not in ("rows", "gives", "patch")})
-
-
 @pytest.mark.parametrize("name", [name for name, group in GROUPS.items() if judged_rows(group)])
 def test_a_check_passes_only_on_what_it_saw(name):
     rows = judged_rows(GROUPS[name])
@@ -102,8 +98,3 @@ def test_a_check_passes_only_on_what_it_saw(name):
         if not is_as_stated(row, plain, message, negated)
     ]
     assert not surprises, "\n".join(surprises)
-
-
-@pytest.mark.parametrize("name", [name for name, group in GROUPS.items() if "gives" in group])
-def test_nor_under_wait_or_watch(name):
-    inprocess.gives(GROUPS[name]["gives"], scenario_of(GROUPS[name]), FOLDER)

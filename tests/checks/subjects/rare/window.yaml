@@ -48,3 +48,11 @@
   rows:
     - {wrong: {heap_growth: 4MB, since: later}, says: main}
     - {wrong: {heap_growth: 12MB, since: shown}, says: side}
+
+# A page that has not painted yet may still turn out green.
+- app: sleep 600
+  timeout: 200ms
+  steps: [launch]
+  patch: {screen.diagnosis.Diagnosis.cause: {is: loading}}
+  rows:
+    - {unreadable: {screen: green, within: 100ms}, is: fail}

@@ -100,6 +100,6 @@ def test_it_changes_its_manifest_with_two_names_and_no_folder_fsync_between(harn
 
 
 @pytest.mark.parametrize("name", STORES)
-def test_with_syncing_off_a_power_cut_loses_what_it_acknowledged(harness, name):
+def test_with_syncing_off_it_fails_a_power_cut(harness, name):
     scenario, _, unsafe, _ = STORES[name]
     sweep(harness, scenario, unsafe, "--fault=power", "--limit=12").fails("[power, ")

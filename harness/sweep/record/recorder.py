@@ -147,7 +147,9 @@ class Recorder:
     def close(self) -> None:
         self._file.close()
 
-    def begin(self, context: RunContext, start: Image, error: Error | None = None, *, gives_way: bool = False) -> Take:
+    def begin(
+        self, context: RunContext, start: Image, error: Error | None = None, *, gives_way: bool = False
+    ) -> Ongoing:
         """`start` is what the sandbox holds now. With `gives_way`, a change waits for what others could print first."""
         self._board.write_bytes(b"")
         self._tally.write_bytes(b"")

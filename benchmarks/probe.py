@@ -19,7 +19,7 @@ PLAYWRIGHT = """
 import sys
 from playwright.sync_api import sync_playwright
 with sync_playwright() as playwright:
-    browser = playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{sys.argv[1]}", timeout=3000)
+    browser = playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{sys.argv[1]}", timeout=60_000)
     print("GREEN", browser.contexts[0].pages[0].evaluate("document.readyState"))
 """
 

@@ -1,7 +1,7 @@
 """Named moments of a run, for checks that compare the present with one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from harness.live.clock import Clock
@@ -27,6 +27,9 @@ class Snapshots:
     def scan(self, *, content: bool = True, wanted: Callable[[str], object] = bool) -> Listing:
         at_rest = not self._processes.living()
         return self._scanner.scan(self._clock.patience(), content=content, at_rest=at_rest, wanted=wanted)
+
+    def look_at(self, paths: Iterable[str]) -> Listing:
+        return self._scanner.look_at(paths, self._clock.patience(), at_rest=not self._processes.living())
 
     def take(self, name: str, *, list_files: bool = False) -> None:
         """The files are listed only if a check needs their contents, or if asked."""

@@ -49,6 +49,8 @@ class FileEvent(NamedTuple):
     name: str
     """In a watched folder: the name that came or went."""
     is_gone: bool
+    is_only_closed: bool = False
+    """It was open for writing. Unless another event tells of a change, only a mapping can have made one."""
 
 
 class FileWatcher:
@@ -64,6 +66,13 @@ class FileWatcher:
 
     def read(self) -> Iterator[FileEvent]:
         return iter(())
+
+    def forget(self) -> None:
+        """Drops what has happened so far. That there was too much of it to report is then no loss."""
+        was_complete = self.is_complete
+        for _ in self.read():
+            pass
+        self.is_complete = was_complete
 
     def close(self) -> None: ...
 
@@ -274,6 +283,10 @@ class System:
     def force_remove(self, folder: os.PathLike[str]) -> None:
         """For a folder that `shutil.rmtree` could not remove. Follows no link."""
         raise NotImplementedError
+
+    def stamps_mapped_stores(self, folder: os.PathLike[str]) -> bool:
+        """In that folder, a store through a new mapping is sure to change the file's time."""
+        return False
 
     def file_watcher(self) -> FileWatcher:
         return FileWatcher()

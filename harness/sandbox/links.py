@@ -29,6 +29,8 @@ class Reach:
             elif os.path.isdir(real):  # a listing reads through a link to a file by itself
                 self._targets.add(real)
                 pending += [entry.path for entry in walk(real) if entry.is_symlink()]
+        self.tops = {glob.top(base) for glob in every} | self._targets
+        """All that it has lies at or below one of these."""
 
     def has(self, path: str) -> bool:
         if any(pattern.match(path) for pattern in self._patterns):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,24 +60,31 @@ class Scanner:
 
     def scan(self, deadline: float, *, content: bool, at_rest: bool, wanted: Callable[[str], object] = bool) -> Listing:
         """`at_rest` says that no process lives: one could write through a mapping and leave no stamp."""
+        files = (found for found in walk(str(self._root)) if not found.is_dir(follow_symlinks=False))
+        return self._list((found for found in files if wanted(found.path)), deadline, content, at_rest)
+
+    def look_at(self, paths: Iterable[str], deadline: float, *, at_rest: bool) -> Listing:
+        """As `scan` with content, for these files alone."""
+        return self._list(paths, deadline, True, at_rest)
+
+    def _list(self, files: Iterable[os.DirEntry[str] | str], deadline: float, content: bool, at_rest: bool) -> Listing:
         listing: Listing = {}
         settled = time.time_ns() - _SETTLED_NS
-        for found in walk(str(self._root)):
-            if found.is_dir(follow_symlinks=False) or not wanted(found.path):
-                continue
+        for found in files:
+            path = os.fspath(found)
             try:
-                info = found.stat(follow_symlinks=False)
+                info = os.lstat(found) if isinstance(found, str) else found.stat(follow_symlinks=False)
                 entry = FileFacts(info.st_size, (info.st_ino, info.st_mtime_ns, info.st_ctime_ns), None)
-                known = self._known.get(found.path)
+                known = self._known.get(path)
                 if content and at_rest and known and known[:2] == entry[:2]:
                     entry = known
                 elif content:
-                    entry = entry._replace(digest=self._content(found.path, info, deadline))
+                    entry = entry._replace(digest=self._content(path, info, deadline))
                     if at_rest and stat.S_ISREG(info.st_mode) and info.st_ctime_ns < settled:
-                        self._known[found.path] = entry
+                        self._known[path] = entry
             except FileNotFoundError:
                 continue
-            listing[found.path] = entry
+            listing[path] = entry
         return listing
 
     def _content(self, path: str, info: os.stat_result, deadline: float) -> bytes:

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -12,11 +13,10 @@ from harness.checks.files import PARSE_LIMIT, require_regular
 from harness.checks.formats import read_text
 from harness.checks.unchanged import describe, require_untouched_outside
 from harness.errors import Failed, SawNothing, Unknown
+from harness.live.belongings import Belongings
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
-from harness.sandbox.links import Reach
-from harness.sandbox.listing import Listing, compare
 from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, recording
 from harness.syntax.forms import option, required
@@ -47,15 +47,17 @@ class Manifest:
     owned: list[list[Glob]]
     """For each entry of `owns`."""
 
-    def reach(self, context: RunContext) -> Reach:
-        return Reach([Glob.exactly(str(self.path)), *chain(*self.owned)], context.sandbox)
+    @property
+    def globs(self) -> list[Glob]:
+        return [Glob.exactly(str(self.path)), *chain(*self.owned)]
 
 
 class EachManifest(Step):
     """Runs its steps once for each pending JSON manifest, in name order, as `$manifest`.
 
     After each turn that manifest must be gone, and every other manifest, and all that another one
-    owns, must be byte for byte what it was.
+    owns, must be byte for byte what it was. With hundreds of manifests, a turn is quick only on Linux, in a sandbox
+    with no symbolic link, and if no process outlives it; otherwise each turn lists every file.
     """
 
     gives_time = False
@@ -82,12 +84,12 @@ class EachManifest(Step):
                 actual=some([context.sandbox.show(path) for path in paths]) or "none",
             )
         manifests = [self._read(path, context) for path in paths]
-        with bounded(self, context):
-            for manifest in manifests:
+        with bounded(self, context), closing(Belongings([each.globs for each in manifests], context)) as belongings:
+            for number, manifest in enumerate(manifests):
                 turn = StepResult(title=manifest.name, line=record.line, setup=record.setup)
                 record.steps.append(turn)
                 with recording(turn, self.place, context):
-                    self._take_turn(manifest, [other for other in manifests if other is not manifest], turn, context)
+                    self._take_turn(manifests, number, belongings, turn, context)
         context.coverage.unjudged_crash = None
         record.detail = plural(len(manifests), "manifest")
         if not manifests and self.count.high > 0 and context.mode.is_one_of_many:
@@ -126,29 +128,24 @@ class EachManifest(Step):
                 seen = any(glob.find(context.sandbox.data) for glob in globs)
                 context.coverage.need(entry.place, complaint, seen=seen)
 
-    def _take_turn(self, manifest: Manifest, others: list[Manifest], turn: StepResult, context: RunContext) -> None:
-        reaches = [other.reach(context) for other in others]
-
-        def scan() -> Listing:
-            return context.snapshots.scan(wanted=lambda path: any(each.has(path) for each in reaches)) if others else {}
-
-        began, before = time.time_ns(), scan()
+    def _take_turn(
+        self, manifests: list[Manifest], number: int, belongings: Belongings, turn: StepResult, context: RunContext
+    ) -> None:
+        manifest, others, began = manifests[number], len(manifests) - 1, time.time_ns()
+        belongings.begin_turn(number)
         with context.variables.having({"manifest": manifest.fields}):
             perform(self.steps, context, turn.steps)
-        after = scan()
+        touched = belongings.end_turn(number)
         self._account(manifest, context)
         faults = []
         if os.path.lexists(manifest.path):
             faults.append(Failed(f"the manifest {manifest.name} was left behind after its recovery", expected="gone"))
-        for other, reach in zip(others, reaches, strict=True):
-            theirs = (
-                {path: entry for path, entry in listing.items() if reach.has(path)} for listing in (before, after)
-            )
-            if what := describe(compare(*theirs), context):
-                message = f"recovering {manifest.name} touched what belongs to another, {other.name}: {what}"
+        for other, differences in touched:
+            if what := describe(differences, context):
+                message = f"recovering {manifest.name} touched what belongs to another, {manifests[other].name}: {what}"
                 faults.append(Failed(message, expected="byte for byte what it was", actual=what))
         if faults:
             raise Ended([failure(fault, self.place) for fault in faults])
-        for reach in reaches:
+        for reach in belongings.leading_outside(number):
             require_untouched_outside(reach, began)
-        turn.detail = f"cleared; {plural(len(others), 'other')} untouched" if others else "cleared"
+        turn.detail = f"cleared; {plural(others, 'other')} untouched" if others else "cleared"

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 _SEPARATORS = re.escape(os.sep + (os.altsep or ""))
@@ -66,6 +67,11 @@ class Glob:
         for index, part in enumerate(parts, 1):
             paths = {found for path in paths for found in _step(path, part, last=index == len(parts))}
         return [Path(path) for path in sorted(paths) if _is_there(path)]
+
+    def top(self, base: Path) -> str:
+        """Its path up to the first wildcard."""
+        plain = takewhile(lambda part: not _MAGIC.search(_ESCAPED.sub("", part)), self._parts(base)[1:])
+        return os.path.join(self._parts(base)[0], *(_ESCAPED.sub(r"\1", part) for part in plain))
 
     def through_links(self, base: Path) -> list["Glob"]:
         """Itself, and for each linked folder on its way, the rest of it from where that really is."""

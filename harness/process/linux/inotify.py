@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import mmap
 import os
 import struct
 from collections.abc import Iterator
@@ -14,6 +15,20 @@ _NAMES = 0x40 | 0x80 | 0x100 | 0x200
 _SELF_GONE = 0x400 | 0x800
 _OVERFLOW, _IGNORED, _DONT_FOLLOW = 0x4000, 0x8000, 0x2000000
 _EVENT = struct.Struct("iIII")
+
+
+def stamps_mapped_stores(folder: os.PathLike[str]) -> bool:
+    """Tried on a file with no name. tmpfs does not, if the page was read first."""
+    try:
+        with open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+b", buffering=0) as file:
+            file.write(b"\0")
+            os.utime(file.fileno(), ns=(1, 1))
+            with mmap.mmap(file.fileno(), 1) as mapped:
+                before = mapped[0], os.fstat(file.fileno()).st_mtime_ns
+                mapped[0] = 1
+            return before == (0, 1) and os.fstat(file.fileno()).st_mtime_ns != 1
+    except OSError:
+        return False
 
 
 class InotifyWatcher(FileWatcher):
@@ -59,4 +74,4 @@ class InotifyWatcher(FileWatcher):
                     self._watched.pop(number, None)
                 elif number in self._watched and (events & _NAMES or not length):
                     name = os.fsdecode(data[at - length : at].rstrip(b"\0"))
-                    yield FileEvent(self._watched[number], name, bool(events & _SELF_GONE))
+                    yield FileEvent(self._watched[number], name, bool(events & _SELF_GONE), events == _CLOSE_WRITE)

@@ -102,6 +102,11 @@ class Linux(Posix):
 
         return super().exit_status(pid) if self.is_portable() else PidfdExitStatus(pid)
 
+    def stamps_mapped_stores(self, folder: os.PathLike[str]) -> bool:
+        from harness.process.linux.inotify import stamps_mapped_stores
+
+        return stamps_mapped_stores(folder)
+
     def file_watcher(self) -> FileWatcher:
         from harness.process.linux.inotify import InotifyWatcher
 

@@ -2,9 +2,11 @@
 
 import os
 import stat
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Unknown
@@ -15,6 +17,9 @@ from harness.sweep.model.content import EMPTY
 from harness.sweep.model.filesystem import join
 from harness.sweep.model.image import Entry, Image, Paths, Substance
 from harness.syntax.globs import walk
+
+_TICK_NS = 50_000_000
+"""Longer than a tick of the clock that stamps files."""
 
 
 def listing(root: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -57,6 +62,7 @@ class Restorer:
         self._children: dict[str, set[str]] = defaultdict(set)
         self._links: dict[int, set[str]] = defaultdict(set)
         self._disturbed: set[str] = set()
+        self._put_at = 0
         self._unsettled: set[str] = set()
         """Folders whose mode, traits or time are not as it should be."""
 
@@ -65,15 +71,33 @@ class Restorer:
 
     def disturbed(self) -> set[str] | None:
         """The paths that are no longer as they were put, with all below them. None if that could be any."""
-        for about, name, is_gone in self._watcher.read():
+        for about, name, is_gone, is_only_closed in self._watcher.read():
             if isinstance(about, int):
-                self._disturbed |= self._links[about]
+                names = self._links[about]
+                if not (is_only_closed and names.isdisjoint(self._disturbed) and all(map(self._is_intact, names))):
+                    self._disturbed |= names
             elif is_gone and not about:
                 self.image = None
             elif not is_gone:
                 self._unsettled.add(about)
                 self._disturbed |= set(self._below(join(about, name))) if name else set()
         return self._disturbed if self._watcher.is_complete and self.image else None
+
+    def _is_intact(self, path: str) -> bool:
+        """No store through a mapping has changed this file. It is read only where its time cannot tell."""
+        real, entry = f"{self.root}/{path}", self._entries[path]
+        try:
+            info = os.lstat(real)
+            if not stat.S_ISREG(info.st_mode) or info.st_mtime_ns != entry.mtime:
+                return False
+            time_tells = self._stores_are_stamped and entry.mtime < self._put_at - _TICK_NS
+            return time_tells or key_of_file(real) == entry.content.key
+        except OSError:
+            return False
+
+    @cached_property
+    def _stores_are_stamped(self) -> bool:
+        return host.stamps_mapped_stores(self.root)
 
     def put(self, image: Image) -> None:
         disturbed, old, self.image = self.disturbed(), self.image, None
@@ -112,16 +136,16 @@ class Restorer:
         for path in sorted(self._unsettled, reverse=True):
             if (folder := self._entries.get(path)) and folder.is_folder:
                 _stamp(f"{self.root}/{path}", folder)
-        for _ in self._watcher.read():  # our own doing
-            pass
+        self._watcher.forget()  # our own doing
         self._disturbed.clear()
         self._unsettled.clear()
-        self.image = image
+        self.image, self._put_at = image, time.time_ns()
 
     def _below(self, path: str) -> Iterator[str]:
-        yield path
-        for inner in self._children.get(path, ()):
-            yield from self._below(inner)
+        waiting = [path]
+        while waiting:
+            yield (path := waiting.pop())
+            waiting += self._children.get(path, ())
 
     def _open_parent(self, path: str) -> str:
         parent = path.rpartition("/")[0]

@@ -87,19 +87,23 @@ class View:
         return node.synced_names if self.loses_names else node.names
 
     def _attach(self, path: str, node: Node) -> None:
-        if any(path.startswith(f"{place}/") for place in self.places(node)):
-            return  # stale listings can put a folder inside itself
-        self.places(node).add(path)
-        self.image = self.image.put(path, self.entry(node))
-        for name, inner in self.listing(node).items():
-            self._attach(f"{path}/{name}", inner)
+        waiting = [(path, node)]
+        while waiting:
+            path, node = waiting.pop()
+            if any(path.startswith(f"{place}/") for place in self.places(node)):
+                continue  # stale listings can put a folder inside itself
+            self.places(node).add(path)
+            self.image = self.image.put(path, self.entry(node))
+            waiting += [(f"{path}/{name}", inner) for name, inner in reversed(self.listing(node).items())]
 
     def _detach(self, path: str, node: Node) -> None:
-        if path in self.places(node):
-            self.places(node).remove(path)
-            self.image = self.image.put(path, None)
-            for name, inner in self.listing(node).items():
-                self._detach(f"{path}/{name}", inner)
+        waiting = [(path, node)]
+        while waiting:
+            path, node = waiting.pop()
+            if path in self.places(node):
+                self.places(node).remove(path)
+                self.image = self.image.put(path, None)
+                waiting += [(f"{path}/{name}", inner) for name, inner in reversed(self.listing(node).items())]
 
 
 def join(folder: str, name: str) -> str:

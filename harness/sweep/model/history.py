@@ -186,9 +186,11 @@ def _matters(model: Model, operation: Operation, counts: Callable[[str], bool]) 
 
 
 def _inside(node: Node | None, path: str) -> Iterator[str]:
-    yield path
-    for name, inner in node.names.items() if node else []:
-        yield from _inside(inner, f"{path}/{name}")
+    waiting = [(path, node)]
+    while waiting:
+        path, node = waiting.pop()
+        yield path
+        waiting += [(f"{path}/{name}", inner) for name, inner in node.names.items()] if node else []
 
 
 def _at_stake(model: Model, node: Node) -> Iterator[str]:

@@ -114,7 +114,11 @@ def _way_to(model: Model, view: View, path: str, listings: Listings) -> list[Nod
 def _below(
     view: View, path: str, node: Node | None, listings: Listings, above: tuple[Node | None, ...] = ()
 ) -> Iterator[tuple[str, Node]]:
-    if node and node not in above:
-        yield path, node
-        for name, inner in {**view.listing(node), **listings.get(node, {})}.items():
-            yield from _below(view, f"{path}/{name}", inner, listings, (*above, node))
+    waiting = [(path, node, above)]
+    while waiting:
+        path, node, above = waiting.pop()
+        if node and node not in above:
+            yield path, node
+            if names := {**view.listing(node), **listings.get(node, {})}:
+                way = (*above, node)
+                waiting += [(f"{path}/{name}", inner, way) for name, inner in reversed(names.items())]

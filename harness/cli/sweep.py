@@ -47,6 +47,7 @@ class _SweepCommand(click.Command):
 @click.option("--only", multiple=True, metavar="GLOB", help="Only changes to these make crash points.")
 @click.option("--ignore", multiple=True, metavar="GLOB", help="Changes to these make no crash points.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample this many states.")
+@click.option("--budget", type=parse_duration, metavar="DURATION", help="Start no state after this long.")
 @click.option(
     "--from",
     "source",
@@ -68,9 +69,11 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
-    request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "fs", "check")})
+    request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "budget", "fs", "check")})
     for_command = CommandOptions(**{each.name: given[each.name] for each in fields(CommandOptions)})
     argv = click.get_current_context().meta.get(_AFTER_DASHES)
+    if request.budget == 0:
+        raise click.UsageError("a --budget of 0 would try nothing")
     if request.check is not None:
         _require_command(request.check)
     if argv is not None:

@@ -15,6 +15,9 @@ class Progress:
 
     def advanced(self, what: str, done: int, total: int) -> None: ...
 
+    def warned(self, news: str) -> None:
+        """Of something that the result will tell in full, but not soon."""
+
     def scenario_finished(self, result: ScenarioResult) -> None: ...
 
     def retell(self, result: ScenarioResult) -> None:

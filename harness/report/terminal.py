@@ -64,6 +64,9 @@ class Terminal(Progress):
         if self._live:
             self._live.show(inert(what), done, total)
 
+    def warned(self, news: str) -> None:
+        self.write([f"  ! {inert(news)}"])
+
     def scenario_finished(self, result: ScenarioResult) -> None:
         if self._live:
             self._live.hide()

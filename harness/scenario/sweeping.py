@@ -11,7 +11,7 @@ from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.forms import Form, Spec, form_reader, option
 from harness.syntax.globs import Glob
 from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Scalar, mistake
-from harness.syntax.readers import COUNT, FLAG, GLOB, REGEX, Reader, choice, list_of, non_empty
+from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, REGEX, Reader, choice, list_of, non_empty
 from harness.syntax.variables import Variables
 
 MOST_STATES = 10_000
@@ -26,6 +26,9 @@ class SweepSettings(Form):
     only = option(list_of(GLOB), "Only changes to these make crash points.", [])
     ignore = option(list_of(GLOB), "Changes to these make none, and need not be seen.", [])
     limit = option(COUNT, f"Sample this many states, the most telling first. Needed past {MOST_STATES:,}.")
+    budget = option(
+        DURATION, "Start no state after this long, and try the most telling first. It stands in for `limit`."
+    )
     depth = option(COUNT, "2 also crashes each recovery at every point, and recovers again. Default: 1.", 1)
 
     fs = option(choice(*FILE_SYSTEMS), "Cut the power of this real file system, in place of the model's. Needs root.")
@@ -35,6 +38,8 @@ class SweepSettings(Form):
             raise ValueError("depth is 1 or 2")
         if self.limit == 0:
             raise ValueError("a limit of 0 would try nothing")
+        if self.budget == 0:
+            raise ValueError("a budget of 0 would try nothing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +51,7 @@ class Request:
     only: Sequence[str] = ()
     ignore: Sequence[str] = ()
     limit: int | None = None
+    budget: float | None = None
     fs: str | None = None
     check: str | None = None
     """A shell command, which is also the recovery's last step."""
@@ -60,13 +66,14 @@ class Request:
         settings.only = [*map(Glob, self.only)] or settings.only
         settings.ignore = [*map(Glob, self.ignore), *settings.ignore]
         settings.limit = self.limit or settings.limit
+        settings.budget = self.budget or settings.budget
         settings.fs = self.fs or settings.fs
         return settings
 
     def options(self) -> list[str]:
         """As they were typed."""
         given = {"--fault": self.faults, "--only": self.only, "--ignore": self.ignore}
-        given |= {"--fs": [self.fs] if self.fs else []}
+        given |= {"--fs": [self.fs] if self.fs else [], "--budget": [f"{self.budget:g}s"] if self.budget else []}
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
         return [word for name, values in given.items() for value in values for word in (name, value)]
 

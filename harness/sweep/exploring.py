@@ -30,6 +30,7 @@ from harness.sweep.faults.power import Power
 from harness.sweep.model.operations import show
 from harness.sweep.real import RealCuts, still_modelled
 from harness.sweep.record import markers
+from harness.sweep.record.budget import Budget, Unreached
 from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.rerun import Rerun
@@ -37,7 +38,7 @@ from harness.sweep.recover import cases, proof
 from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.strangers import with_strangers
-from harness.sweep.recover.trials import Trial, sample
+from harness.sweep.recover.trials import Trial, by_promise, sample
 from harness.sweep.recover.versions import Versions
 from harness.sweep.recover.workers import Workers
 from harness.syntax.globs import Glob
@@ -45,6 +46,8 @@ from harness.units import plural, some
 
 _MOST_OUTSIDE = 50
 _EXTRAS_PER_SAMPLED = 20
+_LONG_WAIT = 50
+"""With more states than this still to try, the first failure is told at once."""
 
 
 def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None, prove: bool = False) -> None:
@@ -80,7 +83,8 @@ class _Sweep:
         self._faults = mildest_first(self._settings.faults)
         struck = mildest_first([*self._settings.faults, *([Power.name] if fs else [])])
         self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in struck], fs=fs)
-        self._total = self._extras = 0
+        self._total = self._extras = self._unreached = 0
+        self._budget, self._has_failed = Budget.of(self._settings.budget), False
         self._seed, limit = context.evidence.result.seed, self._settings.limit
         self._most_extras = max(limit, min(MOST_EXTRAS, _EXTRAS_PER_SAMPLED * limit)) if limit else MOST_EXTRAS
         self._journals = (context.sandbox.scratch / f"journal-{number}" for number in range(sys.maxsize))
@@ -98,7 +102,7 @@ class _Sweep:
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
             versions = Versions.of(work, first, str(context.sandbox.root), heeded, new=new)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
-            workers = Workers(recovery, self._recorder, jobs if context.mode.traced else 1, self._advance)
+            workers = Workers(recovery, self._recorder, jobs if context.mode.traced else 1, self._advance, self._budget)
             trials = self._produce(trials, rerun)
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
@@ -106,10 +110,10 @@ class _Sweep:
             with unread(work.remarks[trace.OUTSIDE], self._recorder.ignored, swept):
                 if self._settings.depth > 1:
                     trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
-                workers.try_all(trials)
+                trials = self._try(trials, workers)
             restarted = with_strangers(trials, self._store, swept)
             self._total += len(restarted)
-            workers.try_all(trials := trials + restarted)
+            trials += self._try(restarted, workers)
             context.evidence.progress.step_started("looking for the causes")
             told = self._command.told if self._command else None
             failures = findings.report(trials, recovery, context.evidence, save, swept, told)
@@ -121,7 +125,7 @@ class _Sweep:
                 self._command.conclude(failures, swept)
             if not failures and isinstance(self._recorder, CapturingRecorder):
                 self._recorder.vouch(swept, self._requested)
-            note_scope(swept, self._settings, self._steps, trials)
+            note_scope(swept, self._settings, self._steps, trials, self._unreached)
             if prove and not failures:
                 context.evidence.result.notes.append(proof.prove(recovery, work, first.end))
             if context.evidence.result.sandbox:
@@ -219,12 +223,27 @@ class _Sweep:
         return chosen
 
     def _refuse_too_many(self, more: int) -> None:
-        if (wanted := self._total - self._extras + more) > MOST_STATES:
+        if (wanted := self._total - self._extras + more) > MOST_STATES and not self._settings.budget:
             self._swept.left_out += more
             raise Unknown(
                 f"{plural(wanted, 'state')} are more than the {MOST_STATES:,} that a sweep tries unasked; "
-                "give it a limit to sample them, or narrow it with from, only or ignore"
+                "give it a limit to sample them, or a budget, or narrow it with from, only or ignore"
             )
+
+    def _in_order(self, trials: list[Trial]) -> list[Trial]:
+        """With no budget, neighbours follow each other, and little has to be put back between them."""
+        return by_promise(trials, self._context.random) if self._settings.budget else trials
+
+    def _try(self, trials: list[Trial], workers: Workers) -> list[Trial]:
+        """Returns those that the budget had time for."""
+        workers.try_all(self._in_order(trials))
+        tried = [trial for trial in trials if trial.outcome]
+        self._leave_unreached(len(trials) - len(tried))
+        return tried
+
+    def _leave_unreached(self, count: int) -> None:
+        self._unreached += count
+        self._swept.left_out += count
 
     def _advance(self, trial: Trial) -> None:
         assert trial.outcome
@@ -232,6 +251,11 @@ class _Sweep:
         context.coverage.add(trial.outcome.coverage)
         self._swept.states += 1
         context.evidence.progress.advanced("crash states", self._swept.states, self._total)
+        if trial.verdict is Verdict.FAIL and not self._has_failed:
+            self._has_failed = True
+            if self._settings.budget or self._total - self._swept.states > _LONG_WAIT:
+                news = f"a state has failed [{trial.state.fault}, {trial.moment}]; the findings follow at the end"
+                context.evidence.progress.warned(context.evidence.masker().text(news))
 
     def _rerun(self, work: Recording, setup_lives_on: bool) -> Rerun:
         return Rerun(
@@ -243,17 +267,21 @@ class _Sweep:
             recorder=self._recorder,
             counts=self._counts,
             journals=self._journals,
+            budget=self._budget,
         )
 
     def _produce(self, trials: list[Trial], rerun: Rerun) -> list[Trial]:
-        """Have each fault finish its states. Those that turn out to repeat another are dropped."""
-        repeats: set[Trial] = set()
-        for fault in self._faults:
+        """Have each fault finish its states. Those that repeat another, or come too late, are dropped."""
+        dropped: set[Trial] = set()
+        for number, fault in enumerate(self._faults):
             own = [trial for trial in trials if trial.state.fault == fault.name]
-            answers = fault.produce([trial.state for trial in own], rerun)
+            own = own if fault.is_modelled else self._in_order(own)
+            part = self._budget.part(len(self._faults) - number + 1)  # one part is kept for the recoveries
+            answers = fault.produce([trial.state for trial in own], replace(rerun, budget=part))
             for done, (trial, answer) in enumerate(zip(own, answers, strict=True), 1):
-                if answer is None:
-                    repeats.add(trial)
+                if answer is None or isinstance(answer, Unreached):
+                    dropped.add(trial)
+                    self._leave_unreached(answer is not None)
                 elif isinstance(answer, Problem):
                     trial.outcome = Outcome([failure(answer, None)])
                     self._advance(trial)
@@ -261,14 +289,18 @@ class _Sweep:
                     trial.state, trial.rerun = answer
                 if not fault.is_modelled:
                     self._context.evidence.progress.advanced(f"runs under {fault.name}", done, len(own))
-        self._total -= len(repeats)
-        return [trial for trial in trials if trial not in repeats]
+        self._total -= len(dropped)
+        return [trial for trial in trials if trial not in dropped]
 
     def _interrupt_recoveries(self, trials: list[Trial], recovery: Recovery) -> Iterator[Trial]:
         """Tries each state under the tracer, and gives the states that its recovery could leave."""
         faults = [fault.name for fault in self._faults if fault.is_modelled] or [Kill.name]
         known = {(trial.state.image.key, trial.state.seen) for trial in trials}
-        for trial in [trial for trial in trials if not trial.outcome]:
+        waiting, half = self._in_order([trial for trial in trials if not trial.outcome]), self._budget.part(2)
+        for done, trial in enumerate(waiting):
+            if done and half.is_spent:
+                self._swept.untried.append(f"a crash during the recovery of {plural(len(waiting) - done, 'state')}")
+                return
             state = trial.state
             trial.outcome, made = recovery.record(
                 state.image, trial.source.past, state.seen, self._recorder, next(self._journals)

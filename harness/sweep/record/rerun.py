@@ -18,6 +18,7 @@ from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer, read_image
 from harness.sweep.model.history import walk
 from harness.sweep.model.image import Image
+from harness.sweep.record.budget import Budget, Unreached
 from harness.sweep.record.markers import output_of, with_logs_in_order
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Error, Recorder, Recording
@@ -39,6 +40,7 @@ class Rerun:
     recorder: Recorder
     counts: Callable[[str], bool]
     journals: Iterator[Path]
+    budget: Budget
 
     def run(
         self, error: Error | None = None, watch: AbstractContextManager[None] | None = None
@@ -77,7 +79,10 @@ class Rerun:
         """A run for each error, and the image that it left. None for one that ends as an earlier one did."""
         known: set[object] = set()
         was_struck = False
-        for error in errors:
+        for number, error in enumerate(errors):
+            if number and self.budget.is_spent:
+                yield Unreached("the budget ran out")
+                continue
             try:
                 made, image = self.run(error=error)
             except Problem as problem:

@@ -99,6 +99,25 @@ def sample(trials: list[Trial], limit: int, draw: random.Random) -> list[Trial]:
     return [trial for trial in trials if trial in chosen]
 
 
+def by_promise(trials: list[Trial], draw: random.Random) -> list[Trial]:
+    """All of them, so that wherever they are cut off, those before make a sample. `first_of_each_fault` lead."""
+    lanes = [_on(occasion, trials, draw) for occasion in (Occasion.AFTER_OUTPUT, Occasion.BEFORE_SYNC)]
+    urgent = list(dict.fromkeys(_in_turn(lanes)))
+    taken = set(urgent)
+    rest = _rare_first([trial for trial in trials if trial not in taken], draw)
+    ranked = _in_turn([urgent[::3], urgent[1::3], urgent[2::3], rest])
+    # Those for which the work ran again are few, and were dear.
+    ranked = _in_turn([[trial for trial in ranked if bool(trial.rerun) is ran_again] for ran_again in (False, True)])
+    return list(dict.fromkeys([*trials[:1], *first_of_each_fault([*trials[:1], *ranked]), *ranked]))
+
+
+def first_of_each_fault(trials: list[Trial]) -> list[Trial]:
+    firsts: dict[str, Trial] = {}
+    for trial in trials:
+        firsts.setdefault(trial.state.fault, trial)
+    return list(firsts.values())
+
+
 def _on(occasion: Occasion, trials: list[Trial], draw: random.Random) -> list[Trial]:
     """Each such point in turn, and points that follow different operations before more of the same."""
     by_point: dict[object, list[Trial]] = defaultdict(list)

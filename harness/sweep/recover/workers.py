@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from harness import trace
@@ -12,9 +12,10 @@ from harness.process.host import host
 from harness.process.workers import WorkerPool
 from harness.record.verdict import Verdict
 from harness.sweep.disk.restoring import Restorer
+from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
 from harness.sweep.recover.recovery import Outcome, Recovery
-from harness.sweep.recover.trials import Trial
+from harness.sweep.recover.trials import Trial, first_of_each_fault
 
 _WORTH_WORKERS = 0.25
 """Seconds of work left, beyond what setting up a worker takes."""
@@ -28,9 +29,13 @@ class Workers:
     recorder: Recorder
     jobs: int | None
     advance: Callable[[Trial], None]
+    budget: Budget
     used: int = 1
+    _doubted: set[Trial] = field(default_factory=set, init=False)
+    """Tried, with no outcome that counts. The budget's end must not pass them off as untried."""
 
     def try_all(self, trials: list[Trial]) -> None:
+        """In this order, until the budget is spent. A PASS names every fault, so each has a state tried even then."""
         wanted = self.jobs or min(host.cores(), _MOST_BY_DEFAULT)
         waiting = [trial for trial in reversed(trials) if not trial.outcome]
         # The first shows what putting everything in place takes; the next, what a state does.
@@ -38,23 +43,34 @@ class Workers:
         if wanted > 1 and each * len(waiting) > _WORTH_WORKERS + 2 * (set_up - each) and self._may_share(waiting):
             self._side_by_side(waiting[::-1], wanted, max(int(_BATCH / each), 1))
             waiting = [trial for trial in waiting if not trial.outcome]
-        while waiting:
+        while waiting and not self.budget.is_spent:
             self._try_next(waiting)
+        for trial in first_of_each_fault(trials):
+            self._try_alone(trial)
+        for trial in filter(self._doubted.__contains__, trials):
+            self._try_alone(trial)
+            if trial.verdict is not Verdict.PASS:
+                break
 
     def _try_next(self, waiting: list[Trial]) -> float:
         began = time.monotonic()
-        if waiting:
-            trial = waiting.pop()
+        if waiting and not self.budget.is_spent:
+            self._try_alone(waiting.pop())
+        return time.monotonic() - began
+
+    def _try_alone(self, trial: Trial) -> None:
+        if not trial.outcome:
             trial.outcome = _try(self.recovery, trial)
             self.advance(trial)
-        return time.monotonic() - began
 
     def _may_share(self, waiting: list[Trial]) -> bool:
         """A traced recovery shows whether it listens on a port, or writes anywhere but in its sandbox."""
-        if len(waiting) < 3 or not host.can_have_private_mounts(self.recovery.blueprint.sandbox.scratch):
+        scratch = self.recovery.blueprint.sandbox.scratch
+        if len(waiting) < 3 or self.budget.is_spent or not host.can_have_private_mounts(scratch):
             return False
         trial = waiting[0]
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
+        self._doubted.update([trial] if outcome.failures else [])
         shared = any(recording.remarks[kind] for kind in (trace.LISTENS, trace.OUTSIDE, trace.HIDDEN, trace.BLIND))
         return not shared and not (outcome.failures and trial.recording.remarks[trace.LISTENS])
 
@@ -78,9 +94,16 @@ class Workers:
                 if outcome.verdict is not Verdict.UNKNOWN:  # it gets another try alone, as those of a lost worker do
                     trial.outcome = outcome
                     self.advance(trial)
+            ended(task)
+
+        def ended(task: int) -> None:
+            self._doubted.update(trial for trial in batches[task] if not trial.outcome)
+            if self.budget.is_spent:
+                pool.start_no_more()
 
         self.used = max(self.used, min(count, len(batches)))
-        WorkerPool(perform, finished, lambda task, why: None, sandbox.ledger).run(len(batches), count)
+        pool = WorkerPool(perform, finished, lambda task, why: ended(task), sandbox.ledger)
+        pool.run(len(batches), count)
 
 
 def _batches(trials: list[Trial], workers: int, most: int) -> Iterator[list[Trial]]:

@@ -86,7 +86,7 @@ class _KeyTimes(_TerminalTally):
         self._emulators: dict[Started, Emulator] = {}
         self._unfed: dict[Started, bytearray] = {}
         self.waiting: dict[Started, list[_Key]] = {}
-        self.untimed = 0
+        self.untimed = self.echoed = 0
 
     def _emulator(self, launch: Started) -> "Emulator":
         if launch not in self._emulators:
@@ -101,6 +101,8 @@ class _KeyTimes(_TerminalTally):
         elif frame.stream == wire.KEYS:
             if frame.end > self.since:
                 self._press(launch, frame)
+        elif frame.stream == wire.ECHOED and self.waiting.get(launch):
+            self._echo(launch, frame)
         elif self.waiting.get(launch):
             self._paint(launch, frame)
         else:
@@ -118,6 +120,14 @@ class _KeyTimes(_TerminalTally):
             waiting.append(_Key(frame.time, keys, keys.split()[-1][-_SOUGHT_ENDING:]))
         else:
             self.untimed += 1
+
+    def _echo(self, launch: Started, frame: Frame) -> None:
+        """The system echoes for an app that hangs, too. Text needs no other paint; Enter still awaits the app's."""
+        self._emulator(launch).feed(frame.data)
+        waiting = self.waiting[launch]
+        if key := next((each for each in waiting if each.keys.encode() == frame.data), None):
+            waiting.remove(key)
+            self.echoed += 1
 
     def _paint(self, launch: Started, frame: Frame) -> None:
         emulator = self._emulator(launch)
@@ -188,9 +198,12 @@ class KeyToPaint(Painting):
             why = "no key was painted" if waits else "no key was sent"
             if times.untimed and not waits:
                 why = "no send was plain text; for other keys, say any_change"
+            if times.echoed and not waits:
+                why = "the terminal is in line mode, so the system echoed the keys, and not the app"
             raise SawNothing(f"nothing to measure: {why}")
         remarks = [f"{len(waits):,} not yet painted"] * bool(waits)
         remarks += [f"{plural(times.untimed, 'send')} not plain text, and not timed"] * bool(times.untimed)
+        remarks += [f"{plural(times.echoed, 'send')} echoed by the system, and not timed"] * bool(times.echoed)
         return "; ".join([self.compare(measured, so_far=so_far), *remarks])
 
 

@@ -195,6 +195,13 @@ def test_other_paints_do_not_answer_for_a_key(harness):
     """).fails("no paint for 'e'")
 
 
+def test_the_systems_echo_does_not_answer_for_a_command(harness):
+    harness.run(r"""
+        app: [sh, -c, 'echo ready; exec sleep 600']
+        steps: [launch, wait: ready, send: "go\n", sleep: 400ms, expect: {key_to_paint: , any_change: true, max: 300ms}]
+    """).fails("no paint for 'go")
+
+
 def test_vim_shows_the_recovered_text(harness):
     harness("run", ROOT / "scenarios/gallery/vim-screen.yaml").passes("日本語 in mid-sent")
 

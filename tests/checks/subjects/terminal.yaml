@@ -4,10 +4,15 @@
     - sound: {on_terminal: shown}
     - wrong: {on_terminal: wiped}
     - sound: {terminal_restored: true}
-    - sound: {key_to_paint: ., max: 1m}
-    - wrong: {key_to_paint: ., min: 1m}
+    - {unreadable: {key_to_paint: ., max: 1m}, says: the system echoed}
     - sound: {paint_rate: 100}
     - wrong: {paint_rate: 100..}
+
+- app: [sh, -c, 'stty raw -echo; echo ready; head -c 1; sleep 600']
+  steps: [launch, wait: ready, send: k, wait: {on_terminal: k}]
+  rows:
+    - sound: {key_to_paint: ., max: 1m}
+    - wrong: {key_to_paint: ., min: 1m}
 
 - app: [sh, -c, 'stty raw']
   steps: [launch, wait: {exit: 0}]

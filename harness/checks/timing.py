@@ -141,8 +141,12 @@ class _Latencies(Pairing):
             self.require_arrival_times()
         self.samples = Distribution()
         self._cut_short: list[Mark] = []
-        self.is_coarse = self._has_clock
-        """No timestamp has had a fraction of a second."""
+        self._coarse_openers = self._coarse_closers = self._has_clock
+
+    @property
+    def is_coarse(self) -> bool:
+        """On one side at least, no timestamp has had a fraction of a second."""
+        return self._coarse_openers or self._coarse_closers
 
     @property
     def unclosed(self) -> list[Mark]:
@@ -168,7 +172,8 @@ class _Latencies(Pairing):
         elif (took := milliseconds(closer.found) - milliseconds(opening.found)) < 0:
             lines = f"{clip(opening.found.string, 80)!r} and {clip(closer.found.string, 80)!r}"
             raise Unknown(f"time runs backwards between {lines}; both must read one clock, in milliseconds")
-        self.is_coarse = self.is_coarse and is_in_whole_seconds(opening.found) and is_in_whole_seconds(closer.found)
+        self._coarse_openers = self._coarse_openers and is_in_whole_seconds(opening.found)
+        self._coarse_closers = self._coarse_closers and is_in_whole_seconds(closer.found)
         self.samples.add(closer.time, round(took, 3))
 
     def waited(self, opening: Mark, now: float) -> float:

@@ -29,6 +29,11 @@ def test_a_clock_too_coarse_for_the_limit_is_unknown(judge, stamp, why):
     assert verdict.startswith("unknown") and why in verdict
 
 
+def test_whole_seconds_at_one_end_are_as_coarse(judge):
+    (verdict,) = judge("09:00:00.950 in\n09:00:01 out\n", STAGE | {"max": "100ms"})
+    assert verdict.startswith("unknown") and "whole seconds" in verdict
+
+
 def test_a_marker_with_no_newline_that_came_in_time_is_not_late(harness):
     """An unfinished line is believed only after a rest, which is longer than this limit."""
     harness.run("""

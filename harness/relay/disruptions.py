@@ -33,7 +33,11 @@ class Disruption:
     def matches(self, message: bytes | None) -> bool:
         if not self.matching:
             return True
-        return message is not None and bool(re.search(self.matching, message.decode(errors="replace"), re.MULTILINE))
+        if message is None:
+            return False
+        text = message.decode(errors="replace")
+        # `$` does not match before the CR of a CRLF.
+        return any(re.search(self.matching, each, re.MULTILINE) for each in {text, text.replace("\r\n", "\n")})
 
     def hit(self, message: bytes | None) -> None:
         self.hits += 1

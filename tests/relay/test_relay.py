@@ -89,6 +89,10 @@ def test_drop_loses_only_that_many_and_only_that_way(relay, connect):
     assert hits(relay) == [1]
 
 
+def test_the_end_of_a_line_may_be_a_crlf():
+    assert all(Disruption("drop", each).matches(b"event: done\r\n\r\n") for each in ("^event: done$", r"done\r\n"))
+
+
 def test_a_delay_keeps_the_order(relay, connect):
     client, server = connect()
     relay.disrupt(Disruption("delay", "slow", seconds=0.2))

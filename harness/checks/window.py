@@ -260,7 +260,7 @@ class Reloads(Check):
 
 
 class HeapGrowth(Check):
-    """No heap of a page, or of a Node with `--inspect`, has grown by more since a snapshot.
+    """No page's heap has grown by more since a snapshot; in an app without pages, no heap of a Node with `--inspect`.
 
     It is measured after a forced collection, and array buffers are included.
     """
@@ -269,21 +269,28 @@ class HeapGrowth(Check):
 
     heap_growth = argument(limit("a size", parse_size))
     since = option(NAME, "A snapshot taken while the page or the process was there. Default: `start`.", "start")
-    window = option(REGEX, "Only the windows whose URL or title matches, and no Node.")
+    window = option(REGEX, "Only the windows whose URL or title matches.")
+    node = option(FLAG, "Judge Node, such as Electron's main process, and not the pages. Default: if there are none.")
+
+    def validate(self) -> None:
+        if self.node and self.window:
+            raise ValueError("window picks pages, so it does not go with node: true")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
-        growths = {} if self.window else context.observers.of(NodeHeaps).growths(self.since)
-        windows = context.observers.of(Windows)
-        if not growths or windows.heaps.get(self.since) or not windows.is_only_node():
-            growths |= self._worst_page(windows)
+        windows, is_node = context.observers.of(Windows), self.node
+        if is_node is None:
+            is_node = not (self.window or windows.heaps.get(self.since)) and windows.is_only_node()
+        growths = context.observers.of(NodeHeaps).growths(self.since) if is_node else self._worst_page(windows)
+        if not growths:
+            raise Unknown("no Node of the app has an inspector; start it with --inspect=0")
         whose, growth = max(growths.items(), key=lambda entry: entry[1])
         if growth not in self.heap_growth:
             message = f"the heap of {whose} grew by {show_size(growth)} since {self.since}"
             raise Failed(message, expected=str(self.heap_growth), actual=show_size(growth))
-        return f"grew by {show_size(growth)}"
+        return f"{'Node ' if is_node else ''}grew by {show_size(growth)}"
 
     def _worst_page(self, windows: Windows) -> dict[str, int]:
         before = windows.heaps.get(self.since, {})

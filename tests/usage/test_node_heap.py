@@ -1,6 +1,6 @@
 """`heap_growth` on a real Node, through its inspector."""
 
-from support import program
+from support import ROOT, program
 
 APP = """
 const kept = [];
@@ -38,3 +38,22 @@ def test_a_relaunch_does_not_hide_a_leak(harness):
         app: {program("node")} --inspect=0 $here/app.js
         steps: [launch, wait: ^up, snapshot: warm, crash, launch, wait: ^up, expect: {{heap_growth: 1GiB, since: warm}}]
     """).is_unknown("has ended since 'warm'")
+
+
+def test_beside_a_page_node_is_judged_only_when_it_is_asked_for(harness):
+    harness.write("app.js", APP)
+    harness.write("page.html", "<h1>Notes</h1>")
+    page = f"$python {ROOT}/fixtures/page.py $home/profile file://$here/page.html --remote-debugging-port=0"
+    outcome = harness.run(f"""
+        app: [sh, -c, '{page} & exec {program("node")} --inspect=0 $here/app.js']
+        timeout: 60s
+        steps:
+          - launch
+          - wait: ^up
+          - wait: {{js: document.body.innerText}}
+          - snapshot: warm
+          - send: "buffers\\n"
+          - wait: ^done
+          - expect: [{{heap_growth: 10MiB, since: warm}}, {{heap_growth: 10MiB, since: warm, node: true}}]
+    """).fails("the heap of Node")
+    assert len(outcome.messages) == 1

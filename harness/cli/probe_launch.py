@@ -44,6 +44,7 @@ def _scenario(argv: list[str], *, switches: bool) -> Scenario:
         "command": launching.with_switches(words) if switches else words,
         "cwd": literal(os.getcwd()),
         "env": launching.ENVIRONMENT,
+        "native": True,
     }
     return build({"app": app, "steps": ["launch"]}, Path("probe"))
 

@@ -66,6 +66,7 @@ class Subject:
         return {
             "command": [self.program, *self.words],
             **({"env": env} if env else {}),
+            **({"native": True} if is_native else {}),
             **({"display": True} if is_native and _can_make_a_desktop() else {}),
             "search_paths": "system",
         }

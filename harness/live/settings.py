@@ -43,6 +43,7 @@ class AppSettings(Form):
         DEFAULT_TERMINAL,
     )
     display = option(FLAG, "A virtual display and a private session bus, for commands too.")
+    native = option(FLAG, "Its native windows stand for it, though it is given a debugging port, until it opens that.")
     echo = option(
         FLAG,
         "Its terminal echoes. Default: only in a scenario that reads the terminal's screen, so set it from Python.",

@@ -4,6 +4,7 @@ import json
 import math
 import re
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.errors import Failed, NoAnswer, Problem, Unknown
@@ -39,6 +40,7 @@ _NO_ENDPOINT = (
     "the app printed no `DevTools listening on` line, and does not listen on $cdp_port; "
     "start it with --remote-debugging-port=0"
 )
+_SAY_NATIVE = "to judge the native window that it shows, set app.native: true"
 _NO_XVFB = "There is no display, and no Xvfb to make one. If the app needs one, install it (Debian: xvfb)."
 _STARTING = ("no-cdp", "main-unresponsive", "no-window", "loading")
 _STILL_FRESH = 0.5
@@ -114,6 +116,21 @@ class Windows(RunObserver):
     def has_had_devtools(self) -> bool:
         """Any launch that still runs, or else the latest."""
         return any(each.browsers or each.refusal for each in self._seeking or self._seekers[-1:])
+
+    @property
+    def is_about_pages(self) -> bool:
+        """It has a debugging port, or was given one: a native window that comes first is only a splash."""
+        context, launch = self.context, self.context.processes.latest_launch
+        if self.has_had_devtools:
+            return True
+        if not launch or (context.app and context.app.native):
+            return False
+        command = launch.child.command
+        return (
+            "cdp_port" in context.variables.values
+            or launching.has_debugging_port(command.argv)
+            or any(name in command.env for name in launching.ENVIRONMENT)
+        )
 
     def every_window(self) -> "list[Window]":
         """Of all launches, the closed ones too."""
@@ -228,7 +245,7 @@ class Windows(RunObserver):
                         Examination(browser, wanted, launched=True, crashes_since=crashes_since),
                     )
                 diagnosis, is_settled = examination.step(), examination.is_settled
-            elif not self.has_had_devtools:
+            elif not self.is_about_pages:
                 diagnosis = self._examine_native(wanted)
                 if self.browser:
                     continue
@@ -251,6 +268,8 @@ class Windows(RunObserver):
             diagnosis = examination.with_stack(diagnosis, self._pause)
         elif terminal is None and not self.has_had_devtools:
             diagnosis = self._terminal_apps.with_hint(diagnosis)
+            if self.is_about_pages and diagnosis.cause == "no-cdp" and self._is_native():
+                diagnosis = replace(diagnosis, detail=f"{diagnosis.detail}; {_SAY_NATIVE}")
         self._has_been_green |= diagnosis.cause == "healthy"
         self.latest, self._latest_at = diagnosis, time.monotonic()
         return diagnosis
@@ -280,7 +299,7 @@ class Windows(RunObserver):
         is_up = self.browser or (self._expected and context.processes.living(Role.APP))
         is_asked = any(map(context.blueprint.needs.may_have, (PAGE_HEAPS, PAGE_LOADS, PAGE_ERRORS)))
         wants_pictures = name != "start" and context.blueprint.needs.may_have(PAGE_PICTURES)
-        if is_up and (is_asked or wants_pictures) and self._is_native():
+        if is_up and (is_asked or wants_pictures) and not self.is_about_pages and self._is_native():
             shown = look_at_screen(context, PATIENCE) if wants_pictures else None
             if shown and shown.cause == "healthy":
                 self.pictures[name] = tuple(("", each.screenshot) for each in shown.pictured if each.screenshot)

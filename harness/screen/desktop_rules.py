@@ -34,6 +34,9 @@ def judge_native(desktop: DesktopSeen, picked: str | None = None) -> Ruling:
     if alarm := _error_dialog(visible):
         return alarm
     proper = [each for each in visible if each.kind in ("normal", "dialog")] or visible
+    biggest = max((each for each in windows if each.state == "shown"), key=lambda each: each.box.area)
+    if biggest.kind == "normal" and all(each.box.area < biggest.box.area / 2 for each in visible):
+        return Ruling("off-screen", _where(biggest), biggest)  # a palette that is left on the screen is not the app
     largest = max(map(_own_area, proper))
     main = [each for each in proper if _own_area(each) >= largest / 2]
     rulings = [judge_native_window(each) for each in main]

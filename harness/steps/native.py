@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from harness.live.context import RunContext
 from harness.observers.native_windows import NativeTarget, is_on_own_display
 from harness.observers.windows import Windows
-from harness.screen.chromium import launching
 from harness.steps.sequence import sleep
 
 if TYPE_CHECKING:
@@ -21,9 +20,8 @@ _MODIFIERS = {2: "Control", 1: "Alt", 8: "Shift", 4: "Meta"}
 def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> NativeTarget | None:
     """Waits for a window of either kind. None leaves it to the pages, to be driven or to say why there is none."""
     windows = context.observers.of(Windows)
-    has_port = launching.has_debugging_port(context.processes.latest().child.command.argv)
     while not windows.how_it_ended() and time.monotonic() < context.clock.deadline:
-        if has_port or windows.has_had_devtools:
+        if windows.is_about_pages:
             browser = windows.browser
             if not (pattern and is_on_own_display(context)) or (browser and browser.windows(pattern)):
                 return None

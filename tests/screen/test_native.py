@@ -160,6 +160,13 @@ def test_what_counts_as_content():
     assert (empty_editor.cause, len(empty_editor.warnings)) == ("healthy", 1)
 
 
+def test_a_palette_does_not_stand_for_a_main_window_that_is_off_the_screen():
+    (seen,) = showing(picture("white", WORD)).windows
+    for side, cause in [(900, "off-screen"), (100, "healthy")]:
+        away = NativeWindow(box=Box(0, 0, side, side).moved(5000, 0), on_screen=0)
+        assert judge_native(DesktopSeen(windows=(away, seen))).cause == cause
+
+
 def test_the_screen_against_the_page():
     page, dark = picture("white", WORD, size=(400, 270)), picture("black", WORD, size=(400, 270))
     for on_screen, in_page, cause in [
@@ -174,3 +181,13 @@ def test_the_screen_against_the_page():
         assert compare_with_pages(showing(on_screen, in_page)).cause == cause
     for innocent in ({"under_others": 0.5}, {"state": "put-away"}):
         assert compare_with_pages(showing(picture("black"), page, **innocent)).cause == "window-unseen"
+
+
+def test_a_splash_does_not_stand_for_an_app_that_was_given_a_debugging_port(harness):
+    harness.run(f"""
+        app: {{command: {json.dumps([*native("tk", "healthy"), "--remote-debugging-port=0"])}, display: true}}
+        steps:
+          - launch
+          - wait: ready
+          - {{expect: {{screen: green, within: 1s}}, timeout: 1s}}
+    """).is_unknown("app.native")

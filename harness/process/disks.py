@@ -28,4 +28,8 @@ class ScratchDisk(ABC):
         """Has the journal committed, as it does by itself every few seconds. No file's data is asked for."""
 
     @abstractmethod
+    def slow_down(self) -> None:
+        """Before a rename: a write that it starts is to take some milliseconds, as on a busy disk."""
+
+    @abstractmethod
     def sync(self) -> None: ...

@@ -38,6 +38,11 @@ class TraceWriter:
         self._let_look()
         fcntl.flock(self._file, fcntl.LOCK_UN)
 
+    def announce_rename(self) -> None:
+        if self._turnstile:
+            turnstile.go_through(self._turnstile, is_before_rename=True)
+            self._has_news = True  # the next look must be the rename's own, even if it fails
+
     def _let_look(self) -> None:
         if self._turnstile and self._has_news:
             self._has_news = False
@@ -69,6 +74,7 @@ class TraceWriter:
             turnstile.make_durable(path)
         inode, mode, mtime = (info.st_ino, info.st_mode, info.st_mtime_ns) if info else (0, 0, time.time_ns())
         fields = (kind, path[self._skip :], other, inode, mode, mtime, number, flags, self.seen, left)
+        self._has_news = True
         self._append(fields, length, _read(source, number, min(length, _CHUNK)) if length else b"")
         for done in range(_CHUNK, length, _CHUNK):
             self._write(_read(source, number + done, min(length - done, _CHUNK)))
@@ -76,6 +82,7 @@ class TraceWriter:
     def store(self, path: str, info: os.stat_result, offset: int, data: bytes, flags: int) -> None:
         """A write whose bytes are at hand."""
         fields = (trace.WRITE, path[self._skip :], "", info.st_ino, info.st_mode, info.st_mtime_ns, offset, flags)
+        self._has_news = True
         self._append((*fields, self.seen, trace.PLAIN), len(data), data)
 
     def move(self, kind: str, old: str, new: str, flags: int = 0) -> None:
@@ -105,7 +112,7 @@ class TraceWriter:
                 self.arrival(f"{path}/{name}", flags & trace.BY_STEP | trace.JOINED | trace.DURABLE)
 
     def _append(self, fields: tuple[str | int | trace.Traits, ...], length: int, data: bytes) -> None:
-        body, self._has_news = marshal.dumps(fields), True
+        body = marshal.dumps(fields)
         self._write(trace.HEAD.pack(len(body), length) + body + data)
 
     def _write(self, data: bytes) -> None:

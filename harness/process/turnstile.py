@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-_PASS, _END = b".", b"!"
+_PASS, _RENAME, _END = b".", b"r", b"!"
 
 
 def _fifos(trace: str) -> tuple[str, str]:
@@ -19,14 +19,14 @@ def is_there(trace: str) -> bool:
     return os.path.exists(_fifos(trace)[0])
 
 
-def go_through(trace: str) -> None:
+def go_through(trace: str, *, is_before_rename: bool = False) -> None:
     """Returns at once if nobody looks any more."""
     asking, answer = _fifos(trace)
     with suppress(OSError), ExitStack() as stack:
         stack.callback(os.close, theirs := os.open(answer, os.O_RDONLY | os.O_NONBLOCK))
         stack.callback(os.close, ours := os.open(asking, os.O_WRONLY | os.O_NONBLOCK))
         os.set_blocking(theirs, True)
-        os.write(ours, _PASS)
+        os.write(ours, _RENAME if is_before_rename else _PASS)
         os.read(theirs, 1)
 
 
@@ -42,14 +42,14 @@ def make_durable(path: str) -> None:
 
 
 @contextmanager
-def looking(trace: str, look: Callable[[], None]) -> Iterator[None]:
-    """`look` is called in another thread. What it raises ends the looking, and is raised again at the end."""
+def looking(trace: str, look: Callable[[], None], before_rename: Callable[[], None]) -> Iterator[None]:
+    """Both are called in another thread. What they raise ends the looking, and is raised again at the end."""
     from concurrent.futures import ThreadPoolExecutor  # a supervisor has no use for it
 
     def serve() -> None:
         try:
-            while os.read(asking, 1) == _PASS:
-                look()
+            while action := {_PASS: look, _RENAME: before_rename}.get(os.read(asking, 1)):
+                action()
                 os.write(answer, _PASS)
         finally:
             os.close(answer)

@@ -97,14 +97,23 @@ class RealCuts:
     @contextmanager
     def _cutting(self, trace: Path, taken: list[tuple[int, Content]], *, commits: bool) -> Iterator[None]:
         """Each copy goes with the length that the trace had then."""
-        cutter = Cutter(self._disk, self._store)
+        cutter, is_renaming = Cutter(self._disk, self._store), False
+
+        def before_rename() -> None:
+            nonlocal is_renaming
+            is_renaming = True
+            self._disk.slow_down()
 
         def cut() -> None:
+            nonlocal is_renaming
+            was_rename, is_renaming = is_renaming, False
             if commits:
                 self._disk.commit()
+            elif was_rename and self._disk.writes() is None:
+                return  # it has promised nothing, so the last copy stands; and the next call may overtake its write
             taken.append((trace.stat().st_size, cutter.cut()))
 
         self._disk.sync()
         cut()
-        with turnstile.looking(str(trace), cut):
+        with turnstile.looking(str(trace), cut, before_rename):
             yield

@@ -57,6 +57,16 @@ def test_a_journal_that_commits_by_itself_shows_a_file_that_was_never_synced(har
 
 
 @needs_loop_devices
+def test_ext4_can_commit_a_rename_over_a_file_before_its_data_lands(harness):
+    outcome = harness.run("""
+        setup: [shell: echo old | tee a b c]
+        steps: [shell: sed -i s/old/new/ a b c, crash, expect: [old_or_new: a, old_or_new: b, old_or_new: c]]
+        sweep: {fs: ext4}
+    """).fails("neither old nor new")
+    assert "no fsync before rename" in outcome.scenario["sweep"]["findings"][0]["title"]
+
+
+@needs_loop_devices
 def test_nothing_stays_mounted_when_the_harness_is_killed(harness):
     (temporary := harness.folder / "temporary").mkdir()
     work = "touch a; if [ -e $here/once ]; then touch $here/again; sleep 600; fi; touch $here/once"

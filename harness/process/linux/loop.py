@@ -4,10 +4,13 @@ The kernel unmounts them when the namespace's last process ends, and then frees 
 """
 
 import fcntl
+import mmap
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +24,8 @@ _SIZE = 8 << 30
 """The file is sparse."""
 _PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 _WRITES, _IN_FLIGHT, _DISCARDS = 4, 8, 11
+_QUEUED_READS, _READ_SIZE = 120, 1 << 20
+"""A loop device's queue has 128 places, and is served in order."""
 _BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
 
 
@@ -45,7 +50,8 @@ class LoopDisk(ScratchDisk):
         if not shutil.which(f"mkfs.{kind}", path=_PATH):
             raise Unknown(f"fs {kind} needs mkfs.{kind}; install {_KINDS[kind].package}")
         self._kind, self.image, self._top = kind, Path(folder, "disk.img"), Path(folder, "disk")
-        self._statistics = Path()
+        self._device = self._statistics = Path()
+        self._reader, self._reading = ThreadPoolExecutor(1), list[Future[None]]()
 
     def _run(self, *argv: str | Path) -> str:
         program = shutil.which(argv[0], path=_PATH)
@@ -70,13 +76,15 @@ class LoopDisk(ScratchDisk):
         self._run("fallocate", "--dig-holes", self.image)
         with self.restarted() as folder:
             device = self._run("losetup", "--noheadings", "--output", "NAME", "--associated", self.image).strip()
-            self._statistics = Path("/sys/block", Path(device).name, "stat")
+            self._device, self._statistics = Path(device), Path("/sys/block", Path(device).name, "stat")
             before = self.writes()
             folder.mkdir()
             self.sync()
             if before is not None and self.writes() == before:
                 raise Unknown(f"{self._statistics} does not count the writes to {device}")
-            yield folder
+            with ThreadPoolExecutor(1) as self._reader:
+                yield folder
+            self._finish_reading()
 
     @contextmanager
     def restarted(self) -> Iterator[Path]:
@@ -88,8 +96,11 @@ class LoopDisk(ScratchDisk):
             if self._top.is_mount():
                 namespaces.unmount(self._top)
 
+    def _counts(self) -> list[int]:
+        return list(map(int, self._statistics.read_text().split()))
+
     def writes(self) -> int | None:
-        counts = list(map(int, self._statistics.read_text().split()))
+        counts = self._counts()
         return None if counts[_IN_FLIGHT] else counts[_WRITES] + counts[_DISCARDS]
 
     def commit(self) -> None:
@@ -103,6 +114,33 @@ class LoopDisk(ScratchDisk):
                 os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+    def slow_down(self) -> None:
+        """Fills the device's queue with reads, which change nothing.
+
+        ext4 starts writing a file that is renamed over another, and a commit does not wait for that. Until the write
+        ends the file's blocks are marked unwritten, and read as zeros. An idle loop device ends it in microseconds.
+        """
+        if self._kind != "ext4":
+            return
+        self._finish_reading()
+        self._reading.append(reading := self._reader.submit(self._read_much))
+        while not reading.done() and self._counts()[_IN_FLIGHT] < _QUEUED_READS // 2:
+            time.sleep(0.0002)
+
+    def _read_much(self) -> None:
+        length = _QUEUED_READS * _READ_SIZE
+        with self.image.open("rb") as image:  # from the cache, they would be served too fast
+            os.posix_fadvise(image.fileno(), _SIZE - length, length, os.POSIX_FADV_DONTNEED)
+        with open(os.open(self._device, os.O_RDONLY | os.O_DIRECT), "rb") as device, mmap.mmap(-1, _READ_SIZE) as room:
+            os.preadv(device.fileno(), [room] * _QUEUED_READS, _SIZE - length)
+
+    def _finish_reading(self) -> None:
+        try:
+            while self._reading:
+                self._reading.pop().result()
+        except OSError as error:
+            raise Unknown(f"cannot read {self._device}: {error.strerror}") from None
 
     def sync(self) -> None:
         self._run("sync", "--file-system", self._top)

@@ -33,6 +33,7 @@ _NOBODY = -1
 _COMMON = ("write", "writev", "mmap", "ftruncate", "fallocate", "msync", "close")
 """A hidden process, such as a sandboxed renderer, makes these on pipes and shared memory all the time.
 If one was on a file after all, that file's time gives it away."""
+_RENAMING = ("rename", "renameat", "renameat2")
 _PRINTING = {"write": 0, "writev": 0, "pwritev2": 0, "sendfile": 0, "splice": 2}
 """Calls that can print, and which argument is the descriptor."""
 
@@ -294,6 +295,8 @@ class Tracer(Family):
             if thread not in self._changers:
                 self._changers.add(thread)
                 writer.remark(trace.PID, str(procfs.process_of(thread)))
+            if name in _RENAMING:
+                writer.announce_rename()
             result = self._complete(thread)
             _finish(handling, result)
             if result is not None:

@@ -16,6 +16,7 @@ from harness.sandbox.search_paths import is_system
 _LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
 _MODULE = re.compile(r"\.(node|(cpython-[\w-]+|abi3)\.so)$")
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
+_PROSE = re.compile(r"(?i)\.(md|rst|txt|html?|[1-8])$|^(readme|changelog|changes|news|metadata)$")
 _GLIBC = re.compile(r"GLIBC_(\d+(?:\.\d+)+)")
 
 
@@ -42,6 +43,10 @@ def is_library(file: BuildFile) -> bool:
 def is_module(file: BuildFile) -> bool:
     """Of Node or Python."""
     return _MODULE.search(file.name) is not None
+
+
+def _is_program(file: BuildFile) -> bool:
+    return file.is_executable and not (is_library(file) or is_module(file))
 
 
 @dataclass(frozen=True)
@@ -82,10 +87,17 @@ class Links:
         """Each library that the system has to supply, and one file that needs it."""
         self._lacks: dict[tuple[BuildFile, str], Lack] = {}
         self._in_executable: dict[str, BuildFile] = {}
-        if main := self._known.get(executable):
-            self._in_executable = self._follow(main)
+        self._handed_down: list[str] = []
+        """The RPATH of the program that opens modules and plugins, which holds for them too."""
+        # A script most likely starts a program beside it.
+        beside = (file for file in natives if os.path.dirname(file.path) == os.path.dirname(executable))
+        main = self._known.get(executable)
+        for host in [main] if main else filter(_is_program, beside):
+            self._in_executable |= self._follow(host)
+            if host.linking and not host.linking.runpath:
+                self._handed_down += self._folders(host, host.linking.rpath)
         for file in natives:
-            if is_module(file) or (file.is_executable and not is_library(file)):
+            if is_module(file) or _is_program(file):
                 self._follow(file)
         self.lacks, self._lacks = list(self._lacks.values()), {}
         self.plugins = [file for file in natives if file not in self.reached]
@@ -107,8 +119,9 @@ class Links:
 
     def _follow(self, first: BuildFile) -> dict[str, BuildFile]:
         """Breadth first, as the loader goes; a name that it has loaded is not looked for again."""
-        loaded = dict(self._in_executable) if is_module(first) or is_library(first) else {}
-        pending: deque[tuple[BuildFile, list[str]]] = deque([(first, [])])
+        is_opened = is_module(first) or is_library(first)
+        loaded = dict(self._in_executable) if is_opened else {}
+        pending: deque[tuple[BuildFile, list[str]]] = deque([(first, self._handed_down if is_opened else [])])
         while pending:
             file, inherited = pending.popleft()
             self.reached.add(file)
@@ -208,5 +221,5 @@ class Links:
 
     @cached_property
     def _code_sets_path(self) -> bool:
-        code = (file for file in self._everything if not is_library(file))
+        code = (file for file in self._everything if not (is_library(file) or _PROSE.search(file.name)))
         return any(file.contains(b"LD_LIBRARY_PATH") for file in code)

@@ -77,6 +77,21 @@ def test_only_an_rpath_is_handed_down_to_libraries(app, tags):
     assert loads(app) == (tags == "disable") == (not faults(app))
 
 
+@pytest.mark.parametrize("tags", ["enable", "disable"])
+def test_a_module_inherits_the_rpath_of_the_program_that_loads_it(app, tags):
+    compile_c(module := app / "modules/codec.node", MAIN, "-shared", app / "lib/libcodec.so.2")
+    host = f'#include <dlfcn.h>\nint main(void) {{ return !dlopen("{module}", RTLD_NOW); }}'
+    compile_c(app / "host", host, f"-Wl,--{tags}-new-dtags,-rpath,$ORIGIN/lib")
+    works = subprocess.run([app / "host"], env={}).returncode == 0
+    assert works == (tags == "disable") == (not faults(app, Path("host"))) == (not faults(app, Path("app")))
+
+
+def test_a_manual_does_not_set_the_loaders_path(app):
+    (app / "lib").rename(app / "other")
+    put(app / "README.md", "There is no need to set LD_LIBRARY_PATH.")
+    has_only(faults(app), libraries="where the loader does not look")
+
+
 def test_a_library_that_is_too_old(app, tmp_path):
     def codec(version):
         script = put(tmp_path / "versions", f"{version} {{ global: *; }};")

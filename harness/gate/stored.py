@@ -47,6 +47,7 @@ _SETTINGS = re.compile(r"(?i)\.(ini|conf|cfg|toml|ya?ml|plist|properties)$|rc$|(
 _BOOKKEEPING = re.compile(r"(?i)version|schema|migrat|^(_*meta(data)?|format|sqlite_\w+)$")
 _STAMP = re.compile(r"(?i)\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?|\b\d{9,}(\.\d+)?\b|\b[\da-f][\da-f-]{15,}\b")
 _WORD = re.compile(r"[^\W_]+")
+_LEGIBLE = re.compile(r"[a-z]{4,}")
 _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     b"BZh": bz2.BZ2File,
@@ -99,17 +100,26 @@ class Text:
 class Stored:
     """All that is under a sandbox's `data` and `home`."""
 
-    def __init__(self, root: str, *, is_chromium: bool, local_storage: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        root: str,
+        *,
+        is_chromium: bool,
+        local_storage: Mapping[str, str] | None = None,
+        without: Iterable[str] = (),
+    ) -> None:
         self.items: dict[Item, None] = {}
         self.digests: dict[str, str] = {}
         self.opaque: set[str] = set()
         """Files that may hold anything: compressed in an unknown way, encrypted, or too large."""
+        self.legible: dict[str, set[str]] = {}
+        """The words that can be made out in each binary file."""
         self.has_web_storage = False
         self._text, self._backups = Text(), dict[str, Text]()
         self._into, self._gives_items = self._text, True
         self._empty: set[str] = set()
-        self._root = root
-        for name in sorted(_files(root)):
+        self._root, self._is_chromium = root, is_chromium
+        for name in sorted(set(_files(root)).difference(without)):
             parts = set(name.split("/"))
             is_chromiums = is_chromium and any(map(_CHROMIUMS.fullmatch, parts))
             if is_chromiums and not parts.isdisjoint(WEB_STORAGE):
@@ -140,6 +150,8 @@ class Stored:
                 sample = content[: 1 << 16]
                 if gives_items and (len(content) > LARGEST_FILE or len(zlib.compress(sample)) > 0.9 * len(sample)):
                     self.opaque.add(name)
+                else:
+                    self.legible[name] = set(filter(_LEGIBLE.fullmatch, words(sample.decode(errors="replace"))))
 
     def _note(self, item: Item) -> None:
         says_something = item.kind == "file" or any(not word.isdigit() for word in words(item.text))
@@ -222,6 +234,11 @@ class Stored:
                 if isinstance(cell, str) and not _BOOKKEEPING.search(table):
                     self._take_json(name, _parsed(cell, cell), column, is_listed=not _SETTINGS.search(table))
 
+    def without(self, names: Iterable[str]) -> "Stored":
+        """Reads the other files again, but not the pages' storage."""
+        pages = [name for name in self.digests if not set(name.split("/")).isdisjoint(WEB_STORAGE)]
+        return Stored(self._root, is_chromium=self._is_chromium, local_storage={}, without=[*names, *pages])
+
     def lacks(self, items: Iterable[Item]) -> list[Item]:
         """Those that are nowhere here, backups and logs aside."""
         by_file, lost = defaultdict(list), []
@@ -273,7 +290,11 @@ def describe(items: Sequence[Item]) -> str:
 def main(listing: str, root: str) -> int:
     with open(listing, encoding="utf-8") as file:
         wanted = json.load(file)
-    if lost := Stored(root, is_chromium=wanted["is_chromium"]).lacks(map(Item._make, wanted["items"])):
+    now, copied = Stored(root, is_chromium=wanted["is_chromium"]), list(map(Item._make, wanted["copied"]))
+    lost = now.lacks(map(Item._make, wanted["items"]))
+    if copied and not lost:  # the old files still have them, but the new build no longer reads those
+        lost = now.without(item.file for item in copied).lacks(copied)
+    if lost:
         print(f"{LOST}: {describe(lost)}")
     return bool(lost)
 

@@ -45,6 +45,8 @@ class _Pair:
     new: Release
     baseline: Baseline | None = None
     kept: set[stored.Item] = field(default_factory=set)
+    copied: set[stored.Item] = field(default_factory=set)
+    """Into new files, from ones that stay behind."""
     sights: list[Sight] = field(default_factory=list)
 
     def title(self, name: str) -> str:
@@ -143,6 +145,7 @@ class Upgrade:
                 now = new.stored(after)
             pair.sights = [before, after]
             pair.kept = set(pair.baseline.items) - set(now.lacks(pair.baseline.items))
+            pair.copied = set(pair.baseline.moves(now)[0])
             found.append(pair.baseline.judge(now, after))
             if "downgrade" not in self._request.skipped:
                 found.append(self._downgrade(pair, context))
@@ -209,7 +212,7 @@ class Upgrade:
 
     def _sweep(self, pair: _Pair) -> None:
         assert pair.baseline
-        each = pair.sights[1].seconds + 0.2
+        each = pair.sights[1].seconds + (1.2 if pair.copied else 0.2)
         limit = states_asked(self._request.overrides)
         limit = limit or min(max(round(_SWEEP_SECONDS / each), _FEWEST_STATES), _MOST_STATES)
         passing = ["$tmp", "$home/.cache"]
@@ -227,7 +230,8 @@ class Upgrade:
         settle: list[Keys] = [] if subject.is_tool else [{"sleep": "$settle_for"}]
         stop: list[Keys] = [] if subject.is_tool else [stages.QUIT if self._can_quit else "crash"]
         check = [*map(literal, [sys.executable, "-IS", stored.__file__, str(listing.absolute())]), "$data/.."]
-        recovery = [*start, *stop, {"expect": {"command": check}, "name": "its data"}] if pair.kept else start
+        resume = [*start, *settle] if pair.copied else start  # it may copy only once it is up
+        recovery = [*resume, *stop, {"expect": {"command": check}, "name": "its data"}] if pair.kept else start
         steps = {"all": [*start, *settle, "crash", *recovery]}
         new = Release.load(self._bench, self._new, subject, pair.own, steps, {"faults": "kill", **sweep})
 
@@ -235,7 +239,9 @@ class Upgrade:
             with turn_of(pair.old, context, prepares=_OLD) as old:
                 old.leave_data()
                 old.stop()
-                wanted = {"is_chromium": subject.takes_switches, "items": _still_there(pair, old.stored())}
+                items = _still_there(pair, old.stored())
+            copied = [item for item in items if item in pair.copied]
+            wanted = {"is_chromium": subject.takes_switches, "items": items, "copied": copied}
             listing.write_text(json.dumps(wanted), encoding="utf-8")
             choose_test(scenario, Plan(scenarios=[]))(scenario, context)
 

@@ -39,6 +39,7 @@ FORMATS = [
     lambda folder, notes: put(folder / "n.jsonl.gz", gzip.compress("\n".join(json.dumps([n]) for n in notes).encode())),
     lambda folder, notes: put(folder / "n.xml", "".join(f"<n>{n.replace('&', '&amp;')}</n>" for n in notes)),
 ]
+DAYS = {"v1/days": "Monday: rain\nTuesday: fog\nFriday: sun"}
 NUMBERS = itertools.count()
 
 
@@ -81,6 +82,12 @@ def test_between_any_two_formats(stored):
         ({"photo": b"\xff\0\1"}, {}, "fail: the new build lost $home/photo"),
         ({"a.ini": "theme=dark\nbeta=on"}, {"a.ini": "look=dark"}, 'settings that have gone or changed: "on"'),
         ({"a.ini": "theme=dark"}, {}, "fail"),
+        ({"db": b"\0\1Monday rain\0Tuesday" + bytes(99)}, {"db": b"\0\2"}, "unknown: most of the text in $home/db"),
+        ({"db": b"\0\1Monday"}, {"db": b"\0\2Monday"}, "aside unknown: rewritten, and not looked into: $home/db"),
+        (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog\nFriday,sun"}, "pass"),
+        (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog"}, 'unknown: "Friday: sun" of $home/v1/days is only where'),
+        (DAYS, DAYS | {"new/days": ""}, "unknown: "),
+        (DAYS, DAYS | {"latest": "Friday: sun"}, "pass"),
         (
             {"a.log": "started well", "a.pid": "7", ".cache/a": "some words", "version": "first one"},
             {},

@@ -42,12 +42,18 @@ def test_a_sound_upgrade_passes_and_is_set_beside_the_previous_build(harness):
         (f"[ ! -e open ]; {SECOND}", "upgrade-after-kill", "after SIGKILL to the previous build"),
         ("[ -e migrated ] || { mkdir photos; touch migrated; }", "upgrade-sweep", "killed in its first start"),
         (f"[ ! -e days ] || [ -e days.v2 ] || {MIGRATE} > days.v2; rm -f days", "upgrade-sweep", "is lost"),
+        (f"[ ! -e days ] || [ -e days.v2 ] || {MIGRATE} > days.v2", "upgrade-sweep", "is lost"),
     ],
-    ids=["dies on old data", "drops a day", "old lock", "cannot resume", "resumes with nothing"],
+    ids=["dies on old data", "drops a day", "old lock", "cannot resume", "resumes with nothing", "never ends its copy"],
 )
 def test_a_planted_fault_fails_its_own_gate(harness, second, failing, text):
     failed = having(gate(harness, FIRST, second.replace("]; if", "] || exit 1; if"), *only(failing)).ends(1), "fail")
     assert list(failed) == [failing] and text in failed[failing]
+
+
+def test_a_sound_migration_may_leave_the_old_file(harness):
+    second = f"[ ! -e days ] || [ -e days.v2 ] || {{ {MIGRATE} > new; mv new days.v2; }}"
+    assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
 
 
 def test_a_harmful_downgrade_counts_only_when_strict(harness):

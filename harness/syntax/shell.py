@@ -214,9 +214,9 @@ class _Parser:
         self._take()
 
     def _words(self) -> None:
+        if self._peek().text in ("[[", "function"):  # bash's own grammar
+            raise ValueError
         while not self._peek().is_operator:
-            if self._peek().text in ("[[", "function"):  # bash's own grammar
-                raise ValueError
             if (word := self._take()) in ("<<", "<<-"):
                 name = re.escape(re.sub(r"['\"\\]", "", self._take()))
                 self._documents.append(re.compile(rf"^\t*{name}$" if word == "<<-" else f"^{name}$", re.MULTILINE))

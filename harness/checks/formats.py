@@ -7,9 +7,10 @@ from pathlib import Path
 
 import yaml
 
+from harness.units import plural
+
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
 _BASELINE, _HUFFMAN_TABLES, _START_OF_SCAN = 0xC0, 0xC4, 0xDA
-_PNG_END = b"IEND\xaeB`\x82"
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
 
 
@@ -74,12 +75,38 @@ def _image(path: Path) -> None:
     with Image.open(path) as image:
         for frame in ImageSequence.Iterator(image):
             frame.load()
-        if image.format == "PNG" and _PNG_END not in path.read_bytes():
-            raise ValueError("its end is cut off")
-        if image.format == "GIF" and not path.read_bytes().rstrip(b"\0").endswith(b";"):
-            raise ValueError("it is cut short after a frame")
+        if find_end := {"PNG": _end_of_png, "GIF": _end_of_gif}.get(image.format or ""):
+            content = path.read_bytes()
+            if excess := len(content) - find_end(content):
+                raise ValueError("its end is cut off" if excess < 0 else f"{plural(excess, 'byte')} after its end")
         if image.format == "JPEG" and _has_zeroed_scan(path.read_bytes()):
             raise ValueError("a stretch of its picture is zeroed")
+
+
+def _end_of_png(png: bytes) -> int:
+    """Past the file's own end, if that is cut off."""
+    at, kind = 8, b""
+    while kind != b"IEND" and at <= len(png):
+        at, kind = at + 12 + int.from_bytes(png[at : at + 4]), png[at + 4 : at + 8]
+    return at
+
+
+def _end_of_gif(gif: bytes) -> int:
+    """Past the file's own end, if that is cut off."""
+
+    def palette(flags: int) -> int:
+        return 6 << (flags & 7) if flags & 0x80 else 0
+
+    at = 13 + palette(gif[10])
+    while at < len(gif) and (block := gif[at : at + 1]) != b";":
+        if block not in (b"!", b","):  # decoders pass over stray bytes between blocks
+            at += 1
+            continue
+        at += 2 if block == b"!" else 11 + palette(int.from_bytes(gif[at + 9 : at + 10]))
+        while at < len(gif) and gif[at]:
+            at += 1 + gif[at]
+        at += 1
+    return at + 1
 
 
 def _has_zeroed_scan(jpeg: bytes) -> bool:

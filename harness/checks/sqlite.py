@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -54,10 +55,12 @@ class Sqlite(Check):
         path = context.path(self.sqlite)
         name = context.sandbox.show(path)
         require_regular(path, name)
-        deadline = context.clock.patience()
-        with _copy(path.resolve(), context) as copy, closing(sqlite3.connect(copy)) as database:
+        with (
+            _copy(path.resolve(), context) as copy,
+            closing(sqlite3.connect(copy)) as database,
+            _interruptible(database, context),
+        ):
             database.text_factory = lambda data: data.decode(errors="replace")
-            database.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
             with _blame(f"{name} is corrupt"):
                 database.execute("pragma synchronous = off")
                 complaints = [row[0] for row in database.execute("pragma integrity_check(5)")]
@@ -91,6 +94,27 @@ class Sqlite(Check):
 
 
 @contextmanager
+def _interruptible(database: sqlite3.Connection, context: Context) -> Iterator[None]:
+    """By the deadline, and by a `watch` that fails. SQLite drops what its handler raises, so that is kept for later."""
+    deadline = context.clock.patience()
+    raised: list[BaseException] = []
+
+    def should_stop() -> bool:
+        try:
+            context.meanwhile()
+        except BaseException as error:
+            raised.append(error)
+        return bool(raised) or time.monotonic() > deadline
+
+    database.set_progress_handler(should_stop, 10_000)
+    try:
+        yield
+    finally:
+        if raised:
+            raise raised[0] from None
+
+
+@contextmanager
 def _blame(lead: str) -> Iterator[None]:
     try:
         yield
@@ -118,8 +142,7 @@ def _missing_bytes(database: sqlite3.Connection, path: Path) -> int:
 @contextmanager
 def _copy(path: Path, context: Context) -> Iterator[Path]:
     """A writer is stopped meanwhile, so that the copy is what a crash would leave and not a mixture."""
-    folder = context.sandbox.scratch / "sqlite"
-    folder.mkdir()
+    folder = Path(tempfile.mkdtemp(prefix="sqlite-", dir=context.sandbox.scratch))
     try:
         with context.processes.stilled():
             for suffix in _COMPANION_FILES:

@@ -19,5 +19,8 @@ for path in list(Path().glob("whole.*")):
     content, ending = path.read_bytes(), path.name.removeprefix("whole.")
     middle = len(content) // 2
     Path(f"cut.{ending}").write_bytes(content[: -1 if ending in ("gif", "png") else middle])
+    if ending in ("png", "gif"):
+        Path(f"padded.{ending}").write_bytes(content + bytes(512))
+        Path(f"padded.old-tail.{ending}").write_bytes(content + content[middle:])  # overwritten, but not truncated
     if ending in ("png", "jpg", "zip"):
         Path(f"zeroed.{ending}").write_bytes(content[:middle] + bytes(512) + content[middle + 512 :])

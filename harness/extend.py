@@ -1,7 +1,7 @@
 """What a check of your own needs. Only the names in `__all__` are public; docs/python.md describes them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from harness.output.capture import Captured
 from harness.sandbox.listing import compare
 from harness.syntax.forms import Field, option, required
 from harness.syntax.kinds import argument
+from harness.syntax.needs import Need
 from harness.syntax.readers import (
     COMMAND,
     COUNT,
@@ -78,10 +79,21 @@ class Check(base.Check):
 
     is_users = True
 
+    @property
+    def holds_of_an_idle_app(self) -> bool:
+        return FILE_CONTENTS in self.needs
+
+    def is_about(self, path: str, context: Context) -> bool:
+        return FILE_CONTENTS in self.needs
+
     def __init_subclass__(cls) -> None:
         _refuse_clashes({name.rstrip("_"): field for name, field in vars(cls).items() if isinstance(field, Field)})
-        if "judge" in vars(cls):
-            cls.judge = _guarded(vars(cls)["judge"])  # type: ignore[method-assign, assignment]
+        if not isinstance(cls.needs, Collection) or not all(isinstance(need, Need) for need in cls.needs):
+            raise TypeError("needs must be a list of DISPLAY, SAMPLING or FILE_CONTENTS, as in needs = [SAMPLING]")
+        cls.covers_whole_run = SAMPLING in cls.needs
+        author = next(each for each in cls.__mro__ if "judge" in vars(each))
+        if author is cls or not issubclass(author, base.Check):  # a plain mixin's has no guard yet
+            cls.judge = _guarded(cls.judge)  # type: ignore[method-assign, assignment]
         super().__init_subclass__()
 
 

@@ -36,10 +36,21 @@ class Check(Kind):
 
     only_reads_files: ClassVar[bool] = False
 
+    covers_whole_run: ClassVar[bool] = False
+    """Earlier launches are enough for it to hold, so it says nothing of the latest."""
+
     @property
     def holds_of_an_idle_app(self) -> bool:
         """It can hold of a launch that has not done anything yet, so it is no sign of life."""
         return self.only_reads_files
+
+    def only_reads_traces(self, context: Context) -> bool:
+        """It is about what the app has written or printed, and not about how it is now."""
+        return self.only_reads_files or self.reads_output
+
+    def is_about(self, path: str, context: Context) -> bool:
+        """If the app has changed this file, a `wait` for the check has seen it work."""
+        return False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -91,6 +91,9 @@ class File(Check, Queried):
         if not self.count.high:
             refuse_ignored(self, _ABOUT_CONTENT, "with count: 0 there is no file; to forbid content, use not")
 
+    def is_about(self, path: str, context: Context) -> bool:
+        return bool(self.file.covering(context.sandbox.data).match(path))
+
     def judge(self, context: Context) -> str:
         paths, questions = self._find(context), self._questions()
 
@@ -173,7 +176,7 @@ class File(Check, Queried):
         other_name = context.sandbox.show(other)
         if not other.is_file():
             raise Unknown(f"there is no file {other_name} to compare {name} with", final=False)
-        if path == other and not self.file.pattern.count("*"):
+        if path == other and self.file.find(context.sandbox.data) == [path]:
             raise Unknown(f"same_as compares {name} with itself")
         ours, theirs = path.stat().st_size, other.stat().st_size
         deadline = context.clock.patience()

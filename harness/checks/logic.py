@@ -17,6 +17,12 @@ class Not(Check):
     def holds_of_an_idle_app(self) -> bool:
         return True
 
+    def only_reads_traces(self, context: Context) -> bool:
+        return self.not_.bind(context.variables).only_reads_traces(context)
+
+    def is_about(self, path: str, context: Context) -> bool:
+        return self.not_.bind(context.variables).is_about(path, context)
+
     def judge(self, context: Context) -> str:
         return self.not_.bind(context.variables).refute(context, title(self.not_))
 

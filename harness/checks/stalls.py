@@ -90,6 +90,8 @@ class Silence(Check):
     Time in which nothing was running does not count, except that under `watch` a silence outlasts an exit.
     """
 
+    covers_whole_run = True
+
     silence = argument(DURATION)
     matching = option(REGEX, "Only whole lines that match end a gap; a spinner's redraws then do not.")
     name = option(NAME, "What its failure is called.", "silence")
@@ -127,6 +129,8 @@ class Paired(PairingCheck):
 
     A closer with no id closes all.
     """
+
+    covers_whole_run = True
 
     paired = argument(REGEX)
     closed_by = required(REGEX, "The line that closes an opening, with its id in group 1.")

@@ -36,6 +36,7 @@ class Usage(Check):
     """
 
     keeps_loosely = True
+    covers_whole_run = True
     needs = (SAMPLING,)
 
     usage = argument(REGEX)

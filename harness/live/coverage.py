@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.sandbox.listing import Listing
 from harness.syntax.nodes import Place
 
 _NOT_AWAITED = (
@@ -21,7 +22,9 @@ class Coverage:
     unseen: dict[tuple[Place, str], bool] = field(default_factory=dict)
     """What must be seen at least once, with the complaint for when it never was; true until then."""
     relaunch: Place | None = None
-    """The latest relaunch, until a step has given it time or has seen it work."""
+    """The latest launch, until a step has given it time or has seen it work."""
+    files_at_relaunch: Listing | None = None
+    """None for the first launch."""
 
     def need(self, place: Place, complaint: str, *, seen: bool) -> None:
         self.unseen[place, complaint] = not seen and self.unseen.get((place, complaint), True)

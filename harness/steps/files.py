@@ -133,7 +133,8 @@ class Damage(Step):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         sandbox = context.sandbox
-        paths = [path for glob in self.damage for path in glob.find(sandbox.data)]
+        found = {sandbox.show(str(glob)): glob.find(sandbox.data) for glob in self.damage}
+        paths = [path for matches in found.values() for path in matches]
         # Every path is vetted before the first is touched.
         if self.how == "delete":
             paths = [
@@ -142,13 +143,15 @@ class Damage(Step):
         else:
             paths = [_destination(path, context) for path in paths if path.is_file()]
         if not paths:
-            globs = [sandbox.show(str(glob)) for glob in self.damage]
-            raise SawNothing(f"nothing to damage: no file matches {some(globs, 3)}")
+            raise SawNothing(f"nothing to damage: no file matches {some(list(found), 3)}")
         if self.how != "delete" and not any(path.stat().st_size for path in paths):
             raise SawNothing(f"nothing to damage: {some([sandbox.show(path) for path in paths], 3)} held no byte")
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)
+        # No failure: lists name files that are there only sometimes, such as a database's journal.
+        if idle := [glob for glob, matches in found.items() if not matches]:
+            record.detail += f"; nothing matches {some(idle, 3)}"
 
     def _damage(self, path: Path, context: RunContext) -> None:
         if self.how == "delete":

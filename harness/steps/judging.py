@@ -13,6 +13,7 @@ from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended
 from harness.record.run import StepResult
+from harness.sandbox.listing import Listing
 from harness.steps.base import STEP_LIST, Pace, Step
 from harness.steps.exact_markers import require_held
 from harness.steps.sequence import blamed_on, bounded, perform, recording, sleep
@@ -64,12 +65,35 @@ def judged(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> 
     return seen
 
 
-def _note_relaunch(check: Check, context: RunContext) -> None:
+def _note_relaunch(check: Check, context: RunContext, *, waited: bool) -> None:
     """After a check that held at once: did it need the app to have done anything?"""
-    if context.coverage.relaunch:
-        launch = context.processes.latest()
-        has_ended = launch.child.gone and not (launch.asked and launch.main_status)
-        context.coverage.note_relaunch(awaited=has_ended or not check.holds_of_an_idle_app)
+    if not context.coverage.relaunch or (check.covers_whole_run and not waited):
+        return
+    launch, before = context.processes.latest(), context.coverage.files_at_relaunch
+    has_ended = launch.child.gone and not (launch.asked and launch.main_status)
+    if has_ended or not check.holds_of_an_idle_app:
+        awaited = True
+    elif before is None:  # a first launch may be tested only for being there
+        awaited = waited or not check.only_reads_traces(context)
+    else:  # a quick app is done before the first look
+        awaited = waited and any(check.is_about(path, context) for path in _rewritten(before, context))
+    context.coverage.note_relaunch(awaited=awaited)
+
+
+def glance(context: RunContext) -> Listing:
+    """The files' names and sizes; none, if the app has locked a folder."""
+    try:
+        return context.snapshots.scan(content=False)
+    except PermissionError:
+        return {}
+
+
+def _rewritten(before: Listing, context: RunContext) -> set[str]:
+    """Added, removed, replaced or resized. A file that was only touched is not."""
+    old, new = (
+        {(path, facts.size, facts.stamp[0]) for path, facts in listing.items()} for listing in (before, glance(context))
+    )
+    return {path for path, _, _ in old ^ new}
 
 
 class Judging(Step):
@@ -99,7 +123,7 @@ class Expect(Judging):
                 with recording(result, spec.node.place, context), _in_the_name_of(self.name):
                     check = spec.bind(context.variables)
                     result.detail = judged(spec, context, partial(check.judge, context))
-                    _note_relaunch(check, context)
+                    _note_relaunch(check, context, waited=False)
             except Ended as ended:
                 failures += ended.failures
         if failures:
@@ -149,7 +173,7 @@ class Wait(Judging):
         earlier = events[-1] if events else None
         with blamed_on(self.wait.node.place), _in_the_name_of(self.name):
             record.detail = judged(self.wait, context, partial(self._until_it_holds, check, context, began))
-        _note_relaunch(check, context)
+        _note_relaunch(check, context, waited=True)
         if self.exact:
             name = self.wait.peek("from", context.variables)
             require_held(context.processes.named(name) if name else context.processes.latest())
@@ -205,8 +229,8 @@ class Wait(Judging):
 class Watch(Judging):
     """The checks keep holding, `for` a duration or while its `steps` run.
 
-    They are judged at the start, at the end, and about every 50 ms while a step waits, or a check's command, request or
-    script runs.
+    They are judged at the start, at the end, and about every 50 ms while a step waits, or a check's command, request,
+    query or script runs. They are not judged while a file is parsed, or while the code of a user's own check runs.
     """
 
     watch = argument(CHECK_LIST)

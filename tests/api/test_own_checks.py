@@ -82,6 +82,22 @@ def test_a_slip_in_a_check_never_passes(harness, offer, body, code, message):
     harness.run(scenario("{lines: a.txt}")).ends(code, message)
 
 
+def test_a_judge_that_comes_from_a_mixin_is_guarded_too(harness, offer):
+    mixin = "class Shared:\n    def judge(self, context):\n        return False\n"
+    offer(mixin + "class Lines(Shared, Check):\n    lines = argument(PATH)\n")
+    harness.run(scenario("{lines: a.txt}")).is_unknown("returned False")
+
+
+def test_needs_that_are_no_list_of_needs_are_refused(harness, offer):
+    offer(judging("return ''") + "    needs = SAMPLING\n")
+    harness.run(scenario("{lines: a.txt}")).is_refused("needs must be a list")
+
+
+def test_a_check_on_changed_files_does_not_await_a_relaunch(harness, offer):
+    offer(judging("return str(changed_files(context))") + "    needs = [FILE_CONTENTS]\n")
+    harness.run("{app: sleep 60, steps: [launch, crash, launch, expect: {lines: a}]}").is_unknown("judged before")
+
+
 OURS = """
 from harness.checks import base
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from inprocess import gives
+from inprocess import gives, run
 
 from harness.syntax.shell import strict
 
@@ -20,6 +20,7 @@ FAILED = "fail: the script exited"
         ("for i in 1; do ! cat log | grep -q corrupt; done; true", FAILED),
         ("! gerp -q fine log; true", FAILED),
         ("! command -v gerp; true", "pass"),
+        ("echo function [[; ! grep -q corrupt log; true", FAILED),
         ("no-such-program | cat; true", FAILED),
         ("echo | no-such-program | cat", FAILED),
         ('test "$(no-such-program | wc -l)" = 0', FAILED),
@@ -148,13 +149,43 @@ def test_an_app_that_crashes_while_it_quits_fails(tmp_path, ending, then, wanted
         ("expect: {file: draft}", "unknown: this launch was judged before it had done anything"),
         ("wait: {file: draft}, quit", "unknown: this launch was judged before"),
         ("expect: [processes: 1, {not: {output: ERROR}}, {output: ERROR, count: 0}]", "unknown: this launch"),
+        ("expect: [{silence: 1h}, {usage: app, disk: 1GB}, {file: draft}]", "unknown: this launch"),
         ("wait: ready, expect: {file: draft}", "pass"),
         ("{watch: {file: draft}, for: 10ms}", "pass"),
     ],
 )
 def test_a_relaunch_is_not_judged_before_it_has_done_anything(tmp_path, steps, wanted):
-    app = "app: [sh, -c, 'touch draft; echo ready; read x']"
+    app = "app: [sh, -c, ': > draft; echo ready; read x']"
     gives(wanted, f"{app}\nsteps: [launch, wait: ready, crash, launch, {steps}]", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("steps", "wanted"),
+    [
+        ("expect: {unchanged: draft, since: start}", "unknown: this launch was judged before"),
+        ("expect: {not: {output: ERROR}}, quit", "unknown: this launch was judged before"),
+        ("expect: {file: draft}, wait: ready", "pass"),
+        ("expect: {processes: 1}", "pass"),
+        ("wait: {file: draft}", "pass"),
+    ],
+)
+def test_a_first_launch_is_not_judged_by_traces_that_it_has_yet_to_leave(tmp_path, steps, wanted):
+    gives(wanted, f"app: [sh, -c, 'echo ready; read x']\nsetup: [write: draft]\nsteps: [launch, {steps}]", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("check", "wanted"), [("{file: new}", "pass"), ("{not: {file: lock}}", "pass"), ("{file: old}", "unknown: this")]
+)
+def test_a_relaunch_that_is_quicker_than_the_first_look_was_awaited(tmp_path, check, wanted):
+    """The writes stand for the app's: they give it no time, and are sure to come before the look."""
+    quick = "write: new, {damage: lock, how: delete}"
+    steps = f"[write: old, write: lock, launch, crash, launch, {quick}, wait: {check}]"
+    gives(wanted, f"app: sleep 600\nsteps: {steps}", tmp_path)
+
+
+def test_damage_names_a_glob_that_matched_nothing(tmp_path):
+    result = run("steps: [{write: a, text: x}, {damage: [a, typo], how: empty}]", tmp_path)
+    assert result.steps[-1].detail == "a; nothing matches typo"
 
 
 @pytest.mark.parametrize(
@@ -170,6 +201,17 @@ def test_a_watch_goes_on_while_a_slow_check_runs(watch, wanted):
     server = "launch, wait: {port: $port}, " if "http" in watch else ""
     scenario = f"app: $python $here/server.py $port\nsteps: [{server}write: kept, {{watch: {watch}}}]"
     gives(wanted, scenario, Path(__file__).parents[1] / "checks/subjects")
+
+
+def test_a_watch_goes_on_while_a_slow_query_runs(tmp_path):
+    endless = "with recursive n as (select 1 union all select 1 from n) select count(*) from n"
+    scenario = f"""
+        app: [sh, -c, 'sleep 0.3; rm kept; read x']
+        setup: [write: kept, run: [$python, -c, "import sqlite3; sqlite3.connect('db').execute('create table t(a)')"]]
+        timeout: 60s
+        steps: [launch, {{watch: [file: kept, sqlite: db], steps: [expect: {{sqlite: db, query: "{endless}"}}]}}]
+    """
+    gives("fail: 0 files match kept", scenario, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,12 @@
         echo hello > a; echo hello > twin; echo jello > other; echo hello again > longer; ln -s nowhere dangling
         echo '&a [*a]' > endless; printf '{}\n{"a\n' > lines; : > empty.toml; echo 'a = 1' > full.toml
         { head -c 1048574 /dev/zero; echo across; } > big
+        mkdir copies; cp a copies/1; cp a copies/2
         "$python" "$here/make_formats.py"
   rows:
     - sound: {file: a, size: 6}
     - sound: {file: a, same_as: twin}
+    - sound: {file: 'copies/*', same_as: copies/1}
     - sound: {file: a, sha256: 5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03}
     - sound: {file: big, contains: across}
     - sound: {file: j, parses: json, size: 1.., query: n, equals: 3}
@@ -42,6 +44,7 @@
     # Under `not`, each of the files must be bad.
     - wrong: {file: 'cut.[gjpt]*', parses: image, count: 5}
     - wrong: {file: 'zeroed.[jp]*', parses: image, count: 2}
+    - wrong: {file: 'padded.*', parses: image, count: 4}
     - {broken: {file: logs/*.log, contains: ERROR}, says: a.log lacks}
     - broken: {file: a, contains: bye, size: 7..}
     - broken: {file: a, contains: bye, count: 2}
@@ -54,6 +57,7 @@
     - absent: {file: nope, parses: json}
     - {absent: {file: a, same_as: nope}, is: unknown}
     - {absent: {file: a, same_as: a}, says: itself}
+    - {absent: {file: 'twi*', same_as: twin}, says: itself}
     - absent: {not: {file: nope, contains: ERROR}}
     - empty: {file: empty, query: n}
     - {empty: {file: empty, parses: jsonl}, says: nothing to parse, is: unknown}

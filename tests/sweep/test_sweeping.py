@@ -152,6 +152,12 @@ def test_a_finding_names_its_pattern_and_the_least_that_must_be_lost(harness, wo
     assert finding["fix"]
 
 
+def test_a_write_that_is_acknowledged_before_it_begins_is_not_blamed_for_being_torn(harness):
+    scenario = shell("echo saved abc; echo abc >> list; sync list", ACKED, setup="echo 0 > list")
+    outcome = harness.run(scenario, "--fault", "kill", "--fault", "power", command="sweep").fails()
+    assert [each["title"] for each in findings(outcome)] == ["acknowledged before durable: list"]
+
+
 def test_two_causes_are_two_findings(harness):
     check = "expect: [{old_or_new: a}, {file: '*.lock', count: 0}]"
     outcome = harness.run(shell("echo 1 > a; touch b.lock; rm b.lock", check, setup="echo 0 > a"))

@@ -44,10 +44,22 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
             cause, lacks = _shrunk(group[0], fails)
             culprits = _lost_files(lacks.state)
             cause.trials += [each for each in group[1:] if turn == _MOST_SHRUNK or culprits <= _lost_files(each.state)]
+            group = _unexplained(group, cause)
+            if early := _acknowledged_early(cause, lacks, alike):
+                early.trials += cause.trials
+                continue
             if lacks.edits and not lacks.names:
                 of_data.append((cause, culprits))
             yield cause
-            group = _unexplained(group, cause)
+
+
+def _acknowledged_early(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int | None], Cause]) -> Cause | None:
+    """A write that was acknowledged before it began is missed in the same way whether it is torn, lost or not made."""
+    if lacks.names or len(lacks.edits) != 1:
+        return None
+    before = cause.witness.survey.keys.get(lacks.edits[0].index)
+    known = None if before is None else alike.get((before, cause.witness.line))
+    return known if known and known.pattern is patterns.EARLY_ACK else None
 
 
 def _plainest_first(trial: Trial) -> tuple[int, ...]:

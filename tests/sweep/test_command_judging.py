@@ -61,6 +61,9 @@ def test_a_pass_says_how_each_file_was_judged_and_what_it_leaves_open(sweep):
         (f"seq 3 5 > a; {DATABASE}", "{ rm a; sqlite3 db '.import /dev/stdin t'; } < a", "kill", "3 rows made from it"),
         ("seq 9 > a", "gzip < a > a.gz; : > a", "power", "a is empty, and a.gz"),
         ("seq 3 > a; echo 0 > b", "sed -i 1d a; echo 1 >> b", "kill", "and b is as it was"),
+        ("seq 9 > a", "{ date +%N; cat a; } > b; rm a", "power", "a is missing, and b"),
+        ("seq 9 > a", "x=$(cat a); rm a; echo $x | gzip > b-$(date +%N).gz", "kill", "a is missing, and b-"),
+        ("echo 1 > a; echo 2 > b", "x=$(cat a); cp b t; mv t a; echo $x > t; mv t b", "kill", "b is as it was"),
     ],
 )
 def test_content_that_moves_is_at_its_old_place_or_whole_at_its_new_one(harness, sweep, setup, script, option, lost):
@@ -78,6 +81,27 @@ def test_sound_moves_pass_and_a_deletion_is_no_move(sweep):
     """
     setup = "seq 9 > a; seq 8 > b; seq 7 > c; seq 6 > d; echo junk > junk"
     sweep(setup, script, "--fault", "power").passes("the content of a, b, c and 1 more", "it made stamp")
+
+
+def test_an_output_with_the_time_in_its_name_is_followed_onto_a_full_disk(sweep):
+    pack = "gzip < a > b-$(date +%N).gz"
+    sweep("seq 9 > a", f"{pack}; rm a", "--fault", "disk-full").fails("what a held is lost")
+    sweep("true", f"{pack} && rm a && (echo 1 > stamp; true)", "--fault", "disk-full", "--ignore", "stamp").passes()
+
+
+def test_lines_and_rows_may_move_one_by_one_if_each_arrives_before_it_leaves(sweep):
+    sweep("seq 3 > a; echo 0 > b", "for n in 1 2; do echo $n >> b; sed -i 1d a; done").passes("the content of a")
+    leave, arrive = "sqlite3 db 'delete from t where x = 1'", "sqlite3 other 'insert into t values(1)'"
+    sweep(f"{DATABASE}; sqlite3 other 'create table t(x)'", f"{leave}; {arrive}").fails("what db held is lost")
+    sweep("true", f"{arrive}; {leave}").passes("other and db can be caught apart")
+
+
+def test_an_empty_file_that_a_rename_puts_in_place_is_no_version(sweep):
+    sweep("echo old > a", ": > t; mv t a; echo new >> a").fails("a is empty")
+
+
+def test_a_file_that_a_failing_command_removes_is_not_known_to_be_meant_to_go(sweep):
+    sweep("echo old > a", "rm a; exit 1").is_unknown("status 1, and a is gone", "--ignore")
 
 
 def test_a_link_must_not_be_turned_before_its_target_is_whole(sweep):

@@ -1,6 +1,7 @@
 """What the command did to the files that count, sorted by their kind."""
 
 import json
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -14,6 +15,8 @@ from harness.sweep.command.formats import Tables, Unreadable
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
+
+_NUMBER = re.compile(r"\d+")
 
 
 def is_file_in(image: Image, path: str) -> bool:
@@ -81,6 +84,14 @@ class Changes:
     def _refs(self, image: Image, path: str) -> dict[str, str]:
         with self.bench.looking_at(image) as files:
             return formats.read_refs(files, path)
+
+    def namesake(self, path: str, image: Image) -> str:
+        """What another run calls a file that the first made, where its name holds the time or some other number."""
+        if image.get(path) or self.start.get(path):
+            return path
+        own = (each for each in self.start.changed(image) if not self.start.get(each) and not self.end.get(each))
+        alike = [each for each in own if _NUMBER.sub("0", each) == _NUMBER.sub("0", path)]
+        return alike[0] if len(alike) == 1 else path
 
     def is_plain(self, path: str) -> bool:
         """It is no part of a database, and nothing that git answers for."""

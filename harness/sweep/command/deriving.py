@@ -38,9 +38,17 @@ def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
     return sorted(rules, key=lambda rule: worth(rule.path))
 
 
+def dropped(changes: Changes, rules: list[AnyRule]) -> list[str]:
+    """The user's files whose content is nowhere at the end."""
+    moved = {rule.path for rule in rules if isinstance(rule, Moved)}
+    gone = (path for path in changes.existing if not changes.end.get(path) and path not in moved)
+    return [path for path in gone if changes.is_plain(path) and changes.bench.read(changes.start, path, 1)]
+
+
 def _whole(changes: Changes, path: str, versions: Versions) -> Whole:
     old, new = mark_in(changes.start, path), mark_in(changes.end, path)
-    marks = {old, new, *map(mark, versions.allowed.get(path, ()))}
+    # An empty file that is renamed into place, to be filled there, is no version.
+    marks = {old, new, *(mark(held) for held in versions.allowed.get(path, ()) if not held or held[1][0] or held[2])}
     if changes.is_wrecked(path):
         aside = f" (the command itself, which exits with status {changes.bench.first.status}, wrecks it)"
         return Whole(path, sorted(marks - {new}), aside=aside)
@@ -100,7 +108,7 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
         if isinstance(rule, Whole | Database):
             yield _eased(rule, changes, control)
         elif isinstance(rule, Moved):
-            if all(control.get(each.path) for each in rule.successors):  # or the very name is chance
+            if all(control.get(changes.namesake(each.path, control)) for each in rule.successors):  # or it is chance
                 yield replace(rule, successors=[_eased(each, changes, control) for each in rule.successors])
         elif not isinstance(rule, Link) or not varies(changes, rule.path):
             yield rule
@@ -108,20 +116,32 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
     return list(itertools.chain.from_iterable(map(eased, rules)))
 
 
+def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
+    """For the run that ended so, which may have put another time into the names of its outputs."""
+    return [
+        replace(rule, successors=[replace(each, path=changes.namesake(each.path, end)) for each in rule.successors])
+        if isinstance(rule, Moved)
+        else rule
+        for rule in rules
+    ]
+
+
 def varies(changes: Changes, path: str) -> bool:
     control = changes.bench.control.end
+    name = changes.namesake(path, control)
     if path in changes.databases:
-        return changes.tables(changes.end, path) != changes.tables(control, path)
-    return mark_in(changes.end, path) != mark_in(control, path)
+        return changes.tables(changes.end, path) != changes.tables(control, name)
+    return mark_in(changes.end, path) != mark_in(control, name)
 
 
 def _eased(rule: Whole | Database, changes: Changes, control: Image) -> Whole | Database:
     if not varies(changes, rule.path):
         return rule
     if isinstance(rule, Database):
-        other = changes.tables(control, rule.path)
+        other = changes.tables(control, changes.namesake(rule.path, control))
         return replace(rule, commits=None, kept=[row for row in rule.kept if other and row in other.rows])
-    sizes = [entry.content.size for image in (changes.end, control) if (entry := image.get(rule.path))]
+    entries = (image.get(changes.namesake(rule.path, image)) for image in (changes.end, control))
+    sizes = [entry.content.size for entry in entries if entry]
     return replace(rule, least=max(int(_NEARLY * min(sizes, default=0)), 1))
 
 

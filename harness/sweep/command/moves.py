@@ -1,5 +1,6 @@
 """Where the content of a file goes when the command removes or empties it: moved, converted, compressed, or nowhere."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from harness.sweep.model.image import Image
 _MOST_EXPERIMENTS = 8
 """More removed files than this are emptied in one run, and the order of the work tells whose output is whose."""
 _MOST_COMPARED = 50
+_LEAST_SHRINKING, _ABOVE_CHANCE = 8, 4
+"""In bytes, and in times the difference between two clean runs."""
 
 
 class _Removal(NamedTuple):
@@ -40,7 +43,15 @@ def find_moves(changes: Changes) -> list[Moved]:
     if outputs and (rest := [path for path in removed if mark_in(start, path) not in places]):
         moves += _conversions(changes, rest, outputs)
     kept = [path for path in written if path not in removed]
-    return moves + list(_moved_lines(changes, kept) if 1 < len(kept) <= _MOST_COMPARED else [])
+    # Files that take each other's content, as in a swap or a rotation. One that is edited beside a backup does not.
+    passed_on = {mark_in(start, path) for path in written if _size(start, path)}.intersection(places)
+    moves += [
+        Moved(path, _old(changes, path), [_new(changes, each) for each in places[mark_in(start, path)]], True)
+        for path in kept
+        if {mark_in(start, path), mark_in(end, path)} <= passed_on
+    ]
+    moves += _moved_lines(changes, kept) if 1 < len(kept) <= _MOST_COMPARED else []
+    return moves + list(_moved_rows(changes))
 
 
 def _size(image: Image, path: str) -> int:
@@ -58,8 +69,17 @@ def _new(changes: Changes, path: str) -> Whole:
 
 
 def _meaning(changes: Changes, image: Image, path: str) -> str:
-    tables = changes.tables(image, path) if path in changes.databases else None
-    return tables.digest if tables else mark_in(image, path)
+    name = changes.namesake(path, image)
+    tables = changes.tables(image, name) if path in changes.databases else None
+    return tables.digest if tables else mark_in(image, name)
+
+
+def _shrinks(changes: Changes, without: Image, path: str) -> bool:
+    """With the input empty it is still made, and is shorter by more than chance."""
+    names = [(image, changes.namesake(path, image)) for image in (changes.end, changes.bench.control.end, without)]
+    first, control, less = (_size(image, name) for image, name in names)
+    margin = max(_LEAST_SHRINKING, _ABOVE_CHANCE * abs(first - control))
+    return all(image.get(name) for image, name in names) and min(first, control) - less >= margin
 
 
 def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> Iterator[Moved]:
@@ -74,23 +94,25 @@ def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> It
 
     for group, without in zip(groups, results, strict=True):
         derived = {path for path in outputs if differs(end, without, path)}
-        steady = {path for path in derived if not differs(end, bench.control.end, path)}
+        # What never comes out the same, as with encryption, has to tell by its length or by its name.
+        proved = {
+            path for path in derived if not differs(end, bench.control.end, path) or _shrinks(changes, without, path)
+        }
         for source in group:
             then, earlier = removals[source]
             stem = source.rpartition("/")[2].rsplit(".", 1)[0] or source
             # With an empty input the command may give up, and then all later outputs differ too.
             changed = {path.removesuffix("-wal") for path in earlier.changed(then)}
             just_written = [path for path in sorted(changed & derived) if differs(earlier, then, path)]
-            # What never comes out the same, as with encryption, proves nothing. There the name has to tell.
-            own = _likely(just_written, steady, stem) or _likely(sorted(derived), steady, stem)
+            own = _likely(just_written, proved, stem) or _likely(sorted(derived), proved, stem)
             if len(group) > 1:
                 own = [path for path in own if stem in path.rpartition("/")[2]] or own
             if own:
                 yield Moved(source, _old(changes, source), [_successor(changes, each, then, without) for each in own])
 
 
-def _likely(outputs: list[str], steady: set[str], stem: str) -> list[str]:
-    return [path for path in outputs if path in steady or stem in path.rpartition("/")[2]]
+def _likely(outputs: list[str], proved: set[str], stem: str) -> list[str]:
+    return [path for path in outputs if path in proved or stem in path.rpartition("/")[2]]
 
 
 def _emptied(image: Image, paths: list[str]) -> Image:
@@ -153,4 +175,18 @@ def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
         ]
         if takers:
             old_only = Whole(source, [mark_in(changes.start, source)])
-            yield Moved(source, old_only, [_new(changes, path) for path in takers], True)
+            pieces = sorted(map(digest, before - after))
+            yield Moved(source, old_only, [_new(changes, path) for path in takers], True, pieces)
+
+
+def _moved_rows(changes: Changes) -> Iterator[Moved]:
+    """The same, from one database to another."""
+    rows = {}
+    for path in changes.databases:
+        old, new = changes.tables(changes.start, path), changes.tables(changes.end, path)
+        rows[path] = old.rows if old else set(), new.rows if new else set()
+    for (source, (before, after)), (taker, (had, has)) in itertools.permutations(rows.items(), 2):
+        if after < before and before - after <= has - had and has != before:
+            moved = sorted(before - after)
+            ends = [Database(path, None, moved, whose="of those that move") for path in (source, taker)]
+            yield Moved(source, ends[0], [ends[1]], True, moved)

@@ -50,13 +50,19 @@ def on_tmpdir(changes: Changes) -> Iterator[str]:
 def on_files_apart(changes: Changes, rules: Sequence[AnyRule], states: Sequence[Image]) -> Iterator[str]:
     versions = {
         rule.path: (old, new)
-        for rule in rules
-        if isinstance(rule, Whole | Log)
+        for rule in sorted(rules, key=lambda rule: isinstance(rule, Database))
+        if isinstance(rule, Whole | Log | Database)
         and (old := mark_in(changes.start, rule.path)) != (new := mark_in(changes.end, rule.path))
     }
     for image in states if len(versions) > 1 else []:
-        ahead = next((path for path, (_, new) in versions.items() if mark_in(image, path) == new), None)
-        behind = next((path for path, (old, _) in versions.items() if mark_in(image, path) == old), None)
+        # A database's bytes say which version it is only while no journal or WAL has a say.
+        marks = {
+            path: mark_in(image, path)
+            for path in versions
+            if not (image.get(f"{path}-journal") or image.get(f"{path}-wal"))
+        }
+        ahead = next((path for path, mark in marks.items() if mark == versions[path][1]), None)
+        behind = next((path for path, mark in marks.items() if mark == versions[path][0]), None)
         if ahead and behind:
             yield (
                 f"{show(ahead)} and {show(behind)} can be caught apart, one new and one old, "

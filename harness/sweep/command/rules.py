@@ -136,12 +136,14 @@ class Repository(Rule):
 class Moved(Rule):
     """Content that the command takes elsewhere is at its old place, or whole at its new one."""
 
-    source: Whole
+    source: Whole | Database
     successors: list[Whole | Database]
     one_will_do: bool = False
+    pieces: list[str] = []
+    """The digests of lines or rows, which may go one by one. Each is then in one of the files."""
 
     def watched(self) -> list[str]:
-        return [self.path, *(path for each in self.successors for path in each.watched())]
+        return [path for each in (self.source, *self.successors) for path in each.watched()]
 
     def fault(self, files: Files) -> str | None:
         if not (gone := self.source.fault(files)):
@@ -149,7 +151,19 @@ class Moved(Rule):
         faults = [fault for each in self.successors if (fault := each.fault(files))]
         if not faults or (self.one_will_do and len(faults) < len(self.successors)):
             return None
+        places = (self.source, *self.successors)
+        if self.pieces and set(self.pieces) <= {piece for each in places for piece in _pieces(each, files)}:
+            return None
         return f"what {show(self.path)} held is lost: {gone}, and {some(faults, 3)}"
+
+
+def _pieces(place: Whole | Database, files: Files) -> set[str]:
+    if isinstance(place, Whole):
+        return set(map(digest, files.read(place.path).splitlines()))
+    try:
+        return read_database(files, place.path).rows
+    except Unreadable:
+        return set()
 
 
 class Done(Rule):

@@ -49,6 +49,7 @@ class CommandSweep:
         self._rules: list[AnyRule] = []
         self._mendable: list[AnyRule] = []
         self._varying: set[str] = set()
+        self._dropped: list[str] = []
         self._changes: Changes
         self._states: list[Image]
 
@@ -92,6 +93,8 @@ class CommandSweep:
         if self._request.check and not self._command.again:
             return
         rules = [] if self._request.check else deriving.derive(changes, recovery.versions)
+        if bench.first.status and not self._request.check:
+            self._dropped = deriving.dropped(changes, rules)
         endings = None
         if self._command.again:
             endings, self._varying = find_endings(changes)
@@ -110,7 +113,10 @@ class CommandSweep:
             lenient, strict = Rulebook(Demands(eased, endings)), Rulebook(Demands(eased + promised, endings))
             for trial in reruns:
                 claims_success = trial.fault is DiskFull and status_of(trial.source) == 0
-                judge.use_after(trial.source.past, strict if claims_success else lenient)
+                book = strict if claims_success else lenient
+                renamed = deriving.as_named_in(trial.state.image, book.demands.rules, changes)
+                is_same = renamed == book.demands.rules
+                judge.use_after(trial.source.past, book if is_same else Rulebook(Demands(renamed, endings)))
         elif not rules and not endings:
             raise self._changed_nothing(work, survey)
 
@@ -159,6 +165,11 @@ class CommandSweep:
             return
         if self._judge and not self._rules and not self._command.again:
             raise self._changed_nothing(bench.work, changes.survey)
+        if self._dropped:
+            raise Unknown(
+                f"the command exits with status {bench.first.status}, and {named(self._dropped)} is gone with no "
+                "successor, even with no crash; if it is meant to go, name it with --ignore"
+            )
         swept.remarks[:0] = self._remarks()
 
     def _require_steady_runs(self, swept: SweepResult) -> None:
@@ -209,7 +220,7 @@ class CommandSweep:
 def _needs_only_an_image(rule: AnyRule) -> bool:
     """It can be asked of a state that is not on the disk."""
     if isinstance(rule, Moved):
-        return all(map(_needs_only_an_image, rule.successors))
+        return not rule.pieces and all(map(_needs_only_an_image, rule.successors))
     return isinstance(rule, Whole) and not rule.begins
 
 

@@ -60,6 +60,7 @@ class Measuring(Check):
     """With no limit, it only adds its figures to the table."""
 
     keeps_loosely = True
+    covers_whole_run = True
 
     name = option(NAME, "What tables and messages call it.")
 

@@ -149,7 +149,7 @@ def test_an_app_that_crashes_while_it_quits_fails(tmp_path, ending, then, wanted
         ("expect: {file: draft}", "unknown: this launch was judged before it had done anything"),
         ("wait: {file: draft}, quit", "unknown: this launch was judged before"),
         ("expect: [processes: 1, {not: {output: ERROR}}, {output: ERROR, count: 0}]", "unknown: this launch"),
-        ("expect: [{silence: 1h}, {usage: app, disk: 1GB}, {file: draft}]", "unknown: this launch"),
+        ("expect: [{silence: 1h}, {usage: app, disk: 1GB}, {rate: ready}, {file: draft}]", "unknown: this launch"),
         ("wait: ready, expect: {file: draft}", "pass"),
         ("{watch: {file: draft}, for: 10ms}", "pass"),
     ],

@@ -33,6 +33,7 @@ NAMES = ("upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep", "downgra
 LIMITS = (*releases.LIMITS, "upgrade_states")
 _OLD = "the previous build"
 _SWEEP_SECONDS, _FEWEST_STATES, _MOST_STATES, _WEB_STORAGE_STATES = 20, 12, 200, 4
+_NOT_UP = "traced for the sweep, it did not come up even before any kill"
 _NO_CRASH_POINT = "there is no crash point"
 
 
@@ -243,7 +244,16 @@ class Upgrade:
             copied = [item for item in items if item in pair.copied]
             wanted = {"is_chromium": subject.takes_switches, "items": items, "copied": copied}
             listing.write_text(json.dumps(wanted), encoding="utf-8")
-            choose_test(scenario, Plan(scenarios=[]))(scenario, context)
+            records = context.evidence.result.steps
+            until_up = len(records) + len(start)
+            try:
+                choose_test(scenario, Plan(scenarios=[]))(scenario, context)
+            except Ended as ended:
+                if len(records) <= until_up:  # the gate `upgrade` has seen this same start succeed
+                    ended.failures += deaths_so_far(context)
+                    for each in (each for each in ended.failures if each.verdict is Verdict.FAIL):
+                        each.verdict, each.message = Verdict.UNKNOWN, f"{_NOT_UP}: {each.message}"
+                raise
 
         result = self._bench.try_out(shared(pair.title(f"upgrade, swept in {which}"), pair.old, new), test)
         if result.verdict is not Verdict.FAIL:  # else `replay` needs it

@@ -56,6 +56,12 @@ def test_a_sound_migration_may_leave_the_old_file(harness):
     assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
 
 
+def test_a_start_that_fails_only_under_the_tracer_is_not_blamed_on_a_kill(harness):
+    second = f"grep -q 'TracerPid:.0$' /proc/$$/status; {SECOND}"
+    outcome = gate(harness, FIRST, second, *only("upgrade-sweep")).ends(3)
+    assert "before any kill" in having(outcome, "unknown")["upgrade-sweep"]
+
+
 def test_a_harmful_downgrade_counts_only_when_strict(harness):
     first = FIRST.replace("{ echo 'made by a newer diary'; exit 1; }", "{ rm days.v2; : > days; }")
     outcome = gate(harness, first, SECOND, *only("downgrade")).passes("(not counted)")

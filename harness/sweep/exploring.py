@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from harness import trace
+from harness.checks.old_or_new import FILE_VERSIONS
 from harness.errors import Problem, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
@@ -39,6 +40,7 @@ from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.strangers import with_strangers
 from harness.sweep.recover.trials import Trial, by_promise, sample
+from harness.sweep.recover.varying import add_real_runs, doubt_varying_files
 from harness.sweep.recover.versions import Versions
 from harness.sweep.recover.workers import Workers
 from harness.syntax.globs import Glob
@@ -100,10 +102,14 @@ class _Sweep:
             trials = self._plan(work, rerun)
             first = trials[0].survey
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
-            versions = Versions.of(work, first, str(context.sandbox.root), heeded, new=new)
+            versions_of = partial(Versions.of, root=str(context.sandbox.root), counts=heeded, new=new)
+            versions = versions_of(work, first)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
             workers = Workers(recovery, self._recorder, jobs if context.mode.traced else 1, self._advance, self._budget)
             trials = self._produce(trials, rerun)
+            if FILE_VERSIONS in self._scenario.needs:
+                doubt_varying_files(versions, trials, rerun, versions_of)
+            add_real_runs(versions, trials, versions_of)
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
                 self._command.learn(trials, recovery, self._recorder, self._counts)

@@ -96,3 +96,12 @@ def test_what_ext4_leaves_is_allowed_by_the_model():
     argv = [sys.executable, ROOT / "tests/sweep/real_disks.py", "2", "30", "ext4"]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=170, env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs_loop_devices
+def test_each_run_on_a_real_disk_has_its_own_new_content(harness):
+    harness.run("""
+        setup: [{write: a, text: old}]
+        steps: [shell: date +%s%N > t; sync t; mv t a, crash, expect: {old_or_new: a}]
+        sweep: {fs: ext4}
+    """).passes()

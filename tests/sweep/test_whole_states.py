@@ -150,3 +150,16 @@ def test_after_a_power_cut_a_stranger_has_the_pid_in_the_lock(any_user, as_user,
         (finding,) = outcome.fails("a stranger has the pid").scenario["sweep"]["findings"]
         assert "the pid in lock is trusted" in finding["title"]
         any_user("replay", finding["case"]).fails("did not print /ready/")
+
+
+@pytest.mark.parametrize(
+    ("save", "code", "message"),
+    [
+        ("date +%s%N > t && sync t && mv t a && sync .", 3, "writes other bytes to a each time"),
+        ("date +%s%N > t; mv t a", 1, "a is empty"),
+        ("printf ne > t; printf w >> t; sync t && mv t a", 1, "a holds something else"),
+    ],
+)
+def test_bytes_that_differ_in_every_run_are_not_taken_for_damage_by_an_error(harness, save, code, message):
+    steps = f"[shell: 'set +e; {save}', crash, expect: {{old_or_new: a}}]"
+    harness.run(f"setup: [{{write: a, text: old}}]\nsteps: {steps}\nsweep: {{faults: [io-error]}}").ends(code, message)

@@ -89,6 +89,16 @@ def test_a_run_in_which_nothing_was_caught_does_not_pass(harness):
     harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("before any change was caught")
 
 
+def test_a_file_that_the_crash_caught_half_written_is_not_taken_for_new(harness):
+    scenario = """
+        setup: [{write: notes, text: old}]
+        app: [sh, -c, 'exec 3<>notes; printf n >&3; echo going; sleep 600']
+        steps: [launch, wait: going, crash, expect: {old_or_new: notes}]
+        sweep: true
+    """
+    harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("notes was changed in place")
+
+
 def test_a_command_is_swept_too(sweep, harness):
     harness.write("in/notes", "000000")
     command = [sys.executable, "-S", harness.folder / "saver.py"]

@@ -121,7 +121,7 @@ class Capture:
             store=self._store,
             seen_at_end=past.end,
         )
-        return Recording(history, past, defaultdict(list))
+        return Recording(history, past, defaultdict(list), knows_open_files=False)
 
     @contextmanager
     def own_changes(self) -> Iterator[None]:

@@ -42,6 +42,8 @@ class Recording:
     remarks: dict[str, list[str]]
     dropped: tuple[int, int] | None = None
     """As in `Trace`."""
+    knows_open_files: bool = True
+    """Whether the remarks name those that the work left open."""
 
     def untried(self) -> Iterator[str]:
         """What no state that is made from it can show."""

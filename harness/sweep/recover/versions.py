@@ -28,6 +28,8 @@ class Versions:
     """For the paths that lead through a link: what a reader may find at their end."""
     doubtful: dict[str, str] = field(default_factory=dict)
     """By path: why what the work left there may be half written."""
+    unsure: set[Substance | None] = field(default_factory=set)
+    """What a run with an error left in a file that holds other bytes after every run."""
     _matching: dict[re.Pattern[str], set[str]] = field(default_factory=dict, init=False)
     _image: Image | None = field(default=None, init=False)
     _strays: set[str] = field(default_factory=set, init=False)
@@ -52,6 +54,13 @@ class Versions:
                 doubtful |= {path: doubtful[ends[1]]} if ends[1] in doubtful else {}
         return cls({path: versions(path) for path in filter(counts, files)}, linked, doubtful)
 
+    def add(self, other: "Versions") -> None:
+        """Those of another run of the work. Only before anything is judged."""
+        for ours, theirs in ((self.allowed, other.allowed), (self.linked, other.linked)):
+            for path, held in theirs.items():
+                ours[path] = ours.get(path, set()) | held
+        self.doubtful |= other.doubtful
+
     def judge(self, restorer: Restorer, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
         """How many files match, and what is wrong with each bad one. Only what the recovery changed is read."""
         root = restorer.root
@@ -62,11 +71,20 @@ class Versions:
             suspects = matching
         else:
             suspects = (self._strays_in(restorer.image) | disturbed | self.linked.keys()) & matching
-        strays = []
+        strays, unsure = [], []
         for path in sorted(suspects):
             held = substance_on_disk(os.path.realpath(f"{root}/{path}") if path in self.linked else f"{root}/{path}")
-            if held not in (self.linked.get(path) or self.allowed[path]):
+            if held in (self.linked.get(path) or self.allowed[path]):
+                continue
+            if held in self.unsure:
+                unsure.append(show(path))
+            else:
                 strays.append(_describe(path, held))
+        if unsure and not strays:
+            raise Unknown(
+                f"the work writes other bytes to {some(unsure)} each time, so old_or_new cannot tell whether it is "
+                "whole after an error; use a check that reads it"
+            )
         if not strays and (
             doubts := [f"{show(path)} {why}" for path, why in self.doubtful.items() if path in matching]
         ):
@@ -129,6 +147,8 @@ def _unfinished(work: Recording, end: Image) -> tuple[set[str], dict[str, str]]:
             doubtful[path] = "was still open for writing at the end of the work"
         elif is_emptied and was_cut_short and last.get(path) != trace.RENAME:
             doubtful[path] = "was left empty by work that did not end well"
+        elif was_cut_short and not work.knows_open_files and last.get(path) in trace.CONTENT_CHANGES:
+            doubtful[path] = "was changed in place by work that did not end well"
     return emptied, doubtful
 
 

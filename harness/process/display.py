@@ -74,6 +74,8 @@ class VirtualDisplay(_Server):
     """Xvfb. Only we, and `user`, may connect."""
 
     def __init__(self, folder: Path, ledger: Ledger | None = None, user: User | None = None) -> None:
+        if host.has_private_network:  # Xvfb would take a display in use for free, and replace its socket
+            raise Unknown("a virtual display cannot start in a network namespace")
         self._authority = folder / "Xauthority"
         fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
         entry = struct.pack(">H", _ANY_HOST) + b"".join(struct.pack(">H", len(each)) + each for each in fields)

@@ -115,6 +115,8 @@ class System:
     reuses_inodes = False
     has_tracer = False
     uses_x11 = False
+    has_private_network = False
+    """This process has called `use_private_network`."""
     tells_running_from_sleeping = False
     """Elsewhere psutil calls nearly every process "running"."""
     shortcut_modifier = "control"
@@ -301,6 +303,13 @@ class System:
     def use_private_mounts(self) -> None:
         """From here on, only this process and its children see its mounts. It must have a single thread."""
         raise OSError(f"{self.name} has no mount namespaces")
+
+    def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
+        return False
+
+    def use_private_network(self) -> Callable[[], bool]:
+        """Only after `use_private_mounts`. What it returns says whether nothing has missed the real network yet."""
+        raise NotImplementedError
 
     def bind_mount(self, folder: os.PathLike[str], at: os.PathLike[str]) -> None:
         """Only after `use_private_mounts`."""

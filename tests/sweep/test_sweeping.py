@@ -208,14 +208,8 @@ def test_states_have_their_path_modes_times_and_links_side_by_side(any_user):
     assert outcome.passes("32 states").scenario["sweep"]["workers"] == 3
 
 
-@pytest.mark.parametrize(
-    "shares",
-    [
-        "shell: sleep 0.02; echo >> $here/log",
-        "run: $python -Sc 'import socket; socket.socket().bind((\"127.0.0.1\", $port))'",
-    ],
-)
-def test_recoveries_that_could_meet_run_one_at_a_time(harness, shares):
+def test_recoveries_that_could_meet_run_one_at_a_time(harness):
+    shares = "shell: sleep 0.02; echo >> $here/log"
     scenario = shell("for i in $(seq 25); do echo >> n; done", f"{shares}\n  - expect: {{file: .}}")
     assert harness.run(scenario, "--jobs", 3).passes().scenario["sweep"]["workers"] == 1
 

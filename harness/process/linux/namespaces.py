@@ -2,9 +2,10 @@
 
 import ctypes
 import os
+from collections.abc import Callable
 from pathlib import Path
 
-_NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
+_NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 _DETACH = 2
 
@@ -26,6 +27,10 @@ def unshare_mounts() -> None:
     _check(libc.mount(None, b"/", None, ctypes.c_ulong(_RECURSIVE | _SLAVE), None))
 
 
+def unshare_network() -> None:
+    _check(ctypes.CDLL(None, use_errno=True).unshare(_NEW_NETWORK))
+
+
 def bind_mount(folder: os.PathLike[str], at: os.PathLike[str]) -> None:
     """Only after `unshare_mounts`."""
     libc = ctypes.CDLL(None, use_errno=True)
@@ -36,13 +41,14 @@ def unmount(path: os.PathLike[str]) -> None:
     _check(ctypes.CDLL(None, use_errno=True).umount2(os.fsencode(path), _DETACH))
 
 
-def is_possible(folder: os.PathLike[str]) -> bool:
-    """Tried in a child, on a folder of ours."""
+def is_possible(folder: os.PathLike[str], then: Callable[[], object] = lambda: None) -> bool:
+    """Tried in a child, on a folder of ours. `then` must succeed there too."""
     if not (pid := os.fork()):
         status = 1
         try:
             unshare_mounts()
             bind_mount(folder, folder)
+            then()
             status = 0
         finally:
             os._exit(status)

@@ -122,6 +122,17 @@ class Linux(Posix):
 
         return not self.is_portable() and namespaces.is_possible(trial_folder)
 
+    def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
+        from harness.process.linux import namespaces
+
+        return not self.is_portable() and namespaces.is_possible(trial_folder, self.use_private_network)
+
+    def use_private_network(self) -> Callable[[], bool]:
+        from harness.process.linux.network import PrivateNetwork
+
+        self.has_private_network = True
+        return PrivateNetwork().was_enough
+
     def can_place_strangers(self) -> bool:
         with suppress(Unknown):
             return self.is_root() and not self.is_portable() and self.run_among_strangers([100], lambda: True)

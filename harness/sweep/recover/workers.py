@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import takewhile
 
 from harness import trace
+from harness.observers.windows import DISPLAY
 from harness.process.host import host
 from harness.process.workers import WorkerPool
 from harness.record.verdict import Verdict
@@ -31,6 +33,7 @@ class Workers:
     advance: Callable[[Trial], None]
     budget: Budget
     used: int = 1
+    _listens: bool = field(default=False, init=False)
     _doubted: set[Trial] = field(default_factory=set, init=False)
     """Tried, with no outcome that counts. The budget's end must not pass them off as untried."""
 
@@ -64,15 +67,21 @@ class Workers:
             self.advance(trial)
 
     def _may_share(self, waiting: list[Trial]) -> bool:
-        """A traced recovery shows whether it listens on a port, or writes anywhere but in its sandbox."""
+        """A traced recovery shows whether it writes anywhere but in its sandbox, and whether it listens on a port."""
         scratch = self.recovery.blueprint.sandbox.scratch
         if len(waiting) < 3 or self.budget.is_spent or not host.can_have_private_mounts(scratch):
             return False
         trial = waiting[0]
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
         self._doubted.update([trial] if outcome.failures else [])
-        shared = any(recording.remarks[kind] for kind in (trace.LISTENS, trace.OUTSIDE, trace.HIDDEN, trace.BLIND))
-        return not shared and not (outcome.failures and trial.recording.remarks[trace.LISTENS])
+        if any(recording.remarks[kind] for kind in (trace.OUTSIDE, trace.HIDDEN, trace.BLIND)):
+            return False
+        self._listens = bool(
+            recording.remarks[trace.LISTENS] or (outcome.failures and trial.recording.remarks[trace.LISTENS])
+        )
+        blueprint = self.recovery.blueprint
+        has_display = DISPLAY in blueprint.needs or (blueprint.app and blueprint.app.display)
+        return not self._listens or (not has_display and host.can_have_private_network(scratch))
 
     def _side_by_side(self, trials: list[Trial], count: int, size: int) -> None:
         batches, sandbox = list(_batches(trials, count, size)), self.recovery.blueprint.sandbox
@@ -86,19 +95,28 @@ class Workers:
             blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
             return replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)
 
+        own_network = cache(host.use_private_network)
+
         def perform(task: int, deliver: Callable[[list[Outcome]], None]) -> None:
-            deliver([_try(own_recovery(), trial) for trial in batches[task]])
+            recovery = own_recovery()
+            outcomes = (_try(recovery, trial) for trial in batches[task])
+            if self._listens:
+                # Anything but a PASS that never missed the real network may be the namespace's doing.
+                was_enough = own_network()
+                deliver(list(takewhile(lambda outcome: not outcome.failures and was_enough(), outcomes)))
+            else:
+                deliver(list(outcomes))
 
         def finished(task: int, outcomes: list[Outcome]) -> None:
-            for trial, outcome in zip(batches[task], outcomes, strict=True):
+            for trial, outcome in zip(batches[task], outcomes, strict=False):
                 if outcome.verdict is not Verdict.UNKNOWN:  # it gets another try alone, as those of a lost worker do
                     trial.outcome = outcome
                     self.advance(trial)
             ended(task)
 
         def ended(task: int) -> None:
-            self._doubted.update(trial for trial in batches[task] if not trial.outcome)
-            if self.budget.is_spent:
+            self._doubted.update(left := [trial for trial in batches[task] if not trial.outcome])
+            if self.budget.is_spent or (left and self._listens):
                 pool.start_no_more()
 
         self.used = max(self.used, min(count, len(batches)))

@@ -11,8 +11,17 @@ _MOST_ON_A_SPLASH = 4
 _LONGEST_ON_A_SPLASH = 80
 _FEWEST_SHAPES = 12
 """A spinner and the corners of a card leave fewer."""
+_LONGEST_NAME = 2
+"""In words. An app's own error message has more."""
+_LARGEST_ICON = 128 * 128
+SMALL = 0.05
+"""Of a window: a frame under this size is a badge or a help button."""
 _WAITING = re.compile(
-    r"\W*(loading|starting|launching|initiali[sz]ing|connecting|please wait)\b[^.…]{0,30}(\.\.\.|…)?[\s\d%]*$", re.I
+    r"\W*((\w+ ){1,3}is )?("
+    r"(loading|initiali[sz]ing|please wait|(re)?connecting to)\b[^.…]{0,30}(\.\.\.|…)?"
+    r"|(starting|launching|(re)?connecting)( up)?\b([^.…]{0,30}(\.\.\.|…))?"  # "Starting a project" is a heading
+    r")[\s\d%]*$",
+    re.I,
 )
 
 
@@ -41,19 +50,37 @@ def stand_in(pieces: list[Piece], window: WindowSeen, dom: Dom) -> str | None:
     others = [each for each in pieces if each.kind != "spinner"]
     spinners = [each for each in pieces if each.kind == "spinner"]
     if not others:
-        return "a spinner" if spinners else None
-    if len(others) > _MOST_ON_A_SPLASH or sum(len(each.text) for each in others) > _LONGEST_ON_A_SPLASH:
+        return "a spinner" if spinners else "a placeholder" if dom.placeholder and _has_shapes(window) else None
+    if len(others) > _MOST_ON_A_SPLASH:
         return None
-    if any(each.kind not in ("text", "image") and not each.splash for each in others):
+    words = next((each.text for each in others if _WAITING.match(each.text)), None)
+    spins = any(_is_central(each, dom) for each in spinners)
+    usable = [each for each in others if not (each.kind == "text" or _is_picture(each) or each.splash)]
+    if spins and (words or window.lacks_script) and [each.kind for each in usable] in ([], ["control"]):
+        return repr(words) if words else "a spinner"  # even with a tip to read, or a button to give up
+    if usable or sum(len(each.text) for each in others) > _LONGEST_ON_A_SPLASH:
         return None
-    if words := next((each.text for each in others if _WAITING.match(each.text)), None):
-        return repr(words)
-    if any(_is_central(each, dom) for each in spinners):
-        return "a spinner"
-    is_logo = all(each.kind == "image" and _is_central(each, dom) for each in others)
-    if all(each.splash for each in others) or (is_logo and (dom.cover or is_broken(window))):
-        return "a splash screen"
-    return None
+    if words or spins:
+        return repr(words) if words else "a spinner"
+    return "a splash screen" if all(each.splash for each in others) or _is_logo(others, window, dom) else None
+
+
+def _is_picture(piece: Piece) -> bool:
+    return piece.kind == "image" or (piece.kind == "surface" and area(piece.box) <= _LARGEST_ICON)
+
+
+def _is_logo(pieces: list[Piece], window: WindowSeen, dom: Dom) -> bool:
+    """A picture in the middle may be all that a viewer has to show, so it takes a sign of trouble too."""
+    if not (any(map(_is_picture, pieces)) and all(_is_central(each, dom) for each in pieces)):
+        return False
+    if all(map(_is_picture, pieces)):
+        return bool(dom.cover or is_broken(window) or window.console_errors)
+    is_named = all(len(each.text.split()) <= _LONGEST_NAME for each in pieces)
+    return (
+        is_named
+        and is_broken(window)
+        and not any(each.bar == "tools" and each.kind == "control" for each in dom.pieces)
+    )
 
 
 def _is_central(piece: Piece, dom: Dom) -> bool:
@@ -64,8 +91,11 @@ def _is_central(piece: Piece, dom: Dom) -> bool:
 
 def is_drawn_otherwise(window: WindowSeen, dom: Dom) -> bool:
     """Shapes that the DOM does not account for: a drawing made of boxes, a closed shadow root, a plug-in."""
-    has_shapes = bool(window.pixels and window.pixels.detail >= _FEWEST_SHAPES)
-    return has_shapes and not (dom.wallpaper or dom.cover or is_broken(window) or window.frames)
+    return _has_shapes(window) and not (dom.wallpaper or dom.cover or is_broken(window) or window.frames)
+
+
+def _has_shapes(window: WindowSeen) -> bool:
+    return bool(window.pixels and window.pixels.detail >= _FEWEST_SHAPES)
 
 
 def shows_through(frame: WindowSeen, pieces: list[Piece]) -> bool:

@@ -209,6 +209,8 @@ def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -
                 return _in_frame(frame, found)
     if window.context_lost and content.has_dead_surface(dom):
         return "gpu-black", "its canvas shows nothing, and a WebGL context was lost"
+    if content.is_broken(window):
+        frames = [(each, found) for each, found in frames if found[0] != "healthy" or each.share >= content.SMALL]
     if any(found[0] == "healthy" for _, found in frames):
         return "healthy", "it answers, and paints content in a frame"
     if what := content.stand_in(pieces, window, dom):

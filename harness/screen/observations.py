@@ -66,7 +66,9 @@ class Dom:
     box: Box = (0, 0, 0, 0)
     """Where the document is."""
     wallpaper: bool = False
-    """A background image fills it."""
+    """A background image or pattern fills it."""
+    placeholder: bool = False
+    """Shapes that are no piece stand in for something to come: a skeleton, or a spinner in a pseudo-element."""
     bare: bool = False
     """Its body has no element but scripts."""
     status: int | None = None

@@ -18,6 +18,8 @@ _IS_EDGE = [0] * 9 + [255] * 247
 _IS_ANY = [0] + [255] * 255
 _SAME_COLOUR = 48
 """Thin letters never quite reach their colour."""
+_FAINT = 20
+"""Black letters on #111 leave edges, and nobody reads them."""
 _CELL = 16
 _COLUMNS, _ROWS = 16, 12
 _LARGE_PART = 1 / 8
@@ -70,6 +72,11 @@ class Picture:
         here = part.crop((0, 0, width, height))
         steps = (ImageChops.difference(here, part.crop((x, y, width + x, height + y))) for x, y in ((1, 0), (0, 1)))
         return [each.point(_IS_EDGE * 3).convert("L").point(_IS_ANY) for each in steps]
+
+    def is_faint(self, box: Sequence[float]) -> bool:
+        counts = self._crop(box).histogram()
+        channels = ([level for level in range(256) if counts[start + level]] for start in (0, 256, 512))
+        return all(not levels or levels[-1] - levels[0] <= _FAINT for levels in channels)
 
     def has_edges(self, box: Sequence[float]) -> bool:
         return sum(each.histogram()[255] for each in self._edges(box)) > _MOST_STRAYS

@@ -45,6 +45,7 @@ def becomes(desktop, verdict, *texts, **wanted):
     [
         *("titled", "empty-editor", "one-button", "toolbar", "fields", "syncing", "watermarked", "dialog"),
         *("own-caret", "closed-shadow", "idle-preview", "framed?one-word", "remote?empty-editor"),
+        *("bare-titled", "heading", "ornament"),
     ],
 )
 def test_a_sparse_or_odd_page_is_green(show, page):
@@ -57,6 +58,15 @@ def test_a_sparse_or_odd_page_is_green(show, page):
         ("only-border", "RED empty-page", ["Uncaught SyntaxError"]),
         ("only-title-bar", "RED empty-page", ["only a bar along its edge", "Uncaught SyntaxError"]),
         ("only-title-bar-silently", "RED empty-page", ["the page has logged none"]),
+        ("only-bare-bar", "RED empty-page", ["only a bar along its edge"]),
+        ("only-menus", "RED empty-page", ["Uncaught SyntaxError"]),
+        ("only-version", "RED empty-page", ["Uncaught SyntaxError"]),
+        ("only-help", "RED empty-page", ["Uncaught SyntaxError"]),
+        ("only-dots", "RED empty-page", ["only a background"]),
+        ("black-on-black", "RED covered", ["over content in the DOM"]),
+        ("skeleton", "UNKNOWN loading", ["only a placeholder"]),
+        ("logo-and-name", "RED loading", ["a splash screen", "bundle.js"]),
+        ("spinner-and-cancel", "UNKNOWN loading", ["Mail is loading"]),
         ("only-toolbar", "RED empty-page", ["bundle.js"]),
         ("only-gradient", "RED empty-page", ["status of 404", "bundle.js), asked for by a script"]),
         ("spinner", "UNKNOWN loading", ["only a spinner"]),
@@ -110,6 +120,7 @@ def test_warnings(show):
     assert warning.startswith("console.error: TypeError")
     becomes(desktop, "RED warning", "TypeError", strict=True, allowed=("RangeError",))
     assert not becomes(desktop, "GREEN healthy", strict=True, allowed=("TypeE.ror",)).warnings
+    becomes(show("own-error"), "GREEN healthy", "Uncaught SyntaxError")
     becomes(show("corner?dropped"), "GREEN healthy", "in the frame", "an error page")
 
 

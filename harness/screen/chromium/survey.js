@@ -8,7 +8,8 @@ const MOST_FRAMES = 16;
 const CONTROLS = `${FIELDS}, button, [role=button]`;
 const EDITORS = "textarea, [contenteditable]:not([contenteditable=false])";
 const SPINNERS = "progress, [role=progressbar]";
-const SPLASH = /splash|spinner|preloader|skeleton|load(er|ing)\b/i;
+const SPLASH = /splash|spinner|preloader|skeleton|(?<!up|down)load(er|ing)\b/i;
+const SLOWEST_SPINNER = 5000; // ms a turn: a logo that turns more slowly is an ornament
 const OVERLAYS = "vite-error-overlay, nextjs-portal, #webpack-dev-server-client-overlay, #react-refresh-overlay";
 const root = document.documentElement;
 if (!root) return null;
@@ -19,13 +20,17 @@ const frames = new Set(document.querySelectorAll(FRAMES));
 const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null };
 const spinning = new Set();
 for (const animation of document.getAnimations()) {
-  const { target } = animation.effect ?? {};
-  const isEndless = animation.playState === "running" && animation.effect?.getTiming().iterations === Infinity;
+  const { target, pseudoElement } = animation.effect ?? {};
+  const { iterations, duration } = animation.effect?.getTiming() ?? {};
+  const isEndless = animation.playState === "running" && iterations === Infinity && !(duration > SLOWEST_SPINNER);
   const blinks = target && /step/.test(style(target).animationTimingFunction);
-  if (isEndless && target && !blinks && area(boxOf(target)) < area(VIEW) / 4) spinning.add(target);
+  if (!isEndless || !target || blinks || target.matches(CONTROLS)) continue;
+  if (area(boxOf(target)) < area(VIEW) / 4) spinning.add(target);
+  if (pseudoElement) dom.placeholder = true;
 }
 
-// A strip along the top or the bottom that is set apart from the page: `title`, or `tools` if it is full of controls.
+// A strip along the top or the bottom that is set apart from the page: `title`, or `tools` if it is full of controls
+// or comes second.
 const bars = new Map();
 function barKind(element) {
   const [left, top, right, bottom] = boxOf(element);
@@ -42,10 +47,23 @@ function barKind(element) {
     parseFloat(own.borderBottomWidth) + parseFloat(own.borderTopWidth) > 0;
   if (!isSetApart) return null;
   const controls = [...element.querySelectorAll(`${CONTROLS}, a[href]`)].filter(isLaidOut);
-  return controls.length >= 6 || controls.some((each) => each.matches(FIELDS)) ? "tools" : isAtEdge ? "title" : null;
+  return controls.length >= 6 || controls.some((each) => each.matches(FIELDS)) || !isAtEdge ? "tools" : "title";
 }
 const barAround = (element) =>
   lineage(element).reverse().map((each) => (bars.has(each) ? bars : bars.set(each, barKind(each))).get(each)).find(Boolean);
+
+// A title bar with no look of its own is known by its drag region, or by the window's buttons in the corner.
+const topRow = [...document.querySelectorAll(CONTROLS)].slice(0, 40).filter((each) => area(boxOf(each)) && boxOf(each)[3] <= 48 && boxOf(each)[1] >= 0);
+const windowButtons = topRow.filter((each) => !each.matches(FIELDS) && boxOf(each)[0] >= width - 160 && each.textContent.trim().length < 2);
+function rowAround(element, [, top, , bottom]) {
+  if (height < 200 || width < 400) return null;
+  if (top >= height - 32) return "tools";
+  if (bottom > 64) return null;
+  const isDragged = lineage(element).some((each) => (style(each).webkitAppRegion ?? style(each).appRegion) === "drag" && boxOf(each)[3] <= 64);
+  const isBesideButtons = windowButtons.length > 1 && (top + bottom) / 2 < boxOf(windowButtons[0])[3];
+  if (!isDragged && !isBesideButtons) return null;
+  return topRow.length >= 6 || topRow.some((each) => each.matches(FIELDS)) ? "tools" : "title";
+}
 
 function kindOf(element, box) {
   if (element.matches(SPINNERS) || spinning.has(element)) return "spinner";
@@ -61,11 +79,13 @@ function kindOf(element, box) {
   return generatedText(element, "::before") || generatedText(element, "::after") ? "image" : null;
 }
 
+const isSplash = (element) => SPLASH.test(`${element.id} ${element.getAttribute("class")}`) || element.ariaBusy === "true";
+
 let clear = 0;
 let obstructed = 0;
 function note(element, kind, box, words = "") {
   const place = locate(element, box);
-  const bar = area(box) && barAround(element);
+  const bar = area(box) && (barAround(element) || (place.box && rowAround(element, box)));
   if (!bar && kind !== "spinner") dom[!isLaidOut(element) ? "undisplayed" : kind === "surface" ? "surfaces" : "content"]++;
   if (!place.box) {
     if (!bar && place.hidden && (!dom.cover || (!dom.cover.endsWith("covers it") && place.why.startsWith("is covered"))))
@@ -74,7 +94,7 @@ function note(element, kind, box, words = "") {
   }
   if (place.veil && !bar) dom.veil ??= place.veil;
   const line = lineage(element).filter((each) => each !== root && each !== document.body);
-  const splash = line.some((each) => SPLASH.test(`${each.id} ${each.getAttribute("class")}`) || each.ariaBusy === "true");
+  const splash = line.some(isSplash);
   if (kind === "surface") place.colour = backdrop(element);
   if (kind === "editor") place.colour = backdrop(element, element);
   if (kind === "text" && line.some((each) => each.matches(CONTROLS))) kind = "control";
@@ -100,7 +120,8 @@ function walk(element, thorough) {
   const isNew = !met.has(element);
   met.add(element);
   const kind = kindOf(element, box);
-  if (kind && isNew) note(element, kind, box);
+  if (kind && isNew) note(element, kind, box, kind === "image" ? generatedText(element, "::before") + generatedText(element, "::after") : "");
+  if (!kind && area(meet(box, VIEW)) && element !== root && element !== document.body && isSplash(element) && !hidingStyle(element)) dom.placeholder = true;
   if (kind && !element.matches("[contenteditable], button") && !(kind === "spinner" && spinning.has(element) && element.localName !== "svg")) return;
   for (const child of childNodes(element)) {
     if (isDone()) return;
@@ -193,11 +214,13 @@ for (const url of failed) {
 const type = document.contentType;
 const isSource = /javascript|css/.test(type) || (type === "text/plain" && /^\s*<(!doctype|html|head|meta|\?xml)/i.test(root.textContent.slice(0, 200)));
 const layers = [root, document.body, ...document.elementsFromPoint(width / 2, height / 2), ...veils()].filter(Boolean);
+const isPatterned = ({ backgroundImage, backgroundSize }) =>
+  /url\(|repeating-/.test(backgroundImage) || (backgroundImage !== "none" && /px/.test(backgroundSize));
 const size = (each) => area(meet(boxOf(each), VIEW));
 return {
   dom: {
     ...dom,
-    wallpaper: layers.some((each) => /url\(/.test(style(each).backgroundImage)),
+    wallpaper: layers.map(style).some(isPatterned),
     bare: !document.body?.querySelector(":not(script)"),
     status: navigation?.responseStatus || null,
     source_as: isSource ? type : null,

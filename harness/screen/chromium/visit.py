@@ -105,8 +105,9 @@ class Visit:
                 is_explained = any(each.painted and not each.bar for each in dom.pieces)
                 has_text = any(each.painted and each.kind == "text" for each in dom.pieces)
                 pixels = Pixels(False, picture.commonest(box)) if has_text else picture.measure(box)
-                if not (pixels.flat or is_explained):
-                    pixels = replace(pixels, detail=picture.detail((box[0], box[1] + _BAR, box[2], box[3] - _BAR / 2)))
+                main = (box[0], box[1] + _BAR, box[2], box[3] - _BAR / 2)
+                if not (pixels.flat or is_explained or picture.is_faint(main)):
+                    pixels = replace(pixels, detail=picture.detail(main))
                 seen = replace(seen, pixels=replace(pixels, transparent=pixels.flat and picture.is_transparent))
         if not whole:
             return seen
@@ -136,7 +137,7 @@ class Visit:
     def _piece(self, found: Json, picture: "Picture") -> Piece:
         kind, box = found["kind"], self.document.place(found["box"])
         left, top, right, bottom = box
-        plain = False
+        around, plain = (left - 1, top - 1, right + 1, bottom + 1), False
         if kind == "surface":
             inside = picture.measure((left + 1, top + 1, right - 1, bottom - 1))
             rest = ((left + _ICON, top + 1, right - 1, bottom - 1), (left + 1, top + _ICON, right - 1, bottom - 1))
@@ -148,10 +149,11 @@ class Visit:
             )
         elif kind == "editor":
             painted = not (found.get("veil") or found.get("caret")) or picture.has_shapes(box)
+        elif picture.is_faint(around):
+            painted = False
         elif kind == "text":
             painted = _is_legible(found, box, picture)
         else:
-            around = (left - 1, top - 1, right + 1, bottom + 1)
             is_photo = kind == "image" and not picture.measure(box).flat
             painted = _is_legible(found, box, picture) if found.get("veil") else is_photo or picture.has_edges(around)
         return Piece(kind, box, painted, plain, found["text"], found["bar"], found["splash"])

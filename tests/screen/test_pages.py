@@ -93,6 +93,9 @@ def test_a_page_that_shows_no_app(show, page, verdict, texts):
 def test_a_pane_whose_context_is_lost(show):
     desktop = show("lost-pane")
     until(lambda: examine(desktop, lambda diagnosis: diagnosis.cause == "gpu-black").cause == "gpu-black")
+    # By now Chromium has drawn its icon there, and a client that comes later is told nothing.
+    for _ in range(2):
+        becomes(desktop, "RED gpu-black")
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,8 @@ class Looks:
         self.looked_at = 0.0
         """When the latest complete look began."""
         self._current: Look | None = None
+        self._searched: list[Window] = []
+        """Those that have yet to say whether a blank canvas has lost its context."""
         self._began = 0.0
         self._latest: WindowSeen | None = None
         self._askers: dict[str, str] = {}
@@ -116,7 +118,7 @@ class Looks:
     @property
     def is_waiting(self) -> bool:
         """For its first complete look, and for a debugger that could take the stack of a hang to come."""
-        return not self.window.paused and (not self._latest or self.window.is_enabling_debugger)
+        return not self.window.paused and (not self._latest or bool(self._searched) or self.window.is_enabling_debugger)
 
     @property
     def is_young(self) -> bool:
@@ -124,6 +126,10 @@ class Looks:
 
     def advance(self, *, again: bool) -> None:
         window, look, now = self.window, self._current, time.monotonic()
+        if self._searched and not any(each.is_searching for each in self._searched):
+            if any(each.context_lost for each in self._searched):
+                self._latest = None  # it was judged without knowing that
+            self._searched = []
         if look:
             look.advance()
             if look.seen or look.spoiled or look.generation != window.generation:
@@ -139,8 +145,9 @@ class Looks:
     def _search_for_lost_contexts(self, visit: Visit, seen: WindowSeen) -> None:
         if any(map(_has_blank_canvas, seen.with_frames())):
             for target in {each.document.target for each in visit.with_inner()}:
-                if time.monotonic() > target.searched_for_contexts_at + _SEARCH_INTERVAL:
+                if not target.context_lost and time.monotonic() > target.searched_for_contexts_at + _SEARCH_INTERVAL:
                     target.find_lost_context()
+                    self._searched.append(target)
 
     def seen(self) -> WindowSeen:
         """The latest complete look, unless the one after it has hung."""
@@ -167,5 +174,5 @@ class Looks:
 def _has_blank_canvas(seen: WindowSeen) -> bool:
     if not (dom := seen.dom):
         return False
-    is_alone = not any(each.painted and not each.bar for each in dom.pieces)
+    is_alone = not any(each.painted and not (each.bar or each.plain) for each in dom.pieces)
     return any(each.plain and (is_alone or area(each.box) >= LARGE * area(dom.box)) for each in dom.pieces)

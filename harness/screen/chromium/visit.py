@@ -142,7 +142,7 @@ class Visit:
             inside = picture.measure((left + 1, top + 1, right - 1, bottom - 1))
             rest = ((left + _ICON, top + 1, right - 1, bottom - 1), (left + 1, top + _ICON, right - 1, bottom - 1))
             is_icon = inside.colour == "#ffffff" and all(picture.measure(each).flat for each in rest)
-            plain = inside.flat or (is_icon and self.document.target.context_lost)
+            plain = inside.flat or is_icon
             is_filled = max(bytes.fromhex(inside.colour[1:])) > 16 and not picture.has_colour(box, found["colour"])
             painted = not inside.flat or (
                 is_filled and not found.get("veil") and not picture.measure(picture.whole).flat

@@ -65,6 +65,7 @@ class Window:
         self._run_of_loads: list[tuple[str, float]] = []
         """The address and birth of its document, after those of the short-lived ones before it."""
         self._debugger_calls: list[Reply] = []
+        self._search_calls: list[Reply] = []
         self._seen = time.monotonic()
         self._wants_stack = False
         self._early_shot: tuple[int, Reply] | None = None
@@ -180,20 +181,27 @@ class Window:
         """Not every loss is logged. Asking a canvas for its context might create one, so the heap is searched."""
 
         self.searched_for_contexts_at = time.monotonic()
+        calls = self._search_calls = []
 
         def search(prototype: Json) -> None:
             if found := prototype["result"].get("objectId"):
-                self.call("Runtime.queryObjects", ask, prototypeObjectId=found, objectGroup="webgl")
+                calls.append(self.call("Runtime.queryObjects", ask, prototypeObjectId=found, objectGroup="webgl"))
 
         def ask(contexts: Json) -> None:
             found = contexts["objects"]["objectId"]
-            self.call("Runtime.callFunctionOn", note, objectId=found, functionDeclaration=_ANY_LOST)
+            calls.append(self.call("Runtime.callFunctionOn", note, objectId=found, functionDeclaration=_ANY_LOST))
 
         def note(answer: Json) -> None:
             self.context_lost |= answer["result"].get("value") is True
 
         for kind in ("WebGLRenderingContext", "WebGL2RenderingContext"):
-            self.call("Runtime.evaluate", search, expression=f"window.{kind}?.prototype", objectGroup="webgl")
+            calls.append(
+                self.call("Runtime.evaluate", search, expression=f"window.{kind}?.prototype", objectGroup="webgl")
+            )
+
+    @property
+    def is_searching(self) -> bool:
+        return not (self.closed or self.crashed or all(each.done for each in self._search_calls))
 
     def note_crash(self, status: str | None = None, code: int | None = None) -> None:
         """Two events tell of one crash, in either order."""
@@ -229,6 +237,7 @@ class Window:
             case "Runtime.executionContextsCleared":
                 self.errors, self.contexts = PageErrors(history=self.errors.history), {}
                 self.context_lost, self.paused, self.stack, self._scripts = False, False, (), {}
+                self._search_calls = []
             case "Runtime.executionContextCreated" if event["context"].get("auxData", {}).get("isDefault"):
                 self.contexts[event["context"]["auxData"]["frameId"]] = event["context"]["id"]
             case "Runtime.consoleAPICalled":

@@ -1,7 +1,7 @@
 """Takes away an earlier run's verdict before anything can go wrong, so that CI never reads it as this run's."""
 
 import os
-from pathlib import Path
+from contextlib import suppress
 
 import click
 
@@ -13,6 +13,8 @@ def forget_earlier_run(command: click.Command, arguments: list[str]) -> None:
     """The arguments are read leniently, since a mistake in them is one of the ways in which a run is refused."""
     if command.name not in (*_STORE_RUNS, "report"):
         return
+    from pathlib import Path  # noqa: PLC0415
+
     from harness.record.store import forget_latest  # noqa: PLC0415 (the probe has no need of it)
 
     lenient = click.Context(
@@ -23,17 +25,18 @@ def forget_earlier_run(command: click.Command, arguments: list[str]) -> None:
         return
     junit, out = given.get("junit"), given.get("out")
     if isinstance(junit, str):
-        _forget_junit(Path(os.path.realpath(junit)))
+        _forget_junit(os.path.realpath(junit))
     if command.name in _STORE_RUNS:
         forget_latest(Path(out if isinstance(out, str) else "reports"))
 
 
-def _forget_junit(path: Path) -> None:
-    if not path.is_file():
+def _forget_junit(path: str) -> None:
+    if not os.path.isfile(path):
         return
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         is_junit = b"<testsuite" in file.read(4096)
-    if is_junit and os.access(path.parent, os.W_OK):
-        path.unlink(missing_ok=True)
+    if is_junit and os.access(os.path.dirname(path), os.W_OK):
+        with suppress(FileNotFoundError):
+            os.unlink(path)
     elif is_junit:
         os.truncate(path, 0)

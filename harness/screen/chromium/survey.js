@@ -10,13 +10,16 @@ const EDITORS = "textarea, [contenteditable]:not([contenteditable=false])";
 const SPINNERS = "progress, [role=progressbar]";
 const SPLASH = /splash|spinner|preloader|skeleton|(?<!up|down)load(er|ing)\b/i;
 const SLOWEST_SPINNER = 5000; // ms a turn: a logo that turns more slowly is an ornament
-const OVERLAYS = "vite-error-overlay, nextjs-portal, #webpack-dev-server-client-overlay, #react-refresh-overlay";
+const OVERLAY_TAGS = ["vite-error-overlay", "nextjs-portal"];
+const OVERLAY_IDS = ["webpack-dev-server-client-overlay", "react-refresh-overlay"];
 const root = document.documentElement;
 if (!root) return null;
 if (selector && !isSelector(selector)) return { badSelector: true };
 
+// On a large page, each search by a list of selectors costs as much as the walk below.
+const tagged = (...names) => names.flatMap((each) => [...document.getElementsByTagName(each)]);
 const pieces = [];
-const frames = new Set(document.querySelectorAll(FRAMES));
+const frames = new Set(window.length ? document.querySelectorAll(FRAMES) : []);
 const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null };
 const spinning = new Set();
 for (const animation of document.getAnimations()) {
@@ -53,7 +56,8 @@ const barAround = (element) =>
   lineage(element).reverse().map((each) => (bars.has(each) ? bars : bars.set(each, barKind(each))).get(each)).find(Boolean);
 
 // A title bar with no look of its own is known by its drag region, or by the window's buttons in the corner.
-const topRow = [...document.querySelectorAll(CONTROLS)].slice(0, 40).filter((each) => area(boxOf(each)) && boxOf(each)[3] <= 48 && boxOf(each)[1] >= 0);
+const firstElements = Array.from({ length: 400 }, (_, index) => document.all[index]).filter(Boolean);
+const topRow = firstElements.filter((each) => each.matches(CONTROLS) && area(boxOf(each)) && boxOf(each)[3] <= 48 && boxOf(each)[1] >= 0);
 const windowButtons = topRow.filter((each) => !each.matches(FIELDS) && boxOf(each)[0] >= width - 160 && each.textContent.trim().length < 2);
 function rowAround(element, [, top, , bottom]) {
   if (height < 200 || width < 400) return null;
@@ -150,7 +154,7 @@ for (const [x, y] of clear < ENOUGH ? [[0.5, 0.5], [0.5, 0.25], [0.25, 0.5], [0.
   if (top !== root && top !== document.body) walk(top, false);
 }
 if (!clear && !dom.content) walk(root, true);
-for (const element of [...document.querySelectorAll("canvas, video")].slice(0, 20))
+for (const element of tagged("canvas", "video").slice(0, 20))
   if (!met.has(element) && area(boxOf(element)) > area(VIEW) / 4) note(element, "surface", boxOf(element));
 // Terminals and code editors draw their own caret, and keep the real field out of sight.
 const typedInto = document.activeElement;
@@ -195,7 +199,7 @@ if (text) {
 if (selector || text) everywhere(FRAMES).forEach((each) => frames.add(each));
 
 function overlayText() {
-  for (const element of document.querySelectorAll(OVERLAYS)) {
+  for (const element of [...tagged(...OVERLAY_TAGS), ...OVERLAY_IDS.flatMap((id) => document.getElementById(id) ?? [])]) {
     const inside = element.shadowRoot ?? element.contentDocument;
     const panel = element.localName === "nextjs-portal" ? inside?.querySelector("[data-nextjs-dialog]") : (inside?.querySelector(".window, body") ?? element);
     if (panel && !locate(panel, boxOf(panel)).hidden && area(boxOf(panel))) return squeeze(panel.innerText).slice(0, 400);

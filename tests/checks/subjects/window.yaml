@@ -10,7 +10,7 @@
     - eval: void (window.kept = new ArrayBuffer(8e6))
   rows:
     - sound: {screen: green}
-    - wrong: {screen: empty-page, within: 100ms}
+    - wrong: {screen: empty-page, within: 30s}
     - {empty: {screen: green, like: start}, says: was on screen at}
     - sound: {js: 'document.querySelectorAll(".note")'}
     - wrong: {js: 'false'}

@@ -57,7 +57,8 @@ class Project:
     def start(self, *arguments, module="harness"):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         argv = [sys.executable, "-m", module, *arguments]
-        return subprocess.Popen(argv, cwd=self.folder, encoding="utf-8", errors="replace", **pipes)
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        return subprocess.Popen(argv, cwd=self.folder, env=env, encoding="utf-8", errors="replace", **pipes)
 
     def __call__(self, *arguments, code=0, **options):
         process = self.start(*arguments, **options)

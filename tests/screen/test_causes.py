@@ -9,6 +9,8 @@ from desktop import says, stopped
 from PIL import Image
 from support import until
 
+from harness.process import table
+
 SOON = ("--timeout", "60s")
 """For a verdict that does not wait for the deadline."""
 LATE = ("--timeout", "6s")
@@ -111,6 +113,13 @@ def test_a_busy_loop(harness, own_desktop):
 def test_a_blocked_renderer(harness, desktop, script):
     desktop.plant(script)
     says(harness("probe", desktop.port, *LATE), "RED", "renderer-blocked")
+
+
+def test_the_browsers_own_toolbar_is_not_blamed(harness, desktop):
+    desktop.plant("alert(1)")
+    toolbars = [pid for pid in desktop.pids("renderer") if "--top-chrome-webui" in table.command_line(pid)]
+    with stopped(toolbars):
+        says(harness("probe", desktop.port, *LATE), "RED", "renderer-blocked")
 
 
 def test_a_frozen_renderer(harness, desktop):

@@ -42,6 +42,8 @@ class Vitals:
         self._browser = browser
         self._samples: dict[int, deque[_Sample]] = {}
         self._is_local: bool | None = None
+        self._toolbars: set[int] = set()
+        """Renderers of the browser's own interface. They are busy whenever a window opens, and draw no page."""
         self.pulse = self._ask()
         """The latest question to the main process."""
 
@@ -68,12 +70,17 @@ class Vitals:
         self._is_local = self._is_local or is_local(self._browser)
         for each in self._browser.processes:
             status = table.status(each["id"]) if self._is_local else None
+            if status and each["id"] not in self._samples and "--top-chrome-webui" in table.command_line(each["id"]):
+                self._toolbars.add(each["id"])
             samples = self._samples.setdefault(each["id"], deque(maxlen=_SAMPLES))
             samples.append(_Sample(self.pulse.sent, each["cpuTime"], status))
 
     def seen(self) -> tuple[ProcessSeen, ...]:
         return tuple(
-            ProcessSeen(role_of(each), each["id"], *self._state(each["id"])) for each in self._browser.processes
+            ProcessSeen(
+                "utility" if each["id"] in self._toolbars else role_of(each), each["id"], *self._state(each["id"])
+            )
+            for each in self._browser.processes
         )
 
     def _state(self, pid: int) -> tuple[str | None, float | None]:

@@ -25,7 +25,11 @@ def describe(differences: Differences, context: Context) -> str:
 
 
 def require_untouched_outside(reach: Reach, since_ns: int) -> None:
-    if path := next(reach.changed_outside(since_ns), None):
+    try:
+        path = next(reach.changed_outside(since_ns), None)
+    except OSError as error:
+        raise Unknown(f"a link leads out of the sandbox, to {error.filename}, which cannot be read") from error
+    if path:
         raise Unknown(f"a link leads out of the sandbox, to {path}, which was touched and cannot be compared")
 
 

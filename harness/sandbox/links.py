@@ -25,7 +25,8 @@ class Reach:
             if real in self._targets:
                 continue
             if not sandbox.holds(real):
-                self.outside |= {real} if os.path.exists(real) and not is_system(real) else set()
+                is_root = real == os.path.dirname(real)  # as the drive z: of every Wine prefix is
+                self.outside |= {real} if os.path.exists(real) and not (is_root or is_system(real)) else set()
             elif os.path.isdir(real):  # a listing reads through a link to a file by itself
                 self._targets.add(real)
                 pending += [entry.path for entry in walk(real) if entry.is_symlink()]

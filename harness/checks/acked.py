@@ -22,6 +22,8 @@ def _item(found: re.Match[str]) -> str:
 class Acked(Check):
     """Every item (group 1) acknowledged in a whole line since `setup` is a line of a command's output."""
 
+    reads_files = False
+
     acked = argument(GROUP_REGEX)
     listed_by = required(COMMAND, "The command that prints the stored items, one on each line.")
     attempted = option(GROUP_REGEX, "Also: nothing is listed that was neither acknowledged nor matched by this.")

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from harness.errors import Failed, Inconclusive, Unknown
 from harness.live.context import Context
+from harness.syntax.forms import Spec
+from harness.syntax.globs import Glob
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import list_of, non_empty
 from harness.syntax.variables import Variables
@@ -36,6 +38,9 @@ class Check(Kind):
 
     only_reads_files: ClassVar[bool] = False
 
+    reads_files: ClassVar[bool] = True
+    """If not, it depends only on the output, on its commands, and on what the run's processes do."""
+
     covers_whole_run: ClassVar[bool] = False
     """Earlier launches are enough for it to hold, so it says nothing of the latest."""
 
@@ -51,6 +56,10 @@ class Check(Kind):
     def is_about(self, path: str, context: Context) -> bool:
         """If the app has changed this file, a `wait` for the check has seen it work."""
         return False
+
+    def files_read(self, context: Context) -> list[Glob] | None:
+        """All that it reads of the sandbox, beside what its commands read. None if it does not say."""
+        return None if self.reads_files else []
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -75,6 +84,11 @@ class Check(Kind):
 
 CHECK = CHECKS.reader
 CHECK_LIST = non_empty(list_of(CHECK), "a check")
+
+
+def files_read_by(spec: Spec[Check], context: Context) -> list[Glob] | None:
+    """A user's own check may read anything."""
+    return None if spec.form.is_users else spec.bind(context.variables).files_read(context)
 
 
 def turn_round(question: Callable[[], object], claim: str) -> str:

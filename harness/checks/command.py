@@ -19,6 +19,8 @@ from harness.units import ZERO, clip, shell_status, show_status
 class CommandCheck(Check):
     """The command, run in `$data`, ends and prints so."""
 
+    reads_files = False
+
     command = argument(COMMAND)
     status = option(STATUS, "Default: 0.", ZERO)
     prints = option(REGEX, "Matches a line of its standard output or error.")

@@ -12,6 +12,7 @@ from harness.media.tracks import Track
 from harness.observers.filmstrips import Filmstrips
 from harness.output.capture import Captured
 from harness.syntax.forms import option
+from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, NAME, WORD
 from harness.syntax.variables import Variables
@@ -53,6 +54,9 @@ class Media(Check):
 
     def rehearse(self, variables: Variables) -> None:
         variables.programs.update(ffmpeg.PROGRAMS)
+
+    def files_read(self, context: Context) -> list[Glob] | None:
+        return [self.media]
 
     def judge(self, context: Context) -> str:
         seen: list[str] = []

@@ -15,6 +15,7 @@ from harness.units import plural, shell_status, show_status, some
 class Exit(Check):
     """The latest launch's main process ended so. A signal is its name, or 128 plus its number."""
 
+    reads_files = False
     needs = (EXIT_STATUS,)
 
     exit = argument(STATUS)
@@ -44,6 +45,8 @@ class Exit(Check):
 
 class ProcessCount(Check):
     """That many of the app's processes live, over all its launches."""
+
+    reads_files = False
 
     processes = argument(COUNTS)
     matching = option(REGEX, "Count only those whose command line matches.")

@@ -15,6 +15,7 @@ from harness.errors import Failed, Inconclusive, Unknown
 from harness.live.context import Context
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
+from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import PATH, SOME_TEXT
 from harness.units import clip, plural
@@ -38,6 +39,9 @@ class Sqlite(Check):
     def validate(self) -> None:
         if self.equals and not self.query:
             raise ValueError("equals needs a query")
+
+    def files_read(self, context: Context) -> list[Glob] | None:
+        return [Glob.exactly(f"{context.path(self.sqlite)}{suffix}") for suffix in _COMPANION_FILES]
 
     def judge(self, context: Context) -> str:
         name, rows = self._open(context)

@@ -9,6 +9,7 @@ from harness.live.snapshots import FILE_CONTENTS
 from harness.sandbox.links import Reach
 from harness.sandbox.listing import Differences, FileFacts, compare, digest
 from harness.syntax.forms import option
+from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import FLAG, GLOB, NAME
 from harness.syntax.variables import Variables
@@ -45,6 +46,9 @@ class Unchanged(Check):
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
+
+    def files_read(self, context: Context) -> list[Glob] | None:
+        return [self.unchanged]
 
     def judge(self, context: Context) -> str:
         if self.since not in context.snapshots.listings:

@@ -24,6 +24,8 @@ from harness.scenario.model import Scenario
 from harness.suite import selection, shards
 from harness.suite.execution import Plan, execute, storing
 
+_SEEDS = 1_000_000
+
 
 def choose(paths: Sequence[Path], options: SuiteOptions) -> list[Scenario]:
     if not options.list_only:
@@ -56,7 +58,9 @@ def run_scenarios(
         shard=shard,
         invocation=invocation,
     )
-    return stored_run(output, options.seed, lambda store, terminal: execute(plan, store, terminal)).exit_code
+    # Shards that split a sweep must draw the same sample of its states.
+    seed = int(shard.selection, 16) % _SEEDS if shard and shard.split and options.seed is None else options.seed
+    return stored_run(output, seed, lambda store, terminal: execute(plan, store, terminal)).exit_code
 
 
 def _list(scenarios: Sequence[Scenario], output: OutputOptions) -> None:
@@ -70,7 +74,7 @@ def _list(scenarios: Sequence[Scenario], output: OutputOptions) -> None:
 def stored_run(output: OutputOptions, seed: int | None, work: Callable[[stored.RunStore, Terminal], object]) -> Run:
     """Do the work into a new stored run, then write its reports, whether it finished or was interrupted."""
     interrupts.install()
-    store = stored.RunStore(output.out, secrets.randbelow(1_000_000) if seed is None else seed)
+    store = stored.RunStore(output.out, secrets.randbelow(_SEEDS) if seed is None else seed)
     terminal = Terminal(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
     try:
         with closing(terminal), storing(store):

@@ -49,6 +49,9 @@ class _SweepCommand(click.Command):
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample this many states.")
 @click.option("--budget", type=parse_duration, metavar="DURATION", help="Start no state after this long.")
 @click.option(
+    "--no-skip", is_flag=True, help="Run even the states that differ only in what the recovery does not read."
+)
+@click.option(
     "--from",
     "source",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -69,7 +72,8 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
-    request = Request(**{name: given[name] for name in ("faults", "only", "ignore", "limit", "budget", "fs", "check")})
+    names = ("faults", "only", "ignore", "limit", "budget", "fs", "no_skip", "check")
+    request = Request(**{name: given[name] for name in names})
     for_command = CommandOptions(**{each.name: given[each.name] for each in fields(CommandOptions)})
     argv = click.get_current_context().meta.get(_AFTER_DASHES)
     if request.budget == 0:

@@ -50,7 +50,10 @@ class Context:
         common = dict(self.sandbox.environment)
         for observer in self.observers:
             observer.before_command(common)
-        return Command(argv, self.path(cwd), {**common, **(env or {})}, traced=self.mode.traced, recording=orders)
+        lookups = (str(self.mode.readings.lookup_list), str(self.sandbox.root)) if self.mode.readings else None
+        return Command(
+            argv, self.path(cwd), {**common, **(env or {})}, traced=self.mode.traced, recording=orders, lookups=lookups
+        )
 
     def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
         """Run a command in `$data` to its end, by default within the step's timeout."""

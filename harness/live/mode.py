@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from harness.live.readings import Readings
 from harness.process.child import TraceOrders
 
 
@@ -32,3 +33,5 @@ class Mode:
     recording: OngoingRecording | None = None
     versions: FileVersions | None = None
     """In a recovery: what the work had put in each file."""
+    readings: Readings | None = None
+    """In a recovery that is watched: what it has read so far."""

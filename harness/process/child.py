@@ -58,6 +58,8 @@ class Command:
     recording: TraceOrders | None = None
     load_list: Path | None = None
     """Where to list the files that it runs, maps and reads, if it can be traced."""
+    lookups: tuple[str, str] | None = None
+    """Where to list the names that it looks up, and in which folder. It must be traced for that, and nothing else."""
     user: User | None = None
 
     def __str__(self) -> str:
@@ -147,9 +149,10 @@ class Child:
             (str(sink.journal), sink.source, sink.limit),
             (command.in_step, command.recording and tuple(command.recording)) if command.traced else None,
         )
-        answer, detail = start(str(command.load_list) if command.load_list and not self.unwatched else None)
-        if answer == wire.CANNOT_TRACE and not command.traced:
-            self.unwatched, (answer, detail) = detail, start(None)
+        load_list = str(command.load_list) if command.load_list and not self.unwatched else None
+        answer, detail = start(load_list, command.lookups)
+        if answer == wire.CANNOT_TRACE and not (command.traced or command.lookups):
+            self.unwatched, (answer, detail) = detail, start(None, None)
         if answer != wire.STARTED:
             self.close()
             if answer == wire.CANNOT_TRACE:

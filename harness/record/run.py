@@ -123,6 +123,8 @@ class Shard(Struct, kw_only=True):
     """A digest of the whole selection: only shards that agree on it add up to one run."""
     places: dict[str, int] = {}
     """Where each of its files stands in the whole selection."""
+    split: list[str] = []
+    """The files that every shard runs, each on its part of their sweeps' states."""
 
 
 class Run(Struct, kw_only=True):

@@ -18,6 +18,16 @@ class CrashPoint(Struct, array_like=True):
     """An index into `findings`."""
 
 
+class Kinship(Struct):
+    """By which the findings of several shards are known to have one cause."""
+
+    marks: list[str]
+    """One in common is enough."""
+    title: str
+    """With `{}` for the paths; empty if it names none."""
+    paths: list[str]
+
+
 class Finding(Struct, kw_only=True):
     """All the bad states that have one cause."""
 
@@ -38,11 +48,26 @@ class Finding(Struct, kw_only=True):
     """Both from the recovery on that state."""
     report: str | None = None
     """For a command: the path of a Markdown file to send to its maintainer."""
+    kinship: Kinship | None = None
+
+
+class SweepPart(Struct, kw_only=True):
+    """The share of a sweep's states that one shard tried."""
+
+    index: int
+    count: int
+    plan: str = ""
+    """A digest of all the states: only parts that agree on it add up to all of them."""
+    is_sample: bool = False
+    """The whole sweep does not claim to try them all."""
+    left_out_by_all: int = 0
 
 
 class SweepResult(Struct, kw_only=True):
     points: int = 0
     states: int = 0
+    known: int = 0
+    """Of the states, those that were not run: all that the recovery read of another was the same in them."""
     failed: int = 0
     left_out: int = 0
     workers: int = 1
@@ -59,10 +84,20 @@ class SweepResult(Struct, kw_only=True):
     """What a PASS does not cover, each a noun phrase."""
     remarks: list[str] = []
     """What else a PASS rests on, each a clause."""
+    part: SweepPart | None = None
+
+    @property
+    def summary(self) -> str:
+        parts = [plural(self.points, "point"), plural(self.states, "state"), f"{self.failed:,} failed"]
+        parts += [f"{self.known:,} known without a run"] if self.known else []
+        parts += [f"{self.left_out:,} left out"] if self.left_out else []
+        return ", ".join(parts + ([f"{self.workers} workers"] if self.workers > 1 else []))
 
     @property
     def scope(self) -> str:
         """The one line that says what a PASS means."""
         judged = f"Judged {', '.join(self.judged) or 'the recovery'} in {plural(self.states, 'state')}"
-        parts = [f"{judged} under {', '.join(self.faults)}", *self.remarks]
-        return "; ".join(parts) + "." + (f" Not tried: {'; '.join(self.untried)}." if self.untried else "")
+        known = [f"{self.known:,} of them differ from one that was run only in what its recovery did not read"]
+        parts = [f"{judged} under {', '.join(self.faults)}", *known * bool(self.known), *self.remarks]
+        untried = [*["the other shards' states"] * bool(self.part), *self.untried]
+        return "; ".join(parts) + "." + (f" Not tried: {'; '.join(untried)}." if untried else "")

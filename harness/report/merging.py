@@ -1,6 +1,6 @@
 """Several stored runs as one. Shards add up to a verdict only when each is there once, and whole."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from harness.record import store
 from harness.record.run import Failure, Run, ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.report.evidence import follow_move, transfer
+from harness.report.joining import join
 from harness.units import some
 
 _DEEPEST = 4
@@ -82,14 +83,22 @@ def merge(parts: Sequence[Stored], out: Path) -> Stored:
     stored = store.RunStore(out, parts[0].run.seed)
     run = stored.run
     placed: list[tuple[int, ScenarioResult]] = []
+    split: dict[tuple[int, int, str, int], list[ScenarioResult]] = defaultdict(list)
     for number, part in enumerate(parts, 1):
         transfer(part.run, part.folder, stored.folder, f"part-{number}")
-        places = part.run.shard.places if part.run.shard else {}
-        placed += [(places.get(result.file, -1), result) for result in part.run.scenarios]
+        shard, rank = part.run.shard, Counter[str]()
+        for result in part.run.scenarios:
+            place = shard.places.get(result.file, -1) if shard else -1
+            rank[result.file] += 1
+            if shard and result.file in shard.split:
+                split[place, shard.count, shard.selection, rank[result.file]].append(result)
+            else:
+                placed.append((place, result))
         run.failures += part.run.failures
         run.tables += part.run.tables
         run.gate = run.gate or part.run.gate
         run.merged += part.run.merged or [part.run.id]
+    placed += [(place, join(results, count)) for (place, count, _, _), results in split.items()]
     run.scenarios = [result for _, result in sorted(placed, key=lambda each: each[0])]
     run.failures += [Failure(message=gap, verdict=Verdict.UNKNOWN) for gap in gaps(parts)]
     run.started = min(part.run.started for part in parts)

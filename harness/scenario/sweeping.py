@@ -30,7 +30,7 @@ class SweepSettings(Form):
         DURATION, "Start no state after this long, and try the most telling first. It stands in for `limit`."
     )
     depth = option(COUNT, "2 also crashes each recovery at every point, and recovers again. Default: 1.", 1)
-
+    skip_known = option(FLAG, "`false` runs even the states that differ only in what the recovery does not read.", True)
     fs = option(choice(*FILE_SYSTEMS), "Cut the power of this real file system, in place of the model's. Needs root.")
 
     def validate(self) -> None:
@@ -53,6 +53,7 @@ class Request:
     limit: int | None = None
     budget: float | None = None
     fs: str | None = None
+    no_skip: bool = False
     check: str | None = None
     """A shell command, which is also the recovery's last step."""
     source: Path | None = None
@@ -68,6 +69,7 @@ class Request:
         settings.limit = self.limit or settings.limit
         settings.budget = self.budget or settings.budget
         settings.fs = self.fs or settings.fs
+        settings.skip_known = settings.skip_known and not self.no_skip
         return settings
 
     def options(self) -> list[str]:
@@ -75,7 +77,8 @@ class Request:
         given = {"--fault": self.faults, "--only": self.only, "--ignore": self.ignore}
         given |= {"--fs": [self.fs] if self.fs else [], "--budget": [f"{self.budget:g}s"] if self.budget else []}
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
-        return [word for name, values in given.items() for value in values for word in (name, value)]
+        words = [word for name, values in given.items() for value in values for word in (name, value)]
+        return words + ["--no-skip"] * self.no_skip
 
 
 _FORM = form_reader(SweepSettings, "sweep")

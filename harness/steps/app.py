@@ -29,6 +29,7 @@ _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGS
 class Launch(Step):
     """Starts `app.command` with these arguments added, in a new process group."""
 
+    reads_files = False
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
@@ -73,6 +74,7 @@ class Launch(Step):
 class Send(Step):
     """Sends keys to the latest launch's terminal or standard input. Nothing is added: end a line with `"\\n"`."""
 
+    reads_files = False
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
@@ -90,6 +92,7 @@ class Send(Step):
 class Quit(Step):
     """Signals the main process of each launch, and fails if it crashes or anything of the app outlives the timeout."""
 
+    reads_files = False
     gives_time = False
 
     quit = argument(SIGNAL, Signal.SIGTERM)

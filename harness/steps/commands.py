@@ -22,6 +22,8 @@ from harness.units import ZERO, clip, shell_status, show_duration, show_status
 
 
 class Helper(Step):
+    reads_files = False
+
     status = option(STATUS, "How it may end. Default: 0.", ZERO)
     cwd = option(PATH, "Where it starts. Default: `$data`.", ".")
     env = option(ENVIRONMENT, "Added to its environment.", {})

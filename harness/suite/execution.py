@@ -15,6 +15,7 @@ from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, Shard
 from harness.record.store import RunStore
+from harness.record.sweep import SweepPart
 from harness.record.verdict import Verdict
 from harness.runner.proof import prove
 from harness.runner.scenario import Test, new_result, perform_steps, run_scenario
@@ -44,7 +45,9 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
         return plan.test or perform_steps
     from harness.sweep.exploring import sweep
 
-    return partial(sweep, jobs=plan.jobs, prove=plan.prove)
+    shard = plan.shard if plan.shard and scenario.file in plan.shard.split else None
+    part = SweepPart(index=shard.index, count=shard.count) if shard else None
+    return partial(sweep, jobs=plan.jobs, prove=plan.prove, part=part)
 
 
 def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:

@@ -13,7 +13,7 @@ from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.live.processes import Role
 from harness.record.run import StepResult
-from harness.record.sweep import SweepResult
+from harness.record.sweep import SweepPart, SweepResult
 from harness.record.verdict import Verdict
 from harness.runner.session import deaths_so_far
 from harness.scenario.model import Scenario
@@ -35,7 +35,8 @@ from harness.sweep.record.budget import Budget, Unreached
 from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.rerun import Rerun
-from harness.sweep.recover import cases, proof
+from harness.sweep.recover import cases, proof, sharding
+from harness.sweep.recover.known import Known
 from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.strangers import with_strangers
@@ -52,15 +53,18 @@ _LONG_WAIT = 50
 """With more states than this still to try, the first failure is told at once."""
 
 
-def sweep(scenario: Scenario, context: RunContext, *, jobs: int | None, prove: bool = False) -> None:
-    """The `Test` of a scenario that is swept."""
+def sweep(
+    scenario: Scenario, context: RunContext, *, jobs: int | None, prove: bool = False, part: SweepPart | None = None
+) -> None:
+    """The `Test` of a scenario that is swept: on all its states, or on one shard's `part` of them."""
     with ExitStack() as stack:
-        _Sweep(scenario, context, stack).run(jobs, prove)
+        _Sweep(scenario, context, stack, part).run(jobs, prove)
 
 
 class _Sweep:
-    def __init__(self, scenario: Scenario, context: RunContext, stack: ExitStack) -> None:
+    def __init__(self, scenario: Scenario, context: RunContext, stack: ExitStack, part: SweepPart | None) -> None:
         assert scenario.sweep
+        self._part = part
         self._scenario, self._context, self._request = scenario, context, scenario.sweep
         self._settings: SweepSettings = self._request.settings(context.variables)
         self._work, self._crash, self._steps = split(scenario.steps)
@@ -99,20 +103,22 @@ class _Sweep:
         work = self._record_work()
         with self._step("sweep") as step:
             rerun = self._rerun(work, setup_lives_on)
-            trials = self._plan(work, rerun)
-            first = trials[0].survey
+            listed = self._plan(work, rerun)
+            first = listed[0].survey
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
             versions_of = partial(Versions.of, root=str(context.sandbox.root), counts=heeded, new=new)
             versions = versions_of(work, first)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
-            workers = Workers(recovery, self._recorder, jobs if context.mode.traced else 1, self._advance, self._budget)
-            trials = self._produce(trials, rerun)
+            workers = self._workers(recovery, jobs)
+            own, others = self._share(listed)
+            trials = self._produce(own, rerun)
+            at_hand = list(filter({*trials, *others}.__contains__, listed))
             if FILE_VERSIONS in self._scenario.needs:
                 doubt_varying_files(versions, trials, rerun, versions_of)
-            add_real_runs(versions, trials, versions_of)
+            add_real_runs(versions, at_hand, versions_of)
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
-                self._command.learn(trials, recovery, self._recorder, self._counts)
+                self._command.learn(at_hand, recovery, self._recorder, self._counts)
             with unread(work.remarks[trace.OUTSIDE], self._recorder.ignored, swept):
                 if self._settings.depth > 1:
                     trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
@@ -120,11 +126,12 @@ class _Sweep:
             restarted = with_strangers(trials, self._store, swept)
             self._total += len(restarted)
             trials += self._try(restarted, workers)
+            borrowed = sharding.Borrower(others, recovery, context.coverage, self._budget).complete(trials)
             context.evidence.progress.step_started("looking for the causes")
             told = self._command.told if self._command else None
-            failures = findings.report(trials, recovery, context.evidence, save, swept, told)
-            step.title, swept.workers = f"sweep: {', '.join(swept.faults)}", workers.used
-            step.detail = _summary(swept)
+            failures = findings.report(trials, borrowed, recovery, context.evidence, save, swept, told)
+            swept.workers, swept.known = workers.used, workers.known.count
+            step.title, step.detail = f"sweep: {', '.join(swept.faults)}", swept.summary
             if not failures and self._request.check:
                 require_check_can_fail(replace(recovery, steps=self._steps[-1:], judge=None), work, first, self._store)
             if self._command:
@@ -211,6 +218,22 @@ class _Sweep:
         self._swept.remarks.append(self._real.remark)
         return trials
 
+    def _workers(self, recovery: Recovery, jobs: int | None) -> Workers:
+        is_traced = self._context.mode.traced
+        known, may_skip = Known(self._restorer.root), is_traced and self._settings.skip_known
+        return Workers(recovery, self._recorder, jobs if is_traced else 1, self._advance, self._budget, known, may_skip)
+
+    def _share(self, trials: list[Trial]) -> tuple[list[Trial], list[Trial]]:
+        """As `sharding.take`."""
+        if not (part := self._part):
+            return trials, []
+        settings, self._swept.part = self._settings, part
+        part.is_sample = bool(settings.limit or settings.budget or self._real or not self._context.mode.traced)
+        part.left_out_by_all = self._swept.left_out
+        own, others = sharding.take(trials, part, self._seed)
+        self._total = len(own)
+        return own, others
+
     def _since(self, work: Recording) -> int:
         marker = self._settings.from_
         return markers.position_of(marker, work.past, self._context) if marker else 0
@@ -229,10 +252,11 @@ class _Sweep:
         return chosen
 
     def _refuse_too_many(self, more: int) -> None:
-        if (wanted := self._total - self._extras + more) > MOST_STATES and not self._settings.budget:
+        shards = self._part.count if self._part and not self._swept.part else 1  # until it has taken its share
+        if (wanted := self._total - self._extras + more) > MOST_STATES * shards and not self._settings.budget:
             self._swept.left_out += more
             raise Unknown(
-                f"{plural(wanted, 'state')} are more than the {MOST_STATES:,} that a sweep tries unasked; "
+                f"{plural(wanted, 'state')} are more than the {MOST_STATES * shards:,} that a sweep tries unasked; "
                 "give it a limit to sample them, or a budget, or narrow it with from, only or ignore"
             )
 
@@ -339,9 +363,3 @@ def _filter(wanted: list[Glob], unwanted: list[Glob], context: RunContext) -> Ca
         return (not only or any(glob.match(real) for glob in only)) and not any(glob.match(real) for glob in ignore)
 
     return counts
-
-
-def _summary(swept: SweepResult) -> str:
-    parts = [plural(swept.points, "point"), plural(swept.states, "state"), f"{swept.failed:,} failed"]
-    parts += [f"{swept.left_out:,} left out"] if swept.left_out else []
-    return ", ".join(parts + ([f"{swept.workers} workers"] if swept.workers > 1 else []))

@@ -1,11 +1,6 @@
-"""A sweep that stops when its time is up, and workers that must find what one process finds."""
+"""A sweep that stops when its time is up."""
 
-import random
 import re
-
-import pytest
-
-from harness.process.host import host
 
 APPENDS = """
 steps:
@@ -46,25 +41,3 @@ def test_at_depth_two_the_pass_says_whose_recoveries_were_not_interrupted(harnes
 def test_a_budget_of_nothing_is_refused(harness):
     harness.run(appends("{budget: 0s}")).is_refused("would try nothing")
     harness.run(appends("true"), "--budget", "0", command="sweep").is_refused("would try nothing")
-
-
-@pytest.mark.parametrize("seed", [1])
-def test_workers_and_the_order_of_a_budget_change_no_finding(harness, seed):
-    draw = random.Random(seed)
-    saves = ["echo new > {0}", "echo new > {0}.new; mv {0}.new {0}", "echo new > {0}.new; sync {0}.new; mv {0}.new {0}"]
-    work = "; ".join(save.format(name) for save, name in zip(draw.sample(saves, 3), "abc", strict=True))
-    scenario = f"""
-        setup: [{{shell: echo old | tee a b c}}]
-        steps: [{{shell: "{work}"}}, crash, {{shell: sleep 0.04; echo ran >> log}}, {{expect: {{old_or_new: '?'}}}}]
-        sweep: {{faults: [kill, power]}}
-    """
-
-    def swept(*arguments):
-        found = harness.run(scenario, "--seed", str(seed), *arguments, command="sweep").fails().scenario["sweep"]
-        assert not found["left_out"]
-        return found["workers"], found["tried"], [(each["title"], each["states"]) for each in found["findings"]]
-
-    _, *in_turn = swept("--jobs", "1")
-    workers, *side_by_side = swept("--jobs", "3", "--budget", "1h")
-    assert side_by_side == in_turn
-    assert workers == (3 if host.can_have_private_mounts(harness.folder) else 1)

@@ -22,6 +22,7 @@ from harness.process.supervisor.spawning import Spawned, Untraceable, spawn
 
 TYPE_CHECKING = False  # importing typing would cost every supervisor
 if TYPE_CHECKING:
+    from harness.process.linux.tracing.call_log import CallLog
     from harness.process.linux.tracing.tracer import Tracer
 
     TraceOrders = tuple[str, str, str, str | None, trace.Injection | None, str | None, list[str] | None]
@@ -198,10 +199,16 @@ class Supervisor:
         output: tuple[str, int, int],
         tracing: "tuple[bool, TraceOrders | None] | None" = None,
         load_list: str | None = None,
+        lookups: tuple[str, str] | None = None,
     ) -> tuple[int, int | str]:
         self._family, self._tracer = self._untraced_family, None
-        loads = None
-        if load_list:
+        loads: CallLog | None = None
+        if lookups:
+            from harness.process.linux.tracing.lookups import LookupLog
+
+            loads = LookupLog(*lookups)
+            loads.note_start(program, argv[0], cwd, env.get("PATH", os.defpath))
+        elif load_list:
             from harness.process.linux.tracing.loads import LoadLog
 
             loads = LoadLog(load_list)

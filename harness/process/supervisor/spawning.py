@@ -18,7 +18,7 @@ TYPE_CHECKING = False  # importing typing or collections would cost every superv
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from harness.process.linux.tracing.loads import LoadLog
+    from harness.process.linux.tracing.call_log import CallLog
 
 _RESTORED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
@@ -52,7 +52,7 @@ def spawn(
     interactive: bool,
     user: tuple[int, int, list[int]] | None,
     traced: bool,
-    loads: LoadLog | None,
+    loads: CallLog | None,
     stops_at_close: bool = False,
 ) -> Spawned:
     """With `interactive`, pipes stand in for a terminal: stdin stays open and stderr joins stdout."""

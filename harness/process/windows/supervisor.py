@@ -135,6 +135,7 @@ class JobSupervisor:
         output: tuple[str, int, int],
         tracing: None,
         load_list: None,
+        lookups: None,
     ) -> tuple[int, int | str]:
         """Suspended until it is in the job, so that no child of it can be born outside."""
         try:

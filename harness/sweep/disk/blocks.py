@@ -22,6 +22,12 @@ def _blocks_of(file: int) -> Iterator[tuple[int, bytes]]:
         at += _CHUNK
 
 
+def _write(file: int, data: bytes, at: int) -> None:
+    while data:
+        written = host.write_at(file, data, at)
+        data, at = data[written:], at + written
+
+
 def key_of_file(path: str) -> tuple[int, int]:
     with open(path, "rb", buffering=0) as file:
         weight = 0
@@ -41,10 +47,8 @@ class FileStore(Store):
         return host.read_at(self._file, block.length, block.at) if block else b""
 
     def keep(self, data: bytes) -> int:
-        at = self._end
-        while data:
-            written = host.write_at(self._file, data, self._end)
-            data, self._end = data[written:], self._end + written
+        at, self._end = self._end, self._end + len(data)
+        _write(self._file, data, at)
         return at
 
     def load(self, path: str, like: Content = EMPTY) -> Content:
@@ -58,12 +62,19 @@ class FileStore(Store):
             content = self.put_block(content, index, b"")
         return content
 
+    def mend(self, file: int, content: Content) -> None:
+        """Make an open file hold this again, whatever it holds now. Only the blocks that differ are written."""
+        os.ftruncate(file, content.size)
+        blocks = dict(content.blocks.items())
+        for index, data in _blocks_of(file):
+            if (wanted := self.read(blocks.pop(index, None)).ljust(len(data), b"\0")) != data:
+                _write(file, wanted, index * BLOCK)
+        for index, block in blocks.items():
+            _write(file, self.read(block), index * BLOCK)
+
     def patch(self, file: int, old: Content, new: Content) -> None:
         """Make an open file that holds `old` hold `new`."""
         for index, was, block in old.blocks.differences(new.blocks):
             if index * BLOCK < new.size:
-                data, at = self.read(block).ljust(was.length if was else 0, b"\0"), index * BLOCK
-                while data:
-                    written = host.write_at(file, data, at)
-                    data, at = data[written:], at + written
+                _write(file, self.read(block).ljust(was.length if was else 0, b"\0"), index * BLOCK)
         os.ftruncate(file, new.size)

@@ -20,6 +20,8 @@ from harness.syntax.globs import walk
 
 _TICK_NS = 50_000_000
 """Longer than a tick of the clock that stamps files."""
+_LARGE = 1 << 17
+"""A smaller file that a recovery has changed is sooner made again than compared."""
 
 
 def listing(root: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -62,6 +64,8 @@ class Restorer:
         self._children: dict[str, set[str]] = defaultdict(set)
         self._links: dict[int, set[str]] = defaultdict(set)
         self._disturbed: set[str] = set()
+        self._renewed: set[str] = set()
+        """Of those, the names that may be another file's by now."""
         self._put_at = 0
         self._unsettled: set[str] = set()
         """Folders whose mode, traits or time are not as it should be."""
@@ -80,7 +84,9 @@ class Restorer:
                 self.image = None
             elif not is_gone:
                 self._unsettled.add(about)
-                self._disturbed |= set(self._below(join(about, name))) if name else set()
+                if name:
+                    self._renewed.update(below := list(self._below(join(about, name))))
+                    self._disturbed.update(below)
         return self._disturbed if self._watcher.is_complete and self.image else None
 
     def _is_intact(self, path: str) -> bool:
@@ -114,7 +120,7 @@ class Restorer:
         if not self._watcher.is_complete:
             self._watcher.close()
             self._watcher = host.file_watcher()
-        for table in (self._entries, self._children, self._links, self._disturbed, self._unsettled):
+        for table in (self._entries, self._children, self._links, self._disturbed, self._renewed, self._unsettled):
             table.clear()
         self.root.mkdir(mode=0o700, exist_ok=True)
         self.root.chmod(0o700)
@@ -125,6 +131,7 @@ class Restorer:
     def _change(self, image: Image, paths: set[str]) -> None:
         ordered = sorted(paths)
         gone: set[str] = set()
+        self._disturbed -= set(filter(self._mended, self._disturbed))
         for path in ordered:
             old, new = self._entries.get(path), image.get(path)
             if path not in gone and (path in self._disturbed or (old and not (new and _can_become(old, new)))):
@@ -138,8 +145,27 @@ class Restorer:
                 _stamp(f"{self.root}/{path}", folder)
         self._watcher.forget()  # our own doing
         self._disturbed.clear()
+        self._renewed.clear()
         self._unsettled.clear()
         self.image, self._put_at = image, time.time_ns()
+
+    def _mended(self, path: str) -> bool:
+        """Puts a large file back as it was, if it is still the file that we made and has no other name."""
+        entry, real = self._entries.get(path), f"{self.root}/{path}"
+        if not entry or entry.content.size < _LARGE or path in self._renewed or len(self._links[entry.node]) > 1:
+            return False
+        try:
+            if os.lstat(real).st_nlink > 1:
+                return False
+            file = host.open_file(real, os.O_RDWR)
+        except OSError:
+            return False
+        try:
+            self._store.mend(file, entry.content)
+        finally:
+            os.close(file)
+        _stamp(real, entry)
+        return True
 
     def _below(self, path: str) -> Iterator[str]:
         waiting = [path]

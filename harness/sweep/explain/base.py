@@ -23,13 +23,12 @@ class Cause:
     lost_in_words: list[str] = field(default_factory=list)
 
     @property
-    def kind(self) -> object:
+    def marks(self) -> set[str]:
+        """Causes that share one are one: they are of a kind, and have the same file or the same failing line."""
         lacks_fsync = self.lost and self.pattern in (patterns.EARLY_ACK, patterns.UNSYNCED)
-        return patterns.UNSYNCED if lacks_fsync else self.pattern, self.witness.state.fault, bool(self.witness.after)
+        kind = (patterns.UNSYNCED if lacks_fsync else self.pattern).title, self.witness.state.fault
+        lines = [] if self.pattern is patterns.STALE_LOCK else [self.witness.line]
+        return {ascii((*kind, bool(self.witness.after), each)) for each in [*map(shape, self.paths), *lines]}
 
     def is_like(self, other: "Cause") -> bool:
-        ours, theirs = self.witness, other.witness
-        if self.kind != other.kind:
-            return False
-        same_file = not set(map(shape, self.paths)).isdisjoint(map(shape, other.paths))
-        return same_file or (ours.line == theirs.line and self.pattern is not patterns.STALE_LOCK)
+        return not self.marks.isdisjoint(other.marks)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness import trace
 from harness.live.evidence import Evidence, EvidenceFolder
 from harness.record.run import Failure, ScenarioResult
-from harness.record.sweep import CrashPoint, Finding, SweepResult
+from harness.record.sweep import CrashPoint, Finding, Kinship, SweepResult
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
 from harness.sweep.explain.base import Cause
@@ -32,8 +32,16 @@ Told = Callable[[Finding, Trial, list[Trial], int], None]
 
 
 def report(
-    trials: list[Trial], recovery: Recovery, evidence: Evidence, save: Save, swept: SweepResult, told: Told | None
+    trials: list[Trial],
+    borrowed: list[Trial],
+    recovery: Recovery,
+    evidence: Evidence,
+    save: Save,
+    swept: SweepResult,
+    told: Told | None,
 ) -> list[Failure]:
+    """The `borrowed` are other shards' states, which help to name a cause and are not counted."""
+
     def fails(trial: Trial, state: State) -> bool:
         return recovery.run(state.image, trial.source.past, state.seen).verdict is Verdict.FAIL
 
@@ -42,10 +50,14 @@ def report(
 
     failures: list[Failure] = []
     numbers: dict[Trial, int] = {}
-    for cause in find_causes(trials, fails, passes):
-        number = len(swept.findings)
+    own = set(trials)
+    for cause in find_causes(trials + borrowed, fails, passes):
+        number, cause.trials = len(swept.findings), [trial for trial in cause.trials if trial in own]
+        if not cause.trials:
+            continue
         if confirmed := _confirm(cause, recovery, f"finding-{number + 1}"):
             finding, failure = _tell(cause, *confirmed, evidence, save, number + 1)
+            finding.kinship = _kinship(cause, finding) if swept.part else None
             if told:
                 told(finding, confirmed[0], cause.trials, number + 1)
             swept.findings.append(finding)
@@ -114,6 +126,13 @@ def _tell(
     )
     told = f"{message} [{state.fault}, {witness.moment}]"
     return finding, replace(faults[0], message=told, case=str(folder), stalled=False)
+
+
+def _kinship(cause: Cause, finding: Finding) -> Kinship:
+    paths = [show(path) for path in cause.paths]
+    lead = finding.title.removesuffix(cause.pattern.title.format(some(paths, 3)))
+    names_paths = "{}" in cause.pattern.title and lead != finding.title
+    return Kinship(sorted(cause.marks), lead + cause.pattern.title if names_paths else "", paths)
 
 
 def _around(trial: Trial, indexes: range) -> list[str]:

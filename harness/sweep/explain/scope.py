@@ -18,11 +18,12 @@ def note_scope(
     swept: SweepResult, settings: SweepSettings, recovery: Sequence[Spec[Step]], trials: Sequence[Trial], unreached: int
 ) -> None:
     """`unreached` are those of the states left out that the budget had no time for."""
+    where = f" in shard {swept.part.index}/{swept.part.count}" if swept.part else ""
     if settings.budget and unreached:
         total = swept.states + swept.left_out
         share = f"{percent}%" if (percent := 100 * swept.states // total) else "under 1%"
         swept.remarks.append(
-            f"the budget of {show_duration(settings.budget)} ran out after {share} of {total:,} states"
+            f"the budget of {show_duration(settings.budget)} ran out after {share} of {total:,} states{where}"
         )
     swept.judged = swept.judged or list(dict.fromkeys(_checks_in(recovery)))
     struck = {milder.name for name in swept.faults for milder in fault_named(name).with_milder()}
@@ -32,7 +33,7 @@ def note_scope(
     untried = [
         ", ".join(sorted(set(NAMES) - struck, key=lambda name: (not fault_named(name).is_modelled, name))),
         swept.left_out > unreached and f"{plural(swept.left_out - unreached, 'state')} left out of the sample",
-        unreached and f"{plural(unreached, 'state')} past the budget",
+        unreached and f"{plural(unreached, 'state')} past the budget{where}",
         narrowing and f"the points that the sweep's {' and '.join(narrowing)} leave{'s' * (len(narrowing) == 1)} out",
         any(trial.state.is_extra for trial in trials) and "orders of unsynced changes beyond a chosen set",
         swept.fs and f"what POSIX allows and {swept.fs} did not do",

@@ -1,12 +1,13 @@
 """Tries many states, side by side where no recovery can notice another."""
 
 import math
-import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 
 from harness import trace
 from harness.observers.windows import DISPLAY
@@ -16,6 +17,7 @@ from harness.record.verdict import Verdict
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
+from harness.sweep.recover.known import Known
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.trials import Trial, first_of_each_fault
 
@@ -23,6 +25,11 @@ _WORTH_WORKERS = 0.25
 """Seconds of work left, beyond what setting up a worker takes."""
 _BATCH = 0.05
 _MOST_BY_DEFAULT = 8
+_TICK = 1e-5
+_LARGE_GROUP = 12
+"""So many states that look alike are worth a watched run, whatever the first one cost."""
+_ROUNDS = 3
+"""A leader may read more than was foreseen. Those that cannot follow it are divided again."""
 
 
 @dataclass
@@ -32,22 +39,26 @@ class Workers:
     jobs: int | None
     advance: Callable[[Trial], None]
     budget: Budget
+    known: Known
+    may_skip: bool
     used: int = 1
+    _can_share: bool | None = field(default=None, init=False)
     _listens: bool = field(default=False, init=False)
     _doubted: set[Trial] = field(default_factory=set, init=False)
     """Tried, with no outcome that counts. The budget's end must not pass them off as untried."""
 
     def try_all(self, trials: list[Trial]) -> None:
         """In this order, until the budget is spent. A PASS names every fault, so each has a state tried even then."""
-        wanted = self.jobs or min(host.cores(), _MOST_BY_DEFAULT)
-        waiting = [trial for trial in reversed(trials) if not trial.outcome]
         # The first shows what putting everything in place takes; the next, what a state does.
-        set_up, each = self._try_next(waiting), min(self._try_next(waiting), self._try_next(waiting))
-        if wanted > 1 and each * len(waiting) > _WORTH_WORKERS + 2 * (set_up - each) and self._may_share(waiting):
-            self._side_by_side(waiting[::-1], wanted, max(int(_BATCH / each), 1))
-            waiting = [trial for trial in waiting if not trial.outcome]
-        while waiting and not self.budget.is_spent:
-            self._try_next(waiting)
+        set_up, *others = [self._time(trial) for trial in _waiting(trials)[:3]] or [0.0]
+        each = max(min(others, default=set_up), _TICK)
+        if self.may_skip and self.recovery.can_be_watched and (scout := self.known.scout(_waiting(trials))):
+            fewest = min(int(self._time(scout) / each) + 2, _LARGE_GROUP)
+            for _ in range(_ROUNDS):
+                if self.budget.is_spent or not (chosen := self.known.divide(_waiting(trials), fewest)):
+                    break
+                self._try_many(chosen, set_up, each)
+        self._try_many(_waiting(trials), set_up, each)
         for trial in first_of_each_fault(trials):
             self._try_alone(trial)
         for trial in filter(self._doubted.__contains__, trials):
@@ -55,23 +66,39 @@ class Workers:
             if trial.verdict is not Verdict.PASS:
                 break
 
-    def _try_next(self, waiting: list[Trial]) -> float:
+    def _try_many(self, trials: list[Trial], set_up: float, each: float) -> None:
+        wanted = self.jobs or min(host.cores(), _MOST_BY_DEFAULT)
+        if wanted > 1 and each * len(trials) > _WORTH_WORKERS + 2 * (set_up - each) and self._may_share(trials):
+            self._side_by_side(_waiting(trials), wanted, max(int(_BATCH / each), 1))
+        for trial in takewhile(lambda _: not self.budget.is_spent, trials):
+            self._try_alone(trial)
+
+    def _time(self, trial: Trial) -> float:
         began = time.monotonic()
-        if waiting and not self.budget.is_spent:
-            self._try_alone(waiting.pop())
+        if not self.budget.is_spent:
+            self._try_alone(trial)
         return time.monotonic() - began
 
     def _try_alone(self, trial: Trial) -> None:
         if not trial.outcome:
-            trial.outcome = _try(self.recovery, trial)
-            self.advance(trial)
+            self._note(trial, self.known.run(self.recovery, trial))
+
+    def _note(self, trial: Trial, outcome: Outcome) -> None:
+        trial.outcome = outcome
+        for each in [trial, *self.known.settle(trial)]:
+            self.advance(each)
 
     def _may_share(self, waiting: list[Trial]) -> bool:
-        """A traced recovery shows whether it writes anywhere but in its sandbox, and whether it listens on a port."""
         scratch = self.recovery.blueprint.sandbox.scratch
         if len(waiting) < 3 or self.budget.is_spent or not host.can_have_private_mounts(scratch):
             return False
-        trial = waiting[0]
+        if self._can_share is None:
+            self._can_share = self._keeps_to_itself(waiting[0])
+        return self._can_share
+
+    def _keeps_to_itself(self, trial: Trial) -> bool:
+        """A traced recovery shows whether it writes anywhere but in its sandbox, and whether it listens on a port."""
+        scratch = self.recovery.blueprint.sandbox.scratch
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
         self._doubted.update([trial] if outcome.failures else [])
         if any(recording.remarks[kind] for kind in (trace.OUTSIDE, trace.HIDDEN, trace.BLIND)):
@@ -88,8 +115,9 @@ class Workers:
 
         @cache
         def own_recovery() -> Recovery:
-            folder, root = sandbox.scratch / f"worker-{os.getpid()}", self.recovery.restorer.root
-            (folder / "sandbox").mkdir(mode=0o700, parents=True)
+            folder, root = Path(tempfile.mkdtemp(prefix="worker-", dir=sandbox.scratch)), self.recovery.restorer.root
+            folder.chmod(0o755)
+            (folder / "sandbox").mkdir(mode=0o700)
             host.use_private_mounts()
             host.bind_mount(folder / "sandbox", root)
             blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
@@ -99,7 +127,7 @@ class Workers:
 
         def perform(task: int, deliver: Callable[[list[Outcome]], None]) -> None:
             recovery = own_recovery()
-            outcomes = (_try(recovery, trial) for trial in batches[task])
+            outcomes = (self.known.run(recovery, trial) for trial in batches[task])
             if self._listens:
                 # Anything but a PASS that never missed the real network may be the namespace's doing.
                 was_enough = own_network()
@@ -110,13 +138,13 @@ class Workers:
         def finished(task: int, outcomes: list[Outcome]) -> None:
             for trial, outcome in zip(batches[task], outcomes, strict=False):
                 if outcome.verdict is not Verdict.UNKNOWN:  # it gets another try alone, as those of a lost worker do
-                    trial.outcome = outcome
-                    self.advance(trial)
+                    self._note(trial, outcome)
             ended(task)
 
         def ended(task: int) -> None:
             self._doubted.update(left := [trial for trial in batches[task] if not trial.outcome])
             if self.budget.is_spent or (left and self._listens):
+                self._can_share = False
                 pool.start_no_more()
 
         self.used = max(self.used, min(count, len(batches)))
@@ -133,5 +161,5 @@ def _batches(trials: list[Trial], workers: int, most: int) -> Iterator[list[Tria
         at += size
 
 
-def _try(recovery: Recovery, trial: Trial) -> Outcome:
-    return recovery.run(trial.state.image, trial.source.past, trial.state.seen)
+def _waiting(trials: list[Trial]) -> list[Trial]:
+    return [trial for trial in trials if not trial.outcome]

@@ -1,7 +1,4 @@
-"""Lists the files that a traced command runs, maps as code, or opens to read.
-
-The list is a file of entries that end in NUL: one of the letters in `harness.process.wire`, then a real path.
-"""
+"""Lists the files that a traced command runs, maps as code, or opens to read, by their real paths."""
 
 import os
 import stat
@@ -10,29 +7,19 @@ import sys
 from harness.process import wire
 from harness.process.linux import procfs
 from harness.process.linux.tracing import ptrace, tracee
+from harness.process.linux.tracing.call_log import CallLog
 
 _NOT_READ = os.O_WRONLY | os.O_TRUNC | os.O_DIRECTORY | os.O_PATH
 _PROT_EXEC, _MAP_ANONYMOUS = 4, 0x20
 
 
-class LoadLog:
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._listed: set[str] = set()
-        self.lost: str | None = None
+class LoadLog(CallLog):
+    filter = ptrace.LOADS
 
     def _note(self, letter: str, text: str) -> None:
-        entry = letter + text.removesuffix(" (deleted)")
-        if entry not in self._listed:
-            self._listed.add(entry)
-            try:
-                with open(self._path, "ab") as file:
-                    file.write(os.fsencode(entry) + b"\0")
-            except OSError as error:
-                self.lost = error.strerror
+        self.note(letter, text.removesuffix(" (deleted)"))
 
     def note_exec(self, pid: int) -> None:
-        """The kernel maps the program and its loader without a call."""
         try:
             for path in procfs.mapped_code(pid):
                 self._note(wire.EXECUTED, path)

@@ -94,6 +94,41 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "io_setup": (206, 0),
     "io_uring_setup": (425, 425),
 }
+LOOKING: dict[str, tuple[int, int | None]] = {
+    "stat": (4, None),
+    "lstat": (6, None),
+    "newfstatat": (262, 79),
+    "statx": (332, 291),
+    "statfs": (137, 43),
+    "access": (21, None),
+    "faccessat": (269, 48),
+    "faccessat2": (439, 439),
+    "readlink": (89, None),
+    "readlinkat": (267, 78),
+    "chdir": (80, 49),
+    "getxattr": (191, 8),
+    "lgetxattr": (192, 9),
+    "getxattrat": (464, 464),
+    "listxattr": (194, 11),
+    "llistxattr": (195, 12),
+    "listxattrat": (465, 465),
+    "inotify_add_watch": (254, 27),
+    "name_to_handle_at": (303, 264),
+    "open_by_handle_at": (304, 265),
+    "fanotify_mark": (301, 263),
+    "connect": (42, 203),
+    "chroot": (161, 51),
+    "pivot_root": (155, 41),
+    "mount": (165, 40),
+    "setns": (308, 268),
+    "open_tree": (428, 428),
+    "move_mount": (429, 429),
+    "pidfd_getfd": (438, 438),
+    "open_tree_attr": (467, 467),
+    "file_getattr": (468, 468),
+    "file_setattr": (469, 469),
+}
+"""Calls that change no file. Only a list of lookups stops at them."""
 USE_AFFINITY = frozenset(
     ["sched_setaffinity", "sched_getaffinity", "clone", "clone3", "fork", "vfork", "execve", "execveat"]
 )
@@ -114,7 +149,6 @@ _ONLY_IF = {
 }
 """Calls that stop only if this argument passes one of these tests."""
 _PROT_EXEC = 4
-_LOADING = ("open", "openat", "openat2", "mmap", *_UNAVAILABLE)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _ptrace = _libc.ptrace
@@ -132,19 +166,23 @@ _memory = ctypes.create_string_buffer(_PAGE)
 MACHINE = os.uname().machine
 _COLUMN, _ARCHITECTURE = _MACHINES.get(MACHINE, (0, 0))
 SUPPORTED = bool(_ARCHITECTURE) and ctypes.sizeof(ctypes.c_void_p) == 8
-_NAMES = {number: name for name, numbers in _NUMBERS.items() if (number := numbers[_COLUMN]) is not None}
+_NAMES = {number: name for name, numbers in (_NUMBERS | LOOKING).items() if (number := numbers[_COLUMN]) is not None}
 
 
 def _error() -> OSError:
     return OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def _program(names: dict[int, str], only_if: dict[str, tuple[int, list[tuple[int, int]]]]) -> bytes:
+def stopping_at(names: list[str], only_if: dict[str, tuple[int, list[tuple[int, int]]]] | None = None) -> bytes:
+    """A program for `install_filter`."""
+    wanted = {*names, *_UNAVAILABLE}
     code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _ARCHITECTURE), (_RETURN, 0, 0, _TRACE)]
     code += [(_LOAD, 0, 0, 0), (_IF_ANY, 0, 1, _X32), (_RETURN, 0, 0, _TRACE)]
-    for number, name in names.items():
+    for number, name in _NAMES.items():
+        if name not in wanted:
+            continue
         body = [(_RETURN, 0, 0, _ERRNO | errno.ENOSYS if name in _UNAVAILABLE else _TRACE)]
-        if name in only_if:
+        if only_if and name in only_if:
             argument, tests = only_if[name]
             jumps = [(test, len(tests) - index, 0, value) for index, (test, value) in enumerate(tests)]
             body = [(_LOAD, 0, 0, 16 + 8 * argument), *jumps, (_RETURN, 0, 0, _ALLOW), *body]
@@ -152,11 +190,9 @@ def _program(names: dict[int, str], only_if: dict[str, tuple[int, list[tuple[int
     return b"".join(struct.pack("=HBBI", *line) for line in [*code, (_RETURN, 0, 0, _ALLOW)])
 
 
-CHANGES = _program({number: name for number, name in _NAMES.items() if name != "close"}, _ONLY_IF)
-CLOSES = _program({number: name for number, name in _NAMES.items() if name == "close"}, {})
-LOADS = _program(
-    {number: name for number, name in _NAMES.items() if name in _LOADING}, {"mmap": (2, [(_IF_ANY, _PROT_EXEC)])}
-)
+CHANGES = stopping_at([name for name in _NUMBERS if name != "close"], _ONLY_IF)
+CLOSES = stopping_at(["close"])
+LOADS = stopping_at(["open", "openat", "openat2", "mmap"], {"mmap": (2, [(_IF_ANY, _PROT_EXEC)])})
 
 
 def install_filter(code: bytes) -> None:

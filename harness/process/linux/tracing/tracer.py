@@ -15,9 +15,9 @@ from harness.process import wire
 from harness.process.linux import procfs
 from harness.process.linux.tracing import calls, giving_way, ptrace, tracee
 from harness.process.linux.tracing.affinity import AffinityPinning
+from harness.process.linux.tracing.call_log import CallLog
 from harness.process.linux.tracing.handlers import HANDLERS, SYNCS
 from harness.process.linux.tracing.injecting import Injector
-from harness.process.linux.tracing.loads import LoadLog
 from harness.process.linux.tracing.mappings import Mappings
 from harness.process.supervisor import killing
 from harness.process.supervisor.family import Family, Member
@@ -42,7 +42,7 @@ class Tracer(Family):
     """It is the family too, because a traced process stops only with its tracer's help."""
 
     def __init__(
-        self, family: Family, spawned: Spawned, drain: Callable[[], None], in_step: bool, loads: LoadLog | None
+        self, family: Family, spawned: Spawned, drain: Callable[[], None], in_step: bool, loads: CallLog | None
     ) -> None:
         self._family = family
         self.loads = loads
@@ -237,7 +237,8 @@ class Tracer(Family):
             return
         if self.loads:
             self.loads.note_call(thread, name, arguments)
-        if name == "":  # no such call, or a filter of its own asks for a tracer that it does not have
+        if name == "" or (name in ptrace.LOOKING and not self.loads):
+            # No such call, or a filter of its own asks for a tracer that it does not have.
             ptrace.refuse_call(thread, errno.ENOSYS)
             ptrace.resume(thread)
             return

@@ -1,0 +1,178 @@
+"""Lists every name in the sandbox that a traced command looks up, whether or not anything has that name.
+
+A file's bytes, mappings and metadata, and a folder's listing, can be had only by a name, so the list bounds all that
+the command can have learnt of the sandbox. Where it may have learnt more in another way, the list says so.
+"""
+
+import os
+import sys
+
+from harness.process import wire
+from harness.process.linux import procfs
+from harness.process.linux.tracing import ptrace, tracee
+from harness.process.linux.tracing.call_log import CallLog
+
+_MOST_LINKS, _MOST_INTERPRETERS = 40, 5
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_UNIX, _INTERNET = 1, (2, 10)
+_KEEP_NOTHING = ("/dev/", "/proc/")
+
+_Paths = tuple[tuple[int | None, int], ...]
+"""For each path of a call: which argument is its folder's descriptor, if any, and which is its text."""
+_FIRST, _FIRST_AT, _TWO, _TWO_AT = ((None, 0),), ((0, 1),), ((None, 0), (None, 1)), ((0, 1), (2, 3))
+
+
+def _each(names: str, paths: _Paths) -> dict[str, _Paths]:
+    return dict.fromkeys(names.split(), paths)
+
+
+_READS: dict[str, _Paths] = {
+    **_each("open stat lstat access readlink chdir statfs execve getxattr lgetxattr listxattr llistxattr", _FIRST),
+    **_each("openat openat2 newfstatat statx faccessat faccessat2 readlinkat execveat", _FIRST_AT),
+    **_each("getxattrat listxattrat name_to_handle_at", _FIRST_AT),
+    "inotify_add_watch": ((None, 1),),
+}
+_CHANGES: dict[str, _Paths] = {
+    **_each("creat truncate unlink rmdir mkdir mknod chmod chown lchown utime utimes", _FIRST),
+    **_each("setxattr lsetxattr removexattr lremovexattr", _FIRST),
+    **_each("unlinkat mkdirat mknodat fchmodat fchmodat2 fchownat futimesat utimensat", _FIRST_AT),
+    **_each("setxattrat removexattrat", _FIRST_AT),
+    **_each("rename link", _TWO),
+    **_each("renameat renameat2 linkat", _TWO_AT),
+    "symlink": ((None, 1),),
+    "symlinkat": ((1, 2),),
+}
+_OPAQUE = (
+    "chroot pivot_root mount setns open_tree move_mount open_by_handle_at fanotify_mark pidfd_getfd "
+    "open_tree_attr file_getattr file_setattr"
+)
+"""After one of these, a path no longer tells what is reached."""
+
+
+class LookupLog(CallLog):
+    filter = ptrace.stopping_at([*_READS, *_CHANGES, *_OPAQUE.split(), "bind", "connect"])
+
+    def __init__(self, path: str, root: str) -> None:
+        super().__init__(path)
+        self._root, self._scratch = root, os.path.dirname(path)
+        self._links_outside: dict[str, str | None] = {}
+
+    def note_start(self, program: str, name: str, cwd: str, search_path: str) -> None:
+        """The harness has looked for the program, and the first exec stops for nobody."""
+        self._walk(0, "/", cwd, wire.PASSED)
+        for folder in [] if "/" in name else search_path.split(":"):
+            self._walk(0, cwd, os.path.join(folder, name))
+        self._note_interpreters(0, cwd, self._walk(0, cwd, program))
+
+    def note_exec(self, pid: int) -> None:
+        try:
+            for path in procfs.mapped_code(pid):
+                self._note_inside(wire.OPENED, path)
+        except PermissionError:
+            self.note(wire.UNSEEN, "a process bars its tracer")
+
+    def note_call(self, thread: int, name: str | None, arguments: list[int]) -> None:
+        try:
+            if name in ("bind", "connect"):
+                self._note_address(thread, name, *arguments[1:3])
+            elif name in _READS or name in _CHANGES:
+                self._note_paths(thread, name, arguments)
+            else:
+                self.note(wire.UNSEEN, name or "a call of another processor's")
+        except PermissionError:
+            self.note(wire.UNSEEN, "a process bars its tracer")
+        except OSError:
+            return  # a bad descriptor or address: the call is about to fail in the same way
+
+    def _note_paths(self, thread: int, name: str, arguments: list[int]) -> None:
+        if name.startswith("symlink"):
+            self.note(wire.MADE_LINK, "")
+        for folder, address in _READS.get(name) or _CHANGES[name]:
+            if not arguments[address] or not (text := ptrace.read_text(thread, arguments[address])):
+                continue  # it is about a descriptor, whose path was noted when it was opened
+            base = "/" if text.startswith("/") else _folder(thread, None if folder is None else arguments[folder])
+            real = self._walk(thread, base, text, wire.MOVED if name.startswith("rename") else wire.OPENED)
+            if name in _CHANGES or _flags(thread, name, arguments) & _WRITING:
+                self._note_change(real)
+            elif name.startswith("exec"):
+                self._note_interpreters(thread, _folder(thread, None), real)
+
+    def _note_change(self, real: str) -> None:
+        """What one recovery leaves outside the sandbox, the next may read."""
+        if not real.startswith((f"{self._root}/", f"{self._scratch}/", *_KEEP_NOTHING)) and "/__pycache__" not in real:
+            self.note(wire.UNSEEN, f"a change to {real}")
+
+    def _note_interpreters(self, thread: int, cwd: str, program: str) -> None:
+        """The kernel follows a #! line without a call."""
+        for _ in range(_MOST_INTERPRETERS):
+            if not (os.path.isfile(program) and os.access(program, os.R_OK)):
+                return
+            with open(program, "rb") as file:
+                line = file.readline(256)
+            if not line.startswith(b"#!") or not (words := line[2:].split()):
+                return
+            program = self._walk(thread, cwd, os.fsdecode(words[0].partition(b"\0")[0]))
+
+    def _note_address(self, thread: int, name: str, address: int, length: int) -> None:
+        """A server that the command did not start could read the sandbox for it."""
+        data = ptrace.read_memory(thread, address, min(length & 0xFFFFFFFF, 128))
+        family, letter = int.from_bytes(data[:2], sys.byteorder), wire.BOUND if name == "bind" else wire.CONNECTED
+        if family in _INTERNET:
+            self.note(letter, str(int.from_bytes(data[2:4])))
+        elif family == _UNIX and not data[2:3].strip(b"\0"):
+            self.note(letter, data.hex())
+        elif family == _UNIX:
+            real = self._walk(thread, _folder(thread, None), os.fsdecode(data[2:].partition(b"\0")[0]))
+            if name == "bind":
+                self._note_change(real)
+            elif not real.startswith(f"{self._root}/") and os.path.exists(real):
+                self.note(letter, real)
+
+    def _walk(self, thread: int, at: str, text: str, letter: str = wire.OPENED) -> str:
+        """Follow a path as the kernel does, through a link at its end too. Returns where it leads."""
+        at, left, links = "" if text.startswith("/") else at.rstrip("/"), _names(text), 0
+        while left and links <= _MOST_LINKS:
+            if (name := left.pop()) == "..":
+                at = at.rpartition("/")[0]
+                continue
+            here = f"/proc/{thread}" if at == "/proc" and name in ("self", "thread-self") else f"{at}/{name}"
+            if (target := self._target(here)) is None:
+                self._note_inside(wire.PASSED, at := here)
+            else:
+                self._note_inside(wire.OPENED, here)
+                at, links = "" if target.startswith("/") else at, links + 1
+                left += _names(target)
+        self._note_inside(letter, at)
+        if letter == wire.MOVED and self._root.startswith(f"{at}/"):
+            self.note(wire.UNSEEN, "the sandbox is moved")
+        return at or "/"
+
+    def _target(self, path: str) -> str | None:
+        if path in self._links_outside:
+            return self._links_outside[path]
+        try:
+            target = os.readlink(path)
+        except OSError:
+            target = None
+        if not path.startswith((self._root, self._scratch, *_KEEP_NOTHING)):
+            self._links_outside[path] = target
+        return target
+
+    def _note_inside(self, letter: str, path: str) -> None:
+        if f"{path}/".startswith(f"{self._root}/"):
+            self.note(letter, path[len(self._root) + 1 :])
+
+
+def _names(text: str) -> list[str]:
+    """The last one first."""
+    return [name for name in reversed(text.split("/")) if name not in ("", ".")]
+
+
+def _folder(thread: int, number: int | None) -> str:
+    return os.readlink(tracee.route_to(thread, tracee.AT_FDCWD if number is None else number, ""))
+
+
+def _flags(thread: int, name: str, arguments: list[int]) -> int:
+    if name == "openat2":
+        return int.from_bytes(ptrace.read_memory(thread, arguments[2], 8), sys.byteorder)
+    return arguments[1] if name == "open" else arguments[2] if name == "openat" else 0

@@ -1,0 +1,88 @@
+"""The parts of one sweep, from several shards, as one result."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from harness.record.run import Failure, ScenarioResult
+from harness.record.sweep import Finding, SweepResult
+from harness.record.verdict import Verdict, worst
+from harness.units import some
+
+
+def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
+    """`count` shards should each have given one."""
+    whole = max(results, key=lambda each: (each.verdict is Verdict.FAIL, each.verdict is Verdict.UNKNOWN))
+    sweeps = [each.sweep for each in results if each.sweep and each.sweep.part]
+    doubts = [Failure(message=why, verdict=Verdict.UNKNOWN) for why in _doubts(sweeps, count)]
+    swept = _join_sweeps(sweeps) if sweeps else whole.sweep
+    absorbed = {each.case for part in sweeps for each in part.findings}
+    absorbed -= {each.case for each in swept.findings} if swept else set()
+    failures = {each.message: each for result in results for each in result.failures if each.case not in absorbed}
+    joined = replace(
+        whole,
+        sweep=swept,
+        failures=[*failures.values(), *doubts],
+        notes=_once(note for each in results for note in each.notes),
+        attachments=[attachment for each in results for attachment in each.attachments],
+        seconds=max(each.seconds for each in results),
+        verdict=worst(each.verdict for parts in (results, doubts) for each in parts),
+    )
+    if sweeps and swept and joined.steps:
+        joined.steps[-1].detail = swept.summary
+    return joined
+
+
+def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
+    parts = [each.part for each in sweeps if each.part]
+    if missing := sorted(set(range(1, count + 1)) - {part.index for part in parts}):
+        return [f"no states came from shard {some([f'{index}/{count}' for index in missing])}"]
+    if len({part.plan for part in parts}) > 1 and not all(part.is_sample for part in parts):
+        return [
+            "the shards did not list the same states, so some may have been tried by none: the work differs from run "
+            "to run, or they had different seeds. Sweep it in one job, or give it a limit or a budget to take a sample"
+        ]
+    return []
+
+
+def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
+    parts = [each.part for each in sweeps if each.part]
+    whole = replace(
+        sweeps[0],
+        part=None,
+        states=sum(each.states for each in sweeps),
+        known=sum(each.known for each in sweeps),
+        failed=sum(each.failed for each in sweeps),
+        left_out=sum(each.left_out for each in sweeps) - sum(part.left_out_by_all for part in parts[1:]),
+        workers=max(each.workers for each in sweeps),
+        outside=_once(path for each in sweeps for path in each.outside),
+        untried=_once(words for each in sweeps for words in each.untried),
+        remarks=_once(words for each in sweeps for words in each.remarks),
+        findings=[],
+        tried=[],
+    )
+    if len({part.plan for part in parts}) > 1:
+        whole.remarks.append("each shard tried a part of its own run of the work, and those runs differed")
+    for each in sweeps:
+        numbers = [_add(finding, whole.findings) for finding in each.findings]
+        whole.tried += [
+            replace(point, finding=None if point.finding is None else numbers[point.finding]) for point in each.tried
+        ]
+    return whole
+
+
+def _add(finding: Finding, findings: list[Finding]) -> int:
+    """Returns its index, or that of an earlier one with the same cause."""
+    for index, earlier in enumerate(findings):
+        ours, theirs = earlier.kinship, finding.kinship
+        if ours and theirs and not set(ours.marks).isdisjoint(theirs.marks):
+            earlier.states += finding.states
+            ours.marks, ours.paths = _once(ours.marks + theirs.marks), _once(ours.paths + theirs.paths)
+            earlier.title = ours.title.format(some(ours.paths, 3)) if ours.title else earlier.title
+            return index
+    findings.append(finding)
+    return len(findings) - 1
+
+
+def _once(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))

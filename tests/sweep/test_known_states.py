@@ -1,0 +1,112 @@
+"""States that are not run, because all that the recovery read of another is the same in them."""
+
+import json
+
+import pytest
+from support import program
+
+# The harm lasts for a point or two, amid many states that differ in `noise/log` alone.
+SCENARIO = """
+setup:
+  - shell: >
+      mkdir noise box box/in; echo 0 > noise/log; echo good > box/in/file; SETUP
+steps:
+  - shell: for i in $(seq 15); do echo $i >> noise/log; done; HARM; MEND;
+           for i in $(seq 15); do echo $i >> noise/log; done
+  - crash
+  - RECOVERY
+sweep: true
+"""
+
+
+def scenario(recovery, harm="true", mend="true", setup="true"):
+    text = SCENARIO.replace("SETUP", setup).replace("HARM", harm).replace("MEND", mend)
+    return text.replace("RECOVERY", recovery)
+
+
+def python(code):
+    return "expect: " + json.dumps({"command": ["$python", "-IS", "-c", f"import os, mmap; {code}"]})
+
+
+SPOIL, MEND = "echo evil > box/in/file", "echo good > box/in/file"
+WAYS_TO_SEE = {
+    "bytes": (python("assert open('box/in/file').read() == 'good\\n'"), SPOIL, MEND),
+    "a mapping": (python("assert mmap.mmap(os.open('box/in/file', 0), 0, prot=1)[:4] == b'good'"), SPOIL, MEND),
+    "a failed lookup": (python("assert not os.access('box/flag', 0)"), "> box/flag", "rm box/flag"),
+    "a listing": (python("assert os.listdir('box') == ['in']"), "> box/flag", "rm box/flag"),
+    "a size": (python("assert os.stat('box/in/file').st_size == 5"), "echo >> box/in/file", MEND),
+    "a mode": (python("assert os.stat('box/in/file').st_mode & 4"), "chmod 600 box/in/file", "chmod 644 box/in/file"),
+    "a count of links": (python("assert os.stat('box/in/file').st_nlink == 1"), "ln box/in/file noise/2", "rm noise/2"),
+    "a folder on the way": (
+        python("open('box/../noise/../box/in/file')"),
+        "mv noise n; > noise",
+        "rm noise; mv n noise",
+    ),
+    "a descriptor's folder": (
+        python("assert os.read(os.open('in/file', 0, dir_fd=os.open('box', 0)), 4) == b'good'"),
+        SPOIL,
+        MEND,
+    ),
+    "/proc": (python("assert open('/proc/self/cwd/box/in/file').read() == 'good\\n'"), SPOIL, MEND),
+    "a link": (python("assert open('link/file').read() == 'good\\n'"), SPOIL, MEND, "ln -s box/in link"),
+    "a moved folder": (python("os.rename('box', 'b'); assert open('b/in/file').read() == 'good\\n'"), SPOIL, MEND),
+    "a child": ("shell: cat box/in/file | grep -q good", SPOIL, MEND),
+    "a #! line": (
+        "shell: ./box/script",
+        "rm noise/sh",
+        "ln -s /bin/sh noise/sh",
+        "ln -s /bin/sh noise/sh; echo '#!noise/sh' > box/script; chmod +x box/script",
+    ),
+    "file": ("expect: {file: 'box/*/f*', contains: good}", SPOIL, MEND),
+    "not": ("expect: {not: {file: '**/flag'}}", "> box/flag", "rm box/flag"),
+    "same_as": ("expect: {file: copy, same_as: box/in/file}", SPOIL, MEND, "cp box/in/file copy"),
+    "unchanged": ("expect: {unchanged: box, since: start}", SPOIL, MEND),
+    "old_or_new": ("expect: {old_or_new: box}", SPOIL, MEND),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_SEE)
+def test_a_state_is_run_if_it_differs_in_anything_that_the_recovery_sees(harness, way):
+    harness.write("scenario.yaml", scenario(*WAYS_TO_SEE[way]))
+    swept = harness("run", "scenario.yaml", "--jobs", "1").fails().scenario["sweep"]
+    assert swept["known"] >= 10
+    assert 1 <= swept["failed"] <= 4
+
+
+def test_a_pass_says_how_many_states_were_known_and_no_skip_runs_them_all(harness):
+    text = scenario("expect: {command: cat box/in/file, equals: good}")
+    swept = (outcome := harness.run(text).passes()).scenario["sweep"]
+    assert (swept["states"], swept["known"]) == (31, 26)
+    assert "26 known without a run" in outcome.stdout
+    assert "26 of them differ from one that was run only in what its recovery did not read" in outcome.stdout
+    assert not harness.run(text, "--no-skip", command="sweep").passes().scenario["sweep"]["known"]
+
+
+def test_the_journal_beside_a_database_counts_as_read(harness):
+    work = "sqlite3 db 'pragma cache_size = 1' begin \"insert into t select randomblob(9000) from t\" commit"
+    text = scenario("expect: {sqlite: db}", harm=work, setup="sqlite3 db 'create table t as select 1'")
+    program("sqlite3")
+    tried = harness.run(text).passes().scenario["sweep"]
+    assert 10 <= tried["known"] <= 31 < tried["states"]
+
+
+def test_a_state_with_more_output_before_it_is_run(harness):
+    text = scenario(r"expect: {acked: '^saved (\w+)', listed_by: cat box/in/file}", "echo saved more")
+    swept = harness.run(text).fails("lost: more").scenario["sweep"]
+    assert swept["failed"] == 16
+
+
+UNPROVABLE = {
+    "it leaves something outside": ("shell: echo ran >> $here/runs",),
+    "a step that does not say": ("{write: made, text: x}\n  - expect: {file: made}",),
+    "a link in a built-in check's reach": ("expect: {file: link/file}", "true", "true", "ln -s box/in link"),
+    "a link that the recovery makes": ("run: ln -s box/in link\n  - expect: {file: link/file}",),
+    "a server that it did not start": (python("import socket; socket.socket().connect_ex(('127.0.0.1', $port))"),),
+}
+
+
+@pytest.mark.parametrize("why", UNPROVABLE)
+def test_where_it_cannot_be_proved_every_state_is_run(harness, why):
+    recovery, *rest = UNPROVABLE[why]
+    text = scenario(f"{recovery}\n  - expect: {{file: box}}", *rest)
+    assert harness.run(text).passes().scenario["sweep"]["known"] == 0

@@ -23,6 +23,7 @@ class Acked(Check):
     """Every item (group 1) acknowledged in a whole line since `setup` is a line of a command's output."""
 
     reads_files = False
+    keeps_nothing = True
 
     acked = argument(GROUP_REGEX)
     listed_by = required(COMMAND, "The command that prints the stored items, one on each line.")

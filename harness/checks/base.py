@@ -41,6 +41,9 @@ class Check(Kind):
     reads_files: ClassVar[bool] = True
     """If not, it depends only on the output, on its commands, and on what the run's processes do."""
 
+    keeps_nothing: ClassVar[bool] = False
+    """Judging it leaves the run as it was, so a sweep may judge one state after another in the same run."""
+
     covers_whole_run: ClassVar[bool] = False
     """Earlier launches are enough for it to hold, so it says nothing of the latest."""
 

@@ -20,6 +20,7 @@ class CommandCheck(Check):
     """The command, run in `$data`, ends and prints so."""
 
     reads_files = False
+    keeps_nothing = True
 
     command = argument(COMMAND)
     status = option(STATUS, "Default: 0.", ZERO)

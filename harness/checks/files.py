@@ -77,6 +77,7 @@ class File(Check, Queried):
     """That many paths match, and each is as described."""
 
     only_reads_files = True
+    keeps_nothing = True
 
     file = argument(GLOB)
     count = option(COUNTS, "Default: `1..`; 0 for none.", AT_LEAST_ONE)

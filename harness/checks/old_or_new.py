@@ -20,6 +20,7 @@ class OldOrNew(Check):
 
     needs = (FILE_VERSIONS,)
     only_reads_files = True
+    keeps_nothing = True
 
     old_or_new = argument(GLOB)
 

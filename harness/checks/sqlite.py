@@ -31,6 +31,7 @@ class Sqlite(Check):
     """The database is there, not empty, and intact, judged on a copy with its journal and WAL."""
 
     only_reads_files = True
+    keeps_nothing = True
 
     sqlite = argument(PATH)
     query = option(SOME_TEXT, "SQL. Alone, its first value must not be null, 0 or empty.")

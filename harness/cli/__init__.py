@@ -79,7 +79,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     for number in range(3):
         try:
             os.fstat(number)

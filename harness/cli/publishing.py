@@ -12,7 +12,7 @@ from harness.record import store
 from harness.record.masking import Masker
 from harness.record.run import Failure, Run
 from harness.record.verdict import Verdict
-from harness.report import github, junit, styles, text
+from harness.report import github, styles, text
 from harness.report.inert import inert
 from harness.report.page import document
 from harness.report.terminal import Terminal
@@ -20,6 +20,8 @@ from harness.report.terminal import Terminal
 
 def write_junit(run: Run, folder: Path, output: OutputOptions) -> None:
     if output.junit:
+        from harness.report import junit
+
         junit.write(run, folder, output.junit)
 
 

@@ -26,6 +26,10 @@ class Coverage:
     files_at_relaunch: Listing | None = None
     """None for the first launch."""
 
+    def begin_anew(self, crash: Place) -> None:
+        """For the next state of a sweep. Copies keep what they have."""
+        self.unjudged_crash, self.idle, self.exercised, self.unseen = crash, {}, set(), {}
+
     def need(self, place: Place, complaint: str, *, seen: bool) -> None:
         self.unseen[place, complaint] = not seen and self.unseen.get((place, complaint), True)
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import FrameType
 
 from harness.errors import Unknown
@@ -21,19 +22,26 @@ _LEAST_WORK = 2.0
 """CPU seconds that the harness's own work gets, however short the step's timeout."""
 
 
+@cache
+def _ticks() -> list[Callable[[FrameType], None]]:
+    """The innermost hears the timer. The handler stays for good, since a last tick may always be on its way."""
+    ticks: list[Callable[[FrameType], None]] = []
+    signal.signal(signal.SIGVTALRM, lambda _, frame: ticks[-1](frame) if ticks and frame else None)
+    return ticks
+
+
 @contextmanager
 def _ticking(tick: Callable[[FrameType], None]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
         yield
         return
-    outer = signal.signal(signal.SIGVTALRM, lambda _, frame: tick(frame) if frame else None)
+    _ticks().append(tick)
     timer = signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, *timer)
-        # Not the default, which is death: a last tick may be on its way.
-        signal.signal(signal.SIGVTALRM, outer or signal.SIG_IGN)
+        _ticks().pop()
 
 
 @contextmanager

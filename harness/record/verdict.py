@@ -12,7 +12,8 @@ class Verdict(StrEnum):
 
 EXIT_CODES = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.UNKNOWN: 3}
 EXIT_MISUSE = 2
+_MILDEST_FIRST = list(Verdict)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=list(Verdict).index, default=Verdict.PASS)
+    return max(verdicts, key=_MILDEST_FIRST.index, default=Verdict.PASS)

@@ -118,6 +118,8 @@ def preparing(context: RunContext) -> Iterator[None]:
 
 def _let_app_settle(context: RunContext) -> None:
     """An app that dies after its last marker, or a companion as it starts, must not count only when it wins a race."""
+    if not context.processes.live:
+        return
     deadline, quiet_looks = time.monotonic() + _SETTLE_LIMIT, 0
     while quiet_looks < 2 and time.monotonic() < deadline:  # two: a child may wake its parent during a look
         if host.are_at_rest([*context.processes.pids(Role.APP), *context.processes.pids(Role.COMPANION)]):

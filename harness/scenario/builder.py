@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
 from harness.scenario.load import from_document
 from harness.scenario.model import Scenario
 from harness.scenario.sweeping import Request, require_sweepable
@@ -22,6 +20,8 @@ def build(keys: Mapping[str, object], path: Path, source: str | None = None) -> 
 
 def as_yaml(value: object) -> str:
     """On one line, and safe in any position."""
+    import yaml
+
     text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=1 << 30, sort_keys=False)
     if "\n" in text.strip():
         text = yaml.safe_dump([value], default_flow_style=True, default_style='"', width=1 << 30, sort_keys=False)

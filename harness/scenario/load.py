@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.scenario.document import read_document
 from harness.scenario.model import Scenario, ScenarioFile, fixed_values, read_value
 from harness.scenario.sweeping import require_sweepable
 from harness.syntax.forms import parse_form
@@ -22,6 +21,8 @@ Row = dict[str, Node | str]
 
 
 def load(path: Path, overrides: Mapping[str, str] | None = None) -> list[Scenario]:
+    from harness.scenario.document import read_document
+
     collector = Collector()
     return from_document(read_document(path, collector), path, overrides or {}, collector)
 

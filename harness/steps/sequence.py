@@ -8,6 +8,7 @@ from harness.errors import Problem, SawNothing, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.live.runaway import no_endless_search
+from harness.record.progress import Progress
 from harness.record.run import StepResult
 from harness.record.verdict import Verdict, worst
 from harness.sandbox.lending import making_for
@@ -21,7 +22,8 @@ from harness.units import clip
 
 def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> None:
     """Raises `Ended` at the first that fails."""
-    is_top = records is context.evidence.result.steps
+    # The plain `Progress` tells nobody.
+    is_top = records is context.evidence.result.steps and type(context.evidence.progress) is not Progress
     shown = len(records)
     try:
         for at, spec in enumerate(specs):

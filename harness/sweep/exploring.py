@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from harness import trace
 from harness.checks.old_or_new import FILE_VERSIONS
@@ -20,7 +21,6 @@ from harness.scenario.model import Scenario
 from harness.scenario.sweeping import MOST_STATES, SweepSettings, split
 from harness.steps.sequence import perform, recording
 from harness.sweep.command.check import require_check_can_fail
-from harness.sweep.command.sweeping import CommandSweep
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, read_image
 from harness.sweep.explain import findings
@@ -47,6 +47,9 @@ from harness.sweep.recover.workers import Workers
 from harness.syntax.globs import Glob
 from harness.units import plural, some
 
+if TYPE_CHECKING:
+    from harness.sweep.command.sweeping import CommandSweep
+
 _MOST_OUTSIDE = 50
 _EXTRAS_PER_SAMPLED = 20
 _LONG_WAIT = 50
@@ -71,7 +74,11 @@ class _Sweep:
         root = context.sandbox.root
         self._store = FileStore(stack.enter_context((context.sandbox.scratch / "blocks").open("x+b")).fileno())
         self._restorer = stack.enter_context(closing(Restorer(root, self._store)))
-        self._command = CommandSweep(self._request, self._work, context) if self._request.command else None
+        self._command: CommandSweep | None = None
+        if self._request.command:
+            from harness.sweep.command import sweeping
+
+            self._command = sweeping.CommandSweep(self._request, self._work, context)
         only = self._settings.only or (self._command.only if self._command else [])
         self._counts = _filter(only, self._settings.ignore, context)
         self._requested, fs = self._settings.faults, self._settings.fs

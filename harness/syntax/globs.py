@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath
 
@@ -58,20 +59,19 @@ class Glob:
 
     def _parts(self, base: Path) -> list[str]:
         """The first is the root, or a drive."""
-        return list(PurePath(os.path.normpath(os.path.join(glob.escape(str(base)), self.pattern))).parts)
+        return list(_split(str(base), self.pattern))
 
     def find(self, base: Path) -> list[Path]:
         """What is there now, in name order. A relative pattern starts at `base`."""
-        root, *parts = self._parts(base)
-        paths = {root}
+        top, parts = _start(str(base), self.pattern)
+        paths = {top}
         for index, part in enumerate(parts, 1):
             paths = {found for path in paths for found in _step(path, part, last=index == len(parts))}
         return [Path(path) for path in sorted(paths) if _is_there(path)]
 
     def top(self, base: Path) -> str:
         """Its path up to the first wildcard."""
-        plain = takewhile(lambda part: not _MAGIC.search(_ESCAPED.sub("", part)), self._parts(base)[1:])
-        return os.path.join(self._parts(base)[0], *(_ESCAPED.sub(r"\1", part) for part in plain))
+        return _start(str(base), self.pattern)[0]
 
     def through_links(self, base: Path) -> list["Glob"]:
         """Itself, and for each linked folder on its way, the rest of it from where that really is."""
@@ -84,22 +84,44 @@ class Glob:
 
     def covering(self, base: Path) -> re.Pattern[str]:
         """Its `match` takes an absolute path that the glob names, or that lies in a folder it names."""
-        root, *parts = self._parts(base)
-        if parts[-1:] == ["**"]:  # what is below, and not the path itself
-            parts[-1] = "*"
-        return re.compile(re.escape(root.rstrip(os.sep)) + "".join(map(_translate, parts)) + rf"(?:{_SEP}|\Z)", _FLAGS)
+        return _covering(str(base), self.pattern)
+
+
+def _split(base: str, pattern: str) -> tuple[str, ...]:
+    return PurePath(os.path.normpath(os.path.join(glob.escape(base), pattern))).parts
+
+
+@lru_cache
+def _start(base: str, pattern: str) -> tuple[str, tuple[str, ...]]:
+    """The path up to the first wildcard, and the parts from there on."""
+    root, *parts = _split(base, pattern)
+    plain = list(takewhile(_is_plain, parts))
+    return os.path.join(root, *(_ESCAPED.sub(r"\1", part) for part in plain)), tuple(parts[len(plain) :])
+
+
+@lru_cache
+def _covering(base: str, pattern: str) -> re.Pattern[str]:
+    root, *parts = _split(base, pattern)
+    if parts[-1:] == ["**"]:  # what is below, and not the path itself
+        parts[-1] = "*"
+    return re.compile(re.escape(root.rstrip(os.sep)) + "".join(map(_translate, parts)) + rf"(?:{_SEP}|\Z)", _FLAGS)
+
+
+def _is_plain(part: str) -> bool:
+    return not _MAGIC.search(_ESCAPED.sub("", part))
 
 
 def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
     if part == "**":
         below = [entry.path for entry in walk(folder) if last or entry.is_dir(follow_symlinks=False)]
         return below if last else [folder, *below]
-    if not _MAGIC.search(_ESCAPED.sub("", part)):
+    if _is_plain(part):
         return [os.path.join(folder, _ESCAPED.sub(r"\1", part))]
     matches = re.compile(_translate(part), _FLAGS).fullmatch
     return [entry.path for entry in _entries(folder) if matches(os.sep + entry.name)]
 
 
+@lru_cache
 def _translate(part: str) -> str:
     if part == "**":
         return f"(?:{_SEP}[^{_SEPARATORS}]+)*"
@@ -107,6 +129,8 @@ def _translate(part: str) -> str:
     for piece in re.findall(r"\*+|\[!?+\]?+[^\]]*\]|.", part, re.DOTALL):
         if piece.startswith("*"):
             pieces.append(f"[^{_SEPARATORS}]*")
+        elif len(piece) == 1 and piece != "?":
+            pieces.append(re.escape(piece))
         else:
             pieces.append(f"(?!{_SEP})" + fnmatch.translate(piece)[: -len(r"\Z")])
     return _SEP + "".join(pieces)

@@ -9,7 +9,7 @@ from harness.errors import Misuse
 from harness.syntax.extensions import Extensions
 from harness.syntax.forms import REQUIRED, Field, Form, Spec, form_schema, parse_form
 from harness.syntax.needs import Need
-from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake, show
+from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake
 from harness.syntax.readers import Reader, Schema
 from harness.syntax.variables import Variables
 from harness.units import clip
@@ -134,6 +134,5 @@ class Catalogue(Generic[K]):
 def title(spec: Spec[K]) -> str:
     """Its kind and argument, as typed."""
     kind = spec.form.kind
-    value = spec.node.get(kind) if isinstance(spec.node, Pairs) else None
-    text = show(value) if value else ""
+    text = spec.node.shown(kind) if isinstance(spec.node, Pairs) else ""
     return clip(f"{kind}: {text}", 100) if text else kind

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 from harness.errors import Misuse
@@ -66,6 +67,16 @@ class Pairs:
 
     def get(self, name: str) -> "Node | None":
         return next((value for key, value in self.pairs if key.text == name), None)
+
+    def shown(self, name: str) -> str:
+        """That key's value on one line. A sweep asks again in every state."""
+        if name not in self._shown:
+            self._shown[name] = show(value) if (value := self.get(name)) else ""
+        return self._shown[name]
+
+    @cached_property
+    def _shown(self) -> dict[str, str]:
+        return {}
 
 
 Node: TypeAlias = Scalar | Items | Pairs

@@ -106,7 +106,7 @@ class CommandSweep:
             endings.moves = [rule for rule in left_to_again if isinstance(rule, Moved)]
             self._mendable = [rule for rule in left_to_again if isinstance(rule, Whole)]
         judge = recovery.judge = self._judge = Judge(self._steps, Rulebook(Demands(rules, endings)))
-        self._rules = rules
+        self._rules, recovery.judge_launches = rules, self._command.again
         if reruns := [trial for trial in trials if trial.rerun]:
             eased = deriving.for_other_runs(rules, changes)
             promised = [] if self._request.check or bench.first.status else deriving.on_success(changes)

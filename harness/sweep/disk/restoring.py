@@ -17,9 +17,11 @@ from harness.sweep.model.content import EMPTY
 from harness.sweep.model.filesystem import join
 from harness.sweep.model.image import Entry, Image, Paths, Substance
 from harness.syntax.globs import walk
+from harness.trace import PLAIN
 
 _TICK_NS = 50_000_000
 """Longer than a tick of the clock that stamps files."""
+_SPECIAL = stat.S_ISUID | stat.S_ISGID | stat.S_IWUSR
 _LARGE = 1 << 17
 """A smaller file that a recovery has changed is sooner made again than compared."""
 
@@ -220,10 +222,16 @@ class Restorer:
         if new.is_folder:
             self._unsettled.add(path)
             return
+        # A write leaves a plain file's mode alone, but takes away set-user-id bits and capabilities.
+        stays_plain = old.mode == new.mode and new.mode & _SPECIAL == stat.S_IWUSR and old.traits == new.traits == PLAIN
         if old.content.key != new.content.key:
-            os.chmod(real, stat.S_IWUSR)
+            if not stays_plain:
+                os.chmod(real, stat.S_IWUSR)
             self._write(real, 0, old, new)
-        _stamp(real, new)
+        if stays_plain and new.is_file:
+            os.utime(real, ns=(new.mtime, new.mtime))
+        else:
+            _stamp(real, new)
 
     def _write(self, real: str, flags: int, old: Entry, new: Entry) -> None:
         file = host.open_file(real, os.O_WRONLY | getattr(os, "O_NOFOLLOW", 0) | flags)

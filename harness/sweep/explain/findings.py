@@ -14,7 +14,6 @@ from harness.record.sweep import CrashPoint, Finding, Kinship, SweepResult
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
 from harness.sweep.explain.base import Cause
-from harness.sweep.explain.causes import find_causes
 from harness.sweep.model.history import State
 from harness.sweep.model.operations import show
 from harness.sweep.recover.recovery import Recovery
@@ -50,8 +49,12 @@ def report(
 
     failures: list[Failure] = []
     numbers: dict[Trial, int] = {}
-    own = set(trials)
-    for cause in find_causes(trials + borrowed, fails, passes):
+    own, causes = set(trials), []
+    if any(trial.verdict is Verdict.FAIL for trial in trials):
+        from harness.sweep.explain.causes import find_causes
+
+        causes = find_causes(trials + borrowed, fails, passes)
+    for cause in causes:
         number, cause.trials = len(swept.findings), [trial for trial in cause.trials if trial in own]
         if not cause.trials:
             continue

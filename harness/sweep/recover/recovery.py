@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
+from harness.checks.base import Check
+from harness.checks.logic import Not
 from harness.live.context import Blueprint, RunContext
 from harness.live.coverage import Coverage
 from harness.live.mode import Mode
@@ -18,6 +21,7 @@ from harness.record.verdict import Verdict, worst
 from harness.runner.session import conclude, gather_evidence, noting_failures
 from harness.steps.base import Step
 from harness.steps.exact_markers import has_exact_markers
+from harness.steps.judging import Expect
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
@@ -38,7 +42,7 @@ class Outcome:
 
     @property
     def verdict(self) -> Verdict:
-        return worst(each.verdict for each in self.failures)
+        return worst(each.verdict for each in self.failures) if self.failures else Verdict.PASS
 
     @property
     def line(self) -> int | None:
@@ -56,12 +60,41 @@ class Recovery:
     versions: Versions
     judge: Callable[[RunContext, Restorer, Past], None] | None = None
     """With no scenario: what judges the state, after the steps."""
+    judge_launches: bool = False
+    _standing: "_Standing | None" = field(default=None, init=False)
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Meanwhile, a recovery that only looks is not put together again for each state."""
+        app = self.blueprint.app
+        with ExitStack() as stack:
+            if not self.judge_launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
+                self._standing = _Standing(stack)
+            try:
+                yield
+            finally:
+                self._standing = None
 
     def run(self, image: Image, past: Past, seen: int) -> Outcome:
         if past.strangers:
             return self.show(self.quiet(), image, past, seen)
+        if self._standing:
+            return self._run_in(self._standing, image, past, seen)
         with self._context(self.quiet(), image, past, seen) as context:
             return self._perform(context, past)
+
+    def _run_in(self, standing: "_Standing", image: Image, past: Past, seen: int) -> Outcome:
+        if standing.context and standing.past is past and standing.seen == seen:
+            self.restorer.put(image)
+        else:
+            standing.stack.close()
+            standing.context, standing.past, standing.seen = None, past, seen
+            journal = self.blueprint.sandbox.scratch / "standing"
+            standing.context = standing.stack.enter_context(self._context(self.quiet(), image, past, seen, journal))
+        result = standing.context.evidence.result
+        result.failures, result.steps, result.notes = [], [], []
+        standing.context.coverage.begin_anew(self.crash)
+        return self._perform(standing.context, past)
 
     def watch(self, image: Image, past: Past, seen: int) -> Outcome:
         """As `run`, noting all that it reads."""
@@ -137,7 +170,27 @@ class Recovery:
             perform(self.steps, context, result.steps)
             if self.judge:
                 self.judge(context, self.restorer, past)
-        outcome = Outcome(result.failures, replace(coverage))
+        outcome = Outcome(result.failures, Coverage(**vars(coverage)))
         coverage.unjudged_crash = None  # that is judged over all states together
         conclude(context)
         return outcome
+
+
+@dataclass
+class _Standing:
+    """A run that stays open while the past and the output so far are the same."""
+
+    stack: ExitStack
+    context: RunContext | None = None
+    past: Past | None = None
+    seen: int = 0
+
+
+def _only_looks(step: Spec[Step]) -> bool:
+    return step.form is Expect and all(map(_keeps_nothing, cast(list[Spec[Check]], step.settled["expect"])))
+
+
+def _keeps_nothing(check: Spec[Check]) -> bool:
+    if check.form is Not:
+        return _keeps_nothing(cast(Spec[Check], check.settled["not_"]))
+    return not check.form.is_users and check.form.keeps_nothing

@@ -4,6 +4,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
@@ -12,7 +13,6 @@ from pathlib import Path
 from harness import trace
 from harness.observers.windows import DISPLAY
 from harness.process.host import host
-from harness.process.workers import WorkerPool
 from harness.record.verdict import Verdict
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.budget import Budget
@@ -49,6 +49,10 @@ class Workers:
 
     def try_all(self, trials: list[Trial]) -> None:
         """In this order, until the budget is spent. A PASS names every fault, so each has a state tried even then."""
+        with self.recovery.kept_open():
+            self._try_all(trials)
+
+    def _try_all(self, trials: list[Trial]) -> None:
         # The first shows what putting everything in place takes; the next, what a state does.
         set_up, *others = [self._time(trial) for trial in _waiting(trials)[:3]] or [0.0]
         each = max(min(others, default=set_up), _TICK)
@@ -111,7 +115,11 @@ class Workers:
         return not self._listens or (not has_display and host.can_have_private_network(scratch))
 
     def _side_by_side(self, trials: list[Trial], count: int, size: int) -> None:
+        from harness.process.workers import WorkerPool
+
         batches, sandbox = list(_batches(trials, count, size)), self.recovery.blueprint.sandbox
+
+        for_life = ExitStack()  # of a worker, which leaves without unwinding
 
         @cache
         def own_recovery() -> Recovery:
@@ -121,7 +129,9 @@ class Workers:
             host.use_private_mounts()
             host.bind_mount(folder / "sandbox", root)
             blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
-            return replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)
+            recovery = replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)
+            for_life.enter_context(recovery.kept_open())
+            return recovery
 
         own_network = cache(host.use_private_network)
 

@@ -116,7 +116,7 @@ class _Sweep:
             versions_of = partial(Versions.of, root=str(context.sandbox.root), counts=heeded, new=new)
             versions = versions_of(work, first)
             recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
-            workers = self._workers(recovery, jobs)
+            workers = self._workers(recovery, jobs, self._advance)
             own, others = self._share(listed)
             trials = self._produce(own, rerun)
             at_hand = list(filter({*trials, *others}.__contains__, listed))
@@ -133,10 +133,12 @@ class _Sweep:
             restarted = with_strangers(trials, self._store, swept)
             self._total += len(restarted)
             trials += self._try(restarted, workers)
-            borrowed = sharding.Borrower(others, recovery, context.coverage, self._budget).complete(trials)
+            if others:
+                sharding.borrow(trials, others, self._workers(recovery, jobs, lambda _: None), context.coverage)
+            tried = [trial for trial in dict.fromkeys([*at_hand, *trials]) if trial.outcome]
             context.evidence.progress.step_started("looking for the causes")
             told = self._command.told if self._command else None
-            failures = findings.report(trials, borrowed, recovery, context.evidence, save, swept, told)
+            failures = findings.report(trials, tried, recovery, context.evidence, save, swept, told)
             swept.workers, swept.known = workers.used, workers.known.count
             step.title, step.detail = f"sweep: {', '.join(swept.faults)}", swept.summary
             if not failures and self._request.check:
@@ -225,10 +227,10 @@ class _Sweep:
         self._swept.remarks.append(self._real.remark)
         return trials
 
-    def _workers(self, recovery: Recovery, jobs: int | None) -> Workers:
+    def _workers(self, recovery: Recovery, jobs: int | None, advance: Callable[[Trial], None]) -> Workers:
         is_traced = self._context.mode.traced
         known, may_skip = Known(self._restorer.root), is_traced and self._settings.skip_known
-        return Workers(recovery, self._recorder, jobs if is_traced else 1, self._advance, self._budget, known, may_skip)
+        return Workers(recovery, self._recorder, jobs if is_traced else 1, advance, self._budget, known, may_skip)
 
     def _share(self, trials: list[Trial]) -> tuple[list[Trial], list[Trial]]:
         """As `sharding.take`."""

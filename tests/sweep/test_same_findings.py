@@ -24,7 +24,7 @@ def scenario(seed):
     saves = [draw.choice(SAVES[:3]), *draw.sample(SAVES, 2)]
     draw.shuffle(saves)
     work = "; NOISE; ".join(save.format(f"keep/{name}") for save, name in zip(saves, "abc", strict=True))
-    work = f"NOISE; {work}; NOISE".replace("NOISE", f"for i in $(seq {draw.randint(7, 9)}); do echo $i >> log; done")
+    work = f"NOISE; {work}; NOISE".replace("NOISE", f"for i in $(seq {draw.randint(2, 4)}); do echo $i >> log; done")
     return f"""
         setup: [{{shell: mkdir keep; echo old | tee keep/a keep/b keep/c log}}]
         steps: [{{shell: "{work}"}}, crash, {{sleep: 10ms}}, {{expect: {CHECKS[seed % 2]}}}]

@@ -133,7 +133,7 @@ class Restorer:
     def _change(self, image: Image, paths: set[str]) -> None:
         ordered = sorted(paths)
         gone: set[str] = set()
-        self._disturbed -= set(filter(self._mended, self._disturbed))
+        self._disturbed -= {path for path in self._disturbed if self._mended(path)}
         for path in ordered:
             old, new = self._entries.get(path), image.get(path)
             if path not in gone and (path in self._disturbed or (old and not (new and _can_become(old, new)))):

@@ -32,14 +32,14 @@ Told = Callable[[Finding, Trial, list[Trial], int], None]
 
 def report(
     trials: list[Trial],
-    borrowed: list[Trial],
+    tried: list[Trial],
     recovery: Recovery,
     evidence: Evidence,
     save: Save,
     swept: SweepResult,
     told: Told | None,
 ) -> list[Failure]:
-    """The `borrowed` are other shards' states, which help to name a cause and are not counted."""
+    """`tried` has other shards' states too, which help to name a cause and are not counted."""
 
     def fails(trial: Trial, state: State) -> bool:
         return recovery.run(state.image, trial.source.past, state.seen).verdict is Verdict.FAIL
@@ -53,7 +53,7 @@ def report(
     if any(trial.verdict is Verdict.FAIL for trial in trials):
         from harness.sweep.explain.causes import find_causes
 
-        causes = find_causes(trials + borrowed, fails, passes)
+        causes = find_causes(tried, fails, passes)
     for cause in causes:
         number, cause.trials = len(swept.findings), [trial for trial in cause.trials if trial in own]
         if not cause.trials:

@@ -1,17 +1,17 @@
 """One sweep's states, split between the jobs of a CI matrix. Each job records the work for itself."""
 
 import hashlib
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from heapq import nsmallest
 
 from harness.live.coverage import Coverage
 from harness.record.sweep import SweepPart
 from harness.record.verdict import Verdict
 from harness.runner.session import never_exercised
-from harness.sweep.record.budget import Budget
-from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.trials import Trial
+from harness.sweep.recover.workers import Workers
 
 _MOST_BORROWED = 500
 
@@ -41,47 +41,23 @@ def _describe(trial: Trial) -> object:
     return state.fault, state.point, trial.operation and trial.operation.kind, bool(state.torn), state.has_losses
 
 
-@dataclass
-class Borrower:
+def borrow(own: Sequence[Trial], others: Sequence[Trial], workers: Workers, coverage: Coverage) -> None:
     """Tries other shards' states where this one's verdict needs them. They are not counted here."""
+    if failed := sorted(trial.state.point for trial in own if trial.verdict is Verdict.FAIL):
+        # A cause is named from the states around those that fail.
+        nearest = set(nsmallest(_MOST_BORROWED, others, key=lambda trial: _distance(trial, failed)))
+        workers.try_all([trial for trial in others if trial in nearest])
+    elif all(trial.verdict is Verdict.PASS for trial in own):
+        # A check that had nothing to judge here may have something there.
+        for trial in others:
+            if workers.budget.is_spent or not (coverage.unjudged_crash or never_exercised(coverage)):
+                return
+            workers.try_all([trial])
+            assert trial.outcome
+            coverage.add(trial.outcome.coverage)
 
-    others: Sequence[Trial]
-    recovery: Recovery
-    coverage: Coverage
-    budget: Budget
 
-    def complete(self, own: Sequence[Trial]) -> list[Trial]:
-        """Returns those that help to name a cause."""
-        if all(trial.verdict is Verdict.PASS for trial in own):
-            # A check that had nothing to judge here may have something there.
-            for trial in self.others:
-                if self.budget.is_spent or not (self.coverage.unjudged_crash or never_exercised(self.coverage)):
-                    break
-                self._try(trial)
-        return list(self._around_failures(own)) if self.others else []
-
-    def _try(self, trial: Trial) -> None:
-        trial.outcome = self.recovery.run(trial.state.image, trial.source.past, trial.state.seen)
-        self.coverage.add(trial.outcome.coverage)
-
-    def _around_failures(self, own: Sequence[Trial]) -> Iterator[Trial]:
-        """On both sides of each, as far as a state that passes."""
-        survey, borrowed = self.others[0].survey, 0
-        trials = [trial for trial in [*own, *self.others] if trial.survey is survey and not trial.pattern]
-        whole = {each.state.image.key: each for each in trials if not each.state.has_losses and not each.state.torn}
-        places = {point: place for place, point in enumerate(survey.points)}
-        failed = {places.get(trial.state.point, 0) for trial in trials if trial.verdict is Verdict.FAIL}
-        for step in (-1, 1):
-            walked: set[int] = set()
-            for place in sorted(each + (step > 0) for each in failed):
-                while 0 <= place < len(places) and place not in walked:
-                    walked.add(place)
-                    if (trial := whole.get(survey.keys[survey.points[place]])) and not trial.outcome:
-                        if borrowed == _MOST_BORROWED or self.budget.is_spent:
-                            return
-                        self._try(trial)
-                        borrowed += 1
-                        yield trial
-                    if not trial or trial.verdict is not Verdict.FAIL:
-                        break
-                    place += step
+def _distance(trial: Trial, points: list[int]) -> tuple[bool, int]:
+    point = trial.state.point
+    at = bisect_left(points, point)
+    return trial.state.has_losses, min(abs(point - each) for each in points[max(at - 1, 0) : at + 1])

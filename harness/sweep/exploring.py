@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 
 _MOST_OUTSIDE = 50
 _EXTRAS_PER_SAMPLED = 20
+_KEPT_FOR_A_SAMPLE = 2_000
 _LONG_WAIT = 50
 """With more states than this still to try, the first failure is told at once."""
 
@@ -201,7 +202,11 @@ class _Sweep:
     def _plan(self, work: Recording, rerun: Rerun) -> list[Trial]:
         settings, context = self._settings, self._context
         since = self._since(work)
-        found, states = survey(work.history, settings.faults, self._counts, since, self._seed, self._most_extras)
+        most_alike = settings.limit and max(settings.limit, _KEPT_FOR_A_SAMPLE)
+        found, states = survey(
+            work.history, settings.faults, self._counts, since, self._seed, self._most_extras, most_alike
+        )
+        self._swept.left_out += found.thinned_out
         if missed := self._recorder.verify(work, found, self._counts):
             context.evidence.result.notes.append(
                 f"The states may not hold these as a crash would: {some(list(map(show, missed)))}"

@@ -71,3 +71,32 @@ def test_folders_deeper_than_python_recurses_are_moved(store):
     found, states = survey(history, ["power-strict"], lambda path: True)
     assert found.end.get("e" + "/d" * (depth - 1))
     assert {state.image.key for state in states} == {image.key, found.end.key}
+
+
+def test_a_large_file_that_a_recovery_changed_is_mended_in_place(tmp_path, store):
+    whole, file = os.urandom(300_000) + bytes(50_000) + b"end", tmp_path / "large"
+    file.write_bytes(whole)
+    with closing(Restorer(tmp_path, store)) as restorer:
+        restorer.put(image := read_image(tmp_path, store))
+        with file.open("r+b", buffering=0) as held:
+            for at, data, size in [(9, b"x", len(whole)), (320_000, b"hole", 400_000), (0, b"", 70_000)]:
+                os.pwrite(held.fileno(), data, at)
+                held.truncate(size)
+                file.chmod(0o600)
+                restorer.put(image)
+                assert os.pread(held.fileno(), 1 << 20, 0) == whole
+                assert read_image(tmp_path, store).get("large")[1:3] == image.get("large")[1:3]
+        file.unlink()
+        (other := tmp_path.parent / f"{tmp_path.name}-other").write_text("mine")
+        file.symlink_to(other)
+        restorer.put(image)
+        assert (file.read_bytes(), other.read_text()) == (whole, "mine")
+
+
+def test_states_that_are_thinned_out_are_counted_and_the_rare_ones_stay(store):
+    image = Image(Paths())
+    operations = [Operation(trace.CREATE, f"log-{at}" if at != 150 else "rare", mode=stat.S_IFREG) for at in range(300)]
+    history = History(start=image, inodes={}, operations=operations, read=None, store=store, seen_at_end=0)
+    found, states = survey(history, ["kill"], lambda path: True, most_alike=10)
+    assert (len(states), found.thinned_out) == (12, 289)
+    assert {151, 300} <= {state.point for state in states}

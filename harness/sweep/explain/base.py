@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from harness.sweep import patterns
 from harness.sweep.model.history import State
+from harness.sweep.model.operations import shape
 from harness.sweep.patterns import Pattern
-from harness.sweep.recover.trials import Trial, shape
+from harness.sweep.recover.trials import Trial
 
 Fails = Callable[[Trial, State], bool]
 """Runs the recovery on another state of the same recording."""

@@ -15,9 +15,9 @@ from harness.record.verdict import Verdict
 from harness.sweep import patterns
 from harness.sweep.explain.base import Cause
 from harness.sweep.model.history import State
-from harness.sweep.model.operations import show
+from harness.sweep.model.operations import shape, show
 from harness.sweep.recover.recovery import Recovery
-from harness.sweep.recover.trials import Trial, shape
+from harness.sweep.recover.trials import Trial
 from harness.units import plural, some
 
 _AROUND = 4

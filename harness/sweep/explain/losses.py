@@ -9,9 +9,9 @@ from harness.sweep import patterns
 from harness.sweep.explain.base import Cause, Fails
 from harness.sweep.explain.shrinking import LostEdit, Shrunk, smallest_loss
 from harness.sweep.model.history import State
-from harness.sweep.model.operations import Operation
+from harness.sweep.model.operations import Operation, shape
 from harness.sweep.patterns import Pattern
-from harness.sweep.recover.trials import Trial, shape
+from harness.sweep.recover.trials import Trial
 
 _MOST_SHRUNK = 4
 """For one fault and one failing line."""

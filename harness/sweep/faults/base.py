@@ -19,6 +19,7 @@ from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import History, Moment, State, Survey, walk
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
+from harness.sweep.model.thinning import Thinning
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.record.rerun import Rerun
@@ -102,8 +103,12 @@ def survey(
     since: int = 0,
     seed: int = 0,
     most_extras: int = MOST_EXTRAS,
+    most_alike: int | None = None,
 ) -> tuple[Survey, list[State]]:
-    """The distinct states of these faults, each labelled with the mildest requested fault that leaves it."""
+    """The distinct states of these faults, each labelled with the mildest requested fault that leaves it.
+
+    With `most_alike`, they are thinned out as they come, and the survey counts those that were dropped.
+    """
     requested = mildest_first(names)
     labels: dict[type[Fault], str] = {}
     for fault in requested:
@@ -114,10 +119,12 @@ def survey(
 
     extras: list[tuple[type[Fault], State]] = []
     draw, offered = random.Random(seed), 0
+    thinning = Thinning[tuple[int, type[Fault]]](most_alike, history.operations, seed) if most_alike else None
+    dropped: set[int] = set()
 
     def keep(fault: type[Fault], state: State) -> None:
         """Of equal states, the latest has seen the most acknowledgements."""
-        if twin := latest.get((state.image.key, fault)):
+        if twin := latest.get(key := (state.image.key, fault)):
             older, newer = (twin, state) if twin.point <= state.point else (state, twin)
             if newer.is_extra and not older.is_extra and older.seen == newer.seen:
                 newer = older  # as good, and easier to explain
@@ -126,7 +133,9 @@ def survey(
                 loses_all=twin.loses_all or state.loses_all,
                 is_extra=twin.is_extra and state.is_extra,
             )
-        latest[state.image.key, fault] = state._replace(fault=labels[fault])
+        latest[key] = state = state._replace(fault=labels[fault])
+        if thinning and not (twin or state.is_extra) and (victim := thinning.admit(key, state)):
+            dropped.add(hash(latest.pop(victim).image.key))
 
     def offer(fault: type[Fault], recipe: Recipe) -> None:
         """Reservoir sampling: each has the same chance, however many follow."""
@@ -154,6 +163,7 @@ def survey(
     for fault, state in extras:
         keep(fault, state)
     states = [state for (_, fault), state in latest.items() if not has_milder_twin(state, fault)]
+    found.thinned_out = len(dropped.difference(hash(state.image.key) for state in states)) if dropped else 0
     ranks = {fault.name: rank for rank, fault in enumerate(requested)}
     states.sort(key=lambda state: (state.point, ranks[state.fault], state.has_losses, state.torn, state.is_extra))
     return found, states + placeholders

@@ -81,6 +81,7 @@ class Survey:
     """What going through a history once has shown."""
 
     end: Image
+    thinned_out: int = 0
     points: list[int] = field(default_factory=list)
     keys: dict[int, int] = field(default_factory=dict)
     """By point: the key of what a kill leaves."""

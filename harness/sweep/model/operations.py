@@ -1,10 +1,14 @@
 """One change to the sandbox, as the tracer saw it."""
 
+import re
 import stat
+from functools import lru_cache
 from typing import NamedTuple
 
 from harness import trace
 from harness.units import plural
+
+_VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
 
 
 class Operation(NamedTuple):
@@ -66,3 +70,9 @@ class Operation(NamedTuple):
 def show(path: str) -> str:
     """As a scenario would name it."""
     return path.removeprefix("data/") if path.startswith("data/") else f"${path}" if path else "the sandbox"
+
+
+@lru_cache
+def shape(text: str) -> str:
+    """Without its numbers, hashes and random parts."""
+    return _VARYING.sub("#", text)

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from operator import itemgetter
@@ -11,14 +10,13 @@ from typing import TypeVar
 from harness.record.verdict import Verdict
 from harness.sweep.faults.base import Fault, fault_named
 from harness.sweep.model.history import Occasion, State, Survey
-from harness.sweep.model.operations import Operation
+from harness.sweep.model.operations import Operation, shape
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Outcome
 from harness.units import plural
 
 T = TypeVar("T")
-_VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
 
 REUSED_PID = Pattern(
     "the pid in {} is trusted, though after a restart it can be any process's",
@@ -26,12 +24,7 @@ REUSED_PID = Pattern(
 )
 
 
-def shape(text: str) -> str:
-    """Without its numbers, hashes and random parts."""
-    return _VARYING.sub("#", text)
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Trial:
     recording: Recording
     survey: Survey

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from support import program
+from support import Harness, program
 
 PROGRAMS = tomllib.loads(Path(os.environ.get("PROGRAMS", Path(__file__).with_name("programs.toml"))).read_text())
 INSTALLED = Path(os.environ.get("PROGRAMS_FOLDER", Path(sys.prefix, "programs")))
@@ -123,6 +123,23 @@ def test_the_sweep_gives_the_known_answer(harness, name):
         assert outcome.ends(1).scenario["sweep"]["findings"][0]["title"].startswith(finding), outcome.stdout
     else:
         outcome.passes()
+
+
+def test_with_no_tracer_no_sound_program_fails_and_a_pass_says_that_it_is_a_sample(tmp_path):
+    """It prints the share of the bugs that it finds, for docs/systems.md."""
+    found = {}
+    for name, spec in PROGRAMS.items():
+        if "--fault" not in spec.get("option", ""):
+            (tmp_path / name).mkdir()
+            trial, harness = Trial(name, tmp_path / name), Harness(tmp_path / name)
+            env = trial.path | {"CRASH_HARNESS_PORTABLE": "1"}
+            outcome = harness("sweep", "--from", "in", *spec.get("option", "").split(), "--", *trial.argv, env=env)
+            assert outcome.code or "sample" in outcome.stdout, outcome.stdout
+            if "finding" in spec:
+                found[name] = outcome.code == 1
+            else:
+                assert outcome.code in (0, 3), outcome.stdout
+    print(f"found {sum(found.values())} of {len(found)}:", *filter(found.get, found))
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -19,6 +19,7 @@ from harness.steps.exact_markers import require_held
 from harness.steps.sequence import blamed_on, bounded, perform, recording, sleep
 from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import argument, title
+from harness.syntax.needs import Need
 from harness.syntax.nodes import Node, Pairs, Scalar
 from harness.syntax.readers import DURATION, DURATIONS, FLAG, REGEX, Reader
 from harness.syntax.variables import Variables
@@ -28,6 +29,9 @@ _WATCH_INTERVAL = 0.05
 _NOTABLE_GAP = 1.0
 _LAST_LOOK = 0.5
 """The least time that a judgement gets, so that none fails only for having begun late."""
+
+
+FILES_AT_LAUNCH = Need("a list of the files at each relaunch, to tell whether the app has changed any")
 
 
 def _check_or_marker(node: Node, variables: Variables) -> Spec[Check]:
@@ -83,7 +87,9 @@ def _note_relaunch(check: Check, context: RunContext, *, waited: bool) -> None:
 
 
 def glance(context: RunContext) -> Listing:
-    """The files' names and sizes; none, if the app has locked a folder."""
+    """The files' names and sizes; none, if the app has locked a folder, or if no step will ask."""
+    if not context.blueprint.needs.may_have(FILES_AT_LAUNCH):
+        return {}
     try:
         return context.snapshots.scan(content=False)
     except PermissionError:
@@ -154,6 +160,10 @@ class Wait(Judging):
             return Pace.EXACT_MARKER
         awaited = spec.settled.get("wait")
         return Pace.WORKS_ON_HELD_APP if isinstance(awaited, Spec) and awaited.form.reads_output else cls.pace
+
+    def rehearse(self, variables: Variables) -> None:
+        if self.wait.form.is_about is not Check.is_about:
+            variables.needs.add(FILES_AT_LAUNCH)
 
     def validate(self) -> None:
         if self.exact and not self.wait.form.reads_output:

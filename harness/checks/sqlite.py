@@ -23,6 +23,8 @@ from harness.units import clip, plural
 MOST_ROWS = 100_000
 _WAL_HEADER, _FRAME_HEADER = 32, 24
 _COMPANION_FILES = ("", "-journal", "-wal")
+_SUPER_JOURNALS = "*-mj??????9??"
+"""Of a transaction over several databases. Even the copy of a journal is rolled back only while that is there."""
 _OUR_LIMITS = ("no such module", "no such collation", "no such function", "unknown function", "no such tokenizer")
 _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonly", "not authorized")
 
@@ -42,7 +44,8 @@ class Sqlite(Check):
             raise ValueError("equals needs a query")
 
     def files_read(self, context: Context) -> list[Glob] | None:
-        return [Glob.exactly(f"{context.path(self.sqlite)}{suffix}") for suffix in _COMPANION_FILES]
+        own = [Glob.exactly(f"{context.path(self.sqlite)}{suffix}") for suffix in _COMPANION_FILES]
+        return [*own, Glob(f"{Glob.exactly(str(context.sandbox.root)).pattern}/**/{_SUPER_JOURNALS}")]
 
     def judge(self, context: Context) -> str:
         name, rows = self._open(context)

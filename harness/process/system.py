@@ -304,6 +304,10 @@ class System:
         """From here on, only this process and its children see its mounts. It must have a single thread."""
         raise OSError(f"{self.name} has no mount namespaces")
 
+    def is_any_served(self, addresses: Collection[str], sandbox: os.PathLike[str]) -> bool:
+        """Of addresses that a traced run called. Once that has ended, what answers there is not its own."""
+        return bool(addresses)
+
     def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
         return False
 

@@ -24,8 +24,8 @@ LINE_MODE, ECHO, SIGNAL_KEYS, MODES_UNREADABLE = 1, 2, 4, 8
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
 """In a list of loads: two kinds of path, the command line of a process that bars its tracer, and a reason."""
-PASSED, OPENED, MOVED, MADE_LINK, BOUND, CONNECTED = "POMLBC"
-"""In a list of lookups, beside UNSEEN: three kinds of path in the sandbox, an empty text, and two kinds of address."""
+PASSED, OPENED, MOVED, MADE_LINK, CALLED = "POMLC"
+"""In a list of lookups, beside UNSEEN: three kinds of path in the sandbox, an empty text, and a socket's address."""
 STARTED, CANNOT_START, CANNOT_TRACE = range(3)
 """How a request to start a command went. With the first comes the pid, with the others the reason."""
 

@@ -1,6 +1,7 @@
 """States that are not run, because all that the recovery read of another is the same in them."""
 
 import json
+import socket
 
 import pytest
 from support import program
@@ -101,7 +102,6 @@ UNPROVABLE = {
     "a step that does not say": ("{write: made, text: x}\n  - expect: {file: made}",),
     "a link in a built-in check's reach": ("expect: {file: link/file}", "true", "true", "ln -s box/in link"),
     "a link that the recovery makes": ("run: ln -s box/in link\n  - expect: {file: link/file}",),
-    "a server that it did not start": (python("import socket; socket.socket().connect_ex(('127.0.0.1', $port))"),),
 }
 
 
@@ -110,3 +110,33 @@ def test_where_it_cannot_be_proved_every_state_is_run(harness, why):
     recovery, *rest = UNPROVABLE[why]
     text = scenario(f"{recovery}\n  - expect: {{file: box}}", *rest)
     assert harness.run(text).passes().scenario["sweep"]["known"] == 0
+
+
+CALLS = {
+    "after a bind that failed": "s = socket(); e = socket(); atexit.register(s.connect, to); e.bind(to)",
+    "sendto": "socket(2, 2).sendto(b'?', to)",
+    "sendmsg": "socket(2, 2).sendmsg([b'?'], [], 0, to)",
+}
+
+
+@pytest.mark.parametrize("how", CALLS)
+def test_a_server_that_it_did_not_start_may_read_for_it_so_every_state_is_run_in_place(harness, how):
+    with socket.socket(type=socket.SOCK_DGRAM if how.startswith("send") else socket.SOCK_STREAM) as server:
+        server.bind(("127.0.0.1", 0))
+        if server.type == socket.SOCK_STREAM:
+            server.listen()
+        code = f"import atexit; from _socket import socket; to = {server.getsockname()}; {CALLS[how]}"
+        check = json.dumps({"command": ["$python", "-IS", "-c", code], "status": "0..1"})
+        text = scenario(f"expect: {check}").replace("seq 15", "seq 6")
+        swept = harness.run(text, "--jobs", "2").passes().scenario["sweep"]
+    assert (swept["known"], swept["workers"]) == (0, 1)
+
+
+def test_the_super_journal_of_attached_databases_counts_as_read(harness):
+    program("sqlite3")
+    work = """sqlite3 a "attach 'b' as b" begin "insert into t select 1" "insert into b.t select 1" commit"""
+    setup = "sqlite3 a 'create table t(x)'; cp a b"
+    text = scenario("expect: {sqlite: a, query: select count(*) from t, equals: 0}", work, setup=setup)
+    swept = harness.run(text.replace("seq 15", "seq 0")).fails().scenario["sweep"]
+    assert swept["known"]
+    assert swept["failed"] == 3  # once the super-journal has gone, and then each journal

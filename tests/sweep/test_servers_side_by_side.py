@@ -38,8 +38,16 @@ sweep: true
 
 def test_each_worker_has_the_port_to_itself(any_user):
     any_user.write("server.py", SERVER)
-    swept = any_user.run(SCENARIO % ("none", 0), "--jobs", 3).passes().scenario["sweep"]
+    swept = any_user.run(SCENARIO % ("none", 0), "--jobs", 3, "--no-skip", command="sweep").passes().scenario["sweep"]
     assert (swept["states"], swept["workers"]) == (14, 3)
+
+
+def test_there_are_no_workers_if_a_server_outside_could_read_the_state(harness):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        code = f"import _socket, time; _socket.socket().connect({server.getsockname()}); time.sleep(0.05)"
+        text = SCENARIO.replace("$here/server.py, $port, %s, '%s'", f'-c, "{code}"').replace("seq 12", "seq 7")
+        swept = harness.run(text, "--jobs", 2, "--no-skip", command="sweep").passes().scenario["sweep"]
+    assert swept["workers"] == 1
 
 
 def test_no_display_is_started_where_those_in_use_cannot_be_seen(tmp_path, monkeypatch):

@@ -1,22 +1,27 @@
-"""A network namespace with only a loopback, which notices when something in it looks for what is outside."""
+"""The machine's servers, and a network namespace with only a loopback that notices when they are looked for."""
 
 import fcntl
+import ipaddress
 import os
+import re
 import selectors
 import signal
 import socket
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from harness.process.linux import namespaces
 
 _SET_FLAGS, _UP = 0x8914, 0x1
-_TCP_LISTENS, _UNIX_LISTENS = "0A", "00010000"
+_TCP_LISTENS, _UDP_LISTENS, _UNIX_LISTENS = "0A", "07", "00010000"
 _LOST = ("IpOutNoRoutes", "UdpNoPorts", "Ip6OutNoRoutes", "Udp6NoPorts")
 """Counters of packets for another machine, and of datagrams for a service that is not there."""
+_OPEN_NO_FILES = re.compile(r"(/var)?/run/(nscd|systemd|dbus)/|/dev/log$|@?/tmp/\.X11-unix/")
+"""Name services, logs, the system bus and displays, which libraries call unasked."""
 
 
 class PrivateNetwork:
@@ -52,6 +57,47 @@ class PrivateNetwork:
         return not (self._stand_ins.select(0) or self._was_called or _lost_packets())
 
 
+def is_any_served(addresses: Iterable[str], sandbox: str) -> bool:
+    """Whether a server may answer now at any of these, as `tracing.peers` lists them, that is not in the sandbox."""
+    ports, names = set[int](), set[str]()
+    for address in addresses:
+        if _OPEN_NO_FILES.match(address):
+            continue
+        if address.startswith("/"):
+            if os.path.exists(address) and not os.path.realpath(address).startswith(f"{sandbox}/"):
+                return True
+        elif address.startswith("@"):
+            names.add(address)
+        else:
+            port, _, machine = address.partition(" ")
+            if not _is_this_machine(bytes.fromhex(machine)):
+                return True
+            ports.add(int(port))
+    for table, state in {"tcp": _TCP_LISTENS, "udp": _UDP_LISTENS}.items() if ports else ():
+        if not ports.isdisjoint([*_ports(table, state), *_ports(f"{table}6", state)]):
+            return True
+    return bool(names) and any(" ".join(row[7:]) in names for row in _rows("unix"))
+
+
+@cache
+def _is_this_machine(packed: bytes) -> bool:
+    """Only its own addresses can be bound."""
+    packed = packed.removeprefix(bytes(10) + b"\xff\xff")
+    family = socket.AF_INET if len(packed) == 4 else socket.AF_INET6
+    try:
+        address = ipaddress.ip_address(packed)
+        if not (address.is_loopback or address.is_unspecified):
+            with socket.socket(family, socket.SOCK_DGRAM) as trial:
+                trial.bind((str(address), 0))
+    except (OSError, ValueError):
+        return False
+    return not address.is_multicast
+
+
+def _ports(table: str, state: str) -> list[int]:
+    return [int(row[1].rpartition(":")[2], 16) for row in _rows(table) if row[3] == state]
+
+
 def _rows(name: str) -> list[list[str]]:
     with suppress(FileNotFoundError):  # a kernel with no IPv6
         return [line.split() for line in os.fsdecode(Path("/proc/self/net", name).read_bytes()).split("\n") if line]
@@ -60,7 +106,7 @@ def _rows(name: str) -> list[list[str]]:
 
 def _listeners() -> Iterator[tuple[int, int, tuple[str, int] | str]]:
     for name, families in (("tcp", [socket.AF_INET]), ("tcp6", [socket.AF_INET, socket.AF_INET6])):
-        for port in (int(row[1].rpartition(":")[2], 16) for row in _rows(name) if row[3] == _TCP_LISTENS):
+        for port in _ports(name, _TCP_LISTENS):
             yield from ((family, socket.SOCK_STREAM, ("", port)) for family in families)
     for row in _rows("unix"):  # those with a path are files, and still within reach
         if len(row) == 8 and row[3] == _UNIX_LISTENS and row[7].startswith("@"):

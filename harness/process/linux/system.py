@@ -122,6 +122,13 @@ class Linux(Posix):
 
         return not self.is_portable() and namespaces.is_possible(trial_folder)
 
+    def is_any_served(self, addresses: Collection[str], sandbox: os.PathLike[str]) -> bool:
+        if not addresses:
+            return False
+        from harness.process.linux.network import is_any_served
+
+        return is_any_served(addresses, os.fspath(sandbox))
+
     def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
         from harness.process.linux import namespaces
 

@@ -18,6 +18,7 @@ _REMARKS = frozenset(
         trace.OUTSIDE,
         trace.REFUSED,
         trace.LISTENS,
+        trace.CALLS,
         trace.STRUCK,
         trace.HURRIED,
         trace.LEFT_OPEN,

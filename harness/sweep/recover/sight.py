@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness.live.readings import Readings
 from harness.process import wire
+from harness.process.host import host
 from harness.sweep.model.content import weigh
 from harness.sweep.model.image import Entry, Image
 
@@ -41,12 +42,12 @@ class Sight:
 
     @classmethod
     def of(cls, readings: Readings, data: Path) -> "Sight | None":
-        """None where the recovery may have learnt more than is listed."""
+        """Once the recovery has ended. None where it may have learnt more than is listed."""
         listed: dict[str, set[str]] = defaultdict(set)
         if readings.lookup_list.exists():
             for entry in map(os.fsdecode, readings.lookup_list.read_bytes().split(b"\0")[:-1]):
                 listed[entry[0]].add(entry[1:])
-        if not readings.is_complete or listed[wire.UNSEEN] or listed[wire.CONNECTED] - listed[wire.BOUND]:
+        if not readings.is_complete or listed[wire.UNSEEN] or host.is_any_served(listed[wire.CALLED], data.parent):
             return None
         tops = [glob.top(data) for glob in readings.globs]
         if tops and (listed[wire.MADE_LINK] or any(_leads_in(top, data.parent) for top in tops)):

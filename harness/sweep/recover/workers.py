@@ -101,12 +101,14 @@ class Workers:
         return self._can_share
 
     def _keeps_to_itself(self, trial: Trial) -> bool:
-        """A traced recovery shows whether it writes anywhere but in its sandbox, and whether it listens on a port."""
+        """A traced recovery shows whether it writes outside its sandbox, calls a server there, or listens on a port."""
         scratch = self.recovery.blueprint.sandbox.scratch
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
         self._doubted.update([trial] if outcome.failures else [])
         if any(recording.remarks[kind] for kind in (trace.OUTSIDE, trace.HIDDEN, trace.BLIND)):
             return False
+        if host.is_any_served(recording.remarks[trace.CALLS], self.recovery.restorer.root):
+            return False  # such as Docker's daemon: at the sandbox's path it would not find a worker's state
         self._listens = bool(
             recording.remarks[trace.LISTENS] or (outcome.failures and trial.recording.remarks[trace.LISTENS])
         )

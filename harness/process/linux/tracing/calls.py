@@ -10,10 +10,11 @@ import os
 import stat
 import sys
 from collections.abc import Generator
+from contextlib import suppress
 
 from harness import trace
 from harness.process import traits
-from harness.process.linux.tracing import ptrace, tracee
+from harness.process.linux.tracing import peers, ptrace, tracee
 from harness.process.linux.tracing.injecting import Injector
 from harness.process.linux.tracing.mappings import PAGE, Mappings, extents, shared_ranges
 from harness.process.linux.tracing.tracee import AT_FDCWD, look, route
@@ -81,6 +82,13 @@ class Calls:
 
     def signal(self, how: int) -> Handling:
         yield how
+
+    def call(self, thread: int, name: str, arguments: list[int]) -> Handling:
+        with suppress(OSError):  # it changes no file, so a hidden process that makes it hides nothing
+            for peer in peers.called(thread, name, arguments):
+                self._writer.remark(trace.CALLS, peer)
+        if name != "connect":
+            yield SENDS
 
     # Data.
 

@@ -9,12 +9,11 @@ import sys
 
 from harness.process import wire
 from harness.process.linux import procfs
-from harness.process.linux.tracing import ptrace, tracee
+from harness.process.linux.tracing import peers, ptrace, tracee
 from harness.process.linux.tracing.call_log import CallLog
 
 _MOST_LINKS, _MOST_INTERPRETERS = 40, 5
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_UNIX, _INTERNET = 1, (2, 10)
 _KEEP_NOTHING = ("/dev/", "/proc/")
 
 _Paths = tuple[tuple[int | None, int], ...]
@@ -50,7 +49,7 @@ _OPAQUE = (
 
 
 class LookupLog(CallLog):
-    filter = ptrace.stopping_at([*_READS, *_CHANGES, *_OPAQUE.split(), "bind", "connect"])
+    filter = ptrace.stopping_at([*_READS, *_CHANGES, *_OPAQUE.split(), "bind", *peers.CALLS], ptrace.WITH_ADDRESS)
 
     def __init__(self, path: str, root: str) -> None:
         super().__init__(path)
@@ -73,8 +72,12 @@ class LookupLog(CallLog):
 
     def note_call(self, thread: int, name: str | None, arguments: list[int]) -> None:
         try:
-            if name in ("bind", "connect"):
-                self._note_address(thread, name, *arguments[1:3])
+            if name == "bind":
+                if (address := peers.address(thread, *arguments[1:3])) and address.startswith("/"):
+                    self._note_change(self._walk(thread, "/", address))
+            elif name in peers.CALLS:
+                for address in peers.called(thread, name, arguments):
+                    self.note(wire.CALLED, self._walk(thread, "/", address) if address.startswith("/") else address)
             elif name in _READS or name in _CHANGES:
                 self._note_paths(thread, name, arguments)
             else:
@@ -112,21 +115,6 @@ class LookupLog(CallLog):
             if not line.startswith(b"#!") or not (words := line[2:].split()):
                 return
             program = self._walk(thread, cwd, os.fsdecode(words[0].partition(b"\0")[0]))
-
-    def _note_address(self, thread: int, name: str, address: int, length: int) -> None:
-        """A server that the command did not start could read the sandbox for it."""
-        data = ptrace.read_memory(thread, address, min(length & 0xFFFFFFFF, 128))
-        family, letter = int.from_bytes(data[:2], sys.byteorder), wire.BOUND if name == "bind" else wire.CONNECTED
-        if family in _INTERNET:
-            self.note(letter, str(int.from_bytes(data[2:4])))
-        elif family == _UNIX and not data[2:3].strip(b"\0"):
-            self.note(letter, data.hex())
-        elif family == _UNIX:
-            real = self._walk(thread, _folder(thread, None), os.fsdecode(data[2:].partition(b"\0")[0]))
-            if name == "bind":
-                self._note_change(real)
-            elif not real.startswith(f"{self._root}/") and os.path.exists(real):
-                self.note(letter, real)
 
     def _walk(self, thread: int, at: str, text: str, letter: str = wire.OPENED) -> str:
         """Follow a path as the kernel does, through a link at its end too. Returns where it leads."""

@@ -77,6 +77,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "mmap": (9, 222),
     "msync": (26, 227),
     "close": (3, 57),
+    "connect": (42, 203),
     "sendto": (44, 206),
     "sendmsg": (46, 211),
     "sendmmsg": (307, 269),
@@ -116,7 +117,6 @@ LOOKING: dict[str, tuple[int, int | None]] = {
     "name_to_handle_at": (303, 264),
     "open_by_handle_at": (304, 265),
     "fanotify_mark": (301, 263),
-    "connect": (42, 203),
     "chroot": (161, 51),
     "pivot_root": (155, 41),
     "mount": (165, 40),
@@ -148,6 +148,7 @@ _ONLY_IF = {
     "ioctl": (1, [(_IF_EQUAL, _FICLONE), (_IF_EQUAL, _FICLONERANGE)]),
 }
 """Calls that stop only if this argument passes one of these tests."""
+WITH_ADDRESS = {"sendto": (5, [(_IF_ANY, 0xFF)])}
 _PROT_EXEC = 4
 
 _libc = ctypes.CDLL(None, use_errno=True)

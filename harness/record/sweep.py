@@ -58,9 +58,12 @@ class SweepPart(Struct, kw_only=True):
     count: int
     plan: str = ""
     """A digest of all the states: only parts that agree on it add up to all of them."""
+    order: dict[str, str] = {}
+    """For the digest of each path that lasts, one of where in the plan it changes. Parts must agree on those too."""
     is_sample: bool = False
     """The whole sweep does not claim to try them all."""
     left_out_by_all: int = 0
+    points_of_all: int = 0
 
 
 class SweepResult(Struct, kw_only=True):

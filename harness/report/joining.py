@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from harness.record.run import Failure, ScenarioResult
-from harness.record.sweep import Finding, SweepResult
+from harness.record.sweep import Finding, SweepPart, SweepResult
 from harness.record.verdict import Verdict, worst
 from harness.units import some
 
@@ -37,7 +37,7 @@ def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
     parts = [each.part for each in sweeps if each.part]
     if missing := sorted(set(range(1, count + 1)) - {part.index for part in parts}):
         return [f"no states came from shard {some([f'{index}/{count}' for index in missing])}"]
-    if len({part.plan for part in parts}) > 1 and not all(part.is_sample for part in parts):
+    if _differ(parts) and not all(part.is_sample for part in parts):
         return [
             "the shards did not list the same states, so some may have been tried by none: the work differs from run "
             "to run, or they had different seeds. Sweep it in one job, or give it a limit or a budget to take a sample"
@@ -45,11 +45,18 @@ def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
     return []
 
 
+def _differ(parts: Sequence[SweepPart]) -> bool:
+    """A path that only one has may be named after a pid or the time."""
+    changes = {each for part in parts for each in part.order.items()}
+    return len({part.plan for part in parts}) > 1 or len(changes) > len(dict(changes))
+
+
 def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
     parts = [each.part for each in sweeps if each.part]
     whole = replace(
         sweeps[0],
         part=None,
+        points=sum(each.points for each in sweeps) - sum(part.points_of_all for part in parts[1:]),
         states=sum(each.states for each in sweeps),
         known=sum(each.known for each in sweeps),
         failed=sum(each.failed for each in sweeps),
@@ -61,7 +68,7 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
         findings=[],
         tried=[],
     )
-    if len({part.plan for part in parts}) > 1:
+    if _differ(parts):
         whole.remarks.append("each shard tried a part of its own run of the work, and those runs differed")
     for each in sweeps:
         numbers = [_add(finding, whole.findings) for finding in each.findings]

@@ -243,7 +243,7 @@ class _Sweep:
             return trials, []
         settings, self._swept.part = self._settings, part
         part.is_sample = bool(settings.limit or settings.budget or self._real or not self._context.mode.traced)
-        part.left_out_by_all = self._swept.left_out
+        part.left_out_by_all, part.points_of_all = self._swept.left_out, self._swept.points
         own, others = sharding.take(trials, part, self._seed)
         self._total = len(own)
         return own, others

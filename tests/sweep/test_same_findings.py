@@ -87,6 +87,22 @@ def test_shards_whose_work_differed_are_only_a_sample(harness):
     merged(harness, 2, "scenario.yaml", "--limit", "8").passes("those runs differed")
 
 
+IN_TURN = """
+setup:
+  - shell: echo old > a; echo old > b
+steps:
+  - shell: mkdir $here/first && set b a || set a b; for f in "$@"; do echo new > $f; done
+  - crash
+  - expect: {file: a, size: 1..}
+sweep: true
+"""
+
+
+def test_shards_that_took_the_files_in_another_order_do_not_add_up(harness):
+    harness.write("scenario.yaml", IN_TURN)
+    merged(harness, 2, "scenario.yaml").is_unknown("the shards did not list the same states")
+
+
 def test_a_command_is_split_too_and_its_finding_can_be_replayed(harness):
     for name in "abcd":
         harness.write(f"project/{name}", "old\n")

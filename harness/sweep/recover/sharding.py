@@ -19,7 +19,7 @@ _MOST_BORROWED = 500
 def take(trials: list[Trial], part: SweepPart, seed: int) -> tuple[list[Trial], list[Trial]]:
     """Of each fault's states, a run of neighbours; and those of the rest that can be tried as they are.
 
-    `part` gets the digest by which shards know that they fit together.
+    `part` gets the digests by which shards know that they fit together.
     """
     by_fault: dict[str, list[Trial]] = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.state.point):
@@ -29,7 +29,7 @@ def take(trials: list[Trial], part: SweepPart, seed: int) -> tuple[list[Trial], 
     for group in by_fault.values():
         plan += [_describe(trial) for trial in group]
         mine.update(group[len(group) * (part.index - 1) // part.count : len(group) * part.index // part.count])
-    part.plan = hashlib.sha256(ascii(plan).encode()).hexdigest()[:16]
+    part.plan, part.order = _digest(plan), _order(trials)
     others = [trial for trial in trials if trial not in mine and trial.fault.is_modelled]
     # With neither, it would judge nothing.
     return [trial for trial in trials if trial in mine] or ([] if others else trials[:1]), others
@@ -39,6 +39,20 @@ def _describe(trial: Trial) -> object:
     """Without names and sizes, which may hold a pid or the time."""
     state = trial.state
     return state.fault, state.point, trial.operation and trial.operation.kind, bool(state.torn), state.has_losses
+
+
+def _order(trials: list[Trial]) -> dict[str, str]:
+    """Work that takes its files in another order may have the same plan. Temporary names are left out."""
+    points: dict[str, set[int]] = defaultdict(set)
+    for trial in trials:
+        path = trial.operation.subject if trial.operation else ""
+        if trial.recording.history.start.get(path) or trial.survey.end.get(path):
+            points[path].add(trial.state.point)
+    return {_digest(path): _digest(sorted(at)) for path, at in points.items()}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 def borrow(own: Sequence[Trial], others: Sequence[Trial], workers: Workers, coverage: Coverage) -> None:

@@ -48,6 +48,14 @@ WAYS_TO_SEE = {
         SPOIL,
         MEND,
     ),
+    "the current folder, with no name": (
+        python(
+            "import ctypes; facts = ctypes.create_string_buffer(256); "
+            "ctypes.CDLL(None).statx(-100, b'', 0x1000, 0xFFF, facts); assert facts[16][0] != 5"  # its links
+        ),
+        "mkdir third",
+        "rmdir third",
+    ),
     "/proc": (python("assert open('/proc/self/cwd/box/in/file').read() == 'good\\n'"), SPOIL, MEND),
     "a link": (python("assert open('link/file').read() == 'good\\n'"), SPOIL, MEND, "ln -s box/in link"),
     "a moved folder": (python("os.rename('box', 'b'); assert open('b/in/file').read() == 'good\\n'"), SPOIL, MEND),
@@ -101,6 +109,7 @@ UNPROVABLE = {
     "it leaves something outside": ("shell: echo ran >> $here/runs",),
     "a step that does not say": ("{write: made, text: x}\n  - expect: {file: made}",),
     "a link in a built-in check's reach": ("expect: {file: link/file}", "true", "true", "ln -s box/in link"),
+    "a wildcard outside": ("expect: {file: $here/*/file}", "true", "true", "ln -s $data/box/in $here/link"),
     "a link that the recovery makes": ("run: ln -s box/in link\n  - expect: {file: link/file}",),
 }
 

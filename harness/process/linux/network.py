@@ -20,8 +20,8 @@ _SET_FLAGS, _UP = 0x8914, 0x1
 _TCP_LISTENS, _UDP_LISTENS, _UNIX_LISTENS = "0A", "07", "00010000"
 _LOST = ("IpOutNoRoutes", "UdpNoPorts", "Ip6OutNoRoutes", "Udp6NoPorts")
 """Counters of packets for another machine, and of datagrams for a service that is not there."""
-_OPEN_NO_FILES = re.compile(r"(/var)?/run/(nscd|systemd|dbus)/|/dev/log$|@?/tmp/\.X11-unix/")
-"""Name services, logs, the system bus and displays, which libraries call unasked."""
+_OPEN_NO_FILES = re.compile(r"(/var)?/run/(nscd|systemd/(userdb|resolve|journal))/|/dev/log$|@?/tmp/\.X11-unix/")
+"""Name services, logs and displays, which libraries call unasked. Not the system bus: it starts services."""
 
 
 class PrivateNetwork:

@@ -15,6 +15,7 @@ from harness.process import wire
 from harness.process.host import host
 from harness.sweep.model.content import weigh
 from harness.sweep.model.image import Entry, Image
+from harness.syntax.globs import Glob
 
 _OPEN_FOLDER = stat.S_IRUSR | stat.S_IXUSR
 
@@ -49,8 +50,7 @@ class Sight:
                 listed[entry[0]].add(entry[1:])
         if not readings.is_complete or listed[wire.UNSEEN] or host.is_any_served(listed[wire.CALLED], data.parent):
             return None
-        tops = [glob.top(data) for glob in readings.globs]
-        if tops and (listed[wire.MADE_LINK] or any(_leads_in(top, data.parent) for top in tops)):
+        if any(listed[wire.MADE_LINK] or _may_lead_in(glob, data) for glob in readings.globs):
             return None
         passed, opened, moved = (frozenset(listed[each]) for each in (wire.PASSED, wire.OPENED, wire.MOVED))
         return cls(passed, opened, moved, frozenset(glob.covering(data) for glob in readings.globs))
@@ -98,6 +98,9 @@ class Sight:
         return stops_a_glob or path in self.passed or path.rpartition("/")[0] in self.opened
 
 
-def _leads_in(path: str, root: Path) -> bool:
-    """By a link that lies outside."""
-    return not Path(path).is_relative_to(root) and Path(os.path.realpath(path)).is_relative_to(root)
+def _may_lead_in(glob: Glob, data: Path) -> bool:
+    """By a link that lies outside, as one may wherever a wildcard leads."""
+    top, root = glob.top(data), data.parent
+    if Path(top).is_relative_to(root):
+        return False
+    return not glob.covering(data).match(top) or Path(os.path.realpath(top)).is_relative_to(root)

@@ -91,7 +91,8 @@ class LookupLog(CallLog):
         if name.startswith("symlink"):
             self.note(wire.MADE_LINK, "")
         for folder, address in _READS.get(name) or _CHANGES[name]:
-            if not arguments[address] or not (text := ptrace.read_text(thread, arguments[address])):
+            text = ptrace.read_text(thread, arguments[address]) if arguments[address] else ""
+            if not text and (folder is None or tracee.as_int(arguments[folder]) != tracee.AT_FDCWD):
                 continue  # it is about a descriptor, whose path was noted when it was opened
             base = "/" if text.startswith("/") else _folder(thread, None if folder is None else arguments[folder])
             real = self._walk(thread, base, text, wire.MOVED if name.startswith("rename") else wire.OPENED)

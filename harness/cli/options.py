@@ -108,9 +108,7 @@ def suite_options(function: F) -> F:
         ),
         seed_option,
         click.option("-j", "--jobs", type=click.IntRange(1, 256), metavar="N", help="Run N at a time."),
-        click.option(
-            "--shard", metavar="I/N", callback=_shard, help="Run part I of N, of the files or a sweep's states."
-        ),
+        click.option("--shard", metavar="I/N", callback=_shard, help="Run part I of N, of the files or of the states."),
         click.option("--prove", is_flag=True, help="UNKNOWN unless it FAILs with its data destroyed at the crash."),
         click.option("--keep", is_flag=True, help="Keep the sandbox."),
     )(function)

@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 import time
+from collections.abc import Callable
 
 from harness import trace
 from harness.process import traits, turnstile
@@ -19,6 +20,7 @@ class TraceWriter:
     """Paths are given in full, and stored relative to `root`."""
 
     def __init__(self, path: str, root: str) -> None:
+        self.path = path
         self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
         self._skip = len(root) + 1
         self._remarks: set[tuple[str, str]] = set()
@@ -101,15 +103,15 @@ class TraceWriter:
         leads_to = os.readlink(path) if stat.S_ISLNK(info.st_mode) else ""
         self.change(trace.CREATE, path, info, other=leads_to, flags=flags, left=traits.read(path, info))
 
-    def arrival(self, path: str, flags: int, content_flags: int = trace.DURABLE) -> None:
+    def arrival(self, path: str, flags: int, is_unsynced: Callable[[os.stat_result], bool] = lambda _: False) -> None:
         """Something that appeared whole, with all that is below it."""
         info = os.lstat(path)
         self.creation(path, info, flags)
         if stat.S_ISREG(info.st_mode):
-            self.content(path, flags & trace.BY_STEP | trace.JOINED | content_flags)
+            self.content(path, flags & trace.BY_STEP | trace.JOINED | (0 if is_unsynced(info) else trace.DURABLE))
         elif stat.S_ISDIR(info.st_mode):
             for name in sorted(os.listdir(path)):
-                self.arrival(f"{path}/{name}", flags & trace.BY_STEP | trace.JOINED | trace.DURABLE)
+                self.arrival(f"{path}/{name}", flags & trace.BY_STEP | trace.JOINED | trace.DURABLE, is_unsynced)
 
     def _append(self, fields: tuple[str | int | trace.Traits, ...], length: int, data: bytes) -> None:
         body = marshal.dumps(fields)

@@ -163,3 +163,24 @@ def test_after_a_power_cut_a_stranger_has_the_pid_in_the_lock(any_user, as_user,
 def test_bytes_that_differ_in_every_run_are_not_taken_for_damage_by_an_error(harness, save, code, message):
     steps = f"[shell: 'set +e; {save}', crash, expect: {{old_or_new: a}}]"
     harness.run(f"setup: [{{write: a, text: old}}]\nsteps: {steps}\nsweep: {{faults: [io-error]}}").ends(code, message)
+
+
+@pytest.mark.parametrize(
+    ("write", "move", "code"),
+    [
+        ("echo 1 > a/in/log", "mv a/in store", 1),
+        ("echo 1 > a/in/new; mv a/in/new a/in/log; mv a b", "mkdir store; ln b/in/log store", 1),
+        ("echo 1 > a/in/new; mv a/in/new a/in/log; sync a/in/log", "mv a/in store", 0),
+        ("echo 1 | dd of=a/in/log oflag=sync", "mv a/in store", 0),
+    ],
+)
+def test_what_is_moved_in_is_as_synced_as_it_was_outside(harness, write, move, code):
+    (harness.folder / "a/in").mkdir(parents=True)
+    harness.run(rf"""
+        steps:
+          - shell: cd $here; {write}
+          - shell: cd $here; {move.replace("store", "$data/store")}; echo saved 1
+          - crash
+          - expect: {{acked: '^saved (\d+)', listed_by: cat store/log}}
+        sweep: {{faults: [power]}}
+    """).ends(code)

@@ -10,7 +10,7 @@ import os
 import stat
 import sys
 from collections.abc import Generator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from harness import trace
 from harness.process import traits
@@ -18,6 +18,7 @@ from harness.process.linux.tracing import peers, ptrace, tracee
 from harness.process.linux.tracing.injecting import Injector
 from harness.process.linux.tracing.mappings import PAGE, Mappings, extents, shared_ranges
 from harness.process.linux.tracing.tracee import AT_FDCWD, look, route
+from harness.process.linux.tracing.unsynced import UnsyncedOutside
 from harness.process.trace_writer import TraceWriter
 
 ALONE, ALONGSIDE, PRINTS = -1, -2, -3
@@ -55,7 +56,7 @@ class Calls:
         self._protected = protected and protected + "/"
         self._injector, self._room, self._mappings = injector, injector.take_room, mappings
         self._outside: set[str] = set()
-        self._unsynced_outside: set[str] = set()
+        self._unsynced_outside = UnsyncedOutside(f"{writer.path}-unsynced")
         self._files: dict[tuple[int, int], tracee.OpenFile] = {}
         """By thread and descriptor: those written last, because opening costs more than the write."""
 
@@ -111,7 +112,7 @@ class Calls:
             return
         try:
             if not (yield from self._admit(path, needs_room=True, is_write=True)):
-                self._unsynced_outside.add(path)
+                self._note_write_outside(thread, number)
                 return
             file = file or self._open(thread, number, path)
             appends = (file.flags & os.O_APPEND and not options & _RWF_NOAPPEND) or options & _RWF_APPEND
@@ -196,12 +197,19 @@ class Calls:
         way = route(thread, folder, address)
         return self.alter(way, kind, follow=not flags & NO_FOLLOW or way == tracee.descriptor(thread, folder))
 
+    def _note_write_outside(self, thread: int, number: int) -> None:
+        if not self._unsynced_outside.has(info := os.stat(tracee.descriptor(thread, number))):
+            with closing(tracee.OpenFile(thread, number)) as file:
+                if not file.flags & os.O_DSYNC:
+                    self._unsynced_outside.add(info)
+
     def sync(self, thread: int, number: int) -> Handling:
         link = tracee.descriptor(thread, number)
         path = os.readlink(link)
         if f"{path}/".startswith(self._inside):
             yield from self._sync_file(path, os.stat(link))
-        self._unsynced_outside.discard(path)
+        else:
+            self._unsynced_outside.discard(os.stat(link))
 
     def _sync_file(self, path: str, info: os.stat_result) -> Handling:
         if self._injector.fails_sync():
@@ -304,7 +312,7 @@ class Calls:
             if (info := look(path)) and old.startswith(self._inside):
                 self._writer.change(trace.LINK, path, info, flags=self._room())
             elif info:
-                self._arrive(old, path, self._room())
+                self._arrive(path, self._room())
 
     def rename(self, thread: int, old_folder: int, old_at: int, folder: int, address: int, flags: int = 0) -> Handling:
         old, new = tracee.entry(route(thread, old_folder, old_at)), tracee.entry(route(thread, folder, address))
@@ -321,11 +329,11 @@ class Calls:
             marks = trace.STILL_OPEN if stat.S_ISREG(moved.st_mode) and tracee.is_being_written(new) else 0
             self._writer.move(trace.EXCHANGE if flags & _EXCHANGE else trace.RENAME, old, new, marks)
         elif to_inside:
-            self._arrive(old, new)
+            self._arrive(new)
         elif flags & _EXCHANGE:
-            self._arrive(new, old)
+            self._arrive(old)
         else:
             self._writer.change(trace.REMOVE, old)
 
-    def _arrive(self, outside: str, path: str, flags: int = 0) -> None:
-        self._writer.arrival(path, flags | trace.MOVED_IN, 0 if outside in self._unsynced_outside else trace.DURABLE)
+    def _arrive(self, path: str, flags: int = 0) -> None:
+        self._writer.arrival(path, flags | trace.MOVED_IN, self._unsynced_outside.has)

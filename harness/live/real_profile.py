@@ -2,12 +2,19 @@
 
 import time
 
+from harness.errors import Unknown
 from harness.live.processes import Processes, Role
 from harness.process import table
 from harness.sandbox.folders import Sandbox
 from harness.signals import Signal
 
 _QUIT_LIMIT = 30.0
+
+
+def spare_real_profile(processes: Processes, sandbox: Sandbox) -> None:
+    """Before anything that would crash the app."""
+    if why := quit_if_on_real_profile(processes, sandbox):
+        raise Unknown(f"not crashed: {why}; move it into $home, or say home: real")
 
 
 def quit_if_on_real_profile(processes: Processes, sandbox: Sandbox) -> str | None:

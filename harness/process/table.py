@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 
 _CHROMIUM_TYPE = re.compile(r"(?:^| )--type=(zygote|renderer|gpu-process|utility)(?: |$)")
-_CHROMIUM_PROFILE = re.compile(r" --user-data-dir=(.+?)(?= --| [a-z]+:|$)")
+_CHROMIUM_PROFILE = re.compile(r" --user-data-dir=(.+?)(?= --| /?[a-z]+:|$)")
 _SHELLS = {"cmd.exe", "sh", "bash", "dash", "zsh", "ksh", "fish"}
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from harness.errors import Failed, Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
+from harness.live.real_profile import spare_real_profile
 from harness.live.settings import DEFAULT_TERMINAL
 from harness.observers.terminals import Terminals
 from harness.process import table
@@ -109,6 +110,8 @@ class Quit(Step):
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
+        if number.name in ("SIGKILL", *_CRASHES):
+            spare_real_profile(context.processes, context.sandbox)
         context.evidence.event("quit", number.name)
         mains = [launch for launch in launches if not launch.main_ended]
         daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}

@@ -5,7 +5,7 @@ import time
 from harness.errors import Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
-from harness.live.real_profile import quit_if_on_real_profile
+from harness.live.real_profile import spare_real_profile
 from harness.observers.windows import Windows
 from harness.record.run import StepResult
 from harness.signals import Signal
@@ -64,7 +64,7 @@ class Crash(Targeted):
         if self.reason == "killed" or "signal" in vars(self):
             _, moment = self._send_signal(context, record)
         else:
-            _spare_real_profile(context)
+            spare_real_profile(context.processes, context.sandbox)
             for driver in drivers:
                 driver.start_crash(out_of_memory=self.reason == "oom")
         if not wait_until(
@@ -81,7 +81,7 @@ class Crash(Targeted):
         moment = time.monotonic()
         if not victims:
             raise self.nothing_there()
-        _spare_real_profile(context)
+        spare_real_profile(context.processes, context.sandbox)
         for each, pids in victims.items():
             if each.main_pattern or len(pids) > 1:
                 each.follow_main()
@@ -98,11 +98,6 @@ class Crash(Targeted):
             raise Unknown(survived + (_SANDBOXED if self.part == "renderer" else ""))
         record.detail = f"{self.signal.name} to {_count(victims)}"
         return record.detail, moment
-
-
-def _spare_real_profile(context: RunContext) -> None:
-    if why := quit_if_on_real_profile(context.processes, context.sandbox):
-        raise Unknown(f"not crashed: {why}; move it into $home, or say home: real")
 
 
 def _are_dead(victims: Victims) -> bool:

@@ -113,6 +113,8 @@ class System:
     has_links = False
     """Any user may make symbolic links."""
     reuses_inodes = False
+    open_files_are_in_the_way = False
+    """While we have a file open, even to read its times, the app may fail to replace it."""
     has_tracer = False
     uses_x11 = False
     has_private_network = False
@@ -265,6 +267,10 @@ class System:
 
     def write_at(self, descriptor: int, data: bytes, offset: int) -> int:
         return os.pwrite(descriptor, data, offset)
+
+    def spare_descriptors(self) -> int:
+        """How many files one job may hold open."""
+        return 0
 
     def skip_hole(self, descriptor: int, offset: int) -> int | None:
         """Where the next data lies, from that offset on. None if there is no more."""

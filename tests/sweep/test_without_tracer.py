@@ -99,6 +99,43 @@ def test_a_file_that_the_crash_caught_half_written_is_not_taken_for_new(harness)
     harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("notes was changed in place")
 
 
+def test_a_store_through_an_old_mapping_is_seen_though_it_leaves_no_stamp(harness):
+    app = """
+        import mmap, time
+        with open("notes", "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+            for text in (b"00", b"10", b"11"):
+                pages[:] = text
+                time.sleep(0.2)
+    """
+    harness.write("app.py", app)
+    scenario = """
+        app: $python -S $here/app.py
+        setup: [{write: notes, text: '00'}]
+        steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
+        sweep: true
+    """
+    harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).fails("notes holds something else")
+
+
+def test_an_inode_that_comes_back_among_many_files_is_no_rewrite_in_place(harness):
+    app = """
+        import os, time
+        for number in range(6):
+            with open("draft", "w") as file:
+                file.write(str(number))
+            os.replace("draft", "notes")
+            time.sleep(0.1 * (number % 2))
+    """
+    harness.write("app.py", app)
+    scenario = """
+        app: $python -S $here/app.py
+        setup: [shell: 'seq -f a%g 200 | xargs touch; echo old > notes; seq -f z%g 200 | xargs touch']
+        steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
+        sweep: true
+    """
+    harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).passes()
+
+
 def test_a_command_is_swept_too(sweep, harness):
     harness.write("in/notes", "000000")
     command = [sys.executable, "-S", harness.folder / "saver.py"]

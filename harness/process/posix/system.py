@@ -7,12 +7,20 @@ from functools import partial
 
 from harness.process.system import System
 
+_MOST_DESCRIPTORS = 1 << 14
+
 
 class Posix(System):
     can_fork = has_terminals = has_links = reuses_inodes = True
 
     def is_root(self) -> bool:
         return os.geteuid() == 0
+
+    def spare_descriptors(self) -> int:
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return (_MOST_DESCRIPTORS if limit == resource.RLIM_INFINITY else min(limit, _MOST_DESCRIPTORS)) * 2 // 3
 
     def lock(self, descriptor: int) -> None:
         with suppress(OSError):

@@ -52,6 +52,7 @@ class MicrosoftWindows(System):
     output_encoding = "utf-8"  # a pipe would get the ANSI code page, and CI logs are read as UTF-8
     home_variables = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
     temp_variables = ("TMPDIR", "TEMP", "TMP")
+    open_files_are_in_the_way = True
 
     def __init__(self) -> None:
         self._seeking = threading.Lock()

@@ -11,7 +11,7 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -37,7 +37,8 @@ _LOOK_INTERVAL = 0.002
 _CHUNK = 1 << 16
 _CLOCK_TICK_NS = 20_000_000
 """A file written this recently can be written again with no change to its times."""
-_MOST_HELD_OPEN = 150
+_PEEK_INTERVAL = 0.008
+_MOST_PEEKED_FILES, _MOST_PEEKED_BYTES = 32, 4 << 20
 _CHANGE = "a change to"
 """The kind of the operation that leads each group. It changes nothing itself."""
 
@@ -88,13 +89,19 @@ class Capture:
         )
         self._numbers = itertools.count(1)
         self._held_open: list[int] = []
+        self._most_held_open = host.spare_descriptors()
         present = dict(listing(self._root))
         self._known = {path: self._know(path, info) for path, info in present.items()}
         self._inodes = {known.number: path for path, known in self._known.items()}
         self._stamps = {path: _stamp(info) for path, info in present.items()}
         self._operations: list[Operation] = []
         self._seen = context.output.end()
-        self._is_settled, self._looked_at = True, time.monotonic()
+        self._peeked: dict[str, bytes | None] = {}
+        """What the newest files held at the last copy. A store through a mapping may leave no stamp."""
+        self.has_unpeeked = False
+        self._choose_peeked(present)
+        self._is_settled, self._was_running = True, bool(context.processes.living())
+        self._looked_at = self._peeked_at = time.monotonic()
         self.caught, self.longest_gap = 0, 0.0
         """How many changes were copied while the work still ran; and the most seconds between two looks."""
         self._usual_tick, context.monitor.tick = context.monitor.tick, _LOOK_INTERVAL
@@ -133,16 +140,55 @@ class Capture:
                 self._copy(by_step=True)
 
     def _look(self) -> None:
-        context, now = self.context, time.monotonic()
-        if not context.processes.living():
-            self._looked_at = now
-            return
-        self.longest_gap = max(self.longest_gap, now - self._looked_at)
-        stamps = {path: _stamp(info) for path, info in listing(self._root)}
-        if stamps != self._stamps or not self._is_settled or context.output.journal.now() != self._seen:
-            with context.processes.stilled():
-                self.caught += self._copy() and bool(context.processes.pids())
-        self._looked_at = time.monotonic()
+        processes, began = self.context.processes, time.monotonic()
+        was_running, self._was_running = self._was_running, bool(processes.living())
+        if not self._was_running:
+            if was_running:
+                self._note_gap()
+            self._looked_at = began
+        elif host.open_files_are_in_the_way or self._may_differ():
+            with processes.stilled():
+                self._note_gap()
+                if not host.open_files_are_in_the_way or self._may_differ():
+                    self.caught += self._copy() and bool(processes.pids())
+                self._looked_at = time.monotonic()
+        else:
+            self._note_gap()
+            self._looked_at = began
+
+    def _note_gap(self) -> None:
+        self.longest_gap = max(self.longest_gap, time.monotonic() - self._looked_at)
+
+    def _may_differ(self) -> bool:
+        if not self._is_settled or self.context.output.journal.now() != self._seen:
+            return True
+        if {path: _stamp(info) for path, info in listing(self._root)} != self._stamps:
+            return True
+        if time.monotonic() < self._peeked_at + _PEEK_INTERVAL:
+            return False
+        self._peeked_at = time.monotonic()
+        return any(map(self._differs_unstamped, self._peeked))
+
+    def _differs_unstamped(self, path: str) -> bool:
+        return path in self._peeked and self._peek(path) != self._peeked[path]
+
+    def _peek(self, path: str) -> bytes | None:
+        with suppress(OSError), open(host.open_file(f"{self._root}/{path}", os.O_RDONLY), "rb") as file:
+            return file.read()
+        return None
+
+    def _choose_peeked(self, present: dict[str, os.stat_result]) -> None:
+        self._peeked, room = {}, _MOST_PEEKED_BYTES
+        for path, info in sorted(present.items(), key=lambda item: -item[1].st_ctime_ns):
+            if not (stat.S_ISREG(info.st_mode) and info.st_size and self._counts(path)):
+                continue
+            if len(self._peeked) == _MOST_PEEKED_FILES:
+                self.has_unpeeked = True
+                break
+            if info.st_size > room:
+                self.has_unpeeked = True
+            else:
+                self._peeked[path], room = self._peek(path), room - info.st_size
 
     def _copy(self, *, by_step: bool = False) -> bool:
         """Nothing may run meanwhile. Returns whether anything changed that counts."""
@@ -167,6 +213,7 @@ class Capture:
         else:
             operations.pop()
         self._seen, self._stamps = self.context.output.end(), {path: _stamp(info) for path, info in present.items()}
+        self._choose_peeked(present)
         newest = max((max(info.st_mtime_ns, info.st_ctime_ns) for info in present.values()), default=0)
         self._is_settled = abs(time.time_ns() - newest) > _CLOCK_TICK_NS
         return counted is not None
@@ -175,7 +222,7 @@ class Capture:
         known = self._known.get(path)
         if not known or _is_another(known.info, info):
             self._arrive(path, info)
-        elif known.has_changed or _stamp(known.info) != _stamp(info):  # a store through a mapping may leave no stamp
+        elif known.has_changed or _stamp(known.info) != _stamp(info) or self._differs_unstamped(path):
             was, known.info = known.info, info
             if stat.S_ISREG(info.st_mode) and self._read(path, known, was.st_size) and known.arrival is not None:
                 rename = self._operations[known.arrival]
@@ -206,7 +253,7 @@ class Capture:
         real = f"{self._root}/{path}"
         if host.reuses_inodes and stat.S_ISREG(info.st_mode) and self._counts(path) and os.access(real, os.R_OK):
             self._held_open.append(host.open_file(real, os.O_RDONLY))
-            if len(self._held_open) > _MOST_HELD_OPEN:
+            if len(self._held_open) > self._most_held_open:
                 os.close(self._held_open.pop(0))
         return _Known(next(self._numbers), info, traits.read(real, info))
 
@@ -281,5 +328,6 @@ class CapturingRecorder(Recorder):
         )
         swept.untried += [
             f"states that lasted under {show_duration(self._work.longest_gap)}",
+            *(["stores through a mapping into large or older files"] if self._work.has_unpeeked else []),
             "writes outside the sandbox",
         ]

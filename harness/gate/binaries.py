@@ -8,6 +8,7 @@ from harness.process.host import host
 
 ELF = b"\x7fELF"
 LINUX, MACOS, WINDOWS = "Linux", "macOS", "Windows"
+BATCH_SUFFIXES = (".cmd", ".bat")
 HEAD = 4096
 _ELF_MACHINES = {3: "x86", 21: "ppc64", 22: "s390x", 40: "arm", 62: "x64", 183: "arm64", 243: "riscv", 258: "loong64"}
 _MACH_CPUS = {7: "x86", 12: "arm", 0x01000007: "x64", 0x0100000C: "arm64"}

@@ -118,7 +118,7 @@ class Inspection:
             raise Failed(f"{name} is missing")
         if _cut_short(path):
             raise Failed(f"{name} is cut short")
-        if not binaries.is_program(path):
+        if not (binaries.is_program(path) or path.suffix.lower() in binaries.BATCH_SUFFIXES):
             raise Failed(f"{name} is neither native code nor a script")
         if self.target.system != binaries.WINDOWS and not path.stat().st_mode & 0o100:
             raise Failed(f"{name} has lost its permission to execute")

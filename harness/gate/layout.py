@@ -49,7 +49,8 @@ class Layout:
                 return target
         if _is_bundle(self.folder):
             return Target(binaries.MACOS)
-        return Target(binaries.WINDOWS) if self.executable.suffix.lower() == ".exe" else binaries.this_machine()
+        is_for_windows = self.executable.suffix.lower() in (".exe", *binaries.BATCH_SUFFIXES)
+        return Target(binaries.WINDOWS) if is_for_windows else binaries.this_machine()
 
 
 def _is_bundle(folder: Path) -> bool:

@@ -42,7 +42,8 @@ def place(argv: Sequence[str], here: Path) -> Placed:
         option = _OPTION_WITH_VALUE.fullmatch(word)
         lead, value = (option[1], option[2]) if option else ("", word)
         if index == 0:
-            value = "$python" if word == sys.executable else _from(here, Path(word)) if "/" in word else _text(word)
+            is_path = "/" in word or os.sep in word
+            value = "$python" if word == sys.executable else _from(here, Path(word)) if is_path else _text(word)
             placed.words.append(value)
         elif placed.cwd or argv[index - 1] == "-m" or not os.path.exists(value):
             placed.words.append(_text(word))
@@ -67,7 +68,7 @@ def _existing(path: Path, here: Path, placed: Placed) -> str:
     if _is_too_large(path):
         raise Misuse(f"{path} would be copied into the sandbox, but holds more than {show_size(MOST_COPIED)}")
     inside = whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else Path(whole.name)
-    placed.copies[_from(here, path)] = name = literal(str(inside))
+    placed.copies[_from(here, path)] = name = literal(inside.as_posix())
     return f"$data/{name}" if path.is_absolute() else name
 
 
@@ -84,7 +85,7 @@ def _from(here: Path, path: Path) -> str:
     whole = Path(os.path.abspath(path))
     if not (whole.is_relative_to(Path.cwd()) and here.is_relative_to(Path.cwd())):
         return literal(str(whole))
-    return f"$here/{literal(os.path.relpath(whole, here))}".removesuffix("/.")
+    return f"$here/{literal(Path(os.path.relpath(whole, here)).as_posix())}".removesuffix("/.")
 
 
 def _text(word: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -166,9 +167,19 @@ if IS_WINDOWS:
         project.run(f"steps: {steps}")
         assert "Windows has no SIGHUP" in project.run("app: x\nsteps: [launch, quit: SIGHUP]", code=2)
 
+    def test_the_gate_starts_a_batch_file_from_a_folder_and_a_zip(project):
+        (build := project.folder / "a build").mkdir()
+        project.write("a build/tool.cmd", "@echo tool is up\n")
+        for each in (build, shutil.make_archive(str(build), "zip", build)):
+            printed = project("gate", each, "--exe", "tool.cmd", "--ready", "is up", "--skip", "self-contained")
+            assert "ready, and exited with 0" in printed
+
+    def test_the_probe_of_a_command_that_exits(project):
+        assert "app-exited" in project("probe", "--", sys.executable, "-c", "pass", code=1)
+
     def test_doctor_and_init(project):
         assert "a job object holds every process" in project("doctor")
         project("init", "--timeout", "60s", "--", sys.executable, "app.py", "careful")
-        assert "app.py" in (project.folder / "scenarios/app.yaml").read_text(encoding="utf-8")
+        assert "$here/../app.py" in next(project.folder.glob("scenarios/*.yaml")).read_text(encoding="utf-8")
         assert "PASS" in project("run")
         assert os.listdir(project.folder / "reports")

@@ -114,6 +114,18 @@ def test_a_tree_with_a_detached_child_is_killed_and_recovered(project):
     assert not Path(run["scenarios"][0]["sandbox"]).exists()
 
 
+def test_a_check_that_polls_a_file_is_not_in_the_way_of_its_renames(project):
+    saves = """
+        import os
+        for text in [b"x" * 4_000_000] * 60 + [b"done"]:
+            with open("draft", "wb") as file:
+                file.write(text)
+            os.replace("draft", "notes")
+    """
+    project.write("saves.py", saves)
+    project.run("app: $python $here/saves.py\ntimeout: 120s\nsteps: [launch, wait: {file: notes, contains: done}]")
+
+
 def test_no_orphan_is_left_when_the_harness_is_killed(project):
     project.write("scenario.yaml", "app: $python $here/app.py tree $here/pid\nsteps: [launch, sleep: 10m]")
     with project.start("run", "scenario.yaml") as harness:

@@ -111,6 +111,13 @@ def test(session):
     session.run("pytest", *(session.posargs or ALL_TESTS))
 
 
+@nox.session
+def thorough(session):
+    """Run the tests that `test` leaves out for their time: the gallery, the manual's commands, more seeds."""
+    prepare(session)
+    session.run("pytest", "-m", "thorough", *(session.posargs or ALL_TESTS))
+
+
 @nox.session(python="3.13")
 def py313(session):
     """Run the tests on Python 3.13, which must be on PATH."""
@@ -295,7 +302,7 @@ def workflows(session):
 
 @nox.session
 def flakes(session):
-    """Run the shipped scenarios 1,000 times with every core loaded: no wrong verdict, orphan or leftover folder."""
+    """Run the shipped scenarios 2,000 times with every core loaded: no wrong verdict, orphan or leftover folder."""
     prepare(session)
     session.run("python", "tests/trust/flakes.py", *session.posargs)
 

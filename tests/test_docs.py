@@ -36,6 +36,7 @@ def test_a_scenario_in_the_manual_passes(checkout, scenario):
 
 
 @pytest.mark.parametrize("script", examples("sh"))
+@pytest.mark.thorough
 def test_a_command_in_the_manual_works(checkout, script):
     env = checkout.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     options = {"cwd": checkout.folder, "env": env, "stdin": subprocess.DEVNULL, "timeout": 300}

@@ -17,6 +17,7 @@ FINDINGS = {
 
 
 @pytest.mark.parametrize("name", FINDINGS)
+@pytest.mark.thorough
 def test_the_finding_holds(harness, name):
     rows = harness("run", GALLERY / f"{name}.yaml").passes().record["scenarios"]
     for row, finding in zip(rows, FINDINGS[name], strict=True):

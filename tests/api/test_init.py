@@ -50,6 +50,7 @@ def test_a_program_that_ends_is_swept_on_a_copy_of_its_data(harness):
     assert (harness.folder / "my.db").read_bytes() == before
 
 
+@pytest.mark.thorough
 def test_it_notices_a_window_and_gives_it_a_debugging_port(harness):
     harness.write(
         "app.py",

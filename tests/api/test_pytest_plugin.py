@@ -154,6 +154,7 @@ def test_a_project_keeps_its_own_module_called_harness(harness, run_pytest):
     run_pytest()[0].ends(1, "1 passed", "tests/harness.py hides it")
 
 
+@pytest.mark.thorough
 def test_scales_and_sweeps_give_the_verdicts_of_run(harness, run_pytest):
     scaling = "matrix: {size: [10, %d]}\nsteps: [run: echo took $size, expect: {metric: 'took (\\d+)', scales: 2x}]"
     saving = """

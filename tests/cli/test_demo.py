@@ -4,9 +4,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from support import ROOT
 
 
+@pytest.mark.thorough
 def test_a_built_wheel_shows_a_recovery_and_a_caught_bug(harness, tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)

@@ -29,6 +29,7 @@ def test_a_sound_folder_passes_every_gate_and_renders_again(harness, sound):
     assert verdicts == dict.fromkeys([*static, *RUNNING, *ADVISORY, "page-errors", "it renders a story again"], "pass")
 
 
+@pytest.mark.thorough
 def test_a_sound_package_passes(harness, build):
     """Every format unpacks to the same files, and test_any_build.py runs the others."""
     package = make.make_package(build, "deb")

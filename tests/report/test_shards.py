@@ -96,12 +96,13 @@ def test_a_merged_sweep_replays_from_its_copy_and_needs_the_same_faults(harness)
         setup: [{write: notes, text: old}]
         steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
     """
-    harness.run(scenario, "--shard", "1/2", "--out", "runner/a", command="sweep").ends(1)
-    harness.run(scenario, "--shard", "2/2", "--out", "runner/b", "--fault", "power", command="sweep").passes()
+    harness.write("sound.yaml", scenario.replace("old_or_new", "file"))
+    harness.run(scenario, "sound.yaml", "--shard", "1/2", "--out", "runner/a", command="sweep").ends(1)
+    harness.run(scenario, "sound.yaml", "--shard", "2/2", "--out", "runner/b", "--fault", "power", command="sweep").passes()
     (harness.folder / "runner").rename(harness.folder / "downloaded")
     merged = harness("report", "downloaded").ends(1, "do not belong together")
     shutil.rmtree(harness.folder / "downloaded")
-    (failure,) = merged.scenario["failures"]
+    (failure,) = merged.record["scenarios"][0]["failures"]
     harness("replay", failure["case"]).ends(1, "notes")
 
 

@@ -72,6 +72,7 @@ TABLE = [
     ("scenario", "settings", "answers"),
     [pytest.param(*row, id=row[1] + " repaired" * (row[0] is REPAIRED_REDIS)) for row in TABLE],
 )
+@pytest.mark.thorough
 def test_known_answer(harness, scenario, settings, answers):
     """A fault fails if one of its own states does, or one of a milder fault's."""
     program("redis-server" if "redis" in scenario else "sqlite3")

@@ -8,7 +8,7 @@ import pytest
 
 from harness.process.host import host
 
-SEEDS = range(int(os.environ.get("SAME_FINDINGS_SEEDS", "2")))
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 6))]
 SAVES = [
     "echo new > {0}",
     "echo ne > {0}; NOISE; echo w >> {0}",

@@ -73,7 +73,7 @@ def run_once(case, keep_in):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=os.cpu_count() + 1)
     parser.add_argument("-k", default="", help="only the files whose path holds this")
     parser.add_argument("--as-macos", action="store_true", help="the portable path, beside processes that come and go")

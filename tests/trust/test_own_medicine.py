@@ -51,12 +51,14 @@ def assert_stored_runs_are_honest(out):
         assert run["verdict"] == ("pass" if run["finished"] else "unknown"), run
 
 
+@pytest.mark.thorough
 def test_a_sweep_of_the_harness_itself(harness):
     rows = harness("run", ROOT / "scenarios/sweeps/own-medicine.yaml").passes().record["scenarios"]
     assert [row["sweep"]["states"] > 5 for row in rows] == [True, True]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.thorough
 def test_a_signal_at_any_moment_leaves_an_honest_record_and_nothing_else(harness, temporary, number):
     out, env, rng = harness.folder / "reports", {"TMPDIR": str(temporary)}, random.Random(number)
     duration = harness.run(EVERY_KIND_OF_WAIT, env=env).passes().record["seconds"]

@@ -66,7 +66,7 @@ def postgres(folder):
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     began = time.perf_counter()
     run = run_scenario(folder, POSTGRES, f"--var=bin={programs}", "--keep")
-    swept, (_, states) = time.perf_counter() - began, sweep_step(run)
+    swept, (step, states) = time.perf_counter() - began, sweep_step(run)
     kept = Path(run["scenarios"][0]["sandbox"])
     shutil.move(kept / "data/db", folder / "crashed")
     shutil.rmtree(kept)
@@ -95,7 +95,9 @@ def postgres(folder):
 
     with ThreadPoolExecutor(CORES) as pool:
         bare = statistics.mean(pool.map(lane, range(CORES)))
-    beside = f"{swept:.1f}s against {bare:.1f}s, for {states} states"
+    beside = (
+        f"{swept:.1f}s against {bare:.1f}s, for {states} states; {swept - step:.1f}s of it outside the sweep's step"
+    )
     report("PostgreSQL, over the floor", swept / bare, "×", at_most=1.3, beside=beside)
 
 

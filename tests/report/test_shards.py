@@ -98,7 +98,9 @@ def test_a_merged_sweep_replays_from_its_copy_and_needs_the_same_faults(harness)
     """
     harness.write("sound.yaml", scenario.replace("old_or_new", "file"))
     harness.run(scenario, "sound.yaml", "--shard", "1/2", "--out", "runner/a", command="sweep").ends(1)
-    harness.run(scenario, "sound.yaml", "--shard", "2/2", "--out", "runner/b", "--fault", "power", command="sweep").passes()
+    harness.run(
+        scenario, "sound.yaml", "--shard", "2/2", "--out", "runner/b", "--fault", "power", command="sweep"
+    ).passes()
     (harness.folder / "runner").rename(harness.folder / "downloaded")
     merged = harness("report", "downloaded").ends(1, "do not belong together")
     shutil.rmtree(harness.folder / "downloaded")

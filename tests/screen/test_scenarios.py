@@ -239,7 +239,10 @@ def test_a_scenario_without_windows_pays_nothing(harness):
         steps: [launch, wait: ^display=$, sleep: 100ms, crash, expect: {processes: 0}]
     """
     printed = harness.run(scenario, env={"PYTHONPROFILEIMPORTTIME": "1"}).passes().stderr
-    assert not {line.rpartition("|")[2].strip() for line in printed.splitlines()} & {"websocket", "PIL"}
+    assert not {line.rpartition("|")[2].strip() for line in printed.splitlines()} & {
+        "harness.screen.chromium.cdp",
+        "PIL",
+    }
 
 
 def test_mistakes_are_found_before_anything_starts(harness):

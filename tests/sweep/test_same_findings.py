@@ -1,7 +1,6 @@
 """Skipping, workers and shards must find what trying every state in turn finds."""
 
 import json
-import os
 import random
 
 import pytest

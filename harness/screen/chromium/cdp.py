@@ -15,8 +15,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import websocket
-
+from harness.screen.chromium.web_socket import WebSocket
 from harness.units import clip
 
 Json = dict[str, Any]
@@ -94,9 +93,9 @@ class Connection:
         self._serials = itertools.count(1)
         self._pending: dict[int, Reply] = {}
         self._socket: socket.socket | None = None
-        self._web_socket: websocket.WebSocket | None = None
+        self._web_socket: WebSocket | None = None
         self._closed = False
-        self._news_lock = threading.Lock()
+        self._news_lock, self._send_lock = threading.Lock(), threading.Lock()
 
     def open(self) -> None:
         threading.Thread(target=self._run, name="cdp", daemon=True).start()
@@ -110,8 +109,9 @@ class Connection:
         try:
             if self.lost or not self._web_socket:
                 raise ConnectionError
-            self._web_socket.send(json.dumps(message))
-        except (OSError, websocket.WebSocketException):
+            with self._send_lock:
+                self._web_socket.send(json.dumps(message))
+        except OSError:
             self._pending.pop(serial, None)
             reply.settle({}, "the connection is lost")
             self._hang_up()
@@ -133,7 +133,7 @@ class Connection:
             self._read(self._connect())
         except ConnectionRefusedError:
             lost = f"nothing listens on {self.endpoint}"
-        except (OSError, websocket.WebSocketException) as error:
+        except OSError as error:
             lost = f"the connection to {self.endpoint} " + ("dropped" if self.accepted else f"failed: {error}")
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             lost = f"{self.endpoint} does not speak Chromium's DevTools protocol ({clip(str(error).strip(), 100)})"
@@ -148,36 +148,38 @@ class Connection:
 
     def _dial(self) -> socket.socket:
         """Sockets of our own, so that no proxy setting applies."""
-        self._socket = dialled = socket.create_connection(self.endpoint)
+        host, port = self.endpoint
+        # A name in bytes spares loading the codec for international ones.
+        address: Any = host.encode() if host.isascii() else host, port
+        self._socket = dialled = socket.create_connection(address)
         self.accepted = True
         dialled.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._closed:
             raise ConnectionAbortedError
         return dialled
 
-    def _connect(self) -> websocket.WebSocket:
+    def _connect(self) -> WebSocket:
         with self._dial() as greeter:
             peer = Endpoint(*greeter.getpeername()[:2])  # Chromium refuses a Host that is a name
             version = _get_version(greeter, peer)
         if "webSocketDebuggerUrl" not in version:
             raise ValueError(f"it calls itself {version.get('Browser', 'nothing')}")
         self.product = str(version.get("Browser", ""))
-        web_socket = websocket.WebSocket(skip_utf8_validation=True)
-        url = f"ws://{peer}{urlsplit(version['webSocketDebuggerUrl']).path}"
-        web_socket.connect(url, socket=self._dial(), suppress_origin=True, redirect_limit=0)  # type: ignore[no-untyped-call]
-        web_socket.settimeout(_SEND_LIMIT)
+        dialled = self._dial()
+        web_socket = WebSocket(dialled, str(peer), urlsplit(version["webSocketDebuggerUrl"]).path)
+        dialled.settimeout(_SEND_LIMIT)
         self._web_socket = web_socket
         return web_socket
 
-    def _read(self, web_socket: websocket.WebSocket) -> None:
+    def _read(self, web_socket: WebSocket) -> None:
         self._on_open()
         while True:
             try:
-                kind, data = web_socket.recv_data()
-            except websocket.WebSocketTimeoutException:
+                data = web_socket.receive()
+            except TimeoutError:
                 continue
             with self._news_lock:
-                if self._closed or kind == websocket.ABNF.OPCODE_CLOSE:
+                if self._closed:
                     raise ConnectionAbortedError
                 message = json.loads(data.decode(errors="replace"))
                 if "id" not in message:

@@ -62,7 +62,7 @@ steps:
   - {RUN % "appends 30"}
   - crash
   - expect: {{command: [$python, -S, -c, "for i in range(1000): open(f'made/{{i}}', '$n').close()"]}}
-sweep: true
+sweep: {{skip_known: false}}
 """
 RUN_AGAIN = ("disk-full", "io-error")
 

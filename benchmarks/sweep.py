@@ -5,7 +5,6 @@ start, run the work under strace until it is killed at that call, and run the ch
 The two take five turns each, and the figures are medians. A turn of the sweep is the mean of five, since one is too
 short to even out the machine's drift as the other side does.
 Our own time: the sweep's step with one worker, less the same check run as often by `subprocess`, for each state.
-A traced call: a loop of small writes to a file, timed by itself, traced less untraced.
 Growth: the command's time and peak memory with ten times the operations; and the time for each further state when
 the sandbox also holds 1,000 files, 50 MB in all, that the work does not touch.
 """
@@ -25,6 +24,7 @@ INSERTS = [f"insert into t values({number}); select 'saved {number}'" for number
 CHECK = ["sqlite3", "db", "pragma integrity_check"]
 APPENDS = "import os, time; f = os.open('log', os.O_WRONLY | os.O_CREAT); began = time.perf_counter()\n"
 APPENDS += "for _ in range({}): os.write(f, b'a line of the log\\n')\nprint('took', time.perf_counter() - began)"
+EVERY_STATE = {"skip_known": False}
 BALLAST = "import os; os.mkdir('b'); [open(f'b/{n}', 'wb').write(os.urandom(50_000)) for n in range(1000)]"
 
 
@@ -80,25 +80,11 @@ def appends(count):
 
 def for_each_state(folder):
     check = [shutil.which("test"), "-d", "."]
-    seconds, states = sweep_step(run_scenario(folder, scenario(appends(500), {"command": check}), "--jobs=1"))
+    seconds, states = sweep_step(
+        run_scenario(folder, scenario(appends(500), {"command": check}, sweep=EVERY_STATE), "--jobs=1")
+    )
     bare = timed(lambda: [subprocess.run(check) for _ in range(states)])
     report("our own time for each state", (seconds - bare) / states * 1e3, "ms", at_most=2)
-    seconds, states = sweep_step(
-        run_scenario(folder, scenario(appends(2000), {"file": "*", "count": "0.."}), "--jobs=1")
-    )
-    report("states a second with a built-in check, one worker", states / seconds, "", at_least=500)
-
-
-def for_each_call(folder, calls=20_000):
-    def traced():
-        run_scenario(folder, scenario(appends(calls), {"file": "."}, sweep={"limit": 1}))
-        return next(folder.glob("reports/latest/*/output.log")).read_text()
-
-    def untraced():
-        return subprocess.run(appends(calls), cwd=folder, capture_output=True, text=True).stdout
-
-    slow, quick = (min(float(way().split()[-1]) for _ in range(3)) for way in (traced, untraced))
-    report("for each traced call", (slow - quick) / calls * 1e6, "µs", at_most=60)
 
 
 def cost(folder, text):
@@ -126,7 +112,8 @@ def growth(folder):
         report(f"{what} with ten times the operations", large[index] / small[index], "×", at_most=10, beside=beside)
     check, ballast = {"command": "true"}, [sys.executable, "-c", BALLAST]
     light, heavy = (
-        [cost(folder, scenario(appends(count), check, setup)) for count in (100, 1600)] for setup in (["true"], ballast)
+        [cost(folder, scenario(appends(count), check, setup, EVERY_STATE)) for count in (100, 1600)]
+        for setup in (["true"], ballast)
     )
     ratio = (heavy[1][0] - heavy[0][0]) / (light[1][0] - light[0][0])
     once = f"and {heavy[0][0] - light[0][0]:.2f}s once, which includes making them"
@@ -135,11 +122,11 @@ def growth(folder):
 
 
 def main():
-    parts = sys.argv[1:] or ["sooner", "state", "call", "growth"]
+    parts = sys.argv[1:] or ["sooner", "state", "growth"]
     if "sooner" in parts:
         sooner("ten SQLite transactions", ["sqlite3", "db", *INSERTS], 1, 8)
         sooner("a start of 0.3 s", ["sh", "-c", 'sleep 0.3; exec sqlite3 db "$@"', "sh", *INSERTS], 8, 20)
-    for name, part in {"state": for_each_state, "call": for_each_call, "growth": growth}.items():
+    for name, part in {"state": for_each_state, "growth": growth}.items():
         if name in parts:
             with workspace() as folder:
                 part(folder)

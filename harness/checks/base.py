@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from harness.errors import Failed, Inconclusive, Unknown
 from harness.live.context import Context
+from harness.process.host import host
 from harness.syntax.forms import Spec
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import Catalogue, Kind
@@ -78,15 +79,23 @@ class Check(Kind):
 
     def follow(self, context: Context) -> Callable[[], str]:
         """What `wait` calls until it returns."""
-        return lambda: self.judge(context)
+        return lambda: judge_out_of_the_way(self, context)
 
     def keep(self, context: Context) -> Callable[[], str]:
         """What `watch` calls again and again."""
-        return lambda: self.judge(context)
+        return lambda: judge_out_of_the_way(self, context)
 
 
 CHECK = CHECKS.reader
 CHECK_LIST = non_empty(list_of(CHECK), "a check")
+
+
+def judge_out_of_the_way(check: Check, context: Context) -> str:
+    """Where a file cannot be replaced while we have it open, or only ask its size, the app must not try meanwhile."""
+    if host.open_files_are_in_the_way and not check.reads_output and check.only_reads_traces(context):
+        with context.processes.stilled():
+            return check.judge(context)
+    return check.judge(context)
 
 
 def files_read_by(spec: Spec[Check], context: Context) -> list[Glob] | None:

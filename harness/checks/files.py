@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.live.context import Context
 from harness.live.runaway import within_deadline
-from harness.process.host import host
 from harness.sandbox.listing import digest
 from harness.syntax.forms import option
 from harness.syntax.globs import Glob
@@ -47,9 +46,7 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
     for path in paths:
         name = context.sandbox.show(path)
         try:
-            # Where a file that we have open cannot be replaced, the app must not try meanwhile.
-            with context.processes.stilled() if host.open_files_are_in_the_way else nullcontext():
-                judge(path, name)
+            judge(path, name)
         except FileNotFoundError:
             faults.append((name, Inconclusive(f"{name} vanished while it was being read")))
         except Failed as fault:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check, files_read_by
+from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check, files_read_by, judge_out_of_the_way
 from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended
@@ -132,7 +132,7 @@ class Expect(Judging):
             try:
                 with recording(result, spec.node.place, context), _in_the_name_of(self.name):
                     check = spec.bind(context.variables)
-                    result.detail = judged(spec, context, partial(check.judge, context))
+                    result.detail = judged(spec, context, partial(judge_out_of_the_way, check, context))
                     _note_relaunch(check, context, waited=False)
             except Ended as ended:
                 failures += ended.failures

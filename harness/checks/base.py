@@ -93,8 +93,11 @@ CHECK_LIST = non_empty(list_of(CHECK), "a check")
 def judge_out_of_the_way(check: Check, context: Context) -> str:
     """Where a file cannot be replaced while we have it open, or only ask its size, the app must not try meanwhile."""
     if host.open_files_are_in_the_way and not check.reads_output and check.only_reads_traces(context):
-        with context.processes.stilled():
-            return check.judge(context)
+        try:
+            with context.processes.stilled():
+                return check.judge(context)
+        except PermissionError as error:  # it may have been stopped with the file in its hands; `wait` looks again
+            raise Unknown(f"{error.filename} is in use, or may not be read", final=False) from None
     return check.judge(context)
 
 

@@ -16,7 +16,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,12 +54,23 @@ def adopt_orphans():
     assert ctypes.CDLL(None).prctl(36, 1, 0, 0, 0) == 0
 
 
+def alive_in(folder):
+    """Those that got away from the run that had this folder."""
+    for process in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(place.startswith(folder) for place in (process.cwd(), process.environ().get("HOME", ""))):
+                yield f"{process.pid} {process.name()}"
+
+
 def run_once(case, keep_in):
     counts = Counter()
     with tempfile.TemporaryDirectory() as out, tempfile.TemporaryDirectory(dir="/tmp") as temporary:
         argv = [sys.executable, "-m", "harness", "run", *case.arguments, "--json", "--out", out]
         done = subprocess.run(argv, cwd=ROOT, env=os.environ | {"TMPDIR": temporary}, capture_output=True, text=True)
         verdicts = [each["verdict"] for each in json.loads(done.stdout)["scenarios"]] if done.stdout else ["none"]
+        for orphan in alive_in(temporary):
+            print(f"orphan: {orphan}, of {case.arguments}", flush=True)
+            counts["orphans"] += 1
         counts["runs"] = len(verdicts)
         counts["wrong verdicts"] = sum(verdict != case.verdict for verdict in verdicts)
         counts["leftover folders"] = len(os.listdir(temporary))
@@ -110,7 +121,10 @@ def main():
             )
         list(pool.map(work, range(options.jobs)))
     for process in psutil.Process().children(recursive=True):
-        # One that has ended since counts too: it outlived the run that started it.
+        # One that has ended since counts too: it outlived the run that started it. But on macOS a supervisor inherits
+        # no grandchild, so those that it killed are left for us to reap.
+        if options.as_macos and process.status() == psutil.STATUS_ZOMBIE:
+            continue
         print(f"orphan: {process.pid} {process.name()} {process.status()}")
         totals["orphans"] += 1
         process.kill()

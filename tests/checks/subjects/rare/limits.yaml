@@ -117,3 +117,11 @@
   patch: {process.child.Child.changed_modes: {is: 8}}
   rows:
     - {unreadable: {terminal_restored: true}, says: hung up}
+
+- steps: [write: a, snapshot: before]
+  patch:
+    sandbox.links.Reach.changed_outside: {raises: PermissionError}
+    observers.node_heaps.NodeHeaps.growths: {returns: {}}
+  rows:
+    - {unreadable: {unchanged: a, since: before}, says: cannot be read}
+    - {empty: {heap_growth: 1GB, since: before, node: true}, says: has an inspector}

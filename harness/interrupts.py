@@ -1,12 +1,15 @@
 """Ctrl-C and SIGTERM as an exception, held back while clean-up runs."""
 
+import _thread
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_RESEND_AFTER = 0.01
 
 
 class Interrupted(KeyboardInterrupt):
@@ -34,7 +37,23 @@ def _raise_if_due() -> None:
         raise Interrupted(number)
 
 
+def _on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised in a finalizer, or in the callback that ends an import. So it is sent again."""
+    if isinstance(unraisable.exc_value, Interrupted):
+        again = threading.Timer(_RESEND_AFTER, _resend, [unraisable.exc_value.number])
+        again.daemon = True
+        again.start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
+def _resend(number: int) -> None:
+    _State.raised = False
+    _thread.interrupt_main(signal.Signals(number))
+
+
 def install() -> None:
+    sys.unraisablehook = _on_unraisable
     for number in SIGNALS:
         under_nohup = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
         if not under_nohup:

@@ -136,7 +136,8 @@ def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
     if len(doms) < len(parts):
         return
     yield "a paused debugger or a stuck compositor: it paints frames"
-    if not any(each.unreachable for each in parts) and not any(e.source_as or (e.status or 0) >= 400 for e in doms):
+    was_refused = any(each.unreachable for each in parts) or any((each.status or 0) >= 400 for each in doms)
+    if not was_refused and not any(each.source_as for each in doms):
         yield "an error page: the document itself loaded"
     if app.gpu_crashes == 0 and not any(each.context_lost for each in parts):
         yield "a GPU crash: Chromium counts none, and logs no lost context"
@@ -144,7 +145,7 @@ def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
         yield f"a DOM with nothing in it: it has {plural(pieces, 'piece')} of content"
     elif not any(each.undisplayed or each.surfaces for each in doms):
         yield "CSS that hides content: the DOM has none to hide"
-    if not any(each.errors for each in parts):
+    if not was_refused and not any(each.errors for each in parts):
         yield "an uncaught exception, a console error or a failed request: the page has logged none"
 
 

@@ -258,7 +258,8 @@ def wine(session):
     tests = shutil.copytree("tests/systems/anywhere", folder / "tests", dirs_exist_ok=True)
     with session.chdir(tests):
         env = {"WINEPREFIX": str(folder / "prefix"), "WINEDEBUG": "-all"}
-        argv = [str(python / "python.exe"), "-m", "pytest", "-c", os.devnull, "--rootdir=.", *session.posargs]
+        argv = [str(python / "python.exe"), "-m", "pytest", "-c", os.devnull, "--rootdir=.", "--confcutdir=."]
+        argv += session.posargs
         # Wine can give Python a pipe for its output, but not a file.
         through_pipe = ["bash", "-o", "pipefail", "-c", 'wine "$@" </dev/null 2>&1 | cat', "bash"]
         session.run(*through_pipe, *argv, env=env, external=True)

@@ -95,7 +95,7 @@ def test_driving_a_page(harness):
 
 def test_the_mouse_the_keyboard_and_files_in_a_frame_of_another_renderer(harness):
     steps = r"""
-        - wait: {element: button, count: 2}
+        - wait: {element: button, count: 4}
         - snapshot: before
         - {type: 'A?', into: '#field'}
         - press: Control+/

@@ -36,13 +36,24 @@ def _dial(address: str, port: int, timeout: float) -> socket.socket | None:
         return None
 
 
-def connect(context: Context, host: str, port: int, timeout: float) -> socket.socket:
-    """A connection to a listener that this run started."""
+def _addresses(host: str) -> list[str]:
     try:
-        addresses = loopback_addresses(host)
+        return loopback_addresses(host)
     except ValueError as error:
         raise Unknown(str(error)) from None
-    for address in addresses:
+
+
+def is_refused(host: str, port: int, timeout: float) -> bool:
+    for address in _addresses(host):
+        if connection := _dial(address, port, timeout):
+            connection.close()
+            return False
+    return True
+
+
+def connect(context: Context, host: str, port: int, timeout: float) -> socket.socket:
+    """A connection to a listener that this run started."""
+    for address in _addresses(host):
         # Looked for before and after: a server may close its listener once it has accepted us.
         ours = is_ours(context, address, port)
         if not (connection := _dial(address, port, timeout)):

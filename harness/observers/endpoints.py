@@ -72,6 +72,8 @@ class Seeker:
                 return
 
     def _attach_if_ours(self, host: str, port: int) -> None:
+        if listeners.is_refused(host, port, _DIAL_LIMIT):  # far cheaper than asking every process for its sockets
+            return
         if not any(table.listening_addresses(pid, port) for pid in self.launch.child.members()):
             with suppress(Failed):  # it raises Unknown for a stranger's listener; another launch's is that one's
                 listeners.connect(self._context, host, port, _DIAL_LIMIT).close()

@@ -170,7 +170,7 @@ class Recovery:
             perform(self.steps, context, result.steps)
             if self.judge:
                 self.judge(context, self.restorer, past)
-        outcome = Outcome(result.failures, Coverage(**vars(coverage)))
+        outcome = Outcome(result.failures, replace(coverage))
         coverage.unjudged_crash = None  # that is judged over all states together
         conclude(context)
         return outcome

@@ -2,6 +2,7 @@
 
 import runpy
 import struct
+import subprocess
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -57,7 +58,7 @@ def make_deb(root, package, scripts=(), **fields):
     put(root / "DEBIAN/control", control).parent.chmod(0o755)
     for name, text in dict(scripts).items():
         put(root / "DEBIAN" / name, text, 0o644 if name == "md5sums" else 0o755)
-    make.run("dpkg-deb", "-Znone", "--root-owner-group", "--build", root, package)
+    make.run("dpkg-deb", "-Znone", "--nocheck", "--root-owner-group", "--build", root, package, stderr=subprocess.PIPE)
     return package
 
 

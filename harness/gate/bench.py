@@ -43,6 +43,11 @@ class Bench:
         collector = Collector()
         return from_document(parse_document(text, str(path), collector), path, self.overrides(build), collector)[0]
 
+    def keep_and_load(self, text: str, name: str, build: Build) -> Scenario:
+        path = self.store.folder / f"gate-{name}.yaml"
+        path.write_text(text, encoding="utf-8")
+        return self.load(text, path, build)
+
     def run(self, scenario: Scenario, test: Test | None = None) -> ScenarioResult:
         return run_one(scenario, 1, replace(self._plan, test=test), self.store, self.progress)
 

@@ -15,6 +15,12 @@ MAGIC = b"!<arch>\n"
 _HEADER = 60
 _MOST_CONTROL = 128 << 20
 _SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config")
+_VALID = {
+    "Package": r"[A-Za-z0-9][A-Za-z0-9+._-]*",
+    "Version": r"(\d+:)?\d[A-Za-z0-9.+~:-]*",
+    # The names that RPM, uname and Node give to processors are not Debian's.
+    "Architecture": r"(?!(any|noarch|x64|x86|ia32|aarch64|i[56]86|armv\w+|ppc64le|loongarch64)$)[a-z0-9-]+",
+}
 
 
 def relations(text: str) -> list[list[str]]:
@@ -63,5 +69,11 @@ def _read_control(member: IO[bytes]) -> Package:
         requires=relations(f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}"),
         checksums={name: digest.lower() for digest, name in sums},
         scripts={name: files[name] for name in _SCRIPTS if name in files},
-        faults=[f"its control file has no {key}" for key in ("Package", "Version", "Architecture") if not fields[key]],
+        faults=[fault for key in _VALID if (fault := _fault_of(key, fields.get(key, "").strip()))],
     )
+
+
+def _fault_of(key: str, value: str) -> str | None:
+    if not value:
+        return f"its control file has no {key}"
+    return None if re.fullmatch(_VALID[key], value) else f"dpkg does not install a package with `{key}: {value}`"

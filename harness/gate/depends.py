@@ -1,8 +1,9 @@
 """Whether a .deb's Depends brings the libraries that it links to, going by this machine's dpkg."""
 
+import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from harness.errors import Failed, Problem, Unknown
@@ -69,21 +70,47 @@ def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()
     return Failed(message)
 
 
-def judge(package: Package, users: Mapping[str, str]) -> str:
-    """`users` has each library that the system must supply, and a file that needs it."""
-    if not (installed := _installed()):
-        raise Aside(Verdict.UNKNOWN, "not judged: this machine has no dpkg to say which package holds a library")
-    owners: dict[str, set[str]] = {library: set() for library in users}
-    for line in _ask_dpkg("--search", "--", *(f"*/{library}" for library in users)):
-        names, _, path = line.partition(": /")
+def _owners(names: Iterable[str]) -> dict[str, set[str]]:
+    """The packages that hold each library, which goes by its name, and each program, which goes by its path."""
+    patterns = {name: _paths_of(name) if "/" in name else [f"*/{name}"] for name in names}
+    owners: dict[str, set[str]] = {name: set() for name in patterns}
+    asked = [pattern for each in patterns.values() for pattern in each]
+    for line in _ask_dpkg("--search", "--", *asked) if asked else []:
+        packages, _, path = line.partition(": /")
         folder, _, library = path.rpartition("/")
-        # Some programs keep a copy of their own, in a folder below the loader's.
-        if library in owners and "diversion " not in names and folder.removeprefix("usr/").count("/") < 2:
-            owners[library] |= {name.partition(":")[0] for name in names.split(", ")}
-    brought = installed.brought_by(package)
-    if uncovered := [each for each in sorted(users) if brought.isdisjoint(owners[each]) and not package.names(each)]:
-        told = [
-            f"{each} (in {' or '.join(sorted(owners[each])) or 'no package'}, for {users[each]})" for each in uncovered
-        ]
-        raise unless_brought(package, f"Depends does not bring {some(told)}")
-    return f"Depends covers the {plural(len(users), 'library', 'libraries')} that it needs of the system"
+        # Some programs keep a copy of a library, in a folder below the loader's.
+        held = [library] if folder.removeprefix("usr/").count("/") < 2 else []
+        for name in [*held, *(name for name in patterns if f"/{path}" in patterns[name])]:
+            if name in owners and "diversion " not in packages:
+                owners[name] |= {package.partition(":")[0] for package in packages.split(", ")}
+    return owners
+
+
+def _paths_of(program: str) -> list[str]:
+    """dpkg knows /bin and /usr/bin apart, and none of the links that `update-alternatives` makes."""
+    paths = (program, os.path.realpath(program))
+    return [prefix + path.removeprefix("/usr") for path in paths for prefix in ("", "/usr")]
+
+
+def uncovered(package: Package, users: Mapping[str, str]) -> dict[str, str]:
+    """`users` has each library or program that the system must supply, and a file that needs it."""
+    if not (installed := _installed()):
+        return {}
+    owners, brought = _owners(users), installed.brought_by(package)
+    return {
+        name: f"{name} (in {' or '.join(sorted(owners[name])) or 'no package'}, for {users[name]})"
+        for name in sorted(users)
+        if brought.isdisjoint(owners[name]) and not package.names(name)
+    }
+
+
+def judge(package: Package, users: Mapping[str, str]) -> str:
+    if not _installed():
+        raise Aside(Verdict.UNKNOWN, "not judged: this machine has no dpkg to say which package holds a library")
+    if absent := uncovered(package, users):
+        raise unless_brought(package, f"Depends does not bring {some(list(absent.values()))}")
+    programs = [name for name in users if "/" in name]
+    libraries = f"the {plural(len(users) - len(programs), 'library', 'libraries')} that it needs of the system"
+    return (
+        f"Depends covers {' and '.join(programs if programs and programs == list(users) else [*programs, libraries])}"
+    )

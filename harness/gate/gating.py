@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness.gate import binaries, comparison, stages, upgrade
+from harness.gate import binaries, comparison, stages, upgrade, withholding
 from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build, GateRequest
 from harness.gate.inspection import GATES
@@ -42,6 +42,9 @@ def judge(bench: Bench, build: Build, previous: Build | None, warn: Warn) -> Non
     running = Running(bench, build, subject, rows)
     running.obstacle = cannot_start = _obstacle(build, rows[0])
     running.judge()
+    covered = next((row for row in rows if (row.name, row.verdict) == ("depends", Verdict.PASS)), None)
+    if covered and not running.obstacle and (linkage := build.inspection.linkage) and linkage.left_to_chance:
+        withholding.amend(covered, bench, build, running.subject, linkage.left_to_chance)
     rows.sort(key=lambda row: NAMES.index(row.name))
     own = _load_own(bench, build, running.subject, lambda warning: None)
     for scenario in own:

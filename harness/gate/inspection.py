@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from harness.errors import Failed, Problem, Unknown
-from harness.gate import binaries, depends, installing, natives
+from harness.gate import binaries, depends, installing, natives, pyinstaller
 from harness.gate.asar import Asar
 from harness.gate.files import BuildFile, as_the_app_sees
 from harness.gate.fuses import read_fuses
 from harness.gate.layout import Layout
-from harness.gate.libraries import Lack, Links, may_be_native
+from harness.gate.libraries import Links, may_be_native
+from harness.gate.linkage import Linkage
 from harness.gate.main_script import main_in, read_packed, read_plain
 from harness.gate.node_modules import NodeModules
 from harness.gate.package import Aside
+from harness.gate.programs import Programs, interpreter_of
 from harness.gate.unpack import Unpacked
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
@@ -43,6 +45,8 @@ class Inspection:
                 self._links.append(Path(entry.path))
             elif entry.is_file():
                 self.on_disk[entry.path] = BuildFile.on_disk(entry.path)
+        self._payload = (unpacked.root if unpacked else layout.root).with_name("packed")
+        self._payload_problem: Problem | None = None
         self._fuse_problem: Problem | None = None
         try:
             self.fuses = next(filter(None, map(read_fuses, layout.binaries())), {})
@@ -67,6 +71,8 @@ class Inspection:
         return rows
 
     def show(self, path: str) -> str:
+        if path.startswith(f"{self._payload}/"):
+            path = f"{self.layout.executable}{path.removeprefix(str(self._payload))}"
         return self.layout.show(Path(path)) if path.startswith(f"{self.layout.root}/") else path
 
     @cached_property
@@ -79,7 +85,7 @@ class Inspection:
 
     @cached_property
     def _platform(self) -> natives.Platform:
-        main = self.on_disk.get(str(self.layout.executable))
+        main = self._main
         return natives.Platform(self.target, bool(main and main.linking and "musl" in (main.linking.interpreter or "")))
 
     @cached_property
@@ -93,20 +99,51 @@ class Inspection:
         return [file for file in self.files.values() if may_be_native(file) and file.target]
 
     @cached_property
-    def _linked(self) -> Links | None:
+    def _main(self) -> BuildFile | None:
+        return self.on_disk.get(str(self.layout.executable))
+
+    @cached_property
+    def _bundles(self) -> list[str]:
+        return [os.path.dirname(path) for path, file in self.on_disk.items() if file.name == pyinstaller.BASE_LIBRARY]
+
+    @cached_property
+    def is_onefile(self) -> bool:
+        """PyInstaller has packed everything into the executable."""
+        is_candidate = self._main and self._main.target and not (self.layout.resources or self._bundles)
+        return bool(is_candidate and self._main and self._main.contains(pyinstaller.MAGIC))
+
+    @cached_property
+    def linkage(self) -> Linkage | None:
         """None where this machine's libraries say nothing about the build's users."""
         if self.target.system != binaries.LINUX or not self.target.runs_on(binaries.this_machine()):
             return None
-        return Links(
-            self.own_natives,
+        own, bundles = self.own_natives, self._bundles
+        if self.is_onefile and self._main and self._unpacked:
+            try:
+                packed = pyinstaller.unpack_binaries(self._main, self._payload, self._unpacked.tree.most_bytes)
+            except Problem as problem:
+                self._payload_problem, packed = problem, []
+            own, bundles = [*own, *filter(self._platform.suits, packed)], [str(self._payload)]
+        follow = partial(
+            Links,
             everything=list(self.files.values()),
             executable=str(self.layout.executable),
             target=self.target,
             root=self._top,
             installs_at_root=self._package is not None,
+            bundles=bundles,
             allowed=self._allowed,
             show=self.show,
         )
+        links = follow(own)
+        lacking = dict.fromkeys(lack.file for lack in links.lacks)
+        if spare := [file for file in lacking if set(self._node_modules.variants_of(file)).difference(lacking)]:
+            links = follow([file for file in own if file not in spare])
+        runs_it = interpreter_of(self._main) if self._main else None
+        is_the_systems = runs_it and is_system(runs_it) and os.path.exists(runs_it)
+        is_needed = is_the_systems and not os.path.lexists(f"{self._top}{runs_it}")
+        interpreter = (runs_it, self._main) if runs_it and self._main and is_needed else None
+        return Linkage(links, self._package, self.show, spare, interpreter)
 
     @cached_property
     def _node_modules(self) -> NodeModules:
@@ -148,46 +185,30 @@ class Inspection:
     def package(self) -> str | None:
         if not self._package:
             return None
-        main = self.on_disk.get(str(self.layout.executable))
+        main = self._main
         return installing.judge_package(self._package, self._top, [main] if main and main.target else self._natives)
 
     def desktop(self) -> str | None:
         return installing.judge_desktop_entries(self._package, self._top) if self._package else None
 
-    def _lacking(self, lacks: Sequence[Lack]) -> str:
-        told = [f"{self.show(lack.file.path)} needs {lack.library}, {lack.why}" for lack in lacks]
-        return "; ".join(told[:5]) + (f"; and {len(told) - 5:,} more" if told[5:] else "")
+    def programs(self) -> str | None:
+        if self.target.system != binaries.LINUX or not self.target.processors:
+            return None
+        return Programs(self.layout, self._platform, self._package, self._top, self.show).judge(self.files.values())
 
     def libraries(self) -> str | None:
-        if not (linked := self._linked):
-            if self.target.system == binaries.LINUX:
-                raise Aside(Verdict.UNKNOWN, f"not judged: this machine has no libraries for {self.target}")
-            return None
-        lacks, package = [lack for lack in linked.lacks if not lack.is_asars_fault], self._package
-        promised = {each.library for each in lacks if each.is_absent and package and package.names(each.library)}
-        if lacks := [lack for lack in lacks if lack.library not in promised]:
-            if package and all(lack.is_absent for lack in lacks):
-                raise depends.unless_brought(package, self._lacking(lacks), [lack.library for lack in lacks])
-            raise Failed(self._lacking(lacks))
-        if not linked.reached:
-            return None
-        told = [f"{plural(len(linked.reached), 'native file')}, which need {len(linked.from_system):,} of the system's"]
-        told += [f"left to Depends, and not on this machine: {some(sorted(promised))}"] if promised else []
-        if glibc := linked.newest_glibc():
-            told.append(f"needs glibc {glibc[0]} or later, for {self.show(glibc[1].path)}")
-        return "; ".join(told)
+        if not self.linkage and self.target.system == binaries.LINUX:
+            raise Aside(Verdict.UNKNOWN, f"not judged: this machine has no libraries for {self.target}")
+        if self._payload_problem:
+            raise self._payload_problem
+        return self.linkage.libraries() if self.linkage else None
 
-    def plugins(self) -> str | None:
-        """Toolkits ship plugins for what a user may have, such as a database's client, and do without the rest."""
-        if self._linked and (lacks := [lack for lack in self._linked.plugin_lacks if not lack.is_asars_fault]):
-            raise Aside(Verdict.FAIL, f"no program links to these, and they would not load: {self._lacking(lacks)}")
-        return None
+    def plugins(self) -> None:
+        if self.linkage:
+            self.linkage.plugins()
 
     def depends(self) -> str | None:
-        if not (self._package and self._package.kind == "deb" and self._linked and self._linked.from_system):
-            return None
-        users = {library: self.show(file.path) for library, file in self._linked.from_system.items()}
-        return depends.judge(self._package, users)
+        return self.linkage.depends() if self.linkage else None
 
     @cached_property
     def _archive_paths(self) -> list[Path]:
@@ -240,7 +261,7 @@ class Inspection:
     def native_modules(self) -> str | None:
         has_archives, packages = bool(self._archives), self._node_modules
         packed = [file for file in self.own_natives if file.is_packed]
-        lacks = [lack for lack in self._linked.lacks if lack.is_asars_fault] if self._linked else []
+        lacks = [lack for lack in self.linkage.links.lacks if lack.is_asars_fault] if self.linkage else []
         faults = [str(each) for each in packages.unloadable if not each.has_others]
         if libraries := [
             self.show(path)
@@ -249,8 +270,8 @@ class Inspection:
             if self._platform.suits(file) and not self._platform.is_other_in(self.show(path))
         ]:
             faults.append(f"left inside the archive, where the system's loader cannot read: {some(libraries)}")
-        elif lacks:
-            faults.append(self._lacking(lacks))
+        elif lacks and self.linkage:
+            faults.append(self.linkage.lacking(lacks))
         if faults:
             raise Failed("; ".join(faults))
         told = []
@@ -300,6 +321,7 @@ GATES: dict[str, Callable[[Inspection], str | None]] = {
     "unpacked": Inspection.unpacked,
     "native-modules": Inspection.native_modules,
     "architecture": Inspection.architecture,
+    "programs": Inspection.programs,
     "libraries": Inspection.libraries,
     "depends": Inspection.depends,
     "plugins": Inspection.plugins,

@@ -1,5 +1,6 @@
 """The gates on what a build is like once root has installed it and someone else starts it."""
 
+import codecs
 import os
 import re
 import shlex
@@ -11,13 +12,13 @@ from pathlib import Path
 
 from harness.errors import Failed
 from harness.gate import depends
-from harness.gate.binaries import LINUX
+from harness.gate.binaries import ELF, LINUX
 from harness.gate.files import BuildFile
 from harness.gate.package import Aside, Package
 from harness.gate.tree import file_digest
 from harness.gate.unpack import Unpacked
 from harness.record.verdict import Verdict
-from harness.sandbox.search_paths import SYSTEM_PATH
+from harness.sandbox.search_paths import SYSTEM_PATH, is_system
 from harness.units import clip, plural, some
 
 _PROCESSORS = {
@@ -35,6 +36,7 @@ _MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")
 _MANUALS = re.compile(r"/usr/share/(doc|man|info|locale|lintian)/|/usr/lib/\.build-id/")
 """Small systems are installed without them."""
 _SHELL = re.compile(rb"#!\s*\S*/(?:env\s+)?(sh|bash|dash)\b")
+_PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
 _COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
 
 
@@ -56,17 +58,9 @@ def judge_permissions(unpacked: Unpacked) -> str | None:
 def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) -> str:
     """`natives` are the files that tell which processor it is for."""
     faults = [*package.faults, *_false_architecture(package, natives), *_false_checksums(package, root)]
-    shells = {name: found[1].decode() for name, text in package.scripts.items() if (found := _SHELL.match(text))}
-    for name, shell in shells.items():
-        # -n reads the script and runs none of it. Where RPM is at home, sh is bash.
-        program = shutil.which("bash" if package.kind == "rpm" else shell, path=SYSTEM_PATH) or "sh"
-        done = subprocess.run([program, "-n"], input=package.scripts[name], capture_output=True, env={}, check=False)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix(f"{program}: ")
-            faults.append(f"its script {name} does not parse: {clip(said, 120)}")
-    faults += [
-        f"its script {name} has Windows line ends" for name in shells if re.match(rb".*\r\n", package.scripts[name])
-    ]
+    shells = {name: shell for name, text in package.scripts.items() if (shell := _shell_of(text))}
+    for name, text in package.scripts.items():
+        faults += [f"its script {name} {fault}" for fault in _faults_of_script(text, shells.get(name), package, root)]
     if faults:
         raise Failed("; ".join(faults))
     told = [f"{package.name} {package.version} for {package.architecture}"]
@@ -74,6 +68,33 @@ def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) ->
     told += [f"parsed {', '.join(shells)}"] if shells else []
     unread = [name for name in package.scripts if name not in shells]
     return "; ".join(told + ([f"not shell, so not parsed: {', '.join(unread)}"] if unread else []))
+
+
+def _shell_of(script: bytes) -> str | None:
+    """dpkg gives one that names no interpreter to sh."""
+    if found := _SHELL.match(script):
+        return found[1].decode()
+    return None if script.startswith((b"#!", ELF)) else "sh"
+
+
+def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Path) -> Iterator[str]:
+    if text.startswith(codecs.BOM_UTF8):
+        yield "begins with a byte order mark"
+    named = re.match(rb"#!\s*(/[^\s\0]+)", text)
+    if named and not (is_system(path := os.fsdecode(named[1])) or once_installed(path, root)):
+        yield f"is run by {path}, which neither the package nor the system has"
+    if not shell:
+        return
+    # -n reads the script and runs none of it, not even `shopt`. Where RPM is at home, sh is bash.
+    shell = "bash" if package.kind == "rpm" else shell
+    program = shutil.which(shell, path=SYSTEM_PATH) or "sh"
+    options = ["-O", "extglob"] if program.endswith("/bash") and b"extglob" in text else []
+    done = subprocess.run([program, *options, "-n"], input=text, capture_output=True, env={}, check=False)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix(f"{program}: ")
+        yield f"does not parse: {clip(said, 120)}"
+    if re.match(rb".*\r\n", text):
+        yield "has Windows line ends"
 
 
 def _false_architecture(package: Package, natives: Sequence[BuildFile]) -> Iterator[str]:
@@ -104,45 +125,53 @@ def is_made_later(path: str) -> bool:
     return path.startswith(("/var/", "/run/", "/etc/alternatives/"))
 
 
-def _once_installed(path: str, root: Path) -> str | None:
+def once_installed(path: str, root: Path) -> str | None:
     """The file that an absolute path will lead to: the package's own, or else this system's."""
     twin = path.removeprefix("/usr") if path.startswith("/usr/") else f"/usr{path}"  # /bin is /usr/bin
     for each in (path, twin) if re.match(r"(/usr)?/(s?bin|lib\w*)/", path) else (path,):
         if (real := os.path.realpath(f"{root}{each}")).startswith(f"{root}/") and os.path.exists(real):
             return real
     real = os.path.realpath(f"{root}{path}").removeprefix(str(root))
-    return real if os.path.exists(real) and not real.startswith(("/opt/", "/home/", "/tmp/")) else None
+    return real if os.path.exists(real) and (is_system(real) or is_made_later(real)) else None
 
 
 def dead_links(links: Sequence[Path], root: Path, package: Package) -> list[Path]:
     def is_dead(link: Path) -> bool:
         own, goal = (path.removeprefix(str(root)) for path in (str(link), os.path.realpath(link)))
         return not (
-            _once_installed(own, root) or _MANUALS.match(own) or is_made_later(goal) or package.scripts_mention(goal)
+            once_installed(own, root) or _MANUALS.match(own) or is_made_later(goal) or package.scripts_mention(goal)
         )
 
     return list(filter(is_dead, links))
 
 
 def desktop_commands(root: Path) -> Iterator[tuple[str, str]]:
-    """Each menu entry's name, and the program that it starts."""
+    """Each menu entry's name, with each program that it starts."""
     for folder in ("usr/share/applications", "usr/local/share/applications", "etc/xdg/autostart"):
         for entry in sorted(path for path in (root / folder).rglob("*.desktop") if path.is_file()):
             for line in re.findall(r"^(?:Try)?Exec *= *(.*)", entry.read_text(errors="replace"), re.MULTILINE):
-                try:
-                    words = shlex.split(line.replace("\\s", " "))
-                except ValueError:
-                    words = [line]
-                if words and os.path.basename(words[0]) == "env":
-                    words = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
-                yield entry.name, words[0] if words else ""
+                for program in _started_by(line.replace("\\s", " ")):
+                    yield entry.name, program
+
+
+def _started_by(line: str) -> list[str]:
+    """A command's program; and that of the command that it gives to a shell, where that is plain."""
+    try:
+        words = shlex.split(line)
+    except ValueError:
+        words = [line]
+    if words and os.path.basename(words[0]) == "env":
+        words = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
+    is_shell = words[2:] and os.path.basename(words[0]) in ("sh", "bash", "dash") and words[1] == "-c"
+    inner = _PLAIN_COMMAND.match(words[2]) if is_shell else None
+    return [words[0] if words else "", *([inner[1] or inner[2]] if inner else [])]
 
 
 def judge_desktop_entries(package: Package, root: Path) -> str | None:
     commands = list(dict.fromkeys(desktop_commands(root)))
     for entry, program in commands:
         paths = [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
-        found = [] if "\0" in program else list(filter(None, (_once_installed(path, root) for path in paths)))
+        found = [] if "\0" in program else list(filter(None, (once_installed(path, root) for path in paths)))
         if any(os.path.isfile(path) and os.access(path, os.X_OK) for path in found):
             continue
         if found:

@@ -20,7 +20,9 @@ _NOT_THE_APP = re.compile(
     r"|.*\.(so(\.\d+)*|dylib|dll|node)",
     re.IGNORECASE,
 )
-_COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
+COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
+_VENDORED = re.compile(r"/(node_modules|site-packages)/")
+"""An app in there is a dependency's helper."""
 _FRAMEWORK = "Contents/Frameworks/Electron Framework.framework"
 
 
@@ -78,7 +80,7 @@ def find_layout(root: Path, executable: Path | None, names: Sequence[str] = ()) 
     """
     root = _unwrapped(root)
     marked = (entry.path for entry in walk(str(root)) if entry.name in ("Contents", "resources"))
-    folders = sorted({Path(path).parent for path in marked})
+    folders = sorted({Path(path).parent for path in marked if not _VENDORED.search(path, len(str(root)))})
     found = [folder for folder in folders if _is_bundle(folder) or _resources_of(folder)]
     apps = [app for app in found if not any(outer in app.parents for outer in found)]
     program = _named(executable, [*apps, root, *root.parents], root) if executable else _only_program(root, apps, names)
@@ -124,7 +126,7 @@ def _bundle_programs(bundle: Path) -> list[Path]:
 def _only_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
     if (root / "AppRun").is_file():
         return root / "AppRun"
-    commands = [path for folder in _COMMAND_FOLDERS for path in _programs_in(root / folder)]
+    commands = [path for folder in COMMAND_FOLDERS for path in _programs_in(root / folder)]
     if apps:
         candidates = [path for app in apps for path in (_bundle_programs if _is_bundle(app) else _programs_in)(app)]
     else:

@@ -1,16 +1,16 @@
 """Finds the libraries that a Linux build links to, as the loader would on a machine like this one."""
 
-import glob
 import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from harness.gate.binaries import Target
 from harness.gate.files import BuildFile
+from harness.gate.loader_paths import installed_folders, launchers_folders, system_folders
 from harness.sandbox.search_paths import is_system
 
 _LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
@@ -18,17 +18,6 @@ _MODULE = re.compile(r"\.(node|(cpython-[\w-]+|abi3)\.so)$")
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
 _PROSE = re.compile(r"(?i)\.(md|rst|txt|html?|[1-8])$|^(readme|changelog|changes|news|metadata)$")
 _GLIBC = re.compile(r"GLIBC_(\d+(?:\.\d+)+)")
-
-
-@cache
-def system_folders() -> list[str]:
-    """Where the loader looks by itself, without the folders that only a developer's machine fills."""
-    listed = [line.strip() for path in sorted(glob.glob("/etc/ld.so.conf.d/*.conf")) for line in _lines(path)]
-    return [each for each in dict.fromkeys([*listed, "/lib64", "/usr/lib64", "/lib", "/usr/lib"]) if is_system(each)]
-
-
-def _lines(path: str) -> list[str]:
-    return Path(path).read_text(errors="replace").splitlines() if os.access(path, os.R_OK) else []
 
 
 def may_be_native(file: BuildFile) -> bool:
@@ -47,6 +36,12 @@ def is_module(file: BuildFile) -> bool:
 
 def _is_program(file: BuildFile) -> bool:
     return file.is_executable and not (is_library(file) or is_module(file))
+
+
+def _versions_lacking(file: BuildFile, name: str, library: BuildFile) -> list[str]:
+    defined = library.linking.versions_defined if library.linking else None
+    needed = file.linking.versions_needed.get(name, []) if file.linking else []
+    return [each for each in needed if each not in defined] if defined else []
 
 
 @dataclass(frozen=True)
@@ -71,11 +66,19 @@ class Links:
         target: Target,
         root: Path,
         installs_at_root: bool,
+        bundles: Sequence[str],
         allowed: Sequence[Path],
         show: Callable[[str], str],
     ) -> None:
+        """`bundles` are folders whose files are loaded with that folder in LD_LIBRARY_PATH, as PyInstaller's are."""
         self._everything, self._target, self._show = everything, target, show
         self._root, self._installs_at_root, self._allowed = f"{root}/", installs_at_root, allowed
+        self._bundles, self._executable = bundles, executable
+        self._own = (self._root, *(f"{folder}/" for folder in bundles))
+        self._by_default = [*(installed_folders(root) if installs_at_root else []), *system_folders()]
+        launchers = [file for file in everything if file.path == executable and file.is_script]
+        self._by_launcher = [folder for file in launchers for folder in launchers_folders(file, root)]
+        self._natives = natives
         self._known = {file.path: file for file in natives}
         self._by_name: dict[str, list[BuildFile]] = defaultdict(list)
         for file in natives:
@@ -105,12 +108,16 @@ class Links:
         for file in self.plugins:
             self._follow(file)
         self.plugin_lacks = [lack for lack in self._lacks.values() if lack.file not in reached]
+        self.for_plugins = {
+            name: file for name, file in self.from_system.items() if not (name in from_system or name in self._by_name)
+        }
+        """What else the system has to supply if the plugins are to load."""
         self.reached, self.from_system = reached, from_system
 
     def newest_glibc(self) -> tuple[str, BuildFile] | None:
         needs = [
             (found[1], file)
-            for file in self.reached
+            for file in self._natives
             for versions in (file.linking.versions_needed.values() if file.linking else ())
             for found in map(_GLIBC.fullmatch, versions)
             if found
@@ -122,6 +129,8 @@ class Links:
         is_opened = is_module(first) or is_library(first)
         loaded = dict(self._in_executable) if is_opened else {}
         pending: deque[tuple[BuildFile, list[str]]] = deque([(first, self._handed_down if is_opened else [])])
+        shown = [each for each in self._bundles if first.path.startswith(f"{each}/") and first.path != self._executable]
+        shown += self._by_launcher
         while pending:
             file, inherited = pending.popleft()
             self.reached.add(file)
@@ -130,11 +139,11 @@ class Links:
             if file is first and linking.interpreter and not is_library(file):
                 self._require_interpreter(file, linking.interpreter)
             inherited = [*self._folders(file, linking.rpath), *inherited]
-            folders = list(self._folders(file, linking.runpath)) if linking.runpath else inherited
+            folders = [*shown, *self._folders(file, linking.runpath)] if linking.runpath else [*inherited, *shown]
             for name in linking.needed:
                 if name not in loaded and (library := self._find(name, folders, file, first)):
                     loaded[name] = library
-                    if library.path.startswith(self._root):
+                    if library.path.startswith(self._own):
                         pending.append((library, inherited))
                 if library := loaded.get(name):
                     self._accept(file, name, library)
@@ -147,11 +156,9 @@ class Links:
             self._lack(Lack(file, path, "a loader that the system does not have"))
 
     def _accept(self, file: BuildFile, name: str, library: BuildFile) -> None:
-        assert file.linking
-        if is_system(library.path) and not library.path.startswith(self._root):
+        if is_system(library.path) and not library.path.startswith(self._own):
             self.from_system.setdefault(name, file)
-        defined = library.linking.versions_defined if library.linking else None
-        if defined and (newer := [each for each in file.linking.versions_needed.get(name, []) if each not in defined]):
+        if newer := _versions_lacking(file, name, library):
             self._lack(Lack(file, name, f"in version {max(newer)}, which {self._show(library.path)} does not have"))
 
     def _lack(self, lack: Lack) -> None:
@@ -182,18 +189,18 @@ class Links:
         return self._found[folder, name]
 
     def _find(self, name: str, folders: list[str], file: BuildFile, first: BuildFile) -> BuildFile | None:
-        if "/" in name:
-            folders = list(self._folders(file, [os.path.dirname(name)]))
-        else:
-            folders = [*folders, *(each for folder in system_folders() for each in self._once_installed(folder))]
-        borrowed = None
-        for library in filter(None, (self._in(folder, os.path.basename(name)) for folder in folders)):
-            if library.path.startswith(self._root) or self._is_users_too(library.path):
-                return library
-            borrowed = borrowed or library
-        shipped = self._by_name.get(name, [])
+        folders = list(self._folders(file, [os.path.dirname(name)])) if "/" in name else [*folders, *self._by_default]
+        shipped, borrowed = self._by_name.get(name, []), None
         on_disk = next((each for each in shipped if not each.is_packed), None)
-        if on_disk and self._may_be_shown_the_way(first):
+        for library in filter(None, (self._in(folder, os.path.basename(name)) for folder in folders)):
+            if library.path.startswith(self._own):
+                return library
+            if self._is_users_too(library.path):
+                # Where it cannot be told which of the two is loaded, one that would do is believed.
+                may_yield = on_disk and not _versions_lacking(file, name, on_disk) and self._may_set_path_for(first)
+                return on_disk if may_yield else library
+            borrowed = borrowed or library
+        if on_disk and (is_library(first) or self._may_set_path_for(first)):
             return on_disk
         if shipped and not on_disk:
             self._lack(Lack(file, name, "which is inside the archive", is_asars_fault=True))
@@ -208,11 +215,11 @@ class Links:
             self._lack(Lack(file, name, "which neither the build nor the system has", is_absent=True))
         return None
 
-    def _may_be_shown_the_way(self, first: BuildFile) -> bool:
+    def _may_set_path_for(self, first: BuildFile) -> bool:
         """Whether something may point the loader at a library that the file's own paths do not lead to."""
         if first.name.endswith(".node"):
             return self._launcher_sets_path
-        return is_library(first) or self._launcher_sets_path or self._code_sets_path
+        return self._launcher_sets_path or self._code_sets_path
 
     @cached_property
     def _launcher_sets_path(self) -> bool:

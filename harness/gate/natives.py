@@ -36,6 +36,10 @@ def without_platform(name: str) -> str:
     return _PLATFORM_WORDS.sub("", name)
 
 
+def names_a_platform(name: str) -> bool:
+    return any(found[1] for found in _PLATFORM_WORDS.finditer(name))
+
+
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", name.lower()))
 
@@ -83,6 +87,11 @@ class Platform:
             return False
         is_ours = file.linking and not self.is_musl and "libc.so.6" in file.linking.needed
         return bool(is_ours) or not self.is_other_in(name)
+
+    def may_load(self, file: BuildFile, name: str) -> bool:
+        """Of a module. A program that is built for musl often needs no C library at all."""
+        needs_musl = file.linking and any(each.startswith("libc.musl-") for each in file.linking.needed)
+        return self.suits(file) and not self.is_other_in(name) and (self.is_musl or not needs_musl)
 
     def suits(self, file: BuildFile) -> bool:
         own, its = self.target, file.target

@@ -52,9 +52,7 @@ class Running:
         self._report_sight()
 
     def _load(self, script: Script) -> Scenario:
-        path = self._bench.store.folder / f"gate-{next(iter(script.spans)).name}.yaml"
-        path.write_text(script.text, encoding="utf-8")
-        return self._bench.load(script.text, path, self._build)
+        return self._bench.keep_and_load(script.text, next(iter(script.spans)).name, self._build)
 
     def _first_run(self) -> list[Stage]:
         """It may show that the app is of another kind than its files said; then it is begun again as that."""

@@ -15,7 +15,8 @@ from harness.process import table
 from harness.process.host import host
 
 _CHROMIUM_REFUSES = re.compile(r"Running as root without --no-sandbox")
-_LOCAL_SCRIPT = re.compile(r"ERR_FILE_NOT_FOUND.*\.[cm]?js\b")
+_ELSEWHERE = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.0\.0|\[::1\])[:/])|chrome-extension:")
+"""A script that is not the build's to supply: the machine may be offline."""
 _MOST_LINES = 20_000
 _READ_PAGE = """({
   text: document.body?.innerText ?? "",
@@ -48,11 +49,8 @@ def look(context: RunContext) -> Sight:
         sight.screenshot = next(iter(shots), None)
         if windows.browser:
             sight.page_errors = tuple(map(context.evidence.masker().text, diagnosis.warnings))
-            sight.lacks_own_script = any(
-                page.lacks_script and any(map(_LOCAL_SCRIPT.search, page.failed_loads))
-                for window in diagnosis.seen.windows
-                for page in window.with_frames()
-            )
+            pages = [page for window in diagnosis.seen.windows for page in window.with_frames()]
+            sight.lacks_own_script = any(not _ELSEWHERE.match(url) for page in pages for url in page.lost_scripts)
     return sight
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.gate.build import Build, GateRequest
-from harness.gate.libraries import is_library, system_folders
+from harness.gate.libraries import is_library
+from harness.gate.loader_paths import installed_folders
 from harness.process import display
 from harness.sandbox.search_paths import SYSTEM_PATH
 from harness.screen.chromium import launching
@@ -19,7 +20,6 @@ Keys = str | Mapping[str, object]
 """A step, as a scenario has it."""
 _NAMES_CHROMIUM = re.compile(rb"chromium|google-chrome|\belectron\b|remote-debugging-port", re.IGNORECASE)
 _DRAWS = re.compile(r"lib(X11|xcb|wayland-client|gtk|gdk|Qt\dGui|SDL|glfw|tk\d|fltk)")
-_PYINSTALLER = b"MEI\x0c\x0b\x0a\x0b\x0e"
 _LONGEST_SCRIPT = 1 << 16
 
 
@@ -44,6 +44,8 @@ class Subject:
     """Its first process only unpacks the real one and waits, as with PyInstaller's --onefile."""
     is_tool: bool = False
     """It ends by itself, with 0, once it has said that it is ready. Only running it tells."""
+    withheld: str | None = None
+    """A folder whose files stand in for some of the system's libraries."""
 
     @property
     def has_window(self) -> bool:
@@ -63,11 +65,14 @@ class Subject:
     def app(self) -> dict[str, object]:
         is_native = not self.takes_switches and (self.has_window or self.draws)
         env = {**self.env, **(launching.ENVIRONMENT if is_native else {})}
+        if self.withheld:
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, [self.withheld, env.get("LD_LIBRARY_PATH")]))
         return {
             "command": [self.program, *self.words],
             **({"env": env} if env else {}),
             **({"native": True} if is_native else {}),
             **({"display": True} if is_native and _can_make_a_desktop() else {}),
+            **({"watch_loads": True} if self.withheld else {}),
             "search_paths": "system",
         }
 
@@ -99,10 +104,7 @@ def subject_of(request: GateRequest, build: Build) -> Subject:
     def place(path: Path) -> str:
         return "$build" if path == layout.folder else f"$build/{literal(os.path.relpath(path, layout.folder))}"
 
-    main, natives = build.inspection.on_disk.get(str(layout.executable)), build.inspection.own_natives
-    has_bootloader = bool(main and not layout.resources and main.contains(_PYINSTALLER)) and not any(
-        path.endswith("/base_library.zip") for path in build.inspection.on_disk
-    )
+    natives, has_bootloader = build.inspection.own_natives, build.inspection.is_onefile
     draws = any(_DRAWS.match(name) for file in natives if file.linking for name in file.linking.needed)
     return Subject(
         program=place(layout.executable),
@@ -133,7 +135,7 @@ def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
         return [path for folder in folders if (path := root / folder.lstrip("/")).is_dir()]
 
     return {
-        "LD_LIBRARY_PATH": ([folder for folder in own(*system_folders()) if any(folder.glob("*.so*"))], []),
+        "LD_LIBRARY_PATH": ([folder for folder in map(Path, installed_folders(root)) if any(folder.glob("*.so*"))], []),
         "PATH": (own(*SYSTEM_PATH.split(":")), [SYSTEM_PATH]),
         "XDG_DATA_DIRS": (own("/usr/share"), ["/usr/share"]),
     }

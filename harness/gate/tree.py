@@ -56,7 +56,7 @@ class Tree:
         self.size = 0
         self.modes: dict[str, int] = {}
         """Of files and folders, with their type, as the build has them. The copy's own are made safe."""
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
         self._entries = 0
         self._links: dict[Path, str] = {}
         self._top, self._folders = f"{root}/", {""}
@@ -64,8 +64,8 @@ class Tree:
 
     def foresee(self, size: int, entries: int) -> None:
         """Refuse a build that is known to be this large."""
-        if size > self._most_bytes:
-            raise Refused(f"unpacked, it is past the limit of {show_size(self._most_bytes)}; --max-size raises it")
+        if size > self.most_bytes:
+            raise Refused(f"unpacked, it is past the limit of {show_size(self.most_bytes)}; --max-size raises it")
         if entries > MOST_ENTRIES:
             raise Refused(f"it is past the limit of {MOST_ENTRIES:,} files and folders")
 

@@ -114,7 +114,8 @@ def test_pyinstallers_builds_pass(harness, kind):
     if not (built := KEPT / kind / "dist/ticker").exists():
         source = put(KEPT / kind / "ticker.py", "import sqlite3, time\nprint('ticking', flush=True)\ntime.sleep(600)\n")
         make.run(sys.executable, "-m", "PyInstaller", f"--{kind}", "--log-level=ERROR", source, cwd=source.parent)
-    harness("gate", built / "ticker" if built.is_dir() else built, "--ready", "ticking", *PATIENT).passes()
+    outcome = harness("gate", built / "ticker" if built.is_dir() else built, "--ready", "ticking", *PATIENT).passes()
+    assert int(gates(outcome)["libraries"]["evidence"].partition(" ")[0]) > 1  # not the bootloader alone
 
 
 def test_two_releases_of_redis(harness):

@@ -70,7 +70,7 @@ def test_electron_with_no_window_fails(harness, tmp_path):
 
 
 def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_its_lost_script_counts(harness, tmp_path):
-    page = put(tmp_path / "build/page.html", "<h1>Notes</h1><p>Buy more paper</p><script src=lost.js></script>")
+    page = put(tmp_path / "build/page.html", "<h1>Notes</h1><p>Buy more paper</p><script src=src/lost.tsx></script>")
     words = " ".join(
         [
             make.browser.find_chromium(),
@@ -82,7 +82,7 @@ def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_its_lost_script
     build = script(tmp_path / "build/notes", '. "${0%/*}/start.inc"').parent
     skipped = [word for name in [*STAYS[1:], "empty-settings", "renderer-crash"] for word in ("--skip", name)]
     outcome = harness("gate", build, *skipped, "--var", "start_within=30s").ends(1, "GREEN after")
-    has_only(having(outcome, "fail"), page_errors="lost.js")
+    has_only(having(outcome, "fail"), page_errors="lost.tsx")
     assert (outcome.run_folder / gates(outcome)["starts"]["files"][0]).read_bytes().startswith(b"\x89PNG")
 
 
@@ -104,3 +104,20 @@ def test_a_package_finds_its_own_libraries_and_is_not_blamed_for_lying_elsewhere
     harness("gate", make_deb(root, tmp_path / "a.deb"), *options).passes("tally, for Linux")
     script(root / "usr/bin/tally", "exec /usr/bin/counter")
     harness("gate", make_deb(root, tmp_path / "a.deb"), *options).ends(3, "only once the package is installed")
+
+
+@pytest.mark.parametrize(("start", "status"), [("open_it();", 0), ("if (!open_it()) return 1;", 1), ("reach();", 3)])
+def test_a_deb_must_start_with_only_what_depends_brings(harness, tmp_path, start, status):
+    root = tmp_path / "root"
+    compile_c(root / "usr/lib/tally/libstore.so", "int store;", "-shared", "-l:libsqlite3.so.0")
+    source = f"""#include <dlfcn.h>\n#include <stdio.h>
+        void *open_it(void) {{ return dlopen("libstore.so", RTLD_NOW); }}
+        void reach(void) {{ dlopen("{make.run("cc", "-print-file-name=libsqlite3.so.0").strip()}", RTLD_NOW); }}
+        int main(void) {{ {start} puts("counted"); }}"""
+    compile_c(root / "usr/bin/tally", source, "-Wl,-rpath,$ORIGIN/../lib/tally")
+    options = ["--ready", "counted", "--skip", "permissions"]
+    outcome = harness("gate", make_deb(root, tmp_path / "a.deb", Depends="libc6"), *options).ends(status)
+    told = {0: "it starts without", 1: "does not bring libsqlite3.so.0", 3: "found libsqlite3.so.0 all the same"}
+    assert told[status] in gates(outcome)["depends"]["evidence"]
+    if status == 1:
+        harness("gate", make_deb(root, tmp_path / "a.deb", Depends="libsqlite3-0"), *options).passes()

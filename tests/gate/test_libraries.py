@@ -3,7 +3,9 @@
 import random
 import re
 import shutil
+import struct
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from support import program
 
 from harness.gate.elf import read_linking
 from harness.gate.files import BuildFile
+from harness.gate.pyinstaller import MAGIC
 
 MAIN = "int encode(void); int main(void) { return encode(); }"
 CODEC = "int encode(void) { return 0; }"
@@ -117,3 +120,64 @@ def test_a_plugin_is_reported_and_a_module_counts(app, tmp_path):
     assert not faults(app) and re.match(r"aside fail: .*libdriver.so needs libclient.so.5", inspect(app)["plugins"])
     plugin.rename(plugin.with_name("driver.cpython-311-x86_64-linux-gnu.so"))
     has_only(faults(app, Path("app")), libraries="needs libclient.so.5")
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        'LD_LIBRARY_PATH="${0%/*}/own" exec',
+        'export LD_LIBRARY_PATH="$(dirname "$0")/own${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\nexec',
+        "here=${0%/*}\nLD_LIBRARY_PATH=$here/own:$LD_LIBRARY_PATH; export LD_LIBRARY_PATH\nexec",
+    ],
+)
+def test_a_launchers_path_comes_before_the_systems(app, tmp_path, launcher):
+    def own_zlib(version):
+        script = put(tmp_path / "versions", f"{version} {{ global: *; }};")
+        return compile_c(app / "own/libz.so.1", CODEC, "-shared", f"-Wl,-soname,libz.so.1,--version-script,{script}")
+
+    def runs():
+        return subprocess.run([app / "app"], capture_output=True, env={"PATH": "/usr/bin:/bin"}).returncode == 0
+
+    put(app / "app", f'#!/bin/sh\n{launcher} "${{0%/*}}/tools/exporter"\n', 0o755)
+    compile_c(app / "tools/exporter", MAIN, own_zlib("NEWER_THAN_THE_SYSTEMS"))
+    assert runs() and not faults(app)
+    compile_c(app / "tools/exporter", MAIN, own_zlib("ZLIB_1.2.9"))
+    own_zlib("ZLIB_1.2.0")
+    assert not runs()
+    has_only(faults(app), libraries="in version ZLIB_1.2.9, which own/libz.so.1 does not have")
+
+
+def test_the_newest_glibc_may_be_a_plugins(app):
+    source = "#include <stdlib.h>\nunsigned draw(void) { return arc4random(); }"
+    compile_c(app / "plugins/libdraw.so", source, "-shared")
+    assert "needs glibc 2.36 or later, for plugins/libdraw.so" in inspect(app)["libraries"]
+
+
+def test_a_package_needs_only_one_variant_that_would_load(app, tmp_path):
+    musl = compile_c(tmp_path / "musl", "int musl;", "-shared", "-Wl,-soname,libc.musl-x86_64.so.1")
+    compile_c(app / "node_modules/a/build/1/addon.node", CODEC, "-shared", musl)
+    sound = compile_c(app / "node_modules/a/build/2/addon.node", CODEC, "-shared")
+    assert not faults(app) and "passed over for a variant" in inspect(app)["libraries"]
+    sound.unlink()
+    has_only(faults(app), native_modules="a has no binary", libraries="needs libc.musl-x86_64.so.1")
+
+
+def onefile(path, files):
+    """As PyInstaller lays it out; real_builds.py has the real thing."""
+    content, table = b"", b""
+    for name, file in files.items():
+        data, padded = zlib.compress(file.read_bytes()), name.encode().ljust(62, b"\0")
+        table += struct.pack("!IIII?c", 80, len(content), len(data), file.stat().st_size, True, b"b") + padded
+        content += data
+    cookie = struct.pack("!8sIII68x", MAGIC, len(content) + len(table) + 88, len(content), len(table))
+    return put(path, compile_c(path, "int main(void) {}").read_bytes() + content + table + cookie, 0o755)
+
+
+def test_what_pyinstaller_packs_into_one_file_is_judged(app, tmp_path):
+    codec = app / "lib/libcodec.so.2"
+    files = {"pkg/codec.abi3.so": compile_c(tmp_path / "module", MAIN, "-shared", codec)}
+    has_only(faults(onefile(tmp_path / "one", files)), libraries="one/pkg/codec.abi3.so needs libcodec.so.2")
+    whole = onefile(tmp_path / "one", files | {codec.name: codec})
+    assert not faults(whole)
+    content = whole.read_bytes()
+    has_only(faults(put(whole, content[:-400] + bytes(50) + content[-350:], 0o755)), libraries="cannot be read")

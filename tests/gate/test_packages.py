@@ -3,9 +3,10 @@
 import hashlib
 import os
 import random
+from pathlib import Path
 
 import pytest
-from builds import compile_c, faults, has_only, inspect, make_deb, make_rpm, put
+from builds import compile_c, elf, faults, has_only, inspect, mach_o, make_deb, make_rpm, pe, put
 
 from harness.errors import Misuse
 from harness.gate.unpack import folder_sha256, unpack
@@ -59,6 +60,77 @@ def test_what_a_deb_says_of_itself_is_true(root):
     has_only(deb(root, sound), package="and no such file")
 
 
+@pytest.mark.parametrize(
+    ("script", "fault"),
+    [
+        ("#!/bin/bash\nshopt -s extglob\ncase $1 in @(a|b)) ;; esac\n", None),
+        ("#!/usr/bin/perl\nif (1) {}\n", None),
+        ("echo configured\n", None),
+        ("if true; then\n", "does not parse"),
+        ("\ufeff#!/bin/sh\ntrue\n", "byte order mark"),
+        ("#!/usr/local/absent/bash\ntrue\n", "is run by /usr/local/absent/bash"),
+    ],
+)
+def test_a_script_is_read_as_dpkg_would_run_it(root, script, fault):
+    has_only(deb(root, {"postinst": script}), **({"package": fault} if fault else {}))
+
+
+@pytest.mark.parametrize("field", [{"Architecture": "x86_64"}, {"Version": "v1.0"}, {"Package": "my tally"}])
+def test_a_field_that_dpkg_refuses(root, field):
+    assert "dpkg does not install" in deb(root, **field)["package"]
+    assert not deb(root, Version="1:1.0~rc.1+b2-3")
+
+
+def test_depends_must_bring_a_scripts_interpreter(root):
+    for line in ("/usr/bin/node", "/usr/bin/env node"):
+        put(root / "opt/Tally/tally", f"#!{line}\n", 0o755)
+        has_only(deb(root, Depends="libc6"), depends="does not bring /usr/bin/node (in nodejs")
+        assert not deb(root, Depends="nodejs")
+    put(root / "opt/Tally/tally", "#!/bin/sh\n", 0o755)
+    assert not deb(root)
+
+
+@pytest.mark.parametrize(("folder", "is_announced"), [("opt/Tally/lib", True), ("usr/local/lib", False)])
+def test_a_library_where_the_loader_looks_once_it_is_installed(root, folder, is_announced):
+    library = compile_c(root / folder / "libcount.so.3", "int count;", "-shared", "-Wl,-soname,libcount.so.3")
+    compile_c(root / "opt/Tally/tally", "int main(void) {}", library)
+    if is_announced:
+        has_only(deb(root), libraries="where the loader does not look")
+        put(root / "etc/ld.so.conf.d/tally.conf", f"/{folder}\n")
+    assert not deb(root)
+
+
+def test_another_program_must_be_one_that_runs(root):
+    whole = (root / "opt/Tally/tally").read_bytes()
+    for content, mode, fault in [
+        (whole, 0o755, None),
+        ("#!/bin/sh\n", 0o755, None),
+        (elf(243), 0o755, "is for Linux riscv"),
+        (mach_o("arm64"), 0o755, "is for macOS arm64"),
+        (whole[:5000], 0o755, "is cut short"),
+        (whole, 0o644, "has lost its permission to execute"),
+        ("#!/home/builder/.venv/bin/python\n", 0o755, "is run by /home/builder/.venv/bin/python"),
+        ("#!/bin/sh\r\n", 0o755, "has Windows line ends"),
+    ]:
+        put(root / "usr/bin/counter", content, mode)
+        found = faults(make_deb(root, root.with_name("tally.deb")), Path("opt/Tally/tally"))
+        has_only(found, **({"programs": f"usr/bin/counter {fault}"} if fault else {}))
+
+
+def test_a_foreign_program_deeper_in_the_build(root):
+    def judged(name, content):
+        path = put(root / "opt/Tally" / name, content, 0o755)
+        found = inspect(root / "opt/Tally").get("programs", "")
+        path.unlink()
+        return found.partition(":")[0]
+
+    assert judged("node_modules/ffmpeg-static/ffmpeg", elf(243)) == "fail"
+    assert judged("node_modules/app-path/main", mach_o("arm64")) == "aside fail"
+    assert judged("tools/linux-riscv64/agent", elf(243)) == judged("vendor/toast.exe", pe(0x8664)) == ""
+    put(root / "opt/Tally/node_modules/notifier/notifier.app/Contents/Info.plist", "")
+    assert "tally, for Linux" in inspect(root / "opt/Tally")["executable"]
+
+
 def test_an_ordinary_user_may_read_it(root):
     put(root / "etc/tally/secret", "", 0o600)
     assert not deb(root)
@@ -79,6 +151,10 @@ def test_links_and_menu_entries_lead_somewhere(root):
     has_only(entry("/opt/Old/tally %U"), desktop="tally.desktop starts /opt/Old/tally, which neither")
     has_only(entry("tallied"), desktop="starts tallied")
     has_only(entry('"/opt/Tally/words ü.txt"'), desktop="may not be executed")
+    has_only(entry('sh -c "exec /opt/Old/tally %U"'), desktop="starts /opt/Old/tally")
+    has_only(
+        entry(str(put(root.with_name("workspace") / "tally", "", 0o755))), desktop="workspace/tally, which neither"
+    )
     assert not entry("tallied", {"postinst": "#!/bin/sh\nln -s /opt/Tally/tally /usr/bin/tallied\n"})
     for command in ('"/opt/Tally/tally" %U', "env A=b tally", "sh -c tally"):
         assert not entry(command)

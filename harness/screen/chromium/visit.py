@@ -220,7 +220,9 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         exceptions=errors.exceptions,
         console_errors=errors.console_errors,
         failed_loads=tuple(failed_loads),
-        lacks_script=any(askers.get(url) == "script" or _SCRIPT_URL.search(url) for _, url in errors.failed_loads),
+        lost_scripts=tuple(
+            url for _, url in errors.failed_loads if askers.get(url) == "script" or _SCRIPT_URL.search(url)
+        ),
         context_lost=target.context_lost,
     )
 

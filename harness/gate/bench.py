@@ -9,6 +9,7 @@ from harness.record.gate import GateRow
 from harness.record.progress import Progress
 from harness.record.run import ScenarioResult
 from harness.record.store import RunStore
+from harness.record.verdict import Verdict
 from harness.runner.scenario import Test
 from harness.scenario.document import parse_document
 from harness.scenario.load import from_document
@@ -69,10 +70,12 @@ class Bench:
         return name
 
 
-def failure_row(name: str, result: ScenarioResult, *, advisory: bool = False) -> GateRow:
+def failure_row(name: str, result: ScenarioResult, *, advisory: bool = False, occasion: str = "") -> GateRow:
+    """`occasion` goes before the message of a FAIL."""
     worst = next(each for each in result.failures if each.verdict is result.verdict)
     message = worst.message.partition("\n")[0]
     seen = (worst.actual or "").partition("\n")[0]
     evidence = f"{message}: {clip(seen, 200)}" if seen not in message and seen != "none" else message
+    evidence = f"{occasion}: {evidence}" if occasion and result.verdict is Verdict.FAIL else evidence
     files = [each.path for each in result.attachments if not each.private]
     return GateRow(name=name, verdict=result.verdict, evidence=evidence, advisory=advisory, files=files)

@@ -42,13 +42,15 @@ def of_sights(bench: Bench, compared: Comparison, old: Sight, new: Sight) -> lis
         if show(old) or show(new):
             compared.rows.append((name, show(old) or "", show(new) or ""))
 
-    add("time to ready", lambda seen: show_duration(seen.seconds))
+    add("time to ready", lambda seen: show_duration(seen.seconds) if seen.seconds else None)
     add("memory", lambda seen: show_size(seen.memory) if seen.memory else None)
     add("page errors", _errors)
+    shots = {"previous.png": old.screenshot, "upgraded.png": new.screenshot}
+    files = [bench.keep_picture(name, shot) if shot else "" for name, shot in shots.items()]
+    if any(files):
+        compared.rows.append(("screenshot", files[0], files[1]))
     if not (old.screenshot and new.screenshot):
         return []
-    files = [bench.keep_picture("previous.png", old.screenshot), bench.keep_picture("upgraded.png", new.screenshot)]
-    compared.rows.append(("screenshot", files[0], files[1]))
     part = lost_part(Picture(old.screenshot), Picture(new.screenshot))
     verdict = Verdict.FAIL if part else Verdict.PASS
     evidence = f"{part} had content, and has none now" if part else "every part that had content still has some"

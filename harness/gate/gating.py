@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness.gate import binaries, comparison, stages, upgrade, withholding
+from harness.gate import binaries, comparison, stages, upgrade, upgrade_sweep, withholding
 from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build, GateRequest
 from harness.gate.inspection import GATES
@@ -32,7 +32,7 @@ def judge(bench: Bench, build: Build, previous: Build | None, warn: Warn) -> Non
     request = bench.request
     subject = subject_of(request, build)
     _load_own(bench, build, subject, warn)  # so that a mistake in a file or a --var shows before anything starts
-    upgrade.states_asked(request.overrides)
+    upgrade_sweep.states_asked(request.overrides)
     result = _inspect(bench, build)
     rows = result.gates
     if previous:

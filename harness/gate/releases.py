@@ -10,7 +10,7 @@ from harness.gate import sight, stages
 from harness.gate.bench import Bench
 from harness.gate.build import Build
 from harness.gate.sight import Sight
-from harness.gate.stored import Stored
+from harness.gate.stored.contents import Stored
 from harness.gate.subject import Keys, Subject
 from harness.gate.user_scenarios import extended
 from harness.live.context import RunContext
@@ -20,12 +20,14 @@ from harness.record.run import StepResult
 from harness.record.verdict import Verdict
 from harness.runner.session import deaths_so_far, prepare
 from harness.scenario.model import Scenario
-from harness.steps.app import Launch
+from harness.steps.app import Launch, Quit
 from harness.steps.base import Step
+from harness.steps.crash import Crash
 from harness.steps.judging import Expect
-from harness.steps.sequence import perform
+from harness.steps.sequence import perform, sleep
 from harness.syntax.forms import Spec
 
+OLD = "the previous build"
 LIMITS = {"settle_for": "1s"}
 """How long an app is left to write its data, once it is up."""
 Steps = Sequence[Spec[Step]]
@@ -75,6 +77,11 @@ class Release:
             return launches[-1] if launches[1:] and launches[-1] >= 0 else None
         return len(own) - 1 if own[1:] and own[-1].form is Expect else None
 
+    def first_stop(self) -> int | None:
+        """Where the user's steps, having made their data, end the app."""
+        making = self.parts["own"][: self.second_half()]
+        return max((at for at, spec in enumerate(making) if spec.form in (Quit, Crash)), default=None)
+
 
 def shared(name: str, old: Release, new: Release) -> Scenario:
     """The scenario that the runner is given: the new release's, with what both of them need."""
@@ -102,12 +109,14 @@ class Turn:
         self.context.processes.refresh()
         return bool(self.context.processes.pids(Role.APP))
 
-    def start(self) -> Sight:
+    def start(self, lag: float = 0) -> Sight:
+        """`lag` is how long it is known to go on changing its data once it is up."""
         began = time.monotonic()
         self.perform("start")
-        seconds = time.monotonic() - began
+        seconds, up_at = time.monotonic() - began, time.time()
+        sleep(self.context, lag)
         self.perform("settle")
-        seen = replace(sight.look(self.context), seconds=seconds)
+        seen = replace(sight.look(self.context), seconds=seconds, up_at=up_at)
         sight.read(self.context, seen)
         return seen
 

@@ -38,6 +38,8 @@ class Sight:
     local_storage: dict[str, str] | None = None
     seconds: float = 0
     """From its launch until it was up."""
+    up_at: float = 0
+    """By the clock of files."""
 
 
 def look(context: RunContext) -> Sight:

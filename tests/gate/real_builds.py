@@ -118,7 +118,8 @@ def test_pyinstallers_builds_pass(harness, kind):
     assert int(gates(outcome)["libraries"]["evidence"].partition(" ")[0]) > 1  # not the bootloader alone
 
 
-def test_two_releases_of_redis(harness):
+@pytest.mark.parametrize(("old", "new"), [("7.2", "8"), ("6.2.6", "7.2")])
+def test_two_releases_of_redis(harness, old, new):
     port = free_port()
     own = f"""
         steps:
@@ -130,9 +131,9 @@ def test_two_releases_of_redis(harness):
           - wait: Ready to accept
           - expect: {{command: $build/bin/redis-cli -p {port} get greeting, equals: good morning}}
         """
-    options = ["--previous", conda("redis-server", "7.2"), "--scenario", harness.write("own.yaml", own), *PATIENT]
+    options = ["--previous", conda("redis-server", old), "--scenario", harness.write("own.yaml", own), *PATIENT]
     arguments = ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
-    outcome = harness("gate", conda("redis-server", "8"), *options, "--ready", "Ready to accept", "--", *arguments)
+    outcome = harness("gate", conda("redis-server", new), *options, "--ready", "Ready to accept", "--", *arguments)
     assert {"upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep"} < having(outcome.passes(), "pass").keys()
 
 
@@ -157,4 +158,4 @@ def test_upgrades_of_an_app_with_a_window(harness, sound, tmp_path, bugs, failin
     assert (
         text in gates(outcome)[failing]["evidence"] if failing else gates(outcome)["same-window"]["verdict"] == "pass"
     )
-    assert failing or 'alt="previous.png"' in (outcome.run_folder / "report.html").read_text()
+    assert failing == "starts" or 'alt="upgraded.png"' in (outcome.run_folder / "report.html").read_text()

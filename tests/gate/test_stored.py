@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import random
+import re
 import sqlite3
 from contextlib import closing
 
@@ -14,7 +15,7 @@ from builds import put
 
 from harness.gate.losses import Baseline
 from harness.gate.sight import Sight
-from harness.gate.stored import Stored
+from harness.gate.stored.contents import Stored
 
 NOTES = ["note 1", "note 2", "note 10", 'Tromsø: "rain" & wind', "milk", "call Ann on 2024-05-01"]
 
@@ -87,6 +88,13 @@ def test_between_any_two_formats(stored):
         (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog\nFriday,sun"}, "pass"),
         (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog"}, 'unknown: "Friday: sun" of $home/v1/days is only where'),
         (DAYS, DAYS | {"new/days": ""}, "unknown: "),
+        ({"photo": b"\0" + random.Random(1).randbytes(900)}, {"photo": b"\0\1"}, "unknown: $home/photo has shrunk"),
+        ({"a.json": '{"Buy milk": false, "size": "x"}'}, {"a.json": '{"size": "x"}'}, 'fail: the new build lost "Buy'),
+        ({"v.json": '{"a": {"u": "ann", "p": "x1"}, "b": {"u": "bo", "p": "x2"}}'}, {"v.json": "{}"}, 'lost "ann"'),
+        ({"n.json": '["Buy milk\\nand bread"]'}, {"n.toml": 'text = "Buy milk\\nand bread"'}, "pass"),
+        ({"n.json": '["Buy milk\\nand bread", "Call Ann"]'}, {"n": "Buy milk\nand bread\nCall Ann"}, "pass"),
+        ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n.json": '["Meet Zoé", "Call Ann"]'}, "pass: found 2"),
+        ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n": "Call Ann"}, 'lost "Meet Zoé"'),
         (DAYS, DAYS | {"latest": "Friday: sun"}, "pass"),
         (
             {"a.log": "started well", "a.pid": "7", ".cache/a": "some words", "version": "first one"},
@@ -97,6 +105,75 @@ def test_between_any_two_formats(stored):
 )
 def test_what_counts_as_lost(stored, before, after, expected):
     assert expected in judge(stored(before), stored(after))
+
+
+def sql(script):
+    def make(folder):
+        with closing(sqlite3.connect(folder / "app.db")) as database:
+            database.executescript(script)
+
+    return make
+
+
+BILLS = "create table bills(id, payee, cents); insert into bills values (1, 'The baker', 250), (2, 'The baker', 300),"
+BILLS += "(3, 'City bus', 120);"
+SEARCH = "create virtual table search using fts5(payee); insert into search select payee from bills;"
+SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(99)).hex()}');"
+
+
+@pytest.mark.parametrize(
+    ("before", "migration", "expected"),
+    [
+        ("", "alter table bills add paid default 0; update bills set id = id + 7, cents = cents * 1.0", "pass"),
+        ("", "delete from bills where id = 2", "unknown: $home/app.db:bills had 3 entries, and has 2"),
+        ("", "create table paid as select * from bills; drop table bills", "pass"),
+        ("", "alter table bills rename to bills_old", "fail: .* only $home/app.db:bills_old has it"),
+        ("", "update bills set cents = 0", "unknown: .* no longer has a record with payee: the baker, cents: 250"),
+        ("", "update bills set payee = iif(id = 3, 'The baker', 'City bus')", "unknown: .* no longer has a record"),
+        ("create table sums as select 7 as n;", "drop table sums", "unknown: $home/app.db:sums had 1 entry"),
+        ("create table conversions as select 'A video';", "drop table conversions", 'fail: .* "A video"'),
+        ("create table note_versions as select 'A draft';", "drop table note_versions", 'fail: .* "A draft"'),
+        ("create table schema_migrations as select 'add a table';", "drop table schema_migrations", "pass"),
+        (SEARCH, "delete from bills", 'fail: the new build lost "The baker", "City bus" of'),
+        (SEARCH, "drop table search", "pass"),
+        (SEARCH + "drop table bills;", "pragma user_version = 2", "pass: found 2"),
+        (SCAN, "update scans set content = null", "fail: the new build lost a blob"),
+        (SCAN, "alter table scans rename to pictures", "pass"),
+        (SCAN, "update scans set content = zeroblob(50)", "unknown: cannot find a blob"),
+        ("alter table bills add state default 'open';", "alter table bills drop state", "unknown: .* old codes"),
+    ],
+)
+def test_a_migration_of_a_database(stored, before, migration, expected):
+    found = judge(stored(sql(BILLS + before)), stored(sql(BILLS + before + migration)))
+    assert re.match(expected.replace("$", r"\$"), found), found
+
+
+def test_a_binary_file_that_each_start_rewrites_must_stay(stored):
+    first, second = (stored({"dump": b"\0" + each, "notes": "Monday: rain"}) for each in (b"1", b"2"))
+    row = Baseline(first, second, Sight(), "", []).judge(stored({"notes": "Monday: rain"}), Sight())
+    assert row.evidence == "the new build lost $home/dump"
+
+
+def test_an_apps_folder_may_have_the_name_of_one_of_chromiums(tmp_path):
+    for name in ("app/Local State", "app/Network/state", "app/databases/notes", "app/users/Default/notes"):
+        put(tmp_path / "home" / name, "some words")
+    files = {item.file for item in Stored(str(tmp_path), is_chromium=True).items}
+    assert files == {"home/app/databases/notes", "home/app/users/Default/notes"}
+
+
+def test_what_a_page_showed_of_its_indexed_db(tmp_path):
+    put(tmp_path / "home/app/IndexedDB/file__0.indexeddb.leveldb/000003.log", b'\0\1"\x0cBuy oat milk\0')
+    data = Stored(str(tmp_path), is_chromium=True, local_storage={})
+    assert judge(data, data, shown=(["My notes", "1: Buy oat milk"], ["Buy oat milk"])).startswith("pass: found 1")
+    assert "shows none of it" in judge(data, data, shown=(["My notes", "1: Buy oat milk"], ["My notes"]))
+
+
+def test_a_sample_entry_does_not_stand_for_the_users_own(stored):
+    data = stored({"days": "Welcome to Days\nMonday: rain\nTuesday: fog\nset"})
+    shown = (["Welcome to Days", "Monday: rain", "Tuesday: fog"], ["Welcome to Days"])
+    assert judge(data, data, "launch: ['Monday: rain', 'Tuesday: fog']", shown).startswith("fail")
+    assert judge(data, data, "", shown).startswith("unknown")
+    assert judge(data, data, "run: set", (["the limit is set to 0"], [])).startswith("pass")
 
 
 def test_a_setting_counts_if_the_scenario_made_it(stored):

@@ -43,8 +43,17 @@ def test_a_sound_upgrade_passes_and_is_set_beside_the_previous_build(harness):
         ("[ -e migrated ] || { mkdir photos; touch migrated; }", "upgrade-sweep", "killed in its first start"),
         (f"[ ! -e days ] || [ -e days.v2 ] || {MIGRATE} > days.v2; rm -f days", "upgrade-sweep", "is lost"),
         (f"[ ! -e days ] || [ -e days.v2 ] || {MIGRATE} > days.v2", "upgrade-sweep", "is lost"),
+        (
+            "[ ! -e days ] || { mv days was; sed 's/: /,/' was > new; mv new days.v2; rm was; }",
+            "upgrade-sweep",
+            "only $home",
+        ),
+        (f"[ ! -e days.v2 ] || : > days.v2; {SECOND}", "data-kept", "started a second time, the new build lost"),
     ],
-    ids=["dies on old data", "drops a day", "old lock", "cannot resume", "resumes with nothing", "never ends its copy"],
+    ids=[
+        *("dies on old data", "drops a day", "old lock", "cannot resume", "resumes with nothing"),
+        *("never ends its copy", "forgets what it moved aside", "migrates twice"),
+    ],
 )
 def test_a_planted_fault_fails_its_own_gate(harness, second, failing, text):
     failed = having(gate(harness, FIRST, second.replace("]; if", "] || exit 1; if"), *only(failing)).ends(1), "fail")
@@ -53,6 +62,38 @@ def test_a_planted_fault_fails_its_own_gate(harness, second, failing, text):
 
 def test_a_sound_migration_may_leave_the_old_file(harness):
     second = f"[ ! -e days ] || [ -e days.v2 ] || {{ {MIGRATE} > new; mv new days.v2; }}"
+    assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("goal", "status"), [("new; mv new days.v2", 0), ("days.v2", 1)])
+def test_a_migration_that_begins_late_is_swept(harness, goal, status):
+    second = f"(sleep 1.3; [ ! -e days ] || [ -e days.v2 ] || {{ {MIGRATE} > {goal}; }}) &"
+    limits = ["--var=steady_for=3s", "--var=settle_for=1s"]
+    assert "upgrade-sweep" in having(
+        gate(harness, FIRST, second, *limits, *only("upgrade-sweep")).ends(status), "fail" if status else "pass"
+    )
+
+
+@pytest.mark.parametrize(("files", "status"), [("days journal", 0), ("days", 1)])
+def test_the_old_build_is_killed_where_the_scenario_stops_it(harness, files, status):
+    """Like SQLite with a WAL, the old one folds its journal in when it quits."""
+    tail = "\ntrap 'cat journal >> days; : > journal; exit' TERM; echo 'diary is open'; read line\n"
+    first = 'touch days journal; [ -z "$1" ] || echo "$1" >> journal'
+    second = f"touch days journal; [ -e all ] || {{ cat {files} > new; mv new all; }}"
+    harness.write("own.yaml", "steps: [launch: ['Monday: rain'], wait: is open, quit, launch, wait: is open]")
+    outcome = gate(harness, first, second, "--scenario", "own.yaml", *only("upgrade-after-kill"), tail=tail)
+    assert list(having(outcome.ends(status), "fail")) == ["upgrade-after-kill"] * status
+
+
+def test_a_failed_upgrade_still_has_its_table_and_all_its_rows(harness):
+    outcome = gate(harness, FIRST, "[ ! -e days ]").ends(1)
+    assert all("not run" in gates(outcome)[name]["evidence"] for name in ["data-kept", *FURTHER])
+    assert "time to ready" in {row[0] for row in outcome.record["gate"]["previous"]["rows"]}
+
+
+def test_a_sound_migration_may_give_its_files_random_names(harness):
+    second = f"if [ -e days ]; then {MIGRATE} > new; mv new $(mktemp -u XXXXXXXX.csv); rm days; fi"
     assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
 
 

@@ -1,16 +1,20 @@
 """A sound build is gated in 15 s, and in 60 s with --previous; a large one is inspected at the speed of its files.
 
-The whole command is timed once on the packaged fixture as a .deb, with every gate, the advisory ones included. Five
+The whole command is timed on the packaged fixture as a .deb, with every gate, the advisory ones included. Five
 seconds of it are the watch that `steady` keeps. Beside it stands a whole run that only starts the same build.
 
 The large build is a .tar.gz of 300 MB in 30,000 files: 1,000 packages in node_modules, and copies of a real library.
 `gate --inspect-only`, which also removes its copy, is set against tar and then sha256sum on every file.
+
+Each figure is the median of three turns, and each turn begins with nothing waiting to be written to the disk.
 """
 
 import json
+import os
 import random
 import runpy
 import shutil
+import statistics
 import subprocess
 import sys
 
@@ -20,7 +24,7 @@ ONE_START = """
 app: $build/storyteller --remote-debugging-port=0 --no-sandbox
 steps: [launch, wait: {screen: green}]
 """
-UNPACK_AND_HASH = "mkdir out && tar -C out -xf large.tar.gz && find out -type f -exec sha256sum {} + > sums"
+UNPACK_AND_HASH = "out=$(mktemp -dp .) && tar -C $out -xf large.tar.gz && find $out -type f -exec sha256sum {} + > sums"
 
 
 def gate(package, *options):
@@ -45,21 +49,36 @@ def make_large(build, folder):
     return folder / "large.tar.gz"
 
 
+def median_times(*functions):
+    def alone(function):
+        os.sync()
+        return timed(function)
+
+    turns = [[alone(function) for function in functions] for _ in range(3)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
+def unpack_and_hash(folder):
+    subprocess.run(UNPACK_AND_HASH, shell=True, cwd=folder, check=True)
+
+
 def main(parts):
     make = runpy.run_path(str(ROOT / "fixtures/packaged/make.py"))
     with workspace() as folder:
         builds = [make["make_folder"](folder / str(release), release=release) for release in (1, 2)]
         if "running" in parts:
             old, new = (make["make_package"](build, "deb", release) for release, build in enumerate(builds, 1))
-            start = timed(lambda: run_scenario(folder, ONE_START, "--var", f"build={builds[1]}"))
-            for what, options, limit in [("a sound build", [], 15), ("it with --previous", ["--previous", old], 60)]:
-                seconds = timed(lambda options=options: gate(new, *options))
+            start, sound, upgrade = median_times(
+                lambda: run_scenario(folder, ONE_START, "--var", f"build={builds[1]}"),
+                lambda: gate(new),
+                lambda: gate(new, "--previous", old),
+            )
+            for what, seconds, limit in [("a sound build", sound, 15), ("it with --previous", upgrade, 60)]:
                 beside = f"{seconds / start:.1f}× one start ({start:.2f} s)"
                 report(f"gating {what}", seconds, " s", at_most=limit, beside=beside)
         if "large" in parts:
             large = make_large(builds[0], folder)
-            plain = timed(lambda: subprocess.run(UNPACK_AND_HASH, shell=True, cwd=folder, check=True))
-            ours = timed(lambda: gate(large, "--inspect-only"))
+            plain, ours = median_times(lambda: unpack_and_hash(folder), lambda: gate(large, "--inspect-only"))
             beside = f"{ours:.1f} s against {plain:.1f} s"
             report("inspecting a large build, over unpacking and hashing", ours / plain, "×", at_most=2, beside=beside)
     finish()

@@ -2,8 +2,10 @@
 
 import os
 import re
+from dataclasses import replace
 
 from harness.gate import sight
+from harness.gate.afterword import Afterword
 from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build
 from harness.gate.sight import Sight
@@ -45,7 +47,8 @@ class Running:
 
     def judge(self) -> None:
         self._run_stages(NAME, self._stages(first=True) if self.obstacle else self._first_run())
-        self._run_stages(f"{NAME}, advisory", self._stages(first=False))
+        judged = {row.name for row in self._rows}
+        self._run_stages(f"{NAME}, advisory", [each for each in self._stages(first=False) if each.name not in judged])
         for name in dict.fromkeys(stage.name for stage in stages_for(self.subject)):
             if name in self._request.skipped:
                 self._rows.append(GateRow(name=name, verdict=Verdict.UNKNOWN, evidence="skipped", advisory=True))
@@ -57,14 +60,29 @@ class Running:
     def _first_run(self) -> list[Stage]:
         """It may show that the app is of another kind than its files said; then it is begun again as that."""
         while True:
-            script = write_script(NAME, self._stages(first=True), self.subject)
             if self.subject.takes_switches and self.subject.has_window:
-                return self._judge_stages(script, self._bench.run(self._load(script), self._looking(script)))
+                return self._run_chromium()
+            script = write_script(NAME, self._stages(first=True), self.subject)
             result = self._bench.try_out(self._load(script), self._looking(script))
             if self._corrected == self.subject:
                 self._bench.adopt(result)
                 return self._judge_stages(script, result)
             self.subject = self._corrected
+
+    def _run_chromium(self) -> list[Stage]:
+        """Its starts are slow, so the gates that do not count go on in the same profile, where that saves one."""
+        counted, advisory = self._stages(first=True), self._stages(first=False)
+        saves_a_start = advisory and advisory[0].when_down and counted[-1].ends_app
+        script = write_script(NAME, [*counted, *advisory] if saves_a_start else counted, self.subject)
+        scenario, end, afterword = self._load(script), script.spans[counted[-1]].stop, Afterword()
+
+        def test(_: Scenario, context: RunContext) -> None:
+            self._looking(script)(replace(scenario, steps=scenario.steps[:end]), context)
+            if saves_a_start:
+                afterword.perform(scenario.steps[end:], context)
+
+        left = self._judge_stages(script, afterword.joined_to(self._bench.run(scenario, test)))
+        return [stage for stage in left if self._counts(stage)]
 
     def _looking(self, script: Script) -> Test:
         until_up = max(span.stop for stage, span in script.spans.items() if stage.vital)
@@ -165,7 +183,8 @@ class Running:
                     _explain(row, stage, last - (span.stop - len(stage.steps)))
                 if stage.vital:
                     self.obstacle = f"the gate {stage.name} did not pass"
-                return [each for each in stages[index + 1 :] if not each.second_look]
+                later = [each.name for each in stages[index + 1 :] if not each.second_look]
+                return [each for each in stages_for(self.subject) if each.name in later and not each.second_look]
             evidence = _evidence(stage, result.steps[span.start : span.stop], len(self.subject.awaited))
             self._rows.append(GateRow(name=stage.name, verdict=Verdict.PASS, evidence=evidence, advisory=advisory))
         return []

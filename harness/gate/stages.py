@@ -1,7 +1,7 @@
 """The gates that run the app. Each is a few steps of an ordinary scenario, whose text is put together here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from harness.gate.subject import Keys, Subject
@@ -43,6 +43,8 @@ class Stage:
     advisory: bool = False
     second_look: bool = False
     """It judges an earlier stage's gate again, over what came between, so only in the same scenario."""
+    when_down: "Stage | None" = None
+    """What takes its place after a stage that ends the app; its steps begin with the app down."""
 
 
 def stages_for(subject: Subject) -> list[Stage]:
@@ -79,14 +81,21 @@ def stages_for(subject: Subject) -> list[Stage]:
         occasion="with its main process killed",
         ends_app=True,
     )
-    settings = Stage(
+    emptied = Stage(
         "empty-settings",
         "it starts after a crash has left its settings empty",
-        (*stop, {"damage": subject.settings, "how": "empty"}, *start),
-        f"{up} after emptying {{said[{len(stop)}]}}",
+        ({"damage": subject.settings, "how": "empty"}, *start),
+        f"{up} after emptying {{said[0]}}",
         occasion="with its settings emptied",
-        lead_in=len(stop) + 1,
+        lead_in=1,
         advisory=True,
+    )
+    settings = replace(
+        emptied,
+        steps=(*stop, *emptied.steps),
+        evidence=f"{up} after emptying {{said[{len(stop)}]}}",
+        lead_in=len(stop) + 1,
+        when_down=emptied,
     )
     renderer = Stage(
         "renderer-crash",
@@ -134,8 +143,9 @@ def write_script(name: str, stages: Sequence[Stage], subject: Subject) -> Script
     running = stages[0].name != "starts"
     lines += ["setup:", *chain(*map(step_lines, start)), "steps:"] if running else ["steps:"]
     begin, end = 0, len(start) if running else 0
-    for stage in stages:
-        steps = [*(() if running else start), *stage.steps]
+    for given in stages:
+        stage = given if running else given.when_down or given
+        steps = [*(() if running or given.when_down else start), *stage.steps]
         lines += [f"  # {stage.name}: {stage.claim}", *chain(*map(step_lines, steps))]
         end += len(steps)
         script.spans[stage] = range(begin, end)

@@ -71,7 +71,8 @@ def test_each_planted_fault_fails_its_own_gate(harness, tmp_path, bugs, only, li
 
 def test_advisory_gates_count_only_when_strict(harness, tmp_path):
     build = make.make_folder(tmp_path / "made", ["no-reload", "fragile-settings"])
-    outcome = harness("gate", build, *options(ADVISORY, "recover_within=1s")).passes("(not counted)")
+    outcome = harness("gate", build, *options(["quit", *ADVISORY], "recover_within=1s")).passes("(not counted)")
+    assert [each["verdict"] for each in outcome.record["scenarios"]] == ["pass"]
     assert [gates(outcome)[name]["verdict"] for name in ADVISORY] == ["fail", "fail"]
     assert all((outcome.run_folder / file).is_file() for file in gates(outcome)["empty-settings"]["files"])
     strict = harness("gate", build, "--strict", *options(["renderer-crash"], "recover_within=1s")).ends(1)

@@ -22,9 +22,13 @@ def loopback_addresses(host: str) -> list[str]:
     raise ValueError(f"{host} is not a loopback address, so the run cannot have started its listener")
 
 
+def _serving(address: str) -> set[str]:
+    """What a listener may be bound to, and still take connections to this address."""
+    return {address, f"::ffff:{address}", *_EVERYWHERE.get(address, _EVERYWHERE["127.0.0.1"])}
+
+
 def is_ours(context: Context, address: str, port: int) -> bool:
-    serving = {address, f"::ffff:{address}", *_EVERYWHERE.get(address, _EVERYWHERE["127.0.0.1"])}
-    return any(serving.intersection(table.listening_addresses(pid, port)) for pid in context.processes.pids())
+    return any(_serving(address).intersection(table.listening_addresses(pid, port)) for pid in context.processes.pids())
 
 
 def _dial(address: str, port: int, timeout: float) -> socket.socket | None:
@@ -41,6 +45,15 @@ def _addresses(host: str) -> list[str]:
         return loopback_addresses(host)
     except ValueError as error:
         raise Unknown(str(error)) from None
+
+
+def address_served_by(pids: list[int], host: str, port: int, timeout: float) -> str | None:
+    """One of the host's on which one of these processes listens and accepts."""
+    for bound in filter(None, (table.listening_addresses(pid, port) for pid in pids)):
+        for address in _addresses(host):
+            if _serving(address).intersection(bound) and not is_refused(address, port, timeout):
+                return address
+    return None
 
 
 def is_refused(host: str, port: int, timeout: float) -> bool:

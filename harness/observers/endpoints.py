@@ -9,7 +9,7 @@ from harness.errors import Failed, Unknown
 from harness.live import listeners
 from harness.live.context import RunContext
 from harness.live.processes import Started
-from harness.process import ports, table, wire
+from harness.process import ports, wire
 
 if TYPE_CHECKING:
     from harness.screen.chromium.browser import Browser
@@ -74,14 +74,9 @@ class Seeker:
     def _attach_if_ours(self, host: str, port: int) -> None:
         if listeners.is_refused(host, port, _DIAL_LIMIT):  # far cheaper than asking every process for its sockets
             return
-        if not any(table.listening_addresses(pid, port) for pid in self.launch.child.members()):
+        if not (address := listeners.address_served_by(self.launch.child.members(), host, port, _DIAL_LIMIT)):
             with suppress(Failed):  # it raises Unknown for a stranger's listener; another launch's is that one's
                 listeners.connect(self._context, host, port, _DIAL_LIMIT).close()
-            return
-        try:
-            with listeners.connect(self._context, host, port, _DIAL_LIMIT) as connection:
-                address = connection.getpeername()[0]
-        except (Failed, OSError):
             return
         from harness.screen.chromium.browser import Browser
         from harness.screen.chromium.cdp import Endpoint

@@ -4,7 +4,7 @@ The whole command is timed on the packaged fixture as a .deb, with every gate, t
 seconds of it are the watch that `steady` keeps. Beside it stands a whole run that only starts the same build.
 
 The large build is a .tar.gz of 300 MB in 30,000 files: 1,000 packages in node_modules, and copies of a real library.
-`gate --inspect-only`, which also removes its copy, is set against tar and then sha256sum on every file.
+`gate --inspect-only` is set against tar and then sha256sum on every file. Both sides remove their copy.
 
 Each figure is the median of three turns, and each turn begins with nothing waiting to be written to the disk.
 """
@@ -24,7 +24,7 @@ ONE_START = """
 app: $build/storyteller --remote-debugging-port=0 --no-sandbox
 steps: [launch, wait: {screen: green}]
 """
-UNPACK_AND_HASH = "out=$(mktemp -dp .) && tar -C $out -xf large.tar.gz && find $out -type f -exec sha256sum {} + > sums"
+UNPACK_AND_HASH = "mkdir out && tar -C out -xf large.tar.gz && find out -type f -exec sha256sum {} + > sums && rm -r out"
 
 
 def gate(package, *options):

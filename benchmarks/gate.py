@@ -24,7 +24,9 @@ ONE_START = """
 app: $build/storyteller --remote-debugging-port=0 --no-sandbox
 steps: [launch, wait: {screen: green}]
 """
-UNPACK_AND_HASH = "mkdir out && tar -C out -xf large.tar.gz && find out -type f -exec sha256sum {} + > sums && rm -r out"
+UNPACK_AND_HASH = (
+    "mkdir out && tar -C out -xf large.tar.gz && find out -type f -exec sha256sum {} + > sums && rm -r out"
+)
 
 
 def gate(package, *options):

@@ -42,7 +42,7 @@ def of_sights(bench: Bench, compared: Comparison, old: Sight, new: Sight) -> lis
         if show(old) or show(new):
             compared.rows.append((name, show(old) or "", show(new) or ""))
 
-    add("time to ready", lambda seen: show_duration(seen.seconds) if seen.seconds else None)
+    add("time to ready", lambda seen: show_duration(seen.seconds) if seen.seconds else "never")
     add("memory", lambda seen: show_size(seen.memory) if seen.memory else None)
     add("page errors", _errors)
     shots = {"previous.png": old.screenshot, "upgraded.png": new.screenshot}

@@ -20,6 +20,7 @@ from harness.gate.subject import Subject, subject_of
 from harness.gate.upgrade_sweep import UpgradeSweep
 from harness.live.context import RunContext
 from harness.live.failures import Ended
+from harness.observers.windows import Windows
 from harness.record.gate import GateResult, GateRow
 from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
@@ -133,6 +134,7 @@ class Upgrade:
         return True
 
     def _first_start(self, pair: Pair, new: Turn, before: Sight) -> Stored:
+        new.context.observers.of(Windows).latest = None  # it is of the old build's window
         try:
             after = new.start()
         except Ended:

@@ -81,8 +81,10 @@ def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Pa
     if text.startswith(codecs.BOM_UTF8):
         yield "begins with a byte order mark"
     named = re.match(rb"#!\s*(/[^\s\0]+)", text)
-    if named and not (is_system(path := os.fsdecode(named[1])) or once_installed(path, root)):
-        yield f"is run by {path}, which neither the package nor the system has"
+    if named and not once_installed(path := os.fsdecode(named[1]), root):
+        fault = f"is run by {path}, which neither the package nor the system has"
+        may_be_brought = is_system(path) and not isinstance(depends.unless_brought(package, fault), Failed)
+        yield from [] if may_be_brought else [fault]
     if not shell:
         return
     # -n reads the script and runs none of it, not even `shopt`. Where RPM is at home, sh is bash.

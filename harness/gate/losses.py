@@ -6,15 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from harness.gate.sight import Sight
-from harness.gate.stored.contents import LOCAL_STORAGE, Stored, describe
+from harness.gate.stored.contents import LOCAL_STORAGE, Stored, describe, describe_record
 from harness.gate.stored.formats import Item, Place, fields_of
 from harness.gate.stored.text import IN_A_ROW, Text, words
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
-from harness.units import clip, plural, show_size, some
+from harness.units import plural, show_size, some
 
 MOST_ITEMS = 5000
-_HINT = "a --scenario that launches twice, and checks the data, can tell"
+HINT = "a --scenario that launches twice, and checks the data, can tell"
+_CODED = re.compile(r"(?i)(status|state|stage|type|kind|priority|level|mode|role)$")
 _BETWEEN_PHRASES = re.compile(r"[,:;|•\t]")
 
 
@@ -41,9 +42,16 @@ def _from_indexed_db(stored: Stored, seen: Sight) -> list[Item]:
     return [Item("IndexedDB", each, "entry") for each in phrases if words(each)[1:] and each in content]
 
 
+def _may_be_split(lost: Sequence[Item], now: Stored) -> bool:
+    """As a name is into two columns. A number or a single word may be anywhere by chance."""
+    are_phrases = all(sum(not word.isdigit() for word in words(item.text)) > 1 for item in lost)
+    return are_phrases and all(item.kind == "entry" and now.has_words(item.text) for item in lost)
+
+
 def _rows_in_both(first: Place, second: Place) -> list[dict[str, str]]:
     earlier = {tuple(fields_of(row).items()) for row in first.rows[:MOST_ITEMS]}
-    return [row for row in map(fields_of, second.rows[:MOST_ITEMS]) if tuple(row.items()) in earlier]
+    rows = [row for row in map(fields_of, second.rows[:MOST_ITEMS]) if tuple(row.items()) in earlier]
+    return [{key: value for key, value in row.items() if value} for row in rows]
 
 
 class Baseline:
@@ -118,9 +126,11 @@ class Baseline:
         unshown = self._no_longer_shown(seen)
         if lost and not unshown and unread:
             where = some([f"${name}" for name in unread], 3)
-            return _row(Verdict.UNKNOWN, f"cannot find {describe(lost)}, nor read {where}; {_HINT}")
+            return _row(Verdict.UNKNOWN, f"cannot find {describe(lost)}, nor read {where}; {HINT}")
         if lost and not unshown and self._may_be_recoded(lost):
-            return _row(Verdict.UNKNOWN, f"cannot find {describe(lost)}, which may be a field's old codes; {_HINT}")
+            return _row(Verdict.UNKNOWN, f"cannot find {describe(lost)}, which may be a field's old codes; {HINT}")
+        if lost and not unshown and _may_be_split(lost, now.without(self._indexes)):
+            return _row(Verdict.UNKNOWN, f"finds the words of {describe(lost)}, but not together; {HINT}")
         if lost:
             aside = next(filter(None, map(now.set_aside, lost[:3])), None)
             return _row(Verdict.FAIL, f"the new build lost {describe(lost)}" + f"; only ${aside} has it" * bool(aside))
@@ -128,11 +138,11 @@ class Baseline:
             return _row(Verdict.FAIL, f"the previous build showed {describe(unshown)}; the new one shows none of it")
         rewritten = [item for item in self.items if item.kind == "file" and item.file in written]
         if doubt := self._doubt(now, seen, rewritten):
-            return _row(Verdict.UNKNOWN, f"{doubt}; {_HINT}")
+            return _row(Verdict.UNKNOWN, f"{doubt}; {HINT}")
         unseen = [f"rewritten, and not looked into: {describe(rewritten)}"] if rewritten else []
         if not (count := len({*self.items, *self._settings, *self._in_indexed_db}) - len(dropped) - len(rewritten)):
             if unseen:
-                return _row(Verdict.UNKNOWN, f"{unseen[0]}; {_HINT}", advisory=True)
+                return _row(Verdict.UNKNOWN, f"{unseen[0]}; {HINT}", advisory=True)
             hint = "give a --scenario that makes some"
             return _row(Verdict.UNKNOWN, f"the previous build stored no data to look for; {hint}", advisory=True)
         told = [f"found {plural(count, 'value')} that the previous build had stored", *unseen]
@@ -147,9 +157,10 @@ class Baseline:
         return next((group for group in groups if group and hidden(group, seen) == group), [])
 
     def _may_be_recoded(self, lost: Sequence[Item]) -> bool:
-        """As when "pending" and "completed" become a flag: whole fields of single words, in records that live on."""
+        """As when "pending" and "completed" become a flag: whole fields of codes, in records that live on."""
         fields, gone = {self._fields[item] for item in lost}, set(lost)
-        if "" in fields or any(item.kind != "entry" or words(item.text)[1:] or self._is_typed(item) for item in lost):
+        is_prose = any(words(item.text)[1:] and not _CODED.search(self._fields[item]) for item in lost)
+        if "" in fields or is_prose or any(item.kind != "entry" or self._is_typed(item) for item in lost):
             return False
         left = {self._fields[item] for item in self.items if item not in gone}
         places = {field.partition("\0")[0] for field in left}
@@ -170,7 +181,24 @@ class Baseline:
                 return f"most of the text in {describe([item])} is no longer there"
             if 2 * length < was:
                 return f"{describe([item])} has shrunk from {show_size(was)} to {show_size(length)}"
-        return self._fewer_entries(now) or self._altered_row(now)
+        return self._only_in_a_copy(now) or self._fewer_entries(now) or self._altered_row(now)
+
+    def _only_in_a_copy(self, now: Stored) -> str | None:
+        """A backup by any name: an old file's bytes, beside the file that has taken its place."""
+        originals = {digest: name for name, digest in self.digests.items()}
+        copies = {
+            name: originals[digest]
+            for name, digest in now.digests.items()
+            if digest in originals and name not in self.digests
+        }
+        by_file, others = defaultdict(list), now.without(copies)
+        for item in self.items:
+            by_file[item.file].append(item)
+        for name, original in copies.items():
+            own = by_file[original]
+            if (left := others.lacks(own)) and (original in now.digests or 2 * len(left) <= len(own)):
+                return f"{describe(left)} is only in ${name}, which is a copy of the old file"
+        return None
 
     def _altered_row(self, now: Stored) -> str | None:
         """Where the fields keep their names, each record's values should stay, and stay together."""
@@ -184,8 +212,7 @@ class Baseline:
                 if common not in held:
                     held[common] = {tuple(map(each.get, common)) for each in new}
                 if tuple(map(row.get, common)) not in held[common]:
-                    values = some([f"{key}: {clip(row[key], 40)}" for key in common])
-                    return f"${name} no longer has a record with {values}"
+                    return f"${name} no longer has {describe_record((key, row[key]) for key in common)}"
         return None
 
     def _fewer_entries(self, now: Stored) -> str | None:
@@ -197,6 +224,7 @@ class Baseline:
             left = new[name].size if name in new else 0
             # A file that is gone or is no list any more has changed its format, and may count in another way.
             is_comparable = old[name].file in new if old[name].table else left
-            if is_comparable and size - left > moved:
+            rows = (" ".join(row.values()) for row in self._rows[name] if left < size)
+            if is_comparable and (size - left > moved or not all(now.has_words(row) for row in rows if words(row))):
                 return f"${name} had {plural(size, 'entry', 'entries')}, and has {left:,}"
         return None

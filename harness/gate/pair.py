@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from harness.gate.losses import Baseline
 from harness.gate.releases import Release
 from harness.gate.sight import Sight
-from harness.gate.stored.contents import Stored
+from harness.gate.stored.contents import Figure, Stored
 from harness.gate.stored.formats import Item
 from harness.gate.stored.wanted import Wanted, shape_of
+from harness.record.gate import GateRow
 from harness.scenario.model import Scenario
 
 
@@ -25,6 +26,9 @@ class Pair:
     sizes: dict[str, int] = field(default_factory=dict)
     finished: set[str] = field(default_factory=set)
     recurring: set[str] = field(default_factory=set)
+    figures: set[Figure] = field(default_factory=set)
+    rows: list[GateRow] = field(default_factory=list)
+    """What the clean upgrade gave."""
     lag: float = 0
     """How long after it was up the new build last changed the data."""
 
@@ -41,8 +45,17 @@ class Pair:
         sizes = self.baseline.sizes.items()
         self.sizes = {name: size for name, size in sizes if name in places and places[name].size >= size}
         self.finished = set(map(shape_of, places))
+        self.figures = self.figures_in(now)
         files = {places[name].file for own in homes.values() for name in own} | (places.keys() & self.baseline.digests)
         self.lag = max([0, *(changed_after.get(name, 0) for name in files - now.pages)])
+
+    def figures_in(self, now: Stored) -> set[Figure]:
+        return now.figures({item.text for item in self.kept if item.kind == "entry"})
+
+    def learn_what_recurs(self, now: Stored) -> None:
+        """From a finished upgrade in a second sandbox."""
+        self.recurring = set(map(shape_of, now.places))
+        self.figures &= self.figures_in(now)
 
     def wanted(self, old: Stored, *, with_pages: bool) -> Wanted:
         """Of the old one's data in another sandbox, where some values differ."""
@@ -55,4 +68,5 @@ class Pair:
             homes=[sorted(self.kept[item]) for item in items],
             finished=sorted(self.finished),
             recurring=sorted({*self.recurring, *map(shape_of, places)}),
+            figures=sorted(self.figures),
         )

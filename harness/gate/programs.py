@@ -22,12 +22,12 @@ _FOR_ANOTHER_SYSTEM = re.compile(r"(?i)\.(exe|dll|dylib|app/.*)$")
 
 
 def interpreter_of(script: BuildFile) -> str | None:
-    """The path after its `#!`; after `env`, the program that the system has by that name, if any."""
+    """The path after its `#!`; after `env`, the program that the system has by that name, or else the name."""
     words = os.fsdecode(script.read(2, 256).partition(b"\n")[0]).split(" ") if script.is_script else []
     words = [word for each in words for word in each.split("\t") if word and "\0" not in word]
     if words and os.path.basename(words[0]) == "env":
         named = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
-        return shutil.which(named[0], path=SYSTEM_PATH) if named else None
+        return (shutil.which(named[0], path=SYSTEM_PATH) or named[0]) if named else None
     return words[0] if words else None
 
 
@@ -79,7 +79,7 @@ class Programs:
         elif file.is_cut_short and (file.is_executable or is_command):
             yield "is cut short", True
         elif not file.is_executable and (is_command or (file.linking and file.linking.interpreter)):
-            yield "has lost its permission to execute", is_command
+            yield "has lost its permission to execute", is_command and self.package is not None
 
     def _faults_of_script(self, file: BuildFile) -> Iterator[tuple[str, bool]]:
         assert self.package
@@ -88,7 +88,8 @@ class Programs:
             yield "has no permission to execute", False
         elif path and path.endswith("\r"):
             yield "has Windows line ends", True
-        elif path and not (
-            is_system(path) or installing.once_installed(path, self.top) or self.package.scripts_mention(path)
-        ):
-            yield f"is run by {path}, which neither the package nor the system has", True
+        elif path and not self.package.scripts_mention(path):
+            paths = [path] if "/" in path else [f"{folder}/{path}" for folder in SYSTEM_PATH.split(":")]
+            if not any(installing.once_installed(each, self.top) for each in paths):
+                # One of the system's may be in a package that is only suggested.
+                yield f"is run by {path}, which neither the package nor the system has", not is_system(paths[0])

@@ -9,11 +9,11 @@ from pathlib import Path
 from harness.gate import comparison, releases, sight
 from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build
-from harness.gate.losses import Baseline, hidden, on_show
+from harness.gate.losses import HINT, Baseline, hidden, on_show
 from harness.gate.pair import Pair
 from harness.gate.releases import OLD, Release, Turn, shared, turn_of
 from harness.gate.sight import Sight
-from harness.gate.stored.contents import Stored, change_times, describe
+from harness.gate.stored.contents import Stored, change_times, describe, describe_record
 from harness.gate.stored.formats import Item
 from harness.gate.stored.wanted import shape_of
 from harness.gate.subject import Subject, subject_of
@@ -106,7 +106,7 @@ class Upgrade:
         return self._bench.run(shared(pair.title(name), pair.old, pair.new), lambda _, context: test(context))
 
     def _upgrade(self, pair: Pair) -> bool:
-        found: list[GateRow] = []
+        found = pair.rows
 
         def test(context: RunContext) -> None:
             with turn_of(pair.old, context, prepares=OLD) as old:
@@ -161,9 +161,12 @@ class Upgrade:
         new.stop()
         now = new.stored(seen)
         pair.finished |= set(map(shape_of, now.places))
+        altered = sorted(pair.figures - pair.figures_in(now))
+        pair.figures.difference_update(altered)
         # Like the old one's, its binary files may be ones that each start replaces.
         if not (lost := now.lacks([item for item in pair.kept if item.kind != "file"])):
-            return []
+            doubts = [f"started a second time, it no longer has {describe_record(each)}; {HINT}" for each in altered]
+            return [GateRow(name="data-kept", verdict=Verdict.UNKNOWN, evidence=doubt) for doubt in doubts[:1]]
         pair.kept = {item: homes for item, homes in pair.kept.items() if item not in lost}
         pair.sizes = {}
         evidence = f"started a second time, the new build lost {describe(lost)}"
@@ -194,7 +197,7 @@ class Upgrade:
         if ran:
             self._bench.adopt(result)
             if self._passed("data-kept", result, occasion):
-                for row in (row for row in self._rows if (row.name, row.verdict) == ("data-kept", Verdict.UNKNOWN)):
+                for row in (row for row in pair.rows if (row.name, row.verdict) == ("data-kept", Verdict.UNKNOWN)):
                     row.verdict, row.advisory = Verdict.PASS, False
                     row.evidence = f"left to the scenario: {row.evidence.rpartition('; ')[0]}"
                 self._add("data-kept", Verdict.PASS, f"{occasion}, passes")
@@ -209,12 +212,12 @@ class Upgrade:
                     old.perform("start")
                 old.perform("kill")
                 # What is saved from a crash may be put in a place of its own.
-                wanted = pair.wanted(old.stored(), with_pages=True)._replace(homes=())
+                wanted = pair.wanted(old.stored(), with_pages=True)._replace(homes=(), figures=())
             with turn_of(pair.new, context) as new:
                 seen = new.start(pair.lag)
                 new.stop()
                 now = new.stored(seen)
-            pair.recurring = set(map(shape_of, now.places))
+            pair.learn_what_recurs(now)
             sought.extend(wanted.items)
             shown = on_show(wanted.items, pair.sights[1])
             if loss := wanted.loss_in(now):

@@ -14,7 +14,7 @@ from harness.gate.build import Build
 from harness.gate.pair import Pair
 from harness.gate.releases import OLD, Release, shared, turn_of
 from harness.gate.stored.contents import CHROMIUMS, WEB_STORAGE
-from harness.gate.stored.wanted import LOST, shape_of
+from harness.gate.stored.wanted import LOST
 from harness.gate.subject import Keys
 from harness.live.context import RunContext
 from harness.live.failures import Ended
@@ -54,6 +54,7 @@ class UpgradeSweep:
         limit = limit or min(max(fitting, _FEWEST_STATES), _MOST_STATES)
         if not pair.recurring and any(pair.kept.values()):
             self._bench.try_out(shared(pair.title("upgrade, once more"), pair.old, pair.new), self._find_recurring)
+        pair.figures = pair.figures if pair.recurring else set()
         chromiums = [f"$home/**/{name}" for name in CHROMIUMS] if self._subject.takes_switches else []
         yield self._sweep("its own files", {"ignore": ["$tmp", "$home/.cache", *chromiums], "limit": limit})
         if pair.baseline.has_web_storage:
@@ -61,14 +62,14 @@ class UpgradeSweep:
             yield self._sweep("its pages' storage", {"only": only, "limit": min(limit, _WEB_STORAGE_STATES)})
 
     def _find_recurring(self, _: Scenario, context: RunContext) -> None:
-        """Where `upgrade-after-kill` has not shown which of the new files have the same names each time."""
+        """Where `upgrade-after-kill` has not shown which names and numbers are the same each time."""
         with turn_of(self._pair.old, context) as old:
             old.leave_data()
             old.stop()
         with turn_of(self._pair.new, context) as new:
             new.start(self._pair.lag)
             new.stop()
-            self._pair.recurring = set(map(shape_of, new.stored().places))
+            self._pair.learn_what_recurs(new.stored())
 
     def _steps(self, listing: Path) -> list[Keys]:
         def on_data(action: str) -> list[str]:

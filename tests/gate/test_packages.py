@@ -66,6 +66,7 @@ def test_what_a_deb_says_of_itself_is_true(root):
         ("#!/bin/bash\nshopt -s extglob\ncase $1 in @(a|b)) ;; esac\n", None),
         ("#!/usr/bin/perl\nif (1) {}\n", None),
         ("echo configured\n", None),
+        ("#!/usr/bin/python1\n", "is run by /usr/bin/python1"),
         ("if true; then\n", "does not parse"),
         ("\ufeff#!/bin/sh\ntrue\n", "byte order mark"),
         ("#!/usr/local/absent/bash\ntrue\n", "is run by /usr/local/absent/bash"),
@@ -110,7 +111,7 @@ def test_another_program_must_be_one_that_runs(root):
         (whole[:5000], 0o755, "is cut short"),
         (whole, 0o644, "has lost its permission to execute"),
         ("#!/home/builder/.venv/bin/python\n", 0o755, "is run by /home/builder/.venv/bin/python"),
-        ("#!/bin/sh\r\n", 0o755, "has Windows line ends"),
+        ("#!/usr/bin/env sh\r\n", 0o755, "has Windows line ends"),
     ]:
         put(root / "usr/bin/counter", content, mode)
         found = faults(make_deb(root, root.with_name("tally.deb")), Path("opt/Tally/tally"))

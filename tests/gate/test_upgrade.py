@@ -1,7 +1,7 @@
 """--previous: each planted fault fails its own gate, and the sound twin passes them all."""
 
 import pytest
-from builds import gates, having, put
+from builds import gates, has_only, having, put
 
 QUICK = [f"--var={each}" for each in ("steady_for=50ms", "settle_for=50ms", "start_within=90s", "quit_within=60s")]
 ONLY_UPGRADE = [f"--skip={name}" for name in ("self-contained", "quit", "relaunch", "orphans", "empty-settings")]
@@ -95,6 +95,32 @@ def test_a_failed_upgrade_still_has_its_table_and_all_its_rows(harness):
 def test_a_sound_migration_may_give_its_files_random_names(harness):
     second = f"if [ -e days ]; then {MIGRATE} > new; mv new $(mktemp -u XXXXXXXX.csv); rm days; fi"
     assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
+
+
+BILLS = """[ -e bills ] || { echo '[{"payee": "The baker", "euros": 4}]' > new; mv new bills; }"""
+IN_CENTS = r"""sed 's/"cents": [0-9]*/"cents": 0/; s/"euros": 4/"cents": 400/' bills > new; mv new bills"""
+
+
+@pytest.mark.parametrize(
+    ("second", "status", "found"),
+    [
+        (f"if grep -qs euros bills; then {IN_CENTS}; fi", 0, {}),
+        (f"if [ -e bills ]; then {IN_CENTS}; fi", 3, {"data_kept": "started a second time"}),
+        (f"if [ -e bills -a ! -e done ]; then {IN_CENTS}; : > done; fi", 1, {"upgrade_sweep": "cents: 400"}),
+    ],
+    ids=["sound", "never notes that it is done", "notes it a step later"],
+)
+def test_numbers_must_survive_a_migration_that_runs_again(harness, second, status, found):
+    outcome = gate(harness, BILLS, second, *only("upgrade-sweep")).ends(status)
+    has_only(having(outcome, "fail") | having(outcome, "unknown"), **found)
+
+
+def test_a_scenario_settles_only_the_doubts_about_its_own_data(harness):
+    first = f'[ -z "$1" ] || {BILLS}'
+    second = f"{first}; [ ! -e bills ] || sed -i s/4/0/ bills"
+    harness.write("own/a.yaml", "steps: [launch: pay, wait: is open]")
+    harness.write("own/b.yaml", "steps: [launch, wait: is open, quit, launch, wait: is open]")
+    assert "euros: 4" in having(gate(harness, first, second, "--scenario=own", *only()).ends(3), "unknown")["data-kept"]
 
 
 def test_a_start_that_fails_only_under_the_tracer_is_not_blamed_on_a_kill(harness):

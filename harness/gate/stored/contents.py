@@ -6,12 +6,22 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 
-from harness.gate.stored.formats import LARGEST_FILE, Item, Place, digest_of, parsed, places_in, take_json
+from harness.gate.stored.formats import (
+    LARGEST_FILE,
+    NUMBER,
+    Item,
+    Place,
+    digest_of,
+    fields_of,
+    parsed,
+    places_in,
+    take_json,
+)
 from harness.gate.stored.text import IN_ONE_RECORD, SCATTERED, Text, words
 
 LOCAL_STORAGE = "localStorage"
@@ -39,8 +49,12 @@ _ANYONES = ("Default", "Network", "Dictionaries")
 _CHROMIUMS = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in CHROMIUMS if name not in _ANYONES))
 _PASSING = re.compile(r"(?i)(^|/)(\.?caches?|__pycache__|te?mp)/|[./_-](lock|pid|sock|tmp|wal|shm)$|\.\w+-journal$")
 _LOG = re.compile(r"(?i)(^|/)logs?(/|$)|\.log(\.\w+)?$")
-_BACKUP = re.compile(r"(?i)[./_-](bak|backups?|old|orig|corrupt(ed)?|broken)([./_-]|$)|~$")
+_BACKUP = re.compile(
+    r"(?i)[./_-](bak|backups?\d*|old|orig|pre[_-]?(migration|upgrade)|corrupt(ed)?|broken)([./_-]|$)|~$"
+)
 _LEGIBLE = re.compile(r"[a-z]{4,}")
+Figure = tuple[tuple[str, str], ...]
+"""A record's keys and values."""
 
 
 class Stored:
@@ -137,6 +151,19 @@ class Stored:
     def _text(self) -> Text:
         return _text_of(self._places)
 
+    def has_words(self, text: str) -> bool:
+        return self._text.closeness(text) >= SCATTERED
+
+    def figures(self, texts: Collection[str]) -> set[Figure]:
+        """Of each record that has one of these texts: those, and the numbers beside them."""
+        found = set()
+        for row in (fields_of(row) for place in self._own for row in place.rows):
+            named = {key: value for key, value in row.items() if value in texts}
+            numbers = {key: value for key, value in row.items() if NUMBER.fullmatch(value)}
+            if named and numbers:
+                found.add(tuple(sorted((named | numbers).items())))
+        return found
+
     def homes_of(self, item: Item) -> set[str]:
         """The places that have it whole."""
         if item.kind in ("file", "blob"):
@@ -213,6 +240,10 @@ def describe(items: Sequence[Item]) -> str:
         values = [_quoted(item) for item in own if item.kind != "file"]
         told.append(f"{', '.join(values)} of " * bool(values) + (f"${file}" if "/" in file else file))
     return ", ".join(told) + (f" and {len(items) - 3:,} more" if items[3:] else "")
+
+
+def describe_record(fields: Iterable[Sequence[str]]) -> str:
+    return "a record with " + ", ".join(f"{key}: {value[:40]}" for key, value in list(fields)[:5])
 
 
 def _quoted(item: Item) -> str:

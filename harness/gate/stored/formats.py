@@ -28,6 +28,10 @@ _BOOKKEEPING = re.compile(
     r"(?i:(?<![a-z])(version(?!s)|schema|migrat)|^(_*meta(data)?|format|sqlite_\w+)$)|Version(?!s)|Schema|Migrat"
 )
 _RENEWED = re.compile(r"(?i:(^|_)(id|uuid|key|rev|hash|order|position|index|at|time|date)$)|(Id|At|Time|Date|Order)$")
+NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
+_EARLIEST_TIME = 1e9
+_FRAMEWORKS = re.compile(r"(?i)django_content_type|auth_permission|(ar_internal|android|z)_metadata|room_master_table")
+_RELEASE = re.compile(r"(v\d+(\.\d+)+|\d+\.\d+\.\d+)([+-][\w.]+)?")
 _NOT_TEXT = re.compile(rb"[\0-\x08]")
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)")
 _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
@@ -66,18 +70,24 @@ class Place:
         """The start of a file that is not text."""
 
     def note(self, text: str, kind: str, key: str = "") -> None:
+        kind = "setting" if _RELEASE.fullmatch(text) else kind
         if kind in ("file", "blob") or (not text.startswith("/") and any(not each.isdigit() for each in words(text))):
             self.items.setdefault(Item(self.file, text, kind), key)
 
 
 def fields_of(row: dict[str, object]) -> dict[str, str]:
-    """Its plain values in one spelling, without what a migration may number or stamp anew."""
-    fields = {}
-    for key, value in row.items():
-        if isinstance(value, str | int | float) and not (_BOOKKEEPING.search(key) or _RENEWED.search(key)):
-            is_whole = isinstance(value, int) or (isinstance(value, float) and value.is_integer())
-            fields[key] = " ".join(words(str(int(value) if is_whole else value)))
-    return {key: text for key, text in fields.items() if text}
+    """Its plain values in one spelling. What a migration may number or stamp anew is left out, or is empty."""
+    plain = {key: value for key, value in row.items() if not isinstance(value, dict | list | bytes)}
+    return {
+        key: _spelt(value) for key, value in plain.items() if not (_BOOKKEEPING.search(key) or _RENEWED.search(key))
+    }
+
+
+def _spelt(value: object) -> str:
+    text = "" if value is None else str(int(value) if isinstance(value, bool) else value).strip()
+    if NUMBER.fullmatch(text):
+        return f"{float(text):.12g}" if abs(float(text)) < _EARLIEST_TIME else ""
+    return text if (words(text) or text.isdigit()) and not isinstance(parsed(text, None), dict | list) else ""
 
 
 def digest_of(content: bytes) -> str:
@@ -173,7 +183,8 @@ def _is_a_table(values: Iterable[object]) -> bool:
 
 
 def take_json(place: Place, value: object, key: str, *, is_listed: bool) -> None:
-    holds_entries, pending = not _SETTINGS.search(place.file), [(value, key, is_listed)]
+    holds_entries = not (_SETTINGS.search(place.file) or _SETTINGS.search(place.table))
+    pending = [(value, key, is_listed)]
     while pending:
         value, key, is_listed = pending.pop()
         if isinstance(value, dict | list) and len(value) > place.size and not place.table:
@@ -217,7 +228,8 @@ def _tables_of(name: str, path: str) -> list[Place]:
 
 
 def _take_rows(place: Place, columns: list[str], rows: Iterable[Sequence[object]]) -> None:
-    is_users, is_listed = not _BOOKKEEPING.search(place.table), not _SETTINGS.search(place.table)
+    is_users = not (_BOOKKEEPING.search(place.table) or _FRAMEWORKS.fullmatch(place.table))
+    is_listed = not _SETTINGS.search(place.table)
     place.is_list = is_users and is_listed and not place.is_search_index
     for row in rows:
         place.size += 1

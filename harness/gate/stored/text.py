@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 _STAMP = re.compile(r"(?i)\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?|\b\d{9,}(\.\d+)?\b|\b[\da-f][\da-f-]{15,}\b")
+_FLAG = re.compile(r"(?i)\b(true|false|null)\b")
 _WORD = re.compile(r"[^\W_]+")
 NOWHERE, SCATTERED, IN_ONE_RECORD, IN_A_ROW = range(4)
 
 
 def words(text: str) -> list[str]:
-    """Without times and ids, which a migration may write in another way."""
-    return _WORD.findall(_STAMP.sub(" ", text).casefold())
+    """Without times, ids and flags, which a migration may write in another way."""
+    return _WORD.findall(_FLAG.sub(" ", _STAMP.sub(" ", text)).casefold())
 
 
 class Text:

@@ -2,12 +2,13 @@
 
 import json
 import re
+import sys
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.gate.stored.contents import Stored, describe
-from harness.gate.stored.formats import Item
+from harness.gate.stored.contents import Stored, describe, describe_record
+from harness.gate.stored.formats import NUMBER, Item
 
 LOST = "what the previous build had stored is lost"
 _INTERVAL = 0.1
@@ -30,6 +31,8 @@ class Wanted(NamedTuple):
     """The shapes of all the places that a finished upgrade leaves."""
     recurring: Sequence[str] = ()
     """Shapes that were seen in a second sandbox, so that they are no random names."""
+    figures: Sequence[Sequence[Sequence[str]]] = ()
+    """Those that a finished upgrade left in both sandboxes."""
 
     def loss_in(self, now: Stored) -> str | None:
         if lost := now.lacks(self.items):
@@ -40,6 +43,11 @@ class Wanted(NamedTuple):
         for name, size in self.sizes.items():
             if (left := places[name].size if name in places else 0) < size:
                 return f"{size - left:,} of the {size:,} entries of ${name}"
+        texts = {value for figure in self.figures for _, value in figure if not NUMBER.fullmatch(value)}
+        held = now.figures(texts) if texts else set()
+        for figure in self.figures:
+            if tuple(map(tuple, figure)) not in held:
+                return f"{describe_record(figure)}, which a finished upgrade leaves"
         return self._left_over(now)
 
     def _left_over(self, now: Stored) -> str | None:
@@ -68,5 +76,5 @@ def main(action: str, listing: str, root: str) -> None:
     while (loss := wanted.loss_in(Stored(root, is_chromium=orders["is_chromium"]))) and time.monotonic() < deadline:
         time.sleep(_INTERVAL)
     if loss and action == "judge":
-        print(f"{LOST}: {loss}")
+        sys.stdout.buffer.write(f"{LOST}: {loss}\n".encode(errors="replace"))
         raise SystemExit(1)

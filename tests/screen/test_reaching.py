@@ -13,10 +13,14 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 from desktop import App, Desktop, chromium_command, says, stopped
-from support import FIXTURES
+from support import FIXTURES, until
 
-from harness.screen.chromium import discovery
-from harness.screen.probe.attaching import find_app
+from harness.screen.chromium import discovery, examine
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.cdp import Endpoint
+from harness.screen.chromium.wanted import Wanted
+from harness.screen.diagnosis import diagnose
+from harness.screen.probe.attaching import AttachedProbe, find_app
 
 PAGES = [sys.executable, FIXTURES / "pages.py"]
 
@@ -125,6 +129,26 @@ def test_a_drop_is_the_cause_if_the_next_try_never_reaches_the_window(harness, d
 
     with server(relay(desktop.port, drop_then_withhold)) as port:
         says(harness("probe", port), "UNKNOWN", "no-cdp")
+
+
+def test_a_drop_just_after_a_look_is_dialled_again(desktop, monkeypatch):
+    desktop.open("healthy")
+    looked, drops = threading.Event(), [None]
+
+    def drop_after_a_look(data):
+        return drops.pop() if drops and b"sessionId" in data and looked.wait(60) else data
+
+    def diagnose_and_await_the_drop(seen):
+        if seen.windows and not looked.is_set():
+            looked.set()
+            until(lambda: first.connection.lost)
+        return diagnose(seen)
+
+    monkeypatch.setattr(examine, "diagnose", diagnose_and_await_the_drop)
+    with server(relay(desktop.port, drop_after_a_look)) as port:
+        first = Browser(endpoint := Endpoint("127.0.0.1", port))
+        found = AttachedProbe(endpoint, Wanted(), None).probe(time.monotonic() + 60, first)
+    assert not drops and found.diagnosis.cause == "healthy"
 
 
 def test_a_silent_renderer_whose_process_cannot_be_seen(harness, desktop):

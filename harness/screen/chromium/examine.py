@@ -55,8 +55,9 @@ class Examination:
 
     def run(self, deadline: float, pause: Callable[[float], None]) -> Diagnosis:
         while True:
+            was_lost = self._browser.connection.lost  # a loss during the step is not in its diagnosis
             diagnosis = self.step()
-            if self.is_settled or self._browser.connection.lost or time.monotonic() >= deadline:
+            if self.is_settled or was_lost or time.monotonic() >= deadline:
                 return self.with_stack(diagnosis, pause)
             pause(deadline)
 

@@ -75,8 +75,10 @@ class AttachedProbe:
     def _examine(self, browser: Browser, deadline: float) -> Diagnosis:
         examination = Examination(browser, self._wanted, launched=False, wary=True)
         diagnosis = examination.run(min(time.monotonic() + _QUICK_LOOK, deadline), browser.pause)
-        if examination.is_settled or browser.connection.lost:
+        if examination.is_settled:
             return diagnosis
+        if browser.connection.lost:
+            return examination.step()  # it may have dropped since the last one
         if browser.processes and is_local(browser):
             self._main = browser.pids("browser")[0]
         elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):

@@ -39,7 +39,10 @@ def connect(relay, ports):
     opened = []
 
     def connect():
-        opened.extend([socket.create_connection(("127.0.0.1", ports[0]), 30), listener.accept()[0]])
+        try:
+            opened.append(socket.create_connection(("127.0.0.1", ports[0]), 30))
+        finally:  # a reset may come before connecting returns, and the next caller must not get this one's other end
+            opened.append(listener.accept()[0])
         opened[-1].settimeout(30)
         return opened[-2:]
 

@@ -27,7 +27,7 @@ _WAITING = re.compile(
 
 def is_broken(window: WindowSeen) -> bool:
     """Its own code did not run to the end. A missing font or picture is not that."""
-    return bool(window.exceptions or window.lost_scripts)
+    return bool(window.exceptions or window.lacks_script)
 
 
 def in_main_area(window: WindowSeen, dom: Dom) -> list[Piece]:
@@ -56,7 +56,7 @@ def stand_in(pieces: list[Piece], window: WindowSeen, dom: Dom) -> str | None:
     words = next((each.text for each in others if _WAITING.match(each.text)), None)
     spins = any(_is_central(each, dom) for each in spinners)
     usable = [each for each in others if not (each.kind == "text" or _is_picture(each) or each.splash)]
-    if spins and (words or window.lost_scripts) and [each.kind for each in usable] in ([], ["control"]):
+    if spins and (words or window.lacks_script) and [each.kind for each in usable] in ([], ["control"]):
         return repr(words) if words else "a spinner"  # even with a tip to read, or a button to give up
     if usable or sum(len(each.text) for each in others) > _LONGEST_ON_A_SPLASH:
         return None

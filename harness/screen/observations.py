@@ -105,8 +105,10 @@ class WindowSeen:
     exceptions: tuple[str, ...] = ()
     failed_loads: tuple[str, ...] = ()
     console_errors: tuple[str, ...] = ()
+    lacks_script: bool = False
+    """One of the failed loads was a script, or was logged against one."""
     lost_scripts: tuple[str, ...] = ()
-    """The URLs of the failed loads that were scripts."""
+    """The URLs of the scripts that did not load."""
     reloads: int = 0
     """How many times in a row, up to now, it has replaced a young document with one that it had before."""
     frames: tuple["WindowSeen", ...] = ()

@@ -69,8 +69,16 @@ def test_electron_with_no_window_fails(harness, tmp_path):
         assert list(having(harness("gate", build, *options).ends(1), "fail")) == ["starts"]
 
 
-def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_its_lost_script_counts(harness, tmp_path):
-    page = put(tmp_path / "build/page.html", "<h1>Notes</h1><p>Buy more paper</p><script src=src/lost.tsx></script>")
+@pytest.mark.parametrize(
+    ("scripts", "status", "error"),
+    [("<script src=src/lost.tsx></script>", 1, "lost.tsx"), ("<script src=sync.js></script>", 0, "unheard-of:")],
+    ids=["lost", "refused a request"],
+)
+def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_only_a_lost_script_counts(
+    harness, tmp_path, scripts, status, error
+):
+    page = put(tmp_path / "build/page.html", f"<h1>Notes</h1><p>Buy more paper</p>{scripts}")
+    put(tmp_path / "build/sync.js", "fetch('unheard-of://notes').catch(() => {})")
     words = " ".join(
         [
             make.browser.find_chromium(),
@@ -81,8 +89,9 @@ def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_its_lost_script
     put(tmp_path / "build/start.inc", f'exec {words} "$@"\n')
     build = script(tmp_path / "build/notes", '. "${0%/*}/start.inc"').parent
     skipped = [word for name in [*STAYS[1:], "empty-settings", "renderer-crash"] for word in ("--skip", name)]
-    outcome = harness("gate", build, *skipped, "--var", "start_within=30s").ends(1, "GREEN after")
-    has_only(having(outcome, "fail"), page_errors="lost.tsx")
+    outcome = harness("gate", build, *skipped, "--var", "start_within=30s").ends(status, "GREEN after")
+    assert list(having(outcome, "fail")) == ["page-errors"] * status
+    assert error in gates(outcome)["page-errors"]["evidence"]
     assert (outcome.run_folder / gates(outcome)["starts"]["files"][0]).read_bytes().startswith(b"\x89PNG")
 
 

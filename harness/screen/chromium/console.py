@@ -21,6 +21,8 @@ class PageErrors:
         self.console_errors: tuple[str, ...] = ()
         self.failed_loads: tuple[tuple[str, str], ...] = ()
         """Each one's words and URL."""
+        self.unloaded: deque[str] = deque(maxlen=_MOST_COUNTED)
+        """The URLs that did not load, beyond the first few too."""
         self.history = history or deque(maxlen=_MOST_COUNTED)
         """When each exception and failed load was heard of, in earlier documents too."""
 
@@ -38,6 +40,9 @@ class PageErrors:
         text = clip(f"{entry['text']} ({url})" if url else entry["text"], 500) + _top_of(entry.get("stackTrace"))
         self.history.append((time.monotonic(), text))
         self.failed_loads = tuple(dict.fromkeys([*self.failed_loads, (text, url)]))[:_MOST_OF_A_KIND]
+        # What a running script was refused, such as a WebSocket, is logged under the URL of that script.
+        if all(frame["url"] != url for frame in entry.get("stackTrace", {}).get("callFrames", ())):
+            self.unloaded.append(url)
 
 
 def _top_of(stack: Json | None) -> str:

@@ -209,6 +209,10 @@ def _unreachable_in(tree: Json, frame: str) -> str | None:
 
 def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> WindowSeen:
     """Frames that share a renderer with their host share its log too."""
+
+    def is_script(url: str) -> bool:
+        return askers.get(url) == "script" or bool(_SCRIPT_URL.search(url))
+
     errors, failed_loads = target.errors, []
     for text, url in errors.failed_loads:
         first, *rest = text.split("\n")
@@ -220,9 +224,8 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         exceptions=errors.exceptions,
         console_errors=errors.console_errors,
         failed_loads=tuple(failed_loads),
-        lost_scripts=tuple(
-            url for _, url in errors.failed_loads if askers.get(url) == "script" or _SCRIPT_URL.search(url)
-        ),
+        lacks_script=any(is_script(url) for _, url in errors.failed_loads),
+        lost_scripts=tuple(filter(is_script, dict.fromkeys(tuple(errors.unloaded)))),
         context_lost=target.context_lost,
     )
 

@@ -4,7 +4,7 @@ import shutil
 import socket
 
 import pytest
-from builds import compile_c, gates, has_only, having, make, make_deb, put
+from builds import compile_c, gates, having, make, make_deb, put
 
 QUICK = ["--var", "steady_for=200ms", "--var", "start_within=90s", "--var", "quit_within=60s"]
 STAYS = ["starts", "steady", "self-contained", "quit", "relaunch", "orphans"]

@@ -151,6 +151,25 @@ def test_a_drop_just_after_a_look_is_dialled_again(desktop, monkeypatch):
     assert not drops and found.diagnosis.cause == "healthy"
 
 
+def test_a_crash_during_a_look_is_not_final_before_the_main_process_has_told_of_it(desktop, monkeypatch):
+    target = desktop.open("healthy")
+    with closing(Browser(Endpoint("127.0.0.1", desktop.port))) as browser:
+        examination = examine.Examination(browser, Wanted(), launched=False)
+        assert examination.run(time.monotonic() + 60, browser.pause).cause == "healthy"
+        observe = examination._observe
+
+        def crash_and_observe():
+            desktop.crash(target)
+            until(lambda: browser.windows()[0].crashed)
+            return observe()
+
+        with monkeypatch.context() as patch:
+            until(lambda: examination._vitals.pulse.done)
+            patch.setattr(examination, "_observe", crash_and_observe)
+            assert examination.step().cause == "renderer-crashed" and not examination.is_settled
+        assert examination.run(time.monotonic() + 60, browser.pause).window.crash.status == "crashed"
+
+
 def test_a_silent_renderer_whose_process_cannot_be_seen(harness, desktop):
     desktop.open("healthy")
     renderers = desktop.pids("renderer")
@@ -261,15 +280,24 @@ class TestFlightRecorder:
                 page.await_event("Runtime.executionContextCreated")
         return probe, target
 
+    @contextmanager
+    def between_screenshots(self, probe, app, target):
+        """For ending a renderer: if it dies in the middle of a screenshot, Chromium's main process may crash too."""
+        with app.page(target) as page, stopped([probe.pid]):
+            page.call("Inspector.enable")
+            page.call("Page.captureScreenshot")  # answered no sooner than one that the probe has asked for
+            yield page
+            page.await_event("Inspector.targetCrashed")
+
     def journal(self, harness):
         (path,) = harness.folder.glob("out/*-journal.json")
         return json.loads(path.read_text())
 
     def test_running_out_of_memory(self, harness, desktop):
         probe, target = self.watch(harness, desktop)
-        with desktop.page(target) as page:
+        with self.between_screenshots(probe, desktop, target) as page:
             page.send("Page.navigate", url="chrome://memory-exhaust/")
-            says(harness.finish(probe), "RED", "renderer-crashed", "ran out of memory", "no symbols")
+        says(harness.finish(probe), "RED", "renderer-crashed", "ran out of memory", "no symbols")
         journal = self.journal(harness)
         assert (journal["exit"]["status"], journal["dump"]["out_of_memory"]) == ("crashed", True)
         main = next(each for each in journal["samples"][-1]["processes"] if each["role"] == "main")
@@ -280,10 +308,11 @@ class TestFlightRecorder:
     def test_a_kill_is_named_and_borrows_no_dump(self, harness, desktop):
         desktop.crash(desktop.open("one-word"))
         desktop.close_windows()
-        probe, _ = self.watch(harness, desktop)
-        for pid in desktop.pids("renderer"):
-            with suppress(ProcessLookupError):
-                os.kill(pid, 9)
+        probe, target = self.watch(harness, desktop)
+        with self.between_screenshots(probe, desktop, target):
+            for pid in desktop.pids("renderer"):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, 9)
         says(harness.finish(probe), "RED", "renderer-crashed", "killed by SIGKILL")
         assert self.journal(harness)["dump"] is None
 

@@ -103,12 +103,16 @@ class Examination:
     def step(self) -> Diagnosis:
         """The cause as things stand."""
         # Titles, processes and how a renderer ended are all in by the main process's next answer.
-        latest_crash = max((each.crashed_at for each in self._browser.windows()), default=0)
+        latest_crash = self._latest_crash()
         is_current = bool(self._vitals and self._vitals.is_newer_than(latest_crash))
         diagnosis = diagnose(self._observe())
+        is_current &= latest_crash == self._latest_crash()  # else one came while we observed
         compared = self._screen.add_to(diagnosis)
         self.is_settled = is_current and compared is not None and self._is_final(compared)
         return compared or diagnosis
+
+    def _latest_crash(self) -> float:
+        return max((each.crashed_at for each in self._browser.windows()), default=0)
 
     def _is_final(self, diagnosis: Diagnosis) -> bool:
         if diagnosis.cause == "renderer-crashed":

@@ -8,6 +8,7 @@ from collections import deque
 from harness.screen.chromium.cdp import Json
 from harness.units import clip
 
+SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
 _FORMAT = re.compile(r"%[sdifoOc%]")
 _MOST_OF_A_KIND = 10
 _MOST_COUNTED = 10_000
@@ -39,7 +40,11 @@ class PageErrors:
         url = entry.get("url", "")
         text = clip(f"{entry['text']} ({url})" if url else entry["text"], 500) + _top_of(entry.get("stackTrace"))
         self.history.append((time.monotonic(), text))
-        self.failed_loads = tuple(dict.fromkeys([*self.failed_loads, (text, url)]))[:_MOST_OF_A_KIND]
+        loads = dict.fromkeys([*self.failed_loads, (text, url)])
+        # Scripts are a kind of their own, or missing icons would crowd out the load that matters.
+        scripts = [each for each in loads if SCRIPT_URL.search(each[1])]
+        others = [each for each in loads if each not in scripts]
+        self.failed_loads = (*scripts[:_MOST_OF_A_KIND], *others[:_MOST_OF_A_KIND])
         # What a running script was refused, such as a WebSocket, is logged under the URL of that script.
         if all(frame["url"] != url for frame in entry.get("stackTrace", {}).get("callFrames", ())):
             self.unloaded.append(url)

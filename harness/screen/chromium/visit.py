@@ -1,6 +1,5 @@
 """One survey of a document and of the frames in it, and what a screenshot makes of that."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from harness.errors import Misuse
 from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.console import SCRIPT_URL
 from harness.screen.chromium.documents import DEEPEST, Document, script
 from harness.screen.chromium.tasks import Questions, Task, answer
 from harness.screen.chromium.wanted import Wanted
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 _ICON = 40
 """Chromium paints a canvas whose context is lost white, with an icon of this size in its corner."""
 _BAR = 48
-_SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
 _ASKERS = {
     "fetch": "fetch()",
     "xmlhttprequest": "an XMLHttpRequest",
@@ -41,7 +40,8 @@ class Visit:
     def _ask(self, entering: Reply) -> Questions[bool]:
         document, wanted = self.document, self._wanted
         world = (yield from answer(entering))["executionContextId"]
-        failed = [url for _, url in document.target.errors.failed_loads if url]
+        errors = document.target.errors
+        failed = sorted({*(url for _, url in errors.failed_loads), *tuple(errors.unloaded)} - {""})
         asked = {"selector": wanted.shows, "text": wanted.text, "within": wanted.within, "most": wanted.most}
         survey = yield from document.run(world, script("survey.js", **asked, failed=failed))
         if survey.get("badSelector"):
@@ -211,7 +211,7 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
     """Frames that share a renderer with their host share its log too."""
 
     def is_script(url: str) -> bool:
-        return askers.get(url) == "script" or bool(_SCRIPT_URL.search(url))
+        return askers.get(url) == "script" or bool(SCRIPT_URL.search(url))
 
     errors, failed_loads = target.errors, []
     for text, url in errors.failed_loads:
@@ -219,13 +219,14 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         who = askers.get(url)
         asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who and who != "other" else ""
         failed_loads.append("\n".join([first + asker, *rest]))
+    lost_scripts = tuple(filter(is_script, dict.fromkeys(tuple(errors.unloaded))))
     return replace(
         seen,
         exceptions=errors.exceptions,
         console_errors=errors.console_errors,
         failed_loads=tuple(failed_loads),
-        lacks_script=any(is_script(url) for _, url in errors.failed_loads),
-        lost_scripts=tuple(filter(is_script, dict.fromkeys(tuple(errors.unloaded)))),
+        lacks_script=bool(lost_scripts) or any(is_script(url) for _, url in errors.failed_loads),
+        lost_scripts=lost_scripts,
         context_lost=target.context_lost,
     )
 

@@ -23,7 +23,7 @@ class PageErrors:
         self.failed_loads: tuple[tuple[str, str], ...] = ()
         """Each one's words and URL."""
         self.unloaded: deque[str] = deque(maxlen=_MOST_COUNTED)
-        """The URLs that did not load, beyond the first few too."""
+        """The URLs that did not load, beyond the first few too. Another thread appends, so copy it to go through it."""
         self.history = history or deque(maxlen=_MOST_COUNTED)
         """When each exception and failed load was heard of, in earlier documents too."""
 

@@ -209,8 +209,10 @@ function overlayText() {
 
 // Who asked for each of the URLs that failed.
 const askers = {};
+const loaders = failed.length ? [...document.querySelectorAll("script[src], link[href], img, iframe, source")] : [];
+const firstToLoad = new Map(loaders.reverse().map((e) => [e.src ?? e.href, e]));
 for (const url of failed) {
-  const element = [...document.querySelectorAll("script[src], link[href], img, iframe, source")].find((e) => (e.src ?? e.href) === url);
+  const element = firstToLoad.get(url);
   const isModule = element?.rel === "modulepreload";
   askers[url] = isModule ? "script" : (element?.localName ?? performance.getEntriesByName(url)[0]?.initiatorType);
 }

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -140,6 +140,11 @@ def some(names: list[str], most: int = 5) -> str:
     """A list for a message: its first few, and how many more."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(clip(name, 120) for name in names[:most]) + more
+
+
+def repeated_option(option: str, values: Iterable[object]) -> list[str]:
+    """Return the words of a command line that gives the option once for each value."""
+    return [word for value in values for word in (option, str(value))]
 
 
 def shell_status(status: int) -> int:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 
 from support import FIXTURES, until
 
+from harness.process.child import Command
 from harness.process.display import SessionBus, VirtualDisplay
 from harness.screen.x11.address import address_in
 from harness.screen.x11.connection import open_display
@@ -26,7 +27,8 @@ class Screen:
         self._stack, self._folder = ExitStack(), folder
         self.env = {"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder), "NO_AT_BRIDGE": "1"}
         self.env |= self._stack.enter_context(closing(VirtualDisplay(folder))).environment()
-        self.env |= self._stack.enter_context(closing(SessionBus(folder, os.environ | self.env))).environment()
+        bus = SessionBus(Command([], folder, os.environ | self.env), folder / "bus.log")
+        self.env |= self._stack.enter_context(closing(bus)).environment()
         self.display = self._stack.enter_context(closing(open_display(address_in(self.env))))
 
     def start(self, argv, ready="ready"):

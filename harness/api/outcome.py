@@ -9,6 +9,7 @@ from pathlib import Path
 from click import unstyle
 
 from harness.errors import Misuse
+from harness.record.masking import Masker
 from harness.record.run import Run
 from harness.record.store import RunStore, copy_to_latest
 from harness.record.verdict import Verdict
@@ -35,7 +36,7 @@ class ScenarioUnknown(NotPassed):
 
 
 def refusal(misuse: Misuse) -> ScenarioUnknown:
-    return ScenarioUnknown("\n".join(map(inert, f"UNKNOWN: {misuse.message}".split("\n"))))
+    return ScenarioUnknown("\n".join(map(inert, f"UNKNOWN: {Masker().text(misuse.message)}".split("\n"))))
 
 
 def new_store(out: str | os.PathLike[str], seed: int | None) -> RunStore:

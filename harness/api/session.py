@@ -20,6 +20,7 @@ from harness.runner.scenario import begin_run, new_result
 from harness.runner.session import Settings, prepare, preparing
 from harness.scenario.load import from_document
 from harness.scenario.model import Scenario
+from harness.scenario.secrets import note_secrets
 from harness.steps.base import STEPS
 from harness.steps.sequence import blamed_on, perform, recording
 from harness.syntax.nodes import Collector, Place
@@ -52,10 +53,18 @@ class Session:
         seed: int | None = None,
         keep: bool = False,
         file: AnyPath | None = None,
+        allow_write: AnyPath | Sequence[AnyPath] | None = None,
+        secrets: Sequence[str] | None = None,
     ) -> None:
         self._source = values.read_source(os.fspath(file or values.calling_file()))
         self._name, self._out, self._seed, self._keep = name, out, seed, keep
-        self._keys = {"app": _words(app), "vars": vars, "timeout": timeout}
+        self._keys = {
+            "app": _words(app),
+            "vars": vars,
+            "timeout": timeout,
+            "allow_write": allow_write,
+            "secrets": secrets,
+        }
         self._stack: ExitStack | None = None
         self._context: RunContext | None = None
         self._unknown: ScenarioUnknown | None = None
@@ -130,6 +139,7 @@ class Session:
         with self._acting() as context:
             self._rehearsal.values = dict(context.variables.values)
             spec = STEPS.parse(values.to_node(keys, self._place()), self._rehearsal)
+            note_secrets(spec.node, context.variables)
             perform([spec], context, context.evidence.result.steps)
 
     def launch(self, arguments: Words | None = None, **options: object) -> None:

@@ -103,4 +103,4 @@ class Output(Check):
 
 
 def _define(found: re.Match[str], context: Context) -> None:
-    context.variables.values.update(found.groupdict(""))
+    context.variables.define(found.groupdict(""))

@@ -93,7 +93,7 @@ class OnTerminal(TerminalCheck):
                 actual=f"{len(matches)}" if matches else "none; it is blank" if view.is_blank else "none",
             )
         if matches:
-            context.variables.values.update(matches[-1].groupdict(""))
+            context.variables.define(matches[-1].groupdict(""))
         return clip(matches[0].string.strip(), 80) if len(matches) == 1 else plural(len(matches), "row")
 
 

@@ -13,6 +13,7 @@ from harness import __version__
 from harness.cli.stale import forget_earlier_run
 from harness.errors import Misuse, Problem
 from harness.process.host import host
+from harness.record.masking import Masker
 from harness.report.inert import inert
 
 COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean")
@@ -51,7 +52,7 @@ def group() -> None:
 def _complain(message: str) -> None:
 
     try:
-        click.echo("\n".join(map(inert, message.split("\n"))), err=True)
+        click.echo("\n".join(map(inert, Masker().text(message).split("\n"))), err=True)
     except OSError:
         return  # nobody is listening, and the exit code still tells
 
@@ -61,7 +62,8 @@ def _dispatch(arguments: list[str]) -> int:
     try:
         return int(group.main(arguments, "crash-harness", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        error.show(usage := io.StringIO())
+        _complain(usage.getvalue().rstrip())
         return 2
     except Problem as problem:
         _complain(f"error: {problem.message}" if isinstance(problem, Misuse) else f"UNKNOWN: {problem.message}")

@@ -37,7 +37,8 @@ def command(out: Path, keep_last: int | None, older_than: float | None, dry_run:
     """Remove what finished or killed runs left behind; prune old reports.
 
     It ends the processes and removes the sandboxes that each run listed as its own, those of --keep
-    included. It leaves a live run alone. Stored runs stay, unless an option says otherwise.
+    included, and what a killed probe or init left in TMPDIR. It leaves a live run alone.
+    Stored runs stay, unless an option says otherwise.
     """
 
     cleaner = Cleaner(

@@ -11,6 +11,7 @@ from msgspec.structs import replace as replace_fields
 from harness import demo
 from harness.cli.options import OutputOptions, output_options
 from harness.cli.running import stored_run
+from harness.process.fence import EVERYWHERE
 from harness.process.host import host
 from harness.record.store import RunStore
 from harness.report import styles
@@ -63,7 +64,8 @@ def _perform(store: "RunStore", terminal: "Terminal") -> None:
         (scenario,) = load(demo.FOLDER / act.file, {"recorder": str(demo.recorder()), "bug": act.bug})
         if act.caught_as:
             scenario = replace(scenario, name=f"{scenario.name} (bug: {act.bug})", xfail=re.compile(act.caught_as))
-        execute(Plan(scenarios=[scenario], invocation="crash-harness demo"), store, terminal)
+        # The recorder is our own and keeps to its sandbox, so the demo works where nothing can confine a sweep.
+        execute(Plan(scenarios=[scenario], invocation="crash-harness demo", allow_write=[EVERYWHERE]), store, terminal)
         result = store.run.scenarios[-1]
         if caught := result.expected_failures:
             terminal.write(["  The bug was caught. In your own run it would read:"])

@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from harness import interrupts
-from harness.cli.options import OutputOptions, output_options, seed_option, variable_option
+from harness.cli.options import OutputOptions, allow_write_option, output_options, seed_option, variable_option
 from harness.cli.running import stored_run
 from harness.gate import gating
 from harness.gate.bench import Bench
 from harness.gate.build import GateRequest, open_build
-from harness.process.ledger import Ledger
+from harness.process.ledger import unstored_run
 from harness.record.store import RunStore
 from harness.report.inert import inert
 from harness.report.terminal import Terminal
@@ -66,6 +66,7 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.option(
     "--max-size", "most_bytes", type=parse_size, default="8GiB", show_default=True, metavar="SIZE", help="Unpacked."
 )
+@allow_write_option
 @variable_option
 @seed_option
 @click.option("--keep", is_flag=True, help="Keep the sandbox and the unpacked copy.")
@@ -88,7 +89,7 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
     request = GateRequest(**{name: given[name] for name in GateRequest.__dataclass_fields__})
     if print_scenario:
         interrupts.install()
-        with open_build(request, Ledger()) as build:
+        with unstored_run() as (ledger, _), open_build(request, ledger) as build:
             click.echo(gating.scenario_text(request, build), nl=False)
         return 0
 
@@ -98,7 +99,7 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
             open_build(request, store.ledger) as build,
             open_build(request, store.ledger, build) if request.previous else nullcontext() as previous,
         ):
-            gating.judge(Bench(request, store, terminal), build, previous, _warn)
+            gating.judge(Bench(request, store, terminal, [build, *filter(None, [previous])]), build, previous, _warn)
 
     return stored_run(output, seed, judge).exit_code
 

@@ -29,7 +29,8 @@ from harness.units import parse_duration
 def command(argv: tuple[str, ...], output: Path | None, timeout: float) -> int:
     """Watch one healthy launch, and propose a scenario.
 
-    CMD runs in a sandbox, on copies of the data files that it names. It may hold '$data' and '$port'.
+    CMD runs in a temporary folder, on copies of the data files that it names; but npm, cargo and their like
+    run in this folder. It may hold '$data' and '$port'.
     """
 
     interrupts.install()

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import click
 
+from harness.process.fence import EVERYWHERE
 from harness.syntax.variables import BUILT_IN, NAME
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -74,6 +76,20 @@ seed_option = click.option(
 )
 
 
+def _folders(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each if each == EVERYWHERE else os.path.abspath(each) for each in given)
+
+
+allow_write_option = click.option(
+    "--allow-write",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, readable=False),
+    callback=_folders,
+    help="A folder outside the sandbox that the app may really change, and be killed while it does.",
+)
+
+
 def _shard(_context: click.Context, _option: click.Parameter, given: str | None) -> tuple[int, int] | None:
     if given is None:
         return None
@@ -95,6 +111,7 @@ class SuiteOptions(Options):
     jobs: int | None = None
     shard: tuple[int, int] | None = None
     prove: bool = False
+    allow_write: tuple[str, ...] = ()
 
 
 def suite_options(function: F) -> F:
@@ -111,4 +128,5 @@ def suite_options(function: F) -> F:
         click.option("--shard", metavar="I/N", callback=_shard, help="Run part I of N, of the files or of the states."),
         click.option("--prove", is_flag=True, help="UNKNOWN unless it FAILs with its data destroyed at the crash."),
         click.option("--keep", is_flag=True, help="Keep the sandbox."),
+        allow_write_option,
     )(function)

@@ -12,6 +12,7 @@ import click
 from harness import interrupts
 from harness.errors import Misuse
 from harness.process.host import host
+from harness.record.masking import Masker
 from harness.report.inert import inert
 from harness.screen.causes import PATIENCE
 from harness.units import parse_duration
@@ -220,7 +221,7 @@ def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice:
                 more["screenshot"] = screenshots[0]
             lines += ["  saved:", *(f"    {path}" for path in paths)]
     if with_advice and (advice := next_step(diagnosis)):
-        lines.append(advice)
+        lines.append(Masker().text(advice))
     for text, is_error in ((probe_line(diagnosis, **more), False), ("\n".join(map(inert, lines)), True)):
         with suppress(BrokenPipeError):
             click.echo(text, err=is_error)

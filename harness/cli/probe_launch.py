@@ -17,7 +17,7 @@ from harness.live.transcript import last_lines
 from harness.observers.windows import Windows
 from harness.process import table
 from harness.process.host import host
-from harness.process.ledger import Ledger
+from harness.process.ledger import unstored_run
 from harness.runner.scenario import new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
 from harness.scenario.builder import build
@@ -75,12 +75,13 @@ def _launch(
         outcomes.append((outcome, _correction(context, outcome, switches=switches)))
 
     scenario = _scenario(argv, switches=switches)
-    with Ledger().temporary_folder() as folder:
-        settings = Settings(EvidenceFolder(folder, "probe"))
+    with unstored_run() as (ledger, folder):
+        settings = Settings(EvidenceFolder(folder, "probe"), ledger=ledger, runs_in_project=True)
         run_scenario(scenario, settings, result := new_result(scenario, settings), test)
     if not outcomes:
         problem = result.failures[-1]
         raise (Misuse if problem.misuse else Unknown)(problem.message)
+    outcomes[0][0].notes += result.forced_kills
     return outcomes[0]
 
 

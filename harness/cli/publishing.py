@@ -42,7 +42,7 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: Terminal) -
 
 def record_refusal(stored: store.RunStore, problem: Problem, output: OutputOptions) -> None:
     """The run ended before its work did, as with a build that cannot be unpacked. Its files say why."""
-    stored.run.failures.append(Masker([]).record(Failure(message=problem.message, verdict=Verdict.UNKNOWN)))
+    stored.run.failures.append(Masker().record(Failure(message=problem.message, verdict=Verdict.UNKNOWN)))
     with suppress(OSError, Misuse):  # the problem itself is what to report
         stored.save()
         document.write(stored.run, stored.folder)

@@ -54,6 +54,7 @@ def run_scenarios(
         stop_at_failure=options.stop_at_failure,
         keep=options.keep,
         prove=options.prove,
+        allow_write=options.allow_write,
         jobs=options.jobs,
         shard=shard,
         invocation=invocation,

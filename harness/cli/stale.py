@@ -1,8 +1,5 @@
 """Takes away an earlier run's verdict before anything can go wrong, so that CI never reads it as this run's."""
 
-import os
-from contextlib import suppress
-
 import click
 
 _STORE_RUNS = ("run", "sweep", "gate", "replay", "demo")
@@ -24,19 +21,11 @@ def forget_earlier_run(command: click.Command, arguments: list[str]) -> None:
     if any(given.get(name) is True for name in _ONLY_PRINT):
         return
     junit, out = given.get("junit"), given.get("out")
-    if isinstance(junit, str):
-        _forget_junit(os.path.realpath(junit))
-    if command.name in _STORE_RUNS:
-        forget_latest(Path(out if isinstance(out, str) else "reports"))
+    try:
+        if isinstance(junit, str):
+            from harness.report.junit import forget  # noqa: PLC0415
 
-
-def _forget_junit(path: str) -> None:
-    if not os.path.isfile(path):
-        return
-    with open(path, "rb") as file:
-        is_junit = b"<testsuite" in file.read(4096)
-    if is_junit and os.access(os.path.dirname(path), os.W_OK):
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-    elif is_junit:
-        os.truncate(path, 0)
+            forget(Path(junit))
+    finally:
+        if command.name in _STORE_RUNS:
+            forget_latest(Path(out if isinstance(out, str) else "reports"))

@@ -84,7 +84,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
         if paths or not argv:
             raise click.UsageError("give either scenarios, or -- and a command")
         pool.warm()
-        scenario, invocation = scenario_for(argv, request, for_command, output.out)
+        scenario, invocation = scenario_for(argv, request, for_command, output.out, options.allow_write)
         return run_scenarios([scenario], options, output, invocation)
     if not paths:
         raise click.UsageError("give scenario files or folders, or -- and a command")

@@ -1,11 +1,12 @@
 """Runs the gate's scenarios into the stored run, and turns their results into rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.gate.build import Build, GateRequest
 from harness.record.gate import GateRow
+from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import ScenarioResult
 from harness.record.store import RunStore
@@ -33,9 +34,11 @@ class _LiveOnly(Progress):
 
 
 class Bench:
-    def __init__(self, request: GateRequest, store: RunStore, progress: Progress) -> None:
+    def __init__(self, request: GateRequest, store: RunStore, progress: Progress, builds: Sequence[Build]) -> None:
         self.request, self.store, self.progress = request, store, progress
-        self._plan = Plan(scenarios=[], keep=request.keep, invocation=request.invocation)
+        # The unpacked builds are the gate's own copies, so an app that keeps files beside itself can do no harm.
+        writable = [*request.allow_write, *(str(each.unpacked.root) for each in builds)]
+        self._plan = Plan(scenarios=[], keep=request.keep, allow_write=writable, invocation=request.invocation)
 
     def overrides(self, build: Build) -> Mapping[str, str]:
         return {**self.request.overrides, "build": str(build.layout.folder)}
@@ -46,8 +49,9 @@ class Bench:
 
     def keep_and_load(self, text: str, name: str, build: Build) -> Scenario:
         path = self.store.folder / f"gate-{name}.yaml"
-        path.write_text(text, encoding="utf-8")
-        return self.load(text, path, build)
+        scenario = self.load(text, path, build)
+        path.write_text(Masker(scenario.secrets).text(text), encoding="utf-8")
+        return scenario
 
     def run(self, scenario: Scenario, test: Test | None = None) -> ScenarioResult:
         return run_one(scenario, 1, replace(self._plan, test=test), self.store, self.progress)

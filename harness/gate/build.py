@@ -28,6 +28,7 @@ class GateRequest:
     scenarios: Sequence[Path]
     overrides: Mapping[str, str]
     allowed: Sequence[Path]
+    allow_write: Sequence[str]
     settings: Sequence[str]
     skipped: Sequence[str]
     strict: bool

@@ -36,7 +36,7 @@ def judge(bench: Bench, build: Build, previous: Build | None, warn: Warn) -> Non
     result = _inspect(bench, build)
     rows = result.gates
     if previous:
-        result.previous = Masker([]).record(comparison.of_files(previous, build))
+        result.previous = Masker().record(comparison.of_files(previous, build))
     if request.inspect_only:
         return
     running = Running(bench, build, subject, rows)
@@ -91,7 +91,7 @@ def _inspect(bench: Bench, build: Build) -> GateResult:
         gates=build.inspection.rows(request.skipped, strict=request.strict),
         kept=str(layout.folder) if request.keep else None,
     )
-    bench.store.run.gate = Masker([]).record(result)  # a file's name need not be text that JSON can hold
+    bench.store.run.gate = Masker().record(result)  # a file's name need not be text that JSON can hold
     bench.store.save()
     return bench.store.run.gate
 

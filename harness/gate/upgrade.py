@@ -58,7 +58,7 @@ class Upgrade:
             else:
                 self._note_not_run()
         finally:
-            self._result.gates += map(Masker([]).record, self._merged())
+            self._result.gates += map(Masker().record, self._merged())
 
     def _note_not_run(self) -> None:
         for name in NAMES[1:-1]:

@@ -94,7 +94,10 @@ class UpgradeSweep:
         steps = {"all": self._steps(listing)}
         new = Release.load(self._bench, self._new, subject, pair.own, steps, {"faults": "kill", **sweep})
 
+        has_no_crash_point = False
+
         def test(scenario: Scenario, context: RunContext) -> None:
+            nonlocal has_no_crash_point
             with turn_of(pair.old, context, prepares=OLD) as old:
                 old.leave_data()
                 old.stop()
@@ -106,6 +109,8 @@ class UpgradeSweep:
             try:
                 choose_test(scenario, Plan(scenarios=[]))(scenario, context)
             except Ended as ended:
+                # Read here, because the result's messages have their secrets masked.
+                has_no_crash_point = any(each.message.startswith(_NO_CRASH_POINT) for each in ended.failures)
                 if len(records) <= until_up:  # the gate `upgrade` has seen this same start succeed
                     ended.failures += deaths_so_far(context)
                     for each in (each for each in ended.failures if each.verdict is Verdict.FAIL):
@@ -115,13 +120,13 @@ class UpgradeSweep:
         result = self._bench.try_out(shared(pair.title(f"upgrade, swept in {which}"), pair.old, new), test)
         if result.verdict is not Verdict.FAIL:  # else `replay` needs it
             listing.unlink(missing_ok=True)
-        return self._row(result, which)
+        return self._row(result, which, has_no_crash_point=has_no_crash_point)
 
-    def _row(self, result: ScenarioResult, which: str) -> GateRow:
+    def _row(self, result: ScenarioResult, which: str, *, has_no_crash_point: bool) -> GateRow:
         row, swept = partial(GateRow, name=NAME), result.sweep
-        if any(failure.message.startswith(_NO_CRASH_POINT) for failure in result.failures):
-            if swept and swept.outside:
-                evidence = f"its first start writes only outside the sandbox, to {swept.outside[0]}"
+        if has_no_crash_point:
+            if swept and (outside := [*swept.outside, *swept.refused]):
+                evidence = f"its first start writes only outside the sandbox, to {outside[0]}"
                 return row(verdict=Verdict.UNKNOWN, evidence=evidence, advisory=True)
             return row(verdict=Verdict.PASS, evidence=f"its first start changes nothing in {which}")
         _in_plain_words(result)

@@ -14,10 +14,12 @@ from harness.live.monitor import Monitor
 from harness.live.observers import Observers
 from harness.live.output import RunOutput
 from harness.live.processes import Processes
+from harness.live.real_files import ask_to_quit, at_risk, note_forced_kill
 from harness.live.settings import AppSettings
 from harness.live.snapshots import Snapshots
 from harness.output.capture import Captured, capture
-from harness.process.child import Command
+from harness.process.child import Child, Command
+from harness.record import secrets
 from harness.record.progress import Progress
 from harness.record.run import ScenarioResult
 from harness.sandbox.folders import Sandbox
@@ -47,18 +49,31 @@ class Context:
 
     def command(self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str = ".") -> Command:
         orders = self.mode.recording.orders if self.mode.recording else None
+        self.variables.secrets.update(secrets.of_arguments(argv), secrets.of_variables(env or {}))
         common = dict(self.sandbox.environment)
         for observer in self.observers:
             observer.before_command(common)
         lookups = (str(self.mode.readings.lookup_list), str(self.sandbox.root)) if self.mode.readings else None
         return Command(
-            argv, self.path(cwd), {**common, **(env or {})}, traced=self.mode.traced, recording=orders, lookups=lookups
+            argv,
+            self.path(cwd),
+            {**common, **(env or {})},
+            traced=self.mode.traced,
+            recording=orders,
+            lookups=lookups,
+            confinement=self.sandbox.confinement,
         )
 
     def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
         """Run a command in `$data` to its end, by default within the step's timeout."""
         sandbox, deadline = self.sandbox, deadline or self.clock.deadline
-        return capture(self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile)
+        return capture(self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile, self._spare)
+
+    def _spare(self, child: Child) -> None:
+        """Let what is left of a check's command close the user's real files before it is killed."""
+        is_at_risk = not child.gone and at_risk(child.halt(), self.sandbox)
+        if is_at_risk and (killed := ask_to_quit({child: child.pid}, self.sandbox)):
+            note_forced_kill(self.evidence.result, f"The command {child.command} {killed}.")
 
     def meanwhile(self) -> None:
         """Slow work calls this often, so that a `watch` goes on."""
@@ -80,6 +95,8 @@ class Blueprint:
     result: ScenarioResult
     folder: EvidenceFolder
     progress: Progress
+    runs_in_project: bool = False
+    """The app works on the user's own files, so at the end it is asked to quit and not killed."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

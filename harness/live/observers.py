@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from harness.live.processes import Started
+from harness.process.child import TraceOrders
 
 
 class Observer:
@@ -15,6 +16,9 @@ class Observer:
         """Before a command or a companion. May add to `env`."""
 
     def launched(self, launch: Started) -> None: ...
+
+    def record(self, orders: TraceOrders | None) -> None:
+        """A sweep begins to record the changes to the sandbox; or, with None, is about to stop."""
 
     def tick(self) -> None:
         """While a step waits, at least every `monitor.TICK`."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.live.context import RunContext
 from harness.observers.base import RunObserver
+from harness.process.child import Command, TraceOrders
 from harness.process.display import SessionBus, VirtualDisplay
 
 _ONLY_X11 = {"XDG_SESSION_TYPE": "x11", "GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb", "SDL_VIDEODRIVER": "x11"}
@@ -17,6 +18,7 @@ class Displays(RunObserver):
         super().__init__(context)
         self._display: VirtualDisplay | None = None
         self._bus: SessionBus | None = None
+        self._recording: TraceOrders | None = None
         self._servers = ExitStack()
         self._user = context.app.other_user() if context.app else None
 
@@ -33,9 +35,31 @@ class Displays(RunObserver):
             return
         self.add_display(env)
         if not self._bus:
-            self._bus = SessionBus(self._folder, dict(env), self.context.sandbox.ledger, self._user)
-            self._servers.callback(self._bus.close)
+            sandbox, traced = self.context.sandbox, self.context.mode.traced or bool(self._recording)
+            template = Command(
+                [],
+                self._folder,
+                dict(env),
+                user=self._user,
+                traced=traced,
+                recording=self._recording,
+                confinement=sandbox.confinement,
+            )
+            self._bus = SessionBus(template, sandbox.scratch / f"{self._folder.name}-bus.log", sandbox.ledger)
         env.update(self._bus.environment())
+
+    def record(self, orders: TraceOrders | None) -> None:
+        """Record what the bus's services change too, so that every crash state has it. They end with the recording."""
+        self._recording = orders
+        if self._bus and orders:
+            self._bus.record(orders)
+        else:
+            self._close_bus()
+
+    def _close_bus(self) -> None:
+        bus, self._bus = self._bus, None
+        if bus:
+            bus.close()
 
     def add_display(self, env: dict[str, str]) -> None:
         if not self._display:
@@ -49,4 +73,5 @@ class Displays(RunObserver):
         return bool(self._display and self._display.environment()["DISPLAY"] == name)
 
     def close(self) -> None:
-        self._servers.close()
+        with self._servers:
+            self._close_bus()

@@ -155,4 +155,4 @@ class Terminals(RunObserver):
     def _keep(self, started: Started, view: View) -> None:
         evidence = self.context.evidence
         title = f"The terminal of {started.label} ({view.columns}x{len(view.rows)}):"
-        evidence.result.notes.append("\n".join([title, *view.framed(evidence.secrets)]))
+        evidence.result.notes.append("\n".join([title, *view.framed(evidence.masker().secrets)]))

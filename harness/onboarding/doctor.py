@@ -10,12 +10,13 @@ from pathlib import Path
 
 from harness.checks.base import CHECKS
 from harness.errors import Problem, Unknown
+from harness.live.confining import try_confinement
 from harness.media.ffmpeg import PROGRAMS
 from harness.onboarding.trial import try_out
 from harness.process import display
 from harness.process.child import why_untraceable
 from harness.process.host import host
-from harness.process.ledger import Ledger
+from harness.process.ledger import unstored_run
 from harness.record.run import ScenarioResult
 from harness.screen.chromium import launching
 from harness.syntax.variables import literal
@@ -76,6 +77,12 @@ def _trials() -> Iterator[Requirement]:
         _tracing,
         "sweeps of every point, and of power loss; without it a sweep samples what a kill leaves",
         "It needs Linux, with ptrace and seccomp allowed, and no debugger or strace around the harness.",
+    )
+    yield Requirement(
+        "confinement",
+        lambda: f"{try_confinement()} keeps a sweep from changing files outside its sandbox",
+        "sweeps; without it one runs only with --allow-write /, and can then damage real files",
+        "It needs Linux 5.12 with unprivileged user namespaces, or Linux 5.19 with Landlock.",
     )
     yield Requirement(
         "namespaces",
@@ -141,6 +148,7 @@ def _tracing() -> str:
             "setup": [{"write": "notes", "text": "old"}],
             "steps": ["launch", {"wait": {"exit": 0}}, "crash", {"expect": {"old_or_new": "notes"}}],
             "sweep": {"faults": ["kill"]},
+            "allow_write": "/",  # The program is our own, and confinement has a trial of its own.
             "xfail": "notes is empty",
         }
     )
@@ -148,7 +156,7 @@ def _tracing() -> str:
 
 
 def _namespaces() -> str:
-    with Ledger().temporary_folder() as folder:
+    with unstored_run() as (_, folder):
         if not host.can_have_private_mounts(folder):
             raise Unknown("a process may not have mounts of its own here")
     return "a process mounted a folder in a namespace of its own"
@@ -168,7 +176,7 @@ def _display() -> str:
         return f"windows will open on your own display ({named}), which was not tried"
     if not display.is_installed():
         raise Unknown(f"there is no display, and no {display.PROGRAM} to make one")
-    with Ledger().temporary_folder() as folder, closing(display.VirtualDisplay(folder)) as virtual:
+    with unstored_run() as (ledger, folder), closing(display.VirtualDisplay(folder, ledger)) as virtual:
         virtual.environment()
     return f"started a virtual one with {display.PROGRAM}"
 

@@ -8,11 +8,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.errors import Misuse
-from harness.onboarding.command import place
+from harness.live.confining import try_confinement
+from harness.onboarding.command import Placed, place
 from harness.onboarding.proposal import propose
 from harness.onboarding.trial import try_to_prove
 from harness.onboarding.watching import watch
 from harness.process.child import why_untraceable
+from harness.process.confinement import NoConfinement
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict
 from harness.report.inert import inert
@@ -44,13 +46,14 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
     whole = Path(os.path.abspath(path))
     # `$here/..` leads nowhere until the folder exists, so the launch is watched from this one.
     watched, written = place(argv, Path.cwd()), place(argv, whole.parent)
-    say(f"Watching one launch in a sandbox, for {show_duration(limit)} at most.")
-    seen = watch(watched, Path.cwd() / whole.name, limit)
+    where = "in this folder, on your real files" if watched.cwd else "in a temporary folder"
+    say(f"Watching one launch {where}, for {show_duration(limit)} at most. Then it is asked to quit.")
+    seen = watch(watched, Path.cwd() / whole.name, limit, say)
     if seen.is_chromium and not seen.has_debugger:
         say("It is built on Chromium, but has no debugging port. Watching it again with one.")
         for each in (watched, written):
             each.words = launching.with_switches(each.words, [launching.DEBUGGING_PORT])
-        seen = watch(watched, Path.cwd() / whole.name, limit)
+        seen = watch(watched, Path.cwd() / whole.name, limit, say)
     text = propose(app_name(argv), written, seen, can_sweep=not why_untraceable())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,12 +61,26 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
             file.write(text)
     except OSError as error:
         raise Misuse(f"cannot write {path}: {error.strerror}") from None
-    say("Trying it, and again with its data destroyed at the crash.")
-    lines = textwrap.wrap(inert(_worth(try_to_prove(path, limit))), 116, break_long_words=False)
+    if obstacle := _obstacle_to_proof(watched):
+        worth = f"It was not tried, because {obstacle}."
+    else:
+        say("Trying it in a sandbox, and again with its data destroyed at the crash.")
+        worth = _worth(try_to_prove(path, limit))
+    lines = textwrap.wrap(inert(worth), 116, break_long_words=False)
     remark = "".join(f"# {line}\n" for line in lines).encode(errors="replace").decode()
     with path.open("a", encoding="utf-8") as file:
         file.write(remark)
     return text + remark
+
+
+def _obstacle_to_proof(placed: Placed) -> str | None:
+    if placed.cwd:
+        return "it would crash the app on your project's real files. Point the app at $data before you run it"
+    try:
+        try_confinement()
+    except NoConfinement:
+        return "nothing on this machine can keep its crashes away from your real files"
+    return None
 
 
 def _worth(result: ScenarioResult) -> str:
@@ -72,4 +89,5 @@ def _worth(result: ScenarioResult) -> str:
     message = result.failures[0].message
     if message.startswith(NOT_PROVED):
         return f"It passes, but add a check on the user's data until `run --prove` passes too. So far it is {message}"
-    return f"When it was tried, it was {result.verdict.name}: {message}"
+    messages = "; ".join(each.message for each in result.failures)
+    return f"When it was tried, it was {result.verdict.name}: {messages}"

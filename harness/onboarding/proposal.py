@@ -54,7 +54,7 @@ def _observations(seen: Sighting) -> Iterator[str]:
     yield from _listing("Lines that a `wait` can use:", [f"{at:4.1f}s  {each}" for each, at in found])
     yield from _listing("Files that it wrote:", _own_files(seen))
     if not seen.files:
-        yield "# It wrote nothing in the sandbox. If it keeps data elsewhere, point it at $data."
+        yield "# It wrote nothing under $data or $home. If it keeps data elsewhere, point it at $data."
 
 
 def _own_files(seen: Sighting) -> list[str]:
@@ -73,7 +73,7 @@ def _app(placed: Placed, seen: Sighting) -> Iterator[str]:
     yield "app:"
     yield f"  command: {as_yaml(' '.join(words) if is_simple else words)}"
     if placed.cwd:
-        yield f"  cwd: {as_yaml(placed.cwd)}  # it needs its project; what it writes there is outside the sandbox"
+        yield f"  cwd: {as_yaml(placed.cwd)}  # it needs its project, so a crash can damage what it keeps there"
     if placed.env:
         yield f"  env: {as_yaml(placed.env)}"
     if seen.has_native_window:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.live.evidence import EvidenceFolder
-from harness.process.ledger import Ledger
+from harness.process.ledger import unstored_run
 from harness.record.run import ScenarioResult
 from harness.runner.scenario import Test, new_result
 from harness.runner.session import Settings
@@ -15,20 +15,25 @@ from harness.scenario.model import Scenario
 from harness.suite.execution import Plan, run_as_planned
 
 
-def try_out(keys: Mapping[str, object], path: Path, test: Test | None = None) -> ScenarioResult:
+def try_out(
+    keys: Mapping[str, object], path: Path, test: Test | None = None, *, runs_in_project: bool = False
+) -> ScenarioResult:
     """`path` gives `$here`. `test` takes the place of the steps."""
-    return _unstored(build(keys, path, path.name), Plan(scenarios=[], test=test))
+    return _unstored(build(keys, path, path.name), Plan(scenarios=[], test=test), runs_in_project=runs_in_project)
 
 
 def try_to_prove(path: Path, timeout: float) -> ScenarioResult:
-    """A scenario's file, as `run --prove` would, but with this timeout for its steps."""
+    """Run a scenario's file as `run --prove` would, but confined to its sandbox, and with this step timeout."""
     (scenario,) = load(path)
-    return _unstored(replace(scenario, timeout=timeout), Plan(scenarios=[], prove=True))
+    return _unstored(replace(scenario, timeout=timeout), Plan(scenarios=[], prove=True), is_confined=True)
 
 
-def _unstored(scenario: Scenario, plan: Plan) -> ScenarioResult:
-    with Ledger().temporary_folder() as folder:
-        settings = Settings(EvidenceFolder(folder, "trial"))
+def _unstored(
+    scenario: Scenario, plan: Plan, *, runs_in_project: bool = False, is_confined: bool = False
+) -> ScenarioResult:
+    with unstored_run() as (ledger, folder):
+        evidence = EvidenceFolder(folder, "trial")
+        settings = Settings(evidence, ledger=ledger, runs_in_project=runs_in_project, is_confined=is_confined)
         result = new_result(scenario, settings)
         run_as_planned(scenario, settings, result, plan)
     return result

@@ -1,6 +1,7 @@
 """Watches one launch: what it prints, where it listens, whether it has a window, and what it writes."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from harness.onboarding.command import Placed
 from harness.onboarding.trial import try_out
 from harness.output.journal import LineReader
 from harness.process import table
+from harness.record.masking import MASK, Masker
+from harness.report.inert import inert
 from harness.sandbox.listing import Listing, compare
 from harness.scenario.model import Scenario
 from harness.steps.sequence import perform, sleep
@@ -46,7 +49,7 @@ class Sighting:
     """Those that it wrote, each with its first bytes."""
 
 
-def watch(placed: Placed, path: Path, limit: float) -> Sighting:
+def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) -> Sighting:
     """`path` is where the scenario will be. Raises `Unknown` if the launch was not healthy."""
     sighting = Sighting()
     keys = {
@@ -71,13 +74,18 @@ def watch(placed: Placed, path: Path, limit: float) -> Sighting:
             with suppress(OSError), file.open("rb") as opened:
                 sighting.files[context.sandbox.show(file)] = opened.read(_HEAD)
 
-    result = try_out(keys, path, follow)
+    result = try_out(keys, path, follow, runs_in_project=True)
+    for sentence in result.forced_kills:
+        say(inert(sentence))
     if result.failures:
         problem = result.failures[0]
         if problem.misuse:
             raise Misuse(problem.message)
         said = [f"its last {plural(len(result.last_lines), 'line')}:", *result.last_lines] if result.last_lines else []
         raise Unknown("\n  ".join([f"that was no healthy launch: {problem.message}", *said]))
+    # A scenario is committed and shared, so a line that holds a secret is no use as a marker.
+    masker = Masker()
+    sighting.lines = [(at, line) for at, line in sighting.lines if MASK not in masker.text(line.replace(MASK, ""))]
     return sighting
 
 

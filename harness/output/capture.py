@@ -36,14 +36,20 @@ class Captured:
 
 
 def capture(
-    command: Command, deadline: float, scratch: Path, ledger: Ledger, meanwhile: Callable[[], None] = lambda: None
+    command: Command,
+    deadline: float,
+    scratch: Path,
+    ledger: Ledger,
+    meanwhile: Callable[[], None] = lambda: None,
+    before_kill: Callable[[Child], None] = lambda _: None,
 ) -> Captured:
     """`meanwhile` may capture another command."""
     began = time.monotonic()
     path = next(path for depth in itertools.count() if not (path := scratch / f"captured-{depth}").exists())
     with closing(Journal(path)) as journal, ExitStack() as stack:
         stack.callback(path.unlink)
-        with closing(Child(command, Sink(journal.path, 1, LIMIT), ledger)) as child:
+        with closing(Child(command, Sink(journal.path, 1, LIMIT), ledger)) as child, ExitStack() as ending:
+            ending.callback(before_kill, child)
             while child.status is None and not child.lost:
                 if time.monotonic() > deadline:
                     raise NoAnswer(f"{clip(str(command), 120)} did not end within {show_duration(deadline - began)}")

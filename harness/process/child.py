@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from harness.errors import Misuse, Unknown
 from harness.interrupts import shielded
 from harness.process import pool, wire
+from harness.process.confinement import Confinement
 from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.process.system import Doorbell
@@ -32,8 +33,6 @@ class TraceOrders(NamedTuple):
     trace: str
     root: str
     journal: str
-    protected: str | None
-    """A folder in which every change is refused."""
     injection: Injection | None
     board: str | None = None
     """An empty file for the tracers to share. With it, a change waits for what others could print before it."""
@@ -61,6 +60,7 @@ class Command:
     lookups: tuple[str, str] | None = None
     """Where to list the names that it looks up, and in which folder. It must be traced for that, and nothing else."""
     user: User | None = None
+    confinement: Confinement | None = None
 
     def __str__(self) -> str:
         return shlex.join(self.argv)
@@ -133,7 +133,9 @@ class Child:
             self.unwatched = "only Linux has the tracer"
             if command.traced:
                 raise _untraceable(self.unwatched)
-        self._connection = pool.take()
+        confinement = command.confinement
+        guarding = confinement and confinement.guard_orders(is_traced=command.traced)
+        self._connection = pool.take(confinement.orders if confinement else None)
         if ledger and self._connection.pid:
             ledger.note_supervisor(self._connection.pid)
         start = partial(
@@ -150,9 +152,9 @@ class Child:
             (command.in_step, command.recording and tuple(command.recording)) if command.traced else None,
         )
         load_list = str(command.load_list) if command.load_list and not self.unwatched else None
-        answer, detail = start(load_list, command.lookups)
-        if answer == wire.CANNOT_TRACE and not (command.traced or command.lookups):
-            self.unwatched, (answer, detail) = detail, start(None, None)
+        answer, detail = start(load_list, command.lookups, guarding)
+        if answer == wire.CANNOT_TRACE and not (command.traced or command.lookups or guarding):
+            self.unwatched, (answer, detail) = detail, start(None, None, None)
         if answer != wire.STARTED:
             self.close()
             if answer == wire.CANNOT_TRACE:

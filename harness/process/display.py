@@ -1,17 +1,20 @@
 """A virtual display, for windows on a machine that has none, and a session bus to go with it."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
 import struct
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from html import escape
 from pathlib import Path
 
 from harness.errors import Unknown
 from harness.process import wire
-from harness.process.child import Child, Command, Sink, await_news
+from harness.process.child import Child, Command, Sink, TraceOrders, await_news
 from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.process.users import User
@@ -22,6 +25,24 @@ _START_LIMIT = 30.0
 _END_LIMIT = 5.0
 _LOG_LIMIT = 1 << 20
 _ANY_HOST = 0xFFFF
+_PORTAL = rb"(?m)^Name=org\.freedesktop\.(impl\.)?portal\."
+_BUS_CONFIG = """\
+<busconfig>
+  <type>session</type>
+  <listen>unix:abstract=crash-harness-{}</listen>
+  <auth>EXTERNAL</auth>
+  <keep_umask/>
+  <servicedir>{}</servicedir>
+  <servicedir>{}</servicedir>
+  <policy context="default">
+    <allow own="*"/>
+    <allow eavesdrop="true"/>
+    <allow send_destination="*" eavesdrop="true"/>
+  </policy>
+  <limit name="max_match_rules_per_connection">50000</limit>
+  <limit name="max_replies_per_connection">50000</limit>
+</busconfig>
+"""
 
 
 def is_needed(env: Mapping[str, str]) -> bool:
@@ -96,14 +117,26 @@ class VirtualDisplay(_Server):
 
 
 class SessionBus(_Server):
-    """With none, GTK and Qt apps start one that outlives them. The services that it starts get `env`."""
+    """A session bus for one run. With none, GTK and Qt apps start one that outlives them.
 
-    def __init__(
-        self, folder: Path, env: Mapping[str, str], ledger: Ledger | None = None, user: User | None = None
-    ) -> None:
-        address = f"--address=unix:abstract=crash-harness-{secrets.token_hex(8)}"
-        command = Command([BUS_PROGRAM, "--session", "--nofork", "--print-address", address], folder, env, user=user)
-        super().__init__(command, folder / "bus.log", ledger)
+    It starts the machine's services on demand, but no desktop portal: that mounts a file system, which a kill leaves.
+    """
+
+    def __init__(self, template: Command, log: Path, ledger: Ledger | None = None) -> None:
+        """The bus and its services run as `template` says, and its working folder receives the configuration."""
+        env, services, config = template.env, template.cwd / "services", template.cwd / "bus.conf"
+        services.mkdir(exist_ok=True)
+        for shared in reversed((env.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")):
+            for service in filter(Path.is_file, Path(shared, "dbus-1/services").glob("*.service")):
+                if not re.search(_PORTAL, text := service.read_bytes()):
+                    (services / service.name).write_bytes(text)
+        own = os.path.join(env.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "dbus-1/services")
+        config.write_bytes(os.fsencode(_BUS_CONFIG.format(secrets.token_hex(8), escape(own), escape(str(services)))))
+        argv = [BUS_PROGRAM, f"--config-file={config}", "--nofork", "--print-address"]
+        super().__init__(replace(template, argv=argv, env={**env, "GVFS_DISABLE_FUSE": "1"}), log, ledger)
+
+    def record(self, orders: TraceOrders) -> None:
+        self._child.record(orders)
 
     def environment(self) -> dict[str, str]:
         """Waits until it takes connections."""

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from harness.process.host import host
@@ -53,9 +53,8 @@ class Ledger:
 
     def make_folder(self, *, short: bool = False) -> Path:
         """A new folder that only the user can enter. With `short`, one that has room for socket paths."""
-        # Not tempfile.gettempdir: it writes a trial file, which a kill at that moment would leave unlisted.
-        parent = Path(os.environ.get("TMPDIR") or host.temp_folder()).resolve()
-        if not os.access(parent, os.W_OK) or (short and len(os.fsencode(parent)) > _LONGEST_PARENT):
+        parent = temp_folder()
+        if short and len(os.fsencode(parent)) > _LONGEST_PARENT:
             parent = Path(host.temp_folder()).resolve()
         return self._make(parent / f"{PREFIX}{secrets.token_hex(5)}")
 
@@ -75,6 +74,21 @@ class Ledger:
             yield folder
         finally:
             remove_folder(folder)
+
+
+def temp_folder() -> Path:
+    # Not tempfile.gettempdir: it writes a trial file, which a kill at that moment would leave unlisted.
+    folder = os.environ.get("TMPDIR", "")
+    return Path(folder if os.access(folder, os.W_OK) else host.temp_folder()).resolve()
+
+
+@contextmanager
+def unstored_run() -> Iterator[tuple[Ledger, Path]]:
+    """Give a ledger and a temporary folder to a command that stores no run. `clean` finds the list in that folder."""
+    ledger = Ledger()
+    with ledger.temporary_folder() as folder, closing(ledger):
+        ledger.open(folder)
+        yield ledger, folder
 
 
 def remove_folder(folder: Path) -> None:

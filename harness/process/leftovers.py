@@ -99,6 +99,18 @@ class Leftovers:
             time.sleep(0.005)
 
 
+def unstored_runs() -> list[Path]:
+    """Return the temporary folders in which this user's `probe`, `init` and `doctor` keep their ledgers."""
+    folders = (each for each in ledger.temp_folder().glob(f"{ledger.PREFIX}*") if _FOLDER_NAME.fullmatch(each.name))
+    found = []
+    for folder in folders:
+        with suppress(OSError):  # It is another user's, or its run has just removed it.
+            # A ledger that is still empty belongs to a run that is about to lock it.
+            if not folder.is_symlink() and _is_own(folder.lstat()) and (folder / ledger.LEDGER).stat().st_size:
+                found.append(folder)
+    return found
+
+
 def _sandbox_of(pid: int) -> Path:
     return Path(psutil.Process(pid).environ().get("TMPDIR", "")).parent
 

@@ -1,12 +1,18 @@
 """macOS."""
 
 import os
+import re
 import subprocess
 from contextlib import suppress
 
 from harness.process.posix.system import Posix
 
 _LSOF_LIMIT = 30.0
+_WRITABLE_FILE = r"(?m)^a[wu]\ntREG\nG(0x\w+);.*\nn(/.*)$"
+"""lsof's lines for one descriptor: its access mode, type, flags and name."""
+_APPENDS = 0x8
+_SYSTEM_CACHES = r"/private/var/folders/[^/]+/[^/]+/[C0]/"
+"""macOS keeps each app's shader and font caches here, whatever HOME is."""
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 
 
@@ -26,11 +32,20 @@ class MacOS(Posix):
 
     def mapped_code(self, pids: list[int]) -> set[str]:
         """lsof calls every mapped file text, data included."""
-        if not pids:
-            return set()
-        command = ["/usr/sbin/lsof", "-Fn", "-a", "-d", "txt", "-p", ",".join(map(str, pids))]
-        listed = os.fsdecode(subprocess.run(command, capture_output=True, timeout=_LSOF_LIMIT).stdout)
-        return set(filter(_may_be_code, (line[1:] for line in listed.split("\n") if line.startswith("n/"))))
+        listed = _lsof(pids, "-Fn", "-d", "txt").split("\n")
+        return set(filter(_may_be_code, (line[1:] for line in listed if line.startswith("n/"))))
+
+    def files_open_to_change(self, pids: list[int]) -> set[str]:
+        files = re.findall(_WRITABLE_FILE, _lsof(pids, "+fG", "-FfatGn"))
+        stored = (path for flags, path in files if not int(flags, 16) & _APPENDS and os.path.isfile(path))
+        return {path for path in stored if not re.match(_SYSTEM_CACHES, path)}
+
+
+def _lsof(pids: list[int], *options: str) -> str:
+    if not pids:
+        return ""
+    command = ["/usr/sbin/lsof", "-n", "-P", *options, "-a", "-p", ",".join(map(str, pids))]
+    return os.fsdecode(subprocess.run(command, capture_output=True, timeout=_LSOF_LIMIT).stdout)
 
 
 def _may_be_code(path: str) -> bool:

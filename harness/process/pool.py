@@ -10,7 +10,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from harness.errors import Unknown
 from harness.interrupts import shielded
@@ -26,11 +26,20 @@ from harness.process.supervisor.server import main
 main(*map(int, sys.argv[1:5]))"""
 
 
+class ConfinementOrders(NamedTuple):
+    """What a supervisor needs in order to confine itself. One that has done so serves only these same orders."""
+
+    mechanism: str
+    rules: dict[str, int]
+    has_tracer: bool
+
+
 class SupervisorLink:
     """One supervisor process. Any thread may ask it things."""
 
     def __init__(self) -> None:
         self.portable = host.is_portable()
+        self.confinement: ConfinementOrders | None = None
         self._lock = threading.Lock()
         self._serial = 0
         self._closed = False
@@ -103,19 +112,27 @@ def warm() -> None:
         _idle.append(SupervisorLink())
 
 
-def take() -> SupervisorLink:
+def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
     if sys.platform == "win32":
         from harness.process.windows.supervisor import JobSupervisor
 
         return cast(SupervisorLink, JobSupervisor())
     with shielded():
-        while _idle:
-            connection = _idle.pop()
+        # One that is confined in the same way is best. One that is not confined yet can still become so.
+        fitting = [each for each in reversed(_idle) if each.confinement is confinement or not each.confinement]
+        for connection in sorted(fitting, key=lambda each: not each.confinement):
+            _idle.remove(connection)
             if connection.is_usable():
                 break
             connection.close()
         else:
             connection = SupervisorLink()
+        if confinement and not connection.confinement:
+            peer = next((each.pid for each in _open if each.confinement is confinement and each.is_usable()), None)
+            if refusal := connection.ask("confine", *confinement, peer)[0]:
+                connection.close()
+                raise Unknown(refusal)
+            connection.confinement = confinement
         return connection
 
 

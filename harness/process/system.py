@@ -116,6 +116,8 @@ class System:
     open_files_are_in_the_way = False
     """While we have a file open, even to read its times, the app may fail to replace it."""
     has_tracer = False
+    can_confine = False
+    """The kernel may have a way to refuse a command's writes outside its sandbox."""
     uses_x11 = False
     has_private_network = False
     """This process has called `use_private_network`."""
@@ -220,6 +222,17 @@ class System:
     def mapped_code(self, pids: list[int]) -> set[str]:
         """The programs and libraries that these processes hold now."""
         return set()
+
+    def files_open_to_change(self, pids: list[int]) -> set[str]:
+        """Return the stored files that these processes could be in the middle of rewriting; none if we cannot tell.
+
+        Files that are only appended to, deleted files and shared memory are left out.
+        """
+        return set()
+
+    def handles_sigterm(self, pid: int) -> bool:
+        """Return whether the process catches or ignores SIGTERM; True if the system does not tell."""
+        return True
 
     def exit_status(self, pid: int) -> ExitStatus:
         """Ask while the process lives."""

@@ -1,10 +1,11 @@
 """What the `crash_harness` fixture gives a test."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import pytest
 
-from harness.api.session import Keys, Session, Words
+from harness.api.session import AnyPath, Keys, Session, Words
 from harness.pytest_plugin.options import read_options
 from harness.syntax.variables import literal
 
@@ -14,7 +15,13 @@ class Sessions:
         self._request, self._stack = request, stack
 
     def __call__(
-        self, app: Words | Keys | None = None, *, vars: Keys | None = None, timeout: str | float | None = None
+        self,
+        app: Words | Keys | None = None,
+        *,
+        vars: Keys | None = None,
+        timeout: str | float | None = None,
+        allow_write: AnyPath | Sequence[AnyPath] | None = None,
+        secrets: Sequence[str] | None = None,
     ) -> Session:
         options = read_options(self._request.config)
         session = Session(
@@ -26,5 +33,7 @@ class Sessions:
             seed=options.seed,
             keep=options.keep,
             file=self._request.path,
+            allow_write=allow_write,
+            secrets=secrets,
         )
         return self._stack.enter_context(session)

@@ -3,60 +3,93 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from harness.record import secrets
 
 MASK = "***"
 SHORTEST_SECRET = 4
 """Masking every `1` or `on` would wreck the report and hide nothing."""
-_ADDRESSES = {"file", "path", "case", "sandbox", "kind", "fault"}
-"""Fields that programs follow or compare."""
+_NEVER_MASKED = {
+    *("file", "case", "sandbox", "kind", "fault", "faults", "fs", "plan", "order", "marks", "allow_write"),
+    *("Attachment.path", "Finding.report", "GateRow.name", "GateRow.files"),
+}
+"""Fields that programs follow or compare. Masking one could break a link or change a verdict."""
+_OTHER_SPELLINGS = {" ": ["+"], "'": ["'\"'\"'", "&#x27;", "&#39;"], '"': ["&quot;"], "&": ["&amp;"]}
+_OTHER_SPELLINGS |= {"<": ["&lt;"], ">": ["&gt;"]}
+_CUT_HERE = r"(?=(?:[%\\&]\w{0,5})?…)"
+"""A message that was clipped in the middle of a secret, or even of one escaped character."""
 
 T = TypeVar("T")
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {
-            form
-            for secret in secrets
-            for line in secret.splitlines()
-            if len(line) >= SHORTEST_SECRET
-            for form in (line, re.escape(line), repr(line)[1:-1], json.dumps(line)[1:-1])
-        }
-        self._forms = sorted(forms, key=len, reverse=True)
+    """Masks the given secrets, those of the harness's own environment, and any that a text shows by its form."""
+
+    def __init__(self, given: Iterable[str] = ()) -> None:
+        self.secrets = _long_lines([*given, *secrets.of_this_process()])
 
     def text(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, MASK)
-            if "…" in text:
-                text = _mask_clipped(text, form)
+        for secret in _long_lines([*self.secrets, *shown]) if (shown := set(secrets.of_output(text))) else self.secrets:
+            if _may_hold(text, secret):
+                text = _any_spelling(secret).sub(MASK, text)
         return _encodable(text)
+
+    def found_in(self, text: str) -> list[str]:
+        return [each for each in self.secrets if _may_hold(text, each) and _any_spelling(each).search(text)]
 
     def record(self, value: T) -> T:
         """Mask all the text in a part of the record, in place."""
         part: Any = value
         if type(part) is str:
             part = self.text(part)
+        elif type(part) is tuple:
+            part = tuple(map(self.record, part))
         elif isinstance(part, list):
             part[:] = map(self.record, part)
         elif isinstance(part, dict):
             part.update({key: self.record(item) for key, item in part.items()})
-        elif isinstance(part, Struct):
-            for name in part.__struct_fields__:
-                item = getattr(part, name)
-                plain = name in _ADDRESSES and isinstance(item, str)
-                setattr(part, name, _encodable(item) if plain else self.record(item))
+        else:
+            for name in getattr(part, "__struct_fields__", ()):
+                is_kept = name in _NEVER_MASKED or f"{type(part).__name__}.{name}" in _NEVER_MASKED
+                setattr(part, name, (_only_encodable if is_kept else self.record)(getattr(part, name)))
         masked: T = part
         return masked
 
 
-def _mask_clipped(text: str, secret: str) -> str:
-    """A message may have been cut in the middle of a secret."""
-    for length in range(min(len(secret), len(text)), SHORTEST_SECRET - 1, -1):
-        text = text.replace(secret[:length] + "…", MASK + "…")
-    return text
+def _long_lines(values: Iterable[str]) -> list[str]:
+    """Return each line that is long enough to mask. The longest come first, since one may hold another."""
+    lines = {
+        line for value in values for line in value.splitlines() if len(line) >= SHORTEST_SECRET and line.strip("*")
+    }
+    return sorted(lines, key=lambda line: (-len(line), line))
+
+
+def _may_hold(text: str, secret: str) -> bool:
+    """A quick test that spares most searches. No encoding changes an ASCII letter or digit."""
+    return re.split("[^A-Za-z0-9]", secret[:SHORTEST_SECRET], maxsplit=1)[0] in text
+
+
+@lru_cache(maxsize=1024)
+def _any_spelling(secret: str) -> re.Pattern[str]:
+    """Match the secret as it is, and as a URL, JSON, Python, a regex, a shell or HTML would spell any part of it."""
+    parts = []
+    for at, character in enumerate(secret):
+        spellings = [re.escape(character)]
+        if not (character.isascii() and character.isalnum()):
+            escaped = [json.dumps(character)[1:-1], repr(character)[1:-1], f"\\{character}", f"\\u{ord(character):04x}"]
+            in_url = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogateescape"))
+            others = dict.fromkeys([*escaped, *_OTHER_SPELLINGS.get(character, [])])
+            spellings = [f"(?i:{in_url})", *(re.escape(each) for each in others if each != character), *spellings]
+        parts.append(f"(?:{'|'.join(spellings + [_CUT_HERE] * (at >= SHORTEST_SECRET))})")
+    return re.compile("".join(parts))
+
+
+def _only_encodable(value: Any) -> Any:
+    return (
+        _encodable(value) if type(value) is str else list(map(_only_encodable, value)) if type(value) is list else value
+    )
 
 
 def _encodable(text: str) -> str:

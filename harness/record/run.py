@@ -108,6 +108,10 @@ class ScenarioResult(Struct, kw_only=True):
     sweep: SweepResult | None = None
     sandbox: str | None = None
     """Where it was kept, with `--keep`."""
+    forced_kills: list[str] = []
+    """A sentence for each program that was asked to quit, did not, and was killed. `notes` has them too."""
+    allow_write: list[str] = []
+    """The folders that `--allow-write` named."""
 
     @property
     def label(self) -> str:

@@ -75,9 +75,9 @@ class RunStore:
 
     def make_latest(self) -> None:
         latest = self.folder.with_name(LATEST)
-        _put_copy_aside(latest)
-        if not host.has_links or (latest.exists() and not latest.is_symlink()):
-            return  # a folder that holds no run is not ours to replace
+        _make_room(latest)
+        if not host.has_links:
+            return
         draft = self.folder / ".latest.draft"
         draft.symlink_to(self.folder.name)
         draft.replace(latest)
@@ -87,29 +87,41 @@ def copy_to_latest(folder: Path) -> None:
     """Where links take a privilege, `latest` is a copy of the run, made once its reports are written."""
     latest = folder.with_name(LATEST)
     if not host.has_links and _RUN_NAME.fullmatch(folder.name) and not latest.exists():
+        draft = folder.with_name(f".{folder.name}.draft")
         with suppress(OSError):  # another run got there first
-            shutil.copytree(folder, latest)
+            os.rename(shutil.copytree(folder, draft), latest)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def forget_latest(out: Path) -> None:
     """Until the next run has a folder, there is no latest run."""
     latest = out / LATEST
     try:
-        _put_copy_aside(latest)
-        if latest.is_symlink() and (latest / RECORD).is_file():
-            latest.unlink(missing_ok=True)
+        _make_room(latest)
+        latest.unlink(missing_ok=True)
     except OSError as error:
         raise Misuse(f"cannot store the run in {out}: {error.strerror}") from None
 
 
-def _put_copy_aside(latest: Path) -> None:
-    """A CI cache or an archive brings the link back as a folder. Its run is kept, under its own name."""
-    if latest.is_symlink() or not latest.is_dir():
-        return
+def _make_room(latest: Path) -> None:
+    """Leave nothing at that path, or only our own link. Refuse to replace anything else that is not empty."""
+    with suppress(FileNotFoundError):  # It is not there, or another run got there first.
+        if latest.is_symlink():
+            is_ours = bool(_RUN_NAME.fullmatch(latest.readlink().name))
+        elif is_ours := not (os.listdir(latest) if latest.is_dir() else latest.stat().st_size):
+            latest.rmdir() if latest.is_dir() else latest.unlink()
+        else:
+            is_ours = latest.is_dir() and _put_copy_aside(latest)
+        if not is_ours and os.path.lexists(latest):
+            raise Misuse(f"--out would replace {latest}, which crash-harness did not make; name another folder")
+
+
+def _put_copy_aside(latest: Path) -> bool:
+    """A CI cache or an archive brings the link back as a folder. Keep its run, and return whether it held one."""
     try:
         name = load(latest).id
     except Misuse:
-        return
+        return False
     original = latest.with_name(name if _RUN_NAME.fullmatch(name) else "earlier")
     with suppress(FileNotFoundError):  # another run got there first
         if not os.path.lexists(original):
@@ -118,6 +130,7 @@ def _put_copy_aside(latest: Path) -> None:
             shutil.rmtree(latest)
         else:
             latest.rename(f"{original}-copy-{secrets.token_hex(3)}")
+    return True
 
 
 def _is_copy(folder: Path, original: Path) -> bool:

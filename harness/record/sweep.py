@@ -1,9 +1,11 @@
 """What a sweep found."""
 
+import shlex
+
 from msgspec import Struct
 
 from harness.record.verdict import Verdict
-from harness.units import plural
+from harness.units import plural, repeated_option
 
 
 class CrashPoint(Struct, array_like=True):
@@ -51,6 +53,10 @@ class Finding(Struct, kw_only=True):
     kinship: Kinship | None = None
 
 
+def replay_command(case: str, allow_write: list[str]) -> str:
+    return shlex.join(["crash-harness", "replay", case, *repeated_option("--allow-write", allow_write)])
+
+
 class SweepPart(Struct, kw_only=True):
     """The share of a sweep's states that one shard tried."""
 
@@ -81,6 +87,8 @@ class SweepResult(Struct, kw_only=True):
     findings: list[Finding] = []
     outside: list[str] = []
     """Paths outside the sandbox that the work wrote to."""
+    refused: list[str] = []
+    """Paths outside the sandbox that the app was not allowed to change, and did the same without."""
     judged: list[str] = []
     """What each state was held to, a few words each."""
     untried: list[str] = []

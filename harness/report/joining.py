@@ -62,6 +62,7 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
         failed=sum(each.failed for each in sweeps),
         left_out=sum(each.left_out for each in sweeps) - sum(part.left_out_by_all for part in parts[1:]),
         workers=max(each.workers for each in sweeps),
+        refused=_once(path for each in sweeps for path in each.refused),
         outside=_once(path for each in sweeps for path in each.outside),
         untried=_once(words for each in sweeps for words in each.untried),
         remarks=_once(words for each in sweeps for words in each.remarks),

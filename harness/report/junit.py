@@ -18,10 +18,35 @@ from harness.report.evidence import locate
 from harness.report.inert import inert
 
 SUITE = "crash-harness"
+_OUR_START = re.compile(rb"(\xef\xbb\xbf)?(<\?xml[^>]*>)?\s*<testsuites name=[\"']crash-harness[\"']")
+_LONGEST_START = 200
 _ELEMENTS = {Verdict.FAIL: "failure", Verdict.UNKNOWN: "error"}
 
 
+def forget(path: Path) -> None:
+    """Take away an earlier run's file, so that it cannot speak for this run."""
+    _require_replaceable(path)
+    if (real := path.resolve()).is_file() and real.stat().st_size:
+        real.unlink(missing_ok=True) if os.access(real.parent, os.W_OK) else os.truncate(real, 0)
+
+
+def _require_replaceable(path: Path) -> None:
+    """Refuse a file that is neither empty nor JUnit XML that we wrote. A pipe or a device holds nothing to lose."""
+    if not os.path.isfile(path):
+        return
+    try:
+        with path.open("rb") as file:
+            start = file.read(_LONGEST_START)
+    except OSError as error:
+        raise Misuse(f"--junit: cannot tell what {path} holds: {error.strerror}") from None
+    if start and not _OUR_START.match(start):
+        raise Misuse(
+            f"--junit would replace {path}, which crash-harness did not write; name another file, or remove it"
+        )
+
+
 def write(run: Run, folder: Path, path: Path) -> None:
+    _require_replaceable(path)
     content = render(run, folder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

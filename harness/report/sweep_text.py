@@ -1,12 +1,11 @@
 """A sweep's findings as lines of text."""
 
-import shlex
 from collections.abc import Iterator
 
 from click import style
 
 from harness.record.run import ScenarioResult
-from harness.record.sweep import Finding
+from harness.record.sweep import Finding, replay_command
 from harness.report.inert import inert
 from harness.report.styles import block, dim, failure_lines
 from harness.units import plural, some
@@ -26,16 +25,18 @@ def sweep_lines(result: ScenarioResult) -> Iterator[str]:
             yield f"  {title}  {dim(fault + ', ' + plural(finding.states, 'state'))}"
         yield from failure_lines(failure, result.file)
         if finding:
-            yield from _finding_lines(finding)
+            yield from _finding_lines(finding, result.allow_write)
     if not result.sweep.fs and any(finding.lost for finding in result.sweep.findings):
         yield from ("", dim("  POSIX allows these losses. To try them on a real disk, sweep as root with --fs ext4."))
     if not result.failures and result.sweep.states:
         yield from block(result.sweep.scope, "  ")
+    if result.failures and result.sweep.refused:
+        yield from ("", *block(f"Changes to {some(result.sweep.refused)} were refused, to no effect.", "  "))
     if result.sweep.outside:
         yield from ("", *block(f"The work also wrote outside the sandbox, unswept: {some(result.sweep.outside)}", "  "))
 
 
-def _finding_lines(finding: Finding) -> Iterator[str]:
+def _finding_lines(finding: Finding, allow_write: list[str]) -> Iterator[str]:
     yield ""
     yield from (f"      {inert(operation)}" for operation in finding.before)
     yield style(f"    ✗ {finding.fault}", fg="red")
@@ -50,6 +51,6 @@ def _finding_lines(finding: Finding) -> Iterator[str]:
     if finding.fix:
         yield from block(finding.fix, "    fix:    ")
     if finding.case:
-        yield from block(shlex.join(["crash-harness", "replay", finding.case]), "    replay: ")
+        yield from block(replay_command(finding.case, allow_write), "    replay: ")
     if finding.report:
         yield from block(finding.report, "    send:   ")

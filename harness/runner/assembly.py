@@ -4,16 +4,18 @@ import random
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from harness.errors import Unknown
 from harness.interrupts import shielded
 from harness.live.clock import Clock
 from harness.live.context import Blueprint, RunContext
 from harness.live.coverage import Coverage
 from harness.live.evidence import Evidence
+from harness.live.failures import failure
 from harness.live.monitor import EXIT_STATUS, Monitor
 from harness.live.observers import Observers
 from harness.live.output import RunOutput
 from harness.live.processes import Processes
-from harness.live.real_profile import quit_if_on_real_profile
+from harness.live.real_files import end_without_harm
 from harness.live.snapshots import FILE_CONTENTS, Snapshots
 from harness.observers.base import RunObserver
 from harness.observers.displays import Displays
@@ -79,5 +81,7 @@ def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
             for observer in observers:
                 stack.callback(observer.close)
             stack.callback(processes.kill_all)
-            if why := quit_if_on_real_profile(processes, sandbox):
-                result.notes.append(f"The app was asked to quit, because {why}.")
+            try:
+                end_without_harm(processes, sandbox, result, always_asks=blueprint.runs_in_project)
+            except Unknown as harm:
+                result.failures.append(failure(harm, None))

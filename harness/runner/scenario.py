@@ -25,6 +25,7 @@ def new_result(scenario: Scenario, settings: Settings) -> ScenarioResult:
     result = ScenarioResult(
         name=scenario.name, file=scenario.file, row=dict(scenario.row), attempt=settings.attempt, seed=settings.seed
     )
+    result.allow_write = list(settings.allow_write)
     return Masker(scenario.secrets).record(result)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from harness.errors import Unknown
 from harness.interrupts import shielded
 from harness.live import transcript
+from harness.live.confining import advice_to_allow, confined, refusal_message
 from harness.live.context import Blueprint, RunContext
 from harness.live.coverage import Coverage
 from harness.live.evidence import EvidenceFolder
@@ -33,6 +34,7 @@ from harness.steps.sequence import blamed_on, perform
 from harness.syntax.forms import Spec
 from harness.syntax.needs import Needs
 from harness.syntax.nodes import Place
+from harness.syntax.variables import Variables
 
 _SETTLE_LIMIT = 0.25
 
@@ -45,6 +47,12 @@ class Settings:
     keep: bool = False
     progress: Progress = field(default_factory=Progress)
     ledger: Ledger = field(default_factory=Ledger)
+    allow_write: Sequence[str] = ()
+    """The folders that the command line adds to the scenario's `allow_write`."""
+    runs_in_project: bool = False
+    """The app works on the user's own files, so at the end it is asked to quit and not killed."""
+    is_confined: bool = False
+    """Confine the run even though it is not a sweep."""
 
 
 @contextmanager
@@ -74,8 +82,13 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
                 stack.callback(sandbox.remove)
             variables = scenario.variables(sandbox.places(), stack.enter_context(closing(Ports())).named)
             app = scenario.app(variables)
+            sandbox = fenced(
+                replace(sandbox, has_real_home=bool(app and app.home == "real")), scenario, variables, result
+            )
+            if scenario.sweep or settings.is_confined:
+                sandbox = stack.enter_context(confined(sandbox))
             blueprint = Blueprint(
-                sandbox=replace(sandbox, has_real_home=bool(app and app.home == "real")),
+                sandbox=sandbox,
                 scanner=Scanner(sandbox.root),
                 variables=variables,
                 app=app,
@@ -86,12 +99,19 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
                 result=result,
                 folder=settings.evidence,
                 progress=settings.progress,
+                runs_in_project=settings.runs_in_project,
             )
             context = stack.enter_context(assembled(blueprint, Journal(scratch / "journal")))
         yield context
     finally:
         with shielded():
             stack.close()
+
+
+def fenced(sandbox: Sandbox, scenario: Scenario, variables: Variables, result: ScenarioResult) -> Sandbox:
+    """Return the sandbox with the fence that the scenario and the command line ask for."""
+    allowed = [*result.allow_write, *scenario.allow_write(variables)]
+    return sandbox.fenced(allowed, scenario.sweep.source if scenario.sweep else None)
 
 
 def prepare(context: RunContext, steps: Sequence[Spec[Step]]) -> None:
@@ -148,6 +168,8 @@ def conclude(context: RunContext) -> None:
         for each in failures:
             each.verdict = Verdict.UNKNOWN
             each.message += f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
+    if failures and not (context.evidence.result.sweep or context.mode.is_one_of_many):
+        failures += _possible_cause(context)
     if not completed:
         return
     if context.app and context.app.logs:
@@ -161,6 +183,15 @@ def conclude(context: RunContext) -> None:
         )
     if not context.mode.is_one_of_many:
         failures += never_exercised(context.coverage)
+
+
+def _possible_cause(context: RunContext) -> list[Failure]:
+    """Name the writes that were refused before a sweep began, as in `setup`. Later ones, the sweep explains itself."""
+    confinement = context.sandbox.confinement
+    if not (confinement and (paths := confinement.take_refused())):
+        return []
+    why = refusal_message(paths, advice_to_allow(paths, context.evidence.result.reproduce))
+    return [failure(Unknown(f"this may be why: {why}"), None)]
 
 
 def never_exercised(coverage: Coverage) -> list[Failure]:

@@ -2,15 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Misuse
+from harness.process.confinement import Confinement
+from harness.process.fence import CLOSED, EVERYWHERE, Fence
 from harness.process.host import host
 from harness.process.ledger import Ledger, remove_folder
 
+RUNTIME = "run"
 _XDG = {
     "XDG_CONFIG_HOME": ".config",
     "XDG_CACHE_HOME": ".cache",
@@ -42,12 +45,17 @@ class Sandbox:
     """The harness's own folder, outside the root."""
     ledger: Ledger
     has_real_home: bool = False
+    fence: Fence = field(default_factory=lambda: Fence({EVERYWHERE: CLOSED}))
+    """Says what the run may change, and what a kill may damage."""
+    confinement: Confinement | None = None
+    """In a sweep, this makes the kernel hold every command to the fence."""
 
     @classmethod
     def create(cls, scratch: Path, ledger: Ledger) -> "Sandbox":
         sandbox = cls(ledger.make_folder(short=True), scratch, ledger)
         for folder in (sandbox.data, sandbox.home, sandbox.tmp):
             folder.mkdir()
+        sandbox.runtime.mkdir(mode=0o700)
         for name in host.home_variables.values():
             (sandbox.home / name).mkdir(parents=True, exist_ok=True)
         return sandbox
@@ -64,6 +72,17 @@ class Sandbox:
     def tmp(self) -> Path:
         return self.root / "tmp"
 
+    @property
+    def runtime(self) -> Path:
+        """The run's XDG_RUNTIME_DIR. It holds sockets and locks, and none of the user's data."""
+        return self.root / RUNTIME
+
+    def fenced(self, allow_write: Sequence[str], protected: Path | None = None) -> "Sandbox":
+        """Return a copy whose fence opens its own folders and these others, and closes the protected one."""
+        allowed = (each if each == EVERYWHERE else os.path.realpath(each) for each in allow_write)
+        writable = [str(self.root), str(self.scratch), *allowed]
+        return replace(self, fence=Fence.around(writable, str(protected) if protected else None))
+
     def places(self) -> dict[str, str]:
         """As a scenario's variables."""
         return {"data": str(self.data), "home": str(self.home), "tmp": str(self.tmp)}
@@ -78,6 +97,11 @@ class Sandbox:
     def environment(self) -> Mapping[str, str]:
         env = {**os.environ, **dict.fromkeys(host.temp_variables, str(self.tmp))}
         env.pop("ELECTRON_RUN_AS_NODE", None)  # editors set it, and it turns Electron into plain Node
+        if desktop := env.get("XDG_RUNTIME_DIR"):
+            env = _desktop_sockets(desktop) | env
+            if env.get("WAYLAND_DISPLAY"):
+                env["WAYLAND_DISPLAY"] = os.path.join(desktop, env["WAYLAND_DISPLAY"])
+        env["XDG_RUNTIME_DIR"] = str(self.runtime)
         if not self.has_real_home:
             home = os.path.expanduser("~")
             for name, folder in _KEPT_AT_HOME.items():
@@ -102,3 +126,9 @@ class Sandbox:
         """As a scenario would name it, so that messages are the same from run to run."""
         text = str(path).removeprefix(f"{self.data}{os.sep}")
         return text.replace(f"{self.root}{os.sep}", "$").replace(os.sep, "/")
+
+
+def _desktop_sockets(runtime: str) -> dict[str, str]:
+    """Return the variables by which an app still finds the sound servers that listen in the user's runtime folder."""
+    pulse = f"{runtime}/pulse/native"
+    return {"PIPEWIRE_RUNTIME_DIR": runtime} | ({"PULSE_SERVER": f"unix:{pulse}"} if os.path.exists(pulse) else {})

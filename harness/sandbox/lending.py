@@ -11,11 +11,12 @@ from harness.syntax.globs import walk
 
 
 def lend(sandbox: Sandbox, user: User) -> None:
-    """The folder above the three stays root's, so that the user cannot swap them for links."""
+    """Give the sandbox's folders to the user. Their parent stays root's, so the user cannot swap them for links."""
     try:
-        os.chown(sandbox.root, -1, user.gid)
-        sandbox.root.chmod(0o710)
-        for folder in (sandbox.data, sandbox.home, sandbox.tmp):
+        for folder in (sandbox.root, sandbox.scratch):
+            os.chown(folder, -1, user.gid)
+            folder.chmod(0o710)
+        for folder in (sandbox.data, sandbox.home, sandbox.tmp, sandbox.runtime):
             if os.path.lexists(folder) and folder.lstat().st_uid == 0:
                 os.lchown(folder, user.uid, user.gid)
     except OSError as error:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from harness.errors import Unknown
 from harness.process.host import host
+from harness.sandbox.folders import RUNTIME
 from harness.syntax.globs import walk
 
 _BLOCK = 1 << 16
@@ -61,7 +62,9 @@ class Scanner:
     def scan(self, deadline: float, *, content: bool, at_rest: bool, wanted: Callable[[str], object] = bool) -> Listing:
         """`at_rest` says that no process lives: one could write through a mapping and leave no stamp."""
         files = (found for found in walk(str(self._root)) if not found.is_dir(follow_symlinks=False))
-        return self._list((found for found in files if wanted(found.path)), deadline, content, at_rest)
+        runtime = os.path.join(self._root, RUNTIME, "")
+        data = (found for found in files if wanted(found.path) and not found.path.startswith(runtime))
+        return self._list(data, deadline, content, at_rest)
 
     def look_at(self, paths: Iterable[str], deadline: float, *, at_rest: bool) -> Listing:
         """As `scan` with content, for these files alone."""

@@ -3,13 +3,15 @@
 import graphlib
 import itertools
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from harness.scenario.model import Scenario, ScenarioFile, fixed_values, read_value
+from harness.scenario.secrets import note_secrets
 from harness.scenario.sweeping import require_sweepable
 from harness.syntax.forms import parse_form
-from harness.syntax.nodes import Collector, Items, Node, Pairs, Scalar, describe, mistake, show
+from harness.syntax.nodes import Collector, Items, Node, Pairs, Scalar, closest, describe, mistake, show
 from harness.syntax.readers import Undecided
 from harness.syntax.variables import BUILT_IN, NAME, Pending, Variables, names_in
 
@@ -124,6 +126,11 @@ def _rehearse(
         raise mistake(root, "the keys at the top of a scenario can use only vars and the matrix") from None
     if read.sweep:
         require_sweepable(root, read.steps)
+    variables.secret_names = read.secrets
+    for name in read.secrets:
+        if name not in variables.values and name not in os.environ and (close := closest(name, variables.values)):
+            raise mistake(root.get("secrets") or root, f"no variable is called {name}", f"did you mean {close}?")
+    note_secrets(root, variables)
     texts = {name: _text(value) for name, value in row.items()}
     suffix = f" [{', '.join(f'{name}={text}' for name, text in texts.items())}]" if texts else ""
     return Scenario(

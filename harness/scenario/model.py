@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.live.settings import AppSettings
+from harness.process.fence import EVERYWHERE
+from harness.record import secrets
 from harness.scenario.sweeping import SWEEP, Request
 from harness.steps.base import STEP_LIST, STEPS, Step
 from harness.syntax.forms import Form, Spec, form_reader, option, required
@@ -17,6 +19,8 @@ from harness.syntax.readers import (
     ANY_SCALAR,
     COMMAND,
     DURATION,
+    NAME,
+    PATH,
     TEXT,
     Reader,
     list_of,
@@ -77,6 +81,14 @@ class ScenarioFile(Form):
     )
     steps = required(STEP_LIST, "The test.")
     sweep = option(SWEEP, "Makes `run` try the recovery at every crash point.")
+    allow_write = option(
+        list_of(PATH),
+        "Folders outside the sandbox that the app may really change, and be killed while it does. Relative to `$here`.",
+        [],
+    )
+    secrets = option(
+        list_of(NAME), "Variables, the scenario's or the environment's, whose values reports must mask.", []
+    )
     timeout = option(DURATION, "For each step that waits on the app. Default: 30s.", DEFAULT_TIMEOUT)
     xfail = option(
         scalar("a regex", _expected_failure, may_be_empty=True),
@@ -114,11 +126,19 @@ class Scenario:
         variables.secrets |= self.secrets
         for name, definition in self.definitions.items():
             variables.values[name] = definition if isinstance(definition, str) else read_value(definition, variables)
+        variables.secret_names = self.keys.peek("secrets", variables)
+        variables.secrets.update(secrets.of_variables(variables.values, variables.secret_names))
         return variables
 
     def app(self, variables: Variables) -> AppSettings | None:
         spec: Spec[AppSettings] | None = self.keys.peek("app", variables)
         return spec.bind(variables) if spec else None
+
+    def allow_write(self, variables: Variables) -> list[str]:
+        """Return the folders that the scenario itself allows the app to change."""
+        in_sweep = self.sweep.spec.peek("allow_write", variables) if self.sweep and self.sweep.spec else []
+        given = [*self.keys.peek("allow_write", variables), *in_sweep]
+        return [each if each == EVERYWHERE else str(self.folder / each) for each in given]
 
 
 def fixed_values(folder: Path) -> dict[str, object]:

@@ -11,8 +11,9 @@ from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.forms import Form, Spec, form_reader, option
 from harness.syntax.globs import Glob
 from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Scalar, mistake
-from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, REGEX, Reader, choice, list_of, non_empty
+from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, PATH, REGEX, Reader, choice, list_of, non_empty
 from harness.syntax.variables import Variables
+from harness.units import repeated_option
 
 MOST_STATES = 10_000
 FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
@@ -32,6 +33,7 @@ class SweepSettings(Form):
     depth = option(COUNT, "2 also crashes each recovery at every point, and recovers again. Default: 1.", 1)
     skip_known = option(FLAG, "`false` runs even the states that differ only in what the recovery does not read.", True)
     fs = option(choice(*FILE_SYSTEMS), "Cut the power of this real file system, in place of the model's. Needs root.")
+    allow_write = option(list_of(PATH), "The same as the scenario's own `allow_write`.", [])
 
     def validate(self) -> None:
         if self.depth not in (1, 2):
@@ -77,7 +79,7 @@ class Request:
         given = {"--fault": self.faults, "--only": self.only, "--ignore": self.ignore}
         given |= {"--fs": [self.fs] if self.fs else [], "--budget": [f"{self.budget:g}s"] if self.budget else []}
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
-        words = [word for name, values in given.items() for value in values for word in (name, value)]
+        words = [word for name, values in given.items() for word in repeated_option(name, values)]
         return words + ["--no-skip"] * self.no_skip
 
 

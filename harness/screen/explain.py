@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
+from harness.record.masking import Masker
 from harness.screen.causes import REASONS
 from harness.screen.desktop import NativeWindow
 from harness.screen.diagnosis import Diagnosis, is_helper, judge_window, screen_ruling
@@ -40,7 +41,7 @@ def summary(diagnosis: Diagnosis) -> dict[str, object]:
 
 def probe_line(diagnosis: Diagnosis, **more: object) -> str:
     # CI runners act on ##[ anywhere in a line; JSON reads the escape as the same text.
-    fields = json.dumps(summary(diagnosis) | more, separators=(",", ":")).replace("##", "#\\u0023")
+    fields = json.dumps(_masked_summary(diagnosis) | more, separators=(",", ":")).replace("##", "#\\u0023")
     return f"{PREFIX} {diagnosis.colour} {fields}"
 
 
@@ -50,7 +51,13 @@ def as_data(diagnosis: Diagnosis) -> dict[str, object]:
         _drop_screenshots(window)
     for window in seen["desktop"]["windows"] if seen["desktop"] else ():
         del window["screenshot"]
-    return {"format": FORMAT, "verdict": diagnosis.colour, **summary(diagnosis), "seen": seen}
+    return {"format": FORMAT, "verdict": diagnosis.colour, **_masked_summary(diagnosis), "seen": Masker().record(seen)}
+
+
+def _masked_summary(diagnosis: Diagnosis) -> dict[str, object]:
+    """Scripts compare the reason and the cause, which are our own words, so those are never masked."""
+    fields = summary(diagnosis)
+    return fields | Masker().record({name: value for name, value in fields.items() if name not in ("reason", "cause")})
 
 
 def _drop_screenshots(window: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.errors import Failed, Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
-from harness.live.real_profile import spare_real_profile
+from harness.live.real_files import spare_real_files
 from harness.live.settings import DEFAULT_TERMINAL
 from harness.observers.terminals import Terminals
 from harness.process import table
@@ -110,14 +110,18 @@ class Quit(Step):
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
-        if number.name in ("SIGKILL", *_CRASHES):
-            spare_real_profile(context.processes, context.sandbox)
+        is_fatal = number.name in ("SIGKILL", *_CRASHES)
+        running = {each: each.child.halt() for each in launches if is_fatal}
+        if is_fatal:
+            spare_real_files(context.processes, context.sandbox, context.evidence.result)
         context.evidence.event("quit", number.name)
         mains = [launch for launch in launches if not launch.main_ended]
         daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}
         for launch in launches:
             launch.asked |= launch in mains
             launch.child.signal(number, daemons.get(launch, [launch.main_pid]))
+        for launch, pids in running.items():
+            launch.child.signal(Signal.SIGCONT, pids)
         if not wait_until(context, lambda: not context.processes.pids(Role.APP)):
             left = [f"{table.command_line(pid)} (pid {pid})" for pid in context.processes.pids(Role.APP)]
             raise Stalled(

@@ -5,7 +5,7 @@ import time
 from harness.errors import Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
-from harness.live.real_profile import spare_real_profile
+from harness.live.real_files import spare_real_files
 from harness.observers.windows import Windows
 from harness.record.run import StepResult
 from harness.signals import Signal
@@ -64,7 +64,7 @@ class Crash(Targeted):
         if self.reason == "killed" or "signal" in vars(self):
             _, moment = self._send_signal(context, record)
         else:
-            spare_real_profile(context.processes, context.sandbox)
+            spare_real_files(context.processes, context.sandbox, context.evidence.result)
             for driver in drivers:
                 driver.start_crash(out_of_memory=self.reason == "oom")
         if not wait_until(
@@ -81,7 +81,7 @@ class Crash(Targeted):
         moment = time.monotonic()
         if not victims:
             raise self.nothing_there()
-        spare_real_profile(context.processes, context.sandbox)
+        spare_real_files(context.processes, context.sandbox, context.evidence.result)
         for each, pids in victims.items():
             if each.main_pattern or len(pids) > 1:
                 each.follow_main()

@@ -23,15 +23,16 @@ from harness.units import clip
 def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> None:
     """Raises `Ended` at the first that fails."""
     # The plain `Progress` tells nobody.
-    is_top = records is context.evidence.result.steps and type(context.evidence.progress) is not Progress
+    is_shown = type(context.evidence.progress) is not Progress
+    is_top = is_shown and records is context.evidence.result.steps
     shown = len(records)
     try:
         for at, spec in enumerate(specs):
             record = StepResult(title=title(spec), line=spec.node.place.line or None, setup=context.coverage.in_setup)
-            if not spec.form.urgent:
+            if is_shown and not spec.form.urgent:
                 if is_top:
                     shown = _show(records, shown, context)
-                context.evidence.progress.step_started(record.title)
+                context.evidence.progress.step_started(context.evidence.masker().text(record.title))
             records.append(record)
             with recording(record, spec.node.place, context), no_endless_search(context.clock):
                 set_pace(specs, at, context.processes)

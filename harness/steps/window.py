@@ -152,7 +152,7 @@ class Type(InWindow):
         if not self.into and (target := native_target(context, self.window)):
             target.press(strokes(map(for_character, text)))
         else:
-            self.hands(context).type(text, self.into)
+            self.hands(context).type(text, self.into, context.variables.secrets.add)
 
 
 class Press(InWindow):

@@ -1,4 +1,4 @@
-"""Clears up after the runs in one `--out`, and prunes old ones."""
+"""Clears up after the runs in one `--out` and after killed commands that store no run, and prunes old ones."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.errors import Misuse, Unknown
 from harness.process import ledger
-from harness.process.leftovers import Leftovers
+from harness.process.leftovers import Leftovers, unstored_runs
 from harness.record import store
 
 _RUN_ID = re.compile(r"(\d{8}-\d{6})-[0-9a-f]{6}")
@@ -70,6 +70,15 @@ class Cleaner:
                 self._clean_run(run, prune=self._is_old(run, rank))
             except (Unknown, OSError) as error:
                 self.problems.append(f"could not clean up after {run.folder}: {error}")
+        for folder in unstored_runs():
+            try:
+                if leftovers := Leftovers.of(folder):
+                    self._remove(leftovers, folder)
+                    self._do("remove", "removed", str(folder), partial(ledger.remove_folder, folder))
+            except FileNotFoundError:
+                continue  # Its run has ended meanwhile, and removed it.
+            except (Unknown, OSError) as error:
+                self.problems.append(f"could not clean up after {folder}: {error}")
         newest = next((run.folder for run in runs if run.folder.exists()), None)
         if newest and had_latest and not os.path.lexists(latest):
             latest.symlink_to(newest.name)
@@ -85,13 +94,16 @@ class Cleaner:
         if leftovers is None or not (leftovers.entries or run.finished or time.time() > run.began + _STARTING):
             self.tell(f"left alone {run.folder}: it is still running")
             return
-        if processes := leftovers.processes():
-            pids = ", ".join(str(process.pid) for process in processes)
-            self._do("kill", "killed", f"pid {pids} of {run.folder}", leftovers.kill)
-        for folder in leftovers.folders():
-            self._do("remove", "removed", str(folder), partial(ledger.remove_folder, folder))
+        self._remove(leftovers, run.folder)
         if prune:
             self._do("remove", "removed", str(run.folder), partial(_prune, run.folder))
+
+    def _remove(self, leftovers: Leftovers, run_folder: Path) -> None:
+        if processes := leftovers.processes():
+            pids = ", ".join(str(process.pid) for process in processes)
+            self._do("kill", "killed", f"pid {pids} of {run_folder}", leftovers.kill)
+        for folder in leftovers.folders():
+            self._do("remove", "removed", str(folder), partial(ledger.remove_folder, folder))
 
     def _do(self, verb: str, done: str, what: str, action: Callable[[], None]) -> None:
         self.actions += 1

@@ -22,6 +22,7 @@ from harness.runner.scenario import Test, new_result, perform_steps, run_scenari
 from harness.runner.session import Settings
 from harness.scenario.model import Scenario
 from harness.suite.scales import judge_matrices
+from harness.units import repeated_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Plan:
     stop_at_failure: bool = False
     keep: bool = False
     prove: bool = False
+    allow_write: Sequence[str] = ()
     jobs: int | None = None
     """How many things may run at a time. A scenario that has workers of its own sees its share."""
     shard: Shard | None = None
@@ -60,8 +62,9 @@ def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
     if plan.invocation:
         return plan.invocation.replace(" sweep ", " sweep --prove ", 1) if plan.prove else plan.invocation
     values = {**scenario.overrides, **scenario.row}
-    options = [word for name, value in values.items() for word in ("--var", f"{name}={value}")]
+    options = repeated_option("--var", map("=".join, values.items()))
     options += scenario.sweep.options() if scenario.sweep else []
+    options += repeated_option("--allow-write", plan.allow_write)
     options += ["--prove"] if plan.prove else []
     return shlex.join(
         ["crash-harness", "sweep" if scenario.sweep else "run", scenario.file, *options, "--seed", str(seed)]
@@ -90,9 +93,8 @@ def _begin(
     slug = re.sub(r"[^A-Za-z0-9]+", "-", Masker(scenario.secrets).text(scenario.name)).strip("-").lower()[:40]
     # Each attempt has a seed of its own, which alone brings it back.
     seed = store.run.seed + attempt - 1
-    settings = Settings(
-        EvidenceFolder(store.folder, f"{number:03}-{slug}"), seed, attempt, plan.keep, progress, store.ledger
-    )
+    folder = EvidenceFolder(store.folder, f"{number:03}-{slug}")
+    settings = Settings(folder, seed, attempt, plan.keep, progress, store.ledger, plan.allow_write)
     result = new_result(scenario, settings)
     result.reproduce = Masker(scenario.secrets).text(reproduce(scenario, seed, plan))
     return settings, result

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from harness.record.masking import MASK
 from harness.record.run import Failure, Run, ScenarioResult, StepResult
 from harness.record.timeline import Cell, Spread, across_rows, matrices, row_name
 from harness.record.timing import show_figure
@@ -66,7 +67,7 @@ def _apply_xfail(rows: Sequence[ScenarioResult], found: list[_Found]) -> tuple[l
         return [_Found(rows[-1], Failure(message=f"it passed, but xfail expects a failure: /{min(patterns)}/"))], []
     faults = [each for each in found if each.failure.verdict is Verdict.FAIL]
     with suppress(re.error):  # masking a secret in it can break it
-        if all(re.search(pattern, each.failure.message) for pattern in patterns for each in faults):
+        if all(re.search(pattern.replace(MASK, ".*"), each.failure.message) for pattern in patterns for each in faults):
             return [each for each in found if each.failure.verdict is not Verdict.FAIL], faults
     return found, []
 

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from harness import trace
 from harness.checks.old_or_new import FILE_VERSIONS
 from harness.errors import Problem, Unknown
+from harness.live.confining import advice_to_allow
 from harness.live.context import RunContext
 from harness.live.failures import Ended, failure
 from harness.live.processes import Role
-from harness.record.run import StepResult
+from harness.live.transcript import last_lines
+from harness.record.run import Failure, StepResult
 from harness.record.sweep import SweepPart, SweepResult
 from harness.record.verdict import Verdict
 from harness.runner.session import deaths_so_far
@@ -33,8 +35,9 @@ from harness.sweep.real import RealCuts, still_modelled
 from harness.sweep.record import markers
 from harness.sweep.record.budget import Budget, Unreached
 from harness.sweep.record.capturing import CapturingRecorder
-from harness.sweep.record.recorder import Recorder, Recording
-from harness.sweep.record.rerun import Rerun
+from harness.sweep.record.recorder import Ongoing, Recorder, Recording
+from harness.sweep.record.refusals import Refusals
+from harness.sweep.record.rerun import Rerun, perform_work
 from harness.sweep.recover import cases, proof, sharding
 from harness.sweep.recover.known import Known
 from harness.sweep.recover.outside import unread
@@ -51,6 +54,8 @@ if TYPE_CHECKING:
     from harness.sweep.command.sweeping import CommandSweep
 
 _MOST_OUTSIDE = 50
+_BUS_FOLDERS = ("run/at-spi/", "run/dconf/", "home/.config/dconf/")
+"""Services on the run's session bus write these, and the app does not. So their changes make no crash points."""
 _EXTRAS_PER_SAMPLED = 20
 _KEPT_FOR_A_SAMPLE = 2_000
 _LONG_WAIT = 50
@@ -80,12 +85,15 @@ class _Sweep:
             from harness.sweep.command import sweeping
 
             self._command = sweeping.CommandSweep(self._request, self._work, context)
+        assert context.sandbox.confinement
+        advise = partial(advice_to_allow, command_line=context.evidence.result.reproduce)
+        self._refusals = Refusals(context.sandbox.confinement, self._command.advise if self._command else advise)
         only = self._settings.only or (self._command.only if self._command else [])
         self._counts = _filter(only, self._settings.ignore, context)
         self._requested, fs = self._settings.faults, self._settings.fs
         self._recorder: Recorder
         if context.mode.traced:
-            self._recorder = Recorder(context.sandbox.scratch, root, self._store, self._request.source)
+            self._recorder = Recorder(context.sandbox.scratch, root, self._store)
         else:
             self._recorder = CapturingRecorder(context.sandbox.scratch, root, self._store, self._counts)
             self._requested, self._settings.faults, fs = [*self._requested, *filter(None, [fs])], [Kill.name], None
@@ -97,6 +105,7 @@ class _Sweep:
         self._faults = mildest_first(self._settings.faults)
         struck = mildest_first([*self._settings.faults, *([Power.name] if fs else [])])
         self._swept = context.evidence.result.sweep = SweepResult(faults=[fault.name for fault in struck], fs=fs)
+        self._swept.refused = self._refusals.harmless
         self._total = self._extras = self._unreached = 0
         self._budget, self._has_failed = Budget.of(self._settings.budget), False
         self._seed, limit = context.evidence.result.seed, self._settings.limit
@@ -108,7 +117,7 @@ class _Sweep:
         if self._command:
             self._command.prepare()
         setup_lives_on = bool(context.processes.pids())
-        work = self._record_work()
+        work = self._record_work(setup_lives_on)
         with self._step("sweep") as step:
             rerun = self._rerun(work, setup_lives_on)
             listed = self._plan(work, rerun)
@@ -116,7 +125,9 @@ class _Sweep:
             heeded, new = _filter([], self._settings.ignore, context), not self._request.source
             versions_of = partial(Versions.of, root=str(context.sandbox.root), counts=heeded, new=new)
             versions = versions_of(work, first)
-            recovery = Recovery(context.blueprint, self._crash.node.place, self._steps, self._restorer, versions)
+            recovery = Recovery(
+                context.blueprint, self._crash.node.place, self._steps, self._restorer, versions, self._refusals
+            )
             workers = self._workers(recovery, jobs, self._advance)
             own, others = self._share(listed)
             trials = self._produce(own, rerun)
@@ -127,7 +138,7 @@ class _Sweep:
             save = partial(cases.save, self._scenario, context, versions, self._store)
             if self._command:
                 self._command.learn(at_hand, recovery, self._recorder, self._counts)
-            with unread(work.remarks[trace.OUTSIDE], self._recorder.ignored, swept):
+            with unread([*work.remarks[trace.OUTSIDE], *self._refusals.unwritten], self._recorder.ignored, swept):
                 if self._settings.depth > 1:
                     trials += self._choose(list(self._interrupt_recoveries(trials, recovery)))
                 trials = self._try(trials, workers)
@@ -168,19 +179,14 @@ class _Sweep:
         finally:
             context.evidence.progress.step_finished(context.evidence.masker().record(step))
 
-    def _record_work(self) -> Recording:
+    def _record_work(self, setup_lives_on: bool) -> Recording:
         context = self._context
         with context.processes.stilled():
             start = read_image(context.sandbox.root, self._store)
             take = self._recorder.begin(context, start, gives_way=not self._command)
-        try:
-            perform(self._work, take.context, context.evidence.result.steps)
-        except Ended as ended:
-            for found in ended.failures if self._request.source else []:
-                found.verdict = Verdict.UNKNOWN  # with no scenario, nothing says how the command should behave
-            raise
-        if deaths := deaths_so_far(context):
-            raise Ended(deaths)
+        self._refusals.confinement.take_refused()  # Those of `setup`, which passed in spite of them.
+        if failures := perform_work(self._work, take.context, context.evidence.result.steps):
+            self._fail(failures, take, setup_lives_on)
         for each in context.processes.living():
             if each.role is not Role.APP:  # or it could tidy up after the app
                 each.child.halt()
@@ -199,6 +205,22 @@ class _Sweep:
         self._swept.untried += work.untried()
         return markers.with_logs_in_order(work, context, next(self._journals))
 
+    def _fail(self, failures: list[Failure], take: Ongoing, setup_lives_on: bool) -> NoReturn:
+        """End the sweep because the work failed. That is the app's fault only if no refused write caused it."""
+        for found in failures if self._request.source else []:
+            found.verdict = Verdict.UNKNOWN  # With no scenario, nothing says how the command should behave.
+        try:
+            self._refusals.require_no_complaint(last_lines(self._context))
+            if self._refusals.confinement.has_refused:
+                failures[:0] = deaths_so_far(self._context)
+                made = take.end()
+                self._rerun(made, setup_lives_on).require_harmless_refusals(made, failures)
+        except Unknown as refusal:
+            for found in failures:
+                found.verdict = Verdict.UNKNOWN
+            failures.insert(0, failure(refusal, None))
+        raise Ended(failures)
+
     def _plan(self, work: Recording, rerun: Rerun) -> list[Trial]:
         settings, context = self._settings, self._context
         since = self._since(work)
@@ -211,10 +233,12 @@ class _Sweep:
             context.evidence.result.notes.append(
                 f"The states may not hold these as a crash would: {some(list(map(show, missed)))}"
             )
+        rerun.require_harmless_refusals(work, [])
         if not found.changes:
             what = "nothing that only and ignore let count" if work.history.operations else "nothing in the sandbox"
             outside = f"; it wrote outside, to {some(self._swept.outside, 3)}" if self._swept.outside else ""
-            why = f"there is no crash point: the work changed {what}{outside}"
+            refused = f"; it was refused a change to {some(self._swept.refused, 3)}" if self._swept.refused else ""
+            why = f"there is no crash point: the work changed {what}{outside}{refused}"
             raise self._command.nothing_to_judge(work, found.end, why) if self._command else Unknown(why)
         for fault in self._faults:
             if not fault.is_modelled and all(state.fault != fault.name for state in states):
@@ -312,6 +336,7 @@ class _Sweep:
             counts=self._counts,
             journals=self._journals,
             budget=self._budget,
+            refusals=self._refusals,
         )
 
     def _produce(self, trials: list[Trial], rerun: Rerun) -> list[Trial]:
@@ -374,6 +399,8 @@ def _filter(wanted: list[Glob], unwanted: list[Glob], context: RunContext) -> Ca
     @cache
     def counts(path: str) -> bool:
         real = f"{root}/{path}"
+        if f"{path}/".startswith(_BUS_FOLDERS):
+            return False
         return (not only or any(glob.match(real) for glob in only)) and not any(glob.match(real) for glob in ignore)
 
     return counts

@@ -92,6 +92,7 @@ class RealCuts:
                 yield
             finally:
                 restorer.image = None
+                pool.close_idle()  # Their own copies of the mounts would still show this disk.
                 host.unmount(restorer.root)
 
     @contextmanager

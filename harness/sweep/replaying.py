@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harness.errors import Misuse, Unknown
 from harness.interrupts import shielded
+from harness.live.confining import advice_to_allow, confined
 from harness.live.context import RunContext
 from harness.process import ledger
 from harness.process.host import host
+from harness.runner.session import fenced
 from harness.sandbox.folders import Sandbox
 from harness.sandbox.listing import Scanner
 from harness.scenario.builder import swept
@@ -21,6 +24,7 @@ from harness.scenario.sweeping import Request, split
 from harness.sweep.command.judge import Judge
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer
+from harness.sweep.record.refusals import Refusals
 from harness.sweep.recover import cases
 from harness.sweep.recover.recovery import Recovery
 from harness.syntax.nodes import Collector, Place, Source, from_value
@@ -65,6 +69,11 @@ class Replay:
             variables = scenario.variables(
                 sandbox.places(), lambda name: int(str(past.values.get(name) or context.variables.port(name)))
             )
+            context.variables.secrets.update(variables.secrets, case.secrets)
+            variables.secrets = context.variables.secrets
+            sandbox = stack.enter_context(confined(fenced(sandbox, scenario, variables, result)))
+            assert sandbox.confinement
+            refusals = Refusals(sandbox.confinement, partial(advice_to_allow, command_line=result.reproduce))
             blueprint = replace(
                 context.blueprint,
                 sandbox=sandbox,
@@ -73,9 +82,13 @@ class Replay:
                 app=scenario.app(variables),
             )
             restorer = stack.enter_context(closing(Restorer(sandbox.root, store)))
-            recovery = Recovery(blueprint, crash.node.place, steps, restorer, cases.versions_of(case))
+            recovery = Recovery(blueprint, crash.node.place, steps, restorer, cases.versions_of(case), refusals)
             recovery.judge = self._judge
-            outcome = recovery.show(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
+            try:
+                outcome = recovery.confirm(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
+            except Unknown:
+                result.failures.clear()  # They came of the refused write.
+                raise
         context.coverage.unjudged_crash = outcome.coverage.unjudged_crash
         for each in result.failures:
             each.message += f" [{case.fault}, {case.moment}]"

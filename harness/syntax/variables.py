@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from harness.record import secrets
 from harness.syntax.needs import Need
 from harness.syntax.nodes import closest
 
@@ -75,6 +76,9 @@ class Variables:
         self.values = dict(values)
         self.pids: dict[str, object] = {}
         self.secrets: set[str] = set()
+        """The values that reports must mask. Copies of these variables share the one set."""
+        self.secret_names: list[str] = []
+        """What the scenario's `secrets` lists."""
         self.uses = 0
         self.pending_uses = 0
         self.specs: list[Any] = []
@@ -92,6 +96,11 @@ class Variables:
         self.find_cdp_url: Callable[[], str] | None = None
         """Asked at each use, as each launch has its own. A scenario's own variable of that name comes first."""
         self._port_named = port_named
+
+    def define(self, values: Mapping[str, str]) -> None:
+        """Add the values that a marker's named groups have matched."""
+        self.values.update(values)
+        self.secrets.update(secrets.of_variables(values, self.secret_names))
 
     def require_name(self, name: str | None) -> None:
         if name and name not in self.names and not self.has_unforeseen_names:

@@ -25,7 +25,7 @@ def main(folder, argv):
     store, journal = FileStore(os.open(folder / "blocks", os.O_RDWR | os.O_CREAT)), Journal(folder / "journal")
     start, inodes = read_image(root, store), {info.st_ino: path for path, info in listing(root)}
     with (folder / "trace").open("w+b") as file:
-        recording = TraceOrders(file.name, str(root), str(journal.path), None, None)
+        recording = TraceOrders(file.name, str(root), str(journal.path), None)
         command = Command(argv, data, os.environ, terminal=(80, 24), traced=True, recording=recording)
         with closing(Child(command, Sink(journal.path, 1, 1 << 30))) as child:
             deadline = time.monotonic() + 120

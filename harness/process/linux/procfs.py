@@ -56,10 +56,35 @@ def command_line(pid: int) -> str:
     return os.fsdecode(read(f"/proc/{pid}/cmdline").replace(b"\0", b" ").strip())
 
 
-def mapped_code(pid: int) -> set[str]:
+def _mapped_files(pid: int) -> list[tuple[bytes, str]]:
+    """Return the permissions and the path of each mapping of a file."""
     rows = (line.split(None, 5) for line in read(f"/proc/{pid}/maps").splitlines())
-    paths = {row[5] for row in rows if len(row) == 6 and b"x" in row[1] and row[5].startswith(b"/")}
-    return {os.fsdecode(path).removesuffix(" (deleted)") for path in paths}
+    return [(row[1], os.fsdecode(row[5])) for row in rows if len(row) == 6 and row[5].startswith(b"/")]
+
+
+def mapped_code(pid: int) -> set[str]:
+    return {path.removesuffix(" (deleted)") for rights, path in _mapped_files(pid) if b"x" in rights}
+
+
+def mapped_for_writing(pid: int) -> set[str]:
+    return {path for rights, path in _mapped_files(pid) if b"w" in rights and b"s" in rights}
+
+
+def open_for_writing(pid: int) -> list[tuple[str, bool]]:
+    """Return what each writable descriptor leads to, and whether it only appends. Empty if the process hides them."""
+    found = []
+    try:
+        numbers = os.listdir(f"/proc/{pid}/fd")
+    except OSError:
+        return []
+    for number in numbers:
+        try:
+            if os.lstat(link := f"/proc/{pid}/fd/{number}").st_mode & 0o200:
+                flags = int(read(f"/proc/{pid}/fdinfo/{number}").split()[3], 8)
+                found.append((os.readlink(link), bool(flags & os.O_APPEND)))
+        except (OSError, IndexError):
+            continue  # It was closed meanwhile.
+    return found
 
 
 def children_of_all() -> dict[int, list[int]]:

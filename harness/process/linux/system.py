@@ -5,6 +5,7 @@ The probe loads this file, so what needs ctypes is imported only when it is used
 
 import os
 import re
+import signal
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from harness.process.disks import ScratchDisk
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
+_NOT_STORED = r"/(dev|proc|sys)/|/tmp/hsperfdata_[^/]+/\d+$"
+"""Shared memory, the kernel's settings, and the file through which every Java process shares its counters."""
 
 
 @cache
@@ -37,7 +40,7 @@ def _seconds(ticks: list[bytes]) -> float:
 
 class Linux(Posix):
     name = "Linux"
-    has_tracer = uses_x11 = tells_running_from_sleeping = True
+    has_tracer = can_confine = uses_x11 = tells_running_from_sleeping = True
     tool_homes = {"PYTHONUSERBASE": ".local"}
 
     def is_portable(self) -> bool:
@@ -96,6 +99,18 @@ class Linux(Posix):
             with suppress(PermissionError):
                 found |= procfs.mapped_code(pid)
         return found
+
+    def files_open_to_change(self, pids: list[int]) -> set[str]:
+        found: set[str] = set()
+        for pid in pids:
+            with suppress(OSError):  # It has ended, or hides its files, as Chromium's sandboxed helpers do.
+                found.update(path for path, appends in procfs.open_for_writing(pid) if not appends)
+                found.update(procfs.mapped_for_writing(pid))
+        return {path for path in found if os.path.isfile(path) and not re.match(_NOT_STORED, path)}
+
+    def handles_sigterm(self, pid: int) -> bool:
+        masks = re.findall(rb"(?m)^Sig(?:Cgt|Ign):\s+(\w+)", procfs.read(f"/proc/{pid}/status"))
+        return any(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks)
 
     def exit_status(self, pid: int) -> ExitStatus:
         from harness.process.linux.pidfd import PidfdExitStatus

@@ -14,7 +14,7 @@ import sys
 import time
 
 from harness import trace
-from harness.process import wire
+from harness.process import fence, wire
 from harness.process.supervisor import killing
 from harness.process.supervisor.draining import Drain
 from harness.process.supervisor.family import Family
@@ -23,9 +23,10 @@ from harness.process.supervisor.spawning import Spawned, Untraceable, spawn
 TYPE_CHECKING = False  # importing typing would cost every supervisor
 if TYPE_CHECKING:
     from harness.process.linux.tracing.call_log import CallLog
+    from harness.process.linux.tracing.guard import Guard
     from harness.process.linux.tracing.tracer import Tracer
 
-    TraceOrders = tuple[str, str, str, str | None, trace.Injection | None, str | None, list[str] | None]
+    TraceOrders = tuple[str, str, str, trace.Injection | None, str | None, list[str] | None]
 
 KILL_LIMIT = 10.0
 _REMEMBERED_EXITS = 1000
@@ -38,6 +39,7 @@ class Supervisor:
     def __init__(self, family: Family, requests: int, replies: int, bell: int) -> None:
         self._family = self._untraced_family = family
         self._tracer: Tracer | None = None
+        self._fence = fence.Fence({fence.EVERYWHERE: fence.OPEN})
         self._requests, self._replies, self._bell = requests, replies, bell
         self._spawned = Spawned()
         self._drain: Drain | None = None
@@ -187,6 +189,23 @@ class Supervisor:
 
     # Requests, by name.
 
+    def confine(self, mechanism: str, rules: dict[str, int], has_tracer: bool, peer: int | None) -> str | None:
+        """Confine this supervisor and all its later commands for good, or return why that is not possible.
+
+        `peer` is a supervisor with the same rules. Sharing its namespace lets our commands inspect each other.
+        """
+        from harness.process.linux import confining, namespaces
+
+        self._fence = fence.Fence(rules)
+        try:
+            if mechanism == fence.NAMESPACE:
+                namespaces.join_mounts(peer) if peer else confining.enter_read_only_view(self._fence)
+            elif mechanism == fence.LANDLOCK:
+                confining.enter_landlock(self._fence, has_tracer=has_tracer)
+        except OSError as error:
+            return f"{mechanism} is not available ({error.strerror})"
+        return None
+
     def start(
         self,
         program: str,
@@ -200,6 +219,7 @@ class Supervisor:
         tracing: "tuple[bool, TraceOrders | None] | None" = None,
         load_list: str | None = None,
         lookups: tuple[str, str] | None = None,
+        guarding: tuple[str, str | None, bool] | None = None,
     ) -> tuple[int, int | str]:
         self._family, self._tracer = self._untraced_family, None
         loads: CallLog | None = None
@@ -212,13 +232,20 @@ class Supervisor:
             from harness.process.linux.tracing.loads import LoadLog
 
             loads = LoadLog(load_list)
-        injection = tracing[1][4] if tracing and tracing[1] else None
-        closes = bool(injection and injection[1] == trace.CLOSE_FAILS)
+        guard: Guard | None = None
+        if guarding:
+            from harness.process.linux.tracing import guard as guards
+
+            guard = guards.Guard(self._fence, *guarding)
+        filters = [each.filter for each in (loads, guard) if each]
+        if tracing:
+            from harness.process.linux.tracing import ptrace
+
+            injection = tracing[1][3] if tracing[1] else None
+            filters += [ptrace.CHANGES, *[ptrace.CLOSES] * bool(injection and injection[1] == trace.CLOSE_FAILS)]
         try:
             os.chdir(cwd)
-            self._spawned = spawn(
-                program, argv, env | self._family.tag(), terminal, interactive, user, bool(tracing), loads, closes
-            )
+            self._spawned = spawn(program, argv, env | self._family.tag(), terminal, interactive, user, filters, loads)
         except Untraceable as error:
             return wire.CANNOT_TRACE, str(error)
         except (OSError, ValueError) as error:
@@ -228,11 +255,13 @@ class Supervisor:
         self._status, self._gone, self._rung, self._orphan_exits = None, False, False, {}
         self._peak_memory = self._queries = self._changed_modes = 0
         self._drain = Drain(self._spawned, *output)
-        if tracing or loads:
+        if filters:
             from harness.process.linux.tracing.tracer import Tracer
 
             in_step, recording = tracing or (False, None)
-            self._family = self._tracer = Tracer(self._family, self._spawned, self._drain_for_tracer, in_step, loads)
+            self._family = self._tracer = Tracer(
+                self._family, self._spawned, self._drain_for_tracer, in_step, loads, guard
+            )
             if recording:
                 self.record(recording)
         return wire.STARTED, self._spawned.pid

@@ -51,11 +51,13 @@ def spawn(
     terminal: tuple[int, int, bool] | None,
     interactive: bool,
     user: tuple[int, int, list[int]] | None,
-    traced: bool,
+    filters: list[bytes],
     loads: CallLog | None,
-    stops_at_close: bool = False,
 ) -> Spawned:
-    """With `interactive`, pipes stand in for a terminal: stdin stays open and stderr joins stdout."""
+    """With `interactive`, pipes stand in for a terminal: stdin stays open and stderr joins stdout.
+
+    With any seccomp `filters`, the command is traced, and stops at the calls that they select.
+    """
     spawned = Spawned()
     standard = _open_terminal(spawned, terminal) if terminal else _open_pipes(spawned, interactive)
 
@@ -77,12 +79,12 @@ def spawn(
         os.execve(program, argv, env)
 
     try:
-        if traced or loads:
+        if filters:
             from harness.process.linux.tracing import starting
 
             # LeakSanitizer traces the process itself, and fails it where it cannot.
             env["LSAN_OPTIONS"] = f"{env.get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
-            spawned.pid = starting.start(become, traced, stops_at_close, loads)
+            spawned.pid = starting.start(become, filters, loads)
         elif terminal or user:
             spawned.pid = _fork(become)
         else:

@@ -136,6 +136,7 @@ class JobSupervisor:
         tracing: None,
         load_list: None,
         lookups: None,
+        guarding: None,
     ) -> tuple[int, int | str]:
         """Suspended until it is in the job, so that no child of it can be born outside."""
         try:

@@ -1,11 +1,10 @@
 """What went wrong: a failure, or a sweep's finding with the operations around its crash."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from harness.record.run import Failure, ScenarioResult
-from harness.record.sweep import Finding
+from harness.record.sweep import Finding, replay_command
 from harness.report.page.markup import Content, block, command, folded, more, tag
 from harness.units import clip, plural
 
@@ -34,7 +33,7 @@ def _failure(failure: Failure, file: str) -> Element:
         tag("h4", clip(first, 2000)),
         block(rest, ".message") if rest else None,
         _particulars(failure, file),
-        _replay(failure.case),
+        _replay(failure.case, []),
     )
 
 
@@ -48,8 +47,8 @@ def _particulars(failure: Failure, file: str) -> Content:
     ]
 
 
-def _replay(case: str | None) -> Element | None:
-    return command("Replay this state", shlex.join(["crash-harness", "replay", case])) if case else None
+def _replay(case: str | None, allow_write: list[str]) -> Element | None:
+    return command("Replay this state", replay_command(case, allow_write)) if case else None
 
 
 def findings(found: Sequence[Finding], result: ScenarioResult, anchor: str) -> Iterator[Content]:
@@ -68,7 +67,7 @@ def findings(found: Sequence[Finding], result: ScenarioResult, anchor: str) -> I
             _operations(finding),
             (note(each, ".message") for each in finding.notes),
             [tag("span.label", "Likely fix"), tag("p", finding.fix)] if finding.fix else None,
-            _replay(finding.case),
+            _replay(finding.case, result.allow_write),
             folded("Last lines in this state", block(output, ".unwrapped")) if output else None,
             id=f"{anchor}-finding-{number}",
         )

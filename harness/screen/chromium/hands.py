@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -145,17 +145,18 @@ class Hands:
         finally:
             target.call("Page.setInterceptFileChooserDialog", enabled=False)
 
-    def type(self, text: str, into: str | None) -> None:
-        """Only the first line is followed: after Enter or Tab, the page may take the focus anywhere."""
+    def type(self, text: str, into: str | None, note_password: Callable[[str], None]) -> None:
+        """Type the text, and tell `note_password` of each part of it that goes into a password field.
+
+        Only the first line must arrive somewhere: after Enter or Tab, the page may take the focus anywhere.
+        """
         driver = self.driver
         driver.await_document()
         driver.await_paint()
-        if into:
-            document: Document | None = self._reach(Aim(into), "focus").document
-        else:
-            focused = driver.finish(_search(Document.of(driver.window), script("focus.js")))
-            document = focused.document if focused else None
-        first = re.split("[\n\t]", text)[0]
+        document = self._reach(Aim(into), "focus").document if into else None
+        first, *others = re.split("([\n\t]+)", text)
+        if focused := self._focused(first, note_password):
+            document = document or focused.document
         witness = self._post_witness(document, first, into) if document and first else None
         driver.press(list(map(for_character, first)))
         if document and witness:
@@ -169,8 +170,18 @@ class Hands:
                     "value"
                 ):
                     raise Failed(f"the text went nowhere: {why}")
-        if rest := text[len(first) :]:
-            driver.send_input("Input.dispatchKeyEvent", [e for each in rest for e in for_character(each).events()])
+        for part in filter(None, others):
+            with suppress(PageInterrupted, NoAnswer):  # The keys so far may have opened a dialog, or left the page.
+                if part.strip("\n\t"):
+                    self._focused(part, note_password)
+            driver.send_input("Input.dispatchKeyEvent", [e for each in part for e in for_character(each).events()])
+
+    def _focused(self, text: str, note_password: Callable[[str], None]) -> _Found | None:
+        """Find the frame that has the keyboard, just before this text is typed."""
+        found = self.driver.finish(_search(Document.of(self.driver.window), script("focus.js")))
+        if found and found.facts.get("isPassword"):
+            note_password(text)
+        return found
 
     def _post_witness(self, document: Document, text: str, into: str | None) -> str | None:
         if not (context := document.target.contexts.get(document.frame)):

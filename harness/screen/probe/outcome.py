@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from harness.record.masking import Masker
 from harness.screen.diagnosis import Diagnosis, diagnose
 from harness.screen.explain import as_data, explanation
 from harness.screen.observations import AppSeen
@@ -31,7 +32,7 @@ class ProbeResult:
         return cls(diagnose(AppSeen(exited=how)))
 
     def lines(self) -> list[str]:
-        return explanation(self.diagnosis) + [f"  {note}" for note in self.notes]
+        return Masker().record(explanation(self.diagnosis) + [f"  {note}" for note in self.notes])
 
     def save(self, folder: str) -> list[str]:
         """Returns the paths, the diagnosis first. Their names are new, so nothing earlier is overwritten."""
@@ -40,8 +41,11 @@ class ProbeResult:
         dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
         shown = [(each.url, each.screenshot) for each in self.diagnosis.pictured if each.screenshot]
         names = [f"{stem}-screenshot{f'-{number + 1}' if number else ''}.png" for number in range(len(shown))]
-        listed = {name: url for name, (url, _) in zip(names, shown, strict=True)}
-        record = json.dumps({**data, "screenshots": listed, "dump": dump, **(self.journal or {})}, indent=1) + "\n"
+        listed = {name: Masker().text(url) for name, (url, _) in zip(names, shown, strict=True)}
+        record = (
+            json.dumps({**data, "screenshots": listed, "dump": dump, **Masker().record(self.journal or {})}, indent=1)
+            + "\n"
+        )
         files = {
             f"{stem}{'-journal' if self.journal else ''}.json": record.encode(),
             f"{stem}.txt": "\n".join([*self.lines(), ""]).encode(errors="backslashreplace"),

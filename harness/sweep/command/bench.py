@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from harness.errors import Unknown
@@ -12,6 +12,7 @@ from harness.sweep.command.files import Files, bytes_of
 from harness.sweep.model.history import walk
 from harness.sweep.model.image import Image
 from harness.sweep.record.recorder import Recorder, Recording
+from harness.sweep.record.refusals import Behaviour
 from harness.sweep.recover.recovery import Recovery
 from harness.syntax.forms import Spec
 from harness.units import shell_status
@@ -42,7 +43,13 @@ class Bench:
 
     def run(self, image: Image) -> CleanRun:
         past, runner = self.work.past, replace(self.recovery, steps=self.steps, judge=None)
-        _, made = runner.record(image, past, past.setup_end, self.recorder)
+
+        def record() -> Recording:
+            return runner.record(image, past, past.setup_end, self.recorder)[1]
+
+        made = record()
+        describe = partial(Behaviour.of_recording, failures=[], sandbox=runner.blueprint.sandbox)
+        runner.refusals.require_harmless(lambda: describe(made), lambda: describe(record()))
         return CleanRun(status_of(made), walk(made.history, lambda path: False).end)
 
     @cached_property

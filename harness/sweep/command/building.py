@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import Misuse
+from harness.process.fence import EVERYWHERE
 from harness.scenario.builder import build, swept
 from harness.scenario.model import Scenario
 from harness.scenario.one_command import OneCommand
 from harness.scenario.sweeping import Request
 from harness.sweep.command.copying import redirected, select
 from harness.syntax.variables import literal
-from harness.units import parse_size
+from harness.units import parse_size, repeated_option
 
 DEFAULT_MAX_COPY = "200MiB"
 
@@ -36,27 +37,27 @@ class CommandOptions:
         return [word for name, value in valued if value is not None for word in (name, str(value))] + flags
 
 
-def scenario_for(argv: Sequence[str], request: Request, options: CommandOptions, out: Path) -> tuple[Scenario, str]:
+def scenario_for(
+    argv: Sequence[str], request: Request, options: CommandOptions, out: Path, allow_write: Sequence[str]
+) -> tuple[Scenario, str]:
     """The scenario, and the command line that runs it again."""
     typed = options.source or Path()
     source = typed.resolve()
     if source == out.resolve():
         raise Misuse("--out is the folder to be copied; store the run somewhere else")
     most = parse_size(DEFAULT_MAX_COPY) if options.max_copy is None else options.max_copy
-    # Only a recorded run is refused writes to the original, and a check or a second run is not recorded.
-    may_lend = not (request.check or options.again)
+    # A link into the original is safe only while the kernel refuses writes to it.
+    may_lend = not any(each == EVERYWHERE or source.is_relative_to(os.path.realpath(each)) for each in allow_write)
     skipped, lent = select(source, out.resolve(), options.exclude, request.ignore, most, may_lend=may_lend)
     spellings = [str(source), os.path.abspath(typed)]
     words = [_program(argv[0], source, spellings, skipped), *(redirected(word, spellings) for word in argv[1:])]
     work: dict[str, object] = {"run": words, "status": "0..255", "name": literal(" ".join(argv))}
-    if any(source.glob("*/pyvenv.cfg")):  # its scripts name the original's Python, which would write its caches there
-        work["env"] = {"PYTHONDONTWRITEBYTECODE": "1"}
     document = {
         "name": literal(shlex.join(argv)),
         "steps": [work, "crash"],
         **({"timeout": options.timeout} if options.timeout else {}),
     }
-    typed_options = [*request.options(), *options.words()]
+    typed_options = [*request.options(), *options.words(), *repeated_option("--allow-write", allow_write)]
     request = replace(
         request,
         check=request.check and redirected(request.check, spellings).replace("${data}", '"$PWD"').replace("$$", "$"),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -45,6 +46,17 @@ def _leads_outside(entry: os.DirEntry[str], folder: Path) -> bool:
     return entry.is_symlink() and not Path(os.path.realpath(entry.path)).is_relative_to(folder)
 
 
+def _repository_elsewhere(git_file: Path, folder: Path) -> str | None:
+    """Return the repository that a `.git` file points to, unless a copy of the folder would have its own copy of it."""
+    label, _, target = os.fsdecode(git_file.read_bytes()).strip().partition(": ")
+    repository = os.path.normpath(git_file.parent / target)
+    return (
+        repository
+        if label == "gitdir" and (os.path.isabs(target) or not Path(repository).is_relative_to(folder))
+        else None
+    )
+
+
 def _is_interpreter(link: str) -> bool:
     """As a virtual environment's bin/python is."""
     return Path(link).parent.name == "bin" and os.path.isfile(link) and os.access(link, os.X_OK)
@@ -69,6 +81,12 @@ def select(
             elif lending and _holds_dependencies(entry):
                 found.skipped.append(path)
                 found.lent.append(path)
+            elif entry.name == ".git" and entry.is_file() and (repository := _repository_elsewhere(path, folder)):
+                raise Misuse(
+                    f"refusing to copy {folder}: {path.parent} is a git worktree or submodule, and its copy would "
+                    f"still use the real repository in {repository}. Sweep a clone of it; or, if the command needs no "
+                    f"git, add --exclude {shlex.quote(path.relative_to(folder).as_posix())}"
+                )
             elif _leads_outside(entry, folder) and not _is_interpreter(entry.path):
                 if not any(glob.match(entry.path) for glob in ignore):
                     raise Misuse(

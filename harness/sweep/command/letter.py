@@ -31,7 +31,7 @@ def version_of(run: Sequence[str], bench: Bench) -> str | None:
     asked = [*words[: 3 if words[1:2] == ["-m"] else 1], "--version"]
     with bench.looking_at(bench.start) as files:
         try:
-            done = files.context.capture(["env", "PYTHONDONTWRITEBYTECODE=1", *asked])
+            done = files.context.capture(asked)
         except Problem:
             return None
     lines = [line.strip() for line in done.lines if re.search(r"\d\.\d", line)]

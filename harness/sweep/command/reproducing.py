@@ -45,13 +45,19 @@ def reproduction(
     effect = "fills the disk for the command" if witness.fault is DiskFull else "kills the command"
     for injection in list(_injections(witness))[:_MOST_TRIES]:
         line = f"{lead} -o /dev/null {injection}"
-        if not shutil.which("strace"):
-            meaning = f"This should do it: it {effect} at that call. It was not tried, as strace is not installed."
+        if obstacle := _obstacle(bench):
+            meaning = f"This should do it: it {effect} at that call. It was not tried, as {obstacle}."
             return Reproduction(f"{line} {shlex.join(typed)}", meaning)
         if _does_the_harm(f"{line} {shlex.join(run)}", witness, bench):
             meaning = f"This {effect} at that call. It was tried, and what it left failed the same judgement."
             return Reproduction(f"{line} {shlex.join(typed)}", meaning)
     return None
+
+
+def _obstacle(bench: Bench) -> str | None:
+    if bench.recovery.refusals.confinement.needs_tracer:  # A process can have only one tracer.
+        return "it could not be kept inside a sandbox on that machine"
+    return None if shutil.which("strace") else "strace is not installed"
 
 
 def _injections(witness: Trial) -> Iterator[str]:
@@ -85,7 +91,7 @@ def _does_the_harm(script: str, witness: Trial, bench: Bench) -> bool:
     recovery, past = bench.recovery, witness.source.past
     with bench.looking_at(bench.start) as files:
         context = files.context
-        command = replace(context.command(["sh", "-c", script], {"PYTHONDONTWRITEBYTECODE": "1"}), traced=False)
+        command = replace(context.command(["sh", "-c", script]), traced=False)
         try:
             done = capture(command, context.clock.deadline, context.sandbox.scratch, context.sandbox.ledger)
         except Problem:

@@ -1,5 +1,6 @@
 """What a sweep of a command does at each stage, beyond what every sweep does."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Unknown
+from harness.live.confining import advice_to_allow, folders_of
 from harness.live.context import RunContext
 from harness.record.run import Failure
 from harness.record.sweep import Finding, SweepResult
 from harness.record.verdict import Verdict
+from harness.sandbox.folders import RUNTIME
 from harness.scenario.sweeping import Request
 from harness.steps.base import Step
 from harness.sweep import patterns
@@ -69,16 +72,30 @@ class CommandSweep:
         if made:
             parts.append(f"it made {named(made, 5)}, which nothing judged (--again or --check would)")
         if at_home := [path.removeprefix("home/") for path in changed if path.startswith("home/")]:
-            line = shlex.join(["crash-harness", "sweep", *self._without_only(), "--home", "--", *self._command.argv])
+            line = self._command_line("--home", without="--only")
             parts.append(
                 f"in HOME, which starts empty, it wrote {some(at_home)}. "
                 f"To judge that, have the folder hold it at the same path, and run: {line}"
             )
         return Unknown("; ".join(parts))
 
-    def _without_only(self) -> list[str]:
+    def _command_line(self, *added: str, without: str = "") -> str:
+        """Return the line that runs this sweep again, with some options added and one taken out."""
         words = list(self._command.options)
-        return [word for at, word in enumerate(words) if "--only" not in words[max(at - 1, 0) : at + 1]]
+        kept = [word for at, word in enumerate(words) if not without or without not in words[max(at - 1, 0) : at + 1]]
+        return shlex.join(["crash-harness", "sweep", *kept, *added, "--", *self._command.argv])
+
+    def advise(self, refused: Sequence[str]) -> str:
+        """Say how to sweep the command so that it can change these paths, or copies of them."""
+        arguments, folders = self._command.argv[1:], folders_of(refused)
+        if all(Path(path).is_relative_to(self._source) for path in refused):
+            lead = "That is the original folder, so have the command use a path relative to its working folder. "
+            return lead + advice_to_allow(refused, self._command_line())
+        # Arguments that name the folder of --from are pointed at the copy, but relative ones would no longer be found.
+        is_named = len(folders) == 1 and any(f"{folders[0]}/" in f"{word}/" for word in arguments)
+        if is_named and not any(word and word[0] != "/" and os.path.lexists(self._source / word) for word in arguments):
+            return f"To sweep a copy of that folder, run: {self._command_line('--from', folders[0], without='--from')}"
+        return advice_to_allow(refused, self._command_line())
 
     def learn(
         self, trials: Sequence[Trial], recovery: Recovery, recorder: Recorder, counts: Callable[[str], bool]
@@ -88,7 +105,7 @@ class CommandSweep:
         bench = Bench(work, CleanRun(status_of(work), survey.end), self._steps, recovery, recorder)
         self._states = [trial.state.image for trial in trials]
         changes = self._changes = Changes(
-            bench, survey, lambda path: not path.startswith("tmp/") and counts(path), self._states
+            bench, survey, lambda path: not path.startswith(("tmp/", f"{RUNTIME}/")) and counts(path), self._states
         )
         if self._request.check and not self._command.again:
             return
@@ -134,10 +151,9 @@ class CommandSweep:
         run, seen = bench.work.past.ran[-1].argv, None
         if finding.title == patterns.NO_CRASH.title:
             finding.title = "the files are wrong even with no crash"
-        elif not command.lent:  # strace runs untraced, and only the tracer keeps a command out of what is lent
+        else:
             seen = reproduction(witness, bench, command.argv, run, home=command.home)
-        invocation = shlex.join(["crash-harness", "sweep", *command.options, "--", *command.argv])
-        text = letter(finding, command.argv, self._version, seen, invocation)
+        text = letter(finding, command.argv, self._version, seen, self._command_line())
         path = evidence.attach("report", f"Finding {number}: to send to the maintainer", f"finding-{number}.md")
         path.write_text(evidence.masker().text(text), encoding="utf-8")
         finding.report = str(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness import trace
+from harness.errors import Unknown
 from harness.live.evidence import Evidence, EvidenceFolder
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import CrashPoint, Finding, Kinship, SweepResult
@@ -58,7 +59,13 @@ def report(
         number, cause.trials = len(swept.findings), [trial for trial in cause.trials if trial in own]
         if not cause.trials:
             continue
-        if confirmed := _confirm(cause, recovery, f"finding-{number + 1}"):
+        try:
+            confirmed = _confirm(cause, recovery, f"finding-{number + 1}")
+        except Unknown as refusal:
+            message = f"{plural(len(cause.trials), 'state')} cannot be judged: in the recovery, {refusal.message}"
+            failures.append(Failure(message=message, verdict=Verdict.UNKNOWN, actual=refusal.actual))
+            continue
+        if confirmed:
             finding, failure = _tell(cause, *confirmed, evidence, save, number + 1)
             finding.kinship = _kinship(cause, finding) if swept.part else None
             if told:
@@ -89,7 +96,7 @@ def _confirm(cause: Cause, recovery: Recovery, name: str) -> tuple[Trial, Scenar
     for trial in [cause.witness, *cause.trials][:_MOST_WITNESSES]:
         blueprint = replace_fields(recovery.quiet(), folder=EvidenceFolder(whole.run_folder, f"{whole.name}/{name}"))
         recovery.restorer.image = None
-        outcome = recovery.show(blueprint, trial.state.image, trial.source.past, trial.state.seen)
+        outcome = recovery.confirm(blueprint, trial.state.image, trial.source.past, trial.state.seen)
         if outcome.verdict is Verdict.FAIL:
             return trial, blueprint.result
     return None

@@ -11,7 +11,7 @@ from harness.sweep.faults.base import fault_named
 from harness.sweep.faults.power_strict import PowerStrict
 from harness.sweep.recover.trials import Trial
 from harness.syntax.forms import Spec
-from harness.units import plural, show_duration
+from harness.units import plural, show_duration, some
 
 
 def note_scope(
@@ -25,6 +25,8 @@ def note_scope(
         swept.remarks.append(
             f"the budget of {show_duration(settings.budget)} ran out after {share} of {total:,} states{where}"
         )
+    if swept.refused:
+        swept.remarks.append(f"it was refused a change to {some(swept.refused, 3)}, and did the same without it")
     swept.judged = swept.judged or list(dict.fromkeys(_checks_in(recovery)))
     struck = {milder.name for name in swept.faults for milder in fault_named(name).with_milder()}
     narrowing = [key for key in ("from", "only", "ignore") if getattr(settings, settings.fields[key][0])]

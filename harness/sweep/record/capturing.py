@@ -304,7 +304,7 @@ class Capture:
 
 class CapturingRecorder(Recorder):
     def __init__(self, folder: Path, root: Path, store: FileStore, counts: Callable[[str], bool]) -> None:
-        super().__init__(folder, root, store, None)
+        super().__init__(folder, root, store)
         self._counts = counts
         self._work: Capture | None = None
 
@@ -329,5 +329,5 @@ class CapturingRecorder(Recorder):
         swept.untried += [
             f"states that lasted under {show_duration(self._work.longest_gap)}",
             *(["stores through a mapping into large or older files"] if self._work.has_unpeeked else []),
-            "writes outside the sandbox",
+            "whether the app wrote outside the sandbox, or was refused that and said nothing",
         ]

@@ -16,7 +16,6 @@ _REMARKS = frozenset(
         trace.BLIND,
         trace.HIDDEN,
         trace.OUTSIDE,
-        trace.REFUSED,
         trace.LISTENS,
         trace.CALLS,
         trace.STRUCK,

@@ -75,11 +75,15 @@ class Take:
         self._inodes = {info.st_ino: path for path, info in listing(root)} | {root.stat().st_ino: ""}
         for each in context.processes.living():
             each.child.record(orders)
+        for observer in context.observers:
+            observer.record(orders)
 
     def end(self) -> Recording:
         """Kills what still runs."""
         context = self.context
         context.processes.kill_all()
+        for observer in context.observers:
+            observer.record(None)
         context.output.end(context.processes.all)
         self._file.seek(self._begun)
         found, past = read_trace(self._file, context.output.journal.base), Past.of(context)
@@ -92,10 +96,9 @@ class Take:
             seen_at_end=past.end,
         )
         ours = (f"{context.sandbox.scratch}/", "/__pycache__")
-        for kind in (trace.OUTSIDE, trace.REFUSED):
-            found.remarks[kind] = [path for path in found.remarks[kind] if not any(part in path for part in ours)]
+        outside = [path for path in found.remarks[trace.OUTSIDE] if not any(part in path for part in ours)]
         found.remarks[trace.OUTSIDE] = [  # browsers share memory through such names, and remove them at once
-            path for path in found.remarks[trace.OUTSIDE] if not path.startswith("/dev/shm/") or os.path.lexists(path)
+            path for path in outside if not path.startswith("/dev/shm/") or os.path.lexists(path)
         ]
         return Recording(history, past, found.remarks, found.dropped)
 
@@ -138,13 +141,13 @@ class Take:
 class Recorder:
     """One for a whole sweep: its recordings follow one another in one file."""
 
-    def __init__(self, folder: Path, root: Path, store: FileStore, protected: Path | None) -> None:
+    def __init__(self, folder: Path, root: Path, store: FileStore) -> None:
         self.path, self._tally = folder / "trace", folder / "calls-counted"
         self._board = folder / "tracers"
         self.ignored: list[str] = []
         """Patterns for the paths that need not be seen."""
         self._file = self.path.open("x+b")
-        self._root, self.store, self._protected = root, store, protected
+        self._root, self.store = root, store
 
     def close(self) -> None:
         self._file.close()
@@ -159,7 +162,6 @@ class Recorder:
             str(self.path),
             str(self._root),
             str(context.output.journal.path),
-            str(self._protected) if self._protected else None,
             (str(self._tally), *error) if error else None,
             str(self._board) if gives_way else None,
             self.ignored,
@@ -169,11 +171,6 @@ class Recorder:
     def verify(self, recording: Recording, survey: Survey, counts: Callable[[str], bool]) -> list[str]:
         """UNKNOWN unless replaying gives the real sandbox. Returns the files that it misses but that do not count."""
         remarks = recording.remarks
-        if remarks[trace.REFUSED]:
-            raise Unknown(
-                f"the command tried to change {some(remarks[trace.REFUSED])} in the original folder, and was refused; "
-                "have it use a path relative to its working folder"
-            )
         real, hidden = dict(listing(self._root)), remarks[trace.HIDDEN]
 
         def is_missed(path: str) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from harness.errors import Problem, Unknown
 from harness.live.context import RunContext
 from harness.live.failures import Ended
 from harness.live.mode import Mode
+from harness.record.run import Failure, StepResult
 from harness.runner.session import deaths_so_far, prepare
+from harness.sandbox.folders import RUNTIME
 from harness.steps.base import Step
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer, read_image
@@ -22,6 +24,7 @@ from harness.sweep.record.budget import Budget, Unreached
 from harness.sweep.record.markers import output_of, with_logs_in_order
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Error, Recorder, Recording
+from harness.sweep.record.refusals import Behaviour, Refusals
 from harness.syntax.forms import Spec
 
 _PATIENCE, _LEAST_PATIENCE = 5, 2.0
@@ -41,11 +44,31 @@ class Rerun:
     counts: Callable[[str], bool]
     journals: Iterator[Path]
     budget: Budget
+    refusals: Refusals
 
     def run(
         self, error: Error | None = None, watch: AbstractContextManager[None] | None = None
     ) -> tuple[Recording, Image]:
         """Returns the recording, and what the run left. Inside a `watch` the work is slow, and must go as it did."""
+        made, failures = self._record(error, watch)
+        found = walk(made.history, self.counts)
+        self.recorder.verify(made, found, self.counts)
+        if watch and failures:
+            raise Unknown(f"the work failed when it ran again: {failures[0].message}")
+        if not watch:
+            self.require_harmless_refusals(made, failures, error)
+        return made, found.end
+
+    def require_harmless_refusals(self, made: Recording, failures: list[Failure], error: Error | None = None) -> None:
+        """Raise UNKNOWN if the run of the work that has just ended was refused a write that matters."""
+        self.refusals.require_harmless(
+            lambda: Behaviour.of_recording(made, failures, self.parent.sandbox),
+            lambda: Behaviour.of_recording(*self._record(error, None), self.parent.sandbox),
+        )
+
+    def _record(
+        self, error: Error | None, watch: AbstractContextManager[None] | None
+    ) -> tuple[Recording, list[Failure]]:
         start, past = self.first.history.start, self.first.past
         took = sum(step.seconds for step in self.parent.evidence.result.steps if not step.setup)
         if self.setup:
@@ -64,14 +87,12 @@ class Rerun:
                     if watch:
                         stack.enter_context(watch)
                     take = self.recorder.begin(context, start, error, gives_way=bool(watch))
-                if watch:
-                    _perform_as_before(self.work, take.context)
+                if error:
+                    failures = _perform_to_the_end(self.work, take.context, max(_LEAST_PATIENCE, _PATIENCE * took))
                 else:
-                    _perform_unjudged(self.work, take.context, max(_LEAST_PATIENCE, _PATIENCE * took))
-                made = with_logs_in_order(take.end(), context, next(self.journals))
-        found = walk(made.history, self.counts)
-        self.recorder.verify(made, found, self.counts)
-        return made, found.end
+                    failures = perform_work(self.work, take.context, [])
+                    failures = deaths_so_far(context) + failures
+                return with_logs_in_order(take.end(), context, next(self.journals)), failures
 
     def endings(
         self, errors: Sequence[Error], what: str, left: Callable[[Recording], Image] | None = None
@@ -106,22 +127,27 @@ class Rerun:
 
 def _only_top_folders(image: Image) -> Image:
     empty = Image(image.paths)
-    for name in ("data", "home", "tmp"):
+    for name in ("data", "home", "tmp", RUNTIME):
         empty = empty.put(name, image.get(name))
     return empty
 
 
-def _perform_as_before(steps: Sequence[Spec[Step]], context: RunContext) -> None:
+def perform_work(steps: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> list[Failure]:
+    """Perform the steps until one fails, and return what went wrong."""
     try:
-        perform(steps, context, [])
+        perform(steps, context, records)
     except Ended as ended:
-        raise Unknown(f"the work failed when it ran again: {ended.failures[0].message}") from None
+        return ended.failures
+    return deaths_so_far(context)
 
 
-def _perform_unjudged(steps: Sequence[Spec[Step]], context: RunContext, limit: float) -> None:
+def _perform_to_the_end(steps: Sequence[Spec[Step]], context: RunContext, limit: float) -> list[Failure]:
+    """Perform every step within the time limit, even after one has failed, and return what went wrong."""
     context.clock.outer_limit = time.monotonic() + limit, limit
+    deaths_so_far(context)  # Each death is reported once, and would end the next step.
+    failures = []
     for step in steps:
-        deaths_so_far(context)  # each is reported once, and would end the next step
-        with suppress(Ended):
-            perform([step], context, [])
+        failures += perform_work([step], context, [])
+        deaths_so_far(context)
     context.clock.outer_limit = None
+    return failures

@@ -2,6 +2,8 @@
 
 The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times, links,
 owners and attributes are in `case.json`, because archives and CI artifacts lose them.
+
+Nothing in it is masked, since that could change the verdict of a replay. So it is kept in a `private` folder.
 """
 
 import json
@@ -20,6 +22,7 @@ from harness.errors import Misuse
 from harness.live.context import RunContext
 from harness.live.processes import Role
 from harness.output.journal import Journal
+from harness.sandbox.folders import RUNTIME
 from harness.sandbox.listing import FileFacts
 from harness.scenario.model import Scenario
 from harness.sweep.disk.blocks import FileStore
@@ -84,6 +87,8 @@ class Case(Struct, kw_only=True):
     """The same for the paths that lead through a link."""
     strangers: list[int] = []
     """The pids of the work that other users' processes hold."""
+    secrets: list[str] = []
+    """The secrets that the output and the values hold, so that a replay can mask them in its own reports."""
 
 
 def save(
@@ -93,21 +98,22 @@ def save(
     masker, place = context.evidence.masker(), scenario.place
     folder.mkdir(mode=0o700)
     _save_files(state.image, store, folder / FILES)
-    ends = []
+    ends, printed = [], bytearray()
     with output_of(past, context) as journal, (folder / OUTPUT).open("w") as file:
         for frame in journal.frames(0, state.seen):
-            text = masker.text(frame.data.decode("latin-1"))  # a character for each byte
+            text = frame.data.decode("latin-1")  # a character for each byte
             file.write(json.dumps([frame.source, frame.stream, text, round(frame.time, 6)]) + "\n")
             ends.append(frame.end)
+            printed += frame.data
 
     def frames_before(position: int) -> int:
         return bisect_right(ends, position) if position <= state.seen else -1
 
     given = {"data", "home", "tmp", "here", "python", *scenario.definitions}
     case = Case(
-        name=masker.text(scenario.name),
+        name=scenario.name,
         fault=state.fault,
-        moment=masker.text(trial.moment),
+        moment=trial.moment,
         root=str(context.sandbox.root),
         file=scenario.file,
         here=str(scenario.folder),
@@ -115,9 +121,7 @@ def save(
         vars={**scenario.overrides, **{name: text for name, text in scenario.row.items() if "$" not in text}},
         check=scenario.sweep.check if scenario.sweep else None,
         values={
-            name: masker.text(value) if isinstance(value, str) else value
-            for name, value in past.values.items()
-            if name not in given and isinstance(value, str | int)
+            name: value for name, value in past.values.items() if name not in given and isinstance(value, str | int)
         },
         seed=context.evidence.result.seed,
         setup_end=frames_before(past.setup_end),
@@ -125,7 +129,7 @@ def save(
             Process(
                 each.role,
                 each.name,
-                list(map(masker.text, each.argv)),
+                each.argv,
                 frames_before(each.start),
                 each.status if state.seen >= past.end else None,
             )
@@ -142,6 +146,7 @@ def save(
         versions=_listed(versions.allowed) if FILE_VERSIONS in scenario.needs else {},
         linked_versions=_listed(versions.linked) if FILE_VERSIONS in scenario.needs else {},
         strangers=list(past.strangers),
+        secrets=masker.found_in(f"{printed.decode(errors='replace')} {past.values}"),
     )
     # Not msgspec's encoder: a file's name need not be valid UTF-8.
     (folder / CASE).write_text(json.dumps(msgspec.to_builtins(case), indent=1) + "\n")
@@ -198,7 +203,8 @@ def load(folder: Path) -> Case:
 
 
 def image_of(case: Case, folder: Path, store: FileStore) -> Image:
-    image = Image(Paths())
+    # Every sandbox has a runtime folder, but not every saved state lists one.
+    image = Image(Paths()).put(RUNTIME, Entry(-1, stat.S_IFDIR | 0o700, 0))
     for each in case.names:
         try:
             content = store.load(str(folder / FILES / each.path)) if stat.S_ISREG(each.mode) else EMPTY

@@ -27,6 +27,7 @@ from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Recorder, Recording
+from harness.sweep.record.refusals import Behaviour, Refusals
 from harness.sweep.recover.sight import Sight
 from harness.sweep.recover.versions import Versions
 from harness.syntax.forms import Spec
@@ -58,6 +59,7 @@ class Recovery:
     steps: Sequence[Spec[Step]]
     restorer: Restorer
     versions: Versions
+    refusals: Refusals
     judge: Callable[[RunContext, Restorer, Past], None] | None = None
     """With no scenario: what judges the state, after the steps."""
     judge_launches: bool = False
@@ -135,6 +137,23 @@ class Recovery:
             gather_evidence(context)
             return outcome
 
+    def confirm(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
+        """Do as `show` does, but raise UNKNOWN if the recovery fails only because it was refused a write."""
+
+        def again() -> Behaviour:
+            return Behaviour.of_failures(self.show(self.quiet(), image, past, seen).failures, [])
+
+        confinement = self.refusals.confinement
+        confinement.take_refused()  # Those of earlier runs say nothing about this one.
+        with confinement.listing_refusals():
+            outcome = self.show(blueprint, image, past, seen)
+        if outcome.failures:
+            said = [] if confinement.has_tracer else [*blueprint.result.last_lines, *_answers(outcome.failures)]
+            self.refusals.require_harmless(
+                lambda: Behaviour.of_failures(outcome.failures, said), again, trusts_earlier=False
+            )
+        return outcome
+
     def _show_among_strangers(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
         def show() -> tuple[Outcome, ScenarioResult]:
             return self.show(blueprint, image, replace(past, strangers=()), seen), blueprint.result
@@ -184,6 +203,11 @@ class _Standing:
     context: RunContext | None = None
     past: Past | None = None
     seen: int = 0
+
+
+def _answers(failures: list[Failure]) -> list[str]:
+    """Return the lines that the commands of failed checks printed."""
+    return [line for each in failures for line in (each.actual or "").splitlines()]
 
 
 def _only_looks(step: Spec[Step]) -> bool:

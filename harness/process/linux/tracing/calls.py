@@ -46,14 +46,12 @@ class Calls:
         writer: TraceWriter,
         root: str,
         outputs: set[str],
-        protected: str | None,
         injector: Injector,
         mappings: Mappings,
     ) -> None:
         self._writer = writer
         self._outputs = outputs
         self._inside = root + "/"
-        self._protected = protected and protected + "/"
         self._injector, self._room, self._mappings = injector, injector.take_room, mappings
         self._outside: set[str] = set()
         self._unsynced_outside = UnsyncedOutside(f"{writer.path}-unsynced")
@@ -72,9 +70,6 @@ class Calls:
             if needs_room and self._injector.kind and (error := self._injector.refusal_of_room(is_write=is_write)):
                 yield error
             return True
-        if self._protected and path.startswith(self._protected):
-            self._writer.remark(trace.REFUSED, path)
-            yield errno.EROFS
         is_file = path.startswith("/dev/shm/") or (path[0] == "/" and not path.startswith(_NOT_FILES))
         if is_file and not path.endswith(" (deleted)") and len(self._outside) < _MOST_OUTSIDE:
             self._outside.add(path)

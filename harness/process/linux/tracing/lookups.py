@@ -5,51 +5,25 @@ the command can have learnt of the sandbox. Where it may have learnt more in ano
 """
 
 import os
-import sys
 
 from harness.process import wire
 from harness.process.linux import procfs
 from harness.process.linux.tracing import peers, ptrace, tracee
 from harness.process.linux.tracing.call_log import CallLog
+from harness.process.linux.tracing.path_calls import CHANGES, CHANGES_BY_DESCRIPTOR, READS, WRITING, open_flags
 
 _MOST_LINKS, _MOST_INTERPRETERS = 40, 5
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _KEEP_NOTHING = ("/dev/", "/proc/")
 
-_Paths = tuple[tuple[int | None, int], ...]
-"""For each path of a call: which argument is its folder's descriptor, if any, and which is its text."""
-_FIRST, _FIRST_AT, _TWO, _TWO_AT = ((None, 0),), ((0, 1),), ((None, 0), (None, 1)), ((0, 1), (2, 3))
-
-
-def _each(names: str, paths: _Paths) -> dict[str, _Paths]:
-    return dict.fromkeys(names.split(), paths)
-
-
-_READS: dict[str, _Paths] = {
-    **_each("open stat lstat access readlink chdir statfs execve getxattr lgetxattr listxattr llistxattr", _FIRST),
-    **_each("openat openat2 newfstatat statx faccessat faccessat2 readlinkat execveat", _FIRST_AT),
-    **_each("getxattrat listxattrat name_to_handle_at", _FIRST_AT),
-    "inotify_add_watch": ((None, 1),),
-}
-_CHANGES: dict[str, _Paths] = {
-    **_each("creat truncate unlink rmdir mkdir mknod chmod chown lchown utime utimes", _FIRST),
-    **_each("setxattr lsetxattr removexattr lremovexattr", _FIRST),
-    **_each("unlinkat mkdirat mknodat fchmodat fchmodat2 fchownat futimesat utimensat", _FIRST_AT),
-    **_each("setxattrat removexattrat", _FIRST_AT),
-    **_each("rename link", _TWO),
-    **_each("renameat renameat2 linkat", _TWO_AT),
-    "symlink": ((None, 1),),
-    "symlinkat": ((1, 2),),
-}
 _OPAQUE = (
     "chroot pivot_root mount setns open_tree move_mount open_by_handle_at fanotify_mark pidfd_getfd "
-    "open_tree_attr file_getattr file_setattr"
+    "open_tree_attr file_getattr"
 )
 """After one of these, a path no longer tells what is reached."""
 
 
 class LookupLog(CallLog):
-    filter = ptrace.stopping_at([*_READS, *_CHANGES, *_OPAQUE.split(), "bind", *peers.CALLS], ptrace.WITH_ADDRESS)
+    filter = ptrace.stopping_at([*READS, *CHANGES, *_OPAQUE.split(), "bind", *peers.CALLS], ptrace.WITH_ADDRESS)
 
     def __init__(self, path: str, root: str) -> None:
         super().__init__(path)
@@ -78,9 +52,11 @@ class LookupLog(CallLog):
             elif name in peers.CALLS:
                 for address in peers.called(thread, name, arguments):
                     self.note(wire.CALLED, self._walk(thread, "/", address) if address.startswith("/") else address)
-            elif name in _READS or name in _CHANGES:
+            elif name in READS or name in CHANGES:
                 self._note_paths(thread, name, arguments)
-            else:
+            elif (
+                name not in CHANGES_BY_DESCRIPTOR
+            ):  # The guard stops at those. Their path was noted when it was opened.
                 self.note(wire.UNSEEN, name or "a call of another processor's")
         except PermissionError:
             self.note(wire.UNSEEN, "a process bars its tracer")
@@ -90,13 +66,13 @@ class LookupLog(CallLog):
     def _note_paths(self, thread: int, name: str, arguments: list[int]) -> None:
         if name.startswith("symlink"):
             self.note(wire.MADE_LINK, "")
-        for folder, address in _READS.get(name) or _CHANGES[name]:
+        for folder, address in READS.get(name) or CHANGES[name]:
             text = ptrace.read_text(thread, arguments[address]) if arguments[address] else ""
             if not text and (folder is None or tracee.as_int(arguments[folder]) != tracee.AT_FDCWD):
                 continue  # it is about a descriptor, whose path was noted when it was opened
             base = "/" if text.startswith("/") else _folder(thread, None if folder is None else arguments[folder])
             real = self._walk(thread, base, text, wire.MOVED if name.startswith("rename") else wire.OPENED)
-            if name in _CHANGES or _flags(thread, name, arguments) & _WRITING:
+            if name in CHANGES or open_flags(thread, name, arguments) & WRITING:
                 self._note_change(real)
             elif name.startswith("exec"):
                 self._note_interpreters(thread, _folder(thread, None), real)
@@ -159,9 +135,3 @@ def _names(text: str) -> list[str]:
 
 def _folder(thread: int, number: int | None) -> str:
     return os.readlink(tracee.route_to(thread, tracee.AT_FDCWD if number is None else number, ""))
-
-
-def _flags(thread: int, name: str, arguments: list[int]) -> int:
-    if name == "openat2":
-        return int.from_bytes(ptrace.read_memory(thread, arguments[2], 8), sys.byteorder)
-    return arguments[1] if name == "open" else arguments[2] if name == "openat" else 0

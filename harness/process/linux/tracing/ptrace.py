@@ -135,20 +135,20 @@ USE_AFFINITY = frozenset(
 _UNAVAILABLE = ("io_setup", "io_uring_setup")
 """Their writes would make no call. Programs fall back to plain ones when the kernel seems to lack them."""
 
-_LOAD, _IF_EQUAL, _IF_ANY, _RETURN = 0x20, 0x15, 0x45, 0x06
+_LOAD, IF_EQUAL, IF_ANY, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _TRACE, _ERRNO = 0x7FFF0000, 0x7FF00000, 0x00050000
 _X32 = 0x40000000
 _CHANGING_OPEN = os.O_CREAT | os.O_TRUNC | 0o20000000
 _MAP_SHARED = 1
 _FICLONE, _FICLONERANGE = 0x40049409, 0x4020940D
 _ONLY_IF = {
-    "open": (1, [(_IF_ANY, _CHANGING_OPEN)]),
-    "openat": (2, [(_IF_ANY, _CHANGING_OPEN)]),
-    "mmap": (3, [(_IF_ANY, _MAP_SHARED)]),
-    "ioctl": (1, [(_IF_EQUAL, _FICLONE), (_IF_EQUAL, _FICLONERANGE)]),
+    "open": (1, [(IF_ANY, _CHANGING_OPEN)]),
+    "openat": (2, [(IF_ANY, _CHANGING_OPEN)]),
+    "mmap": (3, [(IF_ANY, _MAP_SHARED)]),
+    "ioctl": (1, [(IF_EQUAL, _FICLONE), (IF_EQUAL, _FICLONERANGE)]),
 }
 """Calls that stop only if this argument passes one of these tests."""
-WITH_ADDRESS = {"sendto": (5, [(_IF_ANY, 0xFF)])}
+WITH_ADDRESS = {"sendto": (5, [(IF_ANY, 0xFF)])}
 _PROT_EXEC = 4
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -156,6 +156,7 @@ _ptrace = _libc.ptrace
 _ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
 _ptrace.restype = ctypes.c_long
 _Pair = ctypes.c_size_t * 2
+_ONE, _ZERO = ctypes.c_ulong(1), ctypes.c_ulong(0)
 _info = ctypes.create_string_buffer(88)
 _INFO_AT = ctypes.addressof(_info)
 _ENTRY = struct.Struct("=B3xI16x7q")
@@ -166,6 +167,10 @@ _memory = ctypes.create_string_buffer(_PAGE)
 
 MACHINE = os.uname().machine
 _COLUMN, _ARCHITECTURE = _MACHINES.get(MACHINE, (0, 0))
+_ARGUMENT_REGISTERS, _STACK_REGISTER = (((14, 13, 12, 7), 19), ((0, 1, 2, 3), 31))[_COLUMN]
+"""Indexes into the kernel's `user_regs_struct`."""
+_RED_ZONE = 128
+"""On x86_64, a function may keep data this many bytes below the stack pointer."""
 SUPPORTED = bool(_ARCHITECTURE) and ctypes.sizeof(ctypes.c_void_p) == 8
 _NAMES = {number: name for name, numbers in (_NUMBERS | LOOKING).items() if (number := numbers[_COLUMN]) is not None}
 
@@ -177,8 +182,8 @@ def _error() -> OSError:
 def stopping_at(names: list[str], only_if: dict[str, tuple[int, list[tuple[int, int]]]] | None = None) -> bytes:
     """A program for `install_filter`."""
     wanted = {*names, *_UNAVAILABLE}
-    code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _ARCHITECTURE), (_RETURN, 0, 0, _TRACE)]
-    code += [(_LOAD, 0, 0, 0), (_IF_ANY, 0, 1, _X32), (_RETURN, 0, 0, _TRACE)]
+    code = [(_LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, _ARCHITECTURE), (_RETURN, 0, 0, _TRACE)]
+    code += [(_LOAD, 0, 0, 0), (IF_ANY, 0, 1, _X32), (_RETURN, 0, 0, _TRACE)]
     for number, name in _NAMES.items():
         if name not in wanted:
             continue
@@ -187,13 +192,13 @@ def stopping_at(names: list[str], only_if: dict[str, tuple[int, list[tuple[int, 
             argument, tests = only_if[name]
             jumps = [(test, len(tests) - index, 0, value) for index, (test, value) in enumerate(tests)]
             body = [(_LOAD, 0, 0, 16 + 8 * argument), *jumps, (_RETURN, 0, 0, _ALLOW), *body]
-        code += [(_IF_EQUAL, 0, len(body), number), *body]
+        code += [(IF_EQUAL, 0, len(body), number), *body]
     return b"".join(struct.pack("=HBBI", *line) for line in [*code, (_RETURN, 0, 0, _ALLOW)])
 
 
 CHANGES = stopping_at([name for name in _NUMBERS if name != "close"], _ONLY_IF)
 CLOSES = stopping_at(["close"])
-LOADS = stopping_at(["open", "openat", "openat2", "mmap"], {"mmap": (2, [(_IF_ANY, _PROT_EXEC)])})
+LOADS = stopping_at(["open", "openat", "openat2", "mmap"], {"mmap": (2, [(IF_ANY, _PROT_EXEC)])})
 
 
 def install_filter(code: bytes) -> None:
@@ -201,10 +206,9 @@ def install_filter(code: bytes) -> None:
     program = ctypes.create_string_buffer(code)
     described = _Pair(len(code) // 8, ctypes.addressof(program))
     no_new_privileges, set_seccomp, filtering = 38, 22, 2
-    zero = ctypes.c_ulong(0)
-    if _libc.prctl(no_new_privileges, ctypes.c_ulong(1), zero, zero, zero):
+    if _libc.prctl(no_new_privileges, _ONE, _ZERO, _ZERO, _ZERO):
         raise _error()
-    if _libc.prctl(set_seccomp, ctypes.c_ulong(filtering), described, zero, zero):
+    if _libc.prctl(set_seccomp, ctypes.c_ulong(filtering), described, _ZERO, _ZERO):
         raise _error()
 
 
@@ -251,20 +255,54 @@ def refuse_call(thread: int, number: int) -> None:
         _ptrace(_POKEUSER, thread, call_register, -1)
         _ptrace(_POKEUSER, thread, result_register, -number)
         return
-    general, system_call = 1, 0x404
-    registers, none = (ctypes.c_long * 34)(), ctypes.c_int(-1)
-    for_registers = _Pair(ctypes.addressof(registers), ctypes.sizeof(registers))
-    _ptrace(_GETREGSET, thread, general, for_registers)
-    registers[0] = -number
-    _ptrace(_SETREGSET, thread, general, for_registers)
+    system_call, none = 0x404, ctypes.c_int(-1)
+    _swap_registers(thread, {0: -number})
     _ptrace(_SETREGSET, thread, system_call, _Pair(ctypes.addressof(none), ctypes.sizeof(none)))
+
+
+def _swap_registers(thread: int, values: dict[int, int]) -> list[int]:
+    """Give new values to the general registers with these indexes, and return what all of them held before."""
+    general, registers = 1, (ctypes.c_long * 34)()
+    described = _Pair(ctypes.addressof(registers), ctypes.sizeof(registers))
+    _ptrace(_GETREGSET, thread, general, described)
+    before = list(registers)
+    for index, value in values.items():
+        registers[index] = value
+    _ptrace(_SETREGSET, thread, general, described)
+    return before
+
+
+def replace_arguments(thread: int, texts: dict[int, str]) -> dict[int, int]:
+    """Point some arguments of the call that is about to be made at new texts. Return what `restore_arguments` needs.
+
+    The texts go on the unused part of the thread's stack.
+    """
+    registers = _swap_registers(thread, {})
+    address, pointers = registers[_STACK_REGISTER] - _RED_ZONE, {}
+    for argument, text in texts.items():
+        data = ctypes.create_string_buffer(os.fsencode(text))
+        address = pointers[_ARGUMENT_REGISTERS[argument]] = address - len(data)
+        _libc.process_vm_writev(
+            thread, _Pair(ctypes.addressof(data), len(data)), _ONE, _Pair(address, len(data)), _ONE, _ZERO
+        )
+    _swap_registers(thread, pointers)
+    return {index: registers[index] for index in pointers}
+
+
+def restore_arguments(thread: int, originals: dict[int, int]) -> None:
+    """Put the arguments back after the call, as programs expect. On aarch64, register 0 holds the result by now."""
+    _swap_registers(thread, {index: value for index, value in originals.items() if index})
+
+
+def error_of_writing(path: str) -> int:
+    """Return the errno with which this user would be refused to write to the path, or 0."""
+    return ctypes.get_errno() if _libc.access(os.fsencode(path), os.W_OK) else 0
 
 
 def read_memory(thread: int, address: int, length: int) -> bytes:
     """At most a page."""
-    one, zero = ctypes.c_ulong(1), ctypes.c_ulong(0)
     ours, theirs = _Pair(ctypes.addressof(_memory), length), _Pair(address, length)
-    if (count := _libc.process_vm_readv(thread, ours, one, theirs, one, zero)) < 0:
+    if (count := _libc.process_vm_readv(thread, ours, _ONE, theirs, _ONE, _ZERO)) < 0:
         raise _error()
     return ctypes.string_at(_memory, count)
 

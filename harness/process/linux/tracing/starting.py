@@ -12,7 +12,7 @@ from harness.process.supervisor.spawning import Untraceable
 _NO_FILTER = 255
 
 
-def start(become: Callable[[Callable[[], None]], None], changes: bool, closes: bool, loads: CallLog | None) -> int:
+def start(become: Callable[[Callable[[], None]], None], filters: list[bytes], loads: CallLog | None) -> int:
     """Fork a traced child. `become` makes it the command, and calls its argument just before the exec."""
     if not ptrace.SUPPORTED:
         raise Untraceable(f"there is no tracer for {ptrace.MACHINE}, only for x86_64 and aarch64")
@@ -22,7 +22,7 @@ def start(become: Callable[[Callable[[], None]], None], changes: bool, closes: b
         os.close(opener)
         os.read(gate, 1)
         try:
-            for code in [ptrace.CHANGES] * changes + [ptrace.CLOSES] * closes + ([loads.filter] if loads else []):
+            for code in filters:
                 ptrace.install_filter(code)
         except OSError:
             os._exit(_NO_FILTER)

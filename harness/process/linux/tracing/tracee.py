@@ -3,7 +3,6 @@
 import fcntl
 import os
 import signal
-import stat
 
 from harness.process.linux.tracing import ptrace
 
@@ -115,17 +114,6 @@ def is_being_written(path: str) -> bool:
     finally:
         os.close(file)
     return False
-
-
-def open_for_writing(pid: int) -> list[str]:
-    found = []
-    try:
-        for number in os.listdir(f"/proc/{pid}/fd"):
-            if os.lstat(link := f"/proc/{pid}/fd/{number}").st_mode & stat.S_IWUSR:
-                found.append(os.readlink(link))
-    except OSError:
-        pass  # it has ended, or hides its files, which is remarked on elsewhere
-    return found
 
 
 def look(path: str) -> os.stat_result | None:

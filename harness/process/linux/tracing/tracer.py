@@ -16,6 +16,7 @@ from harness.process.linux import procfs
 from harness.process.linux.tracing import calls, giving_way, ptrace, tracee
 from harness.process.linux.tracing.affinity import AffinityPinning
 from harness.process.linux.tracing.call_log import CallLog
+from harness.process.linux.tracing.guard import Guard
 from harness.process.linux.tracing.handlers import HANDLERS, SYNCS
 from harness.process.linux.tracing.injecting import Injector
 from harness.process.linux.tracing.mappings import Mappings
@@ -42,10 +43,16 @@ class Tracer(Family):
     """It is the family too, because a traced process stops only with its tracer's help."""
 
     def __init__(
-        self, family: Family, spawned: Spawned, drain: Callable[[], None], in_step: bool, loads: CallLog | None
+        self,
+        family: Family,
+        spawned: Spawned,
+        drain: Callable[[], None],
+        in_step: bool,
+        loads: CallLog | None,
+        guard: Guard | None,
     ) -> None:
         self._family = family
-        self.loads = loads
+        self.loads, self._guard = loads, guard
         self._drain = drain
         self._outputs = {"/dev/tty"} if spawned.terminal is not None else set()
         for ours in spawned.outputs if spawned.terminal is None else [spawned.terminal]:
@@ -73,7 +80,6 @@ class Tracer(Family):
         path: str,
         root: str,
         journal: str,
-        protected: str | None,
         injection: trace.Injection | None,
         board: str | None,
         ignored: list[str] | None,
@@ -81,7 +87,7 @@ class Tracer(Family):
         self._writer = writer = TraceWriter(path, root)
         self._inside, self._injector = f"{root}/", Injector(writer, injection)
         self._mappings = Mappings(writer, self._inside, ignored or [], lambda: [each.pid for each in self.members()])
-        self._calls = calls.Calls(writer, root, self._outputs, protected, self._injector, self._mappings)
+        self._calls = calls.Calls(writer, root, self._outputs, self._injector, self._mappings)
         self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
         self._under_lock(lambda writer: self._begin(writer, board))
 
@@ -96,7 +102,7 @@ class Tracer(Family):
         """Just before they are killed."""
 
         def note(writer: TraceWriter) -> None:
-            for path in (path for each in members for path in tracee.open_for_writing(each.pid)):
+            for path in (path for each in members for path, _ in procfs.open_for_writing(each.pid)):
                 if path.startswith(self._inside):
                     writer.remark(trace.LEFT_OPEN, path.removeprefix(self._inside))
 
@@ -237,10 +243,12 @@ class Tracer(Family):
             return
         if self.loads:
             self.loads.note_call(thread, name, arguments)
-        if name == "" or (name in ptrace.LOOKING and not self.loads):
+        if name == "" or (name in ptrace.LOOKING and not (self.loads or self._guard)):
             # No such call, or a filter of its own asks for a tracer that it does not have.
             ptrace.refuse_call(thread, errno.ENOSYS)
             ptrace.resume(thread)
+            return
+        if name and self._guard and self._guard.takes_over(thread, name, arguments, self._complete):
             return
         if name in ptrace.USE_AFFINITY:
             self._pinning.free_all()
@@ -248,7 +256,7 @@ class Tracer(Family):
                 self._way.note_stir()
             ptrace.resume(thread)
             return
-        if not writer:
+        if not writer or name in ptrace.LOOKING:
             if name in _PRINTING and self._is_output(thread, arguments[_PRINTING[name]]):
                 self._let_go(thread, None)
             else:

@@ -1,0 +1,64 @@
+"""Confines a run to its sandbox, and words the explanation of a write that this refused."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from harness.errors import Misuse
+from harness.process.child import why_untraceable
+from harness.process.confinement import Confinement, NoConfinement
+from harness.process.fence import OPEN, Fence
+from harness.process.ledger import unstored_run
+from harness.sandbox.folders import Sandbox
+from harness.units import repeated_option, some
+
+
+@contextmanager
+def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
+    """Give a copy of the sandbox whose commands can change only what its fence allows."""
+    for folder, rule in sandbox.fence.rules.items():
+        if rule == OPEN and not os.path.isdir(folder):
+            raise Misuse(f"allow_write: there is no folder {folder}")
+    try:
+        confinement = Confinement(sandbox.fence, sandbox.scratch, has_tracer=not why_untraceable())
+    except NoConfinement as refusal:
+        raise NoConfinement(
+            f"nothing was run, because nothing here can keep a sweep from changing your real files: {refusal.message}. "
+            "A sweep runs the app many times, and kills it while it writes. "
+            "If all that it can reach may be damaged, as in a throwaway container, add --allow-write /"
+        ) from None
+    with closing(confinement):
+        yield replace(sandbox, confinement=confinement)
+
+
+def try_confinement() -> str:
+    """Return the name of the mechanism that would confine a sweep on this machine, or raise `NoConfinement`."""
+    with unstored_run() as (_, folder):
+        confinement = Confinement(Fence.around([str(folder)]), folder, has_tracer=not why_untraceable())
+        confinement.close()
+    return confinement.mechanism
+
+
+def refusal_message(paths: Sequence[str], advice: str) -> str:
+    return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
+
+
+def folders_of(paths: Sequence[str]) -> list[str]:
+    """Return the fewest existing folders that hold these paths directly, or will once their parents are made."""
+    found: list[str] = []
+    for path in sorted(paths, key=len):
+        while not os.path.isdir(path):
+            path = os.path.dirname(path)
+        if not any(os.path.commonpath([path, each]) == each for each in found):
+            found.append(path)
+    return found
+
+
+def advice_to_allow(paths: Sequence[str], command_line: str) -> str:
+    """Say how to run again with these paths writable. `command_line` is ours, and may be empty."""
+    options = shlex.join(repeated_option("--allow-write", folders_of(paths)))
+    *start, rest = command_line.split(" ", 2)
+    how = f"run: {' '.join(start)} {options} {rest}" if start else f"add {options}"
+    return f"If it may really change that, and be killed while it does, {how}"

@@ -1,0 +1,108 @@
+"""Keeps the commands of one sweep from changing anything outside their fence, and tells what they were refused."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness.errors import Unknown
+from harness.process import pool, wire
+from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
+from harness.process.host import host
+from harness.process.ledger import remove_folder
+
+
+class NoConfinement(Unknown):
+    """This system cannot refuse a command's writes."""
+
+
+class Confinement:
+    """Starts a supervisor with the strongest mechanism that this machine allows. Close it when no command is left."""
+
+    def __init__(self, fence: Fence, scratch: Path, *, has_tracer: bool) -> None:
+        self.fence, self.has_tracer = fence, has_tracer
+        self._log, self._shadow, self._logged = scratch / "refused", scratch / "shadow", 0
+        self._guards_all = self._is_shadowed = False
+        self._log.write_bytes(b"")
+        self.orders = self._choose()
+
+    def _choose(self) -> pool.ConfinementOrders | None:
+        rules = self.fence.rules
+        if self.fence.allows(EVERYWHERE):
+            return pool.ConfinementOrders(UNENFORCED, rules, self.has_tracer) if self.has_tracer else None
+        # Only the tracer can tell a new file in /tmp from one that was there, if Landlock is the mechanism.
+        without_tmp = rules if self.has_tracer else rules | {os.path.realpath(host.temp_folder()): CLOSED}
+        reasons = []
+        for mechanism, kept in ((NAMESPACE, rules), (LANDLOCK, without_tmp)) if host.can_confine else ():
+            try:
+                pool.give_back(pool.take(orders := pool.ConfinementOrders(mechanism, kept, self.has_tracer)))
+            except Unknown as refusal:
+                reasons.append(refusal.message)
+            else:
+                self.fence = Fence(kept)
+                return orders
+        raise NoConfinement("; ".join(reasons) or f"{host.name} offers no way to do that")
+
+    @property
+    def mechanism(self) -> str:
+        return self.orders.mechanism if self.orders else UNENFORCED
+
+    @property
+    def needs_tracer(self) -> bool:
+        """Whether every command must be traced, because the tracer refuses what Landlock cannot."""
+        return self.has_tracer and self.mechanism == LANDLOCK
+
+    def guard_orders(self, *, is_traced: bool) -> tuple[str, str | None, bool] | None:
+        """Return the arguments for the guard of a command that is about to start, or None if it needs no guard."""
+        if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
+            return str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer
+        return None
+
+    @contextmanager
+    def listing_refusals(self) -> Iterator[None]:
+        """List what any command in this block is refused. Otherwise only traced commands have that listed."""
+        before, self._guards_all = self._guards_all, True
+        try:
+            yield
+        finally:
+            self._guards_all = before
+
+    @contextmanager
+    def shadowed(self) -> Iterator[Path]:
+        """Let the refused changes of commands in this block succeed, on throwaway copies in the folder given."""
+        self._shadow.mkdir()
+        self._shadow.chmod(0o777)  # The app may run as another user. Only the run can reach the folder above.
+        self._is_shadowed = True
+        try:
+            with self.listing_refusals():
+                yield self._shadow
+        finally:
+            self._is_shadowed = False
+            remove_folder(self._shadow)
+
+    @property
+    def has_refused(self) -> bool:
+        """Whether `take_refused` has anything to give."""
+        return bool(_entries(self._log.read_bytes()[self._logged :], wire.REFUSED))
+
+    def take_refused(self) -> list[str]:
+        """Return the paths that commands were refused since the last call."""
+        news = self._log.read_bytes()[self._logged :]
+        self._logged += len(news)
+        return _entries(news, wire.REFUSED)
+
+    def close(self) -> None:
+        """End the confined supervisors, and remove the files that commands were seen to create in /tmp."""
+        pool.close_idle()
+        for path in sorted(_entries(self._log.read_bytes(), wire.MADE_TEMPORARY), reverse=True):
+            # A folder stays if anything else was put into it. No link is followed.
+            if (
+                self.fence.rule_for(path) == OPEN_FOR_NEW_FILES
+                and os.path.realpath(folder := os.path.dirname(path)) == folder
+            ):
+                with suppress(OSError):
+                    os.rmdir(path) if os.path.isdir(path) and not os.path.islink(path) else os.unlink(path)
+
+
+def _entries(log: bytes, letter: str) -> list[str]:
+    return list(dict.fromkeys(each[1:] for each in os.fsdecode(log).split("\0") if each.startswith(letter)))

@@ -1,0 +1,43 @@
+"""Says which paths an app may change. The supervisor loads this file, so it imports next to nothing."""
+
+import os
+
+CLOSED, OPEN, OPEN_FOR_NEW_FILES = range(3)
+"""What a rule says about a path and all that is below it."""
+EVERYWHERE = "/"
+"""As a folder that may be changed, this means every file system, and on Windows every drive."""
+NAMESPACE, LANDLOCK, UNENFORCED = "a mount namespace", "Landlock", "nothing"
+"""What makes the kernel refuse a change that a fence does not allow."""
+_SHARED_TEMP_FOLDERS = ("/tmp", "/dev/shm")
+_KERNEL_FOLDERS = ("/proc", "/dev/pts")
+"""Programs write to these to set up their own process and terminal. They hold no stored files."""
+
+
+class Fence:
+    """A set of rules, each for one real path. For any path, the rule of its nearest ancestor holds."""
+
+    def __init__(self, rules: dict[str, int]) -> None:
+        self.rules = rules
+
+    @classmethod
+    def around(cls, writable: list[str], protected: str | None = None) -> "Fence":
+        """Allow changes in the writable folders, and to files in /tmp and /dev/shm that do not exist yet.
+
+        The protected folder stays closed even if it lies inside a writable one.
+        """
+        fence = cls({EVERYWHERE: CLOSED} | dict.fromkeys([*filter(os.path.isdir, _KERNEL_FOLDERS), *writable], OPEN))
+        for folder in map(os.path.realpath, _SHARED_TEMP_FOLDERS):
+            if os.access(folder, os.R_OK) and not fence.allows(folder):
+                existing = dict.fromkeys((f"{folder}/{name}" for name in os.listdir(folder)), CLOSED)
+                fence.rules = {folder: OPEN_FOR_NEW_FILES} | existing | fence.rules
+        if protected:
+            fence.rules.setdefault(protected, CLOSED)
+        return fence
+
+    def rule_for(self, real_path: str) -> int:
+        while real_path not in self.rules and (parent := os.path.dirname(real_path)) != real_path:
+            real_path = parent
+        return self.rules.get(real_path, self.rules[EVERYWHERE])
+
+    def allows(self, real_path: str) -> bool:
+        return self.rule_for(real_path) != CLOSED

@@ -1,0 +1,89 @@
+"""Makes the kernel refuse the changes that a fence does not allow, for this process and all that it starts.
+
+A supervisor does this once, to itself, so that starting a confined command costs no more than starting any other.
+Neither mechanism needs root. Neither is meant to hold a program that tries to break out.
+"""
+
+import ctypes
+import errno
+import os
+import struct
+
+from harness.process.fence import EVERYWHERE, Fence
+from harness.process.linux import namespaces
+from harness.process.linux.namespaces import system_call
+
+# These calls have the same numbers on every processor that Linux runs on, except Alpha and MIPS.
+_OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
+_LANDLOCK_CREATE_RULESET, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF = 444, 445, 446
+
+# From linux/mount.h and linux/fcntl.h.
+_AT_FDCWD, _AT_RECURSIVE, _AT_SYMLINK_NOFOLLOW, _AT_NO_AUTOMOUNT = -100, 0x8000, 0x100, 0x800
+_COPY_TREE = 0x1 | os.O_CLOEXEC | _AT_RECURSIVE | _AT_SYMLINK_NOFOLLOW | _AT_NO_AUTOMOUNT
+_FROM_DESCRIPTOR = 0x4
+_READ_ONLY, _PRIVATE = 0x1, 0x40000
+
+# From linux/landlock.h and linux/prctl.h.
+_WRITE_FILE, _MAKE_AND_REMOVE, _MOVE_BETWEEN_FOLDERS, _TRUNCATE = 0x2, 0x1FF0, 0x2000, 0x4000
+_ASK_VERSION, _PATH_BENEATH = 1, 1
+_PR_SET_NO_NEW_PRIVS = 38
+
+
+def enter_read_only_view(fence: Fence) -> None:
+    """Move into a new mount namespace in which all is read-only, except for what the fence allows.
+
+    /tmp stays the real, writable folder, and each entry that the fence closes gets a read-only mount on top. That keeps
+    a program's new files on the same mount as its sandbox, so that it can still rename them into place.
+    """
+    namespaces.unshare_mounts()
+    _set_on_all_mounts(propagation=_PRIVATE)  # A disk that is mounted later would otherwise arrive writable.
+    boundaries = sorted(path for path in fence.rules if fence.allows(path) != fence.allows(os.path.dirname(path)))
+    writable = {path: _copy_mounts(_AT_FDCWD, path) for path in boundaries if fence.allows(path)}
+    _set_on_all_mounts(flags=_READ_ONLY)
+    # These descriptors still lead to the read-only folders after writable mounts have covered them.
+    parents = {folder: os.open(folder, os.O_PATH) for folder in set(map(os.path.dirname, boundaries))}
+    for path in boundaries:
+        folder, name = os.path.split(path)
+        try:
+            _mount_at(writable[path] if path in writable else _copy_mounts(parents[folder], name), path)
+        except (FileNotFoundError, PermissionError):
+            continue  # It was removed after the fence was made, or is another user's and closed to us anyway.
+    for descriptor in parents.values():
+        os.close(descriptor)
+
+
+def _set_on_all_mounts(*, flags: int = 0, propagation: int = 0) -> None:
+    settings = struct.pack("=4Q", flags, 0, propagation, 0)
+    system_call(_MOUNT_SETATTR, _AT_FDCWD, os.fsencode(EVERYWHERE), _AT_RECURSIVE, settings, len(settings))
+
+
+def _copy_mounts(folder: int, name: str) -> int:
+    return system_call(_OPEN_TREE, folder, os.fsencode(name), _COPY_TREE)
+
+
+def _mount_at(mounts: int, path: str) -> None:
+    try:
+        system_call(_MOVE_MOUNT, mounts, b"", _AT_FDCWD, os.fsencode(path), _FROM_DESCRIPTOR)
+    finally:
+        os.close(mounts)
+
+
+def enter_landlock(fence: Fence, *, has_tracer: bool) -> None:
+    """Restrict this process to writing to devices, and below the folders that the fence allows.
+
+    Landlock cannot close a path inside an open folder, and does not cover modes, owners, times or extended attributes.
+    Its first version forbids every move between folders, and its second does not cover truncation, which the tracer
+    then has to refuse.
+    """
+    version = system_call(_LANDLOCK_CREATE_RULESET, 0, 0, _ASK_VERSION)
+    if version < (2 if has_tracer else 3):
+        raise OSError(errno.ENOTSUP, f"it needs Linux {'5.19' if has_tracer else '6.2'} or later")
+    changes = _WRITE_FILE | _MAKE_AND_REMOVE | _MOVE_BETWEEN_FOLDERS | (_TRUNCATE if version >= 3 else 0)
+    ruleset = system_call(_LANDLOCK_CREATE_RULESET, struct.pack("=Q", changes), 8, 0)
+    for path, rights in {"/dev": _WRITE_FILE, **dict.fromkeys(filter(fence.allows, fence.rules), changes)}.items():
+        folder = os.open(path, os.O_PATH)
+        system_call(_LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, folder), 0)
+        os.close(folder)
+    ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    system_call(_LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)

@@ -1,0 +1,202 @@
+"""Refuses and lists the calls that would change a path which a fence closes.
+
+A mount namespace or Landlock would refuse most of them too, but the kernel tells nobody what it refused. Under Landlock
+the guard also closes what Landlock cannot: modes, owners, times, attributes, and the files that /tmp already holds.
+
+For an experiment, the guard can send such calls to a shadow folder instead. There they succeed on throwaway copies,
+so the program behaves as if it were not confined, and the real files still stay as they are.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from harness.process import wire
+from harness.process.fence import OPEN_FOR_NEW_FILES, Fence
+from harness.process.linux.tracing import path_calls, peers, ptrace, tracee
+from harness.process.linux.tracing.call_log import CallLog
+
+_LARGEST_SHADOW_COPY = 64 << 20
+"""A larger file gets an empty copy, so that an experiment cannot fill the disk."""
+_AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
+_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
+
+_ACCESS_MODE_AT = {"access": 1, "faccessat": 2, "faccessat2": 2}
+"""A program that asks whether it may write, and is told no, has been refused too."""
+_LINK_FLAGS_AT = {"fchmodat2": 3, "fchownat": 4, "utimensat": 3, "setxattrat": 2, "removexattrat": 2, "file_setattr": 4}
+_MAKING = ("mkdir", "mknod", "symlink", "link")
+_UNNAMING = ("unlink", "rmdir", "rename")
+_ON_THE_LINK_ITSELF = (*_MAKING, *_UNNAMING, "lchown", "lsetxattr", "lremovexattr", "lstat", "readlink")
+"""Calls whose names begin with one of these do not follow a symbolic link at the end of their path."""
+_PATH_CALLS = path_calls.READS | path_calls.CHANGES
+_CHANGING = [*path_calls.CHANGES, *path_calls.CHANGES_BY_DESCRIPTOR, "bind", "open", "openat", "openat2"]
+_ONLY_FLAG_CHANGES = {"ioctl": (1, [(ptrace.IF_EQUAL, _FS_IOC_SETFLAGS), (ptrace.IF_EQUAL, _FS_IOC_FSSETXATTR)])}
+_ONLY_FOR_WRITING = {
+    "open": (1, [(ptrace.IF_ANY, path_calls.WRITING)]),
+    "openat": (2, [(ptrace.IF_ANY, path_calls.WRITING)]),
+    **{name: (at, [(ptrace.IF_ANY, os.W_OK)]) for name, at in _ACCESS_MODE_AT.items()},
+}
+_REFUSING_FILTER = ptrace.stopping_at([*_CHANGING, *_ACCESS_MODE_AT], _ONLY_FLAG_CHANGES | _ONLY_FOR_WRITING)
+
+_READS, _CHANGES, _CREATES, _LINKS_TO = range(4)
+"""What a call does to one of its paths."""
+_Use = tuple[int | None, str, int]
+"""Which argument holds the path (None if none does), the real path, and what the call does to it."""
+
+
+class Guard(CallLog):
+    def __init__(self, fence: Fence, log: str, shadow: str | None, is_only_barrier: bool) -> None:
+        """With `is_only_barrier`, the kernel may not refuse what the guard lets through."""
+        super().__init__(log)
+        self._fence, self._shadow, self._is_only_barrier = fence, shadow, is_only_barrier
+        self._mounts = os.readlink("/proc/self/ns/mnt")
+        self._calls = {*_CHANGING, *(_PATH_CALLS if shadow else _ACCESS_MODE_AT)}
+        self.filter = ptrace.stopping_at(list(self._calls), _ONLY_FLAG_CHANGES) if shadow else _REFUSING_FILTER
+
+    def takes_over(self, thread: int, name: str, arguments: list[int], complete: Callable[[int], int | None]) -> bool:
+        """Refuse or divert the call at which the thread is stopped, and return True; or leave it, and return False."""
+        try:
+            uses = list(_uses(thread, name, arguments)) if name in self._calls else []
+            closed = [use for use in uses if use[2] != _READS and not self._fence.allows(use[1])]
+            if closed and os.readlink(f"/proc/{thread}/ns/mnt") != self._mounts:
+                return False  # It has built a sandbox of its own, in which our paths mean nothing.
+        except OSError:
+            # With a bad path, descriptor or address, the call is about to fail by itself.
+            if not (self._is_only_barrier and tracee.is_hidden(thread)):
+                return False
+            self.note(wire.REFUSED, "/")
+            return _answer(thread, errno.EACCES)
+        changed = [path for _, path, effect in closed if effect != _LINKS_TO]
+        if changed and not any(map(_user_could_change, changed)):
+            return _answer(thread, errno.EACCES)
+        for path in changed:
+            self.note(wire.REFUSED, path)
+        if self._shadow and self._divert(thread, uses, changed, complete):
+            return True
+        if closed:
+            # A new name for a closed file gets the error that programs know from two file systems, and then they copy.
+            return _answer(thread, errno.EROFS if changed else errno.EXDEV)
+        for _, path, effect in uses:
+            if effect == _CREATES and self._fence.rule_for(path) == OPEN_FOR_NEW_FILES:
+                self.note(wire.MADE_TEMPORARY, path)
+        return False
+
+    def _divert(self, thread: int, uses: list[_Use], changed: list[str], complete: Callable[[int], int | None]) -> bool:
+        for path in changed:
+            _copy_to_shadow(path, f"{self._shadow}{path}")
+        copies = {
+            argument: f"{self._shadow}{path}"
+            for argument, path, _ in uses
+            if path in changed or (os.path.lexists(f"{self._shadow}{path}") and not os.path.isdir(path))
+        }
+        if not copies:
+            return False
+        if None in copies:
+            return _answer(thread, 0)
+        originals = ptrace.replace_arguments(thread, {at: path for at, path in copies.items() if at is not None})
+        if complete(thread) is not None:
+            ptrace.restore_arguments(thread, originals)
+            ptrace.resume(thread)
+        return True
+
+
+def _answer(thread: int, error: int) -> bool:
+    ptrace.refuse_call(thread, error)
+    ptrace.resume(thread)
+    return True
+
+
+def _uses(thread: int, name: str, arguments: list[int]) -> Iterator[_Use]:
+    """Yield each path that the call names, with what the call would do to it."""
+    if name == "bind":
+        if (address := peers.address(thread, *arguments[1:3])) and address.startswith("/"):
+            way = tracee.route_to(thread, tracee.AT_FDCWD, address)
+            yield None, tracee.entry(way), _READS if os.path.lexists(way) else _CREATES
+        return
+    if name in path_calls.CHANGES_BY_DESCRIPTOR:
+        way = tracee.descriptor(thread, arguments[0])
+        if _stored_file(way, follow=True):
+            yield None, tracee.target(way), _CHANGES
+        return
+    flags = path_calls.open_flags(thread, name, arguments)
+    for number, (folder_at, text_at) in enumerate(paths := _PATH_CALLS[name], 1):
+        text = ptrace.read_text(thread, arguments[text_at]) if arguments[text_at] else ""
+        way = tracee.route_to(thread, tracee.AT_FDCWD if folder_at is None else arguments[folder_at], text)
+        is_old_name = number < len(paths)
+        follow = not text or _follows_links(name, arguments, flags, is_old_name=is_old_name)
+        effect = _effect(name, arguments, flags, way, follow=follow, is_old_name=is_old_name)
+        yield text_at if text else None, _real_path(way, follow=follow), effect
+
+
+def _follows_links(name: str, arguments: list[int], flags: int, *, is_old_name: bool) -> bool:
+    if name == "linkat" and is_old_name:
+        return bool(arguments[4] & _AT_SYMLINK_FOLLOW)
+    if name in _LINK_FLAGS_AT:
+        return not arguments[_LINK_FLAGS_AT[name]] & _AT_SYMLINK_NOFOLLOW
+    return not (name.startswith(_ON_THE_LINK_ITSELF) or flags & (os.O_NOFOLLOW | os.O_EXCL))
+
+
+def _effect(name: str, arguments: list[int], flags: int, way: str, *, follow: bool, is_old_name: bool) -> int:
+    """A call that must fail by itself, such as making a folder that exists, only reads."""
+    if not (os.path.exists(way) if follow else os.path.lexists(way)):
+        creates = flags & os.O_CREAT or (name.startswith((*_MAKING, "rename")) and not is_old_name)
+        # On a read-only mount, even removing a file that is not there is refused.
+        return _CREATES if creates else _CHANGES if name.startswith(_UNNAMING) else _READS
+    if name.startswith(_MAKING):
+        return _LINKS_TO if is_old_name and _stored_file(way, follow=follow) else _READS
+    if not (info := _stored_file(way, follow=follow)):
+        return _READS
+    if name in _ACCESS_MODE_AT:
+        writes = arguments[_ACCESS_MODE_AT[name]] & os.W_OK and (
+            stat.S_ISREG(info.st_mode) or stat.S_ISDIR(info.st_mode)
+        )
+    elif flags & os.O_TMPFILE == os.O_TMPFILE:
+        writes = True
+    elif name.startswith(("open", "creat")):
+        is_new_only = flags & os.O_CREAT and flags & os.O_EXCL
+        writes = flags & path_calls.WRITING & ~os.O_CREAT and not is_new_only and stat.S_ISREG(info.st_mode)
+    else:
+        writes = name in path_calls.CHANGES
+    return _CHANGES if writes else _READS
+
+
+def _stored_file(way: str, *, follow: bool) -> os.stat_result | None:
+    """Return None for what has no name in any folder: a pipe, a socket, shared memory or a deleted file."""
+    info = os.stat(way, follow_symlinks=follow)
+    return info if info.st_nlink and (not follow or tracee.target(way).startswith("/")) else None
+
+
+def _real_path(way: str, *, follow: bool) -> str:
+    """Resolve as much of the path as exists. The rest may exist in the shadow folder."""
+    try:
+        if not follow:
+            return tracee.entry(way)
+        return tracee.target(way) if os.path.exists(way) else tracee.destination(way)
+    except FileNotFoundError:
+        folder, _, name = way.rstrip("/").rpartition("/")
+        return f"{_real_path(folder, follow=True).rstrip('/')}/{name}"
+
+
+def _user_could_change(path: str) -> bool:
+    """Return whether the user's own permissions allow a change to the file, or to the nearest folder above it."""
+    folder = os.path.dirname(path)
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    return any(ptrace.error_of_writing(each) in (0, errno.EROFS) for each in (path, folder))
+
+
+def _copy_to_shadow(path: str, copy: str) -> None:
+    """Anyone may write to the copies, since the app may run as another user. Only the run can reach their folder."""
+    import shutil  # Only experiments need it, and every supervisor would wait for it.
+
+    umask = os.umask(0)
+    try:
+        if os.path.isdir(os.path.dirname(path)):
+            os.makedirs(copy if os.path.isdir(path) else os.path.dirname(copy), exist_ok=True)
+        if os.path.isfile(path) and not os.path.lexists(copy):
+            shutil.copyfile(path if os.path.getsize(path) <= _LARGEST_SHADOW_COPY else os.devnull, copy)
+    except OSError:
+        return  # The diverted call will fail in its turn, which the experiment sees.
+    finally:
+        os.umask(umask)

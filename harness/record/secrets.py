@@ -1,0 +1,91 @@
+"""Recognises secrets by the names that they are given, in variables, options and URLs.
+
+A name only ever decides what a report hides. It has no part in any verdict.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from urllib.parse import unquote
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_NAME = re.compile(
+    r"(token|secrets?|passw(or)?d|passphrase|credentials?|(api|access)key|_key|_pwd)(_|$)"
+    r"|(^|_)(pass|pw|pat|auth|authorization|cookie)(_|$)"
+)
+_ONLY_ABOUT_A_SECRET = re.compile(
+    r"^(no|ask|prompt|use|show|has)_|(sort|primary|foreign|public|cache)_key"
+    r"|_(file|dir|path|sock|socket|url|uri|host|port|name|id|user|store|type|mode|method|helper|stdin|length|limit)$"
+)
+"""Names such as `--no-password`, `TOKEN_FILE` and `SSH_AUTH_SOCK`, whose values are not themselves secret."""
+_SWITCH_VALUES = ("true", "false", "none", "null")
+
+_VALUE = r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
+_ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})=(?={_VALUE})")
+_OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
+_URL_PASSWORD = re.compile(r"://[^\s:/@]{0,200}:([^\s/?#]{1,500})@")
+_BEARER_TOKEN = re.compile(r"Bearer ([\w.~+/=-]{8,})")
+
+
+@lru_cache(maxsize=1024)
+def is_named_like_a_secret(name: str) -> bool:
+    words = "_".join(_WORD.findall(name)).lower()
+    return bool(_SECRET_NAME.search(words) and not _ONLY_ABOUT_A_SECRET.search(words))
+
+
+def of_variables(variables: Mapping[str, object], listed: Collection[str] = ()) -> Iterator[str]:
+    """Yield the values that are named like a secret or `listed`, and the secrets inside the others."""
+    for name, value in variables.items():
+        if not isinstance(value, str):
+            continue
+        if name in listed or (is_named_like_a_secret(name) and value.lower() not in _SWITCH_VALUES):
+            yield value
+        yield from of_command_text(value)
+
+
+def of_output(text: str) -> Iterator[str]:
+    """Yield the secrets that any text gives away by its form: `token=X`, `Bearer X`, and a password in a URL."""
+    if "=" in text:
+        yield from _named_values(_ASSIGNMENT, text)
+    for password in _URL_PASSWORD.findall(text):
+        yield from (password, unquote(password))
+    yield from _BEARER_TOKEN.findall(text)
+
+
+def of_command_text(text: str) -> Iterator[str]:
+    """Yield the secrets in a script or a command line, which may also hold `--token X`."""
+    yield from of_output(text)
+    yield from _named_values(_OPTION_AND_VALUE, text)
+
+
+def of_arguments(words: Sequence[str]) -> Iterator[str]:
+    """Yield the secrets in a command that has been split into words."""
+    for before, word in pairwise(["", *words]):
+        name, equals, value = word.partition("=")
+        if before.startswith("-") and "=" not in before and not word.startswith("-"):
+            yield from of_variables({before: word})
+        if equals and re.fullmatch(r"[\w.-]+", name):
+            yield from of_variables({name: value})
+        yield from of_command_text(word)
+
+
+def of_this_process() -> frozenset[str]:
+    """Return the secrets in the harness's own environment and command line."""
+    return _of_process(tuple(os.environ.items()), tuple(sys.argv))
+
+
+@lru_cache(maxsize=1)
+def _of_process(environment: tuple[tuple[str, str], ...], arguments: tuple[str, ...]) -> frozenset[str]:
+    return frozenset([*of_variables(dict(environment)), *of_arguments(arguments)])
+
+
+def _named_values(pattern: re.Pattern[str], text: str) -> Iterator[str]:
+    for found in pattern.finditer(text):
+        if (
+            is_named_like_a_secret(found["name"])
+            and (value := found["value"].strip("\"'")).lower() not in _SWITCH_VALUES
+        ):
+            yield value

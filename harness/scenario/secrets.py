@@ -1,0 +1,44 @@
+"""Finds the secrets in a scenario's own text, so that they are masked even if their step is never reached."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from harness.record import secrets
+from harness.syntax.nodes import Items, Node, Pairs, Scalar
+from harness.syntax.variables import Variables
+
+
+def note_secrets(node: Node, variables: Variables) -> None:
+    """Add to `variables.secrets` all that this part of a scenario, or the variables themselves, show to be secret."""
+    variables.secrets.update(secrets.of_variables(variables.values, variables.secret_names))
+    variables.secrets.update(filter(None, map(os.environ.get, variables.secret_names)))
+    for text in _as_typed(node, variables.secret_names):
+        before, value = variables.pending_uses, text
+        with suppress(ValueError):  # In a script, a dollar sign may belong to the shell.
+            value = variables.expand(text)
+        if variables.pending_uses == before:
+            variables.secrets.add(value)
+
+
+def _as_typed(node: Node, listed: list[str]) -> Iterator[str]:
+    if isinstance(node, Scalar):
+        yield from secrets.of_command_text(node.text)
+    elif isinstance(node, Items):
+        yield from secrets.of_arguments([each.text for each in node.items if isinstance(each, Scalar)])
+        for each in node.items:
+            yield from _as_typed(each, listed)
+    else:
+        yield from _typed_passwords(node)
+        for key, value in node.pairs:
+            if isinstance(value, Scalar) and key.text != "secrets":
+                yield from secrets.of_variables({key.text: value.text}, listed)
+            else:
+                yield from _as_typed(value, listed)
+
+
+def _typed_passwords(step: Pairs) -> Iterator[str]:
+    """Go by the field's selector here. If the step runs, the page itself says whether the field is for a password."""
+    text, field = step.get("type"), step.get("into")
+    if isinstance(text, Scalar) and isinstance(field, Scalar):
+        yield from secrets.of_variables({field.text: text.text})

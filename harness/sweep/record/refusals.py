@@ -1,0 +1,136 @@
+"""Finds out by experiment whether the writes that confinement refused made any difference to the app.
+
+The same steps run again, and this time those writes succeed, on throwaway copies. If the app then ends, prints and
+changes its sandbox just as before, it has shrugged the refusal off, as programs do with a cache. If not, what we saw is
+not how the app behaves for its users, and no verdict can rest on it.
+"""
+
+import errno
+import filecmp
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from harness.errors import Unknown
+from harness.live.confining import refusal_message
+from harness.output.journal import Journal, LineReader
+from harness.process.confinement import Confinement
+from harness.process.fence import LANDLOCK, UNENFORCED
+from harness.record.run import Failure
+from harness.sandbox.folders import Sandbox
+from harness.sweep.disk.restoring import substance_on_disk
+from harness.sweep.model.operations import shape
+from harness.sweep.record.recorder import Recording
+from harness.units import clip
+
+_ROUNDS = 5
+"""A difference that is pure chance outlasts a round at most one time in four, and so five rounds one time in 1,000."""
+_PATH_IN_TEXT = re.compile(r"""(?<![\w.:/])/[^\s'"‘’`:,()]+""")
+
+
+class Behaviour(NamedTuple):
+    """What one run did. Numbers and random names are left out of its lines and paths, as they differ in every run."""
+
+    failed_steps: object
+    messages: Sequence[str]
+    lines: Sequence[str]
+    effects: frozenset[object] = frozenset()
+    """Its exit statuses, and the files that it left."""
+
+    @classmethod
+    def of_failures(cls, failures: Sequence[Failure], lines: Sequence[str]) -> "Behaviour":
+        return cls([(each.line, each.verdict) for each in failures], [each.message for each in failures], lines)
+
+    @classmethod
+    def of_recording(cls, made: Recording, failures: Sequence[Failure], sandbox: Sandbox) -> "Behaviour":
+        """Call this while the sandbox still holds what that run left."""
+        with closing(Journal(sandbox.scratch / "reading", made.past.journals)) as journal:
+            reader = LineReader(journal, made.past.setup_end)
+            lines = [line for each in [*reader.read(made.past.end), *reader.unfinished()] for line in each.lines]
+        changed = {path for each in made.history.operations for path in (each.path, each.subject)}
+        left = [(shape(path), each) for path in changed if (each := substance_on_disk(f"{sandbox.root}/{path}"))]
+        statuses = enumerate(each.status for each in made.past.ran)
+        return cls.of_failures(failures, lines)._replace(effects=frozenset([*statuses, *left, *dict(left)]))
+
+    @property
+    def traits(self) -> frozenset[object]:
+        return self.effects | {*map(shape, [*self.lines, *self.messages])}
+
+
+@dataclass
+class Refusals:
+    confinement: Confinement
+    advise: Callable[[Sequence[str]], str]
+    """Says how to run the sweep so that these paths are not refused."""
+    harmless: list[str] = field(default_factory=list)
+    """The refused paths that made no difference."""
+    unwritten: list[str] = field(default_factory=list)
+    """Those of them that exist, and would have got other content."""
+
+    def require_harmless(
+        self, seen: Callable[[], Behaviour], again: Callable[[], Behaviour], *, trusts_earlier: bool = True
+    ) -> None:
+        """Raise UNKNOWN if the run that has just ended was refused a write that matters.
+
+        `seen` describes that run, and `again` makes and describes another like it. With `trusts_earlier`, paths that
+        were harmless in an earlier run are not tried again.
+        """
+        confinement = self.confinement
+        if not confinement.has_tracer:
+            self.require_no_complaint(seen().lines)
+            return
+        known = set(map(shape, self.harmless)) if trusts_earlier else set()
+        if not (paths := [path for path in confinement.take_refused() if shape(path) not in known]):
+            return
+        try:
+            matters = self._makes_a_difference(paths, seen(), again)
+        finally:
+            confinement.take_refused()  # The experiment's own runs have listed them again.
+        if matters:
+            raise Unknown(refusal_message(paths, self.advise(paths)))
+        self.harmless += paths
+
+    def _makes_a_difference(self, paths: list[str], usual: Behaviour, again: Callable[[], Behaviour]) -> bool:
+        # The harness's own checks read the real file, so one that looks for it fails with a throwaway copy too.
+        if _mentions(usual.messages, paths):
+            return True
+        suspects: frozenset[object] | None = None
+        for _ in range(_ROUNDS):
+            with self.confinement.shadowed() as shadow:
+                allowed = again()
+                copies = {path: f"{shadow}{path}" for path in paths if os.path.isfile(path)}
+                self.unwritten += [path for path, copy in copies.items() if not _is_same(path, copy)]
+            if allowed.failed_steps != usual.failed_steps:
+                return True
+            differences = usual.traits ^ allowed.traits
+            suspects = differences if suspects is None else suspects & differences
+            if _mentions((line for line in usual.lines if shape(line) in suspects), paths):
+                return True
+            # What also differs between two refused runs is chance, or the time.
+            if not (suspects and (suspects := suspects - (usual.traits ^ again().traits))):
+                return False
+        return True
+
+    def require_no_complaint(self, lines: Sequence[str]) -> None:
+        """With no tracer, nothing lists the refusals, and only the app's own error message can show one."""
+        if self.confinement.has_tracer or self.confinement.mechanism == UNENFORCED:
+            return
+        fence, is_landlock = self.confinement.fence, self.confinement.mechanism == LANDLOCK
+        error = os.strerror(errno.EACCES if is_landlock else errno.EROFS).lower()
+        for line in (line for line in lines if error in line.lower()):
+            if paths := [path for path in map(os.path.realpath, _PATH_IN_TEXT.findall(line)) if not fence.allows(path)]:
+                raise Unknown(refusal_message(paths[-1:], self.advise(paths[-1:])), actual=clip(line))
+            if not is_landlock:
+                advice = "If it may really change that, name its folder with --allow-write"
+                raise Unknown(refusal_message(["a file"], advice), actual=clip(line))
+
+
+def _mentions(texts: Iterable[str], paths: Sequence[str]) -> bool:
+    return any(path in text for text in texts for path in paths)
+
+
+def _is_same(path: str, copy: str) -> bool:
+    return os.path.isfile(copy) and filecmp.cmp(path, copy, shallow=False)

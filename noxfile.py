@@ -28,6 +28,7 @@ TEST_PROGRAMS = {
     "dpkg-deb": ("dpkg", "dpkg"),
     "git": ("git", "git"),
     "/usr/sbin/mkfs.ext4": ("e2fsprogs", None),
+    "lsof": ("lsof", None),
     "mksquashfs": ("squashfs-tools", "squashfs"),
     "node": ("nodejs", "node"),
     "npm": ("npm", "node"),

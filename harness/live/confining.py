@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import PurePath
 
 from harness.errors import Misuse
 from harness.process.child import why_untraceable
@@ -51,14 +52,18 @@ def folders_of(paths: Sequence[str]) -> list[str]:
     for path in sorted(paths, key=len):
         while not os.path.isdir(path):
             path = os.path.dirname(path)
-        if not any(os.path.commonpath([path, each]) == each for each in found):
+        if not any(map(PurePath(path).is_relative_to, found)):
             found.append(path)
     return found
 
 
+def options_to_allow(paths: Sequence[str]) -> str:
+    return shlex.join(repeated_option("--allow-write", folders_of(paths)))
+
+
 def advice_to_allow(paths: Sequence[str], command_line: str) -> str:
     """Say how to run again with these paths writable. `command_line` is ours, and may be empty."""
-    options = shlex.join(repeated_option("--allow-write", folders_of(paths)))
+    options = options_to_allow(paths)
     *start, rest = command_line.split(" ", 2)
     how = f"run: {' '.join(start)} {options} {rest}" if start else f"add {options}"
     return f"If it may really change that, and be killed while it does, {how}"

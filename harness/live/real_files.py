@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from harness.errors import Unknown
+from harness.live.confining import options_to_allow
 from harness.live.processes import Processes, Role, Started
 from harness.process import table
 from harness.process.child import Child, await_news
@@ -26,6 +27,8 @@ _TIME_TO_FINISH_A_SAVE = 2.0
 _TIME_TO_QUIT = 5.0
 """An app that has no real file open is killed if it is still there after this long."""
 _LOOK_INTERVAL = 0.1
+_PAGE_STORAGE_LOCK = "/Local Storage/leveldb/LOCK"
+"""Chromium holds this file open in the folder of its pages' storage, which Electron can move out of the profile."""
 
 
 class AtRisk(NamedTuple):
@@ -39,21 +42,22 @@ class AtRisk(NamedTuple):
 
     def __str__(self) -> str:
         if self.profiles:
-            return f"its Chromium profile {self.profiles[0]} lies outside the sandbox"
+            return f"Chromium keeps its data in {self.profiles[0]}, outside the sandbox"
         return f"it had {some(self.open_files, 3)} open for writing, outside the sandbox"
 
     @property
     def way_out(self) -> str:
-        folder = (self.profiles or [os.path.dirname(self.open_files[0])])[0]
-        return f"Point the app at $data or $home; or, if a kill may damage what is there, add --allow-write {folder}"
+        options = options_to_allow([*self.profiles, *self.open_files])
+        return f"Point the app at $data or $home; or, if a kill may damage what is there, add {options}"
 
 
 def at_risk(pids: list[int], sandbox: Sandbox) -> AtRisk:
     """Look at what these processes could leave damaged. The answer holds only for as long as they are frozen."""
     if not pids or sandbox.confinement or sandbox.fence.allows(EVERYWHERE):
         return AtRisk([], [])
-    profiles = sorted(set(map(os.path.realpath, table.chromium_profiles(pids))))
     files = sorted(path for path in host.files_open_to_change(pids) if not sandbox.fence.allows(path))
+    storages = (path.removesuffix(_PAGE_STORAGE_LOCK) for path in files if path.endswith(_PAGE_STORAGE_LOCK))
+    profiles = sorted({*map(os.path.realpath, table.chromium_profiles(pids)), *storages})
     if sandbox.has_real_home:
         allowed = tuple(os.path.join(each, "") for each in [os.path.realpath(os.path.expanduser("~")), *profiles])
         return AtRisk([path for path in files if not path.startswith(allowed)], [])

@@ -10,7 +10,6 @@ from harness.process.posix.system import Posix
 _LSOF_LIMIT = 30.0
 _WRITABLE_FILE = r"(?m)^a[wu]\ntREG\nG(0x\w+);.*\nn(/.*)$"
 """lsof's lines for one descriptor: its access mode, type, flags and name."""
-_APPENDS = 0x8
 _SYSTEM_CACHES = r"/private/var/folders/[^/]+/[^/]+/[C0]/"
 """macOS keeps each app's shader and font caches here, whatever HOME is."""
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
@@ -37,15 +36,17 @@ class MacOS(Posix):
 
     def files_open_to_change(self, pids: list[int]) -> set[str]:
         files = re.findall(_WRITABLE_FILE, _lsof(pids, "+fG", "-FfatGn"))
-        stored = (path for flags, path in files if not int(flags, 16) & _APPENDS and os.path.isfile(path))
+        stored = (path for flags, path in files if not int(flags, 16) & os.O_APPEND and os.path.isfile(path))
         return {path for path in stored if not re.match(_SYSTEM_CACHES, path)}
 
 
 def _lsof(pids: list[int], *options: str) -> str:
     if not pids:
         return ""
-    command = ["/usr/sbin/lsof", "-n", "-P", *options, "-a", "-p", ",".join(map(str, pids))]
-    return os.fsdecode(subprocess.run(command, capture_output=True, timeout=_LSOF_LIMIT).stdout)
+    command = ["lsof", "-n", "-P", *options, "-a", "-p", ",".join(map(str, pids))]
+    return os.fsdecode(
+        subprocess.run(command, capture_output=True, env={"PATH": "/usr/sbin:/usr/bin"}, timeout=_LSOF_LIMIT).stdout
+    )
 
 
 def _may_be_code(path: str) -> bool:

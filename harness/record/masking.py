@@ -18,7 +18,7 @@ _NEVER_MASKED = {
 """Fields that programs follow or compare. Masking one could break a link or change a verdict."""
 _OTHER_SPELLINGS = {" ": ["+"], "'": ["'\"'\"'", "&#x27;", "&#39;"], '"': ["&quot;"], "&": ["&amp;"]}
 _OTHER_SPELLINGS |= {"<": ["&lt;"], ">": ["&gt;"]}
-_CUT_HERE = r"(?=(?:[%\\&]\w{0,5})?…)"
+_CUT_HERE = r"(?=(?:[%\\&][\w%\\#]{0,11})?…)"
 """A message that was clipped in the middle of a secret, or even of one escaped character."""
 
 T = TypeVar("T")

@@ -105,7 +105,7 @@ def test_doctor_finds_that_all_works_here(harness):
     found = findings(harness("doctor", "--json").passes())
     assert found.pop("namespaces")["detail"]  # containers often forbid them
     assert {name: each["works"] or each["detail"] for name, each in found.items()} == dict.fromkeys(
-        ["crash", "terminal", "subreaper", "tracing", "ffmpeg", "display", "chromium"], True
+        ["crash", "terminal", "subreaper", "tracing", "confinement", "ffmpeg", "display", "chromium"], True
     )
 
 
@@ -117,4 +117,7 @@ def test_doctor_is_not_fooled_by_programs_that_are_only_present(harness, install
     outcome = harness("doctor", "--json", env=env).passes(
         "libbroken.so", "apt install ffmpeg", "No module named 'team'"
     )
-    assert {name for name, each in findings(outcome).items() if each["works"]} - {"namespaces"} == {"crash", "terminal"}
+    assert {name for name, each in findings(outcome).items() if each["works"]} - {"namespaces", "confinement"} == {
+        "crash",
+        "terminal",
+    }

@@ -134,6 +134,7 @@ def test_a_ledger_of_a_later_format_is_not_guessed_at(harness):
 def test_it_spares_a_live_replay_at_the_path_that_an_earlier_run_listed(harness):
     scenario = """
         vars: {gate: scenario.yaml}
+        allow_write: $here
         app: [sh, -c, 'echo new > notes']
         setup: [{write: notes, text: old}]
         steps:

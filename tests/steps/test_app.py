@@ -32,7 +32,7 @@ def test_the_sandbox_lasts_across_launches_and_is_private(harness):
         env={"ELECTRON_RUN_AS_NODE": "1"},
     ).passes("sandbox kept in")
     kept = outcome.scenario["sandbox"]
-    assert sorted(os.listdir(kept)) == ["data", "home", "tmp"]
+    assert sorted(os.listdir(kept)) == ["data", "home", "run", "tmp"]
     remove_folder(Path(kept))
 
 

@@ -85,7 +85,9 @@ def test_bad_usage_is_refused(harness, arguments, why):
 def test_nothing_outlives_an_interrupted_sweep(harness, tmp_path_factory, folder, number):
     outside, temporary = tmp_path_factory.mktemp("outside") / "pid", tmp_path_factory.mktemp("t")
     script = f"touch a; echo $$ > {outside}; exec sleep 60"
-    process = harness.start("sweep", "--", "sh", "-c", script, env={"TMPDIR": str(temporary)})
+    process = harness.start(
+        "sweep", "--allow-write", outside.parent, "--", "sh", "-c", script, env={"TMPDIR": str(temporary)}
+    )
     pid = int(until(lambda: outside.exists() and outside.read_text()))
     os.kill(process.pid, number)
     assert harness.finish(process).code == (130 if number == signal.SIGINT else -9)

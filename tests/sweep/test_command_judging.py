@@ -208,7 +208,7 @@ def test_again_judges_the_state_itself_where_clean_runs_differ(sweep):
 
 def test_again_is_unknown_where_clean_runs_do_not_end_alike(harness, sweep):
     script = f"touch b; echo >> {harness.folder}/runs; exit $(wc -l < {harness.folder}/runs)"
-    sweep("true", script, "--again").is_unknown("needs clean runs that end alike")
+    sweep("true", script, "--again", "--allow-write", ".").is_unknown("needs clean runs that end alike")
 
 
 def test_state_in_home_is_named_with_the_command_line_that_judges_it(harness, sweep):
@@ -228,7 +228,8 @@ def test_dependencies_are_copied_if_they_fit_and_else_linked_and_protected(harne
     lean = ["--exclude", "big", "--max-copy", "1KiB"]
     sweep("true", edit, *lean).passes("too large to copy")
     sweep("true", f"{edit}; : > node_modules/a", *lean).is_unknown("original folder")
-    sweep("true", edit, "--again", *lean).is_refused("node_modules", "--exclude")
+    sweep("true", f"test ! -e b || : > node_modules/a; touch b; {edit}", "--again", *lean).is_unknown("original folder")
+    sweep("true", edit, "--allow-write", "/", *lean).is_refused("node_modules", "--exclude")
     assert (harness.folder / "in/node_modules/a").read_text().startswith("1\n")
 
 

@@ -118,7 +118,7 @@ UNPROVABLE = {
 def test_where_it_cannot_be_proved_every_state_is_run(harness, why):
     recovery, *rest = UNPROVABLE[why]
     text = scenario(f"{recovery}\n  - expect: {{file: box}}", *rest)
-    assert harness.run(text).passes().scenario["sweep"]["known"] == 0
+    assert harness.run(text, "--allow-write", ".").passes().scenario["sweep"]["known"] == 0
 
 
 CALLS = {

@@ -15,6 +15,7 @@ needs_loop_devices = pytest.mark.skipif(
 KINDS = os.environ.get("REAL_DISKS", "ext4").split()
 """`./dev disks` names all three."""
 SAVING = r"""
+    allow_write: $here
     setup: [shell: echo old > notes]
     steps:
       - {write: given, text: by a step}
@@ -71,7 +72,9 @@ def test_nothing_stays_mounted_when_the_harness_is_killed(harness):
     (temporary := harness.folder / "temporary").mkdir()
     work = "touch a; if [ -e $here/once ]; then touch $here/again; sleep 600; fi; touch $here/once"
     harness.write("scenario.yaml", f"steps:\n  - shell: {work}\n  - crash\n  - expect: {{file: .}}")
-    process = harness.start("sweep", "scenario.yaml", "--fs", "ext4", env={"TMPDIR": str(temporary)})
+    process = harness.start(
+        "sweep", "scenario.yaml", "--fs", "ext4", "--allow-write", ".", env={"TMPDIR": str(temporary)}
+    )
     try:
         support.until((harness.folder / "again").exists)
         assert loop_devices_under(temporary)

@@ -99,7 +99,7 @@ sweep: true
 
 def test_shards_that_took_the_files_in_another_order_do_not_add_up(harness):
     harness.write("scenario.yaml", IN_TURN)
-    merged(harness, 2, "scenario.yaml").is_unknown("the shards did not list the same states")
+    merged(harness, 2, "scenario.yaml", "--allow-write", ".").is_unknown("the shards did not list the same states")
 
 
 def test_a_command_is_split_too_and_its_finding_can_be_replayed(harness):

@@ -9,8 +9,9 @@ from support import FIXTURES, ROOT
 
 
 def shell(work, check, sweep="true", setup="'true'"):
-    """A scenario whose work is a script, and whose recovery is a list of steps."""
-    return f"setup:\n  - shell: {setup}\nsteps:\n  - shell: |\n      {work}\n  - crash\n  - {check}\nsweep: {sweep}\n"
+    """A scenario whose work is a script, and whose recovery is a list of steps. Both may keep notes in `$here`."""
+    steps = f"steps:\n  - shell: |\n      {work}\n  - crash\n  - {check}\n"
+    return f"setup:\n  - shell: {setup}\n{steps}sweep: {sweep}\nallow_write: $here\n"
 
 
 def findings(outcome):

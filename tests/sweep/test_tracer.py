@@ -264,13 +264,15 @@ def test_a_mapping_that_threads_keep_storing_to_is_read_at_one_moment(trace, tmp
 def test_a_change_out_of_the_tracers_sight_is_unknown_and_named(any_user):
     any_user.write("in/notes", "old")
     script = "touch other; ln notes $0/alias; echo new >> $0/alias"
-    any_user("sweep", "--from", "in", "--", "sh", "-ec", script, any_user.folder).is_unknown("not give the real notes")
+    options = ["--from", "in", "--allow-write", "/"]
+    any_user("sweep", *options, "--", "sh", "-ec", script, any_user.folder).is_unknown("not give the real notes")
 
 
 def test_a_process_that_hides_its_files_never_passes(any_user, as_user):
     any_user.write("in/notes", "old")
     script = "import ctypes; open('x', 'w'); ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); open('notes', 'w').write('old')"
-    outcome = any_user("sweep", "--from", "in", "--", *python(script))
+    # In a user namespace of the harness's own, the tracer would have the right to look.
+    outcome = any_user("sweep", "--from", "in", "--allow-write", "/", "--", *python(script))
     if as_user or os.geteuid() != 0:
         outcome.is_unknown("non-dumpable", "missed changes to notes")
     else:

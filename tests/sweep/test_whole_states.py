@@ -19,7 +19,7 @@ def run_all(harness, **scenarios):
     for name, (setup, work, text) in scenarios.items():
         for file, content in (("setup.sh", setup), ("work.sh", work), ("sweep.yaml", text)):
             harness.write(f"all/{name}/{file}", content)
-    outcome = harness("run", *(f"all/{name}/sweep.yaml" for name in scenarios))
+    outcome = harness("run", *(f"all/{name}/sweep.yaml" for name in scenarios), "--allow-write", ".")
     assert "itself broke" not in outcome.stdout + outcome.stderr
     return {
         each["file"].split("/")[-2]: " ".join([each["verdict"], *(failure["message"] for failure in each["failures"])])
@@ -182,5 +182,5 @@ def test_what_is_moved_in_is_as_synced_as_it_was_outside(harness, write, move, c
           - shell: cd $here; {move.replace("store", "$data/store")}; echo saved 1
           - crash
           - expect: {{acked: '^saved (\d+)', listed_by: cat store/log}}
-        sweep: {{faults: [power]}}
+        sweep: {{faults: [power], allow_write: /}}
     """).ends(code)

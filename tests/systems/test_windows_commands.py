@@ -36,4 +36,4 @@ def test_the_job_supervisor_takes_each_request_as_the_supervisor_process_does():
 
     windows, posix = requests("windows/supervisor.py"), requests("supervisor/server.py")
     assert windows == {name: posix[name] for name in windows}
-    assert posix.keys() - windows.keys() == {"record", "release", "resize", "main"}
+    assert posix.keys() - windows.keys() == {"confine", "record", "release", "resize", "main"}

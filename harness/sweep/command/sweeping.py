@@ -92,10 +92,13 @@ class CommandSweep:
             lead = "That is the original folder, so have the command use a path relative to its working folder. "
             return lead + advice_to_allow(refused, self._command_line())
         # Arguments that name the folder of --from are pointed at the copy, but relative ones would no longer be found.
-        is_named = len(folders) == 1 and any(f"{folders[0]}/" in f"{word}/" for word in arguments)
-        if is_named and not any(word and word[0] != "/" and os.path.lexists(self._source / word) for word in arguments):
-            return f"To sweep a copy of that folder, run: {self._command_line('--from', folders[0], without='--from')}"
-        return advice_to_allow(refused, self._command_line())
+        named = [Path(path) for word in arguments if (path := word.rpartition("=")[2])]
+        is_named = len(folders) == 1 and any(path.is_relative_to(folders[0]) for path in named)
+        if not is_named or any(not path.is_absolute() and os.path.lexists(self._source / path) for path in named):
+            return advice_to_allow(refused, self._command_line())
+        if Path.home().resolve().is_relative_to(folders[0]):
+            return "That folder is too large to copy. Put a copy of the file into a new folder, and sweep it there"
+        return f"To sweep a copy of that folder, run: {self._command_line('--from', folders[0], without='--from')}"
 
     def learn(
         self, trials: Sequence[Trial], recovery: Recovery, recorder: Recorder, counts: Callable[[str], bool]

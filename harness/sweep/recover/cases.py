@@ -3,14 +3,17 @@
 The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times, links,
 owners and attributes are in `case.json`, because archives and CI artifacts lose them.
 
-Nothing in it is masked, since that could change the verdict of a replay. So it is kept in a `private` folder.
+Secrets are not masked in it, since that could change the verdict of a replay. So it is kept in a `private` folder.
+Only the values of `$env.NAME` are left out: a replay needs those variables anyway, and fills its own values in.
 """
 
 import json
 import os
+import re
 import stat
 from bisect import bisect_right
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,7 @@ from harness.errors import Misuse
 from harness.live.context import RunContext
 from harness.live.processes import Role
 from harness.output.journal import Journal
+from harness.record.masking import SHORTEST_SECRET
 from harness.sandbox.folders import RUNTIME
 from harness.sandbox.listing import FileFacts
 from harness.scenario.model import Scenario
@@ -96,20 +100,28 @@ def save(
 ) -> None:
     state, past = trial.state, trial.source.past
     masker, place = context.evidence.masker(), scenario.place
+    names = set(re.findall(r"\benv\.(\w+)", "\n".join(place.source.lines)))
+    without_environment = partial(_with_names_for_values, names=names)
     folder.mkdir(mode=0o700)
     _save_files(state.image, store, folder / FILES)
     ends, printed = [], bytearray()
     with output_of(past, context) as journal, (folder / OUTPUT).open("w") as file:
         for frame in journal.frames(0, state.seen):
-            text = frame.data.decode("latin-1")  # a character for each byte
+            data = _as_bytes(without_environment(_as_text(frame.data)))
+            text = data.decode("latin-1")  # a character for each byte
             file.write(json.dumps([frame.source, frame.stream, text, round(frame.time, 6)]) + "\n")
             ends.append(frame.end)
-            printed += frame.data
+            printed += data
 
     def frames_before(position: int) -> int:
         return bisect_right(ends, position) if position <= state.seen else -1
 
     given = {"data", "home", "tmp", "here", "python", *scenario.definitions}
+    values = {
+        name: without_environment(value) if isinstance(value, str) else value
+        for name, value in past.values.items()
+        if name not in given and isinstance(value, str | int)
+    }
     case = Case(
         name=scenario.name,
         fault=state.fault,
@@ -120,16 +132,14 @@ def save(
         scenario="\n".join(place.source.lines) or _plain(scenario.keys.node),
         vars={**scenario.overrides, **{name: text for name, text in scenario.row.items() if "$" not in text}},
         check=scenario.sweep.check if scenario.sweep else None,
-        values={
-            name: value for name, value in past.values.items() if name not in given and isinstance(value, str | int)
-        },
+        values=values,
         seed=context.evidence.result.seed,
         setup_end=frames_before(past.setup_end),
         processes=[
             Process(
                 each.role,
                 each.name,
-                each.argv,
+                list(map(masker.text, each.argv)),
                 frames_before(each.start),
                 each.status if state.seen >= past.end else None,
             )
@@ -146,10 +156,29 @@ def save(
         versions=_listed(versions.allowed) if FILE_VERSIONS in scenario.needs else {},
         linked_versions=_listed(versions.linked) if FILE_VERSIONS in scenario.needs else {},
         strangers=list(past.strangers),
-        secrets=masker.found_in(f"{printed.decode(errors='replace')} {past.values}"),
+        secrets=masker.found_in(f"{_as_text(bytes(printed))} {values}"),
     )
     # Not msgspec's encoder: a file's name need not be valid UTF-8.
     (folder / CASE).write_text(json.dumps(msgspec.to_builtins(case), indent=1) + "\n")
+
+
+def _with_names_for_values(text: str, names: set[str]) -> str:
+    for name in sorted(names, key=lambda name: -len(os.environ.get(name, ""))):
+        if len(value := os.environ.get(name, "")) >= SHORTEST_SECRET:
+            text = text.replace(value, f"\0${name}\0")
+    return text
+
+
+def _with_values_for_names(text: str) -> str:
+    return re.sub(r"\0\$(\w+)\0", lambda found: os.environ.get(found[1], found[0]), text)
+
+
+def _as_text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _listed(versions: Allowed) -> _Listed:
@@ -221,7 +250,9 @@ def past_of(case: Case, folder: Path, journal_path: Path) -> Past:
         try:
             for line in (folder / OUTPUT).read_text(encoding="utf-8-sig").splitlines():
                 source, stream, text, moment = msgspec.json.decode(line, type=tuple[int, int, str, float])
-                journal.append(source, stream, text.encode("latin-1"), moment)
+                journal.append(
+                    source, stream, _as_bytes(_with_values_for_names(_as_text(text.encode("latin-1")))), moment
+                )
                 positions.append(os.path.getsize(journal_path))
             setup_end = positions[case.setup_end]
             starts = [positions[-1] + 1 if each.start < 0 else positions[each.start] for each in case.processes]
@@ -234,7 +265,10 @@ def past_of(case: Case, folder: Path, journal_path: Path) -> Past:
             Ran(each.role, each.name, each.argv, start, each.status)
             for each, start in zip(case.processes, starts, strict=True)
         ],
-        values=dict(case.values),
+        values={
+            name: _with_values_for_names(value) if isinstance(value, str) else value
+            for name, value in case.values.items()
+        },
         strangers=tuple(case.strangers),
         snapshots={
             name: {

@@ -1,0 +1,135 @@
+"""No kill lands on a file outside the sandbox that the app is changing."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from inprocess import run
+from support import program
+
+from harness.live import real_files
+from harness.process.macos import MacOS
+
+NOTES = "a year of notes\n"
+SAVING = """
+import mmap, os, signal, sys, time
+how, path = sys.argv[1:]
+text = open(path, "rb").read()
+if how == "on quitting":
+    file = open(path, "wb", buffering=0)
+    signal.signal(signal.SIGTERM, lambda *_: (file.write(text), os._exit(0)))
+elif how == "for ever":
+    file = open(path, "r+b")
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+elif how == "appending":
+    file = open(path, "ab")
+elif how == "deleted":
+    file = open(path + ".tmp", "wb")
+    os.unlink(file.name)
+elif how == "shared memory":
+    file = open(os.memfd_create("shared"), "wb")
+else:
+    file = open(path, "wb", buffering=0)
+print("saving", flush=True)
+if how == "slowly":
+    time.sleep(0.5)
+    file.write(text)
+    file.close()
+time.sleep(60)
+"""
+
+
+@pytest.fixture
+def notes(harness):
+    harness.write("app.py", SAVING)
+    return harness.write("real/notes", NOTES)
+
+
+def scenario(how, *steps, **keys):
+    app = {"command": ["$python", "-IS", "$here/app.py", how, "$here/real/notes"], **keys.pop("app", {})}
+    return json.dumps({"app": app, "steps": ["launch", {"wait": "saving"}, *steps, {"expect": {"file": "."}}], **keys})
+
+
+@pytest.mark.parametrize(
+    ("how", "kill"),
+    [
+        ("slowly", ["crash"]),
+        ("slowly", [{"crash": "main"}]),
+        ("slowly", [{"quit": "SIGKILL"}]),
+        ("slowly", []),
+        ("on quitting", ["crash"]),
+    ],
+)
+def test_an_app_that_is_saving_a_real_file_is_let_finish(harness, notes, how, kill):
+    outcome = harness.run(scenario(how, *kill)).is_unknown(str(notes), f"--allow-write {notes.parent}")
+    assert notes.read_text() == NOTES
+    assert not outcome.scenario["forced_kills"]
+
+
+@pytest.mark.parametrize("how", ["appending", "deleted", "shared memory"])
+def test_what_a_kill_cannot_damage_does_not_count(harness, notes, how):
+    harness.run(scenario(how, "crash")).passes("SIGKILL to 1 process")
+
+
+def test_the_user_can_allow_the_kill(harness, notes):
+    for text, options, env in [
+        (scenario("slowly", "crash"), ["--allow-write", "real"], {}),
+        (scenario("slowly", "crash", allow_write="real"), [], {}),
+        (scenario("slowly", "crash", app={"home": "real"}), [], {"HOME": str(notes.parent)}),
+    ]:
+        notes.write_text(NOTES)
+        harness.run(text, *options, env=env).passes()
+        assert notes.read_text() == ""
+
+
+def test_a_real_home_covers_nothing_outside_it(harness, notes):
+    home = harness.write("home/a", "").parent
+    harness.run(scenario("slowly", "crash", app={"home": "real"}), env={"HOME": str(home)}).is_unknown(str(notes))
+
+
+def test_a_checks_command_that_runs_out_of_time_is_let_finish(harness, notes):
+    script = f"{{ sleep 1; echo saved; }} > {notes}"
+    harness.run(f"steps: [{{expect: {{command: [sh, -c, '{script}']}}, timeout: 300ms}}]").fails("did not end")
+    assert notes.read_text() == "saved\n"
+
+
+@pytest.mark.parametrize("kill", [["crash"], []])
+def test_a_kill_that_could_not_be_avoided_is_reported(harness, notes, monkeypatch, kill):
+    monkeypatch.setattr(real_files, "_TIME_TO_CLOSE_FILES", 0.3)
+    result = run(scenario("for ever", *kill), harness.folder)
+    (failure,), (told,) = result.failures, result.forced_kills
+    assert result.verdict == "unknown"
+    assert all(f"had to be killed, which may have damaged {notes}" in each for each in (failure.message, told))
+
+
+@pytest.mark.parametrize("command", [["init"], ["probe", "--timeout=1s", "--no-switches"]])
+def test_init_and_probe_ask_the_app_in_a_project_to_quit(harness, notes, command):
+    start = f"{sys.executable} -IS app.py 'on quitting' real/notes"
+    harness.write("package.json", json.dumps({"scripts": {"start": start}}))
+    outcome = harness(*command, "--", program("npm").rpartition("/")[2], "start")
+    assert notes.read_text() == NOTES
+    if command == ["init"]:
+        assert "sandbox" not in outcome.passes("It was not tried").stdout + outcome.stderr
+
+
+def test_init_makes_its_proof_where_it_cannot_change_real_files(harness):
+    counter = harness.write("launches", "")
+    harness.write("app.sh", f"echo >> {counter}; echo '{{}}' > state.json; echo ready; exec sleep 60")
+    harness("init", "--timeout=1s", "--", "sh", "app.sh").passes("Trying it in a sandbox", "# It passes")
+    assert counter.read_text() == "\n"
+
+
+def test_probe_says_when_it_had_to_kill(harness):
+    outcome = harness("probe", "--timeout=200ms", "--no-switches", "--", "sh", "-c", "trap '' TERM; sleep 60")
+    assert "had to be killed" in outcome.stderr
+
+
+def test_lsof_tells_macos_which_files_are_open_to_change(tmp_path):
+    program("lsof")
+    script = "exec 3> rewritten 4>> appended 5<> both 6< both 7> deleted; rm deleted; echo; exec sleep 60"
+    with subprocess.Popen(["sh", "-c", script], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as app:
+        app.stdout.readline()
+        found = MacOS().files_open_to_change([app.pid])
+        app.kill()
+    assert found == {str(tmp_path / "rewritten"), str(tmp_path / "both")}

@@ -1,0 +1,129 @@
+"""A write that confinement refused is explained, unless an experiment shows that it made no difference."""
+
+import re
+import shlex
+import sys
+
+import pytest
+
+EDIT = "sed -i s/old/new/ notes"
+TRACED = pytest.mark.parametrize("lacks", ["", "namespaces"], ids=["namespace", "landlock"])
+
+
+@pytest.fixture
+def real(harness):
+    harness.write("in/notes", "old\n")
+    return harness.write("real/published", "b\na\n")
+
+
+def sweep(harness, script, *options):
+    return harness("sweep", "--from=in", *options, "--", "sh", "-c", script)
+
+
+def follow_advice(harness, outcome):
+    return harness(*shlex.split(re.search("run: crash-harness (.*)", outcome.messages[0])[1]))
+
+
+@TRACED
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cp notes REAL",
+        "cp notes REAL; echo published",
+        "cp notes REAL 2> /dev/null",
+        "cp notes REAL 2> /dev/null && touch published; true",
+        "rm REAL 2> /dev/null",
+        "test -w REAL",
+        "(mkdir -p REAL.d/a && cd REAL.d/a && echo 1 > f && grep -q 1 ../a/f) 2> /dev/null",
+    ],
+)
+def test_a_refusal_that_changes_what_the_command_does_is_unknown(harness, machine, real, lacks, script):
+    machine(lacks)
+    outcome = sweep(harness, f"{EDIT}; {script.replace('REAL', str(real))}")
+    outcome.is_unknown(f"a change to {real}", f"--allow-write {real.parent} ")
+    assert [(path.name, path.read_text()) for path in real.parent.iterdir()] == [("published", "b\na\n")]
+
+
+def test_the_advice_serves(harness, real):
+    follow_advice(harness, harness("sweep", "--from=in", "--", "sort", "-o", real, real).is_unknown("--from")).fails(
+        "published is empty"
+    )
+    assert real.read_text() == "b\na\n"
+    follow_advice(harness, sweep(harness, f"{EDIT}; cp notes {real}").is_unknown("--allow-write")).passes()
+    assert real.read_text() == "new\n"
+
+
+@TRACED
+def test_a_cache_that_the_program_shrugs_off_spoils_nothing_whatever_its_name(harness, machine, real, lacks):
+    machine(lacks)
+    harness.write("library/tool.py", "import os, time\nprint(time.time(), os.getpid())\n")
+    caches = harness.write("thesis/kept", "").parent
+    harness.env |= {
+        "PYTHONPATH": f"{harness.env['PYTHONPATH']}:{harness.folder}/library",
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    load = f"{sys.executable} -S -X pycache_prefix={caches} -c 'import tool'; date +%N > stamp"
+    sweep(harness, f"{load}; {EDIT}").passes(f"refused a change to {caches}/", "did the same without it")
+    sweep(harness, f"{load}; echo new > notes").fails("notes is empty")
+    assert [path.name for path in caches.iterdir()] == ["kept"]
+
+
+def test_a_file_named_like_a_cache_that_the_program_needs_is_not_one(harness, real):
+    cache = harness.write("real/__pycache__/a.pyc", "")
+    sweep(harness, f"{EDIT}; echo 1 > {cache}").is_unknown(f"a change to {cache} was refused")
+
+
+def test_work_that_fails_is_the_apps_fault_only_if_it_fails_with_its_writes_allowed(harness, real):
+    scenario = """
+        app: [sh, -c, 'touch a; (echo 1 > %s) 2> /dev/null %s; echo saved']
+        steps: [launch, wait: {exit: 0}, expect: {output: %s}, crash, expect: {file: .}]
+        sweep: true
+    """
+    harness.run(scenario % (real, "|| exit 1", "saved")).is_unknown(f"a change to {real} was refused")
+    harness.run(scenario % (real, "", "never")).fails("never")
+    harness.run(scenario % (real, "", "saved")).passes()
+
+
+def test_a_check_that_waits_for_the_refused_file_is_not_a_fail(harness, real):
+    harness.run(f"""
+        app: [sh, -c, 'touch a; (echo 1 > {real}.new) 2> /dev/null; true']
+        steps: [launch, wait: {{file: {real}.new}}, crash, expect: {{file: .}}]
+        timeout: 1s
+        sweep: true
+    """).is_unknown("was refused")
+
+
+def test_a_recovery_that_reads_what_the_work_was_silently_refused_is_unknown(harness, real):
+    harness.run(f"""
+        steps: [shell: 'touch a; (echo 1 > {real}) 2> /dev/null || true', crash, expect: {{command: cat {real}}}]
+        sweep: true
+    """).is_unknown(f"the recovery read {real}")
+
+
+@pytest.mark.parametrize("lacks", ["", "namespaces", "ptrace"])
+def test_a_recovery_that_fails_of_a_refusal_is_not_a_fail_and_nor_is_its_replay(harness, machine, real, lacks):
+    machine(lacks)
+    scenario = f"""
+        steps: [shell: touch a; sleep 0.1, crash, shell: echo 1 > {real}, expect: {{file: %s}}]
+        sweep: true
+    """
+    harness.run(scenario % ".").is_unknown(f"in the recovery, a change to {real} was refused")
+    case = harness.run(scenario % "nope", "--allow-write", real.parent).fails("nope").scenario["failures"][0]["case"]
+    harness("replay", case).is_unknown(f"a change to {real} was refused")
+
+
+def test_a_refusal_on_the_path_of_an_error_is_noticed(harness, real):
+    script = f"(echo new > draft && mv draft notes) 2> /dev/null || cp notes {real}"
+    sweep(harness, script).passes()
+    sweep(harness, script, "--fault=disk-full").is_unknown(f"a change to {real} was refused")
+
+
+def test_a_setup_that_fails_names_what_it_was_refused(harness, real):
+    scenario = f"{{setup: [run: touch {real}], steps: [run: touch a, crash, expect: {{file: .}}], sweep: true}}"
+    harness.run(scenario).is_unknown("setup failed", f"a change to {real} was refused")
+
+
+@pytest.mark.parametrize("lacks", ["ptrace", "namespaces,ptrace"])
+def test_with_no_tracer_the_programs_own_error_names_the_path(harness, machine, real, lacks):
+    machine(lacks)
+    sweep(harness, f"{EDIT}; sleep 0.1; cp notes {real}").is_unknown(f"a change to {real} was refused")

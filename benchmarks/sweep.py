@@ -7,6 +7,7 @@ short to even out the machine's drift as the other side does.
 Our own time: the sweep's step with one worker, less the same check run as often by `subprocess`, for each state.
 Growth: the command's time and peak memory with ten times the operations; and the time for each further state when
 the sandbox also holds 1,000 files, 50 MB in all, that the work does not touch.
+Confinement: the whole command, against the same with `--allow-write /`; the median of 21 pairs.
 """
 
 import itertools
@@ -17,6 +18,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from functools import partial
 
 from _measure import COMMAND, finish, report, run_scenario, timed, workspace
 
@@ -74,6 +76,17 @@ def sooner(what, work, every, target):
     report(f"sooner for {what}", plain / swept, "×", at_least=target, beside=f"{swept:.2f}s against {plain:.1f}s")
 
 
+def confinement(folder):
+    sqlite = scenario(["sqlite3", "db", *INSERTS], {"command": CHECK}, ["sqlite3", "db", "create table t(id)"])
+    states = scenario(appends(500), {"command": "true"}, sweep=EVERY_STATE)
+    for what, text in {"ten SQLite transactions": sqlite, "500 states": states}.items():
+        turns = [
+            timed(partial(run_scenario, folder, text)) / timed(partial(run_scenario, folder, text, "--allow-write=/"))
+            for _ in range(21)
+        ]
+        report(f"time with confinement, for {what}", statistics.median(turns), "×", at_most=1.05)
+
+
 def appends(count):
     return [sys.executable, "-Sc", APPENDS.format(count)]
 
@@ -122,11 +135,11 @@ def growth(folder):
 
 
 def main():
-    parts = sys.argv[1:] or ["sooner", "state", "growth"]
+    parts = sys.argv[1:] or ["sooner", "state", "growth", "confinement"]
     if "sooner" in parts:
         sooner("ten SQLite transactions", ["sqlite3", "db", *INSERTS], 1, 8)
         sooner("a start of 0.3 s", ["sh", "-c", 'sleep 0.3; exec sqlite3 db "$@"', "sh", *INSERTS], 8, 20)
-    for name, part in {"state": for_each_state, "growth": growth}.items():
+    for name, part in {"state": for_each_state, "growth": growth, "confinement": confinement}.items():
         if name in parts:
             with workspace() as folder:
                 part(folder)

@@ -147,6 +147,7 @@ def test_a_sweep_finds_a_rewrite_in_place_and_passes_its_twin(project, monkeypat
         setup: [{write: notes, text: old}]
         steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
         sweep: true
+        allow_write: /
     """
     assert "notes is empty" in project.run(scenario, "--var", "way=careless", code=1)
     assert "this is a sample" in project.run(scenario, "--var", "way=careful")

@@ -18,7 +18,7 @@ from harness.units import repeated_option, some
 
 @contextmanager
 def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
-    """Give a copy of the sandbox whose commands can change only what its fence allows."""
+    """Yield the same sandbox, with its commands confined: they can change only what its fence allows."""
     for folder, rule in sandbox.fence.rules.items():
         if rule == OPEN and not os.path.isdir(folder):
             raise Misuse(f"allow_write: there is no folder {folder}")
@@ -47,7 +47,7 @@ def refusal_message(paths: Sequence[str], advice: str) -> str:
 
 
 def folders_of(paths: Sequence[str]) -> list[str]:
-    """Return the fewest existing folders that hold these paths directly, or will once their parents are made."""
+    """Return the nearest existing folder of each path, leaving out any that lies inside another."""
     found: list[str] = []
     for path in sorted(paths, key=len):
         while not os.path.isdir(path):
@@ -62,8 +62,8 @@ def options_to_allow(paths: Sequence[str]) -> str:
 
 
 def advice_to_allow(paths: Sequence[str], command_line: str) -> str:
-    """Say how to run again with these paths writable. `command_line` is ours, and may be empty."""
+    """Say how to run again with these paths writable. `command_line` started the harness; pytest has none."""
     options = options_to_allow(paths)
     *start, rest = command_line.split(" ", 2)
     how = f"run: {' '.join(start)} {options} {rest}" if start else f"add {options}"
-    return f"If it may really change that, and be killed while it does, {how}"
+    return f"To let the app make such changes, and be killed in the middle of them, {how}"

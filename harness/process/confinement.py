@@ -53,14 +53,14 @@ class Confinement:
         return self.has_tracer and self.mechanism == LANDLOCK
 
     def guard_orders(self, *, is_traced: bool) -> tuple[str, str | None, bool] | None:
-        """Return the arguments for the guard of a command that is about to start, or None if it needs no guard."""
+        """Return `Guard`'s `log`, `shadow` and `is_only_barrier` for a new command, or None if it needs no guard."""
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
             return str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer
         return None
 
     @contextmanager
     def listing_refusals(self) -> Iterator[None]:
-        """List what any command in this block is refused. Otherwise only traced commands have that listed."""
+        """Trace every command in this block, so that `take_refused` knows what it was refused."""
         before, self._guards_all = self._guards_all, True
         try:
             yield
@@ -71,7 +71,7 @@ class Confinement:
     def shadowed(self) -> Iterator[Path]:
         """Let the refused changes of commands in this block succeed, on throwaway copies in the folder given."""
         self._shadow.mkdir()
-        self._shadow.chmod(0o777)  # The app may run as another user. Only the run can reach the folder above.
+        self._shadow.chmod(0o777)  # The app may run as another user. The scratch folder keeps all others out.
         self._is_shadowed = True
         try:
             with self.listing_refusals():
@@ -82,7 +82,7 @@ class Confinement:
 
     @property
     def has_refused(self) -> bool:
-        """Whether `take_refused` has anything to give."""
+        """Whether a command has been refused a change since the last call of `take_refused`."""
         return bool(_entries(self._log.read_bytes()[self._logged :], wire.REFUSED))
 
     def take_refused(self) -> list[str]:

@@ -1,9 +1,12 @@
-"""Says which paths an app may change. The supervisor loads this file, so it imports next to nothing."""
+"""Says which paths an app may change.
+
+Every supervisor loads this file as it starts, so it avoids slow imports.
+"""
 
 import os
 
 CLOSED, OPEN, OPEN_FOR_NEW_FILES = range(3)
-"""What a rule says about a path and all that is below it."""
+"""A rule forbids changes below its path, allows them, or allows them only to files that the app itself creates."""
 EVERYWHERE = "/"
 """As a folder that may be changed, this means every file system, and on Windows every drive."""
 NAMESPACE, LANDLOCK, UNENFORCED = "a mount namespace", "Landlock", "nothing"
@@ -23,7 +26,7 @@ class Fence:
     def around(cls, writable: list[str], protected: str | None = None) -> "Fence":
         """Allow changes in the writable folders, and to files in /tmp and /dev/shm that do not exist yet.
 
-        The protected folder stays closed even if it lies inside a writable one.
+        `protected` is the folder that a sweep has copied. It stays closed inside a writable folder, unless it is one.
         """
         fence = cls({EVERYWHERE: CLOSED} | dict.fromkeys([*filter(os.path.isdir, _KERNEL_FOLDERS), *writable], OPEN))
         for folder in map(os.path.realpath, _SHARED_TEMP_FOLDERS):

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
 _MOST_OUTSIDE = 50
 _BUS_FOLDERS = ("run/at-spi/", "run/dconf/", "home/.config/dconf/")
 """Services on the run's session bus write these, and the app does not. So their changes make no crash points."""
+_UNSEEN_REFUSAL = "With no tracer, a write outside the sandbox may have been refused unseen. See --allow-write."
 _EXTRAS_PER_SAMPLED = 20
 _KEPT_FOR_A_SAMPLE = 2_000
 _LONG_WAIT = 50
@@ -86,8 +87,12 @@ class _Sweep:
 
             self._command = sweeping.CommandSweep(self._request, self._work, context)
         assert context.sandbox.confinement
-        advise = partial(advice_to_allow, command_line=context.evidence.result.reproduce)
-        self._refusals = Refusals(context.sandbox.confinement, self._command.advise if self._command else advise)
+        self._refusals = Refusals(
+            context.sandbox.confinement,
+            self._command.advise
+            if self._command
+            else lambda paths, _: advice_to_allow(paths, context.evidence.result.reproduce),
+        )
         only = self._settings.only or (self._command.only if self._command else [])
         self._counts = _filter(only, self._settings.ignore, context)
         self._requested, fs = self._settings.faults, self._settings.fs
@@ -153,6 +158,10 @@ class _Sweep:
             failures = findings.report(trials, tried, recovery, context.evidence, save, swept, told)
             swept.workers, swept.known = workers.used, workers.known.count
             step.title, step.detail = f"sweep: {', '.join(swept.faults)}", swept.summary
+            if not failures:
+                workers.require_no_pass_by_refusal()
+            elif not context.mode.traced and self._refusals.confinement.orders:
+                context.evidence.result.notes.append(_UNSEEN_REFUSAL)
             if not failures and self._request.check:
                 require_check_can_fail(replace(recovery, steps=self._steps[-1:], judge=None), work, first, self._store)
             if self._command:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from harness.errors import Misuse, Unknown
@@ -73,7 +72,7 @@ class Replay:
             variables.secrets = context.variables.secrets
             sandbox = stack.enter_context(confined(fenced(sandbox, scenario, variables, result)))
             assert sandbox.confinement
-            refusals = Refusals(sandbox.confinement, partial(advice_to_allow, command_line=result.reproduce))
+            refusals = Refusals(sandbox.confinement, lambda paths, _: advice_to_allow(paths, result.reproduce))
             blueprint = replace(
                 context.blueprint,
                 sandbox=sandbox,

@@ -112,7 +112,7 @@ def test_no_step_of_a_scenario_does_either(harness, machine, victims, mechanism)
           - shell: $vandal
           - expect: [{{command: [sh, -c, $vandal]}}, old_or_new: notes]
         sweep: {{depth: 2, only: notes, ignore: [{victims[0]}, {victims[1]}]}}
-    """).passes("did the same without it")
+    """).passes("which made no difference")
     assert list(map(snapshot, victims)) == before
 
 
@@ -141,6 +141,28 @@ def test_devices_and_new_temporary_files_work_and_those_that_were_there_are_safe
     finally:
         for path in [*old, *new, link]:
             path.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("mechanism", ["namespace", "landlock"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ln -s NEAR/f FAR/new; echo harm > FAR/new",
+        "ln -s NEAR FAR/new; rm FAR/new/f",
+        "ln -s FAR/f FAR/new; chmod 600 FAR/new",
+        "ln NEAR/f FAR/new; echo harm > FAR/new",
+        "mkdir d; ln -s NEAR/f d/link; mv d FAR/new; echo harm > FAR/new/link",
+        "mv FAR/f NEAR.moved",
+    ],
+)
+def test_the_experiment_with_refused_writes_reaches_no_real_file(harness, machine, victims, mechanism, script):
+    machine(LACKING[mechanism])
+    harness.write("in/notes", "old\n")
+    before = list(map(snapshot, victims))
+    script = script.replace("NEAR", str(victims[0])).replace("FAR", str(victims[1]))
+    harness("sweep", "--from=in", "--", "sh", "-c", f"sed -i s/old/new/ notes; {script}").is_unknown("was refused")
+    assert list(map(snapshot, victims)) == before
+    assert not Path(f"{victims[0]}.moved").exists()
 
 
 def test_the_commands_of_one_sweep_can_inspect_each_other(harness, machine):

@@ -3,6 +3,8 @@
 import re
 import shlex
 import sys
+import uuid
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +36,7 @@ def follow_advice(harness, outcome):
         "cp notes REAL 2> /dev/null && touch published; true",
         "rm REAL 2> /dev/null",
         "test -w REAL",
+        "cp notes REAL 2> /dev/null && echo last > notes || { echo last > draft; mv draft notes; }",
         "(mkdir -p REAL.d/a && cd REAL.d/a && echo 1 > f && grep -q 1 ../a/f) 2> /dev/null",
     ],
 )
@@ -53,6 +56,33 @@ def test_the_advice_serves(harness, real):
     assert real.read_text() == "new\n"
 
 
+def test_the_advice_knows_a_folder_that_is_named_through_a_link(harness, real):
+    (link := harness.folder / "link").symlink_to(real.parent)
+    outcome = harness("sweep", "--from=in", "--", "sort", "-o", link / real.name, link / real.name)
+    follow_advice(harness, outcome.is_unknown(f"--from {link}")).fails("published is empty")
+
+
+def test_no_advice_opens_real_files_to_a_command_that_would_leave_nothing_to_judge(harness, real):
+    outcome = sweep(harness, f"sed -i s/a/c/ {real}").is_unknown(f"Give {real.parent} to --from")
+    assert "--allow-write" not in outcome.stdout
+
+
+@TRACED
+def test_a_recovery_that_passes_thanks_to_a_refusal_is_not_a_pass(harness, machine, real, lacks):
+    machine(lacks)
+    stale_check = f"--check=test -f notes || exit 1; cp notes {real}; test -s {real}"
+    sweep(harness, "echo new > notes", stale_check).is_unknown("passes only while it is confined", str(real))
+    sweep(harness, EDIT, stale_check).passes(f"refused a change to {real}")
+    discards = f"if [ -e draft ]; then mv notes {real}; fi; sort notes > draft; mv draft notes"
+    sweep(harness, discards, "--again").is_unknown("passes only while it is confined")
+
+
+def test_a_checks_file_in_tmp_does_not_spoil_the_next_sweep(harness, real):
+    scratch = Path(f"/tmp/test-{uuid.uuid4()}")
+    sweep(harness, EDIT, f"--check=sort notes > {scratch} && test -s {scratch}").passes()
+    assert not scratch.exists()
+
+
 @TRACED
 def test_a_cache_that_the_program_shrugs_off_spoils_nothing_whatever_its_name(harness, machine, real, lacks):
     machine(lacks)
@@ -63,7 +93,7 @@ def test_a_cache_that_the_program_shrugs_off_spoils_nothing_whatever_its_name(ha
         "PYTHONDONTWRITEBYTECODE": "",
     }
     load = f"{sys.executable} -S -X pycache_prefix={caches} -c 'import tool'; date +%N > stamp"
-    sweep(harness, f"{load}; {EDIT}").passes(f"refused a change to {caches}/", "did the same without it")
+    sweep(harness, f"{load}; {EDIT}").passes(f"refused a change to {caches}/", "which made no difference")
     sweep(harness, f"{load}; echo new > notes").fails("notes is empty")
     assert [path.name for path in caches.iterdir()] == ["kept"]
 
@@ -127,3 +157,9 @@ def test_a_setup_that_fails_names_what_it_was_refused(harness, real):
 def test_with_no_tracer_the_programs_own_error_names_the_path(harness, machine, real, lacks):
     machine(lacks)
     sweep(harness, f"{EDIT}; sleep 0.1; cp notes {real}").is_unknown(f"a change to {real} was refused")
+
+
+def test_with_no_tracer_a_fail_says_that_a_refusal_may_be_behind_it(harness, machine, real):
+    machine("ptrace")
+    check = f"--check=cp notes {real} 2> /dev/null"
+    sweep(harness, f"{EDIT}; sleep 0.1", check).ends(1, "may have been refused unseen")

@@ -40,7 +40,7 @@ def enter_read_only_view(fence: Fence) -> None:
     boundaries = sorted(path for path in fence.rules if fence.allows(path) != fence.allows(os.path.dirname(path)))
     writable = {path: _copy_mounts(_AT_FDCWD, path) for path in boundaries if fence.allows(path)}
     _set_on_all_mounts(flags=_READ_ONLY)
-    # These descriptors still lead to the read-only folders after writable mounts have covered them.
+    # A closed entry is copied from its read-only parent, which a writable mount may cover by then. So open it now.
     parents = {folder: os.open(folder, os.O_PATH) for folder in set(map(os.path.dirname, boundaries))}
     for path in boundaries:
         folder, name = os.path.split(path)
@@ -72,8 +72,8 @@ def enter_landlock(fence: Fence, *, has_tracer: bool) -> None:
     """Restrict this process to writing to devices, and below the folders that the fence allows.
 
     Landlock cannot close a path inside an open folder, and does not cover modes, owners, times or extended attributes.
-    Its first version forbids every move between folders, and its second does not cover truncation, which the tracer
-    then has to refuse.
+    Version 1 of Landlock is of no use, since it forbids every move between folders. Version 2 allows truncation, so it
+    serves only with the tracer.
     """
     version = system_call(_LANDLOCK_CREATE_RULESET, 0, 0, _ASK_VERSION)
     if version < (2 if has_tracer else 3):

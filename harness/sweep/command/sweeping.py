@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import Unknown
 from harness.live.confining import advice_to_allow, folders_of
 from harness.live.context import RunContext
+from harness.process.fence import OPEN_FOR_NEW_FILES
 from harness.record.run import Failure
 from harness.record.sweep import Finding, SweepResult
 from harness.record.verdict import Verdict
@@ -85,20 +86,32 @@ class CommandSweep:
         kept = [word for at, word in enumerate(words) if not without or without not in words[max(at - 1, 0) : at + 1]]
         return shlex.join(["crash-harness", "sweep", *kept, *added, "--", *self._command.argv])
 
-    def advise(self, refused: Sequence[str]) -> str:
-        """Say how to sweep the command so that it can change these paths, or copies of them."""
-        arguments, folders = self._command.argv[1:], folders_of(refused)
+    def advise(self, refused: Sequence[str], changed_sandbox: bool) -> str:
+        """Say how to sweep the command so that it can change these paths, or copies of them.
+
+        If it changed nothing else, --allow-write would put real files at risk and still leave nothing to judge.
+        """
+        folder, *others = folders_of(refused)
         if all(Path(path).is_relative_to(self._source) for path in refused):
-            lead = "That is the original folder, so have the command use a path relative to its working folder. "
-            return lead + advice_to_allow(refused, self._command_line())
-        # Arguments that name the folder of --from are pointed at the copy, but relative ones would no longer be found.
-        named = [Path(path) for word in arguments if (path := word.rpartition("=")[2])]
-        is_named = len(folders) == 1 and any(path.is_relative_to(folders[0]) for path in named)
-        if not is_named or any(not path.is_absolute() and os.path.lexists(self._source / path) for path in named):
+            lead = "That is the original folder, so have the command use a path relative to its working folder"
+            return f"{lead}. {advice_to_allow(refused, self._command_line())}" if changed_sandbox else lead
+        spelling = None if others else self._spelling_in_arguments(folder)
+        if changed_sandbox and not spelling:
             return advice_to_allow(refused, self._command_line())
-        if Path.home().resolve().is_relative_to(folders[0]):
+        is_shared = self._context.sandbox.fence.rule_for(folder) == OPEN_FOR_NEW_FILES
+        if is_shared or Path.home().resolve().is_relative_to(folder):
             return "That folder is too large to copy. Put a copy of the file into a new folder, and sweep it there"
-        return f"To sweep a copy of that folder, run: {self._command_line('--from', folders[0], without='--from')}"
+        if spelling:
+            return f"To sweep a copy of that folder, run: {self._command_line('--from', spelling, without='--from')}"
+        return f"A sweep judges a copy. Give {folder} to --from, and have the command use paths relative to that"
+
+    def _spelling_in_arguments(self, folder: str) -> str | None:
+        """Return the path by which the arguments name this folder, if --from would point all of them at a copy."""
+        named = [Path(path) for word in self._command.argv[1:] if (path := word.rpartition("=")[2])]
+        if any(not path.is_absolute() and os.path.lexists(self._source / path) for path in named):
+            return None  # With another --from, that relative path would no longer be found.
+        spellings = (each for path in named if path.is_absolute() for each in (path, *path.parents))
+        return next((str(each) for each in spellings if os.path.realpath(each) == folder), None)
 
     def learn(
         self, trials: Sequence[Trial], recovery: Recovery, recorder: Recorder, counts: Callable[[str], bool]

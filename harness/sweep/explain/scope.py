@@ -26,7 +26,7 @@ def note_scope(
             f"the budget of {show_duration(settings.budget)} ran out after {share} of {total:,} states{where}"
         )
     if swept.refused:
-        swept.remarks.append(f"it was refused a change to {some(swept.refused, 3)}, and did the same without it")
+        swept.remarks.append(f"it was refused a change to {some(swept.refused, 3)}, which made no difference")
     swept.judged = swept.judged or list(dict.fromkeys(_checks_in(recovery)))
     struck = {milder.name for name in swept.faults for milder in fault_named(name).with_milder()}
     narrowing = [key for key in ("from", "only", "ignore") if getattr(settings, settings.fields[key][0])]

@@ -27,7 +27,10 @@ from harness.sweep.record.recorder import Recording
 from harness.units import clip
 
 _ROUNDS = 5
-"""A difference that is pure chance outlasts a round at most one time in four, and so five rounds one time in 1,000."""
+"""Each round is one run with the writes allowed and one without. A difference must show in every round to count.
+
+One that has a chance p in any run does so in a round with a chance of p(1 - p), which is 1/4 at most.
+"""
 _PATH_IN_TEXT = re.compile(r"""(?<![\w.:/])/[^\s'"‘’`:,()]+""")
 
 
@@ -38,7 +41,8 @@ class Behaviour(NamedTuple):
     messages: Sequence[str]
     lines: Sequence[str]
     effects: frozenset[object] = frozenset()
-    """Its exit statuses, and the files that it left."""
+    """Its exit statuses, the kinds of change that it made to each file, and the files that it left."""
+    changed_sandbox: bool = True
 
     @classmethod
     def of_failures(cls, failures: Sequence[Failure], lines: Sequence[str]) -> "Behaviour":
@@ -50,10 +54,13 @@ class Behaviour(NamedTuple):
         with closing(Journal(sandbox.scratch / "reading", made.past.journals)) as journal:
             reader = LineReader(journal, made.past.setup_end)
             lines = [line for each in [*reader.read(made.past.end), *reader.unfinished()] for line in each.lines]
-        changed = {path for each in made.history.operations for path in (each.path, each.subject)}
+        operations = {(each.kind, each.path, each.subject) for each in made.history.operations}
+        changed = {path for _, *paths in operations for path in paths}
+        ways = [(kind, *map(shape, paths)) for kind, *paths in operations]
         left = [(shape(path), each) for path in changed if (each := substance_on_disk(f"{sandbox.root}/{path}"))]
         statuses = enumerate(each.status for each in made.past.ran)
-        return cls.of_failures(failures, lines)._replace(effects=frozenset([*statuses, *left, *dict(left)]))
+        effects = frozenset([*statuses, *ways, *left, *dict(left)])
+        return cls.of_failures(failures, lines)._replace(effects=effects, changed_sandbox=bool(operations))
 
     @property
     def traits(self) -> frozenset[object]:
@@ -63,12 +70,12 @@ class Behaviour(NamedTuple):
 @dataclass
 class Refusals:
     confinement: Confinement
-    advise: Callable[[Sequence[str]], str]
-    """Says how to run the sweep so that these paths are not refused."""
+    advise: Callable[[Sequence[str], bool], str]
+    """Says how to run the sweep so that these paths are not refused, given whether the app changed its sandbox too."""
     harmless: list[str] = field(default_factory=list)
     """The refused paths that made no difference."""
     unwritten: list[str] = field(default_factory=list)
-    """Those of them that exist, and would have got other content."""
+    """The harmless paths whose real files would hold something else by now, had the write been allowed."""
 
     def require_harmless(
         self, seen: Callable[[], Behaviour], again: Callable[[], Behaviour], *, trusts_earlier: bool = True
@@ -82,19 +89,32 @@ class Refusals:
         if not confinement.has_tracer:
             self.require_no_complaint(seen().lines)
             return
-        known = set(map(shape, self.harmless)) if trusts_earlier else set()
-        if not (paths := [path for path in confinement.take_refused() if shape(path) not in known]):
+        if not (paths := self._take_untried() if trusts_earlier else confinement.take_refused()):
             return
         try:
-            matters = self._makes_a_difference(paths, seen(), again)
+            matters = self._makes_a_difference(paths, usual := seen(), again)
         finally:
             confinement.take_refused()  # The experiment's own runs have listed them again.
         if matters:
-            raise Unknown(refusal_message(paths, self.advise(paths)))
+            raise Unknown(refusal_message(paths, self.advise(paths, usual.changed_sandbox)))
         self.harmless += paths
 
+    def require_still_passing(self, recoveries: Iterable[Callable[[], bool]]) -> None:
+        """Raise UNKNOWN if recoveries were refused a write, and one of these no longer passes once it is allowed."""
+        paths = self._take_untried()
+        for passes in recoveries if paths else ():
+            with self.confinement.shadowed():
+                if not passes():
+                    why = refusal_message(paths, self.advise(paths, True))
+                    raise Unknown(f"the recovery passes only while it is confined: {why}")
+        self.harmless += paths
+
+    def _take_untried(self) -> list[str]:
+        known = set(map(shape, self.harmless))
+        return [path for path in self.confinement.take_refused() if shape(path) not in known]
+
     def _makes_a_difference(self, paths: list[str], usual: Behaviour, again: Callable[[], Behaviour]) -> bool:
-        # The harness's own checks read the real file, so one that looks for it fails with a throwaway copy too.
+        # A check that failed on a refused path would fail in the experiment too, since it never sees the copy.
         if _mentions(usual.messages, paths):
             return True
         suspects: frozenset[object] | None = None
@@ -122,9 +142,9 @@ class Refusals:
         error = os.strerror(errno.EACCES if is_landlock else errno.EROFS).lower()
         for line in (line for line in lines if error in line.lower()):
             if paths := [path for path in map(os.path.realpath, _PATH_IN_TEXT.findall(line)) if not fence.allows(path)]:
-                raise Unknown(refusal_message(paths[-1:], self.advise(paths[-1:])), actual=clip(line))
+                raise Unknown(refusal_message(paths[-1:], self.advise(paths[-1:], True)), actual=clip(line))
             if not is_landlock:
-                advice = "If it may really change that, name its folder with --allow-write"
+                advice = "To let the app change it, name its folder with --allow-write"
                 raise Unknown(refusal_message(["a file"], advice), actual=clip(line))
 
 

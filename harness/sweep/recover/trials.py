@@ -111,6 +111,15 @@ def first_of_each_fault(trials: list[Trial]) -> list[Trial]:
     return list(firsts.values())
 
 
+def first_after_each_kind_of_change(trials: list[Trial], most: int) -> list[Trial]:
+    """Return the first state that follows each kind of operation on each file, up to `most` states."""
+    firsts: dict[tuple[str, str], Trial] = {}
+    for trial in itertools.takewhile(lambda _: len(firsts) < most, trials):
+        operation = trial.operation or Operation("")
+        firsts.setdefault((operation.kind, shape(operation.subject)), trial)
+    return list(firsts.values())
+
+
 def _on(occasion: Occasion, trials: list[Trial], draw: random.Random) -> list[Trial]:
     """Each such point in turn, and points that follow different operations before more of the same."""
     by_point: dict[object, list[Trial]] = defaultdict(list)

@@ -4,9 +4,9 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
 from harness.sweep.recover.known import Known
 from harness.sweep.recover.recovery import Outcome, Recovery
-from harness.sweep.recover.trials import Trial, first_of_each_fault
+from harness.sweep.recover.trials import Trial, first_after_each_kind_of_change, first_of_each_fault
 
 _WORTH_WORKERS = 0.25
 """Seconds of work left, beyond what setting up a worker takes."""
@@ -30,6 +30,8 @@ _LARGE_GROUP = 12
 """So many states that look alike are worth a watched run, whatever the first one cost."""
 _ROUNDS = 3
 """A leader may read more than was foreseen. Those that cannot follow it are divided again."""
+_MOST_SPOT_CHECKS = 10
+"""Only a tracer sees what a recovery is refused, and tracing all of them would make a sweep half as fast."""
 
 
 @dataclass
@@ -46,11 +48,27 @@ class Workers:
     _listens: bool = field(default=False, init=False)
     _doubted: set[Trial] = field(default_factory=set, init=False)
     """Tried, with no outcome that counts. The budget's end must not pass them off as untried."""
+    _spot_checks: list[Trial] = field(default_factory=list, init=False)
+    """The states whose recoveries are traced, to see whether confinement refuses them a write."""
 
     def try_all(self, trials: list[Trial]) -> None:
         """In this order, until the budget is spent. A PASS names every fault, so each has a state tried even then."""
+        self._spot_checks = self._spot_checks or first_after_each_kind_of_change(_waiting(trials), _MOST_SPOT_CHECKS)
         with self.recovery.kept_open():
             self._try_all(trials)
+
+    def require_no_pass_by_refusal(self) -> None:
+        """Raise UNKNOWN if a spot check passed only because a write outside the sandbox was refused."""
+
+        def passes(trial: Trial) -> bool:
+            return not self.recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
+
+        passed = [trial for trial in self._spot_checks if trial.verdict is Verdict.PASS]
+        self.recovery.refusals.require_still_passing(partial(passes, trial) for trial in passed)
+
+    def _run(self, recovery: Recovery, trial: Trial) -> Outcome:
+        with recovery.refusals.confinement.listing_refusals() if trial in self._spot_checks else nullcontext():
+            return self.known.run(recovery, trial)
 
     def _try_all(self, trials: list[Trial]) -> None:
         # The first shows what putting everything in place takes; the next, what a state does.
@@ -85,7 +103,7 @@ class Workers:
 
     def _try_alone(self, trial: Trial) -> None:
         if not trial.outcome:
-            self._note(trial, self.known.run(self.recovery, trial))
+            self._note(trial, self._run(self.recovery, trial))
 
     def _note(self, trial: Trial, outcome: Outcome) -> None:
         trial.outcome = outcome
@@ -139,7 +157,7 @@ class Workers:
 
         def perform(task: int, deliver: Callable[[list[Outcome]], None]) -> None:
             recovery = own_recovery()
-            outcomes = (self.known.run(recovery, trial) for trial in batches[task])
+            outcomes = (self._run(recovery, trial) for trial in batches[task])
             if self._listens:
                 # Anything but a PASS that never missed the real network may be the namespace's doing.
                 was_enough = own_network()

@@ -41,13 +41,20 @@ _REFUSING_FILTER = ptrace.stopping_at([*_CHANGING, *_ACCESS_MODE_AT], _ONLY_FLAG
 
 _READS, _CHANGES, _CREATES, _LINKS_TO = range(4)
 """What a call does to one of its paths."""
-_Use = tuple[int | None, str, int]
-"""Which argument holds the path (None if none does), the real path, and what the call does to it."""
+
+
+class _Use:
+    """One path that a call names."""
+
+    def __init__(self, argument: int | None, path: str, effect: int, *, follows_link: bool) -> None:
+        self.argument = argument
+        """Which argument holds the path. None if the call has it from a descriptor or a socket's address."""
+        self.path, self.effect, self.follows_link = path, effect, follows_link
 
 
 class Guard(CallLog):
     def __init__(self, fence: Fence, log: str, shadow: str | None, is_only_barrier: bool) -> None:
-        """With `is_only_barrier`, the kernel may not refuse what the guard lets through."""
+        """`is_only_barrier` says that the kernel might allow a forbidden call if the guard let it through."""
         super().__init__(log)
         self._fence, self._shadow, self._is_only_barrier = fence, shadow, is_only_barrier
         self._mounts = os.readlink("/proc/self/ns/mnt")
@@ -58,37 +65,38 @@ class Guard(CallLog):
         """Refuse or divert the call at which the thread is stopped, and return True; or leave it, and return False."""
         try:
             uses = list(_uses(thread, name, arguments)) if name in self._calls else []
-            closed = [use for use in uses if use[2] != _READS and not self._fence.allows(use[1])]
+            closed = [use for use in uses if use.effect != _READS and not self._fence.allows(use.path)]
             if closed and os.readlink(f"/proc/{thread}/ns/mnt") != self._mounts:
                 return False  # It has built a sandbox of its own, in which our paths mean nothing.
         except OSError:
-            # With a bad path, descriptor or address, the call is about to fail by itself.
             if not (self._is_only_barrier and tracee.is_hidden(thread)):
-                return False
+                return False  # It has a bad path, descriptor or address, and is about to fail by itself.
+            # The process hides its paths from us, so the call could change anything.
             self.note(wire.REFUSED, "/")
             return _answer(thread, errno.EACCES)
-        changed = [path for _, path, effect in closed if effect != _LINKS_TO]
+        changed = [use.path for use in closed if use.effect != _LINKS_TO]
         if changed and not any(map(_user_could_change, changed)):
             return _answer(thread, errno.EACCES)
         for path in changed:
             self.note(wire.REFUSED, path)
-        if self._shadow and self._divert(thread, uses, changed, complete):
+        for use in uses:
+            if use.effect == _CREATES and self._fence.rule_for(use.path) == OPEN_FOR_NEW_FILES:
+                self.note(wire.MADE_TEMPORARY, use.path)
+        if self._shadow and self._divert(thread, uses, closed if changed else [], complete):
             return True
-        if closed:
-            # A new name for a closed file gets the error that programs know from two file systems, and then they copy.
-            return _answer(thread, errno.EROFS if changed else errno.EXDEV)
-        for _, path, effect in uses:
-            if effect == _CREATES and self._fence.rule_for(path) == OPEN_FOR_NEW_FILES:
-                self.note(wire.MADE_TEMPORARY, path)
-        return False
+        # A hard link to a file outside fails as it does between two file systems. Programs then copy the file.
+        return bool(closed) and _answer(thread, errno.EROFS if changed else errno.EXDEV)
 
-    def _divert(self, thread: int, uses: list[_Use], changed: list[str], complete: Callable[[int], int | None]) -> bool:
-        for path in changed:
-            _copy_to_shadow(path, f"{self._shadow}{path}")
+    def _divert(self, thread: int, uses: list[_Use], closed: list[_Use], complete: Callable[[int], int | None]) -> bool:
+        """Make the call on the shadow copies of its closed paths, and of those that earlier calls have copied."""
+        if any(map(self._leaves_shadow, uses)):
+            return False
+        for use in closed:
+            _copy_to_shadow(use.path, f"{self._shadow}{use.path}")
         copies = {
-            argument: f"{self._shadow}{path}"
-            for argument, path, _ in uses
-            if path in changed or (os.path.lexists(f"{self._shadow}{path}") and not os.path.isdir(path))
+            use.argument: f"{self._shadow}{use.path}"
+            for use in uses
+            if use in closed or (os.path.lexists(f"{self._shadow}{use.path}") and not os.path.isdir(use.path))
         }
         if not copies:
             return False
@@ -99,6 +107,12 @@ class Guard(CallLog):
             ptrace.restore_arguments(thread, originals)
             ptrace.resume(thread)
         return True
+
+    def _leaves_shadow(self, use: _Use) -> bool:
+        """Return whether a symbolic link that the program made in the shadow folder would lead back to a real file."""
+        copy = f"{self._shadow}{use.path}"
+        reached = os.path.realpath(copy if use.follows_link else os.path.dirname(copy))
+        return not f"{reached}/".startswith(f"{self._shadow}/")
 
 
 def _answer(thread: int, error: int) -> bool:
@@ -112,12 +126,12 @@ def _uses(thread: int, name: str, arguments: list[int]) -> Iterator[_Use]:
     if name == "bind":
         if (address := peers.address(thread, *arguments[1:3])) and address.startswith("/"):
             way = tracee.route_to(thread, tracee.AT_FDCWD, address)
-            yield None, tracee.entry(way), _READS if os.path.lexists(way) else _CREATES
+            yield _Use(None, tracee.entry(way), _READS if os.path.lexists(way) else _CREATES, follows_link=False)
         return
     if name in path_calls.CHANGES_BY_DESCRIPTOR:
         way = tracee.descriptor(thread, arguments[0])
         if _stored_file(way, follow=True):
-            yield None, tracee.target(way), _CHANGES
+            yield _Use(None, tracee.target(way), _CHANGES, follows_link=True)
         return
     flags = path_calls.open_flags(thread, name, arguments)
     for number, (folder_at, text_at) in enumerate(paths := _PATH_CALLS[name], 1):
@@ -126,7 +140,7 @@ def _uses(thread: int, name: str, arguments: list[int]) -> Iterator[_Use]:
         is_old_name = number < len(paths)
         follow = not text or _follows_links(name, arguments, flags, is_old_name=is_old_name)
         effect = _effect(name, arguments, flags, way, follow=follow, is_old_name=is_old_name)
-        yield text_at if text else None, _real_path(way, follow=follow), effect
+        yield _Use(text_at if text else None, _real_path(way, follow=follow), effect, follows_link=follow)
 
 
 def _follows_links(name: str, arguments: list[int], flags: int, *, is_old_name: bool) -> bool:
@@ -138,10 +152,10 @@ def _follows_links(name: str, arguments: list[int], flags: int, *, is_old_name: 
 
 
 def _effect(name: str, arguments: list[int], flags: int, way: str, *, follow: bool, is_old_name: bool) -> int:
-    """A call that must fail by itself, such as making a folder that exists, only reads."""
+    """Return what the call does to this path. One that must fail, such as making a folder that exists, only reads."""
     if not (os.path.exists(way) if follow else os.path.lexists(way)):
         creates = flags & os.O_CREAT or (name.startswith((*_MAKING, "rename")) and not is_old_name)
-        # On a read-only mount, even removing a file that is not there is refused.
+        # A read-only mount refuses to remove even a file that is not there, so that refusal must be listed too.
         return _CREATES if creates else _CHANGES if name.startswith(_UNNAMING) else _READS
     if name.startswith(_MAKING):
         return _LINKS_TO if is_old_name and _stored_file(way, follow=follow) else _READS
@@ -187,16 +201,19 @@ def _user_could_change(path: str) -> bool:
 
 
 def _copy_to_shadow(path: str, copy: str) -> None:
-    """Anyone may write to the copies, since the app may run as another user. Only the run can reach their folder."""
+    """Copy a file with its mode and owner, or make the folder that a new file needs."""
     import shutil  # Only experiments need it, and every supervisor would wait for it.
 
-    umask = os.umask(0)
+    umask = os.umask(0)  # The app may run as another user, who must be able to write to the folders.
     try:
         if os.path.isdir(os.path.dirname(path)):
             os.makedirs(copy if os.path.isdir(path) else os.path.dirname(copy), exist_ok=True)
         if os.path.isfile(path) and not os.path.lexists(copy):
-            shutil.copyfile(path if os.path.getsize(path) <= _LARGEST_SHADOW_COPY else os.devnull, copy)
+            info = os.stat(path)
+            shutil.copyfile(path if info.st_size <= _LARGEST_SHADOW_COPY else os.devnull, copy)
+            shutil.copymode(path, copy)
+            os.chown(copy, info.st_uid, info.st_gid)
     except OSError:
-        return  # The diverted call will fail in its turn, which the experiment sees.
+        return  # If the diverted call fails for that, the experiment sees it.
     finally:
         os.umask(umask)

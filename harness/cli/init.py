@@ -36,5 +36,8 @@ def command(argv: tuple[str, ...], output: Path | None, timeout: float) -> int:
     interrupts.install()
     path = output or init.free_path(init.app_name(argv))
     click.echo(init.write_scenario(argv, path, timeout, lambda line: click.echo(line, err=True)))
-    click.echo(f"Wrote {path}. Run it with: {shlex.join(['crash-harness', 'run', str(path)])}", err=True)
+    click.echo(
+        f"Wrote {path}. Read its comments, and then run it with: {shlex.join(['crash-harness', 'run', str(path)])}",
+        err=True,
+    )
     return 0

@@ -14,7 +14,7 @@ from harness.live.monitor import Monitor
 from harness.live.observers import Observers
 from harness.live.output import RunOutput
 from harness.live.processes import Processes
-from harness.live.real_files import ask_to_quit, at_risk, note_forced_kill
+from harness.live.real_files import ask_to_quit, at_risk
 from harness.live.settings import AppSettings
 from harness.live.snapshots import Snapshots
 from harness.output.capture import Captured, capture
@@ -71,9 +71,8 @@ class Context:
 
     def _spare(self, child: Child) -> None:
         """Let what is left of a check's command close the user's real files before it is killed."""
-        is_at_risk = not child.gone and at_risk(child.halt(), self.sandbox)
-        if is_at_risk and (killed := ask_to_quit({child: child.pid}, self.sandbox)):
-            note_forced_kill(self.evidence.result, f"The command {child.command} {killed}.")
+        if not child.gone and at_risk(child.halt(), self.sandbox):
+            ask_to_quit({child: child.pid}, self.sandbox, f"the command {child.command}", self.evidence.result)
 
     def meanwhile(self) -> None:
         """Slow work calls this often, so that a `watch` goes on."""

@@ -7,6 +7,7 @@ any kill we look at what it has open. If that includes a file outside the sandbo
 import os
 import time
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import NamedTuple
 
 from harness.errors import Unknown
@@ -19,16 +20,19 @@ from harness.process.host import host
 from harness.record.run import ScenarioResult
 from harness.sandbox.folders import Sandbox
 from harness.signals import Signal
-from harness.units import show_duration, some
+from harness.units import shell_status, show_duration, some
 
 _TIME_TO_CLOSE_FILES = 30.0
-_TIME_TO_FINISH_A_SAVE = 2.0
-"""An app that has a real file open is first left alone this long: Node, Go and Java die at once of a SIGTERM."""
+_TIME_TO_FINISH_A_SAVE, _TIME_TO_FINISH_AN_UPDATE = 20.0, 2.0
+"""An app is left alone this long before it is asked to quit, because Node, Go and Java die at once of a SIGTERM.
+
+A save opens its file only for writing, and closes it when it is done. A database is open for reading too, and stays so.
+"""
 _TIME_TO_QUIT = 5.0
 """An app that has no real file open is killed if it is still there after this long."""
 _LOOK_INTERVAL = 0.1
 _PAGE_STORAGE_LOCK = "/Local Storage/leveldb/LOCK"
-"""Chromium holds this file open in the folder of its pages' storage, which Electron can move out of the profile."""
+"""Chromium always holds this file open, so it shows where the pages' storage is. Electron apps can move that folder."""
 
 
 class AtRisk(NamedTuple):
@@ -36,68 +40,83 @@ class AtRisk(NamedTuple):
 
     open_files: list[str]
     profiles: list[str]
+    is_saving: bool = False
+    """One of the files is open only for writing, and is no part of a profile."""
 
     def __bool__(self) -> bool:
         return bool(self.open_files or self.profiles)
 
-    def __str__(self) -> str:
+    def told_of(self, subject: str) -> str:
         if self.profiles:
-            return f"Chromium keeps its data in {self.profiles[0]}, outside the sandbox"
-        return f"it had {some(self.open_files, 3)} open for writing, outside the sandbox"
+            return f"{subject} keeps Chromium's data in {self.profiles[0]}, outside the sandbox"
+        return f"{subject} had {some(self.open_files, 3)} open for writing, outside the sandbox"
 
     @property
     def way_out(self) -> str:
         options = options_to_allow([*self.profiles, *self.open_files])
-        return f"Point the app at $data or $home; or, if a kill may damage what is there, add {options}"
+        reading = "" if self.profiles or self.is_saving else ", or have it open that read-only"
+        return f"Point it at $data or $home{reading}; or, if a kill may damage what is there, add {options}"
 
 
 def at_risk(pids: list[int], sandbox: Sandbox) -> AtRisk:
     """Look at what these processes could leave damaged. The answer holds only for as long as they are frozen."""
     if not pids or sandbox.confinement or sandbox.fence.allows(EVERYWHERE):
         return AtRisk([], [])
-    files = sorted(path for path in host.files_open_to_change(pids) if not sandbox.fence.allows(path))
+    is_write_only = host.files_open_to_change(pids)
+    files = sorted(path for path in is_write_only if not sandbox.fence.allows(path))
     storages = (path.removesuffix(_PAGE_STORAGE_LOCK) for path in files if path.endswith(_PAGE_STORAGE_LOCK))
     profiles = sorted({*map(os.path.realpath, table.chromium_profiles(pids)), *storages})
     if sandbox.has_real_home:
-        allowed = tuple(os.path.join(each, "") for each in [os.path.realpath(os.path.expanduser("~")), *profiles])
-        return AtRisk([path for path in files if not path.startswith(allowed)], [])
-    return AtRisk(files, [path for path in profiles if not sandbox.fence.allows(path)])
+        files, profiles = _outside([os.path.realpath(os.path.expanduser("~")), *profiles], files), []
+    is_saving = any(is_write_only[path] for path in _outside(profiles, files))
+    return AtRisk(files, [path for path in profiles if not sandbox.fence.allows(path)], is_saving)
 
 
-def spare_real_files(processes: Processes, sandbox: Sandbox, result: ScenarioResult) -> None:
-    """Call this before crashing the app. If a real file is at risk, end the app gently and raise UNKNOWN."""
-    if risk := at_risk(processes.pids(Role.APP), sandbox):
-        if killed := ask_to_quit(_mains(processes.living(Role.APP)), sandbox):
-            note_forced_kill(result, f"The app {killed}.")
-        lead = "the crash would have hit real files" if killed else "not crashed"
-        raise Unknown(f"{lead}: {risk}, so the app {killed or 'was asked to quit'}. {risk.way_out}")
+def _outside(folders: list[str], paths: list[str]) -> list[str]:
+    return [path for path in paths if not any(map(PurePath(path).is_relative_to, folders))]
 
 
-def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, always_asks: bool) -> None:
-    """Call this before the last kill of a run. It raises UNKNOWN if the app had a real file open, or a kill hit one."""
+def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioResult) -> None:
+    """Call this before killing any part of these commands. If a real file is at risk, end them and raise UNKNOWN."""
+    if risk := at_risk([pid for each in victims for pid in each.child.members()], sandbox):
+        subject = victims[0].label
+        if harm := ask_to_quit(_mains(victims), sandbox, subject, result):
+            raise Unknown(f"{risk.told_of(subject)}. {harm} {risk.way_out}")
+        raise Unknown(f"not crashed: {risk.told_of(subject)}, so it was asked to quit. {risk.way_out}")
+
+
+def could_cut_a_save_short(launches: list[Started], number: Signal, sandbox: Sandbox) -> bool:
+    """Return whether asking the app to quit with this signal could be as bad for a real file as a kill."""
+    risk = at_risk([pid for each in launches for pid in each.child.members()], sandbox)
+    is_handled = all(host.handles_signal(each.main_pid, number) for each in launches if not each.main_ended)
+    return risk.is_saving or bool(risk.open_files and not is_handled)
+
+
+def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, runs_in_project: bool) -> None:
+    """Call this before the last kill of a run. It first ends each command that has a real file open.
+
+    It raises UNKNOWN if the app was one of those, or if any of them had to be killed. An app that runs in the user's
+    project is expected to use real files, so it is always asked to quit, and nothing is raised.
+    """
     if sandbox.confinement:
         return
     frozen = {each: each.child.halt() for each in processes.living()}
     risks = {each: at_risk(pids, sandbox) for each, pids in frozen.items()}
     problem = None
     for each, risk in risks.items():
-        if not (risk or (always_asks and each.role is Role.APP)):
+        if not (risk or (runs_in_project and each.role is Role.APP)):
             continue
-        killed = ask_to_quit(_mains([each]), sandbox)
-        told = f"{each.label} {killed or 'was asked to quit'}" + (f"; {risk}" if risk else "")
-        if killed:
-            note_forced_kill(result, f"At the end, {told}.")
-        elif not always_asks:
-            result.notes.append(f"At the end, {told}.")
-        if not always_asks and (killed or (risk.open_files and each.role is Role.APP)):
-            problem = Unknown(f"at the end, {told}. {risk.way_out}")
+        harm = ask_to_quit(_mains([each]), sandbox, each.label, result)
+        if runs_in_project:
+            continue
+        if harm or (risk.open_files and each.role is Role.APP):
+            problem = Unknown(
+                f"at the end, {risk.told_of(each.label)}. {harm or 'So it was asked to quit.'} {risk.way_out}"
+            )
+        else:
+            result.notes.append(f"At the end, {risk.told_of(each.label)}. So it was asked to quit.")
     if problem:
         raise problem
-
-
-def note_forced_kill(result: ScenarioResult, sentence: str) -> None:
-    result.forced_kills.append(sentence)
-    result.notes.append(sentence)
 
 
 def _mains(started: list[Started]) -> dict[Child, int]:
@@ -107,9 +126,26 @@ def _mains(started: list[Started]) -> dict[Child, int]:
     return {each.child: each.main_pid for each in started}
 
 
-def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox) -> str | None:
-    """End these commands as gently as they allow. Return None if they quit, or else the words that report the kill."""
+def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, result: ScenarioResult) -> str | None:
+    """End these commands as gently as they allow. If they did not quit, say so in the result and return that."""
+    began = time.monotonic()
+    risk, was_killed = _end_gently(mains, sandbox)
+    if was_killed:
+        how = f"was still running after {show_duration(round(time.monotonic() - began))}, and had to be killed"
+    elif risk.open_files and any(shell_status(child.status or 0) == 128 + Signal.SIGTERM for child in mains):
+        how = "died of the SIGTERM that asked it to quit"
+    else:
+        return None
+    damage = f", which may have damaged {some(risk.open_files or risk.profiles, 3)}" if risk else ""
+    result.forced_kills.append(sentence := f"{subject[0].upper()}{subject[1:]} {how}{damage}.")
+    result.notes.append(sentence)
+    return sentence
+
+
+def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, bool]:
+    """Return what was at risk at the last look, and whether the commands had to be killed."""
     began = calm_since = time.monotonic()
+    risk = AtRisk([], [])
     asked: set[int] = set()
     while any((frozen := {child: child.halt() for child in mains}).values()):
         risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
@@ -117,16 +153,16 @@ def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox) -> str | None:
         if now > (began + _TIME_TO_CLOSE_FILES if risk else calm_since + _TIME_TO_QUIT):
             for child in mains:
                 child.kill()
-            killed = f"did not quit within {show_duration(round(now - began))}, and had to be killed"
-            return f"{killed}, which may have damaged {some(risk.open_files or risk.profiles, 3)}" if risk else killed
+            return risk, True
+        may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
         for child, pids in frozen.items():
             if risk.open_files:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
-                pids = [pid for pid in pids if now > began + _TIME_TO_FINISH_A_SAVE and host.handles_sigterm(pid)]
+                pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
             leaders = [mains[child]] if mains[child] in pids else _topmost(pids)
             asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
             child.signal(Signal.SIGCONT)
         await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
-    return None
+    return risk, False
 
 
 def _topmost(pids: list[int]) -> list[int]:

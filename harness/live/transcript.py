@@ -8,6 +8,7 @@ from itertools import islice
 from harness.live.context import Context
 from harness.live.processes import Role
 from harness.output.journal import LineReader, Printed
+from harness.record import secrets
 from harness.units import clip
 
 LAST_LINES = 15
@@ -56,5 +57,7 @@ def save_log(context: Context) -> None:
     last = deque(rest, maxlen=_LOG_HALF_LINES)
     gap = ["[some output is left out here]\n"] if head != tail or len(last) == _LOG_HALF_LINES else []
     if first or last:
-        text = context.evidence.masker().text("".join([*first, *gap, *last]))
-        context.evidence.attach("log", "Output", "output.log").write_text(text, encoding="utf-8")
+        text = "".join([*first, *gap, *last])
+        context.variables.secrets.update(filter(secrets.is_distinctive, secrets.of_output(text)))
+        path = context.evidence.attach("log", "Output", "output.log")
+        path.write_text(context.evidence.masker().text(text), encoding="utf-8")

@@ -49,7 +49,10 @@ class Displays(RunObserver):
         env.update(self._bus.environment())
 
     def record(self, orders: TraceOrders | None) -> None:
-        """Record what the bus's services change too, so that every crash state has it. They end with the recording."""
+        """Have the tracer record the changes of the bus's services, so that crash states hold them.
+
+        With None the recording is over, and the bus and its services are ended.
+        """
         self._recording = orders
         if self._bus and orders:
             self._bus.record(orders)

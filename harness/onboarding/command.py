@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import Misuse
+from harness.record.masking import Masker
 from harness.syntax.globs import walk
-from harness.syntax.variables import literal
+from harness.syntax.variables import NAME, literal
 from harness.units import show_size
 
 MOST_COPIED = 200 << 20
@@ -50,6 +51,21 @@ def place(argv: Sequence[str], here: Path) -> Placed:
         else:
             placed.words.append(lead + _existing(Path(value), here, placed))
     return placed
+
+
+def move_secrets_to_environment(placed: Placed) -> list[str]:
+    """Put `$env.NAME` in place of each secret in the command, since scenarios are shared. Return the names.
+
+    A secret that no variable holds yet gets one in our own environment, so that the scenario can be tried.
+    """
+    names: list[str] = []
+    for secret in Masker().secrets:
+        if any(_text(secret) in word for word in placed.words) and "$" not in _OTHER_DOLLAR.sub("", secret):
+            holders = (name for name, value in os.environ.items() if value == secret and NAME.fullmatch(name))
+            names.append(name := next(holders, f"APP_SECRET_{len(names) + 1}"))
+            os.environ[name] = secret
+            placed.words = [word.replace(_text(secret), f"${{env.{name}}}") for word in placed.words]
+    return names
 
 
 def _top_module(argv: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import Misuse
 from harness.live.confining import try_confinement
-from harness.onboarding.command import Placed, place
+from harness.onboarding.command import Placed, move_secrets_to_environment, place
 from harness.onboarding.proposal import propose
 from harness.onboarding.trial import try_to_prove
 from harness.onboarding.watching import watch
@@ -19,8 +19,9 @@ from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict
 from harness.report.inert import inert
 from harness.runner.proof import NOT_PROVED
+from harness.runner.session import POSSIBLE_CAUSE
 from harness.screen.chromium import launching
-from harness.units import show_duration
+from harness.units import show_duration, some
 
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|java|(ba|z)?sh|electron|npx|env")
 
@@ -46,8 +47,10 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
     whole = Path(os.path.abspath(path))
     # `$here/..` leads nowhere until the folder exists, so the launch is watched from this one.
     watched, written = place(argv, Path.cwd()), place(argv, whole.parent)
-    where = "in this folder, on your real files" if watched.cwd else "in a temporary folder"
-    say(f"Watching one launch {where}, for {show_duration(limit)} at most. Then it is asked to quit.")
+    where = "this folder" if watched.cwd else "a temporary folder"
+    say(f"Watching one launch for {show_duration(limit)} at most. It starts in {where}, and can change real files.")
+    if names := move_secrets_to_environment(written):
+        say(f"The scenario takes the command's secrets from the environment. Set {some(names)} before you run it.")
     seen = watch(watched, Path.cwd() / whole.name, limit, say)
     if seen.is_chromium and not seen.has_debugger:
         say("It is built on Chromium, but has no debugging port. Watching it again with one.")
@@ -79,13 +82,15 @@ def _obstacle_to_proof(placed: Placed) -> str | None:
     try:
         try_confinement()
     except NoConfinement:
-        return "nothing on this machine can keep its crashes away from your real files"
+        return "nothing on this machine can keep the app away from your real files while it is crashed"
     return None
 
 
 def _worth(result: ScenarioResult) -> str:
     if result.verdict is Verdict.PASS:
         return f"It passes `run --prove`: {result.steps[-1].detail}"
+    if refusal := next((each.message for each in result.failures if each.message.startswith(POSSIBLE_CAUSE)), None):
+        return f"It could not be tried: {refusal.removeprefix(POSSIBLE_CAUSE)}"
     message = result.failures[0].message
     if message.startswith(NOT_PROVED):
         return f"It passes, but add a check on the user's data until `run --prove` passes too. So far it is {message}"

@@ -18,7 +18,7 @@ from harness.suite.execution import Plan, run_as_planned
 def try_out(
     keys: Mapping[str, object], path: Path, test: Test | None = None, *, runs_in_project: bool = False
 ) -> ScenarioResult:
-    """`path` gives `$here`. `test` takes the place of the steps."""
+    """`path` gives `$here`, and `test` takes the place of the steps. `runs_in_project` is as in `Settings`."""
     return _unstored(build(keys, path, path.name), Plan(scenarios=[], test=test), runs_in_project=runs_in_project)
 
 

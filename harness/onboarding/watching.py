@@ -83,8 +83,9 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
             raise Misuse(problem.message)
         said = [f"its last {plural(len(result.last_lines), 'line')}:", *result.last_lines] if result.last_lines else []
         raise Unknown("\n  ".join([f"that was no healthy launch: {problem.message}", *said]))
-    # A scenario is committed and shared, so a line that holds a secret is no use as a marker.
+    # A scenario is committed and shared, so it can use no line and no file's name that holds a secret.
     masker = Masker()
+    sighting.files = {name: head for name, head in sighting.files.items() if not masker.found_in(name)}
     sighting.lines = [(at, line) for at, line in sighting.lines if MASK not in masker.text(line.replace(MASK, ""))]
     return sighting
 

@@ -119,11 +119,11 @@ class VirtualDisplay(_Server):
 class SessionBus(_Server):
     """A session bus for one run. With none, GTK and Qt apps start one that outlives them.
 
-    It starts the machine's services on demand, but no desktop portal: that mounts a file system, which a kill leaves.
+    It starts the machine's services on demand, but no desktop portal, whose file system stays mounted after a kill.
     """
 
     def __init__(self, template: Command, log: Path, ledger: Ledger | None = None) -> None:
-        """The bus and its services run as `template` says, and its working folder receives the configuration."""
+        """Start the bus with all of `template` but its `argv`. The configuration is written into `template.cwd`."""
         env, services, config = template.env, template.cwd / "services", template.cwd / "bus.conf"
         services.mkdir(exist_ok=True)
         for shared in reversed((env.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")):

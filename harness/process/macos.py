@@ -8,7 +8,7 @@ from contextlib import suppress
 from harness.process.posix.system import Posix
 
 _LSOF_LIMIT = 30.0
-_WRITABLE_FILE = r"(?m)^a[wu]\ntREG\nG(0x\w+);.*\nn(/.*)$"
+_WRITABLE_FILE = r"(?m)^a([wu])\ntREG\nG(0x\w+);.*\nn(/.*)$"
 """lsof's lines for one descriptor: its access mode, type, flags and name."""
 _SYSTEM_CACHES = r"/private/var/folders/[^/]+/[^/]+/[C0]/"
 """macOS keeps each app's shader and font caches here, whatever HOME is."""
@@ -34,10 +34,12 @@ class MacOS(Posix):
         listed = _lsof(pids, "-Fn", "-d", "txt").split("\n")
         return set(filter(_may_be_code, (line[1:] for line in listed if line.startswith("n/"))))
 
-    def files_open_to_change(self, pids: list[int]) -> set[str]:
-        files = re.findall(_WRITABLE_FILE, _lsof(pids, "+fG", "-FfatGn"))
-        stored = (path for flags, path in files if not int(flags, 16) & os.O_APPEND and os.path.isfile(path))
-        return {path for path in stored if not re.match(_SYSTEM_CACHES, path)}
+    def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
+        return {
+            path: mode == "w"
+            for mode, flags, path in re.findall(_WRITABLE_FILE, _lsof(pids, "+fG", "-FfatGn"))
+            if not int(flags, 16) & os.O_APPEND and os.path.isfile(path) and not re.match(_SYSTEM_CACHES, path)
+        }
 
 
 def _lsof(pids: list[int], *options: str) -> str:

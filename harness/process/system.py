@@ -223,15 +223,16 @@ class System:
         """The programs and libraries that these processes hold now."""
         return set()
 
-    def files_open_to_change(self, pids: list[int]) -> set[str]:
+    def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         """Return the stored files that these processes could be in the middle of rewriting; none if we cannot tell.
 
-        Files that are only appended to, deleted files and shared memory are left out.
+        The value says whether the file is open only for writing. Files that are only appended to, deleted files and
+        shared memory are left out.
         """
-        return set()
+        return {}
 
-    def handles_sigterm(self, pid: int) -> bool:
-        """Return whether the process catches or ignores SIGTERM; True if the system does not tell."""
+    def handles_signal(self, pid: int, number: int) -> bool:
+        """Return whether the process catches or ignores this signal; True if the system does not tell."""
         return True
 
     def exit_status(self, pid: int) -> ExitStatus:

@@ -19,22 +19,26 @@ _NEVER_MASKED = {
 _OTHER_SPELLINGS = {" ": ["+"], "'": ["'\"'\"'", "&#x27;", "&#39;"], '"': ["&quot;"], "&": ["&amp;"]}
 _OTHER_SPELLINGS |= {"<": ["&lt;"], ">": ["&gt;"]}
 _CUT_HERE = r"(?=(?:[%\\&][\w%\\#]{0,11})?…)"
-"""A message that was clipped in the middle of a secret, or even of one escaped character."""
+"""Matches where a message was clipped, even inside an escape, so that the first part of a secret is masked too."""
 
 T = TypeVar("T")
 
 
 class Masker:
-    """Masks the given secrets, those of the harness's own environment, and any that a text shows by its form."""
+    """Masks the given secrets, those of the harness's own environment, and any in a form such as `token=X`."""
 
     def __init__(self, given: Iterable[str] = ()) -> None:
         self.secrets = _long_lines([*given, *secrets.of_this_process()])
 
     def text(self, text: str) -> str:
-        for secret in _long_lines([*self.secrets, *shown]) if (shown := set(secrets.of_output(text))) else self.secrets:
-            if _may_hold(text, secret):
-                text = _any_spelling(secret).sub(MASK, text)
-        return _encodable(text)
+        if any(secrets.of_output(text)):
+            text = "\n".join(map(self._without_shown, text.split("\n")))
+        return _encodable(_without(self.secrets, text))
+
+    def _without_shown(self, line: str) -> str:
+        """A value that only its form gives away may be an ordinary word, so it is masked in its own line alone."""
+        shown = list(secrets.of_output(line))
+        return _without(_long_lines([*self.secrets, *shown]), line) if shown else line
 
     def found_in(self, text: str) -> list[str]:
         return [each for each in self.secrets if _may_hold(text, each) and _any_spelling(each).search(text)]
@@ -58,8 +62,15 @@ class Masker:
         return masked
 
 
+def _without(hidden: list[str], text: str) -> str:
+    for secret in hidden:
+        if _may_hold(text, secret):
+            text = _any_spelling(secret).sub(MASK, text)
+    return text
+
+
 def _long_lines(values: Iterable[str]) -> list[str]:
-    """Return each line that is long enough to mask. The longest come first, since one may hold another."""
+    """Split secrets into lines, and return those long enough to mask. The longest lead, as one may hold another."""
     lines = {
         line for value in values for line in value.splitlines() if len(line) >= SHORTEST_SECRET and line.strip("*")
     }
@@ -80,7 +91,7 @@ def _any_spelling(secret: str) -> re.Pattern[str]:
         if not (character.isascii() and character.isalnum()):
             escaped = [json.dumps(character)[1:-1], repr(character)[1:-1], f"\\{character}", f"\\u{ord(character):04x}"]
             in_url = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogateescape"))
-            others = dict.fromkeys([*escaped, *_OTHER_SPELLINGS.get(character, [])])
+            others = dict.fromkeys([*escaped, in_url.replace("%", r"\x"), *_OTHER_SPELLINGS.get(character, [])])
             spellings = [f"(?i:{in_url})", *(re.escape(each) for each in others if each != character), *spellings]
         parts.append(f"(?:{'|'.join(spellings + [_CUT_HERE] * (at >= SHORTEST_SECRET))})")
     return re.compile("".join(parts))

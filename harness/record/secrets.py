@@ -13,12 +13,12 @@ from urllib.parse import unquote
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_NAME = re.compile(
-    r"(token|secrets?|passw(or)?d|passphrase|credentials?|(api|access)key|_key|_pwd)(_|$)"
-    r"|(^|_)(pass|pw|pat|auth|authorization|cookie)(_|$)"
+    r"(token|secrets?|pass(words?|wd|phrase|code)?|credentials?|(api|access|secret|private|_)key|_pwd)(_|$)"
+    r"|(^|_)(pw|pat|auth|authorization|cookie|(api|access|auth)_tokens)(_|$)"
 )
 _ONLY_ABOUT_A_SECRET = re.compile(
-    r"^(no|ask|prompt|use|show|has)_|(sort|primary|foreign|public|cache)_key"
-    r"|_(file|dir|path|sock|socket|url|uri|host|port|name|id|user|store|type|mode|method|helper|stdin|length|limit)$"
+    r"^(no|ask|prompt|use|show|has)_|(sort|primary|foreign|public|cache)_key|(by|com|low|high)pass|(?<!secret)_id$"
+    r"|_(file|dir|path|sock|socket|url|uri|host|port|name|user|store|type|mode|method|helper|stdin|length|limit)$"
 )
 """Names such as `--no-password`, `TOKEN_FILE` and `SSH_AUTH_SOCK`, whose values are not themselves secret."""
 _SWITCH_VALUES = ("true", "false", "none", "null")
@@ -26,8 +26,11 @@ _SWITCH_VALUES = ("true", "false", "none", "null")
 _VALUE = r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
 _ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})=(?={_VALUE})")
 _OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
-_URL_PASSWORD = re.compile(r"://[^\s:/@]{0,200}:([^\s/?#]{1,500})@")
-_BEARER_TOKEN = re.compile(r"Bearer ([\w.~+/=-]{8,})")
+_LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})["']?:[ \t]*(?={_VALUE})""")
+_URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)[^\s"'@?#]{1,500})@""")
+"""A password may hold a slash, but what follows a port, as in `http://localhost:5173/@vite`, is a path."""
+_CREDENTIALS = re.compile(r"(?:Bearer|(?i:authorization\W{1,4}\w+)) ([\w.~+/=-]{8,})")
+_YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
 
 
 @lru_cache(maxsize=1024)
@@ -37,7 +40,7 @@ def is_named_like_a_secret(name: str) -> bool:
 
 
 def of_variables(variables: Mapping[str, object], listed: Collection[str] = ()) -> Iterator[str]:
-    """Yield the values that are named like a secret or `listed`, and the secrets inside the others."""
+    """Yield each value whose name is in `listed` or is like a secret's, and any secret that is part of a value."""
     for name, value in variables.items():
         if not isinstance(value, str):
             continue
@@ -47,12 +50,33 @@ def of_variables(variables: Mapping[str, object], listed: Collection[str] = ()) 
 
 
 def of_output(text: str) -> Iterator[str]:
-    """Yield the secrets that any text gives away by its form: `token=X`, `Bearer X`, and a password in a URL."""
+    """Yield the secrets that a text gives away by its form: `token=X`, `token: X`, `Bearer X`, a password in a URL."""
     if "=" in text:
         yield from _named_values(_ASSIGNMENT, text)
+    if ":" in text:  # Sentences such as "bad token: expired" have this form too.
+        for found in _LABEL_AND_VALUE.finditer(text):
+            if is_named_like_a_secret(found["name"]) and _is_no_prose(found["value"]):
+                yield _bare(found["value"])
     for password in _URL_PASSWORD.findall(text):
         yield from (password, unquote(password))
-    yield from _BEARER_TOKEN.findall(text)
+    yield from _CREDENTIALS.findall(text)
+
+
+def _is_no_prose(value: str) -> bool:
+    return value.startswith(('"', "'")) or bool(re.match(r"\w", value) and re.search(r"\d", value))
+
+
+def is_distinctive(value: str) -> bool:
+    """Return whether a value is more than a word or a number, such as those in `auth=failed` and `max_token=4096`."""
+    return not (value.isalpha() or value.isdigit())
+
+
+def hidden_in_yaml(line: str) -> str:
+    """Overwrite the secret values in a line of YAML that may not even parse. Every column stays where it is."""
+    for found in _YAML_ENTRY.finditer(line):
+        if is_named_like_a_secret(found["name"]) and not found["value"].startswith("$"):
+            line = line[: found.start("value")] + "*" * len(found["value"]) + line[found.end("value") :]
+    return line
 
 
 def of_command_text(text: str) -> Iterator[str]:
@@ -84,8 +108,10 @@ def _of_process(environment: tuple[tuple[str, str], ...], arguments: tuple[str, 
 
 def _named_values(pattern: re.Pattern[str], text: str) -> Iterator[str]:
     for found in pattern.finditer(text):
-        if (
-            is_named_like_a_secret(found["name"])
-            and (value := found["value"].strip("\"'")).lower() not in _SWITCH_VALUES
-        ):
+        if is_named_like_a_secret(found["name"]) and (value := _bare(found["value"])).lower() not in _SWITCH_VALUES:
             yield value
+
+
+def _bare(value: str) -> str:
+    """Take off the value's quotes, or the brackets that close around it."""
+    return value.rstrip(")]}").strip("\"'")

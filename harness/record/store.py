@@ -104,14 +104,15 @@ def forget_latest(out: Path) -> None:
 
 
 def _make_room(latest: Path) -> None:
-    """Leave nothing at that path, or only our own link. Refuse to replace anything else that is not empty."""
+    """Make sure that our link can replace `latest` with no loss, and refuse if it cannot."""
     with suppress(FileNotFoundError):  # It is not there, or another run got there first.
         if latest.is_symlink():
             is_ours = bool(_RUN_NAME.fullmatch(latest.readlink().name))
-        elif is_ours := not (os.listdir(latest) if latest.is_dir() else latest.stat().st_size):
-            latest.rmdir() if latest.is_dir() else latest.unlink()
-        else:
+        elif os.listdir(latest) if latest.is_dir() else latest.stat().st_size:
             is_ours = latest.is_dir() and _put_copy_aside(latest)
+        else:
+            latest.rmdir() if latest.is_dir() else latest.unlink()  # It is empty.
+            return
         if not is_ours and os.path.lexists(latest):
             raise Misuse(f"--out would replace {latest}, which crash-harness did not make; name another folder")
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+import click
 from click import unstyle
 
 from harness.errors import Misuse
@@ -20,11 +21,15 @@ from harness.report.inert import inert
 SUITE = "crash-harness"
 _OUR_START = re.compile(rb"(\xef\xbb\xbf)?(<\?xml[^>]*>)?\s*<testsuites name=[\"']crash-harness[\"']")
 _LONGEST_START = 200
+_STANDARD_OUTPUT = Path("/dev/stdout")
+"""The shell may have pointed this at a file, which must then be added to and not replaced."""
 _ELEMENTS = {Verdict.FAIL: "failure", Verdict.UNKNOWN: "error"}
 
 
 def forget(path: Path) -> None:
     """Take away an earlier run's file, so that it cannot speak for this run."""
+    if path == _STANDARD_OUTPUT:
+        return
     _require_replaceable(path)
     if (real := path.resolve()).is_file() and real.stat().st_size:
         real.unlink(missing_ok=True) if os.access(real.parent, os.W_OK) else os.truncate(real, 0)
@@ -46,8 +51,11 @@ def _require_replaceable(path: Path) -> None:
 
 
 def write(run: Run, folder: Path, path: Path) -> None:
-    _require_replaceable(path)
     content = render(run, folder)
+    if path == _STANDARD_OUTPUT:
+        click.echo(content)
+        return
+    _require_replaceable(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)

@@ -82,6 +82,6 @@ def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
                 stack.callback(observer.close)
             stack.callback(processes.kill_all)
             try:
-                end_without_harm(processes, sandbox, result, always_asks=blueprint.runs_in_project)
+                end_without_harm(processes, sandbox, result, runs_in_project=blueprint.runs_in_project)
             except Unknown as harm:
                 result.failures.append(failure(harm, None))

@@ -36,6 +36,7 @@ from harness.syntax.needs import Needs
 from harness.syntax.nodes import Place
 from harness.syntax.variables import Variables
 
+POSSIBLE_CAUSE = "this may be why: "
 _SETTLE_LIMIT = 0.25
 
 
@@ -87,6 +88,8 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
             )
             if scenario.sweep or settings.is_confined:
                 sandbox = stack.enter_context(confined(sandbox))
+            if sandbox.confinement and settings.is_confined:
+                stack.enter_context(sandbox.confinement.listing_refusals())
             blueprint = Blueprint(
                 sandbox=sandbox,
                 scanner=Scanner(sandbox.root),
@@ -191,7 +194,7 @@ def _possible_cause(context: RunContext) -> list[Failure]:
     if not (confinement and (paths := confinement.take_refused())):
         return []
     why = refusal_message(paths, advice_to_allow(paths, context.evidence.result.reproduce))
-    return [failure(Unknown(f"this may be why: {why}"), None)]
+    return [failure(Unknown(POSSIBLE_CAUSE + why), None)]
 
 
 def never_exercised(coverage: Coverage) -> list[Failure]:

@@ -38,7 +38,7 @@ def _as_typed(node: Node, listed: list[str]) -> Iterator[str]:
 
 
 def _typed_passwords(step: Pairs) -> Iterator[str]:
-    """Go by the field's selector here. If the step runs, the page itself says whether the field is for a password."""
+    """Yield what a `type` step would put into a field whose selector is named like a secret, such as `#password`."""
     text, field = step.get("type"), step.get("into")
     if isinstance(text, Scalar) and isinstance(field, Scalar):
         yield from secrets.of_variables({field.text: text.text})

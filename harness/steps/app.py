@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.errors import Failed, Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
-from harness.live.real_files import spare_real_files
+from harness.live.real_files import could_cut_a_save_short, spare_real_files
 from harness.live.settings import DEFAULT_TERMINAL
 from harness.observers.terminals import Terminals
 from harness.process import table
@@ -110,10 +110,10 @@ class Quit(Step):
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
-        is_fatal = number.name in ("SIGKILL", *_CRASHES)
+        is_fatal = number.name in ("SIGKILL", *_CRASHES) or could_cut_a_save_short(launches, number, context.sandbox)
         running = {each: each.child.halt() for each in launches if is_fatal}
         if is_fatal:
-            spare_real_files(context.processes, context.sandbox, context.evidence.result)
+            spare_real_files(launches, context.sandbox, context.evidence.result)
         context.evidence.event("quit", number.name)
         mains = [launch for launch in launches if not launch.main_ended]
         daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}

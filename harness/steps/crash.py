@@ -64,7 +64,7 @@ class Crash(Targeted):
         if self.reason == "killed" or "signal" in vars(self):
             _, moment = self._send_signal(context, record)
         else:
-            spare_real_files(context.processes, context.sandbox, context.evidence.result)
+            spare_real_files(context.processes.living(Role.APP), context.sandbox, context.evidence.result)
             for driver in drivers:
                 driver.start_crash(out_of_memory=self.reason == "oom")
         if not wait_until(
@@ -81,7 +81,8 @@ class Crash(Targeted):
         moment = time.monotonic()
         if not victims:
             raise self.nothing_there()
-        spare_real_files(context.processes, context.sandbox, context.evidence.result)
+        owners = list(victims) if self.from_ else context.processes.living(Role.APP)
+        spare_real_files(owners, context.sandbox, context.evidence.result)
         for each, pids in victims.items():
             if each.main_pattern or len(pids) > 1:
                 each.follow_main()

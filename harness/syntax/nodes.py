@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from harness.errors import Misuse
+from harness.record.secrets import hidden_in_yaml
 from harness.units import clip, plural
 
 _LOOK_ALIKES = {
@@ -117,7 +118,7 @@ class Mistake:
     def __str__(self) -> str:
         lines = [f"{self.place}: {self.message}"]
         if (text := self.place.text) is not None:
-            lines.append(f"{self.place.line:>5} | {clip(text, 200)}")
+            lines.append(f"{self.place.line:>5} | {clip(hidden_in_yaml(text), 200)}")
             if self.place.column < 200:
                 lines.append(f"      | {' ' * self.place.column}^")
             for character, name in _LOOK_ALIKES.items():

@@ -1,9 +1,12 @@
 """An output replaces only what we wrote, and a run leaves nothing behind."""
 
 import os
+import re
 import signal
+import subprocess
 
 import pytest
+import support
 from support import is_alive, until
 
 SOUND = "steps: [write: a, expect: {file: a}]"
@@ -99,3 +102,12 @@ def test_a_sweep_sees_what_a_service_on_its_bus_writes_for_the_app(harness, serv
           - {{expect: {{file: $home/org.example.Settings, contains: set}}, if_seen: saved}}
         sweep: true
     """).passes()
+
+
+def test_junit_can_go_to_a_standard_output_that_is_a_file(harness):
+    log = harness.write("log", "earlier\n")
+    harness.write("a.yaml", SOUND)
+    with log.open("a") as file:
+        argv = [*support.COMMAND, "run", "a.yaml", "--junit=/dev/stdout"]
+        subprocess.run(argv, stdout=file, cwd=harness.folder, env=harness.env, check=True)
+    assert re.fullmatch(r"earlier\n.*PASS.*</testsuites>.*", log.read_text(), re.DOTALL)

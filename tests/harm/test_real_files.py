@@ -17,7 +17,7 @@ import mmap, os, signal, sys, time
 how, path = sys.argv[1:]
 text = open(path, "rb").read()
 if how == "on quitting":
-    file = open(path, "wb", buffering=0)
+    file = open(path, "w+b", buffering=0)
     signal.signal(signal.SIGTERM, lambda *_: (file.write(text), os._exit(0)))
 elif how == "for ever":
     file = open(path, "r+b")
@@ -57,6 +57,7 @@ def scenario(how, *steps, **keys):
         ("slowly", ["crash"]),
         ("slowly", [{"crash": "main"}]),
         ("slowly", [{"quit": "SIGKILL"}]),
+        ("slowly", ["quit"]),
         ("slowly", []),
         ("on quitting", ["crash"]),
     ],
@@ -65,6 +66,44 @@ def test_an_app_that_is_saving_a_real_file_is_let_finish(harness, notes, how, ki
     outcome = harness.run(scenario(how, *kill)).is_unknown(str(notes), f"--allow-write {notes.parent}")
     assert notes.read_text() == NOTES
     assert not outcome.scenario["forced_kills"]
+
+
+def test_so_is_a_companion(harness, notes):
+    steps = [
+        "launch",
+        {"start": "$python -IS $here/app.py slowly $here/real/notes", "name": "writer"},
+        {"wait": {"output": "saving", "from": "writer"}},
+        {"crash": "all", "from": "writer"},
+    ]
+    harness.run(json.dumps({"app": "sleep 60", "steps": steps})).is_unknown("not crashed", str(notes))
+    assert notes.read_text() == NOTES
+
+
+def test_an_app_that_handles_the_signal_may_quit_with_a_real_database_open(harness, notes):
+    harness.run(scenario("on quitting", "quit")).passes()
+    assert notes.read_text() == NOTES
+
+
+def node_saving(notes, milliseconds):
+    script = f"""
+        const fs = require("fs"), text = fs.readFileSync("{notes}"), file = fs.openSync("{notes}", "w");
+        console.log("saving"); setInterval(() => 0, 1000);
+        setTimeout(() => {{ fs.writeSync(file, text); fs.closeSync(file); }}, {milliseconds});
+    """
+    return json.dumps({"app": [program("node"), "-e", script], "steps": ["launch", {"wait": "saving"}, "crash"]})
+
+
+def test_node_is_not_asked_to_quit_in_the_middle_of_a_slow_save(harness, notes):
+    harness.run(node_saving(notes, 2500)).is_unknown("not crashed")
+    assert notes.read_text() == NOTES
+
+
+def test_an_app_that_dies_of_being_asked_is_reported(harness, notes, monkeypatch):
+    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
+    result = run(node_saving(notes, 60_000), harness.folder)
+    assert result.forced_kills == [
+        f"The app died of the SIGTERM that asked it to quit, which may have damaged {notes}."
+    ]
 
 
 @pytest.mark.parametrize("how", ["appending", "deleted", "shared memory"])
@@ -118,6 +157,8 @@ def test_init_makes_its_proof_where_it_cannot_change_real_files(harness):
     harness.write("app.sh", f"echo >> {counter}; echo '{{}}' > state.json; echo ready; exec sleep 60")
     harness("init", "--timeout=1s", "--", "sh", "app.sh").passes("Trying it in a sandbox", "# It passes")
     assert counter.read_text() == "\n"
+    outcome = harness("init", "--timeout=1s", "--", "sh", "-e", "app.sh").passes("# It could not be tried: a change to")
+    assert "FAIL" not in outcome.stdout
 
 
 def test_probe_says_when_it_had_to_kill(harness):
@@ -132,4 +173,4 @@ def test_lsof_tells_macos_which_files_are_open_to_change(tmp_path):
         app.stdout.readline()
         found = MacOS().files_open_to_change([app.pid])
         app.kill()
-    assert found == {str(tmp_path / "rewritten"), str(tmp_path / "both")}
+    assert found == {str(tmp_path / "rewritten"): True, str(tmp_path / "both"): False}

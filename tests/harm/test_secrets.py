@@ -30,7 +30,11 @@ def leaks(harness, outcome):
 
 
 @pytest.mark.parametrize(
-    "name", ["API_TOKEN", "PGPASSWORD", "--db-pass", "clientSecret", "SECRET_KEY_BASE", "STRIPE_KEY"]
+    "name",
+    [
+        *("API_TOKEN", "PGPASSWORD", "--db-pass", "clientSecret", "SECRET_KEY_BASE", "STRIPE_KEY"),
+        *("SSHPASS", "--requirepass", "PRIVATEKEY", "PASSCODE", "API_TOKENS", "VAULT_SECRET_ID"),
+    ],
 )
 def test_names_of_secrets(name):
     assert secrets.is_named_like_a_secret(name)
@@ -48,6 +52,7 @@ def test_names_of_secrets(name):
         "--password-store",
         "TOKEN_FILE",
         "passed",
+        "--proxy-bypass",
     ],
 )
 def test_names_of_other_things(name):
@@ -65,6 +70,7 @@ def test_a_secret_is_masked_however_it_is_spelled_and_wherever_it_is_cut():
         shlex.quote,
         repr,
         json.dumps,
+        lambda text: repr(text.encode())[1:],
         lambda text: quote(text).lower(),
     ]
     for _ in range(200):
@@ -74,6 +80,45 @@ def test_a_secret_is_masked_however_it_is_spelled_and_wherever_it_is_cut():
             assert re.fullmatch(r"""before ['"]?\*\*\*['"]? after""", masked), text
         assert "hush" not in Masker([secret]).text(clip(f"a {quote(secret)}", draw.randint(7, len(secret) + 2)))
     assert Masker(["abc"]).text("abc") == "abc"
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("call(token=hush1) ok", "call(token=***) ok"),
+        ('{"user": "ada", "password":"hush"}', '{"user": "ada", "password":"***"}'),
+        ("X-Api-Key: hush1", "X-Api-Key: ***"),
+        ("authorization: basic hushhush=", "authorization: basic ***"),
+        ("postgres://ada:hush/x+y@db/notes", "postgres://ada:***@db/notes"),
+        ("auth=failed\nfailed to open", "auth=***\nfailed to open"),
+        ("bad token: expired", None),
+        ("http://localhost:5173/@vite/client http://[::1]:80/@fs", None),
+    ],
+    ids=lambda _: "text",  # pytest puts the id into the environment, where it would count as a secret.
+)
+def test_a_text_gives_a_secret_away_by_its_form(text, masked):
+    assert Masker().text(text) == (masked or text)
+
+
+def test_a_secret_that_one_line_gave_away_is_masked_in_the_others(harness):
+    harness.write("app.sh", "printf 'GET /?token=%s\\nunknown %s\\n' hush1 hush1")
+    outcome = harness.run("steps: [run: sh $here/app.sh, expect: {file: nope}]", "--junit=junit.xml").fails("nope")
+    assert "unknown ***" in outcome.stdout
+    assert leaks(harness, outcome) == []
+
+
+@pytest.mark.parametrize("entry", ["{API_TOKEN: hush, X: $nope}", "\n    API_TOKEN: hush: hush"])
+def test_a_mistake_in_a_scenario_does_not_quote_its_secret(harness, entry):
+    outcome = harness.run(f"app:\n  command: 'true'\n  env: {entry}\nsteps: [launch]").is_refused("API_TOKEN: ****")
+    assert leaks(harness, outcome) == []
+
+
+def test_init_writes_no_secret_into_its_scenario(harness):
+    harness.write("app.sh", "test $2 = $TYPED && echo {} > $API_TOKEN.json && echo ready && exec sleep 60")
+    command = ["env", "TYPED=hush1", "sh", "app.sh", "--token", "hush1"]
+    outcome = harness("init", "--timeout=1s", "--output=a.yaml", "--", *command, env={"API_TOKEN": "hush2"})
+    outcome.passes("Set APP_SECRET_1 before", "${env.APP_SECRET_1}", "# It passes")
+    assert "hush" not in outcome.stdout + outcome.stderr + (harness.folder / "a.yaml").read_text()
 
 
 def test_no_source_of_secrets_reaches_a_report(harness):

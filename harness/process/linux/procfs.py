@@ -70,8 +70,8 @@ def mapped_for_writing(pid: int) -> set[str]:
     return {path for rights, path in _mapped_files(pid) if b"w" in rights and b"s" in rights}
 
 
-def open_for_writing(pid: int) -> list[tuple[str, bool]]:
-    """Return what each writable descriptor leads to, and whether it only appends. Empty if the process hides them."""
+def open_for_writing(pid: int) -> list[tuple[str, int]]:
+    """Return what each writable descriptor leads to, and its flags. Empty if the process hides them."""
     found = []
     try:
         numbers = os.listdir(f"/proc/{pid}/fd")
@@ -81,7 +81,7 @@ def open_for_writing(pid: int) -> list[tuple[str, bool]]:
         try:
             if os.lstat(link := f"/proc/{pid}/fd/{number}").st_mode & 0o200:
                 flags = int(read(f"/proc/{pid}/fdinfo/{number}").split()[3], 8)
-                found.append((os.readlink(link), bool(flags & os.O_APPEND)))
+                found.append((os.readlink(link), flags))
         except (OSError, IndexError):
             continue  # It was closed meanwhile.
     return found

@@ -5,7 +5,6 @@ The probe loads this file, so what needs ctypes is imported only when it is used
 
 import os
 import re
-import signal
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -100,17 +99,21 @@ class Linux(Posix):
                 found |= procfs.mapped_code(pid)
         return found
 
-    def files_open_to_change(self, pids: list[int]) -> set[str]:
-        found: set[str] = set()
+    def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
+        found: list[tuple[str, int]] = []
         for pid in pids:
             with suppress(OSError):  # It has ended, or hides its files, as Chromium's sandboxed helpers do.
-                found.update(path for path, appends in procfs.open_for_writing(pid) if not appends)
-                found.update(procfs.mapped_for_writing(pid))
-        return {path for path in found if os.path.isfile(path) and not re.match(_NOT_STORED, path)}
+                found += procfs.open_for_writing(pid)
+                found += ((path, os.O_RDWR) for path in procfs.mapped_for_writing(pid))
+        return {
+            path: bool(flags & os.O_WRONLY)
+            for path, flags in found
+            if not flags & os.O_APPEND and os.path.isfile(path) and not re.match(_NOT_STORED, path)
+        }
 
-    def handles_sigterm(self, pid: int) -> bool:
+    def handles_signal(self, pid: int, number: int) -> bool:
         masks = re.findall(rb"(?m)^Sig(?:Cgt|Ign):\s+(\w+)", procfs.read(f"/proc/{pid}/status"))
-        return any(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks)
+        return any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
 
     def exit_status(self, pid: int) -> ExitStatus:
         from harness.process.linux.pidfd import PidfdExitStatus

@@ -24,6 +24,13 @@ def workspace():
         yield Path(folder)
 
 
+def unpack_release(commit, folder):
+    """Put that commit's package into the folder, compiled. PYTHONPATH then makes this Python run it."""
+    archive = subprocess.run(["git", "archive", commit, "harness"], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    compileall.compile_dir(folder / "harness", quiet=1)
+
+
 def timed(function):
     began = time.perf_counter()
     function()

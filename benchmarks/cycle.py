@@ -60,9 +60,8 @@ def cycle(folder):
 def marker_to_kill(folder):
     subprocess.run(["cc", "-O2", "-xc", "-", "-o", folder / "witness"], input=WITNESS, text=True, check=True)
     steps = "[launch: $here/moments-$i, wait: marker, crash]"
-    run = run_scenario(
-        folder, f"{{app: $here/witness, steps: [{{repeat: {ROUNDS}, steps: {steps}}}, expect: {{processes: 0}}]}}"
-    )
+    rounds = f"[{{repeat: {ROUNDS}, steps: {steps}}}, expect: {{processes: 0}}]"
+    run = run_scenario(folder, f"{{app: $here/witness, allow_write: $here, steps: {rounds}}}")
     moments = [struct.unpack("dd", path.read_bytes()) for path in folder.glob("moments-*")]
     assert len(moments) == ROUNDS, run
     delays = sorted((last - marker) * 1000 for marker, last in moments)

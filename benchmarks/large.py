@@ -4,7 +4,6 @@ The floor is the same check, run once for each state by a bare loop on every cor
 git and run by the same Python. The two sides take turns, and the figures are medians.
 """
 
-import compileall
 import json
 import os
 import shutil
@@ -16,7 +15,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from _measure import COMMAND, ROOT, finish, report, run_scenario, timed, workspace
+from _measure import COMMAND, ROOT, finish, report, run_scenario, timed, unpack_release, workspace
 from sweep import CHECK, INSERTS, appends, scenario, sweep_step
 
 RELEASE = "8a8db3e"
@@ -103,9 +102,7 @@ def postgres(folder):
 
 def both(folder):
     """How to run this checkout and the release: each gives the seconds and the stored run."""
-    archive = subprocess.run(["git", "archive", RELEASE, "harness"], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    compileall.compile_dir(folder / "harness", quiet=1)
+    unpack_release(RELEASE, folder)
     (place := folder / "place").mkdir()
 
     def runner(source):

@@ -7,7 +7,7 @@ short to even out the machine's drift as the other side does.
 Our own time: the sweep's step with one worker, less the same check run as often by `subprocess`, for each state.
 Growth: the command's time and peak memory with ten times the operations; and the time for each further state when
 the sandbox also holds 1,000 files, 50 MB in all, that the work does not touch.
-Confinement: the whole command, against the same with `--allow-write /`; the median of 21 pairs.
+Confinement: the whole command, against the last release that had none; the median of 40 pairs, in both orders.
 """
 
 import itertools
@@ -18,14 +18,15 @@ import shutil
 import statistics
 import subprocess
 import sys
-from functools import partial
 
-from _measure import COMMAND, finish, report, run_scenario, timed, workspace
+from _measure import COMMAND, ROOT, finish, report, run_scenario, timed, unpack_release, workspace
 
 INSERTS = [f"insert into t values({number}); select 'saved {number}'" for number in range(10)]
 CHECK = ["sqlite3", "db", "pragma integrity_check"]
 APPENDS = "import os, time; f = os.open('log', os.O_WRONLY | os.O_CREAT); began = time.perf_counter()\n"
 APPENDS += "for _ in range({}): os.write(f, b'a line of the log\\n')\nprint('took', time.perf_counter() - began)"
+UNCONFINED_RELEASE = "e49479f"
+WITHOUT_NAMESPACES = [sys.executable, "-IS", ROOT / "tests/harm/denying.py", "namespaces"]
 EVERY_STATE = {"skip_known": False}
 BALLAST = "import os; os.mkdir('b'); [open(f'b/{n}', 'wb').write(os.urandom(50_000)) for n in range(1000)]"
 
@@ -79,12 +80,20 @@ def sooner(what, work, every, target):
 def confinement(folder):
     sqlite = scenario(["sqlite3", "db", *INSERTS], {"command": CHECK}, ["sqlite3", "db", "create table t(id)"])
     states = scenario(appends(500), {"command": "true"}, sweep=EVERY_STATE)
-    for what, text in {"ten SQLite transactions": sqlite, "500 states": states}.items():
-        turns = [
-            timed(partial(run_scenario, folder, text)) / timed(partial(run_scenario, folder, text, "--allow-write=/"))
-            for _ in range(21)
-        ]
-        report(f"time with confinement, for {what}", statistics.median(turns), "×", at_most=1.05)
+    unpack_release(UNCONFINED_RELEASE, folder)
+    (place := folder / "place").mkdir()
+
+    def run(start, source):
+        argv, env = [*start, *COMMAND, "run", "scenario.yaml"], os.environ | {"PYTHONPATH": str(source)}
+        return timed(lambda: subprocess.run(argv, cwd=place, env=env, capture_output=True, check=True))
+
+    for mechanism, start in {"a namespace": [], "Landlock": WITHOUT_NAMESPACES}.items():
+        for what, text in {"ten SQLite transactions": sqlite, "500 states": states}.items():
+            (place / "scenario.yaml").write_text(text)
+            orders = [(ROOT, folder), (folder, ROOT)] * 20
+            pairs = [{source: run(start, source) for source in order} for order in orders]
+            ratio = statistics.median(pair[ROOT] / pair[folder] for pair in pairs)
+            report(f"time when confined by {mechanism}, for {what}", ratio, "×", at_most=1.05)
 
 
 def appends(count):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 _DETACH = 2
+_PIDFD_OPEN = 434
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -25,6 +26,11 @@ def _check(result: int) -> int:
 def system_call(*arguments: int | bytes) -> int:
     """Make a call that older C libraries have no function for. The first argument is the call's number."""
     return _check(_libc.syscall(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))
+
+
+def open_pidfd(pid: int) -> int:
+    """Do as `os.pidfd_open` does. Pythons that are built for old systems, such as conda's, lack that function."""
+    return system_call(_PIDFD_OPEN, pid, 0)
 
 
 def _kinds_needed() -> int:
@@ -45,7 +51,7 @@ def unshare_mounts() -> None:
 
 def join_mounts(pid: int) -> None:
     """Move into the namespaces that another process of ours made with `unshare_mounts`."""
-    process = os.pidfd_open(pid)
+    process = open_pidfd(pid)
     try:
         _check(_libc.setns(process, _kinds_needed()))
     finally:

@@ -1,15 +1,13 @@
 """How a process that is not our child ended: from /proc until it is reaped, and since Linux 6.15 from a pidfd."""
 
-import ctypes
 import fcntl
 import os
 import struct
 from contextlib import suppress
 
-from harness.process.linux import procfs
+from harness.process.linux import namespaces, procfs
 from harness.process.system import ExitStatus
 
-_PIDFD_OPEN = 434
 _PIDFD_GET_INFO = 0xC040FF0B
 _PIDFD_INFO_EXIT = 1 << 3
 _PIDFD_INFO = struct.Struct("=Q52xi")
@@ -17,9 +15,9 @@ _PIDFD_INFO = struct.Struct("=Q52xi")
 
 class PidfdExitStatus(ExitStatus):
     def __init__(self, pid: int) -> None:
-        self._pid = pid
-        # Not os.pidfd_open: Pythons that are built for old systems, such as conda's, lack it.
-        self._pidfd: int = ctypes.CDLL(None).syscall(_PIDFD_OPEN, pid, 0)
+        self._pid, self._pidfd = pid, -1
+        with suppress(OSError):
+            self._pidfd = namespaces.open_pidfd(pid)
 
     def read(self) -> int | None:
         if self._pidfd < 0:

@@ -129,10 +129,10 @@ def _mains(started: list[Started]) -> dict[Child, int]:
 def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, result: ScenarioResult) -> str | None:
     """End these commands as gently as they allow. If they did not quit, say so in the result and return that."""
     began = time.monotonic()
-    risk, was_killed = _end_gently(mains, sandbox)
+    risk, last_alive, was_killed = _end_gently(mains, sandbox)
     if was_killed:
         how = f"was still running after {show_duration(round(time.monotonic() - began))}, and had to be killed"
-    elif risk.open_files and any(shell_status(child.status or 0) == 128 + Signal.SIGTERM for child in mains):
+    elif risk.open_files and any(_died_of_sigterm(child, pid) for child, pids in last_alive.items() for pid in pids):
         how = "died of the SIGTERM that asked it to quit"
     else:
         return None
@@ -142,18 +142,24 @@ def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, resu
     return sentence
 
 
-def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, bool]:
-    """Return what was at risk at the last look, and whether the commands had to be killed."""
+def _died_of_sigterm(child: Child, pid: int) -> bool:
+    status = child.status if pid == child.pid else child.orphan_status(pid)
+    return shell_status(status or 0) == 128 + Signal.SIGTERM
+
+
+def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, dict[Child, list[int]], bool]:
+    """Return what was at risk and which processes were alive at the last look, and whether they had to be killed."""
     began = calm_since = time.monotonic()
     risk = AtRisk([], [])
+    alive: dict[Child, list[int]] = {}
     asked: set[int] = set()
     while any((frozen := {child: child.halt() for child in mains}).values()):
         risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
-        calm_since = now if risk else calm_since
+        alive, calm_since = frozen, now if risk else calm_since
         if now > (began + _TIME_TO_CLOSE_FILES if risk else calm_since + _TIME_TO_QUIT):
             for child in mains:
                 child.kill()
-            return risk, True
+            return risk, alive, True
         may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
         for child, pids in frozen.items():
             if risk.open_files:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
@@ -162,7 +168,7 @@ def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, b
             asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
             child.signal(Signal.SIGCONT)
         await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
-    return risk, False
+    return risk, alive, False
 
 
 def _topmost(pids: list[int]) -> list[int]:

@@ -13,7 +13,7 @@ from harness.process.macos import MacOS
 
 NOTES = "a year of notes\n"
 SAVING = """
-import mmap, os, signal, sys, time
+import ctypes, mmap, os, signal, sys, time
 how, path = sys.argv[1:]
 text = open(path, "rb").read()
 if how == "on quitting":
@@ -28,7 +28,7 @@ elif how == "deleted":
     file = open(path + ".tmp", "wb")
     os.unlink(file.name)
 elif how == "shared memory":
-    file = open(os.memfd_create("shared"), "wb")
+    file = open(ctypes.CDLL(None).memfd_create(b"shared", 0), "wb")
 else:
     file = open(path, "wb", buffering=0)
 print("saving", flush=True)
@@ -104,6 +104,19 @@ def test_an_app_that_dies_of_being_asked_is_reported(harness, notes, monkeypatch
     assert result.forced_kills == [
         f"The app died of the SIGTERM that asked it to quit, which may have damaged {notes}."
     ]
+
+
+@pytest.mark.parametrize("saves_on_quitting", [True, False])
+def test_behind_npm_it_counts_how_the_holder_of_the_file_ended(harness, notes, monkeypatch, saves_on_quitting):
+    """npm dies of the signal either way."""
+    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
+    script = f'require("fs").openSync("{notes}", "w"); setInterval(() => 0, 1000);'
+    script += 'process.on("SIGTERM", () => process.exit(0));' * saves_on_quitting
+    harness.write("app.js", script + 'console.log("opened")')
+    harness.write("package.json", json.dumps({"scripts": {"start": "node app.js; exit"}}))
+    app = [program("npm"), "--prefix", str(harness.folder), "--no-update-notifier", "start"]
+    result = run(json.dumps({"app": app, "steps": ["launch", {"wait": "^opened"}, "crash"]}), harness.folder)
+    assert len(result.forced_kills) == (0 if saves_on_quitting else 1)
 
 
 @pytest.mark.parametrize("how", ["appending", "deleted", "shared memory"])

@@ -18,7 +18,10 @@ from harness.suite.execution import Plan, run_as_planned
 def try_out(
     keys: Mapping[str, object], path: Path, test: Test | None = None, *, runs_in_project: bool = False
 ) -> ScenarioResult:
-    """`path` gives `$here`, and `test` takes the place of the steps. `runs_in_project` is as in `Settings`."""
+    """Run the scenario that these keys describe, as if it were stored at `path`, and keep no report.
+
+    `test` takes the place of its steps. With `runs_in_project`, the app is asked to quit at the end, and not killed.
+    """
     return _unstored(build(keys, path, path.name), Plan(scenarios=[], test=test), runs_in_project=runs_in_project)
 
 

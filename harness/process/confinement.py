@@ -53,7 +53,11 @@ class Confinement:
         return self.has_tracer and self.mechanism == LANDLOCK
 
     def guard_orders(self, *, is_traced: bool) -> tuple[str, str | None, bool] | None:
-        """Return `Guard`'s `log`, `shadow` and `is_only_barrier` for a new command, or None if it needs no guard."""
+        """Return how the tracer is to guard a new command, or None if it need not.
+
+        The three parts are the file that lists refusals, the folder for throwaway copies if an experiment is on, and
+        whether the kernel would let through some changes that the tracer must refuse.
+        """
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
             return str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer
         return None

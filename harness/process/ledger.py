@@ -84,7 +84,7 @@ def temp_folder() -> Path:
 
 @contextmanager
 def unstored_run() -> Iterator[tuple[Ledger, Path]]:
-    """Give a ledger and a temporary folder to a command that stores no run. `clean` finds the list in that folder."""
+    """Yield a ledger and a temporary folder that holds it, so that `clean` can tidy up if this command is killed."""
     ledger = Ledger()
     with ledger.temporary_folder() as folder, closing(ledger):
         ledger.open(folder)

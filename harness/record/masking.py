@@ -36,7 +36,7 @@ class Masker:
         return _encodable(_without(self.secrets, text))
 
     def _without_shown(self, line: str) -> str:
-        """A value that only its form gives away may be an ordinary word, so it is masked in its own line alone."""
+        """Mask the X of a `token=X` within this line. X may be an ordinary word, so other lines keep it."""
         shown = list(secrets.of_output(line))
         return _without(_long_lines([*self.secrets, *shown]), line) if shown else line
 
@@ -78,7 +78,7 @@ def _long_lines(values: Iterable[str]) -> list[str]:
 
 
 def _may_hold(text: str, secret: str) -> bool:
-    """A quick test that spares most searches. No encoding changes an ASCII letter or digit."""
+    """Return False if the text lacks the secret's first letters and digits, which no encoding changes."""
     return re.split("[^A-Za-z0-9]", secret[:SHORTEST_SECRET], maxsplit=1)[0] in text
 
 

@@ -109,7 +109,7 @@ class ScenarioResult(Struct, kw_only=True):
     sandbox: str | None = None
     """Where it was kept, with `--keep`."""
     forced_kills: list[str] = []
-    """A sentence for each program that was asked to quit, did not, and was killed. `notes` has them too."""
+    """A sentence for each program that was asked to quit, and then died of it or had to be killed. Also in `notes`."""
     allow_write: list[str] = []
     """The folders that `--allow-write` named."""
 

@@ -88,7 +88,7 @@ class SweepResult(Struct, kw_only=True):
     outside: list[str] = []
     """Paths outside the sandbox that the work wrote to."""
     refused: list[str] = []
-    """Paths outside the sandbox that the app was not allowed to change, and did the same without."""
+    """Paths outside the sandbox that the app was not allowed to change. Allowing it made no difference to the app."""
     judged: list[str] = []
     """What each state was held to, a few words each."""
     untried: list[str] = []

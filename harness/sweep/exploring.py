@@ -19,6 +19,7 @@ from harness.record.run import Failure, StepResult
 from harness.record.sweep import SweepPart, SweepResult
 from harness.record.verdict import Verdict
 from harness.runner.session import deaths_so_far
+from harness.sandbox.folders import RUNTIME
 from harness.scenario.model import Scenario
 from harness.scenario.sweeping import MOST_STATES, SweepSettings, split
 from harness.steps.sequence import perform, recording
@@ -54,7 +55,7 @@ if TYPE_CHECKING:
     from harness.sweep.command.sweeping import CommandSweep
 
 _MOST_OUTSIDE = 50
-_BUS_FOLDERS = ("run/at-spi/", "run/dconf/", "home/.config/dconf/")
+_BUS_FOLDERS = (f"{RUNTIME}/at-spi/", f"{RUNTIME}/dconf/", "home/.config/dconf/")
 """Services on the run's session bus write these, and the app does not. So their changes make no crash points."""
 _UNSEEN_REFUSAL = "With no tracer, a write outside the sandbox may have been refused unseen. See --allow-write."
 _EXTRAS_PER_SAMPLED = 20

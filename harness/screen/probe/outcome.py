@@ -41,11 +41,10 @@ class ProbeResult:
         dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
         shown = [(each.url, each.screenshot) for each in self.diagnosis.pictured if each.screenshot]
         names = [f"{stem}-screenshot{f'-{number + 1}' if number else ''}.png" for number in range(len(shown))]
-        listed = {name: Masker().text(url) for name, (url, _) in zip(names, shown, strict=True)}
-        record = (
-            json.dumps({**data, "screenshots": listed, "dump": dump, **Masker().record(self.journal or {})}, indent=1)
-            + "\n"
-        )
+        masker = Masker()
+        listed = {name: masker.text(url) for name, (url, _) in zip(names, shown, strict=True)}
+        journal = masker.record(self.journal or {})
+        record = json.dumps({**data, "screenshots": listed, "dump": dump, **journal}, indent=1) + "\n"
         files = {
             f"{stem}{'-journal' if self.journal else ''}.json": record.encode(),
             f"{stem}.txt": "\n".join([*self.lines(), ""]).encode(errors="backslashreplace"),

@@ -138,7 +138,7 @@ class Recovery:
             return outcome
 
     def confirm(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
-        """Do as `show` does, but raise UNKNOWN if the recovery fails only because it was refused a write."""
+        """Recover from one state and keep the evidence. Raise UNKNOWN if it fails only because of a refused write."""
 
         def again() -> Behaviour:
             return Behaviour.of_failures(self.show(self.quiet(), image, past, seen).failures, [])

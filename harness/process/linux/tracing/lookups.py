@@ -54,9 +54,7 @@ class LookupLog(CallLog):
                     self.note(wire.CALLED, self._walk(thread, "/", address) if address.startswith("/") else address)
             elif name in READS or name in CHANGES:
                 self._note_paths(thread, name, arguments)
-            elif (
-                name not in CHANGES_BY_DESCRIPTOR
-            ):  # The guard stops at those. Their path was noted when it was opened.
+            elif name not in CHANGES_BY_DESCRIPTOR:  # The path of a descriptor was noted when it was opened.
                 self.note(wire.UNSEEN, name or "a call of another processor's")
         except PermissionError:
             self.note(wire.UNSEEN, "a process bars its tracer")

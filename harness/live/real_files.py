@@ -42,17 +42,31 @@ class AtRisk(NamedTuple):
     profiles: list[str]
     is_saving: bool = False
     """One of the files is open only for writing, and is no part of a profile."""
+    hiding: tuple[str, ...] = ()
+    """The programs that do not show their open files. Any of them may be in the middle of a save."""
 
     def __bool__(self) -> bool:
-        return bool(self.open_files or self.profiles)
+        return self.may_be_writing or bool(self.profiles)
+
+    @property
+    def may_be_writing(self) -> bool:
+        return bool(self.open_files or self.hiding)
+
+    @property
+    def named(self) -> str:
+        return some(self.open_files or self.profiles, 3) or f"a file that {self.hiding[0]} had open"
 
     def told_of(self, subject: str) -> str:
         if self.profiles:
             return f"{subject} keeps Chromium's data in {self.profiles[0]}, outside the sandbox"
+        if not self.open_files:
+            return f"{subject} may have had a real file open, since its process {self.hiding[0]} hides its files"
         return f"{subject} had {some(self.open_files, 3)} open for writing, outside the sandbox"
 
     @property
     def way_out(self) -> str:
+        if not (self.open_files or self.profiles):
+            return "Run this as root, who can see them; or, if a kill can damage nothing of value, add --allow-write /"
         options = options_to_allow([*self.profiles, *self.open_files])
         reading = "" if self.profiles or self.is_saving else ", or have it open that read-only"
         return f"Point it at $data or $home{reading}; or, if a kill may damage what is there, add {options}"
@@ -69,7 +83,9 @@ def at_risk(pids: list[int], sandbox: Sandbox) -> AtRisk:
     if sandbox.has_real_home:
         files, profiles = _outside([os.path.realpath(os.path.expanduser("~")), *profiles], files), []
     is_saving = any(is_write_only[path] for path in _outside(profiles, files))
-    return AtRisk(files, [path for path in profiles if not sandbox.fence.allows(path)], is_saving)
+    # Chromium's setuid sandbox hides its helpers. They only get files from the browser's process, which we can see.
+    hiding = (name for pid, name in host.programs_that_hide_files(pids).items() if not table.is_chromium_helper(pid))
+    return AtRisk(files, [path for path in profiles if not sandbox.fence.allows(path)], is_saving, tuple(hiding))
 
 
 def _outside(folders: list[str], paths: list[str]) -> list[str]:
@@ -89,7 +105,7 @@ def could_cut_a_save_short(launches: list[Started], number: Signal, sandbox: San
     """Return whether asking the app to quit with this signal could be as bad for a real file as a kill."""
     risk = at_risk([pid for each in launches for pid in each.child.members()], sandbox)
     is_handled = all(host.handles_signal(each.main_pid, number) for each in launches if not each.main_ended)
-    return risk.is_saving or bool(risk.open_files and not is_handled)
+    return risk.is_saving or (risk.may_be_writing and not is_handled)
 
 
 def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, runs_in_project: bool) -> None:
@@ -132,11 +148,13 @@ def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, resu
     risk, last_alive, was_killed = _end_gently(mains, sandbox)
     if was_killed:
         how = f"was still running after {show_duration(round(time.monotonic() - began))}, and had to be killed"
-    elif risk.open_files and any(_died_of_sigterm(child, pid) for child, pids in last_alive.items() for pid in pids):
+    elif risk.may_be_writing and any(
+        _died_of_sigterm(child, pid) for child, pids in last_alive.items() for pid in pids
+    ):
         how = "died of the SIGTERM that asked it to quit"
     else:
         return None
-    damage = f", which may have damaged {some(risk.open_files or risk.profiles, 3)}" if risk else ""
+    damage = f", which may have damaged {risk.named}" if risk else ""
     result.forced_kills.append(sentence := f"{subject[0].upper()}{subject[1:]} {how}{damage}.")
     result.notes.append(sentence)
     return sentence
@@ -162,7 +180,7 @@ def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, d
             return risk, alive, True
         may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
         for child, pids in frozen.items():
-            if risk.open_files:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
+            if risk.may_be_writing:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
                 pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
             leaders = [mains[child]] if mains[child] in pids else _topmost(pids)
             asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))

@@ -231,6 +231,10 @@ class System:
         """
         return {}
 
+    def programs_that_hide_files(self, pids: list[int]) -> dict[int, str]:
+        """Return the name of each of these processes that does not let us list its open files."""
+        return {}
+
     def handles_signal(self, pid: int, number: int) -> bool:
         """Return whether the process catches or ignores this signal; True if the system does not tell."""
         return True

@@ -12,6 +12,7 @@ from harness.live import real_files
 from harness.process.macos import MacOS
 
 NOTES = "a year of notes\n"
+HIDING = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE\n"
 SAVING = """
 import ctypes, mmap, os, signal, sys, time
 how, path = sys.argv[1:]
@@ -76,6 +77,39 @@ def test_so_is_a_companion(harness, notes):
         {"crash": "all", "from": "writer"},
     ]
     harness.run(json.dumps({"app": "sleep 60", "steps": steps})).is_unknown("not crashed", str(notes))
+    assert notes.read_text() == NOTES
+
+
+@pytest.mark.parametrize("kill", ["crash", "quit"])
+def test_an_app_that_hides_its_files_is_let_finish(harness, notes, machine, kill):
+    machine("", is_root=False)
+    harness.write("app.py", f"{HIDING}{SAVING}".replace("sleep(60)", "sleep(0.2)"))
+    harness.run(scenario("slowly", kill)).is_unknown("hides its files", "--allow-write /")
+    assert notes.read_text() == NOTES
+    harness.run(scenario("slowly", kill), "--allow-write", "/")
+    assert notes.read_text() == ""
+
+
+def test_a_companion_that_hides_its_files_and_quits_when_asked_costs_no_verdict(harness, machine):
+    machine("", is_root=False)
+    script = f"{HIDING}import signal; signal.signal(15, lambda *_: exit()); print('up', flush=True); signal.pause()"
+    steps = [{"start": ["$python", "-ISc", script], "name": "agent"}, {"wait": {"output": "up", "from": "agent"}}]
+    harness.run(json.dumps({"steps": steps})).passes("hides its files. So it was asked to quit")
+
+
+def test_a_save_is_seen_after_the_first_thread_has_ended(harness, notes):
+    harness.write("saving.py", SAVING)
+    script = """
+        import ctypes, runpy, threading, time
+        def save():
+            while open("/proc/self/stat").read().rpartition(") ")[2][0] != "Z":
+                time.sleep(0.01)
+            runpy.run_path(__file__.replace("app.py", "saving.py"))
+        threading.Thread(target=save).start()
+        ctypes.CDLL(None).pthread_exit(0)
+    """
+    harness.write("app.py", script)
+    harness.run(scenario("slowly", "crash")).is_unknown(str(notes))
     assert notes.read_text() == NOTES
 
 

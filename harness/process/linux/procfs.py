@@ -70,6 +70,22 @@ def mapped_for_writing(pid: int) -> set[str]:
     return {path for rights, path in _mapped_files(pid) if b"w" in rights and b"s" in rights}
 
 
+def is_hidden(thread: int) -> bool:
+    """A process that is not dumpable shows its paths, descriptors and memory only to root."""
+    try:
+        os.readlink(f"/proc/{thread}/cwd")
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def living_thread(pid: int) -> int:
+    """Return a thread that still shows the process's files. The first one shows none once it has ended."""
+    if stat_fields(f"/proc/{pid}")[:1] != [b"Z"]:
+        return pid
+    return next((thread for thread, state in thread_states(pid) if state not in DEAD), pid)
+
+
 def open_for_writing(pid: int) -> list[tuple[str, int]]:
     """Return what each writable descriptor leads to, and its flags. Empty if the process hides them."""
     found = []

@@ -101,15 +101,18 @@ class Linux(Posix):
 
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         found: list[tuple[str, int]] = []
-        for pid in pids:
-            with suppress(OSError):  # It has ended, or hides its files, as Chromium's sandboxed helpers do.
-                found += procfs.open_for_writing(pid)
-                found += ((path, os.O_RDWR) for path in procfs.mapped_for_writing(pid))
+        for thread in map(procfs.living_thread, pids):
+            with suppress(OSError):  # It has ended, or hides its files.
+                found += procfs.open_for_writing(thread)
+                found += ((path, os.O_RDWR) for path in procfs.mapped_for_writing(thread))
         return {
             path: bool(flags & os.O_WRONLY)
             for path, flags in found
             if not flags & os.O_APPEND and os.path.isfile(path) and not re.match(_NOT_STORED, path)
         }
+
+    def programs_that_hide_files(self, pids: list[int]) -> dict[int, str]:
+        return {pid: procfs.program_name(pid) for pid in pids if procfs.is_hidden(procfs.living_thread(pid))}
 
     def handles_signal(self, pid: int, number: int) -> bool:
         masks = re.findall(rb"(?m)^Sig(?:Cgt|Ign):\s+(\w+)", procfs.read(f"/proc/{pid}/status"))

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 
 from harness.process import wire
 from harness.process.fence import OPEN_FOR_NEW_FILES, Fence
+from harness.process.linux import procfs
 from harness.process.linux.tracing import path_calls, peers, ptrace, tracee
 from harness.process.linux.tracing.call_log import CallLog
 
@@ -69,7 +70,7 @@ class Guard(CallLog):
             if closed and os.readlink(f"/proc/{thread}/ns/mnt") != self._mounts:
                 return False  # It has built a sandbox of its own, in which our paths mean nothing.
         except OSError:
-            if not (self._is_only_barrier and tracee.is_hidden(thread)):
+            if not (self._is_only_barrier and procfs.is_hidden(thread)):
                 return False  # It has a bad path, descriptor or address, and is about to fail by itself.
             # The process hides its paths from us, so the call could change anything.
             self.note(wire.REFUSED, "/")

@@ -23,15 +23,6 @@ def as_int(argument: int) -> int:
     return (argument + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
 
-def is_hidden(thread: int) -> bool:
-    """A process that is not dumpable shows its paths, descriptors and memory only to root."""
-    try:
-        os.readlink(f"/proc/{thread}/cwd")
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return False
-
-
 def descriptor(thread: int, number: int) -> str:
     return f"/proc/{thread}/fd/{number & 0xFFFFFFFF}"
 

@@ -287,7 +287,7 @@ class Tracer(Family):
             else:
                 writer.remark(trace.BLIND, f"{procfs.program_name(thread)} is not a 64-bit {ptrace.MACHINE} program")
         except PermissionError:
-            if tracee.is_hidden(thread):
+            if procfs.is_hidden(thread):
                 writer.remark(trace.HIDDEN, program := procfs.program_name(thread))
                 if name not in _COMMON:
                     writer.remark(trace.BLIND, f"{program} made itself non-dumpable, and then called {name}")

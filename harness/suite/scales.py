@@ -66,8 +66,10 @@ def _apply_xfail(rows: Sequence[ScenarioResult], found: list[_Found]) -> tuple[l
     if not found:
         return [_Found(rows[-1], Failure(message=f"it passed, but xfail expects a failure: /{min(patterns)}/"))], []
     faults = [each for each in found if each.failure.verdict is Verdict.FAIL]
-    with suppress(re.error):  # masking a secret in it can break it
-        if all(re.search(pattern.replace(MASK, ".*"), each.failure.message) for pattern in patterns for each in faults):
+    # The rows are masked by now, so a secret is three stars both in the pattern and in the message.
+    patterns = {pattern.replace(MASK, re.escape(MASK)) for pattern in patterns}
+    with suppress(re.error):  # Masking a secret in it can break it.
+        if all(re.search(pattern, each.failure.message) for pattern in patterns for each in faults):
             return [each for each in found if each.failure.verdict is not Verdict.FAIL], faults
     return found, []
 

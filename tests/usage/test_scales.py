@@ -39,6 +39,12 @@ def test_xfail_can_expect_scales_to_fail(harness):
     harness.run(SCENARIO, "--var", "expected=does not scale").fails("it passed, but xfail")
 
 
+@pytest.mark.parametrize(("stage", "code"), [("cost", 0), ("draw", 1)])
+def test_a_secret_in_xfail_does_not_let_it_accept_another_stage(harness, stage, code):
+    options = ["--var", "limit=2x", "--var", f"expected={stage} does not scale"]
+    harness.run(SCENARIO, *options, env={"PASSWORD": stage}).ends(code, "does not scale")
+
+
 @pytest.mark.parametrize(
     ("matrix", "options", "rows"),
     [

@@ -24,6 +24,7 @@ TEST_PROGRAMS = {
     "dbus-send": ("dbus-bin", None),
     "xcalc": ("x11-apps", None),
     "aria2c": ("aria2", "aria2"),
+    "bwrap": ("bubblewrap", None),
     "cc": ("gcc", None),
     "dpkg-deb": ("dpkg", "dpkg"),
     "git": ("git", "git"),

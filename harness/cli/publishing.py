@@ -18,11 +18,13 @@ from harness.report.page import document
 from harness.report.terminal import Terminal
 
 
-def write_junit(run: Run, folder: Path, output: OutputOptions) -> None:
+def write_junit(run: Run, folder: Path, output: OutputOptions, *, is_draft: bool = False) -> None:
+    """A draft says that the run did not finish, in case we are killed. It goes only where it can be replaced."""
     if output.junit:
         from harness.report import junit
 
-        junit.write(run, folder, output.junit)
+        if not (is_draft and junit.is_stream(output.junit)):
+            junit.write(run, folder, output.junit)
 
 
 def publish(run: Run, folder: Path, output: OutputOptions, terminal: Terminal) -> None:

@@ -79,7 +79,7 @@ def stored_run(output: OutputOptions, seed: int | None, work: Callable[[stored.R
     terminal = Terminal(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
     try:
         with closing(terminal), storing(store):
-            write_junit(store.run, store.folder, output)  # or a kill would leave an earlier run's file to speak for it
+            write_junit(store.run, store.folder, output, is_draft=True)
             work(store, terminal)
     except Problem as problem:
         with interrupts.shielded():

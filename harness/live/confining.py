@@ -10,7 +10,7 @@ from pathlib import PurePath
 from harness.errors import Misuse
 from harness.process.child import why_untraceable
 from harness.process.confinement import Confinement, NoConfinement
-from harness.process.fence import OPEN, Fence
+from harness.process.fence import EVERYWHERE, OPEN, Fence
 from harness.process.ledger import unstored_run
 from harness.sandbox.folders import Sandbox
 from harness.units import repeated_option, some
@@ -43,6 +43,8 @@ def try_confinement() -> str:
 
 
 def refusal_message(paths: Sequence[str], advice: str) -> str:
+    if list(paths) == [EVERYWHERE]:
+        return f"a process hides its paths from the tracer, so it could not be allowed to change any file. {advice}"
     return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
 
 

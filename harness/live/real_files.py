@@ -7,6 +7,7 @@ any kill we look at what it has open. If that includes a file outside the sandbo
 import os
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from harness.process import table
 from harness.process.child import Child, await_news
 from harness.process.fence import EVERYWHERE
 from harness.process.host import host
+from harness.process.watch import ProcessWatch
 from harness.record.run import ScenarioResult
 from harness.sandbox.folders import Sandbox
 from harness.signals import Signal
@@ -54,7 +56,7 @@ class AtRisk(NamedTuple):
 
     @property
     def named(self) -> str:
-        return some(self.open_files or self.profiles, 3) or f"a file that {self.hiding[0]} had open"
+        return some(self.open_files or self.profiles, 3) or f"any file that {self.hiding[0]} was writing"
 
     def told_of(self, subject: str) -> str:
         if self.profiles:
@@ -66,9 +68,9 @@ class AtRisk(NamedTuple):
     @property
     def way_out(self) -> str:
         if not (self.open_files or self.profiles):
-            return "Run this as root, who can see them; or, if a kill can damage nothing of value, add --allow-write /"
+            return "Only root can see those files. Run this as root; or, if a kill may damage them, add --allow-write /"
         options = options_to_allow([*self.profiles, *self.open_files])
-        reading = "" if self.profiles or self.is_saving else ", or have it open that read-only"
+        reading = "" if self.profiles or self.is_saving else ", or make it open the file only for reading"
         return f"Point it at $data or $home{reading}; or, if a kill may damage what is there, add {options}"
 
 
@@ -101,11 +103,31 @@ def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioR
         raise Unknown(f"not crashed: {risk.told_of(subject)}, so it was asked to quit. {risk.way_out}")
 
 
-def could_cut_a_save_short(launches: list[Started], number: Signal, sandbox: Sandbox) -> bool:
-    """Return whether asking the app to quit with this signal could be as bad for a real file as a kill."""
-    risk = at_risk([pid for each in launches for pid in each.child.members()], sandbox)
-    is_handled = all(host.handles_signal(each.main_pid, number) for each in launches if not each.main_ended)
-    return risk.is_saving or (risk.may_be_writing and not is_handled)
+def prepare_to_signal(launches: list[Started], number: Signal, sandbox: Sandbox, result: ScenarioResult) -> AtRisk:
+    """Call this before a `quit` step sends its signal. It returns what is still at risk then.
+
+    If the signal could be as bad for a real file as a kill, it ends the app gently and raises UNKNOWN.
+    """
+    deadline = time.monotonic() + _TIME_TO_FINISH_AN_UPDATE
+    mains = [each.main_pid for each in launches if not each.main_ended]
+    is_handled = all(host.handles_signal(pid, number) for pid in mains)
+    while risk := at_risk([pid for each in launches for pid in each.child.members()], sandbox):
+        if risk.hiding and len(mains) == len(launches):  # The signal goes to no other process.
+            risk = risk._replace(hiding=at_risk(mains, sandbox).hiding)
+        if risk.is_saving or (risk.may_be_writing and not is_handled):
+            spare_real_files(launches, sandbox, result)
+        if not risk.open_files or time.monotonic() > deadline:
+            break
+        await_news([each.child for each in launches], _LOOK_INTERVAL, output=False)
+    return risk
+
+
+def report_death_by_signal(risk: AtRisk, launches: list[Started], number: Signal, result: ScenarioResult) -> None:
+    """Call this after a `quit` step. Raise UNKNOWN if the app had a real file open, and just died of the signal."""
+    for each in launches:
+        if risk.may_be_writing and shell_status(each.main_status or 0) == 128 + number:
+            harm = _report_harm(each.label, f"died of the {number.name} that asked it to quit", risk, result)
+            raise Unknown(f"{risk.told_of(each.label)}. {harm} {risk.way_out}")
 
 
 def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, runs_in_project: bool) -> None:
@@ -145,48 +167,62 @@ def _mains(started: list[Started]) -> dict[Child, int]:
 def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, result: ScenarioResult) -> str | None:
     """End these commands as gently as they allow. If they did not quit, say so in the result and return that."""
     began = time.monotonic()
-    risk, last_alive, was_killed = _end_gently(mains, sandbox)
+    risk, statuses, was_killed = _end_gently(mains, sandbox)
     if was_killed:
         how = f"was still running after {show_duration(round(time.monotonic() - began))}, and had to be killed"
-    elif risk.may_be_writing and any(
-        _died_of_sigterm(child, pid) for child, pids in last_alive.items() for pid in pids
-    ):
-        how = "died of the SIGTERM that asked it to quit"
-    else:
-        return None
+        return _report_harm(subject, how, risk, result)
+    if any(shell_status(status or 0) == 128 + Signal.SIGTERM for status in statuses):
+        return _report_harm(subject, "died of the SIGTERM that asked it to quit", risk, result)
+    if None in statuses:
+        result.notes.append(f"This system does not tell whether {subject} closed {risk.named}, or died of SIGTERM.")
+    return None
+
+
+def _report_harm(subject: str, how: str, risk: AtRisk, result: ScenarioResult) -> str:
     damage = f", which may have damaged {risk.named}" if risk else ""
     result.forced_kills.append(sentence := f"{subject[0].upper()}{subject[1:]} {how}{damage}.")
     result.notes.append(sentence)
     return sentence
 
 
-def _died_of_sigterm(child: Child, pid: int) -> bool:
-    status = child.status if pid == child.pid else child.orphan_status(pid)
-    return shell_status(status or 0) == 128 + Signal.SIGTERM
+def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, list[int | None], bool]:
+    """Return what was at risk at the last look, the exit statuses, and whether the commands had to be killed.
 
-
-def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, dict[Child, list[int]], bool]:
-    """Return what was at risk and which processes were alive at the last look, and whether they had to be killed."""
+    The statuses are those of the processes that had a real file open at that look.
+    """
     began = calm_since = time.monotonic()
     risk = AtRisk([], [])
-    alive: dict[Child, list[int]] = {}
+    writers: list[tuple[Child, ProcessWatch]] = []
     asked: set[int] = set()
-    while any((frozen := {child: child.halt() for child in mains}).values()):
-        risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
-        alive, calm_since = frozen, now if risk else calm_since
-        if now > (began + _TIME_TO_CLOSE_FILES if risk else calm_since + _TIME_TO_QUIT):
-            for child in mains:
-                child.kill()
-            return risk, alive, True
-        may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
-        for child, pids in frozen.items():
-            if risk.may_be_writing:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
-                pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
-            leaders = [mains[child]] if mains[child] in pids else _topmost(pids)
-            asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
-            child.signal(Signal.SIGCONT)
-        await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
-    return risk, alive, False
+    with ExitStack() as watches:
+        while any((frozen := {child: child.halt() for child in mains}).values()):
+            risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
+            calm_since = now if risk else calm_since
+            watches.close()
+            writers = [
+                (child, watches.enter_context(closing(ProcessWatch(pid))))
+                for child, pids in frozen.items()
+                for pid in pids
+                if risk.may_be_writing and at_risk([pid], sandbox).may_be_writing
+            ]
+            if now > (began + _TIME_TO_CLOSE_FILES if risk else calm_since + _TIME_TO_QUIT):
+                for child in mains:
+                    child.kill()
+                return risk, [], True
+            may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
+            for child, pids in frozen.items():
+                if risk.may_be_writing:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
+                    pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
+                leaders = [mains[child]] if mains[child] in pids else _topmost(pids)
+                asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
+                child.signal(Signal.SIGCONT)
+            await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
+        return risk, [_status(child, watch) for child, watch in writers], False
+
+
+def _status(child: Child, watch: ProcessWatch) -> int | None:
+    status = child.status if watch.pid == child.pid else child.orphan_status(watch.pid)
+    return watch.status() if status is None else status
 
 
 def _topmost(pids: list[int]) -> list[int]:

@@ -22,7 +22,7 @@ _NO_SANDBOX = re.compile(
 )
 _NO_SANDBOX_CAUSE = (
     "Chromium could not start its sandbox. Without user namespaces it needs a setuid chrome-sandbox, which works "
-    "neither in a copy nor under a tracer; start the app with --no-sandbox"
+    "neither in a copy nor under a tracer or confinement; start the app with --no-sandbox"
 )
 
 
@@ -91,6 +91,6 @@ class Loads(RunObserver):
     def explain_failure(self) -> None:
         context = self.context
         was_traced = context.processes.load_list or any(each.child.command.traced for each in context.processes.all)
-        if was_traced and any(map(_NO_SANDBOX.search, last_lines(context, most=200))):
+        if (was_traced or context.sandbox.confinement) and any(map(_NO_SANDBOX.search, last_lines(context, most=200))):
             for failure in context.evidence.result.failures:
                 failure.verdict, failure.message = Verdict.UNKNOWN, f"{_NO_SANDBOX_CAUSE} ({failure.message})"

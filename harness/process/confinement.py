@@ -89,6 +89,11 @@ class Confinement:
         """Whether a command has been refused a change since the last call of `take_refused`."""
         return bool(_entries(self._log.read_bytes()[self._logged :], wire.REFUSED))
 
+    @property
+    def has_spoilt_an_experiment(self) -> bool:
+        """Whether a command, since the last call of `take_refused`, could not be given a throwaway copy."""
+        return bool(_entries(self._log.read_bytes()[self._logged :], wire.NOT_SHADOWED))
+
     def take_refused(self) -> list[str]:
         """Return the paths that commands were refused since the last call."""
         news = self._log.read_bytes()[self._logged :]

@@ -26,7 +26,8 @@ class Fence:
     def around(cls, writable: list[str], protected: str | None = None) -> "Fence":
         """Allow changes in the writable folders, and to files in /tmp and /dev/shm that do not exist yet.
 
-        `protected` is the folder that a sweep has copied. It stays closed inside a writable folder, unless it is one.
+        `protected` is the folder that a sweep has copied. It stays closed even if a folder above it is writable,
+        unless it is itself listed as writable.
         """
         fence = cls({EVERYWHERE: CLOSED} | dict.fromkeys([*filter(os.path.isdir, _KERNEL_FOLDERS), *writable], OPEN))
         for folder in map(os.path.realpath, _SHARED_TEMP_FOLDERS):

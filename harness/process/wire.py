@@ -28,6 +28,8 @@ PASSED, OPENED, MOVED, MADE_LINK, CALLED = "POMLC"
 """In a list of lookups, beside UNSEEN: three kinds of path in the sandbox, an empty text, and a socket's address."""
 REFUSED, MADE_TEMPORARY = "FT"
 """In a guard's list: a path that a command was not allowed to change, and one that it created in /tmp or /dev/shm."""
+NOT_SHADOWED = "N"
+"""In a guard's list: a path that was refused even in an experiment, because the command cannot reach the copies."""
 STARTED, CANNOT_START, CANNOT_TRACE = range(3)
 """How a request to start a command went. With the first comes the pid, with the others the reason."""
 

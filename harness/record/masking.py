@@ -7,10 +7,9 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from harness.record import secrets
+from harness.record.secrets import SHORTEST_SECRET
 
 MASK = "***"
-SHORTEST_SECRET = 4
-"""Masking every `1` or `on` would wreck the report and hide nothing."""
 _NEVER_MASKED = {
     *("file", "case", "sandbox", "kind", "fault", "faults", "fs", "plan", "order", "marks", "allow_write"),
     *("Attachment.path", "Finding.report", "GateRow.name", "GateRow.files"),

@@ -11,6 +11,8 @@ from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import unquote
 
+SHORTEST_SECRET = 4
+"""Masking every `1` or `on` would wreck the report and hide nothing."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_NAME = re.compile(
     r"(token|secrets?|pass(words?|wd|phrase|code)?|credentials?|(api|access|secret|private|_)key|_pwd)(_|$)"
@@ -23,12 +25,14 @@ _ONLY_ABOUT_A_SECRET = re.compile(
 """Names such as `--no-password`, `TOKEN_FILE` and `SSH_AUTH_SOCK`, whose values are not themselves secret."""
 _SWITCH_VALUES = ("true", "false", "none", "null")
 
-_VALUE = r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
+_VALUE = r"""(?P<value>"[^"\n]*"|\\+"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
 _ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})=(?={_VALUE})")
 _OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
-_LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})["']?:[ \t]*(?={_VALUE})""")
+_LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})\\*["']?(:| =)[ \t]*(?={_VALUE})""")
 _URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)[^\s"'@?#]{1,500})@""")
 """A password may hold a slash, but what follows a port, as in `http://localhost:5173/@vite`, is a path."""
+_URL_TOKEN = re.compile(r"https?://([\w.~-]{16,500}):?@")
+"""Git hosts take a token in place of a user's name. A shorter word there is taken for a name."""
 _CREDENTIALS = re.compile(r"(?:Bearer|(?i:authorization\W{1,4}\w+)) ([\w.~+/=-]{8,})")
 _YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
 
@@ -53,17 +57,17 @@ def of_output(text: str) -> Iterator[str]:
     """Yield the secrets that a text gives away by its form: `token=X`, `token: X`, `Bearer X`, a password in a URL."""
     if "=" in text:
         yield from _named_values(_ASSIGNMENT, text)
-    if ":" in text:  # Sentences such as "bad token: expired" have this form too.
+    if ":" in text or " =" in text:  # Sentences such as "bad token: expired" have this form too.
         for found in _LABEL_AND_VALUE.finditer(text):
             if is_named_like_a_secret(found["name"]) and _is_no_prose(found["value"]):
                 yield _bare(found["value"])
     for password in _URL_PASSWORD.findall(text):
         yield from (password, unquote(password))
-    yield from _CREDENTIALS.findall(text)
+    yield from (*_URL_TOKEN.findall(text), *_CREDENTIALS.findall(text))
 
 
 def _is_no_prose(value: str) -> bool:
-    return value.startswith(('"', "'")) or bool(re.match(r"\w", value) and re.search(r"\d", value))
+    return value.startswith(('"', "'", "\\")) or bool(re.match(r"\w", value) and re.search(r"\d", value))
 
 
 def is_distinctive(value: str) -> bool:
@@ -76,6 +80,9 @@ def hidden_in_yaml(line: str) -> str:
     for found in _YAML_ENTRY.finditer(line):
         if is_named_like_a_secret(found["name"]) and not found["value"].startswith("$"):
             line = line[: found.start("value")] + "*" * len(found["value"]) + line[found.end("value") :]
+    for value in of_command_text(line):
+        if len(value) >= SHORTEST_SECRET and not value.startswith("$"):
+            line = line.replace(value, "*" * len(value))
     return line
 
 
@@ -114,4 +121,4 @@ def _named_values(pattern: re.Pattern[str], text: str) -> Iterator[str]:
 
 def _bare(value: str) -> str:
     """Take off the value's quotes, or the brackets that close around it."""
-    return value.rstrip(")]}").strip("\"'")
+    return value.strip('\\"') if value.startswith("\\") else value.rstrip(")]}").strip("\"'")

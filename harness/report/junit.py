@@ -26,6 +26,10 @@ _STANDARD_OUTPUT = Path("/dev/stdout")
 _ELEMENTS = {Verdict.FAIL: "failure", Verdict.UNKNOWN: "error"}
 
 
+def is_stream(path: Path) -> bool:
+    return path == _STANDARD_OUTPUT or (os.path.exists(path) and not os.path.isfile(path))
+
+
 def forget(path: Path) -> None:
     """Take away an earlier run's file, so that it cannot speak for this run."""
     if path == _STANDARD_OUTPUT:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.errors import Failed, Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
-from harness.live.real_files import could_cut_a_save_short, spare_real_files
+from harness.live.real_files import AtRisk, prepare_to_signal, report_death_by_signal, spare_real_files
 from harness.live.settings import DEFAULT_TERMINAL
 from harness.observers.terminals import Terminals
 from harness.process import table
@@ -110,10 +110,12 @@ class Quit(Step):
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
-        is_fatal = number.name in ("SIGKILL", *_CRASHES) or could_cut_a_save_short(launches, number, context.sandbox)
-        running = {each: each.child.halt() for each in launches if is_fatal}
-        if is_fatal:
-            spare_real_files(launches, context.sandbox, context.evidence.result)
+        result, risk = context.evidence.result, AtRisk([], [])
+        running = {each: each.child.halt() for each in launches if number.name in ("SIGKILL", *_CRASHES)}
+        if running:
+            spare_real_files(launches, context.sandbox, result)
+        else:
+            risk = prepare_to_signal(launches, number, context.sandbox, result)
         context.evidence.event("quit", number.name)
         mains = [launch for launch in launches if not launch.main_ended]
         daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}
@@ -130,6 +132,7 @@ class Quit(Step):
                 expected="none",
                 actual=some(left),
             )
+        report_death_by_signal(risk, mains, number, result)
         if (status := launches[-1].main_status) is not None:
             record.detail = show_status(status)
         for launch, pids in daemons.items():

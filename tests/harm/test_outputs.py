@@ -111,3 +111,4 @@ def test_junit_can_go_to_a_standard_output_that_is_a_file(harness):
         argv = [*support.COMMAND, "run", "a.yaml", "--junit=/dev/stdout"]
         subprocess.run(argv, stdout=file, cwd=harness.folder, env=harness.env, check=True)
     assert re.fullmatch(r"earlier\n.*PASS.*</testsuites>.*", log.read_text(), re.DOTALL)
+    assert log.read_text().count("<?xml") == 1

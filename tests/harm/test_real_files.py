@@ -90,11 +90,40 @@ def test_an_app_that_hides_its_files_is_let_finish(harness, notes, machine, kill
     assert notes.read_text() == ""
 
 
+def test_quit_does_not_mind_a_hiding_process_that_it_does_not_signal(harness, machine):
+    machine("", is_root=False)
+    harness.write("agent.py", f"{HIDING}print('up', flush=True); open('pipe').read()")
+    app = "sh -c 'mkfifo pipe; $python -IS $here/agent.py & exec sleep 60 > pipe'"
+    harness.run(json.dumps({"app": app, "steps": ["launch", {"wait": "^up"}, "quit"]})).passes()
+
+
 def test_a_companion_that_hides_its_files_and_quits_when_asked_costs_no_verdict(harness, machine):
     machine("", is_root=False)
     script = f"{HIDING}import signal; signal.signal(15, lambda *_: exit()); print('up', flush=True); signal.pause()"
     steps = [{"start": ["$python", "-ISc", script], "name": "agent"}, {"wait": {"output": "up", "from": "agent"}}]
     harness.run(json.dumps({"steps": steps})).passes("hides its files. So it was asked to quit")
+
+
+@pytest.mark.parametrize("is_root", [True, False])
+@pytest.mark.parametrize(
+    ("mounts", "seen_as", "is_real"),
+    [
+        (["--bind", "$here/my real", "/mnt"], "/mnt/notes", True),
+        (["--bind", "$here/my real", "$home"], "$home/notes", True),
+        (["--bind", "$here/my real/notes", "$data/notes"], "$data/notes", True),
+        (["--bind", "$data", "$here/my real"], "$here/my real/notes", False),
+        (["--tmpfs", "$here/my real"], "$here/my real/notes", False),
+    ],
+)
+def test_a_file_counts_by_where_it_really_is(harness, machine, is_root, mounts, seen_as, is_real):
+    machine("", is_root=is_root)
+    notes = harness.write("my real/notes", NOTES)
+    script = '{ echo saving >&2; sleep 0.5; echo saved; } > "$$0"; exec sleep 60'
+    app = [program("bwrap"), "--dev-bind", "/", "/", *mounts, "sh", "-c", script, seen_as]
+    steps = ["launch", {"wait": "^saving"}, "crash", {"expect": {"file": "."}}]
+    outcome = harness.run(json.dumps({"app": app, "steps": steps}))
+    outcome.is_unknown(f"had {notes} open") if is_real else outcome.passes()
+    assert notes.read_text() == ("saved\n" if is_real else NOTES)
 
 
 def test_a_save_is_seen_after_the_first_thread_has_ended(harness, notes):
@@ -118,13 +147,13 @@ def test_an_app_that_handles_the_signal_may_quit_with_a_real_database_open(harne
     assert notes.read_text() == NOTES
 
 
-def node_saving(notes, milliseconds):
+def node_saving(notes, milliseconds, *, mode="w", start=(), end="crash"):
     script = f"""
-        const fs = require("fs"), text = fs.readFileSync("{notes}"), file = fs.openSync("{notes}", "w");
+        const fs = require("fs"), text = fs.readFileSync("{notes}"), file = fs.openSync("{notes}", "{mode}");
         console.log("saving"); setInterval(() => 0, 1000);
         setTimeout(() => {{ fs.writeSync(file, text); fs.closeSync(file); }}, {milliseconds});
     """
-    return json.dumps({"app": [program("node"), "-e", script], "steps": ["launch", {"wait": "saving"}, "crash"]})
+    return json.dumps({"app": [*start, program("node"), "-e", script], "steps": ["launch", {"wait": "saving"}, end]})
 
 
 def test_node_is_not_asked_to_quit_in_the_middle_of_a_slow_save(harness, notes):
@@ -138,6 +167,20 @@ def test_an_app_that_dies_of_being_asked_is_reported(harness, notes, monkeypatch
     assert result.forced_kills == [
         f"The app died of the SIGTERM that asked it to quit, which may have damaged {notes}."
     ]
+
+
+def test_quit_lets_node_finish_an_update_and_says_if_it_could_not(harness, notes):
+    harness.run(node_saving(notes, 300, mode="w+", end="quit")).passes()
+    assert notes.read_text() == NOTES
+    harness.run(node_saving(notes, 60_000, mode="w+", end="quit")).is_unknown(f"may have damaged {notes}")
+
+
+@pytest.mark.parametrize("wrapper", ['"$$@"; echo done', "trap 'kill $$!; wait' TERM; \"$$@\" & wait; exit 0"])
+def test_a_death_behind_a_shell_is_told(harness, notes, monkeypatch, wrapper):
+    """Before Linux 6.15, only the shell learns how its child ended. The note then says that it is not known."""
+    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
+    result = run(node_saving(notes, 60_000, start=["sh", "-c", wrapper, "sh"]), harness.folder)
+    assert any(str(notes) in note and "died of" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("saves_on_quitting", [True, False])
@@ -206,6 +249,13 @@ def test_init_makes_its_proof_where_it_cannot_change_real_files(harness):
     assert counter.read_text() == "\n"
     outcome = harness("init", "--timeout=1s", "--", "sh", "-e", "app.sh").passes("# It could not be tried: a change to")
     assert "FAIL" not in outcome.stdout
+
+
+def test_init_does_not_blame_an_app_whose_setuid_sandbox_cannot_be_confined(harness):
+    watched = harness.folder / "watched"
+    refusing = f"test -e {watched} && echo The SUID sandbox helper binary was found && exit 133"
+    harness.write("app.sh", f"{refusing}; touch {watched} state.json; echo ready; exec sleep 60")
+    harness("init", "--timeout=1s", "--", "sh", "app.sh").passes("it was UNKNOWN: Chromium could not start its sandbox")
 
 
 def test_probe_says_when_it_had_to_kill(harness):

@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from support import program
 
 EDIT = "sed -i s/old/new/ notes"
 TRACED = pytest.mark.parametrize("lacks", ["", "namespaces"], ids=["namespace", "landlock"])
@@ -45,6 +46,27 @@ def test_a_refusal_that_changes_what_the_command_does_is_unknown(harness, machin
     outcome = sweep(harness, f"{EDIT}; {script.replace('REAL', str(real))}")
     outcome.is_unknown(f"a change to {real}", f"--allow-write {real.parent} ")
     assert [(path.name, path.read_text()) for path in real.parent.iterdir()] == [("published", "b\na\n")]
+
+
+@pytest.mark.parametrize("is_root", [True, False])
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_refusal_is_seen_in_the_commands_own_mounts(harness, machine, real, is_root, is_moved):
+    machine("", is_root=is_root)
+    folder = "/mnt" if is_moved else real.parent
+
+    def in_bubblewrap(script):
+        start = [program("bwrap"), "--dev-bind", "/", "/", "--bind", real.parent, "/mnt", "--tmpfs", "/media"]
+        return harness("sweep", "--from=in", "--", *start, "sh", "-c", f"exec 2> /dev/null; {script}")
+
+    in_bubblewrap(f"echo > {folder}/state && echo new > notes || {EDIT}").is_unknown(f"{real.parent}/state")
+    in_bubblewrap(f"echo > {folder}/cache; {EDIT}").passes(f"{real.parent}/cache")
+    assert not in_bubblewrap(f"echo > /media/its-own && {EDIT}").passes().scenario["sweep"]["refused"]
+
+
+def test_an_experiment_that_the_command_cannot_reach_proves_nothing(harness, real):
+    script = f"cp notes {real} 2> /dev/null && echo new > notes || {EDIT}"
+    hiding = f'exec bwrap --ro-bind / / --dev /dev --bind . "$PWD" --bind {real.parent} {real.parent} sh -c "$0"'
+    harness("sweep", "--from=in", "--", "sh", "-c", hiding, script).is_unknown(f"a change to {real}")
 
 
 def test_the_advice_serves(harness, real):

@@ -87,6 +87,9 @@ def test_a_secret_is_masked_however_it_is_spelled_and_wherever_it_is_cut():
     [
         ("call(token=hush1) ok", "call(token=***) ok"),
         ('{"user": "ada", "password":"hush"}', '{"user": "ada", "password":"***"}'),
+        (r'{"body": "{\"token\": \"hush\"}"}', r'{"body": "{\"token\": \"***\"}"}'),
+        ("password = hush1", "password = ***"),
+        ("https://hush0123456789abcdef@host/a.git https://ada@host", "https://***@host/a.git https://ada@host"),
         ("X-Api-Key: hush1", "X-Api-Key: ***"),
         ("authorization: basic hushhush=", "authorization: basic ***"),
         ("postgres://ada:hush/x+y@db/notes", "postgres://ada:***@db/notes"),
@@ -110,6 +113,11 @@ def test_a_secret_that_one_line_gave_away_is_masked_in_the_others(harness):
 @pytest.mark.parametrize("entry", ["{API_TOKEN: hush, X: $nope}", "\n    API_TOKEN: hush: hush"])
 def test_a_mistake_in_a_scenario_does_not_quote_its_secret(harness, entry):
     outcome = harness.run(f"app:\n  command: 'true'\n  env: {entry}\nsteps: [launch]").is_refused("API_TOKEN: ****")
+    assert leaks(harness, outcome) == []
+
+
+def test_a_mistake_in_a_command_does_not_quote_its_secret(harness):
+    outcome = harness.run("steps:\n- run: tool --token hush | cat").is_refused("--token **** | cat")
     assert leaks(harness, outcome) == []
 
 

@@ -40,7 +40,8 @@ def enter_read_only_view(fence: Fence) -> None:
     boundaries = sorted(path for path in fence.rules if fence.allows(path) != fence.allows(os.path.dirname(path)))
     writable = {path: _copy_mounts(_AT_FDCWD, path) for path in boundaries if fence.allows(path)}
     _set_on_all_mounts(flags=_READ_ONLY)
-    # A closed entry is copied from its read-only parent, which a writable mount may cover by then. So open it now.
+    # The loop below makes a closed path read-only by mounting it again from its read-only parent folder. By then the
+    # loop may have covered that parent with a writable mount, so the parents are opened first.
     parents = {folder: os.open(folder, os.O_PATH) for folder in set(map(os.path.dirname, boundaries))}
     for path in boundaries:
         folder, name = os.path.split(path)

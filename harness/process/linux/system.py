@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.errors import Unknown
-from harness.process.linux import procfs
+from harness.process.linux import mounts, procfs
 from harness.process.posix.system import Posix
 from harness.process.system import PORTABLE_SETTING, ExitStatus, FileWatcher, Reading, T
 
@@ -35,6 +35,13 @@ def _pid_space() -> str:
 
 def _seconds(ticks: list[bytes]) -> float:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def _stored_file(thread: int, path: str) -> str | None:
+    """Return the name by which the user knows a file that the thread has open. None if it is no stored file."""
+    name = mounts.our_path(thread, path) if mounts.has_own_mounts(thread) else path
+    is_stored = os.path.isfile(name) if name else mounts.is_stored(thread, path)
+    return name or path if is_stored and not re.match(_NOT_STORED, name or path) else None
 
 
 class Linux(Posix):
@@ -100,16 +107,14 @@ class Linux(Posix):
         return found
 
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
-        found: list[tuple[str, int]] = []
+        found: dict[str, bool] = {}
         for thread in map(procfs.living_thread, pids):
             with suppress(OSError):  # It has ended, or hides its files.
-                found += procfs.open_for_writing(thread)
-                found += ((path, os.O_RDWR) for path in procfs.mapped_for_writing(thread))
-        return {
-            path: bool(flags & os.O_WRONLY)
-            for path, flags in found
-            if not flags & os.O_APPEND and os.path.isfile(path) and not re.match(_NOT_STORED, path)
-        }
+                mapped = [(path, os.O_RDWR) for path in procfs.mapped_for_writing(thread)]
+                for path, flags in procfs.open_for_writing(thread) + mapped:
+                    if not flags & os.O_APPEND and (name := _stored_file(thread, path)):
+                        found[name] = found.get(name) or bool(flags & os.O_WRONLY)
+        return found
 
     def programs_that_hide_files(self, pids: list[int]) -> dict[int, str]:
         return {pid: procfs.program_name(pid) for pid in pids if procfs.is_hidden(procfs.living_thread(pid))}

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.record.masking import SHORTEST_SECRET
+from harness.record.secrets import SHORTEST_SECRET
 
 _FURNITURE = re.compile(r"[\s─-╿|+=_~-]")
 _SMALLEST_DRAWING = 20

@@ -29,7 +29,8 @@ from harness.units import clip
 _ROUNDS = 5
 """Each round is one run with the writes allowed and one without. A difference must show in every round to count.
 
-One that has a chance p in any run does so in a round with a chance of p(1 - p), which is 1/4 at most.
+A random difference shows in one run of a round and not in the other with a chance of 1/4 at most. So it lasts through
+five rounds less than once in a thousand times.
 """
 _PATH_IN_TEXT = re.compile(r"""(?<![\w.:/])/[^\s'"‘’`:,()]+""")
 
@@ -75,7 +76,7 @@ class Refusals:
     harmless: list[str] = field(default_factory=list)
     """The refused paths that made no difference."""
     unwritten: list[str] = field(default_factory=list)
-    """The harmless paths whose real files would hold something else by now, had the write been allowed."""
+    """The harmless paths that the app would have changed. A recovery that reads one of them sees stale content."""
 
     def require_harmless(
         self, seen: Callable[[], Behaviour], again: Callable[[], Behaviour], *, trusts_earlier: bool = True
@@ -104,7 +105,7 @@ class Refusals:
         paths = self._take_untried()
         for passes in recoveries if paths else ():
             with self.confinement.shadowed():
-                if not passes():
+                if not passes() or self.confinement.has_spoilt_an_experiment:
                     why = refusal_message(paths, self.advise(paths, True))
                     raise Unknown(f"the recovery passes only while it is confined: {why}")
         self.harmless += paths
@@ -123,7 +124,7 @@ class Refusals:
                 allowed = again()
                 copies = {path: f"{shadow}{path}" for path in paths if os.path.isfile(path)}
                 self.unwritten += [path for path, copy in copies.items() if not _is_same(path, copy)]
-            if allowed.failed_steps != usual.failed_steps:
+            if allowed.failed_steps != usual.failed_steps or self.confinement.has_spoilt_an_experiment:
                 return True
             differences = usual.traits ^ allowed.traits
             suspects = differences if suspects is None else suspects & differences

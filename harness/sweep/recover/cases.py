@@ -25,7 +25,7 @@ from harness.errors import Misuse
 from harness.live.context import RunContext
 from harness.live.processes import Role
 from harness.output.journal import Journal
-from harness.record.masking import SHORTEST_SECRET
+from harness.record.secrets import SHORTEST_SECRET
 from harness.sandbox.folders import RUNTIME
 from harness.sandbox.listing import FileFacts
 from harness.scenario.model import Scenario

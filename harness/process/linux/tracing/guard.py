@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 
 from harness.process import wire
 from harness.process.fence import OPEN_FOR_NEW_FILES, Fence
-from harness.process.linux import procfs
+from harness.process.linux import mounts, procfs
 from harness.process.linux.tracing import path_calls, peers, ptrace, tracee
 from harness.process.linux.tracing.call_log import CallLog
 
@@ -58,7 +58,6 @@ class Guard(CallLog):
         """`is_only_barrier` says that the kernel might allow a forbidden call if the guard let it through."""
         super().__init__(log)
         self._fence, self._shadow, self._is_only_barrier = fence, shadow, is_only_barrier
-        self._mounts = os.readlink("/proc/self/ns/mnt")
         self._calls = {*_CHANGING, *(_PATH_CALLS if shadow else _ACCESS_MODE_AT)}
         self.filter = ptrace.stopping_at(list(self._calls), _ONLY_FLAG_CHANGES) if shadow else _REFUSING_FILTER
 
@@ -66,15 +65,15 @@ class Guard(CallLog):
         """Refuse or divert the call at which the thread is stopped, and return True; or leave it, and return False."""
         try:
             uses = list(_uses(thread, name, arguments)) if name in self._calls else []
-            closed = [use for use in uses if use.effect != _READS and not self._fence.allows(use.path)]
-            if closed and os.readlink(f"/proc/{thread}/ns/mnt") != self._mounts:
-                return False  # It has built a sandbox of its own, in which our paths mean nothing.
+            if uses and mounts.has_own_mounts(thread):
+                uses = list(_under_our_names(thread, uses))
         except OSError:
             if not (self._is_only_barrier and procfs.is_hidden(thread)):
                 return False  # It has a bad path, descriptor or address, and is about to fail by itself.
             # The process hides its paths from us, so the call could change anything.
             self.note(wire.REFUSED, "/")
             return _answer(thread, errno.EACCES)
+        closed = [use for use in uses if use.effect != _READS and not self._fence.allows(use.path)]
         changed = [use.path for use in closed if use.effect != _LINKS_TO]
         if changed and not any(map(_user_could_change, changed)):
             return _answer(thread, errno.EACCES)
@@ -89,8 +88,15 @@ class Guard(CallLog):
         return bool(closed) and _answer(thread, errno.EROFS if changed else errno.EXDEV)
 
     def _divert(self, thread: int, uses: list[_Use], closed: list[_Use], complete: Callable[[int], int | None]) -> bool:
-        """Make the call on the shadow copies of its closed paths, and of those that earlier calls have copied."""
+        """Point the call at throwaway copies, and return True; or return False if it needs none or can have none.
+
+        A closed path is copied now. A path that an earlier call had copied keeps leading to that copy.
+        """
         if any(map(self._leaves_shadow, uses)):
+            return False
+        if not os.access(f"/proc/{thread}/root{self._shadow}", os.W_OK):
+            for use in closed:
+                self.note(wire.NOT_SHADOWED, use.path)
             return False
         for use in closed:
             _copy_to_shadow(use.path, f"{self._shadow}{use.path}")
@@ -142,6 +148,13 @@ def _uses(thread: int, name: str, arguments: list[int]) -> Iterator[_Use]:
         follow = not text or _follows_links(name, arguments, flags, is_old_name=is_old_name)
         effect = _effect(name, arguments, flags, way, follow=follow, is_old_name=is_old_name)
         yield _Use(text_at if text else None, _real_path(way, follow=follow), effect, follows_link=follow)
+
+
+def _under_our_names(thread: int, uses: list[_Use]) -> Iterator[_Use]:
+    """Translate the paths of a thread that has its own mounts. Leave out those on a file system of its own making."""
+    for use in uses:
+        if path := mounts.our_path(thread, use.path):
+            yield _Use(use.argument, path, use.effect, follows_link=use.follows_link)
 
 
 def _follows_links(name: str, arguments: list[int], flags: int, *, is_old_name: bool) -> bool:

@@ -1,0 +1,65 @@
+"""Translates the paths of a process that has mounts of its own, as one in bubblewrap or a container has.
+
+Such a process may see a real folder at another path, or a folder of its own at a real one. The supervisor loads this
+file, so it imports next to nothing.
+"""
+
+import os
+from collections.abc import Iterator
+
+from harness.process.linux import procfs
+
+
+def has_own_mounts(thread: int) -> bool:
+    return os.readlink(f"/proc/{thread}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+
+
+def our_path(thread: int, path: str) -> str | None:
+    """Return our name for one of the thread's real paths, which need not exist. None if we have no name for it."""
+    if (inside := _below(path, os.readlink(f"/proc/{thread}/root"))) is None:
+        return path  # It was opened before the process changed its root.
+    existing, view = inside, f"/proc/{thread}/root"
+    while existing and not os.path.lexists(view + existing):
+        existing = existing.rpartition("/")[0]
+    theirs, rest = os.lstat(view + (existing or "/")), inside.removeprefix(existing)
+    for name in _possible_names(thread, existing, path.removesuffix(rest)):
+        if os.path.lexists(name or "/") and os.path.samestat(theirs, os.lstat(name or "/")):
+            return name.rstrip("/") + rest or "/"
+    return None
+
+
+def is_stored(thread: int, path: str) -> bool:
+    """Return whether the thread's path names a file that is not just in memory."""
+    if not os.path.isfile(view := f"/proc/{thread}/root{path}"):
+        return False
+    number = os.stat(view).st_dev
+    in_memory = {device for device, _, _, kind in _mounts(thread) if kind == "tmpfs"}
+    return f"{os.major(number)}:{os.minor(number)}" not in in_memory
+
+
+def _possible_names(thread: int, path: str, first: str) -> Iterator[str]:
+    """Yield `first`, and then each path at which one of our mounts may show the same part of the same file system."""
+    yield first
+    ours = sorted(_mounts(os.getpid()), key=lambda mount: -len(mount[1]))
+    for device, source, place, _ in _mounts(thread):
+        if (below := _below(path, place)) is not None:
+            for our_device, our_source, our_place, _ in ours:
+                if our_device == device and (rest := _below(source.rstrip("/") + below, our_source)) is not None:
+                    yield our_place.rstrip("/") + rest
+
+
+def _below(path: str, folder: str) -> str | None:
+    """Return what follows the folder in the path, with its leading slash. None if the path is not in that folder."""
+    folder = folder.rstrip("/")
+    return path.removeprefix(folder) if f"{path}/".startswith(f"{folder}/") else None
+
+
+def _mounts(thread: int) -> list[tuple[str, str, str, str]]:
+    """Return each mount's device, the folder of that device which it shows, where it shows it, and its type."""
+    rows = [line.split(b" ") for line in procfs.read(f"/proc/{thread}/mountinfo").splitlines()]
+    return [(_text(row[2]), _text(row[3]), _text(row[4]), _text(row[row.index(b"-") + 1])) for row in rows]
+
+
+def _text(field: bytes) -> str:
+    """Undo the kernel's octal escapes, such as the one for a space."""
+    return os.fsdecode(field.decode("unicode_escape").encode("latin-1"))

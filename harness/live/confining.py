@@ -44,7 +44,7 @@ def try_confinement() -> str:
 
 def refusal_message(paths: Sequence[str], advice: str) -> str:
     if list(paths) == [EVERYWHERE]:
-        return f"a process hides its paths from the tracer, so it could not be allowed to change any file. {advice}"
+        return f"every change was refused to one of the app's processes, because it hides its files from us. {advice}"
     return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
 
 

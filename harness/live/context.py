@@ -14,7 +14,8 @@ from harness.live.monitor import Monitor
 from harness.live.observers import Observers
 from harness.live.output import RunOutput
 from harness.live.processes import Processes
-from harness.live.real_files import ask_to_quit, at_risk
+from harness.live.real_files import ask_to_quit
+from harness.live.risk import at_risk
 from harness.live.settings import AppSettings
 from harness.live.snapshots import Snapshots
 from harness.output.capture import Captured, capture

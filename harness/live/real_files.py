@@ -4,25 +4,20 @@ Outside a sweep the app is not confined, because that would break a sandbox of i
 any kill we look at what it has open. If that includes a file outside the sandbox, it is asked to quit instead.
 """
 
-import os
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
-from pathlib import PurePath
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 
 from harness.errors import Unknown
-from harness.live.confining import options_to_allow
 from harness.live.processes import Processes, Role, Started
+from harness.live.risk import AtRisk, Writers, at_risk
 from harness.process import table
 from harness.process.child import Child, await_news
-from harness.process.fence import EVERYWHERE
 from harness.process.host import host
-from harness.process.watch import ProcessWatch
 from harness.record.run import ScenarioResult
 from harness.sandbox.folders import Sandbox
 from harness.signals import Signal
-from harness.units import shell_status, show_duration, some
+from harness.units import show_duration
 
 _TIME_TO_CLOSE_FILES = 30.0
 _TIME_TO_FINISH_A_SAVE, _TIME_TO_FINISH_AN_UPDATE = 20.0, 2.0
@@ -33,65 +28,6 @@ A save opens its file only for writing, and closes it when it is done. A databas
 _TIME_TO_QUIT = 5.0
 """An app that has no real file open is killed if it is still there after this long."""
 _LOOK_INTERVAL = 0.1
-_PAGE_STORAGE_LOCK = "/Local Storage/leveldb/LOCK"
-"""Chromium always holds this file open, so it shows where the pages' storage is. Electron apps can move that folder."""
-
-
-class AtRisk(NamedTuple):
-    """What a kill could damage outside the sandbox."""
-
-    open_files: list[str]
-    profiles: list[str]
-    is_saving: bool = False
-    """One of the files is open only for writing, and is no part of a profile."""
-    hiding: tuple[str, ...] = ()
-    """The programs that do not show their open files. Any of them may be in the middle of a save."""
-
-    def __bool__(self) -> bool:
-        return self.may_be_writing or bool(self.profiles)
-
-    @property
-    def may_be_writing(self) -> bool:
-        return bool(self.open_files or self.hiding)
-
-    @property
-    def named(self) -> str:
-        return some(self.open_files or self.profiles, 3) or f"any file that {self.hiding[0]} was writing"
-
-    def told_of(self, subject: str) -> str:
-        if self.profiles:
-            return f"{subject} keeps Chromium's data in {self.profiles[0]}, outside the sandbox"
-        if not self.open_files:
-            return f"{subject} may have had a real file open, since its process {self.hiding[0]} hides its files"
-        return f"{subject} had {some(self.open_files, 3)} open for writing, outside the sandbox"
-
-    @property
-    def way_out(self) -> str:
-        if not (self.open_files or self.profiles):
-            return "Only root can see those files. Run this as root; or, if a kill may damage them, add --allow-write /"
-        options = options_to_allow([*self.profiles, *self.open_files])
-        reading = "" if self.profiles or self.is_saving else ", or make it open the file only for reading"
-        return f"Point it at $data or $home{reading}; or, if a kill may damage what is there, add {options}"
-
-
-def at_risk(pids: list[int], sandbox: Sandbox) -> AtRisk:
-    """Look at what these processes could leave damaged. The answer holds only for as long as they are frozen."""
-    if not pids or sandbox.confinement or sandbox.fence.allows(EVERYWHERE):
-        return AtRisk([], [])
-    is_write_only = host.files_open_to_change(pids)
-    files = sorted(path for path in is_write_only if not sandbox.fence.allows(path))
-    storages = (path.removesuffix(_PAGE_STORAGE_LOCK) for path in files if path.endswith(_PAGE_STORAGE_LOCK))
-    profiles = sorted({*map(os.path.realpath, table.chromium_profiles(pids)), *storages})
-    if sandbox.has_real_home:
-        files, profiles = _outside([os.path.realpath(os.path.expanduser("~")), *profiles], files), []
-    is_saving = any(is_write_only[path] for path in _outside(profiles, files))
-    # Chromium's setuid sandbox hides its helpers. They only get files from the browser's process, which we can see.
-    hiding = (name for pid, name in host.programs_that_hide_files(pids).items() if not table.is_chromium_helper(pid))
-    return AtRisk(files, [path for path in profiles if not sandbox.fence.allows(path)], is_saving, tuple(hiding))
-
-
-def _outside(folders: list[str], paths: list[str]) -> list[str]:
-    return [path for path in paths if not any(map(PurePath(path).is_relative_to, folders))]
 
 
 def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioResult) -> None:
@@ -103,10 +39,12 @@ def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioR
         raise Unknown(f"not crashed: {risk.told_of(subject)}, so it was asked to quit. {risk.way_out}")
 
 
-def prepare_to_signal(launches: list[Started], number: Signal, sandbox: Sandbox, result: ScenarioResult) -> AtRisk:
-    """Call this before a `quit` step sends its signal. It returns what is still at risk then.
+@contextmanager
+def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: ScenarioResult) -> Iterator[None]:
+    """In this block a `quit` step sends its signal, and waits for the app to end.
 
-    If the signal could be as bad for a real file as a kill, it ends the app gently and raises UNKNOWN.
+    If the signal could be as bad for a real file as a kill, the app is ended gently instead, and this raises UNKNOWN.
+    It also raises UNKNOWN after the block, if a process that had a real file open did not end in good order.
     """
     deadline = time.monotonic() + _TIME_TO_FINISH_AN_UPDATE
     mains = [each.main_pid for each in launches if not each.main_ended]
@@ -119,15 +57,12 @@ def prepare_to_signal(launches: list[Started], number: Signal, sandbox: Sandbox,
         if not risk.open_files or time.monotonic() > deadline:
             break
         await_news([each.child for each in launches], _LOOK_INTERVAL, output=False)
-    return risk
-
-
-def report_death_by_signal(risk: AtRisk, launches: list[Started], number: Signal, result: ScenarioResult) -> None:
-    """Call this after a `quit` step. Raise UNKNOWN if the app had a real file open, and just died of the signal."""
-    for each in launches:
-        if risk.may_be_writing and shell_status(each.main_status or 0) == 128 + number:
-            harm = _report_harm(each.label, f"died of the {number.name} that asked it to quit", risk, result)
-            raise Unknown(f"{risk.told_of(each.label)}. {harm} {risk.way_out}")
+    with closing(Writers(sandbox)) as writers:
+        if risk.may_be_writing:
+            writers.look({each.child: each.child.members() for each in launches})
+        yield
+        if harm := _report_deaths(writers, number, launches[0].label, result):
+            raise Unknown(f"{risk.told_of(launches[0].label)}. {harm} {risk.way_out}")
 
 
 def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, runs_in_project: bool) -> None:
@@ -167,14 +102,19 @@ def _mains(started: list[Started]) -> dict[Child, int]:
 def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, result: ScenarioResult) -> str | None:
     """End these commands as gently as they allow. If they did not quit, say so in the result and return that."""
     began = time.monotonic()
-    risk, statuses, was_killed = _end_gently(mains, sandbox)
-    if was_killed:
-        how = f"was still running after {show_duration(round(time.monotonic() - began))}, and had to be killed"
-        return _report_harm(subject, how, risk, result)
-    if any(shell_status(status or 0) == 128 + Signal.SIGTERM for status in statuses):
-        return _report_harm(subject, "died of the SIGTERM that asked it to quit", risk, result)
-    if None in statuses:
-        result.notes.append(f"This system does not tell whether {subject} closed {risk.named}, or died of SIGTERM.")
+    with closing(Writers(sandbox)) as writers:
+        if (risk := _end_gently(mains, sandbox, writers)) is None:
+            return _report_deaths(writers, Signal.SIGTERM, subject, result)
+    how = f"was still running after {show_duration(round(time.monotonic() - began))}, and had to be killed"
+    return _report_harm(subject, how, risk, result)
+
+
+def _report_deaths(writers: Writers, sent: Signal, subject: str, result: ScenarioResult) -> str | None:
+    for status, risk in writers.endings():
+        if status is None:
+            result.notes.append(f"This system does not tell whether {subject} closed {risk.named}, or died first.")
+        elif status < 0 or status == 128 + sent:  # Java exits with the second, whatever its threads are doing.
+            return _report_harm(subject, "died when it was asked to quit", risk, result)
     return None
 
 
@@ -185,44 +125,27 @@ def _report_harm(subject: str, how: str, risk: AtRisk, result: ScenarioResult) -
     return sentence
 
 
-def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox) -> tuple[AtRisk, list[int | None], bool]:
-    """Return what was at risk at the last look, the exit statuses, and whether the commands had to be killed.
-
-    The statuses are those of the processes that had a real file open at that look.
-    """
+def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox, writers: Writers) -> AtRisk | None:
+    """Return None if the commands ended by themselves. If they had to be killed, return what that put at risk."""
     began = calm_since = time.monotonic()
-    risk = AtRisk([], [])
-    writers: list[tuple[Child, ProcessWatch]] = []
     asked: set[int] = set()
-    with ExitStack() as watches:
-        while any((frozen := {child: child.halt() for child in mains}).values()):
-            risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
-            calm_since = now if risk else calm_since
-            watches.close()
-            writers = [
-                (child, watches.enter_context(closing(ProcessWatch(pid))))
-                for child, pids in frozen.items()
-                for pid in pids
-                if risk.may_be_writing and at_risk([pid], sandbox).may_be_writing
-            ]
-            if now > (began + _TIME_TO_CLOSE_FILES if risk else calm_since + _TIME_TO_QUIT):
-                for child in mains:
-                    child.kill()
-                return risk, [], True
-            may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
-            for child, pids in frozen.items():
-                if risk.may_be_writing:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
-                    pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
-                leaders = [mains[child]] if mains[child] in pids else _topmost(pids)
-                asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
-                child.signal(Signal.SIGCONT)
-            await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
-        return risk, [_status(child, watch) for child, watch in writers], False
-
-
-def _status(child: Child, watch: ProcessWatch) -> int | None:
-    status = child.status if watch.pid == child.pid else child.orphan_status(watch.pid)
-    return watch.status() if status is None else status
+    while any((frozen := {child: child.halt() for child in mains}).values()):
+        risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
+        calm_since = now if risk else calm_since
+        writers.look(frozen)
+        if now > (began + _TIME_TO_CLOSE_FILES if risk else calm_since + _TIME_TO_QUIT):
+            for child in mains:
+                child.kill()
+            return risk
+        may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
+        for child, pids in frozen.items():
+            if risk.may_be_writing:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
+                pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
+            leaders = [mains[child]] if mains[child] in pids else _topmost(pids)
+            asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
+            child.signal(Signal.SIGCONT)
+        await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
+    return None
 
 
 def _topmost(pids: list[int]) -> list[int]:

@@ -90,8 +90,8 @@ class Confinement:
         return bool(_entries(self._log.read_bytes()[self._logged :], wire.REFUSED))
 
     @property
-    def has_spoilt_an_experiment(self) -> bool:
-        """Whether a command, since the last call of `take_refused`, could not be given a throwaway copy."""
+    def has_refused_while_shadowed(self) -> bool:
+        """Whether a write failed even inside `shadowed`, since the last call of `take_refused`."""
         return bool(_entries(self._log.read_bytes()[self._logged :], wire.NOT_SHADOWED))
 
     def take_refused(self) -> list[str]:

@@ -28,10 +28,10 @@ _SWITCH_VALUES = ("true", "false", "none", "null")
 _VALUE = r"""(?P<value>"[^"\n]*"|\\+"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
 _ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})=(?={_VALUE})")
 _OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
-_LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})\\*["']?(:| =)[ \t]*(?={_VALUE})""")
+_LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})\\*["']?:[ \t]*(?={_VALUE})""")
 _URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)[^\s"'@?#]{1,500})@""")
 """A password may hold a slash, but what follows a port, as in `http://localhost:5173/@vite`, is a path."""
-_URL_TOKEN = re.compile(r"https?://([\w.~-]{16,500}):?@")
+_URL_TOKEN = re.compile(r"https?://([\w-]{24,500}):?@")
 """Git hosts take a token in place of a user's name. A shorter word there is taken for a name."""
 _CREDENTIALS = re.compile(r"(?:Bearer|(?i:authorization\W{1,4}\w+)) ([\w.~+/=-]{8,})")
 _YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
@@ -57,7 +57,7 @@ def of_output(text: str) -> Iterator[str]:
     """Yield the secrets that a text gives away by its form: `token=X`, `token: X`, `Bearer X`, a password in a URL."""
     if "=" in text:
         yield from _named_values(_ASSIGNMENT, text)
-    if ":" in text or " =" in text:  # Sentences such as "bad token: expired" have this form too.
+    if ":" in text:  # Sentences such as "bad token: expired" have this form too.
         for found in _LABEL_AND_VALUE.finditer(text):
             if is_named_like_a_secret(found["name"]) and _is_no_prose(found["value"]):
                 yield _bare(found["value"])

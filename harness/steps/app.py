@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.errors import Failed, Misuse, Stalled, Unknown
 from harness.live.context import RunContext
 from harness.live.processes import Role, Started
-from harness.live.real_files import AtRisk, prepare_to_signal, report_death_by_signal, spare_real_files
+from harness.live.real_files import quitting, spare_real_files
 from harness.live.settings import DEFAULT_TERMINAL
 from harness.observers.terminals import Terminals
 from harness.process import table
@@ -110,19 +110,25 @@ class Quit(Step):
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
-        result, risk = context.evidence.result, AtRisk([], [])
-        running = {each: each.child.halt() for each in launches if number.name in ("SIGKILL", *_CRASHES)}
-        if running:
-            spare_real_files(launches, context.sandbox, result)
+        if number.name in ("SIGKILL", *_CRASHES):
+            running = {each: each.child.halt() for each in launches}
+            spare_real_files(launches, context.sandbox, context.evidence.result)
+            self._end(context, record, launches, running)
         else:
-            risk = prepare_to_signal(launches, number, context.sandbox, result)
+            with quitting(launches, number, context.sandbox, context.evidence.result):
+                self._end(context, record, launches, {})
+
+    def _end(
+        self, context: RunContext, record: StepResult, launches: list[Started], frozen: dict[Started, list[int]]
+    ) -> None:
+        number = self.signal or self.quit
         context.evidence.event("quit", number.name)
         mains = [launch for launch in launches if not launch.main_ended]
         daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}
         for launch in launches:
             launch.asked |= launch in mains
             launch.child.signal(number, daemons.get(launch, [launch.main_pid]))
-        for launch, pids in running.items():
+        for launch, pids in frozen.items():
             launch.child.signal(Signal.SIGCONT, pids)
         if not wait_until(context, lambda: not context.processes.pids(Role.APP)):
             left = [f"{table.command_line(pid)} (pid {pid})" for pid in context.processes.pids(Role.APP)]
@@ -132,7 +138,6 @@ class Quit(Step):
                 expected="none",
                 actual=some(left),
             )
-        report_death_by_signal(risk, mains, number, result)
         if (status := launches[-1].main_status) is not None:
             record.detail = show_status(status)
         for launch, pids in daemons.items():

@@ -164,9 +164,7 @@ def test_node_is_not_asked_to_quit_in_the_middle_of_a_slow_save(harness, notes):
 def test_an_app_that_dies_of_being_asked_is_reported(harness, notes, monkeypatch):
     monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
     result = run(node_saving(notes, 60_000), harness.folder)
-    assert result.forced_kills == [
-        f"The app died of the SIGTERM that asked it to quit, which may have damaged {notes}."
-    ]
+    assert result.forced_kills == [f"The app died when it was asked to quit, which may have damaged {notes}."]
 
 
 def test_quit_lets_node_finish_an_update_and_says_if_it_could_not(harness, notes):
@@ -175,12 +173,29 @@ def test_quit_lets_node_finish_an_update_and_says_if_it_could_not(harness, notes
     harness.run(node_saving(notes, 60_000, mode="w+", end="quit")).is_unknown(f"may have damaged {notes}")
 
 
-@pytest.mark.parametrize("wrapper", ['"$$@"; echo done', "trap 'kill $$!; wait' TERM; \"$$@\" & wait; exit 0"])
-def test_a_death_behind_a_shell_is_told(harness, notes, monkeypatch, wrapper):
-    """Before Linux 6.15, only the shell learns how its child ended. The note then says that it is not known."""
-    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
-    result = run(node_saving(notes, 60_000, start=["sh", "-c", wrapper, "sh"]), harness.folder)
-    assert any(str(notes) in note and "died of" in note for note in result.notes)
+FORWARDING = 'trap "kill \\$$!; wait" TERM; "$$@" & wait; '
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        (["sh", "-c", '"$$@"; sleep 0.5', "sh"], "crash"),
+        (["sh", "-c", f"{FORWARDING} exit 0", "sh"], "crash"),
+        (["sh", "-c", f"{FORWARDING} exit 0", "sh"], "quit"),
+        (["sh", "-c", f"{FORWARDING} exit 0", "sh", "bwrap", "--dev-bind", "/", "/", "--die-with-parent"], "crash"),
+    ],
+)
+def test_a_death_behind_a_wrapper_is_told(harness, notes, monkeypatch, start, end):
+    """Before Linux 6.15, only the wrapper learns how its child ended. The note then says that it is not known."""
+    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_AN_UPDATE", 0.1)
+    result = run(node_saving(notes, 60_000, mode="w+", start=start, end=end), harness.folder)
+    assert any(str(notes) in note and "died" in note for note in result.notes)
+
+
+def test_the_status_of_a_wrapper_is_no_sign_of_damage(harness, notes):
+    start = ["sh", "-c", f"{FORWARDING} exit 143", "sh", "$python", "-IS", "$here/app.py"]
+    harness.run(scenario("", "quit", app={"command": [*start, "on quitting", str(notes)]})).passes()
+    assert notes.read_text() == NOTES
 
 
 @pytest.mark.parametrize("saves_on_quitting", [True, False])

@@ -63,6 +63,11 @@ def test_a_refusal_is_seen_in_the_commands_own_mounts(harness, machine, real, is
     assert not in_bubblewrap(f"echo > /media/its-own && {EDIT}").passes().scenario["sweep"]["refused"]
 
 
+def test_a_command_that_mounts_the_sandbox_elsewhere_does_not_pass_unseen(harness, real):
+    rewrite = "bwrap --dev-bind / / --bind . /mnt sort -o /mnt/notes /mnt/notes"
+    sweep(harness, f"{EDIT}; {rewrite}").is_unknown("reaches the sandbox by a mount of its own, /mnt")
+
+
 def test_an_experiment_that_the_command_cannot_reach_proves_nothing(harness, real):
     script = f"cp notes {real} 2> /dev/null && echo new > notes || {EDIT}"
     hiding = f'exec bwrap --ro-bind / / --dev /dev --bind . "$PWD" --bind {real.parent} {real.parent} sh -c "$0"'

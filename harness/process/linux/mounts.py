@@ -6,6 +6,8 @@ file, so it imports next to nothing.
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 
 from harness.process.linux import procfs
 
@@ -15,14 +17,17 @@ def has_own_mounts(thread: int) -> bool:
 
 
 def our_path(thread: int, path: str) -> str | None:
-    """Return our name for one of the thread's real paths, which need not exist. None if we have no name for it."""
+    """Translate a path of the thread's into ours. It must hold no symbolic links, but it need not exist.
+
+    Return None if it is on a file system that we have not mounted.
+    """
     if (inside := _below(path, os.readlink(f"/proc/{thread}/root"))) is None:
         return path  # It was opened before the process changed its root.
     existing, view = inside, f"/proc/{thread}/root"
     while existing and not os.path.lexists(view + existing):
         existing = existing.rpartition("/")[0]
     theirs, rest = os.lstat(view + (existing or "/")), inside.removeprefix(existing)
-    for name in _possible_names(thread, existing, path.removesuffix(rest)):
+    for name in chain([path.removesuffix(rest)], _possible_names(thread, existing)):
         if os.path.lexists(name or "/") and os.path.samestat(theirs, os.lstat(name or "/")):
             return name.rstrip("/") + rest or "/"
     return None
@@ -37,9 +42,18 @@ def is_stored(thread: int, path: str) -> bool:
     return f"{os.major(number)}:{os.minor(number)}" not in in_memory
 
 
-def _possible_names(thread: int, path: str, first: str) -> Iterator[str]:
-    """Yield `first`, and then each path at which one of our mounts may show the same part of the same file system."""
-    yield first
+def other_way_into(folder: str, thread: int) -> str | None:
+    """Return a mount through which the thread reaches our folder, or a part of it, by another path than ours."""
+    with suppress(OSError):  # It has ended, or hides its paths.
+        for _, _, place, _ in _mounts(thread) if has_own_mounts(thread) else ():
+            name = our_path(thread, place)
+            if name and name != place and (_below(name, folder) is not None or _below(folder, name) is not None):
+                return place
+    return None
+
+
+def _possible_names(thread: int, path: str) -> Iterator[str]:
+    """Yield each path at which one of our mounts may show the same part of the same file system."""
     ours = sorted(_mounts(os.getpid()), key=lambda mount: -len(mount[1]))
     for device, source, place, _ in _mounts(thread):
         if (below := _below(path, place)) is not None:

@@ -105,7 +105,7 @@ class Refusals:
         paths = self._take_untried()
         for passes in recoveries if paths else ():
             with self.confinement.shadowed():
-                if not passes() or self.confinement.has_spoilt_an_experiment:
+                if not passes() or self.confinement.has_refused_while_shadowed:
                     why = refusal_message(paths, self.advise(paths, True))
                     raise Unknown(f"the recovery passes only while it is confined: {why}")
         self.harmless += paths
@@ -124,7 +124,7 @@ class Refusals:
                 allowed = again()
                 copies = {path: f"{shadow}{path}" for path in paths if os.path.isfile(path)}
                 self.unwritten += [path for path, copy in copies.items() if not _is_same(path, copy)]
-            if allowed.failed_steps != usual.failed_steps or self.confinement.has_spoilt_an_experiment:
+            if allowed.failed_steps != usual.failed_steps or self.confinement.has_refused_while_shadowed:
                 return True
             differences = usual.traits ^ allowed.traits
             suspects = differences if suspects is None else suspects & differences

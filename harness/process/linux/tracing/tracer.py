@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from harness import trace
 from harness.process import wire
-from harness.process.linux import procfs
+from harness.process.linux import mounts, procfs
 from harness.process.linux.tracing import calls, giving_way, ptrace, tracee
 from harness.process.linux.tracing.affinity import AffinityPinning
 from harness.process.linux.tracing.call_log import CallLog
@@ -220,10 +220,15 @@ class Tracer(Family):
             if self.loads and event == ptrace.EVENT_EXEC:
                 self.loads.note_exec(thread)
             if event == ptrace.EVENT_EXEC:
-                self._under_lock(lambda writer: writer.remark(trace.PID, str(thread)))
+                self._under_lock(lambda writer: self._note_new_program(thread, writer))
             self._forget(thread)
             is_our_doing = number == signal.SIGXFSZ and self._writer and self._injector.shortens
             ptrace.resume(thread, ptrace.CONT, 0 if event or is_our_doing else number)
+
+    def _note_new_program(self, pid: int, writer: TraceWriter) -> None:
+        writer.remark(trace.PID, str(pid))
+        if place := mounts.other_way_into(self._inside.removesuffix("/"), pid):
+            writer.remark(trace.BLIND, f"{procfs.program_name(pid)} reaches the sandbox by a mount of its own, {place}")
 
     def _forget(self, thread: int) -> None:
         self._stopped.discard(thread)

@@ -74,6 +74,15 @@ def test_an_experiment_that_the_command_cannot_reach_proves_nothing(harness, rea
     harness("sweep", "--from=in", "--", "sh", "-c", hiding, script).is_unknown(f"a change to {real}")
 
 
+@pytest.mark.parametrize("odd_run", [2, 3, 4])
+@pytest.mark.parametrize("allowed", ["echo new > notes", "true"])
+def test_one_run_that_goes_wrong_by_chance_does_not_hide_a_difference(harness, real, odd_run, allowed):
+    runs = harness.write("counting/runs", "")
+    script = f"echo >> {runs}; test $(wc -l < {runs}) = {odd_run} && exit 1; echo 1 > a; "
+    script += f"cp notes {real} 2> /dev/null && {allowed} || {EDIT}"
+    sweep(harness, script, f"--allow-write={runs.parent}").is_unknown(f"a change to {real}")
+
+
 def test_the_advice_serves(harness, real):
     follow_advice(harness, harness("sweep", "--from=in", "--", "sort", "-o", real, real).is_unknown("--from")).fails(
         "published is empty"

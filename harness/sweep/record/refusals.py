@@ -26,11 +26,10 @@ from harness.sweep.model.operations import shape
 from harness.sweep.record.recorder import Recording
 from harness.units import clip
 
-_ROUNDS = 5
-"""Each round is one run with the writes allowed and one without. A difference must show in every round to count.
+_ROUNDS = 7
+"""Each round is one run with the writes allowed and one without.
 
-A random difference shows in one run of a round and not in the other with a chance of 1/4 at most. So it lasts through
-five rounds less than once in a thousand times.
+A difference counts if all of these runs but one bear it out. A random one does so about once in a thousand times.
 """
 _PATH_IN_TEXT = re.compile(r"""(?<![\w.:/])/[^\s'"‘’`:,()]+""")
 
@@ -118,7 +117,7 @@ class Refusals:
         # A check that failed on a refused path would fail in the experiment too, since it never sees the copy.
         if _mentions(usual.messages, paths):
             return True
-        suspects: frozenset[object] | None = None
+        when_allowed, when_refused = [], [usual.traits]
         for _ in range(_ROUNDS):
             with self.confinement.shadowed() as shadow:
                 allowed = again()
@@ -126,12 +125,13 @@ class Refusals:
                 self.unwritten += [path for path, copy in copies.items() if not _is_same(path, copy)]
             if allowed.failed_steps != usual.failed_steps or self.confinement.has_refused_while_shadowed:
                 return True
-            differences = usual.traits ^ allowed.traits
-            suspects = differences if suspects is None else suspects & differences
-            if _mentions((line for line in usual.lines if shape(line) in suspects), paths):
+            if not (differences := usual.traits ^ allowed.traits):
+                return False
+            if _mentions((line for line in usual.lines if shape(line) in differences), paths):
                 return True
-            # What also differs between two refused runs is chance, or the time.
-            if not (suspects and (suspects := suspects - (usual.traits ^ again().traits))):
+            when_allowed.append(allowed.traits)
+            when_refused.append(again().traits)
+            if not _can_be_told_apart(when_allowed, when_refused):
                 return False
         return True
 
@@ -147,6 +147,16 @@ class Refusals:
             if not is_landlock:
                 advice = "To let the app change it, name its folder with --allow-write"
                 raise Unknown(refusal_message(["a file"], advice), actual=clip(line))
+
+
+def _can_be_told_apart(some: list[frozenset[object]], others: list[frozenset[object]]) -> bool:
+    """Return whether a trait is in every run of one group and none of the other, allowing for one odd run."""
+    runs = [*some, *others]
+    for trait in frozenset.union(*runs) - frozenset.intersection(*runs):
+        fitting = sum(trait in run for run in some) + sum(trait not in run for run in others)
+        if min(fitting, len(runs) - fitting) <= 1:
+            return True
+    return False
 
 
 def _mentions(texts: Iterable[str], paths: Sequence[str]) -> bool:

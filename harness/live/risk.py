@@ -88,10 +88,11 @@ class Writers:
     def look(self, frozen: Mapping[Child, list[int]]) -> None:
         for child, pids in frozen.items():
             for pid in filterfalse(table.is_chromium_helper, pids):  # Chromium ends its helpers by signals.
-                if earlier := self._followed.pop(pid, None):
-                    earlier[1].close()
                 if (risk := at_risk([pid], self._sandbox)).may_be_writing:
-                    self._followed[pid] = child, ProcessWatch(pid), risk
+                    watch = self._followed[pid][1] if pid in self._followed else ProcessWatch(pid)
+                    self._followed[pid] = child, watch, risk
+                elif pid in self._followed and table.is_frozen(pid):  # One that is dying has no files either.
+                    self._followed.pop(pid)[1].close()
 
     def endings(self) -> list[tuple[int | None, AtRisk]]:
         """Return each one's exit status, or None where the system does not tell it, and what it had open."""

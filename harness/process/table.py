@@ -38,6 +38,11 @@ def is_stopped(pid: int) -> bool:
     return status(pid) == psutil.STATUS_STOPPED
 
 
+def is_frozen(pid: int) -> bool:
+    """Return whether the process is stopped, by a signal or by its tracer."""
+    return status(pid) in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+
+
 def ancestors(pid: int) -> list[int]:
     try:
         return [each.pid for each in psutil.Process(pid).parents()]

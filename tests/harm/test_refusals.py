@@ -54,23 +54,24 @@ def test_a_refusal_is_seen_in_the_commands_own_mounts(harness, machine, real, is
     machine("", is_root=is_root)
     folder = "/mnt" if is_moved else real.parent
 
-    def in_bubblewrap(script):
-        start = [program("bwrap"), "--dev-bind", "/", "/", "--bind", real.parent, "/mnt", "--tmpfs", "/media"]
-        return harness("sweep", "--from=in", "--", *start, "sh", "-c", f"exec 2> /dev/null; {script}")
+    def with_mounts(script):
+        mounts = f"mount -n --bind {real.parent} /mnt; mount -n -t tmpfs none /media; exec 2> /dev/null"
+        return harness("sweep", "--from=in", "--", program("unshare"), "-rm", "sh", "-c", f"{mounts}; {script}")
 
-    in_bubblewrap(f"echo > {folder}/state && echo new > notes || {EDIT}").is_unknown(f"{real.parent}/state")
-    in_bubblewrap(f"echo > {folder}/cache; {EDIT}").passes(f"{real.parent}/cache")
-    assert not in_bubblewrap(f"echo > /media/its-own && {EDIT}").passes().scenario["sweep"]["refused"]
+    with_mounts(f"echo > {folder}/state && echo new > notes || {EDIT}").is_unknown(f"{real.parent}/state")
+    with_mounts(f"echo > {folder}/cache; {EDIT}").passes(f"{real.parent}/cache")
+    assert not with_mounts(f"echo > /media/its-own && {EDIT}").passes().scenario["sweep"]["refused"]
 
 
 def test_a_command_that_mounts_the_sandbox_elsewhere_does_not_pass_unseen(harness, real):
-    rewrite = "bwrap --dev-bind / / --bind . /mnt sort -o /mnt/notes /mnt/notes"
+    rewrite = "unshare -rm sh -c 'mount -n --bind . /mnt; sort -o /mnt/notes /mnt/notes'"
     sweep(harness, f"{EDIT}; {rewrite}").is_unknown("reaches the sandbox by a mount of its own, /mnt")
 
 
 def test_an_experiment_that_the_command_cannot_reach_proves_nothing(harness, real):
     script = f"cp notes {real} 2> /dev/null && echo new > notes || {EDIT}"
-    hiding = f'exec bwrap --ro-bind / / --dev /dev --bind . "$PWD" --bind {real.parent} {real.parent} sh -c "$0"'
+    system = " ".join(f"--ro-bind-try {folder} {folder}" for folder in ("/usr", "/bin", "/lib", "/lib64"))
+    hiding = f'exec bwrap {system} --dev /dev --bind . "$PWD" --bind {real.parent} {real.parent} sh -c "$0"'
     harness("sweep", "--from=in", "--", "sh", "-c", hiding, script).is_unknown(f"a change to {real}")
 
 

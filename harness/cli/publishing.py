@@ -19,7 +19,11 @@ from harness.report.terminal import Terminal
 
 
 def write_junit(run: Run, folder: Path, output: OutputOptions, *, is_draft: bool = False) -> None:
-    """A draft says that the run did not finish, in case we are killed. It goes only where it can be replaced."""
+    """Write the JUnit XML, if it was asked for.
+
+    A draft is written before the work, so that a killed run leaves a file which says that it did not finish. A pipe
+    or standard output gets no draft, because the final XML could not replace it there.
+    """
     if output.junit:
         from harness.report import junit
 

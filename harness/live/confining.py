@@ -44,7 +44,7 @@ def try_confinement() -> str:
 
 def refusal_message(paths: Sequence[str], advice: str) -> str:
     if list(paths) == [EVERYWHERE]:
-        return f"every change was refused to one of the app's processes, because it hides its files from us. {advice}"
+        return f"one of the app's processes hides which files it changes, so all its changes were refused. {advice}"
     return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
 
 

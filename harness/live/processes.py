@@ -82,8 +82,7 @@ class Started:
         """Find out which process is the main one, and whether it has ended."""
         watch = self._watch
         if watch and not self._watch_ended and not watch.is_alive():
-            status = self.child.status if watch.pid == self.child.pid else watch.status()
-            self._watch_status = self.child.orphan_status(watch.pid) if status is None else status
+            self._watch_status = watch.status_within(self.child)
             self._watch_ended = True
         # A daemon's first process, or a wrapper script, hands over to the real one.
         handed_over = self._watch_ended and not self.main_status and not self.asked

@@ -113,7 +113,7 @@ def _report_deaths(writers: Writers, sent: Signal, subject: str, result: Scenari
     for status, risk in writers.endings():
         if status is None:
             result.notes.append(f"This system does not tell whether {subject} closed {risk.named}, or died first.")
-        elif status < 0 or status == 128 + sent:  # Java exits with the second, whatever its threads are doing.
+        elif status < 0 or status == 128 + sent:  # Java turns a signal into that exit code, even during a save.
             return _report_harm(subject, "died when it was asked to quit", risk, result)
     return None
 

@@ -86,6 +86,7 @@ class Writers:
         self._followed: dict[int, tuple[Child, ProcessWatch, AtRisk]] = {}
 
     def look(self, frozen: Mapping[Child, list[int]]) -> None:
+        """Follow each of these processes that has a real file open, and forget each that has closed its files."""
         for child, pids in frozen.items():
             for pid in filterfalse(table.is_chromium_helper, pids):  # Chromium ends its helpers by signals.
                 if (risk := at_risk([pid], self._sandbox)).may_be_writing:
@@ -96,11 +97,7 @@ class Writers:
 
     def endings(self) -> list[tuple[int | None, AtRisk]]:
         """Return each one's exit status, or None where the system does not tell it, and what it had open."""
-        found = []
-        for pid, (child, watch, risk) in self._followed.items():
-            status = child.status if pid == child.pid else child.orphan_status(pid)
-            found.append((watch.status() if status is None else status, risk))
-        return found
+        return [(watch.status_within(child), risk) for child, watch, risk in self._followed.values()]
 
     def close(self) -> None:
         for _, watch, _ in self._followed.values():

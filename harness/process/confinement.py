@@ -87,12 +87,15 @@ class Confinement:
     @property
     def has_refused(self) -> bool:
         """Whether a command has been refused a change since the last call of `take_refused`."""
-        return bool(_entries(self._log.read_bytes()[self._logged :], wire.REFUSED))
+        return self._has_new(wire.REFUSED)
 
     @property
     def has_refused_while_shadowed(self) -> bool:
-        """Whether a write failed even inside `shadowed`, since the last call of `take_refused`."""
-        return bool(_entries(self._log.read_bytes()[self._logged :], wire.NOT_SHADOWED))
+        """Whether a write could not be sent to a throwaway copy, since the last call of `take_refused`."""
+        return self._has_new(wire.NOT_SHADOWED)
+
+    def _has_new(self, letter: str) -> bool:
+        return bool(_entries(self._log.read_bytes()[self._logged :], letter))
 
     def take_refused(self) -> list[str]:
         """Return the paths that commands were refused since the last call."""

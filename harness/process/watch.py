@@ -1,10 +1,14 @@
 """Sees a process end that is not our child, such as the browser behind `npm start`."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import psutil
 
 from harness.process.host import host
+
+if TYPE_CHECKING:
+    from harness.process.child import Child
 
 
 class ProcessWatch:
@@ -27,6 +31,13 @@ class ProcessWatch:
     def status(self) -> int | None:
         """How it ended, where the system tells."""
         return self._exit.read()
+
+    def status_within(self, command: "Child") -> int | None:
+        """Return how this process of a command of ours ended. The command's supervisor may know what we cannot see."""
+        if self.pid == command.pid and command.status is not None:
+            return command.status
+        status = self.status()
+        return command.orphan_status(self.pid) if status is None else status
 
     def close(self) -> None:
         self._exit.close()

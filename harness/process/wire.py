@@ -29,7 +29,7 @@ PASSED, OPENED, MOVED, MADE_LINK, CALLED = "POMLC"
 REFUSED, MADE_TEMPORARY = "FT"
 """In a guard's list: a path that a command was not allowed to change, and one that it created in /tmp or /dev/shm."""
 NOT_SHADOWED = "N"
-"""In a guard's list: a path whose change could not go to a throwaway copy, because the command cannot reach that."""
+"""In a guard's list: a path that was refused because the command cannot reach the folder of throwaway copies."""
 STARTED, CANNOT_START, CANNOT_TRACE = range(3)
 """How a request to start a command went. With the first comes the pid, with the others the reason."""
 

@@ -1,6 +1,8 @@
 """No kill lands on a file outside the sandbox that the app is changing."""
 
 import json
+import platform
+import re
 import subprocess
 import sys
 
@@ -190,6 +192,8 @@ def test_a_death_behind_a_wrapper_is_told(harness, notes, monkeypatch, start, en
     monkeypatch.setattr(real_files, "_TIME_TO_FINISH_AN_UPDATE", 0.1)
     result = run(node_saving(notes, 60_000, mode="w+", start=start, end=end), harness.folder)
     assert any(str(notes) in note and "died" in note for note in result.notes)
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 15):
+        assert result.forced_kills == [f"The app died when it was asked to quit, which may have damaged {notes}."]
 
 
 def test_the_status_of_a_wrapper_is_no_sign_of_damage(harness, notes):

@@ -71,7 +71,7 @@ def mapped_for_writing(pid: int) -> set[str]:
 
 
 def is_hidden(thread: int) -> bool:
-    """A process that is not dumpable shows its paths, descriptors and memory only to root."""
+    """Return whether the process hides its files from us. One that is not dumpable shows them only to root."""
     try:
         os.readlink(f"/proc/{thread}/cwd")
     except OSError as error:

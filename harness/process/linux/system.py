@@ -37,11 +37,12 @@ def _seconds(ticks: list[bytes]) -> float:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
-def _stored_file(thread: int, path: str) -> str | None:
-    """Return the name by which the user knows a file that the thread has open. None if it is no stored file."""
-    name = mounts.our_path(thread, path) if mounts.has_own_mounts(thread) else path
-    is_stored = os.path.isfile(name) if name else mounts.is_stored(thread, path)
-    return name or path if is_stored and not re.match(_NOT_STORED, name or path) else None
+def _name_on_disk(thread: int, path: str, *, has_own_mounts: bool) -> str | None:
+    """Return the path by which the user knows a file that the thread has open, or None if no disk holds that file."""
+    name = mounts.our_path(thread, path) if has_own_mounts else path
+    if name is None:  # Only the thread has mounted that file system, so its own path is the only name.
+        return path if mounts.is_stored(thread, path) else None
+    return name if os.path.isfile(name) else None
 
 
 class Linux(Posix):
@@ -111,8 +112,10 @@ class Linux(Posix):
         for thread in map(procfs.living_thread, pids):
             with suppress(OSError):  # It has ended, or hides its files.
                 mapped = [(path, os.O_RDWR) for path in procfs.mapped_for_writing(thread)]
+                has_own_mounts = mounts.has_own_mounts(thread)
                 for path, flags in procfs.open_for_writing(thread) + mapped:
-                    if not flags & os.O_APPEND and (name := _stored_file(thread, path)):
+                    name = None if flags & os.O_APPEND else _name_on_disk(thread, path, has_own_mounts=has_own_mounts)
+                    if name and not re.match(_NOT_STORED, name):
                         found[name] = found.get(name) or bool(flags & os.O_WRONLY)
         return found
 

@@ -29,7 +29,8 @@ from harness.units import clip
 _ROUNDS = 7
 """Each round is one run with the writes allowed and one without.
 
-A difference counts if all of these runs but one bear it out. A random one does so about once in a thousand times.
+A difference between the two kinds of run counts if at most one run contradicts it. With seven rounds, a difference that
+is only chance passes that test about once in a thousand times.
 """
 _PATH_IN_TEXT = re.compile(r"""(?<![\w.:/])/[^\s'"‘’`:,()]+""")
 

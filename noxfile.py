@@ -46,6 +46,11 @@ QT_LIBRARIES = [
     *("libegl1", "libgl1", "libxkbcommon-x11-0", "libxkbfile1", "libxtst6"),
     *("libxcb-cursor0", "libxcb-icccm4", "libxcb-keysyms1", "libxcb-shape0"),
 ]
+# What Electron links to. Debian's Chromium brings all of these, except that it can do without GTK.
+ELECTRON_LIBRARIES = ["libasound2", "libgbm1", "libgtk-3-0", "libnss3"]
+ELECTRON_SETTING = "CRASH_HARNESS_ELECTRON"
+ELECTRON_VERSIONS = ["25", "22"]
+ELECTRON_TESTS = ["tests/electron", "tests/gate/test_running.py", "tests/release/test_release_0_1_0.py::test_gate"]
 TOOLKIT_PACKAGES = [
     *("python3-gi", "gir1.2-gtk-3.0", "python3-pyqt5.qtwebengine", "python3-tk", "python3-pygame"),
     *("openbox", "xcompmgr", "mousepad", "xterm"),
@@ -78,11 +83,21 @@ def install_programs(session, programs):
         session.error(f"Install these programs, then try again: {', '.join(missing)}")
 
 
+def install_electron(session, env=None):
+    """Fetch the Electron that CRASH_HARNESS_ELECTRON names, or the default one, and the libraries that it lacks."""
+    folder = session.run("python", "fixtures/electron/runtime.py", env=env, silent=True, stderr=None)
+    if folder and shutil.which("apt-get"):  # With --install-only, nox runs nothing and returns None.
+        linked = session.run("ldd", Path(folder.strip(), "electron"), external=True, silent=True)
+        if "not found" in linked:
+            install_debian(session, ELECTRON_LIBRARIES)
+
+
 def prepare(session):
     install_programs(session, TEST_PROGRAMS)
     if shutil.which("apt-get") and not any(Path("/usr/lib").glob("python3*/lib-dynload/_tkinter*")):
         install_debian(session, ["python3-tk"])
     session.install("--editable", ".[dev]")
+    install_electron(session)
     # @electron/asar and @electron/fuses, at the versions in that folder's package.json.
     with session.chdir("fixtures/packaged"):
         session.run("npm", "install", "--include=dev", "--no-package-lock", "--no-audit", external=True, silent=True)
@@ -120,6 +135,21 @@ def thorough(session):
     session.run("pytest", "-m", "thorough", *(session.posargs or ALL_TESTS))
 
 
+@nox.session
+def electron(session):
+    """Run the tests that use Electron, slow ones too, on 25 and then 22; or on what CRASH_HARNESS_ELECTRON names."""
+    prepare(session)
+    versions = [os.environ[ELECTRON_SETTING]] if os.environ.get(ELECTRON_SETTING) else ELECTRON_VERSIONS
+    for version in versions:
+        install_electron(session, {ELECTRON_SETTING: version})
+    for version in versions:
+        session.log(f"Testing on Electron {version}")
+        # An empty -m lifts the default exclusion of marked tests.
+        session.run(
+            "pytest", "-m", "", *(session.posargs or [*ALL_TESTS, *ELECTRON_TESTS]), env={ELECTRON_SETTING: version}
+        )
+
+
 @nox.session(python="3.13")
 def py313(session):
     """Run the tests on Python 3.13, which must be on PATH."""
@@ -129,7 +159,10 @@ def py313(session):
 
 @nox.session
 def ordinary(session):
-    """As root, run the tests as `nobody` in a copy, on $PYTHON or the system's python3."""
+    """As root, run the tests as `nobody` in a copy, on $PYTHON or the system's python3.
+
+    Arguments go to pytest, so `./dev ordinary -m '' tests/electron` runs Electron's tests with Chromium's sandbox on.
+    """
     if os.geteuid() != 0:
         session.error("You are an ordinary user already: run ./dev test")
     prepare(session)

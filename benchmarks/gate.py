@@ -1,7 +1,8 @@
 """A sound build is gated in 15 s, and in 60 s with --previous; a large one is inspected at the speed of its files.
 
-The whole command is timed on the packaged fixture as a .deb, with every gate, the advisory ones included. Five
-seconds of it are the watch that `steady` keeps. Beside it stands a whole run that only starts the same build.
+The whole command is timed on Storyteller, a real Electron app in a .deb compressed with xz. Every gate runs, the
+advisory ones included. Five seconds of it are the watch that `steady` keeps. Beside it stands a whole run that only
+starts the same build.
 
 The large build is a .tar.gz of 300 MB in 30,000 files: 1,000 packages in node_modules, and copies of a real library.
 `gate --inspect-only` is set against tar and then sha256sum on every file. Both sides remove their copy.
@@ -67,8 +68,8 @@ def unpack_and_hash(folder):
 def main(parts):
     make = runpy.run_path(str(ROOT / "fixtures/packaged/make.py"))
     with workspace() as folder:
-        builds = [make["make_folder"](folder / str(release), release=release) for release in (1, 2)]
         if "running" in parts:
+            builds = [make["make_folder"](folder / str(release), release=release) for release in (1, 2)]
             old, new = (make["make_package"](build, "deb", release) for release, build in enumerate(builds, 1))
             start, sound, upgrade = median_times(
                 lambda: run_scenario(folder, ONE_START, "--var", f"build={builds[1]}"),
@@ -79,7 +80,7 @@ def main(parts):
                 beside = f"{seconds / start:.1f}× one start ({start:.2f} s)"
                 report(f"gating {what}", seconds, " s", at_most=limit, beside=beside)
         if "large" in parts:
-            large = make_large(builds[0], folder)
+            large = make_large(make["make_folder"](folder / "stub", stub=True), folder)
             plain, ours = median_times(lambda: unpack_and_hash(folder), lambda: gate(large, "--inspect-only"))
             beside = f"{ours:.1f} s against {plain:.1f} s"
             report("inspecting a large build, over unpacking and hashing", ours / plain, "×", at_most=2, beside=beside)

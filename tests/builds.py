@@ -1,11 +1,10 @@
 """Shared by the gate's tests: the fixture's maker, headers of foreign binaries, and the table of gates."""
 
-import runpy
 import struct
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 
 from support import FIXTURES, program
 
@@ -13,7 +12,9 @@ from harness.gate.inspection import Inspection
 from harness.gate.layout import find_layout
 from harness.gate.unpack import unpack
 
-make = SimpleNamespace(**runpy.run_path(str(FIXTURES / "packaged/make.py")))
+sys.path.append(str(FIXTURES / "packaged"))
+import make
+from package_app import node
 
 
 def gates(outcome):
@@ -37,7 +38,7 @@ def pack(source, archive, unpack=""):
     script = """const [source, archive, unpack] = process.argv.slice(1);
     require("@electron/asar").createPackageWithOptions(source, archive, { unpack });"""
     archive.parent.mkdir(parents=True, exist_ok=True)
-    make.node(script, source, archive, unpack)
+    node(script, source, archive, unpack)
     return archive
 
 

@@ -24,7 +24,7 @@ def harness(tmp_path):
 
 @pytest.fixture(scope="session")
 def sound(tmp_path_factory):
-    """The fixture build, which no test changes."""
+    """Package Storyteller with real Electron, for tests that run it. No test may change this build."""
     return make.make_folder(tmp_path_factory.mktemp("sound"))
 
 

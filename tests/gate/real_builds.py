@@ -68,8 +68,8 @@ def free_port():
         ("bufferutil/prebuilds/linux-*", None, {}),
     ],
 )
-def test_real_node_modules_are_judged_as_node_finds_them(build, sound, node_modules, tmp_path, removed, user, expected):
-    app = shutil.copytree(sound.with_name("workspace") / "app", tmp_path / "app")
+def test_real_node_modules_are_judged_as_node_finds_them(build, stub, node_modules, tmp_path, removed, user, expected):
+    app = shutil.copytree(stub.with_name("workspace") / "app", tmp_path / "app")
     sources = shutil.ignore_patterns("deps", ".deps", "*.a", "*.o", ".bin")
     shutil.copytree(node_modules, app / "node_modules", ignore=sources)
     gone = list((app / "node_modules").glob(removed)) if removed else []

@@ -1,10 +1,12 @@
 """The whole gate on builds that are not Chromium: servers, tools and wrappers."""
 
+import runpy
 import shutil
 import socket
 
 import pytest
 from builds import compile_c, gates, having, make, make_deb, put
+from support import FIXTURES
 
 QUICK = ["--var", "steady_for=200ms", "--var", "start_within=90s", "--var", "quit_within=60s"]
 STAYS = ["starts", "steady", "self-contained", "quit", "relaunch", "orphans"]
@@ -79,10 +81,11 @@ def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_only_a_lost_scr
 ):
     page = put(tmp_path / "build/page.html", f"<h1>Notes</h1><p>Buy more paper</p>{scripts}")
     put(tmp_path / "build/sync.js", "fetch('unheard-of://notes').catch(() => {})")
+    browser = runpy.run_path(str(FIXTURES / "browser.py"))
     words = " ".join(
         [
-            make.browser.find_chromium(),
-            *make.browser.QUIET,
+            browser["find_chromium"](),
+            *browser["QUIET"],
             f"--app={page.as_uri()}".replace(str(page.parent), "${0%/*}"),
         ]
     )

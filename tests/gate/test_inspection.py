@@ -55,8 +55,8 @@ def test_a_fault_in_the_files_fails_its_own_gate(build, plant, expected):
     assert all(text in found[name] for name, text in expected.items()), found
 
 
-def test_a_module_may_be_inside_the_archive_unless_it_links_to_a_library_of_the_build(build, sound, tmp_path):
-    app, archive = shutil.copytree(sound.with_name("workspace") / "app", tmp_path / "app"), build / "resources/app.asar"
+def test_a_module_may_be_inside_the_archive_unless_it_links_to_a_library_of_the_build(build, stub, tmp_path):
+    app, archive = shutil.copytree(stub.with_name("workspace") / "app", tmp_path / "app"), build / "resources/app.asar"
     pack(app, archive, "*.so")
     assert "painter.node needs libpalette.so, which it cannot find from the copy" in failures(build)["native-modules"]
     shutil.rmtree(build / NATIVE)
@@ -105,13 +105,13 @@ def test_of_the_variants_of_a_module_one_must_fit():
     assert misfits(modules | {"a/prebuilds/darwin-x64/a.node": intel_mac}, universal) == []
 
 
-def test_a_build_for_macos_is_inspected_and_the_rest_is_unknown(harness, sound, tmp_path):
+def test_a_build_for_macos_is_inspected_and_the_rest_is_unknown(harness, stub, tmp_path):
     contents = tmp_path / "Story Teller.app/Contents"
     put(contents / "Info.plist", plistlib.dumps({"CFBundleExecutable": "Story"}, fmt=plistlib.FMT_BINARY))
     put(contents / "MacOS/Story", mach_o("x64", "arm64"), 0o755)
     put(contents / "Frameworks/Helper.app/Contents/MacOS/Helper", mach_o("arm64"), 0o755)
     put(contents / "Frameworks/Electron Framework.framework/Versions/A/Electron Framework", SENTINEL + b"\1\x0201")
-    shutil.copytree(sound / "resources", contents / "Resources")
+    shutil.copytree(stub / "resources", contents / "Resources")
     module = put(contents / "Resources/app.asar.unpacked/native/painter.node", mach_o("x64", "arm64"))
     harness.write("own.yaml", "steps: [launch]")
 
@@ -134,10 +134,10 @@ def test_a_build_for_macos_is_inspected_and_the_rest_is_unknown(harness, sound, 
     assert list(having(harness("gate", contents.parent).ends(1), "fail")) == ["architecture"]
 
 
-def test_a_build_for_windows_is_inspected_and_the_rest_is_unknown(harness, sound, tmp_path):
+def test_a_build_for_windows_is_inspected_and_the_rest_is_unknown(harness, stub, tmp_path):
     build = put(tmp_path / "win-unpacked/Story.exe", pe(0x8664)).parent
     put(build / "Uninstall Story.exe", pe(0x14C))
-    shutil.copytree(sound / "resources", build / "resources")
+    shutil.copytree(stub / "resources", build / "resources")
     put(build / NATIVE / "painter.node", pe(0x8664))
     outcome = harness("gate", build).ends(3, "the build is for Windows x64")
     assert gates(outcome)["architecture"]["verdict"] == "pass"

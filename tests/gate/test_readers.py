@@ -6,7 +6,7 @@ import random
 import struct
 
 import pytest
-from builds import make, pack, put
+from builds import node, pack, put
 
 from harness.errors import Failed, Problem, Unknown
 from harness.gate.asar import Asar
@@ -53,7 +53,7 @@ def test_asar_agrees_with_the_tool_that_wrote_it(archive):
         name: [entry.size, entry.start is None, base64.b64encode(asar.read(name, 1 << 30)).decode()]
         for name, entry in asar.files.items()
     }
-    assert ours | asar.links == json.loads(make.node(LIST, archive))
+    assert ours | asar.links == json.loads(node(LIST, archive))
     assert 0 < asar.verify() == sum(not name.endswith(".node") for name in ours) < 41
     assert asar.find("to-folder/large.bin") == asar.find("./to-file") == "real/large.bin"
     assert asar.find("real") is None
@@ -91,8 +91,8 @@ def test_a_corrupt_header_says_so(tmp_path, header):
         Asar(put(tmp_path / "app.asar", prefix + header.encode()))
 
 
-def test_no_damage_to_an_asar_raises_anything_else(sound, tmp_path):
-    original, chance, noticed = (sound / "resources/app.asar").read_bytes(), random.Random(2), 0
+def test_no_damage_to_an_asar_raises_anything_else(stub, tmp_path):
+    original, chance, noticed = (stub / "resources/app.asar").read_bytes(), random.Random(2), 0
     for _ in range(500):
         content = bytearray(original)
         content[chance.randrange(chance.choice([16, len(content)]))] ^= chance.randrange(1, 256)
@@ -110,7 +110,7 @@ def test_fuses_agree_with_the_tool_that_flipped_them(tmp_path):
         slices = [chance.randbytes(999) + wire for _ in range(1 + number % 2)]
         flips = {index: chance.random() < 0.5 for index in chance.sample(range(8), 4)}
         jobs.append([str(put(tmp_path / str(number), b"".join(slices))), flips])
-    told = json.loads(make.node(FLIP, json.dumps(jobs)))
+    told = json.loads(node(FLIP, json.dumps(jobs)))
     words = {48: "off", 49: "on", 114: "removed"}
     for number, wire in enumerate(told["wires"]):
         assert read_fuses(tmp_path / str(number)) == {NAMES[index]: words[wire[str(index)]] for index in range(8)}

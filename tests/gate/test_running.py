@@ -1,6 +1,9 @@
-"""The whole gate, on builds with a real Chromium window."""
+"""The whole gate, on builds of a real Electron app."""
 
 import hashlib
+import os
+import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -23,16 +26,18 @@ def options(only, *limits):
 def test_a_sound_folder_passes_every_gate_and_renders_again(harness, sound):
     own = FIXTURES / "packaged/render-again.yaml"
     outcome = harness("gate", sound, "--scenario", own, "-v", *options(RUNNING + ADVISORY))
-    outcome.passes("loaded resources/app.asar.unpacked/native/painter.node", "emptying $home/profile/settings.json")
-    static = ["executable", "asar", "main", "unpacked", "native-modules", "architecture", "libraries", "fuses"]
+    outcome.passes("loaded resources/app.asar.unpacked/native/painter.node")
+    assert re.search(r"emptying \$home/\S+/settings\.json", gates(outcome)["empty-settings"]["evidence"])
+    static = ["executable", "asar", "main", "unpacked", "native-modules", "architecture", "programs"]
+    static += ["libraries", "fuses"]
     verdicts = {name: row["verdict"] for name, row in gates(outcome).items()}
     assert verdicts == dict.fromkeys([*static, *RUNNING, *ADVISORY, "page-errors", "it renders a story again"], "pass")
 
 
 @pytest.mark.thorough
-def test_a_sound_package_passes(harness, build):
+def test_a_sound_package_passes(harness, sound, tmp_path):
     """Every format unpacks to the same files, and test_any_build.py runs the others."""
-    package = make.make_package(build, "deb")
+    package = make.make_deb(sound, tmp_path / "storyteller.deb")
     outcome = harness("gate", package, *options(RUNNING)).passes(hashlib.sha256(package.read_bytes()).hexdigest())
     assert set(RUNNING) < having(outcome, "pass").keys()
 
@@ -79,8 +84,8 @@ def test_advisory_gates_count_only_when_strict(harness, tmp_path):
     assert "renderer-crashed" in having(strict, "fail")["renderer-crash"]
 
 
-def test_the_printed_scenario_is_an_ordinary_one(harness, build):
-    build = build.rename(build.with_name("it's $odd, {ü} #1"))
+def test_the_printed_scenario_is_an_ordinary_one(harness, sound, tmp_path):
+    build = shutil.copytree(sound, tmp_path / "it's $odd, {ü} #1", copy_function=os.link)
     printed = harness("gate", build, "--print-scenario", *options([]), "--", "--lang=$en").passes("--lang=$$en").stdout
     assert not (harness.folder / "reports").exists()
     harness.run(printed + "  - expect: {js: 'document.title', equals: Storyteller}\n").passes()

@@ -18,6 +18,7 @@ from harness.gate.layout import find_layout
 from harness.gate.unpack import folder_sha256, unpack
 
 LIMIT = 64 << 20
+ASAR = "resources/app.asar"
 
 
 def make_appimage(folder, image, *options):
@@ -58,9 +59,9 @@ def test_every_format_gives_the_same_build(build, tmp_path, kind):
     put(build / "locales/large ü.pak", chance.randbytes(140_000) + bytes(300_000) + b"end")
     for number in range(400):  # more than fits one block of SquashFS's tables
         put(build / f"locales/many/{number:030}", chance.randbytes(number))
-    os.link(build / "runtime.js", build / "locales/twin.js")
+    os.link(build / ASAR, build / "locales/twin.asar")
     if kind != "zip":  # Python's zip writer follows links
-        (build / "locales/link").symlink_to("../runtime.js")
+        (build / "locales/link").symlink_to(f"../{ASAR}")
     file = package(build, kind)
     unpacked = unpack(file, tmp_path / "out", LIMIT)
     layout = find_layout(unpacked.root, None)
@@ -164,6 +165,6 @@ def test_a_folders_hash_follows_its_content_alone(build, tmp_path):
     copy = shutil.copytree(build, tmp_path / "elsewhere", copy_function=shutil.copy)
     put(copy / "reports/old/run.json", "{}")
     assert unpack(copy, tmp_path / "out", LIMIT, without=copy / "reports").sha256 == before
-    (build / "runtime.js").chmod(0o755)
-    put(copy / "runtime.js", "")
+    (build / ASAR).chmod(0o755)
+    put(copy / ASAR, "")
     assert len({before, folder_sha256(build), folder_sha256(copy)}) == 3

@@ -15,11 +15,16 @@ nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
 
 # Program: (Debian package, Homebrew formula).
-DEMO_PROGRAMS = {"ffmpeg": ("ffmpeg", "ffmpeg"), "chromium": ("chromium", "chromium")}
+DEMO_PROGRAMS = {
+    "ffmpeg": ("ffmpeg", "ffmpeg"),
+    "node": ("nodejs", "node"),
+    "npm": ("npm", "node"),
+    "Xvfb": ("xvfb", None),
+}
 TEST_PROGRAMS = {
     **DEMO_PROGRAMS,
     "/usr/bin/node": ("nodejs", None),  # to the gate, any other Node is borrowed
-    "Xvfb": ("xvfb", None),
+    "chromium": ("chromium", "chromium"),
     "dbus-daemon": ("dbus-daemon", None),
     "dbus-send": ("dbus-bin", None),
     "xcalc": ("x11-apps", None),
@@ -31,8 +36,6 @@ TEST_PROGRAMS = {
     "/usr/sbin/mkfs.ext4": ("e2fsprogs", None),
     "lsof": ("lsof", None),
     "mksquashfs": ("squashfs-tools", "squashfs"),
-    "node": ("nodejs", "node"),
-    "npm": ("npm", "node"),
     "redis-server": ("redis-server", "redis"),
     "rpmbuild": ("rpm", "rpm"),
     "sqlite3": ("sqlite3", "sqlite"),
@@ -50,7 +53,14 @@ QT_LIBRARIES = [
 ELECTRON_LIBRARIES = ["libasound2", "libgbm1", "libgtk-3-0", "libnss3"]
 ELECTRON_SETTING = "CRASH_HARNESS_ELECTRON"
 ELECTRON_VERSIONS = ["25", "22"]
-ELECTRON_TESTS = ["tests/electron", "tests/gate/test_running.py", "tests/release/test_release_0_1_0.py::test_gate"]
+ELECTRON_TESTS = [
+    "tests/electron",
+    "tests/gate/test_running.py",
+    "tests/release/test_release_0_1_0.py::test_gate",
+    "tests/screen/test_scenarios.py::test_keys_reach_a_native_dialog_over_a_page",
+    # Of the manual, only these pages have examples that run Electron.
+    *("tests/test_docs.py", "-k", "not test_docs.py or black-screens.md or gate.md or recipes.md"),
+]
 TOOLKIT_PACKAGES = [
     *("python3-gi", "gir1.2-gtk-3.0", "python3-pyqt5.qtwebengine", "python3-tk", "python3-pygame"),
     *("openbox", "xcompmgr", "mousepad", "xterm"),
@@ -112,11 +122,15 @@ def check_code(session):
 
 @nox.session
 def demo(session):
-    """Set everything up, run the demo, then kill and recover the recorder and a Chromium window."""
+    """Set everything up, run the demo, then kill a real Electron recorder: first a sound one, then one with a bug."""
     install_programs(session, DEMO_PROGRAMS)
     session.install("--editable", ".")
+    install_electron(session)
     session.run("crash-harness", "demo")
-    session.run("crash-harness", "run", "scenarios/recorder/kill-during-encoding.yaml", "scenarios/window.yaml")
+    session.run("crash-harness", "run", "scenarios/electron")
+    session.log("Now the recorder has a planted bug: one manifest for all its sessions. This run should FAIL.")
+    planted = ["scenarios/electron/kill-during-capture.yaml", "--var", "bug=global-manifest"]
+    session.run("crash-harness", "run", *planted, success_codes=[1])
 
 
 @nox.session

@@ -2,7 +2,8 @@ name: a renderer that dies mid-run interrupts only its own run
 vars:
   bug: none                             # try busy-for-ever, interrupts-all or reload-loop
   reason: crashed                       # or oom, or killed
-app: $python $here/../../fixtures/chat.py --windows 2 --bug $bug --remote-debugging-port=0
+  electron: $here/../../fixtures/electron
+app: $python $electron/runtime.py $electron/chat --windows=2 --bug=$bug --remote-debugging-port=0
 steps:
   - launch
   - {click: '#ask', window: Chat main}
@@ -13,7 +14,7 @@ steps:
     window: Chat main
     reason: $reason
   - wait: '^main: ready$'
-  - watch: {reloads: 1, window: /main$}
+  - watch: {reloads: 1, window: name=main$}
     for: 2s
   - expect:
       - js: chat.state.run

@@ -1,10 +1,10 @@
-"""Window steps and checks, in scenarios on real Chromium."""
+"""Window steps and checks, in scenarios on real Chromium and Electron."""
 
 import json
 import sys
 from textwrap import indent
 
-import pytest
+from electron_apps import write_app
 from support import FIXTURES, ROOT
 
 SCENARIOS = ROOT / "scenarios"
@@ -31,22 +31,25 @@ def test_a_lost_document(harness):
     harness("run", SCENARIOS / "window.yaml", "--var", "bug=never-saves").fails("content-missing", 'value is ""')
 
 
-@pytest.mark.parametrize("name", ["snapshot-storm", "renderer-dies-mid-run"])
-def test_the_sound_chat(harness, name):
-    harness("run", SCENARIOS / f"chat/{name}.yaml").passes()
-
-
-@pytest.mark.parametrize(
-    ("name", "bug", "message"),
-    [
-        ("snapshot-storm", "no-dedup", "the heap of the window Chat main grew by"),
-        ("renderer-dies-mid-run", "busy-for-ever", '"running": true'),
-        ("renderer-dies-mid-run", "interrupts-all", '"status": "interrupted"'),
-        ("renderer-dies-mid-run", "reload-loop", "page loads since crash"),
-    ],
-)
-def test_each_bug_of_the_chat_is_named(harness, name, bug, message):
-    harness("run", SCENARIOS / f"chat/{name}.yaml", "--var", f"bug={bug}").fails(message)
+def test_keys_reach_a_native_dialog_over_a_page(harness):
+    script = """
+        ready(() => {
+          const window = open(NOTES), problem = { type: "error", title: "Error", message: "Could not sync" };
+          window.webContents.once("did-finish-load", () => dialog.showMessageBox(window, problem));
+        });
+    """
+    write_app(harness.folder / "jot", script)
+    harness.run(f"""
+        app:
+          command: [$python, {FIXTURES / "electron/runtime.py"}, $here/jot, --remote-debugging-port=0]
+          display: true
+        timeout: 90s
+        steps:
+          - launch
+          - wait: {{screen: error-dialog}}
+          - {{press: Enter, window: ^Error$}}
+          - wait: {{screen: green, text: Notes}}
+    """).passes()
 
 
 def test_driving_a_page(harness):

@@ -163,26 +163,11 @@ def test_watching_until_it_hangs(harness, screen):
 
 @pytest.mark.parametrize(
     ("over", "cause"),
-    [("nothing", "healthy"), ("widget", "window-black"), ("window", "window-black"), ("error", "error-dialog")],
+    [("nothing", "healthy"), ("widget", "window-black"), ("window", "window-black")],
 )
 def test_a_web_view_under_something_native(harness, over, cause):
     outcome = harness("probe", "--timeout", "25s", "--", SYSTEM_PYTHON, FIXTURES / "qt_covered.py", over)
     assert says(outcome, "GREEN" if cause == "healthy" else "RED", cause)["saw"] == ["page", "screen"]
-
-
-def test_keys_reach_a_native_dialog_over_a_page(harness):
-    harness.run(f"""
-        app:
-          command: [{SYSTEM_PYTHON}, {FIXTURES / "qt_covered.py"}, error]
-          env: {{QTWEBENGINE_REMOTE_DEBUGGING: $cdp_port}}
-          display: true
-        timeout: 90s
-        steps:
-          - launch
-          - wait: {{screen: error-dialog}}
-          - {{press: Enter, window: ^Error$}}
-          - wait: {{screen: green, text: Inbox}}
-    """).passes()
 
 
 def test_a_compiled_launcher_of_chromium_gets_the_switches_in_the_end(harness):

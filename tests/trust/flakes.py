@@ -31,6 +31,9 @@ NEEDS_TRACER = re.compile(r"^sweep:|\bexact:|\bself_contained:", re.MULTILINE)
 PLANTED = {
     "recorder/kill-during-encoding.yaml": ["bug=repeated-frame", "bug=global-manifest"],
     "recorder/kill-during-capture.yaml": ["bug=manifest-left", "bug=wipes-others", "bug=touches-frames"],
+    "electron/kill-during-capture.yaml": ["bug=global-manifest", "bug=wipes-others"],
+    "electron/kill-during-encoding.yaml": ["bug=early-cleanup"],
+    "chat/flood-kills-renderer.yaml": ["bug=busy-for-ever"],
     "gallery/redis-daemon.yaml": ["aof=no"],
 }
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
-ABOUT_DATA = ["gallery/*.yaml", "recorder/*.yaml", "sweeps/*.yaml", "window.yaml"]
+ABOUT_DATA = ["electron/*.yaml", "gallery/*.yaml", "recorder/*.yaml", "sweeps/*.yaml", "window.yaml"]
 LEFT_OUT = {
     "tar-extract.yaml": "its recovery extracts the file again, so there is nothing to lose",
     "own-medicine.yaml": "`clean` only deletes, so there is nothing to destroy",

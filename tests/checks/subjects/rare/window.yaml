@@ -36,7 +36,9 @@
 
 # Two windows leak, each after another snapshot.
 - <<: *page
-  app: $python $here/../../../fixtures/chat.py --windows 2 --remote-debugging-port=0
+  app: >-
+    $python $here/../../../fixtures/electron/runtime.py $here/../../../fixtures/electron/chat
+    --windows=2 --remote-debugging-port=0
   steps:
     - launch
     - wait: {js: typeof chat == 'object', window: Chat main}

@@ -1,4 +1,5 @@
-# What the project's own machine cannot run: macOS, Windows and Electron itself. This workflow has not been run yet.
+# What the project's own machine cannot run: macOS, Windows, and a recent Electron from Electron's own npm package.
+# This workflow has not been run yet.
 name: Systems
 on: [push, pull_request]
 permissions:
@@ -15,6 +16,10 @@ jobs:
           python-version: '3.11'
       - name: Let Chromium and the sweep's workers have user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install Electron from its own package
+        run: |
+          npm install --prefix fixtures/electron/notes --no-package-lock
+          echo "CRASH_HARNESS_ELECTRON=$PWD/fixtures/electron/notes/node_modules/electron/dist" >> "$GITHUB_ENV"
       - run: python dev test
 
   electron:
@@ -27,7 +32,7 @@ jobs:
     defaults:
       run:
         shell: bash
-        working-directory: fixtures/electron
+        working-directory: fixtures/electron/notes
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -38,8 +43,8 @@ jobs:
           node-version: 22
       - if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 && sudo apt-get install --yes xvfb
-      - run: python ../../dev systems
-      - run: pip install ../.. && npm install --no-package-lock && npm run package
+      - run: python ../../../dev systems
+      - run: pip install ../../.. && npm install --no-package-lock && npm run package
       - name: A healthy window is GREEN
         run: crash-harness probe --timeout 60s --text Notes -- npm start
       - name: An empty one is RED
@@ -53,4 +58,4 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: reports-${{ matrix.system }}
-          path: fixtures/electron/reports
+          path: fixtures/electron/notes/reports

@@ -1,11 +1,14 @@
-"""`probe -- CMD`: a scenario of one launch, whose test is the probe."""
+"""`probe -- CMD`: a scenario of one launch, whose test is the probe.
+
+Whether Chromium's switches reach the app, and in which form, is found out by trying: see `_ways_to_launch`.
+"""
 
 import os
+import shutil
 import time
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from harness.errors import Misuse, Unknown
@@ -26,7 +29,6 @@ from harness.screen.causes import PATIENCE
 from harness.screen.chromium import launching
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.wanted import Wanted
-from harness.screen.diagnosis import diagnose
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult
@@ -35,67 +37,143 @@ from harness.syntax.variables import literal
 
 _SETTLING = 4.0
 """The first paint often comes before the app's own code has run, or has read what it saved."""
-_FIRST_WRITES = 200
+_LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
+"""With these files in a copied profile, the app would hand over to the one that runs on the original."""
+_NO_PORT = "the app runs Chromium, but its debugging switch did not arrive; set it in the main process"
 
 
-def _scenario(argv: list[str], *, switches: bool) -> Scenario:
-    words = list(map(literal, argv))
-    app = {
-        "command": launching.with_switches(words) if switches else words,
-        "cwd": literal(os.getcwd()),
-        "env": launching.ENVIRONMENT,
-        "native": True,
-    }
-    return build({"app": app, "steps": ["launch"]}, Path("probe"))
+@dataclass(frozen=True)
+class _Way:
+    """One way to launch the command."""
+
+    words: list[str]
+    has_switches: bool
+    note: str = ""
+    """What the user is told if this way is not the first to be tried."""
+
+
+class _TryNext(Exception):
+    """This launch has shown that its way is wrong."""
+
+
+class _NamesAProfile(Exception):
+    """A script that the command runs gives Chromium a profile of the user's, which is this exception's argument."""
+
+
+def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
+    """Return the ways to try, in order. The last is judged whatever happens."""
+    words = [launching.PRIVATE_PROFILE if launching.profile_in([each]) else literal(each) for each in argv]
+    plain = _Way(words, False, "Chromium's switches did not get through, so it was launched again without them")
+    ways = [_Way(each, True, f"it was launched again as: {' '.join(each)}") for each in launching.ways_to_pass(words)]
+    if not (switches and host.uses_x11):  # Without X11 only a page can be judged.
+        return ways if switches else [plain]
+    if launching.takes_switches(argv[0]):
+        return [*ways, plain]
+    return [plain, replace(ways[0], note="it runs Chromium, so it was launched again with a debugging port")]
 
 
 def launch_and_probe(
     argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True
 ) -> ProbeResult:
-    """Whether the command takes Chromium's switches is a guess, which its first launch may correct."""
-    may_guess = switches and host.uses_x11  # elsewhere, only a page can be judged
-    guess = launching.takes_switches(argv[0]) if may_guess else switches
-    outcome, correction = _launch(argv, wanted, timeout, watch, switches=guess)
-    if may_guess and correction:
-        outcome, _ = _launch(argv, wanted, timeout, watch, switches=not guess)
-        outcome.notes.append(correction)
-    return outcome
+    probe = _LaunchedProbe(wanted, timeout, watch, launching.profile_in(argv))
+    *others, last = ways = _ways_to_launch(argv, switches=switches)
+    for way in ways:
+        try:
+            outcome = probe.launch(way, is_last=way is last)
+        except _TryNext:
+            continue
+        outcome.notes += [way.note] if others and way is not others[0] else []
+        return outcome
+    raise AssertionError("the last way is always judged")
 
 
-def _launch(
-    argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool
-) -> tuple[ProbeResult, str | None]:
-    outcomes: list[tuple[ProbeResult, str | None]] = []
+@dataclass
+class _LaunchedProbe:
+    wanted: Wanted
+    timeout: float
+    watch: float | None
+    profile: str | None
+    """The user's own profile. The app gets a copy of it."""
+    has_run_without_port: bool = False
 
-    def test(scenario: Scenario, context: RunContext) -> None:
-        perform_steps(scenario, context)
-        outcome = _probe(context, wanted, timeout, watch)
+    def launch(self, way: _Way, *, is_last: bool) -> ProbeResult:
+        endings: list[ProbeResult | Exception] = []
+
+        def test(scenario: Scenario, context: RunContext) -> None:
+            self._copy_profile(context)
+            perform_steps(scenario, context)
+            context.monitor.watchers.append(watcher := partial(self._check_arrival, context, way, is_last=is_last))
+            try:
+                endings.append(self._conclude(context, way, is_last=is_last))
+            except (_TryNext, _NamesAProfile) as correction:
+                endings.append(correction)
+            finally:
+                context.monitor.watchers.remove(watcher)
+
+        app = {"command": way.words, "cwd": literal(os.getcwd()), "env": launching.ENVIRONMENT, "native": True}
+        scenario = build({"app": app, "steps": ["launch"]}, Path("probe"))
+        with unstored_run() as (ledger, folder):
+            settings = Settings(EvidenceFolder(folder, "probe"), ledger=ledger, runs_in_project=True)
+            run_scenario(scenario, settings, result := new_result(scenario, settings), test)
+        if not endings:
+            problem = result.failures[-1]
+            raise (Misuse if problem.misuse else Unknown)(problem.message)
+        if isinstance(ending := endings[0], _NamesAProfile):
+            self.profile = ending.args[0]
+            return self.launch(way, is_last=is_last)
+        if isinstance(ending, Exception):
+            raise ending
+        if self.profile:
+            copy, absent = f"a copy of the profile {self.profile}", f"a new profile, as there is no {self.profile}"
+            ending.notes.append(f"it ran on {copy if os.path.exists(self.profile) else absent}")
+        ending.notes += result.forced_kills
+        return ending
+
+    def _copy_profile(self, context: RunContext) -> None:
+        """Copy what links lead to, and not the links, or the app would write through them to the user's files."""
+        if not (self.profile and os.path.exists(self.profile)):
+            return
+
+        def left_out(folder: str, names: list[str]) -> list[str]:
+            paths = {name: Path(folder, name) for name in names}
+            return [name for name, path in paths.items() if name in _LOCKS or not (path.is_file() or path.is_dir())]
+
+        if context.sandbox.root.is_relative_to(os.path.realpath(self.profile)):
+            raise Misuse(f"cannot copy the profile {self.profile}: it holds the temporary folder")
+        try:
+            shutil.copytree(self.profile, context.sandbox.home / launching.PROFILE_FOLDER, ignore=left_out)
+        except OSError as error:
+            raise Misuse(f"cannot copy the profile {self.profile}: {error}") from None
+
+    def _check_arrival(self, context: RunContext, way: _Way, *, is_last: bool) -> None:
+        """Give up a launch as soon as its processes show that it is not the one to judge."""
+        windows = context.observers.of(Windows)
+        if windows.latest:
+            return
+        lines = list(map(table.command_line, context.processes.pids(Role.APP)))
+        if not self.profile and way.has_switches and (named := _profile_of_main_process(context)):
+            raise _NamesAProfile(named)
+        if not is_last and launching.lacks_port(lines) and not windows.has_had_port:
+            self.has_run_without_port = True
+            raise _TryNext
+
+    def _conclude(self, context: RunContext, way: _Way, *, is_last: bool) -> ProbeResult:
+        windows = context.observers.of(Windows)
+        outcome = _probe(context, self.wanted, self.timeout, self.watch)
+        if outcome.diagnosis.cause == "app-exited" and way.has_switches and not windows.has_had_port:
+            if not is_last:
+                raise _TryNext
+            outcome = ProbeResult.unreachable(_NO_PORT) if self.has_run_without_port else outcome
         if outcome.diagnosis.colour != "GREEN" and (said := last_lines(context)):
             outcome.notes += ["the app's last lines:", *(f"  │ {line}" for line in said)]
-        outcomes.append((outcome, _correction(context, outcome, switches=switches)))
-
-    scenario = _scenario(argv, switches=switches)
-    with unstored_run() as (ledger, folder):
-        settings = Settings(EvidenceFolder(folder, "probe"), ledger=ledger, runs_in_project=True)
-        run_scenario(scenario, settings, result := new_result(scenario, settings), test)
-    if not outcomes:
-        problem = result.failures[-1]
-        raise (Misuse if problem.misuse else Unknown)(problem.message)
-    outcomes[0][0].notes += result.forced_kills
-    return outcomes[0]
+        return outcome
 
 
-def _correction(context: RunContext, outcome: ProbeResult, *, switches: bool) -> str | None:
-    if context.observers.of(Windows).has_had_devtools:
-        return None
-    if not switches:
-        runs_chromium = any(map(table.is_chromium_helper, context.processes.pids(Role.APP)))
-        return "it runs Chromium, so it was launched again with a debugging port" if runs_chromium else None
-    launch, journal = context.processes.latest(), context.output.journal
-    printed = b"".join(frame.data for frame in islice(journal.frames(launch.start, journal.now()), _FIRST_WRITES))
-    if outcome.diagnosis.cause == "app-exited" and launching.names_a_switch(printed.decode(errors="replace")):
-        return "it exited naming one of Chromium's switches, so it was launched again without them"
-    return None
+def _profile_of_main_process(context: RunContext) -> str | None:
+    """Return a profile outside the sandbox that Chromium's main process was given before ours, which overrides it."""
+    main = table.chromium_browser(context.processes.pids(Role.APP))
+    named = table.profiles_named_by(main) if main else []
+    return next((each for each in named[:-1] if not context.sandbox.holds(each)), None)
 
 
 def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | None) -> ProbeResult:
@@ -108,22 +186,34 @@ def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | N
             sleep(context, _SETTLING)
             patience = max(deadline - time.monotonic(), PATIENCE)
             outcome = ProbeResult(windows.examine(wanted, patience, crashes_since=first_paint))
+        end = time.monotonic() + (watch or 0)
+        while watch and outcome.diagnosis.colour == "GREEN":
+            outcome = _watch(context, wanted, max(end - time.monotonic(), 0))
+            if outcome.diagnosis.cause not in ("app-exited", "no-cdp") or windows.how_it_ended():
+                break
+            # The app has started itself again, so the watch goes on with its new process.
+            if (again := ProbeResult(windows.examine(wanted, timeout))).diagnosis.colour != "GREEN":
+                return outcome if again.diagnosis.cause == "no-cdp" else again
+            outcome = again
     except Ended:  # the main process has died
-        return ProbeResult.exited(windows.how_it_ended() or "the app has ended")
-    if not (watch and outcome.diagnosis.colour == "GREEN"):
-        return outcome
-    if not windows.browser:
-        outcome = NativeProbe(partial(context.processes.pids, Role.APP), wanted, launched=True).watch(watch, PATIENCE)
+        return ProbeResult(windows.diagnose_ending())
+    if outcome.journal and outcome.diagnosis.cause == "app-exited" and windows.how_it_ended():
+        outcome.diagnosis = windows.diagnose_ending()
+        status = context.processes.latest().main_status  # As its parent, we always learn the status.
+        outcome.journal["exit"] = {"process": "main", "status": "exited", "code": status}
+    return outcome
+
+
+def _watch(context: RunContext, wanted: Wanted, duration: float) -> ProbeResult:
+    if not (attached := context.observers.of(Windows).browser):
+        outcome = NativeProbe(partial(context.processes.pids, Role.APP), wanted, launched=True).watch(
+            duration, PATIENCE
+        )
     else:
-        with closing(Browser(windows.browser.connection.endpoint, resident=True)) as browser:
-            browser.environment = windows.browser.environment
-            windows.browser.close()  # one debugger at a time, or each would take the other's pause for a hang
-            outcome = FlightRecorder(browser, wanted, launched=True).record(watch)
+        with closing(Browser(attached.connection.endpoint, resident=True)) as browser:
+            browser.environment, browser.find_processes = attached.environment, attached.find_processes
+            attached.close()  # one debugger at a time, or each would take the other's pause for a hang
+            outcome = FlightRecorder(browser, wanted, launched=True).record(duration)
     context.processes.refresh()
     context.processes.follow_mains()
-    if outcome.diagnosis.cause == "app-exited" and (ending := windows.how_it_ended()):
-        outcome.diagnosis = diagnose(replace(outcome.diagnosis.seen, exited=ending))
-        if outcome.journal:  # as its parent, we always learn the status
-            status = context.processes.latest().main_status
-            outcome.journal["exit"] = {"process": "main", "status": "exited", "code": status}
     return outcome

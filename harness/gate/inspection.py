@@ -13,7 +13,7 @@ from harness.gate.fuses import read_fuses
 from harness.gate.layout import Layout
 from harness.gate.libraries import Links, may_be_native
 from harness.gate.linkage import Linkage
-from harness.gate.main_script import main_in, read_packed, read_plain
+from harness.gate.main_script import name_and_main, read_packed, read_plain
 from harness.gate.node_modules import NodeModules
 from harness.gate.package import Aside
 from harness.gate.programs import Programs, interpreter_of
@@ -35,6 +35,8 @@ class Inspection:
     def __init__(self, layout: Layout, allowed: Sequence[Path] = (), unpacked: Unpacked | None = None) -> None:
         self.layout, self.target = layout, layout.target()
         self.fuses: dict[str, str] = {}
+        self.app_name: object = None
+        """The name in an Electron app's package.json, once the gate `main` has read it."""
         self._allowed = allowed
         self._unpacked, self._package = unpacked, unpacked.package if unpacked else None
         self._top = unpacked.root if unpacked and self._package else layout.root
@@ -238,12 +240,14 @@ class Inspection:
                 raise Failed("this is Electron, but it has neither resources/app.asar nor resources/app")
             return None
         if archive := next((each for each in self._archives if each.path.name == "app.asar"), None):
-            return main_in("app.asar", lambda name: read_packed(archive, name))
+            self.app_name, script = name_and_main("app.asar", lambda name: read_packed(archive, name))
+            return script
         if not (resources / "app").is_dir():
             raise Failed(f"{self.layout.show(resources)} has neither app.asar nor app")
         if self.fuses.get("onlyLoadAppFromAsar") == "on":
             raise Failed("the fuse onlyLoadAppFromAsar is on, and there is no app.asar")
-        return main_in("app", lambda name: read_plain(resources / "app", name))
+        self.app_name, script = name_and_main("app", lambda name: read_plain(resources / "app", name))
+        return script
 
     def unpacked(self) -> str | None:
         listed = {

@@ -71,7 +71,7 @@ class Baseline:
         self._settings = [item for item in lasting if item.kind == "setting"][:MOST_ITEMS]
         self.digests, self.has_web_storage = second.digests, second.has_web_storage
         self._in_indexed_db = _from_indexed_db(second, seen)
-        self.shown = on_show(self.items, seen)
+        self.shown, self._profile = on_show(self.items, seen), seen.profile
         before = first.places
         self.sizes = {
             name: place.size
@@ -115,6 +115,21 @@ class Baseline:
         return copied, left
 
     def judge(self, now: Stored, seen: Sight) -> GateRow:
+        row = self._judge_content(now, seen)
+        if not (self._profile and seen.profile) or self._profile == seen.profile:
+            return row
+        moved = f"the profile was ${self._profile}, and is now ${seen.profile}"
+        if row.verdict is Verdict.FAIL:
+            return _row(Verdict.FAIL, f"{moved}: {row.evidence}")
+        # What lies only in the old folder is kept only if the new build shows that it reads it from there.
+        old_files = [name for name in now.digests if name.startswith(f"{self._profile}/")]
+        left = hidden(now.without(old_files).lacks([*self.items, *self._settings]), seen)
+        if row.verdict is Verdict.PASS and not left:
+            return _row(Verdict.PASS, f"{moved}; {row.evidence}")
+        doubt = f"{describe(left)} is only in the old one" if left else "nothing shows that the data goes with it"
+        return _row(Verdict.UNKNOWN, f"{moved}, and {doubt}; {HINT}")
+
+    def _judge_content(self, now: Stored, seen: Sight) -> GateRow:
         shown, lost = Text(seen.shown), self.lost_in(now)
         written = {name for name, digest in now.digests.items() if self.digests.get(name) != digest}
         new_blobs = {item.file for item in now.items if item.kind == "blob" and item not in self._fields}

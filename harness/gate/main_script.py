@@ -33,7 +33,8 @@ def read_plain(folder: Path, name: str) -> bytes | None:
         return file.read(_MOST_PACKAGE_JSON)
 
 
-def main_in(app: str, read: Callable[[str], bytes | None]) -> str:
+def name_and_main(app: str, read: Callable[[str], bytes | None]) -> tuple[object, str]:
+    """Return the name by which Electron knows the app, and the path of its main script."""
     content = read("package.json")
     if content is None:
         raise Failed(f"{app} has no package.json")
@@ -46,5 +47,5 @@ def main_in(app: str, read: Callable[[str], bytes | None]) -> str:
         raise Failed(f"{app}/package.json gives no path as its main")
     for ending in _MAIN_ENDINGS:
         if read(name := posixpath.normpath(main.replace("\\", "/") + ending).lstrip("/")) is not None:
-            return f"{app}/{name}"
+            return package.get("productName") or package.get("name"), f"{app}/{name}"
     raise Failed(f"package.json names {main} as its main, and {app} has no such file")

@@ -164,8 +164,8 @@ class Running:
             self._rows.append(GateRow(name=stage.name, verdict=Verdict.UNKNOWN, evidence=evidence, advisory=advisory))
 
     def _has_no_settings(self, result: ScenarioResult) -> bool:
-        """Chromium's family always has some, and the user may have named some; else the gate does not apply."""
-        may_have_none = not self.subject.takes_switches and self.subject.settings == SETTINGS_FILES
+        """Return whether the app keeps no settings, so that the gate does not apply. The user may have named some."""
+        may_have_none = self.subject.settings == SETTINGS_FILES
         return may_have_none and [each.message.partition(":")[0] for each in result.failures] == ["nothing to damage"]
 
     def _judge_stages(self, script: Script, result: ScenarioResult) -> list[Stage]:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 
 from harness.errors import Problem
 from harness.gate.subject import Subject
@@ -32,6 +33,8 @@ class Sight:
     page_errors: tuple[str, ...] | None = None
     """None where there is no page to ask."""
     lacks_own_script: bool = False
+    profile: str | None = None
+    """The folder of its Chromium profile, from the sandbox's root."""
     screenshot: bytes | None = None
     shown: list[str] = field(default_factory=list)
     """What it has printed, and the text of its pages."""
@@ -46,6 +49,8 @@ def look(context: RunContext) -> Sight:
     """At the latest launch, with the screen as the latest check saw it."""
     readings = list(filter(None, map(host.measure, context.processes.pids(Role.APP))))
     sight, windows = Sight(sum(reading.memory for reading in readings) or None), context.observers.of(Windows)
+    for profile in filter(context.sandbox.holds, sorted(table.chromium_profiles(context.processes.pids(Role.APP)))[:1]):
+        sight.profile = Path(profile).resolve().relative_to(context.sandbox.root).as_posix()
     if diagnosis := windows.latest:
         shots = [each.screenshot for each in (diagnosis.window, *diagnosis.seen.windows) if each and each.screenshot]
         sight.screenshot = next(iter(shots), None)

@@ -11,6 +11,7 @@ from harness.gate.build import Build, GateRequest
 from harness.gate.libraries import is_library
 from harness.gate.loader_paths import installed_folders
 from harness.process import display
+from harness.process.host import host
 from harness.sandbox.search_paths import SYSTEM_PATH
 from harness.screen.chromium import launching
 from harness.syntax.variables import literal
@@ -44,6 +45,8 @@ class Subject:
     """Its first process only unpacks the real one and waits, as with PyInstaller's --onefile."""
     is_tool: bool = False
     """It ends by itself, with 0, once it has said that it is ready. Only running it tells."""
+    has_real_home: bool = False
+    """A user's scenario asks for the real HOME, so that a profile chosen by the build would be the user's own."""
     withheld: str | None = None
     """A folder whose files stand in for some of the system's libraries."""
 
@@ -58,8 +61,14 @@ class Subject:
     @property
     def words(self) -> list[str]:
         """What follows the program."""
-        switches = [*launching.with_switches([""])[1:], *launching.switches_for_root()] if self.takes_switches else []
-        return [*switches, *self.arguments]
+        profile = [] if self.chooses_profile else [launching.PRIVATE_PROFILE]
+        switches = launching.with_switches([], [launching.DEBUGGING_PORT, *profile, *launching.switches_for_root()])
+        return [*(switches if self.takes_switches else []), *self.arguments]
+
+    @property
+    def chooses_profile(self) -> bool:
+        """Return whether the build picks its profile's folder, as for a user. The private HOME then contains it."""
+        return self.is_electron and host.home_moves_profile and not self.has_real_home
 
     @property
     def app(self) -> dict[str, object]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from harness.errors import Problem
 from harness.gate import comparison, releases, sight
 from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build
@@ -55,10 +56,20 @@ class Upgrade:
                 self._rows += comparison.of_sights(self._bench, self._result.previous, *shown.sights)
             if came_up:
                 self._judge_further(pairs)
+                self._compare_names()
             else:
                 self._note_not_run()
         finally:
             self._result.gates += map(Masker().record, self._merged())
+
+    def _compare_names(self) -> None:
+        """Electron names the profile after the app. Where both builds are given one profile, a new name goes unseen."""
+        with suppress(Problem):
+            self._old.inspection.main()
+        old, new = self._old.inspection.app_name, self._new.inspection.app_name
+        if old != new and self._subject.is_electron and not self._subject.chooses_profile:
+            doubt = f"the app's name was {old!r}, and is now {new!r}, so its profile may be a new, empty one"
+            self._add("data-kept", Verdict.UNKNOWN, f"{doubt}; only a gate on Linux can try that")
 
     def _note_not_run(self) -> None:
         for name in NAMES[1:-1]:

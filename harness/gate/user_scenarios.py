@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.gate.subject import Keys, Subject
@@ -37,7 +38,7 @@ def extended(
     collector, place = Collector(), Place(Source("the gate"))
     root = read_document(path, collector) if is_users else Pairs([], place)
     assert isinstance(root, Pairs)  # it has been loaded before
-    command = _own_command(_app_of(root))
+    command, subject = _own_command(_app_of(root)), _in_home_of(root, subject)
     # A command of the user's says where the data is; what tells that it has started may need the gate's arguments.
     missing = [] if not command or all(word in show(command) for word in subject.words) else subject.words
     added = [
@@ -82,8 +83,13 @@ def _own_command(app: Pairs) -> Node | None:
     return own if own and _NAMES_THE_BUILD.search(show(own)) else None
 
 
+def _in_home_of(root: Pairs, subject: Subject) -> Subject:
+    home = _app_of(root).get("home")
+    return replace(subject, has_real_home=bool(home) and not (isinstance(home, Scalar) and home.text == "private"))
+
+
 def _app_for_build(root: Pairs, subject: Subject, warn: Callable[[str], object]) -> Pairs:
-    app, wanted = _app_of(root), subject.app
+    app, wanted = _app_of(root), _in_home_of(root, subject).app
     if not _own_command(app):
         if (own := app.get("command")) and show(own):
             warn(f"{own.place}: this command does not use $build, so the build's own runs in its place")

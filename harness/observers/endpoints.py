@@ -52,10 +52,25 @@ class Seeker:
                 self._attach_if_ours(*self._announced)
             if isinstance(port, int) and not self.browser:
                 self._attach_if_ours(ports.LOOPBACK, port)
+            elif self._announced and not self.browser:
+                self._follow_restart()
         except Unknown as refusal:
             self.refusal = refusal.message
         now = time.monotonic()
         self._due = now + max(_INTERVAL * (1 + len(self.browsers)), min(10 * (now - began), _LONGEST_BACK_OFF))
+
+    @property
+    def has_had_port(self) -> bool:
+        """Return whether the launch has opened a debugging port, even if it ended before we could attach."""
+        self._read_on()
+        return bool(self.browsers or self.refusal or self._announced)
+
+    def _follow_restart(self) -> None:
+        """Find the port of an app that has started itself again. Electron throws the new process's output away."""
+        from harness.screen.chromium import discovery
+
+        for each in discovery.candidates(self.launch.child.members())[-1:]:
+            self._attach_if_ours(*each.endpoint)
 
     def _read_on(self) -> None:
         journal, start = self._context.output.journal, self._position
@@ -88,6 +103,7 @@ class Seeker:
             )
         )
         self.browsers[-1].environment = self.launch.child.command.env
+        self.browsers[-1].find_processes = self.launch.child.members
 
     def _print(self, line: str) -> None:
         self._context.output.journal.append(self.launch.source, wire.CONSOLE, line.encode(errors="replace") + b"\n")

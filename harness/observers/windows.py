@@ -11,6 +11,8 @@ from harness.errors import Failed, NoAnswer, Problem, Unknown
 from harness.live.context import RunContext
 from harness.live.monitor import TICK
 from harness.live.processes import Role, Started
+from harness.live.transcript import last_lines
+from harness.observers import obstacles
 from harness.observers.base import RunObserver
 from harness.observers.displays import Displays
 from harness.observers.endpoints import Seeker
@@ -18,6 +20,7 @@ from harness.observers.native_windows import NativeTarget, look_at_screen, watch
 from harness.observers.node_heaps import NodeHeaps
 from harness.observers.terminal_apps import TerminalApps
 from harness.process import display
+from harness.record.verdict import Verdict
 from harness.screen.causes import PATIENCE
 from harness.screen.chromium import launching
 from harness.syntax.needs import Need
@@ -42,9 +45,10 @@ _NO_ENDPOINT = (
 )
 _SAY_NATIVE = "to judge the native window that it shows, set app.native: true"
 _NO_XVFB = "There is no display, and no Xvfb to make one. If the app needs one, install it (Debian: xvfb)."
-_STARTING = ("no-cdp", "main-unresponsive", "no-window", "loading")
+_STARTING = ("no-cdp", "main-unresponsive", "no-window", "window-unseen", "loading")
 _STILL_FRESH = 0.5
 _VISIBILITY_LIMIT = 2.0
+_MOST_LINES = 1000
 
 
 class Windows(RunObserver):
@@ -145,6 +149,38 @@ class Windows(RunObserver):
             return None
         return "the app " + ("has ended" if latest.main_status is None else show_status(latest.main_status))
 
+    @property
+    def has_had_port(self) -> bool:
+        return self._seekers[-1].has_had_port
+
+    def obstacle(self) -> str | None:
+        """Return why the latest launch has ended, if the cause is this machine and not the app."""
+        launch = self.context.processes.latest_launch
+        if not (launch and self._seekers and self.how_it_ended()) or launch.asked:
+            return None
+        if any(browser.every_window for browser in self._seekers[-1].browsers):
+            return None
+        has_left = self._expected and not launch.main_status
+        return obstacles.refused_sandbox(self.context) or (obstacles.other_copy(self.context) if has_left else None)
+
+    def diagnose_ending(self) -> "Diagnosis":
+        from harness.screen.diagnosis import diagnose
+        from harness.screen.observations import AppSeen
+
+        if obstacle := self.obstacle():
+            return diagnose(AppSeen(unreachable=obstacle, launched=True))
+        return self._with_main_error(
+            diagnose(AppSeen(exited=self.how_it_ended() or "the app has ended", launched=True))
+        )
+
+    def _with_main_error(self, diagnosis: "Diagnosis") -> "Diagnosis":
+        from harness.screen.diagnosis import diagnose
+        from harness.screen.main_errors import error_in_output
+
+        printed = last_lines(self.context, {self.context.processes.latest().source}, _MOST_LINES)
+        error = diagnosis.seen.main_error or error_in_output(printed)
+        return diagnose(replace(diagnosis.seen, main_error=error)) if error else diagnosis
+
     def _refusal(self) -> str | None:
         return next((each.refusal for each in self._seeking if each.refusal), None)
 
@@ -190,18 +226,18 @@ class Windows(RunObserver):
                 self._pause(retry)
 
     def driver(self, pattern: re.Pattern[str] | None) -> "Driver":
-        """Of several windows, the first to have opened that is not hidden."""
+        """Return the driver of the first window to have opened, among those that are on screen."""
         drivers = self.drivers(pattern)
+        return (self._in_view(drivers) or drivers)[0]
+
+    def _in_view(self, drivers: "list[Driver]") -> "list[Driver]":
         if len(drivers) == 1:
-            return drivers[0]
+            return drivers
+        from harness.screen.chromium.on_screen import in_view
+
         limit = time.monotonic() + _VISIBILITY_LIMIT
-        for driver in drivers:
-            reply = driver.window.evaluate("document.visibilityState")
-            while not (reply.done or driver.window.crashed or driver.window.dialog) and time.monotonic() < limit:
-                self._pause(limit)
-            if reply.value != "hidden":
-                return driver
-        return drivers[0]
+        shown = in_view(drivers[0].browser, [each.window for each in drivers], limit, self._pause)
+        return [each for each in drivers if each.window in shown]
 
     def _pause(self, until: float) -> None:
         self.context.monitor.pause(until)
@@ -230,8 +266,8 @@ class Windows(RunObserver):
         deadline, start_by = began + patience, 0 if self._has_been_green else start_by
         examined, examination, was_starting = None, None, False
         while True:
-            if ending := self.how_it_ended():
-                diagnosis = diagnose(AppSeen(exited=ending, launched=True))
+            if self.how_it_ended():
+                diagnosis = self.diagnose_ending()
                 break
             if terminal is None and not self.has_had_devtools and self._terminal_apps.is_evident():
                 terminal = True
@@ -265,7 +301,7 @@ class Windows(RunObserver):
             self._pause(deadline)
         self._stop_watching()
         if examination:
-            diagnosis = examination.with_stack(diagnosis, self._pause)
+            diagnosis = self._with_main_error(examination.with_stack(diagnosis, self._pause))
         elif terminal is None and not self.has_had_devtools:
             diagnosis = self._terminal_apps.with_hint(diagnosis)
             if self.is_about_pages and diagnosis.cause == "no-cdp" and self._is_native():
@@ -323,7 +359,7 @@ class Windows(RunObserver):
         from harness.screen.chromium.wanted import Wanted
 
         try:
-            drivers = self.drivers(None, self.context.clock.patience())
+            drivers = self._in_view(self.drivers(None, self.context.clock.patience()))
             seen = [(each.window.url, each.look(Wanted()).seen) for each in drivers]
         except (Failed, Unknown):
             return ()
@@ -359,6 +395,10 @@ class Windows(RunObserver):
         context = self.context
         if self._lacks_display:
             context.evidence.result.notes.append(_NO_XVFB)
+        if obstacle := self.obstacle():
+            for failure in context.evidence.result.failures:
+                failure.verdict = Verdict.UNKNOWN
+                failure.message += "" if obstacle in failure.message else f": {obstacle}"
         diagnosis, browser = self.latest, self.browser
         if not (diagnosis and time.monotonic() - self._latest_at < _STILL_FRESH):
             if not browser:
@@ -372,7 +412,7 @@ class Windows(RunObserver):
                 diagnosis = Examination(browser, Wanted(), launched=True).run(time.monotonic() + PATIENCE, _doze)
             except Problem:
                 return
-        self.keep(diagnosis)
+        self.keep(self._with_main_error(diagnosis))
 
     def keep(self, diagnosis: "Diagnosis") -> None:
         """Add the diagnosis and the screenshots to the result."""

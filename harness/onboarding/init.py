@@ -5,14 +5,16 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from harness.errors import Misuse
+from harness.errors import Misuse, Unknown
 from harness.live.confining import try_confinement
 from harness.onboarding.command import Placed, move_secrets_to_environment, place
 from harness.onboarding.proposal import propose
 from harness.onboarding.trial import try_to_prove
-from harness.onboarding.watching import watch
+from harness.onboarding.watching import Sighting, watch
 from harness.process.child import why_untraceable
 from harness.process.confinement import NoConfinement
 from harness.record.run import ScenarioResult
@@ -54,9 +56,8 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
     seen = watch(watched, Path.cwd() / whole.name, limit, say)
     if seen.is_chromium and not seen.has_debugger:
         say("It is built on Chromium, but has no debugging port. Watching it again with one.")
-        for each in (watched, written):
-            each.words = launching.with_switches(each.words, [launching.DEBUGGING_PORT])
-        seen = watch(watched, Path.cwd() / whole.name, limit, say)
+        seen, added = _watch_with_port(watched, Path.cwd() / whole.name, limit, say) or (seen, [])
+        written.words += added
     text = propose(app_name(argv), written, seen, can_sweep=not why_untraceable())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -74,6 +75,18 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
     with path.open("a", encoding="utf-8") as file:
         file.write(remark)
     return text + remark
+
+
+def _watch_with_port(
+    placed: Placed, path: Path, limit: float, say: Callable[[str], None]
+) -> tuple[Sighting, list[str]] | None:
+    """Try each way to pass the debugging switch. Return the first launch that it reached, and the words added."""
+    for words in launching.ways_to_pass(placed.words, [launching.DEBUGGING_PORT]):
+        with suppress(Unknown):  # A tool on the way has refused the switch.
+            if (seen := watch(replace(placed, words=words), path, limit, say)).has_debugger:
+                return seen, words[len(placed.words) :]
+    say("The switch did not reach it, so the scenario cannot see its pages. Set the switch in its main process.")
+    return None
 
 
 def _obstacle_to_proof(placed: Placed) -> str | None:

@@ -21,7 +21,7 @@ class MacOS(Posix):
     # Application Support follows this, then the password file, and only then HOME.
     home_variables = {"CFFIXED_USER_HOME": ""}
     # Under a private HOME the real keychain is missing, and the dialog that says so offers to reset it.
-    chromium_switches = ("--use-mock-keychain",)
+    chromium_switches = ("--use-mock-keychain", "--disable-backgrounding-occluded-windows")
 
     def why_no_window(self) -> str:
         return (

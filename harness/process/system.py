@@ -6,6 +6,7 @@ so psutil is imported only when it is needed.
 
 import errno
 import os
+import re
 import select
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -132,7 +133,9 @@ class System:
     """Beside HOME and XDG's: the variables that say where a profile is, each with its folder under the home."""
     temp_variables: Sequence[str] = ("TMPDIR",)
     chromium_switches: Sequence[str] = ()
-    """What a Chromium app needs here so as to leave the user's own things alone."""
+    """What a Chromium app needs here so as to leave the user's own things alone, and to paint while it is covered."""
+    home_moves_profile = False
+    """It is known that Electron keeps its profile under the private HOME here."""
 
     def is_portable(self) -> bool:
         """Processes are followed with psutil alone."""
@@ -218,6 +221,10 @@ class System:
     def environment_of(self, pid: int) -> dict[str, str]:
         """As it was at its start; empty where that cannot be read."""
         return {}
+
+    def search_memory(self, pid: int, pattern: re.Pattern[bytes]) -> list[bytes]:
+        """Return every match in the process's heap, or nothing where the system does not let us read it."""
+        return []
 
     def mapped_code(self, pids: list[int]) -> set[str]:
         """The programs and libraries that these processes hold now."""

@@ -68,14 +68,16 @@ def chromium_browser(pids: list[int]) -> int | None:
 
 def chromium_profiles(pids: list[int]) -> set[str]:
     """The profiles in force. Only helpers show them: the app may have overridden its own switch."""
-    profiles = set()
-    for pid in pids:
-        line = command_line(pid)
-        if _CHROMIUM_TYPE.search(line) and (found := _CHROMIUM_PROFILE.search(line)):
-            with suppress(psutil.Error):
-                relative_to = "/" if os.path.isabs(found[1]) else psutil.Process(pid).cwd()
-                profiles.add(os.path.join(relative_to, found[1]))
-    return profiles
+    return {profile for pid in filter(is_chromium_helper, pids) for profile in profiles_named_by(pid)[:1]}
+
+
+def profiles_named_by(pid: int) -> list[str]:
+    """Return the folder of each `--user-data-dir` in the process's command line."""
+    try:
+        named = _CHROMIUM_PROFILE.findall(command_line(pid))
+        return [each if os.path.isabs(each) else os.path.join(psutil.Process(pid).cwd(), each) for each in named]
+    except psutil.Error:
+        return []
 
 
 def listening_addresses(pid: int, port: int) -> list[str]:

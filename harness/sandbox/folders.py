@@ -36,6 +36,8 @@ _KEPT_AT_HOME = {
     **host.tool_homes,
 }
 """What launchers look for under the real HOME."""
+_KEPT_IN_CACHE = {"COREPACK_HOME": "node/corepack", "electron_config_cache": "electron"}
+"""Downloads that Corepack and Electron's installer look for in the user's cache, and would otherwise fetch again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,11 @@ class Sandbox:
             for name, folder in _KEPT_AT_HOME.items():
                 if name not in env and os.access(path := os.path.join(home, folder), os.F_OK):
                     env[name] = path
+            cache = env.get("XDG_CACHE_HOME") or env.get("LOCALAPPDATA") or os.path.join(home, ".cache")
+            for name, folder in _KEPT_IN_CACHE.items():
+                if name not in env and os.access(path := os.path.join(cache, folder), os.F_OK):
+                    env[name] = path
+            env.setdefault("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0")  # Nobody would see its question.
             env["HOME"] = str(self.home)
             env.update({name: str(self.home / folder) for name, folder in {**_XDG, **host.home_variables}.items()})
         return env

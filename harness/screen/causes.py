@@ -32,10 +32,11 @@ REASONS = {
     "loading": "still loading",
     "warning": "the app is on screen, with a warning",
     "no-window": "no visible window",
+    "dialog": "the app waits on a native dialog",
     "window-unseen": "the window is minimised, or another program hides it",
     "no-cdp": "no DevTools endpoint",
     "healthy": "",
 }
 """Every cause, the worst first."""
-UNSEEN = ("no-cdp", "window-unseen")
+UNSEEN = ("no-cdp", "window-unseen", "dialog")
 """These say nothing of the app."""

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+LEAST_ON_SCREEN = 0.1
+"""A window with a smaller share of itself on a monitor counts as off the screen."""
+
 
 class Box(NamedTuple):
     left: int
@@ -67,6 +70,7 @@ class NativeWindow:
     title: str = ""
     box: Box
     kind: Kind = "normal"
+    asks_for_a_file: bool = False
     state: State = "shown"
     """`put-away` is minimised, or on another workspace; `unshown` is the app's own doing."""
     on_screen: float = 1

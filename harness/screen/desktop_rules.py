@@ -4,11 +4,10 @@ import re
 from typing import NamedTuple
 
 from harness.screen.causes import SHORTEST_HANG
-from harness.screen.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
+from harness.screen.desktop import LEAST_ON_SCREEN, Box, DesktopSeen, NativeWindow, PagePicture, Paint
 from harness.units import clip, show_duration, some
 
 _BAD_NEWS = re.compile(r"\b(error|exception|fatal|crash(ed)?|failed|failure)\b", re.IGNORECASE)
-_LEAST_ON_SCREEN = 0.1
 _NEGLIGIBLE_COVER = 0.1
 _MAIN_PANE = 0.6
 """A pane that is less of its window is one part among others."""
@@ -82,6 +81,11 @@ def compare_with_pages(desktop: DesktopSeen) -> Ruling:
     visible = _on_screen(list(desktop.windows))
     if alarm := _error_dialog(visible):
         return alarm
+    dialogs = [each for each in visible if each.kind == "dialog"]
+    if dialogs and not desktop.pages:
+        what = "asks for a file" if dialogs[-1].asks_for_a_file else f"is titled {_name(dialogs[-1])}"
+        what = what if dialogs[-1].asks_for_a_file or dialogs[-1].title else "has no title"
+        return Ruling("dialog", f"the app waits for an answer to a native dialog, which {what}", dialogs[-1])
     if not desktop.pages:
         return _why_pages_are_hidden(list(desktop.windows))
     holders = [each for each in desktop.windows if any(_fits(page, each) for page in desktop.pages)]
@@ -101,8 +105,8 @@ def compare_with_pages(desktop: DesktopSeen) -> Ruling:
             return Ruling("window-black" if desktop.watched_for >= SHORTEST_HANG else "loading", shown, window)
     if not clear:
         return Ruling("window-unseen", "another program's window is on top", holders[-1])
-    dialogs = [f"a native dialog is open: {_name(each)}" for each in visible if each.kind == "dialog"]
-    return Ruling("healthy", "", clear[-1], tuple(dialogs))
+    warnings = [f"a native dialog is open: {_name(each)}" for each in dialogs if not each.asks_for_a_file]
+    return Ruling("healthy", "", clear[-1], tuple(warnings))
 
 
 def _why_pages_are_hidden(windows: list[NativeWindow]) -> Ruling:
@@ -165,7 +169,7 @@ def _own_area(window: NativeWindow) -> float:
 
 
 def _on_screen(windows: list[NativeWindow]) -> list[NativeWindow]:
-    return [each for each in windows if each.state == "shown" and each.on_screen >= _LEAST_ON_SCREEN]
+    return [each for each in windows if each.state == "shown" and each.on_screen >= LEAST_ON_SCREEN]
 
 
 def _why_none_is_seen(windows: list[NativeWindow]) -> Ruling | None:
@@ -178,7 +182,7 @@ def _why_none_is_seen(windows: list[NativeWindow]) -> Ruling | None:
 
 def _error_dialog(windows: list[NativeWindow]) -> Ruling | None:
     for window in windows:
-        if window.kind == "dialog" and _BAD_NEWS.search(window.title):
+        if window.kind == "dialog" and not window.asks_for_a_file and _BAD_NEWS.search(window.title):
             return Ruling("error-dialog", f"it shows a native dialog titled {_name(window)}", window)
     return None
 

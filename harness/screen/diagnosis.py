@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from harness.screen import content
 from harness.screen.causes import FEWEST_RELOADS, REASONS, SHORTEST_HANG, UNSEEN
 from harness.screen.desktop_rules import Ruling, compare_with_pages, judge_native
-from harness.screen.observations import AppSeen, Dom, Pixels, RendererCrash, WindowSeen, area
+from harness.screen.observations import NO_SIZE, AppSeen, Dom, Pixels, RendererCrash, WindowSeen, area
 from harness.units import clip, plural, show_duration, show_status, some
 
 Finding = tuple[str, str]
 """A cause and its detail."""
 MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 """A native dialog holds up the process that shows it, and may be all that an app shows."""
+_MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
 _NO_ADDRESS = ("", "about:blank", "about:srcdoc")
 _ONLY_BLANK = ("empty-page", "covered", "loading")
 
@@ -60,12 +61,20 @@ class Diagnosis:
 
 def diagnose(app: AppSeen) -> Diagnosis:
     worst = _with_screen(_judge_pages(app))
+    if app.main_error and worst.cause != "healthy":
+        # A page that is blank for its own reasons may only coincide with the error, so there its own cause leads.
+        parts = [_threw(app.main_error), worst.detail]
+        return replace(worst, detail="; ".join(parts if worst.cause in _MAIN_PROCESS_CAUSES else parts[::-1]))
     if worst.cause == "healthy" and app.lost:
         return replace(worst, cause="content-missing", detail=f"{app.lost} had content, and has none now")
     if worst.cause == "healthy" and app.strict and (warnings := worst.warnings):
         more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
         return replace(worst, cause="warning", detail=warnings[0] + more)
     return worst
+
+
+def _threw(error: str) -> str:
+    return f"the main process threw {error}"
 
 
 def screen_ruling(app: AppSeen) -> Ruling | None:
@@ -78,9 +87,13 @@ def _with_screen(found: Diagnosis) -> Diagnosis:
     """The screen judges an app that has no pages, and overrules pages that paint for nobody."""
     app = found.seen
     if not (ruling := screen_ruling(app)):
+        may_be_covered = any(each.visible is False and not each.why_unseen for each in app.windows)
+        if found.cause == "no-window" and may_be_covered and app.desktop:
+            detail = "every window is hidden, minimised or covered, and no screen can tell which"
+            return replace(found, cause="window-unseen", detail=detail)
         return found
     denies = found.cause == "healthy" and ruling.cause not in ("healthy", *UNSEEN)
-    explains = found.cause in MAY_BE_A_DIALOG and ruling.cause == "error-dialog"
+    explains = found.cause in MAY_BE_A_DIALOG and ruling.cause in ("error-dialog", "dialog")
     explains |= found.cause == "no-window" and bool(app.windows) and ruling.cause != "no-window"
     if not (app.unreachable or denies or explains):
         return found
@@ -106,11 +119,31 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
     # What was asked for has to be on screen, not in every window.
     if any(each.cause == "healthy" for each in judged):
         judged = [each for each in judged if each.cause != "content-missing"]
-    return min(judged, key=lambda each: list(REASONS).index(each.cause))
+    worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
+    withheld = [each for each in app.windows if each.why_unseen and each.dom and each.dom.content]
+    if withheld and len(judged) == 1 and _is_only_a_frame(worst, withheld):
+        worst = replace(worst, cause="empty-page", detail="its window shows only a bar along its edge")
+    if withheld and worst.cause in _ONLY_BLANK:
+        return replace(worst, detail=f"{_describe_unseen(withheld[0], app)}; {worst.detail}")
+    return worst
+
+
+def _is_only_a_frame(shown: Diagnosis, withheld: list[WindowSeen]) -> bool:
+    """Return whether the one page on screen is a toolbar, and the view that should fill its window has no size."""
+    pieces = shown.window.dom.pieces if shown.window and shown.window.dom and not shown.window.frames else ()
+    is_toolbar = shown.cause == "healthy" and bool(pieces) and all(each.bar for each in pieces if each.painted)
+    return is_toolbar and any(each.why_unseen == NO_SIZE for each in withheld)
+
+
+def _describe_unseen(window: WindowSeen, app: AppSeen) -> str:
+    fault = _fault(window, app)
+    also = f", and {fault[1]}" if fault and fault[0] != "loading" else ""
+    return f"{clip(window.title or window.url, 80)!r} {window.why_unseen}{also}{_errors(window)}"
 
 
 def warnings_of(app: AppSeen) -> tuple[str, ...]:
-    found = dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
+    found = dict.fromkeys([_threw(app.main_error)] if app.main_error else ())
+    found |= dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
     found |= dict.fromkeys(ruling.warnings if (ruling := screen_ruling(app)) else ())
     return tuple(each for each in found if not any(re.search(known, each) for known in app.allowed))
 
@@ -130,19 +163,29 @@ def headline(error: str) -> str:
 
 
 def is_helper(window: WindowSeen, app: AppSeen) -> bool:
-    """A window that is blank by design, beside one that shows the app: an overlay, a worker, a host of views."""
-    if len(app.windows) < 2 or window.crash or window.errors or window.dialog or window.paused:
+    """Return whether the window is blank by design, beside one that shows the app: an overlay, or a host of views."""
+    if len(app.windows) < 2 or window.crash or window.dialog or window.paused:
         return False
-    found = judge_window(window, app)
-    is_unused = window.url in _NO_ADDRESS and not window.navigating and window.silent_for is not None
-    if not (is_unused or (found and found[0] == "empty-page")):
+    cause = (judge_window(window, app) or ("",))[0]
+    if cause not in ("no-frames", *_ONLY_BLANK):
         return False
-    shown = [area(each.dom.box) for each in app.windows if each.dom and _shows_the_app(each, app)]
-    if not shown or not window.dom or not window.pixels:
-        return bool(shown)
-    size = area(window.dom.box)
-    hosts_a_view = any(each.bar for each in window.dom.pieces) and any(size / 2 <= each < size for each in shown)
-    return window.pixels.transparent or window.dom.bare or hosts_a_view or size < max(shown) / 2
+    shown = [each for each in app.windows if each.dom and _shows_the_app(each, app)]
+    if shown and window.may_be_unshown and cause == "no-frames":
+        return True  # The other windows give frames, so nothing is stuck: this one has nowhere to put them.
+    if not (shown and window.dom and window.pixels) or window.errors:
+        return False
+    size, largest = area(window.dom.box), max(area(each.dom.box) for each in shown if each.dom)
+    if window.may_be_unshown and size <= largest:
+        return True
+    views = sum(area(each.dom.box) for each in shown if each.dom and _is_view_in(each, window))
+    is_unseen = window.pixels.transparent or window.dom.bare
+    return views >= size / 2 or (cause == "empty-page" and (is_unseen or size < largest / 2))
+
+
+def _is_view_in(page: WindowSeen, host: WindowSeen) -> bool:
+    if not (page.geometry and host.geometry and page.dom and host.dom):
+        return False
+    return page.geometry.box == host.geometry.box and area(page.dom.box) <= area(host.dom.box)
 
 
 def _shows_the_app(window: WindowSeen, app: AppSeen) -> bool:
@@ -318,6 +361,8 @@ def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> 
 
 
 def _why_no_window(app: AppSeen) -> str:
+    if unseen := [_describe_unseen(each, app) for each in app.windows if each.why_unseen]:
+        return f"no window is on screen: {some(unseen)}"
     if app.windows:
         return f"every window{f' matching /{app.picked}/' if app.picked else ''} is hidden"
     if app.passed_over:

@@ -20,6 +20,7 @@ _NEXT_STEPS = {
     "renderer-crashed": "To learn how it ends, be attached beforehand: crash-harness probe --watch 10m",
     "renderer-busy": "To get the loop's stack, be attached beforehand: crash-harness probe --watch 10m",
     "window-unseen": "Bring it to the front, and probe again.",
+    "dialog": "Answer the dialog, and probe again.",
     "loading": "Give it longer with --timeout.",
 }
 
@@ -122,7 +123,8 @@ def _screen_lines(diagnosis: Diagnosis) -> Iterator[str]:
 def _window_line(window: WindowSeen, app: AppSeen) -> str:
     found = judge_window(window, app)
     state = "blank by design" if is_helper(window, app) else found[0] if found else "hidden"
-    return f"{state}: {clip(window.title, 80)!r} {clip(window.url, 200)}"
+    why = f", which {window.why_unseen}" if window.why_unseen else ""
+    return f"{state}: {clip(window.title, 80)!r} {clip(window.url, 200)}{why}"
 
 
 def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from harness.screen.desktop import Box as ScreenBox
 from harness.screen.desktop import DesktopSeen
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the CSS pixels of the window."""
+NO_SIZE = "is a view with no size"
+"""The `why_unseen` of a view that has no bounds, or is in no window that is shown."""
 
 
 def area(box: Box) -> float:
@@ -80,6 +83,25 @@ class Dom:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Geometry:
+    """Where a page says that its window is, and how large the page itself is. A view gives its window's place."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+    inner_width: int
+    inner_height: int
+    scale: float
+    has_focus: bool
+    has_painted: bool
+
+    @property
+    def box(self) -> ScreenBox:
+        return ScreenBox(self.left, self.top, self.left + self.width, self.top + self.height)
+
+
+@dataclass(frozen=True, kw_only=True)
 class WindowSeen:
     """A window, or a frame in one."""
 
@@ -91,6 +113,13 @@ class WindowSeen:
     frameless_for: float | None = None
     """How long it has answered without producing a frame."""
     visible: bool | None = None
+    geometry: Geometry | None = None
+    why_unseen: str | None = None
+    """Why nobody can see it, such as "was never shown"."""
+    is_covered: bool = False
+    """Its window is on the screen, but DevTools or another program's window lies on top, so it has stopped painting."""
+    may_be_unshown: bool = False
+    """It belongs to Electron, and no screen can tell whether its window was ever shown."""
     navigating: bool = False
     dialog: str | None = None
     paused: bool = False
@@ -106,7 +135,7 @@ class WindowSeen:
     failed_loads: tuple[str, ...] = ()
     console_errors: tuple[str, ...] = ()
     lacks_script: bool = False
-    """One of the failed loads was a script, or was logged against one."""
+    """One of the failed loads was a script or was logged against one, or a preload script failed."""
     lost_scripts: tuple[str, ...] = ()
     """The URLs of the scripts that did not load."""
     reloads: int = 0
@@ -152,6 +181,8 @@ class AppSeen:
     gpu_crashes: int | None = None
     launched: bool = False
     desktop: DesktopSeen | None = None
+    main_error: str | None = None
+    """What the main process threw and did not catch."""
     lost: str | None = None
     """The part that had content in the screenshot to compare with, and has none now."""
     strict: bool = False

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, combinations
 from typing import Self
 
@@ -130,3 +131,12 @@ def lost_part(before: Picture, after: Picture) -> str | None:
     left, top, right, bottom = best[2]
     across, down = f"{left / _COLUMNS:.0%} to {right / _COLUMNS:.0%}", f"{top / _ROWS:.0%} to {bottom / _ROWS:.0%}"
     return f"the part from {across} across and {down} down"
+
+
+@lru_cache(maxsize=16)
+def difference(page: bytes, window: bytes) -> float:
+    """Return how unlike a page's screenshot is to the bottom of a window's, from 0 to 1. Menus are above a page."""
+    own, seen = (PngImagePlugin.PngImageFile(io.BytesIO(png)).convert("L") for png in (page, window))
+    under_it = seen.crop((0, seen.height - own.height, own.width, seen.height))
+    counts = ImageChops.difference(own, under_it).histogram()
+    return sum(counts[_FAINT:]) / sum(counts)

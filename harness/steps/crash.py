@@ -60,17 +60,21 @@ class Crash(Targeted):
         drivers = [each for each in context.observers.of(Windows).drivers(self.window) if not each.window.crashed]
         if not drivers:
             raise self.nothing_there()
-        began = moment = time.monotonic()
-        if self.reason == "killed" or "signal" in vars(self):
-            _, moment = self._send_signal(context, record)
-        else:
-            spare_real_files(context.processes.living(Role.APP), context.sandbox, context.evidence.result)
+        try:
+            answers = [driver.prepare_for_crash() for driver in drivers]
+            began = moment = time.monotonic()
+            if self.reason == "killed" or "signal" in vars(self):
+                _, moment = self._send_signal(context, record)
+            else:
+                spare_real_files(context.processes.living(Role.APP), context.sandbox, context.evidence.result)
+                for driver, has_answered in zip(drivers, answers, strict=True):
+                    driver.start_crash(out_of_memory=self.reason == "oom", answers=has_answered)
+            if not wait_until(context, lambda: all(e.window.crashed_at > began or e.window.closed for e in drivers)):
+                lived = show_duration(context.clock.step_timeout)
+                raise Unknown(f"there was no crash: the renderer lived on for {lived}")
+        finally:
             for driver in drivers:
-                driver.start_crash(out_of_memory=self.reason == "oom")
-        if not wait_until(
-            context, lambda: all(each.window.crashed_at > began or each.window.closed for each in drivers)
-        ):
-            raise Unknown(f"there was no crash: the renderer lived on for {show_duration(context.clock.step_timeout)}")
+                driver.window.is_about_to_crash = False
         record.detail = f"{record.detail or self.reason or 'crashed'}: {some([str(each.window) for each in drivers])}"
         self._note(context, f"renderer {record.detail}", moment)
 

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from harness.process.disks import ScratchDisk
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
+_HEAP = rb"(?m)^([0-9a-f]+)-([0-9a-f]+) rw-p \S+ \S+ 0 "
+"""A line of /proc/PID/maps for private, writable memory that belongs to no file."""
+_LARGEST_READ = 64 << 20
+"""Small texts lie in small blocks of memory, so a larger block is not read to its end."""
 _NOT_STORED = r"/(dev|proc|sys)/|/tmp/hsperfdata_[^/]+/\d+$"
 """Shared memory, the kernel's settings, and the file through which every Java process shares its counters."""
 
@@ -49,6 +53,7 @@ class Linux(Posix):
     name = "Linux"
     has_tracer = can_confine = uses_x11 = tells_running_from_sleeping = True
     tool_homes = {"PYTHONUSERBASE": ".local"}
+    home_moves_profile = True
 
     def is_portable(self) -> bool:
         return os.environ.get(PORTABLE_SETTING, "") not in ("", "0")
@@ -99,6 +104,15 @@ class Linux(Posix):
             entries = os.fsdecode(procfs.read(f"/proc/{pid}/environ")).split("\0")
             return dict(each.split("=", 1) for each in entries if "=" in each)
         return {}
+
+    def search_memory(self, pid: int, pattern: re.Pattern[bytes]) -> list[bytes]:
+        found: list[bytes] = []
+        with suppress(OSError), open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+            for edges in re.findall(_HEAP, procfs.read(f"/proc/{pid}/maps")):
+                start, end = (int(each, 16) for each in edges)
+                with suppress(OSError):  # It may have been unmapped since.
+                    found += pattern.findall(os.pread(memory.fileno(), min(end - start, _LARGEST_READ), start))
+        return found
 
     def mapped_code(self, pids: list[int]) -> set[str]:
         found: set[str] = set()

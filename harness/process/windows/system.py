@@ -53,6 +53,7 @@ class MicrosoftWindows(System):
     home_variables = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
     temp_variables = ("TMPDIR", "TEMP", "TMP")
     open_files_are_in_the_way = True
+    chromium_switches = ("--disable-backgrounding-occluded-windows",)
 
     def __init__(self) -> None:
         self._seeking = threading.Lock()

@@ -4,9 +4,10 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from harness.screen.chromium.cdp import Connection, Endpoint, Json, Reply
-from harness.screen.chromium.window import Window
+from harness.screen.chromium.window import AUTO_ATTACH, Window
 
 _WINDOW_TYPES = ("page", "webview", "app")
 _TICK = 0.05
@@ -36,16 +37,29 @@ class Browser:
         self.resident, self._eager = resident, eager
         self.environment: Mapping[str, str] | None = None
         """The app's, if we launched it."""
+        self.find_processes: Callable[[], list[int]] | None = None
+        """Lists the app's processes without asking the app, which cannot answer while it shows a dialog."""
+        self.has_devtools_open = False
         self._by_target: dict[str, Window] = {}
         self._by_session: dict[str, Window] = {}
         self._listeners: dict[str, Callable[[Json], None]] = {}
         self._on_console = on_console
+        self._window_question = Reply()
         self._news = threading.Event()
-        self.connection = Connection(endpoint, self._begin, self._hear, on_news or self._news.set)
+        self.tell_news = on_news or self._news.set
+        self.connection = Connection(endpoint, self._begin, self._hear, self.tell_news)
         self.connection.open()
 
     def close(self) -> None:
         self.connection.close()
+
+    @property
+    def is_embedded(self) -> bool:
+        """Return whether the app makes its own windows around the pages, as Electron does and a browser does not.
+
+        Such an app lacks DevTools' commands for windows. Its user agent would not do, since apps change that.
+        """
+        return "wasn't found" in (self._window_question.error or "")
 
     def pause(self, until: float) -> None:
         """Sleep for a tick at most, less if there is news and no `on_news` takes it."""
@@ -53,7 +67,11 @@ class Browser:
         self._news.clear()
 
     def windows(self, pattern: re.Pattern[str] | None = None) -> list[Window]:
-        return [each for each in self.every_window if not each.closed and each.is_the_apps and each.matches(pattern)]
+        in_use = (each for each in self.every_window if not (each.closed or each.is_unused))
+        return [each for each in in_use if each.is_the_apps and each.matches(pattern)]
+
+    def _list_guests(self) -> list[Window]:
+        return [each for each in self.windows() if each.is_guest and each.session]
 
     def list_processes(self) -> Reply:
         """Also fills in `processes`."""
@@ -75,9 +93,31 @@ class Browser:
 
     def _begin(self) -> None:
         self.list_processes()
-        self.connection.call("Target.setDiscoverTargets", {"discover": True}, then=self._become_ready)
+        self._window_question = self.connection.call("Browser.getWindowForTarget")
+        self.connection.call("Target.setDiscoverTargets", {"discover": True})
+        self.connection.call("Target.getTargets", {"filter": [{"type": "tab"}]}, then=self._reveal_dead_pages)
 
-    def _become_ready(self, _: Json) -> None:
+    def _reveal_dead_pages(self, result: Json) -> None:
+        """Make Electron list the pages whose renderer died before we came.
+
+        It lists only their tabs, with no URL. Asking such a tab for what it holds makes the page a target again.
+        """
+        tabs = [each["targetId"] for each in result["targetInfos"] if each["type"] == "tab" and not each["url"]]
+        if not tabs:
+            self._become_ready()
+            return
+
+        def reveal(attached: Json) -> None:
+            self.connection.call("Target.setAutoAttach", AUTO_ATTACH, attached["sessionId"])
+            self.connection.call("Target.detachFromTarget", attached)
+
+        for tab in tabs:
+            self.connection.call("Target.attachToTarget", {"targetId": tab, "flatten": True}, then=reveal)
+        # Answers come in order. After two more rounds the pages are listed, even if a tab has closed meanwhile.
+        second_round = partial(self.connection.call, "Browser.getVersion", then=lambda _: self._become_ready())
+        self.connection.call("Browser.getVersion", then=lambda _: second_round())
+
+    def _become_ready(self) -> None:
         # Chromium lists them in no fixed order, and "the first window" must mean the same in every run.
         self.every_window = sorted(self.every_window, key=lambda each: each.url)
         self.ready = True
@@ -116,8 +156,10 @@ class Browser:
                 self._note_target(target)
 
     def _note_target(self, target: Json) -> None:
+        self.has_devtools_open |= target["url"].startswith("devtools://")
         if known := self._by_target.get(target["targetId"]):
-            known.url, known.title = target["url"], target["title"]
+            # The page of a <webview> is announced as an ordinary one, before it is put into its host.
+            known.url, known.title, known.is_guest = target["url"], target["title"], target["type"] == "webview"
             return
         window = Window(self.connection, target, self._on_console)
         if target["type"] not in _WINDOW_TYPES or target.get("subtype") or not window.is_the_apps:
@@ -127,6 +169,6 @@ class Browser:
             self._by_session[result["sessionId"]] = window
             window.begin(result["sessionId"], resident=self.resident, eager=self._eager)
 
-        self._by_target[window.id] = window
+        self._by_target[window.id], window.list_guests = window, self._list_guests
         self.every_window.append(window)
         self.connection.call("Target.attachToTarget", {"targetId": window.id, "flatten": True}, then=begin)

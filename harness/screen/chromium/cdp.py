@@ -32,7 +32,7 @@ class Endpoint(NamedTuple):
 
 
 class Reply:
-    def __init__(self, then: Callable[[Json], None] | None = None) -> None:
+    def __init__(self, then: Callable[[Json], object] | None = None) -> None:
         self.sent = time.monotonic()
         self.done = False
         self.result: Json = {}
@@ -101,7 +101,7 @@ class Connection:
         threading.Thread(target=self._run, name="cdp", daemon=True).start()
 
     def call(
-        self, method: str, params: Json | None = None, session: str = "", then: Callable[[Json], None] | None = None
+        self, method: str, params: Json | None = None, session: str = "", then: Callable[[Json], object] | None = None
     ) -> Reply:
         reply, serial = Reply(then), next(self._serials)
         self._pending[serial] = reply

@@ -10,6 +10,8 @@ from harness.units import clip
 
 SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
 _FORMAT = re.compile(r"%[sdifoOc%]")
+_FAILED_PRELOAD = re.compile(r"Unable to load preload script: (.+)")
+_HTTP_STATUS = re.compile(r"the server responded with a status of (\d+)")
 _MOST_OF_A_KIND = 10
 _MOST_COUNTED = 10_000
 
@@ -24,6 +26,10 @@ class PageErrors:
         """Each one's words and URL."""
         self.unloaded: deque[str] = deque(maxlen=_MOST_COUNTED)
         """The URLs that did not load, beyond the first few too. Another thread appends, so copy it to go through it."""
+        self.statuses: dict[str, int] = {}
+        """The HTTP status of each of `failed_loads` that has one, by URL."""
+        self.failed_preloads: tuple[str, ...] = ()
+        """The paths of Electron's preload scripts that were missing or threw."""
         self.history = history or deque(maxlen=_MOST_COUNTED)
         """When each exception and failed load was heard of, in earlier documents too."""
 
@@ -33,6 +39,9 @@ class PageErrors:
 
     def note_console_error(self, event: Json) -> None:
         text = clip(console_line(event["args"]), 1500)
+        if preload := _FAILED_PRELOAD.match(text):
+            self.failed_preloads += (preload[1],)
+            self.history.append((time.monotonic(), text))
         text += "" if "\n    at " in text else _top_of(event.get("stackTrace"))
         self.console_errors = tuple(dict.fromkeys([*self.console_errors, f"console.error: {text}"]))[:_MOST_OF_A_KIND]
 
@@ -45,6 +54,8 @@ class PageErrors:
         scripts = [each for each in loads if SCRIPT_URL.search(each[1])]
         others = [each for each in loads if each not in scripts]
         self.failed_loads = (*scripts[:_MOST_OF_A_KIND], *others[:_MOST_OF_A_KIND])
+        if (status := _HTTP_STATUS.search(entry["text"])) and (text, url) in self.failed_loads:
+            self.statuses = self.statuses | {url.partition("#")[0]: int(status[1])}
         # What a running script was refused, such as a WebSocket, is logged under the URL of that script.
         if all(frame["url"] != url for frame in entry.get("stackTrace", {}).get("callFrames", ())):
             self.unloaded.append(url)

@@ -39,12 +39,12 @@ class Document:
     why_unseen: str | None = None
     """What hides the element that holds it."""
     address: str = ""
-    """What that element was told to load."""
+    """What the window, or the element that holds the document, was told to load."""
     depth: int = 0
 
     @classmethod
     def of(cls, window: Window) -> "Document":
-        return cls(window, window.id)
+        return cls(window, window.id, address=window.url)
 
     def point(self, x: float, y: float) -> tuple[float, float]:
         return self.origin[0] + x * self.scale, self.origin[1] + y * self.scale
@@ -76,12 +76,16 @@ class Document:
         """The documents in the frames that `describeFrames` has just listed in that world."""
         documents = []
         for index, each in enumerate(frames if self.depth < DEEPEST else ()):
-            element = yield from self.handle(world, f"owners[{index}]")
-            node = (yield from answer(self.target.call("DOM.describeNode", objectId=element)))["node"]
-            self.target.call("Runtime.releaseObject", objectId=element)
-            if not (frame := node.get("frameId")):
+            if each["isWebview"]:
+                remote = yield from self._guest_in(each)
+                frame = remote.id if remote else None
+            else:
+                element = yield from self.handle(world, f"owners[{index}]")
+                node = (yield from answer(self.target.call("DOM.describeNode", objectId=element)))["node"]
+                self.target.call("Runtime.releaseObject", objectId=element)
+                remote = self.target.frames.get(frame := node.get("frameId"))
+            if not frame:
                 continue
-            remote = self.target.frames.get(frame)
             why = self.why_unseen or (f"is in a frame that {each['why']}" if "why" in each else None)
             documents.append(
                 Document(
@@ -96,3 +100,14 @@ class Document:
                 )
             )
         return documents
+
+    def _guest_in(self, webview: Json) -> Questions[Window | None]:
+        """Find the page that a <webview> shows: by its address, and among several at one address by its width."""
+        guests = [each for each in self.target.list_guests() if each is not self.target]
+        guests = [each for each in guests if each.url == webview["address"]] or guests[: len(guests) == 1]
+        for guest in guests[:-1]:
+            if not guest.crashed:
+                yield guest.ask_whereabouts()
+                if guest.geometry and guest.geometry.inner_width == webview["width"]:
+                    return guest
+        return guests[-1] if guests else None

@@ -142,8 +142,12 @@ function describeFrames(elements) {
     const [x, y, far, low] = ["Left", "Top", "Right", "Bottom"].map((side) => parseFloat(style(element)[`padding${side}`]) || 0);
     const origin = [left + (element.clientLeft + x) * scale, top + (element.clientTop + y) * scale];
     const inner = [...origin, origin[0] + (element.clientWidth - x - far) * scale, origin[1] + (element.clientHeight - y - low) * scale];
-    const address = element.hasAttribute("srcdoc") ? "" : element.src;
-    return { ...locate(element, inner), origin, scale, address };
+    // Electron's <webview> keeps an iframe in its shadow root, and the address of its page in `src`.
+    const { host } = element.getRootNode();
+    const isWebview = host?.localName === "webview";
+    const link = Object.assign(document.createElement("a"), { href: host?.getAttribute("src") ?? "about:blank" });
+    const address = isWebview ? link.href : element.hasAttribute("srcdoc") ? "" : element.src;
+    return { ...locate(element, inner), origin, scale, address, isWebview, width: element.clientWidth };
   });
 }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
+from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.console import describe_exception
@@ -83,7 +84,7 @@ class Driver:
             self.await_document()
             if self.result(window.evaluate("document.visibilityState"))["result"].get("value") == "hidden":
                 return
-            shot = window.call("Page.captureScreenshot", format="jpeg", quality=0)
+            shot = window.screenshot()
             self.wait_for(
                 lambda: shot.done or self._is_out_of_reach() or window.generation != generation,  # noqa: B023
                 f"the window {window} did not paint",
@@ -192,7 +193,16 @@ class Driver:
             self.window.call("Runtime.releaseObjectGroup", objectGroup=group)
         self.call("HeapProfiler.collectGarbage")
         usage = self.call("Runtime.getHeapUsage")
-        return int(usage["usedSize"] + usage.get("backingStorageSize", 0))
+        buffers = usage["backingStorageSize"] if "backingStorageSize" in usage else self._buffers()
+        return int(usage["usedSize"] + buffers)
+
+    def _buffers(self) -> int:
+        """Add up the page's array buffers, which an older Chromium leaves out of the size of its heap."""
+        prototype = self.call("Runtime.evaluate", expression="ArrayBuffer.prototype", objectGroup="buffers")["result"]
+        found = self.call("Runtime.queryObjects", prototypeObjectId=prototype["objectId"], objectGroup="buffers")
+        total = self._apply(found["objects"], "function () { return this.reduce((sum, e) => sum + e.byteLength, 0) }")
+        self.call("Runtime.releaseObjectGroup", objectGroup="buffers")
+        return int(self._unless_thrown(total)["value"])
 
     def renderer_pid(self) -> int:
         """Only a trace's first event ties a page to its process."""
@@ -212,9 +222,24 @@ class Driver:
                 return self.window.pid
         raise Unknown(f"Chromium did not say which renderer draws the window {self.window}")
 
-    def start_crash(self, *, out_of_memory: bool) -> None:
-        if out_of_memory:
-            # Chromium's own test page: it allocates until that fails, and never replaces the document.
-            self.window.call("Page.navigate", url="chrome://memory-exhaust/")
+    def prepare_for_crash(self) -> bool:
+        """Let our screenshots finish and allow no more. Return whether the renderer answers.
+
+        If a renderer dies in the middle of a screenshot, Chromium's main process may crash with it.
+        """
+        window, pulse = self.window, self.window.evaluate("0")
+        window.is_about_to_crash = True
+        while (window.is_taking_screenshot or 0 < pulse.waited < SHORTEST_HANG) and not window.crashed:
+            self.pause(time.monotonic() + SHORTEST_HANG)
+        return pulse.ok
+
+    def start_crash(self, *, out_of_memory: bool, answers: bool) -> None:
+        """Crash the renderer through one of Chromium's own test pages, which never replace the document.
+
+        `Page.crash` is kept for a renderer that hangs and so cannot load one. Chromium may send that command again to
+        the next renderer, if the app reloads at once.
+        """
+        if out_of_memory or answers:
+            self.window.call("Page.navigate", url=f"chrome://{'memory-exhaust' if out_of_memory else 'checkcrash'}/")
         else:
             self.window.call("Page.crash")

@@ -108,6 +108,8 @@ class Examination:
         diagnosis = diagnose(self._observe())
         is_current &= latest_crash == self._latest_crash()  # else one came while we observed
         compared = self._screen.add_to(diagnosis)
+        is_current &= not self._screen.is_pending or diagnosis.cause == "renderer-crashed"
+        is_current |= bool(compared and compared.cause == "error-dialog")  # A dialog keeps it from answering.
         self.is_settled = is_current and compared is not None and self._is_final(compared)
         return compared or diagnosis
 
@@ -117,14 +119,17 @@ class Examination:
     def _is_final(self, diagnosis: Diagnosis) -> bool:
         if diagnosis.cause == "renderer-crashed":
             return True
+        if diagnosis.cause == "error-dialog" and diagnosis.seen.desktop:  # By then it has painted, for the screenshot.
+            return diagnosis.seen.desktop.watched_for >= SHORTEST_HANG
         if not self._has_sources and time.monotonic() < self._sources_due:
             return False
         seen = dict(zip(self._looks.values(), diagnosis.seen.windows, strict=False))
         waiting = [each for each in seen if each.is_waiting]
-        if any(e.window.visible is not False and not is_helper(seen[e], diagnosis.seen) for e in waiting):
+        if any(seen[e].visible is not False and not is_helper(seen[e], diagnosis.seen) for e in waiting):
             return False
         if diagnosis.cause == "healthy":  # a window that was hidden last time may be in front by now
-            return not any(each.is_young for each in waiting) and not any(map(self._is_on_trial, seen))
+            in_view = [each for each in seen if not seen[each].why_unseen]
+            return not any((each.is_young and each.is_waiting) or self._is_on_trial(each) for each in in_view)
         is_error_page = diagnosis.cause == "load-failed" and bool(diagnosis.window and diagnosis.window.unreachable)
         return is_error_page or diagnosis.cause == "debugger-paused"
 
@@ -146,22 +151,23 @@ class Examination:
                 return replace(app, unreachable=f"{connection.endpoint} {silence}")
             return replace(app, silent_for=time.monotonic() - browser.began)
         vitals = self._vitals = self._vitals or Vitals(browser)
-        windows = browser.windows(pattern)
+        # The page in a <webview> is looked at as a frame of its host.
+        windows = [each for each in browser.windows(pattern) if pattern or each.crashed or not each.is_guest]
         self._looks = {
             each.id: self._looks.get(each.id) or Looks(each, self._wanted, self._crashes_since) for each in windows
         }
         for key, looks in self._looks.items():
             looks.advance(again=key in self._unwell or self._is_on_trial(looks))
         self._has_sources = True
-        seen = tuple(map(self._in_source_terms, self._looks.values()))
-        parts = [part for each in seen for part in each.with_frames()]
+        seen = self._wake_covered(self._screen.locate(list(map(self._in_source_terms, self._looks.values()))))
+        parts = [part for each in seen if not each.why_unseen for part in each.with_frames()]
         vitals.advance(closely=any(max(each.silent_for or 0, each.frameless_for or 0) > _WORRY for each in parts))
         is_blank = any(e.pixels and e.dom and not any(p.painted and not p.bar for p in e.dom.pieces) for e in parts)
         app = replace(
             app,
             silent_for=vitals.pulse.waited if vitals.pulse.waited >= SHORTEST_HANG else None,
             windows=seen,
-            passed_over=tuple(f"{each} ({each.url})" for each in browser.windows() if each not in windows),
+            passed_over=tuple(f"{each} ({each.url})" for each in browser.windows() if not each.matches(pattern)),
             processes=vitals.seen(),
             gpu_crashes=self._count_gpu_crashes() if is_blank else None,
             lost=self._compare(seen),
@@ -173,6 +179,23 @@ class Examination:
         if app.lost or (app.strict and warnings_of(app)):
             self._unwell = set(self._looks)
         return app
+
+    def _wake_covered(self, seen: tuple[WindowSeen, ...]) -> tuple[WindowSeen, ...]:
+        """Make the covered pages paint, and return the pages with those counted as visible.
+
+        A long watch of an app that we did not start leaves them alone, since waking changes how their timers run.
+        """
+        browser = self._browser
+        if browser.resident and not self._launched:
+            return seen
+        is_under_devtools = browser.has_devtools_open and not any(each.visible for each in seen)
+        pages = list(seen)
+        for index, looks in enumerate(self._looks.values()):
+            page = pages[index]
+            if page.is_covered or (is_under_devtools and page.may_be_unshown and page.visible is False):
+                looks.wake()
+                pages[index] = replace(page, visible=True)
+        return tuple(pages)
 
     def _compare(self, seen: tuple[WindowSeen, ...]) -> str | None:
         """Each healthy screenshot with the windows at its path, or with all if none is there. Ports change."""

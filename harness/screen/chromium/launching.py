@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from harness.process.host import host
 
 DEBUGGING_PORT = "--remote-debugging-port=$cdp_port"
-PRIVATE_PROFILE = "--user-data-dir=$home/profile"
+PROFILE_FOLDER = "profile"
+_PROFILE_SWITCH = "--user-data-dir="
+PRIVATE_PROFILE = f"{_PROFILE_SWITCH}$home/{PROFILE_FOLDER}"
 ENVIRONMENT = {"QTWEBENGINE_REMOTE_DEBUGGING": "$cdp_port"}
 """QtWebEngine takes its port from here, and not from a switch."""
 _BESIDE_CHROMIUM = ("resources.pak", "libcef.so", "resources/app.asar", "../Frameworks/* Framework.framework")
@@ -22,7 +24,6 @@ _RUNNER = re.compile(
     r"|env|nice|nohup|setsid|stdbuf|taskset|time(out)?|sudo|runuser|dbus-run-session|flatpak|snap|firejail|bwrap|open"
 )
 """Compiled programs that run something else, and pass their arguments on."""
-_REFUSAL = re.compile(r"remote-debugging-port|user-data-dir")
 
 
 def is_chromium(executable: str | os.PathLike[str]) -> bool:
@@ -53,15 +54,31 @@ def takes_switches(program: str | os.PathLike[str]) -> bool:
     return not is_compiled or is_chromium(path)
 
 
-def names_a_switch(output: str) -> bool:
-    """As a program does that refuses one of ours."""
-    return bool(_REFUSAL.search(output))
-
-
 def with_switches(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[str]:
-    # npm keeps for itself any switch that comes before a --.
-    separator = ["--"] if os.path.basename(words[0]) == "npm" and "--" not in words else []
-    return [*words, *separator, *switches, *host.chromium_switches]
+    return [*words, *(each for each in [*switches, *host.chromium_switches] if each not in words)]
+
+
+def ways_to_pass(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[list[str]]:
+    """Return the command with the switches in each form that may get them to Chromium, the likeliest first.
+
+    In a Node project, npm and Yarn 1 keep for themselves all that comes before a `--`, and so do Forge and
+    electron-vite. pnpm and later Yarns do not. One `--` too many makes Chromium take the switches for file names.
+    """
+    fewest = int(os.path.basename(words[0]) in ("npm", "npm.cmd") and "--" not in words)
+    has_layers = os.path.exists("package.json") and not is_chromium(shutil.which(words[0]) or words[0])
+    counts = range(fewest, 3 - words.count("--")) if has_layers else ()
+    return [with_switches([*words, *["--"] * count], switches) for count in counts or [fewest]]
+
+
+def lacks_port(command_lines: Sequence[str]) -> bool:
+    """Return whether these processes show a Chromium that got no debugging port. Its renderers inherit that switch."""
+    return any("--type=renderer" in each and not has_debugging_port([each]) for each in command_lines)
+
+
+def profile_in(argv: Sequence[str]) -> str | None:
+    """Return the profile that the command names. Chromium goes by the last."""
+    named = [word.removeprefix(_PROFILE_SWITCH) for word in argv if word.startswith(_PROFILE_SWITCH)]
+    return os.path.abspath(named[-1]) if named and named[-1] else None
 
 
 def switches_for_root() -> list[str]:

@@ -45,7 +45,7 @@ class Look:
         self.picture: Picture | None = None
         self._window, self._wanted, self._crashes_since = window, wanted, crashes_since
         self._world = Document.of(window).enter()
-        self.pulse = window.evaluate("document.visibilityState")
+        self.pulse = window.ask_whereabouts()
         self._frame: Reply | None = None
         self._shot: Reply | None = None
         self._png: bytes | None = None
@@ -62,7 +62,6 @@ class Look:
         if not (self.pulse.ok and self._world.ok):
             self.spoiled = True
             return
-        window.visible = self.pulse.value != "hidden"
         visit = self.visit = self.visit or self._ask_second_round()
         visit.advance()
         if visit.is_spoiled:
@@ -70,11 +69,11 @@ class Look:
         elif not window.visible and visit.survey:
             self.seen = replace(self.so_far(), frames=())
         elif not (self._frame and self._shot) or self._frame.error or self._shot.error:
-            self.spoiled = window.visible
+            self.spoiled = bool(window.visible)
         elif visit.is_complete and self._frame.done and self._shot.done:
             self.seen = self.so_far()
         elif time.monotonic() - self.pulse.sent > _STALL:
-            self.pulse = window.evaluate("document.visibilityState")
+            self.pulse = window.ask_whereabouts()
             if not self._frame.done and self.frameless_for > _STALL:
                 window.enable_debugger()  # replays a pause that is in force
 
@@ -124,6 +123,11 @@ class Looks:
     def is_young(self) -> bool:
         return not self._current or self._current.pulse.waited < SHORTEST_HANG
 
+    def wake(self) -> None:
+        """Make the covered page paint, and forget what was seen of it while it did not."""
+        self.window.wake()
+        self.window.visible, self._latest, self._current = True, None, None
+
     def advance(self, *, again: bool) -> None:
         window, look, now = self.window, self._current, time.monotonic()
         if self._searched and not any(each.is_searching for each in self._searched):
@@ -166,6 +170,7 @@ class Looks:
             with_events(seen, window, self._askers, self._crashes_since),
             url=window.url,
             title=window.title,
+            geometry=window.geometry,
             visible=True if seen.pixels else window.visible,
             screenshot=seen.screenshot or (self._latest.screenshot if self._latest else None),
         )

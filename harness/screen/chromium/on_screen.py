@@ -1,14 +1,20 @@
-"""Asks the screen whether it shows what the pages paint."""
+"""Asks the screen where an app's pages are, whether it shows what they paint, and whether a dialog is open."""
 
+import time
 import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.vitals import is_local
+from harness.screen.chromium.window import Window
 from harness.screen.desktop import DesktopSeen
 from harness.screen.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose, judge_window
+from harness.screen.main_errors import error_in_dialog
+from harness.screen.observations import WindowSeen
+from harness.screen.placement import locate
 from harness.screen.x11.address import address_in, address_of
 
 if TYPE_CHECKING:
@@ -16,39 +22,85 @@ if TYPE_CHECKING:
 
 
 class ScreenComparison:
-    """It costs nothing until the pages are found healthy, and next to nothing where there is no display."""
+    """Reads the screen only when the pages leave a question open, or are found healthy."""
 
     def __init__(self, browser: Browser) -> None:
+        self.is_pending = False
+        """The latest call of `locate` needed the screen, which had not been read yet."""
         self._browser = browser
-        self._watch: ScreenWatch | None = None
-        self._unreadable: str | None = None
+        self._healthy_pages: list[tuple[str, bytes]] = []
+        self._errors_in_dialogs: dict[int, str | None] = {}
+
+    def locate(self, pages: Sequence[WindowSeen]) -> tuple[WindowSeen, ...]:
+        """Return the pages, with those marked that nobody can see."""
+        is_in_doubt = len(pages) > 1 or any(each.visible is False or each.frameless_for for each in pages)
+        is_needed = self._browser.is_embedded and (is_in_doubt or "_watch" in vars(self))
+        desktop = self._look() if is_needed else None
+        self.is_pending = is_needed and not desktop
+        return locate(pages, desktop, is_embedded=self._browser.is_embedded)
 
     def add_to(self, diagnosis: Diagnosis) -> Diagnosis | None:
-        """None while the screen has yet to be read."""
-        app = diagnosis.seen
-        if diagnosis.cause in MAY_BE_A_DIALOG and self._browser.processes:
-            return diagnose(replace(app, desktop=self._look([])))
+        """Return the diagnosis with what the screen shows, or None while the screen has yet to be read."""
+        app, self._healthy_pages = diagnosis.seen, []
+        if diagnosis.cause in MAY_BE_A_DIALOG and (self._browser.processes or self._browser.find_processes):
+            return self._with_dialog_text(diagnose(replace(app, desktop=self._look())))
         if diagnosis.cause != "healthy":
             return diagnosis
         healthy = [each for each in app.windows if (judge_window(each, app) or ("",))[0] == "healthy"]
-        desktop = self._look([(each.title, each.screenshot) for each in healthy if each.screenshot])
+        self._healthy_pages = [(each.title, each.screenshot) for each in healthy if each.screenshot]
+        desktop = self._look()
         return diagnose(replace(app, desktop=desktop)) if desktop and (desktop.pages or desktop.unreadable) else None
 
-    def _look(self, pages: list[tuple[str, bytes]]) -> DesktopSeen | None:
-        if not (self._watch or self._unreadable):
-            self._begin()
-        return self._watch.advance(pages) if self._watch else DesktopSeen(unreadable=self._unreadable)
+    def _with_dialog_text(self, diagnosis: Diagnosis) -> Diagnosis:
+        if diagnosis.cause != "error-dialog" or not diagnosis.seen.desktop:
+            return diagnosis
+        dialog = [each for each in diagnosis.seen.desktop.windows if each.kind == "dialog"][-1]
+        if dialog.id not in self._errors_in_dialogs:
+            self._errors_in_dialogs[dialog.id] = error_in_dialog(dialog.pid)
+        return diagnose(replace(diagnosis.seen, main_error=self._errors_in_dialogs[dialog.id]))
 
-    def _begin(self) -> None:
-        browser, main = self._browser, self._browser.pids("browser")
+    def _look(self) -> DesktopSeen | None:
+        watch = self._watch
+        return DesktopSeen(unreadable=watch) if isinstance(watch, str) else watch.advance(self._healthy_pages)
+
+    @cached_property
+    def _watch(self) -> "ScreenWatch | str":
+        """The reader of the app's display, or the reason why there is none."""
+        browser = self._browser
+        main = browser.pids("browser") or (browser.find_processes() if browser.find_processes else [])
         address = address_in(browser.environment) if browser.environment else address_of(main)
         if isinstance(address, str):
-            self._unreadable = address
-        elif not is_local(browser):
-            self._unreadable = "the app's processes cannot be seen from here"
-        else:
-            from harness.screen.chromium.discovery import family
-            from harness.screen.x11.watching import ScreenWatch
+            return address
+        if not (browser.find_processes or is_local(browser)):
+            return "the app's processes cannot be seen from here"
+        from harness.screen.chromium.discovery import family
+        from harness.screen.x11.watching import ScreenWatch
 
-            self._watch = ScreenWatch(address, partial(family, main[0]))
-            weakref.finalize(self, self._watch.close)
+        watch = ScreenWatch(address, browser.find_processes or partial(family, main[0]), browser.tell_news)
+        weakref.finalize(self, watch.close)
+        return watch
+
+
+def in_view(browser: Browser, windows: Sequence[Window], limit: float, pause: Callable[[float], None]) -> list[Window]:
+    """Return the pages that a person would work in, waiting until `limit` for there to be one."""
+    screen, answers = ScreenComparison(browser), [each.ask_whereabouts() for each in windows]
+    while True:
+        pages = screen.locate([WindowSeen(title=e.title, visible=e.visible, geometry=e.geometry) for e in windows])
+        found = {
+            w: page for w, page in zip(windows, pages, strict=True) if page.visible is not False or page.is_covered
+        }
+        found = {w: page for w, page in found.items() if not (w.is_guest or _is_only_a_backdrop(page, pages))}
+        have_answered = all(a.done or w.crashed or w.dialog for a, w in zip(answers, windows, strict=True))
+        if (found and have_answered and not screen.is_pending) or time.monotonic() >= limit:
+            return list(found)
+        pause(limit)
+        if have_answered and not found:
+            answers = [each.ask_whereabouts() for each in windows]
+
+
+def _is_only_a_backdrop(page: WindowSeen, pages: Sequence[WindowSeen]) -> bool:
+    """Return whether it has painted nothing, and so only hosts a view or was never shown, while another page has."""
+    if not page.geometry or page.geometry.has_painted:
+        return False
+    painted = [each.geometry.box for each in pages if each.geometry and each.geometry.has_painted and each.visible]
+    return bool(painted) and (page.may_be_unshown or page.geometry.box in painted)

@@ -1,7 +1,9 @@
 // What one document holds, and where the wanted selector and text are. It follows dom.js, in an isolated world.
 const navigation = performance.getEntriesByType("navigation")[0];
+// Chromium tells the page its HTTP status only from version 109 on. Before that, the log has it.
+const status = navigation?.responseStatus ?? statuses[navigation?.name.split("#")[0]];
 // Pieces in the main area: no splash has so many. An error page is told from an app by its lack of controls.
-const ENOUGH = navigation?.responseStatus >= 400 ? 60 : 6;
+const ENOUGH = status >= 400 ? 60 : 6;
 const MOST_OBSTRUCTED = 60;
 const MOST_VISITED = 60000;
 const MOST_FRAMES = 16;
@@ -20,6 +22,7 @@ if (selector && !isSelector(selector)) return { badSelector: true };
 const tagged = (...names) => names.flatMap((each) => [...document.getElementsByTagName(each)]);
 const pieces = [];
 const frames = new Set(window.length ? document.querySelectorAll(FRAMES) : []);
+for (const each of tagged("webview")) each.shadowRoot?.querySelectorAll(FRAMES).forEach((frame) => frames.add(frame));
 const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null };
 const spinning = new Set();
 for (const animation of document.getAnimations()) {
@@ -73,12 +76,12 @@ function kindOf(element, box) {
   if (element.matches(SPINNERS) || spinning.has(element)) return "spinner";
   if (element.matches(EDITORS) && area(box) > area(VIEW) / 8) return "editor";
   if (element.matches(`${FIELDS}, button`)) return "control";
-  if (element.matches("canvas, video, embed, object, webview")) return "surface";
+  if (element.matches("canvas, video, embed, object")) return "surface";
   if (element.matches("svg")) return element.querySelector("animate, animateTransform") ? "spinner" : "image";
   if (element.matches("img")) return element.naturalWidth ? "image" : null;
   if (element.firstElementChild || element.shadowRoot || element.textContent.trim()) return null;
-  const { backgroundImage, maskImage, borderRadius, borderTopWidth } = style(element);
-  if (/url\(/.test(backgroundImage + maskImage)) return area(box) < area(VIEW) / 2 ? "image" : null;
+  const { backgroundImage, webkitMaskImage, borderRadius, borderTopWidth } = style(element);
+  if (/url\(/.test(backgroundImage + webkitMaskImage)) return area(box) < area(VIEW) / 2 ? "image" : null;
   if (borderRadius === "50%" && parseFloat(borderTopWidth) > 1 && area(box) < 10000) return "spinner"; // a ring
   return generatedText(element, "::before") || generatedText(element, "::after") ? "image" : null;
 }
@@ -228,7 +231,7 @@ return {
     ...dom,
     wallpaper: layers.map(style).some(isPatterned),
     bare: !document.body?.querySelector(":not(script)"),
-    status: navigation?.responseStatus || null,
+    status: status || null,
     source_as: isSource ? type : null,
     overlay: overlayText(),
   },

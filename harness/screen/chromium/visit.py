@@ -43,7 +43,7 @@ class Visit:
         errors = document.target.errors
         failed = sorted({*(url for _, url in errors.failed_loads), *tuple(errors.unloaded)} - {""})
         asked = {"selector": wanted.shows, "text": wanted.text, "within": wanted.within, "most": wanted.most}
-        survey = yield from document.run(world, script("survey.js", **asked, failed=failed))
+        survey = yield from document.run(world, script("survey.js", **asked, failed=failed, statuses=errors.statuses))
         if survey.get("badSelector"):
             raise Misuse(f"{wanted.shows!r} is not a CSS selector")
         if survey["url"].startswith("chrome-error:"):
@@ -131,7 +131,7 @@ class Visit:
         if hidden := next((each["hidden"] for each in self.survey["frames"] if "hidden" in each), None):
             found["cover"], found["content"] = found["cover"] or hidden, found["content"] or 1
         if self.survey["url"] == "about:blank" and self.document.address not in ("", "about:blank"):
-            found["loaded"] = False  # a frame holds an empty document until its own comes
+            found["loaded"] = False  # A window or a frame holds an empty document until its own comes.
         return Dom(**found, pieces=pieces, box=box)
 
     def _piece(self, found: Json, picture: "Picture") -> Piece:
@@ -219,7 +219,7 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         who = askers.get(url)
         asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who and who != "other" else ""
         failed_loads.append("\n".join([first + asker, *rest]))
-    lost_scripts = tuple(filter(is_script, dict.fromkeys(tuple(errors.unloaded))))
+    lost_scripts = (*filter(is_script, dict.fromkeys(tuple(errors.unloaded))), *errors.failed_preloads)
     return replace(
         seen,
         exceptions=errors.exceptions,

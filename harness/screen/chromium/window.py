@@ -8,22 +8,31 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Connection, Json, Reply
 from harness.screen.chromium.console import PageErrors, console_line, describe_exception
 from harness.units import clip
 
 if TYPE_CHECKING:
-    from harness.screen.observations import RendererCrash
+    from harness.screen.observations import Geometry, RendererCrash
 
+AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
 _ANY_LOST = "function () { return this.some((each) => each.isContextLost() && each.canvas.isConnected) }"
 _SHORT_LIFE = 5.0
 """A document that lasts longer was not part of a loop."""
 _MOST_FRAMES = 12
 _STILL_FRESH = 0.5
+_WHEREABOUTS = """[document.visibilityState, {
+  left: screenX, top: screenY, width: outerWidth, height: outerHeight,
+  inner_width: innerWidth, inner_height: innerHeight, scale: devicePixelRatio,
+  has_focus: document.hasFocus(), has_painted: performance.getEntriesByType("paint").length > 0,
+}]"""
+_SECURITY_WARNING = "Electron Security Warning"
 
 
 class Window:
@@ -31,6 +40,8 @@ class Window:
         self.id: str = target["targetId"]
         self.url: str = target["url"]
         self.title: str = target["title"]
+        self.is_guest = target["type"] == "webview"
+        """It is the page in a <webview>, and so a part of another page."""
         self.session = ""
         self.pid: int | None = None
         """Of its renderer, if someone has found that out."""
@@ -45,6 +56,11 @@ class Window:
         self.painted: int | None = None
         """The generation that is known to have been on screen."""
         self.visible: bool | None = None
+        self.geometry: Geometry | None = None
+        self.is_about_to_crash = False
+        """A step is ending its renderer, so no screenshot may be asked for."""
+        self.list_guests: Callable[[], list[Window]] = list
+        """Lists the pages of all the app's <webview> elements. Chromium does not tell which page holds which."""
         self.navigating = False
         self.dialog: str | None = None
         self.paused = False
@@ -69,6 +85,7 @@ class Window:
         self._seen = time.monotonic()
         self._wants_stack = False
         self._early_shot: tuple[int, Reply] | None = None
+        self._latest_shot: tuple[int, Reply] | None = None
         self._scripts: dict[str, str] = {}
         self._connection, self._on_console = connection, on_console
 
@@ -78,6 +95,11 @@ class Window:
     @property
     def is_the_apps(self) -> bool:
         return not self.url.startswith(_NOT_THE_APP)
+
+    @property
+    def is_unused(self) -> bool:
+        """Return whether it was never told to load anything, as a window that only hosts views. It cannot answer."""
+        return not (self.url or self.loads or self.navigating or self.crashed or self.contexts)
 
     @property
     def has_page(self) -> bool:
@@ -130,23 +152,45 @@ class Window:
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
         self._connection.call("Page.getFrameTree", None, session, lambda tree: self._count(tree["frameTree"]["frame"]))
-        attaching = {
-            "autoAttach": True,
-            "waitForDebuggerOnStart": False,
-            "flatten": True,
-            "filter": [{"type": "iframe"}],
-        }
-        self._connection.call("Target.setAutoAttach", attaching, session)
+        self._connection.call("Target.setAutoAttach", AUTO_ATTACH | {"filter": [{"type": "iframe"}]}, session)
         self.session = session
         if resident:
             self.enable_debugger()
 
+    def ask_whereabouts(self) -> Reply:
+        """Ask the page whether it is visible and where it is. The answer updates `visible` and `geometry`."""
+
+        def note(answer: Json) -> None:
+            from harness.screen.observations import Geometry
+
+            state, geometry = answer["result"].get("value") or (None, {})
+            self.visible = state != "hidden"
+            with suppress(TypeError):  # A global variable of the page can take the place of what is read.
+                self.geometry = Geometry(**{name: +value for name, value in geometry.items()})
+
+        return self.call("Runtime.evaluate", note, expression=_WHEREABOUTS, returnByValue=True)
+
+    def wake(self) -> None:
+        """Make a page that is covered paint as if it were in front, for as long as we stay attached."""
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+
     def screenshot(self) -> Reply:
-        """The first may have been asked for already."""
+        """Ask for a screenshot, unless one is on its way or was asked for as we attached."""
         early, self._early_shot = self._early_shot, None
         if early and early[0] == self.generation and time.monotonic() < early[1].sent + _STILL_FRESH:
             return early[1]
-        return self.call("Page.captureScreenshot", format="png", optimizeForSpeed=True)
+        if self.is_about_to_crash:
+            return Reply()
+        latest = self._latest_shot
+        if not latest or latest[0] != self.generation or latest[1].done:
+            shot = self.call("Page.captureScreenshot", format="png", optimizeForSpeed=True)
+            latest = self._latest_shot = self.generation, shot
+        return latest[1]
+
+    @property
+    def is_taking_screenshot(self) -> bool:
+        """Return whether a screenshot is being taken. One that has not come in a second is waiting for a frame."""
+        return bool(self._latest_shot and 0 < self._latest_shot[1].waited < SHORTEST_HANG)
 
     def enable_debugger(self) -> None:
         """With breakpoints off, so that a `debugger` statement does not stop the app on our account.
@@ -227,7 +271,8 @@ class Window:
                 self.navigating = False
             case "Page.frameNavigated" if "parentId" not in event["frame"] or event["frame"]["id"] == self.id:
                 self._note_birth(event["frame"]["url"])
-                self.navigating, self.pid = False, None
+                # An app that reloads as soon as it hears of a crash makes Chromium tell of it after the reload began.
+                self.navigating, self.pid, self.crashed = False, None, False
                 self.generation += 1
                 self._count(event["frame"])
             case "Page.javascriptDialogOpening":
@@ -270,7 +315,8 @@ class Window:
 
     def _print(self, text: str) -> None:
         if self._on_console and self.is_the_apps:
-            self._on_console(text)
+            # On one line, Electron's own warning can be left out of the evidence as a whole.
+            self._on_console(" ".join(text.split()) if text.startswith(_SECURITY_WARNING) else text)
 
     def _hear_log(self, entry: Json) -> None:
         text, url = entry["text"], entry.get("url", "")

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from functools import partial
 
 from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
@@ -82,7 +83,10 @@ class AttachedProbe:
         if browser.processes and is_local(browser):
             self._main = browser.pids("browser")[0]
         elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
+            from harness.screen.chromium.discovery import family
+
             self._main, examination.is_chromium = holder, True
+            browser.find_processes = partial(family, holder)
         return examination.run(deadline, browser.pause)
 
     def _main_is_gone(self) -> bool:

@@ -1,0 +1,91 @@
+"""Decides which of an app's pages nobody can see, from where each says that it is and what the screen has there.
+
+A page's own `visibilityState` does not settle that. In Electron a window that was never shown calls itself visible,
+and a window that another one covers calls itself hidden. So each page is matched with its native window.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.screen.desktop import LEAST_ON_SCREEN, Box, DesktopSeen, NativeWindow
+from harness.screen.observations import NO_SIZE, Geometry, WindowSeen
+
+_SMALLEST_PAGE = 16
+"""In CSS pixels: one line of text needs this much."""
+_SMALLEST_WINDOW = 64
+"""A window under this size has no room for a page beside its menu bar."""
+_ROUNDING = 2
+"""A page and the screen may differ by this many pixels when the screen is scaled."""
+
+
+def locate(pages: Sequence[WindowSeen], desktop: DesktopSeen | None, *, is_embedded: bool) -> tuple[WindowSeen, ...]:
+    """Return the pages, each with `why_unseen`, `is_covered` and `may_be_unshown` filled in.
+
+    Only the pages of an app that `is_embedded` need this. Those of a browser tell the truth about themselves.
+    """
+    natives = desktop.windows if desktop and is_embedded else ()
+    located = [_locate(page, pages, natives, is_embedded=is_embedded) for page in pages]
+    return tuple(replace(each, visible=False) if each.why_unseen else each for each in located)
+
+
+def _locate(
+    page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow], *, is_embedded: bool
+) -> WindowSeen:
+    if not (geometry := page.geometry):
+        return page
+    if is_embedded and min(geometry.inner_width, geometry.inner_height) < _SMALLEST_PAGE:
+        is_sliver = 0 < min(geometry.width, geometry.height) < _SMALLEST_WINDOW
+        sliver = f"is {geometry.width}x{geometry.height}, too small to show anything"
+        return replace(page, why_unseen=sliver if is_sliver else NO_SIZE)
+    if not (native := _native_of(page, pages, natives)):
+        return replace(page, may_be_unshown=is_embedded and not geometry.has_focus)
+    if native.state == "unshown":
+        return replace(page, why_unseen="is hidden" if page.visible is False else "was never shown")
+    if native.state == "put-away" or native.on_screen < LEAST_ON_SCREEN:
+        return replace(page, why_unseen="is minimised" if native.state == "put-away" else "is off the screen")
+    in_front = [each.geometry.box for each in pages if each.geometry and _is_in_view(each, pages, natives)]
+    is_behind_a_page = any(geometry.box.within(each) == geometry.box for each in in_front)
+    return replace(page, is_covered=page.visible is False and not is_behind_a_page)
+
+
+def _is_in_view(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> bool:
+    native = _native_of(page, pages, natives)
+    return bool(page.visible and native and native.state == "shown")
+
+
+def _native_of(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> NativeWindow | None:
+    """Return the native window that holds the page, or one that is in the same state."""
+    candidates = _candidates(page, natives)
+    shown = [each for each in candidates if each.state != "unshown"]
+    unshown = [each for each in candidates if each.state == "unshown"]
+    if not (shown and unshown):
+        return candidates[-1] if candidates else None
+    # Windows of one size, place and title are told apart by which page looks most like the one that is on screen.
+    rivals = [each for each in pages if _candidates(each, natives) == candidates]
+    rivals.sort(key=lambda each: _evidence_of_being_in(each, shown[-1]), reverse=True)
+    in_view = rivals[: max(len(rivals) - len(unshown), len(shown))]
+    return shown[-1] if any(each is page for each in in_view) else unshown[-1]
+
+
+def _candidates(page: WindowSeen, natives: Sequence[NativeWindow]) -> list[NativeWindow]:
+    """Return the windows of the page's size, narrowed to those in its place and with its title if there are any."""
+    if not (geometry := page.geometry):
+        return []
+    found = [each for each in natives if each.kind != "dialog" and _matches(geometry, each.box, in_place=False)]
+    found = [each for each in found if _matches(geometry, each.box, in_place=True)] or found
+    return [each for each in found if each.title == page.title] or found
+
+
+def _matches(geometry: Geometry, box: Box, *, in_place: bool) -> bool:
+    pairs = [(geometry.width, box.width), (geometry.height, box.height)]
+    pairs += [(geometry.left, box.left), (geometry.top, box.top)] if in_place else []
+    # The page's scale includes its zoom, which the size of its window does not follow.
+    return any(all(abs(own * scale - seen) <= _ROUNDING for own, seen in pairs) for scale in (1, geometry.scale))
+
+
+def _evidence_of_being_in(page: WindowSeen, native: NativeWindow) -> tuple[bool, bool, float, bool]:
+    from harness.screen.pixels import difference
+
+    assert page.geometry
+    unlike = difference(page.screenshot, native.screenshot) if page.screenshot and native.screenshot else 1
+    return page.geometry.has_focus, bool(page.visible), -unlike, page.geometry.has_painted

@@ -4,9 +4,13 @@ import json
 import os
 import shutil
 import sys
-from textwrap import dedent
+from contextlib import closing, contextmanager
+from textwrap import dedent, indent
 
-from support import FIXTURES
+from desktop import App
+from support import FIXTURES, until
+
+from harness.process.display import VirtualDisplay
 
 sys.path.append(str(FIXTURES / "electron"))
 import runtime
@@ -54,3 +58,33 @@ def write_build(folder, script, name="jot"):
     shutil.copytree(runtime.folder(), folder, copy_function=link_or_copy, ignore=ignored)
     write_app(folder / "resources/app", script, name)
     return (folder / runtime.EXECUTABLE).rename(folder / name)
+
+
+class Jot:
+    """One test's app, and the ways to run the harness on it."""
+
+    def __init__(self, harness):
+        self._harness = harness
+        harness.env |= ENVIRONMENT
+
+    def command(self, script):
+        return [str(electron()), str(write_app(self._harness.folder / "app", script))]
+
+    def probe(self, script, *options, switches=()):
+        return self._harness("probe", *options, "--", *self.command(script), *switches)
+
+    def run(self, script, steps, **keys):
+        app = {"command": [*self.command(script), "--remote-debugging-port=0"], **keys}
+        return self._harness.run(f"app: {json.dumps(app)}\nsteps:\n{indent(dedent(steps), '  ')}")
+
+    @contextmanager
+    def running(self, script=None, command=None):
+        """Start the app on a display of its own, as a developer does before a probe, and wait until it prints "up"."""
+        folder = self._harness.folder
+        with closing(VirtualDisplay(folder)) as display:
+            env = ENVIRONMENT | display.environment()
+            argv = [*(command or self.command(script)), "--remote-debugging-port=0"]
+            with closing(App(argv, folder / "home", env)) as app:
+                until(lambda: "up" in app.log.read_text().splitlines(), 60)
+                self._harness.env |= env
+                yield app

@@ -28,6 +28,7 @@ from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.runner.session import deaths_so_far
 from harness.scenario.model import Scenario
+from harness.screen.chromium.launching import PROFILE_FOLDER
 from harness.units import plural, show_duration, show_status
 
 NAMES = ("upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep", "downgrade", "same-window")
@@ -56,20 +57,21 @@ class Upgrade:
                 self._rows += comparison.of_sights(self._bench, self._result.previous, *shown.sights)
             if came_up:
                 self._judge_further(pairs)
-                self._compare_names()
+                self._compare_names(pairs)
             else:
                 self._note_not_run()
         finally:
             self._result.gates += map(Masker().record, self._merged())
 
-    def _compare_names(self) -> None:
+    def _compare_names(self, pairs: list[Pair]) -> None:
         """Electron names the profile after the app. Where both builds are given one profile, a new name goes unseen."""
         with suppress(Problem):
             self._old.inspection.main()
         old, new = self._old.inspection.app_name, self._new.inspection.app_name
-        if old != new and self._subject.is_electron and not self._subject.chooses_profile:
+        share_ours = any(each.profile == f"home/{PROFILE_FOLDER}" for pair in pairs for each in pair.sights)
+        if old != new and self._subject.is_electron and (share_ours or not self._subject.chooses_profile):
             doubt = f"the app's name was {old!r}, and is now {new!r}, so its profile may be a new, empty one"
-            self._add("data-kept", Verdict.UNKNOWN, f"{doubt}; only a gate on Linux can try that")
+            self._add("data-kept", Verdict.UNKNOWN, f"{doubt}; only a gate on Linux, with a private HOME, can try that")
 
     def _note_not_run(self) -> None:
         for name in NAMES[1:-1]:

@@ -121,18 +121,18 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
         judged = [each for each in judged if each.cause != "content-missing"]
     worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
     withheld = [each for each in app.windows if each.why_unseen and each.dom and each.dom.content]
-    if withheld and len(judged) == 1 and _is_only_a_frame(worst, withheld):
+    lacks_a_view = any(each.why_unseen == NO_SIZE for each in withheld)
+    if lacks_a_view and len(judged) == 1 and worst.cause == "healthy" and worst.window and _is_a_toolbar(worst.window):
         worst = replace(worst, cause="empty-page", detail="its window shows only a bar along its edge")
     if withheld and worst.cause in _ONLY_BLANK:
         return replace(worst, detail=f"{_describe_unseen(withheld[0], app)}; {worst.detail}")
     return worst
 
 
-def _is_only_a_frame(shown: Diagnosis, withheld: list[WindowSeen]) -> bool:
-    """Return whether the one page on screen is a toolbar, and the view that should fill its window has no size."""
-    pieces = shown.window.dom.pieces if shown.window and shown.window.dom and not shown.window.frames else ()
-    is_toolbar = shown.cause == "healthy" and bool(pieces) and all(each.bar for each in pieces if each.painted)
-    return is_toolbar and any(each.why_unseen == NO_SIZE for each in withheld)
+def _is_a_toolbar(page: WindowSeen) -> bool:
+    """Return whether all that the page paints is in bars along its edge."""
+    painted = [each for each in page.dom.pieces if each.painted] if page.dom and not page.frames else []
+    return bool(painted) and all(each.bar for each in painted)
 
 
 def _describe_unseen(window: WindowSeen, app: AppSeen) -> str:
@@ -178,8 +178,11 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
     if window.may_be_unshown and size <= largest:
         return True
     views = sum(area(each.dom.box) for each in shown if each.dom and _is_view_in(each, window))
-    is_unseen = window.pixels.transparent or window.dom.bare
-    return views >= size / 2 or (cause == "empty-page" and (is_unseen or size < largest / 2))
+    if views >= size / 2:
+        return True
+    is_main_view = size >= largest / 2 and all(_is_view_in(window, each) and _is_a_toolbar(each) for each in shown)
+    is_unused = window.pixels.transparent or (window.dom.bare and size <= largest) or size < largest / 2
+    return cause == "empty-page" and is_unused and not is_main_view
 
 
 def _is_view_in(page: WindowSeen, host: WindowSeen) -> bool:
@@ -367,4 +370,4 @@ def _why_no_window(app: AppSeen) -> str:
         return f"every window{f' matching /{app.picked}/' if app.picked else ''} is hidden"
     if app.passed_over:
         return f"no window matches /{app.picked}/; there is {some(list(app.passed_over))}"
-    return "the app has no window"
+    return "its window has loaded no page" if app.has_unused_window else "the app has no window"

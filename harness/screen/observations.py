@@ -177,6 +177,8 @@ class AppSeen:
     picked: str | None = None
     """The pattern that chose the windows."""
     passed_over: tuple[str, ...] = ()
+    has_unused_window: bool = False
+    """A window was made, and never told to load anything."""
     processes: tuple[ProcessSeen, ...] = ()
     gpu_crashes: int | None = None
     launched: bool = False

@@ -32,16 +32,16 @@ class Picture:
 
     def __init__(self, png: bytes | Image.Image, css_width: float = 0) -> None:
         self._image = PngImagePlugin.PngImageFile(io.BytesIO(png)) if isinstance(png, bytes) else png
+        self.is_transparent = self._image.mode == "RGBA" and not self._image.getchannel("A").getbbox()
+        if self._image.mode == "RGBA" and not self.is_transparent:
+            # A view has no background of its own. On grey, both dark and light text can be read.
+            self._image = Image.alpha_composite(Image.new("RGBA", self._image.size, "grey"), self._image)
         self._scale = self._image.width / css_width if css_width else 1
         self.whole = (0, 0, self._image.width / self._scale, self._image.height / self._scale)
 
     @classmethod
     def of(cls, image: Image.Image) -> Self:
         return cls(image)
-
-    @property
-    def is_transparent(self) -> bool:
-        return self._image.mode == "RGBA" and not self._image.getchannel("A").getbbox()
 
     def _crop(self, box: Sequence[float]) -> Image.Image:
         left, top, right, bottom = (max(round(edge * self._scale), 0) for edge in box)

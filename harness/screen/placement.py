@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from harness.screen.desktop import LEAST_ON_SCREEN, Box, DesktopSeen, NativeWindow
 from harness.screen.observations import NO_SIZE, Geometry, WindowSeen
+from harness.screen.pixels import difference
 
 _SMALLEST_PAGE = 16
 """In CSS pixels: one line of text needs this much."""
@@ -18,27 +19,22 @@ _ROUNDING = 2
 """A page and the screen may differ by this many pixels when the screen is scaled."""
 
 
-def locate(pages: Sequence[WindowSeen], desktop: DesktopSeen | None, *, is_embedded: bool) -> tuple[WindowSeen, ...]:
-    """Return the pages, each with `why_unseen`, `is_covered` and `may_be_unshown` filled in.
-
-    Only the pages of an app that `is_embedded` need this. Those of a browser tell the truth about themselves.
-    """
-    natives = desktop.windows if desktop and is_embedded else ()
-    located = [_locate(page, pages, natives, is_embedded=is_embedded) for page in pages]
+def locate(pages: Sequence[WindowSeen], desktop: DesktopSeen | None) -> tuple[WindowSeen, ...]:
+    """Return the pages, each with `why_unseen`, `is_covered` and `may_be_unshown` filled in."""
+    natives = desktop.windows if desktop else ()
+    located = [_locate(page, pages, natives) for page in pages]
     return tuple(replace(each, visible=False) if each.why_unseen else each for each in located)
 
 
-def _locate(
-    page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow], *, is_embedded: bool
-) -> WindowSeen:
+def _locate(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> WindowSeen:
     if not (geometry := page.geometry):
         return page
-    if is_embedded and min(geometry.inner_width, geometry.inner_height) < _SMALLEST_PAGE:
+    if min(geometry.inner_width, geometry.inner_height) < _SMALLEST_PAGE:
         is_sliver = 0 < min(geometry.width, geometry.height) < _SMALLEST_WINDOW
         sliver = f"is {geometry.width}x{geometry.height}, too small to show anything"
         return replace(page, why_unseen=sliver if is_sliver else NO_SIZE)
     if not (native := _native_of(page, pages, natives)):
-        return replace(page, may_be_unshown=is_embedded and not geometry.has_focus)
+        return replace(page, may_be_unshown=not geometry.has_focus)
     if native.state == "unshown":
         return replace(page, why_unseen="is hidden" if page.visible is False else "was never shown")
     if native.state == "put-away" or native.on_screen < LEAST_ON_SCREEN:
@@ -55,25 +51,32 @@ def _is_in_view(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence
 
 def _native_of(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> NativeWindow | None:
     """Return the native window that holds the page, or one that is in the same state."""
-    candidates = _candidates(page, natives)
+    candidates = sorted(_candidates(page, natives), key=lambda each: each.title == page.title)
     shown = [each for each in candidates if each.state != "unshown"]
     unshown = [each for each in candidates if each.state == "unshown"]
-    if not (shown and unshown):
-        return candidates[-1] if candidates else None
-    # Windows of one size, place and title are told apart by which page looks most like the one that is on screen.
-    rivals = [each for each in pages if _candidates(each, natives) == candidates]
-    rivals.sort(key=lambda each: _evidence_of_being_in(each, shown[-1]), reverse=True)
+    if not (shown and unshown) or _is_a_view(page):
+        return next(reversed(shown or unshown), None)
+    # Windows of one size and place are told apart by which page is most like the one that is on screen.
+    rivals = [each for each in pages if not _is_a_view(each) and shown[-1] in _candidates(each, natives)]
+    rivals.sort(key=lambda each: _evidence_of_being_in(each, shown, unshown), reverse=True)
     in_view = rivals[: max(len(rivals) - len(unshown), len(shown))]
     return shown[-1] if any(each is page for each in in_view) else unshown[-1]
 
 
+def _is_a_view(page: WindowSeen) -> bool:
+    """Return whether the page fills only a part of its window. A view has a size only in a window that is shown."""
+    geometry = page.geometry
+    if not geometry or geometry.scale % 1:  # A page that is zoomed is narrower than its window too.
+        return False
+    return geometry.inner_width < geometry.width or geometry.inner_height < geometry.height - _SMALLEST_WINDOW
+
+
 def _candidates(page: WindowSeen, natives: Sequence[NativeWindow]) -> list[NativeWindow]:
-    """Return the windows of the page's size, narrowed to those in its place and with its title if there are any."""
+    """Return the windows of the page's size, narrowed to those in its place if there are any."""
     if not (geometry := page.geometry):
         return []
-    found = [each for each in natives if each.kind != "dialog" and _matches(geometry, each.box, in_place=False)]
-    found = [each for each in found if _matches(geometry, each.box, in_place=True)] or found
-    return [each for each in found if each.title == page.title] or found
+    found = [each for each in natives if _matches(geometry, each.box, in_place=False)]
+    return [each for each in found if _matches(geometry, each.box, in_place=True)] or found
 
 
 def _matches(geometry: Geometry, box: Box, *, in_place: bool) -> bool:
@@ -83,9 +86,12 @@ def _matches(geometry: Geometry, box: Box, *, in_place: bool) -> bool:
     return any(all(abs(own * scale - seen) <= _ROUNDING for own, seen in pairs) for scale in (1, geometry.scale))
 
 
-def _evidence_of_being_in(page: WindowSeen, native: NativeWindow) -> tuple[bool, bool, float, bool]:
-    from harness.screen.pixels import difference
-
+def _evidence_of_being_in(
+    page: WindowSeen, shown: list[NativeWindow], unshown: list[NativeWindow]
+) -> tuple[float, ...]:
+    """Return what speaks for the page being in a window that is shown, the strongest sign first."""
     assert page.geometry
-    unlike = difference(page.screenshot, native.screenshot) if page.screenshot and native.screenshot else 1
-    return page.geometry.has_focus, bool(page.visible), -unlike, page.geometry.has_painted
+    named = any(each.title == page.title for each in shown) - any(each.title == page.title for each in unshown)
+    on_screen = shown[-1].screenshot
+    unlike = difference(page.screenshot, on_screen) if page.screenshot and on_screen else 1
+    return page.geometry.has_focus, named, bool(page.visible), -unlike, page.geometry.has_painted

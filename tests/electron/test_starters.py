@@ -15,6 +15,8 @@ COREPACK = [name for name in MANAGERS if name not in DIRECT]
 EACH_WAY = [(starter, manager) for starter in STARTERS for manager in DIRECT]
 EACH_WAY += [("plain", manager) for manager in COREPACK]
 BRIEFLY = ["--var", "steady_for=1s"]
+KEEP_A_SEPARATOR = ["npm", "yarn-classic", "corepack-yarn-classic"]
+"""These take one `--` for themselves, as Forge and electron-vite do."""
 
 
 @pytest.fixture
@@ -58,8 +60,10 @@ def test_init_writes_a_scenario_that_has_a_debugging_port_and_runs(harness, ente
 
 @pytest.mark.parametrize(("starter", "manager"), EACH_WAY)
 def test_a_scenario_reads_the_page_of_a_starter(harness, enter, starter, manager):
+    separators = ["--"] * ((manager in KEEP_A_SEPARATOR) + (starter != "plain"))
+    command = shlex.join([*enter(starter, manager).start, *separators, "--remote-debugging-port=0"])
     scenario = f"""
-        app: {{command: {shlex.join(enter(starter, manager).start)}, cwd: $here}}
+        app: {{command: {command}, cwd: $here}}
         steps:
           - launch
           - wait: {{screen: green, text: {TEXT}}}

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from desktop import LOADED, Desktop, examine
+from page_verdicts import NO_APP, SPARSE
 from PIL import Image, ImageDraw
 from support import until
 
@@ -40,54 +41,12 @@ def becomes(desktop, verdict, *texts, **wanted):
     return diagnosis
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        *("titled", "empty-editor", "one-button", "toolbar", "fields", "syncing", "watermarked", "dialog"),
-        *("own-caret", "closed-shadow", "idle-preview", "framed?one-word", "remote?empty-editor"),
-        *("bare-titled", "heading", "ornament"),
-    ],
-)
+@pytest.mark.parametrize("page", SPARSE)
 def test_a_sparse_or_odd_page_is_green(show, page):
     assert not becomes(show(page), "GREEN healthy").warnings
 
 
-@pytest.mark.parametrize(
-    ("page", "verdict", "texts"),
-    [
-        ("only-border", "RED empty-page", ["Uncaught SyntaxError"]),
-        ("only-title-bar", "RED empty-page", ["only a bar along its edge", "Uncaught SyntaxError"]),
-        ("only-title-bar-silently", "RED empty-page", ["the page has logged none"]),
-        ("only-bare-bar", "RED empty-page", ["only a bar along its edge"]),
-        ("only-menus", "RED empty-page", ["Uncaught SyntaxError"]),
-        ("only-version", "RED empty-page", ["Uncaught SyntaxError"]),
-        ("only-help", "RED empty-page", ["Uncaught SyntaxError"]),
-        ("only-dots", "RED empty-page", ["only a background"]),
-        ("black-on-black", "RED covered", ["over content in the DOM"]),
-        ("skeleton", "UNKNOWN loading", ["only a placeholder"]),
-        ("logo-and-name", "RED loading", ["a splash screen", "bundle.js"]),
-        ("spinner-and-cancel", "UNKNOWN loading", ["Mail is loading"]),
-        ("only-toolbar", "RED empty-page", ["bundle.js"]),
-        ("only-gradient", "RED empty-page", ["status of 404", "bundle.js), asked for by a script"]),
-        ("spinner", "UNKNOWN loading", ["only a spinner"]),
-        ("spinner-without-script", "RED loading", ["only a spinner", "bundle.js"]),
-        ("spinner-without-icons", "UNKNOWN loading", ["only a spinner", "icon-"]),
-        ("spinner-without-icons-or-script", "RED loading", ["only a spinner", "bundle.js"]),
-        ("spinner-without-icons-or-bundle", "RED loading", ["only a spinner"]),
-        ("please-wait", "RED loading", ["Loading your messages"]),
-        ("splash", "RED covered", ["div#intro covers it"]),
-        ("logo", "RED covered", ["a splash screen", "div#intro covers it"]),
-        ("caught", "RED empty-page", ["console.error: start failed Error: no settings"]),
-        ("minified", "RED empty-page", ["at src/settings.ts:42:1"]),
-        ("dev-error", "RED error-overlay", ["Failed to resolve import"]),
-        ("gone", "RED load-failed", ["HTTP status 404"]),
-        ("as-text", "RED load-failed", ["came as text/plain"]),
-        ("remote?dropped", "RED load-failed", ["in the frame", "/dropped"]),
-        ("framed?only-title-bar", "RED empty-page", ["in the frame", "Uncaught SyntaxError"]),
-        ("remote?only-border", "RED empty-page", ["in the frame", "Uncaught SyntaxError"]),
-        ("remote?spinner-without-script", "RED loading", ["in the frame", "bundle.js"]),
-    ],
-)
+@pytest.mark.parametrize(("page", "verdict", "texts"), NO_APP)
 def test_a_page_that_shows_no_app(show, page, verdict, texts):
     diagnosis = becomes(show(page), verdict, *texts)
     assert not (diagnosis.warnings and "has logged none" in told(diagnosis))

@@ -168,6 +168,7 @@ class Examination:
             silent_for=vitals.pulse.waited if vitals.pulse.waited >= SHORTEST_HANG else None,
             windows=seen,
             passed_over=tuple(f"{each} ({each.url})" for each in browser.windows() if not each.matches(pattern)),
+            has_unused_window=any(each.is_unused and not each.closed for each in browser.every_window),
             processes=vitals.seen(),
             gpu_crashes=self._count_gpu_crashes() if is_blank else None,
             lost=self._compare(seen),

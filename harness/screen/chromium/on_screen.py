@@ -14,7 +14,6 @@ from harness.screen.desktop import DesktopSeen
 from harness.screen.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose, judge_window
 from harness.screen.main_errors import error_in_dialog
 from harness.screen.observations import WindowSeen
-from harness.screen.placement import locate
 from harness.screen.x11.address import address_in, address_of
 
 if TYPE_CHECKING:
@@ -33,11 +32,15 @@ class ScreenComparison:
 
     def locate(self, pages: Sequence[WindowSeen]) -> tuple[WindowSeen, ...]:
         """Return the pages, with those marked that nobody can see."""
+        if not self._browser.is_embedded:  # The pages of a browser tell the truth about themselves.
+            return tuple(pages)
+        from harness.screen.placement import locate
+
         is_in_doubt = len(pages) > 1 or any(each.visible is False or each.frameless_for for each in pages)
-        is_needed = self._browser.is_embedded and (is_in_doubt or "_watch" in vars(self))
+        is_needed = is_in_doubt or "_watch" in vars(self)
         desktop = self._look() if is_needed else None
         self.is_pending = is_needed and not desktop
-        return locate(pages, desktop, is_embedded=self._browser.is_embedded)
+        return locate(pages, desktop)
 
     def add_to(self, diagnosis: Diagnosis) -> Diagnosis | None:
         """Return the diagnosis with what the screen shows, or None while the screen has yet to be read."""
@@ -83,13 +86,14 @@ class ScreenComparison:
 
 def in_view(browser: Browser, windows: Sequence[Window], limit: float, pause: Callable[[float], None]) -> list[Window]:
     """Return the pages that a person would work in, waiting until `limit` for there to be one."""
+    windows = [each for each in windows if not each.is_guest] or windows
     screen, answers = ScreenComparison(browser), [each.ask_whereabouts() for each in windows]
     while True:
         pages = screen.locate([WindowSeen(title=e.title, visible=e.visible, geometry=e.geometry) for e in windows])
         found = {
             w: page for w, page in zip(windows, pages, strict=True) if page.visible is not False or page.is_covered
         }
-        found = {w: page for w, page in found.items() if not (w.is_guest or _is_only_a_backdrop(page, pages))}
+        found = {w: page for w, page in found.items() if not _is_only_a_backdrop(page, pages)}
         have_answered = all(a.done or w.crashed or w.dialog for a, w in zip(answers, windows, strict=True))
         if (found and have_answered and not screen.is_pending) or time.monotonic() >= limit:
             return list(found)

@@ -99,7 +99,7 @@ class Window:
     @property
     def is_unused(self) -> bool:
         """Return whether it was never told to load anything, as a window that only hosts views. It cannot answer."""
-        return not (self.url or self.loads or self.navigating or self.crashed or self.contexts)
+        return not (self.url or self.loads or self.navigating or self.contexts)
 
     @property
     def has_page(self) -> bool:
@@ -260,7 +260,7 @@ class Window:
 
     def hear(self, method: str, event: Json) -> None:
         match method:
-            case "Inspector.targetCrashed":
+            case "Inspector.targetCrashed" if not self.is_unused:  # That is said too of one that never had a renderer.
                 self.note_crash()
             case "Inspector.targetReloadedAfterCrash":
                 self.crashed = False
@@ -329,8 +329,10 @@ class Window:
 
     def _hear_pause(self, event: Json) -> None:
         self.stack = tuple(map(self._describe_frame, event["callFrames"][:_MOST_FRAMES]))
-        # V8 also pauses any enabled debugger just before it runs out of memory.
-        if self._wants_stack or event["reason"] == "OOM":
+        if event["reason"] == "OOM":
+            # For a debugger, V8 pauses at the heap's limit and quadruples it. Only leaving puts the limit back.
+            self.call("Debugger.disable")
+        elif self._wants_stack:
             self._wants_stack = False
             self.call("Debugger.resume")
         else:

@@ -1,0 +1,7 @@
+import pytest
+from electron_apps import Jot
+
+
+@pytest.fixture
+def jot(harness):
+    return Jot(harness)

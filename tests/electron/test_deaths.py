@@ -1,0 +1,92 @@
+"""A renderer that dies, and an app that starts itself again."""
+
+import pytest
+from desktop import says
+
+slow = pytest.mark.electron
+RELOADS = """
+ready(() => {
+  const window = open(NOTES);
+  window.webContents.on("render-process-gone", () => (console.log("gone"), window.reload()));
+});
+"""
+RESTARTS = """
+ready(() => {
+  const isFirst = !process.argv.includes("--again");
+  const window = open(isFirst ? NOTES : NOTES + "<p>Updated");
+  function restart() {
+    app.relaunch({ args: [...process.argv.slice(1), "--again"] });
+    app.exit(0);
+  }
+  if (isFirst) window.once("ready-to-show", () => setTimeout(restart, 1500));
+});
+"""
+
+
+@pytest.mark.parametrize("reason", ["crashed", *(pytest.param(each, marks=slow) for each in ("oom", "killed"))])
+def test_one_crash_is_one_death_and_a_reloaded_window_is_healthy(jot, reason):
+    steps = f"""
+    - launch
+    - wait: {{screen: green}}
+    - {{crash: renderer, reason: {reason}}}
+    - wait: {{screen: green, text: Lentils}}
+    - expect: [{{output: ^gone$, count: 1}}, reloads: 1]
+    """
+    jot.run(RELOADS, steps).passes()
+
+
+def test_a_window_that_is_not_reloaded_stays_dead(jot):
+    steps = "[launch, wait: {screen: green}, crash: renderer, {wait: {screen: green}, timeout: 1s}]"
+    jot.run("ready(() => open(NOTES));", steps).fails("renderer-crashed", "SIGTRAP")
+
+
+@slow
+def test_a_renderer_that_hangs_can_be_crashed(jot):
+    steps = """
+    - launch
+    - wait: {screen: green}
+    - eval: setTimeout(() => { console.log("spinning"); for (;;); })
+    - wait: ^spinning$
+    - crash: renderer
+    - wait: {screen: green}
+    """
+    jot.run(RELOADS, steps).passes()
+
+
+@slow
+def test_a_crash_never_meets_a_screenshot(jot):
+    steps = """
+    - launch
+    - repeat: 12
+      steps:
+        - wait: {element: h1}
+        - watch: {processes: 1..}
+          steps: [wait: {screen: green, within: 10s}, crash: renderer]
+    - wait: {screen: green}
+    - expect: {output: ^gone$, count: 12}
+    """
+    jot.run(RELOADS, steps).passes()
+
+
+@pytest.mark.parametrize("others", ["", pytest.param("open(NOTES, { x: 0, y: 0, width: 300 });", marks=slow)])
+def test_a_renderer_that_died_before_we_came_is_told(harness, jot, others):
+    script = f"""
+    crashReporter.start({{ uploadToServer: false }});
+    ready(() => {{
+      const {{ webContents }} = open(NOTES);
+      {others}
+      webContents.once("did-finish-load", () => webContents.forcefullyCrashRenderer());
+      webContents.on("render-process-gone", () => console.log("up"));
+    }});
+    """
+    with jot.running(script) as app:
+        says(harness("probe", "--timeout", "20s", app.port), "RED", "renderer-crashed", "newest minidump")
+
+
+def test_an_app_that_starts_itself_again_is_followed_on_port_0(jot):
+    jot.run(RESTARTS, "[launch, wait: {screen: green, text: Updated}, quit]").passes()
+
+
+@slow
+def test_a_watch_follows_an_app_that_starts_itself_again(jot):
+    says(jot.probe(RESTARTS, "--watch", "7s"), "GREEN", "healthy")

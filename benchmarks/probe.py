@@ -1,9 +1,11 @@
 """`crash-harness probe PORT` beside a Playwright script that connects and evaluates.
 
 Both are timed as whole processes, in turns, against one headless Chromium; the figures are medians. Then each
-verdict that needs the deadline is timed once, with the default timeout. Name `speed` or `deadline` to run one half.
+verdict that needs the deadline is timed once, with the default timeout. Last, the race is run on Electron.
+Name `speed`, `deadline` or `electron` to run one part.
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -12,7 +14,10 @@ from contextlib import closing
 from _measure import COMMAND, ROOT, finish, report, timed, workspace
 
 sys.path.append(str(ROOT / "tests"))
-from desktop import Desktop, stopped
+import electron_apps
+from desktop import App, Desktop, get, stopped
+
+from harness.process.display import VirtualDisplay
 
 ROUNDS = 9
 PLAYWRIGHT = """
@@ -39,13 +44,33 @@ def probe(desktop, cause):
 
 def beside_playwright(desktop, page, what):
     target = desktop.open(page, newWindow=True, width=1280, height=800)
+    return target, race(desktop, what, 4)
+
+
+def race(desktop, what, lead):
     peer = [sys.executable, "-c", PLAYWRIGHT, str(desktop.port)]
     # This one waits for the page to settle. The first frame and the byte code are not what is measured either.
     seconds([*COMMAND, "probe", str(desktop.port), "--timeout", "60s"], "GREEN")
     turns = [(probe(desktop, "healthy"), seconds(peer, "GREEN")) for _ in range(ROUNDS)]
     green, theirs = map(statistics.median, zip(*turns, strict=True))
-    report(f"{what}, sooner than Playwright", theirs / green, "×", at_least=4, beside=f"{green:.3f}s and {theirs:.3f}s")
-    return target, theirs
+    report(
+        f"{what}, sooner than Playwright", theirs / green, "×", at_least=lead, beside=f"{green:.3f}s and {theirs:.3f}s"
+    )
+    return theirs
+
+
+def electron():
+    """Time a healthy Electron app that has a hidden worker window, on a real display, and then a crash of it."""
+    script = "ready(() => { open(NOTES); global.worker = open('<div></div>', { show: false }); });"
+    argv = [electron_apps.electron(), electron_apps.write_app(folder / "jot", script), "--remote-debugging-port=0"]
+    with closing(VirtualDisplay(folder)) as display:
+        os.environ.update(display.environment())
+        with closing(App(argv, folder / "jot-home", electron_apps.ENVIRONMENT)) as app:
+            theirs = race(app, "GREEN on Electron with a hidden window", 2)
+            app.crash(get(app.port, "/json/list")[0]["id"])
+            red = statistics.median(probe(app, "renderer-crashed") for _ in range(ROUNDS))
+            what = "a crashed Electron renderer, sooner than that GREEN of Playwright's"
+            report(what, theirs / red, "×", at_least=2, beside=f"{red:.3f}s")
 
 
 def speed(desktop):
@@ -85,8 +110,12 @@ def deadline(desktop):
     report(f"the slowest of {len(times)} verdicts that wait", times[slowest], "s", at_most=3.0, beside=slowest)
 
 
-with workspace() as folder, closing(Desktop(folder / "desktop")) as desktop:
-    for half in (speed, deadline):
-        if half.__name__ in (sys.argv[1:] or [half.__name__]):
-            half(desktop)
+with workspace() as folder:
+    parts = sys.argv[1:] or ["speed", "deadline", "electron"]
+    with closing(Desktop(folder / "desktop")) as desktop:
+        for part in (speed, deadline):
+            if part.__name__ in parts:
+                part(desktop)
+    if "electron" in parts:
+        electron()
 finish()

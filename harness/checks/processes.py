@@ -57,7 +57,9 @@ class ProcessCount(Check):
 
     def judge(self, context: Context) -> str:
         context.processes.latest()
-        lines = {pid: table.command_line(pid) for pid in context.processes.pids(Role.APP)}
+        # Chromium's helpers come last: they outlive the app only while one of its own processes does.
+        pids = sorted(context.processes.pids(Role.APP), key=table.is_chromium_helper)
+        lines = {pid: table.command_line(pid) for pid in pids}
         found = [
             f"{line} (pid {pid})" for pid, line in lines.items() if not self.matching or self.matching.search(line)
         ]

@@ -164,7 +164,7 @@ class Press(InWindow):
         if target := native_target(context, self.window):
             target.press(strokes([self.press]))
         else:
-            self.hands(context).press(self.press)
+            self.driver(context).press([self.press])
 
 
 class Dialog(InWindow):

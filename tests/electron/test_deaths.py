@@ -90,3 +90,15 @@ def test_an_app_that_starts_itself_again_is_followed_on_port_0(jot):
 @slow
 def test_a_watch_follows_an_app_that_starts_itself_again(jot):
     says(jot.probe(RESTARTS, "--watch", "7s"), "GREEN", "healthy")
+
+
+def test_watching_a_page_does_not_raise_its_heaps_limit(jot):
+    """V8 quadruples the limit for a debugger, which would let this page live."""
+    script = "app.commandLine.appendSwitch('js-flags', '--max-old-space-size=64'); ready(() => open(NOTES));"
+    steps = """
+    - launch
+    - wait: {screen: green}
+    - eval: window.kept = []; setInterval(() => kept.length < 45 && kept.push(Array(1e6).fill(kept)), 20)
+    - {wait: {screen: renderer-crashed}, timeout: 20s}
+    """
+    jot.run(script, steps).passes()

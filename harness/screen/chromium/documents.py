@@ -41,6 +41,8 @@ class Document:
     address: str = ""
     """What the window, or the element that holds the document, was told to load."""
     depth: int = 0
+    owner: str = ""
+    """An expression for the element that holds it, in the outer document's world."""
 
     @classmethod
     def of(cls, window: Window) -> "Document":
@@ -97,6 +99,7 @@ class Document:
                     why,
                     each["address"],
                     self.depth + 1,
+                    f"owners[{index}]",
                 )
             )
         return documents

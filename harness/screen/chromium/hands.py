@@ -4,14 +4,14 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.errors import Failed, Misuse, NoAnswer
 from harness.screen.chromium.cdp import Json
 from harness.screen.chromium.documents import WORLD, Document, script
 from harness.screen.chromium.driving import Driver, PageInterrupted
-from harness.screen.chromium.keys import Key, for_character
+from harness.screen.chromium.keys import for_character
 from harness.screen.chromium.tasks import Questions, Refused, answer
 
 Point = tuple[float, float]
@@ -52,6 +52,9 @@ def _search(document: Document, expression: str) -> Questions[_Found]:
             if not inner.target.crashed and not (there := (yield from _search(inner, expression))).facts.get(
                 "isAbsent"
             ):
+                if there.facts.get("focused") and inner.frame == inner.target.id and inner.target.is_guest:
+                    # Keys reach the page in a <webview> only if that element has the focus in its host too.
+                    yield document.target.evaluate(f"{inner.owner}.focus()", contextId=world)
                 return there
     return found
 
@@ -157,7 +160,6 @@ class Hands:
         first, *others = re.split("([\n\t]+)", text)
         if focused := self._focused(first, note_password):
             document = document or focused.document
-        driver = self._keyboard_for(document)
         witness = self._post_witness(document, first, into) if document and first else None
         driver.press(list(map(for_character, first)))
         if document and witness:
@@ -176,15 +178,6 @@ class Hands:
                 if part.strip("\n\t"):
                     self._focused(part, note_password)
             driver.send_input("Input.dispatchKeyEvent", [e for each in part for e in for_character(each).events()])
-
-    def press(self, key: Key) -> None:
-        has_webview = bool(self.driver.window.list_guests())
-        focused = self._focused("", lambda _: None) if has_webview else None
-        self._keyboard_for(focused.document if focused else None).press([key])
-
-    def _keyboard_for(self, document: Document | None) -> Driver:
-        """Return the driver whose keys reach that document. A window does not pass them on to its <webview>."""
-        return replace(self.driver, window=document.target) if document and document.target.is_guest else self.driver
 
     def _focused(self, text: str, note_password: Callable[[str], None]) -> _Found | None:
         """Find the frame that has the keyboard, just before this text is typed."""

@@ -6,7 +6,7 @@ Whether Chromium's switches reach the app, and in which form, is found out by tr
 import os
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -49,7 +49,7 @@ class _Way:
     words: list[str]
     has_switches: bool
     note: str = ""
-    """What the user is told if this way is not the first to be tried."""
+    """Tells the user of this way, when an earlier one has been given up."""
 
 
 class _TryNext(Exception):
@@ -57,7 +57,11 @@ class _TryNext(Exception):
 
 
 class _NamesAProfile(Exception):
-    """A script that the command runs gives Chromium a profile of the user's, which is this exception's argument."""
+    """A script that the command runs gives Chromium a profile of the user's. The argument is its folder."""
+
+
+class _OnRealProfile(Exception):
+    """The app has started on a profile of the user's, so it must not be launched again."""
 
 
 def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
@@ -76,14 +80,12 @@ def launch_and_probe(
     argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True
 ) -> ProbeResult:
     probe = _LaunchedProbe(wanted, timeout, watch, launching.profile_in(argv))
-    *others, last = ways = _ways_to_launch(argv, switches=switches)
-    for way in ways:
-        try:
-            outcome = probe.launch(way, is_last=way is last)
-        except _TryNext:
-            continue
-        outcome.notes += [way.note] if others and way is not others[0] else []
-        return outcome
+    ways = _ways_to_launch(argv, switches=switches)
+    for count, way in enumerate(ways, 1):
+        with suppress(_TryNext):
+            outcome = probe.launch(way, is_last=way is ways[-1])
+            outcome.notes += [f"{way.note} ({count} launches in all)"] if count > 1 else []
+            return outcome
     raise AssertionError("the last way is always judged")
 
 
@@ -95,9 +97,12 @@ class _LaunchedProbe:
     profile: str | None
     """The user's own profile. The app gets a copy of it."""
     has_run_without_port: bool = False
+    has_started_chromium: bool = False
+    """In the latest launch."""
 
     def launch(self, way: _Way, *, is_last: bool) -> ProbeResult:
         endings: list[ProbeResult | Exception] = []
+        self.has_started_chromium = False
 
         def test(scenario: Scenario, context: RunContext) -> None:
             self._copy_profile(context)
@@ -107,6 +112,8 @@ class _LaunchedProbe:
                 endings.append(self._conclude(context, way, is_last=is_last))
             except (_TryNext, _NamesAProfile) as correction:
                 endings.append(correction)
+            except _OnRealProfile as problem:
+                endings.append(ProbeResult.unreachable(str(problem)))
             finally:
                 context.monitor.watchers.remove(watcher)
 
@@ -150,30 +157,35 @@ class _LaunchedProbe:
         windows = context.observers.of(Windows)
         if windows.latest:
             return
-        lines = list(map(table.command_line, context.processes.pids(Role.APP)))
-        if not self.profile and way.has_switches and (named := _profile_of_main_process(context)):
-            raise _NamesAProfile(named)
-        if not is_last and launching.lacks_port(lines) and not windows.has_had_port:
-            self.has_run_without_port = True
-            raise _TryNext
+        pids = context.processes.pids(Role.APP)
+        main = table.chromium_browser(pids)
+        self.has_started_chromium |= bool(main)
+        named = [each for each in table.profiles_named_by(main) if not context.sandbox.holds(each)] if main else []
+        if named and way.has_switches and not self.profile and windows.has_had_port:
+            raise _NamesAProfile(named[-1])  # Chromium went by our switch, which came last.
+        if is_last or windows.has_had_port or not launching.lacks_port(list(map(table.command_line, pids))):
+            return
+        if named:
+            raise _OnRealProfile(
+                f"a script gives the app the profile {named[-1]}, and our switches did not reach it, so it has just "
+                "started on that folder itself. To probe a copy, give the probe Electron's own command, with that "
+                "--user-data-dir"
+            )
+        self.has_run_without_port = True
+        raise _TryNext
 
     def _conclude(self, context: RunContext, way: _Way, *, is_last: bool) -> ProbeResult:
         windows = context.observers.of(Windows)
         outcome = _probe(context, self.wanted, self.timeout, self.watch)
-        if outcome.diagnosis.cause == "app-exited" and way.has_switches and not windows.has_had_port:
+        # A program that refuses a switch ends with an error, and before any Chromium has started.
+        has_failed = outcome.diagnosis.cause == "app-exited" and context.processes.latest().main_status
+        if has_failed and way.has_switches and not (windows.has_had_port or self.has_started_chromium):
             if not is_last:
                 raise _TryNext
             outcome = ProbeResult.unreachable(_NO_PORT) if self.has_run_without_port else outcome
         if outcome.diagnosis.colour != "GREEN" and (said := last_lines(context)):
             outcome.notes += ["the app's last lines:", *(f"  │ {line}" for line in said)]
         return outcome
-
-
-def _profile_of_main_process(context: RunContext) -> str | None:
-    """Return a profile outside the sandbox that Chromium's main process was given before ours, which overrides it."""
-    main = table.chromium_browser(context.processes.pids(Role.APP))
-    named = table.profiles_named_by(main) if main else []
-    return next((each for each in named[:-1] if not context.sandbox.holds(each)), None)
 
 
 def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | None) -> ProbeResult:

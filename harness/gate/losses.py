@@ -126,7 +126,7 @@ class Baseline:
         left = hidden(now.without(old_files).lacks([*self.items, *self._settings]), seen)
         if row.verdict is Verdict.PASS and not left:
             return _row(Verdict.PASS, f"{moved}; {row.evidence}")
-        doubt = f"{describe(left)} is only in the old one" if left else "nothing shows that the data goes with it"
+        doubt = f"{describe(left)} is only in the old one" if left else "no data was seen to move to the new one"
         return _row(Verdict.UNKNOWN, f"{moved}, and {doubt}; {HINT}")
 
     def _judge_content(self, now: Stored, seen: Sight) -> GateRow:

@@ -57,7 +57,9 @@ def look(context: RunContext) -> Sight:
         if windows.browser:
             sight.page_errors = tuple(map(context.evidence.masker().text, diagnosis.warnings))
             pages = [page for window in diagnosis.seen.windows for page in window.with_frames()]
-            sight.lacks_own_script = any(not _ELSEWHERE.match(url) for page in pages for url in page.lost_scripts)
+            lost = [url for page in pages for url in page.lost_scripts]
+            lost += [each.unreachable for each in diagnosis.seen.windows if each.unreachable]
+            sight.lacks_own_script = any(not _ELSEWHERE.match(url) for url in lost)
     return sight
 
 

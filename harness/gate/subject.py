@@ -46,7 +46,7 @@ class Subject:
     is_tool: bool = False
     """It ends by itself, with 0, once it has said that it is ready. Only running it tells."""
     has_real_home: bool = False
-    """A user's scenario asks for the real HOME, so that a profile chosen by the build would be the user's own."""
+    """A user's scenario moves HOME, so a profile that the build chose might be the user's own."""
     withheld: str | None = None
     """A folder whose files stand in for some of the system's libraries."""
 

@@ -12,6 +12,7 @@ from harness.scenario.model import Scenario
 from harness.syntax.nodes import Collector, Items, Node, Pairs, Place, Scalar, Source, from_value, show
 
 _NAMES_THE_BUILD = re.compile(r"\$(build\b|\{\s*build\s*\})")
+_SETS_A_HOME = re.compile(r"\b(XDG_CONFIG_)?HOME[:=]")
 
 
 def load_for_build(
@@ -84,8 +85,10 @@ def _own_command(app: Pairs) -> Node | None:
 
 
 def _in_home_of(root: Pairs, subject: Subject) -> Subject:
+    """Return the subject, marked if the scenario may point HOME or XDG_CONFIG_HOME at the user's own folders."""
     home = _app_of(root).get("home")
-    return replace(subject, has_real_home=bool(home) and not (isinstance(home, Scalar) and home.text == "private"))
+    is_real = bool(home) and not (isinstance(home, Scalar) and home.text == "private")
+    return replace(subject, has_real_home=is_real or bool(_SETS_A_HOME.search(show(root))))
 
 
 def _app_for_build(root: Pairs, subject: Subject, warn: Callable[[str], object]) -> Pairs:

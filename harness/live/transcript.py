@@ -15,9 +15,12 @@ LAST_LINES = 15
 _LOG_HALF = 1 << 20
 _LOG_HALF_LINES = 20_000
 _LAST_LINES_WINDOW = 1 << 16
-_NOT_WORTH_A_LINE = re.compile(r"\s*$|\[[\d:/.]+:ERROR:(dbus/)?(bus|object_proxy)\.cc\b|Electron Security Warning")
-"""These lines are no evidence, though the log keeps them: blank ones, Chromium's complaints that a CI machine has no
-D-Bus, and the advice that Electron gives every app that is not packaged."""
+_NOT_WORTH_A_LINE = re.compile(
+    r"\s+at .*\bnode:(internal|electron)/|"
+    r"\s*$|\[[\d:/.]+:ERROR:(dbus/)?(bus|object_proxy)\.cc\b|Electron Security Warning"
+)
+"""These lines are no evidence, though the log keeps them: Node's own frames in a stack, blank lines, Chromium's
+complaints that a CI machine has no D-Bus, and the advice that Electron gives every app that is not packaged."""
 
 
 def _between(context: Context, start: int, end: int, sources: Collection[int] | None = None) -> Iterator[Printed]:

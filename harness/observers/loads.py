@@ -1,29 +1,19 @@
 """Which files the app has run, mapped and read, over all its launches."""
 
 import os
-import re
 import sys
 
 from harness.live.context import RunContext
 from harness.live.processes import Role
-from harness.live.transcript import last_lines
 from harness.observers.base import RunObserver
 from harness.process import wire
 from harness.process.child import Child
 from harness.process.host import host
-from harness.record.verdict import Verdict
 from harness.syntax.globs import walk
 from harness.syntax.needs import Need
 from harness.units import clip
 
 LOADED_CODE = Need("a list of the code that the app loads")
-_NO_SANDBOX = re.compile(
-    r"SUID sandbox helper binary was found|No usable sandbox|setuid sandbox is not running as root"
-)
-_NO_SANDBOX_CAUSE = (
-    "Chromium could not start its sandbox. Without user namespaces it needs a setuid chrome-sandbox, which works "
-    "neither in a copy nor under a tracer or confinement; start the app with --no-sandbox"
-)
 
 
 class Loads(RunObserver):
@@ -87,10 +77,3 @@ class Loads(RunObserver):
             self.caveats.add("Chromium's sandboxed helpers could not be watched")
         else:
             self.blind = f"{clip(text, 80)} made itself undumpable, which hides its opens"
-
-    def explain_failure(self) -> None:
-        context = self.context
-        was_traced = context.processes.load_list or any(each.child.command.traced for each in context.processes.all)
-        if (was_traced or context.sandbox.confinement) and any(map(_NO_SANDBOX.search, last_lines(context, most=200))):
-            for failure in context.evidence.result.failures:
-                failure.verdict, failure.message = Verdict.UNKNOWN, f"{_NO_SANDBOX_CAUSE} ({failure.message})"

@@ -160,7 +160,7 @@ class Windows(RunObserver):
             return None
         if any(browser.every_window for browser in self._seekers[-1].browsers):
             return None
-        has_left = self._expected and not launch.main_status
+        has_left = self._expected and launch.main_status == 0
         return obstacles.refused_sandbox(self.context) or (obstacles.other_copy(self.context) if has_left else None)
 
     def diagnose_ending(self) -> "Diagnosis":
@@ -398,7 +398,8 @@ class Windows(RunObserver):
         if obstacle := self.obstacle():
             for failure in context.evidence.result.failures:
                 failure.verdict = Verdict.UNKNOWN
-                failure.message += "" if obstacle in failure.message else f": {obstacle}"
+                if obstacle not in failure.message:
+                    failure.message = f"{obstacle} ({failure.message})"
         diagnosis, browser = self.latest, self.browser
         if not (diagnosis and time.monotonic() - self._latest_at < _STILL_FRESH):
             if not browser:

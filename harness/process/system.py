@@ -135,7 +135,7 @@ class System:
     chromium_switches: Sequence[str] = ()
     """What a Chromium app needs here so as to leave the user's own things alone, and to paint while it is covered."""
     home_moves_profile = False
-    """It is known that Electron keeps its profile under the private HOME here."""
+    """Whether Electron has been seen to keep its profile under the private HOME on this system."""
 
     def is_portable(self) -> bool:
         """Processes are followed with psutil alone."""

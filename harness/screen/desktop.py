@@ -71,6 +71,8 @@ class NativeWindow:
     box: Box
     kind: Kind = "normal"
     asks_for_a_file: bool = False
+    holds_a_page: bool = False
+    """Electron made it for a page, so even a modal one is no native dialog."""
     state: State = "shown"
     """`put-away` is minimised, or on another workspace; `unshown` is the app's own doing."""
     on_screen: float = 1

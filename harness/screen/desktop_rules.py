@@ -81,7 +81,7 @@ def compare_with_pages(desktop: DesktopSeen) -> Ruling:
     visible = _on_screen(list(desktop.windows))
     if alarm := _error_dialog(visible):
         return alarm
-    dialogs = [each for each in visible if each.kind == "dialog"]
+    dialogs = _native_dialogs(visible)
     if dialogs and not desktop.pages:
         what = "asks for a file" if dialogs[-1].asks_for_a_file else f"is titled {_name(dialogs[-1])}"
         what = what if dialogs[-1].asks_for_a_file or dialogs[-1].title else "has no title"
@@ -180,9 +180,13 @@ def _why_none_is_seen(windows: list[NativeWindow]) -> Ruling | None:
     return Ruling("off-screen", _where(shown[-1]), shown[-1]) if shown else None
 
 
+def _native_dialogs(windows: list[NativeWindow]) -> list[NativeWindow]:
+    return [each for each in windows if each.kind == "dialog" and not each.holds_a_page]
+
+
 def _error_dialog(windows: list[NativeWindow]) -> Ruling | None:
-    for window in windows:
-        if window.kind == "dialog" and not window.asks_for_a_file and _BAD_NEWS.search(window.title):
+    for window in _native_dialogs(windows):
+        if _BAD_NEWS.search(window.title) and not (window.asks_for_a_file or window.title.endswith("?")):
             return Ruling("error-dialog", f"it shows a native dialog titled {_name(window)}", window)
     return None
 

@@ -149,6 +149,8 @@ def warnings_of(app: AppSeen) -> tuple[str, ...]:
 
 
 def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
+    if window.why_unseen and window.unreachable:
+        yield _describe_unseen(window, app)
     for part in window.with_frames():
         yield from map(headline, part.errors)
         if part is not window and (fault := _fault(part, app)) and fault[0] != "loading":
@@ -170,25 +172,39 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
     if cause not in ("no-frames", *_ONLY_BLANK):
         return False
     shown = [each for each in app.windows if each.dom and _shows_the_app(each, app)]
-    if shown and window.may_be_unshown and cause == "no-frames":
-        return True  # The other windows give frames, so nothing is stuck: this one has nowhere to put them.
+    beside = [each for each in shown if _share_a_window(each, window) and not _is_a_toolbar(each)]
+    if cause == "no-frames":  # Other pages give frames, so nothing is stuck: this one is hidden, or under another view.
+        return bool(beside or (shown and window.may_be_unshown))
     if not (shown and window.dom and window.pixels) or window.errors:
         return False
     size, largest = area(window.dom.box), max(area(each.dom.box) for each in shown if each.dom)
-    if window.may_be_unshown and size <= largest:
+    if window.may_be_unshown and size <= largest and not any(_is_main_view_of(each, window) for each in shown):
         return True
-    views = sum(area(each.dom.box) for each in shown if each.dom and _is_view_in(each, window))
-    if views >= size / 2:
+    if sum(area(each.dom.box) for each in shown if each.dom and _is_view_in(each, window)) >= size / 2:
         return True
-    is_main_view = size >= largest / 2 and all(_is_view_in(window, each) and _is_a_toolbar(each) for each in shown)
-    is_unused = window.pixels.transparent or (window.dom.bare and size <= largest) or size < largest / 2
-    return cause == "empty-page" and is_unused and not is_main_view
+    is_small = size < largest / 2 and window.window_kind != "dialog"
+    is_unused = window.dom.bare and size <= largest and not window.window_kind
+    is_main_view = any(_is_main_view_of(each, window) for each in shown)
+    return cause == "empty-page" and (window.pixels.transparent or is_small or is_unused) and not is_main_view
+
+
+def _is_main_view_of(host: WindowSeen, view: WindowSeen) -> bool:
+    """Return whether the view fills half of the host or more, and all that the host paints fits beside or above it."""
+    if not (host.dom and view.dom and _is_view_in(view, host)) or area(view.dom.box) < area(host.dom.box) / 2:
+        return False
+    boxes = [each.box for each in host.dom.pieces if each.painted]
+    return bool(boxes) and any(
+        max(box[far] for box in boxes) - min(box[near] for box in boxes) <= host.dom.box[far] - view.dom.box[far]
+        for near, far in ((0, 2), (1, 3))
+    )
+
+
+def _share_a_window(one: WindowSeen, other: WindowSeen) -> bool:
+    return bool(one.geometry and other.geometry and one.geometry.box == other.geometry.box)
 
 
 def _is_view_in(page: WindowSeen, host: WindowSeen) -> bool:
-    if not (page.geometry and host.geometry and page.dom and host.dom):
-        return False
-    return page.geometry.box == host.geometry.box and area(page.dom.box) <= area(host.dom.box)
+    return bool(page.dom and host.dom and _share_a_window(page, host) and area(page.dom.box) <= area(host.dom.box))
 
 
 def _shows_the_app(window: WindowSeen, app: AppSeen) -> bool:

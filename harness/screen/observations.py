@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.screen.desktop import Box as ScreenBox
-from harness.screen.desktop import DesktopSeen
+from harness.screen.desktop import DesktopSeen, Kind
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the CSS pixels of the window."""
@@ -116,6 +116,8 @@ class WindowSeen:
     geometry: Geometry | None = None
     why_unseen: str | None = None
     """Why nobody can see it, such as "was never shown"."""
+    window_kind: Kind | None = None
+    """The kind of the native window that holds it, if one was found on the screen."""
     is_covered: bool = False
     """Its window is on the screen, but DevTools or another program's window lies on top, so it has stopped painting."""
     may_be_unshown: bool = False

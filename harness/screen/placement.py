@@ -20,7 +20,7 @@ _ROUNDING = 2
 
 
 def locate(pages: Sequence[WindowSeen], desktop: DesktopSeen | None) -> tuple[WindowSeen, ...]:
-    """Return the pages, each with `why_unseen`, `is_covered` and `may_be_unshown` filled in."""
+    """Return the pages, each with what the screen tells of it filled in."""
     natives = desktop.windows if desktop else ()
     located = [_locate(page, pages, natives) for page in pages]
     return tuple(replace(each, visible=False) if each.why_unseen else each for each in located)
@@ -41,7 +41,7 @@ def _locate(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[Nat
         return replace(page, why_unseen="is minimised" if native.state == "put-away" else "is off the screen")
     in_front = [each.geometry.box for each in pages if each.geometry and _is_in_view(each, pages, natives)]
     is_behind_a_page = any(geometry.box.within(each) == geometry.box for each in in_front)
-    return replace(page, is_covered=page.visible is False and not is_behind_a_page)
+    return replace(page, window_kind=native.kind, is_covered=page.visible is False and not is_behind_a_page)
 
 
 def _is_in_view(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> bool:
@@ -50,25 +50,25 @@ def _is_in_view(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence
 
 
 def _native_of(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> NativeWindow | None:
-    """Return the native window that holds the page, or one that is in the same state."""
+    """Return the native window that holds the page. Among twins it may return another that is equally shown."""
     candidates = sorted(_candidates(page, natives), key=lambda each: each.title == page.title)
     shown = [each for each in candidates if each.state != "unshown"]
     unshown = [each for each in candidates if each.state == "unshown"]
     if not (shown and unshown) or _is_a_view(page):
         return next(reversed(shown or unshown), None)
     # Windows of one size and place are told apart by which page is most like the one that is on screen.
-    rivals = [each for each in pages if not _is_a_view(each) and shown[-1] in _candidates(each, natives)]
+    rivals = [each for each in pages if shown[-1] in _candidates(each, natives)]
     rivals.sort(key=lambda each: _evidence_of_being_in(each, shown, unshown), reverse=True)
     in_view = rivals[: max(len(rivals) - len(unshown), len(shown))]
     return shown[-1] if any(each is page for each in in_view) else unshown[-1]
 
 
 def _is_a_view(page: WindowSeen) -> bool:
-    """Return whether the page fills only a part of its window. A view has a size only in a window that is shown."""
-    geometry = page.geometry
-    if not geometry or geometry.scale % 1:  # A page that is zoomed is narrower than its window too.
-        return False
-    return geometry.inner_width < geometry.width or geometry.inner_height < geometry.height - _SMALLEST_WINDOW
+    """Return whether the page fills only a part of its window. That window is shown, or the page would have no size."""
+    assert page.geometry
+    size = page.geometry
+    margins = [(size.width - size.inner_width * s, size.height - size.inner_height * s) for s in (1, size.scale)]
+    return not any(abs(beside) <= _ROUNDING and -_ROUNDING <= above <= _SMALLEST_WINDOW for beside, above in margins)
 
 
 def _candidates(page: WindowSeen, natives: Sequence[NativeWindow]) -> list[NativeWindow]:

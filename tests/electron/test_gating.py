@@ -34,6 +34,13 @@ def test_a_preload_that_cannot_load_fails_the_gate(harness, tmp_path, preload, c
     assert ("preload.js" in having(outcome, "fail").get("page-errors", "")) == bool(code)
 
 
+@slow
+def test_a_splash_does_not_excuse_a_main_window_whose_page_is_missing(harness, tmp_path):
+    script = "ready(() => [open(NOTES, { width: 400 }), new BrowserWindow({ show: false }).loadFile('absent.html')]);"
+    outcome = harness("gate", write_build(tmp_path / "build", script).parent, "--var", "steady_for=2s", *FIRST_START)
+    assert "absent.html" in having(outcome.ends(1), "fail")["page-errors"]
+
+
 def upgrade(harness, *, migrates="false", shows="true", writes=WRITES, **options):
     script = KEEPS_NOTES.format(migrates=migrates, shows=shows)
     for name in ("jot", "jot-pro"):
@@ -58,8 +65,9 @@ def test_a_release_with_a_new_name_must_take_the_data_along(harness, release, co
 
 
 @slow
-def test_under_the_real_home_both_builds_get_one_private_profile_and_a_new_name_is_unknown(harness):
+@pytest.mark.parametrize("app", ["home: real", "env: {XDG_CONFIG_HOME: $here/real-home}"])
+def test_outside_the_private_home_both_builds_get_one_private_profile_and_a_new_name_is_unknown(harness, app):
     (home := harness.folder / "real-home").mkdir()
-    outcome = upgrade(harness, writes=f"app: {{home: real}}\n{WRITES}", env={"HOME": str(home)}).ends(3)
+    outcome = upgrade(harness, writes=f"app: {{{app}}}\n{WRITES}", env={"HOME": str(home)}).ends(3)
     assert "was 'jot', and is now 'jot-pro'" in gates(outcome)["data-kept"]["evidence"]
     assert not list(home.rglob("notes.json"))

@@ -84,7 +84,7 @@ def without_a_sandbox(harness, command):
     if os.geteuid() == 0:
         return command, "as root"
     no_namespaces = [program("bwrap"), "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
-    return [*no_namespaces, *command], "forbids Chromium's sandbox"
+    return [*no_namespaces, *command], "could not start its sandbox"
 
 
 def test_a_machine_that_refuses_the_sandbox_says_nothing_of_the_app(harness, jot):
@@ -103,6 +103,7 @@ def test_an_app_that_leaves_for_another_copy_is_unknown(harness, jot, tmp_path):
     build = write_build(tmp_path / "build", script, name="only-one")
     with jot.running(command=[build]):
         says(harness("probe", "--", build), "UNKNOWN", "no-cdp", "another copy of it is running")
+        says(jot.probe("app.quit();"), "RED", "app-exited")
     leaves = write_build(tmp_path / "leaves", "app.quit();", name="only-one")
     says(harness("probe", "--", leaves), "RED", "app-exited")
 
@@ -136,3 +137,20 @@ def test_the_users_profile_is_probed_on_a_copy(jot, profile):
 def test_so_is_a_profile_that_a_script_names(harness, jot, profile):
     start = ["sh", "-c", '"$0" "$1" --user-data-dir="my profile" "$2" "$3"', *jot.command(DAMAGED)]
     says(harness("probe", *BRIEFLY, "--", *start), "RED", "empty-page", "a copy of the profile")
+
+
+@slow
+def test_an_app_that_has_started_on_a_scripts_own_profile_is_not_launched_again(harness, jot):
+    harness.write("package.json", "{}")
+    command = jot.command("fs.appendFileSync('launches', 'x'); ready(() => open(NOTES));")
+    outcome = harness("probe", "--", "sh", "-c", '"$0" "$1" --user-data-dir=dev', *command)
+    says(outcome, "UNKNOWN", "no-cdp", f"the profile {harness.folder / 'dev'}")
+    assert (harness.folder / "launches").read_text() == "x"
+
+
+@pytest.mark.parametrize(("status", "launches"), [(0, 1), (1, 4)])
+def test_only_a_command_that_fails_is_tried_in_other_ways(harness, status, launches):
+    harness.write("package.json", "{}")
+    outcome = harness("probe", "--", "sh", "-c", f"printf x >> launches; exit {status}")
+    says(outcome, "RED", "app-exited", *(["4 launches in all"] if status else []))
+    assert (harness.folder / "launches").read_text() == "x" * launches

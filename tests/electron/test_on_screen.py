@@ -54,6 +54,35 @@ def test_a_window_that_nobody_sees_is_not_blamed(jot, hidden):
     jot.run(f"ready(() => {{ global.worker = {hidden}; open(NOTES); }});", STAYS_GREEN).passes()
 
 
+@slow
+@pytest.mark.parametrize(
+    "main",
+    [
+        "open(NOTES).webContents.openDevTools({ mode: 'right' })",
+        "open(NOTES, { webPreferences: { zoomFactor: 2 } })",
+        "open(NOTES, { title: 'Error log', modal: true, parent: open(NOTES), width: 500, height: 400 })",
+    ],
+    ids=["docked DevTools", "zoomed", "modal"],
+)
+def test_a_page_that_does_not_fill_its_window_is_still_told_from_a_worker(jot, main):
+    script = f"ready(() => {{ global.worker = open('<div></div>', {{ show: false }}); {main}; }});"
+    jot.run(script, "[launch, wait: {screen: green, strict: true}, {watch: {screen: green}, for: 2s}]").passes()
+
+
+@slow
+@pytest.mark.parametrize(
+    "script",
+    [
+        "withViews('<nav>Inbox<br>Sent</nav>', ['<p>', { x: 180, y: 0, width: 620, height: 570 }])",
+        "open('<p>', { title: 'Sign in', modal: true, parent: open(NOTES), width: 500, height: 400 })",
+        "[open(NOTES, { x: 0, y: 0, width: 600 }), open('<script>0</script>', { x: 620, y: 0, width: 600 })]",
+    ],
+    ids=["view beside a sidebar", "modal", "second window"],
+)
+def test_a_blank_page_that_a_person_sees_is_not_by_design(jot, script):
+    says(jot.probe(f"{VIEWS} ready(() => {script});", "--timeout", "8s"), "RED", "empty-page")
+
+
 def test_steps_go_to_the_window_that_is_on_screen(jot):
     script = "ready(() => { global.worker = open('<input>', { show: false }); open(NOTES); });"
     steps = """

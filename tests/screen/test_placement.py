@@ -12,8 +12,15 @@ def page_and_window(dice, title, scale, *, is_shown):
     """Few sizes and places are drawn, so that many windows are twins."""
     left, top, width, height = dice.choice([0, 240]), 100, dice.choice([400, 800]), 600
     geometry = Geometry(
-        **{"left": left, "top": top, "width": width, "height": height, "scale": scale},
-        **{"inner_width": width, "inner_height": height - 25, "has_focus": False, "has_painted": dice.random() < 0.5},
+        left=left,
+        top=top,
+        width=width,
+        height=height,
+        scale=scale,
+        inner_width=width,
+        inner_height=height - 25,
+        has_focus=False,
+        has_painted=dice.random() < 0.5,
     )
     box = Box(*(round(edge * scale) for edge in geometry.box))
     window = NativeWindow(title=title, box=box, state="shown" if is_shown else "unshown")

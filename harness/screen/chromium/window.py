@@ -260,7 +260,7 @@ class Window:
 
     def hear(self, method: str, event: Json) -> None:
         match method:
-            case "Inspector.targetCrashed" if not self.is_unused:  # That is said too of one that never had a renderer.
+            case "Inspector.targetCrashed" if not self.is_unused:  # Chromium sends this for an unused window too.
                 self.note_crash()
             case "Inspector.targetReloadedAfterCrash":
                 self.crashed = False
@@ -330,7 +330,7 @@ class Window:
     def _hear_pause(self, event: Json) -> None:
         self.stack = tuple(map(self._describe_frame, event["callFrames"][:_MOST_FRAMES]))
         if event["reason"] == "OOM":
-            # For a debugger, V8 pauses at the heap's limit and quadruples it. Only leaving puts the limit back.
+            # For a debugger, V8 pauses at the heap's limit and quadruples it. Disabling the debugger restores it.
             self.call("Debugger.disable")
         elif self._wants_stack:
             self._wants_stack = False

@@ -106,7 +106,8 @@ class Tree:
             title=self._title(window),
             box=_box(corner.x + left, corner.y + top, size.width - left - right, size.height - top - bottom),
             kind=self._kind(window, attributes),
-            asks_for_a_file=self._property(window, "WM_WINDOW_ROLE") == b"GtkFileChooserDialog",
+            asks_for_a_file=(role := self._property(window, "WM_WINDOW_ROLE")) == b"GtkFileChooserDialog",
+            holds_a_page=role == b"browser-window",
             state=self._state(window, attributes),
             takes_ping=self._display.get_atom("_NET_WM_PING") in list(self._property(window, "WM_PROTOCOLS")),
         )

@@ -42,6 +42,7 @@ class Window:
         self.title: str = target["title"]
         self.is_guest = target["type"] == "webview"
         """It is the page in a <webview>, and so a part of another page."""
+        self._is_iframe = target["type"] == "iframe"
         self.session = ""
         self.pid: int | None = None
         """Of its renderer, if someone has found that out."""
@@ -99,7 +100,7 @@ class Window:
     @property
     def is_unused(self) -> bool:
         """Return whether it was never told to load anything, as a window that only hosts views. It cannot answer."""
-        return not (self.url or self.loads or self.navigating or self.contexts)
+        return not (self._is_iframe or self.url or self.loads or self.navigating or self.contexts)
 
     @property
     def has_page(self) -> bool:

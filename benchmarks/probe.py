@@ -20,11 +20,12 @@ from desktop import App, Desktop, get, stopped
 from harness.process.display import VirtualDisplay
 
 ROUNDS = 9
+# Without no_defaults, Playwright asks for a download setting that Electron does not have, and cannot connect.
 PLAYWRIGHT = """
 import sys
 from playwright.sync_api import sync_playwright
 with sync_playwright() as playwright:
-    browser = playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{sys.argv[1]}", timeout=60_000)
+    browser = playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{sys.argv[1]}", timeout=60_000, no_defaults=True)
     print("GREEN", browser.contexts[0].pages[0].evaluate("document.readyState"))
 """
 

@@ -226,11 +226,11 @@ def toolkits(session):
 @nox.session
 def programs(session):
     """Sweep real programs at pinned versions, and confirm each answer with strace. Needs Debian 12 and micromamba."""
-    pins = re.findall(r'^from = "debian (.+)=', Path("tests/commands/programs.toml").read_text(), re.MULTILINE)
+    pins = re.findall(r'^from = "debian (.+)=', Path("tests/sweep/command/programs.toml").read_text(), re.MULTILINE)
     install_debian(session, sorted({*pins, "strace", "unzip"}))
     install_programs(session, {name: TEST_PROGRAMS[name] for name in ("node", "npm")})
     session.install("--editable", ".[dev]", "pip>=22.3")
-    session.run("pytest", "tests/commands/real_programs.py", *session.posargs)
+    session.run("pytest", "tests/sweep/command/real_programs.py", *session.posargs)
 
 
 @nox.session
@@ -249,7 +249,7 @@ def terminals(session):
     """Compare our terminal's screen with tmux's, on Vim, nano, less, htop and a Textual app."""
     install_programs(session, {name: (name, name) for name in ("htop", "less", "nano", "tmux", "vim")})
     session.install("--editable", ".[dev]", "textual")
-    session.run("pytest", "-m", "terminals", "tests/terminal/test_against_tmux.py", *session.posargs)
+    session.run("pytest", "-m", "terminals", "tests/screen/terminal/test_against_tmux.py", *session.posargs)
 
 
 @nox.session(venv_backend="micromamba|mamba|conda", venv_params=["--override-channels", "--channel", "conda-forge"])
@@ -318,7 +318,7 @@ def wine(session):
 def reference(session):
     """Write the reference in docs/scenarios.md again, from the classes."""
     session.install("--editable", ".")
-    session.run("python", "-m", "harness.scenario.reference", "docs/scenarios.md")
+    session.run("python", "-m", "harness.runner.loading.reference", "docs/scenarios.md")
 
 
 @nox.session

@@ -19,8 +19,8 @@ from contextlib import ExitStack, closing
 from _measure import ROOT, finish, report, run_scenario, workspace
 
 from harness.process.ports import Ports
-from harness.relay.disruptions import Disruption
-from harness.relay.handle import RelayHandle
+from harness.runtime.relay.disruptions import Disruption
+from harness.runtime.relay.handle import RelayHandle
 
 LINE = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
 REQUEST = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (len(LINE), LINE)

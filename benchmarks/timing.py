@@ -34,7 +34,7 @@ for n in range(300):
     time.sleep(0.002)
 """
 WITHOUT_SAMPLER = """
-from harness.observers.usage import Sampler
+from harness.runtime.observers.usage import Sampler
 Sampler.tick = lambda self: None
 """
 MAIN = "from harness.cli import main; main()"

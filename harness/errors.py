@@ -1,4 +1,24 @@
-"""The ways in which a step or a check ends other than by holding."""
+"""The exceptions by which a step or a check says that it did not pass, and the causes that code can tell apart."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    """The kind of a failure. Code decides by this, and never by the message, which is only for people.
+
+    Add a member when some code needs to recognise a new kind of failure. The values are stored in `run.json`.
+    """
+
+    OTHER = "other"
+    """No code needs to tell this failure from others."""
+    REFUSED_WRITE = "refused-write"
+    """Confinement refused a write outside the sandbox, which may explain the run's other failures."""
+    NOT_PROVED = "not-proved"
+    """Under `--prove`, the scenario did not fail when its data was destroyed."""
+    NOTHING_TO_DAMAGE = "nothing-to-damage"
+    """A `damage` step found no file that matches."""
+    NO_CRASH_POINT = "no-crash-point"
+    """The work of a sweep changed no file, so there was no moment at which to crash it."""
 
 
 class Problem(Exception):
@@ -13,9 +33,11 @@ class Problem(Exception):
         expected: str | None = None,
         actual: str | None = None,
         final: bool | None = None,
+        cause: Cause = Cause.OTHER,
     ) -> None:
         super().__init__(message)
         self.message = message
+        self.cause = cause
         self.expected = expected
         self.actual = actual
         if final is not None:

@@ -8,13 +8,13 @@ from typing import Any
 from harness.checks import base
 from harness.checks.usage import ChosenProcesses
 from harness.errors import Failed, Inconclusive, NoAnswer, Problem, SawNothing, Unknown
-from harness.live.context import Context
-from harness.live.failures import Ended
-from harness.live.snapshots import FILE_CONTENTS
-from harness.observers.usage import SAMPLING, Sampler
-from harness.observers.windows import DISPLAY
-from harness.output.capture import Captured
-from harness.sandbox.listing import compare
+from harness.runtime.context import Context
+from harness.runtime.failures import Ended
+from harness.runtime.journal.capture import Captured
+from harness.runtime.observers.usage import SAMPLING, Sampler
+from harness.runtime.observers.windows import DISPLAY
+from harness.runtime.sandbox.listing import compare
+from harness.runtime.snapshots import FILE_CONTENTS
 from harness.syntax.forms import Field, option, required
 from harness.syntax.kinds import argument
 from harness.syntax.needs import Need

@@ -26,3 +26,16 @@ def parse_signal(text: str) -> Signal:
         raise ValueError(
             f"Windows has no {text}: there is only SIGKILL, which ends a process, and SIGTERM, which asks it to end"
         ) from None
+
+
+def show_status(status: int) -> str:
+    """Say how a process ended. A negative status is the number of a signal, as in `subprocess`."""
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {member.value: member.name for member in Signal}
+    return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def shell_status(status: int) -> int:
+    """Return the status as a shell reports it, where death by a signal is 128 plus the signal's number."""
+    return status if status >= 0 else 128 - status

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from harness.signals import Signal
+from harness.wording import clip, plural
 
 _QUANTITY = re.compile(r"([-+]?(?:\d[\d_]{0,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})?)\s*(\D*)", re.I)
 _SECONDS = {
@@ -118,35 +118,3 @@ def show_size(size: float) -> str:
         if abs(size) >= 1024**power:
             return f"{size / 1024**power:.1f}{unit}"
     return plural(int(size), "byte")
-
-
-def show_status(status: int) -> str:
-    """A negative status is a signal, as in `subprocess`."""
-    if status >= 0:
-        return f"exited with status {status}"
-    names = {member.value: member.name for member in Signal}
-    return f"was killed by {names.get(-status, f'signal {-status}')}"
-
-
-def plural(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def clip(text: str, width: int = 300) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def some(names: list[str], most: int = 5) -> str:
-    """A list for a message: its first few, and how many more."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(clip(name, 120) for name in names[:most]) + more
-
-
-def repeated_option(option: str, values: Iterable[object]) -> list[str]:
-    """Return the words of a command line that gives the option once for each value."""
-    return [word for value in values for word in (option, str(value))]
-
-
-def shell_status(status: int) -> int:
-    """As a shell reports it: 128 plus the number of a signal."""
-    return status if status >= 0 else 128 - status

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from support import FIXTURES, program
 
-from harness.gate.inspection import Inspection
-from harness.gate.layout import find_layout
-from harness.gate.unpack import unpack
+from harness.gate.inspect.inspection import Inspection
+from harness.gate.unpack.layout import find_layout
+from harness.gate.unpack.unpacking import unpack
 
 sys.path.append(str(FIXTURES / "packaged"))
 import make

@@ -18,7 +18,7 @@ from support import FIXTURES, until
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.wanted import Wanted
+from harness.screen.chromium.expectations import Wanted
 
 sys.path.append(str(FIXTURES))
 from browser import chromium_command, serve

@@ -3,12 +3,12 @@
 import re
 from textwrap import dedent
 
-from harness.live.evidence import EvidenceFolder
 from harness.process.ledger import Ledger
-from harness.runner.scenario import new_result
+from harness.runner.loading.document import parse_document
+from harness.runner.loading.load import from_document
+from harness.runner.running import new_result
 from harness.runner.session import Settings
-from harness.scenario.document import parse_document
-from harness.scenario.load import from_document
+from harness.runtime.evidence import EvidenceFolder
 from harness.suite.execution import Plan, run_as_planned
 from harness.syntax.nodes import Collector, Mistakes
 

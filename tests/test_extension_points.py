@@ -24,7 +24,7 @@ FLIPPED_BYTE = '''
 SAMPLED = '''
     from harness.checks.base import Check
     from harness.errors import Failed
-    from harness.observers.usage import SAMPLING, Sampler
+    from harness.runtime.observers.usage import SAMPLING, Sampler
     from harness.syntax.kinds import argument
     from harness.syntax.readers import NAME
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.api.outcome import new_store, objection, publishing, refusal
 from harness.errors import Misuse
 from harness.record.progress import Progress
-from harness.scenario.model import Scenario
+from harness.runner.loading.scenario import Scenario
 from harness.suite import selection
 from harness.suite.execution import Plan, execute
 

@@ -12,15 +12,15 @@ from typing import Self, TypeAlias
 from harness.api import values
 from harness.api.outcome import NotPassed, ScenarioUnknown, new_store, objection, publishing, refusal
 from harness.errors import Failed, Misuse, Problem, Unknown
-from harness.live.context import RunContext
-from harness.live.evidence import EvidenceFolder
-from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
-from harness.runner.scenario import begin_run, new_result
+from harness.runner.loading.load import from_document
+from harness.runner.loading.scenario import Scenario
+from harness.runner.loading.secrets import note_secrets
+from harness.runner.running import begin_run, new_result
 from harness.runner.session import Settings, prepare, preparing
-from harness.scenario.load import from_document
-from harness.scenario.model import Scenario
-from harness.scenario.secrets import note_secrets
+from harness.runtime.context import RunContext
+from harness.runtime.evidence import EvidenceFolder
+from harness.runtime.failures import Ended, failure
 from harness.steps.base import STEPS
 from harness.steps.sequence import blamed_on, perform, recording
 from harness.syntax.nodes import Collector, Place

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from harness.checks.base import Check
 from harness.errors import Unknown
-from harness.live.context import Context
-from harness.observers.tallies import Tally
-from harness.output.journal import Printed
-from harness.units import clip, plural, show_duration, some
+from harness.runtime.context import Context
+from harness.runtime.journal.file import Printed
+from harness.runtime.observers.tallies import Tally
+from harness.units import show_duration
+from harness.wording import clip, plural, some
 
 MOST_OPEN = 1_000_000
 _OVERTAKING = 1.0

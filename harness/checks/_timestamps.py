@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from harness.errors import Unknown
-from harness.units import clip
+from harness.wording import clip
 
 # To the second at least: two dates alone would be no time apart.
 _ISO = re.compile(r"(?P<date>\d{4}-?\d\d-?\d\d[Tt ])?\d\d:?\d\d:?\d\d(?P<fraction>[.,]\d+)?\s?([Zz]|[+-][\d:]+)?")

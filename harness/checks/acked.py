@@ -5,12 +5,13 @@ from collections import Counter
 
 from harness.checks.base import Check, fail_for
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
-from harness.live.context import Context
+from harness.runtime.context import Context
+from harness.signals import show_status
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, FLAG, GROUP_REGEX
 from harness.syntax.variables import Variables
-from harness.units import clip, plural, show_status, some
+from harness.wording import clip, plural, some
 
 
 def _item(found: re.Match[str]) -> str:

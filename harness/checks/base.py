@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from harness.errors import Failed, Inconclusive, Unknown
-from harness.live.context import Context
 from harness.process.host import host
+from harness.runtime.context import Context
 from harness.syntax.forms import Spec
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import Catalogue, Kind

@@ -5,15 +5,17 @@ from functools import partial
 
 from harness.checks.base import Check, turn_round
 from harness.errors import Failed, Inconclusive
-from harness.live.context import Context
-from harness.output.capture import Captured
-from harness.output.journal import plain_lines
+from harness.runtime.context import Context
+from harness.runtime.journal.capture import Captured
+from harness.runtime.journal.file import plain_lines
+from harness.signals import shell_status, show_status
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, REGEX, STATUS
 from harness.syntax.variables import Variables
-from harness.units import ZERO, clip, shell_status, show_status
+from harness.units import ZERO
+from harness.wording import clip
 
 
 class CommandCheck(Check):

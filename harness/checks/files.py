@@ -13,14 +13,15 @@ from harness.checks import formats
 from harness.checks.base import Check, refuse_ignored, turn_round
 from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
-from harness.live.context import Context
-from harness.live.runaway import within_deadline
-from harness.sandbox.listing import digest
+from harness.runtime.context import Context
+from harness.runtime.sandbox.listing import digest
+from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, SOME_TEXT, choice, typed
-from harness.units import AT_LEAST_ONE, clip, plural, show_size, some
+from harness.units import AT_LEAST_ONE, show_size
+from harness.wording import clip, plural, some
 
 PARSE_LIMIT = 256 << 20
 _BLOCK = 1 << 20

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.units import plural
+from harness.wording import plural
 
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
 _BASELINE, _HUFFMAN_TABLES, _START_OF_SCAN = 0xC0, 0xC4, 0xDA

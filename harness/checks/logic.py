@@ -1,7 +1,7 @@
 """Checks made of checks."""
 
 from harness.checks.base import CHECK, Check, files_read_by
-from harness.live.context import Context
+from harness.runtime.context import Context
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument, title
 

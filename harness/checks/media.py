@@ -6,17 +6,18 @@ from pathlib import Path
 from harness.checks.base import Check, fail_for, refuse_ignored
 from harness.checks.files import judge_each, refute_each, require_regular
 from harness.errors import Failed
-from harness.live.context import Context
-from harness.media import ffmpeg
-from harness.media.tracks import Track
-from harness.observers.filmstrips import Filmstrips
-from harness.output.capture import Captured
+from harness.runtime.context import Context
+from harness.runtime.journal.capture import Captured
+from harness.runtime.media import ffmpeg
+from harness.runtime.media.tracks import Track
+from harness.runtime.observers.filmstrips import Filmstrips
 from harness.syntax.forms import option
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, NAME, WORD
 from harness.syntax.variables import Variables
-from harness.units import Range, plural
+from harness.units import Range
+from harness.wording import plural
 
 _HEADER_SLACK = 0.25
 """Seconds by which an honest header may exceed the packets: codec delay, and a last frame's length."""

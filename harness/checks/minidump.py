@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness.checks.base import Check, turn_round
 from harness.errors import Failed, Inconclusive
-from harness.live.context import Context
+from harness.runtime.context import Context
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, REGEX

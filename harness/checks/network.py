@@ -10,14 +10,15 @@ from urllib.parse import SplitResult, quote, urlsplit
 from harness.checks.base import Check, turn_round
 from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
-from harness.live import listeners
-from harness.live.context import Context
-from harness.live.monitor import TICK
-from harness.live.runaway import within_deadline
+from harness.runtime import port_owners
+from harness.runtime.context import Context
+from harness.runtime.monitor import TICK
+from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, PORT, SOME_TEXT, typed
-from harness.units import Range, clip, show_duration, show_size
+from harness.units import Range, show_duration, show_size
+from harness.wording import clip
 
 BODY_LIMIT = 16 << 20
 _URL_CHARACTERS = "%/:=&?~+!$,;'@()*[]"
@@ -42,7 +43,7 @@ class Port(Check):
     port = argument(PORT)
 
     def judge(self, context: Context) -> str:
-        listeners.connect(context, "localhost", self.port, _time_left(context)).close()
+        port_owners.connect(context, "localhost", self.port, _time_left(context)).close()
         return ""
 
 
@@ -99,7 +100,7 @@ class Http(Check, Queried):
         host, port = url.hostname or "", url.port or {"http": 80, "https": 443}[url.scheme]
         deadline = time.monotonic() + limit
         with (
-            listeners.connect(context, host, port, limit) as connection,
+            port_owners.connect(context, host, port, limit) as connection,
             connection.dup() as handle,
             ThreadPoolExecutor(1) as pool,
         ):

@@ -2,12 +2,12 @@
 
 from harness.checks.base import Check
 from harness.errors import Failed, SawNothing, Unknown
-from harness.live.context import Context
+from harness.runtime.context import Context
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.needs import Need
 from harness.syntax.readers import GLOB
-from harness.units import plural, some
+from harness.wording import plural, some
 
 FILE_VERSIONS = Need("what the work put in each file, in saved states too")
 

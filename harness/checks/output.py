@@ -6,13 +6,15 @@ from collections.abc import Callable
 
 from harness.checks.base import Check
 from harness.errors import Failed, Unknown
-from harness.live.context import Context
-from harness.live.processes import Started
+from harness.runtime.context import Context
+from harness.runtime.processes import Started
+from harness.signals import show_status
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, NAME, REGEX
 from harness.syntax.variables import BUILT_IN, Pending, Variables
-from harness.units import AT_LEAST_ONE, clip, plural, show_status
+from harness.units import AT_LEAST_ONE
+from harness.wording import clip, plural
 
 _SEARCH_SLICE = 0.1
 _BACKLOG_GRACE = 2.0

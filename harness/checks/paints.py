@@ -10,17 +10,18 @@ from harness.checks._distribution import Distribution
 from harness.checks.base import require_snapshot
 from harness.checks.timing import LEAST_MILLISECONDS, MILLISECONDS, Measuring
 from harness.errors import Failed, SawNothing, Stalled, Unknown
-from harness.live.context import Context
-from harness.live.processes import Role, Started
-from harness.observers.tallies import Tallies, Tally
-from harness.observers.terminals import TERMINAL_SCREEN, Terminals, new_emulator, terminal_frames
-from harness.output.journal import Frame
 from harness.process import wire
+from harness.runtime.context import Context
+from harness.runtime.journal.file import Frame
+from harness.runtime.observers.tallies import Tallies, Tally
+from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, new_emulator, terminal_frames
+from harness.runtime.processes import Role, Started
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import FLAG, NAME, REGEX, limit
 from harness.syntax.variables import Variables
-from harness.units import clip, parse_number, plural, show_duration, some
+from harness.units import parse_number, show_duration
+from harness.wording import clip, plural, some
 
 if TYPE_CHECKING:
     from harness.screen.terminal.emulator import Emulator

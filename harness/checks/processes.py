@@ -2,14 +2,15 @@
 
 from harness.checks.base import Check
 from harness.errors import Failed, Unknown
-from harness.live.context import Context
-from harness.live.monitor import EXIT_STATUS
-from harness.live.processes import Role
 from harness.process import table
+from harness.runtime.context import Context
+from harness.runtime.monitor import EXIT_STATUS
+from harness.runtime.processes import Role
+from harness.signals import shell_status, show_status
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, REGEX, STATUS
-from harness.units import plural, shell_status, show_status, some
+from harness.wording import plural, some
 
 
 class Exit(Check):

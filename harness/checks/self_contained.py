@@ -11,14 +11,14 @@ from pathlib import Path
 from harness.checks._sourced import sourced
 from harness.checks.base import Check, turn_round
 from harness.errors import Failed, Unknown
-from harness.live.context import Context
-from harness.live.processes import Role
-from harness.observers.loads import LOADED_CODE, Loads
-from harness.sandbox.search_paths import is_system
+from harness.runtime.context import Context
+from harness.runtime.observers.loaded_files import LOADED_CODE, Loads
+from harness.runtime.processes import Role
+from harness.runtime.sandbox.search_paths import is_system
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import PATH, REGEX, list_of
-from harness.units import plural, some
+from harness.wording import plural, some
 
 _SCRIPT = re.compile(
     r"\.([cm]?[jt]s|jsx|tsx|jsc|wasm|asar|html?|py[cz]?|(ba|z)?sh|rb|p[lm]|lua|php|tcl|qml|jar|class)$"

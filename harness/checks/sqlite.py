@@ -12,13 +12,13 @@ from pathlib import Path
 from harness.checks.base import Check, turn_round
 from harness.checks.files import require_regular
 from harness.errors import Failed, Inconclusive, Unknown
-from harness.live.context import Context
+from harness.runtime.context import Context
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import PATH, SOME_TEXT
-from harness.units import clip, plural
+from harness.wording import clip, plural
 
 MOST_ROWS = 100_000
 _WAL_HEADER, _FRAME_HEADER = 32, 24

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from harness.checks._pairing import Pairing, PairingCheck, describe
 from harness.checks.base import Check
 from harness.errors import SawNothing, Stalled
-from harness.live.context import Context
-from harness.observers.tallies import Tallies, Tally
-from harness.output.journal import Printed, plain_lines
+from harness.runtime.context import Context
+from harness.runtime.journal.file import Printed, plain_lines
+from harness.runtime.observers.tallies import Tallies, Tally
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATION, NAME, REGEX
-from harness.units import clip, show_duration
+from harness.units import show_duration
+from harness.wording import clip
 
 
 class _Gap(NamedTuple):

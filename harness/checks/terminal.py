@@ -6,16 +6,17 @@ from collections.abc import Callable
 
 from harness.checks.base import Check
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
-from harness.live.context import Context
-from harness.live.processes import Started
-from harness.observers.terminals import TERMINAL_SCREEN, Terminals, TerminalScreen
 from harness.process import table, wire
+from harness.runtime.context import Context
+from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, TerminalScreen
+from harness.runtime.processes import Started
 from harness.screen.terminal.view import View
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, FLAG, NAME, REGEX
 from harness.syntax.variables import BUILT_IN, Pending, Variables
-from harness.units import AT_LEAST_ONE, clip, plural
+from harness.units import AT_LEAST_ONE
+from harness.wording import clip, plural
 
 _AT_REST = 0.15
 _REPAINT_LIMIT = 0.5

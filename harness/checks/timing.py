@@ -11,14 +11,15 @@ from harness.checks._pairing import Ids, Mark, Pairing, PairingCheck, describe, 
 from harness.checks._timestamps import is_in_whole_seconds, milliseconds
 from harness.checks.base import Check, fail_for
 from harness.errors import Failed, SawNothing, Stalled, Unknown
-from harness.live.context import Context
-from harness.observers.tallies import Tallies, Tally
-from harness.output.journal import Printed
 from harness.record.timing import ENOUGH, Measurement, Point, show_figure
+from harness.runtime.context import Context
+from harness.runtime.journal.file import Printed
+from harness.runtime.observers.tallies import Tallies, Tally
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATION, FLAG, GROUP_REGEX, NAME, REGEX, Reader, limit, typed
-from harness.units import Range, clip, parse_duration, parse_number, plural
+from harness.units import Range, parse_duration, parse_number
+from harness.wording import clip, plural
 
 _FIGURES = ("min", "p50", "p95", "p99", "max")
 

@@ -4,16 +4,16 @@ import os
 
 from harness.checks.base import Check, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
-from harness.live.context import Context
-from harness.live.snapshots import FILE_CONTENTS
-from harness.sandbox.links import Reach
-from harness.sandbox.listing import Differences, FileFacts, compare, digest
+from harness.runtime.context import Context
+from harness.runtime.sandbox.links import Reach
+from harness.runtime.sandbox.listing import Differences, FileFacts, compare, digest
+from harness.runtime.snapshots import FILE_CONTENTS
 from harness.syntax.forms import option
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import FLAG, GLOB, NAME
 from harness.syntax.variables import Variables
-from harness.units import plural, some
+from harness.wording import plural, some
 
 
 def describe(differences: Differences, context: Context) -> str:

@@ -6,14 +6,15 @@ from functools import partial
 
 from harness.checks.base import Check, fail_for, refuse_ignored, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
-from harness.live.context import Context
-from harness.live.processes import Role
-from harness.observers.usage import SAMPLING, Baseline, Round, Sampler, Track
+from harness.runtime.context import Context
+from harness.runtime.observers.usage import SAMPLING, Baseline, Round, Sampler, Track
+from harness.runtime.processes import Role
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import NAME, REGEX, limit
 from harness.syntax.variables import Variables
-from harness.units import Range, clip, parse_count, parse_number, parse_size, show_size
+from harness.units import Range, parse_count, parse_number, parse_size, show_size
+from harness.wording import clip
 
 _SIZE = limit("a size", parse_size)
 _COUNT = limit("a count", parse_count)

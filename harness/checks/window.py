@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING
 
 from harness.checks.base import Check, require_snapshot, turn_round
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
-from harness.live.context import Context
-from harness.observers.node_heaps import NODE_HEAPS, NodeHeaps
-from harness.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
-from harness.screen.causes import PATIENCE, REASONS, UNSEEN
+from harness.runtime.context import Context
+from harness.runtime.observers.node_heaps import NODE_HEAPS, NodeHeaps
+from harness.runtime.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
+from harness.screen.diagnose.causes import PATIENCE, REASONS, UNSEEN
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT, choice, limit, list_of
 from harness.syntax.variables import Variables
-from harness.units import clip, parse_size, plural, show_size
+from harness.units import parse_size, show_size
+from harness.wording import clip, plural
 
 if TYPE_CHECKING:
-    from harness.screen.diagnosis import Diagnosis
+    from harness.screen.diagnose.diagnosis import Diagnosis
 
 _FALSY = (None, False, 0, "", "NaN", "-0", "0n")
 _MOST_COUNTED = 500
@@ -93,7 +94,7 @@ class Screen(Check):
         return lambda: self._verdict(self._examine(context, self.within or PATIENCE, began))
 
     def _examine(self, context: Context, patience: float, crashes_since: float = math.inf) -> "Diagnosis":
-        from harness.screen.chromium.wanted import Wanted
+        from harness.screen.chromium.expectations import Wanted
 
         like = context.observers.of(Windows).pictures.get(self.like or "", ())
         if self.like and not like:
@@ -147,7 +148,7 @@ class Element(Check):
         return turn_round(lambda: self.judge(context), f"{title} holds")
 
     def _count(self, context: Context, text: str | None) -> tuple[int, str]:
-        from harness.screen.chromium.wanted import Wanted
+        from harness.screen.chromium.expectations import Wanted
 
         try:
             driver = context.observers.of(Windows).driver(self.window)
@@ -176,7 +177,7 @@ class PageErrors(Check):
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
-        from harness.screen.diagnosis import headline
+        from harness.screen.diagnose.diagnosis import headline
 
         windows = context.observers.of(Windows)
         if self.since not in windows.moments:

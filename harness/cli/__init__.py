@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from harness import __version__
-from harness.cli.stale import forget_earlier_run
+from harness.cli.stale_outputs import forget_earlier_run
 from harness.errors import Misuse, Problem
 from harness.process.host import host
 from harness.record.masking import Masker

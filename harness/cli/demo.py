@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import click
 from msgspec.structs import replace as replace_fields
 
-from harness import demo
+from harness.cli import demo_scenarios
 from harness.cli.options import OutputOptions, output_options
 from harness.cli.running import stored_run
 from harness.process.fence import EVERYWHERE
@@ -17,7 +17,7 @@ from harness.record.store import RunStore
 from harness.report import styles
 from harness.report.sweep_text import sweep_lines
 from harness.report.terminal import Terminal
-from harness.scenario.load import load
+from harness.runner.loading.load import load
 from harness.suite.execution import Plan, execute
 
 
@@ -61,7 +61,9 @@ def _perform(store: "RunStore", terminal: "Terminal") -> None:
     acts = [*(_WITH_FFMPEG if has_ffmpeg else _WITHOUT_FFMPEG), *([_SWEEP] if host.has_tracer else [])]
     for number, act in enumerate(acts, 1):
         terminal.write([click.style(f"{number}. {act.story}", fg="cyan", bold=True), ""])
-        (scenario,) = load(demo.FOLDER / act.file, {"recorder": str(demo.recorder()), "bug": act.bug})
+        (scenario,) = load(
+            demo_scenarios.FOLDER / act.file, {"recorder": str(demo_scenarios.recorder()), "bug": act.bug}
+        )
         if act.caught_as:
             scenario = replace(scenario, name=f"{scenario.name} (bug: {act.bug})", xfail=re.compile(act.caught_as))
         # The recorder is our own and keeps to its sandbox, so the demo works where nothing can confine a sweep.

@@ -8,8 +8,9 @@ from dataclasses import asdict
 
 import click
 
-from harness import __version__, interrupts
-from harness.onboarding.doctor import Diagnostic, examine
+from harness import __version__
+from harness.cli.onboarding.doctor import Diagnostic, examine
+from harness.process import interrupts
 from harness.process.host import host
 from harness.report.inert import inert
 from harness.report.terminal import Terminal

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from harness import interrupts
 from harness.cli.options import OutputOptions, allow_write_option, output_options, seed_option, variable_option
 from harness.cli.running import stored_run
 from harness.gate import gating
-from harness.gate.bench import Bench
 from harness.gate.build import GateRequest, open_build
+from harness.gate.run.bench import Bench
+from harness.process import interrupts
 from harness.process.ledger import unstored_run
 from harness.record.store import RunStore
 from harness.report.inert import inert

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from harness import interrupts
-from harness.onboarding import init
+from harness.cli.onboarding import init
+from harness.process import interrupts
 from harness.units import parse_duration
 
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness import interrupts
 from harness.errors import Misuse
+from harness.process import interrupts
 from harness.process.host import host
 from harness.record.masking import Masker
 from harness.report.inert import inert
-from harness.screen.causes import PATIENCE
+from harness.screen.diagnose.causes import PATIENCE
 from harness.units import parse_duration
 
 if TYPE_CHECKING:
     from harness.screen.chromium.cdp import Endpoint
-    from harness.screen.chromium.wanted import Wanted
+    from harness.screen.chromium.expectations import Wanted
     from harness.screen.probe.outcome import ProbeResult
 
 LAUNCH_TIMEOUT = 30.0
@@ -114,7 +114,7 @@ def command(
     """
     # The timeout covers the start of Python too. But a wrapper script that ends in `exec` may have run for long.
     began = time.monotonic() - min(host.own_age(), _LONGEST_START)
-    from harness.screen.chromium.wanted import Wanted
+    from harness.screen.chromium.expectations import Wanted
 
     wanted = Wanted(window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps)
     if no_switches and not argv:
@@ -140,7 +140,7 @@ def command(
 def _healthy(folder: str | None) -> tuple[tuple[str, bytes], ...]:
     if not folder:
         return ()
-    from harness.screen.probe.likeness import healthy_screenshots
+    from harness.screen.probe.reference_shots import healthy_screenshots
 
     return healthy_screenshots(folder)
 
@@ -205,7 +205,7 @@ def _attach(
 
 
 def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice: bool) -> int:
-    from harness.screen.explain import next_step, probe_line
+    from harness.screen.diagnose.explain import next_step, probe_line
 
     diagnosis, lines = outcome.diagnosis, outcome.lines()
     more: dict[str, object] = {"seconds": round(time.monotonic() - began, 2)}

@@ -12,23 +12,23 @@ from functools import partial
 from pathlib import Path
 
 from harness.errors import Misuse, Unknown
-from harness.live.context import RunContext
-from harness.live.evidence import EvidenceFolder
-from harness.live.failures import Ended
-from harness.live.processes import Role
-from harness.live.transcript import last_lines
-from harness.observers.windows import Windows
 from harness.process import table
 from harness.process.host import host
 from harness.process.ledger import unstored_run
-from harness.runner.scenario import new_result, perform_steps, run_scenario
+from harness.runner.loading.builder import build
+from harness.runner.loading.scenario import Scenario
+from harness.runner.running import new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
-from harness.scenario.builder import build
-from harness.scenario.model import Scenario
-from harness.screen.causes import PATIENCE
+from harness.runtime.context import RunContext
+from harness.runtime.evidence import EvidenceFolder
+from harness.runtime.failures import Ended
+from harness.runtime.observers.windows import Windows
+from harness.runtime.processes import Role
+from harness.runtime.transcript import last_lines
 from harness.screen.chromium import launching
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.wanted import Wanted
+from harness.screen.chromium.expectations import Wanted
+from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult

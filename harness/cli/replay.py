@@ -10,7 +10,7 @@ from harness.cli.options import OutputOptions, allow_write_option, output_option
 from harness.cli.running import stored_run
 from harness.suite.execution import Plan, execute
 from harness.sweep.replaying import Replay
-from harness.units import repeated_option
+from harness.wording import repeated_option
 
 
 @click.command("replay")

@@ -9,18 +9,17 @@ from pathlib import Path
 
 import click
 
-from harness import interrupts
 from harness.cli.options import OutputOptions, SuiteOptions
 from harness.cli.publishing import publish, record_refusal, write_junit
 from harness.errors import Problem
-from harness.process import pool
+from harness.process import interrupts, pool
 from harness.record import store as stored
 from harness.record.masking import Masker
 from harness.record.run import Run
 from harness.report.inert import inert
 from harness.report.terminal import Terminal
+from harness.runner.loading.scenario import Scenario
 from harness.runner.proof import require_provable
-from harness.scenario.model import Scenario
 from harness.suite import selection, shards
 from harness.suite.execution import Plan, execute, storing
 

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from harness.scenario.schema import scenario_schema
+from harness.runner.loading.schema import scenario_schema
 
 
 @click.command("schema")

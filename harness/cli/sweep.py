@@ -13,8 +13,8 @@ from harness.cli.running import choose, run_scenarios
 from harness.errors import Misuse
 from harness.process import pool
 from harness.process.child import missing_program
-from harness.scenario.builder import swept
-from harness.scenario.sweeping import FILE_SYSTEMS, Request
+from harness.runner.loading.builder import swept
+from harness.runner.loading.sweep_settings import FILE_SYSTEMS, Request
 from harness.sweep.command.building import DEFAULT_MAX_COPY, CommandOptions, scenario_for
 from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.nodes import Collector

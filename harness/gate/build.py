@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import Misuse
-from harness.gate import installing
-from harness.gate.inspection import Inspection
-from harness.gate.layout import Layout, find_layout
-from harness.gate.unpack import Unpacked, unpack
-from harness.interrupts import shielded
+from harness.gate.inspect import installing
+from harness.gate.inspect.inspection import Inspection
+from harness.gate.unpack.layout import Layout, find_layout
+from harness.gate.unpack.unpacking import Unpacked, unpack
+from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger, remove_folder
 
 

@@ -4,19 +4,23 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness.gate import binaries, comparison, stages, upgrade, upgrade_sweep, withholding
-from harness.gate.bench import Bench, failure_row
 from harness.gate.build import Build, GateRequest
-from harness.gate.inspection import GATES
-from harness.gate.running import NAME, Running
-from harness.gate.subject import Subject, subject_of
-from harness.gate.user_scenarios import load_for_build
+from harness.gate.inspect.inspection import GATES
+from harness.gate.run import stages, withholding
+from harness.gate.run.bench import Bench, failure_row
+from harness.gate.run.running import NAME, Running
+from harness.gate.run.subject import Subject, subject_of
+from harness.gate.run.user_scenarios import load_for_build
+from harness.gate.unpack import binaries
+from harness.gate.upgrade import comparison
+from harness.gate.upgrade import gates as upgrade
+from harness.gate.upgrade import sweeping as upgrade_sweep
 from harness.record.gate import GateResult, GateRow
 from harness.record.masking import Masker
 from harness.record.verdict import Verdict
-from harness.scenario.model import Scenario
+from harness.runner.loading.scenario import Scenario
 from harness.suite import selection
-from harness.units import plural
+from harness.wording import plural
 
 NAMES = (*GATES, *stages.NAMES, *upgrade.NAMES)
 Warn = Callable[[str], object]

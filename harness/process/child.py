@@ -15,16 +15,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import Misuse, Unknown
-from harness.interrupts import shielded
 from harness.process import pool, wire
 from harness.process.confinement import Confinement
 from harness.process.host import host
+from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger
 from harness.process.system import Doorbell
 from harness.process.table import session_members
 from harness.process.users import User
 from harness.trace import Injection
-from harness.units import some
+from harness.wording import some
 
 
 class TraceOrders(NamedTuple):

@@ -16,7 +16,7 @@ import psutil
 from harness.errors import Unknown
 from harness.process import ledger
 from harness.process.host import host
-from harness.units import some
+from harness.wording import some
 
 _KILL_LIMIT = 10.0
 _FOLDER_NAME = re.compile(rf"{ledger.PREFIX}[0-9a-f]{{10}}")

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from harness.errors import Unknown
-from harness.interrupts import shielded
 from harness.process import wire
 from harness.process.host import host
+from harness.process.interrupts import shielded
 
 REPLY_LIMIT = 30.0
 _MOST_IDLE = 4

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from harness import trace
-from harness.process import traits, turnstile
+from harness.process import file_attributes, turnstile
 
 if sys.platform != "win32":  # which has no tracer
     import fcntl
@@ -101,7 +101,7 @@ class TraceWriter:
 
     def creation(self, path: str, info: os.stat_result, flags: int) -> None:
         leads_to = os.readlink(path) if stat.S_ISLNK(info.st_mode) else ""
-        self.change(trace.CREATE, path, info, other=leads_to, flags=flags, left=traits.read(path, info))
+        self.change(trace.CREATE, path, info, other=leads_to, flags=flags, left=file_attributes.read(path, info))
 
     def arrival(self, path: str, flags: int, is_unsynced: Callable[[os.stat_result], bool] = lambda _: False) -> None:
         """Something that appeared whole, with all that is below it."""

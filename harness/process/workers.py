@@ -15,10 +15,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Generic, NoReturn, TypeVar
 
-from harness import interrupts
-from harness.process import pool
+from harness.process import interrupts, pool
 from harness.process.ledger import Ledger
-from harness.units import show_status
+from harness.signals import show_status
 
 WIND_DOWN_LIMIT = 30.0
 

@@ -12,8 +12,8 @@ from harness.errors import Misuse
 from harness.pytest_plugin.options import read_options
 from harness.record.masking import Masker
 from harness.report.inert import inert
-from harness.scenario.load import load
-from harness.scenario.model import Scenario
+from harness.runner.loading.load import load
+from harness.runner.loading.scenario import Scenario
 from harness.suite.selection import unused_overrides
 from harness.syntax.nodes import Items, Node, Pairs
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from harness.errors import Cause
 from harness.record.gate import GateResult
 from harness.record.sweep import SweepResult
 from harness.record.timing import Measurement
@@ -15,6 +16,7 @@ MOST_CHANGES = 200
 class Failure(Struct, kw_only=True):
     message: str
     verdict: Verdict = Verdict.FAIL
+    cause: Cause = Cause.OTHER
     line: int | None = None
     source: str | None = None
     """The scenario's text from that line on."""

@@ -17,7 +17,7 @@ from harness.errors import Misuse
 from harness.process.host import host
 from harness.process.ledger import Ledger
 from harness.record.run import FORMAT, Run
-from harness.units import plural
+from harness.wording import plural
 
 RECORD = "run.json"
 LATEST = "latest"

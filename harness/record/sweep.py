@@ -5,7 +5,7 @@ import shlex
 from msgspec import Struct
 
 from harness.record.verdict import Verdict
-from harness.units import plural, repeated_option
+from harness.wording import plural, repeated_option
 
 
 class CrashPoint(Struct, array_like=True):

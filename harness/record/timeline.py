@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.record.run import ScenarioResult, Table
 from harness.record.timing import ENOUGH, Measurement, show_figure
-from harness.units import plural
+from harness.wording import plural
 
 _FIGURES = ("p50", "p95", "p99", "max")
 _WORTH_NAMING = 2.0

@@ -12,7 +12,8 @@ from harness.record.verdict import Verdict
 from harness.report import text
 from harness.report.cases import JUnitCase, cases, worst_first
 from harness.report.inert import inert
-from harness.units import clip, plural, show_duration
+from harness.units import show_duration
+from harness.wording import clip, plural
 
 MOST_ANNOTATIONS = 10
 """GitHub shows no more for one step."""

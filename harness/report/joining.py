@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import Finding, SweepPart, SweepResult
 from harness.record.verdict import Verdict, worst
-from harness.units import some
+from harness.wording import some
 
 
 def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:

@@ -11,7 +11,7 @@ from harness.record.run import Failure, Run, ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.report.evidence import follow_move, transfer
 from harness.report.joining import join
-from harness.units import some
+from harness.wording import some
 
 _DEEPEST = 4
 

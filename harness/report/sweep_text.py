@@ -8,7 +8,7 @@ from harness.record.run import ScenarioResult
 from harness.record.sweep import Finding, replay_command
 from harness.report.inert import inert
 from harness.report.styles import block, dim, failure_lines
-from harness.units import plural, some
+from harness.wording import plural, some
 
 _LAST_LINES = 6
 

@@ -10,7 +10,8 @@ from harness.report.gate_text import gate_lines
 from harness.report.inert import inert
 from harness.report.styles import COLOURS, badge, block, dim, failure_lines
 from harness.report.sweep_text import sweep_lines
-from harness.units import plural, show_duration
+from harness.units import show_duration
+from harness.wording import plural
 
 _MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.UNKNOWN: "?"}
 

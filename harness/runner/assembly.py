@@ -5,32 +5,32 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from harness.errors import Unknown
-from harness.interrupts import shielded
-from harness.live.clock import Clock
-from harness.live.context import Blueprint, RunContext
-from harness.live.coverage import Coverage
-from harness.live.evidence import Evidence
-from harness.live.failures import failure
-from harness.live.monitor import EXIT_STATUS, Monitor
-from harness.live.observers import Observers
-from harness.live.output import RunOutput
-from harness.live.processes import Processes
-from harness.live.real_files import end_without_harm
-from harness.live.snapshots import FILE_CONTENTS, Snapshots
-from harness.observers.base import RunObserver
-from harness.observers.displays import Displays
-from harness.observers.filmstrips import Filmstrips
-from harness.observers.loads import Loads
-from harness.observers.logs import Logs
-from harness.observers.node_heaps import NodeHeaps
-from harness.observers.relays import Relays
-from harness.observers.tallies import Tallies
-from harness.observers.terminals import Terminals
-from harness.observers.usage import Sampler
-from harness.observers.windows import Windows
-from harness.output.journal import Journal
+from harness.process.interrupts import shielded
 from harness.runner.stalls import StallEvidence
-from harness.sandbox.lending import lend
+from harness.runtime.clock import Clock
+from harness.runtime.context import Blueprint, RunContext
+from harness.runtime.coverage import Coverage
+from harness.runtime.evidence import Evidence
+from harness.runtime.failures import failure
+from harness.runtime.hooks import Observers
+from harness.runtime.journal.file import Journal
+from harness.runtime.monitor import EXIT_STATUS, Monitor
+from harness.runtime.observers.base import RunObserver
+from harness.runtime.observers.displays import Displays
+from harness.runtime.observers.filmstrips import Filmstrips
+from harness.runtime.observers.loaded_files import Loads
+from harness.runtime.observers.logs import Logs
+from harness.runtime.observers.node_heaps import NodeHeaps
+from harness.runtime.observers.relays import Relays
+from harness.runtime.observers.tallies import Tallies
+from harness.runtime.observers.terminals import Terminals
+from harness.runtime.observers.usage import Sampler
+from harness.runtime.observers.windows import Windows
+from harness.runtime.output import RunOutput
+from harness.runtime.processes import Processes
+from harness.runtime.safe_ending import end_without_harm
+from harness.runtime.sandbox.lending import lend
+from harness.runtime.snapshots import FILE_CONTENTS, Snapshots
 from harness.steps.exact_markers import has_exact_markers
 
 OBSERVERS: list[type[RunObserver]] = [

@@ -8,25 +8,25 @@ from typing import Any
 
 from harness.checks.base import Check
 from harness.errors import Misuse, Unknown
-from harness.live.context import RunContext
-from harness.live.coverage import Coverage
-from harness.live.evidence import EvidenceFolder
-from harness.live.failures import failure
-from harness.live.observers import Observer
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, StepResult
 from harness.record.verdict import Verdict
-from harness.runner.scenario import new_result, perform_steps, run_scenario
+from harness.runner.loading.scenario import Scenario
+from harness.runner.running import new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
-from harness.sandbox.listing import compare
-from harness.scenario.model import Scenario
+from harness.runtime.context import RunContext
+from harness.runtime.coverage import Coverage
+from harness.runtime.evidence import EvidenceFolder
+from harness.runtime.failures import failure
+from harness.runtime.hooks import Observer
+from harness.runtime.sandbox.listing import compare
 from harness.steps.crash import Crash
 from harness.syntax.forms import Spec
 from harness.syntax.kinds import title
 from harness.syntax.nodes import Place
 from harness.syntax.variables import Pending
-from harness.units import clip, some
+from harness.wording import clip, some
 
 TITLE = "--prove"
 NOT_PROVED = "not proved"

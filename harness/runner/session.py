@@ -7,28 +7,28 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from harness.errors import Unknown
-from harness.interrupts import shielded
-from harness.live import transcript
-from harness.live.confining import advice_to_allow, confined, refusal_message
-from harness.live.context import Blueprint, RunContext
-from harness.live.coverage import Coverage
-from harness.live.evidence import EvidenceFolder
-from harness.live.failures import Ended, failure
-from harness.live.mode import Mode
-from harness.live.processes import Role
-from harness.observers.logs import Logs
-from harness.output.journal import Journal
 from harness.process.child import await_news, why_untraceable
 from harness.process.host import host
+from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger
 from harness.process.ports import Ports
 from harness.record.progress import Progress
 from harness.record.run import MOST_CHANGES, Change, Failure, ScenarioResult
 from harness.record.verdict import Verdict
 from harness.runner.assembly import assembled
-from harness.sandbox.folders import Sandbox
-from harness.sandbox.listing import Scanner, compare
-from harness.scenario.model import Scenario
+from harness.runner.loading.scenario import Scenario
+from harness.runtime import transcript
+from harness.runtime.confining import advice_to_allow, confined, refusal_message
+from harness.runtime.context import Blueprint, RunContext
+from harness.runtime.coverage import Coverage
+from harness.runtime.evidence import EvidenceFolder
+from harness.runtime.failures import Ended, failure
+from harness.runtime.journal.file import Journal
+from harness.runtime.mode import Mode
+from harness.runtime.observers.logs import Logs
+from harness.runtime.processes import Role
+from harness.runtime.sandbox.folders import Sandbox
+from harness.runtime.sandbox.listing import Scanner, compare
 from harness.steps.base import Step
 from harness.steps.sequence import blamed_on, perform
 from harness.syntax.forms import Spec

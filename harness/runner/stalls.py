@@ -6,15 +6,16 @@ from contextlib import suppress
 
 from harness.checks._pairing import PairingCheck, describe
 from harness.errors import Problem
-from harness.live.processes import Role, Started
-from harness.live.runaway import no_endless_search
-from harness.observers.base import RunObserver
-from harness.observers.windows import DISPLAY
-from harness.output.journal import LineReader
 from harness.process import sampling, table
 from harness.process.host import host
+from harness.runtime.journal.file import LineReader
+from harness.runtime.observers.base import RunObserver
+from harness.runtime.observers.windows import DISPLAY
+from harness.runtime.processes import Role, Started
+from harness.runtime.time_limit import no_endless_search
 from harness.syntax.nodes import Mistakes
-from harness.units import clip, show_duration
+from harness.units import show_duration
+from harness.wording import clip
 
 _MOST_PROCESSES = 12
 _LAST_LINE_WINDOW = 1 << 20

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.process.host import host
-from harness.units import clip
+from harness.wording import clip
 
 _PRINTED = re.compile(
     r"(?:Uncaught Exception:\n|App threw an error during load\n|UnhandledPromiseRejectionWarning: )(.+(?:\n.+){0,30})"

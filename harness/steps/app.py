@@ -3,17 +3,17 @@
 from dataclasses import replace
 
 from harness.errors import Failed, Misuse, Stalled, Unknown
-from harness.live.context import RunContext
-from harness.live.processes import Role, Started
-from harness.live.real_files import quitting, spare_real_files
-from harness.live.settings import DEFAULT_TERMINAL
-from harness.observers.terminals import Terminals
 from harness.process import table
 from harness.process.host import host
 from harness.record.run import StepResult
-from harness.sandbox.search_paths import without_search_paths
+from harness.runtime.app_settings import DEFAULT_TERMINAL
+from harness.runtime.context import RunContext
+from harness.runtime.observers.terminals import Terminals
+from harness.runtime.processes import Role, Started
+from harness.runtime.safe_ending import quitting, spare_real_files
+from harness.runtime.sandbox.search_paths import without_search_paths
 from harness.screen.chromium import launching
-from harness.signals import Signal
+from harness.signals import Signal, shell_status, show_status
 from harness.steps.base import Pace, Step
 from harness.steps.judging import glance
 from harness.steps.sequence import wait_until
@@ -21,7 +21,8 @@ from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import ARGUMENTS, COMMAND, ENVIRONMENT, SIGNAL, TEXT
 from harness.syntax.variables import Variables
-from harness.units import clip, plural, shell_status, show_duration, show_status, some
+from harness.units import show_duration
+from harness.wording import clip, plural, some
 
 NO_APP = "launch needs an app at the top of the scenario, or a command of its own"
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")

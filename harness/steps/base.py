@@ -4,8 +4,8 @@ from enum import Enum, auto
 from typing import Any, ClassVar
 
 from harness.checks.base import CHECKS
-from harness.live.context import RunContext
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
 from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import DURATION, NAME, REGEX, list_of, non_empty

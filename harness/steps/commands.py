@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from harness.errors import Failed, NoAnswer
-from harness.live.context import RunContext
-from harness.live.processes import Role
-from harness.live.settings import DEFAULT_TERMINAL, TERMINAL
-from harness.live.transcript import last_lines
-from harness.observers.terminals import Terminals
 from harness.process.child import Command
 from harness.process.host import host
 from harness.record.run import StepResult
+from harness.runtime.app_settings import DEFAULT_TERMINAL, TERMINAL
+from harness.runtime.context import RunContext
+from harness.runtime.observers.terminals import Terminals
+from harness.runtime.processes import Role
+from harness.runtime.transcript import last_lines
+from harness.signals import shell_status, show_status
 from harness.steps.base import Pace, Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
@@ -18,7 +19,8 @@ from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, ENVIRONMENT, PATH, SCRIPT, STATUS
 from harness.syntax.shell import strict
 from harness.syntax.variables import Pending, Variables
-from harness.units import ZERO, clip, shell_status, show_duration, show_status
+from harness.units import ZERO, show_duration
+from harness.wording import clip
 
 
 class Helper(Step):

@@ -3,18 +3,19 @@
 import time
 
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.live.processes import Role, Started
-from harness.live.real_files import spare_real_files
-from harness.observers.windows import Windows
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
+from harness.runtime.observers.windows import Windows
+from harness.runtime.processes import Role, Started
+from harness.runtime.safe_ending import spare_real_files
 from harness.signals import Signal
 from harness.steps.sequence import wait_until
 from harness.steps.targets import PART, Targeted
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import SIGNAL, choice
-from harness.units import plural, show_duration, some
+from harness.units import show_duration
+from harness.wording import plural, some
 
 _SANDBOXED = "; a renderer in Chromium's sandbox may outlive any signal but SIGKILL, so try reason: crashed"
 Victims = dict[Started, list[int]]

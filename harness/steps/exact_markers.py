@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.errors import Unknown
-from harness.live.processes import Processes, Started
+from harness.runtime.processes import Processes, Started
 from harness.steps.base import Pace, Step
 from harness.syntax.forms import Spec
 

@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import Misuse, SawNothing, Unknown
-from harness.live.context import RunContext
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
 from harness.steps.base import Pace, Step
 from harness.syntax.forms import option, required
 from harness.syntax.globs import walk
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, PATH, SIZE, TEXT, choice, list_of, non_empty
 from harness.syntax.variables import Variables
-from harness.units import some
+from harness.wording import some
 
 _BLOCK = 1 << 20
 

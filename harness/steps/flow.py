@@ -6,16 +6,17 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from harness.live.context import RunContext
-from harness.live.failures import Ended
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
 from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, sleep
 from harness.syntax.forms import required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATIONS, typed
 from harness.syntax.variables import Pending
-from harness.units import parse_count, parse_duration, plural, show_duration
+from harness.units import parse_count, parse_duration, show_duration
+from harness.wording import plural
 
 
 class Sleep(Step):

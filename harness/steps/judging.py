@@ -10,10 +10,10 @@ from typing import Any
 
 from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check, files_read_by, judge_out_of_the_way
 from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
-from harness.live.context import RunContext
-from harness.live.failures import Ended
 from harness.record.run import StepResult
-from harness.sandbox.listing import Listing
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
+from harness.runtime.sandbox.listing import Listing
 from harness.steps.base import STEP_LIST, Pace, Step
 from harness.steps.exact_markers import require_held
 from harness.steps.sequence import blamed_on, bounded, perform, recording, sleep

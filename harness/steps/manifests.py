@@ -13,11 +13,11 @@ from harness.checks.files import PARSE_LIMIT, require_regular
 from harness.checks.formats import read_text
 from harness.checks.unchanged import describe, require_untouched_outside
 from harness.errors import Failed, SawNothing, Unknown
-from harness.live.belongings import Belongings
-from harness.live.context import RunContext
-from harness.live.failures import Ended, failure
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended, failure
 from harness.steps.base import STEP_LIST, Step
+from harness.steps.file_ownership import Belongings
 from harness.steps.sequence import bounded, perform, recording
 from harness.syntax.forms import option, required
 from harness.syntax.globs import Glob
@@ -25,7 +25,8 @@ from harness.syntax.kinds import argument
 from harness.syntax.nodes import Items, Node, Scalar, mistake, show
 from harness.syntax.readers import COUNTS, GLOB, Reader, later, list_of
 from harness.syntax.variables import Document, Pending, Variables, as_text
-from harness.units import AT_LEAST_ONE, clip, plural, some
+from harness.units import AT_LEAST_ONE
+from harness.wording import clip, plural, some
 
 
 def _owned(node: Node, variables: Variables) -> list[Glob]:

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from harness.live.context import RunContext
-from harness.observers.native_windows import NativeTarget, is_on_own_display
-from harness.observers.windows import Windows
+from harness.runtime.context import RunContext
+from harness.runtime.observers.native_windows import NativeTarget, is_on_own_display
+from harness.runtime.observers.windows import Windows
 from harness.steps.sequence import sleep
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """A connection between the app and a companion, and what goes wrong with it."""
 
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.observers.relays import Relays
 from harness.record.run import StepResult
-from harness.relay.disruptions import CUT, DELAY, DROP, HEAL, KINDS, SIDES, SILENCE, Disruption
+from harness.runtime.context import RunContext
+from harness.runtime.observers.relays import Relays
+from harness.runtime.relay.disruptions import CUT, DELAY, DROP, HEAL, KINDS, SIDES, SILENCE, Disruption
 from harness.steps.base import Pace, Step
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument

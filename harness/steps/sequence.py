@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from harness.errors import Problem, SawNothing, Unknown
-from harness.live.context import RunContext
-from harness.live.failures import Ended, failure
-from harness.live.runaway import no_endless_search
 from harness.record.progress import Progress
 from harness.record.run import StepResult
 from harness.record.verdict import Verdict, worst
-from harness.sandbox.lending import making_for
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended, failure
+from harness.runtime.sandbox.lending import making_for
+from harness.runtime.time_limit import no_endless_search
 from harness.steps.base import Step
 from harness.steps.exact_markers import set_pace
 from harness.syntax.forms import Spec
 from harness.syntax.kinds import title
 from harness.syntax.nodes import Mistakes, Place
-from harness.units import clip
+from harness.wording import clip
 
 
 def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> None:

@@ -1,10 +1,10 @@
 """Which processes `crash`, `freeze` and `thaw` act on."""
 
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.live.processes import Role, Started
-from harness.observers.windows import DISPLAY, Windows
 from harness.process import table
+from harness.runtime.context import RunContext
+from harness.runtime.observers.windows import DISPLAY, Windows
+from harness.runtime.processes import Role, Started
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option

@@ -1,10 +1,10 @@
 """What a user does to a terminal's window."""
 
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.live.settings import TERMINAL_SIZE
-from harness.observers.terminals import require_terminal
 from harness.record.run import StepResult
+from harness.runtime.app_settings import TERMINAL_SIZE
+from harness.runtime.context import RunContext
+from harness.runtime.observers.terminals import require_terminal
 from harness.steps.base import Step
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument

@@ -4,9 +4,9 @@ import re
 from typing import TYPE_CHECKING
 
 from harness.errors import NoAnswer, Unknown
-from harness.live.context import RunContext
-from harness.observers.windows import DISPLAY, Windows
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
+from harness.runtime.observers.windows import DISPLAY, Windows
 from harness.steps.base import Step
 from harness.steps.native import native_target, strokes
 from harness.steps.sequence import wait_until
@@ -15,11 +15,12 @@ from harness.syntax.kinds import argument
 from harness.syntax.nodes import Node, mistake
 from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, TEXT, Reader, choice, list_of, non_empty, typed
 from harness.syntax.variables import Variables
-from harness.units import clip, show_duration
+from harness.units import show_duration
+from harness.wording import clip
 
 if TYPE_CHECKING:
     from harness.screen.chromium.driving import Driver
-    from harness.screen.chromium.hands import Hands
+    from harness.screen.chromium.input import Hands
     from harness.screen.chromium.keys import Key
 
 
@@ -56,7 +57,7 @@ class InWindow(Step):
         return context.observers.of(Windows).driver(self.window)
 
     def hands(self, context: RunContext) -> "Hands":
-        from harness.screen.chromium.hands import Hands
+        from harness.screen.chromium.input import Hands
 
         return Hands(self.driver(context))
 
@@ -96,7 +97,7 @@ class Click(InWindow):
             raise ValueError("count is 1, 2 or 3; for more clicks, use repeat")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.hands import Aim
+        from harness.screen.chromium.input import Aim
 
         if self.at and not (self.click or self.text) and (target := native_target(context, self.window)):
             target.click(self.at, self.button, self.count)
@@ -117,7 +118,7 @@ class Drag(InWindow):
             raise ValueError("drag needs either to or by")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.hands import Aim
+        from harness.screen.chromium.input import Aim
 
         self.hands(context).drag(Aim(self.drag, at=self.at), self.by or Aim(self.to))
 
@@ -131,7 +132,7 @@ class Upload(InWindow):
     )
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.hands import Aim
+        from harness.screen.chromium.input import Aim
 
         paths = [context.sandbox.data / each for each in self.upload]
         if absent := [each for each in paths if not each.exists()]:

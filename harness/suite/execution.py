@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from harness import interrupts
-from harness.live.evidence import EvidenceFolder
+from harness.process import interrupts
 from harness.process.host import host
 from harness.record.masking import Masker
 from harness.record.progress import Progress
@@ -17,12 +16,13 @@ from harness.record.run import Failure, ScenarioResult, Shard
 from harness.record.store import RunStore
 from harness.record.sweep import SweepPart
 from harness.record.verdict import Verdict
+from harness.runner.loading.scenario import Scenario
 from harness.runner.proof import prove
-from harness.runner.scenario import Test, new_result, perform_steps, run_scenario
+from harness.runner.running import Test, new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
-from harness.scenario.model import Scenario
+from harness.runtime.evidence import EvidenceFolder
 from harness.suite.scales import judge_matrices
-from harness.units import repeated_option
+from harness.wording import repeated_option
 
 
 @dataclass(frozen=True, kw_only=True)

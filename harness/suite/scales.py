@@ -11,7 +11,7 @@ from harness.record.run import Failure, Run, ScenarioResult, StepResult
 from harness.record.timeline import Cell, Spread, across_rows, matrices, row_name
 from harness.record.timing import show_figure
 from harness.record.verdict import Verdict, worst
-from harness.units import some
+from harness.wording import some
 
 
 class _Found(NamedTuple):

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import Misuse
-from harness.scenario.load import load
-from harness.scenario.model import Scenario
+from harness.runner.loading.load import load
+from harness.runner.loading.scenario import Scenario
 from harness.syntax.globs import walk
 from harness.syntax.nodes import Collector, closest
-from harness.units import some
+from harness.wording import some
 
 SUFFIXES = (".yaml", ".yml")
 Loader = Callable[[Path, Mapping[str, str]], list[Scenario]]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from harness import __version__
 from harness.record.run import Shard
-from harness.scenario.model import Scenario
-from harness.scenario.sweeping import Request
+from harness.runner.loading.scenario import Scenario
+from harness.runner.loading.sweep_settings import Request
 
 
 def take(scenarios: Sequence[Scenario], index: int, count: int, how: object) -> tuple[list[Scenario], Shard]:

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, NoReturn
 from harness import trace
 from harness.checks.old_or_new import FILE_VERSIONS
 from harness.errors import Problem, Unknown
-from harness.live.confining import advice_to_allow
-from harness.live.context import RunContext
-from harness.live.failures import Ended, failure
-from harness.live.processes import Role
-from harness.live.transcript import last_lines
 from harness.record.run import Failure, StepResult
 from harness.record.sweep import SweepPart, SweepResult
 from harness.record.verdict import Verdict
+from harness.runner.loading.scenario import Scenario
+from harness.runner.loading.sweep_settings import MOST_STATES, SweepSettings, split
 from harness.runner.session import deaths_so_far
-from harness.sandbox.folders import RUNTIME
-from harness.scenario.model import Scenario
-from harness.scenario.sweeping import MOST_STATES, SweepSettings, split
+from harness.runtime.confining import advice_to_allow
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended, failure
+from harness.runtime.processes import Role
+from harness.runtime.sandbox.folders import RUNTIME
+from harness.runtime.transcript import last_lines
 from harness.steps.sequence import perform, recording
 from harness.sweep.command.check import require_check_can_fail
 from harness.sweep.disk.blocks import FileStore
@@ -39,17 +39,17 @@ from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.record.recorder import Ongoing, Recorder, Recording
 from harness.sweep.record.refusals import Refusals
 from harness.sweep.record.rerun import Rerun, perform_work
-from harness.sweep.recover import cases, proof, sharding
+from harness.sweep.recover import proof, saved_states, sharding
 from harness.sweep.recover.known import Known
 from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
-from harness.sweep.recover.strangers import with_strangers
+from harness.sweep.recover.reused_pids import with_strangers
 from harness.sweep.recover.trials import Trial, by_promise, sample
 from harness.sweep.recover.varying import add_real_runs, doubt_varying_files
 from harness.sweep.recover.versions import Versions
 from harness.sweep.recover.workers import Workers
 from harness.syntax.globs import Glob
-from harness.units import plural, some
+from harness.wording import plural, some
 
 if TYPE_CHECKING:
     from harness.sweep.command.sweeping import CommandSweep
@@ -141,7 +141,7 @@ class _Sweep:
             if FILE_VERSIONS in self._scenario.needs:
                 doubt_varying_files(versions, trials, rerun, versions_of)
             add_real_runs(versions, at_hand, versions_of)
-            save = partial(cases.save, self._scenario, context, versions, self._store)
+            save = partial(saved_states.save, self._scenario, context, versions, self._store)
             if self._command:
                 self._command.learn(at_hand, recovery, self._recorder, self._counts)
             with unread([*work.remarks[trace.OUTSIDE], *self._refusals.unwritten], self._recorder.ignored, swept):

@@ -22,7 +22,7 @@ from harness.sweep.model.history import Moment, State, walk
 from harness.sweep.record.recorder import Recording
 from harness.sweep.record.rerun import Rerun
 from harness.sweep.recover.trials import Trial
-from harness.units import plural
+from harness.wording import plural
 
 
 def still_modelled(faults: list[str]) -> list[str]:

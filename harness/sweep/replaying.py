@@ -7,24 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import Misuse, Unknown
-from harness.interrupts import shielded
-from harness.live.confining import advice_to_allow, confined
-from harness.live.context import RunContext
 from harness.process import ledger
 from harness.process.host import host
+from harness.process.interrupts import shielded
+from harness.runner.loading.builder import swept
+from harness.runner.loading.document import parse_document
+from harness.runner.loading.load import from_document
+from harness.runner.loading.scenario import Scenario
+from harness.runner.loading.sweep_settings import Request, split
 from harness.runner.session import fenced
-from harness.sandbox.folders import Sandbox
-from harness.sandbox.listing import Scanner
-from harness.scenario.builder import swept
-from harness.scenario.document import parse_document
-from harness.scenario.load import from_document
-from harness.scenario.model import Scenario
-from harness.scenario.sweeping import Request, split
+from harness.runtime.confining import advice_to_allow, confined
+from harness.runtime.context import RunContext
+from harness.runtime.sandbox.folders import Sandbox
+from harness.runtime.sandbox.listing import Scanner
 from harness.sweep.command.judge import Judge
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.refusals import Refusals
-from harness.sweep.recover import cases
+from harness.sweep.recover import saved_states
 from harness.sweep.recover.recovery import Recovery
 from harness.syntax.nodes import Collector, Place, Source, from_value
 
@@ -32,8 +32,8 @@ from harness.syntax.nodes import Collector, Place, Source, from_value
 class Replay:
     def __init__(self, folder: Path, overrides: Mapping[str, str]) -> None:
         """Call it before any thread or process is started."""
-        self.folder = folder.parent if folder.name == cases.CASE else folder
-        self.case = case = cases.load(self.folder)
+        self.folder = folder.parent if folder.name == saved_states.CASE else folder
+        self.case = case = saved_states.load(self.folder)
         self._root = Path(case.root)
         if not (self._root.is_absolute() and re.fullmatch(rf"{ledger.PREFIX}[0-9a-f]+", self._root.name)):
             raise Misuse(f"{self.folder} is damaged: {case.root} is not the path of a sandbox")
@@ -61,8 +61,8 @@ class Replay:
         with ExitStack() as stack:
             store = FileStore(stack.enter_context((context.sandbox.scratch / "blocks").open("x+b")).fileno())
             image, past = (
-                cases.image_of(case, self.folder, store),
-                cases.past_of(case, self.folder, context.sandbox.scratch / "past"),
+                saved_states.image_of(case, self.folder, store),
+                saved_states.past_of(case, self.folder, context.sandbox.scratch / "past"),
             )
             sandbox = stack.enter_context(self._sandbox(context))
             variables = scenario.variables(
@@ -81,7 +81,7 @@ class Replay:
                 app=scenario.app(variables),
             )
             restorer = stack.enter_context(closing(Restorer(sandbox.root, store)))
-            recovery = Recovery(blueprint, crash.node.place, steps, restorer, cases.versions_of(case), refusals)
+            recovery = Recovery(blueprint, crash.node.place, steps, restorer, saved_states.versions_of(case), refusals)
             recovery.judge = self._judge
             try:
                 outcome = recovery.confirm(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)

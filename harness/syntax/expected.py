@@ -9,7 +9,8 @@ from decimal import Decimal, InvalidOperation
 from harness.syntax.nodes import Items, Node, Pairs, Scalar, show
 from harness.syntax.readers import TEXT, Reader
 from harness.syntax.variables import Variables
-from harness.units import clip, parse_number, parse_range
+from harness.units import parse_number, parse_range
+from harness.wording import clip
 
 _SHOWN = 300
 

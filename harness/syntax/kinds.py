@@ -12,7 +12,7 @@ from harness.syntax.needs import Need
 from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake
 from harness.syntax.readers import Reader, Schema
 from harness.syntax.variables import Variables
-from harness.units import clip
+from harness.wording import clip
 
 T = TypeVar("T")
 K = TypeVar("K", bound="Kind")

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from harness.errors import Misuse
 from harness.record.secrets import hidden_in_yaml
-from harness.units import clip, plural
+from harness.wording import clip, plural
 
 _LOOK_ALIKES = {
     "\u00a0": "a no-break space, which YAML does not take for a space",

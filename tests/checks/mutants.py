@@ -37,14 +37,14 @@ import test_no_accidents as table
 from harness import checks
 from harness.checks.base import CHECKS
 from harness.errors import Failed, Problem
-from harness.live.evidence import EvidenceFolder
-from harness.live.failures import Ended
-from harness.media import ffmpeg
-from harness.observers.tallies import Tallies
 from harness.process.ledger import Ledger
-from harness.runner.scenario import begin_run, new_result, perform_steps
+from harness.runner.loading.document import parse_document
+from harness.runner.running import begin_run, new_result, perform_steps
 from harness.runner.session import Settings, prepare
-from harness.scenario.document import parse_document
+from harness.runtime.evidence import EvidenceFolder
+from harness.runtime.failures import Ended
+from harness.runtime.media import ffmpeg
+from harness.runtime.observers.tallies import Tallies
 from harness.syntax.nodes import Collector
 
 PACKAGE = Path(checks.__file__).parent

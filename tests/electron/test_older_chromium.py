@@ -13,8 +13,8 @@ from harness.process.display import VirtualDisplay
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.wanted import Wanted
-from harness.screen.explain import explanation
+from harness.screen.chromium.expectations import Wanted
+from harness.screen.diagnose.explain import explanation
 
 slow = pytest.mark.electron
 VIEWER = """

@@ -9,7 +9,7 @@ from desktop import says
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.wanted import Wanted
+from harness.screen.chromium.expectations import Wanted
 
 slow = pytest.mark.electron
 BRIEFLY = ("--timeout", "6s")

@@ -10,12 +10,12 @@ import shutil
 import pytest
 from builds import compile_c, elf, gates, having, mach_o, make, pack, pe, put
 
-from harness.gate.binaries import LINUX, MACOS, Target
-from harness.gate.fuses import SENTINEL
 from harness.gate.gating import NAMES
-from harness.gate.inspection import Inspection
-from harness.gate.layout import find_layout
-from harness.gate.natives import misfits
+from harness.gate.inspect.fuses import SENTINEL
+from harness.gate.inspect.inspection import Inspection
+from harness.gate.inspect.natives import misfits
+from harness.gate.unpack.binaries import LINUX, MACOS, Target
+from harness.gate.unpack.layout import find_layout
 
 NATIVE = "resources/app.asar.unpacked/native"
 S390 = 22

@@ -12,9 +12,9 @@ import pytest
 from builds import compile_c, faults, has_only, inspect, make, put
 from support import program
 
-from harness.gate.elf import read_linking
-from harness.gate.files import BuildFile
-from harness.gate.pyinstaller import MAGIC
+from harness.gate.inspect.elf import read_linking
+from harness.gate.inspect.files import BuildFile
+from harness.gate.inspect.pyinstaller import MAGIC
 
 MAIN = "int encode(void); int main(void) { return encode(); }"
 CODEC = "int encode(void) { return 0; }"

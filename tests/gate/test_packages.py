@@ -9,7 +9,7 @@ import pytest
 from builds import compile_c, elf, faults, has_only, inspect, mach_o, make_deb, make_rpm, pe, put
 
 from harness.errors import Misuse
-from harness.gate.unpack import folder_sha256, unpack
+from harness.gate.unpack.unpacking import folder_sha256, unpack
 
 
 @pytest.fixture

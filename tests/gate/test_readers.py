@@ -9,8 +9,8 @@ import pytest
 from builds import node, pack, put
 
 from harness.errors import Failed, Problem, Unknown
-from harness.gate.asar import Asar
-from harness.gate.fuses import NAMES, SENTINEL, read_fuses
+from harness.gate.inspect.asar import Asar
+from harness.gate.inspect.fuses import NAMES, SENTINEL, read_fuses
 
 LIST = """
 const asar = require("@electron/asar"), archive = process.argv[1], found = {};

@@ -14,8 +14,8 @@ from builds import make, put
 from support import program
 
 from harness.errors import Misuse
-from harness.gate.layout import find_layout
-from harness.gate.unpack import folder_sha256, unpack
+from harness.gate.unpack.layout import find_layout
+from harness.gate.unpack.unpacking import folder_sha256, unpack
 
 LIMIT = 64 << 20
 ASAR = "resources/app.asar"
@@ -43,7 +43,7 @@ def package(folder, kind):
     with tarfile.open(path, {"tar": "w", "tar.zst": "w"}.get(kind, f"w:{suffix}")) as archive:
         archive.add(folder, folder.name)
     if kind == "tar.zst":
-        from harness.gate.archives import zstd
+        from harness.gate.unpack.archives import zstd
 
         path.write_bytes(zstd.compress(path.read_bytes()))
     return path

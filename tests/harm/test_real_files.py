@@ -10,8 +10,8 @@ import pytest
 from inprocess import run
 from support import program
 
-from harness.live import real_files
 from harness.process.macos import MacOS
+from harness.runtime import safe_ending
 
 NOTES = "a year of notes\n"
 HIDING = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE\n"
@@ -164,7 +164,7 @@ def test_node_is_not_asked_to_quit_in_the_middle_of_a_slow_save(harness, notes):
 
 
 def test_an_app_that_dies_of_being_asked_is_reported(harness, notes, monkeypatch):
-    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
+    monkeypatch.setattr(safe_ending, "_TIME_TO_FINISH_A_SAVE", 0.1)
     result = run(node_saving(notes, 60_000), harness.folder)
     assert result.forced_kills == [f"The app died when it was asked to quit, which may have damaged {notes}."]
 
@@ -189,7 +189,7 @@ FORWARDING = 'trap "kill \\$$!; wait" TERM; "$$@" & wait; '
 )
 def test_a_death_behind_a_wrapper_is_told(harness, notes, monkeypatch, start, end):
     """Before Linux 6.15, only the wrapper learns how its child ended. The note then says that it is not known."""
-    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_AN_UPDATE", 0.1)
+    monkeypatch.setattr(safe_ending, "_TIME_TO_FINISH_AN_UPDATE", 0.1)
     result = run(node_saving(notes, 60_000, mode="w+", start=start, end=end), harness.folder)
     assert any(str(notes) in note and "died" in note for note in result.notes)
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 15):
@@ -205,7 +205,7 @@ def test_the_status_of_a_wrapper_is_no_sign_of_damage(harness, notes):
 @pytest.mark.parametrize("saves_on_quitting", [True, False])
 def test_behind_npm_it_counts_how_the_holder_of_the_file_ended(harness, notes, monkeypatch, saves_on_quitting):
     """npm dies of the signal either way."""
-    monkeypatch.setattr(real_files, "_TIME_TO_FINISH_A_SAVE", 0.1)
+    monkeypatch.setattr(safe_ending, "_TIME_TO_FINISH_A_SAVE", 0.1)
     script = f'require("fs").openSync("{notes}", "w"); setInterval(() => 0, 1000);'
     script += 'process.on("SIGTERM", () => process.exit(0));' * saves_on_quitting
     harness.write("app.js", script + 'console.log("opened")')
@@ -244,7 +244,7 @@ def test_a_checks_command_that_runs_out_of_time_is_let_finish(harness, notes):
 
 @pytest.mark.parametrize("kill", [["crash"], []])
 def test_a_kill_that_could_not_be_avoided_is_reported(harness, notes, monkeypatch, kill):
-    monkeypatch.setattr(real_files, "_TIME_TO_CLOSE_FILES", 0.3)
+    monkeypatch.setattr(safe_ending, "_TIME_TO_CLOSE_FILES", 0.3)
     result = run(scenario("for ever", *kill), harness.folder)
     (failure,), (told,) = result.failures, result.forced_kills
     assert result.verdict == "unknown"

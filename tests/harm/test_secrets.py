@@ -14,7 +14,7 @@ from support import program
 from harness.record import secrets
 from harness.record.masking import Masker
 from harness.screen.chromium.launching import switches_for_root
-from harness.units import clip
+from harness.wording import clip
 
 IN_GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
 

@@ -5,7 +5,7 @@ from support import ROOT
 
 SWALLOWS = """
 import signal, time
-from harness import interrupts
+from harness.process import interrupts
 
 class Finalized:
     def __del__(self):

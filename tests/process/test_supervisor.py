@@ -9,8 +9,8 @@ import pytest
 from support import is_alive, until
 
 from harness.errors import Misuse
-from harness.output.journal import LIMIT, Journal, LineReader
 from harness.process.child import Child, Command, Sink, await_news
+from harness.runtime.journal.file import LIMIT, Journal, LineReader
 
 # Eight children in three groups, each of which would notice the end of any other process.
 WATCHFUL_TREE = r"""

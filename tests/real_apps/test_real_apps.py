@@ -19,7 +19,7 @@ from desktop import Desktop, examine, says, verdict
 from support import ROOT, program, until
 
 from harness.process.ports import Ports
-from harness.screen.explain import as_data, explanation
+from harness.screen.diagnose.explain import as_data, explanation
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE))

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.screen.causes import REASONS
-from harness.screen.diagnosis import describe_crash, diagnose, is_helper
-from harness.screen.explain import explanation, probe_line
-from harness.screen.observations import AppSeen, Dom, Piece, Pixels, ProcessSeen, RendererCrash, WindowSeen
+from harness.screen.diagnose.causes import REASONS
+from harness.screen.diagnose.diagnosis import describe_crash, diagnose, is_helper
+from harness.screen.diagnose.explain import explanation, probe_line
+from harness.screen.diagnose.observations import AppSeen, Dom, Piece, Pixels, ProcessSeen, RendererCrash, WindowSeen
 
 
 def random_app(dice):

@@ -13,8 +13,8 @@ from toolkits import Screen, native
 
 from harness.screen.chromium import launching
 from harness.screen.chromium.look import Wanted
-from harness.screen.desktop import Box, DesktopSeen, NativeWindow, PagePicture
-from harness.screen.desktop_rules import compare_with_pages, judge_native
+from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture
+from harness.screen.diagnose.desktop_rules import compare_with_pages, judge_native
 from harness.screen.probe.native import NativeProbe
 from harness.screen.x11.paint import measure
 

@@ -9,8 +9,8 @@ from page_verdicts import NO_APP, SPARSE
 from PIL import Image, ImageDraw
 from support import until
 
-from harness.screen.explain import explanation
-from harness.screen.pixels import Picture, lost_part
+from harness.screen.diagnose.explain import explanation
+from harness.screen.diagnose.pixels import Picture, lost_part
 
 
 @pytest.fixture(scope="module")

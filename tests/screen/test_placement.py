@@ -2,10 +2,10 @@
 
 import random
 
-from harness.screen.desktop import Box, DesktopSeen, NativeWindow
+from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow
+from harness.screen.diagnose.observations import Geometry, WindowSeen
+from harness.screen.diagnose.placement import locate
 from harness.screen.main_errors import error_in_output
-from harness.screen.observations import Geometry, WindowSeen
-from harness.screen.placement import locate
 
 
 def page_and_window(dice, title, scale, *, is_shown):

@@ -18,8 +18,8 @@ from support import FIXTURES, until
 from harness.screen.chromium import discovery, examine
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Endpoint
-from harness.screen.chromium.wanted import Wanted
-from harness.screen.diagnosis import diagnose
+from harness.screen.chromium.expectations import Wanted
+from harness.screen.diagnose.diagnosis import diagnose
 from harness.screen.probe.attaching import AttachedProbe, find_app
 
 PAGES = [sys.executable, FIXTURES / "pages.py"]
@@ -266,7 +266,7 @@ def test_a_green_probe_imports_little(harness, desktop):
     outcome = harness("probe", desktop.port, "--timeout", "60s", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in outcome.ends(0).stderr.splitlines()}
     assert "harness.screen.chromium.cdp" in imported
-    assert not imported & {"msgspec", "yaml", "rich", "harness.live", "harness.process.pool"}
+    assert not imported & {"msgspec", "yaml", "rich", "harness.runtime", "harness.process.pool"}
 
 
 class TestFlightRecorder:

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from harness.screen.diagnosis import diagnose
-from harness.screen.observations import AppSeen
+from harness.screen.diagnose.diagnosis import diagnose
+from harness.screen.diagnose.observations import AppSeen
 
 RECORDS = [json.loads(line) for line in Path(__file__).with_name("recorded.jsonl").read_text().splitlines()]
 

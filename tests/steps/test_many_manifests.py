@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import pytest
 
 from harness.process.host import host
-from harness.sandbox.tree import WatchedTree
+from harness.runtime.sandbox.tree import WatchedTree
 
 SCENARIO = """
 setup:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from churn import fingerprint
 
-from harness.output.journal import Journal
 from harness.process.child import Child, Command, Sink, TraceOrders, await_news
+from harness.runtime.journal.file import Journal
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, listing, read_image
 from harness.sweep.model.filesystem import Model

@@ -12,13 +12,14 @@ import pytest
 from harness.process import macos
 from harness.process.ledger import Ledger
 from harness.process.posix.family import PortableFamily
-from harness.sandbox import folders
+from harness.runtime.sandbox import folders
 from harness.screen.chromium import launching
 from harness.screen.chromium.minidump import read_dump
 
 AS_MACOS = """
 import sys, click, psutil, subprocess, urllib.request
-from harness.process import host, macos
+from harness.process import host
+from harness.process import macos
 host.host = macos.MacOS()
 psutil.Process.status = lambda self, real=psutil.Process.status: "running" if (now := real(self)) == "sleeping" else now
 from harness.cli import main

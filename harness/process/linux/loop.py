@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import Unknown
-from harness.interrupts import shielded
 from harness.process.disks import ScratchDisk
+from harness.process.interrupts import shielded
 from harness.process.linux import namespaces
 
 _SIZE = 8 << 30

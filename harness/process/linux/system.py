@@ -189,13 +189,13 @@ class Linux(Posix):
         return False
 
     def run_among_strangers(self, pids: Collection[int], action: Callable[[], T]) -> T:
-        from harness.process.linux import strangers
+        from harness.process.linux import reused_pids
 
         def inside() -> T:
             _pid_space.cache_clear()
             return action()
 
-        return strangers.run_among(pids, inside)
+        return reused_pids.run_among(pids, inside)
 
     def use_private_mounts(self) -> None:
         from harness.process.linux import namespaces

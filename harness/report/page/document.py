@@ -12,7 +12,8 @@ from harness.report.cases import cases, worst_first
 from harness.report.page import failures, figures, gate, scenario
 from harness.report.page.embedding import Embedder
 from harness.report.page.markup import Content, badge, more, table, tag
-from harness.units import clip, plural, show_duration
+from harness.units import show_duration
+from harness.wording import clip, plural
 
 NAME = "report.html"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import Finding, replay_command
 from harness.report.page.markup import Content, block, command, folded, more, tag
-from harness.units import clip, plural
+from harness.wording import clip, plural
 
 MOST = 30
 _MOST_OPERATIONS = 20

@@ -10,7 +10,7 @@ from harness.record.timeline import Cell, matrices, row_name, timeline
 from harness.record.timing import Measurement, show_figure
 from harness.report.page.axes import LEFT, RIGHT, SERIES, TOP, TimeAxis, ValueAxis, chart, label, swatch, ticks
 from harness.report.page.markup import Content, section, table, tag
-from harness.units import clip
+from harness.wording import clip
 
 _MOST_PLOTS = 12
 _MOST_DOTS = 1000

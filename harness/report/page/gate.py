@@ -9,7 +9,7 @@ from harness.record.run import Attachment, ScenarioResult
 from harness.record.verdict import Verdict
 from harness.report.page.embedding import Embedder
 from harness.report.page.markup import Content, badge, folded, table, tag
-from harness.units import plural
+from harness.wording import plural
 
 
 def card(gate: GateResult, results: Sequence[ScenarioResult], embedder: Embedder) -> Element:

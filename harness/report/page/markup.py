@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from harness.record.verdict import Verdict
 from harness.report.inert import visible
-from harness.units import clip, plural
+from harness.wording import clip, plural
 
 Content: TypeAlias = "Element | str | Iterable[Content] | None"
 MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.UNKNOWN: "?"}

@@ -8,7 +8,8 @@ from harness.record.verdict import Verdict
 from harness.report.page import failures, figures, sweep, timeline
 from harness.report.page.embedding import Embedder
 from harness.report.page.markup import MARKS, Content, badge, block, command, folded, section, table, tag
-from harness.units import clip, plural, show_duration, show_size
+from harness.units import show_duration, show_size
+from harness.wording import clip, plural
 
 _MOST_NOTES = 30
 _MOST_PASSED_STEPS = 40

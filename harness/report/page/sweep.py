@@ -8,7 +8,7 @@ from harness.record.verdict import Verdict, worst
 from harness.report.page import failures
 from harness.report.page.axes import COLOURS, RIGHT, chart, label, swatch
 from harness.report.page.markup import Content, section, tag
-from harness.units import clip, some
+from harness.wording import clip, some
 
 _MOST_CELLS = 220
 _LEFT = 96.0

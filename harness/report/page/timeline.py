@@ -9,7 +9,8 @@ from harness.record.usage import ProcessUsage
 from harness.record.verdict import Verdict
 from harness.report.page.axes import COLOURS, LEFT, SERIES, TOP, WIDTH, TimeAxis, ValueAxis, label, swatch, ticks
 from harness.report.page.markup import Content, folded, more, table, tag
-from harness.units import clip, plural, show_duration, show_size
+from harness.units import show_duration, show_size
+from harness.wording import clip, plural
 
 _LANES = {
     "launch": SERIES[0],

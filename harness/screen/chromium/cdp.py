@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from harness.screen.chromium.web_socket import WebSocket
-from harness.units import clip
+from harness.wording import clip
 
 Json = dict[str, Any]
 _SEND_LIMIT = 5.0

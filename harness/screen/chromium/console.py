@@ -6,7 +6,7 @@ import time
 from collections import deque
 
 from harness.screen.chromium.cdp import Json
-from harness.units import clip
+from harness.wording import clip
 
 SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
 _FORMAT = re.compile(r"%[sdifoOc%]")

@@ -11,7 +11,7 @@ import psutil
 
 from harness.process import table
 from harness.screen.chromium.cdp import Endpoint
-from harness.units import clip
+from harness.wording import clip
 
 _PORT_SWITCH = re.compile(r"--remote-debugging-port[= ](\d+)")
 _QT_SETTING = "QTWEBENGINE_REMOTE_DEBUGGING"

@@ -9,7 +9,7 @@ from functools import cache
 from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.tasks import Questions, Refused, answer
 from harness.screen.chromium.window import Window
-from harness.screen.observations import Box
+from harness.screen.diagnose.observations import Box
 
 WORLD = "crash-harness"
 DEEPEST = 5

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
-from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.console import describe_exception
@@ -16,8 +15,9 @@ from harness.screen.chromium.keys import Key
 from harness.screen.chromium.look import Look, Wanted
 from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.chromium.window import Window
-from harness.screen.diagnosis import describe_crash
-from harness.units import clip
+from harness.screen.diagnose.causes import SHORTEST_HANG
+from harness.screen.diagnose.diagnosis import describe_crash
+from harness.wording import clip
 
 T = TypeVar("T")
 _PAGE_CHANGED = re.compile("context|navigated|closed", re.IGNORECASE)

@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from harness.screen.causes import FEWEST_RELOADS, SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Reply
 from harness.screen.chromium.look import Looks, Wanted
 from harness.screen.chromium.on_screen import ScreenComparison
 from harness.screen.chromium.vitals import Vitals
 from harness.screen.chromium.window import Window
-from harness.screen.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
-from harness.screen.observations import AppSeen, WindowSeen
+from harness.screen.diagnose.causes import FEWEST_RELOADS, SHORTEST_HANG
+from harness.screen.diagnose.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
+from harness.screen.diagnose.observations import AppSeen, WindowSeen
 
 if TYPE_CHECKING:
     from harness.screen.chromium.sources import Sources
@@ -202,7 +202,7 @@ class Examination:
         """Each healthy screenshot with the windows at its path, or with all if none is there. Ports change."""
         screenshots = tuple(each.screenshot for each in seen)
         if self._wanted.like and screenshots != self._compared[0]:
-            from harness.screen.pixels import Picture, lost_part
+            from harness.screen.diagnose.pixels import Picture, lost_part
 
             shown, lost = [(urlsplit(each.url).path, each.screenshot) for each in seen if each.screenshot], None
             for url, before in self._wanted.like:

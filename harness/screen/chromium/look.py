@@ -6,17 +6,17 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Reply
 from harness.screen.chromium.documents import Document
+from harness.screen.chromium.expectations import Wanted
 from harness.screen.chromium.visit import Visit, with_events
-from harness.screen.chromium.wanted import Wanted
 from harness.screen.chromium.window import Window
-from harness.screen.content import LARGE
-from harness.screen.observations import WindowSeen, area
+from harness.screen.diagnose.causes import SHORTEST_HANG
+from harness.screen.diagnose.content import LARGE
+from harness.screen.diagnose.observations import WindowSeen, area
 
 if TYPE_CHECKING:
-    from harness.screen.pixels import Picture
+    from harness.screen.diagnose.pixels import Picture
 
 __all__ = ["Look", "Looks", "Wanted"]
 
@@ -83,12 +83,12 @@ class Look:
             self._shot = window.screenshot()
             self._frame = window.evaluate(_NEXT_FRAME, contextId=world, awaitPromise=True)
         visit = Visit(Document.of(window), self._wanted, self._world)
-        from harness.screen import pixels  # noqa: F401  # loads while the screenshot is being taken
+        from harness.screen.diagnose import pixels  # noqa: F401  # loads while the screenshot is being taken
 
         return visit
 
     def so_far(self) -> WindowSeen:
-        from harness.screen.pixels import Picture
+        from harness.screen.diagnose.pixels import Picture
 
         if not (self.visit and self.visit.survey):
             return WindowSeen()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.vitals import is_local
 from harness.screen.chromium.window import Window
-from harness.screen.desktop import DesktopSeen
-from harness.screen.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose, judge_window
+from harness.screen.diagnose.desktop import DesktopSeen
+from harness.screen.diagnose.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose, judge_window
+from harness.screen.diagnose.observations import WindowSeen
 from harness.screen.main_errors import error_in_dialog
-from harness.screen.observations import WindowSeen
 from harness.screen.x11.address import address_in, address_of
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class ScreenComparison:
         """Return the pages, with those marked that nobody can see."""
         if not self._browser.is_embedded:  # The pages of a browser tell the truth about themselves.
             return tuple(pages)
-        from harness.screen.placement import locate
+        from harness.screen.diagnose.placement import locate
 
         is_in_doubt = len(pages) > 1 or any(each.visible is False or each.frameless_for for each in pages)
         is_needed = is_in_doubt or "_watch" in vars(self)

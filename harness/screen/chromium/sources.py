@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from harness.screen import source_maps
 from harness.screen.chromium.tasks import Questions, Refused, Task, answer
 from harness.screen.chromium.window import Window
-from harness.screen.observations import WindowSeen
+from harness.screen.diagnose.observations import WindowSeen
 
 _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<column>\d{1,9})\b")
 _LARGEST = 1 << 26

@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.errors import Misuse
-from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.console import SCRIPT_URL
 from harness.screen.chromium.documents import DEEPEST, Document, script
+from harness.screen.chromium.expectations import Wanted
 from harness.screen.chromium.tasks import Questions, Task, answer
-from harness.screen.chromium.wanted import Wanted
 from harness.screen.chromium.window import Window
-from harness.screen.content import LARGE
-from harness.screen.observations import Box, Dom, Piece, Pixels, WindowSeen, area
+from harness.screen.diagnose.causes import SHORTEST_HANG
+from harness.screen.diagnose.content import LARGE
+from harness.screen.diagnose.observations import Box, Dom, Piece, Pixels, WindowSeen, area
 
 if TYPE_CHECKING:
-    from harness.screen.pixels import Picture
+    from harness.screen.diagnose.pixels import Picture
 
 _ICON = 40
 """Chromium paints a canvas whose context is lost white, with an icon of this size in its corner."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.process.host import host
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json, Reply
-from harness.screen.observations import ProcessSeen
+from harness.screen.diagnose.observations import ProcessSeen
 
 _INTERVAL = 0.1
 _SAMPLES = 10

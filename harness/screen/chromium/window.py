@@ -12,13 +12,13 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.cdp import Connection, Json, Reply
 from harness.screen.chromium.console import PageErrors, console_line, describe_exception
-from harness.units import clip
+from harness.screen.diagnose.causes import SHORTEST_HANG
+from harness.wording import clip
 
 if TYPE_CHECKING:
-    from harness.screen.observations import Geometry, RendererCrash
+    from harness.screen.diagnose.observations import Geometry, RendererCrash
 
 AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
@@ -162,7 +162,7 @@ class Window:
         """Ask the page whether it is visible and where it is. The answer updates `visible` and `geometry`."""
 
         def note(answer: Json) -> None:
-            from harness.screen.observations import Geometry
+            from harness.screen.diagnose.observations import Geometry
 
             state, geometry = answer["result"].get("value") or (None, {})
             self.visible = state != "hidden"
@@ -250,7 +250,7 @@ class Window:
 
     def note_crash(self, status: str | None = None, code: int | None = None) -> None:
         """Two events tell of one crash, in either order."""
-        from harness.screen.observations import RendererCrash
+        from harness.screen.diagnose.observations import RendererCrash
 
         if not self.crashed or not self.last_crash:
             self.last_crash, self.crashed_at = RendererCrash(), time.monotonic()

@@ -4,13 +4,13 @@ import time
 from contextlib import closing
 from functools import partial
 
-from harness.screen.causes import SHORTEST_HANG
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.expectations import Wanted
 from harness.screen.chromium.vitals import is_local
-from harness.screen.chromium.wanted import Wanted
-from harness.screen.diagnosis import Diagnosis
+from harness.screen.diagnose.causes import SHORTEST_HANG
+from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.probe.outcome import ProbeResult
 from harness.units import show_duration
 

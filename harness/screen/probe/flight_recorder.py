@@ -9,17 +9,19 @@ from dataclasses import replace
 import psutil
 
 from harness.process.watch import ProcessWatch
-from harness.screen.causes import PATIENCE
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Json
 from harness.screen.chromium.dumps import Dumps, Found
 from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.expectations import Wanted
 from harness.screen.chromium.vitals import is_local, role_of
-from harness.screen.chromium.wanted import Wanted
-from harness.screen.diagnosis import Diagnosis, diagnose
-from harness.screen.observations import AppSeen
+from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
+from harness.screen.diagnose.observations import AppSeen
 from harness.screen.probe.outcome import ProbeResult
-from harness.units import plural, show_duration, show_status
+from harness.signals import show_status
+from harness.units import show_duration
+from harness.wording import plural
 
 SAMPLE_INTERVAL = 2.0
 MOST_SAMPLES = 60

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from harness.screen.chromium.wanted import Wanted
-from harness.screen.diagnosis import Diagnosis, diagnose
-from harness.screen.observations import AppSeen
+from harness.screen.chromium.expectations import Wanted
+from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
+from harness.screen.diagnose.observations import AppSeen
 from harness.screen.probe.outcome import ProbeResult
 from harness.screen.x11.address import Address, address_of
 from harness.screen.x11.watching import ScreenWatch
@@ -26,7 +26,7 @@ def examine_native(screen: ScreenWatch, wanted: Wanted, why_no_pages: str, *, la
     if not app.desktop:
         return replace(diagnosis, detail=f"{why_no_pages}; and the screen was not read in the time given")
     if diagnosis.cause == "healthy" and wanted.like and diagnosis.window and (png := diagnosis.window.screenshot):
-        from harness.screen.pixels import Picture, lost_part
+        from harness.screen.diagnose.pixels import Picture, lost_part
 
         diagnosis = diagnose(replace(app, lost=lost_part(Picture(wanted.like[0][1]), Picture(png))))
     if diagnosis.cause == "healthy" and (wanted.shows or wanted.text):

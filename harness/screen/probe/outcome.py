@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.record.masking import Masker
-from harness.screen.diagnosis import Diagnosis, diagnose
-from harness.screen.explain import as_data, explanation
-from harness.screen.observations import AppSeen
+from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
+from harness.screen.diagnose.explain import as_data, explanation
+from harness.screen.diagnose.observations import AppSeen
 
 if TYPE_CHECKING:
     from harness.screen.chromium.dumps import Found

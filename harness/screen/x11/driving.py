@@ -12,7 +12,7 @@ from harness.screen.x11.address import Address
 from harness.screen.x11.connection import BROKEN, open_display
 from harness.screen.x11.pings import Pings
 from harness.screen.x11.tree import Toplevel, Tree
-from harness.units import clip
+from harness.wording import clip
 
 _KEYSYMS = {"Enter": "Return", "Backspace": "BackSpace", "PageUp": "Prior", "PageDown": "Next"}
 _MODIFIERS = {"Alt": "Alt_L", "Control": "Control_L", "Meta": "Super_L", "Shift": "Shift_L"}

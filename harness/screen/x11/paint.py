@@ -5,7 +5,7 @@ from functools import reduce
 
 from PIL import Image, ImageChops
 
-from harness.screen.desktop import Box, Paint
+from harness.screen.diagnose.desktop import Box, Paint
 
 _SAME_SHADE = 4
 _STEP = 16

@@ -12,8 +12,8 @@ from Xlib import X
 from Xlib.error import XError
 
 from harness.process import table
-from harness.screen.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
-from harness.screen.desktop_rules import is_spinner_sized, may_hide_a_page
+from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
+from harness.screen.diagnose.desktop_rules import is_spinner_sized, may_hide_a_page
 from harness.screen.x11.address import Address
 from harness.screen.x11.connection import BROKEN, open_display
 from harness.screen.x11.paint import mask_of, measure

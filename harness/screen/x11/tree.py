@@ -9,7 +9,7 @@ from Xlib import X, Xutil
 from Xlib.error import XError
 from Xlib.ext import res
 
-from harness.screen.desktop import Box, Kind, NativeWindow, State
+from harness.screen.diagnose.desktop import Box, Kind, NativeWindow, State
 
 _SMALLEST = 16
 """Toolkits keep windows smaller than this for their own bookkeeping."""

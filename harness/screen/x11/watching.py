@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 
-from harness.screen.desktop import DesktopSeen
+from harness.screen.diagnose.desktop import DesktopSeen
 from harness.screen.x11.address import Address
 
 _LOOK_INTERVAL = 0.15

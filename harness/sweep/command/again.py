@@ -14,7 +14,7 @@ from harness.sweep.command.formats import Unreadable
 from harness.sweep.command.rules import Moved
 from harness.sweep.explain.damage import by_worth
 from harness.sweep.model.operations import show
-from harness.units import plural
+from harness.wording import plural
 
 _PATIENCE, _LEAST_PATIENCE = 20, 10.0
 """A run that waits for a stale lock never ends. It gets this many times what a clean run took."""

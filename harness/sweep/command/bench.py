@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from harness.errors import Unknown
+from harness.signals import shell_status
 from harness.steps.base import Step
 from harness.sweep.command.files import Files, bytes_of
 from harness.sweep.model.history import walk
@@ -15,7 +16,6 @@ from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.refusals import Behaviour
 from harness.sweep.recover.recovery import Recovery
 from harness.syntax.forms import Spec
-from harness.units import shell_status
 
 
 class CleanRun(NamedTuple):

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from harness.errors import Misuse
 from harness.process.fence import EVERYWHERE
-from harness.scenario.builder import build, swept
-from harness.scenario.model import Scenario
-from harness.scenario.one_command import OneCommand
-from harness.scenario.sweeping import Request
+from harness.runner.loading.builder import build, swept
+from harness.runner.loading.command_settings import OneCommand
+from harness.runner.loading.scenario import Scenario
+from harness.runner.loading.sweep_settings import Request
 from harness.sweep.command.copying import redirected, select
 from harness.syntax.variables import literal
-from harness.units import parse_size, repeated_option
+from harness.units import parse_size
+from harness.wording import repeated_option
 
 DEFAULT_MAX_COPY = "200MiB"
 

@@ -12,7 +12,7 @@ from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Entry, Image
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Recovery
-from harness.units import some
+from harness.wording import some
 
 
 def require_check_can_fail(check: Recovery, work: Recording, found: Survey, store: FileStore) -> None:

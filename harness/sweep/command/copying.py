@@ -13,7 +13,8 @@ from harness.errors import Misuse
 from harness.process import ledger
 from harness.syntax.globs import Glob
 from harness.syntax.variables import literal
-from harness.units import show_size, some
+from harness.units import show_size
+from harness.wording import some
 
 _PER_NAME = 512
 """What a name counts for against `--max-copy`, so that a million empty files are refused too."""

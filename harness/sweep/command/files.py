@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.live.context import Context
+from harness.runtime.context import Context
 from harness.sweep.disk.restoring import substance_on_disk
 from harness.sweep.model.content import BLOCK, Store
 from harness.sweep.model.image import Entry, Image, Substance, substance

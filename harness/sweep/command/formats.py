@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.sweep.command.files import Files, digest
 from harness.sweep.model.image import Image
-from harness.units import clip
+from harness.wording import clip
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")

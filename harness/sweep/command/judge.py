@@ -12,8 +12,9 @@ import msgspec
 from msgspec import Struct
 
 from harness.errors import Failed, Misuse
-from harness.live.context import RunContext
 from harness.record.run import StepResult
+from harness.runtime.context import RunContext
+from harness.signals import shell_status
 from harness.steps.base import Step
 from harness.steps.sequence import perform, recording
 from harness.sweep.command.again import Endings
@@ -23,7 +24,6 @@ from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
 from harness.sweep.record.past import Past
 from harness.syntax.forms import Spec
-from harness.units import shell_status
 
 RULES = "rules.json"
 _MOST_NAMED = 20

@@ -10,7 +10,7 @@ from harness.errors import Problem
 from harness.record.sweep import Finding
 from harness.sweep.command.bench import Bench
 from harness.sweep.command.reproducing import Reproduction
-from harness.units import clip
+from harness.wording import clip
 
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _STRIKES = {

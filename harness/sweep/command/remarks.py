@@ -9,7 +9,7 @@ from harness.sweep.command.rules import AnyRule, Database, Link, Log, Moved, Rep
 from harness.sweep.explain.damage import looks_like_lock
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import show
-from harness.units import some
+from harness.wording import some
 
 _HOW = {
     Whole: "{} as old or new",

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from harness import trace
 from harness.errors import Problem
-from harness.output.capture import capture
 from harness.record.verdict import Verdict
+from harness.runtime.journal.capture import capture
 from harness.sweep.command.bench import Bench
 from harness.sweep.disk.restoring import read_image
 from harness.sweep.faults.disk_full import DiskFull

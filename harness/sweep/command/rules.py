@@ -7,7 +7,7 @@ from msgspec import Struct
 from harness.sweep.command.files import Files, digest
 from harness.sweep.command.formats import Unreadable, read_database, read_refs
 from harness.sweep.model.operations import show
-from harness.units import plural, some
+from harness.wording import plural, some
 
 
 class Rule(Struct, tag=True):

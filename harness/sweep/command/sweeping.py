@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Unknown
-from harness.live.confining import advice_to_allow, folders_of
-from harness.live.context import RunContext
 from harness.process.fence import OPEN_FOR_NEW_FILES
 from harness.record.run import Failure
 from harness.record.sweep import Finding, SweepResult
 from harness.record.verdict import Verdict
-from harness.sandbox.folders import RUNTIME
-from harness.scenario.sweeping import Request
+from harness.runner.loading.sweep_settings import Request
+from harness.runtime.confining import advice_to_allow, folders_of
+from harness.runtime.context import RunContext
+from harness.runtime.sandbox.folders import RUNTIME
 from harness.steps.base import Step
 from harness.sweep import patterns
 from harness.sweep.command import deriving, remarks
@@ -37,7 +37,7 @@ from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.trials import Trial
 from harness.syntax.forms import Spec
 from harness.syntax.globs import Glob
-from harness.units import some
+from harness.wording import some
 
 _MOST_NAMED = 20
 

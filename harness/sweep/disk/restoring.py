@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import Unknown
-from harness.process import ledger, traits
+from harness.process import file_attributes, ledger
 from harness.process.host import host
 from harness.sweep.disk.blocks import FileStore, key_of_file
 from harness.sweep.model.content import EMPTY
@@ -39,7 +39,7 @@ def read_image(root: Path, store: FileStore, paths: Paths | None = None) -> Imag
         if info.st_ino not in by_inode:
             content = store.load(f"{root}/{path}") if stat.S_ISREG(info.st_mode) else EMPTY
             target = os.readlink(f"{root}/{path}") if stat.S_ISLNK(info.st_mode) else ""
-            held = traits.read(f"{root}/{path}", info)
+            held = file_attributes.read(f"{root}/{path}", info)
             by_inode[info.st_ino] = Entry(len(by_inode), info.st_mode, info.st_mtime_ns, content, target, held)
         image = image.put(path, by_inode[info.st_ino])
     return image
@@ -248,7 +248,7 @@ def _can_become(old: Entry, new: Entry) -> bool:
 
 def _stamp(real: str, entry: Entry) -> None:
     try:
-        traits.apply(real, entry.traits)
+        file_attributes.apply(real, entry.traits)
     except OSError as error:
         raise Unknown(f"cannot give {real} the owner and attributes that it had: {error.strerror}") from None
     os.utime(real, ns=(entry.mtime, entry.mtime), follow_symlinks=os.utime not in os.supports_follow_symlinks)

@@ -9,17 +9,17 @@ from msgspec.structs import replace
 
 from harness import trace
 from harness.errors import Unknown
-from harness.live.evidence import Evidence, EvidenceFolder
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import CrashPoint, Finding, Kinship, SweepResult
 from harness.record.verdict import Verdict
+from harness.runtime.evidence import Evidence, EvidenceFolder
 from harness.sweep import patterns
 from harness.sweep.explain.base import Cause
 from harness.sweep.model.history import State
 from harness.sweep.model.operations import shape, show
 from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.trials import Trial
-from harness.units import plural, some
+from harness.wording import plural, some
 
 _AROUND = 4
 _MOST_LOST = 12

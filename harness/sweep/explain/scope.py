@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from harness.checks.base import Check
 from harness.record.sweep import SweepResult
-from harness.scenario.sweeping import SweepSettings
+from harness.runner.loading.sweep_settings import SweepSettings
 from harness.steps.base import Step
 from harness.sweep.faults import NAMES
 from harness.sweep.faults.base import fault_named
 from harness.sweep.faults.power_strict import PowerStrict
 from harness.sweep.recover.trials import Trial
 from harness.syntax.forms import Spec
-from harness.units import plural, show_duration, some
+from harness.units import show_duration
+from harness.wording import plural, some
 
 
 def note_scope(

@@ -12,7 +12,7 @@ from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Error
 from harness.sweep.record.rerun import Rerun
-from harness.units import plural
+from harness.wording import plural
 
 
 class DiskFull(Fault):

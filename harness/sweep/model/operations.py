@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harness import trace
-from harness.units import plural
+from harness.wording import plural
 
 _VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
 

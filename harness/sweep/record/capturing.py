@@ -19,11 +19,11 @@ from typing import BinaryIO
 
 from harness import trace
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.process import traits
+from harness.process import file_attributes
 from harness.process.child import why_untraceable
 from harness.process.host import host
 from harness.record.sweep import SweepResult
+from harness.runtime.context import RunContext
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import listing
 from harness.sweep.model.history import History
@@ -31,7 +31,8 @@ from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, show
 from harness.sweep.record.past import Past
 from harness.sweep.record.recorder import Recorder, Recording
-from harness.units import plural, show_duration
+from harness.units import show_duration
+from harness.wording import plural
 
 _LOOK_INTERVAL = 0.002
 _CHUNK = 1 << 16
@@ -228,7 +229,7 @@ class Capture:
                 rename = self._operations[known.arrival]
                 self._operations[known.arrival] = rename._replace(kind=trace.LINK, path=path, other="")
                 known.arrival = None
-            held = traits.read(f"{self._root}/{path}", info)
+            held = file_attributes.read(f"{self._root}/{path}", info)
             if (was.st_mode, known.traits) != (info.st_mode, held):
                 known.traits = held
                 self._add(trace.CHMOD, path, known)
@@ -255,7 +256,7 @@ class Capture:
             self._held_open.append(host.open_file(real, os.O_RDONLY))
             if len(self._held_open) > self._most_held_open:
                 os.close(self._held_open.pop(0))
-        return _Known(next(self._numbers), info, traits.read(real, info))
+        return _Known(next(self._numbers), info, file_attributes.read(real, info))
 
     def _read(self, path: str, known: _Known, size_before: int) -> bool:
         """Note the chunks that differ, and return whether any do."""

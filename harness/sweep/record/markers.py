@@ -10,13 +10,13 @@ from pathlib import Path
 
 from harness import trace
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.live.processes import Role
-from harness.output.journal import Journal, LineReader
 from harness.process import wire
+from harness.runtime.context import RunContext
+from harness.runtime.journal.file import Journal, LineReader
+from harness.runtime.processes import Role
 from harness.sweep.record.past import Past
 from harness.sweep.record.recorder import Recording
-from harness.units import clip
+from harness.wording import clip
 
 
 @contextmanager

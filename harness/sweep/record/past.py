@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.live.context import Blueprint, RunContext
-from harness.live.evidence import EvidenceFolder
-from harness.live.mode import Mode
-from harness.live.processes import Role
-from harness.output.journal import Journal
 from harness.record.progress import Progress
 from harness.record.run import ScenarioResult
 from harness.runner.assembly import assembled
-from harness.sandbox.listing import Listing
+from harness.runtime.context import Blueprint, RunContext
+from harness.runtime.evidence import EvidenceFolder
+from harness.runtime.journal.file import Journal
+from harness.runtime.mode import Mode
+from harness.runtime.processes import Role
+from harness.runtime.sandbox.listing import Listing
 from harness.signals import Signal
 
 

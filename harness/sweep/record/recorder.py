@@ -11,10 +11,10 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from harness import trace
 from harness.errors import Unknown
-from harness.live.context import RunContext
-from harness.process import traits
+from harness.process import file_attributes
 from harness.process.child import TraceOrders
 from harness.process.trace_writer import TraceWriter
+from harness.runtime.context import RunContext
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import listing, substance_on_disk
 from harness.sweep.model.history import History, Survey
@@ -22,7 +22,7 @@ from harness.sweep.model.image import Image, substance
 from harness.sweep.model.operations import show
 from harness.sweep.record.past import Past
 from harness.sweep.record.reading import read_trace
-from harness.units import some
+from harness.wording import some
 
 
 class Error(NamedTuple):
@@ -132,7 +132,7 @@ class Take:
                 covered.add(path)
             elif stat.S_ISREG(new.st_mode) and _stamp(old) != _stamp(new):
                 writer.content(real, flags)
-                writer.change(trace.CHOWN, real, new, flags=flags | trace.JOINED, left=traits.read(real, new))
+                writer.change(trace.CHOWN, real, new, flags=flags | trace.JOINED, left=file_attributes.read(real, new))
             else:
                 continue
             flags |= trace.JOINED
@@ -177,7 +177,7 @@ class Recorder:
             entry, info = survey.end.get(path), real.get(path)
             if not entry or not info or entry.mode != info.st_mode:
                 return True
-            if entry.traits != traits.read(f"{self._root}/{path}", info):
+            if entry.traits != file_attributes.read(f"{self._root}/{path}", info):
                 return True
             touched_unseen = bool(hidden) and entry.is_file and entry.mtime != info.st_mtime_ns
             return touched_unseen or substance(entry) != substance_on_disk(f"{self._root}/{path}")

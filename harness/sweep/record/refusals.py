@@ -15,16 +15,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.errors import Unknown
-from harness.live.confining import refusal_message
-from harness.output.journal import Journal, LineReader
 from harness.process.confinement import Confinement
 from harness.process.fence import LANDLOCK, UNENFORCED
 from harness.record.run import Failure
-from harness.sandbox.folders import Sandbox
+from harness.runtime.confining import refusal_message
+from harness.runtime.journal.file import Journal, LineReader
+from harness.runtime.sandbox.folders import Sandbox
 from harness.sweep.disk.restoring import substance_on_disk
 from harness.sweep.model.operations import shape
 from harness.sweep.record.recorder import Recording
-from harness.units import clip
+from harness.wording import clip
 
 _ROUNDS = 7
 """Each round is one run with the writes allowed and one without.

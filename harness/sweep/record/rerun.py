@@ -9,12 +9,12 @@ from pathlib import Path
 
 from harness import trace
 from harness.errors import Problem, Unknown
-from harness.live.context import RunContext
-from harness.live.failures import Ended
-from harness.live.mode import Mode
 from harness.record.run import Failure, StepResult
 from harness.runner.session import deaths_so_far, prepare
-from harness.sandbox.folders import RUNTIME
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
+from harness.runtime.mode import Mode
+from harness.runtime.sandbox.folders import RUNTIME
 from harness.steps.base import Step
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer, read_image

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from harness.errors import Unknown
 from harness.process.host import host
 from harness.record.sweep import SweepResult
-from harness.units import some
+from harness.wording import some
 
 _FONT_CACHE = ".*/cache/fontconfig/"
 """Any program with a window fills it the first time, and none keeps data there."""

@@ -9,16 +9,16 @@ from typing import cast
 
 from harness.checks.base import Check
 from harness.checks.logic import Not
-from harness.live.context import Blueprint, RunContext
-from harness.live.coverage import Coverage
-from harness.live.mode import Mode
-from harness.live.readings import Readings
-from harness.observers.loads import LOADED_CODE
-from harness.observers.windows import DISPLAY
 from harness.process.host import host
 from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.runner.session import conclude, gather_evidence, noting_failures
+from harness.runtime.context import Blueprint, RunContext
+from harness.runtime.coverage import Coverage
+from harness.runtime.mode import Mode
+from harness.runtime.observers.loaded_files import LOADED_CODE
+from harness.runtime.observers.windows import DISPLAY
+from harness.runtime.readings import Readings
 from harness.steps.base import Step
 from harness.steps.exact_markers import has_exact_markers
 from harness.steps.judging import Expect

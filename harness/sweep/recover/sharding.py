@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from heapq import nsmallest
 
-from harness.live.coverage import Coverage
 from harness.record.sweep import SweepPart
 from harness.record.verdict import Verdict
 from harness.runner.session import never_exercised
+from harness.runtime.coverage import Coverage
 from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.workers import Workers
 

@@ -10,9 +10,9 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from harness.live.readings import Readings
 from harness.process import wire
 from harness.process.host import host
+from harness.runtime.readings import Readings
 from harness.sweep.model.content import weigh
 from harness.sweep.model.image import Entry, Image
 from harness.syntax.globs import Glob

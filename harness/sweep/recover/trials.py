@@ -14,7 +14,7 @@ from harness.sweep.model.operations import Operation, shape
 from harness.sweep.patterns import Pattern
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Outcome
-from harness.units import plural
+from harness.wording import plural
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from harness.sweep.model.history import History, Survey
 from harness.sweep.model.image import Image, Substance, substance
 from harness.sweep.model.operations import show
 from harness.sweep.record.recorder import Recording
-from harness.units import plural, some
+from harness.wording import plural, some
 
 Allowed = dict[str, set[Substance | None]]
 """By path: substances, with None for absence."""

@@ -11,9 +11,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from harness import trace
-from harness.observers.windows import DISPLAY
 from harness.process.host import host
 from harness.record.verdict import Verdict
+from harness.runtime.observers.windows import DISPLAY
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder

@@ -13,7 +13,7 @@ from collections.abc import Generator
 from contextlib import closing, suppress
 
 from harness import trace
-from harness.process import traits
+from harness.process import file_attributes
 from harness.process.linux.tracing import peers, ptrace, tracee
 from harness.process.linux.tracing.injecting import Injector
 from harness.process.linux.tracing.mappings import PAGE, Mappings, extents, shared_ranges
@@ -174,10 +174,10 @@ class Calls:
                 return
             if (yield from self._admit(path, needs_room=needs_room)):
                 of_access = kind in trace.ACCESS_CHANGES
-                had = traits.read(link, before, follow=True) if of_access else trace.PLAIN
+                had = file_attributes.read(link, before, follow=True) if of_access else trace.PLAIN
                 result = yield ALONE
                 info = os.fstat(handle)
-                left = traits.read(link, info, follow=True) if of_access else trace.PLAIN
+                left = file_attributes.read(link, info, follow=True) if of_access else trace.PLAIN
                 flags = self._room() if needs_room and result == 0 else 0
                 if flags or (info.st_size, info.st_mode, left) != (before.st_size, before.st_mode, had):
                     self._writer.change(kind, path, info, number=info.st_size, flags=flags, left=left)
@@ -264,7 +264,7 @@ class Calls:
                 number = yield ALONE
                 if number is not None and number >= 0:
                     info = os.stat(link := tracee.descriptor(thread, number))
-                    left = traits.read(link, info, follow=True)
+                    left = file_attributes.read(link, info, follow=True)
                     self._writer.change(trace.CREATE, self._inside, info, flags=self._room(), left=left)
         elif os.path.exists(way):
             if flags & os.O_TRUNC:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from harness import trace
 from harness.process import wire
 from harness.process.linux import mounts, procfs
-from harness.process.linux.tracing import calls, giving_way, ptrace, tracee
+from harness.process.linux.tracing import calls, output_first, ptrace, tracee
 from harness.process.linux.tracing.affinity import AffinityPinning
 from harness.process.linux.tracing.call_log import CallLog
 from harness.process.linux.tracing.guard import Guard
@@ -58,7 +58,7 @@ class Tracer(Family):
         for ours in spawned.outputs if spawned.terminal is None else [spawned.terminal]:
             self._outputs.add(os.readlink(f"/proc/self/fd/{ours}"))
         self._writer: TraceWriter | None = None
-        self._way: giving_way.GivingWay | None = None
+        self._way: output_first.GivingWay | None = None
         self._changers: set[int] = set()
         self._pinning = AffinityPinning()
         self._backlog: list[tuple[int, int]] = []
@@ -92,7 +92,7 @@ class Tracer(Family):
         self._under_lock(lambda writer: self._begin(writer, board))
 
     def _begin(self, writer: TraceWriter, board: str | None) -> None:
-        self._way = giving_way.GivingWay(board, writer) if board else None
+        self._way = output_first.GivingWay(board, writer) if board else None
         signal.signal(signal.SIGALRM, lambda *_: None)
         self._mappings.adopt()
         for each in self.members():
@@ -323,7 +323,7 @@ class Tracer(Family):
             elif way and how == calls.STIRS:
                 way.note_stir()
             elif way and how:
-                way.note_send(thread, giving_way.SOCKET if how == calls.SENDS else giving_way.PIPE)
+                way.note_send(thread, output_first.SOCKET if how == calls.SENDS else output_first.PIPE)
             ptrace.resume(thread)
 
     def _note_stores(self, writer: TraceWriter) -> None:

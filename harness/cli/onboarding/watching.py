@@ -1,0 +1,136 @@
+"""Watches one launch: what it prints, where it listens, whether it has a window, and what it writes."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from harness.cli.onboarding.command import Placed
+from harness.cli.onboarding.trial import try_out
+from harness.errors import Misuse, Unknown
+from harness.process import table
+from harness.record.masking import MASK, Masker
+from harness.report.inert import inert
+from harness.runner.loading.scenario import Scenario
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
+from harness.runtime.journal.file import LineReader
+from harness.runtime.observers.native_windows import NativeTarget
+from harness.runtime.observers.windows import Windows
+from harness.runtime.processes import Role, Started
+from harness.runtime.sandbox.listing import Listing, compare
+from harness.steps.sequence import perform, sleep
+from harness.wording import plural
+
+SETTLES = 2.0
+"""It has started up once it has shown some life, and then nothing new for this long."""
+_LOOK_INTERVAL = 0.1
+_MOST_LINES = 2000
+_HEAD = 16
+
+
+@dataclass
+class Sighting:
+    lines: list[tuple[float, str]] = field(default_factory=list)
+    """With the seconds since the launch."""
+    seconds: float = 0
+    exited: bool = False
+    ports: dict[int, str | None] = field(default_factory=dict)
+    """Each with the variable that gave it, if one did."""
+    is_chromium: bool = False
+    has_debugger: bool = False
+    has_native_window: bool = False
+    screen: str | None = None
+    """What the `screen` check held against its window; empty if nothing, and None without a window."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Those that it wrote, each with its first bytes."""
+
+
+def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) -> Sighting:
+    """`path` is where the scenario will be. Raises `Unknown` if the launch was not healthy."""
+    sighting = Sighting()
+    keys = {
+        "app": {"command": placed.words, "cwd": placed.cwd or ".", "env": placed.env},
+        "setup": [{"copy": source, "to": target} for source, target in placed.copies.items()],
+        "steps": ["launch", {"wait": {"screen": "green"}}],
+    }
+
+    def follow(scenario: Scenario, context: RunContext) -> None:
+        launch, wait_for_window = scenario.steps
+        before = context.snapshots.scan(content=False)
+        perform([launch], context, context.evidence.result.steps)
+        after = _follow(context.processes.latest(), context, sighting, limit)
+        if (sighting.has_debugger or sighting.has_native_window) and not sighting.exited:
+            try:
+                perform([wait_for_window], context, context.evidence.result.steps)
+                sighting.screen = ""
+            except Ended as ended:
+                sighting.screen = ended.failures[0].message
+        _, added, changed = compare(before, after)
+        for file in filter(Path.is_file, map(Path, sorted([*added, *changed]))):
+            with suppress(OSError), file.open("rb") as opened:
+                sighting.files[context.sandbox.show(file)] = opened.read(_HEAD)
+
+    result = try_out(keys, path, follow, runs_in_project=True)
+    for sentence in result.forced_kills:
+        say(inert(sentence))
+    if result.failures:
+        problem = result.failures[0]
+        if problem.misuse:
+            raise Misuse(problem.message)
+        said = [f"its last {plural(len(result.last_lines), 'line')}:", *result.last_lines] if result.last_lines else []
+        raise Unknown("\n  ".join([f"that was no healthy launch: {problem.message}", *said]))
+    # A scenario is committed and shared, so it can use no line and no file's name that holds a secret.
+    masker = Masker()
+    sighting.files = {name: head for name, head in sighting.files.items() if not masker.found_in(name)}
+    sighting.lines = [(at, line) for at, line in sighting.lines if MASK not in masker.text(line.replace(MASK, ""))]
+    return sighting
+
+
+def _follow(launch: Started, context: RunContext, sighting: Sighting, limit: float) -> Listing:
+    """Until it ends, settles or runs out of time. Returns what the sandbox holds by then."""
+    began = time.monotonic()
+    reader = LineReader(context.output.journal, launch.start, {launch.source})
+    state = (0, 0, context.snapshots.scan(content=False))
+    changed_at = None
+    while True:
+        sleep(context, _LOOK_INTERVAL)
+        launch.child.refresh()
+        sighting.exited, now = launch.child.gone, time.monotonic()
+        for printed in reader.read(context.output.end(), now + _LOOK_INTERVAL):
+            room = _MOST_LINES - len(sighting.lines)
+            sighting.lines += [(printed.time - began, line) for line in printed.lines[:room] if line.strip()]
+        _look_at_processes(context, sighting)
+        listing = context.snapshots.scan(content=False)
+        # A browser's profile is never at rest.
+        latest = (
+            len(sighting.lines),
+            len(sighting.ports) + sighting.has_native_window,
+            {} if sighting.is_chromium else listing,
+        )
+        if latest != state:
+            state, changed_at = latest, now
+        sighting.seconds = now - began
+        if sighting.exited or sighting.seconds > limit or (changed_at and now > changed_at + SETTLES):
+            break
+    sighting.lines += [(prompt.time - began, prompt.lines[0]) for prompt in reader.unfinished()]
+    return listing
+
+
+def _look_at_processes(context: RunContext, sighting: Sighting) -> None:
+    pids = context.processes.pids(Role.APP)
+    sighting.is_chromium |= table.chromium_browser(pids) is not None
+    given = {context.variables.values.get(name): f"${name}" for name in ("port", "cdp_port")}
+    for pid in pids:
+        with suppress(psutil.Error):
+            for each in psutil.Process(pid).net_connections("tcp"):
+                if each.status == psutil.CONN_LISTEN and each.laddr:
+                    sighting.ports[each.laddr.port] = given.get(each.laddr.port)
+    sighting.has_debugger |= context.observers.of(Windows).browser is not None
+    if sighting.is_chromium or sighting.has_debugger:
+        sighting.has_native_window = False
+    elif not sighting.has_native_window:
+        sighting.has_native_window = NativeTarget.find(context, None, dialogs_only=False) is not None

@@ -1,0 +1,1 @@
+"""The gates that only read the files of a build."""

@@ -1,0 +1,116 @@
+"""Whether a .deb's Depends brings the libraries that it links to, going by this machine's dpkg."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from harness.errors import Failed, Problem, Unknown
+from harness.gate.unpack.deb import relations
+from harness.gate.unpack.package import Aside, Package
+from harness.record.verdict import Verdict
+from harness.wording import plural, some
+
+_FIELDS = "${db:Status-Status}\\t${Package}\\t${Essential}\\t${Provides}\\t${Pre-Depends},${Depends}\\n"
+
+
+def _ask_dpkg(*arguments: str) -> list[str]:
+    done = subprocess.run(["dpkg-query", *arguments], capture_output=True, text=True, errors="replace", check=False)
+    return done.stdout.splitlines()
+
+
+class _Installed:
+    def __init__(self) -> None:
+        self._requires: dict[str, list[list[str]]] = {}
+        self._providers: dict[str, str] = {}
+        self._essential: list[list[str]] = []
+        for line in _ask_dpkg("--show", f"--showformat={_FIELDS}") if shutil.which("dpkg-query") else []:
+            status, name, essential, provides, depends = line.split("\t")
+            if status == "installed":
+                self._requires[name] = relations(depends)
+                self._providers |= {virtual: name for virtual, *_ in relations(provides)}
+                self._essential += [[name]] if essential == "yes" else []
+        self._providers |= {name: name for name in self._requires}
+
+    def __bool__(self) -> bool:
+        return bool(self._requires)
+
+    def _choose(self, choices: Sequence[str]) -> str | None:
+        return next(filter(None, map(self._providers.get, choices)), None)
+
+    def absent(self, package: Package) -> list[str]:
+        return [" | ".join(choices) for choices in package.requires if not self._choose(choices)]
+
+    def brought_by(self, package: Package) -> set[str]:
+        """With what every Debian system has."""
+        brought: set[str] = set()
+        pending = [*package.requires, *self._essential]
+        while pending:
+            # An earlier release of the package itself may be installed here, with other dependencies.
+            if (name := self._choose(pending.pop())) and name not in brought and name != package.name:
+                brought.add(name)
+                pending += self._requires[name]
+        return brought
+
+
+_installed = cache(_Installed)
+
+
+def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()) -> Problem:
+    """For something that is missing. That is no proven fault while a dependency that could hold it is not here."""
+    if package.kind == "deb":
+        absent = _installed().absent(package)
+    else:
+        required = [name for name, *_ in package.requires]
+        absent = [each for each in required if each.partition("(")[0] in libraries] if libraries else []
+        absent = absent or [each for each in required if "(" not in each and not each.startswith("/")]
+    if absent:
+        return Unknown(f"{message}. It depends on {some(absent)}; install that here, and the gate can tell")
+    return Failed(message)
+
+
+def _owners(names: Iterable[str]) -> dict[str, set[str]]:
+    """The packages that hold each library, which goes by its name, and each program, which goes by its path."""
+    patterns = {name: _paths_of(name) if "/" in name else [f"*/{name}"] for name in names}
+    owners: dict[str, set[str]] = {name: set() for name in patterns}
+    asked = [pattern for each in patterns.values() for pattern in each]
+    for line in _ask_dpkg("--search", "--", *asked) if asked else []:
+        packages, _, path = line.partition(": /")
+        folder, _, library = path.rpartition("/")
+        # Some programs keep a copy of a library, in a folder below the loader's.
+        held = [library] if folder.removeprefix("usr/").count("/") < 2 else []
+        for name in [*held, *(name for name in patterns if f"/{path}" in patterns[name])]:
+            if name in owners and "diversion " not in packages:
+                owners[name] |= {package.partition(":")[0] for package in packages.split(", ")}
+    return owners
+
+
+def _paths_of(program: str) -> list[str]:
+    """dpkg knows /bin and /usr/bin apart, and none of the links that `update-alternatives` makes."""
+    paths = (program, os.path.realpath(program))
+    return [prefix + path.removeprefix("/usr") for path in paths for prefix in ("", "/usr")]
+
+
+def uncovered(package: Package, users: Mapping[str, str]) -> dict[str, str]:
+    """`users` has each library or program that the system must supply, and a file that needs it."""
+    if not (installed := _installed()):
+        return {}
+    owners, brought = _owners(users), installed.brought_by(package)
+    return {
+        name: f"{name} (in {' or '.join(sorted(owners[name])) or 'no package'}, for {users[name]})"
+        for name in sorted(users)
+        if brought.isdisjoint(owners[name]) and not package.names(name)
+    }
+
+
+def judge(package: Package, users: Mapping[str, str]) -> str:
+    if not _installed():
+        raise Aside(Verdict.UNKNOWN, "not judged: this machine has no dpkg to say which package holds a library")
+    if absent := uncovered(package, users):
+        raise unless_brought(package, f"Depends does not bring {some(list(absent.values()))}")
+    programs = [name for name in users if "/" in name]
+    libraries = f"the {plural(len(users) - len(programs), 'library', 'libraries')} that it needs of the system"
+    return (
+        f"Depends covers {' and '.join(programs if programs and programs == list(users) else [*programs, libraries])}"
+    )

@@ -1,0 +1,349 @@
+"""The gates that need only the build's files, and so judge a build for any system."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+from harness.errors import Failed, Problem, Unknown
+from harness.gate.inspect import depends, installing, natives, pyinstaller
+from harness.gate.inspect.asar import Asar
+from harness.gate.inspect.files import BuildFile, as_the_app_sees
+from harness.gate.inspect.fuses import read_fuses
+from harness.gate.inspect.libraries import Links, may_be_native
+from harness.gate.inspect.linkage import Linkage
+from harness.gate.inspect.main_script import name_and_main, read_packed, read_plain
+from harness.gate.inspect.node_modules import NodeModules
+from harness.gate.inspect.programs import Programs, interpreter_of
+from harness.gate.unpack import binaries
+from harness.gate.unpack.layout import Layout
+from harness.gate.unpack.package import Aside
+from harness.gate.unpack.unpacking import Unpacked
+from harness.record.gate import GateRow
+from harness.record.verdict import Verdict
+from harness.runtime.sandbox.search_paths import is_system
+from harness.syntax.globs import walk
+from harness.wording import plural, some
+
+
+def _cut_short(path: Path) -> bool:
+    return (binaries.elf_end(binaries.head_of(path)) or 0) > path.stat().st_size
+
+
+class Inspection:
+    """Each gate returns its evidence or raises; None says that it does not apply to this build."""
+
+    def __init__(self, layout: Layout, allowed: Sequence[Path] = (), unpacked: Unpacked | None = None) -> None:
+        self.layout, self.target = layout, layout.target()
+        self.fuses: dict[str, str] = {}
+        self.app_name: object = None
+        """The name in an Electron app's package.json, once the gate `main` has read it."""
+        self._allowed = allowed
+        self._unpacked, self._package = unpacked, unpacked.package if unpacked else None
+        self._top = unpacked.root if unpacked and self._package else layout.root
+        self._links: list[Path] = []
+        self.on_disk: dict[str, BuildFile] = {}
+        for entry in sorted(walk(str(layout.root)), key=lambda entry: entry.path):
+            if entry.is_symlink():
+                self._links.append(Path(entry.path))
+            elif entry.is_file():
+                self.on_disk[entry.path] = BuildFile.on_disk(entry.path)
+        self._payload = (unpacked.root if unpacked else layout.root).with_name("packed")
+        self._payload_problem: Problem | None = None
+        self._fuse_problem: Problem | None = None
+        try:
+            self.fuses = next(filter(None, map(read_fuses, layout.binaries())), {})
+        except Problem as problem:
+            self._fuse_problem = problem
+
+    def rows(self, skipped: Sequence[str] = (), *, strict: bool = False) -> list[GateRow]:
+        rows = []
+        for name, gate in GATES.items():
+            try:
+                verdict, evidence, advisory = Verdict.PASS, gate(self), False
+            except Aside as aside:
+                verdict, evidence = aside.verdict, aside.message
+                advisory = not (strict and verdict is Verdict.FAIL)
+            except Problem as problem:
+                verdict, evidence = Verdict.FAIL if isinstance(problem, Failed) else Verdict.UNKNOWN, problem.message
+                advisory = name == "fuses" and verdict is Verdict.UNKNOWN
+            if evidence and name in skipped:
+                rows.append(GateRow(name=name, verdict=Verdict.UNKNOWN, evidence="skipped", advisory=True))
+            elif evidence:
+                rows.append(GateRow(name=name, verdict=verdict, evidence=evidence, advisory=advisory))
+        return rows
+
+    def show(self, path: str) -> str:
+        if path.startswith(f"{self._payload}/"):
+            path = f"{self.layout.executable}{path.removeprefix(str(self._payload))}"
+        return self.layout.show(Path(path)) if path.startswith(f"{self.layout.root}/") else path
+
+    @cached_property
+    def files(self) -> dict[str, BuildFile]:
+        """As the app sees them. An asar that cannot be read stays one file."""
+        try:
+            return as_the_app_sees(self.on_disk, self._archives)
+        except Problem:
+            return self.on_disk
+
+    @cached_property
+    def _platform(self) -> natives.Platform:
+        main = self._main
+        return natives.Platform(self.target, bool(main and main.linking and "musl" in (main.linking.interpreter or "")))
+
+    @cached_property
+    def own_natives(self) -> list[BuildFile]:
+        """The programs, modules and libraries that are meant for the build's own platform."""
+        platform, top = self._platform, len(str(self.layout.root))
+        return [file for file in self._natives if platform.is_meant(file, file.path[top:])]
+
+    @cached_property
+    def _natives(self) -> list[BuildFile]:
+        return [file for file in self.files.values() if may_be_native(file) and file.target]
+
+    @cached_property
+    def _main(self) -> BuildFile | None:
+        return self.on_disk.get(str(self.layout.executable))
+
+    @cached_property
+    def _bundles(self) -> list[str]:
+        return [os.path.dirname(path) for path, file in self.on_disk.items() if file.name == pyinstaller.BASE_LIBRARY]
+
+    @cached_property
+    def is_onefile(self) -> bool:
+        """PyInstaller has packed everything into the executable."""
+        is_candidate = self._main and self._main.target and not (self.layout.resources or self._bundles)
+        return bool(is_candidate and self._main and self._main.contains(pyinstaller.MAGIC))
+
+    @cached_property
+    def linkage(self) -> Linkage | None:
+        """None where this machine's libraries say nothing about the build's users."""
+        if self.target.system != binaries.LINUX or not self.target.runs_on(binaries.this_machine()):
+            return None
+        own, bundles = self.own_natives, self._bundles
+        if self.is_onefile and self._main and self._unpacked:
+            try:
+                packed = pyinstaller.unpack_binaries(self._main, self._payload, self._unpacked.tree.most_bytes)
+            except Problem as problem:
+                self._payload_problem, packed = problem, []
+            own, bundles = [*own, *filter(self._platform.suits, packed)], [str(self._payload)]
+        follow = partial(
+            Links,
+            everything=list(self.files.values()),
+            executable=str(self.layout.executable),
+            target=self.target,
+            root=self._top,
+            installs_at_root=self._package is not None,
+            bundles=bundles,
+            allowed=self._allowed,
+            show=self.show,
+        )
+        links = follow(own)
+        lacking = dict.fromkeys(lack.file for lack in links.lacks)
+        if spare := [file for file in lacking if set(self._node_modules.variants_of(file)).difference(lacking)]:
+            links = follow([file for file in own if file not in spare])
+        runs_it = interpreter_of(self._main) if self._main else None
+        is_the_systems = runs_it and is_system(runs_it) and os.path.exists(runs_it)
+        is_needed = is_the_systems and not os.path.lexists(f"{self._top}{runs_it}")
+        interpreter = (runs_it, self._main) if runs_it and self._main and is_needed else None
+        return Linkage(links, self._package, self.show, spare, interpreter)
+
+    @cached_property
+    def _node_modules(self) -> NodeModules:
+        return NodeModules(self.files, self._platform)
+
+    def executable(self) -> str:
+        path, name = self.layout.executable, self.layout.show(self.layout.executable)
+        if not path.is_file():
+            raise Failed(f"{name} is missing")
+        if _cut_short(path):
+            raise Failed(f"{name} is cut short")
+        if not (binaries.is_program(path) or path.suffix.lower() in binaries.BATCH_SUFFIXES):
+            raise Failed(f"{name} is neither native code nor a script")
+        if self.target.system != binaries.WINDOWS and not path.stat().st_mode & 0o100:
+            raise Failed(f"{name} has lost its permission to execute")
+        return f"{name}, for {self.target}"
+
+    def links(self) -> str | None:
+        def named(links: list[Path]) -> str:
+            return some([f"{self.layout.show(path)} -> {os.readlink(path)}" for path in links])
+
+        if stray := list(filter(self._leads_away, self._links)):
+            raise Failed(f"leading outside the build and the system: {named(stray)}")
+        if self._package and (dead := installing.dead_links(self._links, self._top, self._package)):
+            raise depends.unless_brought(self._package, f"leading nowhere once it is installed: {named(dead)}")
+        return f"{plural(len(self._links), 'link')}, none to the workspace" if self._links else None
+
+    def _leads_away(self, link: Path) -> bool:
+        real = Path(os.path.realpath(link))
+        if self._package and installing.is_made_later(str(real)):
+            return False
+        return not (is_system(str(real)) or any(map(real.is_relative_to, [self._top, *self._allowed])))
+
+    def permissions(self) -> str | None:
+        if not self._unpacked or self.target.system == binaries.WINDOWS:
+            return None
+        return installing.judge_permissions(self._unpacked)
+
+    def package(self) -> str | None:
+        if not self._package:
+            return None
+        main = self._main
+        return installing.judge_package(self._package, self._top, [main] if main and main.target else self._natives)
+
+    def desktop(self) -> str | None:
+        return installing.judge_desktop_entries(self._package, self._top) if self._package else None
+
+    def programs(self) -> str | None:
+        if self.target.system != binaries.LINUX or not self.target.processors:
+            return None
+        return Programs(self.layout, self._platform, self._package, self._top, self.show).judge(self.files.values())
+
+    def libraries(self) -> str | None:
+        if not self.linkage and self.target.system == binaries.LINUX:
+            raise Aside(Verdict.UNKNOWN, f"not judged: this machine has no libraries for {self.target}")
+        if self._payload_problem:
+            raise self._payload_problem
+        return self.linkage.libraries() if self.linkage else None
+
+    def plugins(self) -> None:
+        if self.linkage:
+            self.linkage.plugins()
+
+    def depends(self) -> str | None:
+        return self.linkage.depends() if self.linkage else None
+
+    @cached_property
+    def _archive_paths(self) -> list[Path]:
+        resources = self.layout.resources
+        return [path for path in sorted(resources.glob("*.asar")) if path.is_file()] if resources else []
+
+    @cached_property
+    def _archives(self) -> list[Asar]:
+        """For the gates after `asar`, which has told what is wrong with one."""
+        try:
+            return [Asar(path) for path in self._archive_paths]
+        except Problem:
+            raise Unknown("not judged: the asar cannot be read") from None
+
+    def asar(self) -> str | None:
+        seen = []
+        for archive in map(Asar, self._archive_paths):
+            hashed = archive.verify()
+            proof = f"{hashed:,} checked by SHA-256" if hashed else "no hashes to check"
+            seen.append(f"{archive.path.name} is whole: {plural(len(archive.files), 'file')}, {proof}")
+        return "; ".join(seen) or None
+
+    def main(self) -> str | None:
+        resources = self.layout.resources
+        if not resources:
+            if self.fuses:
+                raise Failed("this is Electron, but it has neither resources/app.asar nor resources/app")
+            return None
+        if archive := next((each for each in self._archives if each.path.name == "app.asar"), None):
+            self.app_name, script = name_and_main("app.asar", lambda name: read_packed(archive, name))
+            return script
+        if not (resources / "app").is_dir():
+            raise Failed(f"{self.layout.show(resources)} has neither app.asar nor app")
+        if self.fuses.get("onlyLoadAppFromAsar") == "on":
+            raise Failed("the fuse onlyLoadAppFromAsar is on, and there is no app.asar")
+        self.app_name, script = name_and_main("app", lambda name: read_plain(resources / "app", name))
+        return script
+
+    def unpacked(self) -> str | None:
+        listed = {
+            archive.unpacked / name: entry.size
+            for archive in self._archives
+            for name, entry in sorted(archive.files.items())
+            if entry.start is None
+        }
+        if faults := [
+            f"{self.layout.show(path)} {fault}" for path, size in listed.items() if (fault := _fault_of(path, size))
+        ]:
+            raise Failed(some(faults))
+        return f"{len(listed):,} listed, none missing" if self._archives else None
+
+    def native_modules(self) -> str | None:
+        has_archives, packages = bool(self._archives), self._node_modules
+        packed = [file for file in self.own_natives if file.is_packed]
+        lacks = [lack for lack in self.linkage.links.lacks if lack.is_asars_fault] if self.linkage else []
+        faults = [str(each) for each in packages.unloadable if not each.has_others]
+        if libraries := [
+            self.show(path)
+            for path, file in self.files.items()
+            if file.is_packed and natives.is_native(path, self.target) and not path.endswith(".node")
+            if self._platform.suits(file) and not self._platform.is_other_in(self.show(path))
+        ]:
+            faults.append(f"left inside the archive, where the system's loader cannot read: {some(libraries)}")
+        elif lacks and self.linkage:
+            faults.append(self.linkage.lacking(lacks))
+        if faults:
+            raise Failed("; ".join(faults))
+        told = []
+        if packages.loadable:
+            told.append(f"a binary for {self.target} in {some([each.name for each in packages.loadable])}")
+        if packages.dispensable:
+            told.append(f"none in {some([each.name for each in packages.dispensable])}, which is optional")
+        if has_archives:
+            copied = f", and {plural(len(packed), 'module')} that Electron copies out" if packed else ""
+            told.append(f"no library inside the archive{copied}")
+        return "; ".join(told) or None
+
+    def architecture(self) -> str | None:
+        files = [file for file in self.files.values() if natives.is_native(file.name, self.target)]
+        # A package's variants are judged as its loader would choose among them.
+        modules = {self.show(file.path): file.target for file in files if not self._node_modules.holds(file)}
+        # A linker script is called .so too, and managed code makes a .dll for any processor look like x86.
+        modules = {name: target for name, target in modules.items() if _tells_its_target(name, target)}
+        if wrong := natives.misfits(modules, self.target):
+            raise Failed(f"not built for {self.target}: {some(wrong)}")
+        if foreign := [str(each) for each in self._node_modules.unloadable if each.has_others]:
+            raise Failed("; ".join(foreign))
+        if cut := [self.show(file.path) for file in files if file.is_cut_short]:
+            raise Failed(f"cut short: {some(cut)}")
+        if modules and not self.target.processors:
+            raise Unknown("the executable does not tell which processor it is for")
+        count = sum(map(self._platform.suits, files))
+        return f"{plural(count, 'native file')} for {self.target}" if count else None
+
+    def report_fuses(self) -> str | None:
+        if self._fuse_problem:
+            raise self._fuse_problem
+        if self.layout.resources and not self.fuses:
+            raise Unknown("the executable has no fuses: it is not Electron 12 or later")
+        states = {state: [name for name in self.fuses if self.fuses[name] == state] for state in self.fuses.values()}
+        return "; ".join(f"{state}: {', '.join(names)}" for state, names in states.items()) or None
+
+
+GATES: dict[str, Callable[[Inspection], str | None]] = {
+    "executable": Inspection.executable,
+    "links": Inspection.links,
+    "permissions": Inspection.permissions,
+    "package": Inspection.package,
+    "desktop": Inspection.desktop,
+    "asar": Inspection.asar,
+    "main": Inspection.main,
+    "unpacked": Inspection.unpacked,
+    "native-modules": Inspection.native_modules,
+    "architecture": Inspection.architecture,
+    "programs": Inspection.programs,
+    "libraries": Inspection.libraries,
+    "depends": Inspection.depends,
+    "plugins": Inspection.plugins,
+    "fuses": Inspection.report_fuses,
+}
+
+
+def _tells_its_target(name: str, target: binaries.Target | None) -> bool:
+    may_be_managed = name.lower().endswith(".dll") and target and target.processors == {"x86"}
+    return name.endswith(".node") or bool(target and not may_be_managed)
+
+
+def _fault_of(unpacked: Path, listed_size: int) -> str | None:
+    if not unpacked.is_file():
+        return "is missing"
+    size = unpacked.stat().st_size
+    # Native code is signed or stripped after the archive is made.
+    if size < listed_size and (_cut_short(unpacked) or not binaries.target_of(binaries.head_of(unpacked))):
+        return f"has {size:,} of its {plural(listed_size, 'byte')}"
+    return None

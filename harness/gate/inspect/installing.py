@@ -1,0 +1,184 @@
+"""The gates on what a build is like once root has installed it and someone else starts it."""
+
+import codecs
+import os
+import re
+import shlex
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness.errors import Failed
+from harness.gate.inspect import depends
+from harness.gate.inspect.files import BuildFile
+from harness.gate.unpack.binaries import ELF, LINUX
+from harness.gate.unpack.package import Aside, Package
+from harness.gate.unpack.tree import file_digest
+from harness.gate.unpack.unpacking import Unpacked
+from harness.record.verdict import Verdict
+from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system
+from harness.wording import clip, plural, some
+
+_PROCESSORS = {
+    **dict.fromkeys(["amd64", "x86_64", "x86_64_v2", "x86_64_v3"], "x64"),
+    **dict.fromkeys(["arm64", "aarch64"], "arm64"),
+    **dict.fromkeys(["i386", "i586", "i686"], "x86"),
+    **dict.fromkeys(["armhf", "armel", "armv7l", "armv7hl"], "arm"),
+    **dict.fromkeys(["ppc64el", "ppc64le", "ppc64"], "ppc64"),
+    "s390x": "s390x",
+    "riscv64": "riscv",
+    "loong64": "loong64",
+    "loongarch64": "loong64",
+}
+_MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")
+_MANUALS = re.compile(r"/usr/share/(doc|man|info|locale|lintian)/|/usr/lib/\.build-id/")
+"""Small systems are installed without them."""
+_SHELL = re.compile(rb"#!\s*\S*/(?:env\s+)?(sh|bash|dash)\b")
+_PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
+_COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
+
+
+def judge_permissions(unpacked: Unpacked) -> str | None:
+    closed = []
+    for name, mode in unpacked.tree.modes.items():
+        wanted = 0o005 if stat.S_ISDIR(mode) or mode & 0o100 else 0o004
+        # A helper that gains rights is often kept for one group.
+        if mode & wanted != wanted and not mode & (stat.S_ISUID | stat.S_ISGID) * stat.S_ISREG(mode):
+            closed += [] if unpacked.package and _MAY_BE_PRIVATE.match(name) else [f"{name} ({stat.filemode(mode)})"]
+    is_roots = unpacked.package or unpacked.is_appimage
+    if closed and is_roots:
+        raise Failed(f"closed to an ordinary user: {some(sorted(closed))}")
+    if closed:
+        raise Aside(Verdict.FAIL, f"only for the user who unpacks it: {some(sorted(closed))}")
+    return f"anyone may read its {len(unpacked.tree.modes):,} files and folders" if is_roots else None
+
+
+def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) -> str:
+    """`natives` are the files that tell which processor it is for."""
+    faults = [*package.faults, *_false_architecture(package, natives), *_false_checksums(package, root)]
+    shells = {name: shell for name, text in package.scripts.items() if (shell := _shell_of(text))}
+    for name, text in package.scripts.items():
+        faults += [f"its script {name} {fault}" for fault in _faults_of_script(text, shells.get(name), package, root)]
+    if faults:
+        raise Failed("; ".join(faults))
+    told = [f"{package.name} {package.version} for {package.architecture}"]
+    told.append(f"{plural(len(package.checksums), 'checksum')} true" if package.checksums else "no checksums")
+    told += [f"parsed {', '.join(shells)}"] if shells else []
+    unread = [name for name in package.scripts if name not in shells]
+    return "; ".join(told + ([f"not shell, so not parsed: {', '.join(unread)}"] if unread else []))
+
+
+def _shell_of(script: bytes) -> str | None:
+    """dpkg gives one that names no interpreter to sh."""
+    if found := _SHELL.match(script):
+        return found[1].decode()
+    return None if script.startswith((b"#!", ELF)) else "sh"
+
+
+def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Path) -> Iterator[str]:
+    if text.startswith(codecs.BOM_UTF8):
+        yield "begins with a byte order mark"
+    named = re.match(rb"#!\s*(/[^\s\0]+)", text)
+    if named and not once_installed(path := os.fsdecode(named[1]), root):
+        fault = f"is run by {path}, which neither the package nor the system has"
+        may_be_brought = is_system(path) and not isinstance(depends.unless_brought(package, fault), Failed)
+        yield from [] if may_be_brought else [fault]
+    if not shell:
+        return
+    # -n reads the script and runs none of it, not even `shopt`. Where RPM is at home, sh is bash.
+    shell = "bash" if package.kind == "rpm" else shell
+    program = shutil.which(shell, path=SYSTEM_PATH) or "sh"
+    options = ["-O", "extglob"] if program.endswith("/bash") and b"extglob" in text else []
+    done = subprocess.run([program, *options, "-n"], input=text, capture_output=True, env={}, check=False)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix(f"{program}: ")
+        yield f"does not parse: {clip(said, 120)}"
+    if re.match(rb".*\r\n", text):
+        yield "has Windows line ends"
+
+
+def _false_architecture(package: Package, natives: Sequence[BuildFile]) -> Iterator[str]:
+    stated = package.architecture
+    own = [file for file in natives if file.target and file.target.system == LINUX and "/prebuilds/" not in file.path]
+    found = {name for file in own if file.target for name in file.target.processors}
+    is_false = found & set(_PROCESSORS.values()) and _PROCESSORS.get(stated) not in found
+    if stated and is_false:
+        yield f"it says that its architecture is {stated}, but {own[0].name} is for {own[0].target}"
+
+
+def _false_checksums(package: Package, root: Path) -> Iterator[str]:
+    gone, changed = [], []
+    for name, digest in package.checksums.items():
+        path = f"{root}/{name}"
+        if ".." in name.split("/") or not os.path.lexists(path):
+            gone.append(name)
+        elif os.path.isfile(path) and not os.path.islink(path) and file_digest(path, package.algorithm) != digest:
+            changed.append(name)
+    if gone:
+        yield f"it has a checksum for {some(gone)}, and no such file"
+    if changed:
+        yield f"its checksum does not match {some(changed)}"
+
+
+def is_made_later(path: str) -> bool:
+    """By a script, a service or an administrator."""
+    return path.startswith(("/var/", "/run/", "/etc/alternatives/"))
+
+
+def once_installed(path: str, root: Path) -> str | None:
+    """The file that an absolute path will lead to: the package's own, or else this system's."""
+    twin = path.removeprefix("/usr") if path.startswith("/usr/") else f"/usr{path}"  # /bin is /usr/bin
+    for each in (path, twin) if re.match(r"(/usr)?/(s?bin|lib\w*)/", path) else (path,):
+        if (real := os.path.realpath(f"{root}{each}")).startswith(f"{root}/") and os.path.exists(real):
+            return real
+    real = os.path.realpath(f"{root}{path}").removeprefix(str(root))
+    return real if os.path.exists(real) and (is_system(real) or is_made_later(real)) else None
+
+
+def dead_links(links: Sequence[Path], root: Path, package: Package) -> list[Path]:
+    def is_dead(link: Path) -> bool:
+        own, goal = (path.removeprefix(str(root)) for path in (str(link), os.path.realpath(link)))
+        return not (
+            once_installed(own, root) or _MANUALS.match(own) or is_made_later(goal) or package.scripts_mention(goal)
+        )
+
+    return list(filter(is_dead, links))
+
+
+def desktop_commands(root: Path) -> Iterator[tuple[str, str]]:
+    """Each menu entry's name, with each program that it starts."""
+    for folder in ("usr/share/applications", "usr/local/share/applications", "etc/xdg/autostart"):
+        for entry in sorted(path for path in (root / folder).rglob("*.desktop") if path.is_file()):
+            for line in re.findall(r"^(?:Try)?Exec *= *(.*)", entry.read_text(errors="replace"), re.MULTILINE):
+                for program in _started_by(line.replace("\\s", " ")):
+                    yield entry.name, program
+
+
+def _started_by(line: str) -> list[str]:
+    """A command's program; and that of the command that it gives to a shell, where that is plain."""
+    try:
+        words = shlex.split(line)
+    except ValueError:
+        words = [line]
+    if words and os.path.basename(words[0]) == "env":
+        words = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
+    is_shell = words[2:] and os.path.basename(words[0]) in ("sh", "bash", "dash") and words[1] == "-c"
+    inner = _PLAIN_COMMAND.match(words[2]) if is_shell else None
+    return [words[0] if words else "", *([inner[1] or inner[2]] if inner else [])]
+
+
+def judge_desktop_entries(package: Package, root: Path) -> str | None:
+    commands = list(dict.fromkeys(desktop_commands(root)))
+    for entry, program in commands:
+        paths = [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
+        found = [] if "\0" in program else list(filter(None, (once_installed(path, root) for path in paths)))
+        if any(os.path.isfile(path) and os.access(path, os.X_OK) for path in found):
+            continue
+        if found:
+            raise Failed(f"{entry} starts {program or 'nothing'}, which may not be executed")
+        if not any(map(package.scripts_mention, paths)):
+            message = f"{entry} starts {program}, which neither the package nor the system has"
+            raise Failed(message) if program.startswith("/opt/") else depends.unless_brought(package, message)
+    return some([f"{entry} starts {program}" for entry, program in commands], 3) or None

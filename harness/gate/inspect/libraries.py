@@ -1,0 +1,232 @@
+"""Finds the libraries that a Linux build links to, as the loader would on a machine like this one."""
+
+import os
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.gate.inspect.files import BuildFile
+from harness.gate.inspect.loader_paths import installed_folders, launchers_folders, system_folders
+from harness.gate.unpack.binaries import Target
+from harness.runtime.sandbox.search_paths import is_system
+
+_LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
+_MODULE = re.compile(r"\.(node|(cpython-[\w-]+|abi3)\.so)$")
+_ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
+_PROSE = re.compile(r"(?i)\.(md|rst|txt|html?|[1-8])$|^(readme|changelog|changes|news|metadata)$")
+_GLIBC = re.compile(r"GLIBC_(\d+(?:\.\d+)+)")
+
+
+def may_be_native(file: BuildFile) -> bool:
+    """Without opening it."""
+    return file.is_executable or file.path.endswith(".node") or (".so" in file.name and is_library(file))
+
+
+def is_library(file: BuildFile) -> bool:
+    return _LIBRARY.search(file.name) is not None
+
+
+def is_module(file: BuildFile) -> bool:
+    """Of Node or Python."""
+    return _MODULE.search(file.name) is not None
+
+
+def _is_program(file: BuildFile) -> bool:
+    return file.is_executable and not (is_library(file) or is_module(file))
+
+
+def _versions_lacking(file: BuildFile, name: str, library: BuildFile) -> list[str]:
+    defined = library.linking.versions_defined if library.linking else None
+    needed = file.linking.versions_needed.get(name, []) if file.linking else []
+    return [each for each in needed if each not in defined] if defined else []
+
+
+@dataclass(frozen=True)
+class Lack:
+    file: BuildFile
+    library: str
+    why: str
+    is_absent: bool = False
+    """It is nowhere, so a package's dependencies might bring it."""
+    is_asars_fault: bool = False
+
+
+class Links:
+    """Follows every program and native module to all that it loads. Libraries that none of them reaches are plugins."""
+
+    def __init__(
+        self,
+        natives: Sequence[BuildFile],
+        *,
+        everything: Sequence[BuildFile],
+        executable: str,
+        target: Target,
+        root: Path,
+        installs_at_root: bool,
+        bundles: Sequence[str],
+        allowed: Sequence[Path],
+        show: Callable[[str], str],
+    ) -> None:
+        """`bundles` are folders whose files are loaded with that folder in LD_LIBRARY_PATH, as PyInstaller's are."""
+        self._everything, self._target, self._show = everything, target, show
+        self._root, self._installs_at_root, self._allowed = f"{root}/", installs_at_root, allowed
+        self._bundles, self._executable = bundles, executable
+        self._own = (self._root, *(f"{folder}/" for folder in bundles))
+        self._by_default = [*(installed_folders(root) if installs_at_root else []), *system_folders()]
+        launchers = [file for file in everything if file.path == executable and file.is_script]
+        self._by_launcher = [folder for file in launchers for folder in launchers_folders(file, root)]
+        self._natives = natives
+        self._known = {file.path: file for file in natives}
+        self._by_name: dict[str, list[BuildFile]] = defaultdict(list)
+        for file in natives:
+            for name in {file.name, file.linking.soname if file.linking else None} - {None}:
+                self._by_name[str(name)].append(file)
+        self._found: dict[tuple[str, str], BuildFile | None] = {}
+        self.reached: set[BuildFile] = set()
+        self.from_system: dict[str, BuildFile] = {}
+        """Each library that the system has to supply, and one file that needs it."""
+        self._lacks: dict[tuple[BuildFile, str], Lack] = {}
+        self._in_executable: dict[str, BuildFile] = {}
+        self._handed_down: list[str] = []
+        """The RPATH of the program that opens modules and plugins, which holds for them too."""
+        # A script most likely starts a program beside it.
+        beside = (file for file in natives if os.path.dirname(file.path) == os.path.dirname(executable))
+        main = self._known.get(executable)
+        for host in [main] if main else filter(_is_program, beside):
+            self._in_executable |= self._follow(host)
+            if host.linking and not host.linking.runpath:
+                self._handed_down += self._folders(host, host.linking.rpath)
+        for file in natives:
+            if is_module(file) or _is_program(file):
+                self._follow(file)
+        self.lacks, self._lacks = list(self._lacks.values()), {}
+        self.plugins = [file for file in natives if file not in self.reached]
+        reached, from_system = set(self.reached), dict(self.from_system)
+        for file in self.plugins:
+            self._follow(file)
+        self.plugin_lacks = [lack for lack in self._lacks.values() if lack.file not in reached]
+        self.for_plugins = {
+            name: file for name, file in self.from_system.items() if not (name in from_system or name in self._by_name)
+        }
+        """What else the system has to supply if the plugins are to load."""
+        self.reached, self.from_system = reached, from_system
+
+    def newest_glibc(self) -> tuple[str, BuildFile] | None:
+        needs = [
+            (found[1], file)
+            for file in self._natives
+            for versions in (file.linking.versions_needed.values() if file.linking else ())
+            for found in map(_GLIBC.fullmatch, versions)
+            if found
+        ]
+        return max(needs, key=lambda need: ([*map(int, need[0].split("."))], need[1].path), default=None)
+
+    def _follow(self, first: BuildFile) -> dict[str, BuildFile]:
+        """Breadth first, as the loader goes; a name that it has loaded is not looked for again."""
+        is_opened = is_module(first) or is_library(first)
+        loaded = dict(self._in_executable) if is_opened else {}
+        pending: deque[tuple[BuildFile, list[str]]] = deque([(first, self._handed_down if is_opened else [])])
+        shown = [each for each in self._bundles if first.path.startswith(f"{each}/") and first.path != self._executable]
+        shown += self._by_launcher
+        while pending:
+            file, inherited = pending.popleft()
+            self.reached.add(file)
+            if not (linking := file.linking):
+                continue
+            if file is first and linking.interpreter and not is_library(file):
+                self._require_interpreter(file, linking.interpreter)
+            inherited = [*self._folders(file, linking.rpath), *inherited]
+            folders = [*shown, *self._folders(file, linking.runpath)] if linking.runpath else [*inherited, *shown]
+            for name in linking.needed:
+                if name not in loaded and (library := self._find(name, folders, file, first)):
+                    loaded[name] = library
+                    if library.path.startswith(self._own):
+                        pending.append((library, inherited))
+                if library := loaded.get(name):
+                    self._accept(file, name, library)
+        return loaded
+
+    def _require_interpreter(self, file: BuildFile, path: str) -> None:
+        if not os.path.isabs(path) or (self._installs_at_root and os.path.exists(self._root + path)):
+            return
+        if not (os.path.exists(path) and self._is_users_too(path)):
+            self._lack(Lack(file, path, "a loader that the system does not have"))
+
+    def _accept(self, file: BuildFile, name: str, library: BuildFile) -> None:
+        if is_system(library.path) and not library.path.startswith(self._own):
+            self.from_system.setdefault(name, file)
+        if newer := _versions_lacking(file, name, library):
+            self._lack(Lack(file, name, f"in version {max(newer)}, which {self._show(library.path)} does not have"))
+
+    def _lack(self, lack: Lack) -> None:
+        self._lacks.setdefault((lack.file, lack.library), lack)
+
+    def _is_users_too(self, path: str) -> bool:
+        return is_system(path) or any(map(Path(path).is_relative_to, self._allowed))
+
+    def _folders(self, file: BuildFile, entries: Sequence[str]) -> Iterator[str]:
+        for entry in entries:
+            if _ORIGIN.match(entry):
+                if not file.is_packed:  # Electron loads a copy of it, from the temporary folder
+                    yield _ORIGIN.sub(lambda _: os.path.dirname(file.holder), entry)
+            elif os.path.isabs(entry):
+                yield from self._once_installed(entry)
+
+    def _once_installed(self, folder: str) -> list[str]:
+        return [self._root + folder.lstrip("/"), folder] if self._installs_at_root else [folder]
+
+    def _in(self, folder: str, name: str) -> BuildFile | None:
+        if (folder, name) not in self._found:
+            file = None
+            if os.path.isfile(path := os.path.join(folder, name)) and os.access(path, os.R_OK):
+                real = os.path.realpath(path)
+                file = self._known.get(real) or self._known.setdefault(real, BuildFile.on_disk(real))
+            # The loader passes over a library for another processor.
+            self._found[folder, name] = file if file and file.target == self._target else None
+        return self._found[folder, name]
+
+    def _find(self, name: str, folders: list[str], file: BuildFile, first: BuildFile) -> BuildFile | None:
+        folders = list(self._folders(file, [os.path.dirname(name)])) if "/" in name else [*folders, *self._by_default]
+        shipped, borrowed = self._by_name.get(name, []), None
+        on_disk = next((each for each in shipped if not each.is_packed), None)
+        for library in filter(None, (self._in(folder, os.path.basename(name)) for folder in folders)):
+            if library.path.startswith(self._own):
+                return library
+            if self._is_users_too(library.path):
+                # Where it cannot be told which of the two is loaded, one that would do is believed.
+                may_yield = on_disk and not _versions_lacking(file, name, on_disk) and self._may_set_path_for(first)
+                return on_disk if may_yield else library
+            borrowed = borrowed or library
+        if on_disk and (is_library(first) or self._may_set_path_for(first)):
+            return on_disk
+        if shipped and not on_disk:
+            self._lack(Lack(file, name, "which is inside the archive", is_asars_fault=True))
+        elif on_disk and file.is_packed:
+            why = "which it cannot find from the copy that Electron loads; unpack the module too"
+            self._lack(Lack(file, name, why, is_asars_fault=True))
+        elif on_disk:
+            self._lack(Lack(file, name, f"which is at {self._show(on_disk.path)}, where the loader does not look"))
+        elif borrowed:
+            self._lack(Lack(file, name, f"which is only outside the build, at {borrowed.path}"))
+        else:
+            self._lack(Lack(file, name, "which neither the build nor the system has", is_absent=True))
+        return None
+
+    def _may_set_path_for(self, first: BuildFile) -> bool:
+        """Whether something may point the loader at a library that the file's own paths do not lead to."""
+        if first.name.endswith(".node"):
+            return self._launcher_sets_path
+        return self._launcher_sets_path or self._code_sets_path
+
+    @cached_property
+    def _launcher_sets_path(self) -> bool:
+        scripts = (file for file in self._everything if file.is_executable and "/node_modules/" not in file.path)
+        return any(file.is_script and file.contains(b"LD_LIBRARY_PATH") for file in scripts)
+
+    @cached_property
+    def _code_sets_path(self) -> bool:
+        code = (file for file in self._everything if not (is_library(file) or _PROSE.search(file.name)))
+        return any(file.contains(b"LD_LIBRARY_PATH") for file in code)

@@ -1,0 +1,96 @@
+"""Whether the programs that a Linux build holds beside its executable could be run."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import Failed
+from harness.gate.inspect import installing
+from harness.gate.inspect.files import BuildFile
+from harness.gate.inspect.libraries import is_library, is_module
+from harness.gate.inspect.natives import Platform, names_a_platform, without_platform
+from harness.gate.unpack import binaries
+from harness.gate.unpack.layout import COMMAND_FOLDERS, Layout
+from harness.gate.unpack.package import Aside, Package
+from harness.record.verdict import Verdict
+from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system
+from harness.wording import plural, some
+
+_FOR_ANOTHER_SYSTEM = re.compile(r"(?i)\.(exe|dll|dylib|app/.*)$")
+
+
+def interpreter_of(script: BuildFile) -> str | None:
+    """The path after its `#!`; after `env`, the program that the system has by that name, or else the name."""
+    words = os.fsdecode(script.read(2, 256).partition(b"\n")[0]).split(" ") if script.is_script else []
+    words = [word for each in words for word in each.split("\t") if word and "\0" not in word]
+    if words and os.path.basename(words[0]) == "env":
+        named = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
+        return (shutil.which(named[0], path=SYSTEM_PATH) or named[0]) if named else None
+    return words[0] if words else None
+
+
+@dataclass(frozen=True)
+class Programs:
+    layout: Layout
+    platform: Platform
+    package: Package | None
+    top: Path
+    show: Callable[[str], str]
+
+    def judge(self, files: Iterable[BuildFile]) -> str | None:
+        """A command's fault counts. Deeper in the build, a file may be a sample, or be meant for another machine."""
+        folders = {str(self.top / each) for each in COMMAND_FOLDERS}
+        programs = [file for file in files if self._is_program(file, os.path.dirname(file.path) in folders)]
+        suited = {without_platform(file.path) for file in programs if self.platform.suits(file)}
+        counted, reported = list[str](), list[str]()
+        for file in programs:
+            is_command = os.path.dirname(file.path) in folders
+            for fault, is_sure in self._faults(file, is_command, without_platform(file.path) in suited):
+                (counted if is_sure else reported).append(f"{self.show(file.path)} {fault}")
+        if counted:
+            raise Failed(some(counted))
+        if reported:
+            raise Aside(Verdict.FAIL, some(reported))
+        count = sum(file.is_script or self.platform.suits(file) for file in programs)
+        return f"{plural(count, 'other program')}, whole and executable" if count else None
+
+    def _is_program(self, file: BuildFile, is_command: bool) -> bool:
+        if file.is_packed or not (file.is_executable or is_command or "." not in file.name):
+            return False
+        if file.path == str(self.layout.executable) or is_library(file) or is_module(file):
+            return False
+        return bool(file.target) or (is_command and self.package is not None and file.is_script)
+
+    def _faults(self, file: BuildFile, is_command: bool, has_twin: bool) -> Iterator[tuple[str, bool]]:
+        """Each with whether it counts."""
+        name = file.path.removeprefix(str(self.layout.root))
+        if file.is_script:
+            yield from self._faults_of_script(file)
+        elif not self.platform.suits(file):
+            assert file.target
+            is_emulated = file.target.system == binaries.LINUX and file.target.processors <= {"x86", "arm"}
+            is_meant = has_twin or names_a_platform(name) or _FOR_ANOTHER_SYSTEM.search(name)
+            if file.is_executable and not is_meant:
+                # A package that downloads its program takes the one for the machine that installs it.
+                is_download = "/node_modules/" in name and file.target.system == binaries.LINUX
+                yield f"is for {file.target}", (is_command or is_download) and not is_emulated
+        elif file.is_cut_short and (file.is_executable or is_command):
+            yield "is cut short", True
+        elif not file.is_executable and (is_command or (file.linking and file.linking.interpreter)):
+            yield "has lost its permission to execute", is_command and self.package is not None
+
+    def _faults_of_script(self, file: BuildFile) -> Iterator[tuple[str, bool]]:
+        assert self.package
+        path = interpreter_of(file)
+        if not file.is_executable:  # it may be meant to be sourced
+            yield "has no permission to execute", False
+        elif path and path.endswith("\r"):
+            yield "has Windows line ends", True
+        elif path and not self.package.scripts_mention(path):
+            paths = [path] if "/" in path else [f"{folder}/{path}" for folder in SYSTEM_PATH.split(":")]
+            if not any(installing.once_installed(each, self.top) for each in paths):
+                # One of the system's may be in a package that is only suggested.
+                yield f"is run by {path}, which neither the package nor the system has", not is_system(paths[0])

@@ -1,0 +1,165 @@
+"""How a build is started, and how it shows that it has. Text here is a scenario's, with dollar signs doubled."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.gate.build import Build, GateRequest
+from harness.gate.inspect.libraries import is_library
+from harness.gate.inspect.loader_paths import installed_folders
+from harness.process import display
+from harness.process.host import host
+from harness.runtime.sandbox.search_paths import SYSTEM_PATH
+from harness.screen.chromium import launching
+from harness.syntax.variables import literal
+
+SETTINGS_FILES = [f"$home/**/*.{suffix}" for suffix in ("json", "ini", "conf", "cfg", "toml", "yaml", "yml", "plist")]
+Keys = str | Mapping[str, object]
+"""A step, as a scenario has it."""
+_NAMES_CHROMIUM = re.compile(rb"chromium|google-chrome|\belectron\b|remote-debugging-port", re.IGNORECASE)
+_DRAWS = re.compile(r"lib(X11|xcb|wayland-client|gtk|gdk|Qt\dGui|SDL|glfw|tk\d|fltk)")
+_LONGEST_SCRIPT = 1 << 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    program: str
+    arguments: list[str]
+    env: Mapping[str, str]
+    folder: str | None
+    """The default for `$build`; an archive has none."""
+    allowed: list[str]
+    settings: list[str]
+    ready: str | None
+    ready_port: int | None
+    window: str | None
+    is_electron: bool
+    takes_switches: bool
+    """It is of Chromium's family, or starts something that is."""
+    draws: bool
+    """It links to a toolkit, so it may need a display even where no window is judged."""
+    has_bootloader: bool
+    """Its first process only unpacks the real one and waits, as with PyInstaller's --onefile."""
+    is_tool: bool = False
+    """It ends by itself, with 0, once it has said that it is ready. Only running it tells."""
+    has_real_home: bool = False
+    """A user's scenario moves HOME, so a profile that the build chose might be the user's own."""
+    withheld: str | None = None
+    """A folder whose files stand in for some of the system's libraries."""
+
+    @property
+    def has_window(self) -> bool:
+        return self.is_electron or self.window is not None or not (self.ready or self.ready_port)
+
+    @property
+    def up(self) -> str:
+        return "GREEN" if self.has_window else "ready"
+
+    @property
+    def words(self) -> list[str]:
+        """What follows the program."""
+        profile = [] if self.chooses_profile else [launching.PRIVATE_PROFILE]
+        switches = launching.with_switches([], [launching.DEBUGGING_PORT, *profile, *launching.switches_for_root()])
+        return [*(switches if self.takes_switches else []), *self.arguments]
+
+    @property
+    def chooses_profile(self) -> bool:
+        """Return whether the build picks its profile's folder, as for a user. The private HOME then contains it."""
+        return self.is_electron and host.home_moves_profile and not self.has_real_home
+
+    @property
+    def app(self) -> dict[str, object]:
+        is_native = not self.takes_switches and (self.has_window or self.draws)
+        env = {**self.env, **(launching.ENVIRONMENT if is_native else {})}
+        if self.withheld:
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, [self.withheld, env.get("LD_LIBRARY_PATH")]))
+        return {
+            "command": [self.program, *self.words],
+            **({"env": env} if env else {}),
+            **({"native": True} if is_native else {}),
+            **({"display": True} if is_native and _can_make_a_desktop() else {}),
+            **({"watch_loads": True} if self.withheld else {}),
+            "search_paths": "system",
+        }
+
+    @property
+    def _green(self) -> list[Mapping[str, object]]:
+        return [{"screen": "green", **({"window": self.window} if self.window else {})}] if self.has_window else []
+
+    @property
+    def awaited(self) -> list[Keys]:
+        """The steps from a launch until it is up."""
+        checks: list[object] = [{"output": self.ready}] if self.ready else []
+        checks += [{"port": self.ready_port}] if self.ready_port else []
+        return [{"wait": check} for check in [*checks, *([{"exit": 0}] if self.is_tool else self._green)]]
+
+    @property
+    def still_up(self) -> object:
+        """The checks that hold for as long as it is."""
+        checks = [*self._green, *([{"port": self.ready_port}] if self.ready_port else [])] or [{"processes": "1.."}]
+        return checks if checks[1:] else checks[0]
+
+
+def _can_make_a_desktop() -> bool:
+    return display.is_installed() and shutil.which(display.BUS_PROGRAM) is not None
+
+
+def subject_of(request: GateRequest, build: Build) -> Subject:
+    layout, original = build.layout, build.unpacked.original
+
+    def place(path: Path) -> str:
+        return "$build" if path == layout.folder else f"$build/{literal(os.path.relpath(path, layout.folder))}"
+
+    natives, has_bootloader = build.inspection.own_natives, build.inspection.is_onefile
+    draws = any(_DRAWS.match(name) for file in natives if file.linking for name in file.linking.needed)
+    return Subject(
+        program=place(layout.executable),
+        arguments=list(map(literal, request.arguments)),
+        env={name: ":".join([*map(place, own), *rest]) for name, (own, rest) in _search_paths(build).items() if own},
+        folder=str(original / layout.folder.relative_to(build.unpacked.root)) if original else None,
+        allowed=[*map(place, {layout.root} - {layout.folder}), *(literal(str(path)) for path in request.allowed)],
+        settings=[f"$home/**/{literal(glob)}" for glob in request.settings] or SETTINGS_FILES,
+        ready=request.ready,
+        ready_port=request.ready_port,
+        window=request.window,
+        is_electron=layout.resources is not None,
+        takes_switches=_is_of_chromiums_family(build, says_when_ready=bool(request.ready or request.ready_port)),
+        draws=draws or has_bootloader,
+        has_bootloader=has_bootloader,
+    )
+
+
+def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
+    """What installing or mounting it would have put within its reach, and the system's folders that follow."""
+    root = build.unpacked.root
+    if build.unpacked.is_appimage or build.layout.executable.name == "AppRun":
+        return {"APPDIR": ([build.layout.root], [])}
+    if not build.unpacked.package:
+        return {}
+
+    def own(*folders: str) -> list[Path]:
+        return [path for folder in folders if (path := root / folder.lstrip("/")).is_dir()]
+
+    return {
+        "LD_LIBRARY_PATH": ([folder for folder in map(Path, installed_folders(root)) if any(folder.glob("*.so*"))], []),
+        "PATH": (own(*SYSTEM_PATH.split(":")), [SYSTEM_PATH]),
+        "XDG_DATA_DIRS": (own("/usr/share"), ["/usr/share"]),
+    }
+
+
+def _is_of_chromiums_family(build: Build, *, says_when_ready: bool) -> bool:
+    """As far as its files tell. One that turns out to start a Chromium is given the switches then."""
+    main = build.inspection.on_disk.get(str(build.layout.executable))
+    if build.layout.resources or not main:
+        return build.layout.resources is not None
+    if says_when_ready:
+        return False
+    if not main.is_script:
+        return launching.is_chromium(main.path)
+    programs = [file for file in build.inspection.own_natives if not is_library(file)]
+    return bool(_NAMES_CHROMIUM.search(main.read(0, _LONGEST_SCRIPT))) or any(
+        launching.is_chromium(file.path) for file in programs
+    )

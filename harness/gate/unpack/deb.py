@@ -1,0 +1,79 @@
+"""Reads a Debian package. Its scripts never run."""
+
+import email
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from harness.gate.unpack import archives
+from harness.gate.unpack.package import Package
+from harness.gate.unpack.tree import Refused, Tree, blocks
+
+MAGIC = b"!<arch>\n"
+_HEADER = 60
+_MOST_CONTROL = 128 << 20
+_SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config")
+_VALID = {
+    "Package": r"[A-Za-z0-9][A-Za-z0-9+._-]*",
+    "Version": r"(\d+:)?\d[A-Za-z0-9.+~:-]*",
+    # The names that RPM, uname and Node give to processors are not Debian's.
+    "Architecture": r"(?!(any|noarch|x64|x86|ia32|aarch64|i[56]86|armv\w+|ppc64le|loongarch64)$)[a-z0-9-]+",
+}
+
+
+def relations(text: str) -> list[list[str]]:
+    """The names in a field such as Depends, each with its alternatives."""
+    clauses = [re.findall(r"(?:^|\|)\s*([^\s(:|\[<]+)", clause) for clause in text.split(",")]
+    return list(filter(None, clauses))
+
+
+def read_deb(path: Path, tree: Tree) -> Package:
+    package = None
+    with path.open("rb") as file:
+        file.seek(len(MAGIC))
+        while len(header := file.read(_HEADER)) == _HEADER and header[48:58].strip().isdigit():
+            size = int(header[48:58])
+            end = file.tell() + size + size % 2
+            if header.startswith((b"control.tar", b"data.tar")):
+                tree.foresee(size, 0)
+                with tempfile.TemporaryFile(dir=tree.root.parent) as member:
+                    for block in blocks(file):
+                        if not member.write(block[: size - member.tell()]):
+                            break
+                    member.seek(0)
+                    if header.startswith(b"control.tar"):
+                        package = _read_control(member)
+                    elif package:
+                        archives.read_tar(member, tree)
+                        return package
+            file.seek(end)
+    raise Refused(f"it is cut short or corrupt: it has no {'data' if package else 'control'}.tar")
+
+
+def _read_control(member: IO[bytes]) -> Package:
+    files = {}
+    with archives.open_tar(member) as archive:
+        for entry in archive:
+            name = os.path.normpath(entry.name)
+            if name in ("control", "md5sums", *_SCRIPTS) and entry.isfile() and (content := archive.extractfile(entry)):
+                files[name] = content.read(_MOST_CONTROL)
+    fields = email.message_from_string(files.get("control", b"").decode(errors="replace"))
+    sums = re.findall(r"^(\w+) [ *]?(?:\./|/)?(.+)$", os.fsdecode(files.get("md5sums", b"")), re.MULTILINE)
+    return Package(
+        kind="deb",
+        name=fields.get("Package", "").strip(),
+        version=fields.get("Version", "").strip(),
+        architecture=fields.get("Architecture", "").strip(),
+        requires=relations(f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}"),
+        checksums={name: digest.lower() for digest, name in sums},
+        scripts={name: files[name] for name in _SCRIPTS if name in files},
+        faults=[fault for key in _VALID if (fault := _fault_of(key, fields.get(key, "").strip()))],
+    )
+
+
+def _fault_of(key: str, value: str) -> str | None:
+    if not value:
+        return f"its control file has no {key}"
+    return None if re.fullmatch(_VALID[key], value) else f"dpkg does not install a package with `{key}: {value}`"

@@ -1,0 +1,146 @@
+"""Where a build keeps its executable and its app code."""
+
+import os
+import plistlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from xml.parsers.expat import ExpatError
+
+from harness.errors import Misuse
+from harness.gate.unpack import binaries
+from harness.gate.unpack.binaries import Target
+from harness.syntax.globs import walk
+from harness.wording import some
+
+_ELECTRON_MARKS = ("app.asar", "app/package.json", "app.asar.unpacked", "default_app.asar")
+_NOT_THE_APP = re.compile(
+    r"chrome[-_](sandbox|crashpad_handler)(\.exe)?|crashpad_handler(\.exe)?|(uninstall.*|squirrel|update|elevate)\.exe"
+    r"|.*\.(so(\.\d+)*|dylib|dll|node)",
+    re.IGNORECASE,
+)
+COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
+_VENDORED = re.compile(r"/(node_modules|site-packages)/")
+"""An app in there is a dependency's helper."""
+_FRAMEWORK = "Contents/Frameworks/Electron Framework.framework"
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    """Everything that ships."""
+    folder: Path
+    """The app's own part of it, which is the same however it was packaged: `$build`."""
+    executable: Path
+    resources: Path | None
+    """Electron's folder of app code; None in any other build."""
+
+    def show(self, path: Path) -> str:
+        return str(path.relative_to(self.folder if path.is_relative_to(self.folder) else self.root))
+
+    def binaries(self) -> list[Path]:
+        """Where Electron itself may be: the executable can be a script that starts it."""
+        framework = [self.folder / _FRAMEWORK / part / "Electron Framework" for part in (".", "Versions/A")]
+        beside = _programs_in(self.resources.parent) if self.resources else []
+        return [path for path in dict.fromkeys([*framework, self.executable, *beside]) if path.is_file()]
+
+    def target(self) -> Target:
+        for path in [self.executable, *self.binaries()]:
+            if path.is_file() and (target := binaries.target_of(binaries.head_of(path))):
+                return target
+        if _is_bundle(self.folder):
+            return Target(binaries.MACOS)
+        is_for_windows = self.executable.suffix.lower() in (".exe", *binaries.BATCH_SUFFIXES)
+        return Target(binaries.WINDOWS) if is_for_windows else binaries.this_machine()
+
+
+def _is_bundle(folder: Path) -> bool:
+    return (folder / "Contents/Info.plist").is_file() or (folder.suffix == ".app" and (folder / "Contents").is_dir())
+
+
+def _resources_of(folder: Path) -> Path | None:
+    resources = folder / ("Contents/Resources" if _is_bundle(folder) else "resources")
+    is_electron = any(os.path.lexists(resources / mark) for mark in _ELECTRON_MARKS) or (folder / _FRAMEWORK).is_dir()
+    return resources if is_electron else None
+
+
+def app_around(program: Path) -> Path | None:
+    """The folder that must come along with a program, if its layout says so."""
+    if program.parent.name == "MacOS" and _is_bundle(program.parent.parent.parent):
+        return program.parent.parent.parent
+    is_pyinstallers = any((program.parent / each / "base_library.zip").is_file() for each in ("_internal", "."))
+    return program.parent if is_pyinstallers or _resources_of(program.parent) else None
+
+
+def find_layout(root: Path, executable: Path | None, names: Sequence[str] = ()) -> Layout:
+    """`executable` settles which it is: a path in the build, from its top or from the app's folder.
+
+    Without that, of several programs it is the one that has the first of `names`.
+    """
+    root = _unwrapped(root)
+    marked = (entry.path for entry in walk(str(root)) if entry.name in ("Contents", "resources"))
+    folders = sorted({Path(path).parent for path in marked if not _VENDORED.search(path, len(str(root)))})
+    found = [folder for folder in folders if _is_bundle(folder) or _resources_of(folder)]
+    apps = [app for app in found if not any(outer in app.parents for outer in found)]
+    program = _named(executable, [*apps, root, *root.parents], root) if executable else _only_program(root, apps, names)
+    app = next((app for app in apps if program.is_relative_to(app)), apps[0] if len(apps) == 1 else None)
+    folder = Path(os.path.commonpath([app, program])) if app else root
+    return Layout(root, folder, program, _resources_of(app) if app else None)
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Archives put everything in one folder, or in several, one inside the other."""
+    while not _is_bundle(folder) and len(inside := list(folder.iterdir())) == 1:
+        if inside[0].is_symlink() or not inside[0].is_dir() or inside[0].name in ("bin", "resources"):
+            break
+        folder = inside[0]
+    return folder
+
+
+def _named(name: Path, bases: list[Path], root: Path) -> Path:
+    for base in bases:
+        program = Path(os.path.realpath(base / name))
+        if program.is_relative_to(root) and program.is_file():
+            return program
+    raise Misuse(f"--exe {name} names no file in the build")
+
+
+def _programs_in(folder: Path) -> list[Path]:
+    files = [path for path in sorted(folder.glob("*")) if path.is_file() and not _NOT_THE_APP.fullmatch(path.name)]
+    programs = [path for path in files if binaries.is_program(path) or path.suffix.lower() == ".exe"]
+    return [path for path in programs if path.stat().st_mode & 0o100] or programs
+
+
+def _bundle_programs(bundle: Path) -> list[Path]:
+    plist = bundle / "Contents/Info.plist"
+    try:
+        name = plistlib.loads(plist.read_bytes())["CFBundleExecutable"]
+    except (OSError, ValueError, ExpatError, LookupError, TypeError):
+        name = None
+    if not isinstance(name, str) or Path(name).name != name:
+        raise Misuse(f"{bundle.name}/Contents/Info.plist is unreadable or has no CFBundleExecutable; give --exe")
+    return [bundle / "Contents/MacOS" / name]
+
+
+def _only_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
+    if (root / "AppRun").is_file():
+        return root / "AppRun"
+    commands = [path for folder in COMMAND_FOLDERS for path in _programs_in(root / folder)]
+    if apps:
+        candidates = [path for app in apps for path in (_bundle_programs if _is_bundle(app) else _programs_in)(app)]
+    else:
+        candidates = (
+            _programs_in(root) or commands or [path for app in root.glob("opt/*") for path in _programs_in(app)]
+        )
+    real = sorted({path.resolve() if path.resolve().is_relative_to(root) else path for path in candidates})
+    # A system package says which one is the app by linking it from /usr/bin.
+    chosen = [path for path in real if path in {command.resolve() for command in commands}] or real
+    if not chosen:
+        raise Misuse("found no executable in the build; name it with --exe")
+    named = [path.resolve() for name in names for path in [*commands, *candidates] if path.name == name]
+    chosen = [path for path in named if path in chosen][:1] or chosen
+    if len(chosen) > 1:
+        listed = some([str(path.relative_to(root)) for path in chosen], 10)
+        raise Misuse(f"the build has several executables: {listed}; choose one with --exe")
+    return chosen[0]

@@ -1,0 +1,1 @@
+"""The gates on going from the previous release to this one."""

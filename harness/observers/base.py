@@ -1,9 +1,0 @@
-"""The base of the observers that the runner makes for every run."""
-
-from harness.live.context import RunContext
-from harness.live.observers import Observer
-
-
-class RunObserver(Observer):
-    def __init__(self, context: RunContext) -> None:
-        self.context = context

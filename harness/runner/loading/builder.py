@@ -1,0 +1,45 @@
+"""Makes scenarios from code. Text in them may hold variables, so a user's own words go through `literal`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from harness.runner.loading.load import from_document
+from harness.runner.loading.scenario import Scenario
+from harness.runner.loading.sweep_settings import Request, require_sweepable
+from harness.steps.base import STEPS
+from harness.syntax.nodes import Collector, Place, Source, from_value
+from harness.syntax.variables import Variables, literal
+
+
+def build(keys: Mapping[str, object], path: Path, source: str | None = None) -> Scenario:
+    """`path` gives `$here` and the default name, and need not exist. Mistakes are said to be in `source`."""
+    (scenario,) = from_document(from_value(keys, Place(Source(source or str(path)))), path, {}, Collector())
+    return scenario
+
+
+def as_yaml(value: object) -> str:
+    """On one line, and safe in any position."""
+    import yaml
+
+    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=1 << 30, sort_keys=False)
+    if "\n" in text.strip():
+        text = yaml.safe_dump([value], default_flow_style=True, default_style='"', width=1 << 30, sort_keys=False)
+    return text.strip()[1:-1]
+
+
+def step_lines(step: str | Mapping[str, object]) -> list[str]:
+    """As an entry of `steps`, a key on each line."""
+    lines = [step] if isinstance(step, str) else [f"{key}: {as_yaml(value)}" for key, value in step.items()]
+    return [f"  - {lines[0]}", *(f"    {line}" for line in lines[1:])]
+
+
+def swept(scenario: Scenario, request: Request) -> Scenario:
+    """The scenario as `crash-harness sweep` runs it."""
+    require_sweepable(scenario.keys.node, scenario.steps)
+    steps = scenario.steps
+    if request.check:
+        script = literal(request.check)
+        node = from_value({"expect": {"command": ["sh", "-c", script]}, "name": "--check"}, Place(Source("--check")))
+        steps = [*steps, STEPS.parse(node, Variables({}))]
+    return replace(scenario, steps=steps, sweep=replace(request, spec=scenario.sweep.spec if scenario.sweep else None))

@@ -1,0 +1,20 @@
+"""The JSON Schema of a scenario file, drawn from the classes that read one."""
+
+from harness.checks.base import CHECKS
+from harness.runner.loading.scenario import ScenarioFile
+from harness.steps.base import STEPS
+from harness.syntax.forms import form_schema
+from harness.syntax.readers import Schema
+
+
+def scenario_schema() -> Schema:
+    """With the checks that installed packages offer. Draft 7 is the one that every editor reads."""
+    for name in CHECKS.extensions.names:
+        CHECKS.extensions.load(name, CHECKS.kinds)
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "crash-harness scenario",
+        **form_schema(ScenarioFile),
+        "patternProperties": {"^x-": {"description": "Ignored: a place to define anchors."}},
+        "$defs": {catalogue.noun: catalogue.schema() for catalogue in (STEPS, CHECKS)},
+    }

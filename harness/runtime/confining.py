@@ -1,0 +1,71 @@
+"""Confines a run to its sandbox, and words the explanation of a write that this refused."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import PurePath
+
+from harness.errors import Misuse
+from harness.process.child import why_untraceable
+from harness.process.confinement import Confinement, NoConfinement
+from harness.process.fence import EVERYWHERE, OPEN, Fence
+from harness.process.ledger import unstored_run
+from harness.runtime.sandbox.folders import Sandbox
+from harness.wording import repeated_option, some
+
+
+@contextmanager
+def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
+    """Yield the same sandbox, with its commands confined: they can change only what its fence allows."""
+    for folder, rule in sandbox.fence.rules.items():
+        if rule == OPEN and not os.path.isdir(folder):
+            raise Misuse(f"allow_write: there is no folder {folder}")
+    try:
+        confinement = Confinement(sandbox.fence, sandbox.scratch, has_tracer=not why_untraceable())
+    except NoConfinement as refusal:
+        raise NoConfinement(
+            f"nothing was run, because nothing here can keep a sweep from changing your real files: {refusal.message}. "
+            "A sweep runs the app many times, and kills it while it writes. "
+            "If all that it can reach may be damaged, as in a throwaway container, add --allow-write /"
+        ) from None
+    with closing(confinement):
+        yield replace(sandbox, confinement=confinement)
+
+
+def try_confinement() -> str:
+    """Return the name of the mechanism that would confine a sweep on this machine, or raise `NoConfinement`."""
+    with unstored_run() as (_, folder):
+        confinement = Confinement(Fence.around([str(folder)]), folder, has_tracer=not why_untraceable())
+        confinement.close()
+    return confinement.mechanism
+
+
+def refusal_message(paths: Sequence[str], advice: str) -> str:
+    if list(paths) == [EVERYWHERE]:
+        return f"one of the app's processes hides which files it changes, so all its changes were refused. {advice}"
+    return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
+
+
+def folders_of(paths: Sequence[str]) -> list[str]:
+    """Return the nearest existing folder of each path, leaving out any that lies inside another."""
+    found: list[str] = []
+    for path in sorted(paths, key=len):
+        while not os.path.isdir(path):
+            path = os.path.dirname(path)
+        if not any(map(PurePath(path).is_relative_to, found)):
+            found.append(path)
+    return found
+
+
+def options_to_allow(paths: Sequence[str]) -> str:
+    return shlex.join(repeated_option("--allow-write", folders_of(paths)))
+
+
+def advice_to_allow(paths: Sequence[str], command_line: str) -> str:
+    """Say how to run again with these paths writable. `command_line` started the harness; pytest has none."""
+    options = options_to_allow(paths)
+    *start, rest = command_line.split(" ", 2)
+    how = f"run: {' '.join(start)} {options} {rest}" if start else f"add {options}"
+    return f"To let the app make such changes, and be killed in the middle of them, {how}"

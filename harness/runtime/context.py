@@ -1,0 +1,112 @@
+"""What checks and steps are given. A context has no state of its own: it only names the parts of one run."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.process.child import Child, Command
+from harness.record import secrets
+from harness.record.progress import Progress
+from harness.record.run import ScenarioResult
+from harness.runtime.app_settings import AppSettings
+from harness.runtime.clock import Clock
+from harness.runtime.coverage import Coverage
+from harness.runtime.evidence import Evidence, EvidenceFolder
+from harness.runtime.files_at_risk import at_risk
+from harness.runtime.hooks import Observers
+from harness.runtime.journal.capture import Captured, capture
+from harness.runtime.mode import Mode
+from harness.runtime.monitor import Monitor
+from harness.runtime.output import RunOutput
+from harness.runtime.processes import Processes
+from harness.runtime.safe_ending import ask_to_quit
+from harness.runtime.sandbox.folders import Sandbox
+from harness.runtime.sandbox.listing import Scanner
+from harness.runtime.snapshots import Snapshots
+from harness.syntax.forms import Spec
+from harness.syntax.needs import Needs
+from harness.syntax.variables import Variables
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Context:
+    """What a check may look at."""
+
+    sandbox: Sandbox
+    variables: Variables
+    app: AppSettings | None
+    mode: Mode
+    clock: Clock
+    processes: Processes
+    output: RunOutput
+    snapshots: Snapshots
+    evidence: Evidence
+    observers: Observers
+
+    def path(self, path: str) -> Path:
+        return self.sandbox.data / path
+
+    def command(self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str = ".") -> Command:
+        orders = self.mode.recording.orders if self.mode.recording else None
+        self.variables.secrets.update(secrets.of_arguments(argv), secrets.of_variables(env or {}))
+        common = dict(self.sandbox.environment)
+        for observer in self.observers:
+            observer.before_command(common)
+        lookups = (str(self.mode.readings.lookup_list), str(self.sandbox.root)) if self.mode.readings else None
+        return Command(
+            argv,
+            self.path(cwd),
+            {**common, **(env or {})},
+            traced=self.mode.traced,
+            recording=orders,
+            lookups=lookups,
+            confinement=self.sandbox.confinement,
+        )
+
+    def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
+        """Run a command in `$data` to its end, by default within the step's timeout."""
+        sandbox, deadline = self.sandbox, deadline or self.clock.deadline
+        return capture(self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile, self._spare)
+
+    def _spare(self, child: Child) -> None:
+        """Let what is left of a check's command close the user's real files before it is killed."""
+        if not child.gone and at_risk(child.halt(), self.sandbox):
+            ask_to_quit({child: child.pid}, self.sandbox, f"the command {child.command}", self.evidence.result)
+
+    def meanwhile(self) -> None:
+        """Slow work calls this often, so that a `watch` goes on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    """What a run is assembled from. A sweep assembles one for each state, from a changed copy of its own."""
+
+    sandbox: Sandbox
+    scanner: Scanner
+    variables: Variables
+    app: AppSettings | None
+    timeout: float
+    needs: Needs
+    foreseen: Sequence[Spec[Any]]
+    """The scenario's steps and checks, whether or not the run gets to them."""
+    mode: Mode
+    result: ScenarioResult
+    folder: EvidenceFolder
+    progress: Progress
+    runs_in_project: bool = False
+    """The app works on the user's own files, so at the end it is asked to quit and not killed."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RunContext(Context):
+    """What steps and observers get as well: they wait, and they keep the books."""
+
+    monitor: Monitor
+    coverage: Coverage
+    random: random.Random
+    blueprint: Blueprint
+
+    def meanwhile(self) -> None:
+        self.monitor.judge_watches()

@@ -1,0 +1,56 @@
+"""What a run keeps for its report: the result, its events, and files."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.record.masking import Masker
+from harness.record.progress import Progress
+from harness.record.run import Attachment, Event, ScenarioResult
+from harness.runtime.clock import Clock
+
+_MOST_EVENTS = 2000
+
+
+@dataclass(frozen=True)
+class EvidenceFolder:
+    """Where a scenario's files go: a folder of its own inside the run's."""
+
+    run_folder: Path
+    name: str
+
+    def make(self, *, private: bool) -> Path:
+        folder = self.run_folder / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        if private:
+            folder /= "private"
+            folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+
+@dataclass(frozen=True)
+class Evidence:
+    result: ScenarioResult
+    folder: EvidenceFolder
+    progress: Progress
+    clock: Clock
+    secrets: Set[str]
+
+    def event(self, kind: str, text: str, moment: float | None = None) -> None:
+        events = self.result.events
+        if len(events) >= _MOST_EVENTS:
+            del events[_MOST_EVENTS // 2]  # a long run keeps its beginning and its end
+        events.append(Event(self.clock.offset(moment), kind, text))
+
+    def masker(self) -> Masker:
+        return Masker(self.secrets)
+
+    def attach(self, kind: str, title: str, filename: str, *, private: bool = False) -> Path:
+        """List a file of evidence in the result, and return the path to write it to."""
+        folder = self.folder.make(private=private)
+        path = folder / filename
+        if path.exists():
+            path = folder / f"{len(self.result.attachments)}-{filename}"
+        relative = str(path.relative_to(self.folder.run_folder))
+        self.result.attachments.append(Attachment(kind=kind, title=title, path=relative, private=private))
+        return path

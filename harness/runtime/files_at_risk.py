@@ -1,0 +1,104 @@
+"""Looks at which of the user's real files a process could leave damaged, and at how such a process ends."""
+
+import os
+from collections.abc import Mapping
+from itertools import filterfalse
+from pathlib import PurePath
+from typing import NamedTuple
+
+from harness.process import table
+from harness.process.child import Child
+from harness.process.fence import EVERYWHERE
+from harness.process.host import host
+from harness.process.watch import ProcessWatch
+from harness.runtime.confining import options_to_allow
+from harness.runtime.sandbox.folders import Sandbox
+from harness.wording import some
+
+_PAGE_STORAGE_LOCK = "/Local Storage/leveldb/LOCK"
+"""Chromium always holds this file open, so it shows where the pages' storage is. Electron apps can move that folder."""
+
+
+class AtRisk(NamedTuple):
+    """What a kill could damage outside the sandbox."""
+
+    open_files: list[str]
+    profiles: list[str]
+    is_saving: bool = False
+    """One of the files is open only for writing, and is no part of a profile."""
+    hiding: tuple[str, ...] = ()
+    """The programs that do not show their open files. Any of them may be in the middle of a save."""
+
+    def __bool__(self) -> bool:
+        return self.may_be_writing or bool(self.profiles)
+
+    @property
+    def may_be_writing(self) -> bool:
+        return bool(self.open_files or self.hiding)
+
+    @property
+    def named(self) -> str:
+        return some(self.open_files or self.profiles, 3) or f"any file that {self.hiding[0]} was writing"
+
+    def told_of(self, subject: str) -> str:
+        if self.profiles:
+            return f"{subject} keeps Chromium's data in {self.profiles[0]}, outside the sandbox"
+        if not self.open_files:
+            return f"{subject} may have had a real file open, since its process {self.hiding[0]} hides its files"
+        return f"{subject} had {some(self.open_files, 3)} open for writing, outside the sandbox"
+
+    @property
+    def way_out(self) -> str:
+        if not (self.open_files or self.profiles):
+            return (
+                "Run this as root, to see those files; or, to accept that a kill can damage them, add --allow-write /"
+            )
+        options = options_to_allow([*self.profiles, *self.open_files])
+        reading = "" if self.profiles or self.is_saving else ", or make it open the file only for reading"
+        return f"Point it at $data or $home{reading}; or, to accept that a kill can damage what is there, add {options}"
+
+
+def at_risk(pids: list[int], sandbox: Sandbox) -> AtRisk:
+    """Look at what these processes could leave damaged. The answer holds only for as long as they are frozen."""
+    if not pids or sandbox.confinement or sandbox.fence.allows(EVERYWHERE):
+        return AtRisk([], [])
+    is_write_only = host.files_open_to_change(pids)
+    files = sorted(path for path in is_write_only if not sandbox.fence.allows(path))
+    storages = (path.removesuffix(_PAGE_STORAGE_LOCK) for path in files if path.endswith(_PAGE_STORAGE_LOCK))
+    profiles = sorted({*map(os.path.realpath, table.chromium_profiles(pids)), *storages})
+    if sandbox.has_real_home:
+        files, profiles = _outside([os.path.realpath(os.path.expanduser("~")), *profiles], files), []
+    is_saving = any(is_write_only[path] for path in _outside(profiles, files))
+    # Chromium's setuid sandbox hides its helpers. They only get files from the browser's process, which we can see.
+    hiding = (name for pid, name in host.programs_that_hide_files(pids).items() if not table.is_chromium_helper(pid))
+    return AtRisk(files, [path for path in profiles if not sandbox.fence.allows(path)], is_saving, tuple(hiding))
+
+
+def _outside(folders: list[str], paths: list[str]) -> list[str]:
+    return [path for path in paths if not any(map(PurePath(path).is_relative_to, folders))]
+
+
+class Writers:
+    """Follows the processes that had a real file open when they were last seen alive. Close it when done."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._followed: dict[int, tuple[Child, ProcessWatch, AtRisk]] = {}
+
+    def look(self, frozen: Mapping[Child, list[int]]) -> None:
+        """Follow each of these processes that has a real file open, and forget each that has closed its files."""
+        for child, pids in frozen.items():
+            for pid in filterfalse(table.is_chromium_helper, pids):  # Chromium ends its helpers by signals.
+                if (risk := at_risk([pid], self._sandbox)).may_be_writing:
+                    watch = self._followed[pid][1] if pid in self._followed else ProcessWatch(pid)
+                    self._followed[pid] = child, watch, risk
+                elif pid in self._followed and table.is_frozen(pid):  # One that is dying has no files either.
+                    self._followed.pop(pid)[1].close()
+
+    def endings(self) -> list[tuple[int | None, AtRisk]]:
+        """Return each one's exit status, or None where the system does not tell it, and what it had open."""
+        return [(watch.status_within(child), risk) for child, watch, risk in self._followed.values()]
+
+    def close(self) -> None:
+        for _, watch, _ in self._followed.values():
+            watch.close()

@@ -1,0 +1,178 @@
+"""What FFmpeg finds in a media file. Headers are reported as claims; only decoding is believed."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from harness.errors import Failed, NoAnswer, Unknown
+from harness.runtime.journal.capture import Captured
+from harness.runtime.media import truncation
+from harness.runtime.media.tracks import Track
+from harness.units import show_size
+from harness.wording import clip
+
+FRAMES = 6
+"""In a filmstrip."""
+PROGRAMS = ("ffprobe", "ffmpeg")
+_LOCAL_ONLY = "file,crypto"
+"""A playlist must not send FFmpeg to the network."""
+_FLAT_WITHIN = 8
+"""Of 255 levels of brightness; lossy codecs leave a flat picture a little uneven."""
+_PREFIXES = re.compile(r"^(\[[^\]]*\] )+")
+
+
+@dataclass(frozen=True)
+class Decoded:
+    video: dict[str, Any] | None
+    audio: dict[str, Any] | None
+    claimed_seconds: float | None
+    ends_at: float
+    """The last packet of any stream: a header's duration counts subtitles too."""
+    seconds: float
+    tracks: list[Track]
+    """Of the video and audio streams, in the file's order."""
+    frames: int
+    """Of the video."""
+
+
+Run = Callable[[list[str]], Captured]
+"""Runs a command to its end, or raises `NoAnswer`."""
+
+
+def _finish(run: Run, argv: list[str]) -> Captured:
+    try:
+        done = run(argv)
+    except NoAnswer:
+        raise Unknown(f"{argv[0]} ran out of time; raise the step's timeout") from None
+    if done.status < 0:
+        raise Unknown(f"{argv[0]} was killed by signal {-done.status}")
+    return done
+
+
+def source(path: Path) -> Any:
+    """The file as the input of an ffmpeg-python command line."""
+    import ffmpeg
+
+    return ffmpeg.input(f"file:{path}", protocol_whitelist=_LOCAL_ONLY)
+
+
+def command_line(output: Any, *options: str) -> list[str]:
+    argv: list[str] = output.compile(["ffmpeg", "-nostdin", "-v", "error", *options])
+    return argv
+
+
+def _complaint(done: Captured, path: Path) -> str:
+    lines = done.stderr.decode(errors="replace").replace(f"file:{path}: ", "").splitlines()
+    lines = [line for line in lines if "[warning]" not in line]
+    return clip(_PREFIXES.sub("", lines[0]), 160) if lines else f"status {done.status}"
+
+
+def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
+    """If the video decodes cleanly, a picture of a few frames is written to `filmstrip`."""
+    probed = _probe(run, path, "-of", "json", "-show_format", "-show_streams")
+    if probed.status:
+        raise Failed(f"ffprobe cannot read {name}: {_complaint(probed, path)}")
+    header = json.loads(probed.stdout.decode(errors="replace"))
+    streams = [
+        stream
+        for stream in header.get("streams", [])
+        if stream.get("codec_type") in ("video", "audio") and not stream.get("disposition", {}).get("attached_pic")
+    ]
+    if not streams:
+        raise Failed(f"{name} has no video or audio")
+    is_guess = b"Estimating duration" in probed.stderr  # raw streams claim nothing
+    claim = None if is_guess else header.get("format", {}).get("duration")
+    claimed = float(claim) if claim else None
+    claims = f", although its header claims {claimed:.2f}s" if claimed else ""
+
+    if unheard := truncation.unannounced_sound(path):
+        raise Failed(f"{name} is unfinished: its header announces no sound, although {unheard:,} bytes follow")
+    if missing := truncation.missing_bytes(path, header.get("format", {}).get("format_name", "")):
+        is_stated = header["format"]["format_name"].startswith("mov")  # for the others it is FFmpeg's estimate
+        raise Failed(f"{name} is cut short by {show_size(missing)}{claims if is_stated else ''}")
+
+    video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
+    packets = _packets(run, path, header["streams"])
+    begins = min((packets[each["index"]][0][0] for each in streams if each["index"] in packets), default=0)
+    tracks = [Track.of(each, packets.get(each["index"], []), begins) for each in streams]
+    seconds = max(track.end for track in tracks)
+
+    # Without -xerror a cut file ends early and exits 0; and some damage is only logged.
+    every_stream = source(path).output("-", f="null")
+    argv = command_line(every_stream, "-xerror", "-progress", "pipe:1", "-stats_period", "1000")
+    argv[-1:-1] = [word for stream in streams for word in ("-map", f"0:{stream['index']}")]
+    # The pictures never cost a verdict: any trouble is judged without them.
+    decoded = _decode_with_filmstrip(run, argv, filmstrip, video, seconds) if video and filmstrip and seconds else None
+    decoded = decoded or _finish(run, argv)
+    if b"Decoder (codec" in decoded.stderr or b"no decoder found" in decoded.stderr:
+        raise Unknown(f"this FFmpeg cannot decode {name}: {_complaint(decoded, path)}")
+    if not _is_clean(decoded):
+        raise Failed(f"{name} does not decode to its end{claims}: {_complaint(decoded, path)}")
+    frames = int(([0, *re.findall(rb"^frame=(\d+)", decoded.stdout, re.MULTILINE)])[-1])
+    if not any(each["index"] in packets for each in streams) or (video and not frames):
+        raise Failed(f"{name} holds no frame{claims}")
+    ends_at = max(end for spans in packets.values() for _, end in spans)
+    return Decoded(video, audio, claimed, ends_at, seconds, tracks, frames)
+
+
+def _probe(run: Run, path: Path, *options: str) -> Captured:
+    return _finish(
+        run, ["ffprobe", "-v", "level+warning", "-protocol_whitelist", _LOCAL_ONLY, *options, f"file:{path}"]
+    )
+
+
+def _is_clean(decoded: Captured) -> bool:
+    complaints = [line for line in decoded.stderr.splitlines() if line.strip() and not line.startswith(b"[null @")]
+    return not decoded.status and all(b"Last message repeated" in line for line in complaints)
+
+
+def _decode_with_filmstrip(
+    run: Run, argv: list[str], picture: Path, video: dict[str, Any], seconds: float
+) -> Captured | None:
+    """A second output of the same pass, so that nothing is decoded twice. None if it did not go cleanly."""
+    filters = [
+        f"fps={FRAMES / seconds:.9f}:round=up:eof_action=pass",
+        f"select=lt(n\\,{FRAMES})",
+        "scale=240:240:force_original_aspect_ratio=decrease",
+        f"tile={FRAMES}x1:padding=4:color=gray",
+    ]
+    second = ["-map", f"0:{video['index']}", "-vf", ",".join(filters), "-q:v", "4", "-f", "mjpeg", f"file:{picture}"]
+    decoded = _finish(run, [*argv, *second])
+    if _is_clean(decoded):
+        return decoded
+    picture.unlink(missing_ok=True)
+    return None
+
+
+def _packets(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, list[tuple[float, float]]]:
+    """By stream: when each packet begins and ends, in order. Recordings that were cut off have no other duration."""
+    entries = "packet=stream_index,pts,dts,duration,flags"
+    listing = _probe(run, path, "-of", "csv=p=0", "-show_entries", entries)
+    ticks = {each["index"]: float(Fraction(each["time_base"])) for each in streams if each["time_base"] != "0/0"}
+    spans: dict[int, list[tuple[float, float]]] = {}
+    for row in (line.split(",") for line in listing.lines):
+        if len(row) < 5 or int(row[0]) not in ticks or "D" in row[4]:  # D: cut away by an edit list
+            continue
+        index, length = int(row[0]), 0 if row[3] == "N/A" else int(row[3])
+        earlier = spans.setdefault(index, [])
+        last = earlier[-1][1] if earlier else 0.0
+        stamp = next((int(each) * ticks[index] for each in row[1:3] if each != "N/A"), last)
+        earlier.append((max(stamp, 0), max(stamp + length * ticks[index], 0)))
+    return {index: sorted(each) for index, each in spans.items()}
+
+
+def is_blank(run: Run, path: Path, name: str) -> bool:
+    """No frame shows more than one flat colour."""
+    stats = source(path)["v:0"].filter("scale", 320, 180).filter("format", "yuv420p").filter("signalstats")
+    for plane in "YUV":
+        for end in ("MIN", "MAX"):
+            stats = stats.filter("metadata", mode="print", key=f"lavfi.signalstats.{plane}{end}", file="-", direct=1)
+    done = _finish(run, command_line(stats.output("-", f="null")))
+    levels = [int(level) for level in re.findall(rb"signalstats\.\w+=(\d+)", done.stdout)]
+    if done.status or not levels:
+        raise Unknown(f"cannot measure the pictures of {name}: {_complaint(done, path)}")
+    return all(high - low <= _FLAT_WITHIN for low, high in zip(levels[::2], levels[1::2], strict=True))

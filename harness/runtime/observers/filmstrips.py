@@ -1,0 +1,47 @@
+"""Keeps a few frames of the videos that were judged, for the report."""
+
+import shutil
+from pathlib import Path
+
+from harness.runtime.context import RunContext
+from harness.runtime.media.ffmpeg import FRAMES
+from harness.runtime.observers.base import RunObserver
+from harness.units import show_duration
+
+_MOST = 6
+
+
+class Filmstrips(RunObserver):
+    """A `wait` or a `repeat` judges one video many times; only the last look at each is kept."""
+
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self._kept: dict[str, tuple[Path, str]] = {}
+        self._made = 0
+        self._picture = context.sandbox.scratch / "filmstrip.jpg"
+
+    def make_room(self, name: str) -> Path | None:
+        """Where the next picture of that video goes. A sweep keeps none of its states'."""
+        self._forget(name)
+        self._picture.unlink(missing_ok=True)
+        return None if self.context.mode.is_one_of_many else self._picture
+
+    def keep(self, name: str, seconds: float) -> None:
+        picture = self._picture
+        if not (picture.exists() and picture.stat().st_size):
+            return
+        self._made += 1
+        self._kept[name] = (
+            picture.replace(picture.with_name(f"filmstrip-{self._made}.jpg")),
+            f"{name}: {FRAMES} frames, evenly spaced over {show_duration(seconds)}",
+        )
+        if len(self._kept) > _MOST:
+            self._forget(next(iter(self._kept)))
+
+    def _forget(self, name: str) -> None:
+        if name in self._kept:
+            self._kept.pop(name)[0].unlink()
+
+    def finish(self) -> None:
+        for picture, title in self._kept.values():
+            shutil.copyfile(picture, self.context.evidence.attach("filmstrip", title, picture.name))

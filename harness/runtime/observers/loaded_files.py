@@ -1,0 +1,79 @@
+"""Which files the app has run, mapped and read, over all its launches."""
+
+import os
+import sys
+
+from harness.process import wire
+from harness.process.child import Child
+from harness.process.host import host
+from harness.runtime.context import RunContext
+from harness.runtime.observers.base import RunObserver
+from harness.runtime.processes import Role
+from harness.syntax.globs import walk
+from harness.syntax.needs import Need
+from harness.wording import clip
+
+LOADED_CODE = Need("a list of the code that the app loads")
+
+
+class Loads(RunObserver):
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self.executed: set[str] = set()
+        """Programs and libraries, by their real paths."""
+        self.read: set[str] = set()
+        self.blind: str | None = None
+        """Why something may have been missed."""
+        self.caveats: set[str] = set()
+        """What is never seen on this system."""
+        self.ran_our_python = False
+        self._list = context.sandbox.scratch / "loads"
+        self._there_before: set[str] | None = None
+        self._has_stopped = False
+
+    def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
+        context = self.context
+        asked = context.app.watch_loads if context.app else None
+        is_judged = LOADED_CODE in context.blueprint.needs
+        if (asked or (is_judged and asked is None)) and not self._has_stopped:
+            context.processes.load_list = self._list
+        if self._there_before is None and (asked or is_judged):
+            self._there_before = {entry.path for entry in walk(str(context.sandbox.root))}
+        self.ran_our_python |= argv[0] == sys.executable
+
+    def stop_watching(self) -> None:
+        """Later launches run without the tracer, so what they load cannot be judged."""
+        self._has_stopped, self.context.processes.load_list = True, None
+
+    def made_by_app(self, path: str) -> bool:
+        is_in_sandbox = path.startswith(f"{self.context.sandbox.root}{os.sep}")
+        return path.startswith("/memfd:") or (is_in_sandbox and path not in (self._there_before or ()))
+
+    def gather(self) -> None:
+        self.context.processes.refresh()
+        for launch in self.context.processes.all:
+            if launch.role is Role.APP and launch.child.pid:  # not one that a sweep only remembers
+                self._look_at(launch.child)
+        listed = self._list.read_bytes() if self._list.exists() else b""
+        for entry in map(os.fsdecode, listed.split(b"\0")[:-1]):
+            self._take(entry[0], entry[1:])
+
+    def _look_at(self, child: Child) -> None:
+        if child.command.load_list and not child.unwatched:
+            self.blind = self.blind or child.lost
+            return
+        self.executed |= host.mapped_code(child.members())
+        if host.has_tracer:
+            self.blind = f"its opens were not watched, because {child.unwatched or 'app.watch_loads is not true'}"
+        else:
+            self.caveats.add("only what is mapped now was seen: scripts are watched on Linux alone")
+
+    def _take(self, letter: str, text: str) -> None:
+        if letter in (wire.EXECUTED, wire.READ):
+            (self.executed if letter == wire.EXECUTED else self.read).add(text)
+        elif letter == wire.UNSEEN:
+            self.blind = text
+        elif " --type=" in text:  # or no Electron app could pass with its sandbox on
+            self.caveats.add("Chromium's sandboxed helpers could not be watched")
+        else:
+            self.blind = f"{clip(text, 80)} made itself undumpable, which hides its opens"

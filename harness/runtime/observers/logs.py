@@ -1,0 +1,122 @@
+"""`app.logs`: what is added to these files while the app runs joins the latest launch's output."""
+
+import os
+import stat
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from harness.errors import Unknown
+from harness.process import wire
+from harness.process.host import host
+from harness.runtime.context import RunContext
+from harness.runtime.journal.file import LIMIT
+from harness.runtime.journal.tailing import Tail
+from harness.runtime.observers.base import RunObserver
+from harness.runtime.processes import Role, Started
+from harness.syntax.globs import Glob
+from harness.units import show_size
+
+MOST_FILES = 200
+_MOST_DEPARTED = 16
+"""A file that was renamed or deleted may still be written to, so the last few stay open."""
+_REST = 20
+
+FileId = tuple[int, int]
+
+
+class Logs(RunObserver):
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self._globs = context.app.logs if context.app else []
+        self._launch: Started | None = None
+        """None while nothing of the app runs: what is written then is not its output."""
+        self._tails: dict[FileId, Tail] = {}
+        """Oldest first, so that a rotated file is read to its end before its successor."""
+        self._streams: dict[tuple[Tail, int], int] = {}
+        self._due = 0.0
+        self._matched: set[Glob] = set()
+        if context.mode.readings:
+            context.mode.readings.note(self._globs)
+
+    def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
+        if not self._globs:
+            return
+        self.catch_up()
+        self._launch = None
+        self._discover()
+        for tail in self._tails.values():
+            tail.skip()
+
+    def launched(self, launch: Started) -> None:
+        self._launch = launch if self._globs else None
+
+    def tick(self) -> None:
+        if time.monotonic() >= self._due or not self.context.processes.living(Role.APP):
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        launch, self._launch = self._launch, None  # after a failure here, there is no second try
+        if not launch:
+            return
+        # Asked before the reading: only one that began after the end has seen the last lines.
+        is_running, spent = bool(self.context.processes.living(Role.APP)), time.thread_time()
+        self._discover()
+        self._due = time.monotonic() + _REST * (time.thread_time() - spent)
+        journal = self.context.output.journal
+        for tail in self._tails.values():
+            for data in tail.read():
+                stream = self._streams.setdefault((tail, tail.life), wire.FIRST_LOG + len(self._streams))
+                journal.append(launch.source, stream, data)
+                if journal.now() > LIMIT:
+                    raise Unknown(f"the app's output and logs passed the limit of {show_size(LIMIT)}")
+        self._launch = launch if is_running else None
+
+    def _discover(self) -> None:
+        present = self._present()
+        if len(present) > MOST_FILES:
+            raise Unknown(f"app.logs matches {len(present):,} files, and the limit is {MOST_FILES}; narrow its glob")
+        for known in [known for known in self._tails if known not in present][:-_MOST_DEPARTED]:
+            self._tails.pop(known).close()
+        for _, path in sorted(found for identity, found in present.items() if identity not in self._tails):
+            with suppress(FileNotFoundError):
+                file = host.open_file(path, os.O_RDONLY)
+                info = os.fstat(file)  # the name may have passed to another file meanwhile
+                if (info.st_dev, info.st_ino) in self._tails:
+                    os.close(file)
+                else:
+                    self._tails[info.st_dev, info.st_ino] = Tail(file)
+
+    def _present(self) -> dict[FileId, tuple[int, Path]]:
+        present = {}
+        for glob in self._globs:
+            for path in glob.find(self.context.sandbox.data):
+                with suppress(FileNotFoundError):
+                    info = path.stat()
+                    if stat.S_ISREG(info.st_mode):
+                        present[info.st_dev, info.st_ino] = info.st_mtime_ns, path
+                        self._matched.add(glob)
+        return present
+
+    def account(self) -> None:
+        """A glob that never matched would let every check on the output hold without those lines."""
+        context = self.context
+        if context.app and context.processes.latest_launch:
+            self._present()
+            for glob in self._globs:
+                complaint = f"no file ever matched {context.sandbox.show(str(glob))}, of app.logs"
+                context.coverage.need(context.app.place, complaint, seen=glob in self._matched)
+
+    def explain_failure(self) -> None:
+        with suppress(Unknown, OSError):  # the failure at hand matters more
+            self.catch_up()
+        if self._globs and self.context.processes.latest_launch and not self._tails:
+            self.context.evidence.result.notes.append(f"No file matched app.logs: {', '.join(map(str, self._globs))}")
+
+    def finish(self) -> None:
+        with suppress(Unknown, OSError):  # all is judged by now
+            self.catch_up()
+
+    def close(self) -> None:
+        while self._tails:
+            self._tails.popitem()[1].close()

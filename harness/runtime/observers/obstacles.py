@@ -1,0 +1,64 @@
+"""Tells when an app ended because of the machine that it ran on, which says nothing about the app."""
+
+import os
+import re
+from contextlib import suppress
+
+import psutil
+
+from harness.process import table
+from harness.process.host import host
+from harness.runtime.context import RunContext
+from harness.runtime.transcript import last_lines
+
+_AS_ROOT = "Running as root without --no-sandbox is not supported"
+_NO_SANDBOX = re.compile(
+    r"SUID sandbox helper binary was found|No usable sandbox|setuid sandbox is not running as root"
+    r"|Failed to move to new namespace: PID namespaces supported"
+)
+_WAY_ROUND = "or else start the app with --no-sandbox (or ELECTRON_DISABLE_SANDBOX=1)"
+_MOST_LINES = 200
+
+
+def refused_sandbox(context: RunContext) -> str | None:
+    """Return what to do about it, if the latest launch says that Chromium could not set up its sandbox."""
+    printed = "\n".join(last_lines(context, {context.processes.latest().source}, _MOST_LINES))
+    if _AS_ROOT in printed:
+        return f"Chromium does not run as root in its sandbox. Run as an ordinary user, {_WAY_ROUND}"
+    if _NO_SANDBOX.search(printed):
+        return (
+            "Chromium could not start its sandbox. It needs user namespaces, or else a setuid chrome-sandbox, which "
+            "works neither in a copy nor under a tracer or confinement. Allow user namespaces (on Ubuntu 24.04: "
+            f"sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0), {_WAY_ROUND}"
+        )
+    return None
+
+
+def other_copy(context: RunContext) -> str | None:
+    """Return what to do about it, if the same app runs outside this run and holds a lock that ours can meet."""
+    from harness.screen.chromium.discovery import own_processes
+
+    ours = context.processes.pids()
+    renderers = [pid for pid in own_processes() if pid not in ours and "--type=renderer" in table.command_line(pid)]
+    for pid in renderers:
+        with suppress(psutil.Error):
+            profiles = table.profiles_named_by(pid)
+            if _is_same_app(pid, context) and any(_is_lock_in_reach(each, context) for each in profiles):
+                return f"it left at once, and another copy of it is running (see pid {pid}). Quit that one first"
+    return None
+
+
+def _is_same_app(renderer: int, context: RunContext) -> bool:
+    command, program = context.processes.latest().child.command, os.path.basename(psutil.Process(renderer).exe())
+    if not program.lower().startswith("electron"):
+        return program.startswith(os.path.basename(command.argv[0]))  # On macOS a helper's name goes on from the app's.
+    # In development every app's program is called electron, so there the app's folder tells them apart.
+    folders = {os.path.abspath(os.path.join(command.cwd, word)) for word in [".", *command.argv[1:]]}
+    return any(f" --app-path={each} " in table.command_line(renderer) for each in folders)
+
+
+def _is_lock_in_reach(profile: str, context: RunContext) -> bool:
+    """Electron's lock is in the profile. A copy under a private HOME never meets one in the usual place."""
+    usual = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    is_apart = host.home_moves_profile and not context.sandbox.has_real_home and os.path.dirname(profile) == usual
+    return not is_apart and any(os.path.lexists(os.path.join(profile, name)) for name in ("SingletonLock", "lockfile"))

@@ -1,0 +1,108 @@
+"""The run's relays, and whether each disruption really struck."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.errors import Unknown
+from harness.record.run import Failure
+from harness.record.verdict import Verdict
+from harness.runtime.context import RunContext
+from harness.runtime.failures import failure
+from harness.runtime.observers.base import RunObserver
+from harness.syntax.nodes import Place
+from harness.wording import clip, plural
+
+if TYPE_CHECKING:
+    from harness.runtime.relay.disruptions import Disruption
+    from harness.runtime.relay.handle import Effect, RelayHandle
+
+_MOST_NOTED = 10
+
+
+class _Ordered(NamedTuple):
+    disruption: "Disruption"
+    place: Place
+
+
+@dataclass
+class _Running:
+    handle: "RelayHandle"
+    name: str | None
+    place: Place
+    ordered: list[_Ordered] = field(default_factory=list)
+
+
+class Relays(RunObserver):
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self.running: list[_Running] = []
+
+    def start(self, name: str | None, place: Place) -> "RelayHandle":
+        from harness.runtime.relay.handle import RelayHandle
+
+        self.running.append(_Running(RelayHandle(), name, place))
+        return self.running[-1].handle
+
+    def disrupt(self, name: str | None, disruption: "Disruption", place: Place) -> None:
+        chosen = [each for each in self.running if name in (None, each.name)]
+        if not chosen:
+            raise Unknown(f"no relay{f' called {name!r}' if name else ''} has been started")
+        if len(chosen) > 1:
+            raise Unknown(f"there are {len(chosen)} relays; give each a name of its own, and pick one with via")
+        chosen[0].handle.disrupt(disruption)
+        chosen[0].ordered.append(_Ordered(disruption, place))
+
+    def finish(self) -> None:
+        result = self.context.evidence.result
+        doubts: list[Failure] = []
+        struck: list[str] = []
+        for relay in self.running:
+            try:
+                connections, effects = relay.handle.effects()
+            except Unknown as problem:
+                doubts.append(failure(problem, relay.place))
+                continue
+            for (disruption, place), effect in zip(relay.ordered, effects, strict=True):
+                if effect.first_at is not None:
+                    struck.append(_account(disruption, effect))
+                    self.context.evidence.event("disrupt", clip(struck[-1], 120), effect.first_at)
+                if why := _shortfall(disruption, effect, connections):
+                    doubts.append(failure(Unknown(f"the disruption {why}"), place))
+        if struck:
+            result.events.sort(key=lambda event: event.at)
+        if struck and result.failures:
+            result.notes.append("\n  ".join(["The relay:", *struck[-_MOST_NOTED:]]))
+        if doubts:
+            for each in result.failures:  # a step may have waited for the app's answer to what never happened
+                each.verdict = Verdict.UNKNOWN
+            result.failures += doubts[:_MOST_NOTED]
+
+    def close(self) -> None:
+        for relay in self.running:
+            relay.handle.close()
+
+
+def _account(disruption: "Disruption", effect: "Effect") -> str:
+    what = {
+        "drop": f"dropped {plural(effect.hits, 'message')}",
+        "delay": f"delayed {plural(effect.hits, 'message')}",
+        "cut": f"cut {plural(effect.hits, 'connection')}",
+        "silence": "went silent",
+    }[disruption.kind]
+    return (
+        f"{what}, {'at' if disruption.kind in ('cut', 'silence') else 'first'}: {effect.first}"
+        if effect.first
+        else what
+    )
+
+
+def _shortfall(disruption: "Disruption", effect: "Effect", connections: int) -> str | None:
+    if disruption.kind == "heal" or effect.hits >= (disruption.count or 1):
+        return None
+    if effect.hits:
+        return f"took effect on only {effect.hits:,} of {disruption.count:,} messages"
+    if not connections:
+        return "never took effect: nothing connected to the relay; is the app pointed at it?"
+    if disruption.matching:
+        return f"never took effect: no message after it matched /{clip(disruption.matching, 120)}/"
+    return f"never took effect: {'no connection was open' if disruption.kind == 'cut' else 'nothing was sent'} after it"

@@ -1,0 +1,186 @@
+"""Cuts one direction of a connection into messages, so that one can be lost and the rest still make sense."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness.runtime.relay.source import LONGEST_MESSAGE, Source, Unframed
+
+_HTTP = re.compile(rb"[A-Z]+ \S+ HTTP/1\.\d\r\n|HTTP/1\.\d (?P<status>\d{3})")
+_CONTENT_HEADER = re.compile(rb"content-(length|type):", re.IGNORECASE)
+_COMPRESSION_OFFER = re.compile(rb"^(accept-encoding|sec-websocket-extensions):.*\n", re.IGNORECASE | re.MULTILINE)
+_CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]+")
+_EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_LINE_END = re.compile(rb"\n")
+_LINE_RESTS = 0.25
+_FINAL_FRAME, _CONTROL_FRAME, _MASKED = 0x80, 0x08, 0x80
+
+
+class Piece(NamedTuple):
+    data: bytes
+    """As it goes on the wire."""
+    message: bytes | None = None
+    """What a regex is tried on. None for the protocol's own bytes."""
+    continues: bool = False
+    """It is more of the last message, and shares its fate."""
+
+
+@dataclass
+class Conversation:
+    """What one direction has to know of the other."""
+
+    asked_for_head: bool = False
+    upgrade: bytes | None = None
+
+
+def _header(head: bytes, name: bytes) -> bytes:
+    found = re.search(rb"^%s:(.*)" % name, head, re.IGNORECASE | re.MULTILINE)
+    return found[1].strip().lower() if found else b""
+
+
+def _as_chunk(data: bytes) -> bytes:
+    return b"%x\r\n%s\r\n" % (len(data), data)
+
+
+class Framer:
+    """`is_searching` tells whether a regex is waiting, and so whether half a message is worth holding back."""
+
+    def __init__(self, source: Source, conversation: Conversation, is_searching: Callable[[], bool]) -> None:
+        self._source, self._conversation, self._is_searching = source, conversation, is_searching
+
+    def pieces(self) -> Iterator[Piece]:
+        source = self._source
+        if not source.has_more():
+            return
+        try:
+            if _HTTP.match(source.buffer):
+                yield from self._http()
+            elif _CONTENT_HEADER.match(source.buffer):  # JSON-RPC as language servers speak it
+                while source.has_more():
+                    yield from self._sized(source.take(len(source.peek_through(b"\r\n\r\n"))))
+            yield from self._lines()
+        except Unframed:
+            yield from map(Piece, source.stream())
+
+    def _lines(self) -> Iterator[Piece]:
+        source, continues = self._source, False
+        while source.has_more():
+            if not self._is_searching() and not continues:
+                length = source.buffer.rfind(b"\n") + 1
+            else:
+                while not (length := source.buffer.find(b"\n") + 1):
+                    if continues or len(source.buffer) > LONGEST_MESSAGE or not source.fill(_LINE_RESTS):
+                        break
+            data = source.take(length or len(source.buffer))
+            yield Piece(data, None if continues else data, continues)
+            # JSON is sure to reach its newline. Another protocol may have none.
+            continues = not length and (continues or data.startswith((b"{", b"[")))
+
+    def _sized(self, head: bytes) -> Iterator[Piece]:
+        source, stated = self._source, _header(head, b"content-length")
+        length = int(stated) if stated.isdigit() else 0
+        if self._is_searching() and not _header(head, b"expect"):
+            while len(source.buffer) < min(length, LONGEST_MESSAGE) and source.fill():
+                pass
+        body = source.take(length)
+        yield Piece(head + body, head + body)
+        for data in source.stream(length - len(body)):
+            yield Piece(data, continues=True)
+
+    def _http(self) -> Iterator[Piece]:
+        source, conversation = self._source, self._conversation
+        while source.has_more() and conversation.upgrade is None:
+            head = source.peek_through(b"\r\n\r\n")
+            if not (start := _HTTP.match(head)):
+                raise Unframed
+            source.take(len(head))
+            status = int(start["status"] or 0)
+            if not status:
+                conversation.asked_for_head = head.startswith(b"HEAD ")
+                head = _COMPRESSION_OFFER.sub(b"", head)  # or no regex could read the answers
+            if status == 101:
+                conversation.upgrade = _header(head, b"upgrade")
+                yield Piece(head)
+            elif status and (status < 200 or status in (204, 304) or conversation.asked_for_head):
+                yield Piece(head, head)
+            elif b"chunked" in _header(head, b"transfer-encoding"):
+                yield Piece(head)
+                yield from _streamed(head, self._chunks(), _as_chunk)
+                yield Piece(source.take(len(source.peek_through(b"\r\n\r\n"))))
+            elif status and not _header(head, b"content-length"):
+                yield Piece(head)
+                yield from _streamed(head, source.stream(), bytes)
+            else:
+                yield from self._sized(head)
+        if conversation.upgrade == b"websocket":
+            yield from self._web_socket()
+
+    def _chunks(self) -> Iterator[bytes]:
+        """Up to the last, empty one, which is left in the buffer."""
+        source = self._source
+        while True:
+            line = source.peek_through(b"\r\n")
+            if not (size := _CHUNK_SIZE.match(line)):
+                raise Unframed
+            if not (length := int(size[0], 16)):
+                return
+            source.take(len(line))
+            yield from source.stream(length)
+            source.take(len(source.peek(2)))
+
+    def _web_socket(self) -> Iterator[Piece]:
+        source, frames, payload, continues = self._source, bytearray(), bytearray(), False
+        with suppress(Unframed):
+            while True:
+                kind, size = source.peek(2)
+                extended = {126: 2, 127: 8}.get(size & 0x7F, 0)
+                head = source.peek(2 + extended + (4 if size & _MASKED else 0))
+                length = int.from_bytes(head[2 : 2 + extended]) if extended else size & 0x7F
+                frame = source.take(len(source.peek(len(head) + min(length, LONGEST_MESSAGE))))
+                if kind & _CONTROL_FRAME:
+                    yield Piece(frame)  # a ping may overtake the fragments that are being gathered
+                    continue
+                frames += frame
+                payload += _unmasked(frame[len(head) :], head[-4:]) if size & _MASKED else frame[len(head) :]
+                if continues or kind & _FINAL_FRAME or len(frames) >= LONGEST_MESSAGE:
+                    yield Piece(bytes(frames), None if continues else bytes(payload), continues)
+                    for data in source.stream(len(head) + length - len(frame)):
+                        yield Piece(data, continues=True)
+                    frames, payload, continues = bytearray(), bytearray(), not kind & _FINAL_FRAME
+        if frames:
+            yield Piece(bytes(frames))
+        raise Unframed
+
+
+def _unmasked(data: bytes, mask: bytes) -> bytes:
+    masks = (mask * (len(data) // 4 + 1))[: len(data)]
+    return (int.from_bytes(data) ^ int.from_bytes(masks)).to_bytes(len(data))
+
+
+def _streamed(head: bytes, body: Iterable[bytes], wrap: Callable[[bytes], bytes]) -> Iterator[Piece]:
+    """A body of unknown length: its events, or its lines. A server may cut those into chunks anywhere."""
+    kind = _header(head, b"content-type")
+    ending = _EVENT_END if b"event-stream" in kind else _LINE_END
+    has_records = bool(re.search(rb"event-stream|ndjson|jsonl|json-seq", kind))
+    if _header(head, b"content-encoding") not in (b"", b"identity") or not re.search(rb"^$|text|json", kind):
+        yield from (Piece(wrap(data)) for data in body)
+        return
+    held = b""
+    try:
+        for data in body:
+            held, start = held + data, 0
+            for found in ending.finditer(held, max(len(held) - len(data) - 3, 0)):
+                message, start = held[start : found.end()], found.end()
+                yield Piece(wrap(message), message)
+            held = held[start:]
+            if held and (not has_records or len(held) > LONGEST_MESSAGE):
+                message, held = held, b""
+                yield Piece(wrap(message), message)
+    except Unframed:
+        if held:
+            yield Piece(wrap(held))
+        raise
+    if held:
+        yield Piece(wrap(held), held)

@@ -1,0 +1,35 @@
+"""Lets `app.user` use a sandbox that root made."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness.errors import Misuse
+from harness.process.users import User
+from harness.runtime.sandbox.folders import Sandbox
+from harness.syntax.globs import walk
+
+
+def lend(sandbox: Sandbox, user: User) -> None:
+    """Give the sandbox's folders to the user. Their parent stays root's, so the user cannot swap them for links."""
+    try:
+        for folder in (sandbox.root, sandbox.scratch):
+            os.chown(folder, -1, user.gid)
+            folder.chmod(0o710)
+        for folder in (sandbox.data, sandbox.home, sandbox.tmp, sandbox.runtime):
+            if os.path.lexists(folder) and folder.lstat().st_uid == 0:
+                os.lchown(folder, user.uid, user.gid)
+    except OSError as error:
+        raise Misuse(f"app.user: cannot give the sandbox to {user.name}: {error.strerror}") from None
+
+
+@contextmanager
+def making_for(user: User, sandbox: Sandbox) -> Iterator[None]:
+    """What root makes meanwhile becomes the user's."""
+    before = {(found.path, found.inode()) for found in walk(str(sandbox.root))}
+    yield
+    for found in walk(str(sandbox.root)):
+        if (found.path, found.inode()) not in before:
+            info = found.stat(follow_symlinks=False)
+            if info.st_uid == 0 and (info.st_nlink == 1 or found.is_dir(follow_symlinks=False)):
+                os.lchown(found.path, user.uid, user.gid)

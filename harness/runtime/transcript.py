@@ -1,0 +1,67 @@
+"""The output as people read it: the last lines for a failure, and a log of bounded size."""
+
+import re
+from collections import deque
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from harness.record import secrets
+from harness.runtime.context import Context
+from harness.runtime.journal.file import LineReader, Printed
+from harness.runtime.processes import Role
+from harness.wording import clip
+
+LAST_LINES = 15
+_LOG_HALF = 1 << 20
+_LOG_HALF_LINES = 20_000
+_LAST_LINES_WINDOW = 1 << 16
+_NOT_WORTH_A_LINE = re.compile(
+    r"\s+at .*\bnode:(internal|electron)/|"
+    r"\s*$|\[[\d:/.]+:ERROR:(dbus/)?(bus|object_proxy)\.cc\b|Electron Security Warning"
+)
+"""These lines are no evidence, though the log keeps them: Node's own frames in a stack, blank lines, Chromium's
+complaints that a CI machine has no D-Bus, and the advice that Electron gives every app that is not packaged."""
+
+
+def _between(context: Context, start: int, end: int, sources: Collection[int] | None = None) -> Iterator[Printed]:
+    reader = LineReader(context.output.journal, start, sources)
+    yield from reader.read(end)
+    yield from reader.unfinished()
+
+
+def last_lines(context: Context, sources: Collection[int] | None = None, most: int = LAST_LINES) -> list[str]:
+    """Lines of commands and companions say whose they are, unless `sources` picks them."""
+    journal, masker = context.output.journal, context.evidence.masker()
+    end = journal.now()
+    lines: deque[str] = deque(maxlen=most)
+    for printed in _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources):
+        started = context.processes.all[printed.source - 1]
+        prefix = "" if sources or started.role is Role.APP else f"[{started.name or started.role}] "
+        worthy = [line for line in printed.lines if not _NOT_WORTH_A_LINE.match(line)]
+        lines.extend(prefix + clip(masker.text(line)) for line in worthy[-most:])
+    return list(lines)
+
+
+def _log_lines(context: Context, start: int, end: int) -> Iterator[str]:
+    for printed in _between(context, start, end):
+        started = context.processes.all[printed.source - 1]
+        prefix = f"{context.clock.offset(printed.time):9.3f} {started.name or f'{started.role} {started.source}'} | "
+        yield from (f"{prefix}{line}\n" for line in printed.lines)
+
+
+def save_log(context: Context) -> None:
+    """Of a long output, the beginning and the end."""
+    journal = context.output.journal
+    end = journal.now()
+    tail = journal.rewind(end, _LOG_HALF)
+    head = next((frame.end for frame in journal.frames(0, tail) if frame.end > _LOG_HALF), tail)
+    lines = _log_lines(context, 0, end if head == tail else head)
+    first = list(islice(lines, _LOG_HALF_LINES))
+    rest = lines if head == tail else _log_lines(context, tail, end)
+    last = deque(rest, maxlen=_LOG_HALF_LINES)
+    gap = ["[some output is left out here]\n"] if head != tail or len(last) == _LOG_HALF_LINES else []
+    if first or last:
+        text = "".join([*first, *gap, *last])
+        context.variables.secrets.update(filter(secrets.is_distinctive, secrets.of_output(text)))
+        path = context.evidence.attach("log", "Output", "output.log")
+        path.write_text(context.evidence.masker().text(text), encoding="utf-8")

@@ -1,0 +1,391 @@
+"""Observations in, one cause out. No I/O and no clock, and no claim beyond what was observed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from harness.screen.diagnose import content
+from harness.screen.diagnose.causes import FEWEST_RELOADS, REASONS, SHORTEST_HANG, UNSEEN
+from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_native
+from harness.screen.diagnose.observations import NO_SIZE, AppSeen, Dom, Pixels, RendererCrash, WindowSeen, area
+from harness.signals import show_status
+from harness.units import show_duration
+from harness.wording import clip, plural, some
+
+Finding = tuple[str, str]
+"""A cause and its detail."""
+MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
+"""A native dialog holds up the process that shows it, and may be all that an app shows."""
+_MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
+_NO_ADDRESS = ("", "about:blank", "about:srcdoc")
+_ONLY_BLANK = ("empty-page", "covered", "loading")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: str
+    detail: str
+    seen: AppSeen
+    window: WindowSeen | None = None
+    """The one that decided."""
+    by_screen: bool = False
+    """The screen decided, so `window` is only the title and the picture of a native one."""
+
+    @property
+    def colour(self) -> str:
+        if self.cause in UNSEEN or (self.cause == "loading" and not (self.seen.launched or self._will_not_load)):
+            return "UNKNOWN"
+        return "GREEN" if self.cause == "healthy" else "RED"
+
+    @property
+    def _will_not_load(self) -> bool:
+        parts = self.window.with_frames() if self.window and self.window.frameless_for is None else ()
+        return any(
+            each.pixels and each.dom and each.dom.loaded and each.share >= content.LARGE and content.is_broken(each)
+            for each in parts
+        )
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return warnings_of(self.seen)
+
+    @property
+    def saw(self) -> list[str]:
+        ruling = screen_ruling(self.seen)
+        return ["page"] * bool(self.seen.windows) + ["screen"] * bool(ruling and ruling.cause not in UNSEEN)
+
+    @property
+    def pictured(self) -> list[WindowSeen]:
+        """The windows that have a screenshot, the one that decided first."""
+        others = [each for each in self.seen.windows if each is not self.window]
+        return [each for each in (self.window, *others) if each and each.screenshot]
+
+
+def diagnose(app: AppSeen) -> Diagnosis:
+    worst = _with_screen(_judge_pages(app))
+    if app.main_error and worst.cause != "healthy":
+        # A page that is blank for its own reasons may only coincide with the error, so there its own cause leads.
+        parts = [_threw(app.main_error), worst.detail]
+        return replace(worst, detail="; ".join(parts if worst.cause in _MAIN_PROCESS_CAUSES else parts[::-1]))
+    if worst.cause == "healthy" and app.lost:
+        return replace(worst, cause="content-missing", detail=f"{app.lost} had content, and has none now")
+    if worst.cause == "healthy" and app.strict and (warnings := worst.warnings):
+        more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
+        return replace(worst, cause="warning", detail=warnings[0] + more)
+    return worst
+
+
+def _threw(error: str) -> str:
+    return f"the main process threw {error}"
+
+
+def screen_ruling(app: AppSeen) -> Ruling | None:
+    if not app.desktop or app.desktop.unreadable or app.exited:
+        return None
+    return judge_native(app.desktop, app.picked) if app.unreachable else compare_with_pages(app.desktop)
+
+
+def _with_screen(found: Diagnosis) -> Diagnosis:
+    """The screen judges an app that has no pages, and overrules pages that paint for nobody."""
+    app = found.seen
+    if not (ruling := screen_ruling(app)):
+        may_be_covered = any(each.visible is False and not each.why_unseen for each in app.windows)
+        if found.cause == "no-window" and may_be_covered and app.desktop:
+            detail = "every window is hidden, minimised or covered, and no screen can tell which"
+            return replace(found, cause="window-unseen", detail=detail)
+        return found
+    denies = found.cause == "healthy" and ruling.cause not in ("healthy", *UNSEEN)
+    explains = found.cause in MAY_BE_A_DIALOG and ruling.cause in ("error-dialog", "dialog")
+    explains |= found.cause == "no-window" and bool(app.windows) and ruling.cause != "no-window"
+    if not (app.unreachable or denies or explains):
+        return found
+    window = WindowSeen(title=ruling.window.title, screenshot=ruling.window.screenshot) if ruling.window else None
+    return Diagnosis(ruling.cause, ruling.detail, app, window, by_screen=True)
+
+
+def _judge_pages(app: AppSeen) -> Diagnosis:
+    if app.exited:
+        return Diagnosis("app-exited", app.exited, app)
+    if app.unreachable:
+        return Diagnosis("no-cdp", app.unreachable, app)
+    if app.silent_for is not None:
+        if app.silent_for < SHORTEST_HANG:
+            return Diagnosis("no-cdp", _too_short(app.silent_for), app)
+        return Diagnosis(
+            "main-unresponsive", f"the main process gave no answer in {show_duration(app.silent_for)}", app
+        )
+    counted = [window for window in app.windows if not is_helper(window, app)]
+    judged = [Diagnosis(*found, app, window) for window in counted if (found := judge_window(window, app))]
+    if not judged:
+        return Diagnosis("no-window", _why_no_window(app), app)
+    # What was asked for has to be on screen, not in every window.
+    if any(each.cause == "healthy" for each in judged):
+        judged = [each for each in judged if each.cause != "content-missing"]
+    worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
+    withheld = [each for each in app.windows if each.why_unseen and each.dom and each.dom.content]
+    lacks_a_view = any(each.why_unseen == NO_SIZE for each in withheld)
+    if lacks_a_view and len(judged) == 1 and worst.cause == "healthy" and worst.window and _is_a_toolbar(worst.window):
+        worst = replace(worst, cause="empty-page", detail="its window shows only a bar along its edge")
+    if withheld and worst.cause in _ONLY_BLANK:
+        return replace(worst, detail=f"{_describe_unseen(withheld[0], app)}; {worst.detail}")
+    return worst
+
+
+def _is_a_toolbar(page: WindowSeen) -> bool:
+    """Return whether all that the page paints is in bars along its edge."""
+    painted = [each for each in page.dom.pieces if each.painted] if page.dom and not page.frames else []
+    return bool(painted) and all(each.bar for each in painted)
+
+
+def _describe_unseen(window: WindowSeen, app: AppSeen) -> str:
+    fault = _fault(window, app)
+    also = f", and {fault[1]}" if fault and fault[0] != "loading" else ""
+    return f"{clip(window.title or window.url, 80)!r} {window.why_unseen}{also}{_errors(window)}"
+
+
+def warnings_of(app: AppSeen) -> tuple[str, ...]:
+    found = dict.fromkeys([_threw(app.main_error)] if app.main_error else ())
+    found |= dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
+    found |= dict.fromkeys(ruling.warnings if (ruling := screen_ruling(app)) else ())
+    return tuple(each for each in found if not any(re.search(known, each) for known in app.allowed))
+
+
+def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
+    if window.why_unseen and window.unreachable:
+        yield _describe_unseen(window, app)
+    for part in window.with_frames():
+        yield from map(headline, part.errors)
+        if part is not window and (fault := _fault(part, app)) and fault[0] != "loading":
+            yield _in_frame(part, fault)[1]
+
+
+def headline(error: str) -> str:
+    """Its first line, and the first place in its stack."""
+    first, *rest = error.splitlines() or [""]
+    place = next((line.strip() for line in rest if line.lstrip().startswith("at ") and "<anonymous>)" not in line), "")
+    return f"{clip(first, 400)} {place}".rstrip()
+
+
+def is_helper(window: WindowSeen, app: AppSeen) -> bool:
+    """Return whether the window is blank by design, beside one that shows the app: an overlay, or a host of views."""
+    if len(app.windows) < 2 or window.crash or window.dialog or window.paused:
+        return False
+    cause = (judge_window(window, app) or ("",))[0]
+    if cause not in ("no-frames", *_ONLY_BLANK):
+        return False
+    shown = [each for each in app.windows if each.dom and _shows_the_app(each, app)]
+    beside = [each for each in shown if _share_a_window(each, window) and not _is_a_toolbar(each)]
+    if cause == "no-frames":  # Other pages give frames, so nothing is stuck: this one is hidden, or under another view.
+        return bool(beside or (shown and window.may_be_unshown))
+    if not (shown and window.dom and window.pixels) or window.errors:
+        return False
+    size, largest = area(window.dom.box), max(area(each.dom.box) for each in shown if each.dom)
+    if window.may_be_unshown and size <= largest and not any(_is_main_view_of(each, window) for each in shown):
+        return True
+    if sum(area(each.dom.box) for each in shown if each.dom and _is_view_in(each, window)) >= size / 2:
+        return True
+    is_small = size < largest / 2 and window.window_kind != "dialog"
+    is_unused = window.dom.bare and size <= largest and not window.window_kind
+    is_main_view = any(_is_main_view_of(each, window) for each in shown)
+    return cause == "empty-page" and (window.pixels.transparent or is_small or is_unused) and not is_main_view
+
+
+def _is_main_view_of(host: WindowSeen, view: WindowSeen) -> bool:
+    """Return whether the view fills half of the host or more, and all that the host paints fits beside or above it."""
+    if not (host.dom and view.dom and _is_view_in(view, host)) or area(view.dom.box) < area(host.dom.box) / 2:
+        return False
+    boxes = [each.box for each in host.dom.pieces if each.painted]
+    return bool(boxes) and any(
+        max(box[far] for box in boxes) - min(box[near] for box in boxes) <= host.dom.box[far] - view.dom.box[far]
+        for near, far in ((0, 2), (1, 3))
+    )
+
+
+def _share_a_window(one: WindowSeen, other: WindowSeen) -> bool:
+    return bool(one.geometry and other.geometry and one.geometry.box == other.geometry.box)
+
+
+def _is_view_in(page: WindowSeen, host: WindowSeen) -> bool:
+    return bool(page.dom and host.dom and _share_a_window(page, host) and area(page.dom.box) <= area(host.dom.box))
+
+
+def _shows_the_app(window: WindowSeen, app: AppSeen) -> bool:
+    return (judge_window(window, app) or ("",))[0] in ("healthy", "content-missing")
+
+
+def judge_window(window: WindowSeen, app: AppSeen) -> Finding | None:
+    """None for a window that does not count."""
+    if window.visible is False and not (app.picked or window.crash):
+        return None
+    if fault := _fault(window, app):
+        return fault
+    if window.visible is False:
+        is_empty = window.dom and window.dom.loaded and not (window.dom.content or window.dom.surfaces)
+        return ("empty-page", "the window is hidden, and has no content" + _errors(window)) if is_empty else None
+    for frame in window.with_frames():
+        if frame is not window and frame.share >= content.LARGE and (fault := _fault(frame, app)):
+            return _in_frame(frame, (fault[0], fault[1] + _where(window)))
+    if window.frameless_for is not None or not window.pixels or not window.dom:
+        return _judge_no_frames(window, window.frameless_for or 0, app)
+    found = _judge_content(window, window.dom, window.pixels, app)
+    if found[0] == "healthy" and window.missing:
+        return "content-missing" if window.dom.loaded else "loading", "; ".join(window.missing) + _errors(window)
+    return found
+
+
+def _fault(window: WindowSeen, app: AppSeen) -> Finding | None:
+    """What is wrong with a window or a frame, whatever its pixels are."""
+    if window.crash:
+        return "renderer-crashed", describe_crash(window.crash)
+    if window.paused:
+        return "debugger-paused", "a debugger has paused the page" + _where(window)
+    if window.reloads >= FEWEST_RELOADS:
+        return "reload-loop", f"it has reloaded {window.reloads} times in a row{_errors(window)}"
+    if window.silent_for is not None:
+        return _judge_silence(window, window.silent_for, app)
+    if window.reloads > 1:
+        return "loading", f"it has just reloaded {window.reloads} times, and may go on"
+    if window.unreachable:
+        return "load-failed", f"it shows an error page for {clip(window.unreachable, 200)}"
+    if not (dom := window.dom):
+        return None
+    if dom.overlay is not None:
+        return "error-overlay", f"the development server says: {dom.overlay}"
+    # A server may send its sign-in form, or a whole single-page app, with such a status.
+    if (dom.status or 0) >= 400 and sum(each.kind in ("control", "editor") for each in dom.pieces) < 2:
+        return "load-failed", f"it shows an error page for {clip(window.url, 200)}, with HTTP status {dom.status}"
+    if dom.source_as:
+        return "load-failed", f"it shows the source of {clip(window.url, 200)}, which came as {dom.source_as}"
+    return None
+
+
+def _in_frame(frame: WindowSeen, found: Finding) -> Finding:
+    return found[0], f"in the frame {clip(frame.url, 200)}, {found[1]}"
+
+
+def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+    pieces = content.in_main_area(window, dom)
+    frames = [(each, _judge_frame(each, app)) for each in window.frames]
+    for frame, found in frames:
+        if frame.share >= content.LARGE and found[0] != "healthy":
+            is_idle = frame.url in _NO_ADDRESS and not content.is_broken(frame)
+            if not (pieces and found[0] in _ONLY_BLANK and (is_idle or content.shows_through(frame, pieces))):
+                return _in_frame(frame, found)
+    if window.context_lost and content.has_dead_surface(dom):
+        return "gpu-black", "its canvas shows nothing, and a WebGL context was lost"
+    if content.is_broken(window):
+        frames = [(each, found) for each, found in frames if found[0] != "healthy" or each.share >= content.SMALL]
+    if any(found[0] == "healthy" for _, found in frames):
+        return "healthy", "it answers, and paints content in a frame"
+    if what := content.stand_in(pieces, window, dom):
+        if dom.cover and dom.cover.endswith("covers it") and what == "a splash screen":
+            return "covered", f"it shows only {what}, over content in the DOM: {dom.cover}{_errors(window)}"
+        return "loading", f"it shows only {what}{_errors(window)}"
+    if pieces or content.is_drawn_otherwise(window, dom):
+        return "healthy", "it answers, and paints content"
+    for frame, found in frames:
+        if found[0] != "empty-page" or frame.errors != window.errors:
+            return _in_frame(frame, found)
+    return _judge_blank(window, dom, pixels, app)
+
+
+def _judge_frame(frame: WindowSeen, app: AppSeen) -> Finding:
+    if fault := _fault(frame, app):
+        return fault
+    if not (frame.dom and frame.pixels):
+        return "loading", "it has not painted yet"
+    return _judge_content(frame, frame.dom, frame.pixels, app)
+
+
+def describe_crash(crash: RendererCrash) -> str:
+    if crash.out_of_memory or crash.status == "oom":
+        return "the renderer ran out of memory"
+    if crash.status is None:
+        return "the renderer is gone; how it ended is told only to a client that was attached at the time"
+    if not crash.code or not 0 < crash.code < 1 << 16:
+        return f"the renderer is gone; Chromium says {crash.status!r}, code {crash.code}"
+    # The code is a wait status: a signal in the low seven bits, else an exit status in the next byte.
+    ending = show_status(-(crash.code & 0x7F) or crash.code >> 8)
+    is_trap = ending.endswith(("SIGTRAP", "SIGILL"))
+    return f"the renderer {ending}" + (", a fatal trap: a failed check, or out of memory" if is_trap else "")
+
+
+def _too_short(seconds: float) -> str:
+    return f"no answer yet after {show_duration(seconds)}, which is too short to call a hang"
+
+
+def _where(window: WindowSeen) -> str:
+    return f", in {window.stack[0]}" if window.stack else ""
+
+
+def _errors(window: WindowSeen) -> str:
+    kinds = (window.exceptions, window.console_errors, window.failed_loads)
+    return "".join(f"; {headline(lines[0])}" for lines in kinds if lines)
+
+
+def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
+    if window.dialog:
+        return "renderer-blocked", f"it waits on a dialog: {window.dialog}"
+    if seconds < SHORTEST_HANG:
+        return "loading", _too_short(seconds)
+    silence = f"no answer in {show_duration(seconds)}"
+    renderers = [each for each in app.processes if each.role == "renderer"]
+    if stopped := [each for each in renderers if each.state == "stopped"]:
+        return "renderer-frozen", f"{silence}, and renderer {stopped[0].pid} is stopped"
+    if spinning := [each for each in renderers if each.state == "spinning"]:
+        busiest = max(spinning, key=lambda each: each.cpu or 0)
+        usage = f"{busiest.cpu or 0:.0%} of a core"
+        return "renderer-busy", f"{silence}, and renderer {busiest.pid} is spinning ({usage}){_where(window)}"
+    if window.navigating:  # Chromium holds every message back until the navigation commits
+        return "loading", "a navigation has not been answered yet"
+    if renderers and all(each.state == "idle" for each in renderers):
+        return "renderer-blocked", f"{silence}, and the renderer is idle: a synchronous call or a dialog would do that"
+    return "renderer-unresponsive", f"{silence}, and its process cannot be seen from here"
+
+
+def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
+    if window.navigating or (window.dom and not window.dom.loaded):
+        return "loading", "the page is loading, and has not painted yet"
+    if seconds < SHORTEST_HANG:
+        return "loading", "it has not painted yet"
+    stopped = "".join(
+        f"; GPU process {p.pid} is stopped" for p in app.processes if (p.role, p.state) == ("gpu", "stopped")
+    )
+    return "no-frames", f"it is visible and answers, but gave no frame in {show_duration(seconds)}{stopped}"
+
+
+def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+    bars = any(each.bar and each.painted for each in dom.pieces)
+    blank = "it shows only " + ("a bar along its edge" if bars else "a background")
+    if pixels.flat:
+        blank = f"{'the window' if window.visible else 'it'} is all {pixels.colour}"
+    # An old GPU failure does not explain a page that has nothing to draw, or that something covers.
+    if not dom.cover:
+        if window.context_lost and dom.surfaces:
+            return "gpu-black", f"{blank}, and a WebGL context was lost"
+        if app.gpu_crashes and (dom.surfaces or dom.content):
+            return "gpu-black", f"{blank}, and the GPU process has crashed {plural(app.gpu_crashes, 'time')}"
+    if (
+        dom.cover
+        and (dom.content or dom.surfaces)
+        and (dom.cover.endswith("covers it") or not content.is_broken(window))
+    ):
+        return "covered", f"{blank}, over content in the DOM: {dom.cover}{_errors(window)}"
+    if window.navigating or not dom.loaded:
+        return "loading", f"{blank}, and the page is still loading"
+    # Markup that a failed script never revealed is an empty page, not a fault of the CSS.
+    if (dom.content or dom.undisplayed) and not (window.errors and (not dom.content or content.is_broken(window))):
+        return "covered", f"{blank}, over content in the DOM" + (f": {dom.cover}" if dom.cover else "")
+    nothing = "its canvas or video shows nothing" if dom.surfaces else f"the DOM has no {'other ' * bars}content"
+    nothing = "what the DOM holds is not painted" if dom.content else nothing
+    return "empty-page", f"{blank}, and {nothing}{_errors(window)}"
+
+
+def _why_no_window(app: AppSeen) -> str:
+    if unseen := [_describe_unseen(each, app) for each in app.windows if each.why_unseen]:
+        return f"no window is on screen: {some(unseen)}"
+    if app.windows:
+        return f"every window{f' matching /{app.picked}/' if app.picked else ''} is hidden"
+    if app.passed_over:
+        return f"no window matches /{app.picked}/; there is {some(list(app.passed_over))}"
+    return "its window has loaded no page" if app.has_unused_window else "the app has no window"

@@ -1,0 +1,22 @@
+"""Small helpers for writing messages: plurals, shortened text, short lists and command lines."""
+
+from collections.abc import Iterable
+
+
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def clip(text: str, width: int = 300) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def some(names: list[str], most: int = 5) -> str:
+    """Join the first few names with commas, and say how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(clip(name, 120) for name in names[:most]) + more
+
+
+def repeated_option(option: str, values: Iterable[object]) -> list[str]:
+    """Return the words of a command line that gives the option once for each value."""
+    return [word for value in values for word in (option, str(value))]

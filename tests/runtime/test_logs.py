@@ -1,0 +1,91 @@
+"""`app.logs`."""
+
+import json
+import os
+import random
+
+from harness.runtime.journal.tailing import Tail
+
+
+def run(harness, script, *steps, logs="*.log", setup=()):
+    app = {"command": ["sh", "-c", script], "logs": logs}
+    return harness.run(json.dumps({"app": app, "setup": list(setup), "steps": list(steps)}))
+
+
+def printed(pattern, count):
+    return {"expect": {"output": pattern, "count": count}}
+
+
+GO, EXIT = {"send": "\n"}, {"wait": {"exit": 0}}
+
+
+def test_only_what_is_written_while_the_app_runs_is_its_output(harness):
+    run(
+        harness,
+        "echo new >> a.log",
+        {"shell": "echo old > a.log"},
+        *("launch", EXIT, printed("new", 1)),
+        {"shell": "echo between >> a.log"},
+        printed("old|between", 0),
+        *("launch", EXIT, printed("new", 1), printed("old|between", 0)),
+    ).passes()
+
+
+def test_a_wait_sees_the_last_line_before_an_exit_in_a_file_and_folder_that_came_late(harness):
+    script = r"mkdir -p logs/$$$$; printf '\357\273\277bye\r\nno newline' > logs/$$$$/late.log"
+    rounds = {"repeat": 20, "steps": ["launch", {"wait": "^bye$"}, {"wait": "^no newline$"}, EXIT]}
+    run(harness, script, rounds, logs="logs/**/*.log").passes()
+
+
+def test_a_line_written_just_before_a_crash_counts_as_seen_before_it(harness):
+    script = "echo saved 1 >> a.log; echo ready; read never"
+    seen = {"expect": {"acked": r"saved (\d)", "listed_by": "echo 2"}, "if_seen": "saved 1"}
+    run(harness, script, "launch", {"wait": "ready"}, "crash", seen).fails("1 of 1 acknowledged item lost")
+
+
+def test_a_log_that_each_launch_writes_afresh_with_the_same_words_is_read_again(harness):
+    script = "echo ready > a.log; [ -e again ] && echo more >> a.log; touch again"
+    run(harness, script, *["launch", EXIT, printed("^ready$", 1)] * 3, printed("^more$", 1)).passes()
+
+
+def test_touching_an_old_log_does_not_bring_its_lines_back(harness):
+    setup = [{"shell": "echo ready > a.log"}]
+    run(harness, "touch a.log", "launch", {"wait": "ready"}, setup=setup).fails("did not print /ready/")
+
+
+def test_rotation_loses_and_repeats_nothing(harness):
+    script = """
+        exec 3>> a.log; echo one >&3; read go
+        echo two >&3; mv a.log a.log.1; echo three >&3; echo four > a.log; read go
+        echo five >&3; rm a.log.1; : > a.log; echo six >> a.log
+    """
+    for logs in ("a.log", "a.log*"):
+        waits = [{"wait": "one"}, GO, {"wait": "two"}, {"wait": "three"}, {"wait": "four"}, GO, EXIT]
+        once = [printed(word, 1) for word in ("one", "two", "three", "four", "five", "six")]
+        run(harness, script, "launch", *waits, *once, logs=logs).passes()
+
+
+def test_what_is_not_a_file_is_passed_over_and_a_glob_that_matched_nothing_is_pointed_out(harness):
+    outcome = run(harness, "mkfifo a.log; mkdir b.log", "launch", {"wait": "ready"}).fails("did not print")
+    assert "No file matched app.logs: *.log" in outcome.stdout
+
+
+def test_too_many_logs_are_refused(harness):
+    setup = [{"shell": "seq -f %g.log 201 | xargs touch"}]
+    run(harness, "true", "launch", EXIT, setup=setup).is_unknown("matches 201 files, and the limit is 200")
+
+
+def test_a_tail_yields_exactly_what_was_written_since_the_file_was_last_emptied(tmp_path):
+    chance, path = random.Random(1), tmp_path / "log"
+    path.write_bytes(b"before")
+    tail = Tail(os.open(path, os.O_RDONLY))
+    tail.skip()
+    for _ in range(500):
+        unread = b""
+        for _ in range(chance.randrange(3)):
+            mode, data = chance.choice(["ab", "ab", "wb"]), b"same\n" * chance.choice([0, 1, 1, 2, 20_000])
+            with path.open(mode) as file:
+                file.write(data)
+            unread = data if mode == "wb" else unread + data
+        assert b"".join(tail.read()) == unread
+    tail.close()

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Cause(StrEnum):
+class FailureCause(StrEnum):
     """The kind of a failure. Code decides by this, and never by the message, which is only for people.
 
     Add a member when some code needs to recognise a new kind of failure. The values are stored in `run.json`.
@@ -13,6 +13,16 @@ class Cause(StrEnum):
     """No code needs to tell this failure from others."""
     REFUSED_WRITE = "refused-write"
     """Confinement refused a write outside the sandbox, which may explain the run's other failures."""
+    DISRUPTION_MISSED = "disruption-missed"
+    """A `disrupt` step did not strike as often as it was told to."""
+    INTERRUPTED = "interrupted"
+    """Ctrl-C or a test runner stopped the run."""
+    SETUP_FAILED = "setup-failed"
+    """Something went wrong while the test was being prepared, which says nothing about what it was to test."""
+    MACHINE = "machine"
+    """The machine was in the app's way: its disk was full, it forbade Chromium's sandbox, or another copy ran."""
+    COULD_NOT_START = "could-not-start"
+    """The app did not come up, but it may only need arguments or installation."""
     NOT_PROVED = "not-proved"
     """Under `--prove`, the scenario did not fail when its data was destroyed."""
     NOTHING_TO_DAMAGE = "nothing-to-damage"
@@ -33,7 +43,7 @@ class Problem(Exception):
         expected: str | None = None,
         actual: str | None = None,
         final: bool | None = None,
-        cause: Cause = Cause.OTHER,
+        cause: FailureCause = FailureCause.OTHER,
     ) -> None:
         super().__init__(message)
         self.message = message

@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Collection, Iterable
 
+from harness.process.interpreters import INTERPRETER
+
 _MOST_BYTES = 1 << 20
-_LOADER = r"(?<![\w.-])(?:\.|source|(?:ba|da|z)?sh|node|python[\d.]*|perl|ruby|require|import|load|dofile|exec)[ \t(]+"
+_LOADER = rf"(?<![\w.-])(?:\.|source|{INTERPRETER}|require|import|load|dofile|exec)[ \t(]+"
 _FOLDER = r"(?:\$\([^\n()]*\)|[^\s;&|(]){0,300}/"
 _BY_VARIABLE = re.compile(r"""(?:^|[;&|({]|then|do)\s*(?:\.|source)\s+"?\$\{?\w+\}?"?\s*(?:$|[;&|)])""", re.MULTILINE)
 _CODE = re.compile(r"^\s*(?:\w+ ?\(\) *\{|export \w+=|module\.exports\b|exports\.\w+ *=|def \w+\(.*:$)", re.MULTILINE)

@@ -6,9 +6,10 @@ from contextlib import suppress
 
 import psutil
 
-_CHROMIUM_TYPE = re.compile(r"(?:^| )--type=(zygote|renderer|gpu-process|utility)(?: |$)")
+from harness.process import interpreters
+
+_CHROMIUM_TYPE = re.compile(r"(?:^| )--type=(zygote|renderer|gpu|utility)(?:-process)?(?: |$)")
 _CHROMIUM_PROFILE = re.compile(r" --user-data-dir=(.+?)(?= --| /?[a-z]+:|$)")
-_SHELLS = {"cmd.exe", "sh", "bash", "dash", "zsh", "ksh", "fish"}
 
 
 def command_line(pid: int) -> str:
@@ -50,19 +51,25 @@ def ancestors(pid: int) -> list[int]:
         return []
 
 
+def chromium_role(command: str) -> str | None:
+    """Return `zygote`, `renderer`, `gpu` or `utility` if the command line is that of a Chromium helper process."""
+    found = _CHROMIUM_TYPE.search(command)
+    return found[1] if found else None
+
+
 def is_chromium_helper(pid: int) -> bool:
-    return bool(_CHROMIUM_TYPE.search(command_line(pid)))
+    return bool(chromium_role(command_line(pid)))
 
 
 def is_shell(pid: int) -> bool:
-    return os.path.basename(command_line(pid).partition(" ")[0]) in _SHELLS
+    return interpreters.is_shell(command_line(pid).partition(" ")[0])
 
 
 def chromium_browser(pids: list[int]) -> int | None:
     """The process among these, parents first, that Chromium's helpers descend from."""
     for pid in pids:
-        if _CHROMIUM_TYPE.search(command_line(pid)) and (parent := parent_of(pid)) in pids:
-            return None if _CHROMIUM_TYPE.search(command_line(parent)) else parent
+        if is_chromium_helper(pid) and (parent := parent_of(pid)) in pids:
+            return None if is_chromium_helper(parent) else parent
     return None
 
 

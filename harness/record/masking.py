@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from msgspec.structs import force_setattr
+
 from harness.record import secrets
 from harness.record.secrets import SHORTEST_SECRET
 
@@ -56,7 +58,7 @@ class Masker:
         else:
             for name in getattr(part, "__struct_fields__", ()):
                 is_kept = name in _NEVER_MASKED or f"{type(part).__name__}.{name}" in _NEVER_MASKED
-                setattr(part, name, (_only_encodable if is_kept else self.record)(getattr(part, name)))
+                force_setattr(part, name, (_only_encodable if is_kept else self.record)(getattr(part, name)))
         masked: T = part
         return masked
 

@@ -1,8 +1,9 @@
 """One run of the harness, and each scenario in it."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from harness.errors import Cause
+from harness.errors import FailureCause
 from harness.record.gate import GateResult
 from harness.record.sweep import SweepResult
 from harness.record.timing import Measurement
@@ -13,10 +14,10 @@ FORMAT = 1
 MOST_CHANGES = 200
 
 
-class Failure(Struct, kw_only=True):
+class Failure(Struct, kw_only=True, frozen=True):
     message: str
     verdict: Verdict = Verdict.FAIL
-    cause: Cause = Cause.OTHER
+    cause: FailureCause = FailureCause.OTHER
     line: int | None = None
     source: str | None = None
     """The scenario's text from that line on."""
@@ -29,6 +30,10 @@ class Failure(Struct, kw_only=True):
     """Something did not happen in time."""
     across_rows: bool = False
     """It was found after the scenario's end, by comparing the rows of its matrix."""
+
+    def followed_by(self, remark: str) -> "Failure":
+        """Return a copy whose message ends with the remark, such as the round in which the failure happened."""
+        return replace(self, message=f"{self.message} {remark}")
 
 
 class StepResult(Struct, kw_only=True):

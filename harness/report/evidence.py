@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import force_setattr
+
 from harness.record.run import Attachment, Failure, Run
 from harness.record.sweep import Finding
 
@@ -45,7 +47,7 @@ def follow_move(run: Run, folder: Path) -> None:
     for holder in _case_holders(run):
         state = _saved_state(run, folder, holder.case) if holder.case else None
         if state and holder.case and os.path.realpath(holder.case) != os.path.realpath(folder / state):
-            holder.case = str(folder / state)
+            force_setattr(holder, "case", str(folder / state))
 
 
 def transfer(run: Run, source: Path, target: Path, part: str) -> None:
@@ -74,7 +76,7 @@ def transfer(run: Run, source: Path, target: Path, part: str) -> None:
         if state and root / state not in target.resolve().parents:
             if not (copy := place_for(state)).exists():
                 shutil.copytree(root / state, copy, symlinks=True, ignore=_special_files)
-            holder.case = str(copy)
+            force_setattr(holder, "case", str(copy))
 
 
 def _special_files(folder: str, names: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.checks.base import Check
-from harness.errors import Misuse, Unknown
+from harness.errors import FailureCause, Misuse, Unknown
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, StepResult
@@ -29,7 +29,10 @@ from harness.syntax.variables import Pending
 from harness.wording import clip, some
 
 TITLE = "--prove"
-NOT_PROVED = "not proved"
+
+
+def _not_proved(why: str) -> Unknown:
+    return Unknown(f"not proved{why}", cause=FailureCause.NOT_PROVED)
 
 
 def require_provable(scenario: Scenario) -> None:
@@ -44,16 +47,16 @@ def conclusion(
     """From how the run on destroyed data went. Raises unless it failed."""
     if not destroyed:
         why = failures[0].message if failures else "the work changed no file in the sandbox before a crash"
-        raise Unknown(f"{NOT_PROVED}, as nothing was destroyed: {why}")
+        raise _not_proved(f", as nothing was destroyed: {why}")
     wreck = f"with {some(destroyed, 3)} destroyed at the crash"
     if caught := next((each for each in failures if each.verdict is Verdict.FAIL), None):
         return f"{wreck}, it fails: {clip(caught.message, 160)}"
     if failures:
-        raise Unknown(f"{NOT_PROVED}: {wreck}, it is UNKNOWN and not a FAIL: {failures[0].message}")
+        raise _not_proved(f": {wreck}, it is UNKNOWN and not a FAIL: {failures[0].message}")
     checks = [spec for spec in foreseen if issubclass(spec.form, Check) and spec.node.place in judged]
     names = [f"{title(spec)}{f' (line {line})' if (line := spec.node.place.line) else ''}" for spec in checks]
     blind = f"; these noticed nothing: {some(names, 10)}" if names else ""
-    raise Unknown(f"{NOT_PROVED}: it also passes {wreck}{blind}")
+    raise _not_proved(f": it also passes {wreck}{blind}")
 
 
 class _Destroyer(Observer):
@@ -94,7 +97,7 @@ def prove(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Non
     settings.progress.step_started(TITLE)
     try:
         if not crashes:
-            raise Unknown(f"{NOT_PROVED}: the scenario has no crash at which to destroy its data")
+            raise _not_proved(": the scenario has no crash at which to destroy its data")
         step.detail = _run_on_destroyed_data(scenario, settings, step)
         result.verdict = step.verdict = Verdict.PASS
     except Unknown as unproved:

@@ -1,20 +1,19 @@
 """Runs one scenario once."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from harness.errors import Failed, Unknown
+from harness.errors import FailureCause, Unknown
 from harness.process.interrupts import shielded
 from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
-from harness.record.verdict import Verdict, worst
 from harness.runner.loading.scenario import Scenario
 from harness.runner.session import Settings, conclude, gather_evidence, noting_failures, open_context, prepare
+from harness.runner.verdict import settle
 from harness.runtime import transcript
 from harness.runtime.context import RunContext
-from harness.runtime.failures import failure
+from harness.runtime.failures import Doubt, failure
 from harness.steps.sequence import perform
 
 Test = Callable[[Scenario, RunContext], None]
@@ -43,27 +42,32 @@ def run_scenario(scenario: Scenario, settings: Settings, result: ScenarioResult,
 
 def begin_run(stack: ExitStack, scenario: Scenario, settings: Settings, result: ScenarioResult) -> RunContext:
     """The run ends with `stack`. What was raised by then joins `result`, and only an interrupt goes further."""
-    secrets = stack.enter_context(_settling(scenario, settings, result))
+    secrets = set(scenario.secrets)
+    doubts: list[Doubt] = []
+    stack.enter_context(_settling(scenario, settings, result, secrets, doubts))
     stack.enter_context(noting_failures(result, scenario.place))
     context = stack.enter_context(open_context(scenario, settings, result))
     stack.callback(secrets.update, context.variables.secrets)
+    stack.callback(doubts.extend, context.evidence.doubts)
     stack.enter_context(_concluding(context, scenario))
     return context
 
 
 @contextmanager
-def _settling(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Iterator[set[str]]:
+def _settling(
+    scenario: Scenario, settings: Settings, result: ScenarioResult, secrets: set[str], doubts: list[Doubt]
+) -> Iterator[None]:
+    """Settle and mask the result when the block ends, with the secrets and doubts that are known by then."""
     began = time.monotonic()
-    secrets = set(scenario.secrets)
     settings.progress.scenario_started(result)
     try:
-        yield secrets
+        yield
     except BaseException:  # Ctrl-C, or a test runner's own time limit
-        result.failures.append(failure(Unknown("interrupted"), None))
+        result.failures.append(failure(Unknown("interrupted", cause=FailureCause.INTERRUPTED), None))
         raise
     finally:
         with shielded():
-            _settle(result, scenario.xfail)
+            settle(result, doubts, scenario.xfail)
             result.seconds = round(time.monotonic() - began, 6)
             Masker(secrets).record(result)
 
@@ -78,18 +82,3 @@ def _concluding(context: RunContext, scenario: Scenario) -> Iterator[None]:
         transcript.save_log(context)
         raise
     gather_evidence(context)
-
-
-def _settle(result: ScenarioResult, xfail: re.Pattern[str] | None) -> None:
-    if xfail:
-        faults = [each for each in result.failures if each.verdict is Verdict.FAIL]
-        if not result.failures and any(each.scales for each in result.measurements):
-            result.xfail_across_rows = xfail.pattern
-        elif not result.failures:
-            result.failures.append(failure(Failed(f"it passed, but xfail expects a failure: /{xfail.pattern}/"), None))
-        elif all(xfail.search(each.message) for each in faults):
-            result.expected_failures = faults
-            result.failures = [each for each in result.failures if each.verdict is not Verdict.FAIL]
-        else:
-            result.notes.append(f"It failed, but not only as xfail expects: /{xfail.pattern}/")
-    result.verdict = worst(each.verdict for each in result.failures)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 
-from harness.errors import Unknown
+from harness.errors import FailureCause, Unknown
 from harness.process.child import await_news, why_untraceable
 from harness.process.host import host
 from harness.process.interrupts import shielded
@@ -14,7 +14,6 @@ from harness.process.ledger import Ledger
 from harness.process.ports import Ports
 from harness.record.progress import Progress
 from harness.record.run import MOST_CHANGES, Change, Failure, ScenarioResult
-from harness.record.verdict import Verdict
 from harness.runner.assembly import assembled
 from harness.runner.loading.scenario import Scenario
 from harness.runtime import transcript
@@ -22,7 +21,7 @@ from harness.runtime.confining import advice_to_allow, confined, refusal_message
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
 from harness.runtime.evidence import EvidenceFolder
-from harness.runtime.failures import Ended, failure
+from harness.runtime.failures import Doubt, Ended, failure
 from harness.runtime.journal.file import Journal
 from harness.runtime.mode import Mode
 from harness.runtime.observers.logs import Logs
@@ -36,7 +35,6 @@ from harness.syntax.needs import Needs
 from harness.syntax.nodes import Place
 from harness.syntax.variables import Variables
 
-POSSIBLE_CAUSE = "this may be why: "
 _SETTLE_LIMIT = 0.25
 
 
@@ -124,16 +122,11 @@ def prepare(context: RunContext, steps: Sequence[Spec[Step]]) -> None:
 
 @contextmanager
 def preparing(context: RunContext) -> Iterator[None]:
-    """Around `setup`. What goes wrong in it says nothing about the test, so it is UNKNOWN."""
+    """Treat the block as the run's `setup`. If it does not finish, `conclude` casts doubt on the failures."""
     context.coverage.in_setup = True
-    try:
-        yield
-        if deaths := deaths_so_far(context):
-            raise Ended(deaths)
-    except Ended as ended:
-        for each in ended.failures:
-            each.verdict, each.message = Verdict.UNKNOWN, f"setup failed: {each.message}"
-        raise
+    yield
+    if deaths := deaths_so_far(context):
+        raise Ended(deaths)
     context.coverage.in_setup = False
     context.output.setup_end = context.output.end()
     context.snapshots.take("start")
@@ -163,14 +156,12 @@ def conclude(context: RunContext) -> None:
     """After the last step, or the one that failed: add what the steps could not see."""
     failures = context.evidence.result.failures
     completed = not failures
-    for death in deaths_so_far(context):
-        if context.coverage.in_setup:
-            death.verdict, death.message = Verdict.UNKNOWN, f"setup failed: {death.message}"
-        failures.insert(0, death)
+    failures[:0] = reversed(deaths_so_far(context))
+    if context.coverage.in_setup:
+        context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before="setup failed: "))
     if failures and context.sandbox.is_out_of_room():
-        for each in failures:
-            each.verdict = Verdict.UNKNOWN
-            each.message += f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
+        no_space = f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
+        context.evidence.doubts.append(Doubt(FailureCause.MACHINE, after=no_space))
     if failures and not (context.evidence.result.sweep or context.mode.is_one_of_many):
         failures += _possible_cause(context)
     if not completed:
@@ -194,7 +185,7 @@ def _possible_cause(context: RunContext) -> list[Failure]:
     if not (confinement and (paths := confinement.take_refused())):
         return []
     why = refusal_message(paths, advice_to_allow(paths, context.evidence.result.reproduce))
-    return [failure(Unknown(POSSIBLE_CAUSE + why), None)]
+    return [failure(Unknown(f"this may be why: {why}", cause=FailureCause.REFUSED_WRITE), None)]
 
 
 def never_exercised(coverage: Coverage) -> list[Failure]:

@@ -1,13 +1,14 @@
 """What a run keeps for its report: the result, its events, and files."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Attachment, Event, ScenarioResult
 from harness.runtime.clock import Clock
+from harness.runtime.failures import Doubt
 
 _MOST_EVENTS = 2000
 
@@ -35,6 +36,7 @@ class Evidence:
     progress: Progress
     clock: Clock
     secrets: Set[str]
+    doubts: list[Doubt] = field(default_factory=list)
 
     def event(self, kind: str, text: str, moment: float | None = None) -> None:
         events = self.result.events

@@ -1,6 +1,10 @@
 """How a problem becomes a failure in the record, and ends the scenario."""
 
-from harness.errors import Misuse, Problem, Stalled, Unknown
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from harness.errors import FailureCause, Misuse, Problem, Stalled, Unknown
 from harness.record.run import Failure
 from harness.record.verdict import Verdict
 from harness.syntax.nodes import Place
@@ -12,6 +16,28 @@ class Ended(Exception):
     def __init__(self, failures: list[Failure]) -> None:
         super().__init__(failures[0].message)
         self.failures = failures
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A fact about a run that keeps its failures from being held against the app, such as a full disk.
+
+    Add one to `context.evidence.doubts`. It takes effect when the run's verdict is settled.
+    """
+
+    cause: FailureCause
+    before: str = ""
+    """Text to put in front of each failure's message."""
+    after: str = ""
+    """Text to put behind each failure's message."""
+    instead: str = ""
+    """Text to show in place of each failure's message, which then becomes its `actual`."""
+
+    def applied_to(self, found: Failure) -> Failure:
+        found = replace(found, verdict=Verdict.UNKNOWN, cause=self.cause)
+        if self.instead:
+            return replace(found, message=self.instead, expected=None, actual=found.message)
+        return replace(found, message=f"{self.before}{found.message}{self.after}")
 
 
 def failure(problem: Problem, place: Place | None) -> Failure:

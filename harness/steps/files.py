@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.errors import Misuse, SawNothing, Unknown
+from harness.errors import FailureCause, Misuse, SawNothing, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.steps.base import Pace, Step
@@ -143,9 +143,9 @@ class Damage(Step):
         else:
             paths = [_destination(path, context) for path in paths if path.is_file()]
         if not paths:
-            raise SawNothing(f"nothing to damage: no file matches {some(list(found), 3)}")
+            raise _nothing_to_damage(f"no file matches {some(list(found), 3)}")
         if self.how != "delete" and not any(path.stat().st_size for path in paths):
-            raise SawNothing(f"nothing to damage: {some([sandbox.show(path) for path in paths], 3)} held no byte")
+            raise _nothing_to_damage(f"{some([sandbox.show(path) for path in paths], 3)} held no byte")
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)
@@ -194,3 +194,7 @@ class Snapshot(Step):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         context.snapshots.take(self.snapshot)
+
+
+def _nothing_to_damage(why: str) -> SawNothing:
+    return SawNothing(f"nothing to damage: {why}", cause=FailureCause.NOTHING_TO_DAMAGE)

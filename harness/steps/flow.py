@@ -72,9 +72,7 @@ class Repeat(Step):
                     with context.variables.having({"i": number}):
                         perform(self.steps, context, record.steps)
                 except Ended as ended:
-                    for each in ended.failures:
-                        each.message += f" (round {number:,})"
-                    raise
+                    raise Ended([each.followed_by(f"(round {number:,})") for each in ended.failures]) from None
                 if number >= self.repeat.rounds or time.monotonic() >= end:
                     break
         record.steps.clear()

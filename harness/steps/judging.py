@@ -317,8 +317,8 @@ class _Watcher:
                 failures += ended.failures
         self._depth -= 1
         context.clock.deadline = steps_deadline
-        for failure in [] if self._depth else failures:
-            failure.message += f" ({show_duration(began - self.began)} into the watch)"
+        if not self._depth:
+            failures = [each.followed_by(f"({show_duration(began - self.began)} into the watch)") for each in failures]
         if failures:
             raise Ended(failures)
 

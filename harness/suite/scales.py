@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harness.record.masking import MASK
 from harness.record.run import Failure, Run, ScenarioResult, StepResult
 from harness.record.timeline import Cell, Spread, across_rows, matrices, row_name
@@ -78,8 +80,7 @@ def _blame(found: _Found, rows: Sequence[ScenarioResult]) -> None:
     row, failure = found
     if not row.failures:
         row.reproduce = _for_all_rows(row, rows)
-    failure.across_rows = True
-    row.failures.append(failure)
+    row.failures.append(replace(failure, across_rows=True))
     row.steps.append(StepResult(title="scales", line=failure.line, verdict=failure.verdict, at=row.seconds))
     row.verdict = worst([row.verdict, failure.verdict])
 

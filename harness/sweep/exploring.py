@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from harness import trace
 from harness.checks.old_or_new import FILE_VERSIONS
-from harness.errors import Problem, Unknown
+from harness.errors import FailureCause, Problem, Unknown
 from harness.record.run import Failure, StepResult
 from harness.record.sweep import SweepPart, SweepResult
 from harness.record.verdict import Verdict
@@ -18,7 +18,7 @@ from harness.runner.loading.sweep_settings import MOST_STATES, SweepSettings, sp
 from harness.runner.session import deaths_so_far
 from harness.runtime.confining import advice_to_allow
 from harness.runtime.context import RunContext
-from harness.runtime.failures import Ended, failure
+from harness.runtime.failures import Doubt, Ended, failure
 from harness.runtime.processes import Role
 from harness.runtime.sandbox.folders import RUNTIME
 from harness.runtime.transcript import last_lines
@@ -217,8 +217,8 @@ class _Sweep:
 
     def _fail(self, failures: list[Failure], take: Ongoing, setup_lives_on: bool) -> NoReturn:
         """End the sweep because the work failed. That is the app's fault only if no refused write caused it."""
-        for found in failures if self._request.source else []:
-            found.verdict = Verdict.UNKNOWN  # With no scenario, nothing says how the command should behave.
+        if self._request.source:  # With no scenario, nothing says how the command should behave.
+            self._context.evidence.doubts.append(Doubt(FailureCause.COULD_NOT_START))
         try:
             self._refusals.require_no_complaint(last_lines(self._context))
             if self._refusals.confinement.has_refused:
@@ -226,8 +226,7 @@ class _Sweep:
                 made = take.end()
                 self._rerun(made, setup_lives_on).require_harmless_refusals(made, failures)
         except Unknown as refusal:
-            for found in failures:
-                found.verdict = Verdict.UNKNOWN
+            self._context.evidence.doubts.append(Doubt(FailureCause.REFUSED_WRITE))
             failures.insert(0, failure(refusal, None))
         raise Ended(failures)
 
@@ -249,7 +248,9 @@ class _Sweep:
             outside = f"; it wrote outside, to {some(self._swept.outside, 3)}" if self._swept.outside else ""
             refused = f"; it was refused a change to {some(self._swept.refused, 3)}" if self._swept.refused else ""
             why = f"there is no crash point: the work changed {what}{outside}{refused}"
-            raise self._command.nothing_to_judge(work, found.end, why) if self._command else Unknown(why)
+            if self._command:
+                raise self._command.nothing_to_judge(work, found.end, why)
+            raise Unknown(why, cause=FailureCause.NO_CRASH_POINT)
         for fault in self._faults:
             if not fault.is_modelled and all(state.fault != fault.name for state in states):
                 raise Unknown(f"there is no crash point for {fault.name}: {fault.why_no_state}")

@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from harness.errors import Misuse, Unknown
 from harness.process import ledger
 from harness.process.host import host
@@ -89,9 +91,9 @@ class Replay:
                 result.failures.clear()  # They came of the refused write.
                 raise
         context.coverage.unjudged_crash = outcome.coverage.unjudged_crash
-        for each in result.failures:
-            each.message += f" [{case.fault}, {case.moment}]"
-            each.stalled = False  # the evidence on that is gathered
+        moment = f"[{case.fault}, {case.moment}]"
+        # The recovery has gathered the evidence on a stall already, so the run must not gather it again.
+        result.failures = [structs.replace(each.followed_by(moment), stalled=False) for each in result.failures]
 
     @contextmanager
     def _sandbox(self, context: RunContext) -> Iterator[Sandbox]:

@@ -13,27 +13,24 @@ from harness.cli.onboarding.command import Placed, move_secrets_to_environment, 
 from harness.cli.onboarding.proposal import propose
 from harness.cli.onboarding.trial import try_to_prove
 from harness.cli.onboarding.watching import Sighting, watch
-from harness.errors import Misuse, Unknown
+from harness.errors import FailureCause, Misuse, Unknown
+from harness.process import interpreters
 from harness.process.child import why_untraceable
 from harness.process.confinement import NoConfinement
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict
 from harness.report.inert import inert
-from harness.runner.proof import NOT_PROVED
-from harness.runner.session import POSSIBLE_CAUSE
 from harness.runtime.confining import try_confinement
 from harness.screen.chromium import launching
 from harness.units import show_duration
 from harness.wording import some
-
-_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|java|(ba|z)?sh|electron|npx|env")
 
 
 def app_name(argv: Sequence[str]) -> str:
     """The program's, or its script's."""
     for word in argv:
         name = Path(os.path.abspath(word)).name
-        if re.fullmatch(r"\w[\w.-]{0,60}", name) and not _INTERPRETER.fullmatch(name):
+        if re.fullmatch(r"\w[\w.-]{0,60}", name) and name != "electron" and not interpreters.runs_other_code(name):
             return Path(name).stem
     return "app"
 
@@ -103,10 +100,10 @@ def _obstacle_to_proof(placed: Placed) -> str | None:
 def _worth(result: ScenarioResult) -> str:
     if result.verdict is Verdict.PASS:
         return f"It passes `run --prove`: {result.steps[-1].detail}"
-    if refusal := next((each.message for each in result.failures if each.message.startswith(POSSIBLE_CAUSE)), None):
-        return f"It could not be tried: {refusal.removeprefix(POSSIBLE_CAUSE)}"
+    if refusal := next((each.message for each in result.failures if each.cause is FailureCause.REFUSED_WRITE), None):
+        return f"It could not be tried, and {refusal}"
     message = result.failures[0].message
-    if message.startswith(NOT_PROVED):
+    if result.failures[0].cause is FailureCause.NOT_PROVED:
         return f"It passes, but add a check on the user's data until `run --prove` passes too. So far it is {message}"
     messages = "; ".join(each.message for each in result.failures)
     return f"When it was tried, it was {result.verdict.name}: {messages}"

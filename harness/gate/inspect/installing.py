@@ -17,6 +17,7 @@ from harness.gate.unpack.binaries import ELF, LINUX
 from harness.gate.unpack.package import Aside, Package
 from harness.gate.unpack.tree import file_digest
 from harness.gate.unpack.unpacking import Unpacked
+from harness.process import interpreters
 from harness.record.verdict import Verdict
 from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system
 from harness.wording import clip, plural, some
@@ -164,7 +165,7 @@ def _started_by(line: str) -> list[str]:
         words = [line]
     if words and os.path.basename(words[0]) == "env":
         words = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
-    is_shell = words[2:] and os.path.basename(words[0]) in ("sh", "bash", "dash") and words[1] == "-c"
+    is_shell = words[2:] and interpreters.is_shell(words[0]) and words[1] == "-c"
     inner = _PLAIN_COMMAND.match(words[2]) if is_shell else None
     return [words[0] if words else "", *([inner[1] or inner[2]] if inner else [])]
 

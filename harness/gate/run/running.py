@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 
+from harness.errors import FailureCause
 from harness.gate.build import Build
 from harness.gate.run import sight
 from harness.gate.run.afterword import Afterword
@@ -17,7 +18,7 @@ from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 from harness.runner.running import Test
 from harness.runtime.context import RunContext
-from harness.runtime.failures import Ended
+from harness.runtime.failures import Doubt, Ended
 from harness.runtime.observers.windows import Windows
 from harness.runtime.transcript import last_lines
 from harness.signals import show_status
@@ -100,16 +101,16 @@ class Running:
                     self._corrected = corrected
                     return
                 perform(scenario.steps[until_up:], context, records)
-            except Ended as ended:
+            except Ended:
                 if len(context.processes.all) == 1 and not context.processes.latest().asked:
                     self._corrected = sight.corrected(self.subject, context)
                     if len(records) <= len(self.subject.awaited) + 1:
-                        self._excuse(ended, context)
+                        self._excuse(context)
                 raise
 
         return test
 
-    def _excuse(self, ended: Ended, context: RunContext) -> None:
+    def _excuse(self, context: RunContext) -> None:
         """Of a first start that failed: where that is no proof of a fault."""
         subject, launch = self.subject, context.processes.latest()
         said, diagnosis = last_lines(context, most=200), context.observers.of(Windows).latest
@@ -125,9 +126,8 @@ class Running:
         if is_excused:
             launch.examined = True
             ending = "" if launch.main_status is None else f", and {show_status(launch.main_status)}"
-            for failure in ended.failures:
-                seen = f"it showed no window{ending}" if hint == _HOW_TO_TELL else failure.message
-                failure.verdict, failure.message, failure.actual = Verdict.UNKNOWN, f"{seen}. {hint}", None
+            instead = f"it showed no window{ending}. {hint}" if hint == _HOW_TO_TELL else ""
+            context.evidence.doubts.append(Doubt(FailureCause.COULD_NOT_START, after=f". {hint}", instead=instead))
 
     def _only_once_installed(self, said: list[str]) -> str | None:
         root = self._build.unpacked.root
@@ -168,7 +168,7 @@ class Running:
     def _has_no_settings(self, result: ScenarioResult) -> bool:
         """Return whether the app keeps no settings, so that the gate does not apply. The user may have named some."""
         may_have_none = self.subject.settings == SETTINGS_FILES
-        return may_have_none and [each.message.partition(":")[0] for each in result.failures] == ["nothing to damage"]
+        return may_have_none and [each.cause for each in result.failures] == [FailureCause.NOTHING_TO_DAMAGE]
 
     def _judge_stages(self, script: Script, result: ScenarioResult) -> list[Stage]:
         """Returns those that were not reached."""

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 from harness.data.contents import Stored, change_times, describe, describe_record
 from harness.data.formats import Item
 from harness.data.wanted import shape_of
@@ -170,10 +172,10 @@ class Upgrade:
         try:
             seen = new.start(pair.lag)
         except Ended as ended:
-            ended.failures += deaths_so_far(new.context)
-            for failure in ended.failures:
-                failure.message = f"started a second time: {failure.message}"
-            raise
+            failures = [*ended.failures, *deaths_so_far(new.context)]
+            raise Ended(
+                [structs.replace(each, message=f"started a second time: {each.message}") for each in failures]
+            ) from None
         new.stop()
         now = new.stored(seen)
         pair.finished |= set(map(shape_of, now.places))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data.contents import Stored
+from harness.errors import FailureCause
 from harness.gate.build import Build
 from harness.gate.run import sight, stages
 from harness.gate.run.bench import Bench
@@ -14,11 +15,10 @@ from harness.gate.run.sight import Sight
 from harness.gate.run.subject import Keys, Subject
 from harness.gate.run.user_scenarios import extended
 from harness.record.run import StepResult
-from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 from harness.runner.session import deaths_so_far, prepare
 from harness.runtime.context import RunContext
-from harness.runtime.failures import Ended
+from harness.runtime.failures import Doubt, Ended
 from harness.runtime.processes import Role
 from harness.steps.app import Launch, Quit
 from harness.steps.base import Step
@@ -158,9 +158,8 @@ def turn_of(
     with variables.having({name: own.values[name] for name in release.scenario.definitions}):
         try:
             yield Turn(release, replace(context, app=release.scenario.app(variables)), records)
-        except Ended as ended:
+        except Ended:
             if prepares:
-                ended.failures += deaths_so_far(context)
-                for each in ended.failures:
-                    each.verdict, each.message = Verdict.UNKNOWN, f"{prepares} did not get that far: {each.message}"
+                why = f"{prepares} did not get that far: "
+                context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=why))
             raise

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 import harness
 from harness.data.contents import CHROMIUMS, WEB_STORAGE
 from harness.data.wanted import LOST
-from harness.errors import Misuse
+from harness.errors import FailureCause, Misuse
 from harness.gate.build import Build
 from harness.gate.run import stages
 from harness.gate.run.bench import Bench, failure_row
@@ -20,9 +22,8 @@ from harness.record.gate import GateRow
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
-from harness.runner.session import deaths_so_far
 from harness.runtime.context import RunContext
-from harness.runtime.failures import Ended
+from harness.runtime.failures import Doubt, Ended
 from harness.suite.execution import Plan, choose_test
 from harness.syntax.variables import literal
 from harness.units import parse_count, parse_duration
@@ -31,7 +32,6 @@ from harness.wording import plural
 NAME = "upgrade-sweep"
 _SECONDS, _FEWEST_STATES, _MOST_STATES, _WEB_STORAGE_STATES = 20, 12, 200, 4
 _NOT_UP = "traced for the sweep, it did not come up even before any kill"
-_NO_CRASH_POINT = "there is no crash point"
 _BOOT = "import sys; sys.path += sys.argv[1:2]; from harness.data.wanted import main; main(*sys.argv[2:])"
 
 
@@ -110,12 +110,9 @@ class UpgradeSweep:
             try:
                 choose_test(scenario, Plan(scenarios=[]))(scenario, context)
             except Ended as ended:
-                # Read here, because the result's messages have their secrets masked.
-                has_no_crash_point = any(each.message.startswith(_NO_CRASH_POINT) for each in ended.failures)
+                has_no_crash_point = any(each.cause is FailureCause.NO_CRASH_POINT for each in ended.failures)
                 if len(records) <= until_up:  # the gate `upgrade` has seen this same start succeed
-                    ended.failures += deaths_so_far(context)
-                    for each in (each for each in ended.failures if each.verdict is Verdict.FAIL):
-                        each.verdict, each.message = Verdict.UNKNOWN, f"{_NOT_UP}: {each.message}"
+                    context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=f"{_NOT_UP}: "))
                 raise
 
         result = self._bench.try_out(shared(pair.title(f"upgrade, swept in {which}"), pair.old, new), test)
@@ -142,9 +139,11 @@ class UpgradeSweep:
 
 def _in_plain_words(result: ScenarioResult) -> None:
     """The check on the data is a command, but what it printed is the news."""
-    for failure in result.failures:
+    for index, failure in enumerate(result.failures):
         if said := re.search(f"{LOST}.*", failure.actual or ""):
             plain = partial(re.sub, r"its data: .* exited with status 1", said[0].replace("\\", r"\\"))
-            failure.message, failure.expected, failure.actual = plain(failure.message), None, None
+            result.failures[index] = structs.replace(
+                failure, message=plain(failure.message), expected=None, actual=None
+            )
             for finding in result.sweep.findings if result.sweep else []:
                 finding.message = plain(finding.message) if finding.case == failure.case else finding.message

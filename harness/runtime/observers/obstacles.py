@@ -39,7 +39,8 @@ def other_copy(context: RunContext) -> str | None:
     from harness.screen.chromium.discovery import own_processes
 
     ours = context.processes.pids()
-    renderers = [pid for pid in own_processes() if pid not in ours and "--type=renderer" in table.command_line(pid)]
+    others = (pid for pid in own_processes() if pid not in ours)
+    renderers = [pid for pid in others if table.chromium_role(table.command_line(pid)) == "renderer"]
     for pid in renderers:
         with suppress(psutil.Error):
             profiles = table.profiles_named_by(pid)

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.errors import Unknown
+from harness.errors import FailureCause, Unknown
 from harness.record.run import Failure
-from harness.record.verdict import Verdict
 from harness.runtime.context import RunContext
-from harness.runtime.failures import failure
+from harness.runtime.failures import Doubt, failure
 from harness.runtime.observers.base import RunObserver
 from harness.syntax.nodes import Place
 from harness.wording import clip, plural
@@ -54,28 +53,30 @@ class Relays(RunObserver):
 
     def finish(self) -> None:
         result = self.context.evidence.result
-        doubts: list[Failure] = []
+        missed: list[Failure] = []
         struck: list[str] = []
         for relay in self.running:
             try:
                 connections, effects = relay.handle.effects()
             except Unknown as problem:
-                doubts.append(failure(problem, relay.place))
+                missed.append(failure(problem, relay.place))
                 continue
             for (disruption, place), effect in zip(relay.ordered, effects, strict=True):
                 if effect.first_at is not None:
                     struck.append(_account(disruption, effect))
                     self.context.evidence.event("disrupt", clip(struck[-1], 120), effect.first_at)
                 if why := _shortfall(disruption, effect, connections):
-                    doubts.append(failure(Unknown(f"the disruption {why}"), place))
+                    missed.append(
+                        failure(Unknown(f"the disruption {why}", cause=FailureCause.DISRUPTION_MISSED), place)
+                    )
         if struck:
             result.events.sort(key=lambda event: event.at)
         if struck and result.failures:
             result.notes.append("\n  ".join(["The relay:", *struck[-_MOST_NOTED:]]))
-        if doubts:
-            for each in result.failures:  # a step may have waited for the app's answer to what never happened
-                each.verdict = Verdict.UNKNOWN
-            result.failures += doubts[:_MOST_NOTED]
+        if missed:
+            # A step may have failed while it waited for the app's answer to a disruption that never happened.
+            self.context.evidence.doubts.append(Doubt(FailureCause.DISRUPTION_MISSED))
+            result.failures += missed[:_MOST_NOTED]
 
     def close(self) -> None:
         for relay in self.running:

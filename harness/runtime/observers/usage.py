@@ -1,6 +1,5 @@
 """Samples every process of a run: for the record, and for the `usage` check."""
 
-import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -29,7 +28,6 @@ _MOST_SAMPLES = 240
 _MOST_ROUNDS = 512
 _MOST_ENDED = 500
 _MOST_RECORDED = 40
-_CHROMIUM_ROLE = re.compile(r" --type=(renderer|gpu|utility|zygote)\b")
 
 
 class _Span(NamedTuple):
@@ -88,8 +86,7 @@ class Track:
             return f"companion {self.owner.name or name}"
         if self.pid == self.owner.main_pid:
             return "main"
-        helper = _CHROMIUM_ROLE.search(self.command_line)
-        return helper[1] if helper else name
+        return table.chromium_role(self.command_line) or name
 
 
 class Round(NamedTuple):

@@ -7,10 +7,10 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.errors import Failed, NoAnswer, Problem, Unknown
+from harness.errors import Failed, FailureCause, NoAnswer, Problem, Unknown
 from harness.process import display
-from harness.record.verdict import Verdict
 from harness.runtime.context import RunContext
+from harness.runtime.failures import Doubt
 from harness.runtime.monitor import TICK
 from harness.runtime.observers import obstacles
 from harness.runtime.observers.base import RunObserver
@@ -397,10 +397,7 @@ class Windows(RunObserver):
         if self._lacks_display:
             context.evidence.result.notes.append(_NO_XVFB)
         if obstacle := self.obstacle():
-            for failure in context.evidence.result.failures:
-                failure.verdict = Verdict.UNKNOWN
-                if obstacle not in failure.message:
-                    failure.message = f"{obstacle} ({failure.message})"
+            context.evidence.doubts.append(Doubt(FailureCause.MACHINE, instead=obstacle))
         diagnosis, browser = self.latest, self.browser
         if not (diagnosis and time.monotonic() - self._latest_at < _STILL_FRESH):
             if not browser:

@@ -3,10 +3,10 @@
 import glob
 import mmap
 import os
-import re
 import shutil
 from collections.abc import Sequence
 
+from harness.process import interpreters, table
 from harness.process.host import host
 
 DEBUGGING_PORT = "--remote-debugging-port=$cdp_port"
@@ -19,11 +19,6 @@ _BESIDE_CHROMIUM = ("resources.pak", "libcef.so", "resources/app.asar", "../Fram
 _INSIDE_CHROMIUM = (b"remote-debugging-port", b"dL7pKGdnNz796PbbjQWNKmHXBZaB9tsX")
 """The switch itself, and the start of Electron's fuses."""
 _COMPILED = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
-_RUNNER = re.compile(
-    r"(ba|da|z|k|fi)?sh|node(js)?|npm|npx|pnpm|yarn|bun|deno|volta-shim|mise|(python|ruby|perl)[\d.]*|uvx?|cargo|dotnet"
-    r"|env|nice|nohup|setsid|stdbuf|taskset|time(out)?|sudo|runuser|dbus-run-session|flatpak|snap|firejail|bwrap|open"
-)
-"""Compiled programs that run something else, and pass their arguments on."""
 
 
 def is_chromium(executable: str | os.PathLike[str]) -> bool:
@@ -44,7 +39,7 @@ def takes_switches(program: str | os.PathLike[str]) -> bool:
     `program` is a path, or a name on PATH. Any other compiled program might die of switches that it does not know.
     """
     path = shutil.which(program) or os.fspath(program)
-    if any(_RUNNER.fullmatch(os.path.basename(each)) for each in (path, os.path.realpath(path))):
+    if any(interpreters.runs_other_code(each) for each in (path, os.path.realpath(path))):
         return True
     try:
         with open(path, "rb") as file:
@@ -72,7 +67,7 @@ def ways_to_pass(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT
 
 def lacks_port(command_lines: Sequence[str]) -> bool:
     """Return whether these processes show a Chromium that got no debugging port. Its renderers inherit that switch."""
-    return any("--type=renderer" in each and not has_debugging_port([each]) for each in command_lines)
+    return any(table.chromium_role(each) == "renderer" and not has_debugging_port([each]) for each in command_lines)
 
 
 def profile_in(argv: Sequence[str]) -> str | None:

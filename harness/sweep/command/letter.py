@@ -7,12 +7,12 @@ import shutil
 from collections.abc import Sequence
 
 from harness.errors import Problem
+from harness.process import interpreters
 from harness.record.sweep import Finding
 from harness.sweep.command.bench import Bench
 from harness.sweep.command.reproducing import Reproduction
 from harness.wording import clip
 
-_SHELLS = ("sh", "bash", "dash", "zsh")
 _STRIKES = {
     "kill": "The process is killed",
     "power": "The power fails",
@@ -26,7 +26,7 @@ def version_of(run: Sequence[str], bench: Bench) -> str | None:
     words = [word for word in run if "=" not in word][1:] if os.path.basename(run[0]) == "env" else list(run)
     data = bench.recovery.blueprint.sandbox.data
     program = words and shutil.which(data / words[0] if "/" in words[0] else words[0])
-    if not program or os.path.basename(program) in _SHELLS or _is_a_script(str(program), str(data)):
+    if not program or interpreters.is_shell(str(program)) or _is_a_script(str(program), str(data)):
         return None
     asked = [*words[: 3 if words[1:2] == ["-m"] else 1], "--version"]
     with bench.looking_at(bench.start) as files:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import trace
-from harness.errors import Unknown
+from harness.errors import FailureCause, Unknown
 from harness.process import wire
 from harness.runtime.context import RunContext
 from harness.runtime.journal.file import Journal, LineReader
@@ -33,7 +33,10 @@ def position_of(marker: re.Pattern[str], past: Past, context: RunContext) -> int
                 return reader.position
         if any(marker.search(printed.lines[0]) for printed in reader.unfinished()):
             return past.end
-    raise Unknown(f"there is no crash point: the work never printed /{clip(marker.pattern, 120)}/, the sweep's from")
+    raise Unknown(
+        f"there is no crash point: the work never printed /{clip(marker.pattern, 120)}/, the sweep's from",
+        cause=FailureCause.NO_CRASH_POINT,
+    )
 
 
 def first_output(past: Past, start: int, context: RunContext) -> int:

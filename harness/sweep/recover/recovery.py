@@ -13,6 +13,7 @@ from harness.process.host import host
 from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.runner.session import conclude, gather_evidence, noting_failures
+from harness.runner.verdict import settle
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
 from harness.runtime.mode import Mode
@@ -95,6 +96,7 @@ class Recovery:
             standing.context = standing.stack.enter_context(self._context(self.quiet(), image, past, seen, journal))
         result = standing.context.evidence.result
         result.failures, result.steps, result.notes = [], [], []
+        standing.context.evidence.doubts.clear()
         standing.context.coverage.begin_anew(self.crash)
         return self._perform(standing.context, past)
 
@@ -133,9 +135,7 @@ class Recovery:
             return self._show_among_strangers(blueprint, image, past, seen)
         with self._context(blueprint, image, past, seen) as context:
             context.snapshots.listings.setdefault("crash", context.snapshots.scan(content=False))
-            outcome = self._perform(context, past)
-            gather_evidence(context)
-            return outcome
+            return self._perform(context, past, keeps_evidence=True)
 
     def confirm(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
         """Recover from one state and keep the evidence. Raise UNKNOWN if it fails only because of a refused write."""
@@ -183,16 +183,19 @@ class Recovery:
             context.snapshots.take("crash")
             yield context
 
-    def _perform(self, context: RunContext, past: Past) -> Outcome:
+    def _perform(self, context: RunContext, past: Past, *, keeps_evidence: bool = False) -> Outcome:
         result, coverage = context.evidence.result, context.coverage
         with noting_failures(result, self.crash):
             perform(self.steps, context, result.steps)
             if self.judge:
                 self.judge(context, self.restorer, past)
-        outcome = Outcome(result.failures, replace(coverage))
+        judged = replace(coverage)
         coverage.unjudged_crash = None  # that is judged over all states together
         conclude(context)
-        return outcome
+        if keeps_evidence:
+            gather_evidence(context)
+        settle(result, context.evidence.doubts)
+        return Outcome(result.failures, judged)
 
 
 @dataclass

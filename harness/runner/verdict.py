@@ -1,0 +1,45 @@
+"""Settles a run's verdict, once everything about the run is known.
+
+While a run goes on, steps and observers only add failures and doubts. None of them changes a failure.
+"""
+
+import re
+from collections.abc import Iterable
+
+from harness.errors import Failed, FailureCause
+from harness.record.run import Failure, ScenarioResult
+from harness.record.verdict import Verdict, worst
+from harness.runtime.failures import Doubt, failure
+
+_NEVER_IN_DOUBT = {FailureCause.REFUSED_WRITE, FailureCause.DISRUPTION_MISSED, FailureCause.INTERRUPTED}
+"""These failures describe the run's circumstances and do not blame the app, so no doubt rewords them."""
+
+
+def settle(result: ScenarioResult, doubts: Iterable[Doubt], xfail: re.Pattern[str] | None = None) -> None:
+    """Give the result its final failures and its verdict.
+
+    Each doubt turns the failures into UNKNOWN, and adds its reason to their text. Then `xfail` accepts the failures
+    that are still held against the app, if it matches all of them.
+    """
+    for doubt in doubts:
+        result.failures = [_weigh(each, doubt) for each in result.failures]
+    if xfail:
+        _apply_xfail(result, xfail)
+    result.verdict = worst(each.verdict for each in result.failures)
+
+
+def _weigh(found: Failure, doubt: Doubt) -> Failure:
+    return found if found.cause in _NEVER_IN_DOUBT else doubt.applied_to(found)
+
+
+def _apply_xfail(result: ScenarioResult, xfail: re.Pattern[str]) -> None:
+    faults = [each for each in result.failures if each.verdict is Verdict.FAIL]
+    if not result.failures and any(each.scales for each in result.measurements):
+        result.xfail_across_rows = xfail.pattern
+    elif not result.failures:
+        result.failures.append(failure(Failed(f"it passed, but xfail expects a failure: /{xfail.pattern}/"), None))
+    elif all(xfail.search(each.message) for each in faults):
+        result.expected_failures = faults
+        result.failures = [each for each in result.failures if each.verdict is not Verdict.FAIL]
+    else:
+        result.notes.append(f"It failed, but not only as xfail expects: /{xfail.pattern}/")

@@ -23,7 +23,6 @@ def _item(found: re.Match[str]) -> str:
 class Acked(Check):
     """Every item (group 1) acknowledged in a whole line since `setup` is a line of a command's output."""
 
-    reads_files = False
     keeps_nothing = True
 
     acked = argument(GROUP_REGEX)

@@ -6,8 +6,6 @@ from typing import ClassVar
 from harness.errors import Failed, Inconclusive, Unknown
 from harness.process.host import host
 from harness.runtime.context import Context
-from harness.syntax.forms import Spec
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import list_of, non_empty
 from harness.syntax.variables import Variables
@@ -39,9 +37,6 @@ class Check(Kind):
 
     only_reads_files: ClassVar[bool] = False
 
-    reads_files: ClassVar[bool] = True
-    """If not, it depends only on the output, on its commands, and on what the run's processes do."""
-
     keeps_nothing: ClassVar[bool] = False
     """Judging it leaves the run as it was, so a sweep may judge one state after another in the same run."""
 
@@ -60,10 +55,6 @@ class Check(Kind):
     def is_about(self, path: str, context: Context) -> bool:
         """If the app has changed this file, a `wait` for the check has seen it work."""
         return False
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        """All that it reads of the sandbox, beside what its commands read. None if it does not say."""
-        return None if self.reads_files else []
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -99,11 +90,6 @@ def judge_out_of_the_way(check: Check, context: Context) -> str:
         except PermissionError as error:  # it may have been stopped with the file in its hands; `wait` looks again
             raise Unknown(f"{error.filename} is in use, or may not be read", final=False) from None
     return check.judge(context)
-
-
-def files_read_by(spec: Spec[Check], context: Context) -> list[Glob] | None:
-    """A user's own check may read anything."""
-    return None if spec.form.is_users else spec.bind(context.variables).files_read(context)
 
 
 def turn_round(question: Callable[[], object], claim: str) -> str:

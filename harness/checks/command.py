@@ -21,7 +21,6 @@ from harness.wording import clip
 class CommandCheck(Check):
     """The command, run in `$data`, ends and prints so."""
 
-    reads_files = False
     keeps_nothing = True
 
     command = argument(COMMAND)

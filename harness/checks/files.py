@@ -17,7 +17,6 @@ from harness.runtime.context import Context
 from harness.runtime.sandbox.listing import digest
 from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, SOME_TEXT, choice, typed
 from harness.units import AT_LEAST_ONE, show_size
@@ -96,9 +95,6 @@ class File(Check, Queried):
 
     def is_about(self, path: str, context: Context) -> bool:
         return bool(self.file.covering(context.sandbox.data).match(path))
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        return [self.file, *([Glob.exactly(self.same_as)] if self.same_as else [])]
 
     def judge(self, context: Context) -> str:
         paths, questions = self._find(context), self._questions()

@@ -1,8 +1,7 @@
 """Checks made of checks."""
 
-from harness.checks.base import CHECK, Check, files_read_by
+from harness.checks.base import CHECK, Check
 from harness.runtime.context import Context
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument, title
 
 
@@ -23,9 +22,6 @@ class Not(Check):
 
     def is_about(self, path: str, context: Context) -> bool:
         return self.not_.bind(context.variables).is_about(path, context)
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        return files_read_by(self.not_, context)
 
     def judge(self, context: Context) -> str:
         return self.not_.bind(context.variables).refute(context, title(self.not_))

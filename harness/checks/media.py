@@ -12,7 +12,6 @@ from harness.runtime.media import ffmpeg
 from harness.runtime.media.tracks import Track
 from harness.runtime.observers.filmstrips import Filmstrips
 from harness.syntax.forms import option
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, NAME, WORD
 from harness.syntax.variables import Variables
@@ -55,9 +54,6 @@ class Media(Check):
 
     def rehearse(self, variables: Variables) -> None:
         variables.programs.update(ffmpeg.PROGRAMS)
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        return [self.media]
 
     def judge(self, context: Context) -> str:
         seen: list[str] = []

@@ -38,8 +38,6 @@ def _time_left(context: Context) -> float:
 class Port(Check):
     """A listener that this run started accepts connections on that loopback port."""
 
-    reads_files = False
-
     port = argument(PORT)
 
     def judge(self, context: Context) -> str:
@@ -49,8 +47,6 @@ class Port(Check):
 
 class Http(Check, Queried):
     """A GET to a listener that this run started is answered so. Redirects are not followed."""
-
-    reads_files = False
 
     http = argument(typed("a URL", _url))
     status = option(COUNTS, "Default: 200.", Range(200, 200, "200"))

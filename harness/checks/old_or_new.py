@@ -3,7 +3,6 @@
 from harness.checks.base import Check
 from harness.errors import Failed, SawNothing, Unknown
 from harness.runtime.context import Context
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.needs import Need
 from harness.syntax.readers import GLOB
@@ -23,9 +22,6 @@ class OldOrNew(Check):
     keeps_nothing = True
 
     old_or_new = argument(GLOB)
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        return [self.old_or_new]
 
     def judge(self, context: Context) -> str:
         if not context.mode.versions:

@@ -26,7 +26,6 @@ class Output(Check):
     Named groups become variables. Only `wait` looks on from the last `wait`'s match.
     """
 
-    reads_files = False
     reads_output = True
 
     output = argument(REGEX)

@@ -16,7 +16,6 @@ from harness.wording import plural, some
 class Exit(Check):
     """The latest launch's main process ended so. A signal is its name, or 128 plus its number."""
 
-    reads_files = False
     needs = (EXIT_STATUS,)
 
     exit = argument(STATUS)
@@ -46,8 +45,6 @@ class Exit(Check):
 
 class ProcessCount(Check):
     """That many of the app's processes live, over all its launches."""
-
-    reads_files = False
 
     processes = argument(COUNTS)
     matching = option(REGEX, "Count only those whose command line matches.")

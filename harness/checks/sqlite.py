@@ -15,7 +15,6 @@ from harness.errors import Failed, Inconclusive, Unknown
 from harness.runtime.context import Context
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import PATH, SOME_TEXT
 from harness.wording import clip, plural
@@ -42,10 +41,6 @@ class Sqlite(Check):
     def validate(self) -> None:
         if self.equals and not self.query:
             raise ValueError("equals needs a query")
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        own = [Glob.exactly(f"{context.path(self.sqlite)}{suffix}") for suffix in _COMPANION_FILES]
-        return [*own, Glob(f"{Glob.exactly(str(context.sandbox.root)).pattern}/**/{_SUPER_JOURNALS}")]
 
     def judge(self, context: Context) -> str:
         name, rows = self._open(context)

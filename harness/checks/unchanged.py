@@ -9,7 +9,6 @@ from harness.runtime.sandbox.links import Reach
 from harness.runtime.sandbox.listing import Differences, FileFacts, compare, digest
 from harness.runtime.snapshots import FILE_CONTENTS
 from harness.syntax.forms import option
-from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.readers import FLAG, GLOB, NAME
 from harness.syntax.variables import Variables
@@ -46,9 +45,6 @@ class Unchanged(Check):
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
-
-    def files_read(self, context: Context) -> list[Glob] | None:
-        return [self.unchanged]
 
     def judge(self, context: Context) -> str:
         if self.since not in context.snapshots.listings:

@@ -48,9 +48,7 @@ class _SweepCommand(click.Command):
 @click.option("--ignore", multiple=True, metavar="GLOB", help="Changes to these make no crash points.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample this many states.")
 @click.option("--budget", type=parse_duration, metavar="DURATION", help="Start no state after this long.")
-@click.option(
-    "--no-skip", is_flag=True, help="Run even the states that differ only in what the recovery does not read."
-)
+@click.option("--no-skip", is_flag=True, help="Run every state. No state is skipped in any case.")
 @click.option(
     "--from",
     "source",

@@ -57,8 +57,6 @@ class Command:
     recording: TraceOrders | None = None
     load_list: Path | None = None
     """Where to list the files that it runs, maps and reads, if it can be traced."""
-    lookups: tuple[str, str] | None = None
-    """Where to list the names that it looks up, and in which folder. It must be traced for that, and nothing else."""
     user: User | None = None
     confinement: Confinement | None = None
 
@@ -152,9 +150,9 @@ class Child:
             (command.in_step, command.recording and tuple(command.recording)) if command.traced else None,
         )
         load_list = str(command.load_list) if command.load_list and not self.unwatched else None
-        answer, detail = start(load_list, command.lookups, guarding)
-        if answer == wire.CANNOT_TRACE and not (command.traced or command.lookups or guarding):
-            self.unwatched, (answer, detail) = detail, start(None, None, None)
+        answer, detail = start(load_list, guarding)
+        if answer == wire.CANNOT_TRACE and not (command.traced or guarding):
+            self.unwatched, (answer, detail) = detail, start(None, None)
         if answer != wire.STARTED:
             self.close()
             if answer == wire.CANNOT_TRACE:

@@ -24,8 +24,6 @@ LINE_MODE, ECHO, SIGNAL_KEYS, MODES_UNREADABLE = 1, 2, 4, 8
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
 """In a list of loads: two kinds of path, the command line of a process that bars its tracer, and a reason."""
-PASSED, OPENED, MOVED, MADE_LINK, CALLED = "POMLC"
-"""In a list of lookups, beside UNSEEN: three kinds of path in the sandbox, an empty text, and a socket's address."""
 REFUSED, MADE_TEMPORARY = "FT"
 """In a guard's list: a path that a command was not allowed to change, and one that it created in /tmp or /dev/shm."""
 NOT_SHADOWED = "N"

@@ -76,7 +76,7 @@ class SweepResult(Struct, kw_only=True):
     points: int = 0
     states: int = 0
     known: int = 0
-    """Of the states, those that were not run: all that the recovery read of another was the same in them."""
+    """The number of states that took another's verdict without a run. Only runs of earlier releases have any."""
     failed: int = 0
     left_out: int = 0
     workers: int = 1

@@ -54,14 +54,12 @@ class Context:
         common = dict(self.sandbox.environment)
         for observer in self.observers:
             observer.before_command(common)
-        lookups = (str(self.mode.readings.lookup_list), str(self.sandbox.root)) if self.mode.readings else None
         return Command(
             argv,
             self.path(cwd),
             {**common, **(env or {})},
             traced=self.mode.traced,
             recording=orders,
-            lookups=lookups,
             confinement=self.sandbox.confinement,
         )
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness.process.child import TraceOrders
-from harness.runtime.readings import Readings
 
 
 class OngoingRecording(Protocol):
@@ -33,5 +32,3 @@ class Mode:
     recording: OngoingRecording | None = None
     versions: FileVersions | None = None
     """In a recovery: what the work had put in each file."""
-    readings: Readings | None = None
-    """In a recovery that is watched: what it has read so far."""

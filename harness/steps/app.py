@@ -31,7 +31,6 @@ _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGS
 class Launch(Step):
     """Starts `app.command` with these arguments added, in a new process group."""
 
-    reads_files = False
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
@@ -76,7 +75,6 @@ class Launch(Step):
 class Send(Step):
     """Sends keys to the latest launch's terminal or standard input. Nothing is added: end a line with `"\\n"`."""
 
-    reads_files = False
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
@@ -94,7 +92,6 @@ class Send(Step):
 class Quit(Step):
     """Signals the main process of each launch, and fails if it crashes or anything of the app outlives the timeout."""
 
-    reads_files = False
     gives_time = False
 
     quit = argument(SIGNAL, Signal.SIGTERM)

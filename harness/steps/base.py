@@ -36,8 +36,6 @@ class Step(Kind):
     """Nothing may come between the step before and this one, not even a line of progress."""
     changes_files: ClassVar[bool] = False
     """It writes to the sandbox itself, so a sweep has to be told."""
-    reads_files: ClassVar[bool] = True
-    """If not, it learns of the sandbox only through its commands, checks and steps, and a sweep may skip states."""
     gives_time: ClassVar[bool] = True
     """A relaunch gets to work while it runs, so checks after it are not premature."""
     pace: ClassVar[Pace] = Pace.NEEDS_FREE_APP

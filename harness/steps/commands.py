@@ -24,8 +24,6 @@ from harness.wording import clip
 
 
 class Helper(Step):
-    reads_files = False
-
     status = option(STATUS, "How it may end. Default: 0.", ZERO)
     cwd = option(PATH, "Where it starts. Default: `$data`.", ".")
     env = option(ENVIRONMENT, "Added to its environment.", {})

@@ -22,8 +22,6 @@ from harness.wording import plural
 class Sleep(Step):
     """Lets time pass. A range draws from the run's seed."""
 
-    reads_files = False
-
     sleep = argument(DURATIONS)
 
     def validate(self) -> None:
@@ -52,7 +50,6 @@ def _extent(text: str) -> Extent:
 class Repeat(Step):
     """Runs its steps that many times, or until a duration has passed. `$i` counts from 1."""
 
-    reads_files = False
     gives_time = False
 
     repeat = argument(typed("a count, or a duration with its unit", _extent))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check, files_read_by, judge_out_of_the_way
+from harness.checks.base import CHECK, CHECK_LIST, CHECKS, Check, judge_out_of_the_way
 from harness.errors import Failed, NoAnswer, Problem, SawNothing, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
@@ -56,8 +56,6 @@ def _in_the_name_of(name: str | None) -> Iterator[None]:
 
 def judged(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> str:
     """Run a judgement, and keep the books on what was really looked at."""
-    if context.mode.readings:
-        context.mode.readings.note(files_read_by(spec, context))
     try:
         seen = judge()
     except SawNothing as nothing:
@@ -105,8 +103,6 @@ def _rewritten(before: Listing, context: RunContext) -> set[str]:
 
 
 class Judging(Step):
-    reads_files = False
-
     @classmethod
     def unknown_key_hint(cls, key: str) -> str | None:
         if any(key in kind.fields for kind in CHECKS.kinds.values()):

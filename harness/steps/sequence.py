@@ -96,8 +96,6 @@ def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> N
     context.clock.begin_step(step.timeout)
     if step.gives_time:
         context.coverage.note_relaunch(awaited=True)
-    if context.mode.readings and step.reads_files:
-        context.mode.readings.note(None)
     ongoing = context.mode.recording
     try:
         user = context.app.other_user() if context.app and step.changes_files else None

@@ -40,7 +40,6 @@ from harness.sweep.record.recorder import Ongoing, Recorder, Recording
 from harness.sweep.record.refusals import Refusals
 from harness.sweep.record.rerun import Rerun, perform_work
 from harness.sweep.recover import proof, saved_states, sharding
-from harness.sweep.recover.known import Known
 from harness.sweep.recover.outside import unread
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.reused_pids import with_strangers
@@ -157,7 +156,7 @@ class _Sweep:
             context.evidence.progress.step_started("looking for the causes")
             told = self._command.told if self._command else None
             failures = findings.report(trials, tried, recovery, context.evidence, save, swept, told)
-            swept.workers, swept.known = workers.used, workers.known.count
+            swept.workers = workers.used
             step.title, step.detail = f"sweep: {', '.join(swept.faults)}", swept.summary
             if not failures:
                 workers.require_no_pass_by_refusal()
@@ -269,8 +268,7 @@ class _Sweep:
 
     def _workers(self, recovery: Recovery, jobs: int | None, advance: Callable[[Trial], None]) -> Workers:
         is_traced = self._context.mode.traced
-        known, may_skip = Known(self._restorer.root), is_traced and self._settings.skip_known
-        return Workers(recovery, self._recorder, jobs if is_traced else 1, advance, self._budget, known, may_skip)
+        return Workers(recovery, self._recorder, jobs if is_traced else 1, advance, self._budget)
 
     def _share(self, trials: list[Trial]) -> tuple[list[Trial], list[Trial]]:
         """As `sharding.take`."""

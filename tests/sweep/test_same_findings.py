@@ -1,4 +1,4 @@
-"""Skipping, workers and shards must find what trying every state in turn finds."""
+"""Workers and shards must find what trying every state in turn finds."""
 
 import json
 import random
@@ -47,17 +47,16 @@ def merged(harness, count, *arguments, seeds=()):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_skipping_workers_and_shards_change_no_finding(harness, seed):
+def test_workers_and_shards_change_no_finding(harness, seed):
     harness.write("scenario.yaml", scenario(seed))
 
     def swept(*arguments):
         return harness("sweep", "scenario.yaml", "--seed", seed, *arguments).fails().scenario
 
     in_turn = swept("--jobs", "1", "--no-skip")
-    skipping, side_by_side = swept("--jobs", "3"), swept("--jobs", "3", "--no-skip", "--budget", "1h")
-    assert skipping["sweep"]["known"] > 0 == in_turn["sweep"]["known"]
+    by_default, side_by_side = swept("--jobs", "3"), swept("--jobs", "3", "--no-skip", "--budget", "1h")
     assert side_by_side["sweep"]["workers"] == (3 if host.can_have_private_mounts(harness.folder) else 1)
-    assert gist(skipping) == gist(side_by_side) == gist(in_turn)
+    assert gist(by_default) == gist(side_by_side) == gist(in_turn)
     assert gist(merged(harness, 3, "scenario.yaml", seeds=[seed] * 3).fails().scenario) == gist(in_turn)
 
 

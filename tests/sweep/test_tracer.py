@@ -152,19 +152,6 @@ def test_a_process_that_exits_while_its_threads_write_is_still_recorded_in_full(
     assert len(traced["operations"]) >= 16
 
 
-def test_a_run_of_calls_leaves_no_mark_on_a_threads_affinity(trace):
-    traced = trace(*python("""
-        import os
-        file, mine = os.open("log", os.O_WRONLY | os.O_CREAT), os.sched_getaffinity(0)
-        for round in range(10):
-            [os.write(file, b"x") for _ in range(20)]
-            if round % 2 and not os.fork():
-                os._exit(os.sched_getaffinity(0) != mine)
-            print(os.wait()[1] == 0 if round % 2 else os.sched_getaffinity(0) == mine)
-    """))  # fmt: skip
-    assert traced["printed"] == ["True"] * 10
-
-
 def test_a_call_that_does_not_exist_fails_as_untraced_and_hides_nothing(trace):
     traced = trace(*python("""
         import ctypes, errno

@@ -218,17 +218,11 @@ class Supervisor:
         output: tuple[str, int, int],
         tracing: "tuple[bool, TraceOrders | None] | None" = None,
         load_list: str | None = None,
-        lookups: tuple[str, str] | None = None,
         guarding: tuple[str, str | None, bool] | None = None,
     ) -> tuple[int, int | str]:
         self._family, self._tracer = self._untraced_family, None
         loads: CallLog | None = None
-        if lookups:
-            from harness.process.linux.tracing.lookups import LookupLog
-
-            loads = LookupLog(*lookups)
-            loads.note_start(program, argv[0], cwd, env.get("PATH", os.defpath))
-        elif load_list:
+        if load_list:
             from harness.process.linux.tracing.loads import LoadLog
 
             loads = LoadLog(load_list)

@@ -135,7 +135,6 @@ class JobSupervisor:
         output: tuple[str, int, int],
         tracing: None,
         load_list: None,
-        lookups: None,
         guarding: None,
     ) -> tuple[int, int | str]:
         """Suspended until it is in the job, so that no child of it can be born outside."""

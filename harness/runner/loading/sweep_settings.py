@@ -31,7 +31,7 @@ class SweepSettings(Form):
         DURATION, "Start no state after this long, and try the most telling first. It stands in for `limit`."
     )
     depth = option(COUNT, "2 also crashes each recovery at every point, and recovers again. Default: 1.", 1)
-    skip_known = option(FLAG, "`false` runs even the states that differ only in what the recovery does not read.", True)
+    skip_known = option(FLAG, "`false` asks for every state to be run. No state is skipped in any case.", True)
     fs = option(choice(*FILE_SYSTEMS), "Cut the power of this real file system, in place of the model's. Needs root.")
     allow_write = option(list_of(PATH), "The same as the scenario's own `allow_write`.", [])
 

@@ -36,8 +36,6 @@ class Logs(RunObserver):
         self._streams: dict[tuple[Tail, int], int] = {}
         self._due = 0.0
         self._matched: set[Glob] = set()
-        if context.mode.readings:
-            context.mode.readings.note(self._globs)
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         if not self._globs:

@@ -17,11 +17,7 @@ from harness.runner.verdict import settle
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
 from harness.runtime.mode import Mode
-from harness.runtime.observers.loaded_files import LOADED_CODE
-from harness.runtime.observers.windows import DISPLAY
-from harness.runtime.readings import Readings
 from harness.steps.base import Step
-from harness.steps.exact_markers import has_exact_markers
 from harness.steps.judging import Expect
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer
@@ -29,7 +25,6 @@ from harness.sweep.model.image import Image
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.refusals import Behaviour, Refusals
-from harness.sweep.recover.sight import Sight
 from harness.sweep.recover.versions import Versions
 from harness.syntax.forms import Spec
 from harness.syntax.nodes import Place
@@ -39,8 +34,6 @@ from harness.syntax.nodes import Place
 class Outcome:
     failures: list[Failure]
     coverage: Coverage = field(default_factory=Coverage)
-    sight: Sight | None = None
-    """Of a recovery that was watched, where nothing escaped the watch."""
 
     @property
     def verdict(self) -> Verdict:
@@ -99,28 +92,6 @@ class Recovery:
         standing.context.evidence.doubts.clear()
         standing.context.coverage.begin_anew(self.crash)
         return self._perform(standing.context, past)
-
-    def watch(self, image: Image, past: Past, seen: int) -> Outcome:
-        """As `run`, noting all that it reads."""
-        blueprint, sandbox = self.quiet(), self.blueprint.sandbox
-        readings = Readings(sandbox.scratch / "lookups")
-        readings.lookup_list.unlink(missing_ok=True)
-        blueprint = replace(blueprint, mode=replace(blueprint.mode, readings=readings))
-        with self._context(blueprint, image, past, seen) as context:
-            outcome = self._perform(context, past)
-            context.processes.refresh()
-            if any(each.child.lost for each in context.processes.all):
-                return outcome
-        return replace(outcome, sight=Sight.of(readings, sandbox.data))
-
-    @property
-    def can_be_watched(self) -> bool:
-        """Whether it is worth a try. A command has only one tracer, and the other lists are not kept meanwhile."""
-        blueprint = self.blueprint
-        is_traced_otherwise = has_exact_markers(blueprint.foreseen) or (blueprint.app and blueprint.app.watch_loads)
-        is_traced_otherwise = is_traced_otherwise or LOADED_CODE in blueprint.needs
-        says_what_it_reads = not self.judge and not any(step.form.reads_files for step in self.steps)
-        return says_what_it_reads and not is_traced_otherwise and DISPLAY not in blueprint.needs
 
     def record(
         self, image: Image, past: Past, seen: int, recorder: Recorder, journal: Path | None = None

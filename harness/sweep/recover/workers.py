@@ -17,7 +17,6 @@ from harness.runtime.observers.windows import DISPLAY
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
-from harness.sweep.recover.known import Known
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.trials import Trial, first_after_each_kind_of_change, first_of_each_fault
 
@@ -26,10 +25,6 @@ _WORTH_WORKERS = 0.25
 _BATCH = 0.05
 _MOST_BY_DEFAULT = 8
 _TICK = 1e-5
-_LARGE_GROUP = 12
-"""So many states that look alike are worth a watched run, whatever the first one cost."""
-_ROUNDS = 3
-"""A leader may read more than was foreseen. Those that cannot follow it are divided again."""
 _MOST_SPOT_CHECKS = 10
 """Only a tracer sees what a recovery is refused, and tracing all of them would make a sweep half as fast."""
 
@@ -41,8 +36,6 @@ class Workers:
     jobs: int | None
     advance: Callable[[Trial], None]
     budget: Budget
-    known: Known
-    may_skip: bool
     used: int = 1
     _can_share: bool | None = field(default=None, init=False)
     _listens: bool = field(default=False, init=False)
@@ -68,18 +61,12 @@ class Workers:
 
     def _run(self, recovery: Recovery, trial: Trial) -> Outcome:
         with recovery.refusals.confinement.listing_refusals() if trial in self._spot_checks else nullcontext():
-            return self.known.run(recovery, trial)
+            return recovery.run(trial.state.image, trial.source.past, trial.state.seen)
 
     def _try_all(self, trials: list[Trial]) -> None:
         # The first shows what putting everything in place takes; the next, what a state does.
         set_up, *others = [self._time(trial) for trial in _waiting(trials)[:3]] or [0.0]
         each = max(min(others, default=set_up), _TICK)
-        if self.may_skip and self.recovery.can_be_watched and (scout := self.known.scout(_waiting(trials))):
-            fewest = min(int(self._time(scout) / each) + 2, _LARGE_GROUP)
-            for _ in range(_ROUNDS):
-                if self.budget.is_spent or not (chosen := self.known.divide(_waiting(trials), fewest)):
-                    break
-                self._try_many(chosen, set_up, each)
         self._try_many(_waiting(trials), set_up, each)
         for trial in first_of_each_fault(trials):
             self._try_alone(trial)
@@ -107,8 +94,7 @@ class Workers:
 
     def _note(self, trial: Trial, outcome: Outcome) -> None:
         trial.outcome = outcome
-        for each in [trial, *self.known.settle(trial)]:
-            self.advance(each)
+        self.advance(trial)
 
     def _may_share(self, waiting: list[Trial]) -> bool:
         scratch = self.recovery.blueprint.sandbox.scratch

@@ -84,8 +84,6 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "shutdown": (48, 210),
     "accept": (43, 202),
     "accept4": (288, 242),
-    "sched_setaffinity": (203, 122),
-    "sched_getaffinity": (204, 123),
     "clone": (56, 220),
     "clone3": (435, 435),
     "fork": (57, None),
@@ -129,9 +127,7 @@ LOOKING: dict[str, tuple[int, int | None]] = {
     "file_setattr": (469, 469),
 }
 """Calls that change no file. Only a list of lookups stops at them."""
-USE_AFFINITY = frozenset(
-    ["sched_setaffinity", "sched_getaffinity", "clone", "clone3", "fork", "vfork", "execve", "execveat"]
-)
+STARTING = frozenset(["clone", "clone3", "fork", "vfork", "execve", "execveat"])
 _UNAVAILABLE = ("io_setup", "io_uring_setup")
 """Their writes would make no call. Programs fall back to plain ones when the kernel seems to lack them."""
 

@@ -14,7 +14,6 @@ from harness import trace
 from harness.process import wire
 from harness.process.linux import mounts, procfs
 from harness.process.linux.tracing import calls, output_first, ptrace, tracee
-from harness.process.linux.tracing.affinity import AffinityPinning
 from harness.process.linux.tracing.call_log import CallLog
 from harness.process.linux.tracing.guard import Guard
 from harness.process.linux.tracing.handlers import HANDLERS, SYNCS
@@ -60,7 +59,6 @@ class Tracer(Family):
         self._writer: TraceWriter | None = None
         self._way: output_first.GivingWay | None = None
         self._changers: set[int] = set()
-        self._pinning = AffinityPinning()
         self._backlog: list[tuple[int, int]] = []
         self._in_call: dict[int, calls.Handling | None] = {}
         """Threads whose call we hear the end of later; None for one that prints."""
@@ -168,13 +166,11 @@ class Tracer(Family):
         try:
             return self._serve_burst(lull)
         finally:
-            self._pinning.free_all()
             if self._way and (self._way.held or self._backlog):
                 signal.setitimer(signal.ITIMER_REAL, self._way.glance)  # any signal has the supervisor call `run`
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
         if self._way and self._way.held:
-            self._pinning.free_all()
             self._backlog += self._way.due(is_idle=is_idle, at_once=at_once)
         return bool(self._backlog)
 
@@ -208,7 +204,6 @@ class Tracer(Family):
             self._forget(thread)
             self._note_last_stores()
             self._changers.discard(thread)
-            self._pinning.forget(thread)
             self._exits.append((thread, status))
         elif number == ptrace.SYSCALL_EXIT:
             self._leave(thread, status)
@@ -255,8 +250,7 @@ class Tracer(Family):
             return
         if name and self._guard and self._guard.takes_over(thread, name, arguments, self._complete):
             return
-        if name in ptrace.USE_AFFINITY:
-            self._pinning.free_all()
+        if name in ptrace.STARTING:
             if self._way:
                 self._way.note_stir()
             ptrace.resume(thread)
@@ -267,7 +261,6 @@ class Tracer(Family):
             else:
                 ptrace.resume(thread)
             return
-        self._pinning.note_call(thread)
         try:
             writer.lock()
             self._make_call(thread, status, name, arguments, writer)

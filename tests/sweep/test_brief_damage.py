@@ -1,4 +1,4 @@
-"""States that are not run, because all that the recovery read of another is the same in them."""
+"""Damage that lasts for only a point or two is found, however the recovery comes to see it."""
 
 import json
 import socket
@@ -78,47 +78,13 @@ WAYS_TO_SEE = {
 def test_a_state_is_run_if_it_differs_in_anything_that_the_recovery_sees(harness, way):
     harness.write("scenario.yaml", scenario(*WAYS_TO_SEE[way]))
     swept = harness("run", "scenario.yaml", "--jobs", "1").fails().scenario["sweep"]
-    assert swept["known"] >= 10
     assert 1 <= swept["failed"] <= 4
-
-
-def test_a_pass_says_how_many_states_were_known_and_no_skip_runs_them_all(harness):
-    text = scenario("expect: {command: cat box/in/file, equals: good}")
-    swept = (outcome := harness.run(text).passes()).scenario["sweep"]
-    assert (swept["states"], swept["known"]) == (31, 26)
-    assert "26 known without a run" in outcome.stdout
-    assert "26 of them differ from one that was run only in what its recovery did not read" in outcome.stdout
-    assert not harness.run(text, "--no-skip", command="sweep").passes().scenario["sweep"]["known"]
-
-
-def test_the_journal_beside_a_database_counts_as_read(harness):
-    work = "sqlite3 db 'pragma cache_size = 1' begin \"insert into t select randomblob(9000) from t\" commit"
-    text = scenario("expect: {sqlite: db}", harm=work, setup="sqlite3 db 'create table t as select 1'")
-    program("sqlite3")
-    tried = harness.run(text).passes().scenario["sweep"]
-    assert 10 <= tried["known"] <= 31 < tried["states"]
 
 
 def test_a_state_with_more_output_before_it_is_run(harness):
     text = scenario(r"expect: {acked: '^saved (\w+)', listed_by: cat box/in/file}", "echo saved more")
     swept = harness.run(text).fails("lost: more").scenario["sweep"]
     assert swept["failed"] == 16
-
-
-UNPROVABLE = {
-    "it leaves something outside": ("shell: echo ran >> $here/runs",),
-    "a step that does not say": ("{write: made, text: x}\n  - expect: {file: made}",),
-    "a link in a built-in check's reach": ("expect: {file: link/file}", "true", "true", "ln -s box/in link"),
-    "a wildcard outside": ("expect: {file: $here/*/file}", "true", "true", "ln -s $data/box/in $here/link"),
-    "a link that the recovery makes": ("run: ln -s box/in link\n  - expect: {file: link/file}",),
-}
-
-
-@pytest.mark.parametrize("why", UNPROVABLE)
-def test_where_it_cannot_be_proved_every_state_is_run(harness, why):
-    recovery, *rest = UNPROVABLE[why]
-    text = scenario(f"{recovery}\n  - expect: {{file: box}}", *rest)
-    assert harness.run(text, "--allow-write", ".").passes().scenario["sweep"]["known"] == 0
 
 
 CALLS = {
@@ -138,7 +104,7 @@ def test_a_server_that_it_did_not_start_may_read_for_it_so_every_state_is_run_in
         check = json.dumps({"command": ["$python", "-IS", "-c", code], "status": "0..1"})
         text = scenario(f"expect: {check}").replace("seq 15", "seq 6")
         swept = harness.run(text, "--jobs", "2").passes().scenario["sweep"]
-    assert (swept["known"], swept["workers"]) == (0, 1)
+    assert swept["workers"] == 1
 
 
 def test_the_super_journal_of_attached_databases_counts_as_read(harness):
@@ -147,5 +113,4 @@ def test_the_super_journal_of_attached_databases_counts_as_read(harness):
     setup = "sqlite3 a 'create table t(x)'; cp a b"
     text = scenario("expect: {sqlite: a, query: select count(*) from t, equals: 0}", work, setup=setup)
     swept = harness.run(text.replace("seq 15", "seq 0")).fails().scenario["sweep"]
-    assert swept["known"]
     assert swept["failed"] == 3  # once the super-journal has gone, and then each journal

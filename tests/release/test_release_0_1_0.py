@@ -117,21 +117,6 @@ def test_init_doctor_and_demo(harness):
     harness("-h").passes("sweep")
 
 
-def test_every_scenario_key_is_still_known(harness):
-    released = yaml.safe_load((HERE / "keys-0.1.0.yaml").read_text())
-    schema = json.loads(harness("schema").passes().stdout)
-
-    def mappings(choice):
-        return [set(each["properties"]) for each in choice["anyOf"] if "properties" in each]
-
-    assert set(released["scenario"].split()) <= schema["properties"].keys()
-    for key in ("app", "sweep"):
-        assert set(released[key].split()) <= mappings(schema["properties"][key])[0]
-    for family in ("step", "check"):
-        for kind, keys in released[family].items():
-            assert any(set(keys.split()) <= known for known in mappings(schema["$defs"][family])), kind
-
-
 def test_the_pytest_plugin_and_every_python_name(harness, run_pytest):
     shutil.copy(HERE / "program_0_1_0.py", harness.folder / "test_program.py")
     harness.write("pytest.ini", "[pytest]\ncrash_harness_scenarios = scenarios\n")

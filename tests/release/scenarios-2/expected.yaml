@@ -1,0 +1,4 @@
+name: a known bug
+xfail: draft
+steps:
+  - expect: {file: draft}

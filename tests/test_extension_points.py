@@ -1,4 +1,4 @@
-"""A fault or a check is one new file: these tests add one to a copy of the package, and touch nothing else."""
+"""A check is one new file, and a fault is one new file and its name. These tests add each to a copy of the package."""
 
 import shutil
 
@@ -50,8 +50,10 @@ def package(harness):
     return "copy/harness"
 
 
-def test_a_modelled_fault_is_one_file(harness, package):
+def test_a_modelled_fault_is_one_file_and_its_name(harness, package):
     harness.write(f"{package}/sweep/faults/flipped_byte.py", FLIPPED_BYTE)
+    table = harness.folder / package / "runner/loading/sweep_settings.py"
+    table.write_text(table.read_text().replace("FAULTS = (", 'FAULTS = ("flipped-byte", '))
     saving = """
         setup: [{write: notes, text: old}]
         steps: [shell: echo new > draft; %s mv draft notes, crash, expect: {old_or_new: notes}]

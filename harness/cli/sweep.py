@@ -14,9 +14,8 @@ from harness.errors import Misuse
 from harness.process import pool
 from harness.process.child import missing_program
 from harness.runner.loading.builder import swept
-from harness.runner.loading.sweep_settings import FILE_SYSTEMS, Request
+from harness.runner.loading.sweep_settings import FAULTS, FILE_SYSTEMS, Request
 from harness.sweep.command.building import DEFAULT_MAX_COPY, CommandOptions, scenario_for
-from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.nodes import Collector
 from harness.units import parse_duration, parse_size
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from harness.runner.loading.command_settings import OneCommand
 from harness.steps.base import Step
 from harness.steps.crash import Crash
-from harness.sweep.faults import NAMES as FAULTS
 from harness.syntax.forms import Form, Spec, form_reader, option
 from harness.syntax.globs import Glob
 from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Scalar, mistake
@@ -15,6 +14,8 @@ from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, PATH, REGEX, Rea
 from harness.syntax.variables import Variables
 from harness.wording import repeated_option
 
+FAULTS = ("disk-full", "io-error", "kill", "power", "power-strict")
+"""The names of the faults, as scenarios and stored runs spell them. Each has a module in `harness/sweep/faults/`."""
 MOST_STATES = 10_000
 FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 

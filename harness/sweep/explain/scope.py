@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from harness.checks.base import Check
 from harness.record.sweep import SweepResult
-from harness.runner.loading.sweep_settings import SweepSettings
+from harness.runner.loading.sweep_settings import FAULTS, SweepSettings
 from harness.steps.base import Step
-from harness.sweep.faults import NAMES
 from harness.sweep.faults.base import fault_named
 from harness.sweep.faults.power_strict import PowerStrict
 from harness.sweep.recover.trials import Trial
@@ -34,7 +33,7 @@ def note_scope(
     if swept.fs:
         struck.add(PowerStrict.name)
     untried = [
-        ", ".join(sorted(set(NAMES) - struck, key=lambda name: (not fault_named(name).is_modelled, name))),
+        ", ".join(sorted(set(FAULTS) - struck, key=lambda name: (not fault_named(name).is_modelled, name))),
         swept.left_out > unreached and f"{plural(swept.left_out - unreached, 'state')} left out of the sample",
         unreached and f"{plural(unreached, 'state')} past the budget{where}",
         narrowing and f"the points that the sweep's {' and '.join(narrowing)} leave{'s' * (len(narrowing) == 1)} out",

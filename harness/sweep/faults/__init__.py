@@ -1,8 +1,5 @@
-"""What can strike, a class in a file for each. The file gives the fault its name.
+"""The faults that a sweep can simulate, such as a kill or a power cut.
 
-Loading a scenario needs these names and nothing else of the sweep, so this file imports no fault.
+Each fault is one class in one module, and takes its name from that module. The name must also be listed in `FAULTS`, in
+`harness/runner/loading/sweep_settings.py`, so that scenarios can be loaded without importing the sweep.
 """
-
-import pkgutil
-
-NAMES = [each.name.replace("_", "-") for each in pkgutil.iter_modules(__path__) if each.name != "base"]

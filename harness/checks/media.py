@@ -9,7 +9,7 @@ from harness.errors import Failed
 from harness.runtime.context import Context
 from harness.runtime.journal.capture import Captured
 from harness.runtime.media import ffmpeg
-from harness.runtime.media.tracks import Track
+from harness.runtime.media.tracks import MediaTrack
 from harness.runtime.observers.filmstrips import Filmstrips
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -155,7 +155,7 @@ class Media(Check):
         return None
 
 
-def _part(track: Track, name: str) -> str:
+def _part(track: MediaTrack, name: str) -> str:
     return f"the {'picture' if track.is_picture else 'sound'} of {name}"
 
 

@@ -1,16 +1,14 @@
 """SQLite databases, judged on a copy: opening the real one would do the app's recovery for it."""
 
-import shutil
 import sqlite3
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from harness.checks.base import Check, turn_round
 from harness.checks.files import require_regular
+from harness.data.sqlite import open_copy
 from harness.errors import Failed, Inconclusive, Unknown
 from harness.runtime.context import Context
 from harness.syntax.expected import EXPECTED, show_value
@@ -20,10 +18,6 @@ from harness.syntax.readers import PATH, SOME_TEXT
 from harness.wording import clip, plural
 
 MOST_ROWS = 100_000
-_WAL_HEADER, _FRAME_HEADER = 32, 24
-_COMPANION_FILES = ("", "-journal", "-wal")
-_SUPER_JOURNALS = "*-mj??????9??"
-"""Of a transaction over several databases. Even the copy of a journal is rolled back only while that is there."""
 _OUR_LIMITS = ("no such module", "no such collation", "no such function", "unknown function", "no such tokenizer")
 _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonly", "not authorized")
 
@@ -58,21 +52,19 @@ class Sqlite(Check):
         path = context.path(self.sqlite)
         name = context.sandbox.show(path)
         require_regular(path, name)
+        # The app is paused while its files are copied, so that the copy is a state that a crash could leave.
         with (
-            _copy(path.resolve(), context) as copy,
-            closing(sqlite3.connect(copy)) as database,
-            _interruptible(database, context),
+            open_copy(path.resolve(), context.sandbox.scratch, while_copying=context.processes.stilled()) as copy,
+            _interruptible(database := copy.connection, context),
         ):
-            database.text_factory = lambda data: data.decode(errors="replace")
             with _blame(f"{name} is corrupt"):
-                database.execute("pragma synchronous = off")
-                complaints = [row[0] for row in database.execute("pragma integrity_check(5)")]
+                complaints = copy.integrity_errors(5)
                 is_empty = not database.execute("select count(*) from sqlite_master").fetchone()[0]
-            if complaints != ["ok"]:
+            if complaints:
                 raise Failed(f"{name} is corrupt: {clip(complaints[0].splitlines()[-1])}", actual="\n".join(complaints))
             if is_empty:
                 raise Failed(f"{name} is empty: it has no table")
-            if missing := _missing_bytes(database, copy):
+            if missing := copy.missing_bytes():
                 raise Failed(f"{name} is corrupt: it is {plural(missing, 'byte')} shorter than its header says")
             if not self.query:
                 return name, []
@@ -127,30 +119,3 @@ def _blame(lead: str) -> Iterator[None]:
         if isinstance(error, sqlite3.ProgrammingError) or any(words in text for words in ours):
             raise Unknown(f"SQLite could not judge it: {text}") from None
         raise Inconclusive(f"{lead}: {text}") from None
-
-
-def _missing_bytes(database: sqlite3.Connection, path: Path) -> int:
-    """SQLite reads zeros past the end of the file, and its own check is content with those."""
-    page_size, pages = database.execute("select * from pragma_page_size, pragma_page_count").fetchone()
-    size: int = path.stat().st_size
-    lacking = set(range(size // page_size + 1, pages + 1))
-    if lacking and (log := path.with_name(f"{path.name}-wal")).exists():
-        with log.open("rb") as file:
-            for at in range(_WAL_HEADER, log.stat().st_size, _FRAME_HEADER + page_size):
-                file.seek(at)
-                lacking.discard(int.from_bytes(file.read(4)))
-    return sum(min(page_size, page * page_size - size) for page in lacking)
-
-
-@contextmanager
-def _copy(path: Path, context: Context) -> Iterator[Path]:
-    """A writer is stopped meanwhile, so that the copy is what a crash would leave and not a mixture."""
-    folder = Path(tempfile.mkdtemp(prefix="sqlite-", dir=context.sandbox.scratch))
-    try:
-        with context.processes.stilled():
-            for suffix in _COMPANION_FILES:
-                if (source := path.with_name(path.name + suffix)).is_file():
-                    shutil.copyfile(source, folder / f"db{suffix}")
-        yield folder / "db"
-    finally:
-        shutil.rmtree(folder)

@@ -16,7 +16,7 @@ from harness.process.host import host
 from harness.record.store import RunStore
 from harness.report import styles
 from harness.report.sweep_text import sweep_lines
-from harness.report.terminal import Terminal
+from harness.report.terminal import TerminalProgress
 from harness.runner.loading.load import load
 from harness.suite.execution import Plan, execute
 
@@ -55,7 +55,7 @@ def command(**given: Any) -> int:
     return stored_run(OutputOptions.take(given), None, _perform).exit_code
 
 
-def _perform(store: "RunStore", terminal: "Terminal") -> None:
+def _perform(store: "RunStore", terminal: "TerminalProgress") -> None:
 
     has_ffmpeg = shutil.which("ffmpeg") and shutil.which("ffprobe")
     acts = [*(_WITH_FFMPEG if has_ffmpeg else _WITHOUT_FFMPEG), *([_SWEEP] if host.has_tracer else [])]

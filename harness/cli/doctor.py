@@ -13,7 +13,7 @@ from harness.cli.onboarding.doctor import Diagnostic, examine
 from harness.process import interrupts
 from harness.process.host import host
 from harness.report.inert import inert
-from harness.report.terminal import Terminal
+from harness.report.terminal import TerminalProgress
 
 _FORMAT = 1
 
@@ -28,7 +28,7 @@ def command(as_json: bool) -> int:
 
     interrupts.install()
     findings = []
-    with closing(Terminal(sys.stderr if as_json else sys.stdout)) as terminal:
+    with closing(TerminalProgress(sys.stderr if as_json else sys.stdout)) as terminal:
         system = host.describe()
         terminal.write([f"crash-harness {__version__}, Python {sys.version.split()[0]}, {system}", ""])
         for finding in examine():

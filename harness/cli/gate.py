@@ -17,7 +17,7 @@ from harness.process import interrupts
 from harness.process.ledger import unstored_run
 from harness.record.store import RunStore
 from harness.report.inert import inert
-from harness.report.terminal import Terminal
+from harness.report.terminal import TerminalProgress
 from harness.syntax.readers import read_regex
 from harness.syntax.variables import Variables
 from harness.units import parse_size
@@ -93,7 +93,7 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
             click.echo(gating.scenario_text(request, build), nl=False)
         return 0
 
-    def judge(store: RunStore, terminal: Terminal) -> None:
+    def judge(store: RunStore, terminal: TerminalProgress) -> None:
         terminal.step_started(f"unpacking {request.build}")
         with (
             open_build(request, store.ledger) as build,

@@ -15,7 +15,7 @@ from harness.record.verdict import Verdict
 from harness.report import github, styles, text
 from harness.report.inert import inert
 from harness.report.page import document
-from harness.report.terminal import Terminal
+from harness.report.terminal import TerminalProgress
 
 
 def write_junit(run: Run, folder: Path, output: OutputOptions, *, is_draft: bool = False) -> None:
@@ -31,7 +31,7 @@ def write_junit(run: Run, folder: Path, output: OutputOptions, *, is_draft: bool
             junit.write(run, folder, output.junit)
 
 
-def publish(run: Run, folder: Path, output: OutputOptions, terminal: Terminal) -> None:
+def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalProgress) -> None:
     where = f"stored in {folder}"
     with _warning_if_unwritable(folder / document.NAME, terminal):
         document.write(run, folder)
@@ -55,7 +55,7 @@ def record_refusal(stored: store.RunStore, problem: Problem, output: OutputOptio
         write_junit(stored.run, stored.folder, output)
 
 
-def _tell_github(run: Run, terminal: Terminal) -> None:
+def _tell_github(run: Run, terminal: TerminalProgress) -> None:
     if os.environ.get("GITHUB_ACTIONS") == "true":
         terminal.write(github.annotations(run))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -64,7 +64,7 @@ def _tell_github(run: Run, terminal: Terminal) -> None:
 
 
 @contextmanager
-def _warning_if_unwritable(path: Path | str, terminal: Terminal) -> Iterator[None]:
+def _warning_if_unwritable(path: Path | str, terminal: TerminalProgress) -> Iterator[None]:
     """A report that nobody named on the command line must not cost the verdict."""
     try:
         yield

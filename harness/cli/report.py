@@ -14,7 +14,7 @@ from harness.errors import Misuse
 from harness.record.store import LATEST, forget_latest
 from harness.report import merging
 from harness.report.page.document import would_replace_foreign_page
-from harness.report.terminal import Terminal
+from harness.report.terminal import TerminalProgress
 
 
 @click.command("report")
@@ -46,7 +46,7 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
     # A lone shard is merged too: it may be all that arrived of several.
     if len(parts) > 1 or stored.run.shard or wanted_elsewhere or would_replace_foreign_page(stored.folder):
         stored = merging.merge(parts, output.out)
-    with closing(Terminal(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)) as terminal:
+    with closing(TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)) as terminal:
         for result in stored.run.scenarios:
             terminal.retell(result)
     publish(stored.run, stored.folder, output, terminal)

@@ -17,7 +17,7 @@ from harness.record import store as stored
 from harness.record.masking import Masker
 from harness.record.run import Run
 from harness.report.inert import inert
-from harness.report.terminal import Terminal
+from harness.report.terminal import TerminalProgress
 from harness.runner.loading.scenario import Scenario
 from harness.runner.proof import require_provable
 from harness.suite import selection, shards
@@ -71,11 +71,13 @@ def _list(scenarios: Sequence[Scenario], output: OutputOptions) -> None:
         click.echo("\n".join(inert(f"{each['file']}: {each['name']}") for each in names))
 
 
-def stored_run(output: OutputOptions, seed: int | None, work: Callable[[stored.RunStore, Terminal], object]) -> Run:
+def stored_run(
+    output: OutputOptions, seed: int | None, work: Callable[[stored.RunStore, TerminalProgress], object]
+) -> Run:
     """Do the work into a new stored run, then write its reports, whether it finished or was interrupted."""
     interrupts.install()
     store = stored.RunStore(output.out, secrets.randbelow(_SEEDS) if seed is None else seed)
-    terminal = Terminal(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
+    terminal = TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
     try:
         with closing(terminal), storing(store):
             write_junit(store.run, store.folder, output, is_draft=True)

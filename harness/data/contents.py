@@ -14,8 +14,8 @@ from itertools import groupby
 from harness.data.formats import (
     LARGEST_FILE,
     NUMBER,
+    DataPlace,
     Item,
-    Place,
     digest_of,
     fields_of,
     parsed,
@@ -57,7 +57,7 @@ Figure = tuple[tuple[str, str], ...]
 """A record's keys and values."""
 
 
-class Stored:
+class StoredData:
     def __init__(self, root: str, *, is_chromium: bool, local_storage: Mapping[str, str] | None = None) -> None:
         self.digests: dict[str, str] = {}
         self.lengths: dict[str, int] = {}
@@ -65,8 +65,8 @@ class Stored:
         """The files, or what stands for them, in which pages store."""
         self.has_web_storage = False
         self._root = root
-        self._places: list[Place] = []
-        self._aside: list[Place] = []
+        self._places: list[DataPlace] = []
+        self._aside: list[DataPlace] = []
         """Backups and logs."""
         names = sorted(_files(root))
         chromiums = _chromiums_among(names) if is_chromium else set()
@@ -82,19 +82,19 @@ class Stored:
                 for place in self._read(name):
                     is_aside = _BACKUP.search(name) or _LOG.search(name) or _BACKUP.search(place.table)
                     (self._aside if is_aside else self._places).append(place)
-        self._places.append(page := Place(LOCAL_STORAGE))
+        self._places.append(page := DataPlace(LOCAL_STORAGE))
         for key, value in (local_storage or {}).items():
             take_json(page, parsed(value, value), key, is_listed=False)
         page.is_list = False  # its keys' lists would be taken for one another
 
-    def _read(self, name: str) -> list[Place]:
+    def _read(self, name: str) -> list[DataPlace]:
         with suppress(OSError), open(path := f"{self._root}/{name}", "rb") as file:
             content = file.read(LARGEST_FILE + 1)
             self.digests[name], self.lengths[name] = digest_of(content), os.fstat(file.fileno()).st_size
             return places_in(name, path, content)
         return []
 
-    def without(self, names: Iterable[str]) -> "Stored":
+    def without(self, names: Iterable[str]) -> "StoredData":
         """Names are those of files, or of tables as in `places`."""
         left_out, view = set(names), copy.copy(self)
         view._places = [place for place in self._places if left_out.isdisjoint([place.file, place.name])]
@@ -103,12 +103,12 @@ class Stored:
         return view
 
     @property
-    def places(self) -> dict[str, Place]:
+    def places(self) -> dict[str, DataPlace]:
         """By name, without backups and logs."""
         return {place.name: place for place in self._places}
 
     @property
-    def _own(self) -> list[Place]:
+    def _own(self) -> list[DataPlace]:
         return [place for place in self._places if place.file == LOCAL_STORAGE or place.file not in self.pages]
 
     @property
@@ -195,7 +195,7 @@ class Stored:
         return next((each.name for each in self._aside if _text_of([each]).closeness(item.text) >= IN_ONE_RECORD), None)
 
 
-def _text_of(places: Iterable[Place]) -> Text:
+def _text_of(places: Iterable[DataPlace]) -> Text:
     text = Text()
     for place in places:
         for record in place.records:

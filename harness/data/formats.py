@@ -9,15 +9,15 @@ import json
 import lzma
 import os
 import re
-import shutil
 import sqlite3
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+from harness.data.sqlite import SQLITE_MAGIC, open_copy
 from harness.data.text import words
 
 LARGEST_FILE = 64 << 20
@@ -50,7 +50,7 @@ class Item(NamedTuple):
     nor can a `blob`, which is in a table."""
 
 
-class Place:
+class DataPlace:
     """A file, or one table of a database."""
 
     def __init__(self, file: str, table: str = "") -> None:
@@ -94,11 +94,11 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def places_in(name: str, path: str, content: bytes) -> list[Place]:
+def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
     """The file's own comes first."""
-    place = Place(name)
+    place = DataPlace(name)
     place.records.append([name])
-    if content.startswith(b"SQLite format 3\0"):
+    if content.startswith(SQLITE_MAGIC):
         return [place, *_tables_of(name, path)]
     if len(content) > LARGEST_FILE or not _take_bytes(place, content):
         place.note(digest_of(content), "file")
@@ -129,7 +129,7 @@ def _as_text(content: bytes) -> str | None:
         return content.decode("cp1252", errors="replace")
 
 
-def _take_bytes(place: Place, content: bytes) -> bool:
+def _take_bytes(place: DataPlace, content: bytes) -> bool:
     """Whether it could be read whole."""
     if (text := _as_text(content := _inflated(content))) is None:
         legible = content.decode(errors="replace")
@@ -149,7 +149,7 @@ def _unescaped(found: re.Match[str]) -> str:
     return chr(int(found[1][1:], 16)) if found[1][1:] else " " if found[1] in "nrt" else found[1]
 
 
-def _take_lines(place: Place, lines: Sequence[str]) -> None:
+def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
     name = place.file
     for number, written in enumerate(map(str.strip, lines)):
         if written.startswith(("{", "[")) and isinstance(document := parsed(written, None), dict | list):
@@ -182,7 +182,7 @@ def _is_a_table(values: Iterable[object]) -> bool:
     return len(shapes) > 1 and len(set(shapes)) == 1 and len(shapes[0] or ()) > 1
 
 
-def take_json(place: Place, value: object, key: str, *, is_listed: bool) -> None:
+def take_json(place: DataPlace, value: object, key: str, *, is_listed: bool) -> None:
     holds_entries = not (_SETTINGS.search(place.file) or _SETTINGS.search(place.table))
     pending = [(value, key, is_listed)]
     while pending:
@@ -206,28 +206,23 @@ def take_json(place: Place, value: object, key: str, *, is_listed: bool) -> None
                 place.note(value, "entry" if holds_entries and (is_listed or " " in value.strip()) else "setting", key)
 
 
-def _tables_of(name: str, path: str) -> list[Place]:
+def _tables_of(name: str, path: str) -> list[DataPlace]:
     """From a copy: the file's bytes still hold the rows that were deleted."""
     places = []
-    with tempfile.TemporaryDirectory() as folder, suppress(sqlite3.Error):
-        for suffix in ("", "-wal", "-journal"):
-            if os.path.isfile(path + suffix):
-                shutil.copyfile(path + suffix, f"{folder}/db{suffix}")
-        with closing(sqlite3.connect(f"{folder}/db")) as database:
-            database.text_factory = lambda data: data.decode(errors="replace")
-            tables = dict(database.execute("select name, sql from sqlite_master where type = 'table'"))
-            indexes = [table for table, sql in tables.items() if re.search(r"(?i)\busing\s+fts\d", sql or "")]
-            innards = ("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat")
-            for table in sorted(tables.keys() - {f"{index}_{part}" for index in indexes for part in innards}):
-                with suppress(sqlite3.Error):  # a virtual table whose module is not here
-                    rows = database.execute('select * from "{}"'.format(table.replace('"', '""')))
-                    places.append(place := Place(name, table))
-                    place.is_search_index = table in indexes
-                    _take_rows(place, [column[0] for column in rows.description], rows)
+    with suppress(sqlite3.Error), open_copy(Path(path)) as copy:
+        tables = dict(copy.connection.execute("select name, sql from sqlite_master where type = 'table'"))
+        indexes = [table for table, sql in tables.items() if re.search(r"(?i)\busing\s+fts\d", sql or "")]
+        innards = ("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat")
+        for table in sorted(tables.keys() - {f"{index}_{part}" for index in indexes for part in innards}):
+            with suppress(sqlite3.Error):  # a virtual table whose module is not here
+                rows = copy.rows(table)
+                places.append(place := DataPlace(name, table))
+                place.is_search_index = table in indexes
+                _take_rows(place, [column[0] for column in rows.description], rows)
     return places
 
 
-def _take_rows(place: Place, columns: list[str], rows: Iterable[Sequence[object]]) -> None:
+def _take_rows(place: DataPlace, columns: list[str], rows: Iterable[Sequence[object]]) -> None:
     is_users = not (_BOOKKEEPING.search(place.table) or _FRAMEWORKS.fullmatch(place.table))
     is_listed = not _SETTINGS.search(place.table)
     place.is_list = is_users and is_listed and not place.is_search_index

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.data.contents import Stored, describe, describe_record
+from harness.data.contents import StoredData, describe, describe_record
 from harness.data.formats import NUMBER, Item
 
 LOST = "what the previous build had stored is lost"
@@ -19,7 +19,7 @@ def shape_of(place: str) -> str:
     return re.sub(r"(?<![^\W\d_])\d+", "0", place)
 
 
-class Wanted(NamedTuple):
+class RequiredData(NamedTuple):
     items: Sequence[Item]
     copied: Sequence[Item]
     """Into new files, from ones that stay behind."""
@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
     figures: Sequence[Sequence[Sequence[str]]] = ()
     """Those that a finished upgrade left in both sandboxes."""
 
-    def loss_in(self, now: Stored) -> str | None:
+    def loss_in(self, now: StoredData) -> str | None:
         if lost := now.lacks(self.items):
             return describe(lost)
         if self.copied and (lost := now.without({*now.pages, *(each.file for each in self.copied)}).lacks(self.copied)):
@@ -50,7 +50,7 @@ class Wanted(NamedTuple):
                 return f"{describe_record(figure)}, which a finished upgrade leaves"
         return self._left_over(now)
 
-    def _left_over(self, now: Stored) -> str | None:
+    def _left_over(self, now: StoredData) -> str | None:
         """What lies only in a file or table of the migration's own is as good as lost."""
         shapes, finished = {name: shape_of(name) for name in now.places.keys() - now.pages}, set(self.finished)
         if not (leftovers := [name for name, shape in shapes.items() if shape not in finished]):
@@ -71,9 +71,9 @@ def main(action: str, listing: str, root: str) -> None:
     with open(listing, encoding="utf-8") as file:
         orders = json.load(file)
     items, copied, *rest = orders["wanted"]
-    wanted = Wanted(list(map(Item._make, items)), list(map(Item._make, copied)), *rest)
+    wanted = RequiredData(list(map(Item._make, items)), list(map(Item._make, copied)), *rest)
     deadline = time.monotonic() + (orders["patience"] if action == "await" else 0)
-    while (loss := wanted.loss_in(Stored(root, is_chromium=orders["is_chromium"]))) and time.monotonic() < deadline:
+    while (loss := wanted.loss_in(StoredData(root, is_chromium=orders["is_chromium"]))) and time.monotonic() < deadline:
         time.sleep(_INTERVAL)
     if loss and action == "judge":
         sys.stdout.buffer.write(f"{LOST}: {loss}\n".encode(errors="replace"))

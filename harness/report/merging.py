@@ -17,7 +17,7 @@ _DEEPEST = 4
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredRun:
     run: Run
     folder: Path
 
@@ -35,9 +35,9 @@ def _records(path: Path, depth: int = 0) -> Iterator[Path]:
                 yield from _records(inner, depth + 1)
 
 
-def find(paths: Sequence[Path]) -> list[Stored]:
+def find(paths: Sequence[Path]) -> list[StoredRun]:
     """A folder that is not a run stands for the runs under it. A copy of a run, as of `latest`, is that run."""
-    found: list[Stored] = []
+    found: list[StoredRun] = []
     for path in paths:
         records = list(_records(path)) if path.is_dir() else [path]
         if not records:
@@ -45,7 +45,7 @@ def find(paths: Sequence[Path]) -> list[Stored]:
         for record in records:
             run = store.load(record)
             if all(run != each.run for each in found):
-                found.append(Stored(run, record.parent.resolve() if record.parent.is_symlink() else record.parent))
+                found.append(StoredRun(run, record.parent.resolve() if record.parent.is_symlink() else record.parent))
     ids = {each.run.id for each in found if not each.run.merged}
     found = [each for each in found if not (each.run.merged and ids.issuperset(each.run.merged))]
     for each in found:
@@ -56,7 +56,7 @@ def find(paths: Sequence[Path]) -> list[Stored]:
     return found
 
 
-def gaps(parts: Sequence[Stored]) -> Iterator[str]:
+def gaps(parts: Sequence[StoredRun]) -> Iterator[str]:
     """Why these do not add up to one whole run."""
     yield from (f"{part.name} did not finish" for part in parts if not part.run.finished)
     shards = [part.run.shard for part in parts if part.run.shard]
@@ -75,7 +75,7 @@ def gaps(parts: Sequence[Stored]) -> Iterator[str]:
             yield f"shard {index}/{count} is there {times[index]} times, as runs {some(ids)}"
 
 
-def merge(parts: Sequence[Stored], out: Path) -> Stored:
+def merge(parts: Sequence[StoredRun], out: Path) -> StoredRun:
     """Into a new stored run, which holds a copy of their evidence."""
     if sum(part.run.gate is not None for part in parts) > 1:
         raise Misuse("a merged run can hold only one release gate; report each build by itself")
@@ -108,4 +108,4 @@ def merge(parts: Sequence[Stored], out: Path) -> Stored:
     run.judge()
     run.verdict = worst([run.verdict, *(part.run.verdict for part in parts)])
     store.write_whole(stored.folder / store.RECORD, store.encode(run))
-    return Stored(run, stored.folder)
+    return StoredRun(run, stored.folder)

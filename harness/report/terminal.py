@@ -26,7 +26,7 @@ def _is_interactive(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-class Terminal(Progress):
+class TerminalProgress(Progress):
     def __init__(self, stream: TextIO, *, verbose: bool = False) -> None:
         self._stream, self._verbose = stream, verbose
         self._colour = wants_colour(stream)

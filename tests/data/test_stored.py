@@ -13,7 +13,7 @@ from contextlib import closing
 import pytest
 from builds import put
 
-from harness.data.contents import Stored
+from harness.data.contents import StoredData
 from harness.gate.run.sight import Sight
 from harness.gate.upgrade.losses import Baseline
 
@@ -53,7 +53,7 @@ def stored(tmp_path):
         else:
             for name, text in content.items():
                 put(home / name, text)
-        return Stored(str(home.parent), is_chromium=False)
+        return StoredData(str(home.parent), is_chromium=False)
 
     return make
 
@@ -170,13 +170,13 @@ def test_a_binary_file_that_each_start_rewrites_must_stay(stored):
 def test_an_apps_folder_may_have_the_name_of_one_of_chromiums(tmp_path):
     for name in ("app/Local State", "app/Network/state", "app/databases/notes", "app/users/Default/notes"):
         put(tmp_path / "home" / name, "some words")
-    files = {item.file for item in Stored(str(tmp_path), is_chromium=True).items}
+    files = {item.file for item in StoredData(str(tmp_path), is_chromium=True).items}
     assert files == {"home/app/databases/notes", "home/app/users/Default/notes"}
 
 
 def test_what_a_page_showed_of_its_indexed_db(tmp_path):
     put(tmp_path / "home/app/IndexedDB/file__0.indexeddb.leveldb/000003.log", b'\0\1"\x0cBuy oat milk\0')
-    data = Stored(str(tmp_path), is_chromium=True, local_storage={})
+    data = StoredData(str(tmp_path), is_chromium=True, local_storage={})
     assert judge(data, data, shown=(["My notes", "1: Buy oat milk"], ["Buy oat milk"])).startswith("pass: found 1")
     assert "shows none of it" in judge(data, data, shown=(["My notes", "1: Buy oat milk"], ["My notes"]))
 

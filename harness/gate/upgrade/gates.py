@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from harness.data.contents import Stored, change_times, describe, describe_record
+from harness.data.contents import StoredData, change_times, describe, describe_record
 from harness.data.formats import Item
 from harness.data.wanted import shape_of
 from harness.errors import Problem
@@ -151,7 +151,7 @@ class Upgrade:
         self._rows += found
         return True
 
-    def _first_start(self, pair: Pair, new: Turn, before: Sight) -> Stored:
+    def _first_start(self, pair: Pair, new: Turn, before: Sight) -> StoredData:
         new.context.observers.of(Windows).latest = None  # it is of the old build's window
         try:
             after = new.start()

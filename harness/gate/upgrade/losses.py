@@ -5,8 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from harness.data.contents import LOCAL_STORAGE, Stored, describe, describe_record
-from harness.data.formats import Item, Place, fields_of
+from harness.data.contents import LOCAL_STORAGE, StoredData, describe, describe_record
+from harness.data.formats import DataPlace, Item, fields_of
 from harness.data.text import IN_A_ROW, Text, words
 from harness.gate.run.sight import Sight
 from harness.record.gate import GateRow
@@ -36,20 +36,20 @@ def hidden(items: Iterable[Item], seen: Sight) -> list[Item]:
     return [item for item in items if not shown.closeness(item.text)]
 
 
-def _from_indexed_db(stored: Stored, seen: Sight) -> list[Item]:
+def _from_indexed_db(stored: StoredData, seen: Sight) -> list[Item]:
     if not (content := stored.indexed_db):
         return []
     phrases = dict.fromkeys(each.strip() for line in seen.shown for each in _BETWEEN_PHRASES.split(line))
     return [Item("IndexedDB", each, "entry") for each in phrases if words(each)[1:] and each in content]
 
 
-def _may_be_split(lost: Sequence[Item], now: Stored) -> bool:
+def _may_be_split(lost: Sequence[Item], now: StoredData) -> bool:
     """As a name is into two columns. A number or a single word may be anywhere by chance."""
     are_phrases = all(sum(not word.isdigit() for word in words(item.text)) > 1 for item in lost)
     return are_phrases and all(item.kind == "entry" and now.has_words(item.text) for item in lost)
 
 
-def _rows_in_both(first: Place, second: Place) -> list[dict[str, str]]:
+def _rows_in_both(first: DataPlace, second: DataPlace) -> list[dict[str, str]]:
     earlier = {tuple(fields_of(row).items()) for row in first.rows[:MOST_ITEMS]}
     rows = [row for row in map(fields_of, second.rows[:MOST_ITEMS]) if tuple(row.items()) in earlier]
     return [{key: value for key, value in row.items() if value} for row in rows]
@@ -58,7 +58,9 @@ def _rows_in_both(first: Place, second: Place) -> list[dict[str, str]]:
 class Baseline:
     """The previous release's data: what it stored, and still had after another start of its own."""
 
-    def __init__(self, first: Stored, second: Stored, seen: Sight, scenario: str, builds: Sequence[str]) -> None:
+    def __init__(
+        self, first: StoredData, second: StoredData, seen: Sight, scenario: str, builds: Sequence[str]
+    ) -> None:
         self._typed, self._old, self._fields, earlier = Text(scenario.splitlines()), second, second.items, first.items
         lasting = [
             item
@@ -88,7 +90,7 @@ class Baseline:
     def _is_typed(self, item: Item) -> bool:
         return self._typed.closeness(item.text) == IN_A_ROW
 
-    def lost_in(self, now: Stored) -> list[Item]:
+    def lost_in(self, now: StoredData) -> list[Item]:
         """A search index that has only repeated an entry does not keep it."""
         if not self._indexes:
             return now.lacks(self.items)
@@ -96,7 +98,7 @@ class Baseline:
         others = [item for item in self.items if item not in only_there]
         return [*now.lacks(sorted(only_there)), *now.without(self._indexes).lacks(others)]
 
-    def moves(self, now: Stored) -> tuple[list[Item], list[Item]]:
+    def moves(self, now: StoredData) -> tuple[list[Item], list[Item]]:
         """Of untouched files that new ones seem to replace: the items that were copied, and those left behind."""
         kinds = defaultdict(list)
         for item in self.items:
@@ -115,7 +117,7 @@ class Baseline:
                 (left if item in lacking else copied).append(item)
         return copied, left
 
-    def judge(self, now: Stored, seen: Sight) -> GateRow:
+    def judge(self, now: StoredData, seen: Sight) -> GateRow:
         row = self._judge_content(now, seen)
         if not (self._profile and seen.profile) or self._profile == seen.profile:
             return row
@@ -130,7 +132,7 @@ class Baseline:
         doubt = f"{describe(left)} is only in the old one" if left else "no data was seen to move to the new one"
         return _row(Verdict.UNKNOWN, f"{moved}, and {doubt}; {HINT}")
 
-    def _judge_content(self, now: Stored, seen: Sight) -> GateRow:
+    def _judge_content(self, now: StoredData, seen: Sight) -> GateRow:
         shown, lost = Text(seen.shown), self.lost_in(now)
         written = {name for name, digest in now.digests.items() if self.digests.get(name) != digest}
         new_blobs = {item.file for item in now.items if item.kind == "blob" and item not in self._fields}
@@ -182,7 +184,7 @@ class Baseline:
         places = {field.partition("\0")[0] for field in left}
         return fields.isdisjoint(left) and all(field.partition("\0")[0] in places for field in fields)
 
-    def _doubt(self, now: Stored, seen: Sight, rewritten: Sequence[Item]) -> str | None:
+    def _doubt(self, now: StoredData, seen: Sight, rewritten: Sequence[Item]) -> str | None:
         """Of data whose words are all still there."""
         left = self.moves(now)[1]
         if left := [item for item in left if item.kind in ("file", "blob")] or hidden(left, seen):
@@ -199,7 +201,7 @@ class Baseline:
                 return f"{describe([item])} has shrunk from {show_size(was)} to {show_size(length)}"
         return self._only_in_a_copy(now) or self._fewer_entries(now) or self._altered_row(now)
 
-    def _only_in_a_copy(self, now: Stored) -> str | None:
+    def _only_in_a_copy(self, now: StoredData) -> str | None:
         """A backup by any name: an old file's bytes, beside the file that has taken its place."""
         originals = {digest: name for name, digest in self.digests.items()}
         copies = {
@@ -216,7 +218,7 @@ class Baseline:
                 return f"{describe(left)} is only in ${name}, which is a copy of the old file"
         return None
 
-    def _altered_row(self, now: Stored) -> str | None:
+    def _altered_row(self, now: StoredData) -> str | None:
         """Where the fields keep their names, each record's values should stay, and stay together."""
         places = now.places
         for name, rows in self._rows.items():
@@ -231,7 +233,7 @@ class Baseline:
                     return f"${name} no longer has {describe_record((key, row[key]) for key in common)}"
         return None
 
-    def _fewer_entries(self, now: Stored) -> str | None:
+    def _fewer_entries(self, now: StoredData) -> str | None:
         """Rows that repeat others' words, or hold only numbers, can be missed only by counting."""
         old, new = self._old.places, now.places
         moved = sum(max(place.size - (old[name].size if name in old else 0), 0) for name, place in new.items())

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from harness.data.contents import Figure, Stored
+from harness.data.contents import Figure, StoredData
 from harness.data.formats import Item
-from harness.data.wanted import Wanted, shape_of
+from harness.data.wanted import RequiredData, shape_of
 from harness.gate.run.sight import Sight
 from harness.gate.upgrade.losses import Baseline
 from harness.gate.upgrade.releases import Release
@@ -35,7 +35,7 @@ class Pair:
     def title(self, name: str) -> str:
         return f"{name}, after {self.own.name}" if self.own else name
 
-    def learn(self, now: Stored, changed_after: dict[str, float]) -> None:
+    def learn(self, now: StoredData, changed_after: dict[str, float]) -> None:
         """`changed_after` tells for each file how long after the new build was up it last changed."""
         assert self.baseline
         lost, places = set(self.baseline.lost_in(now)), now.places
@@ -49,19 +49,19 @@ class Pair:
         files = {places[name].file for own in homes.values() for name in own} | (places.keys() & self.baseline.digests)
         self.lag = max([0, *(changed_after.get(name, 0) for name in files - now.pages)])
 
-    def figures_in(self, now: Stored) -> set[Figure]:
+    def figures_in(self, now: StoredData) -> set[Figure]:
         return now.figures({item.text for item in self.kept if item.kind == "entry"})
 
-    def learn_what_recurs(self, now: Stored) -> None:
+    def learn_what_recurs(self, now: StoredData) -> None:
         """From a finished upgrade in a second sandbox."""
         self.recurring = set(map(shape_of, now.places))
         self.figures &= self.figures_in(now)
 
-    def wanted(self, old: Stored, *, with_pages: bool) -> Wanted:
+    def wanted(self, old: StoredData, *, with_pages: bool) -> RequiredData:
         """Of the old one's data in another sandbox, where some values differ."""
         items = sorted(item for item in self.kept if with_pages or item.file not in old.pages)
         items, places = sorted(set(items).difference(old.lacks(items))), old.places
-        return Wanted(
+        return RequiredData(
             items=items,
             copied=[item for item in items if item in self.copied],
             sizes={name: size for name, size in self.sizes.items() if name in places and places[name].size == size},

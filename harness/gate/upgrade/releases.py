@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.data.contents import Stored
+from harness.data.contents import StoredData
 from harness.errors import FailureCause
 from harness.gate.build import Build
 from harness.gate.run import sight, stages
@@ -139,9 +139,9 @@ class Turn:
                     perform(self._release.parts[part], self.context, [])
         self.context.coverage.unjudged_crash = None
 
-    def stored(self, seen: Sight | None = None) -> Stored:
+    def stored(self, seen: Sight | None = None) -> StoredData:
         root, is_chromium = str(self.context.sandbox.root), self._release.subject.takes_switches
-        return Stored(root, is_chromium=is_chromium, local_storage=seen.local_storage if seen else None)
+        return StoredData(root, is_chromium=is_chromium, local_storage=seen.local_storage if seen else None)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 from harness.errors import Failed, NoAnswer, Unknown
 from harness.runtime.journal.capture import Captured
 from harness.runtime.media import truncation
-from harness.runtime.media.tracks import Track
+from harness.runtime.media.tracks import MediaTrack
 from harness.units import show_size
 from harness.wording import clip
 
@@ -33,7 +33,7 @@ class Decoded:
     ends_at: float
     """The last packet of any stream: a header's duration counts subtitles too."""
     seconds: float
-    tracks: list[Track]
+    tracks: list[MediaTrack]
     """Of the video and audio streams, in the file's order."""
     frames: int
     """Of the video."""
@@ -98,7 +98,7 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
     packets = _packets(run, path, header["streams"])
     begins = min((packets[each["index"]][0][0] for each in streams if each["index"] in packets), default=0)
-    tracks = [Track.of(each, packets.get(each["index"], []), begins) for each in streams]
+    tracks = [MediaTrack.of(each, packets.get(each["index"], []), begins) for each in streams]
     seconds = max(track.end for track in tracks)
 
     # Without -xerror a cut file ends early and exits 0; and some damage is only logged.

@@ -14,7 +14,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
+class MediaTrack:
     """Times count from the file's first packet."""
 
     is_picture: bool

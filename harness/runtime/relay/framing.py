@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.runtime.relay.source import LONGEST_MESSAGE, Source, Unframed
+from harness.runtime.relay.source import LONGEST_MESSAGE, ByteSource, Unframed
 
 _HTTP = re.compile(rb"[A-Z]+ \S+ HTTP/1\.\d\r\n|HTTP/1\.\d (?P<status>\d{3})")
 _CONTENT_HEADER = re.compile(rb"content-(length|type):", re.IGNORECASE)
@@ -18,7 +18,7 @@ _LINE_RESTS = 0.25
 _FINAL_FRAME, _CONTROL_FRAME, _MASKED = 0x80, 0x08, 0x80
 
 
-class Piece(NamedTuple):
+class WirePiece(NamedTuple):
     data: bytes
     """As it goes on the wire."""
     message: bytes | None = None
@@ -47,10 +47,10 @@ def _as_chunk(data: bytes) -> bytes:
 class Framer:
     """`is_searching` tells whether a regex is waiting, and so whether half a message is worth holding back."""
 
-    def __init__(self, source: Source, conversation: Conversation, is_searching: Callable[[], bool]) -> None:
+    def __init__(self, source: ByteSource, conversation: Conversation, is_searching: Callable[[], bool]) -> None:
         self._source, self._conversation, self._is_searching = source, conversation, is_searching
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[WirePiece]:
         source = self._source
         if not source.has_more():
             return
@@ -62,9 +62,9 @@ class Framer:
                     yield from self._sized(source.take(len(source.peek_through(b"\r\n\r\n"))))
             yield from self._lines()
         except Unframed:
-            yield from map(Piece, source.stream())
+            yield from map(WirePiece, source.stream())
 
-    def _lines(self) -> Iterator[Piece]:
+    def _lines(self) -> Iterator[WirePiece]:
         source, continues = self._source, False
         while source.has_more():
             if not self._is_searching() and not continues:
@@ -74,22 +74,22 @@ class Framer:
                     if continues or len(source.buffer) > LONGEST_MESSAGE or not source.fill(_LINE_RESTS):
                         break
             data = source.take(length or len(source.buffer))
-            yield Piece(data, None if continues else data, continues)
+            yield WirePiece(data, None if continues else data, continues)
             # JSON is sure to reach its newline. Another protocol may have none.
             continues = not length and (continues or data.startswith((b"{", b"[")))
 
-    def _sized(self, head: bytes) -> Iterator[Piece]:
+    def _sized(self, head: bytes) -> Iterator[WirePiece]:
         source, stated = self._source, _header(head, b"content-length")
         length = int(stated) if stated.isdigit() else 0
         if self._is_searching() and not _header(head, b"expect"):
             while len(source.buffer) < min(length, LONGEST_MESSAGE) and source.fill():
                 pass
         body = source.take(length)
-        yield Piece(head + body, head + body)
+        yield WirePiece(head + body, head + body)
         for data in source.stream(length - len(body)):
-            yield Piece(data, continues=True)
+            yield WirePiece(data, continues=True)
 
-    def _http(self) -> Iterator[Piece]:
+    def _http(self) -> Iterator[WirePiece]:
         source, conversation = self._source, self._conversation
         while source.has_more() and conversation.upgrade is None:
             head = source.peek_through(b"\r\n\r\n")
@@ -102,15 +102,15 @@ class Framer:
                 head = _COMPRESSION_OFFER.sub(b"", head)  # or no regex could read the answers
             if status == 101:
                 conversation.upgrade = _header(head, b"upgrade")
-                yield Piece(head)
+                yield WirePiece(head)
             elif status and (status < 200 or status in (204, 304) or conversation.asked_for_head):
-                yield Piece(head, head)
+                yield WirePiece(head, head)
             elif b"chunked" in _header(head, b"transfer-encoding"):
-                yield Piece(head)
+                yield WirePiece(head)
                 yield from _streamed(head, self._chunks(), _as_chunk)
-                yield Piece(source.take(len(source.peek_through(b"\r\n\r\n"))))
+                yield WirePiece(source.take(len(source.peek_through(b"\r\n\r\n"))))
             elif status and not _header(head, b"content-length"):
-                yield Piece(head)
+                yield WirePiece(head)
                 yield from _streamed(head, source.stream(), bytes)
             else:
                 yield from self._sized(head)
@@ -130,7 +130,7 @@ class Framer:
             yield from source.stream(length)
             source.take(len(source.peek(2)))
 
-    def _web_socket(self) -> Iterator[Piece]:
+    def _web_socket(self) -> Iterator[WirePiece]:
         source, frames, payload, continues = self._source, bytearray(), bytearray(), False
         with suppress(Unframed):
             while True:
@@ -140,17 +140,17 @@ class Framer:
                 length = int.from_bytes(head[2 : 2 + extended]) if extended else size & 0x7F
                 frame = source.take(len(source.peek(len(head) + min(length, LONGEST_MESSAGE))))
                 if kind & _CONTROL_FRAME:
-                    yield Piece(frame)  # a ping may overtake the fragments that are being gathered
+                    yield WirePiece(frame)  # a ping may overtake the fragments that are being gathered
                     continue
                 frames += frame
                 payload += _unmasked(frame[len(head) :], head[-4:]) if size & _MASKED else frame[len(head) :]
                 if continues or kind & _FINAL_FRAME or len(frames) >= LONGEST_MESSAGE:
-                    yield Piece(bytes(frames), None if continues else bytes(payload), continues)
+                    yield WirePiece(bytes(frames), None if continues else bytes(payload), continues)
                     for data in source.stream(len(head) + length - len(frame)):
-                        yield Piece(data, continues=True)
+                        yield WirePiece(data, continues=True)
                     frames, payload, continues = bytearray(), bytearray(), not kind & _FINAL_FRAME
         if frames:
-            yield Piece(bytes(frames))
+            yield WirePiece(bytes(frames))
         raise Unframed
 
 
@@ -159,13 +159,13 @@ def _unmasked(data: bytes, mask: bytes) -> bytes:
     return (int.from_bytes(data) ^ int.from_bytes(masks)).to_bytes(len(data))
 
 
-def _streamed(head: bytes, body: Iterable[bytes], wrap: Callable[[bytes], bytes]) -> Iterator[Piece]:
+def _streamed(head: bytes, body: Iterable[bytes], wrap: Callable[[bytes], bytes]) -> Iterator[WirePiece]:
     """A body of unknown length: its events, or its lines. A server may cut those into chunks anywhere."""
     kind = _header(head, b"content-type")
     ending = _EVENT_END if b"event-stream" in kind else _LINE_END
     has_records = bool(re.search(rb"event-stream|ndjson|jsonl|json-seq", kind))
     if _header(head, b"content-encoding") not in (b"", b"identity") or not re.search(rb"^$|text|json", kind):
-        yield from (Piece(wrap(data)) for data in body)
+        yield from (WirePiece(wrap(data)) for data in body)
         return
     held = b""
     try:
@@ -173,14 +173,14 @@ def _streamed(head: bytes, body: Iterable[bytes], wrap: Callable[[bytes], bytes]
             held, start = held + data, 0
             for found in ending.finditer(held, max(len(held) - len(data) - 3, 0)):
                 message, start = held[start : found.end()], found.end()
-                yield Piece(wrap(message), message)
+                yield WirePiece(wrap(message), message)
             held = held[start:]
             if held and (not has_records or len(held) > LONGEST_MESSAGE):
                 message, held = held, b""
-                yield Piece(wrap(message), message)
+                yield WirePiece(wrap(message), message)
     except Unframed:
         if held:
-            yield Piece(wrap(held))
+            yield WirePiece(wrap(held))
         raise
     if held:
-        yield Piece(wrap(held), held)
+        yield WirePiece(wrap(held), held)

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from harness.runtime.relay.connections import PipeEnd, RelayedConnection, SocketEnd, Switchboard
 from harness.runtime.relay.disruptions import Disruption
-from harness.runtime.relay.links import Link, PipeEnd, SocketEnd, Switchboard
 
 _LOOPBACK = ("127.0.0.1", "::1")
 
@@ -39,7 +39,7 @@ class RelayServer:
                 server = socket.create_connection((address, port))
             except OSError:
                 continue
-            Link(self._board, client, SocketEnd(server)).run()
+            RelayedConnection(self._board, client, SocketEnd(server)).run()
             return
         client.abort()
         client.close()
@@ -47,7 +47,7 @@ class RelayServer:
     def _join_pipes(self, connection: socket.socket) -> None:
         with connection:
             _, (from_client, to_client, from_server, to_server), _, _ = socket.recv_fds(connection, 1, 4)
-        Link(self._board, PipeEnd(from_client, to_client), PipeEnd(from_server, to_server)).run()
+        RelayedConnection(self._board, PipeEnd(from_client, to_client), PipeEnd(from_server, to_server)).run()
 
     # Requests, by name.
 

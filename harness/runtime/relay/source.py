@@ -13,7 +13,7 @@ class Unframed(Exception):
     """The bytes ended, or are not what the protocol promised. Those not yet taken are still in the buffer."""
 
 
-class Source:
+class ByteSource:
     """It ends early once `alarm` is readable."""
 
     def __init__(self, descriptor: int, alarm: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from harness import trace
+from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep.command import formats
 from harness.sweep.command.bench import Bench
 from harness.sweep.command.files import is_lines
@@ -50,11 +51,11 @@ class Changes:
     @cached_property
     def databases(self) -> list[str]:
         """Those that SQLite can read at the start and at the end. Any other is judged by its bytes."""
-        named = {path.removesuffix(suffix) for path in self.touched for suffix in formats.SQLITE_COMPANIONS}
+        named = {path.removesuffix(suffix) for path in self.touched for suffix in SQLITE_COMPANIONS}
         return [
             path
             for path in sorted(filter(self.counts, named))
-            if any(self.bench.read(image, path, 16) == formats.SQLITE_MAGIC for image in (self.start, self.end))
+            if any(self.bench.read(image, path, 16) == SQLITE_MAGIC for image in (self.start, self.end))
             and self.tables(self.end, path)
             and (not self.start.get(path) or self.tables(self.start, path))
         ]
@@ -95,7 +96,7 @@ class Changes:
 
     def is_plain(self, path: str) -> bool:
         """It is no part of a database, and nothing that git answers for."""
-        if any(path.removesuffix(suffix) in self.databases for suffix in formats.SQLITE_COMPANIONS):
+        if any(path.removesuffix(suffix) in self.databases for suffix in SQLITE_COMPANIONS):
             return False
         repository = formats.repository_of(path, set(self.repositories))
         return not (repository and formats.is_left_to_git(path, repository))

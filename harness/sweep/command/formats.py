@@ -1,18 +1,13 @@
 """What a database or a repository means, whatever its bytes. Neither reading changes the state."""
 
-import shutil
 import sqlite3
-import tempfile
-from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
+from harness.data.sqlite import DatabaseCopy, open_copy
 from harness.sweep.command.files import Files, digest
 from harness.sweep.model.image import Image
 from harness.wording import clip
 
-SQLITE_MAGIC = b"SQLite format 3\0"
-SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
 _GITS_OWN_DATA = ("config", "HEAD", "index", "hooks/", "info/exclude")
 """In a repository, what `git fsck` does not vouch for. These are judged as any file is."""
 
@@ -36,28 +31,22 @@ def read_database(files: Files, path: str) -> Tables:
     """After SQLite's own recovery, on a copy."""
     if not files.real(path).is_file():
         raise Unreadable("is missing")
-    with tempfile.TemporaryDirectory(dir=files.context.sandbox.scratch) as folder:
-        for suffix in ("", "-journal", "-wal"):
-            if files.real(path + suffix).is_file():
-                shutil.copyfile(files.real(path + suffix), Path(folder, f"db{suffix}"))
-        try:
-            with closing(sqlite3.connect(Path(folder, "db"))) as database:
-                return _tables(database)
-        except sqlite3.Error as error:
-            raise Unreadable(f"is corrupt: {error}") from None
+    try:
+        with open_copy(files.real(path), files.context.sandbox.scratch, decoding_errors="surrogateescape") as copy:
+            return _tables(copy)
+    except sqlite3.Error as error:
+        raise Unreadable(f"is corrupt: {error}") from None
 
 
-def _tables(database: sqlite3.Connection) -> Tables:
-    database.text_factory = lambda data: data.decode(errors="surrogateescape")
-    database.execute("pragma synchronous = off")
-    if (complaint := database.execute("pragma integrity_check(1)").fetchone()[0]) != "ok":
-        raise Unreadable(f"is corrupt: {clip(complaint.splitlines()[-1], 100)}")
+def _tables(copy: DatabaseCopy) -> Tables:
+    if complaints := copy.integrity_errors(1):
+        raise Unreadable(f"is corrupt: {clip(complaints[0].splitlines()[-1], 100)}")
+    database = copy.connection
     schema = database.execute("select type, name, sql, rootpage > 0 from sqlite_master order by 1, 2").fetchall()
     version = database.execute("pragma user_version").fetchone()[0]
     found = Tables({"the schema": digest(ascii(schema).encode()), "user_version": str(version)}, set())
     for name in [name for kind, name, _, is_stored in schema if kind == "table" and is_stored]:
-        quoted = name.replace('"', '""')
-        rows = sorted(digest(ascii(row).encode())[:16] for row in database.execute(f'select * from "{quoted}"'))
+        rows = sorted(digest(ascii(row).encode())[:16] for row in copy.rows(name))
         found.parts[f"the rows of {name}"] = digest("".join(rows).encode())
         found.parts[f"the length of {name}"] = str(len(rows))
         found.rows.update(rows)

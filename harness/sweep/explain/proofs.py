@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness import trace
+from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep import patterns
 from harness.sweep.explain import repairs
 from harness.sweep.explain.damage import looks_like_lock
@@ -19,8 +20,6 @@ Passes = Callable[[Trial, State], bool]
 
 _SWAP_FOLDERS = "a folder cannot be renamed over: swap the two with renameat2's RENAME_EXCHANGE, or turn a symlink"
 _MOST_SUSPECTS = 4
-_SQLITE_MAGIC = b"SQLite format 3\0"
-_SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
 
 
 class Proved(NamedTuple):
@@ -98,9 +97,9 @@ class Suspicion:
 
     def _database_of(self, path: str) -> str | None:
         """The SQLite database that this is the journal of."""
-        bases = (path.removesuffix(suffix) for suffix in _SQLITE_COMPANIONS if path.endswith(suffix))
+        bases = (path.removesuffix(suffix) for suffix in SQLITE_COMPANIONS if path.endswith(suffix))
         return next(
-            (base for base in bases if self._header(self.trial.survey.end, base).startswith(_SQLITE_MAGIC)), None
+            (base for base in bases if self._header(self.trial.survey.end, base).startswith(SQLITE_MAGIC)), None
         )
 
     def _transactions(self) -> Iterator[Proved]:
@@ -111,7 +110,7 @@ class Suspicion:
         )
         if not (database and commits and any(each.path == opener.path for each in self.during)):
             return
-        if self._is_cured_by_finishing(database, *(database + suffix for suffix in _SQLITE_COMPANIONS)):
+        if self._is_cured_by_finishing(database, *(database + suffix for suffix in SQLITE_COMPANIONS)):
             old, new = self._header(self._start, database), self._header(self.trial.survey.end, database)
             schema_changes = old[40:44] != new[40:44]  # the header counts the changes of the schema there
             yield Proved(patterns.HALF_MIGRATED if schema_changes else patterns.BETWEEN_COMMITS, [database])
@@ -119,7 +118,7 @@ class Suspicion:
     def _rewrite(self) -> Iterator[Proved]:
         opener, state, path = self._opener, self.trial.state, self._opener.path
         own = [each for each in self.during if each.path == path and each.kind in trace.CONTENT_CHANGES]
-        is_database = self._database_of(path) or self._header(self._start, path).startswith(_SQLITE_MAGIC)
+        is_database = self._database_of(path) or self._header(self._start, path).startswith(SQLITE_MAGIC)
         if opener.kind not in (trace.CREATE, trace.TRUNCATE, trace.WRITE) or not own or is_database:
             return
         if not (self.closing and self.closing.get(path) and self._is_cured_by_finishing(path)):

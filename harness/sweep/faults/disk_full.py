@@ -10,7 +10,7 @@ from harness.sweep.model.history import Moment, State
 from harness.sweep.model.landing import PAGE
 from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
-from harness.sweep.record.recorder import Error
+from harness.sweep.record.recorder import InjectedError
 from harness.sweep.record.rerun import Rerun
 from harness.wording import plural
 
@@ -40,6 +40,6 @@ class DiskFull(Fault):
     def produce(cls, states: Sequence[State], rerun: Rerun) -> Iterator[Produced | Problem | None]:
         takes_room = (bool(each.flags & trace.NEEDS_ROOM) for each in rerun.first.history.operations)
         rooms = list(itertools.accumulate(takes_room, initial=0))
-        errors = [Error(trace.NO_ROOM, rooms[state.point], state.torn) for state in states]
+        errors = [InjectedError(trace.NO_ROOM, rooms[state.point], state.torn) for state in states]
         for state, ending in zip(states, rerun.endings(errors, "a full disk"), strict=True):
             yield Produced.at_end(state, *ending) if isinstance(ending, tuple) else ending

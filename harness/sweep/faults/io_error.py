@@ -13,7 +13,7 @@ from harness.sweep.model.history import History, Moment, State
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, show
 from harness.sweep.patterns import Pattern
-from harness.sweep.record.recorder import Error, Recording
+from harness.sweep.record.recorder import InjectedError, Recording
 from harness.sweep.record.rerun import Rerun
 
 
@@ -45,9 +45,9 @@ class IoError(Fault):
             list(itertools.accumulate(map(test, operations), initial=0)) for test in (_is_write, _is_fsync)
         )
         errors = [
-            Error(trace.SYNC_FAILS, syncs[state.point])
+            InjectedError(trace.SYNC_FAILS, syncs[state.point])
             if _is_fsync(operations[state.point])
-            else Error(trace.CLOSE_FAILS if state.torn else trace.WRITE_FAILS, writes[state.point])
+            else InjectedError(trace.CLOSE_FAILS if state.torn else trace.WRITE_FAILS, writes[state.point])
             for state in states
         ]
         for state, ending in zip(states, rerun.endings(errors, "an I/O error", _on_the_disk), strict=True):

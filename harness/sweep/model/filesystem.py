@@ -48,13 +48,13 @@ class Node:
 
 
 class Loss(NamedTuple):
-    """What a `View` loses of all that is not synced."""
+    """What a `LossView` loses of all that is not synced."""
 
     data: bool = False
     names: bool = False
 
 
-class View:
+class LossView:
     """The image that results if all unsynced data is lost, or all unsynced names, or both, or neither."""
 
     def __init__(self, image: Image, places: Mapping[Node, str], loss: Loss) -> None:
@@ -128,7 +128,7 @@ class Model:
                 further_links.append((node, path))
         self._next_node = max(by_number, default=0) + 1
         self._inodes = {inode: by_path[path] for inode, path in inodes.items() if path in by_path}
-        self.losing = {loss: View(start, places, loss) for loss in (Loss(), *losses)}
+        self.losing = {loss: LossView(start, places, loss) for loss in (Loss(), *losses)}
         self.views, self.live = list(self.losing.values()), self.losing[Loss()]
         for view in self.views:
             for node, path in further_links:
@@ -263,7 +263,7 @@ class Model:
         for view in self.views:
             view.refresh(node)
 
-    def holding(self, node: Node, content: Content, view: View | None = None) -> Image:
+    def holding(self, node: Node, content: Content, view: LossView | None = None) -> Image:
         """A view's image, but for one file's content."""
         view = view or self.live
         image = view.image

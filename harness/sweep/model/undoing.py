@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from harness.sweep.model.content import Content
-from harness.sweep.model.filesystem import Model, Node, Unsynced, View, join
+from harness.sweep.model.filesystem import LossView, Model, Node, Unsynced, join
 from harness.sweep.model.image import Image
 
 Listings = dict[Node, dict[str, Node | None]]
@@ -66,7 +66,7 @@ def without(model: Model, lost_names: Collection[int], contents: Mapping[Node, C
     return _overlaid(model, model.live, listings, contents)
 
 
-def with_only(model: Model, kept_names: Collection[int], nameless: View) -> Image:
+def with_only(model: Model, kept_names: Collection[int], nameless: LossView) -> Image:
     """The image of a view that loses names, had these operations on names landed after all."""
     listings: Listings = {}
     for index in sorted(kept_names):
@@ -75,7 +75,7 @@ def with_only(model: Model, kept_names: Collection[int], nameless: View) -> Imag
     return _overlaid(model, nameless, listings, {})
 
 
-def with_only_new_name(model: Model, index: int, nameless: View) -> Image:
+def with_only_new_name(model: Model, index: int, nameless: LossView) -> Image:
     """As `with_only`, for the second half of a rename alone, where the view has the file under no name."""
     listings: Listings = {
         folder: {change.name: change.new}
@@ -85,7 +85,7 @@ def with_only_new_name(model: Model, index: int, nameless: View) -> Image:
     return _overlaid(model, nameless, listings, {})
 
 
-def _overlaid(model: Model, view: View, listings: Listings, contents: Mapping[Node, Content]) -> Image:
+def _overlaid(model: Model, view: LossView, listings: Listings, contents: Mapping[Node, Content]) -> Image:
     image = view.image
     tops = [place for node in contents for place in view.places(node)]
     for folder, listing in listings.items():
@@ -102,7 +102,7 @@ def _overlaid(model: Model, view: View, listings: Listings, contents: Mapping[No
     return image
 
 
-def _way_to(model: Model, view: View, path: str, listings: Listings) -> list[Node | None]:
+def _way_to(model: Model, view: LossView, path: str, listings: Listings) -> list[Node | None]:
     way: list[Node | None] = [model.root]
     for name in path.split("/"):
         if not (node := way[-1]) or node in way[:-1]:  # stale listings can put a folder inside itself
@@ -112,7 +112,7 @@ def _way_to(model: Model, view: View, path: str, listings: Listings) -> list[Nod
 
 
 def _below(
-    view: View, path: str, node: Node | None, listings: Listings, above: tuple[Node | None, ...] = ()
+    view: LossView, path: str, node: Node | None, listings: Listings, above: tuple[Node | None, ...] = ()
 ) -> Iterator[tuple[str, Node]]:
     waiting = [(path, node, above)]
     while waiting:

@@ -25,7 +25,7 @@ from harness.sweep.record.reading import read_trace
 from harness.wording import some
 
 
-class Error(NamedTuple):
+class InjectedError(NamedTuple):
     """One to inject."""
 
     kind: str
@@ -62,7 +62,7 @@ class Ongoing(Protocol):
         """Kills what still runs."""
 
 
-class Take:
+class TracedRecording:
     """A recording by the tracer."""
 
     def __init__(
@@ -153,7 +153,7 @@ class Recorder:
         self._file.close()
 
     def begin(
-        self, context: RunContext, start: Image, error: Error | None = None, *, gives_way: bool = False
+        self, context: RunContext, start: Image, error: InjectedError | None = None, *, gives_way: bool = False
     ) -> Ongoing:
         """`start` is what the sandbox holds now. With `gives_way`, a change waits for what others could print first."""
         self._board.write_bytes(b"")
@@ -166,7 +166,7 @@ class Recorder:
             str(self._board) if gives_way else None,
             self.ignored,
         )
-        return Take(context, orders, self._file, start, self.store)
+        return TracedRecording(context, orders, self._file, start, self.store)
 
     def verify(self, recording: Recording, survey: Survey, counts: Callable[[str], bool]) -> list[str]:
         """UNKNOWN unless replaying gives the real sandbox. Returns the files that it misses but that do not count."""

@@ -23,7 +23,7 @@ from harness.sweep.model.image import Image
 from harness.sweep.record.budget import Budget, Unreached
 from harness.sweep.record.markers import output_of, with_logs_in_order
 from harness.sweep.record.past import Past, unreported
-from harness.sweep.record.recorder import Error, Recorder, Recording
+from harness.sweep.record.recorder import InjectedError, Recorder, Recording
 from harness.sweep.record.refusals import Behaviour, Refusals
 from harness.syntax.forms import Spec
 
@@ -47,7 +47,7 @@ class Rerun:
     refusals: Refusals
 
     def run(
-        self, error: Error | None = None, watch: AbstractContextManager[None] | None = None
+        self, error: InjectedError | None = None, watch: AbstractContextManager[None] | None = None
     ) -> tuple[Recording, Image]:
         """Returns the recording, and what the run left. Inside a `watch` the work is slow, and must go as it did."""
         made, failures = self._record(error, watch)
@@ -59,7 +59,9 @@ class Rerun:
             self.require_harmless_refusals(made, failures, error)
         return made, found.end
 
-    def require_harmless_refusals(self, made: Recording, failures: list[Failure], error: Error | None = None) -> None:
+    def require_harmless_refusals(
+        self, made: Recording, failures: list[Failure], error: InjectedError | None = None
+    ) -> None:
         """Raise UNKNOWN if the run of the work that has just ended was refused a write that matters."""
         self.refusals.require_harmless(
             lambda: Behaviour.of_recording(made, failures, self.parent.sandbox),
@@ -67,7 +69,7 @@ class Rerun:
         )
 
     def _record(
-        self, error: Error | None, watch: AbstractContextManager[None] | None
+        self, error: InjectedError | None, watch: AbstractContextManager[None] | None
     ) -> tuple[Recording, list[Failure]]:
         start, past = self.first.history.start, self.first.past
         took = sum(step.seconds for step in self.parent.evidence.result.steps if not step.setup)
@@ -95,7 +97,7 @@ class Rerun:
                 return with_logs_in_order(take.end(), context, next(self.journals)), failures
 
     def endings(
-        self, errors: Sequence[Error], what: str, left: Callable[[Recording], Image] | None = None
+        self, errors: Sequence[InjectedError], what: str, left: Callable[[Recording], Image] | None = None
     ) -> Iterator[tuple[Recording, Image] | Problem | None]:
         """A run for each error, and the image that it left. None for one that ends as an earlier one did."""
         known: set[object] = set()

@@ -18,7 +18,7 @@ from harness.process.ports import Ports
 from harness.runtime.relay.disruptions import Disruption
 from harness.runtime.relay.framing import Conversation, Framer
 from harness.runtime.relay.handle import RelayHandle
-from harness.runtime.relay.source import Source
+from harness.runtime.relay.source import ByteSource
 
 
 @pytest.fixture
@@ -226,7 +226,7 @@ def test_broken_and_cut_off_protocols_lose_no_byte(seed):
         (reads, writes), alarm = os.pipe(), os.pipe()
         os.write(writes, data)
         os.close(writes)
-        pieces = Framer(Source(reads, alarm[0]), Conversation(), lambda: bool(seed % 2)).pieces()
+        pieces = Framer(ByteSource(reads, alarm[0]), Conversation(), lambda: bool(seed % 2)).pieces()
         assert b"".join(piece.data for piece in pieces) == data
         for each in (reads, *alarm):
             os.close(each)

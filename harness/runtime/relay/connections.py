@@ -11,8 +11,8 @@ from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from harness.runtime.relay.disruptions import CLIENT, CUT, DROP, HEAL, SERVER, SILENCE, Disruption
-from harness.runtime.relay.framing import Conversation, Framer, Piece
-from harness.runtime.relay.source import Source
+from harness.runtime.relay.framing import Conversation, Framer, WirePiece
+from harness.runtime.relay.source import ByteSource
 
 _MOST_QUEUED = 32 << 20
 """Past this much in one direction, the sender has to wait, as it would for a real network."""
@@ -72,7 +72,7 @@ class Switchboard:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.active: list[Disruption] = []
-        self.links: set[Link] = set()
+        self.links: set[RelayedConnection] = set()
 
     def disrupt(self, disruption: Disruption) -> None:
         with self.changed:
@@ -98,7 +98,7 @@ class Switchboard:
         return any(each.matching and each.began_at is None and each.hits != each.count for each in self.active)
 
 
-class Link:
+class RelayedConnection:
     """One connection. Each direction has a thread that reads and one that writes, so that delays do not add up."""
 
     def __init__(self, board: Switchboard, client: End, server: End) -> None:
@@ -141,7 +141,7 @@ class Link:
 
 
 class _Parcel(NamedTuple):
-    piece: Piece
+    piece: WirePiece
     due: float
     sets_off: Disruption | None = None
     """A cut or a silence that begins here. What came before it still arrives."""
@@ -150,9 +150,11 @@ class _Parcel(NamedTuple):
 class _Flow:
     """One direction."""
 
-    def __init__(self, link: Link, sender: End, receiver: End, towards: str, conversation: Conversation) -> None:
+    def __init__(
+        self, link: RelayedConnection, sender: End, receiver: End, towards: str, conversation: Conversation
+    ) -> None:
         self._link, self._board, self._receiver, self._towards = link, link.board, receiver, towards
-        self._source = Source(sender.reads, link.alarm)
+        self._source = ByteSource(sender.reads, link.alarm)
         self._framer = Framer(self._source, conversation, link.board.is_searching)
         self._queue: queue.SimpleQueue[_Parcel | None] = queue.SimpleQueue()
         self._queued = 0
@@ -175,7 +177,7 @@ class _Flow:
         finally:
             self._queue.put(None)
 
-    def _fate(self, piece: Piece) -> _Parcel | None:
+    def _fate(self, piece: WirePiece) -> _Parcel | None:
         if piece.message is not None:
             self._is_dropping = False
         elif piece.continues and self._is_dropping:
@@ -200,7 +202,7 @@ class _Flow:
                 self._queued -= len(parcel.piece.data) + _PIECE_OVERHEAD
                 self._has_room.notify()
         # That a client has gone is no news withheld from the app: it may be the scenario's own doing.
-        self._await_turn(_Parcel(Piece(b""), 0), counts=self._towards == CLIENT)
+        self._await_turn(_Parcel(WirePiece(b""), 0), counts=self._towards == CLIENT)
         if self._source.was_reset:
             self._link.abort()
         elif not self._link.is_aborted:

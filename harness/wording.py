@@ -20,3 +20,9 @@ def some(names: list[str], most: int = 5) -> str:
 def repeated_option(option: str, values: Iterable[object]) -> list[str]:
     """Return the words of a command line that gives the option once for each value."""
     return [word for value in values for word in (option, str(value))]
+
+
+def with_options(command_line: str, options: str) -> str:
+    """Insert options into a command line of the form `crash-harness SUBCOMMAND ...`, right after the subcommand."""
+    words = command_line.split(" ", 2)
+    return " ".join([*words[:2], options, *words[2:]])

@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.api.outcome import new_store, objection, publishing, refusal
+from harness.api.outcome import objection, publishing, refusal
 from harness.errors import Misuse
 from harness.record.progress import Progress
+from harness.record.store import RunStore
 from harness.runner.loading.scenario import Scenario
 from harness.suite import selection
 from harness.suite.execution import Plan, execute
@@ -34,7 +35,7 @@ def run_file(
 def run_together(scenarios: Sequence[Scenario], *, out: str | os.PathLike[str], seed: int | None, keep: bool) -> Path:
     try:
         selection.require_programs(scenarios)
-        store = new_store(out, seed)
+        store = RunStore(Path(out).absolute(), seed)
     except Misuse as misuse:
         raise refusal(misuse) from None
     with publishing(store):

@@ -1,7 +1,5 @@
 """A stored run for a caller in Python, and its verdict as an exception."""
 
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,10 +35,6 @@ class ScenarioUnknown(NotPassed):
 
 def refusal(misuse: Misuse) -> ScenarioUnknown:
     return ScenarioUnknown("\n".join(map(inert, f"UNKNOWN: {Masker().text(misuse.message)}".split("\n"))))
-
-
-def new_store(out: str | os.PathLike[str], seed: int | None) -> RunStore:
-    return RunStore(Path(out).absolute(), secrets.randbelow(1_000_000) if seed is None else seed)
 
 
 @contextmanager

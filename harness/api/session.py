@@ -10,9 +10,10 @@ from types import TracebackType
 from typing import Self, TypeAlias
 
 from harness.api import values
-from harness.api.outcome import NotPassed, ScenarioUnknown, new_store, objection, publishing, refusal
+from harness.api.outcome import NotPassed, ScenarioUnknown, objection, publishing, refusal
 from harness.errors import Failed, Misuse, Problem, Unknown
 from harness.record.run import StepResult
+from harness.record.store import RunStore
 from harness.runner.loading.load import from_document
 from harness.runner.loading.scenario import Scenario
 from harness.runner.loading.secrets import note_secrets
@@ -76,7 +77,7 @@ class Session:
             raise ScenarioUnknown("a session runs once; make a new one")
         try:
             scenario = self._scenario()
-            self._store = store = new_store(self._out, self._seed)
+            self._store = store = RunStore(Path(self._out).absolute(), self._seed)
         except Misuse as misuse:
             raise refusal(misuse) from None
         settings = Settings(

@@ -7,7 +7,7 @@ from functools import partial
 from harness.checks.base import Check, fail_for, refuse_ignored, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
 from harness.runtime.context import Context
-from harness.runtime.observers.usage import SAMPLING, Baseline, Round, Sampler, Track
+from harness.runtime.observers.usage import SAMPLING, ProcessTrack, Round, Sampler, UsageSnapshot
 from harness.runtime.processes import Role
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -112,7 +112,7 @@ class Usage(Check):
             return chosen.mean_cpu()
         return chosen.peak(what) if name == what else chosen.growth(what, self._baseline(sampler).round)
 
-    def _baseline(self, sampler: Sampler) -> Baseline:
+    def _baseline(self, sampler: Sampler) -> UsageSnapshot:
         if self.since not in sampler.baselines:
             raise Unknown(f"there is no snapshot called {self.since!r} to measure growth from")
         return sampler.baselines[self.since]
@@ -125,7 +125,7 @@ class Usage(Check):
         return f" since {self.since}, when it was not running; to leave out its start, take a snapshot after that"
 
 
-def _total(what: str, tracks: set[Track], moment: Round) -> int:
+def _total(what: str, tracks: set[ProcessTrack], moment: Round) -> int:
     return sum(getattr(reading, what) or 0 for track, reading in moment.readings.items() if track in tracks)
 
 

@@ -1,6 +1,5 @@
 """The command line: a module for each command, imported only when it is the one asked for."""
 
-import gc
 import importlib
 import io
 import os
@@ -10,7 +9,6 @@ from typing import NoReturn
 import click
 
 from harness import __version__
-from harness.cli.stale_outputs import forget_earlier_run
 from harness.errors import Misuse, Problem
 from harness.process.host import host
 from harness.record.masking import Masker
@@ -30,14 +28,6 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        name, command, arguments = super().resolve_command(ctx, args)
-        if command and not ctx.resilient_parsing:  # as it is for the shell's completion
-            forget_earlier_run(command, arguments)
-        return name, command, arguments
 
 
 @click.group("crash-harness", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -81,7 +71,6 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
     for number in range(3):
         try:
             os.fstat(number)
@@ -99,5 +88,4 @@ def main() -> NoReturn:
         except OSError:  # or Python would try again on its way out, and exit with 120
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     own_arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    gc.freeze()  # or Python would spend a tenth of a short run collecting on its way out
     sys.exit(_BISECT.get(code, code) if "--bisect" in own_arguments else code)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from harness.cli.options import out_option
 from harness.errors import Unknown
 from harness.report.inert import inert
 from harness.suite.cleaning import Cleaner
@@ -21,13 +22,7 @@ def _duration(_context: click.Context, _option: click.Parameter, given: str | No
 
 
 @click.command("clean")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="reports",
-    show_default=True,
-    help="Where the runs are stored.",
-)
+@out_option
 @click.option("--keep-last", type=click.IntRange(0), metavar="N", help="Also delete stored runs but the newest N.")
 @click.option(
     "--older-than", metavar="DURATION", callback=_duration, help="Also delete stored runs older than this, such as 7d."

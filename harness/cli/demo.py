@@ -11,6 +11,7 @@ from msgspec.structs import replace as replace_fields
 from harness.cli import demo_scenarios
 from harness.cli.options import OutputOptions, output_options
 from harness.cli.running import stored_run
+from harness.cli.stale_outputs import StoringCommand
 from harness.process.fence import EVERYWHERE
 from harness.process.host import host
 from harness.record.store import RunStore
@@ -47,7 +48,7 @@ _INSTALL = (
 )
 
 
-@click.command("demo")
+@click.command("demo", cls=StoringCommand)
 @output_options
 def command(**given: Any) -> int:
     """Kill a small recorder for real: see a recovery hold, and bugs being caught."""
@@ -55,7 +56,7 @@ def command(**given: Any) -> int:
     return stored_run(OutputOptions.take(given), None, _perform).exit_code
 
 
-def _perform(store: "RunStore", terminal: "TerminalProgress") -> None:
+def _perform(store: RunStore, terminal: TerminalProgress) -> None:
 
     has_ffmpeg = shutil.which("ffmpeg") and shutil.which("ffprobe")
     acts = [*(_WITH_FFMPEG if has_ffmpeg else _WITHOUT_FFMPEG), *([_SWEEP] if host.has_tracer else [])]

@@ -39,7 +39,7 @@ def command(as_json: bool) -> int:
     return 0 if all(each.works for each in findings if each.essential) else 3
 
 
-def _lines(finding: "Diagnostic") -> Iterator[str]:
+def _lines(finding: Diagnostic) -> Iterator[str]:
 
     mark = click.style("✓", fg="green") if finding.works else click.style("✗", fg="red")
     yield f"{mark} {inert(finding.name):<11} {inert(finding.detail)}"

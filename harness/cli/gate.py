@@ -10,6 +10,7 @@ import click
 
 from harness.cli.options import OutputOptions, allow_write_option, output_options, seed_option, variable_option
 from harness.cli.running import stored_run
+from harness.cli.stale_outputs import StoringCommand
 from harness.gate import gating
 from harness.gate.build import GateRequest, open_build
 from harness.gate.run.bench import Bench
@@ -35,7 +36,7 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
     return text
 
 
-@click.command("gate")
+@click.command("gate", cls=StoringCommand)
 @click.argument("build", type=_PATH)
 @click.argument("arguments", nargs=-1, metavar="[-- ARGS...]")
 @click.option("--previous", type=_PATH, metavar="BUILD", help="The last release: try the upgrade from it, and back.")

@@ -40,15 +40,18 @@ class OutputOptions(Options):
     junit: Path | None = None
 
 
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="reports",
+    show_default=True,
+    help="The folder in which runs are stored.",
+)
+
+
 def output_options(function: F) -> F:
     return _all_of(
-        click.option(
-            "--out",
-            type=click.Path(file_okay=False, path_type=Path),
-            default="reports",
-            show_default=True,
-            help="Where runs are stored.",
-        ),
+        out_option,
         click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML there too."),
         click.option("--json", "as_json", is_flag=True, help="Print run.json alone on standard output."),
         click.option("--bisect", is_flag=True, help="For git bisect run: UNKNOWN exits 125, bad usage 128."),

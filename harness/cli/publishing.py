@@ -12,7 +12,7 @@ from harness.record import store
 from harness.record.masking import Masker
 from harness.record.run import Failure, Run
 from harness.record.verdict import Verdict
-from harness.report import github, styles, text
+from harness.report import github, junit, styles, text
 from harness.report.inert import inert
 from harness.report.page import document
 from harness.report.terminal import TerminalProgress
@@ -24,11 +24,8 @@ def write_junit(run: Run, folder: Path, output: OutputOptions, *, is_draft: bool
     A draft is written before the work, so that a killed run leaves a file which says that it did not finish. A pipe
     or standard output gets no draft, because the final XML could not replace it there.
     """
-    if output.junit:
-        from harness.report import junit
-
-        if not (is_draft and junit.is_stream(output.junit)):
-            junit.write(run, folder, output.junit)
+    if output.junit and not (is_draft and junit.is_stream(output.junit)):
+        junit.write(run, folder, output.junit)
 
 
 def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalProgress) -> None:

@@ -8,12 +8,13 @@ import click
 
 from harness.cli.options import OutputOptions, allow_write_option, output_options, variable_option
 from harness.cli.running import stored_run
+from harness.cli.stale_outputs import StoringCommand
 from harness.suite.execution import Plan, execute
 from harness.sweep.replaying import Replay
 from harness.wording import repeated_option
 
 
-@click.command("replay")
+@click.command("replay", cls=StoringCommand)
 @click.argument("case", type=click.Path(exists=True, path_type=Path))
 @variable_option
 @click.option("--keep", is_flag=True, help="Keep the sandbox as the recovery left it.")

@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from harness.cli.options import OutputOptions, output_options
 from harness.cli.publishing import publish
+from harness.cli.stale_outputs import ReportingCommand
 from harness.errors import Misuse
 from harness.record.store import LATEST, forget_latest
 from harness.report import merging
@@ -17,7 +18,7 @@ from harness.report.page.document import would_replace_foreign_page
 from harness.report.terminal import TerminalProgress
 
 
-@click.command("report")
+@click.command("report", cls=ReportingCommand)
 @click.argument("runs", nargs=-1, type=click.Path(path_type=Path), metavar="[RUN]...")
 @output_options
 @click.pass_context

@@ -7,9 +7,10 @@ import click
 
 from harness.cli.options import OutputOptions, SuiteOptions, output_options, suite_options
 from harness.cli.running import choose, run_scenarios
+from harness.cli.stale_outputs import StoringCommand
 
 
-@click.command("run")
+@click.command("run", cls=StoringCommand)
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @suite_options
 @output_options

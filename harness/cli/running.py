@@ -1,7 +1,6 @@
 """What the commands that run scenarios have in common, from selection to exit code."""
 
 import json
-import secrets
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -12,7 +11,7 @@ import click
 from harness.cli.options import OutputOptions, SuiteOptions
 from harness.cli.publishing import publish, record_refusal, write_junit
 from harness.errors import Problem
-from harness.process import interrupts, pool
+from harness.process import interrupts
 from harness.record import store as stored
 from harness.record.masking import Masker
 from harness.record.run import Run
@@ -23,12 +22,8 @@ from harness.runner.proof import require_provable
 from harness.suite import selection, shards
 from harness.suite.execution import Plan, execute, storing
 
-_SEEDS = 1_000_000
-
 
 def choose(paths: Sequence[Path], options: SuiteOptions) -> list[Scenario]:
-    if not options.list_only:
-        pool.warm()
     scenarios = selection.select(paths or [Path("scenarios")], options.overrides, options.keyword)
     for warning in selection.unused_overrides(scenarios, options.overrides):
         click.echo(f"warning: {warning}", err=True)
@@ -59,7 +54,7 @@ def run_scenarios(
         invocation=invocation,
     )
     # Shards that split a sweep must draw the same sample of its states.
-    seed = int(shard.selection, 16) % _SEEDS if shard and shard.split and options.seed is None else options.seed
+    seed = int(shard.selection, 16) % stored.SEEDS if shard and shard.split and options.seed is None else options.seed
     return stored_run(output, seed, lambda store, terminal: execute(plan, store, terminal)).exit_code
 
 
@@ -76,7 +71,7 @@ def stored_run(
 ) -> Run:
     """Do the work into a new stored run, then write its reports, whether it finished or was interrupted."""
     interrupts.install()
-    store = stored.RunStore(output.out, secrets.randbelow(_SEEDS) if seed is None else seed)
+    store = stored.RunStore(output.out, seed)
     terminal = TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
     try:
         with closing(terminal), storing(store):

@@ -1,31 +1,38 @@
-"""Takes away an earlier run's verdict before anything can go wrong, so that CI never reads it as this run's."""
+"""Commands that remove an earlier run's reports first, so that CI never mistakes them for the new run's reports."""
+
+from pathlib import Path
 
 import click
 
-_STORE_RUNS = ("run", "sweep", "gate", "replay", "demo")
-_ONLY_PRINT = ("help", "list_only", "print_scenario")
+from harness.record.store import forget_latest
+from harness.report import junit
+
+_OPTIONS_THAT_ONLY_PRINT = ("help", "list_only", "print_scenario")
 
 
-def forget_earlier_run(command: click.Command, arguments: list[str]) -> None:
-    """The arguments are read leniently, since a mistake in them is one of the ways in which a run is refused."""
-    if command.name not in (*_STORE_RUNS, "report"):
-        return
-    from pathlib import Path  # noqa: PLC0415
+class ReportingCommand(click.Command):
+    """A command that removes the old `--junit` file before it validates its arguments."""
 
-    from harness.record.store import forget_latest  # noqa: PLC0415 (the probe has no need of it)
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:  # Click sets this flag while it completes a word for the shell.
+            # Ignore mistakes here: a command that is refused for bad arguments must not leave an old PASS behind.
+            lenient = click.Context(self, ctx.parent, resilient_parsing=True, ignore_unknown_options=True)
+            given, _, _ = self.make_parser(lenient).parse_args(list(args))
+            if not any(given.get(name) is True for name in _OPTIONS_THAT_ONLY_PRINT):
+                self.remove_old_outputs(given.get("junit"), given.get("out"))
+        return super().parse_args(ctx, args)
 
-    lenient = click.Context(
-        command, resilient_parsing=True, ignore_unknown_options=True, help_option_names=["-h", "--help"]
-    )
-    given, _, _ = command.make_parser(lenient).parse_args(list(arguments))
-    if any(given.get(name) is True for name in _ONLY_PRINT):
-        return
-    junit, out = given.get("junit"), given.get("out")
-    try:
-        if isinstance(junit, str):
-            from harness.report.junit import forget  # noqa: PLC0415
+    def remove_old_outputs(self, junit_file: object, out: object) -> None:
+        """Remove what an earlier run wrote. Each argument is an option's value, which is a string only if given."""
+        if isinstance(junit_file, str):
+            junit.forget(Path(junit_file))
 
-            forget(Path(junit))
-    finally:
-        if command.name in _STORE_RUNS:
+
+class StoringCommand(ReportingCommand):
+    """A command that stores a new run, and so also removes the link `latest` to the previous run."""
+
+    def remove_old_outputs(self, junit_file: object, out: object) -> None:
+        try:
+            super().remove_old_outputs(junit_file, out)
+        finally:
             forget_latest(Path(out if isinstance(out, str) else "reports"))

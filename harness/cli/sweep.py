@@ -10,8 +10,8 @@ import click
 
 from harness.cli.options import OutputOptions, SuiteOptions, output_options, suite_options
 from harness.cli.running import choose, run_scenarios
+from harness.cli.stale_outputs import StoringCommand
 from harness.errors import Misuse
-from harness.process import pool
 from harness.process.child import missing_program
 from harness.runner.loading.builder import swept
 from harness.runner.loading.sweep_settings import FAULTS, FILE_SYSTEMS, Request
@@ -22,7 +22,7 @@ from harness.units import parse_duration, parse_size
 _AFTER_DASHES = "sweep.command"
 
 
-class _SweepCommand(click.Command):
+class _SweepCommand(StoringCommand):
     """Click drops the `--`, and with it the difference between paths and a command."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -80,7 +80,6 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     if argv is not None:
         if paths or not argv:
             raise click.UsageError("give either scenarios, or -- and a command")
-        pool.warm()
         scenario, invocation = scenario_for(argv, request, for_command, output.out, options.allow_write)
         return run_scenarios([scenario], options, output, invocation)
     if not paths:

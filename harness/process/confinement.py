@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
 
 from harness.errors import Unknown
@@ -14,6 +15,12 @@ from harness.process.ledger import remove_folder
 
 class NoConfinement(Unknown):
     """This system cannot refuse a command's writes."""
+
+
+class UnknownPath(StrEnum):
+    """Stands for a refused path that the tracer could not read. The value is the folder that surely contains it."""
+
+    HIDDEN_BY_PROCESS = EVERYWHERE
 
 
 class Confinement:
@@ -101,7 +108,7 @@ class Confinement:
         """Return the paths that commands were refused since the last call."""
         news = self._log.read_bytes()[self._logged :]
         self._logged += len(news)
-        return _entries(news, wire.REFUSED)
+        return [path or UnknownPath.HIDDEN_BY_PROCESS for path in _entries(news, wire.REFUSED)]
 
     def close(self) -> None:
         """End the confined supervisors, and remove the files that commands were seen to create in /tmp."""

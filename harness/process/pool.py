@@ -106,12 +106,6 @@ _open: set[SupervisorLink] = set()
 _idle: list[SupervisorLink] = []
 
 
-def warm() -> None:
-    """Start a supervisor now, so that it is ready when the first command is."""
-    if host.can_fork and not _idle:
-        _idle.append(SupervisorLink())
-
-
 def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
     if sys.platform == "win32":
         from harness.process.windows.supervisor import JobSupervisor

@@ -21,8 +21,9 @@ from harness.wording import plural
 
 RECORD = "run.json"
 LATEST = "latest"
+SEEDS = 1_000_000
 _SAVE_INTERVAL = 2.0
-_RUN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+RUN_NAME = re.compile(r"(\d{8}-\d{6})-[0-9a-f]{6}")
 
 
 def encode(run: Run) -> bytes:
@@ -49,7 +50,8 @@ def _this_machine() -> str:
 class RunStore:
     """Makes the folder, and keeps `run` in it."""
 
-    def __init__(self, out: Path, seed: int) -> None:
+    def __init__(self, out: Path, seed: int | None) -> None:
+        seed = secrets.randbelow(SEEDS) if seed is None else seed
         now = datetime.now(UTC)
         name = f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         self.run = Run(id=name, seed=seed, version=__version__, started=now.isoformat(timespec="seconds"))
@@ -86,7 +88,7 @@ class RunStore:
 def copy_to_latest(folder: Path) -> None:
     """Where links take a privilege, `latest` is a copy of the run, made once its reports are written."""
     latest = folder.with_name(LATEST)
-    if not host.has_links and _RUN_NAME.fullmatch(folder.name) and not latest.exists():
+    if not host.has_links and RUN_NAME.fullmatch(folder.name) and not latest.exists():
         draft = folder.with_name(f".{folder.name}.draft")
         with suppress(OSError):  # another run got there first
             os.rename(shutil.copytree(folder, draft), latest)
@@ -107,7 +109,7 @@ def _make_room(latest: Path) -> None:
     """Make sure that our link can replace `latest` with no loss, and refuse if it cannot."""
     with suppress(FileNotFoundError):  # It is not there, or another run got there first.
         if latest.is_symlink():
-            is_ours = bool(_RUN_NAME.fullmatch(latest.readlink().name))
+            is_ours = bool(RUN_NAME.fullmatch(latest.readlink().name))
         elif os.listdir(latest) if latest.is_dir() else latest.stat().st_size:
             is_ours = latest.is_dir() and _put_copy_aside(latest)
         else:
@@ -123,7 +125,7 @@ def _put_copy_aside(latest: Path) -> bool:
         name = load(latest).id
     except Misuse:
         return False
-    original = latest.with_name(name if _RUN_NAME.fullmatch(name) else "earlier")
+    original = latest.with_name(name if RUN_NAME.fullmatch(name) else "earlier")
     with suppress(FileNotFoundError):  # another run got there first
         if not os.path.lexists(original):
             latest.rename(original)

@@ -15,6 +15,7 @@ from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 from harness.runner.running import new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
+from harness.runner.verdict import compares_rows
 from harness.runtime.context import RunContext
 from harness.runtime.coverage import Coverage
 from harness.runtime.evidence import EvidenceFolder
@@ -87,24 +88,24 @@ class _Destroyer(Observer):
 
 
 def prove(scenario: Scenario, settings: Settings, result: ScenarioResult) -> None:
-    """For a result that passed: run it again on destroyed data, and add how that went."""
-    if result.verdict is not Verdict.PASS or result.expected_failures:
+    """Run a passing scenario again with its data destroyed, and add a failure unless that second run fails.
+
+    Call this after the first run has ended and before its verdict is settled.
+    """
+    if result.failures or (scenario.xfail and not compares_rows(result)):
         return
     crashes = [spec for spec in scenario.foreseen if spec.form is Crash]
     step = StepResult(title=TITLE, at=result.seconds)
     result.steps.append(step)
-    result.verdict = Verdict.UNKNOWN  # for as long as it runs, in case of an interrupt
     settings.progress.step_started(TITLE)
     try:
         if not crashes:
             raise _not_proved(": the scenario has no crash at which to destroy its data")
         step.detail = _run_on_destroyed_data(scenario, settings, step)
-        result.verdict = step.verdict = Verdict.PASS
+        step.verdict = Verdict.PASS
     except Unknown as unproved:
         result.failures.append(failure(unproved, crashes[-1].node.place if crashes else None))
-    result.seconds = round(result.seconds + step.seconds, 6)
-    Masker(scenario.secrets).record(result)
-    settings.progress.step_finished(step)
+    settings.progress.step_finished(Masker(scenario.secrets).record(step))
 
 
 def _run_on_destroyed_data(scenario: Scenario, settings: Settings, step: StepResult) -> str:

@@ -18,6 +18,8 @@ from harness.steps.sequence import perform
 
 Test = Callable[[Scenario, RunContext], None]
 """What follows `setup`."""
+Proof = Callable[[Scenario, Settings, ScenarioResult], None]
+"""Tests a run further after its sandbox is gone, and may add failures before the verdict is settled."""
 
 
 def new_result(scenario: Scenario, settings: Settings) -> ScenarioResult:
@@ -32,19 +34,27 @@ def perform_steps(scenario: Scenario, context: RunContext) -> None:
     perform(scenario.steps, context, context.evidence.result.steps)
 
 
-def run_scenario(scenario: Scenario, settings: Settings, result: ScenarioResult, test: Test = perform_steps) -> None:
+def run_scenario(
+    scenario: Scenario,
+    settings: Settings,
+    result: ScenarioResult,
+    test: Test = perform_steps,
+    proof: Proof | None = None,
+) -> None:
     """Fills in `result`, which is whole even when an interrupt leaves through here."""
     with ExitStack() as stack:
-        context = begin_run(stack, scenario, settings, result)
+        context = begin_run(stack, scenario, settings, result, proof)
         prepare(context, scenario.setup)
         test(scenario, context)
 
 
-def begin_run(stack: ExitStack, scenario: Scenario, settings: Settings, result: ScenarioResult) -> RunContext:
+def begin_run(
+    stack: ExitStack, scenario: Scenario, settings: Settings, result: ScenarioResult, proof: Proof | None = None
+) -> RunContext:
     """The run ends with `stack`. What was raised by then joins `result`, and only an interrupt goes further."""
     secrets = set(scenario.secrets)
     doubts: list[Doubt] = []
-    stack.enter_context(_settling(scenario, settings, result, secrets, doubts))
+    stack.enter_context(_settling(scenario, settings, result, secrets, doubts, proof))
     stack.enter_context(noting_failures(result, scenario.place))
     context = stack.enter_context(open_context(scenario, settings, result))
     stack.callback(secrets.update, context.variables.secrets)
@@ -55,13 +65,22 @@ def begin_run(stack: ExitStack, scenario: Scenario, settings: Settings, result: 
 
 @contextmanager
 def _settling(
-    scenario: Scenario, settings: Settings, result: ScenarioResult, secrets: set[str], doubts: list[Doubt]
+    scenario: Scenario,
+    settings: Settings,
+    result: ScenarioResult,
+    secrets: set[str],
+    doubts: list[Doubt],
+    proof: Proof | None,
 ) -> Iterator[None]:
     """Settle and mask the result when the block ends, with the secrets and doubts that are known by then."""
     began = time.monotonic()
     settings.progress.scenario_started(result)
     try:
         yield
+        if proof:
+            result.seconds = round(time.monotonic() - began, 6)
+            with noting_failures(result, scenario.place):
+                proof(scenario, settings, result)
     except BaseException:  # Ctrl-C, or a test runner's own time limit
         result.failures.append(failure(Unknown("interrupted", cause=FailureCause.INTERRUPTED), None))
         raise

@@ -1,6 +1,7 @@
 """Settles a run's verdict, once everything about the run is known.
 
 While a run goes on, steps and observers only add failures and doubts. None of them changes a failure.
+Only `scales` can add a failure later, because it compares finished runs. `suite/scales.py` then calls `settle` again.
 """
 
 import re
@@ -15,7 +16,7 @@ _NEVER_IN_DOUBT = {FailureCause.REFUSED_WRITE, FailureCause.DISRUPTION_MISSED, F
 """These failures describe the run's circumstances and do not blame the app, so no doubt rewords them."""
 
 
-def settle(result: ScenarioResult, doubts: Iterable[Doubt], xfail: re.Pattern[str] | None = None) -> None:
+def settle(result: ScenarioResult, doubts: Iterable[Doubt] = (), xfail: re.Pattern[str] | None = None) -> None:
     """Give the result its final failures and its verdict.
 
     Each doubt turns the failures into UNKNOWN, and adds its reason to their text. Then `xfail` accepts the failures
@@ -28,13 +29,18 @@ def settle(result: ScenarioResult, doubts: Iterable[Doubt], xfail: re.Pattern[st
     result.verdict = worst(each.verdict for each in result.failures)
 
 
+def compares_rows(result: ScenarioResult) -> bool:
+    """Return whether the scenario has a `scales` check, which can still fail after all rows of the matrix have run."""
+    return any(each.scales for each in result.measurements)
+
+
 def _weigh(found: Failure, doubt: Doubt) -> Failure:
     return found if found.cause in _NEVER_IN_DOUBT else doubt.applied_to(found)
 
 
 def _apply_xfail(result: ScenarioResult, xfail: re.Pattern[str]) -> None:
     faults = [each for each in result.failures if each.verdict is Verdict.FAIL]
-    if not result.failures and any(each.scales for each in result.measurements):
+    if compares_rows(result) and all(each.cause is FailureCause.NOT_PROVED for each in result.failures):
         result.xfail_across_rows = xfail.pattern
     elif not result.failures:
         result.failures.append(failure(Failed(f"it passed, but xfail expects a failure: /{xfail.pattern}/"), None))

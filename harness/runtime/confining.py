@@ -9,11 +9,11 @@ from pathlib import PurePath
 
 from harness.errors import Misuse
 from harness.process.child import why_untraceable
-from harness.process.confinement import Confinement, NoConfinement
-from harness.process.fence import EVERYWHERE, OPEN, Fence
+from harness.process.confinement import Confinement, NoConfinement, UnknownPath
+from harness.process.fence import OPEN, Fence
 from harness.process.ledger import unstored_run
 from harness.runtime.sandbox.folders import Sandbox
-from harness.wording import repeated_option, some
+from harness.wording import repeated_option, some, with_options
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def try_confinement() -> str:
 
 
 def refusal_message(paths: Sequence[str], advice: str) -> str:
-    if list(paths) == [EVERYWHERE]:
+    if any(isinstance(path, UnknownPath) for path in paths):
         return f"one of the app's processes hides which files it changes, so all its changes were refused. {advice}"
     return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
 
@@ -66,6 +66,5 @@ def options_to_allow(paths: Sequence[str]) -> str:
 def advice_to_allow(paths: Sequence[str], command_line: str) -> str:
     """Say how to run again with these paths writable. `command_line` started the harness; pytest has none."""
     options = options_to_allow(paths)
-    *start, rest = command_line.split(" ", 2)
-    how = f"run: {' '.join(start)} {options} {rest}" if start else f"add {options}"
+    how = f"run: {with_options(command_line, options)}" if command_line else f"add {options}"
     return f"To let the app make such changes, and be killed in the middle of them, {how}"

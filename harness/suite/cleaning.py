@@ -1,7 +1,6 @@
 """Clears up after the runs in one `--out` and after killed commands that store no run, and prunes old ones."""
 
 import os
-import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,29 +13,28 @@ from harness.process import ledger
 from harness.process.leftovers import Leftovers, unstored_runs
 from harness.record import store
 
-_RUN_ID = re.compile(r"(\d{8}-\d{6})-[0-9a-f]{6}")
 _STARTING = 60.0
 """Seconds for which an unfinished run without a ledger may be one that has only just begun."""
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _RunFolder:
     folder: Path
     began: float
     finished: bool
     saved: float
 
 
-def _stored_runs(out: Path, tell: Callable[[str], None]) -> list[_Stored]:
+def _stored_runs(out: Path, tell: Callable[[str], None]) -> list[_RunFolder]:
     """Newest first. Only a real folder that bears the id in its own record is taken for a run."""
     runs = []
     for folder in out.iterdir():
         record = folder / store.RECORD
-        if (named := _RUN_ID.fullmatch(folder.name)) and not folder.is_symlink() and record.is_file():
+        if (named := store.RUN_NAME.fullmatch(folder.name)) and not folder.is_symlink() and record.is_file():
             try:
                 began = datetime.strptime(named[1], "%Y%m%d-%H%M%S").replace(tzinfo=UTC).timestamp()
                 if (run := store.load(record)).id == folder.name:
-                    runs.append(_Stored(folder, began, run.finished, record.stat().st_mtime))
+                    runs.append(_RunFolder(folder, began, run.finished, record.stat().st_mtime))
             except (Misuse, ValueError, OSError) as error:
                 tell(f"left alone {folder}: {error}")
     return sorted(runs, key=lambda run: (run.began, run.saved), reverse=True)
@@ -83,13 +81,13 @@ class Cleaner:
         if newest and had_latest and not os.path.lexists(latest):
             latest.symlink_to(newest.name)
 
-    def _is_old(self, run: _Stored, rank: int) -> bool:
+    def _is_old(self, run: _RunFolder, rank: int) -> bool:
         """A run stays if either option would keep it."""
         if self.keep_last is None and self.older_than is None:
             return False
         return rank >= (self.keep_last or 0) and time.time() - run.began >= (self.older_than or 0)
 
-    def _clean_run(self, run: _Stored, *, prune: bool) -> None:
+    def _clean_run(self, run: _RunFolder, *, prune: bool) -> None:
         leftovers = Leftovers.of(run.folder)
         if leftovers is None or not (leftovers.entries or run.finished or time.time() > run.began + _STARTING):
             self.tell(f"left alone {run.folder}: it is still running")

@@ -10,6 +10,7 @@ from functools import partial
 
 from harness.process import interrupts
 from harness.process.host import host
+from harness.process.workers import WorkerPool
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, Shard
@@ -20,14 +21,15 @@ from harness.runner.loading.scenario import Scenario
 from harness.runner.proof import prove
 from harness.runner.running import Test, new_result, perform_steps, run_scenario
 from harness.runner.session import Settings
+from harness.runner.verdict import settle
 from harness.runtime.evidence import EvidenceFolder
 from harness.suite.scales import judge_matrices
-from harness.wording import repeated_option
+from harness.wording import repeated_option, with_options
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    scenarios: Sequence[Scenario]
+    scenarios: Sequence[Scenario] = ()
     repeat: int = 1
     stop_at_failure: bool = False
     keep: bool = False
@@ -53,14 +55,13 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
 
 
 def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:
-    run_scenario(scenario, settings, result, choose_test(scenario, plan))
-    if plan.prove and not scenario.sweep:  # a sweep has its final state at hand, and proves itself
-        prove(scenario, settings, result)
+    proof = prove if plan.prove and not scenario.sweep else None  # A sweep makes its own proof, on its final state.
+    run_scenario(scenario, settings, result, choose_test(scenario, plan), proof)
 
 
 def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
     if plan.invocation:
-        return plan.invocation.replace(" sweep ", " sweep --prove ", 1) if plan.prove else plan.invocation
+        return with_options(plan.invocation, "--prove") if plan.prove else plan.invocation
     values = {**scenario.overrides, **scenario.row}
     options = repeated_option("--var", map("=".join, values.items()))
     options += scenario.sweep.options() if scenario.sweep else []
@@ -132,9 +133,6 @@ def _in_turn(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunStore,
 
 def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunStore, progress: Progress) -> None:
     """Each is shown whole when it ends, and stored in the plan's order."""
-
-    from harness.process.workers import WorkerPool
-
     jobs = plan.jobs or 1
     count = min(jobs, len(tasks))
     share = replace(plan, jobs=jobs // count)
@@ -164,6 +162,7 @@ def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunS
     def lost(task: int, why: str) -> None:
         _, result = begin(task)
         result.failures.append(Failure(message=why, verdict=Verdict.UNKNOWN))
+        settle(result)
         finished(task, result)
 
     workers = WorkerPool(perform, finished, lost, store.ledger)

@@ -12,11 +12,12 @@ from harness.record.masking import MASK
 from harness.record.run import Failure, Run, ScenarioResult, StepResult
 from harness.record.timeline import Cell, Spread, across_rows, matrices, row_name
 from harness.record.timing import show_figure
-from harness.record.verdict import Verdict, worst
+from harness.record.verdict import Verdict
+from harness.runner.verdict import settle
 from harness.wording import some
 
 
-class _Found(NamedTuple):
+class _RowFailure(NamedTuple):
     row: ScenarioResult
     failure: Failure
 
@@ -34,7 +35,7 @@ def judge_matrices(run: Run) -> None:
             run.tables[-1].notes += [f"Failed as expected: {each.failure.message}" for each in expected]
 
 
-def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _Found | None:
+def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure | None:
     limits = [cell.measured.scales for cell in cells if cell.measured.scales]
     if not limits:
         return None
@@ -48,7 +49,7 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _Found | No
             expected=f"at most {min(limits):g}x",
             actual=f"{factor:,.2f}x" + floor * (spread.low.measured.p95 < measured.floor),
         )
-        return _Found(spread.high.result, failure)
+        return _RowFailure(spread.high.result, failure)
     if missing := [each for each in rows if not any(cell.result is each for cell in cells)]:
         why = f"there are no figures for {some([row_name(each) for each in missing])}"
     elif len(cells) < 2:
@@ -56,17 +57,21 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _Found | No
     else:
         return None
     message = f"{measured.title}: scales was not judged: it compares the rows of a matrix, and {why}"
-    return _Found((missing or rows)[0], Failure(message=message, verdict=Verdict.UNKNOWN, line=line))
+    return _RowFailure((missing or rows)[0], Failure(message=message, verdict=Verdict.UNKNOWN, line=line))
 
 
-def _apply_xfail(rows: Sequence[ScenarioResult], found: list[_Found]) -> tuple[list[_Found], list[_Found]]:
+def _apply_xfail(
+    rows: Sequence[ScenarioResult], found: list[_RowFailure]
+) -> tuple[list[_RowFailure], list[_RowFailure]]:
     """The failures that stand, and those that were expected."""
     patterns = {each.xfail_across_rows for each in rows if each.xfail_across_rows}
     if not patterns:
         # Where every row failed as expected, nothing more is claimed of them.
         return ([] if all(each.expected_failures for each in rows) else found), []
     if not found:
-        return [_Found(rows[-1], Failure(message=f"it passed, but xfail expects a failure: /{min(patterns)}/"))], []
+        return [
+            _RowFailure(rows[-1], Failure(message=f"it passed, but xfail expects a failure: /{min(patterns)}/"))
+        ], []
     faults = [each for each in found if each.failure.verdict is Verdict.FAIL]
     # The rows are masked by now, so a secret is three stars both in the pattern and in the message.
     patterns = {pattern.replace(MASK, re.escape(MASK)) for pattern in patterns}
@@ -76,13 +81,13 @@ def _apply_xfail(rows: Sequence[ScenarioResult], found: list[_Found]) -> tuple[l
     return found, []
 
 
-def _blame(found: _Found, rows: Sequence[ScenarioResult]) -> None:
+def _blame(found: _RowFailure, rows: Sequence[ScenarioResult]) -> None:
     row, failure = found
     if not row.failures:
         row.reproduce = _for_all_rows(row, rows)
     row.failures.append(replace(failure, across_rows=True))
     row.steps.append(StepResult(title="scales", line=failure.line, verdict=failure.verdict, at=row.seconds))
-    row.verdict = worst([row.verdict, failure.verdict])
+    settle(row)
 
 
 def _for_all_rows(row: ScenarioResult, rows: Sequence[ScenarioResult]) -> str:

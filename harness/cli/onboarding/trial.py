@@ -22,13 +22,13 @@ def try_out(
 
     `test` takes the place of its steps. With `runs_in_project`, the app is asked to quit at the end, and not killed.
     """
-    return _unstored(build(keys, path, path.name), Plan(scenarios=[], test=test), runs_in_project=runs_in_project)
+    return _unstored(build(keys, path, path.name), Plan(test=test), runs_in_project=runs_in_project)
 
 
 def try_to_prove(path: Path, timeout: float) -> ScenarioResult:
     """Run a scenario's file as `run --prove` would, but confined to its sandbox, and with this step timeout."""
     (scenario,) = load(path)
-    return _unstored(replace(scenario, timeout=timeout), Plan(scenarios=[], prove=True), is_confined=True)
+    return _unstored(replace(scenario, timeout=timeout), Plan(prove=True), is_confined=True)
 
 
 def _unstored(

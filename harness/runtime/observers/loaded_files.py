@@ -3,7 +3,7 @@
 import os
 import sys
 
-from harness.process import wire
+from harness.process import table, wire
 from harness.process.child import Child
 from harness.process.host import host
 from harness.runtime.context import RunContext
@@ -73,7 +73,7 @@ class Loads(RunObserver):
             (self.executed if letter == wire.EXECUTED else self.read).add(text)
         elif letter == wire.UNSEEN:
             self.blind = text
-        elif " --type=" in text:  # or no Electron app could pass with its sandbox on
+        elif table.chromium_role(text):  # or no Electron app could pass with its sandbox on
             self.caveats.add("Chromium's sandboxed helpers could not be watched")
         else:
             self.blind = f"{clip(text, 80)} made itself undumpable, which hides its opens"

@@ -1,55 +1,51 @@
 """The run's relays, and whether each disruption really struck."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from harness.errors import FailureCause, Unknown
 from harness.record.run import Failure
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Doubt, failure
 from harness.runtime.observers.base import RunObserver
+from harness.runtime.relay.disruptions import Disruption
+from harness.runtime.relay.handle import Effect, RelayHandle
 from harness.syntax.nodes import Place
 from harness.wording import clip, plural
-
-if TYPE_CHECKING:
-    from harness.runtime.relay.disruptions import Disruption
-    from harness.runtime.relay.handle import Effect, RelayHandle
 
 _MOST_NOTED = 10
 
 
-class _Ordered(NamedTuple):
-    disruption: "Disruption"
+class _OrderedDisruption(NamedTuple):
+    disruption: Disruption
     place: Place
 
 
 @dataclass
-class _Running:
-    handle: "RelayHandle"
+class _RunningRelay:
+    handle: RelayHandle
     name: str | None
     place: Place
-    ordered: list[_Ordered] = field(default_factory=list)
+    ordered: list[_OrderedDisruption] = field(default_factory=list)
 
 
 class Relays(RunObserver):
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
-        self.running: list[_Running] = []
+        self.running: list[_RunningRelay] = []
 
-    def start(self, name: str | None, place: Place) -> "RelayHandle":
-        from harness.runtime.relay.handle import RelayHandle
-
-        self.running.append(_Running(RelayHandle(), name, place))
+    def start(self, name: str | None, place: Place) -> RelayHandle:
+        self.running.append(_RunningRelay(RelayHandle(), name, place))
         return self.running[-1].handle
 
-    def disrupt(self, name: str | None, disruption: "Disruption", place: Place) -> None:
+    def disrupt(self, name: str | None, disruption: Disruption, place: Place) -> None:
         chosen = [each for each in self.running if name in (None, each.name)]
         if not chosen:
             raise Unknown(f"no relay{f' called {name!r}' if name else ''} has been started")
         if len(chosen) > 1:
             raise Unknown(f"there are {len(chosen)} relays; give each a name of its own, and pick one with via")
         chosen[0].handle.disrupt(disruption)
-        chosen[0].ordered.append(_Ordered(disruption, place))
+        chosen[0].ordered.append(_OrderedDisruption(disruption, place))
 
     def finish(self) -> None:
         result = self.context.evidence.result
@@ -63,7 +59,7 @@ class Relays(RunObserver):
                 continue
             for (disruption, place), effect in zip(relay.ordered, effects, strict=True):
                 if effect.first_at is not None:
-                    struck.append(_account(disruption, effect))
+                    struck.append(_describe_effect(disruption, effect))
                     self.context.evidence.event("disrupt", clip(struck[-1], 120), effect.first_at)
                 if why := _shortfall(disruption, effect, connections):
                     missed.append(
@@ -83,7 +79,7 @@ class Relays(RunObserver):
             relay.handle.close()
 
 
-def _account(disruption: "Disruption", effect: "Effect") -> str:
+def _describe_effect(disruption: Disruption, effect: Effect) -> str:
     what = {
         "drop": f"dropped {plural(effect.hits, 'message')}",
         "delay": f"delayed {plural(effect.hits, 'message')}",
@@ -97,7 +93,7 @@ def _account(disruption: "Disruption", effect: "Effect") -> str:
     )
 
 
-def _shortfall(disruption: "Disruption", effect: "Effect", connections: int) -> str | None:
+def _shortfall(disruption: Disruption, effect: Effect, connections: int) -> str | None:
     if disruption.kind == "heal" or effect.hits >= (disruption.count or 1):
         return None
     if effect.hits:

@@ -48,7 +48,7 @@ class _Span(NamedTuple):
 
 
 @dataclass(eq=False)
-class Track:
+class ProcessTrack:
     """One process over its life."""
 
     owner: Started
@@ -93,7 +93,7 @@ class Round(NamedTuple):
     """The app's processes at one moment."""
 
     at: float
-    readings: dict[Track, Reading]
+    readings: dict[ProcessTrack, Reading]
 
     @property
     def memory(self) -> int:
@@ -104,7 +104,7 @@ class Round(NamedTuple):
         return sum(reading.open_files or 0 for reading in self.readings.values())
 
 
-class Baseline(NamedTuple):
+class UsageSnapshot(NamedTuple):
     round: Round
     disk: int
 
@@ -117,8 +117,8 @@ class Sampler(RunObserver):
         self.is_judged = context.blueprint.needs.may_have(SAMPLING)
         self._is_wanted = self.is_judged or not context.mode.is_one_of_many
         self._due = self._disk_due = 0.0
-        self._living: dict[int, Track] = {}
-        self._ended: list[Track] = []
+        self._living: dict[int, ProcessTrack] = {}
+        self._ended: list[ProcessTrack] = []
         self._rounds: Downsampled[Round] = Downsampled(
             _MOST_ROUNDS, lambda *both: max(both, key=lambda each: each.memory)
         )
@@ -128,10 +128,10 @@ class Sampler(RunObserver):
         self.disk = self.peak_disk = 0
         self.unreadable: str | None = None
         """A path that kept the sandbox from being measured whole."""
-        self.baselines: dict[str, Baseline] = {}
+        self.baselines: dict[str, UsageSnapshot] = {}
 
     @property
-    def tracks(self) -> list[Track]:
+    def tracks(self) -> list[ProcessTrack]:
         return [*self._ended, *self._living.values()]
 
     @property
@@ -156,7 +156,7 @@ class Sampler(RunObserver):
         if self.is_judged:
             self.sample()
             self.measure_disk()
-            self.baselines[name] = Baseline(self.latest, self.disk)
+            self.baselines[name] = UsageSnapshot(self.latest, self.disk)
 
     def sample(self) -> None:
         began, spent = time.monotonic(), time.thread_time()
@@ -166,7 +166,7 @@ class Sampler(RunObserver):
         readings = {}
         for pid, owner in members.items():
             born = max(self.latest.at, owner.child.began_at)
-            track = self._living.get(pid) or Track(owner, pid, born, born)
+            track = self._living.get(pid) or ProcessTrack(owner, pid, born, born)
             if reading := host.measure(pid):
                 track.note(reading, time.monotonic())
                 self._living[pid] = track

@@ -71,7 +71,7 @@ class Guard(CallLog):
             if not (self._is_only_barrier and procfs.is_hidden(thread)):
                 return False  # It has a bad path, descriptor or address, and is about to fail by itself.
             # The process hides its paths from us, so the call could change anything.
-            self.note(wire.REFUSED, "/")
+            self.note(wire.REFUSED, "")
             return _answer(thread, errno.EACCES)
         closed = [use for use in uses if use.effect != _READS and not self._fence.allows(use.path)]
         changed = [use.path for use in closed if use.effect != _LINKS_TO]

@@ -56,8 +56,8 @@
   steps: [launch, wait: ready, sleep: 200ms]
   patch:
     observers.usage.Sampler.unreadable: {is: a folder}
-    observers.usage.Track.hides_files: {is: true}
-    observers.usage.Track.seen: {is: 0}
+    observers.usage.ProcessTrack.hides_files: {is: true}
+    observers.usage.ProcessTrack.seen: {is: 0}
   rows:
     - {unreadable: {usage: app, disk: 1GB}, says: cannot measure}
     - {unreadable: {usage: app, open_files: 100}, says: does not tell}

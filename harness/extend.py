@@ -32,10 +32,8 @@ from harness.syntax.readers import (
     SIZE,
     SIZES,
     TEXT,
-    choice,
-    list_of,
-    typed,
 )
+from harness.syntax.reading import choice, list_of, typed
 
 __all__ = [
     "COMMAND",
@@ -87,7 +85,8 @@ class Check(base.Check):
         return FILE_CONTENTS in self.needs
 
     def __init_subclass__(cls) -> None:
-        _refuse_clashes({name.rstrip("_"): field for name, field in vars(cls).items() if isinstance(field, Field)})
+        if sum(isinstance(field, Field) and field.is_argument for field in vars(cls).values()) > 1:
+            raise TypeError("a check has one argument; make the others options")
         if not isinstance(cls.needs, Collection) or not all(isinstance(need, Need) for need in cls.needs):
             raise TypeError("needs must be a list of DISPLAY, SAMPLING or FILE_CONTENTS, as in needs = [SAMPLING]")
         cls.covers_whole_run = SAMPLING in cls.needs
@@ -126,16 +125,6 @@ def peak_memory(context: Context) -> int:
     app = ChosenProcesses(sampler, None)
     app.require("memory")
     return app.peak("memory")
-
-
-def _refuse_clashes(fields: dict[str, Field]) -> None:
-    """Only with the first release's checks and with other users' checks: our later ones give way."""
-    kinds = base.CHECKS.kinds
-    if sum(field.is_argument for field in fields.values()) > 1:
-        raise TypeError("a check has one argument; make the others options")
-    for key in fields:
-        if key in base.CHECKS.reserved or (key in kinds and kinds[key].is_users):
-            raise TypeError(f"there is already a check called {key!r}; give the field another name")
 
 
 def _guarded(judge: Callable[[Any, Context], object]) -> Callable[[Any, Context], str]:

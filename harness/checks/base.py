@@ -7,7 +7,7 @@ from harness.errors import Failed, Inconclusive, Unknown
 from harness.process.host import host
 from harness.runtime.context import Context
 from harness.syntax.kinds import Catalogue, Kind
-from harness.syntax.readers import list_of, non_empty
+from harness.syntax.reading import list_of, non_empty
 from harness.syntax.variables import Variables
 
 
@@ -15,14 +15,18 @@ def _stray_hint(word: str) -> str | None:
     return "to look for text, write {output: TEXT}" if not word.isidentifier() else None
 
 
-_FIRST_RELEASE = """
-    acked command exit file heap_growth http js latency media metric minidump not old_or_new output paired port
-    processes rate reloads screen self_contained silence sqlite unchanged usage
-"""
-"""Never add to these: users' checks may already have any other name."""
+_SHARED_MODULES = {
+    "files": ["file"],
+    "logic": ["not"],
+    "paints": ["key_to_paint", "paint_rate"],
+    "processes": ["exit"],
+    "terminal": ["on_terminal", "terminal_restored"],
+    "window": ["element", "heap_growth", "js", "page_errors", "reloads", "screen"],
+}
+"""Lists, by module, the checks whose name is not the name of their module."""
 
 CHECKS: Catalogue["Check"] = Catalogue(
-    "check", __package__, [_stray_hint], entry_points="crash_harness.checks", reserved=_FIRST_RELEASE.split()
+    "check", __package__, _SHARED_MODULES, [_stray_hint], entry_points="crash_harness.checks"
 )
 
 

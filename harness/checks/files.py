@@ -18,7 +18,8 @@ from harness.runtime.sandbox.listing import digest
 from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, SOME_TEXT, choice, typed
+from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, SOME_TEXT
+from harness.syntax.reading import choice, typed
 from harness.units import AT_LEAST_ONE, show_size
 from harness.wording import clip, plural, some
 

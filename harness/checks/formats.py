@@ -2,8 +2,11 @@
 
 import json
 import re
+import tomllib
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from xml.parsers import expat
 
 import yaml
 
@@ -47,27 +50,22 @@ def _yaml(path: Path) -> object:
 
 
 def _toml(path: Path) -> object:
-    import tomllib
-
     return tomllib.loads(read_text(path))
 
 
 def _xml(path: Path) -> None:
-    from xml.parsers import expat
-
     with path.open("rb") as file:
         expat.ParserCreate().ParseFile(file)
 
 
 def _zip(path: Path) -> None:
-    import zipfile
-
     with zipfile.ZipFile(path) as archive:
         if broken := archive.testzip():
             raise ValueError(f"{broken} is corrupt")
 
 
 def _image(path: Path) -> None:
+    # Most scenarios have a `file` check and few of them parse an image, so they should not all wait for Pillow to load.
     from PIL import Image, ImageSequence
 
     with Image.open(path) as image:

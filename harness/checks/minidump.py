@@ -3,17 +3,14 @@
 import shutil
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.checks.base import Check, turn_round
 from harness.errors import Failed, Inconclusive
 from harness.runtime.context import Context
+from harness.screen.chromium.minidump import Dump, Unreadable, read_dump
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, REGEX
-
-if TYPE_CHECKING:
-    from harness.screen.chromium.minidump import Dump
 
 
 class Minidump(Check):
@@ -33,9 +30,7 @@ class Minidump(Check):
             return super().refute(context, title)
         return turn_round(partial(self._pick, self._read(context), context), f"{title} holds")
 
-    def _read(self, context: Context) -> "dict[Path, Dump]":
-        from harness.screen.chromium.minidump import Unreadable, read_dump
-
+    def _read(self, context: Context) -> dict[Path, Dump]:
         dumps = {}
         for path in filter(Path.is_file, self.minidump.find(context.sandbox.data)):
             try:
@@ -46,7 +41,7 @@ class Minidump(Check):
             raise Failed(f"no minidump matches {context.sandbox.show(str(self.minidump))}")
         return dumps
 
-    def _pick(self, dumps: "dict[Path, Dump]", context: Context) -> str:
+    def _pick(self, dumps: dict[Path, Dump], context: Context) -> str:
         name = (self.exception or "").upper()
         for path, dump in dumps.items():
             is_module = not self.module or self.module.search(dump.module or "")

@@ -3,28 +3,27 @@
 import math
 import re
 import time
-from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from harness.checks._distribution import Distribution
 from harness.checks.base import require_snapshot
-from harness.checks.timing import LEAST_MILLISECONDS, MILLISECONDS, Measuring
-from harness.errors import Failed, SawNothing, Stalled, Unknown
+from harness.checks.distribution import Distribution
+from harness.checks.measuring import Measuring, TimeLimits
+from harness.checks.rate import SlidingSecond, judge_busiest_second
+from harness.errors import SawNothing, Stalled, Unknown
 from harness.process import wire
 from harness.runtime.context import Context
 from harness.runtime.journal.file import Frame
 from harness.runtime.observers.tallies import Tallies, Tally
 from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, new_emulator, terminal_frames
 from harness.runtime.processes import Role, Started
+from harness.screen.terminal.emulator import Emulator
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import FLAG, NAME, REGEX, limit
+from harness.syntax.readers import FLAG, NAME, REGEX
+from harness.syntax.reading import limit
 from harness.syntax.variables import Variables
 from harness.units import parse_number, show_duration
 from harness.wording import clip, plural, some
-
-if TYPE_CHECKING:
-    from harness.screen.terminal.emulator import Emulator
 
 ONE_PAINT = 0.002
 """A paint may come in several writes, and the system hands a large one over in parts."""
@@ -40,7 +39,7 @@ class _TerminalTally(Tally):
 
     def __init__(self, context: Context, since: int) -> None:
         super().__init__(context)
-        self.since, self.samples = since, Distribution()
+        self.since = since
         self._positions: dict[Started, int] = {}
 
     def hear(self, launch: Started, frame: Frame) -> None:
@@ -84,12 +83,13 @@ class _KeyTimes(_TerminalTally):
     def __init__(self, context: Context, since: int, rows: re.Pattern[str], any_change: bool) -> None:
         super().__init__(context, since)
         self._rows, self._any_change = rows, any_change
+        self.samples = Distribution()
         self._emulators: dict[Started, Emulator] = {}
         self._unfed: dict[Started, bytearray] = {}
         self.waiting: dict[Started, list[_Key]] = {}
         self.untimed = self.echoed = 0
 
-    def _emulator(self, launch: Started) -> "Emulator":
+    def _emulator(self, launch: Started) -> Emulator:
         if launch not in self._emulators:
             self._emulators = {each: kept for each, kept in self._emulators.items() if not each.child.gone}
             self._emulators[launch] = new_emulator(launch)
@@ -159,7 +159,7 @@ def _appearances(text: str, changes: list[tuple[str, str]]) -> float:
     return sum(not old.startswith(text, found.start()) for old, new in changes for found in places.finditer(new))
 
 
-class KeyToPaint(Painting):
+class KeyToPaint(Painting, TimeLimits):
     """The time from each `send` until the terminal shows what was typed is within the limits.
 
     With a regex, only the rows that match it count. A key that is not yet painted counts once it is past a limit.
@@ -171,11 +171,6 @@ class KeyToPaint(Painting):
     any_change = option(
         FLAG, "For keys that type nothing, such as arrows: any change in those rows is the paint.", False
     )
-    min_ = option(LEAST_MILLISECONDS, "None is shorter.")
-    p50 = option(MILLISECONDS, "The median.")
-    p95 = option(MILLISECONDS, "The 95th percentile; the largest of fewer than 20 samples.")
-    p99 = option(MILLISECONDS, "The 99th percentile; the largest of fewer than 100 samples.")
-    max_ = option(MILLISECONDS, "The longest.")
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         tallies, title = context.observers.of(Tallies), self.name or "key to paint"
@@ -183,7 +178,7 @@ class KeyToPaint(Painting):
         waits = [(key, _waited(launch, key, tallies.as_of)) for launch, keys in times.waiting.items() for key in keys]
         measured = self.store(context, times.samples, title, so_far=so_far) if times.samples.count else None
         if measured:
-            measured.unit, measured.unclosed = "ms", len(waits)
+            measured.unclosed = len(waits)
         for name, allowed in self.limits(times.samples.count + len(waits), so_far=so_far).items():
             late = [(key, waited) for key, waited in waits if waited > allowed.high]
             if late and times.samples.figures([waited for _, waited in waits])[name] > allowed.high:
@@ -216,32 +211,28 @@ def _waited(launch: Started, key: _Key, now: float) -> float:
 
 
 class _PaintRates(_TerminalTally):
-    """Each second that has any paint gives a sample: the fullest window of one second that ends in it."""
+    """Counts the paints of the app's terminal, second by second."""
 
     def __init__(self, context: Context, since: int) -> None:
         super().__init__(context, since)
-        self._windows: dict[Started, deque[float]] = {}
-        self.fullest, self._second = 0, -math.inf
+        self.window = SlidingSecond()
+        self._painted_at: dict[Started, float] = {}
         self.has_painted = False
-        """Ever: only of an app that paints is it news that it has stopped."""
+        """Whether the app has ever painted. A rate of zero means something only if it has."""
 
     def hear(self, launch: Started, frame: Frame) -> None:
-        window = self._windows.setdefault(launch, deque())
-        self.has_painted |= frame.stream == wire.STDOUT
-        if frame.stream != wire.STDOUT or frame.end <= self.since or (window and frame.time - window[-1] < ONE_PAINT):
+        if frame.stream != wire.STDOUT:
             return
-        while window and frame.time - window[0] >= 1:
-            window.popleft()
-        window.append(frame.time)
-        if abs(frame.time - self._second) >= 1:
-            if self.fullest:
-                self.samples.add(self._second, self.fullest)
-            self._second, self.fullest = frame.time, 0
-        self.fullest = max(self.fullest, len(window))
+        self.has_painted = True
+        if frame.end > self.since and frame.time - self._painted_at.get(launch, -math.inf) >= ONE_PAINT:
+            self._painted_at[launch] = frame.time
+            self.window.count(frame.time, 1, frame.time, source=launch)
 
 
 class PaintRate(Painting):
     """The app painted its terminal this many times in its busiest second. Writes within 2 ms are one paint."""
+
+    unit = "/s"
 
     paint_rate = argument(limit("a number", parse_number))
 
@@ -253,9 +244,5 @@ class PaintRate(Painting):
         rates = context.observers.of(Tallies).current(_PaintRates, self.position(context))
         if not rates.has_painted:
             raise SawNothing("nothing to count: the app has written nothing to its terminal")
-        measured = self.store(context, rates.samples, "paints", [rates.fullest], so_far=so_far)
-        measured.unit = "/s"
-        seen, allowed = f"{plural(int(measured.max), 'paint')} in the busiest second", self.paint_rate
-        if measured.max > allowed.high or (measured.max < allowed.low and not so_far):
-            raise Failed(f"{measured.title}: {seen}", expected=f"{allowed} a second", actual=f"{measured.max:,.0f}")
-        return seen
+        measured = self.store(context, rates.window.samples, "paints", [rates.window.fullest], so_far=so_far)
+        return judge_busiest_second(measured, self.paint_rate, "paint", so_far=so_far)

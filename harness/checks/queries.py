@@ -2,22 +2,34 @@
 
 import json
 
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.parser import ParsedResult
+
 from harness.errors import Failed, Inconclusive
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import Form, option
 from harness.syntax.nodes import Pairs
-from harness.syntax.readers import JSON_QUERY
+from harness.syntax.reading import typed
+
+
+def _compile(text: str) -> ParsedResult:
+    try:
+        return jmespath.compile(text)
+    except JMESPathError as error:
+        raise ValueError(f"bad JMESPath query: {str(error).splitlines()[0].rstrip(':')}") from None
+
+
+_JSON_QUERY = typed("a JMESPath query", _compile)
 
 
 class Queried(Form):
-    query = option(JSON_QUERY, "A JMESPath query into the JSON. Alone, its result must not be null, false or empty.")
+    query = option(_JSON_QUERY, "A JMESPath query into the JSON. Alone, its result must not be null, false or empty.")
     equals = option(EXPECTED, "The query's result; without a query, the whole content.")
 
     def judge_data(self, subject: str, data: object) -> None:
         what = subject
         if self.query:
-            from jmespath.exceptions import JMESPathError
-
             what = f"{self.query.expression} in {subject}"
             try:
                 data = self.query.search(data)

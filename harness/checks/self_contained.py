@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from harness.checks._sourced import sourced
 from harness.checks.base import Check, turn_round
+from harness.checks.sourced_files import sourced
 from harness.errors import Failed, Unknown
 from harness.runtime.context import Context
 from harness.runtime.observers.loaded_files import LOADED_CODE, Loads
@@ -17,7 +17,8 @@ from harness.runtime.processes import Role
 from harness.runtime.sandbox.search_paths import is_system
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import PATH, REGEX, list_of
+from harness.syntax.readers import PATH, REGEX
+from harness.syntax.reading import list_of
 from harness.wording import plural, some
 
 _SCRIPT = re.compile(

@@ -11,7 +11,8 @@ from harness.runtime.observers.usage import SAMPLING, ProcessTrack, Round, Sampl
 from harness.runtime.processes import Role
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import NAME, REGEX, limit
+from harness.syntax.readers import NAME, REGEX
+from harness.syntax.reading import limit
 from harness.syntax.variables import Variables
 from harness.units import Range, parse_count, parse_number, parse_size, show_size
 from harness.wording import clip

@@ -16,7 +16,8 @@ from harness.screen.diagnose.causes import PATIENCE, REASONS, UNSEEN
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT, choice, limit, list_of
+from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT
+from harness.syntax.reading import choice, limit, list_of
 from harness.syntax.variables import Variables
 from harness.units import parse_size, show_size
 from harness.wording import clip, plural

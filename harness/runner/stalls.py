@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from harness.checks._pairing import PairingCheck, describe
+from harness.checks.pairing import PairingCheck, describe
 from harness.errors import Problem
 from harness.process import sampling, table
 from harness.process.host import host

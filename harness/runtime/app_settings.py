@@ -4,7 +4,8 @@ import re
 
 from harness.process.users import User, user_named
 from harness.syntax.forms import Form, option, required
-from harness.syntax.readers import COMMAND, ENVIRONMENT, FLAG, GLOB, PATH, REGEX, choice, list_of, typed
+from harness.syntax.readers import COMMAND, ENVIRONMENT, FLAG, GLOB, PATH, REGEX
+from harness.syntax.reading import choice, list_of, typed
 from harness.syntax.variables import Variables
 
 DEFAULT_TERMINAL = (80, 24)

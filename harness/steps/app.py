@@ -15,7 +15,7 @@ from harness.runtime.sandbox.search_paths import without_search_paths
 from harness.screen.chromium import launching
 from harness.signals import Signal, shell_status, show_status
 from harness.steps.base import Pace, Step
-from harness.steps.judging import glance
+from harness.steps.relaunches import list_files
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -65,7 +65,7 @@ class Launch(Step):
         command = replace(command, echo=context.observers.of(Terminals).echoes)
         context.evidence.event("launch", clip(context.sandbox.show(" ".join(self.launch or argv)), 120))
         context.coverage.relaunch = self.place
-        context.coverage.files_at_relaunch = glance(context) if context.processes.latest_launch else None
+        context.coverage.files_at_relaunch = list_files(context) if context.processes.latest_launch else None
         launch = context.processes.start(Role.APP, command, self.place, self.name)
         launch.main_pattern = app.main if app else None
         for observer in context.observers:

@@ -8,14 +8,28 @@ from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import Catalogue, Kind
-from harness.syntax.readers import DURATION, NAME, REGEX, list_of, non_empty
+from harness.syntax.readers import DURATION, NAME, REGEX
+from harness.syntax.reading import list_of, non_empty
 
 
 def _stray_hint(word: str) -> str | None:
     return f"{word} is a check; put it under expect or wait" if word in CHECKS.kinds else None
 
 
-STEPS: Catalogue["Step"] = Catalogue("step", __package__, [_stray_hint])
+_SHARED_MODULES = {
+    "app": ["launch", "quit", "send"],
+    "commands": ["run", "shell", "start"],
+    "crash": ["freeze", "thaw"],
+    "files": ["copy", "damage", "snapshot", "write"],
+    "flow": ["repeat", "sleep"],
+    "manifests": ["each_manifest"],
+    "relay": ["disrupt"],
+    "terminal": ["resize"],
+    "window": ["click", "dialog", "drag", "eval", "press", "type", "upload"],
+}
+"""Lists, by module, the steps whose name is not the name of their module."""
+
+STEPS: Catalogue["Step"] = Catalogue("step", __package__, _SHARED_MODULES, [_stray_hint])
 CHECKS.stray_hints.append(lambda word: f"{word} is a step; check the indentation" if word in STEPS.kinds else None)
 
 

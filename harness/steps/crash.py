@@ -13,7 +13,8 @@ from harness.steps.sequence import wait_until
 from harness.steps.targets import PART, Targeted
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import SIGNAL, choice
+from harness.syntax.readers import SIGNAL
+from harness.syntax.reading import choice
 from harness.units import show_duration
 from harness.wording import plural, some
 

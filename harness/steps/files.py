@@ -15,7 +15,8 @@ from harness.steps.base import Pace, Step
 from harness.syntax.forms import option, required
 from harness.syntax.globs import walk
 from harness.syntax.kinds import argument
-from harness.syntax.readers import GLOB, NAME, PATH, SIZE, TEXT, choice, list_of, non_empty
+from harness.syntax.readers import GLOB, NAME, PATH, SIZE, TEXT
+from harness.syntax.reading import choice, list_of, non_empty
 from harness.syntax.variables import Variables
 from harness.wording import some
 

@@ -13,7 +13,8 @@ from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, sleep
 from harness.syntax.forms import required
 from harness.syntax.kinds import argument
-from harness.syntax.readers import DURATIONS, typed
+from harness.syntax.readers import DURATIONS
+from harness.syntax.reading import typed
 from harness.syntax.variables import Pending
 from harness.units import parse_count, parse_duration, show_duration
 from harness.wording import plural

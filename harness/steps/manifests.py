@@ -23,7 +23,8 @@ from harness.syntax.forms import option, required
 from harness.syntax.globs import Glob
 from harness.syntax.kinds import argument
 from harness.syntax.nodes import Items, Node, Scalar, mistake, show
-from harness.syntax.readers import COUNTS, GLOB, Reader, later, list_of
+from harness.syntax.readers import COUNTS, GLOB
+from harness.syntax.reading import Reader, later, list_of
 from harness.syntax.variables import Document, Pending, Variables, as_text
 from harness.units import AT_LEAST_ONE
 from harness.wording import clip, plural, some

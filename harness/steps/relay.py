@@ -8,7 +8,8 @@ from harness.runtime.relay.disruptions import CUT, DELAY, DROP, HEAL, KINDS, SID
 from harness.steps.base import Pace, Step
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COMMAND, COUNT, DURATION, FLAG, NAME, PATH, PORT, REGEX, Reader, choice
+from harness.syntax.readers import COMMAND, COUNT, DURATION, FLAG, NAME, PATH, PORT, REGEX
+from harness.syntax.reading import Reader, choice
 from harness.syntax.variables import STAND_IN, Variables
 
 _TAKEN_BY = {

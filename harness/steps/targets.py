@@ -8,7 +8,8 @@ from harness.runtime.processes import Role, Started
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
-from harness.syntax.readers import NAME, REGEX, choice
+from harness.syntax.readers import NAME, REGEX
+from harness.syntax.reading import choice
 from harness.syntax.variables import Variables
 
 PART = choice("all", "main", "renderer", "gpu")

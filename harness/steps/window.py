@@ -13,7 +13,8 @@ from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.nodes import Node, mistake
-from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, TEXT, Reader, choice, list_of, non_empty, typed
+from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, TEXT
+from harness.syntax.reading import Reader, choice, list_of, non_empty, typed
 from harness.syntax.variables import Variables
 from harness.units import show_duration
 from harness.wording import clip

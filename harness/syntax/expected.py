@@ -7,7 +7,8 @@ from datetime import date, time
 from decimal import Decimal, InvalidOperation
 
 from harness.syntax.nodes import Items, Node, Pairs, Scalar, show
-from harness.syntax.readers import TEXT, Reader
+from harness.syntax.readers import TEXT
+from harness.syntax.reading import Reader
 from harness.syntax.variables import Variables
 from harness.units import parse_number, parse_range
 from harness.wording import clip

@@ -16,10 +16,13 @@ class Extensions:
 
     @cached_property
     def _offers(self) -> dict[str, list["EntryPoint"]]:
+        if not self.group:
+            return {}
+        # This module is slow to import, and a command that parses no check, such as `probe -- CMD`, does not need it.
         from importlib.metadata import entry_points
 
         offers: dict[str, list[EntryPoint]] = {}
-        for entry in entry_points(group=self.group) if self.group else ():
+        for entry in entry_points(group=self.group):
             offers.setdefault(entry.name, []).append(entry)
         return offers
 

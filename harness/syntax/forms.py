@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, overload
 
 from harness.syntax.nodes import Collector, Node, Pairs, Place, Scalar, closest, describe, mistake
-from harness.syntax.readers import NAME, Reader, Schema, Undecided
+from harness.syntax.readers import NAME
+from harness.syntax.reading import Reader, Schema, Undecided
 from harness.syntax.variables import Variables
 
 T = TypeVar("T")

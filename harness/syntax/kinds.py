@@ -2,7 +2,8 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from harness.errors import Misuse
@@ -10,7 +11,7 @@ from harness.syntax.extensions import Extensions
 from harness.syntax.forms import REQUIRED, Field, Form, Spec, form_schema, parse_form
 from harness.syntax.needs import Need
 from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake
-from harness.syntax.readers import Reader, Schema
+from harness.syntax.reading import Reader, Schema
 from harness.syntax.variables import Variables
 from harness.wording import clip
 
@@ -38,80 +39,90 @@ class Kind(Form):
 
 
 class Catalogue(Generic[K]):
-    """All the kinds of one family. Defining a class in the family's package is what adds it."""
+    """Finds the class for each step or check that a scenario names, and imports only the modules that it needs.
+
+    Defining a class adds it to the catalogue. A kind is expected in the module of `package` that has the kind's name,
+    unless `shared_modules` lists the kind under another module. A user's kind replaces a built-in one of the same name.
+    """
 
     def __init__(
         self,
         noun: str,
         package: str,
+        shared_modules: Mapping[str, Collection[str]],
         stray_hints: list[Callable[[str], str | None]],
         entry_points: str | None = None,
-        reserved: Collection[str] = (),
     ) -> None:
         self.noun = noun
         self.extensions = Extensions(noun, entry_points)
-        self.reserved = reserved
-        """Names that no user's kind may have. Any other that we ship gives way to a user's."""
-        self._package = package
         self.stray_hints = stray_hints
-        """For a word that belongs somewhere else."""
-        self._kinds: dict[str, type[K]] = {}
-        self._loaded = False
+        """Functions that give a hint for a word that belongs elsewhere, such as a check in a list of steps."""
         self.reader = Reader(f"a {noun}", {"$ref": f"#/$defs/{noun}"}, self.parse, nested=True)
+        self.module_of = {name: module for module, names in shared_modules.items() for name in names}
+        self._package = package
+        self._kinds: dict[str, type[K]] = {}
 
     def add(self, kind: type[K]) -> None:
         known = self._kinds.get(kind.kind)
-        if known and not (kind.is_users and not known.is_users):
+        if known and known.is_users == kind.is_users:
             raise TypeError(f"there is already a {self.noun} called {kind.kind!r}")
-        if kind.kind:
+        if kind.kind and (kind.is_users or not known):
             self._kinds[kind.kind] = kind
+
+    @cached_property
+    def _modules(self) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__)]
 
     @property
     def kinds(self) -> dict[str, type[K]]:
-        if not self._loaded:
-            self._loaded = True
-            for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
-                importlib.import_module(f"{self._package}.{module.name}")
+        """Import every module of the package, and return all the kinds by name."""
+        for module in self._modules:
+            importlib.import_module(f"{self._package}.{module}")
         return self._kinds
 
+    def find(self, name: str) -> type[K] | None:
+        """Return the kind with this name, importing only the module in which it is expected."""
+        if (module := self.module_of.get(name, name)) in self._modules:
+            importlib.import_module(f"{self._package}.{module}")
+        return self._kinds.get(name)
+
     def parse(self, node: Node, variables: Variables) -> Spec[K]:
+        """Validate one step or check, and record in `variables` what it needs from the run."""
         if isinstance(node, Items) or (isinstance(node, Scalar) and node.is_blank):
             raise mistake(node, f"expected a {self.noun}, found {describe(node)}")
         pairs: list[tuple[Scalar, Node]] = node.pairs if isinstance(node, Pairs) else [(node, Scalar("", node.place))]
-        self._load_extension([key for key, _ in pairs])
-        named = self._naming([key for key, _ in pairs if key.text in self.kinds])
-        if len(named) > 1:
-            message = f"{named[0].text} and {named[1].text} are two {self.noun}s in one"
-            raise mistake(named[1], message, f"start each {self.noun} with its own dash")
-        if not named:
-            words = [key.text for key, _ in pairs] or [""]
-            word = next((word for word in words if self._stray_hint(word) or closest(word, self.kinds)), words[0])
-            raise mistake(node, f"unknown {self.noun} {clip(word, 60)!r}", self._hint(word))
-        variables.needs.update(self.kinds[named[0].text].needs)
-        spec = parse_form(self.kinds[named[0].text], node, pairs, variables, named[0].text)
+        kind = self._kind_named_by([key for key, _ in pairs], node)
+        variables.needs.update(kind.needs)
+        spec = parse_form(kind, node, pairs, variables, kind.kind)
         variables.specs.append(spec)
         return spec
 
-    def _has_first_claim(self, name: str) -> bool:
-        return name in self.kinds and (name in self.reserved or self.kinds[name].is_users)
+    def _kind_named_by(self, keys: list[Scalar], node: Node) -> type[K]:
+        """Return the kind that one of the keys names.
 
-    def _naming(self, keys: list[Scalar]) -> list[Scalar]:
-        """Of keys that are all names of kinds, leave out those that are options of another here."""
-        keys = sorted(keys, key=lambda key: not self._has_first_claim(key.text))
-        owner = next((key for key in keys if all(each.text in self.kinds[key.text].fields for each in keys)), None)
-        return [owner] if owner else keys
-
-    def _load_extension(self, keys: list[Scalar]) -> None:
-        """Only for a key that nothing known explains, so that a broken one spoils no scenario but its users'."""
-        if not self.extensions.group:
-            return
-        known = {field for key in keys if self._has_first_claim(key.text) for field in self.kinds[key.text].fields}
+        An option may have the same name as another kind, so several keys may be names of kinds. The kind that has all
+        of those keys as its fields is then chosen, and a user's kind is preferred to a built-in one.
+        """
         for key in keys:
-            if key.text not in known and key.text in self.extensions.names:
-                try:
-                    self.extensions.load(key.text, self.kinds)
-                except Misuse as error:
-                    raise mistake(key, error.message) from None
+            self._load_extension(key)
+        named = [key for key in keys if self.find(key.text)] or [key for key in keys if key.text in self.kinds]
+        if not named:
+            words = [key.text for key in keys] or [""]
+            word = next((word for word in words if self._stray_hint(word) or closest(word, self.kinds)), words[0])
+            raise mistake(node, f"unknown {self.noun} {clip(word, 60)!r}", self._hint(word))
+        for kind in sorted((self._kinds[key.text] for key in named), key=lambda kind: not kind.is_users):
+            if all(key.text in kind.fields for key in named):
+                return kind
+        message = f"{named[0].text} and {named[1].text} are two {self.noun}s in one"
+        raise mistake(named[1], message, f"start each {self.noun} with its own dash")
+
+    def _load_extension(self, key: Scalar) -> None:
+        """Import the kind that an installed package offers under this key, if there is one."""
+        if key.text in self.extensions.names:
+            try:
+                self.extensions.load(key.text, self._kinds)
+            except Misuse as error:
+                raise mistake(key, error.message) from None
 
     def _stray_hint(self, word: str) -> str | None:
         return next(filter(None, (hint(word) for hint in self.stray_hints)), None)

@@ -49,7 +49,7 @@ def test_a_check_from_an_entry_point_is_like_any_other(harness, offer):
     [
         ("import not_installed", "cannot be loaded: ModuleNotFoundError: No module named 'not_installed'"),
         ("Lines = 3", "is not a check class with the field `lines = argument(...)`"),
-        (LINES.replace("count =", "file ="), "there is already a check called 'file'"),
+        (LINES + LINES, "there is already a check called 'lines'"),
     ],
 )
 def test_a_broken_entry_point_is_named(harness, offer, source, message):
@@ -111,7 +111,15 @@ class Later(base.Check):
 
 
 @pytest.mark.parametrize(
-    ("name", "option"), [("element", "like"), ("like", "element"), ("later", "other"), ("lines", "later")]
+    ("name", "option"),
+    [
+        ("element", "like"),
+        ("like", "element"),
+        ("later", "other"),
+        ("lines", "later"),
+        ("file", "other"),
+        ("lines", "file"),
+    ],
 )
 def test_a_users_names_outlast_the_same_ones_in_a_later_release(harness, install, name, option):
     theirs = f"""

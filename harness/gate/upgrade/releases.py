@@ -23,7 +23,7 @@ from harness.runtime.processes import Role
 from harness.steps.app import Launch, Quit
 from harness.steps.base import Step
 from harness.steps.crash import Crash
-from harness.steps.judging import Expect
+from harness.steps.expect import Expect
 from harness.steps.sequence import perform, sleep
 from harness.syntax.forms import Spec
 

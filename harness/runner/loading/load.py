@@ -12,7 +12,7 @@ from harness.runner.loading.secrets import note_secrets
 from harness.runner.loading.sweep_settings import require_sweepable
 from harness.syntax.forms import parse_form
 from harness.syntax.nodes import Collector, Items, Node, Pairs, Scalar, closest, describe, mistake, show
-from harness.syntax.readers import Undecided
+from harness.syntax.reading import Undecided
 from harness.syntax.variables import BUILT_IN, NAME, Pending, Variables, names_in
 
 MOST_ROWS = 256

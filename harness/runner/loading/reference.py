@@ -59,9 +59,8 @@ def _entry(kind: type[Kind], leaving_out: Iterable[str]) -> Iterator[str]:
 
 def _label(field: Field) -> str:
     """A choice's label lists its words."""
-    choices, comma, rest = field.reader.label.partition(",")
-    words = choices.split(" | ")
-    return ", ".join(f"`{word}`" for word in words) + comma + rest if len(words) > 1 else field.reader.label
+    words = field.reader.choices
+    return field.reader.label.replace(" | ".join(words), ", ".join(f"`{word}`" for word in words))
 
 
 def _table(fields: Mapping[str, Field]) -> Iterator[str]:

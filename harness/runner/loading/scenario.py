@@ -15,18 +15,8 @@ from harness.steps.base import STEP_LIST, STEPS, Step
 from harness.syntax.forms import Form, Spec, form_reader, option, required
 from harness.syntax.needs import Need
 from harness.syntax.nodes import Node, Pairs, Place, Scalar
-from harness.syntax.readers import (
-    ANY_SCALAR,
-    COMMAND,
-    DURATION,
-    NAME,
-    PATH,
-    TEXT,
-    Reader,
-    list_of,
-    read_regex,
-    scalar,
-)
+from harness.syntax.readers import COMMAND, DURATION, NAME, PATH, TEXT, read_regex
+from harness.syntax.reading import ANY_SCALAR, Reader, list_of, scalar
 from harness.syntax.variables import Variables
 
 DEFAULT_TIMEOUT = 30.0

@@ -4,7 +4,7 @@ from harness.checks.base import CHECKS
 from harness.runner.loading.scenario import ScenarioFile
 from harness.steps.base import STEPS
 from harness.syntax.forms import form_schema
-from harness.syntax.readers import Schema
+from harness.syntax.reading import Schema
 
 
 def scenario_schema() -> Schema:

@@ -10,7 +10,8 @@ from harness.steps.crash import Crash
 from harness.syntax.forms import Form, Spec, form_reader, option
 from harness.syntax.globs import Glob
 from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Scalar, mistake
-from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, PATH, REGEX, Reader, choice, list_of, non_empty
+from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, PATH, REGEX
+from harness.syntax.reading import Reader, choice, list_of, non_empty
 from harness.syntax.variables import Variables
 from harness.wording import repeated_option
 

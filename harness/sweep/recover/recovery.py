@@ -18,7 +18,7 @@ from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
 from harness.runtime.mode import Mode
 from harness.steps.base import Step
-from harness.steps.judging import Expect
+from harness.steps.expect import Expect
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image

@@ -8,7 +8,7 @@ import runpy
 import pytest
 from support import FIXTURES
 
-from harness.checks._distribution import MOST_EXACT, Distribution
+from harness.checks.distribution import MOST_EXACT, Distribution
 from harness.process.sampling import activity
 from harness.record.downsampling import Downsampled
 

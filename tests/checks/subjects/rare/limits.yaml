@@ -13,7 +13,7 @@
     - {unreadable: {media: folder, audio: true}, says: is a folder}
 
 - steps: [shell: 'echo "{}" > a; echo open 1; echo open 2']
-  patch: {checks.files.PARSE_LIMIT: 1, checks._pairing.MOST_OPEN: 1}
+  patch: {checks.files.PARSE_LIMIT: 1, checks.pairing.MOST_OPEN: 1}
   rows:
     - {unreadable: {file: a, parses: json}, says: past the limit}
     - {unreadable: {paired: 'open (\d)', closed_by: 'close (\d)'}, says: more than 1}

@@ -1,13 +1,17 @@
 """Checks on the app's listeners."""
 
+import http.client
 import socket
+import ssl
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from functools import partial
 from urllib.parse import SplitResult, quote, urlsplit
 
 from harness.checks.base import Check, turn_round
+from harness.checks.port import time_left
 from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.runtime import port_owners
@@ -16,7 +20,8 @@ from harness.runtime.monitor import TICK
 from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, PORT, SOME_TEXT, typed
+from harness.syntax.readers import COUNTS, SOME_TEXT
+from harness.syntax.reading import typed
 from harness.units import Range, show_duration, show_size
 from harness.wording import clip
 
@@ -29,20 +34,6 @@ def _url(text: str) -> SplitResult:
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError(f"{text!r} is not a URL, such as http://127.0.0.1:$port/health")
     return url
-
-
-def _time_left(context: Context) -> float:
-    return max(context.clock.deadline - time.monotonic(), 0.1)
-
-
-class Port(Check):
-    """A listener that this run started accepts connections on that loopback port."""
-
-    port = argument(PORT)
-
-    def judge(self, context: Context) -> str:
-        port_owners.connect(context, "localhost", self.port, _time_left(context)).close()
-        return ""
 
 
 class Http(Check, Queried):
@@ -90,9 +81,7 @@ class Http(Check, Queried):
 
     def _fetch(self, context: Context) -> tuple[int, str]:
         """In a thread: a socket's timeout is for each read, which a server that drips can outlast for ever."""
-        from concurrent.futures import ThreadPoolExecutor, wait
-
-        url, limit = self.http, _time_left(context)
+        url, limit = self.http, time_left(context)
         host, port = url.hostname or "", url.port or {"http": 80, "https": 443}[url.scheme]
         deadline = time.monotonic() + limit
         with (
@@ -113,8 +102,6 @@ class Http(Check, Queried):
 
 
 def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> tuple[int, str]:
-    import http.client
-
     with closing(http.client.HTTPConnection(host, port)) as client:
         try:
             client.sock = _secured(connection) if url.scheme == "https" else connection
@@ -139,8 +126,6 @@ def _hang_up(connection: socket.socket) -> None:
 
 def _secured(connection: socket.socket) -> socket.socket:
     """The listener is known to be the run's own, which is all that a certificate could tell."""
-    import ssl
-
     settings = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     settings.check_hostname, settings.verify_mode = False, ssl.CERT_NONE
     return settings.wrap_socket(connection)

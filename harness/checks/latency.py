@@ -1,0 +1,139 @@
+"""The `latency` check measures the time between two lines of output."""
+
+import math
+import re
+from functools import partial
+
+from harness.checks.distribution import Distribution
+from harness.checks.measuring import FACTOR, SCALES_DOC, TimeLimits
+from harness.checks.pairing import Ids, Mark, Pairing, PairingCheck, describe, likely_id
+from harness.checks.timestamps import is_in_whole_seconds, milliseconds
+from harness.errors import SawNothing, Stalled, Unknown
+from harness.record.timing import Measurement
+from harness.runtime.context import Context
+from harness.runtime.observers.tallies import Tallies
+from harness.syntax.forms import option, required
+from harness.syntax.kinds import argument
+from harness.syntax.readers import DURATION, FLAG, REGEX
+from harness.wording import clip, plural
+
+
+class _Latencies(Pairing):
+    def __init__(
+        self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
+    ) -> None:
+        super().__init__(context, opener, closer, ids, batched)
+        self._has_clock = "time" in opener.groupindex
+        if not self._has_clock:
+            self.require_arrival_times()
+        self.samples = Distribution()
+        self._cut_short: list[Mark] = []
+        self._coarse_openers = self._coarse_closers = self._has_clock
+
+    @property
+    def is_coarse(self) -> bool:
+        """On one side at least, no timestamp has had a fraction of a second."""
+        return self._coarse_openers or self._coarse_closers
+
+    @property
+    def unclosed(self) -> list[Mark]:
+        return [*self._cut_short, *self.open.values()]
+
+    def _open(self, opening: Mark) -> None:
+        # Ids may start again after a crash, and a new launch's closers are then not meant for the old openings.
+        while (rival := self._rival(opening)) and rival.stream != opening.stream and self._cut_at(rival) < opening.time:
+            self._cut_short.append(self._take(rival.id))
+        super()._open(opening)
+
+    def _cut_at(self, opening: Mark) -> float:
+        """When a step ended what printed it."""
+        origin = self.origin(opening.stream[0])
+        if not (origin.asked and origin.child.gone_at):
+            return math.inf
+        # A sweep's recovery begins long after the work, whose crash point has no time of its own.
+        return opening.time if opening.time < self.context.clock.began else origin.child.gone_at
+
+    def paired(self, opening: Mark, closer: Mark) -> None:
+        if not self._has_clock:
+            took = max(closer.time - opening.time, 0) * 1000
+        elif (took := milliseconds(closer.found) - milliseconds(opening.found)) < 0:
+            lines = f"{clip(opening.found.string, 80)!r} and {clip(closer.found.string, 80)!r}"
+            raise Unknown(f"time runs backwards between {lines}; both must read one clock, in milliseconds")
+        self._coarse_openers = self._coarse_openers and is_in_whole_seconds(opening.found)
+        self._coarse_closers = self._coarse_closers and is_in_whole_seconds(closer.found)
+        self.samples.add(closer.time, round(took, 3))
+
+    def waited(self, opening: Mark, now: float) -> float:
+        """The least that it will have taken; for ever, if all has ended and no step cut it short."""
+        end = min(self._cut_at(opening), now if self.context.processes.living() else math.inf)
+        return (end - opening.time) * 1000
+
+
+class Latency(PairingCheck, TimeLimits):
+    """The time from each line that matches to its `until` line, since `setup`, is within the limits.
+
+    They are paired by the group `id`; or by the first unnamed group of each, if most of its values recur in the other;
+    or else in order. A group `time` in both is the app's own clock: ms, or ISO 8601. An opening that is still open
+    counts once it is past a limit.
+    """
+
+    latency = argument(REGEX)
+    until = required(REGEX, "The line that ends the stage.")
+    batched = option(FLAG, "A closer also closes every earlier id.", False)
+    scales = option(FACTOR, SCALES_DOC)
+    floor = option(DURATION, "Between rows, a p95 below this counts as this: it is noise. Default: 1ms.", 0.001)
+
+    def validate(self) -> None:
+        if ("time" in self.latency.groupindex) != ("time" in self.until.groupindex):
+            raise ValueError("the group time must be in both latency and until, or in neither")
+        if "id" in self.until.groupindex and "id" not in self.latency.groupindex:
+            raise ValueError("until has a group id, so latency needs one too")
+
+    def pairing(self, context: Context) -> _Latencies:
+        tally = partial(context.observers.of(Tallies).current, _Latencies, self.latency, self.until)
+        named = self.latency.groupindex.get("id"), self.until.groupindex.get("id")
+        likely = likely_id(self.latency), likely_id(self.until)
+        plain = tally(named, self.batched)
+        if likely == named or None in likely:
+            return plain
+        # Groups without a name may be ids, or just (GET|PUT) and (ok|failed): the values tell.
+        by_value = tally(likely, self.batched)
+        return by_value if 2 * by_value.samples.count > plain.samples.count else plain
+
+    def measure(self, context: Context, *, so_far: bool) -> str:
+        pairing = self.pairing(context)
+        title = f"{self.latency.pattern} → {self.until.pattern}"
+        if pairing.samples.count:
+            measured = self.store(context, pairing.samples, title, so_far=so_far)
+            measured.unclosed, measured.scales, measured.floor = len(pairing.unclosed), self.scales, self.floor * 1000
+            self._judge_unclosed(pairing, measured.title, so_far=so_far)
+            if pairing.is_coarse:
+                self._require_clear_of_limits(measured, so_far=so_far)
+            seen = self.compare(measured, so_far=so_far)
+            return f"{seen}; {measured.unclosed:,} not closed" if measured.unclosed else seen
+        if not pairing.opened:
+            raise SawNothing(f"nothing to measure: no line matched /{clip(self.latency.pattern, 120)}/")
+        if so_far:
+            self._judge_unclosed(pairing, self.name or clip(title, 80), so_far=True)
+        opened = plural(pairing.opened, "opening")
+        raise SawNothing(
+            f"nothing to measure: no line matching /{clip(self.until.pattern, 120)}/ closed any of {opened}"
+        )
+
+    def _require_clear_of_limits(self, measured: Measurement, *, so_far: bool) -> None:
+        for name, allowed in self.limits(measured.count, so_far=so_far).items():
+            if any(abs(getattr(measured, name) - end) < 1000 for end in (allowed.low, allowed.high)):
+                raise Unknown(f"{measured.title}: times in whole seconds cannot tell whether {name} is {allowed}")
+
+    def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
+        """Leaving them out would hide the slowest of all."""
+        now = pairing.context.observers.of(Tallies).as_of
+        waits = [(each, pairing.waited(each, now)) for each in pairing.unclosed]
+        for name, allowed in self.limits(pairing.opened, so_far=so_far).items():
+            late = [each for each, waited in waits if waited > allowed.high]
+            if late and pairing.samples.figures([waited for _, waited in waits])[name] > allowed.high:
+                raise Stalled(
+                    f"{title}: {name} is past its limit, as {describe(late, now)}",
+                    expected=f"{name} {allowed}",
+                    actual=f"{len(waits):,} of {pairing.opened:,} open",
+                )

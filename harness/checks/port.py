@@ -1,0 +1,23 @@
+"""The `port` check connects to a port that the app listens on."""
+
+import time
+
+from harness.checks.base import Check
+from harness.runtime import port_owners
+from harness.runtime.context import Context
+from harness.syntax.kinds import argument
+from harness.syntax.readers import PORT
+
+
+def time_left(context: Context) -> float:
+    return max(context.clock.deadline - time.monotonic(), 0.1)
+
+
+class Port(Check):
+    """A listener that this run started accepts connections on that loopback port."""
+
+    port = argument(PORT)
+
+    def judge(self, context: Context) -> str:
+        port_owners.connect(context, "localhost", self.port, time_left(context)).close()
+        return ""

@@ -1,0 +1,134 @@
+"""The `wait` step judges a check again and again until the check passes."""
+
+import time
+from functools import partial
+from typing import Any
+
+from harness.checks.base import CHECK, Check
+from harness.errors import Failed, NoAnswer, Problem, Unknown
+from harness.record.run import StepResult
+from harness.runtime.context import RunContext
+from harness.steps.base import Pace
+from harness.steps.exact_markers import require_held
+from harness.steps.judging import JudgingStep, judge_and_track, with_step_name
+from harness.steps.relaunches import FILES_AT_LAUNCH, note_relaunch
+from harness.steps.sequence import blamed_on, sleep
+from harness.syntax.forms import Spec, option
+from harness.syntax.kinds import argument, title
+from harness.syntax.nodes import Node, Pairs, Scalar
+from harness.syntax.readers import DURATIONS, FLAG, REGEX
+from harness.syntax.reading import Reader
+from harness.syntax.variables import Variables
+from harness.units import show_duration
+
+_LAST_LOOK = 0.5
+"""The least time that a judgement gets, so that none fails only for having begun late."""
+
+
+def _check_or_marker(node: Node, variables: Variables) -> Spec[Check]:
+    if isinstance(node, Scalar):
+        node = Pairs([(Scalar("output", node.place), node)], node.place)
+    return CHECK.read(node, variables)
+
+
+CHECK_OR_MARKER = Reader("a check, or a regex", {"anyOf": [CHECK.schema, REGEX.schema]}, _check_or_marker, nested=True)
+
+
+class Wait(JudgingStep):
+    """Waits until a check holds; a string means `output`.
+
+    It fails at once when the app is gone and the check can no longer come true.
+    """
+
+    gives_time = False
+
+    wait = argument(CHECK_OR_MARKER)
+    takes = option(DURATIONS, "A range: it must come true neither sooner nor later.")
+    exact = option(
+        FLAG, "Hold the app at the very write that printed the marker, for the `crash` that follows. Linux only.", False
+    )
+
+    @classmethod
+    def pace_of(cls, spec: Spec[Any]) -> Pace:
+        if spec.has("exact") and spec.settled.get("exact") is not False:
+            return Pace.EXACT_MARKER
+        awaited = spec.settled.get("wait")
+        return Pace.WORKS_ON_HELD_APP if isinstance(awaited, Spec) and awaited.form.reads_output else cls.pace
+
+    def rehearse(self, variables: Variables) -> None:
+        if self.wait.form.is_about is not Check.is_about:
+            variables.needs.add(FILES_AT_LAUNCH)
+
+    def validate(self) -> None:
+        if self.exact and not self.wait.form.reads_output:
+            raise ValueError("exact goes only with a marker: a regex, or an output check")
+        if self.takes and self.takes.low == self.takes.high:
+            raise ValueError("takes needs a range, such as 1s..3s or ..500ms")
+
+    def perform(self, context: RunContext, record: StepResult) -> None:
+        with with_step_name(self.name):
+            self._wait(context, record)
+
+    def _wait(self, context: RunContext, record: StepResult) -> None:
+        began = time.monotonic()
+        if self.takes and self.takes.high < float("inf"):
+            too_late = began + self.takes.high
+            context.clock.deadline = too_late if self.timeout is None else min(too_late, context.clock.deadline)
+        elif self.takes and self.timeout is None:
+            context.clock.deadline += self.takes.low
+        check = self.wait.bind(context.variables)
+        events = context.evidence.result.events
+        earlier = events[-1] if events else None
+        with blamed_on(self.wait.node.place), with_step_name(self.name):
+            record.detail = judge_and_track(self.wait, context, partial(self._until_it_holds, check, context, began))
+        note_relaunch(check, context, waited=True)
+        if self.exact:
+            name = self.wait.peek("from", context.variables)
+            require_held(context.processes.named(name) if name else context.processes.latest())
+        # A marker carries the moment at which it was printed.
+        was_printed = check.reads_output and events and events[-1] is not earlier and events[-1].kind == "marker"
+        took = max(events[-1].at - context.clock.offset(began), 0) if was_printed else time.monotonic() - began
+        if self.takes and took not in self.takes:
+            when = "soon" if took < self.takes.low else "late"
+            message = f"{title(self.wait)} came true too {when}, after {show_duration(took)}"
+            raise Failed(message, expected=str(self.takes), actual=show_duration(took))
+
+    def _until_it_holds(self, check: Check, context: RunContext, began: float) -> str:
+        look, deadline = check.follow(context), context.clock.deadline
+        earlier: Problem | None = None
+        while True:
+            # Noted before the look: only a look that began after the end has seen everything.
+            now, abandoned = time.monotonic(), context.processes.is_abandoned()
+            is_last = now >= deadline
+            if is_last:
+                context.processes.refresh()
+            if not check.reads_output:
+                context.clock.deadline = max(deadline, now + _LAST_LOOK)
+            try:
+                return look()
+            except Problem as problem:
+                if problem.final:
+                    raise
+                if is_last or (isinstance(problem, NoAnswer) and time.monotonic() >= deadline):
+                    told = earlier if earlier and isinstance(problem, NoAnswer) else problem
+                    raise self._timed_out(told, began, deadline) from None
+                if abandoned and not check.reads_output:
+                    problem.message += ", and the app is gone"
+                    raise
+                earlier = problem
+                context.coverage.note_relaunch(awaited=True)
+            if check.reads_output:
+                context.monitor.keep_watch()
+                context.processes.let_print(now)
+                context.monitor.pause(deadline, output=True)
+            else:  # a costly check gets at most half of the time
+                next_look = min(time.monotonic() + (time.monotonic() - now), deadline)
+                context.monitor.pause(deadline)
+                sleep(context, next_look - time.monotonic())
+
+    def _timed_out(self, problem: Problem, began: float, deadline: float) -> Problem:
+        kind = type(problem) if isinstance(problem, Unknown) else NoAnswer
+        is_late = self.takes and deadline >= began + self.takes.high
+        late = f" (too late: it should take {self.takes})" if is_late else ""
+        message = f"timed out after {show_duration(deadline - began)}{late}: {problem.message}"
+        return kind(message, expected=problem.expected, actual=problem.actual)

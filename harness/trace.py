@@ -4,6 +4,7 @@ It lasts no longer than its run, so its format may change freely.
 """
 
 import struct
+from typing import NamedTuple
 
 HEAD = struct.Struct("<IQ")
 """The lengths of a record's fields and of the data that follows them."""
@@ -18,9 +19,20 @@ REBUILT = "-shm"
 """SQLite maps the file whose name ends so, and builds it again after a crash. Its stores are not followed."""
 LARGEST_MAPPED = 256 << 20
 
-Injection = tuple[str, str, int, int]
-"""A file whose length counts calls, one of the errors below, how many calls are spared, and how many bytes of the
-next write are made if it is to be short."""
+
+class Injection(NamedTuple):
+    """Says which system call a tracer must make fail, and how."""
+
+    tally: str
+    """A file whose length counts the calls so far. All the tracers of a run share it."""
+    kind: str
+    """NO_ROOM, WRITE_FAILS, SYNC_FAILS or CLOSE_FAILS."""
+    spared: int
+    """How many calls succeed before one fails."""
+    kept: int
+    """If this is not 0, the write that would fail first is cut short after this many bytes."""
+
+
 NO_ROOM, WRITE_FAILS, SYNC_FAILS, CLOSE_FAILS = "room", "write", "fsync", "close"
 
 # Changes.

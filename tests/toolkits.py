@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing, suppress
 from support import FIXTURES, until
 
 from harness.process.child import Command
-from harness.process.display import SessionBus, VirtualDisplay
+from harness.process.display import VirtualDisplay
+from harness.process.session_bus import SessionBus
 from harness.screen.x11.address import address_in
 from harness.screen.x11.connection import open_display
 

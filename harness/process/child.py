@@ -1,6 +1,5 @@
 """The harness's handle on one command and on every process that it led to."""
 
-import errno
 import os
 import shlex
 import shutil
@@ -10,34 +9,21 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.errors import Misuse, Unknown
-from harness.process import pool, wire
+from harness.process import messages, pool
 from harness.process.confinement import Confinement
+from harness.process.doorbell import Doorbell
 from harness.process.host import host
 from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger
-from harness.process.system import Doorbell
+from harness.process.messages import StartOrders, TraceOrders
 from harness.process.table import session_members
 from harness.process.users import User
-from harness.trace import Injection
 from harness.wording import some
-
-
-class TraceOrders(NamedTuple):
-    """What a tracer needs in order to record a command's changes."""
-
-    trace: str
-    root: str
-    journal: str
-    injection: Injection | None
-    board: str | None = None
-    """An empty file for the tracers to share. With it, a change waits for what others could print before it."""
-    ignored: list[str] | None = None
-    """Patterns for the paths whose mappings need not be followed."""
 
 
 @dataclass(frozen=True)
@@ -132,33 +118,37 @@ class Child:
             if command.traced:
                 raise _untraceable(self.unwatched)
         confinement = command.confinement
-        guarding = confinement and confinement.guard_orders(is_traced=command.traced)
+        guard = confinement.guard_orders(is_traced=command.traced) if confinement else None
         self._connection = pool.take(confinement.orders if confinement else None)
         if ledger and self._connection.pid:
             ledger.note_supervisor(self._connection.pid)
-        start = partial(
-            self._ask,
-            "start",
-            program,
-            list(command.argv),
-            str(command.cwd),
-            {**command.env, "PWD": str(command.cwd)},
-            command.terminal and (*command.terminal, command.echo),
-            command.interactive,
-            command.user and (command.user.uid, command.user.gid, command.user.groups),
-            (str(sink.journal), sink.source, sink.limit),
-            (command.in_step, command.recording and tuple(command.recording)) if command.traced else None,
+        orders = StartOrders(
+            program=program,
+            argv=list(command.argv),
+            cwd=str(command.cwd),
+            env={**command.env, "PWD": str(command.cwd)},
+            terminal=command.terminal,
+            echo=command.echo,
+            interactive=command.interactive,
+            user=command.user,
+            journal=str(sink.journal),
+            source=sink.source,
+            limit=sink.limit,
+            traced=command.traced,
+            in_step=command.traced and command.in_step,
+            recording=command.recording if command.traced else None,
+            load_list=str(command.load_list) if command.load_list and not self.unwatched else None,
+            guard=guard,
         )
-        load_list = str(command.load_list) if command.load_list and not self.unwatched else None
-        answer, detail = start(load_list, guarding)
-        if answer == wire.CANNOT_TRACE and not (command.traced or guarding):
-            self.unwatched, (answer, detail) = detail, start(None, None)
-        if answer != wire.STARTED:
+        answer, detail = self._ask("start", orders)
+        if answer == messages.CANNOT_TRACE and not (command.traced or guard):
+            # Only the list of loaded files needed the tracer, and the command can run without that list.
+            self.unwatched = detail
+            answer, detail = self._ask("start", orders._replace(load_list=None))
+        if answer != messages.STARTED:
             self.close()
-            if answer == wire.CANNOT_TRACE:
+            if answer == messages.CANNOT_TRACE:
                 raise _untraceable(detail)
-            if detail == os.strerror(errno.ENOENT) and os.path.exists(program):
-                detail = "it is there, but its interpreter is not; check its #! line, and that it ends without a CR"
             as_user = f" as {command.user.name}" if command.user else ""
             raise Misuse(f"cannot start {command.argv[0]!r}{as_user}: {detail}")
         self.pid = detail
@@ -201,7 +191,7 @@ class Child:
 
     def record(self, recording: TraceOrders) -> None:
         """From now on. It must have been started traced."""
-        self._ask("record", tuple(recording))
+        self._ask("record", recording)
 
     def release(self, *, in_step: bool, read_until: float) -> float:
         """Let a held thread go on, if it printed before that moment.
@@ -249,7 +239,7 @@ class Child:
 
     def hear_bell(self) -> None:
         rings = self._connection.hear_bell() if self._connection else b""
-        if rings and wire.RING_EXIT not in rings:
+        if rings and messages.RING_EXIT not in rings:
             self.unread = True
         else:
             self.refresh()

@@ -11,6 +11,7 @@ from harness.process import pool, wire
 from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
 from harness.process.host import host
 from harness.process.ledger import remove_folder
+from harness.process.messages import ConfinementOrders, GuardOrders
 
 
 class NoConfinement(Unknown):
@@ -33,16 +34,16 @@ class Confinement:
         self._log.write_bytes(b"")
         self.orders = self._choose()
 
-    def _choose(self) -> pool.ConfinementOrders | None:
+    def _choose(self) -> ConfinementOrders | None:
         rules = self.fence.rules
         if self.fence.allows(EVERYWHERE):
-            return pool.ConfinementOrders(UNENFORCED, rules, self.has_tracer) if self.has_tracer else None
+            return ConfinementOrders(UNENFORCED, rules, self.has_tracer) if self.has_tracer else None
         # Only the tracer can tell a new file in /tmp from one that was there, if Landlock is the mechanism.
         without_tmp = rules if self.has_tracer else rules | {os.path.realpath(host.temp_folder()): CLOSED}
         reasons = []
         for mechanism, kept in ((NAMESPACE, rules), (LANDLOCK, without_tmp)) if host.can_confine else ():
             try:
-                pool.give_back(pool.take(orders := pool.ConfinementOrders(mechanism, kept, self.has_tracer)))
+                pool.give_back(pool.take(orders := ConfinementOrders(mechanism, kept, self.has_tracer)))
             except Unknown as refusal:
                 reasons.append(refusal.message)
             else:
@@ -59,14 +60,14 @@ class Confinement:
         """Whether every command must be traced, because the tracer refuses what Landlock cannot."""
         return self.has_tracer and self.mechanism == LANDLOCK
 
-    def guard_orders(self, *, is_traced: bool) -> tuple[str, str | None, bool] | None:
+    def guard_orders(self, *, is_traced: bool) -> GuardOrders | None:
         """Return how the tracer is to guard a new command, or None if it need not.
 
         The three parts are the file that lists refusals, the folder for throwaway copies if an experiment is on, and
         whether the kernel would let through some changes that the tracer must refuse.
         """
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
-            return str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer
+            return GuardOrders(str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer)
         return None
 
     @contextmanager

@@ -3,6 +3,7 @@
 import atexit
 import marshal
 import os
+import pickle
 import select
 import signal
 import subprocess
@@ -10,12 +11,16 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from harness.errors import Unknown
-from harness.process import wire
+from harness.process import messages
 from harness.process.host import host
 from harness.process.interrupts import shielded
+from harness.process.messages import ConfinementOrders
+
+if sys.platform == "win32":
+    from harness.process.windows.supervisor import JobSupervisor
 
 REPLY_LIMIT = 30.0
 _MOST_IDLE = 4
@@ -24,14 +29,6 @@ _BOOT = """\
 import sys; sys.path += sys.argv[5:]
 from harness.process.supervisor.server import main
 main(*map(int, sys.argv[1:5]))"""
-
-
-class ConfinementOrders(NamedTuple):
-    """What a supervisor needs in order to confine itself. One that has done so serves only these same orders."""
-
-    mechanism: str
-    rules: dict[str, int]
-    has_tracer: bool
 
 
 class SupervisorLink:
@@ -68,9 +65,9 @@ class SupervisorLink:
         with shielded(), self._lock:
             self._serial += 1
             with suppress(EOFError, BrokenPipeError):
-                wire.send(self._requests, (self._serial, name, arguments))
+                messages.send(self._requests, pickle.dumps((self._serial, name, arguments)))
                 while self._await_reply():
-                    serial, *reply = marshal.loads(wire.receive(self._replies))
+                    serial, *reply = marshal.loads(messages.receive(self._replies))
                     if serial == self._serial:  # else it answers a request that was interrupted
                         return list(reply)
         raise Unknown(f"the supervisor (pid {self.pid}) stopped answering, so the app is out of sight")
@@ -108,8 +105,6 @@ _idle: list[SupervisorLink] = []
 
 def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
     if sys.platform == "win32":
-        from harness.process.windows.supervisor import JobSupervisor
-
         return cast(SupervisorLink, JobSupervisor())
     with shielded():
         # One that is confined in the same way is best. One that is not confined yet can still become so.
@@ -123,7 +118,7 @@ def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
             connection = SupervisorLink()
         if confinement and not connection.confinement:
             peer = next((each.pid for each in _open if each.confinement is confinement and each.is_usable()), None)
-            if refusal := connection.ask("confine", *confinement, peer)[0]:
+            if refusal := connection.ask("confine", confinement, peer)[0]:
                 connection.close()
                 raise Unknown(refusal)
             connection.confinement = confinement

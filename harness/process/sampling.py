@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from harness.process.host import host
 
+IDLE = "idle"
 _LOOKS = 10
 _LOOK_INTERVAL = 0.025
 
@@ -35,4 +36,4 @@ def activity(looks: list[set[str]], cores: float) -> str:
         return "waiting for a core"
     if all("D" in states for states in looks):
         return "blocked in the kernel"
-    return f"working ({cores:.0%} of a core)" if cores >= 0.1 else "idle"
+    return f"working ({cores:.0%} of a core)" if cores >= 0.1 else IDLE

@@ -6,22 +6,24 @@ so psutil is imported only when it is needed.
 
 import errno
 import os
+import platform
 import re
 import select
+import shlex
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from harness.errors import Unknown
+from harness.process.disks import ScratchDisk
+from harness.process.doorbell import Doorbell
+from harness.process.file_watcher import FileWatcher
 
 if TYPE_CHECKING:
     import psutil
 
 T = TypeVar("T")
-if TYPE_CHECKING:
-    from harness.process.disks import ScratchDisk
-
 PORTABLE_SETTING = "CRASH_HARNESS_PORTABLE"
 _REST = 0.02
 """Seconds: longer than the tick in which a system counts processor time."""
@@ -44,40 +46,6 @@ class Reading(NamedTuple):
     """None where the system does not tell."""
 
 
-class FileEvent(NamedTuple):
-    about: str | int
-    """The label that `FileWatcher.watch` was given."""
-    name: str
-    """In a watched folder: the name that came or went."""
-    is_gone: bool
-    is_only_closed: bool = False
-    """It was open for writing. Unless another event tells of a change, only a mapping can have made one."""
-
-
-class FileWatcher:
-    """Reports changes to files. This one reports none, and says so."""
-
-    is_complete = False
-    """False once a change may have gone unreported."""
-
-    def watch(self, path: str, about: str | int, *, is_folder: bool) -> None: ...
-
-    def watch_reading(self, path: str) -> None:
-        """Its events are about that path."""
-
-    def read(self) -> Iterator[FileEvent]:
-        return iter(())
-
-    def forget(self) -> None:
-        """Drops what has happened so far. That there was too much of it to report is then no loss."""
-        was_complete = self.is_complete
-        for _ in self.read():
-            pass
-        self.is_complete = was_complete
-
-    def close(self) -> None: ...
-
-
 class ExitStatus:
     """Learns how a process that is not our child ended. This one never does."""
 
@@ -85,25 +53,6 @@ class ExitStatus:
         return None
 
     def close(self) -> None: ...
-
-
-class Doorbell:
-    """Any thread may ring it, to end a wait in `System.await_readable`."""
-
-    def __init__(self) -> None:
-        self.descriptor, self._button = os.pipe()
-        os.set_blocking(self._button, False)
-
-    def ring(self, reason: bytes = b"!") -> None:
-        with suppress(BlockingIOError):  # it is ringing already
-            os.write(self._button, reason)
-
-    def hear(self) -> bytes:
-        return os.read(self.descriptor, 4096)
-
-    def close(self) -> None:
-        os.close(self.descriptor)
-        os.close(self._button)
 
 
 class System:
@@ -142,13 +91,9 @@ class System:
         return True
 
     def describe(self, *, with_release: bool = False) -> str:
-        import platform
-
         return " ".join([platform.system(), *([platform.release()] if with_release else []), platform.machine()])
 
     def processor(self) -> str:
-        import platform
-
         return platform.machine().lower()
 
     def cores(self) -> int:
@@ -172,8 +117,6 @@ class System:
 
     def birthmark(self, pid: int) -> str | None:
         """Tells a process from a later one with its pid, here or on another machine. None if it does not live."""
-        import platform
-
         import psutil
 
         with suppress(psutil.Error):
@@ -269,8 +212,6 @@ class System:
         return [descriptor for descriptor, _ in poller.poll(seconds * 1000)]
 
     def split_command(self, text: str) -> list[str]:
-        import shlex
-
         return shlex.split(text)
 
     def shell_command(self, script: str, scratch: os.PathLike[str]) -> list[str]:
@@ -324,7 +265,7 @@ class System:
     def file_watcher(self) -> FileWatcher:
         return FileWatcher()
 
-    def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> "ScratchDisk":
+    def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> ScratchDisk:
         """UNKNOWN if this user cannot have one here."""
         raise NotImplementedError
 

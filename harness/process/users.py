@@ -1,9 +1,13 @@
 """Other users, as whom root can run a command."""
 
 import os
+import sys
 from typing import NamedTuple
 
 from harness.errors import Misuse
+
+if sys.platform != "win32":
+    import pwd
 
 
 class User(NamedTuple):
@@ -15,8 +19,6 @@ class User(NamedTuple):
 
 def user_named(name: str) -> User | None:
     """None if that is who we are already."""
-    import pwd
-
     try:
         found = pwd.getpwnam(name)
     except (KeyError, ValueError):

@@ -1,15 +1,13 @@
 """The two formats that the harness and its supervisors share: messages, and frames of output."""
 
 import errno
-import marshal
 import os
 import struct
 import time
 
-_LENGTH = struct.Struct("<I")
 FRAME_HEAD = struct.Struct("<dIII")
 """Time, source, stream, length. The length follows the data too, so the file reads backwards."""
-FRAME_TAIL = _LENGTH
+FRAME_TAIL = struct.Struct("<I")
 FRAME_OVERHEAD = FRAME_HEAD.size + FRAME_TAIL.size
 
 STDOUT, STDERR, CONSOLE, FIRST_LOG = range(4)
@@ -28,33 +26,6 @@ REFUSED, MADE_TEMPORARY = "FT"
 """In a guard's list: a path that a command was not allowed to change, and one that it created in /tmp or /dev/shm."""
 NOT_SHADOWED = "N"
 """In a guard's list: a path that was refused because the command cannot reach the folder of throwaway copies."""
-STARTED, CANNOT_START, CANNOT_TRACE = range(3)
-"""How a request to start a command went. With the first comes the pid, with the others the reason."""
-
-RING_OUTPUT, RING_EXIT = b"o", b"x"
-
-
-def send(descriptor: int, message: tuple[object, ...]) -> None:
-    body = marshal.dumps(message)  # type: ignore[arg-type]
-    rest = memoryview(_LENGTH.pack(len(body)) + body)
-    while rest:
-        rest = rest[os.write(descriptor, rest) :]
-
-
-def receive(descriptor: int) -> bytes:
-    """One message, for `marshal.loads`. Raises EOFError when the other side is gone."""
-    (length,) = _LENGTH.unpack(_read(descriptor, _LENGTH.size))
-    return _read(descriptor, length)
-
-
-def _read(descriptor: int, length: int) -> bytes:
-    data = b""
-    while len(data) < length:
-        more = os.read(descriptor, length - len(data))
-        if not more:
-            raise EOFError
-        data += more
-    return data
 
 
 def append_frame(descriptor: int, source: int, stream: int, data: bytes, moment: float | None = None) -> int:

@@ -4,10 +4,10 @@ A worker never outlives the harness: it holds one end of a pipe whose closing si
 supervisors in turn kill what it started. Workers print nothing; they send their results back.
 """
 
-import gc
 import os
 import select
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -19,6 +19,9 @@ from harness.process import interrupts, pool
 from harness.process.ledger import Ledger
 from harness.signals import show_status
 
+if sys.platform != "win32":  # Windows loads this file, but never starts a worker.
+    import fcntl
+
 WIND_DOWN_LIMIT = 30.0
 
 Result = TypeVar("Result")
@@ -27,8 +30,6 @@ Perform = Callable[[int, Callable[[Result], None]], None]
 
 
 def _die_with_harness(lifeline: int) -> None:
-    import fcntl  # not at the top: Windows loads this file, though it starts no worker
-
     signal.signal(signal.SIGIO, lambda *_: os._exit(1))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
@@ -44,7 +45,6 @@ def _serve(perform: Perform[Result], line: Connection, lifeline: int) -> NoRetur
 
     status = 1
     try:
-        gc.freeze()  # a collection would copy every page that it shares with the harness
         _die_with_harness(lifeline)
         with suppress(KeyboardInterrupt):
             interrupts.unshield()

@@ -63,7 +63,9 @@ class StallEvidence(RunObserver):
         living = sorted(self.context.processes.living(), key=lambda each: each.role is not Role.APP)
         owners = {pid: each for each in living for pid in each.child.members()}
         doing = sampling.activities(owners)
-        shown = sorted(doing, key=lambda pid: doing[pid] == "idle" and pid != owners[pid].main_pid)[:_MOST_PROCESSES]
+        shown = sorted(doing, key=lambda pid: doing[pid] == sampling.IDLE and pid != owners[pid].main_pid)[
+            :_MOST_PROCESSES
+        ]
         for pid in filter(shown.__contains__, doing):
             yield f"{_who(owners[pid], pid)} (pid {pid}) is {doing[pid]}: {self._command(pid)}"
         if len(doing) > len(shown):

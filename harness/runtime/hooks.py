@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from harness.process.child import TraceOrders
+from harness.process.messages import TraceOrders
 from harness.runtime.processes import Started
 
 

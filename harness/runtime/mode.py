@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from harness.process.child import TraceOrders
+from harness.process.messages import TraceOrders
 
 
 class OngoingRecording(Protocol):

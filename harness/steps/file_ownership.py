@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 
+from harness.process.file_watcher import FileWatcher
 from harness.process.host import host
-from harness.process.system import FileWatcher
 from harness.runtime.context import Context
 from harness.runtime.sandbox.links import Reach
 from harness.runtime.sandbox.listing import Differences, Listing, compare

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from churn import fingerprint
 
-from harness.process.child import Child, Command, Sink, TraceOrders, await_news
+from harness.process.child import Child, Command, Sink, await_news
+from harness.process.messages import TraceOrders
 from harness.runtime.journal.file import Journal
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer, listing, read_image

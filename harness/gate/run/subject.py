@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.gate.build import Build, GateRequest
 from harness.gate.inspect.libraries import is_library
 from harness.gate.inspect.loader_paths import installed_folders
-from harness.process import display
+from harness.process import display, session_bus
 from harness.process.host import host
 from harness.runtime.sandbox.search_paths import SYSTEM_PATH
 from harness.screen.chromium import launching
@@ -104,7 +104,7 @@ class Subject:
 
 
 def _can_make_a_desktop() -> bool:
-    return display.is_installed() and shutil.which(display.BUS_PROGRAM) is not None
+    return display.is_installed() and shutil.which(session_bus.BUS_PROGRAM) is not None
 
 
 def subject_of(request: GateRequest, build: Build) -> Subject:

@@ -4,14 +4,13 @@ A supervisor does this once, to itself, so that starting a confined command cost
 Neither mechanism needs root. Neither is meant to hold a program that tries to break out.
 """
 
-import ctypes
 import errno
 import os
 import struct
 
 from harness.process.fence import EVERYWHERE, Fence
-from harness.process.linux import namespaces
-from harness.process.linux.namespaces import system_call
+from harness.process.linux import libc, namespaces
+from harness.process.linux.libc import system_call
 
 # These calls have the same numbers on every processor that Linux runs on, except Alpha and MIPS.
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
@@ -23,10 +22,9 @@ _COPY_TREE = 0x1 | os.O_CLOEXEC | _AT_RECURSIVE | _AT_SYMLINK_NOFOLLOW | _AT_NO_
 _FROM_DESCRIPTOR = 0x4
 _READ_ONLY, _PRIVATE = 0x1, 0x40000
 
-# From linux/landlock.h and linux/prctl.h.
+# From linux/landlock.h.
 _WRITE_FILE, _MAKE_AND_REMOVE, _MOVE_BETWEEN_FOLDERS, _TRUNCATE = 0x2, 0x1FF0, 0x2000, 0x4000
 _ASK_VERSION, _PATH_BENEATH = 1, 1
-_PR_SET_NO_NEW_PRIVS = 38
 
 
 def enter_read_only_view(fence: Fence) -> None:
@@ -85,6 +83,6 @@ def enter_landlock(fence: Fence, *, has_tracer: bool) -> None:
         folder = os.open(path, os.O_PATH)
         system_call(_LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, folder), 0)
         os.close(folder)
-    ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    libc.forbid_new_privileges()
     system_call(_LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)

@@ -1,9 +1,8 @@
 """The family on Linux: a subreaper inherits every orphan, so its descendants are the whole app."""
 
-import ctypes
 import os
 
-from harness.process.linux import procfs
+from harness.process.linux import libc, procfs
 from harness.process.supervisor.family import Family, Member
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -14,8 +13,7 @@ _STILL = (b"T", b"t", b"D", *procfs.DEAD)
 
 class LinuxFamily(Family):
     def __init__(self) -> None:
-        if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
-            raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+        libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
         self._lists_children = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
     def members(self) -> list[Member]:

@@ -2,12 +2,12 @@
 
 import ctypes
 import errno
-import mmap
 import os
 import struct
 from collections.abc import Iterator
 
-from harness.process.system import FileEvent, FileWatcher
+from harness.process.file_watcher import FileEvent, FileWatcher
+from harness.process.linux import libc
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
 _ACCESS, _CLOSE_NOWRITE = 0x1, 0x10
@@ -17,24 +17,9 @@ _OVERFLOW, _IGNORED, _DONT_FOLLOW = 0x4000, 0x8000, 0x2000000
 _EVENT = struct.Struct("iIII")
 
 
-def stamps_mapped_stores(folder: os.PathLike[str]) -> bool:
-    """Tried on a file with no name. tmpfs does not, if the page was read first."""
-    try:
-        with open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+b", buffering=0) as file:
-            file.write(b"\0")
-            os.utime(file.fileno(), ns=(1, 1))
-            with mmap.mmap(file.fileno(), 1) as mapped:
-                before = mapped[0], os.fstat(file.fileno()).st_mtime_ns
-                mapped[0] = 1
-            return before == (0, 1) and os.fstat(file.fileno()).st_mtime_ns != 1
-    except OSError:
-        return False
-
-
 class InotifyWatcher(FileWatcher):
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None, use_errno=True)
-        self._file: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._file: int = libc.calls.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self._watched: dict[int, str | int] = {}
         self.is_complete = self._file >= 0
 
@@ -48,13 +33,13 @@ class InotifyWatcher(FileWatcher):
         A store through a mapping is heard when the file is closed.
         """
         events = _ATTRIB | (_NAMES | _SELF_GONE if is_folder else _MODIFY | _CLOSE_WRITE)
-        number = self._libc.inotify_add_watch(self._file, os.fsencode(path), events | _DONT_FOLLOW)
+        number = libc.calls.inotify_add_watch(self._file, os.fsencode(path), events | _DONT_FOLLOW)
         self._watched[number] = about
         self.is_complete &= number >= 0
 
     def watch_reading(self, path: str) -> None:
         """A mapping is heard if its file was opened only to read."""
-        number = self._libc.inotify_add_watch(self._file, os.fsencode(path), _ACCESS | _CLOSE_NOWRITE | _DONT_FOLLOW)
+        number = libc.calls.inotify_add_watch(self._file, os.fsencode(path), _ACCESS | _CLOSE_NOWRITE | _DONT_FOLLOW)
         self._watched[number] = path
         self.is_complete &= number >= 0 or ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR)
 

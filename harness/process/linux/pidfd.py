@@ -5,7 +5,7 @@ import os
 import struct
 from contextlib import suppress
 
-from harness.process.linux import namespaces, procfs
+from harness.process.linux import libc, procfs
 from harness.process.system import ExitStatus
 
 _PIDFD_GET_INFO = 0xC040FF0B
@@ -17,7 +17,7 @@ class PidfdExitStatus(ExitStatus):
     def __init__(self, pid: int) -> None:
         self._pid, self._pidfd = pid, -1
         with suppress(OSError):
-            self._pidfd = namespaces.open_pidfd(pid)
+            self._pidfd = libc.open_pidfd(pid)
 
     def read(self) -> int | None:
         if self._pidfd < 0:

@@ -4,12 +4,13 @@ import ctypes
 import os
 import pickle
 import signal
+import subprocess
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from harness.errors import Unknown
-from harness.process.linux import namespaces
+from harness.process.linux import libc, namespaces
 
 T = TypeVar("T")
 _NEW_PIDS = 0x20000000
@@ -24,7 +25,7 @@ def run_among(pids: Collection[int], action: Callable[[], T]) -> T:
     if not (child := os.fork()):
         try:
             os.close(reading)
-            _found_namespace(pids, action, writing)
+            _run_in_new_namespace(pids, action, writing)
         finally:
             os._exit(1)
     os.close(writing)
@@ -44,16 +45,15 @@ def run_among(pids: Collection[int], action: Callable[[], T]) -> T:
     return value
 
 
-def _found_namespace(pids: Collection[int], action: Callable[[], object], answers: int) -> NoReturn:
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+def _run_in_new_namespace(pids: Collection[int], action: Callable[[], object], answers: int) -> NoReturn:
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     namespaces.unshare_mounts()
-    if libc.unshare(_NEW_PIDS) or os.fork():
+    if libc.calls.unshare(_NEW_PIDS) or os.fork():
         os.close(answers)
         os.wait()
         os._exit(0)
-    libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    if libc.mount(b"proc", b"/proc", b"proc", ctypes.c_ulong(0), None):
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if libc.calls.mount(b"proc", b"/proc", b"proc", ctypes.c_ulong(0), None):
         os._exit(1)
     for pid in sorted(pids):
         _start_stranger(pid)
@@ -67,8 +67,6 @@ def _found_namespace(pids: Collection[int], action: Callable[[], object], answer
 
 
 def _start_stranger(pid: int) -> None:
-    import subprocess
-
     Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
     quiet = subprocess.DEVNULL
     stranger = subprocess.Popen(

@@ -3,21 +3,23 @@
 The probe loads this file, so what needs ctypes is imported only when it is used.
 """
 
+import mmap
 import os
 import re
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
 
 from harness.errors import Unknown
-from harness.process.linux import mounts, procfs
+from harness.process.disks import ScratchDisk
+from harness.process.file_watcher import FileWatcher
+from harness.process.linux import mounts, namespaces, procfs, reused_pids, sockets
+from harness.process.linux.inotify import InotifyWatcher
+from harness.process.linux.pidfd import PidfdExitStatus
+from harness.process.linux.private_network import PrivateNetwork
 from harness.process.posix.system import Posix
-from harness.process.system import PORTABLE_SETTING, ExitStatus, FileWatcher, Reading, T
-
-if TYPE_CHECKING:
-    from harness.process.disks import ScratchDisk
+from harness.process.system import PORTABLE_SETTING, ExitStatus, Reading, T
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
 _HEAP = rb"(?m)^([0-9a-f]+)-([0-9a-f]+) rw-p \S+ \S+ 0 "
@@ -141,45 +143,39 @@ class Linux(Posix):
         return any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
 
     def exit_status(self, pid: int) -> ExitStatus:
-        from harness.process.linux.pidfd import PidfdExitStatus
-
         return super().exit_status(pid) if self.is_portable() else PidfdExitStatus(pid)
 
     def stamps_mapped_stores(self, folder: os.PathLike[str]) -> bool:
-        from harness.process.linux.inotify import stamps_mapped_stores
-
-        return stamps_mapped_stores(folder)
+        """Tried on a file with no name. tmpfs does not, if the page was read first."""
+        try:
+            with open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+b", buffering=0) as file:
+                file.write(b"\0")
+                os.utime(file.fileno(), ns=(1, 1))
+                with mmap.mmap(file.fileno(), 1) as mapped:
+                    before = mapped[0], os.fstat(file.fileno()).st_mtime_ns
+                    mapped[0] = 1
+                return before == (0, 1) and os.fstat(file.fileno()).st_mtime_ns != 1
+        except OSError:
+            return False
 
     def file_watcher(self) -> FileWatcher:
-        from harness.process.linux.inotify import InotifyWatcher
-
         return InotifyWatcher()
 
-    def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> "ScratchDisk":
-        from harness.process.linux.loop import LoopDisk
+    def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> ScratchDisk:
+        from harness.process.linux.loop import LoopDisk  # This is slow to load, and only `--fs` needs it.
 
         return LoopDisk(kind, folder)
 
     def can_have_private_mounts(self, trial_folder: os.PathLike[str]) -> bool:
-        from harness.process.linux import namespaces
-
         return not self.is_portable() and namespaces.is_possible(trial_folder)
 
     def is_any_served(self, addresses: Collection[str], sandbox: os.PathLike[str]) -> bool:
-        if not addresses:
-            return False
-        from harness.process.linux.network import is_any_served
-
-        return is_any_served(addresses, os.fspath(sandbox))
+        return sockets.is_any_served(addresses, os.fspath(sandbox))
 
     def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
-        from harness.process.linux import namespaces
-
         return not self.is_portable() and namespaces.is_possible(trial_folder, self.use_private_network)
 
     def use_private_network(self) -> Callable[[], bool]:
-        from harness.process.linux.network import PrivateNetwork
-
         self.has_private_network = True
         return PrivateNetwork().was_enough
 
@@ -189,8 +185,6 @@ class Linux(Posix):
         return False
 
     def run_among_strangers(self, pids: Collection[int], action: Callable[[], T]) -> T:
-        from harness.process.linux import reused_pids
-
         def inside() -> T:
             _pid_space.cache_clear()
             return action()
@@ -198,16 +192,10 @@ class Linux(Posix):
         return reused_pids.run_among(pids, inside)
 
     def use_private_mounts(self) -> None:
-        from harness.process.linux import namespaces
-
         namespaces.unshare_mounts()
 
     def bind_mount(self, folder: os.PathLike[str], at: os.PathLike[str]) -> None:
-        from harness.process.linux import namespaces
-
         namespaces.bind_mount(folder, at)
 
     def unmount(self, path: os.PathLike[str]) -> None:
-        from harness.process.linux import namespaces
-
         namespaces.unmount(path)

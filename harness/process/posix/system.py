@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import resource
+import subprocess
 from contextlib import suppress
 from functools import partial
 
@@ -17,8 +19,6 @@ class Posix(System):
         return os.geteuid() == 0
 
     def spare_descriptors(self) -> int:
-        import resource
-
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         return (_MOST_DESCRIPTORS if limit == resource.RLIM_INFINITY else min(limit, _MOST_DESCRIPTORS)) * 2 // 3
 
@@ -37,12 +37,10 @@ class Posix(System):
         return False
 
     def force_remove(self, folder: os.PathLike[str]) -> None:
-        import subprocess
-
-        # Folders only: a file may be a hard link to one outside.
-        unlock: list[str | os.PathLike[str]] = [
+        # Only folders get a new mode, because a file may be a hard link to one outside.
+        unlock = [
             "find",
-            folder,
+            os.fspath(folder),
             "-type",
             "d",
             "!",

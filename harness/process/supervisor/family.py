@@ -1,15 +1,13 @@
 """Every process that a launch led to. Each system has its own way to find them."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 
-class Member:
-    __slots__ = ("group", "parent", "pid")
-
-    def __init__(self, pid: int, parent: int, group: int) -> None:
-        self.pid = pid
-        self.parent = parent
-        self.group = group
+class Member(NamedTuple):
+    pid: int
+    parent: int
+    group: int
 
 
 class Family(ABC):

@@ -7,26 +7,23 @@ only says "ask me": once for new output until asked again, and for each exit or 
 
 import marshal
 import os
+import pickle
 import resource
 import select
 import signal
 import sys
 import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from harness import trace
-from harness.process import fence, wire
+from harness.process import fence, messages, wire
 from harness.process.supervisor import killing
 from harness.process.supervisor.draining import Drain
 from harness.process.supervisor.family import Family
 from harness.process.supervisor.spawning import Spawned, Untraceable, spawn
 
-TYPE_CHECKING = False  # importing typing would cost every supervisor
 if TYPE_CHECKING:
-    from harness.process.linux.tracing.call_log import CallLog
-    from harness.process.linux.tracing.guard import Guard
     from harness.process.linux.tracing.tracer import Tracer
-
-    TraceOrders = tuple[str, str, str, trace.Injection | None, str | None, list[str] | None]
 
 KILL_LIMIT = 10.0
 _REMEMBERED_EXITS = 1000
@@ -77,7 +74,7 @@ class Supervisor:
                 if self._drain.read(descriptor):
                     self._ring_for_output()
                 if self._drain.lost != was_lost:
-                    self._ring(wire.RING_EXIT)
+                    self._ring(messages.RING_EXIT)
         if writable:
             self._feed(writable[0])
         if self._signals in ready:
@@ -90,7 +87,7 @@ class Supervisor:
         if self._requests in ready:
             self._answer()
         if self._note_queries():
-            self._ring(wire.RING_EXIT)
+            self._ring(messages.RING_EXIT)
 
     def _note_queries(self) -> bool:
         before, controls = self._queries, self._spawned.controls
@@ -98,7 +95,7 @@ class Supervisor:
         return self._queries != before
 
     def _answer(self) -> None:
-        serial, name, arguments = marshal.loads(wire.receive(self._requests))
+        serial, name, arguments = pickle.loads(messages.receive(self._requests))
         result = getattr(self, name)(*arguments)
         self._reap()
         if self._drain and not self._gone and self._drain.catch_up():
@@ -109,7 +106,7 @@ class Supervisor:
         self._note_queries()
         self._note_modes()
         state = self._status, self._gone, lost, self._peak_memory, self._queries, self._changed_modes
-        wire.send(self._replies, (serial, result, *state))
+        messages.send(self._replies, marshal.dumps((serial, result, *state)))
 
     def _note_modes(self) -> None:
         if self._spawned.controls:
@@ -124,7 +121,7 @@ class Supervisor:
     def _ring_for_output(self) -> None:
         if not self._rung:
             self._rung = True
-            self._ring(wire.RING_OUTPUT)
+            self._ring(messages.RING_OUTPUT)
 
     def _feed(self, descriptor: int) -> None:
         try:
@@ -147,7 +144,7 @@ class Supervisor:
         if self._family.is_extinct(has_children):
             self._wind_up()
         if self._gone or self._status != before:
-            self._ring(wire.RING_EXIT)
+            self._ring(messages.RING_EXIT)
 
     def _wait(self) -> tuple[list[tuple[int, int, int]], bool]:
         """Who ended with what status and peak of memory, and whether any child is left."""
@@ -189,80 +186,52 @@ class Supervisor:
 
     # Requests, by name.
 
-    def confine(self, mechanism: str, rules: dict[str, int], has_tracer: bool, peer: int | None) -> str | None:
+    def confine(self, orders: messages.ConfinementOrders, peer: int | None) -> str | None:
         """Confine this supervisor and all its later commands for good, or return why that is not possible.
 
         `peer` is a supervisor with the same rules. Sharing its namespace lets our commands inspect each other.
         """
-        from harness.process.linux import confining, namespaces
+        from harness.process.linux import confining, namespaces  # These load only on Linux.
 
-        self._fence = fence.Fence(rules)
+        self._fence = fence.Fence(orders.rules)
         try:
-            if mechanism == fence.NAMESPACE:
+            if orders.mechanism == fence.NAMESPACE:
                 namespaces.join_mounts(peer) if peer else confining.enter_read_only_view(self._fence)
-            elif mechanism == fence.LANDLOCK:
-                confining.enter_landlock(self._fence, has_tracer=has_tracer)
+            elif orders.mechanism == fence.LANDLOCK:
+                confining.enter_landlock(self._fence, has_tracer=orders.has_tracer)
         except OSError as error:
-            return f"{mechanism} is not available ({error.strerror})"
+            return f"{orders.mechanism} is not available ({error.strerror})"
         return None
 
-    def start(
-        self,
-        program: str,
-        argv: list[str],
-        cwd: str,
-        env: dict[str, str],
-        terminal: tuple[int, int, bool] | None,
-        interactive: bool,
-        user: tuple[int, int, list[int]] | None,
-        output: tuple[str, int, int],
-        tracing: "tuple[bool, TraceOrders | None] | None" = None,
-        load_list: str | None = None,
-        guarding: tuple[str, str | None, bool] | None = None,
-    ) -> tuple[int, int | str]:
+    def start(self, orders: messages.StartOrders) -> tuple[int, int | str]:
+        """Start a command. Return STARTED and its pid, or another outcome from `messages` and the reason."""
         self._family, self._tracer = self._untraced_family, None
-        loads: CallLog | None = None
-        if load_list:
-            from harness.process.linux.tracing.loads import LoadLog
-
-            loads = LoadLog(load_list)
-        guard: Guard | None = None
-        if guarding:
-            from harness.process.linux.tracing import guard as guards
-
-            guard = guards.Guard(self._fence, *guarding)
-        filters = [each.filter for each in (loads, guard) if each]
-        if tracing:
-            from harness.process.linux.tracing import ptrace
-
-            injection = tracing[1][3] if tracing[1] else None
-            filters += [ptrace.CHANGES, *[ptrace.CLOSES] * bool(injection and injection[1] == trace.CLOSE_FAILS)]
+        orders.env.update(self._family.tag())
         try:
-            os.chdir(cwd)
-            self._spawned = spawn(program, argv, env | self._family.tag(), terminal, interactive, user, filters, loads)
+            os.chdir(orders.cwd)
+            if orders.needs_tracer:
+                from harness.process.linux.tracing.starting import start_traced  # This loads only on Linux.
+
+                self._spawned, self._tracer = start_traced(orders, self._family, self._fence, self._drain_for_tracer)
+                self._family = self._tracer
+            else:
+                self._spawned = spawn(orders)
         except Untraceable as error:
-            return wire.CANNOT_TRACE, str(error)
+            return messages.CANNOT_TRACE, str(error)
         except (OSError, ValueError) as error:
-            return wire.CANNOT_START, getattr(error, "strerror", None) or str(error)
+            return messages.CANNOT_START, _why_not_started(error, orders.program)
         finally:
             os.chdir("/")
         self._status, self._gone, self._rung, self._orphan_exits = None, False, False, {}
         self._peak_memory = self._queries = self._changed_modes = 0
-        self._drain = Drain(self._spawned, *output)
-        if filters:
-            from harness.process.linux.tracing.tracer import Tracer
+        self._drain = Drain(self._spawned, orders.journal, orders.source, orders.limit)
+        if orders.recording:
+            self.record(orders.recording)
+        return messages.STARTED, self._spawned.pid
 
-            in_step, recording = tracing or (False, None)
-            self._family = self._tracer = Tracer(
-                self._family, self._spawned, self._drain_for_tracer, in_step, loads, guard
-            )
-            if recording:
-                self.record(recording)
-        return wire.STARTED, self._spawned.pid
-
-    def record(self, recording: "TraceOrders") -> None:
+    def record(self, recording: messages.TraceOrders) -> None:
         if self._tracer and not self._gone:
-            self._tracer.record(*recording)
+            self._tracer.record(recording)
 
     def release(self, in_step: bool, read_until: float) -> float:
         return self._tracer.release(in_step, read_until) if self._tracer and not self._gone else float("inf")
@@ -308,10 +277,9 @@ class Supervisor:
 
     def halt(self, pids: list[int] | None) -> list[int]:
         if pids is None and self._status is None and not self._gone:
-            try:  # most of the app, before the time that a walk takes
+            # Listing the processes takes time, in which the app would work on. Most of it is in this one group.
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._spawned.pid, signal.SIGSTOP)
-            except (ProcessLookupError, PermissionError):
-                pass
         return [member.pid for member in killing.halt(self._family, pids)]
 
     def kill(self, pids: list[int] | None) -> list[int]:
@@ -327,6 +295,12 @@ class Supervisor:
             self._reap()
             members = [] if self._gone else killing.chosen(self._family, pids)
         return [member.pid for member in members]
+
+
+def _why_not_started(error: OSError | ValueError, program: str) -> str:
+    if isinstance(error, FileNotFoundError) and os.path.exists(program):
+        return "it is there, but its interpreter is not; check its #! line, and that it ends without a CR"
+    return getattr(error, "strerror", None) or str(error)
 
 
 def main(requests: int, replies: int, bell: int, portable: bool) -> None:
@@ -346,5 +320,3 @@ def main(requests: int, replies: int, bell: int, portable: bool) -> None:
 
         family = LinuxFamily()
     Supervisor(family, requests, replies, bell).serve()
-    sys.stderr.flush()
-    os._exit(0)

@@ -4,23 +4,20 @@ The supervisor, not the app, leads the terminal's session, as a shell does. If t
 death would send SIGHUP to its children, and hide the orphans that `crash: main` is there to show.
 """
 
-from __future__ import annotations
-
 import fcntl
 import os
 import signal
 import termios
+from collections.abc import Callable
 
 from harness.process import wire
+from harness.process.messages import StartOrders
 from harness.process.supervisor.terminal import Terminal
 
-TYPE_CHECKING = False  # importing typing or collections would cost every supervisor
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from harness.process.linux.tracing.call_log import CallLog
-
 _RESTORED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+"""The signals that the command gets with their default actions, although the supervisor ignores some of them."""
+Become = Callable[[Callable[[], None]], None]
+"""A function that turns a forked child into the command. It calls its argument shortly before the exec."""
 
 
 class Untraceable(Exception):
@@ -44,24 +41,13 @@ class Spawned:
         self.outputs, self.input, self.terminal, self.controls = {}, None, None, None
 
 
-def spawn(
-    program: str,
-    argv: list[str],
-    env: dict[str, str],
-    terminal: tuple[int, int, bool] | None,
-    interactive: bool,
-    user: tuple[int, int, list[int]] | None,
-    filters: list[bytes],
-    loads: CallLog | None,
-) -> Spawned:
-    """With `interactive`, pipes stand in for a terminal: stdin stays open and stderr joins stdout.
-
-    With any seccomp `filters`, the command is traced, and stops at the calls that they select.
-    """
+def spawn(orders: StartOrders, traced_fork: Callable[[Become], int] | None = None) -> Spawned:
+    """Start the command. A tracer passes `traced_fork`, which forks a child that it traces and returns the pid."""
     spawned = Spawned()
-    standard = _open_terminal(spawned, terminal) if terminal else _open_pipes(spawned, interactive)
+    program, argv, env, terminal, user = orders.program, orders.argv, orders.env, orders.terminal, orders.user
+    standard = _open_terminal(spawned, *terminal, orders.echo) if terminal else _open_pipes(spawned, orders.interactive)
 
-    def become(last_thing: Callable[[], None]) -> None:
+    def become(before_exec: Callable[[], None]) -> None:
         os.setpgid(0, 0)
         if terminal:
             os.tcsetpgrp(standard[0], os.getpid())
@@ -70,21 +56,17 @@ def spawn(
         for number in _RESTORED:
             signal.signal(number, signal.SIG_DFL)
         if user:
-            os.fchown(1, user[0], -1)  # or it could not open /dev/stdout
-        last_thing()
+            os.fchown(1, user.uid, -1)  # or it could not open /dev/stdout
+        before_exec()
         if user:
-            os.setgroups(user[2])
-            os.setgid(user[1])
-            os.setuid(user[0])
+            os.setgroups(user.groups)
+            os.setgid(user.gid)
+            os.setuid(user.uid)
         os.execve(program, argv, env)
 
     try:
-        if filters:
-            from harness.process.linux.tracing import starting
-
-            # LeakSanitizer traces the process itself, and fails it where it cannot.
-            env["LSAN_OPTIONS"] = f"{env.get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
-            spawned.pid = starting.start(become, filters, loads)
+        if traced_fork:
+            spawned.pid = traced_fork(become)
         elif terminal or user:
             spawned.pid = _fork(become)
         else:
@@ -103,10 +85,10 @@ def spawn(
     return spawned
 
 
-def _open_terminal(spawned: Spawned, settings: tuple[int, int, bool]) -> list[int]:
+def _open_terminal(spawned: Spawned, columns: int, rows: int, echo: bool) -> list[int]:
     ours, theirs = os.openpty()
     spawned.outputs, spawned.input, spawned.terminal = {ours: wire.STDOUT}, ours, theirs
-    spawned.controls = Terminal(theirs, *settings)
+    spawned.controls = Terminal(theirs, columns, rows, echo)
     fcntl.ioctl(theirs, termios.TIOCSCTTY, 0)
     return [theirs] * 3
 
@@ -122,7 +104,7 @@ def _open_pipes(spawned: Spawned, interactive: bool) -> list[int]:
     return [os.open(os.devnull, os.O_RDONLY), stdout, stderr]
 
 
-def _fork(become: Callable[[Callable[[], None]], None]) -> int:
+def _fork(become: Become) -> int:
     """Slower than posix_spawn, which cannot make the new group the terminal's foreground, or change the user."""
     error_read, error_write = os.pipe()
     pid = os.fork()

@@ -1,5 +1,6 @@
 """The supervisor's end of a terminal: its size and modes, its echo, and the app's questions to it."""
 
+import re
 import termios
 import time
 
@@ -64,8 +65,6 @@ class Terminal:
         return [part for part in parts if part[1]]
 
     def _look_for_queries(self, data: bytes) -> None:
-        import re  # only apps that use escapes wait for it
-
         end = max((found.end() for found in re.finditer(_QUERY, data)), default=0)
         self.queries += bool(end)
         rest = data[max(end, len(data) - _LONGEST_QUERY) :]

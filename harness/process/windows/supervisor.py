@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from harness.errors import Unknown
-from harness.process import wire
+from harness.process import messages, wire
 from harness.process.host import host
 from harness.process.windows import api, commands
 from harness.signals import Signal
@@ -88,7 +88,7 @@ class JobSupervisor:
         if not living:
             self._wind_up()
         if self._gone or had_status != (self._launched in self._exits):
-            self._doorbell.ring(wire.RING_EXIT)
+            self._doorbell.ring(messages.RING_EXIT)
         return any(found)
 
     def _drain(self, pipe: IO[bytes]) -> bool:
@@ -104,7 +104,7 @@ class JobSupervisor:
                 self._lost = error.strerror
             if self._lost or not self._rung:
                 self._rung = True
-                self._doorbell.ring(wire.RING_EXIT if self._lost else wire.RING_OUTPUT)
+                self._doorbell.ring(messages.RING_EXIT if self._lost else messages.RING_OUTPUT)
         return bool(waiting)
 
     def _feed(self, pipe: IO[bytes]) -> None:
@@ -123,50 +123,40 @@ class JobSupervisor:
 
     # Requests, by name.
 
-    def start(
-        self,
-        program: str,
-        argv: list[str],
-        cwd: str,
-        env: dict[str, str],
-        terminal: object,
-        interactive: bool,
-        user: None,
-        output: tuple[str, int, int],
-        tracing: None,
-        load_list: None,
-        guarding: None,
-    ) -> tuple[int, int | str]:
+    def start(self, orders: messages.StartOrders) -> tuple[int, int | str]:
         """Suspended until it is in the job, so that no child of it can be born outside."""
         try:
             launched = subprocess.Popen(
-                commands.command_line(os.path.normpath(program), argv[1:], os.environ.get("COMSPEC", "cmd.exe")),
-                cwd=cwd,
-                env={"PYTHONUNBUFFERED": "1", **env} if terminal else env,  # a pipe has to stand in for the terminal
+                commands.command_line(
+                    os.path.normpath(orders.program), orders.argv[1:], os.environ.get("COMSPEC", "cmd.exe")
+                ),
+                cwd=orders.cwd,
+                # A pipe stands in for the terminal here, and Python would buffer its output to a pipe.
+                env={"PYTHONUNBUFFERED": "1", **orders.env} if orders.terminal else orders.env,
                 bufsize=0,
-                stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
+                stdin=subprocess.PIPE if orders.interactive else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if interactive else subprocess.PIPE,
+                stderr=subprocess.STDOUT if orders.interactive else subprocess.PIPE,
                 creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
             )
         except (OSError, ValueError) as error:
-            return wire.CANNOT_START, getattr(error, "strerror", None) or str(error)
+            return messages.CANNOT_START, getattr(error, "strerror", None) or str(error)
         try:
             self._job.add(process := api.Process(launched.pid))
         except OSError as error:
             launched.kill()
-            return wire.CANNOT_START, f"it cannot be put in a job object: {error.strerror}"
+            return messages.CANNOT_START, f"it cannot be put in a job object: {error.strerror}"
         launched.returncode = 0  # the job looks after it from here on
         self._launched, self._processes[launched.pid], self._gone = launched.pid, process, False
         streams = ((launched.stdout, wire.STDOUT), (launched.stderr, wire.STDERR))
         self._outputs = {pipe: stream for pipe, stream in streams if pipe}
-        journal, self._source, self._limit = output
-        self._journal = host.open_file(journal, os.O_WRONLY | os.O_APPEND)
+        self._source, self._limit = orders.source, orders.limit
+        self._journal = host.open_file(orders.journal, os.O_WRONLY | os.O_APPEND)
         process.resume()
         threading.Thread(target=self._follow, daemon=True).start()
         if launched.stdin:
             threading.Thread(target=self._feed, args=[launched.stdin], daemon=True).start()
-        return wire.STARTED, launched.pid
+        return messages.STARTED, launched.pid
 
     def refresh(self) -> None:
         self._rung = False

@@ -14,9 +14,11 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from harness.process.system import Doorbell, System
+import psutil
+
+from harness.process.doorbell import Doorbell
+from harness.process.system import System
 from harness.process.windows import commands
 
 assert sys.platform == "win32"
@@ -58,12 +60,10 @@ class MicrosoftWindows(System):
     def __init__(self) -> None:
         self._seeking = threading.Lock()
 
-    def count_open_files(self, process: Any) -> int:
+    def count_open_files(self, process: psutil.Process) -> int:
         return int(process.num_handles())
 
     def mapped_code(self, pids: list[int]) -> set[str]:
-        import psutil
-
         found: set[str] = set()
         for pid in pids:
             with suppress(psutil.Error):

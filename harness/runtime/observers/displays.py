@@ -4,8 +4,10 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from harness.process.child import Command, TraceOrders
-from harness.process.display import SessionBus, VirtualDisplay
+from harness.process.child import Command
+from harness.process.display import VirtualDisplay
+from harness.process.messages import TraceOrders
+from harness.process.session_bus import SessionBus
 from harness.runtime.context import RunContext
 from harness.runtime.observers.base import RunObserver
 

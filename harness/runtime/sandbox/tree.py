@@ -5,7 +5,7 @@ import stat
 from collections import defaultdict
 from contextlib import suppress
 
-from harness.process.system import FileWatcher
+from harness.process.file_watcher import FileWatcher
 
 
 class WatchedTree:

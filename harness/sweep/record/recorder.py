@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 from harness import trace
 from harness.errors import Unknown
 from harness.process import file_attributes
-from harness.process.child import TraceOrders
+from harness.process.messages import TraceOrders
 from harness.process.trace_writer import TraceWriter
 from harness.runtime.context import RunContext
 from harness.sweep.disk.blocks import FileStore
@@ -162,7 +162,7 @@ class Recorder:
             str(self.path),
             str(self._root),
             str(context.output.journal.path),
-            (str(self._tally), *error) if error else None,
+            trace.Injection(str(self._tally), *error) if error else None,
             str(self._board) if gives_way else None,
             self.ignored,
         )

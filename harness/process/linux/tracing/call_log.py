@@ -7,9 +7,6 @@ import os
 
 
 class CallLog:
-    filter = b""
-    """The seccomp program that stops at its calls."""
-
     def __init__(self, path: str) -> None:
         self._path = path
         self._listed: set[str] = set()
@@ -24,10 +21,3 @@ class CallLog:
                     file.write(os.fsencode(entry) + b"\0")
             except OSError as error:
                 self.lost = error.strerror
-
-    def note_exec(self, pid: int) -> None:
-        """The kernel maps the program and its loader without a call."""
-        raise NotImplementedError
-
-    def note_call(self, thread: int, name: str | None, arguments: list[int]) -> None:
-        raise NotImplementedError

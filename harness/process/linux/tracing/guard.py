@@ -9,14 +9,17 @@ so the program behaves as if it were not confined, and the real files still stay
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from harness.process import wire
 from harness.process.fence import OPEN_FOR_NEW_FILES, Fence
-from harness.process.linux import mounts, procfs
-from harness.process.linux.tracing import path_calls, peers, ptrace, tracee
+from harness.process.linux import libc, mounts, procfs
+from harness.process.linux.tracing import path_calls, peers, ptrace, seccomp, tracee
 from harness.process.linux.tracing.call_log import CallLog
+from harness.process.messages import GuardOrders
 
 _LARGEST_SHADOW_COPY = 64 << 20
 """A larger file gets an empty copy, so that an experiment cannot fill the disk."""
@@ -32,34 +35,34 @@ _ON_THE_LINK_ITSELF = (*_MAKING, *_UNNAMING, "lchown", "lsetxattr", "lremovexatt
 """Calls whose names begin with one of these do not follow a symbolic link at the end of their path."""
 _PATH_CALLS = path_calls.READS | path_calls.CHANGES
 _CHANGING = [*path_calls.CHANGES, *path_calls.CHANGES_BY_DESCRIPTOR, "bind", "open", "openat", "openat2"]
-_ONLY_FLAG_CHANGES = {"ioctl": (1, [(ptrace.IF_EQUAL, _FS_IOC_SETFLAGS), (ptrace.IF_EQUAL, _FS_IOC_FSSETXATTR)])}
+_ONLY_FLAG_CHANGES = {"ioctl": (1, [(seccomp.IF_EQUAL, _FS_IOC_SETFLAGS), (seccomp.IF_EQUAL, _FS_IOC_FSSETXATTR)])}
 _ONLY_FOR_WRITING = {
-    "open": (1, [(ptrace.IF_ANY, path_calls.WRITING)]),
-    "openat": (2, [(ptrace.IF_ANY, path_calls.WRITING)]),
-    **{name: (at, [(ptrace.IF_ANY, os.W_OK)]) for name, at in _ACCESS_MODE_AT.items()},
+    "open": (1, [(seccomp.IF_ANY, path_calls.WRITING)]),
+    "openat": (2, [(seccomp.IF_ANY, path_calls.WRITING)]),
+    **{name: (at, [(seccomp.IF_ANY, os.W_OK)]) for name, at in _ACCESS_MODE_AT.items()},
 }
-_REFUSING_FILTER = ptrace.stopping_at([*_CHANGING, *_ACCESS_MODE_AT], _ONLY_FLAG_CHANGES | _ONLY_FOR_WRITING)
+_REFUSING_FILTER = seccomp.stopping_at([*_CHANGING, *_ACCESS_MODE_AT], _ONLY_FLAG_CHANGES | _ONLY_FOR_WRITING)
 
 _READS, _CHANGES, _CREATES, _LINKS_TO = range(4)
 """What a call does to one of its paths."""
 
 
-class _Use:
+class _Use(NamedTuple):
     """One path that a call names."""
 
-    def __init__(self, argument: int | None, path: str, effect: int, *, follows_link: bool) -> None:
-        self.argument = argument
-        """Which argument holds the path. None if the call has it from a descriptor or a socket's address."""
-        self.path, self.effect, self.follows_link = path, effect, follows_link
+    argument: int | None
+    """Which argument holds the path. None if the call has it from a descriptor or a socket's address."""
+    path: str
+    effect: int
+    follows_link: bool
 
 
 class Guard(CallLog):
-    def __init__(self, fence: Fence, log: str, shadow: str | None, is_only_barrier: bool) -> None:
-        """`is_only_barrier` says that the kernel might allow a forbidden call if the guard let it through."""
-        super().__init__(log)
-        self._fence, self._shadow, self._is_only_barrier = fence, shadow, is_only_barrier
-        self._calls = {*_CHANGING, *(_PATH_CALLS if shadow else _ACCESS_MODE_AT)}
-        self.filter = ptrace.stopping_at(list(self._calls), _ONLY_FLAG_CHANGES) if shadow else _REFUSING_FILTER
+    def __init__(self, fence: Fence, orders: GuardOrders) -> None:
+        super().__init__(orders.log)
+        self._fence, self._shadow, self._is_only_barrier = fence, orders.shadow, orders.is_only_barrier
+        self._calls = {*_CHANGING, *(_PATH_CALLS if self._shadow else _ACCESS_MODE_AT)}
+        self.filter = seccomp.stopping_at(list(self._calls), _ONLY_FLAG_CHANGES) if self._shadow else _REFUSING_FILTER
 
     def takes_over(self, thread: int, name: str, arguments: list[int], complete: Callable[[int], int | None]) -> bool:
         """Refuse or divert the call at which the thread is stopped, and return True; or leave it, and return False."""
@@ -154,7 +157,7 @@ def _under_our_names(thread: int, uses: list[_Use]) -> Iterator[_Use]:
     """Translate the paths of a thread that has its own mounts. Leave out those on a file system of its own making."""
     for use in uses:
         if path := mounts.our_path(thread, use.path):
-            yield _Use(use.argument, path, use.effect, follows_link=use.follows_link)
+            yield use._replace(path=path)
 
 
 def _follows_links(name: str, arguments: list[int], flags: int, *, is_old_name: bool) -> bool:
@@ -211,13 +214,11 @@ def _user_could_change(path: str) -> bool:
     folder = os.path.dirname(path)
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
-    return any(ptrace.error_of_writing(each) in (0, errno.EROFS) for each in (path, folder))
+    return any(libc.error_of_writing(each) in (0, errno.EROFS) for each in (path, folder))
 
 
 def _copy_to_shadow(path: str, copy: str) -> None:
     """Copy a file with its mode and owner, or make the folder that a new file needs."""
-    import shutil  # Only experiments need it, and every supervisor would wait for it.
-
     umask = os.umask(0)  # The app may run as another user, who must be able to write to the folders.
     try:
         if os.path.isdir(os.path.dirname(path)):

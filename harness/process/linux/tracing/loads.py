@@ -2,11 +2,10 @@
 
 import os
 import stat
-import sys
 
 from harness.process import wire
 from harness.process.linux import procfs
-from harness.process.linux.tracing import ptrace, tracee
+from harness.process.linux.tracing import path_calls, seccomp, syscalls, tracee
 from harness.process.linux.tracing.call_log import CallLog
 
 _NOT_READ = os.O_WRONLY | os.O_TRUNC | os.O_DIRECTORY | os.O_PATH
@@ -14,7 +13,7 @@ _PROT_EXEC, _MAP_ANONYMOUS = 4, 0x20
 
 
 class LoadLog(CallLog):
-    filter = ptrace.LOADS
+    filter = seccomp.LOADS
 
     def _note(self, letter: str, text: str) -> None:
         self.note(letter, text.removesuffix(" (deleted)"))
@@ -28,17 +27,13 @@ class LoadLog(CallLog):
 
     def note_call(self, thread: int, name: str | None, arguments: list[int]) -> None:
         try:
-            if name == "open":
-                self._note_open(thread, tracee.AT_FDCWD, *arguments[:2])
-            elif name == "openat":
-                self._note_open(thread, *arguments[:3])
-            elif name == "openat2":
-                flags = int.from_bytes(ptrace.read_memory(thread, arguments[2], 8), sys.byteorder)
-                self._note_open(thread, arguments[0], arguments[1], flags)
+            if name in ("open", "openat", "openat2"):
+                folder, address = (tracee.AT_FDCWD, arguments[0]) if name == "open" else arguments[:2]
+                self._note_open(thread, folder, address, path_calls.open_flags(thread, name, arguments))
             elif name == "mmap" and arguments[2] & _PROT_EXEC and not arguments[3] & _MAP_ANONYMOUS:
                 self._note(wire.EXECUTED, os.readlink(tracee.descriptor(thread, arguments[4])))
             elif name is None:
-                self._note(wire.UNSEEN, f"{procfs.program_name(thread)} is not a 64-bit {ptrace.MACHINE} program")
+                self._note(wire.UNSEEN, f"{procfs.program_name(thread)} is not a 64-bit {syscalls.MACHINE} program")
         except PermissionError:
             if not os.access(f"/proc/{thread}/fd", os.R_OK):
                 self._note_hidden(thread)

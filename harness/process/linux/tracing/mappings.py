@@ -1,6 +1,7 @@
 """Finds what was stored through shared mappings, by comparing each mapped file with a copy of it at every stop."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from harness import trace
@@ -97,8 +98,6 @@ class Mappings:
                 self._writer.remark(trace.HIDDEN, procfs.program_name(pid))
 
     def follow(self, way: str, path: str) -> None:
-        import re
-
         info = os.stat(way)
         if info.st_ino in self.followed or path.endswith(trace.REBUILT):
             return

@@ -10,6 +10,7 @@ import struct
 import time
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from harness import trace
 from harness.process.linux import procfs
@@ -34,13 +35,19 @@ _BUSY = (b"R", b"D")
 _PENDING = os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_ALL
 
 
-class _Hold:
-    def __init__(self, status: int, prints: int, awaits_answer: bool) -> None:
-        self.status, self.prints, self.awaits_answer = status, prints, awaits_answer
-        self.began = time.monotonic()
+class _Hold(NamedTuple):
+    """A change that is being delayed."""
+
+    status: int
+    """The thread's status from `waitpid`, with which the tracer handles the stop later."""
+    prints: int
+    """How many times the run had printed when the delay began."""
+    awaits_answer: bool
+    """Whether the process has sent a message, and no other process has printed since."""
+    began: float
 
 
-class GivingWay:
+class OutputFirst:
     def __init__(self, path: str, writer: TraceWriter) -> None:
         """Call it under the trace's lock."""
         self._writer = writer
@@ -109,7 +116,7 @@ class GivingWay:
         *senders, prints = self._read()
         awaits_answer = self._process(thread) in senders and self._can_afford(True) and self._has_company()
         if awaits_answer or self._can_afford(False):
-            self.held[thread] = _Hold(status, prints, awaits_answer)
+            self.held[thread] = _Hold(status, prints, awaits_answer, time.monotonic())
         return thread in self.held
 
     def _can_afford(self, awaits_answer: bool) -> bool:

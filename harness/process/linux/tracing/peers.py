@@ -6,7 +6,6 @@ import sys
 
 from harness.process.linux.tracing import ptrace
 
-CALLS = ("connect", "sendto", "sendmsg", "sendmmsg")
 _UNIX, _INTERNET, _INTERNET6 = 1, 2, 10
 _NAME_OF_MESSAGE = struct.Struct("=QI")
 _MESSAGE_SIZE, _MOST_MESSAGES = 64, 1024

@@ -5,32 +5,59 @@ import os
 import signal
 from collections.abc import Callable
 
-from harness.process.linux.tracing import ptrace
-from harness.process.linux.tracing.call_log import CallLog
-from harness.process.supervisor.spawning import Untraceable
+from harness import trace
+from harness.process.fence import Fence
+from harness.process.linux.tracing import ptrace, seccomp, syscalls
+from harness.process.linux.tracing.guard import Guard
+from harness.process.linux.tracing.loads import LoadLog
+from harness.process.linux.tracing.tracer import Tracer
+from harness.process.messages import StartOrders
+from harness.process.supervisor.family import Family
+from harness.process.supervisor.spawning import Become, Spawned, Untraceable, spawn
 
 _NO_FILTER = 255
 
 
-def start(become: Callable[[Callable[[], None]], None], filters: list[bytes], loads: CallLog | None) -> int:
-    """Fork a traced child. `become` makes it the command, and calls its argument just before the exec."""
-    if not ptrace.SUPPORTED:
-        raise Untraceable(f"there is no tracer for {ptrace.MACHINE}, only for x86_64 and aarch64")
+def start_traced(
+    orders: StartOrders, family: Family, fence: Fence, drain: Callable[[], None]
+) -> tuple[Spawned, Tracer]:
+    """Start the command with the seccomp filters that its orders need, and return it with its tracer."""
+    loads = LoadLog(orders.load_list) if orders.load_list else None
+    guard = Guard(fence, orders.guard) if orders.guard else None
+    filters = [each.filter for each in (loads, guard) if each]
+    if orders.traced:
+        filters.append(seccomp.CHANGES)
+    if orders.recording and orders.recording.injection and orders.recording.injection.kind == trace.CLOSE_FAILS:
+        filters.append(seccomp.CLOSES)
+    # LeakSanitizer attaches to the process with ptrace, and fails the program if another tracer is there.
+    orders.env["LSAN_OPTIONS"] = f"{orders.env.get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
+    spawned = spawn(orders, lambda become: _fork_traced(become, filters, loads))
+    return spawned, Tracer(family, spawned, drain, orders.in_step, loads, guard)
+
+
+def _fork_traced(become: Become, filters: list[bytes], loads: LoadLog | None) -> int:
+    """Fork a child, trace it up to its exec, and return its pid.
+
+    A call that a filter selects fails if no tracer is attached. So the child waits on a pipe until we have attached,
+    and only then installs the filters.
+    """
+    if not syscalls.SUPPORTED:
+        raise Untraceable(f"there is no tracer for {syscalls.MACHINE}, only for x86_64 and aarch64")
     gate, opener = os.pipe()
 
-    def submit() -> None:
+    def install_filters() -> None:
         os.close(opener)
         os.read(gate, 1)
         try:
             for code in filters:
-                ptrace.install_filter(code)
+                seccomp.install_filter(code)
         except OSError:
             os._exit(_NO_FILTER)
 
     pid = os.fork()
     if pid == 0:
         try:
-            become(submit)
+            become(install_filters)
         except OSError as error:
             os._exit(error.errno or errno.EINVAL)  # a write would stop for a tracer that is waiting for it
         finally:

@@ -13,12 +13,13 @@ from collections.abc import Callable
 from harness import trace
 from harness.process import wire
 from harness.process.linux import mounts, procfs
-from harness.process.linux.tracing import calls, output_first, ptrace, tracee
-from harness.process.linux.tracing.call_log import CallLog
+from harness.process.linux.tracing import calls, output_first, ptrace, syscalls, tracee
 from harness.process.linux.tracing.guard import Guard
 from harness.process.linux.tracing.handlers import HANDLERS, SYNCS
 from harness.process.linux.tracing.injecting import Injector
+from harness.process.linux.tracing.loads import LoadLog
 from harness.process.linux.tracing.mappings import Mappings
+from harness.process.messages import TraceOrders
 from harness.process.supervisor import killing
 from harness.process.supervisor.family import Family, Member
 from harness.process.supervisor.spawning import Spawned
@@ -47,7 +48,7 @@ class Tracer(Family):
         spawned: Spawned,
         drain: Callable[[], None],
         in_step: bool,
-        loads: CallLog | None,
+        loads: LoadLog | None,
         guard: Guard | None,
     ) -> None:
         self._family = family
@@ -57,7 +58,7 @@ class Tracer(Family):
         for ours in spawned.outputs if spawned.terminal is None else [spawned.terminal]:
             self._outputs.add(os.readlink(f"/proc/self/fd/{ours}"))
         self._writer: TraceWriter | None = None
-        self._way: output_first.GivingWay | None = None
+        self._delays: output_first.OutputFirst | None = None
         self._changers: set[int] = set()
         self._backlog: list[tuple[int, int]] = []
         self._in_call: dict[int, calls.Handling | None] = {}
@@ -73,24 +74,20 @@ class Tracer(Family):
         self.lost: str | None = None
         """Why a change went unrecorded."""
 
-    def record(
-        self,
-        path: str,
-        root: str,
-        journal: str,
-        injection: trace.Injection | None,
-        board: str | None,
-        ignored: list[str] | None,
-    ) -> None:
-        self._writer = writer = TraceWriter(path, root)
-        self._inside, self._injector = f"{root}/", Injector(writer, injection)
-        self._mappings = Mappings(writer, self._inside, ignored or [], lambda: [each.pid for each in self.members()])
-        self._calls = calls.Calls(writer, root, self._outputs, self._injector, self._mappings)
-        self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
-        self._under_lock(lambda writer: self._begin(writer, board))
+    def record(self, orders: TraceOrders) -> None:
+        """Begin to record the command's changes."""
+        self._writer = writer = TraceWriter(orders.trace, orders.root)
+        self._inside, self._injector = f"{orders.root}/", Injector(writer, orders.injection)
+        self._mappings = Mappings(writer, self._inside, orders.ignored or [], self._pids)
+        self._calls = calls.Calls(writer, orders.root, self._outputs, self._injector, self._mappings)
+        self._journal = os.open(orders.journal, os.O_WRONLY | os.O_APPEND)
+        self._under_lock(lambda writer: self._begin(writer, orders.board))
+
+    def _pids(self) -> list[int]:
+        return [each.pid for each in self.members()]
 
     def _begin(self, writer: TraceWriter, board: str | None) -> None:
-        self._way = output_first.GivingWay(board, writer) if board else None
+        self._delays = output_first.OutputFirst(board, writer) if board else None
         signal.signal(signal.SIGALRM, lambda *_: None)
         self._mappings.adopt()
         for each in self.members():
@@ -112,9 +109,9 @@ class Tracer(Family):
             self._calls.close()
             self._mappings.close()
             os.close(self._journal)
-        if self._way:
-            self._way.close()
-        self._writer = self._way = None
+        if self._delays:
+            self._delays.close()
+        self._writer = self._delays = None
 
     # The family.
 
@@ -166,12 +163,12 @@ class Tracer(Family):
         try:
             return self._serve_burst(lull)
         finally:
-            if self._way and (self._way.held or self._backlog):
-                signal.setitimer(signal.ITIMER_REAL, self._way.glance)  # any signal has the supervisor call `run`
+            if self._delays and (self._delays.held or self._backlog):
+                signal.setitimer(signal.ITIMER_REAL, self._delays.glance)  # any signal has the supervisor call `run`
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
-        if self._way and self._way.held:
-            self._backlog += self._way.due(is_idle=is_idle, at_once=at_once)
+        if self._delays and self._delays.held:
+            self._backlog += self._delays.due(is_idle=is_idle, at_once=at_once)
         return bool(self._backlog)
 
     def _serve_burst(self, lull: float) -> bool:
@@ -228,8 +225,8 @@ class Tracer(Family):
     def _forget(self, thread: int) -> None:
         self._stopped.discard(thread)
         self._waiting.pop(thread, None)
-        if self._way:
-            self._way.forget(thread)
+        if self._delays:
+            self._delays.forget(thread)
         if thread == self._printer:
             self._printer = _NOBODY  # the rest still wait, but its id may go to another
         if handling := self._in_call.pop(thread, None):
@@ -243,19 +240,19 @@ class Tracer(Family):
             return
         if self.loads:
             self.loads.note_call(thread, name, arguments)
-        if name == "" or (name in ptrace.LOOKING and not (self.loads or self._guard)):
+        if name == "" or (name in syscalls.GUARDED_ONLY and not (self.loads or self._guard)):
             # No such call, or a filter of its own asks for a tracer that it does not have.
             ptrace.refuse_call(thread, errno.ENOSYS)
             ptrace.resume(thread)
             return
         if name and self._guard and self._guard.takes_over(thread, name, arguments, self._complete):
             return
-        if name in ptrace.STARTING:
-            if self._way:
-                self._way.note_stir()
+        if name in syscalls.STARTING:
+            if self._delays:
+                self._delays.note_stir()
             ptrace.resume(thread)
             return
-        if not writer or name in ptrace.LOOKING:
+        if not writer or name in syscalls.GUARDED_ONLY:
             if name in _PRINTING and self._is_output(thread, arguments[_PRINTING[name]]):
                 self._let_go(thread, None)
             else:
@@ -283,7 +280,7 @@ class Tracer(Family):
                 handling = HANDLERS[name](self._calls, thread, arguments)
                 how = next(handling, 0)
             else:
-                writer.remark(trace.BLIND, f"{procfs.program_name(thread)} is not a 64-bit {ptrace.MACHINE} program")
+                writer.remark(trace.BLIND, f"{procfs.program_name(thread)} is not a 64-bit {syscalls.MACHINE} program")
         except PermissionError:
             if procfs.is_hidden(thread):
                 writer.remark(trace.HIDDEN, program := procfs.program_name(thread))
@@ -291,8 +288,8 @@ class Tracer(Family):
                     writer.remark(trace.BLIND, f"{program} made itself non-dumpable, and then called {name}")
         except OSError:
             pass  # a bad path, descriptor or address: the call is about to fail in the same way
-        way = self._way
-        if way and how == calls.ALONE and way.holds(thread, status, is_sync=name in SYNCS):
+        delays = self._delays
+        if delays and how == calls.ALONE and delays.holds(thread, status, is_sync=name in SYNCS):
             handling.close()  # it is looked at afresh when its turn comes
             return
         if how and self._mappings.followed:
@@ -313,10 +310,10 @@ class Tracer(Family):
         else:
             if how > 0:
                 ptrace.refuse_call(thread, how)
-            elif way and how == calls.STIRS:
-                way.note_stir()
-            elif way and how:
-                way.note_send(thread, output_first.SOCKET if how == calls.SENDS else output_first.PIPE)
+            elif delays and how == calls.STIRS:
+                delays.note_stir()
+            elif delays and how:
+                delays.note_send(thread, output_first.SOCKET if how == calls.SENDS else output_first.PIPE)
             ptrace.resume(thread)
 
     def _note_stores(self, writer: TraceWriter) -> None:
@@ -330,7 +327,7 @@ class Tracer(Family):
 
     def _hold_everyone(self) -> None:
         """The loop hears of their stops later, and lets them go on."""
-        pids = [each.pid for each in self.members()]
+        pids = self._pids()
         for thread, state in [each for pid in pids for each in procfs.thread_states(pid)]:
             if state != b"t" and thread not in self._in_call:
                 ptrace.interrupt(thread)
@@ -372,8 +369,8 @@ class Tracer(Family):
             return
         else:
             self._drain()
-            if self._way:
-                self._way.note_print(thread)
+            if self._delays:
+                self._delays.note_print(thread)
             if self._in_step:
                 self._printer, self._held_at = thread, time.monotonic()
                 return

@@ -1,0 +1,55 @@
+"""A network namespace that has only a loopback, and notices when a program looks for a server outside it."""
+
+import fcntl
+import selectors
+import signal
+import socket
+import struct
+import threading
+from contextlib import suppress
+
+from harness.process.linux import namespaces, sockets
+
+_SET_FLAGS, _UP = 0x8914, 0x1  # SIOCSIFFLAGS and IFF_UP, from linux/sockios.h and net/if.h.
+_LOST = ("IpOutNoRoutes", "UdpNoPorts", "Ip6OutNoRoutes", "Udp6NoPorts")
+"""Counters of packets for another machine, and of datagrams for a service that is not there."""
+
+
+class PrivateNetwork:
+    """The calling process moves into it for good. Only after `unshare_mounts`, which gives it the right to."""
+
+    def __init__(self) -> None:
+        outside = set(sockets.listeners())
+        namespaces.unshare_network()
+        with socket.socket() as control:
+            fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+        # A refused connection is also how a client waits for its server, so each listener outside gets a stand-in.
+        self._stand_ins, self._was_called = selectors.DefaultSelector(), False
+        for family, kind, address in outside:
+            stand_in = socket.socket(family, kind)
+            if family == socket.AF_INET6:
+                stand_in.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+            stand_in.bind(address)
+            stand_in.listen()
+            self._stand_ins.register(stand_in, selectors.EVENT_READ, stand_in)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they are for the main thread
+        threading.Thread(target=self._hang_up, daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def _hang_up(self) -> None:
+        while True:
+            for key, _ in self._stand_ins.select():
+                self._was_called = True
+                with suppress(OSError):
+                    key.data.accept()[0].close()
+
+    def was_enough(self) -> bool:
+        """Nothing in it has tried to reach what the machine's own network might have had."""
+        return not (self._stand_ins.select(0) or self._was_called or _lost_packets())
+
+
+def _lost_packets() -> int:
+    rows, counts = sockets.table_rows("snmp"), {row[0]: row[1] for row in sockets.table_rows("snmp6")}
+    for names, values in zip(rows[::2], rows[1::2], strict=True):
+        counts |= {names[0].rstrip(":") + name: value for name, value in zip(names, values, strict=True)}
+    return sum(int(counts.get(name, 0)) for name in _LOST)

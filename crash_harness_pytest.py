@@ -1,7 +1,7 @@
-"""The pytest plugin.
+"""Registers crash-harness as a pytest plugin.
 
-Every pytest run loads this file. It lies outside the package `harness`, and imports that only when a test needs it,
-because a project may have a `harness.py` of its own.
+Every pytest run loads this file. It lies outside the package `harness`, and imports that package only when a test needs
+it, because a project may have a `harness.py` of its own.
 """
 
 import importlib.util
@@ -29,7 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("crash-harness")
     group.addoption("--crash-harness-var", metavar="NAME=VALUE", action="append", default=[], help="Set a variable.")
     group.addoption("--crash-harness-out", metavar="DIR", help="Where runs are stored. Default: reports.")
-    group.addoption("--crash-harness-seed", metavar="N", type=int, help="For random sleeps, damage and samples.")
+    group.addoption("--crash-harness-seed", metavar="N", type=int, help="The seed for all random choices.")
     group.addoption("--crash-harness-keep", action="store_true", help="Keep the sandboxes.")
 
 
@@ -38,7 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
     for folder in config.getini(_FOLDERS):
         if not folder.exists():
             raise pytest.UsageError(f"{_FOLDERS} names {folder}, which does not exist")
-        # Or the scenarios would go unrun, in silence, for lying outside `testpaths`.
+        # Add a folder that lies outside `testpaths`. Otherwise its scenarios would silently not run.
         if config.args_source is config.ArgsSource.TESTPATHS and not _is_under(folder, config.args, config):
             config.args.append(str(folder))
 
@@ -57,7 +57,7 @@ def _is_under(path: Path, folders: Sequence[str | Path], config: pytest.Config) 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
-    """A file that another plugin takes is that plugin's."""
+    """Collect a YAML file as a scenario, unless another plugin has collected it."""
     collectors = yield
     if collectors or file_path.suffix.lower() not in (".yaml", ".yml"):
         return collectors
@@ -72,7 +72,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
 
 @pytest.fixture
 def crash_harness(request: pytest.FixtureRequest) -> Iterator["Sessions"]:
-    """Call it with the app's command to get a running `harness.Session`, which ends with the test."""
+    """Provide a function that takes the app's command and returns a `harness.Session`, which ends with the test."""
     _require_our_package()
     from harness.pytest_plugin.fixture import Sessions
 
@@ -83,6 +83,7 @@ def crash_harness(request: pytest.FixtureRequest) -> Iterator["Sessions"]:
 
 @contextmanager
 def _ending_sessions(item: pytest.Item, *, always: bool) -> Iterator[None]:
+    """End the test's sessions if the block raises. With `always`, also end them if it does not."""
     try:
         yield
     except BaseException:
@@ -100,28 +101,30 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
 
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
-    """Sessions end within the test: in teardown, it would already have been shown as passed."""
+    """End the test's sessions before its call phase ends. In teardown, the test would already be shown as passed."""
     with _ending_sessions(item, always=True):
         yield
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Show only the user's own frames in a failure's traceback, and never let `xfail` accept an UNKNOWN."""
     outcome, raised = sys.modules.get("harness.api.outcome"), call.excinfo
     if not (outcome and raised and raised.errisinstance(outcome.NotPassed)):
         return (yield)
     if theirs := _without_machinery(raised.tb):
         call.excinfo = pytest.ExceptionInfo.from_exception(raised.value.with_traceback(theirs))
     report = yield
-    if not theirs:  # the session's end found it, after the test's last line
+    if not theirs:  # The failure was found when the session ended, after the test's last line.
         report.longrepr = str(raised.value)
-    if raised.errisinstance(outcome.ScenarioUnknown):  # which is not the failure that an `xfail` mark expects
+    if raised.errisinstance(outcome.ScenarioUnknown):  # UNKNOWN is not the failure that an `xfail` mark expects.
         report.outcome = "failed"
         vars(report).pop("wasxfail", None)
     return report
 
 
 def _without_machinery(entry: TracebackType | None) -> TracebackType | None:
+    """Return a copy of the traceback without the frames of the harness and of pytest."""
     if not entry:
         return None
     rest = _without_machinery(entry.tb_next)

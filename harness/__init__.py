@@ -1,7 +1,7 @@
 """Kill an app, relaunch it, and see what came back.
 
-Nothing is imported here: every supervisor and every `probe` pays for this file. The Python API is
-loaded when one of its names is first used, and `__init__.pyi` gives their types.
+This file imports nothing, because every supervisor process and every `probe` must load it. The Python API is loaded
+when one of its names is first used, and `__init__.pyi` gives the types of those names.
 """
 
 __version__ = "0.1.0"

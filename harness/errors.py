@@ -1,4 +1,4 @@
-"""The exceptions by which a step or a check says that it did not pass, and the causes that code can tell apart."""
+"""Defines the exceptions by which a step or a check reports that it did not pass, and their typed causes."""
 
 from enum import StrEnum
 
@@ -14,13 +14,15 @@ class FailureCause(StrEnum):
     REFUSED_WRITE = "refused-write"
     """Confinement refused a write outside the sandbox, which may explain the run's other failures."""
     DISRUPTION_MISSED = "disruption-missed"
-    """A `disrupt` step did not strike as often as it was told to."""
+    """A `disrupt` step took effect fewer times than it asked for."""
     INTERRUPTED = "interrupted"
     """Ctrl-C or a test runner stopped the run."""
     SETUP_FAILED = "setup-failed"
-    """Something went wrong while the test was being prepared, which says nothing about what it was to test."""
+    """The run's `setup` failed, so the behaviour under test was never reached."""
     MACHINE = "machine"
-    """The machine was in the app's way: its disk was full, it forbade Chromium's sandbox, or another copy ran."""
+    """The machine hindered the app: the disk was full, Chromium's sandbox was forbidden, or the app was already
+    running.
+    """
     COULD_NOT_START = "could-not-start"
     """The app did not come up, but it may only need arguments or installation."""
     NOT_PROVED = "not-proved"
@@ -32,7 +34,7 @@ class FailureCause(StrEnum):
 
 
 class Problem(Exception):
-    """Something to tell the user. `final` says that waiting longer cannot change it."""
+    """An error whose message is meant for the user. `final` means that waiting longer cannot change the outcome."""
 
     final = False
 
@@ -59,15 +61,15 @@ class Failed(Problem):
 
 
 class Stalled(Failed):
-    """Something did not happen in time, so what the processes are doing is evidence."""
+    """Something did not happen in time. The report then shows what each process was doing."""
 
 
 class Inconclusive(Failed):
-    """The question got no answer, as when a script throws. That fails a check, but `not` cannot turn it round."""
+    """A check got no answer, as when its script throws. The check fails, and `not` does not turn that into a pass."""
 
 
 class NoAnswer(Stalled, Inconclusive):
-    """Time ran out."""
+    """Time ran out before a check got an answer."""
 
 
 class Unknown(Problem):
@@ -77,10 +79,10 @@ class Unknown(Problem):
 
 
 class SawNothing(Unknown):
-    """There was nothing to judge. A sweep forgives this if some other state had something."""
+    """There was nothing to judge. A sweep accepts this in one state if another state had something to judge."""
 
     final = False
 
 
 class Misuse(Unknown):
-    """Bad usage, a bad scenario or a missing program: exit code 2."""
+    """The command line or the scenario is wrong, or a program is missing. The exit code is 2."""

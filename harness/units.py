@@ -1,4 +1,4 @@
-"""Durations, sizes and ranges, as people type and read them."""
+"""Parses and formats durations, sizes and ranges."""
 
 import math
 import re
@@ -63,7 +63,7 @@ def parse_count(text: str) -> int:
 
 @dataclass(frozen=True)
 class Range:
-    """Both ends included. It prints as it was typed."""
+    """A range of numbers that includes both its ends. `text` keeps the user's own spelling, for messages."""
 
     low: float
     high: float
@@ -86,7 +86,7 @@ ZERO = Range(0, 0, "0")
 
 
 def parse_range(text: str, parse: Callable[[str], float]) -> Range:
-    """`1..3`, `1..`, `..3`, or one value for exactly that."""
+    """Parse a range such as `1..3`, `1..` or `..3`. A single value means exactly that value."""
     low, dots, high = (part.strip() for part in text.partition(".."))
     if not dots:
         return Range(parse(low), parse(low), text)
@@ -99,7 +99,7 @@ def parse_range(text: str, parse: Callable[[str], float]) -> Range:
 
 
 def parse_limit(text: str, parse: Callable[[str], float]) -> Range:
-    """As `parse_range`, but one value is an upper limit."""
+    """Parse a range such as `1..3`, `1..` or `..3`. A single value means at most that value."""
     return parse_range(text if ".." in text else f"..{text}", parse)
 
 

@@ -1,4 +1,4 @@
-"""Small helpers for writing messages: plurals, shortened text, short lists and command lines."""
+"""Formats parts of messages: plurals, shortened text, short lists and command lines."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Steps and checks driven from Python. Import these names from `harness`."""
+"""The Python API, which runs steps and checks from code. Import these names from `harness`."""
 
 from harness.api.files import run_file
 from harness.api.outcome import NotPassed, ScenarioFailed, ScenarioUnknown

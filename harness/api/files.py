@@ -1,4 +1,4 @@
-"""Scenario files run from Python, by the same suite as `crash-harness run`."""
+"""Runs scenario files from Python, in the same way as `crash-harness run`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,10 @@ def run_file(
     seed: int | None = None,
     keep: bool = False,
 ) -> Path:
-    """Run a scenario file, or a folder of them. Returns the stored run's folder if all passed, and raises if not."""
+    """Run a scenario file or a folder of them, and return the stored run's folder.
+
+    Raise `NotPassed` unless all pass.
+    """
     overrides = {name: str(value) for name, value in (vars or {}).items()}
     try:
         scenarios = selection.select([Path(path)], overrides, None)
@@ -33,6 +36,7 @@ def run_file(
 
 
 def run_together(scenarios: Sequence[Scenario], *, out: str | os.PathLike[str], seed: int | None, keep: bool) -> Path:
+    """Run the scenarios as one stored run, and return its folder. Raise `NotPassed` unless all pass."""
     try:
         selection.require_programs(scenarios)
         store = RunStore(Path(out).absolute(), seed)

@@ -1,4 +1,4 @@
-"""A stored run for a caller in Python, and its verdict as an exception."""
+"""Stores a run that was started from Python, and turns its verdict into an exception."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +18,10 @@ from harness.suite.execution import storing
 
 
 class NotPassed(Exception):
-    """Its text is the report. `folder` holds the stored run; it is None if nothing could start."""
+    """Raised when a run does not pass. The exception's text is the report.
+
+    `folder` is the stored run's folder, or None if the run could not start.
+    """
 
     def __init__(self, report: str, folder: Path | None = None) -> None:
         super().__init__(report)
@@ -30,19 +33,23 @@ class ScenarioFailed(NotPassed, AssertionError):
 
 
 class ScenarioUnknown(NotPassed):
-    """UNKNOWN, or bad usage: no judgement was possible. It is no AssertionError, so it cannot be taken for FAIL."""
+    """UNKNOWN or bad usage: no judgement was possible.
+
+    This is not an AssertionError, so it cannot be taken for FAIL.
+    """
 
 
 def refusal(misuse: Misuse) -> ScenarioUnknown:
+    """Convert bad usage into the exception that the API raises, with secrets masked."""
     return ScenarioUnknown("\n".join(map(inert, f"UNKNOWN: {Masker().text(misuse.message)}".split("\n"))))
 
 
 @contextmanager
 def publishing(store: RunStore) -> Iterator[None]:
-    """Store the run and write its report, even after Ctrl-C, which then goes on."""
+    """When the block ends, store the run and write its report. After Ctrl-C, do that and then raise the interrupt."""
     with storing(store):
         yield
-    with suppress(OSError):  # a full disk must not cost the verdict
+    with suppress(OSError):  # A full disk must not hide the verdict.
         document.write(store.run, store.folder)
     copy_to_latest(store.folder)
     if store.run.interrupted:
@@ -50,7 +57,7 @@ def publishing(store: RunStore) -> Iterator[None]:
 
 
 def objection(store: RunStore) -> NotPassed | None:
-    """None for a run that passed."""
+    """Return the exception to raise for this run, or None if the run passed."""
     run = store.run
     if run.exit_code == 0:
         return None

@@ -1,4 +1,4 @@
-"""One run of an app, whose steps come from code, one call at a time."""
+"""Defines `Session`, a run whose steps come from Python code, one call at a time."""
 
 import os
 import re
@@ -32,15 +32,15 @@ __tracebackhide__ = True
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Words: TypeAlias = AnyPath | Sequence[AnyPath | int]
-"""Text is split into words; a path is one word."""
+"""A command. A string is split into words, and a path counts as one word."""
 Keys: TypeAlias = Mapping[str, object]
 
 
 class Session:
-    """A sandbox and an app, as a scenario has them. Use it in `with`, whose end applies the end-of-run rules.
+    """Runs an app in a sandbox, step by step. Use it in a `with` statement, whose end applies the end-of-run rules.
 
-    The first step that does not pass ends the session, and raises `ScenarioFailed` or `ScenarioUnknown`.
-    `file` is the file that failures point into, and its folder is `$here`; by default, the caller's.
+    The first step that does not pass ends the session, and raises `ScenarioFailed` or `ScenarioUnknown`. Failures point
+    to lines of `file`, and the folder of that file is `$here`. The default is the caller's file.
     """
 
     def __init__(
@@ -101,7 +101,7 @@ class Session:
         if self._context:
             self._end(error)
         elif self._unknown and error is not self._unknown and not isinstance(error, KeyboardInterrupt):
-            raise self._unknown  # whoever caught it cannot make it a pass
+            raise self._unknown  # Raise UNKNOWN again, so that catching it cannot make the test pass.
 
     def _scenario(self) -> Scenario:
         keys = {key: value for key, value in self._keys.items() if value is not None}
@@ -125,18 +125,18 @@ class Session:
 
     @property
     def cdp_url(self) -> str:
-        """The running app's DevTools address, for Playwright or Puppeteer. It waits for the app to open it."""
+        """The running app's DevTools address, for Playwright or Puppeteer. Reading it waits until the port is open."""
         return self.expand("$cdp_url")
 
     def expand(self, text: str) -> str:
-        """The text with its variables filled in: `$port`, say, or a named group that `wait` matched."""
+        """Return the text with its variables filled in, such as `$port` or a named group that `wait` matched."""
         with self._acting() as context:
             return TEXT.read(values.to_node(text, self._place()), context.variables)
 
     # Steps.
 
     def step(self, **keys: object) -> None:
-        """Any step, with the keys that it has in a file: `step(damage="*.json", how="empty")`."""
+        """Perform any step, given the keys that it has in a scenario file: `step(damage="*.json", how="empty")`."""
         with self._acting() as context:
             self._rehearsal.values = dict(context.variables.values)
             spec = STEPS.parse(values.to_node(keys, self._place()), self._rehearsal)
@@ -156,18 +156,18 @@ class Session:
         self.step(quit=None, **options)
 
     def wait(self, marker: str | re.Pattern[str] | None = None, **keys: object) -> None:
-        """For a line of output, `wait("ready")`, or for any check, `wait(exit=0, timeout="5s")`."""
+        """Wait for a line of output, as in `wait("ready")`, or for any check, as in `wait(exit=0, timeout="5s")`."""
         options, check = _split("wait", keys)
         self.step(wait=check if marker is None else {"output": marker, **check}, **options)
 
     def expect(self, *checks: Keys, **keys: object) -> None:
-        """One check, `expect(file="a.json", parses="json")`, or several as dicts."""
+        """Require that checks hold now. Give one as keywords, as in `expect(file="a.json")`, or several as dicts."""
         options, check = _split("expect", keys)
         self.step(expect=[*checks, *([check] if check else [])], **options)
 
     @contextmanager
     def setup(self) -> Iterator[None]:
-        """The steps in this block prepare the state. What goes wrong in it is UNKNOWN."""
+        """Treat the steps in this block as preparation. A failure in the block is UNKNOWN, not FAIL."""
         with self._acting() as context:
             if context.coverage.in_setup or not all(step.setup for step in context.evidence.result.steps):
                 raise Misuse("setup must come before every other step")
@@ -176,7 +176,7 @@ class Session:
 
     @contextmanager
     def checking(self, title: str) -> Iterator[None]:
-        """The assertions in this block count as a check, as the end-of-run rules need after a crash."""
+        """Count the assertions in this block as a check. A session passes only if some check follows its last crash."""
         with self._acting() as context:
             place = self._place()
             record = StepResult(title=title, line=place.line or None, setup=context.coverage.in_setup)
@@ -200,7 +200,10 @@ class Session:
 
     @contextmanager
     def _acting(self) -> Iterator[RunContext]:
-        """A step that does not pass ends the session. Inside `setup` or `checking`, that block does the ending."""
+        """Yield the context for one step, and end the session if the step does not pass.
+
+        Inside a `setup` or `checking` block, only leave that block, which then ends the session.
+        """
         context = self._live()
         self._blocks += 1
         try:
@@ -221,6 +224,7 @@ class Session:
 
     @contextmanager
     def _callers_code(self) -> Iterator[None]:
+        """Turn an exception from the caller's own code in this block into a failure of the run."""
         place = self._place()
         try:
             yield
@@ -229,11 +233,14 @@ class Session:
                 if isinstance(error, Exception):
                     raise Ended([failure(_problem(error), place)]) from error
                 raise
-        if self._ended_in_block:  # even if the block caught it
+        if self._ended_in_block:  # A failed step ends the run even if the caller caught its exception.
             raise self._ended_in_block
 
     def _end(self, error: BaseException | None) -> None:
-        """Raises the verdict, unless it is a pass or another exception is already on its way."""
+        """End the run, and raise its verdict unless it passed.
+
+        If the caller's own error ended it, add a note to that.
+        """
         steps, self._context = self._live().evidence.result.steps, None
         with self._stack or ExitStack():
             if isinstance(error, Ended | KeyboardInterrupt):
@@ -252,11 +259,11 @@ class Session:
 
 
 class _Unwinding(BaseException):
-    """Leaves the caller's own block when a step in it has failed, past any `except Exception`."""
+    """Raised to leave the caller's block after a step in it has failed. `except Exception` does not catch it."""
 
 
 def _problem(error: BaseException) -> Problem:
-    """What an exception from the caller's code says about the app."""
+    """Convert an exception from the caller's code: a failed assertion is FAIL, and any other error is UNKNOWN."""
     if isinstance(error, Problem):
         return error
     if isinstance(error, AssertionError) and not isinstance(error, NotPassed):
@@ -269,6 +276,6 @@ def _words(command: object) -> object:
 
 
 def _split(kind: str, keys: Keys) -> tuple[Keys, Keys]:
-    """The step's own options, and the rest, which are its check."""
+    """Split keyword arguments into the step's own options and the keys of its check."""
     own = STEPS.kinds[kind].fields
     return {key: keys[key] for key in keys if key in own}, {key: keys[key] for key in keys if key not in own}

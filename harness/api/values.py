@@ -1,4 +1,4 @@
-"""Python values as the nodes that a scenario file would give, placed at the caller's line."""
+"""Converts Python values into the nodes that a scenario file would give, each placed at the caller's line."""
 
 import inspect
 import itertools
@@ -18,8 +18,8 @@ _serials = itertools.count()
 
 
 @dataclass(frozen=True)
-class _Spot(Place):
-    """The run tells steps apart by their places, and one line of Python can hold many steps."""
+class _UniquePlace(Place):
+    """A place that equals no other. The run tells steps apart by place, and one line of Python can run many steps."""
 
     serial: int = field(default_factory=_serials.__next__)
 
@@ -42,15 +42,18 @@ def read_source(file: str) -> Source:
 
 
 def calling_place(source: Source) -> Place:
-    """The line of that file which led here, if any did."""
+    """Return the line of `source` from which the current call came, or line 0 if it came from elsewhere."""
     line = next((frame.f_lineno for frame in _callers() if frame.f_code.co_filename == source.name), 0)
     text = Place(source, line).text or ""
-    return _Spot(source, line, len(text) - len(text.lstrip()))
+    return _UniquePlace(source, line, len(text) - len(text.lstrip()))
 
 
 def to_node(value: object, at: Place, *, none: str = "") -> Node:
-    """A trailing underscore is dropped from the keys that Python reserves, such as `from_`."""
-    place = _Spot(at.source, at.line, at.column)
+    """Convert a Python value into a scenario node at this place. `none` is the text that stands for None.
+
+    The keys `from_`, `for_` and `not_` lose their underscore, which only Python needs.
+    """
+    place = _UniquePlace(at.source, at.line, at.column)
     match value:
         case Mapping():
             pairs = [

@@ -1,4 +1,4 @@
-"""The command line: a module for each command, imported only when it is the one asked for."""
+"""The command line. Each command has its own module, which is imported only when that command is used."""
 
 import importlib
 import io
@@ -16,7 +16,7 @@ from harness.report.inert import inert
 
 COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean")
 _BISECT = {2: 128, 3: 125}
-"""`git bisect run` skips a commit on 125, and stops on 128."""
+"""The exit codes that `--bisect` changes. `git bisect run` skips a commit on 125, and stops on 128."""
 
 
 class _Commands(click.Group):
@@ -44,11 +44,11 @@ def _complain(message: str) -> None:
     try:
         click.echo("\n".join(map(inert, Masker().text(message).split("\n"))), err=True)
     except OSError:
-        return  # nobody is listening, and the exit code still tells
+        return  # Standard error is closed. The exit code still reports the problem.
 
 
 def _dispatch(arguments: list[str]) -> int:
-    """Each command returns its exit code."""
+    """Run the command and return its exit code. Any error is printed as a message, without a traceback."""
     try:
         return int(group.main(arguments, "crash-harness", standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -63,7 +63,7 @@ def _dispatch(arguments: list[str]) -> int:
     except OSError as error:
         _complain(f"UNKNOWN: {error}")
         return 3
-    except Exception as error:  # Python's own exit code for this, 1, would blame the app
+    except Exception as error:  # Python would exit with 1, which means that the app failed.
         if os.environ.get("CRASH_HARNESS_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         _complain(f"UNKNOWN: the harness itself broke: {error!r}\nSet CRASH_HARNESS_DEBUG=1 to see where.")
@@ -74,7 +74,7 @@ def main() -> NoReturn:
     for number in range(3):
         try:
             os.fstat(number)
-        except OSError:  # or the next pipe that we open would take its place
+        except OSError:  # Fill a closed standard stream, or the next pipe that we open would take its number.
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
     sys.stdout, sys.stderr = (sys.stdout or open(os.devnull, "w")), (sys.stderr or open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
@@ -85,7 +85,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
-        except OSError:  # or Python would try again on its way out, and exit with 120
+        except OSError:  # Discard the rest, or Python would try to flush again at exit and return 120.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     own_arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
     sys.exit(_BISECT.get(code, code) if "--bisect" in own_arguments else code)

@@ -1,4 +1,4 @@
-"""crash-harness clean"""
+"""Defines the command `crash-harness clean`."""
 
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from harness.units import parse_duration
 
 def _duration(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
 
-    if given and given[-1].isdigit():  # elsewhere that means seconds, and whoever meant days would lose every run
+    # A bare number would mean seconds, so a user who meant days would lose every run.
+    if given and given[-1].isdigit():
         raise click.BadParameter(f"give it a unit, as in {given}d or {given}h")
     try:
         return None if given is None else parse_duration(given)
@@ -23,7 +24,7 @@ def _duration(_context: click.Context, _option: click.Parameter, given: str | No
 
 @click.command("clean")
 @out_option
-@click.option("--keep-last", type=click.IntRange(0), metavar="N", help="Also delete stored runs but the newest N.")
+@click.option("--keep-last", type=click.IntRange(0), metavar="N", help="Also delete all but the newest N runs.")
 @click.option(
     "--older-than", metavar="DURATION", callback=_duration, help="Also delete stored runs older than this, such as 7d."
 )
@@ -31,8 +32,8 @@ def _duration(_context: click.Context, _option: click.Parameter, given: str | No
 def command(out: Path, keep_last: int | None, older_than: float | None, dry_run: bool) -> int:
     """Remove what finished or killed runs left behind; prune old reports.
 
-    It ends the processes and removes the sandboxes that each run listed as its own, those of --keep
-    included, and what a killed probe or init left in TMPDIR. It leaves a live run alone.
+    This ends the processes and removes the sandboxes that each run listed as its own, even those kept
+    by --keep, and what a killed probe or init left in TMPDIR. A run in progress is left alone.
     Stored runs stay, unless an option says otherwise.
     """
 

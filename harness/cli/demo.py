@@ -1,4 +1,4 @@
-"""crash-harness demo"""
+"""Defines the command `crash-harness demo`."""
 
 import re
 import shutil
@@ -23,6 +23,8 @@ from harness.suite.execution import Plan, execute
 
 
 class Act(NamedTuple):
+    """One part of the demo: a scenario file, the bug to plant, and a regex for the failure that should catch it."""
+
     story: str
     file: str
     bug: str = "none"

@@ -1,4 +1,4 @@
-"""crash-harness doctor"""
+"""Defines the command `crash-harness doctor`."""
 
 import json
 import sys
@@ -16,12 +16,13 @@ from harness.report.inert import inert
 from harness.report.terminal import TerminalProgress
 
 _FORMAT = 1
+"""The version of the format that `--json` prints."""
 
 
 @click.command("doctor")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
 def command(as_json: bool) -> int:
-    """Try what works on this machine, and say how to get the rest.
+    """Test which features work on this machine, and say how to get the others.
 
     Exits with 0 if scenarios can run here at all, and otherwise with 3.
     """

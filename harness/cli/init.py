@@ -1,4 +1,4 @@
-"""crash-harness init"""
+"""Defines the command `crash-harness init`."""
 
 import shlex
 from pathlib import Path
@@ -16,7 +16,7 @@ from harness.units import parse_duration
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The scenario's file. Default: scenarios/NAME.yaml.",
+    help="The scenario file to write. Default: scenarios/NAME.yaml.",
 )
 @click.option(
     "--timeout",
@@ -29,8 +29,8 @@ from harness.units import parse_duration
 def command(argv: tuple[str, ...], output: Path | None, timeout: float) -> int:
     """Watch one healthy launch, and propose a scenario.
 
-    CMD runs in a temporary folder, on copies of the data files that it names; but npm, cargo and their like
-    run in this folder. It may hold '$data' and '$port'.
+    CMD runs in a temporary folder, on copies of the data files that it names. Project tools such as npm
+    and cargo run in the current folder instead. CMD may contain '$data' and '$port'.
     """
 
     interrupts.install()

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Defines the options that several commands share."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
 class Options:
     @classmethod
     def take(cls, given: dict[str, Any]) -> Self:
-        """From the keyword arguments that click passes to a command."""
+        """Build the options from the keyword arguments that click passes to a command."""
         return cls(**{each.name: given[each.name] for each in fields(cls)})
 
 
@@ -52,10 +52,10 @@ out_option = click.option(
 def output_options(function: F) -> F:
     return _all_of(
         out_option,
-        click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML there too."),
-        click.option("--json", "as_json", is_flag=True, help="Print run.json alone on standard output."),
+        click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML to this file."),
+        click.option("--json", "as_json", is_flag=True, help="Print only run.json on standard output."),
         click.option("--bisect", is_flag=True, help="For git bisect run: UNKNOWN exits 125, bad usage 128."),
-        click.option("-v", "--verbose", is_flag=True, help="Unfold the steps that passed too."),
+        click.option("-v", "--verbose", is_flag=True, help="Also show the details of steps that passed."),
     )(function)
 
 
@@ -75,7 +75,7 @@ variable_option = click.option(
     "--var", "overrides", metavar="NAME=VALUE", multiple=True, callback=_variables, help="Set a variable."
 )
 seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**53), metavar="N", help="For random sleeps, damage and samples."
+    "--seed", type=click.IntRange(0, 2**53), metavar="N", help="The seed for random sleeps, damage and samples."
 )
 
 
@@ -89,7 +89,7 @@ allow_write_option = click.option(
     multiple=True,
     type=click.Path(exists=True, file_okay=False, readable=False),
     callback=_folders,
-    help="A folder outside the sandbox that the app may really change, and be killed while it does.",
+    help="Let the app change this real folder, although a kill may then damage its files.",
 )
 
 
@@ -120,16 +120,25 @@ class SuiteOptions(Options):
 def suite_options(function: F) -> F:
     return _all_of(
         variable_option,
-        click.option("-k", "keyword", metavar="TEXT", help="Only scenarios whose name or file name holds this."),
+        click.option("-k", "keyword", metavar="TEXT", help="Run only scenarios whose name or file name contains TEXT."),
         click.option("-x", "stop_at_failure", is_flag=True, help="Stop at the first scenario that does not pass."),
-        click.option("--list", "list_only", is_flag=True, help="Validate and list; start nothing."),
+        click.option("--list", "list_only", is_flag=True, help="Validate and list the scenarios; run nothing."),
         click.option(
-            "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each N times; one failure fails."
+            "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each scenario N times; all must pass."
         ),
         seed_option,
-        click.option("-j", "--jobs", type=click.IntRange(1, 256), metavar="N", help="Run N at a time."),
-        click.option("--shard", metavar="I/N", callback=_shard, help="Run part I of N, of the files or of the states."),
-        click.option("--prove", is_flag=True, help="UNKNOWN unless it FAILs with its data destroyed at the crash."),
+        click.option(
+            "-j", "--jobs", type=click.IntRange(1, 256), metavar="N", help="Run N scenarios or crash states at a time."
+        ),
+        click.option(
+            "--shard",
+            metavar="I/N",
+            callback=_shard,
+            help="Split the files or crash states into N parts, and run part I.",
+        ),
+        click.option(
+            "--prove", is_flag=True, help="Also require that a scenario fails if its data is destroyed at the crash."
+        ),
         click.option("--keep", is_flag=True, help="Keep the sandbox."),
         allow_write_option,
     )(function)

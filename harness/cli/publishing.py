@@ -1,4 +1,4 @@
-"""Draws every report that is wanted from one run."""
+"""Writes all the requested reports of one run."""
 
 import os
 import sys
@@ -44,9 +44,9 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalPro
 
 
 def record_refusal(stored: store.RunStore, problem: Problem, output: OutputOptions) -> None:
-    """The run ended before its work did, as with a build that cannot be unpacked. Its files say why."""
+    """Store and report a run that a problem stopped early, such as a build that cannot be unpacked."""
     stored.run.failures.append(Masker().record(Failure(message=problem.message, verdict=Verdict.UNKNOWN)))
-    with suppress(OSError, Misuse):  # the problem itself is what to report
+    with suppress(OSError, Misuse):  # The original problem matters more than a failure to write its report.
         stored.save()
         document.write(stored.run, stored.folder)
         write_junit(stored.run, stored.folder, output)
@@ -62,7 +62,7 @@ def _tell_github(run: Run, terminal: TerminalProgress) -> None:
 
 @contextmanager
 def _warning_if_unwritable(path: Path | str, terminal: TerminalProgress) -> Iterator[None]:
-    """A report that nobody named on the command line must not cost the verdict."""
+    """Turn a failure to write an optional report into a warning, so that the verdict is still delivered."""
     try:
         yield
     except OSError as error:

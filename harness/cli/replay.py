@@ -1,4 +1,4 @@
-"""crash-harness replay"""
+"""Defines the command `crash-harness replay`."""
 
 import shlex
 from pathlib import Path

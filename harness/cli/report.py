@@ -1,4 +1,4 @@
-"""crash-harness report"""
+"""Defines the command `crash-harness report`."""
 
 import sys
 from contextlib import closing
@@ -23,10 +23,10 @@ from harness.report.terminal import TerminalProgress
 @output_options
 @click.pass_context
 def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> int:
-    """Render a stored run again; merge shards.
+    """Write a stored run's reports again, or merge shards.
 
     RUN is a run's folder, its run.json, or a folder with runs under it (default: the latest in --out).
-    Several are merged into a new run in --out. The exit code is the verdict's.
+    Several runs are merged into a new run in --out. The exit code follows the verdict.
     """
 
     output = OutputOptions.take(given)
@@ -36,7 +36,8 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
     try:
         parts = merging.find(runs or [output.out / LATEST])
     except Misuse:
-        if runs and names_outputs:  # no shard arrived, and an earlier merge must not speak for this one
+        # No shard was found. Remove `latest`, or an earlier merge would be taken for this one.
+        if runs and names_outputs:
             forget_latest(output.out)
         raise
     stored = parts[0]
@@ -44,7 +45,7 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
         context.get_parameter_source("out") is not ParameterSource.DEFAULT
         and output.out.resolve() != stored.folder.resolve().parent
     )
-    # A lone shard is merged too: it may be all that arrived of several.
+    # A single shard is merged too, because merging notices that the other shards are missing.
     if len(parts) > 1 or stored.run.shard or wanted_elsewhere or would_replace_foreign_page(stored.folder):
         stored = merging.merge(parts, output.out)
     with closing(TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)) as terminal:

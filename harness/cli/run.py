@@ -1,4 +1,4 @@
-"""crash-harness run"""
+"""Defines the command `crash-harness run`."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the commands that run scenarios have in common, from selection to exit code."""
+"""Selects, runs and reports scenarios, for all the commands that do so."""
 
 import json
 import sys
@@ -69,7 +69,7 @@ def _list(scenarios: Sequence[Scenario], output: OutputOptions) -> None:
 def stored_run(
     output: OutputOptions, seed: int | None, work: Callable[[stored.RunStore, TerminalProgress], object]
 ) -> Run:
-    """Do the work into a new stored run, then write its reports, whether it finished or was interrupted."""
+    """Call `work` with a new stored run, then write the run's reports, even if the work was interrupted."""
     interrupts.install()
     store = stored.RunStore(output.out, seed)
     terminal = TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)

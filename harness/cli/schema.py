@@ -1,4 +1,4 @@
-"""crash-harness schema"""
+"""Defines the command `crash-harness schema`."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""crash-harness sweep"""
+"""Defines the command `crash-harness sweep`."""
 
 import re
 import subprocess
@@ -23,7 +23,7 @@ _AFTER_DASHES = "sweep.command"
 
 
 class _SweepCommand(StoringCommand):
-    """Click drops the `--`, and with it the difference between paths and a command."""
+    """Keeps the words after `--` apart. Click would drop the `--`, and mix the command with the scenario paths."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--" in args:
@@ -39,12 +39,12 @@ class _SweepCommand(StoringCommand):
     "faults",
     multiple=True,
     type=click.Choice(FAULTS),
-    help="What strikes; repeat it for several. Default: the scenario's, or kill.",
+    help="The fault to simulate; may be repeated. Default: the scenario's, or kill.",
 )
 @click.option("--fs", type=click.Choice(FILE_SYSTEMS), help="Cut the power of this real file system. Needs root.")
 @click.option("--check", metavar="CMD", help="A shell command that must succeed in each state's folder.")
-@click.option("--only", multiple=True, metavar="GLOB", help="Only changes to these make crash points.")
-@click.option("--ignore", multiple=True, metavar="GLOB", help="Changes to these make no crash points.")
+@click.option("--only", multiple=True, metavar="GLOB", help="Crash only at changes to these files.")
+@click.option("--ignore", multiple=True, metavar="GLOB", help="Do not crash at changes to these files.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample this many states.")
 @click.option("--budget", type=parse_duration, metavar="DURATION", help="Start no state after this long.")
 @click.option("--no-skip", is_flag=True, help="Run every state. No state is skipped in any case.")
@@ -58,14 +58,19 @@ class _SweepCommand(StoringCommand):
 @click.option("--home", is_flag=True, help="With CMD: the copy is also its HOME.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="With CMD: leave these out of the copy.")
 @click.option("--max-copy", type=parse_size, metavar="SIZE", help=f"With CMD: the most to copy ({DEFAULT_MAX_COPY}).")
-@click.option("--timeout", type=parse_duration, metavar="DURATION", help="With CMD: for it, and for each check (30s).")
+@click.option(
+    "--timeout",
+    type=parse_duration,
+    metavar="DURATION",
+    help="With CMD: the time limit for it and for each check (30s).",
+)
 @suite_options
 @output_options
 def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Run the recovery at every point where the work could crash.
 
     With scenarios, the work is the steps before the first crash. With -- CMD, it is that command,
-    run in a copy of a folder, and no state may lose or tear what was copied in.
+    run in a copy of a folder, and no crash may lose or half-write a file that was copied in.
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
@@ -97,7 +102,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
 
 
 def _require_command(script: str) -> None:
-    """Or the shell's status for a missing program would be taken for a damaged file."""
+    """Reject a `--check` that has bad syntax or a missing program, because its failure would look like damaged data."""
 
     if not script.strip():
         raise Misuse("--check needs a command")

@@ -1,1 +1,1 @@
-"""What the pytest plugin, `crash_harness_pytest.py`, loads once a test uses it."""
+"""The parts of the pytest plugin that `crash_harness_pytest.py` loads only when a test needs them."""

@@ -1,4 +1,4 @@
-"""Scenario files as pytest's files and items."""
+"""Collects scenario files as pytest tests."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +23,7 @@ class ScenarioCollector(pytest.File):
         overrides = read_options(self.config).overrides
         try:
             rows = load(self.path, overrides)
-            list(unused_overrides(rows, overrides))  # for its refusal of a misspelt name
+            list(unused_overrides(rows, overrides))  # This raises for a misspelt variable name.
         except Misuse as misuse:
             raise self.CollectError("\n".join(map(inert, misuse.message.split("\n")))) from None
         if len(rows) > 1 and _compares_rows(rows[0].keys.node):
@@ -50,12 +50,12 @@ class ScenarioItem(pytest.Item):
 
 
 def _compares_rows(node: Node) -> bool:
-    """Then the rows must be one test, or xdist and `-k` could part them."""
+    """Return whether the scenario uses `scales`. Its rows must then be one test, or xdist and `-k` could split them."""
     if isinstance(node, Pairs):
         return any(key.text == "scales" or _compares_rows(value) for key, value in node.pairs)
     return isinstance(node, Items) and any(map(_compares_rows, node.items))
 
 
 def _name(scenario: Scenario) -> str:
-    """A node id that can be given back to pytest, which splits it at `::`."""
+    """Return a test name that is safe in a node id, which pytest splits at `::`."""
     return inert(Masker(scenario.secrets).text(scenario.name)).replace("::", ":")

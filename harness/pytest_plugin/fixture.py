@@ -1,4 +1,4 @@
-"""What the `crash_harness` fixture gives a test."""
+"""Defines the value of the `crash_harness` fixture."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -11,6 +11,8 @@ from harness.syntax.variables import literal
 
 
 class Sessions:
+    """Starts a `Session` each time it is called. All the sessions end with the test."""
+
     def __init__(self, request: pytest.FixtureRequest, stack: ExitStack) -> None:
         self._request, self._stack = request, stack
 

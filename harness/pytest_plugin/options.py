@@ -1,4 +1,4 @@
-"""The plugin's command-line options, as the API takes them."""
+"""Reads the plugin's command-line options into the values that the Python API takes."""
 
 from dataclasses import dataclass
 from pathlib import Path

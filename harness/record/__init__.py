@@ -1,4 +1,4 @@
-"""Verdicts and the stored run. Every report is drawn from these structures alone.
+"""Defines verdicts and the stored run. Every report is made from these structures alone.
 
-They are the format of `run.json`, so fields are only ever added, each with a default.
+They are the format of `run.json`, so never remove a field, and give each new field a default.
 """

@@ -7,14 +7,17 @@ T = TypeVar("T")
 
 
 class Downsampled(Generic[T]):
-    """At most `most` items, evenly spread: when it is full, neighbours merge, and so do those still to come."""
+    """A series of at most `most` evenly spaced items.
+
+    When the series is full, each pair of neighbours is merged, and each later item stands for twice as many values.
+    """
 
     def __init__(self, most: int, merge: Callable[[T, T], T]) -> None:
         self.items: list[T] = []
         self._most, self._merge = most - most % 2, merge
         self._stride = 1
         self._room = 0
-        """How many more the last item takes in."""
+        """The number of further values that will be merged into the last item."""
 
     def add(self, item: T) -> None:
         if self._room:

@@ -1,4 +1,4 @@
-"""What the release gate found."""
+"""Defines the stored result of the release gate."""
 
 from msgspec import Struct
 
@@ -10,20 +10,20 @@ class GateRow(Struct, kw_only=True):
     verdict: Verdict
     evidence: str
     advisory: bool = False
-    """Reported, but left out of the run's verdict."""
+    """Whether this row is only shown, and does not count toward the run's verdict."""
     files: list[str] = []
-    """Screenshots, and the logs of a gate that did not pass, relative to the run's folder."""
+    """The paths of screenshots, and of the logs of a gate that did not pass, relative to the run's folder."""
 
 
 class Comparison(Struct, kw_only=True):
-    """The previous release beside this one."""
+    """A comparison of this build with the previous release."""
 
     build: str
     sha256: str
     rows: list[tuple[str, str, str]] = []
-    """What is compared, then the previous build's figure and this one's."""
+    """Each row holds a label, the previous build's value and this build's value."""
     gone: list[str] = []
-    """The first of the files that only the previous build has."""
+    """The first few files that the previous build has and this build lacks."""
 
 
 class GateResult(Struct, kw_only=True):
@@ -33,9 +33,9 @@ class GateResult(Struct, kw_only=True):
     fuses: dict[str, str] = {}
     gates: list[GateRow] = []
     kept: str | None = None
-    """Where the unpacked copy was kept, with `--keep`."""
+    """The folder of the unpacked build, if `--keep` kept it."""
     previous: Comparison | None = None
 
     def verdicts(self) -> list[Verdict]:
-        """Those that count."""
+        """Return the verdicts of the gates that are not advisory."""
         return [row.verdict for row in self.gates if not row.advisory]

@@ -1,4 +1,4 @@
-"""Keeps secrets, and text that JSON cannot hold, out of the record."""
+"""Hides secrets in the stored run, and escapes any text that cannot be encoded as UTF-8."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _NEVER_MASKED = {
     *("file", "case", "sandbox", "kind", "fault", "faults", "fs", "plan", "order", "marks", "allow_write"),
     *("Attachment.path", "Finding.report", "GateRow.name", "GateRow.files"),
 }
-"""Fields that programs follow or compare. Masking one could break a link or change a verdict."""
+"""The fields that programs use as paths or compare. Masking one could break a link or change a verdict."""
 _OTHER_SPELLINGS = {" ": ["+"], "'": ["'\"'\"'", "&#x27;", "&#39;"], '"': ["&quot;"], "&": ["&amp;"]}
 _OTHER_SPELLINGS |= {"<": ["&lt;"], ">": ["&gt;"]}
 _CUT_HERE = r"(?=(?:[%\\&][\w%\\#]{0,11})?…)"
@@ -37,11 +37,12 @@ class Masker:
         return _encodable(_without(self.secrets, text))
 
     def _without_shown(self, line: str) -> str:
-        """Mask the X of a `token=X` within this line. X may be an ordinary word, so other lines keep it."""
+        """Mask the X of `token=X` throughout this one line. Other lines keep X, because it may be an ordinary word."""
         shown = list(secrets.of_output(line))
         return _without(_long_lines([*self.secrets, *shown]), line) if shown else line
 
     def found_in(self, text: str) -> list[str]:
+        """Return the known secrets that occur in the text, in any spelling."""
         return [each for each in self.secrets if _may_hold(text, each) and _any_spelling(each).search(text)]
 
     def record(self, value: T) -> T:
@@ -71,7 +72,10 @@ def _without(hidden: list[str], text: str) -> str:
 
 
 def _long_lines(values: Iterable[str]) -> list[str]:
-    """Split secrets into lines, and return those long enough to mask. The longest lead, as one may hold another."""
+    """Split secrets into lines, and return those long enough to mask.
+
+    The longest come first, as one may contain another.
+    """
     lines = {
         line for value in values for line in value.splitlines() if len(line) >= SHORTEST_SECRET and line.strip("*")
     }
@@ -85,7 +89,9 @@ def _may_hold(text: str, secret: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _any_spelling(secret: str) -> re.Pattern[str]:
-    """Match the secret as it is, and as a URL, JSON, Python, a regex, a shell or HTML would spell any part of it."""
+    """Return a regex that matches the secret, whether plain or escaped for a URL, JSON, Python, a regex, a shell or
+    HTML.
+    """
     parts = []
     for at, character in enumerate(secret):
         spellings = [re.escape(character)]

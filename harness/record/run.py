@@ -1,4 +1,4 @@
-"""One run of the harness, and each scenario in it."""
+"""Defines the stored record of one run of the harness, and of each scenario in that run."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +11,9 @@ from harness.record.usage import ProcessUsage
 from harness.record.verdict import EXIT_CODES, EXIT_MISUSE, Verdict, worst
 
 FORMAT = 1
+"""The version of the format of `run.json`. Adding a field with a default does not change it."""
 MOST_CHANGES = 200
+"""The most changed files that one result lists. We chose the limit to keep the report small."""
 
 
 class Failure(Struct, kw_only=True, frozen=True):
@@ -20,16 +22,16 @@ class Failure(Struct, kw_only=True, frozen=True):
     cause: FailureCause = FailureCause.OTHER
     line: int | None = None
     source: str | None = None
-    """The scenario's text from that line on."""
+    """The text of the scenario's file at `line`."""
     expected: str | None = None
     actual: str | None = None
     case: str | None = None
-    """In a sweep, the folder of the saved state."""
+    """The folder of the saved crash state, if a sweep found this failure."""
     misuse: bool = False
     stalled: bool = False
-    """Something did not happen in time."""
+    """Whether the failure is a timeout."""
     across_rows: bool = False
-    """It was found after the scenario's end, by comparing the rows of its matrix."""
+    """Whether the failure was found after the scenario ended, by comparing the rows of its matrix."""
 
     def followed_by(self, remark: str) -> "Failure":
         """Return a copy whose message ends with the remark, such as the round in which the failure happened."""
@@ -49,7 +51,7 @@ class StepResult(Struct, kw_only=True):
 
 
 class Event(Struct):
-    """A moment on the timeline: launch, marker, crash, freeze, thaw, quit or exit."""
+    """An event on the report's timeline, such as a launch, marker, crash, freeze, thaw, quit or exit."""
 
     at: float
     kind: str
@@ -57,14 +59,14 @@ class Event(Struct):
 
 
 class Attachment(Struct, kw_only=True):
-    """A file of evidence: log, screenshot, filmstrip, diagnosis or dump."""
+    """A file that is kept as evidence: a log, screenshot, filmstrip, diagnosis or dump."""
 
     kind: str
     title: str
     path: str
-    """Relative to the run's folder."""
+    """The file's path, relative to the run's folder."""
     private: bool = False
-    """It may hold user data, so no report embeds it."""
+    """Whether the file may contain user data. No report embeds such a file."""
 
 
 class Table(Struct, kw_only=True):
@@ -73,7 +75,7 @@ class Table(Struct, kw_only=True):
     rows: list[list[str]] = []
     notes: list[str] = []
     finding: str = ""
-    """What the figures come to, in a sentence."""
+    """A sentence that states the conclusion to draw from the table."""
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.columns) for row in self.rows):
@@ -81,7 +83,7 @@ class Table(Struct, kw_only=True):
 
 
 class Change(Struct, kw_only=True):
-    """A file that differs between the last crash and the end. A size of None: it was not there."""
+    """A file that changed between the last crash and the end, with its sizes. None means that it did not exist."""
 
     path: str
     before: int | None
@@ -94,9 +96,9 @@ class ScenarioResult(Struct, kw_only=True):
     verdict: Verdict = Verdict.UNKNOWN
     failures: list[Failure] = []
     expected_failures: list[Failure] = []
-    """What `xfail` turned into a pass."""
+    """The failures that `xfail` expected, which do not count toward the verdict."""
     xfail_across_rows: str | None = None
-    """Its `xfail`, where only `scales` is left to fail."""
+    """The `xfail` pattern, kept for later if the scenario passed and only `scales` can still fail."""
     row: dict[str, str] = {}
     attempt: int = 1
     seed: int = 0
@@ -106,7 +108,7 @@ class ScenarioResult(Struct, kw_only=True):
     events: list[Event] = []
     last_lines: list[str] = []
     notes: list[str] = []
-    """Evidence and warnings in words; a note may have several lines."""
+    """Evidence and warnings for the reader. A note may have several lines."""
     tables: list[Table] = []
     attachments: list[Attachment] = []
     changes: list[Change] = []
@@ -114,9 +116,9 @@ class ScenarioResult(Struct, kw_only=True):
     measurements: list[Measurement] = []
     sweep: SweepResult | None = None
     sandbox: str | None = None
-    """Where it was kept, with `--keep`."""
+    """The sandbox's folder, if `--keep` kept it."""
     forced_kills: list[str] = []
-    """A sentence for each program that was asked to quit, and then died of it or had to be killed. Also in `notes`."""
+    """A sentence about each program that died or had to be killed when asked to quit. `notes` holds these too."""
     allow_write: list[str] = []
     """The folders that `--allow-write` named."""
 
@@ -126,16 +128,16 @@ class ScenarioResult(Struct, kw_only=True):
 
 
 class Shard(Struct, kw_only=True):
-    """The part of a selection that one run was given."""
+    """Describes the share of the selected scenarios that one CI job ran."""
 
     index: int
     count: int
     selection: str
-    """A digest of the whole selection: only shards that agree on it add up to one run."""
+    """A digest of all the selected scenarios. Only shards with the same digest can be merged into one run."""
     places: dict[str, int] = {}
-    """Where each of its files stands in the whole selection."""
+    """The position of each of this shard's files among all the selected files."""
     split: list[str] = []
-    """The files that every shard runs, each on its part of their sweeps' states."""
+    """The files that every shard runs. Each shard tries its own share of their sweeps' states."""
 
 
 class Run(Struct, kw_only=True):
@@ -146,22 +148,23 @@ class Run(Struct, kw_only=True):
     version: str = ""
     started: str = ""
     machines: list[str] = []
-    """The system, kernel and cores that it ran on; several if it was merged."""
+    """The system, kernel and number of cores of the machine. A merged run can list several machines."""
     seconds: float = 0
     finished: bool = False
-    """False while it runs, and for ever if the harness was killed or interrupted."""
+    """Whether the run completed. This stays false if the harness was killed or interrupted."""
     interrupted: int | None = None
-    """The signal's number."""
+    """The number of the signal that interrupted the run, if one did."""
     scenarios: list[ScenarioResult] = []
     failures: list[Failure] = []
-    """Those that belong to no one scenario."""
+    """The failures that do not belong to any one scenario."""
     tables: list[Table] = []
     gate: GateResult | None = None
     shard: Shard | None = None
     merged: list[str] = []
-    """The ids of the runs that it was merged from."""
+    """The ids of the runs from which this run was merged."""
 
     def judge(self) -> None:
+        """Set the run's verdict to the worst of its parts. An unfinished run is UNKNOWN at best."""
         verdicts = [part.verdict for part in self.scenarios] + [part.verdict for part in self.failures]
         verdicts += self.gate.verdicts() if self.gate else []
         self.verdict = worst(verdicts if self.finished else [*verdicts, Verdict.UNKNOWN])

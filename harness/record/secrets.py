@@ -12,7 +12,7 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 SHORTEST_SECRET = 4
-"""Masking every `1` or `on` would wreck the report and hide nothing."""
+"""Shorter values are not masked. Masking every `1` or `on` would ruin the report and hide nothing."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_NAME = re.compile(
     r"(token|secrets?|pass(words?|wd|phrase|code)?|credentials?|(api|access|secret|private|_)key|_pwd)(_|$)"
@@ -22,7 +22,7 @@ _ONLY_ABOUT_A_SECRET = re.compile(
     r"^(no|ask|prompt|use|show|has)_|(sort|primary|foreign|public|cache)_key|(by|com|low|high)pass|(?<!secret)_id$"
     r"|_(file|dir|path|sock|socket|url|uri|host|port|name|user|store|type|mode|method|helper|stdin|length|limit)$"
 )
-"""Names such as `--no-password`, `TOKEN_FILE` and `SSH_AUTH_SOCK`, whose values are not themselves secret."""
+"""Matches names such as `--no-password`, `TOKEN_FILE` and `SSH_AUTH_SOCK`, whose values are not secret."""
 _SWITCH_VALUES = ("true", "false", "none", "null")
 
 _VALUE = r"""(?P<value>"[^"\n]*"|\\+"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
@@ -30,9 +30,9 @@ _ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})=(?={_VALUE})")
 _OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
 _LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})\\*["']?:[ \t]*(?={_VALUE})""")
 _URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)[^\s"'@?#]{1,500})@""")
-"""A password may hold a slash, but what follows a port, as in `http://localhost:5173/@vite`, is a path."""
+"""Matches the password in a URL. It may contain a slash, but `http://localhost:5173/@vite` has a port and a path."""
 _URL_TOKEN = re.compile(r"https?://([\w-]{24,500}):?@")
-"""Git hosts take a token in place of a user's name. A shorter word there is taken for a name."""
+"""Matches a token in place of a URL's user name, as Git hosts accept. A word under 24 characters counts as a name."""
 _CREDENTIALS = re.compile(r"(?:Bearer|(?i:authorization\W{1,4}\w+)) ([\w.~+/=-]{8,})")
 _YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
 
@@ -67,6 +67,7 @@ def of_output(text: str) -> Iterator[str]:
 
 
 def _is_no_prose(value: str) -> bool:
+    """Return whether the value is quoted or contains a digit, and so is unlikely to be a word of a sentence."""
     return value.startswith(('"', "'", "\\")) or bool(re.match(r"\w", value) and re.search(r"\d", value))
 
 
@@ -120,5 +121,5 @@ def _named_values(pattern: re.Pattern[str], text: str) -> Iterator[str]:
 
 
 def _bare(value: str) -> str:
-    """Take off the value's quotes, or the brackets that close around it."""
+    """Return the value without its quotes and without any closing brackets that follow it."""
     return value.strip('\\"') if value.startswith("\\") else value.rstrip(")]}").strip("\"'")

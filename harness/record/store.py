@@ -1,4 +1,4 @@
-"""A run's folder. `run.json` is always whole, and `latest` always points at a run that has one."""
+"""Stores a run in its folder. `run.json` is always complete, and `latest` always points to a run that has one."""
 
 import filecmp
 import os
@@ -22,7 +22,9 @@ from harness.wording import plural
 RECORD = "run.json"
 LATEST = "latest"
 SEEDS = 1_000_000
+"""Random seeds are below this number, so that they are short enough to type."""
 _SAVE_INTERVAL = 2.0
+"""The least number of seconds between saves of a run in progress, so that a large suite does not slow down."""
 RUN_NAME = re.compile(r"(\d{8}-\d{6})-[0-9a-f]{6}")
 
 
@@ -31,7 +33,7 @@ def encode(run: Run) -> bytes:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Whenever the writer dies, `path` holds the old content or the new."""
+    """Write the file atomically. If the writer dies, `path` holds either the old content or the new."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
         with draft.open("wb") as file:
@@ -48,7 +50,7 @@ def _this_machine() -> str:
 
 
 class RunStore:
-    """Makes the folder, and keeps `run` in it."""
+    """Creates the folder of a new run, and saves `run` in it. Without a seed, it picks one at random."""
 
     def __init__(self, out: Path, seed: int | None) -> None:
         seed = secrets.randbelow(SEEDS) if seed is None else seed
@@ -86,17 +88,17 @@ class RunStore:
 
 
 def copy_to_latest(folder: Path) -> None:
-    """Where links take a privilege, `latest` is a copy of the run, made once its reports are written."""
+    """Copy the finished run to `latest`, on systems where making a symbolic link needs a privilege."""
     latest = folder.with_name(LATEST)
     if not host.has_links and RUN_NAME.fullmatch(folder.name) and not latest.exists():
         draft = folder.with_name(f".{folder.name}.draft")
-        with suppress(OSError):  # another run got there first
+        with suppress(OSError):  # Another run may have done this first.
             os.rename(shutil.copytree(folder, draft), latest)
         shutil.rmtree(draft, ignore_errors=True)
 
 
 def forget_latest(out: Path) -> None:
-    """Until the next run has a folder, there is no latest run."""
+    """Remove `latest`, so that nobody takes the previous run for the one that is about to start."""
     latest = out / LATEST
     try:
         _make_room(latest)
@@ -106,27 +108,30 @@ def forget_latest(out: Path) -> None:
 
 
 def _make_room(latest: Path) -> None:
-    """Make sure that our link can replace `latest` with no loss, and refuse if it cannot."""
-    with suppress(FileNotFoundError):  # It is not there, or another run got there first.
+    """Prepare for replacing `latest`. Raise `Misuse` if that would destroy something that the harness did not make."""
+    with suppress(FileNotFoundError):  # `latest` does not exist, or another run has just removed it.
         if latest.is_symlink():
             is_ours = bool(RUN_NAME.fullmatch(latest.readlink().name))
         elif os.listdir(latest) if latest.is_dir() else latest.stat().st_size:
             is_ours = latest.is_dir() and _put_copy_aside(latest)
         else:
-            latest.rmdir() if latest.is_dir() else latest.unlink()  # It is empty.
+            latest.rmdir() if latest.is_dir() else latest.unlink()  # The folder or file is empty.
             return
         if not is_ours and os.path.lexists(latest):
             raise Misuse(f"--out would replace {latest}, which crash-harness did not make; name another folder")
 
 
 def _put_copy_aside(latest: Path) -> bool:
-    """A CI cache or an archive brings the link back as a folder. Keep its run, and return whether it held one."""
+    """Move away a `latest` that is a folder, without losing its run. Return False if the folder holds no run.
+
+    A CI cache or an archive can turn the link into such a folder.
+    """
     try:
         name = load(latest).id
     except Misuse:
         return False
     original = latest.with_name(name if RUN_NAME.fullmatch(name) else "earlier")
-    with suppress(FileNotFoundError):  # another run got there first
+    with suppress(FileNotFoundError):  # Another run may have done this first.
         if not os.path.lexists(original):
             latest.rename(original)
         elif not original.is_symlink() and _is_copy(latest, original):

@@ -1,4 +1,4 @@
-"""What a sweep found."""
+"""Defines the stored result of a sweep."""
 
 import shlex
 
@@ -9,7 +9,7 @@ from harness.wording import plural, repeated_option
 
 
 class CrashPoint(Struct, array_like=True):
-    """One state that was tried. Stored as an array, because there can be 10,000."""
+    """One crash state that was tried. It is stored as a JSON array to save space, because there can be 10,000."""
 
     point: int
     fault: str
@@ -17,21 +17,21 @@ class CrashPoint(Struct, array_like=True):
     """The last operation before the crash."""
     verdict: Verdict
     finding: int | None = None
-    """An index into `findings`."""
+    """The index in `SweepResult.findings` of the finding that explains this state."""
 
 
 class Kinship(Struct):
-    """By which the findings of several shards are known to have one cause."""
+    """The facts that show whether findings from different shards have the same cause."""
 
     marks: list[str]
-    """One in common is enough."""
+    """Identifiers of the cause. Two findings that share any one of them are merged."""
     title: str
-    """With `{}` for the paths; empty if it names none."""
+    """The finding's title with `{}` in place of its paths, or empty if the title names no path."""
     paths: list[str]
 
 
 class Finding(Struct, kw_only=True):
-    """All the bad states that have one cause."""
+    """A group of failing crash states that have the same cause."""
 
     title: str
     fault: str
@@ -44,12 +44,12 @@ class Finding(Struct, kw_only=True):
     fix: str | None = None
     case: str | None = None
     moment: str = ""
-    """When the crash came, in the state that was saved."""
+    """A description of the moment of the crash, in the state that was saved."""
     last_lines: list[str] = []
     notes: list[str] = []
-    """Both from the recovery on that state."""
+    """The notes of the recovery on the saved state. `last_lines` comes from the same recovery."""
     report: str | None = None
-    """For a command: the path of a Markdown file to send to its maintainer."""
+    """The path of a Markdown bug report for the program's maintainer. Only a sweep of a command writes one."""
     kinship: Kinship | None = None
 
 
@@ -63,11 +63,14 @@ class SweepPart(Struct, kw_only=True):
     index: int
     count: int
     plan: str = ""
-    """A digest of all the states: only parts that agree on it add up to all of them."""
+    """A digest of all the sweep's states. Only parts with the same digest together cover all of them."""
     order: dict[str, str] = {}
-    """For the digest of each path that lasts, one of where in the plan it changes. Parts must agree on those too."""
+    """Maps the digest of each lasting path to a digest of the points in the plan at which that path changes.
+
+    All parts must agree on these too.
+    """
     is_sample: bool = False
-    """The whole sweep does not claim to try them all."""
+    """Whether the sweep tries only a sample of its states, even with all its parts together."""
     left_out_by_all: int = 0
     points_of_all: int = 0
 
@@ -82,7 +85,7 @@ class SweepResult(Struct, kw_only=True):
     workers: int = 1
     faults: list[str] = []
     fs: str | None = None
-    """The real file system that left the states of `power`; None for the model."""
+    """The real file system that produced the states of the `power` fault, or None if the model produced them."""
     tried: list[CrashPoint] = []
     findings: list[Finding] = []
     outside: list[str] = []
@@ -90,11 +93,11 @@ class SweepResult(Struct, kw_only=True):
     refused: list[str] = []
     """Paths outside the sandbox that the app was not allowed to change. Allowing it made no difference to the app."""
     judged: list[str] = []
-    """What each state was held to, a few words each."""
+    """The requirements that each state had to meet, in a few words each."""
     untried: list[str] = []
-    """What a PASS does not cover, each a noun phrase."""
+    """The things that a PASS does not cover, each as a noun phrase."""
     remarks: list[str] = []
-    """What else a PASS rests on, each a clause."""
+    """Other conditions on which a PASS depends, each as a clause."""
     part: SweepPart | None = None
 
     @property
@@ -106,7 +109,7 @@ class SweepResult(Struct, kw_only=True):
 
     @property
     def scope(self) -> str:
-        """The one line that says what a PASS means."""
+        """One line that says what was judged and what was not tried, and so what a PASS means."""
         judged = f"Judged {', '.join(self.judged) or 'the recovery'} in {plural(self.states, 'state')}"
         known = [f"{self.known:,} of them differ from one that was run only in what its recovery did not read"]
         parts = [f"{judged} under {', '.join(self.faults)}", *known * bool(self.known), *self.remarks]

@@ -1,4 +1,4 @@
-"""Measurements as tables: of one scenario, and across the rows of a matrix. All from stored results."""
+"""Builds tables from stored measurements, for one scenario and across the rows of a matrix."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,9 @@ from harness.wording import plural
 
 _FIGURES = ("p50", "p95", "p99", "max")
 _WORTH_NAMING = 2.0
+"""A stage is reported as growing only if its p95 grows by this factor. We chose doubling, to stay above noise."""
 _RESOLUTION = 1.0
-"""Milliseconds."""
+"""A p95 below this many milliseconds is rounded up to it, so that a tiny time cannot give a huge factor."""
 _TOO_FEW = "* too few samples: this is only the largest. " + ", ".join(
     f"{name} needs {enough}" for name, enough in ENOUGH.items()
 )
@@ -29,12 +30,14 @@ def _notes(measurements: Sequence[Measurement]) -> list[str]:
 
 
 def timeline(measurements: Sequence[Measurement]) -> Table:
-    """Of one run of one scenario."""
+    """Return the table of the measurements from one run of one scenario."""
     rows = [[each.title, *_cells(each)] for each in measurements]
     return Table(title="Timeline", columns=["stage", "samples", *_FIGURES], rows=rows, notes=_notes(measurements))
 
 
 class Cell(NamedTuple):
+    """What one check measured in one row of a matrix."""
+
     result: ScenarioResult
     measured: Measurement
 
@@ -44,7 +47,7 @@ class Cell(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """One stage's lowest and highest p95. The order of the rows does not matter."""
+    """The rows with the lowest and the highest p95 for one check, in whatever order the rows ran."""
 
     low: Cell
     high: Cell
@@ -73,11 +76,11 @@ def row_name(result: ScenarioResult) -> str:
 class Matrix(NamedTuple):
     rows: list[ScenarioResult]
     stages: list[list[Cell]]
-    """For each check, what the rows measured."""
+    """One list for each check, with what that check measured in each row."""
 
 
 def matrices(results: Sequence[ScenarioResult]) -> Iterator[Matrix]:
-    """Each repeat is one of its own, and so is a scenario without a matrix."""
+    """Group results into matrices. Each repeat is a separate matrix, and so is a scenario that has no matrix."""
     grouped: dict[object, list[ScenarioResult]] = {}
     for number, result in enumerate(results):
         grouped.setdefault((result.file, result.attempt) if result.row else number, []).append(result)
@@ -103,7 +106,11 @@ def across_rows(matrix: Matrix) -> Table:
 
 
 def _name_growth(stages: Sequence[Sequence[Cell]]) -> str:
-    """A path rises as much as the stage at fault in it, but by a smaller factor. Small rises explain nothing."""
+    """Return a sentence that names the stage whose latency grows most across the rows.
+
+    A measurement that spans several stages rises as much as the slow stage inside it, but by a smaller factor. So among
+    the large rises, the largest factor wins.
+    """
     spreads = [Spread.of(stage) for stage in stages if len(stage) > 1 and stage[0].measured.kind == "latency"]
     if not spreads:
         return ""

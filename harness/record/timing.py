@@ -1,30 +1,30 @@
-"""What `latency`, `metric` and `rate` measured."""
+"""Defines the stored figures of the `latency`, `metric` and `rate` checks."""
 
 from msgspec import Struct
 
 PERCENTILES = {"p50": 50, "p95": 95, "p99": 99}
 ENOUGH = {"p50": 2, "p95": 20, "p99": 100}
-"""With fewer samples than this, a percentile is only the largest of them."""
+"""The samples that each percentile needs. With fewer, the percentile is simply the largest sample."""
 
 
 class Point(Struct, array_like=True):
     at: float
     """Seconds since the scenario began."""
     value: float
-    """In a long run, the largest since the point before."""
+    """The measured value. In a long run, this is the largest value since the previous point."""
 
 
 class Measurement(Struct, kw_only=True):
     """One check's figures, as of the last time that it was judged."""
 
     kind: str
-    """latency, metric or rate."""
+    """The kind of check: `latency`, `metric` or `rate`."""
     title: str
     unit: str = ""
-    """`ms` for a latency, `/s` for a rate."""
+    """The unit of the figures: `ms` for a latency and `/s` for a rate."""
     line: int = 0
     column: int = 0
-    """With `line`, this tells which check it is in every row of a matrix."""
+    """The check's column in the file. Together with `line`, it identifies the check in every row of a matrix."""
     count: int
     min: float = 0
     p50: float
@@ -32,16 +32,16 @@ class Measurement(Struct, kw_only=True):
     p99: float
     max: float
     unclosed: int = 0
-    """Openings with no closer. They are not among the samples."""
+    """The number of opening markers that no closing marker followed. They are not counted as samples."""
     series: list[Point] = []
     scales: float | None = None
     """The most that the highest p95 in the matrix may be, as a multiple of the lowest."""
     floor: float = 0
-    """In that comparison, a p95 below this counts as this."""
+    """When `scales` compares rows, a p95 below this value is rounded up to it."""
 
     @property
     def key(self) -> tuple[int, int, str]:
-        """A check that code made has no place in a file."""
+        """Identifies the check across rows: by its place in the file or, if code made it, by its kind and title."""
         return self.line, self.column, "" if self.line else f"{self.kind} {self.title}"
 
     @property

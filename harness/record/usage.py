@@ -1,22 +1,25 @@
-"""Memory, CPU and open files over time."""
+"""Defines the stored samples of each process's memory, CPU use and open files."""
 
 from msgspec import Struct
 
 
 class Sample(Struct, array_like=True):
-    """In a long run it stands for several: their highest memory and open files, and their mean CPU."""
+    """One reading of a process.
+
+    In a long run it merges several: the peak of memory and open files, and the mean CPU.
+    """
 
     at: float
     """Seconds since the scenario began."""
     memory: int
-    """Resident bytes."""
+    """The resident memory, in bytes."""
     cpu: float
-    """Per cent of one core."""
+    """The CPU use, as a percentage of one core."""
     open_files: int
 
 
 class ProcessUsage(Struct, kw_only=True):
     pid: int
     role: str
-    """main; renderer, gpu, utility or zygote in Chromium; `companion NAME`; else the program's name."""
+    """`main`, a Chromium role such as `renderer` or `gpu`, `companion NAME`, or else the program's name."""
     samples: list[Sample] = []

@@ -1,4 +1,4 @@
-"""The three verdicts, and how they combine."""
+"""Defines the three verdicts, their exit codes, and how they combine."""
 
 from collections.abc import Iterable
 from enum import StrEnum

@@ -1,1 +1,1 @@
-"""One scenario to its result."""
+"""Loads one scenario, runs it, and settles its verdict."""

@@ -1,4 +1,4 @@
-"""Puts the parts of one run together, and takes them down again."""
+"""Builds the parts of one run, and shuts them down afterwards."""
 
 import random
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ OBSERVERS: list[type[RunObserver]] = [
 
 @contextmanager
 def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
-    """On the way out, whatever still runs is killed and the journal is closed."""
+    """Yield the context of a new run. When the block ends, kill the remaining processes and close the journal."""
     result, needs, sandbox = blueprint.result, blueprint.needs, blueprint.sandbox
     clock, observers = Clock(blueprint.timeout), Observers()
     processes = Processes(journal, sandbox.ledger, may_go_in_step=has_exact_markers(blueprint.foreseen))

@@ -1,4 +1,7 @@
-"""`--prove`: a scenario that also passes when its data is destroyed says nothing about that data."""
+"""Implements `--prove`, which requires that a scenario fails when its data is destroyed at the crash.
+
+A scenario that still passes then says nothing about that data.
+"""
 
 import os
 from collections.abc import Collection, Sequence
@@ -45,7 +48,7 @@ def require_provable(scenario: Scenario) -> None:
 def conclusion(
     destroyed: list[str], failures: Sequence[Failure], judged: Collection[Place], foreseen: Sequence[Spec[Any]]
 ) -> str:
-    """From how the run on destroyed data went. Raises unless it failed."""
+    """Return a sentence on how the run on destroyed data failed. Raise UNKNOWN if that run did not fail."""
     if not destroyed:
         why = failures[0].message if failures else "the work changed no file in the sandbox before a crash"
         raise _not_proved(f", as nothing was destroyed: {why}")
@@ -61,7 +64,7 @@ def conclusion(
 
 
 class _Destroyer(Observer):
-    """At each crash, empties the files that were changed since `setup`, and removes those that are empty already."""
+    """Destroys the files that changed since `setup`, at each crash. A file is emptied, or removed if it was empty."""
 
     def __init__(self, context: RunContext) -> None:
         self._context, self._start = context, context.snapshots.scan(content=False)
@@ -72,7 +75,7 @@ class _Destroyer(Observer):
             return
         context = self._context
         if not self.destroyed:
-            context.coverage.exercised.clear()  # the checks so far had no chance to notice
+            context.coverage.exercised.clear()  # Earlier checks could not have noticed the damage.
         differences = compare(self._start, context.snapshots.scan(content=False))
         for path in map(Path, [*differences.added, *differences.changed]):
             if path.is_symlink() or not path.is_file() or not context.sandbox.holds(path):
@@ -80,7 +83,7 @@ class _Destroyer(Observer):
             info = path.stat()
             if info.st_size and info.st_nlink == 1 and os.access(path, os.W_OK):
                 os.truncate(path, 0)
-            else:  # a hard link may lead out of the sandbox, so only its name here is touched
+            else:  # A hard link may share its content with a real file, so replace only the name.
                 path.unlink()
                 if info.st_size:
                     path.touch(info.st_mode & 0o777)

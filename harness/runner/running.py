@@ -17,9 +17,9 @@ from harness.runtime.failures import Doubt, failure
 from harness.steps.sequence import perform
 
 Test = Callable[[Scenario, RunContext], None]
-"""What follows `setup`."""
+"""A function that performs the part of a run that follows `setup`."""
 Proof = Callable[[Scenario, Settings, ScenarioResult], None]
-"""Tests a run further after its sandbox is gone, and may add failures before the verdict is settled."""
+"""A function that tests a run further after its sandbox is gone. It may add failures before the verdict is settled."""
 
 
 def new_result(scenario: Scenario, settings: Settings) -> ScenarioResult:
@@ -41,7 +41,7 @@ def run_scenario(
     test: Test = perform_steps,
     proof: Proof | None = None,
 ) -> None:
-    """Fills in `result`, which is whole even when an interrupt leaves through here."""
+    """Run the scenario and fill in `result`. The result is complete even if an interrupt is raised."""
     with ExitStack() as stack:
         context = begin_run(stack, scenario, settings, result, proof)
         prepare(context, scenario.setup)
@@ -51,7 +51,10 @@ def run_scenario(
 def begin_run(
     stack: ExitStack, scenario: Scenario, settings: Settings, result: ScenarioResult, proof: Proof | None = None
 ) -> RunContext:
-    """The run ends with `stack`. What was raised by then joins `result`, and only an interrupt goes further."""
+    """Start a run that ends when `stack` closes, and return its context.
+
+    An exception inside the stack becomes a failure in `result`. Only an interrupt is raised further.
+    """
     secrets = set(scenario.secrets)
     doubts: list[Doubt] = []
     stack.enter_context(_settling(scenario, settings, result, secrets, doubts, proof))
@@ -81,7 +84,7 @@ def _settling(
             result.seconds = round(time.monotonic() - began, 6)
             with noting_failures(result, scenario.place):
                 proof(scenario, settings, result)
-    except BaseException:  # Ctrl-C, or a test runner's own time limit
+    except BaseException:  # This is Ctrl-C, or a test runner's own time limit.
         result.failures.append(failure(Unknown("interrupted", cause=FailureCause.INTERRUPTED), None))
         raise
     finally:
@@ -93,6 +96,7 @@ def _settling(
 
 @contextmanager
 def _concluding(context: RunContext, scenario: Scenario) -> Iterator[None]:
+    """When the block ends, apply the end-of-run rules and gather evidence, while the app still runs."""
     try:
         with noting_failures(context.evidence.result, scenario.place):
             yield

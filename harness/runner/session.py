@@ -1,4 +1,4 @@
-"""The stages of one run: open its context, perform steps, draw conclusions, clean up."""
+"""Provides the stages of one run: open its context, perform its setup, apply the end-of-run rules, gather evidence."""
 
 import time
 import traceback
@@ -36,6 +36,7 @@ from harness.syntax.nodes import Place
 from harness.syntax.variables import Variables
 
 _SETTLE_LIMIT = 0.25
+"""The most seconds to wait for a busy app to go idle. We chose a short time, because some apps never do."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,14 @@ class Settings:
     allow_write: Sequence[str] = ()
     """The folders that the command line adds to the scenario's `allow_write`."""
     runs_in_project: bool = False
-    """The app works on the user's own files, so at the end it is asked to quit and not killed."""
+    """Whether the app works on the user's own files. At the end, such an app is asked to quit and is not killed."""
     is_confined: bool = False
-    """Confine the run even though it is not a sweep."""
+    """Whether to confine the run to its sandbox even though it is not a sweep."""
 
 
 @contextmanager
 def noting_failures(result: ScenarioResult, place: Place) -> Iterator[None]:
-    """Whatever goes wrong, a bug of ours included, ends the block and joins the result."""
+    """Catch any error in the block, even a bug in the harness, and add it to the result as a failure."""
     try:
         with blamed_on(place):
             yield
@@ -69,7 +70,7 @@ def noting_failures(result: ScenarioResult, place: Place) -> Iterator[None]:
 
 @contextmanager
 def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Iterator[RunContext]:
-    """A new sandbox. On the way out everything that was started is killed, and the folders are removed."""
+    """Yield a run's context in a new sandbox. When the block ends, kill its processes and remove its folders."""
     stack = ExitStack()
     try:
         with shielded():
@@ -110,7 +111,7 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
 
 
 def fenced(sandbox: Sandbox, scenario: Scenario, variables: Variables, result: ScenarioResult) -> Sandbox:
-    """Return the sandbox with the fence that the scenario and the command line ask for."""
+    """Return a copy of the sandbox that may also write where the scenario and the command line allow."""
     allowed = [*result.allow_write, *scenario.allow_write(variables)]
     return sandbox.fenced(allowed, scenario.sweep.source if scenario.sweep else None)
 
@@ -122,7 +123,7 @@ def prepare(context: RunContext, steps: Sequence[Spec[Step]]) -> None:
 
 @contextmanager
 def preparing(context: RunContext) -> Iterator[None]:
-    """Treat the block as the run's `setup`. If it does not finish, `conclude` casts doubt on the failures."""
+    """Treat the block as the run's `setup`. If the block does not finish, the run's failures become UNKNOWN."""
     context.coverage.in_setup = True
     yield
     if deaths := deaths_so_far(context):
@@ -133,11 +134,12 @@ def preparing(context: RunContext) -> Iterator[None]:
 
 
 def _let_app_settle(context: RunContext) -> None:
-    """An app that dies after its last marker, or a companion as it starts, must not count only when it wins a race."""
+    """Wait briefly until the app and its companions are idle, so that a death which is about to happen is seen."""
     if not context.processes.live:
         return
     deadline, quiet_looks = time.monotonic() + _SETTLE_LIMIT, 0
-    while quiet_looks < 2 and time.monotonic() < deadline:  # two: a child may wake its parent during a look
+    # Look twice, because a child may wake its parent during one look.
+    while quiet_looks < 2 and time.monotonic() < deadline:
         if host.are_at_rest([*context.processes.pids(Role.APP), *context.processes.pids(Role.COMPANION)]):
             quiet_looks += 1
         else:
@@ -146,6 +148,7 @@ def _let_app_settle(context: RunContext) -> None:
 
 
 def deaths_so_far(context: RunContext) -> list[Failure]:
+    """Return a failure for each unexpected death of the app or a companion that has not been reported yet."""
     _let_app_settle(context)
     context.processes.refresh()
     context.processes.follow_mains()
@@ -153,7 +156,7 @@ def deaths_so_far(context: RunContext) -> list[Failure]:
 
 
 def conclude(context: RunContext) -> None:
-    """After the last step, or the one that failed: add what the steps could not see."""
+    """Apply the end-of-run rules, which add the failures and doubts that no single step could see."""
     failures = context.evidence.result.failures
     completed = not failures
     failures[:0] = reversed(deaths_so_far(context))
@@ -167,7 +170,7 @@ def conclude(context: RunContext) -> None:
     if not completed:
         return
     if context.app and context.app.logs:
-        context.observers.of(Logs).account()
+        context.observers.of(Logs).require_matches()
     for launch in context.processes.living(Role.APP):
         if launch.main_ended and launch.main_status is None and not launch.asked:
             failures.append(failure(Unknown("the main process ended, and this system does not tell how"), launch.place))
@@ -180,7 +183,7 @@ def conclude(context: RunContext) -> None:
 
 
 def _possible_cause(context: RunContext) -> list[Failure]:
-    """Name the writes that were refused before a sweep began, as in `setup`. Later ones, the sweep explains itself."""
+    """Return a failure that names the writes refused before a sweep began. A sweep explains later ones itself."""
     confinement = context.sandbox.confinement
     if not (confinement and (paths := confinement.take_refused())):
         return []
@@ -189,13 +192,14 @@ def _possible_cause(context: RunContext) -> list[Failure]:
 
 
 def never_exercised(coverage: Coverage) -> list[Failure]:
+    """Return an UNKNOWN failure for each step or check that never had anything to act on."""
     idle = [(place, why) for place, why in coverage.idle.items() if place not in coverage.exercised]
     unseen = [wanted for wanted, is_unseen in coverage.unseen.items() if is_unseen]
     return [failure(Unknown(why), place) for place, why in [*idle, *unseen]]
 
 
 def gather_evidence(context: RunContext) -> None:
-    """While the app still runs."""
+    """Add the observers' findings, the changed files and the log to the result. Call this before the app is killed."""
     result = context.evidence.result
     for observer in context.observers:
         if result.failures:

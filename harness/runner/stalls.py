@@ -1,4 +1,4 @@
-"""When time ran out: what each process was doing, what was printed last, and what is still open."""
+"""Explains a timeout: what each process was doing, what the app printed last, and which markers were never closed."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,9 @@ from harness.units import show_duration
 from harness.wording import clip
 
 _MOST_PROCESSES = 12
+"""The most processes to describe. We chose the limit so that the note fits on a screen."""
 _LAST_LINE_WINDOW = 1 << 20
+"""The number of bytes at the end of the journal that are searched for the app's last line."""
 
 
 class StallEvidence(RunObserver):
@@ -30,7 +32,8 @@ class StallEvidence(RunObserver):
             return
         lines: list[str] = []
         for part in (self._last_line, self._openings, self._processes):
-            with suppress(Problem, OSError), no_endless_search(context.clock):  # the rest is still worth having
+            # If one part fails, still show the others.
+            with suppress(Problem, OSError), no_endless_search(context.clock):
                 lines += part()
         if lines:
             context.evidence.result.notes.append("\n  ".join(["When time ran out:", *lines]))
@@ -52,7 +55,7 @@ class StallEvidence(RunObserver):
         told = set()
         for spec in self.context.blueprint.foreseen:
             if issubclass(spec.form, PairingCheck):
-                with suppress(Mistakes):  # it needs a variable that the run never got to
+                with suppress(Mistakes):  # The check may use a variable that the run never set.
                     pairing = spec.bind(self.context.variables).pairing(self.context)
                     fresh = [each for each in pairing.still_open() if (each.time, each.found.string) not in told]
                     told |= {(each.time, each.found.string) for each in fresh}
@@ -73,7 +76,8 @@ class StallEvidence(RunObserver):
 
     def _command(self, pid: int) -> str:
         words = table.command_line(pid).split()
-        masked = self.context.evidence.masker().text(" ".join(words))  # before a secret that is a path is cut up
+        # Mask first, because a secret that is a path would not be recognised once it is shortened.
+        masked = self.context.evidence.masker().text(" ".join(words))
         return clip(" ".join(word.rpartition("/")[2] if word[0] == "/" else word for word in masked.split()), 80)
 
 

@@ -1,4 +1,4 @@
-"""A scenario's `app`."""
+"""Declares the keys of a scenario's `app` section."""
 
 import re
 
@@ -9,6 +9,7 @@ from harness.syntax.reading import choice, list_of, typed
 from harness.syntax.variables import Variables
 
 DEFAULT_TERMINAL = (80, 24)
+"""The columns and rows of a standard VT100 terminal."""
 _SIZE = re.compile(r"([1-9]\d{0,3}) ?[x×] ?([1-9]\d{0,3})")
 
 
@@ -33,38 +34,47 @@ TERMINAL_SIZE = typed("a size such as 120x40", _size)
 
 
 class AppSettings(Form):
-    """The app under test: its command, or a mapping of these keys."""
+    """Describes the app under test. Give its command alone, or a mapping of these keys."""
 
-    command = required(COMMAND, "What `launch` starts.")
-    cwd = option(PATH, "Where it starts. Default: `$data`.", ".")
-    env = option(ENVIRONMENT, "Added to its environment.", {})
+    command = required(COMMAND, "The command that `launch` starts.")
+    cwd = option(PATH, "The folder in which the app starts. Default: `$data`.", ".")
+    env = option(ENVIRONMENT, "Variables to add to the app's environment.", {})
     terminal = option(
         TERMINAL,
-        "A terminal, so that markers are not buffered: the default, at 80x24. `false` gives pipes.",
+        "The size of the app's terminal, which keeps its output from being buffered. Default: 80x24. "
+        "`false` gives the app pipes instead.",
         DEFAULT_TERMINAL,
     )
-    display = option(FLAG, "A virtual display and a private session bus, for commands too.")
-    native = option(FLAG, "Its native windows stand for it, though it is given a debugging port, until it opens that.")
+    display = option(FLAG, "Give the app and all commands a virtual display and a private D-Bus session.")
+    native = option(FLAG, "Judge the app by its native windows until it opens the debugging port that it was given.")
     echo = option(
         FLAG,
-        "Its terminal echoes. Default: only in a scenario that reads the terminal's screen, so set it from Python.",
+        "Make the terminal echo what is typed. Default: only in a scenario that reads the terminal's screen. "
+        "A Python session must set this itself.",
     )
-    home = option(choice("private", "real"), "`private`, the default, points HOME at `$home`.", "private")
+    home = option(
+        choice("private", "real"),
+        "`private`, the default, points HOME at `$home`. `real` leaves HOME as it is.",
+        "private",
+    )
     search_paths = option(
         choice("inherited", "system"),
         "`system` leaves only the system's folders on PATH, and drops LD_LIBRARY_PATH, NODE_PATH and their like.",
         "inherited",
     )
     watch_loads = option(
-        FLAG, "Trace what it loads. Default: only in a scenario that holds `self_contained`, so set it from Python."
+        FLAG,
+        "Trace which files the app loads. Default: only in a scenario with a `self_contained` check. "
+        "A Python session must set this itself.",
     )
     user = option(
         typed("a user's name", str),
-        "For root: launch it as this user, who gets the sandbox's folders and what `write` and `copy` make. "
-        "Commands stay root's.",
+        "When the harness runs as root, launch the app as this user, who then owns the sandbox's folders "
+        "and the files that `write` and `copy` make. "
+        "Other commands still run as root.",
     )
-    logs = option(list_of(GLOB), "Files whose new lines join the output.", [])
-    main = option(REGEX, "Picks the main process by its command line.")
+    logs = option(list_of(GLOB), "Log files whose new lines count as the app's output.", [])
+    main = option(REGEX, "A regex that picks the app's main process by its command line.")
 
     def other_user(self) -> User | None:
         return user_named(self.user) if self.user else None

@@ -1,8 +1,9 @@
-"""The time of one run, and the deadline of its current step."""
+"""Keeps the start time of a run and the deadline of its current step."""
 
 import time
 
 OWN_WORK_LIMIT = 30.0
+"""The least number of seconds allowed for the harness's own work. This equals the default timeout of a step."""
 
 
 class Clock:
@@ -11,16 +12,16 @@ class Clock:
         self._default_timeout = self.step_timeout = timeout
         self.deadline = self.began + timeout
         self.outer_limit: tuple[float, float] | None = None
-        """The deadline and timeout of an enclosing step that has one."""
+        """The deadline and the timeout of the enclosing step, such as a `repeat`, if that step has a timeout."""
 
     def begin_step(self, timeout: float | None) -> None:
         self.step_timeout = self._default_timeout if timeout is None else timeout
         self.deadline = time.monotonic() + self.step_timeout
 
     def patience(self) -> float:
-        """The deadline for the harness's own work, which a short wait on the app must not cut off."""
+        """Return a deadline for the harness's own work, such as reading files, even if the step's timeout is short."""
         return time.monotonic() + max(self.step_timeout, OWN_WORK_LIMIT)
 
     def offset(self, moment: float | None = None) -> float:
-        """A moment by `time.monotonic`, or now, as the record has it: in seconds since the run began."""
+        """Convert a `time.monotonic` value, or the present moment, to seconds since the run began."""
         return round((time.monotonic() if moment is None else moment) - self.began, 6)

@@ -1,4 +1,4 @@
-"""Confines a run to its sandbox, and words the explanation of a write that this refused."""
+"""Confines a run to its sandbox, and explains to the user any write that was refused as a result."""
 
 import os
 import shlex
@@ -18,7 +18,7 @@ from harness.wording import repeated_option, some, with_options
 
 @contextmanager
 def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
-    """Yield the same sandbox, with its commands confined: they can change only what its fence allows."""
+    """Yield a copy of the sandbox whose commands can change only the paths that its fence allows."""
     for folder, rule in sandbox.fence.rules.items():
         if rule == OPEN and not os.path.isdir(folder):
             raise Misuse(f"allow_write: there is no folder {folder}")
@@ -43,6 +43,7 @@ def try_confinement() -> str:
 
 
 def refusal_message(paths: Sequence[str], advice: str) -> str:
+    """Return a message that says which writes were refused, followed by the advice."""
     if any(isinstance(path, UnknownPath) for path in paths):
         return f"one of the app's processes hides which files it changes, so all its changes were refused. {advice}"
     return f"a change to {some(list(paths), 3)} was refused, because that is outside the sandbox. {advice}"
@@ -64,7 +65,10 @@ def options_to_allow(paths: Sequence[str]) -> str:
 
 
 def advice_to_allow(paths: Sequence[str], command_line: str) -> str:
-    """Say how to run again with these paths writable. `command_line` started the harness; pytest has none."""
+    """Return advice on how to run again with these paths writable.
+
+    `command_line` is the command that repeats the run. Under pytest there is none, and it is empty.
+    """
     options = options_to_allow(paths)
     how = f"run: {with_options(command_line, options)}" if command_line else f"add {options}"
     return f"To let the app make such changes, and be killed in the middle of them, {how}"

@@ -1,4 +1,4 @@
-"""What checks and steps are given. A context has no state of its own: it only names the parts of one run."""
+"""Defines the contexts that checks and steps receive. A context only points to the parts of one run."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ from harness.syntax.variables import Variables
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Context:
-    """What a check may look at."""
+    """The parts of a run that a check may look at."""
 
     sandbox: Sandbox
     variables: Variables
@@ -49,6 +49,7 @@ class Context:
         return self.sandbox.data / path
 
     def command(self, argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: str = ".") -> Command:
+        """Build a command with the sandbox's environment and confinement, and note the secrets that it contains."""
         orders = self.mode.recording.orders if self.mode.recording else None
         self.variables.secrets.update(secrets.of_arguments(argv), secrets.of_variables(env or {}))
         common = dict(self.sandbox.environment)
@@ -64,22 +65,22 @@ class Context:
         )
 
     def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
-        """Run a command in `$data` to its end, by default within the step's timeout."""
+        """Run a command in `$data` until it ends, and return its output. The default deadline is the step's."""
         sandbox, deadline = self.sandbox, deadline or self.clock.deadline
         return capture(self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile, self._spare)
 
     def _spare(self, child: Child) -> None:
-        """Let what is left of a check's command close the user's real files before it is killed."""
+        """Ask a check's command to quit, if killing it now could damage the user's real files."""
         if not child.gone and at_risk(child.halt(), self.sandbox):
             ask_to_quit({child: child.pid}, self.sandbox, f"the command {child.command}", self.evidence.result)
 
     def meanwhile(self) -> None:
-        """Slow work calls this often, so that a `watch` goes on."""
+        """Let running `watch` steps judge their checks. Slow work should call this often."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Blueprint:
-    """What a run is assembled from. A sweep assembles one for each state, from a changed copy of its own."""
+    """The inputs from which a run is assembled. A sweep makes a changed copy for each crash state."""
 
     sandbox: Sandbox
     scanner: Scanner
@@ -88,18 +89,18 @@ class Blueprint:
     timeout: float
     needs: Needs
     foreseen: Sequence[Spec[Any]]
-    """The scenario's steps and checks, whether or not the run gets to them."""
+    """All the steps and checks in the scenario, including those that the run never reaches."""
     mode: Mode
     result: ScenarioResult
     folder: EvidenceFolder
     progress: Progress
     runs_in_project: bool = False
-    """The app works on the user's own files, so at the end it is asked to quit and not killed."""
+    """Whether the app works on the user's own files. At the end, such an app is asked to quit and is not killed."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunContext(Context):
-    """What steps and observers get as well: they wait, and they keep the books."""
+    """The context for steps and observers, which also need to wait and to note what was judged."""
 
     monitor: Monitor
     coverage: Coverage

@@ -1,4 +1,4 @@
-"""What the steps so far have judged, so that a run which looked at nothing cannot pass."""
+"""Notes what the steps have really judged, so that a run which tested nothing cannot pass."""
 
 from dataclasses import dataclass, field
 
@@ -15,32 +15,38 @@ _NOT_AWAITED = (
 class Coverage:
     in_setup: bool = False
     unjudged_crash: Place | None = None
-    """The latest crash, until a check is judged after it."""
+    """The place of the latest `crash` step, or None once a check has been judged after it."""
     idle: dict[Place, str] = field(default_factory=dict)
-    """Steps and checks that had nothing to do, and why."""
+    """The steps and checks that found nothing to act on, each with the reason."""
     exercised: set[Place] = field(default_factory=set)
+    """The steps and checks that did find something to act on, at least once."""
     unseen: dict[tuple[Place, str], bool] = field(default_factory=dict)
-    """What must be seen at least once, with the complaint for when it never was; true until then."""
+    """Things that must be seen at least once, each true until it is seen.
+
+    Each key is a place in the scenario and the message to show if the thing is never seen.
+    """
     relaunch: Place | None = None
-    """The latest launch, until a step has given it time or has seen it work."""
+    """The place of the latest `launch` step, or None once a step has waited for the app or has seen it work."""
     files_at_relaunch: Listing | None = None
-    """None for the first launch."""
+    """The sandbox's files at the latest launch, or None if that was the first launch."""
 
     def begin_anew(self, crash: Place) -> None:
-        """For the next state of a sweep. Copies keep what they have."""
+        """Reset the coverage for a sweep's next state. New containers are made, so earlier copies do not change."""
         self.unjudged_crash, self.idle, self.exercised, self.unseen = crash, {}, set(), {}
 
     def need(self, place: Place, complaint: str, *, seen: bool) -> None:
+        """Require that something is seen at least once. If `seen` is never true, the run ends with the complaint."""
         self.unseen[place, complaint] = not seen and self.unseen.get((place, complaint), True)
 
     def note_relaunch(self, *, awaited: bool) -> None:
+        """Note whether a step really waited for the latest launch to do something."""
         if self.relaunch:
             self.need(self.relaunch, _NOT_AWAITED, seen=awaited)
         if awaited:
             self.relaunch = None
 
     def add(self, other: "Coverage") -> None:
-        """Over the states of a sweep, what any one of them judged counts as judged."""
+        """Merge in the coverage of another state of a sweep. What any one state judged counts as judged."""
         self.idle |= other.idle
         self.exercised |= other.exercised
         for (place, complaint), unseen in other.unseen.items():

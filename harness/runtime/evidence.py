@@ -1,4 +1,4 @@
-"""What a run keeps for its report: the result, its events, and files."""
+"""Collects what a run keeps for its report: the result, its events and its attached files."""
 
 from collections.abc import Set
 from dataclasses import dataclass, field
@@ -11,11 +11,12 @@ from harness.runtime.clock import Clock
 from harness.runtime.failures import Doubt
 
 _MOST_EVENTS = 2000
+"""A limit that we chose to keep `run.json` and the report's timeline small."""
 
 
 @dataclass(frozen=True)
 class EvidenceFolder:
-    """Where a scenario's files go: a folder of its own inside the run's."""
+    """The folder for one scenario's attachments, inside the folder of the stored run."""
 
     run_folder: Path
     name: str
@@ -41,7 +42,7 @@ class Evidence:
     def event(self, kind: str, text: str, moment: float | None = None) -> None:
         events = self.result.events
         if len(events) >= _MOST_EVENTS:
-            del events[_MOST_EVENTS // 2]  # a long run keeps its beginning and its end
+            del events[_MOST_EVENTS // 2]  # Drop from the middle, to keep the run's beginning and end.
         events.append(Event(self.clock.offset(moment), kind, text))
 
     def masker(self) -> Masker:

@@ -1,4 +1,4 @@
-"""How a problem becomes a failure in the record, and ends the scenario."""
+"""Turns a raised problem into a recorded failure, and defines the doubts that can excuse a failure."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from harness.syntax.nodes import Place
 
 
 class Ended(Exception):
-    """The scenario is over, for these reasons."""
+    """Raised to end the scenario. The exception carries the failures that ended it."""
 
     def __init__(self, failures: list[Failure]) -> None:
         super().__init__(failures[0].message)
@@ -31,7 +31,7 @@ class Doubt:
     after: str = ""
     """Text to put behind each failure's message."""
     instead: str = ""
-    """Text to show in place of each failure's message, which then becomes its `actual`."""
+    """Text to show in place of each failure's message. The old message moves to the failure's `actual` field."""
 
     def applied_to(self, found: Failure) -> Failure:
         found = replace(found, verdict=Verdict.UNKNOWN, cause=self.cause)
@@ -41,6 +41,7 @@ class Doubt:
 
 
 def failure(problem: Problem, place: Place | None) -> Failure:
+    """Convert a problem into a failure that points to this place in the scenario."""
     return Failure(
         message=problem.message,
         verdict=Verdict.UNKNOWN if isinstance(problem, Unknown) else Verdict.FAIL,

@@ -1,4 +1,4 @@
-"""Looks at which of the user's real files a process could leave damaged, and at how such a process ends."""
+"""Finds the user's real files that a kill could damage, and follows the processes that have them open."""
 
 import os
 from collections.abc import Mapping
@@ -20,12 +20,12 @@ _PAGE_STORAGE_LOCK = "/Local Storage/leveldb/LOCK"
 
 
 class AtRisk(NamedTuple):
-    """What a kill could damage outside the sandbox."""
+    """The files and Chromium profiles outside the sandbox that a kill could damage."""
 
     open_files: list[str]
     profiles: list[str]
     is_saving: bool = False
-    """One of the files is open only for writing, and is no part of a profile."""
+    """Whether a file outside every profile is open only for writing, as it is during a save."""
     hiding: tuple[str, ...] = ()
     """The programs that do not show their open files. Any of them may be in the middle of a save."""
 
@@ -38,9 +38,11 @@ class AtRisk(NamedTuple):
 
     @property
     def named(self) -> str:
+        """The paths at risk, as a phrase for a message."""
         return some(self.open_files or self.profiles, 3) or f"any file that {self.hiding[0]} was writing"
 
     def told_of(self, subject: str) -> str:
+        """Return a clause that describes the risk. `subject` names the program, as in "the app"."""
         if self.profiles:
             return f"{subject} keeps Chromium's data in {self.profiles[0]}, outside the sandbox"
         if not self.open_files:
@@ -49,6 +51,7 @@ class AtRisk(NamedTuple):
 
     @property
     def way_out(self) -> str:
+        """Advice on how to remove the risk or to accept it."""
         if not (self.open_files or self.profiles):
             return (
                 "Run this as root, to see those files; or, to accept that a kill can damage them, add --allow-write /"
@@ -59,7 +62,7 @@ class AtRisk(NamedTuple):
 
 
 def at_risk(pids: list[int], sandbox: Sandbox) -> AtRisk:
-    """Look at what these processes could leave damaged. The answer holds only for as long as they are frozen."""
+    """Return what a kill of these processes could damage. The answer holds only while they are frozen."""
     if not pids or sandbox.confinement or sandbox.fence.allows(EVERYWHERE):
         return AtRisk([], [])
     is_write_only = host.files_open_to_change(pids)
@@ -92,11 +95,12 @@ class Writers:
                 if (risk := at_risk([pid], self._sandbox)).may_be_writing:
                     watch = self._followed[pid][1] if pid in self._followed else ProcessWatch(pid)
                     self._followed[pid] = child, watch, risk
-                elif pid in self._followed and table.is_frozen(pid):  # One that is dying has no files either.
+                elif pid in self._followed and table.is_frozen(pid):
+                    # A dying process also has no open files, so trust only a frozen one.
                     self._followed.pop(pid)[1].close()
 
     def endings(self) -> list[tuple[int | None, AtRisk]]:
-        """Return each one's exit status, or None where the system does not tell it, and what it had open."""
+        """Return each followed process's exit status, or None if that is unknown, and the files that it had open."""
         return [(watch.status_within(child), risk) for child, watch, risk in self._followed.values()]
 
     def close(self) -> None:

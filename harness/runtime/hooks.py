@@ -1,4 +1,4 @@
-"""The hooks by which something follows a run from beside it."""
+"""Defines the hooks through which an observer follows a run."""
 
 from typing import TypeVar
 
@@ -7,37 +7,37 @@ from harness.runtime.processes import Started
 
 
 class Observer:
-    """One for each run. Every hook is called on the main thread, and must be cheap when it has no work."""
+    """Follows one run. Every hook is called on the main thread, and must be cheap when it has nothing to do."""
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
-        """May add to `env`."""
+        """Called before each launch of the app. The hook may add variables to `env`."""
 
     def before_command(self, env: dict[str, str]) -> None:
-        """Before a command or a companion. May add to `env`."""
+        """Called before a command or a companion starts. The hook may add variables to `env`."""
 
     def launched(self, launch: Started) -> None: ...
 
     def record(self, orders: TraceOrders | None) -> None:
-        """A sweep begins to record the changes to the sandbox; or, with None, is about to stop."""
+        """Called when a sweep starts to record changes to the sandbox, and with None just before it stops."""
 
     def tick(self) -> None:
-        """While a step waits, at least every `monitor.TICK`."""
+        """Called repeatedly while a step waits, at least once in every `monitor.TICK` seconds."""
 
     def catch_up(self) -> None:
-        """Before output is judged: append to the journal whatever is due."""
+        """Called before output is judged. The hook must append any output that it holds to the journal."""
         self.tick()
 
     def snapshot(self, name: str) -> None:
-        """For `crash`, this comes just after the kill."""
+        """Called when a snapshot is taken. The snapshot named `crash` is taken just after the kill."""
 
     def explain_failure(self) -> None:
-        """A step has failed and the app is as it was: add notes and attachments to the result."""
+        """Called after a failure, before the app is killed. The hook may add notes and attachments to the result."""
 
     def finish(self) -> None:
-        """The steps are over and the app is not yet killed: add figures to the result."""
+        """Called after the last step, before the app is killed. The hook may add figures to the result."""
 
     def close(self) -> None:
-        """Everything is killed. Always called."""
+        """Called at the end of every run, after all its processes have been killed."""
 
 
 SomeObserver = TypeVar("SomeObserver", bound=Observer)

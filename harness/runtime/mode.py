@@ -1,4 +1,4 @@
-"""All the ways in which the runs inside a sweep differ from a plain run."""
+"""Describes how the runs inside a sweep differ from a plain run."""
 
 import re
 from contextlib import AbstractContextManager
@@ -13,22 +13,26 @@ class OngoingRecording(Protocol):
     def orders(self) -> TraceOrders | None: ...
 
     def own_changes(self) -> AbstractContextManager[None]:
-        """Around a step that changes the sandbox from within the harness, where no tracer sees it."""
+        """Record the changes that the harness itself makes to the sandbox in this block, which no tracer sees."""
 
 
 class FileVersions(Protocol):
     def strays(self, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
-        """How many files match, and what is wrong with each that is neither old nor new."""
+        """Return how many files match, and a complaint for each that holds neither its old nor its new content."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mode:
-    """The defaults are those of a plain run."""
+    """The switches that a sweep sets for its runs. The defaults describe a plain run."""
 
     is_one_of_many: bool = False
-    """A step that finds nothing to act on passes, as another state may have something. No figures are kept."""
+    """Whether this run is one of a sweep's many recoveries.
+
+    In such a run, a step that finds nothing to act on passes, because another state may have something. Usage figures
+    are not kept.
+    """
     traced: bool = False
-    """Every command is traced, so that a recording can begin at any moment."""
+    """Whether every command is traced, so that a recording can begin at any moment."""
     recording: OngoingRecording | None = None
     versions: FileVersions | None = None
-    """In a recovery: what the work had put in each file."""
+    """The versions of each file that the work wrote. This is set only during a recovery."""

@@ -1,4 +1,4 @@
-"""Keeps watch over the run while a step waits: for deaths that no step asked for, and for a `watch` that fails."""
+"""Watches the run while a step waits, for processes that die unexpectedly and for `watch` steps that fail."""
 
 import time
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from harness.syntax.needs import Need
 from harness.units import show_duration
 
 TICK = 0.02
+"""The longest pause, in seconds, of a waiting step. We chose it so that waits react quickly and use little CPU."""
 EXIT_STATUS = Need("that a death of the app is left for a check to judge")
 
 
@@ -27,19 +28,23 @@ class Monitor:
     _evidence: Evidence
     _death_may_be_accepted: bool
     watchers: list[Callable[[], None]] = field(default_factory=list)
-    """Called whenever a step waits, and between steps."""
+    """The functions that judge the running `watch` steps. They are called during waits and between steps."""
     tick: float = TICK
     _is_watching: bool = False
 
     def pause(self, until: float, *, output: bool = False) -> None:
-        """Sleep for a tick at most, less on an exit, a `wake` or, if wanted, output. Call it in a loop."""
+        """Sleep for at most one tick, and never past `until`. Call this in a loop.
+
+        The sleep ends early if a process exits, if `Processes.wake` is called, or, with `output`, if something is
+        printed.
+        """
         self._processes.await_news(min(until - time.monotonic(), self.tick), output=output)
-        if not output:  # else the caller looks at the output first, and then calls `keep_watch`
+        if not output:  # With `output`, the caller first reads the output and then calls `keep_watch`.
             self.keep_watch()
 
     def keep_watch(self) -> None:
         """Raise if the run cannot go on: a companion or the app has died, or a `watch` has failed."""
-        if self._is_watching:  # a watched check is itself waiting
+        if self._is_watching:  # A watched check is itself waiting, and has called us again.
             self.judge_watches()
             return
         self._is_watching = True
@@ -56,12 +61,15 @@ class Monitor:
             raise NoAnswer(f"the enclosing step did not finish within {show_duration(limit[1])}")
 
     def judge_watches(self) -> None:
-        """Those that are due, and not already being judged."""
+        """Judge each `watch` that is due and is not already being judged."""
         for watcher in self.watchers:
             watcher()
 
     def unasked_deaths(self, *, app: bool = True) -> list[Failure]:
-        """Each is reported once."""
+        """Return a failure for each death that no step asked for and that has not been reported before.
+
+        If `app` is false, the app's own death is left for a check to judge.
+        """
         deaths = []
         for each in self._processes.unsettled():
             status = each.main_status

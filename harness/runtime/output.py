@@ -1,4 +1,4 @@
-"""What the run's processes have printed, as steps and checks read it."""
+"""Lets steps and checks read what the run's processes have printed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class RunOutput:
     """The journal's position at the latest crash."""
 
     def end(self, sources: Sequence[Started] = ()) -> int:
-        """The journal's position now; UNKNOWN if it lacks some of what these printed."""
+        """Return the journal's current position. Raise UNKNOWN if some output of these sources was lost."""
         for observer in self._observers:
             observer.catch_up()
         for each in sources:
@@ -33,7 +33,7 @@ class RunOutput:
     def printed(
         self, of: Started | None = None, *, end: int | None = None, unfinished: bool = False
     ) -> Iterator[Printed]:
-        """What one process has printed, or all of them since the end of `setup`."""
+        """Yield what one process has printed or, by default, what all processes have printed since `setup` ended."""
         self._processes.refresh()
         now = self.end([of] if of else self._processes.all)
         reader = LineReader(self.journal, of.start if of else self.setup_end, {of.source} if of else None)

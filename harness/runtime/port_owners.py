@@ -1,4 +1,4 @@
-"""Whose listener is it? A stranger's answer says nothing about the app."""
+"""Connects only to ports on which the run's own processes listen. Another program's answer proves nothing."""
 
 import ipaddress
 import socket
@@ -7,11 +7,12 @@ from harness.errors import Failed, NoAnswer, Unknown
 from harness.process import table
 from harness.runtime.context import Context
 
-_EVERYWHERE = {"127.0.0.1": ("0.0.0.0", "::"), "::1": ("::",)}
+_WILDCARDS = {"127.0.0.1": ("0.0.0.0", "::"), "::1": ("::",)}
+"""The wildcard addresses whose listeners also accept connections to each loopback address."""
 
 
 def loopback_addresses(host: str) -> list[str]:
-    """Raises ValueError for any other host: the run cannot have started its listener."""
+    """Return the loopback addresses that the host name stands for, or raise ValueError for any other host."""
     if host in ("localhost", "0.0.0.0"):
         return ["127.0.0.1", "::1"]
     try:
@@ -23,11 +24,12 @@ def loopback_addresses(host: str) -> list[str]:
 
 
 def _serving(address: str) -> set[str]:
-    """What a listener may be bound to, and still take connections to this address."""
-    return {address, f"::ffff:{address}", *_EVERYWHERE.get(address, _EVERYWHERE["127.0.0.1"])}
+    """Return every address to which a listener can be bound and still accept connections to this address."""
+    return {address, f"::ffff:{address}", *_WILDCARDS.get(address, _WILDCARDS["127.0.0.1"])}
 
 
 def is_ours(context: Context, address: str, port: int) -> bool:
+    """Return whether one of the run's processes listens on this address and port."""
     return any(_serving(address).intersection(table.listening_addresses(pid, port)) for pid in context.processes.pids())
 
 
@@ -48,7 +50,7 @@ def _addresses(host: str) -> list[str]:
 
 
 def address_served_by(pids: list[int], host: str, port: int, timeout: float) -> str | None:
-    """One of the host's on which one of these processes listens and accepts."""
+    """Return an address of the host on which one of these processes accepts connections, or None."""
     for bound in filter(None, (table.listening_addresses(pid, port) for pid in pids)):
         for address in _addresses(host):
             if _serving(address).intersection(bound) and not is_refused(address, port, timeout):
@@ -65,16 +67,17 @@ def is_refused(host: str, port: int, timeout: float) -> bool:
 
 
 def connect(context: Context, host: str, port: int, timeout: float) -> socket.socket:
-    """A connection to a listener that this run started."""
+    """Connect to the port. Raise FAIL if nothing listens, and UNKNOWN if the run did not start the listener."""
     for address in _addresses(host):
-        # Looked for before and after: a server may close its listener once it has accepted us.
+        # Look up the owner both before and after connecting, because a server may close its listener once it has
+        # accepted us.
         ours = is_ours(context, address, port)
         if not (connection := _dial(address, port, timeout)):
             continue
         if ours or is_ours(context, address, port):
             return connection
         connection.close()
-        if again := _dial(address, port, timeout):  # else it was ours, and died in between
+        if again := _dial(address, port, timeout):  # If this fails, the listener was ours and has just died.
             again.close()
             raise Unknown(f"port {port} has a listener that this run did not start; use $port for a free one")
     raise Failed(f"nothing accepts connections on port {port}")

@@ -1,4 +1,4 @@
-"""Everything that one run has started: launches of the app, commands and companions."""
+"""Keeps track of everything that one run has started: launches of the app, commands and companions."""
 
 import math
 import re
@@ -23,6 +23,7 @@ from harness.syntax.nodes import Place, Source
 from harness.units import ZERO, Range
 
 _FOLLOW_INTERVAL = 0.1
+"""The least number of seconds between searches for the app's main process, chosen to keep their cost small."""
 
 
 class Role(StrEnum):
@@ -39,19 +40,20 @@ class Started:
     name: str | None
     place: Place
     source: int
-    """Its label in the journal."""
+    """The number that marks this process's output in the journal."""
     start: int
-    """The journal's position when it began."""
+    """The journal's position when the process started."""
     child: Child
     cursor: Cursor
     main_pattern: re.Pattern[str] | None = None
     allowed: Range = ZERO
     """The statuses that a companion may end with."""
     asked: bool = False
-    """The scenario ended its main process."""
+    """Whether the scenario itself ended the main process, as `crash` and `quit` do."""
     examined: bool = False
-    """A check has judged how it ended, or its death has been reported."""
+    """Whether a check has judged how the process ended, or its death has been reported as a failure."""
     announced: bool = False
+    """Whether the process's exit has been added to the timeline."""
     crashed_quitting: bool = False
     _watch: ProcessWatch | None = field(default=None, repr=False)
     _watch_ended: bool = False
@@ -71,7 +73,10 @@ class Started:
 
     @property
     def main_status(self) -> int | None:
-        """None while it runs. Where the system does not tell, the launcher's status stands in."""
+        """The main process's exit status, or None while it runs.
+
+        If the system does not tell that status, this is the status of the process that we started.
+        """
         if not self.main_ended:
             return None
         if self._watch and not self._watch_ended:
@@ -84,7 +89,7 @@ class Started:
         if watch and not self._watch_ended and not watch.is_alive():
             self._watch_status = watch.status_within(self.child)
             self._watch_ended = True
-        # A daemon's first process, or a wrapper script, hands over to the real one.
+        # A daemon's first process or a wrapper script may exit with 0 and leave the real main process running.
         handed_over = self._watch_ended and not self.main_status and not self.asked
         if not self.child.gone and (not watch or handed_over or table.is_shell(watch.pid)):
             pid = self._find_main()
@@ -111,12 +116,12 @@ class Processes:
         self._journal, self._ledger = journal, ledger
         self.all: list[Started] = []
         self.live: list[Started] = []
-        """Those that may still have a process."""
+        """The entries of `all` that may still have a running process."""
         self.latest_launch: Started | None = None
         self.may_go_in_step = may_go_in_step
-        """The scenario has an exact marker, so launches and companions are traced."""
+        """Whether the scenario has an exact marker. Launches and companions are then traced, so they can be held."""
         self.load_list: Path | None = None
-        """Where launches list the code that they load."""
+        """The file in which the tracer lists the code that the app loads, if that is wanted."""
         self._in_step = False
         self._named: dict[str, Started] = {}
         self._unsettled: list[Started] = []
@@ -146,7 +151,10 @@ class Processes:
         return started
 
     def remember(self, role: Role, name: str | None, argv: list[str], start: int, status: int) -> None:
-        """One that ran in the past which the journal continues. It may have begun only after that past ends."""
+        """Add a process that ran in a sweep's recorded work, so that the recovery can read its output and status.
+
+        `start` may lie after the crash point, in which case the process has no output.
+        """
         source, base = len(self.all) + 1, self._journal.base
         child = Child(Command(argv, Path(), {}), None)
         child.status = status
@@ -160,12 +168,13 @@ class Processes:
             self.latest_launch = started
 
     def go_in_step(self, in_step: bool) -> None:
+        """Turn lockstep on or off. In lockstep, a thread that prints is held until its output has been searched."""
         if in_step != self._in_step:
             self._in_step = in_step
             self._release(-math.inf if in_step else math.inf)
 
     def let_print(self, read_until: float) -> None:
-        """All that was printed before this moment has been searched."""
+        """Release the threads that are held at output printed before `read_until`, which has now been searched."""
         if self._in_step:
             self._release(read_until)
 
@@ -188,7 +197,7 @@ class Processes:
         return [each for each in self.live if not each.child.gone and role in (None, each.role)]
 
     def unsettled(self) -> list[Started]:
-        """The launches and companions whose end, when it comes, still has to be judged."""
+        """Return the launches and companions that still run, or whose exit has not been judged yet."""
         self._unsettled = [
             each
             for each in self._unsettled
@@ -197,7 +206,7 @@ class Processes:
         return self._unsettled
 
     def unsettle(self, launch: Started) -> None:
-        """It was asked to quit and crashed, so its end has to be judged after all."""
+        """Mark a launch that crashed while it was quitting, so that its exit is judged after all."""
         launch.asked, launch.crashed_quitting = False, True
         if launch not in self._unsettled:
             self._unsettled.append(launch)
@@ -206,12 +215,12 @@ class Processes:
         return [pid for each in self.living(role) for pid in each.child.members()]
 
     def refresh(self) -> None:
-        """After this, the journal and every status are at least as new as the call."""
+        """Bring the journal and every exit status up to date."""
         for each in self.living():
             each.child.refresh()
 
     def is_abandoned(self) -> bool:
-        """The app was launched, and nothing of the run is left that could change anything."""
+        """Return whether the app was launched and every process of the run has ended, so nothing more can change."""
         return self.latest_launch is not None and not self.living()
 
     def follow_mains(self) -> None:
@@ -219,7 +228,7 @@ class Processes:
         for each in self.live:
             if each.role is Role.APP:
                 each.follow_main()
-        # An app of hundreds of processes is looked over less often.
+        # Spend at most 1% of the time on this search, which is slow for an app with hundreds of processes.
         self._next_follow = time.monotonic() + max(_FOLLOW_INTERVAL, 100 * (time.monotonic() - began))
 
     def follow_mains_if_due(self) -> None:
@@ -227,16 +236,19 @@ class Processes:
             self.follow_mains()
 
     def await_news(self, seconds: float, *, output: bool) -> None:
-        """Sleep for at most that long: until an exit, a `wake` or, if wanted, output."""
+        """Sleep until the time is up, a process exits, `wake` is called or, with `output`, something is printed."""
         await_news([each.child for each in self.living()], seconds, output=output, also=self._doorbell)
 
     def wake(self) -> None:
-        """Any thread may call it."""
+        """End the current `await_news` early. Any thread may call this."""
         self._doorbell.ring()
 
     @contextmanager
     def stilled(self) -> Iterator[None]:
-        """Stop everything for a moment. What was stopped before stays so."""
+        """Freeze all the run's processes during the block.
+
+        A process that was already stopped stays stopped afterwards.
+        """
         stopped = {pid for pid in self.pids() if table.is_stopped(pid)}
         with shielded(), ExitStack() as stack:
             for each in self.living():
@@ -245,7 +257,7 @@ class Processes:
             yield
 
     def retire(self) -> None:
-        """Free the supervisors of those that are gone."""
+        """Release the supervisors of the commands that have ended."""
         for each in self.live:
             if each.child.gone:
                 each.follow_main()
@@ -257,7 +269,7 @@ class Processes:
         self._doorbell.close()
 
     def kill_all(self) -> None:
-        """Kill whatever still runs, all stopped first so that none sees another die."""
+        """Kill every remaining process. All are stopped first, so that none can react to the death of another."""
         with shielded(), ExitStack() as stack:
             for each in self.live:
                 stack.callback(each.release_watch)

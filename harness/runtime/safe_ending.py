@@ -20,18 +20,20 @@ from harness.signals import Signal
 from harness.units import show_duration
 
 _TIME_TO_CLOSE_FILES = 30.0
+"""An app that still has a real file open after this many seconds is killed. We chose it to outlast a slow save."""
 _TIME_TO_FINISH_A_SAVE, _TIME_TO_FINISH_AN_UPDATE = 20.0, 2.0
-"""An app is left alone this long before it is asked to quit, because Node, Go and Java die at once of a SIGTERM.
+"""The seconds for which an app with an open real file is left alone, before it is asked to quit.
 
-A save opens its file only for writing, and closes it when it is done. A database is open for reading too, and stays so.
+We wait because Node, Go and Java die at once on SIGTERM. A save opens its file only for writing and closes it when
+done, so a long wait can pay off. A database stays open for reading and writing, so its wait is short.
 """
 _TIME_TO_QUIT = 5.0
-"""An app that has no real file open is killed if it is still there after this long."""
+"""An app that has no real file open is killed if it still runs after this many seconds."""
 _LOOK_INTERVAL = 0.1
 
 
 def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioResult) -> None:
-    """Call this before killing any part of these commands. If a real file is at risk, end them and raise UNKNOWN."""
+    """If a kill could damage a real file, ask these commands to quit and raise UNKNOWN. Call this before a kill."""
     if risk := at_risk([pid for each in victims for pid in each.child.members()], sandbox):
         subject = victims[0].label
         if harm := ask_to_quit(_mains(victims), sandbox, subject, result):
@@ -41,10 +43,10 @@ def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioR
 
 @contextmanager
 def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: ScenarioResult) -> Iterator[None]:
-    """In this block a `quit` step sends its signal, and waits for the app to end.
+    """Guard the block in which a `quit` step sends its signal and waits for the app to end.
 
-    If the signal could be as bad for a real file as a kill, the app is ended gently instead, and this raises UNKNOWN.
-    It also raises UNKNOWN after the block, if a process that had a real file open did not end in good order.
+    If the signal could damage a real file as a kill would, the app is ended gently instead, and this raises UNKNOWN.
+    This also raises UNKNOWN after the block, if a process that had a real file open did not exit cleanly.
     """
     deadline = time.monotonic() + _TIME_TO_FINISH_AN_UPDATE
     mains = [each.main_pid for each in launches if not each.main_ended]
@@ -66,10 +68,10 @@ def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: 
 
 
 def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, runs_in_project: bool) -> None:
-    """Call this before the last kill of a run. It first ends each command that has a real file open.
+    """Ask each command that has a real file open to quit. Call this before the last kill of a run.
 
-    It raises UNKNOWN if the app was one of those, or if any of them had to be killed. An app that runs in the user's
-    project is expected to use real files, so it is always asked to quit, and nothing is raised.
+    This raises UNKNOWN if the app was one of those commands, or if any of them had to be killed. An app that runs in
+    the user's project is expected to use real files, so it is always asked to quit, and nothing is raised.
     """
     if sandbox.confinement:
         return
@@ -93,6 +95,7 @@ def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioRes
 
 
 def _mains(started: list[Started]) -> dict[Child, int]:
+    """Mark these commands as ended on purpose, and return the pid of each one's main process."""
     for each in started:
         each.follow_main()
         each.asked = True
@@ -100,7 +103,10 @@ def _mains(started: list[Started]) -> dict[Child, int]:
 
 
 def ask_to_quit(mains: Mapping[Child, int], sandbox: Sandbox, subject: str, result: ScenarioResult) -> str | None:
-    """End these commands as gently as they allow. If they did not quit, say so in the result and return that."""
+    """End these commands as gently as possible.
+
+    If that may have done harm, note it in the result and return the note.
+    """
     began = time.monotonic()
     with closing(Writers(sandbox)) as writers:
         if (risk := _end_gently(mains, sandbox, writers)) is None:
@@ -126,7 +132,7 @@ def _report_harm(subject: str, how: str, risk: AtRisk, result: ScenarioResult) -
 
 
 def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox, writers: Writers) -> AtRisk | None:
-    """Return None if the commands ended by themselves. If they had to be killed, return what that put at risk."""
+    """Ask the commands to quit, and return None if they do. If they had to be killed, return what was at risk."""
     began = calm_since = time.monotonic()
     asked: set[int] = set()
     while any((frozen := {child: child.halt() for child in mains}).values()):
@@ -149,5 +155,5 @@ def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox, writers: Writers) 
 
 
 def _topmost(pids: list[int]) -> list[int]:
-    """Return those that descend from none of the others. Each of them is left to end its own children."""
+    """Return the processes that descend from none of the others. Each is expected to end its own children."""
     return [pid for pid in pids if set(pids).isdisjoint(table.ancestors(pid))]

@@ -1,4 +1,4 @@
-"""Named moments of a run, for checks that compare the present with one."""
+"""Records the sandbox's files at named moments, for checks that compare the present with such a moment."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ class Snapshots:
     reads_content: bool
     listings: dict[str, Listing] = field(default_factory=dict)
     taken_at: dict[str, int] = field(default_factory=dict)
-    """In nanoseconds, by the clock that stamps files."""
+    """The time of each snapshot in nanoseconds, by the system clock, so that it compares with files' timestamps."""
 
     def scan(self, *, content: bool = True, wanted: Callable[[str], object] = bool) -> Listing:
         at_rest = not self._processes.living()
@@ -32,7 +32,7 @@ class Snapshots:
         return self._scanner.look_at(paths, self._clock.patience(), at_rest=not self._processes.living())
 
     def take(self, name: str, *, list_files: bool = False) -> None:
-        """The files are listed only if a check needs their contents, or if asked."""
+        """Take a named snapshot. The files are listed only if a check needs their contents, or with `list_files`."""
         for observer in self._observers:
             observer.snapshot(name)
         self.taken_at[name] = time.time_ns()

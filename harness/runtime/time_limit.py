@@ -1,7 +1,8 @@
-"""Holds a deadline against work that never looks at the clock: a regex that backtracks, a slow parser.
+"""Enforces a deadline on code that never checks the clock, such as a backtracking regex or a slow parser.
 
-Only a signal reaches into those. The timer counts CPU time, so it interrupts no system call, and a crowded machine
-alone never trips it. Python delivers signals to the main thread only; other threads go unguarded, as does Windows.
+Only a signal can interrupt such code. Our timer counts CPU time, so it interrupts no system call, and a busy machine
+alone never sets it off. Python delivers signals only to the main thread, so other threads have no such limit. Neither
+has Windows, which lacks the timer.
 """
 
 import signal
@@ -16,15 +17,19 @@ from harness.errors import Unknown
 from harness.runtime.clock import Clock
 
 _TICK = 0.1
+"""The CPU seconds between two signals of the timer."""
 _STUCK_AFTER = 0.5
-"""CPU seconds inside one call."""
+"""A call counts as stuck after this many CPU seconds. We chose a value far above the cost of a normal search."""
 _LEAST_WORK = 2.0
-"""CPU seconds that the harness's own work gets, however short the step's timeout."""
+"""The CPU seconds that the harness's own work always gets, however short the step's timeout is."""
 
 
 @cache
 def _ticks() -> list[Callable[[FrameType], None]]:
-    """The innermost hears the timer. The handler stays for good, since a last tick may always be on its way."""
+    """Install the signal handler once, and return its stack of callbacks. Only the last callback is called.
+
+    The handler is never removed, because a last signal may still be on its way.
+    """
     ticks: list[Callable[[FrameType], None]] = []
     signal.signal(signal.SIGVTALRM, lambda _, frame: ticks[-1](frame) if ticks and frame else None)
     return ticks
@@ -46,7 +51,10 @@ def _ticking(tick: Callable[[FrameType], None]) -> Iterator[None]:
 
 @contextmanager
 def no_endless_search(clock: Clock) -> Iterator[None]:
-    """Past the step's deadline, ends a single call that goes on and on. Work that moves on is left alone."""
+    """Raise UNKNOWN if a single call in this block is still stuck after the step's deadline.
+
+    Code that makes progress is not interrupted.
+    """
     where: list[object] = []
     instruction, since = -1, 0.0
 
@@ -68,7 +76,7 @@ def no_endless_search(clock: Clock) -> Iterator[None]:
 
 @contextmanager
 def within_deadline(clock: Clock, doing: str) -> Iterator[None]:
-    """For pure computing, which is safe to break off anywhere."""
+    """Raise UNKNOWN if this block runs past the step's deadline. Use it only for code that is safe to interrupt."""
     began = time.thread_time()
 
     def tick(_: FrameType) -> None:

@@ -1,4 +1,4 @@
-"""The output as people read it: the last lines for a failure, and a log of bounded size."""
+"""Prepares the run's output for people: the last lines before a failure, and a log file of limited size."""
 
 import re
 from collections import deque
@@ -12,15 +12,21 @@ from harness.runtime.processes import Role
 from harness.wording import clip
 
 LAST_LINES = 15
+"""The number of lines shown with a failure, chosen so that they fit on one screen with the message."""
 _LOG_HALF = 1 << 20
 _LOG_HALF_LINES = 20_000
+"""The log keeps at most this many lines, and `_LOG_HALF` bytes, from each end of the output."""
 _LAST_LINES_WINDOW = 1 << 16
+"""The number of bytes at the end of the journal that are searched for the last lines."""
 _NOT_WORTH_A_LINE = re.compile(
     r"\s+at .*\bnode:(internal|electron)/|"
     r"\s*$|\[[\d:/.]+:ERROR:(dbus/)?(bus|object_proxy)\.cc\b|Electron Security Warning"
 )
-"""These lines are no evidence, though the log keeps them: Node's own frames in a stack, blank lines, Chromium's
-complaints that a CI machine has no D-Bus, and the advice that Electron gives every app that is not packaged."""
+"""Matches the lines that are left out of a failure's last lines, though the log keeps them.
+
+They are Node's own stack frames, blank lines, Chromium's complaints that a CI machine has no D-Bus, and the security
+advice that Electron prints for every app that is not packaged.
+"""
 
 
 def _between(context: Context, start: int, end: int, sources: Collection[int] | None = None) -> Iterator[Printed]:
@@ -30,7 +36,10 @@ def _between(context: Context, start: int, end: int, sources: Collection[int] | 
 
 
 def last_lines(context: Context, sources: Collection[int] | None = None, most: int = LAST_LINES) -> list[str]:
-    """Lines of commands and companions say whose they are, unless `sources` picks them."""
+    """Return the last lines of output, with secrets masked.
+
+    A line from a command or a companion is prefixed with its name, unless `sources` selects the processes.
+    """
     journal, masker = context.output.journal, context.evidence.masker()
     end = journal.now()
     lines: deque[str] = deque(maxlen=most)
@@ -50,7 +59,7 @@ def _log_lines(context: Context, start: int, end: int) -> Iterator[str]:
 
 
 def save_log(context: Context) -> None:
-    """Of a long output, the beginning and the end."""
+    """Attach the run's output as `output.log`. If the output is long, only its beginning and end are kept."""
     journal = context.output.journal
     end = journal.now()
     tail = journal.rewind(end, _LOG_HALF)

@@ -1,1 +1,1 @@
-"""Many scenarios: which to run, and running them."""
+"""Selects many scenarios and runs them as one stored run."""

@@ -1,4 +1,4 @@
-"""Clears up after the runs in one `--out` and after killed commands that store no run, and prunes old ones."""
+"""Implements `clean`: removes the processes and folders that runs left behind, and deletes old stored runs."""
 
 import os
 import time
@@ -14,7 +14,7 @@ from harness.process.leftovers import Leftovers, unstored_runs
 from harness.record import store
 
 _STARTING = 60.0
-"""Seconds for which an unfinished run without a ledger may be one that has only just begun."""
+"""An unfinished run with no ledger is left alone for this many seconds, because it may only just have started."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,10 @@ class _RunFolder:
 
 
 def _stored_runs(out: Path, tell: Callable[[str], None]) -> list[_RunFolder]:
-    """Newest first. Only a real folder that bears the id in its own record is taken for a run."""
+    """Return the stored runs, newest first.
+
+    A folder counts only if it is no link and its `run.json` has its name as id.
+    """
     runs = []
     for folder in out.iterdir():
         record = folder / store.RECORD
@@ -41,7 +44,7 @@ def _stored_runs(out: Path, tell: Callable[[str], None]) -> list[_RunFolder]:
 
 
 def _prune(folder: Path) -> None:
-    """In an order that survives a kill: `latest` never dangles, and what is left is still known for a run."""
+    """Delete a stored run. `latest` goes first and `run.json` last, so that a later `clean` can finish after a kill."""
     latest = folder.with_name(store.LATEST)
     if latest.is_symlink() and latest.readlink().name == folder.name:
         latest.unlink()
@@ -74,7 +77,7 @@ class Cleaner:
                     self._remove(leftovers, folder)
                     self._do("remove", "removed", str(folder), partial(ledger.remove_folder, folder))
             except FileNotFoundError:
-                continue  # Its run has ended meanwhile, and removed it.
+                continue  # The run has just ended and removed its own folder.
             except (Unknown, OSError) as error:
                 self.problems.append(f"could not clean up after {folder}: {error}")
         newest = next((run.folder for run in runs if run.folder.exists()), None)
@@ -82,7 +85,7 @@ class Cleaner:
             latest.symlink_to(newest.name)
 
     def _is_old(self, run: _RunFolder, rank: int) -> bool:
-        """A run stays if either option would keep it."""
+        """Return whether to delete the run. A run stays if either `--keep-last` or `--older-than` would keep it."""
         if self.keep_last is None and self.older_than is None:
             return False
         return rank >= (self.keep_last or 0) and time.time() - run.began >= (self.older_than or 0)

@@ -1,4 +1,4 @@
-"""Runs the selected scenarios into one stored run."""
+"""Runs the selected scenarios, and collects their results in one stored run."""
 
 import re
 import shlex
@@ -29,6 +29,8 @@ from harness.wording import repeated_option, with_options
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """Says which scenarios to run, and with which options."""
+
     scenarios: Sequence[Scenario] = ()
     repeat: int = 1
     stop_at_failure: bool = False
@@ -36,12 +38,12 @@ class Plan:
     prove: bool = False
     allow_write: Sequence[str] = ()
     jobs: int | None = None
-    """How many things may run at a time. A scenario that has workers of its own sees its share."""
+    """The number of scenarios or sweep workers that may run at once. Sweeps that run side by side share this number."""
     shard: Shard | None = None
     invocation: str | None = None
-    """The command that runs it again, where no scenario file can."""
+    """The command line that repeats the run, for a run that does not come from a scenario file."""
     test: Test | None = None
-    """In place of the scenario's own."""
+    """A function to call instead of performing the scenario's steps."""
 
 
 def choose_test(scenario: Scenario, plan: Plan) -> Test:
@@ -60,6 +62,7 @@ def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResul
 
 
 def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
+    """Return the command line that runs this scenario again, with the same variables and seed."""
     if plan.invocation:
         return with_options(plan.invocation, "--prove") if plan.prove else plan.invocation
     values = {**scenario.overrides, **scenario.row}
@@ -74,7 +77,7 @@ def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
 
 @contextmanager
 def storing(store: RunStore) -> Iterator[None]:
-    """The run counts as finished only if this block does; either way it is saved."""
+    """Save the run when the block ends. The run is marked as finished only if the block completes."""
     store.ledger.open(store.folder)
     try:
         yield
@@ -92,7 +95,7 @@ def _begin(
     scenario: Scenario, attempt: int, number: int, plan: Plan, store: RunStore, progress: Progress
 ) -> tuple[Settings, ScenarioResult]:
     slug = re.sub(r"[^A-Za-z0-9]+", "-", Masker(scenario.secrets).text(scenario.name)).strip("-").lower()[:40]
-    # Each attempt has a seed of its own, which alone brings it back.
+    # Each attempt has its own seed, so that it can be repeated without the earlier attempts.
     seed = store.run.seed + attempt - 1
     folder = EvidenceFolder(store.folder, f"{number:03}-{slug}")
     settings = Settings(folder, seed, attempt, plan.keep, progress, store.ledger, plan.allow_write)
@@ -112,7 +115,7 @@ def run_one(scenario: Scenario, attempt: int, plan: Plan, store: RunStore, progr
 
 
 def execute(plan: Plan, store: RunStore, progress: Progress) -> None:
-    """Call it inside `storing`."""
+    """Run the plan's scenarios, and add their results to the store. Call this inside `storing`."""
     if plan.shard:
         store.run.shard = plan.shard
         store.save()
@@ -132,7 +135,7 @@ def _in_turn(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunStore,
 
 
 def _side_by_side(tasks: Sequence[tuple[Scenario, int]], plan: Plan, store: RunStore, progress: Progress) -> None:
-    """Each is shown whole when it ends, and stored in the plan's order."""
+    """Run the tasks in parallel workers. Each result is shown when it is complete, and stored in the plan's order."""
     jobs = plan.jobs or 1
     count = min(jobs, len(tasks))
     share = replace(plan, jobs=jobs // count)

@@ -1,4 +1,4 @@
-"""`scales` compares the rows of a matrix, so it is judged when all have run. A failure joins one row's result."""
+"""Judges `scales`, which compares the rows of a matrix after all have run. A failure is added to one row's result."""
 
 import re
 import shlex
@@ -63,19 +63,19 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
 def _apply_xfail(
     rows: Sequence[ScenarioResult], found: list[_RowFailure]
 ) -> tuple[list[_RowFailure], list[_RowFailure]]:
-    """The failures that stand, and those that were expected."""
+    """Split the failures into those that count and those that `xfail` expected."""
     patterns = {each.xfail_across_rows for each in rows if each.xfail_across_rows}
     if not patterns:
-        # Where every row failed as expected, nothing more is claimed of them.
+        # If every row has already failed as expected, their figures are not compared.
         return ([] if all(each.expected_failures for each in rows) else found), []
     if not found:
         return [
             _RowFailure(rows[-1], Failure(message=f"it passed, but xfail expects a failure: /{min(patterns)}/"))
         ], []
     faults = [each for each in found if each.failure.verdict is Verdict.FAIL]
-    # The rows are masked by now, so a secret is three stars both in the pattern and in the message.
+    # The rows are masked by now, so a secret appears as `***` in both the pattern and the message.
     patterns = {pattern.replace(MASK, re.escape(MASK)) for pattern in patterns}
-    with suppress(re.error):  # Masking a secret in it can break it.
+    with suppress(re.error):  # Masking a secret inside a pattern can make the pattern invalid.
         if all(re.search(pattern, each.failure.message) for pattern in patterns for each in faults):
             return [each for each in found if each.failure.verdict is not Verdict.FAIL], faults
     return found, []
@@ -91,7 +91,7 @@ def _blame(found: _RowFailure, rows: Sequence[ScenarioResult]) -> None:
 
 
 def _for_all_rows(row: ScenarioResult, rows: Sequence[ScenarioResult]) -> str:
-    """Its command, less the options that pick it: one row alone cannot show how it scales."""
+    """Return the row's command line without the `--var` options that select the row, so that it runs all rows."""
     command = row.reproduce
     for name, value in row.row.items():
         if any(other.row.get(name) != value for other in rows):

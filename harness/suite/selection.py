@@ -1,4 +1,4 @@
-"""From paths and filters to scenarios, with the mistakes of all files reported together."""
+"""Finds and loads the scenarios that paths and filters select. The mistakes of all files are reported together."""
 
 import re
 import shutil
@@ -48,7 +48,10 @@ def select(
 
 
 def unused_overrides(scenarios: Sequence[Scenario], overrides: Mapping[str, str]) -> Iterator[str]:
-    """Warnings. A misspelt `--var` is refused: the default would run in its place, and pass."""
+    """Yield a warning for each `--var` that no scenario uses.
+
+    A name that looks misspelt raises `Misuse`, because the scenario would run with the default value and might pass.
+    """
     sources = {scenario.place.source for scenario in scenarios}
     words = {word for source in sources for line in source.lines for word in re.findall(r"\w+", line)}
     declared = {name for scenario in scenarios for name in scenario.definitions} - overrides.keys()

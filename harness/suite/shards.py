@@ -14,10 +14,13 @@ from harness.runner.loading.sweep_settings import Request
 
 
 def take(scenarios: Sequence[Scenario], index: int, count: int, how: object) -> tuple[list[Scenario], Shard]:
-    """Shard `index` of `count`. `how` is whatever else all the shards must agree on, as JSON values."""
+    """Return the scenarios of shard `index` out of `count`, and the record of that shard.
+
+    `how` holds any other settings on which all shards must agree, as JSON values.
+    """
     rows = Counter(scenario.file for scenario in scenarios)
     split = _worth_splitting(scenarios) if len(rows) < count else []
-    # Whole files, since `scales` compares a matrix's rows; the largest first, to the shard with the least.
+    # Hand out whole files, because `scales` compares their rows. The largest file goes first, to the emptiest shard.
     loads = [0] * min(count, len(rows))
     mine = set(split)
     for file, size in rows.most_common():
@@ -33,7 +36,10 @@ def take(scenarios: Sequence[Scenario], index: int, count: int, how: object) -> 
 
 
 def _worth_splitting(scenarios: Sequence[Scenario]) -> list[str]:
-    """Not a sweep with `xfail`: a shard that got none of its bad states would fail it."""
+    """Return the files whose sweeps can be split among shards.
+
+    A sweep with `xfail` cannot, because a shard that got none of the bad states would fail.
+    """
     whole = {scenario.file for scenario in scenarios if not scenario.sweep or scenario.xfail}
     return sorted({scenario.file for scenario in scenarios} - whole)
 
@@ -43,7 +49,7 @@ def _typed(request: Request) -> list[str]:
 
 
 def _fingerprint(scenarios: Sequence[Scenario], how: object) -> str:
-    """Leaves out where the checkout lies, which differs between runners."""
+    """Return a digest of the selection. The checkout's path is left out, because it differs between CI runners."""
     here = os.getcwd().rstrip("/") + "/"
     described = [
         [
@@ -54,6 +60,6 @@ def _fingerprint(scenarios: Sequence[Scenario], how: object) -> str:
         ]
         for scenario in scenarios
     ]
-    # Or a shard that a cache kept from an earlier commit would stand in for one that is missing.
+    # Include the commit, so that a cached shard of an earlier commit cannot replace a missing shard.
     commit = os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
     return hashlib.sha256(json.dumps([__version__, how, described, commit], sort_keys=True).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""The scenarios of `crash-harness demo`. A wheel carries the recorder fixture beside them."""
+"""Holds the scenarios of `crash-harness demo`. In a wheel, the recorder fixture lies in this folder too."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""What a newcomer meets first: a proposed scenario, and what works on this machine."""
+"""Implements the commands for new users: `init` proposes a scenario, and `doctor` tests the machine."""

@@ -1,4 +1,4 @@
-"""A command as it was typed in a shell, made fit to run in a sandbox from a scenario's folder."""
+"""Rewrites a command that was typed in a shell, so that a scenario can run it in a sandbox."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from harness.syntax.variables import NAME, literal
 from harness.units import show_size
 
 MOST_COPIED = 200 << 20
+"""The most bytes to copy for one argument. We chose the limit because every run makes the copy again."""
 _OTHER_DOLLAR = re.compile(r"\$(?!(?:data|home|tmp|port|cdp_port)\b)")
 _OPTION_WITH_VALUE = re.compile(r"(--?[\w-]+=)(.+)", re.DOTALL)
 _CODE_SUFFIXES = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua", ".sh", ".jar", ".dll", ".asar"}
@@ -23,17 +24,17 @@ _PROJECT_FILES = ("package.json", "__main__.py")
 
 @dataclass
 class Placed:
-    """Every text here is as a scenario would hold it."""
+    """A command that is ready for a scenario. Each string uses the scenario's syntax, with variables and escapes."""
 
     words: list[str] = field(default_factory=list)
     cwd: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     copies: dict[str, str] = field(default_factory=dict)
-    """From the user's own file, which a crash must not reach, to its place in `$data`."""
+    """Maps each of the user's files that the command names to the path of its copy in `$data`."""
 
 
 def place(argv: Sequence[str], here: Path) -> Placed:
-    """Code is run where it is. Other files that the command names are copied into the sandbox."""
+    """Rewrite the command for a scenario in the folder `here`. Code stays where it is; data files are to be copied."""
     placed, project = Placed(), _from(here, Path.cwd())
     if argv[0] in _PROJECT_TOOLS:
         placed.cwd = project
@@ -73,12 +74,13 @@ def _top_module(argv: Sequence[str]) -> str:
 
 
 def _existing(path: Path, here: Path, placed: Placed) -> str:
+    """Return how the scenario should name this existing path. If it is data, also add it to `placed.copies`."""
     is_code = path.suffix in _CODE_SUFFIXES or any(os.path.exists(path / name) for name in _PROJECT_FILES)
     if is_code or (path.is_file() and os.access(path, os.X_OK)):
         return _from(here, path)
     whole = Path(os.path.abspath(path))
     if whole == Path.cwd():
-        return "."  # where it starts, which is now `$data`
+        return "."  # This is the folder in which the app starts, which is now `$data`.
     if not (path.is_file() or path.is_dir()) or Path.cwd().is_relative_to(whole):
         return _text(str(whole))
     if _is_too_large(path):
@@ -97,7 +99,7 @@ def _is_too_large(path: Path) -> bool:
 
 
 def _from(here: Path, path: Path) -> str:
-    """By way of `$here` if it lies in this project, so that the scenario works in another checkout."""
+    """Return the path relative to `$here` if it lies in this project, so that the scenario works in another checkout."""
     whole = Path(os.path.abspath(path))
     if not (whole.is_relative_to(Path.cwd()) and here.is_relative_to(Path.cwd())):
         return literal(str(whole))
@@ -105,5 +107,5 @@ def _from(here: Path, path: Path) -> str:
 
 
 def _text(word: str) -> str:
-    """The sandbox's own variables may be typed in the command."""
+    """Escape each `$` in the word, except in the built-in variables such as `$data` and `$port`."""
     return _OTHER_DOLLAR.sub("$$", word)

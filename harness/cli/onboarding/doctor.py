@@ -1,4 +1,4 @@
-"""Tries each thing that the harness needs of a machine, for real."""
+"""Tests each feature that the harness needs from the machine, by really using it."""
 
 import os
 import shutil
@@ -39,7 +39,7 @@ if os.fork() == 0:
 class Requirement:
     name: str
     attempt: Callable[[], str]
-    """Returns what it saw, or raises a `Problem`."""
+    """A function that tries the feature. It returns a description of what worked, or raises a `Problem`."""
     needed_for: str
     remedy: str
     essential: bool = False

@@ -1,4 +1,4 @@
-"""From a command to a scenario file."""
+"""Implements `init`: watches one launch of a command, writes a scenario for it, and tries that scenario."""
 
 import itertools
 import os
@@ -27,7 +27,7 @@ from harness.wording import some
 
 
 def app_name(argv: Sequence[str]) -> str:
-    """The program's, or its script's."""
+    """Return a name for the app: the program's name or, if the program is an interpreter, the script's name."""
     for word in argv:
         name = Path(os.path.abspath(word)).name
         if re.fullmatch(r"\w[\w.-]{0,60}", name) and name != "electron" and not interpreters.runs_other_code(name):
@@ -41,11 +41,11 @@ def free_path(name: str) -> Path:
 
 
 def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[[str], None]) -> str:
-    """Returns its text. No file is overwritten."""
+    """Watch the command, write a proposed scenario to `path`, and return its text. No file is ever overwritten."""
     if os.path.lexists(path):
         raise Misuse(f"{path} is there already; remove it, or give another --output")
     whole = Path(os.path.abspath(path))
-    # `$here/..` leads nowhere until the folder exists, so the launch is watched from this one.
+    # A path through `$here/..` works only once the scenario's folder exists, so watch from the current folder.
     watched, written = place(argv, Path.cwd()), place(argv, whole.parent)
     where = "this folder" if watched.cwd else "a temporary folder"
     say(f"Watching one launch for {show_duration(limit)} at most. It starts in {where}, and can change real files.")
@@ -80,7 +80,7 @@ def _watch_with_port(
 ) -> tuple[Sighting, list[str]] | None:
     """Try each way to pass the debugging switch. Return the first launch that it reached, and the words added."""
     for words in launching.ways_to_pass(placed.words, [launching.DEBUGGING_PORT]):
-        with suppress(Unknown):  # A tool on the way has refused the switch.
+        with suppress(Unknown):  # A launcher in the command has rejected the switch.
             if (seen := watch(replace(placed, words=words), path, limit, say)).has_debugger:
                 return seen, words[len(placed.words) :]
     say("The switch did not reach it, so the scenario cannot see its pages. Set the switch in its main process.")
@@ -98,6 +98,7 @@ def _obstacle_to_proof(placed: Placed) -> str | None:
 
 
 def _worth(result: ScenarioResult) -> str:
+    """Return a sentence for the user on how the proposed scenario did in its trial."""
     if result.verdict is Verdict.PASS:
         return f"It passes `run --prove`: {result.steps[-1].detail}"
     if refusal := next((each.message for each in result.failures if each.cause is FailureCause.REFUSED_WRITE), None):

@@ -1,4 +1,4 @@
-"""From lines that an app printed once to regexes that will match them next time."""
+"""Turns lines that an app printed once into regexes that should also match in later runs."""
 
 import re
 from collections.abc import Iterable
@@ -16,10 +16,11 @@ _NOISE = re.compile(r"\b(error|warn|warning|deprecat\w*|debugger|devtools)\b", r
 READY = re.compile(r"\b(ready|listening|serving|running (on|at)|started)\b", re.IGNORECASE)
 WORK = re.compile(r"checkpoint|\b(saved?|saving|committed|wrote|written|persisted|stored|acked|synced)\b", re.I)
 _LONGEST = 60
+"""The most characters in a marker. We chose the limit so that a `wait` step fits on one line."""
 
 
 def marker(line: str) -> str | None:
-    """The longest stretch of it in which nothing looks like a number, a date, an id or a path."""
+    """Return a regex for the best part of the line that has no number, date, id or path, or None if there is none."""
     stretches = [stretch.strip(" \t[]()<>:,*#=-") for stretch in _VARIES.split(line)]
     usable = [stretch for stretch in stretches if _WORD.search(stretch) and stretch.isprintable()]
     if not usable or _NOISE.search(line):
@@ -29,7 +30,7 @@ def marker(line: str) -> str | None:
 
 
 def markers(lines: Iterable[tuple[float, str]]) -> dict[str, float]:
-    """In the order of their first coming, with its time."""
+    """Return the marker of each line with the time at which it first appeared, in that order."""
     found: dict[str, float] = {}
     for at, line in lines:
         if pattern := marker(line):

@@ -1,4 +1,4 @@
-"""From what one launch showed to the text of a commented scenario. Nothing here touches the system."""
+"""Builds the text of a commented scenario from what one launch showed. Nothing here reads or writes files."""
 
 import glob
 import re
@@ -16,9 +16,11 @@ from harness.units import show_duration
 from harness.wording import clip
 
 _ROOM_TO_CRASH = 1.0
-"""A marker is a safe moment for a crash only if the app lived at least this long after it."""
+"""A marker is a safe moment for a crash only if the app kept running for this many seconds after it."""
 _MOST_LISTED = 8
+"""The most markers, files or checks in one list. We chose the limit to keep the proposal short."""
 _FIRST_EPHEMERAL_PORT = 32768
+"""Linux picks free ports from this number upward, so such a port will probably differ in the next run."""
 _PARSERS = {".json": "json", ".jsonl": "jsonl", ".toml": "toml", ".xml": "xml", ".zip": "zip"}
 _MEDIA = (".mp4", ".mkv", ".mov", ".webm", ".mp3", ".wav")
 _SCRATCH = re.compile(r"(^|/)\.(?!config/|local/)|te?mp\b|draft|\.part\b|\.lock$")
@@ -59,7 +61,7 @@ def _observations(seen: Sighting) -> Iterator[str]:
 
 
 def _own_files(seen: Sighting) -> list[str]:
-    """Less caches, and a Chromium profile's hundreds."""
+    """Return the files that the app wrote, without temporary files, caches and Chromium's profiles."""
     is_browser = seen.is_chromium or seen.has_debugger
     profiles = [PurePath(name).parent.parent for name in seen.files if is_browser and "/Default/" in f"/{name}"]
     profiles += [PurePath(name).parent for name in seen.files if is_browser and PurePath(name).name == "Local State"]
@@ -109,7 +111,7 @@ def _crash_and_relaunch(moments: list[str], placed: Placed, seen: Sighting) -> I
 
 
 def _signs_of_life(placed: Placed, seen: Sighting) -> list[str]:
-    """Steps that wait for what every launch can be expected to show."""
+    """Return steps that wait for signs that the app is up, such as its window, its port or a ready line."""
     if seen.exited:
         return []
     if seen.has_native_window:
@@ -149,7 +151,7 @@ def _no_crash(seen: Sighting) -> Iterator[str]:
 
 
 def _file_checks(seen: Sighting) -> list[dict[str, str]]:
-    """For the files whose format says when they are whole."""
+    """Return a check for each written file whose format can show whether the file is complete."""
     checks = {}
     for name in _own_files(seen):
         if _SCRATCH.search(name) or not name.isprintable():
@@ -161,6 +163,6 @@ def _file_checks(seen: Sighting) -> list[dict[str, str]]:
             checks[name] = {"sqlite": root + rest}
         elif seen.files[name] and (parser := _PARSERS.get(PurePath(name).suffix)):
             checks[pattern] = {"file": pattern, "parses": parser}
-        elif seen.exited and PurePath(name).suffix in _MEDIA:  # until the app ends, it may still be recording
+        elif seen.exited and PurePath(name).suffix in _MEDIA:  # An app that still runs may still be recording.
             checks[pattern] = {"media": pattern}
     return list(checks.values())[:_MOST_LISTED]

@@ -1,4 +1,4 @@
-"""Runs a scenario that was built in code, and stores nothing."""
+"""Runs a scenario without storing a report, for `init` and `doctor`."""
 
 from collections.abc import Mapping
 from dataclasses import replace

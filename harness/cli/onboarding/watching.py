@@ -26,31 +26,38 @@ from harness.steps.sequence import perform, sleep
 from harness.wording import plural
 
 SETTLES = 2.0
-"""It has started up once it has shown some life, and then nothing new for this long."""
+"""An app counts as started once it has shown some activity, and then nothing new for this many seconds."""
 _LOOK_INTERVAL = 0.1
 _MOST_LINES = 2000
+"""The most lines that are kept as candidates for markers. We chose the limit to bound memory."""
 _HEAD = 16
+"""The number of bytes read from each file. This is the length of the signature that starts an SQLite database."""
 
 
 @dataclass
 class Sighting:
+    """Everything that was observed during one launch."""
+
     lines: list[tuple[float, str]] = field(default_factory=list)
-    """With the seconds since the launch."""
+    """The lines that the app printed, each with the seconds since the launch."""
     seconds: float = 0
     exited: bool = False
     ports: dict[int, str | None] = field(default_factory=dict)
-    """Each with the variable that gave it, if one did."""
+    """The ports on which the app listened, each with the variable that supplied it, such as `$port`, or None."""
     is_chromium: bool = False
     has_debugger: bool = False
     has_native_window: bool = False
     screen: str | None = None
-    """What the `screen` check held against its window; empty if nothing, and None without a window."""
+    """The `screen` check's complaint about the window. This is empty if the check passed, and None without a window."""
     files: dict[str, bytes] = field(default_factory=dict)
-    """Those that it wrote, each with its first bytes."""
+    """The files that the app wrote, each with its first bytes."""
 
 
 def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) -> Sighting:
-    """`path` is where the scenario will be. Raises `Unknown` if the launch was not healthy."""
+    """Launch the command once, and return what was observed. Raise `Unknown` if the launch was not healthy.
+
+    `path` is where the scenario will be written, and `limit` is the most seconds to watch.
+    """
     sighting = Sighting()
     keys = {
         "app": {"command": placed.words, "cwd": placed.cwd or ".", "env": placed.env},
@@ -91,7 +98,10 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
 
 
 def _follow(launch: Started, context: RunContext, sighting: Sighting, limit: float) -> Listing:
-    """Until it ends, settles or runs out of time. Returns what the sandbox holds by then."""
+    """Fill in `sighting` until the app ends, goes quiet or runs out of time.
+
+    Return the sandbox's files at that point.
+    """
     began = time.monotonic()
     reader = LineReader(context.output.journal, launch.start, {launch.source})
     state = (0, 0, context.snapshots.scan(content=False))
@@ -105,7 +115,7 @@ def _follow(launch: Started, context: RunContext, sighting: Sighting, limit: flo
             sighting.lines += [(printed.time - began, line) for line in printed.lines[:room] if line.strip()]
         _look_at_processes(context, sighting)
         listing = context.snapshots.scan(content=False)
-        # A browser's profile is never at rest.
+        # A browser keeps changing its profile, so its files do not count as activity.
         latest = (
             len(sighting.lines),
             len(sighting.ports) + sighting.has_native_window,

@@ -1,1 +1,1 @@
-"""What follows a run from beside it: logs, loaded code, windows, usage and running totals."""
+"""Observers follow a run in the background, and collect its logs, loaded code, windows and resource usage."""

@@ -1,4 +1,4 @@
-"""The base of the observers that the runner makes for every run."""
+"""Defines the base class of the observers that the runner creates for every run."""
 
 from harness.runtime.context import RunContext
 from harness.runtime.hooks import Observer

@@ -8,11 +8,12 @@ from harness.runtime.media.ffmpeg import FRAMES
 from harness.runtime.observers.base import RunObserver
 from harness.units import show_duration
 
-_MOST = 6
+_MOST_FILMSTRIPS = 6
+"""The most filmstrips that a report shows. We chose the limit to keep the report small."""
 
 
 class Filmstrips(RunObserver):
-    """A `wait` or a `repeat` judges one video many times; only the last look at each is kept."""
+    """Keeps the latest filmstrip of each video, since a `wait` or a `repeat` can judge one video many times."""
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
@@ -21,12 +22,13 @@ class Filmstrips(RunObserver):
         self._picture = context.sandbox.scratch / "filmstrip.jpg"
 
     def make_room(self, name: str) -> Path | None:
-        """Where the next picture of that video goes. A sweep keeps none of its states'."""
+        """Drop the video's old filmstrip, and return the path for its next one. Return None in a sweep's recovery."""
         self._forget(name)
         self._picture.unlink(missing_ok=True)
         return None if self.context.mode.is_one_of_many else self._picture
 
     def keep(self, name: str, seconds: float) -> None:
+        """Keep the picture that was written to the path from `make_room`. `seconds` is the video's duration."""
         picture = self._picture
         if not (picture.exists() and picture.stat().st_size):
             return
@@ -35,7 +37,7 @@ class Filmstrips(RunObserver):
             picture.replace(picture.with_name(f"filmstrip-{self._made}.jpg")),
             f"{name}: {FRAMES} frames, evenly spaced over {show_duration(seconds)}",
         )
-        if len(self._kept) > _MOST:
+        if len(self._kept) > _MOST_FILMSTRIPS:
             self._forget(next(iter(self._kept)))
 
     def _forget(self, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Which files the app has run, mapped and read, over all its launches."""
+"""Collects the files that the app has executed, mapped and read, over all its launches."""
 
 import os
 import sys
@@ -20,12 +20,12 @@ class Loads(RunObserver):
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
         self.executed: set[str] = set()
-        """Programs and libraries, by their real paths."""
+        """The real paths of the programs and libraries that the app ran."""
         self.read: set[str] = set()
         self.blind: str | None = None
-        """Why something may have been missed."""
+        """The reason why some loaded files may have been missed, or None if all were seen."""
         self.caveats: set[str] = set()
-        """What is never seen on this system."""
+        """Remarks on what could not be observed. They are shown with a PASS and do not prevent it."""
         self.ran_our_python = False
         self._list = context.sandbox.scratch / "loads"
         self._there_before: set[str] | None = None
@@ -42,7 +42,7 @@ class Loads(RunObserver):
         self.ran_our_python |= argv[0] == sys.executable
 
     def stop_watching(self) -> None:
-        """Later launches run without the tracer, so what they load cannot be judged."""
+        """Start later launches without the tracer. The files that they load can then not be judged."""
         self._has_stopped, self.context.processes.load_list = True, None
 
     def made_by_app(self, path: str) -> bool:
@@ -50,9 +50,10 @@ class Loads(RunObserver):
         return path.startswith("/memfd:") or (is_in_sandbox and path not in (self._there_before or ()))
 
     def gather(self) -> None:
+        """Bring `executed` and `read` up to date."""
         self.context.processes.refresh()
         for launch in self.context.processes.all:
-            if launch.role is Role.APP and launch.child.pid:  # not one that a sweep only remembers
+            if launch.role is Role.APP and launch.child.pid:  # A launch from a sweep's recording has no pid.
                 self._look_at(launch.child)
         listed = self._list.read_bytes() if self._list.exists() else b""
         for entry in map(os.fsdecode, listed.split(b"\0")[:-1]):
@@ -64,7 +65,9 @@ class Loads(RunObserver):
             return
         self.executed |= host.mapped_code(child.members())
         if host.has_tracer:
-            self.blind = f"its opens were not watched, because {child.unwatched or 'app.watch_loads is not true'}"
+            self.blind = (
+                f"the files that it opened were not watched, because {child.unwatched or 'app.watch_loads is not true'}"
+            )
         else:
             self.caveats.add("only what is mapped now was seen: scripts are watched on Linux alone")
 
@@ -73,7 +76,7 @@ class Loads(RunObserver):
             (self.executed if letter == wire.EXECUTED else self.read).add(text)
         elif letter == wire.UNSEEN:
             self.blind = text
-        elif table.chromium_role(text):  # or no Electron app could pass with its sandbox on
+        elif table.chromium_role(text):  # If this counted as blind, no sandboxed Electron app could pass.
             self.caveats.add("Chromium's sandboxed helpers could not be watched")
         else:
-            self.blind = f"{clip(text, 80)} made itself undumpable, which hides its opens"
+            self.blind = f"{clip(text, 80)} made itself undumpable, which hides the files that it opens"

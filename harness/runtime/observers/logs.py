@@ -1,4 +1,4 @@
-"""`app.logs`: what is added to these files while the app runs joins the latest launch's output."""
+"""Implements `app.logs`: lines that are added to these files while the app runs count as the app's output."""
 
 import os
 import stat
@@ -18,9 +18,11 @@ from harness.syntax.globs import Glob
 from harness.units import show_size
 
 MOST_FILES = 200
+"""Each log is held open, so this stays below 256, the default limit on open files on macOS."""
 _MOST_DEPARTED = 16
-"""A file that was renamed or deleted may still be written to, so the last few stay open."""
+"""The number of renamed or deleted logs that stay open, because the app may still write to them."""
 _REST = 20
+"""After a search for log files, wait this many times as long as it took, so that searching costs about 5% of a core."""
 
 FileId = tuple[int, int]
 
@@ -30,9 +32,12 @@ class Logs(RunObserver):
         super().__init__(context)
         self._globs = context.app.logs if context.app else []
         self._launch: Started | None = None
-        """None while nothing of the app runs: what is written then is not its output."""
+        """The launch that new lines belong to.
+
+        This is None while the app is not running, and lines are then ignored.
+        """
         self._tails: dict[FileId, Tail] = {}
-        """Oldest first, so that a rotated file is read to its end before its successor."""
+        """The open logs, oldest first, so that a rotated file is read to its end before its successor."""
         self._streams: dict[tuple[Tail, int], int] = {}
         self._due = 0.0
         self._matched: set[Glob] = set()
@@ -54,10 +59,11 @@ class Logs(RunObserver):
             self.catch_up()
 
     def catch_up(self) -> None:
-        launch, self._launch = self._launch, None  # after a failure here, there is no second try
+        launch, self._launch = self._launch, None  # If this method raises, later calls do nothing.
         if not launch:
             return
-        # Asked before the reading: only one that began after the end has seen the last lines.
+        # Ask whether the app runs before reading. Only a read that began after the app's end is sure to see the last
+        # lines.
         is_running, spent = bool(self.context.processes.living(Role.APP)), time.thread_time()
         self._discover()
         self._due = time.monotonic() + _REST * (time.thread_time() - spent)
@@ -79,7 +85,7 @@ class Logs(RunObserver):
         for _, path in sorted(found for identity, found in present.items() if identity not in self._tails):
             with suppress(FileNotFoundError):
                 file = host.open_file(path, os.O_RDONLY)
-                info = os.fstat(file)  # the name may have passed to another file meanwhile
+                info = os.fstat(file)  # The path may name another file by now.
                 if (info.st_dev, info.st_ino) in self._tails:
                     os.close(file)
                 else:
@@ -96,8 +102,8 @@ class Logs(RunObserver):
                         self._matched.add(glob)
         return present
 
-    def account(self) -> None:
-        """A glob that never matched would let every check on the output hold without those lines."""
+    def require_matches(self) -> None:
+        """Require that every glob of `app.logs` has matched a file. Otherwise checks would pass without those lines."""
         context = self.context
         if context.app and context.processes.latest_launch:
             self._present()
@@ -106,13 +112,13 @@ class Logs(RunObserver):
                 context.coverage.need(context.app.place, complaint, seen=glob in self._matched)
 
     def explain_failure(self) -> None:
-        with suppress(Unknown, OSError):  # the failure at hand matters more
+        with suppress(Unknown, OSError):  # The failure that is being explained matters more.
             self.catch_up()
         if self._globs and self.context.processes.latest_launch and not self._tails:
             self.context.evidence.result.notes.append(f"No file matched app.logs: {', '.join(map(str, self._globs))}")
 
     def finish(self) -> None:
-        with suppress(Unknown, OSError):  # all is judged by now
+        with suppress(Unknown, OSError):  # Every check has been judged by now.
             self.catch_up()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The run's relays, and whether each disruption really struck."""
+"""Keeps the run's network relays, and verifies that each `disrupt` step really took effect."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from harness.syntax.nodes import Place
 from harness.wording import clip, plural
 
 _MOST_NOTED = 10
+"""The most disruptions that a report lists. We chose the limit to keep a long `repeat` readable."""
 
 
 class _OrderedDisruption(NamedTuple):
@@ -94,6 +95,7 @@ def _describe_effect(disruption: Disruption, effect: Effect) -> str:
 
 
 def _shortfall(disruption: Disruption, effect: Effect, connections: int) -> str | None:
+    """Return a clause that says how the disruption fell short of what was ordered, or None if it did not."""
     if disruption.kind == "heal" or effect.hits >= (disruption.count or 1):
         return None
     if effect.hits:

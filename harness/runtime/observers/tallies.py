@@ -1,4 +1,4 @@
-"""Running totals over everything printed since `setup`, so that no line is read twice for one check."""
+"""Keeps running totals over the output since `setup`, so that a repeated check reads each line only once."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -12,17 +12,19 @@ from harness.runtime.observers.base import RunObserver
 from harness.runtime.processes import Started
 
 _MOST_TALLIES = 64
-"""A check whose regex holds `$i` is a new one in every round."""
+"""A limit that we chose to bound memory. A check whose regex contains `$i` needs a new tally in every round."""
 
 
 class Tally:
+    """A running total over the output. A subclass implements `add`."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self._reader = LineReader(context.output.journal, context.output.setup_end)
         self._last_words: set[tuple[int, int]] = set()
 
     def add(self, printed: Printed) -> None:
-        """Called for whole lines, in order."""
+        """Count these lines. This is called only with complete lines, in the order in which they were printed."""
         raise NotImplementedError
 
     def origin(self, source: int) -> Started:
@@ -37,12 +39,13 @@ class Tally:
         return [each for each in self._reader.unfinished() if (each.source, each.stream) not in self._last_words]
 
     def read_to(self, end: int, deadline: float) -> int:
-        """Returns how far it got."""
+        """Count the output up to position `end`, and return the position that was reached by the deadline."""
         for printed in self._reader.read(end, deadline):
             self.add(printed)
         if self._reader.position >= end:
             for printed in self.unfinished():
-                # One that ended by itself has said all that it meant to. One that was killed may have been cut off.
+                # A last line with no newline counts only if its process ended by itself. A kill may have cut the line
+                # off.
                 origin = self.origin(printed.source)
                 if origin.child.gone and not origin.asked:
                     self._last_words.add((printed.source, printed.stream))
@@ -57,9 +60,9 @@ class Tallies(RunObserver):
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
         self.began = context.clock.began
-        """When `setup` ended."""
+        """The moment at which `setup` ended."""
         self.as_of = context.clock.began
-        """All that was printed before this moment is in the tally last asked for."""
+        """The tally that `current` last returned includes everything printed before this moment."""
         self._tallies: dict[Hashable, Any] = {}
 
     def snapshot(self, name: str) -> None:
@@ -73,7 +76,7 @@ class Tallies(RunObserver):
             result.tables.append(timeline(result.measurements))
 
     def current(self, kind: Callable[..., T], *arguments: Hashable) -> T:
-        """The tally of this kind and these arguments, brought up to date."""
+        """Return the up-to-date tally of this kind and these arguments, and create it if there is none."""
         context = self.context
         key = (kind, arguments)
         tally: T = self._tallies.pop(key, None) or kind(context, *arguments)
@@ -81,7 +84,7 @@ class Tallies(RunObserver):
         context.processes.refresh()
         end = context.output.end(context.processes.all)
         reached = tally.read_to(end, context.clock.patience())
-        self._tallies[key] = tally  # only now: one that raised in mid-line must not go on from there
+        self._tallies[key] = tally  # Store the tally only now, so that one which raised halfway is not used again.
         if len(self._tallies) > _MOST_TALLIES:
             del self._tallies[next(iter(self._tallies))]
         if reached < end:

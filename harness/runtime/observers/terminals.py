@@ -1,4 +1,7 @@
-"""The screens of the run's terminals. None is emulated until a check looks at it, or its app asks it something."""
+"""Emulates the screens of the run's terminals.
+
+Emulation of a terminal starts only when a check looks at its screen, or when its app sends it a query.
+"""
 
 import time
 from collections.abc import Iterator
@@ -20,14 +23,16 @@ if TYPE_CHECKING:
 
 TERMINAL_SCREEN = Need("a terminal that echoes, as a user's does")
 _BATCH = 1 << 20
+"""The number of bytes fed to the emulator between two looks at the deadline."""
 _SLICE = 0.1
-"""The longest that answering a query may keep a step from its own work."""
+"""The most seconds that answering a terminal query may take from the current step at one time."""
 _STILL_FRESH = 0.5
+"""If a check looked at a screen within this many seconds, a failure shows the screen as that check saw it."""
 _TOO_FAST = "painted faster than its screen could be followed; raise the step's timeout"
 
 
 def require_terminal(started: Started) -> tuple[int, int]:
-    """Its size at the start."""
+    """Return the initial size of the process's terminal, or raise UNKNOWN if there is no terminal to look at."""
     if not started.child.pid:
         raise Unknown(f"a sweep does not keep the screen that {started.label} had before the crash; launch it again")
     if not started.child.command.terminal:
@@ -43,7 +48,7 @@ def new_emulator(started: Started) -> "Emulator":
 
 
 def terminal_frames(context: Context, started: Started, start: int, end: int) -> Iterator[Frame]:
-    """All that happened on its terminal. Logs and consoles are not on it."""
+    """Yield the process's terminal output, keys and resizes between two positions, without its logs and consoles."""
     for frame in context.output.journal.frames(start, end, with_events=True):
         if frame.source == started.source and (frame.stream == wire.STDOUT or frame.stream >= wire.FIRST_EVENT):
             yield frame
@@ -58,7 +63,10 @@ class TerminalScreen:
         self.painted_at = self.looked_at = 0.0
 
     def follow(self, deadline: float, *, one_write: bool = False) -> bool:
-        """Whether it has caught up with the output by then. The app gets the answers to what it asked."""
+        """Feed new output to the emulator until the deadline, and return whether all of it has been fed.
+
+        The emulator's answers to the app's queries are sent to the app.
+        """
         if self._broken:
             raise self._broken
         try:
@@ -98,12 +106,13 @@ class Terminals(RunObserver):
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
         self.positions: dict[str, int] = {}
-        """Where the journal stood at each snapshot."""
+        """The journal's position at each snapshot."""
         self._screens: dict[Started, TerminalScreen] = {}
         self._answered: dict[Started, int] = {}
         chosen = context.app.echo if context.app else None
         self.echoes = TERMINAL_SCREEN in context.blueprint.needs if chosen is None else chosen
-        if TERMINAL_SCREEN in context.blueprint.needs:  # now, or the time would count against the app in `takes`
+        # Load the emulator now. Later, the 0.1 s that this needs would count against the app in `takes`.
+        if TERMINAL_SCREEN in context.blueprint.needs:
             import_module("harness.screen.terminal.emulator")
 
     def screen(self, started: Started) -> TerminalScreen:
@@ -116,7 +125,7 @@ class Terminals(RunObserver):
         return self._screens[started]
 
     def look(self, started: Started) -> TerminalScreen:
-        """Its screen, with all on it that was written before the call."""
+        """Return the process's screen, showing everything that was written before this call."""
         screen = self.screen(started)
         started.child.refresh()
         self.context.output.end([started])
@@ -130,7 +139,7 @@ class Terminals(RunObserver):
             if (asked := each.child.queries) > self._answered.get(each, 0) and not each.child.gone:
                 try:
                     is_answered = self.screen(each).follow(time.monotonic() + _SLICE)
-                except Unknown:  # it goes without, as on a terminal that does not know the question
+                except Unknown:  # The app gets no answer, as on a terminal that does not know the query.
                     is_answered = True
                 if is_answered:
                     self._answered[each] = asked
@@ -140,7 +149,7 @@ class Terminals(RunObserver):
 
     def explain_failure(self) -> None:
         context, latest = self.context, self.context.processes.latest_launch
-        if context.evidence.result.sweep:  # each failed state has shown its own
+        if context.evidence.result.sweep:  # In a sweep, each failed state has already shown its own screen.
             return
         shown = [each for each, screen in self._screens.items() if screen.looked_at and each.role is not Role.APP]
         if latest and (latest in self._screens or TERMINAL_SCREEN in context.blueprint.needs):
@@ -148,7 +157,7 @@ class Terminals(RunObserver):
         for started in shown:
             with suppress(Unknown):
                 screen = self.screen(started)
-                # What a check has just failed on is better evidence than what came after.
+                # The screen on which a check has just failed is better evidence than a later one.
                 if time.monotonic() - screen.looked_at < _STILL_FRESH or screen.follow(time.monotonic() + 10 * _SLICE):
                     self._keep(started, screen.view())
 

@@ -1,4 +1,4 @@
-"""Samples every process of a run: for the record, and for the `usage` check."""
+"""Samples the memory, CPU time and open files of a run's processes, for the report and for the `usage` check."""
 
 import time
 from contextlib import suppress
@@ -22,15 +22,19 @@ _FIRST_SAMPLE = 0.05
 _INTERVAL = 0.25
 _INTERVAL_WHEN_JUDGED = 0.05
 _LONGEST_INTERVAL = 2.0
+"""These four are in seconds. We chose them so that a short peak is seen, and sampling does not slow the app."""
 _REST = 150
-"""After a sample, this many times as long as it took."""
+"""After a sample, wait this many times as long as it took, so that sampling costs under 1% of a core."""
 _MOST_SAMPLES = 240
 _MOST_ROUNDS = 512
 _MOST_ENDED = 500
 _MOST_RECORDED = 40
+"""These four limits were chosen to keep memory use and `run.json` small, however long the run is."""
 
 
 class _Span(NamedTuple):
+    """A process's usage over the `seconds` that end at the moment `at`."""
+
     at: float
     seconds: float
     memory: int
@@ -49,12 +53,12 @@ class _Span(NamedTuple):
 
 @dataclass(eq=False)
 class ProcessTrack:
-    """One process over its life."""
+    """The usage of one process over its whole life."""
 
     owner: Started
     pid: int
     born: float
-    """At the earliest."""
+    """The earliest moment at which the process can have started."""
     seen: float
     command_line: str = ""
     role: str = ""
@@ -64,13 +68,13 @@ class ProcessTrack:
     peak_open_files: int = 0
     hides_files: bool = False
     cpu: float = 0
-    """Seconds: its own, and those of its children that no track accounts for."""
+    """The CPU seconds of the process, plus those of its children that have no track of their own."""
     children_accounted: float = 0
     spans: Downsampled[_Span] = field(default_factory=lambda: Downsampled(_MOST_SAMPLES, _Span.join))
 
     def note(self, reading: Reading, now: float) -> None:
         self.readings += 1
-        # A new process may yet exec or retitle itself, so look again after 1, 2, 4... readings.
+        # A new process may still exec or change its title, so read its command line at readings 1, 2, 4, 8 and so on.
         if not self.last or self.last.name != reading.name or self.readings.bit_count() == 1:
             self.command_line = table.command_line(self.pid) or self.command_line or reading.name
         self.role = self._role(reading.name)
@@ -90,7 +94,7 @@ class ProcessTrack:
 
 
 class Round(NamedTuple):
-    """The app's processes at one moment."""
+    """One reading of each of the app's processes, all taken at one moment."""
 
     at: float
     readings: dict[ProcessTrack, Reading]
@@ -110,7 +114,7 @@ class UsageSnapshot(NamedTuple):
 
 
 class Sampler(RunObserver):
-    """It samples only while a step waits, and never between a marker and the `crash` that follows it."""
+    """Takes samples only while a step waits, so it never delays the `crash` that follows a marker."""
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
@@ -124,10 +128,10 @@ class Sampler(RunObserver):
         )
         self.latest = self._most_files = Round(0, {})
         self.forgotten_cpu = 0.0
-        """Of the app's processes that were dropped to keep a long run small."""
+        """The CPU seconds of the app's ended processes whose tracks were dropped to save memory."""
         self.disk = self.peak_disk = 0
         self.unreadable: str | None = None
-        """A path that kept the sandbox from being measured whole."""
+        """A path that could not be read, so that the size of the sandbox is incomplete."""
         self.baselines: dict[str, UsageSnapshot] = {}
 
     @property
@@ -136,14 +140,14 @@ class Sampler(RunObserver):
 
     @property
     def rounds(self) -> list[Round]:
-        """Downsampled, but the app's peaks are among them."""
+        """A selection of the rounds so far, which includes the peaks of memory and of open files."""
         return [*self._rounds.items, self._most_files, self.latest]
 
     def launched(self, launch: Started) -> None:
         self._due = time.monotonic() + _FIRST_SAMPLE
 
     def catch_up(self) -> None:
-        """It adds nothing to the output."""
+        """Do nothing, because the sampler adds no output to the journal."""
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -176,17 +180,18 @@ class Sampler(RunObserver):
         if self.is_judged:
             self._rounds.add(self.latest)
             self._most_files = max(self._most_files, self.latest, key=lambda each: each.open_files)
-        # The supervisors' walk through every thread costs more than our own part, and only the clock shows it.
+        # The supervisors do most of the work of a sample, which only wall time shows. Cap that, in case the machine is
+        # busy.
         cost = min(time.monotonic() - began, 4 * (time.thread_time() - spent))
         least = _INTERVAL_WHEN_JUDGED if self.is_judged else _INTERVAL
         interval = min(max(least, _REST * cost), _LONGEST_INTERVAL)
         if self.is_judged and (launch := self.context.processes.latest_launch) and not launch.child.gone:
-            # What an app uses after its last sample is never seen, so a brief one is sampled often.
+            # Usage after the last sample is never seen, so sample often while the app is young.
             interval = min(interval, max(TICK, (began - launch.child.began_at) / 8))
         self._due = time.monotonic() + interval
 
     def _retire(self, pids: list[int]) -> None:
-        for pid in reversed(pids):  # children first, so that what they used is handed up
+        for pid in reversed(pids):  # Retire children first, so that their CPU time is credited to their parents.
             track = self._living.pop(pid)
             if parent := self._living.get(track.last.parent if track.last else 0):
                 parent.children_accounted += track.cpu + track.children_accounted
@@ -198,7 +203,7 @@ class Sampler(RunObserver):
             self.forgotten_cpu += least.cpu if least.owner.role is Role.APP else 0
 
     def measure_disk(self) -> None:
-        """The sandbox's files, less their holes."""
+        """Add up the sizes of the sandbox's files, without the holes in sparse files."""
         spent, sizes = time.thread_time(), {}
         try:
             for entry in walk(str(self.context.sandbox.root)):
@@ -224,5 +229,6 @@ class Sampler(RunObserver):
         ]
 
     def _stored(self, span: _Span) -> Sample:
-        cpu = 100 * span.cpu_seconds / max(span.seconds, _INTERVAL_WHEN_JUDGED)  # the kernel counts in 10 ms
+        # The kernel counts CPU time in steps of 10 ms, so a shorter span would give a wild figure.
+        cpu = 100 * span.cpu_seconds / max(span.seconds, _INTERVAL_WHEN_JUDGED)
         return Sample(round(self.context.clock.offset(span.at), 3), span.memory, round(cpu, 1), span.open_files)

@@ -13,7 +13,7 @@ from harness.record.verdict import Verdict, worst
 from harness.runtime.failures import Doubt, failure
 
 _NEVER_IN_DOUBT = {FailureCause.REFUSED_WRITE, FailureCause.DISRUPTION_MISSED, FailureCause.INTERRUPTED}
-"""These failures describe the run's circumstances and do not blame the app, so no doubt rewords them."""
+"""The causes of failures that describe the run's circumstances. They do not blame the app, so no doubt rewords them."""
 
 
 def settle(result: ScenarioResult, doubts: Iterable[Doubt] = (), xfail: re.Pattern[str] | None = None) -> None:

@@ -99,7 +99,7 @@ def _is_too_large(path: Path) -> bool:
 
 
 def _from(here: Path, path: Path) -> str:
-    """Return the path relative to `$here` if it lies in this project, so that the scenario works in another checkout."""
+    """Return the path relative to `$here` if it lies in this project, so the scenario works in other checkouts."""
     whole = Path(os.path.abspath(path))
     if not (whole.is_relative_to(Path.cwd()) and here.is_relative_to(Path.cwd())):
         return literal(str(whole))

@@ -22,14 +22,14 @@ _FIRST_SAMPLE = 0.05
 _INTERVAL = 0.25
 _INTERVAL_WHEN_JUDGED = 0.05
 _LONGEST_INTERVAL = 2.0
-"""These four are in seconds. We chose them so that a short peak is seen, and sampling does not slow the app."""
+"""The seconds before and between samples, chosen so that short peaks are seen and the app is not slowed."""
 _REST = 150
 """After a sample, wait this many times as long as it took, so that sampling costs under 1% of a core."""
 _MOST_SAMPLES = 240
 _MOST_ROUNDS = 512
 _MOST_ENDED = 500
 _MOST_RECORDED = 40
-"""These four limits were chosen to keep memory use and `run.json` small, however long the run is."""
+"""The limits on what is kept, chosen so that memory use and `run.json` stay small however long the run is."""
 
 
 class _Span(NamedTuple):

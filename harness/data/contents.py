@@ -1,4 +1,4 @@
-"""All that is under a sandbox's `data` and `home`, and whether an item is still among it."""
+"""Collects the data under a sandbox's `data` and `home` folders, and tells whether an item is still there."""
 
 import copy
 import json
@@ -43,49 +43,55 @@ CHROMIUMS = (
     *(".org.chromium.*", ".com.google.*", ".pki", "pki", "Safe Browsing", "NativeMessagingHosts", "Local Traces"),
     *("OptimizationGuide*", "optimization_guide_*", "Origin Bound Certs*", "QuotaManager*", "InterestGroups*"),
 )
-"""Names that Chromium gives to files and folders in a profile, where Electron's apps keep their own too."""
-_ANYONES = ("Default", "Network", "Dictionaries")
-"""These are Chromium's only beside others of its files."""
-_CHROMIUMS = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in CHROMIUMS if name not in _ANYONES))
-_PASSING = re.compile(r"(?i)(^|/)(\.?caches?|__pycache__|te?mp)/|[./_-](lock|pid|sock|tmp|wal|shm)$|\.\w+-journal$")
+"""The names of the files and folders that Chromium keeps in a profile. Electron apps keep their own files there too."""
+_AMBIGUOUS_NAMES = ("Default", "Network", "Dictionaries")
+"""Names that any app might use. They count as Chromium's only in a folder that has other files of Chromium's."""
+_CHROMIUMS = re.compile(
+    "|".join(re.escape(name).replace(r"\*", ".*") for name in CHROMIUMS if name not in _AMBIGUOUS_NAMES)
+)
+_TEMPORARY = re.compile(r"(?i)(^|/)(\.?caches?|__pycache__|te?mp)/|[./_-](lock|pid|sock|tmp|wal|shm)$|\.\w+-journal$")
+"""Matches the paths of caches, locks and journals, which are not read as the user's data."""
 _LOG = re.compile(r"(?i)(^|/)logs?(/|$)|\.log(\.\w+)?$")
 _BACKUP = re.compile(
     r"(?i)[./_-](bak|backups?\d*|old|orig|pre[_-]?(migration|upgrade)|corrupt(ed)?|broken)([./_-]|$)|~$"
 )
 _LEGIBLE = re.compile(r"[a-z]{4,}")
 Figure = tuple[tuple[str, str], ...]
-"""A record's keys and values."""
+"""The keys and values of one record that pairs a known text with numbers, such as an item's name and its price."""
 
 
 class StoredData:
+    """The data that an app has stored in one sandbox, read once when the object is made."""
+
     def __init__(self, root: str, *, is_chromium: bool, local_storage: Mapping[str, str] | None = None) -> None:
         self.digests: dict[str, str] = {}
         self.lengths: dict[str, int] = {}
         self.pages = {LOCAL_STORAGE}
-        """The files, or what stands for them, in which pages store."""
+        """The names of the files in which web pages store data. `LOCAL_STORAGE` stands for what a page itself reported.
+        """
         self.has_web_storage = False
         self._root = root
         self._places: list[DataPlace] = []
         self._aside: list[DataPlace] = []
-        """Backups and logs."""
+        """The backups and logs. Data that is only in one of these counts as lost."""
         names = sorted(_files(root))
         chromiums = _chromiums_among(names) if is_chromium else set()
         for name in names:
             parts = name.split("/")
             if name in chromiums and not set(parts).isdisjoint(WEB_STORAGE):
                 self.has_web_storage |= "IndexedDB" in parts or bool(local_storage)
-                # These logs still hold what has been deleted, so the page's own word is better.
+                # Local Storage's files still hold deleted values, so prefer what the page itself reported.
                 if "IndexedDB" in parts or local_storage is None:
                     self.pages.add(name)
                     self._places += self._read(name)
-            elif not (name in chromiums or _PASSING.search(name)):
+            elif not (name in chromiums or _TEMPORARY.search(name)):
                 for place in self._read(name):
                     is_aside = _BACKUP.search(name) or _LOG.search(name) or _BACKUP.search(place.table)
                     (self._aside if is_aside else self._places).append(place)
         self._places.append(page := DataPlace(LOCAL_STORAGE))
         for key, value in (local_storage or {}).items():
             take_json(page, parsed(value, value), key, is_listed=False)
-        page.is_list = False  # its keys' lists would be taken for one another
+        page.is_list = False  # Its size mixes the lists of different keys, so it counts nothing.
 
     def _read(self, name: str) -> list[DataPlace]:
         with suppress(OSError), open(path := f"{self._root}/{name}", "rb") as file:
@@ -95,7 +101,7 @@ class StoredData:
         return []
 
     def without(self, names: Iterable[str]) -> "StoredData":
-        """Names are those of files, or of tables as in `places`."""
+        """Return a copy that leaves out these files or tables. A table is named as in `places`."""
         left_out, view = set(names), copy.copy(self)
         view._places = [place for place in self._places if left_out.isdisjoint([place.file, place.name])]
         view.digests = {name: digest for name, digest in self.digests.items() if name not in left_out}
@@ -104,16 +110,17 @@ class StoredData:
 
     @property
     def places(self) -> dict[str, DataPlace]:
-        """By name, without backups and logs."""
+        """The files and tables by name, without backups and logs."""
         return {place.name: place for place in self._places}
 
     @property
     def _own(self) -> list[DataPlace]:
+        """The places that can be parsed into items, which excludes the raw files of Chromium's web storage."""
         return [place for place in self._places if place.file == LOCAL_STORAGE or place.file not in self.pages]
 
     @property
     def items(self) -> dict[Item, str]:
-        """Each with its place, and the key or column that it is under there."""
+        """Every item, mapped to its place's name and its key or column, joined by NUL; or to "" if it has no key."""
         found: dict[Item, str] = {}
         for place in self._own:
             for item, key in place.items.items():
@@ -123,7 +130,7 @@ class StoredData:
 
     @property
     def opaque(self) -> set[str]:
-        """Files that may hold anything: compressed in an unknown way, encrypted, or too large."""
+        """The files that cannot be searched, because they are encrypted, compressed in an unknown way, or too large."""
         samples = {place.file: place.sample for place in self._own if place.sample}
         return {
             name
@@ -133,7 +140,7 @@ class StoredData:
 
     @property
     def legible(self) -> dict[str, set[str]]:
-        """The words that can be made out in each binary file."""
+        """The readable words in each binary file that is not opaque."""
         opaque = self.opaque
         samples = {place.file: place.sample for place in self._own if place.sample and place.file not in opaque}
         return {
@@ -143,7 +150,7 @@ class StoredData:
 
     @property
     def indexed_db(self) -> str:
-        """Its files as text. They cannot be taken apart, but a phrase can be found in them."""
+        """The IndexedDB files as one text. Their format is not parsed, but a phrase can be searched for in them."""
         logs = [place for place in self._places if "/IndexedDB/" in place.file]
         return "\n".join(value for place in logs for record in place.records[1:] for value in record)
 
@@ -152,10 +159,11 @@ class StoredData:
         return _text_of(self._places)
 
     def has_words(self, text: str) -> bool:
+        """Return whether every word of the text occurs somewhere in the data, in any order."""
         return self._text.closeness(text) >= SCATTERED
 
     def figures(self, texts: Collection[str]) -> set[Figure]:
-        """Of each record that has one of these texts: those, and the numbers beside them."""
+        """For each row that holds one of these texts and a number, return the fields with those texts and numbers."""
         found = set()
         for row in (fields_of(row) for place in self._own for row in place.rows):
             named = {key: value for key, value in row.items() if value in texts}
@@ -165,13 +173,13 @@ class StoredData:
         return found
 
     def homes_of(self, item: Item) -> set[str]:
-        """The places that have it whole."""
+        """Return the names of the files and tables that hold the whole item."""
         if item.kind in ("file", "blob"):
             return {name for name, digest in self.digests.items() if digest == item.text} & self.places.keys()
         return self._text.places_of(item.text)
 
     def lacks(self, items: Iterable[Item]) -> list[Item]:
-        """Those that are nowhere here, backups and logs aside."""
+        """Return the items that cannot be found in this data. Backups and logs are not searched."""
         by_file, lost, live = defaultdict(list), [], {place.file for place in self._places}
         digests = {self.digests[name] for name in live & self.digests.keys()}
         digests |= {item.text for place in self._places for item in place.items if item.kind == "blob"}
@@ -184,14 +192,15 @@ class StoredData:
                 lost.append(item)
         for own in by_file.values():
             closeness = {item: self._text.closeness(item.text) for item in own}
-            # Where most of a file came through word for word, so must the rest: "note 2" is not in {id: 2, "note 1"}.
+            # If most of a file's items are found word for word, demand the same of the rest. Otherwise "note 2" would
+            # be found in the record {id: 2, text: "note 1"}.
             found = sorted(level for item, level in closeness.items() if level and len(words(item.text)) > 1)
             needed = found[(len(found) - 1) // 2] if found else SCATTERED
             lost += [item for item in own if closeness[item] < needed]
         return lost
 
     def set_aside(self, item: Item) -> str | None:
-        """The backup or log that still has it."""
+        """Return the name of a backup or log that still holds the item, or None."""
         return next((each.name for each in self._aside if _text_of([each]).closeness(item.text) >= IN_ONE_RECORD), None)
 
 
@@ -204,6 +213,8 @@ def _text_of(places: Iterable[DataPlace]) -> Text:
 
 
 def _chromiums_among(names: Sequence[str]) -> set[str]:
+    """Return the file names that belong to Chromium's profile rather than to the app."""
+
     def folders_above(name: str) -> Iterator[tuple[str, str]]:
         parts = name.split("/")
         return (("/".join(parts[:at]), part) for at, part in enumerate(parts))
@@ -213,12 +224,12 @@ def _chromiums_among(names: Sequence[str]) -> set[str]:
         name
         for name in names
         for folder, part in folders_above(name)
-        if _CHROMIUMS.fullmatch(part) or (part in _ANYONES and folder in profiles)
+        if _CHROMIUMS.fullmatch(part) or (part in _AMBIGUOUS_NAMES and folder in profiles)
     }
 
 
 def change_times(root: str) -> dict[str, float]:
-    """By the clock of `time.time`. A database changes with its journal."""
+    """Return when each file last changed, on the clock of `time.time`. A change to a WAL counts for its database."""
     times: dict[str, float] = defaultdict(float)
     for name in _files(root):
         with suppress(OSError):
@@ -235,6 +246,7 @@ def _files(root: str) -> Iterator[str]:
 
 
 def describe(items: Sequence[Item]) -> str:
+    """Describe the first three items for a message, and count the rest."""
     told = []
     for file, own in groupby(items[:3], key=lambda item: item.file):
         values = [_quoted(item) for item in own if item.kind != "file"]

@@ -1,4 +1,4 @@
-"""Reads a file as text, JSON, XML or SQLite, and picks out what an app's user would miss."""
+"""Reads a file as text, JSON, XML or SQLite, and picks out the values that the app's user would miss."""
 
 import bz2
 import gzip
@@ -21,16 +21,23 @@ from harness.data.sqlite import SQLITE_MAGIC, open_copy
 from harness.data.text import words
 
 LARGEST_FILE = 64 << 20
+"""The most bytes of one file that are read or decompressed. A larger file is compared only by a digest."""
 _LONGEST_ID = 32
-"""A shorter blob is a hash or an id."""
+"""A blob of up to this many bytes, the size of a SHA-256 digest, is taken for a hash or an id and ignored."""
 _SETTINGS = re.compile(r"(?i)\.(ini|conf|cfg|toml|ya?ml|plist|properties)$|rc$|(^|/)(config|settings|pref)[^/]*$")
 _BOOKKEEPING = re.compile(
     r"(?i:(?<![a-z])(version(?!s)|schema|migrat)|^(_*meta(data)?|format|sqlite_\w+)$)|Version(?!s)|Schema|Migrat"
 )
-_RENEWED = re.compile(r"(?i:(^|_)(id|uuid|key|rev|hash|order|position|index|at|time|date)$)|(Id|At|Time|Date|Order)$")
+"""Matches the keys, tables and files in which an app tracks its own format, such as `schema_version`."""
+_REGENERATED = re.compile(
+    r"(?i:(^|_)(id|uuid|key|rev|hash|order|position|index|at|time|date)$)|(Id|At|Time|Date|Order)$"
+)
+"""Matches the keys whose values a migration may generate again, such as ids, positions and times."""
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
 _EARLIEST_TIME = 1e9
+"""A number this large is taken for a Unix timestamp. As a timestamp, the value falls in September 2001."""
 _FRAMEWORKS = re.compile(r"(?i)django_content_type|auth_permission|(ar_internal|android|z)_metadata|room_master_table")
+"""Matches the tables that Django, Rails, Android, Core Data and Room keep for themselves."""
 _RELEASE = re.compile(r"(v\d+(\.\d+)+|\d+\.\d+\.\d+)([+-][\w.]+)?")
 _NOT_TEXT = re.compile(rb"[\0-\x08]")
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)")
@@ -42,12 +49,17 @@ _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
 
 
 class Item(NamedTuple):
+    """One piece of the user's data that should survive an upgrade."""
+
     file: str
     text: str
-    """Of a `file` or a `blob`, its SHA-256."""
+    """The value itself, or its SHA-256 digest if the kind is `file` or `blob`."""
     kind: str
-    """`entry` is in a list, a table or a document; a `setting` is one value under a name; a `file` cannot be read;
-    nor can a `blob`, which is in a table."""
+    """One of four words.
+
+    An `entry` is a value in a list, a table or a document. A `setting` is a single value under a name. A `file` is a
+    whole file that cannot be parsed. A `blob` is a binary value in a table.
+    """
 
 
 class DataPlace:
@@ -57,33 +69,40 @@ class DataPlace:
         self.file, self.table = file, table
         self.name = f"{file}:{table}" if table else file
         self.records: list[list[str]] = []
+        """All the text in this place, for searching. Each record is the values of one row, line or JSON container."""
         self.items: dict[Item, str] = {}
-        """Each with the key or column that it is under."""
+        """The items in this place, each mapped to the key or column that it is stored under."""
         self.rows: list[dict[str, object]] = []
-        """Of a table, or the maps in a list."""
+        """The rows of a table, or the objects in a JSON list."""
         self.size = 0
-        """How many rows it has; or entries, in its longest list or map."""
+        """The number of rows or lines. For JSON, the number of entries in the longest list or object."""
         self.is_list = False
-        """Its size is a count of the user's entries."""
+        """Whether `size` counts the user's entries, so that a smaller size means lost data."""
         self.is_search_index = False
         self.sample: bytes | None = None
-        """The start of a file that is not text."""
+        """The first bytes of a file that could not be read as text."""
 
     def note(self, text: str, kind: str, key: str = "") -> None:
+        """Add a value as an item, unless it is an absolute path or has no words other than numbers."""
         kind = "setting" if _RELEASE.fullmatch(text) else kind
         if kind in ("file", "blob") or (not text.startswith("/") and any(not each.isdigit() for each in words(text))):
             self.items.setdefault(Item(self.file, text, kind), key)
 
 
 def fields_of(row: dict[str, object]) -> dict[str, str]:
-    """Its plain values in one spelling. What a migration may number or stamp anew is left out, or is empty."""
+    """Return a row's scalar values as normalised text, so that rows can be compared across formats.
+
+    Ids, times and version numbers, which a migration may change, are left out or made empty.
+    """
     plain = {key: value for key, value in row.items() if not isinstance(value, dict | list | bytes)}
     return {
-        key: _spelt(value) for key, value in plain.items() if not (_BOOKKEEPING.search(key) or _RENEWED.search(key))
+        key: _normalised(value)
+        for key, value in plain.items()
+        if not (_BOOKKEEPING.search(key) or _REGENERATED.search(key))
     }
 
 
-def _spelt(value: object) -> str:
+def _normalised(value: object) -> str:
     text = "" if value is None else str(int(value) if isinstance(value, bool) else value).strip()
     if NUMBER.fullmatch(text):
         return f"{float(text):.12g}" if abs(float(text)) < _EARLIEST_TIME else ""
@@ -95,7 +114,7 @@ def digest_of(content: bytes) -> str:
 
 
 def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
-    """The file's own comes first."""
+    """Parse a file, and return a place for the file itself, followed by one for each table if it is a database."""
     place = DataPlace(name)
     place.records.append([name])
     if content.startswith(SQLITE_MAGIC):
@@ -107,6 +126,7 @@ def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
 
 
 def _inflated(content: bytes) -> bytes:
+    """Return the content decompressed if it is gzip, bzip2, xz, zlib or zip, and otherwise unchanged."""
     with suppress(OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
         if opener := next((each for magic, each in _OPENERS.items() if content.startswith(magic)), None):
             return opener(io.BytesIO(content)).read(LARGEST_FILE)
@@ -120,7 +140,10 @@ def _inflated(content: bytes) -> bytes:
 
 
 def _as_text(content: bytes) -> str | None:
-    """An upgrade may be the very step from an old code page to UTF-8."""
+    """Decode the bytes as UTF-8, or else as Windows-1252. Return None if they are binary.
+
+    Both encodings are needed because an upgrade may convert a file from one to the other.
+    """
     if _NOT_TEXT.search(content):
         return None
     try:
@@ -130,10 +153,10 @@ def _as_text(content: bytes) -> str | None:
 
 
 def _take_bytes(place: DataPlace, content: bytes) -> bool:
-    """Whether it could be read whole."""
+    """Add a file's content to the place, and return whether the content was text."""
     if (text := _as_text(content := _inflated(content))) is None:
         legible = content.decode(errors="replace")
-        place.records.append([legible, legible.replace("\0", "")])  # the second for UTF-16
+        place.records.append([legible, legible.replace("\0", "")])  # Dropping the NULs reveals UTF-16 text.
     elif isinstance(document := parsed(text, None), dict | list):
         take_json(place, document, "", is_listed=False)
     elif text.lstrip().startswith("<"):
@@ -150,6 +173,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
+    """Add the lines of a text file to the place. Each may be JSON, a `key = value` pair or plain text."""
     name = place.file
     for number, written in enumerate(map(str.strip, lines)):
         if written.startswith(("{", "[")) and isinstance(document := parsed(written, None), dict | list):
@@ -164,12 +188,13 @@ def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
                 place.note(pair[2], "setting")
         elif number or not (name.endswith((".csv", ".tsv")) or _BOOKKEEPING.search(line)):
             place.note(pair[2] if pair else line, "entry")
-    place.size, place.is_list = len(lines), False  # lines may be joined or wrapped
+    place.size, place.is_list = len(lines), False  # An upgrade may join or wrap lines without losing any.
     if _BOOKKEEPING.search(os.path.basename(name)):
         place.items.clear()
 
 
 def parsed(text: str, otherwise: object) -> object:
+    """Return the text parsed as a JSON object, list or string, or `otherwise` if it is none of those."""
     try:
         return json.loads(text) if text.lstrip().startswith(("{", "[", '"')) else otherwise
     except (ValueError, RecursionError):
@@ -177,12 +202,13 @@ def parsed(text: str, otherwise: object) -> object:
 
 
 def _is_a_table(values: Iterable[object]) -> bool:
-    """Of a map's values: they are records of one shape, so its keys are their ids."""
+    """Return whether a JSON object's values are all records with the same keys, as in a table indexed by id."""
     shapes = [frozenset(each) if isinstance(each, dict) else None for each in values]
     return len(shapes) > 1 and len(set(shapes)) == 1 and len(shapes[0] or ()) > 1
 
 
 def take_json(place: DataPlace, value: object, key: str, *, is_listed: bool) -> None:
+    """Add a parsed JSON value, found under `key`, to the place. `is_listed` says that it is inside a list or table."""
     holds_entries = not (_SETTINGS.search(place.file) or _SETTINGS.search(place.table))
     pending = [(value, key, is_listed)]
     while pending:
@@ -195,7 +221,7 @@ def take_json(place: DataPlace, value: object, key: str, *, is_listed: bool) -> 
             place.rows += [value] if is_listed and holds_entries and not place.table else []
             is_listed = is_listed or _is_a_table(value.values())
             pending += [(each, inner, is_listed) for inner, each in reversed(value.items())]
-            # A key with a space in it is a user's words, and not a programmer's.
+            # A key that contains a space was probably typed by the user, so it is data too.
             pending += [(inner, key, is_listed) for inner in reversed(value) if " " in inner.strip()]
         elif isinstance(value, list):
             place.records.append([str(each) for each in value if not isinstance(each, dict | list)])
@@ -207,14 +233,14 @@ def take_json(place: DataPlace, value: object, key: str, *, is_listed: bool) -> 
 
 
 def _tables_of(name: str, path: str) -> list[DataPlace]:
-    """From a copy: the file's bytes still hold the rows that were deleted."""
+    """Return a place for each table. SQLite reads them, because the file's raw bytes still hold deleted rows."""
     places = []
     with suppress(sqlite3.Error), open_copy(Path(path)) as copy:
         tables = dict(copy.connection.execute("select name, sql from sqlite_master where type = 'table'"))
         indexes = [table for table, sql in tables.items() if re.search(r"(?i)\busing\s+fts\d", sql or "")]
         innards = ("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat")
         for table in sorted(tables.keys() - {f"{index}_{part}" for index in indexes for part in innards}):
-            with suppress(sqlite3.Error):  # a virtual table whose module is not here
+            with suppress(sqlite3.Error):  # A virtual table cannot be read if our SQLite lacks its module.
                 rows = copy.rows(table)
                 places.append(place := DataPlace(name, table))
                 place.is_search_index = table in indexes

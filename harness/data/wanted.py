@@ -1,4 +1,4 @@
-"""What must be there after an upgrade that did not go smoothly, going by one that did."""
+"""Checks that an interrupted upgrade has kept the data that an uninterrupted upgrade keeps."""
 
 import json
 import re
@@ -12,29 +12,33 @@ from harness.data.formats import NUMBER, Item
 
 LOST = "what the previous build had stored is lost"
 _INTERVAL = 0.1
+"""The seconds between two readings of the data while waiting for the app to repair it."""
 
 
 def shape_of(place: str) -> str:
-    """Without the numbers of generations and segments, which differ from run to run."""
+    """Return a place's name with its numbers replaced by 0, because numbered files differ from run to run."""
     return re.sub(r"(?<![^\W\d_])\d+", "0", place)
 
 
 class RequiredData(NamedTuple):
+    """The data that must still be there after an interrupted upgrade."""
+
     items: Sequence[Item]
     copied: Sequence[Item]
-    """Into new files, from ones that stay behind."""
+    """The items that a finished upgrade copies into new files, while it leaves the old files in place."""
     sizes: dict[str, int]
-    """Of the tables and lists that keep all their entries."""
+    """The number of entries in each table or list from which a finished upgrade removes none."""
     homes: Sequence[Sequence[str]] = ()
-    """For each item, the shapes of the places where a finished upgrade has it."""
+    """For each item, the places that hold it after a finished upgrade, as `shape_of` names them."""
     finished: Sequence[str] = ()
-    """The shapes of all the places that a finished upgrade leaves."""
+    """All the places that a finished upgrade leaves, as `shape_of` names them."""
     recurring: Sequence[str] = ()
-    """Shapes that were seen in a second sandbox, so that they are no random names."""
+    """The place names that a second sandbox had too, which shows that they are not random."""
     figures: Sequence[Sequence[Sequence[str]]] = ()
-    """Those that a finished upgrade left in both sandboxes."""
+    """The records of texts and numbers (see `Figure`) that a finished upgrade left in both sandboxes."""
 
     def loss_in(self, now: StoredData) -> str | None:
+        """Describe the first loss that is found in this data, or return None if nothing is lost."""
         if lost := now.lacks(self.items):
             return describe(lost)
         if self.copied and (lost := now.without({*now.pages, *(each.file for each in self.copied)}).lacks(self.copied)):
@@ -51,7 +55,7 @@ class RequiredData(NamedTuple):
         return self._left_over(now)
 
     def _left_over(self, now: StoredData) -> str | None:
-        """What lies only in a file or table of the migration's own is as good as lost."""
+        """Describe the items that survive only in a migration's temporary file or table. Those count as lost."""
         shapes, finished = {name: shape_of(name) for name in now.places.keys() - now.pages}, set(self.finished)
         if not (leftovers := [name for name, shape in shapes.items() if shape not in finished]):
             return None
@@ -63,11 +67,16 @@ class RequiredData(NamedTuple):
         return f"{describe(lost)}; only ${where} has it, which a finished upgrade does not leave"
 
     def listing(self, *, is_chromium: bool, patience: float) -> str:
+        """Return the JSON that `main` reads. `patience` is how many seconds the `await` action waits."""
         return json.dumps({"is_chromium": is_chromium, "patience": patience, "wanted": self})
 
 
 def main(action: str, listing: str, root: str) -> None:
-    """`judge` fails on a loss. `await` only gives a running app the time to mend one."""
+    """Compare the sandbox at `root` with the required data in the JSON file `listing`.
+
+    The action `judge` exits with status 1 if data is lost. The action `await` never fails: it only waits, to give a
+    running app time to repair a loss.
+    """
     with open(listing, encoding="utf-8") as file:
         orders = json.load(file)
     items, copied, *rest = orders["wanted"]

@@ -1,1 +1,1 @@
-"""From the record to what people and CI systems read."""
+"""Turns the record of a run into reports: terminal text, HTML, JUnit XML and GitHub annotations."""

@@ -1,4 +1,4 @@
-"""A run as the flat list of tests that CI systems think in."""
+"""Presents a run as a flat list of test cases, which is what CI systems expect."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,14 +19,17 @@ class JUnitCase:
     scenario: ScenarioResult | None = None
 
     def lines(self) -> list[str]:
-        """What went wrong, as the terminal says it."""
+        """Return the lines that describe the failures, as the terminal shows them."""
         if self.scenario and self.scenario.failures:
             return list(text.outcome_lines(self.scenario))[:-1]
         return [line for failure in self.failures for line in styles.failure_lines(failure, self.file)]
 
 
 def cases(run: Run) -> list[JUnitCase]:
-    """No two in one file share a name, and the run's verdict is never worse than the worst of them."""
+    """Return a test case for each gate and scenario, plus one for the run itself if it failed or did not finish.
+
+    Names are unique within a file, and at least one case has a verdict as bad as the run's.
+    """
     found = [*_gates(run), *(_scenario(result, run) for result in run.scenarios)]
     failures = list(run.failures)
     if not run.finished:
@@ -47,7 +50,7 @@ def worst_first(found: Iterable[JUnitCase]) -> list[JUnitCase]:
 
 
 def _scenario(result: ScenarioResult, run: Run) -> JUnitCase:
-    # The gate writes its scenarios into the run's folder: CI would see a new test each time, in no file of the project.
+    # A file in the run's own folder is not named: its path differs in each run, so CI would see a new test each time.
     file = "" if run.id and f"{run.id}/" in result.file else result.file
     failures = result.failures
     if not failures and result.verdict is not Verdict.PASS:

@@ -1,4 +1,7 @@
-"""The files that a record names. A record is input, so what it names is believed only inside its folder."""
+"""Finds and copies the files that a run's record names.
+
+A record may come from anywhere, so a path in it is used only if it stays inside the run's folder.
+"""
 
 import os
 import shutil
@@ -14,7 +17,7 @@ PRIVATE = "private"
 
 
 def inside(folder: Path, relative: str) -> Path | None:
-    """The real path, if it exists and no `..` or link leads out of the folder."""
+    """Return the real path of `relative` in the folder, or None if it does not exist or leads outside the folder."""
     try:
         path = (folder / relative).resolve(strict=True)
     except (OSError, RuntimeError, ValueError):
@@ -23,7 +26,7 @@ def inside(folder: Path, relative: str) -> Path | None:
 
 
 def locate(folder: Path, attachment: Attachment) -> Path | None:
-    """The file, if a report may show what it holds."""
+    """Return the attachment's file, or None if it is missing or may hold private data that a report must not show."""
     path = inside(folder, attachment.path)
     if not path or not path.is_file() or attachment.private or attachment.kind == "dump":
         return None
@@ -31,19 +34,23 @@ def locate(folder: Path, attachment: Attachment) -> Path | None:
 
 
 def _case_holders(run: Run) -> Iterator[Failure | Finding]:
+    """Yield the failures and findings, each of which may name a saved state in its `case`."""
     for result in run.scenarios:
         yield from result.failures + result.expected_failures
         yield from result.sweep.findings if result.sweep else []
 
 
 def _saved_state(run: Run, folder: Path, case: str) -> Path | None:
-    """Relative to the run's folder. The record has the path where it was saved, maybe on another machine."""
+    """Return the path of a saved state relative to the run's folder, or None if it is not there.
+
+    `case` is the path at which the state was first saved, perhaps on another machine.
+    """
     state = inside(folder, case.rpartition(f"{run.id}/")[2])
     return state.relative_to(folder.resolve()) if state and state.is_dir() else None
 
 
 def follow_move(run: Run, folder: Path) -> None:
-    """Make the record's saved states point at where its folder now is."""
+    """Update the paths of the record's saved states, in case the run's folder has been moved."""
     for holder in _case_holders(run):
         state = _saved_state(run, folder, holder.case) if holder.case else None
         if state and holder.case and os.path.realpath(holder.case) != os.path.realpath(folder / state):
@@ -51,7 +58,7 @@ def follow_move(run: Run, folder: Path) -> None:
 
 
 def transfer(run: Run, source: Path, target: Path, part: str) -> None:
-    """Copy what the record names into `part` of another run's folder, and make the record name the copies."""
+    """Copy the files that the record names from `source` into `target / part`, and make the record name the copies."""
     root = source.resolve()
 
     def place_for(relative: Path) -> Path:
@@ -80,6 +87,6 @@ def transfer(run: Run, source: Path, target: Path, part: str) -> None:
 
 
 def _special_files(folder: str, names: list[str]) -> list[str]:
-    """Reading a pipe or a device might never end."""
+    """Return the names of pipes, sockets and devices, which are not copied because reading them might never end."""
     paths = (Path(folder, name) for name in names)
     return [path.name for path in paths if not (path.is_symlink() or path.is_dir() or path.is_file())]

@@ -1,4 +1,4 @@
-"""The release gate's table, as lines of text."""
+"""Formats the release gate's table as lines of text."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""GitHub Actions: annotations on the scenario's lines, and a summary on the job's page."""
+"""Reports to GitHub Actions: annotations on the lines of scenario files, and a summary on the job's page."""
 
 import os
 import re
@@ -16,9 +16,9 @@ from harness.units import show_duration
 from harness.wording import clip, plural
 
 MOST_ANNOTATIONS = 10
-"""GitHub shows no more for one step."""
+"""GitHub shows at most this many annotations of one level for one step."""
 SUMMARY_LIMIT = 1 << 20
-"""GitHub drops a step's whole summary beyond this."""
+"""GitHub discards a step's whole summary if it has more than this many bytes."""
 _LONGEST_MESSAGE = 4000
 _LONGEST_DETAILS = 20_000
 _MOST_ROWS = 200
@@ -27,7 +27,7 @@ _CUT = "\n_The rest does not fit here; see report.html._\n"
 
 
 def annotations(run: Run) -> list[str]:
-    """Each test's first failure comes before any test's second."""
+    """Return the workflow commands that annotate failures, with each test's first failure before any second one."""
     ranked = [(rank, case, each) for case in worst_first(cases(run)) for rank, each in enumerate(case.failures)]
     ranked.sort(key=lambda entry: (entry[1].advisory, entry[0]))
     lines = [_annotation(case, failure) for _, case, failure in ranked[:MOST_ANNOTATIONS]]
@@ -55,7 +55,7 @@ def _escape(value: str, special: str) -> str:
 
 
 def append_summary(run: Run, path: Path) -> None:
-    """As many whole parts as there is room for."""
+    """Append the run's summary to GitHub's summary file, leaving out the sections that would exceed its size limit."""
     with path.open("ab") as file:
         room = SUMMARY_LIMIT - os.fstat(file.fileno()).st_size - len(_CUT)
         content = b""
@@ -96,5 +96,5 @@ def _table(table: Table) -> str:
 
 
 def _literal(words: str) -> str:
-    """Markdown lets a backslash take the meaning from any ASCII punctuation."""
+    """Escape the text so that Markdown shows it as it is."""
     return re.sub(r"[\\`*_{}\[\]<>#|~&$!@:]", r"\\\g<0>", inert(clip(words)))

@@ -1,4 +1,4 @@
-"""Text from an app or a scenario, made safe for a terminal or a CI log."""
+"""Escapes text from an app or a scenario, so that it is safe to print to a terminal or a CI log."""
 
 import re
 
@@ -8,12 +8,12 @@ _CI_COMMAND = re.compile(r"(?<=#)(?=#\w*\[)|^(\s*:)(?=:)")
 
 
 def visible(text: str, *, lines: bool = False) -> str:
-    """Control characters are spelled out; with `lines`, all but the line feed."""
+    """Replace control characters with escape sequences that can be read. With `lines`, line feeds are kept."""
     return (_CONTROL if lines else _CONTROL_OR_BREAK).sub(
         lambda found: found[0].encode("unicode_escape").decode(), text
     )
 
 
 def inert(text: str) -> str:
-    """One line that neither a terminal nor a CI runner will take for a command."""
+    """Return the text as one line that neither a terminal nor a CI runner will interpret as a command."""
     return _CI_COMMAND.sub(lambda found: f"{found[0]}\\", visible(text))

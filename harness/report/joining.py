@@ -1,4 +1,4 @@
-"""The parts of one sweep, from several shards, as one result."""
+"""Combines the parts of a sweep that was split across several shards into one result."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +11,7 @@ from harness.wording import some
 
 
 def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
-    """`count` shards should each have given one."""
+    """Combine the shards' results for one sweep. `count` is the number of shards that should have given a result."""
     whole = max(results, key=lambda each: (each.verdict is Verdict.FAIL, each.verdict is Verdict.UNKNOWN))
     sweeps = [each.sweep for each in results if each.sweep and each.sweep.part]
     doubts = [Failure(message=why, verdict=Verdict.UNKNOWN) for why in _doubts(sweeps, count)]
@@ -23,7 +23,7 @@ def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
         whole,
         sweep=swept,
         failures=[*failures.values(), *doubts],
-        notes=_once(note for each in results for note in each.notes),
+        notes=_unique(note for each in results for note in each.notes),
         attachments=[attachment for each in results for attachment in each.attachments],
         seconds=max(each.seconds for each in results),
         verdict=worst(each.verdict for parts in (results, doubts) for each in parts),
@@ -34,6 +34,7 @@ def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
 
 
 def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
+    """Return the reasons, if any, why the shards together may not have tried every state."""
     parts = [each.part for each in sweeps if each.part]
     if missing := sorted(set(range(1, count + 1)) - {part.index for part in parts}):
         return [f"no states came from shard {some([f'{index}/{count}' for index in missing])}"]
@@ -46,7 +47,10 @@ def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
 
 
 def _differ(parts: Sequence[SweepPart]) -> bool:
-    """A path that only one has may be named after a pid or the time."""
+    """Return whether the shards recorded different work.
+
+    A path that only one shard has is ignored, because its name may contain a pid or the time.
+    """
     changes = {each for part in parts for each in part.order.items()}
     return len({part.plan for part in parts}) > 1 or len(changes) > len(dict(changes))
 
@@ -62,10 +66,10 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
         failed=sum(each.failed for each in sweeps),
         left_out=sum(each.left_out for each in sweeps) - sum(part.left_out_by_all for part in parts[1:]),
         workers=max(each.workers for each in sweeps),
-        refused=_once(path for each in sweeps for path in each.refused),
-        outside=_once(path for each in sweeps for path in each.outside),
-        untried=_once(words for each in sweeps for words in each.untried),
-        remarks=_once(words for each in sweeps for words in each.remarks),
+        refused=_unique(path for each in sweeps for path in each.refused),
+        outside=_unique(path for each in sweeps for path in each.outside),
+        untried=_unique(words for each in sweeps for words in each.untried),
+        remarks=_unique(words for each in sweeps for words in each.remarks),
         findings=[],
         tried=[],
     )
@@ -80,17 +84,17 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
 
 
 def _add(finding: Finding, findings: list[Finding]) -> int:
-    """Returns its index, or that of an earlier one with the same cause."""
+    """Add the finding to the list, or merge it into an earlier one with the same cause, and return its index."""
     for index, earlier in enumerate(findings):
         ours, theirs = earlier.kinship, finding.kinship
         if ours and theirs and not set(ours.marks).isdisjoint(theirs.marks):
             earlier.states += finding.states
-            ours.marks, ours.paths = _once(ours.marks + theirs.marks), _once(ours.paths + theirs.paths)
+            ours.marks, ours.paths = _unique(ours.marks + theirs.marks), _unique(ours.paths + theirs.paths)
             earlier.title = ours.title.format(some(ours.paths, 3)) if ours.title else earlier.title
             return index
     findings.append(finding)
     return len(findings) - 1
 
 
-def _once(items: Iterable[str]) -> list[str]:
+def _unique(items: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(items))

@@ -1,4 +1,4 @@
-"""JUnit XML, shaped for what GitLab and Jenkins read of it."""
+"""Writes a run as JUnit XML, in the form that GitLab and Jenkins read."""
 
 import os
 import re
@@ -21,17 +21,19 @@ from harness.report.inert import inert
 SUITE = "crash-harness"
 _OUR_START = re.compile(rb"(\xef\xbb\xbf)?(<\?xml[^>]*>)?\s*<testsuites name=[\"']crash-harness[\"']")
 _LONGEST_START = 200
+"""How many bytes of an existing file are read to match `_OUR_START`."""
 _STANDARD_OUTPUT = Path("/dev/stdout")
-"""The shell may have pointed this at a file, which must then be added to and not replaced."""
+"""This path is printed to and never opened, because the shell may have redirected it to a file that must be kept."""
 _ELEMENTS = {Verdict.FAIL: "failure", Verdict.UNKNOWN: "error"}
 
 
 def is_stream(path: Path) -> bool:
+    """Return whether the path is standard output, a pipe or a device, rather than a regular file."""
     return path == _STANDARD_OUTPUT or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def forget(path: Path) -> None:
-    """Take away an earlier run's file, so that it cannot speak for this run."""
+    """Remove the JUnit file of an earlier run, so that CI cannot mistake it for this run's result."""
     if path == _STANDARD_OUTPUT:
         return
     _require_replaceable(path)
@@ -40,7 +42,7 @@ def forget(path: Path) -> None:
 
 
 def _require_replaceable(path: Path) -> None:
-    """Refuse a file that is neither empty nor JUnit XML that we wrote. A pipe or a device holds nothing to lose."""
+    """Raise `Misuse` if the path is a regular file that is neither empty nor JUnit XML from crash-harness."""
     if not os.path.isfile(path):
         return
     try:
@@ -64,7 +66,7 @@ def write(run: Run, folder: Path, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     except OSError as error:
-        with suppress(OSError):  # on a full disk, its first line alone would say that nothing failed
+        with suppress(OSError):  # A file cut short by a full disk could be read as a run with no failures.
             os.truncate(path, 0)
         raise Misuse(f"cannot write {path}: {error.strerror}") from None
 
@@ -84,7 +86,7 @@ def render(run: Run, folder: Path) -> bytes:
 
 
 def _classname(file: str) -> str:
-    """Jenkins takes what follows the last dot for a class, so the dots are the path's slashes."""
+    """Turn a scenario's path into a dotted class name, which Jenkins splits into package and class at the last dot."""
     parts = [part for part in PurePath(re.sub(r"\.yaml$", "", file)).parts if part not in ("/", "..")]
     return inert(".".join([SUITE, *(part.replace(".", "_") for part in parts or ["run"])]))
 
@@ -96,7 +98,7 @@ def _testcase(case: JUnitCase, folder: Path) -> Element:
     if case.file:
         test.set("file", inert(case.file))
     if case.failures:
-        # One element for all of them: Jenkins reads only the first, and GitLab only its body.
+        # All failures go into one element, because Jenkins reads only the first element and GitLab only its body.
         first = next((each for each in case.failures if each.verdict is case.verdict), case.failures[0])
         message = inert(first.message.partition("\n")[0])
         if case.advisory:
@@ -115,5 +117,5 @@ def _testcase(case: JUnitCase, folder: Path) -> Element:
 
 
 def _plain(lines: Iterable[str]) -> str:
-    """An app must not be able to name a file for the CI system to publish."""
+    """Join the lines without colours, and escape attachment markers so that an app cannot make CI publish a file."""
     return unstyle("\n".join(lines)).strip("\n").replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")

@@ -1,4 +1,4 @@
-"""The one line at the bottom of a terminal that says what is being waited for."""
+"""Draws the status line at the bottom of a terminal, with a spinner and the step that is running."""
 
 import time
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Several stored runs as one. Shards add up to a verdict only when each is there once, and whole."""
+"""Merges several stored runs into one. Shards give a PASS only if each is present exactly once and has finished."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from harness.report.joining import join
 from harness.wording import some
 
 _DEEPEST = 4
+"""How many levels of folders are searched for stored runs, to allow for the nesting of downloaded CI artifacts."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ def _records(path: Path, depth: int = 0) -> Iterator[Path]:
 
 
 def find(paths: Sequence[Path]) -> list[StoredRun]:
-    """A folder that is not a run stands for the runs under it. A copy of a run, as of `latest`, is that run."""
+    """Load the runs at these paths, searching inside any folder that is not itself a run.
+
+    A run that is found twice, for example through `latest`, is returned once.
+    """
     found: list[StoredRun] = []
     for path in paths:
         records = list(_records(path)) if path.is_dir() else [path]
@@ -57,7 +61,7 @@ def find(paths: Sequence[Path]) -> list[StoredRun]:
 
 
 def gaps(parts: Sequence[StoredRun]) -> Iterator[str]:
-    """Why these do not add up to one whole run."""
+    """Yield the reasons why these runs do not add up to one complete run."""
     yield from (f"{part.name} did not finish" for part in parts if not part.run.finished)
     shards = [part.run.shard for part in parts if part.run.shard]
     counts = sorted({shard.count for shard in shards})
@@ -76,7 +80,7 @@ def gaps(parts: Sequence[StoredRun]) -> Iterator[str]:
 
 
 def merge(parts: Sequence[StoredRun], out: Path) -> StoredRun:
-    """Into a new stored run, which holds a copy of their evidence."""
+    """Merge the runs into a new stored run under `out`, which gets a copy of their evidence."""
     if sum(part.run.gate is not None for part in parts) > 1:
         raise Misuse("a merged run can hold only one release gate; report each build by itself")
     parts = sorted(parts, key=lambda part: part.run.shard.index if part.run.shard else 0)

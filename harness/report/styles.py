@@ -1,4 +1,4 @@
-"""The pieces that every text report is made of."""
+"""Formats the small pieces that all text reports share: verdicts, indented blocks and failures."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ def badge(verdict: Verdict) -> str:
 
 
 def block(text: str, lead: str) -> Iterator[str]:
-    """Text of several lines, the later ones lined up under the first."""
+    """Yield the lines of a text, with `lead` before the first and the others indented to match."""
     for number, line in enumerate(text.rstrip("\n").split("\n")):
         yield (" " * len(lead) if number else lead) + inert(line)
 

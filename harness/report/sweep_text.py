@@ -1,4 +1,4 @@
-"""A sweep's findings as lines of text."""
+"""Formats a sweep's findings as lines of text."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _LAST_LINES = 6
 
 
 def sweep_lines(result: ScenarioResult) -> Iterator[str]:
-    """Every failure, those that are findings with their operations."""
+    """Yield the lines for each failure of a sweep, with the operations around the crash if it is a finding."""
     assert result.sweep
     findings = {finding.case: finding for finding in result.sweep.findings}
     for failure in result.failures:

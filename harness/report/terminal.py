@@ -1,4 +1,4 @@
-"""Shows a run as it happens: live on a terminal, plain lines in a log."""
+"""Prints a run's progress as it happens, with a live status line on a terminal and as plain lines in a log."""
 
 import os
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ class TerminalProgress(Progress):
     def write(self, lines: Iterable[str]) -> None:
         content = "".join(f"{line}\n" for line in lines)
         content = content if self._colour else unstyle(content)
-        with suppress(OSError, ValueError):  # a reader that went away must not cost the verdict
+        with suppress(OSError, ValueError):  # The run must still finish if the output's reader has gone.
             if self._live:
                 self._live.write_above(content)
             else:

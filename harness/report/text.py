@@ -1,4 +1,4 @@
-"""The record as lines of text. What came from an app or a scenario stays text."""
+"""Formats the record of a run as lines of text. Text from an app or a scenario is escaped."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ def heading(result: ScenarioResult) -> str:
 
 
 def step_lines(step: StepResult, *, verbose: bool, depth: int = 1) -> Iterator[str]:
-    """A passed step is one line; only a failed one unfolds."""
+    """Yield a step's line, followed by the lines of its inner steps if it did not pass or `verbose` is set."""
     mark = dim("-") if step.skipped else style(_MARKS[step.verdict], fg=COLOURS[step.verdict])
     title, detail = step.title, "skipped" if step.skipped else step.detail
     unfold = verbose or step.verdict is not Verdict.PASS
@@ -48,7 +48,7 @@ def table_lines(table: Table) -> Iterator[str]:
 
 
 def outcome_lines(result: ScenarioResult) -> Iterator[str]:
-    """What follows a scenario's steps."""
+    """Yield the lines that follow a scenario's steps: its tables, failures, notes and verdict."""
     for table in result.tables:
         yield from table_lines(table)
     for expected in result.expected_failures:
@@ -78,7 +78,7 @@ def _again(result: ScenarioResult) -> Iterator[str]:
 def summary_lines(run: Run) -> Iterator[str]:
     for table in run.tables:
         yield from (*table_lines(table), "")
-    for result in run.scenarios:  # these were shown as they ended, before their rows could be compared
+    for result in run.scenarios:  # Failures from comparing matrix rows came too late to be shown earlier.
         if late := [each for each in result.failures if each.across_rows]:
             yield heading(result)
             yield from (line for each in late for line in failure_lines(each, result.file))
@@ -93,6 +93,7 @@ def summary_lines(run: Run) -> Iterator[str]:
 
 
 def tally(run: Run) -> str:
+    """Return the counts of verdicts as text, such as "3 passed, 1 failed"."""
     words = {Verdict.PASS: "passed", Verdict.FAIL: "failed", Verdict.UNKNOWN: "unknown"}
     verdicts = run.gate.verdicts() if run.gate else [each.verdict for each in run.scenarios]
     counts = ", ".join(f"{verdicts.count(verdict)} {word}" for verdict, word in words.items() if verdict in verdicts)

@@ -1,11 +1,11 @@
-"""The known ways of losing data, each with its usual fix."""
+"""Lists the known kinds of crash bug, each with the title of its finding and its usual fix."""
 
 from typing import NamedTuple
 
 
 class Pattern(NamedTuple):
     title: str
-    """The file's name goes in its braces."""
+    """A format string. The name of the affected file replaces the braces."""
     fix: str | None = None
 
 

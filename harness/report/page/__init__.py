@@ -1,1 +1,1 @@
-"""report.html: one file that needs no script and no network."""
+"""Builds report.html, a single file that needs no JavaScript and no network."""

@@ -1,6 +1,6 @@
-"""The frame that the charts share, so that those of one scenario line up in time.
+"""Draws the axes that the charts share, so that the charts of one scenario line up in time.
 
-Colours are attributes, which the style sheet overrides: Jenkins shows a page without its styles.
+Colours are set as SVG attributes, which the style sheet overrides, because Jenkins shows a page without its styles.
 """
 
 import math
@@ -36,7 +36,10 @@ def rule(x1: float, y1: float, x2: float, y2: float) -> Element:
 
 
 def ticks(low: float, high: float, most: int, unit: float = 1) -> list[float]:
-    """Round multiples of `unit`, from at or below `low` to at or above `high`."""
+    """Return round values for an axis, in about `most` steps, from at or below `low` to at or above `high`.
+
+    The step is 1, 2 or 5 times a power of ten, times `unit`.
+    """
     rough = max((high / most - low / most) / unit, 1e-6) if high > low else 1
     power = 10 ** math.floor(math.log10(rough))
     step = unit * next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
@@ -85,4 +88,5 @@ class ValueAxis:
 
 
 def swatch(colour: str) -> Content:
+    """Return a small coloured square for a chart's legend."""
     return [tag("svg.swatch", tag("rect", width=10, height=10, rx=2, fill=colour), width=10, height=10), " "]

@@ -1,4 +1,4 @@
-"""The whole page: the verdict, then the scenarios, the worst first."""
+"""Assembles the whole page: the run's verdict, and then the scenarios with the worst first."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,6 +19,7 @@ NAME = "report.html"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _TITLE_END = " · crash-harness"
 _MOST_IN_FULL = 60
+"""How many scenarios are shown with their evidence. This and the next limit keep the page small."""
 _MOST_CARDS = 500
 _MOST_UNFOLDED = 5
 
@@ -28,7 +29,7 @@ def write(run: Run, folder: Path) -> None:
 
 
 def would_replace_foreign_page(folder: Path) -> bool:
-    """Other tools write a report.html too."""
+    """Return whether the folder has a report.html that another tool wrote."""
     page = folder / NAME
     return page.is_file() and f"{_TITLE_END}</title>".encode() not in page.read_bytes()
 
@@ -62,7 +63,7 @@ def render(run: Run, folder: Path) -> str:
 
 
 def _is_one_scenario(run: Run) -> bool:
-    """The page's heading can stand for the scenario's."""
+    """Return whether the run is just one finished scenario, so that the page needs only one heading."""
     return len(run.scenarios) == 1 and run.finished and not run.failures and not run.gate
 
 
@@ -92,7 +93,7 @@ def _facts(run: Run) -> Element:
 
 
 def _index(results: Sequence[ScenarioResult], least: int) -> Element | None:
-    """The first words of each that went wrong, so that all are on the first screen."""
+    """Return a table with the first line of each scenario's failure, or None if fewer than `least` have failures."""
     rows: list[list[Content]] = [
         [
             badge(result.verdict),

@@ -1,4 +1,4 @@
-"""Puts logs and pictures into the page, for as long as it stays small enough to attach to a bug report."""
+"""Embeds logs and pictures in the page, up to limits that keep it small enough to attach to a bug report."""
 
 import io
 from base64 import b64encode
@@ -16,25 +16,26 @@ _ALL_PICTURES = 2 << 20
 _TEXT_OF_A_FAILURE = 256 << 10
 _TEXT_OF_A_PASS = 16 << 10
 _LARGEST_UNSHRUNK = 200 << 10
+"""A picture with more bytes than this is scaled down and compressed as JPEG."""
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
 
 
 class Embedder:
-    """First come, first served: so the page asks for the failures' evidence first."""
+    """Embeds attachments until the page's size limits are reached. Callers must ask for the most important first."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._text_room, self._picture_room = _ALL_TEXT, _ALL_PICTURES
 
     def link(self, attachment: Attachment) -> Content:
-        """It works only beside the run's folder."""
+        """Return a relative link to the attachment, which works only while the page is in the run's folder."""
         path = inside(self._folder, attachment.path)
         if not path:
             return [tag("code", attachment.path), " (not in the run's folder)"]
         return tag("a", tag("code", attachment.path), href=f"./{quote(str(path.relative_to(self._folder.resolve())))}")
 
     def text(self, attachment: Attachment, *, failed: bool) -> Element | None:
-        """A long one keeps its beginning and, three times as much, its end."""
+        """Return a text attachment as an element, or None if it cannot be shown. A long text loses its middle."""
         path = locate(self._folder, attachment)
         room = min(self._text_room, _TEXT_OF_A_FAILURE if failed else _TEXT_OF_A_PASS)
         if not path or room < 1024:
@@ -51,7 +52,7 @@ class Embedder:
                 content = head + gap.encode() + tail
         element = tag("pre.log", content.decode(errors="backslashreplace"), tabindex=0)
         words = element.text or ""
-        self._text_room -= len(words.encode()) + 4 * sum(map(words.count, "<>&"))  # as it will be once escaped
+        self._text_room -= len(words.encode()) + 4 * sum(map(words.count, "<>&"))  # Escaping makes the text longer.
         return element
 
     def picture(self, attachment: Attachment) -> Element | None:

@@ -1,4 +1,4 @@
-"""What went wrong: a failure, or a sweep's finding with the operations around its crash."""
+"""Renders a scenario's failures, and a sweep's findings with the operations around each crash."""
 
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
@@ -9,6 +9,7 @@ from harness.report.page.markup import Content, block, command, folded, more, ta
 from harness.wording import clip, plural
 
 MOST = 30
+"""The most failures or findings that the page lists for one scenario. run.json has them all."""
 _MOST_OPERATIONS = 20
 
 
@@ -22,7 +23,7 @@ def expected(failures: Sequence[Failure]) -> Iterator[Element]:
 
 
 def note(text: str, classes: str = "") -> Element:
-    """One that holds a terminal's screen keeps its rows as they were."""
+    """Render a note. If the note ends with a framed terminal screen, its lines are not wrapped."""
     return block(text, ".terminal" if text.endswith("─┘") else classes)
 
 
@@ -52,7 +53,7 @@ def _replay(case: str | None, allow_write: list[str]) -> Element | None:
 
 
 def findings(found: Sequence[Finding], result: ScenarioResult, anchor: str) -> Iterator[Content]:
-    """Each stands for the failure that names the same saved state."""
+    """Render a sweep's findings, each together with the failure that names the same saved state."""
     failures = {each.case: each for each in result.failures + result.expected_failures if each.case}
     for number, finding in enumerate(found[:MOST], 1):
         failure = failures.get(finding.case or "")

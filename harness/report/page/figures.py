@@ -1,4 +1,4 @@
-"""Latencies, metrics and rates: over time in one scenario, and side by side across a matrix."""
+"""Charts latencies, metrics and rates: over time for one scenario, and side by side for the rows of a matrix."""
 
 import math
 import re
@@ -19,7 +19,7 @@ _FIGURE = re.compile(r"-?\d")
 
 
 def _tabulate(recorded: Table) -> Content:
-    """Figures line up on the right, and rows that begin alike say it once."""
+    """Render a table with its numbers aligned right, and without repeating a first cell that equals the one above."""
     rows = recorded.rows
     numbers = [at for at in range(1, len(recorded.columns)) if all(_FIGURE.match(row[at]) for row in rows)]
     grouped = [["", *row[1:]] if at and row[:1] == rows[at - 1][:1] else row for at, row in enumerate(rows)]
@@ -35,7 +35,7 @@ def recorded_table(recorded: Table) -> Element | None:
 
 
 def of_scenario(result: ScenarioResult, axis: TimeAxis) -> Content:
-    """The measurements' table goes with their plots; any other stands by itself."""
+    """Render a scenario's measurements as a table with plots, followed by its other tables."""
     summary = timeline(result.measurements)
     plots = (_over_time(each, axis) for each in result.measurements[:_MOST_PLOTS] if each.series)
     return [
@@ -49,7 +49,7 @@ def _over_time(measured: Measurement, axis: TimeAxis) -> Content:
     groups = (measured.series[at : at + stride] for at in range(0, len(measured.series), stride))
     points = [max(group, key=lambda point: point.value) for group in groups]
     heights = [measured.p95, *(point.value for point in points)]
-    # One stall would otherwise flatten all the rest.
+    # Use a logarithmic scale if one very large value would flatten all the others.
     if logarithmic := min(heights) >= 0 and max(heights) > 20 * measured.p50 > 0:
         lowest = max(min(heights), measured.p50 / 10)
         powers = range(math.floor(math.log10(lowest)), math.ceil(math.log10(max(heights))) + 1)
@@ -70,7 +70,10 @@ def _over_time(measured: Measurement, axis: TimeAxis) -> Content:
 
 
 def across_matrices(results: Sequence[ScenarioResult]) -> Iterator[Element | None]:
-    """One chart for each check that several rows measured. Latencies share a scale, so that the slow stage shows."""
+    """Yield a section for each matrix, with a bar chart for each check that several of its rows measured.
+
+    All latencies share one scale, so that the slowest stage stands out.
+    """
     for matrix in matrices([each for each in results if each.attempt == 1]):
         stages = [cells[:_MOST_BARS] for cells in matrix.stages if len(cells) > 1]
         slowest = max(

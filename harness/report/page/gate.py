@@ -1,4 +1,4 @@
-"""The release gate: which build it was, and a row for each gate."""
+"""Renders the release gate's part of the page: which build was tested, and a row for each gate."""
 
 from collections.abc import Sequence
 from pathlib import PurePath

@@ -1,6 +1,6 @@
-"""The page is built as a tree, so text cannot turn into markup; and the parts that all its sections use.
+"""Builds HTML as a tree of elements, so that an app's text can never become markup.
 
-It uses no template engine, whose import and compilation would take longer than a small run.
+No template engine is used, because loading one would take longer than a small run.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,10 @@ _MOST_ROWS = 500
 
 
 def tag(name_and_classes: str, /, *content: Content, **attributes: str | float | bool | None) -> Element:
-    """As in `tag("p.note", "text", aria_label="…")`. Attributes that are None or False are left out."""
+    """Make an element, as in `tag("p.note", "text", aria_label="…")`.
+
+    Attributes that are None or False are left out.
+    """
     name, *classes = name_and_classes.split(".")
     element = Element(name, {"class": " ".join(classes)} if classes else {})
     for key, value in attributes.items():
@@ -56,7 +59,7 @@ def command(label: str, words: str) -> Element:
 
 
 def section(title: str, *content: Content) -> Element | None:
-    """None when there is nothing to put in it."""
+    """Return a section with a heading, or None if it would have no content."""
     element = tag("section", tag("h3", title), *content)
     return element if len(element) > 1 else None
 
@@ -66,7 +69,7 @@ def folded(summary: Content, *content: Content, open: bool = False) -> Element:
 
 
 def table(columns: Sequence[str], rows: Sequence[Sequence[Content]], *, numbers: Iterable[int] = ()) -> Element | None:
-    """`numbers` are the columns to align to the right."""
+    """Return a table, or None if there are no rows. `numbers` lists the columns to align to the right."""
     if not rows:
         return None
     right = set(numbers)
@@ -79,4 +82,5 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[Content]], *, numbers:
 
 
 def more(count: int, what: str) -> Element | None:
+    """Return a note that `count` further items are only in run.json, or None if there are none."""
     return tag("p.aside", f"run.json has {plural(count, f'more {what}')}.") if count > 0 else None

@@ -1,4 +1,4 @@
-"""One scenario's part of the page: what went wrong first, then the evidence."""
+"""Renders one scenario's part of the page: first what went wrong, and then the evidence."""
 
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
@@ -52,6 +52,7 @@ def evidence(result: ScenarioResult, embedder: Embedder) -> Content:
 
 
 def _attachments(result: ScenarioResult, embedder: Embedder) -> tuple[Content, Content, Content]:
+    """Return the embedded pictures, the embedded texts, and a table of links to the other attachments."""
     failed = result.verdict is not Verdict.PASS
     pictures: dict[str, list[Element]] = {}
     texts, others = [], []
@@ -74,7 +75,7 @@ def _steps(steps: Sequence[StepResult]) -> Element | None:
     room = 10 * _MOST_PASSED_STEPS
 
     def items(siblings: Sequence[StepResult], most: int) -> Iterator[Element]:
-        """A long row of passes keeps its two ends. What did not pass is always there."""
+        """Yield the list items for these steps. Passed steps in the middle of a long list are only counted."""
         nonlocal room
         left_out = 0
         for number, step in enumerate(siblings):

@@ -1,4 +1,4 @@
-"""A sweep as a strip of crash points for each fault."""
+"""Draws a sweep as one strip of coloured crash points for each fault."""
 
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
@@ -11,6 +11,7 @@ from harness.report.page.markup import Content, section, tag
 from harness.wording import clip, some
 
 _MOST_CELLS = 220
+"""The most cells in a strip, which leaves each cell four units of the chart's width."""
 _LEFT = 96.0
 _ROW = 46
 _MEANINGS = {Verdict.PASS: "recovered", Verdict.FAIL: "failed", Verdict.UNKNOWN: "not judged"}
@@ -31,7 +32,7 @@ def crash_points(sweep: SweepResult, anchor: str) -> Element | None:
 
 
 def _strips(tried: Sequence[CrashPoint], anchor: str) -> Content:
-    """The faults share an axis. Where points must share a cell, the worst gives it its colour."""
+    """Draw the strips on one shared axis. If several crash points share a cell, the worst verdict sets its colour."""
     places = {point: place for place, point in enumerate(sorted({each.point for each in tried}))}
     columns = min(len(places), _MOST_CELLS)
     rows: dict[str, dict[int, list[CrashPoint]]] = {}
@@ -58,7 +59,7 @@ def _strips(tried: Sequence[CrashPoint], anchor: str) -> Content:
 
 
 def _cells(cells: dict[int, list[CrashPoint]], top: float, width: float, anchor: str) -> Iterator[Element]:
-    """A bad cell is taller too, for those who cannot tell the colours apart."""
+    """Draw the cells of one strip. A cell that did not pass is also taller, so that colour is not the only sign."""
     labelled: set[int] = set()
     free_from = 0.0
     for column, states in sorted(cells.items()):

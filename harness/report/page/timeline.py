@@ -1,4 +1,4 @@
-"""What happened when, and the memory of each process beneath it."""
+"""Draws a scenario's events on a timeline, and the memory of each process on the same time axis."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,11 +24,11 @@ _LANE_HEIGHT = 24
 _LETTER_WIDTH = 6.8
 _MOST_POINTS = 300
 _FOLDERS = re.compile(r"(?<!\S)/\S*/")
-"""They would fill a command's label, and its tooltip has them."""
+"""Matches the folders in a command's paths. Labels leave them out to save room, and tooltips keep them."""
 
 
 def time_axis(result: ScenarioResult) -> TimeAxis:
-    """It ends with the last thing drawn: a sweep goes on long after the work that it recorded."""
+    """Return a time axis that ends at the last thing drawn. For a sweep, that is the end of the recorded work."""
     moments = [
         *(event.at for event in _events(result)),
         *(process.samples[-1].at for process in result.usage if process.samples),
@@ -39,7 +39,10 @@ def time_axis(result: ScenarioResult) -> TimeAxis:
 
 
 def _events(result: ScenarioResult) -> list[Event]:
-    """A launch after one of the test's crashes is a recovery."""
+    """Return the events to draw, in order.
+
+    A launch after a crash is shown as a recovery, and each failed step becomes an event.
+    """
     setup_end = max((step.at + step.seconds for step in result.steps if step.setup), default=0)
     crashed = next((event.at for event in result.events if event.kind == "crash" and event.at > setup_end), None)
     events = [
@@ -72,7 +75,7 @@ def timeline(result: ScenarioResult, axis: TimeAxis) -> Content:
 
 
 def _lane(kind: str, events: Sequence[Event], y: float, axis: TimeAxis) -> Iterator[Element]:
-    """Each event is labelled where there is room beside it, and has a tooltip."""
+    """Draw the events of one kind as dots with tooltips, and label each dot that has room beside it."""
     yield label(kind, LEFT - 12, y, "end")
     spots = {round(axis.x(event.at) / 3) * 3.0: event for event in events}
     taken = LEFT

@@ -1,1 +1,1 @@
-"""What a run prints: the journal on disk, and ways to read it."""
+"""Stores everything that a run prints in a journal on disk, and reads it back as lines."""

@@ -1,4 +1,4 @@
-"""Runs a check's own command to its end. What it prints is an answer, not part of the run's output."""
+"""Runs a check's helper command to its end, and returns what it printed without adding that to the run's output."""
 
 import itertools
 import time
@@ -16,7 +16,9 @@ from harness.units import show_duration
 from harness.wording import clip
 
 LIMIT = 16 << 20
+"""The most bytes of output that are captured. The output is held in memory, so it needs a limit."""
 _TICK = 0.02
+"""The most seconds between two calls of `meanwhile`."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,12 @@ class Captured:
 
     @property
     def lines(self) -> list[str]:
-        """Of standard output."""
+        """The lines of standard output, without terminal escapes."""
         return plain_lines(self.stdout.removesuffix(b"\n")) if self.stdout else []
 
     @property
     def last_words(self) -> str | None:
+        """The last five lines of standard error, or of standard output if there was no error output."""
         lines = [line for line in plain_lines((self.stderr or self.stdout)[-4096:]) if line.strip()]
         return "\n".join(map(clip, lines[-5:])) or None
 
@@ -44,7 +47,11 @@ def capture(
     meanwhile: Callable[[], None] = lambda: None,
     before_kill: Callable[[Child], None] = lambda _: None,
 ) -> Captured:
-    """`meanwhile` may capture another command."""
+    """Run the command and return its status and output. Raise `NoAnswer` if it is still running at the deadline.
+
+    `meanwhile` is called regularly during the wait, and may itself call `capture`. `before_kill` is called just before
+    the command's remaining processes are killed.
+    """
     began = time.monotonic()
     path = next(path for depth in itertools.count() if not (path := scratch / f"captured-{depth}").exists())
     with closing(Journal(path)) as journal, ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Where `wait` has got to in one process's output."""
+"""Tracks how far `wait` steps have searched in one process's output."""
 
 import re
 import sys
@@ -8,33 +8,37 @@ from collections import deque
 from harness.runtime.journal.file import LineReader, Printed
 
 PROMPT_SETTLES = 0.05
-"""How long an unfinished line must rest before a match up to its very end is believed."""
+"""The seconds for which an unfinished line must stay unchanged before a match that reaches its end is accepted."""
 
 
 def _search_on(pattern: re.Pattern[str], line: str, used: int) -> re.Match[str] | None:
-    """Not in a slice, where ^ would match mid-line."""
+    """Search the line from the offset `used`. The line is not sliced, because `^` would then match in its middle."""
     return None if used and used >= len(line) else pattern.search(line, used)
 
 
 def _used_by(found: re.Match[str], whole_line: bool) -> int:
+    """Return the offset in the line at which the next search starts after this match."""
     return sys.maxsize if whole_line else max(found.end(), found.start() + 1)
 
 
 class Cursor:
-    """Goes on from the end of the last match, whether or not its line was whole by then.
+    """Finds matches one after another in a process's output. Each search starts where the last match ended.
 
-    An unfinished line that was matched to its end is a prompt. Input is not echoed, so what follows starts a line.
+    An unfinished line that was matched to its end is taken for a prompt. Input is not echoed, so whatever is printed
+    after a prompt counts as a new line.
     """
 
     def __init__(self, reader: LineReader) -> None:
         self._reader = reader
         self._unsearched: deque[tuple[Printed, int]] = deque()
-        """Each with how much of its first line an earlier match has used."""
+        """Lines that were read but not yet searched, each group with the offset at which to resume in its first line.
+        """
         self._spent: dict[int, tuple[int, int]] = {}
-        """By stream, of its unfinished line: the length of its prompt, and how much of the rest is used."""
+        """For each stream's unfinished line: the length of its prompt, and the offset after that at which to resume."""
         self.matched_at = 0.0
         self.settles_at = 0.0
-        """When the last match that was passed over, as its line might still grow, can be believed."""
+        """The time at which to search again, because a match on a line that might still grow can be accepted by then.
+        """
 
     @property
     def position(self) -> int:
@@ -43,7 +47,11 @@ class Cursor:
     def find(
         self, pattern: re.Pattern[str], end: int, deadline: float, *, ended: bool, whole_line: bool
     ) -> re.Match[str] | None:
-        """With `whole_line`, a match uses up its line, so that lines are what is counted."""
+        """Return the next match before the position `end`, or None.
+
+        `ended` says that the process has exited, so its last line cannot grow. With `whole_line`, a match uses up the
+        rest of its line, so that each line matches at most once.
+        """
         while self._unsearched:
             if found := self._search(pattern, *self._unsearched.popleft(), whole_line):
                 return found
@@ -71,7 +79,7 @@ class Cursor:
 
     def _search(self, pattern: re.Pattern[str], printed: Printed, used: int, whole_line: bool) -> re.Match[str] | None:
         lines = printed.lines
-        if len(lines) > 64 and not any(map(pattern.search, set(lines))):  # floods repeat themselves
+        if len(lines) > 64 and not any(map(pattern.search, set(lines))):  # A flood of output has few distinct lines.
             return None
         for index, line in enumerate(lines):
             if found := _search_on(pattern, line, 0 if index else used):

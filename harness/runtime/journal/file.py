@@ -1,7 +1,8 @@
-"""Everything that was printed in one run, in one order, on disk.
+"""Keeps everything that was printed in one run in one file, in order.
 
-Supervisors append frames; so does the harness, for log files and page consoles. A position is a
-byte offset between two frames. Nothing is kept in memory, so a flood costs only disk and time.
+The file is a sequence of frames, each holding one piece of output with its time and source. Supervisors append the
+frames of their processes, and the harness appends those of log files and page consoles. A position is a byte offset
+between two frames. Nothing is kept in memory, so a flood of output costs only disk space and time.
 """
 
 import os
@@ -17,11 +18,14 @@ from harness.process import wire
 from harness.process.host import host
 
 LIMIT = 4 << 30
+"""The most bytes that a journal may hold, so that an app that prints without end cannot fill the disk."""
 LONGEST_LINE = 1 << 20
-"""A longer line is read in pieces, each beginning with the end of the last."""
+"""A line longer than this many bytes is read in overlapping pieces."""
 _OVERLAP = 4 << 10
+"""How many bytes those pieces share, so that a match across a cut is still found."""
 _BLOCK = 1 << 18
 _NOBODY = 0
+"""The source number of the empty frames that `Journal.now` appends."""
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*(?:[@-~]|\Z)"  # colour, cursor movement
     r"|[\]PX^_][^\x07\x1b\r\n]*(?:\x07|\x1b\\)?"  # titles, links
@@ -31,6 +35,8 @@ _LINE_END = re.compile(r"\r*\n|\r+")
 
 
 class Frame(NamedTuple):
+    """One piece of output. `end` is the position just after it in the journal."""
+
     time: float
     source: int
     stream: int
@@ -39,7 +45,7 @@ class Frame(NamedTuple):
 
 
 class Printed(NamedTuple):
-    """Lines that one source completed at one moment, by `time.monotonic`."""
+    """The lines that one source completed at one moment. The time is on the clock of `time.monotonic`."""
 
     time: float
     source: int
@@ -48,7 +54,7 @@ class Printed(NamedTuple):
 
 
 def plain_lines(data: bytes | bytearray) -> list[str]:
-    """Without terminal escapes. A lone CR ends a line too: that is how progress bars redraw."""
+    """Decode output into lines without terminal escapes. A lone CR, as progress bars use, also ends a line."""
     text = data.decode(errors="replace")
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
@@ -57,9 +63,10 @@ def plain_lines(data: bytes | bytearray) -> list[str]:
 
 
 class Journal:
-    """`earlier` lists other journals' files with the length to take of each: a past that this one continues.
+    """The output of one run, which may continue the output of earlier runs.
 
-    The past is told as if it had only just ended: the time that a sweep spent on other states is not the app's.
+    `earlier` lists the files of those runs, each with the number of bytes to use. Their times are shifted so that they
+    seem to have just ended, because the time that a sweep spent on other states must not count against the app.
     """
 
     def __init__(self, path: Path, earlier: Sequence[tuple[Path, int]] = ()) -> None:
@@ -67,7 +74,8 @@ class Journal:
         self.earlier = list(earlier)
         self.base = sum(length for _, length in earlier)
         """The position at which this journal's own file begins."""
-        path.unlink(missing_ok=True)  # not O_TRUNC: ext4 writes a file that was emptied to the disk when it is closed
+        # Unlinking is quicker than O_TRUNC, because ext4 flushes a truncated file to the disk when it is closed.
+        path.unlink(missing_ok=True)
         self._file = host.open_file(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._marked = 0
         self._opened_at = time.monotonic()
@@ -76,13 +84,16 @@ class Journal:
         os.close(self._file)
 
     def append(self, source: int, stream: int, data: bytes, moment: float | None = None) -> None:
-        """Add output that no supervisor sees. Any thread may call it."""
+        """Add output that does not come through a supervisor. This is safe to call from any thread."""
         wire.append_frame(self._file, source, stream, data, moment)
 
     def now(self) -> int:
-        """The position after all that is written. Appending an empty frame waits out one in progress."""
+        """Return the position of the journal's end.
+
+        Another process may be in the middle of a write, so the position is found by appending an empty frame after it.
+        """
         if os.fstat(self._file).st_size != self._marked:
-            # A descriptor of its own, because its offset is the answer and other threads move ours.
+            # The answer is the descriptor's offset after the write, so other threads must not share the descriptor.
             file = host.open_file(self.path, os.O_WRONLY | os.O_APPEND)
             try:
                 self._marked = wire.append_frame(file, _NOBODY, 0, b"")
@@ -91,7 +102,7 @@ class Journal:
         return self.base + self._marked
 
     def read(self, start: int, length: int) -> bytes:
-        """Up to that much, and never across two files."""
+        """Return up to `length` bytes from the position `start`, stopping at the end of an earlier run's file."""
         for path, size in [*self.earlier, (self.path, start + length)]:
             if start < size:
                 with open(path, "rb", buffering=0) as file:
@@ -101,7 +112,7 @@ class Journal:
         return b""
 
     def frames(self, start: int, end: int, *, with_events: bool = False) -> Iterator[Frame]:
-        """Output; `with_events`, also a terminal's keys, echo and changes of size."""
+        """Yield the output between two positions. `with_events` adds a terminal's keys, echo and changes of size."""
         unpack, head_size = wire.FRAME_HEAD.unpack_from, wire.FRAME_HEAD.size
         wanted = _BLOCK
         while start < end:
@@ -126,7 +137,9 @@ class Journal:
 
     @cached_property
     def _delays(self) -> list[tuple[int, float]]:
-        """Latest first: where each earlier file begins, and what to add to its times."""
+        """For each earlier file, the latest first: the position at which it begins, and the seconds to add to its
+        times.
+        """
 
         def time_at(position: int) -> float:
             moment: float = wire.FRAME_HEAD.unpack(self.read(position, wire.FRAME_HEAD.size))[0]
@@ -141,7 +154,7 @@ class Journal:
         return delays
 
     def rewind(self, position: int, distance: int) -> int:
-        """The first position at least that far back, or the beginning."""
+        """Return the nearest frame boundary at least `distance` bytes before `position`, or 0 if there is none."""
         goal = max(position - distance, 0)
         while position > goal:
             (length,) = wire.FRAME_TAIL.unpack(self.read(position - wire.FRAME_TAIL.size, wire.FRAME_TAIL.size))
@@ -150,7 +163,7 @@ class Journal:
 
 
 class LineReader:
-    """Turns frames into lines, going on from where it last stopped."""
+    """Assembles a journal's frames into lines. Each read continues where the last one stopped."""
 
     def __init__(self, journal: Journal, start: int, sources: Collection[int] | None = None) -> None:
         self.position = start
@@ -159,7 +172,7 @@ class LineReader:
         self._open: dict[tuple[int, int], tuple[float, bytearray]] = {}
 
     def read(self, end: int, deadline: float | None = None) -> Iterator[Printed]:
-        """Whole lines. At the deadline it stops, with `position` short of `end`."""
+        """Yield the complete lines up to the position `end`, or as many as can be read before the deadline."""
         for moment, source, stream, data, position in self._journal.frames(self.position, end):
             self.position = position
             wanted = self._sources is None or source in self._sources
@@ -170,6 +183,7 @@ class LineReader:
         self.position = max(end, self.position)
 
     def _complete(self, key: tuple[int, int], moment: float, data: bytes) -> list[str]:
+        """Add data to the unfinished line of one source and stream, and return the lines that are now complete."""
         _, pending = self._open.pop(key, (0, bytearray()))
         searched = len(pending.rstrip(b"\r")) if pending.endswith(b"\r") else len(pending)
         pending += data
@@ -186,7 +200,7 @@ class LineReader:
         return lines
 
     def unfinished(self) -> list[Printed]:
-        """The lines that have no newline yet, such as a prompt."""
+        """Return the lines that have no newline yet, such as a prompt."""
         return [
             Printed(moment, *key, [text])
             for key, (moment, pending) in self._open.items()

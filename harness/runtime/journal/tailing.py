@@ -1,4 +1,4 @@
-"""Reads what is added to one file, and starts again when the file does."""
+"""Follows a growing log file, as `tail -f` does, and starts from the beginning if the file is truncated."""
 
 import codecs
 import mmap
@@ -10,15 +10,17 @@ from harness.process.host import host
 
 _CHUNK = 1 << 16
 _REMEMBERED = 64
+"""How many of the bytes last read are compared at the next read, to notice that the file was rewritten."""
 _SENTINEL = b"\xff"
+"""The byte that `_Tripwire` plants. It never occurs in UTF-8, so a text log cannot start with it."""
 
 
 class _Tripwire:
-    """Tells that a file was emptied, even if the same bytes were then written to it again.
+    """Detects that a file was truncated, even if the same bytes were then written to it again.
 
-    An app that opens its log afresh at each launch does just that, and neither size nor content shows it. But Linux
-    drops a private mapping's changed pages when their file is truncated, so one changed byte is a witness. Only system
-    calls touch that byte: where we would get SIGBUS from an empty file, they get EFAULT.
+    An app that truncates its log at each launch can do that, and then neither size nor content shows it. But Linux
+    drops the changed pages of a private mapping when the file is truncated. So this class changes one byte in such a
+    mapping, and later looks whether the change is still there.
     """
 
     def __init__(self, file: int) -> None:
@@ -32,6 +34,10 @@ class _Tripwire:
 
     @staticmethod
     def _copy(source: bytes | mmap.mmap, target: bytearray | mmap.mmap) -> None:
+        """Copy one byte through a pipe.
+
+        If the mapped file is empty, direct access would raise SIGBUS, but a system call only fails with EFAULT.
+        """
         reader, writer = os.pipe()
         try:
             with suppress(OSError):
@@ -46,7 +52,7 @@ class _Tripwire:
 
 
 class Tail:
-    """It holds the file open, so it follows it through a rename."""
+    """Reads what is appended to an open file. The file stays open, so it is still followed after a rename."""
 
     def __init__(self, file: int) -> None:
         self._file = file
@@ -54,10 +60,10 @@ class Tail:
         self._last_read = b""
         self._tripwire: _Tripwire | None = None
         self.life = 0
-        """Goes up whenever what comes next does not continue what came before."""
+        """A counter that goes up whenever reading restarts, so that the next bytes do not continue the earlier ones."""
 
     def skip(self) -> None:
-        """Pass over all that is there now."""
+        """Move to the end of the file without returning what it holds now."""
         self._restart()
         self._arm()
         size = os.fstat(self._file).st_size
@@ -66,7 +72,7 @@ class Tail:
         self._offset = start + len(self._last_read)
 
     def read(self) -> Iterator[bytes]:
-        """As far as the file reaches now, however fast it grows."""
+        """Yield the new bytes. Reading stops at about the file's present size, even if the file keeps growing."""
         size = os.fstat(self._file).st_size
         while self._offset != size:
             self._arm()
@@ -91,7 +97,7 @@ class Tail:
 
     def _arm(self) -> None:
         if host.can_fork and not self._tripwire:  # Windows would not let the app truncate a mapped file
-            with suppress(ValueError, OSError):  # it is empty, or cannot be mapped
+            with suppress(ValueError, OSError):  # The file is empty, or cannot be mapped.
                 self._tripwire = _Tripwire(self._file)
 
     def _restart(self) -> None:

@@ -1,1 +1,1 @@
-"""What video and audio files really hold. It knows nothing of scenarios."""
+"""Inspects video and audio files by decoding them. This package does not depend on scenarios."""

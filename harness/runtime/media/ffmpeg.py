@@ -1,4 +1,4 @@
-"""What FFmpeg finds in a media file. Headers are reported as claims; only decoding is believed."""
+"""Inspects a media file with FFmpeg. A header may be wrong after a crash, so the file is decoded to its end."""
 
 import json
 import re
@@ -16,31 +16,33 @@ from harness.units import show_size
 from harness.wording import clip
 
 FRAMES = 6
-"""In a filmstrip."""
+"""The number of frames in a filmstrip, the row of small pictures that the report shows for a video."""
 PROGRAMS = ("ffprobe", "ffmpeg")
 _LOCAL_ONLY = "file,crypto"
-"""A playlist must not send FFmpeg to the network."""
+"""The protocols that FFmpeg may use, so that a playlist cannot send it to the network."""
 _FLAT_WITHIN = 8
-"""Of 255 levels of brightness; lossy codecs leave a flat picture a little uneven."""
+"""A picture is one flat colour if its levels, out of 255, differ by at most this. Lossy codecs add some noise."""
 _PREFIXES = re.compile(r"^(\[[^\]]*\] )+")
 
 
 @dataclass(frozen=True)
 class Decoded:
+    """The facts about a media file that decoded cleanly. `video` and `audio` are ffprobe's descriptions of streams."""
+
     video: dict[str, Any] | None
     audio: dict[str, Any] | None
     claimed_seconds: float | None
     ends_at: float
-    """The last packet of any stream: a header's duration counts subtitles too."""
+    """The time at which the last packet of any stream ends. Subtitles count, as they do in a header's duration."""
     seconds: float
     tracks: list[MediaTrack]
-    """Of the video and audio streams, in the file's order."""
+    """The timing of each video and audio stream, in the file's order."""
     frames: int
-    """Of the video."""
+    """The number of video frames that were decoded."""
 
 
 Run = Callable[[list[str]], Captured]
-"""Runs a command to its end, or raises `NoAnswer`."""
+"""A function that runs a command to its end, or raises `NoAnswer` when time runs out."""
 
 
 def _finish(run: Run, argv: list[str]) -> Captured:
@@ -54,7 +56,7 @@ def _finish(run: Run, argv: list[str]) -> Captured:
 
 
 def source(path: Path) -> Any:
-    """The file as the input of an ffmpeg-python command line."""
+    """Return the file as an ffmpeg-python input that cannot use the network."""
     import ffmpeg
 
     return ffmpeg.input(f"file:{path}", protocol_whitelist=_LOCAL_ONLY)
@@ -66,13 +68,18 @@ def command_line(output: Any, *options: str) -> list[str]:
 
 
 def _complaint(done: Captured, path: Path) -> str:
+    """Return FFmpeg's first error message, without its prefixes and the file's path."""
     lines = done.stderr.decode(errors="replace").replace(f"file:{path}: ", "").splitlines()
     lines = [line for line in lines if "[warning]" not in line]
     return clip(_PREFIXES.sub("", lines[0]), 160) if lines else f"status {done.status}"
 
 
 def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
-    """If the video decodes cleanly, a picture of a few frames is written to `filmstrip`."""
+    """Decode the whole file and return what it holds. Raise `Failed` if it is damaged.
+
+    `name` is the file's name in messages. If the video decodes cleanly, a picture of a few frames is written to
+    `filmstrip`.
+    """
     probed = _probe(run, path, "-of", "json", "-show_format", "-show_streams")
     if probed.status:
         raise Failed(f"ffprobe cannot read {name}: {_complaint(probed, path)}")
@@ -84,7 +91,7 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     ]
     if not streams:
         raise Failed(f"{name} has no video or audio")
-    is_guess = b"Estimating duration" in probed.stderr  # raw streams claim nothing
+    is_guess = b"Estimating duration" in probed.stderr  # A raw stream has no header that states a duration.
     claim = None if is_guess else header.get("format", {}).get("duration")
     claimed = float(claim) if claim else None
     claims = f", although its header claims {claimed:.2f}s" if claimed else ""
@@ -92,7 +99,7 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     if unheard := truncation.unannounced_sound(path):
         raise Failed(f"{name} is unfinished: its header announces no sound, although {unheard:,} bytes follow")
     if missing := truncation.missing_bytes(path, header.get("format", {}).get("format_name", "")):
-        is_stated = header["format"]["format_name"].startswith("mov")  # for the others it is FFmpeg's estimate
+        is_stated = header["format"]["format_name"].startswith("mov")  # In other formats, FFmpeg estimates it.
         raise Failed(f"{name} is cut short by {show_size(missing)}{claims if is_stated else ''}")
 
     video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
@@ -101,11 +108,11 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     tracks = [MediaTrack.of(each, packets.get(each["index"], []), begins) for each in streams]
     seconds = max(track.end for track in tracks)
 
-    # Without -xerror a cut file ends early and exits 0; and some damage is only logged.
+    # Without -xerror, FFmpeg exits 0 on a truncated file. Even with it, some damage is only logged.
     every_stream = source(path).output("-", f="null")
     argv = command_line(every_stream, "-xerror", "-progress", "pipe:1", "-stats_period", "1000")
     argv[-1:-1] = [word for stream in streams for word in ("-map", f"0:{stream['index']}")]
-    # The pictures never cost a verdict: any trouble is judged without them.
+    # If decoding with the filmstrip fails, decode again without it, so that the filmstrip cannot cause a FAIL.
     decoded = _decode_with_filmstrip(run, argv, filmstrip, video, seconds) if video and filmstrip and seconds else None
     decoded = decoded or _finish(run, argv)
     if b"Decoder (codec" in decoded.stderr or b"no decoder found" in decoded.stderr:
@@ -133,7 +140,7 @@ def _is_clean(decoded: Captured) -> bool:
 def _decode_with_filmstrip(
     run: Run, argv: list[str], picture: Path, video: dict[str, Any], seconds: float
 ) -> Captured | None:
-    """A second output of the same pass, so that nothing is decoded twice. None if it did not go cleanly."""
+    """Run the decoding command with the filmstrip as a second output. Return None if FFmpeg reported any error."""
     filters = [
         f"fps={FRAMES / seconds:.9f}:round=up:eof_action=pass",
         f"select=lt(n\\,{FRAMES})",
@@ -149,13 +156,16 @@ def _decode_with_filmstrip(
 
 
 def _packets(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, list[tuple[float, float]]]:
-    """By stream: when each packet begins and ends, in order. Recordings that were cut off have no other duration."""
+    """Return the start and end time of each packet, in order, by stream.
+
+    This is the only way to learn the duration of a recording that was cut off before its header was written.
+    """
     entries = "packet=stream_index,pts,dts,duration,flags"
     listing = _probe(run, path, "-of", "csv=p=0", "-show_entries", entries)
     ticks = {each["index"]: float(Fraction(each["time_base"])) for each in streams if each["time_base"] != "0/0"}
     spans: dict[int, list[tuple[float, float]]] = {}
     for row in (line.split(",") for line in listing.lines):
-        if len(row) < 5 or int(row[0]) not in ticks or "D" in row[4]:  # D: cut away by an edit list
+        if len(row) < 5 or int(row[0]) not in ticks or "D" in row[4]:  # D marks a packet that is not played.
             continue
         index, length = int(row[0]), 0 if row[3] == "N/A" else int(row[3])
         earlier = spans.setdefault(index, [])
@@ -166,7 +176,7 @@ def _packets(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, l
 
 
 def is_blank(run: Run, path: Path, name: str) -> bool:
-    """No frame shows more than one flat colour."""
+    """Return whether every frame of the video is one flat colour."""
     stats = source(path)["v:0"].filter("scale", 320, 180).filter("format", "yuv420p").filter("signalstats")
     for plane in "YUV":
         for end in ("MIN", "MAX"):

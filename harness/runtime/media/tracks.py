@@ -1,4 +1,4 @@
-"""When one stream of a file has something to play."""
+"""Summarises the timing of one video or audio stream: its start, its end and its longest gap."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 
 class Gap(NamedTuple):
-    """From one packet to the next."""
+    """The time from the start of one packet to the start of the next, and when the first of them starts."""
 
     seconds: float
     at: float
@@ -15,11 +15,12 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True)
 class MediaTrack:
-    """Times count from the file's first packet."""
+    """The timing of one stream. All times are in seconds from the first packet of the file."""
 
     is_picture: bool
     is_steady: bool
-    """It claims packets at an even pace, as sound always does. An MP4 whose frames vary in length does not."""
+    """Whether packets are meant to come at an even pace. That is true of audio, but not of variable-frame-rate video.
+    """
     start: float
     end: float
     usual: float

@@ -1,19 +1,23 @@
-"""Whether a media file has all the bytes that its container announces.
+"""Checks whether a media file has all the bytes that its container announces.
 
-FFmpeg reads one that is cut between two packets without complaint. For AVI, WAV and ASF it even shortens the header's
-duration to fit, and in an MP4 a timecode or subtitle track at the front still spans the whole.
+FFmpeg does not complain about a file that was cut between two packets. Comparing durations does not reveal the cut
+either: for AVI, WAV and ASF, FFmpeg shortens the header's duration to fit, and in an MP4, a timecode or subtitle track
+stored at the front still spans the full length.
 """
 
 from collections.abc import Callable
 from pathlib import Path
 
 _RIFF_PLACEHOLDER = 0x7FFF0000
-"""A writer that cannot seek back leaves a size above this."""
+"""A RIFF size this large means "unknown". Programs that write to a pipe leave such a size."""
 _ASF_DATA = bytes.fromhex("3626b2758e66cf11a6d900aa0062ce6c")
+"""The GUID of the Data Object in the ASF specification."""
 _LONGEST_HEADER = 24
+"""The size in bytes of an ASF object's header, which is the longest of the three formats' headers."""
 
 Part = tuple[int, bool]
-"""The size of a top-level part, its header included or 0 if unstated, and whether it holds media."""
+"""The size of a top-level part of a file, and whether it holds media. The size includes the header, and 0 is unknown.
+"""
 
 
 def _mp4(head: bytes) -> Part:
@@ -32,11 +36,11 @@ def _asf(head: bytes) -> Part:
 
 _READERS: dict[str, Callable[[bytes], Part]] = {"mov": _mp4, "avi": _riff, "wav": _riff, "asf": _asf}
 _WAV_SLACK = 8
-"""Some writers count the header twice, or a pad byte that they leave out."""
+"""How many bytes a WAV file may lack. Some programs count the 8-byte header twice, or count a pad byte they omit."""
 
 
 def missing_bytes(path: Path, format_name: str) -> int:
-    """`format_name` is ffprobe's."""
+    """Return how many announced bytes of media the file lacks. `format_name` is the format as ffprobe names it."""
     read_part = _READERS.get(format_name.partition(",")[0])
     length, start = path.stat().st_size, 0
     with path.open("rb") as file:
@@ -52,7 +56,10 @@ def missing_bytes(path: Path, format_name: str) -> int:
 
 
 def unannounced_sound(path: Path) -> int:
-    """The bytes after a WAV header whose sizes were never filled in. FFmpeg plays them; stricter readers find none."""
+    """Return how many bytes follow a WAV header whose sizes were never filled in, or 0 for any other file.
+
+    FFmpeg plays those bytes, but stricter programs see an empty recording.
+    """
     length = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(12)

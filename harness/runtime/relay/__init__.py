@@ -1,4 +1,4 @@
-"""A relay between a client and a server, which can lose, delay and withhold what they say.
+"""A proxy between a client and a server, which can drop, delay and withhold their messages.
 
-It is a process of its own, so that traffic never waits for whatever the harness is doing.
+The relay runs in its own process, so that traffic never waits for the harness.
 """

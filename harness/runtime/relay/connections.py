@@ -1,4 +1,4 @@
-"""The connections that go through one relay, and what the disruptions do to them."""
+"""Forwards the connections that go through a relay, and applies the disruptions to them."""
 
 import os
 import queue
@@ -15,18 +15,19 @@ from harness.runtime.relay.framing import Conversation, Framer, WirePiece
 from harness.runtime.relay.source import ByteSource
 
 _MOST_QUEUED = 32 << 20
-"""Past this much in one direction, the sender has to wait, as it would for a real network."""
+"""The most bytes that are queued in one direction. Beyond that the sender must wait, as on a real network."""
 _PIECE_OVERHEAD = 200
+"""An estimate of the bytes of memory that a queued piece takes beyond its data."""
 
 
 class End(Protocol):
-    """The relay's side of the client, or of the server."""
+    """The relay's connection to either the client or the server, as a pair of file descriptors."""
 
     reads: int
     writes: int
 
     def finish(self) -> None:
-        """Tell it that nothing more will come."""
+        """Send end-of-file to the peer."""
 
     def abort(self) -> None: ...
 
@@ -44,7 +45,7 @@ class SocketEnd:
         self._socket.shutdown(socket.SHUT_WR)
 
     def abort(self) -> None:
-        """With no linger, `close` sends a reset. An orderly end would pass for the end of a response."""
+        """Make `close` send a TCP reset, because a normal close could look like the proper end of a response."""
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
     def close(self) -> None:
@@ -57,11 +58,11 @@ class PipeEnd:
         os.set_blocking(writes, False)
 
     def finish(self) -> None:
-        with open(os.devnull, "wb") as nothing:  # closes the pipe, and keeps its number from being used again
+        with open(os.devnull, "wb") as nothing:  # This closes the pipe, but keeps its descriptor reserved.
             os.dup2(nothing.fileno(), self.writes)
 
     def abort(self) -> None:
-        """A pipe can only end."""
+        """Do nothing, because a pipe has no way to signal an abnormal end."""
 
     def close(self) -> None:
         os.close(self.reads)
@@ -69,6 +70,8 @@ class PipeEnd:
 
 
 class Switchboard:
+    """The active disruptions and open connections that the relay's threads share. `changed` is their lock."""
+
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.active: list[Disruption] = []
@@ -85,27 +88,33 @@ class Switchboard:
             self.changed.notify_all()
 
     def set_in(self, disruption: Disruption, message: bytes | None) -> None:
+        """Begin a cut or a silence. `message` is the message that triggered it, if any did."""
         disruption.began_at = time.monotonic()
         for link in list(self.links) if disruption.kind == CUT else []:
             disruption.hit(message)
             link.abort()
 
     def in_force(self, kind: str, towards: str, opened_at: float) -> Disruption | None:
+        """Return a cut or silence of this kind that has begun and affects this direction and connection, or None."""
         begun = (each for each in self.active if each.kind == kind and each.began_at is not None)
         return next((each for each in begun if each.applies(towards, opened_at)), None)
 
     def is_searching(self) -> bool:
+        """Return whether any disruption is waiting for a message that matches its regex."""
         return any(each.matching and each.began_at is None and each.hits != each.count for each in self.active)
 
 
 class RelayedConnection:
-    """One connection. Each direction has a thread that reads and one that writes, so that delays do not add up."""
+    """One client's connection to the server.
+
+    Each direction has one thread that reads and one that writes, so the delays of successive messages do not add up.
+    """
 
     def __init__(self, board: Switchboard, client: End, server: End) -> None:
         self.board, self.opened_at = board, time.monotonic()
         self.is_aborted = False
         self.alarm, self._ring = os.pipe()
-        """Readable once it is aborted."""
+        """A pipe that becomes readable when the connection is aborted, which wakes the threads that wait in `poll`."""
         self._ends = client, server
 
     def run(self) -> None:
@@ -141,14 +150,16 @@ class RelayedConnection:
 
 
 class _Parcel(NamedTuple):
+    """A piece in the queue, with the time at which to deliver it."""
+
     piece: WirePiece
     due: float
     sets_off: Disruption | None = None
-    """A cut or a silence that begins here. What came before it still arrives."""
+    """A cut or silence that begins when this piece's turn comes. Earlier pieces are still delivered."""
 
 
 class _Flow:
-    """One direction."""
+    """Forwards one direction of a connection."""
 
     def __init__(
         self, link: RelayedConnection, sender: End, receiver: End, towards: str, conversation: Conversation
@@ -178,6 +189,7 @@ class _Flow:
             self._queue.put(None)
 
     def _fate(self, piece: WirePiece) -> _Parcel | None:
+        """Apply the active disruptions to a piece, and return it ready for the queue, or None if it is dropped."""
         if piece.message is not None:
             self._is_dropping = False
         elif piece.continues and self._is_dropping:
@@ -201,7 +213,7 @@ class _Flow:
             with self._has_room:
                 self._queued -= len(parcel.piece.data) + _PIECE_OVERHEAD
                 self._has_room.notify()
-        # That a client has gone is no news withheld from the app: it may be the scenario's own doing.
+        # A silence also holds back end-of-file. A client's is not counted: the scenario may have ended that client.
         self._await_turn(_Parcel(WirePiece(b""), 0), counts=self._towards == CLIENT)
         if self._source.was_reset:
             self._link.abort()
@@ -210,6 +222,7 @@ class _Flow:
                 self._receiver.finish()
 
     def _await_turn(self, parcel: _Parcel, *, counts: bool = True) -> None:
+        """Wait until the parcel is due and no silence holds it back. With `counts`, a silence counts it as withheld."""
         board, link, message = self._board, self._link, parcel.piece.message
 
         def silence() -> Disruption | None:
@@ -230,6 +243,6 @@ class _Flow:
                 rest = rest[os.write(self._receiver.writes, rest) :]
             except BlockingIOError:
                 self._writable.poll()
-            except OSError:  # it no longer listens, but what it has said is still on its way
+            except OSError:  # The receiver has gone. What it sent must still be delivered, so do not abort.
                 self._source.stop()
                 return

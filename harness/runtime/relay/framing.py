@@ -1,4 +1,4 @@
-"""Cuts one direction of a connection into messages, so that one can be lost and the rest still make sense."""
+"""Splits one direction of a connection into messages, so that one can be dropped without breaking the protocol."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -15,21 +15,25 @@ _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]+")
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _LINE_END = re.compile(rb"\n")
 _LINE_RESTS = 0.25
+"""The seconds to wait for the rest of a line before the part that has arrived is treated as a message."""
 _FINAL_FRAME, _CONTROL_FRAME, _MASKED = 0x80, 0x08, 0x80
+"""Bits in the header of a WebSocket frame, from RFC 6455, section 5.2."""
 
 
 class WirePiece(NamedTuple):
+    """A run of bytes to forward: a message, a further part of a message, or bytes of the protocol itself."""
+
     data: bytes
-    """As it goes on the wire."""
+    """The bytes exactly as they are sent."""
     message: bytes | None = None
-    """What a regex is tried on. None for the protocol's own bytes."""
+    """The text that a disruption's regex is matched against, or None if the piece does not start a message."""
     continues: bool = False
-    """It is more of the last message, and shares its fate."""
+    """Whether the piece continues the last message. If that message was dropped, this piece is dropped too."""
 
 
 @dataclass
 class Conversation:
-    """What one direction has to know of the other."""
+    """The HTTP state that the two directions of a connection share."""
 
     asked_for_head: bool = False
     upgrade: bytes | None = None
@@ -45,7 +49,11 @@ def _as_chunk(data: bytes) -> bytes:
 
 
 class Framer:
-    """`is_searching` tells whether a regex is waiting, and so whether half a message is worth holding back."""
+    """Detects the protocol of a byte stream, and splits the stream into pieces.
+
+    `is_searching` returns whether a disruption is waiting for a matching message. Only then is an incomplete message
+    held back until the rest arrives.
+    """
 
     def __init__(self, source: ByteSource, conversation: Conversation, is_searching: Callable[[], bool]) -> None:
         self._source, self._conversation, self._is_searching = source, conversation, is_searching
@@ -57,7 +65,7 @@ class Framer:
         try:
             if _HTTP.match(source.buffer):
                 yield from self._http()
-            elif _CONTENT_HEADER.match(source.buffer):  # JSON-RPC as language servers speak it
+            elif _CONTENT_HEADER.match(source.buffer):  # Language servers frame their JSON-RPC like this.
                 while source.has_more():
                     yield from self._sized(source.take(len(source.peek_through(b"\r\n\r\n"))))
             yield from self._lines()
@@ -75,10 +83,11 @@ class Framer:
                         break
             data = source.take(length or len(source.buffer))
             yield WirePiece(data, None if continues else data, continues)
-            # JSON is sure to reach its newline. Another protocol may have none.
+            # Unfinished JSON continues up to a newline. Other data may be of a protocol that has no newlines.
             continues = not length and (continues or data.startswith((b"{", b"[")))
 
     def _sized(self, head: bytes) -> Iterator[WirePiece]:
+        """Yield a message whose header, `head`, gives the length of its body."""
         source, stated = self._source, _header(head, b"content-length")
         length = int(stated) if stated.isdigit() else 0
         if self._is_searching() and not _header(head, b"expect"):
@@ -99,7 +108,7 @@ class Framer:
             status = int(start["status"] or 0)
             if not status:
                 conversation.asked_for_head = head.startswith(b"HEAD ")
-                head = _COMPRESSION_OFFER.sub(b"", head)  # or no regex could read the answers
+                head = _COMPRESSION_OFFER.sub(b"", head)  # A regex cannot match a compressed response.
             if status == 101:
                 conversation.upgrade = _header(head, b"upgrade")
                 yield WirePiece(head)
@@ -118,7 +127,7 @@ class Framer:
             yield from self._web_socket()
 
     def _chunks(self) -> Iterator[bytes]:
-        """Up to the last, empty one, which is left in the buffer."""
+        """Yield the data of a chunked HTTP body. The final, empty chunk is left in the buffer."""
         source = self._source
         while True:
             line = source.peek_through(b"\r\n")
@@ -140,7 +149,7 @@ class Framer:
                 length = int.from_bytes(head[2 : 2 + extended]) if extended else size & 0x7F
                 frame = source.take(len(source.peek(len(head) + min(length, LONGEST_MESSAGE))))
                 if kind & _CONTROL_FRAME:
-                    yield WirePiece(frame)  # a ping may overtake the fragments that are being gathered
+                    yield WirePiece(frame)  # A ping may pass the fragments that are held back.
                     continue
                 frames += frame
                 payload += _unmasked(frame[len(head) :], head[-4:]) if size & _MASKED else frame[len(head) :]
@@ -160,7 +169,10 @@ def _unmasked(data: bytes, mask: bytes) -> bytes:
 
 
 def _streamed(head: bytes, body: Iterable[bytes], wrap: Callable[[bytes], bytes]) -> Iterator[WirePiece]:
-    """A body of unknown length: its events, or its lines. A server may cut those into chunks anywhere."""
+    """Split an HTTP body of unknown length into events or lines, wherever the server's chunks happen to end.
+
+    `wrap` encodes each piece for sending.
+    """
     kind = _header(head, b"content-type")
     ending = _EVENT_END if b"event-stream" in kind else _LINE_END
     has_records = bool(re.search(rb"event-stream|ndjson|jsonl|json-seq", kind))

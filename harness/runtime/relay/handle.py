@@ -1,4 +1,4 @@
-"""The harness's handle on one relay."""
+"""Starts a relay process, and sends it requests from the harness."""
 
 import json
 import select
@@ -15,11 +15,14 @@ from harness.errors import Unknown
 from harness.runtime.relay.disruptions import Disruption
 
 _REPLY_LIMIT = 30.0
+"""The seconds to wait for a reply. The relay answers at once, so this only guards against a hang."""
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from harness.runtime.relay.server import main; main()"
 _PYTHON = [sys.executable, "-I", "-S"]
 
 
 class Effect(NamedTuple):
+    """What one disruption did: how often it took effect, when it first did, and the start of that first message."""
+
     hits: int
     first_at: float | None
     first: str
@@ -36,9 +39,10 @@ class RelayHandle:
         )
 
     def _ask(self, what: str, *request: object) -> Any:
+        """Send a request and return its result. `what` completes the error message "the relay cannot ..."."""
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
-        with suppress(BrokenPipeError):  # its last words say why
+        with suppress(BrokenPipeError):  # If the relay has died, its last reply gives the reason.
             requests.write(json.dumps(request).encode() + b"\n")
             requests.flush()
         line = replies.readline() if select.select([replies], [], [], _REPLY_LIMIT)[0] else b""
@@ -51,7 +55,10 @@ class RelayHandle:
         self._ask(f"listen on port {port}", "listen_on_port", port, to)
 
     def stand_in_for(self, command: Sequence[str], meeting_point: Path) -> str:
-        """The script that the app is to run in place of the command."""
+        """Return a shell script that runs the command with its standard input and output going through the relay.
+
+        The script reaches the relay through a Unix socket at `meeting_point`.
+        """
         address = str(meeting_point.parent), meeting_point.name
         self._ask("listen", "listen_for_pipes", *address)
         words = [*_PYTHON, str(Path(__file__).with_name("stand_in.py")), *address, *command]
@@ -61,7 +68,7 @@ class RelayHandle:
         self._ask("disrupt", "disrupt", asdict(disruption))
 
     def effects(self) -> tuple[int, list[Effect]]:
-        """How many connections it has had, and what each disruption has done so far."""
+        """Return how many connections the relay has accepted, and what each disruption has done so far."""
         connections, effects = self._ask("say what it did", "effects")
         return connections, [Effect(*each) for each in effects]
 

@@ -1,4 +1,4 @@
-"""The relay's process. It answers one line of JSON for each that it reads, and ends when its input does."""
+"""The relay's process. It reads one JSON request per line, prints one JSON reply for each, and exits at end-of-file."""
 
 import json
 import os
@@ -49,7 +49,7 @@ class RelayServer:
             _, (from_client, to_client, from_server, to_server), _, _ = socket.recv_fds(connection, 1, 4)
         RelayedConnection(self._board, PipeEnd(from_client, to_client), PipeEnd(from_server, to_server)).run()
 
-    # Requests, by name.
+    # `main` calls the methods below by the name in each request.
 
     def listen_on_port(self, port: int, to: int) -> None:
         self._accept(socket.create_server((_LOOPBACK[0], port)), lambda each: self._join_to_port(each, to))
@@ -67,7 +67,7 @@ class RelayServer:
 
 
 def _give_up(failure: threading.ExceptHookArgs) -> None:
-    """A relay that half works would be a disruption that nobody asked for."""
+    """Report a thread's exception and exit, because a half-working relay would disrupt traffic unasked."""
     print(json.dumps([None, repr(failure.exc_value)]), flush=True)
     os._exit(1)
 

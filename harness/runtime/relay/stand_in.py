@@ -1,7 +1,7 @@
-"""What the app runs in place of a server that speaks on standard input and output.
+"""A script that the app runs in place of a server that talks on standard input and output.
 
-It hands both sides' pipes to the relay, and then becomes the server. So the server has the process, the parent, the
-environment and the exit status that it would have had anyway.
+The script passes the app's pipes and the server's pipes to the relay, and then replaces itself with the real server.
+The server therefore has the same pid, parent, environment and exit status as it would without a relay.
 """
 
 import os
@@ -18,11 +18,11 @@ def main(folder: str, name: str, *command: str) -> None:
     with socket.socket(socket.AF_UNIX) as relay:
         relay.connect(name)
         socket.send_fds(relay, [b"!"], [0, 1, from_server, to_server])
-        relay.recv(1)  # until it has them
+        relay.recv(1)  # Wait until the relay has received the descriptors.
     os.fchdir(began_in)
     os.dup2(server_input, 0)
     os.dup2(server_output, 1)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, which a program would inherit
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the server would inherit that.
         signal.signal(number, signal.SIG_DFL)
     os.execvp(command[0], command)
 

@@ -1,1 +1,1 @@
-"""The folders that a run owns: making them, listing them, and the environment that points at them."""
+"""Creates a run's temporary folders, points the app's environment at them, and lists their files."""

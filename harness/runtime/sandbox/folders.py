@@ -1,4 +1,4 @@
-"""The folders that one run owns, and the environment that points an app at them."""
+"""Creates the temporary folders of one run, and the environment that makes an app use them."""
 
 import os
 import shutil
@@ -35,22 +35,24 @@ _KEPT_AT_HOME = {
     "XAUTHORITY": ".Xauthority",
     **host.tool_homes,
 }
-"""What launchers look for under the real HOME."""
+"""Variables that are pointed at the real home folder, so that tools installed there work although HOME is moved."""
 _KEPT_IN_CACHE = {"COREPACK_HOME": "node/corepack", "electron_config_cache": "electron"}
 """Downloads that Corepack and Electron's installer look for in the user's cache, and would otherwise fetch again."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sandbox:
+    """The temporary folders of one run. `root` holds `data`, `home`, `tmp` and `run`."""
+
     root: Path
     scratch: Path
-    """The harness's own folder, outside the root."""
+    """A folder for the harness's own working files, outside `root`."""
     ledger: Ledger
     has_real_home: bool = False
     fence: Fence = field(default_factory=lambda: Fence({EVERYWHERE: CLOSED}))
-    """Says what the run may change, and what a kill may damage."""
+    """The rules for which paths the run may change, and which a kill may damage."""
     confinement: Confinement | None = None
-    """In a sweep, this makes the kernel hold every command to the fence."""
+    """The kernel mechanism that enforces `fence` on every command. Only a sweep has one."""
 
     @classmethod
     def create(cls, scratch: Path, ledger: Ledger) -> "Sandbox":
@@ -80,13 +82,13 @@ class Sandbox:
         return self.root / RUNTIME
 
     def fenced(self, allow_write: Sequence[str], protected: Path | None = None) -> "Sandbox":
-        """Return a copy whose fence opens its own folders and these others, and closes the protected one."""
+        """Return a copy that may write to its own folders and to `allow_write`, but not to `protected`."""
         allowed = (each if each == EVERYWHERE else os.path.realpath(each) for each in allow_write)
         writable = [str(self.root), str(self.scratch), *allowed]
         return replace(self, fence=Fence.around(writable, str(protected) if protected else None))
 
     def places(self) -> dict[str, str]:
-        """As a scenario's variables."""
+        """Return the values of the scenario variables `$data`, `$home` and `$tmp`."""
         return {"data": str(self.data), "home": str(self.home), "tmp": str(self.tmp)}
 
     def remove(self) -> None:
@@ -98,7 +100,7 @@ class Sandbox:
     @cached_property
     def environment(self) -> Mapping[str, str]:
         env = {**os.environ, **dict.fromkeys(host.temp_variables, str(self.tmp))}
-        env.pop("ELECTRON_RUN_AS_NODE", None)  # editors set it, and it turns Electron into plain Node
+        env.pop("ELECTRON_RUN_AS_NODE", None)  # Editors set this, and it turns Electron into plain Node.
         if desktop := env.get("XDG_RUNTIME_DIR"):
             env = _desktop_sockets(desktop) | env
             if env.get("WAYLAND_DISPLAY"):
@@ -119,18 +121,18 @@ class Sandbox:
         return env
 
     def holds(self, path: Path | str) -> bool:
-        """With every symlink followed."""
+        """Return whether the path is inside the sandbox once all symlinks are resolved."""
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def writable(self, path: Path | str) -> Path:
-        """The real path behind one that a step is about to change."""
+        """Resolve a path that a step is about to change. Raise `Misuse` if it leads outside the sandbox."""
         real = Path(os.path.realpath(self.data / path))
         if real == self.root or not real.is_relative_to(self.root):
             raise Misuse(f"refusing to change {real}: it is outside the sandbox ($data, $home and $tmp)")
         return real
 
     def show(self, path: Path | str) -> str:
-        """As a scenario would name it, so that messages are the same from run to run."""
+        """Return the path as a scenario would write it, so that messages are the same from run to run."""
         text = str(path).removeprefix(f"{self.data}{os.sep}")
         return text.replace(f"{self.root}{os.sep}", "$").replace(os.sep, "/")
 

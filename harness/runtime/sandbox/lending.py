@@ -1,4 +1,4 @@
-"""Lets `app.user` use a sandbox that root made."""
+"""Changes the owner of a sandbox that root created, so that the account named in `app.user` can use it."""
 
 import os
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def lend(sandbox: Sandbox, user: User) -> None:
 
 @contextmanager
 def making_for(user: User, sandbox: Sandbox) -> Iterator[None]:
-    """What root makes meanwhile becomes the user's."""
+    """Give the user every file that root creates in the sandbox inside this context."""
     before = {(found.path, found.inode()) for found in walk(str(sandbox.root))}
     yield
     for found in walk(str(sandbox.root)):

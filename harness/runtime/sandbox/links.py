@@ -1,4 +1,7 @@
-"""All that a glob leads to. Listings follow no link, so what lies behind one is watched where it really is."""
+"""Finds every path that some globs reach, including through symlinks.
+
+A listing of the sandbox does not follow symlinks, so a file behind one has to be watched at its real path.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,7 +13,7 @@ from harness.syntax.globs import Glob, walk
 
 
 class Reach:
-    """By the links that are there now: on the way to what the globs name, and inside it."""
+    """The paths that some globs cover, given the symlinks that exist now on the way to their matches or inside them."""
 
     def __init__(self, globs: Iterable[Glob], sandbox: Sandbox) -> None:
         base = sandbox.data
@@ -18,22 +21,23 @@ class Reach:
         self._patterns = [glob.covering(base) for glob in every]
         self._targets: set[str] = set()
         self.outside: set[str] = set()
-        """Where it leads out of the sandbox, the system's own files aside."""
+        """The real paths outside the sandbox that the globs reach, apart from the system's own files."""
         pending = [str(path) for glob in every for path in glob.find(base)]
         while pending:
             real = os.path.realpath(pending.pop())
             if real in self._targets:
                 continue
             if not sandbox.holds(real):
-                is_root = real == os.path.dirname(real)  # as the drive z: of every Wine prefix is
+                is_root = real == os.path.dirname(real)  # Every Wine prefix links its drive z: to the root.
                 self.outside |= {real} if os.path.exists(real) and not (is_root or is_system(real)) else set()
-            elif os.path.isdir(real):  # a listing reads through a link to a file by itself
+            elif os.path.isdir(real):  # A listing already reads the file behind a symlink.
                 self._targets.add(real)
                 pending += [entry.path for entry in walk(real) if entry.is_symlink()]
         self.tops = {glob.top(base) for glob in every} | self._targets
-        """All that it has lies at or below one of these."""
+        """Paths such that everything covered is at or below one of them."""
 
     def has(self, path: str) -> bool:
+        """Return whether the globs cover this real path."""
         if any(pattern.match(path) for pattern in self._patterns):
             return True
         while path and path not in self._targets:
@@ -41,7 +45,7 @@ class Reach:
         return bool(path)
 
     def changed_outside(self, since_ns: int) -> Iterator[Path]:
-        """No content is kept of these, so only their time stamps can vouch for them."""
+        """Yield the covered paths outside the sandbox that changed after this time. Only their ctime is compared."""
         for top in sorted(self.outside):
             for path in [top, *(entry.path for entry in walk(top))]:
                 if os.lstat(path).st_ctime_ns > since_ns:

@@ -1,4 +1,4 @@
-"""What the sandbox held at a moment: names, sizes and digests, not the bytes themselves."""
+"""Lists the names, sizes and digests of a sandbox's files, and compares two such listings."""
 
 import hashlib
 import os
@@ -16,24 +16,25 @@ from harness.syntax.globs import walk
 _BLOCK = 1 << 16
 _ZEROS = bytes(_BLOCK)
 _SETTLED_NS = 50_000_000
-"""A file changed more lately than this could change again within the same clock tick."""
+"""A digest is not cached for a file that changed this recently: a change in the same clock tick would go unseen."""
 
 
 class FileFacts(NamedTuple):
-    """Anything but a folder."""
+    """What a listing knows of one file, symlink or special file."""
 
     size: int
     stamp: tuple[int, int, int]
+    """The inode number, the mtime and the ctime."""
     digest: bytes | None
-    """None in a listing taken without content."""
+    """A digest of the content, or None if the listing was made without reading the files."""
 
 
 Listing = dict[str, FileFacts]
-"""By absolute path."""
+"""The facts of each file, by absolute path."""
 
 
 def digest(path: str, length: int, deadline: float) -> bytes:
-    """Of a file's first bytes. Holes are skipped, and count the same as zeros."""
+    """Return a digest of the first `length` bytes of a file. Holes are not read, and give the same digest as zeros."""
     hasher = hashlib.sha256(b"%d:" % length)
     with open(host.open_file(path, os.O_RDONLY), "rb", buffering=0) as file:
         at = 0
@@ -53,21 +54,25 @@ def digest(path: str, length: int, deadline: float) -> bytes:
 
 
 class Scanner:
-    """Lists one sandbox, and remembers digests of files that cannot have changed unseen."""
+    """Lists the files of one sandbox, and caches the digests of those that have not changed."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._known: Listing = {}
 
     def scan(self, deadline: float, *, content: bool, at_rest: bool, wanted: Callable[[str], object] = bool) -> Listing:
-        """`at_rest` says that no process lives: one could write through a mapping and leave no stamp."""
+        """List the files whose paths `wanted` accepts. With `content`, compute their digests too.
+
+        `at_rest` says that none of the run's processes is alive. Only then are cached digests used, because a process
+        can write through a memory mapping without changing the file's times.
+        """
         files = (found for found in walk(str(self._root)) if not found.is_dir(follow_symlinks=False))
         runtime = os.path.join(self._root, RUNTIME, "")
         data = (found for found in files if wanted(found.path) and not found.path.startswith(runtime))
         return self._list(data, deadline, content, at_rest)
 
     def look_at(self, paths: Iterable[str], deadline: float, *, at_rest: bool) -> Listing:
-        """As `scan` with content, for these files alone."""
+        """List only these files, with their digests. `at_rest` is as in `scan`."""
         return self._list(paths, deadline, True, at_rest)
 
     def _list(self, files: Iterable[os.DirEntry[str] | str], deadline: float, content: bool, at_rest: bool) -> Listing:

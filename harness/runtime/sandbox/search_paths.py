@@ -1,4 +1,4 @@
-"""Which folders belong to the system, and an environment that searches no others for code."""
+"""Tells which folders belong to the operating system, and builds an environment that loads code only from those."""
 
 import re
 from collections.abc import Mapping
@@ -20,6 +20,7 @@ _SEARCH_PATH = re.compile(
     r"|VIRTUAL_ENV|CONDA_PREFIX|(PYENV|RBENV|NODENV)_ROOT|NVM_\w+|VOLTA_HOME|(RUSTUP|CARGO)_HOME|SDKMAN_DIR"
     r"|(ASDF|MISE)_\w*DIR|npm_\w+|INIT_CWD|(OLD)?PWD|NODE_ENV|ELECTRON_(IS_DEV|OVERRIDE_DIST_PATH)|APPDIR|APPIMAGE"
 )
+"""Matches the variables by which a developer's machine makes programs find extra code or run in development mode."""
 
 
 def is_system(real_path: str) -> bool:
@@ -27,5 +28,5 @@ def is_system(real_path: str) -> bool:
 
 
 def without_search_paths(env: Mapping[str, str]) -> dict[str, str]:
-    """As on a user's machine."""
+    """Return the environment as an end user would have it: with the system's PATH, and no developer's variables."""
     return {name: value for name, value in env.items() if not _SEARCH_PATH.fullmatch(name)} | {"PATH": SYSTEM_PATH}

@@ -1,4 +1,4 @@
-"""The files of a sandbox, followed so that asking what changed costs no more than the change."""
+"""Tracks the files of a sandbox with a file watcher, so that finding the changes does not need a full listing."""
 
 import os
 import stat
@@ -9,7 +9,11 @@ from harness.process.file_watcher import FileWatcher
 
 
 class WatchedTree:
-    """Paths are absolute, and a file is anything but a folder. Whatever the watcher cannot vouch for is listed anew."""
+    """The set of files under `root`, kept up to date by a watcher.
+
+    Paths are absolute, and anything but a folder counts as a file. If the watcher may have missed a change, the whole
+    tree is listed again.
+    """
 
     def __init__(self, root: str, watcher: FileWatcher) -> None:
         self.files: set[str] = set()
@@ -17,16 +21,17 @@ class WatchedTree:
         self._root, self._watcher = root, watcher
         self._children: dict[str, set[str]] = defaultdict(set)
         self._names: dict[int, set[str]] = defaultdict(set)
-        """By inode: every name that it has had."""
+        """Every path that each inode has had."""
         self._is_current = False
 
     def close(self) -> None:
         self._watcher.close()
 
     def touched(self, *, at_rest: bool) -> set[str]:
-        """The files that may have come, gone or changed since the last call.
+        """Return the files that may have been added, removed or changed since the last call.
 
-        `at_rest` says that no process lives: a store through a mapping is heard only when its file is closed.
+        `at_rest` says that none of the run's processes is alive. Otherwise every file is returned, because the watcher
+        reports a write through a memory mapping only when the file is closed.
         """
         tops: set[str] = set()
         for event in self._watcher.read():
@@ -48,6 +53,7 @@ class WatchedTree:
         return touched
 
     def _forget(self, top: str) -> set[str]:
+        """Stop tracking `top` and everything below it, and return those paths."""
         self._children.get(os.path.dirname(top), set()).discard(top)
         gone, waiting = set[str](), [top]
         while waiting:
@@ -57,6 +63,7 @@ class WatchedTree:
         return gone
 
     def _learn(self, top: str) -> set[str]:
+        """List and watch `top` and everything below it, and return those paths."""
         found, waiting = set[str](), [top]
         while waiting:
             path = waiting.pop()

@@ -1,1 +1,1 @@
-"""Between the model's images and real folders."""
+"""Reads real folders into the crash model's images, and writes images back into real folders."""

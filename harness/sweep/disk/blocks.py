@@ -1,4 +1,4 @@
-"""File contents, between the model and real files."""
+"""Copies file contents between real files and the crash model's store of blocks."""
 
 import os
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from harness.process.host import host
 from harness.sweep.model.content import BLOCK, EMPTY, Block, Content, Store, block_weight, trimmed
 
 _CHUNK = 1 << 20
+"""How many bytes are read in one system call. It must be a multiple of the block size."""
 
 
 def _blocks_of(file: int) -> Iterator[tuple[int, bytes]]:
-    """Holes are skipped."""
+    """Yield the index and bytes of each block of an open file, skipping the holes of a sparse file."""
     at = 0
     while True:
         if (data := host.skip_hole(file, at)) is None:
@@ -29,6 +30,7 @@ def _write(file: int, data: bytes, at: int) -> None:
 
 
 def key_of_file(path: str) -> tuple[int, int]:
+    """Return the `Content.key` that a real file would have, without storing its bytes."""
     with open(path, "rb", buffering=0) as file:
         weight = 0
         for index, data in _blocks_of(file.fileno()):
@@ -37,7 +39,7 @@ def key_of_file(path: str) -> tuple[int, int]:
 
 
 class FileStore(Store):
-    """The bytes lie in one file that only grows, so forked workers can read what was there when they began."""
+    """Keeps all blocks in one append-only file, so a forked worker can read every block stored before the fork."""
 
     def __init__(self, file: int) -> None:
         self._file = file
@@ -52,7 +54,7 @@ class FileStore(Store):
         return at
 
     def load(self, path: str, like: Content = EMPTY) -> Content:
-        """The blocks that it shares with `like` are not stored again."""
+        """Read a real file into the store. Blocks that are the same as in `like` are not stored again."""
         with open(path, "rb", buffering=0) as file:
             content, holes = like._replace(size=os.fstat(file.fileno()).st_size), dict(like.blocks.items())
             for index, data in _blocks_of(file.fileno()):
@@ -63,7 +65,7 @@ class FileStore(Store):
         return content
 
     def mend(self, file: int, content: Content) -> None:
-        """Make an open file hold this again, whatever it holds now. Only the blocks that differ are written."""
+        """Make an open file hold `content`, whatever it holds now. Only the blocks that differ are written."""
         os.ftruncate(file, content.size)
         blocks = dict(content.blocks.items())
         for index, data in _blocks_of(file):

@@ -1,4 +1,4 @@
-"""Power cuts of a real file system: copies of its disk, and what each holds once it is mounted again."""
+"""Simulates a power cut on a real file system, by copying its disk image and mounting the copy."""
 
 import time
 
@@ -10,17 +10,21 @@ from harness.sweep.model.content import EMPTY, Content
 from harness.sweep.model.image import Image, Paths
 
 _QUIET_LIMIT = 20.0
+"""How many seconds to wait for a pause in the disk's writes that is long enough to copy the disk."""
 
 
 class Cutter:
-    """Copies share their blocks in the store, so each costs only what was written since the last."""
+    """Takes copies of a scratch disk. The copies share blocks, so each stores only what changed since the last."""
 
     def __init__(self, disk: ScratchDisk, store: FileStore) -> None:
         self._disk, self._store = disk, store
         self._last, self._writes = EMPTY, -1
 
     def cut(self) -> Content:
-        """The disk at one moment: a copy that the kernel wrote into meanwhile is taken again."""
+        """Return the disk's content at one moment.
+
+        If the kernel writes to the disk during the copy, it is copied again.
+        """
         deadline = time.monotonic() + _QUIET_LIMIT
         while (writes := self._disk.writes()) != self._writes:
             if time.monotonic() > deadline:
@@ -32,7 +36,7 @@ class Cutter:
         return self._last
 
     def files_in(self, cut: Content, paths: Paths) -> Image:
-        """Only once the file system that was cut is unmounted."""
+        """Mount a copy of the disk and return the files on it. The original file system must be unmounted first."""
         self._disk.image.unlink()
         with self._disk.image.open("xb") as file:
             self._store.patch(file.fileno(), EMPTY, cut)

@@ -1,4 +1,4 @@
-"""Between images and real folders: reading one, and putting one back by changing only what differs."""
+"""Reads a real folder into an image, and restores a folder to an image by changing only what differs."""
 
 import os
 import stat
@@ -20,16 +20,18 @@ from harness.syntax.globs import walk
 from harness.trace import PLAIN
 
 _TICK_NS = 50_000_000
-"""Longer than a tick of the clock that stamps files."""
+"""A time that is safely longer than one tick of the kernel's clock for file times, which is 10 ms at most."""
 _SPECIAL = stat.S_ISUID | stat.S_ISGID | stat.S_IWUSR
+"""The mode bits that decide whether a file can be written without changing its mode before or afterwards."""
 _LARGE = 1 << 17
 """A smaller file that a recovery has changed is sooner made again than compared."""
 
 
 def listing(root: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield the relative path and the `lstat` result of everything under `root`."""
     skip = len(str(root)) + 1
     for found in walk(str(root)):
-        with suppress(FileNotFoundError):  # a running app has just removed it
+        with suppress(FileNotFoundError):  # A running app may have just removed the file.
             yield found.path[skip:].replace(os.sep, "/"), os.lstat(found.path)
 
 
@@ -46,6 +48,7 @@ def read_image(root: Path, store: FileStore, paths: Paths | None = None) -> Imag
 
 
 def substance_on_disk(path: str) -> Substance | None:
+    """Return the type, content key and symlink target of a real file, or None if it does not exist."""
     try:
         kind = stat.S_IFMT(os.lstat(path).st_mode)
     except (FileNotFoundError, NotADirectoryError):
@@ -55,11 +58,15 @@ def substance_on_disk(path: str) -> Substance | None:
 
 
 class Restorer:
-    """It owns all that is in `root`. Nothing else may run there during a `put`."""
+    """Makes the folder `root` hold one image after another, and watches it to learn what a recovery changed.
+
+    The restorer may delete anything in `root`. No other process may use the folder during a `put`.
+    """
 
     def __init__(self, root: Path, store: FileStore) -> None:
         self.root = root
         self.image: Image | None = None
+        """The image that was last restored, or None if the folder's content is not known."""
         self._store = store
         self._watcher = host.file_watcher()
         self._entries: dict[str, Entry] = {}
@@ -70,13 +77,13 @@ class Restorer:
         """Of those, the names that may be another file's by now."""
         self._put_at = 0
         self._unsettled: set[str] = set()
-        """Folders whose mode, traits or time are not as it should be."""
+        """The folders whose mode, owner, attributes or time must be set again."""
 
     def close(self) -> None:
         self._watcher.close()
 
     def disturbed(self) -> set[str] | None:
-        """The paths that are no longer as they were put, with all below them. None if that could be any."""
+        """Return the paths that have changed since the last `put`, or None if the watcher cannot tell which."""
         for about, name, is_gone, is_only_closed in self._watcher.read():
             if isinstance(about, int):
                 names = self._links[about]
@@ -92,7 +99,10 @@ class Restorer:
         return self._disturbed if self._watcher.is_complete and self.image else None
 
     def _is_intact(self, path: str) -> bool:
-        """No store through a mapping has changed this file. It is read only where its time cannot tell."""
+        """Return whether a file that was opened for writing is unchanged, even by writes through a memory mapping.
+
+        The file is read only if its modification time cannot settle the question.
+        """
         real, entry = f"{self.root}/{path}", self._entries[path]
         try:
             info = os.lstat(real)
@@ -108,13 +118,14 @@ class Restorer:
         return host.stamps_mapped_stores(self.root)
 
     def put(self, image: Image) -> None:
+        """Make the folder hold exactly this image."""
         disturbed, old, self.image = self.disturbed(), self.image, None
         if disturbed is not None and old and old.paths is image.paths:
             try:
                 self._change(image, disturbed | {path for path, _, _ in old.differences(image)})
                 return
             except PermissionError:
-                pass  # a folder on the way is closed to us
+                pass  # The recovery made a folder inaccessible, so everything is made again.
         self._clear()
         self._change(image, {path for path, _ in image.items()})
 
@@ -131,6 +142,7 @@ class Restorer:
         self._watcher.watch(str(self.root), "", is_folder=True)
 
     def _change(self, image: Image, paths: set[str]) -> None:
+        """Bring these paths into line with the image. All other paths must already match it."""
         ordered = sorted(paths)
         gone: set[str] = set()
         self._disturbed -= {path for path in self._disturbed if self._mended(path)}
@@ -145,7 +157,7 @@ class Restorer:
         for path in sorted(self._unsettled, reverse=True):
             if (folder := self._entries.get(path)) and folder.is_folder:
                 _stamp(f"{self.root}/{path}", folder)
-        self._watcher.forget()  # our own doing
+        self._watcher.forget()  # These events come from the restorer's own changes.
         self._disturbed.clear()
         self._renewed.clear()
         self._unsettled.clear()
@@ -176,6 +188,7 @@ class Restorer:
             waiting += self._children.get(path, ())
 
     def _open_parent(self, path: str) -> str:
+        """Make the path's parent folder writable, note that its metadata must be set again, and return the parent."""
         parent = path.rpartition("/")[0]
         folder = self._entries.get(parent)
         if folder and folder.mode & stat.S_IRWXU != stat.S_IRWXU:
@@ -184,9 +197,10 @@ class Restorer:
         return parent
 
     def _remove(self, path: str) -> list[str]:
+        """Delete a path and everything below it, and return the deleted paths."""
         parent = path.rpartition("/")[0]
         if parent and parent not in self._entries:
-            return []  # it went with its folder, which may have been a link to somewhere else by then
+            return []  # The parent is already deleted. It may have become a symlink, which must not be followed.
         self._children[self._open_parent(path)].discard(path)
         _delete(f"{self.root}/{path}")
         gone = list(self._below(path))
@@ -242,11 +256,13 @@ class Restorer:
 
 
 def _can_become(old: Entry, new: Entry) -> bool:
+    """Return whether the file can be changed in place from `old` to `new`, rather than deleted and made again."""
     same_kind = stat.S_IFMT(old.mode) == stat.S_IFMT(new.mode) and old.target == new.target
     return same_kind and (old.is_folder or old.node == new.node)
 
 
 def _stamp(real: str, entry: Entry) -> None:
+    """Give a real file the owner, attributes, times and permissions of the entry."""
     try:
         file_attributes.apply(real, entry.traits)
     except OSError as error:
@@ -261,7 +277,7 @@ def _delete(real: str) -> None:
         os.unlink(real)
     except IsADirectoryError:
         ledger.remove_folder(Path(real))
-    except PermissionError:  # what macOS and Windows say of a folder, and Windows of a read-only file
+    except PermissionError:  # macOS and Windows raise this for a folder, and Windows for a read-only file too.
         if os.path.islink(real):
             raise
         if os.path.isdir(real):

@@ -1,11 +1,11 @@
-"""What a fault is, and the states that a set of faults leaves. docs/sweeps.md has the rules as a table.
+"""Defines the interface of a fault, and collects the states that a set of faults can leave.
 
-States come about in two steps. `states_at` lists them cheaply, during one walk through the recording; a sample may
-then be drawn; and `produce` finishes those that were chosen. A modelled state is complete after the first step. One
-that is run again, or captured, is only a placeholder until the second.
+States are made in two steps. First, `Fault.states_at` lists them cheaply during one replay of the recording. Then,
+after a sample may have been drawn, `Fault.produce` finishes the chosen ones. A state from the crash model is complete
+after the first step. A state that needs the work to run again is only a placeholder until the second.
 
-A fault that can leave more states than anyone could try offers further ones in `extras_at`, as recipes. Only a bounded
-sample of those is ever made, so they cannot make a sweep too large.
+A fault that can leave more states than anyone could try offers the further ones through `Fault.extras_at`. Only a
+bounded sample of those is built, so they cannot make a sweep too large.
 """
 
 import importlib
@@ -25,32 +25,39 @@ from harness.sweep.record.recorder import Recording
 from harness.sweep.record.rerun import Rerun
 
 MOST_EXTRAS = 10_000
+"""The default size of the sample of extra states."""
 
 Recipe = Callable[[], State | None]
-"""Called at once or never."""
+"""A function that builds one state. It reads the model, so it must be called before the replay moves on, or never."""
 
 
 class Produced(NamedTuple):
+    """A finished state, ready for the recovery to be tried on it."""
+
     state: State
     rerun: Recording | None = None
     """The run that left the state, if that is not the first recording."""
 
     @classmethod
     def at_end(cls, state: State, made: Recording, image: Image) -> "Produced":
+        """Return the state that a repeated run of the work, `made`, left at its end."""
         return cls(state._replace(image=image, whole=image, seen=made.past.end), made)
 
 
 class Fault:
+    """One kind of failure that a sweep can simulate. Faults are used as classes and never instantiated."""
+
     name: ClassVar[str]
     includes: ClassVar["type[Fault] | None"] = None
     """A milder fault, all of whose states this one can leave too."""
     losses: ClassVar[Collection[Loss]] = ()
     """The views of the model that `states_at` reads."""
     is_modelled: ClassVar[bool] = True
-    """If not, it strikes at an operation and not between two, and its states need `produce`."""
+    """Whether the crash model computes the states. If not, `produce` runs the work again with an error injected."""
     pattern: ClassVar[Pattern | None] = None
-    """The cause of all its failures, if there can be only one."""
+    """The kind of bug to report for every failure under this fault. If None, each failure is diagnosed."""
     why_no_state: ClassVar[str] = "no operation of the work can be struck so"
+    """The explanation for the user if the fault finds nowhere to strike."""
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__module__.rpartition(".")[2].replace("_", "-")
@@ -58,26 +65,30 @@ class Fault:
 
     @classmethod
     def with_milder(cls) -> list["type[Fault]"]:
-        """Mildest first."""
+        """Return this fault and all the faults that it includes, the mildest first."""
         return [*(cls.includes.with_milder() if cls.includes else []), cls]
 
     @classmethod
     def states_at(cls, moment: Moment) -> Iterator[State]:
-        """Only those that no milder fault leaves."""
+        """Yield the states that this fault can leave at one crash point, and that no milder fault leaves."""
         raise NotImplementedError
 
     @classmethod
     def extras_at(cls, moment: Moment, draw: random.Random) -> Iterator[Recipe]:
+        """Yield recipes for further states at one crash point. Only a random sample of them is built."""
         return iter(())
 
     @classmethod
     def moment(cls, state: State, operation: Operation) -> str:
-        """For a fault that is not modelled: when it struck."""
+        """Describe, for a message, when an injected error struck. Modelled faults do not use this."""
         return f"from {operation} on"
 
     @classmethod
     def produce(cls, states: Sequence[State], rerun: Rerun) -> Iterator[Produced | Problem | None]:
-        """One answer for each state, in order: a `Problem` if it cannot be had, None if it repeats an earlier one."""
+        """Finish the states, and yield one result for each, in order.
+
+        The result is a `Problem` if the state could not be made, and None if it turned out the same as an earlier one.
+        """
         return map(Produced, states)
 
 
@@ -105,9 +116,10 @@ def survey(
     most_extras: int = MOST_EXTRAS,
     most_alike: int | None = None,
 ) -> tuple[Survey, list[State]]:
-    """The distinct states of these faults, each labelled with the mildest requested fault that leaves it.
+    """Replay the history, and return the distinct states that the named faults can leave.
 
-    With `most_alike`, they are thinned out as they come, and the survey counts those that were dropped.
+    Each state is labelled with the mildest requested fault that leaves it. `counts` and `since` are as in `walk`. With
+    `most_alike`, only that many of each group of similar states are kept, and the survey counts the dropped ones.
     """
     requested = mildest_first(names)
     labels: dict[type[Fault], str] = {}
@@ -123,11 +135,11 @@ def survey(
     dropped: set[int] = set()
 
     def keep(fault: type[Fault], state: State) -> None:
-        """Of equal states, the latest has seen the most acknowledgements."""
+        """Add a state. Of two equal states, keep the later one, because more had been acknowledged by then."""
         if twin := latest.get(key := (state.image.key, fault)):
             older, newer = (twin, state) if twin.point <= state.point else (state, twin)
             if newer.is_extra and not older.is_extra and older.seen == newer.seen:
-                newer = older  # as good, and easier to explain
+                newer = older  # The older state tests just as much, and is easier to explain.
             state = newer._replace(
                 occasion=twin.occasion | state.occasion,
                 loses_all=twin.loses_all or state.loses_all,
@@ -138,7 +150,7 @@ def survey(
             dropped.add(hash(latest.pop(victim).image.key))
 
     def offer(fault: type[Fault], recipe: Recipe) -> None:
-        """Reservoir sampling: each has the same chance, however many follow."""
+        """Add an extra state by reservoir sampling, which gives each the same chance however many are offered."""
         nonlocal offered
         offered += 1
         place = len(extras) if len(extras) < most_extras else draw.randrange(offered)

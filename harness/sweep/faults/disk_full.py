@@ -1,4 +1,4 @@
-"""A disk that fills up. What a program does about ENOSPC cannot be modelled, so the work runs again."""
+"""The `disk-full` fault. A program's reaction to ENOSPC cannot be modelled, so the work runs again with that error."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ class DiskFull(Fault):
     def states_at(cls, moment: Moment) -> Iterator[State]:
         if (operation := moment.operation) and operation.flags & trace.NEEDS_ROOM:
             yield moment.whole
-            # Room comes in blocks, so only a write that crosses into another can be short.
+            # Disk space is allocated in blocks, so a write can be short only if it crosses a block boundary.
             if operation.kind == trace.WRITE and (kept := operation.up_to_boundary(PAGE)):
                 yield moment.whole._replace(torn=kept)
 

@@ -1,4 +1,4 @@
-"""One write, fsync or close fails with EIO. The work runs again, goes on as it sees fit, and then the power goes."""
+"""The `io-error` fault: one write, fsync or close fails with EIO, the work runs on to its end, and the power is cut."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ class IoError(Fault):
 
     @classmethod
     def states_at(cls, moment: Moment) -> Iterator[State]:
-        """A state with all of its write made stands for the close that follows."""
+        """Yield a placeholder for each call that can fail. One with `torn` set stands for the close after a write."""
         if (operation := moment.operation) and (_is_write(operation) or _is_fsync(operation)):
             yield moment.whole
             if operation.data_at in _last_writes(moment.history):
@@ -64,7 +64,7 @@ def _is_fsync(operation: Operation) -> bool:
 
 @lru_cache(1)
 def _last_writes(history: History) -> set[int]:
-    """Where the data lies of the last write to each file, before it ends or is emptied."""
+    """Return the `data_at` of the last write to each file before the file is emptied or the run ends."""
     latest, found = dict[int, int](), set[int]()
     for each in history.operations:
         if _is_write(each):
@@ -75,7 +75,10 @@ def _last_writes(history: History) -> set[int]:
 
 
 def _on_the_disk(made: Recording) -> Image:
-    """The writes that the error gave up can still be read, but no later fsync brings them to the disk."""
+    """Return the image that a power cut would leave at the end of a run with an injected I/O error.
+
+    After the error, the kernel drops the file's unsynced writes. They can still be read, but no later fsync saves them.
+    """
     operations = list(made.history.operations)
     point, inode = made.dropped or (0, 0)
     for index in reversed(range(point)):

@@ -1,4 +1,4 @@
-"""SIGKILL. The kernel keeps all that was written, but a long write can stop at a page."""
+"""The `kill` fault: SIGKILL. The kernel keeps all that was written, but a long write can stop at a page boundary."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ def can_be_interrupted(write: Operation) -> bool:
 
 
 def torn(moment: Moment, write: Operation, made: int) -> Iterator[State]:
-    """With only that many bytes of the write made."""
+    """Yield the state in which only the first `made` bytes of the write were written."""
     model = moment.model
     if node := model.node_of(write):
         yield moment.whole._replace(image=model.holding(node, model.edited(node.entry.content, write, made)), torn=made)

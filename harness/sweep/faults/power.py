@@ -1,4 +1,4 @@
-"""A power cut that loses unsynced data, and keeps every name."""
+"""The `power` fault: a power cut that loses unsynced file data, but keeps every change to names."""
 
 import random
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from harness.sweep.model.landing import SECTOR
 from harness.sweep.model.operations import Operation
 
 LATEST = 3
-"""Of the files and folders that have something to lose, so many lose it alone as well as together."""
+"""How many of the most recently changed files or folders each get a state in which only their changes are lost."""
 
 
 class Power(Fault):
@@ -46,5 +46,8 @@ class Power(Fault):
 
 
 def _kept(write: Operation, size_before: int) -> int:
-    """A file can end anywhere, but a sector is overwritten whole or not at all."""
+    """Return how many bytes of a write to keep when it is cut short near its middle.
+
+    An append can stop at any byte, but an existing sector is overwritten either completely or not at all.
+    """
     return write.length // 2 if write.number >= size_before else write.up_to_boundary(SECTOR)

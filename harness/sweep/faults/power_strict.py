@@ -1,4 +1,4 @@
-"""A power cut that also loses the changes to folders that were not synced."""
+"""The `power-strict` fault: a power cut that loses unsynced changes to folders as well as unsynced file data."""
 
 import random
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import Moment, State
 
 _LATEST_NAMES = 32
+"""How many of a folder's newest changes are lost when only that folder loses any. docs/sweeps.md states this limit."""
 
 
 class PowerStrict(Fault):
@@ -21,7 +22,7 @@ class PowerStrict(Fault):
         model, whole = moment.model, moment.whole
         for loss in cls.losses:
             yield whole._replace(image=model.losing[loss].image, lost_names=range(whole.point), loses_all=loss.data)
-        # An older folder can have a whole tree to lose, which costs too much to do at every point.
+        # Undoing an older folder's changes can remove a whole tree, which is too slow to do at every crash point.
         most = LATEST if whole.occasion else 1
         for folder in moment.latest(model.dirty_folders, most) if len(model.dirty_folders) > 1 else []:
             lost = undoing.with_rest_of_folders(model, [each.index for each in folder.unsynced[-_LATEST_NAMES:]])

@@ -1,6 +1,7 @@
-"""Could a power cut have left this image? The whole model, as a question; the faults make only some of its states.
+"""Decides whether a power cut could have left a given image, and what it must have lost to do so.
 
-It is what real file systems are held against, and it says what a state of theirs has lost.
+The faults generate only some of the states that the model allows, but this module accepts all of them. It is used to
+compare the model with real file systems, and to explain the states that they leave.
 """
 
 from typing import NamedTuple
@@ -12,14 +13,20 @@ from harness.sweep.model.landing import SECTOR
 
 
 class Losses(NamedTuple):
+    """The changes that a power cut lost."""
+
     names: frozenset[int]
-    """The operations whose changes to names are lost."""
+    """The indexes of the operations whose changes to folders were lost."""
     contents: dict[Node, Content]
-    """The files that hold something else than they did in memory."""
+    """For each file that lost data, the content that was left on the disk."""
 
 
 def could_hold(node: Node, content: Content, store: Store) -> bool:
-    """Its size lies among those that it had since it was synced, and each sector is as it was at some moment."""
+    """Return whether a power cut could leave the file with this content.
+
+    The size must lie between the smallest and the largest that the file had since its last fsync, and each sector must
+    hold what it held at some moment since then.
+    """
     versions = [node.version(position) for position in range(len(node.unsynced), -1, -1)]
     if any(content.key == each.key for each in versions):
         return True
@@ -38,16 +45,17 @@ def could_hold(node: Node, content: Content, store: Store) -> bool:
 
 
 def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
-    """The least that must have been lost for the model to leave this image. None if it cannot."""
+    """Return the smallest loss that turns the model's files into this image, or None if no power cut could."""
     inside: dict[str, set[str]] = {}
     for path, _ in image.items():
         folder, _, name = path.rpartition("/")
         inside.setdefault(folder, set()).add(name)
     lost: frozenset[int] = frozenset()
     doubtful: set[int] = set()
-    """Operations that gave a folder the name of an earlier one, which it may look like."""
+    """The operations that put a folder where another folder had been. The image may show either of the two folders."""
 
     def match(node: Node | None, path: str, above: tuple[Node, ...]) -> Losses | None:
+        """Return the loss that makes `node` look like the image's entry at `path`, or None if there is no such loss."""
         entry = image.get(path)
         if not node or node in above or not entry:
             return None if entry or (node and node not in above) else Losses(frozenset(), {})
@@ -60,6 +68,7 @@ def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
         return Losses(frozenset(), {node: entry.content}) if could_hold(node, entry.content, store) else None
 
     def match_folder(folder: Node, path: str, above: tuple[Node, ...]) -> Losses | None:
+        """Match each name in a folder, keeping as many of the unsynced changes to that name as the image allows."""
         names, contents = set[int](), dict[Node, Content]()
         for name in {*folder.names, *inside.get(path, ()), *(each.name for each in folder.unsynced)}:
             changes = [each for each in folder.unsynced if each.name == name]
@@ -67,7 +76,7 @@ def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
             most = next((at for at, each in enumerate(changes) if each.index in lost), len(changes))
             for kept in range(most, -1, -1):
                 if found := match(bound[kept], join(path, name), (*above, folder)):
-                    # A file that never landed under this name may still have landed under its next one.
+                    # A file that never reached the disk under this name may still be there under a later name.
                     undone = [*changes[kept : kept + 1], *(each for each in changes[kept + 1 :] if each.new)]
                     names |= found.names | {each.index for each in undone}
                     contents |= found.contents
@@ -78,7 +87,8 @@ def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
                 return None
         return Losses(frozenset(names), contents)
 
-    # A rename that one of its names has lost is lost to the other too, which may have to go further back for it.
+    # A rename is lost as a whole. If one of its two names lost it, the other name must be matched again without it.
+    # So the match is repeated until it needs no further loss.
     guesses, met = [lost], {lost}
     while guesses:
         lost = guesses.pop()

@@ -1,4 +1,7 @@
-"""Every version of every file's bytes. Memory holds only digests; the bytes lie in one store."""
+"""Represents the content of a file as an immutable list of blocks.
+
+Only the digest and position of each block are held in memory. The bytes are kept in a `Store`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -9,33 +12,42 @@ from typing import NamedTuple
 from harness.sweep.model.trie import Trie
 
 BLOCK = 1 << 13
+"""The size of a block in bytes. It is a multiple of the page size, and otherwise a free choice."""
 _ZEROS = bytes(BLOCK)
 
 Read = Callable[[int, int], bytes]
-"""Takes a length and an offset, as `os.pread` does."""
+"""A function that takes a length and an offset, as `os.pread` does, and returns those bytes."""
 
 
 def weigh(data: bytes) -> int:
-    """Digests are combined by XOR, so that a change to one part costs only that part."""
+    """Return the SHA-1 digest of the bytes as an integer, which this package calls a weight.
+
+    The weight of a file or an image is the XOR of the weights of its parts, so it is cheap to update when one part
+    changes.
+    """
     return int.from_bytes(sha1(data, usedforsecurity=False).digest())
 
 
 class Block(NamedTuple):
+    """One block of a file: its digest, and where its bytes are in the store."""
+
     weight: int
     at: int
     length: int
-    """Without its trailing zeros."""
+    """The number of bytes in the store. Trailing zeros are not stored."""
 
 
 class Content(NamedTuple):
+    """One version of a file's bytes."""
+
     size: int
     weight: int
     blocks: Trie[Block]
-    """A block of zeros is absent."""
+    """The blocks by their index in the file. A block that holds only zeros is left out."""
 
     @property
     def key(self) -> tuple[int, int]:
-        """Equal for equal bytes, however they came to be."""
+        """A value that is equal for two contents if their bytes are equal, whichever writes made them."""
         return self.size, self.weight
 
 
@@ -43,6 +55,7 @@ EMPTY = Content(0, 0, Trie())
 
 
 def trimmed(data: bytes) -> bytes:
+    """Return the bytes without their trailing zeros."""
     return b"" if data == _ZEROS else data.rstrip(b"\0")
 
 
@@ -51,20 +64,22 @@ def block_weight(index: int, data: bytes) -> int:
 
 
 def _blocks_within(content: Content, start: int, end: int) -> Iterator[int]:
+    """Return the indexes of the stored blocks that overlap the byte range from `start` to `end`."""
     return takewhile(lambda index: index * BLOCK < end, (index for index, _ in content.blocks.items(start // BLOCK)))
 
 
 class Store(ABC):
-    """Edits contents. A subclass keeps the bytes; it only ever adds to them."""
+    """Makes edited versions of file contents. A subclass keeps the bytes, and never changes or removes any."""
 
     @abstractmethod
     def read(self, block: Block | None) -> bytes: ...
 
     @abstractmethod
     def keep(self, data: bytes) -> int:
-        """Returns the position that a `Block` finds it at."""
+        """Add the bytes to the store, and return their position there."""
 
     def put_block(self, content: Content, index: int, data: bytes) -> Content:
+        """Return the content with the block at `index` replaced by `data`. The size does not change."""
         data, old = trimmed(data), content.blocks.get(index)
         weight, old_weight = block_weight(index, data), old.weight if old else 0
         if weight == old_weight:
@@ -73,6 +88,7 @@ class Store(ABC):
         return Content(content.size, content.weight ^ old_weight ^ weight, content.blocks.set(index, block))
 
     def write(self, content: Content, offset: int, length: int, read: Read) -> Content:
+        """Return the content after a write of `length` bytes at `offset`. `read` supplies the written bytes."""
         at, end = offset, offset + length
         while at < end:
             index, within = divmod(at, BLOCK)
@@ -85,7 +101,10 @@ class Store(ABC):
         return content._replace(size=max(content.size, end))
 
     def graft(self, content: Content, source: Content, start: int, end: int) -> Content:
-        """With that range as another version of the file has it, or zeros where it has none. The size stays."""
+        """Return `content` with the bytes from `start` to `end` copied from `source`, another version of the file.
+
+        Bytes past the end of `source` count as zeros. The size does not change.
+        """
         end = min(end, content.size)
         held = (index for each in (content, source) for index in _blocks_within(each, start, end))
         for index in sorted(set(held)):

@@ -1,8 +1,4 @@
-"""A file system that knows what has reached the disk, and what has not.
-
-A file's content is safe as of its last fsync, and a folder's listing as of the folder's last fsync.
-Syncing one says nothing about the other. Permissions, owners, attributes and times are never lost.
-"""
+"""An in-memory file system that tracks which changes are synced to the disk and which could still be lost."""
 
 import stat
 from bisect import bisect_left
@@ -22,40 +18,44 @@ class Unsynced(NamedTuple):
     """A change that a power cut could undo: to a file's content, or to one name in a folder."""
 
     index: int  # type: ignore[assignment]
-    """Of its operation."""
+    """The index of the operation that made the change."""
     content: Content = EMPTY
     """The file's content before this change."""
     name: str = ""
+    """The name that changed, if this is a change to a folder. It led to `old` before, and leads to `new` afterwards."""
     old: "Node | None" = None
     new: "Node | None" = None
 
 
 @dataclass(eq=False, slots=True)
 class Node:
+    """A file, folder or symlink, whichever names it has. This is the model's inode."""
+
     entry: Entry
     synced: Content
+    """The file's content as of its last fsync."""
     names: dict[str, "Node"] = field(default_factory=dict)
     synced_names: dict[str, "Node"] = field(default_factory=dict)
     unsynced: list[Unsynced] = field(default_factory=list)
 
     def position(self, index: int) -> int:
-        """Of that operation's change, in `unsynced`."""
+        """Return the position in `unsynced` of the change that the operation with this index made."""
         return bisect_left(self.unsynced, index, key=attrgetter("index"))
 
     def version(self, kept: int) -> Content:
-        """Its content after so many of its unsynced changes."""
+        """Return the file's content after the first `kept` of its unsynced changes."""
         return self.unsynced[kept].content if kept < len(self.unsynced) else self.entry.content
 
 
 class Loss(NamedTuple):
-    """What a `LossView` loses of all that is not synced."""
+    """Says which unsynced changes a `LossView` leaves out: those to file data, those to names in folders, or both."""
 
     data: bool = False
     names: bool = False
 
 
 class LossView:
-    """The image that results if all unsynced data is lost, or all unsynced names, or both, or neither."""
+    """Maintains the image that a crash would leave if it lost all unsynced changes of the kinds in a `Loss`."""
 
     def __init__(self, image: Image, places: Mapping[Node, str], loss: Loss) -> None:
         self.image = image
@@ -64,6 +64,7 @@ class LossView:
         self._places: dict[Node, set[str]] = {}
 
     def places(self, node: Node) -> set[str]:
+        """Return the paths that lead to the node in this view. A file with hard links has several."""
         if node not in self._places:
             self._places[node] = {self._first_places[node]} if node in self._first_places else set()
         return self._places[node]
@@ -72,10 +73,12 @@ class LossView:
         return node.entry._replace(content=node.synced) if self.loses_data and node.unsynced else node.entry
 
     def refresh(self, node: Node) -> None:
+        """Update the image after the node's content or metadata has changed."""
         for path in filter(None, self.places(node)):
             self.image = self.image.put(path, self.entry(node))
 
     def rebind(self, folder: Node, name: str, old: Node | None, new: Node | None) -> None:
+        """Update the image after a name in the folder has stopped leading to `old` and started leading to `new`."""
         for parent in list(self.places(folder)):
             path = join(parent, name)
             if old:
@@ -91,7 +94,7 @@ class LossView:
         while waiting:
             path, node = waiting.pop()
             if any(path.startswith(f"{place}/") for place in self.places(node)):
-                continue  # stale listings can put a folder inside itself
+                continue  # Losing a rename can put a folder inside itself.
             self.places(node).add(path)
             self.image = self.image.put(path, self.entry(node))
             waiting += [(f"{path}/{name}", inner) for name, inner in reversed(self.listing(node).items())]
@@ -111,10 +114,16 @@ def join(folder: str, name: str) -> str:
 
 
 class Model:
+    """The sandbox's file system at one point of a recorded run. `apply` moves it forward by one operation."""
+
     def __init__(
         self, start: Image, inodes: Mapping[int, str], store: Store, read: Read, losses: Collection[Loss] = ()
     ) -> None:
-        """`inodes` gives a path in `start` for each. A view is kept for each of `losses`."""
+        """Start from the image `start`, and maintain a view for each of `losses`.
+
+        `inodes` maps each inode number that the operations use to a path in `start`. `read` supplies the data of
+        writes.
+        """
         self._store, self._read = store, read
         self.root = Node(Entry(-1, stat.S_IFDIR, 0), EMPTY)
         places, further_links = {self.root: ""}, []
@@ -134,13 +143,16 @@ class Model:
             for node, path in further_links:
                 view.places(node).add(path)
         self.dirty_files: dict[Node, None] = {}
+        """The files that have unsynced changes, as an ordered set. The one that changed last is at the end."""
         self.dirty_folders: dict[Node, None] = {}
-        """Both with the one changed last at the end."""
+        """The folders that have unsynced changes, in the same kind of order."""
         self.unsynced_edits: OrderedDict[int, Node] = OrderedDict()
+        """For each operation whose change to file data is not yet synced, by index: the file that it changed."""
         self.unsynced_names: OrderedDict[int, dict[Node, None]] = OrderedDict()
-        """Both by operation, in order: the file, or the folders, in which it is not yet synced."""
+        """For each operation whose change to names is not yet synced, by index: the folders that still need an fsync.
+        """
         self.changes_to: dict[tuple[Node, str], list[int]] = {}
-        """By folder and name: the unsynced operations on it."""
+        """For each folder and name, the indexes of the unsynced operations that changed that name."""
 
     def node_of(self, operation: Operation) -> Node | None:
         return self._inodes.get(operation.inode)
@@ -152,11 +164,15 @@ class Model:
         return node
 
     def synced_by(self, operation: Operation) -> list[Node]:
+        """Return the files and folders whose unsynced changes this fsync or sync operation would make safe."""
         nodes = [self.node_of(operation)] if operation.inode else [*self.dirty_files, *self.dirty_folders]
         return [node for node in nodes if node and node.unsynced]
 
     def apply(self, index: int, operation: Operation) -> None:
-        """One on a file that the model does not know is passed over: comparing the ends shows if it mattered."""
+        """Apply one operation, and ignore it if it concerns a file that the model does not know.
+
+        If such an operation mattered, the recorder notices that the model's last image differs from the real sandbox.
+        """
         kind, node = operation.kind, self.node_of(operation)
         if kind == trace.CREATE:
             entry = Entry(self._next_node, operation.mode, operation.mtime, EMPTY, operation.other, operation.traits)
@@ -182,7 +198,7 @@ class Model:
             self._change_content(index, operation, node)
 
     def edited(self, content: Content, operation: Operation, length: int | None = None) -> Content:
-        """After the operation, or after only that much of its data."""
+        """Return the content after a write or truncation. With `length`, only that many bytes of a write are made."""
         if operation.kind == trace.TRUNCATE:
             return self._store.truncate(content, operation.number)
         return self._store.write(
@@ -203,7 +219,7 @@ class Model:
             self.dirty_files.pop(node, None)
             self.dirty_files[node] = None
         elif operation.kind == trace.WRITE and node.unsynced and before.weight:
-            # O_SYNC saves this write, and not the earlier ones made through another descriptor.
+            # O_SYNC makes this write safe, but not earlier writes that were made through another descriptor.
             node.unsynced = [each._replace(content=self.edited(each.content, operation)) for each in node.unsynced]
             node.synced = node.unsynced[0].content
         else:
@@ -211,6 +227,7 @@ class Model:
         self._refresh(node)
 
     def _name(self, index: int, operation: Operation, path: str, new: Node | None) -> None:
+        """Make `path` lead to the node `new`, or remove the name if `new` is None."""
         parent, _, name = path.rpartition("/")
         if not name or not (folder := self.find(parent)):
             return
@@ -264,7 +281,7 @@ class Model:
             view.refresh(node)
 
     def holding(self, node: Node, content: Content, view: LossView | None = None) -> Image:
-        """A view's image, but for one file's content."""
+        """Return a view's image with one file's content replaced. The default view loses nothing."""
         view = view or self.live
         image = view.image
         for path in view.places(node):

@@ -1,6 +1,7 @@
-"""A recorded run, and the walk through it that finds its crash points.
+"""Holds a recorded run, and replays it to find its crash points.
 
-A point is the moment before an operation, and is numbered as that operation is; the last is the end.
+A crash point is the moment before an operation, and has that operation's index as its number. The last crash point is
+the end of the run.
 """
 
 import itertools
@@ -19,27 +20,30 @@ from harness.sweep.model.operations import Operation
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class History:
-    """One recorded run."""
+    """One recorded run: the files at its start, and its operations in order."""
 
     start: Image
     inodes: Mapping[int, str]
+    """A path in `start` for each inode number that existed when the recording began."""
     operations: Sequence[Operation]
     read: Read
     store: Store
     seen_at_end: int
 
     def model(self, point: int = 0, losses: Collection[Loss] = ()) -> Model:
+        """Return a new model of the file system, with all the operations before this crash point applied."""
         model = Model(self.start, self.inodes, self.store, self.read, losses)
         for index in range(point):
             model.apply(index, self.operations[index])
         return model
 
     def seen(self, point: int) -> int:
+        """Return the position that the app's output had reached at this crash point."""
         return self.operations[point].seen if point < len(self.operations) else self.seen_at_end
 
 
 class Occasion(IntFlag):
-    """What makes a point one at which bugs show."""
+    """The reasons why a crash point is especially likely to reveal a bug. The manual calls these turning points."""
 
     NONE = 0
     AFTER_OUTPUT = 1
@@ -50,26 +54,29 @@ class Occasion(IntFlag):
 
 
 class State(NamedTuple):
+    """The files that one fault could leave at one crash point."""
+
     point: int
     fault: str
     image: Image
     seen: int
+    """The position that the app's output had reached. The recovery is held to what was acknowledged before it."""
     whole: Image
-    """What there was at this point, with nothing lost."""
+    """The image at this crash point with nothing lost."""
     torn: int = 0
-    """So many bytes of this point's own write were made."""
+    """The number of bytes that were written, if the fault interrupted the write at this crash point; otherwise 0."""
     cut: tuple[int, int] | None = None
-    """An unsynced write, and how many of its bytes were kept."""
+    """The index of an unsynced write that was cut short, and how many of its bytes reached the disk."""
     lost_names: Container[int] = ()
-    """The operations whose changes to folders are lost, where they are not yet synced."""
+    """The indexes of the operations whose unsynced changes to folders are lost."""
     loses_all: bool = False
-    """All is lost that its fault can lose."""
+    """Whether the state lacks everything that its fault can lose."""
     is_extra: bool = False
-    """One of a fault's `extras_at`."""
+    """Whether the state came from `Fault.extras_at`, whose states are only sampled."""
     is_real: bool = False
-    """A real file system left it."""
+    """Whether a real file system left this state, rather than the model."""
     occasion: Occasion = Occasion.NONE
-    """Of all the points that have this state."""
+    """The turning points, combined, of all the crash points that leave this same state."""
 
     @property
     def has_losses(self) -> bool:
@@ -78,26 +85,29 @@ class State(NamedTuple):
 
 @dataclass
 class Survey:
-    """What going through a history once has shown."""
+    """The facts that one replay of a history has collected."""
 
     end: Image
     thinned_out: int = 0
+    """How many states were dropped to save memory, because only a sample will be tried."""
     points: list[int] = field(default_factory=list)
     keys: dict[int, int] = field(default_factory=dict)
-    """By point: the key of what a kill leaves."""
+    """For each crash point, the key of the image that a kill would leave there."""
     changes: list[int] = field(default_factory=list)
-    """The operations that count, whether or not `from` lets them make points."""
+    """The indexes of the operations on swept paths, including those that came before the sweep's `from` marker."""
     renamed_in: dict[str, set[Substance | None]] = field(default_factory=dict)
-    """By path: the substances that a rename put there."""
+    """For each path, every version of a file that a rename put there."""
     mapped: set[str] = field(default_factory=set)
+    """The paths of memory-mapped files that were too large for the tracer to follow."""
 
     def change_before(self, point: int) -> int | None:
+        """Return the index of the last operation on a swept path before this crash point, if there is one."""
         at = bisect_left(self.changes, point)
         return self.changes[at - 1] if at else None
 
 
 class Moment(NamedTuple):
-    """One crash point during a walk. The model is as it was then only until the walk goes on."""
+    """What a fault is shown at one crash point. The model changes when the replay goes on, so do not keep it."""
 
     history: History
     model: Model
@@ -105,16 +115,16 @@ class Moment(NamedTuple):
     whole: State
     """The state in which nothing is lost."""
     new_from: int
-    """The operations from this one on have not been through such an occasion before."""
+    """The index of the first operation that has not yet been followed by a turning point of this kind."""
 
     @property
     def operation(self) -> Operation | None:
-        """The one about to be made; None at the end."""
+        """The operation that comes next, or None at the end of the run."""
         operations, point = self.history.operations, self.whole.point
         return operations[point] if point < len(operations) else None
 
     def latest(self, dirty: dict[Node, None], most: int) -> list[Node]:
-        """Of the model's dirty files or folders, those changed last that count."""
+        """Return up to `most` of these unsynced files or folders that affect swept paths, the newest first."""
         recent = itertools.islice(reversed(dirty), 10 * most)
         return [node for node in recent if node.unsynced and any(map(self.counts, _at_stake(self.model, node)))][:most]
 
@@ -126,7 +136,11 @@ def walk(
     losses: Collection[Loss] = (),
     at_each_point: Callable[[Moment], None] = lambda moment: None,
 ) -> Survey:
-    """`counts` says whose changes make points; `since` is the output that a point must have seen."""
+    """Replay the history, and call `at_each_point` at each crash point.
+
+    `counts` says whether a path is swept: only operations on swept paths make crash points. Crash points are skipped
+    until the output has reached the position `since`.
+    """
     model, found = history.model(losses=losses), Survey(history.start)
 
     last_met = dict.fromkeys(Occasion, 0)
@@ -174,6 +188,7 @@ def _occasion(history: History, point: int, previous: int) -> Occasion:
 
 
 def _matters(model: Model, operation: Operation, counts: Callable[[str], bool]) -> bool:
+    """Return whether the operation changes or syncs a swept path, so that a crash point comes before it."""
     if operation.kind in (trace.TOUCH, trace.MAPPED):
         return False
     if operation.kind == trace.SYNC:
@@ -187,6 +202,7 @@ def _matters(model: Model, operation: Operation, counts: Callable[[str], bool]) 
 
 
 def _inside(node: Node | None, path: str) -> Iterator[str]:
+    """Yield `path`, and the path of everything below it if the node is a folder."""
     waiting = [(path, node)]
     while waiting:
         path, node = waiting.pop()
@@ -195,6 +211,7 @@ def _inside(node: Node | None, path: str) -> Iterator[str]:
 
 
 def _at_stake(model: Model, node: Node) -> Iterator[str]:
+    """Yield the paths that would be affected if the node's unsynced changes were lost."""
     for place in model.live.places(node):
         if not node.entry.is_folder:
             yield place

@@ -1,4 +1,4 @@
-"""All that a sandbox holds at one moment, as an immutable value."""
+"""Represents all the files and folders of a sandbox at one moment, as an immutable value."""
 
 import os
 import stat
@@ -10,18 +10,21 @@ from harness.sweep.model.trie import Trie
 from harness.trace import PLAIN, Traits
 
 Substance = tuple[int, tuple[int, int], str]
-"""A type of file, the key of its content, and a link's target."""
+"""What a file is apart from its metadata: its file type, the key of its content, and its target if it is a symlink."""
 
 
 class Entry(NamedTuple):
+    """One file, folder or symlink in an image."""
+
     node: int
-    """Names with the same node are hard links to one file."""
+    """A number that identifies the file. Paths with the same number are hard links to one file."""
     mode: int
-    """With the bits for its type."""
+    """The file type and permissions, as in `st_mode`."""
     mtime: int
     content: Content = EMPTY
     target: str = ""
     traits: Traits = PLAIN
+    """The owner and extended attributes."""
 
     @property
     def is_folder(self) -> bool:
@@ -33,12 +36,12 @@ class Entry(NamedTuple):
 
     @property
     def substance(self) -> Substance:
-        """What it is and holds, whatever its permissions and times."""
+        """The file's type, content and symlink target, without its permissions and times."""
         return stat.S_IFMT(self.mode), self.content.key, self.target
 
 
 class Paths:
-    """Numbers the paths, for all the images that are to be compared."""
+    """Gives each path a number. Two images can be compared only if they share one `Paths`."""
 
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}
@@ -46,18 +49,19 @@ class Paths:
 
 
 class Image(NamedTuple):
-    """Paths are relative to the sandbox's root."""
+    """An immutable map from paths to entries. The paths are relative to the sandbox's root."""
 
     paths: Paths
     entries: Trie[Entry] = Trie()
     key: int = 0
-    """Equal for images that differ in nothing but times."""
+    """A digest that is equal for two images if they differ in nothing but file times."""
 
     def get(self, path: str) -> Entry | None:
         number = self.paths.numbers.get(path)
         return None if number is None else self.entries.get(number)
 
     def put(self, path: str, entry: Entry | None) -> "Image":
+        """Return an image with this entry at the path, or with the path removed if the entry is None."""
         paths = self.paths
         number = paths.numbers.setdefault(path, len(paths.names))
         if number == len(paths.names):
@@ -74,7 +78,7 @@ class Image(NamedTuple):
         return ((self.paths.names[at], ours, theirs) for at, ours, theirs in self.entries.differences(other.entries))
 
     def changed(self, other: "Image") -> set[str]:
-        """The paths that differ in more than permissions and times."""
+        """Return the paths whose type or content differs between the two images. Permissions and times are ignored."""
         return {path for path, ours, theirs in self.differences(other) if substance(ours) != substance(theirs)}
 
 

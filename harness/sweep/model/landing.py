@@ -1,7 +1,8 @@
-"""What a file holds when an unsynced change reaches the disk in part, or out of its turn.
+"""Computes what a file holds when an unsynced write reaches the disk only in part, or out of order.
 
-The disk gets a sector as it was at some moment. So a write that is lost takes with it the later ones to its sectors,
-and one that lands brings the earlier ones along. The file's size lands apart from its data.
+The disk receives each sector as it was at some moment. So if a write is lost, later writes to the same sectors are lost
+too, and if a write is kept, earlier writes to those sectors are kept too. The file's size reaches the disk separately
+from its data.
 """
 
 import random
@@ -14,11 +15,16 @@ from harness.sweep.model.filesystem import Node
 from harness.sweep.model.operations import Operation
 
 SECTOR = 512
+"""The smallest unit, in bytes, that a disk writes atomically."""
 PAGE = 4096
+"""The size of a page in the kernel's cache on most systems, in bytes."""
 _MOST_PAGES = 4
+"""The most pages of one write that are each lost alone: the first, the last and two at random."""
 
 
 class Span(NamedTuple):
+    """A range of bytes in a file. `end` is not included."""
+
     start: int
     end: int
 
@@ -32,6 +38,7 @@ class Edit(NamedTuple):
 
     @classmethod
     def at(cls, node: Node, position: int, operation: Operation) -> "Edit":
+        """Return the edit that is at this position among the file's unsynced changes."""
         return cls(operation, node.version(position), node.version(position + 1))
 
     @property
@@ -43,11 +50,12 @@ class Edit(NamedTuple):
 
     @property
     def sectors(self) -> Span:
+        """The changed bytes, widened to whole sectors."""
         start, end = self.bytes_changed
         return Span(start // SECTOR * SECTOR, -(-end // SECTOR) * SECTOR)
 
     def pieces(self, draw: random.Random) -> Iterator[Span]:
-        """The parts of a write to lose alone: its pages, or of many the ends and two more; and its halves."""
+        """Yield the parts of a write to lose one at a time: up to four of its pages, and its two halves."""
         start, end = self.sectors
         if self.operation.kind == trace.TRUNCATE or end - start <= SECTOR:
             return
@@ -59,7 +67,10 @@ class Edit(NamedTuple):
         yield from (Span(start, middle), Span(middle, end))
 
     def lost_from(self, content: Content, store: Store, part: Span | None = None) -> Content:
-        """A later content of the file, without this change or that part of it. A size that it added stays."""
+        """Return a later content of the file with this edit undone, or with only `part` of it undone.
+
+        If the edit made the file longer, the file keeps that length, and the lost bytes read as zeros.
+        """
         if self.operation.kind != trace.TRUNCATE:
             return store.graft(content, self.before, *(part or self.sectors))
         if self.before.size <= max(content.size, self.after.size):
@@ -68,7 +79,7 @@ class Edit(NamedTuple):
         return store.graft(content._replace(size=self.before.size), self.before, rewritten, self.before.size)
 
     def landed_on(self, content: Content, store: Store) -> Content:
-        """An earlier content of the file, with this change alone."""
+        """Return an earlier content of the file with this edit applied, but none of the edits in between."""
         if self.operation.kind != trace.WRITE:
             return store.graft(store.truncate(content, self.after.size), self.after, *self.sectors)
         size = self.after.size if self.bytes_changed.end > content.size else content.size

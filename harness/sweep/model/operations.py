@@ -1,4 +1,4 @@
-"""One change to the sandbox, as the tracer saw it."""
+"""Describes one recorded file operation, such as a write, a rename or an fsync."""
 
 import re
 import stat
@@ -9,32 +9,39 @@ from harness import trace
 from harness.wording import plural
 
 _VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
+"""Matches the parts of a name that usually differ between runs: numbers, hashes and the endings of temporary files."""
 
 
 class Operation(NamedTuple):
+    """One change to the sandbox, or one sync. `harness.trace` defines the kinds and the flags."""
+
     kind: str
     path: str = ""
     other: str = ""
-    """Where a rename leads, or a symlink."""
+    """The new path of a rename, or the target of a symlink."""
     inode: int = 0
     mode: int = 0
     mtime: int = 0
     number: int = 0
-    """A write's offset, or the length after a truncation."""
+    """The offset of a write, or the file's length after a truncation."""
     flags: int = 0
     seen: int = 0
-    """How far the output had got when it began."""
+    """The position that the app's output had reached when the operation began."""
     data_at: int = 0
+    """The position of a write's data in the recording."""
     length: int = 0
     traits: trace.Traits = trace.PLAIN
 
     @property
     def subject(self) -> str:
-        """The path that it leaves changed."""
+        """The path that holds the result: the new path of a rename, and otherwise the operation's own path."""
         return self.other if self.kind in (trace.RENAME, trace.EXCHANGE) else self.path
 
     def up_to_boundary(self, unit: int) -> int:
-        """How much of a write lies before the boundary nearest its middle; 0 if it crosses none."""
+        """Return how many bytes of a write lie before the multiple of `unit` that is nearest to the write's middle.
+
+        The result is 0 if the write crosses no such boundary.
+        """
         made = (self.number + self.length // 2 + unit // 2) // unit * unit - self.number
         return made if 0 < made < self.length else 0
 
@@ -68,11 +75,11 @@ class Operation(NamedTuple):
 
 
 def show(path: str) -> str:
-    """As a scenario would name it."""
+    """Return a path under the sandbox's root as a scenario would write it, such as `notes.txt` or `$home/.config`."""
     return path.removeprefix("data/") if path.startswith("data/") else f"${path}" if path else "the sandbox"
 
 
 @lru_cache
 def shape(text: str) -> str:
-    """Without its numbers, hashes and random parts."""
+    """Return the text with its numbers, hashes and random parts replaced by `#`, so that two runs can be compared."""
     return _VARYING.sub("#", text)

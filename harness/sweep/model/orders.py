@@ -1,8 +1,11 @@
-"""Which of the countless orders of unsynced changes to try. docs/sweeps.md states this rule.
+"""Chooses which combinations of lost and kept unsynced changes to try. docs/sweeps.md states the same rule.
 
-A bug of ordering needs one change to land without another. So each change is lost alone, kept alone, and lost with all
-that followed it; a few mixtures are drawn besides. A change gets these turns while it is among the newest, and once
-for each kind of `Occasion`. That keeps the number of states in step with the number of operations.
+An ordering bug shows when one change reaches the disk without another. So each change is lost alone, kept alone, and
+lost together with all later changes. A few random mixtures are added. A change is tried in these ways while it is among
+the newest, and once more at each kind of `Occasion`. The number of states therefore grows in proportion to the number
+of operations.
+
+The constants here are chosen limits on that number. The manual lists them, so change both together.
 """
 
 import random
@@ -21,16 +24,23 @@ from harness.sweep.model.history import Moment, Occasion, State
 from harness.sweep.model.landing import SECTOR, Edit, Span
 
 _NEWEST = 2
+"""How many of the newest unsynced changes are tried at every crash point."""
 _MOST_FILES = 16
+"""How many of the files that changed last are each lost or kept as a whole at a turning point."""
 _MIXTURES, _MOST_MIXED = 2, 32
+"""How many random mixtures are made at a turning point, and the most changes that one mixture varies."""
 _MOST_TIED = 64
-"""A longer run of changes to names is lost only as part of all of them."""
+"""The most changes to names that are lost as one group. A larger group is lost only in the state that loses them all.
+"""
 _LAST_CHANCE = Occasion.AFTER_OUTPUT | Occasion.BEFORE_SYNC | Occasion.END
+"""The turning points at which single pages and halves of a write are lost too."""
 
 Recipes = Iterator[Callable[[], State | None]]
+"""Functions that each build one state. A state that is not drawn for the sample is never built."""
 
 
 def of_data(moment: Moment, draw: random.Random) -> Recipes:
+    """Yield recipes for the states at this crash point in which some unsynced file data is lost."""
     model, store, occasion = moment.model, moment.history.store, moment.whole.occasion
     nothing_kept = model.losing[Loss(data=True)]
 
@@ -72,7 +82,7 @@ def of_data(moment: Moment, draw: random.Random) -> Recipes:
 
 
 def _during_synchronous_write(moment: Moment, draw: random.Random) -> Recipes:
-    """It is safe when it returns, and until then like any other."""
+    """Yield recipes for a power cut during an O_SYNC write, which can be lost in part until the call returns."""
     model, write = moment.model, moment.operation
     if not (write and write.kind == trace.WRITE and moment.whole.occasion & Occasion.BEFORE_SYNC):
         return
@@ -88,6 +98,8 @@ def _during_synchronous_write(moment: Moment, draw: random.Random) -> Recipes:
 
 @dataclass(frozen=True)
 class _AllBut:
+    """A container of every operation index except those in `kept`."""
+
     kept: Collection[int]
 
     def __contains__(self, index: object) -> bool:
@@ -95,6 +107,7 @@ class _AllBut:
 
 
 def of_names(moment: Moment, draw: random.Random) -> Recipes:
+    """Yield recipes for the states at this crash point in which some unsynced changes to folders are lost."""
     model, occasion = moment.model, moment.whole.occasion
 
     def losing(lost: Collection[int], contents: Mapping[Node, Content]) -> State | None:
@@ -143,7 +156,10 @@ def of_names(moment: Moment, draw: random.Random) -> Recipes:
 
 
 def _due(moment: Moment, unsynced: OrderedDict[int, Any], counts: Callable[[int], bool]) -> list[int]:
-    """Whose turn it is: the newest, those new to this occasion, and those about to be synced."""
+    """Return the indexes of the unsynced operations to try at this crash point.
+
+    They are the newest ones, those that have not yet met a turning point of this kind, and those about to be synced.
+    """
     newest = islice(filter(counts, islice(reversed(unsynced), 10 * _NEWEST)), _NEWEST)
     others = set(takewhile(moment.new_from.__le__, reversed(unsynced)))
     if (operation := moment.operation) and operation.kind == trace.SYNC:
@@ -163,7 +179,10 @@ def _edit(moment: Moment, index: int) -> tuple[Node, Edit]:
 
 
 def _mixed_contents(moment: Moment, due: Sequence[int], draw: random.Random) -> dict[Node, Content]:
-    """Of some of these changes, each is kept, lost, lost with the rest of its file, or loses a run of sectors."""
+    """Return file contents in which a random selection of the `due` edits is lost.
+
+    Each selected edit is lost with the file's later edits (15%), lost alone (25%), lost in part (15%), or kept.
+    """
     contents: dict[Node, Content] = {}
     for index in sorted(draw.sample(due, min(len(due), _MOST_MIXED)), reverse=True):
         node, edit = _edit(moment, index)

@@ -1,4 +1,4 @@
-"""Where only a sample of the states will be tried, not all of them need be kept until it is drawn."""
+"""Limits how many states are held in memory when the user has asked to try only a sample of them."""
 
 import random
 from collections import Counter, defaultdict
@@ -12,7 +12,11 @@ Key = TypeVar("Key")
 
 
 class Thinning(Generic[Key]):
-    """Of each sort of state it keeps at most so many, each with the same chance. Rare sorts stay whole."""
+    """Keeps at most `most` states of each group of similar states, chosen at random (reservoir sampling).
+
+    States are similar if the same fault leaves them in the same way after the same kind of operation on a similar path.
+    A small group is kept whole, so rare states are not lost.
+    """
 
     def __init__(self, most: int, operations: Sequence[Operation], seed: int) -> None:
         self._most, self._operations, self._draw = most, operations, random.Random(seed)
@@ -20,7 +24,7 @@ class Thinning(Generic[Key]):
         self._offered: Counter[object] = Counter()
 
     def admit(self, key: Key, state: State) -> Key | None:
-        """Returns the one to drop, which may be this one."""
+        """Offer a state, and return the key of the state to drop: this one, an earlier one, or None."""
         last = self._operations[state.point - 1] if state.point else Operation("")
         sort = state.fault, state.has_losses, bool(state.torn), state.occasion, last.kind, shape(last.subject)
         kept = self._kept[sort]

@@ -1,11 +1,15 @@
-"""An immutable sparse array. Versions share what they have in common, so thousands cost little,
-and two are compared in time that follows their differences, not their size."""
+"""An immutable sparse array whose versions share their unchanged parts.
+
+Thousands of versions take little memory. The time to compare two versions depends on how much they differ, not on their
+size.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 _BITS = 4
+"""The number of bits of an index that each level of the tree uses, which gives 16 slots to a node."""
 _MASK = (1 << _BITS) - 1
 _EMPTY: tuple[Any, ...] = (None,) * (1 << _BITS)
 
@@ -26,17 +30,19 @@ class Trie(Generic[T]):
         return value
 
     def set(self, index: int, value: T | None) -> "Trie[T]":
+        """Return a new array with this value at the index. A value of None removes the item."""
         shift = max(self._shift, max(index.bit_length() - 1, 0) // _BITS * _BITS)
         return Trie(_set(self._raised(shift), shift, index, value), shift)
 
     def _raised(self, shift: int) -> tuple[Any, ...]:
+        """Return the root with levels added above it, until the top level uses the index bits from `shift` up."""
         root = self._root
         for _ in range(self._shift, shift, _BITS):
             root = (root, *_EMPTY[1:])
         return root
 
     def differences(self, other: "Trie[T]") -> Iterator[tuple[int, T | None, T | None]]:
-        """Each index, in order, at which the two hold different things."""
+        """Yield each index at which the two arrays differ, in order, with this array's value and the other's."""
         shift = max(self._shift, other._shift)
         return _differences(self._raised(shift), other._raised(shift), shift, 0)
 

@@ -1,7 +1,8 @@
-"""Images in which a chosen part of what was not synced is lost.
+"""Builds images in which chosen unsynced changes to folders are lost.
 
-Changes to different names are independent of each other. Those to one name land in order, and a rename lands whole;
-but a file that is new can land under a later name without its earlier ones, as it does on Btrfs.
+Changes to different names reach the disk independently. Changes to one name reach it in order, and a rename reaches it
+as a whole. There is one exception, seen on Btrfs: a new file can appear under a later name although its earlier names
+never reached the disk.
 """
 
 from bisect import bisect_left, bisect_right
@@ -12,20 +13,21 @@ from harness.sweep.model.filesystem import LossView, Model, Node, Unsynced, join
 from harness.sweep.model.image import Image
 
 Listings = dict[Node, dict[str, Node | None]]
-"""For each folder, the names that lead elsewhere than they do in a view."""
+"""For each folder, the names to override in a view, with the node that each leads to. None removes the name."""
 
 
 def changes_by(model: Model, index: int) -> Iterator[tuple[Node, Unsynced]]:
-    """The names that this operation changed and that are not yet synced, each with its folder."""
+    """Yield the unsynced changes to names that the operation with this index made, each with its folder."""
     for folder in model.unsynced_names.get(index, ()):
         at = folder.position(index)
         yield from ((folder, each) for each in folder.unsynced[at : at + 2] if each.index == index)
 
 
 def tied(model: Model, indexes: Iterable[int], *, later: bool = True, most: int | None = None) -> frozenset[int]:
-    """With the later operations on the same names, which are lost with these; or the earlier ones, which they need.
+    """Return these operations plus the later ones on the same names, which must be lost if these are lost.
 
-    Empty if that makes more than `most`.
+    With `later=False`, add the earlier ones instead, which must be kept if these are kept. The result is empty if it
+    would have more than `most` members.
     """
     found = set(indexes)
     waiting = list(found)
@@ -43,7 +45,10 @@ def tied(model: Model, indexes: Iterable[int], *, later: bool = True, most: int 
 
 
 def with_rest_of_folders(model: Model, indexes: Iterable[int]) -> frozenset[int]:
-    """With all that their folders did afterwards: what is lost where each folder's changes land in order."""
+    """Return these operations plus all later unsynced operations in the same folders.
+
+    This is what a file system loses if it writes each folder's changes in order.
+    """
     found, taken_from = set(indexes), dict[Node, int]()
     waiting = list(found)
     while waiting:
@@ -58,7 +63,7 @@ def with_rest_of_folders(model: Model, indexes: Iterable[int]) -> frozenset[int]
 
 
 def without(model: Model, lost_names: Collection[int], contents: Mapping[Node, Content]) -> Image:
-    """The live image, had these operations on names been lost, and with these files holding something else."""
+    """Return the current image with the operations in `lost_names` undone, and the files in `contents` replaced."""
     listings: Listings = {}
     for index in sorted(lost_names, reverse=True):
         for folder, change in changes_by(model, index):
@@ -67,7 +72,9 @@ def without(model: Model, lost_names: Collection[int], contents: Mapping[Node, C
 
 
 def with_only(model: Model, kept_names: Collection[int], nameless: LossView) -> Image:
-    """The image of a view that loses names, had these operations on names landed after all."""
+    """Return the image of `nameless`, a view that loses all unsynced names, with the operations in `kept_names`
+    applied.
+    """
     listings: Listings = {}
     for index in sorted(kept_names):
         for folder, change in changes_by(model, index):
@@ -76,7 +83,10 @@ def with_only(model: Model, kept_names: Collection[int], nameless: LossView) -> 
 
 
 def with_only_new_name(model: Model, index: int, nameless: LossView) -> Image:
-    """As `with_only`, for the second half of a rename alone, where the view has the file under no name."""
+    """Return the image of `nameless`, a view that loses all unsynced names, plus the new name that a rename gave.
+
+    The name is added only if the view has the file under no other name.
+    """
     listings: Listings = {
         folder: {change.name: change.new}
         for folder, change in changes_by(model, index)
@@ -86,6 +96,7 @@ def with_only_new_name(model: Model, index: int, nameless: LossView) -> Image:
 
 
 def _overlaid(model: Model, view: LossView, listings: Listings, contents: Mapping[Node, Content]) -> Image:
+    """Return the view's image with some names overridden by `listings`, and some files' data by `contents`."""
     image = view.image
     tops = [place for node in contents for place in view.places(node)]
     for folder, listing in listings.items():
@@ -103,9 +114,10 @@ def _overlaid(model: Model, view: LossView, listings: Listings, contents: Mappin
 
 
 def _way_to(model: Model, view: LossView, path: str, listings: Listings) -> list[Node | None]:
+    """Return the nodes from the root down to `path`. The last item is None if the path leads nowhere."""
     way: list[Node | None] = [model.root]
     for name in path.split("/"):
-        if not (node := way[-1]) or node in way[:-1]:  # stale listings can put a folder inside itself
+        if not (node := way[-1]) or node in way[:-1]:  # Losing a rename can put a folder inside itself.
             return [None]
         way.append(listings.get(node, {}).get(name, view.listing(node).get(name)))
     return way
@@ -114,6 +126,7 @@ def _way_to(model: Model, view: LossView, path: str, listings: Listings) -> list
 def _below(
     view: LossView, path: str, node: Node | None, listings: Listings, above: tuple[Node | None, ...] = ()
 ) -> Iterator[tuple[str, Node]]:
+    """Yield the node and everything below it, with their paths. `above` lists its ancestors, to stop at a cycle."""
     waiting = [(path, node, above)]
     while waiting:
         path, node, above = waiting.pop()

@@ -1,1 +1,1 @@
-"""One traced run of the work, as operations and output."""
+"""Runs a sweep's work, and records its file operations and its output in one order."""

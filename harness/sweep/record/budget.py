@@ -8,16 +8,18 @@ from harness.errors import Unknown
 
 
 class Unreached(Unknown):
-    """The budget ran out before this state was made. It is left out, and not judged."""
+    """The time budget ran out before this state was made. The state counts as left out, and is not judged."""
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A deadline on the clock of `time.monotonic`. By default there is none."""
+
     ends: float = math.inf
 
     @classmethod
     def of(cls, seconds: float | None) -> "Budget":
-        """From now on."""
+        """Return a budget that ends this many seconds from now, or never if `seconds` is None."""
         return cls() if seconds is None else cls(time.monotonic() + seconds)
 
     @property
@@ -25,5 +27,5 @@ class Budget:
         return time.monotonic() >= self.ends
 
     def part(self, parts: int) -> "Budget":
-        """One of so many equal parts of what is left."""
+        """Divide the remaining time into equal parts, and return a budget for the first part."""
         return Budget.of((self.ends - time.monotonic()) / parts)

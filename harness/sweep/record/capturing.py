@@ -1,7 +1,8 @@
-"""Records the work with no tracer: when the files or the output change, freeze everything, copy what differs, go on.
+"""Records the work on systems that have no tracer, by polling the sandbox.
 
-Each copy is a state that a kill at that moment would have left. What lasted less than the time between two looks is
-missed. A copy becomes one group of operations, so the rest of the sweep treats it as it does a traced run.
+Whenever the files or the output change, the app is paused and the differences are copied. Each copy is a state that a
+kill at that moment would have left. A state that lasts less than the time between two polls is missed. Each copy
+becomes one group of operations, so the rest of the sweep treats the result like a traced run.
 """
 
 import hashlib
@@ -35,34 +36,40 @@ from harness.units import show_duration
 from harness.wording import plural
 
 _LOOK_INTERVAL = 0.002
+"""The seconds between two polls. A shorter interval misses fewer states, and slows the app more."""
 _CHUNK = 1 << 16
+"""The size of the pieces in which a file is compared with its last copy."""
 _CLOCK_TICK_NS = 20_000_000
-"""A file written this recently can be written again with no change to its times."""
+"""Two ticks of the kernel's coarsest clock. A file written this recently can change again and keep its times."""
 _PEEK_INTERVAL = 0.008
+"""The seconds between two readings of the newest files, which look for writes through a memory mapping."""
 _MOST_PEEKED_FILES, _MOST_PEEKED_BYTES = 32, 4 << 20
+"""Limits on those readings, which keep a poll quick."""
 _CHANGE = "a change to"
-"""The kind of the operation that leads each group. It changes nothing itself."""
+"""The kind of the first operation in each group. It marks the crash point, and changes nothing itself."""
 
 
 @dataclass(eq=False)
-class _Known:
-    """What was last seen under one name."""
+class _SeenFile:
+    """What was last seen at one path."""
 
     number: int
+    """The inode number that the operations use for this file. Unlike a real one, it is never reused."""
     info: os.stat_result
     traits: trace.Traits
     chunks: list[bytes] = field(default_factory=list)
-    """Digests. Empty until the file first changes."""
+    """The digest of each chunk of the file. The list is empty until the file first changes."""
     has_changed: bool = False
     arrival: int | None = None
-    """The index of the rename that put it in place, until it changes there."""
+    """The index of the assumed rename that put the file here, or None once the file has changed in place."""
 
 
 def _stamp(info: os.stat_result) -> tuple[int, ...]:
     return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
-def _is_another(old: os.stat_result, new: os.stat_result) -> bool:
+def _is_another_file(old: os.stat_result, new: os.stat_result) -> bool:
+    """Return whether the path now leads to a different file, rather than to the same file with changes."""
     if stat.S_IFMT(old.st_mode) != stat.S_IFMT(new.st_mode):
         return True
     return (
@@ -73,7 +80,7 @@ def _is_another(old: os.stat_result, new: os.stat_result) -> bool:
 
 
 class Capture:
-    """One recording in the making. It looks whenever a step in its `context` waits."""
+    """A recording by polling that is in progress. It polls whenever a step that runs in its `context` waits."""
 
     orders = None
 
@@ -98,18 +105,19 @@ class Capture:
         self._operations: list[Operation] = []
         self._seen = context.output.end()
         self._peeked: dict[str, bytes | None] = {}
-        """What the newest files held at the last copy. A store through a mapping may leave no stamp."""
+        """The bytes of the newest files at the last copy. A write through a mapping may not change a file's times."""
         self.has_unpeeked = False
+        """Whether some files were too large or too many to be checked for writes through a mapping."""
         self._choose_peeked(present)
         self._is_settled, self._was_running = True, bool(context.processes.living())
         self._looked_at = self._peeked_at = time.monotonic()
         self.caught, self.longest_gap = 0, 0.0
-        """How many changes were copied while the work still ran; and the most seconds between two looks."""
+        """How many changes were copied while the work still ran, and the longest time between two polls, in seconds."""
         self._usual_tick, context.monitor.tick = context.monitor.tick, _LOOK_INTERVAL
         context.monitor.watchers.append(self._look)
 
     def end(self) -> Recording:
-        """Kills what still runs."""
+        """Kill the processes that still run, and return the finished recording."""
         context = self.context
         context.monitor.watchers.remove(self._look)
         context.monitor.tick = self._usual_tick
@@ -133,6 +141,7 @@ class Capture:
 
     @contextmanager
     def own_changes(self) -> Iterator[None]:
+        """Pause the app, and record the changes made inside this context as those of a scenario's step."""
         with self.context.processes.stilled():
             self._copy()
             try:
@@ -141,6 +150,7 @@ class Capture:
                 self._copy(by_step=True)
 
     def _look(self) -> None:
+        """Poll once, and copy the changes if there may be any."""
         processes, began = self.context.processes, time.monotonic()
         was_running, self._was_running = self._was_running, bool(processes.living())
         if not self._was_running:
@@ -192,7 +202,7 @@ class Capture:
                 self._peeked[path], room = self._peek(path), room - info.st_size
 
     def _copy(self, *, by_step: bool = False) -> bool:
-        """Nothing may run meanwhile. Returns whether anything changed that counts."""
+        """Record all changes since the last copy, and return whether a swept path changed. The app must be paused."""
         present, operations = dict(listing(self._root)), self._operations
         begin, changed = len(operations), list[str]()
         operations.append(Operation(_CHANGE))
@@ -221,7 +231,7 @@ class Capture:
 
     def _compare(self, path: str, info: os.stat_result) -> None:
         known = self._known.get(path)
-        if not known or _is_another(known.info, info):
+        if not known or _is_another_file(known.info, info):
             self._arrive(path, info)
         elif known.has_changed or _stamp(known.info) != _stamp(info) or self._differs_unstamped(path):
             was, known.info = known.info, info
@@ -235,7 +245,10 @@ class Capture:
                 self._add(trace.CHMOD, path, known)
 
     def _arrive(self, path: str, info: os.stat_result) -> None:
-        """A file that is found whole under a new inode, and never changes there, was put in place by a rename."""
+        """Record a new file.
+
+        If the file already has content, a rename is assumed to have put it there, unless it later changes in place.
+        """
         known = self._known[path] = self._know(path, info)
         if not (stat.S_ISREG(info.st_mode) and info.st_size):
             target = os.readlink(f"{self._root}/{path}") if stat.S_ISLNK(info.st_mode) else ""
@@ -247,19 +260,19 @@ class Capture:
         self._read(path, known, 0)
         known.arrival = len(self._operations)
         self._add(trace.RENAME, draft, known, other=path)
-        self._add(trace.REMOVE, draft)  # for when the rename turns out to be a link
+        self._add(trace.REMOVE, draft)  # This is needed if `_compare` later turns the rename into a link.
 
-    def _know(self, path: str, info: os.stat_result) -> _Known:
-        """Some files are held open, or a new file could get the inode of the one that it replaces."""
+    def _know(self, path: str, info: os.stat_result) -> _SeenFile:
+        """Start to track a file. It may be held open, so that its replacement cannot get the same inode number."""
         real = f"{self._root}/{path}"
         if host.reuses_inodes and stat.S_ISREG(info.st_mode) and self._counts(path) and os.access(real, os.R_OK):
             self._held_open.append(host.open_file(real, os.O_RDONLY))
             if len(self._held_open) > self._most_held_open:
                 os.close(self._held_open.pop(0))
-        return _Known(next(self._numbers), info, file_attributes.read(real, info))
+        return _SeenFile(next(self._numbers), info, file_attributes.read(real, info))
 
-    def _read(self, path: str, known: _Known, size_before: int) -> bool:
-        """Note the chunks that differ, and return whether any do."""
+    def _read(self, path: str, known: _SeenFile, size_before: int) -> bool:
+        """Record a write for each chunk of the file that has changed, and return whether anything changed."""
         begin, chunks = len(self._operations), []
         if known.info.st_size != size_before:
             self._add(trace.TRUNCATE, path, known, number=known.info.st_size)
@@ -274,6 +287,7 @@ class Capture:
         return len(self._operations) > begin
 
     def _keep(self, data: bytes) -> int:
+        """Append the bytes to the recording's data file, and return their position there."""
         at = self._data.seek(0, os.SEEK_END)
         if at > trace.LIMIT:
             raise Unknown(f"the work wrote more than the limit of {trace.LIMIT >> 30}GiB")
@@ -285,7 +299,7 @@ class Capture:
         self,
         kind: str,
         path: str,
-        known: _Known | None = None,
+        known: _SeenFile | None = None,
         *,
         other: str = "",
         number: int = 0,
@@ -304,6 +318,8 @@ class Capture:
 
 
 class CapturingRecorder(Recorder):
+    """A recorder that polls the sandbox, for systems on which the work cannot be traced."""
+
     def __init__(self, folder: Path, root: Path, store: FileStore, counts: Callable[[str], bool]) -> None:
         super().__init__(folder, root, store)
         self._counts = counts
@@ -315,7 +331,10 @@ class CapturingRecorder(Recorder):
         return capture
 
     def vouch(self, swept: SweepResult, requested: Collection[str]) -> None:
-        """When no state failed: UNKNOWN unless something was caught, and a kill was all that was asked for."""
+        """Decide whether a sweep with no failed state may pass, and note in `swept` that it was only a sample.
+
+        Raise UNKNOWN if no change was caught while the work ran, or if a fault other than a kill was requested.
+        """
         assert self._work
         lead = f"the work could not be traced ({why_untraceable()}), so its states were copied as it ran"
         if others := sorted(set(requested) - set(swept.faults)):

@@ -1,4 +1,4 @@
-"""Where, among the operations, things were printed."""
+"""Finds where lines of output fall among the recorded file operations."""
 
 import itertools
 import re
@@ -21,11 +21,13 @@ from harness.wording import clip
 
 @contextmanager
 def output_of(past: Past, context: RunContext) -> Iterator[Journal]:
+    """Open the output of a recorded run for reading."""
     with closing(Journal(context.sandbox.scratch / "reading", past.journals)) as journal:
         yield journal
 
 
 def position_of(marker: re.Pattern[str], past: Past, context: RunContext) -> int:
+    """Return the position in the work's output just after `marker` was first printed. Raise UNKNOWN if it never was."""
     with output_of(past, context) as journal:
         reader = LineReader(journal, past.setup_end)
         for printed in reader.read(past.end):
@@ -40,13 +42,16 @@ def position_of(marker: re.Pattern[str], past: Past, context: RunContext) -> int
 
 
 def first_output(past: Past, start: int, context: RunContext) -> int:
-    """The last position from `start` on that has seen nothing new."""
+    """Return the last position, from `start` on, at which the work had printed nothing new."""
     with output_of(past, context) as journal:
         return next((frame.end - 1 for frame in journal.frames(start, past.end)), past.end)
 
 
 def with_logs_in_order(work: Recording, context: RunContext, path: Path) -> Recording:
-    """A line in one of `app.logs` reached the journal some time after its write. Put it where it was written."""
+    """Return the recording with each line of `app.logs` moved to the moment at which the app wrote it.
+
+    Log files are polled, so their lines reach the journal late. The corrected journal is written to `path`.
+    """
     sandbox, past, operations = context.sandbox, work.past, work.history.operations
     globs = context.app.logs if context.app else []
     if not globs:

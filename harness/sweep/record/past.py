@@ -1,4 +1,4 @@
-"""What a recovery inherits from the work, beside the files: its output, its processes and its variables."""
+"""Carries the work's output, processes and variables over to a recovery, which continues the same scenario."""
 
 import copy
 from collections.abc import Iterator
@@ -20,25 +20,29 @@ from harness.signals import Signal
 
 
 class Ran(NamedTuple):
-    """A launch, command or companion."""
+    """A process that the work started: a launch of the app, a command or a companion."""
 
     role: Role
     name: str | None
     argv: list[str]
     start: int
+    """The position in the output at which the process started."""
     status: int | None
-    """None if it was killed."""
+    """The exit status, or None if the process was killed."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Past:
+    """Everything that a run has done so far, apart from its changes to files."""
+
     journals: list[tuple[Path, int]] = field(default_factory=list)
+    """The files that hold the output, in order, each with the number of its bytes that belong to this run."""
     setup_end: int = 0
     ran: list[Ran] = field(default_factory=list)
     values: dict[str, object] = field(default_factory=dict)
     snapshots: dict[str, Listing] = field(default_factory=dict)
     strangers: tuple[int, ...] = ()
-    """The pids of the work that other users' processes have by now."""
+    """The pids of the work that unrelated processes must hold during the recovery, to simulate reused pids."""
 
     @classmethod
     def of(cls, context: RunContext) -> "Past":
@@ -65,6 +69,7 @@ class Past:
         return sum(length for _, length in self.journals)
 
     def until(self, seen: int) -> list[tuple[Path, int]]:
+        """Return `journals`, cut off at the position `seen` in the output."""
         parts = []
         for path, length in self.journals:
             parts.append((path, min(length, seen)))
@@ -73,14 +78,14 @@ class Past:
 
     @contextmanager
     def continued(self, blueprint: Blueprint, seen: int, journal: Path) -> Iterator[RunContext]:
-        """A run in which all this has happened, up to that position in the output."""
+        """Open a new run that continues this one from the position `seen` in its output."""
         variables = copy.copy(blueprint.variables)
         variables.values, variables.pids = {**variables.values, **self.values}, {}
         with assembled(replace(blueprint, variables=variables), Journal(journal, self.until(seen))) as context:
             context.output.setup_end = self.setup_end
             context.snapshots.listings |= self.snapshots
             for each in self.ran:
-                # Whether it had ended by then is known only where it printed nothing more.
+                # A process is known to have exited before the crash only if the crash came after all the output.
                 status = -Signal.SIGKILL if each.status is None or seen < self.end else each.status
                 context.processes.remember(each.role, each.name, each.argv, each.start, status)
             for observer in context.observers:
@@ -89,7 +94,7 @@ class Past:
 
 
 def unreported(blueprint: Blueprint, mode: Mode) -> Blueprint:
-    """For a run inside the sweep: it has a result of its own, shows no progress and keeps no files."""
+    """Return the blueprint for a run inside a sweep: it has its own result, and no progress display or evidence."""
     whole = blueprint.result
     result = ScenarioResult(name=whole.name, file=whole.file, seed=whole.seed, row=whole.row)
     folder = EvidenceFolder(blueprint.sandbox.scratch, "unwanted")

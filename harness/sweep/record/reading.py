@@ -1,4 +1,4 @@
-"""A trace, read back: the operations, and the tracer's remarks on what else it saw."""
+"""Parses the file that the tracer wrote into operations and remarks."""
 
 import marshal
 import os
@@ -24,20 +24,24 @@ _REMARKS = frozenset(
         trace.PID,
     ]
 )
+"""The kinds of trace entry that report something other than a change to the sandbox, such as a write outside it."""
 
 
 @dataclass
 class Trace:
     read: Read
-    """Gives an operation's data, which begins at its `data_at`."""
+    """Reads the data of an operation, given its `length` and `data_at`."""
     operations: list[Operation] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     dropped: tuple[int, int] | None = None
-    """At which point an injected error gave up the unsynced writes of which inode."""
+    """The crash point and the inode at which an injected I/O error made the kernel drop unsynced writes."""
 
 
 def read_trace(file: BinaryIO, base: int) -> Trace:
-    """From where the file stands. It must stay open for the data. The tracers' journal began at `base`."""
+    """Parse the trace from the file's current position. The file must stay open, because data is read from it later.
+
+    `base` is the position in the run's output at which the tracer's journal file begins.
+    """
     size = os.fstat(file.fileno()).st_size
     found = Trace(lambda length, offset: os.pread(file.fileno(), length, offset))
     at, remarked = file.tell(), set[tuple[str, str]]()

@@ -1,4 +1,4 @@
-"""Runs steps under the tracer, and makes sure that the recording is the whole truth."""
+"""Records steps with the tracer, and verifies that the recording missed no change to the sandbox."""
 
 import os
 import stat
@@ -26,27 +26,29 @@ from harness.wording import some
 
 
 class InjectedError(NamedTuple):
-    """One to inject."""
+    """An error that the tracer makes a system call return."""
 
     kind: str
     spared: int
-    """So many calls of that kind succeed first."""
+    """How many calls of that kind succeed before the error."""
     kept: int = 0
-    """On a full disk: the next write is short, and makes this many bytes."""
+    """How many bytes the next write still writes when the disk fills up. If 0, that write fails outright."""
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
+    """One finished run of the work: its file operations, its output, and what else the tracer noticed."""
+
     history: History
     past: Past
     remarks: dict[str, list[str]]
     dropped: tuple[int, int] | None = None
-    """As in `Trace`."""
+    """The crash point and the inode at which an injected I/O error made the kernel drop unsynced writes."""
     knows_open_files: bool = True
-    """Whether the remarks name those that the work left open."""
+    """Whether `remarks` lists the files that the work left open. A recording without the tracer cannot know them."""
 
     def untried(self) -> Iterator[str]:
-        """What no state that is made from it can show."""
+        """Describe, for the report, what the states made from this recording cannot test."""
         if any(each.flags & trace.STORED for each in self.history.operations):
             yield "the order of stores to mapped files between two calls"
         if self.remarks[trace.HURRIED]:
@@ -54,16 +56,16 @@ class Recording:
 
 
 class Ongoing(Protocol):
-    """A recording in the making. Steps are recorded when they are performed in its `context`."""
+    """A recording in progress. Steps are recorded when they are performed in its `context`."""
 
     context: RunContext
 
     def end(self) -> Recording:
-        """Kills what still runs."""
+        """Kill the processes that still run, and return the finished recording."""
 
 
 class TracedRecording:
-    """A recording by the tracer."""
+    """A recording by the tracer that is in progress."""
 
     def __init__(
         self, context: RunContext, orders: TraceOrders, file: BinaryIO, start: Image, store: FileStore
@@ -79,7 +81,7 @@ class TracedRecording:
             observer.record(orders)
 
     def end(self) -> Recording:
-        """Kills what still runs."""
+        """Kill the processes that still run, and return the finished recording."""
         context = self.context
         context.processes.kill_all()
         for observer in context.observers:
@@ -97,14 +99,18 @@ class TracedRecording:
         )
         ours = (f"{context.sandbox.scratch}/", "/__pycache__")
         outside = [path for path in found.remarks[trace.OUTSIDE] if not any(part in path for part in ours)]
-        found.remarks[trace.OUTSIDE] = [  # browsers share memory through such names, and remove them at once
+        # Browsers share memory through files in /dev/shm and remove them at once. Those are not the app's data.
+        found.remarks[trace.OUTSIDE] = [
             path for path in outside if not path.startswith("/dev/shm/") or os.path.lexists(path)
         ]
         return Recording(history, past, found.remarks, found.dropped)
 
     @contextmanager
     def own_changes(self) -> Iterator[None]:
-        """What a step changes, no tracer sees. It counts as one operation, and as synced."""
+        """Pause the app, and record the changes made inside this context as one synced operation.
+
+        Steps such as `write` change files from the harness's own process, which is not traced.
+        """
         with self.context.processes.stilled():
             before = dict(listing(self._root))
             try:
@@ -139,13 +145,13 @@ class TracedRecording:
 
 
 class Recorder:
-    """One for a whole sweep: its recordings follow one another in one file."""
+    """Makes all the recordings of one sweep, and appends them to one trace file."""
 
     def __init__(self, folder: Path, root: Path, store: FileStore) -> None:
         self.path, self._tally = folder / "trace", folder / "calls-counted"
         self._board = folder / "tracers"
         self.ignored: list[str] = []
-        """Patterns for the paths that need not be seen."""
+        """Patterns for the paths that the tracer need not record."""
         self._file = self.path.open("x+b")
         self._root, self.store = root, store
 
@@ -155,7 +161,11 @@ class Recorder:
     def begin(
         self, context: RunContext, start: Image, error: InjectedError | None = None, *, gives_way: bool = False
     ) -> Ongoing:
-        """`start` is what the sandbox holds now. With `gives_way`, a change waits for what others could print first."""
+        """Start a recording. `start` must be the image that the sandbox holds now.
+
+        With `gives_way`, the tracer delays each file operation until other threads and processes have had a chance to
+        print, so that an early acknowledgement is recorded before the operation.
+        """
         self._board.write_bytes(b"")
         self._tally.write_bytes(b"")
         orders = TraceOrders(
@@ -169,7 +179,10 @@ class Recorder:
         return TracedRecording(context, orders, self._file, start, self.store)
 
     def verify(self, recording: Recording, survey: Survey, counts: Callable[[str], bool]) -> list[str]:
-        """UNKNOWN unless replaying gives the real sandbox. Returns the files that it misses but that do not count."""
+        """Raise UNKNOWN unless replaying the recording gives the real sandbox's files at every swept path.
+
+        Return the paths that differ but are not swept.
+        """
         remarks = recording.remarks
         real, hidden = dict(listing(self._root)), remarks[trace.HIDDEN]
 
@@ -204,7 +217,7 @@ class Recorder:
 
 
 def _by_folder(paths: Collection[str]) -> str:
-    """Many in one folder are named as a glob, ready for `ignore`."""
+    """List the paths for a message. More than three in one folder become a glob that can be pasted into `ignore`."""
     siblings = Counter(map(os.path.dirname, paths))
     names = {f"{folder}/*" if siblings[folder := os.path.dirname(path)] > 3 else path for path in paths}
     return some([show(name) for name in sorted(names)], 12)

@@ -1,8 +1,8 @@
 """Finds out by experiment whether the writes that confinement refused made any difference to the app.
 
-The same steps run again, and this time those writes succeed, on throwaway copies. If the app then ends, prints and
-changes its sandbox just as before, it has shrugged the refusal off, as programs do with a cache. If not, what we saw is
-not how the app behaves for its users, and no verdict can rest on it.
+The same steps run again, and this time those writes succeed, on throwaway copies. If the app then exits, prints and
+changes its sandbox just as before, the refusal was harmless, as it often is for a cache. If not, the confined app does
+not behave as it does for its users, and no verdict can rest on that run.
 """
 
 import errno
@@ -27,7 +27,7 @@ from harness.sweep.record.recorder import Recording
 from harness.wording import clip
 
 _ROUNDS = 7
-"""Each round is one run with the writes allowed and one without.
+"""The most rounds of the experiment. Each round is one run with the writes allowed and one without.
 
 A difference between the two kinds of run counts if at most one run contradicts it. With seven rounds, a difference that
 is only chance passes that test about once in a thousand times.
@@ -42,7 +42,7 @@ class Behaviour(NamedTuple):
     messages: Sequence[str]
     lines: Sequence[str]
     effects: frozenset[object] = frozenset()
-    """Its exit statuses, the kinds of change that it made to each file, and the files that it left."""
+    """The run's exit statuses, the kinds of change that it made to each file, and the files that it left."""
     changed_sandbox: bool = True
 
     @classmethod
@@ -51,7 +51,7 @@ class Behaviour(NamedTuple):
 
     @classmethod
     def of_recording(cls, made: Recording, failures: Sequence[Failure], sandbox: Sandbox) -> "Behaviour":
-        """Call this while the sandbox still holds what that run left."""
+        """Describe a recorded run. Call this while the sandbox still holds what that run left."""
         with closing(Journal(sandbox.scratch / "reading", made.past.journals)) as journal:
             reader = LineReader(journal, made.past.setup_end)
             lines = [line for each in [*reader.read(made.past.end), *reader.unfinished()] for line in each.lines]
@@ -65,14 +65,17 @@ class Behaviour(NamedTuple):
 
     @property
     def traits(self) -> frozenset[object]:
+        """Everything that is compared between two runs, as one set."""
         return self.effects | {*map(shape, [*self.lines, *self.messages])}
 
 
 @dataclass
 class Refusals:
+    """Tests the writes that confinement refuses during one sweep, and remembers which were harmless."""
+
     confinement: Confinement
     advise: Callable[[Sequence[str], bool], str]
-    """Says how to run the sweep so that these paths are not refused, given whether the app changed its sandbox too."""
+    """Returns advice on how to avoid the refusal, given the paths and whether the app also changed its sandbox."""
     harmless: list[str] = field(default_factory=list)
     """The refused paths that made no difference."""
     unwritten: list[str] = field(default_factory=list)
@@ -137,7 +140,7 @@ class Refusals:
         return True
 
     def require_no_complaint(self, lines: Sequence[str]) -> None:
-        """With no tracer, nothing lists the refusals, and only the app's own error message can show one."""
+        """Raise UNKNOWN if the app printed an error about a refused write. Without a tracer, that is the only sign."""
         if self.confinement.has_tracer or self.confinement.mechanism == UNENFORCED:
             return
         fence, is_landlock = self.confinement.fence, self.confinement.mechanism == LANDLOCK

@@ -1,4 +1,4 @@
-"""Runs the work again from its start, with an error injected, or on another disk."""
+"""Runs the work again from its start, either with an error injected or on another disk."""
 
 import hashlib
 import time
@@ -28,16 +28,25 @@ from harness.sweep.record.refusals import Behaviour, Refusals
 from harness.syntax.forms import Spec
 
 _PATIENCE, _LEAST_PATIENCE = 5, 2.0
-"""An app that lives on may never print what a step waits for. It gets this many times what the work took."""
+"""A run with an injected error may take this many times as long as the first run, and at least this many seconds.
+
+The limit is needed because an app that survives the error may never print what a step waits for.
+"""
 _WATCHED_SLOWNESS = 10
+"""The factor by which timeouts grow while a real disk is being copied, which slows the work down."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rerun:
+    """Holds what is needed to repeat the work of the `first` recording."""
+
     parent: RunContext
     first: Recording
     setup: Sequence[Spec[Step]]
-    """Empty unless it leaves processes, which no image can bring back."""
+    """The setup steps to repeat.
+
+    They are needed only if the setup leaves processes running, which no image can restore.
+    """
     work: Sequence[Spec[Step]]
     restorer: Restorer
     recorder: Recorder
@@ -49,7 +58,11 @@ class Rerun:
     def run(
         self, error: InjectedError | None = None, watch: AbstractContextManager[None] | None = None
     ) -> tuple[Recording, Image]:
-        """Returns the recording, and what the run left. Inside a `watch` the work is slow, and must go as it did."""
+        """Run the work again, and return its recording and the image that it left.
+
+        `watch` is a context in which the caller observes the run. A watched run gets longer timeouts, and must not
+        fail.
+        """
         made, failures = self._record(error, watch)
         found = walk(made.history, self.counts)
         self.recorder.verify(made, found, self.counts)
@@ -99,7 +112,11 @@ class Rerun:
     def endings(
         self, errors: Sequence[InjectedError], what: str, left: Callable[[Recording], Image] | None = None
     ) -> Iterator[tuple[Recording, Image] | Problem | None]:
-        """A run for each error, and the image that it left. None for one that ends as an earlier one did."""
+        """Run the work once for each error, and yield the recording and the image that each run left.
+
+        Yield None for a run that ends just as an earlier one did. `what` names the error in a message. `left` computes
+        the image from the recording, if the real sandbox is not what should be tested.
+        """
         known: set[object] = set()
         was_struck = False
         for number, error in enumerate(errors):

@@ -1,5 +1,7 @@
 """What a build links to, judged against readelf and against the real loader."""
 
+import io
+import os
 import random
 import re
 import shutil
@@ -30,6 +32,14 @@ def test_the_reader_agrees_with_readelf(name):
     assert needed == re.findall(r"Name: (\S+)  Flags: none", told)
 
 
+def test_the_reader_needs_no_sections_and_no_utf8(tmp_path):
+    folder = os.fsdecode(b"/opt/caf\xe9")
+    whole = compile_c(tmp_path / "a", "int main(void) {}", f"-Wl,--enable-new-dtags,-rpath,{folder}").read_bytes()
+    linking = read_linking(io.BytesIO(whole))
+    assert linking.runpath == [folder] and linking.versions_needed["libc.so.6"]
+    assert read_linking(io.BytesIO(whole[:-100])) == linking
+
+
 def test_no_damage_to_a_file_makes_the_reader_raise(tmp_path):
     whole, chance = compile_c(tmp_path / "a", "int main(void) {}").read_bytes(), random.Random(1)
     answers = []
@@ -37,7 +47,7 @@ def test_no_damage_to_a_file_makes_the_reader_raise(tmp_path):
         content = bytearray(whole[: chance.choice([len(whole), chance.randrange(len(whole))])])
         for _ in range(20 if content else 0):
             content[chance.randrange(min(len(content), 1500))] = chance.randrange(256)
-        answers.append(read_linking(lambda at, length, content=content: bytes(content[at : at + length])))
+        answers.append(read_linking(io.BytesIO(content)))
     assert None in answers and any(answers)
 
 

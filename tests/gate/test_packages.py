@@ -3,10 +3,12 @@
 import hashlib
 import os
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
 from builds import compile_c, elf, faults, has_only, inspect, mach_o, make_deb, make_rpm, pe, put
+from support import program
 
 from harness.errors import Misuse
 from harness.gate.unpack.unpacking import folder_sha256, unpack
@@ -173,6 +175,31 @@ def test_an_rpm_gives_its_files(root, tmp_path, payload):
     package = make_rpm(root, tmp_path / "tally.rpm", tail="%post\necho installed", payload=payload)
     assert folder_sha256(unpack(package, tmp_path / "out", 1 << 30).root / "opt") == folder_sha256(root / "opt")
     assert not faults(package) and "4 checksums true; parsed %post" in inspect(package)["package"]
+
+
+def with_rpm6_payload(package):
+    """Return an uncompressed package's bytes with the payload of RPM 6, whose entries hold only a file's index."""
+    listed = subprocess.check_output([program("rpm"), "-qp", "--qf", "[%{FILENAMES}\n]", package]).splitlines()
+    whole = package.read_bytes()
+    at = whole.index(b"070701000")
+    converted = whole[:at]
+    while True:
+        size, length = int(whole[at + 54 : at + 62], 16), int(whole[at + 94 : at + 102], 16)
+        name, content = whole[at + 110 : at + 109 + length], at + (110 + length + 3) // 4 * 4
+        if name == b"TRAILER!!!":
+            return converted + whole[at:]
+        at = content + (size + 3) // 4 * 4
+        converted += b"07070X%08x\0\0" % listed.index(name.removeprefix(b".")) + whole[content:at]
+
+
+def test_an_rpm_with_the_payload_of_version_6_gives_its_files(root, tmp_path):
+    os.link(root / "opt/Tally/tally", root / "opt/Tally/twin")
+    package = make_rpm(root, tmp_path / "tally.rpm", tail="%dir /opt/Tally", payload="w.ufdio")
+    expected = unpack(package, tmp_path / "old", 1 << 30)
+    unpacked = unpack(put(package, with_rpm6_payload(package)), tmp_path / "new", 1 << 30)
+    assert (folder_sha256(unpacked.root), unpacked.tree.modes) == (folder_sha256(expected.root), expected.tree.modes)
+    with pytest.raises(Misuse, match="cut short"):
+        unpack(put(package, package.read_bytes()[:-300]), tmp_path / "cut", 1 << 30)
 
 
 def test_an_rpm_with_faults(root, tmp_path):

@@ -60,6 +60,9 @@ def test_every_format_gives_the_same_build(build, tmp_path, kind):
     for number in range(400):  # more than fits one block of SquashFS's tables
         put(build / f"locales/many/{number:030}", chance.randbytes(number))
     os.link(build / ASAR, build / "locales/twin.asar")
+    put(build / 'locales/# a "b"\t\\ D 0', "a name that needs escapes")
+    if kind != "zip":  # Python's zip writer takes only UTF-8
+        put(build / os.fsdecode(b"locales/caf\xe9"), "a name in Latin-1")
     if kind != "zip":  # Python's zip writer follows links
         (build / "locales/link").symlink_to(f"../{ASAR}")
     file = package(build, kind)
@@ -143,6 +146,13 @@ def test_a_build_past_the_limit_is_refused_before_it_is_written(build, tmp_path,
     with pytest.raises(Misuse, match=r"past the limit of 1\.0MiB; --max-size"):
         unpack(build if kind == "folder" else package(build, kind), tmp_path / "out", 1 << 20)
     assert not list((tmp_path / "out").rglob("padding"))
+
+
+def test_an_appimage_needs_unsquashfs(build, tmp_path, monkeypatch):
+    image = package(build, "gzip.AppImage")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Misuse, match="needs unsquashfs; install squashfs-tools"):
+        unpack(image, tmp_path / "out", LIMIT)
 
 
 def test_an_appimage_of_another_kind_extracts_itself(build, tmp_path):

@@ -72,9 +72,10 @@ def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()
 
 def _owners(names: Iterable[str]) -> dict[str, set[str]]:
     """The packages that hold each library, which goes by its name, and each program, which goes by its path."""
-    patterns = {name: _paths_of(name) if "/" in name else [f"*/{name}"] for name in names}
+    patterns = {name: _paths_of(name) if "/" in name else ["*.so*" if ".so" in name else f"*/{name}"] for name in names}
     owners: dict[str, set[str]] = {name: set() for name in patterns}
-    asked = [pattern for each in patterns.values() for pattern in each]
+    # dpkg-query matches every installed file against each pattern, so one wide pattern is much faster than many.
+    asked = {pattern for each in patterns.values() for pattern in each}
     for line in _ask_dpkg("--search", "--", *asked) if asked else []:
         packages, _, path = line.partition(": /")
         folder, _, library = path.rpartition("/")

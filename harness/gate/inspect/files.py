@@ -1,5 +1,6 @@
 """A build's files in one list, whether they lie on disk or in an asar."""
 
+import io
 import mmap
 import os
 from collections.abc import Iterable, Mapping
@@ -58,7 +59,8 @@ class BuildFile:
 
     @cached_property
     def linking(self) -> Linking | None:
-        return read_linking(self.read) if self.read(0, 4) == binaries.ELF else None
+        with io.BytesIO(self.read(0, self.size)) if self.is_packed else open(self.holder, "rb") as stream:
+            return read_linking(stream)
 
 
 def as_the_app_sees(on_disk: Mapping[str, BuildFile], archives: Iterable[Asar]) -> dict[str, BuildFile]:

@@ -123,7 +123,7 @@ class Inspection:
         own, bundles = self.own_natives, self._bundles
         if self.is_onefile and self._main and self._unpacked:
             try:
-                packed = pyinstaller.unpack_binaries(self._main, self._payload, self._unpacked.tree.most_bytes)
+                packed = pyinstaller.unpack_binaries(self._main, self._payload, self._unpacked.tree.max_bytes)
             except Problem as problem:
                 self._payload_problem, packed = problem, []
             own, bundles = [*own, *filter(self._platform.suits, packed)], [str(self._payload)]

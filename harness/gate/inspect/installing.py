@@ -15,8 +15,8 @@ from harness.gate.inspect import depends
 from harness.gate.inspect.files import BuildFile
 from harness.gate.unpack.binaries import ELF, LINUX
 from harness.gate.unpack.package import Aside, Package
-from harness.gate.unpack.tree import file_digest
 from harness.gate.unpack.unpacking import Unpacked
+from harness.gate.unpack.writer import file_digest
 from harness.process import interpreters
 from harness.record.verdict import Verdict
 from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system

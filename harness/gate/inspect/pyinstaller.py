@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import Failed
 from harness.gate.inspect.files import BuildFile
-from harness.gate.unpack.tree import Refused, Tree
+from harness.gate.unpack.writer import BuildWriter, CannotUnpack
 from harness.syntax.globs import walk
 
 BASE_LIBRARY = "base_library.zip"
@@ -20,22 +20,22 @@ _ENTRY = struct.Struct("!IIII?c")
 _BINARY, _LINK = b"b", b"n"
 
 
-def unpack_binaries(program: BuildFile, folder: Path, most_bytes: int) -> list[BuildFile]:
+def unpack_binaries(program: BuildFile, folder: Path, max_bytes: int) -> list[BuildFile]:
     """Makes `folder`, and fills it as the bootloader would, but for the data files."""
-    tree = Tree(folder, most_bytes)
+    writer = BuildWriter(folder, max_bytes)
     try:
         with open(program.holder, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             for kind, name, start, end, size, is_compressed in _entries(content):
                 if kind in (_BINARY, _LINK):
-                    tree.foresee(tree.size + size, 0)
+                    writer.check_limits(writer.size + size, 0)
                     data = content[start:end]
                     data = zlib.decompressobj().decompress(data, size + 1) if is_compressed else data
                     if kind == _LINK:
-                        tree.add_link(name, os.fsdecode(data.partition(b"\0")[0]))
+                        writer.add_symlink(name, os.fsdecode(data.partition(b"\0")[0]))
                     else:
-                        tree.add_file(name, size, 0o755, [data])
-        tree.finish()
-    except (struct.error, zlib.error, ValueError, Refused, OSError) as error:
+                        writer.add_file(name, size, 0o755, [data])
+        writer.finish()
+    except (struct.error, zlib.error, ValueError, CannotUnpack, OSError) as error:
         raise Failed(f"what PyInstaller packed into {program.name} cannot be read: {error}") from None
     paths = sorted(entry.path for entry in walk(str(folder)) if entry.is_file(follow_symlinks=False))
     return list(map(BuildFile.on_disk, paths))

@@ -3,16 +3,16 @@
 import email
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import IO
 
+import arpy
+
 from harness.gate.unpack import archives
 from harness.gate.unpack.package import Package
-from harness.gate.unpack.tree import Refused, Tree, blocks
+from harness.gate.unpack.writer import BuildWriter, CannotUnpack
 
 MAGIC = b"!<arch>\n"
-_HEADER = 60
 _MOST_CONTROL = 128 << 20
 _SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config")
 _VALID = {
@@ -29,27 +29,20 @@ def relations(text: str) -> list[list[str]]:
     return list(filter(None, clauses))
 
 
-def read_deb(path: Path, tree: Tree) -> Package:
+def read_deb(path: Path, writer: BuildWriter) -> Package:
     package = None
     with path.open("rb") as file:
-        file.seek(len(MAGIC))
-        while len(header := file.read(_HEADER)) == _HEADER and header[48:58].strip().isdigit():
-            size = int(header[48:58])
-            end = file.tell() + size + size % 2
-            if header.startswith((b"control.tar", b"data.tar")):
-                tree.foresee(size, 0)
-                with tempfile.TemporaryFile(dir=tree.root.parent) as member:
-                    for block in blocks(file):
-                        if not member.write(block[: size - member.tell()]):
-                            break
-                    member.seek(0)
-                    if header.startswith(b"control.tar"):
-                        package = _read_control(member)
-                    elif package:
-                        archives.read_tar(member, tree)
-                        return package
-            file.seek(end)
-    raise Refused(f"it is cut short or corrupt: it has no {'data' if package else 'control'}.tar")
+        for member in arpy.Archive(fileobj=file):
+            if member.header.size < 0:  # arpy would read the same header for ever.
+                break
+            if member.header.name.startswith(b"control.tar"):
+                writer.check_limits(member.header.size, 0)
+                package = _read_control(member)
+            elif member.header.name.startswith(b"data.tar") and package:
+                writer.check_limits(member.header.size, 0)
+                archives.read_tar(member, writer)
+                return package
+    raise CannotUnpack(f"it is cut short or corrupt: it has no {'data' if package else 'control'}.tar")
 
 
 def _read_control(member: IO[bytes]) -> Package:

@@ -1,4 +1,11 @@
-"""Reads an RPM package: a lead, two headers of tagged values, then a compressed cpio archive. Its scripts never run."""
+"""Unpacks an RPM package, without running its scripts.
+
+The file has four parts: a fixed-size lead, a signature header, the main header, and a compressed cpio archive called
+the payload. The constants here come from RPM's description of its format and from `rpmtag.h`.
+
+No library serves: rpmfile drops folders and hard links, and reads a zstd payload into memory with no limit, and
+libarchive does not give the header's values.
+"""
 
 import bz2
 import gzip
@@ -7,128 +14,171 @@ import lzma
 import os
 import stat
 import struct
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from harness.gate.unpack import archives
 from harness.gate.unpack.package import Package
-from harness.gate.unpack.tree import Refused, Tree, blocks, next_blocks, plain_name
+from harness.gate.unpack.writer import MAX_PATH_BYTES, BuildWriter, CannotUnpack, read_blocks
 
 MAGIC = b"\xed\xab\xee\xdb"
-_LEAD, _HEADER_MAGIC, _MOST_HEADER = 96, b"\x8e\xad\xe8\x01", 256 << 20
-_NUMBERS, _TEXTS = {3: "H", 4: "I", 5: "Q"}, (6, 8, 9)
-_NAME, _VERSION, _RELEASE, _ARCHITECTURE, _REQUIRES = 1000, 1001, 1002, 1022, 1049
-_DIGESTS, _FLAGS, _FOLDER_INDEXES, _BASE_NAMES, _FOLDER_NAMES, _DIGEST_KIND = 1035, 1037, 1116, 1117, 1118, 5011
-_HEADER_SHA256, _PAYLOAD_SHA256, _COMPRESSOR = 273, 5092, 1125
-_GHOST = 64
-"""A file that the package owns and does not hold."""
-_SCRIPTS = {"%pre": (1023, 1085), "%post": (1024, 1086), "%preun": (1025, 1087), "%postun": (1026, 1088)}
-_SCRIPTS |= {"%pretrans": (1151, 1153), "%posttrans": (1152, 1154)}
-_ALGORITHMS = {1: "md5", 2: "sha1", 8: "sha256", 9: "sha384", 10: "sha512"}
-_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
+_LEAD_BYTES, _HEADER_MAGIC, _MAX_HEADER_BYTES = 96, b"\x8e\xad\xe8\x01", 256 << 20
+_INTEGER_FORMATS, _STRING_TYPES = {3: "H", 4: "I", 5: "Q"}, (6, 8, 9)
+_GHOST_FLAG = 64
+"""Marks a file that belongs to the package but is not in its payload, such as a log."""
+_SCRIPT_TAGS = {
+    "%pre": (1023, 1085),
+    "%post": (1024, 1086),
+    "%preun": (1025, 1087),
+    "%postun": (1026, 1088),
+    "%pretrans": (1151, 1153),
+    "%posttrans": (1152, 1154),
+}
+"""Gives the tags of each script's text and of its interpreter."""
+_ALGORITHMS = {1: "md5", 2: "sha1", 8: "sha256", 9: "sha384", 10: "sha512", 12: "sha3_256", 14: "sha3_512"}
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
     "bzip2": bz2.open,
     "xz": lzma.open,
     "lzma": lzma.open,
     "zstd": archives.zstd.open,
 }
-_CPIO_HEADER, _LONGEST_NAME, _BLOCK = 110, 4096, 1 << 16
-Header = dict[int, list[Any]]
+_CPIO_HEADER_BYTES = 110
+_NAME, _VERSION, _RELEASE, _ARCHITECTURE, _REQUIRES = 1000, 1001, 1002, 1022, 1049
+_FOLDER_INDEXES, _BASE_NAMES, _FOLDER_NAMES = 1116, 1117, 1118
+_SIZES, _LONG_SIZES, _MODES, _FLAGS, _INODES, _DIGESTS, _DIGEST_ALGORITHM = 1028, 5008, 1030, 1037, 1096, 1035, 5011
+_HEADER_SHA256, _PAYLOAD_SHA256, _COMPRESSOR = 273, 5092, 1125
+_Tags = dict[int, list[Any]]
 
 
-def _exactly(file: IO[bytes], size: int) -> bytes:
+class _PayloadEntry(NamedTuple):
+    name: str
+    mode: int
+    size: int
+    inode: int
+    link_count: int
+
+
+def _read_exactly(file: IO[bytes], size: int) -> bytes:
     if len(content := file.read(size)) < size:
         raise EOFError("it ends too early")
     return content
 
 
-def _read_header(file: IO[bytes]) -> tuple[Header, bytes]:
-    """Its values, and its bytes."""
-    magic, count, size = struct.unpack(">4s4xII", intro := _exactly(file, 16))
-    if magic != _HEADER_MAGIC or 16 * count + size > _MOST_HEADER:
+def _read_header(file: IO[bytes]) -> tuple[_Tags, bytes]:
+    """Read one header. Return its values by tag, and its raw bytes for the checksum."""
+    magic, count, size = struct.unpack(">4s4xII", intro := _read_exactly(file, 16))
+    if magic != _HEADER_MAGIC or 16 * count + size > _MAX_HEADER_BYTES:
         raise ValueError("a header is damaged")
-    index, store = _exactly(file, 16 * count), _exactly(file, size)
-    header: Header = defaultdict(list)
-    for tag, kind, offset, many in struct.iter_unpack(">4I", index):
-        if kind in _NUMBERS:
-            header[tag] = list(struct.unpack_from(f">{many}{_NUMBERS[kind]}", store, offset))
-        elif kind in _TEXTS:
-            header[tag] = list(map(os.fsdecode, store[offset:].split(b"\0", many)[:many]))
+    index, store = _read_exactly(file, 16 * count), _read_exactly(file, size)
+    header: _Tags = defaultdict(list)
+    for tag, kind, offset, length in struct.iter_unpack(">4I", index):
+        if kind in _INTEGER_FORMATS:
+            header[tag] = list(struct.unpack_from(f">{length}{_INTEGER_FORMATS[kind]}", store, offset))
+        elif kind in _STRING_TYPES:
+            header[tag] = list(map(os.fsdecode, store[offset:].split(b"\0", length)[:length]))
     return header, intro + index + store
 
 
-def read_rpm(path: Path, tree: Tree) -> Package:
+def read_rpm(path: Path, writer: BuildWriter) -> Package:
+    """Unpack the package's files, and return its metadata."""
     with path.open("rb") as file:
-        file.seek(_LEAD)
+        file.seek(_LEAD_BYTES)
         signature, _ = _read_header(file)
         file.seek(-file.tell() % 8, os.SEEK_CUR)
         header, raw = _read_header(file)
-        try:
-            package = _describe(header)
-        except (LookupError, TypeError, AttributeError):
-            raise ValueError("its header is damaged") from None
         start = file.tell()
-        sums = {"header": (signature[_HEADER_SHA256], hashlib.sha256(raw))}
-        sums["payload"] = header[_PAYLOAD_SHA256], hashlib.sha256()
-        for block in blocks(file):
-            sums["payload"][1].update(block)
-        wrong = [part for part, (stated, real) in sums.items() if stated and stated != [real.hexdigest()]]
-        package.faults += [f"the SHA-256 of its {part} does not match" for part in wrong]
+        checksums = {
+            "header": (signature[_HEADER_SHA256], hashlib.sha256(raw)),
+            "payload": (header[_PAYLOAD_SHA256], hashlib.file_digest(file, "sha256")),
+        }
+        wrong = [part for part, (stated, real) in checksums.items() if stated and stated != [real.hexdigest()]]
         file.seek(start)
-        is_plain = file.read(4) == b"0707"
-        file.seek(start)
-        compressor = next(iter(header[_COMPRESSOR]), "gzip")
-        if not is_plain and compressor not in _OPENERS:
-            raise Refused(f"its payload is compressed with {compressor}, which cannot be read")
-        _read_cpio(file if is_plain else _OPENERS[compressor](file), tree)
+        try:
+            package = _describe(header, [f"the SHA-256 of its {part} does not match" for part in wrong])
+            payload = file if file.peek().startswith(b"0707") else _decompress(file, header)
+            _write_payload(payload, header, writer)
+        except (LookupError, TypeError, AttributeError):  # a tag is missing, or has the wrong type or length
+            raise ValueError("its header is damaged") from None
     return package
 
 
-def _describe(header: Header) -> Package:
-    folders = [header[_FOLDER_NAMES][index] for index in header[_FOLDER_INDEXES]]
-    files = zip(folders, header[_BASE_NAMES], header[_DIGESTS], header[_FLAGS], strict=True)
-    scripts = {name: (header[text], header[program] or ["/bin/sh"]) for name, (text, program) in _SCRIPTS.items()}
+def _decompress(file: IO[bytes], header: _Tags) -> Any:
+    compressor = next(iter(header[_COMPRESSOR]), "gzip")
+    if compressor not in _DECOMPRESSORS:
+        raise CannotUnpack(f"its payload is compressed with {compressor}, which cannot be read")
+    return _DECOMPRESSORS[compressor](file)
+
+
+def _file_name(header: _Tags, index: int) -> str:
+    name: str = header[_FOLDER_NAMES][header[_FOLDER_INDEXES][index]] + header[_BASE_NAMES][index]
+    return name.lstrip("/")
+
+
+def _describe(header: _Tags, faults: list[str]) -> Package:
+    files = enumerate(zip(header[_BASE_NAMES], header[_DIGESTS], header[_FLAGS], strict=True))
+    scripts = {name: (header[text], header[shell] or ["/bin/sh"]) for name, (text, shell) in _SCRIPT_TAGS.items()}
     return Package(
         kind="rpm",
         name=header[_NAME][0],
         version="-".join(header[_VERSION] + header[_RELEASE]),
         architecture=header[_ARCHITECTURE][0],
         requires=[[name] for name in header[_REQUIRES] if not name.startswith("rpmlib(")],
-        algorithm=_ALGORITHMS[next(iter(header[_DIGEST_KIND]), 1)],
+        algorithm=_ALGORITHMS[next(iter(header[_DIGEST_ALGORITHM]), 1)],
         checksums={
-            (folder + name).lstrip("/"): digest
-            for folder, name, digest, flags in files
-            if digest and not flags & _GHOST
+            _file_name(header, index): digest
+            for index, (_, digest, flags) in files
+            if digest and not flags & _GHOST_FLAG
         },
-        scripts={name: os.fsencode(f"#!{program[0]}\n{text[0]}") for name, (text, program) in scripts.items() if text},
+        scripts={name: os.fsencode(f"#!{shell[0]}\n{text[0]}") for name, (text, shell) in scripts.items() if text},
+        faults=faults,
     )
 
 
-def _read_cpio(stream: IO[bytes], tree: Tree) -> None:
-    waiting: dict[int, list[str]] = defaultdict(list)
-    """Of hard links, only the last has the content."""
-    while True:
-        header = _exactly(stream, _CPIO_HEADER)
-        if header.startswith(b"07070X"):
-            raise Refused("its payload is in the format for files over 4 GiB and for RPM 6, which cannot be read")
-        inode, mode, _, _, links, _, size, *_, length, _ = struct.unpack(">13I", bytes.fromhex(header[6:].decode()))
-        if not header.startswith(b"07070") or max(length, size * stat.S_ISLNK(mode)) > _LONGEST_NAME:
-            raise ValueError("an entry's header is damaged")
-        name = os.fsdecode(_exactly(stream, length + -(_CPIO_HEADER + length) % 4).partition(b"\0")[0])
+def _read_entries(payload: IO[bytes], header: _Tags) -> Iterator[_PayloadEntry]:
+    """Yield the header of each cpio entry. The caller must read the entry's content before it asks for the next."""
+    files = zip(header[_INODES], header[_FLAGS], strict=False)
+    link_counts = Counter(inode for inode, flags in files if not flags & _GHOST_FLAG)
+    links_seen = Counter[int]()
+    while (magic := _read_exactly(payload, 6)).startswith(b"07070"):
+        if magic == b"07070X":
+            # RPM 6, and any package with a file over 4 GiB, stores only the file's index in the main header.
+            index = int(_read_exactly(payload, 10)[:8], 16)
+            mode, inode = header[_MODES][index], header[_INODES][index]
+            links_seen[inode] += 1
+            has_content = stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and links_seen[inode] == link_counts[inode])
+            size = (header[_LONG_SIZES] or header[_SIZES])[index] if has_content else 0
+            yield _PayloadEntry(_file_name(header, index), mode, size, inode, link_counts[inode])
+            continue
+        fields = bytes.fromhex(_read_exactly(payload, _CPIO_HEADER_BYTES - len(magic)).decode())
+        inode, mode, _, _, link_count, _, size, *_, length, _ = struct.unpack(">13I", fields)
+        if length > MAX_PATH_BYTES:
+            break
+        padding = -(_CPIO_HEADER_BYTES + length) % 4
+        name = os.fsdecode(_read_exactly(payload, length + padding).partition(b"\0")[0])
         if name == "TRAILER!!!":
-            stream.read(_BLOCK)  # as far as the compressor's checksum
+            payload.read(1 << 16)  # Reading to the end makes the decompressor verify its checksum.
             return
-        name = plain_name(name.lstrip("/"))
+        yield _PayloadEntry(name.lstrip("/"), mode, size, inode, link_count)
+    raise ValueError("an entry's header is damaged")
+
+
+def _write_payload(payload: IO[bytes], header: _Tags, writer: BuildWriter) -> None:
+    # Of several hard links to one file, only the last has the content. The earlier ones wait here, by inode.
+    waiting: dict[int, list[str]] = defaultdict(list)
+    for name, mode, size, inode, link_count in _read_entries(payload, header):
         if stat.S_ISDIR(mode):
-            tree.add_folder(name, mode)
+            writer.add_folder(name, mode)
         elif stat.S_ISLNK(mode):
-            tree.add_link(name, os.fsdecode(_exactly(stream, size)))
+            if size > MAX_PATH_BYTES:
+                raise ValueError("an entry's header is damaged")
+            writer.add_symlink(name, os.fsdecode(_read_exactly(payload, size)))
         elif stat.S_ISREG(mode):
-            tree.add_file(name, size, mode, next_blocks(stream.read, size))
-            if links > 1 and not size:
+            writer.add_file(name, size, mode, read_blocks(payload, size))
+            if link_count > 1 and not size:
                 waiting[inode].append(name)
-            for twin in waiting.pop(inode, []) if size else []:
-                tree.add_copy(twin, name)
-        _exactly(stream, -size % 4)
+            for link in waiting.pop(inode, []) if size else []:
+                writer.add_hard_link(link, name)
+        _read_exactly(payload, -size % 4)

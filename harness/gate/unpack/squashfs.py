@@ -1,135 +1,74 @@
-"""Reads the SquashFS 4 image inside an AppImage, without running or mounting anything."""
+"""Reads the SquashFS image inside an AppImage with `unsquashfs`, without running or mounting the AppImage.
 
-import lzma
+`unsquashfs -pf` prints the image in its "pseudo file" format: one line for each entry, and then the bytes of the
+files, in the same order. The tool writes nothing to the disk, so every entry passes the checks of `BuildWriter`.
+"""
+
 import os
-import struct
-import zlib
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO
 
-from harness.gate.unpack.archives import zstd
-from harness.gate.unpack.tree import Refused, Tree
+from harness.gate.unpack.writer import BuildWriter, CannotUnpack, read_blocks
+from harness.wording import clip
 
 MAGIC = b"hsqs"
-_SUPERBLOCK = struct.Struct("<12xI4xH10xQQ16xQQQ")
-_DECOMPRESSORS: dict[int, Callable[[], Any]] = {
-    1: zlib.decompressobj,
-    4: lzma.LZMADecompressor,
-    6: zstd.ZstdDecompressor,
-}
-_FOLDER, _FILE, _LINK, _LARGE_FOLDER, _LARGE_FILE, _LARGE_LINK = 1, 2, 3, 8, 9, 10
-_METADATA_BLOCK = 8192
-_LARGEST_BLOCK = 1 << 20
-_STORED_METADATA, _STORED_DATA = 1 << 15, 1 << 24
-_NO_FRAGMENT = 0xFFFFFFFF
-_FRAGMENTS_PER_BLOCK = 512
+_START_OF_DATA = [b"#\n", b"# START OF DATA - DO NOT MODIFY\n", b"#\n"]
+_ENTRY = re.compile(r"((?:\\[\s\S]|[^\\ ])+) ([A-Z]) (.*)\n")
+"""Matches an entry's name with backslash escapes, the letter for its type, and its other fields."""
+_FOLDER, _FILE, _SYMLINK, _HARD_LINK = "DRSL"
+_INSTALL_ADVICE = "install squashfs-tools 4.5 or later, or gate the folder that --appimage-extract makes"
 
 
-class _Cursor:
-    """Reads on through a run of metadata blocks."""
-
-    def __init__(self, image: "SquashImage", block: int, skip: int) -> None:
-        self._image, self._next, self._held = image, block, b""
-        self.read(skip)
-
-    def read(self, size: int) -> bytes:
-        while len(self._held) < size:
-            content, self._next = self._image.metadata(self._next)
-            self._held += content
-        taken, self._held = self._held[:size], self._held[size:]
-        return taken
-
-    def take(self, layout: str) -> tuple[int, ...]:
-        return struct.unpack(layout, self.read(struct.calcsize(layout)))
+def read_squashfs(path: Path, offset: int, writer: BuildWriter) -> None:
+    """Unpack the SquashFS image that starts `offset` bytes into the file."""
+    if not shutil.which("unsquashfs"):
+        raise CannotUnpack(f"reading an AppImage needs unsquashfs; {_INSTALL_ADVICE}")
+    options = ["-quiet", "-no-progress", "-no-xattrs", "-offset", str(offset), "-pf", "/dev/stdout"]
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(["unsquashfs", *options, path], stdout=subprocess.PIPE, stderr=errors) as tool:
+            assert tool.stdout
+            _write_entries(_read_listing(tool.stdout, writer), tool.stdout, writer)
+        if tool.returncode:
+            errors.seek(0)
+            said = clip(" ".join(errors.read().decode(errors="replace").split()))
+            raise CannotUnpack(f"it is cut short or corrupt, or unsquashfs is older than 4.5 (unsquashfs: {said})")
 
 
-class SquashImage:
-    def __init__(self, file: IO[bytes], start: int) -> None:
-        self._file, self._start = file, start
-        fields = _SUPERBLOCK.unpack(self._read(0, _SUPERBLOCK.size))
-        self._block_size, compression, self._root, used, self._inodes, self._folders, self._fragments = fields
-        if not 0 < self._block_size <= _LARGEST_BLOCK:
-            raise ValueError("its SquashFS header is damaged")
-        if compression not in _DECOMPRESSORS:
-            raise Refused("its SquashFS compression is not gzip, xz or zstd; gate its extracted folder")
-        self._decompressor = _DECOMPRESSORS[compression]
-        self._read(used - 1, 1)
-        self._metadata: dict[int, tuple[bytes, int]] = {}
-        self._last_fragment = _NO_FRAGMENT, b""
+def _read_listing(stream: IO[bytes], writer: BuildWriter) -> str:
+    """Read the lines before the files' bytes. Return an empty text if the stream ends first."""
+    lines = []
+    for line in stream:
+        lines.append(line)
+        if lines[-len(_START_OF_DATA) :] == _START_OF_DATA:
+            return os.fsdecode(b"".join(lines[: -len(_START_OF_DATA)]))
+        writer.check_limits(0, len(lines) - len(_START_OF_DATA))
+    return ""
 
-    def _read(self, at: int, size: int) -> bytes:
-        self._file.seek(self._start + at)
-        content = self._file.read(size)
-        if len(content) < size:
-            raise EOFError("its SquashFS image ends early")
-        return content
 
-    def _block(self, at: int, header: int, stored: int, most: int) -> bytes:
-        content = self._read(at, header % stored)
-        return content if header & stored else bytes(self._decompressor().decompress(content, most + 1))
+def _write_entries(listing: str, data: IO[bytes], writer: BuildWriter) -> None:
+    entries: dict[str, tuple[str, str]] = {}
+    for escaped, kind, fields in _ENTRY.findall(listing):
+        name = _unescape(escaped).removeprefix("/")
+        if kind == _HARD_LINK:
+            original = _unescape(fields)
+            kind, fields = entries.get(original, (_FILE, ""))
+            if kind == _FILE:
+                writer.add_hard_link(name, original)
+                continue
+        entries[name] = kind, fields
+        _time, mode, _user, _group, *rest = fields.split(" ")
+        if kind == _FOLDER:
+            writer.add_folder(name, int(mode, 8))
+        elif kind == _FILE:
+            size, *_ = map(int, rest)
+            writer.add_file(name, size, int(mode, 8), read_blocks(data, size))
+        elif kind == _SYMLINK:
+            writer.add_symlink(name, " ".join(rest))
 
-    def metadata(self, at: int) -> tuple[bytes, int]:
-        """A block, and where the next begins."""
-        if at not in self._metadata:
-            header = int.from_bytes(self._read(at, 2), "little")
-            content = self._block(at + 2, header, _STORED_METADATA, _METADATA_BLOCK)
-            self._metadata[at] = content, at + 2 + header % _STORED_METADATA
-        return self._metadata[at]
 
-    def _fragment(self, index: int) -> bytes:
-        """A block that holds the ends of several files."""
-        if self._last_fragment[0] != index:
-            block, slot = divmod(index, _FRAGMENTS_PER_BLOCK)
-            table = int.from_bytes(self._read(self._fragments + 8 * block, 8), "little")
-            at, header = _Cursor(self, table, 16 * slot).take("<QI")
-            self._last_fragment = index, self._block(at, header, _STORED_DATA, self._block_size)
-        return self._last_fragment[1]
-
-    def _content(self, inode: _Cursor, at: int, size: int, fragment: int, offset: int) -> Iterator[bytes]:
-        tail = 0 if fragment == _NO_FRAGMENT else size % self._block_size
-        for done in range(0, size - tail, self._block_size):
-            (header,) = inode.take("<I")
-            length = min(self._block_size, size - done)
-            yield self._block(at, header, _STORED_DATA, length) if header else bytes(length)
-            at += header % _STORED_DATA
-        if tail:
-            yield self._fragment(fragment)[offset : offset + tail]
-
-    def _children(self, block: int, offset: int, size: int) -> Iterator[tuple[str, int]]:
-        left = size - 3  # the size counts `.` and `..`, which are not stored
-        if left <= 0:
-            return
-        listing = _Cursor(self, self._folders + block, offset)
-        while left > 0:
-            more, inode_block = listing.take("<II4x")
-            left -= 12
-            for _ in range(more + 1):
-                inode_offset, length = listing.take("<H4xH")
-                yield os.fsdecode(listing.read(length + 1)), inode_block << 16 | inode_offset
-                left -= 9 + length
-
-    def read_into(self, tree: Tree) -> None:
-        pending, folders = [(".", self._root)], set()
-        while pending:
-            name, reference = pending.pop()
-            inode = _Cursor(self, self._inodes + (reference >> 16), reference & 0xFFFF)
-            kind, mode = inode.take("<HH12x")
-            if kind in (_FOLDER, _LARGE_FOLDER):
-                if reference in folders:
-                    raise ValueError(f"the folder {name} holds itself")
-                folders.add(reference)
-                if kind == _FOLDER:
-                    block, size, offset = inode.take("<I4xHH")
-                else:
-                    size, block, offset = inode.take("<4xII6xH")
-                tree.add_folder(name, mode)
-                pending += [(f"{name}/{child}", where) for child, where in self._children(block, offset, size)]
-            elif kind in (_FILE, _LARGE_FILE):
-                if kind == _FILE:
-                    at, fragment, offset, size = inode.take("<IIII")
-                else:
-                    at, size, fragment, offset = inode.take("<QQ12xII4x")
-                tree.add_file(name, size, mode, self._content(inode, at, size, fragment, offset))
-            elif kind in (_LINK, _LARGE_LINK):
-                (length,) = inode.take("<4xI")
-                tree.add_link(name, os.fsdecode(inode.read(min(length, _METADATA_BLOCK))))
+def _unescape(name: str) -> str:
+    return re.sub(r"\\(.)", r"\1", name, flags=re.DOTALL)

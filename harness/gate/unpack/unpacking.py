@@ -7,20 +7,21 @@ import struct
 import tarfile
 import zipfile
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+import arpy
 
 from harness.errors import Misuse
 from harness.gate.unpack import appimage, archives, binaries, deb, layout, rpm
 from harness.gate.unpack.package import Package
-from harness.gate.unpack.tree import Refused, Tree, file_digest
+from harness.gate.unpack.writer import BuildWriter, CannotUnpack, file_digest
 from harness.syntax.globs import walk
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", archives.ZSTD_MAGIC)
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, archives.zstd.ZstdError),
-    *(EOFError, ValueError, OverflowError, NotImplementedError, struct.error),
+    *(arpy.ArchiveFormatError, EOFError, ValueError, OverflowError, NotImplementedError, struct.error),
 )
 _ACCEPTED = "a folder, a .app, an AppImage, a .deb, an .rpm, a .zip, a .tar.* or an executable"
 
@@ -29,7 +30,8 @@ _ACCEPTED = "a folder, a .app, an AppImage, a .deb, an .rpm, a .zip, a .tar.* or
 class Unpacked:
     root: Path
     sha256: str
-    tree: Tree
+    tree: BuildWriter
+    """Holds the total size of the files, and the modes that the build gives them."""
     original: Path | None = None
     """The folder that `root` is a copy of, if there is one."""
     executable: Path | None = None
@@ -38,14 +40,14 @@ class Unpacked:
     is_appimage: bool = False
 
 
-def unpack(build: Path, root: Path, most_bytes: int, without: Path | None = None) -> Unpacked:
+def unpack(build: Path, root: Path, max_bytes: int, without: Path | None = None) -> Unpacked:
     """Makes the folder `root`. `without` is a part of a folder to leave out."""
     if not (build.is_dir() or build.is_file()):
         raise Misuse(f"there is no build at {build}: give {_ACCEPTED}")
-    tree, source = Tree(root, most_bytes), build.resolve()
+    writer, source = BuildWriter(root, max_bytes), build.resolve()
     try:
-        return _copy_folder(source, tree, without) if source.is_dir() else _unpack_file(source, tree, without)
-    except Refused as refusal:
+        return _copy_folder(source, writer, without) if source.is_dir() else _unpack_file(source, writer, without)
+    except CannotUnpack as refusal:
         reason = str(refusal)
     except _DAMAGE as error:
         reason = f"it is cut short or corrupt ({str(error).splitlines()[0].rstrip(':') if str(error) else 'no data'})"
@@ -55,52 +57,45 @@ def unpack(build: Path, root: Path, most_bytes: int, without: Path | None = None
     raise Misuse(f"cannot unpack {build}: {reason}")
 
 
-def _copy_folder(folder: Path, tree: Tree, without: Path | None, executable: Path | None = None) -> Unpacked:
-    if Path.home().resolve().is_relative_to(folder) or tree.root.is_relative_to(folder):
-        raise Refused("it holds the home or the temporary folder, so it is no build")
+def _copy_folder(folder: Path, writer: BuildWriter, without: Path | None, executable: Path | None = None) -> Unpacked:
+    if Path.home().resolve().is_relative_to(folder) or writer.root.is_relative_to(folder):
+        raise CannotUnpack("it holds the home or the temporary folder, so it is no build")
     under = folder.name if folder.suffix == ".app" else ""  # macOS knows a bundle by its name
     skipped = without.resolve() if without and folder in without.resolve().parents else None
-    archives.read_folder(folder, tree, under=under, without=skipped)
-    tree.finish()
-    copy = tree.root / under
-    return Unpacked(copy, folder_sha256(copy), tree, folder, executable and copy / executable.relative_to(folder))
+    archives.read_folder(folder, writer, under=under, without=skipped)
+    writer.finish()
+    copy = writer.root / under
+    return Unpacked(copy, folder_sha256(copy), writer, folder, executable and copy / executable.relative_to(folder))
 
 
-def _unpack_file(file: Path, tree: Tree, without: Path | None) -> Unpacked:
+def _unpack_file(file: Path, writer: BuildWriter, without: Path | None) -> Unpacked:
     head = binaries.head_of(file)
     is_appimage = appimage.is_appimage(file, head)
     if binaries.is_program(file) and not is_appimage:
         if folder := layout.app_around(file):
-            return _copy_folder(folder, tree, without, file)
-        archives.read_file(str(file), file.name, file.stat(), tree)
-        return Unpacked(tree.root, file_digest(file), tree, file.parent, tree.root / file.name)
-    with ThreadPoolExecutor(1) as beside:  # hashlib lets go of the interpreter, so this is nearly free
-        digest = beside.submit(_large_file_digest, file)
-        package = _read_archive(file, head, tree)
-    tree.finish(installs_at_root=package is not None)
-    return Unpacked(tree.root, digest.result(), tree, package=package, is_appimage=is_appimage)
+            return _copy_folder(folder, writer, without, file)
+        archives.read_file(str(file), file.name, file.stat(), writer)
+        return Unpacked(writer.root, file_digest(file), writer, file.parent, writer.root / file.name)
+    package = _read_archive(file, head, writer)
+    writer.finish(installs_at_root=package is not None)
+    return Unpacked(writer.root, file_digest(file), writer, package=package, is_appimage=is_appimage)
 
 
-def _large_file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _read_archive(file: Path, head: bytes, tree: Tree) -> Package | None:
+def _read_archive(file: Path, head: bytes, writer: BuildWriter) -> Package | None:
     package = None
     if appimage.is_appimage(file, head):
-        appimage.read_appimage(file, tree)
+        appimage.read_appimage(file, writer)
     elif head.startswith(deb.MAGIC):
-        package = deb.read_deb(file, tree)
+        package = deb.read_deb(file, writer)
     elif head.startswith(rpm.MAGIC):
-        package = rpm.read_rpm(file, tree)
+        package = rpm.read_rpm(file, writer)
     elif head[257:262] == b"ustar" or head.startswith(_COMPRESSED):
         with file.open("rb") as stream:
-            archives.read_tar(stream, tree)
+            archives.read_tar(stream, writer)
     elif head.startswith(b"PK"):
-        archives.read_zip(file, tree)
+        archives.read_zip(file, writer)
     else:
-        raise Refused(f"it is not {_ACCEPTED}")
+        raise CannotUnpack(f"it is not {_ACCEPTED}")
     return package
 
 

@@ -1,6 +1,5 @@
 """Globs that include dotfiles, whose `**` follows no symlink, and that also match a stored listing."""
 
-import fnmatch
 import glob
 import os
 import re
@@ -10,9 +9,9 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath
 
-_SEPARATORS = re.escape(os.sep + (os.altsep or ""))
-_SEP = f"[{_SEPARATORS}]"
-_FLAGS = re.DOTALL | (re.IGNORECASE if os.path.normcase("A") == "a" else re.NOFLAG)
+import wcmatch.glob
+
+_FLAGS = wcmatch.glob.GLOBSTAR | wcmatch.glob.DOTGLOB
 _MAGIC = re.compile(r"[*?[]")
 _ESCAPED = re.compile(r"\[([*?[])\]")
 
@@ -57,10 +56,6 @@ class Glob:
     def __str__(self) -> str:
         return _ESCAPED.sub(r"\1", self.pattern)
 
-    def _parts(self, base: Path) -> list[str]:
-        """The first is the root, or a drive."""
-        return list(_split(str(base), self.pattern))
-
     def find(self, base: Path) -> list[Path]:
         """What is there now, in name order. A relative pattern starts at `base`."""
         top, parts = _start(str(base), self.pattern)
@@ -75,7 +70,7 @@ class Glob:
 
     def through_links(self, base: Path) -> list["Glob"]:
         """Itself, and for each linked folder on its way, the rest of it from where that really is."""
-        globs, paths, parts = [self], {"/"}, self._parts(base)
+        globs, paths, parts = [self], {"/"}, _split(str(base), self.pattern)
         for index, part in enumerate(parts[:-1], 1):
             paths = {found for path in paths for found in _step(path, part, last=False)}
             for link in sorted(filter(os.path.islink, paths)):
@@ -101,10 +96,10 @@ def _start(base: str, pattern: str) -> tuple[str, tuple[str, ...]]:
 
 @lru_cache
 def _covering(base: str, pattern: str) -> re.Pattern[str]:
-    root, *parts = _split(base, pattern)
-    if parts[-1:] == ["**"]:  # what is below, and not the path itself
-        parts[-1] = "*"
-    return re.compile(re.escape(root.rstrip(os.sep)) + "".join(map(_translate, parts)) + rf"(?:{_SEP}|\Z)", _FLAGS)
+    path = PurePath(*_split(base, pattern))
+    if path.name == "**":  # This names everything below a folder, but not the folder itself.
+        path = path.with_name("*")
+    return _compile(path.as_posix(), (path / "**").as_posix())
 
 
 def _is_plain(part: str) -> bool:
@@ -117,20 +112,13 @@ def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
         return below if last else [folder, *below]
     if _is_plain(part):
         return [os.path.join(folder, _ESCAPED.sub(r"\1", part))]
-    matches = re.compile(_translate(part), _FLAGS).fullmatch
-    return [entry.path for entry in _entries(folder) if matches(os.sep + entry.name)]
+    matches = _compile(part).match
+    return [entry.path for entry in _entries(folder) if matches(entry.name)]
 
 
 @lru_cache
-def _translate(part: str) -> str:
-    if part == "**":
-        return f"(?:{_SEP}[^{_SEPARATORS}]+)*"
-    pieces = []
-    for piece in re.findall(r"\*+|\[!?+\]?+[^\]]*\]|.", part, re.DOTALL):
-        if piece.startswith("*"):
-            pieces.append(f"[^{_SEPARATORS}]*")
-        elif len(piece) == 1 and piece != "?":
-            pieces.append(re.escape(piece))
-        else:
-            pieces.append(f"(?!{_SEP})" + fnmatch.translate(piece)[: -len(r"\Z")])
-    return _SEP + "".join(pieces)
+def _compile(*patterns: str) -> re.Pattern[str]:
+    """Return a regex that matches a path if any of the patterns does."""
+    # In our globs a backslash is an ordinary character, whereas wcmatch reads it as an escape.
+    regexes, _ = wcmatch.glob.translate([each.replace("\\", "\\\\") for each in patterns], flags=_FLAGS)
+    return re.compile("|".join(regexes))

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from harness.syntax.globs import Glob, walk
 
 
@@ -36,3 +38,22 @@ def test_matching_a_listing_agrees_with_searching_the_disk(tmp_path):
         named = [str(path) for path in glob.find(tmp_path)]
         below = {file for file in files if any(file == path or file.startswith(path + "/") for path in named)}
         assert set(filter(glob.covering(tmp_path).match, files)) == below, glob
+
+
+@pytest.mark.parametrize("name", ["a\\b", "a[1]", "a*", "{a,b}", "!a", "-a", "~a", "a|b", "@(a)", "a\nb", "a\n"])
+def test_a_name_that_looks_like_a_pattern_can_be_matched_exactly(tmp_path, name):
+    make(tmp_path, f"{name}/f", "a/f", "ab/f", "a1/f")
+    glob = Glob.exactly(name)
+    assert glob.find(tmp_path) == [tmp_path / name]
+    assert found(tmp_path, f"{glob.pattern}/?") == [f"{name}/f"]
+    covered = [entry.path for entry in walk(str(tmp_path)) if glob.covering(tmp_path).match(entry.path)]
+    assert sorted(covered) == [str(tmp_path / name), str(tmp_path / name / "f")]
+
+
+def test_a_folder_that_cannot_be_read_is_an_error_and_not_an_empty_folder(tmp_path, monkeypatch):
+    def refuse(folder):
+        raise PermissionError(folder)
+
+    monkeypatch.setattr("os.scandir", refuse)
+    with pytest.raises(PermissionError):
+        found(tmp_path, "*.json")

@@ -1,4 +1,4 @@
-"""What a check of your own needs. Only the names in `__all__` are public; docs/python.md describes them."""
+"""Provides what you need to write a check of your own. Only the names in `__all__` are public; see docs/python.md."""
 
 import functools
 from collections.abc import Callable, Collection
@@ -73,7 +73,7 @@ __all__ = [
 
 
 class Check(base.Check):
-    """Subclass it with one `argument` field, whose name is the check's, and a `judge` method."""
+    """To write a check, subclass this class, and add a `judge` method and one `argument` field that names the check."""
 
     is_users = True
 
@@ -91,23 +91,30 @@ class Check(base.Check):
             raise TypeError("needs must be a list of DISPLAY, SAMPLING or FILE_CONTENTS, as in needs = [SAMPLING]")
         cls.covers_whole_run = SAMPLING in cls.needs
         author = next(each for each in cls.__mro__ if "judge" in vars(each))
-        if author is cls or not issubclass(author, base.Check):  # a plain mixin's has no guard yet
+        # A `judge` that is inherited from another check is already wrapped, but one from a plain mixin is not.
+        if author is cls or not issubclass(author, base.Check):
             cls.judge = _guarded(cls.judge)  # type: ignore[method-assign, assignment]
         super().__init_subclass__()
 
 
 def run_command(context: Context, argv: list[str]) -> Captured:
-    """Run it in `$data` to its end, within the step's timeout. The result has `status`, `stdout` and `stderr`."""
+    """Run a command in `$data` until it ends, within the step's timeout.
+
+    The result has the attributes `status`, `stdout` and `stderr`.
+    """
     return context.capture(argv)
 
 
 def printed_lines(context: Context) -> list[str]:
-    """Every whole line that the app, commands and companions have printed since the end of `setup`."""
+    """Return every complete line that the app, commands and companions have printed since the end of `setup`."""
     return [line for printed in context.output.printed() for line in printed.lines]
 
 
 def changed_files(context: Context, since: str = "crash") -> list[Path]:
-    """The sandbox's files that were removed, added or changed since a snapshot. It needs `FILE_CONTENTS`."""
+    """Return the sandbox's files that were removed, added or changed since a snapshot.
+
+    The check must list `FILE_CONTENTS` in its `needs`.
+    """
     snapshots = context.snapshots
     if not snapshots.reads_content or since not in snapshots.listings:
         raise Unknown(
@@ -117,7 +124,10 @@ def changed_files(context: Context, since: str = "crash") -> list[Path]:
 
 
 def peak_memory(context: Context) -> int:
-    """The most bytes that the app's processes have held together. It needs `SAMPLING`."""
+    """Return the most memory, in bytes, that the app's processes have used together.
+
+    The check must list `SAMPLING` in its `needs`.
+    """
     sampler = context.observers.of(Sampler)
     if not sampler.is_judged:
         raise Unknown("the app was not sampled closely; add SAMPLING to the check's `needs`")
@@ -128,7 +138,7 @@ def peak_memory(context: Context) -> int:
 
 
 def _guarded(judge: Callable[[Any, Context], object]) -> Callable[[Any, Context], str]:
-    """A slip in a check must not pass, and must not be taken for a fault of the app or of the harness."""
+    """Wrap a user's `judge` method so that a bug in it gives UNKNOWN, and not a pass, a failure or a traceback."""
 
     @functools.wraps(judge)
     def guarded(check: Check, context: Context) -> str:

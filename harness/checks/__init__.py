@@ -1,1 +1,1 @@
-"""What a scenario can require, a module for each family. Every module here is loaded by name."""
+"""Holds the checks that a scenario can use. `base.CHECKS` imports a module when a scenario names one of its checks."""

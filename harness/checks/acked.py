@@ -1,4 +1,4 @@
-"""Whatever the app said it had saved must be there."""
+"""The `acked` check requires that everything which the app reported as saved is really stored."""
 
 import re
 from collections import Counter
@@ -21,20 +21,27 @@ def _item(found: re.Match[str]) -> str:
 
 
 class Acked(Check):
-    """Every item (group 1) acknowledged in a whole line since `setup` is a line of a command's output."""
+    """Passes if a command lists every item that the app has acknowledged since `setup`.
+
+    The regex matches a complete line that acknowledges an item, and its group 1 is the item.
+    """
 
     keeps_nothing = True
 
     acked = argument(GROUP_REGEX)
     listed_by = required(COMMAND, "The command that prints the stored items, one on each line.")
-    attempted = option(GROUP_REGEX, "Also: nothing is listed that was neither acknowledged nor matched by this.")
-    once = option(FLAG, "Also: nothing is listed twice.", False)
+    attempted = option(
+        GROUP_REGEX,
+        "Matches a line that announces an attempt to store an item. Every listed item must then be acknowledged or "
+        "attempted.",
+    )
+    once = option(FLAG, "Also requires that no item is listed twice.", False)
 
     def rehearse(self, variables: Variables) -> None:
         variables.require_program(self.listed_by[0])
 
     def judge(self, context: Context) -> str:
-        # Before the listing: an item acknowledged after it began need not be in it.
+        # Read the acknowledgements first, because an item that is acknowledged during the listing need not be in it.
         acked = {
             _item(found): None
             for printed in context.output.printed()
@@ -59,7 +66,8 @@ class Acked(Check):
                 )
             )
         if self.attempted:
-            # After the listing, and cut-off lines too: an attempt need not have got far to count.
+            # Read the attempts after the listing, and include unfinished lines, because any attempt may have been
+            # stored.
             attempted = {
                 (found[1] or "").strip()
                 for printed in context.output.printed(unfinished=True)

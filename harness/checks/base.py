@@ -1,4 +1,4 @@
-"""What a check is."""
+"""Defines the base class of all checks, the catalogue that finds a check by its name, and helpers for checks."""
 
 from collections.abc import Callable, Iterable
 from typing import ClassVar
@@ -31,33 +31,35 @@ CHECKS: Catalogue["Check"] = Catalogue(
 
 
 class Check(Kind):
-    """Its docstring says when it holds, and is its entry in the reference."""
+    """This is the base class of all checks. The docstring of a subclass is its entry in the reference."""
 
     reads_output: ClassVar[bool] = False
-    """It is a marker: `wait` judges it as soon as there is new output, and can hold the app at it."""
+    """Whether the check looks for printed text. If so, `wait` judges it on each new output, and can pause the app
+    there.
+    """
 
-    keeps_loosely: ClassVar[bool] = False
-    """Its `keep` leaves something out, so `watch` ends with `judge`."""
+    needs_final_judgement: ClassVar[bool] = False
+    """Whether `keep` tests only a part of the check, so that `watch` must call `judge` at its end."""
 
     only_reads_files: ClassVar[bool] = False
 
     keeps_nothing: ClassVar[bool] = False
-    """Judging it leaves the run as it was, so a sweep may judge one state after another in the same run."""
+    """Whether judging leaves no state in the run, so that a sweep may reuse one run for several crash states."""
 
     covers_whole_run: ClassVar[bool] = False
-    """Earlier launches are enough for it to hold, so it says nothing of the latest."""
+    """Whether earlier launches can make the check pass, so that a pass says nothing about the latest launch."""
 
     @property
     def holds_of_an_idle_app(self) -> bool:
-        """It can hold of a launch that has not done anything yet, so it is no sign of life."""
+        """Return whether the check can pass before a launched app has done anything."""
         return self.only_reads_files
 
     def only_reads_traces(self, context: Context) -> bool:
-        """It is about what the app has written or printed, and not about how it is now."""
+        """Return whether the check reads only what the app has written or printed, and not the app's live state."""
         return self.only_reads_files or self.reads_output
 
     def is_about(self, path: str, context: Context) -> bool:
-        """If the app has changed this file, a `wait` for the check has seen it work."""
+        """Return whether the check depends on this file. A change to such a file shows `wait` that the app worked."""
         return False
 
     def __init_subclass__(cls) -> None:
@@ -65,39 +67,49 @@ class Check(Kind):
         CHECKS.add(cls)
 
     def judge(self, context: Context) -> str:
-        """Return a few words on what was seen, or raise one of the `harness.errors`."""
+        """Return a few words on what was seen if the check passes. Otherwise raise one of the `harness.errors`."""
         raise NotImplementedError
 
     def refute(self, context: Context, title: str) -> str:
-        """What `not` calls. A check with options about content requires the rest, and turns round only those."""
+        """Judge the opposite of this check, for `not`.
+
+        A check with options about content overrides this to negate only those options. The rest must still pass.
+        """
         return turn_round(lambda: self.judge(context), f"{title} holds")
 
     def follow(self, context: Context) -> Callable[[], str]:
-        """What `wait` calls until it returns."""
-        return lambda: judge_out_of_the_way(self, context)
+        """Return the function that `wait` calls again and again, until it returns without raising."""
+        return lambda: judge_without_locking_files(self, context)
 
     def keep(self, context: Context) -> Callable[[], str]:
-        """What `watch` calls again and again."""
-        return lambda: judge_out_of_the_way(self, context)
+        """Return the function that `watch` calls again and again, and that raises if the check fails."""
+        return lambda: judge_without_locking_files(self, context)
 
 
 CHECK = CHECKS.reader
 CHECK_LIST = non_empty(list_of(CHECK), "a check")
 
 
-def judge_out_of_the_way(check: Check, context: Context) -> str:
-    """Where a file cannot be replaced while we have it open, or only ask its size, the app must not try meanwhile."""
+def judge_without_locking_files(check: Check, context: Context) -> str:
+    """Judge a check. If it reads files on a system where our open file would block the app, pause the app meanwhile.
+
+    On Windows, the app cannot replace a file while we have it open, or even while we ask for its size.
+    """
     if host.open_files_are_in_the_way and not check.reads_output and check.only_reads_traces(context):
         try:
             with context.processes.stilled():
                 return check.judge(context)
-        except PermissionError as error:  # it may have been stopped with the file in its hands; `wait` looks again
+        # The app may have been paused while it had the file open. `wait` will try again.
+        except PermissionError as error:
             raise Unknown(f"{error.filename} is in use, or may not be read", final=False) from None
     return check.judge(context)
 
 
 def turn_round(question: Callable[[], object], claim: str) -> str:
-    """Holds on a real "no" from the question, and returns its words. `claim` says what a "yes" means."""
+    """Negate a test: return the message of its failure, or raise Failed if the test passes.
+
+    An inconclusive test raises Unknown. `claim` says, for the message, what it means that the test passes.
+    """
     try:
         seen = question()
     except Inconclusive as problem:
@@ -109,13 +121,13 @@ def turn_round(question: Callable[[], object], claim: str) -> str:
 
 
 def refuse_ignored(check: Check, keys: Iterable[str], why: str) -> None:
-    """For `validate`: none of these options may have been given."""
+    """Raise ValueError if the scenario gives any of these options, which would have no effect for the reason `why`."""
     if given := [key for key in keys if check.fields[key][0] in vars(check)]:
         raise ValueError(f"{given[0]} would be ignored: {why}")
 
 
 def fail_for(faults: list[Failed]) -> None:
-    """One failure for all the ways in which one thing is wrong."""
+    """Raise one failure that combines all the given failures. Do nothing if the list is empty."""
     if faults:
         raise Failed(
             "; ".join(fault.message for fault in faults),
@@ -125,6 +137,6 @@ def fail_for(faults: list[Failed]) -> None:
 
 
 def require_snapshot(name: str, variables: Variables) -> None:
-    """For `rehearse`. A missing `crash` is left to the run, where it is UNKNOWN."""
+    """Raise ValueError unless an earlier step takes this snapshot. A missing `crash` snapshot is left to the run."""
     if name != "crash" and name not in variables.snapshots and not variables.has_unforeseen_names:
         raise ValueError(f"no earlier step takes a snapshot called {name!r}")

@@ -1,4 +1,4 @@
-"""A check that any program can decide."""
+"""The `command` check lets any program decide whether the check passes."""
 
 import shlex
 from functools import partial
@@ -19,14 +19,14 @@ from harness.wording import clip
 
 
 class CommandCheck(Check):
-    """The command, run in `$data`, ends and prints so."""
+    """Runs a command in `$data`, and passes if its exit status and its output are as expected."""
 
     keeps_nothing = True
 
     command = argument(COMMAND)
-    status = option(STATUS, "Default: 0.", ZERO)
-    prints = option(REGEX, "Matches a line of its standard output or error.")
-    equals = option(EXPECTED, "Its standard output, trimmed; or a list of its lines.")
+    status = option(STATUS, "The exit statuses that are allowed. Default: 0.", ZERO)
+    prints = option(REGEX, "A line of the standard output or standard error must match this.")
+    equals = option(EXPECTED, "The expected standard output, without surrounding white space, or a list of its lines.")
 
     def rehearse(self, variables: Variables) -> None:
         variables.require_program(self.command[0])
@@ -54,7 +54,7 @@ class CommandCheck(Check):
         status = shell_status(done.status)
         if status in self.status:
             return done
-        # A status is an answer only from a program that ran, and to its end.
+        # The result is inconclusive if the program could not be started or was killed by a signal.
         never_ran = status in (126, 127) and done.stderr
         raise (Inconclusive if done.status < 0 or never_ran else Failed)(
             f"{self._name(context)} {show_status(done.status)}",

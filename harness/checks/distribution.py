@@ -1,4 +1,4 @@
-"""Percentiles of any number of samples, in bounded memory."""
+"""Computes percentiles of any number of samples in bounded memory."""
 
 import math
 from bisect import bisect_left
@@ -10,8 +10,9 @@ from harness.record.downsampling import Downsampled
 from harness.record.timing import PERCENTILES
 
 MOST_EXACT = 20_000
-"""Past this many different values, percentiles are right to four digits. The two ends stay exact."""
+"""Samples are rounded to four digits once there are more distinct values than this. Minimum and maximum stay exact."""
 _MOST_POINTS = 240
+"""The chart of a measurement has at most this many points."""
 
 
 def _rounded(value: float) -> float:
@@ -34,10 +35,7 @@ class Distribution:
     def add(self, moment: float, value: float) -> None:
         self.count += 1
         self.series.add((moment, value))
-        if value > self._highest:
-            self._highest = value
-        if value < self._lowest:
-            self._lowest = value
+        self._lowest, self._highest = min(self._lowest, value), max(self._highest, value)
         counts = self._counts
         key = value if self._is_exact else _rounded(value)
         counts[key] = counts.get(key, 0) + 1
@@ -47,9 +45,10 @@ class Distribution:
                 self._counts[_rounded(exact)] = self._counts.get(_rounded(exact), 0) + count
 
     def figures(self, also: Sequence[float] = (), *, roughly: bool = False) -> dict[str, float]:
-        """The ends, and percentiles by nearest rank, so each occurred; `also` are samples for this once.
+        """Return the minimum, the maximum and the nearest-rank percentiles. `also` adds samples for this call only.
 
-        With `roughly`, the percentiles may lack the last hundredth of the samples, which spares a long `watch` a sort.
+        With `roughly`, the percentiles may leave out the newest 1% of the samples, so that a long `watch` sorts less
+        often.
         """
         if also:
             return self._figures(also)

@@ -1,4 +1,4 @@
-"""Checks on files as they are now."""
+"""The `file` check tests the number and the content of files. Other checks on files share its helpers."""
 
 import hashlib
 import os
@@ -24,6 +24,7 @@ from harness.units import AT_LEAST_ONE, show_size
 from harness.wording import clip, plural, some
 
 PARSE_LIMIT = 256 << 20
+"""Larger files are not parsed, because parsing holds a whole file in memory."""
 _BLOCK = 1 << 20
 _ABOUT_CONTENT = ("size", "sha256", "contains", "same_as", "parses", "query", "equals")
 
@@ -35,14 +36,14 @@ def _sha256(text: str) -> str:
 
 
 def require_regular(path: Path, name: str) -> None:
-    """Opening a FIFO would block for ever."""
+    """Fail unless the path is a regular file. Call this before opening a path, as opening a FIFO would block."""
     if not path.is_file():
         what = "is a folder" if path.is_dir() else "is not a regular file" if path.exists() else "is missing"
         raise Failed(f"{name} {what}")
 
 
 def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str], object]) -> None:
-    """Fail with the first bad file, and name the other bad ones."""
+    """Call `judge` for each file. Raise the first file's failure, and name the other failing files in its message."""
     faults: list[tuple[str, Failed]] = []
     for path in paths:
         name = context.sandbox.show(path)
@@ -59,12 +60,13 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
 
 
 def refute_each(paths: list[Path], context: Context, judge: Callable[[Path, str], object], title: str) -> str:
-    """`not`, for each file."""
+    """Require that `judge` fails for every one of the files, as `not` needs."""
     judge_each(paths, context, lambda path, name: turn_round(partial(judge, path, name), f"{title} holds of {name}"))
     return f"of none of {plural(len(paths), 'file')}"
 
 
 def _blocks(path: Path, name: str, context: Context) -> Iterator[bytes]:
+    """Yield a file's content in blocks, and raise Unknown if the step's time runs out."""
     deadline = context.clock.patience()
     with path.open("rb") as file:
         while block := file.read(_BLOCK):
@@ -75,18 +77,21 @@ def _blocks(path: Path, name: str, context: Context) -> Iterator[bytes]:
 
 
 class File(Check, Queried):
-    """That many paths match, and each is as described."""
+    """Passes if the expected number of paths match the glob, and each file is as the options describe."""
 
     only_reads_files = True
     keeps_nothing = True
 
     file = argument(GLOB)
-    count = option(COUNTS, "Default: `1..`; 0 for none.", AT_LEAST_ONE)
-    size = option(SIZES, "Its length.")
-    sha256 = option(typed("a SHA-256", _sha256), "Its digest.")
-    contains = option(SOME_TEXT, "Text in it.")
-    same_as = option(PATH, "Another file with the same bytes.")
-    parses = option(choice(*formats.PARSERS), "It is whole in this format. A `query` reads YAML and TOML too.")
+    count = option(COUNTS, "How many paths must match. Default: `1..`. Use 0 for none.", AT_LEAST_ONE)
+    size = option(SIZES, "The size of each file.")
+    sha256 = option(typed("a SHA-256", _sha256), "The SHA-256 digest of each file.")
+    contains = option(SOME_TEXT, "Text that each file must contain.")
+    same_as = option(PATH, "Another file that must have the same bytes.")
+    parses = option(
+        choice(*formats.PARSERS),
+        "Each file must be complete and valid in this format. Give it to make `query` read YAML or TOML.",
+    )
 
     def validate(self) -> None:
         if (self.query or self.equals) and self.parses not in (None, *formats.DATA_FORMATS):
@@ -117,7 +122,7 @@ class File(Check, Queried):
     def refute(self, context: Context, title: str) -> str:
         if not (questions := self._questions()):
             return super().refute(context, title)
-        # A size and a format describe the file that the other options ask about.
+        # If other content options are given, only those are negated, and `size` and `parses` must still pass.
         asked = [each for each in questions if each not in (self._judge_size, self._judge_format)] or questions[-1:]
 
         def require_the_rest(path: Path, name: str) -> None:
@@ -134,7 +139,8 @@ class File(Check, Queried):
 
     def _find(self, context: Context) -> list[Path]:
         paths = self.file.find(context.sandbox.data)
-        if self.count.low > 0:  # a dangling link is no file, yet it is not nothing either
+        # A broken symlink does not count as a file that must exist, but does count against `count: 0`.
+        if self.count.low > 0:
             paths = [path for path in paths if os.path.exists(path)]
         if len(paths) not in self.count:
             names = [context.sandbox.show(path) for path in paths]
@@ -146,6 +152,7 @@ class File(Check, Queried):
         return paths
 
     def _questions(self) -> list[Callable[..., None]]:
+        """Return the methods that test the content options which the scenario gives."""
         queried = self.query or self.equals
         asked = [
             (self.size, self._judge_size),
@@ -170,7 +177,7 @@ class File(Check, Queried):
 
     def _judge_contains(self, path: Path, name: str, context: Context) -> None:
         text = str(self.contains)
-        if not _holds(_blocks(path, name, context), text.encode(errors="surrogateescape")):
+        if not _contains(_blocks(path, name, context), text.encode(errors="surrogateescape")):
             beginning = next(_blocks(path, name, context), b"")[:300].decode(errors="replace")
             raise Failed(f"{name} lacks {clip(text, 80)!r}", expected=text, actual=repr(beginning))
 
@@ -203,17 +210,20 @@ class File(Check, Queried):
             return formats.PARSERS[str(self.parses)](path)
         except (Unknown, PermissionError, MemoryError, ImportError):
             raise
-        except Exception as error:  # each library has its own ways of saying "corrupt"
-            raise if_broken(f"{name} is not valid {self.parses}: {clip(formats.why(error), 160)}") from None
+        # Each library raises its own exceptions for a corrupt file.
+        except Exception as error:
+            raise if_broken(f"{name} is not valid {self.parses}: {clip(formats.describe_error(error), 160)}") from None
 
 
 def _parsing(path: Path, name: str, context: Context) -> AbstractContextManager[None]:
+    """Refuse a file that is too large to parse, and return a context manager that limits the time for parsing."""
     if path.stat().st_size > PARSE_LIMIT:
         raise Unknown(f"{name} is past the limit of {show_size(PARSE_LIMIT)} for parsing")
     return within_deadline(context.clock, f"parsing {name}")
 
 
-def _holds(blocks: Iterator[bytes], wanted: bytes) -> bool:
+def _contains(blocks: Iterator[bytes], wanted: bytes) -> bool:
+    """Return whether the blocks contain the wanted bytes, even across the border of two blocks."""
     carried = b""
     for block in blocks:
         if wanted in carried + block:

@@ -1,4 +1,4 @@
-"""Whether a file is whole in its format. Each parser raises whatever its library does."""
+"""Parses files to see whether they are complete and valid. Each parser lets the exceptions of its library through."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.Sequen
 
 
 class _AnyYaml(yaml.SafeLoader):
-    """PyYAML refuses an app's own tags and, as YAML 1.1 did, reads `on` as true. Here both are plain data."""
+    """Loads an app's own YAML tags as plain data, and `on` as text. PyYAML refuses the tags and reads `on` as true."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> object:
         kind = node.tag.removeprefix("tag:yaml.org,2002:")
@@ -69,7 +69,8 @@ def _image(path: Path) -> None:
     from PIL import Image, ImageSequence
 
     with Image.open(path) as image:
-        image.verify()  # checksums and the end marker, which decoding passes over
+        # This tests the checksums and the end marker, which decoding ignores.
+        image.verify()
     with Image.open(path) as image:
         for frame in ImageSequence.Iterator(image):
             frame.load()
@@ -82,7 +83,7 @@ def _image(path: Path) -> None:
 
 
 def _end_of_png(png: bytes) -> int:
-    """Past the file's own end, if that is cut off."""
+    """Return the offset at which a PNG should end. The offset is past the end of the data if the file is cut off."""
     at, kind = 8, b""
     while kind != b"IEND" and at <= len(png):
         at, kind = at + 12 + int.from_bytes(png[at : at + 4]), png[at + 4 : at + 8]
@@ -90,14 +91,15 @@ def _end_of_png(png: bytes) -> int:
 
 
 def _end_of_gif(gif: bytes) -> int:
-    """Past the file's own end, if that is cut off."""
+    """Return the offset at which a GIF should end. The offset is past the end of the data if the file is cut off."""
 
     def palette(flags: int) -> int:
         return 6 << (flags & 7) if flags & 0x80 else 0
 
     at = 13 + palette(gif[10])
     while at < len(gif) and (block := gif[at : at + 1]) != b";":
-        if block not in (b"!", b","):  # decoders pass over stray bytes between blocks
+        # Decoders skip stray bytes between blocks.
+        if block not in (b"!", b","):
             at += 1
             continue
         at += 2 if block == b"!" else 11 + palette(int.from_bytes(gif[at + 9 : at + 10]))
@@ -108,7 +110,11 @@ def _end_of_gif(gif: bytes) -> int:
 
 
 def _has_zeroed_scan(jpeg: bytes) -> bool:
-    """Pillow hides libjpeg's warnings. Honest zeros are blocks without detail: their code then means "end of block"."""
+    """Return whether a baseline JPEG has a long run of zero bytes that must be damage.
+
+    Pillow hides libjpeg's warnings about this. In a sound file, such a run can only be an area without detail, and the
+    all-zero Huffman code then means "end of block".
+    """
     at, is_baseline, zeros_are_detail = 2, False, False
     while at + 4 <= len(jpeg) and (marker := jpeg[at + 1]) != _START_OF_SCAN:
         end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
@@ -133,6 +139,6 @@ PARSERS: dict[str, Callable[[Path], object]] = {
 }
 
 
-def why(error: Exception) -> str:
-    """On one line, and without the file's path."""
+def describe_error(error: Exception) -> str:
+    """Return a parser's error message on one line, without the file's path."""
     return re.sub(r"\s+", " ", re.sub(r" (in )?['\"]/.*?['\"]", "", str(error))) or type(error).__name__

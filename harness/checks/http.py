@@ -1,4 +1,4 @@
-"""Checks on the app's listeners."""
+"""The `http` check sends a request to a server that the run started."""
 
 import http.client
 import socket
@@ -37,11 +37,14 @@ def _url(text: str) -> SplitResult:
 
 
 class Http(Check, Queried):
-    """A GET to a listener that this run started is answered so. Redirects are not followed."""
+    """Sends a GET request to a server that this run started, and passes if the response is as expected.
+
+    Redirects are not followed.
+    """
 
     http = argument(typed("a URL", _url))
-    status = option(COUNTS, "Default: 200.", Range(200, 200, "200"))
-    contains = option(SOME_TEXT, "Text in the body.")
+    status = option(COUNTS, "The HTTP statuses that are allowed. Default: 200.", Range(200, 200, "200"))
+    contains = option(SOME_TEXT, "Text that the body must contain.")
 
     def judge(self, context: Context) -> str:
         status, body = self._fetch(context)
@@ -56,7 +59,8 @@ class Http(Check, Queried):
             asked.append(self._judge_contains)
         if self.query or self.equals:
             asked.append(partial(self._judge_value, context=context))
-        if not asked and 200 in self.status:  # the question is whether it is up
+        # Here `not` asks whether the server is down, so a refused connection passes.
+        if not asked and 200 in self.status:
             return super().refute(context, title)
         status, body = self._fetch(context)
         if not asked:
@@ -80,7 +84,11 @@ class Http(Check, Queried):
             self.judge_text(subject, body)
 
     def _fetch(self, context: Context) -> tuple[int, str]:
-        """In a thread: a socket's timeout is for each read, which a server that drips can outlast for ever."""
+        """Send the request, and return the status and the body.
+
+        The request runs in a thread, so that it has one deadline. A socket's timeout applies to each read, so a server
+        that sends slowly could outlast it for ever.
+        """
         url, limit = self.http, time_left(context)
         host, port = url.hostname or "", url.port or {"http": 80, "https": 443}[url.scheme]
         deadline = time.monotonic() + limit
@@ -97,7 +105,8 @@ class Http(Check, Queried):
                         raise NoAnswer(f"{url.geturl()} gave no whole answer within {show_duration(limit)}")
                     context.meanwhile()
             finally:
-                _hang_up(handle)
+                with suppress(OSError):
+                    handle.shutdown(socket.SHUT_RDWR)
         return answer.result()
 
 
@@ -119,13 +128,8 @@ def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> t
             raise Inconclusive(f"{url.geturl()} gave no whole HTTP answer", actual=clip(repr(error))) from None
 
 
-def _hang_up(connection: socket.socket) -> None:
-    with suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
-
-
 def _secured(connection: socket.socket) -> socket.socket:
-    """The listener is known to be the run's own, which is all that a certificate could tell."""
+    """Wrap a connection in TLS without verifying the certificate, as the server is known to be the run's own."""
     settings = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     settings.check_hostname, settings.verify_mode = False, ssl.CERT_NONE
     return settings.wrap_socket(connection)

@@ -19,6 +19,8 @@ from harness.wording import clip, plural
 
 
 class _Latencies(Pairing):
+    """Collects the time from each opening line to the line that closes it."""
+
     def __init__(
         self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
     ) -> None:
@@ -32,7 +34,7 @@ class _Latencies(Pairing):
 
     @property
     def is_coarse(self) -> bool:
-        """On one side at least, no timestamp has had a fraction of a second."""
+        """Return whether all the openings, or all the closers, had timestamps in whole seconds."""
         return self._coarse_openers or self._coarse_closers
 
     @property
@@ -41,16 +43,21 @@ class _Latencies(Pairing):
 
     def _open(self, opening: Mark) -> None:
         # Ids may start again after a crash, and a new launch's closers are then not meant for the old openings.
-        while (rival := self._rival(opening)) and rival.stream != opening.stream and self._cut_at(rival) < opening.time:
+        while (
+            (rival := self._competing_opening(opening))
+            and rival.stream != opening.stream
+            and self._cut_at(rival) < opening.time
+        ):
             self._cut_short.append(self._take(rival.id))
         super()._open(opening)
 
     def _cut_at(self, opening: Mark) -> float:
-        """When a step ended what printed it."""
+        """Return the time at which a step ended the process that printed the opening, or infinity if no step did."""
         origin = self.origin(opening.stream[0])
         if not (origin.asked and origin.child.gone_at):
             return math.inf
-        # A sweep's recovery begins long after the work, whose crash point has no time of its own.
+        # In a sweep, the crash has no time of its own, and the recovery runs long after the work. Use the opening's
+        # time.
         return opening.time if opening.time < self.context.clock.began else origin.child.gone_at
 
     def paired(self, opening: Mark, closer: Mark) -> None:
@@ -64,24 +71,27 @@ class _Latencies(Pairing):
         self.samples.add(closer.time, round(took, 3))
 
     def waited(self, opening: Mark, now: float) -> float:
-        """The least that it will have taken; for ever, if all has ended and no step cut it short."""
+        """Return the milliseconds that an unclosed opening has waited.
+
+        The wait is infinite if all processes have ended and no step ended the one that printed the opening.
+        """
         end = min(self._cut_at(opening), now if self.context.processes.living() else math.inf)
         return (end - opening.time) * 1000
 
 
 class Latency(PairingCheck, TimeLimits):
-    """The time from each line that matches to its `until` line, since `setup`, is within the limits.
+    """Passes if the time from each matching line since `setup` to its `until` line is within the limits.
 
-    They are paired by the group `id`; or by the first unnamed group of each, if most of its values recur in the other;
-    or else in order. A group `time` in both is the app's own clock: ms, or ISO 8601. An opening that is still open
-    counts once it is past a limit.
+    Lines are paired by the group called `id`. Without one, they are paired by the first unnamed group of each regex if
+    most of its values appear in both, or else in order. A group called `time` in both regexes gives the app's own
+    clock, in milliseconds or ISO 8601. A line that still has no `until` line counts once it is past a limit.
     """
 
     latency = argument(REGEX)
-    until = required(REGEX, "The line that ends the stage.")
-    batched = option(FLAG, "A closer also closes every earlier id.", False)
+    until = required(REGEX, "Matches the line that ends the measured time.")
+    batched = option(FLAG, "An `until` line also ends the time of every earlier id.", False)
     scales = option(FACTOR, SCALES_DOC)
-    floor = option(DURATION, "Between rows, a p95 below this counts as this: it is noise. Default: 1ms.", 0.001)
+    floor = option(DURATION, "For `scales`, a p95 below this is noise, and is rounded up to this. Default: 1ms.", 0.001)
 
     def validate(self) -> None:
         if ("time" in self.latency.groupindex) != ("time" in self.until.groupindex):
@@ -96,7 +106,8 @@ class Latency(PairingCheck, TimeLimits):
         plain = tally(named, self.batched)
         if likely == named or None in likely:
             return plain
-        # Groups without a name may be ids, or just (GET|PUT) and (ok|failed): the values tell.
+        # An unnamed group may be an id, or only a choice such as (GET|PUT). It is taken as an id if enough lines pair
+        # by it.
         by_value = tally(likely, self.batched)
         return by_value if 2 * by_value.samples.count > plain.samples.count else plain
 
@@ -121,12 +132,15 @@ class Latency(PairingCheck, TimeLimits):
         )
 
     def _require_clear_of_limits(self, measured: Measurement, *, so_far: bool) -> None:
+        """Raise Unknown if a figure is within a second of its limit, as the timestamps are too coarse to decide."""
         for name, allowed in self.limits(measured.count, so_far=so_far).items():
             if any(abs(getattr(measured, name) - end) < 1000 for end in (allowed.low, allowed.high)):
                 raise Unknown(f"{measured.title}: times in whole seconds cannot tell whether {name} is {allowed}")
 
     def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
-        """Leaving them out would hide the slowest of all."""
+        """Fail if the unclosed openings have already waited long enough to break a limit. They may be the slowest of
+        all.
+        """
         now = pairing.context.observers.of(Tallies).as_of
         waits = [(each, pairing.waited(each, now)) for each in pairing.unclosed]
         for name, allowed in self.limits(pairing.opened, so_far=so_far).items():

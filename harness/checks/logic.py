@@ -1,4 +1,4 @@
-"""Checks made of checks."""
+"""The `not` check negates another check."""
 
 from harness.checks.base import CHECK, Check
 from harness.runtime.context import Context
@@ -6,9 +6,9 @@ from harness.syntax.kinds import argument, title
 
 
 class Not(Check):
-    """The check was judged, and does not hold. What could not be judged is UNKNOWN.
+    """Passes if the inner check was judged and failed. If the inner check could not be judged, the result is UNKNOWN.
 
-    An option about content is turned round alone, for each file, and the rest of the check must still hold.
+    If the inner check has options about content, only those are negated, for each file. The rest of it must still pass.
     """
 
     not_ = argument(CHECK)

@@ -1,4 +1,4 @@
-"""Checks on figures that come from the output: how long, how much, how often."""
+"""Provides the base classes of the checks that collect samples and put limits on their percentiles."""
 
 import math
 import re
@@ -31,25 +31,27 @@ def _milliseconds(text: str) -> float:
 
 
 def at_least(label: str, parse: Callable[[str], float]) -> Reader[Range]:
+    """Return a reader for a lower limit."""
     return typed(label, lambda text: Range(parse(text), math.inf, f"{text}.."))
 
 
 _MILLISECONDS = limit("a duration", _milliseconds)
 NUMBER_LIMIT = limit("a number", parse_number)
 FACTOR = typed("a factor", _factor)
-SCALES_DOC = "Across the rows of the matrix, the highest p95 is at most this many times the lowest."
+SCALES_DOC = "Across the rows of the matrix, the highest p95 may be at most this many times the lowest."
 
 
 class Measuring(Check):
-    """With no limit, it only adds its figures to the table."""
+    """This is the base class of the checks that measure. A check with no limit only adds its figures to the report."""
 
-    keeps_loosely = True
+    needs_final_judgement = True
     covers_whole_run = True
     unit: ClassVar[str] = ""
 
-    name = option(NAME, "What tables and messages call it.")
+    name = option(NAME, "The name of the measurement in tables and messages.")
 
     def measure(self, context: Context, *, so_far: bool) -> str:
+        """Take the measurement and judge it. `so_far` is true during a `watch`, when more samples may still come."""
         raise NotImplementedError
 
     def judge(self, context: Context) -> str:
@@ -61,7 +63,7 @@ class Measuring(Check):
     def store(
         self, context: Context, samples: Distribution, title: str, also: Sequence[float] = (), *, so_far: bool
     ) -> Measurement:
-        """In the result, in the place of what this check measured before."""
+        """Save the figures in the run's result, replacing any that this check saved earlier, and return them."""
         if context.mode.is_one_of_many and getattr(self, "scales", None):
             raise Unknown("scales cannot be judged in a sweep's recoveries; put this check before the crash")
         figures = samples.figures(also, roughly=so_far)
@@ -85,7 +87,11 @@ class Measuring(Check):
         return new
 
     def limits(self, count: int, *, so_far: bool) -> dict[str, Range]:
-        """In mid-`watch`, one slow sample of three is no p95, and a maximum may yet rise to its lower limit."""
+        """Return the limits to apply, by the name of their figure.
+
+        With `so_far`, leave out the percentiles that have too few samples, and the lower limit of `max`, which may
+        still rise.
+        """
         limits: dict[str, Range] = {
             name: allowed for name in _FIGURES if (allowed := getattr(self, self.fields[name][0]))
         }
@@ -98,6 +104,7 @@ class Measuring(Check):
         }
 
     def compare(self, measured: Measurement, *, so_far: bool) -> str:
+        """Fail if a figure is outside its limit. Otherwise return a summary of the figures."""
         limits = self.limits(measured.count, so_far=so_far)
         shown = {name: show_figure(getattr(measured, name), measured.unit) for name in _FIGURES}
         samples = plural(measured.count, "sample")
@@ -122,8 +129,12 @@ class TimeLimits(Measuring):
 
     unit = "ms"
 
-    min_ = option(at_least("a duration", _milliseconds), "None is shorter.")
-    p50 = option(_MILLISECONDS, "The median.")
-    p95 = option(_MILLISECONDS, "The 95th percentile; the largest of fewer than 20 samples.")
-    p99 = option(_MILLISECONDS, "The 99th percentile; the largest of fewer than 100 samples.")
-    max_ = option(_MILLISECONDS, "The longest.")
+    min_ = option(at_least("a duration", _milliseconds), "No sample may be shorter than this.")
+    p50 = option(_MILLISECONDS, "The limit on the median.")
+    p95 = option(
+        _MILLISECONDS, "The limit on the 95th percentile, which is the largest sample if there are fewer than 20."
+    )
+    p99 = option(
+        _MILLISECONDS, "The limit on the 99th percentile, which is the largest sample if there are fewer than 100."
+    )
+    max_ = option(_MILLISECONDS, "The limit on the longest sample.")

@@ -1,4 +1,4 @@
-"""Video and audio files."""
+"""The `media` check tests video and audio files with FFmpeg."""
 
 from functools import partial
 from pathlib import Path
@@ -19,34 +19,38 @@ from harness.units import Range
 from harness.wording import plural
 
 _HEADER_SLACK = 0.25
-"""Seconds by which an honest header may exceed the packets: codec delay, and a last frame's length."""
+"""An intact file's header may claim this many seconds more than its packets hold (codec delay, the last frame)."""
 _LEAST_HOLE, _HOLE_IN_PACKETS = 0.5, 5
 _ROUNDING = 1e-6
 _ABOUT_CONTENT = ("duration", "codec", "pix_fmt", "width", "height", "frames", "audio", "blank")
 
 
 class Media(Check):
-    """ffprobe reads each file, every frame decodes, and it holds what its header announces. Its duration is that of
-    its packets. Where a header gives no size (FLV, FLAC), it takes `duration` to notice the loss of under 0.25 s.
+    """Passes if ffprobe can read each file, every frame decodes, and the file holds what its header announces.
+
+    The duration is measured from the packets. If a header gives no size (FLV, FLAC), a loss of less than 0.25 s is
+    noticed only with `duration`.
     """
 
     only_reads_files = True
 
     media = argument(GLOB)
-    duration = option(DURATIONS, "Its length, and that of each video and audio stream.")
+    duration = option(DURATIONS, "The length of the file, and of each video and audio stream in it.")
     gap = option(
         DURATION,
         "The longest that a stream may pause, as a screen recording's may. Default: 500ms, or five frames if that is "
         "more. At a varying frame rate, a pause counts only with `duration` or `gap`.",
     )
-    tolerance = option(DURATION, "For a single `duration`. Default: 50ms.", 0.05)
-    codec = option(WORD, "Of the video, or else the audio, as ffprobe names it.")
-    pix_fmt = option(WORD, "Its pixel format.")
-    width = option(COUNTS, "In pixels.")
-    height = option(COUNTS, "In pixels.")
+    tolerance = option(
+        DURATION, "How far the length may differ from a `duration` that is not a range. Default: 50ms.", 0.05
+    )
+    codec = option(WORD, "The video codec, or the audio codec if there is no video, as ffprobe names it.")
+    pix_fmt = option(WORD, "The video's pixel format.")
+    width = option(COUNTS, "The video's width in pixels.")
+    height = option(COUNTS, "The video's height in pixels.")
     frames = option(COUNTS, "How many frames decode.")
     audio = option(NAME, "`true`, `false`, or the audio's codec.")
-    blank = option(FLAG, "`false`: some frame shows more than one flat colour.")
+    blank = option(FLAG, "With `false`, some frame must show more than one flat colour. With `true`, none may.")
 
     def validate(self) -> None:
         if not self.duration or self.duration.low != self.duration.high:
@@ -87,7 +91,7 @@ class Media(Check):
         return seen
 
     def _examine(self, path: Path, name: str, context: Context) -> tuple[str, dict[str, Failed]]:
-        """What it is; and by option, what is wrong with it."""
+        """Decode a file. Return a short description of the file, and its failures by the name of their option."""
         require_regular(path, name)
 
         def run(argv: list[str]) -> Captured:
@@ -99,7 +103,7 @@ class Media(Check):
         video = found.video or {}
         codec = (found.video or found.audio or {}).get("codec_name")
         faults = {}
-        if damage := _cut(found, name) or self._hole(found, name):
+        if damage := _truncation(found, name) or self._hole(found, name):
             faults["whole"] = damage
         elif self.duration and (fault := self._length(found, name, self.duration)):
             faults["duration"] = fault
@@ -125,10 +129,11 @@ class Media(Check):
         return ", ".join(filter(None, [f"{found.seconds:.2f}s", codec, video.get("pix_fmt")])), faults
 
     def _hole(self, found: ffmpeg.Decoded, name: str) -> Failed | None:
+        """Return a failure if a stream pauses for longer than is allowed."""
         for track in found.tracks:
             gap = track.longest
             allowed = max(_LEAST_HOLE, _HOLE_IN_PACKETS * track.usual) if self.gap is None else self.gap
-            # A picture that is held may be meant, unless it is what makes up the length that was asked for.
+            # At a varying frame rate a pause may be intended, so it counts only if `duration` or `gap` is given.
             counts = track.is_steady or self.duration or self.gap is not None
             if counts and gap.seconds > allowed + _ROUNDING:
                 return Failed(
@@ -139,6 +144,7 @@ class Media(Check):
         return None
 
     def _length(self, found: ffmpeg.Decoded, name: str, wanted: Range) -> Failed | None:
+        """Return a failure if the file, or one of its streams, does not have the wanted duration."""
         seconds, is_single = found.seconds, wanted.low == wanted.high
         margin = self.tolerance if is_single else 0
         expected = f"{wanted.low:.2f}s ± {self.tolerance:g}s" if is_single else str(wanted)
@@ -163,7 +169,8 @@ def _slack(found: ffmpeg.Decoded) -> float:
     return _HEADER_SLACK + next((track.end / found.frames for track in found.tracks if track.is_picture), 0)
 
 
-def _cut(found: ffmpeg.Decoded, name: str) -> Failed | None:
+def _truncation(found: ffmpeg.Decoded, name: str) -> Failed | None:
+    """Return a failure if the file holds less than its header claims."""
     seconds, claimed = found.seconds, found.claimed_seconds
     if claimed and claimed > found.ends_at + _slack(found):
         message = f"{name} is cut short: it holds {seconds:.2f}s, although its header claims {claimed:.2f}s"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 
 from harness.checks.distribution import Distribution
 from harness.checks.measuring import FACTOR, NUMBER_LIMIT, SCALES_DOC, Measuring, at_least
@@ -17,15 +18,11 @@ from harness.units import parse_number
 from harness.wording import clip
 
 
-def _number(found: re.Match[str], group: int | str) -> float:
-    try:
-        if math.isfinite(value := float(found[group] or "")):
+def _number(found: re.Match[str]) -> float:
+    with suppress(ValueError):
+        if math.isfinite(value := float(found[1] or "")):
             return value
-    except ValueError:
-        pass
-    raise Unknown(
-        f"/{clip(found.re.pattern, 120)}/ found {found[group]!r}, not a number, in: {clip(found.string, 120)}"
-    )
+    raise Unknown(f"/{clip(found.re.pattern, 120)}/ found {found[1]!r}, not a number, in: {clip(found.string, 120)}")
 
 
 class _Numbers(Tally):
@@ -36,20 +33,29 @@ class _Numbers(Tally):
     def add(self, printed: Printed) -> None:
         for line in filter(self._pattern.search, printed.lines):
             for found in self._pattern.finditer(line):
-                self.samples.add(printed.time, _number(found, 1))
+                self.samples.add(printed.time, _number(found))
 
 
 class Metric(Measuring):
-    """The numbers printed since `setup` (group 1) are within the limits, which are plain numbers too."""
+    """Passes if the numbers that group 1 has matched in the output since `setup` are within the limits.
+
+    The limits are plain numbers, without units.
+    """
 
     metric = argument(GROUP_REGEX)
-    min_ = option(at_least("a number", parse_number), "None is smaller.")
-    p50 = option(NUMBER_LIMIT, "The median.")
-    p95 = option(NUMBER_LIMIT, "The 95th percentile; the largest of fewer than 20 samples.")
-    p99 = option(NUMBER_LIMIT, "The 99th percentile; the largest of fewer than 100 samples.")
-    max_ = option(NUMBER_LIMIT, "The largest.")
+    min_ = option(at_least("a number", parse_number), "No number may be smaller than this.")
+    p50 = option(NUMBER_LIMIT, "The limit on the median.")
+    p95 = option(
+        NUMBER_LIMIT, "The limit on the 95th percentile, which is the largest sample if there are fewer than 20."
+    )
+    p99 = option(
+        NUMBER_LIMIT, "The limit on the 99th percentile, which is the largest sample if there are fewer than 100."
+    )
+    max_ = option(NUMBER_LIMIT, "The limit on the largest number.")
     scales = option(FACTOR, SCALES_DOC)
-    floor = option(typed("a number", parse_number), "Between rows, a p95 below this counts as this. Default: 0.", 0.0)
+    floor = option(
+        typed("a number", parse_number), "For `scales`, a p95 below this is rounded up to this. Default: 0.", 0.0
+    )
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         samples = context.observers.of(Tallies).current(_Numbers, self.metric).samples

@@ -1,4 +1,4 @@
-"""The check on crash dumps."""
+"""The `minidump` check tests the crash dumps that Chromium writes."""
 
 import shutil
 from functools import partial
@@ -14,13 +14,18 @@ from harness.syntax.readers import GLOB, NAME, REGEX
 
 
 class Minidump(Check):
-    """There is a minidump, and each that matches can be read. Chromium writes one a moment after a crash, so `wait`."""
+    """Passes if at least one minidump matches the glob, and all that match can be read.
+
+    Chromium writes a dump a moment after the crash, so use this check with `wait`.
+    """
 
     only_reads_files = True
 
     minidump = argument(GLOB)
-    exception = option(NAME, "In one of them: a signal on Linux, such as `SIGSEGV`; on macOS, `EXC_BAD_ACCESS` or so.")
-    module = option(REGEX, "In that one: the file name of the module that was running.")
+    exception = option(
+        NAME, "One of the dumps must show this exception, such as `SIGSEGV` on Linux or `EXC_BAD_ACCESS` on macOS."
+    )
+    module = option(REGEX, "In the same dump, the file name of the module that was running must match this.")
 
     def judge(self, context: Context) -> str:
         return self._pick(self._read(context), context)
@@ -42,6 +47,7 @@ class Minidump(Check):
         return dumps
 
     def _pick(self, dumps: dict[Path, Dump], context: Context) -> str:
+        """Attach to the report the first dump that has the wanted exception and module, or fail if none has."""
         name = (self.exception or "").upper()
         for path, dump in dumps.items():
             is_module = not self.module or self.module.search(dump.module or "")

@@ -1,4 +1,4 @@
-"""A file is as it was before the work or after it, and never something in between."""
+"""The `old_or_new` check requires that a crash never leaves a file half written."""
 
 from harness.checks.base import Check
 from harness.errors import Failed, SawNothing, Unknown
@@ -12,9 +12,10 @@ FILE_VERSIONS = Need("what the work put in each file, in saved states too")
 
 
 class OldOrNew(Check):
-    """In a sweep: each file that exists at the start or at the end of the work holds its content from
-    one of the two, or one that a rename put in place once it was written. Links are followed, and absence counts
-    as content. Not for databases or logs.
+    """Passes if each file has its content from before the work or from after it. This check works only in a sweep.
+
+    A finished version that a rename put in place is accepted too. Only files that exist at the start or at the end of
+    the work are judged. Links are followed, and being absent counts as a version. Do not use it for databases or logs.
     """
 
     needs = (FILE_VERSIONS,)

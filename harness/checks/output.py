@@ -1,4 +1,4 @@
-"""Checks on what was printed."""
+"""The `output` check looks for text that was printed."""
 
 import re
 import time
@@ -12,31 +12,31 @@ from harness.signals import show_status
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, NAME, REGEX
-from harness.syntax.variables import BUILT_IN, Pending, Variables
+from harness.syntax.variables import Variables
 from harness.units import AT_LEAST_ONE
 from harness.wording import clip, plural
 
 _SEARCH_SLICE = 0.1
+"""One attempt of `wait` searches the output for at most this many seconds."""
 _BACKLOG_GRACE = 2.0
+"""At the deadline, the search gets this many more seconds to read the output that has already arrived."""
 
 
 class Output(Check):
-    """The latest launch printed it: on its terminal, in its `logs` or on a page's console.
+    """Passes if the latest launch printed a matching line on its terminal, in its `logs` or on a page's console.
 
-    Named groups become variables. Only `wait` looks on from the last `wait`'s match.
+    Named groups become variables. `wait` searches on from the match of the previous `wait`; other steps search all of
+    the launch's output.
     """
 
     reads_output = True
 
     output = argument(REGEX)
-    from_ = option(NAME, "Read this named command or companion instead.")
-    count = option(COUNTS, "How many lines match. Default: `1..`.", AT_LEAST_ONE)
+    from_ = option(NAME, "Reads the output of the command or companion with this name instead.")
+    count = option(COUNTS, "How many lines must match. Default: `1..`.", AT_LEAST_ONE)
 
     def rehearse(self, variables: Variables) -> None:
-        for name in self.output.groupindex:
-            if name in BUILT_IN:
-                raise ValueError(f"the group {name!r} would hide the built-in ${name}; give it another name")
-            variables.values[name] = Pending()
+        variables.declare_groups(self.output)
         variables.require_name(self.from_)
 
     @property
@@ -54,7 +54,7 @@ class Output(Check):
         if count not in self.count:
             raise self._failure(source, count, last)
         if last:
-            _define(last, context)
+            context.variables.define(last.groupdict(""))
         return clip(last.string, 80) if last and count == 1 else plural(count, "line")
 
     def follow(self, context: Context) -> Callable[[], str]:
@@ -66,7 +66,7 @@ class Output(Check):
         def look_on(may_linger: bool = True) -> str:
             nonlocal count, last
             ended, end, now = source.child.gone, context.output.end(), time.monotonic()
-            # Short slices keep `wait` responsive under a flood; the last look must be complete.
+            # Short searches keep `wait` responsive under a flood of output, but the last search must read everything.
             is_last = now >= context.clock.deadline
             until = now + (_BACKLOG_GRACE if is_last else _SEARCH_SLICE)
             while count < self.count.low:
@@ -75,13 +75,14 @@ class Output(Check):
                     break
                 count, last = count + 1, found
             if last and count >= self.count.low:
-                _define(last, context)
+                context.variables.define(last.groupdict(""))
                 context.evidence.event("marker", clip(last.string, 120), source.cursor.matched_at)
                 return ""
             if source.cursor.position < end:
                 context.processes.wake()
                 raise Unknown(f"{source.label} printed faster than its output could be searched", final=is_last)
-            if is_last and may_linger and source.cursor.settles_at > now:  # it came in time, with no newline
+            # An unfinished line arrived before the deadline, so wait to see whether more of it comes.
+            if is_last and may_linger and source.cursor.settles_at > now:
                 time.sleep(max(source.cursor.settles_at - time.monotonic(), 0))
                 source.child.refresh()
                 return look_on(may_linger=False)
@@ -101,7 +102,3 @@ class Output(Check):
             actual=f"{count}, the last: {clip(last.string)}" if last else "none",
             final=final or count > self.count.high,
         )
-
-
-def _define(found: re.Match[str], context: Context) -> None:
-    context.variables.define(found.groupdict(""))

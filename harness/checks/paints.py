@@ -1,4 +1,4 @@
-"""How soon, and how often, a terminal app paints."""
+"""Defines the checks that measure how soon and how often a terminal app paints its screen."""
 
 import math
 import re
@@ -26,23 +26,24 @@ from harness.units import parse_number, show_duration
 from harness.wording import clip, plural, some
 
 ONE_PAINT = 0.002
-"""A paint may come in several writes, and the system hands a large one over in parts."""
+"""Writes within this many seconds count as one paint, because an app or the system may split a paint into parts."""
 FASTEST_RATE = 250
+"""This is half of the rate at which separate paints would merge into one because of `ONE_PAINT`."""
 _MOST_WAITING = 10_000
 _BATCH = 1 << 20
-_SOUGHT_ENDING = 8
+_MAX_SOUGHT_CHARACTERS = 8
 _ANY_ROW = re.compile("")
 
 
 class _TerminalTally(Tally):
-    """It reads what happened on the terminal of each launch, and counts from a position on."""
+    """Reads the recorded terminal traffic of each launch. Subclasses count only what follows the position `since`."""
 
     def __init__(self, context: Context, since: int) -> None:
         super().__init__(context)
         self.since = since
         self._positions: dict[Started, int] = {}
 
-    def hear(self, launch: Started, frame: Frame) -> None:
+    def add_frame(self, launch: Started, frame: Frame) -> None:
         raise NotImplementedError
 
     def read_to(self, end: int, deadline: float) -> int:
@@ -51,7 +52,7 @@ class _TerminalTally(Tally):
             raise Unknown("the app has no terminal")
         for launch in launches:
             for frame in terminal_frames(self.context, launch, self._positions.get(launch, launch.start), end):
-                self.hear(launch, frame)
+                self.add_frame(launch, frame)
                 self._positions[launch] = frame.end
                 if time.monotonic() > deadline:
                     return min(frame.end, end - 1)
@@ -59,13 +60,14 @@ class _TerminalTally(Tally):
         return end
 
 
-class Painting(Measuring):
-    since = option(NAME, "Count from this snapshot. Default: the end of `setup`.", "start")
+class PaintCheck(Measuring):
+    since = option(NAME, "Counts from this snapshot. Default: the end of `setup`.", "start")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
 
     def position(self, context: Context) -> int:
+        """Return the position in the output journal at which the `since` snapshot was taken."""
         positions = context.observers.of(Terminals).positions
         if self.since not in positions:
             raise Unknown(f"there is no snapshot called {self.since!r} to count from")
@@ -73,13 +75,17 @@ class Painting(Measuring):
 
 
 class _Key(NamedTuple):
+    """Holds keys that were sent to the app, and the time at which they were sent."""
+
     at: float
     keys: str
     sought: str
-    """What must appear; empty if any change will do."""
+    """This text must appear on the screen. It is empty if any change of the screen counts."""
 
 
 class _KeyTimes(_TerminalTally):
+    """Measures the time from each `send` until the screen shows its effect."""
+
     def __init__(self, context: Context, since: int, rows: re.Pattern[str], any_change: bool) -> None:
         super().__init__(context, since)
         self._rows, self._any_change = rows, any_change
@@ -90,13 +96,14 @@ class _KeyTimes(_TerminalTally):
         self.untimed = self.echoed = 0
 
     def _emulator(self, launch: Started) -> Emulator:
+        """Return the launch's terminal emulator, after feeding it the output that it has not yet seen."""
         if launch not in self._emulators:
             self._emulators = {each: kept for each, kept in self._emulators.items() if not each.child.gone}
             self._emulators[launch] = new_emulator(launch)
         self._emulators[launch].feed(bytes(self._unfed.pop(launch, b"")))
         return self._emulators[launch]
 
-    def hear(self, launch: Started, frame: Frame) -> None:
+    def add_frame(self, launch: Started, frame: Frame) -> None:
         if frame.stream == wire.RESIZED:
             self._emulator(launch).resize(*wire.SIZE.unpack(frame.data))
         elif frame.stream == wire.KEYS:
@@ -118,12 +125,15 @@ class _KeyTimes(_TerminalTally):
         if self._any_change:
             waiting.append(_Key(frame.time, keys, ""))
         elif keys.isprintable() and keys.strip():
-            waiting.append(_Key(frame.time, keys, keys.split()[-1][-_SOUGHT_ENDING:]))
+            waiting.append(_Key(frame.time, keys, keys.split()[-1][-_MAX_SOUGHT_CHARACTERS:]))
         else:
             self.untimed += 1
 
     def _echo(self, launch: Started, frame: Frame) -> None:
-        """The system echoes for an app that hangs, too. Text needs no other paint; Enter still awaits the app's."""
+        """Stop timing a key that the system echoed, because the system echoes even when the app hangs.
+
+        Enter is echoed as different bytes, so it still waits for the app to paint.
+        """
         self._emulator(launch).feed(frame.data)
         waiting = self.waiting[launch]
         if key := next((each for each in waiting if each.keys.encode() == frame.data), None):
@@ -155,12 +165,13 @@ class _KeyTimes(_TerminalTally):
 
 
 def _appearances(text: str, changes: list[tuple[str, str]]) -> float:
+    """Count the places in the changed rows where the text now stands and did not stand before."""
     places = re.compile(f"(?={re.escape(text)})")
     return sum(not old.startswith(text, found.start()) for old, new in changes for found in places.finditer(new))
 
 
-class KeyToPaint(Painting, TimeLimits):
-    """The time from each `send` until the terminal shows what was typed is within the limits.
+class KeyToPaint(PaintCheck, TimeLimits):
+    """Passes if the time from each `send` until the terminal shows the typed text is within the limits.
 
     With a regex, only the rows that match it count. A key that is not yet painted counts once it is past a limit.
     """
@@ -169,7 +180,7 @@ class KeyToPaint(Painting, TimeLimits):
 
     key_to_paint = argument(REGEX, _ANY_ROW)
     any_change = option(
-        FLAG, "For keys that type nothing, such as arrows: any change in those rows is the paint.", False
+        FLAG, "Counts any change in the rows as the paint. Use it for keys that type nothing, such as arrows.", False
     )
 
     def measure(self, context: Context, *, so_far: bool) -> str:
@@ -204,7 +215,7 @@ class KeyToPaint(Painting, TimeLimits):
 
 
 def _waited(launch: Started, key: _Key, now: float) -> float:
-    """In ms: until a step ended the launch; for ever, if it ended by itself."""
+    """Return how many milliseconds an unpainted key has waited. The wait is infinite if the app ended by itself."""
     if launch.child.gone_at is None:
         return (now - key.at) * 1000
     return (launch.child.gone_at - key.at) * 1000 if launch.asked else math.inf
@@ -220,7 +231,7 @@ class _PaintRates(_TerminalTally):
         self.has_painted = False
         """Whether the app has ever painted. A rate of zero means something only if it has."""
 
-    def hear(self, launch: Started, frame: Frame) -> None:
+    def add_frame(self, launch: Started, frame: Frame) -> None:
         if frame.stream != wire.STDOUT:
             return
         self.has_painted = True
@@ -229,8 +240,11 @@ class _PaintRates(_TerminalTally):
             self.window.count(frame.time, 1, frame.time, source=launch)
 
 
-class PaintRate(Painting):
-    """The app painted its terminal this many times in its busiest second. Writes within 2 ms are one paint."""
+class PaintRate(PaintCheck):
+    """Passes if the number of times that the app painted its terminal in its busiest second is within the limit.
+
+    Writes within 2 ms count as one paint.
+    """
 
     unit = "/s"
 

@@ -13,17 +13,20 @@ from harness.wording import clip
 
 
 class Paired(PairingCheck):
-    """Each opening since `setup` (its id is the group `id`, or else group 1) was closed.
+    """Passes if each line since `setup` that matches (an opening) has a `closed_by` line with the same id.
 
-    A closer with no id closes all.
+    The id is the group called `id`, or else group 1. A `closed_by` line with no id closes all openings.
     """
 
     covers_whole_run = True
 
     paired = argument(REGEX)
-    closed_by = required(REGEX, "The line that closes an opening, with its id in group 1.")
-    within = option(DURATION, "While something still runs, an opening younger than this may be open: for `watch`.")
-    name = option(NAME, "What its failure is called.")
+    closed_by = required(REGEX, "Matches the line that closes an opening, with the id in group 1.")
+    within = option(
+        DURATION,
+        "While a process still runs, an opening younger than this may still be open. This is meant for `watch`.",
+    )
+    name = option(NAME, "The name that a failure's message begins with.")
 
     def validate(self) -> None:
         if self.closed_by.groups and not self.paired.groups:

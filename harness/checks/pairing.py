@@ -1,4 +1,4 @@
-"""Matches closers to openings, for `paired` and `latency`."""
+"""Pairs each line that begins something (an opening) with the line that ends it (a closer)."""
 
 import re
 from collections import OrderedDict, deque
@@ -14,22 +14,23 @@ from harness.units import show_duration
 from harness.wording import clip, plural, some
 
 MOST_OPEN = 1_000_000
-_OVERTAKING = 1.0
-"""Two processes' lines can reach the journal in the wrong order, by up to this long on a crowded machine."""
+"""This limit on unclosed openings bounds the memory that a wrong regex can use up."""
+_MAX_REORDERING_SECONDS = 1.0
+"""On a busy machine, the lines of two processes can reach the journal out of order by up to this long."""
 
 
 Ids = tuple[int | None, int | None]
-"""The groups that hold the id, in the opener and in the closer."""
+"""Gives the number of the regex group that holds the id, for the opener and for the closer."""
 
 
 def likely_id(pattern: re.Pattern[str]) -> int | None:
-    """The group called `id`, or else the first that has no name."""
+    """Return the number of the group called `id`, or else of the first group that has no name."""
     unnamed = (group for group in range(1, pattern.groups + 1) if group not in pattern.groupindex.values())
     return pattern.groupindex.get("id") or next(unnamed, None)
 
 
 class Mark(NamedTuple):
-    """An opening or a closer."""
+    """Holds one match of an opening or of a closer in the output."""
 
     id: str | None
     time: float
@@ -38,11 +39,12 @@ class Mark(NamedTuple):
 
 
 def _is_below(one: str | None, other: str) -> bool:
+    """Return whether both ids are decimal numbers and the first is smaller."""
     return bool(one and one.isdecimal() and other.isdecimal() and (len(one), one) < (len(other), other))
 
 
 class Pairing(Tally):
-    """A closer ends the oldest opening that has its id. With `batched` it ends all before that one too."""
+    """Pairs each closer with the oldest opening that has its id. With `batched`, earlier openings are closed too."""
 
     def __init__(
         self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
@@ -52,12 +54,12 @@ class Pairing(Tally):
         self._opener_id, self._closer_id = ids
         self.opened = 0
         self.open: OrderedDict[int, Mark] = OrderedDict()
-        """By number, oldest first."""
+        """Holds the unclosed openings by their serial number, oldest first."""
         self._numbers: dict[str | None, deque[int]] = {}
         self._early: OrderedDict[str, Mark] = OrderedDict()
 
     def paired(self, opening: Mark, closer: Mark) -> None:
-        """For those that measure."""
+        """Handle an opening that has been closed. A subclass overrides this to measure the time between the two."""
 
     def add(self, printed: Printed) -> None:
         opens, closes = self.opener.search, self.closer.search
@@ -74,7 +76,7 @@ class Pairing(Tally):
                         self._open(opening)
 
     def still_open(self) -> list[Mark]:
-        """Also those whose line has no newline yet, as in "Running tool 3..."."""
+        """Return the unclosed openings, including any on a line with no newline yet, such as "Running tool 3..."."""
         return list(self.open.values()) + [
             mark
             for printed in self.unfinished()
@@ -94,14 +96,18 @@ class Pairing(Tally):
         self._numbers.setdefault(opening.id, deque()).append(self.opened)
 
     def _overtook(self, closer: Mark, opening: Mark) -> bool:
-        """What was printed before the opening's process began cannot be the answer to it."""
+        """Return whether a closer that arrived first may belong to this opening, having only arrived out of order.
+
+        The opening's process must have been running when the closer was printed, unless the opening was recorded before
+        the crash of a sweep.
+        """
         child = self.origin(opening.stream[0]).child
-        was_there = child.began_at <= closer.time or opening.time < self.context.clock.began  # or is of a sweep's work
-        return was_there and closer.stream != opening.stream and opening.time - closer.time < _OVERTAKING
+        was_there = child.began_at <= closer.time or opening.time < self.context.clock.began
+        return was_there and closer.stream != opening.stream and opening.time - closer.time < _MAX_REORDERING_SECONDS
 
     def _close(self, closer: Mark) -> None:
         if closer.id is None or self._opener_id is None:
-            # Only when neither has ids can they go one for one.
+            # A closer ends a single opening only if neither regex has an id. Otherwise it ends them all.
             one_for_one = self._opener_id is None and not self._batched
             for _ in range(min(len(self.open), 1) if one_for_one else len(self.open)):
                 self._end(self._oldest().id, closer)
@@ -115,14 +121,14 @@ class Pairing(Tally):
                 self._end(self._oldest().id, closer)
             self._early[closer.id] = closer
             self._early.move_to_end(closer.id)
-            while closer.time - next(iter(self._early.values())).time > _OVERTAKING:
+            while closer.time - next(iter(self._early.values())).time > _MAX_REORDERING_SECONDS:
                 self._early.popitem(last=False)
 
     def _oldest(self) -> Mark:
         return next(iter(self.open.values()))
 
-    def _rival(self, opening: Mark) -> Mark | None:
-        """The oldest one still open that this one's closer would close."""
+    def _competing_opening(self, opening: Mark) -> Mark | None:
+        """Return the oldest unclosed opening that the closer of the given opening would also close."""
         if self._batched:
             return self._oldest() if self.open else None
         numbers = self._numbers.get(opening.id)
@@ -146,10 +152,12 @@ def _marks(pattern: re.Pattern[str], group: int | None, line: str, printed: Prin
             raise Unknown(f"the id in /{clip(pattern.pattern, 120)}/ matched nothing in: {clip(line, 120)}")
         yield Mark(found[group] if group else None, printed.time, stream, found)
         if not group:
-            return  # with nothing to tell them apart, a line is one
+            # Without an id, several matches on one line count as one.
+            return
 
 
 def describe(openings: list[Mark], now: float) -> str:
+    """Return a sentence that lists the openings which were never closed, with the age of each."""
     lines = [
         f"{clip(each.found.string.strip(), 80)} ({show_duration(max(now - each.time, 0))} ago)" for each in openings[:5]
     ]
@@ -158,7 +166,9 @@ def describe(openings: list[Mark], now: float) -> str:
 
 
 class PairingCheck(Check):
-    """When a run stalls, these are asked what is still open, whether or not the run got to them."""
+    """This is the base class of `paired` and `latency`. After a timeout, the report lists their unclosed openings, even
+    if the run never reached the check.
+    """
 
     def pairing(self, context: Context) -> Pairing:
         raise NotImplementedError

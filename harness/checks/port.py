@@ -10,11 +10,12 @@ from harness.syntax.readers import PORT
 
 
 def time_left(context: Context) -> float:
+    """Return the seconds until the step's deadline, but at least 0.1, so that a last attempt can succeed."""
     return max(context.clock.deadline - time.monotonic(), 0.1)
 
 
 class Port(Check):
-    """A listener that this run started accepts connections on that loopback port."""
+    """Passes if a process that this run started accepts connections on that loopback port."""
 
     port = argument(PORT)
 

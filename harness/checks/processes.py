@@ -1,4 +1,4 @@
-"""Checks on the app's processes."""
+"""Defines the checks that test how the app's main process ended, and how many of its processes are alive."""
 
 from harness.checks.base import Check
 from harness.errors import Failed, Unknown
@@ -14,7 +14,10 @@ from harness.wording import plural, some
 
 
 class Exit(Check):
-    """The latest launch's main process ended so. A signal is its name, or 128 plus its number."""
+    """Passes if the main process of the latest launch ended with this status.
+
+    Give a signal by its name, or as 128 plus its number.
+    """
 
     needs = (EXIT_STATUS,)
 
@@ -39,15 +42,16 @@ class Exit(Check):
         launch = context.processes.latest()
         was_examined = launch.examined
         seen = super().refute(context, title)
-        launch.examined = was_examined  # an `exit` that fails has accepted no death, and here nobody hears of it
+        # Under `not`, the check does not accept the app's exit, so an unexpected exit must still be reported.
+        launch.examined = was_examined
         return seen
 
 
 class ProcessCount(Check):
-    """That many of the app's processes live, over all its launches."""
+    """Passes if that many of the app's processes are alive, counting all its launches."""
 
     processes = argument(COUNTS)
-    matching = option(REGEX, "Count only those whose command line matches.")
+    matching = option(REGEX, "Counts only the processes whose command line matches.")
 
     @property
     def holds_of_an_idle_app(self) -> bool:
@@ -55,7 +59,7 @@ class ProcessCount(Check):
 
     def judge(self, context: Context) -> str:
         context.processes.latest()
-        # Chromium's helpers come last: they outlive the app only while one of its own processes does.
+        # Chromium's helpers are listed last, because they stay alive only as long as one of the app's own processes.
         pids = sorted(context.processes.pids(Role.APP), key=table.is_chromium_helper)
         lines = {pid: table.command_line(pid) for pid in pids}
         found = [

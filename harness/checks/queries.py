@@ -1,4 +1,4 @@
-"""`query` and `equals`, for the checks that read JSON."""
+"""Provides the `query` and `equals` options for the checks that read JSON."""
 
 import json
 
@@ -13,27 +13,32 @@ from harness.syntax.nodes import Pairs
 from harness.syntax.reading import typed
 
 
-def _compile(text: str) -> ParsedResult:
+def _json_query(text: str) -> ParsedResult:
     try:
         return jmespath.compile(text)
     except JMESPathError as error:
         raise ValueError(f"bad JMESPath query: {str(error).splitlines()[0].rstrip(':')}") from None
 
 
-_JSON_QUERY = typed("a JMESPath query", _compile)
+_JSON_QUERY = typed("a JMESPath query", _json_query)
 
 
 class Queried(Form):
-    query = option(_JSON_QUERY, "A JMESPath query into the JSON. Alone, its result must not be null, false or empty.")
-    equals = option(EXPECTED, "The query's result; without a query, the whole content.")
+    query = option(
+        _JSON_QUERY, "A JMESPath query into the JSON. Without `equals`, its result must not be null, false or empty."
+    )
+    equals = option(
+        EXPECTED, "The expected result of the query. Without a query, the expected value of the whole content."
+    )
 
     def judge_data(self, subject: str, data: object) -> None:
+        """Fail unless parsed data satisfies `query` and `equals`. Messages call the data `subject`."""
         what = subject
         if self.query:
             what = f"{self.query.expression} in {subject}"
             try:
                 data = self.query.search(data)
-            # It leaves the comparing of text with a number, or of endless values, to Python.
+            # jmespath lets Python's own errors through, for example when a query compares text with a number.
             except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
                 raise Inconclusive(f"{what} cannot be worked out", actual=str(error)) from None
         if self.equals:
@@ -43,7 +48,9 @@ class Queried(Form):
             raise Failed(f"{what} is {show_value(data)}", expected="a value", actual=show_value(data))
 
     def judge_text(self, subject: str, text: str) -> None:
-        """Text that is JSON if a query says so, or if it equals what is expected when read that way."""
+        """Fail unless text satisfies `query` and `equals`. The text is parsed as JSON unless it already equals the
+        value.
+        """
         if not self.query and (not self.equals or self.equals.accepts_printed(text.strip())):
             return
 

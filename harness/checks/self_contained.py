@@ -1,4 +1,4 @@
-"""The check on where an app's code comes from."""
+"""The `self_contained` check tests where the code that an app loads comes from."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from harness.checks.base import Check, turn_round
-from harness.checks.sourced_files import sourced
+from harness.checks.sourced_files import find_sourced
 from harness.errors import Failed, Unknown
 from harness.runtime.context import Context
 from harness.runtime.observers.loaded_files import LOADED_CODE, Loads
@@ -33,16 +33,16 @@ for module in list(sys.modules.values()):
 
 
 class SelfContained(Check):
-    """Over all its launches, the app loaded no code from outside this folder and the system's.
+    """Passes if no launch of the app loaded code from outside this folder and the system's folders.
 
-    Code is what it ran or mapped, and on Linux also every script that it read. What it wrote into the
-    sandbox is its own. `/usr/local` and `/opt` are not the system's.
+    Code means the files that the app ran or mapped into memory, and on Linux also every script that it read. Files that
+    the app wrote into the sandbox count as its own. `/usr/local` and `/opt` do not count as the system's.
     """
 
     needs = (LOADED_CODE,)
 
     self_contained = argument(PATH)
-    loaded = option(REGEX, "The path of some code that it loaded must match.")
+    loaded = option(REGEX, "The path of at least one file of code that the app loaded must match this.")
     allow = option(list_of(PATH), "Other folders or files that code may come from.", [])
 
     def judge(self, context: Context) -> str:
@@ -55,18 +55,18 @@ class SelfContained(Check):
         return turn_round(self._examine(context)[1], f"{title} holds")
 
     def _examine(self, context: Context) -> tuple[str, Callable[[], list[str]]]:
-        """Requires that nothing is borrowed. Returns what it saw, and the judge of `loaded`."""
+        """Fail if the app loaded outside code. Return a summary, and a function that judges the `loaded` option."""
         context.processes.latest()
         folder, *allowed = (Path(os.path.realpath(context.path(each))) for each in [self.self_contained, *self.allow])
         if not folder.is_dir():
             raise Unknown(f"there is no folder {context.sandbox.show(folder)}")
         loads = context.observers.of(Loads)
         loads.gather()
-        # A library that was only opened has not been loaded; but from outside, it was needed all the same.
+        # A library that was only opened does not count as loaded. But if it lies outside, the app still depends on it.
         code = loads.executed | set(filter(_is_script, loads.read))
-        outside = [path for path in code | loads.read if not _is_at_home(path, [folder, *allowed], loads)]
+        outside = [path for path in code | loads.read if not _is_allowed(path, [folder, *allowed], loads)]
         commands = [" ".join(each.child.command.argv) for each in context.processes.all if each.role is Role.APP]
-        unmarked, doubtful = sourced(
+        unmarked, doubtful = find_sourced(
             set(outside) - code, (path for path in loads.read if not is_system(path)), commands
         )
         code |= unmarked
@@ -95,7 +95,7 @@ class SelfContained(Check):
         return [f"loaded {some([path.removeprefix(f'{folder}/') for path in matching], 2)}"]
 
 
-def _is_at_home(path: str, folders: list[Path], loads: Loads) -> bool:
+def _is_allowed(path: str, folders: list[Path], loads: Loads) -> bool:
     return (
         is_system(path)
         or any(map(Path(path).is_relative_to, folders))
@@ -123,7 +123,7 @@ def _begins_with(path: str, mark: bytes) -> bool:
 
 
 def _is_our_python(path: str) -> bool:
-    """`$python` is the scenario's choice, not the app's. The packages installed into it are borrowed, though."""
+    """Return whether the file belongs to `$python`, which the scenario chose. Installed packages do not count."""
     if "-packages/" in path:
         return path in _start_up_hooks()
     return Path(path).is_relative_to(os.path.realpath(sys.base_prefix)) or path == os.path.realpath(sys.executable)
@@ -131,6 +131,6 @@ def _is_our_python(path: str) -> bool:
 
 @cache
 def _start_up_hooks() -> set[str]:
-    """What a virtual environment imports before any script."""
+    """Return the files that this Python imports before it runs any script, such as a virtual environment's hooks."""
     listed = subprocess.run([sys.executable, "-I", "-c", _LIST_MODULES], capture_output=True, timeout=60).stdout
     return {os.path.realpath(os.fsdecode(line)) for line in listed.splitlines()}

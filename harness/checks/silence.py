@@ -1,4 +1,4 @@
-"""Checks that something kept happening, or came to its end."""
+"""The `silence` check limits how long the app may go without printing anything."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,11 +19,11 @@ from harness.wording import clip
 class _Gap(NamedTuple):
     seconds: float
     after: str | None
-    """The line before it."""
+    """This is the last line that was printed before the gap."""
 
 
 class _Gaps(Tally):
-    """Time in which nothing was running is no gap: nothing could have been printed."""
+    """Finds the longest gap in the output. Time in which no process was running does not count."""
 
     def __init__(self, context: Context, pattern: re.Pattern[str] | None) -> None:
         super().__init__(context)
@@ -32,26 +32,28 @@ class _Gaps(Tally):
         self._last_at = context.observers.of(Tallies).began
         self._last: str | bytes | None = None
         self._inherited: tuple[int, float] | None = None
-        """In a sweep's recovery: the source and the time of the last that the work printed."""
+        """Holds the source and the time of the last output from before the crash, in a sweep's recovery."""
         self.longest = _Gap(0, None)
 
     def add(self, printed: Printed) -> None:
         for line in reversed(printed.lines):
             if self._pattern and self._pattern.search(line):
-                self._heard(printed.time, printed.source, line)
+                self._note_output(printed.time, printed.source, line)
                 return
 
     def read_to(self, end: int, deadline: float) -> int:
         if self._pattern:
             return super().read_to(end, deadline)
-        for frame in self.context.output.journal.frames(self._position, end):  # any byte ends a silence, newline or not
-            self._heard(frame.time, frame.source, frame.data)
+        # Without a pattern, any byte ends a gap, even if no newline follows.
+        for frame in self.context.output.journal.frames(self._position, end):
+            self._note_output(frame.time, frame.source, frame.data)
         self._position = end
         return end
 
-    def _heard(self, moment: float, source: int, what: str | bytes) -> None:
+    def _note_output(self, moment: float, source: int, what: str | bytes) -> None:
         if moment < self.context.clock.began:
-            # Only between two lines of one process is it known that something was running.
+            # This output was recorded before a sweep's crash. A process is known to have been running then only between
+            # two of its own lines.
             if self._inherited and self._inherited[0] == source and moment - self._inherited[1] > self.longest.seconds:
                 self.longest = self._gap(moment - self._inherited[1])
             self._inherited = source, moment
@@ -60,7 +62,7 @@ class _Gaps(Tally):
         self._last_at, self._last = max(self._last_at, moment), what
 
     def until(self, moment: float, *, even_if_ended: bool = False) -> _Gap:
-        """The gap from the last output to this moment."""
+        """Return the gap from the last output until this moment."""
         stretches = list(self._running(moment))
         if even_if_ended and stretches:
             stretches[-1] = stretches[-1][0], moment
@@ -72,6 +74,7 @@ class _Gaps(Tally):
         return _Gap(max(seconds, 0), next((line.strip() for line in reversed(lines) if line.strip()), None))
 
     def _running(self, now: float) -> Iterator[tuple[float, float]]:
+        """Yield the start and end of each period in which at least one process was running."""
         start = end = None
         for each in self.context.processes.all:
             child = each.child
@@ -84,16 +87,17 @@ class _Gaps(Tally):
 
 
 class Silence(Check):
-    """No gap in the output since `setup` was longer, the first and the one still open included.
+    """Passes if no gap in the output since `setup` was longer than this, including the first gap and the current one.
 
-    Time in which nothing was running does not count, except that under `watch` a silence outlasts an exit.
+    Time in which nothing was running does not count. Under `watch`, however, the current gap goes on after the app
+    exits.
     """
 
     covers_whole_run = True
 
     silence = argument(DURATION)
-    matching = option(REGEX, "Only whole lines that match end a gap; a spinner's redraws then do not.")
-    name = option(NAME, "What its failure is called.", "silence")
+    matching = option(REGEX, "Only complete lines that match end a gap, so that a spinner's redraws do not.")
+    name = option(NAME, "The name that a failure's message begins with.", "silence")
 
     def judge(self, context: Context) -> str:
         return self._judge(context, even_if_ended=False)

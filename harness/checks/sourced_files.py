@@ -1,4 +1,7 @@
-"""Which files with no extension were read as code. To the tracer, sourcing a file is the same as reading it."""
+"""Finds the files that the app loaded as code although their names do not show it.
+
+The tracer cannot tell sourcing a file from reading it, so this module looks at the text of the scripts.
+"""
 
 import os
 import re
@@ -14,7 +17,7 @@ _CODE = re.compile(r"^\s*(?:\w+ ?\(\) *\{|export \w+=|module\.exports\b|exports\
 
 
 def _text(path: str) -> str:
-    """Empty for a binary file."""
+    """Return the beginning of a text file, or empty text if the file is binary or unreadable."""
     try:
         with open(path, "rb") as file:
             content = file.read(_MOST_BYTES)
@@ -23,8 +26,11 @@ def _text(path: str) -> str:
     return "" if b"\0" in content else content.decode(errors="replace")
 
 
-def sourced(suspects: Collection[str], read: Iterable[str], commands: Iterable[str]) -> tuple[set[str], set[str]]:
-    """Of the suspects: those that are code, and those that a script's `. "$file"` may have loaded."""
+def find_sourced(suspects: Collection[str], read: Iterable[str], commands: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Return two subsets of `suspects`: the files that are code, and the files that a `. "$file"` may have loaded.
+
+    `read` lists the files that the app read, and `commands` the command lines that started the app.
+    """
     texts = {path: text for path in suspects if os.path.isfile(path) and (text := _text(path))}
     if not texts:
         return set(), set()

@@ -1,4 +1,4 @@
-"""Checks on what a terminal shows, and on the state that it is left in."""
+"""Defines the checks that test what a terminal shows, and the state in which the app leaves it."""
 
 import re
 import time
@@ -14,20 +14,26 @@ from harness.screen.terminal.view import View
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, FLAG, NAME, REGEX
-from harness.syntax.variables import BUILT_IN, Pending, Variables
+from harness.syntax.variables import Variables
 from harness.units import AT_LEAST_ONE
 from harness.wording import clip, plural
 
 _AT_REST = 0.15
+"""A screen that has not changed for this many seconds is taken to be fully drawn."""
 _REPAINT_LIMIT = 0.5
+"""A screen that keeps changing is judged after this many seconds, once `_FEW_WRITES` writes have been seen."""
 _FEW_WRITES = 8
-_LEFT = {wire.LINE_MODE: "line mode is off", wire.ECHO: "echo is off", wire.SIGNAL_KEYS: "Ctrl-C is off"}
+_CHANGED_MODE_MESSAGES = {
+    wire.LINE_MODE: "line mode is off",
+    wire.ECHO: "echo is off",
+    wire.SIGNAL_KEYS: "Ctrl-C is off",
+}
 
 
 class TerminalCheck(Check):
     needs = (TERMINAL_SCREEN,)
 
-    from_ = option(NAME, "The terminal of this companion, instead of the latest launch's.")
+    from_ = option(NAME, "Uses the terminal of this companion, instead of the latest launch's.")
 
     def rehearse(self, variables: Variables) -> None:
         variables.require_name(self.from_)
@@ -37,24 +43,21 @@ class TerminalCheck(Check):
 
 
 class OnTerminal(TerminalCheck):
-    """A row of the terminal's screen shows it now. Named groups become variables."""
+    """Passes if a row of the terminal's screen matches now. Named groups become variables."""
 
     on_terminal = argument(REGEX)
-    count = option(COUNTS, "How many rows match. Default: `1..`.", AT_LEAST_ONE)
+    count = option(COUNTS, "How many rows must match. Default: `1..`.", AT_LEAST_ONE)
 
     def rehearse(self, variables: Variables) -> None:
         super().rehearse(variables)
-        for name in self.on_terminal.groupindex:
-            if name in BUILT_IN:
-                raise ValueError(f"the group {name!r} would hide the built-in ${name}; give it another name")
-            variables.values[name] = Pending()
+        variables.declare_groups(self.on_terminal)
 
     def judge(self, context: Context) -> str:
-        """An app clears before it draws, so too few rows are believed only of a screen that has come to rest."""
+        """Judge the screen. If rows are missing, let the screen settle first, as an app clears before it redraws."""
         owner, read_at = self.owner(context), time.monotonic()
         screen = context.observers.of(Terminals).look(owner)
         limit, writes, is_current = time.monotonic() + _REPAINT_LIMIT, 0, True
-        while not self._is_plain(screen.view()):
+        while not self._is_decisive(screen.view()):
             rests_at, last = screen.painted_at + _AT_REST, screen.painted_at
             if (is_current and (owner.child.gone or read_at >= rests_at)) or (read_at > limit and writes > _FEW_WRITES):
                 break
@@ -62,13 +65,14 @@ class OnTerminal(TerminalCheck):
                 context.processes.await_news(rests_at - time.monotonic(), output=True)
             read_at = time.monotonic()
             owner.child.refresh()
-            is_current = screen.follow(read_at, one_write=True)  # looks at intervals might each fall on a clear
+            # Look after every write, because looks at fixed intervals might all fall just after a clear.
+            is_current = screen.follow(read_at, one_write=True)
             writes += screen.painted_at > last
         screen.looked_at = time.monotonic()
         return self._verdict(screen, context)
 
-    def _is_plain(self, view: View) -> bool:
-        """The verdict rests on text that is there."""
+    def _is_decisive(self, view: View) -> bool:
+        """Return whether the matching rows already decide the verdict, so that no redraw needs to be awaited."""
         found = len(self._matches(view))
         return found > self.count.high or 0 < self.count.low <= found
 
@@ -99,7 +103,7 @@ class OnTerminal(TerminalCheck):
 
 
 class TerminalRestored(TerminalCheck):
-    """Line mode, echo, Ctrl-C, the main screen, the cursor and mouse reporting are as the app found them."""
+    """Passes if line mode, echo, Ctrl-C, the main screen, the cursor and mouse reporting are as the app found them."""
 
     terminal_restored = argument(FLAG, True)
 
@@ -110,10 +114,13 @@ class TerminalRestored(TerminalCheck):
     def judge(self, context: Context) -> str:
         owner = self.owner(context)
         owner.child.refresh()
-        is_over = owner.main_ended or table.is_stopped(owner.main_pid)  # asked first, so that the look is of the end
+        # This is read before the screen, so that the screen of an app that has ended is its final one.
+        is_over = owner.main_ended or table.is_stopped(owner.main_pid)
         view = context.observers.of(Terminals).look(owner).view()
         changed, echo = owner.child.changed_modes, owner.child.command.echo
-        left = [words for mode, words in _LEFT.items() if changed & mode and (mode != wire.ECHO or echo)]
+        left = [
+            words for mode, words in _CHANGED_MODE_MESSAGES.items() if changed & mode and (mode != wire.ECHO or echo)
+        ]
         left += ["it is on the alternate screen"] * view.is_alternate
         left += ["the cursor is hidden"] * view.hides_cursor
         left += ["the mouse is reported"] * view.reports_mouse

@@ -1,4 +1,4 @@
-"""The group `time` of a line: the app's own clock."""
+"""Reads the timestamp that the app printed in a line, from the regex group called `time`."""
 
 import math
 import re
@@ -8,11 +8,12 @@ from datetime import datetime
 from harness.errors import Unknown
 from harness.wording import clip
 
-# To the second at least: two dates alone would be no time apart.
+# A timestamp must include the seconds, because two dates alone would seem to be no time apart.
 _ISO = re.compile(r"(?P<date>\d{4}-?\d\d-?\d\d[Tt ])?\d\d:?\d\d:?\d\d(?P<fraction>[.,]\d+)?\s?([Zz]|[+-][\d:]+)?")
 
 
 def milliseconds(found: re.Match[str]) -> float:
+    """Return the timestamp in milliseconds. The group must hold a number of milliseconds or an ISO 8601 time."""
     text = (found["time"] or "").strip()
     with suppress(ValueError):
         if math.isfinite(value := float(text)):
@@ -27,5 +28,6 @@ def milliseconds(found: re.Match[str]) -> float:
 
 
 def is_in_whole_seconds(found: re.Match[str]) -> bool:
+    """Return whether the timestamp is an ISO 8601 time with no fraction of a second."""
     stamp = _ISO.fullmatch(found["time"].strip())
     return bool(stamp and not stamp["fraction"] and not stamp[0].isdecimal())

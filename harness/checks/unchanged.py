@@ -1,4 +1,4 @@
-"""Files against a snapshot."""
+"""The `unchanged` check compares files with a snapshot."""
 
 import os
 
@@ -16,7 +16,7 @@ from harness.wording import plural, some
 
 
 def describe(differences: Differences, context: Context) -> str:
-    """Empty if there are none."""
+    """Return a sentence that lists the removed, added and changed files, or empty text if there are none."""
     return "; ".join(
         f"{verb} {some([context.sandbox.show(path) for path in paths])}"
         for verb, paths in zip(differences._fields, differences, strict=True)
@@ -25,6 +25,7 @@ def describe(differences: Differences, context: Context) -> str:
 
 
 def require_untouched_outside(reach: Reach, since_ns: int) -> None:
+    """Raise Unknown if a symlink leads to files outside the sandbox that were touched since the given time."""
     try:
         path = next(reach.changed_outside(since_ns), None)
     except OSError as error:
@@ -34,14 +35,17 @@ def require_untouched_outside(reach: Reach, since_ns: int) -> None:
 
 
 class Unchanged(Check):
-    """The same files hold the same bytes as at a snapshot. A folder stands for all that is in it, through links too."""
+    """Passes if the same files exist, with the same bytes, as at a snapshot.
+
+    A folder stands for everything in it, including what its links lead to.
+    """
 
     only_reads_files = True
     needs = (FILE_CONTENTS,)
 
     unchanged = argument(GLOB)
-    since = option(NAME, "The snapshot. Default: `crash`.", "crash")
-    appended = option(FLAG, "The files may have grown at their ends.", False)
+    since = option(NAME, "The snapshot to compare with. Default: `crash`.", "crash")
+    appended = option(FLAG, "Allows the files to have grown at their ends.", False)
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
@@ -66,7 +70,7 @@ class Unchanged(Check):
                 expected=f"the same {plural(len(before), 'file')}",
                 actual=what,
             )
-        # A sweep's recovery knows only when it began itself.
+        # A sweep's recovery has no times for the snapshots of the work, so it uses the time at which it began.
         require_untouched_outside(
             reach, context.snapshots.taken_at.get(self.since) or context.snapshots.taken_at["crash"]
         )

@@ -1,4 +1,4 @@
-"""Limits on what the app uses."""
+"""The `usage` check puts limits on the app's memory, CPU, open files and disk space."""
 
 import re
 from collections.abc import Callable
@@ -32,23 +32,27 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 class Usage(Check):
-    """The app, or those of its processes whose command line matches, together stayed within these limits.
+    """Passes if the app's processes together stayed within these limits.
 
-    Peaks and the mean cover the whole run. Where what grew has ended, its peak stands in for its present size.
+    The argument is `app`, or a regex that selects processes by their command line. Peaks and the mean cover the whole
+    run. For the growth of a process that has ended, its peak is used as its present size.
     """
 
-    keeps_loosely = True
+    needs_final_judgement = True
     covers_whole_run = True
     needs = (SAMPLING,)
 
     usage = argument(REGEX)
-    memory = option(_SIZE, "The peak of resident memory. Pages that processes share count for each.")
-    cpu = option(_PER_CENT, "The mean, in per cent of one core, while any of them ran.")
-    open_files = option(_COUNT, "The peak of open descriptors, sockets and pipes included.")
-    disk = option(_SIZE, "The peak size of the sandbox's files, whoever wrote them.")
-    memory_growth = option(_SIZE, "Memory now, less what it was at `since`.")
-    open_files_growth = option(_COUNT, "The same for open descriptors.")
-    disk_growth = option(_SIZE, "The same for the sandbox's files.")
+    memory = option(_SIZE, "The limit on peak resident memory. Pages that processes share count once for each process.")
+    cpu = option(
+        _PER_CENT,
+        "The limit on mean CPU use, in per cent of one core, over the time in which any of the processes ran.",
+    )
+    open_files = option(_COUNT, "The limit on the peak number of open descriptors, including sockets and pipes.")
+    disk = option(_SIZE, "The limit on the peak size of the sandbox's files, whoever wrote them.")
+    memory_growth = option(_SIZE, "The limit on how much memory has grown since the `since` snapshot.")
+    open_files_growth = option(_COUNT, "The limit on how much the number of open descriptors has grown.")
+    disk_growth = option(_SIZE, "The limit on how much the sandbox's files have grown.")
     since = option(NAME, "The snapshot that growth is measured from. Default: `start`.", "start")
 
     @property
@@ -58,7 +62,8 @@ class Usage(Check):
     def validate(self) -> None:
         if not self._limits:
             raise ValueError(f"usage needs a limit: {', '.join(_FIGURES)}")
-        # A peak that is low enough over the whole run is so since any snapshot. That is not true of a mean.
+        # `since` is harmless with upper limits on peaks, as a limit that holds for the whole run holds for any part of
+        # it. That is not true of a mean.
         is_implied = not self.cpu and all(allowed.low <= 0 for allowed in self._limits.values())
         if not (is_implied or any(name.endswith("_growth") for name in self._limits)):
             refuse_ignored(self, ["since"], "peaks and the mean cover the whole run")
@@ -75,7 +80,9 @@ class Usage(Check):
         return self._compare(sampler, self._limits)
 
     def keep(self, context: Context) -> Callable[[], str]:
-        """By the samples that are taken anyway. A mean, or a lower limit, says nothing until the end."""
+        """Return a function that judges the upper limits on each new sample. The mean and lower limits wait for the
+        end.
+        """
         sampler = context.observers.of(Sampler)
         limits = {name: allowed for name, allowed in self._limits.items() if name != "cpu" and allowed.low <= 0}
         judged: Round | None = None
@@ -131,7 +138,7 @@ def _total(what: str, tracks: set[ProcessTrack], moment: Round) -> int:
 
 
 class ChosenProcesses:
-    """The processes that one check is about."""
+    """Computes figures for the app's sampled processes whose command line matches, or for all of them."""
 
     def __init__(self, sampler: Sampler, pattern: re.Pattern[str] | None) -> None:
         self.sampler, self._pattern = sampler, pattern
@@ -144,6 +151,7 @@ class ChosenProcesses:
         }
 
     def require(self, what: str) -> None:
+        """Raise unless the samples can give a figure for the resource `what`."""
         if not self.tracks and self._pattern:
             raise SawNothing(f"no process of the app that was sampled matches /{clip(self._pattern.pattern, 120)}/")
         if not self.tracks:
@@ -171,7 +179,9 @@ class ChosenProcesses:
         )
 
     def growth(self, what: str, baseline: Round) -> int:
-        """A crash or an exit must not wipe out a leak."""
+        """Return the growth since the baseline. Ended processes count at their peak, so that an exit cannot hide a
+        leak.
+        """
         latest = self.sampler.latest
         any_alive = bool(self.tracks & latest.readings.keys())
         ended = {track for track in self.tracks if track.owner.child.gone or not any_alive}

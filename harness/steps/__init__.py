@@ -1,1 +1,1 @@
-"""What a scenario can do, a module for each family. Every module here is loaded by name."""
+"""Holds the steps that a scenario can take. `base.STEPS` imports a module when a scenario names one of its steps."""

@@ -1,4 +1,4 @@
-"""Starting the app, typing to it, and asking it to end."""
+"""Defines the steps that start the app, send keys to it, and ask it to quit."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ from harness.units import show_duration
 from harness.wording import clip, plural, some
 
 NO_APP = "launch needs an app at the top of the scenario, or a command of its own"
-_CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
+_CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 
 
 class Launch(Step):
@@ -35,8 +35,8 @@ class Launch(Step):
     pace = Pace.WORKS_ON_HELD_APP
 
     launch = argument(ARGUMENTS, [])
-    command = option(COMMAND, "In place of `app.command`, for this launch only.")
-    env = option(ENVIRONMENT, "Added to `app.env`, for this launch only.", {})
+    command = option(COMMAND, "Replaces `app.command`, for this launch only.")
+    env = option(ENVIRONMENT, "Environment variables to add to `app.env`, for this launch only.", {})
 
     def rehearse(self, variables: Variables) -> None:
         if not self.command and not variables.has_app:
@@ -85,17 +85,21 @@ class Send(Step):
         launch.child.refresh()
         if launch.child.gone:
             raise Unknown("the app has ended, so there is nothing to send keys to")
-        context.observers.of(Terminals).tick()  # what the app has asked is answered first
+        # Answer the app's pending terminal queries first, so that the answers come before the keys.
+        context.observers.of(Terminals).tick()
         launch.child.send(self.send.encode(errors="surrogateescape"))
 
 
 class Quit(Step):
-    """Signals the main process of each launch, and fails if it crashes or anything of the app outlives the timeout."""
+    """Sends a signal to the main process of each launch.
+
+    The step fails if the app crashes, or if any of its processes is still alive after the timeout.
+    """
 
     gives_time = False
 
     quit = argument(SIGNAL, Signal.SIGTERM)
-    signal = option(SIGNAL, "Default: SIGTERM.")
+    signal = option(SIGNAL, "The signal to send. Default: SIGTERM.")
 
     def validate(self) -> None:
         if self.signal and "quit" in vars(self) and self.signal != self.quit:
@@ -108,7 +112,7 @@ class Quit(Step):
         launches = context.processes.living(Role.APP)
         if not launches:
             raise Unknown("nothing of the app was alive to quit")
-        if number.name in ("SIGKILL", *_CRASHES):
+        if number.name in ("SIGKILL", *_CRASH_SIGNALS):
             running = {each: each.child.halt() for each in launches}
             spare_real_files(launches, context.sandbox, context.evidence.result)
             self._end(context, record, launches, running)
@@ -149,13 +153,20 @@ class Quit(Step):
 
 
 def _is_crash(status: int, sent: Signal) -> bool:
-    """Any other status is fair: many programs answer a signal with 1 or 255. A wrapper reports 128 plus the signal."""
+    """Return whether an exit status shows a crash signal other than the signal that was sent.
+
+    No other status counts, because many programs exit with 1 or 255 on a signal. A wrapper script reports a signal as
+    128 plus its number.
+    """
     number = shell_status(status) - 128
-    return number != sent and any(number == getattr(Signal, name, None) for name in _CRASHES)
+    return number != sent and any(number == getattr(Signal, name, None) for name in _CRASH_SIGNALS)
 
 
 def _daemons(launch: Started) -> list[int]:
-    """What a launcher that ended well has left in charge. A main process that died leaves only orphans."""
+    """Return the top processes that a launcher left running after it exited successfully.
+
+    Return none if the main process failed or was told to end, because its children are then only orphans.
+    """
     if launch.asked or launch.main_status:
         return []
     members = launch.child.members()

@@ -1,4 +1,4 @@
-"""What a step is."""
+"""Defines the base class of all steps, and the catalogue that finds a step by its name."""
 
 from enum import Enum, auto
 from typing import Any, ClassVar
@@ -34,33 +34,38 @@ CHECKS.stray_hints.append(lambda word: f"{word} is a step; check the indentation
 
 
 class Pace(Enum):
-    """How a step gets on with an app that is held at each write, on the way to an exact marker."""
+    """Says whether a step can run while the app is paused at each write of output, as `wait` with `exact` needs."""
 
     NEEDS_FREE_APP = auto()
     WORKS_ON_HELD_APP = auto()
     ONLY_LOOKS = auto()
-    """An app that is held stays so."""
+    """The step only observes, so an app that is paused stays paused."""
     EXACT_MARKER = auto()
 
 
 class Step(Kind):
-    """Its docstring says what it does, and is its entry in the reference."""
+    """This is the base class of all steps. The docstring of a subclass is its entry in the reference."""
 
     urgent: ClassVar[bool] = False
-    """Nothing may come between the step before and this one, not even a line of progress."""
+    """Whether the step must follow the previous one at once, without even a line of progress in between."""
     changes_files: ClassVar[bool] = False
-    """It writes to the sandbox itself, so a sweep has to be told."""
+    """Whether the step itself writes to the sandbox. A sweep must record such changes too."""
     gives_time: ClassVar[bool] = True
-    """A relaunch gets to work while it runs, so checks after it are not premature."""
+    """Whether a relaunched app has time to work during this step, so that the checks after it do not come too early."""
     pace: ClassVar[Pace] = Pace.NEEDS_FREE_APP
 
     name = option(
         NAME,
-        "Its title in reports. It leads the failures of a `wait`, `expect` or `watch`, "
-        "and is what `from` calls a command or companion.",
+        "The step's title in reports. The failures of a `wait`, `expect` or `watch` begin with it, and `from` "
+        "refers to a command or companion by it.",
     )
-    timeout = option(DURATION, "How long it may wait on the app; for a step that holds steps, on all of them.")
-    if_seen = option(REGEX, "Skip it unless this was printed between the end of `setup` and the latest crash.")
+    timeout = option(
+        DURATION,
+        "How long the step may wait for the app. For a step that contains steps, the limit covers all of them.",
+    )
+    if_seen = option(
+        REGEX, "Skips the step unless matching text was printed between the end of `setup` and the latest crash."
+    )
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -68,11 +73,11 @@ class Step(Kind):
 
     @classmethod
     def pace_of(cls, spec: Spec[Any]) -> Pace:
-        """For a step whose pace depends on its fields."""
+        """Return the pace of one step. Override this if the pace depends on the step's fields."""
         return cls.pace
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        """Do it, or raise one of the `harness.errors`. A few words on the outcome go in `record.detail`."""
+        """Perform the step, or raise one of the `harness.errors`. Put a few words on the outcome in `record.detail`."""
         raise NotImplementedError
 
 

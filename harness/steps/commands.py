@@ -1,4 +1,4 @@
-"""Programs that are not the app: commands to their end, and companions in the background."""
+"""Defines the steps that run programs other than the app, either until they end or in the background."""
 
 from dataclasses import replace
 
@@ -23,16 +23,21 @@ from harness.units import ZERO, show_duration
 from harness.wording import clip
 
 
-class Helper(Step):
-    status = option(STATUS, "How it may end. Default: 0.", ZERO)
-    cwd = option(PATH, "Where it starts. Default: `$data`.", ".")
-    env = option(ENVIRONMENT, "Added to its environment.", {})
+class ProgramStep(Step):
+    """Holds the options that `run`, `shell` and `start` share."""
+
+    status = option(STATUS, "The exit statuses that are allowed. Default: 0.", ZERO)
+    cwd = option(PATH, "The working directory. Default: `$data`.", ".")
+    env = option(ENVIRONMENT, "Environment variables to add.", {})
 
     def rehearse(self, variables: Variables) -> None:
         variables.names.add(self.name or "")
 
     def run_to_end(self, command: Command, called: str, context: RunContext) -> None:
-        """What it leaves running, such as a daemon, lives until the scenario ends."""
+        """Run a command, and fail unless it ends in time with an allowed status.
+
+        Any process that the command leaves running, such as a daemon, lives until the scenario ends.
+        """
         started = context.processes.start(Role.COMMAND, command, self.place, self.name)
         called = self.name or clip(context.sandbox.show(called), 120)
         wait_until(context, lambda: started.child.status is not None)
@@ -46,8 +51,8 @@ class Helper(Step):
             raise Failed(f"{called} {show_status(status)}", expected=f"status {self.status}", actual=actual)
 
 
-class RunCommand(Helper):
-    """Runs a command to its end, with no shell."""
+class RunCommand(ProgramStep):
+    """Runs a command without a shell, and waits for it to end."""
 
     run = argument(COMMAND)
 
@@ -61,11 +66,13 @@ class RunCommand(Helper):
         self.run_to_end(command, str(command), context)
 
 
-class Shell(Helper):
-    """Runs a script with `sh -e`, so that a failing line fails it. Variables come as its environment.
+class Shell(ProgramStep):
+    """Runs a script with `sh -e`, so that a failing line fails the step. The script gets the variables in its
+    environment.
 
-    So does a `!` line whose command succeeds, and a command before a `|` that is not found or is killed (but for
-    SIGPIPE). Any other status before a `|`, `&&` or `||` is ignored, as in sh: give each test a line of its own.
+    The step also fails on a `!` line whose command succeeds, and on a command before a `|` that is not found or is
+    killed by a signal other than SIGPIPE. Any other status before a `|`, `&&` or `||` is ignored, as in sh, so give
+    each test a line of its own.
     """
 
     shell = argument(SCRIPT)
@@ -78,14 +85,14 @@ class Shell(Helper):
         self.run_to_end(context.command(argv, env, self.cwd), "the script", context)
 
 
-class Start(Helper):
+class Start(ProgramStep):
     """Starts a companion, such as a client or a server, in the background. If it fails, the run is UNKNOWN."""
 
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
 
     start = argument(COMMAND)
-    terminal = option(TERMINAL, "As for the app.", DEFAULT_TERMINAL)
+    terminal = option(TERMINAL, "The companion's terminal, given in the same way as `app.terminal`.", DEFAULT_TERMINAL)
 
     def rehearse(self, variables: Variables) -> None:
         super().rehearse(variables)

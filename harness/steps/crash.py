@@ -1,4 +1,4 @@
-"""Killing and stopping."""
+"""Defines the steps that kill, stop and resume the app's processes."""
 
 import time
 
@@ -18,7 +18,7 @@ from harness.syntax.reading import choice
 from harness.units import show_duration
 from harness.wording import plural, some
 
-_SANDBOXED = "; a renderer in Chromium's sandbox may outlive any signal but SIGKILL, so try reason: crashed"
+_SANDBOX_HINT = "; a renderer in Chromium's sandbox may outlive any signal but SIGKILL, so try reason: crashed"
 Victims = dict[Started, list[int]]
 
 
@@ -27,13 +27,16 @@ def _count(victims: Victims) -> str:
 
 
 class Crash(Targeted):
-    """SIGKILL to every process of the app, so that none can clean up; or only to a part of it."""
+    """Sends SIGKILL to every process of the app, so that none can clean up. An argument selects a part of the app."""
 
     crash = argument(PART, "all")
-    signal = option(SIGNAL, "Default: SIGKILL. What it hits must die of it within the timeout.", Signal.SIGKILL)
+    signal = option(
+        SIGNAL, "The signal to send. The processes must die of it within the timeout. Default: SIGKILL.", Signal.SIGKILL
+    )
     reason = option(
         choice("crashed", "oom", "killed"),
-        "For a renderer: `crashed`, the default, is a fatal trap; `oom` runs out of memory; `killed` is `signal`.",
+        "How a renderer dies. `crashed`, the default, is a fatal trap; `oom` runs it out of memory; `killed` sends "
+        "`signal`.",
     )
 
     def validate(self) -> None:
@@ -47,16 +50,18 @@ class Crash(Targeted):
         if self.part == "renderer":
             self._crash_renderers(context, record)
         else:
-            self._note(context, *self._send_signal(context, record))
+            self._record_crash(context, *self._send_signal(context, record))
 
-    def _note(self, context: RunContext, text: str, moment: float) -> None:
+    def _record_crash(self, context: RunContext, text: str, moment: float) -> None:
         context.evidence.event("crash", text, moment)
         context.coverage.unjudged_crash, context.coverage.relaunch = self.place, None
         context.output.crash_position = context.output.end()
         context.snapshots.take("crash", list_files=True)
 
     def _crash_renderers(self, context: RunContext, record: StepResult) -> None:
-        """It ends only when Chromium has seen each die, so that no later check meets the old page."""
+        """Crash the renderers, and wait until Chromium has noticed each death, so that no later check sees the old
+        page.
+        """
         if not context.processes.living(Role.APP):
             raise self.nothing_there()
         drivers = [each for each in context.observers.of(Windows).drivers(self.window) if not each.window.crashed]
@@ -78,11 +83,12 @@ class Crash(Targeted):
             for driver in drivers:
                 driver.window.is_about_to_crash = False
         record.detail = f"{record.detail or self.reason or 'crashed'}: {some([str(each.window) for each in drivers])}"
-        self._note(context, f"renderer {record.detail}", moment)
+        self._record_crash(context, f"renderer {record.detail}", moment)
 
     def _send_signal(self, context: RunContext, record: StepResult) -> tuple[str, float]:
+        """Signal the chosen processes. Return a description of what was done, and the time of the crash."""
         targets = self.targets(context)
-        # All launches stop before any dies, or the last would see the first go.
+        # Every launch is stopped before any is killed, so that none can react to the death of another.
         victims = {each: alive for each, pids in targets.items() if (alive := each.child.halt(pids))}
         moment = time.monotonic()
         if not victims:
@@ -102,7 +108,7 @@ class Crash(Targeted):
             survived = (
                 f"there was no crash: {self.signal.name} was survived for {show_duration(context.clock.step_timeout)}"
             )
-            raise Unknown(survived + (_SANDBOXED if self.part == "renderer" else ""))
+            raise Unknown(survived + (_SANDBOX_HINT if self.part == "renderer" else ""))
         record.detail = f"{self.signal.name} to {_count(victims)}"
         return record.detail, moment
 
@@ -112,7 +118,7 @@ def _are_dead(victims: Victims) -> bool:
 
 
 class Freeze(Targeted):
-    """SIGSTOP: a hang, or the gap that a suspend leaves. No power event fires."""
+    """Stops the app with SIGSTOP, to imitate a hang or a suspended computer. The app gets no power event."""
 
     freeze = argument(PART, "all")
 
@@ -125,7 +131,7 @@ class Freeze(Targeted):
 
 
 class Thaw(Targeted):
-    """SIGCONT, to end a `freeze`."""
+    """Resumes the app with SIGCONT after a `freeze`."""
 
     thaw = argument(PART, "all")
 

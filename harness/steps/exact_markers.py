@@ -1,5 +1,7 @@
-"""Exact markers. On the way to one, the app goes in step with the harness: whatever thread prints
-is held at that write until its words have been searched."""
+"""Supports `wait` with `exact`, which stops the app at the very write that printed the awaited text (the marker).
+
+Until the marker comes, each thread of the app that prints is paused until the harness has searched what it printed.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +18,10 @@ def has_exact_markers(specs: Sequence[Spec[Any]]) -> bool:
 
 
 def set_pace(specs: Sequence[Spec[Step]], at: int, processes: Processes) -> None:
-    """Before the step at that index. After an exact marker, the app stays held for as long as steps only look."""
+    """Decide, before the step at index `at`, whether the app must be paused at each write of output.
+
+    After an exact marker, the app stays paused for as long as the steps only observe.
+    """
     form = specs[at].form
     if processes.may_go_in_step and not form.urgent and form.pace is not Pace.ONLY_LOOKS:
         paces = (spec.form.pace_of(spec) for spec in specs[at:])
@@ -26,6 +31,7 @@ def set_pace(specs: Sequence[Spec[Step]], at: int, processes: Processes) -> None
 
 
 def require_held(source: Started) -> None:
+    """Raise Unknown unless the process was paused at the write that printed the marker."""
     free_until = source.child.release(in_step=True, read_until=-math.inf)
     if not source.cursor.matched_at > free_until:
         raise Unknown(

@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from harness.checks.base import CHECK_LIST, judge_out_of_the_way
+from harness.checks.base import CHECK_LIST, judge_without_locking_files
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
@@ -15,7 +15,9 @@ from harness.syntax.kinds import argument, title
 
 
 class Expect(JudgingStep):
-    """Judges one check or a list, now. All are judged and reported; then a failure ends the scenario."""
+    """Judges one check, or a list of checks, now. Every check is judged and reported before a failure ends the
+    scenario.
+    """
 
     gives_time = False
     pace = Pace.ONLY_LOOKS
@@ -32,7 +34,7 @@ class Expect(JudgingStep):
             try:
                 with recording(result, spec.node.place, context), with_step_name(self.name):
                     check = spec.bind(context.variables)
-                    result.detail = judge_and_track(spec, context, partial(judge_out_of_the_way, check, context))
+                    result.detail = judge_and_track(spec, context, partial(judge_without_locking_files, check, context))
                     note_relaunch(check, context, waited=False)
             except Ended as ended:
                 failures += ended.failures

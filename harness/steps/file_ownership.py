@@ -1,4 +1,4 @@
-"""Several owners take turns: what did each turn do to the files of the others?"""
+"""Finds out, for `each_manifest`, whether the recovery of one manifest changed files that belong to another."""
 
 import os
 from collections import defaultdict
@@ -12,20 +12,20 @@ from harness.runtime.sandbox.listing import Differences, Listing, compare
 from harness.runtime.sandbox.tree import WatchedTree
 from harness.syntax.globs import Glob
 
-_WORTH_WATCHING = 8
-"""For fewer owners, listing everything at each turn is cheaper than a watcher."""
+_MIN_OWNERS_FOR_WATCHER = 8
+"""Listing all files at each turn costs less than a file watcher if there are fewer owners than this."""
 
 
-class Belongings:
-    """An owner is its index in `globs`."""
+class FileOwnership:
+    """Tracks the files of several owners who take turns. An owner is identified by its index in `globs`."""
 
     def __init__(self, globs: Sequence[Sequence[Glob]], context: Context) -> None:
         self._globs, self._context = globs, context
-        watcher = host.file_watcher() if len(globs) >= _WORTH_WATCHING else FileWatcher()
+        watcher = host.file_watcher() if len(globs) >= _MIN_OWNERS_FOR_WATCHER else FileWatcher()
         self._tree = WatchedTree(str(context.sandbox.root), watcher)
         self._reaches: list[Reach] = []
-        self._reaches_hold = False
-        """There was no link, so what the globs reach stays the same until there is one."""
+        self._reaches_are_current = False
+        """Whether `_reaches` was computed while the sandbox had no symlink. If so, it stays valid until one appears."""
         self._leading_outside: list[int] = []
         self._by_top: dict[str, list[int]] = defaultdict(list)
         self._owners: dict[str, set[int]] = {}
@@ -36,35 +36,37 @@ class Belongings:
         self._tree.close()
 
     def begin_turn(self, owner: int) -> None:
+        """Record the state of the other owners' files before this owner's turn."""
         if len(self._globs) > 1:
-            self._hear()
-            if self._tree.links or not self._reaches_hold:
+            self._collect_changes()
+            if self._tree.links or not self._reaches_are_current:
                 self._find_reaches()
-            self._look(owner)
+            self._rescan(owner)
 
     def end_turn(self, owner: int) -> list[tuple[int, Differences]]:
-        """For each other owner whose files are not as they were."""
+        """Return each other owner whose files changed during this owner's turn, together with the changes."""
         if len(self._globs) == 1:
             return []
-        self._hear()
+        self._collect_changes()
         found: dict[int, Differences] = defaultdict(lambda: Differences([], [], []))
-        for kind, paths in enumerate(compare(*self._look(owner))):
+        for kind, paths in enumerate(compare(*self._rescan(owner))):
             for path in paths:
                 for other in self._owners_of(path) - {owner}:
                     found[other][kind].append(path)
         return sorted(found.items())
 
     def leading_outside(self, owner: int) -> list[Reach]:
-        """Those of the others that a link takes out of the sandbox."""
+        """Return the reach of each other owner whose files include a symlink that leads out of the sandbox."""
         return [self._reaches[other] for other in self._leading_outside if other != owner]
 
-    def _hear(self) -> None:
+    def _collect_changes(self) -> None:
         self._stale |= self._tree.touched(at_rest=not self._context.processes.living())
-        self._stale |= self._tree.links  # the digest of one covers the file behind it
+        # A symlink's digest covers its target, which may have changed, so symlinks are always read again.
+        self._stale |= self._tree.links
 
     def _find_reaches(self) -> None:
         self._reaches = [Reach(globs, self._context.sandbox) for globs in self._globs]
-        self._reaches_hold = not self._tree.links
+        self._reaches_are_current = not self._tree.links
         self._leading_outside = [owner for owner, reach in enumerate(self._reaches) if reach.outside]
         for table in (self._by_top, self._owners, self._listing):
             table.clear()
@@ -82,8 +84,11 @@ class Belongings:
             self._owners[path] = {owner for owner in near if self._reaches[owner].has(path)}
         return self._owners[path]
 
-    def _look(self, owner: int) -> tuple[Listing, Listing]:
-        """The others' stale files, as they were and as they are. The owner's own wait for the next turn."""
+    def _rescan(self, owner: int) -> tuple[Listing, Listing]:
+        """Read again the other owners' files that may have changed, and return their old and new listings.
+
+        Files that belong only to `owner` are left until the next turn.
+        """
         owned = set(filter(self._owners_of, self._stale))
         self._stale = {path for path in owned if self._owners_of(path) == {owner}}
         due = owned - self._stale

@@ -1,4 +1,4 @@
-"""Preparing, damaging and remembering files. Nothing outside the sandbox is changed."""
+"""Defines the steps that write, copy, damage and take snapshots of files. They change nothing outside the sandbox."""
 
 import os
 import shutil
@@ -24,16 +24,17 @@ _BLOCK = 1 << 20
 
 
 def _destination(path: Path | str, context: RunContext) -> Path:
+    """Return the real path of a file that is safe to write, after creating its parent folders."""
     real = context.sandbox.writable(path)
     if real.exists() and not real.is_file():
         raise Unknown(f"cannot write {context.sandbox.show(real)}: it is not a regular file")
     real.parent.mkdir(parents=True, exist_ok=True)
-    _refuse_shared(real, context)
+    _refuse_outside_hard_link(real, context)
     return real
 
 
-def _refuse_shared(path: Path, context: RunContext) -> None:
-    """A hard link can lead out of the sandbox just as a symlink can."""
+def _refuse_outside_hard_link(path: Path, context: RunContext) -> None:
+    """Raise Misuse if the file has a hard link outside the sandbox, because a write would change that file too."""
     if path.exists() and (info := path.stat()).st_nlink > 1:
         inside = sum(entry.inode() == info.st_ino for entry in walk(str(context.sandbox.root)))
         if inside < info.st_nlink:
@@ -43,8 +44,8 @@ def _refuse_shared(path: Path, context: RunContext) -> None:
 
 
 @contextmanager
-def _unprotected(path: Path) -> Iterator[None]:
-    """A bad disk does not spare read-only files, such as git's objects."""
+def _temporarily_writable(path: Path) -> Iterator[None]:
+    """Make a file writable during the block. Real disk damage also hits read-only files, such as git's objects."""
     mode = path.stat().st_mode
     path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
     try:
@@ -54,14 +55,14 @@ def _unprotected(path: Path) -> Iterator[None]:
 
 
 class Write(Step):
-    """Writes a file, and the folders that lead to it."""
+    """Writes a file, and creates its parent folders."""
 
     gives_time = False
     changes_files = True
     pace = Pace.WORKS_ON_HELD_APP
 
     write = argument(PATH)
-    text = option(TEXT, "Its content. Default: none.", "")
+    text = option(TEXT, "The file's content. Default: empty.", "")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         _destination(self.write, context).write_bytes(self.text.encode(errors="surrogateescape"))
@@ -77,8 +78,8 @@ class Copy(Step):
     copy = argument(PATH)
     to = option(
         PATH,
-        "The copy's path. A file goes into it if it is a folder or ends in `/`; a folder merges with it. "
-        "Default: its own name, in `$data`.",
+        "The destination. If it is a folder or ends in `/`, a file is copied into it. A folder is merged with an "
+        "existing one. Default: the source's name, in `$data`.",
     )
 
     def perform(self, context: RunContext, record: StepResult) -> None:
@@ -99,7 +100,8 @@ def _copy_file(source: Path, target: Path, context: RunContext) -> None:
     real = _destination(target, context)
     context.meanwhile()
     shutil.copy2(source, real)
-    real.chmod(real.stat().st_mode | stat.S_IWUSR)  # sources are often read-only, and the app's own files are not
+    # The source is often read-only, but the app expects to be able to write its own files.
+    real.chmod(real.stat().st_mode | stat.S_IWUSR)
 
 
 def _copy_folder(source: Path, target: Path, context: RunContext) -> None:
@@ -123,7 +125,10 @@ class Damage(Step):
     changes_files = True
 
     damage = argument(non_empty(list_of(GLOB), "a glob"))
-    how = required(choice("empty", "truncate", "zero", "garbage", "delete"), "`zero` and `garbage` keep the length.")
+    how = required(
+        choice("empty", "truncate", "zero", "garbage", "delete"),
+        "The kind of damage. `zero` and `garbage` keep the file's length.",
+    )
     bytes_ = option(SIZE, "How much `truncate` takes off the end. Default: half.")
 
     def validate(self) -> None:
@@ -136,7 +141,7 @@ class Damage(Step):
         sandbox = context.sandbox
         found = {sandbox.show(str(glob)): glob.find(sandbox.data) for glob in self.damage}
         paths = [path for matches in found.values() for path in matches]
-        # Every path is vetted before the first is touched.
+        # All paths are validated before any file is damaged.
         if self.how == "delete":
             paths = [
                 path if sandbox.holds(path.parent) and path.is_symlink() else sandbox.writable(path) for path in paths
@@ -150,7 +155,7 @@ class Damage(Step):
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)
-        # No failure: lists name files that are there only sometimes, such as a database's journal.
+        # A glob that matches nothing is no failure, as some files exist only at times, such as a database's journal.
         if idle := [glob for glob, matches in found.items() if not matches]:
             record.detail += f"; nothing matches {some(idle, 3)}"
 
@@ -162,7 +167,7 @@ class Damage(Step):
                 path.unlink(missing_ok=True)
             return
         size = path.stat().st_size
-        with _unprotected(path), path.open("r+b") as file:
+        with _temporarily_writable(path), path.open("r+b") as file:
             if self.how == "truncate":
                 file.truncate(size // 2 if self.bytes_ is None else max(size - self.bytes_, 0))
             elif self.how == "garbage":
@@ -178,9 +183,9 @@ class Damage(Step):
 
 
 class Snapshot(Step):
-    """Remembers the sandbox's bytes, the app's memory and the page's heap, for a later `since`.
+    """Records the sandbox's files, the app's memory and the page's heap, for a later check to compare with `since`.
 
-    `start` (after setup) and `crash` (the latest) are taken by themselves.
+    Two snapshots are taken automatically: `start` after `setup`, and `crash` at the latest crash.
     """
 
     gives_time = False
@@ -190,7 +195,7 @@ class Snapshot(Step):
 
     def rehearse(self, variables: Variables) -> None:
         if self.snapshot in ("start", "crash"):
-            raise ValueError(f"the snapshot {self.snapshot!r} is taken by itself; choose another name")
+            raise ValueError(f"the snapshot {self.snapshot!r} is taken automatically; choose another name")
         variables.snapshots.add(self.snapshot)
 
     def perform(self, context: RunContext, record: StepResult) -> None:

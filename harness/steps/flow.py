@@ -1,4 +1,4 @@
-"""Time and repetition."""
+"""Defines the steps that let time pass and repeat other steps."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ from harness.wording import plural
 
 
 class Sleep(Step):
-    """Lets time pass. A range draws from the run's seed."""
+    """Waits for a duration. Given a range, it picks a random duration, which the run's seed determines."""
 
     sleep = argument(DURATIONS)
 
@@ -36,13 +36,17 @@ class Sleep(Step):
         sleep(context, seconds)
 
 
-class Extent(NamedTuple):
+class RepeatLimit(NamedTuple):
+    """Says when `repeat` stops: after a number of rounds or after a time. The unused limit is infinite."""
+
     rounds: float
     seconds: float
 
 
-def _extent(text: str) -> Extent:
-    extent = Extent(math.inf, parse_duration(text)) if text[-1:].isalpha() else Extent(parse_count(text), math.inf)
+def _repeat_limit(text: str) -> RepeatLimit:
+    extent = (
+        RepeatLimit(math.inf, parse_duration(text)) if text[-1:].isalpha() else RepeatLimit(parse_count(text), math.inf)
+    )
     if not min(extent):
         raise ValueError("repeating 0 times would test nothing")
     return extent
@@ -53,8 +57,8 @@ class Repeat(Step):
 
     gives_time = False
 
-    repeat = argument(typed("a count, or a duration with its unit", _extent))
-    steps = required(STEP_LIST, "What to repeat.")
+    repeat = argument(typed("a count, or a duration with its unit", _repeat_limit))
+    steps = required(STEP_LIST, "The steps to repeat.")
 
     @classmethod
     def inner_variables(cls) -> Mapping[str, object]:
@@ -64,7 +68,8 @@ class Repeat(Step):
         end = time.monotonic() + self.repeat.seconds
         with bounded(self, context):
             for number in itertools.count(1):
-                record.steps.clear()  # only a round that fails is worth its lines
+                # Only a round that fails is shown in the report.
+                record.steps.clear()
                 record.detail = f"in round {number:,}"
                 try:
                     with context.variables.having({"i": number}):

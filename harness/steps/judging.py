@@ -1,4 +1,4 @@
-"""The steps that judge checks: `expect` now, `wait` soon, `watch` all along."""
+"""Holds what the three steps that judge checks have in common: `expect`, `wait` and `watch`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from harness.syntax.forms import Spec
 
 @contextmanager
 def with_step_name(name: str | None) -> Iterator[None]:
-    """A check says what it saw; the step's name says what that means."""
+    """Put the step's name, if it has one, in front of the message of any problem that the block raises."""
     try:
         yield
     except Problem as problem:
@@ -22,7 +22,10 @@ def with_step_name(name: str | None) -> Iterator[None]:
 
 
 def judge_and_track(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> str:
-    """Run a judgement, and keep the books on what was really looked at."""
+    """Call `judge`, and record in the run's coverage whether the check had anything to judge.
+
+    In a sweep, one state with nothing to judge is no problem, because another state may have something.
+    """
     try:
         seen = judge()
     except SawNothing as nothing:
@@ -37,6 +40,8 @@ def judge_and_track(spec: Spec[Check], context: RunContext, judge: Callable[[], 
 
 
 class JudgingStep(Step):
+    """This base class gives a hint when an option of a check is written beside the step by mistake."""
+
     @classmethod
     def unknown_key_hint(cls, key: str) -> str | None:
         if any(key in kind.fields for kind in CHECKS.kinds.values()):

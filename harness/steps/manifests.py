@@ -1,4 +1,4 @@
-"""Recovery, one manifest at a time."""
+"""The `each_manifest` step recovers pending work one manifest at a time, and checks that the rest is untouched."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended, failure
 from harness.steps.base import STEP_LIST, Step
-from harness.steps.file_ownership import Belongings
+from harness.steps.file_ownership import FileOwnership
 from harness.steps.sequence import bounded, perform, recording
 from harness.syntax.forms import option, required
 from harness.syntax.globs import Glob
@@ -25,16 +25,16 @@ from harness.syntax.kinds import argument
 from harness.syntax.nodes import Items, Node, Scalar, mistake, show
 from harness.syntax.readers import COUNTS, GLOB
 from harness.syntax.reading import Reader, later, list_of
-from harness.syntax.variables import Document, Pending, Variables, as_text
+from harness.syntax.variables import MappingWithText, Pending, Variables, as_text
 from harness.units import AT_LEAST_ONE
 from harness.wording import clip, plural, some
 
 
 def _owned(node: Node, variables: Variables) -> list[Glob]:
-    """A field that lists paths stands for each of them, and one that is null for none."""
+    """Read one entry of `owns`. A manifest field that is a list gives all its paths, and a null field gives none."""
     glob = GLOB.read(node, variables)
     value = variables.value_of(node.text) if isinstance(node, Scalar) else ""
-    if not isinstance(value, list | dict | None) or isinstance(value, Document):
+    if not isinstance(value, list | dict | None) or isinstance(value, MappingWithText):
         return [glob]
     if isinstance(value, dict) or not all(each and isinstance(each, str) for each in value or []):
         raise mistake(node, f"{show(node)} is neither a path nor a list of paths: {clip(as_text(value), 120)}")
@@ -45,9 +45,9 @@ def _owned(node: Node, variables: Variables) -> list[Glob]:
 class Manifest:
     path: Path
     name: str
-    fields: Document
+    fields: MappingWithText
     owned: list[list[Glob]]
-    """For each entry of `owns`."""
+    """Holds one list of globs for each entry of `owns`."""
 
     @property
     def globs(self) -> list[Glob]:
@@ -55,22 +55,22 @@ class Manifest:
 
 
 class EachManifest(Step):
-    """Runs its steps once for each pending JSON manifest, in name order, as `$manifest`.
+    """Runs its steps once for each JSON manifest that matches, in name order, with the manifest as `$manifest`.
 
-    After each turn that manifest must be gone, and every other manifest, and all that another one
-    owns, must be byte for byte what it was. With hundreds of manifests, a turn is quick only on Linux, in a sandbox
-    with no symbolic link, and if no process outlives it; otherwise each turn lists every file.
+    After each turn, that manifest must be gone. Every other manifest, and every file that another manifest owns, must
+    be unchanged. With hundreds of manifests, a turn is quick only on Linux, in a sandbox with no symbolic link, and if
+    no process outlives the turn. Otherwise each turn lists every file.
     """
 
     gives_time = False
 
     each_manifest = argument(GLOB)
-    count = option(COUNTS, "How many must be pending. Default: `1..`.", AT_LEAST_ONE)
+    count = option(COUNTS, "How many manifests there must be. Default: `1..`.", AT_LEAST_ONE)
     owns = option(
         later(list_of(Reader(GLOB.label, GLOB.schema, _owned))),
-        "The files and folders that belong to a manifest. A field may list several.",
+        "The files and folders that belong to a manifest. A field of the manifest may hold a list of paths.",
     )
-    steps = required(STEP_LIST, "One manifest's recovery.")
+    steps = required(STEP_LIST, "The steps that recover one manifest.")
 
     @classmethod
     def inner_variables(cls) -> Mapping[str, object]:
@@ -86,12 +86,12 @@ class EachManifest(Step):
                 actual=some([context.sandbox.show(path) for path in paths]) or "none",
             )
         manifests = [self._read(path, context) for path in paths]
-        with bounded(self, context), closing(Belongings([each.globs for each in manifests], context)) as belongings:
+        with bounded(self, context), closing(FileOwnership([each.globs for each in manifests], context)) as ownership:
             for number, manifest in enumerate(manifests):
                 turn = StepResult(title=manifest.name, line=record.line, setup=record.setup)
                 record.steps.append(turn)
                 with recording(turn, self.place, context):
-                    self._take_turn(manifests, number, belongings, turn, context)
+                    self._take_turn(manifests, number, ownership, turn, context)
         context.coverage.unjudged_crash = None
         record.detail = plural(len(manifests), "manifest")
         if not manifests and self.count.high > 0 and context.mode.is_one_of_many:
@@ -108,7 +108,7 @@ class EachManifest(Step):
             raise Failed(f"the manifest {name} is not valid JSON: {error}") from None
         if not isinstance(content, dict):
             raise Failed(f"the manifest {name} is not a JSON object")
-        fields = Document(str(path), content)
+        fields = MappingWithText(str(path), content)
         with context.variables.having({"manifest": fields}):
             owned = self.owns.read(context.variables) if self.owns else []
         data = context.sandbox.data
@@ -116,11 +116,13 @@ class EachManifest(Step):
             if not context.sandbox.holds(data / each):
                 raise Unknown(f"{each}, of the manifest {name}, lies outside the sandbox and cannot be watched")
         manifest = Manifest(path, name, fields, owned)
-        self._account(manifest, context)
+        self._note_matches(manifest, context)
         return manifest
 
-    def _account(self, manifest: Manifest, context: RunContext) -> None:
-        """Each entry of `owns` must match for some manifest, before its recovery or after it."""
+    def _note_matches(self, manifest: Manifest, context: RunContext) -> None:
+        """Record which entries of `owns` match a file now. Each entry must match at some time, for at least one
+        manifest.
+        """
         if not self.owns:
             return
         node = self.owns.node
@@ -131,14 +133,14 @@ class EachManifest(Step):
                 context.coverage.need(entry.place, complaint, seen=seen)
 
     def _take_turn(
-        self, manifests: list[Manifest], number: int, belongings: Belongings, turn: StepResult, context: RunContext
+        self, manifests: list[Manifest], number: int, ownership: FileOwnership, turn: StepResult, context: RunContext
     ) -> None:
         manifest, others, began = manifests[number], len(manifests) - 1, time.time_ns()
-        belongings.begin_turn(number)
+        ownership.begin_turn(number)
         with context.variables.having({"manifest": manifest.fields}):
             perform(self.steps, context, turn.steps)
-        touched = belongings.end_turn(number)
-        self._account(manifest, context)
+        touched = ownership.end_turn(number)
+        self._note_matches(manifest, context)
         faults = []
         if os.path.lexists(manifest.path):
             faults.append(Failed(f"the manifest {manifest.name} was left behind after its recovery", expected="gone"))
@@ -148,6 +150,6 @@ class EachManifest(Step):
                 faults.append(Failed(message, expected="byte for byte what it was", actual=what))
         if faults:
             raise Ended([failure(fault, self.place) for fault in faults])
-        for reach in belongings.leading_outside(number):
+        for reach in ownership.leading_outside(number):
             require_untouched_outside(reach, began)
         turn.detail = f"cleared; {plural(others, 'other')} untouched" if others else "cleared"

@@ -9,22 +9,26 @@ FILES_AT_LAUNCH = Need("a list of the files at each relaunch, to tell whether th
 
 
 def note_relaunch(check: Check, context: RunContext, *, waited: bool) -> None:
-    """After a check that held at once: did it need the app to have done anything?"""
+    """Record whether a check that has just passed could pass only because the relaunched app did some work."""
     if not context.coverage.relaunch or (check.covers_whole_run and not waited):
         return
     launch, before = context.processes.latest(), context.coverage.files_at_relaunch
     has_ended = launch.child.gone and not (launch.asked and launch.main_status)
     if has_ended or not check.holds_of_an_idle_app:
         awaited = True
-    elif before is None:  # a first launch may be tested only for being there
+    # This is the first launch, and a scenario may only want to see that the app is running.
+    elif before is None:
         awaited = waited or not check.only_reads_traces(context)
-    else:  # a quick app is done before the first look
+    # A quick app may finish before the check is first judged, so look for files that it has changed.
+    else:
         awaited = waited and any(check.is_about(path, context) for path in _rewritten(before, context))
     context.coverage.note_relaunch(awaited=awaited)
 
 
 def list_files(context: RunContext) -> Listing:
-    """The files' names and sizes; none, if the app has locked a folder, or if no step will ask."""
+    """List the sandbox's files without reading them. Return nothing if no step needs the list or a folder is
+    unreadable.
+    """
     if not context.blueprint.needs.may_have(FILES_AT_LAUNCH):
         return {}
     try:
@@ -34,7 +38,9 @@ def list_files(context: RunContext) -> Listing:
 
 
 def _rewritten(before: Listing, context: RunContext) -> set[str]:
-    """Added, removed, replaced or resized. A file that was only touched is not."""
+    """Return the paths that were added, removed, replaced or resized since `before`. A new timestamp alone does not
+    count.
+    """
     old, new = (
         {(path, facts.size, facts.stamp[0]) for path, facts in listing.items()}
         for listing in (before, list_files(context))

@@ -1,4 +1,4 @@
-"""A connection between the app and a companion, and what goes wrong with it."""
+"""Defines the steps that put a relay between a client and a server, and make the connection misbehave."""
 
 from harness.errors import Unknown
 from harness.record.run import StepResult
@@ -12,7 +12,7 @@ from harness.syntax.readers import COMMAND, COUNT, DURATION, FLAG, NAME, PATH, P
 from harness.syntax.reading import Reader, choice
 from harness.syntax.variables import STAND_IN, Variables
 
-_TAKEN_BY = {
+_DISRUPTIONS_BY_OPTION = {
     "matching": (DROP, DELAY, CUT, SILENCE),
     "towards": (DROP, DELAY, CUT, SILENCE),
     "count": (DROP, DELAY),
@@ -22,13 +22,19 @@ _TAKEN_BY = {
 
 
 class Relay(Step):
-    """Stands between a client and a server, for `disrupt`. Point the client at the relay's port or path."""
+    """Starts a relay between a client and a server, for `disrupt` to act on. Point the client at the relay's port or
+    path.
+    """
 
     pace = Pace.WORKS_ON_HELD_APP
 
     relay = argument(Reader("a port, or a path", PATH.schema, PATH.read))
-    to = option(PORT, "For TCP: the server's port, on loopback.")
-    command = option(COMMAND, "For standard input and output: the server. The path becomes a program that runs it.")
+    to = option(PORT, "The server's port on loopback, for a TCP relay.")
+    command = option(
+        COMMAND,
+        "The server's command, for a relay of standard input and output. The relay's path becomes a program that "
+        "runs this command.",
+    )
 
     def validate(self) -> None:
         if (self.to is None) == (self.command is None):
@@ -58,23 +64,25 @@ class Relay(Step):
 
 
 class Disrupt(Step):
-    """From now until `heal`, the relay loses messages, delays them, cuts connections, or goes silent with them open.
+    """Makes the relay drop messages, delay them, cut connections, or go silent with connections open, until `heal`.
 
-    If that never takes effect, the run is UNKNOWN.
+    If the disruption never takes effect, the run is UNKNOWN.
     """
 
     pace = Pace.WORKS_ON_HELD_APP
 
     disrupt = argument(choice(*KINDS))
-    matching = option(REGEX, "The messages to `drop` or `delay`; or the one at which a `cut` or a `silence` begins.")
-    towards = option(choice(*SIDES), "Only what goes that way. Default: both ways.")
-    count = option(COUNT, "How many messages. Default: 1 for `drop`, all for `delay`.")
-    by = option(DURATION, "For `delay`: how long. Later messages wait their turn.")
-    spare_new = option(FLAG, "For `cut` and `silence`: connections made afterwards work.", False)
+    matching = option(
+        REGEX, "Selects the messages to `drop` or `delay`, or the message at which a `cut` or a `silence` begins."
+    )
+    towards = option(choice(*SIDES), "Affects only the messages that go to this side. Default: both directions.")
+    count = option(COUNT, "How many messages are affected. Default: 1 for `drop`, all for `delay`.")
+    by = option(DURATION, "How long `delay` holds a message back. Later messages queue behind it.")
+    spare_new = option(FLAG, "Lets connections that are made after a `cut` or a `silence` work normally.", False)
     via = option(NAME, "The `name` of the relay, if there are several.")
 
     def validate(self) -> None:
-        for key, kinds in _TAKEN_BY.items():
+        for key, kinds in _DISRUPTIONS_BY_OPTION.items():
             if key in vars(self) and self.disrupt not in kinds:
                 raise ValueError(f"{key} goes with disrupt: {' or '.join(kinds)}")
         if self.disrupt == DROP and not self.matching:

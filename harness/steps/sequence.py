@@ -21,8 +21,8 @@ from harness.wording import clip
 
 
 def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> None:
-    """Raises `Ended` at the first that fails."""
-    # The plain `Progress` tells nobody.
+    """Perform the steps in order, and append a result for each to `records`. Raise `Ended` at the first that fails."""
+    # The base class `Progress` displays nothing, so there is no need to mask secrets for it.
     is_shown = type(context.evidence.progress) is not Progress
     is_top = is_shown and records is context.evidence.result.steps
     shown = len(records)
@@ -43,6 +43,7 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
 
 
 def _show(records: list[StepResult], shown: int, context: RunContext) -> int:
+    """Report the finished steps from index `shown` onwards, and return how many have now been reported."""
     for record in records[shown:]:
         context.evidence.progress.step_finished(context.evidence.masker().record(record))
     return len(records)
@@ -50,7 +51,7 @@ def _show(records: list[StepResult], shown: int, context: RunContext) -> int:
 
 @contextmanager
 def recording(record: StepResult, place: Place, context: RunContext) -> Iterator[None]:
-    """Time a block and note its verdict. Whatever goes wrong in it leaves as `Ended`."""
+    """Record the duration and the verdict of a block. Any problem in the block is raised as `Ended`."""
     record.at = context.clock.offset()
     try:
         with blamed_on(place):
@@ -67,9 +68,11 @@ def recording(record: StepResult, place: Place, context: RunContext) -> Iterator
 
 @contextmanager
 def blamed_on(place: Place) -> Iterator[None]:
+    """Turn a problem in the block into an `Ended` exception whose failure points to this place in the scenario."""
     try:
         yield
-    except Mistakes as mistakes:  # in a value that only the run could know
+    # These mistakes are in values that could not be validated before the run.
+    except Mistakes as mistakes:
         found = mistakes.found
         raise Ended([failure(Unknown("; ".join(filter(None, [m.message, m.hint]))), m.place) for m in found]) from None
     except Problem as problem:
@@ -81,7 +84,7 @@ def blamed_on(place: Place) -> Iterator[None]:
 
 def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> None:
     place = spec.node.place
-    # Before the other fields, which may use what only that marker's coming defines.
+    # `if_seen` is read first, because the other fields may use variables that exist only if that text was printed.
     marker = spec.peek("if_seen", context.variables)
     if marker and not context.output.seen_before_crash(marker):
         record.skipped = True
@@ -114,7 +117,7 @@ def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> N
 
 @contextmanager
 def bounded(step: Step, context: RunContext) -> Iterator[None]:
-    """For a step that holds steps: its own `timeout`, if it has one, covers them all."""
+    """Apply a step's own `timeout`, if it has one, to all the nested steps that run in the block."""
     outer = context.clock.outer_limit
     if step.timeout is not None:
         context.clock.outer_limit = min(filter(None, [outer, (time.monotonic() + step.timeout, step.timeout)]))
@@ -126,7 +129,7 @@ def bounded(step: Step, context: RunContext) -> Iterator[None]:
 
 
 def wait_until(context: RunContext, is_done: Callable[[], object]) -> bool:
-    """Whether it came true by the step's deadline."""
+    """Wait until `is_done` returns a true value, and return whether that happened before the step's deadline."""
     while not is_done():
         if time.monotonic() >= context.clock.deadline:
             return False
@@ -135,6 +138,7 @@ def wait_until(context: RunContext, is_done: Callable[[], object]) -> bool:
 
 
 def sleep(context: RunContext, seconds: float) -> None:
+    """Wait for some seconds, while the monitor keeps watching the app."""
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         context.monitor.pause(end)

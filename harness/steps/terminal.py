@@ -1,4 +1,4 @@
-"""What a user does to a terminal's window."""
+"""The `resize` step changes the size of a terminal."""
 
 from harness.errors import Unknown
 from harness.record.run import StepResult
@@ -16,7 +16,7 @@ class Resize(Step):
     """Gives the latest launch's terminal this size, in columns and rows. The app gets SIGWINCH."""
 
     resize = argument(TERMINAL_SIZE)
-    from_ = option(NAME, "The terminal of this companion instead.")
+    from_ = option(NAME, "Resizes the terminal of this companion instead.")
 
     def rehearse(self, variables: Variables) -> None:
         variables.require_name(self.from_)

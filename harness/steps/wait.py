@@ -21,8 +21,8 @@ from harness.syntax.reading import Reader
 from harness.syntax.variables import Variables
 from harness.units import show_duration
 
-_LAST_LOOK = 0.5
-"""The least time that a judgement gets, so that none fails only for having begun late."""
+_MIN_JUDGING_SECONDS = 0.5
+"""Each attempt gets at least this long, so that a check does not fail only because it began near the deadline."""
 
 
 def _check_or_marker(node: Node, variables: Variables) -> Spec[Check]:
@@ -35,17 +35,19 @@ CHECK_OR_MARKER = Reader("a check, or a regex", {"anyOf": [CHECK.schema, REGEX.s
 
 
 class Wait(JudgingStep):
-    """Waits until a check holds; a string means `output`.
+    """Waits until a check passes. A plain string is short for an `output` check.
 
-    It fails at once when the app is gone and the check can no longer come true.
+    The step fails at once if the app has ended and the check can no longer pass.
     """
 
     gives_time = False
 
     wait = argument(CHECK_OR_MARKER)
-    takes = option(DURATIONS, "A range: it must come true neither sooner nor later.")
+    takes = option(DURATIONS, "The check must begin to pass within this range of time, neither sooner nor later.")
     exact = option(
-        FLAG, "Hold the app at the very write that printed the marker, for the `crash` that follows. Linux only.", False
+        FLAG,
+        "Pauses the app at the very write that printed the awaited text, for the `crash` that follows. Linux only.",
+        False,
     )
 
     @classmethod
@@ -85,7 +87,7 @@ class Wait(JudgingStep):
         if self.exact:
             name = self.wait.peek("from", context.variables)
             require_held(context.processes.named(name) if name else context.processes.latest())
-        # A marker carries the moment at which it was printed.
+        # For awaited output, use the time at which it was printed, and not the time at which it was found.
         was_printed = check.reads_output and events and events[-1] is not earlier and events[-1].kind == "marker"
         took = max(events[-1].at - context.clock.offset(began), 0) if was_printed else time.monotonic() - began
         if self.takes and took not in self.takes:
@@ -97,13 +99,13 @@ class Wait(JudgingStep):
         look, deadline = check.follow(context), context.clock.deadline
         earlier: Problem | None = None
         while True:
-            # Noted before the look: only a look that began after the end has seen everything.
+            # These are read before judging, because only an attempt that begins after the end has seen everything.
             now, abandoned = time.monotonic(), context.processes.is_abandoned()
             is_last = now >= deadline
             if is_last:
                 context.processes.refresh()
             if not check.reads_output:
-                context.clock.deadline = max(deadline, now + _LAST_LOOK)
+                context.clock.deadline = max(deadline, now + _MIN_JUDGING_SECONDS)
             try:
                 return look()
             except Problem as problem:
@@ -121,12 +123,14 @@ class Wait(JudgingStep):
                 context.monitor.keep_watch()
                 context.processes.let_print(now)
                 context.monitor.pause(deadline, output=True)
-            else:  # a costly check gets at most half of the time
+            # Pause for as long as the attempt took, so that a slow check uses at most half of the time.
+            else:
                 next_look = min(time.monotonic() + (time.monotonic() - now), deadline)
                 context.monitor.pause(deadline)
                 sleep(context, next_look - time.monotonic())
 
     def _timed_out(self, problem: Problem, began: float, deadline: float) -> Problem:
+        """Return the problem to report at the deadline, given the problem that the check last raised."""
         kind = type(problem) if isinstance(problem, Unknown) else NoAnswer
         is_late = self.takes and deadline >= began + self.takes.high
         late = f" (too late: it should take {self.takes})" if is_late else ""

@@ -21,18 +21,20 @@ from harness.units import show_duration
 
 _WATCH_INTERVAL = 0.05
 _NOTABLE_GAP = 1.0
+"""The step's summary mentions a pause between two judgements if it lasts more than this many seconds."""
 
 
 class Watch(JudgingStep):
-    """The checks keep holding, `for` a duration or while its `steps` run.
+    """Requires the checks to keep passing, `for` a duration or while its `steps` run.
 
-    They are judged at the start, at the end, and about every 50 ms while a step waits, or a check's command, request,
-    query or script runs. They are not judged while a file is parsed, or while the code of a user's own check runs.
+    They are judged at the start, at the end, and about every 50 ms while a step waits or while a check's command,
+    request, query or script runs. They are not judged while a file is parsed, or while the code of a user's own check
+    runs.
     """
 
     watch = argument(CHECK_LIST)
-    for_ = option(DURATION, "How long; with `steps`, how long at least.")
-    steps = option(STEP_LIST, "What happens meanwhile.")
+    for_ = option(DURATION, "How long to watch. With `steps`, this is the minimum.")
+    steps = option(STEP_LIST, "The steps to run while the checks are watched.")
 
     def validate(self) -> None:
         if self.for_ is None and not self.steps:
@@ -54,17 +56,19 @@ class Watch(JudgingStep):
 
 @dataclass
 class _Watched:
+    """Holds one check of a `watch`, and its schedule."""
+
     spec: Spec[Check]
     check: Check
     look: Callable[[], str]
     looked_at: float
     due: float = 0
-    """Never, while it is being judged."""
+    """The check is next judged at this time. The time is infinite while the check is being judged."""
     times: int = 0
 
 
 class _Watcher:
-    """Each check has a pace of its own, so that a slow one does not blind the others."""
+    """Judges the checks of one `watch`. Each has its own schedule, so that a slow check does not hold up the others."""
 
     def __init__(self, specs: list[Spec[Check]], name: str | None, context: RunContext) -> None:
         self.began = time.monotonic()
@@ -80,7 +84,7 @@ class _Watcher:
 
     def judge_if_due(self) -> None:
         now = time.monotonic()
-        # A check that waits lets only one other in at a time, or slow ones would pile up.
+        # Other checks are judged while one check waits, but only one level deep, or slow checks would pile up.
         if self._depth < 2 and (due := [each for each in self._watched if now >= each.due]):
             self._judge(due, final=False)
 
@@ -110,10 +114,11 @@ class _Watcher:
         self._longest_gap = max(self._longest_gap, began - watched.looked_at)
         watched.due = math.inf
         try:
-            look = partial(check.judge, self._context) if final and check.keeps_loosely else watched.look
+            look = partial(check.judge, self._context) if final and check.needs_final_judgement else watched.look
             judge_and_track(watched.spec, self._context, look)
         except SawNothing:
-            if final:  # until then, what it judges may still come
+            # Having nothing to judge is a problem only at the end, because something may still come.
+            if final:
                 raise
         watched.times, watched.looked_at = watched.times + 1, time.monotonic()
         watched.due = watched.looked_at + max(_WATCH_INTERVAL, watched.looked_at - began)

@@ -1,4 +1,7 @@
-"""The value of an `equals`. What was found decides how it is read: `1.10` may be text or a number."""
+"""Compares a value with the `equals` option of a check.
+
+The type of the actual value decides how `equals` is read. For example, `1.10` may be text or a number.
+"""
 
 import json
 from contextlib import suppress
@@ -13,11 +16,14 @@ from harness.syntax.variables import Variables
 from harness.units import parse_number, parse_range
 from harness.wording import clip
 
-_SHOWN = 300
+_MAX_SHOWN_CHARACTERS = 300
+"""A message shows this much of a value, which is about three lines of a terminal."""
 
 
 @dataclass(frozen=True)
 class Expected:
+    """Holds the value of an `equals` option as it was typed, with its variables filled in."""
+
     node: Node
 
     def __str__(self) -> str:
@@ -28,7 +34,10 @@ class Expected:
         return _accepts(self.node, actual)
 
     def accepts_printed(self, text: str) -> bool:
-        """Printed text has no type, so it may also be the number that a range asks for, or JSON."""
+        """Return whether printed text equals the expected value.
+
+        Printed text has no type, so it is also tried as a number within a range, as JSON, and as a list of lines.
+        """
         with suppress(ValueError):
             if isinstance(self.node, Scalar) and ".." in self.node.text and self.accepts(parse_number(text)):
                 return True
@@ -41,13 +50,13 @@ class Expected:
 
 
 def show_value(value: object) -> str:
-    """Only its beginning is spelled out: YAML's aliases can make a value endless."""
+    """Return the beginning of a value as JSON. The rest is never encoded, as YAML aliases can make a value endless."""
     text = ""
     encoder = json.JSONEncoder(ensure_ascii=False, default=str, check_circular=False, skipkeys=True)
     for piece in encoder.iterencode(value):
-        if len(text := text + piece) > _SHOWN:
+        if len(text := text + piece) > _MAX_SHOWN_CHARACTERS:
             break
-    return clip(text, _SHOWN)
+    return clip(text, _MAX_SHOWN_CHARACTERS)
 
 
 def _accepts(node: Node, actual: object) -> bool:
@@ -65,7 +74,8 @@ def _accepts(node: Node, actual: object) -> bool:
         )
     if isinstance(actual, str):
         return node.text == actual
-    if isinstance(actual, date | time):  # from TOML
+    # TOML has types for dates and times.
+    if isinstance(actual, date | time):
         with suppress(ValueError):
             return type(actual).fromisoformat(node.text) == actual
     if not node.plain:
@@ -78,7 +88,8 @@ def _accepts(node: Node, actual: object) -> bool:
         with suppress(ValueError, InvalidOperation):
             if ".." in node.text:
                 return actual in parse_range(node.text, parse_number)
-            return Decimal(node.text) == Decimal(str(actual))  # exact, even for 64-bit ids
+            # Decimal compares exactly, whereas a float would round a 64-bit id.
+            return Decimal(node.text) == Decimal(str(actual))
     return False
 
 

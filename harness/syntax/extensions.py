@@ -1,4 +1,4 @@
-"""Kinds that other packages offer through entry points. Each is named as its kind, and imported only when wanted."""
+"""Finds the checks that other packages offer through entry points, and imports each only when it is needed."""
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Extensions:
+    """Represents one group of entry points. Each entry point has the name of the kind that it offers."""
+
     def __init__(self, noun: str, group: str | None) -> None:
         self._noun, self.group = noun, group
 
@@ -31,13 +33,14 @@ class Extensions:
         return self._offers.keys()
 
     def origin(self, name: str) -> str:
+        """Describe, for a message, the class and the package that offer the kind with this name."""
         return " and ".join(
             f"{entry.value} of the package {entry.dist.name}" if entry.dist else entry.value
             for entry in self._offers[name]
         )
 
     def load(self, name: str, kinds: Mapping[str, type]) -> None:
-        """Import it; defining its class is what adds it to `kinds`."""
+        """Import the kind with this name, and raise Misuse unless the import added that kind to `kinds`."""
         entry, *rivals = self._offers[name]
         lead = f"the {self._noun} {name!r} ({self.origin(name)})"
         if rivals:

@@ -1,8 +1,11 @@
-"""Classes whose fields are keys in a scenario. Validation, schema and reference derive from them."""
+"""Defines forms, which are classes whose fields are keys in a scenario.
+
+Validation, the JSON Schema and the reference documentation are all derived from these classes.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar, overload
+from typing import Any, ClassVar, Generic, TypeVar, cast, overload
 
 from harness.syntax.nodes import Collector, Node, Pairs, Place, Scalar, closest, describe, mistake
 from harness.syntax.readers import NAME
@@ -16,6 +19,8 @@ REQUIRED: Any = object()
 
 @dataclass(frozen=True)
 class Field:
+    """Describes one key of a form: its type, its documentation and its default."""
+
     reader: Reader[Any]
     doc: str
     default: Any
@@ -23,9 +28,8 @@ class Field:
 
 
 def required(reader: Reader[T], doc: str) -> T:
-    field: Any = Field(reader, doc, REQUIRED)
-    value: T = field
-    return value
+    """Declare a key that a scenario must give."""
+    return cast(T, Field(reader, doc, REQUIRED))
 
 
 @overload
@@ -33,13 +37,18 @@ def option(reader: Reader[T], doc: str) -> T | None: ...
 @overload
 def option(reader: Reader[T], doc: str, default: T) -> T: ...
 def option(reader: Reader[T], doc: str, default: T | None = None) -> Any:
-    """A key named as the attribute is, less a trailing underscore. Its doc states the default."""
+    """Declare a key that a scenario may leave out. `doc` should state the default.
+
+    The key has the name of the attribute, without any trailing underscore.
+    """
     return Field(reader, doc, default)
 
 
 class Form:
+    """A form is a mapping in a scenario. Subclasses declare its keys with `required` and `option`."""
+
     fields: ClassVar[dict[str, tuple[str, Field]]] = {}
-    """By key: the attribute, and its field."""
+    """Maps each key to the name of its attribute and to its field."""
     place: Place
 
     def __init_subclass__(cls) -> None:
@@ -53,32 +62,36 @@ class Form:
 
     @classmethod
     def inner_variables(cls) -> Mapping[str, object]:
-        """Stand-ins for the variables that its nested fields get."""
+        """Return placeholders for the variables that exist only inside this form, such as `$i` inside `repeat`."""
         return {}
 
     @classmethod
     def unknown_key_hint(cls, key: str) -> str | None:
+        """Return advice about a key that this form does not have, or None to give the usual advice."""
         return None
 
     def validate(self) -> None:
         """Raise ValueError if the fields do not go together."""
 
     def rehearse(self, variables: Variables) -> None:
-        """Note what later steps may rely on; raise ValueError if what this relies on is missing."""
+        """Record in `variables` what this form provides to later steps, and raise ValueError if it needs something that
+        no earlier step provides. This is called while the scenario is loaded.
+        """
 
 
 @dataclass(frozen=True)
 class Spec(Generic[F]):
-    """A form as it was typed and found sound. `bind` fills in the variables of the moment."""
+    """Holds a form that has been validated, but whose variables have not been filled in yet."""
 
     form: type[F]
     node: Node
     settled: dict[str, object]
-    """By attribute: the values that need no variable."""
+    """Holds the values that use no variable, by the name of their attribute."""
     open: dict[str, Node]
-    """By key: the rest."""
+    """Holds the values that use variables and must be read at run time, by their key."""
 
     def bind(self, variables: Variables) -> F:
+        """Return an instance of the form, filled in with the current values of the variables."""
         values = dict(self.settled)
         for key, node in self.open.items():
             name, field = self.form.fields[key]
@@ -86,13 +99,14 @@ class Spec(Generic[F]):
         return _build(self.form, self.node, values)
 
     def peek(self, key: str, variables: Variables) -> Any:
-        """One field's value, when the others may not be readable yet."""
+        """Return the value of one key without reading the others, whose variables may not exist yet."""
         name, field = self.form.fields[key]
         if key in self.open:
             return field.reader.read(self.open[key], variables)
         return self.settled.get(name, field.default)
 
     def has(self, key: str) -> bool:
+        """Return whether the scenario gives this key."""
         return key in self.open or self.form.fields[key][0] in self.settled
 
 
@@ -112,7 +126,7 @@ def _build(form: type[F], node: Node, values: Mapping[str, object]) -> F:
 
 
 def parse_form(form: type[F], node: Node, pairs: list[tuple[Scalar, Node]], variables: Variables, what: str) -> Spec[F]:
-    """Rehearse a form: read each field with stand-ins, and raise all of its mistakes together."""
+    """Validate a form by reading each field with placeholder values, and raise all of its mistakes together."""
     collector = Collector()
     spec = Spec(form, node, {}, {})
     values: dict[str, object] = {}
@@ -147,7 +161,8 @@ def parse_form(form: type[F], node: Node, pairs: list[tuple[Scalar, Node]], vari
     if all(name in values for name, field in form.fields.values() if field.default is REQUIRED):
         try:
             built = _fill(form, node, values)
-            built.rehearse(variables)  # even beside a mistake, so that later steps are not blamed for it
+            # This runs even after a mistake, or later steps would be blamed for what this one should have provided.
+            built.rehearse(variables)
             if not (undecided or collector.found):
                 built.validate()
         except ValueError as error:
@@ -157,7 +172,7 @@ def parse_form(form: type[F], node: Node, pairs: list[tuple[Scalar, Node]], vari
 
 
 def _options_inside(form: type[Form], field: Field, value: Node) -> Scalar | None:
-    """The first of the form's options that was written into its argument."""
+    """Return the first option that was indented by mistake under the form's argument, if there is one."""
     if field.reader.nested or not isinstance(value, Pairs):
         return None
     return next((key for key, _ in value.pairs if key.text in form.fields), None)
@@ -188,6 +203,8 @@ def summary(form: type[Form]) -> str:
 
 
 def form_reader(form: type[F], what: str) -> Reader[Spec[F]]:
+    """Return a reader for a field whose value is the given form. Messages call the field `what`."""
+
     def read(node: Node, variables: Variables) -> Spec[F]:
         if not isinstance(node, Pairs):
             raise mistake(

@@ -1,4 +1,8 @@
-"""Globs that include dotfiles, whose `**` follows no symlink, and that also match a stored listing."""
+"""Finds files by glob pattern, and matches such patterns against stored paths.
+
+Wildcards match dotfiles too, and `**` follows no symlink. wcmatch translates the patterns, but this module lists the
+folders itself: wcmatch takes an unreadable folder for an empty one, which would let `count: 0` pass.
+"""
 
 import glob
 import os
@@ -24,8 +28,8 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _is_there(path: str) -> bool:
-    """A folder that may not be searched raises: nobody knows what is in it."""
+def _exists(path: str) -> bool:
+    """Return whether the path exists, even as a broken symlink. Raise PermissionError if that cannot be known."""
     try:
         os.lstat(path)
     except PermissionError:
@@ -36,7 +40,7 @@ def _is_there(path: str) -> bool:
 
 
 def walk(folder: str) -> Iterator[os.DirEntry[str]]:
-    """Everything below a folder. What a live app removes meanwhile is passed over."""
+    """Yield every entry below a folder, without following symlinks. Folders that vanish meanwhile are skipped."""
     folders = [folder]
     while folders:
         for entry in _entries(folders.pop()):
@@ -51,25 +55,29 @@ class Glob:
 
     @classmethod
     def exactly(cls, path: str) -> "Glob":
+        """Return a glob that matches only this path, even if the path contains characters such as `*`."""
         return cls(glob.escape(path))
 
     def __str__(self) -> str:
         return _ESCAPED.sub(r"\1", self.pattern)
 
     def find(self, base: Path) -> list[Path]:
-        """What is there now, in name order. A relative pattern starts at `base`."""
+        """Return the existing paths that match, sorted by name. A relative pattern starts at `base`."""
         top, parts = _start(str(base), self.pattern)
         paths = {top}
         for index, part in enumerate(parts, 1):
             paths = {found for path in paths for found in _step(path, part, last=index == len(parts))}
-        return [Path(path) for path in sorted(paths) if _is_there(path)]
+        return [Path(path) for path in sorted(paths) if _exists(path)]
 
     def top(self, base: Path) -> str:
-        """Its path up to the first wildcard."""
+        """Return the part of the absolute pattern that comes before the first wildcard."""
         return _start(str(base), self.pattern)[0]
 
     def through_links(self, base: Path) -> list["Glob"]:
-        """Itself, and for each linked folder on its way, the rest of it from where that really is."""
+        """Return this glob, and one more for each symlinked folder that it passes through.
+
+        Each added glob is the rest of the pattern, starting from the real path of the symlink's target.
+        """
         globs, paths, parts = [self], {"/"}, _split(str(base), self.pattern)
         for index, part in enumerate(parts[:-1], 1):
             paths = {found for path in paths for found in _step(path, part, last=False)}
@@ -78,17 +86,18 @@ class Glob:
         return globs
 
     def covering(self, base: Path) -> re.Pattern[str]:
-        """Its `match` takes an absolute path that the glob names, or that lies in a folder it names."""
+        """Return a regex that matches an absolute path if the glob matches that path or a folder above it."""
         return _covering(str(base), self.pattern)
 
 
 def _split(base: str, pattern: str) -> tuple[str, ...]:
+    """Return the components of the absolute pattern. The first component is the root or a drive."""
     return PurePath(os.path.normpath(os.path.join(glob.escape(base), pattern))).parts
 
 
 @lru_cache
 def _start(base: str, pattern: str) -> tuple[str, tuple[str, ...]]:
-    """The path up to the first wildcard, and the parts from there on."""
+    """Split the absolute pattern into the path before the first wildcard, and the components from there on."""
     root, *parts = _split(base, pattern)
     plain = list(takewhile(_is_plain, parts))
     return os.path.join(root, *(_ESCAPED.sub(r"\1", part) for part in plain)), tuple(parts[len(plain) :])
@@ -103,10 +112,12 @@ def _covering(base: str, pattern: str) -> re.Pattern[str]:
 
 
 def _is_plain(part: str) -> bool:
+    """Return whether a component of a pattern has no wildcard."""
     return not _MAGIC.search(_ESCAPED.sub("", part))
 
 
 def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
+    """Return the paths that one component of a pattern leads to from a folder."""
     if part == "**":
         below = [entry.path for entry in walk(folder) if last or entry.is_dir(follow_symlinks=False)]
         return below if last else [folder, *below]

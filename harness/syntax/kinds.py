@@ -1,16 +1,16 @@
-"""Steps and checks: forms in which exactly one key names the kind."""
+"""Defines kinds of steps and checks. A kind is a form that is named by one of its keys, such as `launch`."""
 
 import importlib
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
 from harness.errors import Misuse
 from harness.syntax.extensions import Extensions
 from harness.syntax.forms import REQUIRED, Field, Form, Spec, form_schema, parse_form
 from harness.syntax.needs import Need
-from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake
+from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake, show
 from harness.syntax.reading import Reader, Schema
 from harness.syntax.variables import Variables
 from harness.wording import clip
@@ -20,18 +20,18 @@ K = TypeVar("K", bound="Kind")
 
 
 def argument(reader: Reader[T], default: T = REQUIRED) -> T:
-    """The field whose key names the kind. With a default, the bare word will do."""
-    field: Any = Field(reader, "", default, is_argument=True)
-    value: T = field
-    return value
+    """Declare the field whose key names the step or check. If it has a default, a scenario may give the name alone."""
+    return cast(T, Field(reader, "", default, is_argument=True))
 
 
 class Kind(Form):
+    """This is the common base class of steps and checks."""
+
     kind: ClassVar[str] = ""
     is_users: ClassVar[bool] = False
-    """It was defined through `harness.extend`."""
+    """Whether a user defined this kind through `harness.extend`."""
     needs: ClassVar[Collection[Need]] = ()
-    """What the run must provide from its start. `rehearse` may add a need that depends on the fields."""
+    """Lists what the run must provide from its start. `rehearse` may add needs that depend on the fields."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -143,7 +143,8 @@ class Catalogue(Generic[K]):
 
 
 def title(spec: Spec[K]) -> str:
-    """Its kind and argument, as typed."""
+    """Return a one-line title for a step or check: its name, and its argument as it was typed."""
     kind = spec.form.kind
-    text = spec.node.shown(kind) if isinstance(spec.node, Pairs) else ""
+    value = spec.node.get(kind) if isinstance(spec.node, Pairs) else None
+    text = show(value) if value else ""
     return clip(f"{kind}: {text}", 100) if text else kind

@@ -1,4 +1,7 @@
-"""What steps and checks need of a run. Each declares it on its class, and what provides it defines the `Need`."""
+"""Describes what steps and checks need from a run, such as a display.
+
+The module that provides a thing defines its `Need`, and each step or check lists its needs on its class.
+"""
 
 from dataclasses import dataclass
 
@@ -10,14 +13,15 @@ class Need:
 
 @dataclass(frozen=True)
 class Needs:
-    """Those of one scenario."""
+    """Holds the needs of all the steps and checks of one scenario."""
 
     declared: frozenset[Need]
     is_open_ended: bool = False
-    """Its steps come from code, one at a time, so a later one may need anything."""
+    """Whether the steps come from Python code one at a time, so that a later step may need anything."""
 
     def __contains__(self, need: Need) -> bool:
         return need in self.declared
 
     def may_have(self, need: Need) -> bool:
+        """Return whether a step has declared this need, or a step that is still to come might do so."""
         return self.is_open_ended or need in self.declared

@@ -1,11 +1,10 @@
-"""A scenario as it was typed, with the place of each part, and the mistakes found in it."""
+"""Represents a scenario as a tree of nodes that know their place in the file, and reports mistakes at those places."""
 
 import difflib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeAlias
 
 from harness.errors import Misuse
@@ -22,15 +21,19 @@ _LOOK_ALIKES = {
 
 @dataclass(frozen=True)
 class Source:
+    """Holds the name and the lines of a scenario file, so that messages can quote them."""
+
     name: str
     lines: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Place:
+    """Identifies a line and column in a scenario."""
+
     source: Source
     line: int = 0
-    """From 1; 0 for a value that came from code."""
+    """Lines count from 1. The line is 0 for a value that came from Python code."""
     column: int = 0
 
     def __str__(self) -> str:
@@ -43,10 +46,12 @@ class Place:
 
 @dataclass(frozen=True)
 class Scalar:
+    """Represents a single YAML value as text. The type of its field decides later what the text means."""
+
     text: str
     place: Place
     plain: bool = True
-    """Without quotes."""
+    """Whether the value was written without quotes."""
 
     @property
     def is_blank(self) -> bool:
@@ -55,36 +60,30 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Items:
+    """Represents a YAML list."""
+
     items: list["Node"]
     place: Place
 
 
 @dataclass(frozen=True)
 class Pairs:
+    """Represents a YAML mapping."""
+
     pairs: list[tuple[Scalar, "Node"]]
     place: Place
     flow: bool = False
-    """Written in braces, where a comma ends a value."""
+    """Whether the mapping was written in braces, where a comma ends a value."""
 
     def get(self, name: str) -> "Node | None":
         return next((value for key, value in self.pairs if key.text == name), None)
-
-    def shown(self, name: str) -> str:
-        """That key's value on one line. A sweep asks again in every state."""
-        if name not in self._shown:
-            self._shown[name] = show(value) if (value := self.get(name)) else ""
-        return self._shown[name]
-
-    @cached_property
-    def _shown(self) -> dict[str, str]:
-        return {}
 
 
 Node: TypeAlias = Scalar | Items | Pairs
 
 
 def from_value(value: object, place: Place) -> Node:
-    """Python data as the node that a file would give."""
+    """Convert Python data to the nodes that the same data would give in a YAML file."""
     if isinstance(value, Mapping):
         return Pairs([(Scalar(str(key), place), from_value(item, place)) for key, item in value.items()], place)
     if isinstance(value, list | tuple):
@@ -95,7 +94,7 @@ def from_value(value: object, place: Place) -> Node:
 
 
 def show(node: Node) -> str:
-    """On one line, much as it was typed."""
+    """Format a node on one line, much as it was typed."""
     if isinstance(node, Scalar):
         return node.text.strip().replace("\n", "⏎")
     if isinstance(node, Items):
@@ -104,6 +103,7 @@ def show(node: Node) -> str:
 
 
 def describe(node: Node) -> str:
+    """Return a few words that name a node in an error message, such as "a list"."""
     if isinstance(node, Scalar):
         return "nothing" if node.is_blank else repr(clip(node.text, 60))
     return "a list" if isinstance(node, Items) else "a mapping"
@@ -130,7 +130,7 @@ class Mistake:
 
 
 class Mistakes(Misuse):
-    """Every mistake that was found, so that one round of editing can mend them all."""
+    """Reports every mistake that was found, so that the user can fix them all at once."""
 
     def __init__(self, found: Iterable[Mistake]) -> None:
         self.found = sorted(dict.fromkeys(found), key=lambda each: (each.place.source.name, each.place.line))
@@ -139,11 +139,12 @@ class Mistakes(Misuse):
 
 
 def mistake(at: Node, message: str, hint: str | None = None) -> Mistakes:
+    """Return the exception that reports one mistake at a node."""
     return Mistakes([Mistake(at.place, message, hint)])
 
 
 class Collector:
-    """Carries on past each mistake, and raises them together."""
+    """Collects mistakes so that validation can continue after each, and raises them together at the end."""
 
     def __init__(self) -> None:
         self.found: list[Mistake] = []
@@ -164,10 +165,12 @@ class Collector:
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
+    """Return the known word that `word` is most likely a misspelling of, or None."""
     return next(iter(difflib.get_close_matches(word[:100].lower(), list(known), n=1, cutoff=0.7)), None)
 
 
 def suggest(word: str, known: Iterable[str], what: str) -> str:
+    """Return a hint for an unknown word: the closest known word, or else the list of all known words."""
     names = sorted(known)
     close = closest(word, names)
     return f"did you mean {close!r}?" if close else f"{what}: {', '.join(names)}"

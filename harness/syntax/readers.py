@@ -1,4 +1,4 @@
-"""The types that a field can have. Each reads a node, names itself, and gives its JSON Schema."""
+"""Provides the ready-made types for fields, such as `TEXT`, `PATH` and `DURATION`."""
 
 import glob
 import re
@@ -11,7 +11,7 @@ from harness.syntax.command_lines import split_command
 from harness.syntax.globs import Glob
 from harness.syntax.nodes import Items, Node
 from harness.syntax.reading import Reader, list_of, mapping_of, non_empty, or_variable, ranged, scalar, typed
-from harness.syntax.variables import UnknownName, Variables
+from harness.syntax.variables import ValueErrorWithHint, Variables
 
 _ALTERNATIVES = re.compile(r"(?<![$[])\{[^{}]*,[^{}]*\}")
 
@@ -23,11 +23,12 @@ def _flag(text: str) -> bool:
 
 
 def read_regex(text: str, variables: Variables) -> re.Pattern[str]:
+    """Compile a regex after filling in its variables, whose values are matched literally."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return re.compile(variables.expand_regex(text))
     except (re.error, OverflowError, RecursionError) as error:
-        raise UnknownName(f"bad regex: {error}", r"to match ( ) [ ] * + ? as text, put \ before it") from None
+        raise ValueErrorWithHint(f"bad regex: {error}", r"to match ( ) [ ] * + ? as text, put \ before it") from None
 
 
 def _marker(text: str, variables: Variables) -> re.Pattern[str]:
@@ -55,7 +56,7 @@ def _word(text: str, variables: Variables) -> str:
 
 def _path(text: str, variables: Variables, escape: Callable[[str], str] = str) -> str:
     if text.startswith("~/"):
-        raise UnknownName("~ is not expanded in a path", "write $home")
+        raise ValueErrorWithHint("~ is not expanded in a path", "write $home")
     path = _without_nul(variables.expand(text, escape))
     if not path:
         raise ValueError(f"{text} is empty, so it names no path")
@@ -63,8 +64,11 @@ def _path(text: str, variables: Variables, escape: Callable[[str], str] = str) -
 
 
 def _glob(text: str, variables: Variables) -> Glob:
-    if found := _ALTERNATIVES.search(text):  # it would match nothing, which `count: 0` takes for a pass
-        raise UnknownName(f"a glob has no alternatives such as {found[0]}", "give each its own glob; [{] is a brace")
+    # Braces would match no file, and a check with `count: 0` would then pass by mistake.
+    if found := _ALTERNATIVES.search(text):
+        raise ValueErrorWithHint(
+            f"a glob has no alternatives such as {found[0]}", "give each its own glob; [{] is a brace"
+        )
     return Glob(_path(text, variables, glob.escape))
 
 
@@ -94,7 +98,7 @@ def _status(text: str) -> units.Range:
 def _pattern_with_group(text: str, variables: Variables) -> re.Pattern[str]:
     pattern = read_regex(text, variables)
     if not pattern.groups:
-        raise UnknownName("this regex needs a group", r"put the part that varies in brackets: 'saved (\d+)'")
+        raise ValueErrorWithHint("this regex needs a group", r"put the part that varies in brackets: 'saved (\d+)'")
     return pattern
 
 
@@ -103,7 +107,7 @@ SOME_TEXT = scalar("text", _some_text)
 WORD = scalar("text", _word, may_be_empty=True)
 NAME = scalar("a name", _word)
 SCRIPT = scalar("a script", lambda text, _: _without_nul(text))
-"""Shell or JavaScript, which is never rewritten."""
+"""Reads a shell script or JavaScript. Variables are never substituted into the text of a script."""
 PATH = scalar("a path", _path)
 GLOB = scalar("a glob", _glob)
 REGEX = scalar("a regex", _marker)

@@ -1,13 +1,14 @@
 """Defines `Reader`, the type of a field, and the functions that build new readers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from harness import units
 from harness.syntax.nodes import Collector, Items, Node, Pairs, Scalar, describe, mistake, suggest
-from harness.syntax.variables import UnknownName, Variables
+from harness.syntax.variables import ValueErrorWithHint, Variables
 
 T = TypeVar("T")
 Schema = dict[str, Any]
@@ -15,16 +16,20 @@ ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 
 
 class Undecided(Exception):
-    """In a rehearsal: the field's type cannot read the stand-in, which proves nothing."""
+    """Signals that a rehearsal cannot validate a value, because the value uses a variable that only the run knows."""
 
 
 @dataclass(frozen=True)
 class Reader(Generic[T]):
+    """A reader is the type of a field. It has a label for messages, a JSON Schema, and a function that reads a node."""
+
     label: str
     schema: Schema
     read: Callable[[Node, Variables], T]
     nested: bool = False
-    """It gives steps, checks or `Later` values, whose variables are filled in when they are used."""
+    """Whether the reader returns steps, checks or `Later` values, whose variables are filled in only when they are
+    used.
+    """
     choices: tuple[str, ...] = ()
     """The words that are allowed, for a reader that `choice` made."""
 
@@ -36,7 +41,7 @@ def scalar(
     *,
     may_be_empty: bool = False,
 ) -> Reader[T]:
-    """`parse` gets the text as typed, and raises ValueError for what it cannot read."""
+    """Return a reader for a single value. `parse` gets the text as typed, and raises ValueError if it is invalid."""
 
     def read(node: Node, variables: Variables) -> T:
         if not isinstance(node, Scalar) or node.is_blank:
@@ -47,13 +52,13 @@ def scalar(
         try:
             return parse(node.text, variables)
         except ValueError as error:
-            raise mistake(node, str(error), error.hint if isinstance(error, UnknownName) else None) from None
+            raise mistake(node, str(error), error.hint if isinstance(error, ValueErrorWithHint) else None) from None
 
     return Reader(label, schema, read)
 
 
 def typed(label: str, parse: Callable[[str], T], schema: Schema = ANY_SCALAR) -> Reader[T]:
-    """A value that is parsed after its variables are filled in."""
+    """Return a reader for a single value. `parse` gets the text with its variables filled in."""
 
     def expand_and_parse(text: str, variables: Variables) -> T:
         before = variables.pending_uses
@@ -69,20 +74,23 @@ def typed(label: str, parse: Callable[[str], T], schema: Schema = ANY_SCALAR) ->
 
 
 def or_variable(schema: Schema) -> Schema:
+    """Extend a JSON Schema so that it also accepts text that contains a variable."""
     return {"anyOf": [schema, {"type": "string", "pattern": r"\$"}]}
 
 
 def choice(*names: str) -> Reader[str]:
+    """Return a reader that accepts only the given words."""
+
     def parse(text: str) -> str:
         if text not in names:
-            raise UnknownName(f"unknown value {text!r}", suggest(text, names, "one of"))
+            raise ValueErrorWithHint(f"unknown value {text!r}", suggest(text, names, "one of"))
         return text
 
     return replace(typed(" | ".join(names), parse, or_variable({"enum": list(names)})), choices=names)
 
 
 def list_of(reader: Reader[T]) -> Reader[list[T]]:
-    """One, or a list of them."""
+    """Return a reader that accepts one value or a list of values, and always gives a list."""
 
     def read(node: Node, variables: Variables) -> list[T]:
         collector = Collector()
@@ -103,6 +111,8 @@ def list_of(reader: Reader[T]) -> Reader[list[T]]:
 
 
 def non_empty(reader: Reader[list[T]], what: str) -> Reader[list[T]]:
+    """Return a reader that is like the given one, but refuses an empty list."""
+
     def read(node: Node, variables: Variables) -> list[T]:
         values = reader.read(node, variables)
         if not values:
@@ -113,6 +123,8 @@ def non_empty(reader: Reader[list[T]], what: str) -> Reader[list[T]]:
 
 
 def mapping_of(reader: Reader[T]) -> Reader[dict[str, T]]:
+    """Return a reader for a mapping from names to values, such as environment variables."""
+
     def read(node: Node, variables: Variables) -> dict[str, T]:
         if not isinstance(node, Pairs):
             raise mistake(node, f"expected names with values, found {describe(node)}", "write NAME: value")
@@ -131,7 +143,7 @@ def mapping_of(reader: Reader[T]) -> Reader[dict[str, T]]:
 
 @dataclass(frozen=True)
 class Later(Generic[T]):
-    """A value that its step reads itself, with variables of its own."""
+    """Holds a value that its step reads later, once the step has defined more variables, such as `$manifest`."""
 
     reader: Reader[T]
     node: Node
@@ -141,20 +153,21 @@ class Later(Generic[T]):
 
 
 def later(reader: Reader[T]) -> Reader[Later[T]]:
+    """Return a reader that validates a value now, but leaves it to the step to read the value."""
+
     def read(node: Node, variables: Variables) -> Later[T]:
-        try:
+        with suppress(Undecided):
             reader.read(node, variables)
-        except Undecided:
-            pass
         return Later(reader, node)
 
     return Reader(reader.label, reader.schema, read, nested=True)
 
 
 def ranged(label: str, parse: Callable[[str], float]) -> Reader[units.Range]:
+    """Return a reader for a range such as `1..3`, in which a single value means exactly that value."""
     return typed(f"{label} or a range", partial(units.parse_range, parse=parse))
 
 
 def limit(label: str, parse: Callable[[str], float]) -> Reader[units.Range]:
-    """One value is an upper limit."""
+    """Return a reader for a range such as `1..3`, in which a single value means an upper limit."""
     return typed(f"{label} at most, or a range", partial(units.parse_limit, parse=parse))

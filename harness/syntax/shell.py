@@ -1,7 +1,7 @@
-"""Makes `sh -e` fail on two things that it lets pass: a `!` line, and a pipeline's head that never ran or was killed.
+"""Rewrites a script so that `sh -e` fails in two cases that it normally ignores.
 
-Guards are put around those commands. Nothing is taken out and no line moves. A script that this cannot follow is left
-as it is, for the shell to judge.
+The first case is a `!` line whose command succeeds. The second is a command before a `|` that could not be run or was
+killed. Guard code is inserted around those commands. Nothing is removed, and every line keeps its number.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import NamedTuple
 _PRELUDE = (
     "trap 'exit 1' USR2; "
     '_broke() { case $- in *e*) echo "line $2: $3 ended with status $1" >&2; kill -s USR2 $$;; esac; }; '
-    # 141 is SIGPIPE, which only says that the reader had enough.
+    # Status 141 is SIGPIPE, which means only that the next command stopped reading.
     "_head() { case $1 in 141) ;; 12[679]|1[345]?) _broke $1 $2 'a command before a |';; esac; }; "
     "_negated() { case $1 in 12[67]) _broke $1 $2 'the command after !';; esac; return $1; }; "
     '_held() { case $- in *e*) echo "line $1: the command after ! succeeded" >&2;; esac; return 1; }; '
@@ -31,6 +31,8 @@ class _Token(NamedTuple):
 
 
 class _Guard(NamedTuple):
+    """Holds the text to insert before and after one command of the script."""
+
     start: int
     end: int
     before: str
@@ -38,13 +40,12 @@ class _Guard(NamedTuple):
 
 
 def strict(script: str) -> str:
-    if "|" not in script and "!" not in script:
-        return script
+    """Return the script with its guards inserted. A script that cannot be parsed is returned unchanged."""
     try:
-        guards = _Parser(script).whole()
+        guards = _PipelineFinder(script).whole()
     except (ValueError, RecursionError):
         return script
-    # At one position: the inner guard closes first, and the outer one opens first.
+    # Where insertions share a position, the inner guard must close first and the outer guard must open first.
     insertions = sorted(
         [(each.end, 0, -each.start, each.after) for each in guards]
         + [(each.start, 1, -each.end, each.before) for each in guards]
@@ -54,18 +55,19 @@ def strict(script: str) -> str:
     return _PRELUDE + script if guards else script
 
 
-class _Parser:
-    """As much of POSIX's grammar as it takes to find pipelines. Raises ValueError where it is lost."""
+class _PipelineFinder:
+    """Parses enough of the POSIX shell grammar to find pipelines, and raises ValueError on syntax it does not know."""
 
     def __init__(self, script: str) -> None:
         self._script = script
         self._at = self._taken_to = 0
         self._next: _Token | None = None
         self._documents: list[re.Pattern[str]] = []
-        """The closing lines of here-documents that begin on the next line."""
+        """Holds patterns for the closing lines of the here-documents that begin on the next line."""
         self._guards: list[_Guard] = []
 
     def whole(self) -> list[_Guard]:
+        """Parse the whole script, and return the guards to insert."""
         self._list()
         self._take("")
         return self._guards
@@ -92,7 +94,7 @@ class _Parser:
         return found.end() if found else None
 
     def _skip_piece(self, *, quoted: bool) -> None:
-        """One character of a word, or a whole quotation or substitution."""
+        """Move past one character of a word, or past a whole quotation or substitution."""
         script, at = self._script, self._at
         if at >= len(script):
             raise ValueError
@@ -115,6 +117,7 @@ class _Parser:
             self._at += 1
 
     def _take(self, *wanted: str) -> str:
+        """Consume and return the next token, which must be one of `wanted` if any are given."""
         token, self._next = self._peek(), None
         if token.text not in wanted if wanted else not token.text:
             raise ValueError
@@ -126,7 +129,9 @@ class _Parser:
             self._take()
 
     def _unguard(self, start: int) -> None:
-        """The script looks at the status of these commands itself, or does not wait for them."""
+        """Drop the guards from `start` onwards, because the script tests those commands itself or does not wait for
+        them.
+        """
         self._guards = [each for each in self._guards if not start <= each.start < self._taken_to]
 
     def _list(self) -> None:
@@ -151,7 +156,8 @@ class _Parser:
         body = start = self._peek().start
         self._command()
         while self._peek().text == "|":
-            if "$?" not in self._script[start : self._taken_to]:  # setting a trap would reset it
+            # Setting a trap resets `$?`, so a command that reads `$?` gets no guard.
+            if "$?" not in self._script[start : self._taken_to]:
                 self._guards.append(_Guard(start, self._taken_to, f"{{ trap '_head $? {line}' EXIT; ", "; }"))
             self._take()
             self._skip("\n")
@@ -196,7 +202,8 @@ class _Parser:
         elif self._peek().is_operator:
             raise ValueError
         self._words()
-        if self._peek().text == "(":  # a function's definition
+        # A name followed by `()` defines a function.
+        if self._peek().text == "(":
             self._take()
             self._take(")")
             self._skip("\n")
@@ -214,7 +221,8 @@ class _Parser:
         self._take()
 
     def _words(self) -> None:
-        if self._peek().text in ("[[", "function"):  # bash's own grammar
+        # These words belong to bash, whose grammar this parser does not know.
+        if self._peek().text in ("[[", "function"):
             raise ValueError
         while not self._peek().is_operator:
             if (word := self._take()) in ("<<", "<<-"):

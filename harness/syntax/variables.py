@@ -1,4 +1,4 @@
-"""`$name` and its relatives. Substitution happens once, and a value stays text."""
+"""Substitutes variables such as `$name`, `${name}` and `$env.NAME`. A substituted value is never expanded again."""
 
 import json
 import os
@@ -28,92 +28,109 @@ _ONLY_WITHIN = {
 
 
 STAND_IN = "1"
-"""Most types can read it."""
+"""A rehearsal uses this text for a value that only the run will know, because most field types accept it."""
 
 
 class Pending:
-    """In a rehearsal, a value that only the run will know."""
+    """Marks, in a rehearsal, a variable whose value only the run will know."""
 
     def __init__(self, *, has_fields: bool = False) -> None:
         self.has_fields = has_fields
 
 
-class Document(dict[str, object]):
-    """A mapping that has a text of its own, as `$manifest` has its path."""
+class MappingWithText(dict[str, object]):
+    """This mapping can also be used as text. For example, `$manifest` gives a path and `$manifest.id` a field."""
 
     def __init__(self, text: str, fields: Mapping[str, object]) -> None:
         super().__init__(fields)
         self.text = text
 
 
-class UnknownName(ValueError):
+class ValueErrorWithHint(ValueError):
+    """Reports an invalid value, together with advice on how to fix it."""
+
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)
         self.hint = hint
 
 
 def as_text(value: object) -> str:
-    if isinstance(value, Document):
+    if isinstance(value, MappingWithText):
         return value.text
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def literal(text: str) -> str:
-    """Written so that no part of it is taken for a variable."""
+    """Escape text so that no part of it is taken for a variable."""
     return text.replace("$", "$$")
 
 
 def names_in(text: str) -> list[str]:
-    """The variables that it uses."""
+    """Return the names of the variables that the text uses."""
     references = (found["braced"] or found["bare"] for found in _IN_TEXT.finditer(text))
     return [each.strip().partition(".")[0] for each in references if each]
 
 
 class Variables:
-    """Without `port_named` this is a rehearsal, and `pending_uses` counts the stand-ins handed out."""
+    """Holds the variables of a run, and substitutes them into text.
+
+    An instance made without `port_named` is for a rehearsal. It hands out placeholders, counts them in `pending_uses`,
+    and collects what the steps declare.
+    """
 
     def __init__(self, values: Mapping[str, object], port_named: Callable[[str], int] | None = None) -> None:
         self.values = dict(values)
         self.pids: dict[str, object] = {}
         self.secrets: set[str] = set()
-        """The values that reports must mask. Copies of these variables share the one set."""
+        """Holds the values that reports must mask. All copies of this object share the same set."""
         self.secret_names: list[str] = []
-        """What the scenario's `secrets` lists."""
+        """Holds the names that the scenario lists under `secrets`."""
         self.uses = 0
         self.pending_uses = 0
         self.specs: list[Any] = []
-        """The steps and checks met in a rehearsal."""
+        """Holds the steps and checks that the rehearsal has parsed so far."""
         self.needs: set[Need] = set()
         self.programs: set[str] = set()
-        """The programs that they need on PATH."""
+        """Holds the programs that the steps and checks need to find on PATH."""
         self.names: set[str] = set()
-        """The names that they gave to commands and companions."""
+        """Holds the names that the steps have given to commands and companions."""
         self.snapshots = {"start"}
-        """The snapshots that will have been taken by this point."""
+        """Holds the names of the snapshots that will exist when the current step runs."""
         self.has_app = False
         self.has_unforeseen_names = False
-        """Some name comes from a variable that only the run will know."""
+        """Whether some name comes from a variable that only the run will know, so that names cannot be validated."""
         self.find_cdp_url: Callable[[], str] | None = None
-        """Asked at each use, as each launch has its own. A scenario's own variable of that name comes first."""
+        """Returns the current value of `$cdp_url`, which differs for each launch. A scenario may override the name."""
         self._port_named = port_named
 
     def define(self, values: Mapping[str, str]) -> None:
-        """Add the values that a marker's named groups have matched."""
+        """Define variables from the named groups of a regex that has matched."""
         self.values.update(values)
         self.secrets.update(secrets.of_variables(values, self.secret_names))
 
+    def declare_groups(self, pattern: re.Pattern[str]) -> None:
+        """Note, in a rehearsal, that the named groups of the pattern will be variables in later steps."""
+        for name in pattern.groupindex:
+            if name in BUILT_IN:
+                raise ValueError(f"the group {name!r} would hide the built-in ${name}; give it another name")
+            self.values[name] = Pending()
+
     def require_name(self, name: str | None) -> None:
+        """Raise ValueError unless an earlier step gave this name to a command or a companion."""
         if name and name not in self.names and not self.has_unforeseen_names:
             close = closest(name, self.names)
             hint = f"; did you mean {close!r}?" if close else ""
             raise ValueError(f"no earlier run, shell or start step is called {name!r}{hint}")
 
     def require_program(self, name: str) -> None:
-        if not os.path.dirname(name) and name != STAND_IN:  # a path may be made by an earlier step
+        """Note that the scenario needs this program on PATH."""
+        # A program that is given by its path may be created by an earlier step, so it is not required yet.
+        if not os.path.dirname(name) and name != STAND_IN:
             self.programs.add(name)
 
     @contextmanager
     def having(self, values: Mapping[str, object]) -> Iterator[None]:
+        """Define some variables for the duration of a `with` block."""
         hidden = {name: self.values[name] for name in values if name in self.values}
         self.values.update(values)
         try:
@@ -124,24 +141,29 @@ class Variables:
             self.values.update(hidden)
 
     def expand(self, text: str, escape: Callable[[str], str] = str) -> str:
-        return _IN_TEXT.sub(lambda found: self._replace(found, escape), text) if "$" in text else text
+        """Substitute the variables in the text, passing each value through `escape`."""
+        return _IN_TEXT.sub(lambda found: self._replace(found, escape), text)
 
     def expand_regex(self, pattern: str) -> str:
-        """Here `$` also ends a line, so what names no variable is left as it is."""
+        """Substitute the variables in a regex. A `$` that names no variable is kept, as it may mean end of line."""
 
         def replace(found: re.Match[str]) -> str:
-            if found["group"]:  # a named group, as JavaScript spells it
+            # JavaScript writes a named group as `(?<name>`, and Python as `(?P<name>`.
+            if found["group"]:
                 return "(?P<"
             name = (found["braced"] or found["bare"] or "").partition(".")[0]
             if found[0] == "$$" or name in self.values or name in ("env", "pid", "port", "cdp_port"):
                 return self._replace(found, re.escape)
-            self.uses += bool(name)  # a later match may yet define it
+            # The name counts as a use, because a later regex match may still define it.
+            self.uses += bool(name)
             return found[0]
 
         return _IN_REGEX.sub(replace, pattern)
 
     def value_of(self, text: str) -> object:
-        """As `expand`, but a variable that is the whole text keeps its type."""
+        """Substitute the variables in the text. If the text is exactly one variable, return its value with its own
+        type.
+        """
         found = _IN_TEXT.fullmatch(text)
         expanded = self.expand(text)
         if not found or found[0] == "$$":
@@ -159,15 +181,15 @@ class Variables:
             self.pending_uses += 1
             value = STAND_IN
         if rest and braced:
-            raise UnknownName(f"{found[0]} has no field {rest[0]!r}", "close the brace before the dot")
+            raise ValueErrorWithHint(f"{found[0]} has no field {rest[0]!r}", "close the brace before the dot")
         return escape(as_text(value)) + "".join(f".{part}" for part in rest)
 
     def _look_up(self, path: list[str]) -> tuple[object, list[str]]:
-        """The value, and the end of the path that was only text after it."""
+        """Look up a dotted name. Return its value, and any trailing parts that are plain text, as in `$name.json`."""
         name, *rest = path
         if name == "env" and rest:
             if rest[0] not in os.environ:
-                raise UnknownName(f"the environment has no {rest[0]}", "set it, or use vars and --var")
+                raise ValueErrorWithHint(f"the environment has no {rest[0]}", "set it, or use vars and --var")
             self.secrets.add(os.environ[rest[0]])
             return os.environ[rest[0]], rest[1:]
         if name == "pid" and rest and rest[0] in self.pids:
@@ -179,15 +201,18 @@ class Variables:
         if name == "cdp_url" and name not in self.values:
             return self.find_cdp_url() if self.find_cdp_url else Pending(), rest
         if name not in self.values:
-            raise UnknownName(f"unknown variable ${'.'.join(path[:2]) if name == 'pid' else name}", self._hint(name))
+            raise ValueErrorWithHint(
+                f"unknown variable ${'.'.join(path[:2]) if name == 'pid' else name}", self._hint(name)
+            )
         value = self.values[name]
         while rest and isinstance(value, Mapping):
             if rest[0] not in value:
-                raise UnknownName(f"${name} has no field {rest[0]!r}", f"it has: {', '.join(value)}")
+                raise ValueErrorWithHint(f"${name} has no field {rest[0]!r}", f"it has: {', '.join(value)}")
             value = value[rest.pop(0)]
         return value, [] if isinstance(value, Pending) and value.has_fields else rest
 
     def port(self, name: str) -> object:
+        """Return the port that has this name, and allocate it at its first use."""
         if name not in self.values:
             self.values[name] = self._port_named(name) if self._port_named else Pending()
         return self.values[name]
@@ -201,7 +226,7 @@ class Variables:
         return f"did you mean ${close}?" if close else "define it under vars, or write $$ for a dollar sign"
 
     def for_script(self, script: str) -> dict[str, object]:
-        """Every value, for a script that is never rewritten. It gets the ports that it mentions."""
+        """Return all the variables to pass to a script, after allocating the ports that the script mentions."""
         for name in ("port", "cdp_port", *(f"port_{name}" for name in _NAMED_PORT.findall(script))):
             if name in script or name.startswith("port_"):
                 self.port(name)
@@ -209,9 +234,9 @@ class Variables:
         return {**({"cdp_url": self._look_up(["cdp_url"])[0]} if wants_url else {}), **self.values, "pid": self.pids}
 
     def environment(self, script: str) -> dict[str, str]:
-        """The same as environment variables: `$manifest.id` is `$manifest_id`."""
+        """Return the variables as the environment of a shell script, in which `$manifest.id` becomes `$manifest_id`."""
         flat = dict(_flatten("", self.for_script(script)))
-        # Only what it mentions, beyond the plain names: a large manifest would not fit an environment.
+        # A long value is passed only if the script mentions it, as a large manifest would not fit in an environment.
         return {
             name: text
             for name, text in flat.items()
@@ -223,5 +248,5 @@ def _flatten(prefix: str, values: Mapping[str, object]) -> Iterator[tuple[str, s
     for name, value in values.items():
         if isinstance(value, Mapping):
             yield from _flatten(f"{prefix}{name}_", value)
-        if isinstance(value, Document) or not isinstance(value, Mapping):
+        if isinstance(value, MappingWithText) or not isinstance(value, Mapping):
             yield f"{prefix}{name}", as_text(value)

@@ -3,5 +3,5 @@
 "sqlite.Sqlite._judge_rows: not all": every row of a query has the same number of columns
 "files.judge_each: Inconclusive as a real no": "`not` turns round each file's own answer, and this is raised outside that"
 "paints._TerminalTally.read_to: not any": it only makes more runs UNKNOWN
-"base.judge_out_of_the_way: no raise Unknown(f'{error.filename} is in use, or may not be read', final": the check is then judged again
-"base.judge_out_of_the_way: Unknown as a real no": it is raised outside any `not`, so it could only fail
+"base.judge_without_locking_files: no raise Unknown(f'{error.filename} is in use, or may not be read', final": the check is then judged again
+"base.judge_without_locking_files: Unknown as a real no": it is raised outside any `not`, so it could only fail

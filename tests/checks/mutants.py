@@ -49,7 +49,16 @@ from harness.syntax.nodes import Collector
 
 PACKAGE = Path(checks.__file__).parent
 HARMLESS = yaml.safe_load(Path(__file__).with_name("harmless_mutants.yaml").read_text()) or {}
-NOT_JUDGING = ("validate", "rehearse", "refuse_ignored", "require_snapshot", "_sha256", "_url", "_factor")
+NOT_JUDGING = (
+    "validate",
+    "rehearse",
+    "refuse_ignored",
+    "require_snapshot",
+    "_sha256",
+    "_url",
+    "_factor",
+    "_json_query",
+)
 """These read a scenario, and judge no app."""
 JUDGES = re.compile(r"(\w+\.)?_?(judge|require|fail_for|question|compare)")
 BROKEN = []

@@ -6,7 +6,7 @@ import pytest
 
 from harness.syntax import readers
 from harness.syntax.nodes import Mistakes, Place, Scalar, Source
-from harness.syntax.variables import Document, Variables
+from harness.syntax.variables import MappingWithText, Variables
 
 AWKWARD = [*"ab $'\"\\*?[]{}().|&;<>^+#\n", "$data", "${x}", "$$", "数据"]
 
@@ -21,7 +21,7 @@ def awkward_texts(seed):
 
 
 def test_the_forms_of_a_name():
-    manifest = Document("/m.json", {"id": "a", "size": {"ms": 3000}, "done": False})
+    manifest = MappingWithText("/m.json", {"id": "a", "size": {"ms": 3000}, "done": False})
     text = "$x ${x}y $$x $manifest $manifest.id.json ${manifest.size.ms}ms $manifest.done $x.bak $1 $"
     assert read(readers.TEXT, text, x="v", manifest=manifest) == "v vy $x /m.json a.json 3000ms false v.bak $1 $"
 
@@ -62,7 +62,7 @@ def test_an_unknown_name_is_an_error_with_a_suggestion():
 
 
 def test_scripts_get_an_environment():
-    variables = Variables({"manifest": Document("/m", {"id": "a b", "n": {"k": 1}})}, lambda name: len(name))
+    variables = Variables({"manifest": MappingWithText("/m", {"id": "a b", "n": {"k": 1}})}, lambda name: len(name))
     env = variables.environment("echo $port_web")
     assert env == {"manifest": "/m", "manifest_id": "a b", "manifest_n_k": "1", "port": "4", "port_web": "8"}
 

@@ -1,1 +1,1 @@
-"""From a YAML file to scenarios that are known to be sound."""
+"""Turns a YAML file into scenarios that have been validated and are ready to run."""

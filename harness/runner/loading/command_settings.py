@@ -1,4 +1,4 @@
-"""What `sweep -- CMD` was asked for, beyond what any sweep is."""
+"""Holds the settings that only `sweep -- CMD` has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class OneCommand:
+    """Describes the command that `sweep -- CMD` was asked to sweep."""
+
     argv: Sequence[str]
-    """As it was typed, like `options`."""
+    """The command's words are kept as the user typed them, and so are the sweep's `options`."""
     options: Sequence[str] = ()
     again: bool = False
     home: bool = False
     lent: Sequence[Path] = ()
-    """Folders of dependencies that are too large to copy. The copy has links to them."""
+    """Lists the folders of dependencies that are too large to copy. The copy has symlinks to them instead."""

@@ -1,4 +1,4 @@
-"""YAML as nodes, refusing what YAML would silently read as something else."""
+"""Parses YAML into nodes, and refuses text that YAML would silently read differently from what the user meant."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ from harness.units import show_size
 MOST_BYTES = 1 << 20
 MOST_DEPTH = 40
 MOST_NODES = 50_000
-"""With every alias expanded."""
+"""Aliases count as expanded. The three limits are far above any real scenario, and keep a bad file from using up the
+memory or the stack.
+"""
 _STUCK_COMMENT = re.compile(r"[ \t]+#[^\s#]")
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _QUOTE = "put the value in single quotes"
@@ -37,11 +39,11 @@ def read_document(path: Path, collector: Collector) -> Node:
 
 
 def parse_document(text: str, name: str, collector: Collector) -> Node:
-    """Mistakes that leave the structure clear go to the collector; others are raised."""
+    """Parse YAML text. Mistakes after which parsing can continue go to the collector, and the others are raised."""
     text = re.sub(r"\r\n?", "\n", text)
     source = Source(name, tuple(_LINE_BREAK.split(text)))
     try:
-        return _Builder(text, source, collector).document()
+        return _NodeBuilder(text, source, collector).document()
     except yaml.MarkedYAMLError as error:
         raise Mistakes([*collector.found, _syntax_mistake(error, source)]) from None
     except yaml.reader.ReaderError as error:
@@ -66,9 +68,12 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, source: Source) -> Mistake:
     return Mistake(place, f"bad YAML: {problem}", hint)
 
 
-class _Parser(yaml.SafeLoader):
+class _EscapeCheckingLoader(yaml.SafeLoader):
     def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
-        """PyYAML leaves the two halves of an escaped emoji, as JSON writes it, apart; and checks no escape's range."""
+        """Scan a quoted value. Join escaped surrogate pairs, and refuse escapes that name no character.
+
+        JSON writes an emoji as such a pair. PyYAML leaves the halves apart, and does not check the range of an escape.
+        """
         mark = self.get_mark()
         try:
             token: yaml.ScalarToken = super().scan_flow_scalar(style)
@@ -78,12 +83,12 @@ class _Parser(yaml.SafeLoader):
         return token
 
 
-class _Builder:
-    """Works on the parser's events, so that limits hold before anything large is built."""
+class _NodeBuilder:
+    """Builds nodes from the events of the YAML parser, and enforces the size limits before anything large is built."""
 
     def __init__(self, text: str, source: Source, collector: Collector) -> None:
         self._text, self._source, self._collector = text, source, collector
-        self._events: Iterator[Any] = yaml.parse(text, Loader=_Parser)
+        self._events: Iterator[Any] = yaml.parse(text, Loader=_EscapeCheckingLoader)
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._count = self._deepest = 0
 
@@ -105,6 +110,7 @@ class _Builder:
         return Mistakes([*self._collector.found, Mistake(place, message, hint)])
 
     def _grow(self, place: Place, count: int, depth: int) -> None:
+        """Count new nodes at the given depth, and raise if the document is now too large or too deep."""
         self._count += count
         self._deepest = max(self._deepest, depth)
         if depth > MOST_DEPTH:

@@ -1,4 +1,4 @@
-"""Rehearses a file, once for each row of its matrix, so that every mistake shows before anything starts."""
+"""Loads a scenario file, and validates each row of its matrix, so that every mistake shows before anything starts."""
 
 import graphlib
 import itertools
@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from harness.runner.loading.document import read_document
 from harness.runner.loading.scenario import Scenario, ScenarioFile, fixed_values, read_value
 from harness.runner.loading.secrets import note_secrets
 from harness.runner.loading.sweep_settings import require_sweepable
@@ -17,20 +18,22 @@ from harness.syntax.variables import BUILT_IN, NAME, Pending, Variables, names_i
 
 MOST_ROWS = 256
 _ANCHORS_ONLY = "x-"
-"""Keys that begin so are ignored: a place to define anchors."""
+"""Top-level keys with this prefix are ignored, so that users have a place to define YAML anchors."""
 
 Row = dict[str, Node | str]
 
 
 def load(path: Path, overrides: Mapping[str, str] | None = None) -> list[Scenario]:
-    from harness.runner.loading.document import read_document
-
+    """Return one scenario for each row of the file's matrix. `overrides` holds the values of `--var`."""
     collector = Collector()
     return from_document(read_document(path, collector), path, overrides or {}, collector)
 
 
 def from_document(root: Node, path: Path, overrides: Mapping[str, str], collector: Collector) -> list[Scenario]:
-    """`path` gives `$here` and the default name; it need not exist. Raises all that is collected."""
+    """Return the scenarios of a parsed file, or raise all the mistakes that were collected.
+
+    `path` gives `$here` and the default name, and need not exist.
+    """
     scenarios = []
     with collector.catching():
         if not isinstance(root, Pairs):
@@ -44,6 +47,7 @@ def from_document(root: Node, path: Path, overrides: Mapping[str, str], collecto
 
 
 def _named(node: Node | None, what: str, collector: Collector) -> dict[str, Node]:
+    """Return the variables that a mapping defines, and report the names that are not allowed."""
     if node is None or (isinstance(node, Scalar) and node.is_blank):
         return {}
     if not isinstance(node, Pairs):
@@ -58,6 +62,7 @@ def _named(node: Node | None, what: str, collector: Collector) -> dict[str, Node
 
 
 def _rows(node: Node | None, overrides: Mapping[str, str], collector: Collector) -> list[Row]:
+    """Return the distinct rows of the matrix, or one empty row if there is no matrix."""
     if node is None:
         return [{}]
     if isinstance(node, Items):
@@ -73,7 +78,7 @@ def _rows(node: Node | None, overrides: Mapping[str, str], collector: Collector)
         rows = [dict(zip(columns, values, strict=True)) for values in combinations]
     if not 0 < count <= MOST_ROWS:
         raise mistake(node, f"the matrix has {count:,} rows; it may have from 1 to {MOST_ROWS}")
-    # A --var picks the rows that have its value; if none has, it replaces theirs.
+    # A --var selects the rows that have its value. If no row has that value, it replaces the value in every row.
     picked = [row for row in rows if all(_text(row[name]) == overrides[name] for name in row.keys() & overrides)]
     rows = picked or [{name: overrides.get(name, value) for name, value in row.items()} for row in rows]
     return list({tuple((name, _text(value)) for name, value in row.items()): row for row in rows}.values())
@@ -84,7 +89,7 @@ def _text(value: Node | str) -> str:
 
 
 def _in_order_of_use(definitions: Row) -> Row:
-    """Each after those that it uses, wherever they were written."""
+    """Sort variable definitions so that each comes after the variables that it uses."""
     uses = {
         name: [each for each in names_in(node.text) if each in definitions] if isinstance(node, Scalar) else []
         for name, node in definitions.items()
@@ -101,6 +106,7 @@ def _in_order_of_use(definitions: Row) -> Row:
 def _rehearse(
     root: Pairs, path: Path, defaults: Mapping[str, Node], row: Row, overrides: Mapping[str, str], collector: Collector
 ) -> Scenario:
+    """Validate the file with the variables of one row of its matrix, and return that row's scenario."""
     folder = path.absolute().parent
     variables = Variables({**fixed_values(folder), **dict.fromkeys(("data", "home", "tmp"), Pending())})
     variables.has_app = root.get("app") is not None
@@ -114,7 +120,7 @@ def _rehearse(
             text = definition if isinstance(definition, str) else read_value(definition, variables)
             value = text if variables.pending_uses == pending_uses else value
         variables.values[name] = value
-    # In the order of running, whatever the file's, since a step may define names for later ones.
+    # The keys are read in the order in which they run, because a step may define names for later steps.
     pairs = sorted(
         (pair for pair in root.pairs if not pair[0].text.startswith(_ANCHORS_ONLY)),
         key=lambda pair: {"setup": 1, "steps": 2}.get(pair[0].text, 0),

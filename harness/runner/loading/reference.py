@@ -1,4 +1,4 @@
-"""The reference of keys, steps and checks, as Markdown. Run this module on a page to bring that page up to date."""
+"""Generates the Markdown reference of keys, steps and checks. Run this module on a page to update that page."""
 
 import inspect
 import sys
@@ -22,7 +22,7 @@ _SECTIONS: dict[str, type[Form]] = {
 
 
 def updated(page: str) -> str:
-    """Its own text is kept, up to the mark."""
+    """Return the page with a fresh reference after `MARK`. The text before the mark is kept."""
     return "\n".join([page.partition(MARK)[0] + MARK, "", *_reference()]).rstrip() + "\n"
 
 
@@ -38,6 +38,7 @@ def _reference() -> Iterator[str]:
 
 
 def _shipped(kinds: Mapping[str, type[Kind]]) -> list[type[Kind]]:
+    """Return the built-in kinds, sorted by name."""
     return [kinds[name] for name in sorted(kinds) if kinds[name].__module__.startswith("harness.")]
 
 
@@ -58,7 +59,7 @@ def _entry(kind: type[Kind], leaving_out: Iterable[str]) -> Iterator[str]:
 
 
 def _label(field: Field) -> str:
-    """A choice's label lists its words."""
+    """Return the label of a field's type, with the words of a choice formatted as code."""
     words = field.reader.choices
     return field.reader.label.replace(" | ".join(words), ", ".join(f"`{word}`" for word in words))
 

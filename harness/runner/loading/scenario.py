@@ -1,4 +1,4 @@
-"""A scenario, ready to run: one row of one file."""
+"""Defines the top-level keys of a scenario file, and the validated scenario that is made from them."""
 
 import re
 import sys
@@ -39,7 +39,7 @@ def _expected_failure(text: str, variables: Variables) -> re.Pattern[str] | None
 
 
 def _read_beforehand(label: str, schema: dict[str, object]) -> Reader[None]:
-    """For the keys that give the other keys their variables."""
+    """Return a reader that does nothing, for `vars` and `matrix`. The loader reads those two before all other keys."""
     return Reader(label, schema, lambda node, variables: None, nested=True)
 
 
@@ -52,56 +52,60 @@ _COLUMNS = {"type": "object", "additionalProperties": {"anyOf": [_VALUE, {"type"
 class ScenarioFile(Form):
     """A crash-harness scenario."""
 
-    name = option(TEXT, "Default: the file's stem.")
+    name = option(TEXT, "The scenario's name in reports. Default: the file's name without its extension.")
     app = option(
         Reader("a command, or a mapping", {"anyOf": [COMMAND.schema, _APP_FORM.schema]}, _app, nested=True),
         "The app under test.",
     )
-    vars_ = option(_read_beforehand("names and values", _ROW), "Variables; `--var` overrides them.")
+    vars_ = option(_read_beforehand("names and values", _ROW), "Defines variables. `--var` overrides them.")
     matrix = option(
         _read_beforehand(
             "names with lists of values, or a list of rows", {"anyOf": [_COLUMNS, {"type": "array", "items": _ROW}]}
         ),
-        "One run for each combination or row, with its names as variables.",
+        "Runs the scenario once for each combination of values, or for each row. The names become variables.",
     )
     setup = option(
         Reader(STEP_LIST.label, {"anyOf": [STEP_LIST.schema, _BLANK]}, _setup, nested=True),
         "Steps that prepare the state. A failure here is UNKNOWN.",
         [],
     )
-    steps = required(STEP_LIST, "The test.")
+    steps = required(STEP_LIST, "The steps that make up the test.")
     sweep = option(SWEEP, "Makes `run` try the recovery at every crash point.")
     allow_write = option(
         list_of(PATH),
-        "Folders outside the sandbox that the app may really change, and be killed while it does. Relative to `$here`.",
+        "Folders outside the sandbox that the app may really change, even though it may be killed while it writes "
+        "there. Paths are relative to `$here`.",
         [],
     )
     secrets = option(
-        list_of(NAME), "Variables, the scenario's or the environment's, whose values reports must mask.", []
+        list_of(NAME), "The names of scenario variables or environment variables whose values reports must mask.", []
     )
-    timeout = option(DURATION, "For each step that waits on the app. Default: 30s.", DEFAULT_TIMEOUT)
+    timeout = option(DURATION, "The time limit of each step that waits for the app. Default: 30s.", DEFAULT_TIMEOUT)
     xfail = option(
         scalar("a regex", _expected_failure, may_be_empty=True),
-        "Each run passes only by failing, with every failure's message matching. Empty text switches it off.",
+        "Expects a failure: a run passes only if it fails and every failure's message matches this regex. Empty "
+        "text switches this off.",
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
+    """Holds one row of one scenario file, validated and ready to run."""
+
     name: str
-    """With the row's values, if there is a matrix."""
+    """The name includes the row's values if the file has a matrix."""
     file: str
     folder: Path
     place: Place
     keys: Spec[ScenarioFile]
     definitions: Mapping[str, Node | str]
-    """`vars` and the row, in order. Plain text came from `--var`."""
+    """Holds the variables of `vars` and of the row, in the order of evaluation. A plain string came from `--var`."""
     overrides: Mapping[str, str]
-    """The `--var`s that apply to it."""
+    """Holds the values of `--var` that apply to this scenario."""
     row: Mapping[str, str]
     needs: frozenset[Need]
     foreseen: Sequence[Spec[Any]] = ()
-    """Its steps and checks at every depth."""
+    """Lists all the steps and checks of the scenario, including the nested ones."""
     programs: frozenset[str]
     setup: list[Spec[Step]]
     steps: list[Spec[Step]]
@@ -111,7 +115,7 @@ class Scenario:
     secrets: frozenset[str]
 
     def variables(self, places: Mapping[str, object], port_named: Callable[[str], int]) -> Variables:
-        """For one run, given its `$data`, `$home` and `$tmp`."""
+        """Return the variables for one run. `places` gives that run's `$data`, `$home` and `$tmp`."""
         variables = Variables({**fixed_values(self.folder), **places}, port_named)
         variables.secrets |= self.secrets
         for name, definition in self.definitions.items():
@@ -132,9 +136,10 @@ class Scenario:
 
 
 def fixed_values(folder: Path) -> dict[str, object]:
+    """Return the built-in variables that are known before the run starts."""
     return {"here": str(folder), "python": sys.executable}
 
 
 def read_value(node: Node, variables: Variables) -> str:
-    """Of a variable, which may be left empty."""
+    """Read the value of a variable's definition. A blank definition gives empty text."""
     return "" if isinstance(node, Scalar) and node.is_blank else TEXT.read(node, variables)

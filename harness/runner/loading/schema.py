@@ -1,4 +1,4 @@
-"""The JSON Schema of a scenario file, drawn from the classes that read one."""
+"""Generates the JSON Schema of a scenario file from the classes that read such a file."""
 
 from harness.checks.base import CHECKS
 from harness.runner.loading.scenario import ScenarioFile
@@ -8,7 +8,7 @@ from harness.syntax.reading import Schema
 
 
 def scenario_schema() -> Schema:
-    """With the checks that installed packages offer. Draft 7 is the one that every editor reads."""
+    """Return the schema, including the checks that installed packages offer. It uses draft 7, which editors support."""
     for name in CHECKS.extensions.names:
         CHECKS.extensions.load(name, CHECKS.kinds)
     return {

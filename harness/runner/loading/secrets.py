@@ -10,7 +10,7 @@ from harness.syntax.variables import Variables
 
 
 def note_secrets(node: Node, variables: Variables) -> None:
-    """Add to `variables.secrets` all that this part of a scenario, or the variables themselves, show to be secret."""
+    """Add to `variables.secrets` the secret values found in this part of a scenario and in the variables themselves."""
     variables.secrets.update(secrets.of_variables(variables.values, variables.secret_names))
     variables.secrets.update(filter(None, map(os.environ.get, variables.secret_names)))
     for text in _as_typed(node, variables.secret_names):
@@ -22,6 +22,7 @@ def note_secrets(node: Node, variables: Variables) -> None:
 
 
 def _as_typed(node: Node, listed: list[str]) -> Iterator[str]:
+    """Yield the text of each secret in a node, before its variables are filled in."""
     if isinstance(node, Scalar):
         yield from secrets.of_command_text(node.text)
     elif isinstance(node, Items):

@@ -1,7 +1,7 @@
-"""A scenario's `sweep`, and what the command line adds to it."""
+"""Defines the `sweep` key of a scenario, and merges it with the options of the command line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.runner.loading.command_settings import OneCommand
@@ -9,7 +9,7 @@ from harness.steps.base import Step
 from harness.steps.crash import Crash
 from harness.syntax.forms import Form, Spec, form_reader, option
 from harness.syntax.globs import Glob
-from harness.syntax.nodes import Mistake, Mistakes, Node, Pairs, Scalar, mistake
+from harness.syntax.nodes import Node, Pairs, Scalar, mistake
 from harness.syntax.readers import COUNT, DURATION, FLAG, GLOB, PATH, REGEX
 from harness.syntax.reading import Reader, choice, list_of, non_empty
 from harness.syntax.variables import Variables
@@ -18,23 +18,35 @@ from harness.wording import repeated_option
 FAULTS = ("disk-full", "io-error", "kill", "power", "power-strict")
 """The names of the faults, as scenarios and stored runs spell them. Each has a module in `harness/sweep/faults/`."""
 MOST_STATES = 10_000
+"""A sweep with more crash states than this needs a `limit` or a `budget`."""
 FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 
 
 class SweepSettings(Form):
     """Makes `run` try the recovery at every crash point of the work. `true` takes the defaults."""
 
-    faults = option(non_empty(list_of(choice(*FAULTS)), "a fault"), "What strikes. Default: `kill`.", ["kill"])
-    from_ = option(REGEX, "Only the points after this marker.")
-    only = option(list_of(GLOB), "Only changes to these make crash points.", [])
-    ignore = option(list_of(GLOB), "Changes to these make none, and need not be seen.", [])
-    limit = option(COUNT, f"Sample this many states, the most telling first. Needed past {MOST_STATES:,}.")
-    budget = option(
-        DURATION, "Start no state after this long, and try the most telling first. It stands in for `limit`."
+    faults = option(
+        non_empty(list_of(choice(*FAULTS)), "a fault"), "The faults to simulate. Default: `kill`.", ["kill"]
     )
-    depth = option(COUNT, "2 also crashes each recovery at every point, and recovers again. Default: 1.", 1)
-    skip_known = option(FLAG, "`false` asks for every state to be run. No state is skipped in any case.", True)
-    fs = option(choice(*FILE_SYSTEMS), "Cut the power of this real file system, in place of the model's. Needs root.")
+    from_ = option(REGEX, "Uses only the crash points after the app printed a line that matches.")
+    only = option(list_of(GLOB), "Only changes to these files make crash points.", [])
+    ignore = option(
+        list_of(GLOB), "Changes to these files make no crash points, and it is no error if they cannot be recorded.", []
+    )
+    limit = option(
+        COUNT,
+        "Tries only this many states, starting with those most likely to show a bug. A sweep of more than "
+        f"{MOST_STATES:,} states needs this or `budget`.",
+    )
+    budget = option(
+        DURATION, "Starts no further state after this much time, and tries first the states most likely to show a bug."
+    )
+    depth = option(COUNT, "With 2, each recovery is itself crashed at every point, and then run again. Default: 1.", 1)
+    skip_known = option(FLAG, "Has no effect, because a sweep never skips a state as already known.", True)
+    fs = option(
+        choice(*FILE_SYSTEMS),
+        "Simulates power cuts on a real file system of this type, instead of on the model. Needs root.",
+    )
     allow_write = option(list_of(PATH), "The same as the scenario's own `allow_write`.", [])
 
     def validate(self) -> None:
@@ -48,7 +60,7 @@ class SweepSettings(Form):
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """That a scenario is to be swept. All but `spec` comes from the command line."""
+    """Asks for a scenario to be swept. `spec` comes from the scenario, and all other fields from the command line."""
 
     spec: Spec[SweepSettings] | None = None
     faults: Sequence[str] = ()
@@ -59,13 +71,14 @@ class Request:
     fs: str | None = None
     no_skip: bool = False
     check: str | None = None
-    """A shell command, which is also the recovery's last step."""
+    """Holds the shell command of `--check`, which becomes the last step of the recovery."""
     source: Path | None = None
-    """With no scenario: the folder that is copied in, and that nothing may change."""
-    skipped: Sequence[Path] = field(default=())
+    """Names the folder that a sweep of a command copies into the sandbox. The original must stay unchanged."""
+    skipped: Sequence[Path] = ()
     command: OneCommand | None = None
 
     def settings(self, variables: Variables) -> SweepSettings:
+        """Return the scenario's sweep settings, with the options of the command line applied to them."""
         settings = self.spec.bind(variables) if self.spec else SweepSettings()
         settings.faults = list(self.faults or settings.faults)
         settings.only = [*map(Glob, self.only)] or settings.only
@@ -77,7 +90,7 @@ class Request:
         return settings
 
     def options(self) -> list[str]:
-        """As they were typed."""
+        """Return the command-line options that would repeat this request."""
         given = {"--fault": self.faults, "--only": self.only, "--ignore": self.ignore}
         given |= {"--fs": [self.fs] if self.fs else [], "--budget": [f"{self.budget:g}s"] if self.budget else []}
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
@@ -98,7 +111,7 @@ SWEEP = Reader("a mapping, or true", {"anyOf": [_FORM.schema, {"type": ["boolean
 
 
 def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step], Sequence[Spec[Step]]]:
-    """The work, the crash and the recovery."""
+    """Split the steps at the first top-level `crash`, and return the work, the crash and the recovery."""
     at = next((index for index, spec in enumerate(steps) if spec.form is Crash), None)
     if at is None:
         hint = "a sweep needs one, with the work before it and the recovery after it"
@@ -115,10 +128,9 @@ def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step]
 
 
 def require_sweepable(root: Node, steps: Sequence[Spec[Step]]) -> None:
+    """Raise a mistake if the scenario has no plain `crash` step, or uses the real home folder."""
     split(steps)
     app = root.get("app") if isinstance(root, Pairs) else None
     home = app.get("home") if isinstance(app, Pairs) else None
     if isinstance(home, Scalar) and home.text == "real":
-        raise Mistakes(
-            [Mistake(home.place, "home: real cannot be swept", "no state could be put back outside the sandbox")]
-        )
+        raise mistake(home, "home: real cannot be swept", "a sweep can restore files only inside the sandbox")

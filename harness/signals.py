@@ -1,4 +1,4 @@
-"""Signals by their POSIX numbers. Windows has none, so there only the four that the harness can act out exist."""
+"""Names and parses signals. Windows has no real signals, so only the four that the harness imitates exist there."""
 
 import signal
 from enum import IntEnum
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 __all__ = ["ARE_REAL", "Signal", "parse_signal"]
 
 ARE_REAL = hasattr(signal, "SIGKILL")
+"""Whether this system has POSIX signals."""
 
 if TYPE_CHECKING:
     from signal import Signals as Signal
@@ -17,6 +18,7 @@ else:
 
 
 def parse_signal(text: str) -> Signal:
+    """Return the signal for a name such as `TERM` or `SIGTERM`, or for a number. Raise ValueError if there is none."""
     name = text.strip().upper()
     try:
         return Signal(int(name)) if name.isdigit() else Signal["SIG" + name.removeprefix("SIG")]

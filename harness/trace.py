@@ -1,23 +1,30 @@
-"""The format of a trace: every change to the sandbox, in one order. Tracers append to it under a lock on the file.
+"""The format of a trace, which is a file that lists every change to the sandbox in the order that they happened.
 
-It lasts no longer than its run, so its format may change freely.
+Tracers append records to the file while they hold a lock on it. A record is either a change, or a remark about
+something else that the tracer saw. A trace is deleted when its run ends, so the format may change freely.
 """
 
 import struct
 from typing import NamedTuple
 
 HEAD = struct.Struct("<IQ")
-"""The lengths of a record's fields and of the data that follows them."""
+"""The start of each record: the length of its fields, and the length of the data that follows them."""
 LIMIT = 4 << 30
+"""The most bytes that a trace may hold. The limit keeps a recording from filling the user's disk."""
 
 Attributes = tuple[tuple[str, bytes], ...]
+"""A file's extended attributes, as pairs of name and value, sorted by name."""
 Traits = tuple[tuple[int, int] | None, Attributes]
-"""A file's user and group, None if they are the harness's own; and its extended attributes, by name."""
+"""A file's owner and its extended attributes. The owner is a uid and a gid, or None for the harness's own user."""
 PLAIN: Traits = (None, ())
+"""The traits of an ordinary file: it belongs to the harness's user, and has no extended attributes."""
 
 REBUILT = "-shm"
-"""SQLite maps the file whose name ends so, and builds it again after a crash. Its stores are not followed."""
+"""The suffix of SQLite's shared-memory file. SQLite rebuilds that file after a crash, so writes to its memory mapping
+need not be recorded.
+"""
 LARGEST_MAPPED = 256 << 20
+"""The size of the largest file whose memory mapping is followed. The tracer keeps a copy of each in memory."""
 
 
 class Injection(NamedTuple):
@@ -34,8 +41,9 @@ class Injection(NamedTuple):
 
 
 NO_ROOM, WRITE_FAILS, SYNC_FAILS, CLOSE_FAILS = "room", "write", "fsync", "close"
+"""The errors that can be injected: a full disk, or an I/O error from `write`, `fsync` or `close`."""
 
-# Changes.
+# The kinds of change.
 CREATE = "create"
 LINK = "link"
 RENAME = "rename"
@@ -51,39 +59,46 @@ TOUCH = "touch"
 SYNC = "sync"
 CONTENT_CHANGES = (WRITE, TRUNCATE, REPLACE)
 ACCESS_CHANGES = (CHMOD, CHOWN, XATTR)
-"""Like CREATE, each carries the mode and the traits that it leaves."""
+"""The changes whose records hold the file's new mode and traits, as the record of a CREATE does."""
 
-# Remarks.
+# The kinds of remark.
 MAPPED = "mapped"
-"""A mapping whose stores are not followed."""
+"""A file was mapped into memory, and the tracer does not record the writes to that memory."""
 BLIND = "blind"
+"""The tracer may have missed changes. The remark's text says why."""
 HIDDEN = "hidden"
+"""The program that the remark names does not let the tracer read its descriptors and paths."""
 OUTSIDE = "outside"
+"""The command tried to change the path that the remark names, which is outside the sandbox."""
 LISTENS = "listens"
+"""The command bound a socket to a fixed port or to an abstract name."""
 CALLS = "calls"
-"""The address of a socket."""
+"""The command connected or sent to the socket address that the remark names."""
 STRUCK = "struck"
-"""An injected error came."""
+"""The injected error was delivered."""
 DROPPED = "dropped"
-"""With it, a file's unsynced writes were given up."""
+"""An injected error discarded the writes to a file that were not synced yet."""
 HURRIED = "hurried"
-"""A change was not held back for what others might print first."""
+"""A change was not delayed for other processes to print first, because the time for delays was used up."""
 LEFT_OPEN = "left open"
-"""A file that was open for writing when its process was killed."""
+"""The file that the remark names was open for writing when its process was killed."""
 PID = "pid"
-"""Of a process that ran a program, or changed the sandbox."""
+"""The remark's text is the pid of a process that executed a program or changed the sandbox."""
 
-# Flags.
+# The flags of a change.
 DURABLE = 1
-"""It is on the disk when the call returns."""
+"""The change is on the disk when its system call returns."""
 JOINED = 2
-"""It and the record before it are one change."""
+"""This record and the one before it are parts of one change."""
 NEEDS_ROOM = 4
+"""The call takes disk space, so it would fail on a full disk."""
 BY_STEP = 8
-"""A step made it, not a process."""
+"""A step of the scenario made the change, and not a traced process."""
 MOVED_IN = 16
-"""It came whole from outside the sandbox."""
+"""The file or folder was moved or linked into the sandbox from outside."""
 STORED = 32
-"""A WRITE that was made through a mapping, at some time since the last call. Those found together have no order."""
+"""The WRITE was made through a memory mapping, at some time since the last system call. The order of such writes is
+unknown when several are found together.
+"""
 STILL_OPEN = 64
-"""A file was renamed while it was open for writing."""
+"""The file was renamed while it was open for writing."""

@@ -1,4 +1,5 @@
-"""Starting, finding, stopping and killing processes. It knows nothing of scenarios.
+"""Starts, finds, stops and kills processes, and hides the differences between operating systems.
 
-`supervisor/` runs in a process of its own; `child.py` is the harness's handle on it.
+This package knows nothing of scenarios. Each command runs under a supervisor, which is a separate process whose code is
+in `supervisor/`. The harness controls a command through `child.Child`, and asks `host.host` about the system.
 """

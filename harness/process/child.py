@@ -1,4 +1,4 @@
-"""The harness's handle on one command and on every process that it led to."""
+"""Describes a command, and lets the harness start and control it together with every process that it starts."""
 
 import os
 import shlex
@@ -28,21 +28,24 @@ from harness.wording import some
 
 @dataclass(frozen=True)
 class Command:
+    """A program to run, and the conditions to run it under."""
+
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
     terminal: tuple[int, int] | None = None
-    """Columns and rows; None for pipes."""
+    """The columns and rows of the command's terminal, or None to connect the command to pipes."""
     echo: bool = False
-    """The terminal begins with echo on."""
+    """Whether the terminal starts with echo switched on."""
     interactive: bool = False
-    """On pipes: keep stdin open, and join stderr to stdout so that their order holds."""
+    """Whether to keep stdin open and send stderr to stdout, so that their order is kept. Applies only to pipes."""
     traced: bool = False
+    """Whether to run the command under the tracer, so that its changes to files can be recorded."""
     in_step: bool = False
-    """Traced: a thread that prints is held there until `release`."""
+    """Whether the tracer pauses the command after each print, until `Child.release` is called."""
     recording: TraceOrders | None = None
     load_list: Path | None = None
-    """Where to list the files that it runs, maps and reads, if it can be traced."""
+    """A file in which to list the files that the command executes, maps and reads, if tracing is possible."""
     user: User | None = None
     confinement: Confinement | None = None
 
@@ -50,6 +53,7 @@ class Command:
         return shlex.join(self.argv)
 
     def locate(self) -> str:
+        """Return the path of the program. Raise Misuse if it is not on PATH, or if the working folder is missing."""
         name = self.argv[0]
         if not self.cwd.is_dir():
             raise Misuse(f"cannot start {name!r}: there is no folder {self.cwd}")
@@ -75,7 +79,10 @@ def _untraceable(why: str) -> Unknown:
 
 @dataclass(frozen=True)
 class Sink:
-    """Where output goes: frames labelled `source`, in a file of at most `limit` bytes."""
+    """Says where a command's output is stored: in the file `journal`, as frames that are labelled with `source`.
+
+    Further output is discarded once the file holds `limit` bytes.
+    """
 
     journal: Path
     source: int
@@ -83,30 +90,35 @@ class Sink:
 
 
 class Child:
-    """`status`, `gone` and `lost` are as of the last call; `refresh` is the call that only asks."""
+    """A command that was started, with all its descendants, which are called its members.
+
+    Attributes such as `status`, `gone` and `lost` are updated by each request to the supervisor. Call `refresh` to
+    update them without doing anything else.
+    """
 
     def __init__(self, command: Command, sink: Sink | None, ledger: Ledger | None = None) -> None:
-        """With no sink it stands for a command that has ended, and starts nothing."""
+        """Start the command. If `sink` is None, start nothing, and behave like a command that has already ended."""
         self.command = command
         self.status: int | None = None
-        """Of the process launched; negative for a signal."""
+        """The exit status of the first process, or None while it runs. A negative status is a signal's number."""
         self.gone = False
-        """No process is left, and all the output is in the journal."""
+        """Whether every process has ended, and all the output is in the journal."""
         self.began_at = time.monotonic()
         self.gone_at: float | None = None
-        """When that was noticed."""
+        """The monotonic time at which the harness noticed that every process had ended."""
         self.lost: str | None = None
+        """The reason why some of the output or of the trace was not stored, or None if all of it was."""
         self.peak_memory = 0
-        """The most that any one process held, of those that have ended; 0 where that is not known."""
+        """The highest memory use in bytes of any process that has ended, or 0 if that is not known."""
         self.queries = 0
-        """Goes up when it asks its terminal something."""
+        """A count that rises whenever the command sends its terminal a query, such as for the cursor's position."""
         self.changed_modes = 0
-        """Which of its terminal's modes are not as it found them."""
+        """The terminal modes that the command has changed, as flags from `wire`."""
         self.unread = False
-        """Output came since the last `refresh`."""
+        """Whether new output has arrived since the last `refresh`."""
         self.pid = 0
         self.unwatched: str | None = None
-        """Why nothing comes into its `load_list`."""
+        """The reason why the command's `load_list` stays empty, or None if there is no such reason."""
         self._lock = threading.RLock()
         self._connection: pool.SupervisorLink | None = None
         if not sink:
@@ -169,8 +181,9 @@ class Child:
             return result
 
     def _lose_supervisor(self, connection: pool.SupervisorLink) -> None:
+        """Kill a supervisor that no longer answers, and every process in its session."""
         self._connection, self.gone, self.lost = None, True, "the supervisor stopped answering"
-        # Not yet reaped, so its pid still names our session and no other.
+        # We have not reaped the supervisor, so its pid cannot have been reused as the id of another session.
         for pid in [*session_members(connection.pid), connection.pid]:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
@@ -181,47 +194,51 @@ class Child:
         self._ask("refresh")
 
     def members(self) -> list[int]:
-        """The living processes, parents first."""
+        """Return the pids of the command's living processes, parents first."""
         return [] if self.gone else self._ask("members") or []
 
     def orphan_status(self, pid: int) -> int | None:
-        """How a process ended that had lost its parent."""
+        """Return the exit status of a process that outlived its parent, or None if that is not known."""
         status: int | None = self._ask("orphan_status", pid)
         return status
 
     def record(self, recording: TraceOrders) -> None:
-        """From now on. It must have been started traced."""
+        """Begin to record the command's changes to files. The command must have been started with `traced`."""
         self._ask("record", recording)
 
     def release(self, *, in_step: bool, read_until: float) -> float:
-        """Let a held thread go on, if it printed before that moment.
+        """Resume the thread that was paused after a print, if it printed before the time `read_until`.
 
-        Returns the moment since which nothing that printed has gone on; infinity if nothing is held.
+        `in_step` says whether to keep pausing after prints. Return the time of the last print that was allowed to
+        continue, or infinity if no print is paused or in progress.
         """
         free_until: float | None = self._ask("release", in_step, read_until)
         return float("inf") if free_until is None else free_until
 
     def send(self, data: bytes, *, typed: bool = True) -> None:
-        """Keys; or, if not `typed`, the terminal's own answers."""
+        """Write to the command's input. Pass `typed=False` for the terminal's answer to a query, which
+        is no key press.
+        """
         self._ask("send", data, typed)
 
     def resize(self, columns: int, rows: int) -> None:
         self._ask("resize", columns, rows)
 
     def signal(self, number: int, pids: list[int] | None = None) -> list[int]:
-        """Signal these members, or all. Returns the ones that were alive."""
+        """Send a signal to the given members, or to all of them. Return the pids of those that were alive."""
         return self._ask("signal", pids, int(number)) or []
 
     def halt(self, pids: list[int] | None = None) -> list[int]:
-        """Stop these members, or all, and wait until they are still. Returns the ones that were alive."""
+        """Stop the given members, or all of them, and wait until they have stopped. Return those that were alive."""
         return self._ask("halt", pids) or []
 
     def kill(self, pids: list[int] | None = None) -> None:
+        """Kill the given members, or all of them, so that none can clean up. Raise Unknown if one survives."""
         if survivors := self._ask("kill", pids):
             raise Unknown(f"SIGKILL did not end pid {some([str(pid) for pid in survivors])} of {self.command}")
 
     def close(self) -> None:
-        """Kill what is left, and hand the supervisor on."""
+        """Kill the remaining processes, and return the supervisor to the pool."""
         with shielded(), self._lock:
             try:
                 if not self.gone:
@@ -235,9 +252,11 @@ class Child:
 
     @property
     def bell(self) -> int | None:
+        """The descriptor that becomes readable when the supervisor has news about this command."""
         return self._connection.bell if self._connection else None
 
     def hear_bell(self) -> None:
+        """Read from `bell`. Note new output in `unread`, and fetch any other news at once."""
         rings = self._connection.hear_bell() if self._connection else b""
         if rings and messages.RING_EXIT not in rings:
             self.unread = True
@@ -246,7 +265,7 @@ class Child:
 
 
 def why_untraceable() -> str | None:
-    """None where commands can be traced."""
+    """Return the reason why commands cannot be traced on this machine, or None if they can."""
     return "only Linux has the tracer" if host.is_portable() else _try_tracing()
 
 
@@ -261,7 +280,10 @@ def _try_tracing() -> str | None:
 
 
 def await_news(children: Iterable[Child], seconds: float, *, output: bool, also: Doorbell | None = None) -> None:
-    """Sleep for at most that long: until an exit, a ring of `also`, or, if wanted, any output."""
+    """Wait for at most `seconds`, until one of the commands has news or the doorbell `also` rings.
+
+    With `output`, also return at once if there is unread output, and mark that output as read.
+    """
     bells = {child.bell: child for child in children if child.bell is not None}
     if not (output and any(child.unread for child in bells.values())):
         for descriptor in host.await_readable([*bells, also.descriptor] if also else [*bells], max(seconds, 0)):

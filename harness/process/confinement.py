@@ -1,4 +1,4 @@
-"""Keeps the commands of one sweep from changing anything outside their fence, and tells what they were refused."""
+"""Keeps the commands of one sweep from changing anything outside their fence, and reports what they tried to change."""
 
 import os
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class UnknownPath(StrEnum):
 
 
 class Confinement:
-    """Starts a supervisor with the strongest mechanism that this machine allows. Close it when no command is left."""
+    """Confines commands with the strongest mechanism that this machine allows. Close it when no command is left."""
 
     def __init__(self, fence: Fence, scratch: Path, *, has_tracer: bool) -> None:
         self.fence, self.has_tracer = fence, has_tracer
@@ -35,6 +35,7 @@ class Confinement:
         self.orders = self._choose()
 
     def _choose(self) -> ConfinementOrders | None:
+        """Try each mechanism in a real supervisor, and return the orders for the first one that works."""
         rules = self.fence.rules
         if self.fence.allows(EVERYWHERE):
             return ConfinementOrders(UNENFORCED, rules, self.has_tracer) if self.has_tracer else None
@@ -61,18 +62,14 @@ class Confinement:
         return self.has_tracer and self.mechanism == LANDLOCK
 
     def guard_orders(self, *, is_traced: bool) -> GuardOrders | None:
-        """Return how the tracer is to guard a new command, or None if it need not.
-
-        The three parts are the file that lists refusals, the folder for throwaway copies if an experiment is on, and
-        whether the kernel would let through some changes that the tracer must refuse.
-        """
+        """Return how the tracer must guard a new command, or None if the command needs no guard."""
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
             return GuardOrders(str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer)
         return None
 
     @contextmanager
     def listing_refusals(self) -> Iterator[None]:
-        """Trace every command in this block, so that `take_refused` knows what it was refused."""
+        """Trace every command that starts in this block, so that `take_refused` can list their refused changes."""
         before, self._guards_all = self._guards_all, True
         try:
             yield
@@ -81,7 +78,7 @@ class Confinement:
 
     @contextmanager
     def shadowed(self) -> Iterator[Path]:
-        """Let the refused changes of commands in this block succeed, on throwaway copies in the folder given."""
+        """Redirect the forbidden changes of commands in this block to throwaway copies. Yield the copies' folder."""
         self._shadow.mkdir()
         self._shadow.chmod(0o777)  # The app may run as another user. The scratch folder keeps all others out.
         self._is_shadowed = True

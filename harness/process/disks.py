@@ -1,4 +1,4 @@
-"""A real file system in a file, to cut the power of. `host.scratch_disk` gives one."""
+"""The interface of a real file system in an image file, on which a sweep simulates power cuts."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -6,30 +6,37 @@ from pathlib import Path
 
 
 class ScratchDisk(ABC):
-    """Only this thread, and what it starts afterwards, sees its mounts. They end when the last of those does."""
+    """A file system that `host.scratch_disk` makes.
+
+    Only the calling thread, and the processes that it starts later, see the mounts. The kernel removes the mounts when
+    the last of those ends.
+    """
 
     image: Path
-    """What the disk holds, without what is still only in memory."""
+    """The image file. It holds what has reached the disk, without the changes that are still only in memory."""
 
     @abstractmethod
     def fresh(self) -> AbstractContextManager[Path]:
-        """Makes and mounts the file system. Gives an empty folder in it."""
+        """Create and mount a new file system, and yield an empty folder in it."""
 
     @abstractmethod
     def restarted(self) -> AbstractContextManager[Path]:
-        """Mounts whatever `image` now holds, which replays its journal. Gives the same folder."""
+        """Mount `image` as after a reboot, which replays its journal, and yield the same folder as `fresh` does."""
 
     @abstractmethod
     def writes(self) -> int | None:
-        """A number that changes whenever `image` does. None while a write is under way."""
+        """Return a number that changes whenever `image` changes, or None while a write is in progress."""
 
     @abstractmethod
     def commit(self) -> None:
-        """Has the journal committed, as it does by itself every few seconds. No file's data is asked for."""
+        """Make the file system commit its journal, as it does by itself every few seconds, without
+        syncing file data.
+        """
 
     @abstractmethod
     def slow_down(self) -> None:
-        """Before a rename: a write that it starts is to take some milliseconds, as on a busy disk."""
+        """Make the next write take some milliseconds, as on a busy disk. Call this just before a rename."""
 
     @abstractmethod
-    def sync(self) -> None: ...
+    def sync(self) -> None:
+        """Write all pending changes to `image`."""

@@ -1,4 +1,4 @@
-"""A virtual display, for windows on a machine that has none, and a session bus to go with it."""
+"""A virtual X display, for running apps that have windows on a machine that has no screen."""
 
 import os
 import secrets
@@ -28,10 +28,11 @@ def is_installed() -> bool:
 
 
 class VirtualDisplay(HelperServer):
-    """Xvfb. Only we, and `user`, may connect."""
+    """An Xvfb server to which only the harness's user, and the given `user`, may connect."""
 
     def __init__(self, folder: Path, ledger: Ledger | None = None, user: User | None = None) -> None:
-        if host.has_private_network:  # Xvfb would take a display in use for free, and replace its socket
+        # From inside a network namespace, Xvfb would think that a display in use is free, and replace its socket.
+        if host.has_private_network:
             raise Unknown("a virtual display cannot start in a network namespace")
         self._authority = folder / "Xauthority"
         fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
@@ -42,11 +43,11 @@ class VirtualDisplay(HelperServer):
             os.chown(self._authority, user.uid, user.gid)
             folder.chmod(0o711)
         argv = [PROGRAM, "-displayfd", "1", "-auth", str(self._authority), "-nolisten", "tcp", "-noreset"]
-        # A screen that has gone dark to save power would look like the app's fault.
+        # `-s 0` switches the screen saver off, because a blank screen would look like a fault of the app.
         command = Command([*argv, "-s", "0", "-screen", "0", "1280x800x24"], folder, os.environ)
         super().__init__(command, folder / "display.log", ledger)
 
     def environment(self) -> dict[str, str]:
-        """Waits until it takes connections."""
+        """Wait until the display accepts connections, and return the variables that an app needs to use it."""
         number = self._await_address(f"the virtual display ({PROGRAM})")
         return {"DISPLAY": f":{number}", "XAUTHORITY": str(self._authority)}

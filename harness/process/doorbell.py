@@ -5,14 +5,14 @@ from contextlib import suppress
 
 
 class Doorbell:
-    """Any thread may ring it, to end a wait in `System.await_readable`."""
+    """A pipe that any thread can write to with `ring`, to end another thread's `System.await_readable`."""
 
     def __init__(self) -> None:
         self.descriptor, self._button = os.pipe()
         os.set_blocking(self._button, False)
 
     def ring(self, reason: bytes = b"!") -> None:
-        with suppress(BlockingIOError):  # it is ringing already
+        with suppress(BlockingIOError):  # A full pipe wakes the reader already.
             os.write(self._button, reason)
 
     def hear(self) -> bytes:

@@ -1,19 +1,16 @@
-"""Says which paths an app may change.
-
-Every supervisor loads this file as it starts, so it avoids slow imports.
-"""
+"""Says which paths an app may change."""
 
 import os
 
 CLOSED, OPEN, OPEN_FOR_NEW_FILES = range(3)
 """A rule forbids changes below its path, allows them, or allows them only to files that the app itself creates."""
 EVERYWHERE = "/"
-"""As a folder that may be changed, this means every file system, and on Windows every drive."""
+"""The path that stands for every file system, and on Windows for every drive."""
 NAMESPACE, LANDLOCK, UNENFORCED = "a mount namespace", "Landlock", "nothing"
-"""What makes the kernel refuse a change that a fence does not allow."""
+"""The mechanisms with which the kernel can enforce a fence, named as messages show them."""
 _SHARED_TEMP_FOLDERS = ("/tmp", "/dev/shm")
 _KERNEL_FOLDERS = ("/proc", "/dev/pts")
-"""Programs write to these to set up their own process and terminal. They hold no stored files."""
+"""Programs write to these folders to set up their own process and terminal. No stored files are in them."""
 
 
 class Fence:

@@ -1,4 +1,4 @@
-"""A file's owner and extended attributes. Links are not followed unless that is asked for."""
+"""Reads and sets a file's owner and extended attributes. Symbolic links are followed only on request."""
 
 import errno
 import os
@@ -8,6 +8,7 @@ from harness.trace import Attributes, Traits
 
 _US = (0, 0) if sys.platform == "win32" else (os.geteuid(), os.getegid())
 _GIVEN_BY_THE_SYSTEM = ("security.selinux", "security.ima", "security.evm", "security.SMACK64")
+"""The attributes that Linux's security modules set by themselves. They are not part of an app's data."""
 
 
 def read(path: str, info: os.stat_result, *, follow: bool = False) -> Traits:
@@ -27,7 +28,7 @@ def _attributes(path: str, follow: bool) -> Attributes:
 
 
 def apply(path: str, traits: Traits) -> None:
-    """It may change the mode, so set that afterwards."""
+    """Give the file this owner and these attributes. This may change the file's mode, so set the mode afterwards."""
     info = os.lstat(path)
     if (present := read(path, info)) == traits:
         return
@@ -35,7 +36,7 @@ def apply(path: str, traits: Traits) -> None:
     if owner != present[0]:
         os.chown(path, *(owner or _US), follow_symlinks=False)
     if not os.path.islink(path):
-        os.chmod(path, 0o700)  # attributes need the right to write
+        os.chmod(path, 0o700)  # Setting an attribute needs permission to write.
     for name in dict(_attributes(path, False)).keys() - dict(attributes).keys():
         os.removexattr(path, name, follow_symlinks=False)
     if attributes and not hasattr(os, "setxattr"):

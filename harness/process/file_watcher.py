@@ -6,30 +6,33 @@ from typing import NamedTuple
 
 class FileEvent(NamedTuple):
     about: str | int
-    """The label that `FileWatcher.watch` was given."""
+    """The label that was passed to `FileWatcher.watch` for this path."""
     name: str
-    """In a watched folder: the name that came or went."""
+    """The name that was added to or removed from a watched folder. It is empty for other events."""
     is_gone: bool
+    """Whether the watched path itself was deleted or moved."""
     is_only_closed: bool = False
-    """It was open for writing. Unless another event tells of a change, only a mapping can have made one."""
+    """Whether the event says only that a writer closed the file. If no other event reports a change, the file can have
+    changed only through a memory mapping.
+    """
 
 
 class FileWatcher:
-    """Reports changes to files. This one reports none, and says so."""
+    """Reports changes to files. This base class reports nothing, so its `is_complete` is always False."""
 
     is_complete = False
-    """False once a change may have gone unreported."""
+    """Whether every change so far has been reported."""
 
     def watch(self, path: str, about: str | int, *, is_folder: bool) -> None: ...
 
     def watch_reading(self, path: str) -> None:
-        """Its events are about that path."""
+        """Report each read of this file, as an event whose `about` is the path."""
 
     def read(self) -> Iterator[FileEvent]:
         return iter(())
 
     def forget(self) -> None:
-        """Drops what has happened so far. That there was too much of it to report is then no loss."""
+        """Discard the events so far. If they overflowed the queue, that does not make the watcher incomplete."""
         was_complete = self.is_complete
         for _ in self.read():
             pass

@@ -10,13 +10,15 @@ from harness.process import wire
 from harness.process.child import Child, Command, Sink, await_news
 from harness.process.ledger import Ledger
 
-_START_LIMIT = 30.0
-_END_LIMIT = 5.0
+_START_LIMIT, _END_LIMIT = 30.0, 5.0
+"""The seconds that a server gets to start, and to exit after SIGTERM. Both leave room for a busy machine."""
 _LOG_LIMIT = 1 << 20
 
 
 class HelperServer:
-    """Under a supervisor, so that it cannot outlive us. It prints its address once it takes connections."""
+    """A server that prints its address when it is ready. It runs under a supervisor, so it cannot
+    outlive the harness.
+    """
 
     def __init__(self, command: Command, log: Path, ledger: Ledger | None) -> None:
         self._log = log
@@ -34,7 +36,7 @@ class HelperServer:
 
     def close(self) -> None:
         try:
-            self._child.signal(signal.SIGTERM)  # so that it removes its socket
+            self._child.signal(signal.SIGTERM)  # SIGTERM lets the server remove its socket file.
             self._wait(lambda: False, _END_LIMIT)
         finally:
             self._child.close()
@@ -45,6 +47,7 @@ class HelperServer:
             await_news([self._child], deadline - time.monotonic(), output=True)
 
     def _printed(self, wanted: int) -> str:
+        """Return all that the server has printed to the stream `wanted`."""
         log, printed, at = self._log.read_bytes(), b"", 0
         while at + wire.FRAME_OVERHEAD <= len(log):
             _, _, stream, length = wire.FRAME_HEAD.unpack_from(log, at)

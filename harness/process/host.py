@@ -1,4 +1,4 @@
-"""The system that the harness runs on. Nothing outside `process` tests the platform: it asks `host`."""
+"""Chooses the `System` for this machine. Code outside this package asks `host`, and never tests the platform."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as an exception, held back while clean-up runs."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into an exception, and delays that exception while clean-up code runs."""
 
 import _thread
 import signal
@@ -10,6 +10,7 @@ from types import FrameType
 
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _RESEND_AFTER = 0.01
+"""The seconds to wait before a lost interrupt is sent again, so that the code that lost it can finish."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -18,27 +19,28 @@ class Interrupted(KeyboardInterrupt):
         self.number = number
 
 
-class _State:
+class _InterruptState:
     shields = 0
+    """How many `shielded` blocks the main thread is in."""
     pending: int | None = None
     raised = False
 
 
 def _handle(number: int, _frame: FrameType | None) -> None:
-    if _State.raised:
-        return  # already winding down, and that has deadlines of its own
-    _State.pending = number
+    if _InterruptState.raised:
+        return  # The harness is already shutting down, and each part of that has its own time limit.
+    _InterruptState.pending = number
     _raise_if_due()
 
 
 def _raise_if_due() -> None:
-    if _State.pending is not None and not _State.shields:
-        number, _State.pending, _State.raised = _State.pending, None, True
+    if _InterruptState.pending is not None and not _InterruptState.shields:
+        number, _InterruptState.pending, _InterruptState.raised = _InterruptState.pending, None, True
         raise Interrupted(number)
 
 
 def _on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python drops what is raised in a finalizer, or in the callback that ends an import. So it is sent again."""
+    """Send an interrupt again if Python discarded it, as it does in a finalizer or in the callback of an import."""
     if isinstance(unraisable.exc_value, Interrupted):
         again = threading.Timer(_RESEND_AFTER, _resend, [unraisable.exc_value.number])
         again.daemon = True
@@ -48,11 +50,12 @@ def _on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
 
 
 def _resend(number: int) -> None:
-    _State.raised = False
+    _InterruptState.raised = False
     _thread.interrupt_main(signal.Signals(number))
 
 
 def install() -> None:
+    """Install the signal handlers. SIGHUP stays ignored if the harness was started with `nohup`."""
     sys.unraisablehook = _on_unraisable
     for number in SIGNALS:
         under_nohup = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
@@ -61,24 +64,25 @@ def install() -> None:
 
 
 def number_of(interrupt: KeyboardInterrupt) -> int:
+    """Return the number of the signal that caused the interrupt."""
     return interrupt.number if isinstance(interrupt, Interrupted) else signal.SIGINT.value
 
 
 @contextmanager
 def shielded() -> Iterator[None]:
-    """Deliver an interrupt after this block, not in it."""
+    """Delay any interrupt until this block ends."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    _State.shields += 1
+    _InterruptState.shields += 1
     try:
         yield
     finally:
-        _State.shields -= 1
+        _InterruptState.shields -= 1
         _raise_if_due()
 
 
 def unshield() -> None:
-    """For a forked child, which will never leave the `shielded` blocks that it was born in."""
-    _State.shields = 0
+    """Allow interrupts again in a forked child, which never leaves the `shielded` blocks in which it was forked."""
+    _InterruptState.shields = 0
     _raise_if_due()

@@ -14,18 +14,26 @@ FORMAT = 1
 LEDGER = "made.jsonl"
 PREFIX = "crash-harness-"
 _LONGEST_PARENT = 28
-"""Chromium puts a Unix socket under TMPDIR, and such a path ends at 104 bytes on macOS."""
+"""The longest TMPDIR, in bytes, that leaves room for the Unix socket that Chromium creates below it. On macOS, the path
+of a socket may have at most 104 bytes.
+"""
 
 
 class Ledger:
-    """One for each stored run. Until `open` it makes folders all the same, and lists nothing."""
+    """Lists the folders and processes of one run in a file, so that `clean` can remove them if the harness is killed.
+
+    Before `open` is called, a ledger can make folders, but lists nothing.
+    """
 
     def __init__(self) -> None:
         self._file: int | None = None
         self._supervisors: set[int] = set()
 
     def open(self, run_folder: Path) -> None:
-        """The list is locked while the run is live. Where there are no locks, our pid shows that it is."""
+        """Create the ledger's file, and lock it to show that the run is active.
+
+        The harness's own pid is listed too, which shows the same on a file system that has no locks.
+        """
         self._file = host.open_file(run_folder / LEDGER, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
         host.lock(self._file)
         self._note(format=FORMAT)
@@ -38,7 +46,7 @@ class Ledger:
 
     def _note(self, **entry: object) -> None:
         if self._file is not None:
-            with suppress(OSError):  # a full disk must not stop clean-up
+            with suppress(OSError):  # A full disk must not stop the clean-up.
                 os.write(self._file, json.dumps(entry).encode() + b"\n")
 
     def note_process(self, pid: int, role: str) -> None:
@@ -46,24 +54,30 @@ class Ledger:
             self._note(pid=pid, role=role, born=born)
 
     def note_supervisor(self, pid: int) -> None:
-        """Once, however many commands it serves."""
+        """List a supervisor, unless it is already listed for an earlier command."""
         if pid not in self._supervisors:
             self._supervisors.add(pid)
             self.note_process(pid, "supervisor")
 
     def make_folder(self, *, short: bool = False) -> Path:
-        """A new folder that only the user can enter. With `short`, one that has room for socket paths."""
+        """Make a temporary folder that only the user can enter. With `short`, its path leaves room for a
+        socket's name.
+        """
         parent = temp_folder()
         if short and len(os.fsencode(parent)) > _LONGEST_PARENT:
             parent = Path(host.temp_folder()).resolve()
         return self._make(parent / f"{PREFIX}{secrets.token_hex(5)}")
 
     def make_folder_at(self, folder: Path) -> None:
-        """At a path that an earlier run has listed too. It is locked until we exit, so that `clean` leaves it."""
+        """Make a folder at a path that an earlier run also used.
+
+        The folder stays locked until the harness exits, so that `clean` does not remove it as a leftover of that run.
+        """
         host.lock(os.open(self._make(folder), os.O_RDONLY))
 
     def _make(self, folder: Path) -> Path:
-        self._note(folder=str(folder))  # first, so that no moment exists at which it is made but not listed
+        # List the folder before making it, so that a kill between the two cannot leave an unlisted folder.
+        self._note(folder=str(folder))
         folder.mkdir(mode=0o700, parents=True)
         return folder
 
@@ -77,7 +91,7 @@ class Ledger:
 
 
 def temp_folder() -> Path:
-    # Not tempfile.gettempdir: it writes a trial file, which a kill at that moment would leave unlisted.
+    # `tempfile.gettempdir` writes a trial file, and a kill at that moment would leave the file behind, unlisted.
     folder = os.environ.get("TMPDIR", "")
     return Path(folder if os.access(folder, os.W_OK) else host.temp_folder()).resolve()
 
@@ -92,7 +106,7 @@ def unstored_run() -> Iterator[tuple[Ledger, Path]]:
 
 
 def remove_folder(folder: Path) -> None:
-    """Follows no symlink, and gets past folders that the app made read-only or nested too deep for Python."""
+    """Remove a folder without following symbolic links, even if parts of it are read-only or very deeply nested."""
     if folder.is_symlink():
         folder.unlink()
         return

@@ -1,4 +1,4 @@
-"""What a run that is over has left behind, going by its ledger alone."""
+"""Finds and ends what a finished run has left behind. Only the run's ledger decides what belongs to the run."""
 
 import os
 import re
@@ -19,10 +19,11 @@ from harness.process.host import host
 from harness.wording import some
 
 _KILL_LIMIT = 10.0
+"""The seconds to wait for processes to stop, and again to die. A supervisor waits as long for a kill."""
 _FOLDER_NAME = re.compile(rf"{ledger.PREFIX}[0-9a-f]{{10}}")
 
 
-class _Entry(msgspec.Struct):
+class _LedgerEntry(msgspec.Struct):
     format: int = ledger.FORMAT
     folder: str = ""
     pid: int = 0
@@ -36,11 +37,11 @@ class _Entry(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Leftovers:
-    entries: list[_Entry]
+    entries: list[_LedgerEntry]
 
     @classmethod
     def of(cls, run_folder: Path) -> "Leftovers | None":
-        """None while the run is live."""
+        """Read the ledger in the run's folder. Return None if the run is still active."""
         path = run_folder / ledger.LEDGER
         if not path.is_file():
             return cls([])
@@ -51,15 +52,18 @@ class Leftovers:
             if host.is_locked(path):
                 return None
             for line in file:
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a kill can cut the last line short
-                    entries.append(msgspec.json.decode(line.decode("utf-8-sig"), type=_Entry))
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # A kill can cut the last line short.
+                    entries.append(msgspec.json.decode(line.decode("utf-8-sig"), type=_LedgerEntry))
         if any(entry.format != ledger.FORMAT for entry in entries):
             raise Unknown(f"{path} is of a later format than this version reads")
-        # The lock does not travel with a copy of the folder.
+        # A copy of an active run's folder is not locked, so also check whether the run's harness is alive.
         return None if any(entry.role == "harness" and entry.is_alive for entry in entries) else cls(entries)
 
     def folders(self) -> list[Path]:
-        """Those that are still there, and are still what the run made: the user's own folder, by our name."""
+        """Return the listed folders that are safe to remove.
+
+        Each must still be a real folder, belong to this user, have a name of the kind that we make, and not be locked.
+        """
         found = []
         for folder in dict.fromkeys(Path(entry.folder) for entry in self.entries if entry.folder):
             with suppress(OSError, ValueError):
@@ -71,21 +75,24 @@ class Leftovers:
         return found
 
     def processes(self) -> list[psutil.Process]:
-        """Those listed, those that a dead supervisor left in its session, and their descendants."""
+        """Return the listed processes that still live, those in a dead supervisor's session, and their descendants."""
         listed = {entry.pid for entry in self.entries if entry.is_alive}
         sessions = {entry.pid for entry in self.entries if entry.role == "supervisor"}
         sandboxes = {Path(entry.folder) for entry in self.entries if entry.folder}
         found: dict[int, psutil.Process] = {}
         for pid in psutil.pids() if sessions or listed else []:
             with suppress(psutil.Error, OSError):
-                # A session's number can be recycled too, but not together with one of our sandboxes.
+                # An unrelated session may have been given the same id since. So a member of the session counts only if
+                # its TMPDIR is in one of this run's sandboxes.
                 if pid in listed or (sessions and os.getsid(pid) in sessions and _sandbox_of(pid) in sandboxes):
                     process = psutil.Process(pid)
                     found |= {each.pid: each for each in (process, *process.children(recursive=True))}
         return [process for pid, process in found.items() if pid != os.getpid() and host.birthmark(pid)]
 
     def kill(self) -> None:
-        """All are stopped first, so that none can start another as its parent dies."""
+        """Kill the leftover processes. Stop them all first, so that none can start a new process when
+        its parent dies.
+        """
         deadline = time.monotonic() + _KILL_LIMIT
         stopped: set[psutil.Process] = set()
         while time.monotonic() < deadline and (new := set(self.processes()) - stopped):
@@ -116,10 +123,11 @@ def _sandbox_of(pid: int) -> Path:
 
 
 def _is_own(status: os.stat_result) -> bool:
-    return sys.platform == "win32" or status.st_uid == os.geteuid()  # Windows keeps each user's temporary files apart
+    # On Windows, each user has a separate folder for temporary files.
+    return sys.platform == "win32" or status.st_uid == os.geteuid()
 
 
 def _each(processes: set[psutil.Process], act: Callable[[psutil.Process], None]) -> None:
     for process in processes:
         with suppress(psutil.Error):
-            act(process)  # psutil refuses a pid that has changed hands
+            act(process)  # psutil raises an error if the pid now belongs to another process.

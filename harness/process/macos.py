@@ -1,4 +1,4 @@
-"""macOS."""
+"""The `System` for macOS."""
 
 import os
 import re
@@ -8,17 +8,19 @@ from contextlib import suppress
 from harness.process.posix.system import Posix
 
 _LSOF_LIMIT = 30.0
+"""The seconds that `lsof` may take. It can hang on a network drive that does not answer."""
 _WRITABLE_FILE = r"(?m)^a([wu])\ntREG\nG(0x\w+);.*\nn(/.*)$"
-"""lsof's lines for one descriptor: its access mode, type, flags and name."""
+"""Matches the lines that `lsof` prints for a regular file that is open for writing: access, type, flags and name."""
 _SYSTEM_CACHES = r"/private/var/folders/[^/]+/[^/]+/[C0]/"
 """macOS keeps each app's shader and font caches here, whatever HOME is."""
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
+"""The first four bytes of a Mach-O program or library, from mach-o/loader.h and mach-o/fat.h."""
 
 
 class MacOS(Posix):
     name = "macOS"
     shortcut_modifier = "meta"
-    # Application Support follows this, then the password file, and only then HOME.
+    # To find Application Support, macOS tries this variable, then the user database, and only then HOME.
     home_variables = {"CFFIXED_USER_HOME": ""}
     # Under a private HOME the real keychain is missing, and the dialog that says so offers to reset it.
     chromium_switches = ("--use-mock-keychain", "--disable-backgrounding-occluded-windows")
@@ -30,7 +32,7 @@ class MacOS(Posix):
         )
 
     def mapped_code(self, pids: list[int]) -> set[str]:
-        """lsof calls every mapped file text, data included."""
+        """List the mapped files with `lsof`, and leave out the data files, which `lsof` also labels as `txt`."""
         listed = _lsof(pids, "-Fn", "-d", "txt").split("\n")
         return set(filter(_may_be_code, (line[1:] for line in listed if line.startswith("n/"))))
 

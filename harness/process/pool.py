@@ -1,4 +1,4 @@
-"""Supervisor processes, kept for the next command: starting Python costs more than most commands."""
+"""Starts supervisors, and keeps idle ones for reuse, because starting Python takes longer than most commands do."""
 
 import atexit
 import marshal
@@ -23,7 +23,9 @@ if sys.platform == "win32":
     from harness.process.windows.supervisor import JobSupervisor
 
 REPLY_LIMIT = 30.0
+"""The seconds to wait for a supervisor's reply. Its slowest request, a kill, takes at most half as long."""
 _MOST_IDLE = 4
+"""How many idle supervisors to keep. A run seldom has more commands than this at one time."""
 _PACKAGE_PARENT = str(Path(__file__).parents[2])
 _BOOT = """\
 import sys; sys.path += sys.argv[5:]
@@ -32,7 +34,7 @@ main(*map(int, sys.argv[1:5]))"""
 
 
 class SupervisorLink:
-    """One supervisor process. Any thread may ask it things."""
+    """Starts one supervisor process and holds the pipes to it. Any thread may send it requests."""
 
     def __init__(self) -> None:
         self.portable = host.is_portable()
@@ -62,25 +64,28 @@ class SupervisorLink:
         _open.add(self)
 
     def ask(self, name: str, *arguments: object) -> list[Any]:
+        """Call the supervisor's method `name`. Return a list of its result, followed by the state of the command."""
         with shielded(), self._lock:
             self._serial += 1
             with suppress(EOFError, BrokenPipeError):
                 messages.send(self._requests, pickle.dumps((self._serial, name, arguments)))
                 while self._await_reply():
                     serial, *reply = marshal.loads(messages.receive(self._replies))
-                    if serial == self._serial:  # else it answers a request that was interrupted
+                    # A reply with another number belongs to an earlier request that was interrupted.
+                    if serial == self._serial:
                         return list(reply)
-        raise Unknown(f"the supervisor (pid {self.pid}) stopped answering, so the app is out of sight")
+        raise Unknown(f"the supervisor (pid {self.pid}) stopped answering, so the app can no longer be observed")
 
     def _await_reply(self) -> bool:
         for _ in range(int(REPLY_LIMIT)):
             if self._reply_ready.poll(1000):
                 return True
-            self._process.send_signal(signal.SIGCONT)  # it is the app's parent, and the app may have stopped it
+            # The supervisor is the app's parent process, and the app may have sent it SIGSTOP.
+            self._process.send_signal(signal.SIGCONT)
         return False
 
     def abandon(self) -> None:
-        """Close our ends. When the last copy closes, the supervisor kills what is left and exits."""
+        """Close the pipes without waiting. The supervisor then kills the remaining processes and exits."""
         _open.discard(self)
         if not self._closed:
             self._closed = True
@@ -104,10 +109,11 @@ _idle: list[SupervisorLink] = []
 
 
 def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
+    """Return a supervisor for one command, confined as ordered. Raise Unknown if it cannot be confined."""
     if sys.platform == "win32":
         return cast(SupervisorLink, JobSupervisor())
     with shielded():
-        # One that is confined in the same way is best. One that is not confined yet can still become so.
+        # Prefer a supervisor that already has this confinement. Otherwise take an unconfined one, and confine it.
         fitting = [each for each in reversed(_idle) if each.confinement is confinement or not each.confinement]
         for connection in sorted(fitting, key=lambda each: not each.confinement):
             _idle.remove(connection)
@@ -126,7 +132,8 @@ def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
 
 
 def give_back(connection: SupervisorLink) -> None:
-    # Only on Linux is a session known to be able to take a second terminal.
+    """Keep a supervisor for reuse, or end it. All the processes of its command must have ended."""
+    # A supervisor's session needs a new terminal for each command, which is known to work only on Linux.
     if connection.portable or len(_idle) >= _MOST_IDLE:
         connection.close()
     else:
@@ -149,7 +156,9 @@ def close_all() -> None:
 
 
 def _disown() -> None:
-    """A forked copy of a pipe would keep a supervisor from seeing the harness die."""
+    """Close the supervisors' pipes in a forked child. Open copies would hide the harness's death from
+    the supervisors.
+    """
     _idle.clear()
     for connection in list(_open):
         connection.abandon()

@@ -1,7 +1,7 @@
-"""Free loopback ports that stay free until the app binds them.
+"""Finds free loopback ports, and keeps other runs from choosing them before the app has bound them.
 
-They lie below the range that the system hands to outgoing connections. Each is reserved against
-other runs by holding a twin port, since holding the port itself would keep the app out.
+We cannot hold the port itself, because the app could then not bind it. So we hold a twin port at a fixed distance, and
+every run skips a port whose twin is taken.
 """
 
 import random
@@ -10,6 +10,7 @@ import socket
 from harness.errors import Unknown
 
 _PORTS = range(21_000, 32_000)
+"""The ports to choose from. They are below 32768, where Linux begins to assign ports to outgoing connections."""
 _TWIN_OFFSET = -11_000
 LOOPBACK = "127.0.0.1"
 
@@ -20,6 +21,7 @@ class Ports:
         self._twins: list[socket.socket] = []
 
     def named(self, name: str) -> int:
+        """Return the port that has this name in the run, and reserve one if the name is new."""
         if name not in self._ports:
             self._ports[name] = self._reserve()
         return self._ports[name]

@@ -1,4 +1,4 @@
-"""What a process is doing: spinning, idle, stopped or blocked."""
+"""Describes what a process is doing, such as spinning, waiting or being stopped."""
 
 import time
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _LOOK_INTERVAL = 0.025
 
 
 def activities(pids: Iterable[int]) -> dict[int, str]:
-    """Watch them for a quarter of a second. Those that end meanwhile are left out."""
+    """Watch the processes for a quarter of a second, and describe each one that is still alive afterwards."""
     began, before = time.monotonic(), {pid: host.measure(pid) for pid in pids}
     looks: dict[int, list[set[str]]] = {pid: [] for pid in before}
     for _ in range(_LOOKS if before else 0):
@@ -27,8 +27,12 @@ def activities(pids: Iterable[int]) -> dict[int, str]:
 
 
 def activity(looks: list[set[str]], cores: float) -> str:
-    """On a crowded machine a spinning process gets little of a core, but it always wants one."""
-    if "T" in looks[-1] or all(states == {"t"} for states in looks):  # under a tracer it shows as t
+    """Describe a process from samples of its threads' states, and from the share of a core that it used.
+
+    On a busy machine a spinning process gets only a small share, but one of its threads is runnable in every sample.
+    """
+    # A stopped process that is being traced has the state `t`.
+    if "T" in looks[-1] or all(states == {"t"} for states in looks):
         return "stopped"
     if cores >= 0.8 or (cores and all("R" in states for states in looks)):
         return f"spinning ({cores:.0%} of a core)"

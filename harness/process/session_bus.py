@@ -14,6 +14,7 @@ from harness.process.messages import TraceOrders
 
 BUS_PROGRAM = "dbus-daemon"
 _PORTAL = rb"(?m)^Name=org\.freedesktop\.(impl\.)?portal\."
+"""Matches the service file of a desktop portal."""
 _BUS_CONFIG = """\
 <busconfig>
   <type>session</type>
@@ -34,13 +35,14 @@ _BUS_CONFIG = """\
 
 
 class SessionBus(HelperServer):
-    """A session bus for one run. With none, GTK and Qt apps start one that outlives them.
+    """A private session bus. Without a bus, GTK and Qt apps start one themselves, which outlives them.
 
-    It starts the machine's services on demand, but no desktop portal, whose file system stays mounted after a kill.
+    The bus starts the machine's services on demand, except for desktop portals, because a portal's file system stays
+    mounted after a kill.
     """
 
     def __init__(self, template: Command, log: Path, ledger: Ledger | None = None) -> None:
-        """Start the bus with all of `template` but its `argv`. The configuration is written into `template.cwd`."""
+        """Start the bus with every setting of `template` except `argv`. Write its configuration into `template.cwd`."""
         env, services, config = template.env, template.cwd / "services", template.cwd / "bus.conf"
         services.mkdir(exist_ok=True)
         for shared in reversed((env.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")):
@@ -56,5 +58,5 @@ class SessionBus(HelperServer):
         self._child.record(orders)
 
     def environment(self) -> dict[str, str]:
-        """Waits until it takes connections."""
+        """Wait until the bus accepts connections, and return the variable that an app needs to use it."""
         return {"DBUS_SESSION_BUS_ADDRESS": self._await_address(f"the session bus ({BUS_PROGRAM})")}

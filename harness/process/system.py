@@ -1,7 +1,7 @@
-"""What the harness asks of an operating system. `host.py` holds the one that it runs on.
+"""The interface between the harness and an operating system. `host.py` chooses the implementation.
 
-The defaults here use psutil or do nothing, and each system overrides what it does better. The probe loads this file,
-so psutil is imported only when it is needed.
+The default methods here use psutil or do nothing, and each system overrides those that it can do better. psutil is
+imported inside the methods, because `probe` loads this file and usually has no use for psutil.
 """
 
 import errno
@@ -26,28 +26,28 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 PORTABLE_SETTING = "CRASH_HARNESS_PORTABLE"
 _REST = 0.02
-"""Seconds: longer than the tick in which a system counts processor time."""
+"""The seconds for which `are_at_rest` watches. This is longer than the 10 ms tick in which CPU time is counted."""
 
 
 class Reading(NamedTuple):
-    """What one process uses at one moment."""
+    """The resources that one process uses at one moment."""
 
     name: str
     parent: int
     memory: int
-    """Resident bytes, and on Linux those swapped out."""
+    """The resident bytes. On Linux this includes the bytes that are swapped out."""
     peak_memory: int
-    """On Linux since the process began, so that a spike between two readings shows."""
+    """The highest `memory` since the process began, on Linux. On other systems it equals `memory`."""
     cpu: float
-    """Seconds."""
+    """The seconds of CPU time that the process has used."""
     children_cpu: float
-    """Seconds used by the children that it has waited for."""
+    """The seconds of CPU time used by the children that the process has waited for."""
     open_files: int | None
-    """None where the system does not tell."""
+    """The number of open descriptors, or None if the system does not tell."""
 
 
 class ExitStatus:
-    """Learns how a process that is not our child ended. This one never does."""
+    """Reads the exit status of a process that is not our child. This base class never finds one."""
 
     def read(self) -> int | None:
         return None
@@ -58,36 +58,38 @@ class ExitStatus:
 class System:
     name = ""
     can_fork = False
-    """Without that there are no workers, and everything runs in turn."""
+    """Whether the system has `fork`. Without it there are no workers, and tasks run one after another."""
     has_terminals = False
     has_links = False
-    """Any user may make symbolic links."""
+    """Whether every user may create symbolic links."""
     reuses_inodes = False
+    """Whether a new file may get the inode number of a deleted file."""
     open_files_are_in_the_way = False
-    """While we have a file open, even to read its times, the app may fail to replace it."""
+    """Whether the app may fail to replace a file while the harness has that file open."""
     has_tracer = False
     can_confine = False
-    """The kernel may have a way to refuse a command's writes outside its sandbox."""
+    """Whether the kernel may have a way to refuse a command's writes outside its sandbox."""
     uses_x11 = False
     has_private_network = False
-    """This process has called `use_private_network`."""
+    """Whether this process has called `use_private_network`."""
     tells_running_from_sleeping = False
-    """Elsewhere psutil calls nearly every process "running"."""
+    """Whether a process's status shows that it sleeps. If not, psutil reports nearly every process as running."""
     shortcut_modifier = "control"
+    """The key that is held down for shortcuts such as copy and paste."""
     output_encoding: str | None = None
-    """Of our own output, where the locale's will not do."""
+    """The encoding for the harness's own output, or None to use the locale's encoding."""
     tool_homes: Mapping[str, str] = {}
-    """Variables that keep a tool's folder at the real HOME, beyond those that every system has."""
+    """Extra variables that let tools on this system keep their folders in the real HOME, each with its folder."""
     home_variables: Mapping[str, str] = {}
-    """Beside HOME and XDG's: the variables that say where a profile is, each with its folder under the home."""
+    """The variables other than HOME and XDG's that locate a user's data, each with its folder below the home."""
     temp_variables: Sequence[str] = ("TMPDIR",)
     chromium_switches: Sequence[str] = ()
-    """What a Chromium app needs here so as to leave the user's own things alone, and to paint while it is covered."""
+    """The switches that make a Chromium app leave the user's keychain alone, and paint while its window is covered."""
     home_moves_profile = False
     """Whether Electron has been seen to keep its profile under the private HOME on this system."""
 
     def is_portable(self) -> bool:
-        """Processes are followed with psutil alone."""
+        """Return whether processes are followed with psutil alone, without the features that only Linux has."""
         return True
 
     def describe(self, *, with_release: bool = False) -> str:
@@ -97,14 +99,14 @@ class System:
         return platform.machine().lower()
 
     def cores(self) -> int:
-        """Those that this process may use."""
+        """Return the number of cores that this process may use."""
         return os.cpu_count() or 1
 
     def is_root(self) -> bool:
         return False
 
     def lock(self, descriptor: int) -> None:
-        """Until the descriptor is closed. Where the file system has no locks, it does nothing."""
+        """Lock the file until the descriptor is closed. Do nothing if the file system has no locks."""
 
     def is_locked(self, path: os.PathLike[str]) -> bool:
         return False
@@ -112,11 +114,11 @@ class System:
     # Other processes.
 
     def own_age(self) -> float:
-        """Seconds since this process began."""
+        """Return the seconds since this process began."""
         return time.process_time()
 
     def birthmark(self, pid: int) -> str | None:
-        """Tells a process from a later one with its pid, here or on another machine. None if it does not live."""
+        """Return a text that identifies the process even if its pid is reused later, or None if it is not alive."""
         import psutil
 
         with suppress(psutil.Error):
@@ -126,7 +128,7 @@ class System:
         return None
 
     def measure(self, pid: int) -> Reading | None:
-        """None once the process has ended."""
+        """Return the resources that the process uses now, or None if it has ended."""
         import psutil
 
         with suppress(psutil.Error, OSError), (process := psutil.Process(pid)).oneshot():
@@ -143,7 +145,7 @@ class System:
         return process.num_fds()
 
     def are_at_rest(self, pids: list[int]) -> bool:
-        """None of them used a processor for a moment."""
+        """Return whether all these processes are alive and are not using a processor."""
 
         def times() -> list[float | None]:
             return [reading and reading.cpu for reading in map(self.measure, pids)]
@@ -153,7 +155,10 @@ class System:
         return None not in before and times() == before
 
     def thread_states(self, pid: int) -> set[str]:
-        """R for running or waiting for a core, T for stopped, D for held in the kernel, S for anything else."""
+        """Return the states that the process's threads are in, as the letters that `ps` shows.
+
+        R is running or runnable, T is stopped, D is blocked in the kernel, and S is any other state.
+        """
         import psutil
 
         letters = {psutil.STATUS_STOPPED: "T", psutil.STATUS_DISK_SLEEP: "D"}
@@ -162,7 +167,7 @@ class System:
         return set()
 
     def environment_of(self, pid: int) -> dict[str, str]:
-        """As it was at its start; empty where that cannot be read."""
+        """Return the environment that the process started with, or an empty one if it cannot be read."""
         return {}
 
     def search_memory(self, pid: int, pattern: re.Pattern[bytes]) -> list[bytes]:
@@ -170,7 +175,7 @@ class System:
         return []
 
     def mapped_code(self, pids: list[int]) -> set[str]:
-        """The programs and libraries that these processes hold now."""
+        """Return the paths of the programs and libraries that these processes have loaded now."""
         return set()
 
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
@@ -190,14 +195,15 @@ class System:
         return True
 
     def exit_status(self, pid: int) -> ExitStatus:
-        """Ask while the process lives."""
+        """Return an object that can later read the process's exit status. Call this while the process is alive."""
         return ExitStatus()
 
     def can_place_strangers(self) -> bool:
+        """Return whether `run_among_strangers` works on this machine."""
         return False
 
     def run_among_strangers(self, pids: Collection[int], action: Callable[[], T]) -> T:
-        """In a copy of this process, for which these pids are those of another user's processes."""
+        """Call `action` in a forked process that sees these pids as taken by another user's processes."""
         raise Unknown(f"this state needs a pid namespace, and {self.name} has none")
 
     # Commands.
@@ -206,6 +212,7 @@ class System:
         return Doorbell()
 
     def await_readable(self, descriptors: list[int], seconds: float) -> list[int]:
+        """Wait for at most `seconds` until a descriptor is readable, and return those that are."""
         poller = select.poll()
         for descriptor in descriptors:
             poller.register(descriptor, select.POLLIN)
@@ -215,17 +222,17 @@ class System:
         return shlex.split(text)
 
     def shell_command(self, script: str, scratch: os.PathLike[str]) -> list[str]:
-        """It runs the script, and fails at the first line that does."""
+        """Return the arguments of a command that runs the script and stops at the first line that fails."""
         return ["/bin/sh", "-ec", script]
 
     def why_no_window(self) -> str | None:
-        """What this system is known to do to an app that was killed before, if it then shows no window."""
+        """Return advice on why this system may show no window for an app that was killed before, if it has any."""
         return None
 
-    # Files. The app can rename or delete one that is open through these.
+    # Files. The app can still rename or delete a file that these methods have opened.
 
     def open_file(self, path: str | os.PathLike[str], flags: int, mode: int = 0o600) -> int:
-        """For bytes. It does not block on a FIFO, and with O_APPEND no two writes interleave."""
+        """Open a file in binary mode, without blocking on a FIFO. With O_APPEND, two writes never interleave."""
         return os.open(path, flags | os.O_NONBLOCK, mode)
 
     def read_at(self, descriptor: int, length: int, offset: int) -> bytes:
@@ -235,11 +242,11 @@ class System:
         return os.pwrite(descriptor, data, offset)
 
     def spare_descriptors(self) -> int:
-        """How many files one job may hold open."""
+        """Return how many files one job may hold open."""
         return 0
 
     def skip_hole(self, descriptor: int, offset: int) -> int | None:
-        """Where the next data lies, from that offset on. None if there is no more."""
+        """Return the offset of the next data at or after `offset` in a sparse file, or None if no data follows."""
         try:
             return os.lseek(descriptor, offset, os.SEEK_DATA)
         except OSError as error:
@@ -248,47 +255,53 @@ class System:
             return None
 
     def system_folder(self) -> str | None:
-        """The one folder that holds the system's programs and libraries, where there is such a thing."""
+        """Return the folder that holds all the system's programs and libraries, or None if there is no single one."""
         return None
 
     def temp_folder(self) -> str:
         return "/tmp"
 
     def force_remove(self, folder: os.PathLike[str]) -> None:
-        """For a folder that `shutil.rmtree` could not remove. Follows no link."""
+        """Remove a folder that `shutil.rmtree` could not remove, without following symbolic links."""
         raise NotImplementedError
 
     def stamps_mapped_stores(self, folder: os.PathLike[str]) -> bool:
-        """In that folder, a store through a new mapping is sure to change the file's time."""
+        """Return whether a write through a new memory mapping always updates a file's time in this folder."""
         return False
 
     def file_watcher(self) -> FileWatcher:
         return FileWatcher()
 
     def scratch_disk(self, kind: str, folder: os.PathLike[str]) -> ScratchDisk:
-        """UNKNOWN if this user cannot have one here."""
+        """Return a disk with a file system of this kind, stored in `folder`. Raise Unknown if that is not possible."""
         raise NotImplementedError
 
     def can_have_private_mounts(self, trial_folder: os.PathLike[str]) -> bool:
         return False
 
     def use_private_mounts(self) -> None:
-        """From here on, only this process and its children see its mounts. It must have a single thread."""
+        """Make this process's later mounts visible only to it and its children. It must have a single thread."""
         raise OSError(f"{self.name} has no mount namespaces")
 
     def is_any_served(self, addresses: Collection[str], sandbox: os.PathLike[str]) -> bool:
-        """Of addresses that a traced run called. Once that has ended, what answers there is not its own."""
+        """Return whether a server outside the sandbox may answer at any of these socket addresses.
+
+        Call this after the traced run that used the addresses has ended, so that the run's own servers are gone.
+        """
         return bool(addresses)
 
     def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
         return False
 
     def use_private_network(self) -> Callable[[], bool]:
-        """Only after `use_private_mounts`. What it returns says whether nothing has missed the real network yet."""
+        """Move this process into a network of its own. Call `use_private_mounts` first.
+
+        Return a function that gives True as long as no program has tried to reach something outside that network.
+        """
         raise NotImplementedError
 
     def bind_mount(self, folder: os.PathLike[str], at: os.PathLike[str]) -> None:
-        """Only after `use_private_mounts`."""
+        """Make `folder` appear at the path `at`. Call `use_private_mounts` first."""
         raise NotImplementedError
 
     def unmount(self, path: os.PathLike[str]) -> None:

@@ -1,4 +1,4 @@
-"""What the system says about a process. One that has just ended has no command line and no ports."""
+"""Looks up processes in the system's process table. A process that has ended gives an empty answer, not an error."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _CHROMIUM_PROFILE = re.compile(r" --user-data-dir=(.+?)(?= --| /?[a-z]+:|$)")
 
 
 def command_line(pid: int) -> str:
-    """As one string, since Chromium and others overwrite theirs with one."""
+    """Return the command line as one string, because Chromium and others overwrite their arguments with one."""
     try:
         return " ".join(psutil.Process(pid).cmdline()).strip()
     except psutil.Error:
@@ -28,7 +28,7 @@ def parent_of(pid: int) -> int | None:
 
 
 def status(pid: int) -> str:
-    """In psutil's words. On Linux it is the main thread's."""
+    """Return psutil's status of the process. On Linux, that is the status of its main thread."""
     try:
         return psutil.Process(pid).status()
     except psutil.Error:
@@ -66,7 +66,7 @@ def is_shell(pid: int) -> bool:
 
 
 def chromium_browser(pids: list[int]) -> int | None:
-    """The process among these, parents first, that Chromium's helpers descend from."""
+    """Return the process that started Chromium's helpers, or None. `pids` must list parents first."""
     for pid in pids:
         if is_chromium_helper(pid) and (parent := parent_of(pid)) in pids:
             return None if is_chromium_helper(parent) else parent
@@ -74,7 +74,10 @@ def chromium_browser(pids: list[int]) -> int | None:
 
 
 def chromium_profiles(pids: list[int]) -> set[str]:
-    """The profiles in force. Only helpers show them: the app may have overridden its own switch."""
+    """Return the profile folders that these Chromium processes really use.
+
+    Only the helpers' command lines are reliable, because an app can override the `--user-data-dir` that it was given.
+    """
     return {profile for pid in filter(is_chromium_helper, pids) for profile in profiles_named_by(pid)[:1]}
 
 

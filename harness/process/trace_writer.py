@@ -10,14 +10,15 @@ from collections.abc import Callable
 from harness import trace
 from harness.process import file_attributes, turnstile
 
-if sys.platform != "win32":  # which has no tracer
+if sys.platform != "win32":  # Windows loads this file, but has no tracer.
     import fcntl
 
 _CHUNK = 1 << 20
+"""File data is copied in pieces of this size, so that a large write needs little memory."""
 
 
 class TraceWriter:
-    """Paths are given in full, and stored relative to `root`."""
+    """Appends changes and remarks to a trace. Its methods take absolute paths, and store them relative to `root`."""
 
     def __init__(self, path: str, root: str) -> None:
         self.path = path
@@ -27,7 +28,7 @@ class TraceWriter:
         self._turnstile = path if turnstile.is_there(path) else None
         self._has_news = False
         self.seen = 0
-        """How far the output had got when the present change began."""
+        """The length that the output journal had when the current change began."""
 
     def close(self) -> None:
         self._let_look()
@@ -41,16 +42,19 @@ class TraceWriter:
         fcntl.flock(self._file, fcntl.LOCK_UN)
 
     def announce_rename(self) -> None:
+        """Tell the observer at the turnstile, if there is one, that a rename comes next."""
         if self._turnstile:
             turnstile.go_through(self._turnstile, is_before_rename=True)
-            self._has_news = True  # the next look must be the rename's own, even if it fails
+            self._has_news = True  # The observer must also look right after the rename, even if the rename fails.
 
     def _let_look(self) -> None:
+        """Wait while the observer at the turnstile, if there is one, looks at the latest change."""
         if self._turnstile and self._has_news:
             self._has_news = False
             turnstile.go_through(self._turnstile)
 
     def remark(self, kind: str, text: str = "") -> None:
+        """Append a remark, unless this writer has already appended the same one."""
         if (kind, text) not in self._remarks:
             self._remarks.add((kind, text))
             self._append((kind, text, "", 0, 0, 0, 0, 0, self.seen, trace.PLAIN), 0, b"")
@@ -68,7 +72,7 @@ class TraceWriter:
         length: int = 0,
         left: trace.Traits = trace.PLAIN,
     ) -> None:
-        """Its data is `length` bytes of the open file `source`, from the offset `number`."""
+        """Append a change. Its data is `length` bytes of the open file `source`, starting at the offset `number`."""
         if length > _CHUNK and os.fstat(self._file).st_size + length > trace.LIMIT:
             self.remark(trace.BLIND, f"with {path}, the work wrote more than the limit of {trace.LIMIT >> 30}GiB")
             return
@@ -82,7 +86,7 @@ class TraceWriter:
             self._write(_read(source, number + done, min(length - done, _CHUNK)))
 
     def store(self, path: str, info: os.stat_result, offset: int, data: bytes, flags: int) -> None:
-        """A write whose bytes are at hand."""
+        """Append a write whose data is already in memory."""
         fields = (trace.WRITE, path[self._skip :], "", info.st_ino, info.st_mode, info.st_mtime_ns, offset, flags)
         self._has_news = True
         self._append((*fields, self.seen, trace.PLAIN), len(data), data)
@@ -91,7 +95,7 @@ class TraceWriter:
         self.change(kind, old, other=new[self._skip :], flags=flags)
 
     def content(self, path: str, flags: int) -> None:
-        """All of a regular file, as it is now."""
+        """Append a record that holds the whole current content of a regular file."""
         source = os.open(path, os.O_RDONLY)
         try:
             info = os.fstat(source)
@@ -104,7 +108,7 @@ class TraceWriter:
         self.change(trace.CREATE, path, info, other=leads_to, flags=flags, left=file_attributes.read(path, info))
 
     def arrival(self, path: str, flags: int, is_unsynced: Callable[[os.stat_result], bool] = lambda _: False) -> None:
-        """Something that appeared whole, with all that is below it."""
+        """Record a file or folder that appeared in the sandbox in one step, with everything that it contains."""
         info = os.lstat(path)
         self.creation(path, info, flags)
         if stat.S_ISREG(info.st_mode):

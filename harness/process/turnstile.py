@@ -1,6 +1,7 @@
-"""Lets the harness look at the disk after each change, while whoever made it waits and still has the trace's lock.
+"""Pauses a traced command after each change, so that an observer in the harness can look at the real disk.
 
-It is two FIFOs beside the trace, which are there only while someone looks.
+The writer of the trace sends a byte through one FIFO, and waits for the answer on another. It holds the trace's lock
+meanwhile, so no other change can happen. The FIFOs are beside the trace, and exist only while there is an observer.
 """
 
 import os
@@ -16,11 +17,12 @@ def _fifos(trace: str) -> tuple[str, str]:
 
 
 def is_there(trace: str) -> bool:
+    """Return whether this trace has an observer."""
     return os.path.exists(_fifos(trace)[0])
 
 
 def go_through(trace: str, *, is_before_rename: bool = False) -> None:
-    """Returns at once if nobody looks any more."""
+    """Wait until the observer has looked at the disk. Return at once if the observer has left."""
     asking, answer = _fifos(trace)
     with suppress(OSError), ExitStack() as stack:
         stack.callback(os.close, theirs := os.open(answer, os.O_RDONLY | os.O_NONBLOCK))
@@ -31,7 +33,7 @@ def go_through(trace: str, *, is_before_rename: bool = False) -> None:
 
 
 def make_durable(path: str) -> None:
-    """Its content and its name, as what a step changes is said to be."""
+    """Sync a file and its folder, because the model assumes that the changes of a scenario's steps are on the disk."""
     for each in (path, os.path.dirname(path)):
         if os.path.lexists(each) and stat.S_IFMT(os.lstat(each).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
             descriptor = os.open(each, os.O_RDONLY)
@@ -43,8 +45,12 @@ def make_durable(path: str) -> None:
 
 @contextmanager
 def looking(trace: str, look: Callable[[], None], before_rename: Callable[[], None]) -> Iterator[None]:
-    """Both are called in another thread. What they raise ends the looking, and is raised again at the end."""
-    from concurrent.futures import ThreadPoolExecutor  # a supervisor has no use for it
+    """Observe the trace during this block: call `look` after each change, and `before_rename` before each rename.
+
+    Both functions run in another thread. If one raises an exception, observing ends, and the exception is raised again
+    at the end of the block.
+    """
+    from concurrent.futures import ThreadPoolExecutor  # Supervisors load this file too, and they do not need threads.
 
     def serve() -> None:
         try:

@@ -1,4 +1,4 @@
-"""Other users, as whom root can run a command."""
+"""Looks up the user that `app.user` names. Only root can run a command as another user."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ class User(NamedTuple):
 
 
 def user_named(name: str) -> User | None:
-    """None if that is who we are already."""
+    """Return the user with this name, or None if the harness already runs as that user."""
     try:
         found = pwd.getpwnam(name)
     except (KeyError, ValueError):

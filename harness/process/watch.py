@@ -1,4 +1,4 @@
-"""Sees a process end that is not our child, such as the browser behind `npm start`."""
+"""Notices the end of a process that is not our child, such as the browser that `npm start` starts."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -29,11 +29,13 @@ class ProcessWatch:
             return False
 
     def status(self) -> int | None:
-        """How it ended, where the system tells."""
+        """Return the exit status, or None if the process is alive or the system does not tell."""
         return self._exit.read()
 
     def status_within(self, command: "Child") -> int | None:
-        """Return how this process of a command of ours ended. The command's supervisor may know what we cannot see."""
+        """Return the exit status of this process, which belongs to `command`. Ask the supervisor if the system cannot
+        tell.
+        """
         if self.pid == command.pid and command.status is not None:
             return command.status
         status = self.status()

@@ -1,4 +1,6 @@
-"""The two formats that the harness and its supervisors share: messages, and frames of output."""
+"""The formats of the files that a supervisor writes and the harness reads: the output journal and the
+lists of paths.
+"""
 
 import errno
 import os
@@ -6,30 +8,38 @@ import struct
 import time
 
 FRAME_HEAD = struct.Struct("<dIII")
-"""Time, source, stream, length. The length follows the data too, so the file reads backwards."""
+"""The start of a frame in the journal: its time, source, stream and the length of its data."""
 FRAME_TAIL = struct.Struct("<I")
+"""The end of a frame repeats the length, so that the journal can be read backwards."""
 FRAME_OVERHEAD = FRAME_HEAD.size + FRAME_TAIL.size
 
 STDOUT, STDERR, CONSOLE, FIRST_LOG = range(4)
-"""Streams. A terminal is STDOUT; each followed log file has a number of its own."""
+"""The streams of output. A terminal counts as STDOUT. Log files are numbered from FIRST_LOG upwards."""
 FIRST_EVENT = 0xFFFF_FF00
 KEYS, ECHOED, RESIZED = range(FIRST_EVENT, FIRST_EVENT + 3)
-"""Streams that are not output: what else happens on a terminal."""
+"""The streams that record events on a terminal: typed keys, the terminal's echo of them, and changes of size."""
 SIZE = struct.Struct("<II")
-"""Columns and rows."""
+"""The data of a RESIZED frame: columns and rows."""
 LINE_MODE, ECHO, SIGNAL_KEYS, MODES_UNREADABLE = 1, 2, 4, 8
-"""Which of a terminal's modes have changed."""
+"""The flags that say which of a terminal's modes have changed."""
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
-"""In a list of loads: two kinds of path, the command line of a process that bars its tracer, and a reason."""
+"""The kinds of entry in a list of loaded files: a path that was executed, a path that was read, the command line of a
+process that hides from the tracer, and another reason why the list may be incomplete.
+"""
 REFUSED, MADE_TEMPORARY = "FT"
-"""In a guard's list: a path that a command was not allowed to change, and one that it created in /tmp or /dev/shm."""
+"""The kinds of entry in a guard's list: a path whose change was refused, and one that was created in
+/tmp or /dev/shm.
+"""
 NOT_SHADOWED = "N"
-"""In a guard's list: a path that was refused because the command cannot reach the folder of throwaway copies."""
+"""The guard's entry for a path that was refused because the command cannot reach the folder of throwaway copies."""
 
 
 def append_frame(descriptor: int, source: int, stream: int, data: bytes, moment: float | None = None) -> int:
-    """Returns where the frame ends. One write to an O_APPEND file, so writers never interleave."""
+    """Append a frame to the journal, and return the offset of its end.
+
+    The journal is open with O_APPEND and the frame is one write, so frames from different writers never interleave.
+    """
     frame = FRAME_HEAD.pack(moment or time.monotonic(), source, stream, len(data)) + data + FRAME_TAIL.pack(len(data))
     if os.write(descriptor, frame) < len(frame):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -1,7 +1,7 @@
-"""Runs tasks side by side, each worker a forked copy of the harness.
+"""Runs tasks in parallel, in workers that are forked copies of the harness.
 
-A worker never outlives the harness: it holds one end of a pipe whose closing signals it, and its
-supervisors in turn kill what it started. Workers print nothing; they send their results back.
+A worker never outlives the harness. It holds the reading end of a pipe, its lifeline, and gets SIGIO when the harness's
+end closes. The worker's supervisors then kill what it started. Workers print nothing; they send results back.
 """
 
 import os
@@ -23,10 +23,11 @@ if sys.platform != "win32":  # Windows loads this file, but never starts a worke
     import fcntl
 
 WIND_DOWN_LIMIT = 30.0
+"""The seconds that an interrupted worker gets to clean up and send its result, before it is killed."""
 
 Result = TypeVar("Result")
 Perform = Callable[[int, Callable[[Result], None]], None]
-"""Does the task of that number, and hands over its result even when it is interrupted."""
+"""A function that does the task with the given number. It passes the result to the callback, even when interrupted."""
 
 
 def _die_with_harness(lifeline: int) -> None:
@@ -34,7 +35,7 @@ def _die_with_harness(lifeline: int) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    if select.select([lifeline], [], [], 0)[0]:  # it closed before we were listening
+    if select.select([lifeline], [], [], 0)[0]:  # If the harness died before SIGIO was set up, no signal will come.
         os._exit(1)
 
 
@@ -54,7 +55,7 @@ def _serve(perform: Perform[Result], line: Connection, lifeline: int) -> NoRetur
         pool.close_all()
         status = 0
     finally:
-        os._exit(status)  # never back into the frames that belong to the harness
+        os._exit(status)  # The worker must never return into the harness's code, which it has a copy of.
 
 
 class _Worker:
@@ -75,12 +76,13 @@ class _Worker:
         os.close(self._lifeline)
 
     def assign(self, task: int | None) -> None:
-        """None tells it to leave."""
+        """Send the worker its next task, or None to make it exit."""
         self.task = task
-        with suppress(OSError):  # its death shows when the line is read
+        with suppress(OSError):  # If the worker has died, we notice that when we read from it.
             self.line.send(task)
 
     def reap(self, deadline: float) -> int:
+        """Wait for the worker to exit, and return its status. Kill the worker if the deadline passes."""
         while not (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
             if time.monotonic() > deadline:
                 os.kill(self.pid, signal.SIGKILL)
@@ -90,7 +92,7 @@ class _Worker:
 
 
 class WorkerPool(Generic[Result]):
-    """`finished` hears of each result, and `lost` of each task whose worker died, with the reason."""
+    """Runs numbered tasks. It calls `finished` with each result, and `lost` with the reason if a task's worker dies."""
 
     def __init__(
         self,
@@ -103,7 +105,9 @@ class WorkerPool(Generic[Result]):
         self._ledger = ledger
         self._workers: list[_Worker] = []
         self._leaving: list[_Worker] = []
-        """Reaped last: an exit can take the kernel a while, and the others are waiting for their next task."""
+        """The workers that have finished. They are reaped last, so that a slow exit does not delay the
+        others' tasks.
+        """
         self._waiting: deque[int] = deque()
         self._stopping = False
 
@@ -132,24 +136,25 @@ class WorkerPool(Generic[Result]):
                 try:
                     result = worker.line.recv()
                 except (EOFError, OSError):
-                    self._bury(worker, time.monotonic() + WIND_DOWN_LIMIT)
+                    self._remove(worker, time.monotonic() + WIND_DOWN_LIMIT)
                     continue
                 assert worker.task is not None
                 task, worker.task = worker.task, None
                 self._finished(task, result)
                 worker.assign(self._waiting.popleft() if self._waiting else None)
 
-    def _bury(self, worker: _Worker, deadline: float) -> None:
+    def _remove(self, worker: _Worker, deadline: float) -> None:
+        """Remove a worker that has closed its connection, and deal with the task that it had."""
         self._workers.remove(worker)
         if worker.task is None:
             self._leaving.append(worker)
         elif status := worker.reap(deadline):
             self._lost(worker.task, f"its worker (pid {worker.pid}) {show_status(status)} and left no result")
-        elif not self._stopping:  # it was interrupted before it began this one
+        elif not self._stopping:  # The worker was interrupted before it began this task.
             self._waiting.appendleft(worker.task)
 
     def _wind_down(self) -> None:
-        """Interrupt those that still work, and take what they have so far."""
+        """Interrupt the workers that are still busy, collect their partial results, and reap every worker."""
         self.start_no_more()
         deadline = time.monotonic() + WIND_DOWN_LIMIT
         for worker in self._workers:
@@ -159,6 +164,6 @@ class WorkerPool(Generic[Result]):
                 self._listen(deadline - time.monotonic())
         finally:
             for worker in list(self._workers):
-                self._bury(worker, 0)
+                self._remove(worker, 0)
             while self._leaving:
                 self._leaving.pop().reap(deadline)

@@ -1,1 +1,1 @@
-"""What only Linux offers: /proc, the subreaper, pidfds, namespaces, inotify and the tracer."""
+"""The features that only Linux has: /proc, the subreaper, pidfds, namespaces, inotify and the tracer."""

@@ -46,7 +46,7 @@ def enter_read_only_view(fence: Fence) -> None:
         try:
             _mount_at(writable[path] if path in writable else _copy_mounts(parents[folder], name), path)
         except (FileNotFoundError, PermissionError):
-            continue  # It was removed after the fence was made, or is another user's and closed to us anyway.
+            continue  # The path was removed after the fence was made, or is another user's and closed to us anyway.
     for descriptor in parents.values():
         os.close(descriptor)
 

@@ -1,4 +1,4 @@
-"""The family on Linux: a subreaper inherits every orphan, so its descendants are the whole app."""
+"""Finds a command's processes on Linux. The supervisor adopts every orphan, so its descendants are the whole app."""
 
 import os
 
@@ -6,8 +6,9 @@ from harness.process.linux import libc, procfs
 from harness.process.supervisor.family import Family, Member
 
 _PR_SET_CHILD_SUBREAPER = 36
-# D counts: the pending SIGSTOP is taken before it returns to the app, and a vfork parent stays in D
-# for as long as its child is stopped.
+"""The option from linux/prctl.h that makes a process adopt its orphaned descendants."""
+# A thread in state D counts as stopped, because it handles the pending SIGSTOP before it returns to the app's code.
+# We could not wait for it anyway: after vfork, a parent stays in D for as long as its child is stopped.
 _STILL = (b"T", b"t", b"D", *procfs.DEAD)
 
 
@@ -24,7 +25,8 @@ class LinuxFamily(Family):
 
         members: list[Member] = []
         seen: set[int] = set()
-        # A process whose parent dies during the walk moves to the top, so look there again.
+        # If a parent dies while we walk the tree, its children become ours, and the walk may have missed them. So we
+        # list our own children again until no new one appears.
         while queue := [pid for pid in children(os.getpid()) if pid not in seen]:
             for pid in queue:
                 if pid in seen:
@@ -35,7 +37,7 @@ class LinuxFamily(Family):
                     members.append(Member(pid, int(fields[procfs.PARENT]), int(fields[procfs.GROUP])))
                     queue += children(pid)
             if len(seen) > len(members) + 1000:
-                break  # a loop that spawns as fast as we walk
+                break  # The app starts short-lived processes as fast as we find them, so the walk would never end.
         return members
 
     def is_still(self, pid: int) -> bool:

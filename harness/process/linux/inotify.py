@@ -1,4 +1,6 @@
-"""Learns from inotify which files changed, so that nothing has to be scanned."""
+"""Learns from inotify which files changed, so that no folder has to be scanned. The constants are from
+sys/inotify.h.
+"""
 
 import ctypes
 import errno
@@ -28,9 +30,10 @@ class InotifyWatcher(FileWatcher):
             os.close(self._file)
 
     def watch(self, path: str, about: str | int, *, is_folder: bool) -> None:
-        """Files are watched themselves: a folder does not hear of a write through another hard link.
+        """Watch one file or folder.
 
-        A store through a mapping is heard when the file is closed.
+        Each file needs its own watch, because a folder's watch misses a write through a hard link in another folder. A
+        write through a memory mapping is reported only when the file is closed.
         """
         events = _ATTRIB | (_NAMES | _SELF_GONE if is_folder else _MODIFY | _CLOSE_WRITE)
         number = libc.calls.inotify_add_watch(self._file, os.fsencode(path), events | _DONT_FOLLOW)
@@ -38,7 +41,7 @@ class InotifyWatcher(FileWatcher):
         self.is_complete &= number >= 0
 
     def watch_reading(self, path: str) -> None:
-        """A mapping is heard if its file was opened only to read."""
+        """Report reads of the file. A read through a memory mapping is reported if the file was opened read-only."""
         number = libc.calls.inotify_add_watch(self._file, os.fsencode(path), _ACCESS | _CLOSE_NOWRITE | _DONT_FOLLOW)
         self._watched[number] = path
         self.is_complete &= number >= 0 or ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR)

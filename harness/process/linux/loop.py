@@ -1,6 +1,7 @@
-"""File systems on loop devices, in a mount namespace of our own.
+"""Real file systems on loop devices, mounted in a private mount namespace.
 
-The kernel unmounts them when the namespace's last process ends, and then frees the device. So no kill leaves one.
+When the namespace's last process ends, the kernel unmounts them and frees the devices. So nothing stays mounted, even
+if the harness is killed.
 """
 
 import fcntl
@@ -21,25 +22,29 @@ from harness.process.interrupts import shielded
 from harness.process.linux import namespaces
 
 _SIZE = 8 << 30
-"""The file is sparse."""
+"""The size of the image. The file is sparse, so it takes only as much space as is written to it."""
 _PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 _WRITES, _IN_FLIGHT, _DISCARDS = 4, 8, 11
+"""The positions of these counters in /sys/block/DEVICE/stat."""
 _QUEUED_READS, _READ_SIZE = 120, 1 << 20
-"""A loop device's queue has 128 places, and is served in order."""
+"""The number and size of the reads that nearly fill a loop device's queue, which serves its 128 places in order."""
 _BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
+"""The ioctls that commit a Btrfs transaction and wait for it, from linux/btrfs.h."""
 
 
-class _Kind(NamedTuple):
+class _FileSystemKind(NamedTuple):
+    """The package that provides a file system's `mkfs`, the options for that `mkfs`, and the options for `mount`."""
+
     package: str
     making: tuple[str, ...]
     mounting: str
 
 
 _KINDS = {
-    # Or a thread of the kernel's would go on writing zeros to the disk.
-    "ext4": _Kind("e2fsprogs", ("-E", "lazy_itable_init=1,lazy_journal_init=1"), "loop,noinit_itable"),
-    "xfs": _Kind("xfsprogs", (), "loop"),
-    "btrfs": _Kind("btrfs-progs", (), "loop"),
+    # Without these options, a kernel thread would keep writing zeros to the disk in the background.
+    "ext4": _FileSystemKind("e2fsprogs", ("-E", "lazy_itable_init=1,lazy_journal_init=1"), "loop,noinit_itable"),
+    "xfs": _FileSystemKind("xfsprogs", (), "loop"),
+    "btrfs": _FileSystemKind("btrfs-progs", (), "loop"),
 }
 
 
@@ -104,7 +109,10 @@ class LoopDisk(ScratchDisk):
         return None if counts[_IN_FLIGHT] else counts[_WRITES] + counts[_DISCARDS]
 
     def commit(self) -> None:
-        """Syncing an unrelated change takes all earlier ones along, but Btrfs would log only that file."""
+        """Commit the journal by syncing a change to an unrelated file, which commits all earlier changes too.
+
+        Btrfs would log only that one file, so Btrfs is asked for a commit directly.
+        """
         descriptor = os.open(self._top / "unrelated", os.O_WRONLY | os.O_CREAT, 0o600)
         try:
             if self._kind == "btrfs":
@@ -116,10 +124,11 @@ class LoopDisk(ScratchDisk):
             os.close(descriptor)
 
     def slow_down(self) -> None:
-        """Fills the device's queue with reads, which change nothing.
+        """Delay the next write by filling the device's queue with reads, which change nothing.
 
-        ext4 starts writing a file that is renamed over another, and a commit does not wait for that. Until the write
-        ends the file's blocks are marked unwritten, and read as zeros. An idle loop device ends it in microseconds.
+        ext4 starts to write a file's data when the file is renamed over another, and a commit does not wait for that
+        write. Until the write ends, the file reads as zeros after a power cut. An idle loop device would end the write
+        within microseconds, and so hide that state.
         """
         if self._kind != "ext4":
             return
@@ -130,7 +139,8 @@ class LoopDisk(ScratchDisk):
 
     def _read_much(self) -> None:
         length = _QUEUED_READS * _READ_SIZE
-        with self.image.open("rb") as image:  # from the cache, they would be served too fast
+        # Drop this part of the image from the page cache, or the reads would finish too quickly.
+        with self.image.open("rb") as image:
             os.posix_fadvise(image.fileno(), _SIZE - length, length, os.POSIX_FADV_DONTNEED)
         with open(os.open(self._device, os.O_RDONLY | os.O_DIRECT), "rb") as device, mmap.mmap(-1, _READ_SIZE) as room:
             os.preadv(device.fileno(), [room] * _QUEUED_READS, _SIZE - length)

@@ -1,7 +1,6 @@
-"""Translates the paths of a process that has mounts of its own, as one in bubblewrap or a container has.
+"""Translates the paths of a process that has mounts of its own, as a process in bubblewrap or a container has.
 
-Such a process may see a real folder at another path, or a folder of its own at a real one. The supervisor loads this
-file, so it imports next to nothing.
+Such a process may see one of our folders at another path, or a folder of its own at one of our paths.
 """
 
 import os
@@ -17,12 +16,12 @@ def has_own_mounts(thread: int) -> bool:
 
 
 def our_path(thread: int, path: str) -> str | None:
-    """Translate a path of the thread's into ours. It must hold no symbolic links, but it need not exist.
+    """Return the path by which we reach what the thread calls `path`, or None if we have not mounted that file system.
 
-    Return None if it is on a file system that we have not mounted.
+    The path must contain no symbolic links, but it need not exist.
     """
     if (inside := _below(path, os.readlink(f"/proc/{thread}/root"))) is None:
-        return path  # It was opened before the process changed its root.
+        return path  # The file was opened before the process changed its root.
     existing, view = inside, f"/proc/{thread}/root"
     while existing and not os.path.lexists(view + existing):
         existing = existing.rpartition("/")[0]
@@ -44,7 +43,7 @@ def is_stored(thread: int, path: str) -> bool:
 
 def other_way_into(folder: str, thread: int) -> str | None:
     """Return a mount through which the thread reaches our folder, or a part of it, by another path than ours."""
-    with suppress(OSError):  # It has ended, or hides its paths.
+    with suppress(OSError):  # The thread has ended, or hides its paths.
         for _, _, place, _ in _mounts(thread) if has_own_mounts(thread) else ():
             name = our_path(thread, place)
             if name and name != place and (_below(name, folder) is not None or _below(folder, name) is not None):

@@ -1,7 +1,4 @@
-"""Mount namespaces: a process, and what it starts, sees a folder of its own at a path that others use too.
-
-The supervisor loads this file, so it imports next to nothing.
-"""
+"""Makes mount namespaces, in which a process and its descendants can see a private folder at a shared path."""
 
 import ctypes
 import os
@@ -21,7 +18,7 @@ def _kinds_needed() -> int:
 
 
 def unshare_mounts() -> None:
-    """From here on its mounts are its own. It must have a single thread. Raises OSError where that is refused."""
+    """Move this process, which must have one thread, into a new mount namespace. Raise OSError if that is refused."""
     user, group = os.geteuid(), os.getegid()
     libc.check(libc.calls.unshare(_kinds_needed()))
     settings = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
@@ -45,7 +42,7 @@ def unshare_network() -> None:
 
 
 def bind_mount(folder: os.PathLike[str], at: os.PathLike[str]) -> None:
-    """Only after `unshare_mounts`."""
+    """Make `folder` appear at the path `at`. Call `unshare_mounts` first."""
     libc.check(libc.calls.mount(os.fsencode(folder), os.fsencode(at), None, ctypes.c_ulong(_BIND), None))
 
 
@@ -54,7 +51,7 @@ def unmount(path: os.PathLike[str]) -> None:
 
 
 def is_possible(folder: os.PathLike[str], then: Callable[[], object] = lambda: None) -> bool:
-    """Tried in a child, on a folder of ours. `then` must succeed there too."""
+    """Return whether a forked child can make a mount namespace, mount `folder` in it, and call `then` without error."""
     if not (pid := os.fork()):
         status = 1
         try:

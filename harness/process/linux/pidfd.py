@@ -1,4 +1,8 @@
-"""How a process that is not our child ended: from /proc until it is reaped, and since Linux 6.15 from a pidfd."""
+"""Reads the exit status of a process that is not our child.
+
+/proc shows the status until the parent reaps the process. Since Linux 6.15, a pidfd still gives it afterwards. The
+constants come from linux/pidfd.h.
+"""
 
 import fcntl
 import os

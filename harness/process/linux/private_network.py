@@ -12,18 +12,22 @@ from harness.process.linux import namespaces, sockets
 
 _SET_FLAGS, _UP = 0x8914, 0x1  # SIOCSIFFLAGS and IFF_UP, from linux/sockios.h and net/if.h.
 _LOST = ("IpOutNoRoutes", "UdpNoPorts", "Ip6OutNoRoutes", "Udp6NoPorts")
-"""Counters of packets for another machine, and of datagrams for a service that is not there."""
+"""The kernel's counters of packets for another machine, and of datagrams for a port on which nothing listens."""
 
 
 class PrivateNetwork:
-    """The calling process moves into it for good. Only after `unshare_mounts`, which gives it the right to."""
+    """Moves this process permanently into a new network namespace.
+
+    Call `namespaces.unshare_mounts` first, which gives the process the right to do so.
+    """
 
     def __init__(self) -> None:
         outside = set(sockets.listeners())
         namespaces.unshare_network()
         with socket.socket() as control:
             fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
-        # A refused connection is also how a client waits for its server, so each listener outside gets a stand-in.
+        # We must notice a client that wants a server outside. Counting refused connections would not do, because a
+        # client that waits for its own server is refused too. So each listener outside gets a stand-in here.
         self._stand_ins, self._was_called = selectors.DefaultSelector(), False
         for family, kind, address in outside:
             stand_in = socket.socket(family, kind)
@@ -32,7 +36,8 @@ class PrivateNetwork:
             stand_in.bind(address)
             stand_in.listen()
             self._stand_ins.register(stand_in, selectors.EVENT_READ, stand_in)
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they are for the main thread
+        # The new thread inherits this mask, so that signals keep going to the main thread.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         threading.Thread(target=self._hang_up, daemon=True).start()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -44,7 +49,7 @@ class PrivateNetwork:
                     key.data.accept()[0].close()
 
     def was_enough(self) -> bool:
-        """Nothing in it has tried to reach what the machine's own network might have had."""
+        """Return True if no program in the namespace has tried to reach a server or a machine outside it."""
         return not (self._stand_ins.select(0) or self._was_called or _lost_packets())
 
 

@@ -1,14 +1,15 @@
-"""Reads /proc. The supervisor loads this file, so it imports next to nothing."""
+"""Reads facts about processes from /proc."""
 
 import os
 
-# Positions in `stat_fields`.
+# The positions of values in `stat_fields`. Each is the field's number in proc(5), minus 3.
 STATE, PARENT, GROUP, THREADS, START_TIME, EXIT_CODE = 0, 1, 2, 17, 19, 49
 OWN_TIMES, CHILDREN_TIMES = slice(11, 13), slice(13, 15)
 DEAD = (b"Z", b"X")
 
 
 def read(path: str) -> bytes:
+    """Return the content of a file in /proc, or nothing if its process has ended."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.readall()
@@ -17,7 +18,7 @@ def read(path: str) -> bytes:
 
 
 def stat(folder: str) -> tuple[bytes, list[bytes]]:
-    """The program's name, and the fields of `stat` from the state on; none if the process is gone."""
+    """Return the program's name, and the fields of the `stat` file that follow it. Both are empty if it has ended."""
     head, _, rest = read(f"{folder}/stat").rpartition(b")")
     return head.partition(b"(")[2], rest.split()
 
@@ -27,6 +28,7 @@ def stat_fields(folder: str) -> list[bytes]:
 
 
 def threads(pid: int) -> list[str]:
+    """Return the folder in /proc of each of the process's threads."""
     try:
         return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
     except (FileNotFoundError, ProcessLookupError):
@@ -43,7 +45,7 @@ def children(pid: int) -> list[int]:
 
 
 def process_of(thread: int) -> int:
-    """The thread itself if it is gone."""
+    """Return the pid of the thread's process, or the thread's own id if the thread has ended."""
     words = read(f"/proc/{thread}/status").partition(b"\nTgid:")[2].split(None, 1)
     return int(words[0]) if words else thread
 
@@ -87,7 +89,7 @@ def living_thread(pid: int) -> int:
 
 
 def open_for_writing(pid: int) -> list[tuple[str, int]]:
-    """Return what each writable descriptor leads to, and its flags. Empty if the process hides them."""
+    """Return the path and flags of each writable descriptor, or nothing if the process hides its descriptors."""
     found = []
     try:
         numbers = os.listdir(f"/proc/{pid}/fd")
@@ -99,11 +101,12 @@ def open_for_writing(pid: int) -> list[tuple[str, int]]:
                 flags = int(read(f"/proc/{pid}/fdinfo/{number}").split()[3], 8)
                 found.append((os.readlink(link), flags))
         except (OSError, IndexError):
-            continue  # It was closed meanwhile.
+            continue  # The descriptor was closed meanwhile.
     return found
 
 
 def children_of_all() -> dict[int, list[int]]:
+    """Return the children of every process, by the parent's pid. This serves kernels that have no `children` file."""
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         if fields := stat_fields(f"/proc/{name}"):
@@ -112,5 +115,5 @@ def children_of_all() -> dict[int, list[int]]:
 
 
 def is_alive(fields: list[bytes]) -> bool:
-    """The first thread can be a zombie while the others work on."""
+    """Return whether `stat_fields` describe a living process. Its first thread can be a zombie while others run."""
     return bool(fields) and (fields[STATE] not in DEAD or int(fields[THREADS]) > 1)

@@ -1,4 +1,4 @@
-"""A machine after a restart, as far as pids go: a pid namespace in which another user's processes hold given pids."""
+"""Imitates a machine after a reboot, on which another user's processes have been given the pids that an app stored."""
 
 import ctypes
 import os
@@ -14,13 +14,19 @@ from harness.process.linux import libc, namespaces
 
 T = TypeVar("T")
 _NEW_PIDS = 0x20000000
-_PR_SET_PDEATHSIG = 1
+"""CLONE_NEWPID, from linux/sched.h."""
+_PR_SET_PDEATHSIG = 1  # From linux/prctl.h.
 _STRANGER = 65533
-"""Not `nobody`, whom the app may run as."""
+"""The uid and gid of the unrelated processes. It is one less than that of `nobody`, because the app may run as
+`nobody`.
+"""
 
 
 def run_among(pids: Collection[int], action: Callable[[], T]) -> T:
-    """Runs it in a copy of this process. All that it starts ends with it, and so do the strangers."""
+    """Call `action` in a forked process, in a new pid namespace where sleeping processes hold these pids.
+
+    Return the action's result, or raise its exception. Every process in the namespace ends when the action does.
+    """
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
@@ -67,6 +73,7 @@ def _run_in_new_namespace(pids: Collection[int], action: Callable[[], object], a
 
 
 def _start_stranger(pid: int) -> None:
+    """Start a sleeping process of another user that has exactly this pid."""
     Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
     quiet = subprocess.DEVNULL
     stranger = subprocess.Popen(
@@ -83,4 +90,4 @@ def _start_stranger(pid: int) -> None:
     )
     if stranger.pid != pid:
         os._exit(1)
-    stranger.returncode = 0  # nobody waits for it: it ends with the namespace
+    stranger.returncode = 0  # Popen need not wait for the process, which ends with the namespace.

@@ -1,4 +1,4 @@
-"""The machine's servers, and a network namespace with only a loopback that notices when they are looked for."""
+"""Finds out from /proc/net which sockets of this machine are listening."""
 
 import ipaddress
 import os
@@ -10,12 +10,15 @@ from functools import cache
 from pathlib import Path
 
 _TCP_LISTENS, _UDP_LISTENS, _UNIX_LISTENS = "0A", "07", "00010000"
+"""The values that mark a listening socket in the tables of /proc/net."""
 _OPEN_NO_FILES = re.compile(r"(/var)?/run/(nscd|systemd/(userdb|resolve|journal))/|/dev/log$|@?/tmp/\.X11-unix/")
-"""Name services, logs and displays, which libraries call unasked. Not the system bus: it starts services."""
+"""Matches the sockets of name services, system logs and X displays. Libraries call these by themselves, and these
+servers do not read the app's files. The system bus is not listed, because it can start other services.
+"""
 
 
 def is_any_served(addresses: Iterable[str], sandbox: str) -> bool:
-    """Whether a server may answer now at any of these, as `tracing.peers` lists them, that is not in the sandbox."""
+    """Return whether a server outside the sandbox may answer at any address, written as `tracing.peers` writes it."""
     ports, names = set[int](), set[str]()
     for address in addresses:
         if _OPEN_NO_FILES.match(address):
@@ -38,7 +41,7 @@ def is_any_served(addresses: Iterable[str], sandbox: str) -> bool:
 
 @cache
 def _is_this_machine(packed: bytes) -> bool:
-    """Only its own addresses can be bound."""
+    """Return whether the packed IP address belongs to this machine. Only such an address can be bound."""
     packed = packed.removeprefix(bytes(10) + b"\xff\xff")
     family = socket.AF_INET if len(packed) == 4 else socket.AF_INET6
     try:
@@ -56,15 +59,18 @@ def _ports(table: str, state: str) -> list[int]:
 
 
 def table_rows(name: str) -> list[list[str]]:
-    with suppress(FileNotFoundError):  # a kernel with no IPv6
+    """Return the words of each line of a table in /proc/net."""
+    with suppress(FileNotFoundError):  # A kernel without IPv6 lacks some tables.
         return [line.split() for line in os.fsdecode(Path("/proc/self/net", name).read_bytes()).split("\n") if line]
     return []
 
 
 def listeners() -> Iterator[tuple[int, int, tuple[str, int] | str]]:
+    """Yield the family, type and address of each TCP or abstract Unix socket that is listening."""
     for name, families in (("tcp", [socket.AF_INET]), ("tcp6", [socket.AF_INET, socket.AF_INET6])):
         for port in _ports(name, _TCP_LISTENS):
             yield from ((family, socket.SOCK_STREAM, ("", port)) for family in families)
-    for row in table_rows("unix"):  # those with a path are files, and still within reach
+    # A socket with a path is a file, which can still be reached from another network namespace.
+    for row in table_rows("unix"):
         if len(row) == 8 and row[3] == _UNIX_LISTENS and row[7].startswith("@"):
             yield socket.AF_UNIX, int(row[4], 16), row[7].replace("@", "\0")

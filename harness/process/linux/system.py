@@ -1,7 +1,4 @@
-"""Linux. `CRASH_HARNESS_PORTABLE=1` makes it follow and measure processes as macOS must.
-
-The probe loads this file, so what needs ctypes is imported only when it is used.
-"""
+"""The `System` for Linux. With `CRASH_HARNESS_PORTABLE=1`, it follows and measures processes as on macOS."""
 
 import mmap
 import os
@@ -23,16 +20,16 @@ from harness.process.system import PORTABLE_SETTING, ExitStatus, Reading, T
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
 _HEAP = rb"(?m)^([0-9a-f]+)-([0-9a-f]+) rw-p \S+ \S+ 0 "
-"""A line of /proc/PID/maps for private, writable memory that belongs to no file."""
+"""Matches a line of /proc/PID/maps for private, writable memory that belongs to no file."""
 _LARGEST_READ = 64 << 20
-"""Small texts lie in small blocks of memory, so a larger block is not read to its end."""
+"""The most bytes that `search_memory` reads of one block. Short texts are allocated in small blocks."""
 _NOT_STORED = r"/(dev|proc|sys)/|/tmp/hsperfdata_[^/]+/\d+$"
-"""Shared memory, the kernel's settings, and the file through which every Java process shares its counters."""
+"""Matches paths that hold no stored data: devices, shared memory, kernel settings and Java's counters."""
 
 
 @cache
 def _pid_space() -> str:
-    """Pids and start times mean something only within one boot, and one container."""
+    """Return a text that identifies this boot and pid namespace. Pids and start times are unique only within those."""
     try:
         return f"{procfs.read('/proc/sys/kernel/random/boot_id').decode().strip()} {os.readlink('/proc/self/ns/pid')}"
     except OSError:
@@ -69,21 +66,24 @@ class Linux(Posix):
         return super().own_age()
 
     def birthmark(self, pid: int) -> str | None:
-        """In ticks since boot: psutil's time of creation moves whenever the clock is set."""
+        """Identify the process by its start in ticks since boot. psutil's start time changes when the clock is set."""
         with suppress(OSError):
             if procfs.is_alive(fields := procfs.stat_fields(f"/proc/{pid}")):
                 return f"{_pid_space()} {int(fields[procfs.START_TIME])}"
         return None
 
     def measure(self, pid: int) -> Reading | None:
-        """psutil gives no peak, takes twice as long, and cannot count the files of Chromium's sandboxed helpers."""
+        """Read the process's resources from /proc.
+
+        psutil reports no peak of memory, and cannot count the open files of Chromium's sandboxed helpers.
+        """
         if self.is_portable():
             return super().measure(pid)
         with suppress(OSError):
             name, fields = procfs.stat(f"/proc/{pid}")
             sizes = {kind: int(size) << 10 for kind, size in re.findall(_MEMORY, procfs.read(f"/proc/{pid}/status"))}
             memory, open_files = sizes.get(b"RSS", 0) + sizes.get(b"Swap", 0), None
-            with suppress(PermissionError):  # since Linux 6.2 the folder's size is the count
+            with suppress(PermissionError):  # Since Linux 6.2, the folder's size is the number of descriptors.
                 open_files = os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
             if fields and memory:
                 own, children = _seconds(fields[procfs.OWN_TIMES]), _seconds(fields[procfs.CHILDREN_TIMES])
@@ -112,7 +112,7 @@ class Linux(Posix):
         with suppress(OSError), open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
             for edges in re.findall(_HEAP, procfs.read(f"/proc/{pid}/maps")):
                 start, end = (int(each, 16) for each in edges)
-                with suppress(OSError):  # It may have been unmapped since.
+                with suppress(OSError):  # The block may have been unmapped since.
                     found += pattern.findall(os.pread(memory.fileno(), min(end - start, _LARGEST_READ), start))
         return found
 
@@ -126,7 +126,7 @@ class Linux(Posix):
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         found: dict[str, bool] = {}
         for thread in map(procfs.living_thread, pids):
-            with suppress(OSError):  # It has ended, or hides its files.
+            with suppress(OSError):  # The process has ended, or hides its files.
                 mapped = [(path, os.O_RDWR) for path in procfs.mapped_for_writing(thread)]
                 has_own_mounts = mounts.has_own_mounts(thread)
                 for path, flags in procfs.open_for_writing(thread) + mapped:
@@ -146,7 +146,9 @@ class Linux(Posix):
         return super().exit_status(pid) if self.is_portable() else PidfdExitStatus(pid)
 
     def stamps_mapped_stores(self, folder: os.PathLike[str]) -> bool:
-        """Tried on a file with no name. tmpfs does not, if the page was read first."""
+        """Try it on a temporary file that has no name. tmpfs fails the test when the page is read before
+        it is written.
+        """
         try:
             with open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+b", buffering=0) as file:
                 file.write(b"\0")

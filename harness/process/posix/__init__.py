@@ -1,1 +1,1 @@
-"""What Linux and macOS have in common."""
+"""The code that Linux and macOS share."""

@@ -1,8 +1,8 @@
-"""The family with psutil alone, as on macOS.
+"""Finds a command's processes with psutil alone, as is necessary on macOS.
 
-A process belongs if it is in the supervisor's session, carries the tag in its environment, holds a socket
-that only the supervisor hands down, or was ever seen as a member's child. One that sheds all four between
-two surveys gets away.
+A process belongs to the command if it is in the supervisor's session, has the tag in its environment, holds a socket
+that it inherited from the supervisor, or was ever seen as the child of a member. A process that loses all four of these
+marks between two surveys is not found.
 """
 
 import os
@@ -20,11 +20,11 @@ class PortableFamily(Family):
     survey_interval = 0.05
 
     def __init__(self) -> None:
-        # In the name, so that a harness inside a harness adds a tag and replaces none.
+        # The random part is in the variable's name, so that a harness inside a harness does not replace the outer tag.
         self._tag = f"CRASH_HARNESS_FAMILY_{os.urandom(8).hex()}"
         self._known: dict[int, psutil.Process] = {}
-        self._strangers = set(psutil.pids())
-        # For daemons that overwrite their environment with a title, as Redis does. Nothing is ever sent to it.
+        self._unrelated = set(psutil.pids())
+        # This socket marks daemons that overwrite their environment with a title, as Redis does. It carries no data.
         self._inherited_socket = socket.socket(type=socket.SOCK_DGRAM)
         self._inherited_socket.bind(("127.0.0.1", 0))
         self._inherited_socket.set_inheritable(True)
@@ -34,13 +34,14 @@ class PortableFamily(Family):
 
     def members(self) -> list[Member]:
         pids = set(psutil.pids())
-        self._strangers &= pids
+        self._unrelated &= pids
         self._known = {pid: process for pid, process in self._known.items() if process.is_running()}
         newcomers = []
-        for pid in pids - self._strangers - self._known.keys():
+        for pid in pids - self._unrelated - self._known.keys():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                newcomers.append((process.create_time(), pid, process))  # macOS asks the kernel each time
+                # Read the time here: on macOS that asks the kernel, and fails if the process has ended.
+                newcomers.append((process.create_time(), pid, process))
         for _, _, process in sorted(newcomers):
             with suppress(psutil.Error, OSError):
                 if self._belongs(process):
@@ -67,5 +68,6 @@ class PortableFamily(Family):
             return True
 
     def is_extinct(self, has_children: bool) -> bool:
-        # Twice: a daemon may fork and exit between the listing and the look at each process.
+        # A daemon may fork and exit after we have listed the pids, so that we see neither it nor its child. The second
+        # listing finds the child.
         return not has_children and not self.members() and not self.members()

@@ -1,4 +1,4 @@
-"""Users and file locks, as Linux and macOS both have them."""
+"""The part of `System` that is the same on Linux and macOS: users, file locks and the removal of folders."""
 
 import fcntl
 import os
@@ -10,6 +10,7 @@ from functools import partial
 from harness.process.system import System
 
 _MOST_DESCRIPTORS = 1 << 14
+"""The limit on open files that we assume if the system's limit is higher, or if there is none."""
 
 
 class Posix(System):
@@ -31,7 +32,7 @@ class Posix(System):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except OSError as error:
-            return isinstance(error, BlockingIOError)  # any other means that this file system has no locks
+            return isinstance(error, BlockingIOError)  # Any other error means that this file system has no locks.
         finally:
             os.close(descriptor)
         return False

@@ -1,4 +1,4 @@
-"""Copies a launch's output into the journal as it comes, stamped with the time."""
+"""Copies a command's output into the journal as it arrives, together with the time of arrival."""
 
 import os
 import time
@@ -7,8 +7,11 @@ from harness.process import wire
 from harness.process.supervisor.spawning import Spawned
 
 _CHUNK = 1 << 16
+"""The default capacity of a pipe on Linux."""
 _BACKLOG = 1 << 20
-"""The most that a pipe can be made to hold. Past this much, the writer is refilling it."""
+"""The largest capacity that Linux lets a user give a pipe. Any bytes after so many were written after we
+began to read.
+"""
 
 
 class Drain:
@@ -18,10 +21,10 @@ class Drain:
         self._source = source
         self._limit = limit
         self.lost: str | None = None
-        """Why output is being thrown away. The app is never held up for it."""
+        """The reason why output is being discarded, if it is. Reading goes on, so that the app never blocks."""
 
     def read(self, descriptor: int) -> int:
-        """Copy one chunk; returns its length."""
+        """Copy one chunk of output from the descriptor, and return its length."""
         try:
             data = os.read(descriptor, _CHUNK)
         except BlockingIOError:
@@ -50,7 +53,11 @@ class Drain:
             self.lost = error.strerror
 
     def catch_up(self) -> bool:
-        """Copy all that was written before now. Only EAGAIN proves that: FIONREAD under-reports."""
+        """Copy all the output that was written before this call, and return whether there was any.
+
+        Each descriptor is read until it would block. Asking for its size with FIONREAD is not enough, because a
+        terminal can report fewer bytes than were written to it.
+        """
         found = False
         for descriptor in list(self._spawned.outputs):
             total = 0

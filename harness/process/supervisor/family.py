@@ -1,4 +1,4 @@
-"""Every process that a launch led to. Each system has its own way to find them."""
+"""The interface for finding a command's family, which is its first process and all the descendants of that process."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -12,20 +12,22 @@ class Member(NamedTuple):
 
 class Family(ABC):
     survey_interval: float | None = None
-    """How often `members` must be called so as not to lose track; None for never."""
+    """The seconds between the calls of `members` that are needed to keep track, or None if none are needed."""
 
     def tag(self) -> dict[str, str]:
-        """What to add to the launched command's environment."""
+        """Return the variables to add to the command's environment, by which its processes can be recognised."""
         return {}
 
     @abstractmethod
     def members(self) -> list[Member]:
-        """The living ones, parents first."""
+        """Return the living processes, parents first."""
 
     @abstractmethod
     def is_still(self, pid: int) -> bool:
-        """After SIGSTOP: none of its threads can run another instruction of the app."""
+        """Return whether SIGSTOP has taken effect, so that no thread of the process can run any more of
+        the app's code.
+        """
 
     @abstractmethod
     def is_extinct(self, has_children: bool) -> bool:
-        """Nothing is left, given whether the supervisor has a child that it has not reaped."""
+        """Return whether every process has ended. `has_children` says whether the supervisor still has a child."""

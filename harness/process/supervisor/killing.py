@@ -1,8 +1,9 @@
-"""A kill after which no clean-up code runs.
+"""Stops and kills processes so that none of them can run clean-up code, as in a real crash.
 
-Killing one process wakes the others: a pipe closes, SIGCHLD or SIGHUP arrives. So everything is
-stopped first, and seen to be stopped. Even then a parent's death can send SIGHUP and SIGCONT to its
-children's groups, so the deepest group dies first, and each group dies at once.
+The death of one process wakes others, because a pipe closes, or SIGCHLD or SIGHUP arrives. So we first stop all the
+processes, and check that they have stopped. Even then, the kernel sends SIGHUP and SIGCONT to a stopped process group
+when its last parent outside the group dies. So children's groups are killed before their parents' groups, and each
+group is killed with a single signal.
 """
 
 import os
@@ -12,17 +13,22 @@ import time
 from harness.process.supervisor.family import Family, Member
 
 STOP_LIMIT = 5.0
+"""The seconds to wait for processes to stop. It normally takes less than a millisecond."""
 
 
 def signal_each(members: list[Member], number: int, *, by_group: bool) -> None:
-    """Children first. A group never reaches outside its session, and all these sessions are ours."""
+    """Send the signal to the members in reverse order, so that children get it before their parents.
+
+    With `by_group`, signal whole process groups, except the supervisor's own. That cannot hit an unrelated process,
+    because a group lies within one session, and each of these sessions belongs to the command.
+    """
     own_group = os.getpgrp()
     targets = [-member.group if by_group and member.group != own_group else member.pid for member in members]
     for target in reversed(dict.fromkeys(targets)):
         try:
             os.kill(target, number)
         except (ProcessLookupError, PermissionError):
-            continue  # one that may not be signalled is reported as a survivor
+            continue  # A process that we may not signal is reported later as a survivor.
 
 
 def chosen(family: Family, pids: list[int] | None) -> list[Member]:
@@ -30,16 +36,17 @@ def chosen(family: Family, pids: list[int] | None) -> list[Member]:
 
 
 def halt(family: Family, pids: list[int] | None) -> list[Member]:
-    """Stop these, or all, and return the ones that were alive, once none of them can run."""
+    """Stop the given processes, or all of them. Once none can run, return those that are alive."""
     deadline = time.monotonic() + STOP_LIMIT
     still: set[int] = set()
     pause = 0.0
     while True:
         members = chosen(family, pids)
-        # Only a walk made while all were already still is sure to have missed no new child.
+        # A process can fork after we have listed its children and before it stops. So a list is complete only if every
+        # process in it had already stopped before the list was made.
         if still.issuperset(member.pid for member in members) or time.monotonic() > deadline:
             return members
-        # Parents first here, so that none hears of a child's stop.
+        # Stop parents before their children, so that no parent can react to a child's stop.
         signal_each(members[::-1], signal.SIGSTOP, by_group=pids is None)
         time.sleep(pause)
         still = {member.pid for member in members if family.is_still(member.pid)}

@@ -1,8 +1,7 @@
-"""The supervisor's loop: answer the harness, drain the output, reap.
+"""The supervisor's main loop, which answers requests, copies output and reaps processes.
 
-It serves one command at a time, and takes the next only when every process of the last is gone.
-Each reply carries the state, and is sent after the output so far has reached the journal. The bell
-only says "ask me": once for new output until asked again, and for each exit or query to the terminal.
+The bell rings for each exit and for each query to the terminal. For output it rings once, and not again until the
+harness has called `refresh`.
 """
 
 import marshal
@@ -26,10 +25,15 @@ if TYPE_CHECKING:
     from harness.process.linux.tracing.tracer import Tracer
 
 KILL_LIMIT = 10.0
+"""The seconds to wait for killed processes to die. Only a process that is stuck in the kernel takes so long."""
 _REMEMBERED_EXITS = 1000
+"""How many exit statuses of orphans to keep, so that an app that forks without end cannot fill our memory."""
 _MOST_UNREAD_ANSWERS = 1 << 16
+"""If the app leaves this many bytes of input unread, further answers to its terminal queries are dropped."""
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1 << 10
+"""The unit of `ru_maxrss`, which is bytes on macOS and kibibytes on Linux."""
 _PEAK_SLACK = 2 << 20
+"""A child's peak memory counts only if it is this many bytes above the supervisor's own."""
 
 
 class Supervisor:
@@ -45,6 +49,7 @@ class Supervisor:
         self._peak_memory = 0
         self._gone = True
         self._rung = False
+        """Whether the bell has rung for output since the last `refresh`."""
         self._unsent = b""
         self._next_survey = 0.0
         self._queries = self._changed_modes = 0
@@ -59,11 +64,12 @@ class Supervisor:
             while True:
                 self._turn()
         except (EOFError, BrokenPipeError):
-            pass  # the harness is gone
+            pass  # The harness has closed its pipes, or has died.
         finally:
             self.kill(None)
 
     def _turn(self) -> None:
+        """Wait for the next events, and handle them."""
         spawned = self._spawned
         writers = [spawned.input] if self._unsent and spawned.input is not None else []
         interval = None if self._gone else self._family.survey_interval
@@ -90,6 +96,7 @@ class Supervisor:
             self._ring(messages.RING_EXIT)
 
     def _note_queries(self) -> bool:
+        """Update the count of the app's queries to its terminal, and return whether it has changed."""
         before, controls = self._queries, self._spawned.controls
         self._queries = controls.queries if controls else before
         return self._queries != before
@@ -116,7 +123,8 @@ class Supervisor:
         try:
             os.write(self._bell, reason)
         except (BlockingIOError, BrokenPipeError):
-            return  # it is ringing already; or the harness is gone, which must not cut the last kill short
+            # If the pipe is full, the harness will wake anyway. If the harness has died, the final kill must go on.
+            return
 
     def _ring_for_output(self) -> None:
         if not self._rung:
@@ -129,7 +137,7 @@ class Supervisor:
         except BlockingIOError:
             return
         except OSError:
-            self._unsent = b""  # the app closed its input
+            self._unsent = b""  # The app has closed its input.
 
     def _reap(self) -> None:
         if self._gone:
@@ -138,16 +146,18 @@ class Supervisor:
         exits, has_children = self._tracer.run() if self._tracer else self._wait()
         for pid, status, peak in exits:
             self._note_exit(pid, os.waitstatus_to_exitcode(status))
-            # A child's peak includes what it held as a copy of the supervisor, before its exec.
+            # Between fork and exec a child is a copy of the supervisor, and that memory counts towards its peak.
             if peak > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + _PEAK_SLACK // _PEAK_UNIT:
                 self._peak_memory = max(self._peak_memory, peak * _PEAK_UNIT)
         if self._family.is_extinct(has_children):
-            self._wind_up()
+            self._finish_command()
         if self._gone or self._status != before:
             self._ring(messages.RING_EXIT)
 
     def _wait(self) -> tuple[list[tuple[int, int, int]], bool]:
-        """Who ended with what status and peak of memory, and whether any child is left."""
+        """Reap the children that have ended. Return the pid, status and peak memory of each, and whether
+        any are left.
+        """
         exits: list[tuple[int, int, int]] = []
         try:
             for _ in range(_REMEMBERED_EXITS):
@@ -156,7 +166,8 @@ class Supervisor:
                     break
                 exits.append((pid, status, used.ru_maxrss))
             else:
-                signal.raise_signal(signal.SIGCHLD)  # go on after the harness had its turn
+                # More may be waiting. This signal brings us back here after any pending request is answered.
+                signal.raise_signal(signal.SIGCHLD)
         except ChildProcessError:
             return exits, False
         return exits, True
@@ -174,7 +185,8 @@ class Supervisor:
         if len(self._orphan_exits) > _REMEMBERED_EXITS:
             del self._orphan_exits[next(iter(self._orphan_exits))]
 
-    def _wind_up(self) -> None:
+    def _finish_command(self) -> None:
+        """Store the last output and close the command's files, once all its processes have ended."""
         if self._drain:
             self._drain.catch_up()
             self._drain.close()
@@ -187,9 +199,10 @@ class Supervisor:
     # Requests, by name.
 
     def confine(self, orders: messages.ConfinementOrders, peer: int | None) -> str | None:
-        """Confine this supervisor and all its later commands for good, or return why that is not possible.
+        """Confine this supervisor and all its later commands permanently. Return None, or the reason why that failed.
 
-        `peer` is a supervisor with the same rules. Sharing its namespace lets our commands inspect each other.
+        `peer` is the pid of a supervisor with the same rules. Sharing its namespace lets our commands inspect each
+        other.
         """
         from harness.process.linux import confining, namespaces  # These load only on Linux.
 
@@ -264,7 +277,7 @@ class Supervisor:
             controls.resize(columns, rows)
 
     def _note_event(self, stream: int, data: bytes) -> None:
-        """After all that was printed before it."""
+        """Store an event of the terminal in the journal, after all the output that came before the event."""
         if self._drain:
             if self._drain.catch_up():
                 self._ring_for_output()
@@ -283,7 +296,7 @@ class Supervisor:
         return [member.pid for member in killing.halt(self._family, pids)]
 
     def kill(self, pids: list[int] | None) -> list[int]:
-        """Kill these, or all, and wait until they are dead. Returns the survivors."""
+        """Kill the given processes, or all of them, and wait until they are dead. Return the pids of any survivors."""
         deadline = time.monotonic() + KILL_LIMIT
         members = [] if self._gone else killing.halt(self._family, pids)
         if self._tracer:
@@ -304,9 +317,10 @@ def _why_not_started(error: OSError | ValueError, program: str) -> str:
 
 
 def main(requests: int, replies: int, bell: int, portable: bool) -> None:
+    """Serve the harness on these three descriptors. With `portable`, find processes with psutil alone."""
     for descriptor in (requests, replies, bell):
         os.set_inheritable(descriptor, False)
-    # Its terminal hangs up after each launch; and only the harness's end may end it.
+    # Only the closing of the request pipe may end the supervisor. It gets SIGHUP whenever a command's terminal closes.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGTTOU, signal.SIGTTIN, signal.SIGTSTP):
         signal.signal(number, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])

@@ -25,13 +25,15 @@ class Untraceable(Exception):
 
 
 class Spawned:
+    """The pid of a started command, and the supervisor's ends of its terminal or pipes."""
+
     def __init__(self) -> None:
         self.pid = 0
         self.outputs: dict[int, int] = {}
-        """Descriptor to stream."""
+        """Maps each descriptor that carries output to its stream in `wire`."""
         self.input: int | None = None
         self.terminal: int | None = None
-        """The app's end, kept open so that reading ours never fails with EIO."""
+        """The app's end of the terminal. We keep it open, because reading our end would otherwise fail with EIO."""
         self.controls: Terminal | None = None
 
     def close(self) -> None:
@@ -56,7 +58,7 @@ def spawn(orders: StartOrders, traced_fork: Callable[[Become], int] | None = Non
         for number in _RESTORED:
             signal.signal(number, signal.SIG_DFL)
         if user:
-            os.fchown(1, user.uid, -1)  # or it could not open /dev/stdout
+            os.fchown(1, user.uid, -1)  # The new user could not otherwise open /dev/stdout.
         before_exec()
         if user:
             os.setgroups(user.groups)
@@ -94,6 +96,7 @@ def _open_terminal(spawned: Spawned, columns: int, rows: int, echo: bool) -> lis
 
 
 def _open_pipes(spawned: Spawned, interactive: bool) -> list[int]:
+    """Return the command's stdin, stdout and stderr. With `interactive`, stdin stays open and stderr goes to stdout."""
     ours, stdout = os.pipe()
     spawned.outputs[ours] = wire.STDOUT
     if interactive:
@@ -105,7 +108,10 @@ def _open_pipes(spawned: Spawned, interactive: bool) -> list[int]:
 
 
 def _fork(become: Become) -> int:
-    """Slower than posix_spawn, which cannot make the new group the terminal's foreground, or change the user."""
+    """Start the command with fork and exec, and return its pid.
+
+    This is slower than `posix_spawn`, which can neither change the user nor put a group in a terminal's foreground.
+    """
     error_read, error_write = os.pipe()
     pid = os.fork()
     if pid == 0:

@@ -1,4 +1,4 @@
-"""The supervisor's end of a terminal: its size and modes, its echo, and the app's questions to it."""
+"""Manages a command's terminal: sets its size and modes, separates echo from output, and notices the app's queries."""
 
 import re
 import termios
@@ -7,14 +7,16 @@ import time
 from harness.process import wire
 
 _ECHO_COMES_WITHIN = 1.0
+"""The seconds after which we no longer expect an echo. The kernel normally echoes at once."""
 _LONGEST_QUERY = 256
+"""How many bytes to keep from the end of one read, in case a query continues in the next."""
 _QUERY = (
-    rb"\x1b(?:\[[>=]?0?c"  # what kind of terminal
-    rb"|\[\??\d+n"  # where the cursor is
-    rb"|\[\??\d+\$p"  # whether a mode is on
-    rb"|\[>0?q|\[1[4689]t"  # its version, its size
-    rb"|\]\d+(?:;\d+)?;\?(?:\x07|\x1b\\)"  # a colour
-    rb"|P[$+]q[^\x1b]*\x1b\\)"  # a setting, a capability
+    rb"\x1b(?:\[[>=]?0?c"  # The app asks for the terminal's type.
+    rb"|\[\??\d+n"  # The app asks for the cursor's position.
+    rb"|\[\??\d+\$p"  # The app asks whether a mode is on.
+    rb"|\[>0?q|\[1[4689]t"  # The app asks for the terminal's version or size.
+    rb"|\]\d+(?:;\d+)?;\?(?:\x07|\x1b\\)"  # The app asks for a colour.
+    rb"|P[$+]q[^\x1b]*\x1b\\)"  # The app asks for a setting or a capability.
 )
 
 
@@ -24,7 +26,7 @@ class Terminal:
         self.resize(columns, rows)
         modes = termios.tcgetattr(descriptor)
         modes[3] = modes[3] | termios.ECHO if echo else modes[3] & ~termios.ECHO
-        modes[3] |= termios.NOFLSH  # or a Ctrl-C would throw away output that we have not read yet
+        modes[3] |= termios.NOFLSH  # Without this, Ctrl-C would discard output that we have not read yet.
         termios.tcsetattr(descriptor, termios.TCSANOW, modes)
         self._first_modes, self._echoes = modes[3], echo
         self._echo_due: list[tuple[float, bytes]] = []
@@ -35,15 +37,16 @@ class Terminal:
         termios.tcsetwinsize(self._descriptor, (rows, columns))
 
     def changed_modes(self) -> int:
+        """Return the flags from `wire` for the modes that differ from those at the start."""
         try:
             changed = termios.tcgetattr(self._descriptor)[3] ^ self._first_modes
-        except termios.error:  # it was hung up
+        except termios.error:  # The terminal has been hung up.
             return wire.MODES_UNREADABLE
         flags = {termios.ICANON: wire.LINE_MODE, termios.ECHO: wire.ECHO, termios.ISIG: wire.SIGNAL_KEYS}
         return sum(ours for theirs, ours in flags.items() if changed & theirs)
 
     def expect_echo(self, keys: bytes) -> None:
-        """What the system echoes belongs on the screen, but must not pass for something that the app printed."""
+        """Note the echo that these keys will cause, so that `sort` does not mistake it for the app's own output."""
         if not self._echoes or self.changed_modes() & (wire.ECHO | wire.MODES_UNREADABLE):
             return
         shown = {byte: b"^%c" % (byte + 64) for byte in range(32)} | {4: b"", 9: b"\t", 10: b"\r\n", 13: b"\r\n"}
@@ -51,7 +54,7 @@ class Terminal:
         self._echo_due += [(time.monotonic() + _ECHO_COMES_WITHIN, line) for line in lines]
 
     def sort(self, data: bytes) -> list[tuple[int, bytes]]:
-        """What was read from it, by stream."""
+        """Split data from the terminal into the app's output and the echo of keys. Return each part with its stream."""
         parts = []
         if self._echo_due:
             self._echo_due = [each for each in self._echo_due if each[0] > time.monotonic()]

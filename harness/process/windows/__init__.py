@@ -1,1 +1,1 @@
-"""Windows: a job object in place of the supervisor process, and that system's rules for files and commands."""
+"""Support for Windows: a job object that replaces the supervisor process, and the rules for files and commands."""

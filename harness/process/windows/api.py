@@ -1,4 +1,4 @@
-"""The few Win32 calls that Python's own library does not wrap."""
+"""Wraps the few Win32 calls that Python's standard library lacks. The constants come from winnt.h and winuser.h."""
 
 import ctypes
 import sys
@@ -13,7 +13,8 @@ kernel32.CreateJobObjectW.restype = kernel32.OpenProcess.restype = wintypes.HAND
 _PROCESS_ID_LIST, _EXTENDED_LIMITS = 3, 9
 _KILL_ON_JOB_CLOSE = 0x2000
 _MOST_PROCESSES = 1 << 14
-# Terminate, set quota, suspend and resume, query, and wait.
+"""The size of our buffer for a job's pids, which is far more than an app needs."""
+# These are the rights to terminate, set quotas, suspend and resume, query, and wait.
 _PROCESS_RIGHTS = 0x1 | 0x100 | 0x800 | 0x400 | 0x100000
 _WM_CLOSE = 0x10
 
@@ -43,8 +44,8 @@ def _checked(result: Any) -> Any:
     return result
 
 
-class Process:
-    """While it is open, its pid cannot pass to another process."""
+class ProcessHandle:
+    """A handle to a process. While the handle is open, Windows does not reuse the process's pid."""
 
     def __init__(self, pid: int) -> None:
         self.handle = wintypes.HANDLE(_checked(kernel32.OpenProcess(_PROCESS_RIGHTS, False, pid)))
@@ -59,7 +60,10 @@ class Process:
         kernel32.TerminateProcess(self.handle, status)
 
     def status(self, seconds: float = 0) -> int | None:
-        """None unless it has ended within that time. Only then has it let go of its files."""
+        """Wait for at most `seconds`, and return the exit code, or None if the process has not ended.
+
+        A process has closed its files only once this returns a code.
+        """
         if kernel32.WaitForSingleObject(self.handle, int(seconds * 1000)):
             return None
         code = wintypes.DWORD()
@@ -71,7 +75,7 @@ class Process:
 
 
 class Job:
-    """No process can leave it. When its only handle closes, as it does if the harness dies, Windows ends them all."""
+    """A job object, which no process can leave. Windows ends all its processes when the harness closes it or dies."""
 
     def __init__(self) -> None:
         self._handle = wintypes.HANDLE(_checked(kernel32.CreateJobObjectW(None, None)))
@@ -79,10 +83,10 @@ class Job:
         limits = _JobLimits(flags=_KILL_ON_JOB_CLOSE)
         _checked(kernel32.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, *_buffer(limits)))
 
-    def add(self, process: Process) -> None:
+    def add(self, process: ProcessHandle) -> None:
         _checked(kernel32.AssignProcessToJobObject(self._handle, process.handle))
 
-    def holds(self, process: Process) -> bool:
+    def holds(self, process: ProcessHandle) -> bool:
         answer = wintypes.BOOL()
         return bool(kernel32.IsProcessInJob(process.handle, self._handle, ctypes.byref(answer)) and answer.value)
 
@@ -102,7 +106,7 @@ def _buffer(structure: ctypes.Structure) -> tuple[Any, int]:
 
 
 def close_windows(pid: int) -> bool:
-    """As a click on each close button would. False if the process shows no window."""
+    """Ask each visible window of the process to close, as its close button would. Return False if there is none."""
     windows = []
 
     def note(window: int, _: int) -> bool:
@@ -119,7 +123,7 @@ def close_windows(pid: int) -> bool:
 
 
 def bytes_waiting(pipe: int) -> int:
-    """In the pipe of that handle. Raises OSError once it is empty and has no writer."""
+    """Return how many bytes can be read from the pipe's handle. Raise OSError if it is empty and has no writer."""
     count = wintypes.DWORD()
     _checked(kernel32.PeekNamedPipe(wintypes.HANDLE(pipe), None, 0, None, ctypes.byref(count), None))
     return count.value

@@ -1,4 +1,4 @@
-"""How Windows reads a command line and a script. Pure, so that it is tested on every system."""
+"""Builds command lines and scripts for Windows. This file makes no system calls, so its tests run on every system."""
 
 import ntpath
 import re
@@ -10,14 +10,17 @@ _STOP_ON_FAILURE = "if %errorlevel% neq 0 exit /b %errorlevel%"
 
 
 def split(text: str) -> list[str]:
-    """As elsewhere, but a backslash is part of a path and escapes nothing."""
+    """Split a command into words as a POSIX shell does, except that a backslash is an ordinary character."""
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     return list(lexer)
 
 
 def command_line(program: str, arguments: Sequence[str], interpreter: str) -> str:
-    """A .cmd or .bat file, such as npm's, is run by cmd.exe, which has its own rules for quoting."""
+    """Return the command line that starts the program.
+
+    A .cmd or .bat file, such as npm's, is run by `interpreter`, which is cmd.exe and has its own rules for quoting.
+    """
     if ntpath.splitext(program)[1].lower() not in (".cmd", ".bat"):
         return subprocess.list2cmdline([program, *arguments])
     for word in (program, *arguments):
@@ -31,11 +34,12 @@ def _quoted(word: str) -> str:
     if re.fullmatch(r"[\w@+./:\\-]+", word, re.ASCII):
         return word
     last_backslashes = len(word) - len(word.rstrip("\\"))
-    return '"' + word + "\\" * last_backslashes + '"'  # or the last would escape the quote
+    # Double the final backslashes, or the last one would escape the closing quote.
+    return '"' + word + "\\" * last_backslashes + '"'
 
 
 def batch_file(script: str) -> str:
-    """It ends at the first command that fails. A block in brackets counts as one command."""
+    """Return a batch file that runs the script until a command fails. A block in brackets counts as one command."""
     # chcp fails where there is no console, and that must not count as the script's failure.
     lines, depth = ["@echo off", 'chcp 65001 >nul & "%COMSPEC%" /d /c exit 0'], 0
     for line in script.splitlines():

@@ -1,7 +1,7 @@
-"""The supervisor on Windows: threads in the harness, and a job object that holds every process of one command.
+"""The supervisor on Windows, which consists of threads in the harness and a job object for the command's processes.
 
-It answers the same requests as the supervisor process does elsewhere. That process exists to outlive the harness and
-kill what is left, which here the job object does.
+It answers the same requests as the supervisor process of other systems. No separate process is needed, because Windows
+itself kills the job's processes if the harness dies.
 """
 
 import msvcrt
@@ -24,10 +24,12 @@ from harness.signals import Signal
 assert sys.platform == "win32"
 
 _KILLED = 0xE0000009
-"""The status that we give the processes that we end, so as to tell them from those that exit."""
+"""The exit code that we give to the processes that we kill, to tell them from those that exit by themselves."""
 _CREATE_SUSPENDED = 0x4
 _KILL_LIMIT = 10.0
+"""The seconds to wait for killed processes to end, as on other systems."""
 _POLL = 0.002
+"""The seconds between checks for output and exits. Windows cannot wait for data on an anonymous pipe."""
 _CHUNK = 1 << 16
 
 
@@ -39,8 +41,8 @@ class JobSupervisor:
         self._job, self._doorbell = api.Job(), host.doorbell()
         self.bell = self._doorbell.descriptor
         self._lock = threading.RLock()
-        self._processes: dict[int, api.Process] = {}
-        """All that were seen and live, and the launched one."""
+        self._processes: dict[int, api.ProcessHandle] = {}
+        """The handles of the command's processes that are not yet known to have ended, by pid."""
         self._exits: dict[int, int] = {}
         self._stopped: set[int] = set()
         self._outputs: dict[IO[bytes], int] = {}
@@ -68,7 +70,7 @@ class JobSupervisor:
             if not self._closed:
                 self._closed = True
                 self._job.close()
-                self._wind_up()
+                self._finish_command()
                 self._doorbell.close()
 
     abandon = close
@@ -80,13 +82,13 @@ class JobSupervisor:
             time.sleep(0 if had_output else _POLL)
 
     def _look(self) -> bool:
-        """Note exits, and copy all that was printed before now. Returns whether there was any."""
+        """Note which processes have ended, and copy all the output so far. Return whether there was any output."""
         if self._gone:
             return False
         had_status, living = self._launched in self._exits, self.members()
         found = [self._drain(pipe) for pipe in list(self._outputs)]
         if not living:
-            self._wind_up()
+            self._finish_command()
         if self._gone or had_status != (self._launched in self._exits):
             self._doorbell.ring(messages.RING_EXIT)
         return any(found)
@@ -108,11 +110,11 @@ class JobSupervisor:
         return bool(waiting)
 
     def _feed(self, pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:  # the app closed its input
+        with suppress(OSError), pipe:  # An error means that the app has closed its input.
             for data in iter(self._input.get, b""):
                 pipe.write(data)
 
-    def _wind_up(self) -> None:
+    def _finish_command(self) -> None:
         if not self._gone:
             self._gone = True
             self._input.put(b"")
@@ -124,7 +126,7 @@ class JobSupervisor:
     # Requests, by name.
 
     def start(self, orders: messages.StartOrders) -> tuple[int, int | str]:
-        """Suspended until it is in the job, so that no child of it can be born outside."""
+        """Start the command suspended, and resume it once it is in the job, so that it cannot start a child outside."""
         try:
             launched = subprocess.Popen(
                 commands.command_line(
@@ -142,11 +144,11 @@ class JobSupervisor:
         except (OSError, ValueError) as error:
             return messages.CANNOT_START, getattr(error, "strerror", None) or str(error)
         try:
-            self._job.add(process := api.Process(launched.pid))
+            self._job.add(process := api.ProcessHandle(launched.pid))
         except OSError as error:
             launched.kill()
             return messages.CANNOT_START, f"it cannot be put in a job object: {error.strerror}"
-        launched.returncode = 0  # the job looks after it from here on
+        launched.returncode = 0  # The job owns the process from here on, so Popen need not wait for it.
         self._launched, self._processes[launched.pid], self._gone = launched.pid, process, False
         streams = ((launched.stdout, wire.STDOUT), (launched.stderr, wire.STDERR))
         self._outputs = {pipe: stream for pipe, stream in streams if pipe}
@@ -162,7 +164,7 @@ class JobSupervisor:
         self._rung = False
 
     def members(self) -> list[int]:
-        """In the order in which they were first seen, so parents first."""
+        """Return the pids of the living processes in the order in which they were first seen, so parents come first."""
         while not self._gone:
             for pid in self._job.pids():
                 if pid not in self._processes:
@@ -172,14 +174,16 @@ class JobSupervisor:
                 self._exits[pid] = -Signal.SIGKILL if code == _KILLED else code
                 self._processes.pop(pid).close()
                 self._stopped.discard(pid)
-            if not ended:  # else one of them may have started another since the job was listed
+            # A process that ended may have started another after we listed the job, so we would list again.
+            if not ended:
                 break
         return list(self._processes)
 
     def _adopt(self, pid: int) -> None:
-        with suppress(OSError):  # it has ended
-            process = api.Process(pid)
-            if self._job.holds(process) and process.status() is None:  # else the pid has passed to a stranger
+        with suppress(OSError):  # An error means that the process has ended.
+            process = api.ProcessHandle(pid)
+            # Check the job again, because an unrelated process may have been given the pid since the listing.
+            if self._job.holds(process) and process.status() is None:
                 self._processes[pid] = process
             else:
                 process.close()
@@ -206,7 +210,8 @@ class JobSupervisor:
                 self._stopped.remove(pid)
                 self._processes[pid].resume()
         elif chosen and not [pid for pid in chosen if api.close_windows(pid)]:
-            with suppress(OSError):  # with no console in common nothing can ask it, and the step runs out of time
+            # This fails if we share no console with the app. The step then reaches its time limit.
+            with suppress(OSError):
                 os.kill(self._launched, signal.CTRL_BREAK_EVENT)
         return chosen
 
@@ -218,7 +223,9 @@ class JobSupervisor:
         return self._chosen(pids)
 
     def kill(self, pids: list[int] | None) -> list[int]:
-        """All are suspended first, so that none sees another end. Returns the survivors."""
+        """Suspend the processes, so that none sees another end, and then kill them. Return the pids of
+        any survivors.
+        """
         chosen, deadline = self.halt(pids), time.monotonic() + _KILL_LIMIT
         if pids is None and not self._gone:
             self._job.terminate(_KILLED)

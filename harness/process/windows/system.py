@@ -1,4 +1,4 @@
-"""Windows."""
+"""The `System` for Windows. The constants for `CreateFile` come from winnt.h and fileapi.h."""
 
 import _winapi
 import msvcrt
@@ -24,13 +24,14 @@ from harness.process.windows import commands
 assert sys.platform == "win32"
 
 _SHARE_ALL = 0x7
-_APPEND_ONLY = 0x4 | 0x80 | 0x100000  # append data, read attributes, synchronize
+_APPEND_ONLY = 0x4 | 0x80 | 0x100000  # These are the rights to append data, read attributes and synchronize.
 _CREATE_NEW, _OPEN_EXISTING, _OPEN_ALWAYS = 1, 3, 4
 _UNLOCK_LIMIT = 10.0
+"""The seconds to wait for another program, such as a virus scanner, to close a file that we must delete."""
 
 
 class SocketDoorbell(Doorbell):
-    """Windows can wait on sockets, but not on pipes."""
+    """A doorbell made of two sockets, because `select` on Windows cannot wait for a pipe."""
 
     def __init__(self) -> None:
         self._ends = socket.socketpair()
@@ -38,7 +39,7 @@ class SocketDoorbell(Doorbell):
         self.descriptor = self._ends[0].fileno()
 
     def ring(self, reason: bytes = b"!") -> None:
-        with suppress(OSError):  # it is ringing already, or closed
+        with suppress(OSError):  # The socket is either full, which wakes the reader anyway, or closed.
             self._ends[1].send(reason)
 
     def hear(self) -> bytes:
@@ -51,7 +52,7 @@ class SocketDoorbell(Doorbell):
 
 class MicrosoftWindows(System):
     name = "Windows"
-    output_encoding = "utf-8"  # a pipe would get the ANSI code page, and CI logs are read as UTF-8
+    output_encoding = "utf-8"  # Output to a pipe would otherwise use the ANSI code page, but CI logs are read as UTF-8.
     home_variables = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
     temp_variables = ("TMPDIR", "TEMP", "TMP")
     open_files_are_in_the_way = True
@@ -92,7 +93,9 @@ class MicrosoftWindows(System):
         return [str(file)]
 
     def open_file(self, path: str | os.PathLike[str], flags: int, mode: int = 0o600) -> int:
-        """Not os.open: that would keep the app from renaming the file, and its appends are a seek and a write."""
+        """Open the file with `CreateFile`. `os.open` would keep the app from renaming it, and does not append
+        atomically.
+        """
         access = _winapi.GENERIC_WRITE if flags & os.O_WRONLY else _winapi.GENERIC_READ
         how = _CREATE_NEW if flags & os.O_EXCL else _OPEN_ALWAYS if flags & os.O_CREAT else _OPEN_EXISTING
         handle = _winapi.CreateFile(
@@ -117,12 +120,13 @@ class MicrosoftWindows(System):
         return tempfile.gettempdir()
 
     def force_remove(self, folder: os.PathLike[str]) -> None:
-        """A read-only file cannot be deleted, nor one that a virus scanner or an indexer still has open."""
+        """Remove the folder. Make read-only files writable, and wait for other programs to close their files."""
         deadline = time.monotonic() + _UNLOCK_LIMIT
 
         def unprotect(_remove: object, path: str, _error: object) -> None:
             with suppress(OSError):
-                if os.lstat(path).st_nlink == 1:  # a hard link shares its attributes with a file outside
+                # A hard link shares its attributes with a file that may be outside the folder.
+                if os.lstat(path).st_nlink == 1:
                     os.chmod(path, stat.S_IWRITE)
 
         while os.path.lexists(folder):

@@ -1,6 +1,6 @@
-"""A list of what a traced command's calls have named.
+"""Writes a list of the paths that a traced command has used, with no duplicates.
 
-It is a file of entries that end in NUL: one of the letters in `harness.process.wire`, then a text.
+Each entry in the file is one of the letters in `harness.process.wire`, then a text, then a NUL byte.
 """
 
 import os
@@ -11,6 +11,7 @@ class CallLog:
         self._path = path
         self._listed: set[str] = set()
         self.lost: str | None = None
+        """The reason why an entry could not be written, or None if all were."""
 
     def note(self, letter: str, text: str) -> None:
         entry = letter + text

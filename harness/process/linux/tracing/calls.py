@@ -1,8 +1,8 @@
-"""What each system call does to the sandbox.
+"""Works out what each system call does to the sandbox, and records that in the trace.
 
-A handler looks at the call's arguments, yields to have the call made, and then records what changed.
-One that returns without yielding has no interest in the call. Effects are read from the file system
-wherever they can be, because a thread that is killed in a call never reports its result.
+Each handler is a generator. It looks at the call's arguments, and yields to tell the tracer how to run the call. It
+then receives the result, and records what changed. A handler that returns without yielding ignores the call. Handlers
+read effects from the file system where they can, because a thread that is killed in a call gives no result.
 """
 
 import errno
@@ -22,12 +22,16 @@ from harness.process.linux.tracing.unsynced import UnsyncedOutside
 from harness.process.trace_writer import TraceWriter
 
 ALONE, ALONGSIDE, PRINTS = -1, -2, -3
-"""How to make a call: with no other let through; without waiting, as it may block; or as output.
-A positive number is an errno to refuse it with."""
-SENDS, PIPES, STIRS = -4, -5, -6
-"""A call that changes no file, and speaks on a socket or on a pipe, or begins a talk."""
+"""A handler yields one of these to have its call run: while no other change can happen; alongside other calls, because
+it may block; or as output. A handler can also yield a positive errno, to have the call refused.
+"""
+SENDS, PIPES, MAY_WAKE = -4, -5, -6
+"""A handler yields one of these for a call that changes no file: it sends on a socket, writes to a pipe, or may wake
+another thread in some other way.
+"""
 Handling = Generator[int, int | None, None]
 
+# From linux/fcntl.h, linux/fs.h, linux/falloc.h, sys/mman.h and sys/socket.h.
 NO_FOLLOW, _FOLLOW, _EMPTY_PATH = 0x100, 0x400, 0x1000
 _EXCHANGE = 2
 _KEEP_SIZE = 1
@@ -37,10 +41,14 @@ _MS_SYNC = 4
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _NOT_FILES = ("/dev/", "/proc/", "/sys/", "/memfd:")
 _MOST_OUTSIDE = 2000
+"""The most paths outside the sandbox that are listed, so that a busy app cannot flood the trace."""
 _MOST_FILES = 16
+"""How many files stay open between writes. Without this cache, a bulk insert in SQLite took a third more CPU time."""
 
 
 class Calls:
+    """The handlers of the system calls. `handlers.py` says which one handles each call."""
+
     def __init__(
         self,
         writer: TraceWriter,
@@ -56,7 +64,7 @@ class Calls:
         self._outside: set[str] = set()
         self._unsynced_outside = UnsyncedOutside(f"{writer.path}-unsynced")
         self._files: dict[tuple[int, int], tracee.OpenFile] = {}
-        """By thread and descriptor: those written last, because opening costs more than the write."""
+        """The files that were written most recently, by thread and descriptor."""
 
     def close(self) -> None:
         while self._files:
@@ -65,7 +73,10 @@ class Calls:
     def _admit(
         self, path: str, *, needs_room: bool = False, is_write: bool = False
     ) -> Generator[int, int | None, bool]:
-        """Whether a change to this path is one to record. It may refuse the call instead."""
+        """Return whether the path is in the sandbox, so that a change to it must be recorded.
+
+        A path outside is noted in a remark. If the injector wants the call to fail, yield the errno first.
+        """
         if path.startswith(self._inside):
             if needs_room and self._injector.kind and (error := self._injector.refusal_of_room(is_write=is_write)):
                 yield error
@@ -76,27 +87,32 @@ class Calls:
             self._writer.remark(trace.OUTSIDE, path)
         return False
 
-    def signal(self, how: int) -> Handling:
+    def communicate(self, how: int) -> Handling:
+        """Handle a call that changes no file, but may wake another thread."""
         yield how
 
-    def call(self, thread: int, name: str, arguments: list[int]) -> Handling:
-        with suppress(OSError):  # it changes no file, so a hidden process that makes it hides nothing
+    def send_to(self, thread: int, name: str, arguments: list[int]) -> Handling:
+        """Record the socket addresses that a call connects or sends to."""
+        # This call changes no file, so the trace is still complete if we cannot read its arguments.
+        with suppress(OSError):
             for peer in peers.called(thread, name, arguments):
                 self._writer.remark(trace.CALLS, peer)
         if name != "connect":
             yield SENDS
 
-    # Data.
+    # Calls that change a file's data or attributes.
 
     def write(self, thread: int, number: int, offset: int = -1, options: int = 0, how: int = ALONE) -> Handling:
+        """Handle a write to the descriptor `number`. An offset of -1 means the descriptor's current position."""
         link = tracee.descriptor(thread, number)
         path = os.readlink(link)
         if path in self._outputs:
             yield PRINTS
         if path[0] != "/":
-            yield SENDS if path.startswith("socket:") else PIPES if path.startswith("pipe:") else STIRS
+            yield SENDS if path.startswith("socket:") else PIPES if path.startswith("pipe:") else MAY_WAKE
             return
-        # Taken out while in use, since another call may come before this one ends.
+        # Take the file out of the cache while we use it. Another call may be handled before this one ends, and could
+        # otherwise close the file to make room.
         file = self._files.pop((thread, number), None)
         if file and not (path.startswith(self._inside) and file.refresh()):
             file.close()
@@ -146,11 +162,14 @@ class Calls:
             raise
 
     def copy(self, thread: int, number: int, offset_at: int, how: int) -> Handling:
+        """Handle `splice` or `copy_file_range`, whose offset is at the address `offset_at` in the thread's memory."""
         offset = int.from_bytes(ptrace.read_memory(thread, offset_at, 8), sys.byteorder) if offset_at else -1
         return self.write(thread, number, offset, how=how)
 
     def rearrange(self, thread: int, number: int) -> Handling:
-        """A clone, a punched hole, or a range taken out or put in."""
+        """Handle a call that clones a file, punches a hole, or removes or inserts a range. Record the whole new
+        content.
+        """
         link = tracee.descriptor(thread, number)
         path = os.readlink(link)
         if stat.S_ISREG(os.stat(link).st_mode) and (yield from self._admit(path)) and not (yield ALONE):
@@ -166,7 +185,7 @@ class Calls:
         return self.alter(tracee.descriptor(thread, number), trace.TRUNCATE, needs_room=True)
 
     def alter(self, way: str, kind: str, *, follow: bool = True, needs_room: bool = False) -> Handling:
-        """A change of length, mode, owner, attributes or time."""
+        """Handle a change to the length, mode, owner, attributes or times of the file that the path `way` leads to."""
         handle = os.open(way, os.O_PATH | (0 if follow else os.O_NOFOLLOW))
         try:
             path, before = os.readlink(link := f"/proc/self/fd/{handle}"), os.fstat(handle)
@@ -214,7 +233,7 @@ class Calls:
             self._writer.change(trace.SYNC, path, info)
 
     def sync_mapped(self, thread: int, address: int, length: int, flags: int) -> Handling:
-        """Linux syncs just the pages that are named, and does nothing for MS_ASYNC."""
+        """Handle `msync`. Linux syncs only the pages in the given range, and does nothing for MS_ASYNC."""
         end, parts = address + -(-length // PAGE) * PAGE, dict[str, tuple[int, int]]()
         for mapped, offset, _, _, path in shared_ranges(thread, self._inside) if flags & _MS_SYNC else ():
             first, last = (at - mapped.start + offset for at in (max(address, mapped.start), min(end, mapped.stop)))
@@ -235,7 +254,9 @@ class Calls:
                         marks |= trace.JOINED
 
     def close_file(self, thread: int, number: int) -> Handling:
-        """Where close fails, as on NFS, the descriptor is gone all the same, and so is what was not synced."""
+        """Make `close` fail if the injector says so. As on NFS, the descriptor is closed and unsynced
+        writes are lost.
+        """
         if self._injector.fails_close(link := tracee.descriptor(thread, number)):
             self._writer.change(trace.DROPPED, os.readlink(link), os.stat(link))
             if (yield ALONE) is not None:
@@ -254,7 +275,7 @@ class Calls:
             if stat.S_ISREG(info.st_mode) and (yield from self._admit(path)):
                 self._mappings.follow(link, path)
 
-    # Names.
+    # Calls that create, remove or move names.
 
     def open(self, thread: int, folder: int, address: int, flags: int) -> Handling:
         way = route(thread, folder, address)

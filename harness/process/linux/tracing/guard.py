@@ -22,13 +22,17 @@ from harness.process.linux.tracing.call_log import CallLog
 from harness.process.messages import GuardOrders
 
 _LARGEST_SHADOW_COPY = 64 << 20
-"""A larger file gets an empty copy, so that an experiment cannot fill the disk."""
+"""A file that is larger than this gets an empty throwaway copy, so that an experiment cannot fill the disk."""
+# From linux/fcntl.h and linux/fs.h.
 _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
 
 _ACCESS_MODE_AT = {"access": 1, "faccessat": 2, "faccessat2": 2}
-"""A program that asks whether it may write, and is told no, has been refused too."""
+"""The calls that test permissions, each with the position of its mode argument. A program that asks whether it may
+write, and is told no, has been refused too.
+"""
 _LINK_FLAGS_AT = {"fchmodat2": 3, "fchownat": 4, "utimensat": 3, "setxattrat": 2, "removexattrat": 2, "file_setattr": 4}
+"""The calls that accept AT_SYMLINK_NOFOLLOW, each with the position of its flags argument."""
 _MAKING = ("mkdir", "mknod", "symlink", "link")
 _UNNAMING = ("unlink", "rmdir", "rename")
 _ON_THE_LINK_ITSELF = (*_MAKING, *_UNNAMING, "lchown", "lsetxattr", "lremovexattr", "lstat", "readlink")
@@ -44,7 +48,7 @@ _ONLY_FOR_WRITING = {
 _REFUSING_FILTER = seccomp.stopping_at([*_CHANGING, *_ACCESS_MODE_AT], _ONLY_FLAG_CHANGES | _ONLY_FOR_WRITING)
 
 _READS, _CHANGES, _CREATES, _LINKS_TO = range(4)
-"""What a call does to one of its paths."""
+"""The effects that a call can have on one of its paths."""
 
 
 class _Use(NamedTuple):
@@ -57,7 +61,7 @@ class _Use(NamedTuple):
     follows_link: bool
 
 
-class Guard(CallLog):
+class WriteGuard(CallLog):
     def __init__(self, fence: Fence, orders: GuardOrders) -> None:
         super().__init__(orders.log)
         self._fence, self._shadow, self._is_only_barrier = fence, orders.shadow, orders.is_only_barrier
@@ -65,14 +69,17 @@ class Guard(CallLog):
         self.filter = seccomp.stopping_at(list(self._calls), _ONLY_FLAG_CHANGES) if self._shadow else _REFUSING_FILTER
 
     def takes_over(self, thread: int, name: str, arguments: list[int], complete: Callable[[int], int | None]) -> bool:
-        """Refuse or divert the call at which the thread is stopped, and return True; or leave it, and return False."""
+        """Refuse or redirect the thread's current call and return True, or leave the call alone and return False.
+
+        `complete` runs a thread's call to its end, and returns the result.
+        """
         try:
             uses = list(_uses(thread, name, arguments)) if name in self._calls else []
             if uses and mounts.has_own_mounts(thread):
                 uses = list(_under_our_names(thread, uses))
         except OSError:
             if not (self._is_only_barrier and procfs.is_hidden(thread)):
-                return False  # It has a bad path, descriptor or address, and is about to fail by itself.
+                return False  # A path, descriptor or address is invalid, so the call will fail by itself.
             # The process hides its paths from us, so the call could change anything.
             self.note(wire.REFUSED, "")
             return _answer(thread, errno.EACCES)
@@ -126,6 +133,7 @@ class Guard(CallLog):
 
 
 def _answer(thread: int, error: int) -> bool:
+    """Skip the thread's call, which then fails with this errno, or succeeds if that is 0. Always return True."""
     ptrace.refuse_call(thread, error)
     ptrace.resume(thread)
     return True
@@ -193,7 +201,7 @@ def _effect(name: str, arguments: list[int], flags: int, way: str, *, follow: bo
 
 
 def _stored_file(way: str, *, follow: bool) -> os.stat_result | None:
-    """Return None for what has no name in any folder: a pipe, a socket, shared memory or a deleted file."""
+    """Return the file's status, or None if it is in no folder, like a pipe, shared memory or a deleted file."""
     info = os.stat(way, follow_symlinks=follow)
     return info if info.st_nlink and (not follow or tracee.target(way).startswith("/")) else None
 
@@ -229,6 +237,6 @@ def _copy_to_shadow(path: str, copy: str) -> None:
             shutil.copymode(path, copy)
             os.chown(copy, info.st_uid, info.st_gid)
     except OSError:
-        return  # If the diverted call fails for that, the experiment sees it.
+        return  # If the redirected call fails because of this, the experiment sees that failure.
     finally:
         os.umask(umask)

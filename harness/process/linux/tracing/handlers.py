@@ -1,10 +1,10 @@
-"""Which of `Calls` handles each system call, and where its arguments are."""
+"""Maps each system call to its handler in `Calls`, and picks the arguments that the handler needs."""
 
 import os
 from collections.abc import Callable
 
 from harness import trace
-from harness.process.linux.tracing.calls import ALONE, ALONGSIDE, NO_FOLLOW, SENDS, STIRS, Calls, Handling
+from harness.process.linux.tracing.calls import ALONE, ALONGSIDE, MAY_WAKE, NO_FOLLOW, SENDS, Calls, Handling
 from harness.process.linux.tracing.tracee import AT_FDCWD
 
 SYNCS = frozenset(["fsync", "fdatasync", "sync", "syncfs", "msync"])
@@ -67,11 +67,11 @@ HANDLERS: dict[str, Callable[[Calls, int, list[int]], Handling]] = {
     "mmap": lambda calls, thread, a: calls.map(thread, a[2], a[3], a[4]),
     "msync": lambda calls, thread, a: calls.sync_mapped(thread, a[0], a[1], a[2]),
     "close": lambda calls, thread, a: calls.close_file(thread, a[0]),
-    "connect": lambda calls, thread, a: calls.call(thread, "connect", a),
-    "sendto": lambda calls, thread, a: calls.call(thread, "sendto", a),
-    "sendmsg": lambda calls, thread, a: calls.call(thread, "sendmsg", a),
-    "sendmmsg": lambda calls, thread, a: calls.call(thread, "sendmmsg", a),
-    "shutdown": lambda calls, thread, a: calls.signal(SENDS),
-    "accept": lambda calls, thread, a: calls.signal(STIRS),
-    "accept4": lambda calls, thread, a: calls.signal(STIRS),
+    "connect": lambda calls, thread, a: calls.send_to(thread, "connect", a),
+    "sendto": lambda calls, thread, a: calls.send_to(thread, "sendto", a),
+    "sendmsg": lambda calls, thread, a: calls.send_to(thread, "sendmsg", a),
+    "sendmmsg": lambda calls, thread, a: calls.send_to(thread, "sendmmsg", a),
+    "shutdown": lambda calls, thread, a: calls.communicate(SENDS),
+    "accept": lambda calls, thread, a: calls.communicate(MAY_WAKE),
+    "accept4": lambda calls, thread, a: calls.communicate(MAY_WAKE),
 }

@@ -1,4 +1,4 @@
-"""Decides which call fails, when the work runs again under a fault."""
+"""Decides which system call fails when a sweep runs the work again with a full disk or an I/O error."""
 
 import errno
 import os
@@ -9,29 +9,33 @@ from harness.process.trace_writer import TraceWriter
 
 
 class Injector:
-    """The tracers of a run count calls together, in the length of one file. With no orders, nothing ever fails."""
+    """Counts calls, and picks the one that must fail. If `orders` is None, no call fails.
+
+    All the tracers of a run share one count, which is stored as the length of a file.
+    """
 
     def __init__(self, writer: TraceWriter, orders: trace.Injection | None) -> None:
         self._writer = writer
         self._tally, self.kind, self._spared, self._kept = orders or ("", "", 0, 0)
         self.shortens = bool(self._kept)
         self._doomed = 0
-        """The inode whose next close fails."""
+        """The inode of the file whose next `close` must fail, or 0."""
 
     def _count(self) -> int:
-        """How many came before this one."""
+        """Count this call, and return how many were counted before it."""
         before = os.stat(self._tally).st_size
         os.truncate(self._tally, before + 1)
         return before
 
     def _strikes(self, kind: str) -> bool:
+        """Count a call that could fail with this kind of error, and return whether it is the one that must fail."""
         if self.kind != kind or self._count() != self._spared:
             return False
         self._writer.remark(trace.STRUCK)
         return True
 
     def refusal_of_room(self, *, is_write: bool) -> int:
-        """The errno for a call that takes room; 0 to let it through."""
+        """Return the errno with which to refuse a call that needs disk space, or 0 to let the call run."""
         if self.kind == trace.NO_ROOM:
             if os.stat(self._tally).st_size >= self._spared + bool(self._kept and is_write):
                 self._writer.remark(trace.STRUCK)
@@ -41,7 +45,7 @@ class Injector:
         return 0
 
     def take_room(self, written_inode: int = 0) -> int:
-        """Count a call that has taken room. Returns the flag for its record."""
+        """Count a call that has used disk space, and return the flag for its record."""
         if self.kind == trace.NO_ROOM:
             self._count()
         elif written_inode and self.kind == trace.CLOSE_FAILS and self._count() == self._spared:
@@ -49,9 +53,10 @@ class Injector:
         return trace.NEEDS_ROOM
 
     def shorten(self, thread: int, offset: int) -> tuple[int, int] | None:
-        """If this write is the one to be cut short: limits the size of files, and returns the limit to put back.
+        """Make the thread's next write short, if it is the chosen one, by lowering the limit on file size.
 
-        The kernel then cuts it, whichever call it is made with.
+        The kernel applies that limit to every kind of write. Return the old limit for `restore`, or None if it is
+        unchanged.
         """
         if not self._kept or os.stat(self._tally).st_size != self._spared:
             return None

@@ -9,7 +9,7 @@ from harness.process.linux.tracing import path_calls, seccomp, syscalls, tracee
 from harness.process.linux.tracing.call_log import CallLog
 
 _NOT_READ = os.O_WRONLY | os.O_TRUNC | os.O_DIRECTORY | os.O_PATH
-_PROT_EXEC, _MAP_ANONYMOUS = 4, 0x20
+_PROT_EXEC, _MAP_ANONYMOUS = 4, 0x20  # From sys/mman.h.
 
 
 class LoadLog(CallLog):
@@ -19,6 +19,7 @@ class LoadLog(CallLog):
         self.note(letter, text.removesuffix(" (deleted)"))
 
     def note_exec(self, pid: int) -> None:
+        """List the program and its loader, which the kernel maps during exec without any further system call."""
         try:
             for path in procfs.mapped_code(pid):
                 self._note(wire.EXECUTED, path)
@@ -38,7 +39,7 @@ class LoadLog(CallLog):
             if not os.access(f"/proc/{thread}/fd", os.R_OK):
                 self._note_hidden(thread)
         except OSError:
-            return  # a bad path, descriptor or address: the call is about to fail in the same way
+            return  # A path, descriptor or address is invalid, so the call itself is about to fail in the same way.
 
     def _note_open(self, thread: int, folder: int, address: int, flags: int) -> None:
         if not flags & _NOT_READ:

@@ -1,4 +1,7 @@
-"""Finds what was stored through shared mappings, by comparing each mapped file with a copy of it at every stop."""
+"""Finds the writes that are made through shared memory mappings, which are called stores here.
+
+A store makes no system call. So the tracer keeps a copy of each mapped file, and compares the two at each stop.
+"""
 
 import os
 import re
@@ -12,11 +15,14 @@ PAGE = 4096
 _CHUNK = 1 << 16
 _ZEROS = bytes(_CHUNK)
 _QUIET_LOOKS = 64
-"""After so many looks that found nothing, the files that nobody maps any more are let go."""
+"""After this many comparisons that found nothing, we stop following the files that are no longer mapped."""
 
 
 def shared_ranges(pid: int, inside: str) -> Iterator[tuple[range, int, bool, int, str]]:
-    """The addresses of each, its offset in the file, whether it can be written, and the file's inode and path."""
+    """Yield each shared mapping of a file whose path starts with `inside`.
+
+    Each is given as its addresses, its offset in the file, whether it is writable, the inode, and the path.
+    """
     for line in procfs.read(f"/proc/{pid}/maps").splitlines():
         row = line.split(None, 5)
         if row[1].endswith(b"s") and len(row) == 6 and (path := os.fsdecode(row[5])).startswith(inside):
@@ -25,7 +31,7 @@ def shared_ranges(pid: int, inside: str) -> Iterator[tuple[range, int, bool, int
 
 
 def extents(source: int, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The stretches that are no holes: a map is often far larger than what it holds."""
+    """Yield the start and end of each part of the range that is not a hole. Mapped files are often mostly holes."""
     while start < end:
         try:
             start = os.lseek(source, start, os.SEEK_DATA)
@@ -41,15 +47,19 @@ def _chunks(start: int, end: int) -> range:
     return range(start // _CHUNK * _CHUNK, end, _CHUNK)
 
 
-class _Copy:
+class _MappedFileCopy:
+    """The content that a mapped file had at the last comparison."""
+
     def __init__(self, source: int) -> None:
         self.source = source
         self.chunks: dict[int, bytes] = {}
         self.changed: set[int] = set()
-        """The offsets of the pages that are not yet recorded."""
+        """The offsets of the pages that have changed and are not yet recorded."""
 
     def accept(self, start: int, end: int) -> None:
-        """These bytes only: another thread may have stored beside them."""
+        """Copy exactly this range from the file. Bytes next to it may hold another thread's store, which
+        must be found.
+        """
         written = {at for first, last in extents(self.source, start, end) for at in _chunks(first, last)}
         for at in written | {at for at in self.chunks if start - _CHUNK < at < end}:
             first, last = max(start - at, 0), min(end - at, _CHUNK)
@@ -57,7 +67,7 @@ class _Copy:
             self.chunks[at] = old[:first] + new.ljust(last - first, b"\0") + old[last:]
 
     def update(self) -> list[int]:
-        """Returns the offsets of the pages that differed."""
+        """Copy the whole file again, and return the offsets of the pages that had changed."""
         found = []
         for first, last in extents(self.source, 0, 1 << 62):
             for at in _chunks(first, last):
@@ -74,10 +84,10 @@ class _Copy:
 
 class Mappings:
     def __init__(self, writer: TraceWriter, inside: str, ignored: list[str], pids: Callable[[], Iterable[int]]) -> None:
-        """`ignored` are patterns for the paths that need not be followed."""
+        """Follow mapped files below `inside`, except those that match a regular expression in `ignored`."""
         self._writer, self._inside, self._ignored, self._pids = writer, inside, ignored, pids
-        self.followed: dict[int, _Copy] = {}
-        """By inode."""
+        self.followed: dict[int, _MappedFileCopy] = {}
+        """The copy of each file that is being followed, by inode."""
         self._quiet = 0
 
     def close(self) -> None:
@@ -85,7 +95,7 @@ class Mappings:
             os.close(self.followed.popitem()[1].source)
 
     def adopt(self) -> None:
-        """Those that were made before the recording began."""
+        """Follow the files that were already mapped when the recording began."""
         for *_, writable, _, path in self._ranges():
             if writable and os.path.isfile(path):
                 self.follow(path, path)
@@ -98,6 +108,9 @@ class Mappings:
                 self._writer.remark(trace.HIDDEN, procfs.program_name(pid))
 
     def follow(self, way: str, path: str) -> None:
+        """Begin to follow the file at `path`, opened through `way`. If it is too large or ignored, only note the
+        mapping.
+        """
         info = os.stat(way)
         if info.st_ino in self.followed or path.endswith(trace.REBUILT):
             return
@@ -106,11 +119,14 @@ class Mappings:
         ):
             self._writer.change(trace.MAPPED, path, info)
             return
-        copy = self.followed[info.st_ino] = _Copy(os.open(way, os.O_RDONLY))
+        copy = self.followed[info.st_ino] = _MappedFileCopy(os.open(way, os.O_RDONLY))
         copy.update()
 
     def note_change(self, inode: int, offset: int, length: int | None = None) -> None:
-        """A call has changed that range of a file, or all from there on. That is recorded already, and is no store."""
+        """Update the copy after a system call has changed this range, so that the change is not taken for a store.
+
+        If `length` is None, the range goes to the end of the file.
+        """
         if copy := self.followed.get(inode):
             end = (
                 offset + length if length else max(os.fstat(copy.source).st_size, max(copy.chunks, default=0) + _CHUNK)
@@ -118,7 +134,12 @@ class Mappings:
             copy.accept(offset, end)
 
     def look(self, hold_writers: Callable[[], None]) -> bool:
-        """Whether there are stores to record. Two passes that agree have seen one moment; else the writers are held."""
+        """Compare each file with its copy, and return whether there are stores to record.
+
+        Threads keep running while we compare, so one pass can mix pages from different moments. If a second pass finds
+        nothing new, the copies show one real moment. Otherwise we stop the threads with `hold_writers` and compare
+        again.
+        """
         if self._pass() and self._pass():
             hold_writers()
             self._pass()
@@ -126,12 +147,14 @@ class Mappings:
         self._quiet = 0 if found else self._quiet + 1
         if self._quiet % _QUIET_LOOKS == _QUIET_LOOKS - 1:
             mapped = {inode for *_, inode, _ in self._ranges()}
-            if not (found := self._pass()):  # the last stores come just before the unmapping
+            # A thread may have stored and then unmapped since the last pass, so compare once more before closing.
+            if not (found := self._pass()):
                 for inode in self.followed.keys() - mapped:
                     os.close(self.followed.pop(inode).source)
         return found
 
     def _pass(self) -> bool:
+        """Compare each file with its copy once, and return whether any page had changed."""
         found = False
         for copy in self.followed.values():
             pages = copy.update()

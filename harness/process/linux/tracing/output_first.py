@@ -1,8 +1,8 @@
-"""Holds a change back until all that could be printed before it has been.
+"""Delays a change to a file until other threads have printed all that they could print before it.
 
-A server that replies and then writes wins the race against its client's "saved" most of the time, and the recording
-would show a sound order. So the write waits for the client. That is a schedule which a busy machine could have made
-too, so every state is still one that really existed, and no sound program can fail for it.
+Suppose that a server replies first and writes afterwards. Its write usually happens before the client prints "saved",
+so the recording would hide the bug. We therefore make the write wait for the client. A busy machine could produce the
+same schedule, so every recorded state is a real one, and the delay cannot make a correct program fail.
 """
 
 import os
@@ -19,17 +19,23 @@ from harness.process.trace_writer import TraceWriter
 
 SOCKET, PIPE = 0, 1
 PATIENCE = 0.5
-"""The longest that one change waits. A client that takes longer to print is waiting on purpose."""
+"""The most seconds that one change waits. We assume that a client that takes longer to print is waiting on purpose."""
 _ALLOWANCES = {False: (2.0, 0.1), True: (1.0, 0.05)}
-"""For waits that lead to no output: so many seconds, and this share of the time that has passed. Those for an answer
-have the second, so that they cannot use up the time for threads that can run."""
+"""The budgets for delays during which nothing is printed: a number of seconds, plus a share of the time so far.
+
+The key says whether the delay waits for an answer to a message. The two budgets are separate, so that such delays
+cannot use up the time for threads that are ready to run.
+"""
 _PAUSE = 0.002
-"""A change that comes after such a pause is not one of a run, and may have been asked for by another thread."""
+"""A change that comes this many seconds after the last one is not part of a burst. Another thread may have asked for
+it.
+"""
 _GLANCE, _THRIFT = 0.001, 10
-"""Between two looks at all the threads lie at least so long, and so many times what a look takes."""
+"""The time between two checks of all threads is at least `_GLANCE` seconds, and `_THRIFT` times the cost of a check."""
 _BOARD = struct.Struct("<iii")
-"""The file that a run's tracers share begins with the processes that sent last, on a socket and on a pipe, and the
-count of prints. The tracers' pids follow."""
+"""The start of the board, a file that a run's tracers share: the pid that last sent on a socket, the pid that last
+wrote to a pipe, and the number of prints. The tracers' own pids follow.
+"""
 _PID = struct.Struct("<i")
 _BUSY = (b"R", b"D")
 _PENDING = os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_ALL
@@ -48,20 +54,28 @@ class _Hold(NamedTuple):
 
 
 class OutputFirst:
+    """Decides which of one tracer's changes are delayed, and for how long."""
+
     def __init__(self, path: str, writer: TraceWriter) -> None:
-        """Call it under the trace's lock."""
+        """Add this tracer to the board at `path`. The caller must hold the trace's lock."""
         self._writer = writer
         self._board = os.open(path, os.O_RDWR)
         os.pwrite(self._board, _PID.pack(os.getpid()), max(os.fstat(self._board).st_size, _BOARD.size))
         self.held: dict[int, _Hold] = {}
         self._cleared: set[int] = set()
+        """The threads whose delay is over, so that their next change goes through."""
         self._processes: dict[int, int] = {}
         self.glance = _GLANCE
-        """How often to ask what is `due`, while something is held."""
+        """The seconds between calls of `due` while any change is delayed."""
         self._busy, self._next_look = "", 0.0
+        """The /proc folder of the thread that was last seen to be busy. That thread is checked first."""
         self._alone_at = 0
-        """The board's size when the run was last seen to have one thread. A new launch adds to it."""
-        self._stirred = True
+        """The board's size when the run was last seen to have only one thread. Each new command enlarges the board.
+
+        A lone thread has nobody to wait for, and delaying it would use up the budget for nothing.
+        """
+        self._may_have_woken = True
+        """Whether another thread may have been woken since the last delay ended."""
         self._began = self._last_change = time.monotonic()
         self._wasted = {False: 0.0, True: 0.0}
 
@@ -79,17 +93,19 @@ class OutputFirst:
             self._processes[thread] = procfs.process_of(thread)
         return self._processes[thread]
 
-    # What the threads do.
+    # The tracer reports what the threads do.
 
-    def note_stir(self) -> None:
-        """Something that can set another thread going, or end its wait."""
-        self._stirred, self._alone_at = True, 0
+    def note_possible_wakeup(self) -> None:
+        """Note a call that may start another thread or wake one."""
+        self._may_have_woken, self._alone_at = True, 0
 
     def note_send(self, thread: int, channel: int) -> None:
-        self._stirred = True
+        """Note that the thread's process has sent a message on a SOCKET or a PIPE, and may be waiting for an answer."""
+        self._may_have_woken = True
         self._post(channel, self._process(thread))
 
     def note_print(self, thread: int) -> None:
+        """Count a print, which also counts as the answer to any message that another process has sent."""
         *senders, prints = self._read()
         for channel, sender in enumerate(senders):
             if sender and sender != self._process(thread):
@@ -101,17 +117,17 @@ class OutputFirst:
         self._processes.pop(thread, None)
         self._cleared.discard(thread)
 
-    # Holding and letting go.
+    # Delaying changes, and ending the delays.
 
     def holds(self, thread: int, status: int, *, is_sync: bool) -> bool:
-        """Whether this change is to wait. If so, `due` gives it back."""
+        """Return whether the thread's change must wait. If so, `due` returns the thread when the wait is over."""
         last, self._last_change = self._last_change, time.monotonic()
         if thread in self._cleared:
             self._cleared.remove(thread)
             return False
-        if not (self._stirred or is_sync or self._last_change - last > _PAUSE):
+        if not (self._may_have_woken or is_sync or self._last_change - last > _PAUSE):
             return False
-        if not self._stirred and self._alone_at == os.fstat(self._board).st_size:
+        if not self._may_have_woken and self._alone_at == os.fstat(self._board).st_size:
             return False
         *senders, prints = self._read()
         awaits_answer = self._process(thread) in senders and self._can_afford(True) and self._has_company()
@@ -120,6 +136,7 @@ class OutputFirst:
         return thread in self.held
 
     def _can_afford(self, awaits_answer: bool) -> bool:
+        """Return whether this kind of delay has any budget left. If not, note that in the trace."""
         spare, share = _ALLOWANCES[awaits_answer]
         if self._wasted[awaits_answer] <= spare + share * (time.monotonic() - self._began):
             return True
@@ -127,7 +144,10 @@ class OutputFirst:
         return False
 
     def due(self, *, is_idle: bool = False, at_once: bool = False) -> list[tuple[int, int]]:
-        """The stops that have waited enough. `is_idle`: the tracer has nothing else to serve."""
+        """Return the thread and status of each change whose delay is over.
+
+        `is_idle` says that the tracer has no other stop to handle. `at_once` ends every delay now.
+        """
         now, (*senders, prints) = time.monotonic(), self._read()
         found, is_quiet = [], None
         for thread, hold in list(self.held.items()):
@@ -135,7 +155,8 @@ class OutputFirst:
             if not at_once and now - hold.began < PATIENCE:
                 if unanswered or not is_idle:
                     continue
-                # Twice, because a thread can wake one that was looked at already, and go to sleep.
+                # The threads are checked one after another. A thread can wake one that we have already checked, and
+                # fall asleep before we reach it. So we check twice.
                 is_quiet = self._is_quiet() and self._is_quiet() if is_quiet is None else is_quiet
                 if not is_quiet or (hold.awaits_answer and self._process(thread) in self._read()[:2]):
                     continue
@@ -149,7 +170,7 @@ class OutputFirst:
             del self.held[thread]
             self._cleared.add(thread)
         if found:
-            self._stirred = bool(self.held)
+            self._may_have_woken = bool(self.held)
         return found
 
     def _tracers(self) -> list[int]:
@@ -157,18 +178,21 @@ class OutputFirst:
         return list({pid for (pid,) in _PID.iter_unpack(listed)})
 
     def _others(self) -> Iterator[int]:
-        """The run's processes and tracers, but for this one. Lazily, since a large app has hundreds of threads."""
+        """Yield the pids of the run's processes and of the other tracers, lazily, because a large app
+        has many threads.
+        """
         for pid in (queue := self._tracers()):
             if pid != os.getpid():
                 yield pid
             queue += procfs.children(pid)
 
     def _has_company(self) -> bool:
-        """Whether the run has a second process."""
+        """Return whether the run has more than one process, not counting the tracers."""
         tracers = self._tracers()
         return len(list(islice((pid for pid in self._others() if pid not in tracers), 2))) > 1
 
     def _is_quiet(self) -> bool:
+        """Return whether no thread of the run is running or ready to run, and no stop is waiting to be handled."""
         began = time.monotonic()
         if began < self._next_look or (self._busy and _is_busy(self._busy)):
             return False

@@ -6,9 +6,9 @@ import sys
 from harness.process.linux.tracing import ptrace
 
 Paths = tuple[tuple[int | None, int], ...]
-"""For each path of a call: which argument is its folder's descriptor, if any, and which is its text."""
+"""The positions of a call's path arguments. Each pair is the folder's descriptor, or None, and the path's text."""
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-"""An open with any of these flags can change a file."""
+"""The flags with which `open` can change a file."""
 _FIRST, _FIRST_AT, _TWO, _TWO_AT = ((None, 0),), ((0, 1),), ((None, 0), (None, 1)), ((0, 1), (2, 3))
 
 
@@ -33,7 +33,7 @@ CHANGES: dict[str, Paths] = {
     "symlinkat": ((1, 2),),
 }
 CHANGES_BY_DESCRIPTOR = ("fchmod", "fchown", "fsetxattr", "fremovexattr", "ioctl")
-"""These calls change a file through their first argument, even if it was opened only for reading."""
+"""The calls that change a file through the descriptor in their first argument, even if it is open only for reading."""
 
 
 def open_flags(thread: int, name: str, arguments: list[int]) -> int:

@@ -1,4 +1,7 @@
-"""Whom a traced command calls on a socket. A server that it did not start could read the sandbox for it."""
+"""Reads the socket addresses that a traced command connects or sends to.
+
+They matter because a server that the command did not start could read the sandbox on the command's behalf.
+"""
 
 import os
 import struct
@@ -7,12 +10,15 @@ import sys
 from harness.process.linux.tracing import ptrace
 
 _UNIX, _INTERNET, _INTERNET6 = 1, 2, 10
+"""The address families, from sys/socket.h."""
 _NAME_OF_MESSAGE = struct.Struct("=QI")
+"""The start of `struct msghdr`: a pointer to the address, and the address's length."""
 _MESSAGE_SIZE, _MOST_MESSAGES = 64, 1024
+"""The size of `struct mmsghdr`, and the most messages that the kernel takes in one `sendmmsg`."""
 
 
 def called(thread: int, name: str, arguments: list[int]) -> list[str]:
-    """The addresses that one of `CALLS` names, as `address` gives them."""
+    """Return the addresses that a call of `connect`, `sendto`, `sendmsg` or `sendmmsg` names."""
     if name == "connect":
         places = [(arguments[1], arguments[2])]
     elif name == "sendto":
@@ -26,7 +32,10 @@ def called(thread: int, name: str, arguments: list[int]) -> list[str]:
 
 
 def address(thread: int, at: int, length: int) -> str | None:
-    """`/PATH`, `@NAME` with an `@` for each NUL, or `PORT HOST` with the host's bytes in hexadecimal."""
+    """Read a socket address from the thread's memory, and return it as text, or None if it is of another family.
+
+    The text is `/PATH`, or `@NAME` with an `@` for each NUL, or `PORT HOST` with the host's bytes in hexadecimal.
+    """
     data = ptrace.read_memory(thread, at, min(length & 0xFFFFFFFF, 128))
     family, rest = int.from_bytes(data[:2], sys.byteorder), data[2:]
     if family in (_INTERNET, _INTERNET6):

@@ -1,4 +1,7 @@
-"""ptrace and seccomp through ctypes. This is all that differs between processors."""
+"""Controls a traced thread with ptrace, and reads and writes its registers and memory.
+
+The constants and structures come from linux/ptrace.h.
+"""
 
 import ctypes
 import os
@@ -11,11 +14,12 @@ CONT, SYSCALL, LISTEN = 7, 24, 0x4208
 EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 4, 7, 128
 WAIT_ALL = 0x40000000
 SYSCALL_EXIT = 0x85
-"""The stop signal at the end of a call."""
+"""The signal number that `waitpid` reports for a stop at the end of a system call."""
 
 _POKEUSER, _GETREGSET, _SETREGSET, _SEIZE, _GET_SYSCALL_INFO = 6, 0x4204, 0x4205, 0x4206, 0x420E
 _INTERRUPT = 0x4207
-# Mark syscall stops; follow fork, vfork, clone and exec; obey the filter; die with the tracer.
+# These options mark syscall stops, follow fork, vfork, clone and exec, report seccomp stops, and kill the command if
+# the tracer dies.
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _PAGE = 4096
 
@@ -28,11 +32,11 @@ _INFO_AT = ctypes.addressof(_info)
 _ENTRY = struct.Struct("=B3xI16x7q")
 _EXIT = struct.Struct("=B23xq")
 _AT_EXIT, _AT_SECCOMP = 2, 3
-"""The first field says which kind of stop the rest describes."""
+"""The values of the first field of `ptrace_syscall_info`, which says what kind of stop the other fields describe."""
 _memory = ctypes.create_string_buffer(_PAGE)
 
 _ARGUMENT_REGISTERS, _STACK_REGISTER = (((14, 13, 12, 7), 19), ((0, 1, 2, 3), 31))[syscalls.COLUMN]
-"""Indexes into the kernel's `user_regs_struct`."""
+"""The positions of the first four arguments, and of the stack pointer, in the kernel's `user_regs_struct`."""
 _RED_ZONE = 128
 """On x86_64, a function may keep data this many bytes below the stack pointer."""
 
@@ -43,32 +47,37 @@ def seize(pid: int) -> None:
 
 
 def resume(thread: int, how: int = CONT, signal: int = 0) -> bool:
-    """False if it has been killed meanwhile."""
+    """Let a stopped thread continue. Return False if the thread has been killed meanwhile."""
     return not _ptrace(how, thread, 0, signal)
 
 
 def interrupt(thread: int) -> None:
-    """It stops before it runs another instruction of its own."""
+    """Make the thread stop before it runs any more of its own code."""
     _ptrace(_INTERRUPT, thread, 0, 0)
 
 
 def tells_calls(thread: int) -> bool:
+    """Return whether the kernel can describe a stopped thread's system call, as it can since Linux 5.3."""
     return bool(_ptrace(_GET_SYSCALL_INFO, thread, len(_info), _INFO_AT) >= 0)
 
 
 def entered_call(thread: int) -> tuple[str | None, list[int]]:
-    """Its name and arguments. The name is None for another architecture's call, and empty for one not listed here."""
+    """Return the name and arguments of the call at which the thread has stopped.
+
+    The name is None for a call of another architecture, and empty for a call that `syscalls` does not list.
+    """
     if _ptrace(_GET_SYSCALL_INFO, thread, len(_info), _INFO_AT) < 0:
         raise libc.last_error()
     stop, architecture, number, *arguments = _ENTRY.unpack_from(_info)
     if stop != _AT_SECCOMP:
-        raise ProcessLookupError  # another thread's exec has killed it, and taken its id
+        raise ProcessLookupError  # Another thread has called exec, which killed this thread and took over its id.
     return syscalls.NAMES.get(
         number, ""
     ) if architecture == syscalls.ARCHITECTURE and number < syscalls.X32 else None, arguments
 
 
 def call_result(thread: int) -> int | None:
+    """Return the result of the call that the thread has just finished, or None if the thread has been killed."""
     if _ptrace(_GET_SYSCALL_INFO, thread, len(_info), _INFO_AT) < 0:
         return None
     stop, result = _EXIT.unpack_from(_info)
@@ -76,7 +85,7 @@ def call_result(thread: int) -> int | None:
 
 
 def refuse_call(thread: int, number: int) -> None:
-    """Have the call at which it is stopped fail with this errno. One that has not been made yet is skipped."""
+    """Make the thread's current call fail with the errno `number`. If the call has not run yet, it is skipped."""
     if syscalls.MACHINE == "x86_64":
         call_register, result_register = 15 * 8, 10 * 8
         _ptrace(_POKEUSER, thread, call_register, -1)
@@ -122,7 +131,7 @@ def restore_arguments(thread: int, originals: dict[int, int]) -> None:
 
 
 def read_memory(thread: int, address: int, length: int) -> bytes:
-    """At most a page."""
+    """Read from the thread's memory. `length` must be at most one page."""
     ours, theirs = libc.Pair(ctypes.addressof(_memory), length), libc.Pair(address, length)
     if (count := libc.calls.process_vm_readv(thread, ours, _ONE, theirs, _ONE, _ZERO)) < 0:
         raise libc.last_error()
@@ -130,7 +139,9 @@ def read_memory(thread: int, address: int, length: int) -> bytes:
 
 
 def read_text(thread: int, address: int) -> str:
-    text = read_memory(thread, address, _PAGE - address % _PAGE)  # the next page may not be mapped
+    """Read a string that ends with NUL, such as a path, from the thread's memory."""
+    # Read only to the end of the page at first, because the next page may not be mapped.
+    text = read_memory(thread, address, _PAGE - address % _PAGE)
     if b"\0" not in text:
         text += read_memory(thread, address + len(text), _PAGE)
     return os.fsdecode(text.partition(b"\0")[0])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from harness import trace
 from harness.process.fence import Fence
 from harness.process.linux.tracing import ptrace, seccomp, syscalls
-from harness.process.linux.tracing.guard import Guard
+from harness.process.linux.tracing.guard import WriteGuard
 from harness.process.linux.tracing.loads import LoadLog
 from harness.process.linux.tracing.tracer import Tracer
 from harness.process.messages import StartOrders
@@ -16,6 +16,7 @@ from harness.process.supervisor.family import Family
 from harness.process.supervisor.spawning import Become, Spawned, Untraceable, spawn
 
 _NO_FILTER = 255
+"""The exit status with which the child says that it could not install a filter. Any other status is an errno."""
 
 
 def start_traced(
@@ -23,7 +24,7 @@ def start_traced(
 ) -> tuple[Spawned, Tracer]:
     """Start the command with the seccomp filters that its orders need, and return it with its tracer."""
     loads = LoadLog(orders.load_list) if orders.load_list else None
-    guard = Guard(fence, orders.guard) if orders.guard else None
+    guard = WriteGuard(fence, orders.guard) if orders.guard else None
     filters = [each.filter for each in (loads, guard) if each]
     if orders.traced:
         filters.append(seccomp.CHANGES)
@@ -59,7 +60,9 @@ def _fork_traced(become: Become, filters: list[bytes], loads: LoadLog | None) ->
         try:
             become(install_filters)
         except OSError as error:
-            os._exit(error.errno or errno.EINVAL)  # a write would stop for a tracer that is waiting for it
+            # Report the error in the exit status. A write to a pipe would stop for the tracer, while the tracer waited
+            # to read from that pipe.
+            os._exit(error.errno or errno.EINVAL)
         finally:
             os._exit(errno.EINVAL)
     try:

@@ -1,4 +1,4 @@
-"""What a stopped thread's descriptors and paths really lead to, as /proc tells."""
+"""Finds out through /proc which files a stopped thread's descriptors and paths refer to."""
 
 import fcntl
 import os
@@ -14,21 +14,22 @@ _OWN = {
     "/dev/stdout": "/fd/1",
     "/dev/stderr": "/fd/2",
 }
-"""Paths that mean something else to each process."""
+"""The paths that mean something different in each process, each with its equivalent below /proc/PID."""
 _OWN_PREFIXES = tuple(_OWN)
 
 
 def as_int(argument: int) -> int:
-    """The upper half of a register that holds a C int is arbitrary."""
+    """Return the C int that a register holds. The upper half of the register may contain anything."""
     return (argument + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
 
 def descriptor(thread: int, number: int) -> str:
+    """Return the path in /proc of one of the thread's descriptors."""
     return f"/proc/{thread}/fd/{number & 0xFFFFFFFF}"
 
 
 class OpenFile:
-    """A regular file that a thread has open, with a descriptor of our own to read it by."""
+    """A regular file that a thread has open. `source` is our own descriptor for reading the same file."""
 
     def __init__(self, thread: int, number: int) -> None:
         self.source = os.open(descriptor(thread, number), os.O_RDONLY)
@@ -42,7 +43,11 @@ class OpenFile:
         self.refresh()
 
     def refresh(self) -> bool:
-        """Whether the thread's descriptor is known still to be this file. Before Linux 5.14 it never is."""
+        """Read the position and flags of the thread's descriptor again, and return whether it still refers to this
+        file.
+
+        Before Linux 5.14 the kernel does not show the inode, so the answer is always False.
+        """
         try:
             words = os.pread(self._info, 128, 0).split()
         except OSError:
@@ -56,11 +61,15 @@ class OpenFile:
 
 
 def route(thread: int, folder: int, address: int) -> str:
-    """A path by which we reach what the thread's path argument names."""
+    """Return a path by which the tracer reaches the file that the thread's path argument names.
+
+    `address` points to the path in the thread's memory. A relative path starts from the thread's descriptor `folder`.
+    """
     return route_to(thread, folder, ptrace.read_text(thread, address) if address else "")
 
 
 def route_to(thread: int, folder: int, path: str) -> str:
+    """Do as `route` does, for a path that has already been read from the thread's memory."""
     if path.startswith(_OWN_PREFIXES):
         prefix = next(prefix for prefix in _OWN if path.startswith(prefix))
         return f"/proc/{thread}{_OWN[prefix]}{path.removeprefix(prefix)}"
@@ -71,7 +80,7 @@ def route_to(thread: int, folder: int, path: str) -> str:
 
 
 def target(path: str) -> str:
-    """The real path of something that exists, with every link followed."""
+    """Return the real path of an existing file, with every symbolic link resolved."""
     handle = os.open(path, os.O_PATH)
     try:
         return os.readlink(f"/proc/self/fd/{handle}")
@@ -80,25 +89,29 @@ def target(path: str) -> str:
 
 
 def entry(path: str) -> str:
-    """The real path of a name in a folder, whether or not anything has that name."""
+    """Return the path with its folder resolved, but not its last part, which need not exist."""
     folder, _, name = path.rstrip("/").rpartition("/")
     return target(path) if name in (".", "..") else f"{target(folder).rstrip('/')}/{name}"
 
 
 def destination(path: str) -> str:
-    """Where opening a path that leads to nothing would make a file."""
+    """Return the real path at which opening `path` would create a file. `path` may be a dangling symbolic link."""
     place = entry(path)
     return os.path.realpath(place) if os.path.islink(place) else place
 
 
 def is_being_written(path: str) -> bool:
-    """The kernel gives no lease on a file that anyone has open for writing. True where it does not say."""
+    """Return whether any process has the file open for writing, or True if that cannot be found out.
+
+    The test is to ask for a read lease, which the kernel refuses on such a file.
+    """
     try:
         file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError:
         return True
     try:
-        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default, should the lease be broken, would kill us
+        # If a writer breaks the lease, the kernel signals us. The default, SIGIO, would kill us; SIGURG does nothing.
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except OSError:
         return True
@@ -108,6 +121,7 @@ def is_being_written(path: str) -> bool:
 
 
 def look(path: str) -> os.stat_result | None:
+    """Return the result of `lstat`, or None if the path does not exist."""
     try:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):

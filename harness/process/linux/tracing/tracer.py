@@ -1,7 +1,5 @@
-"""Follows every thread of one command, and lets its changes to the sandbox through one at a time.
-
-Two rules give changes and output a single order, across all the tracers of a run. A change is made
-and recorded under the trace's lock. A thread that prints goes on only when its words are in the journal.
+"""The tracer's loop, which handles each stop of each thread of one command. The package's docstring
+gives the theory.
 """
 
 import errno
@@ -14,7 +12,7 @@ from harness import trace
 from harness.process import wire
 from harness.process.linux import mounts, procfs
 from harness.process.linux.tracing import calls, output_first, ptrace, syscalls, tracee
-from harness.process.linux.tracing.guard import Guard
+from harness.process.linux.tracing.guard import WriteGuard
 from harness.process.linux.tracing.handlers import HANDLERS, SYNCS
 from harness.process.linux.tracing.injecting import Injector
 from harness.process.linux.tracing.loads import LoadLog
@@ -26,21 +24,27 @@ from harness.process.supervisor.spawning import Spawned
 from harness.process.trace_writer import TraceWriter
 
 _BURST = 0.005
-"""The longest that the supervisor's other duties wait."""
+"""The most seconds for which the tracer handles stops before the supervisor gets to its other work."""
 _LULL = 0.0002
+"""The seconds to wait for another stop before returning to the supervisor's loop. Calls tend to come close together."""
 _STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _POLL = os.WNOHANG | ptrace.WAIT_ALL
 _NOBODY = -1
+"""Stands for a paused thread that has since ended."""
 _COMMON = ("write", "writev", "mmap", "ftruncate", "fallocate", "msync", "close")
-"""A hidden process, such as a sandboxed renderer, makes these on pipes and shared memory all the time.
-If one was on a file after all, that file's time gives it away."""
+"""The calls that a hidden process, such as a sandboxed renderer, makes all the time on pipes and shared memory.
+
+They do not make the trace incomplete. If one did change a file, the file's modification time shows that later.
+"""
 _RENAMING = ("rename", "renameat", "renameat2")
 _PRINTING = {"write": 0, "writev": 0, "pwritev2": 0, "sendfile": 0, "splice": 2}
-"""Calls that can print, and which argument is the descriptor."""
+"""The calls that can print, each with the position of the argument that holds the descriptor."""
 
 
 class Tracer(Family):
-    """It is the family too, because a traced process stops only with its tracer's help."""
+    """Traces one command. It also wraps the command's `Family`, because a traced process stops only if
+    its tracer acts.
+    """
 
     def __init__(
         self,
@@ -49,30 +53,33 @@ class Tracer(Family):
         drain: Callable[[], None],
         in_step: bool,
         loads: LoadLog | None,
-        guard: Guard | None,
+        guard: WriteGuard | None,
     ) -> None:
         self._family = family
         self.loads, self._guard = loads, guard
         self._drain = drain
         self._outputs = {"/dev/tty"} if spawned.terminal is not None else set()
+        """What /proc shows as the targets of the descriptors through which the command prints."""
         for ours in spawned.outputs if spawned.terminal is None else [spawned.terminal]:
             self._outputs.add(os.readlink(f"/proc/self/fd/{ours}"))
         self._writer: TraceWriter | None = None
         self._delays: output_first.OutputFirst | None = None
         self._changers: set[int] = set()
+        """The threads that have changed the sandbox, and whose pid is therefore already in the trace."""
         self._backlog: list[tuple[int, int]] = []
+        """The stops that `waitpid` has reported and that are not handled yet, as pairs of thread and status."""
         self._in_call: dict[int, calls.Handling | None] = {}
-        """Threads whose call we hear the end of later; None for one that prints."""
+        """The threads that are inside a call whose end we wait for, each with its handler, or with None for a print."""
         self._stopped: set[int] = set()
         self._exits: list[tuple[int, int]] = []
         self._in_step = in_step
         self._printer = 0
-        """The thread that has printed, and waits for `release`."""
+        """The thread that has printed and is paused until `release`, or 0 if there is none."""
         self._waiting: dict[int, int] = {}
-        """The threads that have come to a call since."""
+        """The status of each thread that has reached a call during that pause, and must wait too."""
         self._held_at = self._free_until = 0.0
         self.lost: str | None = None
-        """Why a change went unrecorded."""
+        """The reason why a change could not be recorded, or None if all were."""
 
     def record(self, orders: TraceOrders) -> None:
         """Begin to record the command's changes."""
@@ -94,7 +101,7 @@ class Tracer(Family):
             writer.remark(trace.PID, str(each.pid))
 
     def note_open_files(self, members: list[Member]) -> None:
-        """Just before they are killed."""
+        """Record which files in the sandbox these processes have open for writing. Call this just before a kill."""
 
         def note(writer: TraceWriter) -> None:
             for path in (path for each in members for path, _ in procfs.open_for_writing(each.pid)):
@@ -113,7 +120,7 @@ class Tracer(Family):
             self._delays.close()
         self._writer = self._delays = None
 
-    # The family.
+    # The methods of `Family`.
 
     def members(self) -> list[Member]:
         return self._family.members()
@@ -130,12 +137,13 @@ class Tracer(Family):
             for thread, state in procfs.thread_states(pid)
         )
 
-    # Going in step with the harness.
+    # Pausing after each print, until the harness has read the output.
 
     def release(self, in_step: bool, read_until: float) -> float:
-        """Let a held thread go on, if it printed before that moment.
+        """Resume the thread that was paused after a print, if it printed before the time `read_until`.
 
-        Returns the moment since which nothing that printed has gone on; infinity if nothing is held.
+        `in_step` says whether to keep pausing after prints. Return the time of the last print that was allowed to
+        continue, or infinity if no print is paused or in progress.
         """
         if not self._in_step:
             self._drain()
@@ -150,7 +158,9 @@ class Tracer(Family):
     # The loop.
 
     def run(self) -> tuple[list[tuple[int, int, int]], bool]:
-        """Serve the threads for a moment. Returns what `Supervisor._wait` does, but measures no memory."""
+        """Handle stops for a short time. Return the exits as `Supervisor._wait` does, but with 0 as each peak of
+        memory.
+        """
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         try:
             has_children = self._serve(_LULL)
@@ -164,14 +174,18 @@ class Tracer(Family):
             return self._serve_burst(lull)
         finally:
             if self._delays and (self._delays.held or self._backlog):
-                signal.setitimer(signal.ITIMER_REAL, self._delays.glance)  # any signal has the supervisor call `run`
+                # A delayed change causes no further SIGCHLD, so set a timer. Any signal makes the supervisor call
+                # `run`.
+                signal.setitimer(signal.ITIMER_REAL, self._delays.glance)
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
+        """Move the delayed changes that are due into the backlog. Return whether the backlog has anything to handle."""
         if self._delays and self._delays.held:
             self._backlog += self._delays.due(is_idle=is_idle, at_once=at_once)
         return bool(self._backlog)
 
     def _serve_burst(self, lull: float) -> bool:
+        """Handle stops until none comes for `lull` seconds, or `_BURST` is over. Return whether any child is left."""
         deadline, patience = time.monotonic() + _BURST, 0.0
         while True:
             try:
@@ -180,14 +194,15 @@ class Tracer(Family):
                 return False
             if thread:
                 self._handle(thread, status)
-                patience = 0 if self._printer else lull  # calls come in runs
+                patience = 0 if self._printer else lull  # While the command is paused, no further call is coming.
             elif self._let_held_go(is_idle=True):
                 pass
             elif not (patience and signal.sigtimedwait([signal.SIGCHLD], patience)):
                 return True
             if time.monotonic() > deadline:
                 self._let_held_go()
-                signal.raise_signal(signal.SIGCHLD)  # go on after the harness had its turn
+                # More stops may be waiting. This signal brings us back after the supervisor has answered any request.
+                signal.raise_signal(signal.SIGCHLD)
                 return True
 
     def _handle(self, thread: int, status: int) -> None:
@@ -223,16 +238,19 @@ class Tracer(Family):
             writer.remark(trace.BLIND, f"{procfs.program_name(pid)} reaches the sandbox by a mount of its own, {place}")
 
     def _forget(self, thread: int) -> None:
+        """Drop what we know about a thread that has ended, or that continues after a signal, a fork or an exec."""
         self._stopped.discard(thread)
         self._waiting.pop(thread, None)
         if self._delays:
             self._delays.forget(thread)
         if thread == self._printer:
-            self._printer = _NOBODY  # the rest still wait, but its id may go to another
+            # The pause goes on, but we must not resume this id later, because a new thread may get it.
+            self._printer = _NOBODY
         if handling := self._in_call.pop(thread, None):
             self._finish_late(handling, None)
 
     def _enter(self, thread: int, status: int) -> None:
+        """Handle a thread that a seccomp filter has stopped at the start of a system call."""
         writer = self._writer
         try:
             name, arguments = ptrace.entered_call(thread)
@@ -241,7 +259,8 @@ class Tracer(Family):
         if self.loads:
             self.loads.note_call(thread, name, arguments)
         if name == "" or (name in syscalls.GUARDED_ONLY and not (self.loads or self._guard)):
-            # No such call, or a filter of its own asks for a tracer that it does not have.
+            # None of our filters selects this call, so the app's own filter asked for a tracer. Without a tracer the
+            # kernel would answer ENOSYS, and we do the same.
             ptrace.refuse_call(thread, errno.ENOSYS)
             ptrace.resume(thread)
             return
@@ -249,7 +268,7 @@ class Tracer(Family):
             return
         if name in syscalls.STARTING:
             if self._delays:
-                self._delays.note_stir()
+                self._delays.note_possible_wakeup()
             ptrace.resume(thread)
             return
         if not writer or name in syscalls.GUARDED_ONLY:
@@ -274,6 +293,9 @@ class Tracer(Family):
             return False
 
     def _make_call(self, thread: int, status: int, name: str | None, arguments: list[int], writer: TraceWriter) -> None:
+        """Run, delay or refuse the call, as its handler asks, and record the effect. The caller holds
+        the trace's lock.
+        """
         how = 0
         try:
             if name:
@@ -287,10 +309,10 @@ class Tracer(Family):
                 if name not in _COMMON:
                     writer.remark(trace.BLIND, f"{program} made itself non-dumpable, and then called {name}")
         except OSError:
-            pass  # a bad path, descriptor or address: the call is about to fail in the same way
+            pass  # A path, descriptor or address is invalid, so the call itself is about to fail in the same way.
         delays = self._delays
         if delays and how == calls.ALONE and delays.holds(thread, status, is_sync=name in SYNCS):
-            handling.close()  # it is looked at afresh when its turn comes
+            handling.close()  # The files may change during the delay, so the call gets a new handler afterwards.
             return
         if how and self._mappings.followed:
             self._note_stores(writer)
@@ -310,13 +332,14 @@ class Tracer(Family):
         else:
             if how > 0:
                 ptrace.refuse_call(thread, how)
-            elif delays and how == calls.STIRS:
-                delays.note_stir()
+            elif delays and how == calls.MAY_WAKE:
+                delays.note_possible_wakeup()
             elif delays and how:
                 delays.note_send(thread, output_first.SOCKET if how == calls.SENDS else output_first.PIPE)
             ptrace.resume(thread)
 
     def _note_stores(self, writer: TraceWriter) -> None:
+        """Record what has been written through memory mappings since the last check."""
         if self._mappings.look(self._hold_everyone):
             self._note_output(writer)
             self._mappings.record()
@@ -326,7 +349,7 @@ class Tracer(Family):
             self._under_lock(self._note_stores)
 
     def _hold_everyone(self) -> None:
-        """The loop hears of their stops later, and lets them go on."""
+        """Interrupt every thread, and wait until none is running. The loop sees these stops later, and resumes them."""
         pids = self._pids()
         for thread, state in [each for pid in pids for each in procfs.thread_states(pid)]:
             if state != b"t" and thread not in self._in_call:
@@ -338,30 +361,37 @@ class Tracer(Family):
             time.sleep(_LULL)
 
     def _note_output(self, writer: TraceWriter) -> None:
-        # The size can fall inside a frame that is being written. Appending an empty one waits that out.
+        """Note the journal's current length in the writer, for the records that follow."""
+        # Another process may be appending a frame right now, so the file's size can point into the middle of that
+        # frame. Appending an empty frame waits for the other write, and gives an offset between two frames.
         if os.lseek(self._journal, 0, os.SEEK_END) != writer.seen:
             writer.seen = wire.append_frame(self._journal, 0, 0, b"")
 
     def _complete(self, thread: int) -> int | None:
-        """Run one call to its end. None if the thread is killed first."""
+        """Run the thread's call to its end, and return the result. Return None if the thread is killed first."""
         if not ptrace.resume(thread, ptrace.SYSCALL):
             return None
         while True:
-            # For any thread: a dead leader is reported only after the rest of its process.
+            # Wait for any thread, and not just this one. If the process is killed and this is its first thread, the
+            # kernel reports its death only after we have reaped the other threads, so we would wait for ever.
             other, status = os.waitpid(-1, ptrace.WAIT_ALL)
             if other == thread and status >> 8 == ptrace.SYSCALL_EXIT:
                 return ptrace.call_result(thread)
-            if status >> 16 == ptrace.EVENT_EXEC:  # a stop under that id was of a thread that is no more
+            # A thread that calls exec takes over the id of the process's first thread. Any stop that we have queued
+            # under that id belongs to a thread that no longer exists.
+            if status >> 16 == ptrace.EVENT_EXEC:
                 self._backlog = [each for each in self._backlog if each[0] != other]
             self._backlog.append((other, status))
             if other == thread:
                 return None
 
     def _let_go(self, thread: int, handling: calls.Handling | None) -> None:
+        """Let the call run while we handle other threads. `_leave` is called when the call ends."""
         self._in_call[thread] = handling
         ptrace.resume(thread, ptrace.SYSCALL)
 
     def _leave(self, thread: int, status: int) -> None:
+        """Handle the end of a call that `_let_go` started: record the change, or copy the output to the journal."""
         if handling := self._in_call.pop(thread, None):
             self._finish_late(handling, ptrace.call_result(thread))
         elif self._printer:
@@ -395,6 +425,7 @@ class Tracer(Family):
 
 
 def _finish(handling: calls.Handling, result: int | None) -> None:
+    """Pass the call's result to its handler, which then records the change."""
     try:
         handling.send(result)
     except StopIteration:

@@ -1,6 +1,7 @@
-"""The files outside the sandbox that the work has written and not synced. One that is moved in can still be lost.
+"""Remembers which files outside the sandbox have been written and not synced.
 
-They are known by inode, whatever their names. The list is a folder, as one command may write what another moves.
+If such a file is moved into the sandbox, a power cut can still lose its data. Files are identified by inode, so
+renaming one changes nothing. The list is kept in a folder, because one command may write a file that another moves.
 """
 
 import os

@@ -163,7 +163,7 @@ class StoredData:
         return self._text.closeness(text) >= SCATTERED
 
     def figures(self, texts: Collection[str]) -> set[Figure]:
-        """For each row that holds one of these texts and a number, return the fields with those texts and numbers."""
+        """Return the fields that hold these texts or numbers, from each row that has at least one of both."""
         found = set()
         for row in (fields_of(row) for place in self._own for row in place.rows):
             named = {key: value for key, value in row.items() if value in texts}

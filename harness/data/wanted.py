@@ -29,7 +29,7 @@ class RequiredData(NamedTuple):
     sizes: dict[str, int]
     """The number of entries in each table or list from which a finished upgrade removes none."""
     homes: Sequence[Sequence[str]] = ()
-    """For each item, the places that hold it after a finished upgrade, as `shape_of` names them."""
+    """The places that hold each item after a finished upgrade, as `shape_of` names them."""
     finished: Sequence[str] = ()
     """All the places that a finished upgrade leaves, as `shape_of` names them."""
     recurring: Sequence[str] = ()

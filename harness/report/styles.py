@@ -9,6 +9,7 @@ from harness.record.verdict import Verdict
 from harness.report.inert import inert
 
 COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNKNOWN: "yellow"}
+MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.UNKNOWN: "?"}
 
 
 def dim(text: str) -> str:

@@ -31,9 +31,15 @@ def sweep_lines(result: ScenarioResult) -> Iterator[str]:
     if not result.failures and result.sweep.states:
         yield from block(result.sweep.scope, "  ")
     if result.failures and result.sweep.refused:
-        yield from ("", *block(f"Changes to {some(result.sweep.refused)} were refused, to no effect.", "  "))
+        yield from (
+            "",
+            *block(f"Changes to {some(result.sweep.refused)} were refused, which made no difference.", "  "),
+        )
     if result.sweep.outside:
-        yield from ("", *block(f"The work also wrote outside the sandbox, unswept: {some(result.sweep.outside)}", "  "))
+        yield from (
+            "",
+            *block(f"The work also wrote outside the sandbox (not tested): {some(result.sweep.outside)}", "  "),
+        )
 
 
 def _finding_lines(finding: Finding, allow_write: list[str]) -> Iterator[str]:

@@ -8,12 +8,10 @@ from harness.record.run import Run, ScenarioResult, StepResult, Table
 from harness.record.verdict import Verdict
 from harness.report.gate_text import gate_lines
 from harness.report.inert import inert
-from harness.report.styles import COLOURS, badge, block, dim, failure_lines
+from harness.report.styles import COLOURS, MARKS, badge, block, dim, failure_lines
 from harness.report.sweep_text import sweep_lines
 from harness.units import show_duration
 from harness.wording import plural
-
-_MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.UNKNOWN: "?"}
 
 
 def heading(result: ScenarioResult) -> str:
@@ -22,7 +20,7 @@ def heading(result: ScenarioResult) -> str:
 
 def step_lines(step: StepResult, *, verbose: bool, depth: int = 1) -> Iterator[str]:
     """Yield a step's line, followed by the lines of its inner steps if it did not pass or `verbose` is set."""
-    mark = dim("-") if step.skipped else style(_MARKS[step.verdict], fg=COLOURS[step.verdict])
+    mark = dim("-") if step.skipped else style(MARKS[step.verdict], fg=COLOURS[step.verdict])
     title, detail = step.title, "skipped" if step.skipped else step.detail
     unfold = verbose or step.verdict is not Verdict.PASS
     if title == "expect" and not unfold and step.steps:

@@ -14,7 +14,7 @@ from harness.wording import plural
 
 def card(gate: GateResult, results: Sequence[ScenarioResult], embedder: Embedder) -> Element:
     shown_below = {each.path for result in results for each in result.attachments}
-    # What decided the verdict comes first; the rest stay in the order in which they were judged.
+    # The failed gates that count come first. The rest stay in the order in which they were judged.
     ordered = sorted(gate.gates, key=lambda row: row.advisory or row.verdict is not Verdict.FAIL)
     pictures = next((row.files for row in gate.gates if row.name == "same-window"), []) if gate.previous else []
     rows = [

@@ -12,7 +12,6 @@ from harness.report.inert import visible
 from harness.wording import clip, plural
 
 Content: TypeAlias = "Element | str | Iterable[Content] | None"
-MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.UNKNOWN: "?"}
 _LONGEST_TEXT = 20_000
 _MOST_ROWS = 500
 

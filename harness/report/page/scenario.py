@@ -7,7 +7,8 @@ from harness.record.run import MOST_CHANGES, Change, ScenarioResult, StepResult
 from harness.record.verdict import Verdict
 from harness.report.page import failures, figures, sweep, timeline
 from harness.report.page.embedding import Embedder
-from harness.report.page.markup import MARKS, Content, badge, block, command, folded, section, table, tag
+from harness.report.page.markup import Content, badge, block, command, folded, section, table, tag
+from harness.report.styles import MARKS
 from harness.units import show_duration, show_size
 from harness.wording import clip, plural
 

@@ -34,7 +34,7 @@ class Cursor:
         """Lines that were read but not yet searched, each group with the offset at which to resume in its first line.
         """
         self._spent: dict[int, tuple[int, int]] = {}
-        """For each stream's unfinished line: the length of its prompt, and the offset after that at which to resume."""
+        """Maps a stream to two lengths in its unfinished line: the prompt, and the used part of the text after it."""
         self.matched_at = 0.0
         self.settles_at = 0.0
         """The time at which to search again, because a match on a line that might still grow can be accepted by then.

@@ -132,14 +132,12 @@ class Journal:
                     )
                 at += size
             if not at and (len(block) < wanted or size > end - start):
-                raise Unknown("the record of the output is torn; is the disk full?")
+                raise Unknown("the record of the output is incomplete; is the disk full?")
             start, wanted = start + at, max(_BLOCK, size)
 
     @cached_property
     def _delays(self) -> list[tuple[int, float]]:
-        """For each earlier file, the latest first: the position at which it begins, and the seconds to add to its
-        times.
-        """
+        """The position at which each earlier file begins, and the seconds to add to its times. The latest is first."""
 
         def time_at(position: int) -> float:
             moment: float = wire.FRAME_HEAD.unpack(self.read(position, wire.FRAME_HEAD.size))[0]

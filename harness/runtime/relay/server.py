@@ -55,7 +55,7 @@ class RelayServer:
         self._accept(socket.create_server((_LOOPBACK[0], port)), lambda each: self._join_to_port(each, to))
 
     def listen_for_pipes(self, folder: str, name: str) -> None:
-        os.chdir(folder)  # a socket's path may have only about a hundred characters
+        os.chdir(folder)  # A Unix socket's path is limited to about 100 bytes, so a relative one is used.
         self._accept(socket.create_server(name, family=socket.AF_UNIX), self._join_pipes)
 
     def disrupt(self, fields: dict[str, Any]) -> None:

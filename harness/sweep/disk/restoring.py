@@ -23,8 +23,11 @@ _TICK_NS = 50_000_000
 """A time that is safely longer than one tick of the kernel's clock for file times, which is 10 ms at most."""
 _SPECIAL = stat.S_ISUID | stat.S_ISGID | stat.S_IWUSR
 """The mode bits that decide whether a file can be written without changing its mode before or afterwards."""
-_LARGE = 1 << 17
-"""A smaller file that a recovery has changed is sooner made again than compared."""
+_SMALLEST_REPAIRED = 1 << 17
+"""A changed file of at least this many bytes is repaired in place. A smaller one is deleted and written again.
+
+Repairing saves about 30 ms a state for a file of 16 MiB that the recovery syncs, such as PostgreSQL's WAL.
+"""
 
 
 def listing(root: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -45,6 +48,11 @@ def read_image(root: Path, store: FileStore, paths: Paths | None = None) -> Imag
             by_inode[info.st_ino] = Entry(len(by_inode), info.st_mode, info.st_mtime_ns, content, target, held)
         image = image.put(path, by_inode[info.st_ino])
     return image
+
+
+def stamp_of(info: os.stat_result) -> tuple[int, ...]:
+    """Return the parts of a `stat` result that show whether a file was changed or replaced."""
+    return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def substance_on_disk(path: str) -> Substance | None:
@@ -74,7 +82,7 @@ class Restorer:
         self._links: dict[int, set[str]] = defaultdict(set)
         self._disturbed: set[str] = set()
         self._renewed: set[str] = set()
-        """Of those, the names that may be another file's by now."""
+        """The disturbed paths that were created, removed or renamed, and so may now lead to a different file."""
         self._put_at = 0
         self._unsettled: set[str] = set()
         """The folders whose mode, owner, attributes or time must be set again."""
@@ -145,7 +153,7 @@ class Restorer:
         """Bring these paths into line with the image. All other paths must already match it."""
         ordered = sorted(paths)
         gone: set[str] = set()
-        self._disturbed -= {path for path in self._disturbed if self._mended(path)}
+        self._disturbed -= {path for path in self._disturbed if self._repaired_in_place(path)}
         for path in ordered:
             old, new = self._entries.get(path), image.get(path)
             if path not in gone and (path in self._disturbed or (old and not (new and _can_become(old, new)))):
@@ -156,17 +164,25 @@ class Restorer:
                 self._entries[path] = new
         for path in sorted(self._unsettled, reverse=True):
             if (folder := self._entries.get(path)) and folder.is_folder:
-                _stamp(f"{self.root}/{path}", folder)
+                _set_metadata(f"{self.root}/{path}", folder)
         self._watcher.forget()  # These events come from the restorer's own changes.
         self._disturbed.clear()
         self._renewed.clear()
         self._unsettled.clear()
         self.image, self._put_at = image, time.time_ns()
 
-    def _mended(self, path: str) -> bool:
-        """Puts a large file back as it was, if it is still the file that we made and has no other name."""
+    def _repaired_in_place(self, path: str) -> bool:
+        """Undo the changes to a large file, and return whether that was possible.
+
+        The file must still be the one that the restorer made, and have no other hard link.
+        """
         entry, real = self._entries.get(path), f"{self.root}/{path}"
-        if not entry or entry.content.size < _LARGE or path in self._renewed or len(self._links[entry.node]) > 1:
+        if (
+            not entry
+            or entry.content.size < _SMALLEST_REPAIRED
+            or path in self._renewed
+            or len(self._links[entry.node]) > 1
+        ):
             return False
         try:
             if os.lstat(real).st_nlink > 1:
@@ -178,7 +194,7 @@ class Restorer:
             self._store.mend(file, entry.content)
         finally:
             os.close(file)
-        _stamp(real, entry)
+        _set_metadata(real, entry)
         return True
 
     def _below(self, path: str) -> Iterator[str]:
@@ -228,7 +244,7 @@ class Restorer:
             else:
                 os.mknod(real, entry.mode)
             self._watcher.watch(real, entry.node, is_folder=False)
-            _stamp(real, entry)
+            _set_metadata(real, entry)
         twins.add(path)
 
     def _update(self, path: str, old: Entry, new: Entry) -> None:
@@ -245,7 +261,7 @@ class Restorer:
         if stays_plain and new.is_file:
             os.utime(real, ns=(new.mtime, new.mtime))
         else:
-            _stamp(real, new)
+            _set_metadata(real, new)
 
     def _write(self, real: str, flags: int, old: Entry, new: Entry) -> None:
         file = host.open_file(real, os.O_WRONLY | getattr(os, "O_NOFOLLOW", 0) | flags)
@@ -261,7 +277,7 @@ def _can_become(old: Entry, new: Entry) -> bool:
     return same_kind and (old.is_folder or old.node == new.node)
 
 
-def _stamp(real: str, entry: Entry) -> None:
+def _set_metadata(real: str, entry: Entry) -> None:
     """Give a real file the owner, attributes, times and permissions of the entry."""
     try:
         file_attributes.apply(real, entry.traits)

@@ -36,7 +36,7 @@ class Produced(NamedTuple):
 
     state: State
     rerun: Recording | None = None
-    """The run that left the state, if that is not the first recording."""
+    """The recording that this state came from, or None if it came from the first recording."""
 
     @classmethod
     def at_end(cls, state: State, made: Recording, image: Image) -> "Produced":
@@ -51,12 +51,12 @@ class Fault:
     includes: ClassVar["type[Fault] | None"] = None
     """A milder fault, all of whose states this one can leave too."""
     losses: ClassVar[Collection[Loss]] = ()
-    """The views of the model that `states_at` reads."""
+    """The kinds of loss for which `states_at` needs the model to maintain a view."""
     is_modelled: ClassVar[bool] = True
     """Whether the crash model computes the states. If not, `produce` runs the work again with an error injected."""
     pattern: ClassVar[Pattern | None] = None
     """The kind of bug to report for every failure under this fault. If None, each failure is diagnosed."""
-    why_no_state: ClassVar[str] = "no operation of the work can be struck so"
+    why_no_state: ClassVar[str] = "this fault applies to none of the work's file operations"
     """The explanation for the user if the fault finds nowhere to strike."""
 
     def __init_subclass__(cls) -> None:

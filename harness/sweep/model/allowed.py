@@ -18,7 +18,7 @@ class Losses(NamedTuple):
     names: frozenset[int]
     """The indexes of the operations whose changes to folders were lost."""
     contents: dict[Node, Content]
-    """For each file that lost data, the content that was left on the disk."""
+    """The content that was left on the disk, for each file that lost data."""
 
 
 def could_hold(node: Node, content: Content, store: Store) -> bool:

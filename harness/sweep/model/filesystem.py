@@ -147,12 +147,12 @@ class Model:
         self.dirty_folders: dict[Node, None] = {}
         """The folders that have unsynced changes, in the same kind of order."""
         self.unsynced_edits: OrderedDict[int, Node] = OrderedDict()
-        """For each operation whose change to file data is not yet synced, by index: the file that it changed."""
+        """Maps the index of each operation whose change to file data is not yet synced to the file that it changed."""
         self.unsynced_names: OrderedDict[int, dict[Node, None]] = OrderedDict()
-        """For each operation whose change to names is not yet synced, by index: the folders that still need an fsync.
+        """Maps the index of each operation whose change to names is not yet synced to the folders that need an fsync.
         """
         self.changes_to: dict[tuple[Node, str], list[int]] = {}
-        """For each folder and name, the indexes of the unsynced operations that changed that name."""
+        """Maps a folder and a name in it to the indexes of the unsynced operations that changed that name."""
 
     def node_of(self, operation: Operation) -> Node | None:
         return self._inodes.get(operation.inode)

@@ -92,11 +92,11 @@ class Survey:
     """How many states were dropped to save memory, because only a sample will be tried."""
     points: list[int] = field(default_factory=list)
     keys: dict[int, int] = field(default_factory=dict)
-    """For each crash point, the key of the image that a kill would leave there."""
+    """Maps each crash point to the key of the image that a kill would leave there."""
     changes: list[int] = field(default_factory=list)
     """The indexes of the operations on swept paths, including those that came before the sweep's `from` marker."""
     renamed_in: dict[str, set[Substance | None]] = field(default_factory=dict)
-    """For each path, every version of a file that a rename put there."""
+    """Maps each path to every version of a file that a rename put there."""
     mapped: set[str] = field(default_factory=set)
     """The paths of memory-mapped files that were too large for the tracer to follow."""
 

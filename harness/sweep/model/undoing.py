@@ -13,7 +13,7 @@ from harness.sweep.model.filesystem import LossView, Model, Node, Unsynced, join
 from harness.sweep.model.image import Image
 
 Listings = dict[Node, dict[str, Node | None]]
-"""For each folder, the names to override in a view, with the node that each leads to. None removes the name."""
+"""Maps a folder to the names to override in it, and each name to its new node. None removes the name."""
 
 
 def changes_by(model: Model, index: int) -> Iterator[tuple[Node, Unsynced]]:

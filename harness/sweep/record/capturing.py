@@ -26,7 +26,7 @@ from harness.process.host import host
 from harness.record.sweep import SweepResult
 from harness.runtime.context import RunContext
 from harness.sweep.disk.blocks import FileStore
-from harness.sweep.disk.restoring import listing
+from harness.sweep.disk.restoring import listing, stamp_of
 from harness.sweep.model.history import History
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, show
@@ -64,16 +64,12 @@ class _SeenFile:
     """The index of the assumed rename that put the file here, or None once the file has changed in place."""
 
 
-def _stamp(info: os.stat_result) -> tuple[int, ...]:
-    return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
-
-
 def _is_another_file(old: os.stat_result, new: os.stat_result) -> bool:
     """Return whether the path now leads to a different file, rather than to the same file with changes."""
     if stat.S_IFMT(old.st_mode) != stat.S_IFMT(new.st_mode):
         return True
     return (
-        _stamp(old) != _stamp(new)
+        stamp_of(old) != stamp_of(new)
         if stat.S_ISLNK(new.st_mode)
         else stat.S_ISREG(new.st_mode) and old.st_ino != new.st_ino
     )
@@ -101,7 +97,7 @@ class Capture:
         present = dict(listing(self._root))
         self._known = {path: self._know(path, info) for path, info in present.items()}
         self._inodes = {known.number: path for path, known in self._known.items()}
-        self._stamps = {path: _stamp(info) for path, info in present.items()}
+        self._stamps = {path: stamp_of(info) for path, info in present.items()}
         self._operations: list[Operation] = []
         self._seen = context.output.end()
         self._peeked: dict[str, bytes | None] = {}
@@ -173,7 +169,7 @@ class Capture:
     def _may_differ(self) -> bool:
         if not self._is_settled or self.context.output.journal.now() != self._seen:
             return True
-        if {path: _stamp(info) for path, info in listing(self._root)} != self._stamps:
+        if {path: stamp_of(info) for path, info in listing(self._root)} != self._stamps:
             return True
         if time.monotonic() < self._peeked_at + _PEEK_INTERVAL:
             return False
@@ -223,7 +219,7 @@ class Capture:
             operations[begin] = Operation(_CHANGE, counted or changed[0], flags=flags, seen=self._seen)
         else:
             operations.pop()
-        self._seen, self._stamps = self.context.output.end(), {path: _stamp(info) for path, info in present.items()}
+        self._seen, self._stamps = self.context.output.end(), {path: stamp_of(info) for path, info in present.items()}
         self._choose_peeked(present)
         newest = max((max(info.st_mtime_ns, info.st_ctime_ns) for info in present.values()), default=0)
         self._is_settled = abs(time.time_ns() - newest) > _CLOCK_TICK_NS
@@ -233,7 +229,7 @@ class Capture:
         known = self._known.get(path)
         if not known or _is_another_file(known.info, info):
             self._arrive(path, info)
-        elif known.has_changed or _stamp(known.info) != _stamp(info) or self._differs_unstamped(path):
+        elif known.has_changed or stamp_of(known.info) != stamp_of(info) or self._differs_unstamped(path):
             was, known.info = known.info, info
             if stat.S_ISREG(info.st_mode) and self._read(path, known, was.st_size) and known.arrival is not None:
                 rename = self._operations[known.arrival]
@@ -344,10 +340,10 @@ class CapturingRecorder(Recorder):
                 f"{lead}; but it ended before any change was caught. Give it more to do, or sweep it on Linux"
             )
         swept.remarks.append(
-            f"with no tracer this is a sample, of {plural(self._work.caught, 'change')} caught in passing"
+            f"with no tracer this is a sample, of {plural(self._work.caught, 'change')} seen while the work ran"
         )
         swept.untried += [
             f"states that lasted under {show_duration(self._work.longest_gap)}",
-            *(["stores through a mapping into large or older files"] if self._work.has_unpeeked else []),
+            *(["writes through a memory mapping to large or older files"] if self._work.has_unpeeked else []),
             "whether the app wrote outside the sandbox, or was refused that and said nothing",
         ]

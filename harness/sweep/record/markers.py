@@ -58,7 +58,7 @@ def with_logs_in_order(work: Recording, context: RunContext, path: Path) -> Reco
         return work
     if not all(sandbox.holds(context.path(str(glob))) for glob in globs):
         context.evidence.result.notes.append(
-            "Lines of app.logs outside the sandbox may count as printed later than they were."
+            "A file in app.logs is outside the sandbox, so its lines may be timed later than the app wrote them."
         )
         return work
     logs = [glob.covering(sandbox.data) for glob in globs]

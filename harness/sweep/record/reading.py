@@ -51,7 +51,7 @@ def read_trace(file: BinaryIO, base: int) -> Trace:
         data_at = at + trace.HEAD.size + fields_length
         at = data_at + length
         if at > size:
-            raise Unknown("the record of the operations is torn; is the disk full?")
+            raise Unknown("the record of the operations is incomplete; is the disk full?")
         *fields, seen, traits = marshal.loads(file.read(fields_length))
         operation = Operation._make((*fields, base + seen, data_at, length, traits))
         file.seek(at)

@@ -16,7 +16,7 @@ from harness.process.messages import TraceOrders
 from harness.process.trace_writer import TraceWriter
 from harness.runtime.context import RunContext
 from harness.sweep.disk.blocks import FileStore
-from harness.sweep.disk.restoring import listing, substance_on_disk
+from harness.sweep.disk.restoring import listing, stamp_of, substance_on_disk
 from harness.sweep.model.history import History, Survey
 from harness.sweep.model.image import Image, substance
 from harness.sweep.model.operations import show
@@ -50,9 +50,9 @@ class Recording:
     def untried(self) -> Iterator[str]:
         """Describe, for the report, what the states made from this recording cannot test."""
         if any(each.flags & trace.STORED for each in self.history.operations):
-            yield "the order of stores to mapped files between two calls"
+            yield "the order of stores to memory-mapped files between two system calls"
         if self.remarks[trace.HURRIED]:
-            yield "the earliest time of every acknowledgement (waiting for each took too long)"
+            yield "crashes at the earliest moment of each acknowledgement (waiting for every one took too long)"
 
 
 class Ongoing(Protocol):
@@ -133,10 +133,10 @@ class TracedRecording:
             if not new:
                 writer.change(trace.REMOVE, real, flags=flags)
                 covered.add(path)
-            elif not old or old.st_ino != new.st_ino or (stat.S_ISLNK(new.st_mode) and _stamp(old) != _stamp(new)):
+            elif not old or old.st_ino != new.st_ino or (stat.S_ISLNK(new.st_mode) and stamp_of(old) != stamp_of(new)):
                 writer.arrival(real, flags)
                 covered.add(path)
-            elif stat.S_ISREG(new.st_mode) and _stamp(old) != _stamp(new):
+            elif stat.S_ISREG(new.st_mode) and stamp_of(old) != stamp_of(new):
                 writer.content(real, flags)
                 writer.change(trace.CHOWN, real, new, flags=flags | trace.JOINED, left=file_attributes.read(real, new))
             else:
@@ -221,7 +221,3 @@ def _by_folder(paths: Collection[str]) -> str:
     siblings = Counter(map(os.path.dirname, paths))
     names = {f"{folder}/*" if siblings[folder := os.path.dirname(path)] > 3 else path for path in paths}
     return some([show(name) for name in sorted(names)], 12)
-
-
-def _stamp(info: os.stat_result) -> tuple[int, ...]:
-    return info.st_size, info.st_mtime_ns, info.st_ctime_ns

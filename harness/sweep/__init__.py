@@ -1,6 +1,7 @@
-"""Every crash point, from one run of the work.
+"""Tests the recovery at every crash point, from one recorded run of the work.
 
-`record` traces the work. `model` says what each operation leaves on the disk and what only in memory. `faults` turns
-that into states, `recover` runs the recovery on each, and `explain` names the causes of those that fail.
-`exploring.py` takes a sweep through these stages.
+Start reading at `exploring.py`, which calls the five stages in `stages/`. The other packages are what the stages use:
+`record` traces the work, `model` says what each operation leaves on the disk and what only in memory, `faults` turns
+that into crash states, `disk` writes a state to the sandbox, `recover` runs the recovery on it, and `explain` finds
+out why a state failed. `command` sweeps one command that has no scenario.
 """

@@ -22,7 +22,7 @@ from harness.runtime.confining import advice_to_allow, confined
 from harness.runtime.context import RunContext
 from harness.runtime.sandbox.folders import Sandbox
 from harness.runtime.sandbox.listing import Scanner
-from harness.sweep.command.judge import Judge
+from harness.sweep.command.rulebook import RuleCheck
 from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.refusals import Refusals
@@ -47,7 +47,7 @@ class Replay:
         rows = from_document(root, Path(case.here, Path(case.file).name), {**case.vars, **overrides}, collector)
         row = next((each for each in rows if each.name == case.name), rows[0])
         self.scenario = replace(swept(row, Request(check=case.check)), file=case.file, setup=[], xfail=None)
-        self._judge = Judge.saved_in(self.folder, split(self.scenario.steps)[0])
+        self._rule_check = RuleCheck.saved_in(self.folder, split(self.scenario.steps)[0])
         self._is_taken = self._root.exists()
         if self._is_taken:
             try:
@@ -84,7 +84,7 @@ class Replay:
             )
             restorer = stack.enter_context(closing(Restorer(sandbox.root, store)))
             recovery = Recovery(blueprint, crash.node.place, steps, restorer, saved_states.versions_of(case), refusals)
-            recovery.judge = self._judge
+            recovery.final_check = self._rule_check
             try:
                 outcome = recovery.confirm(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
             except Unknown:

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from harness.errors import Unknown
 from harness.sweep.command import formats
-from harness.sweep.command.bench import CleanRun
 from harness.sweep.command.changes import Changes, is_file_in
+from harness.sweep.command.clean_runs import CleanRun
 from harness.sweep.command.files import MISSING, Files, digest, is_lines, mark_in
-from harness.sweep.command.formats import Unreadable
+from harness.sweep.command.formats import UnreadableStore
 from harness.sweep.command.rules import Moved
 from harness.sweep.explain.damage import by_worth
 from harness.sweep.model.operations import show
@@ -56,7 +56,7 @@ class GrowingLog(Struct):
         return None
 
 
-class Stored(Struct):
+class StoreEndings(Struct):
     """A database or a repository, by those of its parts on which clean runs agree."""
 
     path: str
@@ -68,7 +68,7 @@ class Endings(Struct):
     statuses: tuple[int, int]
     patience: float
     files: dict[str, Pair] = {}
-    stores: list[Stored] = []
+    stores: list[StoreEndings] = []
     logs: list[GrowingLog] = []
     moves: list[Moved] = []
     """A second clean run may find its input gone too, so ending like one does not show that nothing was lost."""
@@ -86,7 +86,7 @@ class Endings(Struct):
         for store in self.stores:
             try:
                 parts = _READERS[store.kind](files, store.path)
-            except Unreadable as why:
+            except UnreadableStore as why:
                 either.append(f"the {store.kind} {show(store.path)} {why}")
                 continue
             for turn, way in enumerate(ways):
@@ -105,12 +105,12 @@ def _difference(files: Files, path: str, clean: str) -> str:
 
 def find_endings(changes: Changes) -> tuple[Endings, set[str]]:
     """From four clean runs: one and two, twice over. Also gives the paths on which they do not agree."""
-    bench, began = changes.bench, time.monotonic()
-    second = bench.run(changes.end)
+    clean_runs, began = changes.clean_runs, time.monotonic()
+    second = clean_runs.run(changes.end)
     patience = max(_LEAST_PATIENCE, _PATIENCE * (time.monotonic() - began))
     time.sleep(1 - time.time() % 1)  # so that whatever holds the time, to the second, shows it
-    control = bench.run(changes.start)
-    runs = [bench.first, second, control, bench.run(control.end)]
+    control = clean_runs.run(changes.start)
+    runs = [clean_runs.first, second, control, clean_runs.run(control.end)]
     statuses = [run.status for run in runs]
     if statuses[:2] != statuses[2:] or statuses[0] is None or statuses[1] is None:
         told = ", ".join("no end" if status is None else str(status) for status in statuses)
@@ -135,22 +135,22 @@ def find_endings(changes: Changes) -> tuple[Endings, set[str]]:
             parts = [_parts(changes, run, kind, path) for run in runs]
             values = {part: [each.get(part, MISSING) for each in parts] for part in {**parts[0], **parts[1]}}
             agreed = {part: (four[0], four[1]) for part, four in values.items() if four[:2] == four[2:]}
-            endings.stores += [Stored(path, kind, agreed)] if all(parts) else []
+            endings.stores += [StoreEndings(path, kind, agreed)] if all(parts) else []
             varying |= {path} if len(agreed) < len(values) or not all(parts) else set()
     return endings, varying
 
 
 def _parts(changes: Changes, run: CleanRun, kind: str, path: str) -> dict[str, str]:
-    with changes.bench.looking_at(run.end) as files:
+    with changes.clean_runs.looking_at(run.end) as files:
         try:
             return _READERS[kind](files, path)
-        except Unreadable:
+        except UnreadableStore:
             return {}
 
 
 def _growing_log(changes: Changes, path: str, runs: Sequence[CleanRun]) -> GrowingLog | None:
-    old = changes.bench.read(changes.start, path)
-    texts = [changes.bench.read(run.end, path) for run in runs]
+    old = changes.clean_runs.read(changes.start, path)
+    texts = [changes.clean_runs.read(run.end, path) for run in runs]
     steps = [(old, texts[0]), (texts[0], texts[1]), (old, texts[2]), (texts[2], texts[3])]
     if not all(is_lines(less) and is_lines(more) and more.startswith(less) and more != less for less, more in steps):
         return None

@@ -10,9 +10,9 @@ from functools import cached_property
 from harness import trace
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep.command import formats
-from harness.sweep.command.bench import Bench
+from harness.sweep.command.clean_runs import CleanRuns
 from harness.sweep.command.files import is_lines
-from harness.sweep.command.formats import Tables, Unreadable
+from harness.sweep.command.formats import Tables, UnreadableStore
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
@@ -27,9 +27,11 @@ def is_file_in(image: Image, path: str) -> bool:
 
 
 class Changes:
-    def __init__(self, bench: Bench, survey: Survey, counts: Callable[[str], bool], states: Iterable[Image]) -> None:
-        self.bench, self.survey, self.counts = bench, survey, counts
-        self.start, self.end = bench.start, bench.first.end
+    def __init__(
+        self, clean_runs: CleanRuns, survey: Survey, counts: Callable[[str], bool], states: Iterable[Image]
+    ) -> None:
+        self.clean_runs, self.survey, self.counts = clean_runs, survey, counts
+        self.start, self.end = clean_runs.start, clean_runs.first.end
         self.everywhere = self.start.changed(self.end)
         """The paths that differ from the start in any state, whether or not they count."""
         last = self.start
@@ -55,17 +57,17 @@ class Changes:
         return [
             path
             for path in sorted(filter(self.counts, named))
-            if any(self.bench.read(image, path, 16) == SQLITE_MAGIC for image in (self.start, self.end))
+            if any(self.clean_runs.read(image, path, 16) == SQLITE_MAGIC for image in (self.start, self.end))
             and self.tables(self.end, path)
             and (not self.start.get(path) or self.tables(self.start, path))
         ]
 
     def tables(self, image: Image, path: str) -> Tables | None:
         if (image.key, path) not in self._tables:
-            with self.bench.looking_at(image) as files:
+            with self.clean_runs.looking_at(image) as files:
                 try:
                     self._tables[image.key, path] = formats.read_database(files, path)
-                except Unreadable:
+                except UnreadableStore:
                     self._tables[image.key, path] = None
         return self._tables[image.key, path]
 
@@ -78,12 +80,12 @@ class Changes:
         for path in sorted(filter(None, touched)):
             try:
                 found[path] = [self._refs(image, path) for image in [self.start] * (path in before) + [self.end]]
-            except Unreadable:
+            except UnreadableStore:
                 continue
         return found
 
     def _refs(self, image: Image, path: str) -> dict[str, str]:
-        with self.bench.looking_at(image) as files:
+        with self.clean_runs.looking_at(image) as files:
             return formats.read_refs(files, path)
 
     def namesake(self, path: str, image: Image) -> str:
@@ -106,7 +108,7 @@ class Changes:
         """By path, those that change what it holds."""
         found = defaultdict(list)
         kinds = (*trace.CONTENT_CHANGES, trace.CREATE, trace.REMOVE, trace.RENAME, trace.EXCHANGE, trace.LINK)
-        for each in self.bench.work.history.operations:
+        for each in self.clean_runs.work.history.operations:
             for path in {each.path, each.subject} if each.kind in kinds else ():
                 found[path].append(each)
         return found
@@ -121,13 +123,13 @@ class Changes:
             if each.kind != trace.WRITE or each.number != size:
                 return False
             size += each.length
-        return is_lines(self.bench.read(self.start, path)) and is_lines(self.bench.read(self.end, path))
+        return is_lines(self.clean_runs.read(self.start, path)) and is_lines(self.clean_runs.read(self.end, path))
 
     def is_wrecked(self, path: str) -> bool:
         """A command that failed left it empty, or left JSON that no longer parses."""
-        if self.bench.first.status == 0 or not is_file_in(self.end, path):
+        if self.clean_runs.first.status == 0 or not is_file_in(self.end, path):
             return False
-        old, new = self.bench.read(self.start, path), self.bench.read(self.end, path)
+        old, new = self.clean_runs.read(self.start, path), self.clean_runs.read(self.end, path)
         return bool(old) and (not new or (_is_json(old) and not _is_json(new)))
 
 

@@ -10,7 +10,7 @@ from harness import trace
 from harness.sweep.command.changes import Changes, is_file_in
 from harness.sweep.command.files import MISSING, digest, mark, mark_in
 from harness.sweep.command.moves import find_moves
-from harness.sweep.command.rules import AnyRule, Database, Done, Link, Log, Moved, Repository, Whole
+from harness.sweep.command.rules import AnyRule, Database, Done, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.explain.damage import by_worth
 from harness.sweep.model.history import Moment, walk
 from harness.sweep.model.image import Image
@@ -42,7 +42,7 @@ def dropped(changes: Changes, rules: list[AnyRule]) -> list[str]:
     """The user's files whose content is nowhere at the end."""
     moved = {rule.path for rule in rules if isinstance(rule, Moved)}
     gone = (path for path in changes.existing if not changes.end.get(path) and path not in moved)
-    return [path for path in gone if changes.is_plain(path) and changes.bench.read(changes.start, path, 1)]
+    return [path for path in gone if changes.is_plain(path) and changes.clean_runs.read(changes.start, path, 1)]
 
 
 def _whole(changes: Changes, path: str, versions: Versions) -> Whole:
@@ -50,21 +50,21 @@ def _whole(changes: Changes, path: str, versions: Versions) -> Whole:
     # An empty file that is renamed into place, to be filled there, is no version.
     marks = {old, new, *(mark(held) for held in versions.allowed.get(path, ()) if not held or held[1][0] or held[2])}
     if changes.is_wrecked(path):
-        aside = f" (the command itself, which exits with status {changes.bench.first.status}, wrecks it)"
+        aside = f" (the command itself, which exits with status {changes.clean_runs.first.status}, wrecks it)"
         return Whole(path, sorted(marks - {new}), aside=aside)
     return Whole(path, sorted(marks))
 
 
 def _log(changes: Changes, path: str) -> Log:
-    old, new = changes.bench.read(changes.start, path), changes.bench.read(changes.end, path)
+    old, new = changes.clean_runs.read(changes.start, path), changes.clean_runs.read(changes.end, path)
     ends = [each.number + each.length for each in changes.operations[path]]
     return Log(path, len(old), digest(old), [end for end in ends if new[end - 1 : end] != b"\n"])
 
 
-def _link(changes: Changes, path: str) -> list[Link]:
+def _link(changes: Changes, path: str) -> list[Symlink]:
     places = {}
     for image in (changes.start, changes.end):
-        entry, root = image.get(path), str(changes.bench.recovery.restorer.root)
+        entry, root = image.get(path), str(changes.clean_runs.recovery.restorer.root)
         if not (entry and entry.target):
             continue
         place = os.path.relpath(os.path.join(root, os.path.dirname(path), entry.target), root)
@@ -74,12 +74,12 @@ def _link(changes: Changes, path: str) -> list[Link]:
             for each in inside
             if is_file_in(image, each) and changes.is_plain(each) and not changes.is_log(each)
         ]
-    return [Link(path, places)] if any(places.values()) else []
+    return [Symlink(path, places)] if any(places.values()) else []
 
 
 def _database(changes: Changes, path: str) -> Database:
     """With a journal or a WAL, recovery leads to a commit. With neither, only the two ends are known as such."""
-    history, images = changes.bench.work.history, [changes.start, changes.end]
+    history, images = changes.clean_runs.work.history, [changes.start, changes.end]
 
     def ends_a_commit(point: int) -> bool:
         last = history.operations[point - 1]
@@ -102,7 +102,7 @@ def _database(changes: Changes, path: str) -> Database:
 
 def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
     """The same, where a fault makes the command run anew: it may not write what it wrote the first time."""
-    control = changes.bench.control.end
+    control = changes.clean_runs.control.end
 
     def eased(rule: AnyRule) -> Iterator[AnyRule]:
         if isinstance(rule, Whole | Database):
@@ -110,7 +110,7 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
         elif isinstance(rule, Moved):
             if all(control.get(changes.namesake(each.path, control)) for each in rule.successors):  # or it is chance
                 yield replace(rule, successors=[_eased(each, changes, control) for each in rule.successors])
-        elif not isinstance(rule, Link) or not varies(changes, rule.path):
+        elif not isinstance(rule, Symlink) or not varies(changes, rule.path):
             yield rule
 
     return list(itertools.chain.from_iterable(map(eased, rules)))
@@ -127,7 +127,7 @@ def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyR
 
 
 def varies(changes: Changes, path: str) -> bool:
-    control = changes.bench.control.end
+    control = changes.clean_runs.control.end
     name = changes.namesake(path, control)
     if path in changes.databases:
         return changes.tables(changes.end, path) != changes.tables(control, name)
@@ -158,5 +158,5 @@ def on_success(changes: Changes) -> list[AnyRule]:
             change = Database(path, [after.digest], never=before.digest)
         elif old == new:
             continue
-        rules.append(Done(path, _eased(change, changes, changes.bench.control.end)))
+        rules.append(Done(path, _eased(change, changes, changes.clean_runs.control.end)))
     return rules

@@ -12,7 +12,7 @@ _GITS_OWN_DATA = ("config", "HEAD", "index", "hooks/", "info/exclude")
 """In a repository, what `git fsck` does not vouch for. These are judged as any file is."""
 
 
-class Unreadable(Exception):
+class UnreadableStore(Exception):
     """Its text follows the file's name."""
 
 
@@ -30,17 +30,17 @@ class Tables(NamedTuple):
 def read_database(files: Files, path: str) -> Tables:
     """After SQLite's own recovery, on a copy."""
     if not files.real(path).is_file():
-        raise Unreadable("is missing")
+        raise UnreadableStore("is missing")
     try:
         with open_copy(files.real(path), files.context.sandbox.scratch, decoding_errors="surrogateescape") as copy:
             return _tables(copy)
     except sqlite3.Error as error:
-        raise Unreadable(f"is corrupt: {error}") from None
+        raise UnreadableStore(f"is corrupt: {error}") from None
 
 
 def _tables(copy: DatabaseCopy) -> Tables:
     if complaints := copy.integrity_errors(1):
-        raise Unreadable(f"is corrupt: {clip(complaints[0].splitlines()[-1], 100)}")
+        raise UnreadableStore(f"is corrupt: {clip(complaints[0].splitlines()[-1], 100)}")
     database = copy.connection
     schema = database.execute("select type, name, sql, rootpage > 0 from sqlite_master order by 1, 2").fetchall()
     version = database.execute("pragma user_version").fetchone()[0]
@@ -90,5 +90,5 @@ def _git(files: Files, path: str, *words: str) -> list[str]:
     done = files.context.capture(argv, files.context.clock.patience())
     if done.status:
         said = files.context.sandbox.show((done.last_words or f"status {done.status}").splitlines()[0])
-        raise Unreadable(f"fails git {words[0]}: {clip(said.replace('$data/', ''), 100)}")
+        raise UnreadableStore(f"fails git {words[0]}: {clip(said.replace('$data/', ''), 100)}")
     return done.lines

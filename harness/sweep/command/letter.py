@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from harness.errors import Problem
 from harness.process import interpreters
 from harness.record.sweep import Finding
-from harness.sweep.command.bench import Bench
+from harness.sweep.command.clean_runs import CleanRuns
 from harness.sweep.command.reproducing import Reproduction
 from harness.wording import clip
 
@@ -21,15 +21,15 @@ _STRIKES = {
 }
 
 
-def version_of(run: Sequence[str], bench: Bench) -> str | None:
+def version_of(run: Sequence[str], clean_runs: CleanRuns) -> str | None:
     """What `--version` prints, asked in the sandbox. A script of the user's own might just do its work."""
     words = [word for word in run if "=" not in word][1:] if os.path.basename(run[0]) == "env" else list(run)
-    data = bench.recovery.blueprint.sandbox.data
+    data = clean_runs.recovery.blueprint.sandbox.data
     program = words and shutil.which(data / words[0] if "/" in words[0] else words[0])
     if not program or interpreters.is_shell(str(program)) or _is_a_script(str(program), str(data)):
         return None
     asked = [*words[: 3 if words[1:2] == ["-m"] else 1], "--version"]
-    with bench.looking_at(bench.start) as files:
+    with clean_runs.looking_at(clean_runs.start) as files:
         try:
             done = files.context.capture(asked)
         except Problem:

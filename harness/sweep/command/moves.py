@@ -76,7 +76,7 @@ def _meaning(changes: Changes, image: Image, path: str) -> str:
 
 def _shrinks(changes: Changes, without: Image, path: str) -> bool:
     """With the input empty it is still made, and is shorter by more than chance."""
-    names = [(image, changes.namesake(path, image)) for image in (changes.end, changes.bench.control.end, without)]
+    names = [(image, changes.namesake(path, image)) for image in (changes.end, changes.clean_runs.control.end, without)]
     first, control, less = (_size(image, name) for image, name in names)
     margin = max(_LEAST_SHRINKING, _ABOVE_CHANCE * abs(first - control))
     return all(image.get(name) for image, name in names) and min(first, control) - less >= margin
@@ -84,9 +84,9 @@ def _shrinks(changes: Changes, without: Image, path: str) -> bool:
 
 def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> Iterator[Moved]:
     """A file is made from another if it comes out differently when that other is empty."""
-    bench, end = changes.bench, changes.end
+    clean_runs, end = changes.clean_runs, changes.end
     groups = [[path] for path in removed] if len(removed) <= _MOST_EXPERIMENTS else [removed]
-    results = [bench.run(_emptied(changes.start, group)).end for group in groups]
+    results = [clean_runs.run(_emptied(changes.start, group)).end for group in groups]
     removals = _removals(changes, removed, outputs)
 
     def differs(one: Image, other: Image, path: str) -> bool:
@@ -96,7 +96,9 @@ def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> It
         derived = {path for path in outputs if differs(end, without, path)}
         # What never comes out the same, as with encryption, has to tell by its length or by its name.
         proved = {
-            path for path in derived if not differs(end, bench.control.end, path) or _shrinks(changes, without, path)
+            path
+            for path in derived
+            if not differs(end, clean_runs.control.end, path) or _shrinks(changes, without, path)
         }
         for source in group:
             then, earlier = removals[source]
@@ -136,7 +138,7 @@ def _removals(changes: Changes, removed: list[str], outputs: list[str]) -> dict[
                 latest, found[path] = image, _Removal(image, earlier)
         last = image
 
-    walk(changes.bench.work.history, changes.counts, at_each_point=look)
+    walk(changes.clean_runs.work.history, changes.counts, at_each_point=look)
     return {path: found.get(path, _Removal(changes.end, changes.start)) for path in removed}
 
 
@@ -147,7 +149,7 @@ def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whol
         before, after = changes.tables(without, path), changes.tables(changes.end, path)
         rows = sorted(after.rows - before.rows) if before and after else []
         return Database(path, None, rows, old.digest if old else "", "made from it")
-    rule, read = _new(changes, path), changes.bench.read
+    rule, read = _new(changes, path), changes.clean_runs.read
     versions = set(map(mark, changes.survey.renamed_in.get(path, ())))
     if mark_in(then, path) in versions:
         rule.marks += sorted(versions - {rule.never})
@@ -161,7 +163,7 @@ def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
     """All the lines that one file loses turn up in another, as when a part of a list is archived."""
     lines = {}
     for path in written:
-        old, new = changes.bench.read(changes.start, path), changes.bench.read(changes.end, path)
+        old, new = changes.clean_runs.read(changes.start, path), changes.clean_runs.read(changes.end, path)
         if is_lines(old) and is_lines(new):
             lines[path] = set(old.splitlines()), set(new.splitlines())
     for source, (before, after) in lines.items():

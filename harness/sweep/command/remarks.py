@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from harness import trace
 from harness.sweep.command.changes import Changes
 from harness.sweep.command.files import mark_in
-from harness.sweep.command.rules import AnyRule, Database, Link, Log, Moved, Repository, Whole
+from harness.sweep.command.rules import AnyRule, Database, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.explain.damage import looks_like_lock
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import show
@@ -13,7 +13,7 @@ from harness.wording import some
 
 _HOW = {
     Whole: "{} as old or new",
-    Link: "what {} leads to",
+    Symlink: "what {} leads to",
     Log: "{} by whole lines",
     Database: "{} after SQLite's recovery",
     Repository: "{} as git sees it",
@@ -39,7 +39,7 @@ def unjudged(changes: Changes, rules: Sequence[AnyRule]) -> list[str]:
 
 
 def on_tmpdir(changes: Changes) -> Iterator[str]:
-    moves = (each for each in changes.bench.work.history.operations if each.kind == trace.RENAME)
+    moves = (each for each in changes.clean_runs.work.history.operations if each.kind == trace.RENAME)
     if paths := sorted({each.other for each in moves if each.path.startswith("tmp/") and changes.counts(each.other)}):
         yield (
             f"{named(paths)} came from TMPDIR by a rename, so this rests on TMPDIR being on the same file system "
@@ -74,7 +74,7 @@ def on_files_apart(changes: Changes, rules: Sequence[AnyRule], states: Sequence[
 def on_leftovers(changes: Changes, rules: Sequence[AnyRule], states: Sequence[Image]) -> Iterator[str]:
     """What the next run would meet, and may not cope with."""
     start, end = changes.start, changes.end
-    created = {each.path for each in changes.bench.work.history.operations if each.kind == trace.CREATE}
+    created = {each.path for each in changes.clean_runs.work.history.operations if each.kind == trace.CREATE}
     passing = sorted(path for path in {*changes.touched, *created} if not start.get(path) and not end.get(path))
     locks = list(filter(looks_like_lock, passing))
     stray = [path for path in passing if changes.counts(path) and changes.is_plain(path) and path not in locks]
@@ -106,5 +106,5 @@ def _ever_partial(changes: Changes, paths: Sequence[str], states: Sequence[Image
 
 def _is_ever_torn(changes: Changes, path: str, states: Sequence[Image]) -> bool:
     versions = {mark_in(image, path): image for image in states}
-    texts = (changes.bench.read(image, path) for image in versions.values())
+    texts = (changes.clean_runs.read(image, path) for image in versions.values())
     return any(text[-1:] not in (b"", b"\n") or b"\0" in text for text in texts)

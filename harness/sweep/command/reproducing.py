@@ -11,7 +11,7 @@ from harness import trace
 from harness.errors import Problem
 from harness.record.verdict import Verdict
 from harness.runtime.journal.capture import capture
-from harness.sweep.command.bench import Bench
+from harness.sweep.command.clean_runs import CleanRuns
 from harness.sweep.disk.restoring import read_image
 from harness.sweep.faults.disk_full import DiskFull
 from harness.sweep.model.operations import Operation
@@ -35,7 +35,7 @@ class Reproduction(NamedTuple):
 
 
 def reproduction(
-    witness: Trial, bench: Bench, typed: Sequence[str], run: Sequence[str], *, home: bool
+    witness: Trial, clean_runs: CleanRuns, typed: Sequence[str], run: Sequence[str], *, home: bool
 ) -> Reproduction | None:
     """`typed` is the command as the user gave it, and `run` as it is run in the copy."""
     lead = 'HOME="$PWD" strace -f' if home else "strace -f"
@@ -45,17 +45,17 @@ def reproduction(
     effect = "fills the disk for the command" if witness.fault is DiskFull else "kills the command"
     for injection in list(_injections(witness))[:_MOST_TRIES]:
         line = f"{lead} -o /dev/null {injection}"
-        if obstacle := _obstacle(bench):
+        if obstacle := _obstacle(clean_runs):
             meaning = f"This should do it: it {effect} at that call. It was not tried, as {obstacle}."
             return Reproduction(f"{line} {shlex.join(typed)}", meaning)
-        if _does_the_harm(f"{line} {shlex.join(run)}", witness, bench):
+        if _does_the_harm(f"{line} {shlex.join(run)}", witness, clean_runs):
             meaning = f"This {effect} at that call. It was tried, and what it left failed the same judgement."
             return Reproduction(f"{line} {shlex.join(typed)}", meaning)
     return None
 
 
-def _obstacle(bench: Bench) -> str | None:
-    if bench.recovery.refusals.confinement.needs_tracer:  # A process can have only one tracer.
+def _obstacle(clean_runs: CleanRuns) -> str | None:
+    if clean_runs.recovery.refusals.confinement.needs_tracer:  # A process can have only one tracer.
         return "it could not be kept inside a sandbox on that machine"
     return None if shutil.which("strace") else "strace is not installed"
 
@@ -87,19 +87,19 @@ def _paths(operation: Operation) -> str:
     return full if by_descriptor else f"{full} -P {shlex.quote(name)}"
 
 
-def _does_the_harm(script: str, witness: Trial, bench: Bench) -> bool:
-    recovery, past = bench.recovery, witness.source.past
-    with bench.looking_at(bench.start) as files:
+def _does_the_harm(script: str, witness: Trial, clean_runs: CleanRuns) -> bool:
+    recovery, past = clean_runs.recovery, witness.source.past
+    with clean_runs.looking_at(clean_runs.start) as files:
         context = files.context
         command = replace(context.command(["sh", "-c", script]), traced=False)
         try:
             done = capture(command, context.clock.deadline, context.sandbox.scratch, context.sandbox.ledger)
         except Problem:
             return False
-    left = read_image(recovery.restorer.root, bench.recorder.store, bench.start.paths)
+    left = read_image(recovery.restorer.root, clean_runs.recorder.store, clean_runs.start.paths)
     recovery.restorer.image = None
     if witness.rerun:  # judged as that run was, which fits only if it ended the same way
         is_struck = bool(done.status) == bool(past.ran[-1].status) and not done.stderr.startswith(b"strace:")
     else:
-        is_struck = left.key != bench.first.end.key or bool(done.status != bench.first.status)
+        is_struck = left.key != clean_runs.first.end.key or bool(done.status != clean_runs.first.status)
     return is_struck and recovery.run(left, past, witness.state.seen).verdict is Verdict.FAIL

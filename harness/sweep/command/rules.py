@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from harness.sweep.command.files import Files, digest
-from harness.sweep.command.formats import Unreadable, read_database, read_refs
+from harness.sweep.command.formats import UnreadableStore, read_database, read_refs
 from harness.sweep.model.operations import show
 from harness.wording import plural, some
 
@@ -53,7 +53,7 @@ class Whole(Rule):
         return f"{show(self.path)} {what}{self.aside}"
 
 
-class Link(Rule):
+class Symlink(Rule, tag="Link"):
     """A link that is turned from one place to another leads, at every moment, to something whole."""
 
     lead = Whole.lead
@@ -103,7 +103,7 @@ class Database(Rule):
     def fault(self, files: Files) -> str | None:
         try:
             tables = read_database(files, self.path)
-        except Unreadable as why:
+        except UnreadableStore as why:
             return f"the database {show(self.path)} {why}"
         if lost := sum(row not in tables.rows for row in self.kept):
             return f"the database {show(self.path)} lacks {plural(lost, 'row')} {self.whose}"
@@ -127,7 +127,7 @@ class Repository(Rule):
     def fault(self, files: Files) -> str | None:
         try:
             refs = read_refs(files, self.path)
-        except Unreadable as why:
+        except UnreadableStore as why:
             return f"the repository {show(self.path)} {why}"
         lost = [name for name, value in self.refs.items() if name not in refs or value not in (None, refs[name])]
         return f"the repository {show(self.path)} has lost {some(lost)}" if lost else None
@@ -162,7 +162,7 @@ def _pieces(place: Whole | Database, files: Files) -> set[str]:
         return set(map(digest, files.read(place.path).splitlines()))
     try:
         return read_database(files, place.path).rows
-    except Unreadable:
+    except UnreadableStore:
         return set()
 
 
@@ -180,4 +180,4 @@ class Done(Rule):
         return self.change.fault(files)
 
 
-AnyRule = Whole | Link | Log | Database | Repository | Moved | Done
+AnyRule = Whole | Symlink | Log | Database | Repository | Moved | Done

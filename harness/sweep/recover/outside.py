@@ -14,7 +14,7 @@ _FONT_CACHE = ".*/cache/fontconfig/"
 
 
 @contextmanager
-def unread(written: Sequence[str], ignored: Sequence[str], swept: SweepResult) -> Iterator[None]:
+def forbid_reading(written: Sequence[str], ignored: Sequence[str], swept: SweepResult) -> Iterator[None]:
     """UNKNOWN if one of these is read meanwhile. Watching them covers every state and check, and slows none."""
     paths = [path for path in written if not any(re.match(each, path, re.DOTALL) for each in [*ignored, _FONT_CACHE])]
     if not paths:

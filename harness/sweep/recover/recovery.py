@@ -54,9 +54,9 @@ class Recovery:
     restorer: Restorer
     versions: Versions
     refusals: Refusals
-    judge: Callable[[RunContext, Restorer, Past], None] | None = None
+    final_check: Callable[[RunContext, Restorer, Past], None] | None = None
     """With no scenario: what judges the state, after the steps."""
-    judge_launches: bool = False
+    final_check_launches: bool = False
     _standing: "_Standing | None" = field(default=None, init=False)
 
     @contextmanager
@@ -64,7 +64,7 @@ class Recovery:
         """Meanwhile, a recovery that only looks is not put together again for each state."""
         app = self.blueprint.app
         with ExitStack() as stack:
-            if not self.judge_launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
+            if not self.final_check_launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
                 self._standing = _Standing(stack)
             try:
                 yield
@@ -158,8 +158,8 @@ class Recovery:
         result, coverage = context.evidence.result, context.coverage
         with noting_failures(result, self.crash):
             perform(self.steps, context, result.steps)
-            if self.judge:
-                self.judge(context, self.restorer, past)
+            if self.final_check:
+                self.final_check(context, self.restorer, past)
         judged = replace(coverage)
         coverage.unjudged_crash = None  # that is judged over all states together
         conclude(context)

@@ -22,7 +22,7 @@ _NUMBER = re.compile(rb"(?<![0-9a-f])[1-9][0-9]{0,6}(?![0-9a-f])|(?<=pid)[1-9][0
 _MOST_STATES = 20
 
 
-def with_strangers(trials: list[Trial], store: Store, swept: SweepResult) -> list[Trial]:
+def with_reused_pids(trials: list[Trial], store: Store, swept: SweepResult) -> list[Trial]:
     """For each set of small files or names that hold a pid of the work: a state that passed, with that pid taken."""
     fault = next((name for name in swept.faults if Power in fault_named(name).with_milder()), None)
     trials = [

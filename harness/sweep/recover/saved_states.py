@@ -43,7 +43,7 @@ CASE, OUTPUT, FILES = "case.json", "output.jsonl", "sandbox"
 _Listed = dict[str, list[tuple[int, int, str, str] | None]]
 
 
-class Name(Struct):
+class SavedEntry(Struct):
     path: str
     node: int
     mode: int
@@ -54,7 +54,7 @@ class Name(Struct):
     attributes: dict[str, bytes] = {}
 
 
-class Process(Struct):
+class SavedProcess(Struct):
     role: Role
     name: str | None
     argv: list[str]
@@ -81,8 +81,8 @@ class Case(Struct, kw_only=True):
     """Ports, and what the work's markers defined."""
     seed: int = 0
     setup_end: int = 0
-    processes: list[Process] = []
-    names: list[Name] = []
+    processes: list[SavedProcess] = []
+    names: list[SavedEntry] = []
     snapshots: dict[str, dict[str, tuple[int, str | None]]] = {}
     """For `unchanged`: each file's size and digest."""
     versions: _Listed = {}
@@ -136,7 +136,7 @@ def save(
         seed=context.evidence.result.seed,
         setup_end=frames_before(past.setup_end),
         processes=[
-            Process(
+            SavedProcess(
                 each.role,
                 each.name,
                 list(map(masker.text, each.argv)),
@@ -146,7 +146,7 @@ def save(
             for each in past.ran
         ],
         names=[
-            Name(path, entry.node, entry.mode, entry.mtime, entry.target, entry.traits[0], dict(entry.traits[1]))
+            SavedEntry(path, entry.node, entry.mode, entry.mtime, entry.target, entry.traits[0], dict(entry.traits[1]))
             for path, entry in state.image.items()
         ],
         snapshots={

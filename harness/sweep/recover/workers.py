@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
 from harness.sweep.recover.recovery import Outcome, Recovery
-from harness.sweep.recover.trials import Trial, first_after_each_kind_of_change, first_of_each_fault
+from harness.sweep.recover.sampling import first_after_each_kind_of_change, first_of_each_fault
+from harness.sweep.recover.trials import Trial
 
 _WORTH_WORKERS = 0.25
 """Seconds of work left, beyond what setting up a worker takes."""
@@ -41,26 +42,17 @@ class Workers:
     _listens: bool = field(default=False, init=False)
     _doubted: set[Trial] = field(default_factory=set, init=False)
     """Tried, with no outcome that counts. The budget's end must not pass them off as untried."""
-    _spot_checks: list[Trial] = field(default_factory=list, init=False)
+    spot_checks: list[Trial] = field(default_factory=list, init=False)
     """The states whose recoveries are traced, to see whether confinement refuses them a write."""
 
     def try_all(self, trials: list[Trial]) -> None:
         """In this order, until the budget is spent. A PASS names every fault, so each has a state tried even then."""
-        self._spot_checks = self._spot_checks or first_after_each_kind_of_change(_waiting(trials), _MOST_SPOT_CHECKS)
+        self.spot_checks = self.spot_checks or first_after_each_kind_of_change(_waiting(trials), _MOST_SPOT_CHECKS)
         with self.recovery.kept_open():
             self._try_all(trials)
 
-    def require_no_pass_by_refusal(self) -> None:
-        """Raise UNKNOWN if a spot check passed only because a write outside the sandbox was refused."""
-
-        def passes(trial: Trial) -> bool:
-            return not self.recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
-
-        passed = [trial for trial in self._spot_checks if trial.verdict is Verdict.PASS]
-        self.recovery.refusals.require_still_passing(partial(passes, trial) for trial in passed)
-
     def _run(self, recovery: Recovery, trial: Trial) -> Outcome:
-        with recovery.refusals.confinement.listing_refusals() if trial in self._spot_checks else nullcontext():
+        with recovery.refusals.confinement.listing_refusals() if trial in self.spot_checks else nullcontext():
             return recovery.run(trial.state.image, trial.source.past, trial.state.seen)
 
     def _try_all(self, trials: list[Trial]) -> None:

@@ -30,7 +30,7 @@ def status_of(recording: Recording) -> int | None:
 
 
 @dataclass
-class Bench:
+class CleanRuns:
     work: Recording
     first: CleanRun
     steps: Sequence[Spec[Step]]
@@ -42,7 +42,7 @@ class Bench:
         return self.work.history.start
 
     def run(self, image: Image) -> CleanRun:
-        past, runner = self.work.past, replace(self.recovery, steps=self.steps, judge=None)
+        past, runner = self.work.past, replace(self.recovery, steps=self.steps, final_check=None)
 
         def record() -> Recording:
             return runner.record(image, past, past.setup_end, self.recorder)[1]

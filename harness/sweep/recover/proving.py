@@ -1,4 +1,4 @@
-"""Whether a `--check` can fail at all."""
+"""Shows that a sweep's checks can fail at all, by running them on the final state with the work's files destroyed."""
 
 import random
 import stat
@@ -6,13 +6,27 @@ import stat
 from harness import trace
 from harness.errors import Unknown
 from harness.record.verdict import Verdict
+from harness.runner.proof import TITLE, conclusion
 from harness.sweep.disk.blocks import FileStore
-from harness.sweep.model.content import EMPTY
+from harness.sweep.model.content import BLOCK, EMPTY
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Entry, Image
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.recovery import Recovery
 from harness.wording import some
+
+
+def prove(recovery: Recovery, work: Recording, end: Image) -> str:
+    """As in a plain run, files are emptied, and those that are empty already are removed."""
+    wreck, destroyed = end, []
+    for number, path in enumerate(sorted(work.history.start.changed(end))):
+        if (entry := end.get(path)) and entry.is_file:
+            is_empty = not entry.content.size
+            wreck = wreck.put(path, None if is_empty else entry._replace(node=-2 - number, content=EMPTY))
+            destroyed.append(recovery.blueprint.sandbox.show(f"{recovery.restorer.root}/{path}"))
+    outcome = recovery.run(wreck, work.past, work.past.end)
+    detail = conclusion(destroyed, outcome.failures, outcome.coverage.exercised, recovery.blueprint.foreseen)
+    return f"{TITLE}: {detail}"
 
 
 def require_check_can_fail(check: Recovery, work: Recording, found: Survey, store: FileStore) -> None:
@@ -27,7 +41,7 @@ def require_check_can_fail(check: Recovery, work: Recording, found: Survey, stor
         and found.end.get(path.rpartition("/")[0])
         and ((entry := found.end.get(path)) is None or entry.is_file)
     ]
-    garbage = store.write(EMPTY, 0, 4096, lambda length, offset: random.Random(offset).randbytes(length))
+    garbage = store.write(EMPTY, 0, BLOCK, lambda length, offset: random.Random(offset).randbytes(length))
     for content in (EMPTY, garbage, None):
         wreck: Image = found.end
         for number, path in enumerate(files):

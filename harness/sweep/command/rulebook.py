@@ -26,7 +26,7 @@ from harness.sweep.record.past import Past
 from harness.syntax.forms import Spec
 
 RULES = "rules.json"
-_MOST_NAMED = 20
+MOST_NAMED = 20
 
 
 class Demands(Struct):
@@ -73,19 +73,19 @@ class Rulebook:
 
 
 def _listed(faults: list[str]) -> str:
-    more = f" and {len(faults) - _MOST_NAMED:,} more" if len(faults) > _MOST_NAMED else ""
-    return ", ".join(faults[:_MOST_NAMED]) + more
+    more = f" and {len(faults) - MOST_NAMED:,} more" if len(faults) > MOST_NAMED else ""
+    return ", ".join(faults[:MOST_NAMED]) + more
 
 
 @dataclass
-class Judge:
+class RuleCheck:
     work: Sequence[Spec[Step]]
     usual: Rulebook
     of_other_runs: dict[Path, Rulebook] = field(default_factory=dict)
     """For the states that a run of its own left, by that run's journal."""
 
     @classmethod
-    def saved_in(cls, folder: Path, work: Sequence[Spec[Step]]) -> "Judge | None":
+    def saved_in(cls, folder: Path, work: Sequence[Spec[Step]]) -> "RuleCheck | None":
         if not (file := folder / RULES).exists():
             return None
         try:

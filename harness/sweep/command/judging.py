@@ -1,0 +1,222 @@
+"""Judges the crash states of a command that has no scenario, by rules that are derived from its clean runs."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from msgspec import structs
+
+from harness.errors import Unknown
+from harness.record.sweep import Finding
+from harness.record.verdict import Verdict
+from harness.runner.loading.sweep_settings import Request
+from harness.runtime.context import RunContext
+from harness.runtime.sandbox.folders import RUNTIME
+from harness.sweep import patterns
+from harness.sweep.command import deriving, remarks
+from harness.sweep.command.advice import CommandAdvice
+from harness.sweep.command.again import Endings, find_endings
+from harness.sweep.command.changes import Changes, is_file_in
+from harness.sweep.command.clean_runs import CleanRun, CleanRuns, status_of
+from harness.sweep.command.copying import copy_in
+from harness.sweep.command.files import Files
+from harness.sweep.command.letter import letter, version_of
+from harness.sweep.command.remarks import named
+from harness.sweep.command.reproducing import reproduction
+from harness.sweep.command.rulebook import MOST_NAMED, Demands, Rulebook, RuleCheck
+from harness.sweep.command.rules import AnyRule, Database, Moved, Repository, Whole
+from harness.sweep.explain.findings import Confirmed
+from harness.sweep.faults.disk_full import DiskFull
+from harness.sweep.stages.judging import ScenarioJudge, SweepTarget
+from harness.sweep.stages.planning import Planned
+from harness.syntax.globs import Glob
+from harness.wording import some
+
+
+def prepare_command(request: Request, context: RunContext) -> SweepTarget:
+    """Copy the user's folder into the sandbox, and return what the sweep needs to know about the command."""
+    command, sandbox = request.command, context.sandbox
+    assert command and request.source
+    copy_in(request.source, request.skipped, command.lent, sandbox.data)
+    if command.home:  # As a symlink, HOME is part of every state, and of every saved one.
+        sandbox.home.rmdir()
+        sandbox.home.symlink_to(sandbox.data.name)
+    advice = CommandAdvice(command, request.source, sandbox)
+    return SweepTarget(
+        make_judge=partial(CommandJudge, advice),
+        # Unless a program runs in each state, only the copy is judged, so only changes to the copy make crash points.
+        default_only=[] if request.check or command.again else [Glob("**")],
+        advise_on_refusal=advice.on_refusal,
+        nothing_to_judge=advice.no_crash_point,
+    )
+
+
+@dataclass
+class _Derived:
+    """What the clean runs showed that every state must meet."""
+
+    rules: list[AnyRule] = field(default_factory=list)
+    endings: Endings | None = None
+    """With `--again`: how the second run must end."""
+    mendable: list[AnyRule] = field(default_factory=list)
+    """With `--again`: rules that a state may break, as long as the second run repairs the damage."""
+    varying: set[str] = field(default_factory=set)
+    """With `--again`: the paths on which clean runs differ."""
+    dropped: list[str] = field(default_factory=list)
+    """The user's files that a failing command removed with no successor, even with no crash."""
+
+
+class CommandJudge:
+    """The `Judge` of a command. It applies the user's `--check` if there is one, and then the derived rules."""
+
+    def __init__(self, advice: CommandAdvice, planned: Planned) -> None:
+        workspace, work, checks = planned.workspace, planned.recorded.work, ScenarioJudge(planned)
+        self._advice, self._command, self._planned, self._context = advice, advice.command, planned, workspace.context
+        self._has_check, again = bool(workspace.request.check), self._command.again
+        self._states = [trial.state.image for trial in planned.of_all_shards]
+        first = CleanRun(status_of(work), planned.survey.end)
+        self._clean_runs = CleanRuns(work, first, workspace.work_steps, checks.recovery, workspace.recorder)
+
+        def counts(path: str) -> bool:
+            return not path.startswith(("tmp/", f"{RUNTIME}/")) and workspace.counts(path)
+
+        self._changes = Changes(self._clean_runs, planned.survey, counts, self._states)
+        self._derived = self._derive()
+        self._rule_check: RuleCheck | None = None
+        self.criteria = checks.criteria
+        if again or not self._has_check:
+            self._rule_check = self._make_rule_check()
+            self.criteria = ["--check"] if self._has_check else []
+            self.criteria += remarks.judged(self._derived.rules) + (["how a second run ends"] if again else [])
+        self.recovery = replace(checks.recovery, final_check=self._rule_check, final_check_launches=again)
+
+    def _derive(self) -> _Derived:
+        changes, derived = self._changes, _Derived()
+        if not self._has_check:
+            derived.rules = deriving.derive(changes, self._clean_runs.recovery.versions)
+            derived.dropped = deriving.dropped(changes, derived.rules) if self._clean_runs.first.status else []
+        if self._command.again:
+            derived.endings, derived.varying = find_endings(changes)
+            if not derived.rules and all(derived.endings.statuses) and not self._has_check:
+                raise self._nothing_to_judge()
+            # A second run may repair what the first left broken, so most rules give way to how that run ends.
+            left_to_again = [rule for rule in derived.rules if not _applies_with_again(rule, derived.varying)]
+            derived.rules = [rule for rule in derived.rules if _applies_with_again(rule, derived.varying)]
+            derived.endings.moves = [rule for rule in left_to_again if isinstance(rule, Moved)]
+            derived.mendable = [rule for rule in left_to_again if isinstance(rule, Whole)]
+        return derived
+
+    def _make_rule_check(self) -> RuleCheck:
+        """Give each state its rules. One that another run of the command left gets looser ones, as runs differ."""
+        changes, rules, endings = self._changes, self._derived.rules, self._derived.endings
+        check = RuleCheck(self._clean_runs.steps, Rulebook(Demands(rules, endings)))
+        if reruns := [trial for trial in self._planned.of_all_shards if trial.rerun]:
+            eased = deriving.for_other_runs(rules, changes)
+            promised = [] if self._has_check or self._clean_runs.first.status else deriving.on_success(changes)
+            lenient, strict = Rulebook(Demands(eased, endings)), Rulebook(Demands(eased + promised, endings))
+            for trial in reruns:
+                claims_success = trial.fault is DiskFull and status_of(trial.source) == 0
+                book = strict if claims_success else lenient
+                renamed = deriving.as_named_in(trial.state.image, book.demands.rules, changes)
+                is_same = renamed == book.demands.rules
+                check.use_after(trial.source.past, book if is_same else Rulebook(Demands(renamed, endings)))
+        elif not rules and not endings:
+            raise self._nothing_to_judge()
+        return check
+
+    def _nothing_to_judge(self) -> Unknown:
+        return self._advice.nothing_to_judge(self._clean_runs.work, self._changes.end)
+
+    def write_up(self, finding: Finding, confirmed: Confirmed, number: int) -> Finding:
+        """Save the rules beside the saved state, and write a letter about the finding to the program's maintainer."""
+        clean_runs, command, evidence = self._clean_runs, self._command, self._context.evidence
+        if self._rule_check and finding.case:
+            book = self._rule_check.rulebook(confirmed.trial.source.past)
+            book.save(Path(finding.case))
+            if others := self._damaged_elsewhere(book, confirmed):
+                note = f"in other states it damages {named(others, MOST_NAMED)}"
+                finding = structs.replace(finding, notes=[*finding.notes, note])
+        run, strace_line = clean_runs.work.past.ran[-1].argv, None
+        if confirmed.cause.pattern is patterns.NO_CRASH:
+            finding = structs.replace(finding, title="the files are wrong even with no crash")
+        else:
+            clean_runs = replace(clean_runs, recovery=self.recovery)
+            strace_line = reproduction(confirmed.trial, clean_runs, command.argv, run, home=command.home)
+        text = letter(finding, command.argv, self._version, strace_line, self._advice.command_line())
+        path = evidence.attach("report", f"Finding {number}: to send to the maintainer", f"finding-{number}.md")
+        path.write_text(evidence.masker().text(text), encoding="utf-8")
+        return structs.replace(finding, report=str(path))
+
+    @cached_property
+    def _version(self) -> str | None:
+        return version_of(self._clean_runs.work.past.ran[-1].argv, self._clean_runs)
+
+    def _damaged_elsewhere(self, book: Rulebook, confirmed: Confirmed) -> list[str]:
+        """Return the files that are whole in the confirmed state, but damaged in other states of the same cause."""
+        rules: list[AnyRule] = list(filter(_needs_only_an_image, book.demands.rules))
+        plain, trials = Rulebook(Demands(rules)), [confirmed.trial, *confirmed.cause.trials]
+        shown, *rest = (set(plain.damaged(Files(self._context, each.state.image))) for each in trials)
+        others = set().union(*rest) - shown
+        return list(dict.fromkeys(rule.path for rule in rules if rule.path in others))
+
+    def doubt_about_failures(self) -> Unknown | None:
+        """With `--again`, check that a run with no crash still ends as the clean runs did.
+
+        A file that holds the minute or the date can agree in all four clean runs, and then differ in every later run.
+        """
+        if not self._derived.endings:
+            return None
+        clean_runs, past = self._clean_runs, self._clean_runs.work.past
+        only_again = RuleCheck(clean_runs.steps, Rulebook(Demands([], self._derived.endings)))
+        outcome = replace(self.recovery, steps=[], final_check=only_again).run(clean_runs.start, past, past.setup_end)
+        if outcome.verdict is Verdict.PASS:
+            return None
+        return Unknown(f"--again needs clean runs that end alike, and with no crash: {outcome.failures[0].message}")
+
+    def remarks_on_pass(self) -> list[str]:
+        changes, rules, status = self._changes, self._derived.rules, self._clean_runs.first.status
+        if not (rules or self._has_check or self._command.again):
+            raise self._nothing_to_judge()
+        if dropped := self._derived.dropped:
+            raise Unknown(
+                f"the command exits with status {status}, and {named(dropped)} is gone with no "
+                "successor, even with no crash; if it is meant to go, name it with --ignore"
+            )
+        found = [f"the command exits with status {status}"] if status else []
+        if self._command.lent:
+            names = some([str(path.relative_to(self._advice.source)) for path in self._command.lent])
+            found.append(f"{names}, too large to copy, was linked and not judged")
+        found += remarks.on_tmpdir(changes)
+        if self._command.again:
+            watched = {path for rule in rules for path in rule.watched()}
+            if varying := sorted(self._derived.varying - watched):
+                found.append(f"nothing judged {named(varying)}, on which clean runs differ")
+            book = Rulebook(Demands(self._derived.mendable))
+            if mended := {path for image in self._states for path in book.damaged(Files(self._context, image))}:
+                found.append(f"a crash can damage {named(sorted(mended))}, and only the second run mends that")
+        elif self._rule_check:
+            if made := remarks.unjudged(changes, rules):
+                found.append(f"it made {named(made, 5)}, which nothing judged")
+            found += remarks.on_files_apart(changes, rules, self._states)
+            found += remarks.on_leftovers(changes, rules, self._states)
+            at_home = sorted(path for path in changes.everywhere if path.startswith("home/"))
+            if at_home := [path for path in at_home if is_file_in(changes.end, path)]:
+                found.append(f"it wrote {named(at_home, 2)}, which nothing judged (see --home)")
+        rerun = rules if self._rule_check and self._rule_check.of_other_runs else []
+        if loose := [rule.path for rule in rerun if isinstance(rule, Whole) and deriving.varies(changes, rule.path)]:
+            found.append(f"no two runs write the same {named(loose)}, so after an error only its length counted")
+        if loose := [rule.path for rule in rerun if isinstance(rule, Database) and deriving.varies(changes, rule.path)]:
+            found.append(f"no two runs write the same {named(loose)}, so after an error only its old rows counted")
+        return found
+
+
+def _needs_only_an_image(rule: AnyRule) -> bool:
+    """It can be asked of a state that is not on the disk."""
+    if isinstance(rule, Moved):
+        return not rule.pieces and all(map(_needs_only_an_image, rule.successors))
+    return isinstance(rule, Whole) and not rule.begins
+
+
+def _applies_with_again(rule: AnyRule, varying: set[str]) -> bool:
+    is_wrecked = isinstance(rule, Whole) and bool(rule.aside)
+    return is_wrecked or isinstance(rule, Repository) or not varying.isdisjoint(rule.watched())

@@ -1,0 +1,81 @@
+"""The fourth stage: group the failed states by cause, and confirm, save and describe one state for each cause."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from harness.errors import Unknown
+from harness.record.run import Failure
+from harness.record.sweep import Finding
+from harness.record.verdict import Verdict
+from harness.sweep.explain import findings
+from harness.sweep.explain.base import Cause
+from harness.sweep.explain.causes import find_causes
+from harness.sweep.model.history import State
+from harness.sweep.recover import saved_states
+from harness.sweep.recover.trials import Trial
+from harness.sweep.stages.recovering import Recovered
+from harness.wording import plural
+
+
+@dataclass(frozen=True)
+class Explained:
+    recovered: Recovered
+    findings: list[Finding]
+    finding_of: dict[Trial, int]
+    """For each state whose failure was confirmed, the index of its finding."""
+    failures: list[Failure]
+    """A FAIL for each finding, and an UNKNOWN for each group of states that could not be judged."""
+
+
+def explain(recovered: Recovered) -> Explained:
+    recovered.planned.workspace.context.evidence.progress.step_started("looking for the causes")
+    found: list[Finding] = []
+    finding_of: dict[Trial, int] = {}
+    failures = []
+    for cause in _causes(recovered):
+        number = len(found) + 1
+        try:
+            confirmed = findings.confirm(cause, recovered.judge.recovery, f"finding-{number}")
+        except Unknown as refusal:
+            message = f"{plural(len(cause.trials), 'state')} cannot be judged: in the recovery, {refusal.message}"
+            failures.append(Failure(message=message, verdict=Verdict.UNKNOWN, actual=refusal.actual))
+            continue
+        if not confirmed:
+            failures.append(findings.flaky_failure(cause))
+            continue
+        finding_of |= dict.fromkeys(cause.trials, len(found))
+        found.append(_save_and_describe(recovered, confirmed, number))
+        failures.append(findings.failure_of(confirmed, found[-1]))
+    return Explained(recovered, found, finding_of, failures + findings.unknown_failures(recovered.trials))
+
+
+def _causes(recovered: Recovered) -> list[Cause]:
+    """Return the causes of this shard's failed states. Borrowed states help to name a cause, but are not listed."""
+
+    def verdict_of(trial: Trial, state: State) -> Verdict:
+        return recovered.judge.recovery.run(state.image, trial.source.past, state.seen).verdict
+
+    own = set(recovered.trials)
+    if not any(trial.verdict is Verdict.FAIL for trial in own):
+        return []
+    causes = find_causes(
+        recovered.with_borrowed,
+        fails=lambda trial, state: verdict_of(trial, state) is Verdict.FAIL,
+        passes=lambda trial, state: verdict_of(trial, state) is Verdict.PASS,
+    )
+    for cause in causes:
+        cause.trials = [trial for trial in cause.trials if trial in own]
+    return [cause for cause in causes if cause.trials]
+
+
+def _save_and_describe(recovered: Recovered, confirmed: findings.Confirmed, number: int) -> Finding:
+    workspace, judge = recovered.planned.workspace, recovered.judge
+    context, evidence = workspace.context, workspace.context.evidence
+    folder = evidence.folder.make(private=True) / f"case-{number}"
+    versions, store = judge.recovery.versions, workspace.recorder.store
+    saved_states.save(workspace.scenario, context, versions, store, confirmed.trial, folder)
+    for attachment in confirmed.result.attachments:
+        evidence.result.attachments.append(replace(attachment, title=f"Finding {number}: {attachment.title}"))
+    finding = findings.describe(confirmed, folder, is_shard=bool(workspace.swept.part))
+    return judge.write_up(finding, confirmed, number)

@@ -1,0 +1,97 @@
+"""The last stage: decide whether the result can be trusted, and say what was tested and what was not."""
+
+from dataclasses import replace
+from functools import partial
+
+from harness.record.run import Failure
+from harness.record.sweep import CrashPoint
+from harness.record.verdict import Verdict
+from harness.runner.loading.sweep_settings import FAULTS
+from harness.sweep.faults.base import fault_named
+from harness.sweep.faults.power_strict import PowerStrict
+from harness.sweep.record.capturing import CapturingRecorder
+from harness.sweep.recover import proving
+from harness.sweep.recover.trials import Trial
+from harness.sweep.stages.explaining import Explained
+from harness.sweep.stages.recovering import Recovered
+from harness.units import show_duration
+from harness.wording import plural, some
+
+_UNSEEN_REFUSAL = "With no tracer, a write outside the sandbox may have been refused unseen. See --allow-write."
+
+
+def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
+    """Complete the stored result, and return the sweep's failures. Raise UNKNOWN if the result proves nothing."""
+    recovered, failures = explained.recovered, explained.failures
+    planned, judge = recovered.planned, recovered.judge
+    workspace = planned.workspace
+    swept, result = workspace.swept, workspace.context.evidence.result
+    swept.judged = judge.criteria
+    if failures and (doubt := judge.doubt_about_failures()):
+        swept.tried = [_crash_point(trial, Verdict.UNKNOWN, None) for trial in recovered.trials]
+        raise doubt
+    swept.findings, swept.failed = explained.findings, len(explained.finding_of)
+    swept.tried = [_crash_point(trial, trial.verdict, explained.finding_of.get(trial)) for trial in recovered.trials]
+    if not failures:
+        _require_meaningful_pass(recovered)
+    elif not workspace.context.mode.traced and workspace.refusals.confinement.orders:
+        result.notes.append(_UNSEEN_REFUSAL)
+    _note_scope(recovered)
+    if prove and not failures:
+        result.notes.append(proving.prove(judge.recovery, planned.recorded.work, planned.survey.end))
+    if result.sandbox:  # The user keeps the sandbox, and expects to find in it what the work left.
+        workspace.restorer.put(planned.survey.end)
+    return failures
+
+
+def _crash_point(trial: Trial, verdict: Verdict | None, finding: int | None) -> CrashPoint:
+    """Return the stored form of a tried state. A failure that belongs to no confirmed finding is UNKNOWN."""
+    if verdict is None or (verdict is Verdict.FAIL and finding is None):
+        verdict = Verdict.UNKNOWN
+    return CrashPoint((trial.after or trial).state.point, trial.state.fault, trial.last_change, verdict, finding)
+
+
+def _require_meaningful_pass(recovered: Recovered) -> None:
+    """Raise UNKNOWN if every state passed for a reason that says nothing about the app."""
+    planned, recovery = recovered.planned, recovered.judge.recovery
+    workspace = planned.workspace
+
+    def passes(trial: Trial) -> bool:
+        return not recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
+
+    workspace.refusals.require_still_passing(partial(passes, trial) for trial in recovered.spot_checks if trial.outcome)
+    if workspace.request.check:
+        check_alone = replace(recovery, steps=recovery.steps[-1:], final_check=None)
+        proving.require_check_can_fail(check_alone, planned.recorded.work, planned.survey, workspace.recorder.store)
+    workspace.swept.remarks[:0] = recovered.judge.remarks_on_pass()
+    if isinstance(workspace.recorder, CapturingRecorder):
+        workspace.recorder.vouch(workspace.swept, workspace.requested_faults)
+
+
+def _note_scope(recovered: Recovered) -> None:
+    """Add to the result what the sweep left untried, for the line that is printed with a PASS."""
+    workspace, unreached = recovered.planned.workspace, recovered.unreached
+    swept, settings = workspace.swept, workspace.settings
+    where = f" in shard {swept.part.index}/{swept.part.count}" if swept.part else ""
+    if settings.budget and unreached:
+        total = swept.states + swept.left_out
+        share = f"{percent}%" if (percent := 100 * swept.states // total) else "under 1%"
+        swept.remarks.append(
+            f"the budget of {show_duration(settings.budget)} ran out after {share} of {total:,} states{where}"
+        )
+    if swept.refused:
+        swept.remarks.append(f"it was refused a change to {some(swept.refused, 3)}, which made no difference")
+    covered = {milder.name for name in swept.faults for milder in fault_named(name).with_milder()}
+    narrowing = [key for key in ("from", "only", "ignore") if getattr(settings, settings.fields[key][0])]
+    if swept.fs:
+        covered.add(PowerStrict.name)
+    untried = [
+        ", ".join(sorted(set(FAULTS) - covered, key=lambda name: (not fault_named(name).is_modelled, name))),
+        swept.left_out > unreached and f"{plural(swept.left_out - unreached, 'state')} left out of the sample",
+        unreached and f"{plural(unreached, 'state')} past the budget{where}",
+        narrowing and f"the points that the sweep's {' and '.join(narrowing)} leave{'s' * (len(narrowing) == 1)} out",
+        any(trial.state.is_extra for trial in recovered.trials) and "orders of unsynced changes beyond a chosen set",
+        swept.fs and f"what POSIX allows and {swept.fs} did not do",
+        settings.depth == 1 and "a crash during the recovery",
+    ]
+    swept.untried = [*(each for each in untried if each and isinstance(each, str)), *swept.untried]

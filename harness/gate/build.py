@@ -1,4 +1,4 @@
-"""What the gate was asked to do, and the copy of a build that it does it to."""
+"""Holds the gate's options, and opens a build: unpacks a private copy and finds its executable."""
 
 import os
 import re
@@ -18,6 +18,8 @@ from harness.process.ledger import Ledger, remove_folder
 
 @dataclass(frozen=True, kw_only=True)
 class GateRequest:
+    """Holds the options of one `gate` command."""
+
     build: Path
     previous: Path | None
     arguments: Sequence[str]
@@ -41,6 +43,8 @@ class GateRequest:
 
 @dataclass(frozen=True)
 class Build:
+    """Holds an opened build. `given` is the path that the user gave, and the other fields describe the private copy."""
+
     given: Path
     unpacked: Unpacked
     layout: Layout
@@ -49,13 +53,16 @@ class Build:
 
 @contextmanager
 def open_build(request: GateRequest, ledger: Ledger, successor: Build | None = None) -> Iterator[Build]:
-    """With a `successor`, it is the previous build that is opened."""
+    """Unpack a build into a temporary folder, which is removed afterwards unless --keep was given.
+
+    To open the --previous build, pass the new build as `successor`.
+    """
     given = request.previous if successor and request.previous else request.build
     folder, keep = ledger.make_folder(), False
     try:
         unpacked = unpack(given, folder / "build", request.most_bytes, request.out)
         if successor:
-            layout = _layout_before(successor, unpacked, given, is_chosen=request.executable is not None)
+            layout = _find_previous_layout(successor, unpacked, given, is_chosen=request.executable is not None)
         else:
             executable = _chosen_executable(request.executable, unpacked)
             layout = find_layout(unpacked.root, executable, _likely_names(given, unpacked))
@@ -67,7 +74,8 @@ def open_build(request: GateRequest, ledger: Ledger, successor: Build | None = N
                 remove_folder(folder)
 
 
-def _layout_before(successor: Build, unpacked: Unpacked, given: Path, *, is_chosen: bool) -> Layout:
+def _find_previous_layout(successor: Build, unpacked: Unpacked, given: Path, *, is_chosen: bool) -> Layout:
+    """Find the layout of the previous build, preferring the executable that the new build uses."""
     program = successor.layout.executable
     try:
         if is_chosen and not unpacked.executable:
@@ -78,7 +86,7 @@ def _layout_before(successor: Build, unpacked: Unpacked, given: Path, *, is_chos
 
 
 def _likely_names(given: Path, unpacked: Unpacked) -> list[str]:
-    """Of the app among several programs: the package's name, that in its menu entry, or the build's own."""
+    """Return the likely names of the main program: the package's name, its menu entry's command, the file's name."""
     names = [re.split(r"[-_.]v?\d|\.tar|\.tgz|\.zip", given.resolve().name)[0]]
     if not unpacked.package:
         return names
@@ -87,8 +95,10 @@ def _likely_names(given: Path, unpacked: Unpacked) -> list[str]:
 
 
 def _chosen_executable(given: Path | None, unpacked: Unpacked) -> Path | None:
+    """Translate the path given with --exe into a path in the copy. Return None if no program was named."""
     if given is None:
         return unpacked.executable
     if unpacked.original and given.is_file() and given.resolve().is_relative_to(unpacked.original):
-        return unpacked.root / given.resolve().relative_to(unpacked.original)  # as the shell completed it
+        # The user gave a path into the original folder, as tab completion does.
+        return unpacked.root / given.resolve().relative_to(unpacked.original)
     return Path(str(given).lstrip("/"))

@@ -1,1 +1,1 @@
-"""The gates that only read the files of a build."""
+"""Holds the gates that only read a build's files and never start the app."""

@@ -1,4 +1,4 @@
-"""Whether a .deb's Depends brings the libraries that it links to, going by this machine's dpkg."""
+"""Checks that a .deb's Depends field installs the libraries that it needs, according to this machine's dpkg."""
 
 import os
 import shutil
@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from harness.errors import Failed, Problem, Unknown
-from harness.gate.unpack.deb import relations
-from harness.gate.unpack.package import Aside, Package
+from harness.gate.inspect.advisory import Advisory
+from harness.gate.unpack.deb import parse_dependencies
+from harness.gate.unpack.package import Package
 from harness.record.verdict import Verdict
 from harness.wording import plural, some
 
@@ -20,7 +21,9 @@ def _ask_dpkg(*arguments: str) -> list[str]:
     return done.stdout.splitlines()
 
 
-class _Installed:
+class _InstalledPackages:
+    """Holds the Debian packages that are installed on this machine. It is false if there are none, or no dpkg."""
+
     def __init__(self) -> None:
         self._requires: dict[str, list[list[str]]] = {}
         self._providers: dict[str, str] = {}
@@ -28,8 +31,8 @@ class _Installed:
         for line in _ask_dpkg("--show", f"--showformat={_FIELDS}") if shutil.which("dpkg-query") else []:
             status, name, essential, provides, depends = line.split("\t")
             if status == "installed":
-                self._requires[name] = relations(depends)
-                self._providers |= {virtual: name for virtual, *_ in relations(provides)}
+                self._requires[name] = parse_dependencies(depends)
+                self._providers |= {virtual: name for virtual, *_ in parse_dependencies(provides)}
                 self._essential += [[name]] if essential == "yes" else []
         self._providers |= {name: name for name in self._requires}
 
@@ -37,13 +40,15 @@ class _Installed:
         return bool(self._requires)
 
     def _choose(self, choices: Sequence[str]) -> str | None:
+        """Return the installed package that satisfies the earliest of a dependency's alternatives."""
         return next(filter(None, map(self._providers.get, choices)), None)
 
     def absent(self, package: Package) -> list[str]:
+        """Return the package's dependencies that are not installed on this machine."""
         return [" | ".join(choices) for choices in package.requires if not self._choose(choices)]
 
     def brought_by(self, package: Package) -> set[str]:
-        """With what every Debian system has."""
+        """Return all the packages that come with this one, including the essential ones of every Debian system."""
         brought: set[str] = set()
         pending = [*package.requires, *self._essential]
         while pending:
@@ -54,11 +59,14 @@ class _Installed:
         return brought
 
 
-_installed = cache(_Installed)
+_installed = cache(_InstalledPackages)
 
 
 def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()) -> Problem:
-    """For something that is missing. That is no proven fault while a dependency that could hold it is not here."""
+    """Return the problem to raise for a file that the package needs and that is missing.
+
+    The problem is `Unknown` if a dependency that is not installed here could supply the file, and `Failed` otherwise.
+    """
     if package.kind == "deb":
         absent = _installed().absent(package)
     else:
@@ -66,12 +74,14 @@ def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()
         absent = [each for each in required if each.partition("(")[0] in libraries] if libraries else []
         absent = absent or [each for each in required if "(" not in each and not each.startswith("/")]
     if absent:
-        return Unknown(f"{message}. It depends on {some(absent)}; install that here, and the gate can tell")
+        return Unknown(
+            f"{message}. It depends on {some(absent)}, which may supply that; install it here and gate again"
+        )
     return Failed(message)
 
 
 def _owners(names: Iterable[str]) -> dict[str, set[str]]:
-    """The packages that hold each library, which goes by its name, and each program, which goes by its path."""
+    """Map each library name, or absolute path of a program, to the installed packages that contain it."""
     patterns = {name: _paths_of(name) if "/" in name else ["*.so*" if ".so" in name else f"*/{name}"] for name in names}
     owners: dict[str, set[str]] = {name: set() for name in patterns}
     # dpkg-query matches every installed file against each pattern, so one wide pattern is much faster than many.
@@ -79,7 +89,7 @@ def _owners(names: Iterable[str]) -> dict[str, set[str]]:
     for line in _ask_dpkg("--search", "--", *asked) if asked else []:
         packages, _, path = line.partition(": /")
         folder, _, library = path.rpartition("/")
-        # Some programs keep a copy of a library, in a folder below the loader's.
+        # A library in a deeper folder is some program's private copy, which the loader would not find.
         held = [library] if folder.removeprefix("usr/").count("/") < 2 else []
         for name in [*held, *(name for name in patterns if f"/{path}" in patterns[name])]:
             if name in owners and "diversion " not in packages:
@@ -88,30 +98,37 @@ def _owners(names: Iterable[str]) -> dict[str, set[str]]:
 
 
 def _paths_of(program: str) -> list[str]:
-    """dpkg knows /bin and /usr/bin apart, and none of the links that `update-alternatives` makes."""
+    """Return every path under which dpkg may list the program.
+
+    dpkg treats /bin and /usr/bin as different folders, and does not list the links that update-alternatives makes.
+    """
     paths = (program, os.path.realpath(program))
     return [prefix + path.removeprefix("/usr") for path in paths for prefix in ("", "/usr")]
 
 
 def uncovered(package: Package, users: Mapping[str, str]) -> dict[str, str]:
-    """`users` has each library or program that the system must supply, and a file that needs it."""
+    """Return the libraries and programs that Depends does not install, each with a description for the user.
+
+    `users` maps each library or program that the system must supply to one file that needs it.
+    """
     if not (installed := _installed()):
         return {}
     owners, brought = _owners(users), installed.brought_by(package)
     return {
         name: f"{name} (in {' or '.join(sorted(owners[name])) or 'no package'}, for {users[name]})"
         for name in sorted(users)
-        if brought.isdisjoint(owners[name]) and not package.names(name)
+        if brought.isdisjoint(owners[name]) and not package.depends_on_library(name)
     }
 
 
 def judge(package: Package, users: Mapping[str, str]) -> str:
+    """Return the evidence that Depends installs every library and program in `users`, or raise the problem."""
     if not _installed():
-        raise Aside(Verdict.UNKNOWN, "not judged: this machine has no dpkg to say which package holds a library")
+        raise Advisory(Verdict.UNKNOWN, "not judged: this machine has no dpkg to say which package holds a library")
     if absent := uncovered(package, users):
         raise unless_brought(package, f"Depends does not bring {some(list(absent.values()))}")
     programs = [name for name in users if "/" in name]
-    libraries = f"the {plural(len(users) - len(programs), 'library', 'libraries')} that it needs of the system"
+    libraries = f"the {plural(len(users) - len(programs), 'library', 'libraries')} that it needs from the system"
     return (
         f"Depends covers {' and '.join(programs if programs and programs == list(users) else [*programs, libraries])}"
     )

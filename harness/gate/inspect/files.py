@@ -1,4 +1,4 @@
-"""A build's files in one list, whether they lie on disk or in an asar."""
+"""Gives one view of a build's files, whether they are on disk or packed in an asar archive."""
 
 import io
 import mmap
@@ -14,10 +14,12 @@ from harness.gate.unpack import binaries
 
 @dataclass(eq=False)
 class BuildFile:
+    """Reads one file of a build, which may be packed in an asar archive."""
+
     path: str
-    """Where the app sees it. For a file in an asar, that leads through the archive."""
+    """This is the path at which the app sees the file, such as resources/app.asar/main.js for a packed file."""
     holder: str
-    """The file on disk that has its bytes."""
+    """This is the file on disk that contains the bytes, starting at the offset `start`."""
     size: int
     start: int = 0
     is_packed: bool = False
@@ -51,11 +53,12 @@ class BuildFile:
 
     @cached_property
     def target(self) -> binaries.Target | None:
-        return binaries.target_of(self.read(0, binaries.HEAD))
+        return binaries.read_target(self.read(0, binaries.HEAD_BYTES))
 
     @cached_property
     def is_cut_short(self) -> bool:
-        return (binaries.elf_end(self.read(0, 64)) or 0) > self.size
+        """Return whether this is an ELF file that is shorter than its header says."""
+        return (binaries.expected_elf_size(self.read(0, 64)) or 0) > self.size
 
     @cached_property
     def linking(self) -> Linking | None:
@@ -63,8 +66,11 @@ class BuildFile:
             return read_linking(stream)
 
 
-def as_the_app_sees(on_disk: Mapping[str, BuildFile], archives: Iterable[Asar]) -> dict[str, BuildFile]:
-    """Electron shows an asar as a folder, which takes in the files that were unpacked beside it."""
+def expand_archives(on_disk: Mapping[str, BuildFile], archives: Iterable[Asar]) -> dict[str, BuildFile]:
+    """Return the files by the paths that Electron shows to the app.
+
+    Each asar appears as a folder, which also contains the files that were unpacked beside the archive.
+    """
     files = dict(on_disk)
     for archive in archives:
         inside, beside = str(archive.path), str(archive.unpacked)

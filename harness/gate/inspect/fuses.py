@@ -1,4 +1,8 @@
-"""Reads Electron's fuses: a sentinel in its binary, a version byte, a length byte, then a byte for each."""
+"""Reads Electron's fuses, which are feature switches stored in its binary.
+
+The fuses follow a fixed sentinel string: first a version byte, then a length byte, and then one byte for each fuse.
+Electron calls these bytes the fuse wire.
+"""
 
 import mmap
 from pathlib import Path
@@ -6,6 +10,7 @@ from pathlib import Path
 from harness.errors import Failed, Unknown
 
 SENTINEL = b"dL7pKGdnNz796PbbjQWNKmHXBZaB9tsX"
+# The order is that of FuseV1Options in @electron/fuses.
 NAMES = (
     "runAsNode",
     "cookieEncryption",
@@ -18,11 +23,14 @@ NAMES = (
     "wasmTrapHandlers",
 )
 _STATES = {ord("0"): "off", ord("1"): "on", ord("r"): "removed"}
-_LONGEST_WIRE = 2 + 255
+_MAX_WIRE_BYTES = 2 + 255
 
 
 def read_fuses(path: Path) -> dict[str, str] | None:
-    """Each is on, off or removed; or mixed, where the halves of a universal binary differ. None without a sentinel."""
+    """Return the state of each fuse in the binary, or None if the binary has no fuses.
+
+    A state is "on", "off" or "removed", or "mixed" if the parts of a universal binary disagree.
+    """
     if not path.stat().st_size:
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -30,7 +38,7 @@ def read_fuses(path: Path) -> dict[str, str] | None:
         start = 0
         while (found := content.find(SENTINEL, start)) >= 0:
             start, fuses = found + len(SENTINEL), fuses or {}
-            for name, state in _read_wire(content[start : start + _LONGEST_WIRE], path.name).items():
+            for name, state in _read_wire(content[start : start + _MAX_WIRE_BYTES], path.name).items():
                 fuses[name] = state if fuses.get(name, state) == state else "mixed"
         return fuses
 

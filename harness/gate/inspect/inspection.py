@@ -1,4 +1,4 @@
-"""The gates that need only the build's files, and so judge a build for any system."""
+"""Runs the gates that need only the build's files. These can judge a build for any system."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -7,17 +7,17 @@ from pathlib import Path
 
 from harness.errors import Failed, Problem, Unknown
 from harness.gate.inspect import depends, installing, natives, pyinstaller
+from harness.gate.inspect.advisory import Advisory
 from harness.gate.inspect.asar import Asar
-from harness.gate.inspect.files import BuildFile, as_the_app_sees
+from harness.gate.inspect.files import BuildFile, expand_archives
 from harness.gate.inspect.fuses import read_fuses
-from harness.gate.inspect.libraries import Links, may_be_native
-from harness.gate.inspect.linkage import Linkage
+from harness.gate.inspect.libraries import LibraryResolver, may_be_native
+from harness.gate.inspect.linkage import LibraryGates
 from harness.gate.inspect.main_script import name_and_main, read_packed, read_plain
 from harness.gate.inspect.node_modules import NodeModules
 from harness.gate.inspect.programs import Programs, interpreter_of
 from harness.gate.unpack import binaries
 from harness.gate.unpack.layout import Layout
-from harness.gate.unpack.package import Aside
 from harness.gate.unpack.unpacking import Unpacked
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
@@ -26,18 +26,18 @@ from harness.syntax.globs import walk
 from harness.wording import plural, some
 
 
-def _cut_short(path: Path) -> bool:
-    return (binaries.elf_end(binaries.head_of(path)) or 0) > path.stat().st_size
-
-
 class Inspection:
-    """Each gate returns its evidence or raises; None says that it does not apply to this build."""
+    """Runs the static gates on one build.
+
+    Each method in `GATES` returns its evidence if the gate passes, returns None if the gate does not apply to the
+    build, and raises a `Problem` otherwise.
+    """
 
     def __init__(self, layout: Layout, allowed: Sequence[Path] = (), unpacked: Unpacked | None = None) -> None:
         self.layout, self.target = layout, layout.target()
         self.fuses: dict[str, str] = {}
         self.app_name: object = None
-        """The name in an Electron app's package.json, once the gate `main` has read it."""
+        """Holds the name in an Electron app's package.json, after the gate `main` has read that file."""
         self._allowed = allowed
         self._unpacked, self._package = unpacked, unpacked.package if unpacked else None
         self._top = unpacked.root if unpacked and self._package else layout.root
@@ -57,12 +57,13 @@ class Inspection:
             self._fuse_problem = problem
 
     def rows(self, skipped: Sequence[str] = (), *, strict: bool = False) -> list[GateRow]:
+        """Run every static gate, and return a row for each one that applies to the build."""
         rows = []
         for name, gate in GATES.items():
             try:
                 verdict, evidence, advisory = Verdict.PASS, gate(self), False
-            except Aside as aside:
-                verdict, evidence = aside.verdict, aside.message
+            except Advisory as finding:
+                verdict, evidence = finding.verdict, finding.message
                 advisory = not (strict and verdict is Verdict.FAIL)
             except Problem as problem:
                 verdict, evidence = Verdict.FAIL if isinstance(problem, Failed) else Verdict.UNKNOWN, problem.message
@@ -74,15 +75,16 @@ class Inspection:
         return rows
 
     def show(self, path: str) -> str:
+        """Return the path as messages show it. A file packed by PyInstaller is shown under its executable."""
         if path.startswith(f"{self._payload}/"):
             path = f"{self.layout.executable}{path.removeprefix(str(self._payload))}"
         return self.layout.show(Path(path)) if path.startswith(f"{self.layout.root}/") else path
 
     @cached_property
     def files(self) -> dict[str, BuildFile]:
-        """As the app sees them. An asar that cannot be read stays one file."""
+        """Return the files by the paths at which the app sees them. An unreadable asar stays a single file."""
         try:
-            return as_the_app_sees(self.on_disk, self._archives)
+            return expand_archives(self.on_disk, self._archives)
         except Problem:
             return self.on_disk
 
@@ -93,9 +95,9 @@ class Inspection:
 
     @cached_property
     def own_natives(self) -> list[BuildFile]:
-        """The programs, modules and libraries that are meant for the build's own platform."""
+        """Return the programs, modules and libraries that are meant for the build's own platform."""
         platform, top = self._platform, len(str(self.layout.root))
-        return [file for file in self._natives if platform.is_meant(file, file.path[top:])]
+        return [file for file in self._natives if platform.is_intended(file, file.path[top:])]
 
     @cached_property
     def _natives(self) -> list[BuildFile]:
@@ -107,17 +109,18 @@ class Inspection:
 
     @cached_property
     def _bundles(self) -> list[str]:
+        """Return the folders that PyInstaller's bootloader puts in LD_LIBRARY_PATH."""
         return [os.path.dirname(path) for path, file in self.on_disk.items() if file.name == pyinstaller.BASE_LIBRARY]
 
     @cached_property
     def is_onefile(self) -> bool:
-        """PyInstaller has packed everything into the executable."""
+        """Return whether PyInstaller packed the whole app into the executable, with --onefile."""
         is_candidate = self._main and self._main.target and not (self.layout.resources or self._bundles)
         return bool(is_candidate and self._main and self._main.contains(pyinstaller.MAGIC))
 
     @cached_property
-    def linkage(self) -> Linkage | None:
-        """None where this machine's libraries say nothing about the build's users."""
+    def linkage(self) -> LibraryGates | None:
+        """Resolve the build's libraries. Return None unless it is a Linux build that this machine could run."""
         if self.target.system != binaries.LINUX or not self.target.runs_on(binaries.this_machine()):
             return None
         own, bundles = self.own_natives, self._bundles
@@ -128,7 +131,7 @@ class Inspection:
                 self._payload_problem, packed = problem, []
             own, bundles = [*own, *filter(self._platform.suits, packed)], [str(self._payload)]
         follow = partial(
-            Links,
+            LibraryResolver,
             everything=list(self.files.values()),
             executable=str(self.layout.executable),
             target=self.target,
@@ -139,24 +142,25 @@ class Inspection:
             show=self.show,
         )
         links = follow(own)
-        lacking = dict.fromkeys(lack.file for lack in links.lacks)
+        lacking = dict.fromkeys(each.file for each in links.missing)
         if spare := [file for file in lacking if set(self._node_modules.variants_of(file)).difference(lacking)]:
             links = follow([file for file in own if file not in spare])
-        runs_it = interpreter_of(self._main) if self._main else None
-        is_the_systems = runs_it and is_system(runs_it) and os.path.exists(runs_it)
-        is_needed = is_the_systems and not os.path.lexists(f"{self._top}{runs_it}")
-        interpreter = (runs_it, self._main) if runs_it and self._main and is_needed else None
-        return Linkage(links, self._package, self.show, spare, interpreter)
+        program = interpreter_of(self._main) if self._main else None
+        is_system_program = program and is_system(program) and os.path.exists(program)
+        is_needed = is_system_program and not os.path.lexists(f"{self._top}{program}")
+        interpreter = (program, self._main) if program and self._main and is_needed else None
+        return LibraryGates(links, self._package, self.show, spare, interpreter)
 
     @cached_property
     def _node_modules(self) -> NodeModules:
         return NodeModules(self.files, self._platform)
 
     def executable(self) -> str:
+        """Fail unless the executable exists, is complete, is a program, and may be executed."""
         path, name = self.layout.executable, self.layout.show(self.layout.executable)
         if not path.is_file():
             raise Failed(f"{name} is missing")
-        if _cut_short(path):
+        if BuildFile.on_disk(str(path)).is_cut_short:
             raise Failed(f"{name} is cut short")
         if not (binaries.is_program(path) or path.suffix.lower() in binaries.BATCH_SUFFIXES):
             raise Failed(f"{name} is neither native code nor a script")
@@ -165,16 +169,22 @@ class Inspection:
         return f"{name}, for {self.target}"
 
     def links(self) -> str | None:
+        """Fail if a symlink leads outside the build and the system, or will be broken after installation."""
+
         def named(links: list[Path]) -> str:
             return some([f"{self.layout.show(path)} -> {os.readlink(path)}" for path in links])
 
-        if stray := list(filter(self._leads_away, self._links)):
-            raise Failed(f"leading outside the build and the system: {named(stray)}")
+        if stray := list(filter(self._leads_outside, self._links)):
+            raise Failed(f"these links lead outside the build and the system: {named(stray)}")
         if self._package and (dead := installing.dead_links(self._links, self._top, self._package)):
-            raise depends.unless_brought(self._package, f"leading nowhere once it is installed: {named(dead)}")
-        return f"{plural(len(self._links), 'link')}, none to the workspace" if self._links else None
+            raise depends.unless_brought(self._package, f"these links lead nowhere once it is installed: {named(dead)}")
+        return (
+            f"{plural(len(self._links), 'link')}, none leading outside the build and the system"
+            if self._links
+            else None
+        )
 
-    def _leads_away(self, link: Path) -> bool:
+    def _leads_outside(self, link: Path) -> bool:
         real = Path(os.path.realpath(link))
         if self._package and installing.is_made_later(str(real)):
             return False
@@ -201,7 +211,7 @@ class Inspection:
 
     def libraries(self) -> str | None:
         if not self.linkage and self.target.system == binaries.LINUX:
-            raise Aside(Verdict.UNKNOWN, f"not judged: this machine has no libraries for {self.target}")
+            raise Advisory(Verdict.UNKNOWN, f"not judged: this machine has no libraries for {self.target}")
         if self._payload_problem:
             raise self._payload_problem
         return self.linkage.libraries() if self.linkage else None
@@ -220,13 +230,14 @@ class Inspection:
 
     @cached_property
     def _archives(self) -> list[Asar]:
-        """For the gates after `asar`, which has told what is wrong with one."""
+        """Open the asar archives. An unreadable one raises `Unknown`, as the gate `asar` already reports the fault."""
         try:
             return [Asar(path) for path in self._archive_paths]
         except Problem:
             raise Unknown("not judged: the asar cannot be read") from None
 
     def asar(self) -> str | None:
+        """Fail if an asar archive is cut short or does not match its own hashes."""
         seen = []
         for archive in map(Asar, self._archive_paths):
             hashed = archive.verify()
@@ -235,6 +246,7 @@ class Inspection:
         return "; ".join(seen) or None
 
     def main(self) -> str | None:
+        """Fail unless the Electron app has the main script that its package.json names."""
         resources = self.layout.resources
         if not resources:
             if self.fuses:
@@ -251,6 +263,7 @@ class Inspection:
         return script
 
     def unpacked(self) -> str | None:
+        """Fail if a file that an asar lists as unpacked is missing or cut short."""
         listed = {
             archive.unpacked / name: entry.size
             for archive in self._archives
@@ -258,55 +271,59 @@ class Inspection:
             if entry.start is None
         }
         if faults := [
-            f"{self.layout.show(path)} {fault}" for path, size in listed.items() if (fault := _fault_of(path, size))
+            f"{self.layout.show(path)} {fault}"
+            for path, size in listed.items()
+            if (fault := _check_unpacked_file(path, size))
         ]:
             raise Failed(some(faults))
-        return f"{len(listed):,} listed, none missing" if self._archives else None
+        return f"{plural(len(listed), 'unpacked file')} listed, none missing" if self._archives else None
 
     def native_modules(self) -> str | None:
+        """Fail if a native Node package has no binary, or if a library is packed inside an asar."""
         has_archives, packages = bool(self._archives), self._node_modules
         packed = [file for file in self.own_natives if file.is_packed]
-        lacks = [lack for lack in self.linkage.links.lacks if lack.is_asars_fault] if self.linkage else []
-        faults = [str(each) for each in packages.unloadable if not each.has_others]
+        missing = [each for each in self.linkage.links.missing if each.is_caused_by_asar] if self.linkage else []
+        faults = [str(each) for each in packages.unloadable if not each.has_foreign_binaries]
         if libraries := [
             self.show(path)
             for path, file in self.files.items()
             if file.is_packed and natives.is_native(path, self.target) and not path.endswith(".node")
-            if self._platform.suits(file) and not self._platform.is_other_in(self.show(path))
+            if self._platform.suits(file) and not self._platform.name_is_foreign(self.show(path))
         ]:
-            faults.append(f"left inside the archive, where the system's loader cannot read: {some(libraries)}")
-        elif lacks and self.linkage:
-            faults.append(self.linkage.lacking(lacks))
+            faults.append(f"left inside the archive, where the system's loader cannot read them: {some(libraries)}")
+        elif missing and self.linkage:
+            faults.append(self.linkage.describe_missing(missing))
         if faults:
             raise Failed("; ".join(faults))
-        told = []
+        parts = []
         if packages.loadable:
-            told.append(f"a binary for {self.target} in {some([each.name for each in packages.loadable])}")
+            parts.append(f"a binary for {self.target} in {some([each.name for each in packages.loadable])}")
         if packages.dispensable:
-            told.append(f"none in {some([each.name for each in packages.dispensable])}, which is optional")
+            parts.append(f"no binary in {some([each.name for each in packages.dispensable])}, which is optional")
         if has_archives:
-            copied = f", and {plural(len(packed), 'module')} that Electron copies out" if packed else ""
-            told.append(f"no library inside the archive{copied}")
-        return "; ".join(told) or None
+            copied = f", and {plural(len(packed), 'module')} that Electron extracts before loading" if packed else ""
+            parts.append(f"no library inside the archive{copied}")
+        return "; ".join(parts) or None
 
     def architecture(self) -> str | None:
+        """Fail if a native module or library is cut short, or was built for another system or processor."""
         files = [file for file in self.files.values() if natives.is_native(file.name, self.target)]
-        # A package's variants are judged as its loader would choose among them.
+        # Files in Node packages are left to NodeModules, which knows which variant each package would load.
         modules = {self.show(file.path): file.target for file in files if not self._node_modules.holds(file)}
-        # A linker script is called .so too, and managed code makes a .dll for any processor look like x86.
-        modules = {name: target for name, target in modules.items() if _tells_its_target(name, target)}
+        modules = {name: target for name, target in modules.items() if _has_reliable_header(name, target)}
         if wrong := natives.misfits(modules, self.target):
             raise Failed(f"not built for {self.target}: {some(wrong)}")
-        if foreign := [str(each) for each in self._node_modules.unloadable if each.has_others]:
+        if foreign := [str(each) for each in self._node_modules.unloadable if each.has_foreign_binaries]:
             raise Failed("; ".join(foreign))
         if cut := [self.show(file.path) for file in files if file.is_cut_short]:
-            raise Failed(f"cut short: {some(cut)}")
+            raise Failed(f"these native files are cut short: {some(cut)}")
         if modules and not self.target.processors:
-            raise Unknown("the executable does not tell which processor it is for")
+            raise Unknown("the executable has no header that says which processor it is for")
         count = sum(map(self._platform.suits, files))
         return f"{plural(count, 'native file')} for {self.target}" if count else None
 
     def report_fuses(self) -> str | None:
+        """List the state of Electron's fuses. Fuses that cannot be read are reported but not counted."""
         if self._fuse_problem:
             raise self._fuse_problem
         if self.layout.resources and not self.fuses:
@@ -334,16 +351,21 @@ GATES: dict[str, Callable[[Inspection], str | None]] = {
 }
 
 
-def _tells_its_target(name: str, target: binaries.Target | None) -> bool:
+def _has_reliable_header(name: str, target: binaries.Target | None) -> bool:
+    """Return whether the file's header can be trusted to say which platform the file is for.
+
+    A linker script is also named .so, and a .NET library for any processor has an x86 header.
+    """
     may_be_managed = name.lower().endswith(".dll") and target and target.processors == {"x86"}
     return name.endswith(".node") or bool(target and not may_be_managed)
 
 
-def _fault_of(unpacked: Path, listed_size: int) -> str | None:
+def _check_unpacked_file(unpacked: Path, listed_size: int) -> str | None:
+    """Return what is wrong with a file that an asar lists as unpacked, or None if the file is fine."""
     if not unpacked.is_file():
         return "is missing"
-    size = unpacked.stat().st_size
-    # Native code is signed or stripped after the archive is made.
-    if size < listed_size and (_cut_short(unpacked) or not binaries.target_of(binaries.head_of(unpacked))):
-        return f"has {size:,} of its {plural(listed_size, 'byte')}"
+    file = BuildFile.on_disk(str(unpacked))
+    # Native code may have become smaller for a good reason: it is signed or stripped after the archive is made.
+    if file.size < listed_size and (file.is_cut_short or not file.target):
+        return f"has {file.size:,} of its {plural(listed_size, 'byte')}"
     return None

@@ -1,4 +1,4 @@
-"""The gates on what a build is like once root has installed it and someone else starts it."""
+"""Implements the gates that judge a build as it will be when root has installed it and an ordinary user starts it."""
 
 import codecs
 import os
@@ -12,9 +12,10 @@ from pathlib import Path
 
 from harness.errors import Failed
 from harness.gate.inspect import depends
+from harness.gate.inspect.advisory import Advisory
 from harness.gate.inspect.files import BuildFile
-from harness.gate.unpack.binaries import ELF, LINUX
-from harness.gate.unpack.package import Aside, Package
+from harness.gate.unpack.binaries import ELF, LINUX, PROCESSOR_NAMES
+from harness.gate.unpack.package import Package
 from harness.gate.unpack.unpacking import Unpacked
 from harness.gate.unpack.writer import file_digest
 from harness.process import interpreters
@@ -22,63 +23,64 @@ from harness.record.verdict import Verdict
 from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system
 from harness.wording import clip, plural, some
 
-_PROCESSORS = {
-    **dict.fromkeys(["amd64", "x86_64", "x86_64_v2", "x86_64_v3"], "x64"),
-    **dict.fromkeys(["arm64", "aarch64"], "arm64"),
-    **dict.fromkeys(["i386", "i586", "i686"], "x86"),
-    **dict.fromkeys(["armhf", "armel", "armv7l", "armv7hl"], "arm"),
-    **dict.fromkeys(["ppc64el", "ppc64le", "ppc64"], "ppc64"),
-    "s390x": "s390x",
-    "riscv64": "riscv",
-    "loong64": "loong64",
-    "loongarch64": "loong64",
-}
+# A package may keep files in these places unreadable to ordinary users.
 _MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")
 _MANUALS = re.compile(r"/usr/share/(doc|man|info|locale|lintian)/|/usr/lib/\.build-id/")
-"""Small systems are installed without them."""
+"""Minimal systems are installed without these folders, so a broken link in them is not a fault."""
 _SHELL = re.compile(rb"#!\s*\S*/(?:env\s+)?(sh|bash|dash)\b")
+# This matches a simple shell command that starts one program by its absolute path.
 _PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
 _COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
 
 
 def judge_permissions(unpacked: Unpacked) -> str | None:
+    """Fail if an ordinary user could not read a file, enter a folder or run a program of the build.
+
+    The finding counts only for packages and AppImages, whose files belong to root.
+    """
     closed = []
     for name, mode in unpacked.tree.modes.items():
         wanted = 0o005 if stat.S_ISDIR(mode) or mode & 0o100 else 0o004
-        # A helper that gains rights is often kept for one group.
+        # A setuid or setgid helper is often restricted to one group on purpose.
         if mode & wanted != wanted and not mode & (stat.S_ISUID | stat.S_ISGID) * stat.S_ISREG(mode):
             closed += [] if unpacked.package and _MAY_BE_PRIVATE.match(name) else [f"{name} ({stat.filemode(mode)})"]
-    is_roots = unpacked.package or unpacked.is_appimage
-    if closed and is_roots:
-        raise Failed(f"closed to an ordinary user: {some(sorted(closed))}")
+    is_owned_by_root = unpacked.package or unpacked.is_appimage
+    if closed and is_owned_by_root:
+        raise Failed(f"an ordinary user cannot read or run: {some(sorted(closed))}")
     if closed:
-        raise Aside(Verdict.FAIL, f"only for the user who unpacks it: {some(sorted(closed))}")
-    return f"anyone may read its {len(unpacked.tree.modes):,} files and folders" if is_roots else None
+        raise Advisory(Verdict.FAIL, f"only the user who unpacks the build can read or run: {some(sorted(closed))}")
+    return f"anyone may read its {len(unpacked.tree.modes):,} files and folders" if is_owned_by_root else None
 
 
 def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) -> str:
-    """`natives` are the files that tell which processor it is for."""
-    faults = [*package.faults, *_false_architecture(package, natives), *_false_checksums(package, root)]
+    """Fail if the package's metadata, checksums or install scripts are wrong.
+
+    The stated architecture is compared with the headers of the files in `natives`.
+    """
+    faults = [*package.faults, *_architecture_faults(package, natives), *_checksum_faults(package, root)]
     shells = {name: shell for name, text in package.scripts.items() if (shell := _shell_of(text))}
     for name, text in package.scripts.items():
         faults += [f"its script {name} {fault}" for fault in _faults_of_script(text, shells.get(name), package, root)]
     if faults:
         raise Failed("; ".join(faults))
-    told = [f"{package.name} {package.version} for {package.architecture}"]
-    told.append(f"{plural(len(package.checksums), 'checksum')} true" if package.checksums else "no checksums")
-    told += [f"parsed {', '.join(shells)}"] if shells else []
+    parts = [f"{package.name} {package.version} for {package.architecture}"]
+    parts.append(f"{plural(len(package.checksums), 'checksum')} verified" if package.checksums else "no checksums")
+    parts += [f"valid shell syntax in {', '.join(shells)}"] if shells else []
     unread = [name for name in package.scripts if name not in shells]
-    return "; ".join(told + ([f"not shell, so not parsed: {', '.join(unread)}"] if unread else []))
+    return "; ".join(
+        parts + ([f"not checked, because they are not shell scripts: {', '.join(unread)}"] if unread else [])
+    )
 
 
 def _shell_of(script: bytes) -> str | None:
-    """dpkg gives one that names no interpreter to sh."""
+    """Return the shell that runs an install script, or None if it is no shell script. dpkg's default is sh."""
     if found := _SHELL.match(script):
         return found[1].decode()
     return None if script.startswith((b"#!", ELF)) else "sh"
 
 
 def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Path) -> Iterator[str]:
+    """Yield the reasons why an install script could not run. Its syntax is checked, but it is never run."""
     if text.startswith(codecs.BOM_UTF8):
         yield "begins with a byte order mark"
     named = re.match(rb"#!\s*(/[^\s\0]+)", text)
@@ -88,7 +90,7 @@ def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Pa
         yield from [] if may_be_brought else [fault]
     if not shell:
         return
-    # -n reads the script and runs none of it, not even `shopt`. Where RPM is at home, sh is bash.
+    # On systems that use RPM, sh is bash. With -n the shell runs nothing, not even `shopt -s extglob`.
     shell = "bash" if package.kind == "rpm" else shell
     program = shutil.which(shell, path=SYSTEM_PATH) or "sh"
     options = ["-O", "extglob"] if program.endswith("/bash") and b"extglob" in text else []
@@ -100,16 +102,16 @@ def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Pa
         yield "has Windows line ends"
 
 
-def _false_architecture(package: Package, natives: Sequence[BuildFile]) -> Iterator[str]:
+def _architecture_faults(package: Package, natives: Sequence[BuildFile]) -> Iterator[str]:
     stated = package.architecture
     own = [file for file in natives if file.target and file.target.system == LINUX and "/prebuilds/" not in file.path]
     found = {name for file in own if file.target for name in file.target.processors}
-    is_false = found & set(_PROCESSORS.values()) and _PROCESSORS.get(stated) not in found
+    is_false = found & set(PROCESSOR_NAMES.values()) and PROCESSOR_NAMES.get(stated) not in found
     if stated and is_false:
         yield f"it says that its architecture is {stated}, but {own[0].name} is for {own[0].target}"
 
 
-def _false_checksums(package: Package, root: Path) -> Iterator[str]:
+def _checksum_faults(package: Package, root: Path) -> Iterator[str]:
     gone, changed = [], []
     for name, digest in package.checksums.items():
         path = f"{root}/{name}"
@@ -124,13 +126,16 @@ def _false_checksums(package: Package, root: Path) -> Iterator[str]:
 
 
 def is_made_later(path: str) -> bool:
-    """By a script, a service or an administrator."""
+    """Return whether the path is in a place that scripts, services or administrators fill after installation."""
     return path.startswith(("/var/", "/run/", "/etc/alternatives/"))
 
 
 def once_installed(path: str, root: Path) -> str | None:
-    """The file that an absolute path will lead to: the package's own, or else this system's."""
-    twin = path.removeprefix("/usr") if path.startswith("/usr/") else f"/usr{path}"  # /bin is /usr/bin
+    """Return the file that an absolute path will lead to after installation, or None if there will be none.
+
+    The package unpacked at `root` is searched first, and then this machine's system folders.
+    """
+    twin = path.removeprefix("/usr") if path.startswith("/usr/") else f"/usr{path}"  # /bin is a link to /usr/bin.
     for each in (path, twin) if re.match(r"(/usr)?/(s?bin|lib\w*)/", path) else (path,):
         if (real := os.path.realpath(f"{root}{each}")).startswith(f"{root}/") and os.path.exists(real):
             return real
@@ -139,17 +144,22 @@ def once_installed(path: str, root: Path) -> str | None:
 
 
 def dead_links(links: Sequence[Path], root: Path, package: Package) -> list[Path]:
+    """Return the symlinks that will lead to nothing after the package is installed."""
+
     def is_dead(link: Path) -> bool:
         own, goal = (path.removeprefix(str(root)) for path in (str(link), os.path.realpath(link)))
         return not (
-            once_installed(own, root) or _MANUALS.match(own) or is_made_later(goal) or package.scripts_mention(goal)
+            once_installed(own, root)
+            or _MANUALS.match(own)
+            or is_made_later(goal)
+            or package.install_script_mentions(goal)
         )
 
     return list(filter(is_dead, links))
 
 
 def desktop_commands(root: Path) -> Iterator[tuple[str, str]]:
-    """Each menu entry's name, with each program that it starts."""
+    """Yield the name of each .desktop file in the package, paired with each program that it starts."""
     for folder in ("usr/share/applications", "usr/local/share/applications", "etc/xdg/autostart"):
         for entry in sorted(path for path in (root / folder).rglob("*.desktop") if path.is_file()):
             for line in re.findall(r"^(?:Try)?Exec *= *(.*)", entry.read_text(errors="replace"), re.MULTILINE):
@@ -158,7 +168,7 @@ def desktop_commands(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def _started_by(line: str) -> list[str]:
-    """A command's program; and that of the command that it gives to a shell, where that is plain."""
+    """Return the program that an Exec line starts. For a simple `sh -c COMMAND`, add the program of COMMAND."""
     try:
         words = shlex.split(line)
     except ValueError:
@@ -171,6 +181,7 @@ def _started_by(line: str) -> list[str]:
 
 
 def judge_desktop_entries(package: Package, root: Path) -> str | None:
+    """Fail if a .desktop file starts a program that will be missing, or not executable, after installation."""
     commands = list(dict.fromkeys(desktop_commands(root)))
     for entry, program in commands:
         paths = [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
@@ -179,7 +190,7 @@ def judge_desktop_entries(package: Package, root: Path) -> str | None:
             continue
         if found:
             raise Failed(f"{entry} starts {program or 'nothing'}, which may not be executed")
-        if not any(map(package.scripts_mention, paths)):
+        if not any(map(package.install_script_mentions, paths)):
             message = f"{entry} starts {program}, which neither the package nor the system has"
             raise Failed(message) if program.startswith("/opt/") else depends.unless_brought(package, message)
     return some([f"{entry} starts {program}" for entry, program in commands], 3) or None

@@ -1,4 +1,4 @@
-"""Finds the libraries that a Linux build links to, as the loader would on a machine like this one."""
+"""Finds the libraries that a Linux build links to, by imitating the dynamic loader of this machine."""
 
 import os
 import re
@@ -16,12 +16,13 @@ from harness.runtime.sandbox.search_paths import is_system
 _LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
 _MODULE = re.compile(r"\.(node|(cpython-[\w-]+|abi3)\.so)$")
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
-_PROSE = re.compile(r"(?i)\.(md|rst|txt|html?|[1-8])$|^(readme|changelog|changes|news|metadata)$")
+# Files with these names are documentation, so a mention of LD_LIBRARY_PATH in them means nothing.
+_DOCUMENTATION = re.compile(r"(?i)\.(md|rst|txt|html?|[1-8])$|^(readme|changelog|changes|news|metadata)$")
 _GLIBC = re.compile(r"GLIBC_(\d+(?:\.\d+)+)")
 
 
 def may_be_native(file: BuildFile) -> bool:
-    """Without opening it."""
+    """Return whether the file's name or execute bit suggests native code. The file is not opened."""
     return file.is_executable or file.path.endswith(".node") or (".so" in file.name and is_library(file))
 
 
@@ -30,7 +31,7 @@ def is_library(file: BuildFile) -> bool:
 
 
 def is_module(file: BuildFile) -> bool:
-    """Of Node or Python."""
+    """Return whether the file is named like a native extension module of Node or Python."""
     return _MODULE.search(file.name) is not None
 
 
@@ -38,24 +39,32 @@ def _is_program(file: BuildFile) -> bool:
     return file.is_executable and not (is_library(file) or is_module(file))
 
 
-def _versions_lacking(file: BuildFile, name: str, library: BuildFile) -> list[str]:
+def _missing_versions(file: BuildFile, name: str, library: BuildFile) -> list[str]:
+    """Return the symbol versions that `file` needs from the library `name` and that `library` does not define."""
     defined = library.linking.versions_defined if library.linking else None
     needed = file.linking.versions_needed.get(name, []) if file.linking else []
     return [each for each in needed if each not in defined] if defined else []
 
 
 @dataclass(frozen=True)
-class Lack:
+class MissingLibrary:
+    """Describes a library that a file needs and cannot load. `why` continues the sentence 'FILE needs LIBRARY, ...'."""
+
     file: BuildFile
     library: str
     why: str
     is_absent: bool = False
-    """It is nowhere, so a package's dependencies might bring it."""
-    is_asars_fault: bool = False
+    """This is true if the library was found nowhere, so that one of the package's dependencies might install it."""
+    is_caused_by_asar: bool = False
+    """This is true if the library cannot be loaded only because a file is packed inside an asar archive."""
 
 
-class Links:
-    """Follows every program and native module to all that it loads. Libraries that none of them reaches are plugins."""
+class LibraryResolver:
+    """Resolves the libraries that each program and native module of a build loads, and records those that are missing.
+
+    A library of the build that no program or module links to is called a plugin. Plugins are resolved separately,
+    because an app may never load them.
+    """
 
     def __init__(
         self,
@@ -70,7 +79,11 @@ class Links:
         allowed: Sequence[Path],
         show: Callable[[str], str],
     ) -> None:
-        """`bundles` are folders whose files are loaded with that folder in LD_LIBRARY_PATH, as PyInstaller's are."""
+        """Resolve the libraries of all the `natives`, which are the build's native files.
+
+        `everything` lists all the files of the build. A file in one of the `bundles` is loaded with that folder in
+        LD_LIBRARY_PATH, as in a PyInstaller app. The user has `allowed` the build to use some folders outside it.
+        """
         self._everything, self._target, self._show = everything, target, show
         self._root, self._installs_at_root, self._allowed = f"{root}/", installs_at_root, allowed
         self._bundles, self._executable = bundles, executable
@@ -87,34 +100,35 @@ class Links:
         self._found: dict[tuple[str, str], BuildFile | None] = {}
         self.reached: set[BuildFile] = set()
         self.from_system: dict[str, BuildFile] = {}
-        """Each library that the system has to supply, and one file that needs it."""
-        self._lacks: dict[tuple[BuildFile, str], Lack] = {}
+        """Maps each library that the system must supply to one file that needs it."""
+        self._missing: dict[tuple[BuildFile, str], MissingLibrary] = {}
         self._in_executable: dict[str, BuildFile] = {}
-        self._handed_down: list[str] = []
-        """The RPATH of the program that opens modules and plugins, which holds for them too."""
-        # A script most likely starts a program beside it.
+        self._inherited_rpath: list[str] = []
+        """Holds the main program's RPATH, which the loader also uses for the modules and plugins that it opens."""
+        # If the executable is a script, assume that it starts a program in the same folder.
         beside = (file for file in natives if os.path.dirname(file.path) == os.path.dirname(executable))
         main = self._known.get(executable)
         for host in [main] if main else filter(_is_program, beside):
             self._in_executable |= self._follow(host)
             if host.linking and not host.linking.runpath:
-                self._handed_down += self._folders(host, host.linking.rpath)
+                self._inherited_rpath += self._folders(host, host.linking.rpath)
         for file in natives:
             if is_module(file) or _is_program(file):
                 self._follow(file)
-        self.lacks, self._lacks = list(self._lacks.values()), {}
+        self.missing, self._missing = list(self._missing.values()), {}
         self.plugins = [file for file in natives if file not in self.reached]
         reached, from_system = set(self.reached), dict(self.from_system)
         for file in self.plugins:
             self._follow(file)
-        self.plugin_lacks = [lack for lack in self._lacks.values() if lack.file not in reached]
+        self.missing_for_plugins = [each for each in self._missing.values() if each.file not in reached]
         self.for_plugins = {
             name: file for name, file in self.from_system.items() if not (name in from_system or name in self._by_name)
         }
-        """What else the system has to supply if the plugins are to load."""
+        """Maps each system library that only plugins need to one plugin that needs it."""
         self.reached, self.from_system = reached, from_system
 
     def newest_glibc(self) -> tuple[str, BuildFile] | None:
+        """Return the newest glibc version that any native file needs, together with that file."""
         needs = [
             (found[1], file)
             for file in self._natives
@@ -125,10 +139,13 @@ class Links:
         return max(needs, key=lambda need: ([*map(int, need[0].split("."))], need[1].path), default=None)
 
     def _follow(self, first: BuildFile) -> dict[str, BuildFile]:
-        """Breadth first, as the loader goes; a name that it has loaded is not looked for again."""
+        """Resolve all the libraries that `first` loads, directly or not, and return them by name.
+
+        Like the loader, this goes breadth first, and does not search again for a name that is already loaded.
+        """
         is_opened = is_module(first) or is_library(first)
         loaded = dict(self._in_executable) if is_opened else {}
-        pending: deque[tuple[BuildFile, list[str]]] = deque([(first, self._handed_down if is_opened else [])])
+        pending: deque[tuple[BuildFile, list[str]]] = deque([(first, self._inherited_rpath if is_opened else [])])
         shown = [each for each in self._bundles if first.path.startswith(f"{each}/") and first.path != self._executable]
         shown += self._by_launcher
         while pending:
@@ -150,73 +167,89 @@ class Links:
         return loaded
 
     def _require_interpreter(self, file: BuildFile, path: str) -> None:
+        """Record a missing library if the dynamic loader that the program names will not be on a user's machine."""
         if not os.path.isabs(path) or (self._installs_at_root and os.path.exists(self._root + path)):
             return
-        if not (os.path.exists(path) and self._is_users_too(path)):
-            self._lack(Lack(file, path, "a loader that the system does not have"))
+        if not (os.path.exists(path) and self._users_will_have(path)):
+            self._record_missing(MissingLibrary(file, path, "a loader that the system does not have"))
 
     def _accept(self, file: BuildFile, name: str, library: BuildFile) -> None:
+        """Record that `file` loads `library`, and check that the library has the symbol versions that are needed."""
         if is_system(library.path) and not library.path.startswith(self._own):
             self.from_system.setdefault(name, file)
-        if newer := _versions_lacking(file, name, library):
-            self._lack(Lack(file, name, f"in version {max(newer)}, which {self._show(library.path)} does not have"))
+        if newer := _missing_versions(file, name, library):
+            self._record_missing(
+                MissingLibrary(file, name, f"in version {max(newer)}, which {self._show(library.path)} does not have")
+            )
 
-    def _lack(self, lack: Lack) -> None:
-        self._lacks.setdefault((lack.file, lack.library), lack)
+    def _record_missing(self, missing: MissingLibrary) -> None:
+        self._missing.setdefault((missing.file, missing.library), missing)
 
-    def _is_users_too(self, path: str) -> bool:
+    def _users_will_have(self, path: str) -> bool:
+        """Return whether the path belongs to the system or to an allowed folder, so that users will have it too."""
         return is_system(path) or any(map(Path(path).is_relative_to, self._allowed))
 
     def _folders(self, file: BuildFile, entries: Sequence[str]) -> Iterator[str]:
+        """Expand the entries of a file's RPATH or RUNPATH into absolute folders."""
         for entry in entries:
             if _ORIGIN.match(entry):
-                if not file.is_packed:  # Electron loads a copy of it, from the temporary folder
+                if not file.is_packed:  # Electron loads a packed module from a temporary copy, so $ORIGIN is useless.
                     yield _ORIGIN.sub(lambda _: os.path.dirname(file.holder), entry)
             elif os.path.isabs(entry):
                 yield from self._once_installed(entry)
 
     def _once_installed(self, folder: str) -> list[str]:
+        """Return the folders that stand for an absolute path: the package's own copy first, and then this machine's."""
         return [self._root + folder.lstrip("/"), folder] if self._installs_at_root else [folder]
 
-    def _in(self, folder: str, name: str) -> BuildFile | None:
+    def _library_in(self, folder: str, name: str) -> BuildFile | None:
+        """Return the library called `name` in the folder, if there is one for the build's processor."""
         if (folder, name) not in self._found:
             file = None
             if os.path.isfile(path := os.path.join(folder, name)) and os.access(path, os.R_OK):
                 real = os.path.realpath(path)
                 file = self._known.get(real) or self._known.setdefault(real, BuildFile.on_disk(real))
-            # The loader passes over a library for another processor.
+            # The loader skips a library for another processor.
             self._found[folder, name] = file if file and file.target == self._target else None
         return self._found[folder, name]
 
     def _find(self, name: str, folders: list[str], file: BuildFile, first: BuildFile) -> BuildFile | None:
+        """Search for the library `name` that `file` needs while `first` is being loaded.
+
+        If the loader would not find the library, record the reason and return None.
+        """
         folders = list(self._folders(file, [os.path.dirname(name)])) if "/" in name else [*folders, *self._by_default]
         shipped, borrowed = self._by_name.get(name, []), None
         on_disk = next((each for each in shipped if not each.is_packed), None)
-        for library in filter(None, (self._in(folder, os.path.basename(name)) for folder in folders)):
+        for library in filter(None, (self._library_in(folder, os.path.basename(name)) for folder in folders)):
             if library.path.startswith(self._own):
                 return library
-            if self._is_users_too(library.path):
-                # Where it cannot be told which of the two is loaded, one that would do is believed.
-                may_yield = on_disk and not _versions_lacking(file, name, on_disk) and self._may_set_path_for(first)
+            if self._users_will_have(library.path):
+                # Either the build's copy or the system's may be loaded. Assume the build's, if its versions suffice.
+                may_yield = on_disk and not _missing_versions(file, name, on_disk) and self._may_set_path_for(first)
                 return on_disk if may_yield else library
             borrowed = borrowed or library
         if on_disk and (is_library(first) or self._may_set_path_for(first)):
             return on_disk
         if shipped and not on_disk:
-            self._lack(Lack(file, name, "which is inside the archive", is_asars_fault=True))
+            self._record_missing(MissingLibrary(file, name, "which is inside the archive", is_caused_by_asar=True))
         elif on_disk and file.is_packed:
             why = "which it cannot find from the copy that Electron loads; unpack the module too"
-            self._lack(Lack(file, name, why, is_asars_fault=True))
+            self._record_missing(MissingLibrary(file, name, why, is_caused_by_asar=True))
         elif on_disk:
-            self._lack(Lack(file, name, f"which is at {self._show(on_disk.path)}, where the loader does not look"))
+            self._record_missing(
+                MissingLibrary(file, name, f"which is at {self._show(on_disk.path)}, where the loader does not look")
+            )
         elif borrowed:
-            self._lack(Lack(file, name, f"which is only outside the build, at {borrowed.path}"))
+            self._record_missing(MissingLibrary(file, name, f"which is only outside the build, at {borrowed.path}"))
         else:
-            self._lack(Lack(file, name, "which neither the build nor the system has", is_absent=True))
+            self._record_missing(
+                MissingLibrary(file, name, "which neither the build nor the system has", is_absent=True)
+            )
         return None
 
     def _may_set_path_for(self, first: BuildFile) -> bool:
-        """Whether something may point the loader at a library that the file's own paths do not lead to."""
+        """Return whether a launcher or other code in the build may set LD_LIBRARY_PATH before `first` is loaded."""
         if first.name.endswith(".node"):
             return self._launcher_sets_path
         return self._launcher_sets_path or self._code_sets_path
@@ -228,5 +261,5 @@ class Links:
 
     @cached_property
     def _code_sets_path(self) -> bool:
-        code = (file for file in self._everything if not (is_library(file) or _PROSE.search(file.name)))
+        code = (file for file in self._everything if not (is_library(file) or _DOCUMENTATION.search(file.name)))
         return any(file.contains(b"LD_LIBRARY_PATH") for file in code)

@@ -1,4 +1,4 @@
-"""The gates on what a Linux build links to."""
+"""Implements the gates `libraries`, `depends` and `plugins`, which judge the libraries that a Linux build links to."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,48 +6,57 @@ from functools import cached_property
 
 from harness.errors import Failed
 from harness.gate.inspect import depends
+from harness.gate.inspect.advisory import Advisory
 from harness.gate.inspect.files import BuildFile
-from harness.gate.inspect.libraries import Lack, Links
-from harness.gate.unpack.package import Aside, Package
+from harness.gate.inspect.libraries import LibraryResolver, MissingLibrary
+from harness.gate.unpack.package import Package
 from harness.record.verdict import Verdict
 from harness.wording import plural, some
 
 
 @dataclass(frozen=True)
-class Linkage:
-    links: Links
+class LibraryGates:
+    links: LibraryResolver
     package: Package | None
     show: Callable[[str], str]
-    passed_over: Sequence[BuildFile]
-    """Modules that would not load, where their package has another to choose."""
+    unused_variants: Sequence[BuildFile]
+    """Lists modules that would not load, but whose Node package has another variant that would."""
     interpreter: tuple[str, BuildFile] | None
-    """The system's program that runs the executable, where that is a script."""
+    """If the executable is a script run by a system program, this holds that program's path and the script."""
 
-    def lacking(self, lacks: Sequence[Lack]) -> str:
-        told = [f"{self.show(lack.file.path)} needs {lack.library}, {lack.why}" for lack in lacks]
-        return "; ".join(told[:5]) + (f"; and {len(told) - 5:,} more" if told[5:] else "")
+    def describe_missing(self, missing: Sequence[MissingLibrary]) -> str:
+        """Describe the first five missing libraries in one line."""
+        parts = [f"{self.show(each.file.path)} needs {each.library}, {each.why}" for each in missing]
+        return "; ".join(parts[:5]) + (f"; and {len(parts) - 5:,} more" if parts[5:] else "")
 
     def libraries(self) -> str | None:
+        """Fail if a program or module needs a library that the loader would not find."""
         links, package = self.links, self.package
-        lacks = [lack for lack in links.lacks if not lack.is_asars_fault]
-        promised = {each.library for each in lacks if each.is_absent and package and package.names(each.library)}
-        if lacks := [lack for lack in lacks if lack.library not in promised]:
-            if package and all(lack.is_absent for lack in lacks):
-                raise depends.unless_brought(package, self.lacking(lacks), [lack.library for lack in lacks])
-            raise Failed(self.lacking(lacks))
+        missing = [each for each in links.missing if not each.is_caused_by_asar]
+        promised = {
+            each.library for each in missing if each.is_absent and package and package.depends_on_library(each.library)
+        }
+        if missing := [each for each in missing if each.library not in promised]:
+            if package and all(each.is_absent for each in missing):
+                raise depends.unless_brought(
+                    package, self.describe_missing(missing), [each.library for each in missing]
+                )
+            raise Failed(self.describe_missing(missing))
         if not links.reached:
             return None
-        told = [f"{plural(len(links.reached), 'native file')}, which need {len(links.from_system):,} of the system's"]
+        needed = plural(len(links.from_system), "system library", "system libraries")
+        parts = [f"{plural(len(links.reached), 'native file')}, which need {needed}"]
         if promised:
-            told.append(f"left to Depends, and not on this machine: {some(sorted(promised))}")
-        if self.passed_over:
-            names = some([self.show(file.path) for file in self.passed_over], 2)
-            told.append(f"passed over for a variant that would load: {names}")
+            parts.append(f"named in Depends but not installed here, so not checked: {some(sorted(promised))}")
+        if self.unused_variants:
+            names = some([self.show(file.path) for file in self.unused_variants], 2)
+            parts.append(f"ignored, because their package has another variant that would load: {names}")
         if glibc := links.newest_glibc():
-            told.append(f"needs glibc {glibc[0]} or later, for {self.show(glibc[1].path)}")
-        return "; ".join(told)
+            parts.append(f"needs glibc {glibc[0]} or later, for {self.show(glibc[1].path)}")
+        return "; ".join(parts)
 
     def depends(self) -> str | None:
+        """Fail if a .deb needs a system library or an interpreter that its Depends field does not install."""
         users = self.links.from_system | dict(filter(None, [self.interpreter]))
         if not (self.package and self.package.kind == "deb" and (users or self.left_to_chance)):
             return None
@@ -55,18 +64,20 @@ class Linkage:
 
     @cached_property
     def left_to_chance(self) -> dict[str, str]:
-        """Libraries of the system that only plugins need and that Depends does not bring, each described."""
+        """Return the system libraries that only plugins need and that Depends does not install, with descriptions."""
         users = {name: self.show(file.path) for name, file in self.links.for_plugins.items()}
         return depends.uncovered(self.package, users) if users and self.package and self.package.kind == "deb" else {}
 
     def plugins(self) -> None:
-        """Toolkits ship plugins for what a user may have, such as a database's client, and do without the rest."""
-        told = []
-        if lacks := [lack for lack in self.links.plugin_lacks if not lack.is_asars_fault]:
-            told.append(f"no program links to these, and they would not load: {self.lacking(lacks)}")
+        """Report plugins that would not load, as an advisory finding.
+
+        The finding is not counted, because toolkits ship optional plugins, such as database drivers, and work without
+        them.
+        """
+        parts = []
+        if missing := [each for each in self.links.missing_for_plugins if not each.is_caused_by_asar]:
+            parts.append(f"these plugins, which no program links to, would not load: {self.describe_missing(missing)}")
         if self.left_to_chance:
-            told.append(
-                f"only for what is opened later, Depends does not bring {some([*self.left_to_chance.values()])}"
-            )
-        if told:
-            raise Aside(Verdict.FAIL, "\n".join(told))
+            parts.append(f"Depends does not bring libraries that plugins need: {some([*self.left_to_chance.values()])}")
+        if parts:
+            raise Advisory(Verdict.FAIL, "\n".join(parts))

@@ -9,28 +9,31 @@ from pathlib import Path
 from harness.errors import Failed, Unknown
 from harness.gate.inspect.asar import Asar
 
-_MOST_PACKAGE_JSON = 16 << 20
+# This limit is far above the size of any real package.json.
+_MAX_READ_BYTES = 16 << 20
 _MAIN_ENDINGS = ("", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node")
-"""What Node tries."""
+"""Node tries these endings, in this order, when it resolves the `main` of a package.json."""
 
 
 def read_packed(archive: Asar, name: str) -> bytes | None:
-    found = archive.find(name)
-    if found and archive.files[found].start is None:
+    """Return the start of a file in the asar, or None if the archive has no such file."""
+    if not (found := archive.find(name)):
+        return None
+    if archive.files[found].start is None:
         return read_plain(archive.unpacked, found)
-    if found and len(content := archive.read(found, _MOST_PACKAGE_JSON)) < min(
-        archive.files[found].size, _MOST_PACKAGE_JSON
-    ):
+    content = archive.read(found, _MAX_READ_BYTES)
+    if len(content) < min(archive.files[found].size, _MAX_READ_BYTES):
         raise Unknown("not judged: the asar cannot be read")
-    return content if found else None
+    return content
 
 
 def read_plain(folder: Path, name: str) -> bytes | None:
+    """Return the start of a file in the folder, or None if the folder has no such file."""
     path = Path(os.path.normpath(folder / name))
     if not (path.is_relative_to(folder) and os.path.isfile(path)):
         return None
     with path.open("rb") as file:
-        return file.read(_MOST_PACKAGE_JSON)
+        return file.read(_MAX_READ_BYTES)
 
 
 def name_and_main(app: str, read: Callable[[str], bytes | None]) -> tuple[object, str]:

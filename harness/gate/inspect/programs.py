@@ -1,4 +1,4 @@
-"""Whether the programs that a Linux build holds beside its executable could be run."""
+"""Implements the gate `programs`, which checks that a Linux build's other programs could be run."""
 
 import os
 import re
@@ -9,12 +9,13 @@ from pathlib import Path
 
 from harness.errors import Failed
 from harness.gate.inspect import installing
+from harness.gate.inspect.advisory import Advisory
 from harness.gate.inspect.files import BuildFile
 from harness.gate.inspect.libraries import is_library, is_module
 from harness.gate.inspect.natives import Platform, names_a_platform, without_platform
 from harness.gate.unpack import binaries
 from harness.gate.unpack.layout import COMMAND_FOLDERS, Layout
-from harness.gate.unpack.package import Aside, Package
+from harness.gate.unpack.package import Package
 from harness.record.verdict import Verdict
 from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system
 from harness.wording import plural, some
@@ -23,7 +24,10 @@ _FOR_ANOTHER_SYSTEM = re.compile(r"(?i)\.(exe|dll|dylib|app/.*)$")
 
 
 def interpreter_of(script: BuildFile) -> str | None:
-    """The path after its `#!`; after `env`, the program that the system has by that name, or else the name."""
+    """Return the interpreter in a script's `#!` line, or None if there is none.
+
+    For `#!/usr/bin/env NAME`, return the path of the system's program NAME, or just NAME if the system lacks it.
+    """
     words = os.fsdecode(script.read(2, 256).partition(b"\n")[0]).split(" ") if script.is_script else []
     words = [word for each in words for word in each.split("\t") if word and "\0" not in word]
     if words and os.path.basename(words[0]) == "env":
@@ -34,6 +38,8 @@ def interpreter_of(script: BuildFile) -> str | None:
 
 @dataclass(frozen=True)
 class Programs:
+    """Checks the programs of a build other than its main executable."""
+
     layout: Layout
     platform: Platform
     package: Package | None
@@ -41,7 +47,11 @@ class Programs:
     show: Callable[[str], str]
 
     def judge(self, files: Iterable[BuildFile]) -> str | None:
-        """A command's fault counts. Deeper in the build, a file may be a sample, or be meant for another machine."""
+        """Fail if a program that users will run is broken, and return the evidence otherwise.
+
+        Most faults outside the command folders, such as /usr/bin, are only advisory, because a file there may be a
+        sample or be meant for another machine.
+        """
         folders = {str(self.top / each) for each in COMMAND_FOLDERS}
         programs = [file for file in files if self._is_program(file, os.path.dirname(file.path) in folders)]
         suited = {without_platform(file.path) for file in programs if self.platform.suits(file)}
@@ -53,7 +63,7 @@ class Programs:
         if counted:
             raise Failed(some(counted))
         if reported:
-            raise Aside(Verdict.FAIL, some(reported))
+            raise Advisory(Verdict.FAIL, some(reported))
         count = sum(file.is_script or self.platform.suits(file) for file in programs)
         return f"{plural(count, 'other program')}, whole and executable" if count else None
 
@@ -65,16 +75,19 @@ class Programs:
         return bool(file.target) or (is_command and self.package is not None and file.is_script)
 
     def _faults(self, file: BuildFile, is_command: bool, has_twin: bool) -> Iterator[tuple[str, bool]]:
-        """Each with whether it counts."""
+        """Yield each fault of the program, with whether it fails the gate or is only advisory.
+
+        `has_twin` says that the build also has a variant of the program for its own platform.
+        """
         name = file.path.removeprefix(str(self.layout.root))
         if file.is_script:
             yield from self._faults_of_script(file)
         elif not self.platform.suits(file):
             assert file.target
             is_emulated = file.target.system == binaries.LINUX and file.target.processors <= {"x86", "arm"}
-            is_meant = has_twin or names_a_platform(name) or _FOR_ANOTHER_SYSTEM.search(name)
-            if file.is_executable and not is_meant:
-                # A package that downloads its program takes the one for the machine that installs it.
+            is_intended = has_twin or names_a_platform(name) or _FOR_ANOTHER_SYSTEM.search(name)
+            if file.is_executable and not is_intended:
+                # An npm package that downloads a program gets the one for the build machine, which may be wrong.
                 is_download = "/node_modules/" in name and file.target.system == binaries.LINUX
                 yield f"is for {file.target}", (is_command or is_download) and not is_emulated
         elif file.is_cut_short and (file.is_executable or is_command):
@@ -85,12 +98,12 @@ class Programs:
     def _faults_of_script(self, file: BuildFile) -> Iterator[tuple[str, bool]]:
         assert self.package
         path = interpreter_of(file)
-        if not file.is_executable:  # it may be meant to be sourced
+        if not file.is_executable:  # The script may be meant to be sourced by another script.
             yield "has no permission to execute", False
         elif path and path.endswith("\r"):
             yield "has Windows line ends", True
-        elif path and not self.package.scripts_mention(path):
+        elif path and not self.package.install_script_mentions(path):
             paths = [path] if "/" in path else [f"{folder}/{path}" for folder in SYSTEM_PATH.split(":")]
             if not any(installing.once_installed(each, self.top) for each in paths):
-                # One of the system's may be in a package that is only suggested.
+                # A missing system interpreter is only advisory, because an optional package may supply it.
                 yield f"is run by {path}, which neither the package nor the system has", not is_system(paths[0])

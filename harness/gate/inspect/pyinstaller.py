@@ -1,4 +1,4 @@
-"""The libraries and modules that PyInstaller's --onefile packs into its executable."""
+"""Extracts the libraries and modules that PyInstaller's --onefile option packs into an executable."""
 
 import mmap
 import os
@@ -13,7 +13,8 @@ from harness.gate.unpack.writer import BuildWriter, CannotUnpack
 from harness.syntax.globs import walk
 
 BASE_LIBRARY = "base_library.zip"
-"""It marks the folder that the bootloader puts in LD_LIBRARY_PATH."""
+"""This file marks the folder that PyInstaller's bootloader puts in LD_LIBRARY_PATH."""
+# The magic, the two layouts and the type codes below are those of PyInstaller's CArchive format.
 MAGIC = b"MEI\x0c\x0b\x0a\x0b\x0e"
 _COOKIE = struct.Struct("!8sIII4x64x")
 _ENTRY = struct.Struct("!IIII?c")
@@ -21,7 +22,7 @@ _BINARY, _LINK = b"b", b"n"
 
 
 def unpack_binaries(program: BuildFile, folder: Path, max_bytes: int) -> list[BuildFile]:
-    """Makes `folder`, and fills it as the bootloader would, but for the data files."""
+    """Extract the program's packed binaries into the new `folder`, and return them. Data files are left out."""
     writer = BuildWriter(folder, max_bytes)
     try:
         with open(program.holder, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -42,7 +43,10 @@ def unpack_binaries(program: BuildFile, folder: Path, max_bytes: int) -> list[Bu
 
 
 def _entries(content: mmap.mmap) -> Iterator[tuple[bytes, str, int, int, int, bool]]:
-    """The archive ends with a cookie, which tells where it begins and where its table of contents lies."""
+    """Yield each entry's type, name, start, end, unpacked size, and whether it is compressed.
+
+    The archive ends with a record called the cookie, which gives the offsets of the archive and its table of contents.
+    """
     cookie = content.rfind(MAGIC, 0)
     _, length, table, table_length = _COOKIE.unpack_from(content, cookie)
     base = cookie + _COOKIE.size - length

@@ -1,1 +1,1 @@
-"""Copies the files of a package or an archive into a private folder, without running anything."""
+"""Copies the files of a package, an archive or a folder into a private folder. Install scripts are never run."""

@@ -1,4 +1,4 @@
-"""An AppImage is extracted, never mounted: killing its FUSE helper would leave a dead mount."""
+"""Unpacks an AppImage. The image is never mounted, because killing its FUSE helper would leave a dead mount."""
 
 import os
 import shutil
@@ -14,28 +14,32 @@ from harness.signals import show_status
 from harness.syntax.globs import walk
 from harness.units import show_duration
 
-_MARKS = (b"AI\x01", b"AI\x02")
-_EXTRACT_LIMIT = 300.0
+# The AppImage specification puts one of these signatures at byte 8 of the ELF header.
+_SIGNATURES = (b"AI\x01", b"AI\x02")
+# This is a generous limit, which only stops an extraction that hangs.
+_EXTRACT_TIMEOUT_SECONDS = 300.0
 
 
 def is_appimage(path: Path, head: bytes) -> bool:
-    return (head.startswith(binaries.ELF) and head[8:11] in _MARKS) or path.suffix.lower() == ".appimage"
+    """Return whether the file is an AppImage, judging by its first bytes (`head`) or its suffix."""
+    return (head.startswith(binaries.ELF) and head[8:11] in _SIGNATURES) or path.suffix.lower() == ".appimage"
 
 
 def read_appimage(path: Path, writer: BuildWriter) -> None:
+    """Unpack the file system image that follows the AppImage's ELF runtime."""
     with path.open("rb") as file:
-        start = binaries.elf_end(file.read(64)) or 0
+        start = binaries.expected_elf_size(file.read(64)) or 0
         file.seek(start)
         magic = file.read(4)
     if magic == squashfs.MAGIC:
         return squashfs.read_squashfs(path, start, writer)
     if len(magic) < 4 or not binaries.is_program(path):
-        raise CannotUnpack("it is cut short or corrupt: it is no program with an image after it")
-    return _ask_to_extract(path, writer)
+        raise CannotUnpack("it is cut short or corrupt: an AppImage must be a program followed by a file system image")
+    return _run_self_extraction(path, writer)
 
 
-def _ask_to_extract(path: Path, writer: BuildWriter) -> None:
-    """For the other file systems that AppImages use, such as DwarFS, only its own runtime will do."""
+def _run_self_extraction(path: Path, writer: BuildWriter) -> None:
+    """Run the AppImage with --appimage-extract. Only its own runtime can read other file systems, such as DwarFS."""
     folder = writer.root.with_name(f"{writer.root.name}.extracting")
     folder.mkdir(mode=0o700)
     try:
@@ -44,11 +48,13 @@ def _ask_to_extract(path: Path, writer: BuildWriter) -> None:
         program.chmod(0o700)
         output.touch()
         command = Command([str(program), "--appimage-extract"], folder, dict(os.environ))
-        extracted, deadline = folder / "squashfs-root", time.monotonic() + _EXTRACT_LIMIT
+        extracted, deadline = folder / "squashfs-root", time.monotonic() + _EXTRACT_TIMEOUT_SECONDS
         with closing(Child(command, Sink(output, 1, 1 << 26))) as child:
             while child.status is None:
                 if time.monotonic() > deadline:
-                    raise CannotUnpack(f"--appimage-extract did not end within {show_duration(_EXTRACT_LIMIT)}")
+                    raise CannotUnpack(
+                        f"--appimage-extract did not end within {show_duration(_EXTRACT_TIMEOUT_SECONDS)}"
+                    )
                 with suppress(FileNotFoundError):
                     sizes = [entry.stat(follow_symlinks=False).st_size for entry in walk(str(extracted))]
                     writer.check_limits(sum(sizes), len(sizes))

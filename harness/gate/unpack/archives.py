@@ -1,4 +1,4 @@
-"""Folders, zip and tar archives and Debian packages, each read into a `BuildWriter`."""
+"""Copies folders, zip archives and tar archives into a `BuildWriter`."""
 
 import os
 import stat
@@ -20,6 +20,7 @@ else:
 __all__ = ["ZSTD_MAGIC", "open_tar", "read_file", "read_folder", "read_tar", "read_zip", "zstd"]
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# In the zip format, this value of `create_system` means that the entry carries Unix permissions.
 _MADE_ON_UNIX = 3
 
 
@@ -30,6 +31,10 @@ def read_file(path: str, name: str, info: os.stat_result, writer: BuildWriter) -
 
 
 def read_folder(folder: Path, writer: BuildWriter, *, under: str = "", without: Path | None = None) -> None:
+    """Copy the folder's content into the build's subfolder `under`, leaving out the path `without`.
+
+    The sizes are added up first, so that nothing is copied from a folder that is too large.
+    """
     found: dict[str, os.stat_result] = {}
     size, top, left_out = 0, len(f"{folder}/"), f"{without}/"
     for entry in walk(str(folder)):
@@ -54,7 +59,7 @@ def read_zip(path: Path, writer: BuildWriter) -> None:
         for member in members:
             mode = member.external_attr >> 16 if member.create_system == _MADE_ON_UNIX else 0
             name = member.filename if mode else member.filename.replace("\\", "/")
-            if name.startswith("__MACOSX/"):  # Finder's metadata, laid out like a second copy of the app
+            if name.startswith("__MACOSX/"):  # This is Finder's metadata, which looks like a second copy of the app.
                 continue
             if member.flag_bits & 1:
                 raise CannotUnpack(f"{name} is encrypted")
@@ -68,11 +73,12 @@ def read_zip(path: Path, writer: BuildWriter) -> None:
                 # Asking for one byte more makes zipfile verify the checksum of an empty file too.
                 blocks = read_blocks(content, member.file_size + 1)
                 file = Path(writer.add_file(name, member.file_size, mode or 0o644, blocks))
-            if not mode and binaries.is_program(file):  # this archive could not have said so
+            if not mode and binaries.is_program(file):  # A zip made on Windows has no execute bits.
                 file.chmod(0o755)
 
 
 def open_tar(file: IO[bytes]) -> tarfile.TarFile:
+    """Open a tar archive that is uncompressed, or compressed with gzip, bzip2, xz or zstd."""
     is_zstd = file.read(4) == ZSTD_MAGIC
     file.seek(0)
     return tarfile.open(fileobj=zstd.ZstdFile(file) if is_zstd else file)
@@ -93,7 +99,10 @@ def read_tar(file: IO[bytes], writer: BuildWriter) -> None:
 
 
 def _require_end(archive: tarfile.TarFile) -> None:
-    """tarfile takes a missing or damaged header for the end, and stops before the compressor's checksum."""
+    """Raise an error unless the archive ends with its proper end marker.
+
+    On its own, tarfile treats a missing or damaged header as the end, and never reaches the compressor's checksum.
+    """
     stream = archive.fileobj
     assert stream
     if stream.tell() < archive.offset + tarfile.BLOCKSIZE or stream.read(1 << 20).strip(b"\0"):

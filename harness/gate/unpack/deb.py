@@ -1,4 +1,4 @@
-"""Reads a Debian package. Its scripts never run."""
+"""Unpacks a Debian package, without running its scripts."""
 
 import email
 import os
@@ -13,23 +13,26 @@ from harness.gate.unpack.package import Package
 from harness.gate.unpack.writer import BuildWriter, CannotUnpack
 
 MAGIC = b"!<arch>\n"
-_MOST_CONTROL = 128 << 20
+# This limit on a control file is enough for the md5sums of the largest number of files that a build may have.
+_MAX_CONTROL_BYTES = 128 << 20
 _SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config")
-_VALID = {
+# dpkg installs a package only if these control fields match these patterns.
+_VALID_FIELDS = {
     "Package": r"[A-Za-z0-9][A-Za-z0-9+._-]*",
     "Version": r"(\d+:)?\d[A-Za-z0-9.+~:-]*",
-    # The names that RPM, uname and Node give to processors are not Debian's.
+    # Debian has its own names for processors, so the names that RPM, uname and Node use are refused.
     "Architecture": r"(?!(any|noarch|x64|x86|ia32|aarch64|i[56]86|armv\w+|ppc64le|loongarch64)$)[a-z0-9-]+",
 }
 
 
-def relations(text: str) -> list[list[str]]:
-    """The names in a field such as Depends, each with its alternatives."""
+def parse_dependencies(text: str) -> list[list[str]]:
+    """Parse a control field such as Depends. Return, for each dependency, the names of its alternative packages."""
     clauses = [re.findall(r"(?:^|\|)\s*([^\s(:|\[<]+)", clause) for clause in text.split(",")]
     return list(filter(None, clauses))
 
 
 def read_deb(path: Path, writer: BuildWriter) -> Package:
+    """Unpack the package's files, and return its metadata."""
     package = None
     with path.open("rb") as file:
         for member in arpy.Archive(fileobj=file):
@@ -51,7 +54,7 @@ def _read_control(member: IO[bytes]) -> Package:
         for entry in archive:
             name = os.path.normpath(entry.name)
             if name in ("control", "md5sums", *_SCRIPTS) and entry.isfile() and (content := archive.extractfile(entry)):
-                files[name] = content.read(_MOST_CONTROL)
+                files[name] = content.read(_MAX_CONTROL_BYTES)
     fields = email.message_from_string(files.get("control", b"").decode(errors="replace"))
     sums = re.findall(r"^(\w+) [ *]?(?:\./|/)?(.+)$", os.fsdecode(files.get("md5sums", b"")), re.MULTILINE)
     return Package(
@@ -59,14 +62,15 @@ def _read_control(member: IO[bytes]) -> Package:
         name=fields.get("Package", "").strip(),
         version=fields.get("Version", "").strip(),
         architecture=fields.get("Architecture", "").strip(),
-        requires=relations(f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}"),
+        requires=parse_dependencies(f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}"),
         checksums={name: digest.lower() for digest, name in sums},
         scripts={name: files[name] for name in _SCRIPTS if name in files},
-        faults=[fault for key in _VALID if (fault := _fault_of(key, fields.get(key, "").strip()))],
+        faults=[fault for key in _VALID_FIELDS if (fault := _check_field(key, fields.get(key, "").strip()))],
     )
 
 
-def _fault_of(key: str, value: str) -> str | None:
+def _check_field(key: str, value: str) -> str | None:
+    """Return a message if the control field is missing or invalid, and None if it is fine."""
     if not value:
         return f"its control file has no {key}"
-    return None if re.fullmatch(_VALID[key], value) else f"dpkg does not install a package with `{key}: {value}`"
+    return None if re.fullmatch(_VALID_FIELDS[key], value) else f"dpkg does not install a package with `{key}: {value}`"

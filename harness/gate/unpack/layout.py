@@ -1,4 +1,4 @@
-"""Where a build keeps its executable and its app code."""
+"""Finds a build's executable, its app folder and its Electron resources."""
 
 import os
 import plistlib
@@ -14,7 +14,9 @@ from harness.gate.unpack.binaries import Target
 from harness.syntax.globs import walk
 from harness.wording import some
 
+# A `resources` folder that holds one of these belongs to an Electron app.
 _ELECTRON_MARKS = ("app.asar", "app/package.json", "app.asar.unpacked", "default_app.asar")
+# These helpers and libraries often lie beside an app's executable.
 _NOT_THE_APP = re.compile(
     r"chrome[-_](sandbox|crashpad_handler)(\.exe)?|crashpad_handler(\.exe)?|(uninstall.*|squirrel|update|elevate)\.exe"
     r"|.*\.(so(\.\d+)*|dylib|dll|node)",
@@ -22,32 +24,36 @@ _NOT_THE_APP = re.compile(
 )
 COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
 _VENDORED = re.compile(r"/(node_modules|site-packages)/")
-"""An app in there is a dependency's helper."""
+"""An app inside one of these folders is a helper of some dependency, and not the app to be gated."""
 _FRAMEWORK = "Contents/Frameworks/Electron Framework.framework"
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Says where the parts of an unpacked build are."""
+
     root: Path
-    """Everything that ships."""
+    """This folder holds everything that ships."""
     folder: Path
-    """The app's own part of it, which is the same however it was packaged: `$build`."""
+    """This is the app's own folder, whose content is the same in every package format. Scenarios call it `$build`."""
     executable: Path
     resources: Path | None
-    """Electron's folder of app code; None in any other build."""
+    """This is Electron's folder of app code, or None if the build is not an Electron app."""
 
     def show(self, path: Path) -> str:
+        """Return the path as messages show it: relative to the app's folder, or else to the root."""
         return str(path.relative_to(self.folder if path.is_relative_to(self.folder) else self.root))
 
     def binaries(self) -> list[Path]:
-        """Where Electron itself may be: the executable can be a script that starts it."""
+        """Return the files that may hold Electron itself, since the executable can be a script that starts Electron."""
         framework = [self.folder / _FRAMEWORK / part / "Electron Framework" for part in (".", "Versions/A")]
         beside = _programs_in(self.resources.parent) if self.resources else []
         return [path for path in dict.fromkeys([*framework, self.executable, *beside]) if path.is_file()]
 
     def target(self) -> Target:
+        """Return the system and processors that the build is for. A script is assumed to be for this machine."""
         for path in [self.executable, *self.binaries()]:
-            if path.is_file() and (target := binaries.target_of(binaries.head_of(path))):
+            if path.is_file() and (target := binaries.read_target(binaries.read_head(path))):
                 return target
         if _is_bundle(self.folder):
             return Target(binaries.MACOS)
@@ -56,17 +62,19 @@ class Layout:
 
 
 def _is_bundle(folder: Path) -> bool:
+    """Return whether the folder is a macOS application bundle."""
     return (folder / "Contents/Info.plist").is_file() or (folder.suffix == ".app" and (folder / "Contents").is_dir())
 
 
 def _resources_of(folder: Path) -> Path | None:
+    """Return the app's Electron resources folder, or None if it is not an Electron app."""
     resources = folder / ("Contents/Resources" if _is_bundle(folder) else "resources")
     is_electron = any(os.path.lexists(resources / mark) for mark in _ELECTRON_MARKS) or (folder / _FRAMEWORK).is_dir()
     return resources if is_electron else None
 
 
 def app_around(program: Path) -> Path | None:
-    """The folder that must come along with a program, if its layout says so."""
+    """Return the macOS bundle, Electron folder or PyInstaller folder that the program is part of, if any."""
     if program.parent.name == "MacOS" and _is_bundle(program.parent.parent.parent):
         return program.parent.parent.parent
     is_pyinstallers = any((program.parent / each / "base_library.zip").is_file() for each in ("_internal", "."))
@@ -74,23 +82,28 @@ def app_around(program: Path) -> Path | None:
 
 
 def find_layout(root: Path, executable: Path | None, names: Sequence[str] = ()) -> Layout:
-    """`executable` settles which it is: a path in the build, from its top or from the app's folder.
+    """Find the executable and the app's folder in an unpacked build.
 
-    Without that, of several programs it is the one that has the first of `names`.
+    If `executable` is given, it is the program's path from the top of the build or from the app's folder. Otherwise the
+    program is searched for, and among several the earliest match in `names` is chosen.
     """
-    root = _unwrapped(root)
+    root = _skip_wrapping_folders(root)
     marked = (entry.path for entry in walk(str(root)) if entry.name in ("Contents", "resources"))
     folders = sorted({Path(path).parent for path in marked if not _VENDORED.search(path, len(str(root)))})
     found = [folder for folder in folders if _is_bundle(folder) or _resources_of(folder)]
     apps = [app for app in found if not any(outer in app.parents for outer in found)]
-    program = _named(executable, [*apps, root, *root.parents], root) if executable else _only_program(root, apps, names)
+    program = (
+        _find_named_program(executable, [*apps, root, *root.parents], root)
+        if executable
+        else _choose_program(root, apps, names)
+    )
     app = next((app for app in apps if program.is_relative_to(app)), apps[0] if len(apps) == 1 else None)
     folder = Path(os.path.commonpath([app, program])) if app else root
     return Layout(root, folder, program, _resources_of(app) if app else None)
 
 
-def _unwrapped(folder: Path) -> Path:
-    """Archives put everything in one folder, or in several, one inside the other."""
+def _skip_wrapping_folders(folder: Path) -> Path:
+    """Descend through the single wrapping folders that archives put around their content."""
     while not _is_bundle(folder) and len(inside := list(folder.iterdir())) == 1:
         if inside[0].is_symlink() or not inside[0].is_dir() or inside[0].name in ("bin", "resources"):
             break
@@ -98,7 +111,8 @@ def _unwrapped(folder: Path) -> Path:
     return folder
 
 
-def _named(name: Path, bases: list[Path], root: Path) -> Path:
+def _find_named_program(name: Path, bases: list[Path], root: Path) -> Path:
+    """Find the file that --exe names, trying each folder in `bases`. The file must lie inside `root`."""
     for base in bases:
         program = Path(os.path.realpath(base / name))
         if program.is_relative_to(root) and program.is_file():
@@ -107,12 +121,14 @@ def _named(name: Path, bases: list[Path], root: Path) -> Path:
 
 
 def _programs_in(folder: Path) -> list[Path]:
+    """Return the programs directly inside the folder. If some have the execute bit, return only those."""
     files = [path for path in sorted(folder.glob("*")) if path.is_file() and not _NOT_THE_APP.fullmatch(path.name)]
     programs = [path for path in files if binaries.is_program(path) or path.suffix.lower() == ".exe"]
     return [path for path in programs if path.stat().st_mode & 0o100] or programs
 
 
 def _bundle_programs(bundle: Path) -> list[Path]:
+    """Return, in a list, the executable that a macOS bundle's Info.plist names."""
     plist = bundle / "Contents/Info.plist"
     try:
         name = plistlib.loads(plist.read_bytes())["CFBundleExecutable"]
@@ -123,7 +139,8 @@ def _bundle_programs(bundle: Path) -> list[Path]:
     return [bundle / "Contents/MacOS" / name]
 
 
-def _only_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
+def _choose_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
+    """Choose the build's main program. Raise `Misuse` if there is none, or if the choice is ambiguous."""
     if (root / "AppRun").is_file():
         return root / "AppRun"
     commands = [path for folder in COMMAND_FOLDERS for path in _programs_in(root / folder)]
@@ -134,7 +151,7 @@ def _only_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
             _programs_in(root) or commands or [path for app in root.glob("opt/*") for path in _programs_in(app)]
         )
     real = sorted({path.resolve() if path.resolve().is_relative_to(root) else path for path in candidates})
-    # A system package says which one is the app by linking it from /usr/bin.
+    # A system package shows which program is the app by linking it from /usr/bin.
     chosen = [path for path in real if path in {command.resolve() for command in commands}] or real
     if not chosen:
         raise Misuse("found no executable in the build; name it with --exe")

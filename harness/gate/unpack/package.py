@@ -1,45 +1,39 @@
-"""What a .deb or an .rpm says about itself."""
+"""Holds the metadata of a .deb or .rpm package: its name, dependencies, checksums and install scripts."""
 
 import re
 from dataclasses import dataclass, field
-
-from harness.errors import Problem
-from harness.record.verdict import Verdict
-
-
-class Aside(Problem):
-    """A gate's finding that is reported and not counted. A FAIL counts with --strict."""
-
-    def __init__(self, verdict: Verdict, message: str) -> None:
-        super().__init__(message)
-        self.verdict = verdict
 
 
 @dataclass(kw_only=True)
 class Package:
     kind: str
-    """deb or rpm."""
+    """The kind is "deb" or "rpm"."""
     name: str
     version: str
     architecture: str
     requires: list[list[str]] = field(default_factory=list)
-    """Each is a list of alternatives."""
+    """Lists the dependencies. Each is a list of package names, any one of which is enough."""
     algorithm: str = "md5"
+    """Names the hash algorithm of `checksums`, as hashlib spells it."""
     checksums: dict[str, str] = field(default_factory=dict)
-    """By path from the root, with no slash in front."""
+    """Maps each file's installed path, without the leading slash, to the digest that the package states."""
     scripts: dict[str, bytes] = field(default_factory=dict)
+    """Maps the name of each install or removal script to its text."""
     faults: list[str] = field(default_factory=list)
-    """What its reader saw to be wrong."""
+    """Lists the problems that were found in the metadata during unpacking, as messages for the user."""
 
-    def names(self, library: str) -> bool:
-        """It depends on the package that Debian's policy would put the library in."""
+    def depends_on_library(self, library: str) -> bool:
+        """Return whether the .deb depends on the package that Debian's naming policy gives the library.
+
+        For example, libcount.so.3 belongs in libcount3.
+        """
         found = re.fullmatch(r"(.+?)\.so\.(\d+).*", library.lower().replace("_", "-"))
         if self.kind != "deb" or not found:
             return False
         usual = re.compile(rf"{re.escape(found[1])}-?{found[2]}(t64|v5|[a-z])?")
         return any(all(map(usual.fullmatch, choices)) for choices in self.requires)
 
-    def scripts_mention(self, path: str) -> bool:
-        """So they may make it. Nothing runs them to find out."""
+    def install_script_mentions(self, path: str) -> bool:
+        """Return whether an install script mentions the path, and so might create it. Scripts are never run."""
         named = re.compile(re.escape(path.encode(errors="surrogateescape")) + rb"(?![\w./-])")
         return any(named.search(script) for name, script in self.scripts.items() if not re.search("rm|un$", name))

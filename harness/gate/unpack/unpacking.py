@@ -1,4 +1,4 @@
-"""Takes a build as it comes, and makes a copy of its files away from the workspace."""
+"""Recognises a build's format, and copies its files into a private folder, away from the developer's workspace."""
 
 import hashlib
 import lzma
@@ -18,40 +18,47 @@ from harness.gate.unpack.package import Package
 from harness.gate.unpack.writer import BuildWriter, CannotUnpack, file_digest
 from harness.syntax.globs import walk
 
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", archives.ZSTD_MAGIC)
-_DAMAGE = (
+# Streams of gzip, bzip2, xz and zstd start with these bytes.
+_COMPRESSION_MAGICS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", archives.ZSTD_MAGIC)
+# The readers raise these errors for an archive that is cut short or corrupt.
+_DAMAGE_ERRORS = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, archives.zstd.ZstdError),
     *(arpy.ArchiveFormatError, EOFError, ValueError, OverflowError, NotImplementedError, struct.error),
 )
-_ACCEPTED = "a folder, a .app, an AppImage, a .deb, an .rpm, a .zip, a .tar.* or an executable"
+_ACCEPTED_FORMATS = "a folder, a .app, an AppImage, a .deb, an .rpm, a .zip, a .tar.* or an executable"
 
 
 @dataclass(frozen=True)
 class Unpacked:
+    """Describes the private copy of a build."""
+
     root: Path
     sha256: str
     tree: BuildWriter
     """Holds the total size of the files, and the modes that the build gives them."""
     original: Path | None = None
-    """The folder that `root` is a copy of, if there is one."""
+    """If the build was copied from a folder, and not from an archive, this is that folder."""
     executable: Path | None = None
-    """The copy of the program that was given as the build."""
+    """If the user gave a program as the build, this is the copy of that program."""
     package: Package | None = None
     is_appimage: bool = False
 
 
 def unpack(build: Path, root: Path, max_bytes: int, without: Path | None = None) -> Unpacked:
-    """Makes the folder `root`. `without` is a part of a folder to leave out."""
+    """Copy or extract the build into the new folder `root`. Raise `Misuse` if that cannot be done.
+
+    If the build is a folder, the path `without` inside it is left out.
+    """
     if not (build.is_dir() or build.is_file()):
-        raise Misuse(f"there is no build at {build}: give {_ACCEPTED}")
+        raise Misuse(f"there is no build at {build}: give {_ACCEPTED_FORMATS}")
     writer, source = BuildWriter(root, max_bytes), build.resolve()
     try:
         return _copy_folder(source, writer, without) if source.is_dir() else _unpack_file(source, writer, without)
     except CannotUnpack as refusal:
         reason = str(refusal)
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         reason = f"it is cut short or corrupt ({str(error).splitlines()[0].rstrip(':') if str(error) else 'no data'})"
-    except OSError as error:  # gzip and bzip2 report damage so, without a number
+    except OSError as error:  # gzip and bzip2 report damage as an OSError that has no errno.
         where = f": {str(error.filename).removeprefix(f'{root}/')}" if error.filename else ""
         reason = f"{error.strerror}{where}" if error.errno else f"it is cut short or corrupt ({error})"
     raise Misuse(f"cannot unpack {build}: {reason}")
@@ -59,8 +66,8 @@ def unpack(build: Path, root: Path, max_bytes: int, without: Path | None = None)
 
 def _copy_folder(folder: Path, writer: BuildWriter, without: Path | None, executable: Path | None = None) -> Unpacked:
     if Path.home().resolve().is_relative_to(folder) or writer.root.is_relative_to(folder):
-        raise CannotUnpack("it holds the home or the temporary folder, so it is no build")
-    under = folder.name if folder.suffix == ".app" else ""  # macOS knows a bundle by its name
+        raise CannotUnpack("it contains the home folder or the temporary folder, so it cannot be a build")
+    under = folder.name if folder.suffix == ".app" else ""  # macOS recognises a bundle by this suffix.
     skipped = without.resolve() if without and folder in without.resolve().parents else None
     archives.read_folder(folder, writer, under=under, without=skipped)
     writer.finish()
@@ -69,7 +76,7 @@ def _copy_folder(folder: Path, writer: BuildWriter, without: Path | None, execut
 
 
 def _unpack_file(file: Path, writer: BuildWriter, without: Path | None) -> Unpacked:
-    head = binaries.head_of(file)
+    head = binaries.read_head(file)
     is_appimage = appimage.is_appimage(file, head)
     if binaries.is_program(file) and not is_appimage:
         if folder := layout.app_around(file):
@@ -89,18 +96,18 @@ def _read_archive(file: Path, head: bytes, writer: BuildWriter) -> Package | Non
         package = deb.read_deb(file, writer)
     elif head.startswith(rpm.MAGIC):
         package = rpm.read_rpm(file, writer)
-    elif head[257:262] == b"ustar" or head.startswith(_COMPRESSED):
+    elif head[257:262] == b"ustar" or head.startswith(_COMPRESSION_MAGICS):
         with file.open("rb") as stream:
             archives.read_tar(stream, writer)
     elif head.startswith(b"PK"):
         archives.read_zip(file, writer)
     else:
-        raise CannotUnpack(f"it is not {_ACCEPTED}")
+        raise CannotUnpack(f"it is not {_ACCEPTED_FORMATS}")
     return package
 
 
 def folder_sha256(folder: Path) -> str:
-    """Of a listing that holds each file's and link's name, kind and content, and no time or owner."""
+    """Hash the names, types and contents of the folder's files and symlinks. Times and owners do not count."""
     digest, top = hashlib.sha256(), len(f"{folder}/")
     for entry in sorted(walk(str(folder)), key=lambda entry: os.fsencode(entry.path)):
         if entry.is_symlink():

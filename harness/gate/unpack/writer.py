@@ -102,7 +102,7 @@ class BuildWriter:
         """Write a hard link as a copy of the earlier file `original`."""
         source = self.root / _relative_name(original)
         if not source.is_file():
-            raise CannotUnpack(f"{name} is a hard link to {original}, which is no earlier file")
+            raise CannotUnpack(f"{name} is a hard link to {original}, which is not an earlier file in the archive")
         name = self._prepare(name, source.stat().st_size)
         shutil.copy(source, self.root / name)
         self.modes[name] = self.modes[_relative_name(original)]

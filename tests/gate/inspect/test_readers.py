@@ -1,4 +1,4 @@
-"""The asar and fuse readers, against the tools that write those formats."""
+"""Tests the asar and fuse readers against the tools that write those formats."""
 
 import base64
 import json

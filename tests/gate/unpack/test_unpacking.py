@@ -22,7 +22,7 @@ ASAR = "resources/app.asar"
 
 
 def make_appimage(folder, image, *options):
-    """As appimagetool does it: a program, and a SquashFS image after it."""
+    """Make an AppImage as appimagetool does: a program followed by a SquashFS image."""
     make.run(program("mksquashfs"), folder, image, "-quiet", "-noappend", "-processors", "1", *options)
     runtime = bytearray((folder / "storyteller").read_bytes())
     runtime[8:11] = b"AI\2"
@@ -135,7 +135,7 @@ ESCAPES = [
 def test_an_archive_writes_nothing_outside_its_folder(tmp_path, write, entries):
     kept = put(tmp_path / "kept/file", "mine").parent
     write(tmp_path / "archive", [[part.format(kept=kept) for part in entry] for entry in entries])
-    with pytest.raises(Misuse, match=r"outside the archive's folder|its own link|no earlier file"):
+    with pytest.raises(Misuse, match=r"outside the archive's folder|its own link|not an earlier file"):
         unpack(tmp_path / "archive", tmp_path / "out", LIMIT)
     assert {path.name: path.read_text() for path in kept.iterdir()} == {"file": "mine"}
 

@@ -62,7 +62,7 @@ def test_a_module_may_be_inside_the_archive_unless_it_links_to_a_library_of_the_
     shutil.rmtree(build / NATIVE)
     pack(app, archive, "*.node")
     assert failures(build) == {
-        "native-modules": "left inside the archive, where the system's loader cannot read: "
+        "native-modules": "left inside the archive, where the system's loader cannot read them: "
         "resources/app.asar/native/libpalette.so"
     }
     (app / "native/libpalette.so").unlink()
@@ -174,7 +174,7 @@ def test_what_is_no_build_is_refused_and_nothing_is_left(harness, build, tmp_pat
     harness("gate", "nothing").is_refused("there is no build at nothing")
     harness("gate", "notes.txt").is_refused("it is not a folder, a .app")
     harness("gate", "empty").is_refused("found no executable")
-    harness("gate", ".").is_refused("it holds the home or the temporary folder")
+    harness("gate", ".").is_refused("it contains the home folder or the temporary folder")
     harness("gate", build, build).is_refused("give one build")
     harness("gate", build, "--max-size", "1KiB").is_refused("past the limit of 1.0KiB")
     assert not list(temporary.iterdir())

@@ -1,4 +1,4 @@
-"""Real .deb and .rpm files, written by dpkg-deb and rpmbuild: each planted fault, and its sound twin."""
+"""Tests each planted fault and its sound twin in real .deb and .rpm files, made by dpkg-deb and rpmbuild."""
 
 import hashlib
 import os
@@ -140,10 +140,10 @@ def test_an_ordinary_user_may_read_it(root):
     for name, mode in [("opt/Tally/words ü.txt", 0o640), ("opt/Tally/tally", 0o744), ("opt/Tally", 0o750)]:
         before = (root / name).stat().st_mode
         (root / name).chmod(mode)
-        has_only(deb(root), permissions=f"closed to an ordinary user: {name} (")
+        has_only(deb(root), permissions=f"an ordinary user cannot read or run: {name} (")
         (root / name).chmod(before)
     (root / "opt/Tally/tally").chmod(0o700)
-    assert inspect(root / "opt/Tally")["permissions"].startswith("aside fail: only for the user who unpacks it")
+    assert inspect(root / "opt/Tally")["permissions"].startswith("aside fail: only the user who unpacks the build")
 
 
 def test_links_and_menu_entries_lead_somewhere(root):
@@ -165,7 +165,7 @@ def test_links_and_menu_entries_lead_somewhere(root):
     (root / "usr/bin/shell").symlink_to("sh")
     assert not deb(root)
     (root / "opt/Tally/lost").symlink_to("gone.txt")
-    has_only(deb(root), links="leading nowhere once it is installed: opt/Tally/lost -> gone.txt")
+    has_only(deb(root), links="lead nowhere once it is installed: opt/Tally/lost -> gone.txt")
 
 
 @pytest.mark.parametrize("payload", ["w1.gzdio", "w1.xzdio", "w1.zstdio", "w1.bzdio", "w.ufdio"])
@@ -174,7 +174,7 @@ def test_an_rpm_gives_its_files(root, tmp_path, payload):
     os.link(root / "opt/Tally/large", root / "opt/Tally/twin")
     package = make_rpm(root, tmp_path / "tally.rpm", tail="%post\necho installed", payload=payload)
     assert folder_sha256(unpack(package, tmp_path / "out", 1 << 30).root / "opt") == folder_sha256(root / "opt")
-    assert not faults(package) and "4 checksums true; parsed %post" in inspect(package)["package"]
+    assert not faults(package) and "4 checksums verified; valid shell syntax in %post" in inspect(package)["package"]
 
 
 def with_rpm6_payload(package):

@@ -1,4 +1,4 @@
-"""What a build links to, judged against readelf and against the real loader."""
+"""Tests the gates on libraries against readelf and against the real dynamic loader."""
 
 import io
 import os
@@ -53,7 +53,7 @@ def test_no_damage_to_a_file_makes_the_reader_raise(tmp_path):
 
 @pytest.fixture
 def app(tmp_path):
-    """Its exporter, which only a click would start, links to a library beside it."""
+    """Make an app with a second program, the exporter, which links to one of the app's own libraries."""
     codec = compile_c(tmp_path / "app/lib/libcodec.so.2", CODEC, "-shared", "-Wl,-soname,libcodec.so.2")
     compile_c(tmp_path / "app/tools/exporter", MAIN, codec, "-Wl,-rpath,$ORIGIN/../lib")
     return put(tmp_path / "app/app", "#!/bin/sh\n", 0o755).parent
@@ -167,13 +167,13 @@ def test_a_package_needs_only_one_variant_that_would_load(app, tmp_path):
     musl = compile_c(tmp_path / "musl", "int musl;", "-shared", "-Wl,-soname,libc.musl-x86_64.so.1")
     compile_c(app / "node_modules/a/build/1/addon.node", CODEC, "-shared", musl)
     sound = compile_c(app / "node_modules/a/build/2/addon.node", CODEC, "-shared")
-    assert not faults(app) and "passed over for a variant" in inspect(app)["libraries"]
+    assert not faults(app) and "has another variant" in inspect(app)["libraries"]
     sound.unlink()
     has_only(faults(app), native_modules="a has no binary", libraries="needs libc.musl-x86_64.so.1")
 
 
 def onefile(path, files):
-    """As PyInstaller lays it out; real_builds.py has the real thing."""
+    """Pack files into a program in PyInstaller's format. real_builds.py tests the output of PyInstaller itself."""
     content, table = b"", b""
     for name, file in files.items():
         data, padded = zlib.compress(file.read_bytes()), name.encode().ljust(62, b"\0")

@@ -83,7 +83,10 @@ def _long_lines(values: Iterable[str]) -> list[str]:
 
 
 def _may_hold(text: str, secret: str) -> bool:
-    """Return False if the text lacks the secret's first letters and digits, which no encoding changes."""
+    """Return False if the text lacks the secret's first letters and digits, which no encoding changes.
+
+    This avoids compiling a regex for each line of a long secret, such as a private key, in every run.
+    """
     return re.split("[^A-Za-z0-9]", secret[:SHORTEST_SECRET], maxsplit=1)[0] in text
 
 

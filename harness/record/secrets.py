@@ -37,7 +37,6 @@ _CREDENTIALS = re.compile(r"(?:Bearer|(?i:authorization\W{1,4}\w+)) ([\w.~+/=-]{
 _YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
 
 
-@lru_cache(maxsize=1024)
 def is_named_like_a_secret(name: str) -> bool:
     words = "_".join(_WORD.findall(name)).lower()
     return bool(_SECRET_NAME.search(words) and not _ONLY_ABOUT_A_SECRET.search(words))

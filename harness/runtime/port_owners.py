@@ -69,8 +69,7 @@ def is_refused(host: str, port: int, timeout: float) -> bool:
 def connect(context: Context, host: str, port: int, timeout: float) -> socket.socket:
     """Connect to the port. Raise FAIL if nothing listens, and UNKNOWN if the run did not start the listener."""
     for address in _addresses(host):
-        # Look up the owner both before and after connecting, because a server may close its listener once it has
-        # accepted us.
+        # Check the owner before and after connecting: a server may close its listener once it accepts us.
         ours = is_ours(context, address, port)
         if not (connection := _dial(address, port, timeout)):
             continue

@@ -69,7 +69,10 @@ def examine() -> Iterator[Diagnostic]:
 def _trials() -> Iterator[Requirement]:
     yield Requirement("crash", _crash, "every scenario", "Check that TMPDIR can be written to.", essential=True)
     yield Requirement(
-        "terminal", _terminal, "markers that come on time", "It needs Linux or macOS, with /dev/pts mounted on Linux."
+        "terminal",
+        _terminal,
+        "seeing an app's output as soon as it is printed",
+        "It needs Linux or macOS, with /dev/pts mounted on Linux.",
     )
     yield Requirement("subreaper", _subreaper, "killing daemons that leave their session", "It needs Linux.")
     yield Requirement(
@@ -101,7 +104,7 @@ def _trials() -> Iterator[Requirement]:
         f"apt install chromium, or set {CHROMIUM_SETTING} to its path",
     )
     for name in CHECKS.extensions.names:
-        yield Requirement(f"check {name}", partial(_own_check, name), "scenarios that use it", "Mend or uninstall it.")
+        yield Requirement(f"check {name}", partial(_own_check, name), "scenarios that use it", "Fix or uninstall it.")
 
 
 def _passing(keys: Mapping[str, object]) -> ScenarioResult:

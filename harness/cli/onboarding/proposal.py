@@ -52,7 +52,7 @@ def _listing(title: str, entries: list[str]) -> Iterator[str]:
 def _observations(seen: Sighting) -> Iterator[str]:
     ending = "exited with status 0 after" if seen.exited else "was still running after"
     yield f"# Proposed by `crash-harness init` from one launch, which {ending} {show_duration(seen.seconds)}."
-    yield "# It is a start: only you know what a user must get back after a crash, so add checks for that."
+    yield "# This is only a start: only you know what a user must get back after a crash, so add checks for that."
     found = markers(seen.lines).items()
     yield from _listing("Lines that a `wait` can use:", [f"{at:4.1f}s  {each}" for each, at in found])
     yield from _listing("Files that it wrote:", _own_files(seen))

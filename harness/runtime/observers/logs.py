@@ -62,8 +62,7 @@ class Logs(RunObserver):
         launch, self._launch = self._launch, None  # If this method raises, later calls do nothing.
         if not launch:
             return
-        # Ask whether the app runs before reading. Only a read that began after the app's end is sure to see the last
-        # lines.
+        # Ask this before reading: only a read that begins after the app has ended is sure to see its last lines.
         is_running, spent = bool(self.context.processes.living(Role.APP)), time.thread_time()
         self._discover()
         self._due = time.monotonic() + _REST * (time.thread_time() - spent)

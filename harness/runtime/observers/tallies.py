@@ -44,8 +44,7 @@ class Tally:
             self.add(printed)
         if self._reader.position >= end:
             for printed in self.unfinished():
-                # A last line with no newline counts only if its process ended by itself. A kill may have cut the line
-                # off.
+                # A line with no newline counts only if its process ended by itself, since a kill can cut a line short.
                 origin = self.origin(printed.source)
                 if origin.child.gone and not origin.asked:
                     self._last_words.add((printed.source, printed.stream))

@@ -180,8 +180,7 @@ class Sampler(RunObserver):
         if self.is_judged:
             self._rounds.add(self.latest)
             self._most_files = max(self._most_files, self.latest, key=lambda each: each.open_files)
-        # The supervisors do most of the work of a sample, which only wall time shows. Cap that, in case the machine is
-        # busy.
+        # Only wall time shows the supervisors' share of the cost. Cap it, because a busy machine inflates it.
         cost = min(time.monotonic() - began, 4 * (time.thread_time() - spent))
         least = _INTERVAL_WHEN_JUDGED if self.is_judged else _INTERVAL
         interval = min(max(least, _REST * cost), _LONGEST_INTERVAL)

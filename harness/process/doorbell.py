@@ -1,23 +1,28 @@
 """Lets one thread wake another that waits for descriptors."""
 
-import os
+import socket
 from contextlib import suppress
 
 
 class Doorbell:
-    """A pipe that any thread can write to with `ring`, to end another thread's `System.await_readable`."""
+    """Any thread can call `ring` to end another thread's wait for `descriptor` in `System.await_readable`.
+
+    A doorbell is a pair of sockets, because Windows cannot wait for a pipe.
+    """
 
     def __init__(self) -> None:
-        self.descriptor, self._button = os.pipe()
-        os.set_blocking(self._button, False)
+        self._reader, self._writer = socket.socketpair()
+        self._writer.setblocking(False)
+        self.descriptor = self._reader.fileno()
 
     def ring(self, reason: bytes = b"!") -> None:
-        with suppress(BlockingIOError):  # A full pipe wakes the reader already.
-            os.write(self._button, reason)
+        with suppress(OSError):  # The socket is either full, which wakes the reader anyway, or closed.
+            self._writer.send(reason)
 
     def hear(self) -> bytes:
-        return os.read(self.descriptor, 4096)
+        """Return the reasons of the rings since the last call. Block if there were none."""
+        return self._reader.recv(4096)
 
     def close(self) -> None:
-        os.close(self.descriptor)
-        os.close(self._button)
+        self._reader.close()
+        self._writer.close()

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from harness.errors import Unknown
 from harness.process.disks import ScratchDisk
-from harness.process.doorbell import Doorbell
 from harness.process.file_watcher import FileWatcher
 
 if TYPE_CHECKING:
@@ -207,9 +206,6 @@ class System:
         raise Unknown(f"this state needs a pid namespace, and {self.name} has none")
 
     # Commands.
-
-    def doorbell(self) -> Doorbell:
-        return Doorbell()
 
     def await_readable(self, descriptors: list[int], seconds: float) -> list[int]:
         """Wait for at most `seconds` until a descriptor is readable, and return those that are."""

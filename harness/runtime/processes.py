@@ -12,7 +12,7 @@ from pathlib import Path
 from harness.errors import Unknown
 from harness.process import table
 from harness.process.child import Child, Command, Sink, await_news
-from harness.process.host import host
+from harness.process.doorbell import Doorbell
 from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger
 from harness.process.watch import ProcessWatch
@@ -126,7 +126,7 @@ class Processes:
         self._named: dict[str, Started] = {}
         self._unsettled: list[Started] = []
         self._next_follow = 0.0
-        self._doorbell = host.doorbell()
+        self._doorbell = Doorbell()
 
     def start(self, role: Role, command: Command, place: Place, name: str | None = None) -> Started:
         self.retire()

@@ -7,6 +7,7 @@ from harness.process.supervisor.family import Family, Member
 
 _PR_SET_CHILD_SUBREAPER = 36
 """The option from linux/prctl.h that makes a process adopt its orphaned descendants."""
+
 # A thread in state D counts as stopped, because it handles the pending SIGSTOP before it returns to the app's code.
 # We could not wait for it anyway: after vfork, a parent stays in D for as long as its child is stopped.
 _STILL = (b"T", b"t", b"D", *procfs.DEAD)

@@ -13,7 +13,7 @@ import time
 from harness.process.supervisor.family import Family, Member
 
 STOP_LIMIT = 5.0
-"""The seconds to wait for processes to stop. It normally takes less than a millisecond."""
+"""The seconds to wait for processes to stop. The limit leaves room for a busy machine."""
 
 
 def signal_each(members: list[Member], number: int, *, by_group: bool) -> None:

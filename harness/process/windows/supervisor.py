@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from harness.errors import Unknown
 from harness.process import messages, wire
+from harness.process.doorbell import Doorbell
 from harness.process.host import host
 from harness.process.windows import api, commands
 from harness.signals import Signal
@@ -38,7 +39,7 @@ class JobSupervisor:
 
     def __init__(self) -> None:
         self.pid = 0
-        self._job, self._doorbell = api.Job(), host.doorbell()
+        self._job, self._doorbell = api.Job(), Doorbell()
         self.bell = self._doorbell.descriptor
         self._lock = threading.RLock()
         self._processes: dict[int, api.ProcessHandle] = {}

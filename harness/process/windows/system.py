@@ -6,7 +6,6 @@ import os
 import secrets
 import select
 import shutil
-import socket
 import stat
 import sys
 import tempfile
@@ -17,7 +16,6 @@ from pathlib import Path
 
 import psutil
 
-from harness.process.doorbell import Doorbell
 from harness.process.system import System
 from harness.process.windows import commands
 
@@ -28,26 +26,6 @@ _APPEND_ONLY = 0x4 | 0x80 | 0x100000  # These are the rights to append data, rea
 _CREATE_NEW, _OPEN_EXISTING, _OPEN_ALWAYS = 1, 3, 4
 _UNLOCK_LIMIT = 10.0
 """The seconds to wait for another program, such as a virus scanner, to close a file that we must delete."""
-
-
-class SocketDoorbell(Doorbell):
-    """A doorbell made of two sockets, because `select` on Windows cannot wait for a pipe."""
-
-    def __init__(self) -> None:
-        self._ends = socket.socketpair()
-        self._ends[1].setblocking(False)
-        self.descriptor = self._ends[0].fileno()
-
-    def ring(self, reason: bytes = b"!") -> None:
-        with suppress(OSError):  # The socket is either full, which wakes the reader anyway, or closed.
-            self._ends[1].send(reason)
-
-    def hear(self) -> bytes:
-        return self._ends[0].recv(4096)
-
-    def close(self) -> None:
-        for end in self._ends:
-            end.close()
 
 
 class MicrosoftWindows(System):
@@ -74,9 +52,6 @@ class MicrosoftWindows(System):
 
     def system_folder(self) -> str:
         return os.environ["SYSTEMROOT"]
-
-    def doorbell(self) -> Doorbell:
-        return SocketDoorbell()
 
     def await_readable(self, descriptors: list[int], seconds: float) -> list[int]:
         if descriptors:

@@ -1,7 +1,8 @@
-"""A sweep's `fs`: the power cuts are those of a real file system, in place of the model's.
+"""Makes the power cuts of a sweep with `fs` on a real file system, in place of the model.
 
-The work runs on it twice more, and its disk is copied after each change. The first time the file system is left to
-itself. The second time its journal commits after each change, as its timer could have had it do.
+The work runs twice more on that file system, and the disk is copied after each change. In the first run the file system
+decides when to commit its journal. In the second run the journal is committed after each change, as the file system's
+timer could have done.
 """
 
 import os
@@ -26,7 +27,7 @@ from harness.wording import plural
 
 
 def still_modelled(faults: list[str]) -> list[str]:
-    """What a kill leaves is the same on every file system."""
+    """Return the faults that are still simulated when the power cuts are real. A kill always is."""
     return list(dict.fromkeys([Kill.name, *(name for name in faults if Power not in fault_named(name).with_milder())]))
 
 
@@ -41,7 +42,11 @@ class RealCuts:
         return f"the power cuts were {plural(self._mounted, 'copy', 'copies')} of a real {self._kind} disk"
 
     def plan(self, rerun: Rerun, since: Callable[[Recording], int]) -> list[Trial]:
-        """A trial for each distinct copy, at the last point that has it. `finish` gives it its files."""
+        """Run the work on the real disk, and return a trial for each distinct copy of the disk.
+
+        The trials do not have their files yet. Mounting a copy is slow, so `finish` does that only for those that are
+        chosen.
+        """
         for commits in (False, True):
             taken: list[tuple[int, Content]] = []
             with self._in_place_of_sandbox(rerun):
@@ -52,6 +57,7 @@ class RealCuts:
     def _place(
         self, made: Recording, taken: list[tuple[int, Content]], counts: Callable[[str], bool], since: int
     ) -> None:
+        """Match each copy of the disk to the last crash point at which the disk looked like that."""
         operations, ends = made.history.operations, [end for end, _ in taken]
         latest: dict[tuple[int, int], tuple[State, Content]] = {}
 
@@ -67,7 +73,7 @@ class RealCuts:
         self._cuts |= {Trial(made, found, state): cut for state, cut in latest.values()}
 
     def finish(self, trials: list[Trial]) -> list[Trial]:
-        """Without those that turn out to hold what another does, and to have promised no more."""
+        """Mount each chosen copy to read its files. Return the trials without those that repeat another state."""
         cutter = Cutter(self._disk, self._store)
         killed = {trial.state.image.key for trial in trials if trial.state.fault == Kill.name}
         latest: dict[object, Trial] = {}
@@ -83,7 +89,7 @@ class RealCuts:
     def _in_place_of_sandbox(self, rerun: Rerun) -> Iterator[None]:
         restorer = rerun.restorer
         with self._disk.fresh() as folder:
-            pool.close_idle()  # they began before these mounts were ours, and cannot see them
+            pool.close_idle()  # Idle supervisors started before this mount, and cannot see it.
             like = restorer.root.stat()
             os.chown(folder, like.st_uid, like.st_gid)
             host.bind_mount(folder, restorer.root)
@@ -92,12 +98,12 @@ class RealCuts:
                 yield
             finally:
                 restorer.image = None
-                pool.close_idle()  # Their own copies of the mounts would still show this disk.
+                pool.close_idle()  # The supervisors' own copies of the mounts would still show this disk.
                 host.unmount(restorer.root)
 
     @contextmanager
     def _cutting(self, trace: Path, taken: list[tuple[int, Content]], *, commits: bool) -> Iterator[None]:
-        """Each copy goes with the length that the trace had then."""
+        """Copy the disk after each change, and add the copy to `taken` with the length of the trace at that moment."""
         cutter, is_renaming = Cutter(self._disk, self._store), False
 
         def before_rename() -> None:
@@ -111,7 +117,8 @@ class RealCuts:
             if commits:
                 self._disk.commit()
             elif was_rename and self._disk.writes() is None:
-                return  # it has promised nothing, so the last copy stands; and the next call may overtake its write
+                # A rename promises nothing yet, and the next call may reach the disk first. Keep the last copy.
+                return
             taken.append((trace.stat().st_size, cutter.cut()))
 
         self._disk.sync()

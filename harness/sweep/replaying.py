@@ -33,7 +33,11 @@ from harness.syntax.nodes import Collector, Place, Source, from_value
 
 class Replay:
     def __init__(self, folder: Path, overrides: Mapping[str, str]) -> None:
-        """Call it before any thread or process is started."""
+        """Load the saved state.
+
+        Call this before any thread or process is started, because the process may have to enter a mount namespace of
+        its own.
+        """
         self.folder = folder.parent if folder.name == saved_states.CASE else folder
         self.case = case = saved_states.load(self.folder)
         self._root = Path(case.root)
@@ -58,6 +62,7 @@ class Replay:
                 ) from None
 
     def test(self, scenario: Scenario, context: RunContext) -> None:
+        """Restore the saved state, and run the recovery on it once."""
         case, result = self.case, context.evidence.result
         _, crash, steps = split(scenario.steps)
         with ExitStack() as stack:
@@ -88,7 +93,7 @@ class Replay:
             try:
                 outcome = recovery.confirm(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
             except Unknown:
-                result.failures.clear()  # They came of the refused write.
+                result.failures.clear()  # The refused write caused them, so they say nothing about the app.
                 raise
         context.coverage.unjudged_crash = outcome.coverage.unjudged_crash
         moment = f"[{case.fault}, {case.moment}]"
@@ -97,7 +102,11 @@ class Replay:
 
     @contextmanager
     def _sandbox(self, context: RunContext) -> Iterator[Sandbox]:
-        """The run's own sandbox stands in where the recorded path is taken."""
+        """Provide a sandbox at the path where the state was recorded, since its files may hold that path.
+
+        If the path is taken, the run's own sandbox is mounted over it, which only this process and its children can
+        see.
+        """
         with ExitStack() as stack:
             with shielded():
                 if self._is_taken:

@@ -143,7 +143,7 @@ def test_after_a_power_cut_a_stranger_has_the_pid_in_the_lock(any_user, as_user,
     any_user.write("setup.sh", "")
     outcome = any_user.run(scenario("", "", "launch\n  - wait: ready", "{faults: power}")[2])
     if as_user or not is_root:
-        outcome.passes("a live stranger behind the pid in lock")
+        outcome.passes("another process having the pid in lock")
     elif work is HOLDS_A_LOCK:
         assert any("a stranger has the pid" in each[2] for each in outcome.passes().scenario["sweep"]["tried"])
     else:

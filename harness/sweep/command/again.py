@@ -1,4 +1,4 @@
-"""`--again`: in each state the command runs once more, and must end as one or two clean runs do."""
+"""Implements `--again`: the command runs once more in each state, and must end as one or two clean runs do."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,28 +12,31 @@ from harness.sweep.command.clean_runs import CleanRun
 from harness.sweep.command.files import MISSING, Files, digest, is_lines, mark_in
 from harness.sweep.command.formats import UnreadableStore
 from harness.sweep.command.rules import Moved
-from harness.sweep.explain.damage import by_worth
+from harness.sweep.explain.ranking import by_worth
 from harness.sweep.model.operations import show
 from harness.wording import plural
 
 _PATIENCE, _LEAST_PATIENCE = 20, 10.0
-"""A run that waits for a stale lock never ends. It gets this many times what a clean run took."""
+"""The second run may take this many times as long as a clean run, and at least this many seconds.
+
+It needs a limit, because a run that waits for a stale lock never ends. Both numbers are generous choices.
+"""
 _READERS: dict[str, Callable[[Files, str], dict[str, str]]] = {
     "database": lambda files, path: formats.read_database(files, path).parts,
     "repository": formats.read_repository,
 }
 
 Pair = tuple[str, str]
-"""After one clean run, and after two."""
+"""A value after one clean run, and the same value after two."""
 
 
 class GrowingLog(Struct):
-    """Each run adds lines to it. A run that was cut short may have added some of its own."""
+    """A text file to which each run adds lines. A run that was cut short may have added some too."""
 
     path: str
     size: int
     digest: str
-    """Of what it held at the start."""
+    """The digest of the file's content before the first run."""
     marks: Pair
     lines: tuple[int, int]
     record: int
@@ -57,7 +60,7 @@ class GrowingLog(Struct):
 
 
 class StoreEndings(Struct):
-    """A database or a repository, by those of its parts on which clean runs agree."""
+    """How clean runs leave a database or a repository, in those parts on which they agree."""
 
     path: str
     kind: str
@@ -65,16 +68,21 @@ class StoreEndings(Struct):
 
 
 class Endings(Struct):
+    """How the command ends after one clean run and after two. A second run after a crash must match either."""
+
     statuses: tuple[int, int]
     patience: float
     files: dict[str, Pair] = {}
     stores: list[StoreEndings] = []
     logs: list[GrowingLog] = []
     moves: list[Moved] = []
-    """A second clean run may find its input gone too, so ending like one does not show that nothing was lost."""
+    """Contents that must survive in any case.
+
+    A second clean run may also find its input gone, so ending like one does not show that nothing was lost.
+    """
 
     def faults(self, status: int, logs_before: Mapping[str, bytes], files: Files) -> list[str]:
-        """How it differs from the nearer of the two endings."""
+        """Describe how the files and the exit status differ from the nearer of the two clean endings."""
         either = [fault for log in self.logs if (fault := log.fault(logs_before[log.path], files))]
         ways: tuple[list[str], list[str]] = ([], [])
         for way, wanted in zip(ways, self.statuses, strict=True):
@@ -104,11 +112,14 @@ def _difference(files: Files, path: str, clean: str) -> str:
 
 
 def find_endings(changes: Changes) -> tuple[Endings, set[str]]:
-    """From four clean runs: one and two, twice over. Also gives the paths on which they do not agree."""
+    """Run the command twice in a row, and do that twice over, to learn how clean runs end.
+
+    Also return the paths on which the two pairs of runs disagree.
+    """
     clean_runs, began = changes.clean_runs, time.monotonic()
     second = clean_runs.run(changes.end)
     patience = max(_LEAST_PATIENCE, _PATIENCE * (time.monotonic() - began))
-    time.sleep(1 - time.time() % 1)  # so that whatever holds the time, to the second, shows it
+    time.sleep(1 - time.time() % 1)  # Wait for the next second, so that files that hold the time will differ.
     control = clean_runs.run(changes.start)
     runs = [clean_runs.first, second, control, clean_runs.run(control.end)]
     statuses = [run.status for run in runs]

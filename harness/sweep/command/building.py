@@ -1,4 +1,4 @@
-"""From a command line to the scenario that is swept."""
+"""Builds the scenario that is swept from the command line of `sweep -- CMD`."""
 
 import os
 import shlex
@@ -22,7 +22,7 @@ DEFAULT_MAX_COPY = "200MiB"
 
 @dataclass(frozen=True, kw_only=True)
 class CommandOptions:
-    """Those that go only with a command."""
+    """The options of `sweep` that apply only to a command, and not to a scenario file."""
 
     source: Path | None = None
     max_copy: int | None = None
@@ -41,7 +41,7 @@ class CommandOptions:
 def scenario_for(
     argv: Sequence[str], request: Request, options: CommandOptions, out: Path, allow_write: Sequence[str]
 ) -> tuple[Scenario, str]:
-    """The scenario, and the command line that runs it again."""
+    """Return the scenario for the command, and the command line that runs this sweep again."""
     typed = options.source or Path()
     source = typed.resolve()
     if source == out.resolve():
@@ -70,7 +70,7 @@ def scenario_for(
 
 
 def _program(typed: str, source: Path, spellings: Sequence[str], skipped: Sequence[Path]) -> str:
-    """A relative path to the program means what it did where it was typed, unless the copy has that program."""
+    """Return the program to run. A path leads to the program's copy if there is one, and else to the original."""
     if "/" not in typed:
         return literal(typed)
     inside = Path(os.path.normpath(source / typed))

@@ -1,4 +1,4 @@
-"""What the command did to the files that count, sorted by their kind."""
+"""Sorts the files that the command changed by their kind: plain files, logs, databases and repositories."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"\d+")
 
 
 def is_file_in(image: Image, path: str) -> bool:
-    """Or a link."""
+    """Return whether the path is a file or a symlink in the image."""
     entry = image.get(path)
     return bool(entry and not entry.is_folder)
 
@@ -43,7 +43,7 @@ class Changes:
 
     @cached_property
     def existing(self) -> list[str]:
-        """The user's own files, of those that were touched."""
+        """Return the touched files that were there before the command ran."""
         return [path for path in self.touched if is_file_in(self.start, path)]
 
     @cached_property
@@ -52,7 +52,10 @@ class Changes:
 
     @cached_property
     def databases(self) -> list[str]:
-        """Those that SQLite can read at the start and at the end. Any other is judged by its bytes."""
+        """Return the databases that SQLite can read both at the start and at the end.
+
+        Others are judged by their bytes.
+        """
         named = {path.removesuffix(suffix) for path in self.touched for suffix in SQLITE_COMPANIONS}
         return [
             path
@@ -73,7 +76,9 @@ class Changes:
 
     @cached_property
     def repositories(self) -> dict[str, list[dict[str, str]]]:
-        """Those in which git finds no fault, with their refs at the start, if they were there, and at the end."""
+        """Return the touched repositories in which git finds no fault, with their refs at the start, if any, and the
+        end.
+        """
         before, after = formats.repositories_in(self.start), formats.repositories_in(self.end)
         touched = {formats.repository_of(path, after) for path in self.touched} if shutil.which("git") else set()
         found = {}
@@ -89,7 +94,7 @@ class Changes:
             return formats.read_refs(files, path)
 
     def namesake(self, path: str, image: Image) -> str:
-        """What another run calls a file that the first made, where its name holds the time or some other number."""
+        """Return the name that a new file has in another run's image, where names hold the time or another number."""
         if image.get(path) or self.start.get(path):
             return path
         own = (each for each in self.start.changed(image) if not self.start.get(each) and not self.end.get(each))
@@ -97,7 +102,7 @@ class Changes:
         return alike[0] if len(alike) == 1 else path
 
     def is_plain(self, path: str) -> bool:
-        """It is no part of a database, and nothing that git answers for."""
+        """Return whether the file is judged by its bytes, and not as a part of a database or a repository."""
         if any(path.removesuffix(suffix) in self.databases for suffix in SQLITE_COMPANIONS):
             return False
         repository = formats.repository_of(path, set(self.repositories))
@@ -105,7 +110,7 @@ class Changes:
 
     @cached_property
     def operations(self) -> dict[str, list[Operation]]:
-        """By path, those that change what it holds."""
+        """Return, for each path, the operations that change what it holds."""
         found = defaultdict(list)
         kinds = (*trace.CONTENT_CHANGES, trace.CREATE, trace.REMOVE, trace.RENAME, trace.EXCHANGE, trace.LINK)
         for each in self.clean_runs.work.history.operations:
@@ -114,7 +119,7 @@ class Changes:
         return found
 
     def is_log(self, path: str) -> bool:
-        """Lines were added to its end, and nothing else was done to it."""
+        """Return whether the command only appended lines to the file."""
         old, operations = self.start.get(path), self.operations[path]
         if not (old and old.is_file and operations):
             return False
@@ -126,7 +131,7 @@ class Changes:
         return is_lines(self.clean_runs.read(self.start, path)) and is_lines(self.clean_runs.read(self.end, path))
 
     def is_wrecked(self, path: str) -> bool:
-        """A command that failed left it empty, or left JSON that no longer parses."""
+        """Return whether the command failed and left the file empty, or left JSON that no longer parses."""
         if self.clean_runs.first.status == 0 or not is_file_in(self.end, path):
             return False
         old, new = self.clean_runs.read(self.start, path), self.clean_runs.read(self.end, path)

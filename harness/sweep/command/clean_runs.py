@@ -1,4 +1,4 @@
-"""Clean runs of the command, and a look at what any image holds."""
+"""Runs the command with no crash, from any state, and lets the rules look at the files of any state."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ from harness.syntax.forms import Spec
 
 class CleanRun(NamedTuple):
     status: int | None
-    """None if it did not end."""
+    """The exit status, or None if the command did not end."""
     end: Image
 
 
@@ -31,6 +31,8 @@ def status_of(recording: Recording) -> int | None:
 
 @dataclass
 class CleanRuns:
+    """The first run of the command, and the means to make more."""
+
     work: Recording
     first: CleanRun
     steps: Sequence[Spec[Step]]
@@ -54,7 +56,10 @@ class CleanRuns:
 
     @cached_property
     def control(self) -> CleanRun:
-        """Another run from the start. What differs from the first holds the time, or chance."""
+        """Run the command a second time from the start.
+
+        Whatever differs from the first run depends on time or chance.
+        """
         run = self.run(self.start)
         if run.status != self.first.status:
             how = "did not end" if run.status is None else f"with {run.status}"
@@ -66,6 +71,7 @@ class CleanRuns:
 
     @contextmanager
     def looking_at(self, image: Image) -> Iterator[Files]:
+        """Restore the image in the sandbox, and give access to its files during the block."""
         self.recovery.restorer.put(image)
         past, blueprint = self.work.past, self.recovery.quiet()
         with past.continued(blueprint, past.setup_end, blueprint.sandbox.scratch / "recovery") as context:

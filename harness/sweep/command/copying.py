@@ -1,4 +1,4 @@
-"""The copy that a command runs in, and what keeps the command away from the original."""
+"""Copies the user's folder into the sandbox, and keeps the command away from the original."""
 
 import os
 import re
@@ -17,13 +17,13 @@ from harness.units import show_size
 from harness.wording import some
 
 _PER_NAME = 512
-"""What a name counts for against `--max-copy`, so that a million empty files are refused too."""
+"""The bytes of `--max-copy` that allow one more file, so that a million empty files are refused too."""
 
 
 class Selection(NamedTuple):
     skipped: list[Path]
     lent: list[Path]
-    """Those of the skipped that the copy links to."""
+    """The skipped folders of dependencies that the copy has symlinks to."""
 
 
 def _contents(folder: Path, is_skipped: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirEntry[str]]:
@@ -59,14 +59,17 @@ def _repository_elsewhere(git_file: Path, folder: Path) -> str | None:
 
 
 def _is_interpreter(link: str) -> bool:
-    """As a virtual environment's bin/python is."""
+    """Return whether the symlink leads to a program and lies in `bin`, as a virtual environment's Python does."""
     return Path(link).parent.name == "bin" and os.path.isfile(link) and os.access(link, os.X_OK)
 
 
 def select(
     folder: Path, out: Path, excluded: Sequence[str], ignored: Sequence[str], most: int, *, may_lend: bool
 ) -> Selection:
-    """What to leave out. Refuses a folder that a copy would not keep the command away from, or that is too large."""
+    """Decide what to leave out of the copy.
+
+    Raise `Misuse` if the folder is too large, or if a command in the copy could still reach the original files.
+    """
     if Path.home().resolve().is_relative_to(folder):
         what = "the root of the file system" if folder == folder.parent else "your home folder, or holds it"
         raise Misuse(f"refusing to copy {folder}: it is {what}; name a smaller one with --from")
@@ -119,7 +122,7 @@ def select(
 
 
 def copy_in(folder: Path, skipped: Collection[Path], lent: Collection[Path], data: Path) -> None:
-    """With modes, times and links. Sockets, FIFOs and devices are left out."""
+    """Copy the folder into `data`, with its modes, times and links. Sockets, FIFOs and devices are left out."""
     copies: dict[tuple[int, int], Path] = {}
     folders, left_out = [], set(map(str, skipped))
     for entry in _contents(folder, lambda entry: entry.path in left_out):
@@ -129,7 +132,7 @@ def copy_in(folder: Path, skipped: Collection[Path], lent: Collection[Path], dat
             folders.append((entry.path, copy))
         elif stat.S_ISLNK(info.st_mode):
             target, real = os.readlink(entry.path), Path(os.path.realpath(entry.path))
-            # One that leaves the folder on its way, as an absolute one does, would lead to the original.
+            # A link that is absolute, or that leaves the folder on its way, would lead to the original.
             if os.path.isabs(target) or not Path(os.path.normpath(copy.parent / target)).is_relative_to(data):
                 target = str(data / real.relative_to(folder) if real.is_relative_to(folder) else real)
             copy.symlink_to(target)
@@ -144,7 +147,7 @@ def copy_in(folder: Path, skipped: Collection[Path], lent: Collection[Path], dat
 
 
 def redirected(word: str, spellings: Sequence[str]) -> str:
-    """A word of the command as a scenario has it: text, but for paths into the folder, which lead into the copy."""
+    """Escape a word of the command for use in a scenario, and point any path into the user's folder at the copy."""
     names = "|".join(re.escape(spelling) for spelling in sorted(spellings, key=len, reverse=True))
     parts = re.split(rf"(?<![\w./-])(?:{names})(?=/|$|[\s'\";])", word)
     return "${data}".join(map(literal, parts))

@@ -1,4 +1,4 @@
-"""From what a clean run did to what every state must hold."""
+"""Derives, from what a clean run did, the rules that every crash state must meet."""
 
 import itertools
 import os
@@ -11,18 +11,22 @@ from harness.sweep.command.changes import Changes, is_file_in
 from harness.sweep.command.files import MISSING, digest, mark, mark_in
 from harness.sweep.command.moves import find_moves
 from harness.sweep.command.rules import AnyRule, Database, Done, Log, Moved, Repository, Symlink, Whole
-from harness.sweep.explain.damage import by_worth
+from harness.sweep.explain.ranking import by_worth
 from harness.sweep.model.history import Moment, walk
 from harness.sweep.model.image import Image
 from harness.sweep.recover.versions import Versions
 
 _WAL_FRAME_HEAD = 24
+"""The size in bytes of a frame's header in SQLite's WAL format."""
 _NEARLY = 0.9
-"""Of a clean run's length, what passes for whole where no two runs write the same."""
+"""The share of a clean run's length from which a file counts as whole, if no two runs write the same bytes.
+
+It is a chosen margin for times and ids whose length varies.
+"""
 
 
 def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
-    """The user's data comes first."""
+    """Return the rules for every file that the command touched, with those for the user's own data first."""
     rules: list[AnyRule] = [*find_moves(changes)]
     gone = {rule.path for rule in rules if not is_file_in(changes.end, rule.path)}
     for path in changes.existing:
@@ -39,7 +43,7 @@ def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
 
 
 def dropped(changes: Changes, rules: list[AnyRule]) -> list[str]:
-    """The user's files whose content is nowhere at the end."""
+    """Return the user's files that the command removed without keeping their content anywhere."""
     moved = {rule.path for rule in rules if isinstance(rule, Moved)}
     gone = (path for path in changes.existing if not changes.end.get(path) and path not in moved)
     return [path for path in gone if changes.is_plain(path) and changes.clean_runs.read(changes.start, path, 1)]
@@ -78,7 +82,11 @@ def _link(changes: Changes, path: str) -> list[Symlink]:
 
 
 def _database(changes: Changes, path: str) -> Database:
-    """With a journal or a WAL, recovery leads to a commit. With neither, only the two ends are known as such."""
+    """Return the rule for a database, which must hold what one of the clean run's commits left.
+
+    The commits are found from the journal or the WAL. With neither, only the first and last contents are known to be
+    commits.
+    """
     history, images = changes.clean_runs.work.history, [changes.start, changes.end]
 
     def ends_a_commit(point: int) -> bool:
@@ -101,14 +109,16 @@ def _database(changes: Changes, path: str) -> Database:
 
 
 def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
-    """The same, where a fault makes the command run anew: it may not write what it wrote the first time."""
+    """Loosen the rules for states that another run of the command left, since that run may write other bytes."""
     control = changes.clean_runs.control.end
 
     def eased(rule: AnyRule) -> Iterator[AnyRule]:
         if isinstance(rule, Whole | Database):
             yield _eased(rule, changes, control)
         elif isinstance(rule, Moved):
-            if all(control.get(changes.namesake(each.path, control)) for each in rule.successors):  # or it is chance
+            if all(
+                control.get(changes.namesake(each.path, control)) for each in rule.successors
+            ):  # Else the names are random.
                 yield replace(rule, successors=[_eased(each, changes, control) for each in rule.successors])
         elif not isinstance(rule, Symlink) or not varies(changes, rule.path):
             yield rule
@@ -117,7 +127,7 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
 
 
 def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
-    """For the run that ended so, which may have put another time into the names of its outputs."""
+    """Rename the outputs in the rules to match the run that left `end`, whose file names may hold another time."""
     return [
         replace(rule, successors=[replace(each, path=changes.namesake(each.path, end)) for each in rule.successors])
         if isinstance(rule, Moved)
@@ -127,6 +137,7 @@ def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyR
 
 
 def varies(changes: Changes, path: str) -> bool:
+    """Return whether two clean runs leave different contents in the file."""
     control = changes.clean_runs.control.end
     name = changes.namesake(path, control)
     if path in changes.databases:
@@ -146,7 +157,10 @@ def _eased(rule: Whole | Database, changes: Changes, control: Image) -> Whole | 
 
 
 def on_success(changes: Changes) -> list[AnyRule]:
-    """What status 0 promises. A new file may be a cache that the command does without, so it may be absent."""
+    """Return the rules for a run that exits with status 0: it must have made its changes.
+
+    A new file may be missing, since it may be a cache that the command can do without.
+    """
     rules: list[AnyRule] = []
     for path in [*filter(changes.is_plain, changes.existing + changes.made), *changes.databases]:
         old, new = mark_in(changes.start, path), mark_in(changes.end, path)

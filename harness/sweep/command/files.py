@@ -1,4 +1,4 @@
-"""The files of one state, as the rules look at them."""
+"""Gives the rules access to the files of one state."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ MISSING = ""
 
 
 def mark(held: Substance | None) -> str:
-    """Equal for equal content, and fit to be saved."""
+    """Return a fingerprint of a file, as text that can be saved. Equal contents have equal fingerprints."""
     return f"{held[0]:o} {held[1][0]} {held[1][1]:x} {held[2]}" if held else MISSING
 
 
@@ -34,19 +34,19 @@ def bytes_of(entry: Entry | None, store: Store, most: int | None = None) -> byte
 
 
 def is_lines(data: bytes) -> bool:
-    """Text that ends with a whole line."""
+    """Return whether the data is text that is empty or ends with a whole line."""
     return b"\0" not in data and data[-1:] in (b"", b"\n")
 
 
 @dataclass(frozen=True)
 class Files:
-    """Paths are relative to the sandbox's root."""
+    """The files that are in the sandbox now. Paths are relative to the sandbox's root."""
 
     context: Context
     image: Image | None
-    """What was put there, which spares reading it."""
+    """The state that was restored, if it is known. Files that still match it need not be read."""
     disturbed: frozenset[str] = frozenset()
-    """Where the image no longer holds, nor anywhere below."""
+    """The files and folders that have changed since the image was restored."""
 
     def real(self, path: str) -> Path:
         return self.context.sandbox.root / path

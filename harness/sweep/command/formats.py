@@ -1,4 +1,4 @@
-"""What a database or a repository means, whatever its bytes. Neither reading changes the state."""
+"""Reads what a database or a repository holds, whatever its bytes are. Reading never changes the state."""
 
 import sqlite3
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from harness.sweep.model.image import Image
 from harness.wording import clip
 
 _GITS_OWN_DATA = ("config", "HEAD", "index", "hooks/", "info/exclude")
-"""In a repository, what `git fsck` does not vouch for. These are judged as any file is."""
+"""The files of a repository that `git fsck` does not check. They are judged as plain files."""
 
 
 class UnreadableStore(Exception):
-    """Its text follows the file's name."""
+    """A database or a repository cannot be read. The message is worded to follow the file's name."""
 
 
 class Tables(NamedTuple):
@@ -28,7 +28,7 @@ class Tables(NamedTuple):
 
 
 def read_database(files: Files, path: str) -> Tables:
-    """After SQLite's own recovery, on a copy."""
+    """Read a copy of the database, after SQLite has recovered that copy from its journal or WAL."""
     if not files.real(path).is_file():
         raise UnreadableStore("is missing")
     try:
@@ -68,14 +68,14 @@ def is_left_to_git(path: str, repository: str) -> bool:
 
 
 def read_refs(files: Files, path: str) -> dict[str, str]:
-    """Of a repository in which git finds no fault."""
+    """Return the repository's refs. Raise `UnreadableStore` if git finds a fault in the repository."""
     _git(files, path, "fsck", "--no-dangling", "--no-progress")
     lines = _git(files, path, "for-each-ref", "--format=%(refname) %(objectname)")
     return dict(line.split(" ", 1) for line in lines)
 
 
 def read_repository(files: Files, path: str) -> dict[str, str]:
-    """Without the names of commits, which hold the time."""
+    """Return digests of what the repository holds. Commit ids are left out, because they depend on the time."""
     _git(files, path, "fsck", "--no-dangling", "--no-progress")
     asked = {
         "what its refs hold": ("for-each-ref", "--format=%(refname) %(tree) %(*tree)"),

@@ -57,11 +57,11 @@ class _Derived:
 
     rules: list[AnyRule] = field(default_factory=list)
     endings: Endings | None = None
-    """With `--again`: how the second run must end."""
+    """How the second run must end. This and the next two fields are set only with `--again`."""
     mendable: list[AnyRule] = field(default_factory=list)
-    """With `--again`: rules that a state may break, as long as the second run repairs the damage."""
+    """The rules that a state may break, as long as the second run repairs the damage."""
     varying: set[str] = field(default_factory=set)
-    """With `--again`: the paths on which clean runs differ."""
+    """The paths on which clean runs differ."""
     dropped: list[str] = field(default_factory=list)
     """The user's files that a failing command removed with no successor, even with no crash."""
 
@@ -160,7 +160,7 @@ class CommandJudge:
         return list(dict.fromkeys(rule.path for rule in rules if rule.path in others))
 
     def doubt_about_failures(self) -> Unknown | None:
-        """With `--again`, check that a run with no crash still ends as the clean runs did.
+        """Check that a run with no crash still ends as the clean runs did, if the sweep has `--again`.
 
         A file that holds the minute or the date can agree in all four clean runs, and then differ in every later run.
         """
@@ -211,12 +211,13 @@ class CommandJudge:
 
 
 def _needs_only_an_image(rule: AnyRule) -> bool:
-    """It can be asked of a state that is not on the disk."""
+    """Return whether the rule can be checked on a state that has not been restored to the disk."""
     if isinstance(rule, Moved):
         return not rule.pieces and all(map(_needs_only_an_image, rule.successors))
     return isinstance(rule, Whole) and not rule.begins
 
 
 def _applies_with_again(rule: AnyRule, varying: set[str]) -> bool:
+    """Return whether the rule is still checked with `--again`, because the second run cannot show that it holds."""
     is_wrecked = isinstance(rule, Whole) and bool(rule.aside)
     return is_wrecked or isinstance(rule, Repository) or not varying.isdisjoint(rule.watched())

@@ -1,4 +1,4 @@
-"""A finding as a short Markdown file, ready to send to the program's maintainer."""
+"""Writes a finding as a short Markdown file, ready to send to the program's maintainer."""
 
 import os
 import re
@@ -22,7 +22,10 @@ _STRIKES = {
 
 
 def version_of(run: Sequence[str], clean_runs: CleanRuns) -> str | None:
-    """What `--version` prints, asked in the sandbox. A script of the user's own might just do its work."""
+    """Return what the program prints for `--version` in the sandbox, or None.
+
+    The user's own scripts are not asked, since they might ignore the option and do their work.
+    """
     words = [word for word in run if "=" not in word][1:] if os.path.basename(run[0]) == "env" else list(run)
     data = clean_runs.recovery.blueprint.sandbox.data
     program = words and shutil.which(data / words[0] if "/" in words[0] else words[0])
@@ -40,7 +43,7 @@ def version_of(run: Sequence[str], clean_runs: CleanRuns) -> str | None:
 
 
 def _is_a_script(program: str, data: str) -> bool:
-    """A shell script, or anything in the user's folder that no package manager put there."""
+    """Return whether the program is a shell script, or one in the user's folder that no package manager installed."""
     if program.startswith(data) and os.path.basename(os.path.dirname(program)) not in ("bin", ".bin"):
         return True
     try:

@@ -1,4 +1,4 @@
-"""Where the content of a file goes when the command removes or empties it: moved, converted, compressed, or nowhere."""
+"""Finds where a file's content goes when the command removes or empties the file: it may be moved or converted."""
 
 import itertools
 from collections import defaultdict
@@ -13,17 +13,21 @@ from harness.sweep.model.history import Moment, walk
 from harness.sweep.model.image import Image
 
 _MOST_EXPERIMENTS = 8
-"""More removed files than this are emptied in one run, and the order of the work tells whose output is whose."""
+"""Up to this many removed files get a run each, in which that file is empty.
+
+More are emptied together in one run, and the order of the work then tells which output came from which.
+"""
 _MOST_COMPARED = 50
+"""The most changed files that are compared in pairs for moved lines. It is a chosen bound on quadratic work."""
 _LEAST_SHRINKING, _ABOVE_CHANCE = 8, 4
-"""In bytes, and in times the difference between two clean runs."""
+"""An output counts as shorter if it lost this many bytes, and this many times what two clean runs differ by."""
 
 
 class _Removal(NamedTuple):
     image: Image
-    """What there was when the file had just gone."""
+    """The state just after the file was removed."""
     earlier: Image
-    """The same, for the last file that went before something was written."""
+    """The state just after the previous removal that was followed by a write to an output."""
 
 
 def find_moves(changes: Changes) -> list[Moved]:
@@ -43,7 +47,7 @@ def find_moves(changes: Changes) -> list[Moved]:
     if outputs and (rest := [path for path in removed if mark_in(start, path) not in places]):
         moves += _conversions(changes, rest, outputs)
     kept = [path for path in written if path not in removed]
-    # Files that take each other's content, as in a swap or a rotation. One that is edited beside a backup does not.
+    # Find files that take each other's content, as in a swap or a rotation. An edit beside a backup is no move.
     passed_on = {mark_in(start, path) for path in written if _size(start, path)}.intersection(places)
     moves += [
         Moved(path, _old(changes, path), [_new(changes, each) for each in places[mark_in(start, path)]], True)
@@ -75,7 +79,7 @@ def _meaning(changes: Changes, image: Image, path: str) -> str:
 
 
 def _shrinks(changes: Changes, without: Image, path: str) -> bool:
-    """With the input empty it is still made, and is shorter by more than chance."""
+    """Return whether the output is still made when the input is empty, and is then shorter by more than chance."""
     names = [(image, changes.namesake(path, image)) for image in (changes.end, changes.clean_runs.control.end, without)]
     first, control, less = (_size(image, name) for image, name in names)
     margin = max(_LEAST_SHRINKING, _ABOVE_CHANCE * abs(first - control))
@@ -83,7 +87,7 @@ def _shrinks(changes: Changes, without: Image, path: str) -> bool:
 
 
 def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> Iterator[Moved]:
-    """A file is made from another if it comes out differently when that other is empty."""
+    """Find the outputs that are made from each removed file: those that change when that file starts empty."""
     clean_runs, end = changes.clean_runs, changes.end
     groups = [[path] for path in removed] if len(removed) <= _MOST_EXPERIMENTS else [removed]
     results = [clean_runs.run(_emptied(changes.start, group)).end for group in groups]
@@ -94,7 +98,7 @@ def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> It
 
     for group, without in zip(groups, results, strict=True):
         derived = {path for path in outputs if differs(end, without, path)}
-        # What never comes out the same, as with encryption, has to tell by its length or by its name.
+        # An output that differs in every run, as with encryption, is matched by its length or its name.
         proved = {
             path
             for path in derived
@@ -143,7 +147,10 @@ def _removals(changes: Changes, removed: list[str], outputs: list[str]) -> dict[
 
 
 def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whole | Database:
-    """It may go on growing after the source has gone, by what does not come from that source."""
+    """Return the rule for an output that was made from a removed file.
+
+    The output may go on growing after that removal, with data from other inputs.
+    """
     if path in changes.databases:
         old = changes.tables(changes.start, path)
         before, after = changes.tables(without, path), changes.tables(changes.end, path)
@@ -160,7 +167,7 @@ def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whol
 
 
 def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
-    """All the lines that one file loses turn up in another, as when a part of a list is archived."""
+    """Find files whose removed lines all turn up in another file, as when a part of a list is archived."""
     lines = {}
     for path in written:
         old, new = changes.clean_runs.read(changes.start, path), changes.clean_runs.read(changes.end, path)
@@ -182,7 +189,7 @@ def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
 
 
 def _moved_rows(changes: Changes) -> Iterator[Moved]:
-    """The same, from one database to another."""
+    """Find databases whose removed rows all turn up in another database."""
     rows = {}
     for path in changes.databases:
         old, new = changes.tables(changes.start, path), changes.tables(changes.end, path)

@@ -1,4 +1,4 @@
-"""What a command's PASS was judged by, what it rests on, and what it leaves open."""
+"""Words the remarks on a command's PASS: what was judged, what the result depends on, and what was not judged."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ from harness import trace
 from harness.sweep.command.changes import Changes
 from harness.sweep.command.files import mark_in
 from harness.sweep.command.rules import AnyRule, Database, Log, Moved, Repository, Symlink, Whole
-from harness.sweep.explain.damage import looks_like_lock
+from harness.sweep.explain.ranking import looks_like_lock
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import show
 from harness.wording import some
@@ -31,7 +31,7 @@ def judged(rules: Sequence[AnyRule]) -> list[str]:
 
 
 def unjudged(changes: Changes, rules: Sequence[AnyRule]) -> list[str]:
-    """The files that the command made, and that no rule looks at."""
+    """Return the files that the command made, and that no rule looks at."""
     watched = {path for rule in rules for path in rule.watched()}
     return [
         path for path in changes.made if path not in watched and (changes.is_plain(path) or path in changes.databases)
@@ -39,6 +39,7 @@ def unjudged(changes: Changes, rules: Sequence[AnyRule]) -> list[str]:
 
 
 def on_tmpdir(changes: Changes) -> Iterator[str]:
+    """Remark on files that were renamed from TMPDIR, which is atomic only within one file system."""
     moves = (each for each in changes.clean_runs.work.history.operations if each.kind == trace.RENAME)
     if paths := sorted({each.other for each in moves if each.path.startswith("tmp/") and changes.counts(each.other)}):
         yield (
@@ -48,6 +49,7 @@ def on_tmpdir(changes: Changes) -> Iterator[str]:
 
 
 def on_files_apart(changes: Changes, rules: Sequence[AnyRule], states: Sequence[Image]) -> Iterator[str]:
+    """Remark on two files of which a crash can leave one new and the other old."""
     versions = {
         rule.path: (old, new)
         for rule in sorted(rules, key=lambda rule: isinstance(rule, Database))
@@ -55,7 +57,7 @@ def on_files_apart(changes: Changes, rules: Sequence[AnyRule], states: Sequence[
         and (old := mark_in(changes.start, rule.path)) != (new := mark_in(changes.end, rule.path))
     }
     for image in states if len(versions) > 1 else []:
-        # A database's bytes say which version it is only while no journal or WAL has a say.
+        # A database's bytes show its version only while it has no journal or WAL.
         marks = {
             path: mark_in(image, path)
             for path in versions
@@ -72,7 +74,7 @@ def on_files_apart(changes: Changes, rules: Sequence[AnyRule], states: Sequence[
 
 
 def on_leftovers(changes: Changes, rules: Sequence[AnyRule], states: Sequence[Image]) -> Iterator[str]:
-    """What the next run would meet, and may not cope with."""
+    """Remark on what a crash can leave for the next run to cope with, such as locks and half-written files."""
     start, end = changes.start, changes.end
     created = {each.path for each in changes.clean_runs.work.history.operations if each.kind == trace.CREATE}
     passing = sorted(path for path in {*changes.touched, *created} if not start.get(path) and not end.get(path))

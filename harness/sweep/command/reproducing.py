@@ -1,4 +1,7 @@
-"""A line of strace that shows a finding without this tool. It is offered only if it was seen to work, or as untried."""
+"""Builds a strace command that shows a finding without this tool.
+
+A command that was tried and did not show the finding is never offered. One that could not be tried says so.
+"""
 
 import re
 import shlex
@@ -27,6 +30,7 @@ _CALLS = {
 }
 _ORDER = "-y -e trace='/^(write|pwrite|rename|unlink|f.*sync)'"
 _MOST_TRIES = 4
+"""The most strace commands that are tried for one finding. It is a chosen bound, since each runs the command."""
 
 
 class Reproduction(NamedTuple):
@@ -37,7 +41,10 @@ class Reproduction(NamedTuple):
 def reproduction(
     witness: Trial, clean_runs: CleanRuns, typed: Sequence[str], run: Sequence[str], *, home: bool
 ) -> Reproduction | None:
-    """`typed` is the command as the user gave it, and `run` as it is run in the copy."""
+    """Return a strace command for the failed state, or None if none was found.
+
+    `typed` is the command as the user gave it, and `run` is the command as it runs in the copy.
+    """
     lead = 'HOME="$PWD" strace -f' if home else "strace -f"
     if witness.state.has_losses and witness.fault.is_modelled:
         meaning = "A power cut cannot be staged so simply. This shows the calls in their order, and which are synced."
@@ -55,12 +62,14 @@ def reproduction(
 
 
 def _obstacle(clean_runs: CleanRuns) -> str | None:
+    """Return why a strace command cannot be tried here, or None if it can."""
     if clean_runs.recovery.refusals.confinement.needs_tracer:  # A process can have only one tracer.
         return "it could not be kept inside a sandbox on that machine"
     return None if shutil.which("strace") else "strace is not installed"
 
 
 def _injections(witness: Trial) -> Iterator[str]:
+    """Yield strace options that inject the fault at the next few calls after the crash point."""
     operations, point = witness.recording.history.operations, witness.state.point
     is_full = witness.fault is DiskFull
     if witness.locks or (witness.state.torn if is_full else not witness.fault.is_modelled):
@@ -80,7 +89,7 @@ def _injections(witness: Trial) -> Iterator[str]:
 
 
 def _paths(operation: Operation) -> str:
-    """strace matches a descriptor by its full path, and an argument as it is spelled."""
+    """Return strace's `-P` options for the file. strace matches descriptors by full path, and arguments as spelled."""
     name = operation.path.removeprefix("data/")
     full = f'-P "$PWD/{name}"' if re.fullmatch(r"[\w./ -]+", name) else f'-P "$PWD"/{shlex.quote(name)}'
     by_descriptor = operation.kind in (trace.WRITE, trace.TRUNCATE, trace.SYNC)
@@ -88,6 +97,7 @@ def _paths(operation: Operation) -> str:
 
 
 def _does_the_harm(script: str, witness: Trial, clean_runs: CleanRuns) -> bool:
+    """Run the strace command in the sandbox, and return whether the state that it leaves fails too."""
     recovery, past = clean_runs.recovery, witness.source.past
     with clean_runs.looking_at(clean_runs.start) as files:
         context = files.context
@@ -98,7 +108,7 @@ def _does_the_harm(script: str, witness: Trial, clean_runs: CleanRuns) -> bool:
             return False
     left = read_image(recovery.restorer.root, clean_runs.recorder.store, clean_runs.start.paths)
     recovery.restorer.image = None
-    if witness.rerun:  # judged as that run was, which fits only if it ended the same way
+    if witness.rerun:  # That run's rules apply only if this one ended in the same way.
         is_struck = bool(done.status) == bool(past.ran[-1].status) and not done.stderr.startswith(b"strace:")
     else:
         is_struck = left.key != clean_runs.first.end.key or bool(done.status != clean_runs.first.status)

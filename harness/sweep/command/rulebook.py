@@ -1,4 +1,4 @@
-"""Holds one state to the rules, in a sweep and in a replay alike."""
+"""Applies a command's rules to one state, in a sweep or in a replay."""
 
 import itertools
 import json
@@ -27,17 +27,18 @@ from harness.syntax.forms import Spec
 
 RULES = "rules.json"
 MOST_NAMED = 20
+"""The most files that one message names, so that it stays readable."""
 
 
 class Demands(Struct):
-    """Saved beside a state's `case.json`."""
+    """All that a state must meet. This is saved as `rules.json`, beside the state's `case.json`."""
 
     rules: list[AnyRule]
     again: Endings | None = None
 
 
 class Rulebook:
-    """From one state to the next, only the rules whose files have changed are asked again."""
+    """Checks states against rules. For each new state, only the rules whose files have changed are checked again."""
 
     def __init__(self, demands: Demands) -> None:
         self.demands = demands
@@ -49,6 +50,7 @@ class Rulebook:
         self._faults: dict[int, str] = {}
 
     def broken(self, files: Files) -> list[str]:
+        """Return messages that say which rules the files break."""
         rules, last, self._image = self.demands.rules, self._image, None
         due = set(range(len(rules)))
         if last and files.image and last.paths is files.image.paths:
@@ -64,11 +66,12 @@ class Rulebook:
         return [lead + _listed([fault for _, fault in group]) for lead, group in groups]
 
     def damaged(self, files: Files) -> list[str]:
+        """Return the paths of the rules that the files break."""
         self.broken(files)
         return [self.demands.rules[number].path for number in self._faults]
 
     def save(self, folder: Path) -> None:
-        # Not msgspec's encoder: a file's name need not be valid UTF-8.
+        # msgspec's encoder would reject a file name that is not valid UTF-8.
         (folder / RULES).write_text(json.dumps(msgspec.to_builtins(self.demands)) + "\n")
 
 
@@ -79,10 +82,12 @@ def _listed(faults: list[str]) -> str:
 
 @dataclass
 class RuleCheck:
+    """The last step of a command's recovery: it checks the rules, and with `--again` runs the command once more."""
+
     work: Sequence[Spec[Step]]
     usual: Rulebook
     of_other_runs: dict[Path, Rulebook] = field(default_factory=dict)
-    """For the states that a run of its own left, by that run's journal."""
+    """The rules for states that a further run of the command left, by the path of that run's journal."""
 
     @classmethod
     def saved_in(cls, folder: Path, work: Sequence[Spec[Step]]) -> "RuleCheck | None":

@@ -1,4 +1,8 @@
-"""What a state must hold. Rules are plain data, so a saved state is judged again by the very same ones."""
+"""Defines the rules that a command's crash states must meet.
+
+Rules are plain data, so that a saved state is judged again by the very same ones. Their tags are stored in
+`rules.json`.
+"""
 
 from typing import ClassVar
 
@@ -14,28 +18,31 @@ class Rule(Struct, tag=True):
     path: str
 
     lead: ClassVar[str] = ""
-    """What stands before the faults of this kind, once for all of them."""
+    """The words that open a message about rules of this kind. They appear once, however many such rules are broken."""
 
     def watched(self) -> list[str]:
-        """The paths that its answer depends on."""
+        """Return the paths whose contents decide whether the rule holds."""
         return [self.path]
 
     def fault(self, files: Files) -> str | None:
+        """Say how the files break the rule, or return None if they meet it."""
         raise NotImplementedError
 
 
 class Whole(Rule):
-    """The file holds one of its whole versions."""
+    """Requires that the file holds one of its whole versions."""
 
     lead = "neither old nor new: "
 
     marks: list[str]
+    """The fingerprints of the whole versions."""
     begins: tuple[int, str] | None = None
-    """Or it begins with so many bytes, which have this digest."""
+    """A length and a digest. A file that begins with those bytes also passes."""
     least: int = 0
-    """Or, where no two runs write the same, it is this long and not `never`."""
+    """The size from which a file that differs in every run also passes, unless its fingerprint is `never`."""
     never: str = ""
     aside: str = ""
+    """Words to add to the message when the rule is broken."""
 
     def fault(self, files: Files) -> str | None:
         held, mark = files.held(self.path), files.mark(self.path)
@@ -54,12 +61,12 @@ class Whole(Rule):
 
 
 class Symlink(Rule, tag="Link"):
-    """A link that is turned from one place to another leads, at every moment, to something whole."""
+    """Requires that a symlink which the command redirects always leads to whole files."""
 
     lead = Whole.lead
 
     places: dict[str, list[Whole]]
-    """By the link's mark: the files that it then leads to."""
+    """The rules for the files that the symlink leads to, by the fingerprint of the symlink."""
 
     def watched(self) -> list[str]:
         return [self.path, *(each.path for rules in self.places.values() for each in rules)]
@@ -71,13 +78,13 @@ class Symlink(Rule, tag="Link"):
 
 
 class Log(Rule):
-    """A text file that is only appended to keeps its lines, and is never left in mid-line between two writes."""
+    """Requires that a text file which is only appended to keeps its lines, and does not end in half a line."""
 
     size: int
     digest: str
-    """Of what it held at the start."""
+    """The digest of the file's content before the command ran."""
     halves: list[int]
-    """The lengths at which a write ended and a line did not."""
+    """The sizes of the file at which a write ended in the middle of a line."""
 
     def fault(self, files: Files) -> str | None:
         data = files.read(self.path)
@@ -89,10 +96,10 @@ class Log(Rule):
 
 
 class Database(Rule):
-    """After SQLite's recovery it is intact, as a transaction left it, with every row that it has before and after."""
+    """Requires that SQLite recovers the database to a committed state, with every row that the command keeps."""
 
     commits: list[str] | None
-    """None where no two runs write the same."""
+    """The digests of the committed states, or None if no two runs write the same rows."""
     kept: list[str] = []
     never: str = ""
     whose: str = "that it has before and after"
@@ -115,11 +122,11 @@ class Database(Rule):
 
 
 class Repository(Rule):
-    """Git finds no fault in it, and it has every ref that it has before and after."""
+    """Requires that git finds no fault in the repository, and that every ref which the command keeps is there."""
 
     changing: list[str]
     refs: dict[str, str | None]
-    """With its value, if the command leaves that alone."""
+    """The refs to keep. Each has its value, or None if the command changes that value."""
 
     def watched(self) -> list[str]:
         return self.changing
@@ -134,13 +141,13 @@ class Repository(Rule):
 
 
 class Moved(Rule):
-    """Content that the command takes elsewhere is at its old place, or whole at its new one."""
+    """Requires that content which the command moves is at its old place, or whole at its new one."""
 
     source: Whole | Database
     successors: list[Whole | Database]
     one_will_do: bool = False
     pieces: list[str] = []
-    """The digests of lines or rows, which may go one by one. Each is then in one of the files."""
+    """The digests of lines or rows that may move one by one. Each must then be in one of the files."""
 
     def watched(self) -> list[str]:
         return [path for each in (self.source, *self.successors) for path in each.watched()]
@@ -167,7 +174,7 @@ def _pieces(place: Whole | Database, files: Files) -> set[str]:
 
 
 class Done(Rule):
-    """The change is made."""
+    """Requires that a change was really made, for a run that exited with status 0 on a full disk."""
 
     lead = "it exited with status 0 on a full disk, but "
 

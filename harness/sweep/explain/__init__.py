@@ -1,1 +1,1 @@
-"""From failed states to findings: shrink, group, and name the cause."""
+"""Finds out why states failed: groups them, shrinks what they lost, and proves a cause by repairing it."""

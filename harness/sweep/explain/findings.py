@@ -1,4 +1,4 @@
-"""From tried states to the record: each cause is run again, saved, and told."""
+"""Confirms a cause by running one of its states again, and turns the cause into a finding and a failure."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,16 +13,20 @@ from harness.record.sweep import Finding, Kinship
 from harness.record.verdict import Verdict
 from harness.runtime.evidence import EvidenceFolder
 from harness.sweep import patterns
-from harness.sweep.explain.base import Cause
+from harness.sweep.explain.cause import Cause
 from harness.sweep.model.operations import shape, show
 from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.trials import Trial
 from harness.wording import plural, some
 
 _AROUND = 4
+"""How many operations a finding shows on each side of the crash. More would bury the one that matters."""
 _MOST_LOST = 12
+"""The most lost writes that a finding lists, so that it fits on a screen."""
 _MOST_WITNESSES = 3
+"""How many states of a cause are run again before its failure is called flaky. It is a chosen bound on the time."""
 _MOST_UNKNOWNS = 5
+"""The most distinct reasons for UNKNOWN states that are reported, so that they fit on a screen."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ def failure_of(confirmed: Confirmed, finding: Finding) -> Failure:
 
 
 def _around(trial: Trial, indexes: range) -> list[str]:
-    """Those that made points, and the syncs between them, whose absence or presence is the story."""
+    """Describe the first few operations among these indexes that made crash points, and the syncs between them."""
     operations, counted = trial.recording.history.operations, set(trial.survey.changes)
     found = []
     for index in indexes:
@@ -102,6 +106,7 @@ def _around(trial: Trial, indexes: range) -> list[str]:
 
 
 def flaky_failure(cause: Cause) -> Failure:
+    """Return the UNKNOWN for a cause whose states did not fail when they were run again."""
     trial = cause.trials[0]
     assert trial.outcome
     first = trial.outcome.failures[0]
@@ -113,6 +118,7 @@ def flaky_failure(cause: Cause) -> Failure:
 
 
 def unknown_failures(trials: list[Trial]) -> list[Failure]:
+    """Return one failure for each distinct reason why states could not be judged."""
     groups: dict[object, list[tuple[Trial, Failure]]] = defaultdict(list)
     for trial in trials:
         if trial.outcome and trial.verdict is Verdict.UNKNOWN:

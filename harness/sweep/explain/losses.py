@@ -1,4 +1,4 @@
-"""Why states failed in which a power cut had lost something."""
+"""Finds the causes of failed states in which a power cut lost some writes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from harness import trace
 from harness.sweep import patterns
-from harness.sweep.explain.base import Cause, Fails
+from harness.sweep.explain.cause import Cause, Fails
 from harness.sweep.explain.shrinking import LostEdit, Shrunk, smallest_loss
 from harness.sweep.model.history import State
 from harness.sweep.model.operations import Operation, shape
@@ -14,18 +14,21 @@ from harness.sweep.patterns import Pattern
 from harness.sweep.recover.trials import Trial
 
 _MOST_SHRUNK = 4
-"""For one fault and one failing line."""
+"""The most states that are shrunk for one fault and one failing line. It is a chosen bound on the time."""
 
 
 def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) -> Iterator[Cause]:
-    """Shrink one, and put down to the same cause every other that lost the same files."""
+    """Shrink one failed state, give its cause to every other state that lost the same files, and repeat.
+
+    A state that one of the causes in `windows` already explains is added to that cause.
+    """
     alike = {(each.state.image.key, each.line): cause for cause in windows for each in cause.trials}
     at_point = {
         (each.recording, each.state.point): cause for cause in windows for each in cause.trials if not each.state.torn
     }
     rest: dict[tuple[str, int | None, bool], list[Trial]] = defaultdict(list)
     for trial in sorted(trials, key=_plainest_first):
-        # One that a kill can leave as well, or that is bad before anything is lost, is no news.
+        # A state that a kill can leave too, or that fails even with nothing lost, has a cause already.
         state = trial.state
         known = alike.get((state.image.key, trial.line)) or alike.get((state.whole.key, trial.line))
         if known := known or at_point.get((trial.recording, state.point)):
@@ -34,7 +37,7 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
             rest[trial.state.fault, trial.line, bool(trial.after)].append(trial)
     of_data: list[tuple[Cause, set[str]]] = []
     for group in rest.values():
-        for earlier, spoilt in of_data:  # what a milder fault has shown already
+        for earlier, spoilt in of_data:  # A milder fault may have shown the same cause already.
             if group and earlier.witness.line == group[0].line:
                 earlier.trials += [each for each in group if spoilt <= _spoilt_files(each.state)]
                 group = _unexplained(group, earlier)
@@ -54,7 +57,10 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
 
 
 def _acknowledged_early(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int | None], Cause]) -> Cause | None:
-    """A write that was acknowledged before it began is missed in the same way whether it is torn, lost or not made."""
+    """Return the known cause if the one lost write was acknowledged before it began.
+
+    Such a write is missed in the same way whether it is torn, lost or never made.
+    """
     if lacks.names or len(lacks.edits) != 1:
         return None
     before = cause.witness.survey.keys.get(lacks.edits[0].index)
@@ -76,7 +82,7 @@ def _lost_files(state: State) -> set[str]:
 
 
 def _spoilt_files(state: State) -> set[str]:
-    """Those that have their name, and not their content."""
+    """Return the files that kept their name in the state, but lost some of their content."""
     pairs = state.whole.differences(state.image)
     return {shape(path) for path, was, now in pairs if was and now and was.node == now.node and was != now}
 

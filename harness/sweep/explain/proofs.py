@@ -1,4 +1,4 @@
-"""The causes that need no lost write, each named only when a repair of just that lets the recovery pass."""
+"""Proves the causes that involve no lost write. A cause is named only if repairing it lets the recovery pass."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from harness import trace
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep import patterns
 from harness.sweep.explain import repairs
-from harness.sweep.explain.damage import looks_like_lock
+from harness.sweep.explain.ranking import looks_like_lock
 from harness.sweep.model.history import State
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
@@ -16,10 +16,11 @@ from harness.sweep.patterns import Pattern
 from harness.sweep.recover.trials import Trial
 
 Passes = Callable[[Trial, State], bool]
-"""Runs the recovery on another state of the same recording. UNKNOWN is no proof."""
+"""Runs the recovery on a changed state of the trial's recording, and returns whether it passes. UNKNOWN does not."""
 
 _SWAP_FOLDERS = "a folder cannot be renamed over: swap the two with renameat2's RENAME_EXCHANGE, or turn a symlink"
 _MOST_SUSPECTS = 4
+"""The most files that are tested for one cause. It is a chosen bound, since each test runs the recovery."""
 
 
 class Proved(NamedTuple):
@@ -29,15 +30,17 @@ class Proved(NamedTuple):
 
 @dataclass(frozen=True)
 class Suspicion:
-    """A bad state, from the operation that made it so until the one that ends the harm."""
+    """A failed state, with what is needed to test each possible cause of its failure."""
 
     trial: Trial
     image: Image
-    """The state's own, less any harm that has a cause of its own."""
+    """The state's files, without any damage that another cause explains."""
     during: Sequence[Operation]
+    """The operations from this state up to the next state that passes."""
     closing: Image | None
     """The next state that passes."""
     survived: Sequence[Image]
+    """All the states of the recording that passed."""
     passes: Passes
 
     def prove(self) -> Proved | None:
@@ -60,11 +63,11 @@ class Suspicion:
         return image.key != self.image.key and self.passes(self.trial, self.trial.state._replace(image=image))
 
     def _is_cured_by_finishing(self, *paths: str) -> bool:
-        """As if the change to these files had been one step."""
+        """Return whether the recovery passes once these files are as in the next state that passes."""
         return bool(self.closing and self._is_cured_by(repairs.as_in(self.closing, self.image, paths)))
 
     def _suspects(self, paths: set[str]) -> list[str]:
-        """The one that the last operation touched comes first."""
+        """Return the few paths to test, starting with the one that the last operation touched."""
         ranked = sorted(repairs.topmost(paths), key=lambda path: not repairs.is_within(self._opener.subject, path))
         return ranked[:_MOST_SUSPECTS]
 
@@ -72,8 +75,9 @@ class Suspicion:
         return {path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path)}
 
     def _lock(self) -> Iterator[Proved]:
+        """Test whether removing a lock file makes the recovery pass."""
         end, was_killed = self.trial.survey.end, any(each.status is None for each in self.trial.recording.past.ran)
-        # What a finished run leaves, such as yarn.lock, is data.
+        # A file that a finished run leaves behind, such as yarn.lock, is data and no lock.
         held = {path for path in self._new_paths() if looks_like_lock(path) and (was_killed or not end.get(path))}
         locks = self._suspects(held)
         for group in [*([lock] for lock in locks), *([locks] if len(locks) > 1 else [])]:
@@ -85,6 +89,7 @@ class Suspicion:
                 yield Proved(patterns.OWNERLESS_LOCK if is_ownerless else patterns.STALE_LOCK, group)
 
     def _early_ack(self) -> Iterator[Proved]:
+        """Test whether the recovery passes if the work had not yet printed its latest output."""
         trial, state = self.trial, self.trial.state
         earlier = trial.operation.seen if trial.operation else trial.recording.past.setup_end
         is_possible = earlier < state.seen and not state.torn and self.during
@@ -96,14 +101,17 @@ class Suspicion:
         return self.trial.recording.history.store.read(entry.content.blocks.get(0))[:100] if entry else b""
 
     def _database_of(self, path: str) -> str | None:
-        """The SQLite database that this is the journal of."""
+        """Return the SQLite database whose journal, WAL or shared memory file this is, or None."""
         bases = (path.removesuffix(suffix) for suffix in SQLITE_COMPANIONS if path.endswith(suffix))
         return next(
             (base for base in bases if self._header(self.trial.survey.end, base).startswith(SQLITE_MAGIC)), None
         )
 
     def _transactions(self) -> Iterator[Proved]:
-        """SQLite commits by removing, emptying or blanking its journal, or by a write to its WAL."""
+        """Test whether the state lies between two SQLite transactions that belong together.
+
+        SQLite commits by removing, emptying or blanking its journal, or by a write to its WAL.
+        """
         opener, database = self._opener, self._database_of(self._opener.path)
         commits = opener.kind in (trace.REMOVE, trace.TRUNCATE) or (
             opener.kind == trace.WRITE and (opener.path.endswith("-wal") or opener.number == 0)
@@ -112,10 +120,11 @@ class Suspicion:
             return
         if self._is_cured_by_finishing(database, *(database + suffix for suffix in SQLITE_COMPANIONS)):
             old, new = self._header(self._start, database), self._header(self.trial.survey.end, database)
-            schema_changes = old[40:44] != new[40:44]  # the header counts the changes of the schema there
+            schema_changes = old[40:44] != new[40:44]  # These bytes of the header count the changes to the schema.
             yield Proved(patterns.HALF_MIGRATED if schema_changes else patterns.BETWEEN_COMMITS, [database])
 
     def _rewrite(self) -> Iterator[Proved]:
+        """Test whether the cause is a file that was changed in place and is only partly written."""
         opener, state, path = self._opener, self.trial.state, self._opener.path
         own = [each for each in self.during if each.path == path and each.kind in trace.CONTENT_CHANGES]
         is_database = self._database_of(path) or self._header(self._start, path).startswith(SQLITE_MAGIC)
@@ -139,12 +148,14 @@ class Suspicion:
             yield Proved(patterns.IN_PLACE, [path])
 
     def _early_rename(self) -> Iterator[Proved]:
+        """Test whether the cause is a file that was renamed into place before it was written."""
         opener = self._opener
         is_written_after = any(each.kind == trace.WRITE and each.path == opener.other for each in self.during)
         if opener.flags & trace.STILL_OPEN and is_written_after and self._is_cured_by_finishing(opener.other):
             yield Proved(patterns.RENAMED_EARLY, [opener.other])
 
     def _absence(self) -> Iterator[Proved]:
+        """Test whether the cause is a file that was removed before its replacement was ready."""
         opener, path, end = self._opener, self._opener.path, self.trial.survey.end
         if opener.kind not in (trace.REMOVE, trace.RENAME, trace.TRUNCATE) or self._database_of(path):
             return
@@ -163,16 +174,17 @@ class Suspicion:
             yield from [Proved(patterns.EARLY_DELETE, [path])] if self._is_cured_by(put_back) else []
 
     def _leftover(self) -> Iterator[Proved]:
+        """Test whether removing an unfinished new file makes the recovery pass."""
         assert self.closing
         for path in self._suspects({each for each in self._new_paths() if not self._database_of(each)}):
-            # A file that stays, and that is the same once the harm has ended, is a step of the work and no leftover.
+            # A file that is the same in the next passing state is finished, so it is no leftover.
             is_unfinished = any(repairs.is_within(each, path) for each in self.image.changed(self.closing))
             if is_unfinished and self._is_cured_by(repairs.without(self.image, [path])):
                 yield Proved(patterns.HALF_BUILT if self.closing.get(path) else patterns.LEFT_BEHIND, [path])
 
 
 def deleted_too_early(trial: Trial, passes: Passes) -> list[str]:
-    """For a state that lost writes: the files whose removal came through, and which would have saved it."""
+    """Return the files whose removal reached the disk, if putting them back makes a state that lost writes pass."""
     start, state = trial.recording.history.start, trial.state
     removals = {each.path for each in trial.recording.history.operations[: state.point] if each.kind == trace.REMOVE}
     gone = [
@@ -189,7 +201,10 @@ def deleted_too_early(trial: Trial, passes: Passes) -> list[str]:
 
 
 def fix_after_error(trial: Trial, usual: str | None, passes: Passes) -> str | None:
-    """For a run that met an error. One that reported it does not need telling to check for errors."""
+    """Return the advice for a run that met an injected error.
+
+    A program that exited with an error status has noticed the error, so it gets the fix that a repair proves, or none.
+    """
     history, ran, state = trial.source.history, trial.source.past.ran, trial.state
     if not (ran and ran[-1].status):
         return usual

@@ -1,10 +1,11 @@
-"""Changes to a state that undo one suspected cause. If the recovery then passes, that cause is proved."""
+"""Edits a state to undo one suspected cause. If the recovery then passes, that cause is proved."""
 
 from collections.abc import Iterable
 
 from harness.sweep.model.image import Image
 
 _NEW_NODES = -(1 << 32)
+"""Inode numbers for restored files count down from here, far from any number that the model uses."""
 
 
 def is_within(path: str, top: str) -> bool:
@@ -26,7 +27,7 @@ def without(image: Image, tops: Iterable[str]) -> Image:
 
 
 def as_in(other: Image, image: Image, paths: Iterable[str]) -> Image:
-    """`image`, with just these paths as they are in `other`."""
+    """Return `image` with these paths, and only these, as they are in `other`."""
     for path in sorted(paths):
         entry, present = other.get(path), image.get(path)
         if not (entry and entry.is_folder and present and present.is_folder):
@@ -37,12 +38,13 @@ def as_in(other: Image, image: Image, paths: Iterable[str]) -> Image:
         for parent in ("/".join(parts[:depth]) for depth in range(1, len(parts))):
             if not ((folder := image.get(parent)) and folder.is_folder):
                 image = image.put(parent, other.get(parent))
-        # Under its old number it would be a hard link to wherever that file has gone since.
+        # With its old inode number, the file would be a hard link to wherever the original has moved.
         image = image.put(path, entry._replace(node=_NEW_NODES - image.paths.numbers[path]))
     return image
 
 
 def topmost(paths: Iterable[str]) -> list[str]:
+    """Return the paths whose parent folder is not among them."""
     given = set(paths)
     return sorted(path for path in given if path.rpartition("/")[0] not in given)
 

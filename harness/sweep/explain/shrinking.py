@@ -1,4 +1,4 @@
-"""Shrinks a power cut to the least loss that still fails, and to the plainest kind of loss."""
+"""Shrinks a failed power cut to the smallest and simplest loss that still fails."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
@@ -17,35 +17,38 @@ T = TypeVar("T")
 
 
 class LostEdit(NamedTuple):
-    """A change to a file's content that did not land, or not all of it."""
+    """A change to a file's content that did not reach the disk, or reached it only in part."""
 
     index: int  # type: ignore[assignment]
     in_part: bool = False
-    """Some of its data is there."""
+    """Whether some of the data did reach the disk."""
     as_zeros: bool = False
-    """The file has grown for it all the same."""
+    """Whether the file grew although the data is missing, so that it holds zeros there."""
     overtaken: bool = False
-    """A later change to the same file is there."""
+    """Whether a later change to the same file did reach the disk."""
 
 
 @dataclass(frozen=True)
 class Shrunk:
     state: State
     names: tuple[int, ...] = ()
-    """The lost changes to names that matter."""
+    """The indexes of the lost changes to folders that are needed for the failure."""
     edits: tuple[LostEdit, ...] = ()
     needs_reordered_names: bool = False
-    """It does not fail where a folder's changes land in order."""
+    """Whether the failure needs a folder's changes to reach the disk out of order."""
 
 
 def smallest_loss(history: History, state: State, fails: Callable[[State], bool]) -> Shrunk:
-    """Nothing is lost in the answer if the state fails even so, or if the model cannot say what it lacks."""
+    """Return the smallest part of the state's loss that still makes the recovery fail.
+
+    The result lists no loss if the state also fails with nothing lost, or if the model cannot say what the state lacks.
+    """
     if fails(whole := state._replace(image=state.whole, cut=None, lost_names=())):
         return Shrunk(whole)
     model = history.model(state.point)
     if state.cut and state.cut[1]:
         return Shrunk(state, edits=(LostEdit(state.cut[0]),))
-    if state.cut:  # a synchronous write was under way
+    if state.cut:  # A synchronous write was under way.
         write = history.operations[state.point]
         model.apply(state.point, write._replace(flags=write.flags & ~trace.DURABLE))
     losses = losses_in(state.image, model, history.store) if state.is_real else _lost_in(state, model)
@@ -92,7 +95,10 @@ class _Shrinker:
         return self._known[candidate.image.key]
 
     def _plainest(self, node: Node, names: list[int], contents: Mapping[Node, Content]) -> Content:
-        """An earlier version of the file, as late a one as can be; or else the fewest writes out of their turn."""
+        """Return the simplest content of the file that still fails.
+
+        That is the latest earlier version that fails, or else the content with the fewest writes missing out of order.
+        """
 
         def fails(content: Content) -> bool:
             return self._fails_with(names, {**contents, node: content})
@@ -136,12 +142,16 @@ class _Shrinker:
 
 
 def _same(one: Content, other: Content, start: int, end: int, store: Store) -> bool:
-    """In that range, reading zeros past either's end."""
+    """Return whether two contents are equal in a range of bytes, reading zeros past the end of either."""
     return store.graft(one._replace(size=max(one.size, end)), other, start, end).weight == one.weight
 
 
 def _fewest(items: list[T], still_fails: Callable[[list[T]], bool]) -> list[T]:
-    """Spare all of them, then half, then a quarter, and so on down to each one. The later ones are kept longest."""
+    """Return a minimal list of items that still fails, by delta debugging.
+
+    It tries to drop all items, then each half, each quarter, and so on down to single items. Earlier items are dropped
+    first.
+    """
     size = len(items)
     while size and items:
         for spared in [set(items[at : at + size]) for at in range(0, len(items), size)]:

@@ -1,1 +1,1 @@
-"""Putting each state back and running the recovery on it."""
+"""Restores crash states in the sandbox, and runs the recovery on them."""

@@ -1,4 +1,7 @@
-"""What the work wrote outside the sandbox is never put back, so a recovery that reads it has seen no crash state."""
+"""Notices a recovery that reads what the work wrote outside the sandbox.
+
+Such files are never restored, so that recovery has not seen a real crash state.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,12 +13,12 @@ from harness.record.sweep import SweepResult
 from harness.wording import some
 
 _FONT_CACHE = ".*/cache/fontconfig/"
-"""Any program with a window fills it the first time, and none keeps data there."""
+"""The font cache is exempt: every program with a window fills it on its first start, and none keeps data there."""
 
 
 @contextmanager
 def forbid_reading(written: Sequence[str], ignored: Sequence[str], swept: SweepResult) -> Iterator[None]:
-    """UNKNOWN if one of these is read meanwhile. Watching them covers every state and check, and slows none."""
+    """Watch the written paths during the block, and raise UNKNOWN at its end if one was read."""
     paths = [path for path in written if not any(re.match(each, path, re.DOTALL) for each in [*ignored, _FONT_CACHE])]
     if not paths:
         yield

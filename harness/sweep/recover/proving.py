@@ -17,7 +17,10 @@ from harness.wording import some
 
 
 def prove(recovery: Recovery, work: Recording, end: Image) -> str:
-    """As in a plain run, files are emptied, and those that are empty already are removed."""
+    """Do the work of `--prove`, and return a note that says which check noticed the damage.
+
+    As in a plain run, the files that the work changed are emptied, and those that are empty already are removed.
+    """
     wreck, destroyed = end, []
     for number, path in enumerate(sorted(work.history.start.changed(end))):
         if (entry := end.get(path)) and entry.is_file:
@@ -30,7 +33,7 @@ def prove(recovery: Recovery, work: Recording, end: Image) -> str:
 
 
 def require_check_can_fail(check: Recovery, work: Recording, found: Survey, store: FileStore) -> None:
-    """A check that holds whatever became of the files that the work changed proves nothing about them."""
+    """Raise UNKNOWN if `--check` still passes when the work's files are emptied, filled with garbage, or deleted."""
     changed = {
         path for each in work.history.operations if each.kind != trace.SYNC for path in (each.path, each.subject)
     }

@@ -41,27 +41,31 @@ class Outcome:
 
     @property
     def line(self) -> int | None:
-        """Of the first failure."""
+        """Return the line in the scenario of the first failure that decides the verdict."""
         return next((each.line for each in self.failures if each.verdict is self.verdict), None)
 
 
 @dataclass
 class Recovery:
     blueprint: Blueprint
-    """Each worker has its own scratch folder in it, as it has its own restorer."""
+    """What the context of each recovery is built from. Each worker has a copy with its own scratch folder."""
     crash: Place
     steps: Sequence[Spec[Step]]
     restorer: Restorer
     versions: Versions
     refusals: Refusals
     final_check: Callable[[RunContext, Restorer, Past], None] | None = None
-    """With no scenario: what judges the state, after the steps."""
+    """Judges the state after the steps have run. A command's rules go here."""
     final_check_launches: bool = False
+    """Whether the final check starts the app, so that a context cannot be reused."""
     _standing: "_Standing | None" = field(default=None, init=False)
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
-        """Meanwhile, a recovery that only looks is not put together again for each state."""
+        """During the block, reuse one context for consecutive states, if the recovery only consists of checks.
+
+        That saves about half a millisecond for each state, which is up to a fifth of a sweep whose checks are built in.
+        """
         app = self.blueprint.app
         with ExitStack() as stack:
             if not self.final_check_launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
@@ -72,6 +76,7 @@ class Recovery:
                 self._standing = None
 
     def run(self, image: Image, past: Past, seen: int) -> Outcome:
+        """Restore the image and run the recovery, as if the work had printed its output up to position `seen`."""
         if past.strangers:
             return self.show(self.quiet(), image, past, seen)
         if self._standing:
@@ -96,12 +101,13 @@ class Recovery:
     def record(
         self, image: Image, past: Past, seen: int, recorder: Recorder, journal: Path | None = None
     ) -> tuple[Outcome, Recording]:
+        """Run the recovery under the tracer, and return its recording too."""
         with self._context(self.quiet(), image, past, seen, journal) as context:
             take = recorder.begin(context, image)
             return self._perform(take.context, past), take.end()
 
     def show(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
-        """As `run`, with its steps and its evidence kept where this changed copy of `quiet()` says."""
+        """Run the recovery as `run` does, but keep its steps and evidence in the blueprint's result and folder."""
         if past.strangers:
             return self._show_among_strangers(blueprint, image, past, seen)
         with self._context(blueprint, image, past, seen) as context:
@@ -115,7 +121,7 @@ class Recovery:
             return Behaviour.of_failures(self.show(self.quiet(), image, past, seen).failures, [])
 
         confinement = self.refusals.confinement
-        confinement.take_refused()  # Those of earlier runs say nothing about this one.
+        confinement.take_refused()  # Forget what earlier runs were refused.
         with confinement.listing_refusals():
             outcome = self.show(blueprint, image, past, seen)
         if outcome.failures:
@@ -126,6 +132,8 @@ class Recovery:
         return outcome
 
     def _show_among_strangers(self, blueprint: Blueprint, image: Image, past: Past, seen: int) -> Outcome:
+        """Run the recovery in a child process, in a pid namespace where unrelated processes have the work's pids."""
+
         def show() -> tuple[Outcome, ScenarioResult]:
             return self.show(blueprint, image, replace(past, strangers=()), seen), blueprint.result
 
@@ -133,15 +141,17 @@ class Recovery:
         try:
             outcome, result = host.run_among_strangers(past.strangers, show)
         finally:
-            self.restorer.image = None  # a copy of it has heard what changed
+            self.restorer.image = None  # Only the forked copy of the restorer knows what the recovery changed.
         for name in result.__struct_fields__:
             setattr(blueprint.result, name, getattr(result, name))
         return outcome
 
     def quiet(self) -> Blueprint:
+        """Return a blueprint for a recovery that shows no progress and keeps no files."""
         return unreported(self.blueprint, Mode(is_one_of_many=True, versions=self))
 
     def strays(self, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
+        """Answer `old_or_new`: return how many files match, and what is wrong with each that is neither old nor new."""
         return self.versions.judge(self.restorer, wanted)
 
     @contextmanager
@@ -161,7 +171,7 @@ class Recovery:
             if self.final_check:
                 self.final_check(context, self.restorer, past)
         judged = replace(coverage)
-        coverage.unjudged_crash = None  # that is judged over all states together
+        coverage.unjudged_crash = None  # Whether a check followed the crash is decided over all states together.
         conclude(context)
         if keeps_evidence:
             gather_evidence(context)
@@ -171,7 +181,7 @@ class Recovery:
 
 @dataclass
 class _Standing:
-    """A run that stays open while the past and the output so far are the same."""
+    """A context that is reused for as long as the states have the same past and have seen the same output."""
 
     stack: ExitStack
     context: RunContext | None = None

@@ -1,4 +1,7 @@
-"""After a power cut the machine has restarted, so the pid in a lock file may belong to any other process."""
+"""Makes the states in which the pid in a lock file belongs to an unrelated process, as it can after a restart.
+
+Messages call such a process a stranger.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,13 +20,18 @@ from harness.sweep.recover.trials import Trial
 from harness.wording import some
 
 _LARGEST_LOCK = 1024
+"""The size in bytes up to which a file is searched for pids. A lock file holds only a line or two."""
 _NUMBER = re.compile(rb"(?<![0-9a-f])[1-9][0-9]{0,6}(?![0-9a-f])|(?<=pid)[1-9][0-9]{0,6}")
-"""Not from the middle of a hash."""
+"""Matches a number that could be a pid, but not digits in the middle of a hexadecimal hash."""
 _MOST_STATES = 20
+"""A chosen bound, since each of these states needs a new pid namespace. The result says if there were more."""
 
 
 def with_reused_pids(trials: list[Trial], store: Store, swept: SweepResult) -> list[Trial]:
-    """For each set of small files or names that hold a pid of the work: a state that passed, with that pid taken."""
+    """Return copies of passed states whose files hold a pid of the work, to be tried again with that pid taken.
+
+    There is one copy for each distinct set of such files, and none unless the sweep includes a power cut.
+    """
     fault = next((name for name in swept.faults if Power in fault_named(name).with_milder()), None)
     trials = [
         trial for trial in trials if trial.fault.is_modelled and not trial.after and trial.verdict is Verdict.PASS
@@ -45,11 +53,11 @@ def with_reused_pids(trials: list[Trial], store: Store, swept: SweepResult) -> l
     if latest and not host.can_place_strangers():
         names = sorted({show(path) for held in latest for path, _ in held})
         swept.untried.append(
-            f"a live stranger behind the pid in {some(names, 2)} (that needs root and a pid namespace)"
+            f"another process having the pid in {some(names, 2)} (that needs root and a pid namespace)"
         )
         return []
     if len(latest) > _MOST_STATES:
-        swept.untried.append(f"a live stranger behind a pid in more than {_MOST_STATES} states")
+        swept.untried.append(f"another process having a stored pid, beyond the first {_MOST_STATES} such states")
     return [
         replace(
             trial,
@@ -63,7 +71,7 @@ def with_reused_pids(trials: list[Trial], store: Store, swept: SweepResult) -> l
 
 
 def _numbers(path: str, entry: Entry, store: Store) -> Iterator[bytes]:
-    """In its name, its link's target, or its content."""
+    """Yield the possible pids in a file's name, in its symlink target, and in its content if the file is small."""
     text = f"{path.rpartition('/')[2]} {entry.target}".encode(errors="replace")
     if entry.content.size <= _LARGEST_LOCK:
         text += b" " + store.read(entry.content.blocks.get(0))

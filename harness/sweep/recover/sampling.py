@@ -14,7 +14,11 @@ T = TypeVar("T")
 
 
 def sample(trials: list[Trial], limit: int, draw: random.Random) -> list[Trial]:
-    """The first; then those where bugs show, up to three quarters; then each kind in turn. The order is kept."""
+    """Choose `limit` states, and return them in their original order.
+
+    The first state is always chosen. Up to three quarters of the rest come from the moments at which most bugs show,
+    and the others from each kind of state in turn.
+    """
     if len(trials) <= limit:
         return trials
     others = trials[1:]
@@ -26,12 +30,12 @@ def sample(trials: list[Trial], limit: int, draw: random.Random) -> list[Trial]:
 
 
 def riskiest_first(trials: list[Trial], draw: random.Random) -> list[Trial]:
-    """All of them, so that wherever they are cut off, those before make a sample. `first_of_each_fault` lead."""
+    """Order the states so that those before any cut-off make a good sample. One state of each fault comes first."""
     urgent = _at_risky_moments(trials, draw)
     taken = set(urgent)
     rest = _rare_first([trial for trial in trials if trial not in taken], draw)
     ranked = _in_turn([urgent[::3], urgent[1::3], urgent[2::3], rest])
-    # Those for which the work ran again are few, and were dear.
+    # States that needed another run of the work are few and were slow to make, so every second place is theirs.
     ranked = _in_turn([[trial for trial in ranked if bool(trial.rerun) is ran_again] for ran_again in (False, True)])
     return list(dict.fromkeys([*trials[:1], *first_of_each_fault([*trials[:1], *ranked]), *ranked]))
 
@@ -59,7 +63,7 @@ def _at_risky_moments(trials: list[Trial], draw: random.Random) -> list[Trial]:
 
 
 def _on(occasion: Occasion, trials: list[Trial], draw: random.Random) -> list[Trial]:
-    """Each such point in turn, and points that follow different operations before more of the same."""
+    """Order the states that lie at this kind of moment, so that the first few cover many points and operations."""
     by_point: dict[object, list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.state.occasion & occasion:
@@ -67,13 +71,14 @@ def _on(occasion: Occasion, trials: list[Trial], draw: random.Random) -> list[Tr
     kinds: dict[object, list[list[Trial]]] = defaultdict(list)
     for group in draw.sample(list(by_point.values()), len(by_point)):
         draw.shuffle(group)
-        if occasion is Occasion.AFTER_OUTPUT:  # a broken promise shows best where the most is lost
+        if occasion is Occasion.AFTER_OUTPUT:  # Lost acknowledged data shows best where the most is lost.
             group.sort(key=lambda trial: (not trial.state.loses_all, trial.state.has_losses))
         kinds[_kind(group[0]), shape((group[0].operation or Operation("")).subject)].append(group)
     return _in_turn(_in_turn(list(kinds.values())))
 
 
 def _rare_first(trials: list[Trial], draw: random.Random) -> list[Trial]:
+    """Order the states so that each kind comes up in turn, starting with the rarest kind."""
     kinds: dict[object, list[Trial]] = defaultdict(list)
     for trial in trials:
         state, operation = trial.state, trial.operation or Operation("")
@@ -95,6 +100,6 @@ def _kind(trial: Trial) -> str:
 
 
 def _in_turn(groups: list[list[T]]) -> list[T]:
-    """The first of each, then the second of each, and so on."""
+    """Interleave the groups: take the first item of each, then the second of each, and so on."""
     turns = ((turn, item) for group in groups for turn, item in enumerate(group))
     return [item for _, item in sorted(turns, key=itemgetter(0))]

@@ -1,4 +1,4 @@
-"""A saved crash state: all that it takes to run the recovery on it again, later and elsewhere.
+"""Saves and loads a crash state, with all that is needed to run the recovery on it again, later and elsewhere.
 
 The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times, links,
 owners and attributes are in `case.json`, because archives and CI artifacts lose them.
@@ -50,7 +50,7 @@ class SavedEntry(Struct):
     mtime_ns: int
     target: str = ""
     owner: tuple[int, int] | None = None
-    """User and group; None for whoever runs the harness."""
+    """The user id and group id, or None for the user who runs the harness."""
     attributes: dict[str, bytes] = {}
 
 
@@ -59,7 +59,8 @@ class SavedProcess(Struct):
     name: str | None
     argv: list[str]
     start: int
-    """How many lines of `output.jsonl` came before it; -1 if it began after the crash."""
+    """The number of lines of `output.jsonl` that came before the process started, or -1 if it started after the crash.
+    """
     status: int | None
 
 
@@ -69,28 +70,28 @@ class Case(Struct, kw_only=True):
     fault: str
     moment: str
     root: str
-    """The sandbox's path, which files may hold."""
+    """The sandbox's path. A replay needs the same one, because files may hold it."""
     file: str
     here: str
     scenario: str | dict[str, Any]
-    """Its text, or its content where it had no file."""
+    """The scenario's text, or its data if it came from no file."""
     vars: dict[str, str] = {}
-    """From `--var` and the matrix."""
+    """The variables that `--var` and the matrix gave."""
     check: str | None = None
     values: dict[str, str | int] = {}
-    """Ports, and what the work's markers defined."""
+    """The port numbers, and the variables that the work's markers defined."""
     seed: int = 0
     setup_end: int = 0
     processes: list[SavedProcess] = []
     names: list[SavedEntry] = []
     snapshots: dict[str, dict[str, tuple[int, str | None]]] = {}
-    """For `unchanged`: each file's size and digest."""
+    """The size and digest of each file in each snapshot, which `unchanged` needs."""
     versions: _Listed = {}
-    """For `old_or_new`: each allowed type, size, digest and link target."""
+    """The type, size, digest and link target of each version that `old_or_new` allows."""
     linked_versions: _Listed = {}
-    """The same for the paths that lead through a link."""
+    """The allowed versions of the paths that go through a symlink."""
     strangers: list[int] = []
-    """The pids of the work that other users' processes hold."""
+    """The pids of the work that unrelated processes must have during the recovery."""
     secrets: list[str] = []
     """The secrets that the output and the values hold, so that a replay can mask them in its own reports."""
 
@@ -108,7 +109,7 @@ def save(
     with output_of(past, context) as journal, (folder / OUTPUT).open("w") as file:
         for frame in journal.frames(0, state.seen):
             data = _as_bytes(without_environment(_as_text(frame.data)))
-            text = data.decode("latin-1")  # a character for each byte
+            text = data.decode("latin-1")  # Latin-1 gives one character for each byte.
             file.write(json.dumps([frame.source, frame.stream, text, round(frame.time, 6)]) + "\n")
             ends.append(frame.end)
             printed += data
@@ -158,11 +159,12 @@ def save(
         strangers=list(past.strangers),
         secrets=masker.found_in(f"{_as_text(bytes(printed))} {values}"),
     )
-    # Not msgspec's encoder: a file's name need not be valid UTF-8.
+    # msgspec's encoder would reject a file name that is not valid UTF-8.
     (folder / CASE).write_text(json.dumps(msgspec.to_builtins(case), indent=1) + "\n")
 
 
 def _with_names_for_values(text: str, names: set[str]) -> str:
+    """Replace the values of these environment variables with placeholders that name them."""
     for name in sorted(names, key=lambda name: -len(os.environ.get(name, ""))):
         if len(value := os.environ.get(name, "")) >= SHORTEST_SECRET:
             text = text.replace(value, f"\0${name}\0")
@@ -189,6 +191,7 @@ def _listed(versions: Allowed) -> _Listed:
 
 
 def _plain(node: Node) -> Any:
+    """Convert a parsed scenario to plain dictionaries, lists and strings."""
     if isinstance(node, Pairs):
         return {key.text: _plain(value) for key, value in node.pairs}
     if isinstance(node, Items):

@@ -1,4 +1,4 @@
-"""One sweep's states, split between the jobs of a CI matrix. Each job records the work for itself."""
+"""Splits one sweep's states between the jobs of a CI matrix. Each job records the work for itself."""
 
 import hashlib
 from bisect import bisect_left
@@ -14,12 +14,14 @@ from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.workers import Workers
 
 _MOST_BORROWED = 500
+"""The most states that are borrowed to name a cause. It is a chosen bound on a shard's extra time."""
 
 
 def take(trials: list[Trial], part: SweepPart, seed: int) -> tuple[list[Trial], list[Trial]]:
-    """Of each fault's states, a run of neighbours; and those of the rest that can be tried as they are.
+    """Return this shard's states, and the other shards' states that it can borrow without running the work again.
 
-    `part` gets the digests by which shards know that they fit together.
+    A shard gets one stretch of neighbouring states from each fault. The digests that are stored in `part` let a merge
+    check that all shards had the same plan.
     """
     by_fault: dict[str, list[Trial]] = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.state.point):
@@ -31,18 +33,18 @@ def take(trials: list[Trial], part: SweepPart, seed: int) -> tuple[list[Trial], 
         mine.update(group[len(group) * (part.index - 1) // part.count : len(group) * part.index // part.count])
     part.plan, part.order = _digest(plan), _order(trials)
     others = [trial for trial in trials if trial not in mine and trial.fault.is_modelled]
-    # With neither, it would judge nothing.
+    # A shard with no state of its own and none to borrow takes the first, so that it judges something.
     return [trial for trial in trials if trial in mine] or ([] if others else trials[:1]), others
 
 
 def _describe(trial: Trial) -> object:
-    """Without names and sizes, which may hold a pid or the time."""
+    """Describe a state for the digest of the plan. Names and sizes are left out, as they may hold a pid or the time."""
     state = trial.state
     return state.fault, state.point, trial.operation and trial.operation.kind, bool(state.torn), state.has_losses
 
 
 def _order(trials: list[Trial]) -> dict[str, str]:
-    """Work that takes its files in another order may have the same plan. Temporary names are left out."""
+    """Return a digest of when each lasting file changes, to notice runs that handle their files in another order."""
     points: dict[str, set[int]] = defaultdict(set)
     for trial in trials:
         path = trial.operation.subject if trial.operation else ""
@@ -56,7 +58,7 @@ def _digest(value: object) -> str:
 
 
 def borrow(own: Sequence[Trial], others: Sequence[Trial], workers: Workers, coverage: Coverage) -> None:
-    """Tries other shards' states where this one's verdict needs them. They are not counted here."""
+    """Try other shards' states where this shard needs them to reach its verdict. They are not counted as its own."""
     if failed := sorted(trial.state.point for trial in own if trial.verdict is Verdict.FAIL):
         # A cause is named from the states around those that fail.
         nearest = set(nsmallest(_MOST_BORROWED, others, key=lambda trial: _distance(trial, failed)))
@@ -72,6 +74,7 @@ def borrow(own: Sequence[Trial], others: Sequence[Trial], workers: Workers, cove
 
 
 def _distance(trial: Trial, points: list[int]) -> tuple[bool, int]:
+    """Return a sort key that puts states with no losses first, and then those nearest to one of the points."""
     point = trial.state.point
     at = bisect_left(points, point)
     return trial.state.has_losses, min(abs(point - each) for each in points[max(at - 1, 0) : at + 1])

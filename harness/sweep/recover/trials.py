@@ -1,4 +1,4 @@
-"""A state, where it came from, and how its recovery went."""
+"""Defines a trial: one crash state, the recording that it came from, and the outcome of its recovery."""
 
 from dataclasses import dataclass
 
@@ -23,16 +23,16 @@ class Trial:
     survey: Survey
     state: State
     after: "Trial | None" = None
-    """At depth 2: the state whose recovery this one interrupts."""
+    """The state whose recovery was crashed to give this one. It is set only with `depth: 2`."""
     rerun: Recording | None = None
-    """Where the work ran again: the run that left the state, which is then the end of that run."""
+    """The further run of the work that ended in this state, for a fault that needs one."""
     outcome: Outcome | None = None
     locks: tuple[str, ...] = ()
-    """The paths that hold a pid which a stranger has by now. The state passed without that."""
+    """The files that hold a pid which an unrelated process has taken. The same state passed with the pid free."""
 
     @property
     def pattern(self) -> Pattern | None:
-        """The cause of its failure, if there can be only one."""
+        """Return the cause of a failure in this state, if only one cause is possible."""
         return REUSED_PID if self.locks else self.fault.pattern
 
     @property
@@ -49,11 +49,12 @@ class Trial:
 
     @property
     def source(self) -> Recording:
+        """Return the run whose output and processes the recovery inherits."""
         return self.rerun or self.recording
 
     @property
     def operation(self) -> Operation | None:
-        """The one that was cut short or refused, or else the last one made."""
+        """Return the operation that the fault cut short or refused, or else the last one before the crash."""
         state, operations = self.state, self.recording.history.operations
         if state.torn or not self.fault.is_modelled:
             return operations[state.point]
@@ -75,9 +76,9 @@ class Trial:
             moment = self.fault.moment(self.state, self.operation)
         elif self.state.torn:
             moment = f"{plural(self.state.torn, 'byte')} into {self.operation}"
+        elif self.operation:
+            moment = f"after {self.operation}" if self.after else f"{lead}{self.operation}"
         else:
-            moment = (
-                f"{'after ' if self.after else lead}{self.operation}" if self.operation else "before the first change"
-            )
+            moment = "before the first change"
         moment += ", and a stranger has the pid" if self.locks else ""
         return f"{self.after._when(lead)}, and in the recovery {moment}" if self.after else moment

@@ -1,4 +1,4 @@
-"""Work that runs again may write other bytes, such as the time. `old_or_new` must not take those for damage."""
+"""Adjusts what `old_or_new` allows when the work ran more than once, since each run may write other bytes."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ VersionsOf = Callable[[Recording, Survey], Versions]
 
 
 def doubt_varying_files(versions: Versions, trials: Sequence[Trial], rerun: Rerun, versions_of: VersionsOf) -> None:
-    """Where a run with an error left unknown bytes, a clean run shows whether every run does."""
+    """Mark as unsure the unknown contents that a run with an injected error left, if clean runs differ there too."""
     left = {
         (path, substance(entry))
         for trial in trials
@@ -32,6 +32,6 @@ def doubt_varying_files(versions: Versions, trials: Sequence[Trial], rerun: Reru
 
 
 def add_real_runs(versions: Versions, trials: Sequence[Trial], versions_of: VersionsOf) -> None:
-    """A run on a real disk meets no error, so what it put in place is as whole as the first run's."""
+    """Allow the contents that the runs on a real disk wrote. Those runs met no error, so their files are whole."""
     for made, found in {trial.recording: trial.survey for trial in trials if trial.state.is_real}.items():
         versions.add(versions_of(made, found))

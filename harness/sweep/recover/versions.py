@@ -1,4 +1,4 @@
-"""What `old_or_new` allows each file to hold."""
+"""Works out which contents `old_or_new` allows in each file, and compares a state with them."""
 
 import os
 import re
@@ -17,26 +17,27 @@ from harness.sweep.record.recorder import Recording
 from harness.wording import plural, some
 
 Allowed = dict[str, set[Substance | None]]
-"""By path: substances, with None for absence."""
+"""The contents that each path may hold. None means that the file may be missing."""
 _MOST_LINKS = 40
+"""Linux follows at most this many symlinks in one path (MAXSYMLINKS)."""
 
 
 @dataclass(eq=False)
 class Versions:
     allowed: Allowed
     linked: Allowed = field(default_factory=dict)
-    """For the paths that lead through a link: what a reader may find at their end."""
+    """The allowed contents of paths that go through a symlink, as a reader who follows the link finds them."""
     doubtful: dict[str, str] = field(default_factory=dict)
-    """By path: why what the work left there may be half written."""
+    """The files that the work may have left half written, each with the reason to think so."""
     unsure: set[Substance | None] = field(default_factory=set)
-    """What a run with an error left in a file that holds other bytes after every run."""
+    """Contents that a run with an injected error left in files that differ after every run, so cannot be judged."""
     _matching: dict[re.Pattern[str], set[str]] = field(default_factory=dict, init=False)
     _image: Image | None = field(default=None, init=False)
     _strays: set[str] = field(default_factory=set, init=False)
 
     @classmethod
     def of(cls, work: Recording, found: Survey, root: str, counts: Callable[[str], bool], *, new: bool) -> "Versions":
-        """With `new`, the files that the work made are judged too."""
+        """Collect the whole versions of each file from a recording. With `new`, include files that the work created."""
         start, end = work.history.start, found.end
         premature, (emptied, doubtful) = _renamed_too_soon(work.history), _unfinished(work, end)
 
@@ -55,14 +56,18 @@ class Versions:
         return cls({path: versions(path) for path in filter(counts, files)}, linked, doubtful)
 
     def add(self, other: "Versions") -> None:
-        """Those of another run of the work. Only before anything is judged."""
+        """Also allow the versions from another run of the work. Call this before any state is judged."""
         for ours, theirs in ((self.allowed, other.allowed), (self.linked, other.linked)):
             for path, held in theirs.items():
                 ours[path] = ours.get(path, set()) | held
         self.doubtful |= other.doubtful
 
     def judge(self, restorer: Restorer, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
-        """How many files match, and what is wrong with each bad one. Only what the recovery changed is read."""
+        """Return how many files match, and what is wrong with each bad one.
+
+        Only files that the recovery changed, or that are wrong in the image, are read. With 100 files, reading all of
+        them makes a sweep over three times as slow.
+        """
         root = restorer.root
         if wanted not in self._matching:
             self._matching[wanted] = {path for path in {*self.allowed, *self.linked} if wanted.match(f"{root}/{path}")}
@@ -94,6 +99,7 @@ class Versions:
         return len(matching), strays
 
     def _strays_in(self, image: Image) -> set[str]:
+        """Return the paths that are neither old nor new in the image, by looking only at what differs from the last."""
         last, self._image = self._image, image
         for path in last.changed(image) if last else self.allowed:
             if path in self.allowed and substance(image.get(path)) not in self.allowed[path]:
@@ -110,11 +116,8 @@ def _describe(path: str, held: Substance | None) -> str:
     return f"{show(path)} holds something else ({plural(size, 'byte')})" if size else f"{show(path)} is empty"
 
 
-# What is not whole.
-
-
 def _renamed_too_soon(history: History) -> Allowed:
-    """What a rename put in place while its writer had it open and was not done."""
+    """Return the contents that were renamed into place while their writer still had more to write."""
     found: Allowed = defaultdict(set)
     if any(each.flags & trace.STILL_OPEN for each in history.operations):
         model, renamed = history.model(), dict[object, tuple[str, Substance]]()
@@ -128,7 +131,7 @@ def _renamed_too_soon(history: History) -> Allowed:
 
 
 def _unfinished(work: Recording, end: Image) -> tuple[set[str], dict[str, str]]:
-    """The files that the crash caught emptied, and those that it may have caught half written, with the reason."""
+    """Return the files that the final crash left empty, and those that it may have left half written, with reasons."""
     last: dict[str, str] = {}
     for each in work.history.operations:
         if each.kind in (trace.CREATE, trace.RENAME, trace.SYNC, *trace.CONTENT_CHANGES):
@@ -152,11 +155,8 @@ def _unfinished(work: Recording, end: Image) -> tuple[set[str], dict[str, str]]:
     return emptied, doubtful
 
 
-# Links.
-
-
 def _resolve(image: Image, path: str, root: str) -> str | None:
-    """Where a path leads, whether or not anything is there. None if that is outside the sandbox, or in a circle."""
+    """Follow the symlinks in a path, which need not exist. Return None if they leave the sandbox or form a loop."""
     done, left, links = list[str](), path.split("/"), 0
     while left:
         name = left.pop(0)
@@ -179,7 +179,7 @@ def _resolve(image: Image, path: str, root: str) -> str | None:
 
 
 def _behind_links(image: Image, root: str) -> Iterator[str]:
-    """The paths by which a link leads to a file."""
+    """Yield every path that reaches a file through a symlink."""
     folders = defaultdict(list)
     for path, entry in image.items():
         if stat.S_ISLNK(entry.mode) and (real := _resolve(image, path, root)) and (found := image.get(real)):
@@ -196,7 +196,7 @@ def _behind_links(image: Image, root: str) -> Iterator[str]:
 def _linked_versions(
     path: str, root: str, start: Image, found: Survey, versions: Callable[[str], set[Substance | None]]
 ) -> set[Substance | None]:
-    """Those of each file that it led to: at the start, at the end, or after a rename had put a link on its way."""
+    """Return the versions of each file that the path led to at the start, at the end, or after a link was replaced."""
     images = [found.end]
     for link in (each for each in found.renamed_in if f"{path}/".startswith(f"{each}/")):
         if entry := found.end.get(link) or start.get(link):

@@ -1,4 +1,4 @@
-"""Tries many states, side by side where no recovery can notice another."""
+"""Tries many states, in parallel if their recoveries cannot disturb each other."""
 
 import math
 import tempfile
@@ -22,12 +22,15 @@ from harness.sweep.recover.sampling import first_after_each_kind_of_change, firs
 from harness.sweep.recover.trials import Trial
 
 _WORTH_WORKERS = 0.25
-"""Seconds of work left, beyond what setting up a worker takes."""
+"""Workers are started only if they could save more than this many seconds, which is roughly what they cost."""
 _BATCH = 0.05
+"""The seconds of work that a worker gets at a time. Handing out single quick states costs up to a seventh more."""
 _MOST_BY_DEFAULT = 8
+"""The most workers without `--jobs`. It is a chosen bound, since each worker holds a copy of the sandbox."""
 _TICK = 1e-5
+"""The least time in seconds that a state is assumed to take, which avoids a division by zero."""
 _MOST_SPOT_CHECKS = 10
-"""Only a tracer sees what a recovery is refused, and tracing all of them would make a sweep half as fast."""
+"""The most recoveries that are traced to list their refused writes. Tracing all would make a sweep half as fast."""
 
 
 @dataclass
@@ -36,17 +39,22 @@ class Workers:
     recorder: Recorder
     jobs: int | None
     advance: Callable[[Trial], None]
+    """Called with each trial as it gets its outcome."""
     budget: Budget
     used: int = 1
+    """The most workers that ran at one time."""
     _can_share: bool | None = field(default=None, init=False)
     _listens: bool = field(default=False, init=False)
     _doubted: set[Trial] = field(default_factory=set, init=False)
-    """Tried, with no outcome that counts. The budget's end must not pass them off as untried."""
+    """Inconclusive trials. They are run again one at a time, even after the budget has run out."""
     spot_checks: list[Trial] = field(default_factory=list, init=False)
     """The states whose recoveries are traced, to see whether confinement refuses them a write."""
 
     def try_all(self, trials: list[Trial]) -> None:
-        """In this order, until the budget is spent. A PASS names every fault, so each has a state tried even then."""
+        """Try the states in order until the budget is spent.
+
+        Even then one state of each fault is tried, because a PASS names every fault.
+        """
         self.spot_checks = self.spot_checks or first_after_each_kind_of_change(_waiting(trials), _MOST_SPOT_CHECKS)
         with self.recovery.kept_open():
             self._try_all(trials)
@@ -56,7 +64,7 @@ class Workers:
             return recovery.run(trial.state.image, trial.source.past, trial.state.seen)
 
     def _try_all(self, trials: list[Trial]) -> None:
-        # The first shows what putting everything in place takes; the next, what a state does.
+        # The first state takes as long as restoring the whole sandbox. The next two show what one more state costs.
         set_up, *others = [self._time(trial) for trial in _waiting(trials)[:3]] or [0.0]
         each = max(min(others, default=set_up), _TICK)
         self._try_many(_waiting(trials), set_up, each)
@@ -97,14 +105,18 @@ class Workers:
         return self._can_share
 
     def _keeps_to_itself(self, trial: Trial) -> bool:
-        """A traced recovery shows whether it writes outside its sandbox, calls a server there, or listens on a port."""
+        """Trace one recovery, and return whether several like it can run at once.
+
+        They cannot if it writes outside its sandbox or calls a server there. If it listens on a port, each worker needs
+        a network of its own.
+        """
         scratch = self.recovery.blueprint.sandbox.scratch
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
         self._doubted.update([trial] if outcome.failures else [])
         if any(recording.remarks[kind] for kind in (trace.OUTSIDE, trace.HIDDEN, trace.BLIND)):
             return False
         if host.is_any_served(recording.remarks[trace.CALLS], self.recovery.restorer.root):
-            return False  # such as Docker's daemon: at the sandbox's path it would not find a worker's state
+            return False  # A server such as Docker's daemon would not see a worker's state at the sandbox's path.
         self._listens = bool(
             recording.remarks[trace.LISTENS] or (outcome.failures and trial.recording.remarks[trace.LISTENS])
         )
@@ -117,7 +129,7 @@ class Workers:
 
         batches, sandbox = list(_batches(trials, count, size)), self.recovery.blueprint.sandbox
 
-        for_life = ExitStack()  # of a worker, which leaves without unwinding
+        for_life = ExitStack()  # This is never closed: a worker process exits without unwinding.
 
         @cache
         def own_recovery() -> Recovery:
@@ -137,7 +149,7 @@ class Workers:
             recovery = own_recovery()
             outcomes = (self._run(recovery, trial) for trial in batches[task])
             if self._listens:
-                # Anything but a PASS that never missed the real network may be the namespace's doing.
+                # The private network may cause failures, so keep only passes that never needed the real one.
                 was_enough = own_network()
                 deliver(list(takewhile(lambda outcome: not outcome.failures and was_enough(), outcomes)))
             else:
@@ -145,7 +157,7 @@ class Workers:
 
         def finished(task: int, outcomes: list[Outcome]) -> None:
             for trial, outcome in zip(batches[task], outcomes, strict=False):
-                if outcome.verdict is not Verdict.UNKNOWN:  # it gets another try alone, as those of a lost worker do
+                if outcome.verdict is not Verdict.UNKNOWN:  # An UNKNOWN state is tried again on its own.
                     self._note(trial, outcome)
             ended(task)
 

@@ -9,8 +9,8 @@ from harness.record.run import Failure
 from harness.record.sweep import Finding
 from harness.record.verdict import Verdict
 from harness.sweep.explain import findings
-from harness.sweep.explain.base import Cause
-from harness.sweep.explain.causes import find_causes
+from harness.sweep.explain.cause import Cause
+from harness.sweep.explain.grouping import find_causes
 from harness.sweep.model.history import State
 from harness.sweep.recover import saved_states
 from harness.sweep.recover.trials import Trial
@@ -23,7 +23,7 @@ class Explained:
     recovered: Recovered
     findings: list[Finding]
     finding_of: dict[Trial, int]
-    """For each state whose failure was confirmed, the index of its finding."""
+    """The index in `findings` for each state whose failure was confirmed."""
     failures: list[Failure]
     """A FAIL for each finding, and an UNKNOWN for each group of states that could not be judged."""
 

@@ -26,9 +26,9 @@ from harness.sweep.stages.workspace import Workspace
 from harness.wording import plural, some
 
 _EXTRAS_PER_SAMPLED = 20
-"""With a `limit`, this many optional states are made for each state in the sample, so that the draw has a choice."""
+"""The optional states that are made for each state of a `limit`. It is chosen to give the sample enough variety."""
 _KEPT_FOR_A_SAMPLE = 2_000
-"""With a `limit`, at least this many similar states are kept to draw from. The rest are dropped to save memory."""
+"""The fewest similar states that are kept for a `limit` to draw from. It is chosen to bound the memory."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ def _list_states(recorded: Recorded) -> tuple[Survey, list[Trial]]:
     )
     workspace.swept.left_out += found.thinned_out
     if missed := workspace.recorder.verify(work, found, workspace.counts):
-        result.notes.append(f"The states may not hold these as a crash would: {some(list(map(show, missed)))}")
+        result.notes.append(
+            f"The recording missed changes to files that make no crash points: {some(list(map(show, missed)))}"
+        )
     recorded.rerun.require_harmless_refusals(work, [])
     states.sort(key=lambda state: state.point < len(work.history.operations) or state.has_losses)
     return found, [Trial(work, found, state) for state in states]

@@ -211,6 +211,20 @@ def test_again_is_unknown_where_clean_runs_do_not_end_alike(harness, sweep):
     sweep("true", script, "--again", "--allow-write", ".").is_unknown("needs clean runs that end alike")
 
 
+def test_again_reports_no_finding_if_runs_begin_to_differ_after_the_clean_ones(harness, sweep):
+    runs = harness.folder / "runs"
+    script = f"echo >> {runs}; echo $(( $(wc -l < {runs}) > 4 )) > b; mv b a"
+    outcome = sweep("echo old > a", script, "--again", "--allow-write", ".", "--ignore", str(runs))
+    outcome.is_unknown("clean runs that end alike, and with no crash")
+    assert (findings(outcome), outcome.scenario["sweep"]["failed"]) == ([], 0)
+
+
+def test_a_command_with_no_crash_point_says_whether_it_changed_the_sandbox(sweep):
+    outcome = sweep("true", 'touch "$HOME/a"').is_unknown("the command changed nothing in the folder")
+    assert [failure["cause"] for failure in outcome.scenario["failures"]] == ["no-crash-point"]
+    sweep("true", "true").is_unknown("the work changed nothing in the sandbox")
+
+
 def test_state_in_home_is_named_with_the_command_line_that_judges_it(harness, sweep):
     script = 'echo new > "$XDG_CONFIG_HOME/rc"'
     outcome = sweep("mkdir .config; echo old > .config/rc", f'mkdir -p "$XDG_CONFIG_HOME"; {script}')

@@ -1,6 +1,7 @@
-"""Why states failed: the bad ones, grouped by cause.
+"""Groups the failed states by cause.
 
-A pattern is named only where a recovery on a changed state proves it. `proofs` has those for states that lost nothing.
+A pattern is named only if the recovery on a changed state proves it. `proofs` does that for states that lost no writes,
+and `losses` for those that did.
 """
 
 from collections import defaultdict
@@ -11,17 +12,19 @@ from harness import trace
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
 from harness.sweep.explain import proofs, repairs
-from harness.sweep.explain.base import Cause, Fails
-from harness.sweep.explain.damage import by_worth, looks_like_lock
+from harness.sweep.explain.cause import Cause, Fails
 from harness.sweep.explain.losses import causes_of_losses
 from harness.sweep.explain.proofs import Passes, Suspicion
+from harness.sweep.explain.ranking import by_worth, looks_like_lock
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
 from harness.sweep.record.recorder import Recording
 from harness.sweep.recover.trials import Trial
 
 _MOST_PARTS = 8
+"""The most files in one window that are tested as separate causes. It is a chosen bound on the extra recoveries."""
 _MOST_PATHS = 100
+"""The most paths that a merged cause lists. The number only keeps the result small."""
 
 
 def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause]:
@@ -54,7 +57,7 @@ def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause
 
 
 def _merged(causes: list[Cause]) -> list[Cause]:
-    """Of like causes, the one about the user's own data is shown."""
+    """Merge the causes that are alike. Of each group, the one about the user's own data is shown."""
     if not causes:
         return []
     first = causes[0].witness
@@ -76,14 +79,15 @@ def _rank(cause: Cause, is_backup: bool) -> tuple[bool, bool]:
 
 @dataclass
 class _Window:
-    """Where nothing was lost, bad states come in runs: one operation opens each, and another closes it."""
+    """A stretch of consecutive failed states that lost no writes. One operation opens it, and a later one closes it."""
 
     before: Image
     """The last state that passed."""
     is_exact: bool
-    """The state before it was tried, and not left out of a sample."""
+    """Whether the state just before the window was tried, and not left out of a sample."""
     trials: list[Trial] = field(default_factory=list)
     closer: Trial | None = None
+    """The first state after the window that passed."""
     closed_at: int | None = None
 
 
@@ -112,7 +116,10 @@ def _windows(trials: list[Trial]) -> Iterator[_Window]:
 
 
 def _explain(window: _Window, survived: list[Image], fails: Fails, passes: Passes) -> list[Cause]:
-    """One harm can hide another. Each later one is tried alone, on top of the last state that passed."""
+    """Return the causes of a window's failures.
+
+    One kind of damage can hide another, so each later change is also tried alone, on top of the last state that passed.
+    """
     first, last = window.trials[0], window.trials[-1]
     history, closing = first.recording.history, window.closer.state.image if window.closer else None
 

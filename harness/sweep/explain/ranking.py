@@ -1,4 +1,4 @@
-"""Which files matter most to the user, and which look like locks."""
+"""Uses the names and histories of files to decide which are shown first, and which are called locks."""
 
 import re
 from collections.abc import Callable
@@ -9,12 +9,12 @@ _LOCK = re.compile(r"(?i)((?<![bc])lock|\.lck|\.pid)[^/]*$")
 
 
 def looks_like_lock(path: str) -> bool:
-    """The name only chooses the words. That it is to blame takes a proof."""
+    """Return whether the name suggests a lock file. That only chooses the wording; blaming the file takes a proof."""
     return bool(_LOCK.search(path))
 
 
 def by_worth(start: Image, end: Image) -> Callable[[str], tuple[bool, bool, bool, str]]:
-    """A key to sort paths by: the user's own files first, then hidden ones, then backups, then new ones."""
+    """Return a sort key for paths: the user's own files first, then hidden ones, then backups, then new ones."""
     changed = start.changed(end)
     earlier = {
         entry.substance for path in changed if end.get(path) and (entry := start.get(path)) and entry.content.size

@@ -1,4 +1,4 @@
-"""crash-harness gate"""
+"""The command `crash-harness gate`, which judges a packaged build before it is released."""
 
 import shlex
 import sys
@@ -13,7 +13,9 @@ from harness.cli.running import stored_run
 from harness.cli.stale_outputs import StoringCommand
 from harness.gate import gating
 from harness.gate.build import GateRequest, open_build
-from harness.gate.run.bench import Bench
+from harness.gate.run.app import describe_app
+from harness.gate.run.printing import scenario_text
+from harness.gate.run.session import GateSession
 from harness.process import interrupts
 from harness.process.ledger import unstored_run
 from harness.record.store import RunStore
@@ -39,15 +41,20 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.command("gate", cls=StoringCommand)
 @click.argument("build", type=_PATH)
 @click.argument("arguments", nargs=-1, metavar="[-- ARGS...]")
-@click.option("--previous", type=_PATH, metavar="BUILD", help="The last release: try the upgrade from it, and back.")
-@click.option("--ready", metavar="REGEX", callback=_regex, help="With no window: it has started once it prints this.")
-@click.option("--ready-port", type=click.IntRange(1, 65535), metavar="PORT", help="Or once it listens there.")
+@click.option("--previous", type=_PATH, metavar="BUILD", help="Test the upgrade from this earlier build, and back.")
+@click.option("--ready", metavar="REGEX", callback=_regex, help="The app has started when it prints this.")
+@click.option(
+    "--ready-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="The app has started when it listens on this port.",
+)
 @click.option("--window", metavar="REGEX", callback=_regex, help="Judge only the windows whose URL or title matches.")
 @click.option("--exe", "executable", type=_PATH, help="The executable, where the build has several.")
-@click.option("--scenario", "scenarios", type=_PATH, multiple=True, help="Run this file or folder against it too.")
+@click.option("--scenario", "scenarios", type=_PATH, multiple=True, help="Also run these scenarios on the build.")
 @click.option("--print-scenario", is_flag=True, help="Print the gate's own scenario; start nothing.")
 @click.option("--strict", is_flag=True, help="Count the gates that are otherwise only reported.")
-@click.option("--inspect-only", is_flag=True, help="Judge its files alone; start nothing.")
+@click.option("--inspect-only", is_flag=True, help="Judge only the build's files; start nothing.")
 @click.option(
     "--skip",
     "skipped",
@@ -61,11 +68,17 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
     "allowed",
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     multiple=True,
-    help="A folder or file that users have too, so code may come from it.",
+    help="Let the app load code from this folder or file, because users have it too.",
 )
-@click.option("--settings", multiple=True, metavar="GLOB", help="What empty-settings empties, such as config.json.")
+@click.option("--settings", multiple=True, metavar="GLOB", help="The files that the gate empty-settings empties.")
 @click.option(
-    "--max-size", "most_bytes", type=parse_size, default="8GiB", show_default=True, metavar="SIZE", help="Unpacked."
+    "--max-size",
+    "most_bytes",
+    type=parse_size,
+    default="8GiB",
+    show_default=True,
+    metavar="SIZE",
+    help="Refuse a build that is larger than this when unpacked.",
 )
 @allow_write_option
 @variable_option
@@ -91,7 +104,7 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
     if print_scenario:
         interrupts.install()
         with unstored_run() as (ledger, _), open_build(request, ledger) as build:
-            click.echo(gating.scenario_text(request, build), nl=False)
+            click.echo(scenario_text(request, describe_app(request, build)), nl=False)
         return 0
 
     def judge(store: RunStore, terminal: TerminalProgress) -> None:
@@ -100,7 +113,7 @@ def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
             open_build(request, store.ledger) as build,
             open_build(request, store.ledger, build) if request.previous else nullcontext() as previous,
         ):
-            gating.judge(Bench(request, store, terminal, [build, *filter(None, [previous])]), build, previous, _warn)
+            gating.judge(GateSession(request, store, terminal, build, previous), _warn)
 
     return stored_run(output, seed, judge).exit_code
 

@@ -9,6 +9,7 @@ import click
 from harness.cli.options import OutputOptions, allow_write_option, output_options, variable_option
 from harness.cli.running import stored_run
 from harness.cli.stale_outputs import StoringCommand
+from harness.gate.upgrade.data_steps import with_data_steps
 from harness.suite.execution import Plan, execute
 from harness.sweep.replaying import Replay
 from harness.wording import repeated_option
@@ -27,7 +28,11 @@ def command(case: Path, overrides: dict[str, str], keep: bool, allow_write: tupl
     options = repeated_option("--var", map("=".join, overrides.items())) + repeated_option("--allow-write", allow_write)
     invocation = shlex.join(["crash-harness", "replay", str(case), *options])
     plan = Plan(
-        scenarios=[replay.scenario], keep=keep, allow_write=allow_write, invocation=invocation, test=replay.test
+        scenarios=[with_data_steps(replay.scenario)],
+        keep=keep,
+        allow_write=allow_write,
+        invocation=invocation,
+        test=replay.test,
     )
     output = OutputOptions.take(given)
     return stored_run(output, replay.case.seed, lambda store, terminal: execute(plan, store, terminal)).exit_code

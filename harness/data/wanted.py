@@ -1,18 +1,11 @@
 """Checks that an interrupted upgrade has kept the data that an uninterrupted upgrade keeps."""
 
-import json
 import re
-import sys
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.data.contents import StoredData, describe, describe_record
 from harness.data.formats import NUMBER, Item
-
-LOST = "what the previous build had stored is lost"
-_INTERVAL = 0.1
-"""The seconds between two readings of the data while waiting for the app to repair it."""
 
 
 def shape_of(place: str) -> str:
@@ -65,25 +58,3 @@ class RequiredData(NamedTuple):
             return None
         where = min(now.homes_of(lost[0]).intersection(leftovers) or leftovers)
         return f"{describe(lost)}; only ${where} has it, which a finished upgrade does not leave"
-
-    def listing(self, *, is_chromium: bool, patience: float) -> str:
-        """Return the JSON that `main` reads. `patience` is how many seconds the `await` action waits."""
-        return json.dumps({"is_chromium": is_chromium, "patience": patience, "wanted": self})
-
-
-def main(action: str, listing: str, root: str) -> None:
-    """Compare the sandbox at `root` with the required data in the JSON file `listing`.
-
-    The action `judge` exits with status 1 if data is lost. The action `await` never fails: it only waits, to give a
-    running app time to repair a loss.
-    """
-    with open(listing, encoding="utf-8") as file:
-        orders = json.load(file)
-    items, copied, *rest = orders["wanted"]
-    wanted = RequiredData(list(map(Item._make, items)), list(map(Item._make, copied)), *rest)
-    deadline = time.monotonic() + (orders["patience"] if action == "await" else 0)
-    while (loss := wanted.loss_in(StoredData(root, is_chromium=orders["is_chromium"]))) and time.monotonic() < deadline:
-        time.sleep(_INTERVAL)
-    if loss and action == "judge":
-        sys.stdout.buffer.write(f"{LOST}: {loss}\n".encode(errors="replace"))
-        raise SystemExit(1)

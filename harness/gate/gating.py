@@ -1,20 +1,20 @@
-"""Takes one build through every gate."""
+"""Takes one build through every gate: those on its files, those that run it, the user's scenarios, and the upgrade."""
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-from harness.gate.build import Build, GateRequest
+from harness.gate.build import Build
 from harness.gate.inspect.inspection import GATES
-from harness.gate.run import stages, withholding
-from harness.gate.run.bench import Bench, failure_row
-from harness.gate.run.running import NAME, Running
-from harness.gate.run.subject import Subject, subject_of
+from harness.gate.run import gates as running_gates
+from harness.gate.run.app import AppUnderTest, describe_app
+from harness.gate.run.judging import NAME, RunningGates
+from harness.gate.run.session import GateSession, failure_row, not_run_row
 from harness.gate.run.user_scenarios import load_for_build
+from harness.gate.run.withholding import start_without
 from harness.gate.unpack import binaries
 from harness.gate.upgrade import comparison
-from harness.gate.upgrade import gates as upgrade
-from harness.gate.upgrade import sweeping as upgrade_sweep
+from harness.gate.upgrade import gates as upgrade_gates
+from harness.gate.upgrade.sweeping import requested_states
 from harness.record.gate import GateResult, GateRow
 from harness.record.masking import Masker
 from harness.record.verdict import Verdict
@@ -22,87 +22,94 @@ from harness.runner.loading.scenario import Scenario
 from harness.suite import selection
 from harness.wording import plural
 
-NAMES = (*GATES, *stages.NAMES, *upgrade.NAMES)
+NAMES = (*GATES, *running_gates.NAMES, *upgrade_gates.NAMES)
 Warn = Callable[[str], object]
 
 
-def scenario_text(request: GateRequest, build: Build) -> str:
-    subject = subject_of(request, build)
-    wanted = [stage for stage in stages.stages_for(subject) if stage.name not in request.skipped]
-    return stages.write_script(NAME, [each for each in wanted if request.strict or not each.advisory], subject).text
-
-
-def judge(bench: Bench, build: Build, previous: Build | None, warn: Warn) -> None:
-    request = bench.request
-    subject = subject_of(request, build)
-    _load_own(bench, build, subject, warn)  # so that a mistake in a file or a --var shows before anything starts
-    upgrade_sweep.states_asked(request.overrides)
-    result = _inspect(bench, build)
+def judge(session: GateSession, warn: Warn) -> None:
+    """Run every gate that applies to the session's build, and put their rows in the stored run."""
+    request, build, previous = session.request, session.build, session.previous
+    app = describe_app(request, build)
+    _check_input(session, app, warn)
+    result = _inspect(session)
     rows = result.gates
     if previous:
-        result.previous = Masker().record(comparison.of_files(previous, build))
+        result.previous = Masker().record(comparison.compare_files(previous, build))
     if request.inspect_only:
         return
-    running = Running(bench, build, subject, rows)
-    running.obstacle = cannot_start = _obstacle(build, rows[0])
+    cannot_start = _wrong_machine(build, "the build")
+    if not cannot_start and rows[0].verdict is not Verdict.PASS:
+        cannot_start = "its executable cannot start"
+    running = RunningGates(session, app, rows, cannot_start)
     running.judge()
-    covered = next((row for row in rows if (row.name, row.verdict) == ("depends", Verdict.PASS)), None)
-    if covered and not running.obstacle and (linkage := build.inspection.linkage) and linkage.left_to_chance:
-        withholding.amend(covered, bench, build, running.subject, linkage.left_to_chance)
+    if not running.obstacle:
+        rows[:] = [_confirm_depends(row, session, running.app) for row in rows]
     rows.sort(key=lambda row: NAMES.index(row.name))
-    own = _load_own(bench, build, running.subject, lambda warning: None)
+    own = _load_user_scenarios(session, running.app, lambda warning: None)
     for scenario in own:
-        rows.append(_not_run(scenario.name, cannot_start) if cannot_start else _run_own(bench, scenario))
+        rows.append(not_run_row(scenario.name, cannot_start) if cannot_start else _run_user_scenario(session, scenario))
     if not previous:
         return
-    if obstacle := running.obstacle or _obstacle(previous, None):
-        rows.append(_not_run("upgrade", obstacle))
+    if obstacle := running.obstacle or _wrong_machine(previous, "the previous build"):
+        rows.append(not_run_row("upgrade", obstacle))
     else:
         can_quit = not any(row.name == "quit" and row.verdict is Verdict.FAIL for row in rows)
-        upgrade.Upgrade(bench, previous, build, running.subject, result, can_quit=can_quit).judge(own)
+        upgrade_gates.UpgradeGates(session, previous, running.app, result, can_quit=can_quit).judge(own)
 
 
-def _not_run(name: str, obstacle: str) -> GateRow:
-    return GateRow(name=name, verdict=Verdict.UNKNOWN, evidence=f"not run: {obstacle}")
-
-
-def _obstacle(build: Build, executable: GateRow | None) -> str | None:
-    target, machine = build.inspection.target, binaries.this_machine()
-    if not target.runs_on(machine):
-        return f"the {'' if executable else 'previous '}build is for {target}, and this machine is {machine}"
-    return "its executable cannot start" if executable and executable.verdict is not Verdict.PASS else None
-
-
-def _load_own(bench: Bench, build: Build, subject: Subject, warn: Warn) -> list[Scenario]:
-    request, loader = bench.request, partial(load_for_build, subject=subject, warn=warn)
-    own = selection.select(request.scenarios, bench.overrides(build), None, loader) if request.scenarios else []
-    every_stage = bench.load(stages.write_script(NAME, stages.stages_for(subject), subject).text, Path(NAME), build)
-    overrides = {name: text for name, text in request.overrides.items() if name not in upgrade.LIMITS}
-    for warning in selection.unused_overrides([every_stage, *own], overrides):
+def _check_input(session: GateSession, app: AppUnderTest, warn: Warn) -> None:
+    """Report a mistake in a `--scenario` file or a `--var` now, before anything is started."""
+    overrides = session.request.overrides
+    own = _load_user_scenarios(session, app, warn)
+    steps = [step for gate in running_gates.gates_for(app) for step in gate.steps]
+    every_gate = session.build_scenario(NAME, app, steps)
+    limits = {*running_gates.LIMITS, *upgrade_gates.LIMITS}
+    others = {name: text for name, text in overrides.items() if name not in limits}
+    for warning in selection.unused_overrides([every_gate, *own], others):
         warn(warning)
     selection.require_programs(own)
-    return own
+    requested_states(overrides)
 
 
-def _inspect(bench: Bench, build: Build) -> GateResult:
-    request, layout = bench.request, build.layout
-    bench.progress.step_started("inspecting the build")
+def _wrong_machine(build: Build, title: str) -> str | None:
+    """Return why this machine cannot run the build, or None if it can. `title` names the build in that reason."""
+    target, machine = build.inspection.target, binaries.this_machine()
+    return None if target.runs_on(machine) else f"{title} is for {target}, and this machine is {machine}"
+
+
+def _load_user_scenarios(session: GateSession, app: AppUnderTest, warn: Warn) -> list[Scenario]:
+    paths, loader = session.request.scenarios, partial(load_for_build, app=app, warn=warn)
+    return selection.select(paths, session.overrides(session.build), None, loader) if paths else []
+
+
+def _inspect(session: GateSession) -> GateResult:
+    """Run the gates on the build's files, and save the stored run with their rows."""
+    request, build = session.request, session.build
+    session.progress.step_started("inspecting the build")
     result = GateResult(
         build=str(request.build),
         sha256=build.unpacked.sha256,
-        executable=layout.show(layout.executable),
+        executable=build.layout.show(build.layout.executable),
         fuses=build.inspection.fuses,
         gates=build.inspection.rows(request.skipped, strict=request.strict),
-        kept=str(layout.folder) if request.keep else None,
+        kept=str(build.layout.folder) if request.keep else None,
     )
-    bench.store.run.gate = Masker().record(result)  # a file's name need not be text that JSON can hold
-    bench.store.save()
-    return bench.store.run.gate
+    session.store.run.gate = Masker().record(result)  # This also escapes file names that JSON cannot hold.
+    session.store.save()
+    return session.store.run.gate
 
 
-def _run_own(bench: Bench, scenario: Scenario) -> GateRow:
-    result = bench.run(scenario)
-    bench.store.save_now_and_then()
+def _confirm_depends(row: GateRow, session: GateSession, app: AppUnderTest) -> GateRow:
+    """Test a pass of `depends` by starting the app, if the files left some libraries in doubt. Other rows are kept."""
+    if row.name != "depends" or row.verdict is not Verdict.PASS:
+        return row
+    linkage = session.build.inspection.linkage
+    return start_without(linkage.left_to_chance, row, session, app) if linkage and linkage.left_to_chance else row
+
+
+def _run_user_scenario(session: GateSession, scenario: Scenario) -> GateRow:
+    result = session.run(scenario)
+    session.store.save_now_and_then()
     if result.failures:
         return failure_row(result.name, result)
     passed = "failed as expected" if result.expected_failures else plural(len(result.steps), "step")

@@ -14,8 +14,8 @@ import pytest
 from builds import put
 
 from harness.data.contents import StoredData
-from harness.gate.run.sight import Sight
-from harness.gate.upgrade.losses import Baseline
+from harness.gate.run.observation import AppObservation
+from harness.gate.upgrade.losses import PreviousData
 
 NOTES = ["note 1", "note 2", "note 10", 'Tromsø: "rain" & wind', "milk", "call Ann on 2024-05-01"]
 
@@ -59,7 +59,9 @@ def stored(tmp_path):
 
 
 def judge(old, new, scenario="", shown=((), ())):
-    row = Baseline(old, old, Sight(shown=shown[0]), scenario, []).judge(new, Sight(shown=shown[1]))
+    row = PreviousData(old, old, AppObservation(shown=shown[0]), scenario, []).judge(
+        new, AppObservation(shown=shown[1])
+    )
     return f"{'aside ' * row.advisory}{row.verdict}: {row.evidence}"
 
 
@@ -163,7 +165,9 @@ def test_a_migration_of_a_database(stored, before, migration, expected):
 
 def test_a_binary_file_that_each_start_rewrites_must_stay(stored):
     first, second = (stored({"dump": b"\0" + each, "notes": "Monday: rain"}) for each in (b"1", b"2"))
-    row = Baseline(first, second, Sight(), "", []).judge(stored({"notes": "Monday: rain"}), Sight())
+    row = PreviousData(first, second, AppObservation(), "", []).judge(
+        stored({"notes": "Monday: rain"}), AppObservation()
+    )
     assert row.evidence == "the new build lost $home/dump"
 
 

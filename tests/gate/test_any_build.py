@@ -47,6 +47,16 @@ def test_a_server_with_a_stale_lock_fails_relaunch(harness, tmp_path):
     assert list(having(outcome, "fail")) == ["relaunch"]
 
 
+def test_a_doubt_about_one_gate_does_not_excuse_another(harness, tmp_path):
+    """The first start of this server fails `orphans`. Later it dies while `empty-settings` only tries to stop it."""
+    text = "echo a > ~/app.conf; trap 'kill -ABRT $$' TERM; trap '' HUP; sleep 600 & echo up; wait"
+    options = ["--ready", "^up", "--strict", "--skip=quit", "--skip=relaunch", "--var", "orphans_within=200ms"]
+    outcome = harness("gate", script(tmp_path / "server", text), *options, *QUICK).ends(1)
+    assert list(having(outcome, "fail")) == ["orphans"]
+    assert having(outcome, "unknown")["empty-settings"].startswith("not reached: ")
+    assert [each["verdict"] for each in outcome.record["scenarios"]] == ["fail", "unknown"]
+
+
 def test_a_tool_has_started_if_it_says_so_and_exits_with_0(harness, tmp_path):
     tool = script(tmp_path / "tool", 'test $# = 2 && echo "$1"; exit "$2"')
     outcome = harness("gate", tool, "--ready", "^1.0$", "--", "1.0", "0").passes("ready, and exited with 0")

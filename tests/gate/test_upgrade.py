@@ -60,6 +60,17 @@ def test_a_planted_fault_fails_its_own_gate(harness, second, failing, text):
     assert list(failed) == [failing] and text in failed[failing]
 
 
+@pytest.mark.parametrize("own", [[], ["--scenario", "own.yaml"]], ids=["no scenario", "a user's scenario"])
+def test_a_state_that_lost_data_replays_with_the_data_check(harness, own):
+    harness.write("own.yaml", "steps: [launch, wait: is open]")
+    second = f"[ ! -e days ] || [ -e days.v2 ] || {MIGRATE} > days.v2; rm -f days"
+    outcome = gate(harness, FIRST, second, *own, *only("upgrade-sweep")).ends(1)
+    failure = outcome.record["scenarios"][-1]["failures"][0]
+    assert failure["message"].startswith("what the previous build had stored is lost")
+    replayed = harness("replay", outcome.run_folder / failure["case"], "--var", f"build={harness.folder / '2'}")
+    assert replayed.fails().messages == [failure["message"]]
+
+
 def test_a_sound_migration_may_leave_the_old_file(harness):
     second = f"[ ! -e days ] || [ -e days.v2 ] || {{ {MIGRATE} > new; mv new days.v2; }}"
     assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
@@ -134,6 +145,13 @@ def test_a_harmful_downgrade_counts_only_when_strict(harness):
     outcome = gate(harness, first, SECOND, *only("downgrade")).passes("(not counted)")
     assert gates(outcome)["downgrade"]["verdict"] == "fail"
     assert list(having(gate(harness, first, SECOND, "--strict", *only("downgrade")).ends(1), "fail")) == ["downgrade"]
+
+
+def test_a_crash_in_the_downgrade_leaves_the_upgrade_alone(harness):
+    first = FIRST.replace("{ echo 'made by a newer diary'; exit 1; }", "kill -ABRT $$")
+    outcome = gate(harness, first, SECOND, *only("downgrade")).passes()
+    assert gates(outcome)["downgrade"]["verdict"] == "fail" and "SIGABRT" in gates(outcome)["downgrade"]["evidence"]
+    assert {each["verdict"] for each in outcome.record["scenarios"]} == {"pass"}
 
 
 def test_the_users_scenario_makes_the_data_and_judges_it(harness):

@@ -1,7 +1,8 @@
 """What users stored opens whole in every later release. Add samples for a new release; never edit the samples.
 
 Release 8a8db3e (0.1.0) wrote run-1, from scenarios-1, and case-1. Release e49479f wrote run-2, from scenarios-2; run-3
-and its saved crash state case-2, with `sweep -- CMD`; and probe-journal-1.json.
+and its saved crash state case-2, with `sweep -- CMD`; and probe-journal-1.json. Its `gate --previous` saved case-3,
+in which only the paths of that machine were replaced. The gate's listing of the data and the build lie in that folder.
 """
 
 import json
@@ -79,6 +80,17 @@ def test_every_stored_rule_still_judges_its_file(harness):
     for name in ("draft.txt", "history.log", "notes.db"):
         (case / "sandbox/data" / name).write_text("?")
     harness("replay", case).fails("draft.txt", "history.log", "notes.db")
+
+
+def test_a_case_of_the_upgrade_gate_replays(harness):
+    """Its scenario starts Python on a module of release e49479f, which `replay` replaces with today's data steps."""
+    case = shutil.copytree(HERE / "case-3", harness.folder / "case")
+    text = (case / "case.json").read_text()
+    (case / "case.json").write_text(text.replace("/path/to/stored.json", str(case / "stored.json")))
+    replay = ["replay", case, "--var", f"build={case / 'build'}"]
+    harness(*replay).fails('what the previous build had stored is lost: "Monday: rain", "Tuesday: fog"')
+    (case / "sandbox/home/.diary/days.v2").write_text("Monday,rain\nTuesday,fog\n")
+    harness(*replay).passes()
 
 
 def test_a_probe_journal_keeps_every_key(harness, own_desktop):

@@ -1,1 +1,1 @@
-"""The gates that start the app."""
+"""The gates that start the app and judge how it behaves."""

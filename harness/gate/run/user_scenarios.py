@@ -1,11 +1,14 @@
-"""Points a user's scenario at the build, so that one written for the workspace cannot pass by testing that."""
+"""Makes a user's scenario start the packaged build.
+
+Otherwise a scenario that was written for the development workspace could pass by testing the workspace.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.gate.run.subject import Keys, Subject
+from harness.gate.run.app import AppUnderTest, StepKeys
 from harness.runner.loading.document import read_document
 from harness.runner.loading.load import from_document
 from harness.runner.loading.scenario import Scenario
@@ -16,87 +19,93 @@ _SETS_A_HOME = re.compile(r"\b(XDG_CONFIG_)?HOME[:=]")
 
 
 def load_for_build(
-    path: Path, overrides: Mapping[str, str], *, subject: Subject, warn: Callable[[str], object]
+    path: Path, overrides: Mapping[str, str], *, app: AppUnderTest, warn: Callable[[str], object]
 ) -> list[Scenario]:
+    """Load a scenario file, and make its `app` start the build. Call `warn` if that replaces the file's command."""
     collector = Collector()
     root = read_document(path, collector)
     if isinstance(root, Pairs):
-        root = _with(root, "app", _app_for_build(root, subject, warn))
+        root = _with(root, "app", _app_for_build(root, app, warn))
     return from_document(root, path, overrides, collector)
 
 
-def extended(
-    path: Path,
+def with_gate_steps(
+    path: Path | None,
     overrides: Mapping[str, str],
-    subject: Subject,
-    steps: Sequence[Keys],
-    defaults: Mapping[str, str],
-    *,
-    is_users: bool,
-    sweep: Mapping[str, object] | None,
+    app: AppUnderTest,
+    steps: Sequence[StepKeys],
+    default_variables: Mapping[str, str],
+    sweep_keys: Mapping[str, object] | None = None,
 ) -> Scenario:
-    """A user's scenario, or an empty one, with steps of the gate's after its own. With a `sweep`, in their place."""
+    """Load the user's scenario at `path` for the build, and append the gate's steps. Without a path, start empty.
+
+    `sweep_keys` are the top-level keys that make the scenario a sweep. The gate's steps then replace the user's.
+    """
     collector, place = Collector(), Place(Source("the gate"))
-    root = read_document(path, collector) if is_users else Pairs([], place)
-    assert isinstance(root, Pairs)  # it has been loaded before
-    command, subject = _own_command(_app_of(root)), _in_home_of(root, subject)
-    # A command of the user's says where the data is; what tells that it has started may need the gate's arguments.
-    missing = [] if not command or all(word in show(command) for word in subject.words) else subject.words
-    added = [
-        from_value({"launch": missing} if step == "launch" and missing else _in_time(step), place) for step in steps
-    ]
-    own = None if sweep else root.get("steps")
+    root = read_document(path, collector) if path else Pairs([], place)
+    assert isinstance(root, Pairs)  # The file has been loaded once before.
+    command, app = _command_using_build(_app_section(root)), _noting_real_home(root, app)
+    # The user's own command is kept, but the app may need the gate's arguments to show that it is up.
+    is_complete = not command or all(word in show(command) for word in app.all_arguments)
+    launch = "launch" if is_complete else {"launch": app.all_arguments}
+    added = [from_value(launch if step == "launch" else _with_start_timeout(step), place) for step in steps]
+    own = None if sweep_keys else root.get("steps")
     root = _with(root, "steps", Items([*(own.items if isinstance(own, Items) else filter(None, [own])), *added], place))
-    root = _with(root, "app", _app_for_build(root, subject, lambda warning: None))
-    root = _with(root, "vars", _over(defaults, root.get("vars"), place))
-    root = _with(root, "sweep", sweep or False)
-    return from_document(root, path, overrides, collector)[0]
+    root = _with(root, "app", _app_for_build(root, app, lambda warning: None))
+    root = _with(root, "vars", _with_defaults(default_variables, root.get("vars"), place))
+    for key, value in (sweep_keys or {"sweep": False}).items():
+        root = _with(root, key, value)
+    if sweep_keys:
+        root = replace(root, place=place)  # A saved crash state must hold these steps, and not the text of the file.
+    return from_document(root, path or Path("--previous"), overrides, collector)[0]
 
 
-def _in_time(step: Keys) -> Keys:
-    """The scenario's own timeout is not the gate's."""
+def _with_start_timeout(step: StepKeys) -> StepKeys:
+    """Give a `wait` step the gate's time limit for a start, so that the user's `timeout` does not apply to it."""
     return {"timeout": "$start_within", **step} if isinstance(step, Mapping) and "wait" in step else step
 
 
 def _with(pairs: Pairs, key: str, value: object) -> Pairs:
+    """Return a copy of the mapping in which the key has this value."""
     node = value if isinstance(value, Pairs | Items) else from_value(value, pairs.place)
     others = [pair for pair in pairs.pairs if pair[0].text != key]
     return Pairs([*others, (Scalar(key, pairs.place), node)], pairs.place, pairs.flow)
 
 
-def _over(defaults: Mapping[str, object], given: Node | None, place: Place) -> Pairs:
+def _with_defaults(defaults: Mapping[str, object], given: Node | None, place: Place) -> Pairs:
     pairs = given if isinstance(given, Pairs) else Pairs([], place)
     for key, value in defaults.items():
         pairs = pairs if pairs.get(key) else _with(pairs, key, value)
     return pairs
 
 
-def _app_of(root: Pairs) -> Pairs:
+def _app_section(root: Pairs) -> Pairs:
+    """Return the scenario's `app` as a mapping, even if the file gives only a command, or nothing."""
     given = root.get("app")
     if isinstance(given, Pairs):
         return given
     return Pairs([(Scalar("command", given.place), given)], given.place) if given else Pairs([], root.place)
 
 
-def _own_command(app: Pairs) -> Node | None:
-    """One that uses the build."""
-    own = app.get("command")
+def _command_using_build(section: Pairs) -> Node | None:
+    """Return the `command` of a scenario's `app` if it mentions `$build`, and otherwise None."""
+    own = section.get("command")
     return own if own and _NAMES_THE_BUILD.search(show(own)) else None
 
 
-def _in_home_of(root: Pairs, subject: Subject) -> Subject:
-    """Return the subject, marked if the scenario may point HOME or XDG_CONFIG_HOME at the user's own folders."""
-    home = _app_of(root).get("home")
+def _noting_real_home(root: Pairs, app: AppUnderTest) -> AppUnderTest:
+    """Return the app, marked if the scenario may point HOME or XDG_CONFIG_HOME at the user's own folders."""
+    home = _app_section(root).get("home")
     is_real = bool(home) and not (isinstance(home, Scalar) and home.text == "private")
-    return replace(subject, has_real_home=is_real or bool(_SETS_A_HOME.search(show(root))))
+    return replace(app, has_real_home=is_real or bool(_SETS_A_HOME.search(show(root))))
 
 
-def _app_for_build(root: Pairs, subject: Subject, warn: Callable[[str], object]) -> Pairs:
-    app, wanted = _app_of(root), _in_home_of(root, subject).app
-    if not _own_command(app):
-        if (own := app.get("command")) and show(own):
+def _app_for_build(root: Pairs, app: AppUnderTest, warn: Callable[[str], object]) -> Pairs:
+    section, wanted = _app_section(root), _noting_real_home(root, app).app_keys
+    if not _command_using_build(section):
+        if (own := section.get("command")) and show(own):
             warn(f"{own.place}: this command does not use $build, so the build's own runs in its place")
-        app = _with(app, "command", wanted["command"])
-    if isinstance(env := wanted.get("env"), Mapping) and isinstance(given := app.get("env"), Pairs):
-        app = _with(app, "env", _over(env, given, app.place))
-    return _over(wanted, app, app.place)
+        section = _with(section, "command", wanted["command"])
+    if isinstance(env := wanted.get("env"), Mapping) and isinstance(given := section.get("env"), Pairs):
+        section = _with(section, "env", _with_defaults(env, given, section.place))
+    return _with_defaults(wanted, section, section.place)

@@ -1,19 +1,20 @@
-"""Whether a .deb starts without the libraries that its plugins link to and its Depends does not bring.
+"""Tests whether a .deb starts without the libraries that its plugins link to and that its `Depends` leaves out.
 
-The files cannot tell a plugin that is optional from one that the app cannot do without, such as Qt's for X11.
+The files do not show whether a plugin is optional or essential, as Qt's plugin for X11 is. So the app is started once
+while those libraries are withheld from it.
 """
 
 import os
 from collections.abc import Mapping
 from dataclasses import replace
 
+from msgspec import structs
+
 from harness.errors import Unknown
-from harness.gate.build import Build
 from harness.gate.inspect import depends
 from harness.gate.inspect.files import BuildFile
-from harness.gate.run.bench import Bench, failure_row
-from harness.gate.run.stages import stages_for, write_script
-from harness.gate.run.subject import Subject
+from harness.gate.run.app import AppUnderTest
+from harness.gate.run.session import GateSession, failure_row
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
@@ -30,15 +31,19 @@ def _soname(path: str) -> str:
     return (file.linking.soname if file.linking else None) or file.name
 
 
-def amend(row: GateRow, bench: Bench, build: Build, subject: Subject, libraries: Mapping[str, str]) -> None:
-    """`row` is that of `depends`, which has passed so far, for a build that is known to start."""
-    # The loader gives up on an empty file, as it does when it finds none.
-    folder = build.unpacked.root.with_name("withheld")
+def start_without(libraries: Mapping[str, str], row: GateRow, session: GateSession, app: AppUnderTest) -> GateRow:
+    """Start the app without the libraries, and return the final row of the gate `depends`.
+
+    `libraries` maps each library's file name to its description. `row` is the pass that the build's files earned.
+    The app must be known to start when it has the libraries.
+    """
+    unpacked = session.build.unpacked
+    # The dynamic loader fails on an empty file, just as it fails when it finds no file.
+    folder = unpacked.root.with_name("withheld")
     folder.mkdir()
     for name in libraries:
         (folder / name).touch()
-    subject = replace(subject, withheld=literal(str(folder)))
-    script = write_script("release gate, with only what Depends brings", stages_for(subject)[:1], subject)
+    app = replace(app, withheld=literal(str(folder)))
     asked, doubts = list[str](), list[str]()
 
     def test(scenario: Scenario, context: RunContext) -> None:
@@ -52,19 +57,17 @@ def amend(row: GateRow, bench: Bench, build: Build, subject: Subject, libraries:
         doubts.extend(filter(None, [loads.blind]))
         doubts.extend(f"it found {name} all the same" for name in libraries if name in loaded)
 
-    result = bench.run(bench.keep_and_load(script.text, "depends", build), test)
+    scenario = session.build_scenario("release gate, with only what Depends brings", app, app.start_steps)
+    result = session.run(scenario, test)
     absent = f"Depends does not bring {some([libraries[name] for name in asked or libraries])}"
     if result.failures:
-        seen = failure_row(row.name, result)
-        row.verdict, row.files, row.evidence = (
-            seen.verdict,
-            seen.files,
-            f"{absent}; with that withheld, {seen.evidence}",
-        )
-        assert build.unpacked.package
-        if isinstance(problem := depends.unless_brought(build.unpacked.package, row.evidence), Unknown):
-            row.verdict, row.evidence = Verdict.UNKNOWN, problem.message
-    elif doubts:
-        row.verdict, row.evidence = Verdict.UNKNOWN, f"{absent}, and it could not be tried without: {doubts[0]}"
-    else:
-        row.evidence += f"; it starts without the {plural(len(libraries), 'other')} that its plugins link to"
+        assert unpacked.package
+        failed = failure_row(row.name, result)
+        problem = depends.unless_brought(unpacked.package, f"{absent}; with that withheld, {failed.evidence}")
+        verdict = Verdict.UNKNOWN if isinstance(problem, Unknown) else failed.verdict
+        return structs.replace(failed, verdict=verdict, evidence=problem.message)
+    if doubts:
+        evidence = f"{absent}, and it could not be tried without: {doubts[0]}"
+        return structs.replace(row, verdict=Verdict.UNKNOWN, evidence=evidence)
+    evidence = f"{row.evidence}; it starts without the {plural(len(libraries), 'other')} that its plugins link to"
+    return structs.replace(row, evidence=evidence)

@@ -1,1 +1,1 @@
-"""The gates on going from the previous release to this one."""
+"""The gates that test the upgrade from the previous release to the new one."""

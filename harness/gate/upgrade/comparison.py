@@ -1,10 +1,10 @@
-"""The previous release and this one, side by side."""
+"""Makes the table that compares the previous release with the new one, and the gate `same-window`."""
 
 from collections.abc import Callable
 
 from harness.gate.build import Build
-from harness.gate.run.bench import Bench
-from harness.gate.run.sight import Sight
+from harness.gate.run.observation import AppObservation
+from harness.gate.run.session import GateSession
 from harness.record.gate import Comparison, GateRow
 from harness.record.verdict import Verdict
 from harness.screen.diagnose.pixels import Picture, lost_part
@@ -12,15 +12,17 @@ from harness.units import show_duration, show_size
 from harness.wording import plural, some
 
 _MOST_GONE = 200
+"""How many names of removed files `run.json` lists, so that the file stays small."""
 
 
 def _names(build: Build) -> set[str]:
-    """With those in an asar."""
+    """Return the relative paths of the build's files, including the files inside an asar archive."""
     folder, root = f"{build.layout.folder}/", f"{build.layout.root}/"
     return {path.removeprefix(folder).removeprefix(root) for path in build.inspection.files}
 
 
-def of_files(old: Build, new: Build) -> Comparison:
+def compare_files(old: Build, new: Build) -> Comparison:
+    """Compare the versions, sizes, file names and Electron fuses of two builds."""
     before, after = _names(old), _names(new)
     gone = sorted(before - after)
     rows = [("size", show_size(old.unpacked.tree.size), show_size(new.unpacked.tree.size))]
@@ -36,10 +38,15 @@ def of_files(old: Build, new: Build) -> Comparison:
     return Comparison(build=str(old.given), sha256=old.unpacked.sha256, rows=rows, gone=gone[:_MOST_GONE])
 
 
-def of_sights(bench: Bench, compared: Comparison, old: Sight, new: Sight) -> list[GateRow]:
-    """Adds what was seen of each on the same data, and gives the gate on their windows."""
+def compare_observations(
+    session: GateSession, compared: Comparison, old: AppObservation, new: AppObservation
+) -> list[GateRow]:
+    """Add to the table how each build behaved on the same data.
 
-    def add(name: str, show: Callable[[Sight], str | None]) -> None:
+    Return the row of the gate `same-window`, or no row unless both builds gave a screenshot.
+    """
+
+    def add(name: str, show: Callable[[AppObservation], str | None]) -> None:
         if show(old) or show(new):
             compared.rows.append((name, show(old) or "", show(new) or ""))
 
@@ -47,7 +54,7 @@ def of_sights(bench: Bench, compared: Comparison, old: Sight, new: Sight) -> lis
     add("memory", lambda seen: show_size(seen.memory) if seen.memory else None)
     add("page errors", _errors)
     shots = {"previous.png": old.screenshot, "upgraded.png": new.screenshot}
-    files = [bench.keep_picture(name, shot) if shot else "" for name, shot in shots.items()]
+    files = [session.keep_picture(name, shot) if shot else "" for name, shot in shots.items()]
     if any(files):
         compared.rows.append(("screenshot", files[0], files[1]))
     if not (old.screenshot and new.screenshot):
@@ -56,11 +63,13 @@ def of_sights(bench: Bench, compared: Comparison, old: Sight, new: Sight) -> lis
     verdict = Verdict.FAIL if part else Verdict.PASS
     evidence = f"{part} had content, and has none now" if part else "every part that had content still has some"
     return [
-        GateRow(name="same-window", verdict=verdict, evidence=evidence, advisory=not bench.request.strict, files=files)
+        GateRow(
+            name="same-window", verdict=verdict, evidence=evidence, advisory=not session.request.strict, files=files
+        )
     ]
 
 
-def _errors(seen: Sight) -> str | None:
+def _errors(seen: AppObservation) -> str | None:
     if seen.page_errors is None:
         return None
     return f"{len(seen.page_errors):,}: {some(list(seen.page_errors), 1)}" if seen.page_errors else "none"

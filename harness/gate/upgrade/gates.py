@@ -1,9 +1,8 @@
-"""The gates on going from the previous release to this one, and back."""
+"""Runs the gates that test the upgrade from the previous release to the new one, and the way back."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -13,14 +12,14 @@ from harness.data.formats import Item
 from harness.data.wanted import shape_of
 from harness.errors import Problem
 from harness.gate.build import Build
-from harness.gate.run import sight
-from harness.gate.run.bench import Bench, failure_row
-from harness.gate.run.sight import Sight
-from harness.gate.run.subject import Subject, subject_of
+from harness.gate.run.app import AppUnderTest, describe_app
+from harness.gate.run.observation import AppObservation, observe
+from harness.gate.run.session import GateSession, failure_row, not_run_row, skipped_row
 from harness.gate.upgrade import comparison, releases
-from harness.gate.upgrade.losses import HINT, Baseline, hidden, on_show
-from harness.gate.upgrade.pair import Pair
-from harness.gate.upgrade.releases import OLD, Release, Turn, shared, turn_of
+from harness.gate.upgrade.downgrade import judge_downgrade
+from harness.gate.upgrade.losses import HINT, DataFinding, PreviousData, hidden, on_show
+from harness.gate.upgrade.pair import ReleasePair
+from harness.gate.upgrade.releases import OLD, Release, ReleaseTurn, shared_scenario, turn_of
 from harness.gate.upgrade.sweeping import UpgradeSweep
 from harness.record.gate import GateResult, GateRow
 from harness.record.masking import Masker
@@ -32,7 +31,6 @@ from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
 from harness.runtime.observers.windows import Windows
 from harness.screen.chromium.launching import PROFILE_FOLDER
-from harness.signals import show_status
 from harness.units import show_duration
 from harness.wording import plural
 
@@ -40,52 +38,62 @@ NAMES = ("upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep", "downgra
 LIMITS = (*releases.LIMITS, "upgrade_states")
 
 
-class Upgrade:
+class UpgradeGates:
+    """Runs the upgrade gates from the build `old` to the session's build, and adds their rows to `result`.
+
+    `can_quit` is false if the new build failed the gate `quit`. The sweep then kills the app and does not wait for it.
+    """
+
     def __init__(
-        self, bench: Bench, old: Build, new: Build, subject: Subject, result: GateResult, *, can_quit: bool
+        self, session: GateSession, old: Build, app: AppUnderTest, result: GateResult, *, can_quit: bool
     ) -> None:
-        self._bench, self._request, self._result, self._can_quit = bench, bench.request, result, can_quit
-        self._old, self._new, self._subject = old, new, subject
-        earlier = subject_of(bench.request, old)
-        # What only running the new build has shown holds for the old one too.
-        wraps = subject.takes_switches and not subject_of(bench.request, new).takes_switches
-        self._earlier = replace(earlier, is_tool=subject.is_tool, takes_switches=earlier.takes_switches or wraps)
+        self._session, self._request, self._result, self._can_quit = session, session.request, result, can_quit
+        self._old, self._new, self._app = old, session.build, app
+        old_app = describe_app(session.request, old)
+        # If the new build's first start corrected its kind, assume the same kind for the old build.
+        wraps_chromium = app.takes_switches and not describe_app(session.request, self._new).takes_switches
+        self._old_app = replace(old_app, is_tool=app.is_tool, takes_switches=old_app.takes_switches or wraps_chromium)
         self._rows: list[GateRow] = []
 
     def judge(self, scenarios: Sequence[Scenario]) -> None:
+        """Test the upgrade on the data that each user scenario makes, or else on the data of a plain start."""
         by_file = {each.file: each for each in reversed(scenarios) if not each.xfail}
         pairs = [self._pair(each) for each in reversed(by_file.values())] or [self._pair(None)]
         try:
-            came_up = all([self._upgrade(pair) for pair in pairs])  # noqa: C419 (each is run, whatever the others do)
-            shown = next((pair for pair in pairs if not pair.finished), pairs[0])  # one that failed says more
-            if shown.sights and self._result.previous:
-                self._rows += comparison.of_sights(self._bench, self._result.previous, *shown.sights)
-            if came_up:
+            failed = [pair for pair in pairs if not self._upgrade(pair)]
+            shown = (failed or pairs)[0]  # The comparison is most useful where the upgrade failed.
+            if shown.observations and self._result.previous:
+                self._rows += comparison.compare_observations(self._session, self._result.previous, *shown.observations)
+            if failed:
+                self._note_not_run()
+            else:
                 self._judge_further(pairs)
                 self._compare_names(pairs)
-            else:
-                self._note_not_run()
         finally:
-            self._result.gates += map(Masker().record, self._merged())
+            data_rows = [_data_row(finding, pair) for pair in pairs for finding in pair.findings]
+            self._result.gates += map(Masker().record, self._merged([*data_rows, *self._rows]))
 
-    def _compare_names(self, pairs: list[Pair]) -> None:
-        """Electron names the profile after the app. Where both builds are given one profile, a new name goes unseen."""
+    def _compare_names(self, pairs: list[ReleasePair]) -> None:
+        """Make `data-kept` UNKNOWN if the Electron app was renamed, and the gate gave both builds the same profile.
+
+        Electron names the profile folder after the app, so users would get an empty one, which the gate cannot see.
+        """
         with suppress(Problem):
             self._old.inspection.main()
         old, new = self._old.inspection.app_name, self._new.inspection.app_name
-        share_ours = any(each.profile == f"home/{PROFILE_FOLDER}" for pair in pairs for each in pair.sights)
-        if old != new and self._subject.is_electron and (share_ours or not self._subject.chooses_profile):
+        share_ours = any(each.profile == f"home/{PROFILE_FOLDER}" for pair in pairs for each in pair.observations)
+        if old != new and self._app.is_electron and (share_ours or not self._app.chooses_profile):
             doubt = f"the app's name was {old!r}, and is now {new!r}, so its profile may be a new, empty one"
             self._add("data-kept", Verdict.UNKNOWN, f"{doubt}; only a gate on Linux, with a private HOME, can try that")
 
     def _note_not_run(self) -> None:
         for name in NAMES[1:-1]:
-            if not (name == "upgrade-after-kill" and self._subject.is_tool):
-                is_aside = name == "downgrade" and not self._request.strict
-                self._add(name, Verdict.UNKNOWN, "not run: the gate upgrade did not pass", advisory=is_aside)
+            if not (name == "upgrade-after-kill" and self._app.is_tool):
+                advisory = name == "downgrade" and not self._request.strict
+                self._rows.append(not_run_row(name, "the gate upgrade did not pass", advisory=advisory))
 
-    def _judge_further(self, pairs: list[Pair]) -> None:
-        gates: dict[str, Callable[[Pair], None]] = {
+    def _judge_further(self, pairs: list[ReleasePair]) -> None:
+        gates: dict[str, Callable[[ReleasePair], None]] = {
             "data-kept": self._finish_scenario,
             "upgrade-after-kill": self._after_kill,
             "upgrade-sweep": self._sweep,
@@ -94,12 +102,12 @@ class Upgrade:
             for pair in [] if name in self._request.skipped else pairs:
                 gate(pair)
 
-    def _merged(self) -> Iterable[GateRow]:
-        """One row for each gate: of several, those with the worst verdict."""
+    def _merged(self, every_row: list[GateRow]) -> Iterable[GateRow]:
+        """Yield one row for each gate. A gate that ran several times shows the runs with the worst verdict."""
         for name in NAMES:
-            rows = [row for row in self._rows if row.name == name]
+            rows = [row for row in every_row if row.name == name]
             if name in self._request.skipped:
-                yield GateRow(name=name, verdict=Verdict.UNKNOWN, evidence="skipped", advisory=True)
+                yield skipped_row(name)
             elif rows := [row for row in rows if not row.advisory] or rows:
                 verdict = worst(row.verdict for row in rows)
                 rows = [row for row in rows if row.verdict is verdict]
@@ -107,68 +115,75 @@ class Upgrade:
                 files = [path for row in rows for path in row.files]
                 yield GateRow(name=name, verdict=verdict, evidence=evidence, advisory=rows[0].advisory, files=files)
 
-    def _pair(self, own: Scenario | None) -> Pair:
-        old = Release.load(self._bench, self._old, self._earlier, own)
-        return Pair(own, old, Release.load(self._bench, self._new, self._subject, own))
+    def _pair(self, own: Scenario | None) -> ReleasePair:
+        old = Release.load(self._session, self._old, self._old_app, own)
+        return ReleasePair(own, old, Release.load(self._session, self._new, self._app, own))
 
-    def _add(self, name: str, verdict: Verdict, evidence: str, *, advisory: bool = False) -> None:
-        self._rows.append(GateRow(name=name, verdict=verdict, evidence=evidence, advisory=advisory))
+    def _add(self, name: str, verdict: Verdict, evidence: str) -> None:
+        self._rows.append(GateRow(name=name, verdict=verdict, evidence=evidence))
 
     def _passed(self, name: str, result: ScenarioResult, occasion: str) -> bool:
-        """Adds the row of one that did not."""
+        """Return whether the scenario passed. If it did not, add a row with its failure for the gate `name`."""
         if result.failures:
             self._rows.append(failure_row(name, result, occasion=occasion))
         return not result.failures
 
-    def _run(self, name: str, pair: Pair, test: Callable[[RunContext], None]) -> ScenarioResult:
-        return self._bench.run(shared(pair.title(name), pair.old, pair.new), lambda _, context: test(context))
+    def _run(self, name: str, pair: ReleasePair, test: Callable[[RunContext], None]) -> ScenarioResult:
+        return self._session.run(
+            shared_scenario(pair.title(name), pair.old, pair.new.scenario), lambda _, context: test(context)
+        )
 
-    def _upgrade(self, pair: Pair) -> bool:
-        found = pair.rows
+    def _upgrade(self, pair: ReleasePair) -> bool:
+        """Start the new build on the old build's data, and return whether it came up. This also tries the downgrade."""
+        findings, downgrade = list[DataFinding](), list[GateRow]()
 
         def test(context: RunContext) -> None:
-            with turn_of(pair.old, context, prepares=OLD) as old:
+            with turn_of(pair.old, context, only_prepares=True) as old:
                 old.leave_data()
                 old.stop()
                 first = old.stored()
-                # Started once more, it shows what it keeps from one start to the next, and how it looks on its data.
+                # A second start shows which data the old build itself keeps, and how it looks with that data.
                 before = old.start()
                 old.stop()
-                pair.baseline = Baseline(first, old.stored(before), before, _text_of(pair.own), self._folders())
+                pair.previous_data = PreviousData(
+                    first, old.stored(before), before, _text_of(pair.own), self._session.copies
+                )
             with turn_of(pair.new, context) as new:
                 now = self._first_start(pair, new, before)
-                found.append(pair.baseline.judge(now, pair.sights[1]))
-                if now.digests != pair.baseline.digests or pair.baseline.has_web_storage:
-                    found.extend(self._second_start(pair, new))
+                findings.append(pair.previous_data.judge(now, pair.observations[1]))
+                if now.digests != pair.previous_data.digests or pair.previous_data.has_web_storage:
+                    findings.extend(self._second_start(pair, new))
             if "downgrade" not in self._request.skipped:
-                found.append(self._downgrade(pair, context))
-            found[:] = map(context.evidence.masker().record, found)
+                downgrade.append(judge_downgrade(pair, context, advisory=not self._request.strict))
+            context.evidence.masker().record([findings, downgrade])
 
         if not self._passed("upgrade", self._run("upgrade", pair, test), f"on the data of {OLD}"):
             return False
-        took = show_duration(pair.sights[1].seconds)
-        self._add("upgrade", Verdict.PASS, f"{self._subject.up} after {took} on the data of {OLD}")
-        self._rows += found
+        took = show_duration(pair.observations[1].seconds)
+        self._add("upgrade", Verdict.PASS, f"{self._app.up_word} after {took} on the data of {OLD}")
+        pair.findings = findings
+        self._rows += downgrade
         return True
 
-    def _first_start(self, pair: Pair, new: Turn, before: Sight) -> StoredData:
-        new.context.observers.of(Windows).latest = None  # it is of the old build's window
+    def _first_start(self, pair: ReleasePair, new: ReleaseTurn, before: AppObservation) -> StoredData:
+        """Start, watch and stop the new build, and return the data that it leaves."""
+        new.context.observers.of(Windows).latest = None  # That diagnosis was of the old build's window.
         try:
             after = new.start()
         except Ended:
-            pair.sights = [before, sight.look(new.context)]
+            pair.observations = [before, observe(new.context)]
             raise
-        pair.sights = [before, after]
+        pair.observations = [before, after]
         if "steady" not in self._request.skipped:
-            new.perform("steady")
+            new.perform(pair.new.steady)
         changes = change_times(str(new.context.sandbox.root))
         new.stop()
         now = new.stored(after)
         pair.learn(now, {name: moment - after.up_at for name, moment in changes.items()})
         return now
 
-    def _second_start(self, pair: Pair, new: Turn) -> list[GateRow]:
-        """A migration that does not know that it is done may do harm when it runs again."""
+    def _second_start(self, pair: ReleasePair, new: ReleaseTurn) -> list[DataFinding]:
+        """Start the new build again and return what that lost. A migration may do harm if it runs a second time."""
         try:
             seen = new.start(pair.lag)
         except Ended as ended:
@@ -181,55 +196,53 @@ class Upgrade:
         pair.finished |= set(map(shape_of, now.places))
         altered = sorted(pair.figures - pair.figures_in(now))
         pair.figures.difference_update(altered)
-        # Like the old one's, its binary files may be ones that each start replaces.
+        # Binary files are left out, because the app may replace them at every start.
         if not (lost := now.lacks([item for item in pair.kept if item.kind != "file"])):
-            doubts = [f"started a second time, it no longer has {describe_record(each)}; {HINT}" for each in altered]
-            return [GateRow(name="data-kept", verdict=Verdict.UNKNOWN, evidence=doubt) for doubt in doubts[:1]]
+            doubts = [f"started a second time, it no longer has {describe_record(each)}" for each in altered]
+            return [DataFinding(Verdict.UNKNOWN, doubt, HINT) for doubt in doubts[:1]]
         pair.kept = {item: homes for item, homes in pair.kept.items() if item not in lost}
         pair.sizes = {}
         evidence = f"started a second time, the new build lost {describe(lost)}"
-        return [GateRow(name="data-kept", verdict=Verdict.FAIL, evidence=evidence)]
+        return [DataFinding(Verdict.FAIL, evidence)]
 
-    def _folders(self) -> list[str]:
-        return [str(build.unpacked.root) for build in (self._old, self._new)]
-
-    def _finish_scenario(self, pair: Pair) -> None:
-        """The user's own checks know best what has to be there."""
+    def _finish_scenario(self, pair: ReleasePair) -> None:
+        """Let the old build perform the first half of the user's scenario, and the new build the half that checks."""
         half = pair.old.second_half()
         if not pair.own or half is None:
             return
         ran = []
 
         def test(context: RunContext) -> None:
-            with turn_of(pair.old, context, prepares=OLD) as old:
+            with turn_of(pair.old, context, only_prepares=True) as old:
                 old.leave_data(half)
-                if old.is_alive:  # it is about two launches at once
+                if old.is_alive:  # The scenario tests two launches at once, so it cannot be split.
                     return
             with turn_of(pair.new, context) as new:
                 ran.append(True)
-                new.perform(pair.new.parts["own"][half:])
+                new.perform(pair.new.user_steps[half:])
 
-        line = pair.new.parts["own"][half].node.place.line
+        line = pair.new.user_steps[half].node.place.line
         occasion = f"{pair.own.file}, begun by {OLD} and from line {line} on by the new one"
-        result = self._bench.try_out(shared(f"upgrade in {pair.own.name}", pair.old, pair.new), lambda _, c: test(c))
+        result = self._session.try_out(
+            shared_scenario(f"upgrade in {pair.own.name}", pair.old, pair.new.scenario), lambda _, c: test(c)
+        )
         if ran:
-            self._bench.adopt(result)
+            self._session.adopt(result)
             if self._passed("data-kept", result, occasion):
-                for row in (row for row in pair.rows if (row.name, row.verdict) == ("data-kept", Verdict.UNKNOWN)):
-                    row.verdict, row.advisory = Verdict.PASS, False
-                    row.evidence = f"left to the scenario: {row.evidence.rpartition('; ')[0]}"
+                pair.scenario_passed = True
                 self._add("data-kept", Verdict.PASS, f"{occasion}, passes")
 
-    def _after_kill(self, pair: Pair) -> None:
+    def _after_kill(self, pair: ReleasePair) -> None:
+        """Kill the old build, and check that the new build starts on what is left and keeps the data."""
         losses, sought = list[str](), list[Item]()
 
         def test(context: RunContext) -> None:
-            with turn_of(pair.old, context, prepares=OLD) as old:
+            with turn_of(pair.old, context, only_prepares=True) as old:
                 old.leave_data(pair.old.first_stop())
                 if not old.is_alive:
-                    old.perform("start")
-                old.perform("kill")
-                # What is saved from a crash may be put in a place of its own.
+                    old.perform(pair.old.start)
+                old.perform(pair.old.kill)
+                # An app may put data that it recovered after a crash in another place than usual.
                 wanted = pair.wanted(old.stored(), with_pages=True)._replace(homes=(), figures=())
             with turn_of(pair.new, context) as new:
                 seen = new.start(pair.lag)
@@ -237,54 +250,33 @@ class Upgrade:
                 now = new.stored(seen)
             pair.learn_what_recurs(now)
             sought.extend(wanted.items)
-            shown = on_show(wanted.items, pair.sights[1])
+            shown = on_show(wanted.items, pair.observations[1])
             if loss := wanted.loss_in(now):
                 losses.append(f"lost {loss}")
             elif shown and hidden(shown, seen) == shown:
                 losses.append(f"shows none of {describe(shown)}")
 
         name, occasion = "upgrade-after-kill", f"after SIGKILL to {OLD}"
-        if self._subject.is_tool or not self._passed(name, self._run("upgrade after a kill", pair, test), occasion):
+        if self._app.is_tool or not self._passed(name, self._run("upgrade after a kill", pair, test), occasion):
             return
         if losses:
             self._add(name, Verdict.FAIL, f"{occasion}, the new one {_masked(pair, losses[0])}")
         else:
             kept = f"found {plural(len(sought), 'value')} that it had left" if sought else "no data to look for"
-            self._add(name, Verdict.PASS, f"{self._subject.up} {occasion}; {kept}")
+            self._add(name, Verdict.PASS, f"{self._app.up_word} {occasion}; {kept}")
 
-    def _sweep(self, pair: Pair) -> None:
-        self._rows += UpgradeSweep(self._bench, self._new, pair, can_quit=self._can_quit).rows()
-
-    def _downgrade(self, pair: Pair, context: RunContext) -> GateRow:
-        """In the sandbox of the upgrade. It may not count, so it leaves that scenario's steps and verdict alone."""
-        occasion, told = f"{OLD}, on the new one's data", f"{OLD} starts on the new one's data"
-        row = partial(GateRow, name="downgrade", advisory=not self._request.strict)
-        try:
-            with turn_of(pair.old, context, records=[]) as old:
-                try:
-                    old.start()
-                except Ended:
-                    status = context.processes.latest().main_status
-                    if status is None or status < 0:
-                        raise
-                    deaths_so_far(context)  # this one is accepted
-                    told = f"{OLD} refuses the new one's data (it {show_status(status)})"
-                old.stop()
-            occasion = f"{told}; then the new one, started again"
-            with turn_of(pair.new, context, records=[]) as new:
-                seen = new.start(pair.lag)
-                new.stop()
-                lost = new.stored(seen).lacks(sorted(pair.kept))
-        except Ended as ended:
-            failure = [*deaths_so_far(context), *ended.failures][0]
-            with suppress(Ended):
-                Turn(pair.new, context, []).stop()
-            return row(verdict=failure.verdict, evidence=f"{occasion}: {failure.message.splitlines()[0]}")
-        harm = f"loses {describe(lost)}" if lost else "does it no harm"
-        return row(verdict=Verdict.FAIL if lost else Verdict.PASS, evidence=f"{told}, and {harm}")
+    def _sweep(self, pair: ReleasePair) -> None:
+        self._rows += UpgradeSweep(self._session, pair, can_quit=self._can_quit).rows()
 
 
-def _masked(pair: Pair, text: str) -> str:
+def _data_row(finding: DataFinding, pair: ReleasePair) -> GateRow:
+    """Make a row of the gate `data-kept`. The user's own checks, if they passed, settle a finding that is UNKNOWN."""
+    if finding.verdict is Verdict.UNKNOWN and pair.scenario_passed:
+        return GateRow(name="data-kept", verdict=Verdict.PASS, evidence=f"left to the scenario: {finding.observed}")
+    return GateRow(name="data-kept", verdict=finding.verdict, evidence=finding.evidence, advisory=finding.advisory)
+
+
+def _masked(pair: ReleasePair, text: str) -> str:
     return Masker(pair.new.scenario.secrets).text(text)
 
 

@@ -1,42 +1,59 @@
-"""Whether an upgrade kept what the previous release had stored."""
+"""Judges whether an upgrade kept the data that the previous release had stored."""
 
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from msgspec import Struct
+
 from harness.data.contents import LOCAL_STORAGE, StoredData, describe, describe_record
 from harness.data.formats import DataPlace, Item, fields_of
 from harness.data.text import IN_A_ROW, Text, words
-from harness.gate.run.sight import Sight
-from harness.record.gate import GateRow
+from harness.gate.run.observation import AppObservation
 from harness.record.verdict import Verdict
 from harness.units import show_size
 from harness.wording import plural, some
 
 MOST_ITEMS = 5000
+"""How many stored values are looked for. The limit bounds the time that the search takes, and the report states it."""
 HINT = "a --scenario that launches twice, and checks the data, can tell"
 _CODED = re.compile(r"(?i)(status|state|stage|type|kind|priority|level|mode|role)$")
 _BETWEEN_PHRASES = re.compile(r"[,:;|•\t]")
 
 
-def _row(verdict: Verdict, evidence: str, *, advisory: bool = False) -> GateRow:
-    return GateRow(name="data-kept", verdict=verdict, evidence=evidence, advisory=advisory)
+class DataFinding(Struct, frozen=True):
+    """The outcome of one comparison of the data before and after an upgrade."""
+
+    verdict: Verdict
+    observed: str
+    hint: str = ""
+    """For an UNKNOWN, what the user can do to settle it."""
+    advisory: bool = False
+
+    @property
+    def evidence(self) -> str:
+        return f"{self.observed}; {self.hint}" if self.hint else self.observed
 
 
-def on_show(items: Iterable[Item], seen: Sight) -> list[Item]:
-    """A lone word may be in a line of the log by chance, so it has to be the whole line."""
+def on_show(items: Iterable[Item], seen: AppObservation) -> list[Item]:
+    """Return the stored entries that the app displayed or printed.
+
+    A single word may be in a log line by chance, so it counts only if it is the whole line.
+    """
     shown = Text(seen.shown)
     entries = [item for item in items if item.kind == "entry" and shown.closeness(item.text) == IN_A_ROW]
     return [item for item in entries if words(item.text)[1:] or shown.has_value(item.text)]
 
 
-def hidden(items: Iterable[Item], seen: Sight) -> list[Item]:
+def hidden(items: Iterable[Item], seen: AppObservation) -> list[Item]:
+    """Return the items that the app neither displayed nor printed."""
     shown = Text(seen.shown)
     return [item for item in items if not shown.closeness(item.text)]
 
 
-def _from_indexed_db(stored: StoredData, seen: Sight) -> list[Item]:
+def _from_indexed_db(stored: StoredData, seen: AppObservation) -> list[Item]:
+    """Return the phrases that the app displayed and that also occur in its IndexedDB files."""
     if not (content := stored.indexed_db):
         return []
     phrases = dict.fromkeys(each.strip() for line in seen.shown for each in _BETWEEN_PHRASES.split(line))
@@ -44,7 +61,10 @@ def _from_indexed_db(stored: StoredData, seen: Sight) -> list[Item]:
 
 
 def _may_be_split(lost: Sequence[Item], now: StoredData) -> bool:
-    """As a name is into two columns. A number or a single word may be anywhere by chance."""
+    """Return whether every lost item may only have been split up, as when a name is split into two columns.
+
+    Only phrases qualify, because a number or a single word may occur anywhere by chance.
+    """
     are_phrases = all(sum(not word.isdigit() for word in words(item.text)) > 1 for item in lost)
     return are_phrases and all(item.kind == "entry" and now.has_words(item.text) for item in lost)
 
@@ -55,11 +75,15 @@ def _rows_in_both(first: DataPlace, second: DataPlace) -> list[dict[str, str]]:
     return [{key: value for key, value in row.items() if value} for row in rows]
 
 
-class Baseline:
-    """The previous release's data: what it stored, and still had after another start of its own."""
+class PreviousData:
+    """The data that an upgrade must keep: what the previous release stored, and still had after it started again.
+
+    `first` and `second` are the data after those two starts, and `seen` is what the second start showed. `scenario`
+    is the text of the user's scenario. Values that mention a folder in `builds` are ignored.
+    """
 
     def __init__(
-        self, first: StoredData, second: StoredData, seen: Sight, scenario: str, builds: Sequence[str]
+        self, first: StoredData, second: StoredData, seen: AppObservation, scenario: str, builds: Sequence[str]
     ) -> None:
         self._typed, self._old, self._fields, earlier = Text(scenario.splitlines()), second, second.items, first.items
         lasting = [
@@ -81,17 +105,18 @@ class Baseline:
             for name, place in second.places.items()
             if place.is_list and place.size and name in before and before[name].size == place.size
         }
-        """Of its tables and lists."""
+        """The number of entries in each table and list, if both starts left the same number."""
         self._rows = {
             name: _rows_in_both(before[name], place) for name, place in second.places.items() if name in before
         }
         self._indexes = {name for name, place in second.places.items() if place.is_search_index}
 
     def _is_typed(self, item: Item) -> bool:
+        """Return whether the item's text occurs in the user's scenario, which then probably entered it."""
         return self._typed.closeness(item.text) == IN_A_ROW
 
     def lost_in(self, now: StoredData) -> list[Item]:
-        """A search index that has only repeated an entry does not keep it."""
+        """Return the items that `now` lacks. A copy in a search index counts only if it was the sole copy before."""
         if not self._indexes:
             return now.lacks(self.items)
         only_there = set(self._old.without(self._indexes).lacks(self.items))
@@ -99,7 +124,7 @@ class Baseline:
         return [*now.lacks(sorted(only_there)), *now.without(self._indexes).lacks(others)]
 
     def moves(self, now: StoredData) -> tuple[list[Item], list[Item]]:
-        """Of untouched files that new ones seem to replace: the items that were copied, and those left behind."""
+        """Find unchanged old files that new files seem to replace. Return their copied items, and those not copied."""
         kinds = defaultdict(list)
         for item in self.items:
             if item.file in self.digests and now.digests.get(item.file) == self.digests[item.file]:
@@ -117,65 +142,76 @@ class Baseline:
                 (left if item in lacking else copied).append(item)
         return copied, left
 
-    def judge(self, now: StoredData, seen: Sight) -> GateRow:
-        row = self._judge_content(now, seen)
+    def judge(self, now: StoredData, seen: AppObservation) -> DataFinding:
+        """Judge the data that the new build left and showed, also if it uses another profile folder than the old."""
+        found = self._judge_content(now, seen)
         if not (self._profile and seen.profile) or self._profile == seen.profile:
-            return row
+            return found
         moved = f"the profile was ${self._profile}, and is now ${seen.profile}"
-        if row.verdict is Verdict.FAIL:
-            return _row(Verdict.FAIL, f"{moved}: {row.evidence}")
+        if found.verdict is Verdict.FAIL:
+            return DataFinding(Verdict.FAIL, f"{moved}: {found.evidence}")
         # What lies only in the old folder is kept only if the new build shows that it reads it from there.
         old_files = [name for name in now.digests if name.startswith(f"{self._profile}/")]
         left = hidden(now.without(old_files).lacks([*self.items, *self._settings]), seen)
-        if row.verdict is Verdict.PASS and not left:
-            return _row(Verdict.PASS, f"{moved}; {row.evidence}")
+        if found.verdict is Verdict.PASS and not left:
+            return DataFinding(Verdict.PASS, f"{moved}; {found.evidence}")
         doubt = f"{describe(left)} is only in the old one" if left else "no data was seen to move to the new one"
-        return _row(Verdict.UNKNOWN, f"{moved}, and {doubt}; {HINT}")
+        return DataFinding(Verdict.UNKNOWN, f"{moved}, and {doubt}", HINT)
 
-    def _judge_content(self, now: StoredData, seen: Sight) -> GateRow:
+    def _judge_content(self, now: StoredData, seen: AppObservation) -> DataFinding:
         shown, lost = Text(seen.shown), self.lost_in(now)
         written = {name for name, digest in now.digests.items() if self.digests.get(name) != digest}
         new_blobs = {item.file for item in now.items if item.kind == "blob" and item not in self._fields}
-        if unread := sorted(now.opaque & written | new_blobs):  # else what it shows may be in its memory alone
+        if unread := sorted(now.opaque & written | new_blobs):  # Otherwise, shown text may be only in memory.
             lost = [item for item in lost if item.kind == "file" or shown.closeness(item.text) < IN_A_ROW]
         dropped = now.lacks(self._settings)
         if not lost and not written and len(dropped) == len(self._settings):
-            lost = dropped  # all gone, and nothing in their place
+            lost = dropped  # Every setting is gone, and nothing was written in their place.
         unshown = self._no_longer_shown(seen)
         if lost and not unshown and unread:
             where = some([f"${name}" for name in unread], 3)
-            return _row(Verdict.UNKNOWN, f"cannot find {describe(lost)}, nor read {where}; {HINT}")
+            return DataFinding(Verdict.UNKNOWN, f"cannot find {describe(lost)}, nor read {where}", HINT)
         if lost and not unshown and self._may_be_recoded(lost):
-            return _row(Verdict.UNKNOWN, f"cannot find {describe(lost)}, which may be a field's old codes; {HINT}")
+            return DataFinding(Verdict.UNKNOWN, f"cannot find {describe(lost)}, which may be a field's old codes", HINT)
         if lost and not unshown and _may_be_split(lost, now.without(self._indexes)):
-            return _row(Verdict.UNKNOWN, f"finds the words of {describe(lost)}, but not together; {HINT}")
+            return DataFinding(Verdict.UNKNOWN, f"finds the words of {describe(lost)}, but not together", HINT)
         if lost:
             aside = next(filter(None, map(now.set_aside, lost[:3])), None)
-            return _row(Verdict.FAIL, f"the new build lost {describe(lost)}" + f"; only ${aside} has it" * bool(aside))
+            return DataFinding(
+                Verdict.FAIL, f"the new build lost {describe(lost)}" + f"; only ${aside} has it" * bool(aside)
+            )
         if unshown:
-            return _row(Verdict.FAIL, f"the previous build showed {describe(unshown)}; the new one shows none of it")
+            return DataFinding(
+                Verdict.FAIL, f"the previous build showed {describe(unshown)}; the new one shows none of it"
+            )
         rewritten = [item for item in self.items if item.kind == "file" and item.file in written]
         if doubt := self._doubt(now, seen, rewritten):
-            return _row(Verdict.UNKNOWN, f"{doubt}; {HINT}")
+            return DataFinding(Verdict.UNKNOWN, doubt, HINT)
         unseen = [f"rewritten, and not looked into: {describe(rewritten)}"] if rewritten else []
         if not (count := len({*self.items, *self._settings, *self._in_indexed_db}) - len(dropped) - len(rewritten)):
             if unseen:
-                return _row(Verdict.UNKNOWN, f"{unseen[0]}; {HINT}", advisory=True)
+                return DataFinding(Verdict.UNKNOWN, unseen[0], HINT, advisory=True)
             hint = "give a --scenario that makes some"
-            return _row(Verdict.UNKNOWN, f"the previous build stored no data to look for; {hint}", advisory=True)
+            return DataFinding(Verdict.UNKNOWN, "the previous build stored no data to look for", hint, advisory=True)
         told = [f"found {plural(count, 'value')} that the previous build had stored", *unseen]
         told += [f"{self._left_out:,} more were not looked for"] if self._left_out else []
         told += [f"settings that have gone or changed: {describe(dropped)}"] if dropped else []
-        return _row(Verdict.PASS, "; ".join(told))
+        return DataFinding(Verdict.PASS, "; ".join(told))
 
-    def _no_longer_shown(self, seen: Sight) -> list[Item]:
-        """A fresh start may show the same sample entries, so those that the scenario made are judged apart."""
+    def _no_longer_shown(self, seen: AppObservation) -> list[Item]:
+        """Return a group of entries that the old build showed and of which the new build shows none, if there is one.
+
+        An app with no data may show the same sample entries, so the entries that the scenario made are a group too.
+        """
         shown = [*self.shown, *self._in_indexed_db]
         groups = (shown, list(filter(self._is_typed, shown)), self._in_indexed_db)
         return next((group for group in groups if group and hidden(group, seen) == group), [])
 
     def _may_be_recoded(self, lost: Sequence[Item]) -> bool:
-        """As when "pending" and "completed" become a flag: whole fields of codes, in records that live on."""
+        """Return whether only whole fields of codes are lost, from records that still exist.
+
+        That happens in a sound migration too, as when "pending" and "completed" become a boolean.
+        """
         fields, gone = {self._fields[item] for item in lost}, set(lost)
         is_prose = any(words(item.text)[1:] and not _CODED.search(self._fields[item]) for item in lost)
         if "" in fields or is_prose or any(item.kind != "entry" or self._is_typed(item) for item in lost):
@@ -184,8 +220,8 @@ class Baseline:
         places = {field.partition("\0")[0] for field in left}
         return fields.isdisjoint(left) and all(field.partition("\0")[0] in places for field in fields)
 
-    def _doubt(self, now: StoredData, seen: Sight, rewritten: Sequence[Item]) -> str | None:
-        """Of data whose words are all still there."""
+    def _doubt(self, now: StoredData, seen: AppObservation, rewritten: Sequence[Item]) -> str | None:
+        """Return a reason to doubt that the data was kept although all its words were found, or None."""
         left = self.moves(now)[1]
         if left := [item for item in left if item.kind in ("file", "blob")] or hidden(left, seen):
             return f"{describe(left)} is only where the previous build left it, and not in the new one's own files"
@@ -202,7 +238,7 @@ class Baseline:
         return self._only_in_a_copy(now) or self._fewer_entries(now) or self._altered_row(now)
 
     def _only_in_a_copy(self, now: StoredData) -> str | None:
-        """A backup by any name: an old file's bytes, beside the file that has taken its place."""
+        """Describe data that is now only in an exact copy of an old file, which may be a backup. Else return None."""
         originals = {digest: name for name, digest in self.digests.items()}
         copies = {
             name: originals[digest]
@@ -219,7 +255,7 @@ class Baseline:
         return None
 
     def _altered_row(self, now: StoredData) -> str | None:
-        """Where the fields keep their names, each record's values should stay, and stay together."""
+        """Describe a record whose values have changed although its fields kept their names. Else return None."""
         places = now.places
         for name, rows in self._rows.items():
             new = list(map(fields_of, places[name].rows)) if name in places else []
@@ -234,7 +270,10 @@ class Baseline:
         return None
 
     def _fewer_entries(self, now: StoredData) -> str | None:
-        """Rows that repeat others' words, or hold only numbers, can be missed only by counting."""
+        """Describe a table or list that has lost entries, or return None.
+
+        Only counting finds the loss of a row that holds just numbers, or that repeats the words of other rows.
+        """
         old, new = self._old.places, now.places
         moved = sum(max(place.size - (old[name].size if name in old else 0), 0) for name, place in new.items())
         moved += sum(place.size == 0 for name, place in new.items() if name not in old and not place.table)

@@ -1,20 +1,20 @@
-"""Two releases of an app, taking turns in one sandbox."""
+"""Lets two releases of an app take turns in one sandbox."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from harness.data.contents import StoredData
 from harness.errors import FailureCause
 from harness.gate.build import Build
-from harness.gate.run import sight, stages
-from harness.gate.run.bench import Bench
-from harness.gate.run.sight import Sight
-from harness.gate.run.subject import Keys, Subject
-from harness.gate.run.user_scenarios import extended
-from harness.record.run import StepResult
+from harness.gate.run import gates
+from harness.gate.run.app import AppUnderTest, StepKeys
+from harness.gate.run.observation import AppObservation, observe, read_content
+from harness.gate.run.session import GateSession
+from harness.gate.run.user_scenarios import with_gate_steps
 from harness.runner.loading.scenario import Scenario
 from harness.runner.session import deaths_so_far, prepare
 from harness.runtime.context import RunContext
@@ -29,137 +29,139 @@ from harness.syntax.forms import Spec
 
 OLD = "the previous build"
 LIMITS = {"settle_for": "1s"}
-"""How long an app is left to write its data, once it is up."""
+"""`settle_for` is how long an app is given to write its data after it is up. `--var` changes it."""
 Steps = Sequence[Spec[Step]]
+
+
+def load_scenario(
+    session: GateSession,
+    build: Build,
+    app: AppUnderTest,
+    own: Scenario | None,
+    steps: Sequence[StepKeys],
+    sweep_keys: Mapping[str, object] | None = None,
+) -> Scenario:
+    """Load the user's scenario `own` again for this build, with the gate's steps, as `with_gate_steps` describes."""
+    overrides = {**session.overrides(build), **(own.row if own else {})}
+    return with_gate_steps(Path(own.file) if own else None, overrides, app, steps, gates.LIMITS | LIMITS, sweep_keys)
 
 
 @dataclass(frozen=True)
 class Release:
-    subject: Subject
+    """One release of the app, with the steps that the upgrade gates can perform on it."""
+
+    app: AppUnderTest
     scenario: Scenario
-    """The user's, pointed at this release, with the gate's own steps after its last."""
-    parts: Mapping[str, Steps]
+    """The user's scenario, or an empty one, loaded for this release. It holds all the steps below."""
+    user_steps: Steps
+    start: Steps
+    settle: Steps
+    steady: Steps
+    quit: Steps
+    kill: Steps
 
     @classmethod
-    def load(
-        cls,
-        bench: Bench,
-        build: Build,
-        subject: Subject,
-        own: Scenario | None,
-        more: Mapping[str, Sequence[Keys]] | None = None,
-        sweep: Mapping[str, object] | None = None,
-    ) -> "Release":
-        """With a `sweep`, the steps are those of `more` alone."""
-        stays = not subject.is_tool
-        parts = more or {
-            "start": ["launch", *subject.awaited],
-            "settle": [{"watch": subject.still_up, "for": "$settle_for"}] * stays,
-            "steady": [{"watch": subject.still_up, "for": "$steady_for"}] * stays,
-            "quit": [stages.QUIT],
+    def load(cls, session: GateSession, build: Build, app: AppUnderTest, own: Scenario | None) -> "Release":
+        parts: dict[str, Sequence[StepKeys]] = {
+            "start": app.start_steps,
+            "settle": [] if app.is_tool else [{"watch": app.still_up, "for": "$settle_for"}],
+            "steady": [] if app.is_tool else [{"watch": app.still_up, "for": "$steady_for"}],
+            "quit": [gates.QUIT],
             "kill": ["crash"],
         }
-        path = Path(own.file) if own else Path("--previous")
         added = [step for steps in parts.values() for step in steps]
-        overrides = {**bench.overrides(build), **(own.row if own else {})}
-        scenario = extended(path, overrides, subject, added, stages.LIMITS | LIMITS, is_users=bool(own), sweep=sweep)
-        at = len(scenario.steps) - len(added)
-        found = {"own": scenario.steps[:at]}
-        for name, steps in parts.items():
-            found[name], at = scenario.steps[at : at + len(steps)], at + len(steps)
-        return cls(subject, scenario, found)
+        scenario = load_scenario(session, build, app, own, added)
+        user_steps, loaded = scenario.steps[: -len(added)], iter(scenario.steps[-len(added) :])
+        return cls(app, scenario, user_steps, **{name: list(islice(loaded, len(each))) for name, each in parts.items()})
 
     def second_half(self) -> int | None:
-        """Where the user's steps turn from making data to finding it again."""
-        own, setup = self.parts["own"], self.scenario.setup
+        """Return the index of the user's step that begins to look for the data that the earlier steps made.
+
+        That is the last of several launches or, in a scenario with no launch, a final `expect`.
+        """
+        own, setup = self.user_steps, self.scenario.setup
         launches = [at for at, spec in enumerate([*setup, *own], -len(setup)) if spec.form is Launch]
         if launches:
             return launches[-1] if launches[1:] and launches[-1] >= 0 else None
         return len(own) - 1 if own[1:] and own[-1].form is Expect else None
 
     def first_stop(self) -> int | None:
-        """Where the user's steps, having made their data, end the app."""
-        making = self.parts["own"][: self.second_half()]
+        """Return the index of the user's step that stops the app after the data was made, if there is such a step."""
+        making = self.user_steps[: self.second_half()]
         return max((at for at, spec in enumerate(making) if spec.form in (Quit, Crash)), default=None)
 
 
-def shared(name: str, old: Release, new: Release) -> Scenario:
-    """The scenario that the runner is given: the new release's, with what both of them need."""
-    return replace(
-        new.scenario,
-        name=name,
-        setup=[],
-        needs=old.scenario.needs | new.scenario.needs,
-        foreseen=[*old.scenario.foreseen, *new.scenario.foreseen],
-    )
+def shared_scenario(name: str, old: Release, new: Scenario) -> Scenario:
+    """Return the new release's scenario, changed so that its run also provides what the old release's steps need."""
+    needs, foreseen = old.scenario.needs | new.needs, [*old.scenario.foreseen, *new.foreseen]
+    return replace(new, name=name, setup=[], needs=needs, foreseen=foreseen)
 
 
-class Turn:
-    """One release's use of the sandbox."""
+class ReleaseTurn:
+    """Starts, watches and stops one release, while the sandbox is that release's to use."""
 
-    def __init__(self, release: Release, context: RunContext, records: list[StepResult]) -> None:
-        self._release, self.context, self._records = release, context, records
+    def __init__(self, release: Release, context: RunContext) -> None:
+        self._release, self.context = release, context
 
-    def perform(self, steps: Steps | str) -> None:
-        specs = self._release.parts[steps] if isinstance(steps, str) else steps
-        perform(specs, self.context, self._records)
+    def perform(self, steps: Steps) -> None:
+        perform(steps, self.context, self.context.evidence.result.steps)
 
     @property
     def is_alive(self) -> bool:
         self.context.processes.refresh()
         return bool(self.context.processes.pids(Role.APP))
 
-    def start(self, lag: float = 0) -> Sight:
-        """`lag` is how long it is known to go on changing its data once it is up."""
+    def start(self, lag: float = 0) -> AppObservation:
+        """Start the app, give it time to write its data, and observe it. `lag` adds seconds to that time."""
         began = time.monotonic()
-        self.perform("start")
+        self.perform(self._release.start)
         seconds, up_at = time.monotonic() - began, time.time()
         sleep(self.context, lag)
-        self.perform("settle")
-        seen = replace(sight.look(self.context), seconds=seconds, up_at=up_at)
-        sight.read(self.context, seen)
+        self.perform(self._release.settle)
+        seen = replace(observe(self.context), seconds=seconds, up_at=up_at)
+        read_content(self.context, seen)
         return seen
 
     def leave_data(self, until: int | None = None) -> None:
-        """Through the user's steps, or else by starting. The app may still run afterwards."""
-        if own := self._release.parts["own"]:
+        """Make the app write data: perform the user's steps before the index `until`, or without any, just start it.
+
+        The app may still be running afterwards.
+        """
+        if own := self._release.user_steps:
             prepare(self.context, self._release.scenario.setup)
             self.perform(own[:until])
         else:
-            self.perform("start")
-            self.perform("settle")
+            self.perform([*self._release.start, *self._release.settle])
 
     def stop(self) -> None:
-        """How well it quits is another gate's matter."""
+        """Ask the app to quit, and kill it if it does not. That is no failure here: the gate `quit` judges it."""
         if deaths := deaths_so_far(self.context):
             raise Ended(deaths)
-        for part in ("quit", "kill"):
+        for steps in (self._release.quit, self._release.kill):
             with suppress(Ended):
                 if self.is_alive:
-                    perform(self._release.parts[part], self.context, [])
-        self.context.coverage.unjudged_crash = None
+                    perform(steps, self.context, [])
+        self.context.coverage.unjudged_crash = None  # The caller judges the data itself, and not with a step.
 
-    def stored(self, seen: Sight | None = None) -> StoredData:
-        root, is_chromium = str(self.context.sandbox.root), self._release.subject.takes_switches
+    def stored(self, seen: AppObservation | None = None) -> StoredData:
+        """Read the data in the sandbox. `seen` adds the `localStorage` that the app's pages reported."""
+        root, is_chromium = str(self.context.sandbox.root), self._release.app.takes_switches
         return StoredData(root, is_chromium=is_chromium, local_storage=seen.local_storage if seen else None)
 
 
 @contextmanager
-def turn_of(
-    release: Release, context: RunContext, *, prepares: str | None = None, records: list[StepResult] | None = None
-) -> Iterator[Turn]:
-    """`prepares` names a release whose turn only sets the scene, so that its failure proves nothing.
+def turn_of(release: Release, context: RunContext, *, only_prepares: bool = False) -> Iterator[ReleaseTurn]:
+    """Make the run use this release's command and variables during the block.
 
-    With `records`, its steps go there and not into the scenario's result.
+    With `only_prepares`, the turn is the previous build's and only creates the data, so a failure in it is UNKNOWN.
     """
-    records = context.evidence.result.steps if records is None else records
     variables = context.variables
     own = release.scenario.variables(context.sandbox.places(), lambda name: int(str(variables.port(name))))
     with variables.having({name: own.values[name] for name in release.scenario.definitions}):
         try:
-            yield Turn(release, replace(context, app=release.scenario.app(variables)), records)
+            yield ReleaseTurn(release, replace(context, app=release.scenario.app(variables)))
         except Ended:
-            if prepares:
-                why = f"{prepares} did not get that far: "
+            if only_prepares:
+                why = f"{OLD} did not get that far: "
                 context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=why))
             raise

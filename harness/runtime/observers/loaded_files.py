@@ -29,21 +29,16 @@ class Loads(RunObserver):
         self.ran_our_python = False
         self._list = context.sandbox.scratch / "loads"
         self._there_before: set[str] | None = None
-        self._has_stopped = False
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         context = self.context
         asked = context.app.watch_loads if context.app else None
         is_judged = LOADED_CODE in context.blueprint.needs
-        if (asked or (is_judged and asked is None)) and not self._has_stopped:
+        if asked or (is_judged and asked is None):
             context.processes.load_list = self._list
         if self._there_before is None and (asked or is_judged):
             self._there_before = {entry.path for entry in walk(str(context.sandbox.root))}
         self.ran_our_python |= argv[0] == sys.executable
-
-    def stop_watching(self) -> None:
-        """Start later launches without the tracer. The files that they load can then not be judged."""
-        self._has_stopped, self.context.processes.load_list = True, None
 
     def made_by_app(self, path: str) -> bool:
         is_in_sandbox = path.startswith(f"{self.context.sandbox.root}{os.sep}")

@@ -1,4 +1,7 @@
-"""How a build is started, and how it shows that it has. Text here is a scenario's, with dollar signs doubled."""
+"""Describes how the gate starts a build, and how the gate can tell that the app is up.
+
+The paths and arguments here go into scenarios, so they may use `$build`, and literal dollar signs are doubled.
+"""
 
 import os
 import re
@@ -17,50 +20,56 @@ from harness.screen.chromium import launching
 from harness.syntax.variables import literal
 
 SETTINGS_FILES = [f"$home/**/*.{suffix}" for suffix in ("json", "ini", "conf", "cfg", "toml", "yaml", "yml", "plist")]
-Keys = str | Mapping[str, object]
-"""A step, as a scenario has it."""
+"""The files that the gate `empty-settings` empties, unless `--settings` names others."""
+StepKeys = str | Mapping[str, object]
+"""One step as plain data, with the keys that a scenario file would give it."""
 _NAMES_CHROMIUM = re.compile(rb"chromium|google-chrome|\belectron\b|remote-debugging-port", re.IGNORECASE)
-_DRAWS = re.compile(r"lib(X11|xcb|wayland-client|gtk|gdk|Qt\dGui|SDL|glfw|tk\d|fltk)")
-_LONGEST_SCRIPT = 1 << 16
+_GUI_LIBRARY = re.compile(r"lib(X11|xcb|wayland-client|gtk|gdk|Qt\dGui|SDL|glfw|tk\d|fltk)")
+_SCRIPT_BYTES_TO_SEARCH = 1 << 16
+"""A launcher script is a few kilobytes long. A longer file usually has an archive appended, which is not searched."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
+class AppUnderTest:
+    """What the gate knows about starting one build, from its files, the command line and its first start."""
+
     program: str
     arguments: list[str]
     env: Mapping[str, str]
     folder: str | None
-    """The default for `$build`; an archive has none."""
+    """The folder that a printed scenario uses as `$build`. It is None if the build is an archive."""
     allowed: list[str]
+    """The places outside `$build` from which the app may load code."""
     settings: list[str]
     ready: str | None
     ready_port: int | None
     window: str | None
     is_electron: bool
     takes_switches: bool
-    """It is of Chromium's family, or starts something that is."""
+    """The app is based on Chromium, or starts a program that is, so it accepts Chromium's command-line switches."""
     draws: bool
-    """It links to a toolkit, so it may need a display even where no window is judged."""
+    """The app links to a GUI toolkit, so it may need a display even if no window is judged."""
     has_bootloader: bool
-    """Its first process only unpacks the real one and waits, as with PyInstaller's --onefile."""
+    """The app's first process only unpacks the real program and waits for it, as with PyInstaller's --onefile."""
     is_tool: bool = False
-    """It ends by itself, with 0, once it has said that it is ready. Only running it tells."""
+    """The app prints the `--ready` line and then exits with status 0. This is known only after its first start."""
     has_real_home: bool = False
     """A user's scenario moves HOME, so a profile that the build chose might be the user's own."""
     withheld: str | None = None
-    """A folder whose files stand in for some of the system's libraries."""
+    """A folder of empty files, named like system libraries, that keep the app from loading those libraries."""
 
     @property
     def has_window(self) -> bool:
         return self.is_electron or self.window is not None or not (self.ready or self.ready_port)
 
     @property
-    def up(self) -> str:
+    def up_word(self) -> str:
+        """Return the word by which reports say that this app is up."""
         return "GREEN" if self.has_window else "ready"
 
     @property
-    def words(self) -> list[str]:
-        """What follows the program."""
+    def all_arguments(self) -> list[str]:
+        """Return the switches that the gate adds, followed by the user's arguments."""
         profile = [] if self.chooses_profile else [launching.PRIVATE_PROFILE]
         switches = launching.with_switches([], [launching.DEBUGGING_PORT, *profile, *launching.switches_for_root()])
         return [*(switches if self.takes_switches else []), *self.arguments]
@@ -71,13 +80,14 @@ class Subject:
         return self.is_electron and host.home_moves_profile and not self.has_real_home
 
     @property
-    def app(self) -> dict[str, object]:
+    def app_keys(self) -> dict[str, object]:
+        """Return the value of a scenario's `app` key."""
         is_native = not self.takes_switches and (self.has_window or self.draws)
         env = {**self.env, **(launching.ENVIRONMENT if is_native else {})}
         if self.withheld:
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, [self.withheld, env.get("LD_LIBRARY_PATH")]))
         return {
-            "command": [self.program, *self.words],
+            "command": [self.program, *self.all_arguments],
             **({"env": env} if env else {}),
             **({"native": True} if is_native else {}),
             **({"display": True} if is_native and _can_make_a_desktop() else {}),
@@ -90,15 +100,16 @@ class Subject:
         return [{"screen": "green", **({"window": self.window} if self.window else {})}] if self.has_window else []
 
     @property
-    def awaited(self) -> list[Keys]:
-        """The steps from a launch until it is up."""
+    def start_steps(self) -> list[StepKeys]:
+        """Return the steps that launch the app and wait until it is up."""
         checks: list[object] = [{"output": self.ready}] if self.ready else []
         checks += [{"port": self.ready_port}] if self.ready_port else []
-        return [{"wait": check} for check in [*checks, *([{"exit": 0}] if self.is_tool else self._green)]]
+        checks += [{"exit": 0}] if self.is_tool else self._green
+        return ["launch", *({"wait": check} for check in checks)]
 
     @property
     def still_up(self) -> object:
-        """The checks that hold for as long as it is."""
+        """Return the check, or the list of checks, that holds for as long as the app is up."""
         checks = [*self._green, *([{"port": self.ready_port}] if self.ready_port else [])] or [{"processes": "1.."}]
         return checks if checks[1:] else checks[0]
 
@@ -107,15 +118,16 @@ def _can_make_a_desktop() -> bool:
     return display.is_installed() and shutil.which(session_bus.BUS_PROGRAM) is not None
 
 
-def subject_of(request: GateRequest, build: Build) -> Subject:
+def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
+    """Work out how to start the build, from its files and the command line. Nothing is run."""
     layout, original = build.layout, build.unpacked.original
 
     def place(path: Path) -> str:
         return "$build" if path == layout.folder else f"$build/{literal(os.path.relpath(path, layout.folder))}"
 
     natives, has_bootloader = build.inspection.own_natives, build.inspection.is_onefile
-    draws = any(_DRAWS.match(name) for file in natives if file.linking for name in file.linking.needed)
-    return Subject(
+    draws = any(_GUI_LIBRARY.match(name) for file in natives if file.linking for name in file.linking.needed)
+    return AppUnderTest(
         program=place(layout.executable),
         arguments=list(map(literal, request.arguments)),
         env={name: ":".join([*map(place, own), *rest]) for name, (own, rest) in _search_paths(build).items() if own},
@@ -126,14 +138,17 @@ def subject_of(request: GateRequest, build: Build) -> Subject:
         ready_port=request.ready_port,
         window=request.window,
         is_electron=layout.resources is not None,
-        takes_switches=_is_of_chromiums_family(build, says_when_ready=bool(request.ready or request.ready_port)),
+        takes_switches=_looks_like_chromium(build, says_when_ready=bool(request.ready or request.ready_port)),
         draws=draws or has_bootloader,
         has_bootloader=has_bootloader,
     )
 
 
 def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
-    """What installing or mounting it would have put within its reach, and the system's folders that follow."""
+    """Return the environment variables that let the build find its files although it is not installed or mounted.
+
+    Each variable has the build's own folders, and then the system's folders that come after them.
+    """
     root = build.unpacked.root
     if build.unpacked.is_appimage or build.layout.executable.name == "AppRun":
         return {"APPDIR": ([build.layout.root], [])}
@@ -150,8 +165,8 @@ def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
     }
 
 
-def _is_of_chromiums_family(build: Build, *, says_when_ready: bool) -> bool:
-    """As far as its files tell. One that turns out to start a Chromium is given the switches then."""
+def _looks_like_chromium(build: Build, *, says_when_ready: bool) -> bool:
+    """Return whether the build's files show that it is based on Chromium. Its first start may still show so later."""
     main = build.inspection.on_disk.get(str(build.layout.executable))
     if build.layout.resources or not main:
         return build.layout.resources is not None
@@ -160,6 +175,6 @@ def _is_of_chromiums_family(build: Build, *, says_when_ready: bool) -> bool:
     if not main.is_script:
         return launching.is_chromium(main.path)
     programs = [file for file in build.inspection.own_natives if not is_library(file)]
-    return bool(_NAMES_CHROMIUM.search(main.read(0, _LONGEST_SCRIPT))) or any(
+    return bool(_NAMES_CHROMIUM.search(main.read(0, _SCRIPT_BYTES_TO_SEARCH))) or any(
         launching.is_chromium(file.path) for file in programs
     )

@@ -1,0 +1,140 @@
+"""Takes a build through all the gates that run the app.
+
+The gates that count share one scenario, and the advisory gates share another. A failure ends a scenario, so the
+gates after a failed one continue in a new scenario, on a new profile.
+"""
+
+from harness.gate.run.app import AppUnderTest
+from harness.gate.run.excuses import excuse_failed_start
+from harness.gate.run.follow_on import run_follow_on
+from harness.gate.run.gates import RunningGate, gates_for
+from harness.gate.run.observation import AppObservation, corrected_by_first_start, observe
+from harness.gate.run.sequence import GateSequence
+from harness.gate.run.session import GateSession, not_run_row, skipped_row
+from harness.record.gate import GateRow
+from harness.record.run import ScenarioResult
+from harness.record.verdict import Verdict
+from harness.runner.loading.scenario import Scenario
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
+from harness.wording import plural
+
+NAME = "release gate"
+_MOST_ERRORS_SHOWN = 5
+"""How many page errors the table lists, so that one row stays short. The row also says how many there were."""
+
+
+class RunningGates:
+    """Runs the gates on one build, and adds a row for each to `rows`. With an `obstacle`, the app is never started."""
+
+    def __init__(self, session: GateSession, app: AppUnderTest, rows: list[GateRow], obstacle: str | None) -> None:
+        self._session, self._request, self._rows = session, session.request, rows
+        self.app = app
+        """How to start the app. `judge` corrects this if the first start shows another kind of app."""
+        self.obstacle = obstacle
+        """The reason why the app cannot be run any further, if there is one."""
+        self._seen = AppObservation()
+        self._follow_on: tuple[GateSequence, ScenarioResult] | None = None
+
+    def judge(self) -> None:
+        self._run_until_done(NAME, self._gates(advisory=False) if self.obstacle else self._run_first_scenario())
+        advisory = self._take_result(*self._follow_on) if self._follow_on else self._gates(advisory=True)
+        self._run_until_done(f"{NAME}, advisory", advisory)
+        applicable = dict.fromkeys(gate.name for gate in gates_for(self.app))
+        self._rows += [skipped_row(name) for name in applicable if name in self._request.skipped]
+        self._report_observation()
+
+    def _gates(self, *, advisory: bool) -> list[RunningGate]:
+        wanted = [gate for gate in gates_for(self.app) if gate.name not in self._request.skipped]
+        return [gate for gate in wanted if gate.advisory == advisory]
+
+    def _run_first_scenario(self) -> list[RunningGate]:
+        """Run the gates that count, and return those that were not reached.
+
+        If the first start shows that the app is of another kind than its files suggested, begin again as that kind.
+        """
+        assumed = self.app
+        sequence = GateSequence(self._session, NAME, self._gates(advisory=False), assumed, starts_in_setup=False)
+        is_chromium_window = assumed.takes_switches and assumed.has_window  # No start can correct this kind.
+
+        def test(scenario: Scenario, context: RunContext) -> None:
+            self._start_and_observe(sequence, context)
+            if self.app == assumed:
+                sequence.test(scenario, context)
+                if is_chromium_window:
+                    self._run_advisory_in_same_sandbox(context)
+
+        if is_chromium_window:
+            return self._add_rows(sequence, self._session.run(sequence.scenario, test))
+        result = self._session.try_out(sequence.scenario, test)
+        if self.app != assumed:
+            return self._run_first_scenario()
+        self._session.adopt(result)
+        return self._add_rows(sequence, result)
+
+    def _start_and_observe(self, sequence: GateSequence, context: RunContext) -> None:
+        """Perform the gates `starts` and `steady`. Whether or not they pass, note what the app turned out to be."""
+        try:
+            try:
+                sequence.perform_while(context, lambda gate: gate.name == "starts")
+            except Ended:
+                if context.processes.latest_launch:
+                    excuse_failed_start(self.app, self._session.build, context)
+                raise
+            sequence.perform_while(context, lambda gate: gate.name == "steady")
+        finally:
+            self._seen = observe(context)
+            self.app = corrected_by_first_start(self.app, context)
+
+    def _run_advisory_in_same_sandbox(self, context: RunContext) -> None:
+        """Let `empty-settings` use the settings that the app has already written, which saves one slow start."""
+        advisory = self._gates(advisory=True)
+        if advisory and advisory[0].needs_stopped_app and self._gates(advisory=False)[-1].ends_app:
+            sequence = GateSequence(self._session, f"{NAME}, advisory", advisory, self.app, starts_in_setup=False)
+            self._follow_on = sequence, run_follow_on(context, sequence.scenario, sequence.test)
+
+    def _run_until_done(self, title: str, gates: list[RunningGate]) -> None:
+        while gates and not self.obstacle:
+            name = f"{title}, from {gates[0].name}"
+            sequence = GateSequence(self._session, name, gates, self.app, starts_in_setup=True)
+            gates = self._take_result(sequence, self._session.try_out(sequence.scenario, sequence.test))
+        for gate in gates:
+            if self.obstacle and not gate.is_repeat:
+                advisory = gate.advisory and not self._request.strict
+                self._rows.append(not_run_row(gate.name, self.obstacle, advisory=advisory))
+
+    def _take_result(self, sequence: GateSequence, result: ScenarioResult) -> list[RunningGate]:
+        """Store the scenario's result if its gates count, add their rows, and return the gates not reached."""
+        if any(not row.advisory for row in sequence.outcome(result)[0]):
+            self._session.adopt(result)
+        return self._add_rows(sequence, result)
+
+    def _add_rows(self, sequence: GateSequence, result: ScenarioResult) -> list[RunningGate]:
+        """Add the rows of the gates that ran, and return the gates that were not reached."""
+        rows, not_reached = sequence.outcome(result)
+        vital = {gate.name for gate in gates_for(self.app) if gate.vital}
+        for row in rows:
+            # The row of a repeated gate replaces the earlier one, because it covers more of the run.
+            self._rows[:] = [*(each for each in self._rows if each.name != row.name), row]
+            if row.name in vital and row.verdict is not Verdict.PASS:
+                self.obstacle = f"the gate {row.name} did not pass"
+        return not_reached
+
+    def _report_observation(self) -> None:
+        """Add the screenshot to the row of `starts`, and add the row of `page-errors` if the app has web pages."""
+        seen = self._seen
+        starts = next(row for row in self._rows if row.name == "starts")
+        if seen.screenshot:
+            starts.files.append(self._session.keep_picture("started.png", seen.screenshot))
+            starts.evidence += f"\nscreenshot: {self._session.store.folder / starts.files[-1]}"
+        if seen.page_errors is None:
+            return
+        if "page-errors" in self._request.skipped:
+            self._rows.append(skipped_row("page-errors"))
+            return
+        verdict, evidence = Verdict.PASS, "no uncaught exception, console.error or failed load"
+        if errors := seen.page_errors:
+            verdict, evidence = Verdict.FAIL, "\n".join([plural(len(errors), "error"), *errors[:_MOST_ERRORS_SHOWN]])
+        # A page whose script is missing from the build can still look healthy, so then its errors always count.
+        counts = self._request.strict or (starts.verdict is Verdict.PASS and seen.lacks_own_script)
+        self._rows.append(GateRow(name="page-errors", verdict=verdict, evidence=evidence, advisory=not counts))

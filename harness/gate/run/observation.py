@@ -1,0 +1,102 @@
+"""Observes a running app: its memory, its window, its errors, and which kind of app it is."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from harness.errors import Problem
+from harness.gate.run.app import AppUnderTest
+from harness.process import table
+from harness.process.host import host
+from harness.runtime.context import RunContext
+from harness.runtime.observers.windows import Windows
+from harness.runtime.processes import Role
+from harness.runtime.transcript import last_lines
+
+_CHROMIUM_REFUSES = re.compile(r"Running as root without --no-sandbox")
+_REMOTE_SCRIPT = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.0\.0|\[::1\])[:/])|chrome-extension:")
+"""Matches the URL of a script that the build does not supply. It may fail to load because the machine is offline."""
+_MOST_LINES = 20_000
+"""How many lines of output are kept for comparing two releases. The limit only bounds the time that this takes."""
+_READ_PAGE = """({
+  text: document.body?.innerText ?? "",
+  fields: [...document.querySelectorAll("input, textarea")].map((field) => field.value),
+  stored: (() => { try { return { ...localStorage }; } catch { return null; } })(),
+})"""
+
+
+@dataclass
+class AppObservation:
+    """What was seen of one launch of the app."""
+
+    memory: int | None = None
+    """The resident memory of all the app's processes, in bytes."""
+    page_errors: tuple[str, ...] | None = None
+    """The errors that the app's web pages reported. It is None if the app has no web page."""
+    lacks_own_script: bool = False
+    """A page failed to load a script that the build should supply."""
+    profile: str | None = None
+    """The folder of the app's Chromium profile, relative to the sandbox's root."""
+    screenshot: bytes | None = None
+    shown: list[str] = field(default_factory=list)
+    """The lines that the app printed, and the text of its pages."""
+    local_storage: dict[str, str] | None = None
+    seconds: float = 0
+    """The time from the launch until the app was up."""
+    up_at: float = 0
+    """The wall-clock time at which the app was up, for comparing with the times of files."""
+
+
+def observe(context: RunContext) -> AppObservation:
+    """Observe the latest launch of the app. The window is not examined again: the latest check's result is used."""
+    readings = list(filter(None, map(host.measure, context.processes.pids(Role.APP))))
+    seen, windows = AppObservation(sum(reading.memory for reading in readings) or None), context.observers.of(Windows)
+    for profile in filter(context.sandbox.holds, sorted(table.chromium_profiles(context.processes.pids(Role.APP)))[:1]):
+        seen.profile = Path(profile).resolve().relative_to(context.sandbox.root).as_posix()
+    if diagnosis := windows.latest:
+        shots = [each.screenshot for each in (diagnosis.window, *diagnosis.seen.windows) if each and each.screenshot]
+        seen.screenshot = next(iter(shots), None)
+        if windows.browser:
+            seen.page_errors = tuple(map(context.evidence.masker().text, diagnosis.warnings))
+            pages = [page for window in diagnosis.seen.windows for page in window.with_frames()]
+            lost = [url for page in pages for url in page.lost_scripts]
+            lost += [each.unreachable for each in diagnosis.seen.windows if each.unreachable]
+            seen.lacks_own_script = any(not _REMOTE_SCRIPT.match(url) for url in lost)
+    return seen
+
+
+def read_content(context: RunContext, seen: AppObservation) -> None:
+    """Add to `seen` the text that the latest launch printed or shows, and the `localStorage` of its pages."""
+    context.clock.begin_step(None)
+    printed = context.output.printed(context.processes.latest(), unfinished=True)
+    seen.shown = list(islice((line for each in printed for line in each.lines), _MOST_LINES))
+    windows = context.observers.of(Windows)
+    with suppress(Problem):  # A page that cannot be read is left out of the comparison.
+        for driver in windows.drivers(None) if windows.browser and windows.latest else []:
+            page = driver.value_of(driver.evaluate(_READ_PAGE, {}))
+            if isinstance(page, dict):
+                seen.shown += [*page["text"].splitlines(), *page["fields"]]
+                if page["stored"] is not None:
+                    seen.local_storage = (seen.local_storage or {}) | page["stored"]
+
+
+def corrected_by_first_start(app: AppUnderTest, context: RunContext) -> AppUnderTest:
+    """Return the app's description, changed if its first start shows that it wraps Chromium or is a command-line tool.
+
+    The start need not have succeeded.
+    """
+    launch = context.processes.latest_launch
+    if not launch:
+        return app
+    context.processes.refresh()
+    if not app.takes_switches:
+        is_refused = any(map(_CHROMIUM_REFUSES.search, last_lines(context, most=200)))
+        is_unseen = app.has_window and not context.observers.of(Windows).browser
+        if (is_refused and launch.main_ended) or (is_unseen and table.chromium_browser(launch.child.members())):
+            return replace(app, takes_switches=True)
+    was_ready = any(event.kind == "marker" for event in context.evidence.result.events)
+    if was_ready and launch.child.gone and launch.main_status == 0 and not (app.has_window or app.ready_port):
+        return replace(app, is_tool=True)
+    return app

@@ -1,0 +1,53 @@
+"""The gate `downgrade`: the previous build must not harm the data that the new build has migrated."""
+
+from harness.data.contents import describe
+from harness.data.formats import Item
+from harness.gate.run.follow_on import run_follow_on
+from harness.gate.run.session import failure_row
+from harness.gate.upgrade.pair import ReleasePair
+from harness.gate.upgrade.releases import OLD, shared_scenario, turn_of
+from harness.record.gate import GateRow
+from harness.record.verdict import Verdict
+from harness.runner.loading.scenario import Scenario
+from harness.runner.session import deaths_so_far
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
+from harness.signals import show_status
+
+NAME = "downgrade"
+
+
+def judge_downgrade(pair: ReleasePair, upgraded: RunContext, *, advisory: bool) -> GateRow:
+    """Start the previous build and then the new one again, in the sandbox where the upgrade has just finished."""
+    old_outcome, lost = "", list[Item]()
+
+    def test(_: Scenario, context: RunContext) -> None:
+        nonlocal old_outcome, lost
+        old_outcome = _start_previous_build(pair, context)
+        with turn_of(pair.new, context) as new:
+            seen = new.start(pair.lag)
+            new.stop()
+            lost = new.stored(seen).lacks(sorted(pair.kept))
+
+    result = run_follow_on(upgraded, shared_scenario(NAME, pair.old, pair.new.scenario), test)
+    if result.failures:
+        occasion = f"{old_outcome}; then the new one, started again" if old_outcome else f"{OLD}, on the new one's data"
+        return failure_row(NAME, result, advisory=advisory, occasion=occasion)
+    evidence = f"{old_outcome}, and loses {describe(lost)}" if lost else f"{old_outcome}, and does it no harm"
+    return GateRow(name=NAME, verdict=Verdict.FAIL if lost else Verdict.PASS, evidence=evidence, advisory=advisory)
+
+
+def _start_previous_build(pair: ReleasePair, context: RunContext) -> str:
+    """Start and stop the previous build, and describe what it did. It may refuse the data by exiting, but not crash."""
+    outcome = f"{OLD} starts on the new one's data"
+    with turn_of(pair.old, context) as old:
+        try:
+            old.start()
+        except Ended:
+            status = context.processes.latest().main_status
+            if status is None or status < 0:
+                raise
+            deaths_so_far(context)  # Each exit is reported only once, so this keeps it from becoming a failure.
+            outcome = f"{OLD} refuses the new one's data (it {show_status(status)})"
+        old.stop()
+    return outcome

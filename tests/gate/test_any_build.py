@@ -49,7 +49,7 @@ def test_a_server_with_a_stale_lock_fails_relaunch(harness, tmp_path):
 
 def test_a_doubt_about_one_gate_does_not_excuse_another(harness, tmp_path):
     """The first start of this server fails `orphans`. Later it dies while `empty-settings` only tries to stop it."""
-    text = "echo a > ~/app.conf; trap 'kill -ABRT $$' TERM; trap '' HUP; sleep 600 & echo up; wait"
+    text = "echo a > ~/app.conf; trap 'kill $!; kill -ABRT $$' TERM; trap '' HUP; sleep 600 & echo up; wait"
     options = ["--ready", "^up", "--strict", "--skip=quit", "--skip=relaunch", "--var", "orphans_within=200ms"]
     outcome = harness("gate", script(tmp_path / "server", text), *options, *QUICK).ends(1)
     assert list(having(outcome, "fail")) == ["orphans"]

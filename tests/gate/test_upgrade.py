@@ -67,7 +67,7 @@ def test_a_state_that_lost_data_replays_with_the_data_check(harness, own):
     outcome = gate(harness, FIRST, second, *own, *only("upgrade-sweep")).ends(1)
     failure = outcome.record["scenarios"][-1]["failures"][0]
     assert failure["message"].startswith("what the previous build had stored is lost")
-    replayed = harness("replay", outcome.run_folder / failure["case"], "--var", f"build={harness.folder / '2'}")
+    replayed = harness("replay", failure["case"], "--var", f"build={harness.folder / '2'}")
     assert replayed.fails().messages == [failure["message"]]
 
 

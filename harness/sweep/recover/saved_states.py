@@ -36,7 +36,7 @@ from harness.sweep.record.markers import output_of
 from harness.sweep.record.past import Past, Ran
 from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.versions import Allowed, Versions
-from harness.syntax.nodes import Items, Node, Pairs
+from harness.syntax.nodes import Items, Node, Pairs, show
 
 FORMAT = 1
 CASE, OUTPUT, FILES = "case.json", "output.jsonl", "sandbox"
@@ -101,7 +101,7 @@ def save(
 ) -> None:
     state, past = trial.state, trial.source.past
     masker, place = context.evidence.masker(), scenario.place
-    names = set(re.findall(r"\benv\.(\w+)", "\n".join(place.source.lines)))
+    names = set(re.findall(r"\benv\.(\w+)", show(scenario.keys.node)))
     without_environment = partial(_with_names_for_values, names=names)
     folder.mkdir(mode=0o700)
     _save_files(state.image, store, folder / FILES)

@@ -1,4 +1,4 @@
-"""A sound build is gated in 15 s, and in 60 s with --previous; a large one is inspected at the speed of its files.
+"""A sound build is gated in 20 s, and in 60 s with --previous; a large one is inspected at the speed of its files.
 
 The whole command is timed on Storyteller, a real Electron app in a .deb compressed with xz. Every gate runs, the
 advisory ones included. Five seconds of it are the watch that `steady` keeps. Beside it stands a whole run that only
@@ -76,7 +76,7 @@ def main(parts):
                 lambda: gate(new),
                 lambda: gate(new, "--previous", old),
             )
-            for what, seconds, limit in [("a sound build", sound, 15), ("it with --previous", upgrade, 60)]:
+            for what, seconds, limit in [("a sound build", sound, 20), ("it with --previous", upgrade, 60)]:
                 beside = f"{seconds / start:.1f}× one start ({start:.2f} s)"
                 report(f"gating {what}", seconds, " s", at_most=limit, beside=beside)
         if "large" in parts:

@@ -57,7 +57,8 @@ class GateSession:
         limits = {name: self.request.overrides.get(name, default) for name, default in LIMITS.items()}
         variables = {name: literal(text) for name, text in {**limits, "build": str(self.build.layout.folder)}.items()}
         keys = {"name": name, "vars": variables, "app": app.app_keys, "timeout": "$start_within"}
-        return builder.build({**keys, "setup": setup, "steps": steps}, Path("gate"), "the gate")
+        scenario = builder.build({**keys, "setup": setup, "steps": steps}, Path("gate"), "the gate")
+        return replace(scenario, file="")  # There is no file that a report could name.
 
     def run(self, scenario: Scenario, test: Test | None = None) -> ScenarioResult:
         """Run the scenario, show its steps, and add its result to the stored run."""

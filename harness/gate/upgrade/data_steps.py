@@ -76,8 +76,9 @@ def with_data_steps(scenario: Scenario) -> Scenario:
     asked = root.get(KEY) if isinstance(root, Pairs) else None
     if not isinstance(asked, Pairs):
         return replace(scenario, steps=[_migrated(step) for step in scenario.steps])
-    listing, steps = Path(asked.shown("listing")), list(scenario.steps)
-    if asked.shown("stops_app") == "true":
+    values = {key.text: show(value) for key, value in asked.pairs}
+    listing, steps = Path(values["listing"]), list(scenario.steps)
+    if values["stops_app"] == "true":
         steps.insert(-1, _data_step(_AwaitData, listing, asked))
     return replace(scenario, steps=[*steps, _data_step(_ExpectData, listing, asked)])
 

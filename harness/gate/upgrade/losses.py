@@ -28,7 +28,7 @@ class DataFinding(Struct, frozen=True):
     verdict: Verdict
     observed: str
     hint: str = ""
-    """For an UNKNOWN, what the user can do to settle it."""
+    """The advice that tells the user how to settle an UNKNOWN."""
     advisory: bool = False
 
     @property

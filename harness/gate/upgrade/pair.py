@@ -42,7 +42,7 @@ class ReleasePair:
     scenario_passed: bool = False
     """The user's own checks passed on the migrated data, which settles the findings that are UNKNOWN."""
     lag: float = 0
-    """For how many seconds the new build went on changing the data after it was up."""
+    """The number of seconds for which the new build went on changing the data after it was up."""
 
     def title(self, name: str) -> str:
         return f"{name}, after {self.own.name}" if self.own else name

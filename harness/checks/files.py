@@ -87,7 +87,7 @@ class File(Check, Queried):
     size = option(SIZES, "The size of each file.")
     sha256 = option(typed("a SHA-256", _sha256), "The SHA-256 digest of each file.")
     contains = option(SOME_TEXT, "Text that each file must contain.")
-    same_as = option(PATH, "Another file that must have the same bytes.")
+    same_as = option(PATH, "Another file, which must have the same bytes as each file that matches.")
     parses = option(
         choice(*formats.PARSERS),
         "Each file must be complete and valid in this format. Give it to make `query` read YAML or TOML.",

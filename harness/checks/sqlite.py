@@ -1,4 +1,4 @@
-"""SQLite databases, judged on a copy: opening the real one would do the app's recovery for it."""
+"""The `sqlite` check tests a copy of a database, because opening the real one would do the app's recovery for it."""
 
 import sqlite3
 import time
@@ -23,14 +23,14 @@ _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonl
 
 
 class Sqlite(Check):
-    """The database is there, not empty, and intact, judged on a copy with its journal and WAL."""
+    """Passes if the database exists, has a table, and is intact. It is judged on a copy with its journal and WAL."""
 
     only_reads_files = True
     keeps_nothing = True
 
     sqlite = argument(PATH)
-    query = option(SOME_TEXT, "SQL. Alone, its first value must not be null, 0 or empty.")
-    equals = option(EXPECTED, "The query's one value, or a list of its rows.")
+    query = option(SOME_TEXT, "An SQL query. Without `equals`, its first value must not be null, 0 or empty.")
+    equals = option(EXPECTED, "The expected result of the query: a single value, or a list of rows.")
 
     def validate(self) -> None:
         if self.equals and not self.query:
@@ -48,7 +48,7 @@ class Sqlite(Check):
         return turn_round(partial(self._judge_rows, *self._open(context)), f"{title} holds")
 
     def _open(self, context: Context) -> tuple[str, list[tuple[object, ...]]]:
-        """Requires it to be intact. Returns its name, and the query's rows."""
+        """Fail unless the database is intact. Return its name for messages, and the rows that the query gave."""
         path = context.path(self.sqlite)
         name = context.sandbox.show(path)
         require_regular(path, name)
@@ -57,7 +57,7 @@ class Sqlite(Check):
             open_copy(path.resolve(), context.sandbox.scratch, while_copying=context.processes.stilled()) as copy,
             _interruptible(database := copy.connection, context),
         ):
-            with _blame(f"{name} is corrupt"):
+            with _translating_errors(f"{name} is corrupt"):
                 complaints = copy.integrity_errors(5)
                 is_empty = not database.execute("select count(*) from sqlite_master").fetchone()[0]
             if complaints:
@@ -70,7 +70,7 @@ class Sqlite(Check):
                 return name, []
             database.execute("pragma query_only = on")
             database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-            with _blame(f"the query on {name} failed"):
+            with _translating_errors(f"the query on {name} failed"):
                 return name, database.execute(self.query).fetchmany(MOST_ROWS + 1)
 
     def _judge_rows(self, name: str, rows: list[tuple[object, ...]]) -> None:
@@ -90,7 +90,10 @@ class Sqlite(Check):
 
 @contextmanager
 def _interruptible(database: sqlite3.Connection, context: Context) -> Iterator[None]:
-    """By the deadline, and by a `watch` that fails. SQLite drops what its handler raises, so that is kept for later."""
+    """Stop SQLite's work during the block if the deadline passes or a `watch` fails.
+
+    SQLite discards any exception that its progress handler raises, so the exception is saved and raised afterwards.
+    """
     deadline = context.clock.patience()
     raised: list[BaseException] = []
 
@@ -110,7 +113,8 @@ def _interruptible(database: sqlite3.Connection, context: Context) -> Iterator[N
 
 
 @contextmanager
-def _blame(lead: str) -> Iterator[None]:
+def _translating_errors(lead: str) -> Iterator[None]:
+    """Turn an SQLite error into Unknown if the query or our SQLite is at fault, and otherwise into Inconclusive."""
     try:
         yield
     except (sqlite3.Error, sqlite3.Warning) as error:

@@ -13,9 +13,6 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath
 
-import wcmatch.glob
-
-_FLAGS = wcmatch.glob.GLOBSTAR | wcmatch.glob.DOTGLOB
 _MAGIC = re.compile(r"[*?[]")
 _ESCAPED = re.compile(r"\[([*?[])\]")
 
@@ -130,6 +127,10 @@ def _step(folder: str, part: str, *, last: bool) -> Sequence[str]:
 @lru_cache
 def _compile(*patterns: str) -> re.Pattern[str]:
     """Return a regex that matches a path if any of the patterns does."""
+    # wcmatch takes about 20 ms to import, and most commands use this module only to list folders.
+    import wcmatch.glob
+
+    flags = wcmatch.glob.GLOBSTAR | wcmatch.glob.DOTGLOB
     # In our globs a backslash is an ordinary character, whereas wcmatch reads it as an escape.
-    regexes, _ = wcmatch.glob.translate([each.replace("\\", "\\\\") for each in patterns], flags=_FLAGS)
+    regexes, _ = wcmatch.glob.translate([each.replace("\\", "\\\\") for each in patterns], flags=flags)
     return re.compile("|".join(regexes))

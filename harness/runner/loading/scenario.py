@@ -50,7 +50,7 @@ _COLUMNS = {"type": "object", "additionalProperties": {"anyOf": [_VALUE, {"type"
 
 
 class ScenarioFile(Form):
-    """A crash-harness scenario."""
+    """Describes a crash-harness scenario: the app to test, and the steps to take."""
 
     name = option(TEXT, "The scenario's name in reports. Default: the file's name without its extension.")
     app = option(

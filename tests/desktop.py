@@ -16,9 +16,11 @@ import websocket
 from support import FIXTURES, until
 
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Endpoint
+from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.probe.attaching import AttachedProbe
 
 sys.path.append(str(FIXTURES))
 from browser import chromium_command, serve
@@ -170,10 +172,16 @@ def says(outcome, colour, cause, *texts):
     return found
 
 
+def probe_once(app, timeout=PATIENCE, **wanted):
+    """Return the diagnosis that one `crash-harness probe PORT` gives, computed in this process."""
+    probe = AttachedProbe(Endpoint("127.0.0.1", app.port), ScreenCriteria(**wanted), None)
+    return probe.probe(time.monotonic() + timeout).diagnosis
+
+
 def examine(app, until_it_is=lambda diagnosis: True, seconds=60, wary=False, **wanted):
     """The probe's judgement in this process. It ends once that is so of a complete look, not at a deadline."""
     with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
-        examination = Examination(browser, Wanted(**wanted), launched=False, wary=wary)
+        examination = Examination(browser, ScreenCriteria(**wanted), launched=False, wary=wary)
         deadline = time.monotonic() + seconds
         while True:
             diagnosis = examination.step()

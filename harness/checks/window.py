@@ -12,7 +12,11 @@ from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.runtime.context import Context
 from harness.runtime.observers.node_heaps import NODE_HEAPS, NodeHeaps
 from harness.runtime.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
+from harness.screen.chromium.console import describe_value
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import PageInterrupted
 from harness.screen.diagnose.causes import PATIENCE, REASONS, UNSEEN
+from harness.screen.diagnose.headlines import headline
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -95,13 +99,11 @@ class Screen(Check):
         return lambda: self._verdict(self._examine(context, self.within or PATIENCE, began))
 
     def _examine(self, context: Context, patience: float, crashes_since: float = math.inf) -> "Diagnosis":
-        from harness.screen.chromium.expectations import Wanted
-
         like = context.observers.of(Windows).pictures.get(self.like or "", ())
         if self.like and not like:
             raise Unknown(f"no window was on screen at {self.like!r}; take a snapshot once one is, and name it in like")
         allowed = tuple(each.pattern for each in self.allow or ())
-        wanted = Wanted(self.window, self.shows, self.text, strict=self.strict, allowed=allowed, like=like)
+        wanted = ScreenCriteria(self.window, self.shows, self.text, strict=self.strict, allowed=allowed, like=like)
         return context.observers.of(Windows).examine(
             wanted,
             patience,
@@ -149,11 +151,11 @@ class Element(Check):
         return turn_round(lambda: self.judge(context), f"{title} holds")
 
     def _count(self, context: Context, text: str | None) -> tuple[int, str]:
-        from harness.screen.chromium.expectations import Wanted
-
         try:
-            driver = context.observers.of(Windows).driver(self.window)
-            look = driver.look(Wanted(shows=self.element, within=text, most=_MOST_COUNTED if self.count else 20))
+            driver = context.observers.of(Windows).pages.driver(self.window)
+            look = driver.look(
+                ScreenCriteria(shows=self.element, within=text, most=_MOST_COUNTED if self.count else 20)
+            )
         except Inconclusive as problem:
             raise Unknown(f"the page cannot be asked: {problem.message}", final=False) from None
         if not (look.visit and look.picture):
@@ -178,15 +180,18 @@ class PageErrors(Check):
         require_snapshot(self.since, variables)
 
     def judge(self, context: Context) -> str:
-        from harness.screen.diagnose.diagnosis import headline
-
         windows = context.observers.of(Windows)
         if self.since not in windows.moments:
             raise Unknown(f"there is no snapshot called {self.since!r} to count from")
         for driver in windows.drivers(self.window):  # no count is believed of a page that has not run yet
             driver.await_document()
             driver.catch_up()
-        pages = [part for each in windows.every_window() if each.matches(self.window) for part in each.with_frames()]
+        pages = [
+            part
+            for each in windows.endpoints.every_window()
+            if each.matches(self.window)
+            for part in each.with_frames()
+        ]
         errors = [
             headline(text)
             for at, text in sorted(error for each in pages for error in each.errors.history.copy())
@@ -209,10 +214,7 @@ class Js(Check):
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
     def judge(self, context: Context) -> str:
-        from harness.screen.chromium.console import describe_value
-        from harness.screen.chromium.driving import PageInterrupted
-
-        driver = context.observers.of(Windows).driver(self.window)
+        driver = context.observers.of(Windows).pages.driver(self.window)
         try:
             driver.await_document()
             found = driver.evaluate(self.js, context.variables.for_script(self.js))
@@ -253,7 +255,12 @@ class Reloads(Check):
         if self.since not in windows.moments:
             raise Unknown(f"there is no snapshot called {self.since!r} to count from")
         windows.drivers(self.window)  # no count is believed of a window that is not being heard
-        moments = [at for each in windows.every_window() if each.matches(self.window) for at in [*each.loads.values()]]
+        moments = [
+            at
+            for each in windows.endpoints.every_window()
+            if each.matches(self.window)
+            for at in [*each.loads.values()]
+        ]
         count = sum(at > windows.moments[self.since] for at in moments)
         if count not in self.reloads:
             message = f"{plural(count, 'page load')} since {self.since}"

@@ -2,10 +2,10 @@
 
 import os
 import re
-import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import click
 
@@ -14,18 +14,16 @@ from harness.process import interrupts
 from harness.process.host import host
 from harness.record.masking import Masker
 from harness.report.inert import inert
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Endpoint
 from harness.screen.diagnose.causes import PATIENCE
 from harness.units import parse_duration
 
 if TYPE_CHECKING:
-    from harness.screen.chromium.cdp import Endpoint
-    from harness.screen.chromium.expectations import Wanted
     from harness.screen.probe.outcome import ProbeResult
 
 LAUNCH_TIMEOUT = 30.0
 _EXIT_CODES = {"GREEN": 0, "RED": 1, "UNKNOWN": 3}
-_WINDING_UP = 0.3
-"""Of the timeout, kept back for judging, printing and exiting on a busy machine."""
 _LONGEST_START = 1.0
 _FOLDER = click.Path(exists=True, file_okay=False)
 
@@ -114,9 +112,9 @@ def command(
     """
     # The timeout covers the start of Python too. But a wrapper script that ends in `exec` may have run for long.
     began = time.monotonic() - min(host.own_age(), _LONGEST_START)
-    from harness.screen.chromium.expectations import Wanted
-
-    wanted = Wanted(window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps)
+    wanted = ScreenCriteria(
+        window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps
+    )
     if no_switches and not argv:
         raise click.UsageError("--no-switches goes with a command after --")
     if argv is not None and (target or pid or not argv):
@@ -126,12 +124,15 @@ def command(
         _make_folder(out)
     if watch or argv:
         interrupts.install()
+    # Attaching does not need the scenario runner, and `--help` needs neither that nor the DevTools client.
     if argv:
         from harness.cli.probe_launch import launch_and_probe
 
         outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, watch, switches=not no_switches)
     else:
-        outcome = _attach(endpoint, wanted, pid, began, timeout or PATIENCE, watch)
+        from harness.cli.probe_attach import attach_and_probe
+
+        outcome = attach_and_probe(endpoint, wanted, pid, began, timeout or PATIENCE, watch)
     window_seen = outcome.diagnosis.window
     has_evidence = outcome.journal or (outcome.diagnosis.colour == "RED" and window_seen and window_seen.screenshot)
     return _tell(outcome, out or ("reports" if has_evidence else None), began, with_advice=not (argv or watch))
@@ -140,16 +141,13 @@ def command(
 def _healthy(folder: str | None) -> tuple[tuple[str, bytes], ...]:
     if not folder:
         return ()
+    # `--help` imports this module, and does not need Pillow.
     from harness.screen.probe.reference_shots import healthy_screenshots
 
     return healthy_screenshots(folder)
 
 
-def _endpoint(target: str) -> "Endpoint":
-    from urllib.parse import urlsplit
-
-    from harness.screen.chromium.cdp import Endpoint
-
+def _endpoint(target: str) -> Endpoint:
     with suppress(ValueError):
         url = urlsplit(f"//127.0.0.1:{target}" if target.isdecimal() else target if "//" in target else f"//{target}")
         if url.port and url.scheme in ("", "http", "ws"):
@@ -167,46 +165,7 @@ def _make_folder(out: str) -> None:
         raise Misuse(f"cannot keep evidence in {out}: {error.strerror}") from None
 
 
-def _attach(
-    endpoint: "Endpoint | None", wanted: "Wanted", pid: int | None, began: float, timeout: float, watch: float | None
-) -> "ProbeResult":
-    from harness.screen.chromium.browser import Browser
-
-    sys.setswitchinterval(0.0002)  # the connection's thread must not wait for the imports below
-    first = Browser(endpoint, eager=True) if endpoint and not watch else None
-    from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port
-    from harness.screen.probe.outcome import ProbeResult
-
-    found = endpoint or find_app(pid)
-    deadline = began + timeout - min(_WINDING_UP, timeout / 5)
-    if isinstance(found, ProbeResult):
-        if not (pid and found.diagnosis.cause == "no-cdp" and has_no_port(pid)):
-            return found
-        from harness.screen.probe.native import NativeProbe
-
-        native = NativeProbe.of(pid, wanted)
-        return native.watch(watch, timeout) if watch else native.probe(deadline)
-    if not watch:
-        return AttachedProbe(found, wanted, pid).probe(deadline, first)
-    from harness.screen.probe.flight_recorder import FlightRecorder
-
-    with closing(Browser(found, resident=True)) as browser:
-        outcome = FlightRecorder(browser, wanted, launched=False, patience=timeout).record(watch)
-    if browser.ready or outcome.journal:
-        return outcome
-    outcome = AttachedProbe(found, wanted, pid).probe(
-        time.monotonic() + timeout
-    )  # to tell why there was nothing to watch
-    return (
-        ProbeResult.unreachable(f"{found} answered too late to be watched")
-        if outcome.diagnosis.colour == "GREEN"
-        else outcome
-    )
-
-
 def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice: bool) -> int:
-    from harness.screen.diagnose.explain import next_step, probe_line
-
     diagnosis, lines = outcome.diagnosis, outcome.lines()
     more: dict[str, object] = {"seconds": round(time.monotonic() - began, 2)}
     if out:
@@ -220,9 +179,9 @@ def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice:
             if screenshots := [path for path in paths if path.endswith(".png")]:
                 more["screenshot"] = screenshots[0]
             lines += ["  saved:", *(f"    {path}" for path in paths)]
-    if with_advice and (advice := next_step(diagnosis)):
+    if with_advice and (advice := outcome.advice()):
         lines.append(Masker().text(advice))
-    for text, is_error in ((probe_line(diagnosis, **more), False), ("\n".join(map(inert, lines)), True)):
+    for text, is_error in ((outcome.verdict_line(**more), False), ("\n".join(map(inert, lines)), True)):
         with suppress(BrokenPipeError):
             click.echo(text, err=is_error)
     return _EXIT_CODES[diagnosis.colour]

@@ -22,12 +22,13 @@ from harness.runner.session import Settings
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended
+from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.windows import Windows
 from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
 from harness.screen.chromium import launching
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe
@@ -77,7 +78,7 @@ def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
 
 
 def launch_and_probe(
-    argv: list[str], wanted: Wanted, timeout: float, watch: float | None, *, switches: bool = True
+    argv: list[str], wanted: ScreenCriteria, timeout: float, watch: float | None, *, switches: bool = True
 ) -> ProbeResult:
     probe = _LaunchedProbe(wanted, timeout, watch, launching.profile_in(argv))
     ways = _ways_to_launch(argv, switches=switches)
@@ -91,7 +92,7 @@ def launch_and_probe(
 
 @dataclass
 class _LaunchedProbe:
-    wanted: Wanted
+    wanted: ScreenCriteria
     timeout: float
     watch: float | None
     profile: str | None
@@ -161,9 +162,9 @@ class _LaunchedProbe:
         main = table.chromium_browser(pids)
         self.has_started_chromium |= bool(main)
         named = [each for each in table.profiles_named_by(main) if not context.sandbox.holds(each)] if main else []
-        if named and way.has_switches and not self.profile and windows.has_had_port:
+        if named and way.has_switches and not self.profile and windows.endpoints.has_had_port:
             raise _NamesAProfile(named[-1])  # Chromium went by our switch, which came last.
-        if is_last or windows.has_had_port or not launching.lacks_port(list(map(table.command_line, pids))):
+        if is_last or windows.endpoints.has_had_port or not launching.lacks_port(list(map(table.command_line, pids))):
             return
         if named:
             raise _OnRealProfile(
@@ -179,7 +180,7 @@ class _LaunchedProbe:
         outcome = _probe(context, self.wanted, self.timeout, self.watch)
         # A program that refuses a switch ends with an error, and before any Chromium has started.
         has_failed = outcome.diagnosis.cause == "app-exited" and context.processes.latest().main_status
-        if has_failed and way.has_switches and not (windows.has_had_port or self.has_started_chromium):
+        if has_failed and way.has_switches and not (windows.endpoints.has_had_port or self.has_started_chromium):
             if not is_last:
                 raise _TryNext
             outcome = ProbeResult.unreachable(_NO_PORT) if self.has_run_without_port else outcome
@@ -188,7 +189,7 @@ class _LaunchedProbe:
         return outcome
 
 
-def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | None) -> ProbeResult:
+def _probe(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: float | None) -> ProbeResult:
     windows = context.observers.of(Windows)
     try:
         deadline = time.monotonic() + timeout
@@ -201,22 +202,22 @@ def _probe(context: RunContext, wanted: Wanted, timeout: float, watch: float | N
         end = time.monotonic() + (watch or 0)
         while watch and outcome.diagnosis.colour == "GREEN":
             outcome = _watch(context, wanted, max(end - time.monotonic(), 0))
-            if outcome.diagnosis.cause not in ("app-exited", "no-cdp") or windows.how_it_ended():
+            if outcome.diagnosis.cause not in ("app-exited", "no-cdp") or how_app_ended(context):
                 break
             # The app has started itself again, so the watch goes on with its new process.
             if (again := ProbeResult(windows.examine(wanted, timeout))).diagnosis.colour != "GREEN":
                 return outcome if again.diagnosis.cause == "no-cdp" else again
             outcome = again
     except Ended:  # the main process has died
-        return ProbeResult(windows.diagnose_ending())
-    if outcome.journal and outcome.diagnosis.cause == "app-exited" and windows.how_it_ended():
-        outcome.diagnosis = windows.diagnose_ending()
+        return ProbeResult(windows.examiner.diagnose_ending())
+    if outcome.journal and outcome.diagnosis.cause == "app-exited" and how_app_ended(context):
+        outcome.diagnosis = windows.examiner.diagnose_ending()
         status = context.processes.latest().main_status  # As its parent, we always learn the status.
         outcome.journal["exit"] = {"process": "main", "status": "exited", "code": status}
     return outcome
 
 
-def _watch(context: RunContext, wanted: Wanted, duration: float) -> ProbeResult:
+def _watch(context: RunContext, wanted: ScreenCriteria, duration: float) -> ProbeResult:
     if not (attached := context.observers.of(Windows).browser):
         outcome = NativeProbe(partial(context.processes.pids, Role.APP), wanted, launched=True).watch(
             duration, PATIENCE

@@ -3,15 +3,13 @@
 import re
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from harness.runtime.context import RunContext
 from harness.runtime.observers.native_windows import NativeTarget, is_on_own_display
+from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.windows import Windows
+from harness.screen.chromium.keys import Key
 from harness.steps.sequence import sleep
-
-if TYPE_CHECKING:
-    from harness.screen.chromium.keys import Key
 
 _LOOK_INTERVAL = 0.05
 _MODIFIERS = {2: "Control", 1: "Alt", 8: "Shift", 4: "Meta"}
@@ -19,10 +17,10 @@ _MODIFIERS = {2: "Control", 1: "Alt", 8: "Shift", 4: "Meta"}
 
 def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> NativeTarget | None:
     """Waits for a window of either kind. None leaves it to the pages, to be driven or to say why there is none."""
-    windows = context.observers.of(Windows)
-    while not windows.how_it_ended() and time.monotonic() < context.clock.deadline:
-        if windows.is_about_pages:
-            browser = windows.browser
+    endpoints = context.observers.of(Windows).endpoints
+    while not how_app_ended(context) and time.monotonic() < context.clock.deadline:
+        if endpoints.is_about_pages:
+            browser = endpoints.browser
             if not (pattern and is_on_own_display(context)) or (browser and browser.windows(pattern)):
                 return None
             if target := NativeTarget.find(context, pattern, dialogs_only=True):
@@ -30,8 +28,8 @@ def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> Nativ
             if browser:
                 browser.refresh_titles()
         elif target := NativeTarget.find(context, pattern, dialogs_only=False):
-            windows.seek_at_once()  # an app that has a debugging port opens it before it shows a window
-            if not windows.has_had_devtools:
+            endpoints.seek_at_once()  # an app that has a debugging port opens it before it shows a window
+            if not endpoints.has_had_devtools:
                 return target
         sleep(context, _LOOK_INTERVAL)
     return None

@@ -64,7 +64,7 @@ class Targeted(Step):
 
     def _chromium_pids(self, context: RunContext) -> list[int]:
         windows = context.observers.of(Windows)
-        browser = windows.attached(context.clock.deadline)
+        browser = windows.endpoints.wait_for_browser(context.clock.deadline)
         if self.part == "renderer" and self.window:
             return [each.renderer_pid() for each in windows.drivers(self.window) if not each.window.crashed]
         if self.part == "renderer":

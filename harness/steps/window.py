@@ -7,6 +7,10 @@ from harness.errors import NoAnswer, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.runtime.observers.windows import DISPLAY, Windows
+from harness.screen.chromium.aim import Aim
+from harness.screen.chromium.console import describe_value
+from harness.screen.chromium.keys import for_character, parse_key
+from harness.screen.chromium.protocol import PageInterrupted
 from harness.steps.base import Step
 from harness.steps.native import native_target, strokes
 from harness.steps.sequence import wait_until
@@ -22,13 +26,6 @@ from harness.wording import clip
 if TYPE_CHECKING:
     from harness.screen.chromium.driving import Driver
     from harness.screen.chromium.input import Hands
-    from harness.screen.chromium.keys import Key
-
-
-def _key(text: str) -> "Key":
-    from harness.screen.chromium.keys import parse_key
-
-    return parse_key(text)
 
 
 def _pixels(text: str) -> float:
@@ -55,12 +52,10 @@ class InWindow(Step):
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
     def driver(self, context: RunContext) -> "Driver":
-        return context.observers.of(Windows).driver(self.window)
+        return context.observers.of(Windows).pages.driver(self.window)
 
     def hands(self, context: RunContext) -> "Hands":
-        from harness.screen.chromium.input import Hands
-
-        return Hands(self.driver(context))
+        return context.observers.of(Windows).pages.hands(self.window)
 
 
 class Eval(InWindow):
@@ -69,9 +64,6 @@ class Eval(InWindow):
     eval = argument(SCRIPT)
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.console import describe_value
-        from harness.screen.chromium.driving import PageInterrupted
-
         driver = self.driver(context)
         driver.await_document()
         try:
@@ -98,8 +90,6 @@ class Click(InWindow):
             raise ValueError("count is 1, 2 or 3; for more clicks, use repeat")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.input import Aim
-
         if self.at and not (self.click or self.text) and (target := native_target(context, self.window)):
             target.click(self.at, self.button, self.count)
         else:
@@ -119,8 +109,6 @@ class Drag(InWindow):
             raise ValueError("drag needs either to or by")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.input import Aim
-
         self.hands(context).drag(Aim(self.drag, at=self.at), self.by or Aim(self.to))
 
 
@@ -133,8 +121,6 @@ class Upload(InWindow):
     )
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.input import Aim
-
         paths = [context.sandbox.data / each for each in self.upload]
         if absent := [each for each in paths if not each.exists()]:
             raise Unknown(f"there is no {context.sandbox.show(absent[0])} to upload")
@@ -148,8 +134,6 @@ class Type(InWindow):
     into = option(NAME, "The element to type into, after what it holds. Default: the one that has the focus.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        from harness.screen.chromium.keys import for_character
-
         text = self.type.replace("\r\n", "\n")
         if not self.into and (target := native_target(context, self.window)):
             target.press(strokes(map(for_character, text)))
@@ -160,7 +144,7 @@ class Type(InWindow):
 class Press(InWindow):
     """Presses a key, such as `Enter`, `Escape` or `Control+s`. Over a page, native menus do not see it."""
 
-    press = argument(typed("a key", _key))
+    press = argument(typed("a key", parse_key))
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         if target := native_target(context, self.window):

@@ -11,9 +11,9 @@ from support import until
 
 from harness.process.display import VirtualDisplay
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Endpoint
 from harness.screen.diagnose.explain import explanation
 
 slow = pytest.mark.electron
@@ -39,7 +39,7 @@ def probe_page(tmp_path_factory):
                 until(lambda: client.evaluate(LOADED), 60)
             with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
                 browser.environment = env
-                diagnosis = Examination(browser, Wanted(), launched=False).run(
+                diagnosis = Examination(browser, ScreenCriteria(), launched=False).run(
                     time.monotonic() + patience, browser.pause
                 )
             return "\n".join([*explanation(diagnosis), *diagnosis.warnings])

@@ -7,9 +7,9 @@ import pytest
 from desktop import says
 
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Endpoint
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Endpoint
 
 slow = pytest.mark.electron
 BRIEFLY = ("--timeout", "6s")
@@ -183,7 +183,9 @@ def test_a_window_that_devtools_cover_is_judged(harness, jot, html, colour, caus
 def without_a_screen(app, seconds):
     with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
         browser.environment = {"WAYLAND_DISPLAY": "wayland-0"}
-        diagnosis = Examination(browser, Wanted(), launched=False).run(time.monotonic() + seconds, browser.pause)
+        diagnosis = Examination(browser, ScreenCriteria(), launched=False).run(
+            time.monotonic() + seconds, browser.pause
+        )
     assert "screen" not in diagnosis.saw
     return diagnosis
 

@@ -9,7 +9,15 @@ import pytest
 from harness.screen.diagnose.causes import REASONS
 from harness.screen.diagnose.diagnosis import describe_crash, diagnose, is_helper
 from harness.screen.diagnose.explain import explanation, probe_line
-from harness.screen.diagnose.observations import AppSeen, Dom, Piece, Pixels, ProcessSeen, RendererCrash, WindowSeen
+from harness.screen.diagnose.observations import (
+    AppSeen,
+    ContentPiece,
+    Dom,
+    Pixels,
+    ProcessSeen,
+    RendererCrash,
+    WindowSeen,
+)
 
 
 def random_app(dice):
@@ -19,8 +27,9 @@ def random_app(dice):
     def window(depth=0):
         is_flat = dice.random() < 0.4
         kinds = [dice.choice(["text", "control", "spinner"]) for _ in range(dice.randrange(3))]
-        pieces = tuple(Piece(each, (40, 40, 60, 60), not is_flat, bar=rarely("title")) for each in kinds)
+        pieces = tuple(ContentPiece(each, (40, 40, 60, 60), not is_flat, bar=rarely("title")) for each in kinds)
         more = {"pieces": pieces, "box": (0, 0, 100, 100), "overlay": rarely("bad import"), "status": rarely(404)}
+        more |= rarely({"cover": "div covers it", "is_under_element": True}, otherwise={})
         counts = {name: dice.randrange(2) for name in ("content", "undisplayed", "surfaces")}
         return WindowSeen(
             url="app://main",
@@ -32,7 +41,7 @@ def random_app(dice):
             navigating=bool(rarely(True)),
             paused=bool(rarely(True)),
             unreachable=rarely("file:///index.html"),
-            dom=rarely(None, otherwise=Dom(loaded=not rarely(True), cover=rarely("div covers it"), **counts, **more)),
+            dom=rarely(None, otherwise=Dom(loaded=not rarely(True), **counts, **more)),
             pixels=rarely(None, otherwise=Pixels(is_flat, "#000000")),
             missing=rarely(("#app is not in the DOM",), otherwise=()),
             context_lost=bool(rarely(True)),

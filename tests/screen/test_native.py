@@ -12,7 +12,7 @@ from support import program, until
 from toolkits import Screen, native
 
 from harness.screen.chromium import launching
-from harness.screen.chromium.look import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture
 from harness.screen.diagnose.desktop_rules import compare_with_pages, judge_native
 from harness.screen.probe.native import NativeProbe
@@ -29,7 +29,7 @@ def comes_to(process, cause, wanted=None):
     """The probe's first diagnosis of that cause. Until then it must never be GREEN."""
 
     def look():
-        diagnosis = NativeProbe.of(process.pid, wanted or Wanted()).probe(time.monotonic() + patience).diagnosis
+        diagnosis = NativeProbe.of(process.pid, wanted or ScreenCriteria()).probe(time.monotonic() + patience).diagnosis
         assert diagnosis.cause in (cause, "loading", "no-cdp"), diagnosis.detail
         return diagnosis.cause == cause and diagnosis
 
@@ -59,7 +59,7 @@ def test_another_programs_window_is_neither_the_apps_fault_nor_its_content(scree
     cover.configure(width=100)
     screen.display.sync()
     comes_to(healthy, "healthy")
-    assert comes_to(healthy, "no-cdp", Wanted(text="Three new messages")).colour == "UNKNOWN"
+    assert comes_to(healthy, "no-cdp", ScreenCriteria(text="Three new messages")).colour == "UNKNOWN"
     black = screen.start(native("tk", "black"))
     screen.start(native("tk", "healthy"))
     comes_to(black, "window-unseen")

@@ -4,7 +4,7 @@ import io
 from contextlib import closing
 
 import pytest
-from desktop import LOADED, Desktop, examine
+from desktop import LOADED, Desktop, probe_once
 from page_verdicts import NO_APP, SPARSE
 from PIL import Image, ImageDraw
 from support import until
@@ -15,14 +15,14 @@ from harness.screen.diagnose.pixels import Picture, lost_part
 
 @pytest.fixture(scope="module")
 def show(tmp_path_factory):
-    """A window costs far more than a navigation."""
+    """Load a page and wait until it is ready. The tests share one window, because opening a window is slow."""
     with closing(Desktop(tmp_path_factory.mktemp("pages"), "--disable-popup-blocking")) as desktop:
         target = desktop.open("healthy")
 
-        def show(page):
+        def show(page, ready="true"):
             with desktop.page(target) as client:
                 client.call("Page.navigate", url=desktop.site + page)
-                until(lambda: client.evaluate(LOADED), 60)
+                until(lambda: client.evaluate(f"{LOADED} && {ready}"), 60)
             return desktop
 
         yield show
@@ -32,32 +32,30 @@ def told(diagnosis):
     return "\n".join([*explanation(diagnosis), *diagnosis.warnings])
 
 
-def becomes(desktop, verdict, *texts, **wanted):
-    def is_so(diagnosis):
-        return told(diagnosis).startswith(verdict) and all(text in told(diagnosis) for text in texts)
-
-    diagnosis = examine(desktop, is_so, **wanted)
-    assert is_so(diagnosis), told(diagnosis)
+def assert_verdict(desktop, verdict, *texts, **wanted):
+    """Probe once, with the default timeout, and assert the verdict. The page must be ready before this is called."""
+    diagnosis = probe_once(desktop, **wanted)
+    assert told(diagnosis).startswith(verdict), told(diagnosis)
+    assert all(text in told(diagnosis) for text in texts), told(diagnosis)
     return diagnosis
 
 
 @pytest.mark.parametrize("page", SPARSE)
 def test_a_sparse_or_odd_page_is_green(show, page):
-    assert not becomes(show(page), "GREEN healthy").warnings
+    assert not assert_verdict(show(page), "GREEN healthy").warnings
 
 
 @pytest.mark.parametrize(("page", "verdict", "texts"), NO_APP)
 def test_a_page_that_shows_no_app(show, page, verdict, texts):
-    diagnosis = becomes(show(page), verdict, *texts)
+    diagnosis = assert_verdict(show(page), verdict, *texts)
     assert not (diagnosis.warnings and "has logged none" in told(diagnosis))
 
 
 def test_a_pane_whose_context_is_lost(show):
-    desktop = show("lost-pane")
-    until(lambda: examine(desktop, lambda diagnosis: diagnosis.cause == "gpu-black").cause == "gpu-black")
-    # By now Chromium has drawn its icon there, and a client that comes later is told nothing.
+    desktop = show("lost-pane", ready="gl.isContextLost()")
+    # The second probe comes after Chromium has drawn its icon on the canvas, and gets no log entry about the loss.
     for _ in range(2):
-        becomes(desktop, "RED gpu-black")
+        assert_verdict(desktop, "RED gpu-black")
 
 
 @pytest.mark.parametrize(
@@ -70,29 +68,29 @@ def test_a_pane_whose_context_is_lost(show):
     ],
 )
 def test_text_is_found_as_it_is_read(show, page, wanted):
-    becomes(show(page), "GREEN healthy", **wanted)
+    assert_verdict(show(page), "GREEN healthy", **wanted)
 
 
 def test_text_that_cannot_be_read_is_missing(show):
-    becomes(show("dialog"), "RED content-missing", "is covered by div", text="Inbox")
-    becomes(show("splash"), "RED covered", text="Inbox")
-    becomes(show("healthy"), "RED content-missing", "is not in the DOM", text="INBOX")
+    assert_verdict(show("dialog"), "RED content-missing", "is covered by div", text="Inbox")
+    assert_verdict(show("splash"), "RED covered", text="Inbox")
+    assert_verdict(show("healthy"), "RED content-missing", "is not in the DOM", text="INBOX")
 
 
 def test_warnings(show):
     desktop = show("error-boundary")
-    (warning,) = becomes(desktop, "GREEN healthy").warnings
+    (warning,) = assert_verdict(desktop, "GREEN healthy").warnings
     assert warning.startswith("console.error: TypeError")
-    becomes(desktop, "RED warning", "TypeError", strict=True, allowed=("RangeError",))
-    assert not becomes(desktop, "GREEN healthy", strict=True, allowed=("TypeE.ror",)).warnings
-    becomes(show("own-error"), "GREEN healthy", "Uncaught SyntaxError")
-    becomes(show("corner?dropped"), "GREEN healthy", "in the frame", "an error page")
+    assert_verdict(desktop, "RED warning", "TypeError", strict=True, allowed=("RangeError",))
+    assert not assert_verdict(desktop, "GREEN healthy", strict=True, allowed=("TypeE.ror",)).warnings
+    assert_verdict(show("own-error"), "GREEN healthy", "Uncaught SyntaxError")
+    assert_verdict(show("corner?dropped"), "GREEN healthy", "in the frame", "an error page")
 
 
 def test_a_large_part_that_has_gone_blank(show):
-    like = (("", becomes(show("closed-shadow"), "GREEN").window.screenshot),)
-    becomes(show("closed-shadow"), "GREEN", like=like)
-    becomes(show("one-word"), "RED content-missing", "had content, and has none now", like=like)
+    like = (("", assert_verdict(show("closed-shadow"), "GREEN").window.screenshot),)
+    assert_verdict(show("closed-shadow"), "GREEN", like=like)
+    assert_verdict(show("one-word"), "RED content-missing", "had content, and has none now", like=like)
 
 
 def test_content_that_only_changed_is_not_lost():
@@ -115,35 +113,35 @@ def test_content_that_only_changed_is_not_lost():
 
 def test_source_maps_that_the_build_does_not_link_to(show, tmp_path):
     (tmp_path / "built.js.map").write_text('{"sources": ["kept-apart.ts"], "mappings": "AAEA"}')
-    becomes(show("minified"), "RED empty-page", "at kept-apart.ts:3:1", source_maps=str(tmp_path))
+    assert_verdict(show("minified"), "RED empty-page", "at kept-apart.ts:3:1", source_maps=str(tmp_path))
 
 
 def test_a_reload_loop(show):
-    becomes(show("reloading"), "RED reload-loop", wary=True)
+    assert_verdict(show("reloading"), "RED reload-loop")
 
 
 def test_a_frame_whose_renderer_is_killed(desktop):
     desktop.open("remote?healthy")
-    becomes(desktop, "GREEN")
+    assert_verdict(desktop, "GREEN")
     (frame,) = [each for each in desktop.client.call("Target.getTargets")["targetInfos"] if each["type"] == "iframe"]
     desktop.crash(frame["targetId"])
-    becomes(desktop, "RED renderer-crashed", "in the frame")
+    assert_verdict(desktop, "RED renderer-crashed", "in the frame")
 
 
 def test_a_frame_that_hangs(desktop):
     desktop.open("remote?healthy")
-    becomes(desktop, "GREEN")
+    assert_verdict(desktop, "GREEN")
     (frame,) = [each for each in desktop.client.call("Target.getTargets")["targetInfos"] if each["type"] == "iframe"]
     with desktop.page(frame["targetId"]) as page:
         page.call("Runtime.enable")
         page.send("Runtime.evaluate", expression="setTimeout(() => { console.log('now'); for (;;); })")
         page.await_event("Runtime.consoleAPICalled")
-    becomes(desktop, "RED renderer-busy", "in the frame")
+    assert_verdict(desktop, "RED renderer-busy", "in the frame")
 
 
 def test_a_blank_helper_window_is_passed_over_and_a_broken_one_is_not(desktop):
     desktop.open("healthy", newWindow=True, width=900, height=700)
     desktop.open("helper", newWindow=True, width=300, height=250)
-    becomes(desktop, "GREEN healthy", "blank by design: 'helper'")
+    assert_verdict(desktop, "GREEN healthy", "blank by design: 'helper'")
     desktop.open("only-border", newWindow=True, width=300, height=250)
-    becomes(desktop, "RED empty-page")
+    assert_verdict(desktop, "RED empty-page")

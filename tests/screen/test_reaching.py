@@ -1,5 +1,7 @@
 """Getting to the app: proxies, strange ports, dropped connections, and finding or launching it."""
 
+import base64
+import hashlib
 import json
 import os
 import re
@@ -17,9 +19,11 @@ from support import FIXTURES, until
 
 from harness.screen.chromium import discovery, examine
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Endpoint
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.cdp import Connection
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Endpoint
 from harness.screen.diagnose.diagnosis import diagnose
+from harness.screen.probe import attaching
 from harness.screen.probe.attaching import AttachedProbe, find_app
 
 PAGES = [sys.executable, FIXTURES / "pages.py"]
@@ -92,6 +96,47 @@ def test_a_port_that_is_not_cdp_is_unknown(harness, handle):
         says(harness("probe", port), "UNKNOWN", "no-cdp")
 
 
+def upgrading(then):
+    """Return a server that answers /json/version, and passes the request for a WebSocket to `then`."""
+
+    def handle(client):
+        if b"/json/version" in (request := client.recv(4096)):
+            client.sendall(b'HTTP/1.0 200 OK\r\n\r\n{"webSocketDebuggerUrl": "ws://127.0.0.1/"}')
+        else:
+            then(client, request)
+
+    return handle
+
+
+def test_a_redirect_of_the_web_socket_is_not_followed(harness):
+    visits = []
+    with server(visits.append) as elsewhere:
+        redirect = f"HTTP/1.1 302 Found\r\nLocation: ws://127.0.0.1:{elsewhere}/\r\n\r\n".encode()
+        with server(upgrading(lambda client, _: client.sendall(redirect))) as port:
+            says(harness("probe", port), "UNKNOWN", "no-cdp")
+    assert not visits
+
+
+def test_a_peer_that_stops_reading_does_not_block_a_call():
+    opened, over = threading.Event(), threading.Event()
+
+    def accept_and_stall(client, request):
+        key = re.search(rb"Sec-WebSocket-Key: (\S+)", request)[1] + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        accept = b"Sec-WebSocket-Accept: " + base64.b64encode(hashlib.sha1(key).digest())
+        client.sendall(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n" + accept + b"\r\n\r\n")
+        over.wait(60)
+
+    with server(upgrading(accept_and_stall)) as port:
+        connection = Connection(Endpoint("127.0.0.1", port), opened.set, lambda *_: None, lambda: None)
+        connection.open()
+        assert opened.wait(60)
+        replies = [connection.call("Flood", {"text": "x" * (1 << 20)}) for _ in range(20)]
+        assert not any(each.done for each in replies)
+        connection.close()
+        until(lambda: all(each.error for each in replies))
+        over.set()
+
+
 def test_proxy_settings_are_ignored_and_urls_are_taken(harness, desktop):
     desktop.open("healthy")
     visits = []
@@ -141,20 +186,25 @@ def test_a_drop_just_after_a_look_is_dialled_again(desktop, monkeypatch):
     def diagnose_and_await_the_drop(seen):
         if seen.windows and not looked.is_set():
             looked.set()
-            until(lambda: first.connection.lost)
+            until(lambda: browsers[0].connection.lost)
         return diagnose(seen)
 
+    def connect(endpoint):
+        browsers.append(Browser(endpoint))
+        return browsers[-1]
+
+    browsers = []
+    monkeypatch.setattr(attaching, "Browser", connect)
     monkeypatch.setattr(examine, "diagnose", diagnose_and_await_the_drop)
     with server(relay(desktop.port, drop_after_a_look)) as port:
-        first = Browser(endpoint := Endpoint("127.0.0.1", port))
-        found = AttachedProbe(endpoint, Wanted(), None).probe(time.monotonic() + 60, first)
+        found = AttachedProbe(Endpoint("127.0.0.1", port), ScreenCriteria(), None).probe(time.monotonic() + 60)
     assert not drops and found.diagnosis.cause == "healthy"
 
 
 def test_a_crash_during_a_look_is_not_final_before_the_main_process_has_told_of_it(desktop, monkeypatch):
     target = desktop.open("healthy")
     with closing(Browser(Endpoint("127.0.0.1", desktop.port))) as browser:
-        examination = examine.Examination(browser, Wanted(), launched=False)
+        examination = examine.Examination(browser, ScreenCriteria(), launched=False)
         assert examination.run(time.monotonic() + 60, browser.pause).cause == "healthy"
         observe = examination._observe
 

@@ -14,7 +14,7 @@ from Xlib import X, Xutil
 from Xlib.protocol import event
 
 from harness.screen.chromium.discovery import family
-from harness.screen.x11.tree import Tree
+from harness.screen.x11.tree import WindowTree
 
 pytestmark = pytest.mark.toolkits
 TOOLKITS = ["gtk", "qt", "tk", "sdl"]
@@ -54,7 +54,11 @@ def probe(harness, process, cause, *texts, env=None):
 
 def window_of(screen, process):
     def shown():
-        return [each for each in Tree(screen.display, family(process.pid)).toplevels() if each.outline.state == "shown"]
+        return [
+            each
+            for each in WindowTree(screen.display, family(process.pid)).toplevels()
+            if each.outline.state == "shown"
+        ]
 
     return until(shown, 90)[0].handle
 

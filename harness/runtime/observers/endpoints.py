@@ -5,14 +5,18 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from harness.errors import Failed, Unknown
+from harness.errors import Failed, NoAnswer, Unknown
 from harness.process import ports, wire
 from harness.runtime import port_owners
 from harness.runtime.context import RunContext
+from harness.runtime.observers import obstacles
 from harness.runtime.processes import Started
+from harness.screen.chromium import discovery, launching
+from harness.screen.chromium.protocol import Endpoint
 
 if TYPE_CHECKING:
     from harness.screen.chromium.browser import Browser
+    from harness.screen.chromium.window import Window
 
 _ANNOUNCEMENT = re.compile(rb"DevTools listening on ws://\[?([^\s/\]]+)\]?:(\d{1,5})/")
 _LONGEST_ANNOUNCEMENT = 100
@@ -21,6 +25,116 @@ _LONGEST_BACK_OFF = 0.5
 """A search is slow when the machine is busy, which is no reason to miss a window for seconds."""
 _DIAL_LIMIT = 1.0
 _SEARCHED_AT_ONCE = 1 << 20
+NO_ENDPOINT = (
+    "the app printed no `DevTools listening on` line, and does not listen on $cdp_port; "
+    "start it with --remote-debugging-port=0"
+)
+
+
+class Endpoints:
+    """The DevTools connections of all the launches in one run."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._seekers: list[Seeker] = []
+        """The seekers of the running launches, and of the ended launches that had a connection."""
+        self._seeking: list[Seeker] = []
+        """The seekers of the launches that were still running when the latest launch began."""
+
+    def add(self, launch: Started, *, expected: bool) -> None:
+        self._seekers = [each for each in self._seekers if each.browsers or not each.launch.child.gone]
+        self._seekers.append(Seeker(self._context, launch, expected=expected))
+        self._seeking = [each for each in self._seekers if not each.launch.child.gone]
+
+    def seek(self) -> None:
+        """Search for the debugging port of each running launch whose next search is due."""
+        for seeker in self._seeking:
+            if not seeker.launch.child.gone:
+                seeker.seek()
+
+    def seek_at_once(self) -> None:
+        self._context.processes.refresh()
+        for seeker in self._seeking:
+            seeker.seek(at_once=True)
+
+    def pause(self, until: float) -> None:
+        """Wait briefly, and then search for ports. Inside a `watch` step, the run's monitor does not search."""
+        self._context.monitor.pause(until)
+        self.seek()
+
+    def close(self) -> None:
+        for seeker in self._seekers:
+            seeker.close()
+
+    @property
+    def browser(self) -> "Browser | None":
+        """Return the connection of the newest launch that has one. A launch that hands over to another has none."""
+        running = (each for each in reversed(self._seeking) if not each.launch.child.gone)
+        return next((each.browser for each in running if each.browser), None)
+
+    def wait_for_browser(self, deadline: float) -> "Browser":
+        """Return the connection once it has listed the app's windows, or raise a problem that says why it has not."""
+        while not ((browser := self.browser) and browser.ready):
+            if ending := obstacles.how_app_ended(self._context):
+                raise Unknown(f"there is no window: {ending}")
+            if browser and time.monotonic() >= deadline:
+                raise NoAnswer("the app's main process does not answer on its DevTools port")
+            if not browser and (self.refusal or time.monotonic() >= deadline):
+                raise Unknown(self.why_unreachable())
+            self.pause(deadline)
+        return browser
+
+    @property
+    def has_had_devtools(self) -> bool:
+        """Return whether a debugging port was found for a running launch or, if none runs, for the latest launch."""
+        return any(each.browsers or each.refusal for each in self._seeking or self._seekers[-1:])
+
+    @property
+    def has_had_port(self) -> bool:
+        """Return whether the latest launch has opened a debugging port, even if it ended before we could attach."""
+        return self._seekers[-1].has_had_port
+
+    @property
+    def is_about_pages(self) -> bool:
+        """Return whether the app has, or was told to open, a debugging port.
+
+        Such an app is judged by its pages. A native window that appears before them is only a splash screen.
+        """
+        context, launch = self._context, self._context.processes.latest_launch
+        if self.has_had_devtools:
+            return True
+        if not launch or (context.app and context.app.native):
+            return False
+        command = launch.child.command
+        return (
+            "cdp_port" in context.variables.values
+            or launching.has_debugging_port(command.argv)
+            or any(name in command.env for name in launching.ENVIRONMENT)
+        )
+
+    @property
+    def refusal(self) -> str | None:
+        """Return the reason why a debugging port that was found may not be used, if there is such a port."""
+        return next((each.refusal for each in self._seeking if each.refusal), None)
+
+    def why_unreachable(self) -> str:
+        browsers = self._seekers[-1].browsers
+        return self.refusal or (browsers[-1].connection.lost if browsers else None) or NO_ENDPOINT
+
+    def every_window(self) -> "list[Window]":
+        """Return the app's windows from all launches, including the windows that have closed."""
+        browsers = [browser for seeker in self._seekers for browser in seeker.browsers]
+        return [window for browser in browsers for window in browser.every_window if window.is_the_apps]
+
+    def obstacle(self) -> str | None:
+        """Return why the latest launch has ended, if the cause is this machine and not the app."""
+        context, launch = self._context, self._context.processes.latest_launch
+        if not (launch and self._seekers and obstacles.how_app_ended(context)) or launch.asked:
+            return None
+        if any(browser.every_window for browser in self._seekers[-1].browsers):
+            return None
+        has_quit_early = self._seekers[-1].expected and launch.main_status == 0
+        return obstacles.refused_sandbox(context) or (obstacles.other_copy(context) if has_quit_early else None)
 
 
 class Seeker:
@@ -32,7 +146,7 @@ class Seeker:
         """A launch has several in turn if the app restarts itself."""
         self.refusal: str | None = None
         """Why an endpoint that was found is not used."""
-        self._context, self._expected = context, expected
+        self._context, self.expected = context, expected
         self._position, self._tail = launch.start, b""
         self._announced: tuple[str, int] | None = None
         self._due = time.monotonic() + _INTERVAL
@@ -67,14 +181,12 @@ class Seeker:
 
     def _follow_restart(self) -> None:
         """Find the port of an app that has started itself again. Electron throws the new process's output away."""
-        from harness.screen.chromium import discovery
-
         for each in discovery.candidates(self.launch.child.members())[-1:]:
             self._attach_if_ours(*each.endpoint)
 
     def _read_on(self) -> None:
         journal, start = self._context.output.journal, self._position
-        if not (self._expected or self.browsers) and start > self.launch.start + _SEARCHED_AT_ONCE:
+        if not (self.expected or self.browsers) and start > self.launch.start + _SEARCHED_AT_ONCE:
             return
         for frame in journal.frames(start, journal.now()):
             self._position = frame.end
@@ -93,8 +205,8 @@ class Seeker:
             with suppress(Failed):  # it raises Unknown for a stranger's listener; another launch's is that one's
                 port_owners.connect(self._context, host, port, _DIAL_LIMIT).close()
             return
+        # An app that has no debugging port never needs the DevTools client.
         from harness.screen.chromium.browser import Browser
-        from harness.screen.chromium.cdp import Endpoint
 
         self.refusal = None
         self.browsers.append(

@@ -1,8 +1,7 @@
-"""The app's windows on an X11 display, whatever drew them. Nothing is loaded until one is asked for."""
+"""Finds the app's native windows on an X11 display, and sends keys and clicks to them."""
 
 import re
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,56 +9,53 @@ from typing import TYPE_CHECKING
 from harness.errors import Unknown
 from harness.runtime.context import RunContext
 from harness.runtime.observers.displays import Displays
+from harness.runtime.observers.endpoints import Endpoints
 from harness.runtime.processes import Role
 from harness.screen.x11.address import Address, address_in
 
 if TYPE_CHECKING:
-    from harness.screen.diagnose.diagnosis import Diagnosis
     from harness.screen.x11.driving import NativeDriver
-    from harness.screen.x11.tree import Toplevel
-    from harness.screen.x11.watching import ScreenWatch
 
 _NOT_OURS = "keys and clicks go to a native window only on the run's own display; set app.display: true"
 
 
-def _address(context: RunContext) -> Address | str:
+def display_address(context: RunContext) -> Address | str:
+    """Return the X11 display of the latest launch, or the reason why it has no display that can be read."""
     return address_in(context.processes.latest().child.command.env)
 
 
-def watch_screen(context: RunContext) -> "ScreenWatch":
-    from harness.screen.x11.watching import ScreenWatch
-
-    return ScreenWatch(_address(context), partial(context.processes.pids, Role.APP), context.processes.wake)
-
-
-def look_at_screen(context: RunContext, patience: float) -> "Diagnosis":
-    """With nothing else going on meanwhile."""
-    from harness.screen.chromium.look import Wanted
-    from harness.screen.probe.native import NativeProbe
-
-    probe = NativeProbe(partial(context.processes.pids, Role.APP), Wanted(), launched=True)
-    return probe.probe(time.monotonic() + patience, _address(context)).diagnosis
-
-
 def is_on_own_display(context: RunContext) -> bool:
-    address = _address(context)
+    """Return whether the app runs on a virtual display that this run started, rather than on the user's desktop."""
+    address = display_address(context)
     return isinstance(address, Address) and context.observers.of(Displays).is_own(address.display)
 
 
-class NativeTarget:
-    """A window to send keys and clicks to."""
+def is_native_app(context: RunContext, endpoints: Endpoints) -> bool:
+    """Return whether the app shows an X11 window and has no debugging port."""
+    if endpoints.has_had_devtools or not context.processes.living(Role.APP):
+        return False
+    if not NativeTarget.find(context, None, dialogs_only=False):
+        return False
+    endpoints.seek_at_once()
+    return not endpoints.has_had_devtools
 
-    def __init__(self, address: Address, window: "Toplevel", *, may_be_driven: bool) -> None:
-        self._address, self._window, self._may_be_driven = address, window, may_be_driven
+
+class NativeTarget:
+    """A native window that a step can send keys and clicks to."""
+
+    def __init__(self, connect: Callable[[], "NativeDriver"], *, may_be_driven: bool) -> None:
+        self._connect, self._may_be_driven = connect, may_be_driven
 
     @classmethod
     def find(cls, context: RunContext, pattern: re.Pattern[str] | None, *, dialogs_only: bool) -> "NativeTarget | None":
-        if isinstance(address := _address(context), str):
+        """Return the app's topmost visible window whose title matches the pattern, if there is one."""
+        if isinstance(address := display_address(context), str):
             return None
-        from harness.screen.x11.driving import find_window
+        # Every run imports this module, and few need python-xlib.
+        from harness.screen.x11.driving import NativeDriver, find_window
 
         window = find_window(address, context.processes.pids(Role.APP), pattern, dialogs_only=dialogs_only)
-        return cls(address, window, may_be_driven=is_on_own_display(context)) if window else None
+        return cls(partial(NativeDriver, address, window), may_be_driven=is_on_own_display(context)) if window else None
 
     def press(self, strokes: Iterable[tuple[Sequence[str], str]]) -> None:
         with closing(self._driver()) as driver:
@@ -70,8 +66,6 @@ class NativeTarget:
             driver.click(at, button, count)
 
     def _driver(self) -> "NativeDriver":
-        from harness.screen.x11.driving import NativeDriver
-
         if not self._may_be_driven:
             raise Unknown(_NOT_OURS)
-        return NativeDriver(self._address, self._window)
+        return self._connect()

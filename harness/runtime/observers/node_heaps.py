@@ -54,6 +54,7 @@ class NodeHeaps(RunObserver):
 
     def _size(self, inspector: Inspector, deadline: float) -> int | None:
         """None if its process is gone."""
+        # Every run imports this module, and few need the WebSocket client.
         from harness.screen.chromium.inspector import heap_size
 
         try:

@@ -9,7 +9,10 @@ import psutil
 from harness.process import table
 from harness.process.host import host
 from harness.runtime.context import RunContext
+from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
+from harness.screen.chromium.discovery import own_processes
+from harness.signals import show_status
 
 _AS_ROOT = "Running as root without --no-sandbox is not supported"
 _NO_SANDBOX = re.compile(
@@ -18,6 +21,15 @@ _NO_SANDBOX = re.compile(
 )
 _WAY_ROUND = "or else start the app with --no-sandbox (or ELECTRON_DISABLE_SANDBOX=1)"
 _MOST_LINES = 200
+
+
+def how_app_ended(context: RunContext) -> str | None:
+    """Return a phrase such as "the app exited with status 1", or None if the app may still be running."""
+    latest = context.processes.latest()
+    # A launcher that exits with status 0 may have left the real app running.
+    if any(not (each.main_ended and (each.asked or each.main_status)) for each in context.processes.living(Role.APP)):
+        return None
+    return "the app " + ("has ended" if latest.main_status is None else show_status(latest.main_status))
 
 
 def refused_sandbox(context: RunContext) -> str | None:
@@ -36,8 +48,6 @@ def refused_sandbox(context: RunContext) -> str | None:
 
 def other_copy(context: RunContext) -> str | None:
     """Return what to do about it, if the same app runs outside this run and holds a lock that ours can meet."""
-    from harness.screen.chromium.discovery import own_processes
-
     ours = context.processes.pids()
     others = (pid for pid in own_processes() if pid not in ours)
     renderers = [pid for pid in others if table.chromium_role(table.command_line(pid)) == "renderer"]

@@ -1,21 +1,13 @@
 """`screen` for an app whose only window is its terminal."""
 
 import time
-from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from harness.errors import Unknown
 from harness.process import table
 from harness.runtime.context import Context
 from harness.runtime.observers.terminals import Terminals
 from harness.runtime.processes import Started
 from harness.screen.chromium import launching
-from harness.wording import plural
-
-if TYPE_CHECKING:
-    from harness.screen.chromium.look import Wanted
-    from harness.screen.diagnose.diagnosis import Diagnosis
 
 _ALONE_FOR = 0.5
 _FIRST_WRITES = 100
@@ -44,7 +36,7 @@ class TerminalApps:
             self._have_children.add(launch)
             return False
         if launch not in self._alone_since:
-            if not (launch.child.changed_modes or self._has_escapes(launch)):
+            if not self.controls_terminal(launch):
                 return False
             if not context.observers.of(Terminals).look(launch).view().is_alternate:
                 return False
@@ -53,36 +45,12 @@ class TerminalApps:
             self._evident.add(launch)
         return launch in self._evident
 
-    def with_hint(self, diagnosis: "Diagnosis") -> "Diagnosis":
-        launch = self._context.processes.latest()
-        if diagnosis.cause in ("no-window", "no-cdp") and (launch.child.changed_modes or self._has_escapes(launch)):
-            return replace(diagnosis, detail=f"{diagnosis.detail}; if its terminal is its screen, say terminal: true")
-        return diagnosis
+    def controls_terminal(self, launch: Started) -> bool:
+        """Return whether the launch has changed the terminal's modes, as a full-screen program does."""
+        return bool(launch.child.changed_modes) or self._has_escapes(launch)
 
     def _has_escapes(self, launch: Started) -> bool:
         """So that no emulator is loaded for an app that only logs."""
         journal = self._context.output.journal
         frames = journal.frames(launch.start, journal.now())
         return any(b"\x1b[?" in frame.data for frame in islice(frames, _FIRST_WRITES))
-
-    def examine(self, wanted: "Wanted") -> "Diagnosis":
-        from harness.screen.diagnose.diagnosis import Diagnosis
-        from harness.screen.diagnose.observations import AppSeen
-
-        if wanted.shows or wanted.window or wanted.like or wanted.strict:
-            raise Unknown("the app's screen is its terminal, where shows, window, like and strict mean nothing")
-        launch = self._context.processes.latest()
-        screen = self._context.observers.of(Terminals).look(launch)
-        view = screen.view()
-        if table.is_stopped(launch.main_pid):
-            cause, detail = "window-hung", "the app is stopped"
-        elif not screen.painted_at:
-            cause, detail = "loading", "nothing has been written to the terminal"
-        elif view.is_blank:
-            cause, detail = "window-blank", "the terminal shows no text"
-        elif wanted.text and " ".join(wanted.text.split()) not in " ".join(" ".join(view.rows).split()):
-            cause, detail = "content-missing", f"the terminal does not show {wanted.text!r}"
-        else:
-            rows = plural(sum(map(bool, view.rows)), "row")
-            cause, detail = "healthy", f"the terminal shows {rows}; whether the app answers keys was not tested"
-        return Diagnosis(cause, detail, AppSeen(launched=True))

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from harness.screen.chromium.cdp import Connection, Endpoint, Json, Reply
+from harness.screen.chromium.cdp import Connection
+from harness.screen.chromium.protocol import Endpoint, Json, Reply
 from harness.screen.chromium.window import AUTO_ATTACH, Window
 
 _WINDOW_TYPES = ("page", "webview", "app")
@@ -24,7 +25,6 @@ class Browser:
         endpoint: Endpoint,
         *,
         resident: bool = False,
-        eager: bool = False,
         on_console: Callable[[str], None] | None = None,
         on_news: Callable[[], None] | None = None,
     ) -> None:
@@ -34,7 +34,7 @@ class Browser:
         self.every_window: list[Window] = []
         """The closed ones too, oldest first."""
         self.processes: list[Json] = []
-        self.resident, self._eager = resident, eager
+        self.resident = resident
         self.environment: Mapping[str, str] | None = None
         """The app's, if we launched it."""
         self.find_processes: Callable[[], list[int]] | None = None
@@ -167,7 +167,7 @@ class Browser:
 
         def begin(result: Json) -> None:
             self._by_session[result["sessionId"]] = window
-            window.begin(result["sessionId"], resident=self.resident, eager=self._eager)
+            window.begin(result["sessionId"], resident=self.resident)
 
         self._by_target[window.id], window.list_guests = window, self._list_guests
         self.every_window.append(window)

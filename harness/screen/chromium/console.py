@@ -5,7 +5,7 @@ import re
 import time
 from collections import deque
 
-from harness.screen.chromium.cdp import Json
+from harness.screen.chromium.protocol import Json
 from harness.wording import clip
 
 SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
@@ -16,7 +16,7 @@ _MOST_OF_A_KIND = 10
 _MOST_COUNTED = 10_000
 
 
-class PageErrors:
+class PageErrorLog:
     """The first few of each kind in one document, since later ones tend to follow from those."""
 
     def __init__(self, history: deque[tuple[float, str]] | None = None) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from harness.process import table
-from harness.screen.chromium.cdp import Endpoint
+from harness.screen.chromium.protocol import Endpoint
 from harness.wording import clip
 
 _PORT_SWITCH = re.compile(r"--remote-debugging-port[= ](\d+)")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from harness.screen.chromium.cdp import Json, Reply
-from harness.screen.chromium.tasks import Questions, Refused, answer
+from harness.screen.chromium.protocol import Json, Reply
+from harness.screen.chromium.tasks import CallRefused, Questions, answer
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.observations import Box
 
@@ -28,7 +28,7 @@ def script(name: str, **arguments: object) -> str:
 
 
 @dataclass(frozen=True)
-class Document:
+class FrameDocument:
     target: Window
     """What answers for it."""
     frame: str
@@ -45,7 +45,7 @@ class Document:
     """An expression for the element that holds it, in the outer document's world."""
 
     @classmethod
-    def of(cls, window: Window) -> "Document":
+    def of(cls, window: Window) -> "FrameDocument":
         return cls(window, window.id, address=window.url)
 
     def point(self, x: float, y: float) -> tuple[float, float]:
@@ -63,7 +63,7 @@ class Document:
     def run(self, world: int, expression: str) -> Questions[Json]:
         found = yield from answer(self.target.evaluate(expression, contextId=world))
         if not (value := found["result"].get("value")):
-            raise Refused(found.get("exceptionDetails", {}).get("exception", {}).get("description", "no document"))
+            raise CallRefused(found.get("exceptionDetails", {}).get("exception", {}).get("description", "no document"))
         result: Json = value
         return result
 
@@ -71,10 +71,10 @@ class Document:
         reply = self.target.evaluate(expression, contextId=world, returnByValue=False, objectGroup=WORLD)
         found: str | None = (yield from answer(reply))["result"].get("objectId")
         if not found:
-            raise Refused("the element is gone")
+            raise CallRefused("the element is gone")
         return found
 
-    def inner(self, world: int, frames: list[Json]) -> Questions[list["Document"]]:
+    def inner(self, world: int, frames: list[Json]) -> Questions[list["FrameDocument"]]:
         """The documents in the frames that `describeFrames` has just listed in that world."""
         documents = []
         for index, each in enumerate(frames if self.depth < DEEPEST else ()):
@@ -90,7 +90,7 @@ class Document:
                 continue
             why = self.why_unseen or (f"is in a frame that {each['why']}" if "why" in each else None)
             documents.append(
-                Document(
+                FrameDocument(
                     remote if remote and not remote.closed else self.target,
                     frame,
                     self.point(*each["origin"]),

@@ -129,7 +129,7 @@ function locate(element, box) {
   const edges = inView(element, box);
   if (!edges) return { why: !area(box) ? "has no size" : area(meet(box, VIEW)) ? "is cut off" : "is outside the viewport" };
   const cover = coverOf(element, edges);
-  if (cover?.sure) return { why: `is covered by ${cover.name}`, hidden: `${cover.name} covers it` };
+  if (cover?.sure) return { why: `is covered by ${cover.name}`, hidden: `${cover.name} covers it`, isCovered: true };
   return { box: edges, veil: cover?.name, colour: channels(style(element).color)[0] };
 }
 

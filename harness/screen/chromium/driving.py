@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.console import describe_exception
+from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.keys import Key
-from harness.screen.chromium.look import Look, Wanted
+from harness.screen.chromium.look import Look
+from harness.screen.chromium.protocol import Json, PageInterrupted, Reply
 from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.causes import SHORTEST_HANG
@@ -22,10 +23,6 @@ from harness.wording import clip
 T = TypeVar("T")
 _PAGE_CHANGED = re.compile("context|navigated|closed", re.IGNORECASE)
 _RETRY_INTERVAL = 0.05
-
-
-class PageInterrupted(Inconclusive):
-    """The page navigated, closed or opened a dialog before it answered."""
 
 
 @dataclass
@@ -157,7 +154,7 @@ class Driver:
         while time.monotonic() < until:
             self.pause(until)
 
-    def look(self, wanted: Wanted) -> Look:
+    def look(self, wanted: ScreenCriteria) -> Look:
         """A complete one."""
         while True:
             self.await_document()

@@ -15,7 +15,7 @@ _DATABASE = re.compile(r" --database=(.+?)(?= --|$)")
 _HANDLER_STARTS_WITHIN = 10.0
 
 
-class Found(NamedTuple):
+class FoundDump(NamedTuple):
     path: Path
     dump: Dump
     written: float
@@ -43,7 +43,7 @@ class Dumps:
     def are_written(self) -> bool:
         return any(folder.is_dir() for folder in self._folders)
 
-    def newest(self, pids: set[int] | None = None) -> Found | None:
+    def newest(self, pids: set[int] | None = None) -> FoundDump | None:
         """Of one of these processes; without them, of any with this app's profile since it started."""
         found = []
         for path in (path for folder in self._folders for path in folder.rglob("*.dmp") if path.parent.name != "new"):
@@ -51,7 +51,7 @@ class Dumps:
                 if (written := path.stat().st_mtime) >= self._started - 1:
                     dump = read_dump(path)
                     if self._is_the_apps(path, dump) if pids is None else dump.pid in pids:
-                        found.append(Found(path, dump, written))
+                        found.append(FoundDump(path, dump, written))
         return max(found, key=lambda each: each.written, default=None)
 
     def _is_the_apps(self, path: Path, dump: Dump) -> bool:

@@ -4,21 +4,20 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Reply
-from harness.screen.chromium.look import Looks, Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.look import Looks
 from harness.screen.chromium.on_screen import ScreenComparison
+from harness.screen.chromium.protocol import Reply
+from harness.screen.chromium.sources import Sources
 from harness.screen.chromium.vitals import Vitals
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.causes import FEWEST_RELOADS, SHORTEST_HANG
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
 from harness.screen.diagnose.observations import AppSeen, WindowSeen
-
-if TYPE_CHECKING:
-    from harness.screen.chromium.sources import Sources
+from harness.screen.diagnose.pixels import Picture, lost_part
 
 _WORRY = 0.3
 _STACK_LIMIT = 1.0
@@ -34,7 +33,13 @@ class Examination:
     """
 
     def __init__(
-        self, browser: Browser, wanted: Wanted, *, launched: bool, crashes_since: float = math.inf, wary: bool = False
+        self,
+        browser: Browser,
+        wanted: ScreenCriteria,
+        *,
+        launched: bool,
+        crashes_since: float = math.inf,
+        wary: bool = False,
     ) -> None:
         self._wary = wary
         self._began = time.monotonic()
@@ -83,8 +88,6 @@ class Examination:
         return diagnose(replace(diagnosis.seen, windows=tuple(seen)))
 
     def _sources_of(self, looks: Looks) -> "Sources":
-        from harness.screen.chromium.sources import Sources
-
         return Sources.of(looks.window, self._wanted.source_maps)
 
     def _own_reloads(self, window: Window) -> int:
@@ -202,8 +205,6 @@ class Examination:
         """Each healthy screenshot with the windows at its path, or with all if none is there. Ports change."""
         screenshots = tuple(each.screenshot for each in seen)
         if self._wanted.like and screenshots != self._compared[0]:
-            from harness.screen.diagnose.pixels import Picture, lost_part
-
             shown, lost = [(urlsplit(each.url).path, each.screenshot) for each in seen if each.screenshot], None
             for url, before in self._wanted.like:
                 matching = [each for each in shown if each[0] == urlsplit(url).path] or shown

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class Wanted(NamedTuple):
+class ScreenCriteria(NamedTuple):
     window: re.Pattern[str] | None = None
     shows: str | None = None
     text: str | None = None

@@ -8,31 +8,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.errors import Failed, Misuse, NoAnswer
-from harness.screen.chromium.cdp import Json
-from harness.screen.chromium.documents import WORLD, Document, script
-from harness.screen.chromium.driving import Driver, PageInterrupted
+from harness.screen.chromium.aim import Aim, Point
+from harness.screen.chromium.documents import WORLD, FrameDocument, script
+from harness.screen.chromium.driving import Driver
 from harness.screen.chromium.keys import for_character
-from harness.screen.chromium.tasks import Questions, Refused, answer
+from harness.screen.chromium.protocol import Json, PageInterrupted
+from harness.screen.chromium.tasks import CallRefused, Questions, answer
 
-Point = tuple[float, float]
 _BUTTONS = {"left": 1, "right": 2, "middle": 4}
 _DRAG_STEPS = 8
 _MOUSE = "Input.dispatchMouseEvent"
 
 
-class Aim(NamedTuple):
-    selector: str | None
-    text: str | None = None
-    at: Point | None = None
-    """From its top left corner. Default: its middle."""
-
-    def __str__(self) -> str:
-        text = f"the text {self.text!r}" if self.text else f"the point {self.at}"
-        return f"{self.selector} with {text}" if self.selector and self.text else self.selector or text
-
-
-class _Found(NamedTuple):
-    document: Document
+class _LocatedElement(NamedTuple):
+    document: FrameDocument
     world: int
     facts: Json
 
@@ -41,14 +30,14 @@ class _Found(NamedTuple):
         return self.document.point(self.facts.get("x", 0), self.facts.get("y", 0))
 
 
-def _search(document: Document, expression: str) -> Questions[_Found]:
+def _search(document: FrameDocument, expression: str) -> Questions[_LocatedElement]:
     """The document itself comes before its frames."""
     world = (yield from answer(document.enter()))["executionContextId"]
-    found = _Found(document, world, facts := (yield from document.run(world, expression)))
+    found = _LocatedElement(document, world, facts := (yield from document.run(world, expression)))
     if document.why_unseen and not facts.get("why"):
         facts["why"] = document.why_unseen
     for inner in (yield from document.inner(world, facts.get("frames", []))):
-        with suppress(Refused):
+        with suppress(CallRefused):
             if not inner.target.crashed and not (there := (yield from _search(inner, expression))).facts.get(
                 "isAbsent"
             ):
@@ -67,13 +56,13 @@ def _mouse(kind: str, point: Point, **more: object) -> Json:
 class Hands:
     driver: Driver
 
-    def _reach(self, aim: Aim, mode: str) -> _Found:
+    def _reach(self, aim: Aim, mode: str) -> _LocatedElement:
         """Wait until a user could reach that element."""
         driver, why, last = self.driver, None, None
         expression = script("aim.js", selector=aim.selector, text=aim.text, at=aim.at, mode=mode)
         while True:
             try:
-                found = driver.finish(_search(Document.of(driver.window), expression))
+                found = driver.finish(_search(FrameDocument.of(driver.window), expression))
             except (PageInterrupted, NoAnswer):
                 if driver.window.dialog or driver.window.closed or (not why and time.monotonic() >= driver.deadline):
                     raise
@@ -179,14 +168,14 @@ class Hands:
                     self._focused(part, note_password)
             driver.send_input("Input.dispatchKeyEvent", [e for each in part for e in for_character(each).events()])
 
-    def _focused(self, text: str, note_password: Callable[[str], None]) -> _Found | None:
+    def _focused(self, text: str, note_password: Callable[[str], None]) -> _LocatedElement | None:
         """Find the frame that has the keyboard, just before this text is typed."""
-        found = self.driver.finish(_search(Document.of(self.driver.window), script("focus.js")))
+        found = self.driver.finish(_search(FrameDocument.of(self.driver.window), script("focus.js")))
         if found and found.facts.get("isPassword"):
             note_password(text)
         return found
 
-    def _post_witness(self, document: Document, text: str, into: str | None) -> str | None:
+    def _post_witness(self, document: FrameDocument, text: str, into: str | None) -> str | None:
         if not (context := document.target.contexts.get(document.frame)):
             return None
         options = {"contextId": context, "includeCommandLineAPI": True, "returnByValue": False, "objectGroup": WORLD}

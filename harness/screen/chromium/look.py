@@ -4,21 +4,16 @@ import binascii
 import math
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from harness.screen.chromium.cdp import Reply
-from harness.screen.chromium.documents import Document
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.documents import FrameDocument
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Reply
 from harness.screen.chromium.visit import Visit, with_events
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
 from harness.screen.diagnose.observations import WindowSeen, area
-
-if TYPE_CHECKING:
-    from harness.screen.diagnose.pixels import Picture
-
-__all__ = ["Look", "Looks", "Wanted"]
+from harness.screen.diagnose.pixels import Picture
 
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => done(true)))"
 _STALL = 0.3
@@ -35,7 +30,7 @@ class Look:
     Each frame in it is asked in turn.
     """
 
-    def __init__(self, window: Window, wanted: Wanted, crashes_since: float = math.inf) -> None:
+    def __init__(self, window: Window, wanted: ScreenCriteria, crashes_since: float = math.inf) -> None:
         self.generation = window.generation
         self.seen: WindowSeen | None = None
         """Set when the look is complete."""
@@ -44,7 +39,7 @@ class Look:
         self.visit: Visit | None = None
         self.picture: Picture | None = None
         self._window, self._wanted, self._crashes_since = window, wanted, crashes_since
-        self._world = Document.of(window).enter()
+        self._world = FrameDocument.of(window).enter()
         self.pulse = window.ask_whereabouts()
         self._frame: Reply | None = None
         self._shot: Reply | None = None
@@ -82,14 +77,9 @@ class Look:
         if window.visible:  # a hidden window gives no frames, and a screenshot of it may hang
             self._shot = window.screenshot()
             self._frame = window.evaluate(_NEXT_FRAME, contextId=world, awaitPromise=True)
-        visit = Visit(Document.of(window), self._wanted, self._world)
-        from harness.screen.diagnose import pixels  # noqa: F401  # loads while the screenshot is being taken
-
-        return visit
+        return Visit(FrameDocument.of(window), self._wanted, self._world)
 
     def so_far(self) -> WindowSeen:
-        from harness.screen.diagnose.pixels import Picture
-
         if not (self.visit and self.visit.survey):
             return WindowSeen()
         if not self.picture and self._shot and self._shot.ok and self._frame and self._frame.ok:
@@ -102,7 +92,7 @@ class Look:
 class Looks:
     """Look after look at one window, until it is found well."""
 
-    def __init__(self, window: Window, wanted: Wanted, crashes_since: float) -> None:
+    def __init__(self, window: Window, wanted: ScreenCriteria, crashes_since: float) -> None:
         self.window, self._wanted, self._crashes_since = window, wanted, crashes_since
         self.looked_at = 0.0
         """When the latest complete look began."""

@@ -82,10 +82,10 @@ def read_dump(path: Path) -> Dump:
         if (magic := file.read(4)) != b"MDMP":
             raise Unreadable("is not a minidump: it does not begin with MDMP" if magic else "is empty")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return _Reader(content).dump()
+            return _MinidumpParser(content).dump()
 
 
-class _Reader:
+class _MinidumpParser:
     def __init__(self, content: mmap.mmap) -> None:
         self._content = content
         count, directory = self._unpack("II", 8)

@@ -5,19 +5,18 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.discovery import family
 from harness.screen.chromium.vitals import is_local
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.desktop import DesktopSeen
 from harness.screen.diagnose.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose, judge_window
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.diagnose.placement import locate
 from harness.screen.main_errors import error_in_dialog
 from harness.screen.x11.address import address_in, address_of
-
-if TYPE_CHECKING:
-    from harness.screen.x11.watching import ScreenWatch
+from harness.screen.x11.watching import ScreenWatch
 
 
 class ScreenComparison:
@@ -34,8 +33,6 @@ class ScreenComparison:
         """Return the pages, with those marked that nobody can see."""
         if not self._browser.is_embedded:  # The pages of a browser tell the truth about themselves.
             return tuple(pages)
-        from harness.screen.diagnose.placement import locate
-
         is_in_doubt = len(pages) > 1 or any(each.visible is False or each.frameless_for for each in pages)
         is_needed = is_in_doubt or "_watch" in vars(self)
         desktop = self._look() if is_needed else None
@@ -76,9 +73,6 @@ class ScreenComparison:
             return address
         if not (browser.find_processes or is_local(browser)):
             return "the app's processes cannot be seen from here"
-        from harness.screen.chromium.discovery import family
-        from harness.screen.x11.watching import ScreenWatch
-
         watch = ScreenWatch(address, browser.find_processes or partial(family, main[0]), browser.tell_news)
         weakref.finalize(self, watch.close)
         return watch

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from weakref import WeakKeyDictionary
 
 from harness.screen import source_maps
-from harness.screen.chromium.tasks import Questions, Refused, Task, answer
+from harness.screen.chromium.tasks import CallRefused, Questions, Task, answer
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.observations import WindowSeen
 
@@ -87,10 +87,10 @@ class Sources:
                 return binascii.a2b_base64(data).decode(errors="replace") if kind.endswith("base64") else unquote(data)
             # A map elsewhere is not fetched: a probe must not make the app call a server that it would not have.
             if not link or urlsplit(linked := urljoin(url, link))[:2] != urlsplit(url)[:2]:
-                raise Refused
+                raise CallRefused
             return (yield from _load(window, linked))
         except (OSError, ValueError):
-            raise Refused from None
+            raise CallRefused from None
 
 
 def _map_in(folder: Path, script: PurePosixPath) -> Path | None:
@@ -107,7 +107,7 @@ def _map_in(folder: Path, script: PurePosixPath) -> Path | None:
 
 def _read(path: Path) -> str:
     if not path.is_file() or path.stat().st_size > _LARGEST:
-        raise Refused
+        raise CallRefused
     return path.read_text(encoding="utf-8", errors="replace")
 
 
@@ -117,7 +117,7 @@ def _load(window: Window, url: str) -> Questions[str]:
     options = {"disableCache": False, "includeCredentials": True}
     loading = window.call("Network.loadNetworkResource", frameId=window.id, url=url, options=options)
     if not (stream := (yield from answer(loading))["resource"].get("stream")):
-        raise Refused
+        raise CallRefused
     try:
         content = b""
         while len(content) < _LARGEST:
@@ -125,6 +125,6 @@ def _load(window: Window, url: str) -> Questions[str]:
             content += binascii.a2b_base64(part["data"]) if part.get("base64Encoded") else part["data"].encode()
             if part["eof"]:
                 return content.decode(errors="replace")
-        raise Refused
+        raise CallRefused
     finally:
         window.call("IO.close", handle=stream)

@@ -23,7 +23,7 @@ const tagged = (...names) => names.flatMap((each) => [...document.getElementsByT
 const pieces = [];
 const frames = new Set(window.length ? document.querySelectorAll(FRAMES) : []);
 for (const each of tagged("webview")) each.shadowRoot?.querySelectorAll(FRAMES).forEach((frame) => frames.add(frame));
-const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null };
+const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null, is_under_element: false };
 const spinning = new Set();
 for (const animation of document.getAnimations()) {
   const { target, pseudoElement } = animation.effect ?? {};
@@ -95,8 +95,8 @@ function note(element, kind, box, words = "") {
   const bar = area(box) && (barAround(element) || (place.box && rowAround(element, box)));
   if (!bar && kind !== "spinner") dom[!isLaidOut(element) ? "undisplayed" : kind === "surface" ? "surfaces" : "content"]++;
   if (!place.box) {
-    if (!bar && place.hidden && (!dom.cover || (!dom.cover.endsWith("covers it") && place.why.startsWith("is covered"))))
-      dom.cover = place.hidden;
+    if (!bar && place.hidden && (!dom.cover || (!dom.is_under_element && place.isCovered)))
+      Object.assign(dom, { cover: place.hidden, is_under_element: Boolean(place.isCovered) });
     return void (obstructed += Boolean(place.hidden) && area(box) > 0);
   }
   if (place.veil && !bar) dom.veil ??= place.veil;
@@ -177,7 +177,7 @@ function find(candidates) {
     const lacking = found.find((each) => !each.box) ?? (found.some((e) => !selector && area(e.box) < e.whole / 2) && { why: "is cut off" });
     if (lacking) why ??= lacking.why;
     else places.push(found);
-    tried += !lacking || lacking.why.startsWith("is covered");
+    tried += !lacking || Boolean(lacking.isCovered);
     if (places.length > most || tried > most + 500) {
       isPartial = true;
       break;

@@ -3,21 +3,21 @@
 from collections.abc import Generator
 from typing import Generic, TypeAlias, TypeVar
 
-from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.protocol import Json, Reply
 
 T = TypeVar("T")
 Questions: TypeAlias = Generator[Reply, None, T]
 """It yields each reply that it cannot go on without."""
 
 
-class Refused(Exception):
+class CallRefused(Exception):
     """Chromium answered with an error, as it does when the page has changed."""
 
 
 def answer(reply: Reply) -> Questions[Json]:
     yield reply
     if not reply.ok:
-        raise Refused(reply.error)
+        raise CallRefused(reply.error)
     return reply.result
 
 
@@ -42,6 +42,6 @@ class Task(Generic[T]):
                 self._awaited = next(self._questions)
         except StopIteration as end:
             self.done, self.value = True, end.value
-        except Refused:
+        except CallRefused:
             self.done = True
         return self.done

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from harness.errors import Misuse
-from harness.screen.chromium.cdp import Json, Reply
 from harness.screen.chromium.console import SCRIPT_URL
-from harness.screen.chromium.documents import DEEPEST, Document, script
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.documents import DEEPEST, FrameDocument, script
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.chromium.tasks import Questions, Task, answer
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
-from harness.screen.diagnose.observations import Box, Dom, Piece, Pixels, WindowSeen, area
-
-if TYPE_CHECKING:
-    from harness.screen.diagnose.pixels import Picture
+from harness.screen.diagnose.observations import Box, ContentPiece, Dom, Pixels, WindowSeen, area
+from harness.screen.diagnose.pixels import Picture
 
 _ICON = 40
 """Chromium paints a canvas whose context is lost white, with an icon of this size in its corner."""
@@ -30,7 +27,7 @@ _ASKERS = {
 
 
 class Visit:
-    def __init__(self, document: Document, wanted: Wanted, world: Reply | None = None) -> None:
+    def __init__(self, document: FrameDocument, wanted: ScreenCriteria, world: Reply | None = None) -> None:
         self.document, self._wanted = document, wanted
         self.survey: Json = {}
         self.inner: list[Visit] = []
@@ -127,14 +124,16 @@ class Visit:
         veil, listed = found.pop("veil", None), self.survey["pieces"]
         pieces = tuple(self._piece(each, picture) for each in listed) if picture else ()
         if veil and any(each.get("veil") and not piece.painted for each, piece in zip(listed, pieces, strict=False)):
-            found["cover"] = f"{veil} covers it"
-        if hidden := next((each["hidden"] for each in self.survey["frames"] if "hidden" in each), None):
-            found["cover"], found["content"] = found["cover"] or hidden, found["content"] or 1
+            found.update(cover=f"{veil} covers it", is_under_element=True)
+        if frame := next((each for each in self.survey["frames"] if "hidden" in each), None):
+            found["content"] = found["content"] or 1
+            if not found["cover"]:
+                found.update(cover=frame["hidden"], is_under_element="isCovered" in frame)
         if self.survey["url"] == "about:blank" and self.document.address not in ("", "about:blank"):
             found["loaded"] = False  # A window or a frame holds an empty document until its own comes.
         return Dom(**found, pieces=pieces, box=box)
 
-    def _piece(self, found: Json, picture: "Picture") -> Piece:
+    def _piece(self, found: Json, picture: "Picture") -> ContentPiece:
         kind, box = found["kind"], self.document.place(found["box"])
         left, top, right, bottom = box
         around, plain = (left - 1, top - 1, right + 1, bottom + 1), False
@@ -156,7 +155,7 @@ class Visit:
         else:
             is_photo = kind == "image" and not picture.measure(box).flat
             painted = _is_legible(found, box, picture) if found.get("veil") else is_photo or picture.has_edges(around)
-        return Piece(kind, box, painted, plain, found["text"], found["bar"], found["splash"])
+        return ContentPiece(kind, box, painted, plain, found["text"], found["bar"], found["splash"])
 
     def sightings(self, key: str, picture: "Picture") -> tuple[int, str]:
         """In how many places `shows` or `text` is on screen, and else why it is not."""

@@ -4,9 +4,10 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+from harness.process import table
 from harness.process.host import host
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Json, Reply
+from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.diagnose.observations import ProcessSeen
 
 _INTERVAL = 0.1
@@ -30,8 +31,6 @@ def role_of(process: Json) -> str:
 
 def is_local(browser: Browser) -> bool:
     """Through a tunnel or into a container, the app's pids name other processes here, or none."""
-    from harness.process import table
-
     main = browser.pids("browser")
     others = [each["id"] for each in browser.processes if each["id"] not in main]
     return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
@@ -65,8 +64,6 @@ class Vitals:
             self.pulse = self._ask()
 
     def _sample(self) -> None:
-        from harness.process import table
-
         self._is_local = self._is_local or is_local(self._browser)
         for each in self._browser.processes:
             status = table.status(each["id"]) if self._is_local else None

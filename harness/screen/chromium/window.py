@@ -10,15 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
-from harness.screen.chromium.cdp import Connection, Json, Reply
-from harness.screen.chromium.console import PageErrors, console_line, describe_exception
+from harness.screen.chromium.cdp import Connection
+from harness.screen.chromium.console import PageErrorLog, console_line, describe_exception
+from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.diagnose.causes import SHORTEST_HANG
+from harness.screen.diagnose.observations import Geometry, RendererCrash
 from harness.wording import clip
-
-if TYPE_CHECKING:
-    from harness.screen.diagnose.observations import Geometry, RendererCrash
 
 AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
@@ -26,7 +24,6 @@ _ANY_LOST = "function () { return this.some((each) => each.isContextLost() && ea
 _SHORT_LIFE = 5.0
 """A document that lasts longer was not part of a loop."""
 _MOST_FRAMES = 12
-_STILL_FRESH = 0.5
 _WHEREABOUTS = """[document.visibilityState, {
   left: screenX, top: screenY, width: outerWidth, height: outerHeight,
   inner_width: innerWidth, inner_height: innerHeight, scale: devicePixelRatio,
@@ -69,7 +66,7 @@ class Window:
         """Of the latest pause."""
         self.context_lost = False
         self.searched_for_contexts_at = -math.inf
-        self.errors = PageErrors()
+        self.errors = PageErrorLog()
         self.frames: dict[str, Window] = {}
         """By frame: those inside it that have a renderer of their own, the closed ones too."""
         self.contexts: dict[str, int] = {}
@@ -85,7 +82,6 @@ class Window:
         self._search_calls: list[Reply] = []
         self._seen = time.monotonic()
         self._wants_stack = False
-        self._early_shot: tuple[int, Reply] | None = None
         self._latest_shot: tuple[int, Reply] | None = None
         self._scripts: dict[str, str] = {}
         self._connection, self._on_console = connection, on_console
@@ -141,15 +137,9 @@ class Window:
     def evaluate(self, expression: str, **params: object) -> Reply:
         return self.call("Runtime.evaluate", None, expression=expression, **{"returnByValue": True, **params})
 
-    def begin(self, session: str, *, resident: bool, eager: bool = False) -> None:
+    def begin(self, session: str, *, resident: bool) -> None:
         """Enabling a domain replays what it has kept: a crash, exceptions, failed loads, console lines."""
 
-        def shoot(state: Json) -> None:
-            if state["result"].get("value") == "visible":
-                self._early_shot = self.generation, self.screenshot()
-
-        if eager:
-            self._connection.call("Runtime.evaluate", {"expression": "document.visibilityState"}, session, shoot)
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
         self._connection.call("Page.getFrameTree", None, session, lambda tree: self._count(tree["frameTree"]["frame"]))
@@ -162,8 +152,6 @@ class Window:
         """Ask the page whether it is visible and where it is. The answer updates `visible` and `geometry`."""
 
         def note(answer: Json) -> None:
-            from harness.screen.diagnose.observations import Geometry
-
             state, geometry = answer["result"].get("value") or (None, {})
             self.visible = state != "hidden"
             with suppress(TypeError):  # A global variable of the page can take the place of what is read.
@@ -177,9 +165,6 @@ class Window:
 
     def screenshot(self) -> Reply:
         """Ask for a screenshot, unless one is on its way or was asked for as we attached."""
-        early, self._early_shot = self._early_shot, None
-        if early and early[0] == self.generation and time.monotonic() < early[1].sent + _STILL_FRESH:
-            return early[1]
         if self.is_about_to_crash:
             return Reply()
         latest = self._latest_shot
@@ -250,8 +235,6 @@ class Window:
 
     def note_crash(self, status: str | None = None, code: int | None = None) -> None:
         """Two events tell of one crash, in either order."""
-        from harness.screen.diagnose.observations import RendererCrash
-
         if not self.crashed or not self.last_crash:
             self.last_crash, self.crashed_at = RendererCrash(), time.monotonic()
         if status:
@@ -281,7 +264,7 @@ class Window:
             case "Page.javascriptDialogClosed":
                 self.dialog = None
             case "Runtime.executionContextsCleared":
-                self.errors, self.contexts = PageErrors(history=self.errors.history), {}
+                self.errors, self.contexts = PageErrorLog(history=self.errors.history), {}
                 self.context_lost, self.paused, self.stack, self._scripts = False, False, (), {}
                 self._search_calls = []
             case "Runtime.executionContextCreated" if event["context"].get("auxData", {}).get("isDefault"):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from harness.screen.diagnose import content
 from harness.screen.diagnose.causes import FEWEST_RELOADS, REASONS, SHORTEST_HANG, UNSEEN
 from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_native
-from harness.screen.diagnose.observations import NO_SIZE, AppSeen, Dom, Pixels, RendererCrash, WindowSeen, area
-from harness.signals import show_status
+from harness.screen.diagnose.headlines import headline
+from harness.screen.diagnose.observations import AppSeen, Dom, Pixels, RendererCrash, TerminalSeen, WindowSeen, area
+from harness.signals import Signal, show_status
 from harness.units import show_duration
 from harness.wording import clip, plural, some
 
@@ -62,6 +63,9 @@ class Diagnosis:
 
 
 def diagnose(app: AppSeen) -> Diagnosis:
+    """Return the most serious cause that the observations prove, or `healthy`."""
+    if app.terminal:
+        return Diagnosis(*_judge_terminal(app.terminal), app)
     worst = _with_screen(_judge_pages(app))
     if app.main_error and worst.cause != "healthy":
         # A page that is blank for its own reasons may only coincide with the error, so there its own cause leads.
@@ -73,6 +77,19 @@ def diagnose(app: AppSeen) -> Diagnosis:
         more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
         return replace(worst, cause="warning", detail=warnings[0] + more)
     return worst
+
+
+def _judge_terminal(terminal: TerminalSeen) -> Finding:
+    if terminal.is_stopped:
+        return "window-hung", "the app is stopped"
+    if not terminal.has_written:
+        return "loading", "nothing has been written to the terminal"
+    if terminal.is_blank:
+        return "window-blank", "the terminal shows no text"
+    if terminal.missing_text:
+        return "content-missing", f"the terminal does not show {terminal.missing_text!r}"
+    rows = plural(terminal.rows_with_text, "row")
+    return "healthy", f"the terminal shows {rows}; whether the app answers keys was not tested"
 
 
 def _threw(error: str) -> str:
@@ -123,7 +140,7 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
         judged = [each for each in judged if each.cause != "content-missing"]
     worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
     withheld = [each for each in app.windows if each.why_unseen and each.dom and each.dom.content]
-    lacks_a_view = any(each.why_unseen == NO_SIZE for each in withheld)
+    lacks_a_view = any(each.has_no_size for each in withheld)
     if lacks_a_view and len(judged) == 1 and worst.cause == "healthy" and worst.window and _is_a_toolbar(worst.window):
         worst = replace(worst, cause="empty-page", detail="its window shows only a bar along its edge")
     if withheld and worst.cause in _ONLY_BLANK:
@@ -157,13 +174,6 @@ def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
         yield from map(headline, part.errors)
         if part is not window and (fault := _fault(part, app)) and fault[0] != "loading":
             yield _in_frame(part, fault)[1]
-
-
-def headline(error: str) -> str:
-    """Its first line, and the first place in its stack."""
-    first, *rest = error.splitlines() or [""]
-    place = next((line.strip() for line in rest if line.lstrip().startswith("at ") and "<anonymous>)" not in line), "")
-    return f"{clip(first, 400)} {place}".rstrip()
 
 
 def is_helper(window: WindowSeen, app: AppSeen) -> bool:
@@ -278,7 +288,7 @@ def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -
     if any(found[0] == "healthy" for _, found in frames):
         return "healthy", "it answers, and paints content in a frame"
     if what := content.stand_in(pieces, window, dom):
-        if dom.cover and dom.cover.endswith("covers it") and what == "a splash screen":
+        if dom.is_under_element and what is content.StandIn.SPLASH:
             return "covered", f"it shows only {what}, over content in the DOM: {dom.cover}{_errors(window)}"
         return "loading", f"it shows only {what}{_errors(window)}"
     if pieces or content.is_drawn_otherwise(window, dom):
@@ -306,7 +316,7 @@ def describe_crash(crash: RendererCrash) -> str:
         return f"the renderer is gone; Chromium says {crash.status!r}, code {crash.code}"
     # The code is a wait status: a signal in the low seven bits, else an exit status in the next byte.
     ending = show_status(-(crash.code & 0x7F) or crash.code >> 8)
-    is_trap = ending.endswith(("SIGTRAP", "SIGILL"))
+    is_trap = crash.code & 0x7F in (Signal.SIGTRAP, Signal.SIGILL)
     return f"the renderer {ending}" + (", a fatal trap: a failed check, or out of memory" if is_trap else "")
 
 
@@ -365,11 +375,7 @@ def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> 
             return "gpu-black", f"{blank}, and a WebGL context was lost"
         if app.gpu_crashes and (dom.surfaces or dom.content):
             return "gpu-black", f"{blank}, and the GPU process has crashed {plural(app.gpu_crashes, 'time')}"
-    if (
-        dom.cover
-        and (dom.content or dom.surfaces)
-        and (dom.cover.endswith("covers it") or not content.is_broken(window))
-    ):
+    if dom.cover and (dom.content or dom.surfaces) and (dom.is_under_element or not content.is_broken(window)):
         return "covered", f"{blank}, over content in the DOM: {dom.cover}{_errors(window)}"
     if window.navigating or not dom.loaded:
         return "loading", f"{blank}, and the page is still loading"

@@ -8,8 +8,6 @@ from harness.screen.diagnose.desktop import DesktopSeen, Kind
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the CSS pixels of the window."""
-NO_SIZE = "is a view with no size"
-"""The `why_unseen` of a view that has no bounds, or is in no window that is shown."""
 
 
 def area(box: Box) -> float:
@@ -36,7 +34,7 @@ class Pixels:
 
 
 @dataclass(frozen=True)
-class Piece:
+class ContentPiece:
     """Something that the DOM puts in the viewport, with nothing known to hide it."""
 
     kind: str
@@ -64,7 +62,9 @@ class Dom:
     """Canvases and videos: what the GPU draws."""
     cover: str | None = None
     """The element or style that hides the content."""
-    pieces: tuple[Piece, ...] = ()
+    is_under_element: bool = False
+    """Whether `cover` describes an element that lies on top of the content, rather than a CSS style."""
+    pieces: tuple[ContentPiece, ...] = ()
     """A sample, which is complete for a sparse page."""
     box: Box = (0, 0, 0, 0)
     """Where the document is."""
@@ -116,6 +116,8 @@ class WindowSeen:
     geometry: Geometry | None = None
     why_unseen: str | None = None
     """Why nobody can see it, such as "was never shown"."""
+    has_no_size: bool = False
+    """Whether the page is an Electron view that was given no bounds, or that is in no visible window."""
     window_kind: Kind | None = None
     """The kind of the native window that holds it, if one was found on the screen."""
     is_covered: bool = False
@@ -169,6 +171,18 @@ class ProcessSeen:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TerminalSeen:
+    """What was observed of an app whose only window is its terminal."""
+
+    is_stopped: bool
+    has_written: bool
+    is_blank: bool
+    rows_with_text: int
+    missing_text: str | None = None
+    """The text that the user required, if the terminal does not show it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AppSeen:
     exited: str | None = None
     unreachable: str | None = None
@@ -185,6 +199,7 @@ class AppSeen:
     gpu_crashes: int | None = None
     launched: bool = False
     desktop: DesktopSeen | None = None
+    terminal: TerminalSeen | None = None
     main_error: str | None = None
     """What the main process threw and did not catch."""
     lost: str | None = None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.screen.diagnose.desktop import LEAST_ON_SCREEN, Box, DesktopSeen, NativeWindow
-from harness.screen.diagnose.observations import NO_SIZE, Geometry, WindowSeen
+from harness.screen.diagnose.observations import Geometry, WindowSeen
 from harness.screen.diagnose.pixels import difference
 
 _SMALLEST_PAGE = 16
@@ -32,7 +32,7 @@ def _locate(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[Nat
     if min(geometry.inner_width, geometry.inner_height) < _SMALLEST_PAGE:
         is_sliver = 0 < min(geometry.width, geometry.height) < _SMALLEST_WINDOW
         sliver = f"is {geometry.width}x{geometry.height}, too small to show anything"
-        return replace(page, why_unseen=sliver if is_sliver else NO_SIZE)
+        return replace(page, why_unseen=sliver if is_sliver else "is a view with no size", has_no_size=not is_sliver)
     if not (native := _native_of(page, pages, natives)):
         return replace(page, may_be_unshown=not geometry.has_focus)
     if native.state == "unshown":

@@ -4,10 +4,12 @@ import time
 from contextlib import closing
 from functools import partial
 
+from harness.screen.chromium import discovery
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Endpoint
+from harness.screen.chromium.dumps import Dumps
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Endpoint
 from harness.screen.chromium.vitals import is_local
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.diagnosis import Diagnosis
@@ -22,8 +24,6 @@ _MOST_STRANGE_ANSWERS = 3
 
 def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | ProbeResult:
     """The app that `pid` is or has started; without it, the one among `pids`, by default all of the user's."""
-    from harness.screen.chromium import discovery
-
     if pid and discovery.is_gone(pid):
         return ProbeResult.exited(f"there is no process {pid}")
     found = discovery.candidates(discovery.family(pid) if pid else discovery.own_processes() if pids is None else pids)
@@ -38,25 +38,22 @@ def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | Probe
 
 
 def has_no_port(pid: int) -> bool:
-    from harness.screen.chromium import discovery
-
     return not discovery.candidates(discovery.family(pid))
 
 
 class AttachedProbe:
     """Dials again when a connection drops, and tells an app that has gone from a port that has."""
 
-    def __init__(self, endpoint: Endpoint, wanted: Wanted, pid: int | None) -> None:
+    def __init__(self, endpoint: Endpoint, wanted: ScreenCriteria, pid: int | None) -> None:
         self._endpoint, self._wanted, self._main = endpoint, wanted, pid
         self._has_spoken = False
 
-    def probe(self, deadline: float, first: Browser | None = None) -> ProbeResult:
-        """`first` is a connection that has been opened already."""
+    def probe(self, deadline: float) -> ProbeResult:
+        """Examine the app until its verdict is settled, or until `deadline` on the monotonic clock."""
         strange_answers = 0
         dropped: Diagnosis | None = None
         while True:
-            with closing(first or Browser(self._endpoint)) as browser:
-                first = None
+            with closing(Browser(self._endpoint)) as browser:
                 diagnosis = self._examine(browser, deadline)
                 connection = browser.connection
                 if diagnosis.cause == "renderer-crashed":
@@ -83,18 +80,12 @@ class AttachedProbe:
         if browser.processes and is_local(browser):
             self._main = browser.pids("browser")[0]
         elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
-            from harness.screen.chromium.discovery import family
-
             self._main, examination.is_chromium = holder, True
-            browser.find_processes = partial(family, holder)
+            browser.find_processes = partial(discovery.family, holder)
         return examination.run(deadline, browser.pause)
 
     def _main_is_gone(self) -> bool:
-        if not self._main:
-            return False
-        from harness.screen.chromium.discovery import is_gone
-
-        return is_gone(self._main)
+        return bool(self._main and discovery.is_gone(self._main))
 
 
 def _has_heard_nothing(diagnosis: Diagnosis) -> bool:
@@ -105,16 +96,12 @@ def _has_heard_nothing(diagnosis: Diagnosis) -> bool:
 
 def holder_of(endpoint: Endpoint) -> int | None:
     """Any server may accept and stay silent. Only the process table can show that it is a hung Chromium."""
-    from harness.screen.chromium import discovery
-
     hosts = ("127.0.0.1", "::1") if endpoint.host == "localhost" else (endpoint.host,)
     found = discovery.candidates(discovery.own_processes(), endpoint.port)
     return next((e.pid for e in found if e.endpoint.port == endpoint.port and e.endpoint.host in hosts), None)
 
 
 def _with_newest_dump(outcome: ProbeResult, browser: Browser) -> ProbeResult:
-    from harness.screen.chromium.dumps import Dumps
-
     if is_local(browser) and (found := Dumps(browser.pids("browser")[0]).newest()):
         age = show_duration(max(time.time() - found.written, 0))
         outcome.dump = found

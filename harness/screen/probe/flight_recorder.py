@@ -10,10 +10,10 @@ import psutil
 
 from harness.process.watch import ProcessWatch
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Json
-from harness.screen.chromium.dumps import Dumps, Found
+from harness.screen.chromium.dumps import Dumps, FoundDump
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.protocol import Json
 from harness.screen.chromium.vitals import is_local, role_of
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
@@ -33,7 +33,7 @@ _AFTERMATH = 3.0
 class FlightRecorder:
     """The browser must be `resident`."""
 
-    def __init__(self, browser: Browser, wanted: Wanted, *, launched: bool, patience: float = PATIENCE) -> None:
+    def __init__(self, browser: Browser, wanted: ScreenCriteria, *, launched: bool, patience: float = PATIENCE) -> None:
         self.samples: deque[Json] = deque(maxlen=MOST_SAMPLES)
         self._browser, self._wanted, self._launched, self._patience = browser, wanted, launched, patience
         self._began = self._sample_due = time.monotonic()
@@ -134,7 +134,7 @@ class FlightRecorder:
             windows = tuple(replace(each, crash=crash) if each is window else each for each in diagnosis.seen.windows)
             outcome.diagnosis = diagnose(replace(diagnosis.seen, windows=windows))
 
-    def _await_dump(self) -> Found | None:
+    def _await_dump(self) -> FoundDump | None:
         """Only one of a process that has died since the latest GREEN."""
         if not (self._dumps and self._dumps.are_written):
             return None

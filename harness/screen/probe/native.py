@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from harness.screen.chromium.expectations import Wanted
+from harness.screen.chromium.discovery import family, is_gone
+from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen
+from harness.screen.diagnose.pixels import Picture, lost_part
 from harness.screen.probe.outcome import ProbeResult
 from harness.screen.x11.address import Address, address_of
 from harness.screen.x11.watching import ScreenWatch
@@ -18,7 +20,7 @@ _TICK = 0.05
 _LOOK_INTERVAL = 1.0
 
 
-def examine_native(screen: ScreenWatch, wanted: Wanted, why_no_pages: str, *, launched: bool) -> Diagnosis:
+def examine_native(screen: ScreenWatch, wanted: ScreenCriteria, why_no_pages: str, *, launched: bool) -> Diagnosis:
     """The cause as things stand."""
     picked = wanted.window.pattern if wanted.window else None
     app = AppSeen(unreachable=why_no_pages, desktop=screen.advance(), picked=picked, launched=launched)
@@ -26,8 +28,6 @@ def examine_native(screen: ScreenWatch, wanted: Wanted, why_no_pages: str, *, la
     if not app.desktop:
         return replace(diagnosis, detail=f"{why_no_pages}; and the screen was not read in the time given")
     if diagnosis.cause == "healthy" and wanted.like and diagnosis.window and (png := diagnosis.window.screenshot):
-        from harness.screen.diagnose.pixels import Picture, lost_part
-
         diagnosis = diagnose(replace(app, lost=lost_part(Picture(wanted.like[0][1]), Picture(png))))
     if diagnosis.cause == "healthy" and (wanted.shows or wanted.text):
         why = "its window paints, but text and selectors can be looked for only in a page"
@@ -38,13 +38,11 @@ def examine_native(screen: ScreenWatch, wanted: Wanted, why_no_pages: str, *, la
 class NativeProbe:
     """`pids` gives the app's processes as they are now."""
 
-    def __init__(self, pids: Callable[[], list[int]], wanted: Wanted, *, launched: bool = False) -> None:
+    def __init__(self, pids: Callable[[], list[int]], wanted: ScreenCriteria, *, launched: bool = False) -> None:
         self._pids, self._wanted, self._launched = pids, wanted, launched
 
     @classmethod
-    def of(cls, pid: int, wanted: Wanted) -> "NativeProbe":
-        from harness.screen.chromium.discovery import family, is_gone
-
+    def of(cls, pid: int, wanted: ScreenCriteria) -> "NativeProbe":
         return cls(lambda: [] if is_gone(pid) else family(pid), wanted)
 
     def probe(self, deadline: float, address: Address | str | None = None) -> ProbeResult:

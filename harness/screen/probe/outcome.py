@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from harness.record.masking import Masker
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
-from harness.screen.diagnose.explain import as_data, explanation
+from harness.screen.diagnose.explain import as_data, explanation, next_step, probe_line
 from harness.screen.diagnose.observations import AppSeen
 
 if TYPE_CHECKING:
-    from harness.screen.chromium.dumps import Found
+    from harness.screen.chromium.dumps import FoundDump
 
 
 @dataclass
 class ProbeResult:
     diagnosis: Diagnosis
     notes: list[str] = field(default_factory=list)
-    dump: "Found | None" = None
+    dump: "FoundDump | None" = None
     journal: dict[str, object] | None = None
     """What the flight recorder adds to the diagnosis."""
 
@@ -30,6 +30,13 @@ class ProbeResult:
     @classmethod
     def exited(cls, how: str) -> "ProbeResult":
         return cls(diagnose(AppSeen(exited=how)))
+
+    def verdict_line(self, **more: object) -> str:
+        """Return the probe's one line of standard output, with `more` added to its JSON."""
+        return probe_line(self.diagnosis, **more)
+
+    def advice(self) -> str | None:
+        return next_step(self.diagnosis)
 
     def lines(self) -> list[str]:
         return Masker().record(explanation(self.diagnosis) + [f"  {note}" for note in self.notes])

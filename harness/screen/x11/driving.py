@@ -11,7 +11,7 @@ from harness.errors import Failed
 from harness.screen.x11.address import Address
 from harness.screen.x11.connection import BROKEN, open_display
 from harness.screen.x11.pings import Pings
-from harness.screen.x11.tree import Toplevel, Tree
+from harness.screen.x11.tree import Toplevel, WindowTree
 from harness.wording import clip
 
 _KEYSYMS = {"Enter": "Return", "Backspace": "BackSpace", "PageUp": "Prior", "PageDown": "Next"}
@@ -28,7 +28,7 @@ def find_window(
 ) -> Toplevel | None:
     """The one in front, of those that are shown and match."""
     with suppress(*BROKEN), closing(open_display(address)) as display:
-        for each in reversed(Tree(display, pids).toplevels()):
+        for each in reversed(WindowTree(display, pids).toplevels()):
             window = each.outline
             is_wanted = window.kind == "dialog" or (window.kind == "normal" and not dialogs_only)
             if is_wanted and window.state == "shown" and (not pattern or pattern.search(window.title)):

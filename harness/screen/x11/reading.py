@@ -18,7 +18,7 @@ from harness.screen.x11.address import Address
 from harness.screen.x11.connection import BROKEN, open_display
 from harness.screen.x11.paint import mask_of, measure
 from harness.screen.x11.pings import Pings
-from harness.screen.x11.tree import Toplevel, Tree
+from harness.screen.x11.tree import Toplevel, WindowTree
 
 _PING_WAIT = 0.1
 _STILLNESS = 0.4
@@ -26,7 +26,7 @@ _STILLNESS = 0.4
 _FULL_COLOUR = (24, 32)
 
 
-class Reader:
+class DisplayReader:
     """Every call may wait on the X server."""
 
     def __init__(self, address: Address) -> None:
@@ -60,7 +60,7 @@ class Reader:
             return DesktopSeen(unreadable="it is a Wayland display")
         if not display.has_extension("X-Resource") or display.screen().root_depth not in _FULL_COLOUR:
             return DesktopSeen(unreadable=f"the display {name} lacks X-Resource, or 24-bit colour")
-        tree = Tree(display, pids)
+        tree = WindowTree(display, pids)
         if not tree.has_clients:
             return DesktopSeen(unreadable=f"the app is not connected to the display {name}")
         self._began = self._began or time.monotonic()

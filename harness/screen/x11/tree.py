@@ -33,7 +33,7 @@ class Toplevel:
     """Tk has a ping of another kind."""
 
 
-class Tree:
+class WindowTree:
     """One reading of the display. It changes nothing."""
 
     def __init__(self, display: Any, pids: Collection[int]) -> None:

@@ -24,6 +24,7 @@ class ScreenWatch:
         self._thread: threading.Thread | None = None
         self._due: float | None = 0.0
         """None during a look."""
+        self._has_compared = False
         self._bug: Exception | None = None
         self._telling = threading.Lock()
 
@@ -31,8 +32,12 @@ class ScreenWatch:
         """The latest look, if one is complete. It starts the next when that is due."""
         if self._bug:
             raise self._bug
-        if isinstance(self._address, Address) and self._due is not None and time.monotonic() >= self._due:
+        # The interval only spaces out repeats. The first comparison with pages is a new question, and does not wait.
+        is_first_comparison = bool(pages) and not self._has_compared
+        is_due = self._due is not None and (is_first_comparison or time.monotonic() >= self._due)
+        if isinstance(self._address, Address) and is_due:
             self._due = None
+            self._has_compared |= bool(pages)
             self._requests.put((self._pids(), pages))
             if not self._thread:
                 self._thread = threading.Thread(target=self._serve, args=[self._address], daemon=True)
@@ -46,9 +51,10 @@ class ScreenWatch:
 
     def _serve(self, address: Address) -> None:
         try:
-            from harness.screen.x11.reading import Reader
+            # python-xlib is slow to load, and is needed only once there is an X11 display to read.
+            from harness.screen.x11.reading import DisplayReader
 
-            reader = Reader(address)
+            reader = DisplayReader(address)
             while request := self._requests.get():
                 self._latest = reader.look(*request)
                 self._due = time.monotonic() + _LOOK_INTERVAL

@@ -1,0 +1,84 @@
+"""Gives steps and checks a driver for each of the app's Chromium pages."""
+
+import re
+import time
+from contextlib import suppress
+
+from harness.errors import Failed, NoAnswer, Unknown
+from harness.runtime.context import RunContext
+from harness.runtime.monitor import TICK
+from harness.runtime.observers.endpoints import Endpoints
+from harness.screen.chromium.driving import Driver
+from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.input import Hands
+from harness.screen.chromium.on_screen import in_view
+from harness.wording import some
+
+# The seconds to wait for one of several windows to become visible. It is a judgement: hidden ones are used after it.
+_VISIBILITY_TIMEOUT = 2.0
+
+
+class Pages:
+    """Finds the pages of one run's app. A `pattern` selects windows by URL or title, and None selects all."""
+
+    def __init__(self, context: RunContext, endpoints: Endpoints) -> None:
+        self._context, self._endpoints = context, endpoints
+
+    def drivers(self, pattern: re.Pattern[str] | None, deadline: float | None = None) -> list[Driver]:
+        """Wait until a matching window has loaded a page, and then return a driver for each matching window."""
+        deadline, pause = deadline or self._context.clock.deadline, self._endpoints.pause
+        while True:
+            browser, is_last = self._endpoints.wait_for_browser(deadline), time.monotonic() >= deadline
+            titles = browser.refresh_titles() if pattern else None
+            while titles and not titles.done and time.monotonic() < deadline:
+                pause(deadline)
+            windows = [each for each in browser.windows(pattern) if each.session]
+            if any(each.has_page for each in windows) or (windows and is_last):
+                return [Driver(browser, each, deadline, pause) for each in windows]
+            if is_last:
+                others = some([f"{each} ({each.url})" for each in browser.windows()])
+                message = f"no window matches /{pattern.pattern}/" if pattern else "the app has no window"
+                raise NoAnswer(message, actual=others or None)
+            retry = time.monotonic() + TICK
+            while time.monotonic() < retry:  # Any message from the app ends a pause early.
+                pause(retry)
+
+    def driver(self, pattern: re.Pattern[str] | None) -> Driver:
+        """Return the driver of the oldest matching window, preferring the windows that are on screen."""
+        drivers = self.drivers(pattern)
+        return (self._in_view(drivers) or drivers)[0]
+
+    def hands(self, pattern: re.Pattern[str] | None) -> Hands:
+        """Return the mouse and keyboard of the window that `driver` chooses."""
+        return Hands(self.driver(pattern))
+
+    def _in_view(self, drivers: list[Driver]) -> list[Driver]:
+        if len(drivers) == 1:
+            return drivers
+        limit = time.monotonic() + _VISIBILITY_TIMEOUT
+        shown = in_view(drivers[0].browser, [each.window for each in drivers], limit, self._endpoints.pause)
+        return [each for each in drivers if each.window in shown]
+
+    def screenshots(self) -> tuple[tuple[str, bytes], ...]:
+        """Return the URL and a PNG of each page that is on screen, or nothing if the pages do not answer."""
+        try:
+            drivers = self._in_view(self.drivers(None, self._context.clock.patience()))
+            seen = [(each.window.url, each.look(ScreenCriteria()).seen) for each in drivers]
+        except (Failed, Unknown):
+            return ()
+        return tuple((url, each.screenshot) for url, each in seen if each and each.screenshot)
+
+    def measure(self, *, errors: bool, heaps: bool) -> dict[str, int]:
+        """Wait for the pages to load, and for their logged `errors` to arrive. With `heaps`, return their heap sizes.
+
+        The sizes are keyed by window ID. A page that cannot be measured is left out, so a check on it is UNKNOWN.
+        """
+        sizes = {}
+        with suppress(Failed, Unknown):
+            for driver in self.drivers(None, self._context.clock.patience()):
+                window = driver.window
+                if errors and not (window.crashed or window.dialog):
+                    driver.catch_up()
+                if heaps and not (window.crashed or window.dialog):
+                    sizes[window.id] = driver.heap_size()
+        return sizes

@@ -1,4 +1,4 @@
-"""Checks on the app's windows."""
+"""Checks on what the app's windows show, and on their errors, reloads and memory."""
 
 import copy
 import math
@@ -31,10 +31,11 @@ if TYPE_CHECKING:
 
 _FALSY = (None, False, 0, "", "NaN", "-0", "0n")
 _MOST_COUNTED = 500
+"""The `element` check counts at most this many matches. The value is our own choice."""
 
 
 class Screen(Check):
-    """The probe says so: `green`, or that cause. An app that is starting has until the timeout to load a page."""
+    """The screen's diagnosis is `green`, or the named cause. A starting app has until the timeout to load a page."""
 
     needs = (DISPLAY,)
 
@@ -44,9 +45,9 @@ class Screen(Check):
     text = option(NAME, "Text that must be on screen.")
     within = option(DURATION, "How long a blank or silent window has to recover. Default: 3s; in `wait`, the timeout.")
     terminal = option(FLAG, "Judge the app's terminal. Default: only if the app is one full-screen program.")
-    like = option(NAME, "A snapshot. No large part that had content then may be blank.")
-    strict = option(FLAG, "A warning is RED: an exception, a `console.error`, a failed load or a dead frame.", False)
-    allow = option(list_of(REGEX), "With `strict`: the warnings that are known.")
+    like = option(NAME, "A snapshot's name. The check fails if a large area that had content then is blank now.")
+    strict = option(FLAG, "Fail on a warning: an exception, a `console.error`, a failed load or a dead frame.", False)
+    allow = option(list_of(REGEX), "Patterns for the warnings that `strict` ignores.")
 
     def validate(self) -> None:
         if self.allow and not self.strict:
@@ -65,7 +66,10 @@ class Screen(Check):
         return self._verdict(self._examine(context, self.within or PATIENCE))
 
     def refute(self, context: Context, title: str) -> str:
-        """A black window lacks every text, so the window must be green without what is asked about."""
+        """Pass if the required text or element is absent and the window is otherwise green.
+
+        A black window lacks every text, so absence alone would prove nothing.
+        """
         if self._cause != "healthy" or not (self.shows or self.text):
             return super().refute(context, title)
         bare = copy.copy(self)
@@ -87,7 +91,7 @@ class Screen(Check):
             nonlocal earlier
             left = deadline - time.monotonic()
             latest = self._examine(context, max(left, context.clock.deadline - time.monotonic()))
-            # A last glance is too short to overrule a full look.
+            # An examination that the deadline cut short replaces an earlier one only if it finds the app healthy.
             if not earlier or left > PATIENCE or latest.cause == "healthy":
                 earlier = latest
             return self._verdict(earlier)
@@ -116,7 +120,7 @@ class Screen(Check):
     def _verdict(self, diagnosis: "Diagnosis") -> str:
         cause, window = diagnosis.cause, diagnosis.window
         if cause == self._cause == "healthy" and window and diagnosis.by_screen:
-            return f"{clip(window.title, 40)}: {diagnosis.detail}"  # which says what was not tested
+            return f"{clip(window.title, 40)}: {diagnosis.detail}"  # The detail says what was not tested.
         if cause == self._cause:
             return clip(window.title if window and cause == "healthy" else diagnosis.detail, 80)
         if cause in UNSEEN:
@@ -128,13 +132,13 @@ class Screen(Check):
 
 
 class Element(Check):
-    """An element that matches the CSS selector is on screen, in any frame: in view, not hidden and not covered."""
+    """An element that matches the CSS selector is visible in any frame: in view, not hidden and not covered."""
 
     needs = (DISPLAY,)
 
     element = argument(NAME)
-    text = option(NAME, "Only those that show this text.")
-    count = option(COUNTS, "How many are on screen; 0 for none. Default: at least one.")
+    text = option(NAME, "Count only the elements that show this text.")
+    count = option(COUNTS, "How many such elements must be on screen; 0 for none. Default: at least one.")
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
     def judge(self, context: Context) -> str:
@@ -167,13 +171,13 @@ class Element(Check):
 
 
 class PageErrors(Check):
-    """The pages and their frames have logged that many uncaught exceptions and failed loads."""
+    """The number of uncaught exceptions and failed loads in the pages and their frames is as given."""
 
     needs = (DISPLAY, PAGE_ERRORS)
 
     page_errors = argument(COUNTS)
-    since = option(NAME, "A snapshot, or `crash`. Default: `start`.", "start")
-    allow = option(list_of(REGEX), "Errors that are known, and not counted.")
+    since = option(NAME, "Count from this snapshot, or from `crash`. Default: `start`.", "start")
+    allow = option(list_of(REGEX), "Patterns for the errors that are not counted.")
     window = option(REGEX, "Count only in the windows whose URL or title matches.")
 
     def rehearse(self, variables: Variables) -> None:
@@ -183,7 +187,7 @@ class PageErrors(Check):
         windows = context.observers.of(Windows)
         if self.since not in windows.moments:
             raise Unknown(f"there is no snapshot called {self.since!r} to count from")
-        for driver in windows.drivers(self.window):  # no count is believed of a page that has not run yet
+        for driver in windows.drivers(self.window):  # The count is valid only once each page has run its scripts.
             driver.await_document()
             driver.catch_up()
         pages = [
@@ -205,12 +209,15 @@ class PageErrors(Check):
 
 
 class Js(Check):
-    """Its value in the page is truthy and no empty list, or `equals` this. A promise is awaited; it sees `vars`."""
+    """The JavaScript's value in the page is truthy and not an empty list, or it matches `equals`.
+
+    A promise is awaited. The script can read the scenario's variables in `vars`.
+    """
 
     needs = (DISPLAY,)
 
     js = argument(SCRIPT)
-    equals = option(EXPECTED, "Its value, as JSON has it.")
+    equals = option(EXPECTED, "The expected value, compared as JSON.")
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
     def judge(self, context: Context) -> str:
@@ -239,12 +246,12 @@ class Js(Check):
 
 
 class Reloads(Check):
-    """The windows have loaded a page that many times. A relaunch's first load counts too."""
+    """The number of page loads in the windows is as given. The first load after a relaunch counts too."""
 
     needs = (DISPLAY, PAGE_LOADS)
 
     reloads = argument(COUNTS)
-    since = option(NAME, "A snapshot. Default: `crash`.", "crash")
+    since = option(NAME, "Count from this snapshot. Default: `crash`.", "crash")
     window = option(REGEX, "Count only in the windows whose URL or title matches.")
 
     def rehearse(self, variables: Variables) -> None:
@@ -254,7 +261,7 @@ class Reloads(Check):
         windows = context.observers.of(Windows)
         if self.since not in windows.moments:
             raise Unknown(f"there is no snapshot called {self.since!r} to count from")
-        windows.drivers(self.window)  # no count is believed of a window that is not being heard
+        windows.drivers(self.window)  # The count is valid only once we are attached to the window.
         moments = [
             at
             for each in windows.endpoints.every_window()
@@ -269,17 +276,18 @@ class Reloads(Check):
 
 
 class HeapGrowth(Check):
-    """No page's heap has grown by more since a snapshot; in an app without pages, no heap of a Node with `--inspect`.
+    """No page's heap has grown by more than this since a snapshot.
 
-    It is measured after a forced collection, and array buffers are included.
+    In an app without pages, the heaps of Node processes started with `--inspect` are measured instead. Each heap is
+    measured after a forced garbage collection, and includes array buffers.
     """
 
     needs = (DISPLAY, PAGE_HEAPS, NODE_HEAPS)
 
     heap_growth = argument(limit("a size", parse_size))
     since = option(NAME, "A snapshot taken while the page or the process was there. Default: `start`.", "start")
-    window = option(REGEX, "Only the windows whose URL or title matches.")
-    node = option(FLAG, "Judge Node, such as Electron's main process, and not the pages. Default: if there are none.")
+    window = option(REGEX, "Measure only the windows whose URL or title matches.")
+    node = option(FLAG, "Measure Node, such as Electron's main process. Default: only if the app has no pages.")
 
     def validate(self) -> None:
         if self.node and self.window:

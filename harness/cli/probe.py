@@ -1,4 +1,4 @@
-"""crash-harness probe"""
+"""The `crash-harness probe` command, which says whether an app's window is black, and why."""
 
 import os
 import re
@@ -22,15 +22,17 @@ from harness.units import parse_duration
 if TYPE_CHECKING:
     from harness.screen.probe.outcome import ProbeResult
 
+# The numbers below are our own choices. No standard or other program fixes them.
 LAUNCH_TIMEOUT = 30.0
 _EXIT_CODES = {"GREEN": 0, "RED": 1, "UNKNOWN": 3}
 _LONGEST_START = 1.0
+"""At most this many seconds of the process's age are counted against the timeout."""
 _FOLDER = click.Path(exists=True, file_okay=False)
 
 
 class _Probe(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click drops the `--`, which is all that tells a command from a target."""
+        """Split off the command after `--` before Click parses the rest, because Click would discard the `--`."""
         cut = args.index("--") if "--" in args else len(args)
         own, argv = args[:cut], args[cut + 1 :] if cut < len(args) else None
         rest = super().parse_args(ctx, own)
@@ -110,7 +112,7 @@ def command(
     On X11, --pid and -- CMD also judge a window that has no debugging port.
     Standard output is one RED, GREEN or UNKNOWN line; the explanation goes to standard error.
     """
-    # The timeout covers the start of Python too. But a wrapper script that ends in `exec` may have run for long.
+    # The timeout includes Python's start-up. That is capped, since a wrapper script may have run long before `exec`.
     began = time.monotonic() - min(host.own_age(), _LONGEST_START)
     wanted = ScreenCriteria(
         window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps
@@ -166,13 +168,14 @@ def _make_folder(out: str) -> None:
 
 
 def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice: bool) -> int:
+    """Print the result, save its evidence in the folder `out` if one is given, and return the exit code."""
     diagnosis, lines = outcome.diagnosis, outcome.lines()
     more: dict[str, object] = {"seconds": round(time.monotonic() - began, 2)}
     if out:
         try:
             os.makedirs(out, exist_ok=True)
             paths = outcome.save(out)
-        except OSError as error:  # the verdict stands
+        except OSError as error:  # A failure to save the evidence does not change the verdict.
             lines.append(f"  could not keep the evidence in {out}: {error.strerror}")
         else:
             more["evidence"] = paths[0]

@@ -1,6 +1,7 @@
-"""`probe -- CMD`: a scenario of one launch, whose test is the probe.
+"""Implements `probe -- CMD`, which launches the app in a one-step scenario and then probes it.
 
-Whether Chromium's switches reach the app, and in which form, is found out by trying: see `_ways_to_launch`.
+A wrapper such as npm may not pass Chromium's switches on, so several forms of the command are tried. See
+`_ways_to_launch`.
 """
 
 import os
@@ -37,9 +38,9 @@ from harness.steps.sequence import sleep
 from harness.syntax.variables import literal
 
 _SETTLING = 4.0
-"""The first paint often comes before the app's own code has run, or has read what it saved."""
+"""The seconds to wait after the first paint, which often comes before the app's code has run. We chose the value."""
 _LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
-"""With these files in a copied profile, the app would hand over to the one that runs on the original."""
+"""Chromium's lock files. If they were copied with a profile, the app would hand over to a copy that already runs."""
 _NO_PORT = "the app runs Chromium, but its debugging switch did not arrive; set it in the main process"
 
 
@@ -50,23 +51,23 @@ class _Way:
     words: list[str]
     has_switches: bool
     note: str = ""
-    """Tells the user of this way, when an earlier one has been given up."""
+    """The message that tells the user about this way of launching, if an earlier way failed."""
 
 
 class _TryNext(Exception):
-    """This launch has shown that its way is wrong."""
+    """Raised when a launch shows that the next way of launching must be tried."""
 
 
 class _NamesAProfile(Exception):
-    """A script that the command runs gives Chromium a profile of the user's. The argument is its folder."""
+    """Raised when a wrapper script gives Chromium one of the user's profiles. The argument is the profile's folder."""
 
 
 class _OnRealProfile(Exception):
-    """The app has started on a profile of the user's, so it must not be launched again."""
+    """Raised when the app has started on one of the user's real profiles, so that it must not be launched again."""
 
 
 def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
-    """Return the ways to try, in order. The last is judged whatever happens."""
+    """Return the forms of the command to try, in order. The result of the last form is always accepted."""
     words = [launching.PRIVATE_PROFILE if launching.profile_in([each]) else literal(each) for each in argv]
     plain = _Way(words, False, "Chromium's switches did not get through, so it was launched again without them")
     ways = [_Way(each, True, f"it was launched again as: {' '.join(each)}") for each in launching.ways_to_pass(words)]
@@ -96,10 +97,10 @@ class _LaunchedProbe:
     timeout: float
     watch: float | None
     profile: str | None
-    """The user's own profile. The app gets a copy of it."""
+    """The folder of the user's own profile, if the command names one. The app gets a copy of it."""
     has_run_without_port: bool = False
     has_started_chromium: bool = False
-    """In the latest launch."""
+    """Whether the latest launch has started a Chromium main process."""
 
     def launch(self, way: _Way, *, is_last: bool) -> ProbeResult:
         endings: list[ProbeResult | Exception] = []
@@ -138,7 +139,7 @@ class _LaunchedProbe:
         return ending
 
     def _copy_profile(self, context: RunContext) -> None:
-        """Copy what links lead to, and not the links, or the app would write through them to the user's files."""
+        """Copy the user's profile into the sandbox. Symlinks are followed, so the app cannot write through them."""
         if not (self.profile and os.path.exists(self.profile)):
             return
 
@@ -154,7 +155,9 @@ class _LaunchedProbe:
             raise Misuse(f"cannot copy the profile {self.profile}: {error}") from None
 
     def _check_arrival(self, context: RunContext, way: _Way, *, is_last: bool) -> None:
-        """Give up a launch as soon as its processes show that it is not the one to judge."""
+        """Raise an exception that ends this launch if its processes show that our switches or profile did not take
+        effect.
+        """
         windows = context.observers.of(Windows)
         if windows.latest:
             return
@@ -163,7 +166,7 @@ class _LaunchedProbe:
         self.has_started_chromium |= bool(main)
         named = [each for each in table.profiles_named_by(main) if not context.sandbox.holds(each)] if main else []
         if named and way.has_switches and not self.profile and windows.endpoints.has_had_port:
-            raise _NamesAProfile(named[-1])  # Chromium went by our switch, which came last.
+            raise _NamesAProfile(named[-1])  # Chromium used our profile, whose switch came last.
         if is_last or windows.endpoints.has_had_port or not launching.lacks_port(list(map(table.command_line, pids))):
             return
         if named:
@@ -176,6 +179,7 @@ class _LaunchedProbe:
         raise _TryNext
 
     def _conclude(self, context: RunContext, way: _Way, *, is_last: bool) -> ProbeResult:
+        """Probe the launched app. Raise `_TryNext` if the command seems to have rejected our switches."""
         windows = context.observers.of(Windows)
         outcome = _probe(context, self.wanted, self.timeout, self.watch)
         # A program that refuses a switch ends with an error, and before any Chromium has started.
@@ -208,7 +212,7 @@ def _probe(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: f
             if (again := ProbeResult(windows.examine(wanted, timeout))).diagnosis.colour != "GREEN":
                 return outcome if again.diagnosis.cause == "no-cdp" else again
             outcome = again
-    except Ended:  # the main process has died
+    except Ended:  # The main process has died.
         return ProbeResult(windows.examiner.diagnose_ending())
     if outcome.journal and outcome.diagnosis.cause == "app-exited" and how_app_ended(context):
         outcome.diagnosis = windows.examiner.diagnose_ending()
@@ -225,7 +229,7 @@ def _watch(context: RunContext, wanted: ScreenCriteria, duration: float) -> Prob
     else:
         with closing(Browser(attached.connection.endpoint, resident=True)) as browser:
             browser.environment, browser.find_processes = attached.environment, attached.find_processes
-            attached.close()  # one debugger at a time, or each would take the other's pause for a hang
+            attached.close()  # With two debuggers attached, each would take the other's pause for a hang.
             outcome = FlightRecorder(browser, wanted, launched=True).record(duration)
     context.processes.refresh()
     context.processes.follow_mains()

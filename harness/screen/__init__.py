@@ -1,5 +1,5 @@
-"""Is this window black, and why? It knows nothing of scenarios.
+"""Finds out whether an app's window is black, and why. This package knows nothing about scenarios.
 
-`cdp`, `browser` and `window` stay attached; `look` and `examine` gather `observations`; `diagnosis` judges
-them, and is pure. A probe's time goes mostly on imports, so Pillow and psutil wait until they are needed.
+`chromium`, `x11` and `terminal` each gather facts about one kind of window. `diagnose` turns those facts into a cause,
+without any I/O. `probe` combines the two for an app that is already running.
 """

@@ -1,4 +1,4 @@
-"""Finds what Electron's main process threw and did not catch."""
+"""Finds the uncaught exception of Electron's main process, in the app's output or in its error dialog."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from harness.wording import clip
 _PRINTED = re.compile(
     r"(?:Uncaught Exception:\n|App threw an error during load\n|UnhandledPromiseRejectionWarning: )(.+(?:\n.+){0,30})"
 )
-"""Electron prints the first two before it is ready, and Node prints the third."""
+"""Matches an uncaught exception in the output. Electron prints the first two prefixes, and Node the third."""
 _IN_DIALOG = re.compile(rb"Uncaught Exception:\n([A-Za-z][^\x00-\x08]{3,8000})\x00")
 _OWN_FRAME = re.compile(r"(?m)^\s+(at (?!.*\bnode:|.*<anonymous>\)).+)")
 

@@ -1,4 +1,4 @@
-"""From a place in built code to its place in the source (ECMA-426). Pure."""
+"""Maps a position in built JavaScript to its position in the original source, as the standard ECMA-426 defines."""
 
 import json
 import re
@@ -20,12 +20,14 @@ class Origin(NamedTuple):
 
 
 def link_in(script: str) -> str | None:
+    """Return the URL in the script's last `sourceMappingURL` comment, if it has such a comment."""
     found = _LINK.match(script, max(script.rfind("sourceMappingURL=") - len("//# "), 0))
     return found[1] if found else None
 
 
 @lru_cache(maxsize=1 << 14)
 def _numbers(segment: str) -> tuple[int, ...]:
+    """Decode one segment of a source map's `mappings`, which is a list of numbers in Base64 VLQ encoding."""
     numbers, value, shift = [], 0, 0
     for digit in map(_DIGITS.__getitem__, segment):
         value, shift = value | (digit & 31) << shift, shift + 5
@@ -36,7 +38,11 @@ def _numbers(segment: str) -> tuple[int, ...]:
 
 
 def origins(text: str, places: set[tuple[int, int]]) -> dict[tuple[int, int], Origin]:
-    """Lines and columns count from 1, as in a stack. A place that the map lacks, or a damaged map, gives none."""
+    """Return the original position of each (line, column) in `places`, using the source map in `text`.
+
+    Lines and columns count from 1, as in a stack trace. A position that the map lacks is left out, and a damaged map
+    gives an empty result.
+    """
     try:
         return _look_up(json.loads(text.removeprefix(")]}'")), places)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -62,6 +68,7 @@ def _look_up(source_map: Any, places: set[tuple[int, int]]) -> dict[tuple[int, i
 
 
 def _look_up_sections(sections: Any, places: set[tuple[int, int]]) -> dict[tuple[int, int], Origin]:
+    """Look the positions up in an index map, which is a list of source maps that each start at an offset."""
     found: dict[tuple[int, int], Origin] = {}
     for section in reversed(sections):
         down, across = section["offset"]["line"], section["offset"]["column"]

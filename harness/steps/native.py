@@ -12,11 +12,12 @@ from harness.screen.chromium.keys import Key
 from harness.steps.sequence import sleep
 
 _LOOK_INTERVAL = 0.05
+"""The seconds between two searches for a window. The value is our own choice."""
 _MODIFIERS = {2: "Control", 1: "Alt", 8: "Shift", 4: "Meta"}
 
 
 def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> NativeTarget | None:
-    """Waits for a window of either kind. None leaves it to the pages, to be driven or to say why there is none."""
+    """Wait for a matching window, and return it if it is native. Return None if the input should go to a page."""
     endpoints = context.observers.of(Windows).endpoints
     while not how_app_ended(context) and time.monotonic() < context.clock.deadline:
         if endpoints.is_about_pages:
@@ -28,7 +29,7 @@ def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> Nativ
             if browser:
                 browser.refresh_titles()
         elif target := NativeTarget.find(context, pattern, dialogs_only=False):
-            endpoints.seek_at_once()  # an app that has a debugging port opens it before it shows a window
+            endpoints.seek_at_once()  # An app that has a debugging port opens it before it shows a window.
             if not endpoints.has_had_devtools:
                 return target
         sleep(context, _LOOK_INTERVAL)
@@ -36,4 +37,5 @@ def native_target(context: RunContext, pattern: re.Pattern[str] | None) -> Nativ
 
 
 def strokes(keys: Iterable["Key"]) -> list[tuple[list[str], str]]:
+    """Return each key as the names of the modifiers to hold, and the name of the key itself."""
     return [([name for bit, name in _MODIFIERS.items() if each.held & bit], each.key) for each in keys]

@@ -1,4 +1,4 @@
-"""Which processes `crash`, `freeze` and `thaw` act on."""
+"""Selects the processes that the steps `crash`, `freeze` and `thaw` act on."""
 
 from harness.errors import Unknown
 from harness.process import table
@@ -15,16 +15,16 @@ from harness.syntax.variables import Variables
 PART = choice("all", "main", "renderer", "gpu")
 _CHROMIUM_PARTS = ("renderer", "gpu")
 Targets = dict[Started, list[int] | None]
-"""None stands for all of its processes, whichever those are by then."""
+"""The pids to act on in each launch or companion. None means all the processes that it has at that moment."""
 
 
 class Targeted(Step):
     gives_time = False
     urgent = True
 
-    matching = option(REGEX, "Only the processes whose command line matches.")
-    from_ = option(NAME, "This companion, instead of the app.")
-    window = option(REGEX, "For a renderer: only those of the windows whose URL or title matches. Default: all.")
+    matching = option(REGEX, "Act only on the processes whose command line matches.")
+    from_ = option(NAME, "Act on this companion instead of the app.")
+    window = option(REGEX, "With `renderer`, act only on the windows whose URL or title matches. Default: all.")
 
     @property
     def part(self) -> str:
@@ -58,7 +58,7 @@ class Targeted(Step):
             return {each: [each.main_pid] for each in [each for each in owners if not each.main_ended][-1:]}
         if self.part in _CHROMIUM_PARTS and owners:
             pids = self._chromium_pids(context)
-            # Chromium's word is not enough: only what the run started may be signalled.
+            # Chromium's list of pids is not trusted: only processes that this run started may be signalled.
             return {each: [pid for pid in each.child.members() if pid in pids] for each in owners}
         return dict.fromkeys(owners)
 
@@ -75,6 +75,7 @@ class Targeted(Step):
         return [pid for pid in browser.pids(self.part) if pid not in browser.pids("browser")]
 
     def nothing_there(self) -> Unknown:
+        """Return the problem to raise when the step finds no process to act on."""
         owner = f"the companion {self.from_}" if self.from_ else "the app"
         if self.matching:
             return Unknown(f"nothing to {self.kind}: no process of {owner} matches /{self.matching.pattern}/")

@@ -1,4 +1,4 @@
-"""Steps in the app's window."""
+"""Steps that act in the app's window: running JavaScript, and using the mouse and the keyboard."""
 
 import re
 from typing import TYPE_CHECKING
@@ -59,7 +59,7 @@ class InWindow(Step):
 
 
 class Eval(InWindow):
-    """Runs JavaScript in the page, and awaits a promise. It is never rewritten: variables are in `vars`."""
+    """Runs JavaScript in the page, and awaits a promise. `$name` is not expanded in the script; use `vars.name`."""
 
     eval = argument(SCRIPT)
 
@@ -68,7 +68,7 @@ class Eval(InWindow):
         driver.await_document()
         try:
             found = driver.evaluate(self.eval, context.variables.for_script(self.eval))
-        except PageInterrupted:  # by what the script itself did
+        except PageInterrupted:  # The script itself navigated, closed the page or opened a dialog.
             record.detail = f"opened {driver.window.dialog}" if driver.window.dialog else "the page went away"
         else:
             record.detail = "" if found["type"] == "undefined" else clip(describe_value(found), 80)
@@ -78,10 +78,10 @@ class Click(InWindow):
     """Clicks the element with the mouse, in any frame, once it is visible, enabled and not covered."""
 
     click = argument(NAME, "")
-    text = option(NAME, "Only one that shows this text. With it, the selector may be left out.")
+    text = option(NAME, "Click only an element that shows this text. The selector may then be left out.")
     button = option(choice("left", "right", "middle"), "Default: left.", "left")
     count = option(COUNT, "2 for a double click. Default: 1.", 1)
-    at = option(POINT, "Pixels from the element's top left corner; with no element, from the window's, native too.")
+    at = option(POINT, "Pixels from the top left corner of the element, or else of the page or native window.")
 
     def validate(self) -> None:
         if not (self.click or self.text or self.at):
@@ -97,12 +97,12 @@ class Click(InWindow):
 
 
 class Drag(InWindow):
-    """Drags the element with the mouse: HTML's drag and drop, or a page's own."""
+    """Drags the element with the mouse. This works for HTML drag and drop, and for a page's own mouse handlers."""
 
     drag = argument(NAME)
     to = option(NAME, "The element to drop it on.")
-    by = option(POINT, "Or how many pixels to move it, right and down.")
-    at = option(POINT, "Where to take hold, from the element's top left corner. Default: its middle.")
+    by = option(POINT, "How many pixels to move the element right and down. Use this or `to`.")
+    at = option(POINT, "Where to grab the element, from its top left corner. Default: its middle.")
 
     def validate(self) -> None:
         if bool(self.to) == bool(self.by):
@@ -113,11 +113,13 @@ class Drag(InWindow):
 
 
 class Upload(InWindow):
-    """Gives files to the page, as its file chooser would. Native dialogs are out of reach."""
+    """Gives files to the page, as its file chooser would. It cannot fill in a native dialog that the app opens."""
 
     upload = argument(non_empty(list_of(PATH), "a path"))
     into = option(
-        NAME, "A file field, or what opens one when clicked. Default: the first file field.", "input[type=file]"
+        NAME,
+        "A file input, or an element that opens a file chooser. Default: the first file input.",
+        "input[type=file]",
     )
 
     def perform(self, context: RunContext, record: StepResult) -> None:
@@ -128,10 +130,10 @@ class Upload(InWindow):
 
 
 class Type(InWindow):
-    """Types the text, key by key. It fails if the first line goes to nothing that takes text or listens for keys."""
+    """Types the text, key by key. The step fails if no text field or key listener receives the first line."""
 
     type = argument(TEXT)
-    into = option(NAME, "The element to type into, after what it holds. Default: the one that has the focus.")
+    into = option(NAME, "The element to type into, after its existing text. Default: the focused element.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         text = self.type.replace("\r\n", "\n")
@@ -142,7 +144,7 @@ class Type(InWindow):
 
 
 class Press(InWindow):
-    """Presses a key, such as `Enter`, `Escape` or `Control+s`. Over a page, native menus do not see it."""
+    """Presses a key, such as `Enter`, `Escape` or `Control+s`. A key sent to a page does not reach native menus."""
 
     press = argument(typed("a key", parse_key))
 

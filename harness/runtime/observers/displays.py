@@ -1,4 +1,4 @@
-"""The run's own display and session bus. Each is started when something first needs it."""
+"""Provides a run with its own virtual display and D-Bus session bus. Each is started when it is first needed."""
 
 from contextlib import ExitStack
 from functools import cached_property
@@ -12,7 +12,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.base import RunObserver
 
 _ONLY_X11 = {"XDG_SESSION_TYPE": "x11", "GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb", "SDL_VIDEODRIVER": "x11"}
-"""Toolkits find a Wayland session even when no variable names it."""
+"""The variables that make toolkits use X11. Without them, a toolkit may find the user's Wayland session."""
 
 
 class Displays(RunObserver):
@@ -26,7 +26,10 @@ class Displays(RunObserver):
 
     @cached_property
     def _folder(self) -> Path:
-        """Apart from the harness's other files, since `app.user` has to reach into it."""
+        """Return a folder for the servers' files.
+
+        It is separate from our other files, because `app.user` needs access.
+        """
         return self._servers.enter_context(self.context.sandbox.ledger.temporary_folder())
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
@@ -51,9 +54,9 @@ class Displays(RunObserver):
         env.update(self._bus.environment())
 
     def record(self, orders: TraceOrders | None) -> None:
-        """Have the tracer record the changes of the bus's services, so that crash states hold them.
+        """Have the tracer record the file changes that the bus's services make, so that crash states include them.
 
-        With None the recording is over, and the bus and its services are ended.
+        Passing None ends the recording, and stops the bus and its services.
         """
         self._recording = orders
         if self._bus and orders:
@@ -67,6 +70,7 @@ class Displays(RunObserver):
             bus.close()
 
     def add_display(self, env: dict[str, str]) -> None:
+        """Start the virtual display if it is not running yet, and point the environment `env` at it."""
         if not self._display:
             self._display = VirtualDisplay(self._folder, self.context.sandbox.ledger, self._user)
             self._servers.callback(self._display.close)

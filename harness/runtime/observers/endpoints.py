@@ -1,4 +1,4 @@
-"""Finds a launch's DevTools endpoint and attaches to it, so that its console joins its output."""
+"""Finds each launch's debugging port and attaches to it, so that the pages' console lines join the app's output."""
 
 import re
 import time
@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from harness.screen.chromium.window import Window
 
 _ANNOUNCEMENT = re.compile(rb"DevTools listening on ws://\[?([^\s/\]]+)\]?:(\d{1,5})/")
+# The numbers below are our own choices. No standard or other program fixes them.
 _LONGEST_ANNOUNCEMENT = 100
+"""This many bytes of output are kept between reads, in case the line that names the port is split."""
 _INTERVAL = 0.05
 _LONGEST_BACK_OFF = 0.5
-"""A search is slow when the machine is busy, which is no reason to miss a window for seconds."""
+"""The longest pause, in seconds, after a slow search. A longer pause would miss windows on a busy machine."""
 _DIAL_LIMIT = 1.0
 _SEARCHED_AT_ONCE = 1 << 20
 NO_ENDPOINT = (
@@ -138,14 +140,17 @@ class Endpoints:
 
 
 class Seeker:
-    """One for each launch. If no window is `expected`, it reads only the start of the output."""
+    """Searches for the debugging port of one launch.
+
+    Unless a window is `expected`, only the first output is searched.
+    """
 
     def __init__(self, context: RunContext, launch: Started, *, expected: bool) -> None:
         self.launch = launch
         self.browsers: list[Browser] = []
-        """A launch has several in turn if the app restarts itself."""
+        """The connections made to this launch, oldest first. There are several if the app restarts itself."""
         self.refusal: str | None = None
-        """Why an endpoint that was found is not used."""
+        """The reason why a debugging port that was found may not be used."""
         self._context, self.expected = context, expected
         self._position, self._tail = launch.start, b""
         self._announced: tuple[str, int] | None = None
@@ -156,6 +161,7 @@ class Seeker:
         return self.browsers[-1] if self.browsers and not self.browsers[-1].connection.lost else None
 
     def seek(self, *, at_once: bool = False) -> None:
+        """Look for the port and attach to it, if there is no connection and a search is due or `at_once` is set."""
         began = time.monotonic()
         if (began < self._due and not at_once) or self.browser:
             return
@@ -180,11 +186,12 @@ class Seeker:
         return bool(self.browsers or self.refusal or self._announced)
 
     def _follow_restart(self) -> None:
-        """Find the port of an app that has started itself again. Electron throws the new process's output away."""
+        """Find the port of an app that has restarted itself. Electron discards the output that would name that port."""
         for each in discovery.candidates(self.launch.child.members())[-1:]:
             self._attach_if_ours(*each.endpoint)
 
     def _read_on(self) -> None:
+        """Search the launch's new output for the line in which Chromium names its debugging port."""
         journal, start = self._context.output.journal, self._position
         if not (self.expected or self.browsers) and start > self.launch.start + _SEARCHED_AT_ONCE:
             return
@@ -199,10 +206,14 @@ class Seeker:
                 return
 
     def _attach_if_ours(self, host: str, port: int) -> None:
-        if port_owners.is_refused(host, port, _DIAL_LIMIT):  # far cheaper than asking every process for its sockets
+        """Attach to the port if a process of this launch listens on it.
+
+        Raise `Unknown` if an unrelated process does.
+        """
+        if port_owners.is_refused(host, port, _DIAL_LIMIT):  # This is cheaper than listing every process's sockets.
             return
         if not (address := port_owners.address_served_by(self.launch.child.members(), host, port, _DIAL_LIMIT)):
-            with suppress(Failed):  # it raises Unknown for a stranger's listener; another launch's is that one's
+            with suppress(Failed):  # This raises Unknown only if the listener does not belong to this run.
                 port_owners.connect(self._context, host, port, _DIAL_LIMIT).close()
             return
         # An app that has no debugging port never needs the DevTools client.

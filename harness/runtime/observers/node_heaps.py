@@ -1,4 +1,4 @@
-"""The heaps of the app's Node processes, through the inspectors that they announce."""
+"""Measures the heaps of the app's Node processes, through the inspector addresses that they print."""
 
 import re
 import time
@@ -19,7 +19,7 @@ _SWITCH = re.compile(r"(?<!\S)--inspect(=|\s|$)")
 
 class Inspector(NamedTuple):
     url: str
-    """It holds an id that no other process has."""
+    """The inspector's WebSocket URL. It contains an ID that is unique to one process."""
     host: str
     port: int
 
@@ -32,11 +32,11 @@ class NodeHeaps(RunObserver):
         super().__init__(context)
         self._readers: dict[Started, LineReader] = {}
         self._announced: dict[Started, dict[int, Inspector]] = {}
-        """By port, since a process that restarts takes the same one."""
+        """The inspectors of each launch, keyed by port, so that a restarted process replaces the one before it."""
         self._sizes: dict[str, dict[Inspector, int | Problem]] = {}
 
     def inspectors(self) -> list[Inspector]:
-        """Of the launches that still run."""
+        """Return the inspectors that the running launches have announced in their output."""
         context = self.context
         context.processes.refresh()
         launches = context.processes.living(Role.APP)
@@ -49,11 +49,12 @@ class NodeHeaps(RunObserver):
         return [each for launch in launches for each in self._announced[launch].values()]
 
     def _is_awaited(self) -> bool:
+        """Return whether a running launch was started with `--inspect`, and so will announce an inspector."""
         commands = [each.child.command for each in self.context.processes.living(Role.APP)]
         return any(_SWITCH.search(" ".join([*each.argv, each.env.get("NODE_OPTIONS", "")])) for each in commands)
 
     def _size(self, inspector: Inspector, deadline: float) -> int | None:
-        """None if its process is gone."""
+        """Return the size in bytes of the inspected process's heap, or None if the process is gone."""
         # Every run imports this module, and few need the WebSocket client.
         from harness.screen.chromium.inspector import heap_size
 
@@ -79,11 +80,14 @@ class NodeHeaps(RunObserver):
             try:
                 if size := self._size(inspector, deadline):
                     sizes[inspector] = size
-            except Problem as problem:  # it matters only if a check asks
+            except Problem as problem:  # The problem is reported only if a check needs this size.
                 sizes[inspector] = problem
 
     def growths(self, since: str) -> dict[str, int]:
-        """Of each process. One that cannot be compared is not left out, since it may be the one that leaks."""
+        """Return by how many bytes each Node process's heap has grown since the snapshot.
+
+        Raise `Unknown` if any process cannot be compared, because that process may be the one that leaks.
+        """
         before, growths = self._sizes.get(since, {}), {}
         for inspector in dict.fromkeys([*before, *self.inspectors()]):
             earlier = before.get(inspector)

@@ -1,4 +1,4 @@
-"""Tells when an app ended because of the machine that it ran on, which says nothing about the app."""
+"""Recognises when an app ended because of the machine that it ran on, and not because of a fault of its own."""
 
 import os
 import re
@@ -21,6 +21,7 @@ _NO_SANDBOX = re.compile(
 )
 _WAY_ROUND = "or else start the app with --no-sandbox (or ELECTRON_DISABLE_SANDBOX=1)"
 _MOST_LINES = 200
+"""This many of the app's last lines are searched for Chromium's sandbox errors. The value is our own choice."""
 
 
 def how_app_ended(context: RunContext) -> str | None:
@@ -33,7 +34,7 @@ def how_app_ended(context: RunContext) -> str | None:
 
 
 def refused_sandbox(context: RunContext) -> str | None:
-    """Return what to do about it, if the latest launch says that Chromium could not set up its sandbox."""
+    """Return advice for the user if the latest launch printed that Chromium could not set up its sandbox."""
     printed = "\n".join(last_lines(context, {context.processes.latest().source}, _MOST_LINES))
     if _AS_ROOT in printed:
         return f"Chromium does not run as root in its sandbox. Run as an ordinary user, {_WAY_ROUND}"
@@ -47,7 +48,7 @@ def refused_sandbox(context: RunContext) -> str | None:
 
 
 def other_copy(context: RunContext) -> str | None:
-    """Return what to do about it, if the same app runs outside this run and holds a lock that ours can meet."""
+    """Return advice for the user if a copy of the app outside this run holds the single-instance lock."""
     ours = context.processes.pids()
     others = (pid for pid in own_processes() if pid not in ours)
     renderers = [pid for pid in others if table.chromium_role(table.command_line(pid)) == "renderer"]
@@ -62,14 +63,17 @@ def other_copy(context: RunContext) -> str | None:
 def _is_same_app(renderer: int, context: RunContext) -> bool:
     command, program = context.processes.latest().child.command, os.path.basename(psutil.Process(renderer).exe())
     if not program.lower().startswith("electron"):
-        return program.startswith(os.path.basename(command.argv[0]))  # On macOS a helper's name goes on from the app's.
+        return program.startswith(os.path.basename(command.argv[0]))  # On macOS, helper names start with the app's.
     # In development every app's program is called electron, so there the app's folder tells them apart.
     folders = {os.path.abspath(os.path.join(command.cwd, word)) for word in [".", *command.argv[1:]]}
     return any(f" --app-path={each} " in table.command_line(renderer) for each in folders)
 
 
 def _is_lock_in_reach(profile: str, context: RunContext) -> bool:
-    """Electron's lock is in the profile. A copy under a private HOME never meets one in the usual place."""
+    """Return whether the profile holds a single-instance lock that our launch would find.
+
+    A launch with a private HOME does not find a lock in the user's usual configuration folder.
+    """
     usual = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     is_apart = host.home_moves_profile and not context.sandbox.has_real_home and os.path.dirname(profile) == usual
     return not is_apart and any(os.path.lexists(os.path.join(profile, name)) for name in ("SingletonLock", "lockfile"))

@@ -1,4 +1,4 @@
-"""`screen` for an app whose only window is its terminal."""
+"""Detects whether an app's only window is its terminal, so that the `screen` check can judge the terminal."""
 
 import time
 from itertools import islice
@@ -9,12 +9,15 @@ from harness.runtime.observers.terminals import Terminals
 from harness.runtime.processes import Started
 from harness.screen.chromium import launching
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _ALONE_FOR = 0.5
+"""A full-screen program counts as a terminal app once it has run for this many seconds without starting another."""
 _FIRST_WRITES = 100
+"""Only this many of the app's first writes are searched for escape sequences."""
 
 
 class TerminalApps:
-    """Tells a terminal app from the launcher of a window, which may have a full-screen display of its own."""
+    """Distinguishes a terminal app from a launcher that fills the terminal while it starts a graphical app."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -23,7 +26,7 @@ class TerminalApps:
         self._evident: set[Started] = set()
 
     def is_evident(self) -> bool:
-        """It is one program, it has taken the whole terminal, and for a while it has started no other."""
+        """Return whether the app is a single program that has filled the terminal and has started no other program."""
         context, launch = self._context, self._context.processes.latest()
         command = launch.child.command
         if launch in self._evident:
@@ -50,7 +53,7 @@ class TerminalApps:
         return bool(launch.child.changed_modes) or self._has_escapes(launch)
 
     def _has_escapes(self, launch: Started) -> bool:
-        """So that no emulator is loaded for an app that only logs."""
+        """Return whether the launch's first output sets a terminal mode. This test avoids loading the emulator."""
         journal = self._context.output.journal
         frames = journal.frames(launch.start, journal.now())
         return any(b"\x1b[?" in frame.data for frame in islice(frames, _FIRST_WRITES))

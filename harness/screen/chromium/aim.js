@@ -1,5 +1,5 @@
-// Finds the element that a step means, and leaves it in `aimed`. It follows dom.js, in an isolated world.
-// `mode` is `point` for the mouse, `focus` for the keyboard, or `file`.
+// Finds the element that a step acts on, and stores it in `aimed`. It runs after dom.js, in an isolated world.
+// `mode` is `point` for the mouse, `focus` for the keyboard, or `file` for an upload.
 if (selector && !isSelector(selector)) return { bad: true };
 if (!selector && !text) return at[0] < innerWidth && at[1] < innerHeight ? { x: at[0], y: at[1] } : { why: "is outside the window" };
 const elsewhere = (why) => ({ why, isAbsent: true, frames: describeFrames(everywhere(FRAMES).filter(isLaidOut)) });
@@ -19,7 +19,7 @@ globalThis.aimed = element;
 if (isFileField(element)) return { isFileField: true };
 
 if (mode === "focus") {
-  // An editor's outer element stands for the field that it keeps inside.
+  // If the selector names an editor's outer element, use the text field inside it.
   const isField = (each) => each.isContentEditable || each.editContext || each.matches("textarea:not([readonly]), input");
   if (!isField(element) && element.tabIndex < 0) element = [...element.querySelectorAll("*")].find(isField) ?? element;
   const root = element.getRootNode();
@@ -38,7 +38,7 @@ const box = meet(edgesOf(element.getClientRects()[0]), [0, 0, innerWidth, innerH
 const [x, y] = at ? [whole[0] + at[0], whole[1] + at[1]] : [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
 if (at && (x > whole[2] || y > whole[3])) return { why: `is only ${whole[2] - whole[0]} by ${whole[3] - whole[1]} pixels` };
 const hit = element.getRootNode().elementFromPoint(x, y);
-// A label that lets the mouse through stands for the control around it.
+// Text with pointer-events: none counts as hit if the click reaches the control around it.
 const isHit = element.contains(hit) || (text && style(element).pointerEvents === "none" && hit?.contains(element));
 if (isHit || hit?.closest("label")?.control === element) return { x, y };
 return { why: hit ? `is covered by ${hit.localName}${hit.id && "#" + hit.id}` : "is outside the window" };

@@ -1,4 +1,4 @@
-"""An app that we are attached to, and all its windows, those that open later included."""
+"""Tracks the windows and processes of one Chromium app, including the windows that open after we attach."""
 
 import re
 import threading
@@ -12,12 +12,14 @@ from harness.screen.chromium.window import AUTO_ATTACH, Window
 
 _WINDOW_TYPES = ("page", "webview", "app")
 _TICK = 0.05
+"""The longest time, in seconds, that `Browser.pause` sleeps. The value is our own choice."""
 
 
 class Browser:
-    """Connects in the background. A `resident` client stays for long, and gets ready to take a hang's stack.
+    """A DevTools connection to one app. The constructor connects in the background and returns at once.
 
-    An `eager` one asks for screenshots as it attaches, so that Chromium works while the caller is still loading.
+    Pass `resident=True` for a connection that stays open for long. It enables each page's debugger, so that the stack
+    of a later hang can be taken. `on_console` receives each console line, and `on_news` is called after each message.
     """
 
     def __init__(
@@ -30,13 +32,13 @@ class Browser:
     ) -> None:
         self.began = time.monotonic()
         self.ready = False
-        """The windows that it had when we came are listed."""
+        """Whether all the windows that existed when we connected have been listed."""
         self.every_window: list[Window] = []
-        """The closed ones too, oldest first."""
+        """All windows seen so far, including the closed ones, oldest first."""
         self.processes: list[Json] = []
         self.resident = resident
         self.environment: Mapping[str, str] | None = None
-        """The app's, if we launched it."""
+        """The app's environment variables. They are known only if we launched the app."""
         self.find_processes: Callable[[], list[int]] | None = None
         """Lists the app's processes without asking the app, which cannot answer while it shows a dialog."""
         self.has_devtools_open = False
@@ -55,18 +57,23 @@ class Browser:
 
     @property
     def is_embedded(self) -> bool:
-        """Return whether the app makes its own windows around the pages, as Electron does and a browser does not.
+        """Return whether Chromium is embedded in an app such as Electron, rather than being a web browser.
 
-        Such an app lacks DevTools' commands for windows. Its user agent would not do, since apps change that.
+        An embedded Chromium lacks the DevTools commands for windows. The user agent is no guide, because apps change
+        it.
         """
         return "wasn't found" in (self._window_question.error or "")
 
     def pause(self, until: float) -> None:
-        """Sleep for a tick at most, less if there is news and no `on_news` takes it."""
+        """Sleep briefly, and not past the time `until`.
+
+        Without an `on_news` callback, a message ends the sleep early.
+        """
         self._news.wait(min(until - time.monotonic(), _TICK))
         self._news.clear()
 
     def windows(self, pattern: re.Pattern[str] | None = None) -> list[Window]:
+        """Return the app's open windows whose URL or title matches the pattern."""
         in_use = (each for each in self.every_window if not (each.closed or each.is_unused))
         return [each for each in in_use if each.is_the_apps and each.matches(pattern)]
 
@@ -74,18 +81,18 @@ class Browser:
         return [each for each in self.windows() if each.is_guest and each.session]
 
     def list_processes(self) -> Reply:
-        """Also fills in `processes`."""
+        """Ask Chromium for its list of processes. The answer is also stored in `processes`."""
         return self.connection.call("SystemInfo.getProcessInfo", then=self._note_processes)
 
     def refresh_titles(self) -> Reply:
-        """No event tells of a change of title alone."""
+        """Ask for the windows' current titles, because Chromium sends no event when only a title changes."""
         return self.connection.call("Target.getTargets", then=self._note_targets)
 
     def pids(self, kind: str) -> list[int]:
         return [each["id"] for each in self.processes if each["type"].lower() == kind]
 
     def listen(self, method: str, listener: Callable[[Json], None]) -> None:
-        """In place of any earlier listener to that event."""
+        """Call `listener` for each DevTools event named `method`, replacing any earlier listener for that event."""
         self._listeners[method] = listener
 
     def _note_processes(self, result: Json) -> None:
@@ -98,9 +105,10 @@ class Browser:
         self.connection.call("Target.getTargets", {"filter": [{"type": "tab"}]}, then=self._reveal_dead_pages)
 
     def _reveal_dead_pages(self, result: Json) -> None:
-        """Make Electron list the pages whose renderer died before we came.
+        """Make Electron list the pages whose renderer died before we connected.
 
-        It lists only their tabs, with no URL. Asking such a tab for what it holds makes the page a target again.
+        Electron lists only the tabs of such pages, with no URL. Attaching to the tab makes the page a DevTools target
+        again.
         """
         tabs = [each["targetId"] for each in result["targetInfos"] if each["type"] == "tab" and not each["url"]]
         if not tabs:

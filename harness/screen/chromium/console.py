@@ -1,4 +1,4 @@
-"""What a page has logged, in words."""
+"""Collects the errors that a page logs, and formats exceptions and console values as text."""
 
 import json
 import re
@@ -12,12 +12,13 @@ SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")
 _FORMAT = re.compile(r"%[sdifoOc%]")
 _FAILED_PRELOAD = re.compile(r"Unable to load preload script: (.+)")
 _HTTP_STATUS = re.compile(r"the server responded with a status of (\d+)")
+# The numbers below are our own choices. No standard or other program fixes them.
 _MOST_OF_A_KIND = 10
 _MOST_COUNTED = 10_000
 
 
 class PageErrorLog:
-    """The first few of each kind in one document, since later ones tend to follow from those."""
+    """The errors of one document. Only the first few of each kind are kept, since they often cause the rest."""
 
     def __init__(self, history: deque[tuple[float, str]] | None = None) -> None:
         self.exceptions: tuple[str, ...] = ()
@@ -25,13 +26,13 @@ class PageErrorLog:
         self.failed_loads: tuple[tuple[str, str], ...] = ()
         """Each one's words and URL."""
         self.unloaded: deque[str] = deque(maxlen=_MOST_COUNTED)
-        """The URLs that did not load, beyond the first few too. Another thread appends, so copy it to go through it."""
+        """The URL of every resource that failed to load. Another thread appends to it, so copy it before iterating."""
         self.statuses: dict[str, int] = {}
         """The HTTP status of each of `failed_loads` that has one, by URL."""
         self.failed_preloads: tuple[str, ...] = ()
         """The paths of Electron's preload scripts that were missing or threw."""
         self.history = history or deque(maxlen=_MOST_COUNTED)
-        """When each exception and failed load was heard of, in earlier documents too."""
+        """The time and text of each exception and failed load, including those of the window's earlier documents."""
 
     def note_exception(self, text: str) -> None:
         self.history.append((time.monotonic(), text := clip(text, 1500)))
@@ -50,18 +51,19 @@ class PageErrorLog:
         text = clip(f"{entry['text']} ({url})" if url else entry["text"], 500) + _top_of(entry.get("stackTrace"))
         self.history.append((time.monotonic(), text))
         loads = dict.fromkeys([*self.failed_loads, (text, url)])
-        # Scripts are a kind of their own, or missing icons would crowd out the load that matters.
+        # Scripts have a limit of their own, so that many missing icons cannot push a missing script off the list.
         scripts = [each for each in loads if SCRIPT_URL.search(each[1])]
         others = [each for each in loads if each not in scripts]
         self.failed_loads = (*scripts[:_MOST_OF_A_KIND], *others[:_MOST_OF_A_KIND])
         if (status := _HTTP_STATUS.search(entry["text"])) and (text, url) in self.failed_loads:
             self.statuses = self.statuses | {url.partition("#")[0]: int(status[1])}
-        # What a running script was refused, such as a WebSocket, is logged under the URL of that script.
+        # A failed WebSocket is logged under the URL of the script that opened it, although that script did load.
         if all(frame["url"] != url for frame in entry.get("stackTrace", {}).get("callFrames", ())):
             self.unloaded.append(url)
 
 
 def _top_of(stack: Json | None) -> str:
+    """Return a stack trace line for the first frame that has a URL, or an empty string if no frame has one."""
     top = next((each for each in (stack or {}).get("callFrames", ()) if each["url"]), None)
     return f"\n    at {clip(top['url'], 300)}:{top['lineNumber'] + 1}:{top['columnNumber'] + 1}" if top else ""
 
@@ -72,12 +74,12 @@ def describe_exception(details: Json) -> str:
     text = text if thrown.partition("\n")[0] in text else f"{text} {thrown}"
     if "\n    at " in text:
         return text
-    # A syntax error has no stack, nor has a thrown string.
+    # A syntax error or a thrown string has no stack trace of its own, so add the position that DevTools gives.
     return text + _top_of(details.get("stackTrace") or {"callFrames": [{"url": "", **details}]})
 
 
 def describe_value(value: Json) -> str:
-    """Much as a console shows it."""
+    """Return a DevTools `RemoteObject` as text, much as the browser's console would show it."""
     if "value" in value:
         plain = value["value"]
         return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
@@ -90,6 +92,7 @@ def describe_value(value: Json) -> str:
 
 
 def console_line(arguments: list[Json]) -> str:
+    """Return the text that `console.log` prints for these arguments, with placeholders such as `%s` filled in."""
     words = list(map(describe_value, arguments))
     if len(words) < 2 or arguments[0]["type"] != "string":
         return " ".join(words)

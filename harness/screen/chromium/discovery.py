@@ -26,6 +26,8 @@ _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 @dataclass(frozen=True)
 class Candidate:
+    """A running Chromium main process that listens on a debugging port."""
+
     pid: int
     name: str
     endpoint: Endpoint
@@ -36,11 +38,13 @@ class Candidate:
 
 
 def own_processes() -> list[int]:
+    """Return the pids of all processes that belong to the current user."""
     owners = {each.pid: each.info["username"] for each in psutil.process_iter(["username"])}
     return [pid for pid, owner in owners.items() if owner == owners[os.getpid()]]
 
 
 def family(pid: int) -> list[int]:
+    """Return the pid and the pids of all its descendants, or an empty list if the process is gone."""
     try:
         return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
     except psutil.Error:
@@ -52,10 +56,10 @@ def is_gone(pid: int) -> bool:
 
 
 def candidates(pids: Iterable[int], port: int | None = None) -> list[Candidate]:
-    """The main processes among these that listen on a debugging port, or on that one."""
+    """Return the Chromium main processes among `pids` that listen on a debugging port, or on `port` if given."""
     among = set(pids)
     helpers = {pid: table.parent_of(pid) for pid in among if table.is_chromium_helper(pid)}
-    # Under the setuid sandbox a wrapper stands in between, and shows the helper's arguments too.
+    # The setuid sandbox puts a wrapper between the main process and a helper. The wrapper looks like a helper too.
     mains = {parent for parent in helpers.values() if parent and parent in among and parent not in helpers}
     found = []
     for main in sorted(each for each in mains if not port or table.listening_addresses(each, port)):
@@ -70,7 +74,11 @@ def candidates(pids: Iterable[int], port: int | None = None) -> list[Candidate]:
 
 
 def _debugging_endpoint(main: psutil.Process) -> Endpoint | None:
-    """An app may have other listeners, so the port must be one that it names as well as holds."""
+    """Return the address of the process's debugging port, if it has one.
+
+    An app may listen on other ports too. So a port counts only if the app's switches, environment or profile also name
+    it.
+    """
     listening = {
         each.laddr.port: each.laddr.ip
         for each in main.net_connections("tcp")

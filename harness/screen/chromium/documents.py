@@ -1,4 +1,4 @@
-"""The documents of a window: its own and its frames', whichever renderer each is in, and where each is on screen."""
+"""Finds the documents in a window and its frames, the renderer of each, and the position of each in the window."""
 
 import json
 import os
@@ -12,7 +12,9 @@ from harness.screen.chromium.window import Window
 from harness.screen.diagnose.observations import Box
 
 WORLD = "crash-harness"
+"""The name of our isolated world, which is a JavaScript context that shares the DOM but not the page's variables."""
 DEEPEST = 5
+"""Frames that are nested more deeply than this are not examined. The value is our own choice."""
 _EVERYWHERE = (0, 0, 1e9, 1e9)
 
 
@@ -23,26 +25,28 @@ def _source(name: str) -> str:
 
 
 def script(name: str, **arguments: object) -> str:
-    """One of the scripts in this folder, as an expression. Its arguments stay data."""
+    """Return a JavaScript expression that runs `dom.js` and then the named script. Arguments are passed as JSON."""
     return f"(({{{', '.join(arguments)}}}) => {{\n{_source('dom.js')}\n{_source(name)}\n}})({json.dumps(arguments)})"
 
 
 @dataclass(frozen=True)
 class FrameDocument:
+    """The document of a window or of a frame, and its position in the window."""
+
     target: Window
-    """What answers for it."""
+    """The DevTools target that receives the commands for this document."""
     frame: str
     origin: tuple[float, float] = (0, 0)
     scale: float = 1
     clip: Box = _EVERYWHERE
-    """The part of the window in which it can be seen."""
+    """The part of the window in which this document can be seen."""
     why_unseen: str | None = None
-    """What hides the element that holds it."""
+    """The reason why the frame element that holds this document cannot be seen, or None if it can."""
     address: str = ""
-    """What the window, or the element that holds the document, was told to load."""
+    """The URL that the window or the frame element was told to load."""
     depth: int = 0
     owner: str = ""
-    """An expression for the element that holds it, in the outer document's world."""
+    """A JavaScript expression for the frame element, valid in the isolated world of the outer document."""
 
     @classmethod
     def of(cls, window: Window) -> "FrameDocument":
@@ -52,15 +56,16 @@ class FrameDocument:
         return self.origin[0] + x * self.scale, self.origin[1] + y * self.scale
 
     def place(self, box: Sequence[float]) -> Box:
-        """From its own coordinates to the window's."""
+        """Convert a box from this document's coordinates to the window's, and clip it to the visible area."""
         (left, top), (right, bottom), clip = self.point(*box[:2]), self.point(*box[2:]), self.clip
         return max(left, clip[0]), max(top, clip[1]), min(right, clip[2]), min(bottom, clip[3])
 
     def enter(self) -> Reply:
-        """Makes a world that the page's scripts cannot touch."""
+        """Create an isolated JavaScript world in this document. The page's own scripts cannot interfere with it."""
         return self.target.call("Page.createIsolatedWorld", frameId=self.frame, worldName=WORLD)
 
     def run(self, world: int, expression: str) -> Questions[Json]:
+        """Evaluate the expression in the isolated world, and return its value."""
         found = yield from answer(self.target.evaluate(expression, contextId=world))
         if not (value := found["result"].get("value")):
             raise CallRefused(found.get("exceptionDetails", {}).get("exception", {}).get("description", "no document"))
@@ -68,6 +73,7 @@ class FrameDocument:
         return result
 
     def handle(self, world: int, expression: str) -> Questions[str]:
+        """Evaluate the expression in the isolated world, and return the DevTools ID of the resulting object."""
         reply = self.target.evaluate(expression, contextId=world, returnByValue=False, objectGroup=WORLD)
         found: str | None = (yield from answer(reply))["result"].get("objectId")
         if not found:
@@ -75,7 +81,9 @@ class FrameDocument:
         return found
 
     def inner(self, world: int, frames: list[Json]) -> Questions[list["FrameDocument"]]:
-        """The documents in the frames that `describeFrames` has just listed in that world."""
+        """Return the documents of the `frames` that `describeFrames` in `dom.js` has just listed in this isolated
+        world.
+        """
         documents = []
         for index, each in enumerate(frames if self.depth < DEEPEST else ()):
             if each["isWebview"]:
@@ -105,7 +113,7 @@ class FrameDocument:
         return documents
 
     def _guest_in(self, webview: Json) -> Questions[Window | None]:
-        """Find the page that a <webview> shows: by its address, and among several at one address by its width."""
+        """Find the page that a <webview> shows, by its URL. If several pages have that URL, their width decides."""
         guests = [each for each in self.target.list_guests() if each is not self.target]
         guests = [each for each in guests if each.url == webview["address"]] or guests[: len(guests) == 1]
         for guest in guests[:-1]:

@@ -1,4 +1,5 @@
-// What the scripts beside this one share: where an element is, and whether a person could see it. It only reads.
+// Helpers for the other scripts in this folder. They find where an element is and whether a user could see it.
+// Nothing here changes the page.
 const { width, height } = window === top ? visualViewport : { width: innerWidth, height: innerHeight };
 const FRAMES = "iframe, frame";
 const FIELDS = "input:not([type=hidden]), textarea, select";
@@ -22,7 +23,7 @@ function lineage(element) {
   return line;
 }
 
-// As it is rendered: a shadow root stands in for the children, and a slot for what is assigned to it.
+// Returns the children as they are rendered: those of the shadow root, or the nodes that are assigned to a slot.
 function childNodes(node) {
   const assigned = node.localName === "slot" ? node.assignedNodes() : [];
   return assigned.length ? assigned : (node.shadowRoot ?? node).childNodes;
@@ -44,13 +45,13 @@ function isSelector(selector) {
   }
 }
 
-// Red, green, blue and alpha. Other colour spaces give only their alpha.
+// Parses a CSS colour into [[red, green, blue], alpha]. For a colour space other than RGB, the first item is null.
 function channels(colour) {
   const alpha = Number(/(?:rgba\(.*,|\/) ([\d.]+)\)$/.exec(colour)?.[1] ?? 1);
   return [colour.startsWith("rgb") ? colour.match(/[\d.]+/g).slice(0, 3).map(Math.round) : null, alpha];
 }
 
-// 2 if it surely hides what is behind it; 1 if it may, as a picture does; else 0.
+// Returns 2 if the element certainly hides what is behind it, 1 if it may do so, as an image may, and otherwise 0.
 function opacity(element) {
   const { backgroundColor, backgroundImage, visibility } = style(element);
   const strength = lineage(element).reduce((product, each) => product * style(each).opacity, 1);
@@ -73,7 +74,7 @@ function hidingStyle(element) {
   return isSkipped ? `${name(element)} is not rendered` : null;
 }
 
-// What is left of a box inside the viewport and the ancestors that cut it.
+// Returns the part of the box that the viewport and the element's ancestors do not clip, or null if nothing is left.
 function inView(element, box) {
   let edges = meet(box, VIEW);
   let position = "static";
@@ -88,7 +89,8 @@ function inView(element, box) {
   return edges[2] - edges[0] > 1 && edges[3] - edges[1] > 1 ? edges : null;
 }
 
-// Hit testing passes through pointer-events: none, so such an overlay is known by its size and its place in the stack.
+// A "veil" is an overlay that may hide content. veils() finds the large ones that have pointer-events: none,
+// because hit testing does not report those.
 let knownVeils;
 function veils() {
   const near = [document.documentElement];
@@ -102,14 +104,14 @@ function veils() {
   }));
 }
 
-// The element on top of that point of this one, and whether it surely hides it.
+// Returns the name of the element that covers this element at the point, and whether the cover is certainly opaque.
 function coverAt(element, x, y) {
   const own = lineage(element);
   const stack = element.getRootNode().elementsFromPoint(x, y);
   const depth = stack.findIndex((each) => own.includes(each));
   const above = stack.slice(0, Math.max(depth, 0)).filter((each) => !lineage(each).includes(element));
   const solid = above.find((each) => opacity(each) === 2);
-  // Where hit testing misses the element, what is listed before its ancestor may yet be beneath it.
+  // If hit testing skips this element, an element that is listed above its ancestor may still lie beneath it.
   const isSure = stack[depth] === element || style(element).pointerEvents !== "none";
   const cover = solid ?? above.find(opacity) ?? veils().find((each) => !own.includes(each));
   return cover && { name: name(cover), sure: Boolean(solid) && isSure };
@@ -122,7 +124,7 @@ function coverOf(element, [left, top, right, bottom]) {
   return middle && (!isLarge || [0.1, 0.9].every((x) => at(x, 0.1) && at(x, 0.9))) ? middle : null;
 }
 
-// Where it may be seen, or why not. The pixels have the last word.
+// Returns the box in which the element should be visible, or the reason why it is not. The screenshot confirms it later.
 function locate(element, box) {
   const hidden = hidingStyle(element);
   if (hidden) return { why: `is hidden: ${hidden}`, hidden };
@@ -133,7 +135,7 @@ function locate(element, box) {
   return { box: edges, veil: cover?.name, colour: channels(style(element).color)[0] };
 }
 
-// The frames' elements are left in `owners`, for the caller to learn which frame each holds.
+// Returns the position and URL of each frame element. The elements are stored in `owners` for later DevTools calls.
 function describeFrames(elements) {
   globalThis.owners = elements;
   return elements.map((element) => {
@@ -163,9 +165,9 @@ function fieldText(element) {
   return element.value ? (element.type === "password" ? "" : element.value) : element.placeholder;
 }
 
-// Each place where these words are read, as its parts: one for each element that it runs through.
+// Yields each occurrence of the text as a list of parts, with one part for each element that the occurrence spans.
 function* placesOfText(text, scope = document.documentElement, withHidden = false) {
-  const JOINT = "\u0001"; // between two nodes, where there may or may not be a gap
+  const JOINT = "\u0001"; // This marks the boundary between two nodes, which may or may not be rendered as a space.
   const runs = [];
   let stream = "";
   const add = (element, words, node) => {

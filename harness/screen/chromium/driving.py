@@ -1,4 +1,4 @@
-"""Asking things of one window, and waiting for each answer."""
+"""Sends commands to one window on behalf of steps and checks, and waits for each answer."""
 
 import json
 import re
@@ -23,16 +23,20 @@ from harness.wording import clip
 T = TypeVar("T")
 _PAGE_CHANGED = re.compile("context|navigated|closed", re.IGNORECASE)
 _RETRY_INTERVAL = 0.05
+"""The number of seconds between two attempts. The value is our own choice."""
 
 
 @dataclass
 class Driver:
+    """Acts on one window until `deadline` on the monotonic clock. It calls `pause` whenever it has to wait."""
+
     browser: Browser
     window: Window
     deadline: float
     pause: Callable[[float], None]
 
     def wait_for(self, condition: Callable[[], object], complaint: str) -> None:
+        """Wait until the condition holds. At the deadline, or if the connection is lost, raise with `complaint`."""
         while not condition():
             if self.browser.connection.lost:
                 raise Unknown(f"{complaint}: {self.browser.connection.lost}", final=False)
@@ -41,6 +45,7 @@ class Driver:
             self.pause(self.deadline)
 
     def result(self, reply: Reply) -> Json:
+        """Wait for the reply and return its result, or raise a problem that says why the window did not answer."""
         window = self.window
         self.wait_for(
             lambda: (reply.done and not self.browser.connection.lost) or reply.ok or self._is_out_of_reach(),
@@ -63,7 +68,7 @@ class Driver:
         return self.result(self.window.call(method, **params))
 
     def await_document(self) -> None:
-        """Until the page's markup is parsed and its scripts have run, so that what follows does not race them."""
+        """Wait until the page's HTML is parsed and its scripts have run, so that the next action cannot race them."""
         parsed = "document.readyState !== 'loading' || new Promise(done => addEventListener('DOMContentLoaded', done))"
         while True:
             try:
@@ -75,7 +80,7 @@ class Driver:
             self.pause(self.deadline)
 
     def await_paint(self) -> None:
-        """Chromium silently drops input to a page until its first frame is on screen."""
+        """Wait for the page's first frame, because Chromium silently drops input that arrives before it."""
         window = self.window
         while window.painted != (generation := window.generation):
             self.await_document()
@@ -96,8 +101,11 @@ class Driver:
             raise Unknown(f"the dialog could not be answered: {reply.error}")
 
     def evaluate(self, script: str, values: Json) -> Json:
-        """The script's last value, by reference. It sees `vars`, and may use `await` at its top."""
-        # A block, so that neither `vars` nor the script's own `const`s stay behind in the page.
+        """Run the script in the page, and return a DevTools reference to its last value.
+
+        The script can read `values` as the variable `vars`, and may use `await` at its top level.
+        """
+        # The script runs in a block, so that neither `vars` nor its own constants stay behind in the page.
         source = f"{{ const vars = JSON.parse({json.dumps(json.dumps(values))}); {{\n{script}\n}} }}"
         options = {"objectGroup": "crash-harness", "userGesture": True}
         self.window.call("Runtime.releaseObjectGroup", objectGroup="crash-harness")
@@ -107,14 +115,14 @@ class Driver:
         return found
 
     def value_of(self, found: Json) -> object:
-        """As JSON would have it."""
+        """Return the value behind a DevTools reference, converted as `JSON.stringify` converts it."""
         if "objectId" not in found:
             return found.get("value", found.get("unserializableValue"))
         text = self._unless_thrown(self._apply(found, "function () { return JSON.stringify(this) }")).get("value")
         return json.loads(text) if text else None
 
     def is_empty_collection(self, found: Json) -> bool:
-        """JavaScript calls it truthy, though a query that gave it has found nothing."""
+        """Return whether the reference is to an empty array or other collection, which is truthy in JavaScript."""
         if "objectId" not in found or found.get("subtype") == "node" or found["type"] != "object":
             return False
         test = "function () { return Symbol.iterator in this && (this.length ?? this.size) === 0 }"
@@ -132,15 +140,21 @@ class Driver:
         return found
 
     def finish(self, questions: Questions[T]) -> T | None:
-        """None if the page changed meanwhile."""
+        """Run a sequence of DevTools calls to its end, and return its result.
+
+        Return None if the page changed meanwhile.
+        """
         task = Task(questions)
         self.wait_for(lambda: task.advance() or self._is_out_of_reach(), f"the window {self.window} did not answer")
         if not task.done:
-            self.result(Reply())  # raises, with the reason
+            self.result(Reply())  # This raises a problem that says why the window cannot answer.
         return task.value
 
     def catch_up(self) -> None:
-        """A renderer's answer comes after all that it has logged."""
+        """Wait until everything that the page and its frames have logged so far has arrived.
+
+        A renderer sends its messages in order, so its answer to a new call comes after its earlier log entries.
+        """
         for each in self.window.with_frames():
             if each is self.window or not (each.closed or each.crashed):
                 reply = each.evaluate("0")
@@ -149,13 +163,13 @@ class Driver:
                     self.result(reply)
 
     def rest(self) -> None:
-        """Between two tries. Each answer ends a pause, so it takes several."""
+        """Wait before the next attempt. This takes a loop, because any message from the app ends one pause early."""
         until = min(time.monotonic() + _RETRY_INTERVAL, self.deadline)
         while time.monotonic() < until:
             self.pause(until)
 
     def look(self, wanted: ScreenCriteria) -> Look:
-        """A complete one."""
+        """Inspect the window and return the completed inspection. Start again if the page changes meanwhile."""
         while True:
             self.await_document()
             look = Look(self.window, wanted)
@@ -182,10 +196,13 @@ class Driver:
             for reply in replies:
                 self.result(reply)
         except PageInterrupted:
-            return  # by what the input itself set off
+            return  # The input itself made the page navigate, close or open a dialog.
 
     def heap_size(self) -> int:
-        """After a forced collection, and without what only our own attachment keeps alive."""
+        """Return the bytes in the page's heap and array buffers, after a forced garbage collection.
+
+        Objects that only our DevTools session keeps alive are released first.
+        """
         for group in ("console", "crash-harness", "webgl"):
             self.window.call("Runtime.releaseObjectGroup", objectGroup=group)
         self.call("HeapProfiler.collectGarbage")
@@ -202,8 +219,8 @@ class Driver:
         return int(self._unless_thrown(total)["value"])
 
     def renderer_pid(self) -> int:
-        """Only a trace's first event ties a page to its process."""
-        if self.window.pid:  # remembered, since a renderer that is frozen cannot be asked again
+        """Return the pid of the window's renderer. Chromium reveals it only in the first event of a trace."""
+        if self.window.pid:  # The pid is cached, because a frozen renderer cannot be asked again.
             return self.window.pid
         events: list[Json] = []
         ended: list[Json] = []
@@ -220,7 +237,7 @@ class Driver:
         raise Unknown(f"Chromium did not say which renderer draws the window {self.window}")
 
     def prepare_for_crash(self) -> bool:
-        """Let our screenshots finish and allow no more. Return whether the renderer answers.
+        """Wait for our pending screenshot and forbid new ones. Return whether the renderer answers.
 
         If a renderer dies in the middle of a screenshot, Chromium's main process may crash with it.
         """

@@ -1,4 +1,4 @@
-"""Finds the minidumps that a running app has left, and leaves those of other apps alone."""
+"""Finds the minidumps that a running app has written, and ignores those of other apps."""
 
 import re
 from contextlib import suppress
@@ -13,17 +13,18 @@ from harness.screen.chromium.minidump import Dump, Unreadable, read_dump
 
 _DATABASE = re.compile(r" --database=(.+?)(?= --|$)")
 _HANDLER_STARTS_WITHIN = 10.0
+"""A Crashpad handler must start within this many seconds of the app to count as the app's. We chose the value."""
 
 
 class FoundDump(NamedTuple):
     path: Path
     dump: Dump
     written: float
-    """By `time.time`."""
+    """The time when the dump was written, in seconds since the Unix epoch."""
 
 
 class Dumps:
-    """Make it while the app lives: only its processes tell where it keeps them."""
+    """Searches an app's dump folders. Create it while the app runs, because only its processes reveal the folders."""
 
     def __init__(self, main_pid: int) -> None:
         self._profiles = table.chromium_profiles(family(main_pid))
@@ -32,7 +33,7 @@ class Dumps:
         with suppress(psutil.Error):
             main = psutil.Process(main_pid)
             self._started, origin = main.create_time(), (main.username(), main.cwd())
-            # The handler detaches itself, so it is known by when, where and as whom it started.
+            # Crashpad's handler is not a child of the app. Recognise it by its start time, user and working folder.
             for each in psutil.process_iter():
                 with suppress(psutil.Error):
                     is_near = 0 <= each.create_time() - self._started < _HANDLER_STARTS_WITHIN
@@ -41,10 +42,11 @@ class Dumps:
 
     @property
     def are_written(self) -> bool:
+        """Return whether the app has a dump folder, which shows that its crash reporter is on."""
         return any(folder.is_dir() for folder in self._folders)
 
     def newest(self, pids: set[int] | None = None) -> FoundDump | None:
-        """Of one of these processes; without them, of any with this app's profile since it started."""
+        """Return the newest dump of one of `pids`. Without `pids`, consider every dump made with the app's profile."""
         found = []
         for path in (path for folder in self._folders for path in folder.rglob("*.dmp") if path.parent.name != "new"):
             with suppress(OSError, Unreadable):
@@ -55,5 +57,5 @@ class Dumps:
         return max(found, key=lambda each: each.written, default=None)
 
     def _is_the_apps(self, path: Path, dump: Dump) -> bool:
-        # A dump keeps only the beginning of a long switch.
+        # A dump truncates long command-line switches, so it may hold only the start of the profile's path.
         return any(path.is_relative_to(each) or each.startswith(dump.profile or "\0") for each in self._profiles)

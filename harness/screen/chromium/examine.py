@@ -1,4 +1,4 @@
-"""Observes all the windows of an app at once, until the cause is settled or time is up."""
+"""Observes all the windows of a Chromium app at once, until the diagnosis is final or time is up."""
 
 import math
 import time
@@ -19,17 +19,22 @@ from harness.screen.diagnose.diagnosis import Diagnosis, diagnose, is_helper, ju
 from harness.screen.diagnose.observations import AppSeen, WindowSeen
 from harness.screen.diagnose.pixels import Picture, lost_part
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _WORRY = 0.3
+"""Once a window has been silent for this many seconds, the states of the app's processes are sampled."""
 _STACK_LIMIT = 1.0
+"""The longest wait, in seconds, for the stack of a hung page."""
 _SOURCES_LIMIT = 1.0
+"""The longest wait, in seconds, for source maps."""
 YOUTH = 2.0
-"""A document that is going to reload or fall over mostly does so at this age or before."""
+"""A document is watched until it is this many seconds old, because most reloads and failures come early."""
 
 
 class Examination:
-    """`crashes_since`: a crash after that moment counts even if the app has reloaded the window by now.
+    """Gathers facts about an app's pages and has them diagnosed. Call `run`, or call `step` repeatedly.
 
-    A document that was reloaded is watched through its `YOUTH`; if `wary`, any document is.
+    A renderer crash after the time `crashes_since` counts even if the app has since reloaded the window. A reloaded
+    document is not called healthy until it is `YOUTH` seconds old. With `wary`, that holds for every document.
     """
 
     def __init__(
@@ -48,9 +53,9 @@ class Examination:
         self._compared: tuple[tuple[bytes | None, ...], str | None] = ((), None)
         self._browser, self._wanted, self._launched = browser, wanted, launched
         self.is_settled = False
-        """Waiting longer is pointless."""
+        """Whether the latest diagnosis is final, so that there is no reason to wait longer."""
         self.is_chromium = launched
-        """The port is known to be a debugging port, so silence on it is the app's."""
+        """Whether the port is known to be a debugging port. If so, silence on it means that the app hangs."""
         self._crashes_since = crashes_since
         self._looks: dict[str, Looks] = {}
         self._vitals: Vitals | None = None
@@ -59,15 +64,23 @@ class Examination:
         self._screen = ScreenComparison(browser)
 
     def run(self, deadline: float, pause: Callable[[float], None]) -> Diagnosis:
+        """Repeat `step` until the diagnosis is final, the connection is lost or the deadline passes.
+
+        Return the diagnosis.
+        """
         while True:
-            was_lost = self._browser.connection.lost  # a loss during the step is not in its diagnosis
+            was_lost = self._browser.connection.lost  # A loss during the step needs one more step to be seen.
             diagnosis = self.step()
             if self.is_settled or was_lost or time.monotonic() >= deadline:
                 return self.with_stack(diagnosis, pause)
             pause(deadline)
 
     def with_stack(self, diagnosis: Diagnosis, pause: Callable[[float], None]) -> Diagnosis:
-        """Only after the verdict: while it is paused, a hung page answers all that it has been asked."""
+        """Return the diagnosis with the JavaScript stack of the busy renderer added, if a renderer is busy.
+
+        Call this only after the verdict. Taking the stack pauses the page, and a paused page answers calls as if it
+        were not hung.
+        """
         if diagnosis.cause != "renderer-busy" or not self._browser.resident:
             return diagnosis
         seen = list(diagnosis.seen.windows)
@@ -91,11 +104,15 @@ class Examination:
         return Sources.of(looks.window, self._wanted.source_maps)
 
     def _own_reloads(self, window: Window) -> int:
-        """A person or a step may have reloaded it again and again. A loop goes on while it is watched."""
+        """Return the window's number of consecutive reloads, or 0 unless they continue during this examination.
+
+        Reloads that have stopped may have been made by a person or by a step, so they are no evidence of a loop.
+        """
         births, reloads = window.births_since(self._began), window.reloads
         return reloads if births > 1 or (births and (self._wary or reloads > 2 * FEWEST_RELOADS)) else 0
 
     def _in_source_terms(self, looks: Looks) -> WindowSeen:
+        """Return the facts about the window, with the positions in its errors translated through source maps."""
         seen = replace(looks.seen(), reloads=self._own_reloads(looks.window))
         if not any(each.errors or each.stack for each in seen.with_frames()):
             return seen
@@ -104,15 +121,18 @@ class Examination:
         return self._sources_of(looks).translate(seen)
 
     def step(self) -> Diagnosis:
-        """The cause as things stand."""
-        # Titles, processes and how a renderer ended are all in by the main process's next answer.
+        """Gather the answers that have arrived, without waiting.
+
+        Return the current diagnosis, and update `is_settled`.
+        """
+        # After a crash, wait for the main process's next answer. By then we know how the renderer ended.
         latest_crash = self._latest_crash()
         is_current = bool(self._vitals and self._vitals.is_newer_than(latest_crash))
         diagnosis = diagnose(self._observe())
-        is_current &= latest_crash == self._latest_crash()  # else one came while we observed
+        is_current &= latest_crash == self._latest_crash()  # Otherwise a renderer crashed during this step.
         compared = self._screen.add_to(diagnosis)
         is_current &= not self._screen.is_pending or diagnosis.cause == "renderer-crashed"
-        is_current |= bool(compared and compared.cause == "error-dialog")  # A dialog keeps it from answering.
+        is_current |= bool(compared and compared.cause == "error-dialog")  # A dialog blocks the main process.
         self.is_settled = is_current and compared is not None and self._is_final(compared)
         return compared or diagnosis
 
@@ -120,9 +140,10 @@ class Examination:
         return max((each.crashed_at for each in self._browser.windows()), default=0)
 
     def _is_final(self, diagnosis: Diagnosis) -> bool:
+        """Return whether waiting longer could not change the diagnosis or add evidence to it."""
         if diagnosis.cause == "renderer-crashed":
             return True
-        if diagnosis.cause == "error-dialog" and diagnosis.seen.desktop:  # By then it has painted, for the screenshot.
+        if diagnosis.cause == "error-dialog" and diagnosis.seen.desktop:  # Give the dialog time to paint.
             return diagnosis.seen.desktop.watched_for >= SHORTEST_HANG
         if not self._has_sources and time.monotonic() < self._sources_due:
             return False
@@ -130,14 +151,14 @@ class Examination:
         waiting = [each for each in seen if each.is_waiting]
         if any(seen[e].visible is not False and not is_helper(seen[e], diagnosis.seen) for e in waiting):
             return False
-        if diagnosis.cause == "healthy":  # a window that was hidden last time may be in front by now
+        if diagnosis.cause == "healthy":  # A window that was hidden earlier may be in front by now.
             in_view = [each for each in seen if not seen[each].why_unseen]
             return not any((each.is_young and each.is_waiting) or self._is_on_trial(each) for each in in_view)
         is_error_page = diagnosis.cause == "load-failed" and bool(diagnosis.window and diagnosis.window.unreachable)
         return is_error_page or diagnosis.cause == "debugger-paused"
 
     def _is_on_trial(self, looks: Looks) -> bool:
-        """Its latest look was at a document too young to be trusted."""
+        """Return whether the window must be inspected again, because its document was too new or is still reloading."""
         window = looks.window
         if window.visible is False or window.born is None or not (self._wary or window.was_reloaded):
             return False
@@ -185,9 +206,10 @@ class Examination:
         return app
 
     def _wake_covered(self, seen: tuple[WindowSeen, ...]) -> tuple[WindowSeen, ...]:
-        """Make the covered pages paint, and return the pages with those counted as visible.
+        """Make the covered pages paint, and return all pages with those marked as visible.
 
-        A long watch of an app that we did not start leaves them alone, since waking changes how their timers run.
+        A long watch of an app that we did not start leaves the pages alone, because waking a page changes how its
+        timers run.
         """
         browser = self._browser
         if browser.resident and not self._launched:
@@ -202,7 +224,11 @@ class Examination:
         return tuple(pages)
 
     def _compare(self, seen: tuple[WindowSeen, ...]) -> str | None:
-        """Each healthy screenshot with the windows at its path, or with all if none is there. Ports change."""
+        """Compare the windows with the healthy screenshots in `like`, and describe a part that has gone blank, if any.
+
+        A screenshot is compared with the windows that have the same URL path, since ports change between runs. If no
+        window has that path, it is compared with all windows.
+        """
         screenshots = tuple(each.screenshot for each in seen)
         if self._wanted.like and screenshots != self._compared[0]:
             shown, lost = [(urlsplit(each.url).path, each.screenshot) for each in seen if each.screenshot], None
@@ -214,7 +240,10 @@ class Examination:
         return self._compared[1]
 
     def _count_gpu_crashes(self) -> int | None:
-        """Asked only after a screenshot has come: a GPU process that is stuck would never answer."""
+        """Return how often the GPU process has crashed, or None until Chromium has answered.
+
+        Call this only after a screenshot has arrived, because a GPU process that is stuck would never answer.
+        """
         self._gpu = self._gpu or self._browser.connection.call("SystemInfo.getInfo")
         count: int | None = self._gpu.result.get("gpu", {}).get("auxAttributes", {}).get("processCrashCount")
         return count

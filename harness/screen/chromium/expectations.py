@@ -1,4 +1,4 @@
-"""What the user asks of the screen, beyond that it shows an app."""
+"""The user's requirements for the screen, in addition to the basic one that it is not blank."""
 
 import re
 from typing import NamedTuple
@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 class ScreenCriteria(NamedTuple):
     window: re.Pattern[str] | None = None
+    """Only the windows whose URL or title matches this pattern are judged."""
     shows: str | None = None
+    """A CSS selector for an element that must be on screen."""
     text: str | None = None
     within: str | None = None
-    """Text that the element in `shows` must show."""
+    """Text that the element selected by `shows` must display."""
     most: int = 20
-    """How many places to look at, for each."""
+    """The search for `shows` or `text` stops once it has found more than this many visible matches."""
     strict: bool = False
     allowed: tuple[str, ...] = ()
+    """Regular expressions for the warnings that are ignored."""
     like: tuple[tuple[str, bytes], ...] = ()
-    """The URL and screenshot of each window, when it was healthy."""
+    """The URL and PNG screenshot of each window at a time when the app was healthy, for comparison."""
     source_maps: str | None = None
+    """A folder of source maps that the built scripts do not link to."""

@@ -1,4 +1,4 @@
-"""The mouse and the keyboard, on elements in any frame of a window."""
+"""Sends mouse and keyboard input to elements in any frame of a window."""
 
 import re
 import time
@@ -16,7 +16,9 @@ from harness.screen.chromium.protocol import Json, PageInterrupted
 from harness.screen.chromium.tasks import CallRefused, Questions, answer
 
 _BUTTONS = {"left": 1, "right": 2, "middle": 4}
+"""The bit for each mouse button, as in the DOM's `MouseEvent.buttons`."""
 _DRAG_STEPS = 8
+"""A drag moves the mouse in this many steps, as a hand would. The value is our own choice."""
 _MOUSE = "Input.dispatchMouseEvent"
 
 
@@ -31,7 +33,7 @@ class _LocatedElement(NamedTuple):
 
 
 def _search(document: FrameDocument, expression: str) -> Questions[_LocatedElement]:
-    """The document itself comes before its frames."""
+    """Run the search script in the document. If the element is not there, search the document's frames."""
     world = (yield from answer(document.enter()))["executionContextId"]
     found = _LocatedElement(document, world, facts := (yield from document.run(world, expression)))
     if document.why_unseen and not facts.get("why"):
@@ -54,10 +56,12 @@ def _mouse(kind: str, point: Point, **more: object) -> Json:
 
 @dataclass
 class Hands:
+    """The mouse and keyboard of one window."""
+
     driver: Driver
 
     def _reach(self, aim: Aim, mode: str) -> _LocatedElement:
-        """Wait until a user could reach that element."""
+        """Wait until a user could reach the element, and return where it is. `aim.js` explains `mode`."""
         driver, why, last = self.driver, None, None
         expression = script("aim.js", selector=aim.selector, text=aim.text, at=aim.at, mode=mode)
         while True:
@@ -73,9 +77,9 @@ class Hands:
             if found and not why:
                 if driver.window.painted != driver.window.generation and mode == "point":
                     driver.await_paint()
-                    driver.window.painted = driver.window.generation  # a hidden window never will
+                    driver.window.painted = driver.window.generation  # A hidden window never paints.
                     continue
-                if not found.document.depth or found.point == last:  # bringing it into view may have moved its frame
+                if not found.document.depth or found.point == last:  # Scrolling may have moved its frame.
                     return found
                 why, last = "keeps moving", found.point
             if time.monotonic() >= driver.deadline:
@@ -93,7 +97,10 @@ class Hands:
         self.driver.send_input(_MOUSE, events)
 
     def drag(self, source: Aim, goal: Aim | Point) -> None:
-        """To an element, or by a distance. A native drag would wait for the real mouse, so it is taken over."""
+        """Drag the source element to the goal, which is another element or a distance in pixels.
+
+        HTML drag and drop would wait for the real mouse, so such a drag is intercepted and completed through DevTools.
+        """
         driver, held = self.driver, {"button": "left", "buttons": 1}
         start = self._reach(source, "point").point
         driver.window.events.pop("Input.dragIntercepted", None)
@@ -108,7 +115,7 @@ class Hands:
             for step in range(1, _DRAG_STEPS + 1):
                 x, y = (a + (b - a) * step / _DRAG_STEPS for a, b in zip(start, end, strict=True))
                 driver.send_input(_MOUSE, [_mouse("mouseMoved", (x, y), **held)])
-            driver.result(driver.window.evaluate("0"))  # a drag that has begun is told of before this is answered
+            driver.result(driver.window.evaluate("0"))  # Any drag event arrives before this answer.
             if native := driver.window.events.pop("Input.dragIntercepted", None):
                 for kind in ("dragEnter", "dragOver", "drop"):
                     driver.send_input("Input.dispatchDragEvent", [_mouse(kind, end, data=native["data"])])
@@ -117,7 +124,7 @@ class Hands:
             driver.window.call("Input.setInterceptDrags", enabled=False)
 
     def upload(self, paths: Sequence[str], aim: Aim) -> None:
-        """Into a file field, visible or not, or into the chooser that a click on the element opens."""
+        """Give the files to a file input, even a hidden one, or to the file chooser that clicking the element opens."""
         driver = self.driver
         found = self._reach(aim, "file")
         target = found.document.target
@@ -138,9 +145,10 @@ class Hands:
             target.call("Page.setInterceptFileChooserDialog", enabled=False)
 
     def type(self, text: str, into: str | None, note_password: Callable[[str], None]) -> None:
-        """Type the text, and tell `note_password` of each part of it that goes into a password field.
+        """Type the text, and call `note_password` with each part of it that goes into a password field.
 
-        Only the first line must arrive somewhere: after Enter or Tab, the page may take the focus anywhere.
+        Fail if nothing receives the first line. Later lines are not checked, because the page may move the focus after
+        Enter or Tab.
         """
         driver = self.driver
         driver.await_document()
@@ -157,7 +165,7 @@ class Hands:
                 "functionDeclaration": "function () { return this() }",
                 "awaitPromise": True,
             }
-            with suppress(PageInterrupted):  # by what the keys set off
+            with suppress(PageInterrupted):  # The keys may make the page navigate or open a dialog.
                 if why := driver.result(document.target.call("Runtime.callFunctionOn", **asking))["result"].get(
                     "value"
                 ):
@@ -169,13 +177,14 @@ class Hands:
             driver.send_input("Input.dispatchKeyEvent", [e for each in part for e in for_character(each).events()])
 
     def _focused(self, text: str, note_password: Callable[[str], None]) -> _LocatedElement | None:
-        """Find the frame that has the keyboard, just before this text is typed."""
+        """Return the frame that has the keyboard focus. If a password field has it, pass `text` to `note_password`."""
         found = self.driver.finish(_search(FrameDocument.of(self.driver.window), script("focus.js")))
         if found and found.facts.get("isPassword"):
             note_password(text)
         return found
 
     def _post_witness(self, document: FrameDocument, text: str, into: str | None) -> str | None:
+        """Start to track where key events go. Return the DevTools ID of a function that reports any lost keys."""
         if not (context := document.target.contexts.get(document.frame)):
             return None
         options = {"contextId": context, "includeCommandLineAPI": True, "returnByValue": False, "objectGroup": WORLD}

@@ -1,4 +1,4 @@
-"""Node's inspector, which is also that of Electron's main process."""
+"""Measures the heap of a Node process, such as Electron's main process, through Node's inspector."""
 
 import json
 import socket
@@ -14,7 +14,10 @@ _MEASURE = "(({heapUsed, external}) => heapUsed + external)(process.memoryUsage(
 
 
 def heap_size(connection: socket.socket, url: str) -> int:
-    """With its buffers, after a forced collection. It hangs up afterwards: Node will not exit while it is inspected."""
+    """Return the bytes in the process's heap and buffers, after a forced garbage collection.
+
+    The connection is closed afterwards, because Node does not exit while an inspector client is connected.
+    """
 
     def call(method: str, **params: object) -> Any:
         web_socket.send(json.dumps({"id": 1, "method": method, "params": params}))
@@ -25,8 +28,8 @@ def heap_size(connection: socket.socket, url: str) -> int:
     try:
         with closing(connection):
             web_socket = open_web_socket(connection, url)
-            call("Runtime.discardConsoleEntries")  # the inspector keeps whatever was logged
-            for _ in range(2):  # buffers are freed only some time after the collection that finds them
+            call("Runtime.discardConsoleEntries")  # The inspector keeps every logged object alive.
+            for _ in range(2):  # Buffers are freed only some time after the first collection finds them unused.
                 call("HeapProfiler.collectGarbage")
             return int(call("Runtime.evaluate", expression=_MEASURE)["result"]["value"])
     except (TimeoutError, WebSocketTimeoutException):

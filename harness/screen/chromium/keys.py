@@ -1,4 +1,4 @@
-"""Keys by name, as on a US keyboard, and the events that pressing one sends."""
+"""Translates key names and characters into DevTools key events, assuming a US keyboard."""
 
 from typing import Any, NamedTuple
 
@@ -6,6 +6,7 @@ from harness.process.host import host
 
 _SHIFT = 8
 _MODIFIERS = {"alt": 1, "control": 2, "ctrl": 2, "meta": 4, "cmd": 4, "shift": _SHIFT}
+"""The bit for each modifier key, as DevTools' `Input.dispatchKeyEvent` defines it."""
 _MODIFIERS["controlormeta"] = _MODIFIERS[host.shortcut_modifier]
 _CODES = {
     "Backspace": 8,
@@ -25,6 +26,7 @@ _CODES = {
     "Delete": 46,
     **{f"F{number}": 111 + number for number in range(1, 13)},
 }
+"""The Windows virtual-key code of each named key. DevTools uses these codes on every system."""
 _NAMES = {name.lower(): name for name in _CODES} | {"esc": "Escape", "return": "Enter"}
 _NAMES |= {name.removeprefix("Arrow").lower(): name for name in _CODES}
 _TYPED = {"Enter": "\r", "Space": " "}
@@ -44,7 +46,7 @@ _KEYS = {
     **{f"{digit}{sign}": (f"Digit{digit}", 48 + digit) for digit, sign in enumerate(")!@#$%^&*(")},
     **{letter.lower() + letter: (f"Key{letter}", ord(letter)) for letter in map(chr, range(65, 91))},
 }
-"""By what each types, without Shift and with it."""
+"""The DOM code and virtual-key code of each character key, indexed by what it types without and with Shift."""
 _KEY_OF = {character: pair for pair in _KEYS for character in pair}
 
 
@@ -55,7 +57,7 @@ class Key(NamedTuple):
     text: str = ""
     modifiers: int = 0
     held: int = 0
-    """Those of the modifiers that were named, and so go down as keys of their own."""
+    """The bits of the modifiers that the user named. Each of those gets key-down and key-up events of its own."""
 
     def events(self) -> list[dict[str, Any]]:
         common = {"key": self.key, "code": self.code, "windowsVirtualKeyCode": self.number, "modifiers": self.modifiers}
@@ -85,13 +87,13 @@ def for_character(character: str) -> Key:
 
 
 def parse_key(text: str) -> Key:
-    """`Enter`, `a`, `Control+s`, `Control++`."""
+    """Parse a key or shortcut such as `Enter`, `a`, `Control+s` or `Control++`. Raise ValueError if it is unknown."""
     *held, name = [*text[:-1].split("+")[:-1], "+"] if text == "+" or text.endswith("++") else text.split("+")
     if unknown := [each for each in held if each.lower() not in _MODIFIERS]:
         raise ValueError(f"{unknown[0]!r} is not a modifier: Control, Alt, Shift, Meta or ControlOrMeta")
     modifiers = sum({_MODIFIERS[each.lower()] for each in held})
     if len(name) == 1:
-        # In a shortcut, S means the key and not the capital.
+        # In a shortcut such as Control+S, the capital letter names the key and does not imply Shift.
         shifted = _KEY_OF.get(name, name.upper())[-1]
         key = for_character(shifted if modifiers & _SHIFT else name.lower() if modifiers else name)
     elif name.lower() in _NAMES:

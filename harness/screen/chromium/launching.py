@@ -1,4 +1,7 @@
-"""What Chromium, Electron and QtWebEngine each need in order to be watched. All text is a scenario's."""
+"""Gives Chromium, Electron and QtWebEngine apps the switches and variables that open a debugging port.
+
+The strings here are scenario text, so `$cdp_port` and `$home` are expanded at launch.
+"""
 
 import glob
 import mmap
@@ -14,15 +17,16 @@ PROFILE_FOLDER = "profile"
 _PROFILE_SWITCH = "--user-data-dir="
 PRIVATE_PROFILE = f"{_PROFILE_SWITCH}$home/{PROFILE_FOLDER}"
 ENVIRONMENT = {"QTWEBENGINE_REMOTE_DEBUGGING": "$cdp_port"}
-"""QtWebEngine takes its port from here, and not from a switch."""
+"""QtWebEngine takes its debugging port from this environment variable, and not from a switch."""
 _BESIDE_CHROMIUM = ("resources.pak", "libcef.so", "resources/app.asar", "../Frameworks/* Framework.framework")
 _INSIDE_CHROMIUM = (b"remote-debugging-port", b"dL7pKGdnNz796PbbjQWNKmHXBZaB9tsX")
-"""The switch itself, and the start of Electron's fuses."""
+"""Strings that identify a Chromium binary: the debugging switch, and the marker of Electron's fuses."""
 _COMPILED = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+"""The first bytes of ELF, Windows, Mach-O and universal Mach-O executables."""
 
 
 def is_chromium(executable: str | os.PathLike[str]) -> bool:
-    """Chromium, Electron, NW.js or CEF, going by the file and by what lies beside it. A script may be, too."""
+    """Return whether the program is Chromium, Electron, NW.js or CEF, judging by its bytes and nearby files."""
     path = os.path.realpath(executable)
     if any(glob.glob(each, root_dir=os.path.dirname(path)) for each in _BESIDE_CHROMIUM):
         return True
@@ -34,9 +38,9 @@ def is_chromium(executable: str | os.PathLike[str]) -> bool:
 
 
 def takes_switches(program: str | os.PathLike[str]) -> bool:
-    """It is of Chromium's family, or may be a wrapper of one: a script, an interpreter or a launcher.
+    """Return whether the program is based on Chromium, or is a script or interpreter that may start such a program.
 
-    `program` is a path, or a name on PATH. Any other compiled program might die of switches that it does not know.
+    `program` is a path, or a name on PATH. Any other compiled program might refuse switches that it does not know.
     """
     path = shutil.which(program) or os.fspath(program)
     if any(interpreters.runs_other_code(each) for each in (path, os.path.realpath(path))):
@@ -44,7 +48,7 @@ def takes_switches(program: str | os.PathLike[str]) -> bool:
     try:
         with open(path, "rb") as file:
             is_compiled = file.read(4).startswith(_COMPILED)
-    except OSError:  # the launch will say what is wrong with it
+    except OSError:  # The launch will report why the file cannot be read.
         return True
     return not is_compiled or is_chromium(path)
 
@@ -56,8 +60,8 @@ def with_switches(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_POR
 def ways_to_pass(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[list[str]]:
     """Return the command with the switches in each form that may get them to Chromium, the likeliest first.
 
-    In a Node project, npm and Yarn 1 keep for themselves all that comes before a `--`, and so do Forge and
-    electron-vite. pnpm and later Yarns do not. One `--` too many makes Chromium take the switches for file names.
+    npm, Yarn 1, Forge and electron-vite each pass on only the arguments after a `--`. pnpm and later versions of Yarn
+    need no `--`. With one `--` too many, Chromium takes the switches for file names.
     """
     fewest = int(os.path.basename(words[0]) in ("npm", "npm.cmd") and "--" not in words)
     has_layers = os.path.exists("package.json") and not is_chromium(shutil.which(words[0]) or words[0])
@@ -66,18 +70,18 @@ def ways_to_pass(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT
 
 
 def lacks_port(command_lines: Sequence[str]) -> bool:
-    """Return whether these processes show a Chromium that got no debugging port. Its renderers inherit that switch."""
+    """Return whether the command lines include a Chromium renderer that has not inherited a debugging switch."""
     return any(table.chromium_role(each) == "renderer" and not has_debugging_port([each]) for each in command_lines)
 
 
 def profile_in(argv: Sequence[str]) -> str | None:
-    """Return the profile that the command names. Chromium goes by the last."""
+    """Return the profile folder that the command names. If it names several, return the last, as Chromium does."""
     named = [word.removeprefix(_PROFILE_SWITCH) for word in argv if word.startswith(_PROFILE_SWITCH)]
     return os.path.abspath(named[-1]) if named and named[-1] else None
 
 
 def switches_for_root() -> list[str]:
-    """Chromium refuses to run as root in its sandbox."""
+    """Return `--no-sandbox` if we run as root, because Chromium refuses to start its sandbox as root."""
     return ["--no-sandbox"] if host.is_root() else []
 
 

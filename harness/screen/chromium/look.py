@@ -1,4 +1,4 @@
-"""Asking one window whether it answers and paints, without ever waiting for it."""
+"""Inspects one window to learn whether it answers and what it paints. Nothing here waits for the window."""
 
 import binascii
 import math
@@ -16,26 +16,30 @@ from harness.screen.diagnose.observations import WindowSeen, area
 from harness.screen.diagnose.pixels import Picture
 
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => done(true)))"
+# The numbers below are our own choices. No standard or other program fixes them.
 _STALL = 0.3
+"""After this many seconds without a frame or a screenshot, the page is asked again whether it is alive."""
 _LOOK_INTERVAL = 0.15
+"""The shortest pause, in seconds, between two inspections of a window."""
 _LONGEST_REST = 0.5
 _SEARCH_INTERVAL = 10.0
-"""A search for lost WebGL contexts costs the page a garbage collection."""
+"""The seconds between searches for lost WebGL contexts. Each search costs the page a garbage collection."""
 
 
 class Look:
-    """Two rounds of questions, each sent all at once, since a page with long tasks may answer only twice in time.
+    """One inspection of a window. Call `advance` until `seen` or `spoiled` is set.
 
-    First: is it there and visible? Then, in a world that the page's scripts cannot touch: its DOM, a frame, pixels.
-    Each frame in it is asked in turn.
+    The first round of calls asks whether the page is alive and visible. The second asks for a survey of its DOM, an
+    animation frame and a screenshot. The calls of a round are sent together, because a page that runs long tasks may
+    answer only twice before the deadline.
     """
 
     def __init__(self, window: Window, wanted: ScreenCriteria, crashes_since: float = math.inf) -> None:
         self.generation = window.generation
         self.seen: WindowSeen | None = None
-        """Set when the look is complete."""
+        """The facts about the window. This is None until the inspection is complete."""
         self.spoiled = False
-        """The page changed under it."""
+        """Whether the page changed during the inspection, so that a new inspection is needed."""
         self.visit: Visit | None = None
         self.picture: Picture | None = None
         self._window, self._wanted, self._crashes_since = window, wanted, crashes_since
@@ -70,16 +74,17 @@ class Look:
         elif time.monotonic() - self.pulse.sent > _STALL:
             self.pulse = window.ask_whereabouts()
             if not self._frame.done and self.frameless_for > _STALL:
-                window.enable_debugger()  # replays a pause that is in force
+                window.enable_debugger()  # If a debugger has paused the page, this makes Chromium tell us.
 
     def _ask_second_round(self) -> Visit:
         window, world = self._window, self._world.result["executionContextId"]
-        if window.visible:  # a hidden window gives no frames, and a screenshot of it may hang
+        if window.visible:  # A hidden window produces no frames, and a screenshot of it may hang.
             self._shot = window.screenshot()
             self._frame = window.evaluate(_NEXT_FRAME, contextId=world, awaitPromise=True)
         return Visit(FrameDocument.of(window), self._wanted, self._world)
 
     def so_far(self) -> WindowSeen:
+        """Return the facts that have been gathered so far, even if the inspection is not complete."""
         if not (self.visit and self.visit.survey):
             return WindowSeen()
         if not self.picture and self._shot and self._shot.ok and self._frame and self._frame.ok:
@@ -90,15 +95,15 @@ class Look:
 
 
 class Looks:
-    """Look after look at one window, until it is found well."""
+    """Inspects one window repeatedly, for as long as the caller asks, and keeps the latest result."""
 
     def __init__(self, window: Window, wanted: ScreenCriteria, crashes_since: float) -> None:
         self.window, self._wanted, self._crashes_since = window, wanted, crashes_since
         self.looked_at = 0.0
-        """When the latest complete look began."""
+        """The monotonic time at which the latest complete inspection began."""
         self._current: Look | None = None
         self._searched: list[Window] = []
-        """Those that have yet to say whether a blank canvas has lost its context."""
+        """The pages and frames that are being searched for a lost WebGL context."""
         self._began = 0.0
         self._latest: WindowSeen | None = None
         self._askers: dict[str, str] = {}
@@ -106,23 +111,25 @@ class Looks:
 
     @property
     def is_waiting(self) -> bool:
-        """For its first complete look, and for a debugger that could take the stack of a hang to come."""
+        """Return whether the first inspection, a WebGL search or the start of the page's debugger is still pending."""
         return not self.window.paused and (not self._latest or bool(self._searched) or self.window.is_enabling_debugger)
 
     @property
     def is_young(self) -> bool:
+        """Return whether the pending call to the page, if any, is too recent for its silence to count as a hang."""
         return not self._current or self._current.pulse.waited < SHORTEST_HANG
 
     def wake(self) -> None:
-        """Make the covered page paint, and forget what was seen of it while it did not."""
+        """Make the covered page paint, and discard the facts that were gathered while it was covered."""
         self.window.wake()
         self.window.visible, self._latest, self._current = True, None, None
 
     def advance(self, *, again: bool) -> None:
+        """Process the answers that have arrived. With `again`, start a new inspection once the last one is over."""
         window, look, now = self.window, self._current, time.monotonic()
         if self._searched and not any(each.is_searching for each in self._searched):
             if any(each.context_lost for each in self._searched):
-                self._latest = None  # it was judged without knowing that
+                self._latest = None  # That inspection did not know about the lost context.
             self._searched = []
         if look:
             look.advance()
@@ -130,7 +137,7 @@ class Looks:
                 if look.seen and look.visit:
                     self._search_for_lost_contexts(look.visit, look.seen)
                     self._latest, self._askers, self.looked_at = look.seen, look.visit.askers, self._began
-                # On a slow machine, screenshots in a row would starve the very page that they wait for.
+                # Rest between inspections, because on a slow machine constant screenshots leave the page no CPU time.
                 rest = min(max(_LOOK_INTERVAL, now - self._began), _LONGEST_REST)
                 self._current, self._due = None, now + (rest if look.seen else _LOOK_INTERVAL / 5)
         elif window.session and not window.crashed and now >= self._due and (again or not self._latest):
@@ -144,7 +151,7 @@ class Looks:
                     self._searched.append(target)
 
     def seen(self) -> WindowSeen:
-        """The latest complete look, unless the one after it has hung."""
+        """Return the result of the latest complete inspection, or the partial facts of a newer one that has hung."""
         window, look = self.window, self._current
         silent_for = look.pulse.waited if look else 0
         frameless_for = look.frameless_for if look else 0

@@ -1,4 +1,7 @@
-"""Reads what a minidump says without symbols: the exception, and the module that was running."""
+"""Reads the facts in a minidump that need no debug symbols: the exception, and the module that was running.
+
+The stream numbers and record layouts come from Microsoft's minidump format and from Crashpad's extensions to it.
+"""
 
 import mmap
 import struct
@@ -10,17 +13,17 @@ from typing import Any
 _MODULES, _MEMORY, _EXCEPTION, _SYSTEM, _MISC, _CRASHPAD = 4, 5, 6, 7, 15, 0x43500001
 _SYSTEMS = {0x8201: "Linux", 0x8101: "macOS", 2: "Windows"}
 _ARCHITECTURES = {9: ("x64", 248), 12: ("ARM64", 264), 0x8003: ("ARM64", 264)}
-"""With where the thread's context keeps the instruction pointer."""
+"""The name of each processor type, and the offset of the instruction pointer in its thread context."""
 _LONGEST_STRING = 1 << 16
 _MOST_ENTRIES = 1 << 16
 _STRING_ANNOTATION = 1
 _PROFILE = "--user-data-dir="
 _OUT_OF_MEMORY = ("v8-oom-location", "page-allocator-mapped-size")
-"""V8 sets the first, and Chromium's allocator the second, only on their way down for lack of memory."""
+"""The annotations that V8 and Chromium's allocator write only when they crash for lack of memory."""
 _EXC_CRASH = 10
 _MACOS_SIGNALS = {3: "SIGQUIT", 4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 10: "SIGBUS", 11: "SIGSEGV", 12: "SIGSYS"}
 _EXCEPTIONS = {
-    # The dump's system decides what a number means, not the one that reads it.
+    # The numbers are those of the system that wrote the dump, which may differ from the system that reads it.
     "Linux": {
         3: "SIGQUIT",
         4: "SIGILL",
@@ -50,7 +53,7 @@ _EXCEPTIONS = {
 
 
 class Unreadable(ValueError):
-    """Its message goes after the file's name."""
+    """The file cannot be read as a minidump. The message continues a sentence that starts with the file's name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +62,9 @@ class Dump:
     architecture: str
     exception: str
     address: int
-    """What the fault was about, which may be data."""
+    """The address that caused the fault. It may be the address of data rather than of code."""
     module: str | None
-    """The one that holds the instruction pointer."""
+    """The file name of the executable or library that contains the instruction pointer."""
     offset: int | None
     pid: int | None
     role: str | None
@@ -93,7 +96,7 @@ class _MinidumpParser:
         for kind, size, offset in self._table("III", directory, count):
             self._require(offset + size)
             self._streams[kind] = offset, size
-        for size, offset in self._stream_table(_MEMORY, "8xII"):  # copies of memory come last, so a cut shows there
+        for size, offset in self._stream_table(_MEMORY, "8xII"):  # Memory comes last, so truncation shows there.
             self._require(offset + size)
 
     def _require(self, length: int) -> None:
@@ -111,11 +114,11 @@ class _MinidumpParser:
         return (self._unpack(layout, at + index * size) for index in range(count))
 
     def _list(self, layout: str, at: int) -> Iterator[tuple[Any, ...]]:
-        """A count, then its entries. No list lies at offset 0."""
+        """Read a list that is stored as a count followed by its entries. An offset of 0 means that there is no list."""
         return self._table(layout, at + 4, self._unpack("I", at)[0] if at else 0)
 
     def _stream_table(self, kind: int, layout: str) -> Iterator[tuple[Any, ...]]:
-        """Some writers pad the count to eight bytes."""
+        """Read the entries of a stream that holds a list. Some writers pad the list's count to eight bytes."""
         at, size = self._streams.get(kind, (0, 0))
         count = self._unpack("I", at)[0] if at else 0
         return self._table(layout, at + (8 if size == 8 + count * struct.calcsize(f"<{layout}") else 4), count)
@@ -153,20 +156,24 @@ class _MinidumpParser:
         )
 
     def _fatal_signal(self, system: str, code: int) -> str | None:
-        """On macOS a signal that no Mach exception caused has code 0, and lies in the top byte of EXC_CRASH's code."""
+        """Return the name of the signal that ended a macOS process, if no Mach exception caused that signal.
+
+        Such a dump has the exception code 0, and holds the signal's number in the top byte of EXC_CRASH's code.
+        """
         count, kind, detail = self._unpack("32xI4xQQ", self._streams[_EXCEPTION][0])
         if system != "macOS" or code or count < 2 or kind != _EXC_CRASH:
             return None
         return _MACOS_SIGNALS.get(detail >> 24 & 0xFF, "EXC_CRASH")
 
     def _locate(self, pointer: int) -> tuple[str | None, int | None]:
+        """Return the name of the module that contains the address, and the offset of the address in that module."""
         for base, length, name in self._stream_table(_MODULES, "QI8xI84x"):
             if base <= pointer < base + length:
                 return PureWindowsPath(self._string(name, "utf-16-le")).name, pointer - base
         return None, None
 
     def _annotations(self) -> Iterator[tuple[str, str]]:
-        """Crashpad keeps pairs for the process, and pairs and typed objects for each module."""
+        """Yield the name and value of each Crashpad annotation, for the process and for each of its modules."""
         pairs, modules = self._unpack("40xI4xI", self._streams[_CRASHPAD][0])
         yield from self._pairs(pairs)
         for size, module in self._list("4xII", modules):

@@ -1,4 +1,4 @@
-"""Asks the screen where an app's pages are, whether it shows what they paint, and whether a dialog is open."""
+"""Reads the X11 display to learn where an app's pages are, whether they are displayed, and whether a dialog is open."""
 
 import time
 import weakref
@@ -20,18 +20,18 @@ from harness.screen.x11.watching import ScreenWatch
 
 
 class ScreenComparison:
-    """Reads the screen only when the pages leave a question open, or are found healthy."""
+    """Checks the pages' own reports against the display, which is read only when that can affect the verdict."""
 
     def __init__(self, browser: Browser) -> None:
         self.is_pending = False
-        """The latest call of `locate` needed the screen, which had not been read yet."""
+        """Whether the latest call of `locate` needed a reading of the display that has not arrived yet."""
         self._browser = browser
         self._healthy_pages: list[tuple[str, bytes]] = []
         self._errors_in_dialogs: dict[int, str | None] = {}
 
     def locate(self, pages: Sequence[WindowSeen]) -> tuple[WindowSeen, ...]:
-        """Return the pages, with those marked that nobody can see."""
-        if not self._browser.is_embedded:  # The pages of a browser tell the truth about themselves.
+        """Return the pages, with `why_unseen` set on each page that a user cannot see."""
+        if not self._browser.is_embedded:  # In a web browser, a page reports its visibility correctly.
             return tuple(pages)
         is_in_doubt = len(pages) > 1 or any(each.visible is False or each.frameless_for for each in pages)
         is_needed = is_in_doubt or "_watch" in vars(self)
@@ -40,7 +40,7 @@ class ScreenComparison:
         return locate(pages, desktop)
 
     def add_to(self, diagnosis: Diagnosis) -> Diagnosis | None:
-        """Return the diagnosis with what the screen shows, or None while the screen has yet to be read."""
+        """Return the diagnosis revised by what the display shows, or None if the display has not been read yet."""
         app, self._healthy_pages = diagnosis.seen, []
         if diagnosis.cause in MAY_BE_A_DIALOG and (self._browser.processes or self._browser.find_processes):
             return self._with_dialog_text(diagnose(replace(app, desktop=self._look())))
@@ -65,7 +65,7 @@ class ScreenComparison:
 
     @cached_property
     def _watch(self) -> "ScreenWatch | str":
-        """The reader of the app's display, or the reason why there is none."""
+        """Return the reader of the app's display, or the reason why the display cannot be read."""
         browser = self._browser
         main = browser.pids("browser") or (browser.find_processes() if browser.find_processes else [])
         address = address_in(browser.environment) if browser.environment else address_of(main)
@@ -79,7 +79,7 @@ class ScreenComparison:
 
 
 def in_view(browser: Browser, windows: Sequence[Window], limit: float, pause: Callable[[float], None]) -> list[Window]:
-    """Return the pages that a person would work in, waiting until `limit` for there to be one."""
+    """Return the pages that a user can see and work in. Wait until the time `limit` for there to be at least one."""
     windows = [each for each in windows if not each.is_guest] or windows
     screen, answers = ScreenComparison(browser), [each.ask_whereabouts() for each in windows]
     while True:
@@ -97,7 +97,7 @@ def in_view(browser: Browser, windows: Sequence[Window], limit: float, pause: Ca
 
 
 def _is_only_a_backdrop(page: WindowSeen, pages: Sequence[WindowSeen]) -> bool:
-    """Return whether it has painted nothing, and so only hosts a view or was never shown, while another page has."""
+    """Return whether the page has painted nothing, and is either hidden or only the host of a page that has painted."""
     if not page.geometry or page.geometry.has_painted:
         return False
     painted = [each.geometry.box for each in pages if each.geometry and each.geometry.has_painted and each.visible]

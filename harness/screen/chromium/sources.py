@@ -1,4 +1,4 @@
-"""Puts the places in errors and stacks into the terms of the source, through the build's source maps."""
+"""Translates the positions in error messages and stack traces to the original source, using source maps."""
 
 import binascii
 import re
@@ -14,7 +14,9 @@ from harness.screen.chromium.window import Window
 from harness.screen.diagnose.observations import WindowSeen
 
 _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<column>\d{1,9})\b")
+# The numbers below are our own choices. No standard or other program fixes them.
 _LARGEST = 1 << 26
+"""The size, in bytes, of the largest script or source map that is loaded."""
 _MOST_SCRIPTS = 8
 _KEPT: "WeakKeyDictionary[Window, tuple[object, Sources]]" = WeakKeyDictionary()
 
@@ -24,7 +26,7 @@ def _texts(window: WindowSeen) -> list[str]:
 
 
 class Sources:
-    """Scripts and maps come through the app's main process, which answers while a renderer hangs."""
+    """Loads the source maps of one document. The main process fetches them, so this works while a renderer hangs."""
 
     def __init__(self, folder: str | None) -> None:
         self._folder = folder
@@ -33,19 +35,22 @@ class Sources:
 
     @classmethod
     def of(cls, window: Window, folder: str | None) -> "Sources":
-        """One for each document, so that a watch does not fetch the same maps at every look."""
+        """Return the instance for the window's current document.
+
+        It is cached, so that a watch fetches each map only once.
+        """
         key = window.generation, folder
         if window not in _KEPT or _KEPT[window][0] != key:
             _KEPT[window] = key, cls(folder)
         return _KEPT[window][1]
 
     def request(self, window: Window, seen: WindowSeen) -> bool:
-        """True once all the maps that it needs have come, or will not."""
+        """Start to load the source maps that the window's errors need. Return True once all have loaded or failed."""
         for text in _texts(seen):
             for found in _PLACE.finditer(text):
                 if found["url"] not in self._maps and len(self._maps) < _MOST_SCRIPTS:
                     self._maps[found["url"]] = Task(self._find_map(window, found["url"]))
-        if is_done := all([each.advance() for each in self._maps.values()]):  # noqa: C419  # each must advance
+        if is_done := all([each.advance() for each in self._maps.values()]):  # noqa: C419  # Advance every task.
             self._look_up(seen)
         return is_done
 
@@ -61,6 +66,8 @@ class Sources:
             self._origins |= {(url, *place): origins.get(place) for place in places}
 
     def translate(self, seen: WindowSeen) -> WindowSeen:
+        """Return the facts with each position replaced by its original one, where a loaded source map gives it."""
+
         def origin(found: re.Match[str]) -> str:
             return str(self._origins.get((found["url"], int(found["line"]), int(found["column"]))) or found[0])
 
@@ -85,7 +92,7 @@ class Sources:
             if link and link.startswith("data:"):
                 kind, _, data = link.partition(",")
                 return binascii.a2b_base64(data).decode(errors="replace") if kind.endswith("base64") else unquote(data)
-            # A map elsewhere is not fetched: a probe must not make the app call a server that it would not have.
+            # A map on another origin is not fetched, because a probe must not make the app contact a new server.
             if not link or urlsplit(linked := urljoin(url, link))[:2] != urlsplit(url)[:2]:
                 raise CallRefused
             return (yield from _load(window, linked))
@@ -94,7 +101,10 @@ class Sources:
 
 
 def _map_in(folder: Path, script: PurePosixPath) -> Path | None:
-    """Of those with the script's name, the one whose folders agree with it the furthest."""
+    """Return the script's source map in the folder.
+
+    Of several with its name, choose the one with the most similar path.
+    """
 
     def agreement(path: Path) -> int:
         pairs = zip(reversed(path.parent.parts), reversed(script.parent.parts), strict=False)

@@ -1,8 +1,10 @@
-// What one document holds, and where the wanted selector and text are. It follows dom.js, in an isolated world.
+// Describes the content of one document, and finds the selector and text that the user requires.
+// It runs after dom.js, in an isolated world. Its numeric limits are our own choices.
 const navigation = performance.getEntriesByType("navigation")[0];
 // Chromium tells the page its HTTP status only from version 109 on. Before that, the log has it.
 const status = navigation?.responseStatus ?? statuses[navigation?.name.split("#")[0]];
-// Pieces in the main area: no splash has so many. An error page is told from an app by its lack of controls.
+// The survey stops after this many pieces of content in the main area, which is more than a splash screen has.
+// After an HTTP error it goes on for longer, because only controls distinguish an app from an error page.
 const ENOUGH = status >= 400 ? 60 : 6;
 const MOST_OBSTRUCTED = 60;
 const MOST_VISITED = 60000;
@@ -11,7 +13,7 @@ const CONTROLS = `${FIELDS}, button, [role=button]`;
 const EDITORS = "textarea, [contenteditable]:not([contenteditable=false])";
 const SPINNERS = "progress, [role=progressbar]";
 const SPLASH = /splash|spinner|preloader|skeleton|(?<!up|down)load(er|ing)\b/i;
-const SLOWEST_SPINNER = 5000; // ms a turn: a logo that turns more slowly is an ornament
+const SLOWEST_SPINNER = 5000; // An animation that takes more milliseconds per turn is decoration, not a spinner.
 const OVERLAY_TAGS = ["vite-error-overlay", "nextjs-portal"];
 const OVERLAY_IDS = ["webpack-dev-server-client-overlay", "react-refresh-overlay"];
 const root = document.documentElement;
@@ -35,8 +37,8 @@ for (const animation of document.getAnimations()) {
   if (pseudoElement) dom.placeholder = true;
 }
 
-// A strip along the top or the bottom that is set apart from the page: `title`, or `tools` if it is full of controls
-// or comes second.
+// A "bar" is a visually distinct strip along the top or bottom of the page. Its kind is `tools` if it has many controls
+// or lies below another bar, and otherwise `title`.
 const bars = new Map();
 function barKind(element) {
   const [left, top, right, bottom] = boxOf(element);
@@ -58,7 +60,7 @@ function barKind(element) {
 const barAround = (element) =>
   lineage(element).reverse().map((each) => (bars.has(each) ? bars : bars.set(each, barKind(each))).get(each)).find(Boolean);
 
-// A title bar with no look of its own is known by its drag region, or by the window's buttons in the corner.
+// A title bar without its own styling is recognised by its drag region, or by the window buttons in its corner.
 const firstElements = Array.from({ length: 400 }, (_, index) => document.all[index]).filter(Boolean);
 const topRow = firstElements.filter((each) => each.matches(CONTROLS) && area(boxOf(each)) && boxOf(each)[3] <= 48 && boxOf(each)[1] >= 0);
 const windowButtons = topRow.filter((each) => !each.matches(FIELDS) && boxOf(each)[0] >= width - 160 && each.textContent.trim().length < 2);
@@ -82,7 +84,7 @@ function kindOf(element, box) {
   if (element.firstElementChild || element.shadowRoot || element.textContent.trim()) return null;
   const { backgroundImage, webkitMaskImage, borderRadius, borderTopWidth } = style(element);
   if (/url\(/.test(backgroundImage + webkitMaskImage)) return area(box) < area(VIEW) / 2 ? "image" : null;
-  if (borderRadius === "50%" && parseFloat(borderTopWidth) > 1 && area(box) < 10000) return "spinner"; // a ring
+  if (borderRadius === "50%" && parseFloat(borderTopWidth) > 1 && area(box) < 10000) return "spinner"; // The element is drawn as a ring.
   return generatedText(element, "::before") || generatedText(element, "::after") ? "image" : null;
 }
 
@@ -113,7 +115,7 @@ function note(element, kind, box, words = "") {
 const backdrop = (element, from = parent(element)) =>
   lineage(from).map((each) => channels(style(each).backgroundColor)).find(([, alpha]) => alpha === 1)?.[0] ?? [255, 255, 255];
 
-// Until there is enough. What lies outside the viewport is passed over unless it is `thorough`.
+// walk() records content until it has found enough. It skips elements outside the viewport unless `thorough` is true.
 const met = new Set();
 let visited = 0;
 const isDone = () => clear >= ENOUGH || obstructed >= MOST_OBSTRUCTED || visited > MOST_VISITED || pieces.length > 200;
@@ -149,7 +151,7 @@ function topmostAt(x, y) {
 }
 
 walk(root, false);
-// What is on top may come late in the document, after all that it covers.
+// An overlay may come so late in the document that the walk stopped before it, so also check what is on top.
 for (const [x, y] of clear < ENOUGH ? [[0.5, 0.5], [0.5, 0.25], [0.25, 0.5], [0.75, 0.5], [0.5, 0.75]] : [[0.5, 0.5]]) {
   const top = topmostAt(width * x, height * y);
   if (!top || (met.has(top) && !isDone())) continue;
@@ -210,7 +212,7 @@ function overlayText() {
   return null;
 }
 
-// Who asked for each of the URLs that failed.
+// Find the kind of element or call that requested each URL that failed to load.
 const askers = {};
 const loaders = failed.length ? [...document.querySelectorAll("script[src], link[href], img, iframe, source")] : [];
 const firstToLoad = new Map(loaders.reverse().map((e) => [e.src ?? e.href, e]));

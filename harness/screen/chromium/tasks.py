@@ -1,4 +1,8 @@
-"""A run of questions, each of which needs the last one's answer, written in order and never waited for."""
+"""Runs a sequence of DevTools calls without blocking, where each call needs the answer to the one before.
+
+The sequence is written as a generator, which yields each reply that it has to wait for. A `Task` resumes the generator
+once that reply has arrived.
+"""
 
 from collections.abc import Generator
 from typing import Generic, TypeAlias, TypeVar
@@ -7,7 +11,7 @@ from harness.screen.chromium.protocol import Json, Reply
 
 T = TypeVar("T")
 Questions: TypeAlias = Generator[Reply, None, T]
-"""It yields each reply that it cannot go on without."""
+"""A generator that yields each DevTools reply that it must wait for, and finally returns a value of type T."""
 
 
 class CallRefused(Exception):
@@ -15,6 +19,7 @@ class CallRefused(Exception):
 
 
 def answer(reply: Reply) -> Questions[Json]:
+    """Wait for the reply and return its result, or raise `CallRefused`. Use this with `yield from`."""
     yield reply
     if not reply.ok:
         raise CallRefused(reply.error)
@@ -22,21 +27,23 @@ def answer(reply: Reply) -> Questions[Json]:
 
 
 class Task(Generic[T]):
+    """Runs one generator of DevTools calls. Call `advance` until it returns True."""
+
     def __init__(self, questions: Questions[T]) -> None:
         self.done = False
         self.value: T | None = None
-        """None if it was refused."""
+        """The generator's return value. It is None while the task runs, and also if Chromium refused a call."""
         self._questions = questions
         self._awaited: Reply | None = None
         self.advance()
 
     @property
     def waited(self) -> float:
-        """For the latest answer."""
+        """Return how many seconds the task has been waiting for its current reply."""
         return self._awaited.waited if self._awaited else 0
 
     def advance(self) -> bool:
-        """Go as far as the answers allow. True once it is over."""
+        """Run the generator until it needs a reply that has not arrived. Return whether the task has ended."""
         try:
             while not self.done and (not self._awaited or self._awaited.done):
                 self._awaited = next(self._questions)

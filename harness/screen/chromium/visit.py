@@ -1,4 +1,4 @@
-"""One survey of a document and of the frames in it, and what a screenshot makes of that."""
+"""Surveys the DOM of a document and its frames with `survey.js`, and checks the findings against a screenshot."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,17 +16,21 @@ from harness.screen.diagnose.observations import Box, ContentPiece, Dom, Pixels,
 from harness.screen.diagnose.pixels import Picture
 
 _ICON = 40
-"""Chromium paints a canvas whose context is lost white, with an icon of this size in its corner."""
+"""Chromium paints a canvas that has lost its WebGL context white, with an icon of this many pixels in its corner."""
 _BAR = 48
+"""The height, in CSS pixels, that is left out as a title bar when the main area is measured. We chose the value."""
 _ASKERS = {
     "fetch": "fetch()",
     "xmlhttprequest": "an XMLHttpRequest",
     "css": "a style sheet",
     "script": "a script tag or import",
 }
+"""Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
 
 
 class Visit:
+    """One run of `survey.js` in a document. `inner` holds the surveys of its frames. Call `advance` until complete."""
+
     def __init__(self, document: FrameDocument, wanted: ScreenCriteria, world: Reply | None = None) -> None:
         self.document, self._wanted = document, wanted
         self.survey: Json = {}
@@ -63,12 +67,12 @@ class Visit:
 
     @property
     def is_spoiled(self) -> bool:
-        """A document changed under it. A small frame may come and go as it likes."""
+        """Return whether the document or a large frame changed during the survey. Small frames may change freely."""
         return any(each._task.done and not each.survey and not each._has_crashed for each in self._weighty())
 
     @property
     def is_complete(self) -> bool:
-        """A small frame that hangs is not waited for."""
+        """Return whether every document has answered or crashed. A small frame that hangs is not waited for."""
         weighty = list(self._weighty())
         return all(
             each._task.done or each._has_crashed or (each not in weighty and each._task.waited > SHORTEST_HANG)
@@ -84,11 +88,12 @@ class Visit:
         return self.document.target.crashed
 
     def _weighty(self) -> Iterator["Visit"]:
+        """Return the surveys of this document and of the frames that fill a large part of it."""
         whole = area(self.survey["viewport"]) if self.survey else 0
         return (each for each in self.with_inner() if area(each.document.clip) >= LARGE * whole)
 
     def seen(self, picture: "Picture | None", crashes_since: float, whole: float = 0) -> WindowSeen:
-        """`whole` is the area of the window, for a frame."""
+        """Return the facts about this document. For a frame, pass the area of the whole window as `whole`."""
         document, survey = self.document, self.survey
         seen = WindowSeen(url=survey.get("url", document.address), unreachable=self._unreachable)
         if self._unreachable:
@@ -117,6 +122,7 @@ class Visit:
 
     @property
     def askers(self) -> dict[str, str]:
+        """Return the kind of element or call that requested each failed URL."""
         return {url: who for each in self.with_inner() for url, who in each.survey.get("askers", {}).items()}
 
     def _dom(self, box: Box, picture: "Picture | None") -> Dom:
@@ -130,7 +136,7 @@ class Visit:
             if not found["cover"]:
                 found.update(cover=frame["hidden"], is_under_element="isCovered" in frame)
         if self.survey["url"] == "about:blank" and self.document.address not in ("", "about:blank"):
-            found["loaded"] = False  # A window or a frame holds an empty document until its own comes.
+            found["loaded"] = False  # This is the empty document that comes before the real one.
         return Dom(**found, pieces=pieces, box=box)
 
     def _piece(self, found: Json, picture: "Picture") -> ContentPiece:
@@ -158,7 +164,7 @@ class Visit:
         return ContentPiece(kind, box, painted, plain, found["text"], found["bar"], found["splash"])
 
     def sightings(self, key: str, picture: "Picture") -> tuple[int, str]:
-        """In how many places `shows` or `text` is on screen, and else why it is not."""
+        """Return the number of visible matches for `key` ("shows" or "text"), and a reason in case there are none."""
         count, why = 0, None
         for visit in self.with_inner():
             found, document = visit.survey.get("wanted", {}).get(key), visit.document
@@ -178,7 +184,7 @@ class Visit:
 
     @property
     def gap(self) -> str | None:
-        """Why the sightings may be too few."""
+        """Return the reason why `sightings` may have missed some matches, or None if the search was complete."""
         for each in self.with_inner():
             if not each.survey and not each.document.why_unseen:
                 return f"the frame {each.document.address} does not answer"
@@ -187,19 +193,24 @@ class Visit:
         return None
 
     def missing(self, picture: "Picture") -> tuple[str, ...]:
+        """Return a message for each selector or text that the user required and that is not on screen."""
         asked = {"shows": self._wanted.shows, "text": self._wanted.text and f"the text {self._wanted.text!r}"}
         found = {what: self.sightings(key, picture) for key, what in asked.items() if what}
         return tuple(f"{what} {why}" for what, (count, why) in found.items() if not count)
 
 
 def _is_legible(found: Json, box: Box, picture: "Picture") -> bool:
-    """Under a picture that may be transparent, the shapes have to be in the text's own colour."""
+    """Return whether the screenshot shows the shapes of text in the box.
+
+    If an image that may be transparent lies over the text, the box must also contain the text's own colour.
+    """
     if not picture.has_shapes((box[0] - 1, box[1] - 1, box[2] + 1, box[3] + 1)):
         return False
     return not (found.get("veil") and found.get("colour")) or picture.has_colour(box, found["colour"])
 
 
 def _unreachable_in(tree: Json, frame: str) -> str | None:
+    """Return the URL that the frame failed to load, looking the frame up in a DevTools frame tree."""
     if tree["frame"]["id"] == frame:
         found: str | None = tree["frame"].get("unreachableUrl")
         return found
@@ -207,7 +218,7 @@ def _unreachable_in(tree: Json, frame: str) -> str | None:
 
 
 def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> WindowSeen:
-    """Frames that share a renderer with their host share its log too."""
+    """Return the facts with the target's logged errors added. Frames in one renderer share a single log."""
 
     def is_script(url: str) -> bool:
         return askers.get(url) == "script" or bool(SCRIPT_URL.search(url))
@@ -231,6 +242,7 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
 
 
 def with_events(seen: WindowSeen, target: Window, askers: dict[str, str], crashes_since: float) -> WindowSeen:
+    """Return the facts with the target's errors, crash, dialog, debugger pause and reloads added."""
     return replace(
         with_errors(seen, target, askers),
         crash=target.last_crash if target.crashed or target.crashed_at > crashes_since else None,

@@ -1,4 +1,4 @@
-"""What the app's processes are doing while a window is silent."""
+"""Samples the app's processes while a window is silent, to tell a busy renderer from a stopped or an idle one."""
 
 import time
 from collections import deque
@@ -10,12 +10,14 @@ from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.diagnose.observations import ProcessSeen
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _INTERVAL = 0.1
 _SAMPLES = 10
 _FEWEST_SAMPLES = 3
 _SPINNING = 0.8
-"""The share of samples in which its main thread is runnable. Unlike CPU time, this holds on a loaded machine."""
+"""A process is spinning if it is runnable in this share of samples. Unlike CPU time, this works on a busy machine."""
 _SPINNING_CPU = 0.5
+"""Where a process's state cannot be read, the process is spinning if it uses this share of one core."""
 
 
 class _Sample(NamedTuple):
@@ -30,32 +32,39 @@ def role_of(process: Json) -> str:
 
 
 def is_local(browser: Browser) -> bool:
-    """Through a tunnel or into a container, the app's pids name other processes here, or none."""
+    """Return whether the pids that the app reports are valid here.
+
+    They are not for a remote app or one in a container.
+    """
     main = browser.pids("browser")
     others = [each["id"] for each in browser.processes if each["id"] not in main]
     return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
 
 
 class Vitals:
+    """Polls the main process for its list of processes, and classifies each process from its recent samples."""
+
     def __init__(self, browser: Browser) -> None:
         self._browser = browser
         self._samples: dict[int, deque[_Sample]] = {}
         self._is_local: bool | None = None
         self._toolbars: set[int] = set()
-        """Renderers of the browser's own interface. They are busy whenever a window opens, and draw no page."""
+        """The pids of the renderers that draw the browser's own interface. They are busy whenever a window opens."""
         self.pulse = self._ask()
-        """The latest question to the main process."""
+        """The reply to the latest call to the main process. If it stays pending, the main process hangs."""
 
     def _ask(self) -> Reply:
         self._browser.refresh_titles()
         return self._browser.list_processes()
 
     def is_newer_than(self, moment: float) -> bool:
+        """Return whether the main process has answered a call sent after `moment`. Send such a call if needed."""
         if self.pulse.done and self.pulse.sent < moment:
             self.pulse = self._ask()
         return self.pulse.done
 
     def advance(self, *, closely: bool) -> None:
+        """Poll the main process again if that is due. With `closely`, also sample the state of each process."""
         if self.pulse.done and time.monotonic() - self.pulse.sent > _INTERVAL:
             if closely:
                 self._sample()
@@ -81,6 +90,7 @@ class Vitals:
         )
 
     def _state(self, pid: int) -> tuple[str | None, float | None]:
+        """Return the process's state and the share of a core that it uses. Either is None if it is not known."""
         samples = self._samples.get(pid, deque())
         if len(samples) < _FEWEST_SAMPLES:
             return None, None

@@ -1,6 +1,6 @@
-"""One page, or a frame that has a renderer of its own, and what its events have told since we attached.
+"""Records the state of one page, or of one frame that has its own renderer, from its DevTools events.
 
-The reading thread writes; others read.
+The connection's reading thread updates the state, and other threads read it.
 """
 
 import json
@@ -21,9 +21,11 @@ from harness.wording import clip
 AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
 _ANY_LOST = "function () { return this.some((each) => each.isContextLost() && each.canvas.isConnected) }"
+# The numbers below are our own choices. No standard or other program fixes them.
 _SHORT_LIFE = 5.0
-"""A document that lasts longer was not part of a loop."""
+"""A document that lasts longer than this many seconds is not counted as part of a reload loop."""
 _MOST_FRAMES = 12
+"""The number of stack frames that are kept when a page pauses."""
 _WHEREABOUTS = """[document.visibilityState, {
   left: screenX, top: screenY, width: outerWidth, height: outerHeight,
   inner_width: innerWidth, inner_height: innerHeight, scale: devicePixelRatio,
@@ -38,46 +40,49 @@ class Window:
         self.url: str = target["url"]
         self.title: str = target["title"]
         self.is_guest = target["type"] == "webview"
-        """It is the page in a <webview>, and so a part of another page."""
+        """Whether this is the page inside an Electron <webview>, and therefore a part of another page."""
         self._is_iframe = target["type"] == "iframe"
         self.session = ""
         self.pid: int | None = None
-        """Of its renderer, if someone has found that out."""
+        """The pid of the page's renderer, once `Driver.renderer_pid` has looked it up."""
         self.closed = False
         self.crashed = False
         self.last_crash: RendererCrash | None = None
         self.crashed_at = 0.0
         self.loads: dict[str, float] = {}
-        """When each document was first seen, by its loader."""
+        """The monotonic time at which each document was first seen, keyed by its DevTools loader ID."""
         self.generation = 0
-        """Grows when questions in flight may never be answered: a new document, or a new renderer."""
+        """A counter that grows with each new document or renderer.
+
+        Calls from an older generation may never be answered.
+        """
         self.painted: int | None = None
-        """The generation that is known to have been on screen."""
+        """The latest value of `generation` for which the page is known to have painted."""
         self.visible: bool | None = None
         self.geometry: Geometry | None = None
         self.is_about_to_crash = False
-        """A step is ending its renderer, so no screenshot may be asked for."""
+        """Whether a step is about to end the renderer. No screenshot may be requested then."""
         self.list_guests: Callable[[], list[Window]] = list
-        """Lists the pages of all the app's <webview> elements. Chromium does not tell which page holds which."""
+        """Lists the pages of all the app's <webview> elements. Chromium does not say which page hosts which of them."""
         self.navigating = False
         self.dialog: str | None = None
         self.paused = False
         self.stack: tuple[str, ...] = ()
-        """Of the latest pause."""
+        """The JavaScript stack at the debugger's latest pause."""
         self.context_lost = False
         self.searched_for_contexts_at = -math.inf
         self.errors = PageErrorLog()
         self.frames: dict[str, Window] = {}
-        """By frame: those inside it that have a renderer of their own, the closed ones too."""
+        """The child frames that have their own renderer, including the closed ones, keyed by frame ID."""
         self.contexts: dict[str, int] = {}
-        """By frame: where the page's own scripts run."""
+        """The ID of the JavaScript context in which the page's own scripts run, keyed by frame ID."""
         self.born: float | None = None
-        """When its document began to load."""
+        """The monotonic time at which the current document began to load."""
         self.was_reloaded = False
         self.events: dict[str, Json] = {}
-        """The latest of those that only a step waits for."""
+        """The latest drag event and file chooser event, keyed by the event's name. Steps wait for these."""
         self._run_of_loads: list[tuple[str, float]] = []
-        """The address and birth of its document, after those of the short-lived ones before it."""
+        """The URL and start time of each recent short-lived document, and lastly of the current document."""
         self._debugger_calls: list[Reply] = []
         self._search_calls: list[Reply] = []
         self._seen = time.monotonic()
@@ -91,22 +96,23 @@ class Window:
 
     @property
     def is_the_apps(self) -> bool:
+        """Return whether the page belongs to the app, rather than to DevTools or to a browser extension."""
         return not self.url.startswith(_NOT_THE_APP)
 
     @property
     def is_unused(self) -> bool:
-        """Return whether it was never told to load anything, as a window that only hosts views. It cannot answer."""
+        """Return whether the window was never told to load a page. Such a window cannot answer calls."""
         return not (self._is_iframe or self.url or self.loads or self.navigating or self.contexts)
 
     @property
     def has_page(self) -> bool:
-        """A new window holds an empty document first, and a script run in that would be lost."""
+        """Return whether the window is past its initial empty document, where a script's effects would be lost."""
         is_blank_for_good = self.url == "about:blank" and not self.navigating and time.monotonic() > self._seen + 1
         return bool(self.loads or self.crashed or self.dialog or is_blank_for_good)
 
     @property
     def reloads(self) -> int:
-        """In a row, of a document that had only just come. None once one has outlived the others."""
+        """Return how many times in a row the page has reloaded soon after loading, or 0 if the reloads have stopped."""
         run = self._run_of_loads
         lives = [later[1] - earlier[1] for earlier, later in pairwise(run)]
         if not lives or time.monotonic() - run[-1][1] > max(2 * max(lives), 1.5):
@@ -114,6 +120,7 @@ class Window:
         return len(run) - len({address for address, _ in run})
 
     def births_since(self, moment: float) -> int:
+        """Return how many documents have replaced a short-lived document since the monotonic time `moment`."""
         return sum(born > moment for _, born in self._run_of_loads[1:])
 
     def with_frames(self) -> Iterator["Window"]:
@@ -122,7 +129,7 @@ class Window:
             yield from frame.with_frames()
 
     def note_age(self, seconds: float, *, reloaded: bool) -> None:
-        """As the document tells it, which may have come before we did."""
+        """Record the age that the document reports. This is needed if the document loaded before we attached."""
         if self.born is None:
             self.born = time.monotonic() - seconds
             self._run_of_loads = [(self.url.partition("?")[0], self.born)] * (1 + reloaded)
@@ -138,7 +145,10 @@ class Window:
         return self.call("Runtime.evaluate", None, expression=expression, **{"returnByValue": True, **params})
 
     def begin(self, session: str, *, resident: bool) -> None:
-        """Enabling a domain replays what it has kept: a crash, exceptions, failed loads, console lines."""
+        """Subscribe to the page's events.
+
+        Chromium then replays earlier crashes, exceptions, failed loads and console lines.
+        """
 
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
@@ -154,7 +164,7 @@ class Window:
         def note(answer: Json) -> None:
             state, geometry = answer["result"].get("value") or (None, {})
             self.visible = state != "hidden"
-            with suppress(TypeError):  # A global variable of the page can take the place of what is read.
+            with suppress(TypeError):  # The page may have replaced a global such as `screenX` with a non-number.
                 self.geometry = Geometry(**{name: +value for name, value in geometry.items()})
 
         return self.call("Runtime.evaluate", note, expression=_WHEREABOUTS, returnByValue=True)
@@ -164,7 +174,7 @@ class Window:
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def screenshot(self) -> Reply:
-        """Ask for a screenshot, unless one is on its way or was asked for as we attached."""
+        """Request a screenshot. If one is already pending for this document, return its reply instead."""
         if self.is_about_to_crash:
             return Reply()
         latest = self._latest_shot
@@ -175,13 +185,14 @@ class Window:
 
     @property
     def is_taking_screenshot(self) -> bool:
-        """Return whether a screenshot is being taken. One that has not come in a second is waiting for a frame."""
+        """Return whether a screenshot is in progress. One that has taken over a second is stuck, and does not count."""
         return bool(self._latest_shot and 0 < self._latest_shot[1].waited < SHORTEST_HANG)
 
     def enable_debugger(self) -> None:
-        """With breakpoints off, so that a `debugger` statement does not stop the app on our account.
+        """Enable the page's debugger with breakpoints off, so that a `debugger` statement does not stop the app.
 
-        Each call waits for the last: `setBreakpointsActive` reaches the renderer by another thread, out of order.
+        Each call is sent only after the one before is answered, because `setBreakpointsActive` could otherwise overtake
+        it.
         """
         calls = self._debugger_calls
 
@@ -200,7 +211,10 @@ class Window:
         return not all(each.done for each in self._debugger_calls)
 
     def sample_stack(self) -> bool:
-        """Pause running JavaScript for an instant, to fill in `stack`. Only a debugger enabled before the hang can."""
+        """Pause the page briefly to fill in `stack`, and return whether a pause was requested.
+
+        This works only if the debugger was enabled before the page began to hang.
+        """
         if not self._debugger_calls or not all(each.ok for each in self._debugger_calls) or self.paused:
             return False
         self._wants_stack, self.stack = True, ()
@@ -208,7 +222,10 @@ class Window:
         return True
 
     def find_lost_context(self) -> None:
-        """Not every loss is logged. Asking a canvas for its context might create one, so the heap is searched."""
+        """Start to search the page's heap for a lost WebGL context. The result is stored in `context_lost`.
+
+        Chromium does not log every loss, and calling `getContext` on a canvas could create a new context.
+        """
 
         self.searched_for_contexts_at = time.monotonic()
         calls = self._search_calls = []
@@ -234,7 +251,7 @@ class Window:
         return not (self.closed or self.crashed or all(each.done for each in self._search_calls))
 
     def note_crash(self, status: str | None = None, code: int | None = None) -> None:
-        """Two events tell of one crash, in either order."""
+        """Record that the renderer crashed. Chromium reports one crash with two events, which come in either order."""
         if not self.crashed or not self.last_crash:
             self.last_crash, self.crashed_at = RendererCrash(), time.monotonic()
         if status:
@@ -243,6 +260,7 @@ class Window:
         self.pid = None
 
     def hear(self, method: str, event: Json) -> None:
+        """Update the window's state from one DevTools event."""
         match method:
             case "Inspector.targetCrashed" if not self.is_unused:  # Chromium sends this for an unused window too.
                 self.note_crash()
@@ -255,7 +273,7 @@ class Window:
                 self.navigating = False
             case "Page.frameNavigated" if "parentId" not in event["frame"] or event["frame"]["id"] == self.id:
                 self._note_birth(event["frame"]["url"])
-                # An app that reloads as soon as it hears of a crash makes Chromium tell of it after the reload began.
+                # Clear `crashed` here too: if the app reloads at once, the crash is reported after the reload began.
                 self.navigating, self.pid, self.crashed = False, None, False
                 self.generation += 1
                 self._count(event["frame"])
@@ -299,7 +317,7 @@ class Window:
 
     def _print(self, text: str) -> None:
         if self._on_console and self.is_the_apps:
-            # On one line, Electron's own warning can be left out of the evidence as a whole.
+            # Electron's security warning is joined into one line, so that reports can filter all of it out.
             self._on_console(" ".join(text.split()) if text.startswith(_SECURITY_WARNING) else text)
 
     def _hear_log(self, entry: Json) -> None:

@@ -1,5 +1,6 @@
-// Follows where keys go, until it is asked. It follows dom.js, in the page's own world, where its listeners can be seen.
-const listenersOf = getEventListeners; // the console's, which is gone once this script returns
+// Records which elements receive key events, and returns a function that stops recording and reports any lost keys.
+// It runs after dom.js, in the page's own world, because only there can it see the page's event listeners.
+const listenersOf = getEventListeners; // This DevTools console function is available only until the script returns.
 const isField = (each) =>
   each.isContentEditable || Boolean(each.editContext) || each.matches?.("textarea, select, input:not([type=button], [type=submit])");
 const hasListener = (each) => ["keydown", "keypress", "keyup"].some((kind) => listenersOf(each)[kind]);
@@ -12,7 +13,7 @@ addEventListener("keydown", note, true);
 
 return async () => {
   removeEventListener("keydown", note, true);
-  await new Promise((done) => setTimeout(done)); // for what the page put off when it got the focus
+  await new Promise((done) => setTimeout(done)); // Let the page run any work that it deferred when it got the focus.
   const isTaken = ({ event, target }) =>
     event.defaultPrevented || (isField(target) ? !target.readOnly : selector ? target.matches?.(selector) : isHeard || Boolean(target.shadowRoot === null && target.localName.includes("-")));
   const stray = keys.find((each) => !isTaken(each));

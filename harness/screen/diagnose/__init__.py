@@ -1,1 +1,1 @@
-"""Turns what was seen of an app into a cause, and the cause into words. It observes nothing itself."""
+"""Turns observations of an app into a cause, and explains that cause. This package observes nothing itself."""

@@ -1,11 +1,12 @@
-"""The names of the causes, and the durations behind them. Every scenario loads this, so it imports nothing."""
+"""The names of the causes that a diagnosis can give, and the thresholds that go with them."""
 
+# The numbers below are our own choices. No standard or other program fixes them.
 PATIENCE = 3.0
-"""How long a blank or silent window has to recover, unless the user says otherwise."""
+"""The seconds that a blank or silent window has to recover, unless the user sets another timeout."""
 SHORTEST_HANG = 1.0
-"""A shorter silence is no evidence of anything."""
+"""A window must be silent for at least this many seconds to count as hung."""
 FEWEST_RELOADS = 3
-"""For a loop. A development server may reload a page twice while it starts."""
+"""This many reloads in a row count as a loop. A development server may reload a page twice while it starts."""
 _SILENT = "renderer CDP unresponsive"
 REASONS = {
     "app-exited": "the app has exited",
@@ -37,6 +38,6 @@ REASONS = {
     "no-cdp": "no DevTools endpoint",
     "healthy": "",
 }
-"""Every cause, the worst first."""
+"""Maps each cause to the `reason` in the probe's output line. The most serious cause comes first."""
 UNSEEN = ("no-cdp", "window-unseen", "dialog")
-"""These say nothing of the app."""
+"""The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

@@ -1,22 +1,24 @@
-"""Would a person call what one document shows their app? Pure."""
+"""Decides whether a document shows the app's real content, or only something like a spinner or a splash screen."""
 
 import re
 from enum import StrEnum
 
 from harness.screen.diagnose.observations import ContentPiece, Dom, WindowSeen, area
 
+# The numbers below are our own choices. No standard or other program fixes them.
 LARGE = 0.5
-"""Of a window: a frame or a canvas of this size is what the window is for."""
+"""A frame or canvas that fills this share of a window counts as the window's main content."""
 _MOST_ON_A_SPLASH = 4
-"""A logo, a name, a line of progress and a version."""
+"""A splash screen has at most this many pieces of content: a logo, a name, a progress line and a version."""
 _LONGEST_ON_A_SPLASH = 80
+"""A splash screen has at most this many characters of text."""
 _FEWEST_SHAPES = 12
-"""A spinner and the corners of a card leave fewer."""
+"""A drawing needs shapes in this many grid cells. A spinner or the corners of an empty card fill fewer."""
 _LONGEST_NAME = 2
-"""In words. An app's own error message has more."""
+"""Text of up to this many words beside a logo is taken for the app's name. An error message is longer."""
 _LARGEST_ICON = 128 * 128
 SMALL = 0.05
-"""Of a window: a frame under this size is a badge or a help button."""
+"""A frame that fills less than this share of a window is taken for a badge or a help button."""
 _WAITING = re.compile(
     r"\W*((\w+ ){1,3}is )?("
     r"(loading|initiali[sz]ing|please wait|(re)?connecting to)\b[^.…]{0,30}(\.\.\.|…)?"
@@ -35,27 +37,34 @@ class StandIn(StrEnum):
 
 
 def is_broken(window: WindowSeen) -> bool:
-    """Its own code did not run to the end. A missing font or picture is not that."""
+    """Return whether the page's code threw an exception or failed to load. A missing font or image does not count."""
     return bool(window.exceptions or window.lacks_script)
 
 
 def in_main_area(window: WindowSeen, dom: Dom) -> list[ContentPiece]:
-    """A toolbar over an empty pane is a viewer with nothing open, unless the app's code has failed."""
+    """Return the painted pieces of content, leaving out title bars.
+
+    Toolbars count as content, because a viewer with no open file shows only a toolbar. They do not count if the page's
+    code failed.
+    """
     bars = (None,) if is_broken(window) else (None, "tools")
     return [each for each in dom.pieces if each.painted and each.bar in bars and not _is_lost(each, window)]
 
 
 def _is_lost(piece: ContentPiece, window: WindowSeen) -> bool:
+    """Return whether the piece is a blank canvas or video on a page whose code or WebGL context has failed."""
     return piece.plain and (window.context_lost or is_broken(window))
 
 
 def has_dead_surface(dom: Dom) -> bool:
-    """A large canvas or video that shows nothing."""
+    """Return whether the document has a large canvas or video that is one colour throughout."""
     return any(each.plain and area(each.box) >= LARGE * area(dom.box) for each in dom.pieces)
 
 
 def stand_in(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> StandIn | str | None:
-    """If these only stand in for an app that is to come: what they are."""
+    """Return what the page shows in place of the app, such as a spinner or a quoted "Loading", or None for real
+    content.
+    """
     others = [each for each in pieces if each.kind != "spinner"]
     spinners = [each for each in pieces if each.kind == "spinner"]
     if not others:
@@ -66,7 +75,7 @@ def stand_in(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> StandI
     spins = any(_is_central(each, dom) for each in spinners)
     usable = [each for each in others if not (each.kind == "text" or _is_picture(each) or each.splash)]
     if spins and (words or window.lacks_script) and [each.kind for each in usable] in ([], ["control"]):
-        return repr(words) if words else StandIn.SPINNER  # even with a tip to read, or a button to give up
+        return repr(words) if words else StandIn.SPINNER  # A tip or one Cancel button may be there too.
     if usable or sum(len(each.text) for each in others) > _LONGEST_ON_A_SPLASH:
         return None
     if words or spins:
@@ -79,7 +88,10 @@ def _is_picture(piece: ContentPiece) -> bool:
 
 
 def _is_logo(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> bool:
-    """A picture in the middle may be all that a viewer has to show, so it takes a sign of trouble too."""
+    """Return whether the pieces are only a centred logo, perhaps with a name, on a page that shows a sign of failure.
+
+    The sign of failure is required because a healthy image viewer may also show only a centred picture.
+    """
     if not (any(map(_is_picture, pieces)) and all(_is_central(each, dom) for each in pieces)):
         return False
     if all(map(_is_picture, pieces)):
@@ -99,7 +111,7 @@ def _is_central(piece: ContentPiece, dom: Dom) -> bool:
 
 
 def is_drawn_otherwise(window: WindowSeen, dom: Dom) -> bool:
-    """Shapes that the DOM does not account for: a drawing made of boxes, a closed shadow root, a plug-in."""
+    """Return whether the screenshot has shapes that the DOM survey missed, such as those in a closed shadow root."""
     return _has_shapes(window) and not (dom.wallpaper or dom.cover or is_broken(window) or window.frames)
 
 
@@ -108,7 +120,7 @@ def _has_shapes(window: WindowSeen) -> bool:
 
 
 def shows_through(frame: WindowSeen, pieces: list[ContentPiece]) -> bool:
-    """The host's own content is painted where the frame is, so the frame is a transparent layer, or lies behind."""
+    """Return whether the outer page's content is visible in the frame's area, so that the frame hides nothing."""
     left, top, right, bottom = frame.dom.box if frame.dom else (0, 0, 0, 0)
     boxes = (each.box for each in pieces if each.kind != "spinner")
     return any(left <= box[0] and top <= box[1] and box[2] <= right and box[3] <= bottom for box in boxes)

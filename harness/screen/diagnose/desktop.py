@@ -1,10 +1,10 @@
-"""What the screen itself showed of an app, as plain data. Sizes are in the screen's pixels."""
+"""Plain data that describes what the X11 display showed of an app. Sizes are in screen pixels."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 LEAST_ON_SCREEN = 0.1
-"""A window with a smaller share of itself on a monitor counts as off the screen."""
+"""A window counts as off the screen if less than this share of it is on a monitor. We chose the value."""
 
 
 class Box(NamedTuple):
@@ -26,9 +26,11 @@ class Box(NamedTuple):
         return self.width * self.height
 
     def within(self, other: "Box") -> "Box":
+        """Return the intersection of the two boxes."""
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def joined(self, other: "Box") -> "Box":
+        """Return the smallest box that contains both boxes."""
         return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
 
     def moved(self, right: int, down: int) -> "Box":
@@ -43,20 +45,25 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Paint:
-    """Ink is the outline of text, icons and drawings. Borders, rules and gradients leave none."""
+    """Measurements of a window's pixels.
+
+    "Ink" is the number of pixels on the outlines of text, icons and drawings. Borders, dividing lines and gradients are
+    not ink.
+    """
 
     colour: str
-    """The commonest one."""
+    """The most common colour, as #rrggbb."""
     area: int
     pane: int
-    """The area that has that colour for its background. The rest is bars."""
+    """The area of the main pane, which has `colour` as its background. The rest of the window is counted as bars."""
     ink: int = 0
-    """In the pane."""
+    """The amount of ink in the main pane."""
     bar_ink: int = 0
+    """The amount of ink outside the main pane, such as in toolbars and status bars."""
     title_ink: int = 0
-    """In a title bar that the app draws itself. It is in neither of the others."""
+    """The amount of ink in a title bar that the app draws itself. It is not included in `ink` or `bar_ink`."""
     spot: Box | None = None
-    """Around the pane's ink."""
+    """The smallest box around the ink in the main pane."""
 
 
 Kind = Literal["normal", "dialog", "splash", "popup"]
@@ -72,41 +79,42 @@ class NativeWindow:
     kind: Kind = "normal"
     asks_for_a_file: bool = False
     holds_a_page: bool = False
-    """Electron made it for a page, so even a modal one is no native dialog."""
+    """Whether Electron created this window to show a page. Such a window is never a native dialog, even if modal."""
     state: State = "shown"
-    """`put-away` is minimised, or on another workspace; `unshown` is the app's own doing."""
+    """`put-away` means minimised or on another workspace. `unshown` means that the app has not shown the window."""
     on_screen: float = 1
-    """The share of it that is on a monitor."""
+    """The share of the window that is on a monitor."""
     under_others: float = 0
-    """Of that, the share that other programs hide."""
+    """The share of the window's on-screen part that other programs' windows cover."""
     under_own: float = 0
+    """The share of the window's on-screen part that the app's other windows cover."""
     paint: Paint | None = None
     is_turning: bool | None = None
-    """Its ink changes, and stays in one place. None until it has been seen twice."""
+    """Whether the window's only content changes without moving, as a spinner does. It is None until that is known."""
     takes_ping: bool = False
     has_answered: bool = False
     silent_for: float = 0
     is_stopped: bool = False
     runs_chromium: bool = False
-    """Then an empty main area is an empty page, and no empty document."""
+    """Whether the app uses Chromium. If so, an empty main area means a blank page, not an empty document."""
     screenshot: bytes | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class PagePicture:
-    """What DevTools say that a page paints."""
+    """Measurements of a page's DevTools screenshot, to be compared with what the display shows."""
 
     title: str
     area: int
     paint: Paint | None = None
-    """Measured only where the screen gives reason to."""
+    """The screenshot's measurements. They are taken only if a window on the display looks blank."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DesktopSeen:
     unreadable: str | None = None
-    """Why the screen says nothing of this app."""
+    """The reason why the app's windows could not be read from the display, or None if they were read."""
     windows: tuple[NativeWindow, ...] = ()
-    """From the bottom up."""
+    """The app's windows in stacking order, the lowest first."""
     pages: tuple[PagePicture, ...] = ()
     watched_for: float = 0

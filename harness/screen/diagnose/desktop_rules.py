@@ -1,4 +1,4 @@
-"""What the screen showed, to a cause. Pure, as `diagnosis` is."""
+"""Turns a reading of the X11 display into a cause. It does no I/O."""
 
 import re
 from typing import NamedTuple
@@ -9,17 +9,20 @@ from harness.units import show_duration
 from harness.wording import clip, some
 
 _BAD_NEWS = re.compile(r"\b(error|exception|fatal|crash(ed)?|failed|failure)\b", re.IGNORECASE)
+# The numbers below are our own choices. No standard or other program fixes them.
 _NEGLIGIBLE_COVER = 0.1
 _MAIN_PANE = 0.6
-"""A pane that is less of its window is one part among others."""
+"""A pane must fill this share of its window to count as the window's main area."""
 _DARKEST_THEME = 16
-"""Of 255. Below it is what a surface shows that nothing was drawn on."""
+"""A colour whose channels are all below this, out of 255, counts as black rather than as a dark theme."""
 _SPINNER_SIDES = range(10, 129)
 _PLAIN_INK = 50
-"""More than a caret, or a difference in how two pictures were taken."""
+"""More ink than this is clearly content, and not a text cursor or noise between two screenshots."""
 
 
 class Ruling(NamedTuple):
+    """The cause that the display alone supports, and the window that it applies to."""
+
     cause: str
     detail: str
     window: NativeWindow | None = None
@@ -27,7 +30,7 @@ class Ruling(NamedTuple):
 
 
 def judge_native(desktop: DesktopSeen, picked: str | None = None) -> Ruling:
-    """An app that has no DevTools. Its largest windows decide, the worst of them first."""
+    """Judge an app that has no debugging port. The worst cause among its largest windows is the result."""
     windows = [each for each in desktop.windows if not picked or re.search(picked, each.title)]
     if not (visible := _on_screen(windows)):
         return _why_none_is_seen(windows) or Ruling("no-window", _why_no_window(desktop, picked))
@@ -36,7 +39,7 @@ def judge_native(desktop: DesktopSeen, picked: str | None = None) -> Ruling:
     proper = [each for each in visible if each.kind in ("normal", "dialog")] or visible
     biggest = max((each for each in windows if each.state == "shown"), key=lambda each: each.box.area)
     if biggest.kind == "normal" and all(each.box.area < biggest.box.area / 2 for each in visible):
-        return Ruling("off-screen", _where(biggest), biggest)  # a palette that is left on the screen is not the app
+        return Ruling("off-screen", _where(biggest), biggest)  # Only small windows, such as palettes, are visible.
     largest = max(map(_own_area, proper))
     main = [each for each in proper if _own_area(each) >= largest / 2]
     rulings = [judge_native_window(each) for each in main]
@@ -78,7 +81,10 @@ def judge_native_window(window: NativeWindow) -> Ruling:
 
 
 def compare_with_pages(desktop: DesktopSeen) -> Ruling:
-    """With the healthy pages, if any. `window-unseen` says that the screen neither bears them out nor denies them."""
+    """Judge whether the display really shows the app's healthy pages, and whether a native dialog is open.
+
+    The cause `window-unseen` means that the display neither confirms nor contradicts the pages.
+    """
     visible = _on_screen(list(desktop.windows))
     if alarm := _error_dialog(visible):
         return alarm
@@ -111,7 +117,7 @@ def compare_with_pages(desktop: DesktopSeen) -> Ruling:
 
 
 def _why_pages_are_hidden(windows: list[NativeWindow]) -> Ruling:
-    """Chromium calls a page hidden when its window is minimised, covered or off the screen."""
+    """Explain why Chromium calls every page hidden: its window may be minimised, covered or off the screen."""
     if not (visible := _on_screen(windows)):
         return _why_none_is_seen(windows) or Ruling("no-window", "")
     if all(each.under_others > 1 / 2 for each in visible):
@@ -120,6 +126,7 @@ def _why_pages_are_hidden(windows: list[NativeWindow]) -> Ruling:
 
 
 def may_hide_a_page(window: NativeWindow) -> bool:
+    """Return whether the window looks blank or black, so that it may be failing to display its page."""
     return bool(window.paint and (not window.paint.ink or _is_black(window.paint)))
 
 
@@ -131,25 +138,33 @@ def is_spinner_sized(spot: Box | None) -> bool:
 
 
 def _hides_its_pages(window: NativeWindow, pages: tuple[PagePicture, ...]) -> bool:
-    """A page in a hidden window may have this one's size, and other colours."""
+    """Return whether the window fails to display every page that could be in it.
+
+    Pages are matched by title where possible, because a page in a hidden window may have the same size.
+    """
     fitting = [each for each in pages if _fits(each, window)]
     named = [each for each in fitting if each.title and each.title in window.title]
     return all(_hides(window, each) for each in named or fitting)
 
 
 def _hides(window: NativeWindow, page: PagePicture) -> bool:
-    """Nothing tells where in a window its page is. But a pane that is large enough must lie over half of it."""
+    """Return whether the window is blank where it should display the page.
+
+    The page's position in the window is unknown. So the blank pane must be large enough to cover half of the page
+    wherever it is.
+    """
     screen, paint = window.paint, page.paint
     if not (screen and paint and may_hide_a_page(window)) or screen.pane + page.area / 2 < window.box.area:
         return False
     if _is_black(screen) and max(_levels(paint)) > 4 * _DARKEST_THEME and paint.pane >= _MAIN_PANE * paint.area:
         return True
-    # A page with no main background may well have another commonest colour, when bars are counted in.
+    # The colours alone prove nothing, because the window's bars can change which colour is the most common.
     differs = max(abs(one - other) for one, other in zip(_levels(screen), _levels(paint), strict=True)) > _DARKEST_THEME
     return not (screen.ink or (screen.title_ink and not differs)) and (differs or paint.ink > _PLAIN_INK)
 
 
 def _fits(page: PagePicture, window: NativeWindow) -> bool:
+    """Return whether the page has about the right size to be the content of the window."""
     return window.kind != "dialog" and 0.4 * window.box.area <= page.area <= 1.2 * window.box.area
 
 

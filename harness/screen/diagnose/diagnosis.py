@@ -1,4 +1,7 @@
-"""Observations in, one cause out. No I/O and no clock, and no claim beyond what was observed."""
+"""Chooses the one cause that best explains the observations of an app.
+
+This module does no I/O and reads no clock, and it claims nothing that was not observed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -14,9 +17,9 @@ from harness.units import show_duration
 from harness.wording import clip, plural, some
 
 Finding = tuple[str, str]
-"""A cause and its detail."""
+"""A cause from `causes.REASONS`, and a sentence that gives the details."""
 MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
-"""A native dialog holds up the process that shows it, and may be all that an app shows."""
+"""The causes that a native dialog can explain: a dialog blocks the main process, and may be the only window."""
 _MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
 _NO_ADDRESS = ("", "about:blank", "about:srcdoc")
 _ONLY_BLANK = ("empty-page", "covered", "loading")
@@ -28,9 +31,9 @@ class Diagnosis:
     detail: str
     seen: AppSeen
     window: WindowSeen | None = None
-    """The one that decided."""
+    """The window that determined the cause."""
     by_screen: bool = False
-    """The screen decided, so `window` is only the title and the picture of a native one."""
+    """Whether the X11 display determined the cause. If so, `window` has only a native window's title and screenshot."""
 
     @property
     def colour(self) -> str:
@@ -40,6 +43,9 @@ class Diagnosis:
 
     @property
     def _will_not_load(self) -> bool:
+        """Return whether a large part of the window has finished loading with a script failure, so that waiting is
+        useless.
+        """
         parts = self.window.with_frames() if self.window and self.window.frameless_for is None else ()
         return any(
             each.pixels and each.dom and each.dom.loaded and each.share >= content.LARGE and content.is_broken(each)
@@ -52,12 +58,13 @@ class Diagnosis:
 
     @property
     def saw(self) -> list[str]:
+        """Return the sources of evidence that were used: "page" for DevTools, and "screen" for the X11 display."""
         ruling = screen_ruling(self.seen)
         return ["page"] * bool(self.seen.windows) + ["screen"] * bool(ruling and ruling.cause not in UNSEEN)
 
     @property
     def pictured(self) -> list[WindowSeen]:
-        """The windows that have a screenshot, the one that decided first."""
+        """Return the windows that have a screenshot, starting with the window that determined the cause."""
         others = [each for each in self.seen.windows if each is not self.window]
         return [each for each in (self.window, *others) if each and each.screenshot]
 
@@ -68,7 +75,7 @@ def diagnose(app: AppSeen) -> Diagnosis:
         return Diagnosis(*_judge_terminal(app.terminal), app)
     worst = _with_screen(_judge_pages(app))
     if app.main_error and worst.cause != "healthy":
-        # A page that is blank for its own reasons may only coincide with the error, so there its own cause leads.
+        # The main process's error may be unrelated to a fault in a page, so such a fault is named first.
         parts = [_threw(app.main_error), worst.detail]
         return replace(worst, detail="; ".join(parts if worst.cause in _MAIN_PROCESS_CAUSES else parts[::-1]))
     if worst.cause == "healthy" and app.lost:
@@ -97,13 +104,14 @@ def _threw(error: str) -> str:
 
 
 def screen_ruling(app: AppSeen) -> Ruling | None:
+    """Return the cause that the X11 display supports, or None if the display was not read or the app has exited."""
     if not app.desktop or app.desktop.unreadable or app.exited:
         return None
     return judge_native(app.desktop, app.picked) if app.unreachable else compare_with_pages(app.desktop)
 
 
 def _with_screen(found: Diagnosis) -> Diagnosis:
-    """The screen judges an app that has no pages, and overrules pages that paint for nobody."""
+    """Revise the diagnosis using the X11 display, which decides if the app has no pages or does not show them."""
     app = found.seen
     if not (ruling := screen_ruling(app)):
         may_be_covered = any(each.visible is False and not each.why_unseen for each in app.windows)
@@ -135,7 +143,7 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
     judged = [Diagnosis(*found, app, window) for window in counted if (found := judge_window(window, app))]
     if not judged:
         return Diagnosis("no-window", _why_no_window(app), app)
-    # What was asked for has to be on screen, not in every window.
+    # The required text or element needs to be in only one of the windows.
     if any(each.cause == "healthy" for each in judged):
         judged = [each for each in judged if each.cause != "content-missing"]
     worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
@@ -177,7 +185,7 @@ def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
 
 
 def is_helper(window: WindowSeen, app: AppSeen) -> bool:
-    """Return whether the window is blank by design, beside one that shows the app: an overlay, or a host of views."""
+    """Return whether the window is blank on purpose, such as an overlay, while another window shows the app."""
     if len(app.windows) < 2 or window.crash or window.dialog or window.paused:
         return False
     cause = (judge_window(window, app) or ("",))[0]
@@ -185,7 +193,7 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
         return False
     shown = [each for each in app.windows if each.dom and _shows_the_app(each, app)]
     beside = [each for each in shown if _share_a_window(each, window) and not _is_a_toolbar(each)]
-    if cause == "no-frames":  # Other pages give frames, so nothing is stuck: this one is hidden, or under another view.
+    if cause == "no-frames":  # If other pages paint, this page is only hidden or under another view.
         return bool(beside or (shown and window.may_be_unshown))
     if not (shown and window.dom and window.pixels) or window.errors:
         return False
@@ -224,7 +232,7 @@ def _shows_the_app(window: WindowSeen, app: AppSeen) -> bool:
 
 
 def judge_window(window: WindowSeen, app: AppSeen) -> Finding | None:
-    """None for a window that does not count."""
+    """Return the cause and details for one window, or None if the window is hidden and should be ignored."""
     if window.visible is False and not (app.picked or window.crash):
         return None
     if fault := _fault(window, app):
@@ -244,7 +252,7 @@ def judge_window(window: WindowSeen, app: AppSeen) -> Finding | None:
 
 
 def _fault(window: WindowSeen, app: AppSeen) -> Finding | None:
-    """What is wrong with a window or a frame, whatever its pixels are."""
+    """Return a fault that does not depend on the pixels, such as a crash, a hang or an error page, if there is one."""
     if window.crash:
         return "renderer-crashed", describe_crash(window.crash)
     if window.paused:
@@ -274,6 +282,7 @@ def _in_frame(frame: WindowSeen, found: Finding) -> Finding:
 
 
 def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+    """Judge a document that answers and paints, by whether the document or its frames show real content."""
     pieces = content.in_main_area(window, dom)
     frames = [(each, _judge_frame(each, app)) for each in window.frames]
     for frame, found in frames:
@@ -346,7 +355,7 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
         busiest = max(spinning, key=lambda each: each.cpu or 0)
         usage = f"{busiest.cpu or 0:.0%} of a core"
         return "renderer-busy", f"{silence}, and renderer {busiest.pid} is spinning ({usage}){_where(window)}"
-    if window.navigating:  # Chromium holds every message back until the navigation commits
+    if window.navigating:  # Chromium delays every message until the navigation commits.
         return "loading", "a navigation has not been answered yet"
     if renderers and all(each.state == "idle" for each in renderers):
         return "renderer-blocked", f"{silence}, and the renderer is idle: a synchronous call or a dialog would do that"
@@ -365,6 +374,7 @@ def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> Findin
 
 
 def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+    """Explain why a document that answers and paints shows no content."""
     bars = any(each.bar and each.painted for each in dom.pieces)
     blank = "it shows only " + ("a bar along its edge" if bars else "a background")
     if pixels.flat:
@@ -379,7 +389,7 @@ def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> 
         return "covered", f"{blank}, over content in the DOM: {dom.cover}{_errors(window)}"
     if window.navigating or not dom.loaded:
         return "loading", f"{blank}, and the page is still loading"
-    # Markup that a failed script never revealed is an empty page, not a fault of the CSS.
+    # If a script failed before it could reveal hidden content, the cause is `empty-page` and not `covered`.
     if (dom.content or dom.undisplayed) and not (window.errors and (not dom.content or content.is_broken(window))):
         return "covered", f"{blank}, over content in the DOM" + (f": {dom.cover}" if dom.cover else "")
     nothing = "its canvas or video shows nothing" if dom.surfaces else f"the DOM has no {'other ' * bars}content"

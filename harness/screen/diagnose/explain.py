@@ -1,4 +1,4 @@
-"""A diagnosis as the probe's line, and in words: the evidence, and what it rules out."""
+"""Formats a diagnosis as the probe's output line, as JSON data, and as an explanation for people."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -26,6 +26,7 @@ _NEXT_STEPS = {
 
 
 def summary(diagnosis: Diagnosis) -> dict[str, object]:
+    """Return the fields of the JSON object in the probe's output line."""
     ok, window = diagnosis.colour == "GREEN", diagnosis.window
     return {
         "ok": ok,
@@ -56,7 +57,7 @@ def as_data(diagnosis: Diagnosis) -> dict[str, object]:
 
 
 def _masked_summary(diagnosis: Diagnosis) -> dict[str, object]:
-    """Scripts compare the reason and the cause, which are our own words, so those are never masked."""
+    """Return the summary with secrets masked. `reason` and `cause` are left intact, because scripts compare them."""
     fields = summary(diagnosis)
     return fields | Masker().record({name: value for name, value in fields.items() if name not in ("reason", "cause")})
 
@@ -72,7 +73,7 @@ def _stack(window: WindowSeen) -> tuple[str, ...]:
 
 
 def explanation(diagnosis: Diagnosis) -> list[str]:
-    """Lines that hold the app's own text, so make them inert before they reach a terminal."""
+    """Return lines that explain the diagnosis. They contain the app's own text, so escape them before printing."""
     app, window = diagnosis.seen, diagnosis.window
     sections = {"windows": [_window_line(each, app) for each in app.windows], "screen": list(_screen_lines(diagnosis))}
     if diagnosis.cause in ("healthy", "warning"):
@@ -98,7 +99,7 @@ def _first_lines(errors: Iterable[str]) -> list[str]:
 
 
 def next_step(diagnosis: Diagnosis) -> str | None:
-    """For someone who ran the probe by hand."""
+    """Return advice on what to try next, for a person who ran the probe by hand, or None if there is no advice."""
     window = diagnosis.window
     knows_already = window and (_stack(window) or (window.crash and window.crash.status))
     return None if knows_already else _NEXT_STEPS.get(diagnosis.cause)
@@ -128,7 +129,7 @@ def _window_line(window: WindowSeen, app: AppSeen) -> str:
 
 
 def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
-    """Only what holds of the window and of every frame in view."""
+    """Yield the causes that the observations exclude, both for the window and for every visible frame in it."""
     yield "a dead or hung main process: it answers"
     parts = list(window.with_frames())
     if any(each.crash or each.reloads for each in parts):

@@ -1,4 +1,4 @@
-"""What was seen of an app, as plain data. None always means "not seen"."""
+"""Plain data that describes what was observed of an app. A value of None means that nothing was observed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from harness.screen.diagnose.desktop import Box as ScreenBox
 from harness.screen.diagnose.desktop import DesktopSeen, Kind
 
 Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, in the CSS pixels of the window."""
+"""The left, top, right and bottom edges of a rectangle, in the window's CSS pixels."""
 
 
 def area(box: Box) -> float:
@@ -16,7 +16,7 @@ def area(box: Box) -> float:
 
 @dataclass(frozen=True)
 class RendererCrash:
-    """Chromium tells how a renderer ended only to a client that was attached at the time."""
+    """How a renderer ended. The status and code are known only if we were attached when it crashed."""
 
     status: str | None = None
     code: int | None = None
@@ -26,65 +26,68 @@ class RendererCrash:
 @dataclass(frozen=True)
 class Pixels:
     flat: bool
+    """Whether the area is one colour throughout."""
     colour: str
-    """The commonest one."""
+    """The most common colour, as #rrggbb."""
     detail: int = 0
-    """Small squares of the main area that hold shapes. Counted only where the DOM explains nothing that is painted."""
+    """The number of small squares in the main area that contain shapes. It is 0 if the DOM explains what is painted."""
     transparent: bool = False
 
 
 @dataclass(frozen=True)
 class ContentPiece:
-    """Something that the DOM puts in the viewport, with nothing known to hide it."""
+    """A text, image or control that the DOM places in the viewport, and that nothing is known to hide."""
 
     kind: str
-    """`text`, `image`, `control`, `editor`, `surface` (a canvas or video) or `spinner`."""
+    """One of `text`, `image`, `control`, `editor`, `surface` (a canvas or video) and `spinner`."""
     box: Box
     painted: bool = True
-    """The screenshot shows it."""
+    """Whether the piece can be seen in the screenshot."""
     plain: bool = False
-    """A surface that is one colour throughout."""
+    """Whether the piece is a canvas or video that is one colour throughout."""
     text: str = ""
     bar: str | None = None
-    """`title` or `tools`, if it is in a strip along the top or bottom of its document."""
+    """`title` or `tools` if the piece is in a title bar or toolbar at the top or bottom of its document, else None."""
     splash: bool = False
-    """Its markup says that it stands in for something to come."""
+    """Whether an ID, class or ARIA attribute marks the piece as part of a splash screen or loading indicator."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dom:
+    """What `survey.js` found in one document."""
+
     loaded: bool = True
     content: int = 0
-    """Pieces of text, images and controls that are laid out."""
+    """The number of texts, images and controls that are laid out."""
     undisplayed: int = 0
-    """Those that CSS keeps out of the layout."""
+    """The number of texts, images and controls that CSS keeps out of the layout, as `display: none` does."""
     surfaces: int = 0
-    """Canvases and videos: what the GPU draws."""
+    """The number of canvases and videos, which the GPU draws."""
     cover: str | None = None
-    """The element or style that hides the content."""
+    """A description of the element or CSS style that hides the content."""
     is_under_element: bool = False
     """Whether `cover` describes an element that lies on top of the content, rather than a CSS style."""
     pieces: tuple[ContentPiece, ...] = ()
-    """A sample, which is complete for a sparse page."""
+    """A sample of the document's content. For a page with little content, the sample is complete."""
     box: Box = (0, 0, 0, 0)
-    """Where the document is."""
+    """The document's position in the window."""
     wallpaper: bool = False
-    """A background image or pattern fills it."""
+    """Whether a background image or pattern fills the document."""
     placeholder: bool = False
-    """Shapes that are no piece stand in for something to come: a skeleton, or a spinner in a pseudo-element."""
+    """Whether the document has a loading indicator that is not in `pieces`, such as a skeleton layout."""
     bare: bool = False
-    """Its body has no element but scripts."""
+    """Whether the document's body contains no elements other than scripts."""
     status: int | None = None
-    """Of the document's HTTP response."""
+    """The HTTP status code with which the document was served."""
     source_as: str | None = None
-    """The content type that made it show markup or code as text."""
+    """The document's content type, if that type made Chromium display HTML or code as plain text."""
     overlay: str | None = None
-    """What a development server's error overlay says."""
+    """The text of a development server's error overlay, if one is displayed."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Geometry:
-    """Where a page says that its window is, and how large the page itself is. A view gives its window's place."""
+    """The position and size of a page's window, and the size of the page itself, as the page reports them."""
 
     left: int
     top: int
@@ -103,51 +106,51 @@ class Geometry:
 
 @dataclass(frozen=True, kw_only=True)
 class WindowSeen:
-    """A window, or a frame in one."""
+    """The observations of one window, or of one frame in a window."""
 
     url: str = ""
     title: str = ""
     crash: RendererCrash | None = None
     silent_for: float | None = None
-    """How long a question has gone unanswered, if that is the latest news of it."""
+    """The seconds for which a call to the page has gone unanswered, or None if the page answers."""
     frameless_for: float | None = None
-    """How long it has answered without producing a frame."""
+    """The seconds for which the page has answered calls without producing an animation frame."""
     visible: bool | None = None
     geometry: Geometry | None = None
     why_unseen: str | None = None
-    """Why nobody can see it, such as "was never shown"."""
+    """The reason why a user cannot see the window, such as "was never shown"."""
     has_no_size: bool = False
     """Whether the page is an Electron view that was given no bounds, or that is in no visible window."""
     window_kind: Kind | None = None
-    """The kind of the native window that holds it, if one was found on the screen."""
+    """The kind of native window that holds the page, if that window was found on the display."""
     is_covered: bool = False
-    """Its window is on the screen, but DevTools or another program's window lies on top, so it has stopped painting."""
+    """Whether the page has stopped painting because DevTools or another program's window lies on top of it."""
     may_be_unshown: bool = False
-    """It belongs to Electron, and no screen can tell whether its window was ever shown."""
+    """Whether this is an Electron page whose window may never have been shown. The display could not settle that."""
     navigating: bool = False
     dialog: str | None = None
     paused: bool = False
     stack: tuple[str, ...] = ()
     unreachable: str | None = None
-    """The URL whose error page it shows."""
+    """The URL that failed to load, if the window shows Chromium's error page."""
     dom: Dom | None = None
     pixels: Pixels | None = None
     missing: tuple[str, ...] = ()
-    """What was asked for and is not on screen."""
+    """A message for each selector or text that the user required and that is not on screen."""
     context_lost: bool = False
     exceptions: tuple[str, ...] = ()
     failed_loads: tuple[str, ...] = ()
     console_errors: tuple[str, ...] = ()
     lacks_script: bool = False
-    """One of the failed loads was a script or was logged against one, or a preload script failed."""
+    """Whether a script failed to load, a request made by a script failed, or a preload script failed."""
     lost_scripts: tuple[str, ...] = ()
     """The URLs of the scripts that did not load."""
     reloads: int = 0
-    """How many times in a row, up to now, it has replaced a young document with one that it had before."""
+    """How many times in a row the page has reloaded soon after loading. It is 0 if the reloads have stopped."""
     frames: tuple["WindowSeen", ...] = ()
-    """Those that are in view."""
+    """The visible frames in this document."""
     share: float = 1.0
-    """How much of the window it fills."""
+    """The share of the window's area that this frame fills."""
     screenshot: bytes | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -165,9 +168,9 @@ class ProcessSeen:
     role: str
     pid: int
     state: str | None = None
-    """`spinning`, `idle` or `stopped`."""
+    """One of `spinning`, `idle` and `stopped`, or None if the state is not known."""
     cpu: float | None = None
-    """Of one core."""
+    """The share of one core that the process uses."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,26 +187,29 @@ class TerminalSeen:
 
 @dataclass(frozen=True, kw_only=True)
 class AppSeen:
+    """All the observations of an app, and the user's options, from which a diagnosis is made."""
+
     exited: str | None = None
     unreachable: str | None = None
-    """Why there is nothing to talk to."""
+    """The reason why there is no DevTools connection to the app."""
     silent_for: float | None = None
-    """How long a main process that is known to be Chromium has not answered."""
+    """The seconds for which the app's main process has not answered on a port known to be its debugging port."""
     windows: tuple[WindowSeen, ...] = ()
     picked: str | None = None
-    """The pattern that chose the windows."""
+    """The user's regular expression that selected the windows to judge."""
     passed_over: tuple[str, ...] = ()
+    """The title and URL of each window that `picked` does not match."""
     has_unused_window: bool = False
-    """A window was made, and never told to load anything."""
+    """Whether the app created a window and never told it to load a page."""
     processes: tuple[ProcessSeen, ...] = ()
     gpu_crashes: int | None = None
     launched: bool = False
     desktop: DesktopSeen | None = None
     terminal: TerminalSeen | None = None
     main_error: str | None = None
-    """What the main process threw and did not catch."""
+    """The uncaught exception of Electron's main process."""
     lost: str | None = None
-    """The part that had content in the screenshot to compare with, and has none now."""
+    """A description of the area that had content in the reference screenshot and is blank now."""
     strict: bool = False
     allowed: tuple[str, ...] = ()
-    """Regexes for the warnings that are known."""
+    """Regular expressions for the warnings that the user has chosen to ignore."""

@@ -1,4 +1,4 @@
-"""Does a screenshot, or a part of one, show anything? It knows nothing of what drew it."""
+"""Measures whether a screenshot, or a part of one, shows anything. It uses only the pixels."""
 
 import io
 from collections.abc import Sequence
@@ -10,17 +10,18 @@ from PIL import Image, ImageChops, PngImagePlugin
 
 from harness.screen.diagnose.observations import Pixels
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _SAME_SHADE = 4
-"""Levels of 255 that the eye does not tell apart, as under an overlay that is 99% opaque."""
+"""Shades within this many levels of 255 count as one colour, like content under a 99% opaque overlay."""
 _MOST_STRAYS = 8
-"""Fewer pixels than any letter has: one word on a dark page is 0.05% of it, and is not blank."""
+"""An area with up to this many pixels of another colour is still blank. Any letter has more pixels."""
 _IS_EDGE = [0] * 9 + [255] * 247
-"""By the step between two neighbours. Those of a gradient or a shadow are smaller."""
+"""A lookup table that marks a step of 9 or more levels between neighbours as an edge. Gradients have smaller steps."""
 _IS_ANY = [0] + [255] * 255
 _SAME_COLOUR = 48
-"""Thin letters never quite reach their colour."""
+"""A pixel within this many levels of a text's colour matches it, since anti-aliasing fades thin letters."""
 _FAINT = 20
-"""Black letters on #111 leave edges, and nobody reads them."""
+"""Contrast of up to this many levels is too faint to read. Black text on #111 is an example."""
 _CELL = 16
 _COLUMNS, _ROWS = 16, 12
 _LARGE_PART = 1 / 8
@@ -28,13 +29,17 @@ _FEWEST_LOST_CELLS = 6
 
 
 class Picture:
-    """Boxes are left, top, right and bottom: in CSS pixels if `css_width` is given, else in the picture's own."""
+    """A screenshot to be measured.
+
+    Methods take boxes as left, top, right and bottom. These are in CSS pixels if `css_width` is given, and otherwise in
+    image pixels.
+    """
 
     def __init__(self, png: bytes | Image.Image, css_width: float = 0) -> None:
         self._image = PngImagePlugin.PngImageFile(io.BytesIO(png)) if isinstance(png, bytes) else png
         self.is_transparent = self._image.mode == "RGBA" and not self._image.getchannel("A").getbbox()
         if self._image.mode == "RGBA" and not self.is_transparent:
-            # A view has no background of its own. On grey, both dark and light text can be read.
+            # An Electron view has a transparent background. On grey, both dark and light text can be read.
             self._image = Image.alpha_composite(Image.new("RGBA", self._image.size, "grey"), self._image)
         self._scale = self._image.width / css_width if css_width else 1
         self.whole = (0, 0, self._image.width / self._scale, self._image.height / self._scale)
@@ -49,6 +54,7 @@ class Picture:
         return self._image.crop((min(left, right), min(top, bottom), right, bottom)).convert("RGB")
 
     def measure(self, box: Sequence[float]) -> Pixels:
+        """Return the most common colour in the box, and whether the box has only that colour."""
         counts = self._crop(box).histogram()
         channels = [counts[start : start + 256] for start in (0, 256, 512)]
         levels = [channel.index(max(channel)) for channel in channels]
@@ -59,13 +65,15 @@ class Picture:
         return Pixels(flat=strays <= _MOST_STRAYS, colour="#" + bytes(levels).hex())
 
     def commonest(self, box: Sequence[float]) -> str:
-        """The colour that `measure` would give, from a sample."""
+        """Return the most common colour in the box, estimated from a sample. This is faster than `measure`."""
         sample = Picture(self._image.resize((64, 64), Image.Resampling.NEAREST), 64)
         across, down = 64 / self.whole[2], 64 / self.whole[3]
         return sample.measure((box[0] * across, box[1] * down, box[2] * across, box[3] * down)).colour
 
     def _edges(self, box: Sequence[float]) -> list[Image.Image]:
-        """Masks of the sharp steps from left to right, and from top to bottom."""
+        """Return two masks of the sharp colour changes in the box: those from left to right, and those from top to
+        bottom.
+        """
         part = self._crop(box)
         width, height = part.width - 1, part.height - 1
         if min(width, height) < 1:
@@ -83,7 +91,7 @@ class Picture:
         return sum(each.histogram()[255] for each in self._edges(box)) > _MOST_STRAYS
 
     def has_shapes(self, box: Sequence[float]) -> bool:
-        """Edges both ways, as letters have and a border that crosses the box has not."""
+        """Return whether the box has both horizontal and vertical edges. Letters do, and a straight border does not."""
         return all(each.histogram()[255] > 1 for each in self._edges(box))
 
     def has_colour(self, box: Sequence[float], colour: Sequence[int]) -> bool:
@@ -93,7 +101,7 @@ class Picture:
         return distance.point(is_far * 3).convert("L").histogram()[0] > 1
 
     def _cells_with_shapes(self, box: Sequence[float], grid: tuple[int, int] | None = None) -> list[bool]:
-        """Row by row. A pixel with an edge both ways is a corner or a curve, which straight lines have few of."""
+        """Divide the box into a grid, and return whether each cell contains corners or curves, row by row."""
         corners = ImageChops.darker(*self._edges(box)).convert("F")
         side = _CELL * self._scale
         columns, rows = grid or (max(round(corners.width / side), 1), max(round(corners.height / side), 1))
@@ -102,18 +110,21 @@ class Picture:
         return [mean > least for mean in memoryview(means.tobytes()).cast("f")]
 
     def detail(self, box: Sequence[float]) -> int:
-        """How many squares of 16 pixels hold shapes. Fills, gradients and straight borders give none."""
+        """Return how many squares of 16 by 16 pixels contain shapes.
+
+        Fills, gradients and straight borders are not shapes.
+        """
         return sum(self._cells_with_shapes(box))
 
     def layout(self) -> list[bool]:
-        """Which cells of a coarse grid hold shapes, whatever the picture's size."""
+        """Return whether each cell of a coarse grid contains shapes. The grid is the same for pictures of any size."""
         return self._cells_with_shapes(self.whole, (_COLUMNS, _ROWS))
 
 
 def lost_part(before: Picture, after: Picture) -> str | None:
-    """A large rectangle that had content and has none now, in words. Content that has only changed is not lost."""
+    """Describe a large rectangle that has content in `before` and is blank in `after`, if there is one."""
     had, has = before.layout(), after.layout()
-    # Most lost, then smallest: the rectangle that fits what is gone. Only a large empty one may hold it.
+    # Among the large rectangles that are blank now, choose the one that lost the most cells, and then the smallest.
     best: tuple[int, int, tuple[int, int, int, int]] | None = None
     least = min(_FEWEST_LOST_CELLS, sum(had) // 2 + 1)
     for top, bottom in combinations(range(_ROWS + 1), 2):
@@ -135,7 +146,10 @@ def lost_part(before: Picture, after: Picture) -> str | None:
 
 @lru_cache(maxsize=16)
 def difference(page: bytes, window: bytes) -> float:
-    """Return how unlike a page's screenshot is to the bottom of a window's, from 0 to 1. Menus are above a page."""
+    """Return the share of pixels that differ between a page's screenshot and a window's.
+
+    The two are aligned at the bottom, because the window may have a menu bar above the page.
+    """
     own, seen = (PngImagePlugin.PngImageFile(io.BytesIO(png)).convert("L") for png in (page, window))
     under_it = seen.crop((0, seen.height - own.height, own.width, seen.height))
     counts = ImageChops.difference(own, under_it).histogram()

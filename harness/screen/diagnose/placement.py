@@ -1,7 +1,7 @@
-"""Decides which of an app's pages nobody can see, from where each says that it is and what the screen has there.
+"""Decides which of an app's pages a user cannot see, by matching each page with its native window.
 
-A page's own `visibilityState` does not settle that. In Electron a window that was never shown calls itself visible,
-and a window that another one covers calls itself hidden. So each page is matched with its native window.
+A page's own `visibilityState` is not reliable. In Electron, a window that was never shown calls itself visible, and a
+window that another window covers calls itself hidden.
 """
 
 from collections.abc import Sequence
@@ -11,16 +11,17 @@ from harness.screen.diagnose.desktop import LEAST_ON_SCREEN, Box, DesktopSeen, N
 from harness.screen.diagnose.observations import Geometry, WindowSeen
 from harness.screen.diagnose.pixels import difference
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _SMALLEST_PAGE = 16
-"""In CSS pixels: one line of text needs this much."""
+"""A page needs this many CSS pixels in each direction to show one line of text."""
 _SMALLEST_WINDOW = 64
-"""A window under this size has no room for a page beside its menu bar."""
+"""A window with a side of fewer pixels than this has no room for a page beside its menu bar."""
 _ROUNDING = 2
 """A page and the screen may differ by this many pixels when the screen is scaled."""
 
 
 def locate(pages: Sequence[WindowSeen], desktop: DesktopSeen | None) -> tuple[WindowSeen, ...]:
-    """Return the pages, each with what the screen tells of it filled in."""
+    """Return the pages, each updated with whether its native window is shown, hidden, covered or off the screen."""
     natives = desktop.windows if desktop else ()
     located = [_locate(page, pages, natives) for page in pages]
     return tuple(replace(each, visible=False) if each.why_unseen else each for each in located)
@@ -50,7 +51,11 @@ def _is_in_view(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence
 
 
 def _native_of(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> NativeWindow | None:
-    """Return the native window that holds the page. Among twins it may return another that is equally shown."""
+    """Return the native window that holds the page.
+
+    If several windows have the same size and position, the result may be the wrong one, but it is shown only if the
+    right one is.
+    """
     candidates = sorted(_candidates(page, natives), key=lambda each: each.title == page.title)
     shown = [each for each in candidates if each.state != "unshown"]
     unshown = [each for each in candidates if each.state == "unshown"]
@@ -64,7 +69,7 @@ def _native_of(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[
 
 
 def _is_a_view(page: WindowSeen) -> bool:
-    """Return whether the page fills only a part of its window. That window is shown, or the page would have no size."""
+    """Return whether the page fills only a part of its window, as an Electron view does."""
     assert page.geometry
     size = page.geometry
     margins = [(size.width - size.inner_width * s, size.height - size.inner_height * s) for s in (1, size.scale)]
@@ -72,7 +77,7 @@ def _is_a_view(page: WindowSeen) -> bool:
 
 
 def _candidates(page: WindowSeen, natives: Sequence[NativeWindow]) -> list[NativeWindow]:
-    """Return the windows of the page's size, narrowed to those in its place if there are any."""
+    """Return the windows that have the page's size. If some of them also have its position, return only those."""
     if not (geometry := page.geometry):
         return []
     found = [each for each in natives if _matches(geometry, each.box, in_place=False)]
@@ -89,7 +94,7 @@ def _matches(geometry: Geometry, box: Box, *, in_place: bool) -> bool:
 def _evidence_of_being_in(
     page: WindowSeen, shown: list[NativeWindow], unshown: list[NativeWindow]
 ) -> tuple[float, ...]:
-    """Return what speaks for the page being in a window that is shown, the strongest sign first."""
+    """Return a sort key that is higher the more likely the page is to be in one of the `shown` windows."""
     assert page.geometry
     named = any(each.title == page.title for each in shown) - any(each.title == page.title for each in unshown)
     on_screen = shown[-1].screenshot

@@ -1,1 +1,1 @@
-"""The probe on a running app: one look, or a watch that keeps a journal."""
+"""Probes an app that is already running, either once or continuously with a journal."""

@@ -1,4 +1,4 @@
-"""The probe of an app that is running already."""
+"""Finds a running Chromium app, attaches to its debugging port, and examines it once."""
 
 import time
 from contextlib import closing
@@ -16,14 +16,20 @@ from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.probe.outcome import ProbeResult
 from harness.units import show_duration
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _QUICK_LOOK = 0.5
-"""Most answers are in by then, and never need the process table."""
+"""The process table is read only if there is no verdict after this many seconds. Most verdicts come sooner."""
 _REDIAL_PAUSE = 0.1
 _MOST_STRANGE_ANSWERS = 3
+"""The probe gives up on a port after this many connections on which the server did not speak DevTools."""
 
 
 def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | ProbeResult:
-    """The app that `pid` is or has started; without it, the one among `pids`, by default all of the user's."""
+    """Return the debugging port of the one matching app, or a result that says why there is not exactly one.
+
+    With `pid`, search that process and its descendants. Otherwise search `pids`, which defaults to all the user's
+    processes.
+    """
     if pid and discovery.is_gone(pid):
         return ProbeResult.exited(f"there is no process {pid}")
     found = discovery.candidates(discovery.family(pid) if pid else discovery.own_processes() if pids is None else pids)
@@ -42,7 +48,7 @@ def has_no_port(pid: int) -> bool:
 
 
 class AttachedProbe:
-    """Dials again when a connection drops, and tells an app that has gone from a port that has."""
+    """Examines the app at one debugging port. If the connection drops, it reconnects unless the app has exited."""
 
     def __init__(self, endpoint: Endpoint, wanted: ScreenCriteria, pid: int | None) -> None:
         self._endpoint, self._wanted, self._main = endpoint, wanted, pid
@@ -76,7 +82,7 @@ class AttachedProbe:
         if examination.is_settled:
             return diagnosis
         if browser.connection.lost:
-            return examination.step()  # it may have dropped since the last one
+            return examination.step()  # The connection may have dropped after the last step.
         if browser.processes and is_local(browser):
             self._main = browser.pids("browser")[0]
         elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
@@ -89,13 +95,13 @@ class AttachedProbe:
 
 
 def _has_heard_nothing(diagnosis: Diagnosis) -> bool:
-    """Neither an answer from the window nor a silence long enough to mean anything."""
+    """Return whether the window has neither answered nor been silent for long enough to count as hung."""
     silent_for = diagnosis.window.silent_for if diagnosis.window else 0
     return diagnosis.colour == "UNKNOWN" and silent_for is not None and silent_for < SHORTEST_HANG
 
 
 def holder_of(endpoint: Endpoint) -> int | None:
-    """Any server may accept and stay silent. Only the process table can show that it is a hung Chromium."""
+    """Return the pid of the Chromium that listens on the endpoint. This tells a hung app from another silent server."""
     hosts = ("127.0.0.1", "::1") if endpoint.host == "localhost" else (endpoint.host,)
     found = discovery.candidates(discovery.own_processes(), endpoint.port)
     return next((e.pid for e in found if e.endpoint.port == endpoint.port and e.endpoint.host in hosts), None)

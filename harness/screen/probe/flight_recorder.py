@@ -1,4 +1,4 @@
-"""The flight recorder: stays attached until the first RED, and keeps what led up to it."""
+"""Implements `probe --watch`, which stays attached until the first RED and records what led up to it."""
 
 import time
 from collections import deque
@@ -23,15 +23,16 @@ from harness.signals import show_status
 from harness.units import show_duration
 from harness.wording import plural
 
+# The numbers below are our own choices. No standard or other program fixes them.
 SAMPLE_INTERVAL = 2.0
 MOST_SAMPLES = 60
 _LOOK_INTERVAL = 1.0
 _AFTERMATH = 3.0
-"""How long a dump or an exit status may take to appear."""
+"""The longest wait, in seconds, for a minidump or an exit status to appear after a crash."""
 
 
 class FlightRecorder:
-    """The browser must be `resident`."""
+    """Examines an app repeatedly, and samples its memory and CPU use. Create `browser` with `resident=True`."""
 
     def __init__(self, browser: Browser, wanted: ScreenCriteria, *, launched: bool, patience: float = PATIENCE) -> None:
         self.samples: deque[Json] = deque(maxlen=MOST_SAMPLES)
@@ -42,9 +43,10 @@ class FlightRecorder:
         self._main_status: int | None = None
         self._dumps: Dumps | None = None
         self._pids: set[int] = set()
-        """Every process seen since the latest GREEN."""
+        """The pids of all the app's processes that were seen since the latest GREEN verdict."""
 
     def record(self, duration: float) -> ProbeResult:
+        """Watch the app for `duration` seconds or until the first RED. The result of a RED includes a journal."""
         try:
             diagnosis = self._watch(self._began + duration)
             if self._browser.connection.lost and self._main:
@@ -93,7 +95,10 @@ class FlightRecorder:
         browser.pause(until)
 
     def _sample(self) -> None:
-        """Memory needs the process table; CPU time comes from Chromium where the table is another machine's."""
+        """Record each process's memory and CPU use.
+
+        For a remote app, only the CPU time that Chromium reports is known.
+        """
         now, processes, cpu_times = time.monotonic(), [], {}
         for each in self._browser.processes:
             pid, memory, cpu_time = each["id"], None, each["cpuTime"]
@@ -117,6 +122,7 @@ class FlightRecorder:
         return diagnose(AppSeen(exited=f"the main process (pid {main.pid}) {ending}", launched=self._launched))
 
     def _write_up(self, outcome: ProbeResult) -> None:
+        """Add the journal to a RED result, and also the minidump if a process crashed and wrote one."""
         diagnosis, window = outcome.diagnosis, outcome.diagnosis.window
         crash = window.crash if window else None
         ending: Json | None = None
@@ -135,7 +141,7 @@ class FlightRecorder:
             outcome.diagnosis = diagnose(replace(diagnosis.seen, windows=windows))
 
     def _await_dump(self) -> FoundDump | None:
-        """Only one of a process that has died since the latest GREEN."""
+        """Wait briefly for a minidump from one of the processes seen since the latest GREEN verdict, and return it."""
         if not (self._dumps and self._dumps.are_written):
             return None
         deadline = time.monotonic() + _AFTERMATH

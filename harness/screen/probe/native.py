@@ -1,4 +1,4 @@
-"""The probe of an app that has no DevTools, by what the screen shows of it."""
+"""Probes an app that has no debugging port, by reading its windows from the X11 display."""
 
 import threading
 import time
@@ -16,12 +16,13 @@ from harness.screen.x11.address import Address, address_of
 from harness.screen.x11.watching import ScreenWatch
 from harness.units import show_duration
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _TICK = 0.05
 _LOOK_INTERVAL = 1.0
 
 
 def examine_native(screen: ScreenWatch, wanted: ScreenCriteria, why_no_pages: str, *, launched: bool) -> Diagnosis:
-    """The cause as things stand."""
+    """Diagnose the latest reading of the display, without waiting. `why_no_pages` says why DevTools is not used."""
     picked = wanted.window.pattern if wanted.window else None
     app = AppSeen(unreachable=why_no_pages, desktop=screen.advance(), picked=picked, launched=launched)
     diagnosis = diagnose(app := replace(app, strict=wanted.strict, allowed=wanted.allowed))
@@ -36,7 +37,7 @@ def examine_native(screen: ScreenWatch, wanted: ScreenCriteria, why_no_pages: st
 
 
 class NativeProbe:
-    """`pids` gives the app's processes as they are now."""
+    """Examines an app's native windows. `pids` is a function that returns the app's current processes."""
 
     def __init__(self, pids: Callable[[], list[int]], wanted: ScreenCriteria, *, launched: bool = False) -> None:
         self._pids, self._wanted, self._launched = pids, wanted, launched
@@ -59,7 +60,7 @@ class NativeProbe:
         return ProbeResult.exited("the app's processes are gone")
 
     def watch(self, duration: float, patience: float) -> ProbeResult:
-        """Until the first RED."""
+        """Probe repeatedly for `duration` seconds or until the first RED. Each probe may take `patience` seconds."""
         began = time.monotonic()
         while True:
             is_last = time.monotonic() >= began + duration

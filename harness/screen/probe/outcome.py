@@ -1,4 +1,4 @@
-"""All that one probe found, and the files that keep it."""
+"""The result of one probe, and the evidence files in which it is saved."""
 
 import json
 import os
@@ -21,7 +21,7 @@ class ProbeResult:
     notes: list[str] = field(default_factory=list)
     dump: "FoundDump | None" = None
     journal: dict[str, object] | None = None
-    """What the flight recorder adds to the diagnosis."""
+    """The samples and the exit status that `probe --watch` recorded. They are saved with the diagnosis."""
 
     @classmethod
     def unreachable(cls, why: str) -> "ProbeResult":
@@ -42,7 +42,7 @@ class ProbeResult:
         return Masker().record(explanation(self.diagnosis) + [f"  {note}" for note in self.notes])
 
     def save(self, folder: str) -> list[str]:
-        """Returns the paths, the diagnosis first. Their names are new, so nothing earlier is overwritten."""
+        """Write the evidence to new files in the folder, and return their paths. The diagnosis comes first."""
         stem = time.strftime("probe-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
         data = as_data(self.diagnosis)
         dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
@@ -57,7 +57,7 @@ class ProbeResult:
             f"{stem}.txt": "\n".join([*self.lines(), ""]).encode(errors="backslashreplace"),
         }
         files |= {name: png for name, (_, png) in zip(names, shown, strict=True)}
-        if self.dump:  # it holds the process's memory
+        if self.dump:  # A dump holds the process's memory, so only its owner may read the folder.
             os.mkdir(os.path.join(folder, f"{stem}-private"), 0o700)
             files[os.path.join(f"{stem}-private", self.dump.path.name)] = self.dump.path.read_bytes()
         for name, content in files.items():

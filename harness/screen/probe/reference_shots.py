@@ -1,4 +1,4 @@
-"""The screenshots that a healthy probe left in its `--out`, to compare with."""
+"""Loads the screenshots that an earlier healthy probe saved with `--out`, so that `--like` can compare with them."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from harness.screen.diagnose.pixels import Picture
 
 
 def healthy_screenshots(folder: str) -> tuple[tuple[str, bytes], ...]:
-    """The URL and PNG of each window in the newest GREEN there."""
+    """Return the URL and PNG screenshot of each window in the newest GREEN probe that the folder holds."""
     for path in sorted(Path(folder).glob("probe-*.json"), reverse=True):
         try:
             record = json.loads(path.read_bytes())
@@ -17,7 +17,7 @@ def healthy_screenshots(folder: str) -> tuple[tuple[str, bytes], ...]:
             urls = record.get("screenshots", {})
             pngs = sorted(path.parent.glob(f"{path.stem}-screenshot*.png"))
             found = tuple((str(urls.get(each.name, "")), each.read_bytes()) for each in pngs)
-            if not any([any(Picture(png).layout()) for _, png in found]):  # noqa: C419  # each must open
+            if not any([any(Picture(png).layout()) for _, png in found]):  # noqa: C419  # Decode every file.
                 raise ValueError("it has no screenshot with content")
         except (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError) as error:
             raise Misuse(f"--like cannot use {path}: {error}") from None

@@ -1,1 +1,1 @@
-"""What a terminal shows. Only `emulator` knows the library, which is slow to load."""
+"""Works out what a terminal displays. Only `emulator` imports the emulation library, which is slow to load."""

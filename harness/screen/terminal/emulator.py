@@ -1,4 +1,7 @@
-"""An xterm with no window: bytes in, a screen and answers out."""
+"""Emulates an xterm without a window.
+
+It takes an app's output, and gives the screen's content and the terminal's replies.
+"""
 
 import re
 from typing import Any
@@ -10,17 +13,19 @@ from bittty.model import XTERM
 from harness.errors import Unknown
 from harness.screen.terminal.view import View
 
+# The numbers below are our own choices. No standard or other program fixes them.
 MOST_CELLS = 1_000_000
 _LONGEST_SEQUENCE = 16 << 20
 _MOST_ANSWERS = 1000
 _WORTH_SKIPPING = 16 << 10
+"""In a run of plain text that is longer than this many bytes, the lines that scroll away are not emulated."""
 _NOT_JUST_TEXT = re.compile(rb"\x1b(?!\[[\d;:]*[mK])|[\x0e\x0f]|\xc2[\x80-\x9f]")
 _RENDITION = re.compile(rb"\x1b\[[\d;:]*m")
 _RESETS = (b"\x1b[m", b"\x1b[0m")
 
 
 class _Board(Board):  # type: ignore[misc]
-    """As in xterm, the app cannot change the size."""
+    """A terminal that ignores the app's requests to change its size, as xterm does."""
 
     def resize(self, width: int, height: int) -> None: ...
 
@@ -28,7 +33,7 @@ class _Board(Board):  # type: ignore[misc]
 
 
 class _Answers(list[bytes]):
-    """The board's line to the app."""
+    """Collects the replies that the emulated terminal sends to the app."""
 
     def write(self, text: str) -> None:
         self.write_bytes(text.encode())
@@ -75,16 +80,19 @@ class Emulator:
     def _feed_all(self, data: bytes) -> None:
         try:
             self._board.feed_host_data(data)
-        except Exception as error:  # whatever an app prints, a flaw in the library is no verdict on it
+        except Exception as error:  # A bug in the library must not count as a failure of the app.
             raise Unknown(f"the terminal's emulator could not follow the output: {error!r}") from None
         if len(self._board.parser.buffer) > _LONGEST_SEQUENCE:
             raise Unknown(f"an escape sequence has not ended after {_LONGEST_SEQUENCE >> 20}MiB")
 
     def _feed_text(self, data: bytes) -> None:
-        """Of a flood of lines, only the last can still be seen. The first is needed to finish what went before."""
+        """Emulate a long run of plain text, skipping the lines that would scroll off the screen.
+
+        The first line is always emulated, because it may complete an earlier line or escape sequence.
+        """
         first = data.find(b"\r\n") + 2
         last = len(data)
-        for _ in range(2 * self._board.height + 1):  # the cursor reaches the bottom, then every row scrolls away
+        for _ in range(2 * self._board.height + 1):  # This many lines scroll every earlier row away.
             last = data.rfind(b"\r\n", first, max(last, 0))
         self._feed_all(data[:first])
         if last < 0 or not self._scrolls_plainly():
@@ -98,13 +106,13 @@ class Emulator:
         return board.parser.mode is None and board.cursor.y <= board.blitter.scroll_bottom
 
     def take_answers(self) -> bytes:
-        """To the queries that it was fed since the last call."""
+        """Return the terminal's replies to the queries that the app has printed since the last call."""
         answers = b"".join(self._answers)
         self._answers.clear()
         return answers
 
     def cells(self) -> list[list[Any]]:
-        """Characters with their looks, to tell what changed."""
+        """Return a copy of the screen's characters and their styles, which can be compared with a later copy."""
         return [list(row) for row in self._board.blitter.main_page.grid]
 
     def view(self) -> View:
@@ -125,7 +133,7 @@ class Emulator:
         return known[1]
 
     def _is_unseen(self, style: Any) -> bool:
-        """Concealed, or in the colour of its own background."""
+        """Return whether text in this style is invisible, because it is concealed or has its background's colour."""
         if style.conceal:
             return True
         colour = self._board.palette.resolve

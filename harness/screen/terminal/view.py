@@ -1,4 +1,4 @@
-"""A terminal's screen at one moment."""
+"""The content of a terminal's screen at one moment."""
 
 import re
 import unicodedata
@@ -8,26 +8,31 @@ from dataclasses import dataclass
 from harness.record.secrets import SHORTEST_SECRET
 
 _FURNITURE = re.compile(r"[\s─-╿|+=_~-]")
+"""Matches white space and the characters that are used to draw borders and lines."""
 _SMALLEST_DRAWING = 20
+"""A screen without letters or digits needs this many other symbols to count as content. We chose the value."""
 
 
 @dataclass(frozen=True)
 class View:
     columns: int
     rows: list[str]
-    """What can be read in each, without the spaces at its end."""
+    """The readable text of each row, without trailing spaces."""
     is_alternate: bool
     hides_cursor: bool
     reports_mouse: bool
 
     @property
     def is_blank(self) -> bool:
-        """Borders, rules and a spinner are not content."""
+        """Return whether the screen has no content. Borders, lines and a spinner do not count as content."""
         text = _FURNITURE.sub("", "".join(self.rows))
         return not any(map(str.isalnum, text)) and len(text) < _SMALLEST_DRAWING
 
     def framed(self, secrets: Iterable[str]) -> list[str]:
-        """For a report. A run of empty rows is cut short."""
+        """Return the screen's rows inside a border, for a report.
+
+        Secrets are masked, and runs of empty rows are shortened.
+        """
         rows = self._without(secrets)
         lines = [f"┌{'─' * self.columns}┐"]
         for number, row in enumerate(rows):
@@ -38,7 +43,7 @@ class View:
         return [*lines, f"└{'─' * self.columns}┘"]
 
     def _without(self, secrets: Iterable[str]) -> list[str]:
-        """A secret may be wrapped over two rows, where the record's own masking would not know it."""
+        """Return the rows with the secrets masked. This also finds a secret that wraps onto the next row."""
         text = "\n".join(self.rows)
         for line in (line for secret in secrets for line in secret.splitlines() if len(line) >= SHORTEST_SECRET):
             text = re.sub("\n?".join(map(re.escape, line)), lambda found: re.sub(".", "*", found[0]), text)

@@ -1,1 +1,1 @@
-"""Observes an app's windows on an X11 display, whatever drew them, and drives them on a display of our own."""
+"""Observes an app's windows on an X11 display, whichever toolkit drew them, and sends input to them."""

@@ -1,4 +1,4 @@
-"""Where an app's display is. The probe loads this whether or not there is one, so it imports little."""
+"""Works out which X11 display an app uses. This module does not load python-xlib."""
 
 import os
 import re
@@ -11,12 +11,14 @@ _LOCAL = re.compile(r"(unix)?:\d{1,5}(\.\d+)?")
 
 
 class Address(NamedTuple):
+    """The name of an X11 display, and the path of the Xauthority file that grants access to it."""
+
     display: str
     authority: str
 
 
 def address_in(env: Mapping[str, str]) -> Address | str:
-    """Or why that environment names no screen that can be read."""
+    """Return the local X11 display that the environment names, or the reason why there is no readable display."""
     name = env.get("DISPLAY")
     if not name:
         return "it is a Wayland display" if env.get("WAYLAND_DISPLAY") else "there is no X11 display"
@@ -27,7 +29,10 @@ def address_in(env: Mapping[str, str]) -> Address | str:
 
 
 def address_of(pids: Iterable[int]) -> Address | str:
-    """Of an app that we did not start. Chromium writes over its environment, so ours is the last resort."""
+    """Return the X11 display of running processes, or the reason why there is no readable display.
+
+    Chromium overwrites its own environment. If no process names a display, our own environment is used.
+    """
     if not host.uses_x11:
         return f"the screen of {host.name} cannot be read"
     environments = (env for env in map(host.environment_of, pids) if "DISPLAY" in env or "WAYLAND_DISPLAY" in env)

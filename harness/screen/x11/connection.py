@@ -1,4 +1,4 @@
-"""A connection to an X server of this machine, made as the app made its own."""
+"""Connects to a local X server, using the same credentials as the app."""
 
 import re
 import socket
@@ -18,14 +18,14 @@ _credentials: ContextVar[tuple[bytes, bytes]] = ContextVar("credentials")
 _own_credentials = connect.get_auth
 
 BROKEN = (error.DisplayError, error.ConnectionClosedError, OSError)
-"""What is raised when there is no server, or no longer."""
+"""The exceptions that python-xlib raises when the X server cannot be reached or has gone away."""
 
 
 def _get_auth(*arguments: Any) -> Any:
     return _credentials.get(None) or _own_credentials(*arguments)
 
 
-# python-xlib looks only in our own XAUTHORITY, and warns on standard output.
+# python-xlib's own function reads only our XAUTHORITY, not the app's, and prints warnings to standard output.
 connect.get_auth = _get_auth  # type: ignore[assignment]
 
 
@@ -33,15 +33,18 @@ def open_display(address: Address) -> Any:
     number = re.sub(r".*:|\..*", "", address.display)
     token = _credentials.set(_cookie(address.authority, number.encode()))
     try:
-        display = Display(f"unix/:{address.display.rpartition(':')[2]}")  # or it would try TCP next
+        display = Display(f"unix/:{address.display.rpartition(':')[2]}")  # "unix/" prevents a fallback to TCP.
     finally:
         _credentials.reset(token)
-    display.set_error_handler(lambda *_: None)  # windows close while they are being asked
+    display.set_error_handler(lambda *_: None)  # Errors are expected, since a window may close at any time.
     return display
 
 
 def _cookie(path: str, number: bytes) -> tuple[bytes, bytes]:
-    """An entry of that file is a family, and four fields that each begin with their length."""
+    """Return the authentication method and secret for the display number, read from an Xauthority file.
+
+    Each entry in that file is a two-byte address family, followed by four fields that each start with their length.
+    """
     with suppress(OSError), open(path, "rb") as file:
         while family := file.read(2):
             machine, display, kind, secret = (file.read(int.from_bytes(file.read(2))) for _ in range(4))

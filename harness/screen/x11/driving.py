@@ -1,4 +1,7 @@
-"""Keys and clicks through XTEST. They go to whatever is in front, so this is only for a display of our own."""
+"""Sends keys and clicks through the XTEST extension.
+
+The input goes to whichever window is in front, so use this only on a display that the harness started.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -18,15 +21,18 @@ _KEYSYMS = {"Enter": "Return", "Backspace": "BackSpace", "PageUp": "Prior", "Pag
 _MODIFIERS = {"Alt": "Alt_L", "Control": "Control_L", "Meta": "Super_L", "Shift": "Shift_L"}
 _BUTTONS = {"left": 1, "middle": 2, "right": 3}
 _UNICODE = 0x01000000
+"""X11 defines the keysym of a character beyond Latin-1 as its code point plus this number."""
+# The numbers below are our own choices. No standard or other program fixes them.
 _CATCHING_UP = 2.0
+"""The longest wait, in seconds, for a window to confirm that it has read its input."""
 _BLIND_WAIT = 0.1
-"""For a window that cannot say when it has read its events."""
+"""The seconds to wait after sending input to a window that does not support pings."""
 
 
 def find_window(
     address: Address, pids: Collection[int], pattern: re.Pattern[str] | None, *, dialogs_only: bool
 ) -> Toplevel | None:
-    """The one in front, of those that are shown and match."""
+    """Return the topmost visible window of these processes whose title matches the pattern, if there is one."""
     with suppress(*BROKEN), closing(open_display(address)) as display:
         for each in reversed(WindowTree(display, pids).toplevels()):
             window = each.outline
@@ -47,13 +53,13 @@ class NativeDriver:
         fixed = [(code, row) for code, row in reversed(layout) if code not in self._spare]
         self._keys = {row[level]: (code, level) for code, row in fixed for level in (1, 0) if row[level]}
         self._lent: dict[int, int] = {}
-        """Characters that the layout lacks, and the spare keys that stand for them."""
+        """Maps each keysym that the keyboard layout lacks to the spare key code that we have assigned to it."""
 
     def close(self) -> None:
         self._display.close()
 
     def press(self, strokes: Iterable[tuple[Sequence[str], str]]) -> None:
-        """Each stroke is the modifiers to hold, and a character or the DOM's name for a key."""
+        """Press each stroke, which is a list of modifiers to hold, and a character or the DOM's name for a key."""
         self._focus()
         for modifiers, key in strokes:
             code, is_shifted = self._key_for(_keysym(key))
@@ -64,7 +70,7 @@ class NativeDriver:
         self._catch_up()
 
     def click(self, at: tuple[float, float], button: str, count: int) -> None:
-        """`at` counts from the window's top left corner."""
+        """Click `count` times at the point `at`, which is measured in pixels from the window's top left corner."""
         box = self._window.outline.box
         x, y = map(int, at)
         size = self._display.screen().root.get_geometry()
@@ -84,24 +90,25 @@ class NativeDriver:
             self._display.xtest_fake_input(kind, detail)
 
     def _focus(self) -> None:
-        """With no window manager, nobody else gives a window the keyboard."""
+        """Raise the window and give it the keyboard focus, since the display may have no window manager to do that."""
         if getattr(self._display.get_input_focus().focus, "id", None) != self._handle.id:
             self._handle.configure(stack_mode=X.Above)
             self._handle.set_input_focus(X.RevertToPointerRoot, X.CurrentTime)
             self._catch_up()
 
     def _catch_up(self) -> None:
-        """Events are read in order, so an answer to a ping says that all before it were."""
+        """Wait until the window has read our input. It reads events in order, so its answer to a ping proves that."""
         self._display.sync()
         self._pings.ask(self._handle, is_tk=self._window.is_tk)
         self._pings.listen(_CATCHING_UP if self._window.outline.takes_ping else _BLIND_WAIT)
 
     def _key_for(self, keysym: int) -> tuple[int, int]:
+        """Return the key code for the keysym, and 1 if Shift is needed. Assign a spare key if the layout has none."""
         if keysym in self._keys:
             return self._keys[keysym]
         if keysym not in self._lent:
             if len(self._lent) == len(self._spare):
-                self._catch_up()  # a key means what it does when it is read, and not when it was pressed
+                self._catch_up()  # The app must read the earlier keys before their meaning is changed.
                 self._lent.clear()
             self._lent[keysym] = self._spare[len(self._lent)]
             self._display.change_keyboard_mapping(self._lent[keysym], [(keysym, keysym)])
@@ -110,7 +117,7 @@ class NativeDriver:
 
 
 def _was_lent(row: Sequence[int]) -> bool:
-    """By an earlier step. No key of the layout has such a character both with Shift and without."""
+    """Return whether an earlier step assigned this key. Only such a key types one character with and without Shift."""
     return row[0] == row[1] and (row[0] < 0x100 or row[0] >= _UNICODE)
 
 

@@ -1,4 +1,4 @@
-"""Finds ink in a picture of a window, with no help from a DOM."""
+"""Measures how much is drawn in a picture of a window, using only its pixels. `Paint` defines the term "ink"."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -7,20 +7,21 @@ from PIL import Image, ImageChops
 
 from harness.screen.diagnose.desktop import Box, Paint
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _SAME_SHADE = 4
 _STEP = 16
-"""Of 255, between neighbours. A gradient's are smaller."""
+"""Neighbouring pixels form an edge if they differ by more than this, out of 255. A gradient has smaller steps."""
 _BORDER = 4
 _TITLE_BAR = 48
 _RULE = 0.8
-"""An edge that runs along this much of a picture divides it, and is no part of a drawing."""
+"""An edge that spans this share of the picture is a dividing line, and is not counted as content."""
 _LEAST_INK = 16
-"""A caret has more."""
+"""Fewer edge pixels than this count as no content. Even a text cursor has more."""
 _SAMPLE = (96, 96)
 
 
 def measure(picture: Image.Image, hidden: Sequence[Box] = (), *, has_own_title: bool = False) -> Paint | None:
-    """None if all of it is `hidden`."""
+    """Measure the picture, ignoring the `hidden` boxes. Return None if those boxes cover the whole picture."""
     whole = Box(0, 0, *picture.size)
     known = mask_of(picture.size, hidden)
     sample = Image.merge("RGBA", [*picture.split(), known]).resize(_SAMPLE, Image.Resampling.NEAREST)
@@ -56,7 +57,7 @@ def measure(picture: Image.Image, hidden: Sequence[Box] = (), *, has_own_title: 
 
 
 def mask_of(size: tuple[int, int], hidden: Sequence[Box]) -> Image.Image:
-    """White, but for those."""
+    """Return a mask that is black inside the `hidden` boxes and white everywhere else."""
     mask = Image.new("L", size, 255)
     _erase([mask], hidden)
     return mask
@@ -74,19 +75,23 @@ def _differences(one: Image.Image, other: Image.Image, tolerance: int) -> Image.
 
 
 def _shares(mask: Image.Image) -> tuple[list[float], list[float]]:
-    """How much of each column, and of each row, is set."""
+    """Return the share of white pixels in each column of the mask, and in each row."""
     columns, rows = (mask.reduce(factor).tobytes() for factor in ((1, mask.height), (mask.width, 1)))
     return [level / 255 for level in columns], [level / 255 for level in rows]
 
 
 def _pane(picture: Image.Image, colour: tuple[int, ...]) -> Box:
+    """Return the box around the rows and columns that mostly have the background colour."""
     others = _differences(picture, Image.new("RGB", picture.size, colour), _SAME_SHADE)
     columns, rows = ([at for at, share in enumerate(each) if share < 1 / 2] for each in _shares(others))
     return Box(columns[0], rows[0], columns[-1] + 1, rows[-1] + 1) if columns and rows else Box(0, 0, 0, 0)
 
 
 def _ink(edges: Sequence[Image.Image], box: Box) -> tuple[int, Box | None]:
-    """Whatever is drawn has edges both ways, which panels side by side do not."""
+    """Return the number of edge pixels that content makes in the box, and the smallest box around them.
+
+    Content must have both horizontal and vertical edges. Empty panels that lie side by side have only one kind.
+    """
     if not box.area:
         return 0, None
     upright, level = (each.crop(box) for each in edges)

@@ -1,4 +1,4 @@
-"""Asks windows whether their event loops still turn."""
+"""Pings X11 windows to find out whether their event loops are still running."""
 
 import random
 import select
@@ -13,16 +13,16 @@ class Pings:
     def __init__(self, display: Any) -> None:
         self._display = display
         self.answered: set[int] = set()
-        """The windows that have answered at some time."""
+        """The IDs of the windows that have answered at least one ping."""
         self._open: dict[int, tuple[int, float]] = {}
-        """By window: the stamp that its answer will bear, and when it was asked."""
-        self._stamp = random.randrange(1, 1 << 16)  # the window manager's pings are answered in the same place
+        """The identifying number and the send time of each unanswered ping, keyed by window ID."""
+        self._stamp = random.randrange(1, 1 << 16)  # This tells our pings from the window manager's.
         self._mailbox: Any = None
-        # Qt addresses its answer to the first of these, and the others to the second.
+        # Qt sends its answer with the first of these event masks, and other toolkits use the second.
         display.screen().root.change_attributes(event_mask=X.StructureNotifyMask | X.SubstructureNotifyMask)
 
     def ask(self, window: Any, *, is_tk: bool) -> None:
-        """Unless it still owes an answer."""
+        """Send a ping to the window, unless an earlier ping to it is still unanswered."""
         if window.id in self._open:
             return
         self._stamp += 1
@@ -32,14 +32,14 @@ class Pings:
             data = (32, [atom("_NET_WM_PING"), self._stamp, window.id, 0, 0])
             window.send_event(event.ClientMessage(window=window, client_type=atom("WM_PROTOCOLS"), data=data))
             return
-        # Tk takes no ping. But asked for a selection that nobody owns, its event loop sends a refusal.
+        # Tk does not support pings. Ask it for a selection that nobody owns instead, which its event loop refuses.
         self._mailbox = self._mailbox or self._display.screen().root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
         nothing = atom("_CRASH_HARNESS_PING")
         names = {"selection": nothing, "target": nothing, "property": nothing}
         window.send_event(event.SelectionRequest(time=self._stamp, owner=window, requestor=self._mailbox, **names))
 
     def listen(self, seconds: float) -> None:
-        """Until all have answered, or for that long."""
+        """Collect answers until every ping has been answered, or until `seconds` have passed."""
         deadline = time.monotonic() + seconds
         self._display.flush()
         while True:

@@ -1,4 +1,4 @@
-"""Look after look at what a display shows of an app."""
+"""Reads an app's windows from an X11 display: their positions, their pixels and their answers to pings."""
 
 import io
 import time
@@ -20,14 +20,15 @@ from harness.screen.x11.paint import mask_of, measure
 from harness.screen.x11.pings import Pings
 from harness.screen.x11.tree import Toplevel, WindowTree
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _PING_WAIT = 0.1
 _STILLNESS = 0.4
-"""An icon that has not changed for this long is no spinner."""
+"""An icon that has not changed for this many seconds is not a spinner."""
 _FULL_COLOUR = (24, 32)
 
 
 class DisplayReader:
-    """Every call may wait on the X server."""
+    """Takes readings of one display. Any method may block on the X server, so `ScreenWatch` calls it in a thread."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
@@ -35,7 +36,10 @@ class DisplayReader:
         self._pings: Pings | None = None
         self._began: float | None = None
         self._icons: dict[int, tuple[Box, bytes, float, bool]] = {}
-        """By window: where its only ink is, how it looks, since when, and whether it looked otherwise before."""
+        """Tracks each window that shows only an icon, keyed by window ID.
+
+        The values are the icon's box, its pixels, the time of its last change, and whether it has ever changed.
+        """
 
     def close(self) -> None:
         if self._display:
@@ -44,7 +48,11 @@ class DisplayReader:
         self._display = self._pings = None
 
     def look(self, pids: Collection[int], pages: Sequence[tuple[str, bytes]] = ()) -> DesktopSeen:
-        """`pages` are titles and screenshots to compare the screen with. Their windows are not pinged."""
+        """Return what the display shows of these processes' windows.
+
+        `pages` holds the title and screenshot of each Chromium page to compare with the display. If there are any, no
+        window is pinged.
+        """
         try:
             self._display = self._display or open_display(self._address)
             return self._look(pids, pages)
@@ -69,7 +77,7 @@ class DisplayReader:
         for each in toplevels if not pages else ():
             if each.outline.takes_ping and each.outline.state == "shown":
                 pings.ask(each.handle, is_tk=each.is_tk)
-        pings.listen(_PING_WAIT)  # first, since a window paints before it answers
+        pings.listen(_PING_WAIT)  # Do this before reading pixels, since a window paints before it answers.
         windows = [self._with_pixels(each, monitors) for each in toplevels]
         pings.listen(0)
         runs_chromium = not pages and any(map(table.is_chromium_helper, pids))
@@ -102,11 +110,11 @@ class DisplayReader:
         paint = measure(picture, own + others, has_own_title=toplevel.has_own_title)
         if paint and (drawn := self._composited_from(toplevel, box)):
             own_paint = measure(drawn, own + others, has_own_title=toplevel.has_own_title) or paint
-            if paint.ink and not (own_paint.ink or own_paint.bar_ink):  # what shows through it is not the app
+            if paint.ink and not (own_paint.ink or own_paint.bar_ink):  # The content is behind a transparent window.
                 picture, paint = drawn, own_paint
-            elif own_paint.ink and not (paint.ink or paint.bar_ink):  # a screen that is locked, or has gone dark
+            elif own_paint.ink and not (paint.ink or paint.bar_ink):  # The screen is locked or switched off.
                 paint, others = None, [Box(0, 0, *picture.size)]
-        for each in others:  # other programs' windows are no part of the evidence
+        for each in others:  # Keep other programs' windows out of the saved screenshot.
             picture.paste("grey", each)
         picture.save(png := io.BytesIO(), "PNG", compress_level=1)
         return replace(
@@ -127,7 +135,7 @@ class DisplayReader:
         )
 
     def _composited_from(self, toplevel: Toplevel, box: Box) -> Image.Image | None:
-        """Under a compositor, what the app drew is kept apart from what the screen shows."""
+        """Return the window's own pixels, before the compositor blends them. Return None if there is no compositor."""
         display = self._display
         if not display.get_selection_owner(display.get_atom(f"_NET_WM_CM_S{display.get_default_screen()}")):
             return None
@@ -139,6 +147,7 @@ class DisplayReader:
         return None
 
     def _is_turning(self, window_id: int, picture: Image.Image, paint: Paint | None) -> bool | None:
+        """Return whether the window shows only an icon that changes without moving, or None if that is unknown."""
         before, now = self._icons.pop(window_id, None), time.monotonic()
         if not (paint and paint.spot and is_spinner_sized(paint.spot)):
             return None

@@ -1,4 +1,4 @@
-"""Finds the windows of some processes among all those on a display."""
+"""Finds the top-level windows that belong to given processes on an X11 display."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -11,8 +11,9 @@ from Xlib.ext import res
 
 from harness.screen.diagnose.desktop import Box, Kind, NativeWindow, State
 
+# The numbers below are our own choices. No standard or other program fixes them.
 _SMALLEST = 16
-"""Toolkits keep windows smaller than this for their own bookkeeping."""
+"""Windows with a side of fewer pixels than this are ignored, because toolkits create such windows for internal use."""
 _DEEPEST_FRAME = 3
 _FAINTEST = 0.05 * 0xFFFFFFFF
 _POPUPS = ("MENU", "DROPDOWN_MENU", "POPUP_MENU", "TOOLTIP", "NOTIFICATION", "COMBO", "DND")
@@ -22,24 +23,24 @@ _POPUPS = ("MENU", "DROPDOWN_MENU", "POPUP_MENU", "TOOLTIP", "NOTIFICATION", "CO
 class Toplevel:
     handle: Any
     outline: NativeWindow
-    """All but what pixels and pings tell."""
+    """The facts about the window, except those that come from its pixels and from pings."""
     frame: Box
-    """With the window manager's decorations."""
+    """The window's box including the window manager's decorations."""
     own_above: list[Box]
     others_above: list[Box]
     has_own_title: bool
     is_see_through: bool
     is_tk: bool = False
-    """Tk has a ping of another kind."""
+    """Whether the Tk toolkit made the window. Tk needs a different kind of ping."""
 
 
 class WindowTree:
-    """One reading of the display. It changes nothing."""
+    """Lists the windows of the given processes at one moment. It changes nothing on the display."""
 
     def __init__(self, display: Any, pids: Collection[int]) -> None:
         self._display, self._root = display, display.screen().root
         self._id_bits = display.display.info.resource_id_mask
-        # Tk sets no _NET_WM_PID, and an app in a sandbox sets a false one. The server knows better.
+        # Ask the server which process owns each client: Tk sets no _NET_WM_PID, and a sandboxed app sets a wrong one.
         clients = display.res_query_client_ids([{"client": 0, "mask": res.LocalClientPIDMask}]).ids
         self._owners = {each.spec.client: each.value[0] for each in clients if each.value and each.value[0] in pids}
 
@@ -52,7 +53,7 @@ class WindowTree:
         return client
 
     def toplevels(self) -> list[Toplevel]:
-        """From the bottom up."""
+        """Return the processes' top-level windows in stacking order, the lowest first."""
         is_managed = self._root.get_attributes().all_event_masks & X.SubstructureRedirectMask
         found: list[Toplevel] = []
         tk_clients = set()
@@ -76,7 +77,10 @@ class WindowTree:
         return found
 
     def monitors(self) -> list[Box]:
-        """Their sizes may differ, which leaves parts of the root window on none."""
+        """Return the box of each monitor.
+
+        If the monitors differ in size, parts of the root window are on none of them.
+        """
         size = self._root.get_geometry()
         screens = self._display.xinerama_query_screens().screens if self._display.has_extension("XINERAMA") else []
         return [_box(e.x, e.y, e.width, e.height) for e in screens] or [_box(0, 0, size.width, size.height)]

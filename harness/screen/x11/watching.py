@@ -1,4 +1,4 @@
-"""Reads the screen beside the main thread, which an X server that is stopped or grabbed must not hold up."""
+"""Reads the display in a background thread, so that a stopped or grabbed X server cannot block the caller."""
 
 import queue
 import threading
@@ -9,11 +9,15 @@ from harness.screen.diagnose.desktop import DesktopSeen
 from harness.screen.x11.address import Address
 
 _LOOK_INTERVAL = 0.15
+"""The shortest pause, in seconds, between two readings of the display. The value is our own choice."""
 Pages = Sequence[tuple[str, bytes]]
 
 
 class ScreenWatch:
-    """`address` may be the reason why there is none. `on_news` is called from another thread."""
+    """Keeps the latest reading of an app's display. The background thread calls `on_news` after each reading.
+
+    `address` is the display, or a string that says why there is no display to read.
+    """
 
     def __init__(
         self, address: Address | str, pids: Callable[[], Collection[int]], on_news: Callable[[], None] = lambda: None
@@ -23,13 +27,13 @@ class ScreenWatch:
         self._requests: queue.SimpleQueue[tuple[Collection[int], Pages] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._due: float | None = 0.0
-        """None during a look."""
+        """The monotonic time at which the next reading may start, or None while a reading is in progress."""
         self._has_compared = False
         self._bug: Exception | None = None
         self._telling = threading.Lock()
 
     def advance(self, pages: Pages = ()) -> DesktopSeen | None:
-        """The latest look, if one is complete. It starts the next when that is due."""
+        """Return the latest complete reading, if there is one, and start the next reading if it is due."""
         if self._bug:
             raise self._bug
         # The interval only spaces out repeats. The first comparison with pages is a new question, and does not wait.

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from msgspec.structs import force_setattr
-
 from harness.record import secrets
 from harness.record.secrets import SHORTEST_SECRET
 
@@ -56,8 +54,11 @@ class Masker:
             part[:] = map(self.record, part)
         elif isinstance(part, dict):
             part.update({key: self.record(item) for key, item in part.items()})
-        else:
-            for name in getattr(part, "__struct_fields__", ()):
+        elif hasattr(part, "__struct_fields__"):
+            # The probe masks only plain data, and so never has to load msgspec.
+            from msgspec.structs import force_setattr  # noqa: PLC0415
+
+            for name in part.__struct_fields__:
                 is_kept = name in _NEVER_MASKED or f"{type(part).__name__}.{name}" in _NEVER_MASKED
                 force_setattr(part, name, (_only_encodable if is_kept else self.record)(getattr(part, name)))
         masked: T = part

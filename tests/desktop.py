@@ -17,8 +17,8 @@ from support import FIXTURES, until
 
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.probe.attaching import AttachedProbe
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.checks.base import Check, turn_round
 from harness.errors import Failed, Inconclusive
 from harness.runtime.context import Context
-from harness.screen.chromium.minidump import Dump, Unreadable, read_dump
+from harness.screen.chromium.minidump import Dump, UnreadableDump, read_dump
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, REGEX
@@ -40,7 +40,7 @@ class Minidump(Check):
         for path in filter(Path.is_file, self.minidump.find(context.sandbox.data)):
             try:
                 dumps[path] = read_dump(path)
-            except Unreadable as error:
+            except UnreadableDump as error:
                 raise Inconclusive(f"{context.sandbox.show(path)} {error}") from None
         if not dumps:
             raise Failed(f"no minidump matches {context.sandbox.show(str(self.minidump))}")

@@ -10,7 +10,7 @@ from harness.process import table, wire
 from harness.runtime.context import Context
 from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, TerminalScreen
 from harness.runtime.processes import Started
-from harness.screen.terminal.view import View
+from harness.screen.terminal.view import TerminalView
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, FLAG, NAME, REGEX
@@ -71,7 +71,7 @@ class OnTerminal(TerminalCheck):
         screen.looked_at = time.monotonic()
         return self._verdict(screen, context)
 
-    def _is_decisive(self, view: View) -> bool:
+    def _is_decisive(self, view: TerminalView) -> bool:
         """Return whether the matching rows already decide the verdict, so that no redraw needs to be awaited."""
         found = len(self._matches(view))
         return found > self.count.high or 0 < self.count.low <= found
@@ -81,7 +81,7 @@ class OnTerminal(TerminalCheck):
             return super().follow(context)
         return lambda: self._verdict(context.observers.of(Terminals).look(self.owner(context)), context)
 
-    def _matches(self, view: View) -> list[re.Match[str]]:
+    def _matches(self, view: TerminalView) -> list[re.Match[str]]:
         return list(filter(None, map(self.on_terminal.search, view.rows)))
 
     def _verdict(self, screen: TerminalScreen, context: Context) -> str:

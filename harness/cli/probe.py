@@ -14,8 +14,8 @@ from harness.process import interrupts
 from harness.process.host import host
 from harness.record.masking import Masker
 from harness.report.inert import inert
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.units import parse_duration
 

@@ -4,8 +4,8 @@ import time
 from contextlib import closing
 
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe

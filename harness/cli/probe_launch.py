@@ -29,7 +29,7 @@ from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
 from harness.screen.chromium import launching
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.native import NativeProbe

@@ -25,7 +25,7 @@ from harness.wording import clip
 
 if TYPE_CHECKING:
     from harness.screen.chromium.driving import Driver
-    from harness.screen.chromium.input import Hands
+    from harness.screen.chromium.input import PageInput
 
 
 def _pixels(text: str) -> float:
@@ -54,8 +54,8 @@ class InWindow(Step):
     def driver(self, context: RunContext) -> "Driver":
         return context.observers.of(Windows).pages.driver(self.window)
 
-    def hands(self, context: RunContext) -> "Hands":
-        return context.observers.of(Windows).pages.hands(self.window)
+    def page_input(self, context: RunContext) -> "PageInput":
+        return context.observers.of(Windows).pages.page_input(self.window)
 
 
 class Eval(InWindow):
@@ -93,7 +93,7 @@ class Click(InWindow):
         if self.at and not (self.click or self.text) and (target := native_target(context, self.window)):
             target.click(self.at, self.button, self.count)
         else:
-            self.hands(context).click(Aim(self.click or None, self.text, self.at), self.button, self.count)
+            self.page_input(context).click(Aim(self.click or None, self.text, self.at), self.button, self.count)
 
 
 class Drag(InWindow):
@@ -109,7 +109,7 @@ class Drag(InWindow):
             raise ValueError("drag needs either to or by")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        self.hands(context).drag(Aim(self.drag, at=self.at), self.by or Aim(self.to))
+        self.page_input(context).drag(Aim(self.drag, at=self.at), self.by or Aim(self.to))
 
 
 class Upload(InWindow):
@@ -126,7 +126,7 @@ class Upload(InWindow):
         paths = [context.sandbox.data / each for each in self.upload]
         if absent := [each for each in paths if not each.exists()]:
             raise Unknown(f"there is no {context.sandbox.show(absent[0])} to upload")
-        self.hands(context).upload(list(map(str, paths)), Aim(self.into))
+        self.page_input(context).upload(list(map(str, paths)), Aim(self.into))
 
 
 class Type(InWindow):
@@ -140,7 +140,7 @@ class Type(InWindow):
         if not self.into and (target := native_target(context, self.window)):
             target.press(strokes(map(for_character, text)))
         else:
-            self.hands(context).type(text, self.into, context.variables.secrets.add)
+            self.page_input(context).type(text, self.into, context.variables.secrets.add)
 
 
 class Press(InWindow):

@@ -12,8 +12,8 @@ from support import until
 from harness.process.display import VirtualDisplay
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.explain import explanation
 
 slow = pytest.mark.electron

@@ -8,8 +8,8 @@ from desktop import says
 
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
 
 slow = pytest.mark.electron
 BRIEFLY = ("--timeout", "6s")

@@ -6,7 +6,7 @@ import struct
 import pytest
 from support import until
 
-from harness.screen.chromium.minidump import Unreadable, read_dump
+from harness.screen.chromium.minidump import UnreadableDump, read_dump
 
 
 def build(*, system, processor, code, padded):
@@ -51,7 +51,7 @@ def test_a_real_dump_whole_cut_and_garbled(own_desktop, tmp_path):
     content, path, dice = real.read_bytes(), tmp_path / "damaged.dmp", random.Random(1)
     for length in (4, 20, 1000, len(content) // 2, len(content) - 1):
         path.write_bytes(content[:length])
-        with pytest.raises(Unreadable, match="truncated"):
+        with pytest.raises(UnreadableDump, match="truncated"):
             read_dump(path)
     refused = 0
     for _ in range(200):
@@ -61,7 +61,7 @@ def test_a_real_dump_whole_cut_and_garbled(own_desktop, tmp_path):
         path.write_bytes(garbled)
         try:
             read_dump(path)
-        except Unreadable:  # and nothing else
+        except UnreadableDump:  # and nothing else
             refused += 1
     assert refused
 

@@ -12,7 +12,7 @@ from support import program, until
 from toolkits import Screen, native
 
 from harness.screen.chromium import launching
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture
 from harness.screen.diagnose.desktop_rules import compare_with_pages, judge_native
 from harness.screen.probe.native import NativeProbe

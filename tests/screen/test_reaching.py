@@ -20,8 +20,8 @@ from support import FIXTURES, until
 from harness.screen.chromium import discovery, examine
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.cdp import Connection
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import diagnose
 from harness.screen.probe import attaching
 from harness.screen.probe.attaching import AttachedProbe, find_app

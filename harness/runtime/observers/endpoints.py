@@ -38,26 +38,26 @@ class Endpoints:
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self._seekers: list[Seeker] = []
-        """The seekers of the running launches, and of the ended launches that had a connection."""
-        self._seeking: list[Seeker] = []
-        """The seekers of the launches that were still running when the latest launch began."""
+        self._finders: list[PortFinder] = []
+        """The finders of the running launches, and of the ended launches that had a connection."""
+        self._seeking: list[PortFinder] = []
+        """The finders of the launches that were still running when the latest launch began."""
 
     def add(self, launch: Started, *, expected: bool) -> None:
-        self._seekers = [each for each in self._seekers if each.browsers or not each.launch.child.gone]
-        self._seekers.append(Seeker(self._context, launch, expected=expected))
-        self._seeking = [each for each in self._seekers if not each.launch.child.gone]
+        self._finders = [each for each in self._finders if each.browsers or not each.launch.child.gone]
+        self._finders.append(PortFinder(self._context, launch, expected=expected))
+        self._seeking = [each for each in self._finders if not each.launch.child.gone]
 
     def seek(self) -> None:
         """Search for the debugging port of each running launch whose next search is due."""
-        for seeker in self._seeking:
-            if not seeker.launch.child.gone:
-                seeker.seek()
+        for finder in self._seeking:
+            if not finder.launch.child.gone:
+                finder.seek()
 
     def seek_at_once(self) -> None:
         self._context.processes.refresh()
-        for seeker in self._seeking:
-            seeker.seek(at_once=True)
+        for finder in self._seeking:
+            finder.seek(at_once=True)
 
     def pause(self, until: float) -> None:
         """Wait briefly, and then search for ports. Inside a `watch` step, the run's monitor does not search."""
@@ -65,8 +65,8 @@ class Endpoints:
         self.seek()
 
     def close(self) -> None:
-        for seeker in self._seekers:
-            seeker.close()
+        for finder in self._finders:
+            finder.close()
 
     @property
     def browser(self) -> "Browser | None":
@@ -89,12 +89,12 @@ class Endpoints:
     @property
     def has_had_devtools(self) -> bool:
         """Return whether a debugging port was found for a running launch or, if none runs, for the latest launch."""
-        return any(each.browsers or each.refusal for each in self._seeking or self._seekers[-1:])
+        return any(each.browsers or each.refusal for each in self._seeking or self._finders[-1:])
 
     @property
     def has_had_port(self) -> bool:
         """Return whether the latest launch has opened a debugging port, even if it ended before we could attach."""
-        return self._seekers[-1].has_had_port
+        return self._finders[-1].has_had_port
 
     @property
     def is_about_pages(self) -> bool:
@@ -120,26 +120,26 @@ class Endpoints:
         return next((each.refusal for each in self._seeking if each.refusal), None)
 
     def why_unreachable(self) -> str:
-        browsers = self._seekers[-1].browsers
+        browsers = self._finders[-1].browsers
         return self.refusal or (browsers[-1].connection.lost if browsers else None) or NO_ENDPOINT
 
     def every_window(self) -> "list[Window]":
         """Return the app's windows from all launches, including the windows that have closed."""
-        browsers = [browser for seeker in self._seekers for browser in seeker.browsers]
+        browsers = [browser for finder in self._finders for browser in finder.browsers]
         return [window for browser in browsers for window in browser.every_window if window.is_the_apps]
 
     def obstacle(self) -> str | None:
         """Return why the latest launch has ended, if the cause is this machine and not the app."""
         context, launch = self._context, self._context.processes.latest_launch
-        if not (launch and self._seekers and obstacles.how_app_ended(context)) or launch.asked:
+        if not (launch and self._finders and obstacles.how_app_ended(context)) or launch.asked:
             return None
-        if any(browser.every_window for browser in self._seekers[-1].browsers):
+        if any(browser.every_window for browser in self._finders[-1].browsers):
             return None
-        has_quit_early = self._seekers[-1].expected and launch.main_status == 0
+        has_quit_early = self._finders[-1].expected and launch.main_status == 0
         return obstacles.refused_sandbox(context) or (obstacles.other_copy(context) if has_quit_early else None)
 
 
-class Seeker:
+class PortFinder:
     """Searches for the debugging port of one launch.
 
     Unless a window is `expected`, only the first output is searched.
@@ -165,7 +165,7 @@ class Seeker:
         began = time.monotonic()
         if (began < self._due and not at_once) or self.browser:
             return
-        self._read_on()
+        self._scan_output()
         port = self._context.variables.values.get("cdp_port")
         try:
             if self._announced:
@@ -182,7 +182,7 @@ class Seeker:
     @property
     def has_had_port(self) -> bool:
         """Return whether the launch has opened a debugging port, even if it ended before we could attach."""
-        self._read_on()
+        self._scan_output()
         return bool(self.browsers or self.refusal or self._announced)
 
     def _follow_restart(self) -> None:
@@ -190,7 +190,7 @@ class Seeker:
         for each in discovery.candidates(self.launch.child.members())[-1:]:
             self._attach_if_ours(*each.endpoint)
 
-    def _read_on(self) -> None:
+    def _scan_output(self) -> None:
         """Search the launch's new output for the line in which Chromium names its debugging port."""
         journal, start = self._context.output.journal, self._position
         if not (self.expected or self.browsers) and start > self.launch.start + _SEARCHED_AT_ONCE:

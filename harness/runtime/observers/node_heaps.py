@@ -56,7 +56,7 @@ class NodeHeaps(RunObserver):
     def _size(self, inspector: Inspector, deadline: float) -> int | None:
         """Return the size in bytes of the inspected process's heap, or None if the process is gone."""
         # Every run imports this module, and few need the WebSocket client.
-        from harness.screen.chromium.inspector import heap_size
+        from harness.screen.chromium.node_inspector import heap_size
 
         try:
             connection = port_owners.connect(self.context, inspector.host, inspector.port, _left(deadline))

@@ -9,9 +9,9 @@ from harness.runtime.context import RunContext
 from harness.runtime.monitor import TICK
 from harness.runtime.observers.endpoints import Endpoints
 from harness.screen.chromium.driving import Driver
-from harness.screen.chromium.expectations import ScreenCriteria
-from harness.screen.chromium.input import Hands
+from harness.screen.chromium.input import PageInput
 from harness.screen.chromium.on_screen import in_view
+from harness.screen.criteria import ScreenCriteria
 from harness.wording import some
 
 # The seconds to wait for one of several windows to become visible. It is a judgement: hidden ones are used after it.
@@ -48,9 +48,9 @@ class Pages:
         drivers = self.drivers(pattern)
         return (self._in_view(drivers) or drivers)[0]
 
-    def hands(self, pattern: re.Pattern[str] | None) -> Hands:
+    def page_input(self, pattern: re.Pattern[str] | None) -> PageInput:
         """Return the mouse and keyboard of the window that `driver` chooses."""
-        return Hands(self.driver(pattern))
+        return PageInput(self.driver(pattern))
 
     def _in_view(self, drivers: list[Driver]) -> list[Driver]:
         if len(drivers) == 1:

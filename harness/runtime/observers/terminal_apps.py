@@ -13,7 +13,7 @@ from harness.screen.chromium import launching
 _ALONE_FOR = 0.5
 """A full-screen program counts as a terminal app once it has run for this many seconds without starting another."""
 _FIRST_WRITES = 100
-"""Only this many of the app's first writes are searched for escape sequences."""
+"""The number of writes at the start of the app's output that are searched for escape sequences."""
 
 
 class TerminalApps:

@@ -15,7 +15,7 @@ from harness.runtime.context import Context, RunContext
 from harness.runtime.journal.file import Frame
 from harness.runtime.observers.base import RunObserver
 from harness.runtime.processes import Role, Started
-from harness.screen.terminal.view import View
+from harness.screen.terminal.view import TerminalView
 from harness.syntax.needs import Need
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class TerminalScreen:
         self._emulator.feed(bytes(batch))
         self._position = end
 
-    def view(self) -> View:
+    def view(self) -> TerminalView:
         return self._emulator.view()
 
 
@@ -161,7 +161,7 @@ class Terminals(RunObserver):
                 if time.monotonic() - screen.looked_at < _STILL_FRESH or screen.follow(time.monotonic() + 10 * _SLICE):
                     self._keep(started, screen.view())
 
-    def _keep(self, started: Started, view: View) -> None:
+    def _keep(self, started: Started, view: TerminalView) -> None:
         evidence = self.context.evidence
         title = f"The terminal of {started.label} ({view.columns}x{len(view.rows)}):"
         evidence.result.notes.append("\n".join([title, *view.framed(evidence.masker().secrets)]))

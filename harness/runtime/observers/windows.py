@@ -20,7 +20,7 @@ from harness.runtime.observers.native_windows import is_native_app
 from harness.runtime.observers.node_heaps import NodeHeaps
 from harness.runtime.processes import Role, Started
 from harness.screen.chromium import launching
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.syntax.needs import Need
 
 if TYPE_CHECKING:

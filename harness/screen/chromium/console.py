@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections import deque
+from typing import NamedTuple
 
 from harness.screen.chromium.protocol import Json
 from harness.wording import clip
@@ -17,14 +18,20 @@ _MOST_OF_A_KIND = 10
 _MOST_COUNTED = 10_000
 
 
+class FailedLoad(NamedTuple):
+    message: str
+    url: str
+    stack_line: str
+    """A line break and the position of the code that made the request, or an empty string if that is not known."""
+
+
 class PageErrorLog:
     """The errors of one document. Only the first few of each kind are kept, since they often cause the rest."""
 
     def __init__(self, history: deque[tuple[float, str]] | None = None) -> None:
         self.exceptions: tuple[str, ...] = ()
         self.console_errors: tuple[str, ...] = ()
-        self.failed_loads: tuple[tuple[str, str], ...] = ()
-        """Each one's words and URL."""
+        self.failed_loads: tuple[FailedLoad, ...] = ()
         self.unloaded: deque[str] = deque(maxlen=_MOST_COUNTED)
         """The URL of every resource that failed to load. Another thread appends to it, so copy it before iterating."""
         self.statuses: dict[str, int] = {}
@@ -48,14 +55,15 @@ class PageErrorLog:
 
     def note_failed_load(self, entry: Json) -> None:
         url = entry.get("url", "")
-        text = clip(f"{entry['text']} ({url})" if url else entry["text"], 500) + _top_of(entry.get("stackTrace"))
-        self.history.append((time.monotonic(), text))
-        loads = dict.fromkeys([*self.failed_loads, (text, url)])
+        message = clip(f"{entry['text']} ({url})" if url else entry["text"], 500)
+        load = FailedLoad(message, url, _top_of(entry.get("stackTrace")))
+        self.history.append((time.monotonic(), message + load.stack_line))
+        loads = dict.fromkeys([*self.failed_loads, load])
         # Scripts have a limit of their own, so that many missing icons cannot push a missing script off the list.
-        scripts = [each for each in loads if SCRIPT_URL.search(each[1])]
+        scripts = [each for each in loads if SCRIPT_URL.search(each.url)]
         others = [each for each in loads if each not in scripts]
         self.failed_loads = (*scripts[:_MOST_OF_A_KIND], *others[:_MOST_OF_A_KIND])
-        if (status := _HTTP_STATUS.search(entry["text"])) and (text, url) in self.failed_loads:
+        if (status := _HTTP_STATUS.search(entry["text"])) and load in self.failed_loads:
             self.statuses = self.statuses | {url.partition("#")[0]: int(status[1])}
         # A failed WebSocket is logged under the URL of the script that opened it, although that script did load.
         if all(frame["url"] != url for frame in entry.get("stackTrace", {}).get("callFrames", ())):

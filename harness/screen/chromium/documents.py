@@ -9,7 +9,7 @@ from functools import cache
 from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.chromium.tasks import CallRefused, Questions, answer
 from harness.screen.chromium.window import Window
-from harness.screen.diagnose.observations import Box
+from harness.screen.diagnose.observations import CssBox
 
 WORLD = "crash-harness"
 """The name of our isolated world, which is a JavaScript context that shares the DOM but not the page's variables."""
@@ -38,7 +38,7 @@ class FrameDocument:
     frame: str
     origin: tuple[float, float] = (0, 0)
     scale: float = 1
-    clip: Box = _EVERYWHERE
+    clip: CssBox = _EVERYWHERE
     """The part of the window in which this document can be seen."""
     why_unseen: str | None = None
     """The reason why the frame element that holds this document cannot be seen, or None if it can."""
@@ -55,7 +55,7 @@ class FrameDocument:
     def point(self, x: float, y: float) -> tuple[float, float]:
         return self.origin[0] + x * self.scale, self.origin[1] + y * self.scale
 
-    def place(self, box: Sequence[float]) -> Box:
+    def place(self, box: Sequence[float]) -> CssBox:
         """Convert a box from this document's coordinates to the window's, and clip it to the visible area."""
         (left, top), (right, bottom), clip = self.point(*box[:2]), self.point(*box[2:]), self.clip
         return max(left, clip[0]), max(top, clip[1]), min(right, clip[2]), min(bottom, clip[3])

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.console import describe_exception
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.inspection import Inspection
 from harness.screen.chromium.keys import Key
-from harness.screen.chromium.look import Look
 from harness.screen.chromium.protocol import Json, PageInterrupted, Reply
 from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.chromium.window import Window
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.diagnosis import describe_crash
 from harness.wording import clip
@@ -168,13 +168,13 @@ class Driver:
         while time.monotonic() < until:
             self.pause(until)
 
-    def look(self, wanted: ScreenCriteria) -> Look:
+    def look(self, wanted: ScreenCriteria) -> Inspection:
         """Inspect the window and return the completed inspection. Start again if the page changes meanwhile."""
         while True:
             self.await_document()
-            look = Look(self.window, wanted)
+            look = Inspection(self.window, wanted)
 
-            def is_over(look: Look = look) -> object:
+            def is_over(look: Inspection = look) -> object:
                 look.advance()
                 return look.seen or look.spoiled or look.generation != self.window.generation or self._is_out_of_reach()
 

@@ -9,7 +9,7 @@ import psutil
 
 from harness.process import table
 from harness.screen.chromium.discovery import family
-from harness.screen.chromium.minidump import Dump, Unreadable, read_dump
+from harness.screen.chromium.minidump import Dump, UnreadableDump, read_dump
 
 _DATABASE = re.compile(r" --database=(.+?)(?= --|$)")
 _HANDLER_STARTS_WITHIN = 10.0
@@ -23,7 +23,7 @@ class FoundDump(NamedTuple):
     """The time when the dump was written, in seconds since the Unix epoch."""
 
 
-class Dumps:
+class DumpFinder:
     """Searches an app's dump folders. Create it while the app runs, because only its processes reveal the folders."""
 
     def __init__(self, main_pid: int) -> None:
@@ -49,7 +49,7 @@ class Dumps:
         """Return the newest dump of one of `pids`. Without `pids`, consider every dump made with the app's profile."""
         found = []
         for path in (path for folder in self._folders for path in folder.rglob("*.dmp") if path.parent.name != "new"):
-            with suppress(OSError, Unreadable):
+            with suppress(OSError, UnreadableDump):
                 if (written := path.stat().st_mtime) >= self._started - 1:
                     dump = read_dump(path)
                     if self._is_the_apps(path, dump) if pids is None else dump.pid in pids:

@@ -7,26 +7,26 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.expectations import ScreenCriteria
-from harness.screen.chromium.look import Looks
+from harness.screen.chromium.inspection import InspectionLoop
 from harness.screen.chromium.on_screen import ScreenComparison
+from harness.screen.chromium.process_sampler import ProcessSampler
 from harness.screen.chromium.protocol import Reply
-from harness.screen.chromium.sources import Sources
-from harness.screen.chromium.vitals import Vitals
+from harness.screen.chromium.sources import SourceMapper
 from harness.screen.chromium.window import Window
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import FEWEST_RELOADS, SHORTEST_HANG
-from harness.screen.diagnose.diagnosis import Diagnosis, diagnose, is_helper, judge_window, warnings_of
+from harness.screen.diagnose.diagnosis import Diagnosis, cause_of, diagnose, is_helper, warnings_of
 from harness.screen.diagnose.observations import AppSeen, WindowSeen
 from harness.screen.diagnose.pixels import Picture, lost_part
 
 # The numbers below are our own choices. No standard or other program fixes them.
-_WORRY = 0.3
+_SAMPLE_AFTER = 0.3
 """Once a window has been silent for this many seconds, the states of the app's processes are sampled."""
 _STACK_LIMIT = 1.0
 """The longest wait, in seconds, for the stack of a hung page."""
 _SOURCES_LIMIT = 1.0
 """The longest wait, in seconds, for source maps."""
-YOUTH = 2.0
+_TRUSTED_AGE = 2.0
 """A document is watched until it is this many seconds old, because most reloads and failures come early."""
 
 
@@ -34,7 +34,7 @@ class Examination:
     """Gathers facts about an app's pages and has them diagnosed. Call `run`, or call `step` repeatedly.
 
     A renderer crash after the time `crashes_since` counts even if the app has since reloaded the window. A reloaded
-    document is not called healthy until it is `YOUTH` seconds old. With `wary`, that holds for every document.
+    document is not called healthy until it is `_TRUSTED_AGE` seconds old. With `wary`, that holds for every document.
     """
 
     def __init__(
@@ -57,10 +57,10 @@ class Examination:
         self.is_chromium = launched
         """Whether the port is known to be a debugging port. If so, silence on it means that the app hangs."""
         self._crashes_since = crashes_since
-        self._looks: dict[str, Looks] = {}
-        self._vitals: Vitals | None = None
+        self._looks: dict[str, InspectionLoop] = {}
+        self._sampler: ProcessSampler | None = None
         self._gpu: Reply | None = None
-        self._unwell: set[str] = set()
+        self._unhealthy: set[str] = set()
         self._screen = ScreenComparison(browser)
 
     def run(self, deadline: float, pause: Callable[[float], None]) -> Diagnosis:
@@ -100,8 +100,8 @@ class Examination:
             seen[index] = self._sources_of(looks).translate(seen[index])
         return diagnose(replace(diagnosis.seen, windows=tuple(seen)))
 
-    def _sources_of(self, looks: Looks) -> "Sources":
-        return Sources.of(looks.window, self._wanted.source_maps)
+    def _sources_of(self, looks: InspectionLoop) -> "SourceMapper":
+        return SourceMapper.of(looks.window, self._wanted.source_maps)
 
     def _own_reloads(self, window: Window) -> int:
         """Return the window's number of consecutive reloads, or 0 unless they continue during this examination.
@@ -111,7 +111,7 @@ class Examination:
         births, reloads = window.births_since(self._began), window.reloads
         return reloads if births > 1 or (births and (self._wary or reloads > 2 * FEWEST_RELOADS)) else 0
 
-    def _in_source_terms(self, looks: Looks) -> WindowSeen:
+    def _in_source_terms(self, looks: InspectionLoop) -> WindowSeen:
         """Return the facts about the window, with the positions in its errors translated through source maps."""
         seen = replace(looks.seen(), reloads=self._own_reloads(looks.window))
         if not any(each.errors or each.stack for each in seen.with_frames()):
@@ -127,7 +127,7 @@ class Examination:
         """
         # After a crash, wait for the main process's next answer. By then we know how the renderer ended.
         latest_crash = self._latest_crash()
-        is_current = bool(self._vitals and self._vitals.is_newer_than(latest_crash))
+        is_current = bool(self._sampler and self._sampler.is_newer_than(latest_crash))
         diagnosis = diagnose(self._observe())
         is_current &= latest_crash == self._latest_crash()  # Otherwise a renderer crashed during this step.
         compared = self._screen.add_to(diagnosis)
@@ -153,16 +153,16 @@ class Examination:
             return False
         if diagnosis.cause == "healthy":  # A window that was hidden earlier may be in front by now.
             in_view = [each for each in seen if not seen[each].why_unseen]
-            return not any((each.is_young and each.is_waiting) or self._is_on_trial(each) for each in in_view)
+            return not any((each.is_young and each.is_waiting) or self._needs_another_look(each) for each in in_view)
         is_error_page = diagnosis.cause == "load-failed" and bool(diagnosis.window and diagnosis.window.unreachable)
         return is_error_page or diagnosis.cause == "debugger-paused"
 
-    def _is_on_trial(self, looks: Looks) -> bool:
+    def _needs_another_look(self, looks: InspectionLoop) -> bool:
         """Return whether the window must be inspected again, because its document was too new or is still reloading."""
         window = looks.window
         if window.visible is False or window.born is None or not (self._wary or window.was_reloaded):
             return False
-        return looks.looked_at < window.born + YOUTH or bool(window.reloads and window.births_since(self._began))
+        return looks.looked_at < window.born + _TRUSTED_AGE or bool(window.reloads and window.births_since(self._began))
 
     def _observe(self) -> AppSeen:
         browser, connection, pattern = self._browser, self._browser.connection, self._wanted.window
@@ -174,35 +174,37 @@ class Examination:
                 silence = "accepts connections but says nothing" if connection.accepted else "does not answer"
                 return replace(app, unreachable=f"{connection.endpoint} {silence}")
             return replace(app, silent_for=time.monotonic() - browser.began)
-        vitals = self._vitals = self._vitals or Vitals(browser)
+        sampler = self._sampler = self._sampler or ProcessSampler(browser)
         # The page in a <webview> is looked at as a frame of its host.
         windows = [each for each in browser.windows(pattern) if pattern or each.crashed or not each.is_guest]
         self._looks = {
-            each.id: self._looks.get(each.id) or Looks(each, self._wanted, self._crashes_since) for each in windows
+            each.id: self._looks.get(each.id) or InspectionLoop(each, self._wanted, self._crashes_since)
+            for each in windows
         }
         for key, looks in self._looks.items():
-            looks.advance(again=key in self._unwell or self._is_on_trial(looks))
+            looks.advance(again=key in self._unhealthy or self._needs_another_look(looks))
         self._has_sources = True
         seen = self._wake_covered(self._screen.locate(list(map(self._in_source_terms, self._looks.values()))))
         parts = [part for each in seen if not each.why_unseen for part in each.with_frames()]
-        vitals.advance(closely=any(max(each.silent_for or 0, each.frameless_for or 0) > _WORRY for each in parts))
+        sampler.advance(
+            closely=any(max(each.silent_for or 0, each.frameless_for or 0) > _SAMPLE_AFTER for each in parts)
+        )
         is_blank = any(e.pixels and e.dom and not any(p.painted and not p.bar for p in e.dom.pieces) for e in parts)
         app = replace(
             app,
-            silent_for=vitals.pulse.waited if vitals.pulse.waited >= SHORTEST_HANG else None,
+            silent_for=sampler.pulse.waited if sampler.pulse.waited >= SHORTEST_HANG else None,
             windows=seen,
             passed_over=tuple(f"{each} ({each.url})" for each in browser.windows() if not each.matches(pattern)),
             has_unused_window=any(each.is_unused and not each.closed for each in browser.every_window),
-            processes=vitals.seen(),
+            processes=sampler.seen(),
             gpu_crashes=self._count_gpu_crashes() if is_blank else None,
             lost=self._compare(seen),
             strict=self._wanted.strict,
             allowed=self._wanted.allowed,
         )
-        causes = {key: judge_window(each, app) for key, each in zip(self._looks, seen, strict=True)}
-        self._unwell = {key for key, found in causes.items() if not found or found[0] != "healthy"}
+        self._unhealthy = {key for key, each in zip(self._looks, seen, strict=True) if cause_of(each, app) != "healthy"}
         if app.lost or (app.strict and warnings_of(app)):
-            self._unwell = set(self._looks)
+            self._unhealthy = set(self._looks)
         return app
 
     def _wake_covered(self, seen: tuple[WindowSeen, ...]) -> tuple[WindowSeen, ...]:

@@ -55,7 +55,7 @@ def _mouse(kind: str, point: Point, **more: object) -> Json:
 
 
 @dataclass
-class Hands:
+class PageInput:
     """The mouse and keyboard of one window."""
 
     driver: Driver
@@ -157,11 +157,11 @@ class Hands:
         first, *others = re.split("([\n\t]+)", text)
         if focused := self._focused(first, note_password):
             document = document or focused.document
-        witness = self._post_witness(document, first, into) if document and first else None
+        tracker = self._track_keys(document, first, into) if document and first else None
         driver.press(list(map(for_character, first)))
-        if document and witness:
+        if document and tracker:
             asking: Json = {
-                "objectId": witness,
+                "objectId": tracker,
                 "functionDeclaration": "function () { return this() }",
                 "awaitPromise": True,
             }
@@ -183,11 +183,13 @@ class Hands:
             note_password(text)
         return found
 
-    def _post_witness(self, document: FrameDocument, text: str, into: str | None) -> str | None:
+    def _track_keys(self, document: FrameDocument, text: str, into: str | None) -> str | None:
         """Start to track where key events go. Return the DevTools ID of a function that reports any lost keys."""
         if not (context := document.target.contexts.get(document.frame)):
             return None
         options = {"contextId": context, "includeCommandLineAPI": True, "returnByValue": False, "objectGroup": WORLD}
-        posted = self.driver.result(document.target.evaluate(script("witness.js", selector=into, text=text), **options))
-        witness: str | None = None if "exceptionDetails" in posted else posted["result"].get("objectId")
-        return witness
+        posted = self.driver.result(
+            document.target.evaluate(script("key_tracker.js", selector=into, text=text), **options)
+        )
+        tracker: str | None = None if "exceptionDetails" in posted else posted["result"].get("objectId")
+        return tracker

@@ -52,7 +52,7 @@ _EXCEPTIONS = {
 }
 
 
-class Unreadable(ValueError):
+class UnreadableDump(ValueError):
     """The file cannot be read as a minidump. The message continues a sentence that starts with the file's name."""
 
 
@@ -83,7 +83,7 @@ class Dump:
 def read_dump(path: Path) -> Dump:
     with path.open("rb") as file:
         if (magic := file.read(4)) != b"MDMP":
-            raise Unreadable("is not a minidump: it does not begin with MDMP" if magic else "is empty")
+            raise UnreadableDump("is not a minidump: it does not begin with MDMP" if magic else "is empty")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             return _MinidumpParser(content).dump()
 
@@ -101,7 +101,7 @@ class _MinidumpParser:
 
     def _require(self, length: int) -> None:
         if length > len(self._content):
-            raise Unreadable(f"is truncated or damaged: it has {len(self._content):,} bytes, and needs {length:,}")
+            raise UnreadableDump(f"is truncated or damaged: it has {len(self._content):,} bytes, and needs {length:,}")
 
     def _unpack(self, layout: str, at: int) -> tuple[Any, ...]:
         self._require(at + struct.calcsize(f"<{layout}"))
@@ -109,7 +109,7 @@ class _MinidumpParser:
 
     def _table(self, layout: str, at: int, count: int) -> Iterator[tuple[Any, ...]]:
         if count > _MOST_ENTRIES:
-            raise Unreadable(f"is damaged: it claims a table of {count:,} entries")
+            raise UnreadableDump(f"is damaged: it claims a table of {count:,} entries")
         size = struct.calcsize(f"<{layout}")
         return (self._unpack(layout, at + index * size) for index in range(count))
 
@@ -129,14 +129,16 @@ class _MinidumpParser:
 
     def _stream(self, kind: int, what: str) -> int:
         if kind not in self._streams:
-            raise Unreadable(f"is a minidump that records no {what}")
+            raise UnreadableDump(f"is a minidump that records no {what}")
         return self._streams[kind][0]
 
     def dump(self) -> Dump:
         processor, platform = self._unpack("H18xI", self._stream(_SYSTEM, "system"))
         system = _SYSTEMS.get(platform, f"system {platform:#x}")
         if system not in _EXCEPTIONS or processor not in _ARCHITECTURES:
-            raise Unreadable(f"is from {system}, processor {processor}; only Linux and macOS on x64 and ARM64 are read")
+            raise UnreadableDump(
+                f"is from {system}, processor {processor}; only Linux and macOS on x64 and ARM64 are read"
+            )
         architecture, pointer_at = _ARCHITECTURES[processor]
         code, address, context = self._unpack("8xI12xQ132xI", self._stream(_EXCEPTION, "exception"))
         module, offset = self._locate(self._unpack("Q", context + pointer_at)[0]) if context else (None, None)

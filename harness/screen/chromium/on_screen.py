@@ -8,11 +8,13 @@ from functools import cached_property, partial
 
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.discovery import family
-from harness.screen.chromium.vitals import is_local
+from harness.screen.chromium.process_sampler import is_local
 from harness.screen.chromium.window import Window
-from harness.screen.diagnose.desktop import DesktopSeen
-from harness.screen.diagnose.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose, judge_window
+from harness.screen.diagnose.desktop import DesktopSeen, PagePicture
+from harness.screen.diagnose.desktop_rules import compare_with_pages, may_hide_a_page
+from harness.screen.diagnose.diagnosis import MAY_BE_A_DIALOG, Diagnosis, cause_of, diagnose
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.diagnose.pixels import pixel_count
 from harness.screen.diagnose.placement import locate
 from harness.screen.main_errors import error_in_dialog
 from harness.screen.x11.address import address_in, address_of
@@ -46,9 +48,11 @@ class ScreenComparison:
             return self._with_dialog_text(diagnose(replace(app, desktop=self._look())))
         if diagnosis.cause != "healthy":
             return diagnosis
-        healthy = [each for each in app.windows if (judge_window(each, app) or ("",))[0] == "healthy"]
+        healthy = [each for each in app.windows if cause_of(each, app) == "healthy"]
         self._healthy_pages = [(each.title, each.screenshot) for each in healthy if each.screenshot]
         desktop = self._look()
+        if desktop and not desktop.pages:
+            desktop = _confirming(desktop, self._healthy_pages) or desktop
         return diagnose(replace(app, desktop=desktop)) if desktop and (desktop.pages or desktop.unreadable) else None
 
     def _with_dialog_text(self, diagnosis: Diagnosis) -> Diagnosis:
@@ -76,6 +80,16 @@ class ScreenComparison:
         watch = ScreenWatch(address, browser.find_processes or partial(family, main[0]), browser.tell_news)
         weakref.finalize(self, watch.close)
         return watch
+
+
+def _confirming(desktop: DesktopSeen, pages: Sequence[tuple[str, bytes]]) -> DesktopSeen | None:
+    """Return the reading with the pages added, if it already shows them. Otherwise a new reading has to decide.
+
+    `desktop` was read before the pages were found healthy, so a blank window in it may only mean that it is too old.
+    """
+    desktop = replace(desktop, pages=tuple(PagePicture(title, pixel_count(png)) for title, png in pages))
+    is_confirmed = not any(map(may_hide_a_page, desktop.windows)) and compare_with_pages(desktop).cause == "healthy"
+    return desktop if is_confirmed else None
 
 
 def in_view(browser: Browser, windows: Sequence[Window], limit: float, pause: Callable[[float], None]) -> list[Window]:

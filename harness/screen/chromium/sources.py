@@ -18,14 +18,14 @@ _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<co
 _LARGEST = 1 << 26
 """The size, in bytes, of the largest script or source map that is loaded."""
 _MOST_SCRIPTS = 8
-_KEPT: "WeakKeyDictionary[Window, tuple[object, Sources]]" = WeakKeyDictionary()
+_KEPT: "WeakKeyDictionary[Window, tuple[object, SourceMapper]]" = WeakKeyDictionary()
 
 
 def _texts(window: WindowSeen) -> list[str]:
     return [text for each in window.with_frames() for text in (*each.stack, *each.errors)]
 
 
-class Sources:
+class SourceMapper:
     """Loads the source maps of one document. The main process fetches them, so this works while a renderer hangs."""
 
     def __init__(self, folder: str | None) -> None:
@@ -34,7 +34,7 @@ class Sources:
         self._origins: dict[tuple[str, int, int], source_maps.Origin | None] = {}
 
     @classmethod
-    def of(cls, window: Window, folder: str | None) -> "Sources":
+    def of(cls, window: Window, folder: str | None) -> "SourceMapper":
         """Return the instance for the window's current document.
 
         It is cached, so that a watch fetches each map only once.

@@ -14,7 +14,7 @@ _LONGEST_ON_A_SPLASH = 80
 """A splash screen has at most this many characters of text."""
 _FEWEST_SHAPES = 12
 """A drawing needs shapes in this many grid cells. A spinner or the corners of an empty card fill fewer."""
-_LONGEST_NAME = 2
+_MAX_WORDS_IN_APP_NAME = 2
 """Text of up to this many words beside a logo is taken for the app's name. An error message is longer."""
 _LARGEST_ICON = 128 * 128
 SMALL = 0.05
@@ -96,7 +96,7 @@ def _is_logo(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> bool:
         return False
     if all(map(_is_picture, pieces)):
         return bool(dom.cover or is_broken(window) or window.console_errors)
-    is_named = all(len(each.text.split()) <= _LONGEST_NAME for each in pieces)
+    is_named = all(len(each.text.split()) <= _MAX_WORDS_IN_APP_NAME for each in pieces)
     return (
         is_named
         and is_broken(window)

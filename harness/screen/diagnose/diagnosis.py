@@ -16,7 +16,7 @@ from harness.signals import Signal, show_status
 from harness.units import show_duration
 from harness.wording import clip, plural, some
 
-Finding = tuple[str, str]
+CauseAndDetail = tuple[str, str]
 """A cause from `causes.REASONS`, and a sentence that gives the details."""
 MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 """The causes that a native dialog can explain: a dialog blocks the main process, and may be the only window."""
@@ -86,7 +86,7 @@ def diagnose(app: AppSeen) -> Diagnosis:
     return worst
 
 
-def _judge_terminal(terminal: TerminalSeen) -> Finding:
+def _judge_terminal(terminal: TerminalSeen) -> CauseAndDetail:
     if terminal.is_stopped:
         return "window-hung", "the app is stopped"
     if not terminal.has_written:
@@ -188,7 +188,7 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
     """Return whether the window is blank on purpose, such as an overlay, while another window shows the app."""
     if len(app.windows) < 2 or window.crash or window.dialog or window.paused:
         return False
-    cause = (judge_window(window, app) or ("",))[0]
+    cause = cause_of(window, app)
     if cause not in ("no-frames", *_ONLY_BLANK):
         return False
     shown = [each for each in app.windows if each.dom and _shows_the_app(each, app)]
@@ -228,10 +228,16 @@ def _is_view_in(page: WindowSeen, host: WindowSeen) -> bool:
 
 
 def _shows_the_app(window: WindowSeen, app: AppSeen) -> bool:
-    return (judge_window(window, app) or ("",))[0] in ("healthy", "content-missing")
+    return cause_of(window, app) in ("healthy", "content-missing")
 
 
-def judge_window(window: WindowSeen, app: AppSeen) -> Finding | None:
+def cause_of(window: WindowSeen, app: AppSeen) -> str | None:
+    """Return the cause for one window, or None if the window is hidden and should be ignored."""
+    found = judge_window(window, app)
+    return found[0] if found else None
+
+
+def judge_window(window: WindowSeen, app: AppSeen) -> CauseAndDetail | None:
     """Return the cause and details for one window, or None if the window is hidden and should be ignored."""
     if window.visible is False and not (app.picked or window.crash):
         return None
@@ -251,7 +257,7 @@ def judge_window(window: WindowSeen, app: AppSeen) -> Finding | None:
     return found
 
 
-def _fault(window: WindowSeen, app: AppSeen) -> Finding | None:
+def _fault(window: WindowSeen, app: AppSeen) -> CauseAndDetail | None:
     """Return a fault that does not depend on the pixels, such as a crash, a hang or an error page, if there is one."""
     if window.crash:
         return "renderer-crashed", describe_crash(window.crash)
@@ -277,11 +283,11 @@ def _fault(window: WindowSeen, app: AppSeen) -> Finding | None:
     return None
 
 
-def _in_frame(frame: WindowSeen, found: Finding) -> Finding:
+def _in_frame(frame: WindowSeen, found: CauseAndDetail) -> CauseAndDetail:
     return found[0], f"in the frame {clip(frame.url, 200)}, {found[1]}"
 
 
-def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> CauseAndDetail:
     """Judge a document that answers and paints, by whether the document or its frames show real content."""
     pieces = content.in_main_area(window, dom)
     frames = [(each, _judge_frame(each, app)) for each in window.frames]
@@ -308,7 +314,7 @@ def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -
     return _judge_blank(window, dom, pixels, app)
 
 
-def _judge_frame(frame: WindowSeen, app: AppSeen) -> Finding:
+def _judge_frame(frame: WindowSeen, app: AppSeen) -> CauseAndDetail:
     if fault := _fault(frame, app):
         return fault
     if not (frame.dom and frame.pixels):
@@ -342,7 +348,7 @@ def _errors(window: WindowSeen) -> str:
     return "".join(f"; {headline(lines[0])}" for lines in kinds if lines)
 
 
-def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
+def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAndDetail:
     if window.dialog:
         return "renderer-blocked", f"it waits on a dialog: {window.dialog}"
     if seconds < SHORTEST_HANG:
@@ -362,7 +368,7 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
     return "renderer-unresponsive", f"{silence}, and its process cannot be seen from here"
 
 
-def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> Finding:
+def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAndDetail:
     if window.navigating or (window.dom and not window.dom.loaded):
         return "loading", "the page is loading, and has not painted yet"
     if seconds < SHORTEST_HANG:
@@ -373,7 +379,7 @@ def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> Findin
     return "no-frames", f"it is visible and answers, but gave no frame in {show_duration(seconds)}{stopped}"
 
 
-def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> Finding:
+def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> CauseAndDetail:
     """Explain why a document that answers and paints shows no content."""
     bars = any(each.bar and each.painted for each in dom.pieces)
     blank = "it shows only " + ("a bar along its edge" if bars else "a background")

@@ -8,7 +8,7 @@ from typing import Any
 from harness.record.masking import Masker
 from harness.screen.diagnose.causes import REASONS
 from harness.screen.diagnose.desktop import NativeWindow
-from harness.screen.diagnose.diagnosis import Diagnosis, is_helper, judge_window, screen_ruling
+from harness.screen.diagnose.diagnosis import Diagnosis, cause_of, is_helper, screen_ruling
 from harness.screen.diagnose.observations import AppSeen, ProcessSeen, WindowSeen
 from harness.wording import clip, plural
 
@@ -122,8 +122,7 @@ def _screen_lines(diagnosis: Diagnosis) -> Iterator[str]:
 
 
 def _window_line(window: WindowSeen, app: AppSeen) -> str:
-    found = judge_window(window, app)
-    state = "blank by design" if is_helper(window, app) else found[0] if found else "hidden"
+    state = "blank by design" if is_helper(window, app) else cause_of(window, app) or "hidden"
     why = f", which {window.why_unseen}" if window.why_unseen else ""
     return f"{state}: {clip(window.title, 80)!r} {clip(window.url, 200)}{why}"
 

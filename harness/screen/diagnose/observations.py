@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from harness.screen.diagnose.desktop import Box as ScreenBox
-from harness.screen.diagnose.desktop import DesktopSeen, Kind
+from harness.screen.diagnose.desktop import Box, DesktopSeen, Kind
 
-Box = tuple[float, float, float, float]
+CssBox = tuple[float, float, float, float]
 """The left, top, right and bottom edges of a rectangle, in the window's CSS pixels."""
 
 
-def area(box: Box) -> float:
+def area(box: CssBox) -> float:
     return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 
 
@@ -40,7 +39,7 @@ class ContentPiece:
 
     kind: str
     """One of `text`, `image`, `control`, `editor`, `surface` (a canvas or video) and `spinner`."""
-    box: Box
+    box: CssBox
     painted: bool = True
     """Whether the piece can be seen in the screenshot."""
     plain: bool = False
@@ -69,7 +68,7 @@ class Dom:
     """Whether `cover` describes an element that lies on top of the content, rather than a CSS style."""
     pieces: tuple[ContentPiece, ...] = ()
     """A sample of the document's content. For a page with little content, the sample is complete."""
-    box: Box = (0, 0, 0, 0)
+    box: CssBox = (0, 0, 0, 0)
     """The document's position in the window."""
     wallpaper: bool = False
     """Whether a background image or pattern fills the document."""
@@ -100,8 +99,8 @@ class Geometry:
     has_painted: bool
 
     @property
-    def box(self) -> ScreenBox:
-        return ScreenBox(self.left, self.top, self.left + self.width, self.top + self.height)
+    def box(self) -> Box:
+        return Box(self.left, self.top, self.left + self.width, self.top + self.height)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,7 +141,7 @@ class WindowSeen:
     failed_loads: tuple[str, ...] = ()
     console_errors: tuple[str, ...] = ()
     lacks_script: bool = False
-    """Whether a script failed to load, a request made by a script failed, or a preload script failed."""
+    """Whether a script or a preload script failed, or a failed load was logged under a script's URL."""
     lost_scripts: tuple[str, ...] = ()
     """The URLs of the scripts that did not load."""
     reloads: int = 0

@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, combinations
-from typing import Self
 
 from PIL import Image, ImageChops, PngImagePlugin
 
@@ -35,18 +34,14 @@ class Picture:
     image pixels.
     """
 
-    def __init__(self, png: bytes | Image.Image, css_width: float = 0) -> None:
-        self._image = PngImagePlugin.PngImageFile(io.BytesIO(png)) if isinstance(png, bytes) else png
+    def __init__(self, png: bytes, css_width: float = 0) -> None:
+        self._image: Image.Image = PngImagePlugin.PngImageFile(io.BytesIO(png))
         self.is_transparent = self._image.mode == "RGBA" and not self._image.getchannel("A").getbbox()
         if self._image.mode == "RGBA" and not self.is_transparent:
             # An Electron view has a transparent background. On grey, both dark and light text can be read.
             self._image = Image.alpha_composite(Image.new("RGBA", self._image.size, "grey"), self._image)
         self._scale = self._image.width / css_width if css_width else 1
         self.whole = (0, 0, self._image.width / self._scale, self._image.height / self._scale)
-
-    @classmethod
-    def of(cls, image: Image.Image) -> Self:
-        return cls(image)
 
     def _crop(self, box: Sequence[float]) -> Image.Image:
         left, top, right, bottom = (max(round(edge * self._scale), 0) for edge in box)
@@ -63,12 +58,6 @@ class Picture:
             for channel, level in zip(channels, levels, strict=True)
         )
         return Pixels(flat=strays <= _MOST_STRAYS, colour="#" + bytes(levels).hex())
-
-    def commonest(self, box: Sequence[float]) -> str:
-        """Return the most common colour in the box, estimated from a sample. This is faster than `measure`."""
-        sample = Picture(self._image.resize((64, 64), Image.Resampling.NEAREST), 64)
-        across, down = 64 / self.whole[2], 64 / self.whole[3]
-        return sample.measure((box[0] * across, box[1] * down, box[2] * across, box[3] * down)).colour
 
     def _edges(self, box: Sequence[float]) -> list[Image.Image]:
         """Return two masks of the sharp colour changes in the box: those from left to right, and those from top to
@@ -154,3 +143,8 @@ def difference(page: bytes, window: bytes) -> float:
     under_it = seen.crop((0, seen.height - own.height, own.width, seen.height))
     counts = ImageChops.difference(own, under_it).histogram()
     return sum(counts[_FAINT:]) / sum(counts)
+
+
+def pixel_count(png: bytes) -> int:
+    width, height = PngImagePlugin.PngImageFile(io.BytesIO(png)).size
+    return width * height

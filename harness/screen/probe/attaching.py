@@ -6,11 +6,11 @@ from functools import partial
 
 from harness.screen.chromium import discovery
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.dumps import Dumps
+from harness.screen.chromium.dumps import DumpFinder
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.process_sampler import is_local
 from harness.screen.chromium.protocol import Endpoint
-from harness.screen.chromium.vitals import is_local
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.probe.outcome import ProbeResult
@@ -20,7 +20,7 @@ from harness.units import show_duration
 _QUICK_LOOK = 0.5
 """The process table is read only if there is no verdict after this many seconds. Most verdicts come sooner."""
 _REDIAL_PAUSE = 0.1
-_MOST_STRANGE_ANSWERS = 3
+_MAX_NON_CDP_ANSWERS = 3
 """The probe gives up on a port after this many connections on which the server did not speak DevTools."""
 
 
@@ -56,7 +56,7 @@ class AttachedProbe:
 
     def probe(self, deadline: float) -> ProbeResult:
         """Examine the app until its verdict is settled, or until `deadline` on the monotonic clock."""
-        strange_answers = 0
+        non_cdp_answers = 0
         dropped: Diagnosis | None = None
         while True:
             with closing(Browser(self._endpoint)) as browser:
@@ -70,8 +70,8 @@ class AttachedProbe:
             if self._main_is_gone():
                 return ProbeResult.exited(f"the main process (pid {self._main}) is gone")
             self._has_spoken |= connection.product is not None
-            strange_answers += not self._has_spoken
-            is_hopeless = not (connection.accepted or self._has_spoken) or strange_answers >= _MOST_STRANGE_ANSWERS
+            non_cdp_answers += not self._has_spoken
+            is_hopeless = not (connection.accepted or self._has_spoken) or non_cdp_answers >= _MAX_NON_CDP_ANSWERS
             if is_hopeless or time.monotonic() + 2 * _REDIAL_PAUSE > deadline:
                 return ProbeResult(diagnosis)
             time.sleep(_REDIAL_PAUSE)
@@ -108,7 +108,7 @@ def holder_of(endpoint: Endpoint) -> int | None:
 
 
 def _with_newest_dump(outcome: ProbeResult, browser: Browser) -> ProbeResult:
-    if is_local(browser) and (found := Dumps(browser.pids("browser")[0]).newest()):
+    if is_local(browser) and (found := DumpFinder(browser.pids("browser")[0]).newest()):
         age = show_duration(max(time.time() - found.written, 0))
         outcome.dump = found
         outcome.notes += [f"the app's newest minidump, {age} old, which may be of an earlier crash:"]

@@ -10,11 +10,11 @@ import psutil
 
 from harness.process.watch import ProcessWatch
 from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.dumps import Dumps, FoundDump
+from harness.screen.chromium.dumps import DumpFinder, FoundDump
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.chromium.process_sampler import is_local, role_of
 from harness.screen.chromium.protocol import Json
-from harness.screen.chromium.vitals import is_local, role_of
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen
@@ -27,7 +27,7 @@ from harness.wording import plural
 SAMPLE_INTERVAL = 2.0
 MOST_SAMPLES = 60
 _LOOK_INTERVAL = 1.0
-_AFTERMATH = 3.0
+_CRASH_EVIDENCE_WAIT = 3.0
 """The longest wait, in seconds, for a minidump or an exit status to appear after a crash."""
 
 
@@ -41,7 +41,7 @@ class FlightRecorder:
         self._cpu_times: dict[int, tuple[float, float]] = {}
         self._main: ProcessWatch | None = None
         self._main_status: int | None = None
-        self._dumps: Dumps | None = None
+        self._dumps: DumpFinder | None = None
         self._pids: set[int] = set()
         """The pids of all the app's processes that were seen since the latest GREEN verdict."""
 
@@ -59,7 +59,7 @@ class FlightRecorder:
         )
         outcome = ProbeResult(diagnosis, [watched])
         if diagnosis.colour == "RED":
-            self._write_up(outcome)
+            self._add_journal(outcome)
         return outcome
 
     def _watch(self, end: float) -> Diagnosis:
@@ -90,7 +90,7 @@ class FlightRecorder:
             self._sample_due = max(self._sample_due + SAMPLE_INTERVAL, time.monotonic() + SAMPLE_INTERVAL / 2)
             if not self._main and is_local(browser):
                 self._main = ProcessWatch(main := browser.pids("browser")[0])
-                self._dumps = Dumps(main)
+                self._dumps = DumpFinder(main)
             self._sample()
         browser.pause(until)
 
@@ -114,14 +114,14 @@ class FlightRecorder:
         self.samples.append({"at": round(now - self._began, 3), "processes": processes})
 
     def _await_exit(self, main: ProcessWatch) -> Diagnosis | None:
-        self._wait(lambda: not main.is_alive(), time.monotonic() + _AFTERMATH)
+        self._wait(lambda: not main.is_alive(), time.monotonic() + _CRASH_EVIDENCE_WAIT)
         if main.is_alive():
             return None
         status = self._main_status = main.status()
         ending = "has ended; this system tells only its parent how" if status is None else show_status(status)
         return diagnose(AppSeen(exited=f"the main process (pid {main.pid}) {ending}", launched=self._launched))
 
-    def _write_up(self, outcome: ProbeResult) -> None:
+    def _add_journal(self, outcome: ProbeResult) -> None:
         """Add the journal to a RED result, and also the minidump if a process crashed and wrote one."""
         diagnosis, window = outcome.diagnosis, outcome.diagnosis.window
         crash = window.crash if window else None
@@ -144,7 +144,7 @@ class FlightRecorder:
         """Wait briefly for a minidump from one of the processes seen since the latest GREEN verdict, and return it."""
         if not (self._dumps and self._dumps.are_written):
             return None
-        deadline = time.monotonic() + _AFTERMATH
+        deadline = time.monotonic() + _CRASH_EVIDENCE_WAIT
         while not (found := self._dumps.newest(self._pids)) and time.monotonic() < deadline:
             time.sleep(0.05)
         return found

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from harness.screen.chromium.discovery import family, is_gone
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen
 from harness.screen.diagnose.pixels import Picture, lost_part

@@ -11,14 +11,14 @@ from bittty.devices.mouse import MouseProtocol
 from bittty.model import XTERM
 
 from harness.errors import Unknown
-from harness.screen.terminal.view import View
+from harness.screen.terminal.view import TerminalView
 
 # The numbers below are our own choices. No standard or other program fixes them.
 MOST_CELLS = 1_000_000
 _LONGEST_SEQUENCE = 16 << 20
 _MOST_ANSWERS = 1000
 _WORTH_SKIPPING = 16 << 10
-"""In a run of plain text that is longer than this many bytes, the lines that scroll away are not emulated."""
+"""Lines that scroll away are not emulated if they are in a run of plain text longer than this many bytes."""
 _NOT_JUST_TEXT = re.compile(rb"\x1b(?!\[[\d;:]*[mK])|[\x0e\x0f]|\xc2[\x80-\x9f]")
 _RENDITION = re.compile(rb"\x1b\[[\d;:]*m")
 _RESETS = (b"\x1b[m", b"\x1b[0m")
@@ -115,9 +115,9 @@ class Emulator:
         """Return a copy of the screen's characters and their styles, which can be compared with a later copy."""
         return [list(row) for row in self._board.blitter.main_page.grid]
 
-    def view(self) -> View:
+    def view(self) -> TerminalView:
         board = self._board
-        return View(
+        return TerminalView(
             columns=board.width,
             rows=[self._text(number, row) for number, row in enumerate(board.blitter.main_page.grid)],
             is_alternate=board.blitter.in_alt_screen,

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from harness.record.secrets import SHORTEST_SECRET
 
-_FURNITURE = re.compile(r"[\s─-╿|+=_~-]")
+_BORDERS = re.compile(r"[\s─-╿|+=_~-]")
 """Matches white space and the characters that are used to draw borders and lines."""
 _SMALLEST_DRAWING = 20
 """A screen without letters or digits needs this many other symbols to count as content. We chose the value."""
 
 
 @dataclass(frozen=True)
-class View:
+class TerminalView:
     columns: int
     rows: list[str]
     """The readable text of each row, without trailing spaces."""
@@ -25,7 +25,7 @@ class View:
     @property
     def is_blank(self) -> bool:
         """Return whether the screen has no content. Borders, lines and a spinner do not count as content."""
-        text = _FURNITURE.sub("", "".join(self.rows))
+        text = _BORDERS.sub("", "".join(self.rows))
         return not any(map(str.isalnum, text)) and len(text) < _SMALLEST_DRAWING
 
     def framed(self, secrets: Iterable[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from harness.screen.diagnose.diagnosis import Diagnosis
 
 
-class Progress(NamedTuple):
+class Assessment(NamedTuple):
     """The diagnosis of the facts that an engine has gathered so far."""
 
     diagnosis: Diagnosis
@@ -22,7 +22,7 @@ class Engine(ABC):
         """Return whether the app currently has this kind of window. The first engine that applies is used."""
 
     @abstractmethod
-    def step(self) -> Progress | None:
+    def step(self) -> Assessment | None:
         """Gather more facts without waiting for the app. Return None if they show that another engine applies."""
 
     @abstractmethod

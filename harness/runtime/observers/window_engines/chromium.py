@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import Endpoints
-from harness.runtime.observers.window_engines.base import Engine, Progress
+from harness.runtime.observers.window_engines.base import Assessment, Engine
 from harness.runtime.transcript import last_lines
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen
 from harness.screen.main_errors import error_in_output
@@ -26,15 +26,15 @@ class ChromiumEngine(Engine):
     def applies(self) -> bool:
         return self._endpoints.is_about_pages
 
-    def step(self) -> Progress:
+    def step(self) -> Assessment:
         if not (browser := self._endpoints.browser):
             seen = AppSeen(unreachable=self._endpoints.why_unreachable(), launched=True)
-            return Progress(diagnose(seen), is_settled=bool(self._endpoints.refusal))
+            return Assessment(diagnose(seen), is_settled=bool(self._endpoints.refusal))
         if browser is not self._browser or not self._examination:  # An app that restarts gets a new connection.
             self._browser = browser
             self._examination = Examination(browser, self._wanted, launched=True, crashes_since=self._crashes_since)
         diagnosis = self._examination.step()
-        return Progress(diagnosis, self._examination.is_settled)
+        return Assessment(diagnosis, self._examination.is_settled)
 
     def annotate(self, diagnosis: Diagnosis) -> Diagnosis:
         if not self._examination:

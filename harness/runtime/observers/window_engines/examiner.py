@@ -18,7 +18,7 @@ from harness.runtime.observers.window_engines.x11 import X11Engine
 from harness.runtime.processes import Role
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.explain import as_data, explanation

@@ -8,8 +8,8 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import Endpoints
 from harness.runtime.observers.terminal_apps import TerminalApps
 from harness.runtime.observers.terminals import Terminals
-from harness.runtime.observers.window_engines.base import Engine, Progress
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.runtime.observers.window_engines.base import Assessment, Engine
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen, TerminalSeen
 
@@ -32,7 +32,7 @@ class TerminalEngine(Engine):
             self.is_terminal_app = True
         return bool(self.is_terminal_app)
 
-    def step(self) -> Progress:
+    def step(self) -> Assessment:
         wanted, launch = self.wanted, self.context.processes.latest()
         if wanted.shows or wanted.window or wanted.like or wanted.strict:
             raise Unknown("the app's screen is its terminal, where shows, window, like and strict mean nothing")
@@ -47,7 +47,7 @@ class TerminalEngine(Engine):
             missing_text=None if shows_text else wanted.text,
         )
         diagnosis = diagnose(AppSeen(terminal=seen, launched=True))
-        return Progress(diagnosis, diagnosis.cause == "healthy")
+        return Assessment(diagnosis, diagnosis.cause == "healthy")
 
     def annotate(self, diagnosis: Diagnosis) -> Diagnosis:
         lacks_window = self._is_undecided and diagnosis.cause in ("no-window", "no-cdp")

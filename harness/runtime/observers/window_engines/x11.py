@@ -6,9 +6,9 @@ from functools import partial
 from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import NO_ENDPOINT, Endpoints
 from harness.runtime.observers.native_windows import display_address, is_native_app
-from harness.runtime.observers.window_engines.base import Engine, Progress
+from harness.runtime.observers.window_engines.base import Assessment, Engine
 from harness.runtime.processes import Role
-from harness.screen.chromium.expectations import ScreenCriteria
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.probe.native import examine_native
 from harness.screen.x11.watching import ScreenWatch
@@ -25,7 +25,7 @@ class X11Engine(Engine):
         """Return True, because this is the last resort. Its diagnosis says so if there is no display to read."""
         return True
 
-    def step(self) -> Progress | None:
+    def step(self) -> Assessment | None:
         context = self._context
         if not self._screen:
             pids = partial(context.processes.pids, Role.APP)
@@ -33,7 +33,7 @@ class X11Engine(Engine):
         diagnosis = examine_native(self._screen, self._wanted, NO_ENDPOINT, launched=True)
         if diagnosis.cause == "healthy":
             self._endpoints.seek_at_once()  # An app that has a debugging port opens it before it paints.
-        return None if self._endpoints.browser else Progress(diagnosis, diagnosis.cause == "healthy")
+        return None if self._endpoints.browser else Assessment(diagnosis, diagnosis.cause == "healthy")
 
     def close(self) -> None:
         if self._screen:

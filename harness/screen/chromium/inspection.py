@@ -6,10 +6,10 @@ import time
 from dataclasses import replace
 
 from harness.screen.chromium.documents import FrameDocument
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Reply
-from harness.screen.chromium.visit import Visit, with_events
+from harness.screen.chromium.survey import DocumentSurvey, with_events
 from harness.screen.chromium.window import Window
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
 from harness.screen.diagnose.observations import WindowSeen, area
@@ -26,7 +26,7 @@ _SEARCH_INTERVAL = 10.0
 """The seconds between searches for lost WebGL contexts. Each search costs the page a garbage collection."""
 
 
-class Look:
+class Inspection:
     """One inspection of a window. Call `advance` until `seen` or `spoiled` is set.
 
     The first round of calls asks whether the page is alive and visible. The second asks for a survey of its DOM, an
@@ -40,7 +40,7 @@ class Look:
         """The facts about the window. This is None until the inspection is complete."""
         self.spoiled = False
         """Whether the page changed during the inspection, so that a new inspection is needed."""
-        self.visit: Visit | None = None
+        self.visit: DocumentSurvey | None = None
         self.picture: Picture | None = None
         self._window, self._wanted, self._crashes_since = window, wanted, crashes_since
         self._world = FrameDocument.of(window).enter()
@@ -76,12 +76,12 @@ class Look:
             if not self._frame.done and self.frameless_for > _STALL:
                 window.enable_debugger()  # If a debugger has paused the page, this makes Chromium tell us.
 
-    def _ask_second_round(self) -> Visit:
+    def _ask_second_round(self) -> DocumentSurvey:
         window, world = self._window, self._world.result["executionContextId"]
         if window.visible:  # A hidden window produces no frames, and a screenshot of it may hang.
             self._shot = window.screenshot()
             self._frame = window.evaluate(_NEXT_FRAME, contextId=world, awaitPromise=True)
-        return Visit(FrameDocument.of(window), self._wanted, self._world)
+        return DocumentSurvey(FrameDocument.of(window), self._wanted, self._world)
 
     def so_far(self) -> WindowSeen:
         """Return the facts that have been gathered so far, even if the inspection is not complete."""
@@ -94,14 +94,14 @@ class Look:
         return replace(seen, missing=self.visit.missing(self.picture), screenshot=self._png) if self.picture else seen
 
 
-class Looks:
+class InspectionLoop:
     """Inspects one window repeatedly, for as long as the caller asks, and keeps the latest result."""
 
     def __init__(self, window: Window, wanted: ScreenCriteria, crashes_since: float) -> None:
         self.window, self._wanted, self._crashes_since = window, wanted, crashes_since
         self.looked_at = 0.0
         """The monotonic time at which the latest complete inspection began."""
-        self._current: Look | None = None
+        self._current: Inspection | None = None
         self._searched: list[Window] = []
         """The pages and frames that are being searched for a lost WebGL context."""
         self._began = 0.0
@@ -141,9 +141,9 @@ class Looks:
                 rest = min(max(_LOOK_INTERVAL, now - self._began), _LONGEST_REST)
                 self._current, self._due = None, now + (rest if look.seen else _LOOK_INTERVAL / 5)
         elif window.session and not window.crashed and now >= self._due and (again or not self._latest):
-            self._current, self._began = Look(window, self._wanted, self._crashes_since), now
+            self._current, self._began = Inspection(window, self._wanted, self._crashes_since), now
 
-    def _search_for_lost_contexts(self, visit: Visit, seen: WindowSeen) -> None:
+    def _search_for_lost_contexts(self, visit: DocumentSurvey, seen: WindowSeen) -> None:
         if any(map(_has_blank_canvas, seen.with_frames())):
             for target in {each.document.target for each in visit.with_inner()}:
                 if not target.context_lost and time.monotonic() > target.searched_for_contexts_at + _SEARCH_INTERVAL:

@@ -17,7 +17,7 @@ _FEWEST_SAMPLES = 3
 _SPINNING = 0.8
 """A process is spinning if it is runnable in this share of samples. Unlike CPU time, this works on a busy machine."""
 _SPINNING_CPU = 0.5
-"""Where a process's state cannot be read, the process is spinning if it uses this share of one core."""
+"""A process whose state cannot be read counts as spinning if it uses this share of one core."""
 
 
 class _Sample(NamedTuple):
@@ -41,7 +41,7 @@ def is_local(browser: Browser) -> bool:
     return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
 
 
-class Vitals:
+class ProcessSampler:
     """Polls the main process for its list of processes, and classifies each process from its recent samples."""
 
     def __init__(self, browser: Browser) -> None:

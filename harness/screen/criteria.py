@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class ScreenCriteria(NamedTuple):
     window: re.Pattern[str] | None = None
-    """Only the windows whose URL or title matches this pattern are judged."""
+    """A pattern that selects the windows to judge, by their URL or title."""
     shows: str | None = None
     """A CSS selector for an element that must be on screen."""
     text: str | None = None

@@ -6,13 +6,13 @@ from dataclasses import replace
 from harness.errors import Misuse
 from harness.screen.chromium.console import SCRIPT_URL
 from harness.screen.chromium.documents import DEEPEST, FrameDocument, script
-from harness.screen.chromium.expectations import ScreenCriteria
 from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.chromium.tasks import Questions, Task, answer
 from harness.screen.chromium.window import Window
+from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
-from harness.screen.diagnose.observations import Box, ContentPiece, Dom, Pixels, WindowSeen, area
+from harness.screen.diagnose.observations import ContentPiece, CssBox, Dom, WindowSeen, area
 from harness.screen.diagnose.pixels import Picture
 
 _ICON = 40
@@ -28,13 +28,13 @@ _ASKERS = {
 """Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
 
 
-class Visit:
+class DocumentSurvey:
     """One run of `survey.js` in a document. `inner` holds the surveys of its frames. Call `advance` until complete."""
 
     def __init__(self, document: FrameDocument, wanted: ScreenCriteria, world: Reply | None = None) -> None:
         self.document, self._wanted = document, wanted
         self.survey: Json = {}
-        self.inner: list[Visit] = []
+        self.inner: list[DocumentSurvey] = []
         self._unreachable: str | None = None
         self._task = Task(self._ask(world or document.enter()))
 
@@ -42,7 +42,7 @@ class Visit:
         document, wanted = self.document, self._wanted
         world = (yield from answer(entering))["executionContextId"]
         errors = document.target.errors
-        failed = sorted({*(url for _, url in errors.failed_loads), *tuple(errors.unloaded)} - {""})
+        failed = sorted({*(each.url for each in errors.failed_loads), *tuple(errors.unloaded)} - {""})
         asked = {"selector": wanted.shows, "text": wanted.text, "within": wanted.within, "most": wanted.most}
         survey = yield from document.run(world, script("survey.js", **asked, failed=failed, statuses=errors.statuses))
         if survey.get("badSelector"):
@@ -52,11 +52,11 @@ class Visit:
             self._unreachable = _unreachable_in(frames, document.frame) or document.address or survey["url"]
         if document.frame == document.target.id:
             document.target.note_age(survey["age"], reloaded=survey["reloaded"])
-        self.inner = [Visit(each, wanted) for each in (yield from document.inner(world, survey["frames"]))]
+        self.inner = [DocumentSurvey(each, wanted) for each in (yield from document.inner(world, survey["frames"]))]
         self.survey = survey
         return True
 
-    def with_inner(self) -> Iterator["Visit"]:
+    def with_inner(self) -> Iterator["DocumentSurvey"]:
         yield self
         for each in self.inner:
             yield from each.with_inner()
@@ -68,26 +68,26 @@ class Visit:
     @property
     def is_spoiled(self) -> bool:
         """Return whether the document or a large frame changed during the survey. Small frames may change freely."""
-        return any(each._task.done and not each.survey and not each._has_crashed for each in self._weighty())
+        return any(each._task.done and not each.survey and not each._has_crashed for each in self._large_documents())
 
     @property
     def is_complete(self) -> bool:
         """Return whether every document has answered or crashed. A small frame that hangs is not waited for."""
-        weighty = list(self._weighty())
+        large = list(self._large_documents())
         return all(
-            each._task.done or each._has_crashed or (each not in weighty and each._task.waited > SHORTEST_HANG)
+            each._task.done or each._has_crashed or (each not in large and each._task.waited > SHORTEST_HANG)
             for each in self.with_inner()
         )
 
     @property
     def has_hung_frame(self) -> bool:
-        return any(each._task.waited >= SHORTEST_HANG for each in self._weighty() if each is not self)
+        return any(each._task.waited >= SHORTEST_HANG for each in self._large_documents() if each is not self)
 
     @property
     def _has_crashed(self) -> bool:
         return self.document.target.crashed
 
-    def _weighty(self) -> Iterator["Visit"]:
+    def _large_documents(self) -> Iterator["DocumentSurvey"]:
         """Return the surveys of this document and of the frames that fill a large part of it."""
         whole = area(self.survey["viewport"]) if self.survey else 0
         return (each for each in self.with_inner() if area(each.document.clip) >= LARGE * whole)
@@ -105,8 +105,9 @@ class Visit:
             seen = replace(seen, dom=(dom := self._dom(box, picture)), frames=frames)
             if picture:
                 is_explained = any(each.painted and not each.bar for each in dom.pieces)
-                has_text = any(each.painted and each.kind == "text" for each in dom.pieces)
-                pixels = Pixels(False, picture.commonest(box)) if has_text else picture.measure(box)
+                pixels = picture.measure(box)
+                if any(each.painted and each.kind == "text" for each in dom.pieces):
+                    pixels = replace(pixels, flat=False)
                 main = (box[0], box[1] + _BAR, box[2], box[3] - _BAR / 2)
                 if not (pixels.flat or is_explained or picture.is_faint(main)):
                     pixels = replace(pixels, detail=picture.detail(main))
@@ -125,7 +126,7 @@ class Visit:
         """Return the kind of element or call that requested each failed URL."""
         return {url: who for each in self.with_inner() for url, who in each.survey.get("askers", {}).items()}
 
-    def _dom(self, box: Box, picture: "Picture | None") -> Dom:
+    def _dom(self, box: CssBox, picture: "Picture | None") -> Dom:
         found = dict(self.survey["dom"])
         veil, listed = found.pop("veil", None), self.survey["pieces"]
         pieces = tuple(self._piece(each, picture) for each in listed) if picture else ()
@@ -199,7 +200,7 @@ class Visit:
         return tuple(f"{what} {why}" for what, (count, why) in found.items() if not count)
 
 
-def _is_legible(found: Json, box: Box, picture: "Picture") -> bool:
+def _is_legible(found: Json, box: CssBox, picture: "Picture") -> bool:
     """Return whether the screenshot shows the shapes of text in the box.
 
     If an image that may be transparent lies over the text, the box must also contain the text's own colour.
@@ -224,18 +225,17 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         return askers.get(url) == "script" or bool(SCRIPT_URL.search(url))
 
     errors, failed_loads = target.errors, []
-    for text, url in errors.failed_loads:
-        first, *rest = text.split("\n")
-        who = askers.get(url)
+    for load in errors.failed_loads:
+        who = askers.get(load.url)
         asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who and who != "other" else ""
-        failed_loads.append("\n".join([first + asker, *rest]))
+        failed_loads.append(load.message + asker + load.stack_line)
     lost_scripts = (*filter(is_script, dict.fromkeys(tuple(errors.unloaded))), *errors.failed_preloads)
     return replace(
         seen,
         exceptions=errors.exceptions,
         console_errors=errors.console_errors,
         failed_loads=tuple(failed_loads),
-        lacks_script=bool(lost_scripts) or any(is_script(url) for _, url in errors.failed_loads),
+        lacks_script=bool(lost_scripts) or any(is_script(each.url) for each in errors.failed_loads),
         lost_scripts=lost_scripts,
         context_lost=target.context_lost,
     )

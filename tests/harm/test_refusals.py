@@ -84,6 +84,13 @@ def test_one_run_that_goes_wrong_by_chance_does_not_hide_a_difference(harness, r
     sweep(harness, script, f"--allow-write={runs.parent}").is_unknown(f"a change to {real}")
 
 
+def test_a_refusal_of_a_process_that_hides_its_paths_names_no_path(harness, machine, real):
+    machine("namespaces", is_root=False)
+    script = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); open('notes', 'w')"  # PR_SET_DUMPABLE
+    outcome = sweep(harness, f"{EDIT}; {shlex.join([sys.executable, '-c', script])}")
+    outcome.is_unknown("hides which files it changes", "--allow-write / ")
+
+
 def test_the_advice_serves(harness, real):
     follow_advice(harness, harness("sweep", "--from=in", "--", "sort", "-o", real, real).is_unknown("--from")).fails(
         "published is empty"

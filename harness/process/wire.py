@@ -32,7 +32,7 @@ REFUSED, MADE_TEMPORARY = "FT"
 /tmp or /dev/shm.
 """
 NOT_SHADOWED = "N"
-"""The guard's entry for a path that was refused because the command cannot reach the folder of throwaway copies."""
+"""The guard's entry for a path that was refused during an experiment, because no throwaway copy could be used."""
 
 
 def append_frame(descriptor: int, source: int, stream: int, data: bytes, moment: float | None = None) -> int:

@@ -82,6 +82,8 @@ class WriteGuard(CallLog):
                 return False  # A path, descriptor or address is invalid, so the call will fail by itself.
             # The process hides its paths from us, so the call could change anything.
             self.note(wire.REFUSED, "")
+            if self._shadow:
+                self.note(wire.NOT_SHADOWED, "")  # A hidden path cannot be sent to a throwaway copy either.
             return _answer(thread, errno.EACCES)
         closed = [use for use in uses if use.effect != _READS and not self._fence.allows(use.path)]
         changed = [use.path for use in closed if use.effect != _LINKS_TO]

@@ -19,7 +19,7 @@
     - {unreadable: {paired: 'open (\d)', closed_by: 'close (\d)'}, says: more than 1}
 
 - steps: [shell: echo ERROR > a]
-  patch: {live.clock.Clock.patience: {returns: 0}}
+  patch: {runtime.clock.Clock.patience: {returns: 0}}
   rows:
     - {unreadable: {file: a, contains: ERROR}, says: ran out of time}
 
@@ -30,24 +30,24 @@
     - {unreadable: {http: 'http://127.0.0.1:$port/slow'}, says: no whole answer within}
 
 - steps: [shell: 'ln -s "$tmp" out; echo a > out/f', snapshot: before, sleep: 20ms, shell: touch out/f]
-  patch: {sandbox.folders.Sandbox.holds: {returns: false}}
+  patch: {runtime.sandbox.folders.Sandbox.holds: {returns: false}}
   rows:
     - {unreadable: {unchanged: out, since: before}, says: leads out of the sandbox}
 
 - &ended
   app: 'true'
   steps: [launch, wait: {exit: 0}]
-  patch: {live.processes.Started.main_status: {is: null}}
+  patch: {runtime.processes.Started.main_status: {is: null}}
   rows:
     - {unreadable: {exit: 0}, says: does not tell how}
 
 - <<: *ended
-  patch: {observers.loads.Loads.gather: {returns: null}}
+  patch: {runtime.observers.loaded_files.Loads.gather: {returns: null}}
   rows:
     - {empty: {self_contained: .}, says: load nothing}
 
 - <<: *ended
-  patch: {observers.usage.Sampler.tracks: {is: []}, observers.usage.Sampler.rounds: {is: []}, observers.usage.Sampler.sample: {returns: null}}
+  patch: {runtime.observers.usage.Sampler.tracks: {is: []}, runtime.observers.usage.Sampler.rounds: {is: []}, runtime.observers.usage.Sampler.sample: {returns: null}}
   rows:
     - {empty: {usage: app, memory: 1GB}, says: ended before it could be sampled}
 
@@ -55,9 +55,9 @@
   app: sh $here/app.sh
   steps: [launch, wait: ready, sleep: 200ms]
   patch:
-    observers.usage.Sampler.unreadable: {is: a folder}
-    observers.usage.ProcessTrack.hides_files: {is: true}
-    observers.usage.ProcessTrack.seen: {is: 0}
+    runtime.observers.usage.Sampler.unreadable: {is: a folder}
+    runtime.observers.usage.ProcessTrack.hides_files: {is: true}
+    runtime.observers.usage.ProcessTrack.seen: {is: 0}
   rows:
     - {unreadable: {usage: app, disk: 1GB}, says: cannot measure}
     - {unreadable: {usage: app, open_files: 100}, says: does not tell}
@@ -120,8 +120,8 @@
 
 - steps: [write: a, snapshot: before]
   patch:
-    sandbox.links.Reach.changed_outside: {raises: PermissionError}
-    observers.node_heaps.NodeHeaps.growths: {returns: {}}
+    runtime.sandbox.links.Reach.changed_outside: {raises: PermissionError}
+    runtime.observers.node_heaps.NodeHeaps.growths: {returns: {}}
   rows:
     - {unreadable: {unchanged: a, since: before}, says: cannot be read}
     - {empty: {heap_growth: 1GB, since: before, node: true}, says: has an inspector}

@@ -1,7 +1,7 @@
 - {app: echo a, steps: [launch, wait: b], gives: 'fail: the app did not print'}
 
 - app: sh $here/app.sh
-  patch: {output.cursor.Cursor.position: {is: 0}}
+  patch: {runtime.journal.cursor.Cursor.position: {is: 0}}
   steps: [launch, {wait: never, timeout: 300ms}]
   gives: 'unknown: .*printed faster'
 

@@ -55,6 +55,6 @@
 - app: sleep 600
   timeout: 200ms
   steps: [launch]
-  patch: {screen.diagnosis.Diagnosis.cause: {is: loading}}
+  patch: {screen.diagnose.diagnosis.Diagnosis.cause: {is: loading}}
   rows:
     - {unreadable: {screen: green, within: 100ms}, is: fail}

@@ -56,7 +56,7 @@ class Versions:
         return cls({path: versions(path) for path in filter(counts, files)}, linked, doubtful)
 
     def add(self, other: "Versions") -> None:
-        """Also allow the versions from another run of the work. Call this before any state is judged."""
+        """Add the versions from another run of the work. Call this before any state is judged."""
         for ours, theirs in ((self.allowed, other.allowed), (self.linked, other.linked)):
             for path, held in theirs.items():
                 ours[path] = ours.get(path, set()) | held

@@ -55,7 +55,7 @@ ELECTRON_SETTING = "CRASH_HARNESS_ELECTRON"
 ELECTRON_VERSIONS = ["25", "22"]
 ELECTRON_TESTS = [
     "tests/electron",
-    "tests/gate/test_running.py",
+    "tests/gate/run/test_running.py",
     "tests/release/test_release_0_1_0.py::test_gate",
     "tests/screen/test_scenarios.py::test_keys_reach_a_native_dialog_over_a_page",
     # Of the manual, only these pages have examples that run Electron.

@@ -45,7 +45,7 @@ def probe(desktop, cause):
 
 def beside_playwright(desktop, page, what):
     target = desktop.open(page, newWindow=True, width=1280, height=800)
-    return target, race(desktop, what, 4)
+    return target, race(desktop, what, 3)
 
 
 def race(desktop, what, lead):

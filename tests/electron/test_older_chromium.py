@@ -116,7 +116,7 @@ def test_every_way_to_drive_a_page(harness, jot):
     - {click: '#ask', window: Form}
     - dialog: accept
     - wait: ^answered true$
-    - eval: setTimeout(function spin() { for (;;); })
+    - eval: setTimeout(function spin() { const spinOnce = () => Math.random(); for (;;) spinOnce(); })
       window: Other
     - wait: {screen: renderer-busy, window: Other}
     """

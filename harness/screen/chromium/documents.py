@@ -87,7 +87,7 @@ class FrameDocument:
         documents = []
         for index, each in enumerate(frames if self.depth < DEEPEST else ()):
             if each["isWebview"]:
-                remote = yield from self._guest_in(each)
+                remote = yield from self._guest_in(each, is_alone=sum(frame["isWebview"] for frame in frames) == 1)
                 frame = remote.id if remote else None
             else:
                 element = yield from self.handle(world, f"owners[{index}]")
@@ -112,10 +112,13 @@ class FrameDocument:
             )
         return documents
 
-    def _guest_in(self, webview: Json) -> Questions[Window | None]:
-        """Find the page that a <webview> shows, by its URL. If several pages have that URL, their width decides."""
+    def _guest_in(self, webview: Json, *, is_alone: bool) -> Questions[Window | None]:
+        """Find the page that a <webview> shows, by its URL. If several pages have that URL, their width decides.
+
+        If the document has one <webview> and the app has one such page, they belong together whatever their URLs.
+        """
         guests = [each for each in self.target.list_guests() if each is not self.target]
-        guests = [each for each in guests if each.url == webview["address"]] or guests[: len(guests) == 1]
+        guests = [each for each in guests if each.url == webview["address"]] or guests[: is_alone and len(guests) == 1]
         for guest in guests[:-1]:
             if not guest.crashed:
                 yield guest.ask_whereabouts()

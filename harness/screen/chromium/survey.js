@@ -1,7 +1,7 @@
 // Describes the content of one document, and finds the selector and text that the user requires.
 // It runs after dom.js, in an isolated world. Its numeric limits are our own choices.
 const navigation = performance.getEntriesByType("navigation")[0];
-// Chromium tells the page its HTTP status only from version 109 on. Before that, the log has it.
+// Chromium tells the page its HTTP status only from version 109 on. Before that, the caller passes it in.
 const status = navigation?.responseStatus ?? statuses[navigation?.name.split("#")[0]];
 // The survey stops after this many pieces of content in the main area, which is more than a splash screen has.
 // After an HTTP error it goes on for longer, because only controls distinguish an app from an error page.
@@ -238,6 +238,9 @@ return {
     overlay: overlayText(),
   },
   url: location.href,
+  // An error page has few controls, so only then is an unknown status worth another request.
+  unknownStatus: status === undefined && /^http/.test(navigation?.name) && dom.loaded && document.querySelectorAll(CONTROLS).length < 2 &&
+    { url: navigation.name.split("#")[0], size: navigation.encodedBodySize },
   age: performance.now() / 1000,
   reloaded: navigation?.type === "reload",
   viewport: VIEW,

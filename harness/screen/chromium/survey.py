@@ -45,6 +45,10 @@ class DocumentSurvey:
         failed = sorted({*(each.url for each in errors.failed_loads), *tuple(errors.unloaded)} - {""})
         asked = {"selector": wanted.shows, "text": wanted.text, "within": wanted.within, "most": wanted.most}
         survey = yield from document.run(world, script("survey.js", **asked, failed=failed, statuses=errors.statuses))
+        if unknown := survey.get("unknownStatus"):
+            status = yield from _status_of(document, unknown["url"], unknown["size"])
+            errors.statuses = errors.statuses | {unknown["url"]: status}
+            survey["dom"]["status"] = status or None
         if survey.get("badSelector"):
             raise Misuse(f"{wanted.shows!r} is not a CSS selector")
         if survey["url"].startswith("chrome-error:"):
@@ -198,6 +202,21 @@ class DocumentSurvey:
         asked = {"shows": self._wanted.shows, "text": self._wanted.text and f"the text {self._wanted.text!r}"}
         found = {what: self.sightings(key, picture) for key, what in asked.items() if what}
         return tuple(f"{what} {why}" for what, (count, why) in found.items() if not count)
+
+
+def _status_of(document: FrameDocument, url: str, size: int) -> Questions[int]:
+    """Request a document's URL again and return the HTTP status, or 0 if the answer is not the same document.
+
+    Before version 109, Chromium keeps no record of a page's status that a client can read after the page has loaded.
+    """
+    options = {"disableCache": False, "includeCredentials": True}
+    request = document.target.call("Network.loadNetworkResource", frameId=document.frame, url=url, options=options)
+    yield request
+    response = request.result.get("resource", {})
+    if stream := response.get("stream"):
+        document.target.call("IO.close", handle=stream)
+    headers = {name.lower(): value for name, value in response.get("headers", {}).items()}
+    return int(response.get("httpStatusCode", 0)) if headers.get("content-length", str(size)) == str(size) else 0
 
 
 def _is_legible(found: Json, box: CssBox, picture: "Picture") -> bool:

@@ -1,6 +1,7 @@
 """Matching pages with native windows, on made-up desktops whose truth is known."""
 
 import random
+from dataclasses import replace
 
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow
 from harness.screen.diagnose.observations import Geometry, WindowSeen
@@ -51,3 +52,12 @@ def test_an_exception_is_told_by_its_message_and_the_apps_own_frame():
     ]
     assert error_in_output(printed) == "Error: no db at /app/main.js:3:9"
     assert error_in_output(["Error: logged and handled", "    at /app/main.js:3:9"]) is None
+
+
+def test_a_view_in_no_window_does_not_have_the_focus_that_a_shown_page_has():
+    page, window = page_and_window(random.Random(1), "Notes", 1, is_shown=True)
+    focused = replace(page, geometry=replace(page.geometry, has_focus=True))
+    detached = replace(focused, title="New tab", geometry=replace(focused.geometry, width=333, inner_width=333))
+    desktop = DesktopSeen(windows=(window,))
+    assert locate([detached, focused], desktop)[0].may_be_unshown
+    assert not locate([detached, page], desktop)[0].may_be_unshown

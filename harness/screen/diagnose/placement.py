@@ -35,7 +35,11 @@ def _locate(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[Nat
         sliver = f"is {geometry.width}x{geometry.height}, too small to show anything"
         return replace(page, why_unseen=sliver if is_sliver else "is a view with no size", has_no_size=not is_sliver)
     if not (native := _native_of(page, pages, natives)):
-        return replace(page, may_be_unshown=not geometry.has_focus)
+        # A view that belongs to no window may claim the focus, although a page on the screen has it.
+        is_taken = any(
+            each.geometry and each.geometry.has_focus and _is_in_view(each, pages, natives) for each in pages
+        )
+        return replace(page, may_be_unshown=is_taken or not geometry.has_focus)
     if native.state == "unshown":
         return replace(page, why_unseen="is hidden" if page.visible is False else "was never shown")
     if native.state == "put-away" or native.on_screen < LEAST_ON_SCREEN:

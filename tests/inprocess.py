@@ -6,8 +6,8 @@ from textwrap import dedent
 from harness.process.ledger import Ledger
 from harness.runner.loading.document import parse_document
 from harness.runner.loading.load import from_document
+from harness.runner.phases import Settings
 from harness.runner.running import new_result
-from harness.runner.session import Settings
 from harness.runtime.evidence import EvidenceFolder
 from harness.suite.execution import Plan, run_as_planned
 from harness.syntax.nodes import Collector, Mistakes

@@ -17,8 +17,8 @@ from harness.record.store import RunStore
 from harness.runner.loading.load import from_document
 from harness.runner.loading.scenario import Scenario
 from harness.runner.loading.secrets import note_secrets
+from harness.runner.phases import Settings, prepare, preparing
 from harness.runner.running import begin_run, new_result
-from harness.runner.session import Settings, prepare, preparing
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended, failure

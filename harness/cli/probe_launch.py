@@ -18,8 +18,8 @@ from harness.process.host import host
 from harness.process.ledger import unstored_run
 from harness.runner.loading.builder import build
 from harness.runner.loading.scenario import Scenario
+from harness.runner.phases import Settings
 from harness.runner.running import new_result, perform_steps, run_scenario
-from harness.runner.session import Settings
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended

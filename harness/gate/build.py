@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import Misuse
 from harness.gate.inspect import installing
-from harness.gate.inspect.inspection import Inspection
+from harness.gate.inspect.inspection import BuildInspection
 from harness.gate.unpack.layout import Layout, find_layout
 from harness.gate.unpack.unpacking import Unpacked, unpack
 from harness.process.interrupts import shielded
@@ -48,7 +48,7 @@ class Build:
     given: Path
     unpacked: Unpacked
     layout: Layout
-    inspection: Inspection
+    inspection: BuildInspection
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def open_build(request: GateRequest, ledger: Ledger, successor: Build | None = N
             executable = _chosen_executable(request.executable, unpacked)
             layout = find_layout(unpacked.root, executable, _likely_names(given, unpacked))
         keep = request.keep
-        yield Build(given, unpacked, layout, Inspection(layout, request.allowed, unpacked))
+        yield Build(given, unpacked, layout, BuildInspection(layout, request.allowed, unpacked))
     finally:
         if not keep:
             with shielded():

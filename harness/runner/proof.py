@@ -16,8 +16,8 @@ from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, StepResult
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
+from harness.runner.phases import Settings
 from harness.runner.running import new_result, perform_steps, run_scenario
-from harness.runner.session import Settings
 from harness.runner.verdict import compares_rows
 from harness.runtime.context import RunContext
 from harness.runtime.coverage import Coverage

@@ -9,7 +9,7 @@ from harness.process.interrupts import shielded
 from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
 from harness.runner.loading.scenario import Scenario
-from harness.runner.session import Settings, conclude, gather_evidence, noting_failures, open_context, prepare
+from harness.runner.phases import Settings, conclude, gather_evidence, noting_failures, open_context, prepare
 from harness.runner.verdict import settle
 from harness.runtime import transcript
 from harness.runtime.context import RunContext

@@ -18,9 +18,9 @@ from harness.record.store import RunStore
 from harness.record.sweep import SweepPart
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
+from harness.runner.phases import Settings
 from harness.runner.proof import prove
 from harness.runner.running import Test, new_result, perform_steps, run_scenario
-from harness.runner.session import Settings
 from harness.runner.verdict import settle
 from harness.runtime.evidence import EvidenceFolder
 from harness.suite.scales import judge_matrices

@@ -17,7 +17,7 @@ from harness.runner.loading.document import parse_document
 from harness.runner.loading.load import from_document
 from harness.runner.loading.scenario import Scenario
 from harness.runner.loading.sweep_settings import Request, split
-from harness.runner.session import fenced
+from harness.runner.phases import fenced
 from harness.runtime.confining import advice_to_allow, confined
 from harness.runtime.context import RunContext
 from harness.runtime.sandbox.folders import Sandbox

@@ -39,8 +39,8 @@ from harness.checks.base import CHECKS
 from harness.errors import Failed, Problem
 from harness.process.ledger import Ledger
 from harness.runner.loading.document import parse_document
+from harness.runner.phases import Settings, prepare
 from harness.runner.running import begin_run, new_result, perform_steps
-from harness.runner.session import Settings, prepare
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended
 from harness.runtime.media import ffmpeg

@@ -9,8 +9,8 @@ from harness.record.run import ScenarioResult
 from harness.runner.loading.builder import build
 from harness.runner.loading.load import load
 from harness.runner.loading.scenario import Scenario
+from harness.runner.phases import Settings
 from harness.runner.running import Test, new_result
-from harness.runner.session import Settings
 from harness.runtime.evidence import EvidenceFolder
 from harness.suite.execution import Plan, run_as_planned
 

@@ -26,7 +26,7 @@ from harness.syntax.globs import walk
 from harness.wording import plural, some
 
 
-class Inspection:
+class BuildInspection:
     """Runs the static gates on one build.
 
     Each method in `GATES` returns its evidence if the gate passes, returns None if the gate does not apply to the
@@ -332,22 +332,22 @@ class Inspection:
         return "; ".join(f"{state}: {', '.join(names)}" for state, names in states.items()) or None
 
 
-GATES: dict[str, Callable[[Inspection], str | None]] = {
-    "executable": Inspection.executable,
-    "links": Inspection.links,
-    "permissions": Inspection.permissions,
-    "package": Inspection.package,
-    "desktop": Inspection.desktop,
-    "asar": Inspection.asar,
-    "main": Inspection.main,
-    "unpacked": Inspection.unpacked,
-    "native-modules": Inspection.native_modules,
-    "architecture": Inspection.architecture,
-    "programs": Inspection.programs,
-    "libraries": Inspection.libraries,
-    "depends": Inspection.depends,
-    "plugins": Inspection.plugins,
-    "fuses": Inspection.report_fuses,
+GATES: dict[str, Callable[[BuildInspection], str | None]] = {
+    "executable": BuildInspection.executable,
+    "links": BuildInspection.links,
+    "permissions": BuildInspection.permissions,
+    "package": BuildInspection.package,
+    "desktop": BuildInspection.desktop,
+    "asar": BuildInspection.asar,
+    "main": BuildInspection.main,
+    "unpacked": BuildInspection.unpacked,
+    "native-modules": BuildInspection.native_modules,
+    "architecture": BuildInspection.architecture,
+    "programs": BuildInspection.programs,
+    "libraries": BuildInspection.libraries,
+    "depends": BuildInspection.depends,
+    "plugins": BuildInspection.plugins,
+    "fuses": BuildInspection.report_fuses,
 }
 
 

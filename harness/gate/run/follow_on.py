@@ -10,8 +10,8 @@ from harness.gate.run.session import LiveProgress
 from harness.record.run import ScenarioResult
 from harness.runner.assembly import assembled
 from harness.runner.loading.scenario import Scenario
+from harness.runner.phases import conclude, gather_evidence, noting_failures
 from harness.runner.running import Test
-from harness.runner.session import conclude, gather_evidence, noting_failures
 from harness.runner.verdict import settle
 from harness.runtime.context import RunContext
 from harness.runtime.journal.file import Journal

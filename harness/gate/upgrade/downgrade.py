@@ -9,7 +9,7 @@ from harness.gate.upgrade.releases import OLD, shared_scenario, turn_of
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
-from harness.runner.session import deaths_so_far
+from harness.runner.phases import deaths_so_far
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
 from harness.signals import show_status

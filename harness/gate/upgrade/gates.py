@@ -26,7 +26,7 @@ from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.runner.loading.scenario import Scenario
-from harness.runner.session import deaths_so_far
+from harness.runner.phases import deaths_so_far
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
 from harness.runtime.observers.windows import Windows

@@ -16,7 +16,7 @@ from harness.gate.run.observation import AppObservation, observe, read_content
 from harness.gate.run.session import GateSession
 from harness.gate.run.user_scenarios import with_gate_steps
 from harness.runner.loading.scenario import Scenario
-from harness.runner.session import deaths_so_far, prepare
+from harness.runner.phases import deaths_so_far, prepare
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Doubt, Ended
 from harness.runtime.processes import Role

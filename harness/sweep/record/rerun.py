@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import trace
 from harness.errors import Problem, Unknown
 from harness.record.run import Failure, StepResult
-from harness.runner.session import deaths_so_far, prepare
+from harness.runner.phases import deaths_so_far, prepare
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
 from harness.runtime.mode import Mode

@@ -12,7 +12,7 @@ from harness.checks.logic import Not
 from harness.process.host import host
 from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict, worst
-from harness.runner.session import conclude, gather_evidence, noting_failures
+from harness.runner.phases import conclude, gather_evidence, noting_failures
 from harness.runner.verdict import settle
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage

@@ -8,7 +8,7 @@ from heapq import nsmallest
 
 from harness.record.sweep import SweepPart
 from harness.record.verdict import Verdict
-from harness.runner.session import never_exercised
+from harness.runner.phases import never_exercised
 from harness.runtime.coverage import Coverage
 from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.workers import Workers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from harness import trace
 from harness.errors import FailureCause, Unknown
 from harness.record.run import Failure
-from harness.runner.session import deaths_so_far
+from harness.runner.phases import deaths_so_far
 from harness.runtime.failures import Doubt, Ended, failure
 from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines

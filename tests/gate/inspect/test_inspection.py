@@ -12,7 +12,7 @@ from builds import compile_c, elf, gates, having, mach_o, make, pack, pe, put
 
 from harness.gate.gating import NAMES
 from harness.gate.inspect.fuses import SENTINEL
-from harness.gate.inspect.inspection import Inspection
+from harness.gate.inspect.inspection import BuildInspection
 from harness.gate.inspect.natives import misfits
 from harness.gate.unpack.binaries import LINUX, MACOS, Target
 from harness.gate.unpack.layout import find_layout
@@ -22,7 +22,7 @@ S390 = 22
 
 
 def failures(build):
-    rows = Inspection(find_layout(build, None)).rows()
+    rows = BuildInspection(find_layout(build, None)).rows()
     return {row.name: row.evidence for row in rows if row.verdict == "fail"}
 
 

@@ -5,8 +5,8 @@ import pytest
 from harness.errors import FailureCause
 from harness.gate.run.follow_on import run_follow_on
 from harness.runner.loading import builder
+from harness.runner.phases import Settings
 from harness.runner.running import new_result, perform_steps, run_scenario
-from harness.runner.session import Settings
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Doubt
 

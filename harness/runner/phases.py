@@ -1,4 +1,4 @@
-"""Provides the stages of one run: open its context, perform its setup, apply the end-of-run rules, gather evidence."""
+"""Provides the phases of one run: open its context, perform its setup, apply the end-of-run rules, gather evidence."""
 
 import time
 import traceback

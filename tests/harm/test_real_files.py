@@ -266,7 +266,9 @@ def test_init_makes_its_proof_where_it_cannot_change_real_files(harness):
     harness.write("app.sh", f"echo >> {counter}; echo '{{}}' > state.json; echo ready; exec sleep 60")
     harness("init", "--timeout=1s", "--", "sh", "app.sh").passes("Trying it in a sandbox", "# It passes")
     assert counter.read_text() == "\n"
-    outcome = harness("init", "--timeout=1s", "--", "sh", "-e", "app.sh").passes("# It could not be tried: a change to")
+    outcome = harness("init", "--timeout=1s", "--", "sh", "-e", "app.sh").passes(
+        "# It could not be tried, and this may be why: a change to"
+    )
     assert "FAIL" not in outcome.stdout
 
 

@@ -214,7 +214,7 @@ def test_a_crash_during_a_look_is_not_final_before_the_main_process_has_told_of_
             return observe()
 
         with monkeypatch.context() as patch:
-            until(lambda: examination._vitals.pulse.done)
+            until(lambda: examination._sampler.pulse.done)
             patch.setattr(examination, "_observe", crash_and_observe)
             assert examination.step().cause == "renderer-crashed" and not examination.is_settled
         assert examination.run(time.monotonic() + 60, browser.pause).window.crash.status == "crashed"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support import FIXTURES, program
 
-from harness.gate.inspect.inspection import Inspection
+from harness.gate.inspect.inspection import BuildInspection
 from harness.gate.unpack.layout import find_layout
 from harness.gate.unpack.unpacking import unpack
 
@@ -80,7 +80,7 @@ def inspect(build, executable=None):
     """In this process: each gate's verdict and evidence, with `aside` before those that do not count."""
     with tempfile.TemporaryDirectory() as folder:
         unpacked = unpack(build, Path(folder).resolve() / "build", 1 << 30)
-        rows = Inspection(find_layout(unpacked.root, executable), (), unpacked).rows()
+        rows = BuildInspection(find_layout(unpacked.root, executable), (), unpacked).rows()
     return {row.name: f"{'aside ' * row.advisory}{row.verdict}: {row.evidence}" for row in rows}
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 
+from harness.data.chromium_profile import ChromiumProfiles, Role
 from harness.data.formats import (
     LARGEST_FILE,
     NUMBER,
@@ -26,29 +27,6 @@ from harness.data.text import IN_ONE_RECORD, SCATTERED, Text, words
 
 LOCAL_STORAGE = "localStorage"
 WEB_STORAGE = ("Local Storage", "IndexedDB")
-CHROMIUMS = (
-    *WEB_STORAGE,
-    *("Default", "Local State", "Preferences", "Secure Preferences", "Last Version", "Variations*", "First Run"),
-    *("*Cache", "Crashpad", "Crash Reports", "Session Storage", "WebStorage", "Service Worker", "Shared Dictionary"),
-    *("Cookies*", "Network", "Network Persistent State", "TransportSecurity", "Trust Tokens*", "SharedStorage*"),
-    *("DIPS*", "Singleton*", "DevToolsActivePort", "Dictionaries", "VideoDecodeStats", "BrowserMetrics*", "*.pma"),
-    *(
-        "blob_storage",
-        "shared_proto_db",
-        "Databases.db*",
-        "*_crx_cache",
-        "segmentation_platform",
-        "first_party_sets.db*",
-    ),
-    *(".org.chromium.*", ".com.google.*", ".pki", "pki", "Safe Browsing", "NativeMessagingHosts", "Local Traces"),
-    *("OptimizationGuide*", "optimization_guide_*", "Origin Bound Certs*", "QuotaManager*", "InterestGroups*"),
-)
-"""The names of the files and folders that Chromium keeps in a profile. Electron apps keep their own files there too."""
-_AMBIGUOUS_NAMES = ("Default", "Network", "Dictionaries")
-"""Names that any app might use. They count as Chromium's only in a folder that has other files of Chromium's."""
-_CHROMIUMS = re.compile(
-    "|".join(re.escape(name).replace(r"\*", ".*") for name in CHROMIUMS if name not in _AMBIGUOUS_NAMES)
-)
 _TEMPORARY = re.compile(r"(?i)(^|/)(\.?caches?|__pycache__|te?mp)/|[./_-](lock|pid|sock|tmp|wal|shm)$|\.\w+-journal$")
 """Matches the paths of caches, locks and journals, which are not read as the user's data."""
 _LOG = re.compile(r"(?i)(^|/)logs?(/|$)|\.log(\.\w+)?$")
@@ -75,16 +53,16 @@ class StoredData:
         self._aside: list[DataPlace] = []
         """The backups and logs. Data that is only in one of these counts as lost."""
         names = sorted(_files(root))
-        chromiums = _chromiums_among(names) if is_chromium else set()
+        profiles = ChromiumProfiles(names if is_chromium else [])
         for name in names:
-            parts = name.split("/")
-            if name in chromiums and not set(parts).isdisjoint(WEB_STORAGE):
+            parts, role = name.split("/"), profiles.role(name)
+            if role is Role.PAGE_STORAGE and not set(parts).isdisjoint(WEB_STORAGE):
                 self.has_web_storage |= "IndexedDB" in parts or bool(local_storage)
                 # Local Storage's files still hold deleted values, so prefer what the page itself reported.
                 if "IndexedDB" in parts or local_storage is None:
                     self.pages.add(name)
                     self._places += self._read(name)
-            elif not (name in chromiums or _TEMPORARY.search(name)):
+            elif role is Role.OWN and not _TEMPORARY.search(name):
                 for place in self._read(name):
                     is_aside = _BACKUP.search(name) or _LOG.search(name) or _BACKUP.search(place.table)
                     (self._aside if is_aside else self._places).append(place)
@@ -210,22 +188,6 @@ def _text_of(places: Iterable[DataPlace]) -> Text:
         for record in place.records:
             text.add(record, place.name)
     return text
-
-
-def _chromiums_among(names: Sequence[str]) -> set[str]:
-    """Return the file names that belong to Chromium's profile rather than to the app."""
-
-    def folders_above(name: str) -> Iterator[tuple[str, str]]:
-        parts = name.split("/")
-        return (("/".join(parts[:at]), part) for at, part in enumerate(parts))
-
-    profiles = {folder for name in names for folder, part in folders_above(name) if _CHROMIUMS.fullmatch(part)}
-    return {
-        name
-        for name in names
-        for folder, part in folders_above(name)
-        if _CHROMIUMS.fullmatch(part) or (part in _AMBIGUOUS_NAMES and folder in profiles)
-    }
 
 
 def change_times(root: str) -> dict[str, float]:

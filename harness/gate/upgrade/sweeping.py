@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from harness.data.contents import CHROMIUMS, WEB_STORAGE
+from harness.data.chromium_profile import HOUSEKEEPING, PAGE_STORAGE
+from harness.data.contents import WEB_STORAGE
 from harness.errors import FailureCause, Misuse
 from harness.gate.run.app import StepKeys
 from harness.gate.run.gates import QUIT
@@ -56,7 +57,8 @@ class UpgradeSweep:
             scenario = shared_scenario(pair.title("upgrade, once more"), pair.old, pair.new.scenario)
             self._session.try_out(scenario, self._upgrade_again)
         pair.figures = pair.figures if pair.recurring else set()
-        chromiums = [f"$home/**/{name}" for name in CHROMIUMS] if self._app.takes_switches else []
+        names = [*HOUSEKEEPING, *PAGE_STORAGE, ".pki", "pki"] if self._app.takes_switches else []
+        chromiums = [f"$home/**/{name}" for name in names]
         yield self._sweep("its own files", {"ignore": ["$tmp", "$home/.cache", *chromiums], "limit": limit})
         if pair.previous_data.has_web_storage:
             only = [f"$home/**/{name}" for name in WEB_STORAGE]

@@ -95,9 +95,9 @@ class Latency(PairingCheck, TimeLimits):
 
     def validate(self) -> None:
         if ("time" in self.latency.groupindex) != ("time" in self.until.groupindex):
-            raise ValueError("the group time must be in both latency and until, or in neither")
+            raise ValueError("the group `time` must be in both `latency` and `until`, or in neither")
         if "id" in self.until.groupindex and "id" not in self.latency.groupindex:
-            raise ValueError("until has a group id, so latency needs one too")
+            raise ValueError("`until` has a group `id`, so `latency` needs one too")
 
     def pairing(self, context: Context) -> _Latencies:
         tally = partial(context.observers.of(Tallies).current, _Latencies, self.latency, self.until)

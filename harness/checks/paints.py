@@ -121,7 +121,7 @@ class _KeyTimes(_TerminalTally):
     def _press(self, launch: Started, frame: Frame) -> None:
         keys, waiting = frame.data.decode(errors="replace"), self.waiting.setdefault(launch, [])
         if len(waiting) >= _MOST_WAITING:
-            raise Unknown(f"more than {_MOST_WAITING:,} keys have not been painted")
+            raise Unknown(f"more than {_MOST_WAITING:,} key presses are still waiting for the screen to change")
         if self._any_change:
             waiting.append(_Key(frame.time, keys, ""))
         elif keys.isprintable() and keys.strip():

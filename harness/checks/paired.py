@@ -30,7 +30,10 @@ class Paired(PairingCheck):
 
     def validate(self) -> None:
         if self.closed_by.groups and not self.paired.groups:
-            raise ValueError("the id in closed_by would be ignored: give paired a group too, or write (?:...)")
+            raise ValueError(
+                "the `closed_by` regex captures an id, but the `paired` regex does not; "
+                "add a group to `paired`, or use (?:...) in `closed_by`"
+            )
 
     def pairing(self, context: Context) -> Pairing:
         ids = tuple(each.groupindex.get("id", 1) if each.groups else None for each in (self.paired, self.closed_by))

@@ -80,7 +80,10 @@ class SelfContained(Check):
             raise Unknown(f"cannot tell what code the app loaded: {loads.blind}")
         if doubtful:
             names = some(sorted(map(context.sandbox.show, doubtful)))
-            raise Unknown(f"the app read {names}, and sources a file that a variable names; if it is data, allow it")
+            raise Unknown(
+                f"the app read {names}, and sources a file that a variable names; "
+                "if what the app read is data and not code, list those files under `allow`"
+            )
         if not code:
             raise Unknown("saw the app load nothing; judge this while it runs")
         own = sorted(os.path.relpath(path, folder) for path in code if Path(path).is_relative_to(folder))

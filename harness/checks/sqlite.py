@@ -121,5 +121,5 @@ def _translating_errors(lead: str) -> Iterator[None]:
         text = str(error)
         ours = ("interrupted", "disk is full", "disk I/O error", "too many attached", *_OUR_LIMITS, *_BAD_QUERY)
         if isinstance(error, sqlite3.ProgrammingError) or any(words in text for words in ours):
-            raise Unknown(f"SQLite could not judge it: {text}") from None
+            raise Unknown(f"SQLite could not check the database: {text}") from None
         raise Inconclusive(f"{lead}: {text}") from None

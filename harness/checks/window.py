@@ -51,7 +51,7 @@ class Screen(Check):
 
     def validate(self) -> None:
         if self.allow and not self.strict:
-            raise ValueError("allow goes with strict: true")
+            raise ValueError("`allow` goes with strict: true")
 
     def rehearse(self, variables: Variables) -> None:
         if self.like:
@@ -105,7 +105,9 @@ class Screen(Check):
     def _examine(self, context: Context, patience: float, crashes_since: float = math.inf) -> "Diagnosis":
         like = context.observers.of(Windows).pictures.get(self.like or "", ())
         if self.like and not like:
-            raise Unknown(f"no window was on screen at {self.like!r}; take a snapshot once one is, and name it in like")
+            raise Unknown(
+                f"no window was on screen at {self.like!r}; take a snapshot once one is, and name it in `like`"
+            )
         allowed = tuple(each.pattern for each in self.allow or ())
         wanted = ScreenCriteria(self.window, self.shows, self.text, strict=self.strict, allowed=allowed, like=like)
         return context.observers.of(Windows).examine(
@@ -291,7 +293,7 @@ class HeapGrowth(Check):
 
     def validate(self) -> None:
         if self.node and self.window:
-            raise ValueError("window picks pages, so it does not go with node: true")
+            raise ValueError("`window` picks pages, so it does not go with node: true")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
@@ -313,7 +315,9 @@ class HeapGrowth(Check):
         before = windows.heaps.get(self.since, {})
         drivers = [each for each in windows.drivers(self.window) if each.window.id in before]
         if not drivers:
-            raise Unknown(f"no such page was open at {self.since!r}; take a snapshot once it is, and name it in since")
+            raise Unknown(
+                f"no such page was open at {self.since!r}; take a snapshot once it is, and name it in `since`"
+            )
         growths = {}
         for driver in drivers:
             window = driver.window

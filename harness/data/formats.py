@@ -208,7 +208,10 @@ def _is_a_table(values: Iterable[object]) -> bool:
 
 
 def take_json(place: DataPlace, value: object, key: str, *, is_listed: bool) -> None:
-    """Add a parsed JSON value, found under `key`, to the place. `is_listed` says that it is inside a list or table."""
+    """Record the text of a parsed JSON value in `place`, which stands for the file or database table that holds it.
+
+    `key` is the key that the value was found under. `is_listed` says that the value is inside a list or table.
+    """
     holds_entries = not (_SETTINGS.search(place.file) or _SETTINGS.search(place.table))
     pending = [(value, key, is_listed)]
     while pending:

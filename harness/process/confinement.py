@@ -1,4 +1,4 @@
-"""Keeps the commands of one sweep from changing anything outside their fence, and reports what they tried to change."""
+"""Keeps the commands of one sweep from changing paths that are not allowed, and reports what they tried to change."""
 
 import os
 from collections.abc import Iterator
@@ -35,7 +35,10 @@ class Confinement:
         self.orders = self._choose()
 
     def _choose(self) -> ConfinementOrders | None:
-        """Try each mechanism in a real supervisor, and return the orders for the first one that works."""
+        """Return the settings for the first way of blocking writes that works here: a mount namespace, or Landlock.
+
+        Each way is tested with a real supervisor process. If writes are allowed everywhere, neither is needed.
+        """
         rules = self.fence.rules
         if self.fence.allows(EVERYWHERE):
             return ConfinementOrders(UNENFORCED, rules, self.has_tracer) if self.has_tracer else None

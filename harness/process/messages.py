@@ -36,7 +36,7 @@ class TraceOrders(NamedTuple):
 
 
 class GuardOrders(NamedTuple):
-    """Tells a tracer how to treat the calls that would change a path which the fence closes."""
+    """Tells a tracer how to treat the calls that would change a path which the app may not write to."""
 
     log: str
     """The file in which the refused paths are listed."""

@@ -18,7 +18,7 @@ from harness.wording import repeated_option, some, with_options
 
 @contextmanager
 def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
-    """Yield a copy of the sandbox whose commands can change only the paths that its fence allows."""
+    """Yield a copy of the sandbox whose commands can change only the paths that `sandbox.fence` marks as writable."""
     for folder, rule in sandbox.fence.rules.items():
         if rule == OPEN and not os.path.isdir(folder):
             raise Misuse(f"allow_write: there is no folder {folder}")

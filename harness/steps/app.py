@@ -103,7 +103,7 @@ class Quit(Step):
 
     def validate(self) -> None:
         if self.signal and "quit" in vars(self) and self.signal != self.quit:
-            raise ValueError("quit names a signal already; keep one")
+            raise ValueError("`quit` and `signal` name different signals; keep one")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         number = self.signal or self.quit

@@ -133,7 +133,7 @@ class Damage(Step):
 
     def validate(self) -> None:
         if self.bytes_ is not None and self.how != "truncate":
-            raise ValueError("bytes goes only with how: truncate")
+            raise ValueError("`bytes` goes only with how: truncate")
         if self.bytes_ == 0:
             raise ValueError("taking off 0 bytes damages nothing")
 

@@ -38,9 +38,9 @@ class Relay(Step):
 
     def validate(self) -> None:
         if (self.to is None) == (self.command is None):
-            raise ValueError("relay needs either to, for a port, or command, for standard input and output")
+            raise ValueError("relay needs either `to`, for a port, or `command`, for standard input and output")
         if self.to and not (self.relay.isdecimal() and 0 < int(self.relay) < 65536):
-            raise ValueError(f"with to, relay takes a port of its own, such as $port.relay, not {self.relay!r}")
+            raise ValueError(f"with `to`, relay takes a port of its own, such as $port.relay, not {self.relay!r}")
         if self.relay == str(self.to) != STAND_IN:
             raise ValueError("the relay needs a port of its own, such as $port.relay")
 
@@ -86,11 +86,11 @@ class Disrupt(Step):
             if key in vars(self) and self.disrupt not in kinds:
                 raise ValueError(f"{key} goes with disrupt: {' or '.join(kinds)}")
         if self.disrupt == DROP and not self.matching:
-            raise ValueError("disrupt: drop needs matching, a regex for the message to lose")
+            raise ValueError("disrupt: drop needs `matching`, a regex for the message to lose")
         if self.disrupt == DELAY and not self.by:
-            raise ValueError("disrupt: delay needs by, a duration such as 500ms")
+            raise ValueError("disrupt: delay needs `by`, a duration such as 500ms")
         if self.disrupt == CUT and self.towards and not self.matching:
-            raise ValueError("a cut ends both directions, so its towards goes only with matching")
+            raise ValueError("a cut closes both directions, so `towards` has no effect unless you also give `matching`")
         if self.count == 0:
             raise ValueError("a count of 0 would disrupt nothing")
 

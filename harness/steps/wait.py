@@ -63,9 +63,9 @@ class Wait(JudgingStep):
 
     def validate(self) -> None:
         if self.exact and not self.wait.form.reads_output:
-            raise ValueError("exact goes only with a marker: a regex, or an output check")
+            raise ValueError("`exact` goes only with a marker: a regex, or an output check")
         if self.takes and self.takes.low == self.takes.high:
-            raise ValueError("takes needs a range, such as 1s..3s or ..500ms")
+            raise ValueError("`takes` needs a range, such as 1s..3s or ..500ms")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         with with_step_name(self.name):

@@ -85,7 +85,7 @@ class Click(InWindow):
 
     def validate(self) -> None:
         if not (self.click or self.text or self.at):
-            raise ValueError("click needs a selector, text or at")
+            raise ValueError("click needs a selector, `text` or `at`")
         if not 1 <= self.count <= 3:
             raise ValueError("count is 1, 2 or 3; for more clicks, use repeat")
 
@@ -106,7 +106,7 @@ class Drag(InWindow):
 
     def validate(self) -> None:
         if bool(self.to) == bool(self.by):
-            raise ValueError("drag needs either to or by")
+            raise ValueError("drag needs either `to` or `by`")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         self.page_input(context).drag(Aim(self.drag, at=self.at), self.by or Aim(self.to))

@@ -56,7 +56,7 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
         why = f"only the row {row_name(rows[0])} ran" if rows[0].row else "the scenario has no matrix"
     else:
         return None
-    message = f"{measured.title}: scales was not judged: it compares the rows of a matrix, and {why}"
+    message = f"{measured.title}: `scales` was not judged: it compares the rows of a matrix, and {why}"
     return _RowFailure((missing or rows)[0], Failure(message=message, verdict=Verdict.UNKNOWN, line=line))
 
 

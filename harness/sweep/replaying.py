@@ -58,7 +58,8 @@ class Replay:
                 host.use_private_mounts()
             except OSError:
                 raise Unknown(
-                    f"the state belongs at {self._root}, which exists; if --keep left it, remove it"
+                    f"the saved state must be restored to {self._root}, but that folder already exists; "
+                    "remove the folder if an earlier run with --keep left it there"
                 ) from None
 
     def test(self, scenario: Scenario, context: RunContext) -> None:

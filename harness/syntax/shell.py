@@ -67,7 +67,7 @@ class _PipelineFinder:
         self._guards: list[_Guard] = []
 
     def whole(self) -> list[_Guard]:
-        """Parse the whole script, and return the guards to insert."""
+        """Parse the whole script, and return the code to insert around each command whose failure `sh -e` ignores."""
         self._list()
         self._take("")
         return self._guards

@@ -164,7 +164,7 @@ def test_importing_the_package_imports_nothing_else():
 
 
 def test_scales_cannot_pass_in_one_session(session):
-    with pytest.raises(ScenarioUnknown, match="scales was not judged"), session as app:
+    with pytest.raises(ScenarioUnknown, match="`scales` was not judged"), session as app:
         app.run("echo took 5")
         app.expect(metric=r"took (\d+)", scales="2x")
 

@@ -257,4 +257,4 @@ def test_mistakes_are_found_before_anything_starts(harness):
           - {crash: gpu, window: main}
           - {crash: renderer, reason: oom, signal: SIGSEGV}
           - expect: [{screen: gren}, {heap_growth: 1MiB, since: calm}]
-    """).is_refused("'Entre' is not a key", "window goes with", "sends no signal", "'green'", "called 'calm'")
+    """).is_refused("'Entre' is not a key", "`window` goes with", "sends no signal", "'green'", "called 'calm'")

@@ -76,7 +76,7 @@ def test_the_guards_change_nothing_else_about_a_script(tmp_path):
         ("expect: {sqlite: a, query: ''}", "refused: .*empty text"),
         ("expect: {media: a, duration: 1s..2s, tolerance: 1s}", "refused: .*tolerance would be ignored"),
         ("expect: {usage: app, cpu: 5, since: start}", "refused: .*since would be ignored"),
-        ("expect: {paired: a, closed_by: 'b (.)'}", "refused: .*would be ignored"),
+        ("expect: {paired: a, closed_by: 'b (.)'}", "refused: .*captures an id"),
         ("{quit: SIGINT, signal: SIGHUP}", "refused: .*keep one"),
         ("write: a, {damage: a, how: garbage}", "unknown: nothing to damage"),
     ],

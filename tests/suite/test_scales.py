@@ -30,7 +30,7 @@ def test_scales_compares_the_highest_row_with_the_lowest_even_across_workers(har
 
 
 def test_one_row_alone_is_no_comparison(harness):
-    harness.run(SCENARIO, "--var", "size=10").is_unknown("scales was not judged", "only the row size=10 ran")
+    harness.run(SCENARIO, "--var", "size=10").is_unknown("`scales` was not judged", "only the row size=10 ran")
 
 
 def test_xfail_can_expect_scales_to_fail(harness):

@@ -48,4 +48,6 @@ def test_a_marker_that_went_by_earlier_is_not_passed_off_as_exact(harness):
 
 
 def test_only_a_marker_can_be_exact(harness):
-    harness.run("app: sh\nsteps: [launch, {wait: {exit: 0}, exact: true}]").is_refused("exact goes only with a marker")
+    harness.run("app: sh\nsteps: [launch, {wait: {exit: 0}, exact: true}]").is_refused(
+        "`exact` goes only with a marker"
+    )

@@ -282,6 +282,6 @@ def test_where_tracing_is_refused_a_sweep_copies_states_and_says_why(harness):
     done = subprocess.run(argv, cwd=harness.folder, env=harness.env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 3
     assert "ptrace is refused" in done.stdout
-    assert "only what a kill leaves, and not power" in done.stdout
+    assert "these faults were not tested: power" in done.stdout
     exact = "app: echo up\nsteps: [launch, {wait: up, exact: true}]"
     harness.run(exact, env={"CRASH_HARNESS_PORTABLE": "1"}).is_unknown("--repeat N` with a random `sleep`")

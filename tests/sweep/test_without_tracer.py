@@ -81,7 +81,7 @@ def test_a_planted_bug_is_found_and_replays(sweep, harness, way, message):
 
 def test_the_sound_twin_passes_as_a_sample_and_only_under_kill(sweep):
     sweep("rename").passes("this is a sample, of", "states that lasted under")
-    sweep("rename", "--fault", "power").is_unknown("only what a kill leaves, and not power")
+    sweep("rename", "--fault", "power").is_unknown("these faults were not tested: power")
 
 
 def test_a_run_in_which_nothing_was_caught_does_not_pass(harness):

@@ -70,7 +70,10 @@ class ReleasePair:
         return now.figures({item.text for item in self.kept if item.kind == "entry"})
 
     def learn_what_recurs(self, now: StoredData) -> None:
-        """Note what a finished upgrade left in a second sandbox, and stop expecting the numbers that differ there."""
+        """Learn which data is the same after every upgrade, from `now`, the result of repeating it in a new sandbox.
+
+        Note which files and tables exist again. A stored number that came out differently is no longer required.
+        """
         self.recurring = set(map(shape_of, now.places))
         self.figures &= self.figures_in(now)
 

@@ -44,7 +44,7 @@ class Relays(RunObserver):
         if not chosen:
             raise Unknown(f"no relay{f' called {name!r}' if name else ''} has been started")
         if len(chosen) > 1:
-            raise Unknown(f"there are {len(chosen)} relays; give each a name of its own, and pick one with via")
+            raise Unknown(f"there are {len(chosen)} relays; give each a name of its own, and pick one with `via`")
         chosen[0].handle.disrupt(disruption)
         chosen[0].ordered.append(_OrderedDisruption(disruption, place))
 

@@ -118,7 +118,8 @@ class Connection:
             peer = Endpoint(*connected.getpeername()[:2])
             version = fetch_version(connected, peer)
         if "webSocketDebuggerUrl" not in version:
-            raise ValueError(f"it calls itself {version.get('Browser', 'nothing')}")
+            name = version.get("Browser", "none")
+            raise ValueError(f"the server offers no WebSocket for debugging (its product name: {name})")
         self.product = str(version.get("Browser", ""))
         return open_web_socket(self._open_socket(), f"ws://{peer}{urlsplit(version['webSocketDebuggerUrl']).path}")
 

@@ -67,7 +67,10 @@ class _Derived:
 
 
 class CommandJudge:
-    """The `Judge` of a command. It applies the user's `--check` if there is one, and then the derived rules."""
+    """Judges the crash states of a command, by the user's `--check` or by rules derived from a run with no crash.
+
+    With `--again`, it also judges how the command ends when it is run a second time.
+    """
 
     def __init__(self, advice: CommandAdvice, planned: Planned) -> None:
         workspace, work, checks = planned.workspace, planned.recorded.work, ScenarioJudge(planned)

@@ -136,4 +136,4 @@ class RuleCheck:
         if still := [fault for move in lost if (fault := move.fault(files))]:
             raise Failed(f"even after a second run, {_listed(still)}")
         if faults := endings.faults(shell_status(status), logs, files):
-            raise Failed(f"run again, it does not end as a clean run does: {_listed(faults)}")
+            raise Failed(f"the second run of the command does not end as a clean run does: {_listed(faults)}")

@@ -334,7 +334,10 @@ class CapturingRecorder(Recorder):
         assert self._work
         lead = f"the work could not be traced ({why_untraceable()}), so its states were copied as it ran"
         if others := sorted(set(requested) - set(swept.faults)):
-            raise Unknown(f"{lead}; that shows only what a kill leaves, and not {', '.join(others)}")
+            raise Unknown(
+                f"{lead}; such copies show only the effect of a kill, "
+                f"so these faults were not tested: {', '.join(others)}"
+            )
         if not self._work.caught:
             raise Unknown(
                 f"{lead}; but it ended before any change was caught. Give it more to do, or sweep it on Linux"

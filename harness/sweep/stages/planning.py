@@ -33,7 +33,7 @@ _KEPT_FOR_A_SAMPLE = 2_000
 
 @dataclass(frozen=True)
 class NoCrashPoint:
-    """The facts about work that changed no path that counts, so that there is nothing to plan."""
+    """Explains a lack of crash points: the recorded steps changed nothing in the sandbox, or only ignored paths."""
 
     recorded: Recorded
     survey: Survey

@@ -67,7 +67,10 @@ def _crash(workspace: Workspace) -> None:
 def _failures_of_work(
     workspace: Workspace, failures: list[Failure], ongoing: Ongoing, setup_left_processes: bool
 ) -> list[Failure]:
-    """Return what to report when the work failed. The app is at fault only if no refused write caused the failure."""
+    """Return the failures to report when the steps that were being recorded failed.
+
+    A sweep blocks writes outside the sandbox. If that may have caused the failure, an UNKNOWN comes first in the list.
+    """
     context, refusals = workspace.context, workspace.refusals
     if workspace.request.source:  # With no scenario, nothing says how the command should behave.
         context.evidence.doubts.append(Doubt(FailureCause.COULD_NOT_START))

@@ -120,7 +120,7 @@ def test_takes_is_not_timed_by_the_marker_of_an_earlier_wait(harness):
         app: sh -c 'echo a; read never'
         steps: [launch, wait: a, {wait: {output: a, count: ..1}, takes: 50s..}]
     """).fails("came true too soon")
-    waiting(harness, "true", "done", "takes: 1s").is_refused("takes needs a range")
+    waiting(harness, "true", "done", "takes: 1s").is_refused("`takes` needs a range")
 
 
 def test_a_timeout_says_what_each_process_does_and_what_is_still_open(harness):
@@ -171,7 +171,7 @@ def test_a_sweeps_recovery_and_its_replay_judge_what_the_work_printed(harness):
               - {metric: 'in (.)', scales: 2x}
     """
     case = harness.run(scenario, command="sweep").ends(1).scenario["failures"][0]["case"]
-    replayed = harness("replay", case).fails("after: in 1", "max is", "never closed: in 2", "scales cannot be judged")
+    replayed = harness("replay", case).fails("after: in 1", "max is", "never closed: in 2", "`scales` cannot be judged")
     verdicts = [step["verdict"] for step in replayed.scenario["steps"][-1]["steps"]]
     assert verdicts == ["fail", "fail", "pass", "pass", "fail", "unknown"]
 

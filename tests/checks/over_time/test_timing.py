@@ -176,8 +176,8 @@ def test_watch_judges_a_percentile_of_few_samples_only_at_its_end(harness):
 @pytest.mark.parametrize(
     ("check", "message"),
     [
-        ("{latency: '(?P<time>1)', until: b}", "the group time must be in both"),
-        ("{latency: a, until: '(?P<id>1)'}", "latency needs one too"),
+        ("{latency: '(?P<time>1)', until: b}", "the group `time` must be in both"),
+        ("{latency: a, until: '(?P<id>1)'}", "`latency` needs one too"),
         ("{latency: a, until: b, scales: 0.5x}", "not a factor of at least 1"),
         ("{metric: '(1)', p95: 5ms}", "is not a number"),
         ("{usage: app}", "usage needs a limit"),

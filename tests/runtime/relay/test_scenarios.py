@@ -53,7 +53,7 @@ def test_mistakes_are_named(harness):
           - disrupt: delay
           - {disrupt: heal, matching: x}
     """).is_refused(
-        "needs either to", "takes a port of its own", "needs a port of", "needs matching", "needs by", "goes with"
+        "needs either `to`", "takes a port of its own", "needs a port of", "needs `matching`", "needs `by`", "goes with"
     )
     harness.run("steps: [{relay: ../../outside, command: cat}]").is_refused("outside the sandbox")
     harness.run("steps: [disrupt: cut]").is_unknown("no relay has been started")

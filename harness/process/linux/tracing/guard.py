@@ -1,4 +1,4 @@
-"""Refuses and lists the calls that would change a path which a fence closes.
+"""Refuses and lists the calls that would change a path which the app may not write to.
 
 A mount namespace or Landlock would refuse most of them too, but the kernel tells nobody what it refused. Under Landlock
 the guard also closes what Landlock cannot: modes, owners, times, attributes, and the files that /tmp already holds.

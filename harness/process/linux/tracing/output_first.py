@@ -57,7 +57,10 @@ class OutputFirst:
     """Decides which of one tracer's changes are delayed, and for how long."""
 
     def __init__(self, path: str, writer: TraceWriter) -> None:
-        """Add this tracer to the board at `path`. The caller must hold the trace's lock."""
+        """Add this tracer's pid to the file at `path`, which all the tracers of a run share.
+
+        The caller must hold the trace's lock.
+        """
         self._writer = writer
         self._board = os.open(path, os.O_RDWR)
         os.pwrite(self._board, _PID.pack(os.getpid()), max(os.fstat(self._board).st_size, _BOARD.size))

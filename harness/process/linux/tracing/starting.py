@@ -22,7 +22,7 @@ _NO_FILTER = 255
 def start_traced(
     orders: StartOrders, family: Family, fence: Fence, drain: Callable[[], None]
 ) -> tuple[Spawned, Tracer]:
-    """Start the command with the seccomp filters that its orders need, and return it with its tracer."""
+    """Start the command with the seccomp filters that its settings need, and return it with its tracer."""
     loads = LoadLog(orders.load_list) if orders.load_list else None
     guard = WriteGuard(fence, orders.guard) if orders.guard else None
     filters = [each.filter for each in (loads, guard) if each]

@@ -35,7 +35,7 @@ class TerminalEngine(Engine):
     def step(self) -> Assessment:
         wanted, launch = self.wanted, self.context.processes.latest()
         if wanted.shows or wanted.window or wanted.like or wanted.strict:
-            raise Unknown("the app's screen is its terminal, where shows, window, like and strict mean nothing")
+            raise Unknown("the app's screen is its terminal, where `shows`, `window`, `like` and `strict` mean nothing")
         screen = self.context.observers.of(Terminals).look(launch)
         view = screen.view()
         shows_text = " ".join((wanted.text or "").split()) in " ".join(" ".join(view.rows).split())

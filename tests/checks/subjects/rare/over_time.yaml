@@ -25,7 +25,7 @@
 
 - <<: *swept
   steps: [shell: echo 1; echo new > note, crash, run: echo 1, expect: {metric: '(\d)', scales: 2x}]
-  gives: 'unknown: .*scales cannot be judged'
+  gives: 'unknown: .*`scales` cannot be judged'
 
 - &logged
   sweep: true

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 
+from harness.process import wire
 from harness.record import secrets
 from harness.runtime.context import Context
 from harness.runtime.journal.file import LineReader, Printed
@@ -27,6 +28,10 @@ _NOT_WORTH_A_LINE = re.compile(
 They are Node's own stack frames, blank lines, Chromium's complaints that a CI machine has no D-Bus, and the security
 advice that Electron prints for every app that is not packaged.
 """
+_CHROMIUMS_OWN = re.compile(r"\[[\d:/.]+:(VERBOSE\d|INFO|WARNING|ERROR):|DevTools listening on ")
+"""Matches the lines that Chromium itself logs, which a healthy app prints too. A FATAL line is not among them."""
+_NAMES_AN_ERROR = re.compile(r"(?i)(error|exception)\b|\b(fatal|panic(ked)?|failed|cannot)\b")
+"""Matches a line that is preferred as the last error. These words choose what is quoted, and never a verdict."""
 
 
 def _between(context: Context, start: int, end: int, sources: Collection[int] | None = None) -> Iterator[Printed]:
@@ -49,6 +54,22 @@ def last_lines(context: Context, sources: Collection[int] | None = None, most: i
         worthy = [line for line in printed.lines if not _NOT_WORTH_A_LINE.match(line)]
         lines.extend(prefix + clip(masker.text(line)) for line in worthy[-most:])
     return list(lines)
+
+
+def last_error(context: Context, sources: Collection[int] | None = None) -> str | None:
+    """Return the line that best says what went wrong in the app or in a process that it started, with secrets masked.
+
+    That is the last line that names an error, or else the last line on standard error. Indented lines, such as those
+    of a stack, are passed over. So are Chromium's own log and the pages' consoles, which the diagnosis covers.
+    """
+    journal, named, other = context.output.journal, None, None
+    end = journal.now()
+    for printed in _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources):
+        for line in printed.lines if printed.stream != wire.CONSOLE else ():
+            if line[:1].strip() and not _CHROMIUMS_OWN.match(line):
+                named = line if _NAMES_AN_ERROR.search(line) else named
+                other = line if printed.stream == wire.STDERR else other
+    return clip(context.evidence.masker().text(found)) if (found := named or other) else None
 
 
 def _log_lines(context: Context, start: int, end: int) -> Iterator[str]:

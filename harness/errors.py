@@ -79,7 +79,10 @@ class Unknown(Problem):
 
 
 class SawNothing(Unknown):
-    """There was nothing to judge. A sweep accepts this in one state if another state had something to judge."""
+    """A check found nothing to examine, such as no matching line.
+
+    A sweep accepts this in one crash state if the check found something to examine in another.
+    """
 
     final = False
 

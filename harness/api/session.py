@@ -202,7 +202,8 @@ class Session:
     def _acting(self) -> Iterator[RunContext]:
         """Yield the context for one step, and end the session if the step does not pass.
 
-        Inside a `setup` or `checking` block, only leave that block, which then ends the session.
+        Inside a `with session.setup()` or `with session.checking()` block, raise an exception that leaves the block
+        instead. The end of that block then ends the session.
         """
         context = self._live()
         self._blocks += 1
@@ -237,9 +238,9 @@ class Session:
             raise self._ended_in_block
 
     def _end(self, error: BaseException | None) -> None:
-        """End the run, and raise its verdict unless it passed.
+        """End the run, and raise `ScenarioFailed` or `ScenarioUnknown` unless it passed.
 
-        If the caller's own error ended it, add a note to that.
+        If `error` came from the caller's own code, add the report to that exception as a note instead.
         """
         steps, self._context = self._live().evidence.result.steps, None
         with self._stack or ExitStack():

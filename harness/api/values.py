@@ -19,7 +19,10 @@ _serials = itertools.count()
 
 @dataclass(frozen=True)
 class _UniquePlace(Place):
-    """A place that equals no other. The run tells steps apart by place, and one line of Python can run many steps."""
+    """A position in the caller's source code that compares unequal to every other.
+
+    The run identifies each step by its position, and one line of Python can run many steps.
+    """
 
     serial: int = field(default_factory=_serials.__next__)
 

@@ -21,7 +21,7 @@ def _item(found: re.Match[str]) -> str:
 
 
 class Acked(Check):
-    """Passes if a command lists every item that the app has acknowledged since `setup`.
+    """Passes if a command lists every item that the app has acknowledged (reported as stored) since `setup`.
 
     The regex matches a complete line that acknowledges an item, and its group 1 is the item.
     """

@@ -59,7 +59,7 @@ class Check(Kind):
         return self.only_reads_files or self.reads_output
 
     def is_about(self, path: str, context: Context) -> bool:
-        """Return whether the check depends on this file. A change to such a file shows `wait` that the app worked."""
+        """Return whether the check depends on this file. If that file changes, `wait` knows that the app was active."""
         return False
 
     def __init_subclass__(cls) -> None:
@@ -71,9 +71,10 @@ class Check(Kind):
         raise NotImplementedError
 
     def refute(self, context: Context, title: str) -> str:
-        """Judge the opposite of this check, for `not`.
+        """Judge the opposite of this check, for the `not` check.
 
-        A check with options about content overrides this to negate only those options. The rest must still pass.
+        A check that has options about content, such as the text in a file, overrides this to negate only those options.
+        Its other conditions, such as that the file exists, must still pass.
         """
         return turn_round(lambda: self.judge(context), f"{title} holds")
 
@@ -106,9 +107,9 @@ def judge_without_locking_files(check: Check, context: Context) -> str:
 
 
 def turn_round(question: Callable[[], object], claim: str) -> str:
-    """Negate a test: return the message of its failure, or raise Failed if the test passes.
+    """Call `question` and invert its outcome: return its message if it fails, and raise Failed if it passes.
 
-    An inconclusive test raises Unknown. `claim` says, for the message, what it means that the test passes.
+    If the outcome is inconclusive, raise Unknown. `claim` is the statement that a pass proves, for use in the message.
     """
     try:
         seen = question()
@@ -137,6 +138,6 @@ def fail_for(faults: list[Failed]) -> None:
 
 
 def require_snapshot(name: str, variables: Variables) -> None:
-    """Raise ValueError unless an earlier step takes this snapshot. A missing `crash` snapshot is left to the run."""
+    """Raise ValueError unless an earlier step takes this snapshot. The `crash` snapshot is checked only at run time."""
     if name != "crash" and name not in variables.snapshots and not variables.has_unforeseen_names:
         raise ValueError(f"no earlier step takes a snapshot called {name!r}")

@@ -19,7 +19,7 @@ from harness.wording import clip, plural
 
 
 class _Latencies(Pairing):
-    """Collects the time from each opening line to the line that closes it."""
+    """Collects the time from each line that matches `latency` to its line that matches `until`."""
 
     def __init__(
         self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
@@ -34,7 +34,7 @@ class _Latencies(Pairing):
 
     @property
     def is_coarse(self) -> bool:
-        """Return whether all the openings, or all the closers, had timestamps in whole seconds."""
+        """Return whether all the start lines, or all the end lines, had timestamps in whole seconds."""
         return self._coarse_openers or self._coarse_closers
 
     @property
@@ -52,7 +52,7 @@ class _Latencies(Pairing):
         super()._open(opening)
 
     def _cut_at(self, opening: Mark) -> float:
-        """Return the time at which a step ended the process that printed the opening, or infinity if no step did."""
+        """Return when a step ended the process that printed the start line `opening`, or infinity if no step did."""
         origin = self.origin(opening.stream[0])
         if not (origin.asked and origin.child.gone_at):
             return math.inf
@@ -71,9 +71,10 @@ class _Latencies(Pairing):
         self.samples.add(closer.time, round(took, 3))
 
     def waited(self, opening: Mark, now: float) -> float:
-        """Return the milliseconds that an unclosed opening has waited.
+        """Return for how many milliseconds the start line `opening` has been waiting for its end line.
 
-        The wait is infinite if all processes have ended and no step ended the one that printed the opening.
+        The result is infinite if the end line can never come: all processes have ended, and no step ended the one that
+        printed the start line.
         """
         end = min(self._cut_at(opening), now if self.context.processes.living() else math.inf)
         return (end - opening.time) * 1000
@@ -82,9 +83,10 @@ class _Latencies(Pairing):
 class Latency(PairingCheck, TimeLimits):
     """Passes if the time from each matching line since `setup` to its `until` line is within the limits.
 
-    Lines are paired by the group called `id`. Without one, they are paired by the first unnamed group of each regex if
-    most of its values appear in both, or else in order. A group called `time` in both regexes gives the app's own
-    clock, in milliseconds or ISO 8601. A line that still has no `until` line counts once it is past a limit.
+    Lines are paired by the regex group called `id`. Without one, they are paired by the first unnamed group of each
+    regex if most of its values appear in both, or else in order. A group called `time` in both regexes gives the app's
+    own clock, in milliseconds or ISO 8601. A line with no `until` line yet counts once it has waited longer than a
+    limit.
     """
 
     latency = argument(REGEX)
@@ -132,15 +134,13 @@ class Latency(PairingCheck, TimeLimits):
         )
 
     def _require_clear_of_limits(self, measured: Measurement, *, so_far: bool) -> None:
-        """Raise Unknown if a figure is within a second of its limit, as the timestamps are too coarse to decide."""
+        """Raise Unknown if a result is within a second of its limit, as timestamps in whole seconds are too coarse."""
         for name, allowed in self.limits(measured.count, so_far=so_far).items():
             if any(abs(getattr(measured, name) - end) < 1000 for end in (allowed.low, allowed.high)):
                 raise Unknown(f"{measured.title}: times in whole seconds cannot tell whether {name} is {allowed}")
 
     def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
-        """Fail if the unclosed openings have already waited long enough to break a limit. They may be the slowest of
-        all.
-        """
+        """Fail if the start lines that have no end line yet have already waited long enough to exceed a limit."""
         now = pairing.context.observers.of(Tallies).as_of
         waits = [(each, pairing.waited(each, now)) for each in pairing.unclosed]
         for name, allowed in self.limits(pairing.opened, so_far=so_far).items():

@@ -6,9 +6,10 @@ from harness.syntax.kinds import argument, title
 
 
 class Not(Check):
-    """Passes if the inner check was judged and failed. If the inner check could not be judged, the result is UNKNOWN.
+    """Passes if the inner check fails. If the inner check could not be judged, the result is UNKNOWN.
 
-    If the inner check has options about content, only those are negated, for each file. The rest of it must still pass.
+    If the inner check has options about content, such as `contains`, only those are negated, for each file. Its other
+    conditions, such as that the file exists, must still pass.
     """
 
     not_ = argument(CHECK)

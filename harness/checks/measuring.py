@@ -87,10 +87,10 @@ class Measuring(Check):
         return new
 
     def limits(self, count: int, *, so_far: bool) -> dict[str, Range]:
-        """Return the limits to apply, by the name of their figure.
+        """Return the limits to apply, by the name of the statistic that each one limits, such as `p95`.
 
-        With `so_far`, leave out the percentiles that have too few samples, and the lower limit of `max`, which may
-        still rise.
+        `so_far` means that more samples may come. Then leave out the percentiles that have too few samples, and the
+        lower limit of `max`, which may still rise.
         """
         limits: dict[str, Range] = {
             name: allowed for name in _FIGURES if (allowed := getattr(self, self.fields[name][0]))

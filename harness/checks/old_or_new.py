@@ -12,10 +12,11 @@ FILE_VERSIONS = Need("what the work put in each file, in saved states too")
 
 
 class OldOrNew(Check):
-    """Passes if each file has its content from before the work or from after it. This check works only in a sweep.
+    """Passes if each file has its old or its new content: from the start or the end of the steps before the crash.
 
-    A finished version that a rename put in place is accepted too. Only files that exist at the start or at the end of
-    the work are judged. Links are followed, and being absent counts as a version. Do not use it for databases or logs.
+    This check works only in a sweep. A finished version that a rename put in place is accepted too. Only files that
+    exist at that start or end are judged. Links are followed, and being absent counts as a version. Do not use it for
+    databases or logs.
     """
 
     needs = (FILE_VERSIONS,)

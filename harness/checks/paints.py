@@ -130,9 +130,9 @@ class _KeyTimes(_TerminalTally):
             self.untimed += 1
 
     def _echo(self, launch: Started, frame: Frame) -> None:
-        """Stop timing a key that the system echoed, because the system echoes even when the app hangs.
+        """Stop timing a key that the terminal driver echoed, because the driver echoes even when the app hangs.
 
-        Enter is echoed as different bytes, so it still waits for the app to paint.
+        Enter is echoed as different bytes, so its time still runs until the app paints.
         """
         self._emulator(launch).feed(frame.data)
         waiting = self.waiting[launch]
@@ -173,7 +173,8 @@ def _appearances(text: str, changes: list[tuple[str, str]]) -> float:
 class KeyToPaint(PaintCheck, TimeLimits):
     """Passes if the time from each `send` until the terminal shows the typed text is within the limits.
 
-    With a regex, only the rows that match it count. A key that is not yet painted counts once it is past a limit.
+    With a regex, only the rows that match it count. A key that is not shown yet counts once it has waited longer than a
+    limit.
     """
 
     needs = (TERMINAL_SCREEN,)

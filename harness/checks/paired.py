@@ -13,9 +13,9 @@ from harness.wording import clip
 
 
 class Paired(PairingCheck):
-    """Passes if each line since `setup` that matches (an opening) has a `closed_by` line with the same id.
+    """Passes if each matching line since `setup` (an "opening") has a `closed_by` line with the same id.
 
-    The id is the group called `id`, or else group 1. A `closed_by` line with no id closes all openings.
+    The id is the regex group called `id`, or else group 1. A `closed_by` line with no id closes all openings.
     """
 
     covers_whole_run = True

@@ -30,7 +30,7 @@ def likely_id(pattern: re.Pattern[str]) -> int | None:
 
 
 class Mark(NamedTuple):
-    """Holds one match of an opening or of a closer in the output."""
+    """One match in the output, of the regex for a start line (an "opening") or for an end line (a "closer")."""
 
     id: str | None
     time: float
@@ -44,7 +44,10 @@ def _is_below(one: str | None, other: str) -> bool:
 
 
 class Pairing(Tally):
-    """Pairs each closer with the oldest opening that has its id. With `batched`, earlier openings are closed too."""
+    """Pairs each end line in the output (a "closer") with the oldest start line (an "opening") that has its id.
+
+    With `batched`, an end line also closes all the earlier start lines.
+    """
 
     def __init__(
         self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
@@ -59,7 +62,7 @@ class Pairing(Tally):
         self._early: OrderedDict[str, Mark] = OrderedDict()
 
     def paired(self, opening: Mark, closer: Mark) -> None:
-        """Handle an opening that has been closed. A subclass overrides this to measure the time between the two."""
+        """Called when a start line has found its end line. A subclass overrides this to measure the time between."""
 
     def add(self, printed: Printed) -> None:
         opens, closes = self.opener.search, self.closer.search
@@ -76,7 +79,7 @@ class Pairing(Tally):
                         self._open(opening)
 
     def still_open(self) -> list[Mark]:
-        """Return the unclosed openings, including any on a line with no newline yet, such as "Running tool 3..."."""
+        """Return the start lines that have no end line yet, even those with no newline, such as "Running tool 3..."."""
         return list(self.open.values()) + [
             mark
             for printed in self.unfinished()
@@ -96,10 +99,10 @@ class Pairing(Tally):
         self._numbers.setdefault(opening.id, deque()).append(self.opened)
 
     def _overtook(self, closer: Mark, opening: Mark) -> bool:
-        """Return whether a closer that arrived first may belong to this opening, having only arrived out of order.
+        """Return whether an end line that arrived before this start line may still belong to it.
 
-        The opening's process must have been running when the closer was printed, unless the opening was recorded before
-        the crash of a sweep.
+        Lines from different streams can arrive out of order. The start line's process must have been running when the
+        end line was printed, unless the start line was recorded before the crash of a sweep.
         """
         child = self.origin(opening.stream[0]).child
         was_there = child.began_at <= closer.time or opening.time < self.context.clock.began
@@ -128,7 +131,7 @@ class Pairing(Tally):
         return next(iter(self.open.values()))
 
     def _competing_opening(self, opening: Mark) -> Mark | None:
-        """Return the oldest unclosed opening that the closer of the given opening would also close."""
+        """Return the oldest unclosed start line that the end line of `opening` would also close, or None."""
         if self._batched:
             return self._oldest() if self.open else None
         numbers = self._numbers.get(opening.id)
@@ -157,7 +160,7 @@ def _marks(pattern: re.Pattern[str], group: int | None, line: str, printed: Prin
 
 
 def describe(openings: list[Mark], now: float) -> str:
-    """Return a sentence that lists the openings which were never closed, with the age of each."""
+    """Return a sentence that lists these start lines, which never got their end line, with the age of each."""
     lines = [
         f"{clip(each.found.string.strip(), 80)} ({show_duration(max(now - each.time, 0))} ago)" for each in openings[:5]
     ]
@@ -166,8 +169,9 @@ def describe(openings: list[Mark], now: float) -> str:
 
 
 class PairingCheck(Check):
-    """This is the base class of `paired` and `latency`. After a timeout, the report lists their unclosed openings, even
-    if the run never reached the check.
+    """The base class of the `paired` and `latency` checks, which match start lines with end lines in the output.
+
+    After a timeout, the report lists the start lines that have no end line, even if the run never reached the check.
     """
 
     def pairing(self, context: Context) -> Pairing:

@@ -52,7 +52,10 @@ class SlidingSecond:
 
 
 def judge_busiest_second(measured: Measurement, allowed: Range | None, noun: str, *, so_far: bool) -> str:
-    """Fail if the highest rate is outside the allowed range. With `so_far`, a rate that is too low may still rise."""
+    """Fail if the highest rate is outside the allowed range.
+
+    `so_far` means that more output may come, so a rate that is too low does not fail yet.
+    """
     seen = f"{plural(int(measured.max), noun)} in the busiest second"
     if allowed and (measured.max > allowed.high or (measured.max < allowed.low and not so_far)):
         raise Failed(f"{measured.title}: {seen}", expected=f"{allowed} a second", actual=f"{measured.max:,.0f}")

@@ -55,7 +55,10 @@ class SelfContained(Check):
         return turn_round(self._examine(context)[1], f"{title} holds")
 
     def _examine(self, context: Context) -> tuple[str, Callable[[], list[str]]]:
-        """Fail if the app loaded outside code. Return a summary, and a function that judges the `loaded` option."""
+        """Fail if the app loaded code from a folder that is not allowed.
+
+        Return a summary, and a function that judges the `loaded` option.
+        """
         context.processes.latest()
         folder, *allowed = (Path(os.path.realpath(context.path(each))) for each in [self.self_contained, *self.allow])
         if not folder.is_dir():

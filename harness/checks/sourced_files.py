@@ -27,9 +27,10 @@ def _text(path: str) -> str:
 
 
 def find_sourced(suspects: Collection[str], read: Iterable[str], commands: Iterable[str]) -> tuple[set[str], set[str]]:
-    """Return two subsets of `suspects`: the files that are code, and the files that a `. "$file"` may have loaded.
+    """Return two subsets of `suspects`: those that are code, and those that a shell script may have sourced.
 
-    `read` lists the files that the app read, and `commands` the command lines that started the app.
+    The second subset matters when a script sources a file through a variable, as in `. "$file"`. `read` lists the files
+    that the app read, and `commands` the command lines that started the app.
     """
     texts = {path: text for path in suspects if os.path.isfile(path) and (text := _text(path))}
     if not texts:

@@ -53,7 +53,7 @@ class OnTerminal(TerminalCheck):
         variables.declare_groups(self.on_terminal)
 
     def judge(self, context: Context) -> str:
-        """Judge the screen. If rows are missing, let the screen settle first, as an app clears before it redraws."""
+        """Judge the screen. If too few rows match, first wait for the app to stop drawing: it may be redrawing them."""
         owner, read_at = self.owner(context), time.monotonic()
         screen = context.observers.of(Terminals).look(owner)
         limit, writes, is_current = time.monotonic() + _REPAINT_LIMIT, 0, True

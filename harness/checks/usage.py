@@ -80,8 +80,9 @@ class Usage(Check):
         return self._compare(sampler, self._limits)
 
     def keep(self, context: Context) -> Callable[[], str]:
-        """Return a function that judges the upper limits on each new sample. The mean and lower limits wait for the
-        end.
+        """Return the function for `watch`, which checks each new sample against the upper limits.
+
+        The limit on mean CPU, and any range with a lower limit, are checked only at the end.
         """
         sampler = context.observers.of(Sampler)
         limits = {name: allowed for name, allowed in self._limits.items() if name != "cpu" and allowed.low <= 0}

@@ -35,7 +35,10 @@ _MOST_COUNTED = 500
 
 
 class Screen(Check):
-    """The screen's diagnosis is `green`, or the named cause. A starting app has until the timeout to load a page."""
+    """Passes if the screen's diagnosis is the one named: `green`, or the cause of a problem.
+
+    An app that is starting has until the timeout to load a page.
+    """
 
     needs = (DISPLAY,)
 
@@ -134,7 +137,7 @@ class Screen(Check):
 
 
 class Element(Check):
-    """An element that matches the CSS selector is visible in any frame: in view, not hidden and not covered."""
+    """Passes if an element that matches the CSS selector is in view in any frame, and neither hidden nor covered."""
 
     needs = (DISPLAY,)
 
@@ -173,7 +176,7 @@ class Element(Check):
 
 
 class PageErrors(Check):
-    """The number of uncaught exceptions and failed loads in the pages and their frames is as given."""
+    """Passes if the pages and their frames had this many uncaught exceptions and failed loads."""
 
     needs = (DISPLAY, PAGE_ERRORS)
 
@@ -211,7 +214,7 @@ class PageErrors(Check):
 
 
 class Js(Check):
-    """The JavaScript's value in the page is truthy and not an empty list, or it matches `equals`.
+    """Passes if the JavaScript's value in the page is truthy and not an empty list, or, given `equals`, matches it.
 
     A promise is awaited. The script can read the scenario's variables in `vars`.
     """
@@ -248,7 +251,7 @@ class Js(Check):
 
 
 class Reloads(Check):
-    """The number of page loads in the windows is as given. The first load after a relaunch counts too."""
+    """Passes if the windows loaded a page this many times. The first load after a relaunch counts too."""
 
     needs = (DISPLAY, PAGE_LOADS)
 
@@ -278,7 +281,7 @@ class Reloads(Check):
 
 
 class HeapGrowth(Check):
-    """No page's heap has grown by more than this since a snapshot.
+    """Passes if no page's heap has grown by more than this since a snapshot.
 
     In an app without pages, the heaps of Node processes started with `--inspect` are measured instead. Each heap is
     measured after a forced garbage collection, and includes array buffers.

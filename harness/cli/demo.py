@@ -53,7 +53,7 @@ _INSTALL = (
 @click.command("demo", cls=StoringCommand)
 @output_options
 def command(**given: Any) -> int:
-    """Kill a small recorder for real: see a recovery hold, and bugs being caught."""
+    """Kill a small sample app: see it recover its data, and see planted bugs being caught."""
 
     return stored_run(OutputOptions.take(given), None, _perform).exit_code
 

@@ -155,9 +155,7 @@ class _LaunchedProbe:
             raise Misuse(f"cannot copy the profile {self.profile}: {error}") from None
 
     def _check_arrival(self, context: RunContext, way: _Way, *, is_last: bool) -> None:
-        """Raise an exception that ends this launch if its processes show that our switches or profile did not take
-        effect.
-        """
+        """End this launch with an exception if the app missed our Chromium switches, or names a user's profile."""
         windows = context.observers.of(Windows)
         if windows.latest:
             return

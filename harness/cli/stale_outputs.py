@@ -23,7 +23,7 @@ class ReportingCommand(click.Command):
         return super().parse_args(ctx, args)
 
     def remove_old_outputs(self, junit_file: object, out: object) -> None:
-        """Remove what an earlier run wrote. Each argument is an option's value, which is a string only if given."""
+        """Remove an earlier run's reports. `junit_file` and `out` are strings only if the user gave those options."""
         if isinstance(junit_file, str):
             junit.forget(Path(junit_file))
 

@@ -67,10 +67,10 @@ class _SweepCommand(StoringCommand):
 @suite_options
 @output_options
 def command(paths: tuple[Path, ...], **given: Any) -> int:
-    """Run the recovery at every point where the work could crash.
+    """Simulate a crash at every point, and run the recovery from each.
 
-    With scenarios, the work is the steps before the first crash. With -- CMD, it is that command,
-    run in a copy of a folder, and no crash may lose or half-write a file that was copied in.
+    With scenarios, the points lie in the steps before the first crash. With -- CMD, they lie in that command, which
+    runs in a copy of a folder, and no crash may lose or half-write a file that was copied in.
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)

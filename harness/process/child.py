@@ -207,10 +207,10 @@ class Child:
         self._ask("record", recording)
 
     def release(self, *, in_step: bool, read_until: float) -> float:
-        """Resume the thread that was paused after a print, if it printed before the time `read_until`.
+        """Resume the thread that was paused after it printed output, if it printed before the time `read_until`.
 
-        `in_step` says whether to keep pausing after prints. Return the time of the last print that was allowed to
-        continue, or infinity if no print is paused or in progress.
+        `in_step` says whether to go on pausing the command each time that it prints. Return the time of the last output
+        after which the command was allowed to continue, or infinity if no thread is paused or printing.
         """
         free_until: float | None = self._ask("release", in_step, read_until)
         return float("inf") if free_until is None else free_until
@@ -252,11 +252,11 @@ class Child:
 
     @property
     def bell(self) -> int | None:
-        """The descriptor that becomes readable when the supervisor has news about this command."""
+        """The file descriptor that becomes readable when the command prints output or its state changes."""
         return self._connection.bell if self._connection else None
 
     def hear_bell(self) -> None:
-        """Read from `bell`. Note new output in `unread`, and fetch any other news at once."""
+        """Read the supervisor's notifications. Set `unread` if they only announce output; otherwise call `refresh`."""
         rings = self._connection.hear_bell() if self._connection else b""
         if rings and messages.RING_EXIT not in rings:
             self.unread = True
@@ -280,7 +280,7 @@ def _try_tracing() -> str | None:
 
 
 def await_news(children: Iterable[Child], seconds: float, *, output: bool, also: Doorbell | None = None) -> None:
-    """Wait for at most `seconds`, until one of the commands has news or the doorbell `also` rings.
+    """Wait for at most `seconds`, until a command prints or changes its state, or another thread rings `also`.
 
     With `output`, also return at once if there is unread output, and mark that output as read.
     """

@@ -19,7 +19,10 @@ class NoConfinement(Unknown):
 
 
 class UnknownPath(StrEnum):
-    """Stands for a refused path that the tracer could not read. The value is the folder that surely contains it."""
+    """A placeholder for the path of a refused write, when the tracer could not find out that path.
+
+    The value is a folder that certainly contains the path.
+    """
 
     HIDDEN_BY_PROCESS = EVERYWHERE
 
@@ -65,7 +68,7 @@ class Confinement:
         return self.has_tracer and self.mechanism == LANDLOCK
 
     def guard_orders(self, *, is_traced: bool) -> GuardOrders | None:
-        """Return how the tracer must guard a new command, or None if the command needs no guard."""
+        """Return the settings with which the tracer refuses a new command's forbidden writes, or None if unneeded."""
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
             return GuardOrders(str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer)
         return None
@@ -81,7 +84,10 @@ class Confinement:
 
     @contextmanager
     def shadowed(self) -> Iterator[Path]:
-        """Redirect the forbidden changes of commands in this block to throwaway copies. Yield the copies' folder."""
+        """Redirect forbidden writes to temporary copies of the files, for the commands that start in this block.
+
+        Yield the folder that holds the copies.
+        """
         self._shadow.mkdir()
         self._shadow.chmod(0o777)  # The app may run as another user. The scratch folder keeps all others out.
         self._is_shadowed = True
@@ -94,19 +100,19 @@ class Confinement:
 
     @property
     def has_refused(self) -> bool:
-        """Whether a command has been refused a change since the last call of `take_refused`."""
+        """Whether any command has tried a forbidden write since the last call of `take_refused`."""
         return self._has_new(wire.REFUSED)
 
     @property
     def has_refused_while_shadowed(self) -> bool:
-        """Whether a write could not be sent to a throwaway copy, since the last call of `take_refused`."""
+        """Whether redirecting a forbidden write to a temporary copy has failed since `take_refused` was last called."""
         return self._has_new(wire.NOT_SHADOWED)
 
     def _has_new(self, letter: str) -> bool:
         return bool(_entries(self._log.read_bytes()[self._logged :], letter))
 
     def take_refused(self) -> list[str]:
-        """Return the paths that commands were refused since the last call."""
+        """Return the paths that commands tried to change without permission since the last call."""
         news = self._log.read_bytes()[self._logged :]
         self._logged += len(news)
         return [path or UnknownPath.HIDDEN_BY_PROCESS for path in _entries(news, wire.REFUSED)]

@@ -14,17 +14,21 @@ _KERNEL_FOLDERS = ("/proc", "/dev/pts")
 
 
 class Fence:
-    """A set of rules, each for one real path. For any path, the rule of its nearest ancestor holds."""
+    """Says which paths a command may write to.
+
+    `rules` maps paths, with symbolic links resolved, to rules. A path with no rule of its own takes the rule of the
+    nearest folder above it.
+    """
 
     def __init__(self, rules: dict[str, int]) -> None:
         self.rules = rules
 
     @classmethod
     def around(cls, writable: list[str], protected: str | None = None) -> "Fence":
-        """Allow changes in the writable folders, and to files in /tmp and /dev/shm that do not exist yet.
+        """Return rules that allow writing only in the `writable` folders, and to new files in /tmp and /dev/shm.
 
-        `protected` is the folder that a sweep has copied. It stays closed even if a folder above it is writable,
-        unless it is itself listed as writable.
+        `protected` is the user's folder that a sweep has copied. It stays read-only even if a folder above it is
+        writable, unless it is itself listed as writable.
         """
         fence = cls({EVERYWHERE: CLOSED} | dict.fromkeys([*filter(os.path.isdir, _KERNEL_FOLDERS), *writable], OPEN))
         for folder in map(os.path.realpath, _SHARED_TEMP_FOLDERS):

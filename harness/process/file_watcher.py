@@ -32,7 +32,7 @@ class FileWatcher:
         return iter(())
 
     def forget(self) -> None:
-        """Discard the events so far. If they overflowed the queue, that does not make the watcher incomplete."""
+        """Discard the events so far. Even if the event queue has overflowed, `is_complete` keeps its value."""
         was_complete = self.is_complete
         for _ in self.read():
             pass

@@ -47,7 +47,10 @@ class GuardOrders(NamedTuple):
 
 
 class ConfinementOrders(NamedTuple):
-    """Tells a supervisor how to confine itself. Afterwards it serves only commands that have these same orders."""
+    """Tells a supervisor process how to restrict its own writes, and so those of the commands that it starts.
+
+    The restriction is permanent, so the supervisor is then reused only for commands with these same settings.
+    """
 
     mechanism: str
     rules: dict[str, int]

@@ -109,7 +109,10 @@ _idle: list[SupervisorLink] = []
 
 
 def take(confinement: ConfinementOrders | None = None) -> SupervisorLink:
-    """Return a supervisor for one command, confined as ordered. Raise Unknown if it cannot be confined."""
+    """Return a supervisor process for one command, with its writes restricted as `confinement` says.
+
+    Raise Unknown if the restriction cannot be applied.
+    """
     if sys.platform == "win32":
         return cast(SupervisorLink, JobSupervisor())
     with shielded():

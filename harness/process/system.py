@@ -178,9 +178,9 @@ class System:
         return set()
 
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
-        """Return the stored files that these processes could be in the middle of rewriting; none if we cannot tell.
+        """Return the files on disk that these processes may be rewriting now, or nothing if we cannot tell.
 
-        The value says whether the file is open only for writing. Files that are only appended to, deleted files and
+        Each path maps to whether the file is open only for writing. Files that are only appended to, deleted files and
         shared memory are left out.
         """
         return {}

@@ -42,13 +42,13 @@ class TraceWriter:
         fcntl.flock(self._file, fcntl.LOCK_UN)
 
     def announce_rename(self) -> None:
-        """Tell the observer at the turnstile, if there is one, that a rename comes next."""
+        """If a thread is inspecting the disk after each change (see `turnstile`), tell it that a rename comes next."""
         if self._turnstile:
             turnstile.go_through(self._turnstile, is_before_rename=True)
             self._has_news = True  # The observer must also look right after the rename, even if the rename fails.
 
     def _let_look(self) -> None:
-        """Wait while the observer at the turnstile, if there is one, looks at the latest change."""
+        """If a thread is inspecting the disk after each change (see `turnstile`), wait until it has seen the latest."""
         if self._turnstile and self._has_news:
             self._has_news = False
             turnstile.go_through(self._turnstile)

@@ -17,12 +17,12 @@ def _fifos(trace: str) -> tuple[str, str]:
 
 
 def is_there(trace: str) -> bool:
-    """Return whether this trace has an observer."""
+    """Return whether a thread has asked, through `looking`, to inspect the disk after each change in this trace."""
     return os.path.exists(_fifos(trace)[0])
 
 
 def go_through(trace: str, *, is_before_rename: bool = False) -> None:
-    """Wait until the observer has looked at the disk. Return at once if the observer has left."""
+    """Wait until the thread that inspects the disk after each change has done so. Return at once if it has ended."""
     asking, answer = _fifos(trace)
     with suppress(OSError), ExitStack() as stack:
         stack.callback(os.close, theirs := os.open(answer, os.O_RDONLY | os.O_NONBLOCK))
@@ -33,7 +33,7 @@ def go_through(trace: str, *, is_before_rename: bool = False) -> None:
 
 
 def make_durable(path: str) -> None:
-    """Sync a file and its folder, because the model assumes that the changes of a scenario's steps are on the disk."""
+    """Sync a file and its folder, because a simulated power cut must not lose what a scenario's own steps wrote."""
     for each in (path, os.path.dirname(path)):
         if os.path.lexists(each) and stat.S_IFMT(os.lstat(each).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
             descriptor = os.open(each, os.O_RDONLY)

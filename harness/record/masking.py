@@ -35,7 +35,10 @@ class Masker:
         return _encodable(_without(self.secrets, text))
 
     def _without_shown(self, line: str) -> str:
-        """Mask the X of `token=X` throughout this one line. Other lines keep X, because it may be an ordinary word."""
+        """Mask each value that this line shows to be a secret, as in `token=X`, wherever it occurs in the line.
+
+        Other lines keep the value, because it may be an ordinary word.
+        """
         shown = list(secrets.of_output(line))
         return _without(_long_lines([*self.secrets, *shown]), line) if shown else line
 

@@ -83,7 +83,7 @@ class Table(Struct, kw_only=True):
 
 
 class Change(Struct, kw_only=True):
-    """A file that changed between the last crash and the end, with its sizes. None means that it did not exist."""
+    """A file that changed between the last crash and the end of the run. A size of None means that it did not exist."""
 
     path: str
     before: int | None

@@ -122,9 +122,9 @@ def _make_room(latest: Path) -> None:
 
 
 def _put_copy_aside(latest: Path) -> bool:
-    """Move away a `latest` that is a folder, without losing its run. Return False if the folder holds no run.
+    """If `latest` is a folder and not a link, move it away without losing the run in it.
 
-    A CI cache or an archive can turn the link into such a folder.
+    A CI cache or an archive can turn the link into such a folder. Return False if the folder holds no run.
     """
     try:
         name = load(latest).id

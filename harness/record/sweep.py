@@ -109,7 +109,7 @@ class SweepResult(Struct, kw_only=True):
 
     @property
     def scope(self) -> str:
-        """One line that says what was judged and what was not tried, and so what a PASS means."""
+        """One line that says what the sweep checked and what it did not try, and so what a PASS covers."""
         judged = f"Judged {', '.join(self.judged) or 'the recovery'} in {plural(self.states, 'state')}"
         known = [f"{self.known:,} of them differ from one that was run only in what its recovery did not read"]
         parts = [f"{judged} under {', '.join(self.faults)}", *known * bool(self.known), *self.remarks]

@@ -47,7 +47,7 @@ class Cell(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """The rows with the lowest and the highest p95 for one check, in whatever order the rows ran."""
+    """The two rows of a matrix in which one check measured its lowest and its highest 95th percentile."""
 
     low: Cell
     high: Cell
@@ -106,10 +106,10 @@ def across_rows(matrix: Matrix) -> Table:
 
 
 def _name_growth(stages: Sequence[Sequence[Cell]]) -> str:
-    """Return a sentence that names the stage whose latency grows most across the rows.
+    """Return a sentence that names the `latency` check whose time grows most across the rows of a matrix.
 
-    A measurement that spans several stages rises as much as the slow stage inside it, but by a smaller factor. So among
-    the large rises, the largest factor wins.
+    A check that spans several stages of the app rises as much as the slow stage inside it, but by a smaller factor. So
+    among the large rises, the largest factor wins.
     """
     spreads = [Spread.of(stage) for stage in stages if len(stage) > 1 and stage[0].measured.kind == "latency"]
     if not spreads:

@@ -41,7 +41,7 @@ class Measurement(Struct, kw_only=True):
 
     @property
     def key(self) -> tuple[int, int, str]:
-        """Identifies the check across rows: by its place in the file or, if code made it, by its kind and title."""
+        """Identifies the check across the rows of a matrix: by its place in the file, or else by its kind and title."""
         return self.line, self.column, "" if self.line else f"{self.kind} {self.title}"
 
     @property

@@ -4,9 +4,10 @@ from msgspec import Struct
 
 
 class Sample(Struct, array_like=True):
-    """One reading of a process.
+    """One reading of a process's resource use.
 
-    In a long run it merges several: the peak of memory and open files, and the mean CPU.
+    In a long run, one sample stands for several readings. It holds their peak memory, their peak number of open files,
+    and their mean CPU use.
     """
 
     at: float

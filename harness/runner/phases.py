@@ -156,7 +156,10 @@ def deaths_so_far(context: RunContext) -> list[Failure]:
 
 
 def conclude(context: RunContext) -> None:
-    """Apply the end-of-run rules, which add the failures and doubts that no single step could see."""
+    """Add the failures that show only at the end of a run, such as a crash that no check followed.
+
+    Also note any reason, such as a full disk, why the run's failures may not be the app's fault.
+    """
     failures = context.evidence.result.failures
     completed = not failures
     failures[:0] = reversed(deaths_so_far(context))
@@ -183,7 +186,10 @@ def conclude(context: RunContext) -> None:
 
 
 def _possible_cause(context: RunContext) -> list[Failure]:
-    """Return a failure that names the writes refused before a sweep began. A sweep explains later ones itself."""
+    """Return an UNKNOWN that lists the writes which were refused, since they may have caused the run's failure.
+
+    This covers only the steps before a sweep begins. The sweep itself reports the writes that are refused later.
+    """
     confinement = context.sandbox.confinement
     if not (confinement and (paths := confinement.take_refused())):
         return []

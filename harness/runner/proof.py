@@ -48,7 +48,10 @@ def require_provable(scenario: Scenario) -> None:
 def conclusion(
     destroyed: list[str], failures: Sequence[Failure], judged: Collection[Place], foreseen: Sequence[Spec[Any]]
 ) -> str:
-    """Return a sentence on how the run on destroyed data failed. Raise UNKNOWN if that run did not fail."""
+    """Return a sentence on how the scenario failed when `--prove` ran it again with the app's data destroyed.
+
+    Raise UNKNOWN if that run did not fail.
+    """
     if not destroyed:
         why = failures[0].message if failures else "the work changed no file in the sandbox before a crash"
         raise _not_proved(f", as nothing was destroyed: {why}")

@@ -75,7 +75,10 @@ def _settling(
     doubts: list[Doubt],
     proof: Proof | None,
 ) -> Iterator[None]:
-    """Settle and mask the result when the block ends, with the secrets and doubts that are known by then."""
+    """When the block ends, decide the result's verdict and mask the secrets in it.
+
+    The block may still add to `secrets`, and to `doubts`, the reasons why a failure may not be the app's fault.
+    """
     began = time.monotonic()
     settings.progress.scenario_started(result)
     try:
@@ -96,7 +99,7 @@ def _settling(
 
 @contextmanager
 def _concluding(context: RunContext, scenario: Scenario) -> Iterator[None]:
-    """When the block ends, apply the end-of-run rules and gather evidence, while the app still runs."""
+    """When the block ends, add the failures that show only at the end, and gather evidence while the app still runs."""
     try:
         with noting_failures(context.evidence.result, scenario.place):
             yield

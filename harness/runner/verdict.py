@@ -19,8 +19,8 @@ _NEVER_IN_DOUBT = {FailureCause.REFUSED_WRITE, FailureCause.DISRUPTION_MISSED, F
 def settle(result: ScenarioResult, doubts: Iterable[Doubt] = (), xfail: re.Pattern[str] | None = None) -> None:
     """Give the result its final failures and its verdict.
 
-    Each doubt turns the failures into UNKNOWN, and adds its reason to their text. Then `xfail` accepts the failures
-    that are still held against the app, if it matches all of them.
+    `doubts` are reasons why the app may not be at fault. Each turns the failures into UNKNOWN, and adds its reason to
+    their text. Then, if `xfail` matches all the failures that are still FAIL, they count as expected.
     """
     for doubt in doubts:
         result.failures = [_weigh(each, doubt) for each in result.failures]

@@ -19,7 +19,10 @@ class Clock:
         self.deadline = time.monotonic() + self.step_timeout
 
     def patience(self) -> float:
-        """Return a deadline for the harness's own work, such as reading files, even if the step's timeout is short."""
+        """Return a deadline for the harness's own work, such as reading files.
+
+        The time allowed is the step's timeout, but at least `OWN_WORK_LIMIT`.
+        """
         return time.monotonic() + max(self.step_timeout, OWN_WORK_LIMIT)
 
     def offset(self, moment: float | None = None) -> float:

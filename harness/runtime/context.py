@@ -75,7 +75,7 @@ class Context:
             ask_to_quit({child: child.pid}, self.sandbox, f"the command {child.command}", self.evidence.result)
 
     def meanwhile(self) -> None:
-        """Let running `watch` steps judge their checks. Slow work should call this often."""
+        """Give any active `watch` step a chance to run its checks. Slow code should call this often."""
 
 
 @dataclass(frozen=True, kw_only=True)

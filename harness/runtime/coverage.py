@@ -31,11 +31,14 @@ class Coverage:
     """The sandbox's files at the latest launch, or None if that was the first launch."""
 
     def begin_anew(self, crash: Place) -> None:
-        """Reset the coverage for a sweep's next state. New containers are made, so earlier copies do not change."""
+        """Forget which checks have run, before a sweep tries its next crash state. Earlier copies are not affected."""
         self.unjudged_crash, self.idle, self.exercised, self.unseen = crash, {}, set(), {}
 
     def need(self, place: Place, complaint: str, *, seen: bool) -> None:
-        """Require that something is seen at least once. If `seen` is never true, the run ends with the complaint."""
+        """Record whether something that must happen at least once in the run has happened now.
+
+        If no call with this `place` and `complaint` has `seen` true, `complaint` is reported at the end of the run.
+        """
         self.unseen[place, complaint] = not seen and self.unseen.get((place, complaint), True)
 
     def note_relaunch(self, *, awaited: bool) -> None:
@@ -46,7 +49,7 @@ class Coverage:
             self.relaunch = None
 
     def add(self, other: "Coverage") -> None:
-        """Merge in the coverage of another state of a sweep. What any one state judged counts as judged."""
+        """Merge in what was checked in another crash state of a sweep. A check counts as run if it ran in any state."""
         self.idle |= other.idle
         self.exercised |= other.exercised
         for (place, complaint), unseen in other.unseen.items():

@@ -20,9 +20,9 @@ class Ended(Exception):
 
 @dataclass(frozen=True)
 class Doubt:
-    """A fact about a run that keeps its failures from being held against the app, such as a full disk.
+    """A reason, such as a full disk, why a run's failures may not be the app's fault. It makes them UNKNOWN.
 
-    Add one to `context.evidence.doubts`. It takes effect when the run's verdict is settled.
+    Add one to `context.evidence.doubts`. It takes effect when the run's verdict is decided.
     """
 
     cause: FailureCause

@@ -82,14 +82,14 @@ def _outside(folders: list[str], paths: list[str]) -> list[str]:
 
 
 class Writers:
-    """Follows the processes that had a real file open when they were last seen alive. Close it when done."""
+    """Tracks the processes that had a file outside the sandbox open when last seen alive. Close it when done."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._followed: dict[int, tuple[Child, ProcessWatch, AtRisk]] = {}
 
     def look(self, frozen: Mapping[Child, list[int]]) -> None:
-        """Follow each of these processes that has a real file open, and forget each that has closed its files."""
+        """Track each of these processes that may be writing outside the sandbox, and forget each that no longer is."""
         for child, pids in frozen.items():
             for pid in filterfalse(table.is_chromium_helper, pids):  # Chromium ends its helpers by signals.
                 if (risk := at_risk([pid], self._sandbox)).may_be_writing:

@@ -18,12 +18,12 @@ class OngoingRecording(Protocol):
 
 class FileVersions(Protocol):
     def strays(self, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
-        """Return how many files match, and a complaint for each that holds neither its old nor its new content."""
+        """Return how many files match, and a message for each whose content is neither its old nor its new version."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mode:
-    """The switches that a sweep sets for its runs. The defaults describe a plain run."""
+    """The settings by which a run inside a sweep differs from an ordinary run. The defaults are an ordinary run's."""
 
     is_one_of_many: bool = False
     """Whether this run is one of a sweep's many recoveries.

@@ -66,9 +66,9 @@ class Monitor:
             watcher()
 
     def unasked_deaths(self, *, app: bool = True) -> list[Failure]:
-        """Return a failure for each death that no step asked for and that has not been reported before.
+        """Return a failure for each unexpected exit of the app or a companion that has not been reported before.
 
-        If `app` is false, the app's own death is left for a check to judge.
+        If `app` is false, the app's own exit is left for a check to judge.
         """
         deaths = []
         for each in self._processes.unsettled():

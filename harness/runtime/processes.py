@@ -151,9 +151,9 @@ class Processes:
         return started
 
     def remember(self, role: Role, name: str | None, argv: list[str], start: int, status: int) -> None:
-        """Add a process that ran in a sweep's recorded work, so that the recovery can read its output and status.
+        """Add a process that ran before a sweep's simulated crash, so that later steps can read its output and status.
 
-        `start` may lie after the crash point, in which case the process has no output.
+        `start` is the position of its first output. If that lies after the crash point, the process has no output.
         """
         source, base = len(self.all) + 1, self._journal.base
         child = Child(Command(argv, Path(), {}), None)
@@ -174,7 +174,7 @@ class Processes:
             self._release(-math.inf if in_step else math.inf)
 
     def let_print(self, read_until: float) -> None:
-        """Release the threads that are held at output printed before `read_until`, which has now been searched."""
+        """Resume the threads that were paused after printing, if they printed before the time `read_until`."""
         if self._in_step:
             self._release(read_until)
 

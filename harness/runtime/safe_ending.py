@@ -33,7 +33,10 @@ _LOOK_INTERVAL = 0.1
 
 
 def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioResult) -> None:
-    """If a kill could damage a real file, ask these commands to quit and raise UNKNOWN. Call this before a kill."""
+    """If a kill could damage a file outside the sandbox, ask these commands to quit instead, and raise UNKNOWN.
+
+    Call this before a kill.
+    """
     if risk := at_risk([pid for each in victims for pid in each.child.members()], sandbox):
         subject = victims[0].label
         if harm := ask_to_quit(_mains(victims), sandbox, subject, result):
@@ -43,10 +46,10 @@ def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioR
 
 @contextmanager
 def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: ScenarioResult) -> Iterator[None]:
-    """Guard the block in which a `quit` step sends its signal and waits for the app to end.
+    """Protect the files outside the sandbox while a `quit` step sends its signal and waits for the app to end.
 
-    If the signal could damage a real file as a kill would, the app is ended gently instead, and this raises UNKNOWN.
-    This also raises UNKNOWN after the block, if a process that had a real file open did not exit cleanly.
+    If the signal could damage such a file as a kill would, the app is ended gently instead, and this raises UNKNOWN.
+    This also raises UNKNOWN after the block, if a process that had such a file open did not exit cleanly.
     """
     deadline = time.monotonic() + _TIME_TO_FINISH_AN_UPDATE
     mains = [each.main_pid for each in launches if not each.main_ended]
@@ -68,10 +71,10 @@ def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: 
 
 
 def end_without_harm(processes: Processes, sandbox: Sandbox, result: ScenarioResult, *, runs_in_project: bool) -> None:
-    """Ask each command that has a real file open to quit. Call this before the last kill of a run.
+    """Ask each command that has a file outside the sandbox open to quit. Call this before the last kill of a run.
 
     This raises UNKNOWN if the app was one of those commands, or if any of them had to be killed. An app that runs in
-    the user's project is expected to use real files, so it is always asked to quit, and nothing is raised.
+    the user's project is expected to use files there, so it is always asked to quit, and nothing is raised.
     """
     if sandbox.confinement:
         return

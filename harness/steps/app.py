@@ -163,7 +163,7 @@ def _is_crash(status: int, sent: Signal) -> bool:
 
 
 def _daemons(launch: Started) -> list[int]:
-    """Return the top processes that a launcher left running after it exited successfully.
+    """Return the processes that a launcher left running after it exited successfully, without their descendants.
 
     Return none if the main process failed or was told to end, because its children are then only orphans.
     """

@@ -34,7 +34,7 @@ CHECKS.stray_hints.append(lambda word: f"{word} is a step; check the indentation
 
 
 class Pace(Enum):
-    """Says whether a step can run while the app is paused at each write of output, as `wait` with `exact` needs."""
+    """Says whether a step can run while the app is paused after printing, as it is for a `wait` step with `exact`."""
 
     NEEDS_FREE_APP = auto()
     WORKS_ON_HELD_APP = auto()
@@ -73,7 +73,7 @@ class Step(Kind):
 
     @classmethod
     def pace_of(cls, spec: Spec[Any]) -> Pace:
-        """Return the pace of one step. Override this if the pace depends on the step's fields."""
+        """Return whether this step can run while the app is paused. Override this if the step's fields decide that."""
         return cls.pace
 
     def perform(self, context: RunContext, record: StepResult) -> None:

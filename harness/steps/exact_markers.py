@@ -18,9 +18,9 @@ def has_exact_markers(specs: Sequence[Spec[Any]]) -> bool:
 
 
 def set_pace(specs: Sequence[Spec[Step]], at: int, processes: Processes) -> None:
-    """Decide, before the step at index `at`, whether the app must be paused at each write of output.
+    """Decide, before the step at index `at`, whether the app must be paused each time that it prints.
 
-    After an exact marker, the app stays paused for as long as the steps only observe.
+    After a `wait` step with `exact` has found its line, the app stays paused for as long as the steps only observe.
     """
     form = specs[at].form
     if processes.may_go_in_step and not form.urgent and form.pace is not Pace.ONLY_LOOKS:
@@ -31,7 +31,7 @@ def set_pace(specs: Sequence[Spec[Step]], at: int, processes: Processes) -> None
 
 
 def require_held(source: Started) -> None:
-    """Raise Unknown unless the process was paused at the write that printed the marker."""
+    """Raise Unknown unless the process was paused right after it printed the line that `wait` matched."""
     free_until = source.child.release(in_step=True, read_until=-math.inf)
     if not source.cursor.matched_at > free_until:
         raise Unknown(

@@ -17,7 +17,10 @@ _MIN_OWNERS_FOR_WATCHER = 8
 
 
 class FileOwnership:
-    """Tracks the files of several owners who take turns. An owner is identified by its index in `globs`."""
+    """Detects when the recovery of one manifest in `each_manifest` changes files that belong to another.
+
+    Each manifest is an "owner", identified by its index in `globs`. Its "turn" is the time in which its steps run.
+    """
 
     def __init__(self, globs: Sequence[Sequence[Glob]], context: Context) -> None:
         self._globs, self._context = globs, context
@@ -56,7 +59,7 @@ class FileOwnership:
         return sorted(found.items())
 
     def leading_outside(self, owner: int) -> list[Reach]:
-        """Return the reach of each other owner whose files include a symlink that leads out of the sandbox."""
+        """Return the paths of each other owner that has a symlink which leads out of the sandbox."""
         return [self._reaches[other] for other in self._leading_outside if other != owner]
 
     def _collect_changes(self) -> None:

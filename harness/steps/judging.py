@@ -22,9 +22,9 @@ def with_step_name(name: str | None) -> Iterator[None]:
 
 
 def judge_and_track(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> str:
-    """Call `judge`, and record in the run's coverage whether the check had anything to judge.
+    """Call `judge`, and record in `context.coverage` whether the check found anything to examine.
 
-    In a sweep, one state with nothing to judge is no problem, because another state may have something.
+    In a sweep, finding nothing in one crash state is no failure, because the check may find something in another.
     """
     try:
         seen = judge()
@@ -40,7 +40,7 @@ def judge_and_track(spec: Spec[Check], context: RunContext, judge: Callable[[], 
 
 
 class JudgingStep(Step):
-    """This base class gives a hint when an option of a check is written beside the step by mistake."""
+    """The base class of the steps that run checks. It gives a hint if a check's option is given to the step instead."""
 
     @classmethod
     def unknown_key_hint(cls, key: str) -> str | None:

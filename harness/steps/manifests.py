@@ -57,9 +57,9 @@ class Manifest:
 class EachManifest(Step):
     """Runs its steps once for each JSON manifest that matches, in name order, with the manifest as `$manifest`.
 
-    After each turn, that manifest must be gone. Every other manifest, and every file that another manifest owns, must
-    be unchanged. With hundreds of manifests, a turn is quick only on Linux, in a sandbox with no symbolic link, and if
-    no process outlives the turn. Otherwise each turn lists every file.
+    Each time, the steps must remove that manifest, and leave the other manifests and the files that they own unchanged.
+    With hundreds of manifests, this is quick only on Linux, with no symbolic link in the sandbox, and if the steps
+    leave no process running. Otherwise every file is listed each time.
     """
 
     gives_time = False

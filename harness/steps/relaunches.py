@@ -9,7 +9,10 @@ FILES_AT_LAUNCH = Need("a list of the files at each relaunch, to tell whether th
 
 
 def note_relaunch(check: Check, context: RunContext, *, waited: bool) -> None:
-    """Record whether a check that has just passed could pass only because the relaunched app did some work."""
+    """Record whether the check that has just passed shows that the app did something after its latest launch.
+
+    A check that would also pass if the app had done nothing does not show that the app recovered.
+    """
     if not context.coverage.relaunch or (check.covers_whole_run and not waited):
         return
     launch, before = context.processes.latest(), context.coverage.files_at_relaunch

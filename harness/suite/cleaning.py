@@ -28,7 +28,7 @@ class _RunFolder:
 def _stored_runs(out: Path, tell: Callable[[str], None]) -> list[_RunFolder]:
     """Return the stored runs, newest first.
 
-    A folder counts only if it is no link and its `run.json` has its name as id.
+    A folder counts only if it is not a symbolic link, and the id in its `run.json` equals the folder's name.
     """
     runs = []
     for folder in out.iterdir():
@@ -44,7 +44,10 @@ def _stored_runs(out: Path, tell: Callable[[str], None]) -> list[_RunFolder]:
 
 
 def _prune(folder: Path) -> None:
-    """Delete a stored run. `latest` goes first and `run.json` last, so that a later `clean` can finish after a kill."""
+    """Delete a stored run, and the link `latest` if it points to that run.
+
+    `run.json` is deleted last, so that a later `clean` can finish the job if this one is killed.
+    """
     latest = folder.with_name(store.LATEST)
     if latest.is_symlink() and latest.readlink().name == folder.name:
         latest.unlink()

@@ -38,7 +38,8 @@ def take(scenarios: Sequence[Scenario], index: int, count: int, how: object) -> 
 def _worth_splitting(scenarios: Sequence[Scenario]) -> list[str]:
     """Return the files whose sweeps can be split among shards.
 
-    A sweep with `xfail` cannot, because a shard that got none of the bad states would fail.
+    A sweep with `xfail` cannot be split, because a shard that got none of the failing crash states would miss the
+    expected failure.
     """
     whole = {scenario.file for scenario in scenarios if not scenario.sweep or scenario.xfail}
     return sorted({scenario.file for scenario in scenarios} - whole)

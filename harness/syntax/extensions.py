@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Extensions:
-    """Represents one group of entry points. Each entry point has the name of the kind that it offers."""
+    """One group of Python entry points, through which installed packages add steps or checks by name."""
 
     def __init__(self, noun: str, group: str | None) -> None:
         self._noun, self.group = noun, group
@@ -33,14 +33,14 @@ class Extensions:
         return self._offers.keys()
 
     def origin(self, name: str) -> str:
-        """Describe, for a message, the class and the package that offer the kind with this name."""
+        """Describe, for a message, the class and the package that provide the step or check with this name."""
         return " and ".join(
             f"{entry.value} of the package {entry.dist.name}" if entry.dist else entry.value
             for entry in self._offers[name]
         )
 
     def load(self, name: str, kinds: Mapping[str, type]) -> None:
-        """Import the kind with this name, and raise Misuse unless the import added that kind to `kinds`."""
+        """Import the step or check with this name from its package. Raise Misuse unless that adds it to `kinds`."""
         entry, *rivals = self._offers[name]
         lead = f"the {self._noun} {name!r} ({self.origin(name)})"
         if rivals:

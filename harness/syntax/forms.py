@@ -74,14 +74,16 @@ class Form:
         """Raise ValueError if the fields do not go together."""
 
     def rehearse(self, variables: Variables) -> None:
-        """Record in `variables` what this form provides to later steps, and raise ValueError if it needs something that
-        no earlier step provides. This is called while the scenario is loaded.
+        """Validate this form against the earlier steps, while the scenario is loaded and before anything runs.
+
+        Record in `variables` what this form provides to later steps. Raise ValueError if it needs something that no
+        earlier step provides.
         """
 
 
 @dataclass(frozen=True)
 class Spec(Generic[F]):
-    """Holds a form that has been validated, but whose variables have not been filled in yet."""
+    """Holds one mapping of a scenario, such as a step, after validation but before its variables are filled in."""
 
     form: type[F]
     node: Node
@@ -172,7 +174,7 @@ def parse_form(form: type[F], node: Node, pairs: list[tuple[Scalar, Node]], vari
 
 
 def _options_inside(form: type[Form], field: Field, value: Node) -> Scalar | None:
-    """Return the first option that was indented by mistake under the form's argument, if there is one."""
+    """Return the first option that the user indented too far, so that it became part of `value`, or None."""
     if field.reader.nested or not isinstance(value, Pairs):
         return None
     return next((key for key, _ in value.pairs if key.text in form.fields), None)

@@ -20,7 +20,10 @@ K = TypeVar("K", bound="Kind")
 
 
 def argument(reader: Reader[T], default: T = REQUIRED) -> T:
-    """Declare the field whose key names the step or check. If it has a default, a scenario may give the name alone."""
+    """Declare the main field of a step or check, whose key is also its name, as in `sleep: 2s`.
+
+    If the field has a default, a scenario may give the name without a value.
+    """
     return cast(T, Field(reader, "", default, is_argument=True))
 
 
@@ -41,8 +44,8 @@ class Kind(Form):
 class Catalogue(Generic[K]):
     """Finds the class for each step or check that a scenario names, and imports only the modules that it needs.
 
-    Defining a class adds it to the catalogue. A kind is expected in the module of `package` that has the kind's name,
-    unless `shared_modules` lists the kind under another module. A user's kind replaces a built-in one of the same name.
+    Defining a class adds it to the catalogue. Each is expected in the module of `package` that has its name, unless
+    `shared_modules` lists it under another module. A user's class replaces a built-in one of the same name.
     """
 
     def __init__(
@@ -75,13 +78,13 @@ class Catalogue(Generic[K]):
 
     @property
     def kinds(self) -> dict[str, type[K]]:
-        """Import every module of the package, and return all the kinds by name."""
+        """Import every module of the package, and return the classes of all the steps or checks by name."""
         for module in self._modules:
             importlib.import_module(f"{self._package}.{module}")
         return self._kinds
 
     def find(self, name: str) -> type[K] | None:
-        """Return the kind with this name, importing only the module in which it is expected."""
+        """Return the class of the step or check with this name, importing only the module in which it is expected."""
         if (module := self.module_of.get(name, name)) in self._modules:
             importlib.import_module(f"{self._package}.{module}")
         return self._kinds.get(name)
@@ -98,10 +101,10 @@ class Catalogue(Generic[K]):
         return spec
 
     def _kind_named_by(self, keys: list[Scalar], node: Node) -> type[K]:
-        """Return the kind that one of the keys names.
+        """Return the class of the step or check that a mapping with these keys describes.
 
-        An option may have the same name as another kind, so several keys may be names of kinds. The kind that has all
-        of those keys as its fields is then chosen, and a user's kind is preferred to a built-in one.
+        An option may have the same name as another step or check, so several classes may fit. The class that has all of
+        those keys as its fields is then chosen, and a user's class is preferred to a built-in one.
         """
         for key in keys:
             self._load_extension(key)
@@ -117,7 +120,7 @@ class Catalogue(Generic[K]):
         raise mistake(named[1], message, f"start each {self.noun} with its own dash")
 
     def _load_extension(self, key: Scalar) -> None:
-        """Import the kind that an installed package offers under this key, if there is one."""
+        """Import the step or check that an installed package provides under this name, if there is one."""
         if key.text in self.extensions.names:
             try:
                 self.extensions.load(key.text, self._kinds)

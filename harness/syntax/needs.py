@@ -13,7 +13,7 @@ class Need:
 
 @dataclass(frozen=True)
 class Needs:
-    """Holds the needs of all the steps and checks of one scenario."""
+    """Lists what a scenario's steps and checks need the run to provide, such as a display or samples of memory."""
 
     declared: frozenset[Need]
     is_open_ended: bool = False
@@ -23,5 +23,5 @@ class Needs:
         return need in self.declared
 
     def may_have(self, need: Need) -> bool:
-        """Return whether a step has declared this need, or a step that is still to come might do so."""
+        """Return whether a step has asked for this feature of the run, or a step that is still to come might do so."""
         return self.is_open_ended or need in self.declared

@@ -16,7 +16,7 @@ ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 
 
 class Undecided(Exception):
-    """Signals that a rehearsal cannot validate a value, because the value uses a variable that only the run knows."""
+    """Raised when a value cannot be validated during loading, because it uses a variable that only the run knows."""
 
 
 @dataclass(frozen=True)

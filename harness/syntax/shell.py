@@ -40,7 +40,10 @@ class _Guard(NamedTuple):
 
 
 def strict(script: str) -> str:
-    """Return the script with its guards inserted. A script that cannot be parsed is returned unchanged."""
+    """Return the shell script with code added that catches the failures which `sh -e` ignores, as in a pipeline.
+
+    A script that cannot be parsed is returned unchanged.
+    """
     try:
         guards = _PipelineFinder(script).whole()
     except (ValueError, RecursionError):
@@ -129,8 +132,9 @@ class _PipelineFinder:
             self._take()
 
     def _unguard(self, start: int) -> None:
-        """Drop the guards from `start` onwards, because the script tests those commands itself or does not wait for
-        them.
+        """Cancel the added failure checks for the commands from the offset `start` onwards.
+
+        The script tests the status of those commands itself, or does not wait for them.
         """
         self._guards = [each for each in self._guards if not start <= each.start < self._taken_to]
 

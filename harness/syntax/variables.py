@@ -32,7 +32,7 @@ STAND_IN = "1"
 
 
 class Pending:
-    """Marks, in a rehearsal, a variable whose value only the run will know."""
+    """A placeholder, used while a scenario is validated, for a variable whose value only the run will know."""
 
     def __init__(self, *, has_fields: bool = False) -> None:
         self.has_fields = has_fields
@@ -74,8 +74,8 @@ def names_in(text: str) -> list[str]:
 class Variables:
     """Holds the variables of a run, and substitutes them into text.
 
-    An instance made without `port_named` is for a rehearsal. It hands out placeholders, counts them in `pending_uses`,
-    and collects what the steps declare.
+    An instance made without `port_named` serves to validate a scenario before it runs. It hands out placeholders,
+    counts them in `pending_uses`, and collects what the steps declare.
     """
 
     def __init__(self, values: Mapping[str, object], port_named: Callable[[str], int] | None = None) -> None:
@@ -109,7 +109,7 @@ class Variables:
         self.secrets.update(secrets.of_variables(values, self.secret_names))
 
     def declare_groups(self, pattern: re.Pattern[str]) -> None:
-        """Note, in a rehearsal, that the named groups of the pattern will be variables in later steps."""
+        """Note, while a scenario is validated, that the regex's named groups will be variables in later steps."""
         for name in pattern.groupindex:
             if name in BUILT_IN:
                 raise ValueError(f"the group {name!r} would hide the built-in ${name}; give it another name")

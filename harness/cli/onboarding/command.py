@@ -24,7 +24,7 @@ _PROJECT_FILES = ("package.json", "__main__.py")
 
 @dataclass
 class Placed:
-    """A command that is ready for a scenario. Each string uses the scenario's syntax, with variables and escapes."""
+    """A command that has been rewritten for a scenario file, with the scenario's variables and escapes."""
 
     words: list[str] = field(default_factory=list)
     cwd: str | None = None
@@ -57,7 +57,7 @@ def place(argv: Sequence[str], here: Path) -> Placed:
 def move_secrets_to_environment(placed: Placed) -> list[str]:
     """Put `$env.NAME` in place of each secret in the command, since scenarios are shared. Return the names.
 
-    A secret that no variable holds yet gets one in our own environment, so that the scenario can be tried.
+    If no environment variable holds a secret yet, set one in this process, so that the scenario can be tried.
     """
     names: list[str] = []
     for secret in Masker().secrets:

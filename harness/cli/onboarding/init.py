@@ -78,7 +78,10 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
 def _watch_with_port(
     placed: Placed, path: Path, limit: float, say: Callable[[str], None]
 ) -> tuple[Sighting, list[str]] | None:
-    """Try each way to pass the debugging switch. Return the first launch that it reached, and the words added."""
+    """Launch the command with each way of passing Chromium's debugging switch, until the app opens the port.
+
+    Return what that launch showed and the arguments that were added, or None if no way worked.
+    """
     for words in launching.ways_to_pass(placed.words, [launching.DEBUGGING_PORT]):
         with suppress(Unknown):  # A launcher in the command has rejected the switch.
             if (seen := watch(replace(placed, words=words), path, limit, say)).has_debugger:

@@ -20,7 +20,11 @@ _LONGEST = 60
 
 
 def marker(line: str) -> str | None:
-    """Return a regex for the best part of the line that has no number, date, id or path, or None if there is none."""
+    """Return a regex by which `wait` can recognise this line in another run, or None if there is none.
+
+    The regex matches a part of the line that has no number, date, id or path. A part that sounds like "ready" or like
+    progress is preferred, and then the longest.
+    """
     stretches = [stretch.strip(" \t[]()<>:,*#=-") for stretch in _VARIES.split(line)]
     usable = [stretch for stretch in stretches if _WORD.search(stretch) and stretch.isprintable()]
     if not usable or _NOISE.search(line):
@@ -30,7 +34,7 @@ def marker(line: str) -> str | None:
 
 
 def markers(lines: Iterable[tuple[float, str]]) -> dict[str, float]:
-    """Return the marker of each line with the time at which it first appeared, in that order."""
+    """Return a regex that recognises each line, with the time at which the line first appeared, earliest first."""
     found: dict[str, float] = {}
     for at, line in lines:
         if pattern := marker(line):

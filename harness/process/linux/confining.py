@@ -28,10 +28,10 @@ _ASK_VERSION, _PATH_BENEATH = 1, 1
 
 
 def enter_read_only_view(fence: Fence) -> None:
-    """Move into a new mount namespace in which all is read-only, except for what the fence allows.
+    """Move into a new mount namespace in which everything is read-only, except the paths that `fence` allows.
 
-    /tmp stays the real, writable folder, and each entry that the fence closes gets a read-only mount on top. That keeps
-    a program's new files on the same mount as its sandbox, so that it can still rename them into place.
+    /tmp stays the real, writable folder, and each forbidden entry in it gets a read-only mount on top. That keeps a
+    program's new files on the same mount as its sandbox, so that it can still rename them into place.
     """
     namespaces.unshare_mounts()
     _set_on_all_mounts(propagation=_PRIVATE)  # A disk that is mounted later would otherwise arrive writable.
@@ -68,11 +68,11 @@ def _mount_at(mounts: int, path: str) -> None:
 
 
 def enter_landlock(fence: Fence, *, has_tracer: bool) -> None:
-    """Restrict this process to writing to devices, and below the folders that the fence allows.
+    """Use Landlock to let this process write only to devices and inside the folders that `fence` allows.
 
-    Landlock cannot close a path inside an open folder, and does not cover modes, owners, times or extended attributes.
-    Version 1 of Landlock is of no use, since it forbids every move between folders. Version 2 allows truncation, so it
-    serves only with the tracer.
+    Landlock cannot forbid a path inside an allowed folder, and does not cover modes, owners, times or extended
+    attributes. Version 1 of Landlock is of no use, since it forbids every move between folders. Version 2 cannot forbid
+    truncation, so it is used only together with the tracer.
     """
     version = system_call(_LANDLOCK_CREATE_RULESET, 0, 0, _ASK_VERSION)
     if version < (2 if has_tracer else 3):

@@ -41,5 +41,5 @@ def open_pidfd(pid: int) -> int:
 
 
 def error_of_writing(path: str) -> int:
-    """Return the errno with which this user would be refused to write to the path, or 0."""
+    """Return the errno that this user would get from writing to the path, or 0 if writing is allowed."""
     return ctypes.get_errno() if calls.access(os.fsencode(path), os.W_OK) else 0

@@ -16,7 +16,7 @@ def has_own_mounts(thread: int) -> bool:
 
 
 def our_path(thread: int, path: str) -> str | None:
-    """Return the path by which we reach what the thread calls `path`, or None if we have not mounted that file system.
+    """Translate a path from the thread's mount namespace into ours. Return None if we cannot reach that file.
 
     The path must contain no symbolic links, but it need not exist.
     """
@@ -33,7 +33,7 @@ def our_path(thread: int, path: str) -> str | None:
 
 
 def is_stored(thread: int, path: str) -> bool:
-    """Return whether the thread's path names a file that is not just in memory."""
+    """Return whether the path, as the thread sees it, is a regular file on a disk, and not in memory (tmpfs)."""
     if not os.path.isfile(view := f"/proc/{thread}/root{path}"):
         return False
     number = os.stat(view).st_dev
@@ -42,7 +42,7 @@ def is_stored(thread: int, path: str) -> bool:
 
 
 def other_way_into(folder: str, thread: int) -> str | None:
-    """Return a mount through which the thread reaches our folder, or a part of it, by another path than ours."""
+    """Return a mount point that gives the thread a second path to `folder` or to a part of it, or None."""
     with suppress(OSError):  # The thread has ended, or hides its paths.
         for _, _, place, _ in _mounts(thread) if has_own_mounts(thread) else ():
             name = our_path(thread, place)
@@ -68,7 +68,7 @@ def _below(path: str, folder: str) -> str | None:
 
 
 def _mounts(thread: int) -> list[tuple[str, str, str, str]]:
-    """Return each mount's device, the folder of that device which it shows, where it shows it, and its type."""
+    """Return the device, the mounted folder of that device, the mount point and the type of each of the mounts."""
     rows = [line.split(b" ") for line in procfs.read(f"/proc/{thread}/mountinfo").splitlines()]
     return [(_text(row[2]), _text(row[3]), _text(row[4]), _text(row[row.index(b"-") + 1])) for row in rows]
 

@@ -49,7 +49,7 @@ class PrivateNetwork:
                     key.data.accept()[0].close()
 
     def was_enough(self) -> bool:
-        """Return True if no program in the namespace has tried to reach a server or a machine outside it."""
+        """Return whether the private network was sufficient: no program tried to reach anything outside it."""
         return not (self._stand_ins.select(0) or self._was_called or _lost_packets())
 
 

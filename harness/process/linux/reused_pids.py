@@ -23,7 +23,7 @@ _STRANGER = 65533
 
 
 def run_among(pids: Collection[int], action: Callable[[], T]) -> T:
-    """Call `action` in a forked process, in a new pid namespace where sleeping processes hold these pids.
+    """Call `action` in a forked process, inside a new pid namespace in which these pids are already in use.
 
     Return the action's result, or raise its exception. Every process in the namespace ends when the action does.
     """

@@ -18,7 +18,10 @@ servers do not read the app's files. The system bus is not listed, because it ca
 
 
 def is_any_served(addresses: Iterable[str], sandbox: str) -> bool:
-    """Return whether a server outside the sandbox may answer at any address, written as `tracing.peers` writes it."""
+    """Return whether a server outside the sandbox may be listening at any of these socket addresses.
+
+    The addresses are in the text format of `tracing.peers.address`.
+    """
     ports, names = set[int](), set[str]()
     for address in addresses:
         if _OPEN_NO_FILES.match(address):

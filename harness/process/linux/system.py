@@ -146,8 +146,9 @@ class Linux(Posix):
         return super().exit_status(pid) if self.is_portable() else PidfdExitStatus(pid)
 
     def stamps_mapped_stores(self, folder: os.PathLike[str]) -> bool:
-        """Try it on a temporary file that has no name. tmpfs fails the test when the page is read before
-        it is written.
+        """Return whether a write through a memory mapping updates a file's time, by trying it on a temporary file.
+
+        The page is read before it is written, because tmpfs does not update the time in that case.
         """
         try:
             with open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+b", buffering=0) as file:

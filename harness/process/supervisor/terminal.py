@@ -37,7 +37,7 @@ class Terminal:
         termios.tcsetwinsize(self._descriptor, (rows, columns))
 
     def changed_modes(self) -> int:
-        """Return the flags from `wire` for the modes that differ from those at the start."""
+        """Return which of the terminal's modes have changed since the start, as flags from the `wire` module."""
         try:
             changed = termios.tcgetattr(self._descriptor)[3] ^ self._first_modes
         except termios.error:  # The terminal has been hung up.

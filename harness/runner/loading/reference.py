@@ -38,7 +38,7 @@ def _reference() -> Iterator[str]:
 
 
 def _shipped(kinds: Mapping[str, type[Kind]]) -> list[type[Kind]]:
-    """Return the built-in kinds, sorted by name."""
+    """Return the built-in steps or checks, sorted by name."""
     return [kinds[name] for name in sorted(kinds) if kinds[name].__module__.startswith("harness.")]
 
 

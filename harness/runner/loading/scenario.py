@@ -90,7 +90,7 @@ class ScenarioFile(Form):
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
-    """Holds one row of one scenario file, validated and ready to run."""
+    """One scenario, validated and ready to run. A file with a matrix gives one scenario for each row."""
 
     name: str
     """The name includes the row's values if the file has a matrix."""

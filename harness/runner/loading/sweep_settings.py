@@ -23,7 +23,10 @@ FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 
 
 class SweepSettings(Form):
-    """Makes `run` try the recovery at every crash point of the work. `true` takes the defaults."""
+    """Makes `run` simulate a crash at every point in the steps before `crash`, and try the recovery from each.
+
+    `true` takes the defaults.
+    """
 
     faults = option(
         non_empty(list_of(choice(*FAULTS)), "a fault"), "The faults to simulate. Default: `kill`.", ["kill"]
@@ -60,7 +63,7 @@ class SweepSettings(Form):
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """Asks for a scenario to be swept. `spec` comes from the scenario, and all other fields from the command line."""
+    """The options for sweeping a scenario. `spec` comes from the scenario, and the rest from the command line."""
 
     spec: Spec[SweepSettings] | None = None
     faults: Sequence[str] = ()
@@ -111,7 +114,7 @@ SWEEP = Reader("a mapping, or true", {"anyOf": [_FORM.schema, {"type": ["boolean
 
 
 def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step], Sequence[Spec[Step]]]:
-    """Split the steps at the first top-level `crash`, and return the work, the crash and the recovery."""
+    """Return the steps before the first top-level `crash`, that `crash` step, and the steps after it."""
     at = next((index for index, spec in enumerate(steps) if spec.form is Crash), None)
     if at is None:
         hint = "a sweep needs one, with the work before it and the recovery after it"
@@ -128,7 +131,7 @@ def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step]
 
 
 def require_sweepable(root: Node, steps: Sequence[Spec[Step]]) -> None:
-    """Raise a mistake if the scenario has no plain `crash` step, or uses the real home folder."""
+    """Raise `Mistakes` if the scenario has no `crash` step that kills the whole app, or uses the real home folder."""
     split(steps)
     app = root.get("app") if isinstance(root, Pairs) else None
     home = app.get("home") if isinstance(app, Pairs) else None

@@ -137,7 +137,7 @@ class Journal:
 
     @cached_property
     def _delays(self) -> list[tuple[int, float]]:
-        """The position at which each earlier file begins, and the seconds to add to its times. The latest is first."""
+        """For each earlier run's file, latest first: its position in the journal, and the seconds added to its times."""
 
         def time_at(position: int) -> float:
             moment: float = wire.FRAME_HEAD.unpack(self.read(position, wire.FRAME_HEAD.size))[0]

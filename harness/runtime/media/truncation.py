@@ -40,7 +40,7 @@ _WAV_SLACK = 8
 
 
 def missing_bytes(path: Path, format_name: str) -> int:
-    """Return how many announced bytes of media the file lacks. `format_name` is the format as ffprobe names it."""
+    """Return how many bytes shorter the media file is than its headers say. `format_name` comes from ffprobe."""
     read_part = _READERS.get(format_name.partition(",")[0])
     length, start = path.stat().st_size, 0
     with path.open("rb") as file:

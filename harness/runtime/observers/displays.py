@@ -54,7 +54,7 @@ class Displays(RunObserver):
         env.update(self._bus.environment())
 
     def record(self, orders: TraceOrders | None) -> None:
-        """Have the tracer record the file changes that the bus's services make, so that crash states include them.
+        """Record the file changes that the D-Bus session's services make, so that a sweep's crash states include them.
 
         Passing None ends the recording, and stops the bus and its services.
         """

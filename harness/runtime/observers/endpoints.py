@@ -60,7 +60,10 @@ class Endpoints:
             finder.seek(at_once=True)
 
     def pause(self, until: float) -> None:
-        """Wait briefly, and then search for ports. Inside a `watch` step, the run's monitor does not search."""
+        """Wait briefly, and then search for debugging ports.
+
+        The search is needed here because the run's monitor does not search while a `watch` step runs its checks.
+        """
         self._context.monitor.pause(until)
         self.seek()
 
@@ -70,7 +73,10 @@ class Endpoints:
 
     @property
     def browser(self) -> "Browser | None":
-        """Return the connection of the newest launch that has one. A launch that hands over to another has none."""
+        """Return the DevTools connection of the newest running launch that has one.
+
+        A launch has none if it only passes its arguments to an instance that is already running.
+        """
         running = (each for each in reversed(self._seeking) if not each.launch.child.gone)
         return next((each.browser for each in running if each.browser), None)
 
@@ -142,7 +148,7 @@ class Endpoints:
 class PortFinder:
     """Searches for the debugging port of one launch.
 
-    Unless a window is `expected`, only the first output is searched.
+    If `expected` is false, the app is not expected to have a window, and only the start of its output is searched.
     """
 
     def __init__(self, context: RunContext, launch: Started, *, expected: bool) -> None:

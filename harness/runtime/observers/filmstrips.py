@@ -22,7 +22,10 @@ class Filmstrips(RunObserver):
         self._picture = context.sandbox.scratch / "filmstrip.jpg"
 
     def make_room(self, name: str) -> Path | None:
-        """Drop the video's old filmstrip, and return the path for its next one. Return None in a sweep's recovery."""
+        """Delete the video's old filmstrip (a picture of a few frames), and return the path for its next one.
+
+        Return None inside a sweep, which keeps no filmstrips of its crash states.
+        """
         self._forget(name)
         self._picture.unlink(missing_ok=True)
         return None if self.context.mode.is_one_of_many else self._picture

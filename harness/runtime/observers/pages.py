@@ -69,9 +69,10 @@ class Pages:
         return tuple((url, each.screenshot) for url, each in seen if each and each.screenshot)
 
     def measure(self, *, errors: bool, heaps: bool) -> dict[str, int]:
-        """Wait for the pages to load, and for their logged `errors` to arrive. With `heaps`, return their heap sizes.
+        """Wait for the pages to load. With `errors`, also wait until the errors that they logged have arrived.
 
-        The sizes are keyed by window ID. A page that cannot be measured is left out, so a check on it is UNKNOWN.
+        With `heaps`, return each page's heap size by window ID. A page that cannot be measured is left out, so a check
+        on it is UNKNOWN.
         """
         sizes = {}
         with suppress(Failed, Unknown):

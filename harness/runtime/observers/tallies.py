@@ -75,7 +75,10 @@ class Tallies(RunObserver):
             result.tables.append(timeline(result.measurements))
 
     def current(self, kind: Callable[..., T], *arguments: Hashable) -> T:
-        """Return the up-to-date tally of this kind and these arguments, and create it if there is none."""
+        """Return the running total that `kind(*arguments)` keeps over the output, after counting any new lines.
+
+        The total is created at the first call, and reused by later calls with the same arguments.
+        """
         context = self.context
         key = (kind, arguments)
         tally: T = self._tallies.pop(key, None) or kind(context, *arguments)

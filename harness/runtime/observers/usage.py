@@ -140,7 +140,7 @@ class Sampler(RunObserver):
 
     @property
     def rounds(self) -> list[Round]:
-        """A selection of the rounds so far, which includes the peaks of memory and of open files."""
+        """Some of the readings of the app's processes so far, including those with the most memory and open files."""
         return [*self._rounds.items, self._most_files, self.latest]
 
     def launched(self, launch: Started) -> None:

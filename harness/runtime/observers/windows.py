@@ -95,7 +95,7 @@ class Windows(RunObserver):
         self.endpoints.seek()
 
     def catch_up(self) -> None:
-        """Do nothing. Console lines join the output as they arrive, and a `wait` must not pay for a port search."""
+        """Do nothing. Console lines join the output as they arrive, and searching for a port would slow down `wait`."""
 
     def close(self) -> None:
         self.endpoints.close()
@@ -108,7 +108,7 @@ class Windows(RunObserver):
         return self.pages.drivers(pattern)
 
     def _cdp_url(self) -> str:
-        """Return the value of `$cdp_url` once the app has a page, because an earlier client would find no page."""
+        """Wait until the app has a page, and return the value of `$cdp_url`. An earlier client would find no page."""
         return f"http://{self.pages.drivers(None, self.context.clock.patience())[0].browser.connection.endpoint}"
 
     def examine(
@@ -121,12 +121,14 @@ class Windows(RunObserver):
         crashes_since: float = math.inf,
         terminal: bool | None = None,
     ) -> "Diagnosis":
-        """Diagnose the app's windows, allowing a blank or silent window `patience` seconds to recover.
+        """Diagnose the app's windows, allowing a blank or unresponsive window `patience` seconds to recover.
 
-        A launch that has never been GREEN has until the time `start_by` to paint, and `patience` counts from its first
-        paint. That extra time is not used if the window already shows `sought`, the cause that the caller expects.
+        An app that has never been GREEN is still starting: it has until the time `start_by` to paint, and `patience`
+        counts from its first paint. `sought` is the diagnosis that the caller expects; once the window shows it, that
+        extra time is not used.
+
         A renderer crash after the time `crashes_since` counts even if the page has been reloaded. `terminal` says
-        whether the app's screen is its terminal; None means that this is detected.
+        whether to judge the app's terminal instead of a window; with None, that is detected.
         """
         start_by = 0 if self._has_been_green else start_by
         diagnosis = self.examiner.examine(wanted, patience, start_by, sought, crashes_since, terminal)

@@ -88,7 +88,7 @@ class Switchboard:
             self.changed.notify_all()
 
     def set_in(self, disruption: Disruption, message: bytes | None) -> None:
-        """Begin a cut or a silence. `message` is the message that triggered it, if any did."""
+        """Begin to cut the connections or to hold back their traffic. `message` is what triggered this, if anything."""
         disruption.began_at = time.monotonic()
         for link in list(self.links) if disruption.kind == CUT else []:
             disruption.hit(message)
@@ -222,7 +222,10 @@ class _Flow:
                 self._receiver.finish()
 
     def _await_turn(self, parcel: _Parcel, *, counts: bool = True) -> None:
-        """Wait until the parcel is due and no silence holds it back. With `counts`, a silence counts it as withheld."""
+        """Wait until it is time to deliver the data, and no `disrupt` step is holding traffic back.
+
+        With `counts`, data that is held back is counted as an effect of that step.
+        """
         board, link, message = self._board, self._link, parcel.piece.message
 
         def silence() -> Disruption | None:

@@ -67,7 +67,7 @@ class RelayServer:
 
 
 def _give_up(failure: threading.ExceptHookArgs) -> None:
-    """Report a thread's exception and exit, because a half-working relay would disrupt traffic unasked."""
+    """Report a thread's exception and exit, because a half-working relay would lose traffic that it should forward."""
     print(json.dumps([None, repr(failure.exc_value)]), flush=True)
     os._exit(1)
 

@@ -13,7 +13,7 @@ from harness.syntax.globs import Glob, walk
 
 
 class Reach:
-    """The paths that some globs cover, given the symlinks that exist now on the way to their matches or inside them."""
+    """The set of paths that some globs match, including the paths that symlinks among or above the matches lead to."""
 
     def __init__(self, globs: Iterable[Glob], sandbox: Sandbox) -> None:
         base = sandbox.data

@@ -75,7 +75,8 @@ class Calls:
     ) -> Generator[int, int | None, bool]:
         """Return whether the path is in the sandbox, so that a change to it must be recorded.
 
-        A path outside is noted in a remark. If the injector wants the call to fail, yield the errno first.
+        A path outside the sandbox is only mentioned in the trace. If an injected fault must make the system call fail,
+        yield the errno first.
         """
         if path.startswith(self._inside):
             if needs_room and self._injector.kind and (error := self._injector.refusal_of_room(is_write=is_write)):
@@ -185,7 +186,10 @@ class Calls:
         return self.alter(tracee.descriptor(thread, number), trace.TRUNCATE, needs_room=True)
 
     def alter(self, way: str, kind: str, *, follow: bool = True, needs_room: bool = False) -> Handling:
-        """Handle a change to the length, mode, owner, attributes or times of the file that the path `way` leads to."""
+        """Handle a system call that changes a file's length, mode, owner, attributes or times.
+
+        `way` is a path by which the tracer can open the file.
+        """
         handle = os.open(way, os.O_PATH | (0 if follow else os.O_NOFOLLOW))
         try:
             path, before = os.readlink(link := f"/proc/self/fd/{handle}"), os.fstat(handle)

@@ -52,7 +52,7 @@ _READS, _CHANGES, _CREATES, _LINKS_TO = range(4)
 
 
 class _Use(NamedTuple):
-    """One path that a call names."""
+    """One path that is an argument of a system call."""
 
     argument: int | None
     """Which argument holds the path. None if the call has it from a descriptor or a socket's address."""
@@ -100,9 +100,10 @@ class WriteGuard(CallLog):
         return bool(closed) and _answer(thread, errno.EROFS if changed else errno.EXDEV)
 
     def _divert(self, thread: int, uses: list[_Use], closed: list[_Use], complete: Callable[[int], int | None]) -> bool:
-        """Point the call at throwaway copies, and return True; or return False if it needs none or can have none.
+        """Redirect the system call to temporary copies of its files, and return whether it was redirected.
 
-        A closed path is copied now. A path that an earlier call had copied keeps leading to that copy.
+        `closed` lists the paths that the app may not write to, which are copied now. A path that was copied for an
+        earlier call is redirected to that same copy.
         """
         if any(map(self._leaves_shadow, uses)):
             return False
@@ -128,7 +129,7 @@ class WriteGuard(CallLog):
         return True
 
     def _leaves_shadow(self, use: _Use) -> bool:
-        """Return whether a symbolic link that the program made in the shadow folder would lead back to a real file."""
+        """Return whether a symbolic link among the temporary copies would lead a redirected write to a real file."""
         copy = f"{self._shadow}{use.path}"
         reached = os.path.realpath(copy if use.follows_link else os.path.dirname(copy))
         return not f"{reached}/".startswith(f"{self._shadow}/")
@@ -164,7 +165,7 @@ def _uses(thread: int, name: str, arguments: list[int]) -> Iterator[_Use]:
 
 
 def _under_our_names(thread: int, uses: list[_Use]) -> Iterator[_Use]:
-    """Translate the paths of a thread that has its own mounts. Leave out those on a file system of its own making."""
+    """Translate the paths from the thread's mount namespace into ours. Leave out those that we cannot reach."""
     for use in uses:
         if path := mounts.our_path(thread, use.path):
             yield use._replace(path=path)
@@ -179,7 +180,10 @@ def _follows_links(name: str, arguments: list[int], flags: int, *, is_old_name: 
 
 
 def _effect(name: str, arguments: list[int], flags: int, way: str, *, follow: bool, is_old_name: bool) -> int:
-    """Return what the call does to this path. One that must fail, such as making a folder that exists, only reads."""
+    """Return whether the system call reads, creates, changes or links to the file at the path `way`.
+
+    A call that is certain to fail, such as making a folder that exists, counts as reading.
+    """
     if not (os.path.exists(way) if follow else os.path.lexists(way)):
         creates = flags & os.O_CREAT or (name.startswith((*_MAKING, "rename")) and not is_old_name)
         # A read-only mount refuses to remove even a file that is not there, so that refusal must be listed too.
@@ -209,7 +213,10 @@ def _stored_file(way: str, *, follow: bool) -> os.stat_result | None:
 
 
 def _real_path(way: str, *, follow: bool) -> str:
-    """Resolve as much of the path as exists. The rest may exist in the shadow folder."""
+    """Resolve the symbolic links in the part of the path `way` that exists, and keep the rest as it is.
+
+    The rest may exist only among the temporary copies to which forbidden writes are redirected.
+    """
     try:
         if not follow:
             return tracee.entry(way)

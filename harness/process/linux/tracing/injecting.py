@@ -9,7 +9,7 @@ from harness.process.trace_writer import TraceWriter
 
 
 class Injector:
-    """Counts calls, and picks the one that must fail. If `orders` is None, no call fails.
+    """Counts system calls, and picks the one that an injected fault makes fail. If `orders` is None, none fails.
 
     All the tracers of a run share one count, which is stored as the length of a file.
     """
@@ -45,7 +45,7 @@ class Injector:
         return 0
 
     def take_room(self, written_inode: int = 0) -> int:
-        """Count a call that has used disk space, and return the flag for its record."""
+        """Count a system call that has used disk space, and return the flag that marks it as such in the trace."""
         if self.kind == trace.NO_ROOM:
             self._count()
         elif written_inode and self.kind == trace.CLOSE_FAILS and self._count() == self._spared:
@@ -53,7 +53,7 @@ class Injector:
         return trace.NEEDS_ROOM
 
     def shorten(self, thread: int, offset: int) -> tuple[int, int] | None:
-        """Make the thread's next write short, if it is the chosen one, by lowering the limit on file size.
+        """Cut the thread's next write short if the injected fault applies to it, by lowering the limit on file size.
 
         The kernel applies that limit to every kind of write. Return the old limit for `restore`, or None if it is
         unchanged.

@@ -57,8 +57,10 @@ class _MappedFileCopy:
         """The offsets of the pages that have changed and are not yet recorded."""
 
     def accept(self, start: int, end: int) -> None:
-        """Copy exactly this range from the file. Bytes next to it may hold another thread's store, which
-        must be found.
+        """Update our copy of the file in exactly this range of bytes.
+
+        The bytes next to the range stay as they are. Another thread may have changed them through the memory mapping,
+        and the next comparison must still find that change.
         """
         written = {at for first, last in extents(self.source, start, end) for at in _chunks(first, last)}
         for at in written | {at for at in self.chunks if start - _CHUNK < at < end}:
@@ -108,8 +110,9 @@ class Mappings:
                 self._writer.remark(trace.HIDDEN, procfs.program_name(pid))
 
     def follow(self, way: str, path: str) -> None:
-        """Begin to follow the file at `path`, opened through `way`. If it is too large or ignored, only note the
-        mapping.
+        """Begin to track writes to the memory-mapped file at `path`, which the tracer can open by the path `way`.
+
+        If the file is too large or is ignored, record only that it was mapped.
         """
         info = os.stat(way)
         if info.st_ino in self.followed or path.endswith(trace.REBUILT):
@@ -123,9 +126,10 @@ class Mappings:
         copy.update()
 
     def note_change(self, inode: int, offset: int, length: int | None = None) -> None:
-        """Update the copy after a system call has changed this range, so that the change is not taken for a store.
+        """Update our copy of a memory-mapped file after a system call has changed this range.
 
-        If `length` is None, the range goes to the end of the file.
+        Otherwise the change would look like a write through the mapping. If `length` is None, the range goes to the end
+        of the file.
         """
         if copy := self.followed.get(inode):
             end = (
@@ -134,7 +138,7 @@ class Mappings:
             copy.accept(offset, end)
 
     def look(self, hold_writers: Callable[[], None]) -> bool:
-        """Compare each file with its copy, and return whether there are stores to record.
+        """Compare each memory-mapped file with our copy, and return whether there are new writes to record.
 
         Threads keep running while we compare, so one pass can mix pages from different moments. If a second pass finds
         nothing new, the copies show one real moment. Otherwise we stop the threads with `hold_writers` and compare

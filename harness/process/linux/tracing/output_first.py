@@ -42,7 +42,7 @@ _PENDING = os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_ALL
 
 
 class _Hold(NamedTuple):
-    """A change that is being delayed."""
+    """A system call that changes a file, and that the tracer is delaying."""
 
     status: int
     """The thread's status from `waitpid`, with which the tracer handles the stop later."""
@@ -54,7 +54,7 @@ class _Hold(NamedTuple):
 
 
 class OutputFirst:
-    """Decides which of one tracer's changes are delayed, and for how long."""
+    """Delays a traced app's changes to files, so that other threads can first print what they are ready to print."""
 
     def __init__(self, path: str, writer: TraceWriter) -> None:
         """Add this tracer's pid to the file at `path`, which all the tracers of a run share.
@@ -108,7 +108,7 @@ class OutputFirst:
         self._post(channel, self._process(thread))
 
     def note_print(self, thread: int) -> None:
-        """Count a print, which also counts as the answer to any message that another process has sent."""
+        """Count one write of output, which also counts as the answer to any message that another process has sent."""
         *senders, prints = self._read()
         for channel, sender in enumerate(senders):
             if sender and sender != self._process(thread):
@@ -139,7 +139,10 @@ class OutputFirst:
         return thread in self.held
 
     def _can_afford(self, awaits_answer: bool) -> bool:
-        """Return whether this kind of delay has any budget left. If not, note that in the trace."""
+        """Return whether the time allowed for delaying the app's writes is not yet used up. If it is, record that.
+
+        Delays that wait for another process's answer have a separate allowance.
+        """
         spare, share = _ALLOWANCES[awaits_answer]
         if self._wasted[awaits_answer] <= spare + share * (time.monotonic() - self._began):
             return True
@@ -147,9 +150,9 @@ class OutputFirst:
         return False
 
     def due(self, *, is_idle: bool = False, at_once: bool = False) -> list[tuple[int, int]]:
-        """Return the thread and status of each change whose delay is over.
+        """Return the thread and the wait status of each delayed system call that may now continue.
 
-        `is_idle` says that the tracer has no other stop to handle. `at_once` ends every delay now.
+        `is_idle` says that the tracer has no other stopped thread to handle. `at_once` ends every delay now.
         """
         now, (*senders, prints) = time.monotonic(), self._read()
         found, is_quiet = [], None

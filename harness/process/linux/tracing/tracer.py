@@ -140,10 +140,10 @@ class Tracer(Family):
     # Pausing after each print, until the harness has read the output.
 
     def release(self, in_step: bool, read_until: float) -> float:
-        """Resume the thread that was paused after a print, if it printed before the time `read_until`.
+        """Resume the thread that was paused after it printed output, if it printed before the time `read_until`.
 
-        `in_step` says whether to keep pausing after prints. Return the time of the last print that was allowed to
-        continue, or infinity if no print is paused or in progress.
+        `in_step` says whether to go on pausing the command each time that it prints. Return the time of the last output
+        after which the command was allowed to continue, or infinity if no thread is paused or printing.
         """
         if not self._in_step:
             self._drain()
@@ -158,8 +158,10 @@ class Tracer(Family):
     # The loop.
 
     def run(self) -> tuple[list[tuple[int, int, int]], bool]:
-        """Handle stops for a short time. Return the exits as `Supervisor._wait` does, but with 0 as each peak of
-        memory.
+        """Handle the threads that ptrace has stopped, for a short time.
+
+        Return the pid, status and peak memory (always 0 here) of each process that ended, and whether any child is
+        left.
         """
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         try:
@@ -179,13 +181,16 @@ class Tracer(Family):
                 signal.setitimer(signal.ITIMER_REAL, self._delays.glance)
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
-        """Move the delayed changes that are due into the backlog. Return whether the backlog has anything to handle."""
+        """Queue the delayed system calls whose delay is over. Return whether the queue has anything to handle."""
         if self._delays and self._delays.held:
             self._backlog += self._delays.due(is_idle=is_idle, at_once=at_once)
         return bool(self._backlog)
 
     def _serve_burst(self, lull: float) -> bool:
-        """Handle stops until none comes for `lull` seconds, or `_BURST` is over. Return whether any child is left."""
+        """Handle stopped threads until none stops for `lull` seconds, or for at most `_BURST` seconds.
+
+        Return whether any child process is left.
+        """
         deadline, patience = time.monotonic() + _BURST, 0.0
         while True:
             try:
@@ -339,7 +344,7 @@ class Tracer(Family):
             ptrace.resume(thread)
 
     def _note_stores(self, writer: TraceWriter) -> None:
-        """Record what has been written through memory mappings since the last check."""
+        """Record what has been written through memory mappings since the last comparison."""
         if self._mappings.look(self._hold_everyone):
             self._note_output(writer)
             self._mappings.record()
@@ -349,7 +354,7 @@ class Tracer(Family):
             self._under_lock(self._note_stores)
 
     def _hold_everyone(self) -> None:
-        """Interrupt every thread, and wait until none is running. The loop sees these stops later, and resumes them."""
+        """Interrupt every thread, and wait until none is running. The tracer's main loop resumes them later."""
         pids = self._pids()
         for thread, state in [each for pid in pids for each in procfs.thread_states(pid)]:
             if state != b"t" and thread not in self._in_call:
@@ -361,7 +366,7 @@ class Tracer(Family):
             time.sleep(_LULL)
 
     def _note_output(self, writer: TraceWriter) -> None:
-        """Note the journal's current length in the writer, for the records that follow."""
+        """Tell `writer` how much output has been printed so far. It stores that position with each later change."""
         # Another process may be appending a frame right now, so the file's size can point into the middle of that
         # frame. Appending an empty frame waits for the other write, and gives an offset between two frames.
         if os.lseek(self._journal, 0, os.SEEK_END) != writer.seen:

@@ -27,7 +27,10 @@ class Engine(ABC):
 
     @abstractmethod
     def annotate(self, diagnosis: Diagnosis) -> Diagnosis:
-        """Return the final diagnosis with this engine's evidence or advice added. Unused engines are asked too."""
+        """Return the final diagnosis with this engine's evidence or advice added.
+
+        This is called on every engine, even one that did not make the diagnosis.
+        """
 
     def close(self) -> None:  # noqa: B027
         """Release the engine's threads and connections, if it has any."""

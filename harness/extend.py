@@ -86,7 +86,7 @@ class Check(base.Check):
 
     def __init_subclass__(cls) -> None:
         if sum(isinstance(field, Field) and field.is_argument for field in vars(cls).values()) > 1:
-            raise TypeError("a check has one argument; make the others options")
+            raise TypeError("a check has one argument() field; declare the others with option()")
         if not isinstance(cls.needs, Collection) or not all(isinstance(need, Need) for need in cls.needs):
             raise TypeError("needs must be a list of DISPLAY, SAMPLING or FILE_CONTENTS, as in needs = [SAMPLING]")
         cls.covers_whole_run = SAMPLING in cls.needs
@@ -130,7 +130,7 @@ def peak_memory(context: Context) -> int:
     """
     sampler = context.observers.of(Sampler)
     if not sampler.is_judged:
-        raise Unknown("the app was not sampled closely; add SAMPLING to the check's `needs`")
+        raise Unknown("the app was not sampled often enough; add SAMPLING to the check's `needs`")
     sampler.sample()
     app = ChosenProcesses(sampler, None)
     app.require("memory")
@@ -152,7 +152,7 @@ def _guarded(judge: Callable[[Any, Context], object]) -> Callable[[Any, Context]
         except (Exception, SystemExit) as error:
             raise Unknown(f"{lead} broke: {type(error).__name__}: {error}") from None
         if not isinstance(seen, str):
-            raise Unknown(f"{lead} returned {seen!r}; it must return text when it holds, and raise Failed when not")
+            raise Unknown(f"{lead} returned {seen!r}; it must return text to pass, or raise Failed to fail")
         return seen
 
     return guarded

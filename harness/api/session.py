@@ -74,7 +74,7 @@ class Session:
 
     def __enter__(self) -> Self:
         if self._stack:
-            raise ScenarioUnknown("a session runs once; make a new one")
+            raise ScenarioUnknown("a Session can be used only once; create a new one")
         try:
             scenario = self._scenario()
             self._store = store = RunStore(Path(self._out).absolute(), self._seed)

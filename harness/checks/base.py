@@ -124,7 +124,7 @@ def turn_round(question: Callable[[], object], claim: str) -> str:
 def refuse_ignored(check: Check, keys: Iterable[str], why: str) -> None:
     """Raise ValueError if the scenario gives any of these options, which would have no effect for the reason `why`."""
     if given := [key for key in keys if check.fields[key][0] in vars(check)]:
-        raise ValueError(f"{given[0]} would be ignored: {why}")
+        raise ValueError(f"`{given[0]}` would be ignored: {why}")
 
 
 def fail_for(faults: list[Failed]) -> None:

@@ -95,9 +95,11 @@ class File(Check, Queried):
 
     def validate(self) -> None:
         if (self.query or self.equals) and self.parses not in (None, *formats.DATA_FORMATS):
-            raise ValueError(f"query and equals cannot read {self.parses}")
+            raise ValueError(f"`query` and `equals` do not work on the format {self.parses}")
         if not self.count.high:
-            refuse_ignored(self, _ABOUT_CONTENT, "with count: 0 there is no file; to forbid content, use not")
+            refuse_ignored(
+                self, _ABOUT_CONTENT, "with `count: 0` there is no file; to forbid content, use the `not` check"
+            )
 
     def is_about(self, path: str, context: Context) -> bool:
         return bool(self.file.covering(context.sandbox.data).match(path))
@@ -187,7 +189,7 @@ class File(Check, Queried):
         if not other.is_file():
             raise Unknown(f"there is no file {other_name} to compare {name} with", final=False)
         if path == other and self.file.find(context.sandbox.data) == [path]:
-            raise Unknown(f"same_as compares {name} with itself")
+            raise Unknown(f"`same_as` compares {name} with itself")
         ours, theirs = path.stat().st_size, other.stat().st_size
         deadline = context.clock.patience()
         if ours != theirs or digest(str(path), ours, deadline) != digest(str(other), theirs, deadline):

@@ -65,7 +65,9 @@ class _Latencies(Pairing):
             took = max(closer.time - opening.time, 0) * 1000
         elif (took := milliseconds(closer.found) - milliseconds(opening.found)) < 0:
             lines = f"{clip(opening.found.string, 80)!r} and {clip(closer.found.string, 80)!r}"
-            raise Unknown(f"time runs backwards between {lines}; both must read one clock, in milliseconds")
+            raise Unknown(
+                f"time runs backwards between {lines}; both times must come from the same clock, in milliseconds"
+            )
         self._coarse_openers = self._coarse_openers and is_in_whole_seconds(opening.found)
         self._coarse_closers = self._coarse_closers and is_in_whole_seconds(closer.found)
         self.samples.add(closer.time, round(took, 3))
@@ -128,7 +130,7 @@ class Latency(PairingCheck, TimeLimits):
             raise SawNothing(f"nothing to measure: no line matched /{clip(self.latency.pattern, 120)}/")
         if so_far:
             self._judge_unclosed(pairing, self.name or clip(title, 80), so_far=True)
-        opened = plural(pairing.opened, "opening")
+        opened = plural(pairing.opened, "start line")
         raise SawNothing(
             f"nothing to measure: no line matching /{clip(self.until.pattern, 120)}/ closed any of {opened}"
         )
@@ -137,7 +139,9 @@ class Latency(PairingCheck, TimeLimits):
         """Raise Unknown if a result is within a second of its limit, as timestamps in whole seconds are too coarse."""
         for name, allowed in self.limits(measured.count, so_far=so_far).items():
             if any(abs(getattr(measured, name) - end) < 1000 for end in (allowed.low, allowed.high)):
-                raise Unknown(f"{measured.title}: times in whole seconds cannot tell whether {name} is {allowed}")
+                raise Unknown(
+                    f"{measured.title}: timestamps in whole seconds are too coarse to tell whether {name} is {allowed}"
+                )
 
     def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
         """Fail if the start lines that have no end line yet have already waited long enough to exceed a limit."""

@@ -65,7 +65,7 @@ class Measuring(Check):
     ) -> Measurement:
         """Save the figures in the run's result, replacing any that this check saved earlier, and return them."""
         if context.mode.is_one_of_many and getattr(self, "scales", None):
-            raise Unknown("`scales` cannot be judged in a sweep's recoveries; put this check before the crash")
+            raise Unknown("`scales` cannot be judged after the crash of a sweep; put this check before the crash")
         figures = samples.figures(also, roughly=so_far)
         new = Measurement(
             kind=self.kind,

@@ -27,7 +27,7 @@ class OldOrNew(Check):
 
     def judge(self, context: Context) -> str:
         if not context.mode.versions:
-            raise Unknown("old_or_new is judged only after the crash of a sweep: use `crash-harness sweep`")
+            raise Unknown("`old_or_new` is judged only after the crash of a sweep: use `crash-harness sweep`")
         count, strays = context.mode.versions.strays(self.old_or_new.covering(context.sandbox.data))
         if strays:
             raise Failed(f"neither old nor new: {some(strays)}")

@@ -253,7 +253,7 @@ class PaintRate(PaintCheck):
 
     def validate(self) -> None:
         if any(FASTEST_RATE < end < math.inf for end in (self.paint_rate.low, self.paint_rate.high)):
-            raise ValueError(f"paints can be told apart only up to {FASTEST_RATE} a second")
+            raise ValueError(f"the limit is too high: at most {FASTEST_RATE} paints a second can be counted")
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         rates = context.observers.of(Tallies).current(_PaintRates, self.position(context))

@@ -94,7 +94,9 @@ class Pairing(Tally):
             self.paired(opening, early)
             return
         if len(self.open) >= MOST_OPEN:
-            raise Unknown(f"more than {MOST_OPEN:,} openings are not closed; is /{clip(self.closer.pattern)}/ right?")
+            raise Unknown(
+                f"more than {MOST_OPEN:,} start lines have no end line; is /{clip(self.closer.pattern)}/ right?"
+            )
         self.open[self.opened] = opening
         self._numbers.setdefault(opening.id, deque()).append(self.opened)
 

@@ -84,11 +84,11 @@ class SelfContained(Check):
         if doubtful:
             names = some(sorted(map(context.sandbox.show, doubtful)))
             raise Unknown(
-                f"the app read {names}, and sources a file that a variable names; "
+                f"the app read {names}, which may be code, because a script has a line like `. $file`; "
                 "if what the app read is data and not code, list those files under `allow`"
             )
         if not code:
-            raise Unknown("saw the app load nothing; judge this while it runs")
+            raise Unknown("the app was not seen to load any code; put this check where the app is running")
         own = sorted(os.path.relpath(path, folder) for path in code if Path(path).is_relative_to(folder))
         seen = f"{plural(len(code), 'file')} of code, {len(own):,} from its folder, none borrowed"
         return seen, partial(self._required, code, own, folder)

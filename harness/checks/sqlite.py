@@ -34,7 +34,7 @@ class Sqlite(Check):
 
     def validate(self) -> None:
         if self.equals and not self.query:
-            raise ValueError("equals needs a query")
+            raise ValueError("`equals` needs a `query`")
 
     def judge(self, context: Context) -> str:
         name, rows = self._open(context)

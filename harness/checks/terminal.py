@@ -109,7 +109,7 @@ class TerminalRestored(TerminalCheck):
 
     def validate(self) -> None:
         if not self.terminal_restored:
-            raise ValueError("for the opposite, write not: terminal_restored")
+            raise ValueError("this check takes only true; for the opposite, write `not: terminal_restored`")
 
     def judge(self, context: Context) -> str:
         owner = self.owner(context)
@@ -130,7 +130,7 @@ class TerminalRestored(TerminalCheck):
         if changed & wire.MODES_UNREADABLE:
             raise Unknown("the terminal was hung up, so its modes cannot be read")
         if not echo:
-            raise Unknown("this terminal began without echo, so a lost echo would not show; set app.echo")
+            raise Unknown("cannot tell whether the app restores echo, because it was off from the start; set app.echo")
         if not is_over:
-            raise SawNothing(f"{owner.label} still runs; judge this once it has ended, or is suspended")
+            raise SawNothing(f"{owner.label} still runs; put this check after it has ended or is suspended")
         return "as it was found"

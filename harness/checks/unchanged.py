@@ -31,7 +31,7 @@ def require_untouched_outside(reach: Reach, since_ns: int) -> None:
     except OSError as error:
         raise Unknown(f"a link leads out of the sandbox, to {error.filename}, which cannot be read") from error
     if path:
-        raise Unknown(f"a link leads out of the sandbox, to {path}, which was touched and cannot be compared")
+        raise Unknown(f"a link leads out of the sandbox, to {path}, which may have changed, and is in no snapshot")
 
 
 class Unchanged(Check):
@@ -52,7 +52,9 @@ class Unchanged(Check):
 
     def judge(self, context: Context) -> str:
         if self.since not in context.snapshots.listings:
-            raise Unknown(f"there is no snapshot {self.since!r} to compare with; `since: start` needs no crash")
+            raise Unknown(
+                f"there is no snapshot {self.since!r} to compare with; if the scenario has no crash, use `since: start`"
+            )
         reach = Reach([self.unchanged], context.sandbox)
         pattern = context.sandbox.show(str(self.unchanged))
         before = {path: entry for path, entry in context.snapshots.listings[self.since].items() if reach.has(path)}

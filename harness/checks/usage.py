@@ -114,7 +114,7 @@ class Usage(Check):
         what, sampler = name.removesuffix("_growth"), chosen.sampler
         if what == "disk":
             if sampler.unreadable:
-                raise Unknown(f"cannot measure the sandbox: {sampler.unreadable} may not be read")
+                raise Unknown(f"cannot measure the sandbox: there is no permission to read {sampler.unreadable}")
             return sampler.peak_disk if name == what else sampler.disk - self._baseline(sampler).disk
         chosen.require(what)
         if what == "cpu":

@@ -54,7 +54,7 @@ class Screen(Check):
 
     def validate(self) -> None:
         if self.allow and not self.strict:
-            raise ValueError("`allow` goes with strict: true")
+            raise ValueError("`allow` goes only with `strict: true`")
 
     def rehearse(self, variables: Variables) -> None:
         if self.like:
@@ -166,7 +166,7 @@ class Element(Check):
                 ScreenCriteria(shows=self.element, within=text, most=_MOST_COUNTED if self.count else 20)
             )
         except Inconclusive as problem:
-            raise Unknown(f"the page cannot be asked: {problem.message}", final=False) from None
+            raise Unknown(f"cannot search the page for the element: {problem.message}", final=False) from None
         if not (look.visit and look.picture):
             raise Unknown(f"the window {driver.window} is hidden", final=False)
         count, why = look.visit.sightings("shows", look.picture)
@@ -296,7 +296,7 @@ class HeapGrowth(Check):
 
     def validate(self) -> None:
         if self.node and self.window:
-            raise ValueError("`window` picks pages, so it does not go with node: true")
+            raise ValueError("`window` picks pages, so it does not go with `node: true`")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)
@@ -307,7 +307,7 @@ class HeapGrowth(Check):
             is_node = not (self.window or windows.heaps.get(self.since)) and windows.is_only_node()
         growths = context.observers.of(NodeHeaps).growths(self.since) if is_node else self._worst_page(windows)
         if not growths:
-            raise Unknown("no Node of the app has an inspector; start it with --inspect=0")
+            raise Unknown("no Node.js process of the app has an inspector; start one with --inspect=0")
         whose, growth = max(growths.items(), key=lambda entry: entry[1])
         if growth not in self.heap_growth:
             message = f"the heap of {whose} grew by {show_size(growth)} since {self.since}"

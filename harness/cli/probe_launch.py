@@ -169,8 +169,8 @@ class _LaunchedProbe:
             return
         if named:
             raise _OnRealProfile(
-                f"a script gives the app the profile {named[-1]}, and our switches did not reach it, so it has just "
-                "started on that folder itself. To probe a copy, give the probe Electron's own command, with that "
+                f"a wrapper script gives the app the profile {named[-1]} and drops our switches, so the app has "
+                "just started on that real profile. To probe a copy instead, run Electron directly, with that "
                 "--user-data-dir"
             )
         self.has_run_without_port = True

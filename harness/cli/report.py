@@ -31,7 +31,9 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
 
     output = OutputOptions.take(given)
     if not runs and not (output.out / LATEST).exists():
-        raise Misuse(f"there is no stored run in {output.out}; name one, or the --out that holds it")
+        raise Misuse(
+            f"there is no stored run in {output.out}; give a run's folder, or name the right folder with --out"
+        )
     names_outputs = output.junit or context.get_parameter_source("out") is not ParameterSource.DEFAULT
     try:
         parts = merging.find(runs or [output.out / LATEST])

@@ -79,7 +79,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     for_command = CommandOptions(**{each.name: given[each.name] for each in fields(CommandOptions)})
     argv = click.get_current_context().meta.get(_AFTER_DASHES)
     if request.budget == 0:
-        raise click.UsageError("a --budget of 0 would try nothing")
+        raise click.UsageError("a --budget of 0 would try no crash state")
     if request.check is not None:
         _require_command(request.check)
     if argv is not None:
@@ -91,7 +91,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
         raise click.UsageError("give scenario files or folders, or -- and a command")
     if for_command.words():
         raise click.UsageError(
-            "--from, --again, --home, --exclude, --max-copy and --timeout go only with -- and a command"
+            "--from, --again, --home, --exclude, --max-copy and --timeout apply only to a command given after --"
         )
     scenarios, collector = [], Collector()
     for scenario in choose(paths, options):

@@ -56,7 +56,7 @@ class Confinement:
             else:
                 self.fence = Fence(kept)
                 return orders
-        raise NoConfinement("; ".join(reasons) or f"{host.name} offers no way to do that")
+        raise NoConfinement("; ".join(reasons) or f"{host.name} offers no way to block a program's writes")
 
     @property
     def mechanism(self) -> str:

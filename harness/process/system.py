@@ -203,7 +203,7 @@ class System:
 
     def run_among_strangers(self, pids: Collection[int], action: Callable[[], T]) -> T:
         """Call `action` in a forked process that sees these pids as taken by another user's processes."""
-        raise Unknown(f"this state needs a pid namespace, and {self.name} has none")
+        raise Unknown(f"simulating a reused pid needs a pid namespace, and {self.name} has none")
 
     # Commands.
 

@@ -42,7 +42,7 @@ def _not_proved(why: str) -> Unknown:
 def require_provable(scenario: Scenario) -> None:
     app = scenario.app(scenario.variables(dict.fromkeys(("data", "home", "tmp"), Pending()), lambda _: 1))
     if app and app.home == "real":
-        raise Misuse(f"{app.place}: home: real cannot be proved: --prove destroys data, and only in the sandbox")
+        raise Misuse(f"{app.place}: --prove does not work with `home: real`: it may destroy data only in the sandbox")
 
 
 def conclusion(
@@ -59,11 +59,11 @@ def conclusion(
     if caught := next((each for each in failures if each.verdict is Verdict.FAIL), None):
         return f"{wreck}, it fails: {clip(caught.message, 160)}"
     if failures:
-        raise _not_proved(f": {wreck}, it is UNKNOWN and not a FAIL: {failures[0].message}")
+        raise _not_proved(f": {wreck}, the scenario gives UNKNOWN instead of FAIL: {failures[0].message}")
     checks = [spec for spec in foreseen if issubclass(spec.form, Check) and spec.node.place in judged]
     names = [f"{title(spec)}{f' (line {line})' if (line := spec.node.place.line) else ''}" for spec in checks]
-    blind = f"; these noticed nothing: {some(names, 10)}" if names else ""
-    raise _not_proved(f": it also passes {wreck}{blind}")
+    blind = f"; these checks noticed nothing: {some(names, 10)}" if names else ""
+    raise _not_proved(f": the scenario also passes {wreck}{blind}")
 
 
 class _Destroyer(Observer):

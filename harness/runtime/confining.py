@@ -28,7 +28,7 @@ def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
         raise NoConfinement(
             f"nothing was run, because nothing here can keep a sweep from changing your real files: {refusal.message}. "
             "A sweep runs the app many times, and kills it while it writes. "
-            "If all that it can reach may be damaged, as in a throwaway container, add --allow-write /"
+            "If damage to any file on this machine is acceptable, as in a throwaway container, add --allow-write /"
         ) from None
     with closing(confinement):
         yield replace(sandbox, confinement=confinement)

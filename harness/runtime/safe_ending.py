@@ -41,7 +41,7 @@ def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioR
         subject = victims[0].label
         if harm := ask_to_quit(_mains(victims), sandbox, subject, result):
             raise Unknown(f"{risk.told_of(subject)}. {harm} {risk.way_out}")
-        raise Unknown(f"not crashed: {risk.told_of(subject)}, so it was asked to quit. {risk.way_out}")
+        raise Unknown(f"nothing was killed: {risk.told_of(subject)}, so it was asked to quit. {risk.way_out}")
 
 
 @contextmanager

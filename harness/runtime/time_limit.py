@@ -66,7 +66,7 @@ def no_endless_search(clock: Clock) -> Iterator[None]:
         elif time.thread_time() - since > _STUCK_AFTER and time.monotonic() > clock.deadline:
             since = time.thread_time()
             raise Unknown(
-                r"ran out of time in one search: a regex that repeats a repetition, such as (\w+\s*)+, "
+                r"ran out of time in one search: a regex with nested repetition, such as (\w+\s*)+, "
                 "can backtrack for ever on a line that it does not match"
             )
 

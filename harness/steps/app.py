@@ -111,7 +111,7 @@ class Quit(Step):
         context.processes.follow_mains()
         launches = context.processes.living(Role.APP)
         if not launches:
-            raise Unknown("nothing of the app was alive to quit")
+            raise Unknown("no process of the app was alive, so there was nothing to quit")
         if number.name in ("SIGKILL", *_CRASH_SIGNALS):
             running = {each: each.child.halt() for each in launches}
             spare_real_files(launches, context.sandbox, context.evidence.result)

@@ -42,9 +42,9 @@ class Crash(Targeted):
     def validate(self) -> None:
         super().validate()
         if self.reason and self.part != "renderer":
-            raise ValueError("`reason` goes with crash: renderer")
+            raise ValueError("`reason` goes only with `crash: renderer`")
         if self.reason in ("crashed", "oom") and "signal" in vars(self):
-            raise ValueError(f"reason: {self.reason} sends no signal; use reason: killed")
+            raise ValueError(f"`reason: {self.reason}` sends no signal; remove `signal`, or use `reason: killed`")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         if self.part == "renderer":

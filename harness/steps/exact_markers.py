@@ -35,6 +35,7 @@ def require_held(source: Started) -> None:
     free_until = source.child.release(in_step=True, read_until=-math.inf)
     if not source.cursor.matched_at > free_until:
         raise Unknown(
-            f"the marker came, but {source.label} was not held at it. It must be a whole line on its own output, "
+            f"the line was printed, but {source.label} could not be paused right after it, as `exact` requires. "
+            "It must be a complete line of that process's own output, "
             "printed during this wait, or during the launch, start, send or wait steps just before it"
         )

@@ -133,9 +133,9 @@ class Damage(Step):
 
     def validate(self) -> None:
         if self.bytes_ is not None and self.how != "truncate":
-            raise ValueError("`bytes` goes only with how: truncate")
+            raise ValueError("`bytes` goes only with `how: truncate`")
         if self.bytes_ == 0:
-            raise ValueError("taking off 0 bytes damages nothing")
+            raise ValueError("`bytes` must be at least 1, or nothing would be damaged")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         sandbox = context.sandbox
@@ -151,7 +151,7 @@ class Damage(Step):
         if not paths:
             raise _nothing_to_damage(f"no file matches {some(list(found), 3)}")
         if self.how != "delete" and not any(path.stat().st_size for path in paths):
-            raise _nothing_to_damage(f"{some([sandbox.show(path) for path in paths], 3)} held no byte")
+            raise _nothing_to_damage(f"every matching file is empty: {some([sandbox.show(path) for path in paths], 3)}")
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)

@@ -101,7 +101,7 @@ class EachManifest(Step):
         name = context.sandbox.show(path)
         require_regular(path, f"the manifest {name}")
         if path.stat().st_size > PARSE_LIMIT:
-            raise Unknown(f"the manifest {name} is past the limit for parsing")
+            raise Unknown(f"the manifest {name} is too large to parse")
         try:
             content = json.loads(read_text(path))
         except (ValueError, RecursionError) as error:

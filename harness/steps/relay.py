@@ -40,7 +40,9 @@ class Relay(Step):
         if (self.to is None) == (self.command is None):
             raise ValueError("relay needs either `to`, for a port, or `command`, for standard input and output")
         if self.to and not (self.relay.isdecimal() and 0 < int(self.relay) < 65536):
-            raise ValueError(f"with `to`, relay takes a port of its own, such as $port.relay, not {self.relay!r}")
+            raise ValueError(
+                f"with `to`, `relay` takes a port of its own to listen on, such as $port.relay, not {self.relay!r}"
+            )
         if self.relay == str(self.to) != STAND_IN:
             raise ValueError("the relay needs a port of its own, such as $port.relay")
 
@@ -50,7 +52,7 @@ class Relay(Step):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         if context.mode.traced or context.mode.is_one_of_many:
-            raise Unknown("a sweep cannot hold a relay; run this scenario without one")
+            raise Unknown("the `relay` step does not work in a sweep; run this scenario without sweeping it")
         relays = context.observers.of(Relays)
         relay = relays.start(self.name, self.place)
         if self.to:
@@ -84,7 +86,7 @@ class Disrupt(Step):
     def validate(self) -> None:
         for key, kinds in _DISRUPTIONS_BY_OPTION.items():
             if key in vars(self) and self.disrupt not in kinds:
-                raise ValueError(f"{key} goes with disrupt: {' or '.join(kinds)}")
+                raise ValueError(f"`{key}` goes with disrupt: {' or '.join(kinds)}")
         if self.disrupt == DROP and not self.matching:
             raise ValueError("disrupt: drop needs `matching`, a regex for the message to lose")
         if self.disrupt == DELAY and not self.by:
@@ -92,7 +94,7 @@ class Disrupt(Step):
         if self.disrupt == CUT and self.towards and not self.matching:
             raise ValueError("a cut closes both directions, so `towards` has no effect unless you also give `matching`")
         if self.count == 0:
-            raise ValueError("a count of 0 would disrupt nothing")
+            raise ValueError("`count` must be at least 1, or nothing would be disrupted")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         disruption = Disruption(

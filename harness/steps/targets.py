@@ -33,11 +33,11 @@ class Targeted(Step):
 
     def validate(self) -> None:
         if self.matching and self.part != "all":
-            raise ValueError(f"{self.kind}: {self.part} and `matching` both pick processes; keep one")
+            raise ValueError(f"`{self.kind}: {self.part}` and `matching` both pick processes; keep one")
         if self.window and self.part != "renderer":
-            raise ValueError(f"`window` goes with {self.kind}: renderer")
+            raise ValueError(f"`window` goes with `{self.kind}: renderer` only")
         if self.from_ and self.part in _CHROMIUM_PARTS:
-            raise ValueError(f"{self.kind}: {self.part} is a part of the app, so it takes no `from`")
+            raise ValueError(f"`{self.kind}: {self.part}` always acts on the app, so it does not go with `from`")
 
     def rehearse(self, variables: Variables) -> None:
         variables.require_name(self.from_)

@@ -63,7 +63,7 @@ class Wait(JudgingStep):
 
     def validate(self) -> None:
         if self.exact and not self.wait.form.reads_output:
-            raise ValueError("`exact` goes only with a marker: a regex, or an output check")
+            raise ValueError("`exact` goes only with a wait for a line of output: a regex, or an `output` check")
         if self.takes and self.takes.low == self.takes.high:
             raise ValueError("`takes` needs a range, such as 1s..3s or ..500ms")
 

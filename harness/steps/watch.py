@@ -38,7 +38,7 @@ class Watch(JudgingStep):
 
     def validate(self) -> None:
         if self.for_ is None and not self.steps:
-            raise ValueError("watch needs `for` or `steps`")
+            raise ValueError("the `watch` step needs `for` or `steps`")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         watcher = _Watcher(self.watch, self.name, context)

@@ -87,7 +87,7 @@ class Click(InWindow):
         if not (self.click or self.text or self.at):
             raise ValueError("click needs a selector, `text` or `at`")
         if not 1 <= self.count <= 3:
-            raise ValueError("count is 1, 2 or 3; for more clicks, use repeat")
+            raise ValueError("`count` must be 1, 2 or 3; for more clicks, use a `repeat` step")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         if self.at and not (self.click or self.text) and (target := native_target(context, self.window)):

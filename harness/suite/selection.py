@@ -43,7 +43,7 @@ def select(
     wanted = (keyword or "").casefold()
     chosen = [each for each in scenarios if wanted in each.name.casefold() or wanted in Path(each.file).name.casefold()]
     if not chosen:
-        raise Misuse(f"nothing selected: no scenario's name or file name holds {keyword!r}")
+        raise Misuse(f"nothing selected: no scenario's name or file name contains {keyword!r}")
     return chosen
 
 

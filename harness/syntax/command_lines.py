@@ -14,14 +14,14 @@ def split_command(text: str) -> list[str]:
     """Split a command into words. Raise ValueError if it has a pipe, a redirection or a second command."""
     if operator := _SHELL_OPERATOR.search(_QUOTED.sub("_", text)):
         raise ValueErrorWithHint(
-            f"a command runs with no shell, so {operator[1]} would be passed on as a word",
-            "use a shell step or sh -c '...'; to pass it on, put it in quotes",
+            f"a command runs with no shell, so {operator[1]} would reach the program as an ordinary argument",
+            "use a shell step or sh -c '...'; if it is meant as an argument, put it in quotes",
         )
     text = _QUOTED.sub(lambda found: "" if found[0] == "\\\n" else found[0], text)
     if second := _SECOND_COMMAND.search(_QUOTED.sub("_", text)):
         what = "its next line" if "\n" in second[0] else "what follows the ;"
         raise ValueErrorWithHint(
-            f"a command runs with no shell, so {what} would be passed on as more words",
+            f"a command runs with no shell, so {what} would reach the program as more arguments",
             "for several commands, use a shell step; to continue one, end the line with \\",
         )
     try:

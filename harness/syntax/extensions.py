@@ -52,4 +52,4 @@ class Extensions:
         if name not in kinds:
             raise Misuse(f"{lead} is not a {self._noun} class with the field `{name} = argument(...)`")
         if kinds[name] is not offered:
-            raise Misuse(f"{lead} is not {kinds[name].__module__}:{kinds[name].__name__}, which has that name")
+            raise Misuse(f"{lead} has a name that {kinds[name].__module__}:{kinds[name].__name__} already uses")

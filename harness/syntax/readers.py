@@ -67,7 +67,8 @@ def _glob(text: str, variables: Variables) -> Glob:
     # Braces would match no file, and a check with `count: 0` would then pass by mistake.
     if found := _ALTERNATIVES.search(text):
         raise ValueErrorWithHint(
-            f"a glob has no alternatives such as {found[0]}", "give each its own glob; [{] is a brace"
+            f"a glob does not support alternatives such as {found[0]}",
+            "write one glob for each alternative; to match a brace itself, write [{]",
         )
     return Glob(_path(text, variables, glob.escape))
 
@@ -98,7 +99,7 @@ def _status(text: str) -> units.Range:
 def _pattern_with_group(text: str, variables: Variables) -> re.Pattern[str]:
     pattern = read_regex(text, variables)
     if not pattern.groups:
-        raise ValueErrorWithHint("this regex needs a group", r"put the part that varies in brackets: 'saved (\d+)'")
+        raise ValueErrorWithHint("this regex needs a group", r"put the part that varies in parentheses: 'saved (\d+)'")
     return pattern
 
 

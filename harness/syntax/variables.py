@@ -189,7 +189,9 @@ class Variables:
         name, *rest = path
         if name == "env" and rest:
             if rest[0] not in os.environ:
-                raise ValueErrorWithHint(f"the environment has no {rest[0]}", "set it, or use vars and --var")
+                raise ValueErrorWithHint(
+                    f"the environment has no {rest[0]}", "set that variable, or use `vars` and --var"
+                )
             self.secrets.add(os.environ[rest[0]])
             return os.environ[rest[0]], rest[1:]
         if name == "pid" and rest and rest[0] in self.pids:

@@ -69,7 +69,7 @@ def test_it_notices_a_window_and_gives_it_a_debugging_port(harness):
 
 
 def test_a_launch_that_is_not_healthy_proposes_nothing(harness, notes):
-    harness("init", "--", *notes, "die").ends(3, "no healthy launch", "SIGABRT", "dying")
+    harness("init", "--", *notes, "die").ends(3, "launch was not healthy", "SIGABRT", "dying")
     harness("init", "--", "no-such-program-here").is_refused("missing program")
     assert not (harness.folder / "scenarios").exists()
 

@@ -78,7 +78,7 @@ def test_so_is_a_companion(harness, notes):
         {"wait": {"output": "saving", "from": "writer"}},
         {"crash": "all", "from": "writer"},
     ]
-    harness.run(json.dumps({"app": "sleep 60", "steps": steps})).is_unknown("not crashed", str(notes))
+    harness.run(json.dumps({"app": "sleep 60", "steps": steps})).is_unknown("nothing was killed", str(notes))
     assert notes.read_text() == NOTES
 
 
@@ -159,7 +159,7 @@ def node_saving(notes, milliseconds, *, mode="w", start=(), end="crash"):
 
 
 def test_node_is_not_asked_to_quit_in_the_middle_of_a_slow_save(harness, notes):
-    harness.run(node_saving(notes, 2500)).is_unknown("not crashed")
+    harness.run(node_saving(notes, 2500)).is_unknown("nothing was killed")
     assert notes.read_text() == NOTES
 
 

@@ -14,7 +14,7 @@ def test_words_for_a_cmd_shim_stay_text_or_are_refused():
     line = commands.command_line(r"C:\a b\npm.CMD", ["start", "x & calc", "end\\ \\"], "cmd.exe")
     assert line == r'"cmd.exe" /d /v:off /s /c ""C:\a b\npm.CMD" start "x & calc" "end\ \\""'
     for word in ("%PATH%", 'a" & calc', "a\nb"):
-        with pytest.raises(ValueError, match="would act on"):
+        with pytest.raises(ValueError, match="would interpret"):
             commands.command_line("npm.cmd", [word], "cmd.exe")
     assert commands.command_line("app.exe", ['a"b', "%x%"], "cmd.exe") == r"app.exe a\"b %x%"
 

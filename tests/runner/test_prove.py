@@ -24,8 +24,11 @@ steps: [shell: echo new > next; mv next note, crash, expect: %s]
     ("check", "wanted"),
     [
         ("{file: draft, contains: text}", "pass"),
-        ("{file: draft}", r"unknown: not proved: it also passes with draft.* nothing: .*file: draft \(line 10\)"),
-        ("{file: old, contains: kept}", "unknown: not proved: it also passes"),
+        (
+            "{file: draft}",
+            r"unknown: not proved: the scenario also passes with draft.* nothing: .*file: draft \(line 10\)",
+        ),
+        ("{file: old, contains: kept}", "unknown: not proved: the scenario also passes"),
         ("{file: draft, contains: other}", "fail: draft lacks"),
     ],
 )
@@ -46,10 +49,10 @@ def test_without_data_at_a_crash_nothing_is_proved(tmp_path, steps, why):
 def test_a_sweep_is_proved_on_its_final_state(harness):
     harness.run(SWEEP % "{old_or_new: note}", "--prove", command="sweep").passes("with note destroyed")
     blind = harness.run(SWEEP % "{file: other, contains: kept}", "--prove", command="sweep")
-    assert "--prove" in blind.is_unknown("these noticed nothing: file: other").scenario["reproduce"]
+    assert "--prove" in blind.is_unknown("these checks noticed nothing: file: other").scenario["reproduce"]
 
 
 def test_the_real_home_is_refused_before_anything_starts(harness):
     scenario = "{app: {command: touch $here/ran, home: real}, steps: [launch, crash]}"
-    harness.run(scenario, "--prove").is_refused("home: real cannot be proved")
+    harness.run(scenario, "--prove").is_refused("--prove does not work with `home: real`")
     assert not (harness.folder / "ran").exists()

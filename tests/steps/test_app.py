@@ -178,7 +178,7 @@ def test_a_crash_takes_every_launch(harness):
         ("[{launch: '600', command: sleep}, expect: {processes: 1}, crash]", "no check was judged after"),
         ("[{launch: '600', command: sleep}, {crash: , signal: WINCH, timeout: 50ms}]", "there was no crash"),
         ("[freeze]", "nothing to freeze"),
-        ("[quit]", "nothing of the app was alive"),
+        ("[quit]", "no process of the app was alive"),
         ("[expect: {not: {output: x}}]", "has not been launched"),
     ],
 )
@@ -193,7 +193,7 @@ def test_a_profile_outside_the_sandbox_is_not_crashed(harness):
           home: %s
         steps: [launch: --user-data-dir=$here/profile, wait: ready, crash, expect: {processes: 0}]
     """
-    harness.run(scenario % "private").is_unknown("not crashed")
+    harness.run(scenario % "private").is_unknown("nothing was killed")
     assert (harness.folder / "closed").exists()
     harness.run(scenario % "real").passes()
     (harness.folder / "closed").unlink()

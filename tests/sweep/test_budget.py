@@ -39,5 +39,5 @@ def test_at_depth_two_the_pass_says_whose_recoveries_were_not_interrupted(harnes
 
 
 def test_a_budget_of_nothing_is_refused(harness):
-    harness.run(appends("{budget: 0s}")).is_refused("would try nothing")
-    harness.run(appends("true"), "--budget", "0", command="sweep").is_refused("would try nothing")
+    harness.run(appends("{budget: 0s}")).is_refused("would try no crash state")
+    harness.run(appends("true"), "--budget", "0", command="sweep").is_refused("would try no crash state")

@@ -44,10 +44,10 @@ def test_a_marker_that_went_by_earlier_is_not_passed_off_as_exact(harness):
           - wait: {{file: count, contains: 9}}
           - {{wait: step 3, exact: true}}
           - crash
-    """).is_unknown("was not held at it")
+    """).is_unknown("could not be paused right after it")
 
 
 def test_only_a_marker_can_be_exact(harness):
     harness.run("app: sh\nsteps: [launch, {wait: {exit: 0}, exact: true}]").is_refused(
-        "`exact` goes only with a marker"
+        "`exact` goes only with a wait for a line of output"
     )

@@ -82,11 +82,11 @@ def test_what_was_not_observed_is_unknown(harness, work, check, sweep, why):
 @pytest.mark.parametrize(
     ("scenario", "why"),
     [
-        ("steps: [{run: 'true'}]", "no top-level crash"),
-        ("app: sleep 9\nsteps: [launch, {crash: main}]", "must be a plain one"),
-        ("app: {command: sleep 9, home: real}\nsteps: [launch, crash]", "home: real cannot be swept"),
+        ("steps: [{run: 'true'}]", "no top-level `crash`"),
+        ("app: sleep 9\nsteps: [launch, {crash: main}]", "must be a plain `crash`"),
+        ("app: {command: sleep 9, home: real}\nsteps: [launch, crash]", "does not work with `home: real`"),
         ("steps: [crash]\nsweep: {faults: [powr]}", "did you mean 'power'"),
-        ("steps: [crash]\nsweep: {depth: 3}", "depth is 1 or 2"),
+        ("steps: [crash]\nsweep: {depth: 3}", "`depth` must be 1 or 2"),
     ],
 )
 def test_what_cannot_be_swept_is_refused_before_anything_starts(harness, scenario, why):

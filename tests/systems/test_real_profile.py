@@ -8,7 +8,7 @@ def test_quit_with_a_fatal_signal_spares_a_profile_outside_the_sandbox(harness):
         app: [sh, -c, 'trap "touch $here/closed; exit" TERM; echo ready; read x', helper, --type=renderer]
         steps: [launch: --user-data-dir=$here/profile, wait: ready, quit: SIGKILL, expect: {processes: 0}]
     """
-    harness.run(scenario).is_unknown("not crashed")
+    harness.run(scenario).is_unknown("nothing was killed")
     assert (harness.folder / "closed").exists()
 
 

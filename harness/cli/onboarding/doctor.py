@@ -126,7 +126,7 @@ def _crash() -> str:
 
 def _terminal() -> str:
     if not host.has_terminals:
-        raise Unknown("apps get pipes here, so an app must flush each marker")
+        raise Unknown("apps get pipes here instead of a terminal, so an app must flush each line that a step waits for")
     app = _python("import sys; print('terminal', sys.stdout.isatty())")
     _passing({"app": app, "steps": ["launch", {"wait": "terminal True"}]})
     return "a program had a terminal"
@@ -161,7 +161,7 @@ def _tracing() -> str:
 def _namespaces() -> str:
     with unstored_run() as (_, folder):
         if not host.can_have_private_mounts(folder):
-            raise Unknown("a process may not have mounts of its own here")
+            raise Unknown("this machine does not allow a private mount namespace")
     return "a process mounted a folder in a namespace of its own"
 
 

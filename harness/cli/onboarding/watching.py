@@ -89,7 +89,7 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
         if problem.misuse:
             raise Misuse(problem.message)
         said = [f"its last {plural(len(result.last_lines), 'line')}:", *result.last_lines] if result.last_lines else []
-        raise Unknown("\n  ".join([f"that was no healthy launch: {problem.message}", *said]))
+        raise Unknown("\n  ".join([f"the launch was not healthy: {problem.message}", *said]))
     # A scenario is committed and shared, so it can use no line and no file's name that holds a secret.
     masker = Masker()
     sighting.files = {name: head for name, head in sighting.files.items() if not masker.found_in(name)}

@@ -51,7 +51,9 @@ _KINDS = {
 class LoopDisk(ScratchDisk):
     def __init__(self, kind: str, folder: os.PathLike[str]) -> None:
         if os.geteuid() != 0:
-            raise Unknown(f"fs {kind} needs root, to mount a loop device; without fs, the model needs none")
+            raise Unknown(
+                f"fs {kind} needs root, to mount a loop device; leave out the `fs` option to simulate the file system"
+            )
         if not shutil.which(f"mkfs.{kind}", path=_PATH):
             raise Unknown(f"fs {kind} needs mkfs.{kind}; install {_KINDS[kind].package}")
         self._kind, self.image, self._top = kind, Path(folder, "disk.img"), Path(folder, "disk")

@@ -44,7 +44,7 @@ def run_among(pids: Collection[int], action: Callable[[], T]) -> T:
     finally:
         os.waitpid(child, 0)
     if not answer:
-        raise Unknown("a state in which a stranger has the pid needs root and a pid namespace, and none could be made")
+        raise Unknown("simulating a reused pid needs root and a pid namespace, and no namespace could be made")
     value: T | Exception = pickle.loads(answer)
     if isinstance(value, Exception):
         raise value

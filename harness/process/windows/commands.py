@@ -25,7 +25,9 @@ def command_line(program: str, arguments: Sequence[str], interpreter: str) -> st
         return subprocess.list2cmdline([program, *arguments])
     for word in (program, *arguments):
         if found := re.search(r'["%\r\n]', word):
-            raise ValueError(f"cmd.exe would act on the {found[0]!r} in {word!r}; start the program behind the script")
+            raise ValueError(
+                f"cmd.exe would interpret the {found[0]!r} in {word!r}; start the program itself, not its batch file"
+            )
     words = " ".join(map(_quoted, [program, *arguments]))
     return f'"{interpreter}" /d /v:off /s /c "{words}"'
 

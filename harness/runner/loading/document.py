@@ -100,7 +100,9 @@ class _NodeBuilder:
                 if isinstance(node, Scalar) and node.is_blank:
                     continue
                 if root:
-                    raise self._fatal(node.place, "a file holds one scenario", "move what follows --- to its own file")
+                    raise self._fatal(
+                        node.place, "a file may hold only one scenario", "move what follows --- to its own file"
+                    )
                 root = node
         if not root:
             raise self._fatal(Place(self._source, 1), "the file is empty", "a scenario needs steps")

@@ -129,7 +129,7 @@ def _rehearse(
     try:
         read = keys.bind(variables)
     except Undecided:
-        raise mistake(root, "the keys at the top of a scenario can use only vars and the matrix") from None
+        raise mistake(root, "a scenario's top-level settings can use only variables from `vars` and `matrix`") from None
     if read.sweep:
         require_sweepable(root, read.steps)
     variables.secret_names = read.secrets

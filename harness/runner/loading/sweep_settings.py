@@ -54,11 +54,11 @@ class SweepSettings(Form):
 
     def validate(self) -> None:
         if self.depth not in (1, 2):
-            raise ValueError("depth is 1 or 2")
+            raise ValueError("`depth` must be 1 or 2")
         if self.limit == 0:
-            raise ValueError("a limit of 0 would try nothing")
+            raise ValueError("a `limit` of 0 would try no crash state")
         if self.budget == 0:
-            raise ValueError("a budget of 0 would try nothing")
+            raise ValueError("a `budget` of 0 would try no crash state")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,16 +117,18 @@ def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step]
     """Return the steps before the first top-level `crash`, that `crash` step, and the steps after it."""
     at = next((index for index, spec in enumerate(steps) if spec.form is Crash), None)
     if at is None:
-        hint = "a sweep needs one, with the work before it and the recovery after it"
-        raise mistake(steps[0].node, "there is no top-level crash to sweep", hint)
+        hint = "a sweep needs one, with the steps that write data before it, and the recovery after it"
+        raise mistake(steps[0].node, "there is no top-level `crash` step to sweep", hint)
     crash = steps[at]
     if (
         crash.settled.get("crash", "all") != "all"
         or (crash.settled.keys() | crash.open) - {"crash", "name", "timeout"}
         or "crash" in crash.open
     ):
-        hint = "a sweep stands for the death of the whole app; move this one into setup, or use run"
-        raise mistake(crash.node, "the first crash must be a plain one to be swept", hint)
+        hint = "move this step into `setup`, or run without a sweep"
+        raise mistake(
+            crash.node, "in a sweep, the first crash must be a plain `crash`, which kills the whole app", hint
+        )
     return steps[:at], crash, steps[at + 1 :]
 
 
@@ -136,4 +138,6 @@ def require_sweepable(root: Node, steps: Sequence[Spec[Step]]) -> None:
     app = root.get("app") if isinstance(root, Pairs) else None
     home = app.get("home") if isinstance(app, Pairs) else None
     if isinstance(home, Scalar) and home.text == "real":
-        raise mistake(home, "home: real cannot be swept", "a sweep can restore files only inside the sandbox")
+        raise mistake(
+            home, "a sweep does not work with `home: real`", "a sweep can restore files only inside the sandbox"
+        )

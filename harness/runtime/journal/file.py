@@ -137,7 +137,7 @@ class Journal:
 
     @cached_property
     def _delays(self) -> list[tuple[int, float]]:
-        """For each earlier run's file, latest first: its position in the journal, and the seconds added to its times."""
+        """The position of each earlier run's file, latest first, and the seconds to add to the times in it."""
 
         def time_at(position: int) -> float:
             moment: float = wire.FRAME_HEAD.unpack(self.read(position, wire.FRAME_HEAD.size))[0]

@@ -98,7 +98,7 @@ class NodeHeaps(RunObserver):
             if earlier and size:
                 growths[str(inspector)] = size - earlier
             elif earlier:
-                raise Unknown(f"{inspector} has ended since {since!r}, and its heap with it")
+                raise Unknown(f"{inspector} has ended since {since!r}, so its heap cannot be measured")
             elif size:
                 raise Unknown(f"{inspector} was not running at {since!r}; take a snapshot once it is")
         return growths

@@ -155,7 +155,7 @@
   steps: [launch, wait: {exit: 0}]
   rows:
     - {wrong: {self_contained: app}, says: lib/functions}
-    - {unreadable: {self_contained: app, allow: lib/functions}, says: sources a file that a variable names}
+    - {unreadable: {self_contained: app, allow: lib/functions}, says: which may be code}
 
 - app: {command: 'true', watch_loads: false}
   steps: [launch, wait: {exit: 0}]

@@ -80,7 +80,7 @@ def test_a_terminal_is_not_restored_before_the_app_is_done_or_where_echo_cannot_
     """)
     running, echoless = verdicts(outcome)
     assert running.startswith("unknown the app still runs")
-    assert echoless.startswith("unknown this terminal began without echo")
+    assert echoless.startswith("unknown cannot tell whether the app restores echo")
 
 
 def test_an_echo_is_on_the_screen_but_is_not_output(harness):

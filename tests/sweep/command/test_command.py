@@ -69,7 +69,7 @@ def test_a_command_that_changes_nothing_or_never_ends_is_unknown(harness, folder
         (["--from", "small", "--", "no-such-program"], "missing program"),
         (["--from", "small", "--check", "no-such-program x", "--", "true"], "missing program"),
         (["--from", "small", "--check", "if", "--", "true"], "not a shell command"),
-        (["--from", "small", "a.yaml"], "go only with --"),
+        (["--from", "small", "a.yaml"], "only to a command given after --"),
         (["--"], "give either"),
         ([], "give scenario files"),
     ],

@@ -44,7 +44,7 @@
 - <<: *ended
   patch: {runtime.observers.loaded_files.Loads.gather: {returns: null}}
   rows:
-    - {empty: {self_contained: .}, says: load nothing}
+    - {empty: {self_contained: .}, says: not seen to load any code}
 
 - <<: *ended
   patch: {runtime.observers.usage.Sampler.tracks: {is: []}, runtime.observers.usage.Sampler.rounds: {is: []}, runtime.observers.usage.Sampler.sample: {returns: null}}
@@ -94,7 +94,7 @@
 - app: {command: 'true', echo: false}
   steps: [launch, wait: {exit: 0}]
   rows:
-    - {unreadable: {terminal_restored: true}, says: began without echo}
+    - {unreadable: {terminal_restored: true}, says: it was off from the start}
 
 - &deaf
   app: [sh, -c, 'stty raw -echo; echo ready; head -c 1; sleep 600']

@@ -9,6 +9,9 @@ inputs:
   args:
     description: Its arguments, quoted as for a shell. No shell sees them, so nothing is expanded.
     default: ''
+  baseline:
+    description: An earlier stored run, such as the main branch's. Only findings that it does not have then fail the job.
+    default: ''
   working-directory:
     description: Where it runs.
     default: .
@@ -32,6 +35,15 @@ outputs:
   junit:
     description: The JUnit file. Empty if nothing could start.
     value: ${{ steps.result.outputs.junit }}
+  new:
+    description: With a baseline, the number of new findings.
+    value: ${{ steps.result.outputs.new }}
+  known:
+    description: With a baseline, the number of known findings.
+    value: ${{ steps.result.outputs.known }}
+  fixed:
+    description: With a baseline, the number of fixed findings.
+    value: ${{ steps.result.outputs.fixed }}
 
 runs:
   using: composite
@@ -59,17 +71,20 @@ runs:
         CRASH_HARNESS_PLACE: ${{ steps.install.outputs.place }}
         CRASH_HARNESS_COMMAND: ${{ inputs.command }}
         CRASH_HARNESS_ARGS: ${{ inputs.args }}
+        CRASH_HARNESS_BASELINE: ${{ inputs.baseline }}
       # By exec, so that a cancelled job's signal reaches the harness and the report so far is written.
       run: |
         exec "$CRASH_HARNESS_PLACE/venv/bin/python" -I -c '
         import os, shlex, sys
-        place, command, args = (os.environ.pop(f"CRASH_HARNESS_{name}") for name in ("PLACE", "COMMAND", "ARGS"))
+        names = ("PLACE", "COMMAND", "ARGS", "BASELINE")
+        place, command, args, baseline = (os.environ.pop(f"CRASH_HARNESS_{name}") for name in names)
         try:
             words = shlex.split(args)
         except ValueError as error:
             print(f"error: cannot split args into words: {error}", file=sys.stderr)
             sys.exit(2)
         outputs = ["--out", f"{place}/runs", "--junit", f"{place}/junit.xml"]
+        outputs += ["--baseline", baseline] if baseline else []
         os.execv(sys.executable, [sys.executable, "-P", "-m", "harness", command, *outputs, *words])
         '
 
@@ -81,8 +96,15 @@ runs:
       run: |
         if [ -f "$PLACE/runs/latest/run.json" ]; then
           folder=$(cd "$PLACE/runs/latest" && pwd -P)
-          verdict=$("$PLACE/venv/bin/python" -I -c 'import json, sys; print(json.load(sys.stdin.buffer)["verdict"])' < "$folder/run.json")
-          printf 'verdict=%s\nfolder=%s\njunit=%s\n' "$verdict" "$folder" "$PLACE/junit.xml" >> "$GITHUB_OUTPUT"
+          printf 'folder=%s\njunit=%s\n' "$folder" "$PLACE/junit.xml" >> "$GITHUB_OUTPUT"
+          "$PLACE/venv/bin/python" -I -c '
+        import json, sys
+        run = json.load(sys.stdin.buffer)
+        print("verdict=" + run["verdict"])
+        for status in ("new", "known", "fixed") if run["baseline"] else ():
+            count = sum(each["status"] == status for each in run["baseline"]["findings"])
+            print(f"{status}={count}")
+        ' < "$folder/run.json" >> "$GITHUB_OUTPUT"
         else
           echo verdict=unknown >> "$GITHUB_OUTPUT"
         fi

@@ -1,5 +1,6 @@
 """Defines the exceptions by which a step or a check reports that it did not pass, and their typed causes."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 
@@ -34,7 +35,11 @@ class FailureCause(StrEnum):
 
 
 class Problem(Exception):
-    """An error whose message is meant for the user. `final` means that waiting longer cannot change the outcome."""
+    """An error whose message is meant for the user. `final` means that waiting longer cannot change the outcome.
+
+    A message that reports several things has `parts`: for each, a key that is the same in every run, and its own
+    message. `xfail` and `--baseline` judge each part by itself.
+    """
 
     final = False
 
@@ -46,10 +51,12 @@ class Problem(Exception):
         actual: str | None = None,
         final: bool | None = None,
         cause: FailureCause = FailureCause.OTHER,
+        parts: Sequence[tuple[str, str]] = (),
     ) -> None:
         super().__init__(message)
         self.message = message
         self.cause = cause
+        self.parts = parts
         self.expected = expected
         self.actual = actual
         if final is not None:

@@ -75,9 +75,11 @@ class Acked(Check):
                 for found in self.attempted.finditer(line)
             }
             if invented := [item for item in listed if item not in attempted and item not in acked]:
-                faults.append(Failed(f"listed but never attempted: {some(invented)}"))
+                message = f"listed but never attempted: {some(invented)}"
+                faults.append(Failed(message, parts=[("attempted", message)]))
         if self.once and (twice := [item for item, times in listed.items() if times > 1]):
-            faults.append(Failed(f"listed more than once: {some(twice)}"))
+            message = f"listed more than once: {some(twice)}"
+            faults.append(Failed(message, parts=[("once", message)]))
         fail_for(faults)
         if not acked:
             raise SawNothing(f"nothing was acknowledged: no whole line matched /{clip(self.acked.pattern, 120)}/")

@@ -134,6 +134,7 @@ def fail_for(faults: list[Failed]) -> None:
             "; ".join(fault.message for fault in faults),
             expected=", ".join(fault.expected for fault in faults if fault.expected) or None,
             actual=", ".join(fault.actual for fault in faults if fault.actual) or None,
+            parts=[part for fault in faults for part in fault.parts or [(fault.expected or "", fault.message)]],
         )
 
 

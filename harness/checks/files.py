@@ -56,7 +56,8 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
     if faults:
         (_, first), *others = faults
         also = f" (also bad: {some([name for name, _ in others])})" if others else ""
-        raise type(first)(first.message + also, expected=first.expected, actual=first.actual)
+        parts = [(name, fault.message) for name, fault in faults]
+        raise type(first)(first.message + also, expected=first.expected, actual=first.actual, parts=parts)
 
 
 def refute_each(paths: list[Path], context: Context, judge: Callable[[Path, str], object], title: str) -> str:

@@ -30,7 +30,8 @@ class OldOrNew(Check):
             raise Unknown("`old_or_new` is judged only after the crash of a sweep: use `crash-harness sweep`")
         count, strays = context.mode.versions.strays(self.old_or_new.covering(context.sandbox.data))
         if strays:
-            raise Failed(f"neither old nor new: {some(strays)}")
+            parts = [("", f"neither old nor new: {each}") for each in strays]
+            raise Failed(f"neither old nor new: {some(strays)}", parts=parts)
         if not count:
             pattern = context.sandbox.show(str(self.old_or_new))
             raise SawNothing(f"{pattern} matched no file at the start or at the end of the work")

@@ -43,7 +43,7 @@ _SWEEP = Act(
     "A bug that a kill at the checkpoint misses, so every crash point is tried.",
     "every-point.yaml",
     "in-place-manifest",
-    "not valid json",
+    "not valid json|exited with status 1",
 )
 _INSTALL = (
     "FFmpeg is not installed, so no video was recovered. To see that too: apt install ffmpeg, or brew install ffmpeg."
@@ -68,7 +68,7 @@ def _perform(store: RunStore, terminal: TerminalProgress) -> None:
             demo_scenarios.FOLDER / act.file, {"recorder": str(demo_scenarios.recorder()), "bug": act.bug}
         )
         if act.caught_as:
-            scenario = replace(scenario, name=f"{scenario.name} (bug: {act.bug})", xfail=re.compile(act.caught_as))
+            scenario = replace(scenario, name=f"{scenario.name} (bug: {act.bug})", xfail=[re.compile(act.caught_as)])
         # The recorder is our own and keeps to its sandbox, so the demo works where nothing can confine a sweep.
         execute(Plan(scenarios=[scenario], invocation="crash-harness demo", allow_write=[EVERYWHERE]), store, terminal)
         result = store.run.scenarios[-1]

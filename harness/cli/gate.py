@@ -8,7 +8,14 @@ from typing import Any
 
 import click
 
-from harness.cli.options import OutputOptions, allow_write_option, output_options, seed_option, variable_option
+from harness.cli.options import (
+    OutputOptions,
+    allow_write_option,
+    baseline_option,
+    output_options,
+    seed_option,
+    variable_option,
+)
 from harness.cli.running import stored_run
 from harness.cli.stale_outputs import StoringCommand
 from harness.gate import gating
@@ -84,6 +91,7 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
 @variable_option
 @seed_option
 @click.option("--keep", is_flag=True, help="Keep the sandbox and the unpacked copy.")
+@baseline_option
 @output_options
 def command(print_scenario: bool, seed: int | None, **given: Any) -> int:
     """Release gate: inspect a packaged build, and run it with ARGS.

@@ -59,6 +59,14 @@ def output_options(function: F) -> F:
     )(function)
 
 
+baseline_option = click.option(
+    "--baseline",
+    metavar="RUN",
+    expose_value=False,  # `ReportingCommand` loads the run, before it removes the link `latest` that may lead to it.
+    help="Compare with this stored run: findings are new, known or fixed, and only a new one fails.",
+)
+
+
 def _variables(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
 
     values = {}
@@ -141,4 +149,5 @@ def suite_options(function: F) -> F:
         ),
         click.option("--keep", is_flag=True, help="Keep the sandbox."),
         allow_write_option,
+        baseline_option,
     )(function)

@@ -8,11 +8,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from harness.cli.options import OutputOptions, output_options
+from harness.cli.options import OutputOptions, baseline_option, output_options
 from harness.cli.publishing import publish
-from harness.cli.stale_outputs import ReportingCommand
+from harness.cli.stale_outputs import ReportingCommand, given_baseline
 from harness.errors import Misuse
-from harness.record.store import LATEST, forget_latest
+from harness.record.store import LATEST, RECORD, encode, forget_latest, write_whole
 from harness.report import merging
 from harness.report.page.document import would_replace_foreign_page
 from harness.report.terminal import TerminalProgress
@@ -20,13 +20,15 @@ from harness.report.terminal import TerminalProgress
 
 @click.command("report", cls=ReportingCommand)
 @click.argument("runs", nargs=-1, type=click.Path(path_type=Path), metavar="[RUN]...")
+@baseline_option
 @output_options
 @click.pass_context
 def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> int:
     """Write a stored run's reports again, or merge shards.
 
     RUN is a run's folder, its run.json, or a folder with runs under it (default: the latest in --out).
-    Several runs are merged into a new run in --out. The exit code follows the verdict.
+    Several runs are merged into a new run in --out, and --baseline makes a new run too.
+    The exit code follows the verdict.
     """
 
     output = OutputOptions.take(given)
@@ -42,14 +44,18 @@ def command(context: click.Context, /, runs: tuple[Path, ...], **given: Any) -> 
         if runs and names_outputs:
             forget_latest(output.out)
         raise
-    stored = parts[0]
+    stored, baseline = parts[0], given_baseline()
     wanted_elsewhere = (
         context.get_parameter_source("out") is not ParameterSource.DEFAULT
         and output.out.resolve() != stored.folder.resolve().parent
     )
     # A single shard is merged too, because merging notices that the other shards are missing.
-    if len(parts) > 1 or stored.run.shard or wanted_elsewhere or would_replace_foreign_page(stored.folder):
+    if len(parts) > 1 or stored.run.shard or wanted_elsewhere or baseline or would_replace_foreign_page(stored.folder):
         stored = merging.merge(parts, output.out)
+    if baseline:
+        baseline.apply_to(stored.run)
+        stored.run.judge()
+        write_whole(stored.folder / RECORD, encode(stored.run))
     with closing(TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)) as terminal:
         for result in stored.run.scenarios:
             terminal.retell(result)

@@ -10,6 +10,7 @@ import click
 
 from harness.cli.options import OutputOptions, SuiteOptions
 from harness.cli.publishing import publish, record_refusal, write_junit
+from harness.cli.stale_outputs import given_baseline
 from harness.errors import Problem
 from harness.process import interrupts
 from harness.record import store as stored
@@ -51,6 +52,7 @@ def run_scenarios(
         allow_write=options.allow_write,
         jobs=options.jobs,
         shard=shard,
+        baseline=given_baseline(),
         invocation=invocation,
     )
     # Shards that split a sweep must draw the same sample of its states.
@@ -74,7 +76,7 @@ def stored_run(
     store = stored.RunStore(output.out, seed)
     terminal = TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
     try:
-        with closing(terminal), storing(store):
+        with closing(terminal), storing(store, given_baseline()):
             write_junit(store.run, store.folder, output, is_draft=True)
             work(store, terminal)
     except Problem as problem:

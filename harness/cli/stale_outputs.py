@@ -4,10 +4,18 @@ from pathlib import Path
 
 import click
 
-from harness.record.store import forget_latest
+from harness.record.baseline import Baseline
+from harness.record.store import forget_latest, load
 from harness.report import junit
 
 _OPTIONS_THAT_ONLY_PRINT = ("help", "list_only", "print_scenario")
+_BASELINE = "harness.baseline"
+
+
+def given_baseline() -> Baseline | None:
+    """Return the run that the current command's `--baseline` names."""
+    baseline: Baseline | None = click.get_current_context().meta.get(_BASELINE)
+    return baseline
 
 
 class ReportingCommand(click.Command):
@@ -19,7 +27,11 @@ class ReportingCommand(click.Command):
             lenient = click.Context(self, ctx.parent, resilient_parsing=True, ignore_unknown_options=True)
             given, _, _ = self.make_parser(lenient).parse_args(list(args))
             if not any(given.get(name) is True for name in _OPTIONS_THAT_ONLY_PRINT):
-                self.remove_old_outputs(given.get("junit"), given.get("out"))
+                try:
+                    if isinstance(baseline := given.get("baseline"), str):
+                        ctx.meta[_BASELINE] = Baseline(load(Path(baseline)))
+                finally:
+                    self.remove_old_outputs(given.get("junit"), given.get("out"))
         return super().parse_args(ctx, args)
 
     def remove_old_outputs(self, junit_file: object, out: object) -> None:

@@ -11,7 +11,7 @@ from harness.record.secrets import SHORTEST_SECRET
 
 MASK = "***"
 _NEVER_MASKED = {
-    *("file", "case", "sandbox", "kind", "fault", "faults", "fs", "plan", "order", "marks", "allow_write"),
+    *("file", "case", "sandbox", "kind", "fault", "faults", "fs", "plan", "order", "marks", "allow_write", "id"),
     *("Attachment.path", "Finding.report", "GateRow.name", "GateRow.files"),
 }
 """The fields that programs use as paths or compare. Masking one could break a link or change a verdict."""

@@ -1,14 +1,19 @@
 """Defines the stored record of one run of the harness, and of each scenario in that run."""
 
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.errors import FailureCause
 from harness.record.gate import GateResult
-from harness.record.sweep import SweepResult
+from harness.record.identity import Part, id_of
+from harness.record.sweep import Finding, SweepResult
 from harness.record.timing import Measurement
 from harness.record.usage import ProcessUsage
 from harness.record.verdict import EXIT_CODES, EXIT_MISUSE, Verdict, worst
+from harness.wording import plural
 
 FORMAT = 1
 """The version of the format of `run.json`. Adding a field with a default does not change it."""
@@ -32,10 +37,32 @@ class Failure(Struct, kw_only=True, frozen=True):
     """Whether the failure is a timeout."""
     across_rows: bool = False
     """Whether the failure was found after the scenario ended, by comparing the rows of its matrix."""
+    id: str = ""
+    """The same failure has the same id in another run. It is a digest of the ids of `parts`."""
+    parts: tuple[Part, ...] = ()
+    xfail: tuple[str, ...] = ()
+    """The entries of the scenario's `xfail` that accept this failure."""
+    known: bool = False
+    """Whether the baseline has every part of this failure."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.verdict is Verdict.FAIL and (self.known or bool(self.xfail))
+
+    @property
+    def is_only_known(self) -> bool:
+        """Whether the baseline accepts the failure, and `xfail` does not."""
+        return self.known and not self.xfail
+
+    def made_of(self, parts: Iterable[Part]) -> "Failure":
+        """Return a copy that has these parts, and the id that follows from them."""
+        parts = tuple(parts)
+        return replace(self, parts=parts, id=id_of(parts))
 
     def followed_by(self, remark: str) -> "Failure":
         """Return a copy whose message ends with the remark, such as the round in which the failure happened."""
-        return replace(self, message=f"{self.message} {remark}")
+        parts = tuple(replace(part, message=f"{part.message} {remark}") for part in self.parts)
+        return replace(self, message=f"{self.message} {remark}", parts=parts)
 
 
 class StepResult(Struct, kw_only=True):
@@ -96,14 +123,18 @@ class ScenarioResult(Struct, kw_only=True):
     verdict: Verdict = Verdict.UNKNOWN
     failures: list[Failure] = []
     expected_failures: list[Failure] = []
-    """The failures that `xfail` expected, which do not count toward the verdict."""
-    xfail_across_rows: str | None = None
-    """The `xfail` pattern, kept for later if the scenario passed and only `scales` can still fail."""
+    """The failures that `xfail` or the baseline accepts, which do not count toward the verdict."""
+    xfail_across_rows: list[str] | str | None = None
+    """The entries of `xfail` that only `scales` can still meet. Earlier releases stored a single string."""
+    steps_not_run: int = 0
+    """How many top-level steps were left when a failure ended the scenario."""
     row: dict[str, str] = {}
     attempt: int = 1
     seed: int = 0
     seconds: float = 0
     reproduce: str = ""
+    reproduce_all_rows: str = ""
+    """The command line that runs every row of the scenario's matrix again."""
     steps: list[StepResult] = []
     events: list[Event] = []
     last_lines: list[str] = []
@@ -125,6 +156,51 @@ class ScenarioResult(Struct, kw_only=True):
     @property
     def label(self) -> str:
         return self.name if self.attempt == 1 else f"{self.name} (run {self.attempt})"
+
+    @property
+    def not_run(self) -> str:
+        """A sentence on the steps that a PASS does not cover, because an accepted failure ended the scenario."""
+        if self.failures or not self.steps_not_run:
+            return ""
+        return f"That failure ended the scenario, so {plural(self.steps_not_run, 'later step')} did not run."
+
+    def conclude_with(self, failures: Sequence[Failure]) -> None:
+        """Make these the scenario's failures. Those that are not accepted decide its verdict."""
+        self.expected_failures = [each for each in failures if each.is_accepted]
+        self.failures = [each for each in failures if not each.is_accepted]
+        self.verdict = worst(each.verdict for each in self.failures)
+
+    def finding_of(self, failure: Failure) -> Finding | None:
+        """Return the sweep's finding that this failure reports, if it reports one."""
+        findings = self.sweep.findings if self.sweep and failure.case else []
+        return next((each for each in findings if each.case == failure.case), None)
+
+
+class Status(StrEnum):
+    NEW = "new"
+    KNOWN = "known"
+    FIXED = "fixed"
+
+
+class Standing(Struct, frozen=True):
+    """How one finding compares with the baseline."""
+
+    status: Status
+    id: str
+    test: str
+    """The name of the scenario or the gate."""
+    title: str
+
+
+class Compared(Struct):
+    """The comparison of a run with its baseline."""
+
+    id: str
+    """The id of the baseline's run."""
+    findings: list[Standing]
+
+    def counts(self) -> dict[str, int]:
+        return {status: sum(each.status is status for each in self.findings) for status in Status}
 
 
 class Shard(Struct, kw_only=True):
@@ -162,6 +238,7 @@ class Run(Struct, kw_only=True):
     shard: Shard | None = None
     merged: list[str] = []
     """The ids of the runs from which this run was merged."""
+    baseline: Compared | None = None
 
     def judge(self) -> None:
         """Set the run's verdict to the worst of its parts. An unfinished run is UNKNOWN at best."""

@@ -16,6 +16,8 @@ class JUnitCase:
     file: str = ""
     failures: list[Failure] = field(default_factory=list)
     advisory: bool = False
+    known: list[str] = field(default_factory=list)
+    """The messages of the failures that do not count because the baseline has them too."""
     scenario: ScenarioResult | None = None
 
     def lines(self) -> list[str]:
@@ -55,10 +57,16 @@ def _scenario(result: ScenarioResult, run: Run) -> JUnitCase:
     failures = result.failures
     if not failures and result.verdict is not Verdict.PASS:
         failures = [Failure(message="it did not finish", verdict=result.verdict)]
-    return JUnitCase(name=result.label, file=file, verdict=result.verdict, failures=failures, scenario=result)
+    known = [each.message for each in result.expected_failures if each.is_only_known]
+    return JUnitCase(
+        name=result.label, file=file, verdict=result.verdict, failures=failures, known=known, scenario=result
+    )
 
 
 def _gates(run: Run) -> Iterator[JUnitCase]:
     for row in run.gate.gates if run.gate else []:
-        failures = [] if row.verdict is Verdict.PASS else [Failure(message=row.evidence, verdict=row.verdict)]
-        yield JUnitCase(name=f"gate: {row.name}", verdict=row.verdict, failures=failures, advisory=row.advisory)
+        verdict, known = (Verdict.PASS, [row.evidence]) if row.known else (row.verdict, [])
+        failures = [] if verdict is Verdict.PASS else [Failure(message=row.evidence, verdict=verdict)]
+        yield JUnitCase(
+            name=f"gate: {row.name}", verdict=verdict, failures=failures, advisory=row.advisory, known=known
+        )

@@ -20,9 +20,9 @@ def gate_lines(gate: GateResult) -> Iterator[str]:
     names = [inert(row.name) for row in gate.gates]
     width = min(max(map(len, names), default=0), 32)
     for name, row in zip(names, gate.gates, strict=True):
-        verdict = dim(row.verdict.name) if row.advisory and row.verdict is not Verdict.PASS else badge(row.verdict)
+        verdict = dim(row.verdict.name) if row.is_excused else badge(row.verdict)
         first, *rest = map(inert, row.evidence.split("\n"))
-        aside = dim("  (not counted)") if row.advisory else ""
+        aside = dim("  (not counted)") if row.advisory else dim("  (known)") if row.known else ""
         yield f"  {verdict}{' ' * (_VERDICT_WIDTH - len(row.verdict.name))}  {name:{width}}  {first}{aside}"
         yield from (" " * (_VERDICT_WIDTH + width + 6) + line for line in rest)
     yield ""

@@ -70,6 +70,8 @@ def append_summary(run: Run, path: Path) -> None:
 
 def _summary_parts(run: Run) -> Iterator[str]:
     yield f"### {_SIGNS[run.verdict]} crash-harness {_literal(unstyle(text.verdict_line(run)))}"
+    if run.baseline:
+        yield _section(text.comparison(run.baseline))
     listed = worst_first(cases(run))
     if listed:
         yield _table(Table(title="", columns=["Verdict", "Test", "Time"], rows=[_row(case) for case in listed]))
@@ -78,13 +80,18 @@ def _summary_parts(run: Run) -> Iterator[str]:
             body = clip(unstyle("\n".join(case.lines())).strip("\n"), _LONGEST_DETAILS)
             fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", body))])
             yield f"#### {_SIGNS[case.verdict]} {_literal(case.name)}\n\n{fence}text\n{body}\n{fence}"
-    for table in run.tables:
-        words = [f"#### {_literal(table.title)}", _literal(table.finding), _table(table), *map(_literal, table.notes)]
-        yield "\n\n".join(filter(None, words))
+    yield from map(_section, run.tables)
+
+
+def _section(table: Table) -> str:
+    body = _table(table) if table.columns else ""
+    words = [f"#### {_literal(table.title)}", _literal(table.finding), body, *map(_literal, table.notes)]
+    return "\n\n".join(filter(None, words))
 
 
 def _row(case: JUnitCase) -> list[str]:
     verdict = f"{_SIGNS[case.verdict]} {case.verdict.name}{' (advisory)' if case.advisory else ''}"
+    verdict += f" ({len(case.known):,} known)" if case.known else ""
     return [verdict, case.name, show_duration(case.scenario.seconds) if case.scenario else ""]
 
 

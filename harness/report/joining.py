@@ -16,13 +16,12 @@ def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
     sweeps = [each.sweep for each in results if each.sweep and each.sweep.part]
     doubts = [Failure(message=why, verdict=Verdict.UNKNOWN) for why in _doubts(sweeps, count)]
     swept = _join_sweeps(sweeps) if sweeps else whole.sweep
-    absorbed = {each.case for part in sweeps for each in part.findings}
-    absorbed -= {each.case for each in swept.findings} if swept else set()
-    failures = {each.message: each for result in results for each in result.failures if each.case not in absorbed}
+    failures = _join_failures(results, swept.findings if swept else [])
     joined = replace(
         whole,
         sweep=swept,
-        failures=[*failures.values(), *doubts],
+        failures=[*(each for each in failures if not each.is_accepted), *doubts],
+        expected_failures=[each for each in failures if each.is_accepted],
         notes=_unique(note for each in results for note in each.notes),
         attachments=[attachment for each in results for attachment in each.attachments],
         seconds=max(each.seconds for each in results),
@@ -31,6 +30,24 @@ def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
     if sweeps and swept and joined.steps:
         joined.steps[-1].detail = swept.summary
     return joined
+
+
+def _join_failures(results: Sequence[ScenarioResult], findings: Sequence[Finding]) -> list[Failure]:
+    """Return the shards' failures, each once. A finding that several shards had gets the parts of them all."""
+    joined: dict[str, Failure] = {}
+    for result in results:
+        for failure in [*result.failures, *result.expected_failures]:
+            own = result.finding_of(failure)
+            merged = next((each for each in findings if own and (each is own or _are_kin(each, own))), None)
+            key = (merged and merged.case) or failure.message
+            if merged and key in joined:
+                failure = joined[key].made_of({part.id: part for part in failure.parts + joined[key].parts}.values())
+            joined[key] = failure
+    return list(joined.values())
+
+
+def _are_kin(one: Finding, other: Finding) -> bool:
+    return bool(one.kinship and other.kinship and not set(one.kinship.marks).isdisjoint(other.kinship.marks))
 
 
 def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
@@ -87,7 +104,7 @@ def _add(finding: Finding, findings: list[Finding]) -> int:
     """Add the finding to the list, or merge it into an earlier one with the same cause, and return its index."""
     for index, earlier in enumerate(findings):
         ours, theirs = earlier.kinship, finding.kinship
-        if ours and theirs and not set(ours.marks).isdisjoint(theirs.marks):
+        if ours and theirs and _are_kin(earlier, finding):
             earlier.states += finding.states
             ours.marks, ours.paths = _unique(ours.marks + theirs.marks), _unique(ours.paths + theirs.paths)
             earlier.title = ours.title.format(some(ours.paths, 3)) if ours.title else earlier.title

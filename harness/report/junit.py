@@ -11,7 +11,7 @@ import click
 from click import unstyle
 
 from harness.errors import Misuse
-from harness.record.run import Run
+from harness.record.run import Compared, Run
 from harness.record.verdict import Verdict
 from harness.report import text
 from harness.report.cases import JUnitCase, cases
@@ -73,6 +73,8 @@ def write(run: Run, folder: Path, path: Path) -> None:
 
 def render(run: Run, folder: Path) -> bytes:
     tests = [_testcase(case, folder) for case in cases(run)]
+    if run.baseline:
+        tests.append(_comparison(run.baseline))
     totals = {"name": SUITE, "tests": str(len(tests)), "time": f"{run.seconds:.3f}"}
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         totals[total] = str(sum(test.find(tag) is not None for test in tests))
@@ -106,6 +108,8 @@ def _testcase(case: JUnitCase, folder: Path) -> Element:
         elif case.verdict in _ELEMENTS:
             problem = SubElement(test, _ELEMENTS[case.verdict], message=message, type=case.verdict.name)
             problem.text = _plain(case.lines())
+    elif case.known:
+        SubElement(test, "skipped", message="known: " + inert(case.known[0].partition("\n")[0]))
     if result:
         steps = (line for step in result.steps for line in text.step_lines(step, verbose=False))
         lines = [_plain(steps if case.failures else [*steps, *text.outcome_lines(result)])]
@@ -113,6 +117,16 @@ def _testcase(case: JUnitCase, folder: Path) -> Element:
         for path in filter(None, (locate(folder, each) for each in pictures)):
             lines.append(f"[[ATTACHMENT|{inert(os.path.relpath(path))}]]")
         SubElement(test, "system-out").text = "\n".join(lines)
+    return test
+
+
+def _comparison(compared: Compared) -> Element:
+    """Return a test that only informs: it lists the new, known and fixed findings. A new one fails its own test."""
+    test = Element("testcase", classname=_classname(""), name="the baseline", time="0.000")
+    properties = SubElement(test, "properties")
+    for status, count in compared.counts().items():
+        SubElement(properties, "property", name=str(status), value=str(count))
+    SubElement(test, "system-out").text = _plain(text.table_lines(text.comparison(compared)))
     return test
 
 

@@ -37,3 +37,5 @@ def failure_lines(failure: Failure, file: str) -> Iterator[str]:
     for label, value in (("expected: ", failure.expected), ("actual:   ", failure.actual)):
         if value is not None:
             yield from block(value, f"    {label}")
+    if failure.id and failure.verdict is Verdict.FAIL:
+        yield dim(f"    id: {inert(failure.id)}")

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from click import style
 
-from harness.record.run import Run, ScenarioResult, StepResult, Table
+from harness.record.run import Compared, Run, ScenarioResult, StepResult, Table
 from harness.record.verdict import Verdict
 from harness.report.gate_text import gate_lines
 from harness.report.inert import inert
 from harness.report.styles import COLOURS, MARKS, badge, block, dim, failure_lines
 from harness.report.sweep_text import sweep_lines
 from harness.units import show_duration
-from harness.wording import plural
+from harness.wording import clip, plural
 
 
 def heading(result: ScenarioResult) -> str:
@@ -38,7 +38,7 @@ def table_lines(table: Table) -> Iterator[str]:
     rows = [[inert(cell) for cell in row] for row in [table.columns, *table.rows]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield f"  {style(inert(table.title), bold=True)}"
-    for number, row in enumerate(rows):
+    for number, row in enumerate(filter(None, rows)):
         line = "    " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
         yield line if number else dim(line)
     for note in filter(None, [*table.notes, table.finding]):
@@ -50,7 +50,11 @@ def outcome_lines(result: ScenarioResult) -> Iterator[str]:
     for table in result.tables:
         yield from table_lines(table)
     for expected in result.expected_failures:
-        yield from map(dim, block(expected.message, "  failed as expected: "))
+        yield from map(
+            dim, block(expected.message, "  known: " if expected.is_only_known else "  failed as expected: ")
+        )
+    if result.not_run:
+        yield f"  {result.not_run}"
     if result.sweep:
         yield from sweep_lines(result)
     else:
@@ -87,7 +91,19 @@ def summary_lines(run: Run) -> Iterator[str]:
         yield from gate_lines(run.gate)
     elif len(run.scenarios) > 1:
         yield from (f"{badge(each.verdict)} {inert(each.label)}" for each in run.scenarios if each.failures)
+    if run.baseline:
+        yield from (*table_lines(comparison(run.baseline)), "")
     yield verdict_line(run)
+
+
+def comparison(compared: Compared) -> Table:
+    """Return the table of new, known and fixed findings, which every kind of report shows."""
+    counts = ", ".join(f"{count:,} {status}" for status, count in compared.counts().items())
+    return Table(
+        title=f"Compared with the baseline {compared.id}: {counts}",
+        columns=["status", "id", "test", "finding"] if compared.findings else [],
+        rows=[[each.status, each.id, clip(each.test, 60), clip(each.title, 160)] for each in compared.findings],
+    )
 
 
 def tally(run: Run) -> str:

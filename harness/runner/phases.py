@@ -12,6 +12,8 @@ from harness.process.host import host
 from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger
 from harness.process.ports import Ports
+from harness.record.baseline import Baseline
+from harness.record.known import Known
 from harness.record.progress import Progress
 from harness.record.run import MOST_CHANGES, Change, Failure, ScenarioResult
 from harness.runner.assembly import assembled
@@ -53,6 +55,11 @@ class Settings:
     """Whether the app works on the user's own files. At the end, such an app is asked to quit and is not killed."""
     is_confined: bool = False
     """Whether to confine the run to its sandbox even though it is not a sweep."""
+    baseline: Baseline | None = None
+
+
+def known_failures(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Known:
+    return Known(scenario.xfail, settings.baseline.parts_for(result) if settings.baseline else frozenset())
 
 
 @contextmanager
@@ -102,6 +109,7 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
                 folder=settings.evidence,
                 progress=settings.progress,
                 runs_in_project=settings.runs_in_project,
+                known=known_failures(scenario, settings, result),
             )
             context = stack.enter_context(assembled(blueprint, Journal(scratch / "journal")))
         yield context
@@ -165,7 +173,7 @@ def conclude(context: RunContext) -> None:
     failures[:0] = reversed(deaths_so_far(context))
     if context.coverage.in_setup:
         context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before="setup failed: "))
-    if failures and context.sandbox.is_out_of_room():
+    if (failures or context.evidence.result.expected_failures) and context.sandbox.is_out_of_room():
         no_space = f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
         context.evidence.doubts.append(Doubt(FailureCause.MACHINE, after=no_space))
     if failures and not (context.evidence.result.sweep or context.mode.is_one_of_many):

@@ -98,7 +98,7 @@ def prove(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Non
 
     Call this after the first run has ended and before its verdict is settled.
     """
-    if result.failures or (scenario.xfail and not compares_rows(result)):
+    if result.failures or result.expected_failures or (scenario.xfail and not compares_rows(result)):
         return
     crashes = [spec for spec in scenario.foreseen if spec.form is Crash]
     step = StepResult(title=TITLE, at=result.seconds)
@@ -126,8 +126,10 @@ def _run_on_destroyed_data(scenario: Scenario, settings: Settings, step: StepRes
         perform_steps(scenario, context)
 
     with settings.ledger.temporary_folder() as folder:
-        quiet = replace(settings, evidence=EvidenceFolder(folder, "proof"), keep=False, progress=Progress())
+        quiet = replace(
+            settings, evidence=EvidenceFolder(folder, "proof"), keep=False, progress=Progress(), baseline=None
+        )
         second = new_result(scenario, quiet)
-        run_scenario(replace(scenario, xfail=None), quiet, second, test)
+        run_scenario(replace(scenario, xfail=[]), quiet, second, test)
     step.seconds = second.seconds
     return conclusion(list(destroyed), second.failures, coverage.exercised, scenario.foreseen)

@@ -9,7 +9,15 @@ from harness.process.interrupts import shielded
 from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
 from harness.runner.loading.scenario import Scenario
-from harness.runner.phases import Settings, conclude, gather_evidence, noting_failures, open_context, prepare
+from harness.runner.phases import (
+    Settings,
+    conclude,
+    gather_evidence,
+    known_failures,
+    noting_failures,
+    open_context,
+    prepare,
+)
 from harness.runner.verdict import settle
 from harness.runtime import transcript
 from harness.runtime.context import RunContext
@@ -92,7 +100,7 @@ def _settling(
         raise
     finally:
         with shielded():
-            settle(result, doubts, scenario.xfail)
+            settle(result, doubts, known_failures(scenario, settings, result))
             result.seconds = round(time.monotonic() - began, 6)
             Masker(secrets).record(result)
 

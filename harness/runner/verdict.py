@@ -1,32 +1,41 @@
 """Settles a run's verdict, once everything about the run is known.
 
 While a run goes on, steps and observers only add failures and doubts. None of them changes a failure.
-Only `scales` can add a failure later, because it compares finished runs. `suite/scales.py` then calls `settle` again.
+Two things come later, because they look at whole runs: `scales` can add a failure, and a baseline can accept one.
 """
 
-import re
 from collections.abc import Iterable
 
-from harness.errors import Failed, FailureCause
+from harness.errors import FailureCause
+from harness.record.known import NOTHING_KNOWN, Known, missing_failure
 from harness.record.run import Failure, ScenarioResult
-from harness.record.verdict import Verdict, worst
-from harness.runtime.failures import Doubt, failure
+from harness.record.verdict import Verdict
+from harness.runtime.failures import Doubt
 
 _NEVER_IN_DOUBT = {FailureCause.REFUSED_WRITE, FailureCause.DISRUPTION_MISSED, FailureCause.INTERRUPTED}
 """The causes of failures that describe the run's circumstances. They do not blame the app, so no doubt rewords them."""
 
 
-def settle(result: ScenarioResult, doubts: Iterable[Doubt] = (), xfail: re.Pattern[str] | None = None) -> None:
+def settle(result: ScenarioResult, doubts: Iterable[Doubt] = (), known: Known = NOTHING_KNOWN) -> None:
     """Give the result its final failures and its verdict.
 
     `doubts` are reasons why the app may not be at fault. Each turns the failures into UNKNOWN, and adds its reason to
-    their text. Then, if `xfail` matches all the failures that are still FAIL, they count as expected.
+    their text. Of the failures that are still FAIL, those that `xfail` or the baseline accepts do not count.
     """
+    failures = [*result.expected_failures, *result.failures]
     for doubt in doubts:
-        result.failures = [_weigh(each, doubt) for each in result.failures]
-    if xfail:
-        _apply_xfail(result, xfail)
-    result.verdict = worst(each.verdict for each in result.failures)
+        failures = [_weigh(each, doubt) for each in failures]
+    # A sweep has marked its findings already, because only it has seen each of their states.
+    failures = [each if each.case else known.marked(each) for each in failures]
+    counted, unmet = [each for each in failures if not each.is_accepted], known.unmet(failures)
+    if known.xfail and compares_rows(result) and all(each.cause is FailureCause.NOT_PROVED for each in counted):
+        result.xfail_across_rows = unmet
+    elif not counted:
+        failures += [missing_failure(entry, has_others=bool(failures)) for entry in unmet]
+    elif known.xfail and any(each.verdict is Verdict.FAIL for each in counted):
+        entries = ", ".join(f"/{each.pattern}/" for each in known.xfail)
+        result.notes.append(f"It failed, but not only as xfail expects: {entries}")
+    result.conclude_with(failures)
 
 
 def compares_rows(result: ScenarioResult) -> bool:
@@ -36,16 +45,3 @@ def compares_rows(result: ScenarioResult) -> bool:
 
 def _weigh(found: Failure, doubt: Doubt) -> Failure:
     return found if found.cause in _NEVER_IN_DOUBT else doubt.applied_to(found)
-
-
-def _apply_xfail(result: ScenarioResult, xfail: re.Pattern[str]) -> None:
-    faults = [each for each in result.failures if each.verdict is Verdict.FAIL]
-    if compares_rows(result) and all(each.cause is FailureCause.NOT_PROVED for each in result.failures):
-        result.xfail_across_rows = xfail.pattern
-    elif not result.failures:
-        result.failures.append(failure(Failed(f"it passed, but xfail expects a failure: /{xfail.pattern}/"), None))
-    elif all(xfail.search(each.message) for each in faults):
-        result.expected_failures = faults
-        result.failures = [each for each in result.failures if each.verdict is not Verdict.FAIL]
-    else:
-        result.notes.append(f"It failed, but not only as xfail expects: /{xfail.pattern}/")

@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.process.child import Child, Command
 from harness.record import secrets
+from harness.record.known import NOTHING_KNOWN, Known
 from harness.record.progress import Progress
 from harness.record.run import ScenarioResult
 from harness.runtime.app_settings import AppSettings
@@ -96,6 +97,7 @@ class Blueprint:
     progress: Progress
     runs_in_project: bool = False
     """Whether the app works on the user's own files. At the end, such an app is asked to quit and is not killed."""
+    known: Known = NOTHING_KNOWN
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -19,7 +19,7 @@ class Coverage:
     idle: dict[Place, str] = field(default_factory=dict)
     """The steps and checks that found nothing to act on, each with the reason."""
     exercised: set[Place] = field(default_factory=set)
-    """The steps and checks that did find something to act on, at least once."""
+    """The steps and checks that did find something to act on, at least once. A check that failed is one."""
     unseen: dict[tuple[Place, str], bool] = field(default_factory=dict)
     """Things that must be seen at least once, each true until it is seen.
 

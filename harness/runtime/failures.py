@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harness.errors import FailureCause, Misuse, Problem, Stalled, Unknown
+from harness.record.identity import Part, digest, without_numbers
 from harness.record.run import Failure
 from harness.record.verdict import Verdict
 from harness.syntax.nodes import Place
@@ -40,8 +41,14 @@ class Doubt:
         return replace(found, message=f"{self.before}{found.message}{self.after}")
 
 
-def failure(problem: Problem, place: Place | None) -> Failure:
-    """Convert a problem into a failure that points to this place in the scenario."""
+def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure:
+    """Convert a problem into a failure that points to this place in the scenario.
+
+    `subject` is the step or check as it was typed. It decides the failure's id, which thus survives edits elsewhere in
+    the file. With no subject, the message decides.
+    """
+    subject = subject or without_numbers(problem.message)
+    parts = problem.parts or [("", problem.message)]
     return Failure(
         message=problem.message,
         verdict=Verdict.UNKNOWN if isinstance(problem, Unknown) else Verdict.FAIL,
@@ -52,4 +59,4 @@ def failure(problem: Problem, place: Place | None) -> Failure:
         actual=problem.actual,
         misuse=isinstance(problem, Misuse),
         stalled=isinstance(problem, Stalled),
-    )
+    ).made_of(Part(digest(subject, without_numbers(key)), message) for key, message in parts)

@@ -52,6 +52,8 @@ class Step(Kind):
     """Whether the step itself writes to the sandbox. A sweep must record such changes too."""
     gives_time: ClassVar[bool] = True
     """Whether a relaunched app has time to work during this step, so that the checks after it do not come too early."""
+    only_judges: ClassVar[bool] = False
+    """Whether later steps do not depend on this one, so that they can still run after it has failed."""
     pace: ClassVar[Pace] = Pace.NEEDS_FREE_APP
 
     name = option(

@@ -12,14 +12,16 @@ from harness.steps.judging import JudgingStep, judge_and_track, with_step_name
 from harness.steps.relaunches import note_relaunch
 from harness.steps.sequence import recording
 from harness.syntax.kinds import argument, title
+from harness.syntax.nodes import show
 
 
 class Expect(JudgingStep):
     """Judges one check, or a list of checks, now. Every check is judged and reported before a failure ends the
-    scenario.
+    scenario, and so are those of the `expect` steps that follow directly.
     """
 
     gives_time = False
+    only_judges = True
     pace = Pace.ONLY_LOOKS
 
     expect = argument(CHECK_LIST)
@@ -32,7 +34,7 @@ class Expect(JudgingStep):
             record.steps.append(result)
             context.clock.deadline = time.monotonic() + context.clock.step_timeout
             try:
-                with recording(result, spec.node.place, context), with_step_name(self.name):
+                with recording(result, spec.node.place, context, show(spec.node)), with_step_name(self.name):
                     check = spec.bind(context.variables)
                     result.detail = judge_and_track(spec, context, partial(judge_without_locking_files, check, context))
                     note_relaunch(check, context, waited=False)

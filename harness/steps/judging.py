@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness.checks.base import CHECKS, Check
-from harness.errors import Problem, SawNothing
+from harness.errors import Failed, Problem, SawNothing
 from harness.runtime.context import RunContext
 from harness.steps.base import Step
 from harness.syntax.forms import Spec
@@ -18,6 +18,7 @@ def with_step_name(name: str | None) -> Iterator[None]:
     except Problem as problem:
         if name:
             problem.message = f"{name}: {problem.message}"
+            problem.parts = [(key, f"{name}: {message}") for key, message in problem.parts]
         raise
 
 
@@ -33,6 +34,10 @@ def judge_and_track(spec: Spec[Check], context: RunContext, judge: Callable[[], 
             raise
         context.coverage.idle[spec.node.place] = nothing.message
         seen = "nothing to judge in this state"
+    except Failed:
+        context.coverage.exercised.add(spec.node.place)
+        context.coverage.unjudged_crash = None
+        raise
     else:
         context.coverage.exercised.add(spec.node.place)
     context.coverage.unjudged_crash = None

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 from harness.errors import Problem, SawNothing, Unknown
 from harness.record.progress import Progress
-from harness.record.run import StepResult
+from harness.record.run import Failure, StepResult
 from harness.record.verdict import Verdict, worst
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended, failure
@@ -16,30 +16,53 @@ from harness.steps.base import Step
 from harness.steps.exact_markers import set_pace
 from harness.syntax.forms import Spec
 from harness.syntax.kinds import title
-from harness.syntax.nodes import Mistakes, Place
+from harness.syntax.nodes import Mistakes, Place, show
 from harness.wording import clip
 
 
 def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> None:
-    """Perform the steps in order, and append a result for each to `records`. Raise `Ended` at the first that fails."""
+    """Perform the steps in order, and append a result for each to `records`. Raise `Ended` if one fails.
+
+    A failure ends the list, though the `expect` steps that follow directly may still be judged. If `xfail` or the
+    baseline accepts the failure of an `expect`, the whole list goes on.
+    """
+    result = context.evidence.result
     # The base class `Progress` displays nothing, so there is no need to mask secrets for it.
     is_shown = type(context.evidence.progress) is not Progress
-    is_top = is_shown and records is context.evidence.result.steps
-    shown = len(records)
+    is_top = is_shown and records is result.steps
+    shown = earlier = len(records)
+    failures: list[Failure] = []
     try:
         for at, spec in enumerate(specs):
+            if failures and not spec.form.only_judges:
+                break
             record = StepResult(title=title(spec), line=spec.node.place.line or None, setup=context.coverage.in_setup)
             if is_shown and not spec.form.urgent:
                 if is_top:
                     shown = _show(records, shown, context)
                 context.evidence.progress.step_started(context.evidence.masker().text(record.title))
             records.append(record)
-            with recording(record, spec.node.place, context), no_endless_search(context.clock):
-                set_pace(specs, at, context.processes)
-                _perform_one(spec, record, context)
+            try:
+                with recording(record, spec.node.place, context, show(spec.node)), no_endless_search(context.clock):
+                    set_pace(specs, at, context.processes)
+                    _perform_one(spec, record, context)
+            except Ended as ended:
+                marked = [context.blueprint.known.marked(each) for each in ended.failures]
+                may_go_on = record.verdict is Verdict.FAIL and spec.form.only_judges
+                if may_go_on and not failures and all(each.is_accepted for each in marked):
+                    result.expected_failures += [each for each in marked if each not in result.expected_failures]
+                    continue
+                failures += marked
+                # A baseline does not count here: its own run stopped at this step, so it knows nothing of what follows.
+                if not (may_go_on or (record.verdict is Verdict.FAIL and all(each.xfail for each in marked))):
+                    break
     finally:
         if is_top:
             _show(records, shown, context)
+    if failures:
+        if records is result.steps:
+            result.steps_not_run = len(specs) - (len(records) - earlier)
+        raise Ended(failures)
 
 
 def _show(records: list[StepResult], shown: int, context: RunContext) -> int:
@@ -50,11 +73,14 @@ def _show(records: list[StepResult], shown: int, context: RunContext) -> int:
 
 
 @contextmanager
-def recording(record: StepResult, place: Place, context: RunContext) -> Iterator[None]:
-    """Record the duration and the verdict of a block. Any problem in the block is raised as `Ended`."""
+def recording(record: StepResult, place: Place, context: RunContext, subject: str = "") -> Iterator[None]:
+    """Record the duration and the verdict of a block. Any problem in the block is raised as `Ended`.
+
+    `subject` decides the id of a failure. The default is the record's title.
+    """
     record.at = context.clock.offset()
     try:
-        with blamed_on(place):
+        with blamed_on(place, subject or record.title):
             yield
         record.verdict = Verdict.PASS
     except Ended as ended:
@@ -67,7 +93,7 @@ def recording(record: StepResult, place: Place, context: RunContext) -> Iterator
 
 
 @contextmanager
-def blamed_on(place: Place) -> Iterator[None]:
+def blamed_on(place: Place, subject: str = "") -> Iterator[None]:
     """Turn a problem in the block into an `Ended` exception whose failure points to this place in the scenario."""
     try:
         yield
@@ -76,7 +102,7 @@ def blamed_on(place: Place) -> Iterator[None]:
         found = mistakes.found
         raise Ended([failure(Unknown("; ".join(filter(None, [m.message, m.hint]))), m.place) for m in found]) from None
     except Problem as problem:
-        raise Ended([failure(problem, place)]) from None
+        raise Ended([failure(problem, place, subject)]) from None
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         raise Ended([failure(Unknown(f"{error.strerror or error}{where}"), place)]) from None

@@ -15,7 +15,7 @@ from harness.steps.relaunches import FILES_AT_LAUNCH, note_relaunch
 from harness.steps.sequence import blamed_on, sleep
 from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import argument, title
-from harness.syntax.nodes import Node, Pairs, Scalar
+from harness.syntax.nodes import Node, Pairs, Scalar, show
 from harness.syntax.readers import DURATIONS, FLAG, REGEX
 from harness.syntax.reading import Reader
 from harness.syntax.variables import Variables
@@ -81,7 +81,7 @@ class Wait(JudgingStep):
         check = self.wait.bind(context.variables)
         events = context.evidence.result.events
         earlier = events[-1] if events else None
-        with blamed_on(self.wait.node.place), with_step_name(self.name):
+        with blamed_on(self.wait.node.place, show(self.wait.node)), with_step_name(self.name):
             record.detail = judge_and_track(self.wait, context, partial(self._until_it_holds, check, context, began))
         note_relaunch(check, context, waited=True)
         if self.exact:
@@ -135,4 +135,4 @@ class Wait(JudgingStep):
         is_late = self.takes and deadline >= began + self.takes.high
         late = f" (too late: it should take {self.takes})" if is_late else ""
         message = f"timed out after {show_duration(deadline - began)}{late}: {problem.message}"
-        return kind(message, expected=problem.expected, actual=problem.actual)
+        return kind(message, expected=problem.expected, actual=problem.actual, parts=problem.parts)

@@ -11,6 +11,7 @@ from functools import partial
 from harness.process import interrupts
 from harness.process.host import host
 from harness.process.workers import WorkerPool
+from harness.record.baseline import Baseline
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, Shard
@@ -40,6 +41,7 @@ class Plan:
     jobs: int | None = None
     """The number of scenarios or sweep workers that may run at once. Sweeps that run side by side share this number."""
     shard: Shard | None = None
+    baseline: Baseline | None = None
     invocation: str | None = None
     """The command line that repeats the run, for a run that does not come from a scenario file."""
     test: Test | None = None
@@ -76,7 +78,7 @@ def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:
 
 
 @contextmanager
-def storing(store: RunStore) -> Iterator[None]:
+def storing(store: RunStore, baseline: Baseline | None = None) -> Iterator[None]:
     """Save the run when the block ends. The run is marked as finished only if the block completes."""
     store.ledger.open(store.folder)
     try:
@@ -88,6 +90,8 @@ def storing(store: RunStore) -> Iterator[None]:
     finally:
         with interrupts.shielded():
             store.ledger.close()
+            if baseline:
+                baseline.apply_to(store.run)
             store.save()
 
 
@@ -98,9 +102,12 @@ def _begin(
     # Each attempt has its own seed, so that it can be repeated without the earlier attempts.
     seed = store.run.seed + attempt - 1
     folder = EvidenceFolder(store.folder, f"{number:03}-{slug}")
-    settings = Settings(folder, seed, attempt, plan.keep, progress, store.ledger, plan.allow_write)
+    settings = Settings(
+        folder, seed, attempt, plan.keep, progress, store.ledger, plan.allow_write, baseline=plan.baseline
+    )
     result = new_result(scenario, settings)
     result.reproduce = Masker(scenario.secrets).text(reproduce(scenario, seed, plan))
+    result.reproduce_all_rows = Masker(scenario.secrets).text(reproduce(replace(scenario, row={}), seed, plan))
     return settings, result
 
 

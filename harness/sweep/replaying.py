@@ -50,7 +50,7 @@ class Replay:
             root = from_value(case.scenario, Place(Source(case.file)))
         rows = from_document(root, Path(case.here, Path(case.file).name), {**case.vars, **overrides}, collector)
         row = next((each for each in rows if each.name == case.name), rows[0])
-        self.scenario = replace(swept(row, Request(check=case.check)), file=case.file, setup=[], xfail=None)
+        self.scenario = replace(swept(row, Request(check=case.check)), file=case.file, setup=[], xfail=[])
         self._rule_check = RuleCheck.saved_in(self.folder, split(self.scenario.steps)[0])
         self._is_taken = self._root.exists()
         if self._is_taken:

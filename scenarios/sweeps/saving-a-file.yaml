@@ -2,11 +2,12 @@ name: four ways to save a file
 matrix:                                 # each way, the harshest fault that it survives, and the next
   - {way: in-place, fault: kill, fails: neither old nor new}
   - {way: rename, fault: kill, fails: ''}
-  - {way: rename, fault: power, fails: neither old nor new}
+  - {way: rename, fault: power, fails: neither old nor new, also: lacks}
   - {way: fsync-rename, fault: power, fails: ''}
   - {way: fsync-rename, fault: power-strict, fails: lacks}
   - {way: durable, fault: power-strict, fails: ''}
-xfail: $fails
+vars: {also: ''}
+xfail: [$fails, $also]
 app: $python $here/../../fixtures/saver.py $way settings.json
 setup:
   - write: settings.json

@@ -20,11 +20,12 @@ def bash(harness, script, env):
     return subprocess.run(argv, cwd=harness.folder, env=harness.env | env, capture_output=True, text=True, timeout=120)
 
 
-def use_action(harness, command, args):
+def use_action(harness, command, args, baseline=""):
     """All but its installation, for which this interpreter stands in. Returns the exit code and the outputs."""
     place = harness.folder / "runner temp"
     harness.write("runner temp/venv/bin/python", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n').chmod(0o755)
     values = {"steps.install.outputs.place": str(place), "inputs.command": command, "inputs.args": args}
+    values["inputs.baseline"] = baseline
     codes = []
     for step in (STEPS["run"], STEPS["result"]):
         env = {name: values[value.strip("${} ")] for name, value in step["env"].items()}
@@ -40,6 +41,13 @@ def test_the_action_passes_arguments_as_text_and_names_its_outputs(harness):
     with open(f"{outputs['folder']}/report.html", encoding="utf-8") as page:
         assert "| $(echo expanded) *" in page.read()
     assert os.path.getsize(outputs["junit"])
+
+
+def test_the_action_compares_with_a_baseline_and_counts_the_findings(harness):
+    baseline = harness.run("steps: [expect: [file: a, file: b]]").ends(1).run_folder
+    harness.write("scenario.yaml", "steps: [write: a, expect: [file: a, file: b]]")
+    code, outputs = use_action(harness, "run", "scenario.yaml", baseline=str(baseline))
+    assert (code, *(outputs[name] for name in ("verdict", "new", "known", "fixed"))) == (0, "pass", "0", "1", "1")
 
 
 @pytest.mark.parametrize("args", ["absent.yaml", "'unclosed"])

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.errors import FailureCause
+from harness.record.known import Known
 from harness.record.run import Failure, ScenarioResult
 from harness.record.timing import Measurement
 from harness.record.verdict import Verdict
@@ -22,7 +23,7 @@ IN_SETUP = Doubt(FailureCause.SETUP_FAILED, before="setup failed: ")
 
 def settled(*failures, doubts=(), xfail=None, **fields):
     result = ScenarioResult(name="notes", file="notes.yaml", failures=list(failures), **fields)
-    settle(result, doubts, xfail and re.compile(xfail))
+    settle(result, doubts, Known([re.compile(each) for each in (xfail or "").split()]))
     return result
 
 
@@ -58,10 +59,21 @@ def test_a_doubt_does_not_reword_a_failure_that_describes_the_circumstances(caus
     assert settled(circumstance, doubts=[IN_SETUP]).failures == [circumstance]
 
 
-def test_xfail_accepts_failures_only_if_it_matches_them_all():
+def messages(failures):
+    return [each.message for each in failures]
+
+
+def test_xfail_accepts_only_the_failures_that_it_matches():
     accepted, refused = settled(LOST, xfail="empty"), settled(LOST, DIED, xfail="empty")
-    assert (accepted.verdict, accepted.failures, accepted.expected_failures) == (Verdict.PASS, [], [LOST])
-    assert (refused.verdict, refused.failures, refused.expected_failures) == (Verdict.FAIL, [LOST, DIED], [])
+    assert (accepted.verdict, accepted.failures) == (Verdict.PASS, [])
+    assert (refused.verdict, refused.failures) == (Verdict.FAIL, [DIED])
+    assert messages(accepted.expected_failures) == messages(refused.expected_failures) == [LOST.message]
+
+
+def test_every_entry_of_xfail_must_be_met():
+    assert settled(LOST, DIED, xfail="empty exited").verdict is Verdict.PASS
+    result = settled(LOST, xfail="empty exited")
+    assert messages(result.failures) == ["xfail expects another failure, which did not happen: /exited/"]
 
 
 def test_xfail_fails_a_scenario_that_passed():
@@ -73,7 +85,7 @@ def test_xfail_fails_a_scenario_that_passed():
 def test_xfail_waits_for_the_other_rows_if_scales_can_still_fail(failures, verdict):
     measured = Measurement(kind="latency", title="save", count=1, p50=1, p95=1, p99=1, max=1, scales=2)
     result = settled(*failures, xfail="scale", measurements=[measured])
-    assert (result.verdict, result.xfail_across_rows) == (verdict, "scale")
+    assert (result.verdict, result.xfail_across_rows) == (verdict, ["scale"])
 
 
 def test_no_xfail_makes_a_pass_of_a_run_that_is_unknown_or_in_doubt():

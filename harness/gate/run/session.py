@@ -92,7 +92,9 @@ def failure_row(name: str, result: ScenarioResult, *, advisory: bool = False, oc
     evidence = f"{message}: {clip(seen, 200)}" if seen not in message and seen != "none" else message
     evidence = f"{occasion}: {evidence}" if occasion and result.verdict is Verdict.FAIL else evidence
     files = [each.path for each in result.attachments if not each.private]
-    return GateRow(name=name, verdict=result.verdict, evidence=evidence, advisory=advisory, files=files)
+    return GateRow(
+        name=name, verdict=result.verdict, evidence=evidence, advisory=advisory, files=files, is_from_run=True
+    )
 
 
 def not_run_row(name: str, obstacle: str, *, advisory: bool = False) -> GateRow:

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from harness.record.run import Run, ScenarioResult
+from harness.record.run import Compared, Run, ScenarioResult
 from harness.record.store import write_whole
 from harness.record.verdict import Verdict
 from harness.report import text
 from harness.report.cases import cases, worst_first
 from harness.report.page import failures, figures, gate, scenario
 from harness.report.page.embedding import Embedder
-from harness.report.page.markup import Content, badge, more, table, tag
+from harness.report.page.markup import Content, badge, more, section, table, tag
 from harness.units import show_duration
 from harness.wording import clip, plural
 
@@ -52,6 +52,7 @@ def render(run: Run, folder: Path) -> str:
     main = tag(
         "main",
         failures.listed(run.failures, ""),
+        _baseline(run.baseline) if run.baseline else None,
         gate.card(run.gate, run.scenarios, embedder) if run.gate else None,
         None if run.gate else _index(results, least=1 if is_about_rows else 2),
         [compared, cards] if is_about_rows else [cards, compared],
@@ -90,6 +91,14 @@ def _facts(run: Run) -> Element:
         "" if run.finished else "it did not finish, so what is missing here was not tested",
     ]
     return tag("p.aside", " · ".join(filter(None, facts)))
+
+
+def _baseline(compared: Compared) -> Element:
+    listed = text.comparison(compared)
+    rows: list[list[Content]] = [
+        [tag(f"b.badge.{status}", status), tag("code", id_), test, title] for status, id_, test, title in listed.rows
+    ]
+    return tag("nav.card", section(listed.title, tag("div", table(["", "Id", "Test", "Finding"], rows))))
 
 
 def _index(results: Sequence[ScenarioResult], least: int) -> Element | None:

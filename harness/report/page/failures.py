@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import Finding, replay_command
+from harness.record.verdict import Verdict
 from harness.report.page.markup import Content, block, command, folded, more, tag
 from harness.wording import clip, plural
 
@@ -19,7 +20,8 @@ def listed(failures: Sequence[Failure], file: str) -> Content:
 
 def expected(failures: Sequence[Failure]) -> Iterator[Element]:
     for each in failures[:MOST]:
-        yield tag("div.problem.expected", tag("b.aside", "Failed as expected"), block(each.message, ".message"))
+        why = "Known from the baseline" if each.is_only_known else "Failed as expected"
+        yield tag("div.problem.expected", tag("b.aside", why), block(each.message, ".message"))
 
 
 def note(text: str, classes: str = "") -> Element:
@@ -40,6 +42,7 @@ def _failure(failure: Failure, file: str) -> Element:
 
 def _particulars(failure: Failure, file: str) -> Content:
     compared = {"expected": failure.expected, "actual": failure.actual}
+    compared |= {"id": failure.id} if failure.id and failure.verdict is Verdict.FAIL else {}
     pairs = [[tag("dt", name), tag("dd", block(value))] for name, value in compared.items() if value is not None]
     return [
         tag("dl.compared", pairs) if pairs else None,
@@ -58,7 +61,8 @@ def findings(found: Sequence[Finding], result: ScenarioResult, anchor: str) -> I
     for number, finding in enumerate(found[:MOST], 1):
         failure = failures.get(finding.case or "")
         is_expected = failure in result.expected_failures
-        scope = f"{finding.fault}, {plural(finding.states, 'state')}{', as xfail expects' if is_expected else ''}"
+        why = ", known from the baseline" if failure and failure.is_only_known else ", as xfail expects"
+        scope = f"{finding.fault}, {plural(finding.states, 'state')}{why if is_expected else ''}"
         output = "\n".join(finding.last_lines)
         yield tag(
             f"div.problem.{'expected' if is_expected else failure.verdict if failure else 'fail'}",

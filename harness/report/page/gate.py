@@ -15,7 +15,7 @@ from harness.wording import plural
 def card(gate: GateResult, results: Sequence[ScenarioResult], embedder: Embedder) -> Element:
     shown_below = {each.path for result in results for each in result.attachments}
     # The failed gates that count come first. The rest stay in the order in which they were judged.
-    ordered = sorted(gate.gates, key=lambda row: row.advisory or row.verdict is not Verdict.FAIL)
+    ordered = sorted(gate.gates, key=lambda row: row.is_excused or row.verdict is not Verdict.FAIL)
     pictures = next((row.files for row in gate.gates if row.name == "same-window"), []) if gate.previous else []
     rows = [
         _row(row, [each for each in row.files if each not in {*shown_below, *pictures}], embedder) for row in ordered
@@ -44,10 +44,10 @@ def _side_by_side(previous: Comparison, pictures: Sequence[str], embedder: Embed
 
 
 def _row(row: GateRow, files: Sequence[str], embedder: Embedder) -> list[Content]:
-    uncounted = row.advisory and row.verdict is not Verdict.PASS
+    aside = " not counted" if row.advisory else " known" if row.known else ""
     return [
-        tag("b.badge.skipped", row.verdict.name) if uncounted else badge(row.verdict),
-        [tag("b", row.name), tag("span.aside", " not counted") if row.advisory else None],
+        tag("b.badge.skipped", row.verdict.name) if row.is_excused else badge(row.verdict),
+        [tag("b", row.name), tag("span.aside", aside) if aside else None],
         [tag("span.lines", row.evidence), (_file(path, embedder) for path in files)],
     ]
 

@@ -29,6 +29,7 @@ def outcome(result: ScenarioResult, anchor: str) -> Content:
     return [
         failures.listed([each for each in result.failures if each.case not in explained], result.file),
         failures.expected([each for each in result.expected_failures if each.case not in explained]),
+        tag("p", result.not_run) if result.not_run else None,
         [sweep.crash_points(swept, anchor), failures.findings(swept.findings, result, anchor)] if swept else None,
         command("Run it again", result.reproduce) if result.reproduce else None,
         command("The sandbox was kept in", result.sandbox) if result.sandbox else None,

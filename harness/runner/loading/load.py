@@ -155,6 +155,6 @@ def _rehearse(
         steps=read.steps,
         sweep=read.sweep,
         timeout=read.timeout,
-        xfail=read.xfail,
+        xfail=[each for each in read.xfail if each.pattern],
         secrets=frozenset(variables.secrets),
     )

@@ -33,9 +33,9 @@ def _setup(node: Node, variables: Variables) -> list[Spec[Step]]:
     return [] if isinstance(node, Scalar) and node.is_blank else list_of(STEPS.reader).read(node, variables)
 
 
-def _expected_failure(text: str, variables: Variables) -> re.Pattern[str] | None:
-    pattern = read_regex(text, variables)
-    return pattern if pattern.pattern else None
+def _expected_failure(text: str, variables: Variables) -> re.Pattern[str]:
+    """Read an entry of `xfail`. In it `$home` and `$tmp` stand for themselves, because findings print paths so."""
+    return read_regex(re.sub(r"(?<![\\$])\$(?=(home|tmp)\b)", r"\\$", text), variables)
 
 
 def _read_beforehand(label: str, schema: dict[str, object]) -> Reader[None]:
@@ -82,9 +82,10 @@ class ScenarioFile(Form):
     )
     timeout = option(DURATION, "The time limit of each step that waits for the app. Default: 30s.", DEFAULT_TIMEOUT)
     xfail = option(
-        scalar("a regex", _expected_failure, may_be_empty=True),
-        "Expects a failure: a run passes only if it fails and every failure's message matches this regex. Empty "
-        "text switches this off.",
+        list_of(scalar("a regex", _expected_failure, may_be_empty=True)),
+        "Expects failures. Each entry is a finding's id, its whole heading, or a regex for a failure's message. A run "
+        "passes only if every failure is expected, and every entry is met. Empty text switches this off.",
+        [],
     )
 
 
@@ -111,7 +112,7 @@ class Scenario:
     steps: list[Spec[Step]]
     sweep: Request | None = None
     timeout: float
-    xfail: re.Pattern[str] | None
+    xfail: Sequence[re.Pattern[str]]
     secrets: frozenset[str]
 
     def variables(self, places: Mapping[str, object], port_named: Callable[[str], int]) -> Variables:

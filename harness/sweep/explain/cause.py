@@ -1,13 +1,18 @@
 """Defines a cause: one known way of losing data, with the failed states that it explains."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
+from harness.record.identity import Part, digest
 from harness.sweep import patterns
 from harness.sweep.model.history import State
-from harness.sweep.model.operations import shape
+from harness.sweep.model.operations import shape, show
 from harness.sweep.patterns import Pattern
 from harness.sweep.recover.trials import Trial
+from harness.wording import some
+
+_MOST_PATHS = 100
+"""The most paths that a merged cause lists. The number only keeps the result small."""
 
 Fails = Callable[[Trial, State], bool]
 """Runs the recovery on a changed state of the trial's recording, and returns whether it fails."""
@@ -23,6 +28,47 @@ class Cause:
     lost: list[int] = field(default_factory=list)
     """The indexes of the operations that the witness lost."""
     lost_in_words: list[str] = field(default_factory=list)
+    origins: list["Cause"] = field(default_factory=list)
+    """The causes that were merged into this one. Each of them has no origins of its own."""
+    xfail: tuple[str, ...] = ()
+    """The entries of the scenario's `xfail` that accept this cause's states."""
+    is_accepted: bool = False
+    """Whether these are the accepted states of a cause. A merge of shards keeps them apart from the rest."""
+
+    @classmethod
+    def merging(cls, origins: Sequence["Cause"]) -> "Cause":
+        """Return one cause with the states and paths of all these. The first of them gives the witness."""
+        paths = list(dict.fromkeys(path for each in origins for path in each.paths))[:_MOST_PATHS]
+        trials = [trial for each in origins for trial in each.trials]
+        return replace(origins[0], trials=trials, paths=paths, origins=list(origins))
+
+    def limited_to(self, wanted: Collection[Trial]) -> "Cause | None":
+        """Return this merged cause with only the wanted states and a witness among them, or None if it has none."""
+        origins = []
+        for origin in self.origins:
+            if trials := [trial for trial in origin.trials if trial in wanted]:
+                # A shrunk witness is not among the trials. It was made from the first of them.
+                is_wanted = (origin.witness if origin.witness in origin.trials else origin.trials[0]) in wanted
+                shown = origin if is_wanted else replace(origin, witness=trials[0], lost_in_words=[])
+                origins.append(replace(shown, trials=trials))
+        return replace(Cause.merging(origins), pattern=self.pattern) if origins else None
+
+    @property
+    def template(self) -> str:
+        """Return the title with `{}` in place of the paths, or nothing if the title tells of a moment."""
+        lead = "in the recovery: " if self.witness.after else ""
+        return "" if self.pattern is patterns.OTHER else lead + self.pattern.title
+
+    def title(self, witness: Trial) -> str:
+        if self.template:
+            return self.template.format(some([show(path) for path in self.paths], 3))
+        return self.pattern.title.format(witness.moment)
+
+    @property
+    def _kind(self) -> tuple[str, str, bool]:
+        lacks_fsync = self.lost and self.pattern in (patterns.EARLY_ACK, patterns.UNSYNCED)
+        title = (patterns.UNSYNCED if lacks_fsync else self.pattern).title
+        return title, self.witness.state.fault, bool(self.witness.after)
 
     @property
     def marks(self) -> set[str]:
@@ -30,10 +76,26 @@ class Cause:
 
         Two causes share a key if they have the same pattern and fault, and also the same file or the same failing line.
         """
-        lacks_fsync = self.lost and self.pattern in (patterns.EARLY_ACK, patterns.UNSYNCED)
-        kind = (patterns.UNSYNCED if lacks_fsync else self.pattern).title, self.witness.state.fault
         lines = [] if self.pattern is patterns.STALE_LOCK else [self.witness.line]
-        return {ascii((*kind, bool(self.witness.after), each)) for each in [*map(shape, self.paths), *lines]}
+        return {ascii((*self._kind, self.is_accepted, each)) for each in [*map(shape, self.paths), *lines]}
+
+    @property
+    def parts(self) -> list[Part]:
+        """Return what identifies the finding in another run: each of its files, and each way in which a state fails."""
+        found: dict[str, Part] = {}
+        for origin in self.origins or [self]:
+            for part in origin.parts_in(origin.trials):
+                found.setdefault(part.id, part)
+        return list(found.values())
+
+    def parts_in(self, trials: Iterable[Trial]) -> list[Part]:
+        """Return the parts of a cause that has no origins, as far as these of its states show them."""
+        files = [
+            Part(digest(self._kind, shape(path)), replace(self, paths=[path]).title(self.witness), is_cause=True)
+            for path in self.paths or [""]
+        ]
+        failed = (part for trial in trials for failure in trial.failures for part in failure.parts)
+        return files + [Part(digest(self._kind, part.id), part.message) for part in failed]
 
     def is_like(self, other: "Cause") -> bool:
         return not self.marks.isdisjoint(other.marks)

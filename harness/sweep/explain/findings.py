@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness import trace
+from harness.record.known import Known
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import Finding, Kinship
 from harness.record.verdict import Verdict
 from harness.runtime.evidence import EvidenceFolder
-from harness.sweep import patterns
 from harness.sweep.explain.cause import Cause
 from harness.sweep.model.operations import shape, show
 from harness.sweep.recover.recovery import Recovery
@@ -65,14 +65,9 @@ def describe(confirmed: Confirmed, case: Path, *, is_shard: bool) -> Finding:
         lost = [f"all but {plural(state.cut[1], 'byte')} of {operations[state.cut[0]]}"]
     if len(lost) > _MOST_LOST:
         lost[_MOST_LOST - 1 :] = [f"and {len(lost) - _MOST_LOST + 1:,} more"]
-    paths = [show(path) for path in cause.paths]
-    if cause.pattern is patterns.OTHER:
-        title, template = cause.pattern.title.format(witness.moment), ""
-    else:
-        template = ("in the recovery: " if witness.after else "") + cause.pattern.title
-        title = template.format(some(paths, 3))
+    paths, template = [show(path) for path in cause.paths], cause.template if "{}" in cause.template else ""
     return Finding(
-        title=title,
+        title=cause.title(witness),
         fault=state.fault,
         states=len(cause.trials),
         message="; ".join(each.message for each in confirmed.failures),
@@ -83,14 +78,24 @@ def describe(confirmed: Confirmed, case: Path, *, is_shard: bool) -> Finding:
         case=str(case),
         moment=witness.moment,
         last_lines=confirmed.result.last_lines,
-        notes=confirmed.result.notes,
-        kinship=Kinship(sorted(cause.marks), template if "{}" in template else "", paths) if is_shard else None,
+        notes=[*confirmed.result.notes, *_other_failures(confirmed)],
+        kinship=Kinship(sorted(cause.marks), template, paths) if is_shard else None,
     )
 
 
-def failure_of(confirmed: Confirmed, finding: Finding) -> Failure:
+def _other_failures(confirmed: Confirmed) -> list[str]:
+    """Return a note on the ways in which the cause's states fail that the confirmed state does not show."""
+    shown = {part.id for failure in confirmed.failures for part in failure.parts}
+    parts = (part for trial in confirmed.cause.trials for failure in trial.failures for part in failure.parts)
+    others = {part.id: part.message.partition("\n")[0] for part in parts if part.id not in shown}
+    return [f"in other states: {some(list(others.values()), 3)}"] if others else []
+
+
+def failure_of(confirmed: Confirmed, finding: Finding, known: Known) -> Failure:
     message = f"{finding.message} [{finding.fault}, {finding.moment}]"
-    return replace(confirmed.failures[0], message=message, case=finding.case, stalled=False)
+    found = replace(confirmed.failures[0], message=message, case=finding.case, stalled=False)
+    found = found.made_of(confirmed.cause.parts)
+    return replace(found, xfail=confirmed.cause.xfail, known=known.in_baseline(found.parts))
 
 
 def _around(trial: Trial, indexes: range) -> list[str]:

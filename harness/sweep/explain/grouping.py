@@ -23,8 +23,6 @@ from harness.sweep.recover.trials import Trial
 
 _MOST_PARTS = 8
 """The most files in one window that are tested as separate causes. It is a chosen bound on the extra recoveries."""
-_MOST_PATHS = 100
-"""The most paths that a merged cause lists. The number only keeps the result small."""
 
 
 def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause]:
@@ -65,10 +63,9 @@ def _merged(causes: list[Cause]) -> list[Cause]:
     merged: list[Cause] = []
     for cause in sorted(causes, key=lambda cause: _rank(cause, worth(cause.paths[0])[1] if cause.paths else False)):
         if like := next(filter(cause.is_like, merged), None):
-            like.trials += cause.trials
-            like.paths += [path for path in cause.paths if path not in like.paths][: _MOST_PATHS - len(like.paths)]
+            merged[merged.index(like)] = Cause.merging([*like.origins, cause])
         else:
-            merged.append(cause)
+            merged.append(Cause.merging([cause]))
     return merged
 
 

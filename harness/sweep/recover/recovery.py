@@ -93,7 +93,7 @@ class Recovery:
             journal = self.blueprint.sandbox.scratch / "standing"
             standing.context = standing.stack.enter_context(self._context(self.quiet(), image, past, seen, journal))
         result = standing.context.evidence.result
-        result.failures, result.steps, result.notes = [], [], []
+        result.failures, result.expected_failures, result.steps, result.notes = [], [], [], []
         standing.context.evidence.doubts.clear()
         standing.context.coverage.begin_anew(self.crash)
         return self._perform(standing.context, past)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from harness.record.run import Failure
 from harness.record.verdict import Verdict
 from harness.sweep.faults.base import Fault, fault_named
 from harness.sweep.model.history import State, Survey
@@ -42,6 +43,14 @@ class Trial:
     @property
     def verdict(self) -> Verdict | None:
         return self.outcome.verdict if self.outcome else None
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Return the failures that are held against the app in this state. Each says when the fault struck."""
+        found = self.outcome.failures if self.outcome else []
+        return [
+            each.followed_by(f"[{self.state.fault}, {self.moment}]") for each in found if each.verdict is Verdict.FAIL
+        ]
 
     @property
     def line(self) -> int | None:

@@ -9,6 +9,7 @@ from harness.record.run import Failure
 from harness.record.sweep import Finding
 from harness.record.verdict import Verdict
 from harness.sweep.explain import findings
+from harness.sweep.explain.accepting import split_by_acceptance
 from harness.sweep.explain.cause import Cause
 from harness.sweep.explain.grouping import find_causes
 from harness.sweep.model.history import State
@@ -33,7 +34,8 @@ def explain(recovered: Recovered) -> Explained:
     found: list[Finding] = []
     finding_of: dict[Trial, int] = {}
     failures = []
-    for cause in _causes(recovered):
+    known = recovered.judge.recovery.blueprint.known
+    for cause in (side for whole in _causes(recovered) for side in split_by_acceptance(whole, known)):
         number = len(found) + 1
         try:
             confirmed = findings.confirm(cause, recovered.judge.recovery, f"finding-{number}")
@@ -46,7 +48,7 @@ def explain(recovered: Recovered) -> Explained:
             continue
         finding_of |= dict.fromkeys(cause.trials, len(found))
         found.append(_save_and_describe(recovered, confirmed, number))
-        failures.append(findings.failure_of(confirmed, found[-1]))
+        failures.append(findings.failure_of(confirmed, found[-1], known))
     return Explained(recovered, found, finding_of, failures + findings.unknown_failures(recovered.trials))
 
 

@@ -32,12 +32,14 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
         raise doubt
     swept.findings, swept.failed = explained.findings, len(explained.finding_of)
     swept.tried = [_crash_point(trial, trial.verdict, explained.finding_of.get(trial)) for trial in recovered.trials]
+    result.expected_failures += [each for each in failures if each.is_accepted]
+    failures = [each for each in failures if not each.is_accepted]
     if not failures:
         _require_meaningful_pass(recovered)
     elif not workspace.context.mode.traced and workspace.refusals.confinement.orders:
         result.notes.append(_UNSEEN_REFUSAL)
     _note_scope(recovered)
-    if prove and not failures:
+    if prove and not explained.failures:
         result.notes.append(proving.prove(judge.recovery, planned.recorded.work, planned.survey.end))
     if result.sandbox:  # The user keeps the sandbox, and expects to find in it what the work left.
         workspace.restorer.put(planned.survey.end)
@@ -59,7 +61,9 @@ def _require_meaningful_pass(recovered: Recovered) -> None:
     def passes(trial: Trial) -> bool:
         return not recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
 
-    workspace.refusals.require_still_passing(partial(passes, trial) for trial in recovered.spot_checks if trial.outcome)
+    workspace.refusals.require_still_passing(
+        partial(passes, trial) for trial in recovered.spot_checks if trial.verdict is Verdict.PASS
+    )
     if workspace.request.check:
         check_alone = replace(recovery, steps=recovery.steps[-1:], final_check=None)
         proving.require_check_can_fail(check_alone, planned.recorded.work, planned.survey, workspace.recorder.store)

@@ -1,0 +1,41 @@
+"""Gives each failure an id that is the same in the next run.
+
+A failure has one or more parts, such as "items were lost" and "items were listed twice". Each part has an id of its
+own, so that a new part is noticed even when it is reported together with a known one. Users keep ids in their
+scenarios, so a change to how they are computed needs a row in the changelog's upgrade table.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+_ID_BYTES = 4
+"""An id has eight hexadecimal digits. It only has to tell apart the findings of one scenario."""
+_NUMBERS = re.compile(r"[0-9a-f][0-9a-f-]{7,}|\d+(?:[.,]\d+)*(?:[µm]?s\b)?")
+"""Matches a hash, a UUID, a number or a duration."""
+
+
+class Part(Struct, frozen=True):
+    """One of the separate things that a failure reports."""
+
+    id: str
+    message: str
+    is_cause: bool = False
+    """Whether this part names the cause of a sweep's finding in one file, rather than a check that failed."""
+
+
+def digest(*facts: object) -> str:
+    return hashlib.blake2s(ascii(facts).encode(), digest_size=_ID_BYTES).hexdigest()
+
+
+def without_numbers(text: str) -> str:
+    """Return the text with `#` in place of the numbers and hashes, which may differ from run to run."""
+    return _NUMBERS.sub("#", text)
+
+
+def id_of(parts: Iterable[Part]) -> str:
+    """Return the id of a failure that has these parts, in any order. With no parts there is no id."""
+    ids = sorted({part.id for part in parts})
+    return digest(*ids) if ids else ""

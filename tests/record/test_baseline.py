@@ -1,0 +1,125 @@
+"""`--baseline` and `xfail` accept known findings, and hide no new one."""
+
+import json
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+APP = """
+    vars: {notes: careless, tags: safe, expected: ''}
+    xfail: $expected
+    setup: [{write: notes.json, text: '[1]'}, {write: tags.json, text: '[1]'}]
+    steps:
+      - shell: |
+          careless() { echo [2] > $1; }
+          safe() { echo [2] > draft; mv draft $1; }
+          $notes notes.json; $tags tags.json
+      - crash
+      - expect: {file: '*.json', parses: json}
+    sweep: true
+"""
+
+
+def standings(outcome):
+    return [(each["status"], each["title"]) for each in outcome.record["baseline"]["findings"]]
+
+
+def test_a_teams_week(harness):
+    notes, tags = "in-place rewrite of notes.json", "in-place rewrite of tags.json"
+    monday = harness.run(APP).fails("notes.json is not valid")
+    (bug,) = monday.scenario["failures"]
+    assert f"id: {bug['id']}" in monday.stdout
+
+    # The bug is accepted. Editing the scenario moves its lines, which changes no id.
+    accepted = harness.run(
+        f"\n    # We know about notes.json.{APP}", "--baseline", "reports/latest", "--junit", "x.xml"
+    )
+    accepted.passes("0 new, 1 known, 0 fixed")
+    assert [each["id"] for each in accepted.scenario["expected_failures"]] == [bug["id"]]
+    assert ElementTree.parse(harness.folder / "x.xml").find(".//skipped").get("message").startswith("known: notes.json")
+    shutil.copytree(accepted.run_folder, harness.folder / "main")
+
+    # A second bug of the same kind, which the same check finds, fails the build and gets a state of its own.
+    github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
+    second = harness.run(APP, "--var", "tags=careless", "--baseline", "main", "--junit", "x.xml", env=github)
+    assert standings(second.fails("tags.json is not valid")) == [("new", tags), ("known", notes)]
+    assert [("tags.json" in line) for line in second.stdout.splitlines() if line.startswith("::error")] == [True]
+    for report in (harness.folder / "summary.md", harness.folder / "x.xml", second.run_folder / "report.html"):
+        assert "1 new, 1 known, 0 fixed" in report.read_text()
+    harness("replay", second.scenario["failures"][0]["case"]).fails("tags.json")
+
+    # The first is fixed, which is told even while the second fails the build.
+    mended = harness.run(APP, "--var", "tags=careless", "--var", "notes=safe", "--baseline", "main").ends(1)
+    assert standings(mended) == [("new", tags), ("fixed", notes)]
+    friday = harness.run(APP, "--var", "notes=safe", "--baseline", "main").passes(f"fixed   {bug['id']}")
+    assert standings(friday) == [("fixed", notes)]
+
+
+def test_report_finds_the_new_part_of_a_merged_finding_and_leaves_the_stored_run_alone(harness):
+    one = harness.run(APP).ends(1).run_folder
+    both = harness.run(APP, "--var", "tags=careless").ends(1, "in-place rewrite of notes.json, tags.json").run_folder
+    assert standings(harness("report", both, "--baseline", one).ends(1)) == [("new", "in-place rewrite of tags.json")]
+    assert [status for status, _ in standings(harness("report", one, "--baseline", both).passes())] == [
+        "known",
+        "fixed",
+    ]
+    assert json.loads((one / "run.json").read_text())["verdict"] == "fail"
+
+
+def test_xfail_takes_an_id_and_accepts_no_other_file_with_it(harness):
+    expected = f"expected={harness.run(APP).scenario['failures'][0]['id']}"
+    harness.run(APP, "--var", expected).passes("failed as expected")
+    (message,) = harness.run(APP, "--var", expected, "--var", "tags=careless").ends(1).messages
+    assert message.startswith("tags.json")
+
+
+def test_merged_shards_keep_the_known_and_the_new_apart(harness):
+    baseline = harness.run(APP).run_folder
+    for shard in ("1/2", "2/2"):
+        harness.run(APP, "--var", "tags=careless", "--baseline", baseline, "--shard", shard, "--out", "shards")
+    merged = harness("report", "shards", "--baseline", baseline).fails("tags.json")
+    assert [status for status, _ in standings(merged)] == ["new", "known"]
+
+
+def test_a_command_is_compared_too(harness):
+    for name in ("a", "b"):
+        harness.write(f"project/{name}", "old\n")
+    command = ["--from", "project", "--", "sh", "save"]
+    harness.write("project/save", "echo new > a")
+    baseline = harness("sweep", *command).ends(1).run_folder
+    harness("sweep", "--baseline", baseline, *command).passes("0 new, 1 known")
+    harness.write("project/save", "echo new > a; echo new > b")
+    assert standings(harness("sweep", "--baseline", baseline, *command).ends(1))[0] == ("new", "in-place rewrite of b")
+
+
+def test_the_steps_after_a_known_failure_run_and_what_was_not_reached_is_not_fixed(harness):
+    scenario = "steps: [%s, expect: {file: a}, run: 'true', expect: {file: b}]"
+    first = harness.run(scenario % "run: 'true'").ends(1).run_folder
+    second = harness.run(scenario % "run: 'true'", "--baseline", first).fails("match b").run_folder
+    assert [status for status, _ in standings(harness.run(scenario % "run: 'false'", "--baseline", second))] == ["new"]
+
+
+def test_a_known_failure_that_ends_the_scenario_says_what_did_not_run(harness):
+    scenario = "steps: [run: 'false', expect: {file: a}]"
+    harness.run(scenario, "--baseline", harness.run(scenario).run_folder).passes("1 later step did not run")
+    harness.run(f"xfail: status 1\n{scenario}").fails("match a")
+
+
+def test_a_gate_is_compared_row_by_row(harness):
+    build = harness.folder / "build"
+    harness.write("build/app", "#!/bin/sh\n").chmod(0o755)
+    (build / "one").symlink_to("/nowhere/one")
+    gate = ["gate", "build", "--inspect-only", "--strict"]
+    baseline = harness(*gate).ends(1).run_folder
+    harness(*gate, "--baseline", baseline).passes("(known)", "0 new, 1 known")
+    (build / "two").symlink_to("/nowhere/two")
+    harness(*gate, "--baseline", baseline).ends(1, "1 new")
+    for name in ("one", "two"):
+        (build / name).unlink()
+    harness(*gate, "--baseline", baseline).passes("1 fixed")
+
+
+@pytest.mark.parametrize("baseline", ["absent", "scenario.yaml"])
+def test_a_baseline_that_is_no_run_is_refused(harness, baseline):
+    harness.run("steps: [run: 'true']", "--baseline", baseline).is_refused(baseline)

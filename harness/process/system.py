@@ -54,6 +54,18 @@ class ExitStatus:
     def close(self) -> None: ...
 
 
+class Connections:
+    """What a group of processes has done with sockets. The caller may empty `called`."""
+
+    def __init__(self) -> None:
+        self.called: set[str] = set()
+        """The addresses that were connected or sent to, as `System.is_any_served` takes them."""
+        self.has_listened = False
+        """Whether a fixed port or an abstract name was bound."""
+        self.has_unread = False
+        """Whether the address of some call could not be read."""
+
+
 class System:
     name = ""
     can_fork = False
@@ -285,6 +297,13 @@ class System:
         Call this after the traced run that used the addresses has ended, so that the run's own servers are gone.
         """
         return bool(addresses)
+
+    def watch_connections(self) -> Connections:
+        """List the addresses that this process and its descendants use from now on. Call `use_private_mounts` first.
+
+        Raise OSError if that is not possible. The process may then be unable to use sockets.
+        """
+        raise OSError(f"{self.name} cannot watch connections")
 
     def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
         return False

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
@@ -100,6 +101,16 @@ def listening_addresses(pid: int, port: int) -> list[str]:
         for each in connections
         if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port
     ]
+
+
+def served_addresses(pid: int) -> list[str]:
+    """Return the TCP ports on which the process listens, and the names of the Unix sockets that it has bound."""
+    try:
+        connections: list[Any] = psutil.Process(pid).net_connections("all")
+    except psutil.Error:
+        return []
+    ports = [str(each.laddr.port) for each in connections if each.status == psutil.CONN_LISTEN]
+    return ports + [each.laddr for each in connections if each.laddr and isinstance(each.laddr, str)]
 
 
 def session_members(leader: int) -> list[int]:

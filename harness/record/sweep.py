@@ -20,6 +20,14 @@ class CrashPoint(Struct, array_like=True):
     """The index in `SweepResult.findings` of the finding that explains this state."""
 
 
+class CheckCount(Struct):
+    """The number of states in which one check of the recovery was judged."""
+
+    kind: str
+    line: int
+    states: int
+
+
 class Kinship(Struct):
     """The facts that show whether findings from different shards have the same cause."""
 
@@ -94,6 +102,7 @@ class SweepResult(Struct, kw_only=True):
     """Paths outside the sandbox that the app was not allowed to change. Allowing it made no difference to the app."""
     judged: list[str] = []
     """The requirements that each state had to meet, in a few words each."""
+    checks: list[CheckCount] = []
     untried: list[str] = []
     """The things that a PASS does not cover, each as a noun phrase."""
     remarks: list[str] = []
@@ -107,10 +116,25 @@ class SweepResult(Struct, kw_only=True):
         parts += [f"{self.left_out:,} left out"] if self.left_out else []
         return ", ".join(parts + ([f"{self.workers} workers"] if self.workers > 1 else []))
 
+    def _judged_by_count(self) -> dict[int, list[str]]:
+        """Group the requirements by the number of states in which they were judged."""
+        groups: dict[int, list[str]] = {}
+        for name in self.judged or ["the recovery"]:
+            checks = [each for each in self.checks if each.kind == name]
+            if len({each.states for each in checks}) > 1:
+                for each in checks:
+                    groups.setdefault(each.states, []).append(f"{name} (line {each.line})" if each.line else name)
+            else:
+                groups.setdefault(checks[0].states if checks else self.states, []).append(name)
+        return groups
+
     @property
     def scope(self) -> str:
         """One line that says what the sweep checked and what it did not try, and so what a PASS covers."""
-        judged = f"Judged {', '.join(self.judged) or 'the recovery'} in {plural(self.states, 'state')}"
+        judged = "Judged " + ", and ".join(
+            f"{', '.join(names)} in {f'{count:,} of ' if count < self.states else ''}{plural(self.states, 'state')}"
+            for count, names in sorted(self._judged_by_count().items(), reverse=True)
+        )
         known = [f"{self.known:,} of them differ from one that was run only in what its recovery did not read"]
         parts = [f"{judged} under {', '.join(self.faults)}", *known * bool(self.known), *self.remarks]
         untried = [*["the other shards' states"] * bool(self.part), *self.untried]

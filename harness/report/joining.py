@@ -79,6 +79,10 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
         part=None,
         points=sum(each.points for each in sweeps) - sum(part.points_of_all for part in parts[1:]),
         states=sum(each.states for each in sweeps),
+        checks=[
+            replace(counts[0], states=sum(each.states for each in counts))
+            for counts in zip(*(each.checks for each in sweeps if each.checks), strict=False)
+        ],
         known=sum(each.known for each in sweeps),
         failed=sum(each.failed for each in sweeps),
         left_out=sum(each.left_out for each in sweeps) - sum(part.left_out_by_all for part in parts[1:]),

@@ -27,6 +27,7 @@ from harness.sweep.disk.blocks import FileStore
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.refusals import Refusals
 from harness.sweep.recover import saved_states
+from harness.sweep.recover.companions import Companion
 from harness.sweep.recover.recovery import Recovery
 from harness.syntax.nodes import Collector, Place, Source, from_value
 
@@ -51,6 +52,9 @@ class Replay:
         rows = from_document(root, Path(case.here, Path(case.file).name), {**case.vars, **overrides}, collector)
         row = next((each for each in rows if each.name == case.name), rows[0])
         self.scenario = replace(swept(row, Request(check=case.check)), file=case.file, setup=[], xfail=[])
+        if not all(0 <= each.step < len(row.setup) + len(row.steps) for each in case.companions):
+            raise Misuse(f"{self.folder} is damaged: it names a companion that its scenario does not start")
+        self._companions = [Companion.of(each, row) for each in case.companions]
         self._rule_check = RuleCheck.saved_in(self.folder, split(self.scenario.steps)[0])
         self._is_taken = self._root.exists()
         if self._is_taken:
@@ -90,7 +94,7 @@ class Replay:
             )
             restorer = stack.enter_context(closing(Restorer(sandbox.root, store)))
             recovery = Recovery(blueprint, crash.node.place, steps, restorer, saved_states.versions_of(case), refusals)
-            recovery.final_check = self._rule_check
+            recovery.final_check, recovery.companions = self._rule_check, self._companions
             try:
                 outcome = recovery.confirm(replace(blueprint, mode=recovery.quiet().mode), image, past, past.end)
             except Unknown:

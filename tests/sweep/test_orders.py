@@ -75,6 +75,6 @@ def test_a_small_sample_goes_to_the_acknowledgements_and_a_pass_says_what_it_lef
     outcome = harness.run(scenario, "--var=safely=sync").passes()
     (line,) = [line for line in outcome.stdout.splitlines() if "Judged" in line]
     assert line.startswith(
-        "  Judged acked in 4 states under kill, power. Not tried: power-strict, disk-full, io-error; "
+        "  Judged acked in 2 of 4 states under kill, power. Not tried: power-strict, disk-full, io-error; "
     )
     assert f"{outcome.scenario['sweep']['left_out']} states left out of the sample" in line

@@ -141,3 +141,11 @@ def test_a_command_is_swept_too(sweep, harness):
     command = [sys.executable, "-S", harness.folder / "saver.py"]
     harness("sweep", "--from", "in", "--", *command, "in place", "0.2").fails("notes")
     harness("sweep", "--from", "in", "--", *command, "rename", "0.2").passes("this is a sample")
+
+
+def test_a_quick_rewrite_in_place_does_not_pass_without_a_check_of_the_users(sweep, harness):
+    harness.write("in/notes", "000000")
+    command = ["--", sys.executable, "-Sc", "import os, time; os.write(os.open('notes', 1), b'111111'); time.sleep(.3)"]
+    harness("sweep", "--from", "in", *command).is_unknown("notes changed in place")
+    harness("sweep", "--from", "in", "--check", "grep -qE '^(0+|1+)$' notes", *command).passes("this is a sample")
+    harness("sweep", "--from", "in", "--", "sh", "-c", "chmod 600 notes; sed -i s/0/1/ notes; sleep .3").passes()

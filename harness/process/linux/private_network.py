@@ -2,13 +2,12 @@
 
 import fcntl
 import selectors
-import signal
 import socket
 import struct
-import threading
 from contextlib import suppress
 
 from harness.process.linux import namespaces, sockets
+from harness.process.linux.background import start_thread
 
 _SET_FLAGS, _UP = 0x8914, 0x1  # SIOCSIFFLAGS and IFF_UP, from linux/sockios.h and net/if.h.
 _LOST = ("IpOutNoRoutes", "UdpNoPorts", "Ip6OutNoRoutes", "Udp6NoPorts")
@@ -36,10 +35,7 @@ class PrivateNetwork:
             stand_in.bind(address)
             stand_in.listen()
             self._stand_ins.register(stand_in, selectors.EVENT_READ, stand_in)
-        # The new thread inherits this mask, so that signals keep going to the main thread.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        threading.Thread(target=self._hang_up, daemon=True).start()
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        start_thread(self._hang_up)
 
     def _hang_up(self) -> None:
         while True:

@@ -16,7 +16,7 @@ from harness.process.linux.inotify import InotifyWatcher
 from harness.process.linux.pidfd import PidfdExitStatus
 from harness.process.linux.private_network import PrivateNetwork
 from harness.process.posix.system import Posix
-from harness.process.system import PORTABLE_SETTING, ExitStatus, Reading, T
+from harness.process.system import PORTABLE_SETTING, Connections, ExitStatus, Reading, T
 
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
 _HEAP = rb"(?m)^([0-9a-f]+)-([0-9a-f]+) rw-p \S+ \S+ 0 "
@@ -174,6 +174,11 @@ class Linux(Posix):
 
     def is_any_served(self, addresses: Collection[str], sandbox: os.PathLike[str]) -> bool:
         return sockets.is_any_served(addresses, os.fspath(sandbox))
+
+    def watch_connections(self) -> Connections:
+        from harness.process.linux.connections import watch_connections  # Only a sweep's workers need this.
+
+        return watch_connections()
 
     def can_have_private_network(self, trial_folder: os.PathLike[str]) -> bool:
         return not self.is_portable() and namespaces.is_possible(trial_folder, self.use_private_network)

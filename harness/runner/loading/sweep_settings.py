@@ -1,5 +1,6 @@
 """Defines the `sweep` key of a scenario, and merges it with the options of the command line."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,8 +85,8 @@ class Request:
         """Return the scenario's sweep settings, with the options of the command line applied to them."""
         settings = self.spec.bind(variables) if self.spec else SweepSettings()
         settings.faults = list(self.faults or settings.faults)
-        settings.only = [*map(Glob, self.only)] or settings.only
-        settings.ignore = [*map(Glob, self.ignore), *settings.ignore]
+        settings.only = _globs(self.only) or settings.only
+        settings.ignore = [*_globs(self.ignore), *settings.ignore]
         settings.limit = self.limit or settings.limit
         settings.budget = self.budget or settings.budget
         settings.fs = self.fs or settings.fs
@@ -99,6 +100,13 @@ class Request:
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
         words = [word for name, values in given.items() for word in repeated_option(name, values)]
         return words + ["--no-skip"] * self.no_skip
+
+
+def _globs(typed: Sequence[str]) -> list[Glob]:
+    """Read the values of `--only` or `--ignore`. Each is a glob, or a path just as a finding prints it."""
+    # A glob starts at `$data`, and the sandbox's other folders lie beside that one.
+    paths = [re.sub(r"^\$(?=(data|home|tmp|run)(/|$))", "../", each) for each in typed]
+    return list(dict.fromkeys(glob for path in paths for glob in (Glob(path), Glob.exactly(path))))
 
 
 _FORM = form_reader(SweepSettings, "sweep")

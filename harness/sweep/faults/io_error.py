@@ -8,7 +8,7 @@ from functools import lru_cache
 from harness import trace
 from harness.errors import Problem
 from harness.sweep.faults.base import Fault, Produced
-from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.filesystem import Loss, Model, Node, Unsynced
 from harness.sweep.model.history import History, Moment, State
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, show
@@ -78,6 +78,7 @@ def _on_the_disk(made: Recording) -> Image:
     """Return the image that a power cut would leave at the end of a run with an injected I/O error.
 
     After the error, the kernel drops the file's unsynced writes. They can still be read, but no later fsync saves them.
+    For a folder it drops the unsynced names, unless the folder is changed and synced again, which writes them all.
     """
     operations = list(made.history.operations)
     point, inode = made.dropped or (0, 0)
@@ -90,4 +91,31 @@ def _on_the_disk(made: Recording) -> Image:
         if each.inode == inode and each.kind == trace.WRITE and not each.flags & trace.DURABLE:
             del operations[index]
     loss = Loss(data=True)
-    return replace(made.history, operations=operations).model(len(operations), [loss]).losing[loss].image
+    point -= len(made.history.operations) - len(operations)
+    model = replace(made.history, operations=operations).model(point, [loss])
+    struck = model.node_of(Operation(trace.SYNC, inode=inode))
+    dropped = _unsynced_names(model, struck)
+    for index, each in enumerate(operations[point:], point):
+        if (
+            each.kind == trace.SYNC
+            and struck
+            and struck in model.synced_by(each)
+            and struck.unsynced[-1].index >= point
+        ):
+            dropped = []
+        model.apply(index, each)
+    for folder, change in reversed(dropped):
+        model.undo_name(folder, change)
+    return model.losing[loss].image
+
+
+def _unsynced_names(model: Model, folder: Node | None) -> list[tuple[Node, Unsynced]]:
+    """Return the folder's unsynced changes of names, in order. A move to or from another folder is taken whole."""
+    return [
+        (each, change)
+        for index, folders in model.unsynced_names.items()
+        if folder in folders
+        for each in folders
+        for change in each.unsynced
+        if change.index == index
+    ]

@@ -250,6 +250,14 @@ class Model:
             self.dirty_folders.pop(folder, None)
             self.dirty_folders[folder] = None
 
+    def undo_name(self, folder: Node, change: Unsynced) -> None:
+        """Take back a change to a name, in the views that keep names, unless the name has changed again since."""
+        if folder.names.get(change.name) is change.new:
+            _bind(folder.names, change.name, change.old)
+            for view in self.views:
+                if not view.loses_names:
+                    view.rebind(folder, change.name, change.new, change.old)
+
     def _sync(self, node: Node) -> None:
         for name in {each.name for each in node.unsynced if each.name}:
             self._sync_name(node, name)

@@ -33,7 +33,7 @@ from harness.sweep.model.operations import Operation, show
 from harness.sweep.record.past import Past
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.units import show_duration
-from harness.wording import plural
+from harness.wording import plural, some
 
 _LOOK_INTERVAL = 0.002
 """The seconds between two polls. A shorter interval misses fewer states, and slows the app more."""
@@ -104,6 +104,8 @@ class Capture:
         """The bytes of the newest files at the last copy. A write through a mapping may not change a file's times."""
         self.has_unpeeked = False
         """Whether some files were too large or too many to be checked for writes through a mapping."""
+        self.changed_in_place: set[str] = set()
+        """The swept files from before the work whose content was written to, rather than replaced whole."""
         self._choose_peeked(present)
         self._is_settled, self._was_running = True, bool(context.processes.living())
         self._looked_at = self._peeked_at = time.monotonic()
@@ -231,6 +233,11 @@ class Capture:
             self._arrive(path, info)
         elif known.has_changed or stamp_of(known.info) != stamp_of(info) or self._differs_unstamped(path):
             was, known.info = known.info, info
+            is_written = (was.st_mtime_ns, was.st_size) != (info.st_mtime_ns, info.st_size) or self._differs_unstamped(
+                path
+            )
+            if is_written and stat.S_ISREG(info.st_mode) and self._start.get(path) and self._counts(path):
+                self.changed_in_place.add(path)
             if stat.S_ISREG(info.st_mode) and self._read(path, known, was.st_size) and known.arrival is not None:
                 rename = self._operations[known.arrival]
                 self._operations[known.arrival] = rename._replace(kind=trace.LINK, path=path, other="")
@@ -326,10 +333,11 @@ class CapturingRecorder(Recorder):
         self._work = self._work or capture
         return capture
 
-    def vouch(self, swept: SweepResult, requested: Collection[str]) -> None:
+    def vouch(self, swept: SweepResult, requested: Collection[str], *, has_users_check: bool) -> None:
         """Decide whether a sweep with no failed state may pass, and note in `swept` that it was only a sample.
 
         Raise UNKNOWN if no change was caught while the work ran, or if a fault other than a kill was requested.
+        Without a check of the user's, a file that changed in place is UNKNOWN too.
         """
         assert self._work
         lead = f"the work could not be traced ({why_untraceable()}), so its states were copied as it ran"
@@ -337,6 +345,12 @@ class CapturingRecorder(Recorder):
             raise Unknown(
                 f"{lead}; such copies show only the effect of a kill, "
                 f"so these faults were not tested: {', '.join(others)}"
+            )
+        if self._work.changed_in_place and not has_users_check:
+            names = some([show(path) for path in sorted(self._work.changed_in_place)], 3)
+            raise Unknown(
+                f"{lead}; {names} changed in place, so a crash between two looks may have left it half written. "
+                "Sweep it where it can be traced, or give a --check to judge the states that were caught"
             )
         if not self._work.caught:
             raise Unknown(

@@ -25,6 +25,7 @@ from harness.sweep.model.image import Image
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.refusals import Behaviour, Refusals
+from harness.sweep.recover.companions import Companion
 from harness.sweep.recover.versions import Versions
 from harness.syntax.forms import Spec
 from harness.syntax.nodes import Place
@@ -58,6 +59,7 @@ class Recovery:
     """Judges the state after the steps have run. A command's rules go here."""
     final_check_launches: bool = False
     """Whether the final check starts the app, so that a context cannot be reused."""
+    companions: Sequence[Companion] = ()
     _standing: "_Standing | None" = field(default=None, init=False)
 
     @contextmanager
@@ -68,7 +70,8 @@ class Recovery:
         """
         app = self.blueprint.app
         with ExitStack() as stack:
-            if not self.final_check_launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
+            launches = self.final_check_launches or self.companions
+            if not launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
                 self._standing = _Standing(stack)
             try:
                 yield
@@ -167,6 +170,7 @@ class Recovery:
     def _perform(self, context: RunContext, past: Past, *, keeps_evidence: bool = False) -> Outcome:
         result, coverage = context.evidence.result, context.coverage
         with noting_failures(result, self.crash):
+            self._bring_back_companions(context)
             perform(self.steps, context, result.steps)
             if self.final_check:
                 self.final_check(context, self.restorer, past)
@@ -177,6 +181,13 @@ class Recovery:
             gather_evidence(context)
         settle(result, context.evidence.doubts)
         return Outcome(result.failures, judged)
+
+    def _bring_back_companions(self, context: RunContext) -> None:
+        """Start the companions. If that fails, the recovery is UNKNOWN, as after any failure in `setup`."""
+        context.coverage.in_setup = True
+        for companion in self.companions:
+            companion.bring_back(context)
+        context.coverage.in_setup, context.coverage.unjudged_crash = False, self.crash
 
 
 @dataclass

@@ -34,6 +34,7 @@ from harness.sweep.model.content import EMPTY
 from harness.sweep.model.image import Entry, Image, Paths
 from harness.sweep.record.markers import output_of
 from harness.sweep.record.past import Past, Ran
+from harness.sweep.recover.companions import Survivor
 from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.versions import Allowed, Versions
 from harness.syntax.nodes import Items, Node, Pairs, show
@@ -94,10 +95,17 @@ class Case(Struct, kw_only=True):
     """The pids of the work that unrelated processes must have during the recovery."""
     secrets: list[str] = []
     """The secrets that the output and the values hold, so that a replay can mask them in its own reports."""
+    companions: list[Survivor] = []
 
 
 def save(
-    scenario: Scenario, context: RunContext, versions: Versions, store: FileStore, trial: Trial, folder: Path
+    scenario: Scenario,
+    context: RunContext,
+    versions: Versions,
+    store: FileStore,
+    trial: Trial,
+    folder: Path,
+    companions: list[Survivor],
 ) -> None:
     state, past = trial.state, trial.source.past
     masker, place = context.evidence.masker(), scenario.place
@@ -157,6 +165,7 @@ def save(
         versions=_listed(versions.allowed) if FILE_VERSIONS in scenario.needs else {},
         linked_versions=_listed(versions.linked) if FILE_VERSIONS in scenario.needs else {},
         strangers=list(past.strangers),
+        companions=companions,
         secrets=masker.found_in(f"{_as_text(bytes(printed))} {values}"),
     )
     # msgspec's encoder would reject a file name that is not valid UTF-8.

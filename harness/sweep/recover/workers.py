@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness import trace
 from harness.process.host import host
+from harness.process.system import Connections
 from harness.record.verdict import Verdict
 from harness.runtime.observers.windows import DISPLAY
 from harness.sweep.disk.restoring import Restorer
@@ -124,6 +125,18 @@ class Workers:
         has_display = DISPLAY in blueprint.needs or (blueprint.app and blueprint.app.display)
         return not self._listens or (not has_display and host.can_have_private_network(scratch))
 
+    def _counts(self, outcome: Outcome, connections: Connections, was_enough: Callable[[], bool] | None) -> bool:
+        """Return whether the recovery that a worker has just run would have gone the same way on its own.
+
+        `was_enough` is given if the worker has a network of its own, and tells whether nothing outside it was wanted.
+        """
+        called = list(connections.called)
+        connections.called.difference_update(called)
+        if connections.has_unread or host.is_any_served(called, self.recovery.restorer.root):
+            return False
+        # The private network may cause failures, so keep only passes that never needed the real one.
+        return not outcome.failures and was_enough() if was_enough else not connections.has_listened
+
     def _side_by_side(self, trials: list[Trial], count: int, size: int) -> None:
         from harness.process.workers import WorkerPool
 
@@ -143,27 +156,27 @@ class Workers:
             for_life.enter_context(recovery.kept_open())
             return recovery
 
-        own_network = cache(host.use_private_network)
+        own_network, own_connections = cache(host.use_private_network), cache(host.watch_connections)
 
         def perform(task: int, deliver: Callable[[list[Outcome]], None]) -> None:
             recovery = own_recovery()
+            was_enough = own_network() if self._listens else None
+            try:
+                connections = own_connections()
+            except OSError:
+                return deliver([])
             outcomes = (self._run(recovery, trial) for trial in batches[task])
-            if self._listens:
-                # The private network may cause failures, so keep only passes that never needed the real one.
-                was_enough = own_network()
-                deliver(list(takewhile(lambda outcome: not outcome.failures and was_enough(), outcomes)))
-            else:
-                deliver(list(outcomes))
+            return deliver(list(takewhile(lambda each: self._counts(each, connections, was_enough), outcomes)))
 
         def finished(task: int, outcomes: list[Outcome]) -> None:
             for trial, outcome in zip(batches[task], outcomes, strict=False):
                 if outcome.verdict is not Verdict.UNKNOWN:  # An UNKNOWN state is tried again on its own.
                     self._note(trial, outcome)
-            ended(task)
+            ended(task, is_cut_short=len(outcomes) < len(batches[task]))
 
-        def ended(task: int) -> None:
+        def ended(task: int, *, is_cut_short: bool = False) -> None:
             self._doubted.update(left := [trial for trial in batches[task] if not trial.outcome])
-            if self.budget.is_spent or (left and self._listens):
+            if self.budget.is_spent or is_cut_short or (left and self._listens):
                 self._can_share = False
                 pool.start_no_more()
 

@@ -76,7 +76,9 @@ def _save_and_describe(recovered: Recovered, confirmed: findings.Confirmed, numb
     context, evidence = workspace.context, workspace.context.evidence
     folder = evidence.folder.make(private=True) / f"case-{number}"
     versions, store = judge.recovery.versions, workspace.recorder.store
-    saved_states.save(workspace.scenario, context, versions, store, confirmed.trial, folder)
+    saved_states.save(
+        workspace.scenario, context, versions, store, confirmed.trial, folder, recovered.planned.recorded.survivors
+    )
     for attachment in confirmed.result.attachments:
         evidence.result.attachments.append(replace(attachment, title=f"Finding {number}: {attachment.title}"))
     finding = findings.describe(confirmed, folder, is_shard=bool(workspace.swept.part))

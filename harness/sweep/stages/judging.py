@@ -16,6 +16,7 @@ from harness.record.sweep import Finding
 from harness.runtime.confining import advice_to_allow
 from harness.runtime.context import RunContext
 from harness.sweep.explain.findings import Confirmed
+from harness.sweep.recover.companions import Companion
 from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.varying import add_real_runs, doubt_varying_files
 from harness.sweep.recover.versions import Versions
@@ -67,7 +68,7 @@ class ScenarioJudge:
 
     def __init__(self, planned: Planned) -> None:
         workspace = planned.workspace
-        self.criteria = list(dict.fromkeys(_check_kinds(workspace.recovery_steps)))
+        self.criteria = list(dict.fromkeys(each.form.kind for each in checks_in(workspace.recovery_steps)))
         self.recovery = Recovery(
             workspace.context.blueprint,
             workspace.crash.node.place,
@@ -75,6 +76,7 @@ class ScenarioJudge:
             workspace.restorer,
             _allowed_versions(planned),
             workspace.refusals,
+            companions=[Companion.of(each, workspace.scenario) for each in planned.recorded.survivors],
         )
 
     def write_up(self, finding: Finding, confirmed: Confirmed, number: int) -> Finding:
@@ -103,10 +105,10 @@ def _allowed_versions(planned: Planned) -> Versions:
     return versions
 
 
-def _check_kinds(value: object) -> Iterator[str]:
-    """Yield the kind of every check in a step or a list of steps, however deeply it is nested."""
+def checks_in(value: object) -> Iterator[Spec[Check]]:
+    """Yield every check in a step or a list of steps, however deeply it is nested."""
     if isinstance(value, Spec) and issubclass(value.form, Check):
-        yield value.form.kind
+        yield value
     elif isinstance(value, Spec | list | tuple):
         for inner in value.settled.values() if isinstance(value, Spec) else value:
-            yield from _check_kinds(inner)
+            yield from checks_in(inner)

@@ -14,6 +14,7 @@ from harness.sweep.disk.restoring import read_image
 from harness.sweep.record import markers
 from harness.sweep.record.recorder import Ongoing, Recording
 from harness.sweep.record.rerun import Rerun, perform_work
+from harness.sweep.recover.companions import Survivor, survivors
 from harness.sweep.stages.workspace import Workspace
 
 _MOST_OUTSIDE = 50
@@ -26,6 +27,8 @@ class Recorded:
     work: Recording
     rerun: Rerun
     """Runs the same work again, for the faults that cannot be worked out from one recording."""
+    survivors: list[Survivor]
+    """The companions that each recovery starts again."""
 
 
 def record(workspace: Workspace) -> Recorded:
@@ -38,6 +41,8 @@ def record(workspace: Workspace) -> Recorded:
     workspace.refusals.confinement.take_refused()  # Forget what `setup` was refused, since it passed all the same.
     if failures := perform_work(workspace.work_steps, ongoing.context, context.evidence.result.steps):
         raise Ended(_failures_of_work(workspace, failures, ongoing, setup_left_processes))
+    companions, left_out = survivors(workspace.scenario, context)
+    workspace.swept.untried += [f"a recovery while {label} still runs" for label in left_out]
     _crash(workspace)
     work = ongoing.end()
     context.coverage.unjudged_crash = workspace.crash.node.place
@@ -45,7 +50,7 @@ def record(workspace: Workspace) -> Recorded:
     workspace.swept.outside = work.remarks[trace.OUTSIDE][:_MOST_OUTSIDE]
     workspace.swept.untried += work.untried()
     work = markers.with_logs_in_order(work, context, next(workspace.journals))
-    return Recorded(workspace, work, _rerun(workspace, work, setup_left_processes))
+    return Recorded(workspace, work, _rerun(workspace, work, setup_left_processes), companions)
 
 
 def _crash(workspace: Workspace) -> None:

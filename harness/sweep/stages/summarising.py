@@ -1,10 +1,11 @@
 """The last stage: decide whether the result can be trusted, and say what was tested and what was not."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
 from harness.record.run import Failure
-from harness.record.sweep import CrashPoint
+from harness.record.sweep import CheckCount, CrashPoint
 from harness.record.verdict import Verdict
 from harness.runner.loading.sweep_settings import FAULTS
 from harness.sweep.faults.base import fault_named
@@ -13,6 +14,7 @@ from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.recover import proving
 from harness.sweep.recover.trials import Trial
 from harness.sweep.stages.explaining import Explained
+from harness.sweep.stages.judging import checks_in
 from harness.sweep.stages.recovering import Recovered
 from harness.units import show_duration
 from harness.wording import plural, some
@@ -26,7 +28,7 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     planned, judge = recovered.planned, recovered.judge
     workspace = planned.workspace
     swept, result = workspace.swept, workspace.context.evidence.result
-    swept.judged = judge.criteria
+    swept.judged, swept.checks = judge.criteria, _count_judged(recovered)
     if failures and (doubt := judge.doubt_about_failures()):
         swept.tried = [_crash_point(trial, Verdict.UNKNOWN, None) for trial in recovered.trials]
         raise doubt
@@ -44,6 +46,13 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     if result.sandbox:  # The user keeps the sandbox, and expects to find in it what the work left.
         workspace.restorer.put(planned.survey.end)
     return failures
+
+
+def _count_judged(recovered: Recovered) -> list[CheckCount]:
+    """Count the states in which each check had something to judge, and was neither skipped nor left unreached."""
+    times = Counter(place for trial in recovered.trials if trial.outcome for place in trial.outcome.coverage.exercised)
+    checks = checks_in(recovered.planned.workspace.recovery_steps)
+    return [CheckCount(each.form.kind, each.node.place.line, times[each.node.place]) for each in checks]
 
 
 def _crash_point(trial: Trial, verdict: Verdict | None, finding: int | None) -> CrashPoint:
@@ -69,7 +78,8 @@ def _require_meaningful_pass(recovered: Recovered) -> None:
         proving.require_check_can_fail(check_alone, planned.recorded.work, planned.survey, workspace.recorder.store)
     workspace.swept.remarks[:0] = recovered.judge.remarks_on_pass()
     if isinstance(workspace.recorder, CapturingRecorder):
-        workspace.recorder.vouch(workspace.swept, workspace.requested_faults)
+        has_users_check = bool(workspace.request.check or not workspace.request.command)
+        workspace.recorder.vouch(workspace.swept, workspace.requested_faults, has_users_check=has_users_check)
 
 
 def _note_scope(recovered: Recovered) -> None:

@@ -155,7 +155,7 @@ def test_after_a_power_cut_a_stranger_has_the_pid_in_the_lock(any_user, as_user,
 @pytest.mark.parametrize(
     ("save", "code", "message"),
     [
-        ("date +%s%N > t && sync t && mv t a && sync . && sync a", 3, "writes other bytes to a each time"),
+        ("date +%s%N > t && sync t && mv t a && sync . && echo done > b", 3, "writes other bytes to a each time"),
         ("date +%s%N > t; mv t a", 1, "a is empty"),
         ("printf ne > t; printf w >> t; sync t && mv t a", 1, "a holds something else"),
     ],

@@ -46,8 +46,8 @@ class _SweepCommand(StoringCommand):
 @click.option("--only", multiple=True, metavar="GLOB", help="Crash only at changes to these files.")
 @click.option("--ignore", multiple=True, metavar="GLOB", help="Do not crash at changes to these files.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample this many states.")
-@click.option("--budget", type=parse_duration, metavar="DURATION", help="Start no state after this long.")
-@click.option("--no-skip", is_flag=True, help="Run every state. No state is skipped in any case.")
+@click.option("--budget", type=parse_duration, metavar="DURATION", help="Sample states for this long.")
+@click.option("--no-skip", is_flag=True, help="Try every state, however long that takes.")
 @click.option(
     "--from",
     "source",

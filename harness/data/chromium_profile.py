@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum
 from fnmatch import translate
+from functools import cache
+from itertools import accumulate
 
 
 class Role(Enum):
@@ -43,40 +45,49 @@ _HOUSEKEEPING_IN_PAGE_STORAGE = ("WebStorage/QuotaManager*", "Service Worker/Scr
 """`LOG` is LevelDB's diagnostic text. Its data is in the files named `*.log`."""
 _HOUSEKEEPING_ELSEWHERE = (
     *("home/.pki", "home/.local/share/pki", "home/.cache/fontconfig", "home/.cache/mesa_shader_cache*"),
-    *("home/.cache/dconf", "tmp/.org.chromium.*", "tmp/org.chromium.*", "tmp/.com.google.*", "tmp/scoped_dir*"),
+    *("home/.cache/dconf", "run/dconf"),
+    *("tmp/.org.chromium.*", "tmp/org.chromium.*", "tmp/.com.google.*", "tmp/scoped_dir*"),
 )
 """What Chromium and its libraries write outside the profile. These paths start at the sandbox's root."""
 
 
-def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(translate(pattern + below) for pattern in patterns for below in ("", "/*")))
+_MARKS = (*_ONLY_CHROMIUMS, "Local Storage", "IndexedDB")
 
 
-_MARK = _matcher([*_ONLY_CHROMIUMS, "Local Storage", "IndexedDB"])
-_KNOWN = _matcher([*HOUSEKEEPING, *PAGE_STORAGE])
-_STORAGE = _matcher(PAGE_STORAGE)
-_NOT_STORAGE = _matcher(_HOUSEKEEPING_IN_PAGE_STORAGE)
-_ELSEWHERE = _matcher(_HOUSEKEEPING_ELSEWHERE)
+@cache
+def _expression(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
+
+
+def _with_parents(path: str) -> list[str]:
+    return list(accumulate(path.split("/"), "{}/{}".format))
+
+
+def _is_covered(path: str, patterns: tuple[str, ...]) -> bool:
+    return any(map(_expression(patterns).match, _with_parents(path)))
 
 
 class ChromiumProfiles:
     """The profiles among a sandbox's paths, which are given from its root, such as `home/.config/jot/Preferences`.
 
-    A folder is a profile if it directly holds a name that only Chromium uses.
+    A folder is a profile if it directly holds at least `least_marks` of the names that only Chromium uses.
     """
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], least_marks: int = 1) -> None:
         names: dict[str, set[str]] = defaultdict(set)
         for path in paths:
             while path:
                 path, _, name = path.rpartition("/")
+                if name in names[path]:
+                    break
                 names[path].add(name)
         self.folders: set[str] = set()
-        for folder in sorted(names, key=len):
+        for folder in sorted((each for each in names if len(names[each]) >= least_marks), key=len):
             # The sandbox's `tmp` holds Chromium's sockets, and a profile's storage repeats some of its names.
             is_inside = self.role(folder) is Role.PAGE_STORAGE or folder == "tmp"
-            if not is_inside and any(map(_MARK.match, names[folder])):
+            if not is_inside and len(list(filter(_expression(_MARKS).match, names[folder]))) >= least_marks:
                 self.folders.add(folder)
+        self.housekeeping_of = cache(self._housekeeping_of)
 
     def role(self, path: str) -> Role:
         """Return what a file or folder is. The innermost profile that names the path decides."""
@@ -84,7 +95,15 @@ class ChromiumProfiles:
         while folder and self.folders:
             folder = folder.rpartition("/")[0]
             inside = path[len(folder) :].lstrip("/")
-            if folder in self.folders and _KNOWN.match(inside):
-                is_storage = _STORAGE.match(inside) and not _NOT_STORAGE.match(inside)
-                return Role.PAGE_STORAGE if is_storage else Role.HOUSEKEEPING
-        return Role.HOUSEKEEPING if self.folders and _ELSEWHERE.match(path) else Role.OWN
+            if folder in self.folders and _is_covered(inside, PAGE_STORAGE):
+                return Role.HOUSEKEEPING if _is_covered(inside, _HOUSEKEEPING_IN_PAGE_STORAGE) else Role.PAGE_STORAGE
+            if folder in self.folders and _is_covered(inside, HOUSEKEEPING):
+                return Role.HOUSEKEEPING
+        return Role.HOUSEKEEPING if self.folders and _is_covered(path, _HOUSEKEEPING_ELSEWHERE) else Role.OWN
+
+    def _housekeeping_of(self, path: str) -> str:
+        """Return the cache, or other piece of housekeeping, that the path is part of. Return "" for any other path."""
+        if self.role(path) is not Role.HOUSEKEEPING:
+            return ""
+        parts = (each for each in _with_parents(path) if each not in self.folders)
+        return next((each for each in parts if self.role(each) is Role.HOUSEKEEPING), path)

@@ -13,7 +13,7 @@ class Progress:
     def step_finished(self, step: StepResult) -> None:
         """Called when a top-level step ends. The results of nested steps are inside `step`."""
 
-    def advanced(self, what: str, done: int, total: int) -> None: ...
+    def advanced(self, what: str, done: int, total: int, detail: str = "") -> None: ...
 
     def warned(self, news: str) -> None:
         """Called with an early warning about something that the final result will explain in full."""

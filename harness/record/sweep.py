@@ -71,14 +71,17 @@ class SweepPart(Struct, kw_only=True):
     index: int
     count: int
     plan: str = ""
-    """A digest of all the sweep's states. Only parts with the same digest together cover all of them."""
+    """A digest of all the states that this shard listed. It shows whether the shards' runs of the work differed."""
     order: dict[str, str] = {}
-    """Maps the digest of each lasting path to a digest of the points in the plan at which that path changes.
-
-    All parts must agree on these too.
-    """
+    """Maps the digest of each lasting path to a digest of when it changed. Only earlier releases stored any."""
     is_sample: bool = False
-    """Whether the sweep tries only a sample of its states, even with all its parts together."""
+    """Whether the shards need not add up, because the states are a sample in any case."""
+    taken: list[str] | None = None
+    """The digests of the groups of classes that this shard took. Earlier releases did not split by class."""
+    left_to_others: list[str] = []
+    """The digests of the other groups in this shard's run of the work."""
+    failed_for_another: str = ""
+    """The moment of a state that belongs to another shard, and that failed in this shard's run of the work."""
     left_out_by_all: int = 0
     points_of_all: int = 0
 
@@ -90,6 +93,9 @@ class SweepResult(Struct, kw_only=True):
     """The number of states that took another's verdict without a run. Only runs of earlier releases have any."""
     failed: int = 0
     left_out: int = 0
+    classes: int = 0
+    classes_tried: int = 0
+    """The number of classes of state that had a member tried."""
     workers: int = 1
     faults: list[str] = []
     fs: str | None = None

@@ -9,6 +9,8 @@ from harness.record.sweep import Finding, SweepPart, SweepResult
 from harness.record.verdict import Verdict, worst
 from harness.wording import some
 
+_WORK_VARIES = "the work differs too much from run to run. Sweep it in one job"
+
 
 def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
     """Combine the shards' results for one sweep. `count` is the number of shards that should have given a result."""
@@ -55,11 +57,14 @@ def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
     parts = [each.part for each in sweeps if each.part]
     if missing := sorted(set(range(1, count + 1)) - {part.index for part in parts}):
         return [f"no states came from shard {some([f'{index}/{count}' for index in missing])}"]
-    if _differ(parts) and not all(part.is_sample for part in parts):
-        return [
-            "the shards did not list the same states, so some may have been tried by none: the work differs from run "
-            "to run, or they had different seeds. Sweep it in one job, or give it a limit or a budget to take a sample"
-        ]
+    if all(part.is_sample for part in parts):
+        return []
+    untried = {group for part in parts for group in part.left_to_others}.difference(*(p.taken or [] for p in parts))
+    if untried or (_differ(parts) and any(part.taken is None for part in parts)):
+        return [f"the shards did not list the same states, so some were tried by none: {_WORK_VARIES}"]
+    moments = [part.failed_for_another for part in parts if part.failed_for_another]
+    if moments and not any(each.findings for each in sweeps):
+        return [f"a state failed [{moments[0]}], but not in the shard that it belongs to: {_WORK_VARIES}"]
     return []
 
 
@@ -83,6 +88,8 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
             replace(counts[0], states=sum(each.states for each in counts))
             for counts in zip(*(each.checks for each in sweeps if each.checks), strict=False)
         ],
+        classes=sum(each.classes for each in sweeps),
+        classes_tried=sum(each.classes_tried for each in sweeps),
         known=sum(each.known for each in sweeps),
         failed=sum(each.failed for each in sweeps),
         left_out=sum(each.left_out for each in sweeps) - sum(part.left_out_by_all for part in parts[1:]),
@@ -95,7 +102,7 @@ def _join_sweeps(sweeps: Sequence[SweepResult]) -> SweepResult:
         tried=[],
     )
     if _differ(parts):
-        whole.remarks.append("each shard tried a part of its own run of the work, and those runs differed")
+        whole.remarks.append("each shard tried its classes in its own run of the work, and those runs differed")
     for each in sweeps:
         numbers = [_add(finding, whole.findings) for finding in each.findings]
         whole.tried += [

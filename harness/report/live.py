@@ -16,7 +16,7 @@ class LiveLine:
     def __init__(self, stream: TextIO, *, colour: bool) -> None:
         self._console = Console(file=stream, force_terminal=True, color_system="standard" if colour else None)
         self._spinner = Spinner("dots", style="cyan")
-        self._state: tuple[str, float, int, int] | None = None
+        self._state: tuple[str, float, int, int, str] | None = None
         self._live = Live(
             console=self._console,
             get_renderable=self._draw,
@@ -26,9 +26,9 @@ class LiveLine:
             redirect_stderr=False,
         )
 
-    def show(self, title: str, done: int = 0, total: int = 0) -> None:
+    def show(self, title: str, done: int = 0, total: int = 0, detail: str = "") -> None:
         began = self._state[1] if self._state and total and self._state[0] == title else time.monotonic()
-        self._state = title, began, done, total
+        self._state = title, began, done, total, detail
         self._live.start()
 
     def hide(self) -> None:
@@ -44,8 +44,8 @@ class LiveLine:
     def _draw(self) -> RenderableType:
         line = Table.grid(padding=(0, 1))
         if state := self._state:
-            title, began, done, total = state
-            bar: list[RenderableType] = [ProgressBar(total, done, width=30), f"{done:,}/{total:,}"] if total else []
-            elapsed = Text(f"{time.monotonic() - began:.0f}s", style="dim")
+            title, began, done, total, detail = state
+            bar: list[RenderableType] = [ProgressBar(total, done, width=20), f"{done:,}/{total:,}"] if total else []
+            elapsed = Text(f"{time.monotonic() - began:.0f}s {detail}".rstrip(), style="dim", no_wrap=True)
             line.add_row(" ", self._spinner, Text(title, no_wrap=True, overflow="ellipsis"), *bar, elapsed)
         return line

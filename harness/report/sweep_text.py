@@ -28,7 +28,7 @@ def sweep_lines(result: ScenarioResult) -> Iterator[str]:
             yield from _finding_lines(finding, result.allow_write)
     if not result.sweep.fs and any(finding.lost for finding in result.sweep.findings):
         yield from ("", dim("  POSIX allows these losses. To try them on a real disk, sweep as root with --fs ext4."))
-    if not result.failures and result.sweep.states:
+    if not result.failures and (result.sweep.states or result.sweep.part):
         yield from block(result.sweep.scope, "  ")
     if result.failures and result.sweep.refused:
         yield from (

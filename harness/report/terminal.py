@@ -60,9 +60,9 @@ class TerminalProgress(Progress):
     def step_finished(self, step: StepResult) -> None:
         self.write(text.step_lines(step, verbose=self._verbose))
 
-    def advanced(self, what: str, done: int, total: int) -> None:
+    def advanced(self, what: str, done: int, total: int, detail: str = "") -> None:
         if self._live:
-            self._live.show(inert(what), done, total)
+            self._live.show(inert(what), done, total, detail)
 
     def warned(self, news: str) -> None:
         self.write([f"  ! {inert(news)}"])

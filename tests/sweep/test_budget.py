@@ -15,14 +15,17 @@ def appends(sweep, check="{file: absent, count: 0}"):
     return APPENDS.replace("SWEEP", sweep).replace("CHECK", check)
 
 
-def test_a_spent_budget_still_tries_each_fault_and_the_pass_gives_the_share(harness):
-    outcome = harness.run(appends("{faults: [kill, power, disk-full], budget: 1ms}")).passes()
-    swept = outcome.scenario["sweep"]
-    assert sorted(fault for _, fault, *_ in swept["tried"]) == ["disk-full", "kill", "power"]
-    total = swept["states"] + swept["left_out"]
-    assert swept["remarks"] == [f"the budget of 1ms ran out after under 1% of {total} states"]
-    assert f"{total - 3} states past the budget" in outcome.stdout
-    assert "sample" not in outcome.stdout
+def test_a_spent_budget_tries_each_fault_and_names_a_budget_that_is_enough(harness):
+    scenario = appends("{faults: [kill, power, disk-full], budget: 1ms}")
+    outcome = harness.run(scenario).is_unknown("the sample is too small to pass: it has states of 3 of ")
+    assert sorted(fault for _, fault, *_ in outcome.scenario["sweep"]["tried"]) == ["disk-full", "kill", "power"]
+    assert re.search(r"--budget \d+s would be enough", outcome.stdout)
+
+
+def test_a_budget_that_reaches_every_class_passes_as_a_sample(harness):
+    scenario = appends("{budget: 2s}").replace("- crash", "- crash\n  - sleep: 100ms")
+    outcome = harness.run(scenario, "--jobs", "1").passes("this is a sample", "states past the budget")
+    assert re.search(r"the budget of 2s ran out after \d+% of 43 states", outcome.stdout)
 
 
 def test_the_state_that_loses_an_acknowledgement_is_tried_first_and_told_at_once(harness):
@@ -33,9 +36,9 @@ def test_the_state_that_loses_an_acknowledgement_is_tried_first_and_told_at_once
     assert "--budget 0.001s" in outcome.stdout
 
 
-def test_at_depth_two_the_pass_says_whose_recoveries_were_not_interrupted(harness):
-    outcome = harness.run(appends("{depth: 2, budget: 1ms}")).passes()
-    assert re.search(r"a crash during the recovery of 4\d states", outcome.stdout)
+def test_at_depth_two_a_class_counts_only_if_a_recovery_in_it_was_interrupted(harness):
+    outcome = harness.run(appends("{depth: 2, budget: 1ms}")).is_unknown("it has states of 1 of 7 classes")
+    assert re.search(r"a crash during the recovery of 4\d states", str(outcome.scenario["sweep"]["untried"]))
 
 
 def test_a_budget_of_nothing_is_refused(harness):

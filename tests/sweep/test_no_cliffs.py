@@ -98,5 +98,5 @@ def test_states_that_are_thinned_out_are_counted_and_the_rare_ones_stay(store):
     operations = [Operation(trace.CREATE, f"log-{at}" if at != 150 else "rare", mode=stat.S_IFREG) for at in range(300)]
     history = History(start=image, inodes={}, operations=operations, read=None, store=store, seen_at_end=0)
     found, states = survey(history, ["kill"], lambda path: True, most_alike=10)
-    assert (len(states), found.thinned_out) == (13, 288)
-    assert {151, 300} <= {state.point for state in states}
+    assert (len(states), found.thinned_out) == (14, 287)
+    assert {151, 299, 300} <= {state.point for state in states}

@@ -1,5 +1,7 @@
 """Bugs that show only when unsynced changes land out of order. `$safely` is `sync` in each one's sound twin."""
 
+import re
+
 import pytest
 
 PUT = "dd of=db bs=4096 conv=notrunc status=none"
@@ -58,7 +60,7 @@ def test_it_is_found_and_named_and_its_twin_passes(harness, title):
     harness.run(scenario, "--var=safely=sync").passes()
 
 
-def test_a_small_sample_goes_to_the_acknowledgements_and_a_pass_says_what_it_left_out(harness):
+def test_a_small_sample_goes_to_the_acknowledgements(harness):
     scenario = r"""
         setup: [write: log]
         steps:
@@ -72,9 +74,7 @@ def test_a_small_sample_goes_to_the_acknowledgements_and_a_pass_says_what_it_lef
     """
     for seed in (1, 2, 3):
         harness.run(scenario, "--var=safely=true", "--seed", seed).fails("acknowledged item lost")
-    outcome = harness.run(scenario, "--var=safely=sync").passes()
-    (line,) = [line for line in outcome.stdout.splitlines() if "Judged" in line]
-    assert line.startswith(
-        "  Judged acked in 2 of 4 states under kill, power. Not tried: power-strict, disk-full, io-error; "
-    )
-    assert f"{outcome.scenario['sweep']['left_out']} states left out of the sample" in line
+    harness.run(scenario, "--var=safely=sync").is_unknown("it has states of 4 of ")
+    outcome = harness.run(scenario, "--var=safely=sync", "--limit=99", command="sweep").passes()
+    scope = r"Judged acked in \d+ of \d+ states under kill, power. Not tried: power-strict, disk-full, io-error; "
+    assert re.search(scope, outcome.stdout)

@@ -72,17 +72,24 @@ sweep: true
 def test_shards_add_up_to_one_pass_though_only_the_last_has_an_acknowledgement(harness):
     harness.write("scenario.yaml", SOUND.replace("COUNT", "7"))
     part = harness("run", "scenario.yaml", "--shard", "1/2").passes("Not tried: the other shards' states")
-    assert part.scenario["sweep"]["states"] == 4
+    assert part.scenario["sweep"]["states"] < 9
     harness("report", part.run_folder, "--out", "alone").ends(3, "no states came from shard 2/2")
     whole = merged(harness, 2, "scenario.yaml").passes("in 9 states")
     assert "other shards" not in whole.stdout
 
 
-def test_shards_whose_work_differed_are_only_a_sample(harness):
-    harness.write("scenario.yaml", SOUND.replace("COUNT", "$(ls $here/shards | wc -l)0"))
-    merged(harness, 2, "scenario.yaml").is_unknown("the shards did not list the same states")
-    (harness.folder / "shards").rename(harness.folder / "earlier")
-    merged(harness, 2, "scenario.yaml", "--limit", "8").passes("those runs differed")
+def test_shards_add_up_though_counts_and_names_differ_in_each_run(harness):
+    work = "$(ls $here/shards | wc -l)0); do t=$(mktemp -p . sXXXXXXXX); echo > $t; mv $t kept; done; for i in $(seq 3"
+    harness.write("scenario.yaml", SOUND.replace("COUNT", work))
+    swept = merged(harness, 3, "scenario.yaml").passes("those runs differed").scenario["sweep"]
+    assert swept["classes_tried"] == swept["classes"] > 0
+
+
+def test_shards_do_not_add_up_if_a_class_was_only_in_the_run_of_a_shard_that_left_it(harness):
+    extras = "; ".join(f"echo > x.{letter * 2}" for letter in "abcdefgh")
+    work = f"3); do mkdir $here/first && {{ {extras}; }}; done; for i in $(seq 3"
+    harness.write("scenario.yaml", SOUND.replace("COUNT", work))
+    merged(harness, 2, "scenario.yaml", "--allow-write", ".").is_unknown("so some were tried by none")
 
 
 IN_TURN = """
@@ -96,9 +103,22 @@ sweep: true
 """
 
 
-def test_shards_that_took_the_files_in_another_order_do_not_add_up(harness):
+def test_shards_that_took_the_files_in_another_order_find_the_bug(harness):
     harness.write("scenario.yaml", IN_TURN)
-    merged(harness, 2, "scenario.yaml", "--allow-write", ".").is_unknown("the shards did not list the same states")
+    merged(harness, 2, "scenario.yaml", "--allow-write", ".").fails("in-place rewrite of a")
+
+
+@pytest.mark.parametrize("orders", ["set a d || set d a", "set d a || set a d"])
+def test_a_bad_state_between_two_files_is_no_pass_whichever_shard_it_belongs_to(harness, orders):
+    scenario = f"""
+        setup: [shell: touch a d]
+        steps:
+          - shell: mkdir $here/first && {orders}; for f in "$@"; do echo new >> $f; done; mkdir end
+          - crash
+          - expect: {{command: cmp a d}}
+    """
+    harness.write("scenario.yaml", scenario)
+    assert merged(harness, 2, "scenario.yaml", "--allow-write", ".").code in (1, 3)
 
 
 def test_a_command_is_split_too_and_its_finding_can_be_replayed(harness):

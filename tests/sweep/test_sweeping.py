@@ -47,14 +47,6 @@ def test_from_only_and_ignore_choose_the_points(harness, sweep, states):
     assert logged(harness) == states
 
 
-def test_a_limit_samples_rare_operations_first_and_follows_the_seed(harness):
-    work = "for i in $(seq 50); do echo $i >> a; done; mv a b; for i in $(seq 50); do echo $i >> b; done"
-    runs = [harness.run(shell(work, "expect: {file: .}", "{limit: 6}"), "--seed", seed).scenario for seed in (1, 1, 2)]
-    assert [(run["sweep"]["states"], run["sweep"]["left_out"]) for run in runs] == [(6, 97)] * 3
-    assert runs[0]["sweep"]["tried"] == runs[1]["sweep"]["tried"] != runs[2]["sweep"]["tried"]
-    assert all("rename a to b" in [tried[2] for tried in run["sweep"]["tried"]] for run in runs)
-
-
 @pytest.mark.parametrize(
     ("work", "check", "sweep", "why"),
     [
@@ -70,7 +62,6 @@ def test_a_limit_samples_rare_operations_first_and_follows_the_seed(harness):
         ("touch a", "{expect: {file: .}, if_seen: ready}\n  - expect: {file: .}", "true", "this step never ran"),
         ("touch list", ACKED, "true", "nothing was acknowledged"),
         ("touch a", "expect: {old_or_new: b}", "true", "b matched no file"),
-        ("dd if=/dev/zero of=a bs=1 count=10001", "expect: {file: .}", "true", "give it a limit"),
         ("touch a", "shell: rm $here/once 2>/dev/null && exit 1 || true\n  - expect: {file: .}", "true", "is flaky"),
     ],
 )

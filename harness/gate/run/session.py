@@ -29,8 +29,8 @@ class LiveProgress(Progress):
     def step_started(self, title: str) -> None:
         self._shown.step_started(title)
 
-    def advanced(self, what: str, done: int, total: int) -> None:
-        self._shown.advanced(what, done, total)
+    def advanced(self, what: str, done: int, total: int, detail: str = "") -> None:
+        self._shown.advanced(what, done, total, detail)
 
 
 class GateSession:

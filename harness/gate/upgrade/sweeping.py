@@ -22,13 +22,6 @@ from harness.units import parse_count, parse_duration
 from harness.wording import plural
 
 NAME = "upgrade-sweep"
-# These four limits keep a gate to about a minute, and `docs/gate.md` documents them.
-_TARGET_SECONDS = 20
-_FEWEST_STATES = 12
-_MOST_STATES = 200
-_WEB_STORAGE_STATES = 4
-_OVERHEAD_SECONDS = 0.2
-"""A rough figure for what one crash state costs besides the app's start: restoring the files and stopping the app."""
 _NOT_UP = "traced for the sweep, it did not come up even before any kill: "
 
 
@@ -51,18 +44,18 @@ class UpgradeSweep:
         """Sweep the changes to the app's own files, and then those to its web storage, if it has any."""
         pair = self._pair
         assert pair.previous_data
-        fitting = round(_TARGET_SECONDS / (pair.observations[1].seconds + pair.lag + _OVERHEAD_SECONDS))
-        limit = requested_states(self._session.request.overrides) or min(max(fitting, _FEWEST_STATES), _MOST_STATES)
+        limit = requested_states(self._session.request.overrides)
+        sample = {"limit": limit} if limit else {}
         if not pair.recurring and any(pair.kept.values()):
             scenario = shared_scenario(pair.title("upgrade, once more"), pair.old, pair.new.scenario)
             self._session.try_out(scenario, self._upgrade_again)
         pair.figures = pair.figures if pair.recurring else set()
         names = [*HOUSEKEEPING, *PAGE_STORAGE, ".pki", "pki"] if self._app.takes_switches else []
         chromiums = [f"$home/**/{name}" for name in names]
-        yield self._sweep("its own files", {"ignore": ["$tmp", "$home/.cache", *chromiums], "limit": limit})
+        yield self._sweep("its own files", {"ignore": ["$tmp", "$home/.cache", *chromiums], **sample})
         if pair.previous_data.has_web_storage:
             only = [f"$home/**/{name}" for name in WEB_STORAGE]
-            yield self._sweep("its pages' storage", {"only": only, "limit": min(limit, _WEB_STORAGE_STATES)})
+            yield self._sweep("its pages' storage", {"only": only, **sample})
 
     def _upgrade_again(self, _: Scenario, context: RunContext) -> None:
         """Repeat the upgrade in a second sandbox, to learn which file names and numbers are the same every time."""

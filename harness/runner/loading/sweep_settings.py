@@ -18,8 +18,8 @@ from harness.wording import repeated_option
 
 FAULTS = ("disk-full", "io-error", "kill", "power", "power-strict")
 """The names of the faults, as scenarios and stored runs spell them. Each has a module in `harness/sweep/faults/`."""
-MOST_STATES = 10_000
-"""A sweep with more crash states than this needs a `limit` or a `budget`."""
+DEFAULT_BUDGET = 240.0
+"""The seconds for which a sweep with no option tries states. That leaves one of five minutes to explain a failure."""
 FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 
 
@@ -37,21 +37,21 @@ class SweepSettings(Form):
     ignore = option(
         list_of(GLOB), "Changes to these files make no crash points, and it is no error if they cannot be recorded.", []
     )
-    limit = option(
-        COUNT,
-        "Tries only this many states, starting with those most likely to show a bug. A sweep of more than "
-        f"{MOST_STATES:,} states needs this or `budget`.",
-    )
-    budget = option(
-        DURATION, "Starts no further state after this much time, and tries first the states most likely to show a bug."
-    )
+    limit = option(COUNT, "Asks for a sample of this many states. It can pass only if it has one of each class.")
+    budget = option(DURATION, "Asks for a sample, and starts no further state after this much time.")
     depth = option(COUNT, "With 2, each recovery is itself crashed at every point, and then run again. Default: 1.", 1)
-    skip_known = option(FLAG, "Has no effect, because a sweep never skips a state as already known.", True)
+    skip_known = option(
+        FLAG, "With false, tries every state however long that takes, those of Chromium's caches too.", True
+    )
     fs = option(
         choice(*FILE_SYSTEMS),
         "Simulates power cuts on a real file system of this type, instead of on the model. Needs root.",
     )
     allow_write = option(list_of(PATH), "The same as the scenario's own `allow_write`.", [])
+
+    @property
+    def asks_for_sample(self) -> bool:
+        return bool(self.limit or self.budget)
 
     def validate(self) -> None:
         if self.depth not in (1, 2):

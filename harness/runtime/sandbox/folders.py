@@ -60,8 +60,8 @@ class Sandbox:
         for folder in (sandbox.data, sandbox.home, sandbox.tmp):
             folder.mkdir()
         sandbox.runtime.mkdir(mode=0o700)
-        for name in host.home_variables.values():
-            (sandbox.home / name).mkdir(parents=True, exist_ok=True)
+        for folder in sandbox.usual_home_folders:
+            folder.mkdir()
         return sandbox
 
     @cached_property
@@ -71,6 +71,14 @@ class Sandbox:
     @property
     def home(self) -> Path:
         return self.root / "home"
+
+    @property
+    def usual_home_folders(self) -> list[Path]:
+        """The folders that every real home folder has, parents first. They are there from the start."""
+        names = {
+            each for name in {**_XDG, **host.home_variables}.values() for each in [Path(name), *Path(name).parents]
+        }
+        return [self.home / name for name in sorted(names - {Path()})]
 
     @property
     def tmp(self) -> Path:

@@ -16,7 +16,10 @@ def lend(sandbox: Sandbox, user: User) -> None:
         for folder in (sandbox.root, sandbox.scratch):
             os.chown(folder, -1, user.gid)
             folder.chmod(0o710)
-        for folder in (sandbox.data, sandbox.home, sandbox.tmp, sandbox.runtime):
+        # Once the user owns the home folder, a path through it may lead anywhere.
+        is_roots = os.path.lexists(sandbox.home) and sandbox.home.lstat().st_uid == 0
+        in_home = list(filter(sandbox.holds, sandbox.usual_home_folders)) if is_roots else []
+        for folder in (*in_home, sandbox.data, sandbox.home, sandbox.tmp, sandbox.runtime):
             if os.path.lexists(folder) and folder.lstat().st_uid == 0:
                 os.lchown(folder, user.uid, user.gid)
     except OSError as error:

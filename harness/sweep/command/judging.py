@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from harness.errors import Unknown
+from harness.process.ledger import remove_folder
 from harness.record.sweep import Finding
 from harness.record.verdict import Verdict
 from harness.runner.loading.sweep_settings import Request
@@ -39,7 +40,7 @@ def prepare_command(request: Request, context: RunContext) -> SweepTarget:
     assert command and request.source
     copy_in(request.source, request.skipped, command.lent, sandbox.data)
     if command.home:  # As a symlink, HOME is part of every state, and of every saved one.
-        sandbox.home.rmdir()
+        remove_folder(sandbox.home)
         sandbox.home.symlink_to(sandbox.data.name)
     advice = CommandAdvice(command, request.source, sandbox)
     return SweepTarget(

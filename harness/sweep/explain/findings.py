@@ -103,6 +103,8 @@ def _around(trial: Trial, indexes: range) -> list[str]:
     operations, counted = trial.recording.history.operations, set(trial.survey.changes)
     found = []
     for index in indexes:
+        if trial.is_incidental(operations[index]):
+            continue
         if index in counted or (operations[index].kind == trace.SYNC and len(counted) > len(operations) / 2):
             found.append(str(operations[index]))
         if len(found) == _AROUND:

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from harness import trace
+from harness.data.chromium_profile import Role
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
 from harness.sweep.explain import proofs, repairs
 from harness.sweep.explain.cause import Cause, Fails
 from harness.sweep.explain.losses import causes_of_losses
-from harness.sweep.explain.proofs import Passes, Suspicion
+from harness.sweep.explain.proofs import Passes, Proved, Suspicion
 from harness.sweep.explain.ranking import by_worth, looks_like_lock
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
@@ -30,12 +31,16 @@ def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause
     for trial in trials:
         if trial.outcome and not trial.pattern:
             by_recording[trial.recording].append(trial)
-    causes = []
-    for group in by_recording.values():
-        survived = [trial.state.image for trial in group if trial.verdict is Verdict.PASS]
-        causes += [cause for window in _windows(group) for cause in _explain(window, survived, fails, passes)]
+    causes: list[Cause] = []
     bad = [trial for trial in trials if trial.verdict is Verdict.FAIL]
     lossy = [trial for trial in bad if trial.state.has_losses and not trial.pattern]
+    for group in by_recording.values():
+        survived = [trial.state.image for trial in group if trial.verdict is Verdict.PASS]
+        proofs_made: dict[object, Proved | None] = {}
+        for window in _windows(group):
+            causes += _explain(window, survived, proofs_made, fails, passes)
+    explained = {trial for cause in causes for trial in cause.trials}
+    lossy = [trial for trial in lossy if trial not in explained]
     for cause in list(causes_of_losses(lossy, causes, fails)):
         is_about_files = cause.lost and cause.pattern is not patterns.EARLY_ACK
         if is_about_files and (paths := proofs.deleted_too_early(cause.witness, passes)):
@@ -86,15 +91,18 @@ class _Window:
     closer: Trial | None = None
     """The first state after the window that passed."""
     closed_at: int | None = None
+    with_losses: list[Trial] = field(default_factory=list)
+    """The failed states that lost writes, at points in the window whose state with nothing lost was not tried."""
 
 
 def _windows(trials: list[Trial]) -> Iterator[_Window]:
     survey = trials[0].survey
     whole = {trial.state.image.key: trial for trial in trials if not trial.state.has_losses and not trial.state.torn}
     torn: dict[int, list[Trial]] = defaultdict(list)
+    lossy: dict[int, list[Trial]] = defaultdict(list)
     for each in trials:
-        if each.state.torn and each.verdict is Verdict.FAIL:
-            torn[each.state.point].append(each)
+        if each.verdict is Verdict.FAIL and (each.state.torn or each.state.has_losses):
+            (torn if each.state.torn else lossy)[each.state.point].append(each)
     window, good, follows_tried = None, trials[0].recording.history.start, True
     for point in survey.points:
         trial = whole.get(survey.keys[point])
@@ -107,27 +115,37 @@ def _windows(trials: list[Trial]) -> Iterator[_Window]:
         if bad := [*([trial] if trial and is_bad else []), *torn[point]]:
             window = window or _Window(good, follows_tried or is_good)
             window.trials += bad
+        if window and not trial:
+            window.with_losses += [each for each in lossy[point] if each.line == window.trials[-1].line]
         follows_tried = bool(trial)
     if window:
         yield window
 
 
-def _explain(window: _Window, survived: list[Image], fails: Fails, passes: Passes) -> list[Cause]:
+def _explain(
+    window: _Window, survived: list[Image], proofs_made: dict[object, Proved | None], fails: Fails, passes: Passes
+) -> list[Cause]:
     """Return the causes of a window's failures.
 
     One kind of damage can hide another, so each later change is also tried alone, on top of the last state that passed.
+    A proof is kept in `proofs_made`, and serves every later window in which the same operations fail the same line.
     """
     first, last = window.trials[0], window.trials[-1]
     history, closing = first.recording.history, window.closer.state.image if window.closer else None
 
     def proved(trial: Trial, image: Image) -> Cause | None:
         during = history.operations[trial.state.point : window.closed_at]
-        found = Suspicion(trial, image, during, closing if window.is_exact else None, survived, passes).prove()
+        steps = [(each.kind, each.path, each.other) for each in [trial.operation or Operation(""), *during]]
+        key = (*steps, bool(trial.state.torn), trial.line, window.is_exact, bool(closing))
+        if key not in proofs_made:
+            suspicion = Suspicion(trial, image, during, closing if window.is_exact else None, survived, passes)
+            proofs_made[key] = suspicion.prove()
+        found = proofs_made[key]
         return Cause(found.pattern, [], trial, found.paths) if found else None
 
     cause = proved(first, first.state.image)
     if not cause and not closing and last.state.point == len(history.operations) and not first.after:
-        return [Cause(patterns.NO_CRASH, window.trials, last)]
+        return [Cause(patterns.NO_CRASH, window.trials + window.with_losses, last)]
     opened = [first.operation.path] if first.operation else []
     causes, suspected = [cause or Cause(patterns.OTHER, [], first, opened)], set(opened)
     for previous, trial in zip([first, *window.trials], window.trials, strict=False):
@@ -136,6 +154,7 @@ def _explain(window: _Window, survived: list[Image], fails: Fails, passes: Passe
             opener
             and opener.path not in suspected
             and len(suspected) < _MOST_PARTS
+            and history.chromium.role(opener.path) is Role.OWN
             and _may_harm(opener, history.start)
         ):
             suspected.add(opener.path)
@@ -143,6 +162,7 @@ def _explain(window: _Window, survived: list[Image], fails: Fails, passes: Passe
             if fails(trial, trial.state._replace(image=alone)) and (cause := proved(trial, alone)):
                 causes.append(cause)
         causes[-1].trials.append(trial)
+    causes[-1].trials += window.with_losses
     return causes
 
 

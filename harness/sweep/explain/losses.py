@@ -48,7 +48,7 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
             culprits = _lost_files(lacks.state)
             cause.trials += [each for each in group[1:] if turn == _MOST_SHRUNK or culprits <= _lost_files(each.state)]
             group = _unexplained(group, cause)
-            if early := _acknowledged_early(cause, lacks, alike):
+            if early := _as_if_never_made(cause, lacks, alike):
                 early.trials += cause.trials
                 continue
             if lacks.edits and not lacks.names:
@@ -56,8 +56,8 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
             yield cause
 
 
-def _acknowledged_early(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int | None], Cause]) -> Cause | None:
-    """Return the known cause if the one lost write was acknowledged before it began.
+def _as_if_never_made(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int | None], Cause]) -> Cause | None:
+    """Return the known cause if the one lost write was acknowledged before it began, or ends an unfinished record.
 
     Such a write is missed in the same way whether it is torn, lost or never made.
     """
@@ -65,11 +65,19 @@ def _acknowledged_early(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int 
         return None
     before = cause.witness.survey.keys.get(lacks.edits[0].index)
     known = None if before is None else alike.get((before, cause.witness.line))
-    return known if known and known.pattern is patterns.EARLY_ACK else None
+    return known if known and known.pattern in (patterns.EARLY_ACK, patterns.BETWEEN_WRITES) else None
 
 
 def _plainest_first(trial: Trial) -> tuple[int, ...]:
-    return len(trial.fault.with_milder()), trial.state.is_extra, bool(trial.state.cut), trial.state.point
+    """Return a sort key that puts first the states that are quickest to shrink, and easiest to understand."""
+    state, state_class = trial.state, trial.state_class
+    lost_many = state_class.is_housekeeping, not state_class.files, _loses_housekeeping(trial)
+    return len(trial.fault.with_milder()), *lost_many, state.is_extra, bool(state.cut), state.point
+
+
+def _loses_housekeeping(trial: Trial) -> bool:
+    chromium = trial.recording.history.chromium
+    return bool(chromium.folders) and any(map(chromium.housekeeping_of, trial.state.whole.changed(trial.state.image)))
 
 
 def _unexplained(trials: list[Trial], cause: Cause) -> list[Trial]:
@@ -112,7 +120,8 @@ def _pattern(trial: Trial, lacks: Shrunk, fails: Fails) -> tuple[Pattern, str]:
         return patterns.RENAME_UNSYNCED, renamed
     if first.flags & trace.JOINED and first.kind == trace.REPLACE:
         return patterns.RENAME_UNSYNCED, first.path
-    if first.seen < state.seen and not fails(trial, state._replace(seen=first.seen)):
+    # Zeros are left only if losing the write outright does no harm, so then it holds nothing that was acknowledged.
+    if not edit.as_zeros and first.seen < state.seen and not fails(trial, state._replace(seen=first.seen)):
         return patterns.EARLY_ACK, first.path
     if state.cut:
         return patterns.TORN, first.path

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness import trace
+from harness.data.chromium_profile import Role
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep import patterns
 from harness.sweep.explain import repairs
@@ -72,7 +73,10 @@ class Suspicion:
         return ranked[:_MOST_SUSPECTS]
 
     def _new_paths(self) -> set[str]:
-        return {path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path)}
+        """Return the app's own files that the state has and the start did not. Chromium's locks are never stale."""
+        role = self.trial.recording.history.chromium.role
+        new = (path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path))
+        return {path for path in new if role(path) is Role.OWN}
 
     def _lock(self) -> Iterator[Proved]:
         """Test whether removing a lock file makes the recovery pass."""

@@ -5,7 +5,7 @@ after a sample may have been drawn, `Fault.produce` finishes the chosen ones. A 
 after the first step. A state that needs the work to run again is only a placeholder until the second.
 
 A fault that can leave more states than anyone could try offers the further ones through `Fault.extras_at`. Only a
-bounded sample of those is built, so they cannot make a sweep too large.
+bounded sample of those is built, to bound the memory, and the rest count as left out.
 """
 
 import importlib
@@ -15,6 +15,7 @@ from functools import cache
 from typing import ClassVar, NamedTuple
 
 from harness.errors import Problem
+from harness.sweep.model.classes import class_of
 from harness.sweep.model.filesystem import Loss
 from harness.sweep.model.history import History, Moment, State, Survey, walk
 from harness.sweep.model.image import Image
@@ -119,7 +120,7 @@ def survey(
     """Replay the history, and return the distinct states that the named faults can leave.
 
     Each state is labelled with the mildest requested fault that leaves it. `counts` and `since` are as in `walk`. With
-    `most_alike`, only that many of each group of similar states are kept, and the survey counts the dropped ones.
+    `most_alike`, only about that many states of each class are kept, and the survey counts the dropped ones.
     """
     requested = mildest_first(names)
     labels: dict[type[Fault], str] = {}
@@ -131,10 +132,10 @@ def survey(
 
     extras: list[tuple[type[Fault], State]] = []
     draw, offered = random.Random(seed), 0
-    thinning = Thinning[tuple[int, type[Fault]]](most_alike, history.operations, seed) if most_alike else None
+    thinning = Thinning[tuple[int, type[Fault]]](most_alike, seed) if most_alike else None
     dropped: set[int] = set()
 
-    def keep(fault: type[Fault], state: State) -> None:
+    def keep(fault: type[Fault], state: State, found: Survey) -> None:
         """Add a state. Of two equal states, keep the later one, because more had been acknowledged by then."""
         if twin := latest.get(key := (state.image.key, fault)):
             older, newer = (twin, state) if twin.point <= state.point else (state, twin)
@@ -146,7 +147,8 @@ def survey(
                 is_extra=twin.is_extra and state.is_extra,
             )
         latest[key] = state = state._replace(fault=labels[fault])
-        if thinning and not (twin or state.is_extra) and (victim := thinning.admit(key, state)):
+        is_new = not (twin or state.is_extra)
+        if thinning and is_new and (victim := thinning.admit(key, class_of(history, found, state))):
             dropped.add(hash(latest.pop(victim).image.key))
 
     def offer(fault: type[Fault], recipe: Recipe) -> None:
@@ -161,7 +163,7 @@ def survey(
         for fault, label in labels.items():
             for state in fault.states_at(moment):
                 if fault.is_modelled:
-                    keep(fault, state)
+                    keep(fault, state, moment.survey)
                 else:
                     placeholders.append(state._replace(fault=label))
             for recipe in fault.extras_at(moment, draw):
@@ -173,9 +175,10 @@ def survey(
 
     found = walk(history, counts, since, [loss for fault in labels for loss in fault.losses], collect)
     for fault, state in extras:
-        keep(fault, state)
+        keep(fault, state, found)
     states = [state for (_, fault), state in latest.items() if not has_milder_twin(state, fault)]
     found.thinned_out = len(dropped.difference(hash(state.image.key) for state in states)) if dropped else 0
+    found.thinned_out += max(offered - most_extras, 0)
     ranks = {fault.name: rank for rank, fault in enumerate(requested)}
     states.sort(key=lambda state: (state.point, ranks[state.fault], state.has_losses, state.torn, state.is_extra))
     return found, states + placeholders

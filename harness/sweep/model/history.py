@@ -9,13 +9,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
+from functools import cached_property
 from typing import NamedTuple
 
 from harness import trace
+from harness.data.chromium_profile import ChromiumProfiles
 from harness.sweep.model.content import Read, Store
 from harness.sweep.model.filesystem import Loss, Model, Node, join
 from harness.sweep.model.image import Image, Substance, substance
 from harness.sweep.model.operations import Operation
+
+_LEAST_CHROMIUM_MARKS = 3
+"""How many of Chromium's own names the work must write in one folder. A start of Electron writes at least five."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +34,11 @@ class History:
     read: Read
     store: Store
     seen_at_end: int
+
+    @cached_property
+    def chromium(self) -> ChromiumProfiles:
+        """The profiles in which Chromium ran. One that merely lies in the sandbox does not count."""
+        return ChromiumProfiles({each.subject for each in self.operations}, _LEAST_CHROMIUM_MARKS)
 
     def model(self, point: int = 0, losses: Collection[Loss] = ()) -> Model:
         """Return a new model of the file system, with all the operations before this crash point applied."""
@@ -89,7 +99,7 @@ class Survey:
 
     end: Image
     thinned_out: int = 0
-    """How many states were dropped to save memory, because only a sample will be tried."""
+    """How many states were dropped, or never built, to save memory."""
     points: list[int] = field(default_factory=list)
     keys: dict[int, int] = field(default_factory=dict)
     """Maps each crash point to the key of the image that a kill would leave there."""
@@ -110,6 +120,8 @@ class Moment(NamedTuple):
     """What a fault is shown at one crash point. The model changes when the replay goes on, so do not keep it."""
 
     history: History
+    survey: Survey
+    """What the replay has collected so far."""
     model: Model
     counts: Callable[[str], bool]
     whole: State
@@ -152,9 +164,8 @@ def walk(
             last_met.update(dict.fromkeys(occasion, point))
             found.points.append(point)
             found.keys[point] = image.key
-            at_each_point(
-                Moment(history, model, counts, State(point, "", image, seen, image, occasion=occasion), new_from)
-            )
+            whole = State(point, "", image, seen, image, occasion=occasion)
+            at_each_point(Moment(history, found, model, counts, whole, new_from))
 
     for index, operation in enumerate(history.operations):
         if not operation.flags & trace.JOINED and _matters(model, operation, counts):

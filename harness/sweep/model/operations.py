@@ -8,7 +8,10 @@ from typing import NamedTuple
 from harness import trace
 from harness.wording import plural
 
-_VARYING = re.compile(r"[0-9a-fA-F]{6,}|\d+|(?<=/)[0-9a-f]{2}(?=/|$)|(?<=[._-])[A-Za-z0-9]{6}$|(?<=tmp)\w+")
+_VARYING = re.compile(
+    r"(?<=tmp)\w+|(?<=tmp\.)\w{6,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?<=/)[0-9a-f]{2}(?=/|$)"
+    r"|(?<=[._-])[A-Za-z0-9]{6}$|[0-9a-fA-F]{6,}|\d+"
+)
 """Matches the parts of a name that usually differ between runs: numbers, hashes and the endings of temporary files."""
 
 

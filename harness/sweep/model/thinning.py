@@ -2,36 +2,32 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from harness.sweep.model.history import State
-from harness.sweep.model.operations import Operation, shape
+from harness.sweep.model.classes import StateClass
 
 Key = TypeVar("Key")
 
 
 class Thinning(Generic[Key]):
-    """Keeps at most `most` states of each group of similar states, chosen at random (reservoir sampling).
+    """Keeps the last state of each class, and at most `most` others that are chosen at random (reservoir sampling)."""
 
-    States are similar if the same fault leaves them in the same way after the same kind of operation on a similar path.
-    A small group is kept whole, so rare states are not lost.
-    """
+    def __init__(self, most: int, seed: int) -> None:
+        self._most, self._draw = most, random.Random(seed)
+        self._last: dict[StateClass, Key] = {}
+        self._kept: dict[StateClass, list[Key]] = defaultdict(list)
+        self._offered: Counter[StateClass] = Counter()
 
-    def __init__(self, most: int, operations: Sequence[Operation], seed: int) -> None:
-        self._most, self._operations, self._draw = most, operations, random.Random(seed)
-        self._kept: dict[object, list[Key]] = defaultdict(list)
-        self._offered: Counter[object] = Counter()
-
-    def admit(self, key: Key, state: State) -> Key | None:
-        """Offer a state, and return the key of the state to drop: this one, an earlier one, or None."""
-        last = self._operations[state.point - 1] if state.point else Operation("")
-        sort = state.fault, state.has_losses, bool(state.torn), state.occasion, last.kind, shape(last.subject)
-        kept = self._kept[sort]
-        self._offered[sort] += 1
+    def admit(self, newest: Key, state_class: StateClass) -> Key | None:
+        """Offer a state, and return the key of an earlier state to drop, if any."""
+        key, self._last[state_class] = self._last.get(state_class), newest
+        if key is None:
+            return None
+        kept = self._kept[state_class]
+        self._offered[state_class] += 1
         if len(kept) < self._most:
             kept.append(key)
             return None
-        if (place := self._draw.randrange(self._offered[sort])) < self._most:
+        if (place := self._draw.randrange(self._offered[state_class])) < self._most:
             kept[place], key = key, kept[place]
         return key

@@ -11,7 +11,7 @@ class Unreached(Unknown):
     """The time budget ran out before this state was made. The state counts as left out, and is not judged."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budget:
     """A deadline on the clock of `time.monotonic`. By default there is none."""
 
@@ -26,6 +26,10 @@ class Budget:
     def is_spent(self) -> bool:
         return time.monotonic() >= self.ends
 
-    def part(self, parts: int) -> "Budget":
+    @property
+    def seconds_left(self) -> float:
+        return max(self.ends - time.monotonic(), 0)
+
+    def part(self, parts: float) -> "Budget":
         """Divide the remaining time into equal parts, and return a budget for the first part."""
-        return Budget.of((self.ends - time.monotonic()) / parts)
+        return Budget.of(self.seconds_left / parts)

@@ -1,6 +1,7 @@
 """Runs the recovery on one state."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,7 @@ from harness.syntax.nodes import Place
 class Outcome:
     failures: list[Failure]
     coverage: Coverage = field(default_factory=Coverage)
+    seconds: float = 0
 
     @property
     def verdict(self) -> Verdict:
@@ -168,7 +170,7 @@ class Recovery:
             yield context
 
     def _perform(self, context: RunContext, past: Past, *, keeps_evidence: bool = False) -> Outcome:
-        result, coverage = context.evidence.result, context.coverage
+        result, coverage, began = context.evidence.result, context.coverage, time.monotonic()
         with noting_failures(result, self.crash):
             self._bring_back_companions(context)
             perform(self.steps, context, result.steps)
@@ -180,7 +182,7 @@ class Recovery:
         if keeps_evidence:
             gather_evidence(context)
         settle(result, context.evidence.doubts)
-        return Outcome(result.failures, judged)
+        return Outcome(result.failures, judged, time.monotonic() - began)
 
     def _bring_back_companions(self, context: RunContext) -> None:
         """Start the companions. If that fails, the recovery is UNKNOWN, as after any failure in `setup`."""

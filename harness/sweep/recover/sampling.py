@@ -1,43 +1,107 @@
-"""Ranks states by how likely they are to show a bug, for a sweep that cannot try them all."""
+"""Gives each state its class, and its place in the order in which states are tried.
+
+The final state comes first, and the most dangerous states next. Then comes the last state of each class, which found
+more bugs in real programs than the first or a random one. The rest follow in turn by class.
+"""
 
 import itertools
 import random
 from collections import defaultdict
-from operator import itemgetter
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
+from harness.sweep.model.classes import StateClass, class_of
 from harness.sweep.model.history import Occasion
+from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, shape
 from harness.sweep.recover.trials import Trial
 
-T = TypeVar("T")
 
+def classify(trials: Sequence[Trial], draw: random.Random, *, spares_housekeeping: bool) -> list[Trial]:
+    """Set each state's class and turn, and return the states that a whole sweep tries, in their original order.
 
-def sample(trials: list[Trial], limit: int, draw: random.Random) -> list[Trial]:
-    """Choose `limit` states, and return them in their original order.
-
-    The first state is always chosen. Up to three quarters of the rest come from the moments at which most bugs show,
-    and the others from each kind of state in turn.
+    With `spares_housekeeping`, those include only one state from each class of Chromium's housekeeping.
     """
-    if len(trials) <= limit:
-        return trials
-    others = trials[1:]
-    urgent = _at_risky_moments(others, draw)[: (limit - 1) * 3 // 4 or limit - 1]
-    taken = set(urgent)
-    rest = _rare_first([trial for trial in others if trial not in taken], draw)
-    chosen = {trials[0], *taken, *rest[: limit - 1 - len(taken)]}
+    housekeeping = _housekeeping(trials)
+    classes: dict[StateClass, list[Trial]] = defaultdict(list)
+    for trial in sorted(trials, key=lambda trial: trial.state.point):
+        trial.state_class = class_of(
+            trial.recording.history,
+            trial.survey,
+            trial.state,
+            is_modelled=trial.fault.is_modelled,
+            is_housekeeping=trial in housekeeping,
+        )._replace(in_recovery=bool(trial.after))
+        classes[trial.state_class].append(trial)
+    for state_class, (*earlier, last) in classes.items():
+        between = draw.sample(earlier[1:], len(earlier[1:]))
+        for turn, trial in enumerate([last, *earlier[:1], *between]):
+            # The first dangerous state is the one that discards what the user had, so it does not wait either.
+            trial.turn = max(turn - state_class.is_dangerous, 0)
+    return [trial for trial in trials if not (spares_housekeeping and trial in housekeeping and trial.turn)]
+
+
+def sample(trials: list[Trial], limit: int) -> list[Trial]:
+    """Choose `limit` states, and return them in their original order."""
+    chosen = set(sorted(trials, key=lambda trial: (trial.turn, _urgency(trial)))[:limit])
     return [trial for trial in trials if trial in chosen]
 
 
-def riskiest_first(trials: list[Trial], draw: random.Random) -> list[Trial]:
-    """Order the states so that those before any cut-off make a good sample. One state of each fault comes first."""
-    urgent = _at_risky_moments(trials, draw)
-    taken = set(urgent)
-    rest = _rare_first([trial for trial in trials if trial not in taken], draw)
-    ranked = _in_turn([urgent[::3], urgent[1::3], urgent[2::3], rest])
-    # States that needed another run of the work are few and were slow to make, so every second place is theirs.
-    ranked = _in_turn([[trial for trial in ranked if bool(trial.rerun) is ran_again] for ran_again in (False, True)])
-    return list(dict.fromkeys([*trials[:1], *first_of_each_fault([*trials[:1], *ranked]), *ranked]))
+def in_order(trials: Iterable[Trial]) -> list[Trial]:
+    """Order the states so that those before any cut-off make a good sample.
+
+    Each round takes twice as many turns as the one before, and keeps its states in their original order. Neighbouring
+    states differ little, so they are much quicker to restore than states that come strictly in turn.
+    """
+    return sorted(trials, key=lambda trial: (trial.turn.bit_length(), 0 if trial.turn else _urgency(trial)))
+
+
+def _urgency(trial: Trial) -> int:
+    """Return a rank among the states of one turn. The lowest is tried first."""
+    state_class = trial.state_class
+    reasons = [
+        state_class.occasion is Occasion.END and not state_class.loss and not trial.after,
+        state_class.is_dangerous,
+        # Lost acknowledged data shows best where the most is lost.
+        state_class.occasion and state_class.loss == "all" and not state_class.is_housekeeping,
+        state_class.occasion and not state_class.is_housekeeping,
+        not state_class.is_housekeeping,
+        True,
+    ]
+    return next(rank for rank, applies in enumerate(reasons) if applies)
+
+
+def _housekeeping(trials: Sequence[Trial]) -> set[Trial]:
+    """Return the states that add nothing to the others but differences in Chromium's caches and housekeeping.
+
+    Of the states that are equal in all other files, two at most are not among them: the first that a kill leaves,
+    which follows the change that made it, and one that has seen the most output, in which the most was acknowledged.
+    """
+    found: set[Trial] = set()
+    alike: dict[int, list[Trial]] = defaultdict(list)
+    in_chromium = [trial for trial in trials if trial.recording.history.chromium.folders and not trial.state.is_real]
+    if not in_chromium:
+        return found
+    previous = data = Image(in_chromium[0].state.image.paths)
+    for trial in sorted(in_chromium, key=lambda trial: trial.state.point):
+        housekeeping_of = trial.recording.history.chromium.housekeeping_of
+        if trial.fault.is_modelled:
+            for path, _, entry in previous.differences(trial.state.image):
+                data = data if housekeeping_of(path) else data.put(path, entry)
+            previous = trial.state.image
+            alike[data.key].append(trial)
+        elif trial.operation and housekeeping_of(trial.operation.subject):
+            found.add(trial)
+    for group in alike.values():
+        first = [trial for trial in group if not trial.state.has_losses][:1]
+        latest = min(group, key=lambda trial: (-trial.state.seen, trial.state.has_losses, _others_lost(trial)))
+        final = [trial for trial in group if trial.state.occasion & Occasion.END and not trial.state.has_losses]
+        found.update(set(group) - {*first, latest, *final})
+    return found
+
+
+def _others_lost(trial: Trial) -> int:
+    """Return how many paths lost changes, counting no further than is needed to prefer a state with few."""
+    return len(list(itertools.islice(trial.state.whole.differences(trial.state.image), 4)))
 
 
 def first_of_each_fault(trials: list[Trial]) -> list[Trial]:
@@ -54,52 +118,3 @@ def first_after_each_kind_of_change(trials: list[Trial], most: int) -> list[Tria
         operation = trial.operation or Operation("")
         firsts.setdefault((operation.kind, shape(operation.subject)), trial)
     return list(firsts.values())
-
-
-def _at_risky_moments(trials: list[Trial], draw: random.Random) -> list[Trial]:
-    """Return the states just after output and those just before a sync, alternately. Most bugs show there."""
-    lanes = [_on(occasion, trials, draw) for occasion in (Occasion.AFTER_OUTPUT, Occasion.BEFORE_SYNC)]
-    return list(dict.fromkeys(_in_turn(lanes)))
-
-
-def _on(occasion: Occasion, trials: list[Trial], draw: random.Random) -> list[Trial]:
-    """Order the states that lie at this kind of moment, so that the first few cover many points and operations."""
-    by_point: dict[object, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        if trial.state.occasion & occasion:
-            by_point[trial.recording, trial.state.point].append(trial)
-    kinds: dict[object, list[list[Trial]]] = defaultdict(list)
-    for group in draw.sample(list(by_point.values()), len(by_point)):
-        draw.shuffle(group)
-        if occasion is Occasion.AFTER_OUTPUT:  # Lost acknowledged data shows best where the most is lost.
-            group.sort(key=lambda trial: (not trial.state.loses_all, trial.state.has_losses))
-        kinds[_kind(group[0]), shape((group[0].operation or Operation("")).subject)].append(group)
-    return _in_turn(_in_turn(list(kinds.values())))
-
-
-def _rare_first(trials: list[Trial], draw: random.Random) -> list[Trial]:
-    """Order the states so that each kind comes up in turn, starting with the rarest kind."""
-    kinds: dict[object, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        state, operation = trial.state, trial.operation or Operation("")
-        kinds[state.fault, state.has_losses, bool(state.torn), operation.kind, shape(operation.subject)].append(trial)
-    by_operation: dict[str, int] = defaultdict(int)
-    for group in kinds.values():
-        draw.shuffle(group)
-        by_operation[_kind(group[0])] += len(group)
-    groups = sorted(
-        draw.sample(list(kinds.values()), len(kinds)), key=lambda group: (by_operation[_kind(group[0])], len(group))
-    )
-    # Each kind of operation gets its turn before any gets a second, however many files it was done to.
-    lanes = [_in_turn(list(same)) for _, same in itertools.groupby(groups, key=lambda group: _kind(group[0]))]
-    return _in_turn(lanes)
-
-
-def _kind(trial: Trial) -> str:
-    return trial.operation.kind if trial.operation else ""
-
-
-def _in_turn(groups: list[list[T]]) -> list[T]:
-    """Interleave the groups: take the first item of each, then the second of each, and so on."""
-    turns = ((turn, item) for group in groups for turn, item in enumerate(group))
-    return [item for _, item in sorted(turns, key=itemgetter(0))]

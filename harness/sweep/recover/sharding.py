@@ -1,8 +1,12 @@
-"""Splits one sweep's states between the jobs of a CI matrix. Each job records the work for itself."""
+"""Splits one sweep's states between the jobs of a CI matrix. Each job records the work for itself.
+
+Two runs of a real app never list quite the same states, so a state cannot be given to a shard by its number. It is
+given by its group: the part of its class that does not depend on timing or on random names.
+"""
 
 import hashlib
+import os
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from heapq import nsmallest
 
@@ -15,55 +19,51 @@ from harness.sweep.recover.workers import Workers
 
 _MOST_BORROWED = 500
 """The most states that are borrowed to name a cause. It is a chosen bound on a shard's extra time."""
+_MOST_CROSS_CHECKS = 20
+"""The most files whose last change every shard tries. With more files than that, each shard has some of its own."""
 
 
-def take(trials: list[Trial], part: SweepPart, seed: int) -> tuple[list[Trial], list[Trial]]:
-    """Return this shard's states, and the other shards' states that it can borrow without running the work again.
-
-    A shard gets one stretch of neighbouring states from each fault. The digests that are stored in `part` let a merge
-    check that all shards had the same plan.
-    """
-    by_fault: dict[str, list[Trial]] = defaultdict(list)
-    for trial in sorted(trials, key=lambda trial: trial.state.point):
-        by_fault[trial.state.fault].append(trial)
-    plan: list[object] = [seed if any(trial.state.is_extra for trial in trials) else None]
-    mine: set[Trial] = set()
-    for group in by_fault.values():
-        plan += [_describe(trial) for trial in group]
-        mine.update(group[len(group) * (part.index - 1) // part.count : len(group) * part.index // part.count])
-    part.plan, part.order = _digest(plan), _order(trials)
-    others = [trial for trial in trials if trial not in mine and trial.fault.is_modelled]
-    # A shard with no state of its own and none to borrow takes the first, so that it judges something.
-    return [trial for trial in trials if trial in mine] or ([] if others else trials[:1]), others
+def take(trials: list[Trial], part: SweepPart) -> set[Trial]:
+    """Return this shard's states. The digests that are stored in `part` let a merge check that no group was missed."""
+    groups = {trial: _group(trial) for trial in trials}
+    mine = {trial for trial, group in groups.items() if int(group, 16) % part.count == part.index - 1}
+    part.plan = _digest([(trial.state.point, group) for trial, group in groups.items()])
+    part.taken = sorted({groups[trial] for trial in mine})
+    others = (trial for trial in trials if trial not in mine and not trial.state_class.is_housekeeping)
+    part.left_to_others = sorted({groups[trial] for trial in others})
+    return mine
 
 
-def _describe(trial: Trial) -> object:
-    """Describe a state for the digest of the plan. Names and sizes are left out, as they may hold a pid or the time."""
-    state = trial.state
-    return state.fault, state.point, trial.operation and trial.operation.kind, bool(state.torn), state.has_losses
+def _group(trial: Trial) -> str:
+    """Return a digest of the state's fault, last operation and file. A new file counts only by its extension."""
+    state_class, start = trial.state_class, trial.recording.history.start
+    is_lasting = state_class.loss or (trial.operation and trial.survey.end.get(trial.operation.subject))
+    files = [name if start.get(name) else _extension(name) if is_lasting else "" for name in state_class.files]
+    return _digest([state_class.fault, bool(state_class.loss), state_class.before, sorted(set(files) - {""})])
 
 
-def _order(trials: list[Trial]) -> dict[str, str]:
-    """Return a digest of when each lasting file changes, to notice runs that handle their files in another order."""
-    points: dict[str, set[int]] = defaultdict(set)
-    for trial in trials:
-        path = trial.operation.subject if trial.operation else ""
-        if trial.recording.history.start.get(path) or trial.survey.end.get(path):
-            points[path].add(trial.state.point)
-    return {_digest(path): _digest(sorted(at)) for path, at in points.items()}
+def _extension(name: str) -> str:
+    """Return the extension of a name's shape, unless it looks random."""
+    extension = os.path.splitext(name)[1]
+    return extension if extension[1:].replace("-", "").isalpha() and extension.islower() else ""
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
-def borrow(own: Sequence[Trial], others: Sequence[Trial], workers: Workers, coverage: Coverage) -> None:
+def borrow(
+    own: Sequence[Trial], others: Sequence[Trial], workers: Workers, coverage: Coverage, part: SweepPart
+) -> None:
     """Try other shards' states where this shard needs them to reach its verdict. They are not counted as its own."""
     if failed := sorted(trial.state.point for trial in own if trial.verdict is Verdict.FAIL):
         # A cause is named from the states around those that fail.
         nearest = set(nsmallest(_MOST_BORROWED, others, key=lambda trial: _distance(trial, failed)))
         workers.try_all([trial for trial in others if trial in nearest])
     elif all(trial.verdict is Verdict.PASS for trial in own):
+        # If the runs take their files in different orders, a bad state between two files may be another's in each run.
+        workers.try_all(between_files := _last_change_of_each_file(others))
+        part.failed_for_another = next((each.moment for each in between_files if each.verdict is Verdict.FAIL), "")
         # A check that had nothing to judge here may have something there.
         for trial in others:
             if workers.budget.is_spent or not (coverage.unjudged_crash or never_exercised(coverage)):
@@ -71,6 +71,17 @@ def borrow(own: Sequence[Trial], others: Sequence[Trial], workers: Workers, cove
             workers.try_all([trial])
             assert trial.outcome
             coverage.add(trial.outcome.coverage)
+
+
+def _last_change_of_each_file(trials: Sequence[Trial]) -> list[Trial]:
+    """Return the state after the last change to each lasting file, for the first few files."""
+    lasts = {
+        trial.operation.subject: trial
+        for trial in trials
+        if trial.operation and not (trial.state.has_losses or trial.state_class.is_housekeeping)
+        if trial.recording.history.start.get(trial.operation.path) or trial.survey.end.get(trial.operation.subject)
+    }
+    return list(lasts.values())[:_MOST_CROSS_CHECKS]
 
 
 def _distance(trial: Trial, points: list[int]) -> tuple[bool, int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from harness.record.run import Failure
 from harness.record.verdict import Verdict
 from harness.sweep.faults.base import Fault, fault_named
+from harness.sweep.model.classes import StateClass
 from harness.sweep.model.history import State, Survey
 from harness.sweep.model.operations import Operation
 from harness.sweep.patterns import Pattern
@@ -30,6 +31,11 @@ class Trial:
     outcome: Outcome | None = None
     locks: tuple[str, ...] = ()
     """The files that hold a pid which an unrelated process has taken. The same state passed with the pid free."""
+    state_class: StateClass = StateClass()  # noqa: RUF009
+    turn: int = 0
+    """The state's place within its class. A sample needs the states of turn 0, and takes the others in turn."""
+    is_repeat: bool = False
+    """Whether the work, run again for this state, ended just as it did for another. Then there is nothing to try."""
 
     @property
     def pattern(self) -> Pattern | None:
@@ -70,6 +76,11 @@ class Trial:
         index = self.survey.change_before(state.point)
         return None if index is None else operations[index]
 
+    def is_incidental(self, operation: Operation) -> bool:
+        """Return whether the operation is Chromium's housekeeping, which only happened to come near this state."""
+        is_housekeeping = self.recording.history.chromium.housekeeping_of(operation.subject)
+        return bool(is_housekeeping) and not self.state_class.is_housekeeping
+
     @property
     def moment(self) -> str:
         """Say when the fault struck, for example `after rename a to b`."""
@@ -80,13 +91,19 @@ class Trial:
         """Say the same as `moment`, without a leading `after`. A report lists the states by this."""
         return self._when("")
 
+    def _last_relevant_change(self) -> Operation | None:
+        index, operations = self.survey.change_before(self.state.point), self.recording.history.operations
+        while index is not None and self.is_incidental(operations[index]):
+            index = self.survey.change_before(index)
+        return None if index is None else operations[index]
+
     def _when(self, lead: str) -> str:
         if not self.fault.is_modelled and self.operation:
             moment = self.fault.moment(self.state, self.operation)
         elif self.state.torn:
             moment = f"{plural(self.state.torn, 'byte')} into {self.operation}"
-        elif self.operation:
-            moment = f"after {self.operation}" if self.after else f"{lead}{self.operation}"
+        elif last := self._last_relevant_change():
+            moment = f"after {last}" if self.after else f"{lead}{last}"
         else:
             moment = "before the first change"
         moment += ", and a stranger has the pid" if self.locks else ""

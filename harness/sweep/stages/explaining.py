@@ -55,8 +55,16 @@ def explain(recovered: Recovered) -> Explained:
 def _causes(recovered: Recovered) -> list[Cause]:
     """Return the causes of this shard's failed states. Borrowed states help to name a cause, but are not listed."""
 
-    def verdict_of(trial: Trial, state: State) -> Verdict:
-        return recovered.judge.recovery.run(state.image, trial.source.past, state.seen).verdict
+    known = {
+        (id(trial.source.past), trial.state.image.key, trial.state.seen): trial.verdict
+        for trial in recovered.with_borrowed
+    }
+
+    def verdict_of(trial: Trial, state: State) -> Verdict | None:
+        """Run the recovery, unless it has run on this same state before. A failure may wait out a long timeout."""
+        if (key := (id(trial.source.past), state.image.key, state.seen)) not in known:
+            known[key] = recovered.judge.recovery.run(state.image, trial.source.past, state.seen).verdict
+        return known[key]
 
     own = set(recovered.trials)
     if not any(trial.verdict is Verdict.FAIL for trial in own):

@@ -4,13 +4,13 @@ Everything that decides which states are tried, and in what order, is here or in
 `recover/sharding.py`.
 """
 
-from collections.abc import Sequence
+import sys
+import time
 from dataclasses import dataclass, replace
 from functools import partial
 
 from harness.errors import Problem, Unknown
 from harness.record.sweep import SweepPart
-from harness.runner.loading.sweep_settings import MOST_STATES
 from harness.runtime.failures import failure
 from harness.sweep.faults.base import MOST_EXTRAS, mildest_first, survey
 from harness.sweep.model.history import Survey
@@ -25,10 +25,12 @@ from harness.sweep.stages.recording import Recorded
 from harness.sweep.stages.workspace import Workspace
 from harness.wording import plural, some
 
-_EXTRAS_PER_SAMPLED = 20
-"""The optional states that are made for each state of a `limit`. It is chosen to give the sample enough variety."""
+_MOST_EXTRAS_UNSAMPLED = 100_000
+"""The most optional states that a sweep with no option builds. No check could try more in its time."""
+_MOST_UNMODELLED = 10_000
+"""With no tracer, or on a real disk, a sweep of more states than this needs an option. It is a chosen bound."""
 _KEPT_FOR_A_SAMPLE = 2_000
-"""The fewest similar states that are kept for a `limit` to draw from. It is chosen to bound the memory."""
+"""The fewest states of a class that are kept for a `limit` to draw from. It is chosen to bound the memory."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,14 @@ class Planned:
     """The states that other shards try, and that this shard may borrow to name a cause."""
     of_all_shards: list[Trial]
     """Both lists together, in the order in which the states were listed."""
+    listed: list[Trial]
+    """Every state of the work, whether or not any shard tries it."""
+    due: list[Trial]
+    """The states that this shard would try if it took no sample."""
+    spared: int
+    """The number of this shard's states that are left out because they are only Chromium's housekeeping."""
+    began: float
+    """When the states had been listed, on the clock of `time.monotonic`."""
     unreached: int
     """The number of chosen states that the budget left no time to make."""
 
@@ -82,12 +92,16 @@ def plan(recorded: Recorded, part: SweepPart | None) -> Planned | NoCrashPoint:
     if real_cuts := workspace.real_cuts:
         workspace.context.evidence.progress.step_started(f"running the work on {workspace.settings.fs}")
         trials += real_cuts.plan(recorded.rerun, partial(_start_position, workspace))
-    trials = choose(workspace, trials, shards=part.count if part else 1)
+    listed, began = trials, time.monotonic()
+    due, trials = choose(workspace, listed, shards=part.count if part else 1)
+    share = _share(workspace, listed, part) if part else set(listed)
+    workspace.swept.left_out += len(share.difference(trials))
     if real_cuts:
         trials = real_cuts.finish(trials)
         workspace.swept.remarks.append(real_cuts.remark)
-    own, others = _share(workspace, trials, part) if part else (trials, [])
-    own, unreached = _make_states(recorded, own)
+    others = [trial for trial in trials if trial not in share and trial.fault.is_modelled]
+    # A shard with no state of its own and none to borrow takes the first, so that it judges something.
+    own, unreached = _make_states(recorded, [each for each in trials if each in share] or trials[: not others])
     kept = {*own, *others}
     return Planned(
         recorded=recorded,
@@ -95,6 +109,10 @@ def plan(recorded: Recorded, part: SweepPart | None) -> Planned | NoCrashPoint:
         trials=own,
         of_other_shards=others,
         of_all_shards=[trial for trial in trials if trial in kept],
+        listed=listed,
+        due=[trial for trial in due if trial in share],
+        spared=len(share.difference(due)),
+        began=began,
         unreached=unreached,
     )
 
@@ -125,53 +143,31 @@ def _start_position(workspace: Workspace, work: Recording) -> int:
 
 def most_extras(workspace: Workspace) -> int:
     """Return how many optional states the faults may offer for one recording."""
-    limit = workspace.settings.limit
-    return max(limit, min(MOST_EXTRAS, _EXTRAS_PER_SAMPLED * limit)) if limit else MOST_EXTRAS
+    if workspace.settings.asks_for_sample:  # The classes must not depend on the limit, or no limit could be advised.
+        return MOST_EXTRAS
+    return _MOST_EXTRAS_UNSAMPLED if workspace.settings.skip_known else sys.maxsize
 
 
-def choose(
-    workspace: Workspace, candidates: list[Trial], *, earlier: Sequence[Trial] = (), shards: int = 1
-) -> list[Trial]:
-    """Return the candidates to try, in addition to the `earlier` ones. The others are counted as left out.
-
-    With no `limit` and no `budget`, raise UNKNOWN if there are too many. A fault's optional states are sampled instead,
-    so they never make a sweep too large.
-    """
-    settings, draw = workspace.settings, workspace.context.random
-    if settings.limit:
-        chosen = sampling.sample(candidates, settings.limit, draw)
-    else:
-        extras = [trial for trial in candidates if trial.state.is_extra]
-        required = sum(not trial.state.is_extra for trial in [*earlier, *candidates])
-        if required > MOST_STATES * shards and not settings.budget:
-            workspace.swept.left_out += len(candidates) - len(extras)
-            raise Unknown(
-                f"{plural(required, 'state')} are more than the {MOST_STATES * shards:,} that a sweep tries unasked; "
-                "give it a limit to sample them, or a budget, or narrow it with from, only or ignore"
-            )
-        room = MOST_EXTRAS - sum(trial.state.is_extra for trial in earlier)
-        dropped = set(draw.sample(extras, max(len(extras) - room, 0)))
-        chosen = [trial for trial in candidates if trial not in dropped]
-    workspace.swept.left_out += len(candidates) - len(chosen)
-    return chosen
+def choose(workspace: Workspace, listed: list[Trial], shards: int = 1) -> tuple[list[Trial], list[Trial]]:
+    """Return the states that a whole sweep would try, and those among them that this sweep is to try."""
+    settings, most = workspace.settings, _MOST_UNMODELLED * shards
+    spares = settings.skip_known and workspace.sees_every_state
+    due = sampling.classify(listed, workspace.context.random, spares_housekeeping=spares)
+    if len(due) > most and settings.skip_known and not (workspace.sees_every_state or settings.asks_for_sample):
+        workspace.swept.left_out += len(due)
+        raise Unknown(
+            f"{plural(len(due), 'state')} are more than the {most:,} that a sweep tries unasked; "
+            "give it a limit to sample them, or a budget, or narrow it with from, only or ignore"
+        )
+    return due, sampling.sample(due, settings.limit) if settings.limit else due
 
 
-def in_order(workspace: Workspace, trials: list[Trial]) -> list[Trial]:
-    """Return the states in the order in which to try them.
-
-    With a budget, those most likely to fail come first. Without one the order stays as it is, because neighbouring
-    states differ little and are quick to restore.
-    """
-    return sampling.riskiest_first(trials, workspace.context.random) if workspace.settings.budget else trials
-
-
-def _share(workspace: Workspace, trials: list[Trial], part: SweepPart) -> tuple[list[Trial], list[Trial]]:
-    """Return this shard's states and those that it may borrow, and note in `part` what a merge needs to know."""
-    settings, swept, context = workspace.settings, workspace.swept, workspace.context
-    swept.part = part
-    part.is_sample = bool(settings.limit or settings.budget or workspace.real_cuts or not context.mode.traced)
+def _share(workspace: Workspace, listed: list[Trial], part: SweepPart) -> set[Trial]:
+    """Return this shard's states, and note in `part` what a merge needs to know."""
+    swept = workspace.swept
+    swept.part, part.is_sample = part, not workspace.sees_every_state
     part.left_out_by_all, part.points_of_all = swept.left_out, swept.points
-    return sharding.take(trials, part, context.evidence.result.seed)
+    return sharding.take(listed, part)
 
 
 def _make_states(recorded: Recorded, trials: list[Trial]) -> tuple[list[Trial], int]:
@@ -184,12 +180,14 @@ def _make_states(recorded: Recorded, trials: list[Trial]) -> tuple[list[Trial], 
     dropped, unreached = set[Trial](), 0
     for number, fault in enumerate(faults):
         own = [trial for trial in trials if trial.fault is fault]
-        own = own if fault.is_modelled else in_order(workspace, own)
-        budget = workspace.budget.part(len(faults) - number + 1)  # One part is kept for the recoveries.
+        own = own if fault.is_modelled else sampling.in_order(own)
+        # One part is kept for the recoveries. A sweep that must be whole to pass keeps only a quarter for them.
+        budget = workspace.budget.part(4 / 3 if workspace.has_default_budget else len(faults) - number + 1)
         answers = fault.produce([trial.state for trial in own], replace(recorded.rerun, budget=budget))
         for done, (trial, answer) in enumerate(zip(own, answers, strict=True), 1):
             if answer is None or isinstance(answer, Unreached):
                 dropped.add(trial)
+                trial.is_repeat = answer is None
                 unreached += answer is not None
             elif isinstance(answer, Problem):
                 trial.outcome = Outcome([failure(answer, None)])

@@ -4,29 +4,41 @@ Two kinds of state can only be found here, because they depend on how a recovery
 recovery leaves (`depth: 2`), and those in which another process has taken the pid in a lock file.
 """
 
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness import trace
 from harness.errors import Problem
 from harness.record.verdict import Verdict
+from harness.runner.loading.sweep_settings import DEFAULT_BUDGET
 from harness.runtime.failures import failure
 from harness.sweep.faults.base import mildest_first, survey
 from harness.sweep.faults.kill import Kill
+from harness.sweep.model.classes import StateClass
 from harness.sweep.record import markers
 from harness.sweep.recover import sharding
+from harness.sweep.recover.neighbours import try_around_failures
 from harness.sweep.recover.outside import forbid_reading
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.reused_pids import with_reused_pids
+from harness.sweep.recover.sampling import in_order
 from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.workers import Workers
 from harness.sweep.stages.judging import Judge
-from harness.sweep.stages.planning import Planned, choose, in_order, most_extras
+from harness.sweep.stages.planning import Planned, choose, most_extras
 from harness.sweep.stages.workspace import Workspace
+from harness.units import show_duration
 from harness.wording import plural
 
 _LONG_WAIT = 50
 """If more states than this remain when the first one fails, the user is told at once. Fewer are soon done."""
+_LONGEST_DEFAULT_SWEEP = 280
+"""The seconds for the states and the explanations of a sweep with no option, which must end in five minutes."""
+_FAILURES_TO_COME = 5
+"""How many more failing recoveries to leave time for: those under way, a proof or two, and the confirmations."""
+_TIME_TO_ESTIMATE = 15
+"""The seconds after which the pace of a sweep is trusted. The first states also pay for starting the workers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +48,15 @@ class Recovered:
     trials: list[Trial]
     """This shard's states that were tried. Each has an outcome."""
     with_borrowed: list[Trial]
-    """The same states, and those of other shards that were tried to help name a cause."""
+    """The same states, and those that were tried only to help name a cause."""
+    due: list[Trial]
+    """The states that this shard would have tried if it took no sample, with those of interrupted recoveries."""
+    uninterrupted: set[Trial]
+    """With `depth: 2`, the states whose recovery there was no time to interrupt."""
+    ended: float
+    """When the last state had been tried, on the clock of `time.monotonic`."""
+    spared: int
+    """The number of states that were left out because they are only Chromium's housekeeping."""
     spot_checks: list[Trial]
     """The states whose recoveries were traced, to see whether confinement refused them a write."""
     unreached: int
@@ -50,27 +70,39 @@ def recover(planned: Planned, judge: Judge, jobs: int | None) -> Recovered:
     jobs = jobs if context.mode.traced else 1  # Only a tracer can show that recoveries do not disturb each other.
     counter = _StateCounter(workspace)
     workers = Workers(recovery, recorder, jobs, counter.count, workspace.budget)
-    trials = counter.expect(planned.trials)
+    trials, due, uninterrupted = counter.expect(planned.trials), list(planned.due), set[Trial]()
+    spared = planned.spared
     written_outside = [*planned.recorded.work.remarks[trace.OUTSIDE], *workspace.refusals.unwritten]
     with forbid_reading(written_outside, recorder.ignored, swept):
         if workspace.settings.depth > 1:
             deeper = list(_crash_recoveries(workspace, trials, recovery, counter))
-            trials += counter.expect(choose(workspace, deeper, earlier=trials))
-        workers.try_all(in_order(workspace, trials))
+            uninterrupted = {trial for trial in trials if not trial.outcome}
+            due_deeper, chosen = choose(workspace, deeper)
+            swept.left_out += len(deeper) - len(chosen)
+            spared += len(deeper) - len(due_deeper)
+            due += due_deeper
+            trials += counter.expect(chosen)
+        workers.try_all(in_order(trials))
     after_restart = counter.expect(with_reused_pids(trials, recorder.store, swept))
-    workers.try_all(in_order(workspace, after_restart))
+    workers.try_all(after_restart)
     tried = [trial for trial in trials + after_restart if trial.outcome]
     unreached = counter.total - len(tried)
     swept.left_out += unreached
     swept.workers = workers.used
-    if planned.of_other_shards:
+    if swept.part and planned.of_other_shards:
         uncounted = Workers(recovery, recorder, jobs, lambda _: None, workspace.budget)
-        sharding.borrow(tried, planned.of_other_shards, uncounted, context.coverage)
+        sharding.borrow(tried, planned.of_other_shards, uncounted, context.coverage, swept.part)
+    if any(trial.verdict is Verdict.FAIL for trial in tried):
+        try_around_failures(planned.listed, recovery)
     return Recovered(
         planned=planned,
         judge=judge,
         trials=tried,
-        with_borrowed=[trial for trial in dict.fromkeys([*planned.of_all_shards, *tried]) if trial.outcome],
+        with_borrowed=[trial for trial in dict.fromkeys([*planned.listed, *tried]) if trial.outcome],
+        due=due + after_restart,
+        uninterrupted=uninterrupted,
+        ended=time.monotonic(),
+        spared=spared,
         spot_checks=workers.spot_checks,
         unreached=planned.unreached + unreached,
     )
@@ -83,10 +115,15 @@ class _StateCounter:
     workspace: Workspace
     total: int = 0
     has_failed: bool = False
+    is_known_to_be_long: bool = False
+    classes: set[StateClass] = field(default_factory=set)
+    classes_tried: set[StateClass] = field(default_factory=set)
+    began: float = field(default_factory=time.monotonic)
 
     def expect(self, trials: list[Trial]) -> list[Trial]:
         """Add the states to the total, count those that have an outcome already, and return a copy of the list."""
         self.total += len(trials)
+        self.classes.update(trial.state_class for trial in trials)
         for trial in trials:
             if trial.outcome:
                 self.count(trial)
@@ -97,12 +134,31 @@ class _StateCounter:
         context, swept = self.workspace.context, self.workspace.swept
         context.coverage.add(trial.outcome.coverage)
         swept.states += 1
-        context.evidence.progress.advanced("crash states", swept.states, self.total)
+        self.classes_tried.add(trial.state_class)
+        self._show_progress()
+        if trial.verdict is Verdict.FAIL and self.workspace.has_default_budget:
+            budget, reserve = self.workspace.budget, _FAILURES_TO_COME * trial.outcome.seconds
+            budget.ends = min(budget.ends, self.began + _LONGEST_DEFAULT_SWEEP - reserve)
         if trial.verdict is Verdict.FAIL and not self.has_failed:
             self.has_failed = True
             if self.workspace.settings.budget or self.total - swept.states > _LONG_WAIT:
                 news = f"a state has failed [{trial.state.fault}, {trial.moment}]; the findings follow at the end"
                 context.evidence.progress.warned(context.evidence.masker().text(news))
+
+    def _show_progress(self) -> None:
+        workspace, done = self.workspace, self.workspace.swept.states
+        progress, elapsed = workspace.context.evidence.progress, time.monotonic() - self.began
+        needed, allowed = elapsed / done * (self.total - done), workspace.budget.seconds_left
+        left = show_duration(max(round(min(needed, allowed)), 1))
+        detail = f"{len(self.classes_tried):,}/{len(self.classes):,} classes, about {left} left"
+        progress.advanced("crash states", done, self.total, detail)
+        is_long = workspace.has_default_budget and elapsed > _TIME_TO_ESTIMATE and needed > allowed
+        if is_long and not self.is_known_to_be_long:
+            self.is_known_to_be_long = True
+            progress.warned(
+                f"at this pace the {plural(self.total, 'state')} take {show_duration(elapsed + needed)}; "
+                f"one of each class comes first, and the sweep stops within {show_duration(DEFAULT_BUDGET)}"
+            )
 
 
 def _crash_recoveries(
@@ -112,7 +168,7 @@ def _crash_recoveries(
     context, swept, recorder = workspace.context, workspace.swept, workspace.recorder
     faults = [fault.name for fault in mildest_first(workspace.settings.faults) if fault.is_modelled] or [Kill.name]
     known = {(trial.state.image.key, trial.state.seen) for trial in trials}
-    waiting = in_order(workspace, [trial for trial in trials if not trial.outcome])
+    waiting = in_order(trial for trial in trials if not trial.outcome)
     budget = workspace.budget.part(2)  # The other half is kept for the states that are found here.
     for done, trial in enumerate(waiting):
         if done and budget.is_spent:
@@ -134,6 +190,7 @@ def _crash_recoveries(
         if trial.outcome.failures or not found.changes:
             continue
         swept.points += len(found.points)
+        swept.left_out += found.thinned_out
         quiet_until = markers.first_output(made.past, state.seen, context)
         for inner in states:
             identity = inner.image.key, state.seen

@@ -14,6 +14,7 @@ from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.recover import proving
 from harness.sweep.recover.trials import Trial
 from harness.sweep.stages.explaining import Explained
+from harness.sweep.stages.extent import judge_extent
 from harness.sweep.stages.judging import checks_in
 from harness.sweep.stages.recovering import Recovered
 from harness.units import show_duration
@@ -35,7 +36,7 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     swept.findings, swept.failed = explained.findings, len(explained.finding_of)
     swept.tried = [_crash_point(trial, trial.verdict, explained.finding_of.get(trial)) for trial in recovered.trials]
     result.expected_failures += [each for each in failures if each.is_accepted]
-    failures = [each for each in failures if not each.is_accepted]
+    failures = [each for each in failures if not each.is_accepted] + judge_extent(recovered)
     if not failures:
         _require_meaningful_pass(recovered)
     elif not workspace.context.mode.traced and workspace.refusals.confinement.orders:
@@ -87,8 +88,9 @@ def _note_scope(recovered: Recovered) -> None:
     workspace, unreached = recovered.planned.workspace, recovered.unreached
     swept, settings = workspace.swept, workspace.settings
     where = f" in shard {swept.part.index}/{swept.part.count}" if swept.part else ""
+    unsampled = swept.left_out - unreached - recovered.spared
     if settings.budget and unreached:
-        total = swept.states + swept.left_out
+        total = swept.states + swept.left_out - recovered.spared
         share = f"{percent}%" if (percent := 100 * swept.states // total) else "under 1%"
         swept.remarks.append(
             f"the budget of {show_duration(settings.budget)} ran out after {share} of {total:,} states{where}"
@@ -101,7 +103,8 @@ def _note_scope(recovered: Recovered) -> None:
         covered.add(PowerStrict.name)
     untried = [
         ", ".join(sorted(set(FAULTS) - covered, key=lambda name: (not fault_named(name).is_modelled, name))),
-        swept.left_out > unreached and f"{plural(swept.left_out - unreached, 'state')} left out of the sample",
+        unsampled and f"{plural(unsampled, 'state')} left out of the sample",
+        recovered.spared and f"{plural(recovered.spared, 'more state')} of Chromium's housekeeping{where}",
         unreached and f"{plural(unreached, 'state')} past the budget{where}",
         narrowing and f"the points that the sweep's {' and '.join(narrowing)} leave{'s' * (len(narrowing) == 1)} out",
         any(trial.state.is_extra for trial in recovered.trials) and "orders of unsynced changes beyond a chosen set",

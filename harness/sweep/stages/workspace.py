@@ -1,15 +1,16 @@
 """The settings and the open files that all the stages of one sweep use."""
 
 import itertools
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from harness.record.sweep import SweepResult
 from harness.runner.loading.scenario import Scenario
-from harness.runner.loading.sweep_settings import Request, SweepSettings, split
+from harness.runner.loading.sweep_settings import DEFAULT_BUDGET, Request, SweepSettings, split
 from harness.runtime.context import RunContext
 from harness.runtime.sandbox.folders import RUNTIME
 from harness.steps.base import Step
@@ -51,11 +52,28 @@ class Workspace:
     recorder: Recorder
     refusals: Refusals
     real_cuts: RealCuts | None
-    budget: Budget
+    began: float
+    """When the work began, on the clock of `time.monotonic`."""
     journals: Iterator[Path]
     """Unused file names, for the output of further runs."""
     swept: SweepResult
     """The sweep's part of the stored result."""
+
+    @property
+    def sees_every_state(self) -> bool:
+        """Whether the states come from the model. With no tracer, or on a real disk, they are a sample in any case."""
+        return self.context.mode.traced and not self.real_cuts
+
+    @property
+    def has_default_budget(self) -> bool:
+        return self.sees_every_state and self.settings.skip_known and not self.settings.asks_for_sample
+
+    @cached_property
+    def budget(self) -> Budget:
+        """The time for the states. The user's budget includes the work, and the default starts on first use."""
+        if self.settings.budget:
+            return Budget(self.began + self.settings.budget)
+        return Budget.of(DEFAULT_BUDGET if self.has_default_budget else None)
 
 
 @contextmanager
@@ -101,7 +119,7 @@ def open_workspace(
             recorder=recorder,
             refusals=refusals,
             real_cuts=real_cuts,
-            budget=Budget.of(settings.budget),
+            began=time.monotonic(),
             journals=(sandbox.scratch / f"journal-{number}" for number in itertools.count()),
             swept=swept,
         )

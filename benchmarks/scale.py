@@ -87,7 +87,9 @@ HUGE = {
     "100,000 appends under power": (operations("log", "power"), 100_000),
     "a file of 1 GiB under power": (operations("megabytes", "power"), 1024),
 }
-USAGE = "import resource, subprocess, sys; subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL) and sys.exit(1)\n"
+# A small limit measures the listing of the states. It may miss a class, so the sweep may end as UNKNOWN for that alone.
+USAGE = "import resource, subprocess, sys; done = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE)\n"
+USAGE += "if done.returncode and not (done.returncode == 3 and b'sample is too small' in done.stdout): sys.exit(1)\n"
 USAGE += "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
 
 

@@ -13,7 +13,7 @@ steps:
   - expect: {screen: green, text: Buy milk}
     if_seen: '^saved: Buy milk$'
 sweep:
-  limit: 5
+  only: $data                           # the document; without this, Chromium's profile is swept too
   ignore:                               # mapped caches and counters: they change all the time, and hold no work
     - $home/.cache
     - $home/**/*Cache

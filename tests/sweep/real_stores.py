@@ -61,7 +61,7 @@ POSTGRES = r"""
       - wait: ready to accept
       - expect: {acked: '^saved (\d+)', listed_by: $psql 'select id from t where length(pad) = 6400'}
       - quit
-    sweep: {from: ready to accept, ignore: db/pg_dynshmem, limit: 16}
+    sweep: {from: ready to accept, ignore: db/pg_dynshmem, budget: 5m}
 """.replace("$psql", "$bin/psql -h $tmp -U nobody -d postgres -XAtqc")
 STORES = {
     "sqlite-wal": (SQLITE % "wal", "full", "off", EVERY_FAULT),

@@ -105,7 +105,7 @@ sweep: true
 
 def test_shards_that_took_the_files_in_another_order_find_the_bug(harness):
     harness.write("scenario.yaml", IN_TURN)
-    merged(harness, 2, "scenario.yaml", "--allow-write", ".").fails("in-place rewrite of a")
+    merged(harness, 2, "scenario.yaml", "--allow-write", ".").fails("a has 0 bytes")
 
 
 @pytest.mark.parametrize("orders", ["set a d || set d a", "set d a || set a d"])

@@ -1,12 +1,12 @@
 """Classes of states, the order that they give, and when a sweep that left states out may pass."""
 
 import re
+import sys
 
 import pytest
+import support
 
-from harness.cli import main
 from harness.sweep.model.operations import shape
-from harness.sweep.stages import workspace
 
 APPENDS = """
 steps:
@@ -76,23 +76,16 @@ def test_each_file_that_existed_before_the_work_is_a_class_of_its_own(harness):
     assert (classes("touch f1 f2 f3 f4 f5 f6 f7 f8 f9"), classes("true")) == (10, 4)
 
 
-def test_with_no_option_a_sweep_that_runs_out_of_time_is_unknown_and_no_skip_tries_it_all(harness, monkeypatch, capsys):
-    monkeypatch.setattr(workspace, "DEFAULT_BUDGET", 0.001)
-    monkeypatch.chdir(harness.folder)
-    harness.write("scenario.yaml", APPENDS)
+def test_with_no_option_a_sweep_that_runs_out_of_time_is_unknown_and_no_skip_tries_it_all(harness, monkeypatch):
+    hurried = "from harness.sweep.stages import workspace; workspace.DEFAULT_BUDGET = 0.001"
+    monkeypatch.setattr(support, "COMMAND", [sys.executable, "-c", f"{hurried}; from harness.cli import main; main()"])
+    said = sweep(harness, APPENDS).is_unknown("too large to try whole").stdout
+    assert re.search(r"of 103 states.*--no-skip.*--limit \d+ or --budget \d+s", said)
+    sweep(harness, APPENDS, "--no-skip").passes("in 103 states")
 
-    def status(*options):
-        monkeypatch.setattr("sys.argv", ["crash-harness", "sweep", "scenario.yaml", "--jobs=1", *options])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, capsys.readouterr().out
 
-    code, said = status()
-    assert code == 3
-    assert re.search(r"too large to try whole.* of 103 states.*--no-skip.*--limit \d+ or --budget \d+s", said)
-    code, said = status("--no-skip")
-    assert code == 0
-    assert "in 103 states" in said
+def test_an_accepted_finding_does_not_let_too_small_a_sample_pass(harness):
+    sweep(harness, TRUNCATES + "xfail: doc has 0 bytes", "--limit", 2).is_unknown("too small")
 
 
 def test_a_finding_is_confirmed_once_however_many_states_show_it(harness):

@@ -43,5 +43,5 @@ def test_node_with_four_threads(harness, bug, title):
 @pytest.mark.thorough
 def test_chromium_comes_back_green_from_every_state_of_its_data(harness):
     swept = harness("run", SWEEPS / "window.yaml").passes().scenario["sweep"]
-    assert swept["classes_tried"] == swept["classes"]
-    assert swept["left_out"] > 100
+    assert swept["states"] >= 3
+    assert swept["left_out"] == 0

@@ -75,10 +75,8 @@ class Sandbox:
     @property
     def usual_home_folders(self) -> list[Path]:
         """The folders that every real home folder has, parents first. They are there from the start."""
-        names = {
-            each for name in {**_XDG, **host.home_variables}.values() for each in [Path(name), *Path(name).parents]
-        }
-        return [self.home / name for name in sorted(names - {Path()})]
+        deepest = map(Path, {**_XDG, **host.home_variables}.values())
+        return sorted({self.home / each for name in deepest for each in [name, *name.parents]} - {self.home})
 
     @property
     def tmp(self) -> Path:

@@ -17,4 +17,4 @@ steps:
   - expect:
       - acked: '^saved (\S+)'
         listed_by: $python -S $here/client.py 127.0.0.1:$port list
-sweep: {faults: [kill, power], limit: 40}
+sweep: {faults: [kill, power], budget: 3m}

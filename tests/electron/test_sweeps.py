@@ -1,0 +1,66 @@
+"""A sweep with no option, of an app that saves one note to a file of its own and one to IndexedDB."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.electron
+APP = """
+const at = (name) => path.join(app.getPath("userData"), name), sync = (file) => fs.fsyncSync(fs.openSync(file, "r"));
+const saves = {
+  careful(text) {
+    fs.writeFileSync(at("tmp"), text);
+    sync(at("tmp"));
+    fs.renameSync(at("tmp"), at("notes.json"));
+    sync(at("."));
+  },
+  careless: (text) => fs.writeFileSync(at("notes.json"), text),
+};
+ready(() => {
+  if (process.env.SAVE) saves[process.env.SAVE]('["Rice"]');
+  if (fs.existsSync(at("notes.json"))) JSON.parse(fs.readFileSync(at("notes.json")));
+  new BrowserWindow().loadFile("index.html");
+});
+"""
+PAGE = """<h1>Notes</h1><button id=save>Save</button><p id=state></p><script>
+const opening = indexedDB.open("notes", 1);
+opening.onupgradeneeded = () => opening.result.createObjectStore("notes");
+opening.onsuccess = () => {
+  const store = () => opening.result.transaction("notes", "readwrite", { durability: "strict" }).objectStore("notes");
+  store().get(1).onsuccess = (event) => (state.textContent = "Loaded " + (event.target.result ?? ""));
+  save.onclick = () => (store().put("Lentils", 1).transaction.oncomplete = () => console.log("saved"));
+};
+</script>"""
+# Chromium deletes a database whose log ends in zeros, so after a power cut the page can promise only to load.
+STEPS = """
+timeout: 10s
+steps:
+  - {launch: , env: {SAVE: $save}}
+  - wait: {screen: green, text: Loaded}
+  - click: '#save'
+  - wait: saved
+  - crash
+  - launch
+  - wait: {screen: green, text: Loaded}
+sweep: {faults: [kill, power]}
+"""
+
+
+def sweep(harness, jot, save):
+    command = [*jot.command(APP), "--remote-debugging-port=0"]
+    harness.write("app/index.html", PAGE)
+    harness.write("scenario.yaml", f"vars: {{save: {save}}}\napp: {json.dumps(command)}{STEPS}")
+    return harness.finish(harness.start("run", "scenario.yaml"), 400)
+
+
+def test_the_careful_app_passes_with_every_state_of_its_data_tried(harness, jot):
+    outcome = sweep(harness, jot, "careful").passes("every state of the app's own files and of its pages' storage")
+    swept = outcome.scenario["sweep"]
+    assert swept["left_out"] > 5 * swept["states"]
+
+
+def test_a_careless_save_is_told_at_once_and_put_down_to_its_file(harness, jot):
+    outcome = sweep(harness, jot, "careless").fails().ends(1, "! a state has failed")
+    titles = [finding["title"] for finding in outcome.scenario["sweep"]["findings"]]
+    assert all("notes.json" in title for title in titles)
+    assert "in-place rewrite of $home/.config/jot/notes.json" in titles

@@ -56,7 +56,8 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
     if faults:
         (_, first), *others = faults
         also = f" (also bad: {some([name for name, _ in others])})" if others else ""
-        parts = [(name, fault.message) for name, fault in faults]
+        # In a sweep, the cause names the files. Which others a state happens to damage as well depends on the seed.
+        parts = [("" if context.mode.is_one_of_many else name, fault.message) for name, fault in faults]
         raise type(first)(first.message + also, expected=first.expected, actual=first.actual, parts=parts)
 
 

@@ -74,6 +74,12 @@ def test_xfail_takes_an_id_and_accepts_no_other_file_with_it(harness):
     assert message.startswith("tags.json")
 
 
+def test_ids_do_not_depend_on_the_seed(harness):
+    options = ["--fault", "power-strict", "--seed"]
+    runs = [harness.run(APP, *options, seed, command="sweep").scenario["failures"] for seed in (1, 2, 3)]
+    assert len({frozenset(each["id"] for each in failures) for failures in runs}) == 1
+
+
 def test_merged_shards_keep_the_known_and_the_new_apart(harness):
     baseline = harness.run(APP).run_folder
     for shard in ("1/2", "2/2"):

@@ -235,13 +235,15 @@ def programs(session):
 
 @nox.session
 def builds(session):
-    """Run the gate on real packages, node_modules and releases. It needs Debian and micromamba."""
+    """Run the gate on real packages, node_modules and releases. It needs Debian, root and micromamba."""
     prepare(session)
     # Installed for what they depend on; the gate gets their .deb files.
-    install_debian(session, ["g++", "make", "featherpad", "memcached", "x11-apps", "xterm"])
+    install_debian(session, ["g++", "make", "featherpad", "memcached", "x11-apps", "xterm", "iproute2"])
+    launched = "bats chromium fd-find gzip libimage-exiftool-perl p7zip quilt ranger sloccount yamllint"
+    install_debian(session, launched.split())
     session.install("pyinstaller")
     kept = {"CRASH_HARNESS_REAL_BUILDS": str(session.cache_dir.resolve() / "builds")}
-    session.run("pytest", "tests/gate/real_builds.py", *session.posargs, env=kept)
+    session.run("pytest", "tests/gate/real_builds.py", "tests/gate/real_launchers.py", *session.posargs, env=kept)
 
 
 @nox.session

@@ -63,6 +63,15 @@ def make_deb(root, package, scripts=(), **fields):
     return package
 
 
+def debian(kept, name):
+    """Return Debian's newest package of this name, which is downloaded into the folder `kept` the first time."""
+    folder = kept / "debs" / name
+    if not any(folder.glob("*.deb")):
+        folder.mkdir(parents=True, exist_ok=True)
+        make.run("apt-get", "download", name, cwd=folder)
+    return next(folder.glob("*.deb"))
+
+
 def make_rpm(root, package, head="", tail="", payload="w1.gzdio"):
     """Of all that is in `root`. `head` has tags for its spec file, and `tail` sections."""
     with tempfile.TemporaryDirectory() as top:

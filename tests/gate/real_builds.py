@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from builds import faults, gates, has_only, having, inspect, make, put
+from builds import debian, faults, gates, has_only, having, inspect, make, put
 from support import program
 
 KEPT = Path(os.environ["CRASH_HARNESS_REAL_BUILDS"])
@@ -32,14 +32,6 @@ def node_modules():
         env = os.environ | {"npm_config_nodedir": headers, "CFLAGS": "-O0", "CXXFLAGS": "-O0"}
         make.run("npm", "install", "--prefix", KEPT / "npm", "--no-audit", "--no-package-lock", *MODULES, env=env)
     return KEPT / "npm/node_modules"
-
-
-def debian(name, version=None):
-    folder = KEPT / "debs" / f"{name}-{version or 'newest'}".replace(":", "-")
-    if not any(folder.glob("*.deb")):
-        folder.mkdir(parents=True, exist_ok=True)
-        make.run("apt-get", "download", f"{name}={version}" if version else name, cwd=folder)
-    return next(folder.glob("*.deb"))
 
 
 def conda(name, version):
@@ -99,7 +91,7 @@ def test_real_node_modules_are_judged_as_node_finds_them(build, stub, node_modul
 )
 def test_debians_packages_pass(harness, name, options):
     port = free_port()
-    outcome = harness("gate", debian(name), *PATIENT, *(port if word == "PORT" else word for word in options)).passes()
+    outcome = harness("gate", debian(KEPT, name), *PATIENT, *(port if word == "PORT" else word for word in options)).passes()
     assert {"package", "permissions", "starts"} < having(outcome, "pass").keys()
 
 

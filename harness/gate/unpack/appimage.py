@@ -31,8 +31,8 @@ def read_appimage(path: Path, writer: BuildWriter) -> None:
         start = binaries.expected_elf_size(file.read(64)) or 0
         file.seek(start)
         magic = file.read(4)
-    if magic == squashfs.MAGIC:
-        return squashfs.read_squashfs(path, start, writer)
+        if magic == squashfs.MAGIC:
+            return squashfs.SquashImage(file, start).read_into(writer)
     if len(magic) < 4 or not binaries.is_program(path):
         raise CannotUnpack("it is cut short or corrupt: an AppImage must be a program followed by a file system image")
     return _run_self_extraction(path, writer)

@@ -65,6 +65,7 @@ def test_every_format_gives_the_same_build(build, tmp_path, kind):
         put(build / os.fsdecode(b"locales/caf\xe9"), "a name in Latin-1")
     if kind != "zip":  # Python's zip writer follows links
         (build / "locales/link").symlink_to(f"../{ASAR}")
+        (build / "locales/odd link").symlink_to("two\nlines")
     file = package(build, kind)
     unpacked = unpack(file, tmp_path / "out", LIMIT)
     layout = find_layout(unpacked.root, None)
@@ -148,11 +149,10 @@ def test_a_build_past_the_limit_is_refused_before_it_is_written(build, tmp_path,
     assert not list((tmp_path / "out").rglob("padding"))
 
 
-def test_an_appimage_needs_unsquashfs(build, tmp_path, monkeypatch):
+def test_an_appimage_needs_no_other_program(build, tmp_path, monkeypatch):
     image = package(build, "gzip.AppImage")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Misuse, match="needs unsquashfs; install squashfs-tools"):
-        unpack(image, tmp_path / "out", LIMIT)
+    assert folder_sha256(unpack(image, tmp_path / "out", LIMIT).root) == folder_sha256(build)
 
 
 def test_an_appimage_of_another_kind_extracts_itself(build, tmp_path):

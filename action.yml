@@ -61,6 +61,7 @@ runs:
       run: |
         place=$(mktemp -d "$RUNNER_TEMP/crash-harness.XXXXXX")
         "$PYTHON" -m venv "$place/venv"
+        [ -d "$place/venv/bin" ] || cp -R "$place/venv/Scripts" "$place/venv/bin" # Windows names that folder Scripts.
         "$place/venv/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
         echo "place=$place" >> "$GITHUB_OUTPUT"
 
@@ -75,17 +76,20 @@ runs:
       # By exec, so that a cancelled job's signal reaches the harness and the report so far is written.
       run: |
         exec "$CRASH_HARNESS_PLACE/venv/bin/python" -I -c '
-        import os, shlex, sys
+        import os, subprocess, sys
+        from harness.process.host import host
         names = ("PLACE", "COMMAND", "ARGS", "BASELINE")
         place, command, args, baseline = (os.environ.pop(f"CRASH_HARNESS_{name}") for name in names)
         try:
-            words = shlex.split(args)
+            words = host.split_command(args)
         except ValueError as error:
             print(f"error: cannot split args into words: {error}", file=sys.stderr)
             sys.exit(2)
         outputs = ["--out", f"{place}/runs", "--junit", f"{place}/junit.xml"]
         outputs += ["--baseline", baseline] if baseline else []
-        os.execv(sys.executable, [sys.executable, "-P", "-m", "harness", command, *outputs, *words])
+        argv = [sys.executable, "-P", "-m", "harness", command, *outputs, *words]
+        # On Windows, exec would return at once, with status 0.
+        sys.exit(subprocess.call(argv)) if os.name == "nt" else os.execv(sys.executable, argv)
         '
 
     - id: result

@@ -9,6 +9,7 @@ from pathlib import Path
 from support import FIXTURES, program
 
 from harness.gate.inspect.inspection import BuildInspection
+from harness.gate.inspect.libraries import StartedPrograms
 from harness.gate.unpack.layout import find_layout
 from harness.gate.unpack.unpacking import unpack
 
@@ -85,16 +86,24 @@ def make_rpm(root, package, head="", tail="", payload="w1.gzdio"):
         return put(package, next(Path(top).rglob("*.rpm")).read_bytes())
 
 
-def inspect(build, executable=None):
-    """In this process: each gate's verdict and evidence, with `aside` before those that do not count."""
+def inspect(build, executable=None, started=(), library_path=()):
+    """Return each gate's verdict and evidence, with `aside` before those that do not count.
+
+    `started` and `library_path` name the programs that a start has shown, and the folders in their LD_LIBRARY_PATH.
+    """
     with tempfile.TemporaryDirectory() as folder:
         unpacked = unpack(build, Path(folder).resolve() / "build", 1 << 30)
-        rows = BuildInspection(find_layout(unpacked.root, executable), (), unpacked).rows()
+        inspection = BuildInspection(find_layout(unpacked.root, executable), (), unpacked)
+        if started and inspection.depends_on_start:
+            paths = ([str(unpacked.root / name) for name in names] for names in (started, library_path))
+            inspection.learn(StartedPrograms(*paths))
+        rows = inspection.rows()
     return {row.name: f"{'aside ' * row.advisory}{row.verdict}: {row.evidence}" for row in rows}
 
 
-def faults(build, executable=None):
-    return {name: told for name, told in inspect(build, executable).items() if told.startswith(("fail", "unknown"))}
+def faults(build, executable=None, **seen):
+    found = inspect(build, executable, **seen)
+    return {name: told for name, told in found.items() if told.startswith(("fail", "unknown"))}
 
 
 def has_only(found, **expected):

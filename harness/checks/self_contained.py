@@ -130,7 +130,7 @@ def _begins_with(path: str, mark: bytes) -> bool:
 
 def _is_our_python(path: str) -> bool:
     """Return whether the file belongs to `$python`, which the scenario chose. Installed packages do not count."""
-    if "-packages/" in path:
+    if f"-packages{os.sep}" in path:
         return path in _start_up_hooks()
     return Path(path).is_relative_to(os.path.realpath(sys.base_prefix)) or path == os.path.realpath(sys.executable)
 

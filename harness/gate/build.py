@@ -1,6 +1,5 @@
 """Holds the gate's options, and opens a build: unpacks a private copy and finds its executable."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import Misuse
-from harness.gate.inspect import installing
+from harness.gate.inspect import menu
 from harness.gate.inspect.inspection import BuildInspection
+from harness.gate.inspect.machine_copies import MachineCopies
 from harness.gate.unpack.layout import Layout, find_layout
 from harness.gate.unpack.unpacking import Unpacked, unpack
 from harness.process.interrupts import shielded
@@ -49,6 +49,7 @@ class Build:
     unpacked: Unpacked
     layout: Layout
     inspection: BuildInspection
+    machine: MachineCopies
 
 
 @contextmanager
@@ -64,10 +65,10 @@ def open_build(request: GateRequest, ledger: Ledger, successor: Build | None = N
         if successor:
             layout = _find_previous_layout(successor, unpacked, given, is_chosen=request.executable is not None)
         else:
-            executable = _chosen_executable(request.executable, unpacked)
-            layout = find_layout(unpacked.root, executable, _likely_names(given, unpacked))
+            layout = _find_layout(given, unpacked, _chosen_executable(request.executable, unpacked))
         keep = request.keep
-        yield Build(given, unpacked, layout, BuildInspection(layout, request.allowed, unpacked))
+        inspection = BuildInspection(layout, request.allowed, unpacked)
+        yield Build(given, unpacked, layout, inspection, MachineCopies(unpacked, inspection))
     finally:
         if not keep:
             with shielded():
@@ -76,22 +77,23 @@ def open_build(request: GateRequest, ledger: Ledger, successor: Build | None = N
 
 def _find_previous_layout(successor: Build, unpacked: Unpacked, given: Path, *, is_chosen: bool) -> Layout:
     """Find the layout of the previous build, preferring the executable that the new build uses."""
-    program = successor.layout.executable
+    program = successor.layout.command
     try:
         if is_chosen and not unpacked.executable:
             return find_layout(unpacked.root, Path(successor.layout.show(program)))
-        return find_layout(unpacked.root, unpacked.executable, [program.name, *_likely_names(given, unpacked)])
+        return _find_layout(given, unpacked, unpacked.executable, program.name)
     except Misuse as misuse:
         raise Misuse(f"--previous {given}: {misuse.message}") from None
 
 
-def _likely_names(given: Path, unpacked: Unpacked) -> list[str]:
-    """Return the likely names of the main program: the package's name, its menu entry's command, the file's name."""
-    names = [re.split(r"[-_.]v?\d|\.tar|\.tgz|\.zip", given.resolve().name)[0]]
-    if not unpacked.package:
-        return names
-    in_menu = {os.path.basename(program) for _, program in installing.desktop_commands(unpacked.root)}
-    return [unpacked.package.name, *(in_menu if len(in_menu) == 1 else ()), *names]
+def _find_layout(given: Path, unpacked: Unpacked, executable: Path | None, *preferred: str) -> Layout:
+    """Find the layout, preferring a program that is named like the package, its menu entry's command or the file."""
+    names, in_menu = list(preferred), []
+    if unpacked.package:
+        in_menu = list(dict.fromkeys(entry.program for entry in menu.own_entries(unpacked.root)))
+        names += [unpacked.package.name, *(program.name for program in in_menu if len(in_menu) == 1)]
+    names.append(re.split(r"[-_.]v?\d|\.tar|\.tgz|\.zip", given.resolve().name)[0])
+    return find_layout(unpacked.root, executable, names, in_menu)
 
 
 def _chosen_executable(given: Path | None, unpacked: Unpacked) -> Path | None:

@@ -1,13 +1,16 @@
 """Takes one build through every gate: those on its files, those that run it, the user's scenarios, and the upgrade."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from harness.errors import FailureCause
 from harness.gate.build import Build
 from harness.gate.inspect.inspection import GATES
 from harness.gate.run import gates as running_gates
 from harness.gate.run.app import AppUnderTest, describe_app
 from harness.gate.run.judging import NAME, RunningGates
+from harness.gate.run.origins import checking_origins
 from harness.gate.run.session import GateSession, failure_row, not_run_row
 from harness.gate.run.user_scenarios import load_for_build
 from harness.gate.run.withholding import start_without
@@ -19,6 +22,8 @@ from harness.record.gate import GateResult, GateRow
 from harness.record.masking import Masker
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
+from harness.runner.running import perform_steps
+from harness.runtime.context import RunContext
 from harness.suite import selection
 from harness.wording import plural
 
@@ -40,17 +45,27 @@ def judge(session: GateSession, warn: Warn) -> None:
     cannot_start = _wrong_machine(build, "the build")
     if not cannot_start and rows[0].verdict is not Verdict.PASS:
         cannot_start = "its executable cannot start"
+    inspected = len(rows)
     running = RunningGates(session, app, rows, cannot_start)
     running.judge()
-    if not running.obstacle:
-        rows[:] = [_confirm_depends(row, session, running.app) for row in rows]
-    rows.sort(key=lambda row: NAMES.index(row.name))
+    result.programs, gates = running.programs, len(rows)
     own = _load_user_scenarios(session, running.app, lambda warning: None)
     for scenario in own:
         rows.append(not_run_row(scenario.name, cannot_start) if cannot_start else _run_user_scenario(session, scenario))
+    built_in = rows[:gates]
+    if not running.obstacle:
+        if build.inspection.depends_on_start:
+            build.inspection.learn(session.started)
+            built_in[:inspected] = Masker().record(build.inspection.rows(request.skipped, strict=request.strict))
+        built_in = [_confirm_depends(row, session, running.app) for row in built_in]
+    rows[:gates] = sorted(built_in, key=lambda row: NAMES.index(row.name))
     if not previous:
         return
-    if obstacle := running.obstacle or _wrong_machine(previous, "the previous build"):
+    if (
+        obstacle := running.obstacle
+        or _wrong_machine(previous, "the previous build")
+        or _runs_stand_in(session, previous, running.app)
+    ):
         rows.append(not_run_row("upgrade", obstacle))
     else:
         can_quit = not any(row.name == "quit" and row.verdict is Verdict.FAIL for row in rows)
@@ -75,6 +90,25 @@ def _wrong_machine(build: Build, title: str) -> str | None:
     """Return why this machine cannot run the build, or None if it can. `title` names the build in that reason."""
     target, machine = build.inspection.target, binaries.this_machine()
     return None if target.runs_on(machine) else f"{title} is for {target}, and this machine is {machine}"
+
+
+def _runs_stand_in(session: GateSession, previous: Build, new_app: AppUnderTest) -> str | None:
+    """Return why the upgrade cannot be tested, if the previous build would run files that this machine has."""
+    if not previous.machine.stand_ins:
+        return None
+    app = replace(describe_app(session.request, previous), is_tool=new_app.is_tool)
+    app = replace(app, takes_switches=app.takes_switches or new_app.takes_switches)
+    scenario = session.build_scenario("the previous build", app, app.start_steps, build=previous)
+    result = session.try_out(scenario, partial(_perform_watching, previous))
+    reasons = [each.message for each in result.failures if each.cause is FailureCause.COULD_NOT_START]
+    return f"the previous build cannot be run here: {reasons[0]}" if reasons else None
+
+
+def _perform_watching(build: Build, scenario: Scenario, context: RunContext) -> None:
+    """Perform the scenario's steps, and check where the app's files came from."""
+    context.processes.watches_closely = True
+    with checking_origins(build, context):
+        perform_steps(scenario, context)
 
 
 def _load_user_scenarios(session: GateSession, app: AppUnderTest, warn: Warn) -> list[Scenario]:
@@ -108,7 +142,12 @@ def _confirm_depends(row: GateRow, session: GateSession, app: AppUnderTest) -> G
 
 
 def _run_user_scenario(session: GateSession, scenario: Scenario) -> GateRow:
-    result = session.run(scenario)
+    def test(scenario: Scenario, context: RunContext) -> None:
+        _perform_watching(session.build, scenario, context)
+        session.note_started(context)
+
+    is_in_doubt = session.build.machine.stand_ins or session.build.inspection.depends_on_start
+    result = session.run(scenario, test if is_in_doubt and not scenario.sweep else None)
     session.store.save_now_and_then()
     if result.failures:
         return failure_row(result.name, result)

@@ -46,6 +46,8 @@ class Command:
     recording: TraceOrders | None = None
     load_list: Path | None = None
     """A file in which to list the files that the command executes, maps and reads, if tracing is possible."""
+    is_watched_closely: bool = False
+    """Whether `load_list` also gets what each process looks for, runs and prints, and how it ends."""
     user: User | None = None
     confinement: Confinement | None = None
 
@@ -151,6 +153,7 @@ class Child:
             recording=command.recording if command.traced else None,
             load_list=str(command.load_list) if command.load_list and not self.unwatched else None,
             guard=guard,
+            is_watched_closely=command.is_watched_closely,
         )
         answer, detail = self._ask("start", orders)
         if answer == messages.CANNOT_TRACE and not (command.traced or guard):

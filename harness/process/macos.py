@@ -13,6 +13,8 @@ _WRITABLE_FILE = r"(?m)^a([wu])\ntREG\nG(0x\w+);.*\nn(/.*)$"
 """Matches the lines that `lsof` prints for a regular file that is open for writing: access, type, flags and name."""
 _SYSTEM_CACHES = r"/private/var/folders/[^/]+/[^/]+/[C0]/"
 """macOS keeps each app's shader and font caches here, whatever HOME is."""
+_PREFERENCES_CACHE = "/Library/Preferences/Logging/.plist-cache."
+"""macOS maps this data file into every process, and often deletes it, so that its first bytes cannot be read."""
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 """The first four bytes of a Mach-O program or library, from mach-o/loader.h and mach-o/fat.h."""
 
@@ -56,4 +58,4 @@ def _lsof(pids: list[int], *options: str) -> str:
 def _may_be_code(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
         return file.read(4) in _MACH_O
-    return True
+    return not path.startswith(_PREFERENCES_CACHE)

@@ -77,6 +77,7 @@ class StartOrders(NamedTuple):
     recording: TraceOrders | None
     load_list: str | None
     guard: GuardOrders | None
+    is_watched_closely: bool = False
 
     @property
     def needs_tracer(self) -> bool:

@@ -73,6 +73,8 @@ class System:
     has_terminals = False
     has_links = False
     """Whether every user may create symbolic links."""
+    has_execute_bits = True
+    """Whether a file's mode says if the file may be executed."""
     reuses_inodes = False
     """Whether a new file may get the inode number of a deleted file."""
     open_files_are_in_the_way = False
@@ -96,6 +98,8 @@ class System:
     temp_variables: Sequence[str] = ("TMPDIR",)
     chromium_switches: Sequence[str] = ()
     """The switches that make a Chromium app leave the user's keychain alone, and paint while its window is covered."""
+    needs_switches_before_urls = False
+    """Whether Electron refuses to start if any argument follows a URL."""
     home_moves_profile = False
     """Whether Electron has been seen to keep its profile under the private HOME on this system."""
 
@@ -262,9 +266,9 @@ class System:
                 raise
             return None
 
-    def system_folder(self) -> str | None:
-        """Return the folder that holds all the system's programs and libraries, or None if there is no single one."""
-        return None
+    def system_folders(self) -> list[str]:
+        """Return the folders of the system's programs and libraries, the main one first. A Unix system gives none."""
+        return []
 
     def temp_folder(self) -> str:
         return "/tmp"

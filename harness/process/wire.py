@@ -27,6 +27,15 @@ EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
 """The kinds of entry in a list of loaded files: a path that was executed, a path that was read, the command line of a
 process that hides from the tracer, and another reason why the list may be incomplete.
 """
+LOOKED_UP, LISTED, LIBRARY_FOLDER = "LDE"
+"""The further kinds of entry for a command that is watched closely: a path that was named, whether or not it exists, a
+folder whose entries were read, and a folder in the LD_LIBRARY_PATH of some program.
+"""
+NAMED, STARTED, PRINTED, PIPED, ENDED = "CSPQZ"
+"""The kinds of entry about one process of such a command. The text is the pid, a space, and then the process's name, a
+program that it ran, text that it wrote to its terminal or standard error, text that it wrote to any other standard
+output, or its exit status.
+"""
 REFUSED, MADE_TEMPORARY = "FT"
 """The kinds of entry in a guard's list: a path whose change was refused, and one that was created in
 /tmp or /dev/shm.

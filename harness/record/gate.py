@@ -52,6 +52,8 @@ class GateResult(Struct, kw_only=True):
     build: str
     sha256: str
     executable: str | None = None
+    programs: list[str] = []
+    """The programs that really ran. The path of one from the build is relative, and that of any other is absolute."""
     fuses: dict[str, str] = {}
     gates: list[GateRow] = []
     kept: str | None = None

@@ -122,6 +122,8 @@ class Processes:
         """Whether the scenario has an exact marker. Launches and companions are then traced, so they can be held."""
         self.load_list: Path | None = None
         """The file in which the tracer lists the code that the app loads, if that is wanted."""
+        self.watches_closely = False
+        """Whether the next launches are traced as `Command.is_watched_closely` describes."""
         self._in_step = False
         self._named: dict[str, Started] = {}
         self._unsettled: list[Started] = []
@@ -133,7 +135,7 @@ class Processes:
         if self.may_go_in_step and role is not Role.COMMAND:
             command = replace(command, traced=True, in_step=self._in_step)
         if role is Role.APP:
-            command = replace(command, load_list=self.load_list)
+            command = replace(command, load_list=self.load_list, is_watched_closely=self.watches_closely)
         source, position = len(self.all) + 1, self._journal.now()
         cursor = Cursor(LineReader(self._journal, position, {source}))
         with shielded():

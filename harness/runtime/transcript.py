@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from harness.process import wire
@@ -62,13 +62,22 @@ def last_error(context: Context, sources: Collection[int] | None = None) -> str 
     That is the last line that names an error, or else the last line on standard error. Indented lines, such as those
     of a stack, are passed over. So are Chromium's own log and the pages' consoles, which the diagnosis covers.
     """
-    journal, named, other = context.output.journal, None, None
+    journal = context.output.journal
     end = journal.now()
-    for printed in _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources):
-        for line in printed.lines if printed.stream != wire.CONSOLE else ():
-            if line[:1].strip() and not _CHROMIUMS_OWN.match(line):
-                named = line if _NAMES_AN_ERROR.search(line) else named
-                other = line if printed.stream == wire.STDERR else other
+    recent = _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources)
+    lines = (
+        (line, each.stream == wire.STDERR) for each in recent if each.stream != wire.CONSOLE for line in each.lines
+    )
+    return error_among(context, lines)
+
+
+def error_among(context: Context, lines: Iterable[tuple[str, bool]]) -> str | None:
+    """Choose a line as `last_error` does. Each line comes with whether it may be chosen if none names an error."""
+    named = other = None
+    for line, may_be_error in lines:
+        if line[:1].strip() and not _CHROMIUMS_OWN.match(line):
+            named = line if _NAMES_AN_ERROR.search(line) else named
+            other = line if may_be_error else other
     return clip(context.evidence.masker().text(found)) if (found := named or other) else None
 
 

@@ -91,7 +91,9 @@ def test_real_node_modules_are_judged_as_node_finds_them(build, stub, node_modul
 )
 def test_debians_packages_pass(harness, name, options):
     port = free_port()
-    outcome = harness("gate", debian(KEPT, name), *PATIENT, *(port if word == "PORT" else word for word in options)).passes()
+    outcome = harness(
+        "gate", debian(KEPT, name), *PATIENT, *(port if word == "PORT" else word for word in options)
+    ).passes()
     assert {"package", "permissions", "starts"} < having(outcome, "pass").keys()
 
 

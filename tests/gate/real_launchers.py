@@ -34,7 +34,7 @@ PACKAGES = {
     "libimage-exiftool-perl": ("usr/share/perl5/Image/ExifTool.pm", [r"--ready=^\d+\.\d+", "--", "-ver"]),
     "quilt": ("usr/share/quilt/top", ["--ready=^Usage: quilt top", "--", "top", "-h"]),
     "gzip": ("bin/gzip", ["--exe=bin/zcat", "--ready=^root:", "--", "-f", "/etc/group"]),
-    "sloccount": ("usr/bin/get_sloc", ["--ready=^Total Physical", "--", "/etc/profile.d"]),
+    "sloccount": ("usr/bin/get_sloc", ["--ready=^Total Physical", "--", "/usr/lib/python3/dist-packages/yamllint"]),
 }
 """Gives each package's main program, which its launcher starts, and the gate's options."""
 
@@ -51,7 +51,8 @@ def gate_offline(harness, build, options, hidden=()):
     argv = ["unshare", "--mount", "--net", "sh", "-ec", "\n".join([*lines, 'exec "$@"']), "sh", *COMMAND]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     argv += ["gate", build, *PATIENT, *options]
-    outcome = harness.finish(subprocess.Popen(argv, cwd=harness.folder, env=harness.env, **pipes), timeout=600)
+    env = harness.env | {"CI": "1"}  # Without this, Wing Console opens no window until a file is chosen.
+    outcome = harness.finish(subprocess.Popen(argv, cwd=harness.folder, env=env, **pipes), timeout=600)
     print(f"exit {outcome.code}:", having(outcome, "fail"), list(having(outcome, "unknown").items())[:1])
     return outcome
 

@@ -85,7 +85,8 @@ def test_an_app_with_a_debugging_port_gets_the_mock_keychain_and_advice_on_no_wi
 def test_mapped_data_files_are_not_code(monkeypatch, tmp_path):
     (library := tmp_path / "lib.dylib").write_bytes(struct.pack("<I", 0xFEEDFACF))
     (cache := tmp_path / ".plist-cache.abc").write_bytes(b"bplist00")
-    listed = subprocess.CompletedProcess([], 0, f"p1\nftxt\nn{library}\nftxt\nn{cache}\n".encode())
+    unlinked = "/Library/Preferences/Logging/.plist-cache.Ab12Cd34"
+    listed = subprocess.CompletedProcess([], 0, f"p1\nftxt\nn{library}\nftxt\nn{cache}\nftxt\nn{unlinked}\n".encode())
     monkeypatch.setattr(macos.subprocess, "run", lambda *arguments, **options: listed)
     assert macos.MacOS().mapped_code([1]) == {str(library)}
 

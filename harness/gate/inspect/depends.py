@@ -43,9 +43,9 @@ class _InstalledPackages:
         """Return the installed package that satisfies the earliest of a dependency's alternatives."""
         return next(filter(None, map(self._providers.get, choices)), None)
 
-    def absent(self, package: Package) -> list[str]:
-        """Return the package's dependencies that are not installed on this machine."""
-        return [" | ".join(choices) for choices in package.requires if not self._choose(choices)]
+    def absent(self, dependencies: Sequence[Sequence[str]]) -> list[str]:
+        """Return those of the dependencies that are not installed on this machine."""
+        return [" | ".join(choices) for choices in dependencies if not self._choose(choices)]
 
     def brought_by(self, package: Package) -> set[str]:
         """Return all the packages that come with this one, including the essential ones of every Debian system."""
@@ -62,13 +62,28 @@ class _InstalledPackages:
 _installed = cache(_InstalledPackages)
 
 
+def installed_files(package: Package) -> list[str]:
+    """Return the paths of the installed package that has the same name, or nothing if there is none."""
+    command = ["dpkg-query", "--listfiles"] if package.kind == "deb" else ["rpm", "--query", "--list"]
+    # Where RPM manages no packages, a query would create its database.
+    if not (shutil.which(command[0]) and os.path.isdir(f"/var/lib/{'dpkg' if package.kind == 'deb' else 'rpm'}")):
+        return []
+    listed = subprocess.run([*command, "--", package.name], capture_output=True, check=False).stdout
+    return [line for line in os.fsdecode(listed).splitlines() if line.startswith("/")]
+
+
+def absent_extras(package: Package) -> list[str]:
+    """Return the packages that this one only recommends or suggests, and that are not installed on this machine."""
+    return _installed().absent(package.optional) if package.optional else []
+
+
 def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()) -> Problem:
     """Return the problem to raise for a file that the package needs and that is missing.
 
     The problem is `Unknown` if a dependency that is not installed here could supply the file, and `Failed` otherwise.
     """
     if package.kind == "deb":
-        absent = _installed().absent(package)
+        absent = _installed().absent(package.requires)
     else:
         required = [name for name, *_ in package.requires]
         absent = [each for each in required if each.partition("(")[0] in libraries] if libraries else []

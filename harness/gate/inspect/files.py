@@ -10,6 +10,7 @@ from functools import cached_property
 from harness.gate.inspect.asar import Asar
 from harness.gate.inspect.elf import Linking, read_linking
 from harness.gate.unpack import binaries
+from harness.process.host import host
 
 
 @dataclass(eq=False)
@@ -17,7 +18,10 @@ class BuildFile:
     """Reads one file of a build, which may be packed in an asar archive."""
 
     path: str
-    """This is the path at which the app sees the file, such as resources/app.asar/main.js for a packed file."""
+    """This is the path at which the app sees the file, such as resources/app.asar/main.js for a packed file.
+
+    It has forward slashes on every system.
+    """
     holder: str
     """This is the file on disk that contains the bytes, starting at the offset `start`."""
     size: int
@@ -28,7 +32,8 @@ class BuildFile:
     @classmethod
     def on_disk(cls, path: str) -> "BuildFile":
         info = os.stat(path)
-        return cls(path, path, info.st_size, is_executable=bool(info.st_mode & 0o111))
+        is_executable = bool(info.st_mode & 0o111) or not host.has_execute_bits
+        return cls(path.replace(os.sep, "/"), path, info.st_size, is_executable=is_executable)
 
     @property
     def name(self) -> str:
@@ -73,7 +78,7 @@ def expand_archives(on_disk: Mapping[str, BuildFile], archives: Iterable[Asar]) 
     """
     files = dict(on_disk)
     for archive in archives:
-        inside, beside = str(archive.path), str(archive.unpacked)
+        inside, beside = archive.path.as_posix(), archive.unpacked.as_posix()
         files.pop(inside, None)
         for name, entry in archive.files.items():
             path = f"{inside}/{name}"

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from harness.errors import Failed, Problem, Unknown
-from harness.gate.inspect import depends, installing, natives, pyinstaller
+from harness.gate.inspect import depends, installing, menu, natives, pyinstaller
 from harness.gate.inspect.advisory import Advisory
 from harness.gate.inspect.asar import Asar
 from harness.gate.inspect.files import BuildFile, expand_archives
 from harness.gate.inspect.fuses import read_fuses
-from harness.gate.inspect.libraries import LibraryResolver, may_be_native
+from harness.gate.inspect.libraries import LibraryResolver, StartedPrograms, may_be_native
 from harness.gate.inspect.linkage import LibraryGates
 from harness.gate.inspect.main_script import name_and_main, read_packed, read_plain
 from harness.gate.inspect.node_modules import NodeModules
@@ -19,11 +19,15 @@ from harness.gate.inspect.programs import Programs, interpreter_of
 from harness.gate.unpack import binaries
 from harness.gate.unpack.layout import Layout
 from harness.gate.unpack.unpacking import Unpacked
+from harness.process.host import host
 from harness.record.gate import GateRow
 from harness.record.verdict import Verdict
 from harness.runtime.sandbox.search_paths import is_system
 from harness.syntax.globs import walk
 from harness.wording import plural, some
+
+_NEED_THE_SYSTEM = ("links", "desktop", "programs")
+"""The gates that look in this machine's system folders for what a Linux build leaves to the system."""
 
 
 class BuildInspection:
@@ -41,13 +45,15 @@ class BuildInspection:
         self._allowed = allowed
         self._unpacked, self._package = unpacked, unpacked.package if unpacked else None
         self._top = unpacked.root if unpacked and self._package else layout.root
+        self._started = StartedPrograms()
         self._links: list[Path] = []
         self.on_disk: dict[str, BuildFile] = {}
         for entry in sorted(walk(str(layout.root)), key=lambda entry: entry.path):
             if entry.is_symlink():
                 self._links.append(Path(entry.path))
             elif entry.is_file():
-                self.on_disk[entry.path] = BuildFile.on_disk(entry.path)
+                file = BuildFile.on_disk(entry.path)
+                self.on_disk[file.path] = file
         self._payload = (unpacked.root if unpacked else layout.root).with_name("packed")
         self._payload_problem: Problem | None = None
         self._fuse_problem: Problem | None = None
@@ -58,7 +64,7 @@ class BuildInspection:
 
     def rows(self, skipped: Sequence[str] = (), *, strict: bool = False) -> list[GateRow]:
         """Run every static gate, and return a row for each one that applies to the build."""
-        rows = []
+        rows, is_for_linux = [], self._package or self.target.system == binaries.LINUX
         for name, gate in GATES.items():
             try:
                 verdict, evidence, advisory = Verdict.PASS, gate(self), False
@@ -68,6 +74,13 @@ class BuildInspection:
             except Problem as problem:
                 verdict, evidence = Verdict.FAIL if isinstance(problem, Failed) else Verdict.UNKNOWN, problem.message
                 advisory = name == "fuses" and verdict is Verdict.UNKNOWN
+            if (
+                verdict is not Verdict.PASS
+                and name in _NEED_THE_SYSTEM
+                and is_for_linux
+                and host.name != binaries.LINUX
+            ):
+                verdict, evidence, advisory = Verdict.UNKNOWN, f"only Linux can tell whether {evidence}", True
             if evidence and name in skipped:
                 rows.append(GateRow(name=name, verdict=Verdict.UNKNOWN, evidence="skipped", advisory=True))
             elif evidence:
@@ -78,7 +91,7 @@ class BuildInspection:
         """Return the path as messages show it. A file packed by PyInstaller is shown under its executable."""
         if path.startswith(f"{self._payload}/"):
             path = f"{self.layout.executable}{path.removeprefix(str(self._payload))}"
-        return self.layout.show(Path(path)) if path.startswith(f"{self.layout.root}/") else path
+        return self.layout.show(Path(path)) if Path(path).is_relative_to(self.layout.root) else path
 
     @cached_property
     def files(self) -> dict[str, BuildFile]:
@@ -105,7 +118,7 @@ class BuildInspection:
 
     @cached_property
     def _main(self) -> BuildFile | None:
-        return self.on_disk.get(str(self.layout.executable))
+        return self.on_disk.get(self.layout.executable.as_posix())
 
     @cached_property
     def _bundles(self) -> list[str]:
@@ -119,20 +132,37 @@ class BuildInspection:
         return bool(is_candidate and self._main and self._main.contains(pyinstaller.MAGIC))
 
     @cached_property
+    def _packed(self) -> list[BuildFile]:
+        """Return the native files that PyInstaller's --onefile packed into the executable, if it did."""
+        if self.is_onefile and self._main and self._unpacked:
+            try:
+                packed = pyinstaller.unpack_binaries(self._main, self._payload, self._unpacked.tree.max_bytes)
+                return list(filter(self._platform.suits, packed))
+            except Problem as problem:
+                self._payload_problem = problem
+        return []
+
+    @property
+    def depends_on_start(self) -> bool:
+        """Return whether the gates on libraries need to see the app start, as `LibraryResolver` describes."""
+        return bool(self.linkage and self.linkage.links.depends_on_start)
+
+    def learn(self, started: StartedPrograms) -> None:
+        """Take what the app's starts have shown into account, the next time that `rows` is called."""
+        self._started = started
+        del self.linkage
+
+    @cached_property
     def linkage(self) -> LibraryGates | None:
         """Resolve the build's libraries. Return None unless it is a Linux build that this machine could run."""
         if self.target.system != binaries.LINUX or not self.target.runs_on(binaries.this_machine()):
             return None
-        own, bundles = self.own_natives, self._bundles
-        if self.is_onefile and self._main and self._unpacked:
-            try:
-                packed = pyinstaller.unpack_binaries(self._main, self._payload, self._unpacked.tree.max_bytes)
-            except Problem as problem:
-                self._payload_problem, packed = problem, []
-            own, bundles = [*own, *filter(self._platform.suits, packed)], [str(self._payload)]
+        own = [*self.own_natives, *self._packed]
+        bundles = [str(self._payload)] if self.is_onefile else self._bundles
         follow = partial(
             LibraryResolver,
-            everything=list(self.files.values()),
+            is_launched_by_script=bool(self._main and self._main.is_script),
+            started=self._started,
             executable=str(self.layout.executable),
             target=self.target,
             root=self._top,
@@ -164,7 +194,7 @@ class BuildInspection:
             raise Failed(f"{name} is cut short")
         if not (binaries.is_program(path) or path.suffix.lower() in binaries.BATCH_SUFFIXES):
             raise Failed(f"{name} is neither native code nor a script")
-        if self.target.system != binaries.WINDOWS and not path.stat().st_mode & 0o100:
+        if self.target.system != binaries.WINDOWS and host.has_execute_bits and not path.stat().st_mode & 0o100:
             raise Failed(f"{name} has lost its permission to execute")
         return f"{name}, for {self.target}"
 
@@ -177,7 +207,13 @@ class BuildInspection:
         if stray := list(filter(self._leads_outside, self._links)):
             raise Failed(f"these links lead outside the build and the system: {named(stray)}")
         if self._package and (dead := installing.dead_links(self._links, self._top, self._package)):
-            raise depends.unless_brought(self._package, f"these links lead nowhere once it is installed: {named(dead)}")
+            message = f"these links lead nowhere once it is installed: {named(dead)}"
+            # A link into a folder of the system may be meant for the file of another package.
+            goals = (os.path.dirname(os.path.realpath(link)).removeprefix(str(self._top)) for link in dead)
+            is_foreign = all(is_system(folder) and os.path.isdir(folder) for folder in goals)
+            if is_foreign and (extras := depends.absent_extras(self._package)):
+                raise Advisory(Verdict.UNKNOWN, f"{message}. It suggests {some(extras)}, which may supply that")
+            raise depends.unless_brought(self._package, message)
         return (
             f"{plural(len(self._links), 'link')}, none leading outside the build and the system"
             if self._links
@@ -202,7 +238,7 @@ class BuildInspection:
         return installing.judge_package(self._package, self._top, [main] if main and main.target else self._natives)
 
     def desktop(self) -> str | None:
-        return installing.judge_desktop_entries(self._package, self._top) if self._package else None
+        return menu.judge_desktop_entries(self._package, self._top) if self._package else None
 
     def programs(self) -> str | None:
         if self.target.system != binaries.LINUX or not self.target.processors:

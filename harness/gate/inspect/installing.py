@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import shlex
 import shutil
 import stat
 import subprocess
@@ -18,7 +17,7 @@ from harness.gate.unpack.binaries import ELF, LINUX, PROCESSOR_NAMES
 from harness.gate.unpack.package import Package
 from harness.gate.unpack.unpacking import Unpacked
 from harness.gate.unpack.writer import file_digest
-from harness.process import interpreters
+from harness.process.host import host
 from harness.record.verdict import Verdict
 from harness.runtime.sandbox.search_paths import SYSTEM_PATH, is_system
 from harness.wording import clip, plural, some
@@ -28,9 +27,6 @@ _MAY_BE_PRIVATE = re.compile(r"(etc|var|run|root|srv)/|.*/polkit-1/")
 _MANUALS = re.compile(r"/usr/share/(doc|man|info|locale|lintian)/|/usr/lib/\.build-id/")
 """Minimal systems are installed without these folders, so a broken link in them is not a fault."""
 _SHELL = re.compile(rb"#!\s*\S*/(?:env\s+)?(sh|bash|dash)\b")
-# This matches a simple shell command that starts one program by its absolute path.
-_PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
-_COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
 
 
 def judge_permissions(unpacked: Unpacked) -> str | None:
@@ -58,8 +54,9 @@ def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) ->
     The stated architecture is compared with the headers of the files in `natives`.
     """
     faults = [*package.faults, *_architecture_faults(package, natives), *_checksum_faults(package, root)]
-    shells = {name: shell for name, text in package.scripts.items() if (shell := _shell_of(text))}
-    for name, text in package.scripts.items():
+    scripts = package.scripts if host.name == LINUX else {}  # Other systems lack the interpreters that they name.
+    shells = {name: shell for name, text in scripts.items() if (shell := _shell_of(text))}
+    for name, text in scripts.items():
         faults += [f"its script {name} {fault}" for fault in _faults_of_script(text, shells.get(name), package, root)]
     if faults:
         raise Failed("; ".join(faults))
@@ -67,9 +64,8 @@ def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) ->
     parts.append(f"{plural(len(package.checksums), 'checksum')} verified" if package.checksums else "no checksums")
     parts += [f"valid shell syntax in {', '.join(shells)}"] if shells else []
     unread = [name for name in package.scripts if name not in shells]
-    return "; ".join(
-        parts + ([f"not checked, because they are not shell scripts: {', '.join(unread)}"] if unread else [])
-    )
+    why = "they are not shell scripts" if scripts else "this is not Linux"
+    return "; ".join(parts + ([f"not checked, because {why}: {', '.join(unread)}"] if unread else []))
 
 
 def _shell_of(script: bytes) -> str | None:
@@ -156,41 +152,3 @@ def dead_links(links: Sequence[Path], root: Path, package: Package) -> list[Path
         )
 
     return list(filter(is_dead, links))
-
-
-def desktop_commands(root: Path) -> Iterator[tuple[str, str]]:
-    """Yield the name of each .desktop file in the package, paired with each program that it starts."""
-    for folder in ("usr/share/applications", "usr/local/share/applications", "etc/xdg/autostart"):
-        for entry in sorted(path for path in (root / folder).rglob("*.desktop") if path.is_file()):
-            for line in re.findall(r"^(?:Try)?Exec *= *(.*)", entry.read_text(errors="replace"), re.MULTILINE):
-                for program in _started_by(line.replace("\\s", " ")):
-                    yield entry.name, program
-
-
-def _started_by(line: str) -> list[str]:
-    """Return the program that an Exec line starts. For a simple `sh -c COMMAND`, add the program of COMMAND."""
-    try:
-        words = shlex.split(line)
-    except ValueError:
-        words = [line]
-    if words and os.path.basename(words[0]) == "env":
-        words = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
-    is_shell = words[2:] and interpreters.is_shell(words[0]) and words[1] == "-c"
-    inner = _PLAIN_COMMAND.match(words[2]) if is_shell else None
-    return [words[0] if words else "", *([inner[1] or inner[2]] if inner else [])]
-
-
-def judge_desktop_entries(package: Package, root: Path) -> str | None:
-    """Fail if a .desktop file starts a program that will be missing, or not executable, after installation."""
-    commands = list(dict.fromkeys(desktop_commands(root)))
-    for entry, program in commands:
-        paths = [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
-        found = [] if "\0" in program else list(filter(None, (once_installed(path, root) for path in paths)))
-        if any(os.path.isfile(path) and os.access(path, os.X_OK) for path in found):
-            continue
-        if found:
-            raise Failed(f"{entry} starts {program or 'nothing'}, which may not be executed")
-        if not any(map(package.install_script_mentions, paths)):
-            message = f"{entry} starts {program}, which neither the package nor the system has"
-            raise Failed(message) if program.startswith("/opt/") else depends.unless_brought(package, message)
-    return some([f"{entry} starts {program}" for entry, program in commands], 3) or None

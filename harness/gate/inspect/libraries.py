@@ -4,20 +4,17 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.gate.inspect.files import BuildFile
-from harness.gate.inspect.loader_paths import installed_folders, launchers_folders, system_folders
+from harness.gate.inspect.loader_paths import installed_folders, system_folders
 from harness.gate.unpack.binaries import Target
 from harness.runtime.sandbox.search_paths import is_system
 
 _LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
 _MODULE = re.compile(r"\.(node|(cpython-[\w-]+|abi3)\.so)$")
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
-# Files with these names are documentation, so a mention of LD_LIBRARY_PATH in them means nothing.
-_DOCUMENTATION = re.compile(r"(?i)\.(md|rst|txt|html?|[1-8])$|^(readme|changelog|changes|news|metadata)$")
 _GLIBC = re.compile(r"GLIBC_(\d+(?:\.\d+)+)")
 
 
@@ -57,6 +54,16 @@ class MissingLibrary:
     """This is true if the library was found nowhere, so that one of the package's dependencies might install it."""
     is_caused_by_asar: bool = False
     """This is true if the library cannot be loaded only because a file is packed inside an asar archive."""
+    is_unsure: bool = False
+    """This is true if the build has the library, and whatever starts the program might tell the loader where."""
+
+
+@dataclass
+class StartedPrograms:
+    """Holds what the gate has seen of the app's starts: the programs that ran, and their LD_LIBRARY_PATH."""
+
+    programs: list[str] = field(default_factory=list)
+    library_folders: list[str] = field(default_factory=list)
 
 
 class LibraryResolver:
@@ -70,27 +77,31 @@ class LibraryResolver:
         self,
         natives: Sequence[BuildFile],
         *,
-        everything: Sequence[BuildFile],
         executable: str,
+        is_launched_by_script: bool,
         target: Target,
         root: Path,
         installs_at_root: bool,
         bundles: Sequence[str],
         allowed: Sequence[Path],
         show: Callable[[str], str],
+        started: StartedPrograms,
     ) -> None:
         """Resolve the libraries of all the `natives`, which are the build's native files.
 
-        `everything` lists all the files of the build. A file in one of the `bundles` is loaded with that folder in
-        LD_LIBRARY_PATH, as in a PyInstaller app. The user has `allowed` the build to use some folders outside it.
+        A file in one of the `bundles` is loaded with that folder in LD_LIBRARY_PATH, as in a PyInstaller app.
+        The user has `allowed` the build to use some folders outside it.
         """
-        self._everything, self._target, self._show = everything, target, show
+        self._target, self._show = target, show
         self._root, self._installs_at_root, self._allowed = f"{root}/", installs_at_root, allowed
         self._bundles, self._executable = bundles, executable
         self._own = (self._root, *(f"{folder}/" for folder in bundles))
         self._by_default = [*(installed_folders(root) if installs_at_root else []), *system_folders()]
-        launchers = [file for file in everything if file.path == executable and file.is_script]
-        self._by_launcher = [folder for file in launchers for folder in launchers_folders(file, root)]
+        self._started = started
+        self._by_launcher = [folder for folder in started.library_folders if f"{folder}/".startswith(self._root)]
+        self._awaits_launcher = is_launched_by_script and not started.programs
+        self.depends_on_start = False
+        """Whether the build has a library off the loader's path, so that seeing the app start may change the result."""
         self._natives = natives
         self._known = {file.path: file for file in natives}
         self._by_name: dict[str, list[BuildFile]] = defaultdict(list)
@@ -225,14 +236,24 @@ class LibraryResolver:
             if library.path.startswith(self._own):
                 return library
             if self._users_will_have(library.path):
-                # Either the build's copy or the system's may be loaded. Assume the build's, if its versions suffice.
-                may_yield = on_disk and not _missing_versions(file, name, on_disk) and self._may_set_path_for(first)
-                return on_disk if may_yield else library
+                # If the build has a copy too, LD_LIBRARY_PATH decides which of the two is loaded.
+                self.depends_on_start |= on_disk is not None
+                if not on_disk or self._knows_path_for(first) or _missing_versions(file, name, on_disk):
+                    return library
+                if not _missing_versions(file, name, library):
+                    return on_disk if self._awaits_launcher else library
+                break
             borrowed = borrowed or library
-        if on_disk and (is_library(first) or self._may_set_path_for(first)):
+        if on_disk and is_library(first):
             return on_disk
+        self.depends_on_start |= on_disk is not None
         if shipped and not on_disk:
             self._record_missing(MissingLibrary(file, name, "which is inside the archive", is_caused_by_asar=True))
+        elif on_disk and not self._knows_path_for(first):
+            where = self._show(on_disk.path)
+            why = f"which is at {where}, where the loader looks only if LD_LIBRARY_PATH says so, and that was not seen"
+            self._record_missing(MissingLibrary(file, name, why, is_unsure=True))
+            return on_disk
         elif on_disk and file.is_packed:
             why = "which it cannot find from the copy that Electron loads; unpack the module too"
             self._record_missing(MissingLibrary(file, name, why, is_caused_by_asar=True))
@@ -248,18 +269,11 @@ class LibraryResolver:
             )
         return None
 
-    def _may_set_path_for(self, first: BuildFile) -> bool:
-        """Return whether a launcher or other code in the build may set LD_LIBRARY_PATH before `first` is loaded."""
+    def _knows_path_for(self, first: BuildFile) -> bool:
+        """Return whether the LD_LIBRARY_PATH under which `first` is loaded is known.
+
+        Whatever starts a program may set that variable. A Node module is loaded into the app's main program.
+        """
         if first.name.endswith(".node"):
-            return self._launcher_sets_path
-        return self._launcher_sets_path or self._code_sets_path
-
-    @cached_property
-    def _launcher_sets_path(self) -> bool:
-        scripts = (file for file in self._everything if file.is_executable and "/node_modules/" not in file.path)
-        return any(file.is_script and file.contains(b"LD_LIBRARY_PATH") for file in scripts)
-
-    @cached_property
-    def _code_sets_path(self) -> bool:
-        code = (file for file in self._everything if not (is_library(file) or _DOCUMENTATION.search(file.name)))
-        return any(file.contains(b"LD_LIBRARY_PATH") for file in code)
+            return not self._awaits_launcher
+        return first.path == self._executable or first.path in self._started.programs

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.errors import Failed
+from harness.errors import Failed, Unknown
 from harness.gate.inspect import depends
 from harness.gate.inspect.advisory import Advisory
 from harness.gate.inspect.files import BuildFile
@@ -36,12 +36,15 @@ class LibraryGates:
         promised = {
             each.library for each in missing if each.is_absent and package and package.depends_on_library(each.library)
         }
-        if missing := [each for each in missing if each.library not in promised]:
+        unsure = [each for each in missing if each.is_unsure]
+        if missing := [each for each in missing if each.library not in promised and not each.is_unsure]:
             if package and all(each.is_absent for each in missing):
                 raise depends.unless_brought(
                     package, self.describe_missing(missing), [each.library for each in missing]
                 )
             raise Failed(self.describe_missing(missing))
+        if unsure:
+            raise Unknown(f"{self.describe_missing(unsure)}. Let the gate, or a --scenario, start that program")
         if not links.reached:
             return None
         needed = plural(len(links.from_system), "system library", "system libraries")

@@ -52,7 +52,7 @@ class Programs:
         Most faults outside the command folders, such as /usr/bin, are only advisory, because a file there may be a
         sample or be meant for another machine.
         """
-        folders = {str(self.top / each) for each in COMMAND_FOLDERS}
+        folders = {(self.top / each).as_posix() for each in COMMAND_FOLDERS}
         programs = [file for file in files if self._is_program(file, os.path.dirname(file.path) in folders)]
         suited = {without_platform(file.path) for file in programs if self.platform.suits(file)}
         counted, reported = list[str](), list[str]()
@@ -70,7 +70,7 @@ class Programs:
     def _is_program(self, file: BuildFile, is_command: bool) -> bool:
         if file.is_packed or not (file.is_executable or is_command or "." not in file.name):
             return False
-        if file.path == str(self.layout.executable) or is_library(file) or is_module(file):
+        if file.path == self.layout.executable.as_posix() or is_library(file) or is_module(file):
             return False
         return bool(file.target) or (is_command and self.package is not None and file.is_script)
 
@@ -79,7 +79,7 @@ class Programs:
 
         `has_twin` says that the build also has a variant of the program for its own platform.
         """
-        name = file.path.removeprefix(str(self.layout.root))
+        name = file.path.removeprefix(self.layout.root.as_posix())
         if file.is_script:
             yield from self._faults_of_script(file)
         elif not self.platform.suits(file):

@@ -6,11 +6,12 @@ The paths and arguments here go into scenarios, so they may use `$build`, and li
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.gate.build import Build, GateRequest
+from harness.gate.inspect import menu
 from harness.gate.inspect.libraries import is_library
 from harness.gate.inspect.loader_paths import installed_folders
 from harness.process import display, session_bus
@@ -23,10 +24,7 @@ SETTINGS_FILES = [f"$home/**/*.{suffix}" for suffix in ("json", "ini", "conf", "
 """The files that the gate `empty-settings` empties, unless `--settings` names others."""
 StepKeys = str | Mapping[str, object]
 """One step as plain data, with the keys that a scenario file would give it."""
-_NAMES_CHROMIUM = re.compile(rb"chromium|google-chrome|\belectron\b|remote-debugging-port", re.IGNORECASE)
 _GUI_LIBRARY = re.compile(r"lib(X11|xcb|wayland-client|gtk|gdk|Qt\dGui|SDL|glfw|tk\d|fltk)")
-_SCRIPT_BYTES_TO_SEARCH = 1 << 16
-"""A launcher script is a few kilobytes long. A longer file usually has an archive appended, which is not searched."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +49,8 @@ class AppUnderTest:
     """The app links to a GUI toolkit, so it may need a display even if no window is judged."""
     has_bootloader: bool
     """The app's first process only unpacks the real program and waits for it, as with PyInstaller's --onefile."""
+    has_stand_ins: bool = False
+    """This machine has files that the app could take for the build's, so every start must be traced."""
     is_tool: bool = False
     """The app prints the `--ready` line and then exits with status 0. This is known only after its first start."""
     has_real_home: bool = False
@@ -91,7 +91,7 @@ class AppUnderTest:
             **({"env": env} if env else {}),
             **({"native": True} if is_native else {}),
             **({"display": True} if is_native and _can_make_a_desktop() else {}),
-            **({"watch_loads": True} if self.withheld else {}),
+            **({"watch_loads": True} if self.withheld or self.has_stand_ins else {}),
             "search_paths": "system",
         }
 
@@ -127,12 +127,15 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
 
     natives, has_bootloader = build.inspection.own_natives, build.inspection.is_onefile
     draws = any(_GUI_LIBRARY.match(name) for file in natives if file.linking for name in file.linking.needed)
+    allowed = [*request.allowed, *build.machine.installed_places]
+    arguments, variables = _from_menu(request, build)
+    paths = {name: ":".join([*map(place, own), *rest]) for name, (own, rest) in _search_paths(build).items() if own}
     return AppUnderTest(
-        program=place(layout.executable),
-        arguments=list(map(literal, request.arguments)),
-        env={name: ":".join([*map(place, own), *rest]) for name, (own, rest) in _search_paths(build).items() if own},
+        program=place(layout.command),
+        arguments=list(map(literal, arguments)),
+        env={name: value for name, _, value in (literal(each).partition("=") for each in variables)} | paths,
         folder=str(original / layout.folder.relative_to(build.unpacked.root)) if original else None,
-        allowed=[*map(place, {layout.root} - {layout.folder}), *(literal(str(path)) for path in request.allowed)],
+        allowed=[*map(place, {layout.root} - {layout.folder}), *map(literal, map(str, allowed))],
         settings=[f"$home/**/{literal(glob)}" for glob in request.settings] or SETTINGS_FILES,
         ready=request.ready,
         ready_port=request.ready_port,
@@ -141,7 +144,18 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
         takes_switches=_looks_like_chromium(build, says_when_ready=bool(request.ready or request.ready_port)),
         draws=draws or has_bootloader,
         has_bootloader=has_bootloader,
+        has_stand_ins=bool(build.machine.stand_ins),
     )
+
+
+def _from_menu(request: GateRequest, build: Build) -> tuple[Sequence[str], Sequence[str]]:
+    """Return the app's arguments and variables: the user's arguments, or else those of the package's menu entry.
+
+    If several entries start the executable in different ways, none of them is chosen.
+    """
+    entries = menu.own_entries(build.unpacked.root) if build.unpacked.package and not request.arguments else []
+    ways = {(each.arguments, each.variables) for each in entries if each.program.resolve() == build.layout.executable}
+    return ways.pop() if len(ways) == 1 else (request.arguments, ())
 
 
 def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
@@ -150,7 +164,7 @@ def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
     Each variable has the build's own folders, and then the system's folders that come after them.
     """
     root = build.unpacked.root
-    if build.unpacked.is_appimage or build.layout.executable.name == "AppRun":
+    if build.unpacked.is_appimage or build.layout.command.name == "AppRun":
         return {"APPDIR": ([build.layout.root], [])}
     if not build.unpacked.package:
         return {}
@@ -167,7 +181,7 @@ def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
 
 def _looks_like_chromium(build: Build, *, says_when_ready: bool) -> bool:
     """Return whether the build's files show that it is based on Chromium. Its first start may still show so later."""
-    main = build.inspection.on_disk.get(str(build.layout.executable))
+    main = build.inspection.on_disk.get(build.layout.executable.as_posix())
     if build.layout.resources or not main:
         return build.layout.resources is not None
     if says_when_ready:
@@ -175,6 +189,4 @@ def _looks_like_chromium(build: Build, *, says_when_ready: bool) -> bool:
     if not main.is_script:
         return launching.is_chromium(main.path)
     programs = [file for file in build.inspection.own_natives if not is_library(file)]
-    return bool(_NAMES_CHROMIUM.search(main.read(0, _SCRIPT_BYTES_TO_SEARCH))) or any(
-        launching.is_chromium(file.path) for file in programs
-    )
+    return any(launching.is_chromium(file.path) for file in programs)

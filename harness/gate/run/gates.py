@@ -103,15 +103,27 @@ def gates_for(app: AppUnderTest) -> list[RunningGate]:
         occasion="with its main process killed",
         ends_app=True,
     )
+    # Zeros come first, because an app may leave an empty file as it is, and that has no bytes to overwrite.
+    zeroed_settings = RunningGate(
+        "empty-settings",
+        "the app starts after a power cut has left its settings full of zeros",
+        start,
+        f"{up} after zeroing {{said}}",
+        preparation=[{"damage": app.settings, "how": "zero"}],
+        occasion="with its settings full of zeros",
+        needs_stopped_app=True,
+        advisory=True,
+    )
     empty_settings = RunningGate(
         "empty-settings",
         "the app starts after a crash has left its settings empty",
         start,
-        f"{up} after emptying {{said}}",
+        f"{up} after zeroing and after emptying {{said}}",
         preparation=[{"damage": app.settings, "how": "empty"}],
         occasion="with its settings emptied",
         needs_stopped_app=True,
         advisory=True,
+        is_repeat=True,
     )
     renderer_crash = RunningGate(
         "renderer-crash",
@@ -123,9 +135,9 @@ def gates_for(app: AppUnderTest) -> list[RunningGate]:
         advisory=True,
     )
     if app.is_tool:
-        return [starts, contained, empty_settings]
+        return [starts, contained, zeroed_settings, empty_settings]
     gates = [starts, steady, contained, quits, relaunch, still_contained]
-    gates += [empty_settings] if app.has_bootloader else [orphans, empty_settings]
+    gates += [*([] if app.has_bootloader else [orphans]), zeroed_settings, empty_settings]
     return [*gates, renderer_crash] if app.takes_switches and app.has_window else gates
 
 

@@ -4,7 +4,10 @@ The gates that count share one scenario, and the advisory gates share another. A
 gates after a failed one continue in a new scenario, on a new profile.
 """
 
+import os
+
 from harness.gate.run.app import AppUnderTest
+from harness.gate.run.children import last_errors
 from harness.gate.run.excuses import excuse_failed_start
 from harness.gate.run.follow_on import run_follow_on
 from harness.gate.run.gates import RunningGate, gates_for
@@ -12,16 +15,19 @@ from harness.gate.run.observation import AppObservation, corrected_by_first_star
 from harness.gate.run.sequence import GateSequence
 from harness.gate.run.session import GateSession, not_run_row, skipped_row
 from harness.record.gate import GateRow
+from harness.record.masking import Masker
 from harness.record.run import ScenarioResult
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
-from harness.wording import plural
+from harness.wording import plural, some
 
 NAME = "release gate"
 _MOST_ERRORS_SHOWN = 5
 """How many page errors the table lists, so that one row stays short. The row also says how many there were."""
+_MOST_PROGRAMS_SHOWN = 6
+"""How many programs the table names, so that they fit on one line. `run.json` has them all."""
 
 
 class RunningGates:
@@ -34,6 +40,7 @@ class RunningGates:
         self.obstacle = obstacle
         """The reason why the app cannot be run any further, if there is one."""
         self._seen = AppObservation()
+        self._errors: list[str] = []
         self._follow_on: tuple[GateSequence, ScenarioResult] | None = None
 
     def judge(self) -> None:
@@ -43,6 +50,12 @@ class RunningGates:
         applicable = dict.fromkeys(gate.name for gate in gates_for(self.app))
         self._rows += [skipped_row(name) for name in applicable if name in self._request.skipped]
         self._report_observation()
+
+    @property
+    def programs(self) -> list[str]:
+        """Return the programs that ran: first the build's by their relative paths, then the machine's."""
+        names = dict.fromkeys(map(self._session.build.inspection.show, self._session.started.programs))
+        return Masker().record(sorted(names, key=os.path.isabs))
 
     def _gates(self, *, advisory: bool) -> list[RunningGate]:
         wanted = [gate for gate in gates_for(self.app) if gate.name not in self._request.skipped]
@@ -74,17 +87,25 @@ class RunningGates:
 
     def _start_and_observe(self, sequence: GateSequence, context: RunContext) -> None:
         """Perform the gates `starts` and `steady`. Whether or not they pass, note what the app turned out to be."""
+        build = self._session.build
+        # Tracing slows a start down, so a window whose files leave no doubt is traced only for `self-contained`.
+        is_in_doubt = build.unpacked.package or self.app.has_stand_ins or build.inspection.depends_on_start
+        is_traced = is_in_doubt or self.app.ready or "self-contained" not in self._request.skipped
+        context.processes.watches_closely = bool(is_traced)
         try:
             try:
                 sequence.perform_while(context, lambda gate: gate.name == "starts")
             except Ended:
-                if context.processes.latest_launch:
-                    excuse_failed_start(self.app, self._session.build, context)
+                if context.processes.latest_launch and not context.evidence.doubts:
+                    excuse_failed_start(self.app, context)
                 raise
             sequence.perform_while(context, lambda gate: gate.name == "steady")
         finally:
             self._seen = observe(context)
-            self.app = corrected_by_first_start(self.app, context)
+            self._errors = context.evidence.masker().record(last_errors(context))
+            self._session.note_started(context)
+            self.app = corrected_by_first_start(self.app, build, context)
+            context.processes.watches_closely = self.app.has_stand_ins
 
     def _run_advisory_in_same_sandbox(self, context: RunContext) -> None:
         """Let `empty-settings` use the settings that the app has already written, which saves one slow start."""
@@ -105,7 +126,7 @@ class RunningGates:
 
     def _take_result(self, sequence: GateSequence, result: ScenarioResult) -> list[RunningGate]:
         """Store the scenario's result if its gates count, add their rows, and return the gates not reached."""
-        if any(not row.advisory for row in sequence.outcome(result)[0]):
+        if any(not row.advisory for row in sequence.outcome(result)[0]) and not sequence.found_no_settings:
             self._session.adopt(result)
         return self._add_rows(sequence, result)
 
@@ -121,9 +142,15 @@ class RunningGates:
         return not_reached
 
     def _report_observation(self) -> None:
-        """Add the screenshot to the row of `starts`, and add the row of `page-errors` if the app has web pages."""
+        """Add what the first start showed to its rows, and add the row of `page-errors` if the app has web pages."""
         seen = self._seen
         starts = next(row for row in self._rows if row.name == "starts")
+        if stopped := [
+            row for row in self._rows if row.name in ("starts", "steady") and row.verdict is not Verdict.PASS
+        ]:
+            stopped[0].evidence = "\n".join([stopped[0].evidence, *self._errors])
+        if programs := self.programs:
+            starts.evidence += f"\nran {some(programs, _MOST_PROGRAMS_SHOWN)}"
         if seen.screenshot:
             starts.files.append(self._session.keep_picture("started.png", seen.screenshot))
             starts.evidence += f"\nscreenshot: {self._session.store.folder / starts.files[-1]}"

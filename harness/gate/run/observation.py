@@ -7,7 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from harness.errors import Problem
+from harness.gate.build import Build
 from harness.gate.run.app import AppUnderTest
+from harness.gate.run.children import hidden_death
 from harness.process import table
 from harness.process.host import host
 from harness.runtime.context import RunContext
@@ -82,7 +84,7 @@ def read_content(context: RunContext, seen: AppObservation) -> None:
                     seen.local_storage = (seen.local_storage or {}) | page["stored"]
 
 
-def corrected_by_first_start(app: AppUnderTest, context: RunContext) -> AppUnderTest:
+def corrected_by_first_start(app: AppUnderTest, build: Build, context: RunContext) -> AppUnderTest:
     """Return the app's description, changed if its first start shows that it wraps Chromium or is a command-line tool.
 
     The start need not have succeeded.
@@ -98,5 +100,5 @@ def corrected_by_first_start(app: AppUnderTest, context: RunContext) -> AppUnder
             return replace(app, takes_switches=True)
     was_ready = any(event.kind == "marker" for event in context.evidence.result.events)
     if was_ready and launch.child.gone and launch.main_status == 0 and not (app.has_window or app.ready_port):
-        return replace(app, is_tool=True)
+        return replace(app, is_tool=not hidden_death(app, build, context))
     return app

@@ -1,10 +1,13 @@
 """Runs several gates in one scenario, and gives each its own row in the report."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from harness.errors import FailureCause
 from harness.gate.run.app import SETTINGS_FILES, AppUnderTest, StepKeys
+from harness.gate.run.children import checking_children
 from harness.gate.run.gates import RunningGate, with_lead_ins
+from harness.gate.run.origins import checking_origins
 from harness.gate.run.session import GateSession, failure_row
 from harness.record.gate import GateRow
 from harness.record.run import ScenarioResult, StepResult
@@ -43,15 +46,26 @@ class GateSequence:
             gate, lead_in = self._waiting.pop(0)
             records: list[StepResult] = []
             self._begun.append((gate, records))
-            self._is_leading_in = True
-            try:
-                self._perform(lead_in, context)
-                records += self._perform(gate.preparation, context)
-            except Ended as ended:
-                self._note_failed_lead_in(gate, ended, context)
-                raise
-            self._is_leading_in = False
-            records += self._perform(gate.steps, context)
+            with checking_origins(self._session.build, context, is_start=gate.vital):
+                self._prepare(gate, lead_in, records, context)
+                with (
+                    checking_children(self._app, self._session.build, context)
+                    if gate.name == "steady"
+                    else nullcontext()
+                ):
+                    records += self._perform(gate.steps, context)
+
+    def _prepare(
+        self, gate: RunningGate, lead_in: Sequence[StepKeys], records: list[StepResult], context: RunContext
+    ) -> None:
+        self._is_leading_in = True
+        try:
+            self._perform(lead_in, context)
+            records += self._perform(gate.preparation, context)
+        except Ended as ended:
+            self._note_failed_lead_in(gate, ended, context)
+            raise
+        self._is_leading_in = False
 
     def _perform(self, steps: Sequence[StepKeys], context: RunContext) -> list[StepResult]:
         records = context.evidence.result.steps
@@ -63,8 +77,8 @@ class GateSequence:
     def _note_failed_lead_in(self, gate: RunningGate, ended: Ended, context: RunContext) -> None:
         causes = [each.cause for each in ended.failures]
         if causes == [FailureCause.NOTHING_TO_DAMAGE]:
-            # Files that the user named with --settings must exist.
-            self.found_no_settings = self._app.settings == SETTINGS_FILES
+            # Files that the user named with --settings must exist, but the app may remove them once they are damaged.
+            self.found_no_settings = gate.is_repeat or self._app.settings == SETTINGS_FILES
         elif gate.advisory:
             context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before="not reached: "))
 

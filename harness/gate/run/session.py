@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.gate.build import Build, GateRequest
+from harness.gate.inspect.libraries import StartedPrograms
 from harness.gate.run.app import AppUnderTest, StepKeys
 from harness.gate.run.gates import LIMITS
 from harness.record.gate import GateRow
@@ -15,6 +16,8 @@ from harness.record.verdict import Verdict
 from harness.runner.loading import builder
 from harness.runner.loading.scenario import Scenario
 from harness.runner.running import Test
+from harness.runtime.context import RunContext
+from harness.runtime.observers.loaded_files import Loads
 from harness.suite.execution import Plan, run_one
 from harness.syntax.variables import literal
 from harness.wording import clip
@@ -43,6 +46,8 @@ class GateSession:
         self.build, self.previous = build, previous
         self.copies = [str(each.unpacked.root) for each in (build, previous) if each]
         """The folders into which the builds were unpacked. They are the gate's own, so the app may write there."""
+        self.started = StartedPrograms()
+        """What has been seen of the new build's starts so far."""
         writable = [*request.allow_write, *self.copies]
         self._plan = Plan(scenarios=[], keep=request.keep, allow_write=writable, invocation=request.invocation)
 
@@ -51,11 +56,17 @@ class GateSession:
         return {**self.request.overrides, "build": str(build.layout.folder)}
 
     def build_scenario(
-        self, name: str, app: AppUnderTest, steps: Sequence[StepKeys], setup: Sequence[StepKeys] = ()
+        self,
+        name: str,
+        app: AppUnderTest,
+        steps: Sequence[StepKeys],
+        setup: Sequence[StepKeys] = (),
+        build: Build | None = None,
     ) -> Scenario:
-        """Make a scenario that performs the steps on the new build, with the gate's time limits as its variables."""
+        """Make a scenario that performs the steps on the new build or on `build`, with the gate's time limits."""
         limits = {name: self.request.overrides.get(name, default) for name, default in LIMITS.items()}
-        variables = {name: literal(text) for name, text in {**limits, "build": str(self.build.layout.folder)}.items()}
+        folder = (build or self.build).layout.folder
+        variables = {name: literal(text) for name, text in {**limits, "build": str(folder)}.items()}
         keys = {"name": name, "vars": variables, "app": app.app_keys, "timeout": "$start_within"}
         scenario = builder.build({**keys, "setup": setup, "steps": steps}, Path("gate"), "the gate")
         return replace(scenario, file="")  # There is no file that a report could name.
@@ -77,6 +88,13 @@ class GateSession:
         """Show the result, and add it to the stored run."""
         self.store.run.scenarios.append(result)
         self.progress.retell(result)
+
+    def note_started(self, context: RunContext) -> None:
+        """Add the programs of the run's latest launch to `started`."""
+        loads = context.observers.of(Loads)
+        loads.gather()
+        self.started.programs += [path for process in loads.traced.by_pid.values() for path in process.programs]
+        self.started.library_folders += loads.library_folders
 
     def keep_picture(self, name: str, content: bytes) -> str:
         """Save a screenshot in the run's folder, and return its path relative to that folder."""

@@ -36,9 +36,9 @@ def read_folder(folder: Path, writer: BuildWriter, *, under: str = "", without: 
     The sizes are added up first, so that nothing is copied from a folder that is too large.
     """
     found: dict[str, os.stat_result] = {}
-    size, top, left_out = 0, len(f"{folder}/"), f"{without}/"
+    size, top, left_out = 0, len(f"{folder}/"), f"{without}{os.sep}"
     for entry in walk(str(folder)):
-        if not (without and f"{entry.path}/".startswith(left_out)):
+        if not (without and f"{entry.path}{os.sep}".startswith(left_out)):
             found[entry.path] = info = entry.stat(follow_symlinks=False)
             size += info.st_size if stat.S_ISREG(info.st_mode) else 0
             writer.check_limits(size, len(found))

@@ -63,6 +63,7 @@ def _read_control(member: IO[bytes]) -> Package:
         version=fields.get("Version", "").strip(),
         architecture=fields.get("Architecture", "").strip(),
         requires=parse_dependencies(f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}"),
+        optional=parse_dependencies(f"{fields.get('Recommends', '')},{fields.get('Suggests', '')}"),
         checksums={name: digest.lower() for digest, name in sums},
         scripts={name: files[name] for name in _SCRIPTS if name in files},
         faults=[fault for key in _VALID_FIELDS if (fault := _check_field(key, fields.get(key, "").strip()))],

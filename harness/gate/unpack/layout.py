@@ -23,7 +23,7 @@ _NOT_THE_APP = re.compile(
     re.IGNORECASE,
 )
 COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
-_VENDORED = re.compile(r"/(node_modules|site-packages)/")
+_VENDORED = re.compile(r"[/\\](node_modules|site-packages)[/\\]")
 """An app inside one of these folders is a helper of some dependency, and not the app to be gated."""
 _FRAMEWORK = "Contents/Frameworks/Electron Framework.framework"
 
@@ -37,6 +37,8 @@ class Layout:
     folder: Path
     """This is the app's own folder, whose content is the same in every package format. Scenarios call it `$build`."""
     executable: Path
+    command: Path
+    """This is the path by which a user starts the executable, such as its link in /usr/bin."""
     resources: Path | None
     """This is Electron's folder of app code, or None if the build is not an Electron app."""
 
@@ -81,25 +83,27 @@ def app_around(program: Path) -> Path | None:
     return program.parent if is_pyinstallers or _resources_of(program.parent) else None
 
 
-def find_layout(root: Path, executable: Path | None, names: Sequence[str] = ()) -> Layout:
+def find_layout(root: Path, executable: Path | None, names: Sequence[str] = (), in_menu: Sequence[Path] = ()) -> Layout:
     """Find the executable and the app's folder in an unpacked build.
 
     If `executable` is given, it is the program's path from the top of the build or from the app's folder. Otherwise the
-    program is searched for, and among several the earliest match in `names` is chosen.
+    program is searched for, and among several the earliest match in `names` is chosen. `in_menu` lists the programs
+    that a package's menu entries start.
     """
     root = _skip_wrapping_folders(root)
     marked = (entry.path for entry in walk(str(root)) if entry.name in ("Contents", "resources"))
     folders = sorted({Path(path).parent for path in marked if not _VENDORED.search(path, len(str(root)))})
     found = [folder for folder in folders if _is_bundle(folder) or _resources_of(folder)]
     apps = [app for app in found if not any(outer in app.parents for outer in found)]
-    program = (
+    command = (
         _find_named_program(executable, [*apps, root, *root.parents], root)
         if executable
-        else _choose_program(root, apps, names)
+        else _choose_program(root, apps, names, in_menu)
     )
+    program = _inside(command, root)
     app = next((app for app in apps if program.is_relative_to(app)), apps[0] if len(apps) == 1 else None)
     folder = Path(os.path.commonpath([app, program])) if app else root
-    return Layout(root, folder, program, _resources_of(app) if app else None)
+    return Layout(root, folder, program, command, _resources_of(app) if app else None)
 
 
 def _skip_wrapping_folders(folder: Path) -> Path:
@@ -114,10 +118,15 @@ def _skip_wrapping_folders(folder: Path) -> Path:
 def _find_named_program(name: Path, bases: list[Path], root: Path) -> Path:
     """Find the file that --exe names, trying each folder in `bases`. The file must lie inside `root`."""
     for base in bases:
-        program = Path(os.path.realpath(base / name))
-        if program.is_relative_to(root) and program.is_file():
-            return program
+        command = Path(os.path.realpath((base / name).parent), name.name)
+        if command.is_relative_to(root) and command.is_file() and command.resolve().is_relative_to(root):
+            return command
     raise Misuse(f"--exe {name} names no file in the build")
+
+
+def _inside(command: Path, root: Path) -> Path:
+    """Return the file that the command leads to, or the command itself if it leads out of the build."""
+    return command.resolve() if command.resolve().is_relative_to(root) else command
 
 
 def _programs_in(folder: Path) -> list[Path]:
@@ -139,25 +148,27 @@ def _bundle_programs(bundle: Path) -> list[Path]:
     return [bundle / "Contents/MacOS" / name]
 
 
-def _choose_program(root: Path, apps: list[Path], names: Sequence[str]) -> Path:
-    """Choose the build's main program. Raise `Misuse` if there is none, or if the choice is ambiguous."""
+def _choose_program(root: Path, apps: list[Path], names: Sequence[str], in_menu: Sequence[Path]) -> Path:
+    """Return the path by which a user starts the main program. Raise `Misuse` if there is none, or more than one."""
     if (root / "AppRun").is_file():
         return root / "AppRun"
-    commands = [path for folder in COMMAND_FOLDERS for path in _programs_in(root / folder)]
+    commands = [path for folder in COMMAND_FOLDERS for path in _programs_in(root / folder)] or list(in_menu)
     if apps:
         candidates = [path for app in apps for path in (_bundle_programs if _is_bundle(app) else _programs_in)(app)]
     else:
         candidates = (
             _programs_in(root) or commands or [path for app in root.glob("opt/*") for path in _programs_in(app)]
         )
-    real = sorted({path.resolve() if path.resolve().is_relative_to(root) else path for path in candidates})
+    real = sorted({_inside(path, root) for path in candidates})
     # A system package shows which program is the app by linking it from /usr/bin.
     chosen = [path for path in real if path in {command.resolve() for command in commands}] or real
     if not chosen:
         raise Misuse("found no executable in the build; name it with --exe")
-    named = [path.resolve() for name in names for path in [*commands, *candidates] if path.name == name]
-    chosen = [path for path in named if path in chosen][:1] or chosen
+    ways = [path for path in [*commands, *candidates] if _inside(path, root) in chosen]
+    if named := [path for name in names for path in ways if path.name == name]:
+        links = [path for path in commands if path.resolve() == named[0].resolve()]
+        return named[0] if named[0] in links or not links else links[0]
     if len(chosen) > 1:
         listed = some([str(path.relative_to(root)) for path in chosen], 10)
         raise Misuse(f"the build has several executables: {listed}; choose one with --exe")
-    return chosen[0]
+    return chosen[0] if chosen[0] in commands else ways[0]

@@ -13,6 +13,8 @@ class Package:
     architecture: str
     requires: list[list[str]] = field(default_factory=list)
     """Lists the dependencies. Each is a list of package names, any one of which is enough."""
+    optional: list[list[str]] = field(default_factory=list)
+    """Lists the packages that a .deb only recommends or suggests, in the same form."""
     algorithm: str = "md5"
     """Names the hash algorithm of `checksums`, as hashlib spells it."""
     checksums: dict[str, str] = field(default_factory=dict)

@@ -9,7 +9,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
 
 from harness.units import show_size
@@ -40,8 +40,8 @@ def file_digest(path: Path | str, algorithm: str = "sha256") -> str:
 
 def _relative_name(name: str) -> str:
     """Return an entry's name without `./` and doubled slashes. Refuse a name that leads outside the folder."""
-    parts = [part for part in name.split("/") if part not in ("", ".")]
-    if name.startswith("/") or ".." in parts or "\0" in name:
+    parts = [part for part in name.replace(os.sep, "/").split("/") if part not in ("", ".")]
+    if PurePath(name).anchor or ".." in parts or "\0" in name:
         raise CannotUnpack(f"its entry {clip(name, 120)!r} lies outside the archive's folder")
     return "/".join(parts)
 
@@ -114,8 +114,8 @@ class BuildWriter:
     def finish(self, *, installs_at_root: bool = False) -> None:
         """Create the symlinks.
 
-        In a package that installs at `/`, an absolute link to one of the package's own files is made relative, so that
-        it leads to the unpacked copy.
+        In a package that installs at `/`, an absolute link to one of the package's own files gets the path of that
+        file's copy. The link stays absolute, because a launcher may read it.
         """
         for path in self._symlinks:
             if os.path.lexists(path):
@@ -123,5 +123,5 @@ class BuildWriter:
         for path, target in self._symlinks.items():
             own = self.root / os.path.normpath(target).lstrip("/")
             if installs_at_root and os.path.isabs(target) and (own in self._symlinks or os.path.lexists(own)):
-                target = os.path.relpath(own, path.parent)
+                target = str(own)
             path.symlink_to(target)

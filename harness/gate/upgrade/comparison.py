@@ -17,7 +17,7 @@ _MOST_GONE = 200
 
 def _names(build: Build) -> set[str]:
     """Return the relative paths of the build's files, including the files inside an asar archive."""
-    folder, root = f"{build.layout.folder}/", f"{build.layout.root}/"
+    folder, root = f"{build.layout.folder.as_posix()}/", f"{build.layout.root.as_posix()}/"
     return {path.removeprefix(folder).removeprefix(root) for path in build.inspection.files}
 
 

@@ -33,7 +33,8 @@ class MicrosoftWindows(System):
     output_encoding = "utf-8"  # Output to a pipe would otherwise use the ANSI code page, but CI logs are read as UTF-8.
     home_variables = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
     temp_variables = ("TMPDIR", "TEMP", "TMP")
-    open_files_are_in_the_way = True
+    open_files_are_in_the_way = needs_switches_before_urls = True
+    has_execute_bits = False
     chromium_switches = ("--disable-backgrounding-occluded-windows",)
 
     def __init__(self) -> None:
@@ -50,8 +51,10 @@ class MicrosoftWindows(System):
                 found |= {process.exe(), *(each.path for each in process.memory_maps())}
         return {os.path.realpath(path) for path in found if path.lower().endswith((".exe", ".dll", ".node", ".pyd"))}
 
-    def system_folder(self) -> str:
-        return os.environ["SYSTEMROOT"]
+    def system_folders(self) -> list[str]:
+        # Windows itself loads libraries from Common Files into ordinary windows, such as those for text input.
+        names = ("SYSTEMROOT", "COMMONPROGRAMFILES", "COMMONPROGRAMFILES(X86)", "COMMONPROGRAMW6432")
+        return [os.environ[name] for name in names if os.environ.get(name)]
 
     def await_readable(self, descriptors: list[int], seconds: float) -> list[int]:
         if descriptors:

@@ -8,6 +8,7 @@ from harness.process.child import Child
 from harness.process.host import host
 from harness.runtime.context import RunContext
 from harness.runtime.observers.base import RunObserver
+from harness.runtime.observers.traced_processes import LETTERS, TracedProcesses
 from harness.runtime.processes import Role
 from harness.syntax.globs import walk
 from harness.syntax.needs import Need
@@ -22,19 +23,30 @@ class Loads(RunObserver):
         self.executed: set[str] = set()
         """The real paths of the programs and libraries that the app ran."""
         self.read: set[str] = set()
+        self.looked_up: set[str] = set()
+        """The paths that the app named, whether or not they exist. This and the next three need `watches_closely`."""
+        self.listed: set[str] = set()
+        self.library_folders: list[str] = []
+        """The folders that the app's programs had in LD_LIBRARY_PATH."""
+        self.traced = TracedProcesses()
+        """The processes of the latest launch."""
         self.blind: str | None = None
         """The reason why some loaded files may have been missed, or None if all were seen."""
         self.caveats: set[str] = set()
         """Remarks on what could not be observed. They are shown with a PASS and do not prevent it."""
         self.ran_our_python = False
         self._list = context.sandbox.scratch / "loads"
+        self._taken = 0
+        """How many bytes of the list have been read."""
         self._there_before: set[str] | None = None
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         context = self.context
         asked = context.app.watch_loads if context.app else None
         is_judged = LOADED_CODE in context.blueprint.needs
-        if asked or (is_judged and asked is None):
+        self._read_list()
+        self.traced = TracedProcesses()
+        if asked or ((is_judged or context.processes.watches_closely) and asked is None):
             context.processes.load_list = self._list
         if self._there_before is None and (asked or is_judged):
             self._there_before = {entry.path for entry in walk(str(context.sandbox.root))}
@@ -45,14 +57,18 @@ class Loads(RunObserver):
         return path.startswith("/memfd:") or (is_in_sandbox and path not in (self._there_before or ()))
 
     def gather(self) -> None:
-        """Bring `executed` and `read` up to date."""
+        """Bring the attributes up to date."""
         self.context.processes.refresh()
         for launch in self.context.processes.all:
             if launch.role is Role.APP and launch.child.pid:  # A launch from a sweep's recording has no pid.
                 self._look_at(launch.child)
+        self._read_list()
+
+    def _read_list(self) -> None:
         listed = self._list.read_bytes() if self._list.exists() else b""
-        for entry in map(os.fsdecode, listed.split(b"\0")[:-1]):
-            self._take(entry[0], entry[1:])
+        for entry in listed[self._taken :].split(b"\0")[:-1]:
+            self._taken += len(entry) + 1
+            self._take(chr(entry[0]), os.fsdecode(entry[1:]))
 
     def _look_at(self, child: Child) -> None:
         if child.command.load_list and not child.unwatched:
@@ -67,8 +83,18 @@ class Loads(RunObserver):
             self.caveats.add("only what is mapped now was seen: scripts are watched on Linux alone")
 
     def _take(self, letter: str, text: str) -> None:
-        if letter in (wire.EXECUTED, wire.READ):
-            (self.executed if letter == wire.EXECUTED else self.read).add(text)
+        paths = {
+            wire.EXECUTED: self.executed,
+            wire.READ: self.read,
+            wire.LOOKED_UP: self.looked_up,
+            wire.LISTED: self.listed,
+        }
+        if letter in paths:
+            paths[letter].add(text)
+        elif letter == wire.LIBRARY_FOLDER:
+            self.library_folders.append(text)
+        elif letter in LETTERS:
+            self.traced.take(letter, text)
         elif letter == wire.UNSEEN:
             self.blind = text
         elif table.chromium_role(text):  # If this counted as blind, no sandboxed Electron app could pass.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from harness.process.host import host
 
-_WINDOWS = host.system_folder()
-SYSTEM_PATH = f"{_WINDOWS}\\System32;{_WINDOWS}" if _WINDOWS else "/usr/bin:/bin:/usr/sbin:/sbin"
+_WINDOWS = host.system_folders()
+SYSTEM_PATH = f"{_WINDOWS[0]}\\System32;{_WINDOWS[0]}" if _WINDOWS else "/usr/bin:/bin:/usr/sbin:/sbin"
 # What is installed by hand goes to /usr/local, and containers keep their workspace in /usr/src.
 _SYSTEM = re.compile(
     r"/(usr(?!/(local|src)(/|$))|s?bin|lib(32|x32|64)?|etc|proc|sys|dev(?!/shm)|snap|nix/store"
@@ -24,7 +24,7 @@ _SEARCH_PATH = re.compile(
 
 
 def is_system(real_path: str) -> bool:
-    return Path(real_path).is_relative_to(_WINDOWS) if _WINDOWS else _SYSTEM.match(real_path) is not None
+    return any(map(Path(real_path).is_relative_to, _WINDOWS)) if _WINDOWS else _SYSTEM.match(real_path) is not None
 
 
 def without_search_paths(env: Mapping[str, str]) -> dict[str, str]:

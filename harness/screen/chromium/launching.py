@@ -6,6 +6,7 @@ The strings here are scenario text, so `$cdp_port` and `$home` are expanded at l
 import glob
 import mmap
 import os
+import re
 import shutil
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ _PROFILE_SWITCH = "--user-data-dir="
 PRIVATE_PROFILE = f"{_PROFILE_SWITCH}$home/{PROFILE_FOLDER}"
 ENVIRONMENT = {"QTWEBENGINE_REMOTE_DEBUGGING": "$cdp_port"}
 """QtWebEngine takes its debugging port from this environment variable, and not from a switch."""
+_URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _BESIDE_CHROMIUM = ("resources.pak", "libcef.so", "resources/app.asar", "../Frameworks/* Framework.framework")
 _INSIDE_CHROMIUM = (b"remote-debugging-port", b"dL7pKGdnNz796PbbjQWNKmHXBZaB9tsX")
 """Strings that identify a Chromium binary: the debugging switch, and the marker of Electron's fuses."""
@@ -54,7 +56,10 @@ def takes_switches(program: str | os.PathLike[str]) -> bool:
 
 
 def with_switches(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[str]:
-    return [*words, *(each for each in [*switches, *host.chromium_switches] if each not in words)]
+    """Add the switches that the command lacks: at its end, or where the system needs that, before its first URL."""
+    urls = [at for at, word in enumerate(words) if _URL.match(word) and "--" not in words[at:]]
+    at = urls[0] if urls and host.needs_switches_before_urls else len(words)
+    return [*words[:at], *(each for each in [*switches, *host.chromium_switches] if each not in words), *words[at:]]
 
 
 def ways_to_pass(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[list[str]]:

@@ -26,6 +26,8 @@ _ASKERS = {
     "script": "a script tag or import",
 }
 """Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
+_READ_ERROR_CODE = '({ code: document.querySelector(".error-code")?.textContent.trim() ?? "" })'
+"""Reads the reason that Chromium's error page gives. Electron's error page is empty."""
 
 
 class DocumentSurvey:
@@ -36,6 +38,7 @@ class DocumentSurvey:
         self.survey: Json = {}
         self.inner: list[DocumentSurvey] = []
         self._unreachable: str | None = None
+        self._error_code = ""
         self._task = Task(self._ask(world or document.enter()))
 
     def _ask(self, entering: Reply) -> Questions[bool]:
@@ -54,6 +57,7 @@ class DocumentSurvey:
         if survey["url"].startswith("chrome-error:"):
             frames = (yield from answer(document.target.call("Page.getFrameTree")))["frameTree"]
             self._unreachable = _unreachable_in(frames, document.frame) or document.address or survey["url"]
+            self._error_code = (yield from document.run(world, _READ_ERROR_CODE))["code"]
         if document.frame == document.target.id:
             document.target.note_age(survey["age"], reloaded=survey["reloaded"])
         self.inner = [DocumentSurvey(each, wanted) for each in (yield from document.inner(world, survey["frames"]))]
@@ -101,7 +105,7 @@ class DocumentSurvey:
         document, survey = self.document, self.survey
         seen = WindowSeen(url=survey.get("url", document.address), unreachable=self._unreachable)
         if self._unreachable:
-            seen = replace(seen, url=self._unreachable)
+            seen = replace(seen, url=self._unreachable, error_code=self._error_code)
         if survey:
             box = document.place(survey["viewport"])
             shown = [each for each in self.inner if not each.document.why_unseen and area(each.document.clip)]

@@ -270,7 +270,8 @@ def _fault(window: WindowSeen, app: AppSeen) -> CauseAndDetail | None:
     if window.reloads > 1:
         return "loading", f"it has just reloaded {window.reloads} times, and may go on"
     if window.unreachable:
-        return "load-failed", f"it shows an error page for {clip(window.unreachable, 200)}"
+        reason = f" ({clip(window.error_code, 60)})" if window.error_code else ""
+        return "load-failed", f"it shows an error page for {clip(window.unreachable, 200)}{reason}"
     if not (dom := window.dom):
         return None
     if dom.overlay is not None:

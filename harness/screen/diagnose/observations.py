@@ -132,6 +132,8 @@ class WindowSeen:
     stack: tuple[str, ...] = ()
     unreachable: str | None = None
     """The URL that failed to load, if the window shows Chromium's error page."""
+    error_code: str = ""
+    """The reason that the error page gives, such as ERR_CONNECTION_REFUSED."""
     dom: Dom | None = None
     pixels: Pixels | None = None
     missing: tuple[str, ...] = ()

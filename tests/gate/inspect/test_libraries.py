@@ -72,9 +72,11 @@ def test_a_sound_build_names_its_glibc(app):
 def test_a_library_that_is_gone_or_elsewhere(app):
     (app / "lib").rename(app / "other")
     assert not loads(app)
-    has_only(faults(app), libraries="tools/exporter needs libcodec.so.2, which is at other/libcodec.so.2")
+    has_only(faults(app), libraries="unknown: tools/exporter needs libcodec.so.2, which is at other/libcodec.so.2")
+    has_only(faults(app, Path("tools/exporter")), libraries="fail: tools/exporter needs libcodec.so.2, which is at")
+    has_only(faults(app, started=["tools/exporter"]), libraries="where the loader does not look")
     put(app / "app", '#!/bin/sh\nLD_LIBRARY_PATH="${0%/*}/other" exec "${0%/*}/tools/exporter"\n', 0o755)
-    assert subprocess.run([app / "app"]).returncode == 0 and not faults(app)
+    assert subprocess.run([app / "app"]).returncode == 0 and not faults(app, started=["app"], library_path=["other"])
     shutil.rmtree(app / "other")
     (app / "tools").rename(app / "android-tools")
     has_only(faults(app), libraries="which neither the build nor the system has")
@@ -97,12 +99,6 @@ def test_a_module_inherits_the_rpath_of_the_program_that_loads_it(app, tags):
     compile_c(app / "host", host, f"-Wl,--{tags}-new-dtags,-rpath,$ORIGIN/lib")
     works = subprocess.run([app / "host"], env={}).returncode == 0
     assert works == (tags == "disable") == (not faults(app, Path("host"))) == (not faults(app, Path("app")))
-
-
-def test_a_manual_does_not_set_the_loaders_path(app):
-    (app / "lib").rename(app / "other")
-    put(app / "README.md", "There is no need to set LD_LIBRARY_PATH.")
-    has_only(faults(app), libraries="where the loader does not look")
 
 
 def test_a_library_that_is_too_old(app, tmp_path):
@@ -132,15 +128,7 @@ def test_a_plugin_is_reported_and_a_module_counts(app, tmp_path):
     has_only(faults(app, Path("app")), libraries="needs libclient.so.5")
 
 
-@pytest.mark.parametrize(
-    "launcher",
-    [
-        'LD_LIBRARY_PATH="${0%/*}/own" exec',
-        'export LD_LIBRARY_PATH="$(dirname "$0")/own${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\nexec',
-        "here=${0%/*}\nLD_LIBRARY_PATH=$here/own:$LD_LIBRARY_PATH; export LD_LIBRARY_PATH\nexec",
-    ],
-)
-def test_a_launchers_path_comes_before_the_systems(app, tmp_path, launcher):
+def test_a_launchers_path_comes_before_the_systems(app, tmp_path):
     def own_zlib(version):
         script = put(tmp_path / "versions", f"{version} {{ global: *; }};")
         return compile_c(app / "own/libz.so.1", CODEC, "-shared", f"-Wl,-soname,libz.so.1,--version-script,{script}")
@@ -148,13 +136,15 @@ def test_a_launchers_path_comes_before_the_systems(app, tmp_path, launcher):
     def runs():
         return subprocess.run([app / "app"], capture_output=True, env={"PATH": "/usr/bin:/bin"}).returncode == 0
 
-    put(app / "app", f'#!/bin/sh\n{launcher} "${{0%/*}}/tools/exporter"\n', 0o755)
+    put(app / "app", '#!/bin/sh\nLD_LIBRARY_PATH="${0%/*}/own" exec "${0%/*}/tools/exporter"\n', 0o755)
+    seen = {"started": ["app", "tools/exporter"], "library_path": ["own"]}
     compile_c(app / "tools/exporter", MAIN, own_zlib("NEWER_THAN_THE_SYSTEMS"))
-    assert runs() and not faults(app)
+    assert runs() and not faults(app, **seen)
+    has_only(faults(app), libraries="unknown")
     compile_c(app / "tools/exporter", MAIN, own_zlib("ZLIB_1.2.9"))
     own_zlib("ZLIB_1.2.0")
     assert not runs()
-    has_only(faults(app), libraries="in version ZLIB_1.2.9, which own/libz.so.1 does not have")
+    has_only(faults(app, **seen), libraries="in version ZLIB_1.2.9, which own/libz.so.1 does not have")
 
 
 def test_the_newest_glibc_may_be_a_plugins(app):

@@ -166,6 +166,11 @@ def test_links_and_menu_entries_lead_somewhere(root):
     assert not deb(root)
     (root / "opt/Tally/lost").symlink_to("gone.txt")
     has_only(deb(root), links="lead nowhere once it is installed: opt/Tally/lost -> gone.txt")
+    has_only(deb(root, Suggests="not-on-this-machine"), links="fail")
+    (root / "opt/Tally/lost").unlink()
+    (root / "opt/Tally/mailer").symlink_to("/usr/sbin/absent-mailer")
+    has_only(deb(root), links="fail")
+    assert not deb(root, Suggests="not-on-this-machine")
 
 
 @pytest.mark.parametrize("payload", ["w1.gzdio", "w1.xzdio", "w1.zstdio", "w1.bzdio", "w.ufdio"])
@@ -197,7 +202,9 @@ def test_an_rpm_with_the_payload_of_version_6_gives_its_files(root, tmp_path):
     package = make_rpm(root, tmp_path / "tally.rpm", tail="%dir /opt/Tally", payload="w.ufdio")
     expected = unpack(package, tmp_path / "old", 1 << 30)
     unpacked = unpack(put(package, with_rpm6_payload(package)), tmp_path / "new", 1 << 30)
-    assert (folder_sha256(unpacked.root), unpacked.tree.modes) == (folder_sha256(expected.root), expected.tree.modes)
+    assert folder_sha256(unpacked.root / "opt") == folder_sha256(expected.root / "opt")
+    assert unpacked.tree.modes == expected.tree.modes
+    assert (unpacked.root / "usr/bin/tally").readlink() == unpacked.root / "opt/Tally/tally"
     with pytest.raises(Misuse, match="cut short"):
         unpack(put(package, package.read_bytes()[:-300]), tmp_path / "cut", 1 << 30)
 

@@ -5,12 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 from textwrap import dedent
 
 import psutil
 import pytest
+import yaml
+
+from harness.runtime.sandbox.search_paths import is_system
+from harness.screen.chromium import launching
 
 IS_WINDOWS = sys.platform == "win32"
 APP = """
@@ -172,7 +177,53 @@ def test_the_pytest_plugin(project):
     assert "1 passed" in project("test_notes.py", module="pytest")
 
 
+def test_the_gate_passes_the_files_of_a_sound_linux_build(project):
+    (project.folder / "tally/bin").mkdir(parents=True)
+    header = (b"\x7fELF\2\1\1" + bytes(9) + b"\3\0\xf3\0").ljust(64, b"\0")  # This is a program for RISC-V.
+    for name in ("tally", "helper"):
+        (program := project.folder / "tally/bin" / name).write_bytes(header)
+        program.chmod(0o755)
+    printed = project("gate", "tally", "--exe", os.path.join("bin", "tally"), "--inspect-only")
+    assert "1 other program, whole and executable" in printed
+
+
+def test_no_archive_leaves_its_folder_by_this_systems_separator(project):
+    with tarfile.open(project.folder / "build.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(os.path.join("..", "escaped")))
+    assert "outside the archive's folder" in project("gate", "build.tar", code=2)
+
+
+def test_the_action_takes_this_systems_paths_and_gives_the_exit_code(project):
+    action = next(path for folder in Path(__file__).parents if (path := folder / "action.yml").exists())
+    (step,) = (each for each in yaml.safe_load(action.read_text())["runs"]["steps"] if each.get("id") == "run")
+    (project.folder / "checks").mkdir()
+    project.write("checks/a.yaml", "steps: [expect: {file: absent}]")
+    given = {"PLACE": str(project.folder), "COMMAND": "run", "ARGS": os.path.join("checks", "a.yaml")}
+    env = os.environ | dict.fromkeys(step["env"], "") | {f"CRASH_HARNESS_{name}": given[name] for name in given}
+    argv = [sys.executable, "-c", step["run"].split("'")[1]]
+    done = subprocess.run(argv, cwd=project.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.returncode == 1 and b"FAIL" in done.stdout, done.stderr
+
+
 if IS_WINDOWS:
+
+    def test_common_files_belong_to_the_system():
+        assert is_system(os.path.join(os.environ["COMMONPROGRAMFILES"], "microsoft shared", "ink", "tiptsf.dll"))
+        assert not is_system(os.path.join(os.environ["PROGRAMFILES"], "Other App", "other.dll"))
+
+    def test_our_switches_come_before_a_url():
+        assert launching.with_switches(["app", "--own", "notes://open"], ["--ours"])[1:3] == ["--own", "--ours"]
+        assert launching.with_switches(["npm", "start", "notes://open", "--"], ["--ours"])[3:5] == ["--", "--ours"]
+
+    def test_the_gate_takes_paths_with_backslashes(project):
+        (project.folder / "dist/app/bin").mkdir(parents=True)
+        project.write("dist/app/bin/tool.cmd", '@echo size> "%APPDATA%\\tool.cfg"\n@echo tool is up\n')
+        project.write("dist/app/notes.txt", "")
+        project.write("dist/own.yaml", "steps: [launch, wait: is up]")
+        options = ["--exe", r"bin\tool.cmd", "--scenario", r"dist\own.yaml", "--settings", r"Roaming\*.cfg"]
+        options += ["--allow", r".\dist", "--out", r"dist\app\runs", "--junit", r"dist\junit.xml", "--strict"]
+        printed = project("gate", r"dist\app", *options, "--ready", "is up", "--skip", "self-contained")
+        assert "after emptying" in printed and (project.folder / "dist/junit.xml").exists()
 
     def test_a_cmd_shim_gets_its_words_and_signals_are_refused(project):
         project.write("shim.cmd", f'@"{sys.executable}" -c "import sys; print(sys.argv[1:])" %*\n')

@@ -17,8 +17,12 @@ class CallLog:
         entry = letter + text
         if entry not in self._listed:
             self._listed.add(entry)
-            try:
-                with open(self._path, "ab") as file:
-                    file.write(os.fsencode(entry) + b"\0")
-            except OSError as error:
-                self.lost = error.strerror
+            self.append(entry)
+
+    def append(self, entry: str) -> None:
+        """Write an entry, even if it repeats an earlier one."""
+        try:
+            with open(self._path, "ab") as file:
+                file.write(os.fsencode(entry) + b"\0")
+        except OSError as error:
+            self.lost = error.strerror

@@ -13,7 +13,7 @@ _PROT_EXEC, _MAP_ANONYMOUS = 4, 0x20  # From sys/mman.h.
 
 
 class LoadLog(CallLog):
-    filter = seccomp.LOADS
+    filters: tuple[bytes, ...] = (seccomp.LOADS,)
 
     def _note(self, letter: str, text: str) -> None:
         self.note(letter, text.removesuffix(" (deleted)"))
@@ -25,6 +25,9 @@ class LoadLog(CallLog):
                 self._note(wire.EXECUTED, path)
         except PermissionError:
             self._note_hidden(pid)
+
+    def note_exit(self, thread: int, status: int) -> None:
+        """Do nothing. A subclass lists how each process ended."""
 
     def note_call(self, thread: int, name: str | None, arguments: list[int]) -> None:
         try:

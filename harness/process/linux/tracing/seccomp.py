@@ -59,6 +59,15 @@ def stopping_at(names: list[str], only_if: _Tests | None = None, action: int = _
 CHANGES = stopping_at([name for name in syscalls.RECORDED if name != "close"], _ONLY_IF)
 CLOSES = stopping_at(["close"])
 LOADS = stopping_at(["open", "openat", "openat2", "mmap"], {"mmap": (2, [(IF_ANY, _PROT_EXEC)])})
+_FROM_WORKING_FOLDER = (0, [(IF_EQUAL, -100 & 0xFFFFFFFF)])
+"""Selects a call whose first argument is AT_FDCWD. That leaves out `fstat`, which glibc turns into `newfstatat`."""
+LOOKUPS = stopping_at(
+    ["stat", "newfstatat", "statx", "access", "faccessat", "faccessat2", "chdir", "execve"],
+    {"newfstatat": _FROM_WORKING_FOLDER, "statx": _FROM_WORKING_FOLDER},
+)
+LONG_WRITES = stopping_at(["write"], {"write": (2, [(IF_ANY, 0xFFFFFFFF & ~(1 | 8))])})
+"""Leaves out writes of 1 or 8 bytes, by which event loops wake each other all the time."""
+PRINTS = stopping_at(["write", "writev"], dict.fromkeys(["write", "writev"], (0, [(IF_EQUAL, 1), (IF_EQUAL, 2)])))
 
 
 def install_filter(code: bytes) -> None:

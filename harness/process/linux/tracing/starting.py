@@ -9,6 +9,7 @@ from harness import trace
 from harness.process.fence import Fence
 from harness.process.linux.tracing import ptrace, seccomp, syscalls
 from harness.process.linux.tracing.guard import WriteGuard
+from harness.process.linux.tracing.launch_log import LaunchLog
 from harness.process.linux.tracing.loads import LoadLog
 from harness.process.linux.tracing.tracer import Tracer
 from harness.process.messages import StartOrders
@@ -23,9 +24,9 @@ def start_traced(
     orders: StartOrders, family: Family, fence: Fence, drain: Callable[[], None]
 ) -> tuple[Spawned, Tracer]:
     """Start the command with the seccomp filters that its settings need, and return it with its tracer."""
-    loads = LoadLog(orders.load_list) if orders.load_list else None
+    loads = (LaunchLog if orders.is_watched_closely else LoadLog)(orders.load_list) if orders.load_list else None
     guard = WriteGuard(fence, orders.guard) if orders.guard else None
-    filters = [each.filter for each in (loads, guard) if each]
+    filters = [*(loads.filters if loads else ()), *([guard.filter] if guard else [])]
     if orders.traced:
         filters.append(seccomp.CHANGES)
     if orders.recording and orders.recording.injection and orders.recording.injection.kind == trace.CLOSE_FAILS:

@@ -222,6 +222,8 @@ class Tracer(Family):
             self._note_last_stores()
             self._changers.discard(thread)
             self._exits.append((thread, status))
+            if self.loads:
+                self.loads.note_exit(thread, status)
         elif number == ptrace.SYSCALL_EXIT:
             self._leave(thread, status)
         elif event == ptrace.EVENT_STOP and number in _STOPS:

@@ -1,0 +1,95 @@
+"""Reads a package's menu entries, which are .desktop files, and implements the gate `desktop`."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import Failed
+from harness.gate.inspect import depends
+from harness.gate.inspect.installing import once_installed
+from harness.gate.unpack.package import Package
+from harness.process import interpreters
+from harness.runtime.sandbox.search_paths import SYSTEM_PATH
+from harness.wording import some
+
+# This matches a simple shell command that starts one program by its absolute path.
+_PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
+_COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
+_FIELD_CODE = re.compile(r"%[^%]")
+"""Matches a placeholder in an Exec line, such as %U. It stands for nothing when the app is started with no file."""
+
+
+class MenuEntry(NamedTuple):
+    """Says what a click on a menu entry starts. `program` is a path in the private copy of the package."""
+
+    program: Path
+    arguments: tuple[str, ...]
+    variables: tuple[str, ...]
+    """Holds the `NAME=value` words that the entry gives to `env`."""
+
+
+def own_entries(root: Path) -> Iterator[MenuEntry]:
+    """Yield the entries that a user sees in the menu, and that start a program of the package itself."""
+    for file, text in _desktop_files(root):
+        main = text.partition("\n[Desktop Action")[0]
+        is_shown = file.parent.name != "autostart" and not re.search(r"(?m)^(NoDisplay|Hidden) *= *true", main)
+        for line in re.findall(r"(?m)^Exec *= *(.*)", main) if is_shown else []:
+            variables, (program, *words) = _split(line)
+            arguments = tuple(
+                word.replace("%%", "%") for word in words if not _FIELD_CODE.search(word.replace("%%", ""))
+            )
+            own = (root / os.path.normpath(path).lstrip("/") for path in _paths_of(program))
+            if found := next(filter(os.path.isfile, own), None):
+                yield MenuEntry(found, arguments, variables)
+
+
+def _desktop_files(root: Path) -> Iterator[tuple[Path, str]]:
+    for folder in ("usr/share/applications", "usr/local/share/applications", "etc/xdg/autostart"):
+        for file in sorted(path for path in (root / folder).rglob("*.desktop") if path.is_file()):
+            yield file, file.read_text(errors="replace")
+
+
+def _split(line: str) -> tuple[tuple[str, ...], list[str]]:
+    """Split an Exec line into the variables that it gives to `env`, and the command, which has at least one word."""
+    try:
+        words = shlex.split(line.replace("\\s", " "))
+    except ValueError:
+        words = [line]
+    start = 0
+    if words and os.path.basename(words[0]) == "env":
+        start = next((at for at, word in enumerate(words) if at and not re.match("-|.*=", word)), len(words))
+    return tuple(word for word in words[:start] if re.match(r"\w+=", word)), words[start:] or [""]
+
+
+def _paths_of(program: str) -> list[str]:
+    return [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
+
+
+def _started_programs(root: Path) -> Iterator[tuple[str, str]]:
+    """Yield each .desktop file's name with each program that it starts, also through a simple `sh -c COMMAND`."""
+    for file, text in _desktop_files(root):
+        for line in re.findall(r"(?m)^(?:Try)?Exec *= *(.*)", text):
+            words = _split(line)[1]
+            yield file.name, words[0]
+            is_shell = words[2:] and interpreters.is_shell(words[0]) and words[1] == "-c"
+            if is_shell and (inner := _PLAIN_COMMAND.match(words[2])):
+                yield file.name, inner[1] or inner[2]
+
+
+def judge_desktop_entries(package: Package, root: Path) -> str | None:
+    """Fail if a .desktop file starts a program that will be missing, or not executable, after installation."""
+    commands = list(dict.fromkeys(_started_programs(root)))
+    for entry, program in commands:
+        paths = _paths_of(program)
+        found = [] if "\0" in program else list(filter(None, (once_installed(path, root) for path in paths)))
+        if any(os.path.isfile(path) and os.access(path, os.X_OK) for path in found):
+            continue
+        if found:
+            raise Failed(f"{entry} starts {program or 'nothing'}, which may not be executed")
+        if not any(map(package.install_script_mentions, paths)):
+            message = f"{entry} starts {program}, which neither the package nor the system has"
+            raise Failed(message) if program.startswith("/opt/") else depends.unless_brought(package, message)
+    return some([f"{entry} starts {program}" for entry, program in commands], 3) or None

@@ -1,0 +1,86 @@
+"""Judges the processes behind a launcher, whose own exit status may hide what became of them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness.errors import Failed, Problem, Unknown
+from harness.gate.build import Build
+from harness.gate.run.app import AppUnderTest
+from harness.process import interpreters
+from harness.runtime import transcript
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Ended
+from harness.runtime.observers.loaded_files import Loads
+from harness.runtime.observers.traced_processes import TracedProcess
+from harness.signals import show_status
+from harness.syntax.readers import read_regex
+
+_BROKEN_PIPE = -13
+"""The status of a process that SIGPIPE ended, which is how the first command of a pipeline normally ends."""
+_MOST_ERRORS_SHOWN = 5
+"""How many processes a failed start quotes, so that its row stays short."""
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+@contextmanager
+def checking_children(app: AppUnderTest, build: Build, context: RunContext) -> Iterator[None]:
+    """Fail the block if a server has died behind its launcher. That also explains the block's own failure, if any."""
+    try:
+        yield
+    except Ended:
+        if not (death := hidden_death(app, build, context)):
+            raise
+    else:
+        death = hidden_death(app, build, context)
+    if death:
+        raise death
+
+
+def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Problem | None:
+    """Return the problem to report if the app's `--ready` line came from a server that has died since, or may have."""
+    loads, launch = context.observers.of(Loads), context.processes.latest()
+    loads.gather()
+    if not app.ready or launch.main_status:  # The runner itself reports the death of the main process.
+        return None
+    ready, processes = read_regex(app.ready, context.variables), list(loads.traced.by_pid.values())
+    speakers = [each for each in processes if any(map(ready.search, _lines(f"{each.printed}\n{each.piped}")))]
+    if dead := next(filter(_has_failed, speakers), None):
+        return Failed(f"{dead.name} printed the ready line, and then {show_status(dead.status or 0)}")
+    if launch.child.gone and (last := loads.traced.last_to_end) and _has_failed(last):
+        return Failed(f"{last.name} outlived its launcher, and then {show_status(last.status or 0)}")
+    # If a shell script printed the line, then nothing says which of its children is the server.
+    if app.has_window or app.ready_port or any(each.programs and not _is_shell(each) for each in speakers):
+        return None
+    root = f"{build.unpacked.root}/"
+    own = [each for each in processes if each not in speakers and any(path.startswith(root) for path in each.programs)]
+    if (dead := next(filter(_has_failed, own), None)) and all(each.status is not None for each in own):
+        ending = show_status(dead.status or 0)
+        return Unknown(f"{dead.name} {ending} behind the launcher, and may be the server; give --ready-port to tell")
+    return None
+
+
+def last_errors(context: RunContext) -> list[str]:
+    """Return the last error that each process of the app printed. Without a tracer, all processes count as one."""
+    loads = context.observers.of(Loads)
+    loads.gather()
+    errors = [
+        f"{each.name}{f' {show_status(each.status)}' if each.status else ''}: {error}"
+        for each in loads.traced.by_pid.values()
+        if (error := transcript.error_among(context, ((line, _has_failed(each)) for line in _lines(each.printed))))
+    ]
+    if not loads.traced.by_pid and (error := transcript.last_error(context)):
+        errors.append(f"its last error: {error}")
+    return list(dict.fromkeys(errors))[-_MOST_ERRORS_SHOWN:]
+
+
+def _lines(text: str) -> list[str]:
+    return _COLOUR.sub("", text).splitlines()
+
+
+def _has_failed(process: TracedProcess) -> bool:
+    return process.status not in (None, 0, _BROKEN_PIPE)
+
+
+def _is_shell(process: TracedProcess) -> bool:
+    return interpreters.is_shell(process.programs[-1])

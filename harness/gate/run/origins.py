@@ -1,0 +1,59 @@
+"""Checks that what ran was the build, and not the copy of it that this machine has or lacks."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness.errors import FailureCause, Unknown
+from harness.gate.build import Build
+from harness.runtime.context import RunContext
+from harness.runtime.failures import Doubt, Ended
+from harness.runtime.observers.loaded_files import Loads
+from harness.wording import plural
+
+_ADVICE = "Install this build on a machine that can be thrown away, and gate it there"
+
+
+@contextmanager
+def checking_origins(build: Build, context: RunContext, *, is_start: bool = False) -> Iterator[None]:
+    """Make the outcome of the block UNKNOWN if the app used the machine's files in place of the build's.
+
+    With `is_start`, also make a failure UNKNOWN if the app looked for its files where they would be installed.
+    """
+    try:
+        yield
+    except Ended:
+        if why := _stand_in_used(build, context) or (is_start and _file_missed(build, context, only_programs=False)):
+            context.processes.latest().examined = True
+            context.evidence.doubts.append(Doubt(FailureCause.COULD_NOT_START, after=f". {why[0].upper()}{why[1:]}"))
+        raise
+    if why := _stand_in_used(build, context) or (is_start and _file_missed(build, context, only_programs=True)):
+        raise Unknown(why, cause=FailureCause.COULD_NOT_START)
+
+
+def _stand_in_used(build: Build, context: RunContext) -> str | None:
+    if not (build.machine.stand_ins and context.processes.latest_launch):
+        return None
+    loads = context.observers.of(Loads)
+    loads.gather()
+    # A file that was only looked up counts too, because Python then loads the compiled copy that lies beside it.
+    if used := build.machine.stand_ins_among(loads.executed | loads.read | loads.looked_up):
+        others = f", and {plural(len(used) - 1, 'more such file')}" if used[1:] else ""
+        return f"it used this machine's {used[0]}{others}. {_ADVICE}"
+    if loads.blind and build.unpacked.package:
+        return f"another release is installed here, and it is not known which one ran: {loads.blind}. {_ADVICE}"
+    return None
+
+
+def _file_missed(build: Build, context: RunContext, *, only_programs: bool) -> str | None:
+    if not (build.unpacked.package and context.processes.latest_launch):
+        return None
+    loads = context.observers.of(Loads)
+    loads.gather()
+    missed = dict(build.machine.missed(loads.looked_up, loads.listed))
+    programs = [path for path, own in missed.items() if os.path.isfile(own) and os.access(own, os.X_OK)]
+    if paths := programs or ([] if only_programs else list(missed)):
+        return f"it looks for {paths[0]}, which is there only once the package is installed. {_ADVICE}"
+    if loads.blind and not only_programs:
+        return f"it may need to be installed, which could not be seen: {loads.blind}"
+    return None

@@ -1,0 +1,139 @@
+"""The gate starts a package as a user does, and judges the files and processes that really ran."""
+
+import os
+import shutil
+
+import pytest
+from builds import compile_c, gates, having, make_deb, put
+from support import program
+
+from harness.gate.inspect.machine_copies import MachineCopies
+from harness.gate.unpack.unpacking import unpack
+
+ONE_START = ["--var=steady_for=200ms", "--var=start_within=90s", "--skip=permissions", "--ready=^up"]
+ONE_START += [f"--skip={name}" for name in ("quit", "relaunch", "orphans", "empty-settings")]
+ADVICE = "Install this build on a machine that can be thrown away, and gate it there"
+
+
+def script(path, text):
+    return put(path, f"#!/bin/sh\n{text}\n", 0o755)
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "root"
+
+
+@pytest.fixture
+def gate(harness, root):
+    """Package the folder `root`, and gate that package."""
+    return lambda *options, **fields: harness(
+        "gate", make_deb(root, root.with_name("new.deb"), **fields), *ONE_START, *options
+    )
+
+
+def test_the_machines_copy_may_run_only_if_it_is_the_builds(harness, gate, root):
+    script(root / "usr/bin/tally", "/usr/bin/tac /dev/null && echo up")
+    script(root / "usr/bin/tac", "exit 1")
+    assert "/usr/bin/tac, which differs" in having(gate().ends(3, ADVICE), "unknown")["starts"]
+    assert "/usr/bin/tac, which differs" in harness("gate", root, "--exe=usr/bin/tally", *ONE_START).ends(3).stdout
+    previous = root.with_name("new.deb").rename(root.with_name("old.deb"))
+    shutil.copy(program("tac"), root / "usr/bin/tac")
+    outcome = gate("--previous", previous).ends(3)
+    assert {"bin/tally", "/usr/bin/tac"} < set(outcome.record["gate"]["programs"])
+    assert list(having(outcome, "unknown")) == ["upgrade"]
+    assert "/usr/bin/tac, which differs" in gates(outcome)["upgrade"]["evidence"]
+
+
+def test_a_program_that_only_the_installed_release_has_does_not_count(gate, root):
+    script(root / "usr/bin/coreutils", "/usr/bin/tac /dev/null && echo up")
+    gate(Package="coreutils").ends(3, "/usr/bin/tac, which the build does not have")
+
+
+@pytest.mark.parametrize(
+    ("launcher", "status"),
+    [
+        ("[ -f /usr/share/tally/words ] && echo up", 3),
+        ("ls /usr/share | grep -qx tally && echo up", 3),
+        ("/usr/share/tally/count; echo up", 3),
+        ("[ -f /usr/share/tally/forgotten ] && echo up", 1),
+    ],
+    ids=["tests for a file", "lists a folder", "goes on without its program", "wants a file that it lacks"],
+)
+def test_a_package_that_needs_its_real_paths_is_unknown(gate, root, launcher, status):
+    script(root / "usr/bin/tally", launcher)
+    script(root / "usr/share/tally/count", "")
+    put(root / "usr/share/tally/words", "")
+    assert (ADVICE in gate().ends(status).stdout) == (status == 3)
+
+
+@pytest.mark.parametrize(("own_path", "status"), [("$0", 1), ('$(readlink "$0")', 0)])
+def test_a_package_is_started_by_its_link(gate, root, own_path, status):
+    script(root / "opt/tally/tally", f'[ -f "$(dirname "{own_path}")/words" ] && echo up')
+    put(root / "opt/tally/words", "")
+    (root / "usr/bin").mkdir(parents=True)
+    (root / "usr/bin/tally").symlink_to("/opt/tally/tally")
+    assert list(having(gate().ends(status), "fail")) == ["starts"] * status
+
+
+def test_a_package_is_started_by_its_menu_entry(gate, root):
+    script(root / "usr/lib/tally/start", '[ "$MODE $*" = "plain --count 100%" ] && echo up')
+    entry = "Exec=env MODE=plain /usr/lib/tally/start --count 100%% %U\n[Desktop Action new]\nExec=/usr/lib/tally/start"
+    put(root / "usr/share/applications/tally.desktop", f"[Desktop Entry]\n{entry}\n")
+    gate().passes()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "status", "text"),
+    [
+        ("(echo up; exit 1) & wait", 1, "printed the ready line, and then exited with status 1"),
+        ("python3 -ISc 'import os; print(\"up\", flush=True); os.abort()' | cat", 1, "was killed by SIGABRT"),
+        ("node -e 'console.log(\"up and away\"); process.exit(4)'; read line", 1, "node printed the ready line"),
+        ("echo up; (while [ -d /proc/$$ ]; do :; done; exit 5) &", 1, "outlived its launcher"),
+        ('"${0%/*}/server"; echo up', 3, "server exited with status 6 behind the launcher"),
+        ("grep -q absent /dev/null; yes up | head -1; false; true", 0, "ready, and exited with 0"),
+    ],
+    ids=["in the background", "in a pipeline", "while the launcher lives", "as a daemon", "silently", "a sound tool"],
+)
+def test_a_server_that_dies_behind_its_launcher_does_not_pass(harness, root, launcher, status, text):
+    script(root / "server", "exit 6")
+    outcome = harness("gate", script(root / "root", launcher).parent, *ONE_START, "--var=steady_for=1s")
+    assert list(having(outcome.ends(status, text), "fail")) == ["steady"] * (status == 1)
+
+
+def test_a_failed_start_quotes_each_process(harness, root):
+    lines = "node -e 'require(\"left-out\")'; expr 0 > /dev/null; echo 'Error: no backend' >&2; exit 2"
+    evidence = having(harness("gate", script(root / "app", lines), *ONE_START).ends(1), "fail")["starts"]
+    assert evidence.splitlines()[1:-1] == [
+        "app exited with status 2: Error: no backend",
+        "node exited with status 1: Error: Cannot find module 'left-out'",
+    ]
+
+
+@pytest.mark.parametrize(("folder", "verdict"), [("own", "pass"), ("elsewhere", "unknown")])
+def test_the_loaders_path_is_the_one_that_the_launcher_really_sets(harness, root, folder, verdict):
+    codec = compile_c(root / "own/libcodec.so.2", "int encode;", "-shared", "-Wl,-soname,libcodec.so.2")
+    compile_c(root / "tools/exporter", "int main(void) {}", codec)
+    script(root / "root", f'name=LD_LIBRARY; exec env "${{name}}_PATH=${{0%/*}}/{folder}" echo up')
+    assert gates(harness("gate", root, *ONE_START))["libraries"]["verdict"] == verdict
+
+
+def test_settings_full_of_zeros_are_tried_too(harness, root):
+    app = script(root / "app", "[ -s ~/a.conf ] && { grep -q size ~/a.conf || exit 1; }; echo size > ~/a.conf; echo up")
+    outcome = harness("gate", app, "--ready=^up", "--strict").ends(1)
+    assert having(outcome, "fail")["empty-settings"].startswith("with its settings full of zeros")
+    script(app, "[ -e ~/a.conf ] && rm ~/a.conf || echo size > ~/a.conf; echo up")
+    harness("gate", app, "--ready=^up", "--strict").passes("after zeroing $home/a.conf")
+
+
+def test_a_name_that_is_not_utf8(harness, tmp_path):
+    build = script(tmp_path / os.fsdecode(b"caf\xe9") / os.fsdecode(b"th\xe9"), "echo up").parent
+    assert len(harness("gate", build, *ONE_START).passes().record["gate"]["programs"]) == 2
+
+
+def test_an_installed_package_may_load_its_code_from_opt(monkeypatch, root, tmp_path):
+    script(root / "opt/tally/tally", "")
+    unpacked = unpack(make_deb(root, tmp_path / "a.deb"), tmp_path / "out", 1 << 20)
+    listed = ["/opt/tally/lib/a.so", "/opt/tally/tally", "/usr/bin/tally", "/usr/local/bin/tally"]
+    monkeypatch.setattr(MachineCopies, "_installed", listed)
+    assert MachineCopies(unpacked, None).installed_places == ["/opt/tally", "/usr/local/bin/tally"]

@@ -87,11 +87,8 @@ class RunningGates:
 
     def _start_and_observe(self, sequence: GateSequence, context: RunContext) -> None:
         """Perform the gates `starts` and `steady`. Whether or not they pass, note what the app turned out to be."""
-        build = self._session.build
-        # Tracing slows a start down, so a window whose files leave no doubt is traced only for `self-contained`.
-        is_in_doubt = build.unpacked.package or self.app.has_stand_ins or build.inspection.depends_on_start
-        is_traced = is_in_doubt or self.app.ready or "self-contained" not in self._request.skipped
-        context.processes.watches_closely = bool(is_traced)
+        # Skipping `self-contained` is how a user gates an app that does not work under a tracer.
+        context.processes.watches_closely = self.app.has_stand_ins or "self-contained" not in self._request.skipped
         try:
             try:
                 sequence.perform_while(context, lambda gate: gate.name == "starts")
@@ -104,7 +101,7 @@ class RunningGates:
             self._seen = observe(context)
             self._errors = context.evidence.masker().record(last_errors(context))
             self._session.note_started(context)
-            self.app = corrected_by_first_start(self.app, build, context)
+            self.app = corrected_by_first_start(self.app, self._session.build, context)
             context.processes.watches_closely = self.app.has_stand_ins
 
     def _run_advisory_in_same_sandbox(self, context: RunContext) -> None:

@@ -55,5 +55,5 @@ def _file_missed(build: Build, context: RunContext, *, only_programs: bool) -> s
     if paths := programs or ([] if only_programs else list(missed)):
         return f"it looks for {paths[0]}, which is there only once the package is installed. {_ADVICE}"
     if loads.blind and not only_programs:
-        return f"it may need to be installed, which could not be seen: {loads.blind}"
+        return "it was not fully traced, so it is not known whether it only needs to be installed"
     return None

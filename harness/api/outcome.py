@@ -13,7 +13,7 @@ from harness.record.store import RunStore, copy_to_latest
 from harness.record.verdict import Verdict
 from harness.report import text
 from harness.report.inert import inert
-from harness.report.page import document
+from harness.report.page import document, frame
 from harness.suite.execution import storing
 
 
@@ -65,7 +65,7 @@ def objection(store: RunStore) -> NotPassed | None:
     failures = [*(each for result in run.scenarios for each in result.failures), *run.failures]
     first = next((each.message for each in failures if each.verdict is verdict), "it did not finish")
     headline = f"{verdict.name}: " + inert(first.partition("\n")[0])
-    lines = [headline, "", *_report_lines(run), inert(f"report: {store.folder / document.NAME}")]
+    lines = [headline, "", *_report_lines(run), inert(f"report: {store.folder / frame.NAME}")]
     return kind(unstyle("\n".join(lines)), store.folder)
 
 

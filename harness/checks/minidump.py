@@ -52,7 +52,10 @@ class Minidump(Check):
         for path, dump in dumps.items():
             is_module = not self.module or self.module.search(dump.module or "")
             if is_module and (not name or dump.exception in (name, f"SIG{name}")):
-                shutil.copyfile(path, context.evidence.attach("dump", str(dump), path.name, private=True))
+                shutil.copyfile(
+                    path,
+                    context.evidence.attach("dump", "; ".join([str(dump), *dump.details()]), path.name, private=True),
+                )
                 return str(dump)
         wanted = " ".join(filter(None, [self.exception, self.module and f"in /{self.module.pattern}/"]))
         raise Failed(f"no minidump shows {wanted}", expected=wanted, actual="\n".join(map(str, dumps.values())))

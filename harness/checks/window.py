@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from harness.checks.base import Check, require_snapshot, turn_round
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.runtime.context import Context
-from harness.runtime.observers.node_heaps import NODE_HEAPS, NodeHeaps
+from harness.runtime.observers.node_heaps import NODE_HEAPS, HeapChange, NodeHeaps
 from harness.runtime.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
 from harness.screen.chromium.console import describe_value
 from harness.screen.chromium.protocol import PageInterrupted
@@ -284,7 +284,8 @@ class HeapGrowth(Check):
     """Passes if no page's heap has grown by more than this since a snapshot.
 
     In an app without pages, the heaps of Node processes started with `--inspect` are measured instead. Each heap is
-    measured after a forced garbage collection, and includes array buffers.
+    measured after a forced garbage collection, and includes array buffers. A failure shows the stacks that allocated
+    the growth.
     """
 
     needs = (DISPLAY, PAGE_HEAPS, NODE_HEAPS)
@@ -308,13 +309,14 @@ class HeapGrowth(Check):
         growths = context.observers.of(NodeHeaps).growths(self.since) if is_node else self._worst_page(windows)
         if not growths:
             raise Unknown("no Node.js process of the app has an inspector; start one with --inspect=0")
-        whose, growth = max(growths.items(), key=lambda entry: entry[1])
+        whose, (growth, describe_allocators) = max(growths.items(), key=lambda entry: entry[1].size)
         if growth not in self.heap_growth:
             message = f"the heap of {whose} grew by {show_size(growth)} since {self.since}"
+            message = "\n".join([message, *(describe_allocators() if growth > self.heap_growth.high else ())])
             raise Failed(message, expected=str(self.heap_growth), actual=show_size(growth))
         return f"{'Node ' if is_node else ''}grew by {show_size(growth)}"
 
-    def _worst_page(self, windows: Windows) -> dict[str, int]:
+    def _worst_page(self, windows: Windows) -> dict[str, HeapChange]:
         before = windows.heaps.get(self.since, {})
         drivers = [each for each in windows.drivers(self.window) if each.window.id in before]
         if not drivers:
@@ -326,8 +328,8 @@ class HeapGrowth(Check):
             window = driver.window
             if window.crashed_at > windows.moments[self.since]:
                 raise Inconclusive(f"the renderer of the window {window} crashed since {self.since}", final=True)
-            growths[window] = driver.heap_size() - before[window.id]
+            growths[window] = HeapChange.between(before[window.id], driver.measure_heap(), driver.describe_allocators)
             if max(window.loads.values(), default=0) > windows.moments[self.since]:
                 raise Unknown(f"the window {window} has loaded a page since {self.since}, so its heap is a new one")
-        window, growth = max(growths.items(), key=lambda entry: entry[1])
+        window, growth = max(growths.items(), key=lambda entry: entry[1].size)
         return {f"the window {window}": growth}

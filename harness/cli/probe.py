@@ -4,6 +4,7 @@ import os
 import re
 import time
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -20,6 +21,7 @@ from harness.screen.diagnose.causes import PATIENCE
 from harness.units import parse_duration
 
 if TYPE_CHECKING:
+    from harness.cli.probe_evidence import ProbeEvidence
     from harness.screen.probe.outcome import ProbeResult
 
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -86,10 +88,12 @@ def _words(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.option("--source-maps", type=_FOLDER, help="Source maps that the build does not link to.")
 @click.option("--no-switches", is_flag=True, help="Launch the command as it is, without Chromium's switches.")
 @click.option(
-    "--watch", metavar="DURATION", callback=_duration, help="Stay attached; at the first RED, write a journal."
+    "--watch", metavar="DURATION", callback=_duration, help="Stay attached until the first RED, and tell the story."
 )
 @click.option("--pid", type=click.IntRange(1, 2**31 - 1), metavar="PID", help="The app, or a process that started it.")
-@click.option("--out", type=click.Path(file_okay=False), help="Save the evidence here. Default for a RED: reports.")
+@click.option(
+    "--out", type=click.Path(file_okay=False), help="Save the evidence here. Default for a RED or a watch: reports."
+)
 def command(
     target: str | None,
     argv: list[str] | None,
@@ -126,18 +130,39 @@ def command(
         _make_folder(out)
     if watch or argv:
         interrupts.install()
-    # Attaching does not need the scenario runner, and `--help` needs neither that nor the DevTools client.
-    if argv:
-        from harness.cli.probe_launch import launch_and_probe
+    evidence = recorder = attached_watch = None
+    # Each kind of probe loads only its own parts: attaching needs no scenario runner, and one look needs no history.
+    if watch:
+        from harness.cli.probe_watch import recorder_into, watch_app
 
-        outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, watch, switches=not no_switches)
-    else:
-        from harness.cli.probe_attach import attach_and_probe
+        evidence = _evidence_in(out)
+        recorder = recorder_into(evidence, watch, wanted)
+        attached_watch = partial(watch_app, wanted, pid, timeout or PATIENCE, recorder)
+    try:
+        if argv:
+            from harness.cli.probe_launch import launch_and_probe
 
-        outcome = attach_and_probe(endpoint, wanted, pid, began, timeout or PATIENCE, watch)
+            outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, recorder, switches=not no_switches)
+        else:
+            from harness.cli.probe_attach import attach_and_probe
+
+            outcome = attach_and_probe(endpoint, wanted, pid, began, timeout or PATIENCE, attached_watch)
+    except KeyboardInterrupt:
+        if evidence and evidence.outcome:  # An unfinished watch has no verdict, but it tells what it saw.
+            _explain([*evidence.outcome.lines(), *evidence.lines()])
+        raise
     window_seen = outcome.diagnosis.window
-    has_evidence = outcome.journal or (outcome.diagnosis.colour == "RED" and window_seen and window_seen.screenshot)
-    return _tell(outcome, out or ("reports" if has_evidence else None), began, with_advice=not (argv or watch))
+    has_picture = outcome.diagnosis.colour == "RED" and window_seen and window_seen.screenshot
+    if out or outcome.journal or has_picture or (outcome.story and outcome.dump):
+        (evidence := evidence or _evidence_in(out)).save(outcome)
+    return _tell(outcome, evidence, began, with_advice=not (argv or watch))
+
+
+def _evidence_in(folder: str | None) -> "ProbeEvidence":
+    # A probe that saves nothing does not need the report's page.
+    from harness.cli.probe_evidence import ProbeEvidence
+
+    return ProbeEvidence(folder or "reports")
 
 
 def _healthy(folder: str | None) -> tuple[tuple[str, bytes], ...]:
@@ -167,24 +192,18 @@ def _make_folder(out: str) -> None:
         raise Misuse(f"cannot keep evidence in {out}: {error.strerror}") from None
 
 
-def _tell(outcome: "ProbeResult", out: str | None, began: float, *, with_advice: bool) -> int:
-    """Print the result, save its evidence in the folder `out` if one is given, and return the exit code."""
-    diagnosis, lines = outcome.diagnosis, outcome.lines()
+def _tell(outcome: "ProbeResult", evidence: "ProbeEvidence | None", began: float, *, with_advice: bool) -> int:
+    """Print the result and where its evidence was saved, and return the exit code."""
+    lines = outcome.lines() + (evidence.lines() if evidence else [])
     more: dict[str, object] = {"seconds": round(time.monotonic() - began, 2)}
-    if out:
-        try:
-            os.makedirs(out, exist_ok=True)
-            paths = outcome.save(out)
-        except OSError as error:  # A failure to save the evidence does not change the verdict.
-            lines.append(f"  could not keep the evidence in {out}: {error.strerror}")
-        else:
-            more["evidence"] = paths[0]
-            if screenshots := [path for path in paths if path.endswith(".png")]:
-                more["screenshot"] = screenshots[0]
-            lines += ["  saved:", *(f"    {path}" for path in paths)]
     if with_advice and (advice := outcome.advice()):
         lines.append(Masker().text(advice))
-    for text, is_error in ((outcome.verdict_line(**more), False), ("\n".join(map(inert, lines)), True)):
-        with suppress(BrokenPipeError):
-            click.echo(text, err=is_error)
-    return _EXIT_CODES[diagnosis.colour]
+    with suppress(BrokenPipeError):
+        click.echo(outcome.verdict_line(**more, **(evidence.fields() if evidence else {})))
+    _explain(lines)
+    return _EXIT_CODES[outcome.diagnosis.colour]
+
+
+def _explain(lines: list[str]) -> None:
+    with suppress(OSError):  # The reader has gone, or the terminal has.
+        click.echo("\n".join(map(inert, lines)), err=True)

@@ -7,7 +7,7 @@ A wrapper such as npm may not pass Chromium's switches on, so several forms of t
 import os
 import shutil
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,17 +23,17 @@ from harness.runner.running import new_result, perform_steps, run_scenario
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended
-from harness.runtime.observers.obstacles import how_app_ended
+from harness.runtime.observers.node_heaps import NodeHeaps
 from harness.runtime.observers.windows import Windows
 from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
 from harness.screen.chromium import launching
-from harness.screen.chromium.browser import Browser
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
-from harness.screen.probe.flight_recorder import FlightRecorder
-from harness.screen.probe.native import NativeProbe
+from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.screen.probe.flight_recorder import FlightRecorder, with_story
 from harness.screen.probe.outcome import ProbeResult
+from harness.screen.probe.story import tell
 from harness.steps.sequence import sleep
 from harness.syntax.variables import literal
 
@@ -79,7 +79,7 @@ def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
 
 
 def launch_and_probe(
-    argv: list[str], wanted: ScreenCriteria, timeout: float, watch: float | None, *, switches: bool = True
+    argv: list[str], wanted: ScreenCriteria, timeout: float, watch: FlightRecorder | None, *, switches: bool = True
 ) -> ProbeResult:
     probe = _LaunchedProbe(wanted, timeout, watch, launching.profile_in(argv))
     ways = _ways_to_launch(argv, switches=switches)
@@ -95,7 +95,7 @@ def launch_and_probe(
 class _LaunchedProbe:
     wanted: ScreenCriteria
     timeout: float
-    watch: float | None
+    watch: FlightRecorder | None
     profile: str | None
     """The folder of the user's own profile, if the command names one. The app gets a copy of it."""
     has_run_without_port: bool = False
@@ -191,44 +191,55 @@ class _LaunchedProbe:
         return outcome
 
 
-def _probe(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: float | None) -> ProbeResult:
+def _probe(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: FlightRecorder | None) -> ProbeResult:
     windows = context.observers.of(Windows)
     try:
         deadline = time.monotonic() + timeout
-        outcome = ProbeResult(windows.examine(wanted, timeout))
-        if outcome.diagnosis.colour == "GREEN" and not watch:
+        diagnosis = windows.examine(wanted, timeout)
+        if diagnosis.colour == "GREEN" and watch:
+            diagnosis = _watch(context, wanted, timeout, watch)
+        elif diagnosis.colour == "GREEN":
             first_paint = time.monotonic()
             sleep(context, _SETTLING)
             patience = max(deadline - time.monotonic(), PATIENCE)
-            outcome = ProbeResult(windows.examine(wanted, patience, crashes_since=first_paint))
-        end = time.monotonic() + (watch or 0)
-        while watch and outcome.diagnosis.colour == "GREEN":
-            outcome = _watch(context, wanted, max(end - time.monotonic(), 0))
-            if outcome.diagnosis.cause not in ("app-exited", "no-cdp") or how_app_ended(context):
-                break
-            # The app has started itself again, so the watch goes on with its new process.
-            if (again := ProbeResult(windows.examine(wanted, timeout))).diagnosis.colour != "GREEN":
-                return outcome if again.diagnosis.cause == "no-cdp" else again
-            outcome = again
+            diagnosis = windows.examine(wanted, patience, crashes_since=first_paint)
     except Ended:  # The main process has died.
-        return ProbeResult(windows.examiner.diagnose_ending())
-    if outcome.journal and outcome.diagnosis.cause == "app-exited" and how_app_ended(context):
-        outcome.diagnosis = windows.examiner.diagnose_ending()
+        diagnosis = windows.examiner.diagnose_ending()
+    return _with_history(context, diagnosis, wanted, watch)
+
+
+def _watch(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: FlightRecorder) -> Diagnosis:
+    windows, began = context.observers.of(Windows), time.monotonic()
+    history, watched = windows.endpoints.history, windows.browser
+
+    def look() -> Diagnosis:
+        nonlocal watched
+        diagnosis = windows.examine(wanted, PATIENCE, crashes_since=began)
+        if windows.browser is not watched and diagnosis.cause not in ("healthy", "app-exited"):
+            diagnosis = windows.examine(wanted, timeout, crashes_since=began)  # The app is starting itself again.
+        watched = windows.browser
+        return diagnosis
+
+    def pause(until: float) -> None:
+        history.follow(windows.browser, partial(context.processes.pids, Role.APP))
+        windows.endpoints.pause(until)
+
+    return watch.watch(history, look, pause)
+
+
+def _with_history(
+    context: RunContext, diagnosis: Diagnosis, wanted: ScreenCriteria, watch: FlightRecorder | None
+) -> ProbeResult:
+    """Return the result with the app's story. Call this while the sandbox, which holds the dumps, still exists."""
+    history = context.observers.of(Windows).endpoints.history
+    if watch:
+        outcome = watch.conclude(history, diagnosis)
+    else:
+        story = tell(history, source_maps=wanted.source_maps, asks=diagnosis.colour != "GREEN")
+        outcome = with_story(diagnosis, history, story)
+    if outcome.story and (watch or diagnosis.colour != "GREEN"):
+        outcome.story.lines.extend("\n".join(context.observers.of(NodeHeaps).describe_leaks()).splitlines())
+    if outcome.journal and diagnosis.cause == "app-exited":
         status = context.processes.latest().main_status  # As its parent, we always learn the status.
         outcome.journal["exit"] = {"process": "main", "status": "exited", "code": status}
-    return outcome
-
-
-def _watch(context: RunContext, wanted: ScreenCriteria, duration: float) -> ProbeResult:
-    if not (attached := context.observers.of(Windows).browser):
-        outcome = NativeProbe(partial(context.processes.pids, Role.APP), wanted, launched=True).watch(
-            duration, PATIENCE
-        )
-    else:
-        with closing(Browser(attached.connection.endpoint, resident=True)) as browser:
-            browser.environment, browser.find_processes = attached.environment, attached.find_processes
-            attached.close()  # With two debuggers attached, each would take the other's pause for a hang.
-            outcome = FlightRecorder(browser, wanted, launched=True).record(duration)
-    context.processes.refresh()
-    context.processes.follow_mains()
     return outcome

@@ -14,7 +14,7 @@ from harness.record.run import Failure, Run
 from harness.record.verdict import Verdict
 from harness.report import github, junit, styles, text
 from harness.report.inert import inert
-from harness.report.page import document
+from harness.report.page import document, frame
 from harness.report.terminal import TerminalProgress
 
 
@@ -30,9 +30,9 @@ def write_junit(run: Run, folder: Path, output: OutputOptions, *, is_draft: bool
 
 def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalProgress) -> None:
     where = f"stored in {folder}"
-    with _warning_if_unwritable(folder / document.NAME, terminal):
+    with _warning_if_unwritable(folder / frame.NAME, terminal):
         document.write(run, folder)
-        where = f"report: {folder / document.NAME}"
+        where = f"report: {folder / frame.NAME}"
     store.copy_to_latest(folder)
     *summary, verdict = text.summary_lines(run)
     terminal.write([*summary, styles.dim(inert(where)), verdict])

@@ -14,7 +14,7 @@ from harness.cli.stale_outputs import ReportingCommand, given_baseline
 from harness.errors import Misuse
 from harness.record.store import LATEST, RECORD, encode, forget_latest, write_whole
 from harness.report import merging
-from harness.report.page.document import would_replace_foreign_page
+from harness.report.page.frame import would_replace_foreign_page
 from harness.report.terminal import TerminalProgress
 
 

@@ -1,5 +1,7 @@
 """A renderer that dies, and an app that starts itself again."""
 
+import json
+
 import pytest
 from desktop import says
 
@@ -102,3 +104,18 @@ def test_watching_a_page_does_not_raise_its_heaps_limit(jot):
     - {wait: {screen: renderer-crashed}, timeout: 20s}
     """
     jot.run(script, steps).passes()
+
+
+@slow
+def test_a_failed_scenario_keeps_the_story_the_dump_and_the_last_picture(harness, jot):
+    script = "crashReporter.start({ uploadToServer: false }); ready(() => open(NOTES));"
+    steps = "[launch, wait: {screen: green}, {crash: renderer, reason: oom}, expect: {screen: green}]"
+    outcome = jot.run(script, steps).fails("ran out of memory").ends(1, "minidump: SIGTRAP", "jot 1.0.0, Electron")
+    assert {"dump", "screenshot"} <= {each["kind"] for each in outcome.record["scenarios"][0]["attachments"]}
+
+
+@slow
+def test_a_main_process_with_an_inspector_still_quits(harness, jot):
+    command = [*jot.command("ready(() => open(NOTES));"), "--remote-debugging-port=0", "--inspect=0"]
+    steps = "[launch, wait: Debugger attached, wait: {screen: green}, quit, expect: {exit: 0}]"
+    harness.run(f"app: {json.dumps(command)}\nsteps: {steps}").passes()

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 from builds import gates, having
+from desktop import says
 from support import FIXTURES, ROOT
+
+from harness.screen.chromium.minidump import read_dump
 
 RECORDER = ROOT / "scenarios/electron"
 CHAT = ROOT / "scenarios/chat"
@@ -68,6 +71,7 @@ def test_the_sound_chat(harness, name):
     ("name", "bug", "message"),
     [
         ("snapshot-storm", "no-dedup", "the heap of the window Chat main grew by"),
+        pytest.param("snapshot-storm", "no-dedup", "at show (file://", marks=slow),
         ("renderer-dies-mid-run", "busy-for-ever", '"running": true'),
         ("renderer-dies-mid-run", "interrupts-all", '"status": "interrupted"'),
         ("renderer-dies-mid-run", "reload-loop", "page loads since crash"),
@@ -83,3 +87,22 @@ def test_a_small_heap_survives_the_storm_only_if_snapshots_are_deduplicated(harn
     storm = ["run", CHAT / "snapshot-storm.yaml", "--var", "heap_mib=24"]
     harness(*storm).passes()
     harness(*storm, "--var", "bug=no-dedup").fails("renderer-crashed")
+
+
+@slow
+def test_one_watch_tells_how_the_chat_grew_and_died(harness):
+    electron = CHAT.parents[1] / "fixtures/electron"
+    chat = [sys.executable, electron / "runtime.py", electron / "chat", "--bug=no-dedup", "--storm=20"]
+    outcome = harness("probe", "--watch", "60s", "--out", "out", "--", *chat, "--js-flags=--max-old-space-size=96")
+    told = [
+        "the renderer process (pid",
+        "MiB a second",
+        "at show (file://",
+        "ran out of memory",
+        "chat 1.0.0, Electron",
+    ]
+    says(outcome, "RED", "renderer-crashed", *told, "symbols: https://symbols.electronjs.org/electron/")
+    page = (harness.folder / "out/report.html").read_text()
+    assert [each for each in (*told, "<polyline", "data:image/") if each not in page] == []
+    (dump,) = harness.folder.glob("out/*-private/*.dmp")
+    assert read_dump(dump).out_of_memory

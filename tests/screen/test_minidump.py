@@ -1,10 +1,14 @@
 """Real dumps from this machine's Chromium; built ones for the systems and processors that it is not."""
 
 import random
+import re
 import struct
+import subprocess
 
+import psutil
 import pytest
-from support import until
+from desktop import get
+from support import program, until
 
 from harness.screen.chromium.minidump import UnreadableDump, read_dump
 
@@ -36,6 +40,7 @@ def test_other_systems(tmp_path, system, code, exception, processor, architectur
     dump = read_dump(path)
     assert (dump.exception, dump.architecture, dump.address) == (exception, architecture, 0x18)
     assert (dump.module, dump.offset) == ("Électron Framework", 0x1234)
+    assert dump.details() == []
 
 
 def test_a_real_dump_whole_cut_and_garbled(own_desktop, tmp_path):
@@ -47,6 +52,13 @@ def test_a_real_dump_whole_cut_and_garbled(own_desktop, tmp_path):
     assert (dump.exception, dump.role, dump.out_of_memory) == ("SIGTRAP", "renderer", False)
     assert dump.pid in renderers
     assert "chrom" in dump.module
+    notes = subprocess.check_output([program("readelf"), "-n", psutil.Process(own_desktop.pids("browser")[0]).exe()])
+    build_id = bytes.fromhex(re.search(rb"Build ID: (\w+)", notes)[1].decode()).ljust(16, b"\0")
+    assert (
+        dump.module_id == (build_id[3::-1] + build_id[5:3:-1] + build_id[7:5:-1] + build_id[8:16]).hex().upper() + "0"
+    )
+    assert dump.product.endswith(get(own_desktop.port, "/json/version")["Browser"].partition("/")[2])
+    assert dump.symbols is None
 
     content, path, dice = real.read_bytes(), tmp_path / "damaged.dmp", random.Random(1)
     for length in (4, 20, 1000, len(content) // 2, len(content) - 1):

@@ -316,7 +316,7 @@ def test_a_green_probe_imports_little(harness, desktop):
     outcome = harness("probe", desktop.port, "--timeout", "60s", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in outcome.ends(0).stderr.splitlines()}
     assert "harness.screen.chromium.cdp" in imported
-    assert not imported & {"msgspec", "yaml", "rich", "harness.runtime", "harness.process.pool"}
+    assert not imported & {"msgspec", "yaml", "rich", "harness.runtime", "harness.process.pool", "harness.report.page"}
 
 
 class TestFlightRecorder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element
 
 from harness.record.run import Compared, Run, ScenarioResult
 from harness.record.store import write_whole
@@ -11,13 +11,11 @@ from harness.report import text
 from harness.report.cases import cases, worst_first
 from harness.report.page import failures, figures, gate, scenario
 from harness.report.page.embedding import Embedder
+from harness.report.page.frame import NAME, whole_page
 from harness.report.page.markup import Content, badge, more, section, table, tag
 from harness.units import show_duration
 from harness.wording import clip, plural
 
-NAME = "report.html"
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_TITLE_END = " · crash-harness"
 _MOST_IN_FULL = 60
 """How many scenarios are shown with their evidence. This and the next limit keep the page small."""
 _MOST_CARDS = 500
@@ -28,23 +26,9 @@ def write(run: Run, folder: Path) -> None:
     write_whole(folder / NAME, render(run, folder).encode())
 
 
-def would_replace_foreign_page(folder: Path) -> bool:
-    """Return whether the folder has a report.html that another tool wrote."""
-    page = folder / NAME
-    return page.is_file() and f"{_TITLE_END}</title>".encode() not in page.read_bytes()
-
-
 def render(run: Run, folder: Path) -> str:
     results = [case.scenario for case in worst_first(cases(run)) if case.scenario]
     headline, embedder = _headline(run), Embedder(folder)
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{run.verdict.name}: {headline}{_TITLE_END}"),
-        tag("style", Path(__file__).with_name("style.css").read_text(encoding="utf-8")),
-    )
     comparisons = tag("div.card", map(figures.recorded_table, run.tables), figures.across_matrices(run.scenarios))
     compared = comparisons if len(comparisons) else None
     cards = _cards(results, embedder, headed=not _is_one_scenario(run))
@@ -59,8 +43,7 @@ def render(run: Run, folder: Path) -> str:
     )
     header = tag(f"header.{run.verdict}", tag("h1", badge(run.verdict), headline), _facts(run))
     footer = tag("footer.aside", f"crash-harness {run.version} · run {run.id}")
-    page = tag("html", head, tag("body", header, main, footer), lang="en")
-    return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
+    return whole_page(f"{run.verdict.name}: {headline}", header, main, footer)
 
 
 def _is_one_scenario(run: Run) -> bool:

@@ -17,6 +17,9 @@ _LANES = {
     "marker": SERIES[3],
     "crash": COLOURS[Verdict.FAIL],
     "recovery": SERIES[2],
+    "growth": SERIES[1],
+    "error": COLOURS[Verdict.UNKNOWN],
+    "death": COLOURS[Verdict.FAIL],
     "failure": COLOURS[Verdict.FAIL],
 }
 _OTHER_LANE = SERIES[6]
@@ -35,7 +38,7 @@ def time_axis(result: ScenarioResult) -> TimeAxis:
         *(each.series[-1].at for each in result.measurements if each.series),
         *(step.at + step.seconds for step in result.steps if not result.sweep),
     ]
-    return TimeAxis(max([0.001, *moments]), [event for event in result.events if event.kind == "crash"])
+    return TimeAxis(max([0.001, *moments]), [event for event in result.events if event.kind in ("crash", "death")])
 
 
 def _events(result: ScenarioResult) -> list[Event]:

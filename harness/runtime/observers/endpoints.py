@@ -2,7 +2,8 @@
 
 import re
 import time
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.errors import Failed, NoAnswer, Unknown
@@ -17,6 +18,7 @@ from harness.screen.chromium.protocol import Endpoint
 if TYPE_CHECKING:
     from harness.screen.chromium.browser import Browser
     from harness.screen.chromium.window import Window
+    from harness.screen.probe.history import AppHistory
 
 _ANNOUNCEMENT = re.compile(rb"DevTools listening on ws://\[?([^\s/\]]+)\]?:(\d{1,5})/")
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -42,6 +44,14 @@ class Endpoints:
         """The finders of the running launches, and of the ended launches that had a connection."""
         self._seeking: list[PortFinder] = []
         """The finders of the launches that were still running when the latest launch began."""
+        self._resources = ExitStack()
+
+    @cached_property
+    def history(self) -> "AppHistory":
+        # A run without windows should not load the DevTools client.
+        from harness.screen.probe.history import AppHistory
+
+        return self._resources.enter_context(closing(AppHistory(self._context.clock.began)))
 
     def add(self, launch: Started, *, expected: bool) -> None:
         self._finders = [each for each in self._finders if each.browsers or not each.launch.child.gone]
@@ -49,10 +59,12 @@ class Endpoints:
         self._seeking = [each for each in self._finders if not each.launch.child.gone]
 
     def seek(self) -> None:
-        """Search for the debugging port of each running launch whose next search is due."""
+        """Search for the debugging port of each running launch whose next search is due, and follow its history."""
         for finder in self._seeking:
             if not finder.launch.child.gone:
                 finder.seek()
+        if (browser := self.browser) and not self._context.mode.is_one_of_many:
+            self.history.follow(browser)
 
     def seek_at_once(self) -> None:
         self._context.processes.refresh()
@@ -70,6 +82,7 @@ class Endpoints:
     def close(self) -> None:
         for finder in self._finders:
             finder.close()
+        self._resources.close()
 
     @property
     def browser(self) -> "Browser | None":

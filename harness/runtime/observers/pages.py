@@ -8,6 +8,7 @@ from harness.errors import Failed, NoAnswer, Unknown
 from harness.runtime.context import RunContext
 from harness.runtime.monitor import TICK
 from harness.runtime.observers.endpoints import Endpoints
+from harness.screen.chromium.allocations import Heap
 from harness.screen.chromium.driving import Driver
 from harness.screen.chromium.input import PageInput
 from harness.screen.chromium.on_screen import in_view
@@ -68,10 +69,10 @@ class Pages:
             return ()
         return tuple((url, each.screenshot) for url, each in seen if each and each.screenshot)
 
-    def measure(self, *, errors: bool, heaps: bool) -> dict[str, int]:
+    def measure(self, *, errors: bool, heaps: bool) -> dict[str, Heap]:
         """Wait for the pages to load. With `errors`, also wait until the errors that they logged have arrived.
 
-        With `heaps`, return each page's heap size by window ID. A page that cannot be measured is left out, so a check
+        With `heaps`, return each page's heap by window ID. A page that cannot be measured is left out, so a check
         on it is UNKNOWN.
         """
         sizes = {}
@@ -81,5 +82,5 @@ class Pages:
                 if errors and not (window.crashed or window.dialog):
                     driver.catch_up()
                 if heaps and not (window.crashed or window.dialog):
-                    sizes[window.id] = driver.heap_size()
+                    sizes[window.id] = driver.measure_heap()
         return sizes

@@ -9,7 +9,7 @@ from harness.process import table
 from harness.process.host import host
 from harness.process.system import Reading
 from harness.record.downsampling import Downsampled
-from harness.record.usage import ProcessUsage, Sample
+from harness.record.usage import ProcessUsage, UsageSeries
 from harness.runtime.context import RunContext
 from harness.runtime.monitor import TICK
 from harness.runtime.observers.base import RunObserver
@@ -25,30 +25,10 @@ _LONGEST_INTERVAL = 2.0
 """The seconds before and between samples, chosen so that short peaks are seen and the app is not slowed."""
 _REST = 150
 """After a sample, wait this many times as long as it took, so that sampling costs under 1% of a core."""
-_MOST_SAMPLES = 240
 _MOST_ROUNDS = 512
 _MOST_ENDED = 500
 _MOST_RECORDED = 40
 """The limits on what is kept, chosen so that memory use and `run.json` stay small however long the run is."""
-
-
-class _Span(NamedTuple):
-    """A process's usage over the `seconds` that end at the moment `at`."""
-
-    at: float
-    seconds: float
-    memory: int
-    cpu_seconds: float
-    open_files: int
-
-    def join(self, later: "_Span") -> "_Span":
-        return _Span(
-            later.at,
-            self.seconds + later.seconds,
-            max(self.memory, later.memory),
-            self.cpu_seconds + later.cpu_seconds,
-            max(self.open_files, later.open_files),
-        )
 
 
 @dataclass(eq=False)
@@ -70,7 +50,7 @@ class ProcessTrack:
     cpu: float = 0
     """The CPU seconds of the process, plus those of its children that have no track of their own."""
     children_accounted: float = 0
-    spans: Downsampled[_Span] = field(default_factory=lambda: Downsampled(_MOST_SAMPLES, _Span.join))
+    series: UsageSeries = field(default_factory=UsageSeries)
 
     def note(self, reading: Reading, now: float) -> None:
         self.readings += 1
@@ -79,7 +59,7 @@ class ProcessTrack:
             self.command_line = table.command_line(self.pid) or self.command_line or reading.name
         self.role = self._role(reading.name)
         cpu = max(self.cpu, reading.cpu + max(reading.children_cpu - self.children_accounted, 0))
-        self.spans.add(_Span(now, now - self.seen, reading.memory, cpu - self.cpu, reading.open_files or 0))
+        self.series.add(now, now - self.seen, reading, cpu - self.cpu)
         self.last, self.seen, self.cpu = reading, now, cpu
         self.peak_memory = max(self.peak_memory, reading.peak_memory)
         self.peak_open_files = max(self.peak_open_files, reading.open_files or 0)
@@ -198,7 +178,7 @@ class Sampler(RunObserver):
         while len(self._ended) > _MOST_ENDED:
             least = min(self._ended, key=lambda track: track.peak_memory)
             self._ended.remove(least)
-            least.spans.items.clear()
+            least.series = UsageSeries()
             self.forgotten_cpu += least.cpu if least.owner.role is Role.APP else 0
 
     def measure_disk(self) -> None:
@@ -223,11 +203,6 @@ class Sampler(RunObserver):
             self.sample()
         kept = sorted(self.tracks, key=lambda track: track.peak_memory * track.readings)[-_MOST_RECORDED:]
         self.context.evidence.result.usage = [
-            ProcessUsage(pid=track.pid, role=track.role, samples=list(map(self._stored, track.spans.items)))
+            ProcessUsage(pid=track.pid, role=track.role, samples=track.series.samples(self.context.clock.began))
             for track in sorted(kept, key=lambda track: track.born)
         ]
-
-    def _stored(self, span: _Span) -> Sample:
-        # The kernel counts CPU time in steps of 10 ms, so a shorter span would give a wild figure.
-        cpu = 100 * span.cpu_seconds / max(span.seconds, _INTERVAL_WHEN_JUDGED)
-        return Sample(round(self.context.clock.offset(span.at), 3), span.memory, round(cpu, 1), span.open_files)

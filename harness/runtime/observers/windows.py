@@ -26,6 +26,7 @@ from harness.syntax.needs import Need
 if TYPE_CHECKING:
     from harness.runtime.observers.pages import Pages
     from harness.runtime.observers.window_engines.examiner import Examiner
+    from harness.screen.chromium.allocations import Heap
     from harness.screen.chromium.browser import Browser
     from harness.screen.chromium.driving import Driver
     from harness.screen.diagnose.diagnosis import Diagnosis
@@ -49,8 +50,8 @@ class Windows(RunObserver):
         self.endpoints = Endpoints(context)
         self.moments: dict[str, float] = {}
         """The monotonic time of each snapshot, keyed by the snapshot's name."""
-        self.heaps: dict[str, dict[str, int]] = {}
-        """The heap sizes in bytes, keyed by snapshot name and then by window ID."""
+        self.heaps: dict[str, dict[str, Heap]] = {}
+        """The pages' heaps, keyed by snapshot name and then by window ID."""
         self.pictures: dict[str, tuple[tuple[str, bytes], ...]] = {}
         """The URL and the PNG screenshot of each window, keyed by snapshot name."""
         self.latest: Diagnosis | None = None
@@ -134,6 +135,7 @@ class Windows(RunObserver):
         diagnosis = self.examiner.examine(wanted, patience, start_by, sought, crashes_since, terminal)
         self._has_been_green |= diagnosis.cause == "healthy"
         self.latest, self._latest_at = diagnosis, time.monotonic()
+        self.endpoints.history.note(diagnosis)
         return diagnosis
 
     def snapshot(self, name: str) -> None:

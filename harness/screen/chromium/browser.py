@@ -7,10 +7,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from harness.screen.chromium.cdp import Connection
+from harness.screen.chromium.dumps import DumpFinder
 from harness.screen.chromium.protocol import Endpoint, Json, Reply
 from harness.screen.chromium.window import AUTO_ATTACH, Window
 
 _WINDOW_TYPES = ("page", "webview", "app")
+_EXITS_WITHIN = 15.0
+"""The seconds that a renderer may take to end after it has written its dump. We chose it for a heap of gigabytes."""
 _TICK = 0.05
 """The longest time, in seconds, that `Browser.pause` sleeps. The value is our own choice."""
 
@@ -36,6 +39,8 @@ class Browser:
         self.every_window: list[Window] = []
         """All windows seen so far, including the closed ones, oldest first."""
         self.processes: list[Json] = []
+        self.seen_pids: set[int] = set()
+        """The pids of all the processes that the app has ever listed."""
         self.resident = resident
         self.environment: Mapping[str, str] | None = None
         """The app's environment variables. They are known only if we launched the app."""
@@ -97,6 +102,7 @@ class Browser:
 
     def _note_processes(self, result: Json) -> None:
         self.processes = result["processInfo"]
+        self.seen_pids.update(each["id"] for each in self.processes)
 
     def _begin(self) -> None:
         self.list_processes()
@@ -146,9 +152,19 @@ class Browser:
             self._note_target(event["targetInfo"])
         elif window := self._by_target.get(event.get("targetId", "")):
             if method == "Target.targetCrashed":
-                window.note_crash(event["status"], event["errorCode"])
+                out_of_memory = event["status"] == "crashed" and self._has_dumped_for_lack_of_memory()
+                window.note_crash(event["status"], event["errorCode"], out_of_memory=out_of_memory)
             elif method == "Target.targetDestroyed" and window in self.every_window:
                 window.closed = True
+
+    def _has_dumped_for_lack_of_memory(self) -> bool:
+        """Return whether the renderers that have just crashed wrote minidumps, and all of those blame a lack of memory.
+
+        A process waits until its dump is written, so the dump is there by the time that Chromium reports the crash.
+        """
+        dumps = [each for main in self.pids("browser") for each in DumpFinder(main).find(self.seen_pids)]
+        fresh = [e.dump for e in dumps if e.dump.role == "renderer" and e.written > time.time() - _EXITS_WITHIN]
+        return bool(fresh) and all(each.out_of_memory for each in fresh)
 
     def _note_frame(self, host: Window, target: Json, session: str) -> None:
         if target["type"] == "iframe":

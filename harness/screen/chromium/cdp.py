@@ -27,7 +27,8 @@ class Connection:
     """Sends calls to a debugging port, and delivers the replies and events.
 
     `on_open`, `on_event` and a call's `then` run on the reading thread. `on_news` is called after every message, and
-    when the connection is lost, so that a waiting thread can wake up.
+    when the connection is lost, so that a waiting thread can wake up. A callback can end the connection by raising
+    `ConnectionAbortedError`. `path` is the WebSocket's path; without it, the browser is asked for its own.
     """
 
     def __init__(
@@ -36,8 +37,9 @@ class Connection:
         on_open: Callable[[], None],
         on_event: Callable[[str | None, str, Json], None],
         on_news: Callable[[], None],
+        path: str | None = None,
     ) -> None:
-        self.endpoint = endpoint
+        self.endpoint, self._path = endpoint, path
         self.accepted = False
         """Whether some server has accepted the TCP connection."""
         self.product: str | None = None
@@ -113,6 +115,8 @@ class Connection:
         return connected
 
     def _connect(self) -> WebSocket:
+        if self._path:
+            return open_web_socket(self._open_socket(), f"ws://{self.endpoint}{self._path}")
         with self._open_socket() as connected:
             # Chromium refuses a Host header that holds a name, so the requests use the numeric address.
             peer = Endpoint(*connected.getpeername()[:2])

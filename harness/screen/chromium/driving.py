@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
+from harness.screen.chromium.allocations import Heap, Stacks
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.console import describe_exception
 from harness.screen.chromium.inspection import Inspection
 from harness.screen.chromium.keys import Key
+from harness.screen.chromium.leaks import describe_allocators
 from harness.screen.chromium.protocol import Json, PageInterrupted, Reply
 from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.chromium.window import Window
@@ -198,8 +200,8 @@ class Driver:
         except PageInterrupted:
             return  # The input itself made the page navigate, close or open a dialog.
 
-    def heap_size(self) -> int:
-        """Return the bytes in the page's heap and array buffers, after a forced garbage collection.
+    def measure_heap(self) -> Heap:
+        """Return the bytes in the page's heap and array buffers after a garbage collection, and who allocated them.
 
         Objects that only our DevTools session keeps alive are released first.
         """
@@ -208,7 +210,11 @@ class Driver:
         self.call("HeapProfiler.collectGarbage")
         usage = self.call("Runtime.getHeapUsage")
         buffers = usage["backingStorageSize"] if "backingStorageSize" in usage else self._buffers()
-        return int(usage["usedSize"] + buffers)
+        self.result(self.window.allocations.read())
+        return Heap(int(usage["usedSize"] + buffers), self.window.allocations.latest)
+
+    def describe_allocators(self, stacks: Stacks, growth: int) -> list[str]:
+        return describe_allocators(stacks, growth, self.window, None, self.pause)
 
     def _buffers(self) -> int:
         """Add up the page's array buffers, which an older Chromium leaves out of the size of its heap."""

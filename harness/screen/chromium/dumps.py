@@ -1,6 +1,7 @@
 """Finds the minidumps that a running app has written, and ignores those of other apps."""
 
 import re
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,8 @@ class FoundDump(NamedTuple):
     dump: Dump
     written: float
     """The time when the dump was written, in seconds since the Unix epoch."""
+    content: bytes
+    """The whole file. It is read at once, because Crashpad moves its dumps and a sandbox is removed with the app."""
 
 
 class DumpFinder:
@@ -45,16 +48,16 @@ class DumpFinder:
         """Return whether the app has a dump folder, which shows that its crash reporter is on."""
         return any(folder.is_dir() for folder in self._folders)
 
-    def newest(self, pids: set[int] | None = None) -> FoundDump | None:
-        """Return the newest dump of one of `pids`. Without `pids`, consider every dump made with the app's profile."""
+    def find(self, pids: Container[int] | None = None) -> list[FoundDump]:
+        """Return the dumps of `pids`, oldest first. Without `pids`, return every dump made with the app's profile."""
         found = []
         for path in (path for folder in self._folders for path in folder.rglob("*.dmp") if path.parent.name != "new"):
             with suppress(OSError, UnreadableDump):
                 if (written := path.stat().st_mtime) >= self._started - 1:
                     dump = read_dump(path)
                     if self._is_the_apps(path, dump) if pids is None else dump.pid in pids:
-                        found.append(FoundDump(path, dump, written))
-        return max(found, key=lambda each: each.written, default=None)
+                        found.append(FoundDump(path, dump, written, path.read_bytes()))
+        return sorted(found, key=lambda each: each.written)
 
     def _is_the_apps(self, path: Path, dump: Dump) -> bool:
         # A dump truncates long command-line switches, so it may hold only the start of the profile's path.

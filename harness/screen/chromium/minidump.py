@@ -8,7 +8,9 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
+from uuid import UUID
 
 _MODULES, _MEMORY, _EXCEPTION, _SYSTEM, _MISC, _CRASHPAD = 4, 5, 6, 7, 15, 0x43500001
 _SYSTEMS = {0x8201: "Linux", 0x8101: "macOS", 2: "Windows"}
@@ -20,6 +22,9 @@ _STRING_ANNOTATION = 1
 _PROFILE = "--user-data-dir="
 _OUT_OF_MEMORY = ("v8-oom-location", "page-allocator-mapped-size")
 """The annotations that V8 and Chromium's allocator write only when they crash for lack of memory."""
+_PRODUCTS = (("_productName", "_version"), ("prod", "ver"))
+"""The annotations with the name and version of an Electron app, and those of Electron or Chromium itself."""
+_SYMBOL_SERVER = "https://symbols.electronjs.org"
 _EXC_CRASH = 10
 _MACOS_SIGNALS = {3: "SIGQUIT", 4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 10: "SIGBUS", 11: "SIGSEGV", 12: "SIGSYS"}
 _EXCEPTIONS = {
@@ -66,6 +71,12 @@ class Dump:
     module: str | None
     """The file name of the executable or library that contains the instruction pointer."""
     offset: int | None
+    module_id: str | None
+    """The identifier of the module's build, in the form by which symbol servers look it up."""
+    symbols: str | None
+    """The URL of the module's symbols, if the module is Electron itself."""
+    product: str | None
+    """The names and versions of the app and of its runtime, as the crash reporter recorded them."""
     pid: int | None
     role: str | None
     profile: str | None
@@ -78,6 +89,18 @@ class Dump:
             f"{self.exception} at address {self.address:#x} in {place}{memory} "
             f"({self.role or 'process'}, {self.system} {self.architecture}; no symbols, so no function is named)"
         )
+
+    def details(self) -> list[str]:
+        """Return the lines that a person needs in order to look up the function in which the process crashed."""
+        facts = {"version": self.product, f"id of {self.module}": self.module_id, "symbols": self.symbols}
+        return [f"{name}: {value}" for name, value in facts.items() if value]
+
+
+class _Place(NamedTuple):
+    module: str | None = None
+    offset: int | None = None
+    module_id: str | None = None
+    is_executable: bool = False
 
 
 def read_dump(path: Path) -> Dump:
@@ -141,7 +164,7 @@ class _MinidumpParser:
             )
         architecture, pointer_at = _ARCHITECTURES[processor]
         code, address, context = self._unpack("8xI12xQ132xI", self._stream(_EXCEPTION, "exception"))
-        module, offset = self._locate(self._unpack("Q", context + pointer_at)[0]) if context else (None, None)
+        place = self._locate(self._unpack("Q", context + pointer_at)[0]) if context else _Place()
         annotations = dict(self._annotations()) if _CRASHPAD in self._streams else {}
         has_pid, pid = self._unpack("4xII", self._streams[_MISC][0]) if _MISC in self._streams else (0, 0)
         return Dump(
@@ -149,8 +172,11 @@ class _MinidumpParser:
             architecture=architecture,
             exception=self._fatal_signal(system, code) or _EXCEPTIONS[system].get(code, f"exception {code:#x}"),
             address=address,
-            module=module,
-            offset=offset,
+            module=place.module,
+            offset=place.offset,
+            module_id=place.module_id,
+            symbols=_symbols_of(place, system) if annotations.get("prod") == "Electron" else None,
+            product=_product(annotations),
             pid=pid if has_pid & 1 else None,
             role=annotations.get("ptype") or annotations.get("process_type"),
             profile=next((v.removeprefix(_PROFILE) for v in annotations.values() if v.startswith(_PROFILE)), None),
@@ -167,12 +193,21 @@ class _MinidumpParser:
             return None
         return _MACOS_SIGNALS.get(detail >> 24 & 0xFF, "EXC_CRASH")
 
-    def _locate(self, pointer: int) -> tuple[str | None, int | None]:
-        """Return the name of the module that contains the address, and the offset of the address in that module."""
-        for base, length, name in self._stream_table(_MODULES, "QI8xI84x"):
+    def _locate(self, pointer: int) -> _Place:
+        """Return the module that contains the address, and the offset of the address in that module."""
+        for index, (base, length, name, size, record) in enumerate(self._stream_table(_MODULES, "QI8xI52xII24x")):
             if base <= pointer < base + length:
-                return PureWindowsPath(self._string(name, "utf-16-le")).name, pointer - base
-        return None, None
+                module = PureWindowsPath(self._string(name, "utf-16-le")).name
+                return _Place(module, pointer - base, self._module_id(record, size), is_executable=index == 0)
+        return _Place()
+
+    def _module_id(self, at: int, size: int) -> str | None:
+        """Return the id in a module's CodeView record, which holds an ELF build id, or else a UUID and an age."""
+        record = bytes(self._unpack(f"{min(size, 24)}s", at)[0])
+        kind, identifier, age = struct.unpack("<4s16sI", record.ljust(24, b"\0"))
+        if kind not in (b"LEpB", b"RSDS") or not any(identifier):
+            return None
+        return f"{UUID(bytes_le=identifier).hex}{age if kind == b'RSDS' else 0:x}".upper()
 
     def _annotations(self) -> Iterator[tuple[str, str]]:
         """Yield the name and value of each Crashpad annotation, for the process and for each of its modules."""
@@ -185,3 +220,16 @@ class _MinidumpParser:
 
     def _pairs(self, at: int) -> Iterator[tuple[str, str]]:
         return ((self._string(key), self._string(value)) for key, value in self._list("II", at))
+
+
+def _symbols_of(place: _Place, system: str) -> str | None:
+    """Return the URL of the symbols if the place is in Electron's own code, even if the app renamed the executable."""
+    name = "electron" if system == "Linux" and place.is_executable else place.module
+    if not place.module_id or name not in ("electron", "Electron Framework"):
+        return None
+    return f"{_SYMBOL_SERVER}/{quote(name)}/{place.module_id}/{quote(name)}.sym"
+
+
+def _product(annotations: dict[str, str]) -> str | None:
+    pairs = [(annotations.get(name), annotations.get(version)) for name, version in _PRODUCTS]
+    return ", ".join(dict.fromkeys(f"{name} {version}" for name, version in pairs if name and version)) or None

@@ -44,7 +44,7 @@ class SourceMapper:
             _KEPT[window] = key, cls(folder)
         return _KEPT[window][1]
 
-    def request(self, window: Window, seen: WindowSeen) -> bool:
+    def request(self, window: Window | None, seen: WindowSeen) -> bool:
         """Start to load the source maps that the window's errors need. Return True once all have loaded or failed."""
         for text in _texts(seen):
             for found in _PLACE.finditer(text):
@@ -83,7 +83,7 @@ class SourceMapper:
             frames=tuple(map(self.translate, seen.frames)),
         )
 
-    def _find_map(self, window: Window, url: str) -> Questions[str]:
+    def _find_map(self, window: Window | None, url: str) -> Questions[str]:
         try:
             path = PurePosixPath(unquote(urlsplit(url).path))
             if self._folder and (given := _map_in(Path(self._folder), path)):
@@ -121,9 +121,11 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace")
 
 
-def _load(window: Window, url: str) -> Questions[str]:
+def _load(window: Window | None, url: str) -> Questions[str]:
     if url.startswith("file:"):
         return _read(Path(unquote(urlsplit(url).path)))
+    if not window:  # Node has no page through which to fetch.
+        raise CallRefused
     options = {"disableCache": False, "includeCredentials": True}
     loading = window.call("Network.loadNetworkResource", frameId=window.id, url=url, options=options)
     if not (stream := (yield from answer(loading))["resource"].get("stream")):

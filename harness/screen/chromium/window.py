@@ -6,11 +6,13 @@ The connection's reading thread updates the state, and other threads read it.
 import json
 import math
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
+from harness.screen.chromium.allocations import AllocationSampler
 from harness.screen.chromium.cdp import Connection
 from harness.screen.chromium.console import PageErrorLog, console_line, describe_exception
 from harness.screen.chromium.protocol import Json, Reply
@@ -24,6 +26,8 @@ _ANY_LOST = "function () { return this.some((each) => each.isContextLost() && ea
 # The numbers below are our own choices. No standard or other program fixes them.
 _SHORT_LIFE = 5.0
 """A document that lasts longer than this many seconds is not counted as part of a reload loop."""
+_DIES_WITHIN = 30.0
+"""A crash within this many seconds after the heap reached its limit is put down to that limit."""
 _MOST_FRAMES = 12
 """The number of stack frames that are kept when a page pauses."""
 _WHEREABOUTS = """[document.visibilityState, {
@@ -49,6 +53,9 @@ class Window:
         self.crashed = False
         self.last_crash: RendererCrash | None = None
         self.crashed_at = 0.0
+        self.crashes: dict[float, RendererCrash] = {}
+        """Each crash whose status Chromium told us, keyed by its monotonic time."""
+        self.allocations = AllocationSampler(self.call)
         self.loads: dict[str, float] = {}
         """The monotonic time at which each document was first seen, keyed by its DevTools loader ID."""
         self.generation = 0
@@ -87,6 +94,10 @@ class Window:
         self._search_calls: list[Reply] = []
         self._seen = time.monotonic()
         self._wants_stack = False
+        self._pause_lock = threading.Lock()
+        """Keeps a request for a pause apart from the end of an earlier one, so that each pause of ours is resumed."""
+        self._must_enable_debugger = False
+        """Whether the debugger was disabled at the heap's limit. It is enabled again for the next document."""
         self._latest_shot: tuple[int, Reply] | None = None
         self._scripts: dict[str, str] = {}
         self._connection, self._on_console = connection, on_console
@@ -157,6 +168,7 @@ class Window:
         self.session = session
         if resident:
             self.enable_debugger()
+            self.allocations.start()
 
     def ask_whereabouts(self) -> Reply:
         """Ask the page whether it is visible and where it is. The answer updates `visible` and `geometry`."""
@@ -217,8 +229,9 @@ class Window:
         """
         if not self._debugger_calls or not all(each.ok for each in self._debugger_calls) or self.paused:
             return False
-        self._wants_stack, self.stack = True, ()
-        self.call("Debugger.pause")
+        with self._pause_lock:
+            self._wants_stack, self.stack = True, ()
+            self.call("Debugger.pause")
         return True
 
     def find_lost_context(self) -> None:
@@ -250,12 +263,15 @@ class Window:
     def is_searching(self) -> bool:
         return not (self.closed or self.crashed or all(each.done for each in self._search_calls))
 
-    def note_crash(self, status: str | None = None, code: int | None = None) -> None:
+    def note_crash(self, status: str | None = None, code: int | None = None, *, out_of_memory: bool = False) -> None:
         """Record that the renderer crashed. Chromium reports one crash with two events, which come in either order."""
         if not self.crashed or not self.last_crash:
             self.last_crash, self.crashed_at = RendererCrash(), time.monotonic()
         if status:
-            self.last_crash = RendererCrash(status, code)
+            since_limit = self.crashed_at - (self.allocations.limit_reached_at or -math.inf)
+            out_of_memory |= status != "killed" and since_limit < _DIES_WITHIN
+            self.last_crash = RendererCrash(status, code, out_of_memory)
+            self.crashes = self.crashes | {self.crashed_at: self.last_crash}
         self.crashed, self.paused, self.dialog, self._wants_stack = True, False, None, False
         self.pid = None
 
@@ -277,6 +293,9 @@ class Window:
                 self.navigating, self.pid, self.crashed = False, None, False
                 self.generation += 1
                 self._count(event["frame"])
+                if self._must_enable_debugger:
+                    self._must_enable_debugger, self._debugger_calls = False, []
+                    self.enable_debugger()
             case "Page.javascriptDialogOpening":
                 self.dialog = f"{event['type']}({json.dumps(clip(event['message'], 120), ensure_ascii=False)})"
             case "Page.javascriptDialogClosed":
@@ -302,7 +321,8 @@ class Window:
             case "Debugger.scriptParsed" if event["url"]:
                 self._scripts[event["scriptId"]] = event["url"]
             case "Debugger.paused":
-                self._hear_pause(event)
+                with self._pause_lock:
+                    self._hear_pause(event)
             case "Debugger.resumed":
                 self.paused = False
 
@@ -332,8 +352,8 @@ class Window:
     def _hear_pause(self, event: Json) -> None:
         self.stack = tuple(map(self._describe_frame, event["callFrames"][:_MOST_FRAMES]))
         if event["reason"] == "OOM":
-            # For a debugger, V8 pauses at the heap's limit and quadruples it. Disabling the debugger restores it.
-            self.call("Debugger.disable")
+            self.allocations.read_at_limit()
+            self._must_enable_debugger = True
         elif self._wants_stack:
             self._wants_stack = False
             self.call("Debugger.resume")

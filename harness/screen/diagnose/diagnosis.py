@@ -172,6 +172,7 @@ def warnings_of(app: AppSeen) -> tuple[str, ...]:
     found = dict.fromkeys([_threw(app.main_error)] if app.main_error else ())
     found |= dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
     found |= dict.fromkeys(ruling.warnings if (ruling := screen_ruling(app)) else ())
+    found |= dict.fromkeys(app.earlier_warnings)
     return tuple(each for each in found if not any(re.search(known, each) for known in app.allowed))
 
 

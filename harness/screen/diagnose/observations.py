@@ -211,6 +211,8 @@ class AppSeen:
     """The uncaught exception of Electron's main process."""
     lost: str | None = None
     """A description of the area that had content in the reference screenshot and is blank now."""
+    earlier_warnings: tuple[str, ...] = ()
+    """The warnings that a watch has gathered over its whole length."""
     strict: bool = False
     allowed: tuple[str, ...] = ()
     """Regular expressions for the warnings that the user has chosen to ignore."""

@@ -108,9 +108,9 @@ def holder_of(endpoint: Endpoint) -> int | None:
 
 
 def _with_newest_dump(outcome: ProbeResult, browser: Browser) -> ProbeResult:
-    if is_local(browser) and (found := DumpFinder(browser.pids("browser")[0]).newest()):
+    for found in DumpFinder(browser.pids("browser")[0]).find()[-1:] if is_local(browser) else ():
         age = show_duration(max(time.time() - found.written, 0))
         outcome.dump = found
         outcome.notes += [f"the app's newest minidump, {age} old, which may be of an earlier crash:"]
-        outcome.notes += [f"  {found.dump}", f"  {found.path}"]
+        outcome.notes += [f"  {line}" for line in (found.dump, *found.dump.details(), found.path)]
     return outcome

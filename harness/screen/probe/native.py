@@ -14,11 +14,9 @@ from harness.screen.diagnose.pixels import Picture, lost_part
 from harness.screen.probe.outcome import ProbeResult
 from harness.screen.x11.address import Address, address_of
 from harness.screen.x11.watching import ScreenWatch
-from harness.units import show_duration
 
-# The numbers below are our own choices. No standard or other program fixes them.
+# The seconds between two readings of the display. The value is our own choice.
 _TICK = 0.05
-_LOOK_INTERVAL = 1.0
 
 
 def examine_native(screen: ScreenWatch, wanted: ScreenCriteria, why_no_pages: str, *, launched: bool) -> Diagnosis:
@@ -40,7 +38,7 @@ class NativeProbe:
     """Examines an app's native windows. `pids` is a function that returns the app's current processes."""
 
     def __init__(self, pids: Callable[[], list[int]], wanted: ScreenCriteria, *, launched: bool = False) -> None:
-        self._pids, self._wanted, self._launched = pids, wanted, launched
+        self.pids, self._wanted, self._launched = pids, wanted, launched
 
     @classmethod
     def of(cls, pid: int, wanted: ScreenCriteria) -> "NativeProbe":
@@ -48,8 +46,8 @@ class NativeProbe:
 
     def probe(self, deadline: float, address: Address | str | None = None) -> ProbeResult:
         news = threading.Event()
-        with closing(ScreenWatch(address or address_of(self._pids()), self._pids, news.set)) as screen:
-            while pids := self._pids():
+        with closing(ScreenWatch(address or address_of(self.pids()), self.pids, news.set)) as screen:
+            while pids := self.pids():
                 why = f"neither process {pids[0]} nor one that it started has a debugging port"
                 diagnosis = examine_native(screen, self._wanted, why, launched=self._launched)
                 is_settled = diagnosis.cause in ("healthy", "no-cdp") and diagnosis.seen.desktop
@@ -58,17 +56,3 @@ class NativeProbe:
                 news.wait(min(deadline - time.monotonic(), _TICK))
                 news.clear()
         return ProbeResult.exited("the app's processes are gone")
-
-    def watch(self, duration: float, patience: float) -> ProbeResult:
-        """Probe repeatedly for `duration` seconds or until the first RED. Each probe may take `patience` seconds."""
-        began = time.monotonic()
-        while True:
-            is_last = time.monotonic() >= began + duration
-            outcome = self.probe(time.monotonic() + patience)
-            if is_last or outcome.diagnosis.colour == "RED" or outcome.diagnosis.cause == "no-cdp":
-                break
-            time.sleep(max(min(_LOOK_INTERVAL, began + duration - time.monotonic()), 0))
-        outcome.notes.append(f"watched for {show_duration(watched := time.monotonic() - began)}")
-        if outcome.diagnosis.colour == "RED":
-            outcome.journal = {"at": round(watched, 3), "exit": None, "samples": []}
-        return outcome

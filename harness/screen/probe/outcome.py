@@ -1,18 +1,16 @@
-"""The result of one probe, and the evidence files in which it is saved."""
+"""The result of one probe."""
 
-import json
-import os
-import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.record.masking import Masker
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
-from harness.screen.diagnose.explain import as_data, explanation, next_step, probe_line
+from harness.screen.diagnose.explain import explanation, next_step, probe_line
 from harness.screen.diagnose.observations import AppSeen
 
 if TYPE_CHECKING:
     from harness.screen.chromium.dumps import FoundDump
+    from harness.screen.probe.story import Story
 
 
 @dataclass
@@ -20,6 +18,9 @@ class ProbeResult:
     diagnosis: Diagnosis
     notes: list[str] = field(default_factory=list)
     dump: "FoundDump | None" = None
+    """The dump of the process whose death is the cause."""
+    story: "Story | None" = None
+    """What happened before the diagnosis. Only a watch and a probe that launched the app know that."""
     journal: dict[str, object] | None = None
     """The samples and the exit status that `probe --watch` recorded. They are saved with the diagnosis."""
 
@@ -38,29 +39,9 @@ class ProbeResult:
     def advice(self) -> str | None:
         return next_step(self.diagnosis)
 
-    def lines(self) -> list[str]:
-        return Masker().record(explanation(self.diagnosis) + [f"  {note}" for note in self.notes])
-
-    def save(self, folder: str) -> list[str]:
-        """Write the evidence to new files in the folder, and return their paths. The diagnosis comes first."""
-        stem = time.strftime("probe-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
-        data = as_data(self.diagnosis)
-        dump = {**vars(self.dump.dump), "path": str(self.dump.path)} if self.dump else None
-        shown = [(each.url, each.screenshot) for each in self.diagnosis.pictured if each.screenshot]
-        names = [f"{stem}-screenshot{f'-{number + 1}' if number else ''}.png" for number in range(len(shown))]
-        masker = Masker()
-        listed = {name: masker.text(url) for name, (url, _) in zip(names, shown, strict=True)}
-        journal = masker.record(self.journal or {})
-        record = json.dumps({**data, "screenshots": listed, "dump": dump, **journal}, indent=1) + "\n"
-        files = {
-            f"{stem}{'-journal' if self.journal else ''}.json": record.encode(),
-            f"{stem}.txt": "\n".join([*self.lines(), ""]).encode(errors="backslashreplace"),
-        }
-        files |= {name: png for name, (_, png) in zip(names, shown, strict=True)}
-        if self.dump:  # A dump holds the process's memory, so only its owner may read the folder.
-            os.mkdir(os.path.join(folder, f"{stem}-private"), 0o700)
-            files[os.path.join(f"{stem}-private", self.dump.path.name)] = self.dump.path.read_bytes()
-        for name, content in files.items():
-            with open(os.path.join(folder, name), "xb") as file:
-                file.write(content)
-        return [os.path.join(folder, name) for name in files]
+    def lines(self, *, with_story: bool = True) -> list[str]:
+        """Return the explanation for people, with secrets masked. The first line names the cause."""
+        cause, *details = explanation(self.diagnosis)
+        story = self.story.lines if self.story and with_story else []
+        told = ["  what happened:", *(f"    {line}" for line in story)] if story else []
+        return Masker().record([cause, *told, *details, *(f"  {note}" for note in self.notes)])

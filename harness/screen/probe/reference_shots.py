@@ -15,7 +15,7 @@ def healthy_screenshots(folder: str) -> tuple[tuple[str, bytes], ...]:
             if record["verdict"] != "GREEN":
                 continue
             urls = record.get("screenshots", {})
-            pngs = sorted(path.parent.glob(f"{path.stem}-screenshot*.png"))
+            pngs = sorted(path.parent.glob(f"{path.stem.removesuffix('-journal')}-screenshot*.png"))
             found = tuple((str(urls.get(each.name, "")), each.read_bytes()) for each in pngs)
             if not any([any(Picture(png).layout()) for _, png in found]):  # noqa: C419  # Decode every file.
                 raise ValueError("it has no screenshot with content")

@@ -1,5 +1,7 @@
 """`heap_growth` on a real Node, through its inspector."""
 
+import re
+
 from support import ROOT, program
 
 APP = """
@@ -30,6 +32,28 @@ def test_a_leak_of_objects_or_of_buffers_fails_and_garbage_does_not(harness):
           - wait: {{exit: 0}}
     """).fails("the heap of Node (inspector on port")
     assert [each["verdict"] for each in outcome.record["scenarios"]] == ["pass", "fail", "fail"]
+    objects, buffers = outcome.messages
+    assert re.search(r"\n3\d\.\dMiB still alive, allocated\n(  at .*\n)?  at objects \(file://.*/app.js:\d", objects)
+    assert "allocated" not in buffers  # The profiler does not see buffers, so no function may be blamed for them.
+
+
+def test_a_node_that_runs_out_of_memory_dies_and_its_allocator_is_named_in_the_source(harness):
+    hoard = "function hoard() { kept.push(new Array(1e5).fill(1.5)) }"
+    begin = "process.stdin.on('data', () => setInterval(hoard, 1))"
+    harness.write("app.js", f"{hoard}\nconst kept = []; {begin}\n//# sourceMappingURL=app.js.map")
+    harness.write("app.js.map", '{"version": 3, "sources": ["src/cache.ts"], "mappings": "AAyCA"}')
+    harness.run(f"""
+        app: {program("node")} --inspect=0 --max-old-space-size=32 $here/app.js
+        steps: [launch, wait: Debugger attached, send: "go\\n", wait: never]
+    """).fails("the app was killed by SIGABRT").ends(1, "reached the limit of its heap", "at hoard (src/cache.ts:42:1)")
+
+
+def test_our_connection_never_keeps_node_from_ending(harness):
+    harness.run(f"""
+        matrix: {{after: [0, 40, 300]}}
+        app: {program("node")} --inspect=0 -e 'setTimeout(() => {{ debugger; process.exitCode = 7 }}, $after)'
+        steps: [launch, wait: {{exit: 7}}]
+    """).passes()
 
 
 def test_a_relaunch_does_not_hide_a_leak(harness):

@@ -1,0 +1,77 @@
+"""Implements `probe --watch` for an app that is already running."""
+
+import time
+from contextlib import closing
+from functools import partial
+
+from harness.cli.probe_evidence import ProbeEvidence
+from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.protocol import Endpoint
+from harness.screen.criteria import ScreenCriteria
+from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.screen.probe.attaching import AttachedProbe
+from harness.screen.probe.flight_recorder import FlightRecorder
+from harness.screen.probe.history import AppHistory
+from harness.screen.probe.native import NativeProbe
+from harness.screen.probe.outcome import ProbeResult
+from harness.signals import show_status
+
+# The numbers below are our own choices. No standard or other program fixes them.
+_TICK = 0.05
+_EXIT_LIMIT = 3.0
+"""The longest wait, in seconds, for the main process to end after its connection has dropped."""
+
+
+def recorder_into(evidence: ProbeEvidence, duration: float, wanted: ScreenCriteria) -> FlightRecorder:
+    return FlightRecorder(duration, wanted.source_maps, evidence.save)
+
+
+def watch_app(
+    wanted: ScreenCriteria, pid: int | None, patience: float, recorder: FlightRecorder, app: Endpoint | NativeProbe
+) -> ProbeResult:
+    """Watch the app at a debugging port, or one that has only native windows. Each look may take `patience` seconds."""
+    with closing(AppHistory(time.monotonic())) as history:
+        if isinstance(app, NativeProbe):
+            return _watch_native(app, history, patience, recorder)
+        with closing(Browser(app, resident=True)) as browser:
+            outcome = _watch_pages(browser, history, wanted, patience, recorder)
+    if browser.ready or outcome.diagnosis.colour == "RED":
+        return outcome
+    # The watch never reached the app. An ordinary probe can tell why.
+    outcome = AttachedProbe(app, wanted, pid).probe(time.monotonic() + patience)
+    if outcome.diagnosis.colour == "GREEN":
+        return ProbeResult.unreachable(f"{app} answered too late to be watched")
+    return outcome
+
+
+def _watch_native(app: NativeProbe, history: AppHistory, patience: float, recorder: FlightRecorder) -> ProbeResult:
+    def pause(_until: float) -> None:
+        history.follow(None, app.pids)
+        time.sleep(_TICK)
+
+    diagnosis = recorder.watch(history, lambda: app.probe(time.monotonic() + patience).diagnosis, pause)
+    return recorder.conclude(history, diagnosis)
+
+
+def _watch_pages(
+    browser: Browser, history: AppHistory, wanted: ScreenCriteria, patience: float, recorder: FlightRecorder
+) -> ProbeResult:
+    def pause(until: float) -> None:
+        history.follow(browser)
+        browser.pause(until)
+
+    def look() -> Diagnosis:
+        return examination().run(time.monotonic() + patience, pause)
+
+    examination = partial(Examination, browser, wanted, launched=False, crashes_since=history.began)
+    diagnosis = recorder.watch(history, look, pause)
+    if browser.connection.lost and (main := history.main):
+        deadline = time.monotonic() + _EXIT_LIMIT
+        while main.watch.pid in history.living and time.monotonic() < deadline:
+            pause(deadline)
+        if main.watch.pid not in history.living:
+            untold = "has ended; this system tells only its parent how"
+            ending = untold if main.status is None else show_status(main.status)
+            diagnosis = ProbeResult.exited(f"the main process (pid {main.watch.pid}) {ending}").diagnosis
+    return recorder.conclude(history, diagnosis)

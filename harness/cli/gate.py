@@ -78,6 +78,7 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
     help="Let the app load code from this folder or file, because users have it too.",
 )
 @click.option("--settings", multiple=True, metavar="GLOB", help="The files that the gate empty-settings empties.")
+@click.option("--not-data", multiple=True, metavar="GLOB", help="Files or tables that an upgrade need not keep.")
 @click.option(
     "--max-size",
     "most_bytes",

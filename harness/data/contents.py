@@ -1,193 +1,150 @@
-"""Collects the data under a sandbox's `data` and `home` folders, and tells whether an item is still there."""
+"""Collects the data under a sandbox's `data` and `home` folders, and finds the places that hold an item."""
 
-import copy
 import json
 import os
-import re
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
 
 from harness.data.chromium_profile import ChromiumProfiles, Role
 from harness.data.formats import (
-    LARGEST_FILE,
     NUMBER,
+    SAMPLE_BYTES,
     DataPlace,
     Item,
+    Kind,
     digest_of,
-    fields_of,
     parsed,
     places_in,
     take_json,
+    take_row,
 )
-from harness.data.text import IN_ONE_RECORD, SCATTERED, Text, words
+from harness.data.proof import LARGEST_FILE
+from harness.data.sqlite import SQLITE_COMPANIONS
+from harness.data.text import SCATTERED, Text, words
 
-LOCAL_STORAGE = "localStorage"
-WEB_STORAGE = ("Local Storage", "IndexedDB")
-_TEMPORARY = re.compile(r"(?i)(^|/)(\.?caches?|__pycache__|te?mp)/|[./_-](lock|pid|sock|tmp|wal|shm)$|\.\w+-journal$")
-"""Matches the paths of caches, locks and journals, which are not read as the user's data."""
-_LOG = re.compile(r"(?i)(^|/)logs?(/|$)|\.log(\.\w+)?$")
-_BACKUP = re.compile(
-    r"(?i)[./_-](bak|backups?\d*|old|orig|pre[_-]?(migration|upgrade)|corrupt(ed)?|broken)([./_-]|$)|~$"
-)
-_LEGIBLE = re.compile(r"[a-z]{4,}")
+DATA_FOLDERS = ("data", "home")
+LOCAL_STORAGE, INDEXED_DB = "localStorage", "IndexedDB"
+PAGE_FOLDERS = {LOCAL_STORAGE: "Local Storage", INDEXED_DB: "IndexedDB"}
+"""The stores that a page is asked for, each with its folder in Chromium's profile. The files hold deleted values too.
+"""
+_XDG_CACHE_HOME = "home/.cache/"
+"""The sandbox gives the app this folder for what it can do without, as the XDG Base Directory Specification defines."""
+PageData = Mapping[str, Mapping[str, object]]
+"""What pages reported: the keys and values of `localStorage`, and the records of each object store of `IndexedDB`."""
 Figure = tuple[tuple[str, str], ...]
 """The keys and values of one record that pairs a known text with numbers, such as an item's name and its price."""
 
 
 class StoredData:
-    """The data that an app has stored in one sandbox, read once when the object is made."""
+    """The data that an app has stored in one sandbox, read once when the object is made.
 
-    def __init__(self, root: str, *, is_chromium: bool, local_storage: Mapping[str, str] | None = None) -> None:
+    `pages` is None if no page was asked. `not_data` are the user's patterns for the places that are to be left out.
+    """
+
+    def __init__(
+        self, root: str, *, is_chromium: bool = False, pages: PageData | None = None, not_data: Sequence[str] = ()
+    ) -> None:
         self.digests: dict[str, str] = {}
         self.lengths: dict[str, int] = {}
-        self.pages = {LOCAL_STORAGE}
-        """The names of the files in which web pages store data. `LOCAL_STORAGE` stands for what a page itself reported.
-        """
-        self.has_web_storage = False
-        self._root = root
-        self._places: list[DataPlace] = []
-        self._aside: list[DataPlace] = []
-        """The backups and logs. Data that is only in one of these counts as lost."""
+        self.beginnings: dict[str, bytes] = {}
+        self.has_asked_pages = pages is not None
         names = sorted(_files(root))
         profiles = ChromiumProfiles(names if is_chromium else [])
-        for name in names:
-            parts, role = name.split("/"), profiles.role(name)
-            if role is Role.PAGE_STORAGE and not set(parts).isdisjoint(WEB_STORAGE):
-                self.has_web_storage |= "IndexedDB" in parts or bool(local_storage)
-                # Local Storage's files still hold deleted values, so prefer what the page itself reported.
-                if "IndexedDB" in parts or local_storage is None:
-                    self.pages.add(name)
-                    self._places += self._read(name)
-            elif role is Role.OWN and not _TEMPORARY.search(name):
-                for place in self._read(name):
-                    is_aside = _BACKUP.search(name) or _LOG.search(name) or _BACKUP.search(place.table)
-                    (self._aside if is_aside else self._places).append(place)
-        self._places.append(page := DataPlace(LOCAL_STORAGE))
-        for key, value in (local_storage or {}).items():
-            take_json(page, parsed(value, value), key, is_listed=False)
-        page.is_list = False  # Its size mixes the lists of different keys, so it counts nothing.
+        self.page_files = [name for name in names if profiles.role(name) is Role.PAGE_STORAGE]
+        own = [name for name in names if profiles.role(name) is Role.OWN and not name.startswith(_XDG_CACHE_HOME)]
+        found = [place for name in [*own, *_readable(self.page_files)] for place in self._read(root, name)]
+        # SQLite's reader has read a database's journal already. Chromium notes its cookies' format in the table `meta`.
+        parts = {place.file + suffix for place in found if place.table for suffix in SQLITE_COMPANIONS}
+        parts |= {f"{name}:meta" for name in self.page_files}
+        self.places = {
+            place.name: place
+            for place in [*found, *_places_of_pages(pages or {})]
+            if place.name not in parts and not _matches(place, not_data)
+        }
 
-    def _read(self, name: str) -> list[DataPlace]:
-        with suppress(OSError), open(path := f"{self._root}/{name}", "rb") as file:
+    def _read(self, root: str, name: str) -> list[DataPlace]:
+        with suppress(OSError), open(path := f"{root}/{name}", "rb") as file:
             content = file.read(LARGEST_FILE + 1)
             self.digests[name], self.lengths[name] = digest_of(content), os.fstat(file.fileno()).st_size
+            self.beginnings[name] = content[:SAMPLE_BYTES]
             return places_in(name, path, content)
         return []
 
-    def without(self, names: Iterable[str]) -> "StoredData":
-        """Return a copy that leaves out these files or tables. A table is named as in `places`."""
-        left_out, view = set(names), copy.copy(self)
-        view._places = [place for place in self._places if left_out.isdisjoint([place.file, place.name])]
-        view.digests = {name: digest for name, digest in self.digests.items() if name not in left_out}
-        vars(view).pop("_text", None)
-        return view
-
-    @property
-    def places(self) -> dict[str, DataPlace]:
-        """The files and tables by name, without backups and logs."""
-        return {place.name: place for place in self._places}
-
-    @property
-    def _own(self) -> list[DataPlace]:
-        """The places that can be parsed into items, which excludes the raw files of Chromium's web storage."""
-        return [place for place in self._places if place.file == LOCAL_STORAGE or place.file not in self.pages]
-
-    @property
+    @cached_property
     def items(self) -> dict[Item, str]:
-        """Every item, mapped to its place's name and its key or column, joined by NUL; or to "" if it has no key."""
-        found: dict[Item, str] = {}
-        for place in self._own:
-            for item, key in place.items.items():
-                if self._root not in item.text:
-                    found.setdefault(item, f"{place.name}\0{key}" if key else "")
-        return found
-
-    @property
-    def opaque(self) -> set[str]:
-        """The files that cannot be searched, because they are encrypted, compressed in an unknown way, or too large."""
-        samples = {place.file: place.sample for place in self._own if place.sample}
-        return {
-            name
-            for name, sample in samples.items()
-            if self.lengths[name] > LARGEST_FILE or len(zlib.compress(sample)) > 0.9 * len(sample)
-        }
-
-    @property
-    def legible(self) -> dict[str, set[str]]:
-        """The readable words in each binary file that is not opaque."""
-        opaque = self.opaque
-        samples = {place.file: place.sample for place in self._own if place.sample and place.file not in opaque}
-        return {
-            name: set(filter(_LEGIBLE.fullmatch, words(each.decode(errors="replace"))))
-            for name, each in samples.items()
-        }
-
-    @property
-    def indexed_db(self) -> str:
-        """The IndexedDB files as one text. Their format is not parsed, but a phrase can be searched for in them."""
-        logs = [place for place in self._places if "/IndexedDB/" in place.file]
-        return "\n".join(value for place in logs for record in place.records[1:] for value in record)
+        """Return every item, mapped to the key or column that it is stored under."""
+        return {item: key for place in self.places.values() for item, key in place.items.items()}
 
     @cached_property
-    def _text(self) -> Text:
-        return _text_of(self._places)
+    def text(self) -> Text:
+        """Return the index of all the words. A file's name counts, as a migration may turn a value into a name."""
+        text = Text()
+        for place in self.places.values():
+            for record in [[os.path.basename(place.file)], *place.records]:
+                text.add(record, place.name)
+        return text
 
-    def has_words(self, text: str) -> bool:
-        """Return whether every word of the text occurs somewhere in the data, in any order."""
-        return self._text.closeness(text) >= SCATTERED
+    def find(self, items: Iterable[Item]) -> dict[Item, set[str]]:
+        """Return the names of the places that hold each item, in whatever format."""
+        binaries: dict[str, set[str]] = defaultdict(set)
+        for name, digest in [*self.digests.items(), *(item[:2] for item in self.items if item.is_binary)]:
+            binaries[digest] |= self.places.keys() & {name}
+        found: dict[Item, set[str]] = {}
+        for own in by_place(items).values():
+            levels = {item: self.text.find(item.text) for item in own if not item.is_binary}
+            # If most of a place's items are found word for word, demand the same of the rest. Otherwise "note 2" would
+            # be found in the record {id: 2, text: "note 1"}.
+            best = sorted(max(each.values()) for item, each in levels.items() if each and words(item.text)[1:])
+            needed = best[(len(best) - 1) // 2] if best else SCATTERED
+            found |= {item: binaries[item.text] for item in own if item.is_binary}
+            found |= {item: {name for name, level in each.items() if level >= needed} for item, each in levels.items()}
+        return found
 
     def figures(self, texts: Collection[str]) -> set[Figure]:
         """Return the fields that hold these texts or numbers, from each row that has at least one of both."""
         found = set()
-        for row in (fields_of(row) for place in self._own for row in place.rows):
+        for row in (row for place in self.places.values() for row in place.rows):
             named = {key: value for key, value in row.items() if value in texts}
             numbers = {key: value for key, value in row.items() if NUMBER.fullmatch(value)}
             if named and numbers:
                 found.add(tuple(sorted((named | numbers).items())))
         return found
 
-    def homes_of(self, item: Item) -> set[str]:
-        """Return the names of the files and tables that hold the whole item."""
-        if item.kind in ("file", "blob"):
-            return {name for name, digest in self.digests.items() if digest == item.text} & self.places.keys()
-        return self._text.places_of(item.text)
 
-    def lacks(self, items: Iterable[Item]) -> list[Item]:
-        """Return the items that cannot be found in this data. Backups and logs are not searched."""
-        by_file, lost, live = defaultdict(list), [], {place.file for place in self._places}
-        digests = {self.digests[name] for name in live & self.digests.keys()}
-        digests |= {item.text for place in self._places for item in place.items if item.kind == "blob"}
-        for item in items:
-            if item.kind not in ("file", "blob"):
-                by_file[item.file].append(item)
-            elif item.text not in digests and not (
-                item.kind == "file" and item.file in live and self.lengths[item.file]
-            ):
-                lost.append(item)
-        for own in by_file.values():
-            closeness = {item: self._text.closeness(item.text) for item in own}
-            # If most of a file's items are found word for word, demand the same of the rest. Otherwise "note 2" would
-            # be found in the record {id: 2, text: "note 1"}.
-            found = sorted(level for item, level in closeness.items() if level and len(words(item.text)) > 1)
-            needed = found[(len(found) - 1) // 2] if found else SCATTERED
-            lost += [item for item in own if closeness[item] < needed]
-        return lost
+def _readable(page_files: Sequence[str]) -> list[str]:
+    """Return the files of pages' storage that are read like the app's own: cookies, blobs and the files of a page.
 
-    def set_aside(self, item: Item) -> str | None:
-        """Return the name of a backup or log that still holds the item, or None."""
-        return next((each.name for each in self._aside if _text_of([each]).closeness(item.text) >= IN_ONE_RECORD), None)
+    LevelDB, whose folders hold a file `CURRENT`, is left to the page to read. A service worker's storage is a cache.
+    """
+    leveldbs = {folder for folder, name in map(os.path.split, page_files) if name == "CURRENT"}
+    others = [name for name in page_files if os.path.dirname(name) not in leveldbs]
+    return [name for name in others if "/Service Worker/" not in name and not name.endswith("/.usage")]
 
 
-def _text_of(places: Iterable[DataPlace]) -> Text:
-    text = Text()
-    for place in places:
-        for record in place.records:
-            text.add(record, place.name)
-    return text
+def _places_of_pages(pages: PageData) -> Iterator[DataPlace]:
+    place = DataPlace(LOCAL_STORAGE)
+    for key, value in pages.get(LOCAL_STORAGE, {}).items():
+        take_json(place, {key: parsed(str(value))})
+    place.is_list = False  # Its size mixes the lists of different keys, so it counts nothing.
+    if place.records:
+        yield place
+    for store, records in pages.get(INDEXED_DB, {}).items():
+        assert isinstance(records, list)
+        place = DataPlace(INDEXED_DB, store)
+        place.is_list = True
+        for record in records:
+            take_row(place, record)
+        yield place
+
+
+def _matches(place: DataPlace, patterns: Sequence[str]) -> bool:
+    """Return whether a pattern matches the end of the place's name, of its file's name, or of a folder above it."""
+    tails = [f"*/{pattern.removeprefix('$').rstrip('/')}" for pattern in patterns]
+    return any(fnmatchcase(f"/{place.name}", tail + rest) for tail in tails for rest in ("", "[/:]*"))
 
 
 def change_times(root: str) -> dict[str, float]:
@@ -201,18 +158,33 @@ def change_times(root: str) -> dict[str, float]:
 
 
 def _files(root: str) -> Iterator[str]:
-    for top in ("data", "home"):
+    for top in DATA_FOLDERS:
         for folder, _, names in os.walk(f"{root}/{top}"):
             paths = (f"{folder}/{name}" for name in names)
             yield from (path[len(root) + 1 :] for path in paths if os.path.isfile(path) and not os.path.islink(path))
 
 
+def by_place(items: Iterable[Item]) -> dict[str, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[item.place].append(item)
+    return groups
+
+
+def is_of_a_page(place: str) -> bool:
+    return place.partition(":")[0] in PAGE_FOLDERS
+
+
+def show_place(place: str) -> str:
+    return place if is_of_a_page(place) else f"${place}"
+
+
 def describe(items: Sequence[Item]) -> str:
     """Describe the first three items for a message, and count the rest."""
     told = []
-    for file, own in groupby(items[:3], key=lambda item: item.file):
-        values = [_quoted(item) for item in own if item.kind != "file"]
-        told.append(f"{', '.join(values)} of " * bool(values) + (f"${file}" if "/" in file else file))
+    for place, own in groupby(items[:3], key=lambda item: item.place):
+        values = [_quoted(item) for item in own if item.kind != Kind.FILE]
+        told.append(f"{', '.join(values)} of " * bool(values) + show_place(place))
     return ", ".join(told) + (f" and {len(items) - 3:,} more" if items[3:] else "")
 
 
@@ -221,4 +193,6 @@ def describe_record(fields: Iterable[Sequence[str]]) -> str:
 
 
 def _quoted(item: Item) -> str:
-    return "a blob" if item.kind == "blob" else json.dumps(item.text[:60], ensure_ascii=False)
+    if item.kind == Kind.RECORD:
+        return describe_record(json.loads(item.text).items())
+    return "a blob" if item.kind == Kind.BLOB else json.dumps(item.text[:60], ensure_ascii=False)

@@ -4,65 +4,59 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-_STAMP = re.compile(r"(?i)\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?|\b\d{9,}(\.\d+)?\b|\b[\da-f][\da-f-]{15,}\b")
+_TIME = re.compile(r"(?i)\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?|\b\d{9,}(\.\d+)?\b")
 _FLAG = re.compile(r"(?i)\b(true|false|null)\b")
 _WORD = re.compile(r"[^\W_]+")
 NOWHERE, SCATTERED, IN_ONE_RECORD, IN_A_ROW = range(4)
-"""How closely a text was found, from worst to best.
+"""How closely a text was found in one place, from worst to best.
 
 Some word is missing; all words occur somewhere; all occur in one record; all occur in order in one value.
 """
 
 
 def words(text: str) -> list[str]:
-    """Split a text into lower-case words. Times, ids and booleans are left out, as a migration may rewrite them."""
-    return _WORD.findall(_FLAG.sub(" ", _STAMP.sub(" ", text)).casefold())
+    """Split a text into lower-case words. Times and booleans are left out, as each format writes them differently."""
+    return _WORD.findall(_FLAG.sub(" ", _TIME.sub(" ", text)).casefold())
 
 
 class Text:
-    """A searchable index of values, which are grouped into records such as rows or lines."""
+    """A searchable index of values. Values are grouped into records, such as rows or lines, and records into places."""
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
-        self._values: set[str] = set()
-        self._records: dict[str, set[int]] = defaultdict(set)
-        self._places: list[str] = []
-        self._joined = ""
+        self._records: list[tuple[str, str]] = []
+        self._records_with: dict[str, set[int]] = defaultdict(set)
+        self._places_with: dict[str, set[str]] = defaultdict(set)
         for line in lines:
             self.add([line])
 
     def add(self, record: Iterable[str], place: str = "") -> None:
-        for value in map(words, record):
-            self._values.add(" ".join(value))
-            for word in value:
-                self._records[word].add(len(self._places))
-        self._places.append(place)
-        self._joined = ""
-
-    def has_value(self, text: str) -> bool:
-        return " ".join(words(text)) in self._values
-
-    def _holding(self, wanted: list[str]) -> set[int]:
-        """Return the numbers of the records that contain all these words."""
-        return set.intersection(*sorted((self._records.get(word, set()) for word in wanted), key=len) or [set()])
-
-    def places_of(self, text: str) -> set[str]:
-        """Return the names of the places in which one record contains all the words of the text."""
-        return {self._places[record] for record in self._holding(words(text))}
+        values = list(map(words, record))
+        for word in {word for value in values for word in value}:
+            self._records_with[word].add(len(self._records))
+            self._places_with[word].add(place)
+        self._records.append((place, "\n".join(f" {' '.join(value)} " for value in values)))
 
     def closeness(self, text: str) -> int:
-        """Return how closely the text is found, from `NOWHERE` to `IN_A_ROW`.
+        """Return how closely the text is found in the best place, from `NOWHERE` to `IN_A_ROW`."""
+        return max(self.find(text).values(), default=NOWHERE)
+
+    def find(self, text: str) -> dict[str, int]:
+        """Return how closely the text is found in each place that has all its words.
 
         A text of several lines may have been split up, so it scores at least as well as its worst line does alone.
         """
-        whole, lines = self._closeness(words(text)), list(filter(None, map(words, text.splitlines())))
-        return max(whole, min(map(self._closeness, lines))) if lines[1:] and whole < IN_A_ROW else whole
+        whole, lines = self._find(words(text)), list(filter(None, map(words, text.splitlines())))
+        if not lines[1:]:
+            return whole
+        parts = list(map(self._find, lines))
+        return {place: max(level, min(part.get(place, NOWHERE) for part in parts)) for place, level in whole.items()}
 
-    def _closeness(self, wanted: list[str]) -> int:
-        if (phrase := " ".join(wanted)) in self._values:
-            return IN_A_ROW
-        if not all(word in self._records for word in wanted):
-            return NOWHERE
-        if not self._holding(wanted):
-            return SCATTERED
-        self._joined = self._joined or "\n".join(f" {value} " for value in self._values)
-        return IN_A_ROW if f" {phrase} " in self._joined else IN_ONE_RECORD
+    def _find(self, wanted: list[str]) -> dict[str, int]:
+        if not wanted:
+            return {}
+        found = dict.fromkeys(set.intersection(*(self._places_with[word] for word in wanted)), SCATTERED)
+        phrase = f" {' '.join(wanted)} "
+        for number in set.intersection(*sorted((self._records_with[word] for word in wanted), key=len)):
+            place, values = self._records[number]
+            found[place] = max(found[place], IN_A_ROW if phrase in values else IN_ONE_RECORD)
+        return found

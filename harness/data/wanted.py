@@ -1,11 +1,13 @@
-"""Checks that an interrupted upgrade has kept the data that an uninterrupted upgrade keeps."""
+"""Checks that an interrupted upgrade has kept the data that an uninterrupted upgrade keeps, and in the same places."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.data.contents import StoredData, describe, describe_record
-from harness.data.formats import NUMBER, Item
+from harness.data.contents import Figure, StoredData, describe, describe_record, is_of_a_page, show_place
+from harness.data.formats import Item, Kind
+from harness.data.migration import Migration, Rows
+from harness.data.proof import Loss
 
 
 def shape_of(place: str) -> str:
@@ -14,47 +16,70 @@ def shape_of(place: str) -> str:
 
 
 class RequiredData(NamedTuple):
-    """The data that must still be there after an interrupted upgrade."""
+    """The data that must still be there after an interrupted upgrade. Saved crash states hold these fields in order."""
 
     items: Sequence[Item]
-    copied: Sequence[Item]
-    """The items that a finished upgrade copies into new files, while it leaves the old files in place."""
+    moved: Sequence[Item]
+    """The items that a finished upgrade takes elsewhere, so that their old place no longer counts."""
     sizes: dict[str, int]
     """The number of entries in each table or list from which a finished upgrade removes none."""
-    homes: Sequence[Sequence[str]] = ()
-    """The places that hold each item after a finished upgrade, as `shape_of` names them."""
-    finished: Sequence[str] = ()
-    """All the places that a finished upgrade leaves, as `shape_of` names them."""
-    recurring: Sequence[str] = ()
-    """The place names that a second sandbox had too, which shows that they are not random."""
-    figures: Sequence[Sequence[Sequence[str]]] = ()
-    """The records of texts and numbers (see `Figure`) that a finished upgrade left in both sandboxes."""
+    homes: Sequence[Sequence[str]]
+    """The shapes of the places that keep each item. If a finished upgrade names them at random, any place will do."""
+    figures: Sequence[Figure]
+    """The records of texts and numbers (see `Figure`) that every finished upgrade leaves."""
 
-    def loss_in(self, now: StoredData) -> str | None:
-        """Describe the first loss that is found in this data, or return None if nothing is lost."""
-        if lost := now.lacks(self.items):
-            return describe(lost)
-        if self.copied and (lost := now.without({*now.pages, *(each.file for each in self.copied)}).lacks(self.copied)):
-            return f"{describe(lost)}, which a finished upgrade copies to its own files"
-        places = now.places
+    @classmethod
+    def after(cls, finished: Migration, other: Migration) -> "RequiredData":
+        """Require what `finished` left. `other` is the same upgrade in another sandbox, which shows what is random."""
+        places = finished.now.places
+        # What the other upgrade's restarts replaced, as they do a log, may go in a recovery too.
+        lasting = {item.place for item, own in other.homes.items() if own} - other.previous.logs
+        passing = {item for item in other.old.items if not other.homes.get(item)}
+        passing_places = other.old.places.keys() - lasting
+        in_use = finished.in_use().items()
+        homes = {item: own for item, own in in_use if item not in passing and item.place not in passing_places}
+        rewritten = [item for item in finished.lost if item.kind is Kind.FILE and finished.now.lengths.get(item.place)]
+        recurring, shapes = set(map(shape_of, other.now.places)), [set(map(shape_of, own)) for own in homes.values()]
+        texts = {item.text for item in homes if item.kind is Kind.ENTRY and other.homes.get(item)}
+        sizes = finished.previous.sizes.items()
+        return cls(
+            items=[*homes, *rewritten],
+            moved=[item for item, own in homes.items() if item.place not in own],
+            sizes={name: size for name, size in sizes if name in places and places[name].size >= size},
+            homes=[sorted(own) if own <= recurring else [] for own in shapes] + [[] for _ in rewritten],
+            figures=sorted(finished.now.figures(texts) & other.now.figures(texts)),
+        )
+
+    def anywhere(self, held: StoredData | None = None) -> "RequiredData":
+        """Return a requirement that any place meets. With `held`, require only what that data holds."""
+        items, sizes = self.items, self.sizes
+        if held:
+            items = [item for item, places in held.find(items).items() if places]
+            sizes = {name: place.size for name, place in held.places.items() if sizes.get(name) == place.size}
+        return RequiredData(items, self.moved, sizes, [[] for _ in items], [])
+
+    def loss_in(self, now: StoredData) -> Loss | None:
+        """Return the first loss in this data, or None."""
+        if not now.has_asked_pages and any(is_of_a_page(home) for homes in self.homes for home in homes):
+            return Loss("no page could be asked for its storage", is_proved=False)
+        found, moved, lost, doubts = now.find(self.items), set(self.moved), [], []
+        for item, homes in zip(self.items, self.homes, strict=True):
+            places = found[item] - ({item.place} if item in moved else set())
+            missing = set(homes) - set(map(shape_of, places))
+            is_somewhere = places or (item.kind is Kind.FILE and now.lengths.get(item.place))
+            if missing == set(homes) and (homes or not is_somewhere):
+                lost.append(item)
+            elif missing:
+                doubts.append(f"{describe([item])} is not in {show_place(min(missing))}, as after a finished upgrade")
+        if lost:
+            aside = min(found[lost[0]], default=None)
+            where = f"; only {show_place(aside)} has it, where a finished upgrade does not keep it" if aside else ""
+            return Loss(describe(lost) + where)
         for name, size in self.sizes.items():
-            if (left := places[name].size if name in places else 0) < size:
-                return f"{size - left:,} of the {size:,} entries of ${name}"
-        texts = {value for figure in self.figures for _, value in figure if not NUMBER.fullmatch(value)}
-        held = now.figures(texts) if texts else set()
+            if (left := now.places[name].size if name in now.places else 0) < size:
+                return Loss(f"{size - left:,} of the {size:,} entries of {show_place(name)}")
+        rows = Rows(row for place in now.places.values() for row in place.rows)
         for figure in self.figures:
-            if tuple(map(tuple, figure)) not in held:
-                return f"{describe_record(figure)}, which a finished upgrade leaves"
-        return self._left_over(now)
-
-    def _left_over(self, now: StoredData) -> str | None:
-        """Describe the items that survive only in a migration's temporary file or table. Those count as lost."""
-        shapes, finished = {name: shape_of(name) for name in now.places.keys() - now.pages}, set(self.finished)
-        if not (leftovers := [name for name, shape in shapes.items() if shape not in finished]):
-            return None
-        known = {*self.recurring, *shapes.values()}
-        placed = [item for item, own in zip(self.items, self.homes, strict=False) if own and known.issuperset(own)]
-        if not (lost := now.without(leftovers).lacks(placed)):
-            return None
-        where = min(now.homes_of(lost[0]).intersection(leftovers) or leftovers)
-        return f"{describe(lost)}; only ${where} has it, which a finished upgrade does not leave"
+            if not rows.has(dict(figure)):
+                return Loss(f"{describe_record(figure)}, which a finished upgrade leaves")
+        return Loss(doubts[0], is_proved=False) if doubts else None

@@ -32,6 +32,7 @@ class GateRequest:
     allowed: Sequence[Path]
     allow_write: Sequence[str]
     settings: Sequence[str]
+    not_data: Sequence[str]
     skipped: Sequence[str]
     strict: bool
     inspect_only: bool

@@ -7,15 +7,21 @@ import itertools
 import json
 import random
 import re
+import shutil
 import sqlite3
+import string
 from contextlib import closing
+from functools import partial
 
 import pytest
 from builds import put
 
 from harness.data.contents import StoredData
+from harness.data.migration import Migration, PreviousData
+from harness.data.text import Text
+from harness.data.upgrades import UpgradeJudge
 from harness.gate.run.observation import AppObservation
-from harness.gate.upgrade.losses import PreviousData
+from harness.gate.upgrade.losses import findings_of
 
 NOTES = ["note 1", "note 2", "note 10", 'Tromsø: "rain" & wind', "milk", "call Ann on 2024-05-01"]
 
@@ -28,7 +34,7 @@ def as_sqlite(folder, notes):
 
 
 def as_csv(folder, notes):
-    csv.writer(text := io.StringIO()).writerows([["text"], *([each] for each in notes)])
+    csv.writer(text := io.StringIO()).writerows([each] for each in notes)
     put(folder / "notes.csv", text.getvalue())
 
 
@@ -36,32 +42,55 @@ FORMATS = [
     as_sqlite,
     as_csv,
     lambda folder, notes: put(folder / "notes", "\n".join(notes)),
-    lambda folder, notes: put(folder / "n.json", json.dumps({"version": "two", "all": [{"text": n} for n in notes]})),
+    lambda folder, notes: put(folder / "n.json", json.dumps({"version": 2, "all": [{"text": n} for n in notes]})),
     lambda folder, notes: put(folder / "n.jsonl.gz", gzip.compress("\n".join(json.dumps([n]) for n in notes).encode())),
     lambda folder, notes: put(folder / "n.xml", "".join(f"<n>{n.replace('&', '&amp;')}</n>" for n in notes)),
 ]
 DAYS = {"v1/days": "Monday: rain\nTuesday: fog\nFriday: sun"}
+LOG = {"log": "added Monday: rain\nadded Tuesday: fog\nadded Friday: sun"}
+PHOTO = b"\0" + random.Random(1).randbytes(900)
 NUMBERS = itertools.count()
 
 
 @pytest.fixture
 def stored(tmp_path):
-    def make(content, *notes):
+    def make(content, *notes, **options):
         (home := tmp_path / str(next(NUMBERS)) / "home").mkdir(parents=True)
         if callable(content):
             content(home, *notes)
         else:
             for name, text in content.items():
                 put(home / name, text)
-        return StoredData(str(home.parent), is_chromium=False)
+        data = StoredData(str(home.parent), **options)
+        data.home = home
+        return data
 
     return make
 
 
-def judge(old, new, scenario="", shown=((), ())):
-    row = PreviousData(old, old, AppObservation(shown=shown[0]), scenario, []).judge(
-        new, AppObservation(shown=shown[1])
-    )
+def writes_nothing(home):
+    """Stand for a release that makes no data by itself, so that all its data is the user's."""
+
+
+def seeds(files):
+    """Return a release that writes each of these files if it is missing."""
+    return lambda home: [put(home / name, text) for name, text in files.items() if not (home / name).exists()]
+
+
+def judge(old, new, scenario="", shown=((), ()), start_old=writes_nothing, start_new=writes_nothing, first=None):
+    def experiment(start, change):
+        root = shutil.copytree(old.home.parent, old.home.parent.with_name(str(next(NUMBERS))))
+        change(root)
+        try:
+            start(root / "home")
+        except (OSError, ValueError):
+            return None
+        return StoredData(str(root))
+
+    migration = Migration(PreviousData(first or old, old), new)
+    experiments = [partial(experiment, start) for start in (start_old, start_new)]
+    upgrade = UpgradeJudge(migration, *experiments, Text(scenario.splitlines()), Text(shown[1]))
+    row, *_ = findings_of(upgrade, migration, *(AppObservation(shown=each) for each in shown))
     return f"{'aside ' * row.advisory}{row.verdict}: {row.evidence}"
 
 
@@ -73,45 +102,174 @@ def test_between_any_two_formats(stored):
         assert f'lost "{dropped}" of' in judge(old, stored(after, [each for each in NOTES if each != dropped]))
 
 
+PAIRS = [
+    ({"days": "Monday: rain"}, {"days.json": '[{"day": "Monday", "weather": "rain"}]'}, "pass"),
+    ({"days": "Monday: rain"}, {"days/Monday": "rain"}, "pass"),
+    ({"days": "Monday: rain"}, {"days": ""}, "fail"),
+    ({"days": "Monday: rain"}, {"days.bak": "Monday: rain", "days": ""}, "only in $home/days.bak, which is a copy"),
+    ({"days": "Monday: rain"}, {"days.bak": "Monday: rain", "n": "[]"}, "only in $home/days.bak, which is a copy"),
+    (DAYS | LOG, LOG, "fail: the new build lost .* $home/log has the same words"),
+    (DAYS | LOG, {"log.1.gz": gzip.compress(LOG["log"].encode())}, "fail: the new build lost"),
+    (DAYS | {"twin": DAYS["v1/days"]}, DAYS, "unknown: .* either may be the copy"),
+    (DAYS | {"codes": "0a1b2c3d4e5f60718293"}, DAYS, 'fail: the new build lost "0a1b'),
+    (DAYS | {"balance": "4711"}, DAYS, 'unknown: cannot find "4711"'),
+    (DAYS | {"balance": "4711"}, DAYS | {"all": '{"balance": 4711}'}, "pass"),
+    ({"photo": PHOTO}, {"photo": PHOTO[:400]}, "fail: the new build lost $home/photo"),
+    (DAYS, {"v1/days": "Monday: rain", "dump": PHOTO}, 'fail: the new build lost "Tuesday: fog"'),
+    ({"photo": gzip.compress(PHOTO, mtime=0)}, {"photo": gzip.compress(PHOTO, mtime=0)[:400]}, "fail"),
+    ({"photo": PHOTO}, {"photo": ""}, "fail: the new build lost $home/photo"),
+    ({"photo": PHOTO}, {"photo.gz": gzip.compress(PHOTO)}, "pass"),
+    ({"db": b"\0\1Monday\0rain"}, {"n.json": '["Monday: rain"]'}, "unknown: .* may have been converted"),
+    ({"days": "Monday: rain"}, {"days.enc": random.Random(1).randbytes(99)}, "unknown: cannot find"),
+    ({"photo": b"\xff\0\1"}, {"photos/1": b"\xff\0\1"}, "pass"),
+    ({"photo": b"\xff\0\1"}, {}, "fail: the new build lost $home/photo"),
+    ({"a.ini": "theme=dark\nbeta=on"}, {"a.ini": "look=dark"}, 'fail: the new build lost "on"'),
+    ({"a.ini": "theme=dark"}, {}, "fail"),
+    ({"db": b"\0\1Monday rain\0Tuesday" + bytes(99)}, {"db": b"\0\2"}, "unknown: .* it was rewritten"),
+    ({"db": b"\0\1Monday"}, {"db": b"\0\2Monday"}, "^unknown: .* it was rewritten"),
+    (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog\nFriday,sun"}, "pass"),
+    (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog"}, 'unknown: "Friday: sun" of $home/v1/days is only where'),
+    (DAYS, DAYS | {"new/days": ""}, "unknown: "),
+    ({"photo": PHOTO}, {"photo": b"\0\1"}, "unknown: .* it was rewritten"),
+    ({"a.json": '{"Buy milk": false, "size": "x"}'}, {"a.json": '{"size": "x"}'}, 'fail: the new build lost "Buy'),
+    ({"v.json": '{"a": {"u": "ann", "p": "x1"}, "b": {"u": "bo", "p": "x2"}}'}, {"v.json": "{}"}, 'lost "ann"'),
+    ({"n.json": '["Buy milk\\nand bread"]'}, {"n.toml": 'text = "Buy milk\\nand bread"'}, "pass"),
+    ({"n.json": '["Buy milk\\nand bread", "Call Ann"]'}, {"n": "Buy milk\nand bread\nCall Ann"}, "pass"),
+    ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n.json": '["Meet Zoé", "Call Ann"]'}, "pass: found 2"),
+    ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n": "Call Ann"}, 'lost "Meet Zoé"'),
+    (DAYS, {"v1/days": "Monday,rain", "v1/days.1": DAYS["v1/days"]}, "only in $home/v1/days.1, which is a copy"),
+    (DAYS, {"elsewhere": DAYS["v1/days"]}, "pass"),
+    ({"n": "Ada King\nCall Ann\nBuy milk"}, {"n": "King\nAda\nCall Ann\nBuy milk"}, "unknown: .* not together"),
+    ({"b.csv": "title,read\nDune,true"}, {"b.json": '[{"title": "Dune", "read": 1}]'}, "pass"),
+    (DAYS, DAYS | {"latest": "Friday: sun"}, "pass"),
+    ({".cache/a": "some words", "empty": ""}, {}, "aside unknown"),
+]
+
+
+def says(found, expected):
+    return re.search(expected.replace("$", r"\$"), found)
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), PAIRS)
+def test_what_counts_as_lost(stored, before, after, expected):
+    assert says(found := judge(stored(before), stored(after)), expected), found
+
+
+SUGGESTIVE = ["old", "backup", "bak", "log", "cache", "tmp", "lock", "config", "settings", "schema", "version", "yaml"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_renaming_every_file_changes_no_verdict(stored, seed):
+    chance = random.Random(seed)
+
+    def new_name():
+        letters = "".join(chance.choices(string.ascii_lowercase, k=6))
+        return chance.choice([f"{{}}-{letters}.json", f"{letters}.{{}}", f"{{}}.{letters}"]).format(
+            chance.choice(SUGGESTIVE)
+        )
+
+    for before, after, _ in PAIRS:
+        # A format names the folder `.cache`, and one migration turns the value "Monday" into a file's name.
+        names = {".cache": ".cache", "Monday": "Monday"}
+        names = {part: new_name() for path in [*before, *after] for part in path.split("/")} | names
+        old, new = (
+            {"/".join(map(names.get, path.split("/"))): text for path, text in each.items()} for each in (before, after)
+        )
+        is_seeded = chance.random() < 0.5
+        verdicts = [
+            judge(stored(one), stored(other), start_old=seeds(one if is_seeded else {})).partition(":")[0]
+            for one, other in [(before, after), (old, new)]
+        ]
+        assert verdicts[0] == verdicts[1], (before, after, names)
+
+
+def indexes(home):
+    """Stand for a release that makes an index of its days, and a list of codes that is always the same."""
+    seeds(DAYS | {"codes": "first code\nsecond code"})(home)
+    seeds({"index": (home / "v1/days").read_text().upper().replace(":", " has")})(home)
+
+
+def checks_its_days(home):
+    if (home / "v1/days").read_text() != DAYS["v1/days"]:
+        raise ValueError
+    indexes(home)
+
+
+@pytest.mark.parametrize(
+    ("gone", "start_old", "expected"),
+    [
+        (["index"], indexes, 'pass: .* gone, but made from its other data: "MONDAY'),
+        (["index"], writes_nothing, 'fail: the new build lost "MONDAY'),
+        (["index"], checks_its_days, "unknown: .* could not be settled; .* give --not-data '$home/index'"),
+        (["codes"], indexes, 'fail: the new build lost "first code"'),
+        (["index", "v1/days"], indexes, "fail"),
+    ],
+)
+def test_a_file_may_go_only_if_the_old_release_makes_it_from_its_other_data(stored, gone, start_old, expected):
+    new = stored(lambda home: [indexes(home), *((home / name).unlink() for name in gone)])
+    assert says(found := judge(stored(indexes), new, start_old=start_old), f"^{expected}"), found
+
+
+def test_two_files_that_restore_each_other_may_not_both_lose_an_entry(stored):
+    def mirrors(home):
+        for one, other in itertools.permutations(("a", "b")):
+            if not (home / one).exists():
+                shutil.copy(home / other, home / one)
+
+    old, new = (stored({"a": text, "b": text}) for text in ("Buy milk\nCall Ann", "Buy milk"))
+    assert judge(old, new, start_old=mirrors).startswith('fail: the new build lost "Call Ann"')
+
+
+@pytest.mark.parametrize(
+    ("sources", "expected"), [("ab", "pass"), ("a", 'fail: the new build lost "Buy milk" of $home/b')]
+)
+def test_a_new_file_keeps_only_the_data_of_the_files_that_it_is_made_from(stored, sources, expected):
+    def merges(home):
+        put(home / "all", json.dumps([(home / name).read_text() for name in sources if (home / name).exists()]))
+
+    new = stored({"all": json.dumps(["Buy milk" for _ in sources])})
+    assert judge(stored({"a": "Buy milk", "b": "Buy milk"}), new, start_new=merges).startswith(expected)
+
+
+def test_many_thumbnails_of_binary_files_may_go(stored):
+    photos = {f"photos/{number}": PHOTO + bytes([number]) for number in range(9)}
+
+    def shrinks(home):
+        seeds({f"small/{path.name}": b"\0" + path.read_bytes()[-9:] for path in home.glob("photos/*")})(home)
+
+    old = stored(lambda home: [seeds(photos)(home), shrinks(home)])
+    assert "made from its other data" in judge(old, stored(photos), start_old=shrinks)
+
+
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        ({"days": "Monday: rain"}, {"days.json": '[{"day": "Monday", "weather": "rain"}]'}, "pass"),
-        ({"days": "Monday: rain"}, {"days/Monday": "rain"}, "pass"),
-        ({"days": "Monday: rain"}, {"days": ""}, "fail"),
-        ({"days": "Monday: rain"}, {"days.bak": "Monday: rain"}, "only $home/days.bak has it"),
-        ({"days": "Monday: rain"}, {"days.enc": random.Random(1).randbytes(99)}, "unknown: cannot find"),
-        ({"photo": b"\xff\0\1"}, {"photos/1": b"\xff\0\1"}, "pass"),
-        ({"photo": b"\xff\0\1"}, {}, "fail: the new build lost $home/photo"),
-        ({"a.ini": "theme=dark\nbeta=on"}, {"a.ini": "look=dark"}, 'settings that have gone or changed: "on"'),
-        ({"a.ini": "theme=dark"}, {}, "fail"),
-        ({"db": b"\0\1Monday rain\0Tuesday" + bytes(99)}, {"db": b"\0\2"}, "unknown: most of the text in $home/db"),
-        ({"db": b"\0\1Monday"}, {"db": b"\0\2Monday"}, "aside unknown: rewritten, and not looked into: $home/db"),
-        (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog\nFriday,sun"}, "pass"),
-        (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog"}, 'unknown: "Friday: sun" of $home/v1/days is only where'),
-        (DAYS, DAYS | {"new/days": ""}, "unknown: "),
-        ({"photo": b"\0" + random.Random(1).randbytes(900)}, {"photo": b"\0\1"}, "unknown: $home/photo has shrunk"),
-        ({"a.json": '{"Buy milk": false, "size": "x"}'}, {"a.json": '{"size": "x"}'}, 'fail: the new build lost "Buy'),
-        ({"v.json": '{"a": {"u": "ann", "p": "x1"}, "b": {"u": "bo", "p": "x2"}}'}, {"v.json": "{}"}, 'lost "ann"'),
-        ({"n.json": '["Buy milk\\nand bread"]'}, {"n.toml": 'text = "Buy milk\\nand bread"'}, "pass"),
-        ({"n.json": '["Buy milk\\nand bread", "Call Ann"]'}, {"n": "Buy milk\nand bread\nCall Ann"}, "pass"),
-        ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n.json": '["Meet Zoé", "Call Ann"]'}, "pass: found 2"),
-        ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n": "Call Ann"}, 'lost "Meet Zoé"'),
-        (DAYS, {"v1/days": "Monday,rain", "v1/days.1": DAYS["v1/days"]}, "only in $home/v1/days.1, which is a copy"),
-        (DAYS, {"elsewhere": DAYS["v1/days"]}, "pass"),
-        (DAYS | {"last_run": "v1.4.2"}, DAYS | {"last_run": "v1.5.0"}, "pass"),
-        ({"n": "Ada King\nCall Ann\nBuy milk"}, {"n": "King\nAda\nCall Ann\nBuy milk"}, "unknown: finds the words"),
-        ({"b.csv": "title,read\nDune,true"}, {"b.json": '[{"title": "Dune", "read": 1}]'}, "pass"),
-        (DAYS, DAYS | {"latest": "Friday: sun"}, "pass"),
-        (
-            {"a.log": "started well", "a.pid": "7", ".cache/a": "some words", "version": "first one"},
-            {},
-            "aside unknown",
-        ),
+        ("theme=dark\nbeta=on", "look=dark", 'pass: .* defaults that have gone or changed: "on"'),
+        ('{"theme": "dark"}', '{"theme": "light"}', "pass"),
+        ("theme=dark", "", "fail"),
+        ("v1.4.2", "v1.5.0", "pass"),
+        ("version: v1.4.2\ntheme: dark", "version: v2.0\ntheme: dark", "pass"),
+        ("note 1\nnote 2", "note 3\nnote 4", "fail"),
+        ("Buy milk\nCall Ann", "Buy milk", "fail"),
     ],
 )
-def test_what_counts_as_lost(stored, before, after, expected):
-    assert expected in judge(stored(before), stored(after))
+def test_a_releases_own_defaults_and_stamps_may_change(stored, before, after, expected):
+    old, new = DAYS | {"a": before}, DAYS | {"a": after}
+    assert says(found := judge(stored(old), stored(new), start_old=seeds(old), start_new=seeds(new)), expected), found
+    assert judge(stored(old), stored(new), start_new=seeds(new)).startswith("fail")
+
+
+def test_a_number_that_only_the_migration_changes_is_no_stamp(stored):
+    old = DAYS | {"a": "the baker gets 4"}
+    assert judge(stored(old), stored(DAYS | {"a": "the baker gets 0"}), start_old=seeds(old)).startswith("fail")
+
+
+def test_a_log_that_has_gone_is_unknown_until_the_user_says_so(stored):
+    first, second = (DAYS | {"runs/a": "started well\n" * count} for count in (1, 2))
+    assert "as to a log" in judge(stored(second), stored(DAYS), first=stored(first))
+    for pattern in ("$home/runs/a", "runs", "a", "r*/"):
+        assert judge(stored(second, not_data=[pattern]), stored(DAYS)).startswith("pass")
+    assert judge(stored(second, not_data=["uns"]), stored(DAYS)).startswith("fail")
 
 
 def sql(script):
@@ -122,7 +280,8 @@ def sql(script):
     return make
 
 
-BILLS = "create table bills(id, payee, cents); insert into bills values (1, 'The baker', 250), (2, 'The baker', 300),"
+BILLS = "create table bills(id integer primary key, payee, cents);"
+BILLS += "insert into bills values (1, 'The baker', 250), (2, 'The baker', 300),"
 BILLS += "(3, 'City bus', 120);"
 SEARCH = "create virtual table search using fts5(payee); insert into search select payee from bills;"
 SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(99)).hex()}');"
@@ -132,23 +291,23 @@ SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(9
     ("before", "migration", "expected"),
     [
         ("", "alter table bills add paid default 0; update bills set id = id + 7, cents = cents * 1.0", "pass"),
-        ("", "delete from bills where id = 2", "unknown: $home/app.db:bills had 3 entries, and has 2"),
+        ("", "delete from bills where id = 2", "unknown: .* no longer has a record with payee: The baker, cents: 300"),
+        ("update bills set cents = 1;", "delete from bills where id = 2", "unknown: .*bills had 3 entries, and has 2"),
         ("", "create table paid as select * from bills; drop table bills", "pass"),
-        ("", "alter table bills rename to bills_old", "fail: .* only $home/app.db:bills_old has it"),
+        ("", "alter table bills rename to a; create table bills(payee)", "unknown: .* only in $home/app.db:a, which"),
         ("", "update bills set cents = 0", "unknown: .* no longer has a record with payee: The baker, cents: 250"),
         ("", "update bills set payee = iif(id = 3, 'The baker', 'City bus')", "unknown: .* no longer has a record"),
         ("create table sums as select 7 as n;", "drop table sums", "unknown: $home/app.db:sums had 1 entry"),
         ("create table conversions as select 'A video';", "drop table conversions", 'fail: .* "A video"'),
         ("create table note_versions as select 'A draft';", "drop table note_versions", 'fail: .* "A draft"'),
-        ("create table schema_migrations as select 'add a table';", "drop table schema_migrations", "pass"),
+        ("create table schema_migrations as select 'add a table';", "drop table schema_migrations", "fail"),
+        ("create table audit as select payee from bills;", "delete from bills", "fail: .*audit has the same words"),
         (SEARCH, "delete from bills", 'fail: the new build lost "The baker", "City bus" of'),
         ("", "update bills set cents = null", "unknown: .* no longer has a record"),
         ("", "update bills set cents = -cents", "unknown: .* no longer has a record"),
         ("", "update bills set payee = lower(payee)", "unknown: .* no longer has a record"),
         ("alter table bills add tip default '2.50';", "update bills set tip = 2.5", "pass"),
         ("create table kg as select 61.5;", "delete from kg; create table n as select 'other'", "unknown: .*kg had 1"),
-        ("create table config as select '2.21 [3c53b6] UTC';", "delete from config", "pass: .* settings that have"),
-        ("create table auth_permission as select 'Can add a draft';", "delete from auth_permission", "pass"),
         ("alter table bills add status default 'Not paid';", "update bills set status = 0", "unknown: .* old codes"),
         (SEARCH, "drop table search", "pass"),
         (SEARCH + "drop table bills;", "pragma user_version = 2", "pass: found 2"),
@@ -163,26 +322,33 @@ def test_a_migration_of_a_database(stored, before, migration, expected):
     assert re.match(expected.replace("$", r"\$"), found), found
 
 
+def test_a_table_may_go_if_the_old_release_makes_it_from_the_others(stored):
+    derives = sql("create table if not exists loud as select upper(payee) || ' owed' from bills")
+    old = stored(lambda home: [sql(BILLS)(home), derives(home)])
+    assert "made from its other data" in judge(old, stored(sql(BILLS)), start_old=derives)
+
+
 def test_a_binary_file_that_each_start_rewrites_must_stay(stored):
     first, second = (stored({"dump": b"\0" + each, "notes": "Monday: rain"}) for each in (b"1", b"2"))
-    row = PreviousData(first, second, AppObservation(), "", []).judge(
-        stored({"notes": "Monday: rain"}), AppObservation()
-    )
-    assert row.evidence == "the new build lost $home/dump"
+    assert judge(second, stored({"notes": "Monday: rain"}), first=first) == "fail: the new build lost $home/dump"
 
 
 def test_an_apps_folder_may_have_the_name_of_one_of_chromiums(tmp_path):
     for name in ("app/Local State", "app/Network/state", "app/databases/notes", "app/users/Default/notes"):
         put(tmp_path / "home" / name, "some words")
-    files = {item.file for item in StoredData(str(tmp_path), is_chromium=True).items}
+    files = {item.place for item in StoredData(str(tmp_path), is_chromium=True).items}
     assert files == {"home/app/databases/notes", "home/app/users/Default/notes"}
 
 
-def test_what_a_page_showed_of_its_indexed_db(tmp_path):
-    put(tmp_path / "home/app/IndexedDB/file__0.indexeddb.leveldb/000003.log", b'\0\1"\x0cBuy oat milk\0')
-    data = StoredData(str(tmp_path), is_chromium=True, local_storage={})
-    assert judge(data, data, shown=(["My notes", "1: Buy oat milk"], ["Buy oat milk"])).startswith("pass: found 1")
+@pytest.mark.parametrize("store", ["localStorage", "IndexedDB"])
+def test_each_store_of_a_page_is_judged_by_itself(stored, store):
+    pages = {"localStorage": {"last": "Buy oat milk"}, "IndexedDB": {"jot/notes": [{"text": "Buy oat milk"}]}}
+    data = stored({"notes": "Buy oat milk"}, pages=pages)
+    assert judge(data, data, shown=(["1: Buy oat milk"], ["Buy oat milk"])).startswith("pass: found 3")
     assert "shows none of it" in judge(data, data, shown=(["My notes", "1: Buy oat milk"], ["My notes"]))
+    emptied = stored({"notes": "Buy oat milk"}, pages=pages | {store: {}})
+    assert judge(data, emptied).startswith(f'fail: the new build lost "Buy oat milk" of {store}')
+    assert "no page of the new build could be asked" in judge(data, stored({"notes": "Buy oat milk"}))
 
 
 def test_a_sample_entry_does_not_stand_for_the_users_own(stored):
@@ -191,12 +357,6 @@ def test_a_sample_entry_does_not_stand_for_the_users_own(stored):
     assert judge(data, data, "launch: ['Monday: rain', 'Tuesday: fog']", shown).startswith("fail")
     assert judge(data, data, "", shown).startswith("unknown")
     assert judge(data, data, "run: set", (["the limit is set to 0"], [])).startswith("pass")
-
-
-def test_a_setting_counts_if_the_scenario_made_it(stored):
-    old, new = (stored({"a.json": json.dumps({"theme": theme, "font": "serif"})}) for theme in ("dark", "light"))
-    assert judge(old, new).startswith("pass")
-    assert judge(old, new, "- launch: set theme dark").startswith('fail: the new build lost "dark"')
 
 
 def test_data_that_is_on_disk_and_no_longer_shown(stored):

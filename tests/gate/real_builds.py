@@ -42,6 +42,16 @@ def conda(name, version):
     return folder
 
 
+def pypi(name, version, extras=""):
+    """Return a build of a Python program: its packages, and a launcher that uses the system's Python."""
+    folder = KEPT / "pypi" / f"{name}-{version}"
+    if not folder.is_dir():
+        make.run(sys.executable, "-m", "pip", "install", "--target", folder / "lib", f"{name}{extras}=={version}")
+        launcher = f'#!/bin/sh\nPYTHONPATH="${{0%/*}}/../lib" exec /usr/bin/python3 -m {name} "$@"\n'
+        put(folder / "bin" / name, launcher, 0o755)
+    return folder
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -112,23 +122,126 @@ def test_pyinstallers_builds_pass(harness, kind):
     assert int(gates(outcome)["libraries"]["evidence"].partition(" ")[0]) > 1  # not the bootloader alone
 
 
-@pytest.mark.parametrize(("old", "new"), [("7.2", "8"), ("6.2.6", "7.2")])
-def test_two_releases_of_redis(harness, old, new):
+def planted(harness, build, program, commands):
+    """Return a copy of the build whose program runs these shell commands before it starts."""
+    copy = shutil.copytree(build, harness.folder / "planted", symlinks=True)
+    shutil.copytree(build, copy / "real", symlinks=True)
+    put(copy / program, f'#!/bin/sh\n{commands}\nexec "${{0%/*}}/../real/{program}" "$@"\n', 0o755)
+    return copy
+
+
+def upgrade(harness, old, new, program, scenario, loss, *options):
+    """Gate a pair of releases. `loss` is None, or shell commands to plant and what the gate must then say."""
+    own = ["--scenario", harness.write("own.yaml", scenario), "--exe", program, *PATIENT]
+    if loss:
+        new = planted(harness, new, program, loss[0])
+        own += [f"--skip={name}" for name in ("upgrade-after-kill", "upgrade-sweep", "downgrade")]
+    outcome = harness.finish(harness.start("gate", new, "--previous", old, *own, *options), timeout=900)
+    if loss:
+        assert loss[1] in having(outcome.ends(1), "fail")["data-kept"]
+    else:
+        assert {"upgrade", "data-kept", "upgrade-sweep"} < having(outcome.passes(), "pass").keys()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "loss"),
+    [
+        ("7.2", "8", None),
+        ("6.2.6", "7.2", None),
+        ("6.2.6", "7.2", ("[ ! -e appendonly.aof ] || truncate -s -44 appendonly.aof", '"good night"')),
+    ],
+    ids=["7.2 to 8", "6.2 to 7.2", "6.2 to 7.2, with the last command cut off"],
+)
+def test_two_releases_of_redis(harness, old, new, loss):
+    """Redis 7 moves the append-only file into a folder, and writes a manifest."""
     port = free_port()
     own = f"""
         steps:
           - launch
           - wait: Ready to accept
           - run: $build/bin/redis-cli -p {port} set greeting 'good morning'
+          - run: $build/bin/redis-cli -p {port} set farewell 'good night'
           - quit
           - launch
           - wait: Ready to accept
           - expect: {{command: $build/bin/redis-cli -p {port} get greeting, equals: good morning}}
         """
-    options = ["--previous", conda("redis-server", old), "--scenario", harness.write("own.yaml", own), *PATIENT]
-    arguments = ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
-    outcome = harness("gate", conda("redis-server", new), *options, "--ready", "Ready to accept", "--", *arguments)
-    assert {"upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep"} < having(outcome.passes(), "pass").keys()
+    options = ["--ready", "Ready to accept", "--", "--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
+    upgrade(harness, conda("redis-server", old), conda("redis-server", new), "bin/redis-server", own, loss, *options)
+
+
+@pytest.mark.parametrize(
+    ("new", "failing"), [("3.1.2", "upgrade-sweep"), ("3.7.1", "data-kept")], ids=["killed", "no longer migrates"]
+)
+def test_fish_3_can_lose_the_variables_of_fish_2(harness, new, failing):
+    """fish 3.1 copies them to a new file, unless a kill has left that file empty. fish 3.7 ignores the old file."""
+    own = """
+        app: $build/bin/fish
+        steps:
+          - launch: [-c, 'set -U greeting morning']
+          - wait: {exit: 0}
+          - launch: [-c, 'set -U']
+          - wait: greeting morning
+        """
+    options = ["--previous", conda("fish", "2.7.1"), "--exe", "bin/fish", "--scenario", harness.write("own.yaml", own)]
+    outcome = harness("gate", conda("fish", new), *options, *PATIENT, "--ready", "is up", "--", "-c", "echo is up")
+    has_only(having(outcome.ends(1), "fail"), **{failing.replace("-", "_"): "did not print /greeting morning/"})
+
+
+def in_sqlite(database, statement):
+    script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+    return f'[ ! -e "{database}" ] || /usr/bin/python3 -c "{script}" "{database}" "{statement}"'
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [None, (in_sqlite("feeds.db", "delete from entries where id = 'second'"), '"A thaw is coming"')],
+    ids=["sound", "drops an entry"],
+)
+def test_two_releases_of_reader(harness, loss):
+    """reader 2.17 rebuilds the tables of reader 2.0, and merges some of them."""
+    entries = [("first", "Snow in the hills"), ("second", "A thaw is coming")]
+    items = "".join(
+        f"<item><guid isPermaLink='false'>{key}</guid><title>{text}</title></item>" for key, text in entries
+    )
+    put(harness.folder / "feed.xml", f"<rss version='2.0'><channel><title>The weather</title>{items}</channel></rss>")
+    own = """
+        app: $build/bin/reader --db feeds.db --feed-root $here
+        steps:
+          - launch: add --update feed.xml
+          - wait: {exit: 0}
+          - launch: list entries
+          - wait: feed.xml first
+        """
+    old, new = (pypi("reader", version, "[cli]") for version in ("2.0", "2.17"))
+    options = ["--ready", "^search: ", "--", "--db", "feeds.db", "search", "status"]
+    upgrade(harness, old, new, "bin/reader", own, loss, *options)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        None,
+        (in_sqlite("$XDG_CONFIG_HOME/beets/library.db", "delete from item_attributes"), '"quite gloomy"'),
+        ('rm -rf "$HOME/Music"', "$home/Music"),
+    ],
+    ids=["sound", "empties a table", "drops the music"],
+)
+def test_two_releases_of_beets(harness, loss):
+    """beets 2 adds columns to the tables of its library."""
+    own = """
+        app: $build/bin/beets
+        steps:
+          - run: ffmpeg -v error -f lavfi -i sine=d=1 -metadata 'title=A winter song' $tmp/song.flac
+          - launch: [import, -A, -q, $tmp/song.flac]
+          - wait: {exit: 0}
+          - launch: [modify, -y, mood=quite gloomy]
+          - wait: {exit: 0}
+          - launch: [list]
+          - wait: A winter song
+        """
+    old, new = (pypi("beets", version) for version in ("1.6.0", "2.0.0"))
+    upgrade(harness, old, new, "bin/beets", own, loss, "--ready", "^Tracks", "--", "stats")
 
 
 @pytest.mark.parametrize(

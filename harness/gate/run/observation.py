@@ -22,10 +22,47 @@ _REMOTE_SCRIPT = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.
 """Matches the URL of a script that the build does not supply. It may fail to load because the machine is offline."""
 _MOST_LINES = 20_000
 """How many lines of output are kept for comparing two releases. The limit only bounds the time that this takes."""
-_READ_PAGE = """({
+_READ_PAGE = """
+const done = (request) => new Promise((resolve, reject) => {
+  request.onsuccess = () => resolve(request.result);
+  request.onerror = () => reject(request.error);
+});
+const plain = (key, value) => {
+  if (value instanceof Map || value instanceof Set) return [...value];
+  if (value instanceof ArrayBuffer) value = new Uint8Array(value);
+  if (!ArrayBuffer.isView(value)) return typeof value === "bigint" ? String(value) : value;
+  const bytes = new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  return "x" + Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+};
+async function readIndexedDB() {
+  const stores = {};
+  for (const { name } of await indexedDB.databases()) {
+    const database = await done(indexedDB.open(name));
+    try {
+      for (const storeName of database.objectStoreNames) {
+        const store = database.transaction(storeName).objectStore(storeName);
+        const [keys, values] = await Promise.all([done(store.getAllKeys()), done(store.getAll())]);
+        stores[`${name}/${storeName}`] = values.map((value, at) => ({
+          ...(store.keyPath || store.autoIncrement ? {} : { key: keys[at] }),
+          ...(value?.constructor === Object ? value : { value }),
+        }));
+      }
+    } finally {
+      database.close();
+    }
+  }
+  return JSON.parse(JSON.stringify(stores, plain));
+}
+let stored = null;
+try {
+  stored = { localStorage: { ...localStorage }, IndexedDB: await readIndexedDB() };
+} catch (error) {
+  if (error.name === "SecurityError") stored = {};  // A page with no origin, as at a data: URL, has no storage.
+}
+({
   text: document.body?.innerText ?? "",
   fields: [...document.querySelectorAll("input, textarea")].map((field) => field.value),
-  stored: (() => { try { return { ...localStorage }; } catch { return null; } })(),
+  stored,
 })"""
 
 
@@ -44,7 +81,8 @@ class AppObservation:
     screenshot: bytes | None = None
     shown: list[str] = field(default_factory=list)
     """The lines that the app printed, and the text of its pages."""
-    local_storage: dict[str, str] | None = None
+    page_data: dict[str, dict[str, object]] | None = None
+    """What the app's pages have in `localStorage` and `IndexedDB`. It is None if no page could be asked."""
     seconds: float = 0
     """The time from the launch until the app was up."""
     up_at: float = 0
@@ -70,7 +108,7 @@ def observe(context: RunContext) -> AppObservation:
 
 
 def read_content(context: RunContext, seen: AppObservation) -> None:
-    """Add to `seen` the text that the latest launch printed or shows, and the `localStorage` of its pages."""
+    """Add to `seen` the text that the latest launch printed or shows, and what its pages have stored."""
     context.clock.begin_step(None)
     printed = context.output.printed(context.processes.latest(), unfinished=True)
     seen.shown = list(islice((line for each in printed for line in each.lines), _MOST_LINES))
@@ -81,7 +119,10 @@ def read_content(context: RunContext, seen: AppObservation) -> None:
             if isinstance(page, dict):
                 seen.shown += [*page["text"].splitlines(), *page["fields"]]
                 if page["stored"] is not None:
-                    seen.local_storage = (seen.local_storage or {}) | page["stored"]
+                    earlier = seen.page_data or {}
+                    seen.page_data = earlier | {
+                        key: earlier.get(key, {}) | each for key, each in page["stored"].items()
+                    }
 
 
 def corrected_by_first_start(app: AppUnderTest, build: Build, context: RunContext) -> AppUnderTest:

@@ -33,13 +33,14 @@ def with_gate_steps(
     path: Path | None,
     overrides: Mapping[str, str],
     app: AppUnderTest,
-    steps: Sequence[StepKeys],
+    steps: Sequence[StepKeys | Node],
     default_variables: Mapping[str, str],
     sweep_keys: Mapping[str, object] | None = None,
 ) -> Scenario:
     """Load the user's scenario at `path` for the build, and append the gate's steps. Without a path, start empty.
 
-    `sweep_keys` are the top-level keys that make the scenario a sweep. The gate's steps then replace the user's.
+    `sweep_keys` are the top-level keys that make the scenario a sweep. The gate's steps then replace the user's,
+    except for those that are given again as nodes.
     """
     collector, place = Collector(), Place(Source("the gate"))
     root = read_document(path, collector) if path else Pairs([], place)
@@ -48,7 +49,10 @@ def with_gate_steps(
     # The user's own command is kept, but the app may need the gate's arguments to show that it is up.
     is_complete = not command or all(word in show(command) for word in app.all_arguments)
     launch = "launch" if is_complete else {"launch": app.all_arguments}
-    added = [from_value(launch if step == "launch" else _with_start_timeout(step), place) for step in steps]
+    added = [
+        step if isinstance(step, Node) else from_value(launch if step == "launch" else _with_start_timeout(step), place)
+        for step in steps
+    ]
     own = None if sweep_keys else root.get("steps")
     root = _with(root, "steps", Items([*(own.items if isinstance(own, Items) else filter(None, [own])), *added], place))
     root = _with(root, "app", _app_for_build(root, app, lambda warning: None))

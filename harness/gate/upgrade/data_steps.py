@@ -1,99 +1,117 @@
-"""The steps by which the upgrade's sweep checks, after each kill, that the previous release's data is still there.
+"""The step by which the upgrade's sweep checks, after each kill, that the previous release's data is still there.
 
-Scenario files cannot name these steps. A swept scenario has the key `KEY`, which the loader ignores, and
-`with_data_steps` adds the steps that the key asks for. A saved crash state keeps the key, so `replay` adds them too.
+Scenario files cannot name this step. A swept scenario has the key `KEY`, which the loader ignores, and
+`with_data_steps` adds the step that the key asks for. A saved crash state keeps the key, so `replay` adds it too.
 """
 
-import json
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from harness.data.contents import StoredData
-from harness.data.formats import Item
+import msgspec
+
+from harness.data.contents import StoredData, is_of_a_page
 from harness.data.wanted import RequiredData
-from harness.errors import Failed
+from harness.errors import Failed, Unknown
+from harness.gate.run.observation import AppObservation, read_content
 from harness.record.run import StepResult
 from harness.runner.loading.scenario import Scenario
 from harness.runtime.context import RunContext
+from harness.runtime.processes import Role
 from harness.steps.base import Step
-from harness.steps.sequence import sleep
+from harness.steps.sequence import perform, sleep
 from harness.syntax.forms import Spec
 from harness.syntax.nodes import Items, Node, Pairs, show
 
 KEY = "x-upgrade-data"
-"""The value of this key has `listing`, the file that `write_listing` wrote, and `stops_app`. The latter is true if
-the scenario's last step stops the app."""
+"""The value of this key has `listing`, the file that holds a `Listing`, and `stops_app`. The latter is true if the
+scenario's last step stops the app."""
 _POLL_SECONDS = 0.1
 """The pause between two looks at the data. Each look reads every file, so a shorter pause would slow the app down."""
 _OLD_CHECK = "from harness.gate.stored.wanted import main"
 """Release e49479f checked the data with a Python command that held this text. That module no longer exists."""
 
 
-def write_listing(path: Path, wanted: RequiredData, *, is_chromium: bool, patience: float) -> None:
-    """Save which data must survive. `patience` is the number of seconds that a running app gets to restore it."""
-    path.write_text(json.dumps({"is_chromium": is_chromium, "patience": patience, "wanted": wanted}), encoding="utf-8")
+class Listing(msgspec.Struct):
+    """Says which data must survive a kill, and how to look for it."""
+
+    wanted: Sequence[Any]
+    """The fields of a `RequiredData`."""
+    is_chromium: bool
+    patience: float
+    """The number of seconds that a running app gets to restore the data."""
+    not_data: Sequence[str] = ()
+    reports_doubts: bool = False
+    """Whether a loss that is not proved is UNKNOWN. It is false where the user's own checks judge the state."""
+
+    def required(self) -> RequiredData:
+        fields = list(self.wanted)
+        if len(fields) > len(RequiredData._fields):  # Release e49479f listed the names of places in two more fields.
+            items, moved, sizes, homes, _, recurring, figures = fields
+            fields = [items, moved, sizes, [own if set(own) <= set(recurring) else [] for own in homes], figures]
+        return msgspec.convert(fields, RequiredData)
 
 
-class _DataStep(Step):
+class _ExpectData(Step):
+    """Gives a running app time to finish its migration, stops it, and fails if some of the old data is missing."""
+
     listing: Path
-
-    def find_loss(self, context: RunContext, *, is_patient: bool) -> str | None:
-        """Describe the data that is missing from the sandbox, or return None. If patient, wait for it to appear."""
-        saved = json.loads(self.listing.read_text(encoding="utf-8"))
-        items, copied, *rest = saved["wanted"]
-        wanted = RequiredData(list(map(Item._make, items)), list(map(Item._make, copied)), *rest)
-        deadline = time.monotonic() + (saved["patience"] if is_patient else 0)
-        while True:
-            loss = wanted.loss_in(StoredData(str(context.sandbox.root), is_chromium=saved["is_chromium"]))
-            if not loss or time.monotonic() >= deadline:
-                return loss
-            sleep(context, _POLL_SECONDS)
-
-
-class _AwaitData(_DataStep):
-    """Gives the running app time to finish its migration. It never fails, because the app may save when it quits."""
+    stop: Sequence[Spec[Step]]
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        self.find_loss(context, is_patient=True)
+        listing = msgspec.json.decode(self.listing.read_bytes(), type=Listing)
+        wanted, seen, deadline = listing.required(), AppObservation(), time.monotonic() + listing.patience
+        needs_pages = any(map(is_of_a_page, [*(item.place for item in wanted.items), *chain(*wanted.homes)]))
 
+        def stored() -> StoredData:
+            root = str(context.sandbox.root)
+            return StoredData(root, is_chromium=listing.is_chromium, pages=seen.page_data, not_data=listing.not_data)
 
-class _ExpectData(_DataStep):
-    """Fails if some of the previous release's data is missing."""
-
-    def perform(self, context: RunContext, record: StepResult) -> None:
+        context.processes.refresh()
+        if context.processes.pids(Role.APP):
+            while True:
+                if needs_pages:
+                    read_content(context, seen := AppObservation())
+                if not wanted.loss_in(stored()) or time.monotonic() >= deadline:
+                    break
+                sleep(context, _POLL_SECONDS)
+            perform(self.stop, context, [])  # The app may save when it quits.
         context.coverage.unjudged_crash = None
-        if loss := self.find_loss(context, is_patient=False):
-            raise Failed(f"what the previous build had stored is lost: {loss}")
+        if (loss := wanted.loss_in(stored())) and loss.is_proved:
+            raise Failed(f"what the previous build had stored is lost: {loss.text}")
+        if loss and listing.reports_doubts:
+            raise Unknown(f"{loss.text}; a --scenario that launches twice, and checks the data, can tell")
 
 
 def with_data_steps(scenario: Scenario) -> Scenario:
-    """Return the scenario with the data steps that it asks for. A scenario that asks for none is returned as it is.
+    """Return the scenario with the data step that it asks for. A scenario that asks for none is returned as it is.
 
-    In a crash state that release e49479f saved, the data steps replace the commands that did their job.
+    In a crash state that release e49479f saved, the data step replaces the commands that did its job.
     """
-    root = scenario.keys.node
+    root, steps = scenario.keys.node, list(scenario.steps)
     asked = root.get(KEY) if isinstance(root, Pairs) else None
-    if not isinstance(asked, Pairs):
-        return replace(scenario, steps=[_migrated(step) for step in scenario.steps])
-    values = {key.text: show(value) for key, value in asked.pairs}
-    listing, steps = Path(values["listing"]), list(scenario.steps)
-    if values["stops_app"] == "true":
-        steps.insert(-1, _data_step(_AwaitData, listing, asked))
-    return replace(scenario, steps=[*steps, _data_step(_ExpectData, listing, asked)])
+    if isinstance(asked, Pairs):
+        values = {key.text: show(value) for key, value in asked.pairs}
+        listing, stop = values["listing"], [steps.pop()] if values["stops_app"] == "true" else []
+        return replace(scenario, steps=[*steps, _data_step(listing, stop, asked)])
+    if not (old_listing := _listing_of_old_check(steps[-1])):
+        return scenario
+    # The first such command waited for the data. If there is a second, the step between them stopped the app.
+    at = next(at for at, step in enumerate(steps) if _listing_of_old_check(step))
+    return replace(scenario, steps=[*steps[:at], _data_step(old_listing, steps[at + 1 : -1], steps[-1].node)])
 
 
-def _data_step(form: type[Step], listing: Path, node: Node) -> Spec[Step]:
-    name = "time to finish" if form is _AwaitData else "its data"
-    return Spec(form, node, {"name": name, "listing": listing}, {})
+def _data_step(listing: str, stop: Sequence[Spec[Step]], node: Node) -> Spec[Step]:
+    return Spec(_ExpectData, node, {"name": "its data", "listing": Path(listing), "stop": stop}, {})
 
 
-def _migrated(step: Spec[Step]) -> Spec[Step]:
-    """Return the data step that replaces a command of release e49479f. Any other step is returned as it is."""
+def _listing_of_old_check(step: Spec[Step]) -> str | None:
+    """Return the listing's path if the step is a command by which release e49479f checked the data."""
     command = (step.node.get("run") or step.node.get("expect")) if isinstance(step.node, Pairs) else None
     if isinstance(command, Pairs):
         command = command.get("command")
-    if not (isinstance(command, Items) and len(command.items) == 8 and _OLD_CHECK in show(command.items[3])):
-        return step
-    action, listing, _sandbox = map(show, command.items[-3:])
-    return _data_step(_AwaitData if action == "await" else _ExpectData, Path(listing.replace("$$", "$")), step.node)
+    is_old_check = isinstance(command, Items) and len(command.items) == 8 and _OLD_CHECK in show(command.items[3])
+    return show(command.items[-2]).replace("$$", "$") if isinstance(command, Items) and is_old_check else None

@@ -1,7 +1,6 @@
 """The gate `downgrade`: the previous build must not harm the data that the new build has migrated."""
 
-from harness.data.contents import describe
-from harness.data.formats import Item
+from harness.data.proof import Loss
 from harness.gate.run.follow_on import run_follow_on
 from harness.gate.run.session import failure_row
 from harness.gate.upgrade.pair import ReleasePair
@@ -19,21 +18,20 @@ NAME = "downgrade"
 
 def judge_downgrade(pair: ReleasePair, upgraded: RunContext, *, advisory: bool) -> GateRow:
     """Start the previous build and then the new one again, in the sandbox where the upgrade has just finished."""
-    old_outcome, lost = "", list[Item]()
+    old_outcome = ""
+    lost: Loss | None = None
 
     def test(_: Scenario, context: RunContext) -> None:
         nonlocal old_outcome, lost
         old_outcome = _start_previous_build(pair, context)
         with turn_of(pair.new, context) as new:
-            seen = new.start(pair.lag)
-            new.stop()
-            lost = new.stored(seen).lacks(sorted(pair.kept))
+            lost = pair.required().anywhere()._replace(moved=[], sizes={}).loss_in(new.visit(pair.lag)[1])
 
     result = run_follow_on(upgraded, shared_scenario(NAME, pair.old, pair.new.scenario), test)
     if result.failures:
         occasion = f"{old_outcome}; then the new one, started again" if old_outcome else f"{OLD}, on the new one's data"
         return failure_row(NAME, result, advisory=advisory, occasion=occasion)
-    evidence = f"{old_outcome}, and loses {describe(lost)}" if lost else f"{old_outcome}, and does it no harm"
+    evidence = f"{old_outcome}, and loses {lost.text}" if lost else f"{old_outcome}, and does it no harm"
     return GateRow(name=NAME, verdict=Verdict.FAIL if lost else Verdict.PASS, evidence=evidence, advisory=advisory)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from msgspec import structs
 
-from harness.data.contents import StoredData, change_times, describe, describe_record
+from harness.data.contents import StoredData, change_times, describe
 from harness.data.formats import Item
-from harness.data.wanted import shape_of
+from harness.data.migration import Migration, PreviousData, growing
 from harness.errors import Problem
 from harness.gate.build import Build
 from harness.gate.run.app import AppUnderTest, describe_app
@@ -17,8 +16,9 @@ from harness.gate.run.observation import AppObservation, observe
 from harness.gate.run.session import GateSession, failure_row, not_run_row, skipped_row
 from harness.gate.upgrade import comparison, releases
 from harness.gate.upgrade.downgrade import judge_downgrade
-from harness.gate.upgrade.losses import HINT, DataFinding, PreviousData, hidden, on_show
-from harness.gate.upgrade.pair import ReleasePair
+from harness.gate.upgrade.experiments import DataCopy
+from harness.gate.upgrade.losses import hidden, judge_data, on_show
+from harness.gate.upgrade.pair import DataFinding, ReleasePair
 from harness.gate.upgrade.releases import OLD, Release, ReleaseTurn, shared_scenario, turn_of
 from harness.gate.upgrade.sweeping import UpgradeSweep
 from harness.record.gate import GateResult, GateRow
@@ -135,37 +135,46 @@ class UpgradeGates:
 
     def _upgrade(self, pair: ReleasePair) -> bool:
         """Start the new build on the old build's data, and return whether it came up. This also tries the downgrade."""
-        findings, downgrade = list[DataFinding](), list[GateRow]()
+        downgrade: list[GateRow] = []
 
         def test(context: RunContext) -> None:
             with turn_of(pair.old, context, only_prepares=True) as old:
-                old.leave_data()
-                old.stop()
-                first = old.stored()
-                # A second start shows which data the old build itself keeps, and how it looks with that data.
-                before = old.start()
-                old.stop()
-                pair.previous_data = PreviousData(
-                    first, old.stored(before), before, _text_of(pair.own), self._session.copies
-                )
+                previous, before = self._previous_data(old)
+            old_files = DataCopy(context)
             with turn_of(pair.new, context) as new:
-                now = self._first_start(pair, new, before)
-                findings.append(pair.previous_data.judge(now, pair.observations[1]))
-                if now.digests != pair.previous_data.digests or pair.previous_data.has_web_storage:
-                    findings.extend(self._second_start(pair, new))
+                first = Migration(previous, self._first_start(pair, new, before, previous))
+                is_changed = first.written or first.old.places.keys() - first.now.places.keys()
+                seen, now = (
+                    self._second_start(pair, new) if is_changed or previous.has_page_items else (None, first.now)
+                )
+            pair.migration = Migration(previous, now, growing(first.now, now))
+            if "data-kept" not in self._request.skipped:
+                pair.findings = judge_data(pair, first, seen or pair.observations[1], old_files)
             if "downgrade" not in self._request.skipped:
                 downgrade.append(judge_downgrade(pair, context, advisory=not self._request.strict))
-            context.evidence.masker().record([findings, downgrade])
+            context.evidence.masker().record([pair.findings, downgrade])
 
         if not self._passed("upgrade", self._run("upgrade", pair, test), f"on the data of {OLD}"):
             return False
         took = show_duration(pair.observations[1].seconds)
         self._add("upgrade", Verdict.PASS, f"{self._app.up_word} after {took} on the data of {OLD}")
-        pair.findings = findings
         self._rows += downgrade
         return True
 
-    def _first_start(self, pair: ReleasePair, new: ReleaseTurn, before: AppObservation) -> StoredData:
+    def _previous_data(self, old: ReleaseTurn) -> tuple[PreviousData, AppObservation]:
+        """Let the old build make its data. A second start shows what it keeps itself, and how it looks with that."""
+        old.leave_data()
+        old.stop()
+        first = old.stored()
+        seen, stored = old.visit()
+        # Only a running page can tell what it has stored. And a place that grew once need not grow at every start.
+        if PreviousData(first, stored).has_page_items or growing(first, stored):
+            first, (seen, stored) = stored, old.visit()
+        return PreviousData(first, stored, self._session.copies), seen
+
+    def _first_start(
+        self, pair: ReleasePair, new: ReleaseTurn, before: AppObservation, previous: PreviousData
+    ) -> StoredData:
         """Start, watch and stop the new build, and return the data that it leaves."""
         new.context.observers.of(Windows).latest = None  # That diagnosis was of the old build's window.
         try:
@@ -179,31 +188,20 @@ class UpgradeGates:
         changes = change_times(str(new.context.sandbox.root))
         new.stop()
         now = new.stored(after)
-        pair.learn(now, {name: moment - after.up_at for name, moment in changes.items()})
+        homes = {name for own in Migration(previous, now).homes.values() for name in own} - previous.logs
+        files = {now.places[name].file for name in homes}.difference(now.page_files)
+        pair.lag = max([0, *(changes[name] - after.up_at for name in files & changes.keys())])
         return now
 
-    def _second_start(self, pair: ReleasePair, new: ReleaseTurn) -> list[DataFinding]:
-        """Start the new build again and return what that lost. A migration may do harm if it runs a second time."""
+    def _second_start(self, pair: ReleasePair, new: ReleaseTurn) -> tuple[AppObservation, StoredData]:
+        """Start the new build again, because a migration may do harm if it runs a second time."""
         try:
-            seen = new.start(pair.lag)
+            return new.visit(pair.lag)
         except Ended as ended:
             failures = [*ended.failures, *deaths_so_far(new.context)]
             raise Ended(
                 [structs.replace(each, message=f"started a second time: {each.message}") for each in failures]
             ) from None
-        new.stop()
-        now = new.stored(seen)
-        pair.finished |= set(map(shape_of, now.places))
-        altered = sorted(pair.figures - pair.figures_in(now))
-        pair.figures.difference_update(altered)
-        # Binary files are left out, because the app may replace them at every start.
-        if not (lost := now.lacks([item for item in pair.kept if item.kind != "file"])):
-            doubts = [f"started a second time, it no longer has {describe_record(each)}" for each in altered]
-            return [DataFinding(Verdict.UNKNOWN, doubt, HINT) for doubt in doubts[:1]]
-        pair.kept = {item: homes for item, homes in pair.kept.items() if item not in lost}
-        pair.sizes = {}
-        evidence = f"started a second time, the new build lost {describe(lost)}"
-        return [DataFinding(Verdict.FAIL, evidence)]
 
     def _finish_scenario(self, pair: ReleasePair) -> None:
         """Let the old build perform the first half of the user's scenario, and the new build the half that checks."""
@@ -242,17 +240,18 @@ class UpgradeGates:
                 if not old.is_alive:
                     old.perform(pair.old.start)
                 old.perform(pair.old.kill)
+                recovered = None
+                if pair.has_page_items:  # The old build shows how much of its pages' storage had reached the disk.
+                    with DataCopy(context).restoring():
+                        recovered = old.visit()[0]
                 # An app may put data that it recovered after a crash in another place than usual.
-                wanted = pair.wanted(old.stored(), with_pages=True)._replace(homes=(), figures=())
+                wanted = pair.required().anywhere(old.stored(recovered))
             with turn_of(pair.new, context) as new:
-                seen = new.start(pair.lag)
-                new.stop()
-                now = new.stored(seen)
-            pair.learn_what_recurs(now)
+                seen, now = new.visit(pair.lag)
             sought.extend(wanted.items)
             shown = on_show(wanted.items, pair.observations[1])
             if loss := wanted.loss_in(now):
-                losses.append(f"lost {loss}")
+                losses.append(f"lost {loss.text}")
             elif shown and hidden(shown, seen) == shown:
                 losses.append(f"shows none of {describe(shown)}")
 
@@ -266,7 +265,7 @@ class UpgradeGates:
             self._add(name, Verdict.PASS, f"{self._app.up_word} {occasion}; {kept}")
 
     def _sweep(self, pair: ReleasePair) -> None:
-        self._rows += UpgradeSweep(self._session, pair, can_quit=self._can_quit).rows()
+        self._rows.append(UpgradeSweep(self._session, pair, can_quit=self._can_quit).row())
 
 
 def _data_row(finding: DataFinding, pair: ReleasePair) -> GateRow:
@@ -278,7 +277,3 @@ def _data_row(finding: DataFinding, pair: ReleasePair) -> GateRow:
 
 def _masked(pair: ReleasePair, text: str) -> str:
     return Masker(pair.new.scenario.secrets).text(text)
-
-
-def _text_of(scenario: Scenario | None) -> str:
-    return Path(scenario.file).read_text(encoding="utf-8-sig") if scenario else ""

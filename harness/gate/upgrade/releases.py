@@ -26,6 +26,7 @@ from harness.steps.crash import Crash
 from harness.steps.expect import Expect
 from harness.steps.sequence import perform, sleep
 from harness.syntax.forms import Spec
+from harness.syntax.nodes import Node
 
 OLD = "the previous build"
 LIMITS = {"settle_for": "1s"}
@@ -38,7 +39,7 @@ def load_scenario(
     build: Build,
     app: AppUnderTest,
     own: Scenario | None,
-    steps: Sequence[StepKeys],
+    steps: Sequence[StepKeys | Node],
     sweep_keys: Mapping[str, object] | None = None,
 ) -> Scenario:
     """Load the user's scenario `own` again for this build, with the gate's steps, as `with_gate_steps` describes."""
@@ -59,6 +60,7 @@ class Release:
     steady: Steps
     quit: Steps
     kill: Steps
+    not_data: Sequence[str]
 
     @classmethod
     def load(cls, session: GateSession, build: Build, app: AppUnderTest, own: Scenario | None) -> "Release":
@@ -72,7 +74,8 @@ class Release:
         added = [step for steps in parts.values() for step in steps]
         scenario = load_scenario(session, build, app, own, added)
         user_steps, loaded = scenario.steps[: -len(added)], iter(scenario.steps[-len(added) :])
-        return cls(app, scenario, user_steps, **{name: list(islice(loaded, len(each))) for name, each in parts.items()})
+        steps = {name: list(islice(loaded, len(each))) for name, each in parts.items()}
+        return cls(app, scenario, user_steps, not_data=session.request.not_data, **steps)
 
     def second_half(self) -> int | None:
         """Return the index of the user's step that begins to look for the data that the earlier steps made.
@@ -111,10 +114,15 @@ class ReleaseTurn:
         self.context.processes.refresh()
         return bool(self.context.processes.pids(Role.APP))
 
-    def start(self, lag: float = 0) -> AppObservation:
-        """Start the app, give it time to write its data, and observe it. `lag` adds seconds to that time."""
+    def start(self, lag: float = 0, steps: Steps | None = None) -> AppObservation:
+        """Start the app, give it time to write its data, and observe it. `lag` adds seconds to that time.
+
+        `steps` of the user's may replace the plain start. If they stop the app themselves, nothing is observed.
+        """
         began = time.monotonic()
-        self.perform(self._release.start)
+        self.perform(steps or self._release.start)
+        if steps and not self.is_alive:
+            return AppObservation()
         seconds, up_at = time.monotonic() - began, time.time()
         sleep(self.context, lag)
         self.perform(self._release.settle)
@@ -143,10 +151,16 @@ class ReleaseTurn:
                     perform(steps, self.context, [])
         self.context.coverage.unjudged_crash = None  # The caller judges the data itself, and not with a step.
 
+    def visit(self, lag: float = 0, steps: Steps | None = None) -> tuple[AppObservation, StoredData]:
+        """Start and stop the app. Return what was seen of it, and the data that it leaves."""
+        seen = self.start(lag, steps)
+        self.stop()
+        return seen, self.stored(seen)
+
     def stored(self, seen: AppObservation | None = None) -> StoredData:
-        """Read the data in the sandbox. `seen` adds the `localStorage` that the app's pages reported."""
-        root, is_chromium = str(self.context.sandbox.root), self._release.app.takes_switches
-        return StoredData(root, is_chromium=is_chromium, local_storage=seen.local_storage if seen else None)
+        """Read the data in the sandbox. `seen` adds the storage that the app's pages reported."""
+        root, release, pages = str(self.context.sandbox.root), self._release, seen.page_data if seen else None
+        return StoredData(root, is_chromium=release.app.takes_switches, pages=pages, not_data=release.not_data)
 
 
 @contextmanager

@@ -1,15 +1,23 @@
 """The gate `upgrade-sweep`: kills the new build at each point of its first start on the previous build's data."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
+
+import msgspec
 
 from harness.data.chromium_profile import HOUSEKEEPING, PAGE_STORAGE
-from harness.data.contents import WEB_STORAGE
+from harness.data.contents import is_of_a_page
+from harness.data.migration import Migration, PreviousData
+from harness.data.wanted import RequiredData
 from harness.errors import FailureCause, Misuse
 from harness.gate.run.app import StepKeys
+from harness.gate.run.follow_on import run_follow_on
 from harness.gate.run.gates import QUIT
 from harness.gate.run.session import GateSession, failure_row
 from harness.gate.upgrade import data_steps
+from harness.gate.upgrade.experiments import DataCopy
 from harness.gate.upgrade.pair import ReleasePair
 from harness.gate.upgrade.releases import load_scenario, shared_scenario, turn_of
 from harness.record.gate import GateRow
@@ -18,10 +26,14 @@ from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Doubt, Ended
+from harness.syntax.nodes import Items, Node
 from harness.units import parse_count, parse_duration
 from harness.wording import plural
 
 NAME = "upgrade-sweep"
+_HOLDERS_OF_PAGE_STORAGE = ("Default", "Network")
+"""These folders of Chromium's hold pages' storage beside their housekeeping."""
+_NOT_RECOVERED = "confined for the sweep, it failed even before any kill: "
 _NOT_UP = "traced for the sweep, it did not come up even before any kill: "
 
 
@@ -39,45 +51,66 @@ class UpgradeSweep:
     def __init__(self, session: GateSession, pair: ReleasePair, *, can_quit: bool) -> None:
         self._session, self._pair, self._can_quit = session, pair, can_quit
         self._app = pair.new.app
+        self._half = pair.old.second_half() if pair.scenario_passed or "data-kept" in session.request.skipped else None
+        """The index of the user's step from which their scenario judges each state, if it does."""
+        required = pair.required()
+        self._has_data = bool(required.items or required.sizes)
 
-    def rows(self) -> Iterator[GateRow]:
-        """Sweep the changes to the app's own files, and then those to its web storage, if it has any."""
-        pair = self._pair
-        assert pair.previous_data
+    def _settings(self) -> dict[str, object]:
+        """Return the sweep's settings. Chromium's caches make no crash points, and nor does storage that is unused."""
+        pair, names = self._pair, [*HOUSEKEEPING, *PAGE_STORAGE, ".pki", "pki"] if self._app.takes_switches else []
+        if pair.has_page_items or any(map(is_of_a_page, pair.migration.now.places)):
+            names = [name for name in names if name not in (*PAGE_STORAGE, *_HOLDERS_OF_PAGE_STORAGE)]
         limit = requested_states(self._session.request.overrides)
-        sample = {"limit": limit} if limit else {}
-        if not pair.recurring and any(pair.kept.values()):
-            scenario = shared_scenario(pair.title("upgrade, once more"), pair.old, pair.new.scenario)
-            self._session.try_out(scenario, self._upgrade_again)
-        pair.figures = pair.figures if pair.recurring else set()
-        names = [*HOUSEKEEPING, *PAGE_STORAGE, ".pki", "pki"] if self._app.takes_switches else []
-        chromiums = [f"$home/**/{name}" for name in names]
-        yield self._sweep("its own files", {"ignore": ["$tmp", "$home/.cache", *chromiums], **sample})
-        if pair.previous_data.has_web_storage:
-            only = [f"$home/**/{name}" for name in WEB_STORAGE]
-            yield self._sweep("its pages' storage", {"only": only, **sample})
+        ignored = ["$tmp", "$home/.cache", *(f"$home/**/{name}" for name in names)]
+        return {"faults": "kill", "ignore": ignored, **({"limit": limit} if limit else {})}
 
-    def _upgrade_again(self, _: Scenario, context: RunContext) -> None:
-        """Repeat the upgrade in a second sandbox, to learn which file names and numbers are the same every time."""
-        with turn_of(self._pair.old, context) as old:
-            old.leave_data()
-            old.stop()
-        with turn_of(self._pair.new, context) as new:
-            new.start(self._pair.lag)
-            new.stop()
-            self._pair.learn_what_recurs(new.stored())
-
-    def _steps(self, *, has_data: bool) -> list[StepKeys]:
-        """Return the first start, the crash and the second start. The app is then stopped if data will be checked."""
-        start = self._app.start_steps
-        if self._app.is_tool:
-            return [*start, "crash", *start]
+    def _scenario(self, listing: Path) -> Scenario:
+        """Return the first start, the crash, and the recovery: the user's last launch and checks, or a plain start."""
+        pair, app, half = self._pair, self._app, self._half
+        keys: dict[str, object] = {"sweep": self._settings()}
+        recovery: Sequence[StepKeys | Node] = app.start_steps
+        if half is not None:
+            recovery = [step.node for step in pair.new.user_steps[half:]]
+            # The old build performs these steps. They are loaded only for the variables that they define.
+            making = [step.node for step in [*pair.new.scenario.setup, *pair.new.user_steps[:half]]]
+            keys["setup"] = Items(making, making[0].place)
         # A migration may begin, or go on, after the app is up.
-        late: list[StepKeys] = [{"sleep": f"{round(self._pair.lag * 1000) + 1}ms"}] if self._pair.lag else []
-        stop: list[StepKeys] = [QUIT if self._can_quit else "crash"] if has_data else []
-        return [*start, *late, {"sleep": "$settle_for"}, "crash", *start, *late, *stop]
+        late: list[StepKeys] = [{"sleep": f"{round(pair.lag * 1000) + 1}ms"}] if pair.lag and not app.is_tool else []
+        settle: list[StepKeys] = [] if app.is_tool else [{"sleep": "$settle_for"}]
+        steps = [*app.start_steps, *late, *settle, "crash", *recovery, *late]
+        if self._has_data:
+            keys[data_steps.KEY] = {"listing": listing, "stops_app": not app.is_tool}
+            steps += [] if app.is_tool else [QUIT if self._can_quit else "crash"]
+        return data_steps.with_data_steps(load_scenario(self._session, self._session.build, app, pair.own, steps, keys))
 
-    def _sweep(self, which_files: str, settings: dict[str, object]) -> GateRow:
+    def _prepare(self, context: RunContext, listing: Path) -> None:
+        """Let the old build make its data, and list what an undisturbed recovery keeps of that."""
+        pair = self._pair
+        with turn_of(pair.old, context, only_prepares=True) as old:
+            old.leave_data(self._half)
+            old.stop()
+            stored = old.visit()[1] if pair.has_page_items else old.stored()
+        if not self._has_data:
+            return
+        previous, recovered = PreviousData(stored, stored, self._session.copies), []
+
+        def recover(_: Scenario, follow_on: RunContext) -> None:
+            with turn_of(pair.new, follow_on) as new:
+                checks = None if self._half is None else pair.new.user_steps[self._half :]
+                recovered.append(new.visit(pair.lag, checks)[1])
+
+        with DataCopy(context).restoring():
+            result = run_follow_on(context, pair.new.scenario, recover)
+        if not recovered:
+            context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=_NOT_RECOVERED))
+            raise Ended(result.failures)
+        wanted = RequiredData.after(Migration(previous, recovered[0], pair.migration.logs), pair.migration)
+        patience = parse_duration(context.variables.expand("$settle_for"))
+        saved = data_steps.Listing(wanted, self._app.takes_switches, patience, pair.new.not_data, self._half is None)
+        listing.write_text(json.dumps(msgspec.to_builtins(saved)), encoding="utf-8")
+
+    def row(self) -> GateRow:
         # Only a gate with --previous needs the sweep, which is slow to load.
         from harness.sweep.exploring import sweep  # noqa: PLC0415
 
@@ -85,18 +118,9 @@ class UpgradeSweep:
         folder = session.store.folder.absolute() / "private"
         folder.mkdir(mode=0o700, exist_ok=True)
         listing = folder / f"stored-{len(session.store.run.scenarios)}.json"
-        keys: dict[str, object] = {"sweep": {"faults": "kill", **settings}}
-        if has_data := bool(pair.kept or pair.sizes):
-            keys[data_steps.KEY] = {"listing": listing, "stops_app": not app.is_tool}
-        swept = load_scenario(session, session.build, app, pair.own, self._steps(has_data=has_data), keys)
 
         def test(scenario: Scenario, context: RunContext) -> None:
-            with turn_of(pair.old, context, only_prepares=True) as old:
-                old.leave_data()
-                old.stop()
-                wanted = pair.wanted(old.stored(), with_pages=False)
-            patience = parse_duration(context.variables.expand("$settle_for"))
-            data_steps.write_listing(listing, wanted, is_chromium=app.takes_switches, patience=patience)
+            self._prepare(context, listing)
             records = context.evidence.result.steps
             steps_until_up = len(records) + len(app.start_steps)
             try:
@@ -106,23 +130,23 @@ class UpgradeSweep:
                     context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=_NOT_UP))
                 raise
 
-        name = pair.title(f"upgrade, swept in {which_files}")
-        result = session.try_out(shared_scenario(name, pair.old, data_steps.with_data_steps(swept)), test)
+        result = session.try_out(shared_scenario(pair.title("upgrade, swept"), pair.old, self._scenario(listing)), test)
         if result.verdict is not Verdict.FAIL:  # After a FAIL, `replay` needs the listing.
             listing.unlink(missing_ok=True)
-        return self._row(result, which_files)
+        return self._row(result)
 
-    def _row(self, result: ScenarioResult, which_files: str) -> GateRow:
+    def _row(self, result: ScenarioResult) -> GateRow:
         row, swept = partial(GateRow, name=NAME), result.sweep
         if [each.cause for each in result.failures] == [FailureCause.NO_CRASH_POINT]:
             if swept and (outside := [*swept.outside, *swept.refused]):
                 evidence = f"its first start writes only outside the sandbox, to {outside[0]}"
                 return row(verdict=Verdict.UNKNOWN, evidence=evidence, advisory=True)
-            return row(verdict=Verdict.PASS, evidence=f"its first start changes nothing in {which_files}")
+            return row(verdict=Verdict.PASS, evidence="its first start changes none of its data")
         self._session.adopt(result)
         if result.failures:
             return failure_row(NAME, result, occasion="killed in its first start")
         assert swept
         sample = f", a sample of {swept.states + swept.left_out:,}" if swept.left_out else ""
-        states = f"{plural(swept.states, 'state')} that a kill leaves {which_files} in{sample}"
-        return row(verdict=Verdict.PASS, evidence=f"{self._app.up_word} again from each of {states}")
+        states = f"{plural(swept.states, 'state')} that a kill leaves its data in{sample}"
+        outcome = f"{self._app.up_word} again" if self._half is None else "the scenario's checks pass"
+        return row(verdict=Verdict.PASS, evidence=f"{outcome} from each of {states}")

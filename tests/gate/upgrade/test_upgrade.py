@@ -3,6 +3,7 @@
 import pytest
 from builds import gates, has_only, having, put
 
+slow = pytest.mark.thorough
 QUICK = [f"--var={each}" for each in ("steady_for=50ms", "settle_for=50ms", "start_within=90s", "quit_within=60s")]
 ONLY_UPGRADE = [f"--skip={name}" for name in ("self-contained", "quit", "relaunch", "orphans", "empty-settings")]
 FURTHER = ["upgrade-after-kill", "upgrade-sweep", "downgrade"]
@@ -71,12 +72,58 @@ def test_a_state_that_lost_data_replays_with_the_data_check(harness, own):
     assert replayed.fails().messages == [failure["message"]]
 
 
+@pytest.mark.parametrize(("name", "second"), [("backup-codes.json", "rm -f"), ("old.log", ": >")])
+def test_a_file_that_only_comes_back_with_its_first_contents_is_data(harness, name, second):
+    first = f"""{FIRST}; [ -e {name} ] || echo '["Buy oat milk"]' > {name}"""
+    failed = having(gate(harness, first, f"{second} {name}", *only()).ends(1), "fail")
+    assert f'lost "Buy oat milk" of $home/.diary/{name}' in failed["data-kept"]
+
+
+def test_a_file_that_follows_the_other_data_may_go_and_so_may_one_that_the_user_names(harness):
+    first = f"{FIRST}; [ -e notes ] || sed 's/:/ had/' days > notes; [ -e tips ] || echo 'Write each day' > tips"
+    outcome = gate(harness, first, "rm -f notes tips", "--not-data=tips", *only("downgrade"))
+    outcome.passes('made from its other data: "Monday had rain"')
+    assert gates(outcome)["downgrade"]["verdict"] == "pass"  # The experiments have put the upgraded data back.
+
+
+@pytest.mark.parametrize(("goal", "status"), [("new; mv new all", 0), ("all", 1)], ids=["sound", "cut"])
+def test_the_scenarios_last_checks_judge_each_state(harness, goal, status):
+    """The gate cannot read this store, which is in base64."""
+    first = '[ -z "$1" ] || echo "$1" > days; [ ! -e days ] || cat days'
+    second = f'[ -z "$1" ] || echo "$1" > days; [ ! -e days ] || [ -e all ] || {{ base64 days > {goal}; }}'
+    second += "; [ ! -e all ] || base64 -d all"
+    steps = "launch: ['Monday: rain'], wait: '(?P<day>Mon.*): rain', wait: {exit: 0}, launch, wait: '$day: rain'"
+    harness.write("own.yaml", f"steps: [{steps}]")
+    tail = "\necho 'diary is open'\n"
+    outcome = gate(harness, first, second, "--scenario=own.yaml", *only("upgrade-sweep"), tail=tail).ends(status)
+    assert ("Monday: rain" if status else "the scenario's checks pass") in gates(outcome)["upgrade-sweep"]["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("second", "text"),
+    [
+        ('[ ! -e days ] || { t=$(cat days); rm days; echo "$t" > new; mv new days.v2; }', "only $home/.diary/recent"),
+        pytest.param("[ ! -e days ] || [ -e all ] || cp days all", "only $home/.diary/days", marks=slow),
+    ],
+    ids=["in another store", "in the file that was being copied"],
+)
+def test_the_same_words_elsewhere_do_not_save_a_state(harness, second, text):
+    first = f"{FIRST}; [ -e recent ] || sed 's/^/saw /' days > recent"
+    assert text in having(gate(harness, first, second, *only("upgrade-sweep")).ends(1), "fail")["upgrade-sweep"]
+
+
+@pytest.mark.parametrize(("status", "adds"), [(3, "echo 'opened it'"), (1, "grep -q opened days || echo 'opened it'")])
+def test_only_a_file_that_grows_at_every_start_may_be_a_log(harness, status, adds):
+    first = f"[ ! -e days ] || {{ {adds}; }} >> days; {FIRST}"
+    assert ".diary/days" in gates(gate(harness, first, "rm -f days", *only()).ends(status))["data-kept"]["evidence"]
+
+
 def test_a_sound_migration_may_leave_the_old_file(harness):
     second = f"[ ! -e days ] || [ -e days.v2 ] || {{ {MIGRATE} > new; mv new days.v2; }}"
     assert "upgrade-sweep" in having(gate(harness, FIRST, second, *only("upgrade-sweep")).passes(), "pass")
 
 
-@pytest.mark.thorough
+@slow
 @pytest.mark.parametrize(("goal", "status"), [("new; mv new days.v2", 0), ("days.v2", 1)])
 def test_a_migration_that_begins_late_is_swept(harness, goal, status):
     second = f"(sleep 1.3; [ ! -e days ] || [ -e days.v2 ] || {{ {MIGRATE} > {goal}; }}) &"

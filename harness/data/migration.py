@@ -1,0 +1,203 @@
+"""Follows the data that one release stored to wherever the next release has put it.
+
+An item is kept if it is still in its own place, or in a place to which the upgrade brought it. The same words in a
+place that held them before prove nothing: the app never looked for the item there.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
+from harness.data.formats import Item, Kind
+from harness.data.text import words
+from harness.wording import plural
+
+MOST_ITEMS = 5000
+"""How many stored values are looked for. The limit bounds the time that the search takes, and the report states it."""
+
+
+def growing(first: StoredData, second: StoredData) -> set[str]:
+    """Return the places that gained entries in a start at which the user did nothing, as a log does."""
+    places = first.places.keys() & second.places.keys()
+    return {name for name in places if second.places[name].size > first.places[name].size}
+
+
+class Rows:
+    """Tells quickly whether one of many rows has the given fields."""
+
+    def __init__(self, rows: Iterable[Mapping[str, str]]) -> None:
+        self._rows, self._by_keys = list(rows), dict[tuple[str, ...], set[tuple[str | None, ...]]]()
+
+    def has(self, fields: Mapping[str, str]) -> bool:
+        if (keys := tuple(fields)) not in self._by_keys:
+            self._by_keys[keys] = {tuple(map(row.get, keys)) for row in self._rows}
+        return tuple(fields.values()) in self._by_keys[keys]
+
+
+class PreviousData:
+    """The data that an upgrade must keep: what the previous release stored, and still had after it started again.
+
+    `first` and `stored` are the data before and after that start. Values that mention a folder in `builds` are ignored.
+    """
+
+    def __init__(self, first: StoredData, stored: StoredData, builds: Sequence[str] = ()) -> None:
+        self.stored, self.logs = stored, growing(first, stored)
+        lasting = [
+            item
+            for item in stored.items
+            if item in first.items or (item.kind is Kind.FILE and item.place in first.places)
+            if not any(folder in item.text for folder in builds)
+        ]
+        # SQLite's search index repeats the rows of a table, unless it is their only copy.
+        indexes = {name for name, place in stored.places.items() if place.is_search_index}
+        repeats = stored.find(item for item in lasting if item.place in indexes)
+        values = [item for item in lasting if item.kind is not Kind.RECORD and repeats.get(item, indexes) <= indexes]
+        self.items, self.left_out = values[:MOST_ITEMS], len(values[MOST_ITEMS:])
+        self.records = [item for item in lasting if item.kind is Kind.RECORD and item not in repeats][:MOST_ITEMS]
+        self.sizes = {
+            name: place.size
+            for name, place in stored.places.items()
+            if place.is_list and place.size and name in first.places and first.places[name].size == place.size
+        }
+        """The number of entries in each table and list, if the start left that number as it was."""
+
+    @property
+    def has_page_items(self) -> bool:
+        return any(is_of_a_page(item.place) for item in self.stored.items)
+
+    @cached_property
+    def holders(self) -> dict[Item, set[str]]:
+        """Return the places that held each item's words before the upgrade."""
+        return self.stored.find(self.items)
+
+
+class Migration:
+    """Says where an upgrade has left the previous release's items. `logs` are places that the new release logs to."""
+
+    def __init__(self, previous: PreviousData, now: StoredData, logs: Iterable[str] = ()) -> None:
+        self.previous, self.old, self.now = previous, previous.stored, now
+        old = self.old.places
+        self.written = {
+            name for name, place in now.places.items() if name not in old or old[name].digest != place.digest
+        }
+        originals = defaultdict(set)
+        for name in by_place(self.old.items):
+            originals[old[name].digest].add(name)
+        self.copies = {name: originals[now.places[name].digest] for name in self.written}
+        """For each place that the upgrade wrote, the old places of which it is an exact copy."""
+        self.logs = {*previous.logs, *logs}
+        self._no_homes = {*self.logs, *(name for name, each in now.places.items() if each.is_search_index)}
+        self.homes: dict[Item, set[str]] = {}
+        """The places that keep each item."""
+        self.unattributed: list[Item] = []
+        """The items whose only homes may as well have got the same words from another old place."""
+        found = now.find(previous.items)
+        for name, items in by_place(previous.items).items():
+            receivers = {name} | {place for item in items for place in found[item] if self._has_received(place, item)}
+            self.homes |= {item: found[item] & receivers for item in items}
+            unique = [item for item in items if previous.holders[item] <= {name}]
+            certain = {name, *filter(self.copies.get, receivers)}.union(*(self.homes[item] for item in unique))
+            self.unattributed += [item for item in items if self.homes[item] and certain.isdisjoint(self.homes[item])]
+
+    def _has_received(self, place: str, item: Item) -> bool:
+        """Return whether the upgrade brought the item to this place, which now holds the item's words."""
+        if originals := self.copies.get(place):
+            return item.place in originals
+        return place in self.written and place not in self._no_homes and place not in self.previous.holders[item]
+
+    @property
+    def lost(self) -> list[Item]:
+        """Return the values that have no home, and the records whose fields have changed under the same names."""
+        values = [item for item, homes in self.homes.items() if not homes]
+        return [*(item for item in values if not self._is_updated(item)), *self._altered_records()]
+
+    def _is_updated(self, item: Item) -> bool:
+        """Return whether a file of bare numbers, such as a counter, is still there with other content."""
+        return item.kind is Kind.NUMBERS and item.place in self.now.places and bool(self.now.places[item.place].items)
+
+    def _altered_records(self) -> Iterator[Item]:
+        for name, records in by_place(self.previous.records).items():
+            rows = self.now.places[name].rows if name in self.now.places else []
+            keys, table = {key for row in rows for key in row}, Rows(rows)
+            for record in records:
+                fields = {key: value for key, value in json.loads(record.text).items() if key in keys}
+                if fields and not table.has(fields):
+                    yield record
+
+    def converted(self, item: Item) -> set[str]:
+        """Return the item's homes that the upgrade wrote, other than exact copies of the old place."""
+        return {name for name in self.homes[item] & self.written if not self.copies[name]}
+
+    def in_use(self) -> dict[Item, set[str]]:
+        """Return the homes from which the new release can be expected to read each item that it kept.
+
+        An exact copy of a file that is still as it was is its successor, unless the upgrade also converted some data.
+        Then the copy may as well be a backup, and both count.
+        """
+        superseded, has_converted, found = set(self.superseded), any(map(self.converted, self.homes)), {}
+        for item, homes in self.homes.items():
+            file, copies = self.old.places[item.place].file, set(filter(self.copies.get, homes))
+            if item in superseded and self.converted(item):
+                found[item] = self.converted(item)
+            elif copies and self.now.digests.get(file) == self.old.digests.get(file):
+                found[item] = homes if has_converted else copies
+            elif homes:
+                found[item] = homes & {item.place} or homes
+        return found
+
+    @cached_property
+    def superseded(self) -> list[Item]:
+        """Return the items of old places that were left as they were, or copied whole, but have a successor.
+
+        A successor has taken over most of a place's items, or bears its name. If most of a folder's files have a
+        successor, the rest should have one too.
+        """
+        places, new_names = by_place(self.homes), self.now.places.keys() - self.old.places.keys()
+        namesakes = set(map(os.path.basename, new_names))
+        taken = {name for name, own in places.items() if 2 * sum(map(bool, map(self.converted, own))) > len(own)}
+        folders = defaultdict(list)
+        for name in places:
+            folders[os.path.dirname(name)].append(name in taken)
+        has_empty_list = any(self.now.places[name].is_empty_list for name in new_names)
+        return [
+            item
+            for name, items in places.items()
+            if name in taken
+            or 2 * sum(siblings := folders[os.path.dirname(name)]) > len(siblings) > 2
+            or (name in self.now.places and os.path.basename(name) in namesakes)
+            or (name in self.written and not self.copies[name])
+            or (name not in self.now.places and has_empty_list)
+            for item in items
+        ]
+
+    def doubts(self) -> Iterator[tuple[str, str]]:
+        """Yield the reasons to doubt that data was kept although its words were found, each with its place."""
+        left = [item for item in self.superseded if self.homes[item] and not self.converted(item)]
+        for name, items in by_place(left).items():
+            if (home := min(self.homes[items[0]])) == name:
+                yield (
+                    name,
+                    f"{describe(items)} is only where the previous build left it, not in the new one's own files",
+                )
+            elif not items[0].is_binary or name in self.now.places:
+                yield name, f"{describe(items)} is only in {show_place(home)}, which is a copy of the old data"
+        yield from self._shorter_lists()
+
+    def _shorter_lists(self) -> Iterator[tuple[str, str]]:
+        """Count the entries, which alone finds the loss of a row that holds just numbers, or repeats another row."""
+        old, new = self.old.places, self.now.places
+        moved = sum(max(place.size - (old[name].size if name in old else 0), 0) for name, place in new.items())
+        for name, size in self.previous.sizes.items():
+            left = new[name].size if name in new else 0
+            # A file that is gone or is no list any more has changed its format, and may count in another way.
+            is_comparable = old[name].file in new if old[name].table else left
+            rows = (" ".join(row.values()) for row in old[name].rows if left < size)
+            if is_comparable and (size - left > moved or not all(self.has_words(row) for row in rows)):
+                yield name, f"{show_place(name)} had {plural(size, 'entry', 'entries')}, and has {left:,}"
+
+    def has_words(self, text: str) -> bool:
+        """Return whether each word of the text is in some place that the upgrade wrote."""
+        return all(self.written & self.now.text.find(word).keys() for word in words(text))

@@ -1,0 +1,129 @@
+"""Finds out by experiment where stored data comes from, so that no name has to say what is a cache.
+
+Each experiment changes a copy of the previous release's data, starts a release on it, and reads what it leaves. Two
+of them, with the previous release, tell whether a file that an upgrade did not keep may go:
+
+1. The file is taken away. What does not come back was the user's.
+2. The file is taken away, and the rest of the data is changed. If what comes back changes too, the release makes the
+   file from that data. If it comes back as it was, it is the release's first contents, which are data like any other.
+
+With the new release, the first experiment tells which of several old places a new one was made from.
+"""
+
+import codecs
+import os
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from harness.data.contents import PAGE_FOLDERS, StoredData, by_place
+from harness.data.formats import DataPlace, Item, Kind
+from harness.data.sqlite import SQLITE_COMPANIONS
+
+_MOST_FILES_APART = 4
+"""Up to this many files get experiments of their own, and more share theirs. It is a chosen bound on the starts."""
+Experiment = Callable[[Callable[[Path], None]], StoredData | None]
+"""Starts a release on a copy of the old data, after the given function has changed that copy.
+
+It returns the data that the release leaves, or None if the release did not come up.
+"""
+
+
+class Origins:
+    """Runs experiments without the places of `old` that hold the `questioned` items, each when it is first needed.
+
+    `kept` are the items that may be changed. A table in `dropped` is taken away whole, and any other is emptied. A
+    database in `dropped` is taken away with all its tables.
+    """
+
+    def __init__(
+        self,
+        old: StoredData,
+        questioned: Iterable[Item],
+        experiment: Experiment,
+        kept: Collection[Item] = (),
+        dropped: Collection[str] = (),
+    ) -> None:
+        self._old, self._kept, self._dropped, self._experiment = old, kept, dropped, experiment
+        self._places = [old.places[name] for name in by_place(questioned)]
+        self._is_shared = len({place.file for place in self._places}) > _MOST_FILES_APART
+        self._results: dict[tuple[str, bool], StoredData | None] = {}
+
+    def without_anything(self) -> StoredData | None:
+        """Return what the release leaves when it starts with no data."""
+
+        def remove_all(root: Path) -> None:
+            for file in [*self._old.digests, *PAGE_FOLDERS]:
+                self._remove(root, file)
+
+        return self._experiment(remove_all)
+
+    def coming_back(self, items: list[Item]) -> list[Item]:
+        """Return those items of one place that the previous release writes again when the place is taken away."""
+        remade = self.without(items[0].place)
+        return [item for item in items if remade and item in remade.items]
+
+    def following(self, items: list[Item]) -> list[Item] | None:
+        """Return those that change with the other data. Return None if the release did not start on changed data."""
+        remade = self.without(items[0].place, changes_the_rest=True)
+        return [item for item in items if item not in remade.items] if remade else None
+
+    def without(self, place: str, *, changes_the_rest: bool = False) -> StoredData | None:
+        """Return what the release leaves when it starts without this place."""
+        file = "" if self._is_shared else self._old.places[place].file
+        if (file, changes_the_rest) not in self._results:
+            taken = [each for each in self._places if self._is_shared or each.file == file]
+            self._results[file, changes_the_rest] = self._experiment(partial(self._prepare, taken, changes_the_rest))
+        return self._results[file, changes_the_rest]
+
+    def _prepare(self, taken: list[DataPlace], changes_the_rest: bool, root: Path) -> None:
+        for place in taken:
+            if place.table and place.file not in (*self._dropped, *PAGE_FOLDERS):
+                _take_table(root / place.file, place.table, is_dropped=place.name in self._dropped)
+            else:
+                self._remove(root, place.file)
+        if changes_the_rest:
+            self._change_kept_data(root)
+
+    def _change_kept_data(self, root: Path) -> None:
+        """Exchange the letters of the entries that were kept. Remove a file in which they cannot be exchanged."""
+        # A single word may be a code that the release must recognise, so phrases are preferred.
+        entries = [item for item in self._kept if item.kind is Kind.ENTRY]
+        chosen = [item for item in entries if " " in item.text] or entries
+        texts = defaultdict(list)
+        for item in [*chosen, *(item for item in self._kept if item.kind is Kind.FILE)]:
+            texts[self._old.places[item.place].file].append(re.escape(item.text.encode(errors="replace")))
+        for file, own in texts.items():
+            content = (root / file).read_bytes() if (root / file).is_file() else b""
+            changed = re.sub(b"|".join(sorted(own, reverse=True)), _exchange_letters, content)
+            if changed == content:
+                self._remove(root, file)
+            else:
+                (root / file).chmod(0o600)
+                (root / file).write_bytes(changed)
+
+    def _remove(self, root: Path, file: str) -> None:
+        """Remove a file with its journals, or a store of the pages, and the folders that this leaves empty."""
+        names = [file + suffix for suffix in ("", *SQLITE_COMPANIONS)]
+        if file in PAGE_FOLDERS:
+            names = [name for name in self._old.page_files if f"/{PAGE_FOLDERS[file]}/" in name]
+        for name in names:
+            (root / name).unlink(missing_ok=True)
+            with suppress(OSError):
+                while "/" in (name := os.path.dirname(name)):
+                    (root / name).rmdir()
+
+
+def _exchange_letters(found: re.Match[bytes]) -> bytes:
+    """Return other text of the same length, so that the offsets in a database stay right."""
+    return codecs.encode(found[0].decode(), "rot13").encode()
+
+
+def _take_table(database: Path, table: str, *, is_dropped: bool) -> None:
+    quoted = table.replace('"', '""')
+    with suppress(sqlite3.Error), closing(sqlite3.connect(database, isolation_level=None)) as connection:
+        connection.execute(f'drop table "{quoted}"' if is_dropped else f'delete from "{quoted}"')

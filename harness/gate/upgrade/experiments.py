@@ -1,0 +1,67 @@
+"""Starts a release on a changed copy of the sandbox's data, and then puts the data back."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.data.contents import DATA_FOLDERS, StoredData
+from harness.gate.run.follow_on import run_follow_on
+from harness.gate.upgrade.releases import Release, turn_of
+from harness.process.ledger import remove_folder
+from harness.runner.loading.scenario import Scenario
+from harness.runtime.context import RunContext
+
+
+def _copy_data(source: Path, target: Path) -> None:
+    def copy_file(file: str, to: str) -> None:
+        if os.path.isfile(file):  # A socket or a pipe holds no data.
+            shutil.copy2(file, to)
+
+    for name in DATA_FOLDERS:
+        shutil.copytree(source / name, target / name, symlinks=True, copy_function=copy_file, dirs_exist_ok=True)
+
+
+def _remove_data(root: Path) -> None:
+    """Empty the sandbox's `data` and `home`. A symbolic link is removed, and never followed."""
+    for path in [path for name in DATA_FOLDERS for path in (root / name).iterdir()]:
+        if path.is_dir():
+            remove_folder(path)
+        else:
+            path.unlink()
+
+
+class DataCopy:
+    """A copy of the sandbox's data as it is now. No process of the app may be alive."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context, self._root = context, context.sandbox.root
+        self._folder = Path(tempfile.mkdtemp(prefix="data-", dir=context.sandbox.scratch))
+        _copy_data(self._root, self._folder)
+
+    def restore(self) -> None:
+        _remove_data(self._root)
+        _copy_data(self._folder, self._root)
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Put this copy back into the sandbox if the block ends normally, and then delete the copy."""
+        yield
+        self.restore()
+        remove_folder(self._folder)
+
+    def try_release(self, release: Release, change: Callable[[Path], None]) -> StoredData | None:
+        """Start and stop the release on this copy, changed. Return the data that it leaves, or None if it failed."""
+        left = []
+
+        def test(_: Scenario, context: RunContext) -> None:
+            with turn_of(release, context) as turn:
+                left.append(turn.visit()[1])
+
+        with DataCopy(self._context).restoring():
+            self.restore()
+            change(self._root)
+            result = run_follow_on(self._context, release.scenario, test)
+        return None if result.failures else left[0]

@@ -57,7 +57,7 @@ def test_a_sound_package_passes(harness, sound, tmp_path):
                 "orphans": ["storyteller-backend"],
             },
         ),
-        (["absolute-assets"], RUNNING, "start_within=20s", {"starts": ["empty-page"]}),
+        (["absolute-assets"], RUNNING, "start_within=10s", {"starts": ["empty-page"]}),
         (["late-hang"], RUNNING, "steady_for=5s", {"steady": ["the screen is RED"]}),
         (["borrowed-recovery"], ["self-contained", "relaunch"], "quit_within=60s", {"self-contained": ["encoding.js"]}),
         (["never-quits"], ["quit"], "quit_within=2s", {"quit": ["outlived SIGTERM"]}),

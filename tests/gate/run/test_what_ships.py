@@ -1,11 +1,14 @@
 """The gate starts a package as a user does, and judges the files and processes that really ran."""
 
 import os
+import runpy
+import shlex
 import shutil
+import socket
 
 import pytest
 from builds import compile_c, gates, having, make_deb, put
-from support import program
+from support import FIXTURES, program
 
 from harness.gate.inspect.machine_copies import MachineCopies
 from harness.gate.unpack.unpacking import unpack
@@ -108,6 +111,19 @@ def test_a_failed_start_quotes_each_process(harness, root):
         "app exited with status 2: Error: no backend",
         "node exited with status 1: Error: Cannot find module 'left-out'",
     ]
+
+
+@pytest.mark.thorough
+def test_a_failed_start_shows_the_pages_error_beside_the_backends(harness, root):
+    with socket.create_server(("127.0.0.1", 0)) as closed_again:
+        address = f"http://127.0.0.1:{closed_again.getsockname()[1]}/"
+    browser = runpy.run_path(str(FIXTURES / "browser.py"))
+    window = shlex.join([browser["find_chromium"](), *browser["QUIET"], f"--app={address}"])
+    put(root / "resources/app/package.json", "{}")
+    put(root / "resources/app/index.js", 'require("left-out")')
+    script(root / "app", f'node "${{0%/*}}/resources/app"; exec {window} "$@"')
+    evidence = having(harness("gate", root, "--var=start_within=10s").ends(1), "fail")["starts"]
+    assert "ERR_CONNECTION_REFUSED" in evidence and "Cannot find module 'left-out'" in evidence
 
 
 @pytest.mark.parametrize(("folder", "verdict"), [("own", "pass"), ("elsewhere", "unknown")])

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
-from uuid import UUID
 
 _MODULES, _MEMORY, _EXCEPTION, _SYSTEM, _MISC, _CRASHPAD = 4, 5, 6, 7, 15, 0x43500001
 _SYSTEMS = {0x8201: "Linux", 0x8101: "macOS", 2: "Windows"}
@@ -204,10 +203,10 @@ class _MinidumpParser:
     def _module_id(self, at: int, size: int) -> str | None:
         """Return the id in a module's CodeView record, which holds an ELF build id, or else a UUID and an age."""
         record = bytes(self._unpack(f"{min(size, 24)}s", at)[0])
-        kind, identifier, age = struct.unpack("<4s16sI", record.ljust(24, b"\0"))
-        if kind not in (b"LEpB", b"RSDS") or not any(identifier):
+        kind, first, second, third, rest, age = struct.unpack("<4sIHH8sI", record.ljust(24, b"\0"))
+        if kind not in (b"LEpB", b"RSDS") or not any(record[4:]):
             return None
-        return f"{UUID(bytes_le=identifier).hex}{age if kind == b'RSDS' else 0:x}".upper()
+        return f"{first:08x}{second:04x}{third:04x}{rest.hex()}{age if kind == b'RSDS' else 0:x}".upper()
 
     def _annotations(self) -> Iterator[tuple[str, str]]:
         """Yield the name and value of each Crashpad annotation, for the process and for each of its modules."""

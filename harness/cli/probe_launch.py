@@ -7,7 +7,7 @@ A wrapper such as npm may not pass Chromium's switches on, so several forms of t
 import os
 import shutil
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -179,7 +179,8 @@ class _LaunchedProbe:
     def _conclude(self, context: RunContext, way: _Way, *, is_last: bool) -> ProbeResult:
         """Probe the launched app. Raise `_TryNext` if the command seems to have rejected our switches."""
         windows = context.observers.of(Windows)
-        outcome = _probe(context, self.wanted, self.timeout, self.watch)
+        with self.watch.kept_if_interrupted(windows.endpoints.history) if self.watch else nullcontext():
+            outcome = _probe(context, self.wanted, self.timeout, self.watch)
         # A program that refuses a switch ends with an error, and before any Chromium has started.
         has_failed = outcome.diagnosis.cause == "app-exited" and context.processes.latest().main_status
         if has_failed and way.has_switches and not (windows.endpoints.has_had_port or self.has_started_chromium):

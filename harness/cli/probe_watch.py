@@ -31,7 +31,7 @@ def watch_app(
     wanted: ScreenCriteria, pid: int | None, patience: float, recorder: FlightRecorder, app: Endpoint | NativeProbe
 ) -> ProbeResult:
     """Watch the app at a debugging port, or one that has only native windows. Each look may take `patience` seconds."""
-    with closing(AppHistory(time.monotonic())) as history:
+    with closing(AppHistory(time.monotonic())) as history, recorder.kept_if_interrupted(history):
         if isinstance(app, NativeProbe):
             return _watch_native(app, history, patience, recorder)
         with closing(Browser(app, resident=True)) as browser:

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler
 
 import pytest
 from desktop import Desktop, says, serve
-from support import until
+from support import program, until
 
 thorough = pytest.mark.thorough
 SECRET = "hunter2-hunter2"
@@ -129,3 +129,19 @@ def test_a_page_that_is_paused_at_its_limit_for_us_goes_on_when_we_are_killed(ha
             harness.finish(probe)
             page.send("Debugger.disable")
             page.await_event("Inspector.targetCrashed")
+
+
+@thorough
+def test_a_launched_app_without_pages_has_its_memory_kept(harness):
+    says(harness("probe", "--watch", "1s", "--out", "out", "--", program("xcalc")), "GREEN", "healthy")
+    assert [each["role"] for each in journal(harness)["usage"] if each["samples"]] == ["main"]
+
+
+@thorough
+def test_a_watch_that_is_interrupted_before_its_app_shows_anything_is_kept(harness):
+    app = ["sh", "-c", "sleep 1; touch started; exec sleep 60"]
+    probe = harness.start("probe", "--watch", "100s", "--no-switches", "--out", "out", "--", *app)
+    until((harness.folder / "started").exists, 60)
+    probe.send_signal(signal.SIGINT)
+    harness.finish(probe).ends(130, "interrupted during its first look")
+    assert journal(harness)["verdict"] == "UNKNOWN"

@@ -1,7 +1,8 @@
 """Implements `probe --watch`, which looks at an app until the first RED and keeps what led up to it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
@@ -26,6 +27,7 @@ class FlightRecorder:
     def __init__(self, duration: float, source_maps: str | None, keep: Callable[[ProbeResult], object]) -> None:
         self._duration, self._source_maps, self._keep = duration, source_maps, keep
         self._since: float | None = None
+        self._latest = ProbeResult.unreachable("the watch was interrupted during its first look").diagnosis
 
     def watch(self, history: AppHistory, look: Callable[[], Diagnosis], pause: Callable[[float], None]) -> Diagnosis:
         """Call `look` until the time is up or the app is RED, and return the last diagnosis.
@@ -34,25 +36,29 @@ class FlightRecorder:
         """
         self._since = began = time.monotonic()
         end, save_due = began + self._duration, began + _FIRST_SAVE
-        diagnosis = ProbeResult.unreachable("the watch was interrupted during its first look").diagnosis
+        while True:
+            is_last = time.monotonic() >= end
+            self._latest = diagnosis = look()
+            history.note(diagnosis)
+            # A window that its user has minimised is no black screen, and may come back.
+            is_put_away = diagnosis.cause == "no-window" and diagnosis.seen.windows
+            if is_last or diagnosis.cause == "no-cdp" or (diagnosis.colour == "RED" and not is_put_away):
+                return diagnosis
+            history.read_grown_pages(LARGE_GROWTH)  # That stalls a page, so it is done between looks.
+            if (now := time.monotonic()) >= save_due:
+                self._keep(self.conclude(history, diagnosis, is_finished=False))
+                save_due = now + min(now - began, _LONGEST_UNSAVED)
+            next_look = min(now + _LOOK_INTERVAL, end)
+            while time.monotonic() < next_look and not any(each.crashed_at > now for each in history.windows):
+                pause(next_look)
+
+    @contextmanager
+    def kept_if_interrupted(self, history: AppHistory) -> Iterator[None]:
         try:
-            while True:
-                is_last = time.monotonic() >= end
-                history.note(diagnosis := look())
-                # A window that its user has minimised is no black screen, and may come back.
-                is_put_away = diagnosis.cause == "no-window" and diagnosis.seen.windows
-                if is_last or diagnosis.cause == "no-cdp" or (diagnosis.colour == "RED" and not is_put_away):
-                    return diagnosis
-                history.read_grown_pages(LARGE_GROWTH)  # That stalls a page, so it is done between looks.
-                if (now := time.monotonic()) >= save_due:
-                    self._keep(self.conclude(history, diagnosis, is_finished=False))
-                    save_due = now + min(now - began, _LONGEST_UNSAVED)
-                next_look = min(now + _LOOK_INTERVAL, end)
-                while time.monotonic() < next_look and not any(each.crashed_at > now for each in history.windows):
-                    pause(next_look)
+            yield
         except KeyboardInterrupt:
             with shielded():
-                self._keep(self.conclude(history, diagnosis, is_finished=False, asks=True))
+                self._keep(self.conclude(history, self._latest, is_finished=False, asks=True))
             raise
 
     def conclude(
@@ -79,7 +85,7 @@ class FlightRecorder:
             **msgspec.to_builtins({"events": story.events, "usage": story.usage}),
         }
         cut_short = "" if is_finished else f" of {show_duration(self._duration)}; the watch did not finish"
-        outcome.notes.append(f"watched for {show_duration(now - (self._since or now))}{cut_short}")
+        outcome.notes.append(f"watched for {show_duration(now - (self._since or history.began))}{cut_short}")
         return outcome
 
 

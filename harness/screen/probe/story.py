@@ -41,7 +41,7 @@ class Story:
 
 
 def tell(history: AppHistory, since: float = 0, source_maps: str | None = None, *, asks: bool = True) -> Story:
-    """Return the story of the app from the monotonic time `since` on.
+    """Return the app's story. Growth and warnings count from the monotonic time `since`, to leave out its start.
 
     With `asks`, pages that have grown are asked for their allocations, and a dump that is due is waited for.
     """
@@ -53,7 +53,7 @@ def tell(history: AppHistory, since: float = 0, source_maps: str | None = None, 
         read_allocations(history.windows, history.rest)
     dumps = (_await_dumps(history) if asks else history.dumps())[-_MOST_DUMPS:]
     moments = [Event(each.first.at, "growth", str(each)) for each in growths]
-    moments += [Event(at - history.began, kind, text) for at, kind, text in _incidents(history) if at >= since]
+    moments += [Event(at - history.began, kind, text) for at, kind, text in _incidents(history)]
     moments.sort(key=lambda each: each.at)
     lines = [f"at {show_duration(each.at)}, {each.text}" for each in moments[-_MOST_TOLD:]]
     lines += _allocators(history, page_growth, source_maps) if asks else ()

@@ -30,7 +30,7 @@ class Survivor(Struct):
     step: int
     """The position of its `start` among the top-level steps, counting from the first step of `setup`."""
     addresses: list[str]
-    """Where it listened: the ports and the paths of its sockets."""
+    """The ports and the socket paths on which the companion listened."""
 
 
 def survivors(scenario: Scenario, context: RunContext) -> tuple[list[Survivor], list[str]]:

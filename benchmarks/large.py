@@ -1,7 +1,8 @@
 """How close a sweep comes to the cost of its checks. Name some parts to run only those.
 
-The floor is the same check, run once for each state by a bare loop on every core. The release is 8a8db3e, taken from
-git and run by the same Python. The two sides take turns, and the figures are medians.
+The floor is the same check, run once for each state by a bare loop on every core. It is set against the sweep's own
+step, which leaves out start-up and recording. The release is 8a8db3e, taken from git and run by the same Python. The
+two sides take turns, and the figures are medians.
 """
 
 import json
@@ -17,6 +18,10 @@ from pathlib import Path
 
 from _measure import COMMAND, ROOT, finish, report, run_scenario, timed, unpack_release, workspace
 from sweep import CHECK, INSERTS, appends, scenario, sweep_step
+
+sys.path.append(str(ROOT / "tests"))
+import electron_apps
+from electron.test_sweeps import APP, PAGE
 
 RELEASE = "8a8db3e"
 CORES = len(os.sched_getaffinity(0))
@@ -36,7 +41,7 @@ steps:
   - launch
   - wait: ready to accept
   - expect: {acked: '^saved (\d+)', listed_by: $psql -c 'select id from t'}
-sweep: {from: ready to accept, ignore: db/pg_dynshmem, limit: 200}
+sweep: {from: ready to accept, ignore: db/pg_dynshmem, budget: 2m}
 """.replace("$psql", "$bin/psql -h $tmp -U nobody -d postgres -XAtq")
 
 
@@ -44,20 +49,47 @@ def in_turns(turns, *sides):
     return [statistics.median(each) for each in zip(*([side() for side in sides] for _ in range(turns)), strict=True)]
 
 
+TRANSACTIONS = scenario(
+    ["sqlite3", "db", *INSERTS], {"command": CHECK, "equals": "ok"}, ["sqlite3", "db", "create table t(id)"]
+)
+
+
 def sqlite(folder):
-    text = scenario(
-        ["sqlite3", "db", *INSERTS], {"command": CHECK, "equals": "ok"}, ["sqlite3", "db", "create table t(id)"]
-    )
-    _, states = sweep_step(run_scenario(folder, text))
+    _, states = sweep_step(run_scenario(folder, TRANSACTIONS))
     subprocess.run(["sqlite3", "db", "create table t(id)"], cwd=folder, check=True)
 
     def floor():
         with ThreadPoolExecutor(CORES) as pool:
             list(pool.map(lambda _: subprocess.run(CHECK, cwd=folder, capture_output=True, check=True), range(states)))
 
-    bare, swept = in_turns(9, lambda: timed(floor), lambda: timed(lambda: run_scenario(folder, text)))
+    bare, swept = in_turns(9, lambda: timed(floor), lambda: sweep_step(run_scenario(folder, TRANSACTIONS))[0])
     beside = f"{swept:.2f}s against {bare:.2f}s, for {states} states"
-    report("ten SQLite transactions, over the floor", swept / bare, "×", at_most=1.6, beside=beside)
+    report("ten SQLite transactions, over the floor", swept / bare, "×", at_most=1.3, beside=beside)
+
+
+def electron(folder):
+    """The floor is the recovery's own steps, repeated by a plain run on every core."""
+    os.environ.update(electron_apps.ENVIRONMENT)
+    (electron_apps.write_app(folder / "app", APP) / "index.html").write_text(PAGE)
+    app = [str(electron_apps.electron()), str(folder / "app"), "--remote-debugging-port=0"]
+    loaded = {"wait": {"screen": "green", "text": "Loaded"}}
+    work = [{"launch": None, "env": {"SAVE": "careful"}}, loaded, {"click": "#save"}, {"wait": "saved"}, "crash"]
+    narrowed = {"only": [f"$home/.config/jot/{name}" for name in ("IndexedDB", "notes.json", "tmp")]}
+    text = json.dumps({"app": app, "steps": [*work, "launch", loaded], "sweep": narrowed})
+    swept, states = sweep_step(run_scenario(folder, text))
+    rounds = states // CORES
+
+    def lane(number):
+        (place := folder / str(number)).mkdir()
+        run = run_scenario(
+            place, json.dumps({"app": app, "steps": [*work, *["launch", loaded, "crash"] * rounds, "launch", loaded]})
+        )
+        return sum(step["seconds"] for step in run["scenarios"][0]["steps"][len(work) : -2])
+
+    with ThreadPoolExecutor(CORES) as pool:
+        bare = statistics.mean(pool.map(lane, range(CORES))) * states / (rounds * CORES)
+    beside = f"{swept:.1f}s against {bare:.1f}s, for {states} states"
+    report("an Electron app that saves a note, over the floor", swept / bare, "×", at_most=1.3, beside=beside)
 
 
 def postgres(folder):
@@ -128,17 +160,21 @@ def formatter(folder):
         for number in range(10):
             (place / f"code/{number}.py").write_text("x  =  [ 1,2 ]\n" * 200)
 
-    def alone():
-        write()
-        seconds = timed(lambda: subprocess.run(command, cwd=place / "code", capture_output=True, check=True))
-        write()
-        return seconds
-
+    write()
     sides = [lambda run=run: run("sweep", "--from", "code", "--", *command)[0] for run in (ours, theirs)]
-    bare, now, before = in_turns(11, alone, *sides)
-    beside = f"{now - bare:.2f}s against {before - bare:.2f}s"
-    share = 100 * (now - bare) / (before - bare)
-    report("added to a formatter on ten files, of what the release adds", share, "%", at_most=60, beside=beside)
+    against_release("a formatter on ten files", *sides)
+
+
+def transactions(folder):
+    place, *runs = both(folder)
+    (place / "scenario.yaml").write_text(TRANSACTIONS)
+    against_release("ten SQLite transactions", *(lambda run=run: run("run", "scenario.yaml")[0] for run in runs))
+
+
+def against_release(what, ours, theirs):
+    now, before = in_turns(11, ours, theirs)
+    beside = f"{now:.2f}s against {before:.2f}s"
+    report(f"the whole command on {what}, over the release", now / before, "×", at_most=1, beside=beside)
 
 
 def states(folder):
@@ -157,7 +193,7 @@ def states(folder):
 
 def calls(folder, count=20_000):
     place, *runs = both(folder)
-    (place / "scenario.yaml").write_text(scenario(appends(count), {"file": "."}, sweep={"limit": 1}))
+    (place / "scenario.yaml").write_text(scenario(appends(count), {"file": "."}, sweep={"limit": 10}))
 
     def traced(run):
         run("run", "scenario.yaml")
@@ -171,7 +207,7 @@ def calls(folder, count=20_000):
     report("a traced write, over the release", (now - bare) / (before - bare), "×", at_most=1, beside=beside)
 
 
-for part in (sqlite, postgres, formatter, states, calls):
+for part in (sqlite, electron, postgres, transactions, formatter, states, calls):
     if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
         with workspace() as folder:
             part(folder)

@@ -22,14 +22,20 @@ ready(() => {
   new BrowserWindow().loadFile("index.html");
 });
 """
+# A kill while Chromium first makes a database can leave it with no object store, so the page adds one if it must.
 PAGE = """<h1>Notes</h1><button id=save>Save</button><p id=state></p><script>
-const opening = indexedDB.open("notes", 1);
-opening.onupgradeneeded = () => opening.result.createObjectStore("notes");
-opening.onsuccess = () => {
-  const store = () => opening.result.transaction("notes", "readwrite", { durability: "strict" }).objectStore("notes");
-  store().get(1).onsuccess = (event) => (state.textContent = "Loaded " + (event.target.result ?? ""));
-  save.onclick = () => (store().put("Lentils", 1).transaction.oncomplete = () => console.log("saved"));
-};
+function load(version) {
+  const opening = indexedDB.open("notes", version);
+  opening.onupgradeneeded = () => opening.result.createObjectStore("notes");
+  opening.onsuccess = () => {
+    const db = opening.result;
+    if (!db.objectStoreNames.length) return db.close(), load(db.version + 1);
+    const store = () => db.transaction("notes", "readwrite", { durability: "strict" }).objectStore("notes");
+    store().get(1).onsuccess = (event) => (state.textContent = "Loaded " + (event.target.result ?? ""));
+    save.onclick = () => (store().put("Lentils", 1).transaction.oncomplete = () => console.log("saved"));
+  };
+}
+load();
 </script>"""
 # Chromium deletes a database whose log ends in zeros, so after a power cut the page can promise only to load.
 STEPS = """

@@ -73,10 +73,14 @@ class Suspicion:
         return ranked[:_MOST_SUSPECTS]
 
     def _new_paths(self) -> set[str]:
-        """Return the app's own files that the state has and the start did not. Chromium's locks are never stale."""
-        role = self.trial.recording.history.chromium.role
+        """Return the app's own files that the state has and the start did not.
+
+        Chromium's locks are never stale, and removing its whole profile would cure any failure without explaining it.
+        """
+        chromium = self.trial.recording.history.chromium
         new = (path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path))
-        return {path for path in new if role(path) is Role.OWN}
+        own = (path for path in new if chromium.role(path) is Role.OWN)
+        return {path for path in own if not any(repairs.is_within(profile, path) for profile in chromium.folders)}
 
     def _lock(self) -> Iterator[Proved]:
         """Test whether removing a lock file makes the recovery pass."""

@@ -12,6 +12,7 @@ from harness.sweep.model.history import History, Occasion, State, Survey
 from harness.sweep.model.image import substance
 from harness.sweep.model.operations import Operation, shape
 
+END = "end"
 _NO_OPERATION = Operation("")
 
 
@@ -22,11 +23,11 @@ class StateClass(NamedTuple):
     before: str = ""
     """For a state with no loss: the kind of the last operation, or of the one that the fault struck."""
     after: str = ""
-    """For a state with no loss: the kind of the next operation, or `torn` if a write was cut short."""
+    """For a state with no loss: the kind of the next operation, `torn` if a write was cut short, or `END`."""
     files: tuple[str, ...] = ()
     """The files that lost changes, or else those of the last operation. It is empty if many files lost changes."""
-    occasion: Occasion = Occasion.NONE
-    """Whether the crash comes just after output, or at the end."""
+    is_telling: bool = False
+    """Whether the crash comes just after output, or at the end. A lost acknowledgement shows there."""
     is_dangerous: bool = False
     """Whether a file that existed before the work has just been truncated, removed or renamed."""
     is_housekeeping: bool = False
@@ -37,8 +38,8 @@ class StateClass(NamedTuple):
 def class_of(
     history: History, survey: Survey, state: State, *, is_modelled: bool = True, is_housekeeping: bool = False
 ) -> StateClass:
-    occasion = state.occasion & Occasion.END or state.occasion & Occasion.AFTER_OUTPUT
-    common = StateClass(state.fault, occasion=occasion, is_housekeeping=is_housekeeping)
+    is_telling = bool(state.occasion & (Occasion.AFTER_OUTPUT | Occasion.END)) and not is_housekeeping
+    common = StateClass(state.fault, is_telling=is_telling, is_housekeeping=is_housekeeping)
     if state.has_losses:
         return common._replace(loss=_way_of_loss(state), files=_lost_files(history, state, is_housekeeping))
     coming = history.operations[state.point] if state.point < len(history.operations) else _NO_OPERATION
@@ -51,7 +52,7 @@ def class_of(
     discards = last.kind in (trace.TRUNCATE, trace.REMOVE, trace.RENAME, trace.EXCHANGE)
     return common._replace(
         before=last.kind,
-        after=coming.kind,
+        after="" if is_housekeeping else coming.kind or END,
         files=tuple(_name(history, path) for path in paths if path == last.subject or history.start.get(path)),
         is_dangerous=discards and not is_housekeeping and any(map(history.start.get, paths)),
     )

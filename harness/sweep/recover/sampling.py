@@ -9,7 +9,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from harness.sweep.model.classes import StateClass, class_of
+from harness.sweep.model.classes import END, StateClass, class_of
 from harness.sweep.model.history import Occasion
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, shape
@@ -59,11 +59,10 @@ def _urgency(trial: Trial) -> int:
     """Return a rank among the states of one turn. The lowest is tried first."""
     state_class = trial.state_class
     reasons = [
-        state_class.occasion is Occasion.END and not state_class.loss and not trial.after,
+        state_class.after == END and not trial.after,
         state_class.is_dangerous,
-        # Lost acknowledged data shows best where the most is lost.
-        state_class.occasion and state_class.loss == "all" and not state_class.is_housekeeping,
-        state_class.occasion and not state_class.is_housekeeping,
+        state_class.is_telling and state_class.loss == "all",  # Lost data shows best where the most is lost.
+        state_class.is_telling,
         not state_class.is_housekeeping,
         True,
     ]

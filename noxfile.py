@@ -226,7 +226,8 @@ def toolkits(session):
 @nox.session
 def programs(session):
     """Sweep real programs at pinned versions, and confirm each answer with strace. Needs Debian 12 and micromamba."""
-    pins = re.findall(r'^from = "debian (.+)=', Path("tests/sweep/command/programs.toml").read_text(), re.MULTILINE)
+    lists = "".join(file.read_text() for file in Path("tests/sweep/command").glob("*.toml"))
+    pins = re.findall(r'^from = "debian (.+)=', lists, re.MULTILINE)
     install_debian(session, sorted({*pins, "strace", "unzip"}))
     install_programs(session, {name: TEST_PROGRAMS[name] for name in ("node", "npm")})
     session.install("--editable", ".[dev]", "pip>=22.3")

@@ -102,3 +102,5 @@ unknown when several are found together.
 """
 STILL_OPEN = 64
 """The file was renamed while it was open for writing."""
+APPENDS = 128
+"""The WRITE went through a descriptor that can only append, as a log's does."""

@@ -49,6 +49,9 @@ class _SweepCommand(StoringCommand):
 @click.option("--budget", type=parse_duration, metavar="DURATION", help="Sample states for this long.")
 @click.option("--no-skip", is_flag=True, help="Try every state, however long that takes.")
 @click.option(
+    "--depth", type=click.IntRange(1, 2), help="With 2, crash each recovery too. With CMD, that includes --again."
+)
+@click.option(
     "--from",
     "source",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -56,6 +59,9 @@ class _SweepCommand(StoringCommand):
 )
 @click.option("--again", is_flag=True, help="With CMD: run it once more in each state. It must end as clean runs do.")
 @click.option("--home", is_flag=True, help="With CMD: the copy is also its HOME.")
+@click.option(
+    "--letter", is_flag=True, help="With CMD: run it for its version, and try the strace line in each finding's letter."
+)
 @click.option("--exclude", multiple=True, metavar="GLOB", help="With CMD: leave these out of the copy.")
 @click.option("--max-copy", type=parse_size, metavar="SIZE", help=f"With CMD: the most to copy ({DEFAULT_MAX_COPY}).")
 @click.option(
@@ -74,7 +80,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     """
 
     options, output = SuiteOptions.take(given), OutputOptions.take(given)
-    names = ("faults", "only", "ignore", "limit", "budget", "fs", "no_skip", "check")
+    names = ("faults", "only", "ignore", "limit", "budget", "depth", "fs", "no_skip", "check")
     request = Request(**{name: given[name] for name in names})
     for_command = CommandOptions(**{each.name: given[each.name] for each in fields(CommandOptions)})
     argv = click.get_current_context().meta.get(_AFTER_DASHES)
@@ -91,7 +97,8 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
         raise click.UsageError("give scenario files or folders, or -- and a command")
     if for_command.words():
         raise click.UsageError(
-            "--from, --again, --home, --exclude, --max-copy and --timeout apply only to a command given after --"
+            "--from, --again, --home, --letter, --exclude, --max-copy and --timeout "
+            "apply only to a command given after --"
         )
     scenarios, collector = [], Collector()
     for scenario in choose(paths, options):

@@ -9,6 +9,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
@@ -17,6 +18,8 @@ from typing import NamedTuple
 
 LARGEST_FILE = 64 << 20
 """The most bytes that one file is decompressed to. It is a chosen bound on the memory."""
+_MOST_LAYERS = 4
+"""The most rounds of decompression. It is a chosen bound, since a file can be made to decompress to itself."""
 _REJECTIONS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 """What the standard library's readers raise for damaged input."""
 
@@ -86,6 +89,28 @@ def opened(content: bytes) -> Opened:
     except _REJECTIONS:
         is_json = False
     return Opened("JSON" if is_json else "", content)
+
+
+def layers(content: bytes) -> list[bytes]:
+    """Return the content, followed by what each round of decompression makes of it."""
+    found = [content]
+    while len(found) <= _MOST_LAYERS and (inner := opened(found[-1]).content) is not found[-1]:
+        if len(inner) >= LARGEST_FILE:  # Only its beginning was read, so the file may be cut further on.
+            break
+        found.append(inner)
+    return found
+
+
+def pieces_of(content: bytes) -> set[str]:
+    """Return what can be recognised in a file of any format: the lines and words of a text, or else legible words.
+
+    A line ends with a newline, and a word does not.
+    """
+    plain = layers(content)[-1]
+    if not is_text(plain):
+        return {word.decode() for word in re.findall(rb"[A-Za-z]{4,}", plain)}
+    text = plain.decode(errors="replace")
+    return {f"{line}\n" for line in text.splitlines() if line.strip()} | set(re.findall(r"[^\W_]+", text))
 
 
 def is_text(content: bytes) -> bool:

@@ -28,7 +28,7 @@ def sweep(
     """
     target = _target(scenario, context)
     with open_workspace(scenario, context, target.default_only, target.advise_on_refusal) as workspace:
-        recorded = record(workspace)
+        recorded = target.widen(record(workspace))
         with _shown_as_step(workspace):
             planned = plan(recorded, part)
             if isinstance(planned, NoCrashPoint):

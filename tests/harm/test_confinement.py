@@ -71,7 +71,15 @@ def sweep_the_vandal(harness, victims, mechanism, seed):
     before = [snapshot(folder) for folder in [*victims, original]]
     faults = ["--fault=kill"] if "no tracer" in mechanism else FAULTS
     command = ["sh", "-c", f"{vandal}; {SLOW_REWRITE}; {vandal}"]
-    options = ["--from=in", "--only=notes", "--again", f"--check={vandal}; test -s notes", *faults, *unwatched]
+    options = [
+        "--from=in",
+        "--only=notes",
+        "--again",
+        "--letter",
+        f"--check={vandal}; test -s notes",
+        *faults,
+        *unwatched,
+    ]
     outcome = harness("sweep", *options, "--", *command).fails("status 1")
     finding = outcome.scenario["sweep"]["findings"][0]
     harness("replay", finding["case"]).fails("status 1")

@@ -210,7 +210,7 @@ def test_a_full_disk_finds_the_error_that_nobody_checks(harness):
     careless, careful = "echo 1 > t || true; mv t a", "echo 1 > t; mv t a"
     outcome = harness.run(shell(careless, OLD_OR_NEW, "{faults: [kill, disk-full]}", "echo 0 > a"))
     (finding,) = findings(outcome.fails("a is empty [disk-full, from write t (2 bytes at 0) on]"))
-    assert finding["title"] == "a full disk at t is not survived"
+    assert finding["title"] == "a full disk at a is not survived"
     harness("replay", finding["case"]).fails("a is empty")
     harness.run(
         shell(careful, f"shell: echo room > $tmp/x\n  - {OLD_OR_NEW}", "{faults: disk-full}", "echo 0 > a")

@@ -14,5 +14,7 @@ class OneCommand:
     options: Sequence[str] = ()
     again: bool = False
     home: bool = False
+    letter: bool = False
+    """Whether the command may be run for its version, and to try the line of strace in a finding's letter."""
     lent: Sequence[Path] = ()
     """Lists the folders of dependencies that are too large to copy. The copy has symlinks to them instead."""

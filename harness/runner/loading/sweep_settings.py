@@ -72,6 +72,7 @@ class Request:
     ignore: Sequence[str] = ()
     limit: int | None = None
     budget: float | None = None
+    depth: int | None = None
     fs: str | None = None
     no_skip: bool = False
     check: str | None = None
@@ -89,6 +90,7 @@ class Request:
         settings.ignore = [*_globs(self.ignore), *settings.ignore]
         settings.limit = self.limit or settings.limit
         settings.budget = self.budget or settings.budget
+        settings.depth = self.depth or settings.depth
         settings.fs = self.fs or settings.fs
         settings.skip_known = settings.skip_known and not self.no_skip
         return settings
@@ -98,6 +100,7 @@ class Request:
         given = {"--fault": self.faults, "--only": self.only, "--ignore": self.ignore}
         given |= {"--fs": [self.fs] if self.fs else [], "--budget": [f"{self.budget:g}s"] if self.budget else []}
         given |= {"--limit": [str(self.limit)] if self.limit else [], "--check": [self.check] if self.check else []}
+        given |= {"--depth": [str(self.depth)] if self.depth else []}
         words = [word for name, values in given.items() for word in repeated_option(name, values)]
         return words + ["--no-skip"] * self.no_skip
 

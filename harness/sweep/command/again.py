@@ -1,33 +1,26 @@
-"""Implements `--again`: the command runs once more in each state, and must end as one or two clean runs do."""
+"""Says how a second run after a crash must end, for `--again`. `endings` learns that from clean runs."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from harness.errors import Unknown
+from harness.data.proof import Loss, Shape, pieces_of
 from harness.sweep.command import formats
-from harness.sweep.command.changes import Changes, is_file_in
-from harness.sweep.command.clean_runs import CleanRun
-from harness.sweep.command.files import MISSING, Files, digest, is_lines, mark_in
+from harness.sweep.command.files import MISSING, Files, digest
 from harness.sweep.command.formats import UnreadableStore
-from harness.sweep.command.rules import Moved
-from harness.sweep.explain.ranking import by_worth
+from harness.sweep.command.rules import Log, Moved, Whole
 from harness.sweep.model.operations import show
-from harness.wording import plural
+from harness.wording import clip, plural, some
 
-_PATIENCE, _LEAST_PATIENCE = 20, 10.0
-"""The second run may take this many times as long as a clean run, and at least this many seconds.
-
-It needs a limit, because a run that waits for a stale lock never ends. Both numbers are generous choices.
-"""
-_READERS: dict[str, Callable[[Files, str], dict[str, str]]] = {
+READERS: dict[str, Callable[[Files, str], dict[str, str]]] = {
     "database": lambda files, path: formats.read_database(files, path).parts,
     "repository": formats.read_repository,
 }
 
-Pair = tuple[str, str]
-"""A value after one clean run, and the same value after two."""
+ByRun = list[str]
+"""A value after one clean run, after two in a row, and with `--depth 2` after three."""
 
 
 class GrowingLog(Struct):
@@ -37,7 +30,7 @@ class GrowingLog(Struct):
     size: int
     digest: str
     """The digest of the file's content before the first run."""
-    marks: Pair
+    marks: ByRun
     lines: tuple[int, int]
     record: int
     """The length of the first line that a run adds."""
@@ -48,11 +41,8 @@ class GrowingLog(Struct):
             return None
         if digest(data[: self.size]) != self.digest:
             return f"{name} has lost lines that it had"
-        if (
-            before[-1:] not in (b"", b"\n")
-            and data.startswith(before)
-            and data.find(b"\n", len(before)) >= (len(before) + self.record)
-        ):
+        is_torn = before[-1:] not in (b"", b"\n") and data.startswith(before)
+        if is_torn and data.find(b"\n", len(before)) >= len(before) + self.record:
             return f"in {name} the next record is joined to half a line"
         if not self.lines[0] <= (count := data.count(b"\n")) <= self.lines[1]:
             return f"{name} has {plural(count, 'line')}, where clean runs leave {self.lines[0]} or {self.lines[1]}"
@@ -64,15 +54,42 @@ class StoreEndings(Struct):
 
     path: str
     kind: str
-    parts: dict[str, Pair]
+    parts: dict[str, ByRun]
+
+
+class Carried(Struct):
+    """What clean runs carry over from the old content of a file whose bytes cannot be compared."""
+
+    rule: Whole | Log
+    """The file is looked at only if the crash broke this rule."""
+    pieces: list[list[str]]
+    """For each clean ending, the lines and words that the file lacks if it starts empty."""
+    shape: Shape
+
+    def loss(self, crash: Loss, files: Files) -> Loss | None:
+        path = self.rule.path
+        if damage := self.shape.damage(files.read(path) if files.held(path) else None):
+            return Loss(f"{crash.text}, and then it {damage}")
+        held = pieces_of(files.read(path))
+        lacking = min(([each for each in wanted if each not in held] for wanted in self.pieces), key=len)
+        return Loss(f"{crash.text}, and then it lacks {_quoted(lacking)}", crash.is_proved) if lacking else None
+
+
+class Crashed(NamedTuple):
+    """What a crash state was like before the second run."""
+
+    logs: Mapping[str, bytes]
+    whole: set[str]
+    """The compared files that held a whole version."""
+    lost: list[Moved]
+    damaged: list[tuple[Carried, Loss]]
 
 
 class Endings(Struct):
-    """How the command ends after one clean run and after two. A second run after a crash must match either."""
+    """How the command ends after each number of clean runs. A second run after a crash must match one of these."""
 
-    statuses: tuple[int, int]
-    patience: float
-    files: dict[str, Pair] = {}
+    statuses: list[int]
+    files: dict[str, ByRun] = {}
     stores: list[StoreEndings] = []
     logs: list[GrowingLog] = []
     moves: list[Moved] = []
@@ -80,92 +97,74 @@ class Endings(Struct):
 
     A second clean run may also find its input gone, so ending like one does not show that nothing was lost.
     """
+    carried: list[Carried] = []
+    followed: list[str] = []
+    """The files whose bytes are not compared, because they differ by chance, or are binary stores, or are rotated."""
+    kept: dict[str, bool] = {}
+    """The old lines and words that clean runs keep in those files, and for each whether its absence is proof."""
+    answers: list[str] = []
+    """The digests of what clean runs print. It is set only if they agree, and a binary store is among those files."""
+    whole: dict[str, list[str]] = {}
+    """The whole versions of the compared files that the command changes."""
 
-    def faults(self, status: int, logs_before: Mapping[str, bytes], files: Files) -> list[str]:
-        """Describe how the files and the exit status differ from the nearer of the two clean endings."""
-        either = [fault for log in self.logs if (fault := log.fault(logs_before[log.path], files))]
-        ways: tuple[list[str], list[str]] = ([], [])
-        for way, wanted in zip(ways, self.statuses, strict=True):
-            way += [f"it exits with status {status}, not {wanted}"] if status != wanted else []
+    def before(self, files: Files) -> Crashed:
+        return Crashed(
+            {log.path: files.read(log.path) for log in self.logs},
+            {path for path, marks in self.whole.items() if files.mark(path) in marks},
+            [move for move in self.moves if (loss := move.loss(files)) and loss.is_proved],
+            [(each, loss) for each in self.carried if (loss := each.rule.loss(files))],
+        )
+
+    def still_lost(self, crashed: Crashed, files: Files) -> list[Loss]:
+        """Return the losses of the crash that the second run has not made good."""
+        moves, damaged = (move.loss(files) for move in crashed.lost), crashed.damaged
+        return list(filter(None, [*moves, *(each.loss(loss, files) for each, loss in damaged)]))
+
+    def differences(self, status: int, answer: str, crashed: Crashed, files: Files) -> list[Loss]:
+        """Say how the files, the exit status and the output differ from the nearest clean ending."""
+        either = [fault for log in self.logs if (fault := log.fault(crashed.logs[log.path], files))]
+        ways = [[f"it exits with status {status}, not {wanted}"] * (status != wanted) for wanted in self.statuses]
+        doubts = []
         for path, marks in self.files.items():
             mark = files.mark(path)
+            if path in crashed.whole and mark not in (*marks, *self.whole[path]) and files.read(path) and all(marks):
+                # The crash left the file whole, and the program itself then wrote this, as it may write an index.
+                doubts.append(f"{show(path)} {files.describe(path)}")
+                continue
             for way, clean in zip(ways, marks, strict=True):
-                way += [f"{show(path)} {_difference(files, path, clean)}"] if mark != clean else []
+                if mark != clean:
+                    way.append(f"{show(path)} {'is still there' if clean == MISSING else files.describe(path)}")
         for store in self.stores:
             try:
-                parts = _READERS[store.kind](files, store.path)
+                parts = READERS[store.kind](files, store.path)
             except UnreadableStore as why:
                 either.append(f"the {store.kind} {show(store.path)} {why}")
                 continue
             for turn, way in enumerate(ways):
-                wrong = [part for part, pair in store.parts.items() if parts.get(part, MISSING) != pair[turn]]
+                wrong = [part for part, clean in store.parts.items() if parts.get(part, MISSING) != clean[turn]]
                 way += [f"the {store.kind} {show(store.path)} differs in {wrong[0]}"] if wrong else []
-        return min(ways, key=len) + either
+        doubts += ["it prints something else"] if self.answers and answer not in self.answers else []
+        unproved = [Loss(text, is_proved=False) for text in doubts]
+        return [*map(Loss, min(ways, key=len) + either), *self._nowhere(files), *unproved]
+
+    def _nowhere(self, files: Files) -> Iterator[Loss]:
+        """Yield a loss if some of what clean runs keep is in no file that the command changes, whatever its name."""
+        lacking = set(self.kept)
+        for path in self._candidates(files):
+            if not (lacking := lacking - pieces_of(files.read(path))):
+                return
+        if proofs := [each for each in lacking if self.kept[each]]:
+            yield Loss(f"no file has {_quoted(proofs)} any more")
+        elif lacking:
+            yield Loss(f"no file shows {_quoted(list(lacking))} any more", is_proved=False)
+
+    def _candidates(self, files: Files) -> Iterator[str]:
+        yield from self.followed
+        for top in ("data", "home") if self.kept else ():
+            for folder, _, names in os.walk(files.real(top)):
+                paths = (f"{top}{folder.removeprefix(str(files.real(top)))}/{name}" for name in names)
+                yield from (path for path in paths if path not in self.files and not files.real(path).is_symlink())
 
 
-def _difference(files: Files, path: str, clean: str) -> str:
-    if not (held := files.held(path)):
-        return "is missing"
-    if clean == MISSING:
-        return "is still there"
-    return f"holds something else ({plural(held[1][0], 'byte')})" if held[1][0] or held[2] else "is empty"
-
-
-def find_endings(changes: Changes) -> tuple[Endings, set[str]]:
-    """Run the command twice in a row, and do that twice over, to learn how clean runs end.
-
-    Also return the paths on which the two pairs of runs disagree.
-    """
-    clean_runs, began = changes.clean_runs, time.monotonic()
-    second = clean_runs.run(changes.end)
-    patience = max(_LEAST_PATIENCE, _PATIENCE * (time.monotonic() - began))
-    time.sleep(1 - time.time() % 1)  # Wait for the next second, so that files that hold the time will differ.
-    control = clean_runs.run(changes.start)
-    runs = [clean_runs.first, second, control, clean_runs.run(control.end)]
-    statuses = [run.status for run in runs]
-    if statuses[:2] != statuses[2:] or statuses[0] is None or statuses[1] is None:
-        told = ", ".join("no end" if status is None else str(status) for status in statuses)
-        raise Unknown(f"--again needs clean runs that end alike, and two pairs of them gave these statuses: {told}")
-    endings, varying = Endings((statuses[0], statuses[1]), patience), set[str]()
-    paths = {path for image in (changes.start, changes.end, second.end) for path, _ in image.items()}
-    repositories = set(changes.repositories)
-    for path in sorted(filter(changes.counts, paths), key=by_worth(changes.start, changes.end)):
-        repository = formats.repository_of(path, repositories)
-        is_file = any(is_file_in(image, path) for image in (changes.start, changes.end, second.end))
-        if not is_file or not changes.is_plain(path) or (repository and path == f"{repository}/index"):
-            continue
-        marks = [mark_in(run.end, path) for run in runs]
-        if marks[0] != marks[1] and (log := _growing_log(changes, path, runs)):
-            endings.logs.append(log)
-        elif marks[:2] == marks[2:]:
-            endings.files[path] = marks[0], marks[1]
-        else:
-            varying.add(path)
-    for kind, stores in (("database", changes.databases), ("repository", sorted(repositories))):
-        for path in stores:
-            parts = [_parts(changes, run, kind, path) for run in runs]
-            values = {part: [each.get(part, MISSING) for each in parts] for part in {**parts[0], **parts[1]}}
-            agreed = {part: (four[0], four[1]) for part, four in values.items() if four[:2] == four[2:]}
-            endings.stores += [StoreEndings(path, kind, agreed)] if all(parts) else []
-            varying |= {path} if len(agreed) < len(values) or not all(parts) else set()
-    return endings, varying
-
-
-def _parts(changes: Changes, run: CleanRun, kind: str, path: str) -> dict[str, str]:
-    with changes.clean_runs.looking_at(run.end) as files:
-        try:
-            return _READERS[kind](files, path)
-        except UnreadableStore:
-            return {}
-
-
-def _growing_log(changes: Changes, path: str, runs: Sequence[CleanRun]) -> GrowingLog | None:
-    old = changes.clean_runs.read(changes.start, path)
-    texts = [changes.clean_runs.read(run.end, path) for run in runs]
-    steps = [(old, texts[0]), (texts[0], texts[1]), (old, texts[2]), (texts[2], texts[3])]
-    if not all(is_lines(less) and is_lines(more) and more.startswith(less) and more != less for less, more in steps):
-        return None
-    counts = [text.count(b"\n") for text in texts]
-    record = min(more.index(b"\n", len(less)) - len(less) for less, more in steps)
-    marks = mark_in(runs[0].end, path), mark_in(runs[1].end, path)
-    return GrowingLog(path, len(old), digest(old), marks, (min(counts), max(counts)), max(record, 1))
+def _quoted(pieces: list[str]) -> str:
+    return some([f'"{clip(each.strip(), 60)}"' for each in sorted(pieces, key=lambda each: (-len(each), each))], 2)

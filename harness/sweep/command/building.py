@@ -29,12 +29,13 @@ class CommandOptions:
     timeout: float | None = None
     again: bool = False
     home: bool = False
+    letter: bool = False
     exclude: Sequence[str] = ()
 
     def words(self) -> list[str]:
         single = {"--from": self.source, "--max-copy": self.max_copy, "--timeout": self.timeout}
         valued = [*single.items(), *(("--exclude", glob) for glob in self.exclude)]
-        flags = ["--again"] * self.again + ["--home"] * self.home
+        flags = ["--again"] * self.again + ["--home"] * self.home + ["--letter"] * self.letter
         return [word for name, value in valued if value is not None for word in (name, str(value))] + flags
 
 
@@ -64,7 +65,14 @@ def scenario_for(
         check=request.check and redirected(request.check, spellings).replace("${data}", '"$PWD"').replace("$$", "$"),
         source=source,
         skipped=skipped,
-        command=OneCommand(argv=argv, options=typed_options, again=options.again, home=options.home, lent=lent),
+        command=OneCommand(
+            argv=argv,
+            options=typed_options,
+            again=options.again or request.depth == 2,
+            home=options.home,
+            letter=options.letter,
+            lent=lent,
+        ),
     )
     return swept(build(document, typed), request), shlex.join(["crash-harness", "sweep", *typed_options, "--", *argv])
 

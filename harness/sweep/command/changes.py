@@ -1,6 +1,5 @@
 """Sorts the files that the command changed by their kind: plain files, logs, databases and repositories."""
 
-import json
 import re
 import shutil
 from collections import defaultdict
@@ -8,11 +7,14 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from harness import trace
+from harness.data.proof import Shape, is_text, opened
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep.command import formats
 from harness.sweep.command.clean_runs import CleanRuns
-from harness.sweep.command.files import is_lines
+from harness.sweep.command.files import is_lines, mark, mark_in
 from harness.sweep.command.formats import Tables, UnreadableStore
+from harness.sweep.command.rules import Whole
+from harness.sweep.command.trail import Trail
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
@@ -24,6 +26,11 @@ def is_file_in(image: Image, path: str) -> bool:
     """Return whether the path is a file or a symlink in the image."""
     entry = image.get(path)
     return bool(entry and not entry.is_folder)
+
+
+def size_in(image: Image, path: str) -> int:
+    entry = image.get(path)
+    return entry.content.size if entry else 0
 
 
 class Changes:
@@ -48,7 +55,43 @@ class Changes:
 
     @cached_property
     def made(self) -> list[str]:
-        return [path for path in self.touched if is_file_in(self.end, path) and not is_file_in(self.start, path)]
+        """Return the new files that the command leaves in the folder."""
+        own = (path for path in self.touched if path.startswith("data/"))
+        return [path for path in own if is_file_in(self.end, path) and not is_file_in(self.start, path)]
+
+    @cached_property
+    def trail(self) -> Trail:
+        return Trail(self.clean_runs.work.history)
+
+    def old(self, path: str) -> Whole:
+        """Return the rule that a file holds its old content, or one that a rename put there before the last."""
+        versions = set(map(mark, self.survey.renamed_in.get(path, ()))) - {mark_in(self.end, path)}
+        return Whole(path, [mark_in(self.start, path), *sorted(versions)], shape=self.shape(path))
+
+    def new(self, path: str) -> Whole:
+        return Whole(path, [mark_in(self.end, path)], never=mark_in(self.start, path), shape=self.shape(path))
+
+    def is_store(self, path: str) -> bool:
+        """Return whether the file is binary, and the command writes into it without first emptying or replacing it."""
+        first = next(iter(self.operations[path]), None)
+        is_emptied = first and first.kind == trace.TRUNCATE and not first.number
+        is_edited = first and first.kind in trace.CONTENT_CHANGES and not is_emptied and self.start.get(path)
+        return bool(is_edited) and not all(is_text(self.clean_runs.read(each, path)) for each in (self.start, self.end))
+
+    def shape(self, path: str) -> Shape | None:
+        """Return what the old and the new content of a binary store have in common, or None for any other file."""
+        images = [image for image in (self.start, self.end) if image.get(path)]
+        return Shape.of(self.clean_runs.read(image, path) for image in images) if self.is_store(path) else None
+
+    def meaning(self, image: Image, path: str) -> str:
+        """Return a fingerprint of what a file holds in another image. For a database, that is its tables."""
+        name = self.namesake(path, image)
+        tables = self.tables(image, name) if path in self.databases else None
+        return tables.digest if tables else mark_in(image, name)
+
+    def varies(self, path: str) -> bool:
+        """Return whether two clean runs leave different contents in the file."""
+        return self.meaning(self.end, path) != self.meaning(self.clean_runs.control.end, path)
 
     @cached_property
     def databases(self) -> list[str]:
@@ -101,6 +144,10 @@ class Changes:
         alike = [each for each in own if _NUMBER.sub("0", each) == _NUMBER.sub("0", path)]
         return alike[0] if len(alike) == 1 else path
 
+    def may_hold_data(self, path: str) -> bool:
+        """Return whether content is safe under this name. In TMPDIR it is not, since that is cleared at a restart."""
+        return path.startswith(("data/", "home/")) and self.is_plain(path)
+
     def is_plain(self, path: str) -> bool:
         """Return whether the file is judged by its bytes, and not as a part of a database or a repository."""
         if any(path.removesuffix(suffix) in self.databases for suffix in SQLITE_COMPANIONS):
@@ -118,28 +165,30 @@ class Changes:
                 found[path].append(each)
         return found
 
+    def is_appended(self, path: str) -> bool:
+        """Return whether the command writes to the file, and only through descriptors that append."""
+        writes = [each for each in self.operations[path] if each.kind in (trace.WRITE, trace.REPLACE)]
+        return bool(writes) and all(each.flags & trace.APPENDS for each in writes)
+
     def is_log(self, path: str) -> bool:
-        """Return whether the command only appended lines to the file."""
-        old, operations = self.start.get(path), self.operations[path]
-        if not (old and old.is_file and operations):
+        """Return whether the command appends lines to the file, and otherwise only renames finished files over it."""
+        old, arrivals, appends = self.start.get(path), (each.content.size for each in self.trail.arrivals[path]), 0
+        if not (old and old.is_file):
             return False
         size = old.content.size
-        for each in operations:
-            if each.kind != trace.WRITE or each.number != size:
+        for each in self.operations[path]:
+            if each.kind == trace.WRITE and each.number == size:
+                size, appends = size + each.length, appends + 1
+            elif each.kind == trace.RENAME and each.other == path and not each.flags & trace.STILL_OPEN:
+                if not (size := next(arrivals, 0)):
+                    return False
+            else:
                 return False
-            size += each.length
-        return is_lines(self.clean_runs.read(self.start, path)) and is_lines(self.clean_runs.read(self.end, path))
+        return bool(appends) and all(is_lines(self.clean_runs.read(each, path)) for each in (self.start, self.end))
 
     def is_wrecked(self, path: str) -> bool:
-        """Return whether the command failed and left the file empty, or left JSON that no longer parses."""
+        """Return whether the command failed and left the file empty, or left a known format that no longer parses."""
         if self.clean_runs.first.status == 0 or not is_file_in(self.end, path):
             return False
         old, new = self.clean_runs.read(self.start, path), self.clean_runs.read(self.end, path)
-        return bool(old) and (not new or (_is_json(old) and not _is_json(new)))
-
-
-def _is_json(data: bytes) -> bool:
-    try:
-        return isinstance(json.loads(data), dict | list)
-    except (ValueError, RecursionError):
-        return False
+        return bool(old) and (not new or opened(old).format not in ("", opened(new).format))

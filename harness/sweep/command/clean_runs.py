@@ -1,16 +1,19 @@
 """Runs the command with no crash, from any state, and lets the rules look at the files of any state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 from harness.errors import Unknown
+from harness.process import wire
+from harness.runtime.context import RunContext
 from harness.signals import shell_status
 from harness.steps.base import Step
-from harness.sweep.command.files import Files, bytes_of
-from harness.sweep.model.history import walk
+from harness.sweep.command.files import Files, bytes_of, digest
+from harness.sweep.model.content import EMPTY
+from harness.sweep.model.history import History, walk
 from harness.sweep.model.image import Image
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.refusals import Behaviour
@@ -22,11 +25,24 @@ class CleanRun(NamedTuple):
     status: int | None
     """The exit status, or None if the command did not end."""
     end: Image
+    history: History
+    answer: str = ""
+    """The digest of what the run printed on standard output. It is not known for the first run."""
+
+
+def answer_of(context: RunContext) -> str:
+    """Return the digest of what the latest process printed on standard output."""
+    printed = context.output.printed(context.processes.all[-1], unfinished=True)
+    return digest(ascii([line for each in printed if each.stream == wire.STDOUT for line in each.lines]).encode())
 
 
 def status_of(recording: Recording) -> int | None:
     status = recording.past.ran[-1].status
     return None if status is None else shell_status(status)
+
+
+def _part_of(data: bytes, length: int, offset: int) -> bytes:
+    return data[offset : offset + length]
 
 
 @dataclass
@@ -44,7 +60,8 @@ class CleanRuns:
         return self.work.history.start
 
     def run(self, image: Image) -> CleanRun:
-        past, runner = self.work.past, replace(self.recovery, steps=self.steps, final_check=None)
+        past, answers = self.work.past, [""]
+        runner = replace(self.recovery, steps=self.steps, final_check=lambda run, *_: answers.append(answer_of(run)))
 
         def record() -> Recording:
             return runner.record(image, past, past.setup_end, self.recorder)[1]
@@ -52,7 +69,16 @@ class CleanRuns:
         made = record()
         describe = partial(Behaviour.of_recording, failures=[], sandbox=runner.blueprint.sandbox)
         runner.refusals.require_harmless(lambda: describe(made), lambda: describe(record()))
-        return CleanRun(status_of(made), walk(made.history, lambda path: False).end)
+        return CleanRun(status_of(made), walk(made.history, lambda path: False).end, made.history, answers[-1])
+
+    def run_with(self, contents: Mapping[str, bytes]) -> CleanRun:
+        """Run the command from the start, with other contents in these files."""
+        image = self.start
+        for number, (path, data) in enumerate(contents.items()):
+            entry, reader = image.get(path), partial(_part_of, data)
+            content = self.recorder.store.write(EMPTY, 0, len(data), reader)
+            image = image.put(path, entry and entry._replace(node=-2 - number, content=content))
+        return self.run(image)
 
     @cached_property
     def control(self) -> CleanRun:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from harness import trace
 from harness.sweep.command.changes import Changes, is_file_in
-from harness.sweep.command.files import MISSING, digest, mark, mark_in
+from harness.sweep.command.files import MISSING, bytes_of, digest, mark, mark_in
 from harness.sweep.command.moves import find_moves
 from harness.sweep.command.rules import AnyRule, Database, Done, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.explain.ranking import by_worth
@@ -18,7 +18,7 @@ from harness.sweep.recover.versions import Versions
 
 _WAL_FRAME_HEAD = 24
 """The size in bytes of a frame's header in SQLite's WAL format."""
-_NEARLY = 0.9
+NEARLY = 0.9
 """The share of a clean run's length from which a file counts as whole, if no two runs write the same bytes.
 
 It is a chosen margin for times and ids whose length varies.
@@ -27,11 +27,12 @@ It is a chosen margin for times and ids whose length varies.
 
 def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
     """Return the rules for every file that the command touched, with those for the user's own data first."""
-    rules: list[AnyRule] = [*find_moves(changes)]
-    gone = {rule.path for rule in rules if not is_file_in(changes.end, rule.path)}
+    moves = find_moves(changes)
+    rules: list[AnyRule] = [*moves.rules]
     for path in changes.existing:
-        if changes.is_plain(path) and path not in gone:
-            rules.append(_log(changes, path) if changes.is_log(path) else _whole(changes, path, versions))
+        if changes.is_plain(path) and path not in moves.handed_on:
+            whole = _whole(changes, path, versions)
+            rules.append(_log(changes, whole) if changes.is_log(path) else whole)
             rules += _link(changes, path)
     rules += [_database(changes, path) for path in changes.databases if changes.start.get(path)]
     for path, (old, *new) in changes.repositories.items():
@@ -56,13 +57,17 @@ def _whole(changes: Changes, path: str, versions: Versions) -> Whole:
     if changes.is_wrecked(path):
         aside = f" (the command itself, which exits with status {changes.clean_runs.first.status}, wrecks it)"
         return Whole(path, sorted(marks - {new}), aside=aside)
-    return Whole(path, sorted(marks))
+    return Whole(path, sorted(marks), shape=changes.shape(path))
 
 
-def _log(changes: Changes, path: str) -> Log:
-    old, new = changes.clean_runs.read(changes.start, path), changes.clean_runs.read(changes.end, path)
-    ends = [each.number + each.length for each in changes.operations[path]]
-    return Log(path, len(old), digest(old), [end for end in ends if new[end - 1 : end] != b"\n"])
+def _log(changes: Changes, whole: Whole) -> Log:
+    path, store = whole.path, changes.clean_runs.recorder.store
+    old, operations = changes.clean_runs.read(changes.start, path), changes.operations[path]
+    read = changes.clean_runs.work.history.read
+    writes = (each for each in operations if each.kind == trace.WRITE)
+    halves = [each.number + each.length for each in writes if read(1, each.data_at + each.length - 1) != b"\n"]
+    versions = [bytes_of(each, store) for each in changes.trail.arrivals[path] if mark(each.substance) in whole.marks]
+    return Log(path, len(old), digest(old), halves, [(len(each), digest(each)) for each in versions])
 
 
 def _link(changes: Changes, path: str) -> list[Symlink]:
@@ -114,46 +119,49 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
 
     def eased(rule: AnyRule) -> Iterator[AnyRule]:
         if isinstance(rule, Whole | Database):
-            yield _eased(rule, changes, control)
+            yield _eased(rule, changes)
         elif isinstance(rule, Moved):
-            if all(
-                control.get(changes.namesake(each.path, control)) for each in rule.successors
-            ):  # Else the names are random.
-                yield replace(rule, successors=[_eased(each, changes, control) for each in rule.successors])
-        elif not isinstance(rule, Symlink) or not varies(changes, rule.path):
+            # A successor that the control run lacks has a random name, so it cannot be looked for.
+            if all(control.get(changes.namesake(each.path, control)) for each in rule.successors):
+                yield eased_move(rule, changes)
+        elif isinstance(rule, Log) and rule.replacements:
+            old = Whole(rule.path, [], begins=(rule.size, rule.digest))
+            yield _eased(old, changes) if changes.varies(rule.path) else rule
+        elif not isinstance(rule, Symlink) or not changes.varies(rule.path):
             yield rule
 
     return list(itertools.chain.from_iterable(map(eased, rules)))
 
 
+def eased_move(rule: Moved, changes: Changes) -> Moved:
+    return replace(rule, successors=[_eased(each, changes) for each in rule.successors])
+
+
 def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
-    """Rename the outputs in the rules to match the run that left `end`, whose file names may hold another time."""
-    return [
-        replace(rule, successors=[replace(each, path=changes.namesake(each.path, end)) for each in rule.successors])
-        if isinstance(rule, Moved)
-        else rule
-        for rule in rules
-    ]
+    """Adapt the rules to the run that left `end`, whose files may have another time or a random part in their names."""
+    unknown = (path for path in changes.start.changed(end) if not changes.operations[path] and is_file_in(end, path))
+    strangers = sorted(filter(changes.may_hold_data, unknown))
+
+    def renamed(rule: Moved) -> Moved:
+        stages = [replace(rule.source, path=path) for path in strangers] if isinstance(rule.source, Whole) else []
+        successors = [replace(each, path=changes.namesake(each.path, end)) for each in rule.successors]
+        return replace(rule, successors=successors, stages=[*rule.stages, *stages])
+
+    return [renamed(rule) if isinstance(rule, Moved) else rule for rule in rules]
 
 
-def varies(changes: Changes, path: str) -> bool:
-    """Return whether two clean runs leave different contents in the file."""
+def _eased(rule: Whole | Database, changes: Changes) -> Whole | Database:
     control = changes.clean_runs.control.end
-    name = changes.namesake(path, control)
-    if path in changes.databases:
-        return changes.tables(changes.end, path) != changes.tables(control, name)
-    return mark_in(changes.end, path) != mark_in(control, name)
-
-
-def _eased(rule: Whole | Database, changes: Changes, control: Image) -> Whole | Database:
-    if not varies(changes, rule.path):
+    if not changes.varies(rule.path):
         return rule
     if isinstance(rule, Database):
         other = changes.tables(control, changes.namesake(rule.path, control))
         return replace(rule, commits=None, kept=[row for row in rule.kept if other and row in other.rows])
+    if rule.shape:  # A binary store's length says nothing about its contents.
+        return rule
     entries = (image.get(changes.namesake(rule.path, image)) for image in (changes.end, control))
     sizes = [entry.content.size for entry in entries if entry]
-    return replace(rule, least=max(int(_NEARLY * min(sizes, default=0)), 1))
+    return replace(rule, least=max(int(NEARLY * min(sizes, default=0)), 1))
 
 
 def on_success(changes: Changes) -> list[AnyRule]:
@@ -164,7 +172,7 @@ def on_success(changes: Changes) -> list[AnyRule]:
     rules: list[AnyRule] = []
     for path in [*filter(changes.is_plain, changes.existing + changes.made), *changes.databases]:
         old, new = mark_in(changes.start, path), mark_in(changes.end, path)
-        change: Whole | Database = Whole(path, [new] if old else [new, MISSING], never=old)
+        change: Whole | Database = replace(changes.new(path), marks=[new] if old else [new, MISSING])
         if path in changes.databases:
             before, after = changes.tables(changes.start, path), changes.tables(changes.end, path)
             if not before or not after or before == after:
@@ -172,5 +180,5 @@ def on_success(changes: Changes) -> list[AnyRule]:
             change = Database(path, [after.digest], never=before.digest)
         elif old == new:
             continue
-        rules.append(Done(path, _eased(change, changes, changes.clean_runs.control.end)))
+        rules.append(Done(path, _eased(change, changes)))
     return rules

@@ -8,6 +8,7 @@ from harness.runtime.context import Context
 from harness.sweep.disk.restoring import substance_on_disk
 from harness.sweep.model.content import BLOCK, Store
 from harness.sweep.model.image import Entry, Image, Substance, substance
+from harness.wording import plural
 
 MISSING = ""
 
@@ -63,6 +64,12 @@ class Files:
 
     def mark(self, path: str) -> str:
         return mark(self.held(path))
+
+    def describe(self, path: str) -> str:
+        """Say what a file holds that is not as it should be, in words that follow its name."""
+        if not (held := self.held(path)):
+            return "is missing"
+        return f"holds something else ({plural(held[1][0], 'byte')})" if held[1][0] or held[2] else "is empty"
 
     def read(self, path: str) -> bytes:
         real = self.real(path)

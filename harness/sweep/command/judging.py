@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from harness.data.chromium_profile import Role
 from harness.errors import Unknown
 from harness.process.ledger import remove_folder
 from harness.record.sweep import Finding
@@ -16,20 +17,24 @@ from harness.runtime.sandbox.folders import RUNTIME
 from harness.sweep import patterns
 from harness.sweep.command import deriving, remarks
 from harness.sweep.command.advice import CommandAdvice
-from harness.sweep.command.again import Endings, find_endings
-from harness.sweep.command.changes import Changes, is_file_in
+from harness.sweep.command.again import Endings
+from harness.sweep.command.changes import Changes, is_file_in, size_in
 from harness.sweep.command.clean_runs import CleanRun, CleanRuns, status_of
 from harness.sweep.command.copying import copy_in
+from harness.sweep.command.endings import find_endings
 from harness.sweep.command.files import Files
-from harness.sweep.command.letter import letter, version_of
+from harness.sweep.command.letter import Letter, version_of
 from harness.sweep.command.remarks import named
 from harness.sweep.command.reproducing import reproduction
-from harness.sweep.command.rulebook import MOST_NAMED, Demands, Rulebook, RuleCheck
-from harness.sweep.command.rules import AnyRule, Database, Moved, Repository, Whole
+from harness.sweep.command.rulebook import MOST_NAMED, Demands, Rulebook, RuleCheck, listed
+from harness.sweep.command.rules import AnyRule, Database, Repository, Whole
 from harness.sweep.explain.findings import Confirmed
 from harness.sweep.faults.disk_full import DiskFull
+from harness.sweep.model.history import walk
 from harness.sweep.stages.judging import ScenarioJudge, SweepTarget
 from harness.sweep.stages.planning import Planned
+from harness.sweep.stages.recording import Recorded
+from harness.sweep.stages.workspace import path_filter
 from harness.syntax.globs import Glob
 from harness.wording import some
 
@@ -49,7 +54,23 @@ def prepare_command(request: Request, context: RunContext) -> SweepTarget:
         default_only=[] if request.check or command.again else [Glob("**")],
         advise_on_refusal=advice.on_refusal,
         nothing_to_judge=advice.no_crash_point,
+        widen=_with_home,
     )
+
+
+def _with_home(recorded: Recorded) -> Recorded:
+    """Let changes to HOME make crash points if the command gave up a file, since its content may have gone there."""
+    workspace, history = recorded.workspace, recorded.work.history
+    if workspace.settings.only or not any(each.subject.startswith("home/") for each in history.operations):
+        return recorded
+    end, at_home = walk(history, lambda path: False).end, path_filter([], workspace.settings.ignore, workspace.context)
+    if not any(size_in(history.start, path) and not size_in(end, path) for path in history.start.changed(end)):
+        return recorded
+
+    def counts(path: str) -> bool:
+        return workspace.counts(path) or (path.startswith("home/") and at_home(path))
+
+    return replace(recorded, workspace=replace(workspace, counts=counts))
 
 
 @dataclass
@@ -58,11 +79,9 @@ class _Derived:
 
     rules: list[AnyRule] = field(default_factory=list)
     endings: Endings | None = None
-    """How the second run must end. This and the next two fields are set only with `--again`."""
+    """How the second run must end. This and the next field are set only with `--again`."""
     mendable: list[AnyRule] = field(default_factory=list)
     """The rules that a state may break, as long as the second run repairs the damage."""
-    varying: set[str] = field(default_factory=set)
-    """The paths on which clean runs differ."""
     dropped: list[str] = field(default_factory=list)
     """The user's files that a failing command removed with no successor, even with no crash."""
 
@@ -78,11 +97,14 @@ class CommandJudge:
         self._advice, self._command, self._planned, self._context = advice, advice.command, planned, workspace.context
         self._has_check, again = bool(workspace.request.check), self._command.again
         self._states = [trial.state.image for trial in planned.of_all_shards]
-        first = CleanRun(status_of(work), planned.survey.end)
+        first = CleanRun(status_of(work), planned.survey.end, work.history)
         self._clean_runs = CleanRuns(work, first, workspace.work_steps, checks.recovery, workspace.recorder)
 
         def counts(path: str) -> bool:
-            return not path.startswith(("tmp/", f"{RUNTIME}/")) and workspace.counts(path)
+            is_scratch = (
+                path.startswith(("tmp/", f"{RUNTIME}/")) or work.history.chromium.role(path) is Role.HOUSEKEEPING
+            )
+            return not is_scratch and workspace.counts(path)
 
         self._changes = Changes(self._clean_runs, planned.survey, counts, self._states)
         self._derived = self._derive()
@@ -100,20 +122,22 @@ class CommandJudge:
             derived.rules = deriving.derive(changes, self._clean_runs.recovery.versions)
             derived.dropped = deriving.dropped(changes, derived.rules) if self._clean_runs.first.status else []
         if self._command.again:
-            derived.endings, derived.varying = find_endings(changes)
+            depth = self._planned.workspace.settings.depth
+            derived.endings, varying = find_endings(changes, derived.rules, depth)
             if not derived.rules and all(derived.endings.statuses) and not self._has_check:
                 raise self._nothing_to_judge()
             # A second run may repair what the first left broken, so most rules give way to how that run ends.
-            left_to_again = [rule for rule in derived.rules if not _applies_with_again(rule, derived.varying)]
-            derived.rules = [rule for rule in derived.rules if _applies_with_again(rule, derived.varying)]
-            derived.endings.moves = [rule for rule in left_to_again if isinstance(rule, Moved)]
-            derived.mendable = [rule for rule in left_to_again if isinstance(rule, Whole)]
+            derived.mendable = [rule for rule in derived.rules if isinstance(rule, Whole) and not rule.aside]
+            derived.rules = [rule for rule in derived.rules if _applies_with_again(rule, varying)]
         return derived
 
     def _make_rule_check(self) -> RuleCheck:
         """Give each state its rules. One that another run of the command left gets looser ones, as runs differ."""
         changes, rules, endings = self._changes, self._derived.rules, self._derived.endings
         check = RuleCheck(self._clean_runs.steps, Rulebook(Demands(rules, endings)))
+        if endings:  # The first run's contents say nothing about what the second run may leave.
+            repositories: list[AnyRule] = [rule for rule in rules if isinstance(rule, Repository)]
+            check.of_second_crashes = Rulebook(Demands(repositories, structs.replace(endings, moves=[])))
         if reruns := [trial for trial in self._planned.of_all_shards if trial.rerun]:
             eased = deriving.for_other_runs(rules, changes)
             promised = [] if self._has_check or self._clean_runs.first.status else deriving.on_success(changes)
@@ -134,26 +158,30 @@ class CommandJudge:
     def write_up(self, finding: Finding, confirmed: Confirmed, number: int) -> Finding:
         """Save the rules beside the saved state, and write a letter about the finding to the program's maintainer."""
         clean_runs, command, evidence = self._clean_runs, self._command, self._context.evidence
+        trial, lost = confirmed.trial, confirmed.failures[0].message
         if self._rule_check and finding.case:
-            book = self._rule_check.rulebook(confirmed.trial.source.past)
+            book = self._rule_check.rulebook(trial.source.past)
             book.save(Path(finding.case))
+            with clean_runs.looking_at(trial.state.image) as files:
+                lost = listed([loss for loss in book.losses(files).values() if loss.is_proved]) or lost
             if others := self._damaged_elsewhere(book, confirmed):
                 note = f"in other states it damages {named(others, MOST_NAMED)}"
                 finding = structs.replace(finding, notes=[*finding.notes, note])
-        run, strace_line = clean_runs.work.past.ran[-1].argv, None
+        error = confirmed.failures[0].actual
+        if error and command.again and not self._has_check:  # The failure shows the error, and the rest is its stack.
+            finding = structs.replace(finding, last_lines=[])
         if confirmed.cause.pattern is patterns.NO_CRASH:
             finding = structs.replace(finding, title="the files are wrong even with no crash")
-        else:
-            clean_runs = replace(clean_runs, recovery=self.recovery)
-            strace_line = reproduction(confirmed.trial, clean_runs, command.argv, run, home=command.home)
-        text = letter(finding, command.argv, self._version, strace_line, self._advice.command_line())
+        has_crash = confirmed.cause.pattern is not patterns.NO_CRASH
+        steps = reproduction(trial, replace(clean_runs, recovery=self.recovery), command, has_crash=has_crash)
+        text = Letter(finding, lost, error, command, self._version, steps, self._advice.command_line()).text()
         path = evidence.attach("report", f"Finding {number}: to send to the maintainer", f"finding-{number}.md")
         path.write_text(evidence.masker().text(text), encoding="utf-8")
         return structs.replace(finding, report=str(path))
 
     @cached_property
     def _version(self) -> str | None:
-        return version_of(self._clean_runs.work.past.ran[-1].argv, self._clean_runs)
+        return version_of(self._clean_runs) if self._command.letter else None
 
     def _damaged_elsewhere(self, book: Rulebook, confirmed: Confirmed) -> list[str]:
         """Return the files that are whole in the confirmed state, but damaged in other states of the same cause."""
@@ -191,11 +219,11 @@ class CommandJudge:
             names = some([str(path.relative_to(self._advice.source)) for path in self._command.lent])
             found.append(f"{names}, too large to copy, was linked and not judged")
         found += remarks.on_tmpdir(changes)
-        if self._command.again:
-            watched = {path for rule in rules for path in rule.watched()}
-            if varying := sorted(self._derived.varying - watched):
-                found.append(f"nothing judged {named(varying)}, on which clean runs differ")
-            book = Rulebook(Demands(self._derived.mendable))
+        watched = {path for rule in rules for path in rule.watched()}
+        if endings := self._derived.endings:
+            if followed := [path for path in endings.followed if is_file_in(changes.end, path)]:
+                found.append(f"the bytes of {named(followed)} cannot be compared, so the second run judged them")
+            book = Rulebook(Demands([*filter(_needs_only_an_image, self._derived.mendable)]))
             if mended := {path for image in self._states for path in book.damaged(Files(self._context, image))}:
                 found.append(f"a crash can damage {named(sorted(mended))}, and only the second run mends that")
         elif self._rule_check:
@@ -204,24 +232,22 @@ class CommandJudge:
             found += remarks.on_files_apart(changes, rules, self._states)
             found += remarks.on_leftovers(changes, rules, self._states)
             at_home = sorted(path for path in changes.everywhere if path.startswith("home/"))
-            if at_home := [path for path in at_home if is_file_in(changes.end, path)]:
+            if at_home := [path for path in at_home if is_file_in(changes.end, path) and path not in watched]:
                 found.append(f"it wrote {named(at_home, 2)}, which nothing judged (see --home)")
         rerun = rules if self._rule_check and self._rule_check.of_other_runs else []
-        if loose := [rule.path for rule in rerun if isinstance(rule, Whole) and deriving.varies(changes, rule.path)]:
+        if loose := [rule.path for rule in rerun if isinstance(rule, Whole) and changes.varies(rule.path)]:
             found.append(f"no two runs write the same {named(loose)}, so after an error only its length counted")
-        if loose := [rule.path for rule in rerun if isinstance(rule, Database) and deriving.varies(changes, rule.path)]:
+        if loose := [rule.path for rule in rerun if isinstance(rule, Database) and changes.varies(rule.path)]:
             found.append(f"no two runs write the same {named(loose)}, so after an error only its old rows counted")
         return found
 
 
 def _needs_only_an_image(rule: AnyRule) -> bool:
     """Return whether the rule can be checked on a state that has not been restored to the disk."""
-    if isinstance(rule, Moved):
-        return not rule.pieces and all(map(_needs_only_an_image, rule.successors))
-    return isinstance(rule, Whole) and not rule.begins
+    return isinstance(rule, Whole) and not (rule.begins or rule.shape)
 
 
 def _applies_with_again(rule: AnyRule, varying: set[str]) -> bool:
     """Return whether the rule is still checked with `--again`, because the second run cannot show that it holds."""
     is_wrecked = isinstance(rule, Whole) and bool(rule.aside)
-    return is_wrecked or isinstance(rule, Repository) or not varying.isdisjoint(rule.watched())
+    return is_wrecked or isinstance(rule, Repository) or (isinstance(rule, Database) and rule.path in varying)

@@ -4,28 +4,31 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.errors import Problem
 from harness.process import interpreters
 from harness.record.sweep import Finding
+from harness.runner.loading.command_settings import OneCommand
 from harness.sweep.command.clean_runs import CleanRuns
 from harness.sweep.command.reproducing import Reproduction
 from harness.wording import clip
 
-_STRIKES = {
-    "kill": "The process is killed",
-    "power": "The power fails",
-    "power-strict": "The power fails, on a file system that promises no more than POSIX does,",
-    "disk-full": "The disk is full",
+_FAULTS = {
+    "kill": "a kill",
+    "power": "a power cut",
+    "power-strict": "a power cut on a file system that promises no more than POSIX does",
+    "disk-full": "a full disk",
+    "io-error": "an I/O error",
 }
 
 
-def version_of(run: Sequence[str], clean_runs: CleanRuns) -> str | None:
+def version_of(clean_runs: CleanRuns) -> str | None:
     """Return what the program prints for `--version` in the sandbox, or None.
 
     The user's own scripts are not asked, since they might ignore the option and do their work.
     """
+    run = clean_runs.work.past.ran[-1].argv
     words = [word for word in run if "=" not in word][1:] if os.path.basename(run[0]) == "env" else list(run)
     data = clean_runs.recovery.blueprint.sandbox.data
     program = words and shutil.which(data / words[0] if "/" in words[0] else words[0])
@@ -53,30 +56,36 @@ def _is_a_script(program: str, data: str) -> bool:
         return True
 
 
-def letter(
-    finding: Finding, argv: Sequence[str], version: str | None, reproduction: Reproduction | None, invocation: str
-) -> str:
-    strikes = _STRIKES.get(finding.fault, f"The fault `{finding.fault}` strikes")
-    operations = [*finding.before, f"-- {finding.fault} --", *finding.after]
-    parts = [
-        f"# {_text(os.path.basename(argv[0]))}: {_text(finding.title)}",
-        _code("\n".join([version, f"$ {shlex.join(argv)}"] if version else [f"$ {shlex.join(argv)}"]), "console"),
-        *([] if version else ["The program did not tell its version; add it here."]),
-        "## What is lost",
-        f"{strikes} {_text(finding.moment)}. Then:",
-        _code("\n".join([finding.message, *finding.notes])),
-        "## The operations",
-        _code("\n".join(operations)),
-    ]
-    if finding.lost:
-        parts += ["Of those made, these had not reached the disk:", _code("\n".join(finding.lost))]
-    if finding.fix:
-        parts += ["## The fix", f"{finding.fix[0].upper()}{finding.fix[1:]}."]
-    parts.append("## To see it")
-    if reproduction:
-        parts += [f"Use a copy of the files. {reproduction.meaning}", _code(reproduction.line, "sh")]
-    parts += ["It was found with crash-harness:", _code(invocation, "sh")]
-    return "\n\n".join(parts) + "\n"
+class Letter(NamedTuple):
+    finding: Finding
+    lost: str
+    """What is wrong with the files, or with the next run."""
+    error: str | None
+    command: OneCommand
+    version: str | None
+    reproduction: Reproduction
+    invocation: str
+
+    def text(self) -> str:
+        finding, program = self.finding, os.path.basename(self.command.argv[0])
+        fault = _FAULTS.get(finding.fault, f"the fault {finding.fault}")
+        parts = [
+            "# " + _text(f"{program}: after {fault}, {self.lost}"),
+            _code(self.version, "console") if self.version else "Version: (add it here)",
+            "## To see it",
+            f"Use a copy of the files. {self.reproduction.meaning}",
+            _code("\n".join(self.reproduction.lines), "sh"),
+            "Then:",
+            _code("\n".join(filter(None, [finding.message, self.error, *finding.notes]))),
+            f"## Why: {_text(finding.title)}",
+            f"The moment is {_text(finding.moment)}.",
+            _code("\n".join([*finding.before, f"-- {finding.fault} --", *finding.after])),
+        ]
+        if finding.lost:
+            parts += ["Of those made, these had not reached the disk:", _code("\n".join(finding.lost))]
+        if finding.fix:
+            parts += ["## The fix", f"{finding.fix[0].upper()}{finding.fix[1:]}."]
+        return "\n\n".join([*parts, "It was found with crash-harness:", _code(self.invocation, "sh")]) + "\n"
 
 
 def _text(text: str) -> str:

@@ -1,169 +1,110 @@
-"""Finds where a file's content goes when the command removes or empties the file: it may be moved or converted."""
+"""Follows the content of each file that the command removes, empties or replaces, through any number of names.
+
+Content that ends unchanged or compressed is recognised by its bytes. `conversions` finds the rest by experiment.
+"""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.sweep.command.changes import Changes, is_file_in
-from harness.sweep.command.files import digest, is_lines, mark, mark_in
+from harness.data.proof import layers
+from harness.sweep.command.changes import Changes, is_file_in, size_in
+from harness.sweep.command.conversions import conversions
+from harness.sweep.command.files import bytes_of, digest, is_lines, mark, mark_in
 from harness.sweep.command.rules import Database, Moved, Whole
-from harness.sweep.model.content import EMPTY
-from harness.sweep.model.history import Moment, walk
-from harness.sweep.model.image import Image
+from harness.sweep.command.trail import Departure
+from harness.sweep.model.image import Entry
 
-_MOST_EXPERIMENTS = 8
-"""Up to this many removed files get a run each, in which that file is empty.
-
-More are emptied together in one run, and the order of the work then tells which output came from which.
-"""
 _MOST_COMPARED = 50
 """The most changed files that are compared in pairs for moved lines. It is a chosen bound on quadratic work."""
-_LEAST_SHRINKING, _ABOVE_CHANCE = 8, 4
-"""An output counts as shorter if it lost this many bytes, and this many times what two clean runs differ by."""
 
 
-class _Removal(NamedTuple):
-    image: Image
-    """The state just after the file was removed."""
-    earlier: Image
-    """The state just after the previous removal that was followed by a write to an output."""
+class Moves(NamedTuple):
+    rules: list[Moved]
+    handed_on: set[str]
+    """The files that need not be there in every state, because they are given up or only pass contents along."""
 
 
-def find_moves(changes: Changes) -> list[Moved]:
+class _Whereabouts:
+    """Finds the files that hold a file's old content, at the end of the run and on the way."""
+
+    def __init__(self, changes: Changes, written: list[str]) -> None:
+        self._changes, self._store = changes, changes.clean_runs.recorder.store
+        self._digests: dict[tuple[int, int], str] = {}
+        self._ends, self._departures, self._of_node = defaultdict(list), defaultdict(list), defaultdict(list)
+        for path in written:
+            if (entry := changes.end.get(path)) and entry.content.size:
+                self._ends[self._digest(entry)].append(path)
+                self._of_node[entry.node].append(entry)
+        for each in changes.trail.departures:
+            self._departures[self._digest(each.entry)].append(each)
+            self._of_node[each.entry.node].append(each.entry)
+
+    def _digest(self, entry: Entry) -> str:
+        if entry.content.key not in self._digests:
+            self._digests[entry.content.key] = digest(layers(bytes_of(entry, self._store))[-1])
+        return self._digests[entry.content.key]
+
+    def _forms(self, path: str) -> list[str]:
+        """Return the digests of the file's old content, and of that content with what was appended to it."""
+        old = self._changes.start.get(path)
+        assert old
+        longer = (each for each in self._of_node[old.node] if each.content.size > old.content.size)
+        grown = [each for each in longer if bytes_of(each, self._store).startswith(bytes_of(old, self._store))]
+        return sorted(set(map(self._digest, [old, *grown])))
+
+    def at_end(self, path: str) -> list[str]:
+        return [each for form in self._forms(path) for each in self._ends[form] if each != path]
+
+    def on_the_way(self, path: str) -> list[Departure]:
+        return [each for form in self._forms(path) for each in self._departures[form]]
+
+
+def find_moves(changes: Changes) -> Moves:
     start, end = changes.start, changes.end
-    files = [path for path in changes.touched if changes.is_plain(path)]
-    written = [path for path in files if is_file_in(end, path) and mark_in(end, path) != mark_in(start, path)]
-    removed = [path for path in files if _size(start, path) and not _size(end, path)]
-    places = defaultdict(list)
-    for path in written:
-        places[mark_in(end, path)].append(path)
-    moves = [
-        Moved(path, _old(changes, path), [_new(changes, each) for each in places[mark_in(start, path)]], True)
-        for path in removed
-        if mark_in(start, path) in places
+    changed = [
+        path for path in changes.touched if changes.is_plain(path) and mark_in(end, path) != mark_in(start, path)
     ]
-    outputs = [path for path in written if _size(end, path)] + changes.databases
-    if outputs and (rest := [path for path in removed if mark_in(start, path) not in places]):
-        moves += _conversions(changes, rest, outputs)
-    kept = [path for path in written if path not in removed]
-    # Find files that take each other's content, as in a swap or a rotation. An edit beside a backup is no move.
-    passed_on = {mark_in(start, path) for path in written if _size(start, path)}.intersection(places)
-    moves += [
-        Moved(path, _old(changes, path), [_new(changes, each) for each in places[mark_in(start, path)]], True)
-        for path in kept
-        if {mark_in(start, path), mark_in(end, path)} <= passed_on
+    written = [path for path in changed if is_file_in(end, path)]
+    sources, found = [path for path in changed if size_in(start, path)], _Whereabouts(changes, written)
+    takers = {path: ends for path in sources if (ends := found.at_end(path))}
+
+    def get_nothing_fresh(moved: dict[str, list[str]]) -> set[str]:
+        """Return the moved files that end empty, or with another's old content, or as a new log."""
+        refilled = {path for ends in moved.values() for path in ends}
+        return {path for path in moved if not size_in(end, path) or path in refilled or _is_new_log(changes, path)}
+
+    def taken_from(givers: set[str]) -> set[str]:
+        return {path for giver in givers & takers.keys() for path in takers[giver]}
+
+    overwritten = taken_from({path for path in get_nothing_fresh(takers) if end.get(path)})
+    vanished = [path for path in sources if path not in takers and (not size_in(end, path) or path in overwritten)]
+    outputs = [path for path in written if size_in(end, path)] + changes.databases
+    converted = conversions(changes, {path: found.on_the_way(path) for path in vanished}, outputs)
+    handed_on = get_nothing_fresh(takers | {rule.path: [each.path for each in rule.successors] for rule in converted})
+    rules = converted + [
+        Moved(path, changes.old(path), [changes.new(each) for each in ends], one_will_do=True)
+        for path, ends in takers.items()
+        if path in handed_on
     ]
-    moves += _moved_lines(changes, kept) if 1 < len(kept) <= _MOST_COMPARED else []
-    return moves + list(_moved_rows(changes))
+    for rule in rules:
+        old = layers(changes.clean_runs.read(start, rule.path))[-1]
+        assert isinstance(rule.source, Whole)
+        rule.source.begins = len(old), digest(old)
+        stops = {each.path: mark(each.entry.substance) for each in found.on_the_way(rule.path)}
+        stops |= {path: mark_in(end, path) for path in takers.get(rule.path, ())}
+        others = (path for path in stops if path != rule.path and changes.may_hold_data(path))
+        rule.stages += [Whole(path, [stops[path]], rule.source.begins) for path in others]
+    # The oldest file of a rotation is overwritten on purpose, so nothing is lost while it is away.
+    handed_on |= taken_from({path for path in handed_on if end.get(path)}) - takers.keys()
+    kept = [path for path in written if path not in handed_on]
+    rules += _moved_lines(changes, kept) if 1 < len(kept) <= _MOST_COMPARED else []
+    return Moves([*rules, *_moved_rows(changes)], handed_on)
 
 
-def _size(image: Image, path: str) -> int:
-    entry = image.get(path)
-    return entry.content.size if entry else 0
-
-
-def _old(changes: Changes, path: str) -> Whole:
-    versions = set(map(mark, changes.survey.renamed_in.get(path, ()))) - {mark_in(changes.end, path)}
-    return Whole(path, [mark_in(changes.start, path), *sorted(versions)])
-
-
-def _new(changes: Changes, path: str) -> Whole:
-    return Whole(path, [mark_in(changes.end, path)], never=mark_in(changes.start, path))
-
-
-def _meaning(changes: Changes, image: Image, path: str) -> str:
-    name = changes.namesake(path, image)
-    tables = changes.tables(image, name) if path in changes.databases else None
-    return tables.digest if tables else mark_in(image, name)
-
-
-def _shrinks(changes: Changes, without: Image, path: str) -> bool:
-    """Return whether the output is still made when the input is empty, and is then shorter by more than chance."""
-    names = [(image, changes.namesake(path, image)) for image in (changes.end, changes.clean_runs.control.end, without)]
-    first, control, less = (_size(image, name) for image, name in names)
-    margin = max(_LEAST_SHRINKING, _ABOVE_CHANCE * abs(first - control))
-    return all(image.get(name) for image, name in names) and min(first, control) - less >= margin
-
-
-def _conversions(changes: Changes, removed: list[str], outputs: list[str]) -> Iterator[Moved]:
-    """Find the outputs that are made from each removed file: those that change when that file starts empty."""
-    clean_runs, end = changes.clean_runs, changes.end
-    groups = [[path] for path in removed] if len(removed) <= _MOST_EXPERIMENTS else [removed]
-    results = [clean_runs.run(_emptied(changes.start, group)).end for group in groups]
-    removals = _removals(changes, removed, outputs)
-
-    def differs(one: Image, other: Image, path: str) -> bool:
-        return _meaning(changes, one, path) != _meaning(changes, other, path)
-
-    for group, without in zip(groups, results, strict=True):
-        derived = {path for path in outputs if differs(end, without, path)}
-        # An output that differs in every run, as with encryption, is matched by its length or its name.
-        proved = {
-            path
-            for path in derived
-            if not differs(end, clean_runs.control.end, path) or _shrinks(changes, without, path)
-        }
-        for source in group:
-            then, earlier = removals[source]
-            stem = source.rpartition("/")[2].rsplit(".", 1)[0] or source
-            # With an empty input the command may give up, and then all later outputs differ too.
-            changed = {path.removesuffix("-wal") for path in earlier.changed(then)}
-            just_written = [path for path in sorted(changed & derived) if differs(earlier, then, path)]
-            own = _likely(just_written, proved, stem) or _likely(sorted(derived), proved, stem)
-            if len(group) > 1:
-                own = [path for path in own if stem in path.rpartition("/")[2]] or own
-            if own:
-                yield Moved(source, _old(changes, source), [_successor(changes, each, then, without) for each in own])
-
-
-def _likely(outputs: list[str], proved: set[str], stem: str) -> list[str]:
-    return [path for path in outputs if path in proved or stem in path.rpartition("/")[2]]
-
-
-def _emptied(image: Image, paths: list[str]) -> Image:
-    for number, path in enumerate(paths):
-        entry = image.get(path)
-        image = image.put(path, entry and entry._replace(node=-2 - number, content=EMPTY))
-    return image
-
-
-def _removals(changes: Changes, removed: list[str], outputs: list[str]) -> dict[str, _Removal]:
-    found: dict[str, _Removal] = {}
-    waiting, watched = set(removed), set(outputs) | {f"{path}-wal" for path in changes.databases}
-    last = earlier = latest = changes.start
-
-    def look(moment: Moment) -> None:
-        nonlocal last, earlier, latest
-        image = moment.whole.image
-        for path in last.changed(image) & waiting:
-            if not _size(image, path):
-                earlier = latest if latest.changed(image) & watched else earlier
-                latest, found[path] = image, _Removal(image, earlier)
-        last = image
-
-    walk(changes.clean_runs.work.history, changes.counts, at_each_point=look)
-    return {path: found.get(path, _Removal(changes.end, changes.start)) for path in removed}
-
-
-def _successor(changes: Changes, path: str, then: Image, without: Image) -> Whole | Database:
-    """Return the rule for an output that was made from a removed file.
-
-    The output may go on growing after that removal, with data from other inputs.
-    """
-    if path in changes.databases:
-        old = changes.tables(changes.start, path)
-        before, after = changes.tables(without, path), changes.tables(changes.end, path)
-        rows = sorted(after.rows - before.rows) if before and after else []
-        return Database(path, None, rows, old.digest if old else "", "made from it")
-    rule, read = _new(changes, path), changes.clean_runs.read
-    versions = set(map(mark, changes.survey.renamed_in.get(path, ())))
-    if mark_in(then, path) in versions:
-        rule.marks += sorted(versions - {rule.never})
-    so_far, whole = read(then, path), read(changes.end, path)
-    if _size(changes.start, path) < len(so_far) < len(whole) and whole.startswith(so_far):
-        rule.begins = (len(so_far), digest(so_far)) if read(without, path).endswith(whole[len(so_far) :]) else None
-    return rule
+def _is_new_log(changes: Changes, path: str) -> bool:
+    return changes.is_appended(path) and is_lines(changes.clean_runs.read(changes.end, path))
 
 
 def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
@@ -185,7 +126,7 @@ def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
         if takers:
             old_only = Whole(source, [mark_in(changes.start, source)])
             pieces = sorted(map(digest, before - after))
-            yield Moved(source, old_only, [_new(changes, path) for path in takers], True, pieces)
+            yield Moved(source, old_only, [changes.new(path) for path in takers], True, pieces)
 
 
 def _moved_rows(changes: Changes) -> Iterator[Moved]:

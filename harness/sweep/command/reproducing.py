@@ -1,18 +1,20 @@
 """Builds a strace command that shows a finding without this tool.
 
-A command that was tried and did not show the finding is never offered. One that could not be tried says so.
+A command that was tried and did not show the finding is never offered. One that was not tried says so, and where there
+is none, the reason is given.
 """
 
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from harness import trace
 from harness.errors import Problem
 from harness.record.verdict import Verdict
+from harness.runner.loading.command_settings import OneCommand
 from harness.runtime.journal.capture import capture
 from harness.sweep.command.clean_runs import CleanRuns
 from harness.sweep.disk.restoring import read_image
@@ -34,35 +36,54 @@ _MOST_TRIES = 4
 
 
 class Reproduction(NamedTuple):
-    line: str
+    lines: list[str]
     meaning: str
 
 
-def reproduction(
-    witness: Trial, clean_runs: CleanRuns, typed: Sequence[str], run: Sequence[str], *, home: bool
-) -> Reproduction | None:
-    """Return a strace command for the failed state, or None if none was found.
+def reproduction(witness: Trial, clean_runs: CleanRuns, command: OneCommand, *, has_crash: bool) -> Reproduction:
+    """Return the fewest shell commands that show the failed state, and what they do."""
+    typed, run = shlex.join(command.argv), shlex.join(clean_runs.work.past.ran[-1].argv)
+    home = 'HOME="$PWD" ' * command.home
+    if not has_crash:
+        return Reproduction([home + typed], "No strace line is needed: this happens with no crash.")
+    order = [f"{home}strace -f {_ORDER} {typed}"]
+    if reason := _why_not_staged(witness):
+        return Reproduction(order, f"No strace line can stage it, as {reason}. This shows the calls in their order.")
+    second_run, obstacle = [home + typed] * command.again, _obstacle(clean_runs, command)
+    for line, effect in list(_attempts(witness))[:_MOST_TRIES]:
+        if obstacle or _does_the_harm(f"{home}{line} {run}", witness, clean_runs):
+            tried = f"It was not tried, as {obstacle}" if obstacle else "It was tried, and it did the same harm"
+            return Reproduction([f"{home}{line} {typed}", *second_run], f"{effect} {tried}.")
+    return Reproduction(order, "No strace line was found that does the harm. This shows the calls in their order.")
 
-    `typed` is the command as the user gave it, and `run` is the command as it runs in the copy.
-    """
-    lead = 'HOME="$PWD" strace -f' if home else "strace -f"
+
+def _why_not_staged(witness: Trial) -> str | None:
+    if witness.after:
+        return "it takes two crashes in a row"
+    if witness.locks:
+        return "another process must have taken the pid"
     if witness.state.has_losses and witness.fault.is_modelled:
-        meaning = "A power cut cannot be staged so simply. This shows the calls in their order, and which are synced."
-        return Reproduction(f"{lead} {_ORDER} {shlex.join(typed)}", meaning)
-    effect = "fills the disk for the command" if witness.fault is DiskFull else "kills the command"
-    for injection in list(_injections(witness))[:_MOST_TRIES]:
-        line = f"{lead} -o /dev/null {injection}"
-        if obstacle := _obstacle(clean_runs):
-            meaning = f"This should do it: it {effect} at that call. It was not tried, as {obstacle}."
-            return Reproduction(f"{line} {shlex.join(typed)}", meaning)
-        if _does_the_harm(f"{line} {shlex.join(run)}", witness, clean_runs):
-            meaning = f"This {effect} at that call. It was tried, and what it left failed the same judgement."
-            return Reproduction(f"{line} {shlex.join(typed)}", meaning)
-    return None
+        return "the disk must lose what was not synced"
+    return (
+        None if witness.fault.is_modelled or witness.fault is DiskFull else "a real I/O error also drops cached writes"
+    )
 
 
-def _obstacle(clean_runs: CleanRuns) -> str | None:
+def _attempts(witness: Trial) -> Iterator[tuple[str, str]]:
+    """Yield the beginnings of command lines that may stage the fault, each with a sentence that says what it does."""
+    is_full, operation = witness.fault is DiskFull, witness.operation
+    if is_full and witness.state.torn and operation:
+        effect = "No strace line can cut a write short, so this lets no file grow past that byte, as a full disk would."
+        yield f"env --ignore-signal=XFSZ prlimit --fsize={operation.number + witness.state.torn}", effect
+        return
+    effect = f"This {'fills the disk for' if is_full else 'kills'} the command at that call."
+    yield from ((f"strace -f -o /dev/null {injection}", effect) for injection in _injections(witness))
+
+
+def _obstacle(clean_runs: CleanRuns, command: OneCommand) -> str | None:
     """Return why a strace command cannot be tried here, or None if it can."""
+    if not command.letter:
+        return "the sweep was run without --letter"
     if clean_runs.recovery.refusals.confinement.needs_tracer:  # A process can have only one tracer.
         return "it could not be kept inside a sandbox on that machine"
     return None if shutil.which("strace") else "strace is not installed"
@@ -72,8 +93,6 @@ def _injections(witness: Trial) -> Iterator[str]:
     """Yield strace options that inject the fault at the next few calls after the crash point."""
     operations, point = witness.recording.history.operations, witness.state.point
     is_full = witness.fault is DiskFull
-    if witness.locks or (witness.state.torn if is_full else not witness.fault.is_modelled):
-        return
     for index in range(point, min(point + _MOST_TRIES, len(operations))):
         operation = operations[index]
         if operation.kind not in _CALLS or not operation.subject.startswith("data/"):

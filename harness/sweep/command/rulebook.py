@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,13 +10,16 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from harness.errors import Failed, Misuse
+from harness.data.proof import Loss, worst
+from harness.errors import Failed, Misuse, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
+from harness.runtime.transcript import last_error
 from harness.signals import shell_status
 from harness.steps.base import Step
 from harness.steps.sequence import perform, recording
 from harness.sweep.command.again import Endings
+from harness.sweep.command.clean_runs import answer_of
 from harness.sweep.command.files import Files
 from harness.sweep.command.rules import AnyRule, Done
 from harness.sweep.disk.restoring import Restorer
@@ -28,6 +30,9 @@ from harness.syntax.forms import Spec
 RULES = "rules.json"
 MOST_NAMED = 20
 """The most files that one message names, so that it stays readable."""
+_ASK_THE_PROGRAM = "only the program can tell whether that is damage, so add --again or --check"
+_ENDS_OTHERWISE = "the second run of the command does not end as a clean run does:"
+_ASK_FOR_A_CHECK = "that proves no loss, so add a --check that reads the data"
 
 
 class Demands(Struct):
@@ -47,37 +52,44 @@ class Rulebook:
             for path in rule.watched():
                 self._watching[path].append(number)
         self._image: Image | None = None
-        self._faults: dict[int, str] = {}
+        self._faults: dict[int, Loss] = {}
 
-    def broken(self, files: Files) -> list[str]:
-        """Return messages that say which rules the files break."""
+    def losses(self, files: Files) -> dict[int, Loss]:
+        """Return the loss for each rule that the files break, by the rule's index."""
         rules, last, self._image = self.demands.rules, self._image, None
         due = set(range(len(rules)))
         if last and files.image and last.paths is files.image.paths:
             due = {number for path in last.changed(files.image) for number in self._watching.get(path, ())}
         for number in due:
             self._faults.pop(number, None)
-            if fault := rules[number].fault(files):
+            if fault := rules[number].loss(files):
                 self._faults[number] = fault
         self._image = files.image
-        said = {fault for number, fault in self._faults.items() if not isinstance(rules[number], Done)}
-        news = [each for each in self._faults.items() if not (isinstance(rules[each[0]], Done) and each[1] in said)]
-        groups = itertools.groupby(sorted(news), lambda each: rules[each[0]].lead)
-        return [lead + _listed([fault for _, fault in group]) for lead, group in groups]
+        return dict(sorted(self._faults.items()))
+
+    def require(self, files: Files) -> None:
+        """Raise FAIL if the files prove a loss, and UNKNOWN if only the program could tell."""
+        rules, losses = self.demands.rules, self.losses(files)
+        shown = set(worst(losses.values()))
+        said = {loss for number, loss in losses.items() if not isinstance(rules[number], Done)}
+        news = [each for each in losses.items() if not (isinstance(rules[each[0]], Done) and each[1] in said)]
+        groups = itertools.groupby((each for each in news if each[1] in shown), lambda each: rules[each[0]].lead)
+        if told := "; ".join(lead + listed([loss for _, loss in group]) for lead, group in groups):
+            raise Failed(told) if shown.pop().is_proved else Unknown(f"{told}; {_ASK_THE_PROGRAM}")
 
     def damaged(self, files: Files) -> list[str]:
-        """Return the paths of the rules that the files break."""
-        self.broken(files)
-        return [self.demands.rules[number].path for number in self._faults]
+        """Return the paths of the rules whose loss is proved."""
+        return [self.demands.rules[number].path for number, loss in self.losses(files).items() if loss.is_proved]
 
     def save(self, folder: Path) -> None:
         # msgspec's encoder would reject a file name that is not valid UTF-8.
         (folder / RULES).write_text(json.dumps(msgspec.to_builtins(self.demands)) + "\n")
 
 
-def _listed(faults: list[str]) -> str:
-    more = f" and {len(faults) - MOST_NAMED:,} more" if len(faults) > MOST_NAMED else ""
-    return ", ".join(faults[:MOST_NAMED]) + more
+def listed(losses: Sequence[Loss]) -> str:
+    losses = list(dict.fromkeys(losses))
+    more = f" and {len(losses) - MOST_NAMED:,} more" if len(losses) > MOST_NAMED else ""
+    return ", ".join(loss.text for loss in losses[:MOST_NAMED]) + more
 
 
 @dataclass
@@ -88,6 +100,8 @@ class RuleCheck:
     usual: Rulebook
     of_other_runs: dict[Path, Rulebook] = field(default_factory=dict)
     """The rules for states that a further run of the command left, by the path of that run's journal."""
+    of_second_crashes: Rulebook | None = None
+    """The rules for states that a crash of the second run left, with `--depth 2`."""
 
     @classmethod
     def saved_in(cls, folder: Path, work: Sequence[Spec[Step]]) -> "RuleCheck | None":
@@ -99,6 +113,8 @@ class RuleCheck:
             raise Misuse(f"the saved state is damaged: {file}: {error}") from None
 
     def rulebook(self, past: Past) -> Rulebook:
+        if self.of_second_crashes and len(past.ran) > 1:
+            return self.of_second_crashes
         return self.of_other_runs.get(past.journals[-1][0], self.usual)
 
     def use_after(self, past: Past, book: Rulebook) -> None:
@@ -111,8 +127,7 @@ class RuleCheck:
         context.coverage.unjudged_crash = None
         try:
             with recording(record, self.work[0].node.place, context):
-                if broken := book.broken(Files(context, restorer.image)):
-                    raise Failed("; ".join(broken))
+                book.require(Files(context, restorer.image))
                 if book.demands.again:
                     self._again(book.demands.again, context, restorer, record)
         finally:
@@ -120,20 +135,21 @@ class RuleCheck:
 
     def _again(self, endings: Endings, context: RunContext, restorer: Restorer, record: StepResult) -> None:
         record.title = "run it again"
-        logs = {log.path: Files(context, None).read(log.path) for log in endings.logs}
-        lost = [move for move in endings.moves if move.fault(Files(context, None))]
-        context.clock.outer_limit = time.monotonic() + endings.patience, endings.patience
-        try:
-            perform(self.work, context, record.steps)
-        finally:
-            context.clock.outer_limit = None
-        status = context.processes.all[-1].child.status
-        assert status is not None
+        crashed = endings.before(Files(context, None))
+        perform(self.work, context, record.steps)
+        second = context.processes.all[-1]
+        assert second.child.status is not None
+        status = shell_status(second.child.status)
         context.processes.kill_all()
         context.clock.begin_step(None)
         disturbed = restorer.disturbed()
         files = Files(context, None if disturbed is None else restorer.image, frozenset(disturbed or ()))
-        if still := [fault for move in lost if (fault := move.fault(files))]:
-            raise Failed(f"even after a second run, {_listed(still)}")
-        if faults := endings.faults(shell_status(status), logs, files):
-            raise Failed(f"the second run of the command does not end as a clean run does: {_listed(faults)}")
+        still = worst(endings.still_lost(crashed, files))
+        others = worst(endings.differences(status, answer_of(context) if endings.answers else "", crashed, files))
+        if not (losses := still if still and still[0] in worst(still + others) else others):
+            return
+        lead = "even after a second run," if losses is still else _ENDS_OTHERWISE
+        error = last_error(context, {second.source}) if status not in endings.statuses else None
+        if losses[0].is_proved:
+            raise Failed(f"{lead} {listed(losses)}", actual=error)
+        raise Unknown(f"{lead} {listed(losses)}; {_ASK_FOR_A_CHECK}")

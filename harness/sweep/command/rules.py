@@ -1,13 +1,14 @@
 """Defines the rules that a command's crash states must meet.
 
-Rules are plain data, so that a saved state is judged again by the very same ones. Their tags are stored in
-`rules.json`.
+Rules are plain data, so that a saved state is judged again by the very same ones. Their tags and fields are stored in
+`rules.json`, so a new field needs a default.
 """
 
 from typing import ClassVar
 
 from msgspec import Struct
 
+from harness.data.proof import Loss, Shape, layers, worst
 from harness.sweep.command.files import Files, digest
 from harness.sweep.command.formats import UnreadableStore, read_database, read_refs
 from harness.sweep.model.operations import show
@@ -24,7 +25,7 @@ class Rule(Struct, tag=True):
         """Return the paths whose contents decide whether the rule holds."""
         return [self.path]
 
-    def fault(self, files: Files) -> str | None:
+    def loss(self, files: Files) -> Loss | None:
         """Say how the files break the rule, or return None if they meet it."""
         raise NotImplementedError
 
@@ -37,27 +38,34 @@ class Whole(Rule):
     marks: list[str]
     """The fingerprints of the whole versions."""
     begins: tuple[int, str] | None = None
-    """A length and a digest. A file that begins with those bytes also passes."""
+    """A length and a digest. A file that begins with those bytes also passes, even if it is compressed."""
     least: int = 0
     """The size from which a file that differs in every run also passes, unless its fingerprint is `never`."""
     never: str = ""
     aside: str = ""
     """Words to add to the message when the rule is broken."""
+    shape: Shape | None = None
+    """Set for a file that only its program can read. Other content is then proof only if it lacks this shape."""
 
-    def fault(self, files: Files) -> str | None:
-        held, mark = files.held(self.path), files.mark(self.path)
+    def loss(self, files: Files) -> Loss | None:
+        held, mark, name = files.held(self.path), files.mark(self.path), show(self.path)
         size = held[1][0] if held else 0
-        if mark in self.marks or (0 < self.least <= size and mark != self.never):
+        if (
+            mark in self.marks
+            or (0 < self.least <= size and mark != self.never)
+            or _begins(files, self.path, self.begins)
+        ):
             return None
-        if self.begins and digest(files.read(self.path)[: self.begins[0]]) == self.begins[1]:
-            return None
-        if not held:
-            what = "is missing"
-        elif mark == self.never:
-            what = "is as it was"
-        else:
-            what = f"holds something else ({plural(size, 'byte')})" if size or held[2] else "is empty"
-        return f"{show(self.path)} {what}{self.aside}"
+        if self.shape and held and mark != self.never:
+            damage = self.shape.damage(files.read(self.path))
+            return Loss(f"{name} {damage or files.describe(self.path)}", is_proved=bool(damage))
+        return Loss(
+            f"{name} {'is as it was' if held and mark == self.never else files.describe(self.path)}{self.aside}"
+        )
+
+
+def _begins(files: Files, path: str, beginning: tuple[int, str] | None) -> bool:
+    return bool(beginning and any(digest(each[: beginning[0]]) == beginning[1] for each in layers(files.read(path))))
 
 
 class Symlink(Rule, tag="Link"):
@@ -71,28 +79,30 @@ class Symlink(Rule, tag="Link"):
     def watched(self) -> list[str]:
         return [self.path, *(each.path for rules in self.places.values() for each in rules)]
 
-    def fault(self, files: Files) -> str | None:
-        faults = (each.fault(files) for each in self.places.get(files.mark(self.path), []))
-        fault = next(filter(None, faults), None)
-        return fault and f"{show(self.path)} is a link, and {fault}"
+    def loss(self, files: Files) -> Loss | None:
+        losses = (each.loss(files) for each in self.places.get(files.mark(self.path), []))
+        loss = next(filter(None, losses), None)
+        return loss and Loss(f"{show(self.path)} is a link, and {loss.text}")
 
 
 class Log(Rule):
-    """Requires that a text file which is only appended to keeps its lines, and does not end in half a line."""
+    """Requires that a text file which is appended to keeps its lines, and does not end in half a line."""
 
     size: int
     digest: str
     """The digest of the file's content before the command ran."""
     halves: list[int]
     """The sizes of the file at which a write ended in the middle of a line."""
+    replacements: list[tuple[int, str]] = []
+    """The length and the digest of each whole version that a rename put in place, as when the log is compacted."""
 
-    def fault(self, files: Files) -> str | None:
-        data = files.read(self.path)
-        if not files.held(self.path):
-            return f"{show(self.path)} is missing"
-        if digest(data[: self.size]) != self.digest:
-            return f"{show(self.path)} has lost lines that it had"
-        return f"{show(self.path)} ends in half a line" if len(data) in self.halves and data[-1:] != b"\n" else None
+    def loss(self, files: Files) -> Loss | None:
+        data, name = files.read(self.path), show(self.path)
+        if not files.held(self.path) or (self.size and not data):
+            return Loss(f"{name} {files.describe(self.path)}")
+        if all(digest(data[:size]) != wanted for size, wanted in [(self.size, self.digest), *self.replacements]):
+            return Loss(f"{name} has lost lines that it had")
+        return Loss(f"{name} ends in half a line") if len(data) in self.halves and data[-1:] != b"\n" else None
 
 
 class Database(Rule):
@@ -107,17 +117,18 @@ class Database(Rule):
     def watched(self) -> list[str]:
         return [self.path, f"{self.path}-journal", f"{self.path}-wal"]
 
-    def fault(self, files: Files) -> str | None:
+    def loss(self, files: Files) -> Loss | None:
+        name = f"the database {show(self.path)}"
         try:
             tables = read_database(files, self.path)
         except UnreadableStore as why:
-            return f"the database {show(self.path)} {why}"
+            return Loss(f"{name} {why}")
         if lost := sum(row not in tables.rows for row in self.kept):
-            return f"the database {show(self.path)} lacks {plural(lost, 'row')} {self.whose}"
+            return Loss(f"{name} lacks {plural(lost, 'row')} {self.whose}")
         if tables.digest == self.never:
-            return f"the database {show(self.path)} is as it was"
+            return Loss(f"{name} is as it was")
         if self.commits is not None and tables.digest not in self.commits:
-            return f"the database {show(self.path)} holds only a part of the change"
+            return Loss(f"{name} holds only a part of the change")
         return None
 
 
@@ -131,37 +142,44 @@ class Repository(Rule):
     def watched(self) -> list[str]:
         return self.changing
 
-    def fault(self, files: Files) -> str | None:
+    def loss(self, files: Files) -> Loss | None:
         try:
             refs = read_refs(files, self.path)
         except UnreadableStore as why:
-            return f"the repository {show(self.path)} {why}"
+            return Loss(f"the repository {show(self.path)} {why}")
         lost = [name for name, value in self.refs.items() if name not in refs or value not in (None, refs[name])]
-        return f"the repository {show(self.path)} has lost {some(lost)}" if lost else None
+        return Loss(f"the repository {show(self.path)} has lost {some(lost)}") if lost else None
 
 
 class Moved(Rule):
-    """Requires that content which the command moves is at its old place, or whole at its new one."""
+    """Requires that content which the command moves is whole at its old place, at its new one, or on the way."""
 
     source: Whole | Database
     successors: list[Whole | Database]
     one_will_do: bool = False
     pieces: list[str] = []
     """The digests of lines or rows that may move one by one. Each must then be in one of the files."""
+    stages: list[Whole] = []
+    """The other names and forms that the content has on its way. Any one of them keeps it safe."""
 
     def watched(self) -> list[str]:
-        return [path for each in (self.source, *self.successors) for path in each.watched()]
+        return [path for each in (self.source, *self.successors, *self.stages) for path in each.watched()]
 
-    def fault(self, files: Files) -> str | None:
-        if not (gone := self.source.fault(files)):
+    def loss(self, files: Files) -> Loss | None:
+        if not (gone := self.source.loss(files)):
             return None
-        faults = [fault for each in self.successors if (fault := each.fault(files))]
-        if not faults or (self.one_will_do and len(faults) < len(self.successors)):
+        losses = [loss for each in self.successors if (loss := each.loss(files))]
+        if not losses or (self.one_will_do and len(losses) < len(self.successors)):
+            return None
+        if not all(each.loss(files) for each in self.stages):
             return None
         places = (self.source, *self.successors)
         if self.pieces and set(self.pieces) <= {piece for each in places for piece in _pieces(each, files)}:
             return None
-        return f"what {show(self.path)} held is lost: {gone}, and {some(faults, 3)}"
+        losses = worst(losses)
+        is_proved = gone.is_proved and losses[0].is_proved
+        where = f"{gone.text}, and {some([each.text for each in losses], 3)}"
+        return Loss(f"what {show(self.path)} held {'is' if is_proved else 'may be'} lost: {where}", is_proved)
 
 
 def _pieces(place: Whole | Database, files: Files) -> set[str]:
@@ -183,8 +201,8 @@ class Done(Rule):
     def watched(self) -> list[str]:
         return self.change.watched()
 
-    def fault(self, files: Files) -> str | None:
-        return self.change.fault(files)
+    def loss(self, files: Files) -> Loss | None:
+        return self.change.loss(files)
 
 
 AnyRule = Whole | Symlink | Log | Database | Repository | Moved | Done

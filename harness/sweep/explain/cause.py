@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from harness import trace
 from harness.record.identity import Part, digest
 from harness.sweep import patterns
 from harness.sweep.model.history import State
@@ -69,6 +70,16 @@ class Cause:
         lacks_fsync = self.lost and self.pattern in (patterns.EARLY_ACK, patterns.UNSYNCED)
         title = (patterns.UNSYNCED if lacks_fsync else self.pattern).title
         return title, self.witness.state.fault, bool(self.witness.after)
+
+    def __post_init__(self) -> None:
+        """Name a temporary file by the name that it gets in the end, unless its own name is what does the harm."""
+        if self.pattern in (patterns.STALE_LOCK, patterns.OWNERLESS_LOCK, patterns.LEFT_BEHIND) or self.witness.locks:
+            return
+        history, end = self.witness.recording.history, self.witness.survey.end
+        passing = {path for path in self.paths if not (history.start.get(path) or end.get(path))}
+        for each in history.operations if passing else ():
+            if each.kind == trace.RENAME and each.path in passing:
+                self.paths = [each.other if path == each.path else path for path in self.paths]
 
     @property
     def marks(self) -> set[str]:

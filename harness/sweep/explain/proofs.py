@@ -182,13 +182,18 @@ class Suspicion:
             yield from [Proved(patterns.EARLY_DELETE, [path])] if self._is_cured_by(put_back) else []
 
     def _leftover(self) -> Iterator[Proved]:
-        """Test whether removing an unfinished new file makes the recovery pass."""
+        """Test whether the cause is an unfinished new file, which does no harm once it is removed or finished."""
         assert self.closing
         for path in self._suspects({each for each in self._new_paths() if not self._database_of(each)}):
             # A file that is the same in the next passing state is finished, so it is no leftover.
             is_unfinished = any(repairs.is_within(each, path) for each in self.image.changed(self.closing))
-            if is_unfinished and self._is_cured_by(repairs.without(self.image, [path])):
-                yield Proved(patterns.HALF_BUILT if self.closing.get(path) else patterns.LEFT_BEHIND, [path])
+            if not (is_unfinished and self._is_cured_by(repairs.without(self.image, [path]))):
+                continue
+            inside = [each for each, _ in self.closing.items() if repairs.is_within(each, path)]
+            if not inside:
+                yield Proved(patterns.LEFT_BEHIND, [path])
+            elif self._is_cured_by_finishing(*inside):  # A rename into place can leave it absent or whole.
+                yield Proved(patterns.HALF_BUILT, [path])
 
 
 def deleted_too_early(trial: Trial, passes: Passes) -> list[str]:

@@ -21,6 +21,7 @@ from harness.sweep.recover.recovery import Recovery
 from harness.sweep.recover.varying import add_real_runs, doubt_varying_files
 from harness.sweep.recover.versions import Versions
 from harness.sweep.stages.planning import NoCrashPoint, Planned
+from harness.sweep.stages.recording import Recorded
 from harness.sweep.stages.workspace import RefusalAdvice, path_filter
 from harness.syntax.forms import Spec
 from harness.syntax.globs import Glob
@@ -52,6 +53,8 @@ class SweepTarget:
     advise_on_refusal: RefusalAdvice
     nothing_to_judge: Callable[[NoCrashPoint], Unknown]
     """Words the UNKNOWN for work that has no crash point."""
+    widen: Callable[[Recorded], Recorded] = lambda recorded: recorded
+    """Lets more paths make crash points, once the work is known."""
 
 
 def scenario_target(context: RunContext) -> SweepTarget:

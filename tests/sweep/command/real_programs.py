@@ -18,6 +18,10 @@ import pytest
 from support import Harness, program
 
 PROGRAMS = tomllib.loads(Path(os.environ.get("PROGRAMS", Path(__file__).with_name("programs.toml"))).read_text())
+STORES = {
+    name: {"option": "--again", **spec}
+    for name, spec in tomllib.loads(Path(__file__).with_name("stores.toml").read_text()).items()
+}
 INSTALLED = Path(os.environ.get("PROGRAMS_FOLDER", Path(sys.prefix, "programs")))
 FUNCTIONS = r"""
 pyproject() { printf '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["six"]\n' \
@@ -26,11 +30,22 @@ pdm_project() { printf 'check_update = false\n[python]\nuse_venv = false\n' > pd
 picture() { printf 'P5 32 16 255\n'; seq 999 | head -c 512; }
 repository() { git init -q --template=; git config user.name a; git config user.email a@example.com
   git config maintenance.auto false; echo one > a.txt; git add a.txt; git commit -qm one; }
+logs() { echo 'the newer entry' > app.log; echo 'the older entry' > app.log.1; }
+has_logs() { test "$(grep -a entry | sort -u | grep -cE '^the (old|new)er entry$')" = 2; }
+store() { printf '%s\n' 'import sys; key = sys.argv[1]' "$2" "$3" > use.py; $1 use.py older; }
+package() { mkdir -p p/DEBIAN; echo "release $1" > p/tool
+  printf 'Package: tool\nVersion: %s\nArchitecture: all\nMaintainer: a\nDescription: a\n' $1 > p/DEBIAN/control
+  dpkg-deb -b p $1.deb; rm -r p; }
+wheel() { mkdir -p w/tool-$1.dist-info; echo "release = $1" > w/tool.py; (cd w/tool-$1.dist-info; touch RECORD
+  printf 'Metadata-Version: 2.1\nName: tool\nVersion: %s\n' $1 > METADATA
+  printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > WHEEL
+  cd ..; zip -qr ../tool-$1-py3-none-any.whl .); rm -r w; }
 """
 CHANGING_CALLS = [
     *("openat", "write", "writev", "pwrite64", "ftruncate", "sendfile", "copy_file_range", "close"),
     *("?unlink", "unlinkat", "?link", "linkat"),
 ]
+SYNCING_CALLS = ["fsync", "fdatasync", "msync", "?rmdir", "?mkdir"]
 
 
 def run(*argv, **options):
@@ -47,7 +62,7 @@ def folder_of_programs(source):
         package, version = pin.split("=")
         found = run("dpkg-query", "--show", "--showformat=${source:Upstream-Version}", package)
         assert found.startswith(version), f"the answer is for {package} {version}, as in Debian 12, and this is {found}"
-        return "/usr/bin"
+        return "/usr/bin:/usr/sbin"
     folder = INSTALLED / re.sub(r"[^\w.]+", "-", pin)
     if not (folder / "done").exists():
         shutil.rmtree(folder, ignore_errors=True)
@@ -66,8 +81,8 @@ class Trial:
     """One program, and copies of the folder that it works in."""
 
     def __init__(self, name, folder):
-        self.spec, self.folder, self._numbers = PROGRAMS[name], folder, itertools.count()
-        self.argv, self.file = shlex.split(self.spec["command"]), self.spec["file"]
+        self.spec, self.folder, self._numbers = (PROGRAMS | STORES)[name], folder, itertools.count()
+        self.argv, self.file = shlex.split(self.spec["command"]), self.spec.get("file")
         self.path = {"PATH": f"{folder_of_programs(self.spec['from'])}:{os.environ['PATH']}"}
         self.env = os.environ | self.path | {"HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
         for inner in ("in", "home", "tmp"):
@@ -85,7 +100,9 @@ class Trial:
     def survives_real_kills(self):
         """SIGKILL before each call that may change the file."""
         only_file = ["-P", self.file, "-P", f"./{self.file}", "-P", f"$PWD/{self.file}"]
-        end, calls = self.under_strace(*only_file, f"--trace={','.join(CHANGING_CALLS)}")
+        only_file = only_file if self.file else []
+        struck = CHANGING_CALLS if self.file else [*set(CHANGING_CALLS) - {"openat", "close"}, *SYNCING_CALLS]
+        end, calls = self.under_strace(*only_file, f"--trace={','.join(struck)}")
         calls += self.under_strace("--trace=/^rename")[1]  # strace does not match a rename by its new name
         made, kills = re.findall(r"^\d+ +(\w+)\(", calls, re.MULTILINE), 0
         for call in dict.fromkeys(made):
@@ -100,7 +117,8 @@ class Trial:
 
     def _is_intact(self, copy, end):
         if script := self.spec.get("intact"):
-            return subprocess.run(["sh", "-c", script], cwd=copy, env=self.env, capture_output=True).returncode == 0
+            argv = ["sh", "-c", FUNCTIONS + script]
+            return subprocess.run(argv, cwd=copy, env=self.env, capture_output=True).returncode == 0
         versions = [(each / self.file).read_bytes() for each in (self.folder / "in", end)]
         return (copy / self.file).is_file() and (copy / self.file).read_bytes() in versions
 
@@ -114,7 +132,7 @@ class Trial:
         return "write" not in last.values()
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", PROGRAMS | STORES)
 def test_the_sweep_gives_the_known_answer(harness, name):
     trial = Trial(name, harness.folder)
     option = trial.spec.get("option", "").split()
@@ -142,7 +160,7 @@ def test_with_no_tracer_no_sound_program_fails_and_a_pass_says_that_it_is_a_samp
     print(f"found {sum(found.values())} of {len(found)}:", *filter(found.get, found))
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", PROGRAMS | STORES)
 def test_strace_confirms_it(tmp_path, name):
     trial = Trial(name, tmp_path)
     is_safe = trial.syncs_in_time() if "power" in trial.spec.get("option", "") else trial.survives_real_kills()

@@ -5,35 +5,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from command_sweeps import findings, replays, titles
 from support import program
 
 GIT = "git -c user.name=a -c user.email=a@example.com -c maintenance.auto=false"
 REPOSITORY = f"git init -q --template= -b main; echo 1 > a; git add a; {GIT} commit -qm 1"
 DATABASE = "sqlite3 db 'create table t(x); insert into t values(1), (2)'"
-
-
-@pytest.fixture
-def sweep(harness):
-    def run(setup, script, *options):
-        (harness.folder / "in").mkdir(exist_ok=True)
-        subprocess.run(["sh", "-ec", setup], cwd=harness.folder / "in", check=True, capture_output=True)
-        return harness("sweep", "--from", "in", *options, "--", "sh", "-c", script)
-
-    return run
-
-
-def findings(outcome):
-    return outcome.scenario["sweep"]["findings"]
-
-
-def titles(outcome):
-    return [each["title"] for each in findings(outcome)]
-
-
-def replays(harness, outcome):
-    """A saved state is judged as it was in the sweep."""
-    finding = findings(outcome)[0]
-    harness("replay", finding["case"]).fails(finding["message"])
 
 
 def test_a_pass_says_how_each_file_was_judged_and_what_it_leaves_open(sweep):
@@ -194,7 +171,7 @@ def test_again_passes_what_mends_itself_and_names_what_it_cannot_compare(sweep):
         date +%s > stamp; date +%N >> log; echo done >> log
     """
     sweep("echo old > a; echo 0 > log", script, "--again").passes(
-        "nothing judged stamp, on which clean runs differ", "can damage a, and only the second run mends"
+        "the bytes of stamp cannot be compared", "can damage a, and only the second run mends"
     )
 
 
@@ -202,8 +179,12 @@ def test_again_does_not_excuse_a_loss_that_a_second_clean_run_has_too(sweep):
     sweep("echo x > a", "x=$(cat a); rm a; echo $x > b", "--again").fails("what a held is lost")
 
 
-def test_again_judges_the_state_itself_where_clean_runs_differ(sweep):
-    sweep("echo 0 > a", "date +%N > a", "--again").fails("a is empty")
+def test_again_asks_what_the_program_carries_over_where_clean_runs_differ(harness, sweep):
+    sweep("echo 0 > a", "date +%N > a", "--again").passes("the bytes of a cannot be compared")
+    count = "n=$(cut -d' ' -f1 a); echo $((n + 1)) at $(date +%s%N)"
+    outcome = sweep("echo 41 at 0 > a", f'x=$({count}); echo "$x" > a', "--again")
+    replays(harness, outcome.fails('a is empty, and then it lacks "4'))
+    sweep("true", f"{count} > t; mv t a", "--again").passes()
 
 
 def test_again_is_unknown_where_clean_runs_do_not_end_alike(harness, sweep):
@@ -284,10 +265,16 @@ def test_the_users_file_is_named_before_its_backup(sweep):
 def test_the_report_for_a_maintainer_has_a_line_of_strace_that_does_the_harm(harness):
     program("strace")
     notes = harness.write("in/my `notes`", "b\na\n")
-    outcome = harness("sweep", "--from", "in", "--", "sort", "-o", notes.name, notes.name).fails()
+    outcome = harness("sweep", "--letter", "--from", "in", "--", "sort", "-o", notes.name, notes.name).fails()
     text = (harness.folder / Path(findings(outcome)[0]["report"])).read_text()
-    assert text.startswith("# sort: in-place rewrite of my \\`notes\\`\n")
-    for part in ("sort (GNU coreutils)", "my `notes` is empty", "truncate my `notes` to 0", "Write a temporary file"):
+    assert text.startswith("# sort: after a kill, my \\`notes\\` is empty\n")
+    for part in (
+        "sort (GNU coreutils)",
+        "It was tried",
+        "in-place rewrite of my",
+        "truncate my `notes` to 0",
+        "Write a temporary file",
+    ):
         assert part in text
     subprocess.run(re.search("^strace .*", text, re.MULTILINE)[0], shell=True, cwd=notes.parent, capture_output=True)
     assert notes.read_text() == ""

@@ -140,7 +140,7 @@ class Calls:
             elif count > 0:
                 at = info.st_size - count if appends else at
                 durable = trace.DURABLE if file.flags & os.O_DSYNC or options & _RWF_SYNCS else 0
-                marks = self._room(info.st_ino) | durable
+                marks = self._room(info.st_ino) | durable | (trace.APPENDS if appends else 0)
                 self._writer.change(trace.WRITE, path, info, number=at, flags=marks, source=file.source, length=count)
                 if self._mappings.followed:
                     self._mappings.note_change(info.st_ino, at, count)

@@ -1,0 +1,143 @@
+"""Finds by experiment which outputs the command makes from a file that it gives up.
+
+The command runs again with that file emptied. The outputs that come out differently were made from it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.data.proof import Shape
+from harness.sweep.command.changes import Changes, size_in
+from harness.sweep.command.clean_runs import CleanRun
+from harness.sweep.command.files import bytes_of, digest, mark, mark_in
+from harness.sweep.command.rules import Database, Moved, Whole
+from harness.sweep.command.trail import Departure, Trail
+from harness.sweep.model.image import Image
+
+_MOST_EXPERIMENTS = 8
+"""Up to this many files get a run each.
+
+More are emptied together in one run, and the order of the work then tells which output came from which.
+"""
+_LEAST_SHRINKING, _ABOVE_CHANCE = 8, 4
+"""Two lengths differ if they are this many bytes apart, and this many times what two clean runs differ by."""
+_PADDING = "".join(digest(bytes([number])) + "\n" for number in range(32)).encode()
+"""About a kilobyte of text that compresses badly. That is more than any cipher's block can hide."""
+
+
+def conversions(changes: Changes, given_up: Mapping[str, Sequence[Departure]], outputs: list[str]) -> list[Moved]:
+    """Return a rule for each file that some of the outputs are made from. `given_up` has the trail of each file."""
+    if not outputs:
+        return []
+    groups = [[path] for path in given_up] if len(given_up) <= _MOST_EXPERIMENTS else [list(given_up)]
+    experiments = {path: each for group in groups for each in [_Experiment(changes, group, outputs)] for path in group}
+    ends = {path: max(own, key=lambda each: each.point) for path, own in given_up.items() if own}
+    watched = {*outputs, *(f"{path}-wal" for path in changes.databases)}
+    rules, earlier, latest = [], changes.start, changes.start
+    for path in sorted(given_up, key=lambda path: ends[path].point if path in ends else 0):
+        then = ends[path].after if path in ends else changes.end
+        earlier, latest = latest if latest.changed(then) & watched else earlier, then
+        rules += experiments[path].rule_for(path, earlier, then)
+    return rules
+
+
+@dataclass
+class _Experiment:
+    changes: Changes
+    inputs: list[str]
+    outputs: list[str]
+
+    @cached_property
+    def _without(self) -> CleanRun:
+        return self.changes.clean_runs.run_with(dict.fromkeys(self.inputs, b""))
+
+    @cached_property
+    def _with_more(self) -> CleanRun:
+        clean_runs = self.changes.clean_runs
+        return clean_runs.run_with({path: clean_runs.read(clean_runs.start, path) + _PADDING for path in self.inputs})
+
+    def _differs(self, one: Image, other: Image, path: str) -> bool:
+        return self.changes.meaning(one, path) != self.changes.meaning(other, path)
+
+    def _is_made_from_inputs(self, path: str) -> bool:
+        """Return whether the output depends on the inputs. If it differs in every run, its length must show that."""
+        changes, without = self.changes, self._without.end
+        if not self._differs(changes.end, without, path):
+            return False
+        if not changes.varies(path) or not self._differs(changes.start, without, path):
+            return True
+
+        def size(image: Image) -> int:
+            return size_in(image, changes.namesake(path, image))
+
+        first, control = size(changes.end), size(changes.clean_runs.control.end)
+        margin = max(_LEAST_SHRINKING, _ABOVE_CHANCE * abs(first - control))
+        return min(first, control) - size(without) >= margin or size(self._with_more.end) - first >= len(_PADDING) // 4
+
+    @cached_property
+    def _derived(self) -> list[str]:
+        """The outputs that are made from the inputs. Those in HOME count only if the folder itself has none."""
+        found = sorted(filter(self._is_made_from_inputs, self.outputs))
+        return [path for path in found if path.startswith("data/")] or found
+
+    def rule_for(self, source: str, earlier: Image, then: Image) -> list[Moved]:
+        """Return the rule for one input, if it has outputs.
+
+        `then` is the state in which its content was just given up, and `earlier` is that state for the input before.
+        """
+        changes, derived = self.changes, [path for path in self._derived if path != source]
+        # With an empty input the command may give up, and then all later outputs differ too.
+        own = [path for path in derived if self._differs(earlier, then, path)] or derived
+        finished = [path for path in own if not self._differs(then, changes.end, path)]
+        if len(self.inputs) > 1:
+            own = finished or own
+        successors = [self._successor(path, then, has_finished_one=bool(finished)) for path in own]
+        stages = list(self._stages(source, own)) if own else []
+        return [Moved(source, changes.old(source), successors, stages=stages)] if own else []
+
+    def _successor(self, path: str, then: Image, *, has_finished_one: bool) -> Whole | Database:
+        """Return the rule for an output. It may go on growing after `then`, with data from other inputs."""
+        changes, without = self.changes, self._without.end
+        if path in changes.databases:
+            old = changes.tables(changes.start, path)
+            before, after = changes.tables(without, path), changes.tables(changes.end, path)
+            rows = sorted(after.rows - before.rows) if before and after else []
+            return Database(path, None, rows, old.digest if old else "", "made from it")
+        rule, read = changes.new(path), changes.clean_runs.read
+        versions = set(map(mark, changes.survey.renamed_in.get(path, ())))
+        if mark_in(then, path) in versions:
+            rule.marks += sorted(versions - {rule.never})
+        so_far, whole = read(then, path), read(changes.end, path)
+        if size_in(changes.start, path) < len(so_far) < len(whole) and whole.startswith(so_far):
+            rule.begins = (len(so_far), digest(so_far)) if read(without, path).endswith(whole[len(so_far) :]) else None
+        is_unclear = self._without.status != changes.clean_runs.first.status or changes.varies(path)
+        if has_finished_one and is_unclear and then.get(path) and so_far != whole:
+            rule.shape = Shape(len(so_far))  # The experiment does not show whether the rest comes from the input.
+        return rule
+
+    @cached_property
+    def _lengths_without(self) -> dict[str, int]:
+        """The greatest length that each passing file reached in the run with empty inputs."""
+        trail = Trail(self._without.history)
+        lengths = dict.fromkeys(trail.arrivals, 0)
+        for each in trail.departures:
+            lengths[each.path] = max(lengths.get(each.path, 0), each.entry.content.size)
+        return lengths
+
+    def _stages(self, source: str, outputs: list[str]) -> Iterator[Whole]:
+        """Yield the passing files that hold the input: a finished output, an archive, or one that depends on it."""
+        changes, is_alone = self.changes, len(self.inputs) == 1
+        old, final = changes.clean_runs.read(changes.start, source), {mark_in(changes.end, path) for path in outputs}
+        for each in changes.trail.departures:
+            held, size = mark(each.entry.substance), each.entry.content.size
+            if held == mark_in(changes.start, each.path) or not changes.may_hold_data(each.path):
+                continue
+            if final == {held} or (
+                is_alone
+                and (
+                    size - self._lengths_without.get(each.path, size) >= _LEAST_SHRINKING
+                    or old in bytes_of(each.entry, changes.clean_runs.recorder.store)
+                )
+            ):
+                yield Whole(each.path, [held])

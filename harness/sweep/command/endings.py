@@ -1,0 +1,166 @@
+"""Learns from clean runs how a second run after a crash must end, for `--again`."""
+
+import itertools
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.data.proof import Shape, is_text, layers, pieces_of
+from harness.errors import Unknown
+from harness.sweep.command import deriving, formats
+from harness.sweep.command.again import READERS, Carried, Endings, GrowingLog, StoreEndings
+from harness.sweep.command.changes import Changes, is_file_in, size_in
+from harness.sweep.command.clean_runs import CleanRun
+from harness.sweep.command.files import MISSING, digest, is_lines, mark, mark_in
+from harness.sweep.command.formats import UnreadableStore
+from harness.sweep.command.rules import AnyRule, Log, Moved, Whole
+from harness.sweep.explain.ranking import by_worth
+from harness.sweep.model.image import Image
+
+_MOST_PIECES = 2_000
+"""The most lines and words that are looked for after a second run. It is a chosen bound on the size of `rules.json`."""
+_SHORTEST_WORD = 4
+"""A shorter word is too likely to be in a file by chance."""
+
+
+def find_endings(changes: Changes, rules: Sequence[AnyRule], depth: int) -> tuple[Endings, set[str]]:
+    """Run the command `depth + 1` times in a row, and do that twice over.
+
+    Return how such runs end, and the databases and repositories on which the two series disagree.
+    """
+    clean_runs = changes.clean_runs
+
+    def series(first: CleanRun) -> list[CleanRun]:
+        return list(itertools.accumulate(range(depth), lambda last, _: clean_runs.run(last.end), initial=first))
+
+    ours = series(clean_runs.first)
+    time.sleep(1 - time.time() % 1)  # Wait for the next second, so that files that hold the time will differ.
+    control = series(clean_runs.run(changes.start))
+    statuses = [run.status for run in ours if run.status is not None]
+    if statuses != [run.status for run in control]:
+        told = ", ".join("no end" if run.status is None else str(run.status) for run in ours + control)
+        raise Unknown(f"--again needs clean runs that end alike, and two series of them gave these statuses: {told}")
+    endings, runs = Endings(statuses), _Series(changes, [run.end for run in ours], [run.end for run in control])
+    moves = [rule for rule in rules if isinstance(rule, Moved)]
+    runs.sort_files(endings, {path for rule in moves for path in rule.watched()})
+    endings.moves = [deriving.eased_move(rule, changes) for rule in moves]
+    if rules:
+        endings.kept = runs.kept(endings.followed)
+        endings.carried = list(runs.carried(rules, set(endings.followed)))
+        is_steady = all(one.answer == other.answer for one, other in zip(ours[1:], control[1:], strict=True))
+        if is_steady and any(map(runs.is_binary, endings.followed)):
+            endings.answers = [run.answer for run in control]
+    return endings, runs.compare_stores(endings)
+
+
+@dataclass
+class _Series:
+    """What two series of clean runs left after each run."""
+
+    changes: Changes
+    ours: list[Image]
+    control: list[Image]
+
+    def _read(self, image: Image, path: str) -> bytes:
+        return self.changes.clean_runs.read(image, path)
+
+    def is_binary(self, path: str) -> bool:
+        return not all(is_text(layers(self._read(each, path))[-1]) for each in (self.changes.start, *self.ours))
+
+    def sort_files(self, endings: Endings, moving: set[str]) -> None:
+        """Decide for each plain file whether it is a growing log, is compared by its bytes, or is followed."""
+        changes, images = self.changes, [self.changes.start, *self.ours, *self.control]
+        paths = {path for image in images for path, entry in image.items() if not entry.is_folder}
+        # Where each run makes up new names, a crash may use one up, so a name says nothing about a content.
+        renamed = (path for path in paths if is_file_in(self.ours[0], path) != is_file_in(self.ours[1], path))
+        numbered, repositories = set(map(os.path.dirname, renamed)), set(changes.repositories)
+        # A backup holds whatever its original held, which after a crash may be any of the original's versions.
+        replaced = {mark_in(changes.start, path) for path in changes.existing if size_in(changes.start, path)}
+        moving = moving | {
+            path for path in changes.start.changed(changes.end) if mark_in(changes.end, path) in replaced
+        }
+        for path in sorted(filter(changes.counts, paths), key=by_worth(changes.start, changes.end)):
+            if not changes.is_plain(path) or path == f"{formats.repository_of(path, repositories)}/index":
+                continue
+            marks, others = ([mark_in(image, path) for image in series] for series in (self.ours, self.control))
+            keeps_changing = len(set(marks)) > 1
+            shifts = keeps_changing and (path in moving or os.path.dirname(path) in numbered or self.is_binary(path))
+            # A rotated log that ends empty may as well be absent, since its writer makes it again.
+            shifts |= path in moving and all(image.get(path) and not size_in(image, path) for image in self.ours)
+            if keeps_changing and (log := self._growing_log(path)):
+                endings.logs.append(log)
+            elif marks != others or shifts or changes.is_store(path):
+                endings.followed.append(path)
+            else:
+                endings.files[path] = marks
+                if path in changes.everywhere:
+                    renamed_in = (mark(held) for held in changes.survey.renamed_in.get(path, ()) if held and held[1][0])
+                    endings.whole[path] = sorted({mark_in(changes.start, path), *marks, *renamed_in})
+
+    def _growing_log(self, path: str) -> GrowingLog | None:
+        old = self._read(self.changes.start, path)
+        texts = [[self._read(image, path) for image in series] for series in (self.ours, self.control)]
+        steps = [step for series in texts for step in itertools.pairwise([old, *series])]
+        if not all(
+            is_lines(less) and is_lines(more) and more.startswith(less) and more != less for less, more in steps
+        ):
+            return None
+        counts = [more.count(b"\n") for _, more in steps]
+        record = min(more.index(b"\n", len(less)) - len(less) for less, more in steps)
+        marks = [mark_in(image, path) for image in self.ours]
+        return GrowingLog(path, len(old), digest(old), marks, (min(counts), max(counts)), max(record, 1))
+
+    def kept(self, followed: list[str]) -> dict[str, bool]:
+        """Return the old lines and words of these files that every clean run leaves in one of them."""
+
+        def pieces(image: Image) -> set[str]:
+            return {piece for path in followed for piece in pieces_of(self._read(image, path))}
+
+        kept = set.intersection(*map(pieces, [self.changes.start, *self.ours, *self.control]))
+        lines = sorted(each for each in kept if each.endswith("\n"))[:_MOST_PIECES]
+        stores = (path for path in followed if not self.changes.is_appended(path) or self.is_binary(path))
+        own = {piece for path in stores for piece in pieces_of(self._read(self.changes.start, path))}
+        words = sorted(each for each in kept & own if each.isalpha() and len(each) >= _SHORTEST_WORD)[:_MOST_PIECES]
+        # A line may have moved into a binary file, and a word may be the program's own, so neither is proof.
+        return dict.fromkeys(words, False) | dict.fromkeys(lines, not any(map(self.is_binary, followed)))
+
+    def carried(self, rules: Sequence[AnyRule], followed: set[str]) -> Iterator[Carried]:
+        """Run the command with the followed files emptied, to learn what it carries over from their old contents."""
+        changes, clean_runs = self.changes, self.changes.clean_runs
+        own = [rule for rule in rules if isinstance(rule, Whole | Log) and rule.path in followed]
+        own = [rule for rule in own if all(image.get(rule.path) for image in self.ours + self.control)]
+        emptied = {rule.path: b"" for rule in own if size_in(changes.start, rule.path)}
+        afresh = clean_runs.run_with(emptied).end if emptied else changes.end
+        for rule in own:
+            made_anew = pieces_of(self._read(afresh, rule.path))
+            pairs = [
+                [self._read(image, rule.path) for image in pair] for pair in zip(self.ours, self.control, strict=True)
+            ]
+            pieces = [sorted((pieces_of(one) & pieces_of(other)) - made_anew)[:_MOST_PIECES] for one, other in pairs]
+            shape = Shape.of(content for pair in pairs for content in pair)
+            # Lengths vary, so only one that is nearer to a fresh start than to a clean run's counts as cut.
+            fresh, usual = size_in(afresh, rule.path), int(deriving.NEARLY * shape.shortest)
+            shortest = (fresh + usual) // 2 + 1 if fresh < usual and self.is_binary(rule.path) else min(usual, 1)
+            yield Carried(rule, pieces, shape._replace(shortest=shortest))
+
+    def compare_stores(self, endings: Endings) -> set[str]:
+        """Add the parts of databases and repositories on which the series agree. Return those that have other parts."""
+        varying, changes = set(), self.changes
+        for kind, stores in (("database", changes.databases), ("repository", sorted(changes.repositories))):
+            for path in stores:
+                ours, others = (
+                    [self._parts(image, kind, path) for image in each] for each in (self.ours, self.control)
+                )
+                values = {part: [each.get(part, MISSING) for each in ours] for parts in ours for part in parts}
+                agreed = {part: own for part, own in values.items() if own == [x.get(part, MISSING) for x in others]}
+                endings.stores += [StoreEndings(path, kind, agreed)] if all(ours + others) else []
+                varying |= {path} if len(agreed) < len(values) or not all(ours + others) else set()
+        return varying
+
+    def _parts(self, image: Image, kind: str, path: str) -> dict[str, str]:
+        with self.changes.clean_runs.looking_at(image) as files:
+            try:
+                return READERS[kind](files, path)
+            except UnreadableStore:
+                return {}

@@ -1,0 +1,71 @@
+"""Content is followed through names and compression, and a file's name never decides a verdict."""
+
+import random
+
+import pytest
+from command_sweeps import replays
+
+thorough = pytest.mark.thorough
+LOGS = "echo newer > {a}; echo older > {b}"
+ROTATE = "mv {b} {c} && mv {a} {b}"
+ENCRYPT = "openssl enc -aes-256-cbc -pbkdf2 -iter 1 -k key"
+# The setup, the script, its options, and what is lost or None. The names of the files are left open.
+CASES = {
+    "rotation": (LOGS, ROTATE + " && : > {a}", [], None),
+    "rotation that drops the oldest": (LOGS + "; echo oldest > {c}", "rm {c}; " + ROTATE + "; : > {a}", [], None),
+    "rotation of a growing log": (LOGS, "echo last >> {a}; " + ROTATE + "; echo first >> {a}", [], None),
+    "rotation through memory": (LOGS, "x=$(cat {b}); mv {a} {b}; echo $x > {c}; : > {a}", [], "what {b} held is lost"),
+    "backup that leaves a gap": (LOGS, ROTATE + "; echo fresh > {a}", [], "{a} is missing"),
+    "renamed, then compressed": ("seq 9 > {a}", "mv {a} {b} && gzip < {b} > {c} && rm {b}", [], None),
+    "renamed, then dropped early": ("seq 9 > {a}", "mv {a} {b}; (rm {b}; gzip > {c}) < {b}", [], "{a} held is lost"),
+    "packed in three steps": ("seq 99 > {a}", "base64 {a} > {b}; rm {a}; gzip < {b} > {c}; rm {b}", [], None),
+    "rotation in an unknown format": (
+        "echo newer > {a}; echo older | base64 > {b}",
+        "mv {b} {c}; base64 < {a} > {b}; : > {a}",
+        [],
+        None,
+    ),
+    "encrypted": ("echo x > {a}", ENCRYPT + " < {a} > {b}; rm {a}", [], None),
+    "encrypted too late": ("echo x > {a}", "(rm {a}; " + ENCRYPT + " > {b}) < {a}", [], "what {a} held is lost"),
+    "only in TMPDIR": ("seq 9 > {a}", "t=$(mktemp); mv {a} $t; gzip < $t > {b}; rm $t", [], "what {a} held is lost"),
+    "moved to HOME": ("seq 9 > {a}", "cp {a} ~/{b}; rm {a}", [], None),
+    "moved to HOME too late": ("seq 9 > {a}", "(rm {a}; cat > ~/{b}) < {a}", [], "$home/{b} is missing"),
+    "compacted, then appended to": (
+        "seq 9 > {a}",
+        "sed 1d {a} > {b} && sync {b} && mv {b} {a} && sync . && echo the last line >> {a}",
+        ["--fault", "power"],
+        None,
+    ),
+    "rewritten in place": ("echo old > {a}", "echo new > {a}", [], "{a} is empty"),
+}
+SUGGESTIVE = ["notes.txt", "a.log", "a.log.1", "a.bak", "old", "cache", "x.tmp", "a.lock", "a.gz", ".version", "c~"]
+
+
+def holds(sweep, case, names):
+    setup, script, options, lost = CASES[case]
+    outcome = sweep(setup.format(**names), script.format(**names), *options)
+    return outcome.fails(lost.format(**names)) if lost else outcome.passes()
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=thorough) for seed in range(1, 5))])
+@pytest.mark.parametrize("case", CASES)
+def test_the_verdict_is_right_under_any_names(sweep, case, seed):
+    names = random.Random(f"{case} {seed}").sample(SUGGESTIVE, 3)
+    holds(sweep, case, dict(zip("abc", names, strict=True)))
+
+
+def test_a_saved_state_is_judged_with_the_names_on_the_way(harness, sweep):
+    replays(harness, holds(sweep, "renamed, then dropped early", {"a": "a", "b": "b", "c": "c"}))
+
+
+@thorough
+def test_a_random_name_on_the_way_is_followed_onto_a_full_disk(sweep):
+    script = "t=$(mktemp -p .) && mv a $t && gzip < $t > b && rm $t"
+    sweep("seq 9 > a", script, "--fault", "disk-full").passes()
+
+
+def test_a_second_run_may_leave_a_rotation_under_other_names_but_must_not_drop_any_of_it(sweep):
+    shift = "for n in 3 2 1; do test ! -e a.$n || mv a.$n a.$((n + 1)); done"
+    setup = "echo newer > a; echo older > a.1"
+    sweep(setup, f"{shift}; test ! -e a || mv a a.1; : > a", "--again").passes()
+    sweep("true", f"test -e a || rm a.1; {shift}; mv a a.1; : > a", "--again").fails('no file has "newer" any more')

@@ -1,0 +1,98 @@
+"""A FAIL needs proof, a cause needs a repair that the program could make, and a letter says how to see the loss."""
+
+import subprocess
+
+import pytest
+from command_sweeps import findings, letter, replays, titles
+
+STORE = r"printf '\0\0older entry\0\0\0\0\0\0\0\0' > db"
+PUT = "printf {} | dd of=db bs=1 seek={} conv=notrunc status=none"
+UPDATE = f"{PUT.format('X', 0)}; {PUT.format('$(date +%6N)', 14)}; {PUT.format('Y', 0)}"
+
+
+def test_a_binary_store_that_is_changed_in_place_is_left_to_its_program(sweep):
+    sweep(STORE, UPDATE).is_unknown("only the program can tell", "--again or --check")
+    sweep("true", UPDATE, "--again").passes("the bytes of db cannot be compared")
+
+
+@pytest.mark.thorough
+def test_a_store_is_damaged_if_its_program_says_so_and_in_doubt_if_its_data_is_gone(sweep):
+    sweep(STORE, f"grep -qa ^X db && exit 4; {UPDATE}", "--again").fails("exits with status 4")
+    wipe = r"grep -qa ^X db && head -c 21 /dev/zero > db"
+    sweep("true", f"{wipe}; {UPDATE}", "--again").is_unknown('lacks "entry", "older"', "--check")
+    sweep("true", f"grep -qa ^X db && echo nothing found; {UPDATE}", "--again").is_unknown("prints something else")
+
+
+@pytest.mark.parametrize(
+    ("setup", "script", "proof"),
+    [
+        (STORE, f"{PUT.format('X', 0)}; truncate -s 5 db; {PUT.format('Y', 20)}", "db is cut to 5 of 21 bytes"),
+        ("seq 9 | gzip > db", "seq 5 | gzip | dd bs=12 status=none >> db", "db is no longer valid gzip"),
+    ],
+)
+def test_a_store_that_is_cut_or_that_its_format_rejects_is_damaged(harness, sweep, setup, script, proof):
+    replays(harness, sweep(setup, script).fails(proof))
+
+
+@pytest.mark.thorough
+def test_a_second_run_that_starts_an_unreadable_file_afresh_has_lost_it(sweep):
+    cipher = "openssl enc -aes-256-cbc -pbkdf2 -iter 1 -k key"
+    save = f"x=$({cipher} -d < vault); echo $x more | {cipher}"
+    sweep(f"seq 99 | {cipher} > vault", f"{save} > vault", "--again").fails("vault is empty, and then it is cut to")
+    sweep("true", f"{save} > t; mv t vault", "--again").passes()
+
+
+@pytest.mark.thorough
+def test_what_the_program_itself_writes_into_a_whole_file_is_no_proof(sweep):
+    script = "test -e mark && at=512 || at=0; touch mark; echo at $at > t; mv t index; rm mark"
+    sweep("echo none > index", script, "--again").is_unknown("index holds something else", "--check")
+
+
+@pytest.mark.thorough
+def test_only_the_timeout_says_when_a_second_run_has_hung(sweep):
+    script = "mkdir lock 2> /dev/null || sleep 11; mv new n 2> /dev/null; rmdir lock"
+    sweep("echo old > n; echo new > new", script, "--again", "--timeout", "60s").passes()
+    assert titles(sweep("true", script, "--again", "--timeout", "1s").fails("within 1s")) == ["stale lock lock"]
+
+
+@pytest.mark.thorough
+def test_depth_2_crashes_the_second_run_too(harness, sweep):
+    script = """
+        grep -q v= conf || exit 2; wipe() { printf XXX 1<> $1; rm $1; }; test ! -e old || %s old
+        ln conf old; echo v=2 > t; mv t conf; wipe old
+    """
+    sweep("echo v=1 > conf", script % "wipe", "--again").passes()
+    outcome = sweep("true", script % "wipe", "--depth", "2").fails("status 2", "in the recovery")
+    assert "it takes two crashes in a row" in letter(outcome)
+    replays(harness, outcome)
+
+
+def test_depth_2_passes_a_command_that_counts_its_runs(sweep):
+    sweep("echo 5 > n", "echo $(($(cat n) + 1)) > t; mv t n", "--depth", "2").passes()
+
+
+def test_a_journal_that_fails_when_whole_is_not_told_to_be_renamed_into_place(sweep):
+    script = """
+        if grep -qs set journal && grep -q old db; then echo 'error: no such record'; seq -f '  at %g' 20; exit 1; fi
+        echo set > journal; echo end >> journal; echo new > t; mv t db; rm journal
+    """
+    outcome = sweep("echo old > db", script, "--again").fails().ends(1, "error: no such record")
+    assert [each["fix"] for each in findings(outcome)] == [None]
+    assert "at 20" not in outcome.stdout
+
+
+def test_a_short_write_is_told_by_the_users_file_with_a_line_that_stages_it(harness, sweep):
+    script = "t=$(mktemp -p .); dd if=/dev/zero of=$t bs=9000 count=1; test -s $t && mv $t conf"
+    outcome = sweep("echo old > conf", script, "--fault", "disk-full").fails("conf holds something else")
+    assert titles(outcome) == ["a full disk at conf is not survived"]
+    text = letter(outcome)
+    assert text.startswith("# sh: after a full disk, conf holds something else (4,096 bytes)\n")
+    assert "No strace line can cut a write short" in text
+    assert "It was not tried, as the sweep was run without --letter" in text
+    subprocess.run(text.split("```sh\n")[1].split("```")[0], shell=True, cwd=harness.folder / "in", capture_output=True)
+    assert (harness.folder / "in/conf").stat().st_size == 4096
+
+
+def test_the_command_is_asked_for_its_version_only_with_letter(harness):
+    harness.write("in/a", "b\na\n")
+    assert "coreutils" not in letter(harness("sweep", "--from", "in", "--", "sort", "-o", "a", "a").fails())

@@ -3,7 +3,8 @@
 SPARSE = [
     *("titled", "empty-editor", "one-button", "toolbar", "fields", "syncing", "watermarked", "dialog"),
     *("own-caret", "closed-shadow", "idle-preview", "framed?one-word", "remote?empty-editor"),
-    *("bare-titled", "heading", "ornament"),
+    *("bare-titled", "heading", "ornament", "starter", "status-light", "timer", "closed-word", "two-panes"),
+    "unseen-dots-first",
 ]
 NO_APP = [
     ("only-border", "RED empty-page", ["Uncaught SyntaxError"]),
@@ -16,7 +17,7 @@ NO_APP = [
     ("only-dots", "RED empty-page", ["only a background"]),
     ("black-on-black", "RED covered", ["over content in the DOM"]),
     ("skeleton", "UNKNOWN loading", ["only a placeholder"]),
-    ("logo-and-name", "RED loading", ["a splash screen", "bundle.js"]),
+    ("logo-and-name", "RED loading", ["a picture and 'Mail'", "bundle.js"]),
     ("spinner-and-cancel", "UNKNOWN loading", ["Mail is loading"]),
     ("only-toolbar", "RED empty-page", ["bundle.js"]),
     ("only-gradient", "RED empty-page", ["status of 404", "bundle.js), asked for by a script"]),
@@ -26,8 +27,9 @@ NO_APP = [
     ("spinner-without-icons-or-script", "RED loading", ["only a spinner", "bundle.js"]),
     ("spinner-without-icons-or-bundle", "RED loading", ["only a spinner"]),
     ("please-wait", "RED loading", ["Loading your messages"]),
+    ("words", "UNKNOWN loading", ["'Chargement…', which its scripts never changed", "--shows or --text"]),
     ("splash", "RED covered", ["div#intro covers it"]),
-    ("logo", "RED covered", ["a splash screen", "div#intro covers it"]),
+    ("logo", "RED covered", ["a picture", "div#intro covers it"]),
     ("caught", "RED empty-page", ["console.error: start failed Error: no settings"]),
     ("minified", "RED empty-page", ["at src/settings.ts:42:1"]),
     ("dev-error", "RED error-overlay", ["Failed to resolve import"]),
@@ -38,3 +40,13 @@ NO_APP = [
     ("remote?only-border", "RED empty-page", ["in the frame", "Uncaught SyntaxError"]),
     ("remote?spinner-without-script", "RED loading", ["in the frame", "bundle.js"]),
 ]
+STAND_INS = [
+    ("words-and-error", "RED loading", ["読み込み中", "Uncaught SyntaxError"]),
+    ("words-and-small-spinner", "UNKNOWN loading", ["Загрузка"]),
+    ("only-logo", "UNKNOWN loading", ["only a picture"]),
+    ("spinner-and-close", "UNKNOWN loading", ["only a spinner"]),
+    ("dead-form", "RED loading", ["never took over", "bundle.js"]),
+    ("only-notice", "RED empty-page", ["only the notice 'Synced'", "Uncaught TypeError"]),
+    ("scrolled-away", "RED covered", ["div#root is scrolled by"]),
+]
+"""More pages that show no app. Each takes a whole timeout, so the default tests leave them out."""

@@ -132,6 +132,8 @@ class Screen(Check):
             raise Unknown(f"cannot see the screen ({cause}): {diagnosis.detail}")
         which = f" in the window {clip(window.title or window.url, 80)}" if window else ""
         message = f"the screen is {diagnosis.colour}, {cause}{which}: {diagnosis.detail}"
+        if diagnosis.may_be_meant and diagnosis.colour == "UNKNOWN":
+            raise Unknown(message)
         kind = Inconclusive if cause == "loading" and not (window and window.pixels) else Failed
         raise kind(message, expected=self.screen, actual="green" if cause == "healthy" else cause)
 

@@ -16,6 +16,7 @@ from harness.cli.options import (
     seed_option,
     variable_option,
 )
+from harness.cli.probe import not_empty
 from harness.cli.running import stored_run
 from harness.cli.stale_outputs import StoringCommand
 from harness.gate import gating
@@ -57,6 +58,8 @@ def _regex(_context: click.Context, _option: click.Parameter, text: str | None) 
     help="The app has started when it listens on this port.",
 )
 @click.option("--window", metavar="REGEX", callback=_regex, help="Judge only the windows whose URL or title matches.")
+@click.option("--shows", metavar="SELECTOR", callback=not_empty, help="The app is up when this element is on screen.")
+@click.option("--text", metavar="TEXT", callback=not_empty, help="The app is up when this text is on screen.")
 @click.option("--exe", "executable", type=_PATH, help="The executable, where the build has several.")
 @click.option("--scenario", "scenarios", type=_PATH, multiple=True, help="Also run these scenarios on the build.")
 @click.option("--print-scenario", is_flag=True, help="Print the gate's own scenario; start nothing.")

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from harness.screen.probe.outcome import ProbeResult
 
 # The numbers below are our own choices. No standard or other program fixes them.
-LAUNCH_TIMEOUT = 30.0
 _EXIT_CODES = {"GREEN": 0, "RED": 1, "UNKNOWN": 3}
 _LONGEST_START = 1.0
 """At most this many seconds of the process's age are counted against the timeout."""
@@ -68,7 +67,7 @@ def _regexes(context: click.Context, option: click.Parameter, texts: tuple[str, 
     return texts
 
 
-def _words(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+def not_empty(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
     if text is not None and not text.strip():
         raise click.BadParameter("it is empty, so every window would show it")
     return text
@@ -77,11 +76,14 @@ def _words(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.command("probe", cls=_Probe)
 @click.argument("target", required=False)
 @click.option(
-    "--timeout", metavar="DURATION", callback=_duration, help="Attaching: 3s, for the whole command. Launching: 30s."
+    "--timeout",
+    metavar="DURATION",
+    callback=_duration,
+    help="Attaching: 3s in all. Launching: 30s, or less if it failed.",
 )
 @click.option("--window", metavar="REGEX", callback=_regex, help="Judge only windows whose URL or title matches.")
-@click.option("--shows", metavar="SELECTOR", callback=_words, help="This element must be on screen.")
-@click.option("--text", metavar="TEXT", callback=_words, help="This text must be on screen.")
+@click.option("--shows", metavar="SELECTOR", callback=not_empty, help="This element must be on screen.")
+@click.option("--text", metavar="TEXT", callback=not_empty, help="This text must be on screen.")
 @click.option("--strict", is_flag=True, help="A warning is RED: an exception, a console.error or a failed load.")
 @click.option("--allow", metavar="REGEX", multiple=True, callback=_regexes, help="A known warning. May be repeated.")
 @click.option("--like", type=_FOLDER, help="The --out of a healthy probe. RED if a large part has gone blank since.")
@@ -142,7 +144,7 @@ def command(
         if argv:
             from harness.cli.probe_launch import launch_and_probe
 
-            outcome = launch_and_probe(argv, wanted, timeout or LAUNCH_TIMEOUT, recorder, switches=not no_switches)
+            outcome = launch_and_probe(argv, wanted, timeout, recorder, switches=not no_switches)
         else:
             from harness.cli.probe_attach import attach_and_probe
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from harness.cli.probe_waiting import await_verdict
 from harness.errors import Misuse, Unknown
 from harness.process import table
 from harness.process.host import host
@@ -34,11 +35,10 @@ from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.probe.flight_recorder import FlightRecorder, with_story
 from harness.screen.probe.outcome import ProbeResult
 from harness.screen.probe.story import tell
-from harness.steps.sequence import sleep
 from harness.syntax.variables import literal
 
-_SETTLING = 4.0
-"""The seconds to wait after the first paint, which often comes before the app's code has run. We chose the value."""
+_TIMEOUT = 30.0
+"""The seconds that a launched app has to show itself, unless the user gives a timeout. We chose the value."""
 _LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
 """Chromium's lock files. If they were copied with a profile, the app would hand over to a copy that already runs."""
 _NO_PORT = "the app runs Chromium, but its debugging switch did not arrive; set it in the main process"
@@ -79,7 +79,12 @@ def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
 
 
 def launch_and_probe(
-    argv: list[str], wanted: ScreenCriteria, timeout: float, watch: FlightRecorder | None, *, switches: bool = True
+    argv: list[str],
+    wanted: ScreenCriteria,
+    timeout: float | None,
+    watch: FlightRecorder | None,
+    *,
+    switches: bool = True,
 ) -> ProbeResult:
     probe = _LaunchedProbe(wanted, timeout, watch, launching.profile_in(argv))
     ways = _ways_to_launch(argv, switches=switches)
@@ -94,7 +99,7 @@ def launch_and_probe(
 @dataclass
 class _LaunchedProbe:
     wanted: ScreenCriteria
-    timeout: float
+    timeout: float | None
     watch: FlightRecorder | None
     profile: str | None
     """The folder of the user's own profile, if the command names one. The app gets a copy of it."""
@@ -192,18 +197,14 @@ class _LaunchedProbe:
         return outcome
 
 
-def _probe(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: FlightRecorder | None) -> ProbeResult:
-    windows = context.observers.of(Windows)
+def _probe(
+    context: RunContext, wanted: ScreenCriteria, given: float | None, watch: FlightRecorder | None
+) -> ProbeResult:
+    windows, timeout = context.observers.of(Windows), given or _TIMEOUT
     try:
-        deadline = time.monotonic() + timeout
-        diagnosis = windows.examine(wanted, timeout)
+        diagnosis = await_verdict(context, wanted, timeout, in_full=given is not None, settles=not watch)
         if diagnosis.colour == "GREEN" and watch:
             diagnosis = _watch(context, wanted, timeout, watch)
-        elif diagnosis.colour == "GREEN":
-            first_paint = time.monotonic()
-            sleep(context, _SETTLING)
-            patience = max(deadline - time.monotonic(), PATIENCE)
-            diagnosis = windows.examine(wanted, patience, crashes_since=first_paint)
     except Ended:  # The main process has died.
         diagnosis = windows.examiner.diagnose_ending()
     return _with_history(context, diagnosis, wanted, watch)

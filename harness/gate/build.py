@@ -27,6 +27,8 @@ class GateRequest:
     ready: str | None
     ready_port: int | None
     window: str | None
+    shows: str | None
+    text: str | None
     scenarios: Sequence[Path]
     overrides: Mapping[str, str]
     allowed: Sequence[Path]

@@ -59,15 +59,16 @@ def last_lines(context: Context, sources: Collection[int] | None = None, most: i
 def last_error(context: Context, sources: Collection[int] | None = None) -> str | None:
     """Return the line that best says what went wrong in the app or in a process that it started, with secrets masked.
 
-    That is the last line that names an error, or else the last line on standard error. Indented lines, such as those
-    of a stack, are passed over. So are Chromium's own log and the pages' consoles, which the diagnosis covers.
+    That is the last line that names an error, or else the last line on standard error. A launch has its two streams
+    merged, so there any line counts that follows Chromium's start; the earlier ones are its launcher's. Indented lines,
+    such as those of a stack, are passed over. So are Chromium's own log and the pages' consoles.
     """
-    journal = context.output.journal
+    journal, lines, has_started = context.output.journal, [], False
     end = journal.now()
-    recent = _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources)
-    lines = (
-        (line, each.stream == wire.STDERR) for each in recent if each.stream != wire.CONSOLE for line in each.lines
-    )
+    for printed in _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources):
+        for line in printed.lines if printed.stream != wire.CONSOLE else ():
+            has_started |= line.startswith("DevTools listening on ")
+            lines.append((line, has_started or printed.stream == wire.STDERR))
     return error_among(context, lines)
 
 

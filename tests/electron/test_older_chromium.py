@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from desktop import LOADED, App, Pages, get, serve
 from electron_apps import ENVIRONMENT, electron, write_app
-from page_verdicts import NO_APP, SPARSE
+from page_verdicts import NO_APP, SPARSE, STAND_INS
 from support import until
 
 from harness.process.display import VirtualDisplay
@@ -54,7 +54,7 @@ def test_a_sparse_page_is_green(probe_page, page):
 
 
 @slow
-@pytest.mark.parametrize(("page", "verdict", "texts"), NO_APP)
+@pytest.mark.parametrize(("page", "verdict", "texts"), NO_APP + STAND_INS)
 def test_a_page_that_shows_no_app(probe_page, page, verdict, texts):
     told = probe_page(page, 3)
     assert told.startswith(verdict)

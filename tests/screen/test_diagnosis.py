@@ -26,7 +26,7 @@ def random_app(dice):
 
     def window(depth=0):
         is_flat = dice.random() < 0.4
-        kinds = [dice.choice(["text", "control", "spinner"]) for _ in range(dice.randrange(3))]
+        kinds = [dice.choice(["text", "control", "shape"]) for _ in range(dice.randrange(3))]
         pieces = tuple(ContentPiece(each, (40, 40, 60, 60), not is_flat, bar=rarely("title")) for each in kinds)
         more = {"pieces": pieces, "box": (0, 0, 100, 100), "overlay": rarely("bad import"), "status": rarely(404)}
         more |= rarely({"cover": "div covers it", "is_under_element": True}, otherwise={})
@@ -81,13 +81,35 @@ def test_green_needs_proof_and_the_order_of_windows_is_no_matter():
             assert all(each.pixels and each.silent_for is None for each in visible)
             for each in visible:
                 pieces = [piece for part in each.with_frames() if part.dom for piece in part.dom.pieces]
-                assert any(piece.painted and not piece.bar and piece.kind != "spinner" for piece in pieces)
+                assert any(piece.painted and not piece.bar and piece.kind != "shape" for piece in pieces)
                 assert not any(part.crash or part.unreachable for part in each.frames if part.share > 0.5)
             assert not (app.strict and diagnosis.warnings)
             assert any(not each.missing for each in visible)
     by_screen = {"window-blank", "window-black", "window-hung", "window-unseen", "off-screen"}
     by_screen |= {"dialog", "error-dialog"}
     assert causes == set(REASONS) - by_screen
+
+
+WORDS = ["Loading…", "Chargement…", "読み込み中", "Загрузка", "جارٍ التحميل", "Inbox", "VPN connected"]
+
+
+def test_the_verdict_is_the_same_whatever_the_words_say():
+    dice, colours = random.Random(5), set()
+    for _ in range(500):
+        kinds = [dice.choice(["text", "text", "image", "shape", "control"]) for _ in range(dice.randrange(1, 6))]
+        layout = [(each, (0, 0, dice.choice([14, 90]), 90), dice.random() < 0.3) for each in kinds]
+        flags = {name: dice.random() < 0.4 for name in ("has_scripts", "is_taken_over", "is_busy")}
+        faults = dice.choice([{}, {}, {"exceptions": ("Uncaught",)}, {"pending": ("http://127.0.0.1/notes",)}])
+        verdicts = set()
+        for words in WORDS:
+            pieces = (ContentPiece(kind, box, text=words * (kind == "text"), is_heading=h) for kind, box, h in layout)
+            dom = Dom(pieces=tuple(pieces), box=(0, 0, 800, 600), **flags)
+            window = WindowSeen(visible=True, dom=dom, pixels=Pixels(False, "#ffffff"), **faults)
+            diagnosis = diagnose(AppSeen(windows=(window,)))
+            verdicts.add((diagnosis.colour, diagnosis.cause))
+        assert len(verdicts) == 1, (layout, flags, faults)
+        colours.add(diagnosis.colour)
+    assert colours == {"GREEN", "RED", "UNKNOWN"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from desktop import LOADED, Desktop, probe_once
-from page_verdicts import NO_APP, SPARSE
+from page_verdicts import NO_APP, SPARSE, STAND_INS
 from PIL import Image, ImageDraw
 from support import until
 
@@ -45,7 +45,9 @@ def test_a_sparse_or_odd_page_is_green(show, page):
     assert not assert_verdict(show(page), "GREEN healthy").warnings
 
 
-@pytest.mark.parametrize(("page", "verdict", "texts"), NO_APP)
+@pytest.mark.parametrize(
+    ("page", "verdict", "texts"), [*NO_APP, *(pytest.param(*each, marks=pytest.mark.thorough) for each in STAND_INS)]
+)
 def test_a_page_that_shows_no_app(show, page, verdict, texts):
     diagnosis = assert_verdict(show(page), verdict, *texts)
     assert not (diagnosis.warnings and "has logged none" in told(diagnosis))
@@ -58,12 +60,26 @@ def test_a_pane_whose_context_is_lost(show):
         assert_verdict(desktop, "RED gpu-black")
 
 
+def test_an_empty_area_beside_a_sidebar(show):
+    assert_verdict(show("empty-pane"), "GREEN healthy", "the main area of 'empty-pane' is empty")
+    assert_verdict(show("lost-beside-sidebar"), "RED gpu-black", "beside its sidebar")
+
+
+@pytest.mark.thorough
+def test_a_request_that_has_no_answer_is_named(desktop):
+    desktop.open("awaits-style", wait=False)
+    assert_verdict(desktop, "UNKNOWN loading", "it waits for an answer from", "/never?font.css")
+
+
 @pytest.mark.parametrize(
     ("page", "wanted"),
     [
         ("remote?healthy", {"text": "Inbox", "shows": "#title"}),
         ("framed?healthy", {"text": "Inbox Three"}),
         ("watermarked", {"text": "Inbox"}),
+        ("closed-word", {"text": "Inside"}),
+        ("words", {"text": "Chargement"}),
+        ("only-logo", {"shows": "svg"}),
         *(("fields", {"text": text}) for text in ("Search", "Drafts", "SENT")),
     ],
 )

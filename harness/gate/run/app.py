@@ -41,7 +41,8 @@ class AppUnderTest:
     settings: list[str]
     ready: str | None
     ready_port: int | None
-    window: str | None
+    screen: Mapping[str, str]
+    """The options that the user gave for the check `screen`: any of `window`, `shows` and `text`."""
     is_electron: bool
     takes_switches: bool
     """The app is based on Chromium, or starts a program that is, so it accepts Chromium's command-line switches."""
@@ -60,7 +61,7 @@ class AppUnderTest:
 
     @property
     def has_window(self) -> bool:
-        return self.is_electron or self.window is not None or not (self.ready or self.ready_port)
+        return self.is_electron or bool(self.screen) or not (self.ready or self.ready_port)
 
     @property
     def up_word(self) -> str:
@@ -97,7 +98,7 @@ class AppUnderTest:
 
     @property
     def _green(self) -> list[Mapping[str, object]]:
-        return [{"screen": "green", **({"window": self.window} if self.window else {})}] if self.has_window else []
+        return [{"screen": "green", **self.screen}] if self.has_window else []
 
     @property
     def start_steps(self) -> list[StepKeys]:
@@ -130,6 +131,7 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
     allowed = [*request.allowed, *build.machine.installed_places]
     arguments, variables = _from_menu(request, build)
     paths = {name: ":".join([*map(place, own), *rest]) for name, (own, rest) in _search_paths(build).items() if own}
+    screen = {"window": request.window, "shows": literal(request.shows or ""), "text": literal(request.text or "")}
     return AppUnderTest(
         program=place(layout.command),
         arguments=list(map(literal, arguments)),
@@ -139,7 +141,7 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
         settings=[f"$home/**/{literal(glob)}" for glob in request.settings] or SETTINGS_FILES,
         ready=request.ready,
         ready_port=request.ready_port,
-        window=request.window,
+        screen={name: value for name, value in screen.items() if value},
         is_electron=layout.resources is not None,
         takes_switches=_looks_like_chromium(build, says_when_ready=bool(request.ready or request.ready_port)),
         draws=draws or has_bootloader,

@@ -25,7 +25,7 @@ def excuse_failed_start(app: AppUnderTest, context: RunContext) -> None:
 
 def _may_have_no_window(app: AppUnderTest, context: RunContext, printed: list[str]) -> bool:
     """Return whether the gate only assumed that the app has a window, and the app behaved like one that has none."""
-    if app.is_electron or app.window is not None or app.ready or app.ready_port:
+    if app.is_electron or app.screen or app.ready or app.ready_port:
         return False
     launch, diagnosis = context.processes.latest(), context.observers.of(Windows).latest
     if status := launch.main_status:

@@ -6,6 +6,7 @@
 import math
 import re
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from harness.syntax.needs import Need
 
 if TYPE_CHECKING:
     from harness.runtime.observers.pages import Pages
+    from harness.runtime.observers.window_engines.base import Assessment
     from harness.runtime.observers.window_engines.examiner import Examiner
     from harness.screen.chromium.allocations import Heap
     from harness.screen.chromium.browser import Browser
@@ -121,6 +123,7 @@ class Windows(RunObserver):
         sought: str = "healthy",
         crashes_since: float = math.inf,
         terminal: bool | None = None,
+        is_final: "Callable[[Assessment], bool] | None" = None,
     ) -> "Diagnosis":
         """Diagnose the app's windows, allowing a blank or unresponsive window `patience` seconds to recover.
 
@@ -129,10 +132,11 @@ class Windows(RunObserver):
         extra time is not used.
 
         A renderer crash after the time `crashes_since` counts even if the page has been reloaded. `terminal` says
-        whether to judge the app's terminal instead of a window; with None, that is detected.
+        whether to judge the app's terminal instead of a window; with None, that is detected. `is_final` decides when
+        to stop waiting; by default, that is when the engine calls its diagnosis settled.
         """
         start_by = 0 if self._has_been_green else start_by
-        diagnosis = self.examiner.examine(wanted, patience, start_by, sought, crashes_since, terminal)
+        diagnosis = self.examiner.examine(wanted, patience, start_by, sought, crashes_since, terminal, is_final)
         self._has_been_green |= diagnosis.cause == "healthy"
         self.latest, self._latest_at = diagnosis, time.monotonic()
         self.endpoints.history.note(diagnosis)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +16,10 @@ WORLD = "crash-harness"
 DEEPEST = 5
 """Frames that are nested more deeply than this are not examined. The value is our own choice."""
 _EVERYWHERE = (0, 0, 1e9, 1e9)
+_DEEPEST_NODE = 60
+"""Closed shadow roots are looked for to this depth. Chromium cannot send a tree that is much deeper."""
+_ROOTS = "closed-roots"
+_NOTE_ROOT = "function () { (globalThis.closedRoots ??= new WeakMap()).set(this.host, this) }"
 
 
 @cache
@@ -27,6 +31,13 @@ def _source(name: str) -> str:
 def script(name: str, **arguments: object) -> str:
     """Return a JavaScript expression that runs `dom.js` and then the named script. Arguments are passed as JSON."""
     return f"(({{{', '.join(arguments)}}}) => {{\n{_source('dom.js')}\n{_source(name)}\n}})({json.dumps(arguments)})"
+
+
+def _closed_roots(node: Json) -> Iterator[int]:
+    if node.get("shadowRootType") == "closed":
+        yield node["backendNodeId"]
+    for each in (*node.get("shadowRoots", ()), *node.get("children", ())):
+        yield from _closed_roots(each)
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,23 @@ class FrameDocument:
         if not found:
             raise CallRefused("the element is gone")
         return found
+
+    def open_shadow_roots(self, world: int) -> Questions[bool]:
+        """Make the document's closed shadow roots known to `dom.js`, and return whether there are any."""
+        handle = yield from self.handle(world, "document")
+        tree = yield from answer(
+            self.target.call("DOM.describeNode", objectId=handle, depth=_DEEPEST_NODE, pierce=True)
+        )
+        closed = list(_closed_roots(tree["node"]))
+        for reply in [self._resolve(each, world) for each in closed]:
+            root = (yield from answer(reply))["object"]["objectId"]
+            self.target.call("Runtime.callFunctionOn", objectId=root, functionDeclaration=_NOTE_ROOT)
+        self.target.call("Runtime.releaseObjectGroup", objectGroup=_ROOTS)
+        self.target.call("Runtime.releaseObject", objectId=handle)
+        return bool(closed)
+
+    def _resolve(self, node: int, world: int) -> Reply:
+        return self.target.call("DOM.resolveNode", backendNodeId=node, executionContextId=world, objectGroup=_ROOTS)
 
     def inner(self, world: int, frames: list[Json]) -> Questions[list["FrameDocument"]]:
         """Return the documents of the `frames` that `describeFrames` in `dom.js` has just listed in this isolated

@@ -7,6 +7,8 @@ const NOT_CONTENT = "head, script, style, noscript, template";
 const styles = new Map();
 const style = (element) => styles.get(element) ?? styles.set(element, getComputedStyle(element)).get(element);
 const parent = (node) => node.assignedSlot ?? node.parentElement ?? node.getRootNode().host;
+// The survey adds each closed shadow root that DevTools finds to `closedRoots`.
+const shadowOf = (element) => element.shadowRoot ?? globalThis.closedRoots?.get(element);
 const squeeze = (words) => words.replace(/\s+/g, " ").trim();
 const edgesOf = ({ left, top, right, bottom }) => [left, top, right, bottom];
 const boxOf = (thing) => edgesOf(thing.getBoundingClientRect());
@@ -26,13 +28,13 @@ function lineage(element) {
 // Returns the children as they are rendered: those of the shadow root, or the nodes that are assigned to a slot.
 function childNodes(node) {
   const assigned = node.localName === "slot" ? node.assignedNodes() : [];
-  return assigned.length ? assigned : (node.shadowRoot ?? node).childNodes;
+  return assigned.length ? assigned : (shadowOf(node) ?? node).childNodes;
 }
 
 function* roots(root = document) {
   yield root;
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
-  for (let each; (each = walker.nextNode()); ) if (each.shadowRoot) yield* roots(each.shadowRoot);
+  for (let each; (each = walker.nextNode()); ) if (shadowOf(each)) yield* roots(shadowOf(each));
 }
 
 const everywhere = (selector) => [...roots()].flatMap((root) => [...root.querySelectorAll(selector)]);

@@ -7,6 +7,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.freezes import newest_child
 from harness.screen.chromium.inspection import InspectionLoop
 from harness.screen.chromium.on_screen import ScreenComparison
 from harness.screen.chromium.process_sampler import ProcessSampler
@@ -22,8 +23,8 @@ from harness.screen.diagnose.pixels import Picture, lost_part
 # The numbers below are our own choices. No standard or other program fixes them.
 _SAMPLE_AFTER = 0.3
 """Once a window has been silent for this many seconds, the states of the app's processes are sampled."""
-_STACK_LIMIT = 1.0
-"""The longest wait, in seconds, for the stack of a hung page."""
+_STACK_LIMIT = 5.0
+"""The longest wait, in seconds, for the stack of a hung page. One that fills its heap is slow to pause."""
 _SOURCES_LIMIT = 1.0
 """The longest wait, in seconds, for source maps."""
 _TRUSTED_AGE = 2.0
@@ -76,11 +77,13 @@ class Examination:
             pause(deadline)
 
     def with_stack(self, diagnosis: Diagnosis, pause: Callable[[float], None]) -> Diagnosis:
-        """Return the diagnosis with the JavaScript stack of the busy renderer added, if a renderer is busy.
+        """Return the diagnosis with the JavaScript stack of a busy renderer, or the child of a silent main process.
 
         Call this only after the verdict. Taking the stack pauses the page, and a paused page answers calls as if it
         were not hung.
         """
+        if diagnosis.cause == "main-unresponsive":
+            return diagnose(replace(diagnosis.seen, newest_child=newest_child(self._browser)))
         if diagnosis.cause != "renderer-busy" or not self._browser.resident:
             return diagnosis
         seen = list(diagnosis.seen.windows)
@@ -134,6 +137,9 @@ class Examination:
         is_current &= not self._screen.is_pending or diagnosis.cause == "renderer-crashed"
         is_current |= bool(compared and compared.cause == "error-dialog")  # A dialog blocks the main process.
         self.is_settled = is_current and compared is not None and self._is_final(compared)
+        if self.is_settled and compared and compared.cause == "healthy":
+            for looks in self._looks.values():
+                looks.window.requests.stop()
         return compared or diagnosis
 
     def _latest_crash(self) -> float:
@@ -182,6 +188,8 @@ class Examination:
             for each in windows
         }
         for key, looks in self._looks.items():
+            if looks.window.session and (self._launched or looks.looked_at) and key in self._unhealthy:
+                looks.window.requests.follow()
             looks.advance(again=key in self._unhealthy or self._needs_another_look(looks))
         self._has_sources = True
         seen = self._wake_covered(self._screen.locate(list(map(self._in_source_terms, self._looks.values()))))
@@ -199,6 +207,7 @@ class Examination:
             processes=sampler.seen(),
             gpu_crashes=self._count_gpu_crashes() if is_blank else None,
             lost=self._compare(seen),
+            has_demands=bool(self._wanted.shows or self._wanted.text),
             strict=self._wanted.strict,
             allowed=self._wanted.allowed,
         )

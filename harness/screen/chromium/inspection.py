@@ -144,10 +144,11 @@ class InspectionLoop:
             self._current, self._began = Inspection(window, self._wanted, self._crashes_since), now
 
     def _search_for_lost_contexts(self, visit: DocumentSurvey, seen: WindowSeen) -> None:
-        if any(map(_has_blank_canvas, seen.with_frames())):
+        has_empty_area = any(each.dom and each.dom.has_empty_main_area for each in seen.with_frames())
+        if has_empty_area or any(map(_has_blank_canvas, seen.with_frames())):
             for target in {each.document.target for each in visit.with_inner()}:
                 if not target.context_lost and time.monotonic() > target.searched_for_contexts_at + _SEARCH_INTERVAL:
-                    target.find_lost_context()
+                    target.find_lost_context(removed_too=has_empty_area)
                     self._searched.append(target)
 
     def seen(self) -> WindowSeen:

@@ -88,14 +88,14 @@ class SourceMapper:
             path = PurePosixPath(unquote(urlsplit(url).path))
             if self._folder and (given := _map_in(Path(self._folder), path)):
                 return _read(given)
-            link = source_maps.link_in((yield from _load(window, url)))
+            link = source_maps.link_in((yield from load_text(window, url)))
             if link and link.startswith("data:"):
                 kind, _, data = link.partition(",")
                 return binascii.a2b_base64(data).decode(errors="replace") if kind.endswith("base64") else unquote(data)
             # A map on another origin is not fetched, because a probe must not make the app contact a new server.
             if not link or urlsplit(linked := urljoin(url, link))[:2] != urlsplit(url)[:2]:
                 raise CallRefused
-            return (yield from _load(window, linked))
+            return (yield from load_text(window, linked))
         except (OSError, ValueError):
             raise CallRefused from None
 
@@ -121,7 +121,8 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace")
 
 
-def _load(window: Window | None, url: str) -> Questions[str]:
+def load_text(window: Window | None, url: str, encoding: str = "utf-8") -> Questions[str]:
+    """Request the URL as the page would, through the main process, and return its content."""
     if url.startswith("file:"):
         return _read(Path(unquote(urlsplit(url).path)))
     if not window:  # Node has no page through which to fetch.
@@ -136,7 +137,7 @@ def _load(window: Window | None, url: str) -> Questions[str]:
             part = yield from answer(window.call("IO.read", handle=stream, size=1 << 24))
             content += binascii.a2b_base64(part["data"]) if part.get("base64Encoded") else part["data"].encode()
             if part["eof"]:
-                return content.decode(errors="replace")
+                return content.decode(encoding, errors="replace")
         raise CallRefused
     finally:
         window.call("IO.close", handle=stream)

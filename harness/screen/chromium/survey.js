@@ -11,9 +11,12 @@ const MOST_VISITED = 60000;
 const MOST_FRAMES = 16;
 const CONTROLS = `${FIELDS}, button, [role=button]`;
 const EDITORS = "textarea, [contenteditable]:not([contenteditable=false])";
-const SPINNERS = "progress, [role=progressbar]";
-const SPLASH = /splash|spinner|preloader|skeleton|(?<!up|down)load(er|ing)\b/i;
-const SLOWEST_SPINNER = 5000; // An animation that takes more milliseconds per turn is decoration, not a spinner.
+const MOST_SHAPES = 12;
+const MOST_MARKS = 2000;
+const MOST_PIERCED = 2000; // A document with more elements is not searched for closed shadow roots.
+const PROGRESS = "progress, [role=progressbar]";
+// These are the ways in which HTML and ARIA let a page say that work of unknown length is under way.
+const BUSY = "progress:not([value]), [role=progressbar]:not([aria-valuenow]), [aria-busy=true]";
 const OVERLAY_TAGS = ["vite-error-overlay", "nextjs-portal"];
 const OVERLAY_IDS = ["webpack-dev-server-client-overlay", "react-refresh-overlay"];
 const root = document.documentElement;
@@ -25,16 +28,16 @@ const tagged = (...names) => names.flatMap((each) => [...document.getElementsByT
 const pieces = [];
 const frames = new Set(window.length ? document.querySelectorAll(FRAMES) : []);
 for (const each of tagged("webview")) each.shadowRoot?.querySelectorAll(FRAMES).forEach((frame) => frames.add(frame));
-const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, cover: null, is_under_element: false };
-const spinning = new Set();
-for (const animation of document.getAnimations()) {
-  const { target, pseudoElement } = animation.effect ?? {};
-  const { iterations, duration } = animation.effect?.getTiming() ?? {};
-  const isEndless = animation.playState === "running" && iterations === Infinity && !(duration > SLOWEST_SPINNER);
-  const blinks = target && /step/.test(style(target).animationTimingFunction);
-  if (!isEndless || !target || blinks || target.matches(CONTROLS)) continue;
-  if (area(boxOf(target)) < area(VIEW) / 4) spinning.add(target);
-  if (pseudoElement) dom.placeholder = true;
+const dom = { loaded: document.readyState === "complete", content: 0, undisplayed: 0, surfaces: 0, is_under_element: false, is_busy: false };
+const animated = new Map(document.getAnimations().map((each) => [each.effect?.target, each]));
+
+// Returns whether the element turns without end, which says in every language that work is under way.
+function isTurning(element) {
+  const { effect, playState } = animated.get(element) ?? {};
+  if (playState === "running" && effect.getTiming().iterations === Infinity)
+    return effect.getKeyframes().some((each) => each.rotate || /rotate/.test(each.transform));
+  const { backgroundImage, webkitMaskImage } = style(element);
+  return /animateTransform/.test(backgroundImage + webkitMaskImage) || (element.matches("svg") && Boolean(element.querySelector("animateTransform")));
 }
 
 // A "bar" is a visually distinct strip along the top or bottom of the page. Its kind is `tools` if it has many controls
@@ -69,47 +72,92 @@ function rowAround(element, [, top, , bottom]) {
   if (top >= height - 32) return "tools";
   if (bottom > 64) return null;
   const isDragged = lineage(element).some((each) => (style(each).webkitAppRegion ?? style(each).appRegion) === "drag" && boxOf(each)[3] <= 64);
-  const isBesideButtons = windowButtons.length > 1 && (top + bottom) / 2 < boxOf(windowButtons[0])[3];
+  const isBesideButtons =
+    windowButtons.length > 1 ? (top + bottom) / 2 < boxOf(windowButtons[0])[3] : windowButtons[0]?.contains(element);
   if (!isDragged && !isBesideButtons) return null;
   return topRow.length >= 6 || topRow.some((each) => each.matches(FIELDS)) ? "tools" : "title";
 }
 
 function kindOf(element, box) {
-  if (element.matches(SPINNERS) || spinning.has(element)) return "spinner";
+  if (element.matches(PROGRESS)) return "shape";
   if (element.matches(EDITORS) && area(box) > area(VIEW) / 8) return "editor";
   if (element.matches(`${FIELDS}, button`)) return "control";
   if (element.matches("canvas, video, embed, object")) return "surface";
-  if (element.matches("svg")) return element.querySelector("animate, animateTransform") ? "spinner" : "image";
+  if (element.matches("svg")) return "image";
   if (element.matches("img")) return element.naturalWidth ? "image" : null;
-  if (element.firstElementChild || element.shadowRoot || element.textContent.trim()) return null;
-  const { backgroundImage, webkitMaskImage, borderRadius, borderTopWidth } = style(element);
+  if (element.firstElementChild || shadowOf(element) || element.textContent.trim()) return null;
+  const { backgroundImage, webkitMaskImage, borderRadius, cursor } = style(element);
   if (/url\(/.test(backgroundImage + webkitMaskImage)) return area(box) < area(VIEW) / 2 ? "image" : null;
-  if (borderRadius === "50%" && parseFloat(borderTopWidth) > 1 && area(box) < 10000) return "spinner"; // The element is drawn as a ring.
-  return generatedText(element, "::before") || generatedText(element, "::after") ? "image" : null;
+  if (generatedText(element, "::before") || generatedText(element, "::after")) return "image";
+  // An empty element that is rounded or animated is a drawing. Any other is a background or a dividing line.
+  if (!(parseFloat(borderRadius) > 0 || animated.has(element)) || !area(box) || area(box) > area(VIEW) / 4) return null;
+  return cursor === "pointer" ? "image" : "shape";
 }
 
-const isSplash = (element) => SPLASH.test(`${element.id} ${element.getAttribute("class")}`) || element.ariaBusy === "true";
+// A "notice" is a low box that floats over the page, away from its middle.
+function isNotice(element) {
+  const { position } = style(element);
+  if (position !== "fixed" && !(position === "absolute" && element.offsetParent === document.body)) return false;
+  const [left, top, right, bottom] = boxOf(element);
+  return bottom - top > 0 && bottom - top <= height / 3 && !(left < width / 2 && right > width / 2 && top < height / 2 && bottom > height / 2);
+}
+
+// Returns the area beside the element, less the height of any bars, if the element is a sidebar.
+function areaBeside(element) {
+  const [left, top, right, bottom] = boxOf(element);
+  if (bottom - top < 0.75 * height || right - left > 0.4 * width) return null;
+  return left <= 64 ? [right + 24, 64, width - 24, height - 32] : right >= width - 24 ? [24, 64, left - 24, height - 32] : null;
+}
+
+// Names the ancestor that has scrolled, clipped or moved the element out of view, if there is one.
+function keptAwayBy(element) {
+  for (const each of lineage(element).slice(1).reverse()) {
+    const [box, scrolled] = [boxOf(each), Math.round(each.scrollTop || each.scrollLeft)];
+    if (scrolled) return `${name(each)} is scrolled by ${scrolled}px, which puts its content out of view`;
+    if (!area(box) && style(each).overflow !== "visible" && isLaidOut(each)) return `${name(each)} has no size, and clips its content`;
+    if (area(box) > area(VIEW) / 4 && !area(meet(box, VIEW))) return `${name(each)} lies outside the viewport`;
+  }
+  return null;
+}
+
+// A "mark" is a text, or the tag and classes of an element around it. A mark that the HTML lacks is a script's work.
+const marks = new Set();
+function mark(element, words) {
+  if (words) marks.add(words);
+  for (const each of lineage(element))
+    if (each !== root && each !== document.body) marks.add(`<${each.localName.toLowerCase()}.${each.getAttribute("class") ?? ""}`);
+}
 
 let clear = 0;
 let obstructed = 0;
+let shapes = 0;
+let besideSidebar = null;
+// Counts the pieces that each cause hides. A healthy page hides a few too, so the cause that hides the most is named.
+const hiders = new Map();
 function note(element, kind, box, words = "") {
+  if (kind === "shape" && shapes >= MOST_SHAPES) return;
   const place = locate(element, box);
   const bar = area(box) && (barAround(element) || (place.box && rowAround(element, box)));
-  if (!bar && kind !== "spinner") dom[!isLaidOut(element) ? "undisplayed" : kind === "surface" ? "surfaces" : "content"]++;
+  const isContent = !bar && kind !== "shape";
+  if (isContent) dom[!isLaidOut(element) ? "undisplayed" : kind === "surface" ? "surfaces" : "content"]++;
   if (!place.box) {
-    if (!bar && place.hidden && (!dom.cover || (!dom.is_under_element && place.isCovered)))
-      Object.assign(dom, { cover: place.hidden, is_under_element: Boolean(place.isCovered) });
-    return void (obstructed += Boolean(place.hidden) && area(box) > 0);
+    const hider = isContent && (place.hidden ?? keptAwayBy(element));
+    if (hider) hiders.set(hider, (hiders.get(hider) ?? 0) + (place.isCovered ? MOST_VISITED : area(box) ? 1 : 0.01));
+    dom.is_under_element ||= Boolean(hider && place.isCovered);
+    return void (obstructed += Boolean(hider) && area(box) > 0);
   }
   if (place.veil && !bar) dom.veil ??= place.veil;
-  const line = lineage(element).filter((each) => each !== root && each !== document.body);
-  const splash = line.some(isSplash);
+  const line = lineage(element);
   if (kind === "surface") place.colour = backdrop(element);
   if (kind === "editor") place.colour = backdrop(element, element);
   if (kind === "text" && line.some((each) => each.matches(CONTROLS))) kind = "control";
-  if (kind === "image" && [...spinning].some((each) => element.contains(each))) kind = "spinner";
-  pieces.push({ ...place, kind, text: words.slice(0, 100), bar: bar || null, splash });
-  clear += !bar && kind !== "spinner";
+  const [floats, isHeading] = [line.some(isNotice), line.some((each) => each.matches("h1, h2, h3, h4, h5, h6, [role=heading]"))];
+  pieces.push({ ...place, kind, text: words.slice(0, 100), bar: bar || null, floats, isHeading });
+  if (!bar) mark(element, kind === "image" ? "" : words);
+  if (!bar) dom.is_busy ||= line.some((each) => each.matches(BUSY) || (kind !== "text" && isTurning(each)));
+  if (isContent) besideSidebar ??= line.map(areaBeside).findLast(Boolean);
+  shapes += kind === "shape";
+  clear += isContent && !floats;
 }
 
 const backdrop = (element, from = parent(element)) =>
@@ -130,8 +178,7 @@ function walk(element, thorough) {
   met.add(element);
   const kind = kindOf(element, box);
   if (kind && isNew) note(element, kind, box, kind === "image" ? generatedText(element, "::before") + generatedText(element, "::after") : "");
-  if (!kind && area(meet(box, VIEW)) && element !== root && element !== document.body && isSplash(element) && !hidingStyle(element)) dom.placeholder = true;
-  if (kind && !element.matches("[contenteditable], button") && !(kind === "spinner" && spinning.has(element) && element.localName !== "svg")) return;
+  if (kind && !element.matches("[contenteditable], button") && !(element.localName === "svg" && element.querySelector("text"))) return;
   for (const child of childNodes(element)) {
     if (isDone()) return;
     if (child.nodeType === Node.ELEMENT_NODE) kind === "control" || walk(child, thorough);
@@ -146,11 +193,12 @@ function walk(element, thorough) {
 
 function topmostAt(x, y) {
   let found = document.elementFromPoint(x, y);
-  for (let inner; (inner = found?.shadowRoot?.elementFromPoint(x, y)) && inner !== found; ) found = inner;
+  for (let inner; (inner = found && shadowOf(found)?.elementFromPoint(x, y)) && inner !== found; ) found = inner;
   return found;
 }
 
 walk(root, false);
+dom.has_more = clear >= ENOUGH;
 // An overlay may come so late in the document that the walk stopped before it, so also check what is on top.
 for (const [x, y] of clear < ENOUGH ? [[0.5, 0.5], [0.5, 0.25], [0.25, 0.5], [0.75, 0.5], [0.5, 0.75]] : [[0.5, 0.5]]) {
   const top = topmostAt(width * x, height * y);
@@ -158,7 +206,7 @@ for (const [x, y] of clear < ENOUGH ? [[0.5, 0.5], [0.5, 0.25], [0.25, 0.5], [0.
   [obstructed, clear] = [0, Math.min(clear, ENOUGH - 1)];
   if (top !== root && top !== document.body) walk(top, false);
 }
-if (!clear && !dom.content) walk(root, true);
+if (!clear && !pieces.some((each) => each.floats && !each.bar)) walk(root, true);
 for (const element of tagged("canvas", "video").slice(0, 20))
   if (!met.has(element) && area(boxOf(element)) > area(VIEW) / 4) note(element, "surface", boxOf(element));
 // Terminals and code editors draw their own caret, and keep the real field out of sight.
@@ -166,7 +214,7 @@ const typedInto = document.activeElement;
 if (typedInto?.matches(EDITORS) && !clear && !barAround(typedInto)) {
   const around = lineage(typedInto).slice(1).find((each) => area(boxOf(each)) > area(VIEW) / 8 && each !== root && each !== document.body);
   const place = around && locate(around, boxOf(around));
-  if (place?.box && !place.veil) pieces.push({ kind: "editor", box: place.box, caret: true, text: "", bar: null, splash: false });
+  if (place?.box && !place.veil) pieces.push({ kind: "editor", box: place.box, caret: true, text: "", bar: null, floats: false, isHeading: false });
 }
 
 let isPartial = false;
@@ -222,6 +270,17 @@ for (const url of failed) {
   askers[url] = isModule ? "script" : (element?.localName ?? performance.getEntriesByName(url)[0]?.initiatorType);
 }
 
+// The marks matter only on a sparse page, or on one that lacks a script. The latter is compared with its HTML in full.
+const hasScripts = [...document.scripts].some((each) => /^$|script$|module|babel/i.test(each.type));
+const lacksScript = Object.values(askers).includes("script");
+const shownNodes = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+for (let each, count = 0; lacksScript && dom.has_more && count < MOST_MARKS && (each = shownNodes.nextNode()); count++)
+  if (each.data.trim() && isLaidOut(each.parentElement)) mark(each.parentElement, each.data);
+
+// The browser's own requests leave no trace until they end, so the elements that still wait for theirs are listed.
+const isAwaited = (url) => /^http/.test(url) && !failed.includes(url) && !performance.getEntriesByName(url).length;
+const awaited = dom.loaded ? [] : [...document.querySelectorAll("script[src], link[rel~=stylesheet]")].map((e) => e.src ?? e.href);
+
 const type = document.contentType;
 const isSource = /javascript|css/.test(type) || (type === "text/plain" && /^\s*<(!doctype|html|head|meta|\?xml)/i.test(root.textContent.slice(0, 200)));
 const layers = [root, document.body, ...document.elementsFromPoint(width / 2, height / 2), ...veils()].filter(Boolean);
@@ -231,6 +290,8 @@ const size = (each) => area(meet(boxOf(each), VIEW));
 return {
   dom: {
     ...dom,
+    cover: [...hiders].sort((a, b) => b[1] - a[1])[0]?.[0] ?? null,
+    has_scripts: hasScripts,
     wallpaper: layers.map(style).some(isPatterned),
     bare: !document.body?.querySelector(":not(script)"),
     status: status || null,
@@ -248,6 +309,11 @@ return {
   pieces,
   wanted,
   askers,
+  marks: hasScripts && dom.loaded && (!dom.has_more || lacksScript) ? [...marks] : [],
+  encoding: document.characterSet,
+  awaited: awaited.filter(isAwaited),
+  besideSidebar: Boolean(besideSidebar) && !topmostAt((besideSidebar[0] + besideSidebar[2]) / 2, height / 2)?.closest(EDITORS) && besideSidebar,
+  mayHaveClosedRoots: hasScripts && (!clear || wanted.text?.places.length === 0) && document.all.length < MOST_PIERCED,
   isPartial: isPartial || [...frames].filter(size).length > MOST_FRAMES,
   frames: describeFrames([...frames].filter((each) => selector || text || size(each)).sort((a, b) => size(b) - size(a)).slice(0, MOST_FRAMES)),
 };

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.errors import Misuse
-from harness.screen.chromium.console import SCRIPT_URL
+from harness.screen.chromium.console import SCRIPT_URL, FailedLoad
 from harness.screen.chromium.documents import DEEPEST, FrameDocument, script
+from harness.screen.chromium.markup import is_taken_over
 from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.chromium.tasks import Questions, Task, answer
 from harness.screen.chromium.window import Window
@@ -28,6 +29,8 @@ _ASKERS = {
 """Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
 _READ_ERROR_CODE = '({ code: document.querySelector(".error-code")?.textContent.trim() ?? "" })'
 """Reads the reason that Chromium's error page gives. Electron's error page is empty."""
+_RANKS = {"fetch": 1, "xmlhttprequest": 1, "link": 2}
+"""The order in which failed loads are listed after those of scripts. A healthy page often lacks an image too."""
 
 
 class DocumentSurvey:
@@ -47,7 +50,14 @@ class DocumentSurvey:
         errors = document.target.errors
         failed = sorted({*(each.url for each in errors.failed_loads), *tuple(errors.unloaded)} - {""})
         asked = {"selector": wanted.shows, "text": wanted.text, "within": wanted.within, "most": wanted.most}
-        survey = yield from document.run(world, script("survey.js", **asked, failed=failed, statuses=errors.statuses))
+        expression = script("survey.js", **asked, failed=failed, statuses=errors.statuses)
+        survey = yield from document.run(world, expression)
+        if survey.get("mayHaveClosedRoots") and (yield from document.open_shadow_roots(world)):
+            survey = yield from document.run(world, expression)
+        if marks := survey.get("marks"):
+            survey["dom"]["is_taken_over"] = yield from is_taken_over(
+                document, survey["url"], survey["encoding"], marks
+            )
         if unknown := survey.get("unknownStatus"):
             status = yield from _status_of(document, unknown["url"], unknown["size"])
             errors.statuses = errors.statuses | {unknown["url"]: status}
@@ -146,7 +156,9 @@ class DocumentSurvey:
                 found.update(cover=frame["hidden"], is_under_element="isCovered" in frame)
         if self.survey["url"] == "about:blank" and self.document.address not in ("", "about:blank"):
             found["loaded"] = False  # This is the empty document that comes before the real one.
-        return Dom(**found, pieces=pieces, box=box)
+        if picture and (beside := self.survey["besideSidebar"]) and not self.survey["frames"]:
+            found["has_empty_main_area"] = picture.measure(self.document.place(beside)).flat
+        return Dom(**found, pieces=pieces, box=box, awaited=tuple(self.survey["awaited"]))
 
     def _piece(self, found: Json, picture: "Picture") -> ContentPiece:
         kind, box = found["kind"], self.document.place(found["box"])
@@ -170,7 +182,7 @@ class DocumentSurvey:
         else:
             is_photo = kind == "image" and not picture.measure(box).flat
             painted = _is_legible(found, box, picture) if found.get("veil") else is_photo or picture.has_edges(around)
-        return ContentPiece(kind, box, painted, plain, found["text"], found["bar"], found["splash"])
+        return ContentPiece(kind, box, painted, plain, found["text"], found["bar"], found["floats"], found["isHeading"])
 
     def sightings(self, key: str, picture: "Picture") -> tuple[int, str]:
         """Return the number of visible matches for `key` ("shows" or "text"), and a reason in case there are none."""
@@ -247,8 +259,11 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
     def is_script(url: str) -> bool:
         return askers.get(url) == "script" or bool(SCRIPT_URL.search(url))
 
+    def rank(load: FailedLoad) -> int:
+        return 0 if is_script(load.url) else _RANKS.get(askers.get(load.url, ""), len(_RANKS))
+
     errors, failed_loads = target.errors, []
-    for load in errors.failed_loads:
+    for load in sorted(errors.failed_loads, key=rank):
         who = askers.get(load.url)
         asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who and who != "other" else ""
         failed_loads.append(load.message + asker + load.stack_line)
@@ -260,6 +275,8 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         failed_loads=tuple(failed_loads),
         lacks_script=bool(lost_scripts) or any(is_script(each.url) for each in errors.failed_loads),
         lost_scripts=lost_scripts,
+        lacks_data=any(askers.get(each.url) in ("fetch", "xmlhttprequest") for each in errors.failed_loads),
+        pending=tuple(dict.fromkeys([*(seen.dom.awaited if seen.dom else ()), *target.requests.pending.values()])),
         context_lost=target.context_lost,
     )
 

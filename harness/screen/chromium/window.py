@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
+from harness.screen.chromium.activity import RequestLog, TimerSearch
 from harness.screen.chromium.allocations import AllocationSampler
 from harness.screen.chromium.cdp import Connection
 from harness.screen.chromium.console import PageErrorLog, console_line, describe_exception
@@ -22,7 +23,7 @@ from harness.wording import clip
 
 AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
-_ANY_LOST = "function () { return this.some((each) => each.isContextLost() && each.canvas.isConnected) }"
+_ANY_LOST = "function () { return this.some((each) => each.isContextLost() && %s) }"
 # The numbers below are our own choices. No standard or other program fixes them.
 _SHORT_LIFE = 5.0
 """A document that lasts longer than this many seconds is not counted as part of a reload loop."""
@@ -79,6 +80,9 @@ class Window:
         self.context_lost = False
         self.searched_for_contexts_at = -math.inf
         self.errors = PageErrorLog()
+        self.requests, self.timers = RequestLog(self.call), TimerSearch(self.call)
+        self.marks_of_html: dict[tuple[str, str], set[str] | None] = {}
+        """What `markup.py` found in the HTML of each current document, keyed by frame ID and URL."""
         self.frames: dict[str, Window] = {}
         """The child frames that have their own renderer, including the closed ones, keyed by frame ID."""
         self.contexts: dict[str, int] = {}
@@ -234,14 +238,16 @@ class Window:
             self.call("Debugger.pause")
         return True
 
-    def find_lost_context(self) -> None:
+    def find_lost_context(self, *, removed_too: bool) -> None:
         """Start to search the page's heap for a lost WebGL context. The result is stored in `context_lost`.
 
-        Chromium does not log every loss, and calling `getContext` on a canvas could create a new context.
+        Chromium does not log every loss, and calling `getContext` on a canvas could create a new context. With
+        `removed_too`, a canvas that the page has since removed counts as well.
         """
 
         self.searched_for_contexts_at = time.monotonic()
         calls = self._search_calls = []
+        any_lost = _ANY_LOST % ("true" if removed_too else "each.canvas.isConnected")
 
         def search(prototype: Json) -> None:
             if found := prototype["result"].get("objectId"):
@@ -249,7 +255,7 @@ class Window:
 
         def ask(contexts: Json) -> None:
             found = contexts["objects"]["objectId"]
-            calls.append(self.call("Runtime.callFunctionOn", note, objectId=found, functionDeclaration=_ANY_LOST))
+            calls.append(self.call("Runtime.callFunctionOn", note, objectId=found, functionDeclaration=any_lost))
 
         def note(answer: Json) -> None:
             self.context_lost |= answer["result"].get("value") is True
@@ -303,7 +309,7 @@ class Window:
             case "Runtime.executionContextsCleared":
                 self.errors, self.contexts = PageErrorLog(history=self.errors.history), {}
                 self.context_lost, self.paused, self.stack, self._scripts = False, False, (), {}
-                self._search_calls = []
+                self._search_calls, self.marks_of_html, self.requests.pending = [], {}, {}
             case "Runtime.executionContextCreated" if event["context"].get("auxData", {}).get("isDefault"):
                 self.contexts[event["context"]["auxData"]["frameId"]] = event["context"]["id"]
             case "Runtime.consoleAPICalled":
@@ -316,6 +322,10 @@ class Window:
             case "Runtime.exceptionThrown":
                 self.errors.note_exception(text := describe_exception(event["exceptionDetails"]))
                 self._print(text)
+            case "Network.requestWillBeSent" | "Network.responseReceived" | "Network.loadingFailed":
+                self.requests.hear(method, event)
+            case "HeapProfiler.addHeapSnapshotChunk":
+                self.timers.read(event["chunk"])
             case "Log.entryAdded":
                 self._hear_log(event["entry"])
             case "Debugger.scriptParsed" if event["url"]:

@@ -1,39 +1,38 @@
-"""Decides whether a document shows the app's real content, or only something like a spinner or a splash screen."""
+"""Decides whether a document shows the app's real content, or only something that stands in for it.
 
-import re
-from enum import StrEnum
+The decision never depends on what the words say. It depends on whether there is anything to read or use, whether the
+page's scripts ever took over what its HTML first showed, and whether work is still under way.
+"""
 
-from harness.screen.diagnose.observations import ContentPiece, Dom, WindowSeen, area
+import unicodedata
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from harness.screen.diagnose.observations import AppSeen, ContentPiece, Dom, WindowSeen, area
 
 # The numbers below are our own choices. No standard or other program fixes them.
 LARGE = 0.5
 """A frame or canvas that fills this share of a window counts as the window's main content."""
-_MOST_ON_A_SPLASH = 4
-"""A splash screen has at most this many pieces of content: a logo, a name, a progress line and a version."""
-_LONGEST_ON_A_SPLASH = 80
-"""A splash screen has at most this many characters of text."""
-_FEWEST_SHAPES = 12
-"""A drawing needs shapes in this many grid cells. A spinner or the corners of an empty card fill fewer."""
-_MAX_WORDS_IN_APP_NAME = 2
-"""Text of up to this many words beside a logo is taken for the app's name. An error message is longer."""
-_LARGEST_ICON = 128 * 128
 SMALL = 0.05
 """A frame that fills less than this share of a window is taken for a badge or a help button."""
-_WAITING = re.compile(
-    r"\W*((\w+ ){1,3}is )?("
-    r"(loading|initiali[sz]ing|please wait|(re)?connecting to)\b[^.…]{0,30}(\.\.\.|…)?"
-    r"|(starting|launching|(re)?connecting)( up)?\b([^.…]{0,30}(\.\.\.|…))?"  # "Starting a project" is a heading
-    r")[\s\d%]*$",
-    re.I,
-)
+MOST_ON_A_SPLASH = 4
+"""A splash screen has at most this many pieces of content: a logo, a name, a progress line and a version."""
+_WIDEST_ON_A_SPLASH = 99
+"""The text of a splash screen fills at most this many columns. A wide character, as in Chinese, fills two."""
+_FEWEST_SHAPES = 12
+"""A drawing needs shapes in this many grid cells. The corners of an empty card fill fewer."""
+_LARGEST_ICON = 24
+"""A picture with a side of at most this many pixels is an icon or a bar, which only decorates the words beside it."""
+_LARGEST_LOGO = 128 * 128
+"""A canvas or video of up to this area counts as a picture. A larger one is where an app draws its content."""
 
 
-class StandIn(StrEnum):
-    """The kinds of thing that a page shows while the real app has not appeared yet."""
+class StandIn(NamedTuple):
+    """What a page shows in place of the app."""
 
-    SPINNER = "a spinner"
-    PLACEHOLDER = "a placeholder"
-    SPLASH = "a splash screen"
+    description: str
+    may_be_meant: bool = False
+    """Whether a healthy app could look the same, as a viewer looks like a splash screen."""
 
 
 def is_broken(window: WindowSeen) -> bool:
@@ -41,14 +40,31 @@ def is_broken(window: WindowSeen) -> bool:
     return bool(window.exceptions or window.lacks_script)
 
 
+def has_failed(window: WindowSeen) -> bool:
+    """Return whether the page is broken or an error page, has logged an error, or did not get the data it asked for."""
+    return bool(is_broken(window) or window.unreachable or window.console_errors or window.lacks_data)
+
+
+def unshown_pages(app: AppSeen) -> list[WindowSeen]:
+    """Return the pages with content or a fault whose windows the app has not shown. A splash may wait for them."""
+    hidden = [each for each in app.windows if each.is_unshown]
+    return [each for each in hidden if is_broken(each) or each.unreachable or (each.dom and each.dom.content)]
+
+
+def has_failed_unseen(app: AppSeen) -> bool:
+    return any(is_broken(each) or each.unreachable for each in unshown_pages(app))
+
+
 def in_main_area(window: WindowSeen, dom: Dom) -> list[ContentPiece]:
     """Return the painted pieces of content, leaving out title bars.
 
-    Toolbars count as content, because a viewer with no open file shows only a toolbar. They do not count if the page's
-    code failed.
+    Toolbars and floating notices count as content, because a viewer with no open file shows only a toolbar. They do not
+    count if the page's code failed.
     """
-    bars = (None,) if is_broken(window) else (None, "tools")
-    return [each for each in dom.pieces if each.painted and each.bar in bars and not _is_lost(each, window)]
+    painted = [each for each in dom.pieces if each.painted and not _is_lost(each, window)]
+    if is_broken(window):
+        return [each for each in painted if not (each.bar or each.floats)]
+    return [each for each in painted if each.bar != "title"]
 
 
 def _is_lost(piece: ContentPiece, window: WindowSeen) -> bool:
@@ -61,66 +77,81 @@ def has_dead_surface(dom: Dom) -> bool:
     return any(each.plain and area(each.box) >= LARGE * area(dom.box) for each in dom.pieces)
 
 
-def stand_in(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> StandIn | str | None:
-    """Return what the page shows in place of the app, such as a spinner or a quoted "Loading", or None for real
-    content.
-    """
-    others = [each for each in pieces if each.kind != "spinner"]
-    spinners = [each for each in pieces if each.kind == "spinner"]
-    if not others:
-        return StandIn.SPINNER if spinners else StandIn.PLACEHOLDER if dom.placeholder and _has_shapes(window) else None
-    if len(others) > _MOST_ON_A_SPLASH:
+def stand_in(window: WindowSeen, app: AppSeen) -> StandIn | None:
+    """Return what the page shows in place of the app, or None if it shows real content or nothing at all."""
+    if not (dom := window.dom):
         return None
-    words = next((each.text for each in others if _WAITING.match(each.text)), None)
-    spins = any(_is_central(each, dom) for each in spinners)
-    usable = [each for each in others if not (each.kind == "text" or _is_picture(each) or each.splash)]
-    if spins and (words or window.lacks_script) and [each.kind for each in usable] in ([], ["control"]):
-        return repr(words) if words else StandIn.SPINNER  # A tip or one Cancel button may be there too.
-    if usable or sum(len(each.text) for each in others) > _LONGEST_ON_A_SPLASH:
+    pieces = in_main_area(window, dom)
+    content = [each for each in pieces if each.kind != "shape"]
+    if not content and (pieces or _is_drawn_otherwise(window, dom)):
+        if pieces:
+            return StandIn("a spinner" if len(pieces) <= MOST_ON_A_SPLASH else "a placeholder")
+        return StandIn("a picture", may_be_meant=True)
+    if not content:
         return None
-    if words or spins:
-        return repr(words) if words else StandIn.SPINNER
-    return StandIn.SPLASH if all(each.splash for each in others) or _is_logo(others, window, dom) else None
+    if not _is_sparse(content) or (dom.has_more and not dom.is_under_element):
+        is_drawn = any(each.kind == "surface" for each in content)
+        is_dead = dom.is_taken_over is False and _lacks_own_script(window) and not (is_drawn or app.has_demands)
+        return StandIn("what its HTML holds, which its scripts never took over") if is_dead else None
+    words = " ".join(each.text for each in content if each.kind == "text")
+    controls = any(each.kind == "control" for each in content)
+    if not (words or controls):
+        return StandIn("a picture", may_be_meant=True)
+    what = repr(words) if words else "one control"
+    what = f"a picture and {what}" if any(map(_is_figure, pieces)) else what
+    if is_untouched := dom.has_scripts and not dom.is_taken_over:
+        what += ", which its scripts never changed"
+    if _lacks_own_script(window) or (is_untouched and is_broken(window) and not controls):
+        return StandIn(what)
+    return StandIn(what, may_be_meant=True) if _may_be_waiting(pieces, window, dom, app) else None
+
+
+def _is_sparse(content: list[ContentPiece]) -> bool:
+    """Return whether a splash screen could hold all this: a picture, a few words, and a button to cancel with."""
+    tools = [each.kind for each in content if each.kind != "text" and not _is_picture(each)]
+    letters = "".join(each.text for each in content)
+    columns = len(letters) + sum(unicodedata.east_asian_width(each) == "W" for each in letters)
+    return len(content) <= MOST_ON_A_SPLASH and tools in ([], ["control"]) and columns <= _WIDEST_ON_A_SPLASH
+
+
+def _may_be_waiting(pieces: list[ContentPiece], window: WindowSeen, dom: Dom, app: AppSeen) -> bool:
+    """Return whether a sparse page, with a few words or one control, gives a sign that it is not the app yet."""
+    figures = [each.kind for each in pieces if _is_figure(each)]
+    is_article = {each.is_heading for each in pieces if each.kind == "text"} == {True, False}
+    if any(each.kind == "control" for each in pieces):
+        return not is_article and (dom.is_busy or "shape" in figures)
+    if unshown_pages(app) and (figures or (not dom.is_taken_over and (has_failed_unseen(app) or not is_article))):
+        return True
+    is_untouched = dom.has_scripts and not dom.is_taken_over
+    return not is_article and bool(figures or is_untouched or dom.is_busy or window.pending)
 
 
 def _is_picture(piece: ContentPiece) -> bool:
-    return piece.kind == "image" or (piece.kind == "surface" and area(piece.box) <= _LARGEST_ICON)
+    return piece.kind == "image" or (piece.kind == "surface" and area(piece.box) <= _LARGEST_LOGO)
 
 
-def _is_logo(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> bool:
-    """Return whether the pieces are only a centred logo, perhaps with a name, on a page that shows a sign of failure.
-
-    The sign of failure is required because a healthy image viewer may also show only a centred picture.
-    """
-    if not (any(map(_is_picture, pieces)) and all(_is_central(each, dom) for each in pieces)):
-        return False
-    if all(map(_is_picture, pieces)):
-        return bool(dom.cover or is_broken(window) or window.console_errors)
-    is_named = all(len(each.text.split()) <= _MAX_WORDS_IN_APP_NAME for each in pieces)
-    return (
-        is_named
-        and is_broken(window)
-        and not any(each.bar == "tools" and each.kind == "control" for each in dom.pieces)
-    )
+def _is_figure(piece: ContentPiece) -> bool:
+    """Return whether the piece is a picture or a shape that is larger than an icon."""
+    left, top, right, bottom = piece.box
+    return (piece.kind == "shape" or _is_picture(piece)) and min(right - left, bottom - top) > _LARGEST_ICON
 
 
-def _is_central(piece: ContentPiece, dom: Dom) -> bool:
-    left, top, right, bottom = dom.box
-    x, y = (piece.box[0] + piece.box[2]) / 2, (piece.box[1] + piece.box[3]) / 2
-    return abs(2 * x - left - right) < (right - left) / 3 and abs(2 * y - top - bottom) < (bottom - top) * 2 / 3
+def _lacks_own_script(window: WindowSeen) -> bool:
+    """Return whether a script of the app's own did not load. One from another host may fail on an offline machine."""
+    own_hosts = (urlsplit(window.url).hostname, "localhost", "127.0.0.1")
+    lost = [urlsplit(each) for each in window.lost_scripts if "://" in each]  # A preload script is named by its path.
+    is_lost = any(url.hostname in own_hosts or url.scheme not in ("http", "https", "chrome-extension") for url in lost)
+    return is_lost and bool(window.dom and window.dom.has_scripts)
 
 
-def is_drawn_otherwise(window: WindowSeen, dom: Dom) -> bool:
-    """Return whether the screenshot has shapes that the DOM survey missed, such as those in a closed shadow root."""
-    return _has_shapes(window) and not (dom.wallpaper or dom.cover or is_broken(window) or window.frames)
-
-
-def _has_shapes(window: WindowSeen) -> bool:
-    return bool(window.pixels and window.pixels.detail >= _FEWEST_SHAPES)
+def _is_drawn_otherwise(window: WindowSeen, dom: Dom) -> bool:
+    """Return whether the screenshot has shapes that the DOM survey missed, such as a drawing made with CSS."""
+    has_shapes = bool(window.pixels and window.pixels.detail >= _FEWEST_SHAPES)
+    return has_shapes and not (dom.wallpaper or dom.cover or is_broken(window) or window.frames)
 
 
 def shows_through(frame: WindowSeen, pieces: list[ContentPiece]) -> bool:
     """Return whether the outer page's content is visible in the frame's area, so that the frame hides nothing."""
     left, top, right, bottom = frame.dom.box if frame.dom else (0, 0, 0, 0)
-    boxes = (each.box for each in pieces if each.kind != "spinner")
+    boxes = (each.box for each in pieces if each.kind != "shape")
     return any(left <= box[0] and top <= box[1] and box[2] <= right and box[3] <= bottom for box in boxes)

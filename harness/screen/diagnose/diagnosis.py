@@ -23,6 +23,7 @@ MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 _MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
 _NO_ADDRESS = ("", "about:blank", "about:srcdoc")
 _ONLY_BLANK = ("empty-page", "covered", "loading")
+_HOW_TO_MEAN_IT = "if this window is the app itself, say so with --shows or --text (in a scenario, `shows` or `text`)"
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,31 @@ class Diagnosis:
 
     @property
     def colour(self) -> str:
-        if self.cause in UNSEEN or (self.cause == "loading" and not (self.seen.launched or self._will_not_load)):
+        if self.cause in UNSEEN or (self.cause == "loading" and not self._will_not_load):
             return "UNKNOWN"
         return "GREEN" if self.cause == "healthy" else "RED"
 
     @property
-    def _will_not_load(self) -> bool:
-        """Return whether a large part of the window has finished loading with a script failure, so that waiting is
-        useless.
-        """
+    def _parts(self) -> list[WindowSeen]:
+        """Return the deciding window and its frames, leaving out those that have not loaded and painted."""
         parts = self.window.with_frames() if self.window and self.window.frameless_for is None else ()
-        return any(
-            each.pixels and each.dom and each.dom.loaded and each.share >= content.LARGE and content.is_broken(each)
-            for each in parts
-        )
+        return [each for each in parts if each.pixels and each.dom and each.dom.loaded]
+
+    @property
+    def may_be_meant(self) -> bool:
+        """Return whether the window shows only something that could be either a splash screen or the app itself."""
+        return self.cause == "loading" and any(_may_be_meant(each, self.seen) for each in self._parts)
+
+    @property
+    def _will_not_load(self) -> bool:
+        """Return whether a window that is still loading counts as a fault: something failed, or its time is up."""
+        app, large = self.seen, [each for each in self._parts if each.share >= content.LARGE]
+        if any(map(content.is_broken, large)) or (large and content.has_failed_unseen(app)):
+            return True
+        if self.may_be_meant:
+            has_failed = app.main_error or any(map(content.has_failed, large))
+            return bool(has_failed or (app.launched and content.unshown_pages(app)))
+        return app.launched
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -74,6 +86,10 @@ def diagnose(app: AppSeen) -> Diagnosis:
     if app.terminal:
         return Diagnosis(*_judge_terminal(app.terminal), app)
     worst = _with_screen(_judge_pages(app))
+    if app.last_error and worst.cause != "healthy" and not app.main_error:
+        worst = replace(worst, detail=f"{worst.detail}; the app last printed: {app.last_error}")
+    if worst.may_be_meant and worst.colour == "UNKNOWN":
+        return replace(worst, detail=f"{worst.detail}; {_HOW_TO_MEAN_IT}")
     if app.main_error and worst.cause != "healthy":
         # The main process's error may be unrelated to a fault in a page, so such a fault is named first.
         parts = [_threw(app.main_error), worst.detail]
@@ -136,9 +152,9 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
     if app.silent_for is not None:
         if app.silent_for < SHORTEST_HANG:
             return Diagnosis("no-cdp", _too_short(app.silent_for), app)
-        return Diagnosis(
-            "main-unresponsive", f"the main process gave no answer in {show_duration(app.silent_for)}", app
-        )
+        child = f"; {app.newest_child}" if app.newest_child else ""
+        silence = f"the main process gave no answer in {show_duration(app.silent_for)}"
+        return Diagnosis("main-unresponsive", silence + child, app)
     counted = [window for window in app.windows if not is_helper(window, app)]
     judged = [Diagnosis(*found, app, window) for window in counted if (found := judge_window(window, app))]
     if not judged:
@@ -148,6 +164,7 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
         judged = [each for each in judged if each.cause != "content-missing"]
     worst = min(judged, key=lambda each: list(REASONS).index(each.cause))
     withheld = [each for each in app.windows if each.why_unseen and each.dom and each.dom.content]
+    withheld += content.unshown_pages(app) if worst.cause == "loading" else []
     lacks_a_view = any(each.has_no_size for each in withheld)
     if lacks_a_view and len(judged) == 1 and worst.cause == "healthy" and worst.window and _is_a_toolbar(worst.window):
         worst = replace(worst, cause="empty-page", detail="its window shows only a bar along its edge")
@@ -170,6 +187,7 @@ def _describe_unseen(window: WindowSeen, app: AppSeen) -> str:
 
 def warnings_of(app: AppSeen) -> tuple[str, ...]:
     found = dict.fromkeys([_threw(app.main_error)] if app.main_error else ())
+    found |= dict.fromkeys(app.freezes)
     found |= dict.fromkeys(line for window in app.windows for line in _warnings_in(window, app))
     found |= dict.fromkeys(ruling.warnings if (ruling := screen_ruling(app)) else ())
     found |= dict.fromkeys(app.earlier_warnings)
@@ -180,9 +198,27 @@ def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
     if window.why_unseen and window.unreachable:
         yield _describe_unseen(window, app)
     for part in window.with_frames():
-        yield from map(headline, part.errors)
+        yield from map(headline, _ranked_errors(part))
+        if _has_empty_main_area(part, app) and not window.why_unseen:
+            yield f"the main area of {clip(window.title or window.url, 80)!r} is empty: only its sidebar shows anything"
         if part is not window and (fault := _fault(part, app)) and fault[0] != "loading":
             yield _in_frame(part, fault)[1]
+
+
+def _has_empty_main_area(page: WindowSeen, app: AppSeen) -> bool:
+    """Return whether nothing is painted beside the page's sidebar, by the page or by a view in the same window."""
+    is_empty = bool(page.dom and page.dom.has_empty_main_area and page.share >= content.LARGE)
+    return is_empty and not any(e is not page and not e.why_unseen and _share_a_window(e, page) for e in app.windows)
+
+
+def _stand_in(page: WindowSeen, app: AppSeen) -> content.StandIn | None:
+    """Return what the page shows in place of the app. The user's demands settle a case that is in doubt."""
+    found = content.stand_in(page, app)
+    return None if found and found.may_be_meant and app.has_demands else found
+
+
+def _may_be_meant(page: WindowSeen, app: AppSeen) -> bool:
+    return bool((found := _stand_in(page, app)) and found.may_be_meant)
 
 
 def is_helper(window: WindowSeen, app: AppSeen) -> bool:
@@ -206,6 +242,8 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
     is_small = size < largest / 2 and window.window_kind != "dialog"
     is_unused = window.dom.bare and size <= largest and not window.window_kind
     is_main_view = any(_is_main_view_of(each, window) for each in shown)
+    if is_small and _may_be_meant(window, app):
+        return not is_main_view
     return cause == "empty-page" and (window.pixels.transparent or is_small or is_unused) and not is_main_view
 
 
@@ -295,20 +333,23 @@ def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -
     frames = [(each, _judge_frame(each, app)) for each in window.frames]
     for frame, found in frames:
         if frame.share >= content.LARGE and found[0] != "healthy":
-            is_idle = frame.url in _NO_ADDRESS and not content.is_broken(frame)
+            is_idle = (frame.url in _NO_ADDRESS or _may_be_meant(frame, app)) and not content.is_broken(frame)
             if not (pieces and found[0] in _ONLY_BLANK and (is_idle or content.shows_through(frame, pieces))):
                 return _in_frame(frame, found)
     if window.context_lost and content.has_dead_surface(dom):
         return "gpu-black", "its canvas shows nothing, and a WebGL context was lost"
+    if window.context_lost and _has_empty_main_area(window, app):
+        return "gpu-black", "the area beside its sidebar shows nothing, and a WebGL context was lost"
     if content.is_broken(window):
         frames = [(each, found) for each, found in frames if found[0] != "healthy" or each.share >= content.SMALL]
     if any(found[0] == "healthy" for _, found in frames):
         return "healthy", "it answers, and paints content in a frame"
-    if what := content.stand_in(pieces, window, dom):
-        if dom.is_under_element and what is content.StandIn.SPLASH:
-            return "covered", f"it shows only {what}, over content in the DOM: {dom.cover}{_errors(window)}"
-        return "loading", f"it shows only {what}{_errors(window)}"
-    if pieces or content.is_drawn_otherwise(window, dom):
+    unproven = content.stand_in(window, app)
+    if unproven and dom.is_under_element and not app.has_demands and any(each.kind != "shape" for each in pieces):
+        return "covered", f"it shows only {unproven.description}, over content in the DOM: {dom.cover}{_errors(window)}"
+    if what := _stand_in(window, app):
+        return "loading", f"it shows only {what.description}{_errors(window)}"
+    if pieces or unproven:
         return "healthy", "it answers, and paints content"
     for frame, found in frames:
         if found[0] != "empty-page" or frame.errors != window.errors:
@@ -345,9 +386,22 @@ def _where(window: WindowSeen) -> str:
     return f", in {window.stack[0]}" if window.stack else ""
 
 
+def _errors_by_kind(window: WindowSeen) -> list[tuple[str, ...]]:
+    """Return the page's errors, with the likeliest cause first. An exception often only follows from a lost script."""
+    if any("://" in each for each in window.lost_scripts) or window.lacks_data:
+        return [window.failed_loads, window.exceptions, window.console_errors]
+    return [window.exceptions, window.console_errors, window.failed_loads]
+
+
+def _ranked_errors(window: WindowSeen) -> list[str]:
+    return [error for kind in _errors_by_kind(window) for error in kind]
+
+
 def _errors(window: WindowSeen) -> str:
-    kinds = (window.exceptions, window.console_errors, window.failed_loads)
-    return "".join(f"; {headline(lines[0])}" for lines in kinds if lines)
+    """Return the first error of each kind and the requests that are pending, as clauses to add to a detail."""
+    clauses = [headline(lines[0]) for lines in _errors_by_kind(window) if lines]
+    clauses += [f"it waits for an answer from {some(list(window.pending))}"] if window.pending else []
+    return "".join(f"; {each}" for each in clauses)
 
 
 def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAndDetail:
@@ -364,7 +418,7 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAnd
         usage = f"{busiest.cpu or 0:.0%} of a core"
         return "renderer-busy", f"{silence}, and renderer {busiest.pid} is spinning ({usage}){_where(window)}"
     if window.navigating:  # Chromium delays every message until the navigation commits.
-        return "loading", "a navigation has not been answered yet"
+        return "loading", f"a navigation has not been answered yet ({clip(window.url, 200)})"
     if renderers and all(each.state == "idle" for each in renderers):
         return "renderer-blocked", f"{silence}, and the renderer is idle: a synchronous call or a dialog would do that"
     return "renderer-unresponsive", f"{silence}, and its process cannot be seen from here"
@@ -372,7 +426,7 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAnd
 
 def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAndDetail:
     if window.navigating or (window.dom and not window.dom.loaded):
-        return "loading", "the page is loading, and has not painted yet"
+        return "loading", f"the page is loading, and has not painted yet{_errors(window)}"
     if seconds < SHORTEST_HANG:
         return "loading", "it has not painted yet"
     stopped = "".join(
@@ -385,6 +439,8 @@ def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> 
     """Explain why a document that answers and paints shows no content."""
     bars = any(each.bar and each.painted for each in dom.pieces)
     blank = "it shows only " + ("a bar along its edge" if bars else "a background")
+    if notice := next((each.text for each in dom.pieces if each.floats and each.painted and not each.bar), None):
+        blank = f"it shows only the notice {notice!r}"
     if pixels.flat:
         blank = f"{'the window' if window.visible else 'it'} is all {pixels.colour}"
     # An old GPU failure does not explain a page that has nothing to draw, or that something covers.
@@ -396,10 +452,12 @@ def _judge_blank(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -> 
     if dom.cover and (dom.content or dom.surfaces) and (dom.is_under_element or not content.is_broken(window)):
         return "covered", f"{blank}, over content in the DOM: {dom.cover}{_errors(window)}"
     if window.navigating or not dom.loaded:
-        return "loading", f"{blank}, and the page is still loading"
+        return "loading", f"{blank}, and the page is still loading{_errors(window)}"
     # If a script failed before it could reveal hidden content, the cause is `empty-page` and not `covered`.
     if (dom.content or dom.undisplayed) and not (window.errors and (not dom.content or content.is_broken(window))):
-        return "covered", f"{blank}, over content in the DOM" + (f": {dom.cover}" if dom.cover else "")
+        return "covered", f"{blank}, over content in the DOM" + (f": {dom.cover}" if dom.cover else "") + _errors(
+            window
+        )
     nothing = "its canvas or video shows nothing" if dom.surfaces else f"the DOM has no {'other ' * bars}content"
     nothing = "what the DOM holds is not painted" if dom.content else nothing
     return "empty-page", f"{blank}, and {nothing}{_errors(window)}"

@@ -38,7 +38,7 @@ class ContentPiece:
     """A text, image or control that the DOM places in the viewport, and that nothing is known to hide."""
 
     kind: str
-    """One of `text`, `image`, `control`, `editor`, `surface` (a canvas or video) and `spinner`."""
+    """One of `text`, `image`, `control`, `editor`, `surface` (a canvas or video) and `shape` (drawn with CSS)."""
     box: CssBox
     painted: bool = True
     """Whether the piece can be seen in the screenshot."""
@@ -47,8 +47,9 @@ class ContentPiece:
     text: str = ""
     bar: str | None = None
     """`title` or `tools` if the piece is in a title bar or toolbar at the top or bottom of its document, else None."""
-    splash: bool = False
-    """Whether an ID, class or ARIA attribute marks the piece as part of a splash screen or loading indicator."""
+    floats: bool = False
+    """Whether the piece is in a low box that floats away from the middle of the page, as a passing notice does."""
+    is_heading: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,12 +69,21 @@ class Dom:
     """Whether `cover` describes an element that lies on top of the content, rather than a CSS style."""
     pieces: tuple[ContentPiece, ...] = ()
     """A sample of the document's content. For a page with little content, the sample is complete."""
+    has_more: bool = False
+    """Whether the survey stopped early, so that `pieces` may not be all of the content."""
     box: CssBox = (0, 0, 0, 0)
     """The document's position in the window."""
     wallpaper: bool = False
     """Whether a background image or pattern fills the document."""
-    placeholder: bool = False
-    """Whether the document has a loading indicator that is not in `pieces`, such as a skeleton layout."""
+    has_scripts: bool = False
+    is_taken_over: bool | None = None
+    """Whether the document shows something that its HTML does not have. This is looked into only where it matters."""
+    is_busy: bool = False
+    """Whether the document says that work is under way: `aria-busy`, a progress bar with no value, or a spinner."""
+    awaited: tuple[str, ...] = ()
+    """The URLs of the scripts and style sheets that the document still waits for."""
+    has_empty_main_area: bool = False
+    """Whether the document has a sidebar, and the area beside that is one colour throughout."""
     bare: bool = False
     """Whether the document's body contains no elements other than scripts."""
     status: int | None = None
@@ -118,6 +128,8 @@ class WindowSeen:
     geometry: Geometry | None = None
     why_unseen: str | None = None
     """The reason why a user cannot see the window, such as "was never shown"."""
+    is_unshown: bool = False
+    """Whether the app has never shown the page's window, or has hidden it."""
     has_no_size: bool = False
     """Whether the page is an Electron view that was given no bounds, or that is in no visible window."""
     window_kind: Kind | None = None
@@ -146,6 +158,10 @@ class WindowSeen:
     """Whether a script or a preload script failed, or a failed load was logged under a script's URL."""
     lost_scripts: tuple[str, ...] = ()
     """The URLs of the scripts that did not load."""
+    lacks_data: bool = False
+    """Whether a `fetch` or an XMLHttpRequest failed."""
+    pending: tuple[str, ...] = ()
+    """The URLs of the requests that are known to have no answer yet."""
     reloads: int = 0
     """How many times in a row the page has reloaded soon after loading. It is 0 if the reloads have stopped."""
     frames: tuple["WindowSeen", ...] = ()
@@ -209,6 +225,14 @@ class AppSeen:
     terminal: TerminalSeen | None = None
     main_error: str | None = None
     """The uncaught exception of Electron's main process."""
+    last_error: str | None = None
+    """The last error that the app, or a process that it started, printed. It is known only if we launched the app."""
+    newest_child: str | None = None
+    """A description of the child process for which a silent main process may be waiting."""
+    freezes: tuple[str, ...] = ()
+    """A description of each freeze from which the app recovered while it was probed."""
+    has_demands: bool = False
+    """Whether the user named a text or an element that must be on screen, and so said what the app looks like."""
     lost: str | None = None
     """A description of the area that had content in the reference screenshot and is blank now."""
     earlier_warnings: tuple[str, ...] = ()

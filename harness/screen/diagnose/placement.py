@@ -41,7 +41,7 @@ def _locate(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[Nat
         )
         return replace(page, may_be_unshown=is_taken or not geometry.has_focus)
     if native.state == "unshown":
-        return replace(page, why_unseen="is hidden" if page.visible is False else "was never shown")
+        return replace(page, why_unseen="is hidden" if page.visible is False else "was never shown", is_unshown=True)
     if native.state == "put-away" or native.on_screen < LEAST_ON_SCREEN:
         return replace(page, why_unseen="is minimised" if native.state == "put-away" else "is off the screen")
     in_front = [each.geometry.box for each in pages if each.geometry and _is_in_view(each, pages, natives)]

@@ -8,6 +8,7 @@ from harness.screen.chromium import discovery
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.dumps import DumpFinder
 from harness.screen.chromium.examine import Examination
+from harness.screen.chromium.freezes import FreezeLog
 from harness.screen.chromium.process_sampler import is_local
 from harness.screen.chromium.protocol import Endpoint
 from harness.screen.criteria import ScreenCriteria
@@ -78,7 +79,13 @@ class AttachedProbe:
 
     def _examine(self, browser: Browser, deadline: float) -> Diagnosis:
         examination = Examination(browser, self._wanted, launched=False, wary=True)
-        diagnosis = examination.run(min(time.monotonic() + _QUICK_LOOK, deadline), browser.pause)
+        freezes = FreezeLog()
+
+        def pause(until: float) -> None:
+            freezes.ping(browser)
+            browser.pause(until)
+
+        diagnosis = examination.run(min(time.monotonic() + _QUICK_LOOK, deadline), pause)
         if examination.is_settled:
             return diagnosis
         if browser.connection.lost:
@@ -88,7 +95,7 @@ class AttachedProbe:
         elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
             self._main, examination.is_chromium = holder, True
             browser.find_processes = partial(discovery.family, holder)
-        return examination.run(deadline, browser.pause)
+        return freezes.add_to(examination.run(deadline, pause))
 
     def _main_is_gone(self) -> bool:
         return bool(self._main and discovery.is_gone(self._main))

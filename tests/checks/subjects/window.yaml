@@ -2,7 +2,7 @@
   timeout: 60s
   setup:
     - write: page.html
-      text: <h1>Notes</h1><p class=note>Buy milk</p><div class=blank></div><script>throw Error('planted')</script>
+      text: <h1>Notes</h1><p class=note></p><div class=blank></div><script>document.querySelector('p').append('Buy milk'); throw Error('planted')</script>
   steps:
     - launch
     - wait: {screen: green}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import Endpoints
 from harness.runtime.observers.window_engines.base import Assessment, Engine
-from harness.runtime.transcript import last_lines
+from harness.runtime.transcript import last_error, last_lines
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.examine import Examination
 from harness.screen.criteria import ScreenCriteria
@@ -43,7 +43,8 @@ class ChromiumEngine(Engine):
 
 
 def with_main_error(context: RunContext, diagnosis: Diagnosis) -> Diagnosis:
-    """Return the diagnosis with the uncaught exception that Electron's main process printed, if it printed one."""
+    """Return the diagnosis with the uncaught exception that Electron's main process printed, or else its last error."""
     printed = last_lines(context, {context.processes.latest().source}, _LINES_SEARCHED)
     error = diagnosis.seen.main_error or error_in_output(printed)
-    return diagnose(replace(diagnosis.seen, main_error=error)) if error else diagnosis
+    said = None if diagnosis.cause == "healthy" else last_error(context, {context.processes.latest().source})
+    return diagnose(replace(diagnosis.seen, main_error=error, last_error=said)) if error or said else diagnosis

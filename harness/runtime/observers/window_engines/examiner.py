@@ -2,8 +2,10 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 
 from harness.errors import Problem
 from harness.runtime.context import RunContext
@@ -11,7 +13,7 @@ from harness.runtime.observers.endpoints import Endpoints
 from harness.runtime.observers.native_windows import display_address
 from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.terminal_apps import TerminalApps
-from harness.runtime.observers.window_engines.base import Engine
+from harness.runtime.observers.window_engines.base import Assessment, Engine
 from harness.runtime.observers.window_engines.chromium import ChromiumEngine, with_main_error
 from harness.runtime.observers.window_engines.terminal import TerminalEngine
 from harness.runtime.observers.window_engines.x11 import X11Engine
@@ -44,6 +46,7 @@ class Examiner:
         sought: str,
         crashes_since: float,
         terminal: bool | None,
+        is_final: Callable[[Assessment], bool] | None,
     ) -> Diagnosis:
         """Return the diagnosis of the app's windows. `Windows.examine` describes the arguments."""
         context, endpoints = self._context, self._endpoints
@@ -54,7 +57,7 @@ class Examiner:
             X11Engine(context, endpoints, wanted),
         ]
         try:
-            diagnosis = self._run(engines, patience, start_by, sought)
+            diagnosis = self._run(engines, patience, start_by, sought, is_final or attrgetter("is_settled"))
         finally:
             for engine in engines:
                 engine.close()
@@ -62,7 +65,14 @@ class Examiner:
             diagnosis = engine.annotate(diagnosis)
         return diagnosis
 
-    def _run(self, engines: list[Engine], patience: float, start_by: float, sought: str) -> Diagnosis:
+    def _run(
+        self,
+        engines: list[Engine],
+        patience: float,
+        start_by: float,
+        sought: str,
+        is_final: Callable[[Assessment], bool],
+    ) -> Diagnosis:
         began = time.monotonic()
         deadline, was_starting = began + patience, False
         while not how_app_ended(self._context):
@@ -77,7 +87,7 @@ class Examiner:
                 deadline, was_starting = max(deadline, start_by), True
             elif was_starting and not is_starting and _has_painted(diagnosis):
                 deadline, start_by, was_starting = min(deadline, now + patience), 0, False
-            if progress.is_settled or now >= deadline:
+            if is_final(progress) or now >= deadline:
                 return diagnosis
             self._endpoints.pause(deadline)
         return self.diagnose_ending()

@@ -1,0 +1,47 @@
+"""Waits for the verdict on an app that `probe -- CMD` has launched, for no longer than is useful."""
+
+import time
+
+from harness.runtime.context import RunContext
+from harness.runtime.observers.window_engines.base import Assessment
+from harness.runtime.observers.window_engines.quiet import QuietFailure
+from harness.runtime.observers.windows import Windows
+from harness.screen.chromium.freezes import FreezeLog
+from harness.screen.criteria import ScreenCriteria
+from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.steps.sequence import sleep
+
+_SETTLING = 4.0
+"""The seconds to wait after the first paint, which often comes before the app's code has run. We chose the value."""
+
+
+def await_verdict(
+    context: RunContext, wanted: ScreenCriteria, timeout: float, *, in_full: bool, settles: bool
+) -> Diagnosis:
+    """Examine the app until it is GREEN, it has failed for good, or the timeout is over.
+
+    With `in_full`, a failure does not end the wait. With `settles`, the app must still be GREEN a little later.
+    """
+    windows, deadline = context.observers.of(Windows), time.monotonic() + timeout
+    quiet, freezes = QuietFailure(context, windows.endpoints), FreezeLog()
+
+    def is_final(found: Assessment) -> bool:
+        is_settled = found.is_settled and found.diagnosis.cause != "load-failed"  # The app may load the page again.
+        return is_settled or (not in_full and quiet.is_final(found.diagnosis))
+
+    def ping() -> None:
+        if (browser := windows.browser) and browser.windows():  # Until then, a silent app is only starting.
+            freezes.ping(browser)
+
+    context.monitor.watchers.append(ping)
+    try:
+        diagnosis = windows.examine(wanted, timeout, is_final=is_final)
+        if diagnosis.colour == "GREEN" and settles:
+            first_paint = time.monotonic()
+            sleep(context, _SETTLING)
+            patience = max(deadline - time.monotonic(), PATIENCE)
+            diagnosis = windows.examine(wanted, patience, crashes_since=first_paint, is_final=is_final)
+    finally:
+        context.monitor.watchers.remove(ping)
+    return freezes.add_to(diagnosis)

@@ -1,0 +1,79 @@
+"""Finds out whether a page still has work under way: a request that is not answered, or a timer that is set."""
+
+import math
+import time
+from collections.abc import Callable
+
+from harness.screen.chromium.protocol import Json, Reply
+from harness.wording import clip
+
+_AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")
+"""The DevTools resource types that a page may have to wait for before it shows its content."""
+_TIMER = '"DOMTimer"'
+"""The name that a heap snapshot gives to the object behind a `setTimeout` or `setInterval` that has yet to fire."""
+
+
+class RequestLog:
+    """The requests of one page that have no answer yet.
+
+    They are followed only until the page is first found healthy, because the events would slow a busy app down.
+    """
+
+    def __init__(self, call: Callable[..., Reply]) -> None:
+        self.pending: dict[str, str] = {}
+        """The URL of each request, keyed by its ID. The dictionary is replaced, so other threads may iterate it."""
+        self.count = 0
+        self._call = call
+        self._has_begun = self._has_ended = False
+
+    def follow(self) -> None:
+        if not (self._has_begun or self._has_ended):
+            self._has_begun = True
+            self._call("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1)
+
+    def stop(self) -> None:
+        if self._has_begun and not self._has_ended:
+            self._call("Network.disable")
+        self._has_ended, self.pending = True, {}
+
+    def hear(self, method: str, event: Json) -> None:
+        if method != "Network.requestWillBeSent":
+            self.pending = {key: url for key, url in self.pending.items() if key != event["requestId"]}
+        elif event.get("type") in _AWAITED and event["loaderId"] and not self._has_ended:  # A worker has no loader.
+            self.count += 1
+            self.pending = self.pending | {event["requestId"]: clip(event["request"]["url"], 200)}
+
+
+class TimerSearch:
+    """Searches a page's heap for a timer that is set. DevTools has no command that lists timers."""
+
+    def __init__(self, call: Callable[..., Reply]) -> None:
+        self.has_found = False
+        self._call = call
+        self._snapshot: Reply | None = None
+        self._ended = 0.0
+        self._tail = ""
+
+    def start(self) -> None:
+        def note_end(_: Json) -> None:
+            self._ended = time.monotonic()
+
+        self.has_found = False
+        self._snapshot = self._call("HeapProfiler.takeHeapSnapshot", note_end)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._snapshot and not self._snapshot.done)
+
+    @property
+    def has_found_none(self) -> bool:
+        return bool(self._snapshot and self._snapshot.ok and not self.has_found)
+
+    @property
+    def searched_until(self) -> float:
+        """Return the monotonic time at which the latest search stopped holding up the page."""
+        return math.inf if self.is_running else self._ended
+
+    def read(self, chunk: str) -> None:
+        self.has_found |= _TIMER in self._tail + chunk
+        self._tail = chunk[-len(_TIMER) :]

@@ -11,6 +11,7 @@ const MOST_VISITED = 60000;
 const MOST_FRAMES = 16;
 const CONTROLS = `${FIELDS}, button, [role=button]`;
 const EDITORS = "textarea, [contenteditable]:not([contenteditable=false])";
+const NARROWEST_SIDEBAR = 96; // The line numbers of an editor take fewer pixels.
 const MOST_SHAPES = 12;
 const MOST_MARKS = 2000;
 const MOST_PIERCED = 2000; // A document with more elements is not searched for closed shadow roots.
@@ -105,7 +106,7 @@ function isNotice(element) {
 // Returns the area beside the element, less the height of any bars, if the element is a sidebar.
 function areaBeside(element) {
   const [left, top, right, bottom] = boxOf(element);
-  if (bottom - top < 0.75 * height || right - left > 0.4 * width) return null;
+  if (bottom - top < 0.75 * height || right - left < NARROWEST_SIDEBAR || right - left > 0.4 * width) return null;
   return left <= 64 ? [right + 24, 64, width - 24, height - 32] : right >= width - 24 ? [24, 64, left - 24, height - 32] : null;
 }
 
@@ -273,6 +274,8 @@ for (const url of failed) {
 // The marks matter only on a sparse page, or on one that lacks a script. The latter is compared with its HTML in full.
 const hasScripts = [...document.scripts].some((each) => /^$|script$|module|babel/i.test(each.type));
 const lacksScript = Object.values(askers).includes("script");
+const imported = performance.getEntriesByType("resource").filter((each) => each.initiatorType === "script");
+const scriptFiles = [...[...document.scripts].map((each) => each.src), ...imported.map((each) => each.name)].filter(Boolean);
 const shownNodes = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
 for (let each, count = 0; lacksScript && dom.has_more && count < MOST_MARKS && (each = shownNodes.nextNode()); count++)
   if (each.data.trim() && isLaidOut(each.parentElement)) mark(each.parentElement, each.data);
@@ -292,6 +295,7 @@ return {
     ...dom,
     cover: [...hiders].sort((a, b) => b[1] - a[1])[0]?.[0] ?? null,
     has_scripts: hasScripts,
+    has_no_script_file: scriptFiles.every((url) => failed.includes(url)),
     wallpaper: layers.map(style).some(isPatterned),
     bare: !document.body?.querySelector(":not(script)"),
     status: status || null,

@@ -265,7 +265,7 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
     errors, failed_loads = target.errors, []
     for load in sorted(errors.failed_loads, key=rank):
         who = askers.get(load.url)
-        asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who and who != "other" else ""
+        asker = f", asked for by {_ASKERS.get(who, f'<{who}>')}" if who not in (None, "", "other", "navigation") else ""
         failed_loads.append(load.message + asker + load.stack_line)
     lost_scripts = (*filter(is_script, dict.fromkeys(tuple(errors.unloaded))), *errors.failed_preloads)
     return replace(

@@ -91,7 +91,8 @@ def stand_in(window: WindowSeen, app: AppSeen) -> StandIn | None:
         return None
     if not _is_sparse(content) or (dom.has_more and not dom.is_under_element):
         is_drawn = any(each.kind == "surface" for each in content)
-        is_dead = dom.is_taken_over is False and _lacks_own_script(window) and not (is_drawn or app.has_demands)
+        is_static = dom.is_taken_over is False or dom.has_no_script_file
+        is_dead = is_static and _lacks_own_script(window) and not (is_drawn or app.has_demands)
         return StandIn("what its HTML holds, which its scripts never took over") if is_dead else None
     words = " ".join(each.text for each in content if each.kind == "text")
     controls = any(each.kind == "control" for each in content)

@@ -76,6 +76,8 @@ class Dom:
     wallpaper: bool = False
     """Whether a background image or pattern fills the document."""
     has_scripts: bool = False
+    has_no_script_file: bool = False
+    """Whether no script file has loaded, so that only the scripts inside the HTML can have run."""
     is_taken_over: bool | None = None
     """Whether the document shows something that its HTML does not have. This is looked into only where it matters."""
     is_busy: bool = False

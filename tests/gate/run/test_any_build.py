@@ -89,8 +89,8 @@ def test_electron_with_no_window_fails(harness, tmp_path):
 def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_only_a_lost_script_counts(
     harness, tmp_path, scripts, status, error
 ):
-    drawn = "<script>document.write('<h1>Notes</h1><input><button>Add</button>')</script>"
-    page = put(tmp_path / "build/page.html", drawn + scripts)
+    page = put(tmp_path / "build/page.html", f"<script src=draw.js></script>{scripts}")
+    put(tmp_path / "build/draw.js", "document.write('<h1>Notes</h1><input><button>Add</button>')")
     put(tmp_path / "build/sync.js", "fetch('unheard-of://notes').catch(() => {})")
     browser = runpy.run_path(str(FIXTURES / "browser.py"))
     words = " ".join(

@@ -13,7 +13,7 @@ from test_real_apps import APPS, BUSY, KEPT, ROOT, USUAL
 
 def brief(value):
     if isinstance(value, dict):
-        return {key: brief(each) for key, each in value.items() if each is not None and each != []}
+        return {key: brief(each) for key, each in value.items() if each not in (None, []) and key != "geometry"}
     if isinstance(value, list):
         return list(map(brief, value))
     if isinstance(value, str):

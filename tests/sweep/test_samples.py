@@ -46,13 +46,14 @@ def test_the_random_parts_of_a_name_do_not_count(names):
     assert shape(names[0]) == shape(names[1]) != shape("notes.json")
 
 
-def test_a_limit_passes_only_with_a_state_of_each_class_and_the_advised_one_is_just_enough(harness):
+def test_a_limit_passes_only_with_a_state_of_each_class_and_the_advised_one_is_enough(harness):
     too_few = sweep(harness, APPENDS, "--limit", 2).is_unknown("the sample is too small to pass")
     enough = int(re.search(r"--limit (\d+) would be enough", too_few.stdout)[1])
-    sweep(harness, APPENDS, "--limit", enough - 1).is_unknown(f"--limit {enough} would be enough")
+    classes = too_few.scenario["sweep"]["classes"]
+    sweep(harness, APPENDS, "--limit", classes - 1).is_unknown(f"--limit {enough} would be enough")
     outcome = sweep(harness, APPENDS, "--limit", enough).passes("this is a sample", f"{103 - enough} states left out")
     swept = outcome.scenario["sweep"]
-    assert swept["classes"] == swept["classes_tried"] == swept["states"] == enough < 10
+    assert swept["classes"] == swept["classes_tried"] == classes <= enough < 12
     assert "rename a to b" in [tried[2] for tried in swept["tried"]]
 
 

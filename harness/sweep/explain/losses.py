@@ -71,13 +71,8 @@ def _as_if_never_made(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int | 
 def _plainest_first(trial: Trial) -> tuple[int, ...]:
     """Return a sort key that puts first the states that are quickest to shrink, and easiest to understand."""
     state, state_class = trial.state, trial.state_class
-    lost_many = state_class.is_housekeeping, not state_class.files, _loses_housekeeping(trial)
+    lost_many = state_class.is_housekeeping, not state_class.files
     return len(trial.fault.with_milder()), *lost_many, state.is_extra, bool(state.cut), state.point
-
-
-def _loses_housekeeping(trial: Trial) -> bool:
-    chromium = trial.recording.history.chromium
-    return bool(chromium.folders) and any(map(chromium.housekeeping_of, trial.state.whole.changed(trial.state.image)))
 
 
 def _unexplained(trials: list[Trial], cause: Cause) -> list[Trial]:

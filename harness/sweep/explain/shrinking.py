@@ -73,6 +73,9 @@ class _Shrinker:
     def shrink(self, losses: Losses) -> Shrunk:
         names, contents = sorted(losses.names), losses.contents
         if is_reproduced := self._fails_with(names, contents):
+            # Dropping all of Chromium's caches at once costs one failing recovery, and halving them would cost several.
+            own = {node: content for node, content in contents.items() if not self._is_housekeeping(node)}
+            contents = own if self._fails_with(names, own) else contents
             names = _fewest(names, lambda fewer: self._fails_with(fewer, contents))
             files = _fewest(list(contents), lambda fewer: self._fails_with(names, {n: contents[n] for n in fewer}))
             contents = {node: contents[node] for node in files}
@@ -83,6 +86,9 @@ class _Shrinker:
         reordered = is_reproduced and not self._fails_with(in_order, contents)
         state = self._losing(names, contents) if is_reproduced else self._state
         return Shrunk(state, tuple(names), tuple(sorted(edits)), reordered)
+
+    def _is_housekeeping(self, node: Node) -> bool:
+        return any(map(self._history.chromium.housekeeping_of, self._model.live.places(node)))
 
     def _losing(self, names: Collection[int], contents: Mapping[Node, Content]) -> State:
         lost = undoing.tied(self._model, names)

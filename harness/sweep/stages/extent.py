@@ -12,6 +12,8 @@ from harness.sweep.stages.recovering import Recovered
 from harness.units import show_duration
 from harness.wording import plural
 
+_SPARE_CLASSES = 1.1
+"""An advised limit allows for this many times as many classes, since timing can add a few in the next run."""
 _MARGIN = 2
 """An advised budget allows for states that are this many times as slow as those that were tried."""
 
@@ -49,7 +51,10 @@ def _why_too_few(recovered: Recovered) -> str:
     # With `depth: 2`, the limit applies once to the work's states, and once more to those of the recoveries.
     limit = max(_first_turns(planned.listed), _first_turns([trial for trial in recovered.due if trial.after]))
     seconds = planned.began - workspace.began + _MARGIN * settings.depth * pace * _first_turns(recovered.due)
-    options = {"limit": f"--limit {limit}", "budget": f"--budget {_rounded_up(seconds)}"}
+    options = {
+        "limit": f"--limit {math.ceil(limit * _SPARE_CLASSES) + 1}",
+        "budget": f"--budget {_rounded_up(seconds)}",
+    }
     classes = f"{swept.classes_tried:,} of {plural(swept.classes, 'class', 'classes')}"
     if settings.asks_for_sample:
         is_short = {"limit": settings.limit and settings.limit < limit, "budget": workspace.budget.is_spent}

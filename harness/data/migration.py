@@ -87,7 +87,7 @@ class Migration:
         for name in by_place(self.old.items):
             originals[old[name].digest].add(name)
         self.copies = {name: originals[now.places[name].digest] for name in self.written}
-        """For each place that the upgrade wrote, the old places of which it is an exact copy."""
+        """Maps each place that the upgrade wrote to the old places of which it is an exact copy."""
         self.logs = {*previous.logs, *logs}
         self._no_homes = {*self.logs, *(name for name, each in now.places.items() if each.is_search_index)}
         self.homes: dict[Item, set[str]] = {}

@@ -62,7 +62,8 @@ class UpgradeJudge:
         settled = set()
         for place, items in by_place(self.migration.lost).items():
             # Where the new release's store cannot be read, what it shows after a restart is the evidence.
-            lost = [item for item in items if not (self._unread and self._is_shown(item))]
+            may_be_unread = self._unread and self._are_whole_fields(place, items)
+            lost = [item for item in items if not (may_be_unread and self._is_shown(item))]
             if lost and (loss := self._judge(place, lost)):
                 yield place, loss
             else:

@@ -351,6 +351,12 @@ def test_each_store_of_a_page_is_judged_by_itself(stored, store):
     assert "no page of the new build could be asked" in judge(data, stored({"notes": "Buy oat milk"}))
 
 
+def test_what_is_shown_counts_only_for_data_that_may_be_in_an_unreadable_file(stored):
+    shown = ([], DAYS["v1/days"].splitlines())
+    assert judge(stored(DAYS), stored({"vault": PHOTO}), shown=shown).startswith("pass")
+    assert judge(stored(DAYS), stored({"vault": PHOTO, "v1/days": "Monday: rain"}), shown=shown).startswith("fail")
+
+
 def test_a_sample_entry_does_not_stand_for_the_users_own(stored):
     data = stored({"days": "Welcome to Days\nMonday: rain\nTuesday: fog\nset"})
     shown = (["Welcome to Days", "Monday: rain", "Tuesday: fog"], ["Welcome to Days"])

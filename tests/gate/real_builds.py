@@ -42,11 +42,11 @@ def conda(name, version):
     return folder
 
 
-def pypi(name, version, extras=""):
+def pypi(name, version, *others):
     """Return a build of a Python program: its packages, and a launcher that uses the system's Python."""
     folder = KEPT / "pypi" / f"{name}-{version}"
     if not folder.is_dir():
-        make.run(sys.executable, "-m", "pip", "install", "--target", folder / "lib", f"{name}{extras}=={version}")
+        make.run(sys.executable, "-m", "pip", "install", "--target", folder / "lib", f"{name}=={version}", *others)
         launcher = f'#!/bin/sh\nPYTHONPATH="${{0%/*}}/../lib" exec /usr/bin/python3 -m {name} "$@"\n'
         put(folder / "bin" / name, launcher, 0o755)
     return folder
@@ -199,7 +199,7 @@ def in_sqlite(database, statement):
     ids=["sound", "drops an entry"],
 )
 def test_two_releases_of_reader(harness, loss):
-    """reader 2.17 rebuilds the tables of reader 2.0, and merges some of them."""
+    """reader 3.9 rebuilds the table of entries of reader 3.2, and copies every row."""
     entries = [("first", "Snow in the hills"), ("second", "A thaw is coming")]
     items = "".join(
         f"<item><guid isPermaLink='false'>{key}</guid><title>{text}</title></item>" for key, text in entries
@@ -213,7 +213,9 @@ def test_two_releases_of_reader(harness, loss):
           - launch: list entries
           - wait: feed.xml first
         """
-    old, new = (pypi("reader", version, "[cli]") for version in ("2.0", "2.17"))
+    old, new = (
+        pypi("reader", version, "click==8.1.7", "PyYAML==6.0.2", "feedparser==6.0.11") for version in ("3.2", "3.9")
+    )
     options = ["--ready", "^search: ", "--", "--db", "feeds.db", "search", "status"]
     upgrade(harness, old, new, "bin/reader", own, loss, *options)
 

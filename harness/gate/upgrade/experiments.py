@@ -17,7 +17,7 @@ from harness.runtime.context import RunContext
 
 def _copy_data(source: Path, target: Path) -> None:
     def copy_file(file: str, to: str) -> None:
-        if os.path.isfile(file):  # A socket or a pipe holds no data.
+        if os.path.isfile(file) and os.access(file, os.R_OK):  # A socket or a pipe holds no data.
             shutil.copy2(file, to)
 
     for name in DATA_FOLDERS:

@@ -35,7 +35,7 @@ class ReleasePair:
     old: Release
     new: Release
     migration: Migration = field(init=False)
-    """Where the old build's data was after the new build had started twice. The gate `upgrade` sets it."""
+    """Says where the old build's data was after the new build had started twice. The gate `upgrade` sets it."""
     observations: list[AppObservation] = field(default_factory=list)
     """What was seen of the old build and then of the new build, both on the old build's data."""
     findings: list[DataFinding] = field(default_factory=list)

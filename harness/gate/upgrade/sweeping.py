@@ -32,7 +32,7 @@ from harness.wording import plural
 
 NAME = "upgrade-sweep"
 _HOLDERS_OF_PAGE_STORAGE = ("Default", "Network")
-"""These folders of Chromium's hold pages' storage beside their housekeeping."""
+"""Chromium keeps pages' storage in these folders, beside some of its housekeeping."""
 _NOT_RECOVERED = "confined for the sweep, it failed even before any kill: "
 _NOT_UP = "traced for the sweep, it did not come up even before any kill: "
 

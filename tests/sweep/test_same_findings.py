@@ -74,7 +74,7 @@ def test_shards_add_up_to_one_pass_though_only_the_last_has_an_acknowledgement(h
     part = harness("run", "scenario.yaml", "--shard", "1/2").passes("Not tried: the other shards' states")
     assert part.scenario["sweep"]["states"] < 9
     harness("report", part.run_folder, "--out", "alone").ends(3, "no states came from shard 2/2")
-    whole = merged(harness, 2, "scenario.yaml").passes("in 9 states")
+    whole = merged(harness, 2, "scenario.yaml").passes("in 1 of 9 states")
     assert "other shards" not in whole.stdout
 
 

@@ -49,4 +49,5 @@ def test_any_other_binary_file_is_damaged_only_if_it_is_missing_empty_or_cut():
 
 def test_a_text_has_lines_and_words_and_a_binary_file_only_legible_words():
     assert pieces_of(gzip.compress(b"buy 2\n")) == {"buy 2\n", "buy", "2"}
+    assert "buy 2\n" in pieces_of(b"buy 2\n\0\0\0")
     assert pieces_of(b"\0\5older\1ab\2") == {"older"}

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.data.proof import Shape
 from harness.sweep.command.changes import Changes, size_in
 from harness.sweep.command.clean_runs import CleanRun
 from harness.sweep.command.files import bytes_of, digest, mark, mark_in
@@ -89,14 +88,24 @@ class _Experiment:
         changes, derived = self.changes, [path for path in self._derived if path != source]
         # With an empty input the command may give up, and then all later outputs differ too.
         own = [path for path in derived if self._differs(earlier, then, path)] or derived
-        finished = [path for path in own if not self._differs(then, changes.end, path)]
+        done = [path for path in derived if not self._differs(then, changes.end, path)]
+        if len(self.inputs) == 1 and all(map(changes.varies, own)):
+            own = own + [path for path in done if not changes.varies(path)]
+        finished = [path for path in own if path in done]
         if len(self.inputs) > 1:
             own = finished or own
-        successors = [self._successor(path, then, has_finished_one=bool(finished)) for path in own]
-        stages = list(self._stages(source, own)) if own else []
-        return [Moved(source, changes.old(source), successors, stages=stages)] if own else []
+        if not own:
+            return []
+        rule = Moved(source, changes.old(source), [self._successor(path, then) for path in own])
+        rule.stages = list(self._stages(source, own))
+        # Beside an output that is surely made from the input, the experiment may have caught others by the way: a
+        # log that differs in every run, or a file that the command never came to write because it gave up.
+        if not all(map(changes.varies, finished)):
+            gave_up = self._without.status != changes.clean_runs.first.status
+            rule.doubtful = [path for path in own if changes.varies(path) or (gave_up and path not in finished)]
+        return [rule]
 
-    def _successor(self, path: str, then: Image, *, has_finished_one: bool) -> Whole | Database:
+    def _successor(self, path: str, then: Image) -> Whole | Database:
         """Return the rule for an output. It may go on growing after `then`, with data from other inputs."""
         changes, without = self.changes, self._without.end
         if path in changes.databases:
@@ -111,9 +120,6 @@ class _Experiment:
         so_far, whole = read(then, path), read(changes.end, path)
         if size_in(changes.start, path) < len(so_far) < len(whole) and whole.startswith(so_far):
             rule.begins = (len(so_far), digest(so_far)) if read(without, path).endswith(whole[len(so_far) :]) else None
-        is_unclear = self._without.status != changes.clean_runs.first.status or changes.varies(path)
-        if has_finished_one and is_unclear and then.get(path) and so_far != whole:
-            rule.shape = Shape(len(so_far))  # The experiment does not show whether the rest comes from the input.
         return rule
 
     @cached_property

@@ -145,7 +145,8 @@ def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyR
     def renamed(rule: Moved) -> Moved:
         stages = [replace(rule.source, path=path) for path in strangers] if isinstance(rule.source, Whole) else []
         successors = [replace(each, path=changes.namesake(each.path, end)) for each in rule.successors]
-        return replace(rule, successors=successors, stages=[*rule.stages, *stages])
+        doubtful = [changes.namesake(path, end) for path in rule.doubtful]
+        return replace(rule, successors=successors, stages=[*rule.stages, *stages], doubtful=doubtful)
 
     return [renamed(rule) if isinstance(rule, Moved) else rule for rule in rules]
 

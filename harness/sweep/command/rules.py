@@ -161,6 +161,8 @@ class Moved(Rule):
     """The digests of lines or rows that may move one by one. Each must then be in one of the files."""
     stages: list[Whole] = []
     """The other names and forms that the content has on its way. Any one of them keeps it safe."""
+    doubtful: list[str] = []
+    """The successors that may not be needed for the content, so that damage to them is no proof."""
 
     def watched(self) -> list[str]:
         return [path for each in (self.source, *self.successors, *self.stages) for path in each.watched()]
@@ -168,7 +170,8 @@ class Moved(Rule):
     def loss(self, files: Files) -> Loss | None:
         if not (gone := self.source.loss(files)):
             return None
-        losses = [loss for each in self.successors if (loss := each.loss(files))]
+        found = ((each.path, each.loss(files)) for each in self.successors)
+        losses = [Loss(loss.text, loss.is_proved and path not in self.doubtful) for path, loss in found if loss]
         if not losses or (self.one_will_do and len(losses) < len(self.successors)):
             return None
         if not all(each.loss(files) for each in self.stages):

@@ -64,6 +64,11 @@ def test_a_random_name_on_the_way_is_followed_onto_a_full_disk(sweep):
     sweep("seq 9 > a", script, "--fault", "disk-full").passes()
 
 
+def test_a_log_that_happens_to_depend_on_the_input_is_not_taken_for_its_successor(sweep):
+    script = "tr 1 x < a > b; { date +%N; cat a; } >> log; sync b .; rm a; sync ."
+    sweep("seq 99 > a", script, "--fault", "power").is_unknown("what a held may be lost", "--again")
+
+
 def test_a_second_run_may_leave_a_rotation_under_other_names_but_must_not_drop_any_of_it(sweep):
     shift = "for n in 3 2 1; do test ! -e a.$n || mv a.$n a.$((n + 1)); done"
     setup = "echo newer > a; echo older > a.1"

@@ -3,6 +3,7 @@
 Release 8a8db3e (0.1.0) wrote run-1, from scenarios-1, and case-1. Release e49479f wrote run-2, from scenarios-2; run-3
 and its saved crash state case-2, with `sweep -- CMD`; and probe-journal-1.json. Its `gate --previous` saved case-3,
 in which only the paths of that machine were replaced. The gate's listing of the data and the build lie in that folder.
+Its `sweep --again` saved case-4, with the same replacement.
 """
 
 import json
@@ -91,6 +92,11 @@ def test_a_case_of_the_upgrade_gate_replays(harness):
     harness(*replay).fails('what the previous build had stored is lost: "Monday: rain", "Tuesday: fog"')
     (case / "sandbox/home/.diary/days.v2").write_text("Monday,rain\nTuesday,fog\n")
     harness(*replay).passes()
+
+
+def test_a_case_of_a_command_that_was_run_again_replays(harness):
+    case = shutil.copytree(HERE / "case-4", harness.folder / "case")
+    harness("replay", case).fails("status 1, not 0", "m.gz is missing", "differs in the rows of t", "log has 1 line")
 
 
 def test_a_probe_journal_keeps_every_key(harness, own_desktop):

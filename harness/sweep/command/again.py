@@ -63,7 +63,7 @@ class Carried(Struct):
     rule: Whole | Log
     """The file is looked at only if the crash broke this rule."""
     pieces: list[list[str]]
-    """For each clean ending, the lines and words that the file lacks if it starts empty."""
+    """The lines and words that each clean ending has, and that the file lacks if it starts empty."""
     shape: Shape
 
     def loss(self, crash: Loss, files: Files) -> Loss | None:

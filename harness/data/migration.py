@@ -156,7 +156,7 @@ class Migration:
         successor, the rest should have one too.
         """
         places, new_names = by_place(self.homes), self.now.places.keys() - self.old.places.keys()
-        namesakes = set(map(os.path.basename, new_names))
+        namesakes = {os.path.basename(name) for name in new_names if not self.copies[name]}
         taken = {name for name, own in places.items() if 2 * sum(map(bool, map(self.converted, own))) > len(own)}
         folders = defaultdict(list)
         for name in places:

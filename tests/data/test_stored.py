@@ -129,6 +129,7 @@ PAIRS = [
     ({"db": b"\0\1Monday"}, {"db": b"\0\2Monday"}, "^unknown: .* it was rewritten"),
     (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog\nFriday,sun"}, "pass"),
     (DAYS, DAYS | {"v2": "Monday,rain\nTuesday,fog"}, 'unknown: "Friday: sun" of $home/v1/days is only where'),
+    (DAYS, DAYS | {"new/days": DAYS["v1/days"]}, "pass"),
     (DAYS, DAYS | {"new/days": ""}, "unknown: "),
     ({"photo": PHOTO}, {"photo": b"\0\1"}, "unknown: .* it was rewritten"),
     ({"a.json": '{"Buy milk": false, "size": "x"}'}, {"a.json": '{"size": "x"}'}, 'fail: the new build lost "Buy'),

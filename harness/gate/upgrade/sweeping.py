@@ -147,6 +147,8 @@ class UpgradeSweep:
             return failure_row(NAME, result, occasion="killed in its first start")
         assert swept
         sample = f", a sample of {swept.states + swept.left_out:,}" if swept.left_out else ""
+        if swept.left_out and not requested_states(self._session.request.overrides):
+            sample = f"; {swept.left_out:,} more of Chromium's housekeeping were not tried"
         states = f"{plural(swept.states, 'state')} that a kill leaves its data in{sample}"
         outcome = f"{self._app.up_word} again" if self._half is None else "the scenario's checks pass"
         return row(verdict=Verdict.PASS, evidence=f"{outcome} from each of {states}")

@@ -74,7 +74,7 @@ class PaintCheck(Measuring):
         return positions[self.since]
 
 
-class _Key(NamedTuple):
+class _SentKeys(NamedTuple):
     """Holds keys that were sent to the app, and the time at which they were sent."""
 
     at: float
@@ -92,7 +92,7 @@ class _KeyTimes(_TerminalTally):
         self.samples = Distribution()
         self._emulators: dict[Started, Emulator] = {}
         self._unfed: dict[Started, bytearray] = {}
-        self.waiting: dict[Started, list[_Key]] = {}
+        self.waiting: dict[Started, list[_SentKeys]] = {}
         self.untimed = self.echoed = 0
 
     def _emulator(self, launch: Started) -> Emulator:
@@ -123,9 +123,9 @@ class _KeyTimes(_TerminalTally):
         if len(waiting) >= _MOST_WAITING:
             raise Unknown(f"more than {_MOST_WAITING:,} key presses are still waiting for the screen to change")
         if self._any_change:
-            waiting.append(_Key(frame.time, keys, ""))
+            waiting.append(_SentKeys(frame.time, keys, ""))
         elif keys.isprintable() and keys.strip():
-            waiting.append(_Key(frame.time, keys, keys.split()[-1][-_MAX_SOUGHT_CHARACTERS:]))
+            waiting.append(_SentKeys(frame.time, keys, keys.split()[-1][-_MAX_SOUGHT_CHARACTERS:]))
         else:
             self.untimed += 1
 
@@ -215,7 +215,7 @@ class KeyToPaint(PaintCheck, TimeLimits):
         return "; ".join([self.compare(measured, so_far=so_far), *remarks])
 
 
-def _waited(launch: Started, key: _Key, now: float) -> float:
+def _waited(launch: Started, key: _SentKeys, now: float) -> float:
     """Return how many milliseconds an unpainted key has waited. The wait is infinite if the app ended by itself."""
     if launch.child.gone_at is None:
         return (now - key.at) * 1000

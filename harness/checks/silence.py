@@ -16,13 +16,13 @@ from harness.units import show_duration
 from harness.wording import clip
 
 
-class _Gap(NamedTuple):
+class _QuietSpell(NamedTuple):
     seconds: float
     after: str | None
     """This is the last line that was printed before the gap."""
 
 
-class _Gaps(Tally):
+class _QuietSpells(Tally):
     """Finds the longest gap in the output. Time in which no process was running does not count."""
 
     def __init__(self, context: Context, pattern: re.Pattern[str] | None) -> None:
@@ -33,7 +33,7 @@ class _Gaps(Tally):
         self._last: str | bytes | None = None
         self._inherited: tuple[int, float] | None = None
         """Holds the source and the time of the last output from before the crash, in a sweep's recovery."""
-        self.longest = _Gap(0, None)
+        self.longest = _QuietSpell(0, None)
 
     def add(self, printed: Printed) -> None:
         for line in reversed(printed.lines):
@@ -61,7 +61,7 @@ class _Gaps(Tally):
             self.longest = max(self.longest, self.until(moment), key=lambda gap: gap.seconds)
         self._last_at, self._last = max(self._last_at, moment), what
 
-    def until(self, moment: float, *, even_if_ended: bool = False) -> _Gap:
+    def until(self, moment: float, *, even_if_ended: bool = False) -> _QuietSpell:
         """Return the gap from the last output until this moment."""
         stretches = list(self._running(moment))
         if even_if_ended and stretches:
@@ -69,9 +69,9 @@ class _Gaps(Tally):
         seconds = max((min(end, moment) - max(start, self._last_at) for start, end in stretches), default=0)
         return self._gap(seconds)
 
-    def _gap(self, seconds: float) -> _Gap:
+    def _gap(self, seconds: float) -> _QuietSpell:
         lines = plain_lines(self._last) if isinstance(self._last, bytes) else [self._last or ""]
-        return _Gap(max(seconds, 0), next((line.strip() for line in reversed(lines) if line.strip()), None))
+        return _QuietSpell(max(seconds, 0), next((line.strip() for line in reversed(lines) if line.strip()), None))
 
     def _running(self, now: float) -> Iterator[tuple[float, float]]:
         """Yield the start and end of each period in which at least one process was running."""
@@ -107,7 +107,7 @@ class Silence(Check):
 
     def _judge(self, context: Context, *, even_if_ended: bool) -> str:
         tallies = context.observers.of(Tallies)
-        gaps = tallies.current(_Gaps, self.matching)
+        gaps = tallies.current(_QuietSpells, self.matching)
         has_run = any((each.child.gone_at or tallies.as_of) > tallies.began for each in context.processes.all)
         if not (has_run or gaps.longest.seconds):
             raise SawNothing("nothing has run since setup, so there is no silence to judge")

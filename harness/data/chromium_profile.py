@@ -13,7 +13,7 @@ from functools import cache
 from itertools import accumulate
 
 
-class Role(Enum):
+class FileRole(Enum):
     OWN = "the app's own files"
     PAGE_STORAGE = "its pages' storage"
     HOUSEKEEPING = "Chromium's caches and housekeeping"
@@ -84,26 +84,30 @@ class ChromiumProfiles:
         self.folders: set[str] = set()
         for folder in sorted((each for each in names if len(names[each]) >= least_marks), key=len):
             # The sandbox's `tmp` holds Chromium's sockets, and a profile's storage repeats some of its names.
-            is_inside = self.role(folder) is Role.PAGE_STORAGE or folder == "tmp"
+            is_inside = self.role(folder) is FileRole.PAGE_STORAGE or folder == "tmp"
             if not is_inside and len(list(filter(_expression(_MARKS).match, names[folder]))) >= least_marks:
                 self.folders.add(folder)
         self.housekeeping_of = cache(self._housekeeping_of)
 
-    def role(self, path: str) -> Role:
+    def role(self, path: str) -> FileRole:
         """Return what a file or folder is. The innermost profile that names the path decides."""
         folder = path
         while folder and self.folders:
             folder = folder.rpartition("/")[0]
             inside = path[len(folder) :].lstrip("/")
             if folder in self.folders and _is_covered(inside, PAGE_STORAGE):
-                return Role.HOUSEKEEPING if _is_covered(inside, _HOUSEKEEPING_IN_PAGE_STORAGE) else Role.PAGE_STORAGE
+                return (
+                    FileRole.HOUSEKEEPING
+                    if _is_covered(inside, _HOUSEKEEPING_IN_PAGE_STORAGE)
+                    else FileRole.PAGE_STORAGE
+                )
             if folder in self.folders and _is_covered(inside, HOUSEKEEPING):
-                return Role.HOUSEKEEPING
-        return Role.HOUSEKEEPING if self.folders and _is_covered(path, _HOUSEKEEPING_ELSEWHERE) else Role.OWN
+                return FileRole.HOUSEKEEPING
+        return FileRole.HOUSEKEEPING if self.folders and _is_covered(path, _HOUSEKEEPING_ELSEWHERE) else FileRole.OWN
 
     def _housekeeping_of(self, path: str) -> str:
         """Return the cache, or other piece of housekeeping, that the path is part of. Return "" for any other path."""
-        if self.role(path) is not Role.HOUSEKEEPING:
+        if self.role(path) is not FileRole.HOUSEKEEPING:
             return ""
         parts = (each for each in _with_parents(path) if each not in self.folders)
-        return next((each for each in parts if self.role(each) is Role.HOUSEKEEPING), path)
+        return next((each for each in parts if self.role(each) is FileRole.HOUSEKEEPING), path)

@@ -9,13 +9,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
 
-from harness.data.chromium_profile import ChromiumProfiles, Role
+from harness.data.chromium_profile import ChromiumProfiles, FileRole
 from harness.data.formats import (
     NUMBER,
     SAMPLE_BYTES,
     DataPlace,
     Item,
-    Kind,
+    ItemKind,
     digest_of,
     parsed,
     places_in,
@@ -54,8 +54,8 @@ class StoredData:
         self.has_asked_pages = pages is not None
         names = sorted(_files(root))
         profiles = ChromiumProfiles(names if is_chromium else [])
-        self.page_files = [name for name in names if profiles.role(name) is Role.PAGE_STORAGE]
-        own = [name for name in names if profiles.role(name) is Role.OWN and not name.startswith(_XDG_CACHE_HOME)]
+        self.page_files = [name for name in names if profiles.role(name) is FileRole.PAGE_STORAGE]
+        own = [name for name in names if profiles.role(name) is FileRole.OWN and not name.startswith(_XDG_CACHE_HOME)]
         found = [place for name in [*own, *_readable(self.page_files)] for place in self._read(root, name)]
         # SQLite's reader has read a database's journal already. Chromium notes its cookies' format in the table `meta`.
         parts = {place.file + suffix for place in found if place.table for suffix in SQLITE_COMPANIONS}
@@ -183,7 +183,7 @@ def describe(items: Sequence[Item]) -> str:
     """Describe the first three items for a message, and count the rest."""
     told = []
     for place, own in groupby(items[:3], key=lambda item: item.place):
-        values = [_quoted(item) for item in own if item.kind != Kind.FILE]
+        values = [_quoted(item) for item in own if item.kind != ItemKind.FILE]
         told.append(f"{', '.join(values)} of " * bool(values) + show_place(place))
     return ", ".join(told) + (f" and {len(items) - 3:,} more" if items[3:] else "")
 
@@ -193,6 +193,6 @@ def describe_record(fields: Iterable[Sequence[str]]) -> str:
 
 
 def _quoted(item: Item) -> str:
-    if item.kind == Kind.RECORD:
+    if item.kind == ItemKind.RECORD:
         return describe_record(json.loads(item.text).items())
-    return "a blob" if item.kind == Kind.BLOB else json.dumps(item.text[:60], ensure_ascii=False)
+    return "a blob" if item.kind == ItemKind.BLOB else json.dumps(item.text[:60], ensure_ascii=False)

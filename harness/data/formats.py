@@ -28,7 +28,7 @@ _SEARCH_INDEX_PARTS = ("data", "idx", "content", "docsize", "config", "segments"
 _PRIMARY_KEY = "select name from pragma_table_info(?) where pk and type like 'integer'"
 
 
-class Kind(StrEnum):
+class ItemKind(StrEnum):
     """The kinds of item. Saved crash states hold these words."""
 
     ENTRY = "entry"
@@ -51,11 +51,11 @@ class Item(NamedTuple):
     place: str
     text: str
     """The value itself. For a file or a blob it is the SHA-256 digest, and for a record its fields as JSON."""
-    kind: Kind
+    kind: ItemKind
 
     @property
     def is_binary(self) -> bool:
-        return self.kind in (Kind.FILE, Kind.BLOB)
+        return self.kind in (ItemKind.FILE, ItemKind.BLOB)
 
 
 class DataPlace:
@@ -88,14 +88,14 @@ class DataPlace:
         """Return whether this is a table with no rows, or JSON that has an empty container and no values."""
         return not self.items and (not self.size if self.table else [] in self.records)
 
-    def note(self, text: str, kind: Kind, key: str = "") -> None:
+    def note(self, text: str, kind: ItemKind, key: str = "") -> None:
         """Add a value as an item, unless it has no words other than numbers."""
         if any(not word.isdigit() for word in words(text)):
             self.items.setdefault(Item(self.name, text, kind), key)
 
     def add_row(self, row: Mapping[str, object]) -> None:
         self.rows.append({key: _normal(each) for key, each in row.items() if not isinstance(each, dict | list | bytes)})
-        self.note(json.dumps({key: value for key, value in self.rows[-1].items() if value}), Kind.RECORD)
+        self.note(json.dumps({key: value for key, value in self.rows[-1].items() if value}), ItemKind.RECORD)
 
 
 def _normal(value: object) -> str:
@@ -119,7 +119,7 @@ def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
     if len(content) > LARGEST_FILE or not is_text(content):
         legible = content.decode(errors="replace") if len(content) <= LARGEST_FILE else ""
         place.records.append([legible, legible.replace("\0", "")])  # Dropping the NULs reveals UTF-16 text.
-        place.items[Item(name, digest_of(content), Kind.FILE)], place.sample = "", content[:SAMPLE_BYTES]
+        place.items[Item(name, digest_of(content), ItemKind.FILE)], place.sample = "", content[:SAMPLE_BYTES]
         return [place]
     text = _decoded(content)
     if isinstance(document := parsed(text), dict | list):
@@ -127,11 +127,11 @@ def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
     elif text.lstrip().startswith("<"):
         place.records.append([html.unescape(text)])
         for value in re.findall(r">([^<]+)<", text):
-            place.note(html.unescape(value).strip(), Kind.ENTRY)
+            place.note(html.unescape(value).strip(), ItemKind.ENTRY)
     else:
         _take_lines(place, [line.strip() for line in text.splitlines()])
     if not place.items and (numbers := [word for word in words(text) if word.isdigit()]):
-        place.items[Item(name, " ".join(numbers), Kind.NUMBERS)] = ""
+        place.items[Item(name, " ".join(numbers), ItemKind.NUMBERS)] = ""
     return [place]
 
 
@@ -157,9 +157,11 @@ def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
         line = _ESCAPE.sub(_unescaped, written) if '"' in written else written
         place.records.append([line] if line == written else [line, written])
         if pair := _ASSIGNMENT.fullmatch(line):
-            place.note(pair[2], Kind.ENTRY if " " in pair[2] else Kind.SETTING, pair[1])
+            place.note(pair[2], ItemKind.ENTRY if " " in pair[2] else ItemKind.SETTING, pair[1])
         else:
-            place.note(line, Kind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else Kind.ENTRY)
+            place.note(
+                line, ItemKind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else ItemKind.ENTRY
+            )
     place.size, place.is_list = len(lines), False  # An upgrade may join or wrap lines without losing any.
 
 
@@ -200,7 +202,7 @@ def take_json(place: DataPlace, value: object, key: str = "", *, is_listed: bool
             pending += [(each, key, True) for each in reversed(value)]
         elif isinstance(value, str):
             place.records.append([value])
-            place.note(value, Kind.ENTRY if is_listed or " " in value.strip() else Kind.SETTING, key)
+            place.note(value, ItemKind.ENTRY if is_listed or " " in value.strip() else ItemKind.SETTING, key)
 
 
 def _tables_of(name: str, path: str) -> list[DataPlace]:
@@ -230,7 +232,7 @@ def take_row(place: DataPlace, row: Mapping[str, object], keys: Iterable[str] = 
     for column, cell in row.items():
         content = opened(cell).content if isinstance(cell, bytes) else b""
         if isinstance(cell, bytes) and not is_text(content):
-            place.note(digest_of(content), Kind.BLOB, column)
+            place.note(digest_of(content), ItemKind.BLOB, column)
             place.sample = max(place.sample, content[:SAMPLE_BYTES], key=len)
         else:
             value = _decoded(content) if isinstance(cell, bytes) else cell

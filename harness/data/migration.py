@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
-from harness.data.formats import Item, Kind
+from harness.data.formats import Item, ItemKind
 from harness.data.text import words
 from harness.wording import plural
 
@@ -48,15 +48,17 @@ class PreviousData:
         lasting = [
             item
             for item in stored.items
-            if item in first.items or (item.kind is Kind.FILE and item.place in first.places)
+            if item in first.items or (item.kind is ItemKind.FILE and item.place in first.places)
             if not any(folder in item.text for folder in builds)
         ]
         # SQLite's search index repeats the rows of a table, unless it is their only copy.
         indexes = {name for name, place in stored.places.items() if place.is_search_index}
         repeats = stored.find(item for item in lasting if item.place in indexes)
-        values = [item for item in lasting if item.kind is not Kind.RECORD and repeats.get(item, indexes) <= indexes]
+        values = [
+            item for item in lasting if item.kind is not ItemKind.RECORD and repeats.get(item, indexes) <= indexes
+        ]
         self.items, self.left_out = values[:MOST_ITEMS], len(values[MOST_ITEMS:])
-        self.records = [item for item in lasting if item.kind is Kind.RECORD and item not in repeats][:MOST_ITEMS]
+        self.records = [item for item in lasting if item.kind is ItemKind.RECORD and item not in repeats][:MOST_ITEMS]
         self.sizes = {
             name: place.size
             for name, place in stored.places.items()
@@ -116,7 +118,9 @@ class Migration:
 
     def _is_updated(self, item: Item) -> bool:
         """Return whether a file of bare numbers, such as a counter, is still there with other content."""
-        return item.kind is Kind.NUMBERS and item.place in self.now.places and bool(self.now.places[item.place].items)
+        return (
+            item.kind is ItemKind.NUMBERS and item.place in self.now.places and bool(self.now.places[item.place].items)
+        )
 
     def _altered_records(self) -> Iterator[Item]:
         for name, records in by_place(self.previous.records).items():

@@ -21,7 +21,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.data.contents import PAGE_FOLDERS, StoredData, by_place
-from harness.data.formats import DataPlace, Item, Kind
+from harness.data.formats import DataPlace, Item, ItemKind
 from harness.data.sqlite import SQLITE_COMPANIONS
 
 _MOST_FILES_APART = 4
@@ -92,10 +92,10 @@ class Origins:
     def _change_kept_data(self, root: Path) -> None:
         """Exchange the letters of the entries that were kept. Remove a file in which they cannot be exchanged."""
         # A single word may be a code that the release must recognise, so phrases are preferred.
-        entries = [item for item in self._kept if item.kind is Kind.ENTRY]
+        entries = [item for item in self._kept if item.kind is ItemKind.ENTRY]
         chosen = [item for item in entries if " " in item.text] or entries
         texts = defaultdict(list)
-        for item in [*chosen, *(item for item in self._kept if item.kind is Kind.FILE)]:
+        for item in [*chosen, *(item for item in self._kept if item.kind is ItemKind.FILE)]:
             texts[self._old.places[item.place].file].append(re.escape(item.text.encode(errors="replace")))
         for file, own in texts.items():
             content = (root / file).read_bytes() if (root / file).is_file() else b""

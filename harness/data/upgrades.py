@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from harness.data.contents import by_place, describe, is_of_a_page, show_place
-from harness.data.formats import Item, Kind
+from harness.data.formats import Item, ItemKind
 from harness.data.migration import Migration
 from harness.data.origins import Experiment, Origins
 from harness.data.proof import LARGEST_FILE, Loss
@@ -85,19 +85,21 @@ class UpgradeJudge:
         if self.migration.copies[name] or len(sample := place.sample) <= _LONGEST_DIGEST:
             return False
         if place.table:
-            return any(item.kind is Kind.BLOB and item not in self._old.items for item in place.items)
+            return any(item.kind is ItemKind.BLOB and item not in self._old.items for item in place.items)
         return self._now.lengths[name] > LARGEST_FILE or len(zlib.compress(sample)) > _INCOMPRESSIBLE * len(sample)
 
     def _judge(self, place: str, lost: list[Item]) -> Loss | None:
         """Judge the items that one place lost."""
         remade = self._origins.coming_back(lost)
-        values = [item for item in lost if item.kind is not Kind.RECORD]
+        values = [item for item in lost if item.kind is not ItemKind.RECORD]
         if remade != lost:
             own = [item for item in values if item not in remade]
             return self._weigh(place, own or values or lost, is_first_contents=not own)
         has_remains = place in self._now.places or self._old.places[place].file in self._kept_files
         is_emptied = self._now.lengths.get(place) == 0
-        if (all(item.kind is Kind.SETTING for item in lost) and has_remains and not is_emptied) or self._is_stamp(lost):
+        if (all(item.kind is ItemKind.SETTING for item in lost) and has_remains and not is_emptied) or self._is_stamp(
+            lost
+        ):
             self.defaults += values or lost
             return None
         following = self._origins.following(values or lost)
@@ -121,9 +123,11 @@ class UpgradeJudge:
 
     def _weigh(self, place: str, lost: list[Item], *, is_first_contents: bool) -> Loss:
         """Return the loss of items that were not made from other data. It is proved unless there is some doubt."""
-        if lost[0].kind is Kind.RECORD:
+        if lost[0].kind is ItemKind.RECORD:
             return Loss(f"the new build no longer has {describe(lost)}", is_proved=False)
-        doubt = self._doubt_about_bytes(place) if lost[0].kind is Kind.FILE else self._doubt_about_values(place, lost)
+        doubt = (
+            self._doubt_about_bytes(place) if lost[0].kind is ItemKind.FILE else self._doubt_about_values(place, lost)
+        )
         doubt = (
             doubt
             or self._doubt_about_place(place, lost)
@@ -145,7 +149,7 @@ class UpgradeJudge:
             return "no page of the new build could be asked for its storage"
         # An unreadable file explains no value whose neighbours in the same field were kept where they can be read.
         unread = [show_place(name) for name in self._unread if name != place or not self._is_damaged(place)]
-        if unread and (lost[0].kind is Kind.BLOB or self._are_whole_fields(place, lost)):
+        if unread and (lost[0].kind is ItemKind.BLOB or self._are_whole_fields(place, lost)):
             return f"the new build wrote {some(unread, 3)}, which cannot be read"
         if twins := [name for name, each in self._now.places.items() if each.digest == twin]:
             return f"{show_place(twins[0])} had the same content, and either may be the copy"
@@ -167,7 +171,7 @@ class UpgradeJudge:
         return None
 
     def _doubt_about_values(self, place: str, lost: list[Item]) -> str | None:
-        if lost[0].kind is Kind.NUMBERS:
+        if lost[0].kind is ItemKind.NUMBERS:
             return "numbers may have been converted"
         if self._may_be_recoded(place, lost):
             return "they may be a field's old codes or ids"
@@ -184,7 +188,7 @@ class UpgradeJudge:
         That happens in a sound migration too, as when "pending" and "completed" become a boolean.
         """
         are_codes = 2 * len(lost) <= self._old.places[place].size or all(" " not in item.text for item in lost)
-        are_fields = all(item.kind is Kind.ENTRY and self._old.items[item] for item in lost)
+        are_fields = all(item.kind is ItemKind.ENTRY and self._old.items[item] for item in lost)
         has_records = any(item.place == place for item in self._kept) and self._are_whole_fields(place, lost)
         return are_codes and are_fields and has_records and not any(map(self.is_typed, lost))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.data.contents import Figure, StoredData, describe, describe_record, is_of_a_page, show_place
-from harness.data.formats import Item, Kind
+from harness.data.formats import Item, ItemKind
 from harness.data.migration import Migration, Rows
 from harness.data.proof import Loss
 
@@ -38,9 +38,11 @@ class RequiredData(NamedTuple):
         passing_places = other.old.places.keys() - lasting
         in_use = finished.in_use().items()
         homes = {item: own for item, own in in_use if item not in passing and item.place not in passing_places}
-        rewritten = [item for item in finished.lost if item.kind is Kind.FILE and finished.now.lengths.get(item.place)]
+        rewritten = [
+            item for item in finished.lost if item.kind is ItemKind.FILE and finished.now.lengths.get(item.place)
+        ]
         recurring, shapes = set(map(shape_of, other.now.places)), [set(map(shape_of, own)) for own in homes.values()]
-        texts = {item.text for item in homes if item.kind is Kind.ENTRY and other.homes.get(item)}
+        texts = {item.text for item in homes if item.kind is ItemKind.ENTRY and other.homes.get(item)}
         sizes = finished.previous.sizes.items()
         return cls(
             items=[*homes, *rewritten],
@@ -66,7 +68,7 @@ class RequiredData(NamedTuple):
         for item, homes in zip(self.items, self.homes, strict=True):
             places = found[item] - ({item.place} if item in moved else set())
             missing = set(homes) - set(map(shape_of, places))
-            is_somewhere = places or (item.kind is Kind.FILE and now.lengths.get(item.place))
+            is_somewhere = places or (item.kind is ItemKind.FILE and now.lengths.get(item.place))
             if missing == set(homes) and (homes or not is_somewhere):
                 lost.append(item)
             elif missing:

@@ -36,7 +36,7 @@ class ProcessUsage(Struct, kw_only=True):
     samples: list[Sample] = []
 
 
-class _Span(NamedTuple):
+class _UsageInterval(NamedTuple):
     """A process's usage over the `seconds` that end at the moment `at`."""
 
     at: float
@@ -45,8 +45,8 @@ class _Span(NamedTuple):
     cpu_seconds: float
     open_files: int
 
-    def join(self, later: "_Span") -> "_Span":
-        return _Span(
+    def join(self, later: "_UsageInterval") -> "_UsageInterval":
+        return _UsageInterval(
             later.at,
             self.seconds + later.seconds,
             max(self.memory, later.memory),
@@ -59,11 +59,11 @@ class UsageSeries:
     """Collects the readings of one process, for as long as it lives, in a bounded number of samples."""
 
     def __init__(self) -> None:
-        self._spans = Downsampled(_MOST_SAMPLES, _Span.join)
+        self._spans = Downsampled(_MOST_SAMPLES, _UsageInterval.join)
 
     def add(self, now: float, seconds: float, reading: Reading, cpu_seconds: float) -> None:
         """Add a reading. The process used `cpu_seconds` in the `seconds` that end at the monotonic time `now`."""
-        self._spans.add(_Span(now, seconds, reading.memory, cpu_seconds, reading.open_files or 0))
+        self._spans.add(_UsageInterval(now, seconds, reading.memory, cpu_seconds, reading.open_files or 0))
 
     def samples(self, began: float) -> list[Sample]:
         """Return the samples, with their times counted from the monotonic time `began`."""

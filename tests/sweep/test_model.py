@@ -14,7 +14,7 @@ from harness.sweep.faults.base import survey
 from harness.sweep.model import undoing
 from harness.sweep.model.allowed import losses_in
 from harness.sweep.model.content import EMPTY
-from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.filesystem import LostChanges
 from harness.sweep.model.history import History
 from harness.sweep.model.image import Entry, Image, Paths
 from harness.sweep.model.operations import Operation
@@ -155,7 +155,9 @@ class Disk:
 @pytest.mark.parametrize("seed", range(12))
 def test_what_is_lost_is_what_a_naive_model_loses(store, seed):
     disk, draw = Disk(store), random.Random(seed)
-    model = disk.history().model(losses=[Loss(data=True), Loss(names=True), Loss(data=True, names=True)])
+    model = disk.history().model(
+        losses=[LostChanges(data=True), LostChanges(names=True), LostChanges(data=True, names=True)]
+    )
     keys = {}
     for index in range(100):
         disk.churn(draw)

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from harness.cli.onboarding.command import Placed
 from harness.cli.onboarding.markers import READY, WORK, markers
 from harness.cli.onboarding.watching import Sighting
+from harness.data.sqlite import SQLITE_MAGIC
 from harness.report.inert import inert
 from harness.runner.loading.builder import as_yaml
 from harness.syntax.variables import literal
@@ -159,7 +160,7 @@ def _file_checks(seen: Sighting) -> list[dict[str, str]]:
         root, rest = ("$home/", name[6:]) if name.startswith("$home/") else ("", name)
         rest = literal(rest)
         pattern = root + re.sub(r"\*+", "*", "*".join(map(glob.escape, _VARYING_NAME.split(rest))))
-        if seen.files[name] == b"SQLite format 3\0" and not _VARYING_NAME.search(rest):
+        if seen.files[name] == SQLITE_MAGIC and not _VARYING_NAME.search(rest):
             checks[name] = {"sqlite": root + rest}
         elif seen.files[name] and (parser := _PARSERS.get(PurePath(name).suffix)):
             checks[pattern] = {"file": pattern, "parses": parser}

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.data.contents import by_place, describe, describe_record, is_of_a_page, show_place
-from harness.data.formats import Item, Kind
+from harness.data.formats import Item, ItemKind
 from harness.data.migration import Migration
 from harness.data.text import IN_A_ROW, Text, words
 from harness.data.upgrades import UpgradeJudge
@@ -28,7 +28,7 @@ def on_show(items: Iterable[Item], seen: AppObservation) -> list[Item]:
     A single word may be in a log line by chance, so it counts only if it is the whole line.
     """
     shown, lines = Text(seen.shown), {tuple(words(line)) for line in seen.shown}
-    entries = [item for item in items if item.kind is Kind.ENTRY and shown.closeness(item.text) == IN_A_ROW]
+    entries = [item for item in items if item.kind is ItemKind.ENTRY and shown.closeness(item.text) == IN_A_ROW]
     return [item for item in entries if words(item.text)[1:] or tuple(words(item.text)) in lines]
 
 
@@ -96,7 +96,7 @@ def _no_longer_shown(judge: UpgradeJudge, before: AppObservation, seen: AppObser
 
 def _altered_again(second: Migration, first: Migration) -> Iterator[DataFinding]:
     """Find a record whose numbers changed at the second start, as when a migration converts them twice."""
-    texts = {item.text for item, homes in second.homes.items() if homes and item.kind is Kind.ENTRY}
+    texts = {item.text for item, homes in second.homes.items() if homes and item.kind is ItemKind.ENTRY}
     for figure in sorted(first.now.figures(texts) - second.now.figures(texts))[:1]:
         yield DataFinding(Verdict.UNKNOWN, f"started a second time, it no longer has {describe_record(figure)}", _HINT)
 

@@ -95,7 +95,7 @@ class Dump:
         return [f"{name}: {value}" for name, value in facts.items() if value]
 
 
-class _Place(NamedTuple):
+class _CodeLocation(NamedTuple):
     module: str | None = None
     offset: int | None = None
     module_id: str | None = None
@@ -163,7 +163,7 @@ class _MinidumpParser:
             )
         architecture, pointer_at = _ARCHITECTURES[processor]
         code, address, context = self._unpack("8xI12xQ132xI", self._stream(_EXCEPTION, "exception"))
-        place = self._locate(self._unpack("Q", context + pointer_at)[0]) if context else _Place()
+        place = self._locate(self._unpack("Q", context + pointer_at)[0]) if context else _CodeLocation()
         annotations = dict(self._annotations()) if _CRASHPAD in self._streams else {}
         has_pid, pid = self._unpack("4xII", self._streams[_MISC][0]) if _MISC in self._streams else (0, 0)
         return Dump(
@@ -192,13 +192,13 @@ class _MinidumpParser:
             return None
         return _MACOS_SIGNALS.get(detail >> 24 & 0xFF, "EXC_CRASH")
 
-    def _locate(self, pointer: int) -> _Place:
+    def _locate(self, pointer: int) -> _CodeLocation:
         """Return the module that contains the address, and the offset of the address in that module."""
         for index, (base, length, name, size, record) in enumerate(self._stream_table(_MODULES, "QI8xI52xII24x")):
             if base <= pointer < base + length:
                 module = PureWindowsPath(self._string(name, "utf-16-le")).name
-                return _Place(module, pointer - base, self._module_id(record, size), is_executable=index == 0)
-        return _Place()
+                return _CodeLocation(module, pointer - base, self._module_id(record, size), is_executable=index == 0)
+        return _CodeLocation()
 
     def _module_id(self, at: int, size: int) -> str | None:
         """Return the id in a module's CodeView record, which holds an ELF build id, or else a UUID and an age."""
@@ -221,7 +221,7 @@ class _MinidumpParser:
         return ((self._string(key), self._string(value)) for key, value in self._list("II", at))
 
 
-def _symbols_of(place: _Place, system: str) -> str | None:
+def _symbols_of(place: _CodeLocation, system: str) -> str | None:
     """Return the URL of the symbols if the place is in Electron's own code, even if the app renamed the executable."""
     name = "electron" if system == "Linux" and place.is_executable else place.module
     if not place.module_id or name not in ("electron", "Electron Framework"):

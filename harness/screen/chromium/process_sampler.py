@@ -20,7 +20,7 @@ _SPINNING_CPU = 0.5
 """A process whose state cannot be read counts as spinning if it uses this share of one core."""
 
 
-class _Sample(NamedTuple):
+class _CpuReading(NamedTuple):
     at: float
     cpu_time: float
     status: str | None
@@ -46,7 +46,7 @@ class ProcessSampler:
 
     def __init__(self, browser: Browser) -> None:
         self._browser = browser
-        self._samples: dict[int, deque[_Sample]] = {}
+        self._samples: dict[int, deque[_CpuReading]] = {}
         self._is_local: bool | None = None
         self._toolbars: set[int] = set()
         """The pids of the renderers that draw the browser's own interface. They are busy whenever a window opens."""
@@ -79,7 +79,7 @@ class ProcessSampler:
             if status and each["id"] not in self._samples and "--top-chrome-webui" in table.command_line(each["id"]):
                 self._toolbars.add(each["id"])
             samples = self._samples.setdefault(each["id"], deque(maxlen=_SAMPLES))
-            samples.append(_Sample(self.pulse.sent, each["cpuTime"], status))
+            samples.append(_CpuReading(self.pulse.sent, each["cpuTime"], status))
 
     def seen(self) -> tuple[ProcessSeen, ...]:
         return tuple(

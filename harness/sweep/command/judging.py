@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from harness.data.chromium_profile import Role
+from harness.data.chromium_profile import FileRole
 from harness.errors import Unknown
 from harness.process.ledger import remove_folder
 from harness.record.sweep import Finding
@@ -102,7 +102,7 @@ class CommandJudge:
 
         def counts(path: str) -> bool:
             is_scratch = (
-                path.startswith(("tmp/", f"{RUNTIME}/")) or work.history.chromium.role(path) is Role.HOUSEKEEPING
+                path.startswith(("tmp/", f"{RUNTIME}/")) or work.history.chromium.role(path) is FileRole.HOUSEKEEPING
             )
             return not is_scratch and workspace.counts(path)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from harness import trace
-from harness.data.chromium_profile import Role
+from harness.data.chromium_profile import FileRole
 from harness.record.verdict import Verdict
 from harness.sweep import patterns
 from harness.sweep.explain import proofs, repairs
@@ -80,7 +80,7 @@ def _rank(cause: Cause, is_backup: bool) -> tuple[bool, bool]:
 
 
 @dataclass
-class _Window:
+class _FailedStretch:
     """A stretch of consecutive failed states that lost no writes. One operation opens it, and a later one closes it."""
 
     before: Image
@@ -95,7 +95,7 @@ class _Window:
     """The failed states that lost writes, at points in the window whose state with nothing lost was not tried."""
 
 
-def _windows(trials: list[Trial]) -> Iterator[_Window]:
+def _windows(trials: list[Trial]) -> Iterator[_FailedStretch]:
     survey = trials[0].survey
     whole = {trial.state.image.key: trial for trial in trials if not trial.state.has_losses and not trial.state.torn}
     torn: dict[int, list[Trial]] = defaultdict(list)
@@ -113,7 +113,7 @@ def _windows(trials: list[Trial]) -> Iterator[_Window]:
             window, good = None, trial.state.image
         is_bad = trial is not None and trial.verdict is Verdict.FAIL and trial.state.point == point
         if bad := [*([trial] if trial and is_bad else []), *torn[point]]:
-            window = window or _Window(good, follows_tried or is_good)
+            window = window or _FailedStretch(good, follows_tried or is_good)
             window.trials += bad
         if window and not trial:
             window.with_losses += [each for each in lossy[point] if each.line == window.trials[-1].line]
@@ -123,7 +123,11 @@ def _windows(trials: list[Trial]) -> Iterator[_Window]:
 
 
 def _explain(
-    window: _Window, survived: list[Image], proofs_made: dict[object, Proved | None], fails: Fails, passes: Passes
+    window: _FailedStretch,
+    survived: list[Image],
+    proofs_made: dict[object, Proved | None],
+    fails: Fails,
+    passes: Passes,
 ) -> list[Cause]:
     """Return the causes of a window's failures.
 
@@ -154,7 +158,7 @@ def _explain(
             opener
             and opener.path not in suspected
             and len(suspected) < _MOST_PARTS
-            and history.chromium.role(opener.path) is Role.OWN
+            and history.chromium.role(opener.path) is FileRole.OWN
             and _may_harm(opener, history.start)
         ):
             suspected.add(opener.path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness import trace
-from harness.data.chromium_profile import Role
+from harness.data.chromium_profile import FileRole
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep import patterns
 from harness.sweep.explain import repairs
@@ -79,7 +79,7 @@ class Suspicion:
         """
         chromium = self.trial.recording.history.chromium
         new = (path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path))
-        own = (path for path in new if chromium.role(path) is Role.OWN)
+        own = (path for path in new if chromium.role(path) is FileRole.OWN)
         return {path for path in own if not any(repairs.is_within(profile, path) for profile in chromium.folders)}
 
     def _lock(self) -> Iterator[Proved]:

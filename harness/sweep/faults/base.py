@@ -16,7 +16,7 @@ from typing import ClassVar, NamedTuple
 
 from harness.errors import Problem
 from harness.sweep.model.classes import class_of
-from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.filesystem import LostChanges
 from harness.sweep.model.history import History, Moment, State, Survey, walk
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
@@ -51,7 +51,7 @@ class Fault:
     name: ClassVar[str]
     includes: ClassVar["type[Fault] | None"] = None
     """A milder fault, all of whose states this one can leave too."""
-    losses: ClassVar[Collection[Loss]] = ()
+    losses: ClassVar[Collection[LostChanges]] = ()
     """The kinds of loss for which `states_at` needs the model to maintain a view."""
     is_modelled: ClassVar[bool] = True
     """Whether the crash model computes the states. If not, `produce` runs the work again with an error injected."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from harness import trace
 from harness.errors import Problem
 from harness.sweep.faults.base import Fault, Produced
-from harness.sweep.model.filesystem import Loss, Model, Node, Unsynced
+from harness.sweep.model.filesystem import LostChanges, Model, Node, Unsynced
 from harness.sweep.model.history import History, Moment, State
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation, show
@@ -90,7 +90,7 @@ def _on_the_disk(made: Recording) -> Image:
             break
         if each.inode == inode and each.kind == trace.WRITE and not each.flags & trace.DURABLE:
             del operations[index]
-    loss = Loss(data=True)
+    loss = LostChanges(data=True)
     point -= len(made.history.operations) - len(operations)
     model = replace(made.history, operations=operations).model(point, [loss])
     struck = model.node_of(Operation(trace.SYNC, inode=inode))

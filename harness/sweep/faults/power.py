@@ -7,7 +7,7 @@ from harness import trace
 from harness.sweep.faults.base import Fault, Recipe
 from harness.sweep.faults.kill import Kill, can_be_interrupted, torn
 from harness.sweep.model import orders
-from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.filesystem import LostChanges
 from harness.sweep.model.history import Moment, State
 from harness.sweep.model.landing import SECTOR
 from harness.sweep.model.operations import Operation
@@ -18,7 +18,7 @@ LATEST = 3
 
 class Power(Fault):
     includes = Kill
-    losses = (Loss(data=True),)
+    losses = (LostChanges(data=True),)
 
     @classmethod
     def states_at(cls, moment: Moment) -> Iterator[State]:
@@ -27,7 +27,7 @@ class Power(Fault):
             node = model.node_of(write)
             if node and (made := _kept(write, node.entry.content.size)):
                 yield from torn(moment, write, made)
-        synced = model.losing[Loss(data=True)]
+        synced = model.losing[LostChanges(data=True)]
         yield whole._replace(image=synced.image, loses_all=True)
         files = moment.latest(model.dirty_files, LATEST)
         for node in files:

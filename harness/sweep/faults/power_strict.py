@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from harness.sweep.faults.base import Fault, Recipe
 from harness.sweep.faults.power import LATEST, Power
 from harness.sweep.model import orders, undoing
-from harness.sweep.model.filesystem import Loss
+from harness.sweep.model.filesystem import LostChanges
 from harness.sweep.model.history import Moment, State
 
 _LATEST_NAMES = 32
@@ -15,7 +15,7 @@ _LATEST_NAMES = 32
 
 class PowerStrict(Fault):
     includes = Power
-    losses = (Loss(data=True, names=True), Loss(names=True))
+    losses = (LostChanges(data=True, names=True), LostChanges(names=True))
 
     @classmethod
     def states_at(cls, moment: Moment) -> Iterator[State]:

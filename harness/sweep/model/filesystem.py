@@ -47,7 +47,7 @@ class Node:
         return self.unsynced[kept].content if kept < len(self.unsynced) else self.entry.content
 
 
-class Loss(NamedTuple):
+class LostChanges(NamedTuple):
     """Says which unsynced changes a `LossView` leaves out: those to file data, those to names in folders, or both."""
 
     data: bool = False
@@ -55,9 +55,9 @@ class Loss(NamedTuple):
 
 
 class LossView:
-    """Maintains the image that a crash would leave if it lost all unsynced changes of the kinds in a `Loss`."""
+    """Maintains the image that a crash would leave if it lost the unsynced changes that a `LostChanges` names."""
 
-    def __init__(self, image: Image, places: Mapping[Node, str], loss: Loss) -> None:
+    def __init__(self, image: Image, places: Mapping[Node, str], loss: LostChanges) -> None:
         self.image = image
         self.loses_data, self.loses_names = loss
         self._first_places = places
@@ -117,7 +117,7 @@ class Model:
     """The sandbox's file system at one point of a recorded run. `apply` moves it forward by one operation."""
 
     def __init__(
-        self, start: Image, inodes: Mapping[int, str], store: Store, read: Read, losses: Collection[Loss] = ()
+        self, start: Image, inodes: Mapping[int, str], store: Store, read: Read, losses: Collection[LostChanges] = ()
     ) -> None:
         """Start from the image `start`, and maintain a view for each of `losses`.
 
@@ -137,8 +137,8 @@ class Model:
                 further_links.append((node, path))
         self._next_node = max(by_number, default=0) + 1
         self._inodes = {inode: by_path[path] for inode, path in inodes.items() if path in by_path}
-        self.losing = {loss: LossView(start, places, loss) for loss in (Loss(), *losses)}
-        self.views, self.live = list(self.losing.values()), self.losing[Loss()]
+        self.losing = {loss: LossView(start, places, loss) for loss in (LostChanges(), *losses)}
+        self.views, self.live = list(self.losing.values()), self.losing[LostChanges()]
         for view in self.views:
             for node, path in further_links:
                 view.places(node).add(path)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from harness import trace
 from harness.data.chromium_profile import ChromiumProfiles
 from harness.sweep.model.content import Read, Store
-from harness.sweep.model.filesystem import Loss, Model, Node, join
+from harness.sweep.model.filesystem import LostChanges, Model, Node, join
 from harness.sweep.model.image import Image, Substance, substance
 from harness.sweep.model.operations import Operation
 
@@ -40,7 +40,7 @@ class History:
         """The profiles in which Chromium ran. One that merely lies in the sandbox does not count."""
         return ChromiumProfiles({each.subject for each in self.operations}, _LEAST_CHROMIUM_MARKS)
 
-    def model(self, point: int = 0, losses: Collection[Loss] = ()) -> Model:
+    def model(self, point: int = 0, losses: Collection[LostChanges] = ()) -> Model:
         """Return a new model of the file system, with all the operations before this crash point applied."""
         model = Model(self.start, self.inodes, self.store, self.read, losses)
         for index in range(point):
@@ -145,7 +145,7 @@ def walk(
     history: History,
     counts: Callable[[str], bool],
     since: int = 0,
-    losses: Collection[Loss] = (),
+    losses: Collection[LostChanges] = (),
     at_each_point: Callable[[Moment], None] = lambda moment: None,
 ) -> Survey:
     """Replay the history, and call `at_each_point` at each crash point.

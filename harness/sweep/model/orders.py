@@ -19,7 +19,7 @@ from typing import Any
 from harness import trace
 from harness.sweep.model import undoing
 from harness.sweep.model.content import Content
-from harness.sweep.model.filesystem import Loss, Node, join
+from harness.sweep.model.filesystem import LostChanges, Node, join
 from harness.sweep.model.history import Moment, Occasion, State
 from harness.sweep.model.landing import SECTOR, Edit, Span
 
@@ -42,7 +42,7 @@ Recipes = Iterator[Callable[[], State | None]]
 def of_data(moment: Moment, draw: random.Random) -> Recipes:
     """Yield recipes for the states at this crash point in which some unsynced file data is lost."""
     model, store, occasion = moment.model, moment.history.store, moment.whole.occasion
-    nothing_kept = model.losing[Loss(data=True)]
+    nothing_kept = model.losing[LostChanges(data=True)]
 
     def losing(node: Node, content: Content) -> State:
         return moment.whole._replace(image=model.holding(node, content))
@@ -118,11 +118,11 @@ def of_names(moment: Moment, draw: random.Random) -> Recipes:
 
     def kept_alone(index: int) -> State:
         kept = undoing.tied(model, [index], later=False, most=_MOST_TIED)
-        image = undoing.with_only(model, kept, model.losing[Loss(names=True)])
+        image = undoing.with_only(model, kept, model.losing[LostChanges(names=True)])
         return moment.whole._replace(image=image, lost_names=_AllBut(kept))
 
     def new_name_alone(index: int) -> State:
-        image = undoing.with_only_new_name(model, index, model.losing[Loss(names=True)])
+        image = undoing.with_only_new_name(model, index, model.losing[LostChanges(names=True)])
         return moment.whole._replace(image=image, lost_names=_AllBut([index]))
 
     def lost_with_the_rest(index: int) -> State | None:

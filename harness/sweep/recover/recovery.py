@@ -62,7 +62,7 @@ class Recovery:
     final_check_launches: bool = False
     """Whether the final check starts the app, so that a context cannot be reused."""
     companions: Sequence[Companion] = ()
-    _standing: "_Standing | None" = field(default=None, init=False)
+    _standing: "_ReusedContext | None" = field(default=None, init=False)
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
@@ -74,7 +74,7 @@ class Recovery:
         with ExitStack() as stack:
             launches = self.final_check_launches or self.companions
             if not launches and all(map(_only_looks, self.steps)) and not (app and app.other_user()):
-                self._standing = _Standing(stack)
+                self._standing = _ReusedContext(stack)
             try:
                 yield
             finally:
@@ -89,7 +89,7 @@ class Recovery:
         with self._context(self.quiet(), image, past, seen) as context:
             return self._perform(context, past)
 
-    def _run_in(self, standing: "_Standing", image: Image, past: Past, seen: int) -> Outcome:
+    def _run_in(self, standing: "_ReusedContext", image: Image, past: Past, seen: int) -> Outcome:
         if standing.context and standing.past is past and standing.seen == seen:
             self.restorer.put(image)
         else:
@@ -193,7 +193,7 @@ class Recovery:
 
 
 @dataclass
-class _Standing:
+class _ReusedContext:
     """A context that is reused for as long as the states have the same past and have seen the same output."""
 
     stack: ExitStack

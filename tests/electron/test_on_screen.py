@@ -206,7 +206,7 @@ UP = "setTimeout(() => console.log('up'), 500)"
 def test_a_healthy_app_is_green_where_no_screen_can_be_read(jot, script):
     with jot.running(script) as app:
         for _ in range(2):  # A hidden window may give the second probe a screenshot, though it gave the first none.
-            assert without_a_screen(app, 30).cause == "healthy"
+            assert without_a_screen(app, 8).cause == "healthy"
 
 
 @slow

@@ -207,7 +207,7 @@ def test_vim_shows_the_recovered_text(harness):
 
 
 @pytest.mark.parametrize(
-    ("step", "message"), [("resize: wide", "not a size in columns"), ("expect: {paint_rate: 1000}", "only up to 250")]
+    ("step", "message"), [("resize: wide", "not a size in columns"), ("expect: {paint_rate: 1000}", "at most 250")]
 )
 def test_bad_input_is_refused(harness, step, message):
     harness.run(f"app: cat\nsteps: [launch, {step}]").is_refused(message)

@@ -15,6 +15,11 @@ from pathlib import Path, PurePath
 
 _MAGIC = re.compile(r"[*?[]")
 _ESCAPED = re.compile(r"\[([*?[])\]")
+_SPECIAL_ONLY_TO_WCMATCH = re.compile(r"\\|(?<=\[)[\^:]")
+"""Matches characters that are ordinary in our globs, as in Python's `fnmatch`, but not in those of wcmatch.
+
+wcmatch reads a backslash as an escape, `[^a]` as "anything but a", and `[[:alpha:]]` as any letter.
+"""
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -131,6 +136,6 @@ def _compile(*patterns: str) -> re.Pattern[str]:
     import wcmatch.glob
 
     flags = wcmatch.glob.GLOBSTAR | wcmatch.glob.DOTGLOB
-    # In our globs a backslash is an ordinary character, whereas wcmatch reads it as an escape.
-    regexes, _ = wcmatch.glob.translate([each.replace("\\", "\\\\") for each in patterns], flags=flags)
+    escaped = [_SPECIAL_ONLY_TO_WCMATCH.sub(r"\\\g<0>", each) for each in patterns]
+    regexes, _ = wcmatch.glob.translate(escaped, flags=flags)
     return re.compile("|".join(regexes))

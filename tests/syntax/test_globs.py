@@ -1,3 +1,4 @@
+import fnmatch
 import random
 
 import pytest
@@ -48,6 +49,17 @@ def test_a_name_that_looks_like_a_pattern_can_be_matched_exactly(tmp_path, name)
     assert found(tmp_path, f"{glob.pattern}/?") == [f"{name}/f"]
     covered = [entry.path for entry in walk(str(tmp_path)) if glob.covering(tmp_path).match(entry.path)]
     assert sorted(covered) == [str(tmp_path / name), str(tmp_path / name / "f")]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["[^a]*", "[^]", "[!^]", "[[:alpha:]]", "[:a]", "[\\a]", "{a,b}*", "@(a)*", "*.txt"]
+)
+def test_a_pattern_reaches_the_same_names_as_in_fnmatch(tmp_path, pattern):
+    names = ["a", "a]", "b", "^", ":", "\\", "{a,b}", "@(a)", "c.txt", "c.txt\n"]
+    make(tmp_path, *names)
+    wanted = sorted(fnmatch.filter(names, pattern))
+    assert found(tmp_path, pattern) == wanted
+    assert [name for name in sorted(names) if Glob(pattern).covering(tmp_path).match(f"{tmp_path}/{name}")] == wanted
 
 
 def test_a_folder_that_cannot_be_read_is_an_error_and_not_an_empty_folder(tmp_path, monkeypatch):

@@ -170,9 +170,9 @@ def conclude(context: RunContext) -> None:
     """
     failures = context.evidence.result.failures
     completed = not failures
-    failures[:0] = reversed(deaths_so_far(context))
-    if context.coverage.in_setup:
+    if context.coverage.in_setup:  # This comes first, so that the doubt stays if the rest is interrupted.
         context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before="setup failed: "))
+    failures[:0] = reversed(deaths_so_far(context))
     if (failures or context.evidence.result.expected_failures) and context.sandbox.is_out_of_room():
         no_space = f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
         context.evidence.doubts.append(Doubt(FailureCause.MACHINE, after=no_space))
@@ -216,10 +216,11 @@ def gather_evidence(context: RunContext) -> None:
     """Add the observers' findings, the changed files and the log to the result. Call this before the app is killed."""
     result = context.evidence.result
     for observer in context.observers:
-        if result.failures:
+        # An observer may find that the machine caused a failure, which `xfail` must then not accept.
+        if result.failures or result.expected_failures:
             observer.explain_failure()
         observer.finish()
-    if result.failures:
+    if result.failures or result.expected_failures:
         result.last_lines = transcript.last_lines(context) or result.last_lines
     if (before := context.snapshots.listings.get("crash")) is not None:
         after = context.snapshots.scan(content=False)

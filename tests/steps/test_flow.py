@@ -135,3 +135,11 @@ def test_expect_reports_every_check_and_then_ends(harness):
 )
 def test_xfail_passes_only_by_failing_in_that_way(harness, checks, code):
     harness.run(f"xfail: lost\nsteps: [expect: {checks}]").ends(code)
+
+
+def test_xfail_does_not_accept_a_failure_that_the_machine_caused(harness):
+    harness.run("""
+        app: sh -c 'echo No usable sandbox; exit 133'
+        xfail: notes
+        steps: [launch, wait: {exit: 133}, expect: {file: notes}]
+    """).is_unknown("Chromium could not start its sandbox")

@@ -117,13 +117,41 @@ def test_a_redirect_of_the_web_socket_is_not_followed(harness):
     assert not visits
 
 
+def accept_web_socket(client, request):
+    key = re.search(rb"Sec-WebSocket-Key: (\S+)", request)[1] + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    accept = b"Sec-WebSocket-Accept: " + base64.b64encode(hashlib.sha1(key).digest())
+    client.sendall(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n" + accept + b"\r\n\r\n")
+
+
+def test_a_late_and_large_message_arrives_though_the_caller_has_set_a_default_timeout(request):
+    events, text = [], "é" * (4 << 20)
+
+    def answer_late(client, handshake):
+        accept_web_socket(client, handshake)
+        time.sleep(0.3)
+        message = json.dumps({"method": "Late", "params": {"text": text}}, ensure_ascii=False).encode()
+        client.sendall(b"\x81\x7f" + len(message).to_bytes(8) + message)
+
+    def without_timeout(client):
+        client.settimeout(None)
+        upgrading(answer_late)(client)
+
+    with server(without_timeout) as port:
+        request.addfinalizer(lambda: socket.setdefaulttimeout(None))
+        socket.setdefaulttimeout(0.1)
+        connection = Connection(
+            Endpoint("127.0.0.1", port), lambda: None, lambda *got: events.append(got), lambda: None
+        )
+        connection.open()
+        until(lambda: connection.lost)
+    assert events == [(None, "Late", {"text": text})]
+
+
 def test_a_peer_that_stops_reading_does_not_block_a_call():
     opened, over = threading.Event(), threading.Event()
 
     def accept_and_stall(client, request):
-        key = re.search(rb"Sec-WebSocket-Key: (\S+)", request)[1] + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
-        accept = b"Sec-WebSocket-Accept: " + base64.b64encode(hashlib.sha1(key).digest())
-        client.sendall(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n" + accept + b"\r\n\r\n")
+        accept_web_socket(client, request)
         over.wait(60)
 
     with server(upgrading(accept_and_stall)) as port:

@@ -107,7 +107,8 @@ class Connection:
             self._socket.close()
 
     def _open_socket(self) -> socket.socket:
-        self._socket = connected = socket.create_connection(self.endpoint)
+        # A test suite that uses our API may have set a default timeout, which would end a connection that is only idle.
+        self._socket = connected = socket.create_connection(self.endpoint, timeout=None)
         self.accepted = True
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._closed:

@@ -35,15 +35,17 @@ def read_deb(path: Path, writer: BuildWriter) -> Package:
     """Unpack the package's files, and return its metadata."""
     package = None
     with path.open("rb") as file:
-        for member in arpy.Archive(fileobj=file):
-            if member.header.size < 0:  # arpy would read the same header for ever.
-                break
-            if member.header.name.startswith(b"control.tar"):
-                writer.check_limits(member.header.size, 0)
-                package = _read_control(member)
-            elif member.header.name.startswith(b"data.tar") and package:
-                writer.check_limits(member.header.size, 0)
-                archives.read_tar(member, writer)
+        archive = arpy.Archive(fileobj=file)
+        # A negative size would make arpy read the same header for ever.
+        while (header := archive.read_next_header()) and header.size >= 0:
+            if header.type != arpy.HEADER_NORMAL:  # dpkg knows neither long names nor tables of symbols.
+                continue
+            if header.name.startswith(b"control.tar"):
+                writer.check_limits(header.size, 0)
+                package = _read_control(archive.archived_files[header.name])
+            elif header.name.startswith(b"data.tar") and package:
+                writer.check_limits(header.size, 0)
+                archives.read_tar(archive.archived_files[header.name], writer)
                 return package
     raise CannotUnpack(f"it is cut short or corrupt: it has no {'data' if package else 'control'}.tar")
 

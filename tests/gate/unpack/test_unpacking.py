@@ -91,6 +91,13 @@ def test_a_damaged_package_is_refused_in_words(build, tmp_path, kind):
             assert refusal.message.startswith(f"cannot unpack {file}: ")
 
 
+@pytest.mark.parametrize("name", ["debian-binary", "/"], ids=["file", "symbol-table"])
+def test_a_deb_whose_member_has_a_negative_size_is_refused(tmp_path, name):
+    header = f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{-60:<10}`\n"
+    with pytest.raises(Misuse, match="corrupt"):
+        unpack(put(tmp_path / "a.deb", f"!<arch>\n{header}".encode()), tmp_path / "out", LIMIT)
+
+
 def test_a_tar_that_ends_between_entries_is_cut_short(build, tmp_path):
     file = package(build, "tar")
     with tarfile.open(file) as archive:

@@ -45,11 +45,19 @@ def read_linking(stream: IO[bytes]) -> Linking | None:
         for segment in elf.iter_segments():
             if segment["p_type"] == "PT_INTERP" and segment["p_filesz"]:
                 linking.interpreter = _FileNameTable(stream, segment["p_offset"]).get_string(0)
-            elif isinstance(segment, DynamicSegment) and (start := segment.get_table_offset("DT_STRTAB")[1]):
+            elif isinstance(segment, DynamicSegment) and (start := _table_offset(segment, "DT_STRTAB")):
                 _read_dynamic_segment(elf, segment, _FileNameTable(stream, start), linking)
     except Exception:  # pyelftools raises many kinds of error for a damaged file.
         return None
     return linking
+
+
+def _table_offset(segment: DynamicSegment, tag: str) -> int | None:
+    """Return where a table starts in the file, or None if there is no such table. Raise if its address is wrong."""
+    address, offset = segment.get_table_offset(tag)
+    if address is not None and offset is None:
+        raise LookupError(f"{tag} points outside the parts of the file that are loaded")
+    return offset
 
 
 def _read_dynamic_segment(elf: ELFFile, segment: DynamicSegment, names: _FileNameTable, linking: Linking) -> None:
@@ -61,13 +69,13 @@ def _read_dynamic_segment(elf: ELFFile, segment: DynamicSegment, names: _FileNam
         linking.runpath = names.get_string(values["DT_RUNPATH"]).split(":")
     elif "DT_RPATH" in values:
         linking.rpath = names.get_string(values["DT_RPATH"]).split(":")
-    for offset, library in _walk_list(elf, structs.Elf_Verneed, segment.get_table_offset("DT_VERNEED")[1], "vn_next"):
+    for offset, library in _walk_list(elf, structs.Elf_Verneed, _table_offset(segment, "DT_VERNEED"), "vn_next"):
         versions = _walk_list(elf, structs.Elf_Vernaux, offset + library.vn_aux, "vna_next")
         required = [version for _, version in versions if not version.vna_flags & VER_FLAGS.VER_FLG_WEAK]
         linking.versions_needed[names.get_string(library.vn_file)] = [
             names.get_string(each.vna_name) for each in required
         ]
-    for offset, version in _walk_list(elf, structs.Elf_Verdef, segment.get_table_offset("DT_VERDEF")[1], "vd_next"):
+    for offset, version in _walk_list(elf, structs.Elf_Verdef, _table_offset(segment, "DT_VERDEF"), "vd_next"):
         first_name = struct_parse(structs.Elf_Verdaux, elf.stream, offset + version.vd_aux)
         linking.versions_defined.add(names.get_string(first_name.vda_name))
 

@@ -45,6 +45,9 @@ class LibraryGates:
             raise Failed(self.describe_missing(missing))
         if unsure:
             raise Unknown(f"{self.describe_missing(unsure)}. Let the gate, or a --scenario, start that program")
+        # Other gates report a file that is cut short.
+        if damaged := sorted(self.show(file.path) for file in links.reached if not (file.linking or file.is_cut_short)):
+            raise Unknown(f"cannot tell which libraries these files need, as they are damaged: {some(damaged)}")
         if not links.reached:
             return None
         needed = plural(len(links.from_system), "system library", "system libraries")

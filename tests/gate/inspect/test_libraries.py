@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from builds import compile_c, faults, has_only, inspect, make, put
+from elftools.elf.elffile import ELFFile
 from support import program
 
 from harness.gate.inspect.elf import read_linking
@@ -67,6 +68,16 @@ def test_a_sound_build_names_its_glibc(app):
     wanted = max(re.findall(r"GLIBC_2\.(\d+)", make.run("readelf", "-V", app / "tools/exporter")), key=int)
     assert loads(app) and not faults(app)
     assert f"needs glibc 2.{wanted} or later, for tools/exporter" in inspect(app)["libraries"]
+
+
+@pytest.mark.parametrize("tag", ["DT_STRTAB", "DT_VERNEED"])
+def test_a_program_whose_table_points_nowhere_is_damaged(app, tag):
+    content = (app / "tools/exporter").read_bytes()
+    (segment,) = ELFFile(io.BytesIO(content)).iter_segments("PT_DYNAMIC")
+    entry = segment["p_offset"] + 16 * [each.entry.d_tag for each in segment.iter_tags()].index(tag)
+    (app / "tools/exporter").write_bytes(content[: entry + 8] + (1 << 40).to_bytes(8, "little") + content[entry + 16 :])
+    assert not loads(app)
+    has_only(faults(app), libraries="as they are damaged: tools/exporter")
 
 
 def test_a_library_that_is_gone_or_elsewhere(app):

@@ -72,6 +72,11 @@ def installed_files(package: Package) -> list[str]:
     return [line for line in os.fsdecode(listed).splitlines() if line.startswith("/")]
 
 
+def absent_dependencies(package: Package) -> list[str]:
+    """Return the packages that a .deb depends on, and that are not installed on this machine."""
+    return _installed().absent(package.requires) if package.kind == "deb" else []
+
+
 def absent_extras(package: Package) -> list[str]:
     """Return the packages that this one only recommends or suggests, and that are not installed on this machine."""
     return _installed().absent(package.optional) if package.optional else []
@@ -82,9 +87,8 @@ def unless_brought(package: Package, message: str, libraries: Sequence[str] = ()
 
     The problem is `Unknown` if a dependency that is not installed here could supply the file, and `Failed` otherwise.
     """
-    if package.kind == "deb":
-        absent = _installed().absent(package.requires)
-    else:
+    absent = absent_dependencies(package)
+    if package.kind != "deb":
         required = [name for name, *_ in package.requires]
         absent = [each for each in required if each.partition("(")[0] in libraries] if libraries else []
         absent = absent or [each for each in required if "(" not in each and not each.startswith("/")]

@@ -85,3 +85,15 @@ class MachineCopies:
                 names = sorted(os.listdir(own)) if path in listed and os.path.isdir(own) else []
                 pairs = [(path, own), *((f"{path}/{name}", f"{own}/{name}") for name in names)]
                 yield from (pair for pair in pairs if not os.path.lexists(pair[0]))
+
+    def missed_neighbours(self, used: Collection[str]) -> Iterator[str]:
+        """Yield the files of other packages that the app looked for in the private copy, and nowhere else.
+
+        An app may reach such a file by a relative path or link, which leads to it only once the package is installed.
+        """
+        # A file that only the installed release has will be gone after the upgrade.
+        left_out = {*map(_in_real_folder, used), *self._installed}
+        for path in sorted(os.path.realpath(each) for each in used if each.startswith(f"{self._root}/")):
+            theirs = _in_real_folder(path.removeprefix(self._root))
+            if not os.path.exists(path) and is_system(theirs) and os.path.exists(theirs) and theirs not in left_out:
+                yield theirs

@@ -18,8 +18,6 @@ from harness.wording import some
 # This matches a simple shell command that starts one program by its absolute path.
 _PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
 _COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
-_FIELD_CODE = re.compile(r"%[^%]")
-"""Matches a placeholder in an Exec line, such as %U. It stands for nothing when the app is started with no file."""
 
 
 class MenuEntry(NamedTuple):
@@ -38,12 +36,17 @@ def own_entries(root: Path) -> Iterator[MenuEntry]:
         is_shown = file.parent.name != "autostart" and not re.search(r"(?m)^(NoDisplay|Hidden) *= *true", main)
         for line in re.findall(r"(?m)^Exec *= *(.*)", main) if is_shown else []:
             variables, (program, *words) = _split(line)
-            arguments = tuple(
-                word.replace("%%", "%") for word in words if not _FIELD_CODE.search(word.replace("%%", ""))
-            )
+            arguments = tuple(filter(None, (_expand(word, file, main) for word in words)))
             own = (root / os.path.normpath(path).lstrip("/") for path in _paths_of(program))
             if found := next(filter(os.path.isfile, own), None):
                 yield MenuEntry(found, arguments, variables)
+
+
+def _expand(word: str, file: Path, entry: str) -> str:
+    """Replace the placeholders in one word of an Exec line. Most, such as %U for the files to open, become nothing."""
+    name = re.search(r"(?m)^Name *= *(.+)", entry)
+    values = {"%%": "%", "%c": name[1] if name else file.stem, "%k": str(file)}
+    return re.sub("%.", lambda code: values.get(code[0], ""), word)
 
 
 def _desktop_files(root: Path) -> Iterator[tuple[Path, str]]:

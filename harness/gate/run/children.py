@@ -20,6 +20,7 @@ _BROKEN_PIPE = -13
 """The status of a process that SIGPIPE ended, which is how the first command of a pipeline normally ends."""
 _MOST_ERRORS_SHOWN = 5
 """How many processes a failed start quotes, so that its row stays short."""
+_HOW_TO_TELL = "That process may be the server: give --ready-port to tell"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -43,21 +44,51 @@ def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Proble
     loads.gather()
     if not app.ready or launch.main_status:  # The runner itself reports the death of the main process.
         return None
-    ready, processes = read_regex(app.ready, context.variables), list(loads.traced.by_pid.values())
-    speakers = [each for each in processes if any(map(ready.search, _lines(f"{each.printed}\n{each.piped}")))]
+    processes = list(loads.traced.by_pid.values())
+    speakers = _speakers(processes, read_regex(app.ready, context.variables), context)
     if dead := next(filter(_has_failed, speakers), None):
-        return Failed(f"{dead.name} printed the ready line, and then {show_status(dead.status or 0)}")
-    if launch.child.gone and (last := loads.traced.last_to_end) and _has_failed(last):
-        return Failed(f"{last.name} outlived its launcher, and then {show_status(last.status or 0)}")
+        return Failed(f"{dead.name} printed the ready line, and then {_ending(dead)}")
+    last = loads.traced.last_to_end if launch.child.gone else None
+    if last and last is not loads.traced.by_pid.get(launch.child.pid or 0):
+        outlived = f"{last.name} outlived its launcher, and then {_ending(last)}"
+        if _has_failed(last) or speakers == [last]:
+            return Failed(outlived)
+        if not last.programs or _may_be_server(last, build):  # A daemon forks, and starts no other program.
+            return Unknown(f"{outlived}. {_HOW_TO_TELL}")
     # If a shell script printed the line, then nothing says which of its children is the server.
     if app.has_window or app.ready_port or any(each.programs and not _is_shell(each) for each in speakers):
         return None
-    root = f"{build.unpacked.root}/"
-    own = [each for each in processes if each not in speakers and any(path.startswith(root) for path in each.programs)]
-    if (dead := next(filter(_has_failed, own), None)) and all(each.status is not None for each in own):
-        ending = show_status(dead.status or 0)
-        return Unknown(f"{dead.name} {ending} behind the launcher, and may be the server; give --ready-port to tell")
+    servers = [each for each in processes if each not in speakers and _may_be_server(each, build)]
+    if (dead := next(filter(_has_failed, servers), None)) and all(each.status is not None for each in servers):
+        return Unknown(f"{dead.name} {_ending(dead)} behind the launcher. {_HOW_TO_TELL}")
     return None
+
+
+def _speakers(processes: list[TracedProcess], ready: re.Pattern[str], context: RunContext) -> list[TracedProcess]:
+    """Return the processes that printed the ready line, either themselves or through another, such as `tee`.
+
+    A line that went into a pipe and was never shown does not count. A script may have asked for it with `$(…)`.
+    """
+    output = context.output.printed(context.processes.latest(), unfinished=True)
+    shown = {f" {line}" for each in output for line in each.lines if ready.search(line)}
+
+    def is_speaker(process: TracedProcess) -> bool:
+        piped = tuple(f" {line}" for line in _lines(process.piped) if ready.search(line))
+        return any(map(ready.search, _lines(process.printed))) or any(line.endswith(piped) for line in shown)
+
+    return list(filter(is_speaker, processes))
+
+
+def _may_be_server(process: TracedProcess, build: Build) -> bool:
+    """Return whether the process ran a program of the build, or an interpreter that may have run one."""
+    if any(path.startswith(f"{build.unpacked.root}/") for path in process.programs):
+        return True
+    # For a script of the system, such as `which`, the last but one program is the script and not its interpreter.
+    return any(map(interpreters.runs_other_code, process.programs[-2:-1]))
+
+
+def _ending(process: TracedProcess) -> str:
+    return show_status(process.status or 0)
 
 
 def last_errors(context: RunContext) -> list[str]:

@@ -87,8 +87,9 @@ class RunningGates:
 
     def _start_and_observe(self, sequence: GateSequence, context: RunContext) -> None:
         """Perform the gates `starts` and `steady`. Whether or not they pass, note what the app turned out to be."""
-        # Skipping `self-contained` is how a user gates an app that does not work under a tracer.
-        context.processes.watches_closely = self.app.has_stand_ins or "self-contained" not in self._request.skipped
+        # Skipping the gates that need a tracer is how a user gates an app that does not work under one.
+        need_tracer = {"self-contained"} if self.app.has_window or self.app.ready_port else {"self-contained", "steady"}
+        context.processes.watches_closely = self.app.has_stand_ins or not need_tracer.issubset(self._request.skipped)
         try:
             try:
                 sequence.perform_while(context, lambda gate: gate.name == "starts")

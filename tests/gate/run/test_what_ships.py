@@ -70,6 +70,14 @@ def test_a_package_that_needs_its_real_paths_is_unknown(gate, root, launcher, st
     assert (ADVICE in gate().ends(status).stdout) == (status == 3)
 
 
+def test_a_start_that_fails_for_want_of_another_package_is_unknown(gate, root):
+    script(root / "usr/bin/tally", '"${0%/*}/tac" /dev/null && echo up')
+    gate().ends(3, "/usr/bin/tac, which belongs to another package")
+    script(root / "usr/bin/tally", "tac /dev/null && tally-helper && echo up")
+    gate(Depends="tally-helpers").ends(3, "depends on tally-helpers, which this machine lacks")
+    gate(Depends="coreutils").ends(1)
+
+
 @pytest.mark.parametrize(("own_path", "status"), [("$0", 1), ('$(readlink "$0")', 0)])
 def test_a_package_is_started_by_its_link(gate, root, own_path, status):
     script(root / "opt/tally/tally", f'[ -f "$(dirname "{own_path}")/words" ] && echo up')
@@ -80,27 +88,38 @@ def test_a_package_is_started_by_its_link(gate, root, own_path, status):
 
 
 def test_a_package_is_started_by_its_menu_entry(gate, root):
-    script(root / "usr/lib/tally/start", '[ "$MODE $*" = "plain --count 100%" ] && echo up')
-    entry = "Exec=env MODE=plain /usr/lib/tally/start --count 100%% %U\n[Desktop Action new]\nExec=/usr/lib/tally/start"
-    put(root / "usr/share/applications/tally.desktop", f"[Desktop Entry]\n{entry}\n")
+    script(root / "usr/lib/tally/start", '[ "$MODE $*" = "plain --count 100% --title Tally" ] && echo up')
+    entry = "Name=Tally\nExec=env MODE=plain /usr/lib/tally/start --count 100%% --title %c %U"
+    action = "[Desktop Action new]\nExec=/usr/lib/tally/start"
+    put(root / "usr/share/applications/tally.desktop", f"[Desktop Entry]\n{entry}\n{action}\n")
     gate().passes()
 
 
-@pytest.mark.parametrize(
-    ("launcher", "status", "text"),
-    [
-        ("(echo up; exit 1) & wait", 1, "printed the ready line, and then exited with status 1"),
-        ("python3 -ISc 'import os; print(\"up\", flush=True); os.abort()' | cat", 1, "was killed by SIGABRT"),
-        ("node -e 'console.log(\"up and away\"); process.exit(4)'; read line", 1, "node printed the ready line"),
-        ("echo up; (while [ -d /proc/$$ ]; do :; done; exit 5) &", 1, "outlived its launcher"),
-        ('"${0%/*}/server"; echo up', 3, "server exited with status 6 behind the launcher"),
-        ("grep -q absent /dev/null; yes up | head -1; false; true", 0, "ready, and exited with 0"),
-    ],
-    ids=["in the background", "in a pipeline", "while the launcher lives", "as a daemon", "silently", "a sound tool"],
-)
+ALONE = "while [ -d /proc/$$ ]; do :; done"
+"""Waits, in a child of a launcher, until the launcher has ended."""
+LAUNCHERS = {
+    "in the background": ("(echo up; exit 1) & wait", 1, "printed the ready line, and then exited with status 1"),
+    "in a pipeline": ("python3 -ISc 'import os; print(\"up\", flush=True); os.abort()' | cat", 1, "killed by SIGABRT"),
+    "while the launcher lives": (
+        "node -e 'console.log(\"up and away\"); process.exit(4)'; read line",
+        1,
+        "node printed the ready line",
+    ),
+    "as a daemon": (f"echo up; ({ALONE}; exit 5) &", 1, "outlived its launcher"),
+    "as a daemon, with 0": (f"({ALONE}; echo up) &", 1, "outlived its launcher, and then exited with status 0"),
+    "as a silent daemon, with 0": (f"({ALONE}; sleep 0.1; :) & echo up", 3, "may be the server"),
+    "silently": ('"${0%/*}/server"; echo up', 3, "server exited with status 6 behind the launcher"),
+    "in an interpreter": ("perl -e 'exit 7'; echo up", 3, "perl exited with status 7 behind the launcher"),
+    "a sound tool": ("grep -q absent /dev/null; yes up | head -1; false; true", 0, "ready, and exited with 0"),
+    "a tool that asks first": ("state=$(echo upset; exit 1); which absent; echo up", 0, "ready, and exited with 0"),
+}
+
+
+@pytest.mark.parametrize(("launcher", "status", "text"), LAUNCHERS.values(), ids=LAUNCHERS)
 def test_a_server_that_dies_behind_its_launcher_does_not_pass(harness, root, launcher, status, text):
     script(root / "server", "exit 6")
-    outcome = harness("gate", script(root / "root", launcher).parent, *ONE_START, "--var=steady_for=1s")
+    build = script(root / "root", launcher).parent
+    outcome = harness("gate", build, *ONE_START, "--var=steady_for=1s", "--skip=self-contained")
     assert list(having(outcome.ends(status, text), "fail")) == ["steady"] * (status == 1)
 
 

@@ -41,6 +41,7 @@ TEST_PROGRAMS = {
     "sqlite3": ("sqlite3", "sqlite"),
     "strace": ("strace", None),
     "vim": ("vim", "vim"),
+    "xz": ("xz-utils", "xz"),
 }
 # What Debian only recommends, and the tests need.
 BESIDE = {"chromium": ["fonts-dejavu-core"], "gcc": ["libc6-dev"]}

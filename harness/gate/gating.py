@@ -93,7 +93,7 @@ def _wrong_machine(build: Build, title: str) -> str | None:
 
 
 def _runs_stand_in(session: GateSession, previous: Build, new_app: AppUnderTest) -> str | None:
-    """Return why the upgrade cannot be tested, if the previous build would run files that this machine has."""
+    """Start the previous build. If it uses this machine's files in place of its own, return that as an obstacle."""
     if not previous.machine.stand_ins:
         return None
     app = replace(describe_app(session.request, previous), is_tool=new_app.is_tool)

@@ -73,7 +73,7 @@ def last_error(context: Context, sources: Collection[int] | None = None) -> str 
 
 
 def error_among(context: Context, lines: Iterable[tuple[str, bool]]) -> str | None:
-    """Choose a line as `last_error` does. Each line comes with whether it may be chosen if none names an error."""
+    """Return the last line that names an error. If none does, return the last line that is paired with True."""
     named = other = None
     for line, may_be_error in lines:
         if line[:1].strip() and not _CHROMIUMS_OWN.match(line):

@@ -30,7 +30,7 @@ class MachineCopies:
 
     @cached_property
     def _own(self) -> dict[str, str]:
-        """Map each path on the machine that stands for a file or folder of the build to the private copy's path.
+        """Map the path that each file or folder of the build would have once installed to its path in the private copy.
 
         Only a package says where its files belong. For any other build this holds the programs, as if the build were
         unpacked into `/` or `/usr`. Its libraries are left out, because the system's programs rightly use their own.
@@ -57,7 +57,11 @@ class MachineCopies:
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:
-        """Return the machine's files that the app could take for the build's, each with how it differs from that."""
+        """Return the stand-ins, each with words that say how it differs from the build.
+
+        A stand-in is a file of this machine that the app could use by mistake: it has the path of one of the build's
+        files and other content, or it belongs only to the release that is installed here.
+        """
         left_over = {path: "which the build does not have" for path in self._installed if path not in self._own}
         readable = (path for path in self._own if os.path.isfile(path) and os.access(path, os.R_OK))
         return left_over | {path: "which differs from the build's" for path in readable if self._differs(path)}

@@ -64,6 +64,11 @@ class AppUnderTest:
         return self.is_electron or bool(self.screen) or not (self.ready or self.ready_port)
 
     @property
+    def only_says_ready(self) -> bool:
+        """Return whether the app has no window or port to watch, so that only a tracer can see its server die."""
+        return not (self.has_window or self.ready_port)
+
+    @property
     def up_word(self) -> str:
         """Return the word by which reports say that this app is up."""
         return "GREEN" if self.has_window else "ready"

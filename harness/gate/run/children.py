@@ -26,7 +26,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 @contextmanager
 def checking_children(app: AppUnderTest, build: Build, context: RunContext) -> Iterator[None]:
-    """Fail the block if a server has died behind its launcher. That also explains the block's own failure, if any."""
+    """After the block, raise a problem if a server has died behind its launcher. It replaces the block's failure."""
     try:
         yield
     except Ended:
@@ -56,7 +56,7 @@ def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Proble
         if not last.programs or _may_be_server(last, build):  # A daemon forks, and starts no other program.
             return Unknown(f"{outlived}. {_HOW_TO_TELL}")
     # If a shell script printed the line, then nothing says which of its children is the server.
-    if app.has_window or app.ready_port or any(each.programs and not _is_shell(each) for each in speakers):
+    if not app.only_says_ready or any(each.programs and not _is_shell(each) for each in speakers):
         return None
     servers = [each for each in processes if each not in speakers and _may_be_server(each, build)]
     if (dead := next(filter(_has_failed, servers), None)) and all(each.status is not None for each in servers):
@@ -83,8 +83,8 @@ def _may_be_server(process: TracedProcess, build: Build) -> bool:
     """Return whether the process ran a program of the build, or an interpreter that may have run one."""
     if any(path.startswith(f"{build.unpacked.root}/") for path in process.programs):
         return True
-    # For a script of the system, such as `which`, the last but one program is the script and not its interpreter.
-    return any(map(interpreters.runs_other_code, process.programs[-2:-1]))
+    # For a script of the system, such as `which`, the first program is the script and not its interpreter.
+    return any(map(interpreters.runs_other_code, process.programs[:1]))
 
 
 def _ending(process: TracedProcess) -> str:

@@ -88,7 +88,7 @@ class RunningGates:
     def _start_and_observe(self, sequence: GateSequence, context: RunContext) -> None:
         """Perform the gates `starts` and `steady`. Whether or not they pass, note what the app turned out to be."""
         # Skipping the gates that need a tracer is how a user gates an app that does not work under one.
-        need_tracer = {"self-contained"} if self.app.has_window or self.app.ready_port else {"self-contained", "steady"}
+        need_tracer = {"self-contained", "steady"} if self.app.only_says_ready else {"self-contained"}
         context.processes.watches_closely = self.app.has_stand_ins or not need_tracer.issubset(self._request.skipped)
         try:
             try:

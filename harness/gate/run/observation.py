@@ -140,6 +140,6 @@ def corrected_by_first_start(app: AppUnderTest, build: Build, context: RunContex
         if (is_refused and launch.main_ended) or (is_unseen and table.chromium_browser(launch.child.members())):
             return replace(app, takes_switches=True)
     was_ready = any(event.kind == "marker" for event in context.evidence.result.events)
-    if was_ready and launch.child.gone and launch.main_status == 0 and not (app.has_window or app.ready_port):
+    if was_ready and launch.child.gone and launch.main_status == 0 and app.only_says_ready:
         return replace(app, is_tool=not hidden_death(app, build, context))
     return app

@@ -5,11 +5,13 @@ import stat
 import sys
 import tarfile
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
-from harness.gate.unpack import binaries
-from harness.gate.unpack.writer import MAX_PATH_BYTES, BuildWriter, CannotUnpack, read_blocks
+from harness.gate.unpack import binaries, xz
+from harness.gate.unpack.writer import BLOCK_BYTES, MAX_PATH_BYTES, BuildWriter, CannotUnpack, read_blocks
 from harness.syntax.globs import walk
 
 if sys.version_info >= (3, 14):
@@ -77,11 +79,20 @@ def read_zip(path: Path, writer: BuildWriter) -> None:
                 file.chmod(0o755)
 
 
-def open_tar(file: IO[bytes]) -> tarfile.TarFile:
-    """Open a tar archive that is uncompressed, or compressed with gzip, bzip2, xz or zstd."""
+@contextmanager
+def open_tar(file: IO[bytes]) -> Iterator[tarfile.TarFile]:
+    """Open a tar archive that is uncompressed, or compressed with gzip, bzip2, xz or zstd. Read it in order."""
     is_zstd = file.read(4) == ZSTD_MAGIC
     file.seek(0)
-    return tarfile.open(fileobj=zstd.ZstdFile(file) if is_zstd else file)
+    if len(blocks := xz.independent_blocks(file)) > 1:
+        with (
+            xz.ParallelReader(file, blocks) as stream,
+            tarfile.open(fileobj=cast("IO[bytes]", stream), mode="r|", bufsize=BLOCK_BYTES) as archive,
+        ):
+            yield archive
+    else:
+        with tarfile.open(fileobj=zstd.ZstdFile(file) if is_zstd else file) as archive:
+            yield archive
 
 
 def read_tar(file: IO[bytes], writer: BuildWriter) -> None:

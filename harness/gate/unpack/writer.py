@@ -19,7 +19,7 @@ MAX_ENTRIES = 500_000
 """This limit is far above the tens of thousands of files in a large Electron app."""
 MAX_PATH_BYTES = 4096
 """This is Linux's PATH_MAX, which also limits the target of a symlink."""
-_BLOCK_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 16
 
 
 class CannotUnpack(Exception):
@@ -28,7 +28,7 @@ class CannotUnpack(Exception):
 
 def read_blocks(stream: IO[bytes], size: int) -> Iterator[bytes]:
     """Yield the next `size` bytes of the stream in blocks, or fewer if the stream ends first."""
-    while size > 0 and (block := stream.read(min(size, _BLOCK_BYTES))):
+    while size > 0 and (block := stream.read(min(size, BLOCK_BYTES))):
         size -= len(block)
         yield block
 

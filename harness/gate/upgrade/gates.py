@@ -12,6 +12,7 @@ from harness.data.migration import Migration, PreviousData, growing
 from harness.errors import Problem
 from harness.gate.build import Build
 from harness.gate.run.app import AppUnderTest, describe_app
+from harness.gate.run.children import checking_children
 from harness.gate.run.observation import AppObservation, observe
 from harness.gate.run.session import GateSession, failure_row, not_run_row, skipped_row
 from harness.gate.upgrade import comparison, releases
@@ -177,6 +178,7 @@ class UpgradeGates:
     ) -> StoredData:
         """Start, watch and stop the new build, and return the data that it leaves."""
         new.context.observers.of(Windows).latest = None  # That diagnosis was of the old build's window.
+        new.context.processes.watches_closely = self._app.only_says_ready and "steady" not in self._request.skipped
         try:
             after = new.start()
         except Ended:
@@ -184,7 +186,8 @@ class UpgradeGates:
             raise
         pair.observations = [before, after]
         if "steady" not in self._request.skipped:
-            new.perform(pair.new.steady)
+            with checking_children(self._app, self._new, new.context):
+                new.perform(pair.new.steady)
         changes = change_times(str(new.context.sandbox.root))
         new.stop()
         now = new.stored(after)

@@ -12,6 +12,7 @@ import pytest
 from builds import gates, having, make, put
 from support import FIXTURES, until
 
+slow = pytest.mark.thorough
 RUNNING = ["starts", "steady", "self-contained", "quit", "relaunch", "orphans"]
 ADVISORY = ["empty-settings", "renderer-crash"]
 PATIENT = ["start_within=90s", "quit_within=60s", "orphans_within=60s", "recover_within=60s", "steady_for=200ms"]
@@ -34,7 +35,7 @@ def test_a_sound_folder_passes_every_gate_and_renders_again(harness, sound):
     assert verdicts == dict.fromkeys([*static, *RUNNING, *ADVISORY, "page-errors", "it renders a story again"], "pass")
 
 
-@pytest.mark.thorough
+@slow
 def test_a_sound_package_passes(harness, sound, tmp_path):
     """Every format unpacks to the same files, and test_any_build.py runs the others."""
     package = make.make_deb(sound, tmp_path / "storyteller.deb")
@@ -57,8 +58,8 @@ def test_a_sound_package_passes(harness, sound, tmp_path):
                 "orphans": ["storyteller-backend"],
             },
         ),
-        (["absolute-assets"], RUNNING, "start_within=10s", {"starts": ["empty-page"]}),
-        (["late-hang"], RUNNING, "steady_for=5s", {"steady": ["the screen is RED"]}),
+        pytest.param(["absolute-assets"], RUNNING, "start_within=10s", {"starts": ["empty-page"]}, marks=slow),
+        pytest.param(["late-hang"], RUNNING, "steady_for=5s", {"steady": ["the screen is RED"]}, marks=slow),
         (["borrowed-recovery"], ["self-contained", "relaunch"], "quit_within=60s", {"self-contained": ["encoding.js"]}),
         (["never-quits"], ["quit"], "quit_within=2s", {"quit": ["outlived SIGTERM"]}),
     ],
@@ -74,6 +75,7 @@ def test_each_planted_fault_fails_its_own_gate(harness, tmp_path, bugs, only, li
     assert bool(unknown) == bool(failed.keys() & {"starts", "steady"})
 
 
+@slow
 def test_advisory_gates_count_only_when_strict(harness, tmp_path):
     build = make.make_folder(tmp_path / "made", ["no-reload", "fragile-settings"])
     outcome = harness("gate", build, *options(["quit", *ADVISORY], "recover_within=1s")).passes("(not counted)")

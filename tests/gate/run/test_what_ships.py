@@ -123,6 +123,13 @@ def test_a_server_that_dies_behind_its_launcher_does_not_pass(harness, root, lau
     assert list(having(outcome.ends(status, text), "fail")) == ["steady"] * (status == 1)
 
 
+def test_a_server_that_dies_behind_its_launcher_only_on_old_data_fails_the_upgrade(harness, root):
+    old = script(root / "1/notes", "echo rain > ~/days; echo up; read line").parent
+    new = script(root / "2/notes", "(echo up; [ ! -e ~/days ] && read line); read line").parent
+    failed = having(harness("gate", new, "--previous", old, *ONE_START, "--var=settle_for=200ms").ends(1), "fail")
+    assert list(failed) == ["upgrade"] and "printed the ready line, and then exited with status 1" in failed["upgrade"]
+
+
 def test_a_failed_start_quotes_each_process(harness, root):
     lines = "node -e 'require(\"left-out\")'; expr 0 > /dev/null; echo 'Error: no backend' >&2; exit 2"
     evidence = having(harness("gate", script(root / "app", lines), *ONE_START).ends(1), "fail")["starts"]

@@ -19,7 +19,10 @@ _LIBRARY_PATH = b"LD_LIBRARY_PATH="
 
 
 class LaunchLog(LoadLog):
-    """A process may hide from the tracer, or pass a bad address. Each method here then lists nothing."""
+    """Lists each process's programs, paths, output and exit status, as well as the files that it loads.
+
+    A call is left out if its process hides from the tracer, or passes a bad address.
+    """
 
     filters = (*LoadLog.filters, seccomp.LOOKUPS, seccomp.LONG_WRITES, seccomp.PRINTS)
     _printed = 0

@@ -38,9 +38,11 @@ _ONLY_CHROMIUMS = (
 HOUSEKEEPING = (
     *_ONLY_CHROMIUMS,
     *("Cache", "Preferences", "Network", "Dictionaries", "Crashpad", "Crash Reports", "First Run", "Variations*"),
-    *("DIPS", "DIPS-*", "databases/Databases.db*", "Default"),
+    *("DIPS", "DIPS-*", "databases/Databases.db*"),
 )
-"""Caches, locks, metrics and the browser's settings. `Default` is a browser's folder, and is itself a profile too."""
+"""Caches, locks, metrics and the browser's settings."""
+_BROWSERS_PROFILE = "Default"
+"""A browser keeps its profile in a folder of this name, and no app writes there. An app's folder may have it too."""
 _HOUSEKEEPING_IN_PAGE_STORAGE = ("WebStorage/QuotaManager*", "Service Worker/ScriptCache", "*/LOG", "*/LOG.old")
 """`LOG` is LevelDB's diagnostic text. Its data is in the files named `*.log`."""
 _HOUSEKEEPING_ELSEWHERE = (
@@ -101,9 +103,13 @@ class ChromiumProfiles:
                     if _is_covered(inside, _HOUSEKEEPING_IN_PAGE_STORAGE)
                     else FileRole.PAGE_STORAGE
                 )
-            if folder in self.folders and _is_covered(inside, HOUSEKEEPING):
+            if folder in self.folders and (_is_covered(inside, HOUSEKEEPING) or self._is_in_browsers(folder, inside)):
                 return FileRole.HOUSEKEEPING
         return FileRole.HOUSEKEEPING if self.folders and _is_covered(path, _HOUSEKEEPING_ELSEWHERE) else FileRole.OWN
+
+    def _is_in_browsers(self, folder: str, inside: str) -> bool:
+        """Return whether the path `inside` a profile lies in its `Default` folder, and that folder is a profile too."""
+        return inside.partition("/")[0] == _BROWSERS_PROFILE and f"{folder}/{_BROWSERS_PROFILE}" in self.folders
 
     def _housekeeping_of(self, path: str) -> str:
         """Return the cache, or other piece of housekeeping, that the path is part of. Return "" for any other path."""

@@ -27,7 +27,7 @@ def sweep(
     no moment at which to crash it, the failure's cause is `FailureCause.NO_CRASH_POINT`.
     """
     target = _target(scenario, context)
-    with open_workspace(scenario, context, target.default_only, target.advise_on_refusal) as workspace:
+    with open_workspace(scenario, context, target.default_folder, target.advise_on_refusal) as workspace:
         recorded = target.widen(record(workspace))
         with _shown_as_step(workspace):
             planned = plan(recorded, part)

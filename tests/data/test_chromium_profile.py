@@ -7,6 +7,7 @@ ROLES = {
     f"{JOT}/notes.json": FileRole.OWN,
     f"{JOT}/NotesCache/1": FileRole.OWN,
     f"{JOT}/notes/Cache/1": FileRole.OWN,
+    f"{JOT}/Default/notes.json": FileRole.OWN,
     f"{JOT}/notes/LOG": FileRole.OWN,
     f"{JOT}/databases/notes.db": FileRole.OWN,
     "home/.config/other/Preferences": FileRole.OWN,

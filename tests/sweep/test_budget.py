@@ -36,6 +36,19 @@ def test_the_state_that_loses_an_acknowledgement_is_tried_first_and_told_at_once
     assert "--budget 0.001s" in outcome.stdout
 
 
+def test_once_states_fail_the_others_stop_early_to_leave_time_for_the_causes(harness):
+    scenario = """
+        setup: [{write: doc, text: old}]
+        steps:
+          - shell: for i in $(seq 99); do echo $i > doc; echo $i >> log; done
+          - crash
+          - sleep: 100ms
+          - expect: {file: doc, size: 1..}
+    """
+    swept = harness.run(scenario, "--budget", "3s", "--jobs", "1", command="sweep").fails().scenario["sweep"]
+    assert swept["states"] <= 20  # The whole budget would be enough for nearly 30.
+
+
 def test_at_depth_two_a_class_counts_only_if_a_recovery_in_it_was_interrupted(harness):
     outcome = harness.run(appends("{depth: 2, budget: 1ms}")).is_unknown("it has states of 1 of 7 classes")
     assert re.search(r"a crash during the recovery of 4\d states", str(outcome.scenario["sweep"]["untried"]))

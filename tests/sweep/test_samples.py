@@ -145,5 +145,25 @@ def test_a_finding_is_not_put_down_to_a_cache_that_was_written_meanwhile(harness
     assert "GPUCache" not in str(outcome.scenario["sweep"]["findings"])
 
 
+def test_a_finding_in_a_pages_storage_gives_advice_that_a_page_can_follow(harness):
+    not_empty = "{command: find $home/app -name log -empty, equals: ''}"
+    scenario = PROFILE.replace("{file: $home/app/notes, size: 1..}", not_empty)
+    (finding,) = sweep(harness, scenario).fails().scenario["sweep"]["findings"]
+    assert finding["fix"].startswith("Chromium writes this file")
+
+
+def test_a_sample_tells_a_bug_once_though_a_power_cut_shows_it_too(harness):
+    scenario = """
+        setup: [{write: doc, text: end}]
+        steps:
+          - shell: for i in $(seq 30); do (echo $i; echo end) > doc; sync doc; echo $i >> log; done
+          - crash
+          - expect: {file: doc, contains: end}
+    """
+    for seed in (1, 2):
+        outcome = sweep(harness, scenario, "--fault", "kill", "--fault", "power", "--limit", 30, "--seed", seed)
+        assert not [title for title in titles(outcome.fails()) if "is not survived" in title]
+
+
 def test_the_folders_of_a_real_home_are_there_from_the_start(harness):
     harness.run("steps: [expect: {command: ls -d $home/.config $home/.cache $home/.local/share}]").passes()

@@ -35,7 +35,6 @@ from harness.sweep.stages.judging import ScenarioJudge, SweepTarget
 from harness.sweep.stages.planning import Planned
 from harness.sweep.stages.recording import Recorded
 from harness.sweep.stages.workspace import path_filter
-from harness.syntax.globs import Glob
 from harness.wording import some
 
 
@@ -51,7 +50,7 @@ def prepare_command(request: Request, context: RunContext) -> SweepTarget:
     return SweepTarget(
         make_judge=partial(CommandJudge, advice),
         # Unless a program runs in each state, only the copy is judged, so only changes to the copy make crash points.
-        default_only=[] if request.check or command.again else [Glob("**")],
+        default_folder="" if request.check or command.again else "data/",
         advise_on_refusal=advice.on_refusal,
         nothing_to_judge=advice.no_crash_point,
         widen=_with_home,

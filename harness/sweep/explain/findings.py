@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness import trace
+from harness.data.chromium_profile import FileRole
 from harness.record.known import Known
 from harness.record.run import Failure, ScenarioResult
 from harness.record.sweep import Finding, Kinship
@@ -27,6 +28,10 @@ _MOST_WITNESSES = 3
 """How many states of a cause are run again before its failure is called flaky. It is a chosen bound on the time."""
 _MOST_UNKNOWNS = 5
 """The most distinct reasons for UNKNOWN states that are reported, so that they fit on a screen."""
+_FIX_FOR_PAGE_STORAGE = (
+    "Chromium writes this file, so the page must cope: check that the data is there after opening, and say that it is "
+    "saved only once a strict IndexedDB transaction completes; keep what must never be lost in a file of your own"
+)
 
 
 @dataclass(frozen=True)
@@ -74,13 +79,19 @@ def describe(confirmed: Confirmed, case: Path, *, is_shard: bool) -> Finding:
         before=_around(witness, range(state.point - 1, -1, -1))[::-1],
         after=_around(witness, range(state.point, len(operations))),
         lost=lost,
-        fix=cause.pattern.fix,
+        fix=_fix(cause),
         case=str(case),
         moment=witness.moment,
         last_lines=confirmed.result.last_lines,
         notes=[*confirmed.result.notes, *_other_failures(confirmed)],
         kinship=Kinship(sorted(cause.marks), template, paths) if is_shard else None,
     )
+
+
+def _fix(cause: Cause) -> str | None:
+    """Return the pattern's usual fix, unless the files are a page's storage, which only Chromium writes."""
+    roles = set(map(cause.witness.recording.history.chromium.role, cause.paths))
+    return _FIX_FOR_PAGE_STORAGE if roles == {FileRole.PAGE_STORAGE} else cause.pattern.fix
 
 
 def _other_failures(confirmed: Confirmed) -> list[str]:

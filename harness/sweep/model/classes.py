@@ -17,13 +17,15 @@ _NO_OPERATION = Operation("")
 
 
 class StateClass(NamedTuple):
+    """Holds what similar crash states have in common. States with equal values are in the same class."""
+
     fault: str = ""
     loss: str = ""
     """The way in which the state lost unsynced changes, or empty if it lost none."""
     before: str = ""
-    """For a state with no loss: the kind of the last operation, or of the one that the fault struck."""
+    """The kind of the last operation, or of the one that the fault struck. It is empty if the state lost changes."""
     after: str = ""
-    """For a state with no loss: the kind of the next operation, `torn` if a write was cut short, or `END`."""
+    """The kind of the next operation, `torn` if a write was cut short, or `END`. It is empty if changes were lost."""
     files: tuple[str, ...] = ()
     """The files that lost changes, or else those of the last operation. It is empty if many files lost changes."""
     is_telling: bool = False
@@ -33,6 +35,7 @@ class StateClass(NamedTuple):
     is_housekeeping: bool = False
     """Whether the state differs from another that is tried only in Chromium's caches and housekeeping."""
     in_recovery: bool = False
+    """Whether the crash interrupted a recovery, as it does with `depth: 2`."""
 
 
 def class_of(

@@ -5,7 +5,7 @@ Without these states, a failure would be put down to whichever operation happene
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from harness.record.verdict import Verdict
@@ -24,11 +24,10 @@ def try_around_failures(listed: Sequence[Trial], recovery: Recovery) -> None:
     if not failed:
         return
     of_kills = sorted(filter(_is_left_by_kill, listed), key=lambda trial: trial.state.point)
-    by_image = {trial.state.image.key: trial for trial in of_kills}
-    # A state that lost writes may fail with nothing lost too. One for each failing line is enough to find that out.
-    explained = {trial.line for trial in failed if _is_left_by_kill(trial)}
-    for line, trial in {trial.line: trial for trial in reversed(failed)}.items():
-        if line not in explained and (whole := by_image.get(trial.state.whole.key)):
+    # A state that lost writes may fail with nothing lost too, and then it has the same cause as the kill's state.
+    with_same_data = dict(_last_change_of_data(of_kills))
+    for trial in failed:
+        if whole := with_same_data.get(trial.state.whole.key):
             is_survived(whole)
     _find_edges(of_kills[::-1], is_survived)
     _find_edges([each for each in of_kills if each.outcome or not each.state_class.is_housekeeping], is_survived)
@@ -37,6 +36,14 @@ def try_around_failures(listed: Sequence[Trial], recovery: Recovery) -> None:
 def _is_left_by_kill(trial: Trial) -> bool:
     state = trial.state
     return trial.fault.is_modelled and not (state.has_losses or state.torn or state.is_real)
+
+
+def _last_change_of_data(of_kills: list[Trial]) -> Iterator[tuple[int, Trial]]:
+    """Yield the key of each state's image, with the latest state up to it that is not just Chromium's housekeeping."""
+    latest = None
+    for trial in of_kills:
+        latest = latest if latest and trial.state_class.is_housekeeping else trial
+        yield trial.state.image.key, latest
 
 
 def _find_edges(states: list[Trial], is_survived: Callable[[Trial], bool]) -> None:

@@ -70,10 +70,10 @@ def _urgency(trial: Trial) -> int:
 
 
 def _housekeeping(trials: Sequence[Trial]) -> set[Trial]:
-    """Return the states that add nothing to the others but differences in Chromium's caches and housekeeping.
+    """Return the states that differ from another state only in Chromium's caches and housekeeping.
 
-    Of the states that are equal in all other files, two at most are not among them: the first that a kill leaves,
-    which follows the change that made it, and one that has seen the most output, in which the most was acknowledged.
+    States are grouped by the content of all other files. From each group, these are not returned: the first state that
+    a kill leaves, the state in which the app had acknowledged the most, and the final state of the work.
     """
     found: set[Trial] = set()
     alike: dict[int, list[Trial]] = defaultdict(list)

@@ -20,7 +20,7 @@ from harness.sweep.recover.workers import Workers
 _MOST_BORROWED = 500
 """The most states that are borrowed to name a cause. It is a chosen bound on a shard's extra time."""
 _MOST_CROSS_CHECKS = 20
-"""The most files whose last change every shard tries. With more files than that, each shard has some of its own."""
+"""Every shard tries the state after the last change to a file, for this many files. It is a chosen bound."""
 
 
 def take(trials: list[Trial], part: SweepPart) -> set[Trial]:
@@ -61,7 +61,7 @@ def borrow(
         nearest = set(nsmallest(_MOST_BORROWED, others, key=lambda trial: _distance(trial, failed)))
         workers.try_all([trial for trial in others if trial in nearest])
     elif all(trial.verdict is Verdict.PASS for trial in own):
-        # If the runs take their files in different orders, a bad state between two files may be another's in each run.
+        # The runs may change their files in different orders. Then each shard may leave a bad state to another.
         workers.try_all(between_files := _last_change_of_each_file(others))
         part.failed_for_another = next((each.moment for each in between_files if each.verdict is Verdict.FAIL), "")
         # A check that had nothing to judge here may have something there.
@@ -74,7 +74,7 @@ def borrow(
 
 
 def _last_change_of_each_file(trials: Sequence[Trial]) -> list[Trial]:
-    """Return the state after the last change to each lasting file, for the first few files."""
+    """Return the state after the last change to each of the first few files that exist before or after the work."""
     lasts = {
         trial.operation.subject: trial
         for trial in trials

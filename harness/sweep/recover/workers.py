@@ -186,7 +186,7 @@ class Workers:
 
 
 def _batches(trials: list[Trial], workers: int, most: int) -> Iterator[list[Trial]]:
-    """Smaller towards the end, so that the workers finish together."""
+    """Split the states into batches that get smaller towards the end, so that the workers finish together."""
     at = 0
     while at < len(trials):
         size = min(most, math.ceil((len(trials) - at) / (2 * workers)))

@@ -21,7 +21,7 @@ _MARGIN = 2
 def judge_extent(recovered: Recovered) -> list[Failure]:
     """Store the counts of classes, and return an UNKNOWN if too few states were tried.
 
-    It is returned beside any findings too, since an untried state may hold a new bug beside a known one.
+    The UNKNOWN is returned even if there are findings, because an untried state may hold another bug.
     """
     workspace = recovered.planned.workspace
     swept, settings = workspace.swept, workspace.settings
@@ -50,7 +50,8 @@ def _why_too_few(recovered: Recovered) -> str:
     pace = elapsed / max(swept.states, 1)
     # With `depth: 2`, the limit applies once to the work's states, and once more to those of the recoveries.
     limit = max(_first_turns(planned.listed), _first_turns([trial for trial in recovered.due if trial.after]))
-    seconds = planned.began - workspace.began + _MARGIN * settings.depth * pace * _first_turns(recovered.due)
+    margin = _MARGIN * 2 if swept.failed else _MARGIN  # Up to half of a budget is kept for explaining failures.
+    seconds = planned.began - workspace.began + margin * settings.depth * pace * _first_turns(recovered.due)
     options = {
         "limit": f"--limit {math.ceil(limit * _SPARE_CLASSES) + 1}",
         "budget": f"--budget {_rounded_up(seconds)}",

@@ -24,7 +24,6 @@ from harness.sweep.stages.planning import NoCrashPoint, Planned
 from harness.sweep.stages.recording import Recorded
 from harness.sweep.stages.workspace import RefusalAdvice, path_filter
 from harness.syntax.forms import Spec
-from harness.syntax.globs import Glob
 
 
 class Judge(Protocol):
@@ -48,8 +47,8 @@ class SweepTarget:
     """What a sweep needs to know about the thing that is swept, which is a scenario or a single command."""
 
     make_judge: Callable[[Planned], Judge]
-    default_only: list[Glob]
-    """The paths whose changes make crash points if the user gave no `only`. Empty stands for all paths."""
+    default_folder: str
+    """If the user gave no `only`, changes below this folder make crash points. It ends in `/`, or is empty for all."""
     advise_on_refusal: RefusalAdvice
     nothing_to_judge: Callable[[NoCrashPoint], Unknown]
     """Words the UNKNOWN for work that has no crash point."""
@@ -60,7 +59,7 @@ class SweepTarget:
 def scenario_target(context: RunContext) -> SweepTarget:
     return SweepTarget(
         make_judge=ScenarioJudge,
-        default_only=[],
+        default_folder="",
         advise_on_refusal=lambda paths, _: advice_to_allow(paths, context.evidence.result.reproduce),
         nothing_to_judge=lambda facts: Unknown(facts.describe(), cause=FailureCause.NO_CRASH_POINT),
     )

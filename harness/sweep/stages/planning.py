@@ -28,7 +28,7 @@ from harness.wording import plural, some
 _MOST_EXTRAS_UNSAMPLED = 100_000
 """The most optional states that a sweep with no option builds. No check could try more in its time."""
 _MOST_UNMODELLED = 10_000
-"""With no tracer, or on a real disk, a sweep of more states than this needs an option. It is a chosen bound."""
+"""A sweep with no tracer, or on a real disk, needs an option to try more states than this. It is a chosen bound."""
 _KEPT_FOR_A_SAMPLE = 2_000
 """The fewest states of a class that are kept for a `limit` to draw from. It is chosen to bound the memory."""
 

@@ -4,6 +4,7 @@ Two kinds of state can only be found here, because they depend on how a recovery
 recovery leaves (`depth: 2`), and those in which another process has taken the pid in a lock file.
 """
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -34,9 +35,11 @@ from harness.wording import plural
 _LONG_WAIT = 50
 """If more states than this remain when the first one fails, the user is told at once. Fewer are soon done."""
 _LONGEST_DEFAULT_SWEEP = 280
-"""The seconds for the states and the explanations of a sweep with no option, which must end in five minutes."""
-_FAILURES_TO_COME = 5
-"""How many more failing recoveries to leave time for: those under way, a proof or two, and the confirmations."""
+"""A sweep with no option plans to end after this many seconds, explanations included, to stay under five minutes."""
+_FAILURES_FOR_A_FINDING = 5
+"""Explaining a finding takes about this many failing recoveries: those under way, some proofs, and a confirmation."""
+_NEIGHBOURS_OF_A_FAILURE = 3
+"""In a sample, about this many more states are tried around each one that fails, to see where the failure begins."""
 _TIME_TO_ESTIMATE = 15
 """The seconds after which the pace of a sweep is trusted. The first states also pay for starting the workers."""
 
@@ -52,11 +55,11 @@ class Recovered:
     due: list[Trial]
     """The states that this shard would have tried if it took no sample, with those of interrupted recoveries."""
     uninterrupted: set[Trial]
-    """With `depth: 2`, the states whose recovery there was no time to interrupt."""
+    """These states were tried, but `depth: 2` had no time left to crash their recoveries."""
     ended: float
     """When the last state had been tried, on the clock of `time.monotonic`."""
     spared: int
-    """The number of states that were left out because they are only Chromium's housekeeping."""
+    """The number of states that were left out because they differ only in Chromium's housekeeping."""
     spot_checks: list[Trial]
     """The states whose recoveries were traced, to see whether confinement refused them a write."""
     unreached: int
@@ -110,11 +113,15 @@ def recover(planned: Planned, judge: Judge, jobs: int | None) -> Recovered:
 
 @dataclass
 class _StateCounter:
-    """Counts the states as they get their outcomes, and shows the progress."""
+    """Counts the states as they get their outcomes, shows the progress, and keeps time to explain the failures."""
 
     workspace: Workspace
     total: int = 0
-    has_failed: bool = False
+    failed: int = 0
+    failing_seconds: dict[tuple[str, int | None], float] = field(default_factory=dict)
+    """How long a failing recovery takes, for each fault and each line of the scenario that has failed."""
+    recovery_seconds: float = 0
+    """The time that all the recoveries so far took together."""
     is_known_to_be_long: bool = False
     classes: set[StateClass] = field(default_factory=set)
     classes_tried: set[StateClass] = field(default_factory=set)
@@ -135,20 +142,39 @@ class _StateCounter:
         context.coverage.add(trial.outcome.coverage)
         swept.states += 1
         self.classes_tried.add(trial.state_class)
+        self.recovery_seconds += trial.outcome.seconds
         self._show_progress()
-        if trial.verdict is Verdict.FAIL and self.workspace.has_default_budget:
-            budget, reserve = self.workspace.budget, _FAILURES_TO_COME * trial.outcome.seconds
-            budget.ends = min(budget.ends, self.began + _LONGEST_DEFAULT_SWEEP - reserve)
-        if trial.verdict is Verdict.FAIL and not self.has_failed:
-            self.has_failed = True
-            if self.workspace.settings.budget or self.total - swept.states > _LONG_WAIT:
-                news = f"a state has failed [{trial.state.fault}, {trial.moment}]; the findings follow at the end"
-                context.evidence.progress.warned(context.evidence.masker().text(news))
+        if trial.verdict is not Verdict.FAIL:
+            return
+        self.failed += 1
+        self.failing_seconds[trial.state.fault, trial.line] = trial.outcome.seconds
+        self._keep_time_for_causes()
+        if self.failed == 1 and (self.workspace.settings.budget or self.total - swept.states > _LONG_WAIT):
+            news = f"a state has failed [{trial.state.fault}, {trial.moment}]; the findings follow at the end"
+            context.evidence.progress.warned(context.evidence.masker().text(news))
+
+    @property
+    def _seconds_needed(self) -> float:
+        """Estimate how long the remaining states would take, at the pace so far."""
+        done = self.workspace.swept.states
+        return (time.monotonic() - self.began) / done * (self.total - done)
+
+    def _keep_time_for_causes(self) -> None:
+        """Shorten the budget for the states, by half at most, so that the failures can be explained before it ends."""
+        workspace, budget = self.workspace, self.workspace.budget
+        if workspace.settings.budget:
+            deadline = workspace.began + workspace.settings.budget
+        else:
+            deadline = self.began + (_LONGEST_DEFAULT_SWEEP if workspace.has_default_budget else math.inf)
+        reserve = _FAILURES_FOR_A_FINDING * sum(self.failing_seconds.values())
+        if self._seconds_needed > budget.seconds_left:
+            reserve += _NEIGHBOURS_OF_A_FAILURE * self.failed * self.recovery_seconds / workspace.swept.states
+        budget.ends = min(budget.ends, max(deadline - reserve, (self.began + deadline) / 2))
 
     def _show_progress(self) -> None:
         workspace, done = self.workspace, self.workspace.swept.states
         progress, elapsed = workspace.context.evidence.progress, time.monotonic() - self.began
-        needed, allowed = elapsed / done * (self.total - done), workspace.budget.seconds_left
+        needed, allowed = self._seconds_needed, workspace.budget.seconds_left
         left = show_duration(max(round(min(needed, allowed)), 1))
         detail = f"{len(self.classes_tried):,}/{len(self.classes):,} classes, about {left} left"
         progress.advanced("crash states", done, self.total, detail)

@@ -78,14 +78,14 @@ class Workspace:
 
 @contextmanager
 def open_workspace(
-    scenario: Scenario, context: RunContext, default_only: list[Glob], advise: RefusalAdvice
+    scenario: Scenario, context: RunContext, default_folder: str, advise: RefusalAdvice
 ) -> Iterator[Workspace]:
-    """Open the files of a sweep and start its budget. `default_only` applies if the user gave no `only`."""
+    """Open the files of a sweep and start its budget. `default_folder` applies if the user gave no `only`."""
     request, sandbox = scenario.sweep, context.sandbox
     assert request and sandbox.confinement
     settings = request.settings(context.variables)
     requested_faults = [*settings.faults, *([settings.fs] if settings.fs else [])]
-    counts = path_filter(settings.only or default_only, settings.ignore, context)
+    counts = path_filter(settings.only, settings.ignore, context, default_folder)
     work_steps, crash, recovery_steps = split(scenario.steps)
     with ExitStack() as stack:
         store = FileStore(stack.enter_context((sandbox.scratch / "blocks").open("x+b")).fileno())
@@ -125,8 +125,10 @@ def open_workspace(
         )
 
 
-def path_filter(wanted: list[Glob], unwanted: list[Glob], context: RunContext) -> Callable[[str], bool]:
-    """Return a test for paths relative to the sandbox's root. An empty `wanted` stands for every path."""
+def path_filter(
+    wanted: list[Glob], unwanted: list[Glob], context: RunContext, default_folder: str = ""
+) -> Callable[[str], bool]:
+    """Return a test for paths relative to the sandbox's root. An empty `wanted` stands for all of `default_folder`."""
     root, data = context.sandbox.root, context.sandbox.data
     only, ignore = ([glob.covering(data) for glob in globs] for globs in (wanted, unwanted))
 
@@ -135,6 +137,7 @@ def path_filter(wanted: list[Glob], unwanted: list[Glob], context: RunContext) -
         real = f"{root}/{path}"
         if f"{path}/".startswith(_BUS_FOLDERS):
             return False
-        return (not only or any(glob.match(real) for glob in only)) and not any(glob.match(real) for glob in ignore)
+        is_wanted = any(glob.match(real) for glob in only) if only else path.startswith(default_folder)
+        return is_wanted and not any(glob.match(real) for glob in ignore)
 
     return counts

@@ -72,7 +72,8 @@ def _is_covered(path: str, patterns: tuple[str, ...]) -> bool:
 class ChromiumProfiles:
     """The profiles among a sandbox's paths, which are given from its root, such as `home/.config/jot/Preferences`.
 
-    A folder is a profile if it directly holds at least `least_marks` of the names that only Chromium uses.
+    A folder is a profile if it directly holds at least `least_marks` of the names that only Chromium uses. One of them
+    must be a fixed name, such as `GPUCache`, and not just match a wildcard.
     """
 
     def __init__(self, paths: Iterable[str], least_marks: int = 1) -> None:
@@ -84,7 +85,7 @@ class ChromiumProfiles:
                     break
                 names[path].add(name)
         self.folders: set[str] = set()
-        for folder in sorted((each for each in names if len(names[each]) >= least_marks), key=len):
+        for folder in sorted((each for each in names if not names[each].isdisjoint(_MARKS)), key=len):
             # The sandbox's `tmp` holds Chromium's sockets, and a profile's storage repeats some of its names.
             is_inside = self.role(folder) is FileRole.PAGE_STORAGE or folder == "tmp"
             if not is_inside and len(list(filter(_expression(_MARKS).match, names[folder]))) >= least_marks:

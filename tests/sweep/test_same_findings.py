@@ -7,7 +7,6 @@ import pytest
 
 from harness.process.host import host
 
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 6))]
 SAVES = [
     "echo new > {0}",
     "echo ne > {0}; NOISE; echo w >> {0}",
@@ -46,7 +45,8 @@ def merged(harness, count, *arguments, seeds=()):
     return harness("report", "shards", "--out", "reports")
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(6))
 def test_workers_and_shards_change_no_finding(harness, seed):
     harness.write("scenario.yaml", scenario(seed))
 

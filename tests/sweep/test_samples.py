@@ -123,7 +123,8 @@ def test_of_chromiums_profile_every_state_of_the_data_is_tried_and_one_of_each_c
     moments = [tried[2] for tried in outcome.scenario["sweep"]["tried"]]
     assert sum("write $home/app/IndexedDB/log" in each for each in moments) == 4
     assert 0 < sum("write $home/app/GPUCache" in each for each in moments) < 8
-    assert "sample" not in outcome.stdout
+    assert "sample" not in outcome.stdout and "every state of the app's own files" in outcome.stdout
+    assert "every state" not in sweep(harness, PROFILE, "--ignore", "$home/app/notes*").passes("Chromium's").stdout
     assert sweep(harness, PROFILE, "--no-skip").passes().scenario["sweep"]["left_out"] == 0
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import trace
 from harness.process.host import host
 from harness.process.system import Connections
+from harness.process.workers import WorkerPool
 from harness.record.verdict import Verdict
 from harness.runtime.observers.windows import DISPLAY
 from harness.sweep.disk.restoring import Restorer
@@ -138,8 +139,6 @@ class Workers:
         return not outcome.failures and was_enough() if was_enough else not connections.has_listened
 
     def _side_by_side(self, trials: list[Trial], count: int, size: int) -> None:
-        from harness.process.workers import WorkerPool
-
         batches, sandbox = list(_batches(trials, count, size)), self.recovery.blueprint.sandbox
 
         for_life = ExitStack()  # This is never closed: a worker process exits without unwinding.

@@ -37,7 +37,8 @@ def judge_extent(recovered: Recovered) -> list[Failure]:
     if not is_whole:
         swept.remarks.append("this is a sample, with at least one state of each class")
     if recovered.spared:
-        whole = "every state of the app's own files and of its pages' storage was tried, and " if is_whole else ""
+        has_all_data = is_whole and not (settings.only or settings.ignore or settings.from_)
+        whole = "every state of the app's own files and of its pages' storage was tried, and " if has_all_data else ""
         swept.remarks.append(f"{whole}Chromium's caches and housekeeping got one state of each class")
     return []
 

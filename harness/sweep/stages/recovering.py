@@ -39,7 +39,7 @@ _LONGEST_DEFAULT_SWEEP = 280
 _FAILURES_FOR_A_FINDING = 5
 """Explaining a finding takes about this many failing recoveries: those under way, some proofs, and a confirmation."""
 _NEIGHBOURS_OF_A_FAILURE = 3
-"""In a sample, about this many more states are tried around each one that fails, to see where the failure begins."""
+"""A sample tries about this many more states around each one that fails, to see where the failure begins."""
 _TIME_TO_ESTIMATE = 15
 """The seconds after which the pace of a sweep is trusted. The first states also pay for starting the workers."""
 
@@ -55,9 +55,9 @@ class Recovered:
     due: list[Trial]
     """The states that this shard would have tried if it took no sample, with those of interrupted recoveries."""
     uninterrupted: set[Trial]
-    """These states were tried, but `depth: 2` had no time left to crash their recoveries."""
+    """The tried states whose recoveries `depth: 2` had no time left to crash."""
     ended: float
-    """When the last state had been tried, on the clock of `time.monotonic`."""
+    """The moment at which the last state had been tried, on the clock of `time.monotonic`."""
     spared: int
     """The number of states that were left out because they differ only in Chromium's housekeeping."""
     spot_checks: list[Trial]

@@ -30,7 +30,8 @@ class ProbeEvidence:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._save(outcome)
-            for path in set(earlier).difference(self.paths):
+            # Another tool may have written its own report.html since we wrote ours.
+            for path in set(earlier).difference(self.paths, [self.folder / frame.NAME]):
                 path.unlink(missing_ok=True)
         except OSError as error:
             self.error = error.strerror

@@ -26,7 +26,8 @@ _ONLY_ABOUT_A_SECRET = re.compile(
 _SWITCH_VALUES = ("true", "false", "none", "null")
 
 _VALUE = r"""(?P<value>"[^"\n]*"|\\+"[^"\n]*"|'[^'\n]*'|[^\s"'\\&;,]+)"""
-_ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})=(?={_VALUE})")
+_ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})(?:=| = (?=[\"']))(?={_VALUE})")
+"""Matches `name=value`, and `name = "value"` as source code has it."""
 _OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
 _LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})\\*["']?:[ \t]*(?={_VALUE})""")
 _URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)[^\s"'@?#]{1,500})@""")

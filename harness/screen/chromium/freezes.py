@@ -8,6 +8,8 @@ from functools import partial
 import psutil
 
 from harness.process import table
+from harness.record import secrets
+from harness.record.masking import Masker
 from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.process_sampler import is_local
 from harness.screen.chromium.protocol import Json, Reply
@@ -31,7 +33,8 @@ def newest_child(browser: Browser) -> str | None:
         children = psutil.Process(main).children() if main else []
         own = [each for each in children if table.command_line(each.pid) and not table.is_chromium_helper(each.pid)]
         if newest := max(own, key=psutil.Process.create_time, default=None):
-            return f"its newest child was `{clip(table.command_line(newest.pid), 200)}` (pid {newest.pid})"
+            masker = Masker(secrets.of_command_text(command := table.command_line(newest.pid)))
+            return f"its newest child was `{clip(masker.text(command), 200)}` (pid {newest.pid})"
     return None
 
 

@@ -1,6 +1,7 @@
 """Waits for the verdict on an app that `probe -- CMD` has launched, for no longer than is useful."""
 
 import time
+from dataclasses import replace
 
 from harness.runtime.context import RunContext
 from harness.runtime.observers.window_engines.base import Assessment
@@ -44,4 +45,7 @@ def await_verdict(
             diagnosis = windows.examine(wanted, patience, crashes_since=first_paint, is_final=is_final)
     finally:
         context.monitor.watchers.remove(ping)
-    return freezes.add_to(diagnosis)
+    diagnosis = freezes.add_to(diagnosis)
+    if quiet.has_ended_the_wait:
+        return replace(diagnosis, detail=f"{diagnosis.detail}; the app then went quiet (--timeout waits longer)")
+    return diagnosis

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -35,6 +36,15 @@ def _numbers(segment: str) -> tuple[int, ...]:
             numbers.append(-(value >> 1) if value & 1 else value >> 1)
             value = shift = 0
     return tuple(numbers)
+
+
+def source_text(text: str, source: str) -> str:
+    """Return the content of the original file `source` if the source map in `text` holds it, or else an empty text."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        source_map = json.loads(text.removeprefix(")]}'"))
+        names = [_BUNDLERS_PREFIX.sub("", each) for each in source_map["sources"]]
+        return str(source_map["sourcesContent"][names.index(source)] or "")
+    return ""
 
 
 def origins(text: str, places: set[tuple[int, int]]) -> dict[tuple[int, int], Origin]:

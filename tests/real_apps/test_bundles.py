@@ -100,7 +100,33 @@ def keep(case, diagnosis):
     return line
 
 
-@pytest.mark.parametrize("name", BUNDLES)
+STUCK = ("eslint-inspector", "unocss-inspector")
+"""Without their backends, these apps stay on a few words of waiting that their scripts wrote."""
+
+
+def never(*_):
+    threading.Event().wait()
+
+
+# The answer to the request for the backend's address, the verdict, and the words that name the cause.
+BACKENDS = {
+    "missing": (lambda: None, "RED", "__connection.json"),
+    "silent": (never, "UNKNOWN", "it shows only"),
+    "no-socket": (lambda: (200, "application/json", b'{"backend": "websocket", "websocket": "/ws"}'), "RED", "ws://"),
+}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", STUCK)
+def test_an_app_that_is_stuck_on_its_backend_is_not_green(show, name, backend):
+    answer, colour, cause = BACKENDS[backend]
+    site = Bundle(name, lambda path, *_: answer() if path.endswith("/__connection.json") else None)
+    line = keep(f"{name}-{backend}", examine(show(site), lambda _: False, seconds=3))
+    assert line.startswith(f"{colour} loading")
+    assert cause in line
+
+
+@pytest.mark.parametrize("name", [each for each in BUNDLES if each not in STUCK])
 def test_an_app_is_green(show, name):
     diagnosis = examine(show(Bundle(name)), lambda _: False, seconds=10)
     assert keep(name, diagnosis).startswith("GREEN")
@@ -111,17 +137,19 @@ def without_scripts(path, *_):
 
 
 @pytest.mark.parametrize("name", BUNDLES)
-def test_an_app_without_its_scripts_is_red(show, name):
-    diagnosis = examine(show(Bundle(name, without_scripts)), lambda found: found.colour == "RED" and found.pictured, 15)
-    assert keep(f"{name}-without-scripts", diagnosis).startswith("RED")
+def test_an_app_without_its_scripts_is_not_green(show, name):
+    """A page whose HTML is full of content may work without its scripts, so it is UNKNOWN. Any other page is RED."""
+
+    def is_right(found):
+        return found.pictured and (found.colour == "RED" or "what its HTML holds" in found.detail)
+
+    diagnosis = examine(show(Bundle(name, without_scripts)), is_right, 15)
+    assert ".js" in keep(f"{name}-without-scripts", diagnosis) or ".mjs" in diagnosis.detail
+    assert is_right(diagnosis)
 
 
 def in_head(markup):
     return lambda status, kind, content: (status, kind, re.sub(rb"<head[^>]*>", rb"\g<0>" + markup, content, count=1))
-
-
-def never(*_):
-    threading.Event().wait()
 
 
 NO_SCRIPTS = b"""<meta http-equiv=Content-Security-Policy content="script-src 'none'">"""

@@ -4,12 +4,12 @@ import io
 from contextlib import closing
 
 import pytest
-from desktop import LOADED, Desktop, probe_once
+from desktop import LOADED, Desktop, examine, probe_once
 from page_verdicts import NO_APP, SPARSE, STAND_INS
 from PIL import Image, ImageDraw
 from support import until
 
-from harness.screen.diagnose.explain import explanation
+from harness.screen.diagnose.explain import explanation, probe_line
 from harness.screen.diagnose.pixels import Picture, lost_part
 
 
@@ -130,6 +130,11 @@ def test_content_that_only_changed_is_not_lost():
 def test_source_maps_that_the_build_does_not_link_to(show, tmp_path):
     (tmp_path / "built.js.map").write_text('{"sources": ["kept-apart.ts"], "mappings": "AAEA"}')
     assert_verdict(show("minified"), "RED empty-page", "at kept-apart.ts:3:1", source_maps=str(tmp_path))
+
+
+def test_a_secret_in_the_line_that_threw_is_masked(show):
+    line = probe_line(examine(show("minified"), lambda found: "the line that threw" in found.detail))
+    assert "`const apiKey = '***' + saved.theme;`" in line
 
 
 def test_a_reload_loop(show):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
@@ -10,6 +11,10 @@ from http.server import SimpleHTTPRequestHandler
 import pytest
 from desktop import Desktop, says, serve
 from support import program, until
+
+from harness.cli.probe_evidence import ProbeEvidence
+from harness.process.display import VirtualDisplay
+from harness.screen.probe.outcome import ProbeResult
 
 thorough = pytest.mark.thorough
 SECRET = "hunter2-hunter2"
@@ -71,6 +76,15 @@ def test_a_probe_writes_a_page_but_not_over_another_tools(harness, desktop):
     assert (harness.folder / "out/report.html").read_text() == "coverage"
 
 
+def test_a_page_that_another_tool_writes_during_a_watch_is_kept(tmp_path):
+    evidence, outcome = ProbeEvidence(str(tmp_path)), ProbeResult.unreachable("no port")
+    evidence.save(outcome)
+    assert "no port" in (tmp_path / "report.html").read_text()
+    (tmp_path / "report.html").write_text("coverage")
+    evidence.save(outcome)
+    assert (tmp_path / "report.html").read_text() == "coverage"
+
+
 @thorough
 @pytest.mark.parametrize("leaks", [True, False])
 def test_a_leak_is_a_warning_that_names_its_source_and_garbage_is_not(harness, desktop, site, leaks):
@@ -91,7 +105,8 @@ def test_a_loop_that_allocates_is_named_and_runs_on(harness, desktop):
     with desktop.page(target) as page:
         page.call("Runtime.enable")
         page.evaluate(f"{HOARD}; setTimeout(() => {{ for (let i = 0; ; i++) if (i < 50) hoard() }})")
-        says(harness.finish(probe), "RED", "renderer-busy", "still alive, allocated", "at hoard")
+        found = says(harness.finish(probe), "RED", "renderer-busy", "still alive, allocated", "at hoard")
+        assert "the largest allocator was hoard" in found["detail"]
     says(harness("probe", desktop.port), "RED", "renderer-busy")
 
 
@@ -135,6 +150,19 @@ def test_a_page_that_is_paused_at_its_limit_for_us_goes_on_when_we_are_killed(ha
 def test_a_launched_app_without_pages_has_its_memory_kept(harness):
     says(harness("probe", "--watch", "1s", "--out", "out", "--", program("xcalc")), "GREEN", "healthy")
     assert [each["role"] for each in journal(harness)["usage"] if each["samples"]] == ["main"]
+
+
+@thorough
+def test_a_native_window_that_is_already_open_is_watched_until_its_app_ends(harness, tmp_path):
+    with closing(VirtualDisplay(tmp_path)) as display:
+        harness.env |= display.environment()
+        with subprocess.Popen([program("xcalc")], env=os.environ | display.environment()) as app:
+            try:
+                probe = harness.start("probe", "--pid", app.pid, "--watch", "100s", "--timeout", "20s", "--out", "out")
+                assert until(lambda: journal(harness), 60)["verdict"] == "GREEN"
+            finally:
+                app.kill()
+        says(harness.finish(probe), "RED", "app-exited", "the main process", "-earlier-1.png")
 
 
 @thorough

@@ -161,5 +161,5 @@ class RunningGates:
         if errors := seen.page_errors:
             verdict, evidence = Verdict.FAIL, "\n".join([plural(len(errors), "error"), *errors[:_MOST_ERRORS_SHOWN]])
         # A page whose script is missing from the build can still look healthy, so then its errors always count.
-        counts = self._request.strict or (starts.verdict is Verdict.PASS and seen.lacks_own_script)
+        counts = self._request.strict or (starts.verdict is not Verdict.FAIL and seen.lacks_own_script)
         self._rows.append(GateRow(name="page-errors", verdict=verdict, evidence=evidence, advisory=not counts))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from harness.screen.chromium.protocol import Json, Reply
+from harness.screen.chromium.tasks import CallRefused, Questions, answer
 from harness.wording import clip
 
 _AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")
@@ -13,33 +14,63 @@ _TIMER = '"DOMTimer"'
 """The name that a heap snapshot gives to the object behind a `setTimeout` or `setInterval` that has yet to fire."""
 
 
+def ask_instances(call: Callable[..., Reply], kind: str, question: str, **context: int) -> Questions[Json]:
+    """Search a page's heap for the objects of the class `kind`, which costs the page a garbage collection.
+
+    `question` is a JavaScript expression in which `this` is the array of those objects. Return DevTools' result of it.
+    """
+    try:
+        found = yield from answer(call("Runtime.evaluate", expression=f"{kind}.prototype", objectGroup=kind, **context))
+        prototype = found["result"].get("objectId")
+        found = yield from answer(call("Runtime.queryObjects", prototypeObjectId=prototype, objectGroup=kind))
+        array, function = found["objects"]["objectId"], f"function () {{ return {question} }}"
+        asking = call("Runtime.callFunctionOn", objectId=array, functionDeclaration=function, returnByValue=True)
+        result: Json = (yield from answer(asking))["result"]
+    except CallRefused:
+        result = {}
+    call("Runtime.releaseObjectGroup", objectGroup=kind)  # Otherwise we would keep the objects alive.
+    return result
+
+
 class RequestLog:
     """The requests of one page that have no answer yet.
 
-    They are followed only until the page is first found healthy, because the events would slow a busy app down.
+    They are followed only until the page has started and is healthy, because the events would slow a busy app down.
     """
 
     def __init__(self, call: Callable[..., Reply]) -> None:
         self.pending: dict[str, str] = {}
         """The URL of each request, keyed by its ID. The dictionary is replaced, so other threads may iterate it."""
         self.count = 0
+        self.busy_frames: set[str] = set()
+        """The IDs of the frames whose documents have had a request under way ever since their HTML was parsed.
+
+        Chromium tells this even to a client that attaches late. Such a client cannot learn the URL of the request, and
+        learns nothing of a request that began after a moment with none.
+        """
+        self.has_ended = self._has_begun = False
         self._call = call
-        self._has_begun = self._has_ended = False
 
     def follow(self) -> None:
-        if not (self._has_begun or self._has_ended):
+        if not (self._has_begun or self.has_ended):
             self._has_begun = True
             self._call("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1)
 
     def stop(self) -> None:
-        if self._has_begun and not self._has_ended:
+        if self._has_begun and not self.has_ended:
             self._call("Network.disable")
-        self._has_ended, self.pending = True, {}
+        self.has_ended, self.pending = True, {}
+
+    def hear_lifecycle(self, event: Json) -> None:
+        if event["name"] == "DOMContentLoaded":
+            self.busy_frames.add(event["frameId"])
+        elif event["name"] == "networkIdle":
+            self.busy_frames.discard(event["frameId"])
 
     def hear(self, method: str, event: Json) -> None:
         if method != "Network.requestWillBeSent":
             self.pending = {key: url for key, url in self.pending.items() if key != event["requestId"]}
-        elif event.get("type") in _AWAITED and event["loaderId"] and not self._has_ended:  # A worker has no loader.
+        elif event.get("type") in _AWAITED and event["loaderId"] and not self.has_ended:  # A worker has no loader.
             self.count += 1
             self.pending = self.pending | {event["requestId"]: clip(event["request"]["url"], 200)}
 

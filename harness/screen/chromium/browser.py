@@ -171,6 +171,7 @@ class Browser:
             frame = Window(self.connection, target, self._on_console)
             if earlier := host.frames.get(frame.id):
                 frame.errors.history = earlier.errors.history
+            frame.has_devtools_open = host.has_devtools_open
             host.frames[frame.id] = self._by_target[frame.id] = self._by_session[session] = frame
             frame.begin(session, resident=self.resident)
 
@@ -194,5 +195,6 @@ class Browser:
             window.begin(result["sessionId"], resident=self.resident)
 
         self._by_target[window.id], window.list_guests = window, self._list_guests
+        window.has_devtools_open = lambda: self.has_devtools_open
         self.every_window.append(window)
         self.connection.call("Target.attachToTarget", {"targetId": window.id, "flatten": True}, then=begin)

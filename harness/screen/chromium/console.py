@@ -24,6 +24,11 @@ class FailedLoad(NamedTuple):
     stack_line: str
     """A line break and the position of the code that made the request, or an empty string if that is not known."""
 
+    @property
+    def is_socket(self) -> bool:
+        """Return whether a WebSocket failed. Chromium logs that under the URL of the script that opened the socket."""
+        return self.message.startswith("WebSocket connection to")
+
 
 class PageErrorLog:
     """The errors of one document. Only the first few of each kind are kept, since they often cause the rest."""

@@ -29,6 +29,8 @@ _SOURCES_LIMIT = 1.0
 """The longest wait, in seconds, for source maps."""
 _TRUSTED_AGE = 2.0
 """A document is watched until it is this many seconds old, because most reloads and failures come early."""
+_STARTS_WITHIN = 5.0
+"""If a healthy document shows little, its requests are followed until it is this old. It may yet ask for its data."""
 
 
 class Examination:
@@ -138,8 +140,10 @@ class Examination:
         is_current |= bool(compared and compared.cause == "error-dialog")  # A dialog blocks the main process.
         self.is_settled = is_current and compared is not None and self._is_final(compared)
         if self.is_settled and compared and compared.cause == "healthy":
-            for looks in self._looks.values():
-                looks.window.requests.stop()
+            for looks, seen in zip(self._looks.values(), compared.seen.windows, strict=False):
+                is_new = time.monotonic() < (looks.window.born or 0) + _STARTS_WITHIN
+                if not (is_new and seen.dom and seen.dom.has_little):
+                    looks.window.requests.stop()
         return compared or diagnosis
 
     def _latest_crash(self) -> float:

@@ -127,7 +127,7 @@ class InspectionLoop:
     def advance(self, *, again: bool) -> None:
         """Process the answers that have arrived. With `again`, start a new inspection once the last one is over."""
         window, look, now = self.window, self._current, time.monotonic()
-        if self._searched and not any(each.is_searching for each in self._searched):
+        if self._searched and all(each.advance_search() for each in self._searched):
             if any(each.context_lost for each in self._searched):
                 self._latest = None  # That inspection did not know about the lost context.
             self._searched = []

@@ -37,6 +37,11 @@ def read_allocations(windows: list[Window], pause: Callable[[float], None]) -> N
             unpaused.clear()
 
 
+def _function_of(stack: tuple[str, ...]) -> str:
+    """Return the stack's innermost function that has a source. If none has, return its innermost function."""
+    return next(filter(_HAS_PLACE.search, stack), stack[0])
+
+
 def largest_allocators(stacks: Stacks, growth: int) -> list[tuple[int, tuple[str, ...]]]:
     """Return the bytes and the heaviest stack of each function that explains a fair share of `growth` bytes.
 
@@ -44,7 +49,7 @@ def largest_allocators(stacks: Stacks, growth: int) -> list[tuple[int, tuple[str
     """
     groups: dict[str, list[tuple[str, ...]]] = defaultdict(list)
     for stack, _ in stacks.most_common():
-        groups[next(filter(_HAS_PLACE.search, stack), stack[0])].append(stack)
+        groups[_function_of(stack)].append(stack)
     totals = sorted(((sum(stacks[each] for each in group), group[0]) for group in groups.values()), reverse=True)
     return [each for each in totals[:_MOST_SHOWN] if each[0] >= _SMALLEST_SHARE * max(growth, stacks.total())]
 
@@ -58,6 +63,20 @@ def describe_allocators(
         for size, stack in largest_allocators(stacks, growth)
         for line in (f"{show_size(size)} still alive, allocated", *(f"  at {frame}" for frame in stack))
     ]
+    return _in_source_terms(lines, window, source_maps, pause)
+
+
+def name_largest_allocator(
+    window: Window, growth: int, source_maps: str | None, pause: Callable[[float], None]
+) -> str | None:
+    """Return the function that allocated most of the page's heap, or None if none explains `growth` bytes."""
+    largest = [_function_of(stack) for _, stack in largest_allocators(window.allocations.largest, growth)[:1]]
+    return next(iter(_in_source_terms(largest, window, source_maps, pause)), None)
+
+
+def _in_source_terms(
+    lines: list[str], window: Window | None, source_maps: str | None, pause: Callable[[float], None]
+) -> list[str]:
     seen, mapper, deadline = WindowSeen(stack=tuple(lines)), SourceMapper(source_maps), time.monotonic()
     while not mapper.request(window, seen) and time.monotonic() < deadline + _SOURCES_LIMIT:
         pause(deadline + _SOURCES_LIMIT)

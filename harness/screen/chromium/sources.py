@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from harness.screen import source_maps
 from harness.screen.chromium.tasks import CallRefused, Questions, Task, answer
 from harness.screen.chromium.window import Window
+from harness.screen.diagnose.headlines import headline
 from harness.screen.diagnose.observations import WindowSeen
 
 _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<column>\d{1,9})\b")
@@ -18,11 +19,17 @@ _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<co
 _LARGEST = 1 << 26
 """The size, in bytes, of the largest script or source map that is loaded."""
 _MOST_SCRIPTS = 8
+_LONGEST_LINE = 200
+"""A line of source with more characters is not quoted. It is minified code, which nobody edits."""
 _KEPT: "WeakKeyDictionary[Window, tuple[object, SourceMapper]]" = WeakKeyDictionary()
 
 
 def _texts(window: WindowSeen) -> list[str]:
     return [text for each in window.with_frames() for text in (*each.stack, *each.errors)]
+
+
+def _place_of_exception(window: WindowSeen) -> re.Match[str] | None:
+    return _PLACE.search(headline(window.exceptions[0])) if window.exceptions else None
 
 
 class SourceMapper:
@@ -31,6 +38,9 @@ class SourceMapper:
     def __init__(self, folder: str | None) -> None:
         self._folder = folder
         self._maps: dict[str, Task[str]] = {}
+        self._scripts: dict[str, str] = {}
+        self._lines: dict[str, str] = {}
+        """The text of the line of source at each position where an exception was thrown."""
         self._origins: dict[tuple[str, int, int], source_maps.Origin | None] = {}
 
     @classmethod
@@ -64,6 +74,17 @@ class SourceMapper:
             source_map = self._maps[url].value if url in self._maps else None
             origins = source_maps.origins(source_map, places) if source_map else {}
             self._origins |= {(url, *place): origins.get(place) for place in places}
+        for found in filter(None, map(_place_of_exception, seen.with_frames())):
+            if found[0] not in self._lines:
+                self._lines[found[0]] = self._line_at(found["url"], int(found["line"]), int(found["column"]))
+
+    def _line_at(self, url: str, line: int, column: int) -> str:
+        """Return the text of the original line at a position in a script, or an empty text if that is not at hand."""
+        source = self._scripts.get(url, "")
+        if origin := self._origins[url, line, column]:
+            source, line = source_maps.source_text(self._maps[url].value or "", origin.source), origin.line
+        text = "".join(source.split("\n")[line - 1 : line]).strip()
+        return text if len(text) <= _LONGEST_LINE else ""
 
     def translate(self, seen: WindowSeen) -> WindowSeen:
         """Return the facts with each position replaced by its original one, where a loaded source map gives it."""
@@ -78,6 +99,7 @@ class SourceMapper:
             seen,
             stack=each(seen.stack),
             exceptions=each(seen.exceptions),
+            thrown_at=self._lines.get(place[0], "") if (place := _place_of_exception(seen)) else "",
             console_errors=each(seen.console_errors),
             failed_loads=each(seen.failed_loads),
             frames=tuple(map(self.translate, seen.frames)),
@@ -88,7 +110,8 @@ class SourceMapper:
             path = PurePosixPath(unquote(urlsplit(url).path))
             if self._folder and (given := _map_in(Path(self._folder), path)):
                 return _read(given)
-            link = source_maps.link_in((yield from load_text(window, url)))
+            self._scripts[url] = yield from load_text(window, url)
+            link = source_maps.link_in(self._scripts[url])
             if link and link.startswith("data:"):
                 kind, _, data = link.partition(",")
                 return binascii.a2b_base64(data).decode(errors="replace") if kind.endswith("base64") else unquote(data)

@@ -295,6 +295,7 @@ return {
     ...dom,
     cover: [...hiders].sort((a, b) => b[1] - a[1])[0]?.[0] ?? null,
     has_scripts: hasScripts,
+    has_little: hasScripts && !dom.has_more && !pieces.some((each) => ["surface", "editor"].includes(each.kind)),
     has_no_script_file: scriptFiles.every((url) => failed.includes(url)),
     wallpaper: layers.map(style).some(isPatterned),
     bare: !document.body?.querySelector(":not(script)"),

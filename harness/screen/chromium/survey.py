@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.errors import Misuse
+from harness.screen.chromium.activity import ask_instances
 from harness.screen.chromium.console import SCRIPT_URL, FailedLoad
 from harness.screen.chromium.documents import DEEPEST, FrameDocument, script
 from harness.screen.chromium.markup import is_taken_over
@@ -15,6 +16,7 @@ from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
 from harness.screen.diagnose.observations import ContentPiece, CssBox, Dom, WindowSeen, area
 from harness.screen.diagnose.pixels import Picture
+from harness.wording import clip
 
 _ICON = 40
 """Chromium paints a canvas that has lost its WebGL context white, with an icon of this many pixels in its corner."""
@@ -29,6 +31,8 @@ _ASKERS = {
 """Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
 _READ_ERROR_CODE = '({ code: document.querySelector(".error-code")?.textContent.trim() ?? "" })'
 """Reads the reason that Chromium's error page gives. Electron's error page is empty."""
+_CONNECTING = "this.filter((each) => each.readyState === 0).map((each) => each.url).join(' ')"
+"""Lists the URLs of the WebSockets that are still connecting. Chromium does not count those among its requests."""
 _RANKS = {"fetch": 1, "xmlhttprequest": 1, "link": 2}
 """The order in which failed loads are listed after those of scripts. A healthy page often lacks an image too."""
 
@@ -58,6 +62,8 @@ class DocumentSurvey:
             survey["dom"]["is_taken_over"] = yield from is_taken_over(
                 document, survey["url"], survey["encoding"], marks
             )
+        if survey.get("dom", {}).get("has_little") and survey["pieces"]:
+            survey["awaited"] += yield from _connecting_sockets(document)
         if unknown := survey.get("unknownStatus"):
             status = yield from _status_of(document, unknown["url"], unknown["size"])
             errors.statuses = errors.statuses | {unknown["url"]: status}
@@ -158,6 +164,7 @@ class DocumentSurvey:
             found["loaded"] = False  # This is the empty document that comes before the real one.
         if picture and (beside := self.survey["besideSidebar"]) and not self.survey["frames"]:
             found["has_empty_main_area"] = picture.measure(self.document.place(beside)).flat
+        found["has_open_request"] = self.document.frame in self.document.target.requests.busy_frames
         return Dom(**found, pieces=pieces, box=box, awaited=tuple(self.survey["awaited"]))
 
     def _piece(self, found: Json, picture: "Picture") -> ContentPiece:
@@ -220,6 +227,15 @@ class DocumentSurvey:
         return tuple(f"{what} {why}" for what, (count, why) in found.items() if not count)
 
 
+def _connecting_sockets(document: FrameDocument) -> Questions[list[str]]:
+    """Return the URLs of the document's WebSockets that have no answer yet, while its requests are followed."""
+    target = document.target
+    if target.requests.has_ended or not (context := target.contexts.get(document.frame)):
+        return []
+    found = yield from ask_instances(target.call, "WebSocket", _CONNECTING, contextId=context)
+    return [clip(url, 200) for url in str(found.get("value", "")).split()]
+
+
 def _status_of(document: FrameDocument, url: str, size: int) -> Questions[int]:
     """Request a document's URL again and return the HTTP status, or 0 if the answer is not the same document.
 
@@ -273,9 +289,9 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         exceptions=errors.exceptions,
         console_errors=errors.console_errors,
         failed_loads=tuple(failed_loads),
-        lacks_script=bool(lost_scripts) or any(is_script(each.url) for each in errors.failed_loads),
+        lacks_script=bool(lost_scripts) or any(is_script(e.url) and not e.is_socket for e in errors.failed_loads),
         lost_scripts=lost_scripts,
-        lacks_data=any(askers.get(each.url) in ("fetch", "xmlhttprequest") for each in errors.failed_loads),
+        lacks_data=any(e.is_socket or askers.get(e.url) in ("fetch", "xmlhttprequest") for e in errors.failed_loads),
         pending=tuple(dict.fromkeys([*(seen.dom.awaited if seen.dom else ()), *target.requests.pending.values()])),
         context_lost=target.context_lost,
     )

@@ -12,18 +12,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from harness.screen.chromium.activity import RequestLog, TimerSearch
+from harness.screen.chromium.activity import RequestLog, TimerSearch, ask_instances
 from harness.screen.chromium.allocations import AllocationSampler
 from harness.screen.chromium.cdp import Connection
 from harness.screen.chromium.console import PageErrorLog, console_line, describe_exception
 from harness.screen.chromium.protocol import Json, Reply
+from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.observations import Geometry, RendererCrash
 from harness.wording import clip
 
 AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}
 _NOT_THE_APP = ("devtools://", "chrome-devtools://", "chrome-extension://")
-_ANY_LOST = "function () { return this.some((each) => each.isContextLost() && %s) }"
 # The numbers below are our own choices. No standard or other program fixes them.
 _SHORT_LIFE = 5.0
 """A document that lasts longer than this many seconds is not counted as part of a reload loop."""
@@ -72,6 +72,8 @@ class Window:
         """Whether a step is about to end the renderer. No screenshot may be requested then."""
         self.list_guests: Callable[[], list[Window]] = list
         """Lists the pages of all the app's <webview> elements. Chromium does not say which page hosts which of them."""
+        self.has_devtools_open: Callable[[], bool] = bool
+        """Tells whether the user has opened DevTools in the app, and so may want the page to pause."""
         self.navigating = False
         self.dialog: str | None = None
         self.paused = False
@@ -95,7 +97,8 @@ class Window:
         self._run_of_loads: list[tuple[str, float]] = []
         """The URL and start time of each recent short-lived document, and lastly of the current document."""
         self._debugger_calls: list[Reply] = []
-        self._search_calls: list[Reply] = []
+        self._turning_breakpoints_off: Reply | None = None
+        self._search: Task[None] | None = None
         self._seen = time.monotonic()
         self._wants_stack = False
         self._pause_lock = threading.Lock()
@@ -167,6 +170,7 @@ class Window:
 
         for domain in ("Inspector", "Page", "Runtime", "Log"):
             self._connection.call(f"{domain}.enable", None, session)
+        self._connection.call("Page.setLifecycleEventsEnabled", {"enabled": True}, session)
         self._connection.call("Page.getFrameTree", None, session, lambda tree: self._count(tree["frameTree"]["frame"]))
         self._connection.call("Target.setAutoAttach", AUTO_ATTACH | {"filter": [{"type": "iframe"}]}, session)
         self.session = session
@@ -213,7 +217,7 @@ class Window:
         calls = self._debugger_calls
 
         def turn_breakpoints_off(_: Json) -> None:
-            calls.append(self.call("Debugger.setBreakpointsActive", allow_pauses, active=False))
+            calls.append(self._turn_breakpoints_off(allow_pauses))
 
         def allow_pauses(_: Json) -> None:
             calls.append(self.call("Debugger.setSkipAllPauses", skip=False))
@@ -221,6 +225,11 @@ class Window:
         if not calls:
             self.call("Debugger.setSkipAllPauses", skip=True)
             calls.append(self.call("Debugger.enable", turn_breakpoints_off, maxScriptsCacheSize=0))
+
+    def _turn_breakpoints_off(self, then: Callable[[Json], None] | None = None) -> Reply:
+        """Turn our breakpoints on and then off. In a new renderer, V8 wrongly believes that they are off already."""
+        self.call("Debugger.setBreakpointsActive", active=True)
+        return self.call("Debugger.setBreakpointsActive", then, active=False)
 
     @property
     def is_enabling_debugger(self) -> bool:
@@ -244,30 +253,20 @@ class Window:
         Chromium does not log every loss, and calling `getContext` on a canvas could create a new context. With
         `removed_too`, a canvas that the page has since removed counts as well.
         """
+        is_in_page = "true" if removed_too else "each.canvas.isConnected"
+        question = f"this.some((each) => each.isContextLost() && {is_in_page})"
 
-        self.searched_for_contexts_at = time.monotonic()
-        calls = self._search_calls = []
-        any_lost = _ANY_LOST % ("true" if removed_too else "each.canvas.isConnected")
+        def search() -> Questions[None]:
+            for kind in ("WebGLRenderingContext", "WebGL2RenderingContext"):
+                if (yield from ask_instances(self.call, kind, question)).get("value") is True:
+                    self.context_lost = True
 
-        def search(prototype: Json) -> None:
-            if found := prototype["result"].get("objectId"):
-                calls.append(self.call("Runtime.queryObjects", ask, prototypeObjectId=found, objectGroup="webgl"))
+        self.searched_for_contexts_at, self._search = time.monotonic(), Task(search())
 
-        def ask(contexts: Json) -> None:
-            found = contexts["objects"]["objectId"]
-            calls.append(self.call("Runtime.callFunctionOn", note, objectId=found, functionDeclaration=any_lost))
-
-        def note(answer: Json) -> None:
-            self.context_lost |= answer["result"].get("value") is True
-
-        for kind in ("WebGLRenderingContext", "WebGL2RenderingContext"):
-            calls.append(
-                self.call("Runtime.evaluate", search, expression=f"window.{kind}?.prototype", objectGroup="webgl")
-            )
-
-    @property
-    def is_searching(self) -> bool:
-        return not (self.closed or self.crashed or all(each.done for each in self._search_calls))
+    def advance_search(self) -> bool:
+        """Go on with the search for a lost WebGL context, and return whether that search is over."""
+        search = self._search
+        return self.closed or self.crashed or not search or search.advance()
 
     def note_crash(self, status: str | None = None, code: int | None = None, *, out_of_memory: bool = False) -> None:
         """Record that the renderer crashed. Chromium reports one crash with two events, which come in either order."""
@@ -309,7 +308,9 @@ class Window:
             case "Runtime.executionContextsCleared":
                 self.errors, self.contexts = PageErrorLog(history=self.errors.history), {}
                 self.context_lost, self.paused, self.stack, self._scripts = False, False, (), {}
-                self._search_calls, self.marks_of_html, self.requests.pending = [], {}, {}
+                self._search, self.marks_of_html, self.requests.pending = None, {}, {}
+                if self._debugger_calls:  # The new document may have a new renderer, where breakpoints are on.
+                    self._turning_breakpoints_off = self._turn_breakpoints_off()
             case "Runtime.executionContextCreated" if event["context"].get("auxData", {}).get("isDefault"):
                 self.contexts[event["context"]["auxData"]["frameId"]] = event["context"]["id"]
             case "Runtime.consoleAPICalled":
@@ -324,6 +325,8 @@ class Window:
                 self._print(text)
             case "Network.requestWillBeSent" | "Network.responseReceived" | "Network.loadingFailed":
                 self.requests.hear(method, event)
+            case "Page.lifecycleEvent":
+                self.requests.hear_lifecycle(event)
             case "HeapProfiler.addHeapSnapshotChunk":
                 self.timers.read(event["chunk"])
             case "Log.entryAdded":
@@ -361,10 +364,12 @@ class Window:
 
     def _hear_pause(self, event: Json) -> None:
         self.stack = tuple(map(self._describe_frame, event["callFrames"][:_MOST_FRAMES]))
+        # Until our breakpoints are off again, a `debugger` statement stops the page only because we are attached.
+        is_our_fault = self._turning_breakpoints_off and not self._turning_breakpoints_off.done
         if event["reason"] == "OOM":
             self.allocations.read_at_limit()
             self._must_enable_debugger = True
-        elif self._wants_stack:
+        elif self._wants_stack or (is_our_fault and not self.has_devtools_open()):
             self._wants_stack = False
             self.call("Debugger.resume")
         else:

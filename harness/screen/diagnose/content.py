@@ -33,6 +33,8 @@ class StandIn(NamedTuple):
     description: str
     may_be_meant: bool = False
     """Whether a healthy app could look the same, as a viewer looks like a splash screen."""
+    may_have_coped: bool = False
+    """Whether an app that has coped with a failure could look the same. If so, a failure does not make it RED."""
 
 
 def is_broken(window: WindowSeen) -> bool:
@@ -52,6 +54,7 @@ def unshown_pages(app: AppSeen) -> list[WindowSeen]:
 
 
 def has_failed_unseen(app: AppSeen) -> bool:
+    """Return whether a window that the app has not shown holds a broken page or an error page."""
     return any(is_broken(each) or each.unreachable for each in unshown_pages(app))
 
 
@@ -93,7 +96,9 @@ def stand_in(window: WindowSeen, app: AppSeen) -> StandIn | None:
         is_drawn = any(each.kind == "surface" for each in content)
         is_static = dom.is_taken_over is False or dom.has_no_script_file
         is_dead = is_static and _lacks_own_script(window) and not (is_drawn or app.has_demands)
-        return StandIn("what its HTML holds, which its scripts never took over") if is_dead else None
+        # The page may be an app's dead shell, or a finished page from a server that does not need the script.
+        what = "what its HTML holds, which its scripts never took over"
+        return StandIn(what, may_be_meant=True, may_have_coped=True) if is_dead else None
     words = " ".join(each.text for each in content if each.kind == "text")
     controls = any(each.kind == "control" for each in content)
     if not (words or controls):
@@ -102,9 +107,14 @@ def stand_in(window: WindowSeen, app: AppSeen) -> StandIn | None:
     what = f"a picture and {what}" if any(map(_is_figure, pieces)) else what
     if is_untouched := dom.has_scripts and not dom.is_taken_over:
         what += ", which its scripts never changed"
-    if _lacks_own_script(window) or (is_untouched and is_broken(window) and not controls):
+    lacks_script = _lacks_own_script(window)
+    if is_untouched and (lacks_script or (is_broken(window) and not controls)):
         return StandIn(what)
-    return StandIn(what, may_be_meant=True) if _may_be_waiting(pieces, window, dom, app) else None
+    if _may_be_waiting(pieces, window, dom, app):
+        return StandIn(what, may_be_meant=True)
+    # Words that a script wrote beside a failure may say "Loading", or may be a status or the app's own error message.
+    is_in_doubt = lacks_script or (not controls and _lacks_an_answer(pieces, window, dom))
+    return StandIn(what, may_be_meant=True, may_have_coped=True) if is_in_doubt else None
 
 
 def _is_sparse(content: list[ContentPiece]) -> bool:
@@ -118,13 +128,28 @@ def _is_sparse(content: list[ContentPiece]) -> bool:
 def _may_be_waiting(pieces: list[ContentPiece], window: WindowSeen, dom: Dom, app: AppSeen) -> bool:
     """Return whether a sparse page, with a few words or one control, gives a sign that it is not the app yet."""
     figures = [each.kind for each in pieces if _is_figure(each)]
-    is_article = {each.is_heading for each in pieces if each.kind == "text"} == {True, False}
+    is_article = _is_article(pieces)
     if any(each.kind == "control" for each in pieces):
         return not is_article and (dom.is_busy or "shape" in figures)
     if unshown_pages(app) and (figures or (not dom.is_taken_over and (has_failed_unseen(app) or not is_article))):
         return True
     is_untouched = dom.has_scripts and not dom.is_taken_over
-    return not is_article and bool(figures or is_untouched or dom.is_busy or window.pending)
+    return not is_article and bool(figures or is_untouched or dom.is_busy)
+
+
+def _lacks_an_answer(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> bool:
+    """Return whether a page with a few words may be stuck on a request or an error.
+
+    A heading with a paragraph is a page of its own, so it is doubted only for a request that we can name.
+    """
+    if not dom.has_scripts or _is_article(pieces):
+        return bool(dom.is_taken_over and (window.lacks_data or window.pending))
+    return bool(has_failed(window) or window.pending or dom.has_open_request)
+
+
+def _is_article(pieces: list[ContentPiece]) -> bool:
+    """Return whether the pieces have both a heading and some other text."""
+    return {each.is_heading for each in pieces if each.kind == "text"} == {True, False}
 
 
 def _is_picture(piece: ContentPiece) -> bool:

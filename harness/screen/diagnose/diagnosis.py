@@ -57,10 +57,13 @@ class Diagnosis:
     def _will_not_load(self) -> bool:
         """Return whether a window that is still loading counts as a fault: something failed, or its time is up."""
         app, large = self.seen, [each for each in self._parts if each.share >= content.LARGE]
-        if any(map(content.is_broken, large)) or (large and content.has_failed_unseen(app)):
+        judged = [each for each in large if not ((found := _stand_in(each, app)) and found.may_have_coped)]
+        if any(map(content.is_broken, judged)) or (large and content.has_failed_unseen(app)):
             return True
+        if large and not judged:
+            return False
         if self.may_be_meant:
-            has_failed = app.main_error or any(map(content.has_failed, large))
+            has_failed = app.main_error or any(map(content.has_failed, judged))
             return bool(has_failed or (app.launched and content.unshown_pages(app)))
         return app.launched
 
@@ -400,7 +403,11 @@ def _ranked_errors(window: WindowSeen) -> list[str]:
 def _errors(window: WindowSeen) -> str:
     """Return the first error of each kind and the requests that are pending, as clauses to add to a detail."""
     clauses = [headline(lines[0]) for lines in _errors_by_kind(window) if lines]
-    clauses += [f"it waits for an answer from {some(list(window.pending))}"] if window.pending else []
+    clauses += [f"the line that threw is `{window.thrown_at}`"] if window.thrown_at else []
+    if window.pending:
+        clauses.append(f"it waits for an answer from {some(list(window.pending))}")
+    elif window.dom and window.dom.has_little and window.dom.has_open_request:
+        clauses.append("it has had a request under way ever since it loaded")
     return "".join(f"; {each}" for each in clauses)
 
 

@@ -76,6 +76,10 @@ class Dom:
     wallpaper: bool = False
     """Whether a background image or pattern fills the document."""
     has_scripts: bool = False
+    has_little: bool = False
+    """Whether the document has scripts and shows only a few things, none of which is an editor, a canvas or a video."""
+    has_open_request: bool = False
+    """Whether some request has been under way at every moment since the document's HTML was parsed."""
     has_no_script_file: bool = False
     """Whether no script file has loaded, so that only the scripts inside the HTML can have run."""
     is_taken_over: bool | None = None
@@ -83,7 +87,7 @@ class Dom:
     is_busy: bool = False
     """Whether the document says that work is under way: `aria-busy`, a progress bar with no value, or a spinner."""
     awaited: tuple[str, ...] = ()
-    """The URLs of the scripts and style sheets that the document still waits for."""
+    """The URLs of the scripts, style sheets and WebSockets that the document still waits for."""
     has_empty_main_area: bool = False
     """Whether the document has a sidebar, and the area beside that is one colour throughout."""
     bare: bool = False
@@ -154,6 +158,8 @@ class WindowSeen:
     """A message for each selector or text that the user required and that is not on screen."""
     context_lost: bool = False
     exceptions: tuple[str, ...] = ()
+    thrown_at: str = ""
+    """The text of the line of source code that threw the first exception, if the source could be loaded."""
     failed_loads: tuple[str, ...] = ()
     console_errors: tuple[str, ...] = ()
     lacks_script: bool = False
@@ -161,7 +167,7 @@ class WindowSeen:
     lost_scripts: tuple[str, ...] = ()
     """The URLs of the scripts that did not load."""
     lacks_data: bool = False
-    """Whether a `fetch` or an XMLHttpRequest failed."""
+    """Whether a `fetch`, an XMLHttpRequest or a WebSocket failed."""
     pending: tuple[str, ...] = ()
     """The URLs of the requests that are known to have no answer yet."""
     reloads: int = 0

@@ -95,4 +95,6 @@ def with_story(diagnosis: Diagnosis, history: AppHistory, story: Story) -> Probe
     role = "main" if diagnosis.cause == "app-exited" else "renderer" if crash and crash.status != "killed" else None
     pids = {each.watch.pid for each in history.tracks if each.role == role} & history.recent_pids
     dump = next((each for each in reversed(story.dumps) if each.dump.pid in pids), None)
+    if story.allocator and diagnosis.cause in ("renderer-busy", "renderer-crashed"):
+        diagnosis = replace(diagnosis, detail=f"{diagnosis.detail}; the largest allocator was {story.allocator}")
     return ProbeResult(diagnosis, dump=dump, story=story)

@@ -12,7 +12,7 @@ _ONSET = 0.05
 """A growth begins at the last sample that is within this share of the whole rise above the lowest sample."""
 _PARTS = 4
 _RISE_OF_A_PART = 0.1
-"""Memory keeps growing if each part of the time has a higher floor than the last, by this share of the rise."""
+"""The samples are cut into `_PARTS` parts. In a leak, each part's minimum is higher by this share of the rise."""
 _SMALLEST_LEAK = 64 << 20
 _SHORTEST_LEAK = 5.0
 """A smaller or shorter rise is not called a leak, because a healthy app's garbage comes and goes by that much."""
@@ -59,7 +59,7 @@ def growth_of(process: ProcessUsage, since: float = 0) -> Growth | None:
     onset = max(at for at, each in enumerate(samples) if each.memory <= lowest + _ONSET * (peak.memory - lowest))
     if samples[onset].at == peak.at:
         return None
-    # A rise that an earlier peak has matched is one more round of garbage.
+    # If the memory was nearly as high before, the rise is only garbage that has not been collected yet.
     is_new = peak.memory - max(each.memory for each in samples[: onset + 1]) >= (peak.memory - lowest) / 2
     return Growth(process.role, process.pid, samples[onset], peak, is_new and _rises_steadily(samples[onset:]))
 

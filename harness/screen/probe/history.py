@@ -28,7 +28,7 @@ _MOST_ROUNDS = 60
 _MOST_ENDED = 40
 _MOST_WARNINGS = 200
 _OUTLIVES_BY = 0.5
-"""A helper's end is a death of its own only if the main process lives on for this many seconds."""
+"""If the main process ends within this many seconds of a helper process, the helper only ended with the app."""
 
 
 @dataclass(eq=False)
@@ -51,7 +51,7 @@ class Track:
 
     @property
     def has_died(self) -> bool:
-        """Return whether this ended helper died while the app went on. A renderer's death is told by its window."""
+        """Return whether this helper process crashed or was killed while the app ran. Renderers are left out."""
         if self.role == "renderer" or not self.main or self.main.seen < self.seen + _OUTLIVES_BY:
             return False
         if self.role == "gpu":  # Chromium keeps this one for as long as it runs.
@@ -131,9 +131,9 @@ class AppHistory:
         self.read_grown_pages(_NEARLY_FULL)
 
     def read_grown_pages(self, least: int) -> None:
-        """Wait for the pages' allocations if a renderer has grown by `least` bytes, and by half, since they were read.
+        """Read the pages' allocations again if a renderer has grown by at least `least` bytes and at least 50%.
 
-        A renderer may die without notice, when the system kills it or its address space is full.
+        They are read early because a renderer may die without notice, as when the system kills it.
         """
         renderers = [each for each in self.living.values() if each.role == "renderer"]
         if any(each.memory - each.memory_at_reading > max(least, each.memory_at_reading / 2) for each in renderers):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness.record.run import Event
 from harness.record.usage import ProcessUsage
 from harness.screen.chromium.dumps import FoundDump
-from harness.screen.chromium.leaks import describe_allocators, read_allocations
+from harness.screen.chromium.leaks import describe_allocators, name_largest_allocator, read_allocations
 from harness.screen.chromium.window import Window
 from harness.screen.diagnose.diagnosis import describe_crash
 from harness.screen.diagnose.headlines import headline
@@ -38,6 +38,8 @@ class Story:
     dumps: list[FoundDump]
     last_healthy: list[tuple[str, bytes]]
     """A caption and a PNG for each window, from the last look that was GREEN."""
+    allocator: str | None
+    """The function that allocated most of the largest page's heap, if a page grew or filled its heap."""
 
 
 def tell(history: AppHistory, since: float = 0, source_maps: str | None = None, *, asks: bool = True) -> Story:
@@ -60,7 +62,8 @@ def tell(history: AppHistory, since: float = 0, source_maps: str | None = None, 
     for found in dumps:
         lines += [f"minidump: {found.dump}", *(f"  {line}" for line in found.dump.details())]
     warnings = [f"memory keeps growing: {each}" for each in growths if each.goes_on] + _replacements(history, since)
-    return Story(lines, warnings, [*moments, *_errors(history)], usage, dumps, _last_healthy(history))
+    allocator = _largest_allocator(history, page_growth, source_maps) if asks else None
+    return Story(lines, warnings, [*moments, *_errors(history)], usage, dumps, _last_healthy(history), allocator)
 
 
 def _growths(history: AppHistory, usage: list[ProcessUsage], since: float) -> list[Growth]:
@@ -135,7 +138,14 @@ def _allocators(history: AppHistory, growth: int, source_maps: str | None) -> li
     if told or not (growth and read):
         return told
     held = show_size(max(each.allocations.largest.total() for each in read))
-    return [f"no one function explains that; scripts hold {held} of new objects, not counting buffers, DOM and images"]
+    return [f"no single function explains the growth; new objects take {held}, not counting buffers, DOM and images"]
+
+
+def _largest_allocator(history: AppHistory, growth: int, source_maps: str | None) -> str | None:
+    window = max(history.windows, key=lambda each: each.allocations.largest.total(), default=None)
+    if window and window.allocations.limit_reached_at:
+        return name_largest_allocator(window, 0, source_maps, history.rest)
+    return name_largest_allocator(window, growth, source_maps, history.rest) if window and growth else None
 
 
 def _await_dumps(history: AppHistory) -> list[FoundDump]:

@@ -39,7 +39,7 @@ class QuietFailure:
         """The values that change when the app does something."""
         self._since = self._due = self._cpu = 0.0
         self._searches = 0
-        self._has_searched = False
+        self._has_searched = self.has_ended_the_wait = False
 
     def is_final(self, diagnosis: Diagnosis) -> bool:
         """Return whether the app has failed and stayed quiet. Call this with each new diagnosis."""
@@ -55,8 +55,8 @@ class QuietFailure:
         elif (cpu := self._backend_cpu()) > self._cpu + _IDLE_CPU or signs != self._signs:
             self._signs, self._since, self._cpu, self._has_searched = signs, now, cpu, False
         elif now >= self._since + _SEARCH_AFTER:
-            return self._have_no_timers(pages) and now >= self._since + PATIENCE
-        return False
+            self.has_ended_the_wait = self._have_no_timers(pages) and now >= self._since + PATIENCE
+        return self.has_ended_the_wait
 
     def _have_no_timers(self, pages: list[Window]) -> bool:
         if self._has_searched:

@@ -1,11 +1,12 @@
 """Commands that remove an earlier run's reports first, so that CI never mistakes them for the new run's reports."""
 
+import os
 from pathlib import Path
 
 import click
 
 from harness.record.baseline import Baseline
-from harness.record.store import forget_latest, load
+from harness.record.store import forget_latest, load, without_latest
 from harness.report import junit
 
 _OPTIONS_THAT_ONLY_PRINT = ("help", "list_only", "print_scenario")
@@ -27,11 +28,15 @@ class ReportingCommand(click.Command):
             lenient = click.Context(self, ctx.parent, resilient_parsing=True, ignore_unknown_options=True)
             given, _, _ = self.make_parser(lenient).parse_args(list(args))
             if not any(given.get(name) is True for name in _OPTIONS_THAT_ONLY_PRINT):
-                try:
+                case = lasting = given.get("case")
+                try:  # The baseline and the saved state of `replay` may be named through `latest`.
+                    lasting = str(without_latest(Path(case))) if isinstance(case, str) else case
                     if isinstance(baseline := given.get("baseline"), str):
                         ctx.meta[_BASELINE] = Baseline(load(Path(baseline)))
                 finally:
                     self.remove_old_outputs(given.get("junit"), given.get("out"))
+                if isinstance(case, str) and not os.path.exists(case):
+                    args = [str(lasting) if each == case else each for each in args]
         return super().parse_args(ctx, args)
 
     def remove_old_outputs(self, junit_file: object, out: object) -> None:

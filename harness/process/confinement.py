@@ -1,14 +1,14 @@
 """Keeps the commands of one sweep from changing paths that are not allowed, and reports what they tried to change."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 
 from harness.errors import Unknown
 from harness.process import pool, wire
-from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
+from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
 from harness.process.host import host
 from harness.process.ledger import remove_folder
 from harness.process.messages import ConfinementOrders, GuardOrders
@@ -72,6 +72,18 @@ class Confinement:
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
             return GuardOrders(str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer)
         return None
+
+    def list_temp_folders(self) -> dict[str, list[str]]:
+        """Return the entries of each folder, such as /tmp, in which commands may make new files."""
+        return {path: os.listdir(path) for path, rule in self.fence.rules.items() if rule == OPEN_FOR_NEW_FILES}
+
+    def leave_private_files(self, folders: Iterable[str]) -> None:
+        """Stop noting new files in these folders, of which this process has private copies.
+
+        Otherwise `close` would remove files of the same names from the real folders.
+        """
+        if self.orders:
+            self.orders = self.orders._replace(rules=self.orders.rules | dict.fromkeys(folders, OPEN))
 
     @contextmanager
     def listing_refusals(self) -> Iterator[None]:

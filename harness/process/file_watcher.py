@@ -15,6 +15,8 @@ class FileEvent(NamedTuple):
     """Whether the event says only that a writer closed the file. If no other event reports a change, the file can have
     changed only through a memory mapping.
     """
+    is_name_removed: bool = False
+    """Whether `name` was deleted or renamed to something else. A rename onto it does not count."""
 
 
 class FileWatcher:

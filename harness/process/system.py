@@ -291,8 +291,11 @@ class System:
     def can_have_private_mounts(self, trial_folder: os.PathLike[str]) -> bool:
         return False
 
-    def use_private_mounts(self) -> None:
-        """Make this process's later mounts visible only to it and its children. It must have a single thread."""
+    def use_private_mounts(self, temp_folders: dict[str, list[str]] | None = None) -> None:
+        """Make this process's later mounts visible only to it and its children. It must have a single thread.
+
+        In each of the `temp_folders`, only the listed entries stay shared with other processes.
+        """
         raise OSError(f"{self.name} has no mount namespaces")
 
     def is_any_served(self, addresses: Collection[str], sandbox: os.PathLike[str]) -> bool:

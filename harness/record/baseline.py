@@ -23,17 +23,22 @@ class Baseline:
         )
 
     def _runs_of(self, result: ScenarioResult) -> list[ScenarioResult]:
-        """Find a scenario by its name. Its path only decides between namesakes, because a checkout may move."""
+        """Return the baseline's results for this scenario.
+
+        They are found by name, because a checkout may move. The path counts only if several files use that name.
+        """
         named = [each for each in self.run.scenarios if each.name == result.name]
         in_same_file = [each for each in named if each.file == result.file]
         return in_same_file or (named if len({each.file for each in named}) == 1 else [])
 
     def apply_to(self, run: Run) -> None:
-        """Stop the run's known failures from counting, and store the comparison in the run."""
+        """Accept the run's failures that the baseline has too, and store the list of new, known and fixed ones."""
         for result in run.scenarios:
-            known = Known(baseline=self.parts_for(result))
+            known, had_failed = Known(baseline=self.parts_for(result)), bool(result.failures)
             if failures := [*result.expected_failures, *result.failures]:
                 result.conclude_with([replace(each, known=known.in_baseline(each.parts)) for each in failures])
+            if had_failed and not result.failures and result.file:  # The gate's own scenarios have no file.
+                result.conclude_with([*result.expected_failures, *result.unknown_if_accepted])
         found = [each for result in run.scenarios for each in self._compare(result, run)]
         if run.gate:  # Each of the gate's scenarios has a row, which stands for it.
             found = list(self._compare_rows(run.gate, run))
@@ -76,13 +81,15 @@ def _findings(result: ScenarioResult) -> list[Failure]:
 
 
 def _would_show(result: ScenarioResult, earlier: ScenarioResult, failure: Failure) -> bool:
-    """Return whether the run got far enough that it would have had the earlier failure, if that were still there."""
+    """Return whether this run would have had the earlier run's failure too, if the bug were still there."""
     if result.steps_not_run or any(each.verdict is Verdict.UNKNOWN for each in result.failures):
         return False
+    if any(part.step in earlier.judged and not result.judged.get(part.step) for part in failure.parts):
+        return False  # The check that found it was edited, deleted or skipped.
     if finding := earlier.finding_of(failure):
         swept = result.sweep
         return bool(swept and swept.states and not swept.part and finding.fault in swept.faults)
-    return True
+    return not failure.across_rows or any(each.scales for each in result.measurements)
 
 
 def _title(failure: Failure, result: ScenarioResult, only: Sequence[Part]) -> str:

@@ -13,8 +13,12 @@ from msgspec import Struct
 
 _ID_BYTES = 4
 """An id has eight hexadecimal digits. It only has to tell apart the findings of one scenario."""
-_NUMBERS = re.compile(r"[0-9a-f][0-9a-f-]{7,}|\d+(?:[.,]\d+)*(?:[µm]?s\b)?")
-"""Matches a hash, a UUID, a number or a duration."""
+GENERATED = re.compile(r"(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{7,}")
+"""Matches a hash, a UUID, a date or a timestamp."""
+_NUMBERS = re.compile(GENERATED.pattern + r"|\d+(?:[.,]\d+)*(?:[µm]?s\b)?")
+"""Matches those, and any number or duration."""
+SHORT_NUMBER = re.compile(r"(?<!\d)\d{1,2}(?!\d)")
+"""Matches a number that is too short to be a pid, a port or a time, such as the one in `page2.json`."""
 
 
 class Part(Struct, frozen=True):
@@ -24,6 +28,8 @@ class Part(Struct, frozen=True):
     message: str
     is_cause: bool = False
     """Whether this part names the cause of a sweep's finding in one file, rather than a check that failed."""
+    step: str = ""
+    """The digest of the step or check that failed, as in the keys of `ScenarioResult.judged`."""
 
 
 def digest(*facts: object) -> str:
@@ -33,6 +39,11 @@ def digest(*facts: object) -> str:
 def without_numbers(text: str) -> str:
     """Return the text with `#` in place of the numbers and hashes, which may differ from run to run."""
     return _NUMBERS.sub("#", text)
+
+
+def without_long_numbers(name: str) -> str:
+    """Return the name unchanged if all of its numbers are short, and otherwise without any numbers."""
+    return name if without_numbers(name) == SHORT_NUMBER.sub("#", name) else without_numbers(name)
 
 
 def id_of(parts: Iterable[Part]) -> str:

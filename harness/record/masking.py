@@ -12,7 +12,7 @@ from harness.record.secrets import SHORTEST_SECRET
 MASK = "***"
 _NEVER_MASKED = {
     *("file", "case", "sandbox", "kind", "fault", "faults", "fs", "plan", "order", "marks", "allow_write", "id"),
-    *("Attachment.path", "Finding.report", "GateRow.name", "GateRow.files"),
+    *("Attachment.path", "Finding.report", "Part.step", "GateRow.name", "GateRow.files"),
 }
 """The fields that programs use as paths or compare. Masking one could break a link or change a verdict."""
 _OTHER_SPELLINGS = {" ": ["+"], "'": ["'\"'\"'", "&#x27;", "&#39;"], '"': ["&quot;"], "&": ["&amp;"]}

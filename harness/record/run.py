@@ -128,6 +128,10 @@ class ScenarioResult(Struct, kw_only=True):
     """The entries of `xfail` that only `scales` can still meet. Earlier releases stored a single string."""
     steps_not_run: int = 0
     """How many top-level steps were left when a failure ended the scenario."""
+    unknown_if_accepted: list[Failure] = []
+    """The reasons why this failed run could not pass even if a baseline, given later, accepted all of its failures."""
+    judged: dict[str, bool] = {}
+    """Maps the digest of each step and check to whether it ran and had something to act on."""
     row: dict[str, str] = {}
     attempt: int = 1
     seed: int = 0
@@ -159,7 +163,7 @@ class ScenarioResult(Struct, kw_only=True):
 
     @property
     def not_run(self) -> str:
-        """A sentence on the steps that a PASS does not cover, because an accepted failure ended the scenario."""
+        """A sentence about the steps that did not run because an accepted failure ended the scenario, or empty text."""
         if self.failures or not self.steps_not_run:
             return ""
         return f"That failure ended the scenario, so {plural(self.steps_not_run, 'later step')} did not run."

@@ -97,6 +97,14 @@ def copy_to_latest(folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def without_latest(path: Path) -> Path:
+    """Return the path that a file under `latest` will have once `latest` is removed or put aside."""
+    for folder in path.parents:
+        if folder.name == LATEST and (folder / RECORD).is_file():
+            return folder.with_name(load(folder).id) / path.relative_to(folder)
+    return path
+
+
 def forget_latest(out: Path) -> None:
     """Remove `latest`, so that nobody takes the previous run for the one that is about to start."""
     latest = out / LATEST

@@ -2,9 +2,11 @@
 
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from harness.errors import FailureCause, Unknown
 from harness.process.child import await_news, why_untraceable
@@ -13,6 +15,7 @@ from harness.process.interrupts import shielded
 from harness.process.ledger import Ledger
 from harness.process.ports import Ports
 from harness.record.baseline import Baseline
+from harness.record.identity import digest
 from harness.record.known import Known
 from harness.record.progress import Progress
 from harness.record.run import MOST_CHANGES, Change, Failure, ScenarioResult
@@ -34,7 +37,7 @@ from harness.steps.base import Step
 from harness.steps.sequence import blamed_on, perform
 from harness.syntax.forms import Spec
 from harness.syntax.needs import Needs
-from harness.syntax.nodes import Place
+from harness.syntax.nodes import Place, show
 from harness.syntax.variables import Variables
 
 _SETTLE_LIMIT = 0.25
@@ -110,12 +113,21 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
                 progress=settings.progress,
                 runs_in_project=settings.runs_in_project,
                 known=known_failures(scenario, settings, result),
+                repeats=_repeats(scenario.foreseen),
             )
             context = stack.enter_context(assembled(blueprint, Journal(scratch / "journal")))
         yield context
     finally:
         with shielded():
             stack.close()
+
+
+def _repeats(specs: Sequence[Spec[Any]]) -> dict[Place, int]:
+    """Number the steps and checks that have the same text, so that a failure in each has an id of its own."""
+    places: dict[str, dict[Place, None]] = defaultdict(dict)
+    for spec in specs:
+        places[show(spec.node)][spec.node.place] = None
+    return {place: number for alike in places.values() for number, place in enumerate(alike) if number}
 
 
 def fenced(sandbox: Sandbox, scenario: Scenario, variables: Variables, result: ScenarioResult) -> Sandbox:
@@ -168,20 +180,30 @@ def conclude(context: RunContext) -> None:
 
     Also note any reason, such as a full disk, why the run's failures may not be the app's fault.
     """
-    failures = context.evidence.result.failures
-    completed = not failures
+    result = context.evidence.result
+    failures, completed = result.failures, not result.failures
     if context.coverage.in_setup:  # This comes first, so that the doubt stays if the rest is interrupted.
         context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before="setup failed: "))
     failures[:0] = reversed(deaths_so_far(context))
-    if (failures or context.evidence.result.expected_failures) and context.sandbox.is_out_of_room():
+    if (failures or result.expected_failures) and context.sandbox.is_out_of_room():
         no_space = f"; No space left on the disk of {context.sandbox.root.parent}, so the app may be blameless"
         context.evidence.doubts.append(Doubt(FailureCause.MACHINE, after=no_space))
-    if failures and not (context.evidence.result.sweep or context.mode.is_one_of_many):
+    if failures and not (result.sweep or context.mode.is_one_of_many):
         failures += _possible_cause(context)
-    if not completed:
-        return
-    if context.app and context.app.logs:
-        context.observers.of(Logs).require_matches()
+    if not context.mode.is_one_of_many:
+        for each in context.blueprint.foreseen:
+            result.judged[digest(context.blueprint.subject_of(each))] = each.node.place in context.coverage.exercised
+    if completed:
+        if context.app and context.app.logs:
+            context.observers.of(Logs).require_matches()
+        failures += _untested(context)
+    elif not (context.mode.is_one_of_many or result.steps_not_run):
+        result.unknown_if_accepted += _untested(context)
+
+
+def _untested(context: RunContext) -> list[Failure]:
+    """Return an UNKNOWN for each thing that a run must have seen or tested before it can pass, and has not."""
+    failures = []
     for launch in context.processes.living(Role.APP):
         if launch.main_ended and launch.main_status is None and not launch.asked:
             failures.append(failure(Unknown("the main process ended, and this system does not tell how"), launch.place))
@@ -191,6 +213,7 @@ def conclude(context: RunContext) -> None:
         )
     if not context.mode.is_one_of_many:
         failures += never_exercised(context.coverage)
+    return failures
 
 
 def _possible_cause(context: RunContext) -> list[Failure]:

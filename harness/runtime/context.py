@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from harness.runtime.sandbox.listing import Scanner
 from harness.runtime.snapshots import Snapshots
 from harness.syntax.forms import Spec
 from harness.syntax.needs import Needs
+from harness.syntax.nodes import Place, show
 from harness.syntax.variables import Variables
 
 
@@ -98,6 +99,12 @@ class Blueprint:
     runs_in_project: bool = False
     """Whether the app works on the user's own files. At the end, such an app is asked to quit and is not killed."""
     known: Known = NOTHING_KNOWN
+    repeats: Mapping[Place, int] = field(default_factory=dict)
+    """For each step or check that has the same text as earlier ones, the number of those."""
+
+    def subject_of(self, spec: Spec[Any]) -> str:
+        """Return the text from which the id of a failure in this step or check is made."""
+        return show(spec.node) + "'" * self.repeats.get(spec.node.place, 0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

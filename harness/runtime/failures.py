@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harness.errors import FailureCause, Misuse, Problem, Stalled, Unknown
-from harness.record.identity import Part, digest, without_numbers
+from harness.record.identity import Part, digest, without_long_numbers, without_numbers
 from harness.record.run import Failure
 from harness.record.verdict import Verdict
 from harness.syntax.nodes import Place
@@ -59,4 +59,4 @@ def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure
         actual=problem.actual,
         misuse=isinstance(problem, Misuse),
         stalled=isinstance(problem, Stalled),
-    ).made_of(Part(digest(subject, without_numbers(key)), message) for key, message in parts)
+    ).made_of(Part(digest(subject, without_long_numbers(key)), message, step=digest(subject)) for key, message in parts)

@@ -12,7 +12,6 @@ from harness.steps.judging import JudgingStep, judge_and_track, with_step_name
 from harness.steps.relaunches import note_relaunch
 from harness.steps.sequence import recording
 from harness.syntax.kinds import argument, title
-from harness.syntax.nodes import show
 
 
 class Expect(JudgingStep):
@@ -34,7 +33,8 @@ class Expect(JudgingStep):
             record.steps.append(result)
             context.clock.deadline = time.monotonic() + context.clock.step_timeout
             try:
-                with recording(result, spec.node.place, context, show(spec.node)), with_step_name(self.name):
+                subject = context.blueprint.subject_of(spec)
+                with recording(result, spec.node.place, context, subject), with_step_name(self.name):
                     check = spec.bind(context.variables)
                     result.detail = judge_and_track(spec, context, partial(judge_without_locking_files, check, context))
                     note_relaunch(check, context, waited=False)

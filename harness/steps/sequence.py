@@ -16,8 +16,14 @@ from harness.steps.base import Step
 from harness.steps.exact_markers import set_pace
 from harness.syntax.forms import Spec
 from harness.syntax.kinds import title
-from harness.syntax.nodes import Mistakes, Place, show
+from harness.syntax.nodes import Mistakes, Place
 from harness.wording import clip
+
+_ENDED_EARLY = Failure(
+    message="the baseline knows this run's failures, but they kept later steps from running; "
+    "give --baseline to `run` itself, or accept them with xfail",
+    verdict=Verdict.UNKNOWN,
+)
 
 
 def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[StepResult]) -> None:
@@ -32,6 +38,7 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
     is_top = is_shown and records is result.steps
     shown = earlier = len(records)
     failures: list[Failure] = []
+    could_go_on = False
     try:
         for at, spec in enumerate(specs):
             if failures and not spec.form.only_judges:
@@ -43,7 +50,8 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
                 context.evidence.progress.step_started(context.evidence.masker().text(record.title))
             records.append(record)
             try:
-                with recording(record, spec.node.place, context, show(spec.node)), no_endless_search(context.clock):
+                subject = context.blueprint.subject_of(spec)
+                with recording(record, spec.node.place, context, subject), no_endless_search(context.clock):
                     set_pace(specs, at, context.processes)
                     _perform_one(spec, record, context)
             except Ended as ended:
@@ -52,6 +60,7 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
                 if may_go_on and not failures and all(each.is_accepted for each in marked):
                     result.expected_failures += [each for each in marked if each not in result.expected_failures]
                     continue
+                could_go_on |= may_go_on and not failures
                 failures += marked
                 # A baseline does not count here: its own run stopped at this step, so it knows nothing of what follows.
                 if not (may_go_on or (record.verdict is Verdict.FAIL and all(each.xfail for each in marked))):
@@ -62,6 +71,8 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
     if failures:
         if records is result.steps:
             result.steps_not_run = len(specs) - (len(records) - earlier)
+        if could_go_on and (result.steps_not_run or records is not result.steps):
+            result.unknown_if_accepted = [_ENDED_EARLY]
         raise Ended(failures)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -129,3 +130,73 @@ def test_a_gate_is_compared_row_by_row(harness):
 @pytest.mark.parametrize("baseline", ["absent", "scenario.yaml"])
 def test_a_baseline_that_is_no_run_is_refused(harness, baseline):
     harness.run("steps: [run: 'true']", "--baseline", baseline).is_refused(baseline)
+
+
+NUMBERED = """
+    vars: {bugs: '1', before: touch other}
+    setup: [shell: $before]
+    steps:
+      - shell: |
+          for n in 1 2; do
+            case "$bugs" in
+              *$n*) %s;;
+              *) echo [2] > draft; sync draft; mv draft a$n.json;;
+            esac
+          done
+      - crash
+      - expect: {file: 'a*.json', count: 0.., parses: json}
+    sweep: {faults: power}
+"""
+
+
+@pytest.mark.parametrize(
+    ("save", "before"),
+    [
+        ("echo [2] > a$n.json; sync a$n.json", "touch other"),
+        ("echo [2] > draft; mv draft a$n.json", "echo [1] | tee a1.json > a2.json"),
+    ],
+)
+def test_a_known_file_hides_no_file_with_another_number(harness, save, before):
+    scenario, setup = NUMBERED % save, ["--var", f"before={before}"]
+    baseline = harness.run(scenario, *setup).ends(1).run_folder
+    found = standings(harness.run(scenario, *setup, "--var", "bugs=12", "--baseline", baseline).ends(1))
+    assert [title for status, title in found if status == "new" and "a2.json" in title and "a1" not in title]
+
+
+def test_a_generated_name_does_not_change_an_id(harness):
+    scenario = """
+        setup: [shell: 'echo [1] > note-$(date +%s%N).json']
+        steps: [shell: 'echo [2] > $(ls note*)', crash, expect: {file: '*.json', parses: json}]
+        sweep: true
+    """
+    harness.run(scenario, "--baseline", harness.run(scenario).run_folder).passes("0 new, 1 known")
+
+
+def test_a_known_check_hides_no_other_with_the_same_text(harness):
+    scenario = "steps: [run: %s, expect: {file: a}, run: rm -f a, expect: {file: a}]"
+    baseline = harness.run(scenario % "touch a").ends(1).run_folder
+    harness.run(scenario % "touch b", "--baseline", baseline).ends(1, "1 new")
+
+
+def test_a_deleted_check_is_not_fixed(harness):
+    scenario = "steps: [run: touch %s, expect: [%s]]"
+    baseline = harness.run(scenario % ("a", "file: a, file: b")).ends(1).run_folder
+    harness.run(scenario % ("a", "file: a"), "--baseline", baseline).passes("0 fixed")
+    harness.run(scenario % ("a b", "file: a, file: b"), "--baseline", baseline).passes("1 fixed")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "reason"),
+    [
+        ("steps: [expect: {file: a}, run: 'true', expect: {file: b}]", "kept later steps from running"),
+        (APP.replace("      - crash\n", "      - crash\n      - {run: 'true', if_seen: never}\n"), "never ran"),
+    ],
+)
+def test_report_does_not_pass_what_the_run_would_not(harness, scenario, reason):
+    failed = harness.run(scenario).ends(1).run_folder
+    harness("report", failed, "--baseline", failed).ends(3, reason)
+
+
+def test_a_state_is_replayed_through_latest(harness):
+    case = Path(harness.run(APP).scenario["failures"][0]["case"])
+    harness("replay", Path("reports/latest", *case.parts[2:])).fails("notes.json")

@@ -33,6 +33,11 @@ def test_xfail_must_match_each_part_of_a_failure(entries, is_accepted):
     assert expects(failed(LOST, TWICE, lead="timed out: "), *entries) is is_accepted
 
 
+def test_short_numbers_in_a_name_count_and_long_ones_do_not():
+    one, two, pid, other_pid = (failed((name, "")).id for name in ("a1", "a2", "log-4711", "log-12345"))
+    assert one != two and pid == other_pid
+
+
 def test_only_a_whole_id_names_a_failure():
     found = failed(LOST)
     assert expects(found, found.id)

@@ -1,7 +1,9 @@
 """Recoveries that listen on one port run in workers, and get the verdict that they would get alone."""
 
+import os
 import socket
 import threading
+import uuid
 from contextlib import suppress
 
 import pytest
@@ -26,6 +28,14 @@ if kind != "none" and os.path.exists("n") and os.path.getsize("n") == 7:
                 sys.exit("the neighbour answered")
         except OSError:
             pass
+"""
+ASKS_BY_DATAGRAM = """
+import _socket, os, sys, time
+time.sleep(0.05)
+if os.path.exists("5") and not os.path.exists("6"):
+    client = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
+    client.sendmsg([os.path.abspath("5").encode()], [], 0, ("127.0.0.1", int(sys.argv[1])))
+    sys.exit(client.recv(9) == b"seen")
 """
 SCENARIO = """
 steps:
@@ -77,3 +87,30 @@ def test_a_state_that_would_pass_only_for_want_of_a_neighbour_still_fails(harnes
         outcome = harness.run(SCENARIO % (kind, name[1:].decode() if kind == "abstract" else name[1]), "--jobs", 3)
     swept = outcome.ends(1, "the neighbour answered").scenario["sweep"]
     assert (swept["states"], swept["failed"], swept["workers"]) == (14, 1, 3)
+
+
+def test_each_worker_has_its_own_new_files_in_tmp(any_user):
+    """Only the states in the middle use the file, so the traced trial does not see it."""
+    shared = f"/tmp/crash-harness-test-{uuid.uuid4().hex}"
+    check = f"sleep 0.05; test ! -e 2 || test -e 9 || {{ mkdir {shared} && sleep 0.05 && rmdir {shared}; }}"
+    work = "mkdir $(seq 10)"
+    scenario = f"steps: [shell: {work}, crash, shell: '{check}', expect: {{file: .}}]\nsweep: true"
+    assert any_user.run(scenario, "--jobs", 3).passes().scenario["sweep"]["workers"] == 3
+
+
+def test_a_datagram_to_an_outside_server_is_noticed_in_any_state(harness):
+    def answer():
+        with suppress(OSError):
+            while True:
+                path, sender = server.recvfrom(999)
+                server.sendto(b"seen" if os.path.exists(path) else b"not seen", sender)
+
+    harness.write("ask.py", ASKS_BY_DATAGRAM)
+    work = "mkdir $(seq 10)"
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        threading.Thread(target=answer, daemon=True).start()
+        check = f"$python -S $here/ask.py {server.getsockname()[1]}"
+        outcome = harness.run(f"steps: [shell: {work}, crash, expect: {{command: {check}}}]\nsweep: true", "--jobs", 2)
+    swept = outcome.ends(1).scenario["sweep"]
+    assert (swept["failed"], swept["workers"]) == (1, 2)

@@ -149,3 +149,10 @@ def test_a_quick_rewrite_in_place_does_not_pass_without_a_check_of_the_users(swe
     harness("sweep", "--from", "in", *command).is_unknown("notes changed in place")
     harness("sweep", "--from", "in", "--check", "grep -qE '^(0+|1+)$' notes", *command).passes("this is a sample")
     harness("sweep", "--from", "in", "--", "sh", "-c", "chmod 600 notes; sed -i s/0/1/ notes; sleep .3").passes()
+
+
+def test_a_file_that_is_removed_and_made_again_at_once_does_not_pass(sweep, harness):
+    harness.write("in/notes", "000000")
+    script = "import os, time; os.remove('notes'); open('notes', 'w').write('1'); time.sleep(.1)"
+    outcome = harness("sweep", "--from", "in", "--", sys.executable, "-Sc", script)
+    assert outcome.code == 1 or outcome.is_unknown("a crash between two looks")

@@ -4,9 +4,12 @@ A supervisor does this once, to itself, so that starting a confined command cost
 Neither mechanism needs root. Neither is meant to hold a program that tries to break out.
 """
 
+import ctypes
 import errno
 import os
+import stat
 import struct
+from contextlib import suppress
 
 from harness.process.fence import EVERYWHERE, Fence
 from harness.process.linux import libc, namespaces
@@ -49,6 +52,18 @@ def enter_read_only_view(fence: Fence) -> None:
             continue  # The path was removed after the fence was made, or is another user's and closed to us anyway.
     for descriptor in parents.values():
         os.close(descriptor)
+
+
+def keep_new_entries_private(folder: str, shared: list[str]) -> None:
+    """Cover the folder with an empty one, which only this mount namespace sees, and show the `shared` entries in it."""
+    real = os.open(folder, os.O_PATH)
+    libc.check(libc.calls.mount(b"tmpfs", os.fsencode(folder), b"tmpfs", ctypes.c_ulong(0), b"mode=1777"))
+    for name in shared:
+        with suppress(FileNotFoundError, PermissionError):  # The entry is gone, or is another user's.
+            mounts, path = _copy_mounts(real, name), f"{folder}/{name}"
+            os.mkdir(path) if stat.S_ISDIR(os.fstat(mounts).st_mode) else os.mknod(path)
+            _mount_at(mounts, path)
+    os.close(real)
 
 
 def _set_on_all_mounts(*, flags: int = 0, propagation: int = 0) -> None:

@@ -25,7 +25,7 @@ _NEVER_SHARED = ("/", "0 ", "@/tmp/.X11-unix/", "@crash-harness-")
 
 def watch_connections() -> Connections:
     """Start to list addresses, for the rest of this process's life. Raise OSError if the kernel does not allow it."""
-    listener = seccomp.install_listener(["connect", "sendto", "bind"], _ONLY_WITH_ADDRESS)
+    listener = seccomp.install_listener(["connect", "sendto", "sendmsg", "sendmmsg", "bind"], _ONLY_WITH_ADDRESS)
     # There is no call with this id. A kernel that cannot let calls go on rejects the flag before it looks for one.
     with suppress(FileNotFoundError):
         _let_go(listener, 0)

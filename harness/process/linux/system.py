@@ -11,7 +11,7 @@ from functools import cache
 from harness.errors import Unknown
 from harness.process.disks import ScratchDisk
 from harness.process.file_watcher import FileWatcher
-from harness.process.linux import mounts, namespaces, procfs, reused_pids, sockets
+from harness.process.linux import confining, mounts, namespaces, procfs, reused_pids, sockets
 from harness.process.linux.inotify import InotifyWatcher
 from harness.process.linux.pidfd import PidfdExitStatus
 from harness.process.linux.private_network import PrivateNetwork
@@ -199,8 +199,10 @@ class Linux(Posix):
 
         return reused_pids.run_among(pids, inside)
 
-    def use_private_mounts(self) -> None:
+    def use_private_mounts(self, temp_folders: dict[str, list[str]] | None = None) -> None:
         namespaces.unshare_mounts()
+        for folder, shared in (temp_folders or {}).items():
+            confining.keep_new_entries_private(folder, shared)
 
     def bind_mount(self, folder: os.PathLike[str], at: os.PathLike[str]) -> None:
         namespaces.bind_mount(folder, at)

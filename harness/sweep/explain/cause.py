@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness import trace
-from harness.record.identity import Part, digest
+from harness.record.identity import GENERATED, SHORT_NUMBER, Part, digest
 from harness.sweep import patterns
 from harness.sweep.model.history import State
 from harness.sweep.model.operations import shape, show
@@ -35,6 +35,8 @@ class Cause:
     """The entries of the scenario's `xfail` that accept this cause's states."""
     is_accepted: bool = False
     """Whether these are the accepted states of a cause. A merge of shards keeps them apart from the rest."""
+    is_from_sample: bool = False
+    """Whether chance decided which states of each class were tried."""
 
     @classmethod
     def merging(cls, origins: Sequence["Cause"]) -> "Cause":
@@ -102,11 +104,22 @@ class Cause:
     def parts_in(self, trials: Iterable[Trial]) -> list[Part]:
         """Return the parts of a cause that has no origins, as far as these of its states show them."""
         files = [
-            Part(digest(self._kind, shape(path)), replace(self, paths=[path]).title(self.witness), is_cause=True)
+            Part(digest(self._kind, self.name_of(path)), replace(self, paths=[path]).title(self.witness), is_cause=True)
             for path in self.paths or [""]
         ]
         failed = (part for trial in trials for failure in trial.failures for part in failure.parts)
-        return files + [Part(digest(self._kind, part.id), part.message) for part in failed]
+        return files + [Part(digest(self._kind, part.id), part.message, step=part.step) for part in failed]
+
+    def name_of(self, path: str) -> str:
+        """Return the path as it counts in an id: with `#` in place of whatever may differ in the next run.
+
+        Of the numbered files that the work makes, a sample tries one by chance, so there they all have one name.
+        """
+        work = self.witness.after or self.witness
+        if work.recording.history.start.get(path):
+            return shape(path) if GENERATED.search(path) else path
+        is_numbered = shape(path) == SHORT_NUMBER.sub("#", path)
+        return path if is_numbered and work.survey.end.get(path) and not self.is_from_sample else shape(path)
 
     def is_like(self, other: "Cause") -> bool:
         return not self.marks.isdisjoint(other.marks)

@@ -51,6 +51,7 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
             if early := _as_if_never_made(cause, lacks, alike):
                 early.trials += cause.trials
                 continue
+            cause.paths = _with_other_culprits(cause)
             if lacks.edits and not lacks.names:
                 of_data.append((cause, culprits))
             yield cause
@@ -78,6 +79,17 @@ def _plainest_first(trial: Trial) -> tuple[int, ...]:
 def _unexplained(trials: list[Trial], cause: Cause) -> list[Trial]:
     explained = set(cause.trials)
     return [each for each in trials if each not in explained]
+
+
+def _with_other_culprits(cause: Cause) -> list[str]:
+    """Return the cause's paths, and each other file whose loss alone makes one of the cause's states fail."""
+    named = {cause.name_of(path): path for path in cause.paths}
+    for trial in cause.trials[1:] if cause.paths else ():
+        start, end = trial.recording.history.start, trial.survey.end
+        lost = [path for path in trial.state.whole.changed(trial.state.image) if start.get(path) or end.get(path)]
+        if len(lost) == 1:
+            named.setdefault(cause.name_of(lost[0]), lost[0])
+    return list(named.values())
 
 
 def _lost_files(state: State) -> set[str]:

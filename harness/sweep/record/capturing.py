@@ -106,6 +106,11 @@ class Capture:
         """Whether some files were too large or too many to be checked for writes through a mapping."""
         self.changed_in_place: set[str] = set()
         """The swept files from before the work whose content was written to, rather than replaced whole."""
+        self.not_seen_whole: set[str] = set()
+        """The swept paths from before the work that were, or may have been, removed and then made again."""
+        self._watcher = host.file_watcher()
+        for path in (path for path, info in present.items() if stat.S_ISDIR(info.st_mode)):
+            self._watcher.watch(f"{self._root}/{path}", path, is_folder=True)
         self._choose_peeked(present)
         self._is_settled, self._was_running = True, bool(context.processes.living())
         self._looked_at = self._peeked_at = time.monotonic()
@@ -122,7 +127,11 @@ class Capture:
         context.processes.kill_all()
         try:
             self._copy()
+            removed = {f"{each.about}/{each.name}" for each in self._watcher.read() if each.is_name_removed}
+            suspects = removed if self._watcher.is_complete else self.not_seen_whole
+            self.not_seen_whole = set(filter(self._is_swept_original, suspects & self._known.keys()))
         finally:
+            self._watcher.close()
             while self._held_open:
                 os.close(self._held_open.pop())
         context.output.end(context.processes.all)
@@ -204,6 +213,9 @@ class Capture:
         present, operations = dict(listing(self._root)), self._operations
         begin, changed = len(operations), list[str]()
         operations.append(Operation(_CHANGE))
+        inodes = {each.info.st_ino for each in self._known.values()}
+        # Only a file that was seen under another name is known to have come by a rename.
+        self.not_seen_whole.update(path for path, info in present.items() if info.st_ino not in inodes)
         for path in sorted(self._known.keys() - present.keys(), reverse=True):
             del self._known[path]
             self._add(trace.REMOVE, path)
@@ -227,6 +239,9 @@ class Capture:
         self._is_settled = abs(time.time_ns() - newest) > _CLOCK_TICK_NS
         return counted is not None
 
+    def _is_swept_original(self, path: str) -> bool:
+        return bool(self._start.get(path)) and self._counts(path)
+
     def _compare(self, path: str, info: os.stat_result) -> None:
         known = self._known.get(path)
         if not known or _is_another_file(known.info, info):
@@ -236,7 +251,7 @@ class Capture:
             is_written = (was.st_mtime_ns, was.st_size) != (info.st_mtime_ns, info.st_size) or self._differs_unstamped(
                 path
             )
-            if is_written and stat.S_ISREG(info.st_mode) and self._start.get(path) and self._counts(path):
+            if is_written and stat.S_ISREG(info.st_mode) and self._is_swept_original(path):
                 self.changed_in_place.add(path)
             if stat.S_ISREG(info.st_mode) and self._read(path, known, was.st_size) and known.arrival is not None:
                 rename = self._operations[known.arrival]
@@ -337,7 +352,7 @@ class CapturingRecorder(Recorder):
         """Decide whether a sweep with no failed state may pass, and note in `swept` that it was only a sample.
 
         Raise UNKNOWN if no change was caught while the work ran, or if a fault other than a kill was requested.
-        Without a check of the user's, a file that changed in place is UNKNOWN too.
+        Without a check of the user's, a changed file is UNKNOWN too, unless it was seen to be replaced whole.
         """
         assert self._work
         lead = f"the work could not be traced ({why_untraceable()}), so its states were copied as it ran"
@@ -346,10 +361,11 @@ class CapturingRecorder(Recorder):
                 f"{lead}; such copies show only the effect of a kill, "
                 f"so these faults were not tested: {', '.join(others)}"
             )
-        if self._work.changed_in_place and not has_users_check:
-            names = some([show(path) for path in sorted(self._work.changed_in_place)], 3)
+        if not has_users_check and (risky := self._work.changed_in_place or self._work.not_seen_whole):
+            names = some([show(path) for path in sorted(risky)], 3)
+            how = "changed in place" if self._work.changed_in_place else "was not seen to be replaced in one step"
             raise Unknown(
-                f"{lead}; {names} changed in place, so a crash between two looks may have left it half written. "
+                f"{lead}; {names} {how}, so a crash between two looks may have damaged it. "
                 "Sweep it where it can be traced, or give a --check to judge the states that were caught"
             )
         if not self._work.caught:

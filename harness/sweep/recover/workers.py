@@ -52,6 +52,10 @@ class Workers:
     spot_checks: list[Trial] = field(default_factory=list, init=False)
     """The states whose recoveries are traced, to see whether confinement refuses them a write."""
 
+    def __post_init__(self) -> None:
+        """List what is in /tmp and /dev/shm now. A worker keeps to itself whatever else its recoveries put there."""
+        self._temp_folders = self.recovery.refusals.confinement.list_temp_folders()
+
     def try_all(self, trials: list[Trial]) -> None:
         """Try the states in order until the budget is spent.
 
@@ -126,10 +130,10 @@ class Workers:
         has_display = DISPLAY in blueprint.needs or (blueprint.app and blueprint.app.display)
         return not self._listens or (not has_display and host.can_have_private_network(scratch))
 
-    def _counts(self, outcome: Outcome, connections: Connections, was_enough: Callable[[], bool] | None) -> bool:
-        """Return whether the recovery that a worker has just run would have gone the same way on its own.
+    def _is_reliable(self, outcome: Outcome, connections: Connections, was_enough: Callable[[], bool] | None) -> bool:
+        """Return whether the recovery that a worker has just run would have gone the same way outside a worker.
 
-        `was_enough` is given if the worker has a network of its own, and tells whether nothing outside it was wanted.
+        `was_enough` is given if the worker has a network of its own, and tells whether the recovery stayed inside it.
         """
         called = list(connections.called)
         connections.called.difference_update(called)
@@ -148,7 +152,8 @@ class Workers:
             folder, root = Path(tempfile.mkdtemp(prefix="worker-", dir=sandbox.scratch)), self.recovery.restorer.root
             folder.chmod(0o755)
             (folder / "sandbox").mkdir(mode=0o700)
-            host.use_private_mounts()
+            host.use_private_mounts(self._temp_folders)
+            self.recovery.refusals.confinement.leave_private_files(self._temp_folders)
             host.bind_mount(folder / "sandbox", root)
             blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
             recovery = replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)
@@ -165,7 +170,7 @@ class Workers:
             except OSError:
                 return deliver([])
             outcomes = (self._run(recovery, trial) for trial in batches[task])
-            return deliver(list(takewhile(lambda each: self._counts(each, connections, was_enough), outcomes)))
+            return deliver(list(takewhile(lambda each: self._is_reliable(each, connections, was_enough), outcomes)))
 
         def finished(task: int, outcomes: list[Outcome]) -> None:
             for trial, outcome in zip(batches[task], outcomes, strict=False):

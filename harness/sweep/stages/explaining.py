@@ -74,8 +74,11 @@ def _causes(recovered: Recovered) -> list[Cause]:
         fails=lambda trial, state: verdict_of(trial, state) is Verdict.FAIL,
         passes=lambda trial, state: verdict_of(trial, state) is Verdict.PASS,
     )
+    workspace = recovered.planned.workspace
     for cause in causes:
         cause.trials = [trial for trial in cause.trials if trial in own]
+        for origin in cause.origins:
+            origin.is_from_sample = workspace.settings.asks_for_sample or not workspace.sees_every_state
     return [cause for cause in causes if cause.trials]
 
 

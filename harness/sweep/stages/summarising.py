@@ -4,10 +4,12 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
+from harness.errors import Unknown
 from harness.record.run import Failure
 from harness.record.sweep import CheckCount, CrashPoint
 from harness.record.verdict import Verdict
 from harness.runner.loading.sweep_settings import FAULTS
+from harness.runtime.failures import failure
 from harness.sweep.faults.base import fault_named
 from harness.sweep.faults.power_strict import PowerStrict
 from harness.sweep.record.capturing import CapturingRecorder
@@ -37,9 +39,14 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     swept.tried = [_crash_point(trial, trial.verdict, explained.finding_of.get(trial)) for trial in recovered.trials]
     result.expected_failures += [each for each in failures if each.is_accepted]
     failures = [each for each in failures if not each.is_accepted] + judge_extent(recovered)
-    if not failures:
-        _require_meaningful_pass(recovered)
-    elif not workspace.context.mode.traced and workspace.refusals.confinement.orders:
+    try:
+        if all(each.verdict is Verdict.FAIL for each in failures):  # `report --baseline` may accept them later.
+            _require_meaningful_pass(recovered, has_findings=bool(explained.findings))
+    except Unknown as reason:
+        if not failures:
+            raise
+        result.unknown_if_accepted.append(failure(reason, workspace.crash.node.place))
+    if failures and not workspace.context.mode.traced and workspace.refusals.confinement.orders:
         result.notes.append(_UNSEEN_REFUSAL)
     _note_scope(recovered)
     if prove and not explained.failures:
@@ -63,8 +70,8 @@ def _crash_point(trial: Trial, verdict: Verdict | None, finding: int | None) -> 
     return CrashPoint((trial.after or trial).state.point, trial.state.fault, trial.last_change, verdict, finding)
 
 
-def _require_meaningful_pass(recovered: Recovered) -> None:
-    """Raise UNKNOWN if every state passed for a reason that says nothing about the app."""
+def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> None:
+    """Raise UNKNOWN if the states that passed did so for a reason that says nothing about the app."""
     planned, recovery = recovered.planned, recovered.judge.recovery
     workspace = planned.workspace
 
@@ -74,7 +81,8 @@ def _require_meaningful_pass(recovered: Recovered) -> None:
     workspace.refusals.require_still_passing(
         partial(passes, trial) for trial in recovered.spot_checks if trial.verdict is Verdict.PASS
     )
-    if workspace.request.check:
+    # If the check is the only judge, a finding shows that it can fail.
+    if workspace.request.check and (recovery.final_check or not has_findings):
         check_alone = replace(recovery, steps=recovery.steps[-1:], final_check=None)
         proving.require_check_can_fail(check_alone, planned.recorded.work, planned.survey, workspace.recorder.store)
     workspace.swept.remarks[:0] = recovered.judge.remarks_on_pass()

@@ -30,7 +30,7 @@ class GateRow(Struct, kw_only=True):
         return self.known or (self.advisory and self.verdict is not Verdict.PASS)
 
     def parts(self) -> list[Part]:
-        """Return a part for each item that the evidence lists. A failed row is known only if all of them are."""
+        """Return a part for each item in the evidence. A baseline accepts the row only if it has all these parts."""
         if self.is_from_run:
             return [Part(digest(self.name, without_numbers(self.evidence.partition("\n")[0])), self.evidence)]
         lists = (line.rpartition(": ") for line in re.split("\n|; ", _RANDOM_NAME.sub("", self.evidence)))

@@ -26,7 +26,7 @@ class Known:
         return bool(parts) and all(part.id in self.baseline for part in parts)
 
     def naming(self, id_: str, heading: str = "") -> tuple[str, ...]:
-        """Return the entries of `xfail` that are this id, or this whole heading, either as text or as a regex."""
+        """Return the entries of `xfail` that equal this id or this heading, or that match all of the heading."""
         return tuple(
             each.pattern
             for each in self.xfail
@@ -51,7 +51,7 @@ NOTHING_KNOWN = Known()
 
 
 def all_or_none(entries: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """Join the entries that accept each of several things. Return none if one of those things is not accepted."""
+    """Merge lists of `xfail` entries, one list for each failure or part. If any list is empty, return no entries."""
     return tuple(dict.fromkeys(entry for each in entries for entry in each)) if all(entries) else ()
 
 

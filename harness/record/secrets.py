@@ -54,7 +54,7 @@ def of_variables(variables: Mapping[str, object], listed: Collection[str] = ()) 
 
 
 def of_output(text: str) -> Iterator[str]:
-    """Yield the secrets that a text gives away by its form: `token=X`, `token: X`, `Bearer X`, a password in a URL."""
+    """Yield the secrets that their form reveals: `token=X`, `token: X`, `Bearer X`, a password in a URL."""
     if "=" in text:
         yield from _named_values(_ASSIGNMENT, text)
     if ":" in text:  # Sentences such as "bad token: expired" have this form too.

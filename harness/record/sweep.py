@@ -73,16 +73,17 @@ class SweepPart(Struct, kw_only=True):
     plan: str = ""
     """A digest of all the states that this shard listed. It shows whether the shards' runs of the work differed."""
     order: dict[str, str] = {}
-    """Maps the digest of each lasting path to a digest of when it changed. Only earlier releases stored any."""
+    """For each file, a digest of its path and one of the moments when it changed. Only earlier releases stored this."""
     is_sample: bool = False
-    """Whether the shards need not add up, because the states are a sample in any case."""
+    """Whether the states are only a sample, so that the shards together need not have tried them all."""
     taken: list[str] | None = None
     """The digests of the groups of classes that this shard took. Earlier releases did not split by class."""
     left_to_others: list[str] = []
     """The digests of the other groups in this shard's run of the work."""
     failed_for_another: str = ""
-    """The moment of a state that belongs to another shard, and that failed in this shard's run of the work."""
+    """Describes a state that failed when this shard tried it, although another shard is responsible for it."""
     left_out_by_all: int = 0
+    """How many left-out states every shard counts. A merge counts them only once, and so also `points_of_all`."""
     points_of_all: int = 0
 
 
@@ -90,12 +91,12 @@ class SweepResult(Struct, kw_only=True):
     points: int = 0
     states: int = 0
     known: int = 0
-    """The number of states that took another's verdict without a run. Only runs of earlier releases have any."""
+    """The number of states that were not tried, but got the verdict of a similar one. Only earlier releases did so."""
     failed: int = 0
     left_out: int = 0
     classes: int = 0
     classes_tried: int = 0
-    """The number of classes of state that had a member tried."""
+    """The number of classes from which at least one state was tried."""
     workers: int = 1
     faults: list[str] = []
     fs: str | None = None

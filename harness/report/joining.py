@@ -71,7 +71,7 @@ def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
 def _differ(parts: Sequence[SweepPart]) -> bool:
     """Return whether the shards recorded different work.
 
-    A path that only one shard has is ignored, because its name may contain a pid or the time.
+    A file that only one shard recorded is ignored, because its name may contain a pid or the time.
     """
     changes = {each for part in parts for each in part.order.items()}
     return len({part.plan for part in parts}) > 1 or len(changes) > len(dict(changes))

@@ -121,7 +121,7 @@ def _testcase(case: JUnitCase, folder: Path) -> Element:
 
 
 def _comparison(compared: Compared) -> Element:
-    """Return a test that only informs: it lists the new, known and fixed findings. A new one fails its own test."""
+    """Return a test that lists the new, known and fixed findings. It passes even if some are new."""
     test = Element("testcase", classname=_classname(""), name="the baseline", time="0.000")
     properties = SubElement(test, "properties")
     for status, count in compared.counts().items():

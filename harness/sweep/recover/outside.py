@@ -1,6 +1,6 @@
 """Notices a recovery that reads what the work wrote outside the sandbox.
 
-Such files are never restored, so that recovery has not seen a real crash state.
+A sweep cannot restore such files, so a recovery that reads one does not see what a real crash would have left.
 """
 
 import re

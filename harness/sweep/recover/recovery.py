@@ -156,7 +156,7 @@ class Recovery:
         return unreported(self.blueprint, Mode(is_one_of_many=True, versions=self))
 
     def strays(self, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
-        """Answer `old_or_new`: return how many files match, and what is wrong with each that is neither old nor new."""
+        """Return, for `old_or_new`, how many files match, and what is wrong with each that is neither old nor new."""
         return self.versions.judge(self.restorer, wanted)
 
     @contextmanager
@@ -194,7 +194,7 @@ class Recovery:
 
 @dataclass
 class _ReusedContext:
-    """A context that is reused for as long as the states have the same past and have seen the same output."""
+    """A context that is reused while the states come from the same run of the work, and follow the same output."""
 
     stack: ExitStack
     context: RunContext | None = None

@@ -73,7 +73,7 @@ class SweepPart(Struct, kw_only=True):
     plan: str = ""
     """A digest of all the states that this shard listed. It shows whether the shards' runs of the work differed."""
     order: dict[str, str] = {}
-    """For each file, a digest of its path and one of the moments when it changed. Only earlier releases stored this."""
+    """Maps a digest of each file's path to a digest of when it changed. Only earlier releases stored this."""
     is_sample: bool = False
     """Whether the states are only a sample, so that the shards together need not have tried them all."""
     taken: list[str] | None = None

@@ -100,7 +100,7 @@ class Blueprint:
     """Whether the app works on the user's own files. At the end, such an app is asked to quit and is not killed."""
     known: Known = NOTHING_KNOWN
     repeats: Mapping[Place, int] = field(default_factory=dict)
-    """For each step or check that has the same text as earlier ones, the number of those."""
+    """Maps the place of a step or check to the number of earlier ones that have the same text."""
 
     def subject_of(self, spec: Spec[Any]) -> str:
         """Return the text from which the id of a failure in this step or check is made."""

@@ -26,3 +26,8 @@ def with_options(command_line: str, options: str) -> str:
     """Insert options into a command line of the form `crash-harness SUBCOMMAND ...`, right after the subcommand."""
     words = command_line.split(" ", 2)
     return " ".join([*words[:2], options, *words[2:]])
+
+
+def show_path(path: str) -> str:
+    """Return a path under the sandbox's root as a scenario would write it, such as `notes.txt` or `$home/.config`."""
+    return path.removeprefix("data/") if path.startswith("data/") else f"${path}" if path else "the sandbox"

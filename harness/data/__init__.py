@@ -1,8 +1,12 @@
-"""Reads what an app has stored, and judges whether some of it was lost. The sweep and the upgrade gate share this.
+"""The judge of the user's data. A command's sweep and the upgrade gate both call it.
 
-`proof` defines the result, a `Loss` that is proved or not, and says what proves that a file is damaged. `sqlite` and
-`chromium_profile` describe known formats.
+Each answer is a `Loss` from `proof`: None means kept, a proved loss is a FAIL, and any other is UNKNOWN. `proof` also
+says what proves that a file is damaged. `known` has the formats with a reader of their own, and `chromium_profile`
+describes Chromium's profile.
 
-`contents` and `formats` read a sandbox as items. For an upgrade, `migration` follows each item to its new place,
-`origins` runs the experiments, `upgrades` gives the verdict, and `wanted` says what must survive a kill.
+Where a clean run shows what each file should hold, `rules` judges the `files` of a crash state, and `again` judges a
+second run.
+
+Where the format may change, `contents` and `formats` read the data as items. `migration` follows each item to its new
+place, `origins` runs the experiments, `upgrades` gives the verdict, and `wanted` says what must survive a kill.
 """

@@ -10,9 +10,9 @@ from functools import cached_property
 from itertools import groupby
 
 from harness.data.chromium_profile import ChromiumProfiles, FileRole
+from harness.data.files import files_under
 from harness.data.formats import (
     NUMBER,
-    SAMPLE_BYTES,
     DataPlace,
     Item,
     ItemKind,
@@ -22,11 +22,10 @@ from harness.data.formats import (
     take_json,
     take_row,
 )
-from harness.data.proof import LARGEST_FILE
-from harness.data.sqlite import SQLITE_COMPANIONS
+from harness.data.known import LARGEST_FILE, is_left_to_its_reader, opened
+from harness.data.proof import SAMPLE_BYTES, Outline, Shape
 from harness.data.text import SCATTERED, Text, words
 
-DATA_FOLDERS = ("data", "home")
 LOCAL_STORAGE, INDEXED_DB = "localStorage", "IndexedDB"
 PAGE_FOLDERS = {LOCAL_STORAGE: "Local Storage", INDEXED_DB: "IndexedDB"}
 """The stores that a page is asked for, each with its folder in Chromium's profile. The files hold deleted values too.
@@ -48,17 +47,16 @@ class StoredData:
     def __init__(
         self, root: str, *, is_chromium: bool = False, pages: PageData | None = None, not_data: Sequence[str] = ()
     ) -> None:
-        self.digests: dict[str, str] = {}
-        self.lengths: dict[str, int] = {}
-        self.beginnings: dict[str, bytes] = {}
+        self.outlines: dict[str, Outline] = {}
         self.has_asked_pages = pages is not None
-        names = sorted(_files(root))
+        names = sorted(files_under(root))
         profiles = ChromiumProfiles(names if is_chromium else [])
         self.page_files = [name for name in names if profiles.role(name) is FileRole.PAGE_STORAGE]
         own = [name for name in names if profiles.role(name) is FileRole.OWN and not name.startswith(_XDG_CACHE_HOME)]
         found = [place for name in [*own, *_readable(self.page_files)] for place in self._read(root, name)]
         # SQLite's reader has read a database's journal already. Chromium notes its cookies' format in the table `meta`.
-        parts = {place.file + suffix for place in found if place.table for suffix in SQLITE_COMPANIONS}
+        databases = {place.file for place in found if place.table}
+        parts = {name for name in names if is_left_to_its_reader(name, databases)} - databases
         parts |= {f"{name}:meta" for name in self.page_files}
         self.places = {
             place.name: place
@@ -69,10 +67,13 @@ class StoredData:
     def _read(self, root: str, name: str) -> list[DataPlace]:
         with suppress(OSError), open(path := f"{root}/{name}", "rb") as file:
             content = file.read(LARGEST_FILE + 1)
-            self.digests[name], self.lengths[name] = digest_of(content), os.fstat(file.fileno()).st_size
-            self.beginnings[name] = content[:SAMPLE_BYTES]
+            shape = Shape(os.fstat(file.fileno()).st_size, opened(content).format)
+            self.outlines[name] = Outline(shape, content[:SAMPLE_BYTES], digest_of(content))
             return places_in(name, path, content)
         return []
+
+    def length(self, file: str) -> int | None:
+        return self.outlines[file].shape.shortest if file in self.outlines else None
 
     @cached_property
     def items(self) -> dict[Item, str]:
@@ -91,7 +92,8 @@ class StoredData:
     def find(self, items: Iterable[Item]) -> dict[Item, set[str]]:
         """Return the names of the places that hold each item, in whatever format."""
         binaries: dict[str, set[str]] = defaultdict(set)
-        for name, digest in [*self.digests.items(), *(item[:2] for item in self.items if item.is_binary)]:
+        files = [(name, outline.digest) for name, outline in self.outlines.items()]
+        for name, digest in [*files, *(item[:2] for item in self.items if item.is_binary)]:
             binaries[digest] |= self.places.keys() & {name}
         found: dict[Item, set[str]] = {}
         for own in by_place(items).values():
@@ -150,18 +152,11 @@ def _matches(place: DataPlace, patterns: Sequence[str]) -> bool:
 def change_times(root: str) -> dict[str, float]:
     """Return when each file last changed, on the clock of `time.time`. A change to a WAL counts for its database."""
     times: dict[str, float] = defaultdict(float)
-    for name in _files(root):
+    for name in files_under(root):
         with suppress(OSError):
             main = name.removesuffix("-wal")
             times[main] = max(times[main], os.stat(f"{root}/{name}").st_ctime)
     return times
-
-
-def _files(root: str) -> Iterator[str]:
-    for top in DATA_FOLDERS:
-        for folder, _, names in os.walk(f"{root}/{top}"):
-            paths = (f"{folder}/{name}" for name in names)
-            yield from (path[len(root) + 1 :] for path in paths if os.path.isfile(path) and not os.path.islink(path))
 
 
 def by_place(items: Iterable[Item]) -> dict[str, list[Item]]:

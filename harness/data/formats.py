@@ -12,15 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.proof import LARGEST_FILE, is_text, opened
+from harness.data.known import LARGEST_FILE, layers
+from harness.data.proof import SAMPLE_BYTES, is_text
 from harness.data.sqlite import SQLITE_MAGIC, open_copy
 from harness.data.text import words
 
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
 _EARLIEST_TIME = 1e9
 """A number this large is taken for a Unix timestamp. As a timestamp, the value falls in September 2001."""
-SAMPLE_BYTES = 1 << 16
-"""How much of a file is kept, to tell whether it was cut or is encrypted. It is a chosen bound on memory."""
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)")
 _ASSIGNMENT = re.compile(r"([\w.-]+) *= *(.*)")
 _SEARCH_INDEX_PARTS = ("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat")
@@ -115,7 +114,7 @@ def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
     place = DataPlace(name)
     if content.startswith(SQLITE_MAGIC):
         return [place, *_tables_of(name, path)]
-    content = opened(content).content
+    content = layers(content)[-1]
     if len(content) > LARGEST_FILE or not is_text(content):
         legible = content.decode(errors="replace") if len(content) <= LARGEST_FILE else ""
         place.records.append([legible, legible.replace("\0", "")])  # Dropping the NULs reveals UTF-16 text.
@@ -230,7 +229,7 @@ def take_row(place: DataPlace, row: Mapping[str, object], keys: Iterable[str] = 
     cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in row.values()]
     place.records.append([*cells, *row])
     for column, cell in row.items():
-        content = opened(cell).content if isinstance(cell, bytes) else b""
+        content = layers(cell)[-1] if isinstance(cell, bytes) else b""
         if isinstance(cell, bytes) and not is_text(content):
             place.note(digest_of(content), ItemKind.BLOB, column)
             place.sample = max(place.sample, content[:SAMPLE_BYTES], key=len)

@@ -146,7 +146,7 @@ class Migration:
             file, copies = self.old.places[item.place].file, set(filter(self.copies.get, homes))
             if item in superseded and self.converted(item):
                 found[item] = self.converted(item)
-            elif copies and self.now.digests.get(file) == self.old.digests.get(file):
+            elif copies and self.now.outlines.get(file) == self.old.outlines.get(file):
                 found[item] = homes if has_converted else copies
             elif homes:
                 found[item] = homes & {item.place} or homes

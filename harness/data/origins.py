@@ -57,7 +57,7 @@ class Origins:
         """Return what the release leaves when it starts with no data."""
 
         def remove_all(root: Path) -> None:
-            for file in [*self._old.digests, *PAGE_FOLDERS]:
+            for file in [*self._old.outlines, *PAGE_FOLDERS]:
                 self._remove(root, file)
 
         return self._experiment(remove_all)

@@ -4,24 +4,18 @@ A file that is missing, empty or cut short is proof. So is a file of a known for
 rejects. Any other change to a binary file proves nothing, because only the program that owns the file can read it.
 """
 
-import bz2
-import gzip
-import io
-import json
-import lzma
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from typing import NamedTuple
 
-LARGEST_FILE = 64 << 20
-"""The most bytes that one file is decompressed to. It is a chosen bound on the memory."""
-_MOST_LAYERS = 4
-"""The most rounds of decompression. It is a chosen bound, since a file can be made to decompress to itself."""
-_REJECTIONS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-"""What the standard library's readers raise for damaged input."""
+from harness.data.known import layers, opened
+from harness.errors import Failed, Unknown
+from harness.record.verdict import Verdict
+
+SAMPLE_BYTES = 1 << 16
+"""How much of a file is kept, to tell whether it was cut or is encrypted. It is a chosen bound on memory."""
+MOST_NAMED = 20
+"""The most files that one message names, so that it stays readable."""
 
 
 class Loss(NamedTuple):
@@ -30,6 +24,14 @@ class Loss(NamedTuple):
     text: str
     is_proved: bool = True
 
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.FAIL if self.is_proved else Verdict.UNKNOWN
+
+    def problem(self, advice: str, error: str | None = None) -> Failed | Unknown:
+        """Return the exception that reports this loss. `advice` says what would settle it, if it is not proved."""
+        return Failed(self.text, actual=error) if self.is_proved else Unknown(f"{self.text}; {advice}")
+
 
 def worst(losses: Iterable[Loss]) -> list[Loss]:
     """Return the proved losses, or all of them if none is proved."""
@@ -37,68 +39,9 @@ def worst(losses: Iterable[Loss]) -> list[Loss]:
     return [loss for loss in found if loss.is_proved] or found
 
 
-def _read_stream(opener: Callable[[io.BytesIO], io.BufferedIOBase], content: bytes) -> bytes:
-    with opener(io.BytesIO(content)) as stream:
-        return stream.read(LARGEST_FILE)
-
-
-def _inflate(content: bytes) -> bytes:
-    stream = zlib.decompressobj()
-    inflated = stream.decompress(content, LARGEST_FILE)
-    if not (stream.eof or stream.unconsumed_tail):
-        raise EOFError
-    return inflated
-
-
-def _unzip(content: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = archive.infolist()
-        # Neither an encrypted member (bit 0 of its flags) nor a rare method of compression is damage.
-        if any(each.flag_bits & 1 for each in members) or sum(each.file_size for each in members) > LARGEST_FILE:
-            return content
-        try:
-            return b"\n\0".join(map(archive.read, members))
-        except NotImplementedError:
-            return content
-
-
-_READERS: dict[bytes, tuple[str, Callable[[bytes], bytes]]] = {
-    b"\x1f\x8b\x08": ("gzip", partial(_read_stream, gzip.open)),
-    b"BZh": ("bzip2", partial(_read_stream, bz2.open)),
-    b"\xfd7zXZ\0": ("xz", partial(_read_stream, lzma.open)),
-    b"PK\x03\x04": ("zip", _unzip),
-    **dict.fromkeys((b"x\x01", b"x^", b"x\x9c", b"x\xda"), ("zlib", _inflate)),
-}
-"""The name and the reader of each compressed format, by the bytes with which the format's files begin."""
-
-
-class Opened(NamedTuple):
-    format: str
-    """The name of the known format whose reader accepts the whole file, or "" if there is none."""
-    content: bytes
-    """The content after decompression. It is the file's own bytes if they are not compressed, or are damaged."""
-
-
-def opened(content: bytes) -> Opened:
-    """Read the bytes with the reader of the known format that they begin like."""
-    try:
-        for magic, (name, read) in _READERS.items():
-            if content.startswith(magic):
-                return Opened(name, read(content))
-        is_json = content.lstrip()[:1] in (b"{", b"[") and json.loads(content) is not None
-    except _REJECTIONS:
-        is_json = False
-    return Opened("JSON" if is_json else "", content)
-
-
-def layers(content: bytes) -> list[bytes]:
-    """Return the content, followed by what each round of decompression makes of it."""
-    found = [content]
-    while len(found) <= _MOST_LAYERS and (inner := opened(found[-1]).content) is not found[-1]:
-        if len(inner) >= LARGEST_FILE:  # Only its beginning was read, so the file may be cut further on.
-            break
-        found.append(inner)
-    return found
+def listed(losses: Iterable[Loss]) -> str:
+    texts = list(dict.fromkeys(loss.text for loss in losses))
+    return ", ".join(texts[:MOST_NAMED]) + (f" and {len(texts) - MOST_NAMED:,} more" if texts[MOST_NAMED:] else "")
 
 
 def pieces_of(content: bytes) -> set[str]:
@@ -131,10 +74,30 @@ class Shape(NamedTuple):
 
     def damage(self, content: bytes | None) -> str | None:
         """Return the proof that a file with this content is damaged, worded to follow its name, or else None."""
-        if content is None:
+        return self.damage_to(None if content is None else Shape.of([content]))
+
+    def damage_to(self, found: "Shape | None") -> str | None:
+        """Do as `damage` does, for a file of which only the length and the format are known."""
+        if not found:
             return "is missing"
-        if self.shortest and not content:
+        if self.shortest and not found.shortest:
             return "is empty"
         if self.format:
-            return None if opened(content).format == self.format else f"is no longer valid {self.format}"
-        return f"is cut to {len(content):,} of {self.shortest:,} bytes" if len(content) < self.shortest else None
+            return None if found.format == self.format else f"is no longer valid {self.format}"
+        return f"is cut to {found.shortest:,} of {self.shortest:,} bytes" if found.shortest < self.shortest else None
+
+
+class Outline(NamedTuple):
+    """What is remembered of one version of a file, in place of its bytes."""
+
+    shape: Shape
+    beginning: bytes
+    digest: str
+
+    def damage_to(self, later: "Outline | None") -> str | None:
+        """Return the proof that a later version of this file is damaged, or else None.
+
+        A file that begins otherwise may be a whole version with another length or format, so it proves nothing.
+        """
+        is_rewritten = later and not self.beginning.startswith(later.beginning)
+        return None if is_rewritten else self.shape.damage_to(later.shape if later else None)

@@ -6,9 +6,10 @@ from functools import cache
 
 from harness.data.contents import by_place, describe, is_of_a_page, show_place
 from harness.data.formats import Item, ItemKind
+from harness.data.known import LARGEST_FILE
 from harness.data.migration import Migration
 from harness.data.origins import Experiment, Origins
-from harness.data.proof import LARGEST_FILE, Loss
+from harness.data.proof import Loss
 from harness.data.text import IN_A_ROW, IN_ONE_RECORD, Text, words
 from harness.wording import some
 
@@ -86,7 +87,8 @@ class UpgradeJudge:
             return False
         if place.table:
             return any(item.kind is ItemKind.BLOB and item not in self._old.items for item in place.items)
-        return self._now.lengths[name] > LARGEST_FILE or len(zlib.compress(sample)) > _INCOMPRESSIBLE * len(sample)
+        is_too_large = self._now.outlines[name].shape.shortest > LARGEST_FILE
+        return is_too_large or len(zlib.compress(sample)) > _INCOMPRESSIBLE * len(sample)
 
     def _judge(self, place: str, lost: list[Item]) -> Loss | None:
         """Judge the items that one place lost."""
@@ -96,7 +98,7 @@ class UpgradeJudge:
             own = [item for item in values if item not in remade]
             return self._weigh(place, own or values or lost, is_first_contents=not own)
         has_remains = place in self._now.places or self._old.places[place].file in self._kept_files
-        is_emptied = self._now.lengths.get(place) == 0
+        is_emptied = self._now.length(place) == 0
         if (all(item.kind is ItemKind.SETTING for item in lost) and has_remains and not is_emptied) or self._is_stamp(
             lost
         ):
@@ -156,10 +158,8 @@ class UpgradeJudge:
         return None
 
     def _is_damaged(self, file: str) -> bool:
-        """Return whether a file is missing, or is only the beginning of what it was."""
-        old, now = self._old, self._now
-        is_shorter = now.lengths.get(file, 0) < old.lengths.get(file, 0)
-        return file not in now.places or (is_shorter and old.beginnings[file].startswith(now.beginnings[file]))
+        old = self._old.outlines.get(file)
+        return bool(old and old.damage_to(self._now.outlines.get(file)))
 
     def _doubt_about_bytes(self, file: str) -> str | None:
         if not self._is_damaged(file):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from harness.data.contents import Figure, StoredData, describe, describe_record, is_of_a_page, show_place
@@ -38,9 +39,7 @@ class RequiredData(NamedTuple):
         passing_places = other.old.places.keys() - lasting
         in_use = finished.in_use().items()
         homes = {item: own for item, own in in_use if item not in passing and item.place not in passing_places}
-        rewritten = [
-            item for item in finished.lost if item.kind is ItemKind.FILE and finished.now.lengths.get(item.place)
-        ]
+        rewritten = [item for item in finished.lost if item.kind is ItemKind.FILE and finished.now.length(item.place)]
         recurring, shapes = set(map(shape_of, other.now.places)), [set(map(shape_of, own)) for own in homes.values()]
         texts = {item.text for item in homes if item.kind is ItemKind.ENTRY and other.homes.get(item)}
         sizes = finished.previous.sizes.items()
@@ -60,15 +59,21 @@ class RequiredData(NamedTuple):
             sizes = {name: place.size for name, place in held.places.items() if sizes.get(name) == place.size}
         return RequiredData(items, self.moved, sizes, [[] for _ in items], [])
 
+    @property
+    def needs_pages(self) -> bool:
+        """Return whether some of the data is expected in a store that only a running page can read."""
+        expected = (homes or [item.place] for item, homes in zip(self.items, self.homes, strict=True))
+        return any(map(is_of_a_page, chain.from_iterable(expected)))
+
     def loss_in(self, now: StoredData) -> Loss | None:
         """Return the first loss in this data, or None."""
-        if not now.has_asked_pages and any(is_of_a_page(home) for homes in self.homes for home in homes):
+        if self.needs_pages and not now.has_asked_pages:
             return Loss("no page could be asked for its storage", is_proved=False)
         found, moved, lost, doubts = now.find(self.items), set(self.moved), [], []
         for item, homes in zip(self.items, self.homes, strict=True):
             places = found[item] - ({item.place} if item in moved else set())
             missing = set(homes) - set(map(shape_of, places))
-            is_somewhere = places or (item.kind is ItemKind.FILE and now.lengths.get(item.place))
+            is_somewhere = places or (item.kind is ItemKind.FILE and now.length(item.place))
             if missing == set(homes) and (homes or not is_somewhere):
                 lost.append(item)
             elif missing:

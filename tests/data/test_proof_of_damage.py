@@ -11,7 +11,8 @@ import zlib
 
 import pytest
 
-from harness.data.proof import Shape, layers, pieces_of
+from harness.data.known import layers
+from harness.data.proof import Shape, pieces_of
 
 
 def zipped(content):

@@ -7,16 +7,15 @@ Scenario files cannot name this step. A swept scenario has the key `KEY`, which 
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from harness.data.contents import StoredData, is_of_a_page
+from harness.data.contents import StoredData
 from harness.data.wanted import RequiredData
-from harness.errors import Failed, Unknown
 from harness.gate.run.observation import AppObservation, read_content
+from harness.gate.upgrade.pair import ASK_THE_APP
 from harness.record.run import StepResult
 from harness.runner.loading.scenario import Scenario
 from harness.runtime.context import RunContext
@@ -64,7 +63,6 @@ class _ExpectData(Step):
     def perform(self, context: RunContext, record: StepResult) -> None:
         listing = msgspec.json.decode(self.listing.read_bytes(), type=Listing)
         wanted, seen, deadline = listing.required(), AppObservation(), time.monotonic() + listing.patience
-        needs_pages = any(map(is_of_a_page, [*(item.place for item in wanted.items), *chain(*wanted.homes)]))
 
         def stored() -> StoredData:
             root = str(context.sandbox.root)
@@ -73,17 +71,16 @@ class _ExpectData(Step):
         context.processes.refresh()
         if context.processes.pids(Role.APP):
             while True:
-                if needs_pages:
+                if wanted.needs_pages:
                     read_content(context, seen := AppObservation())
                 if not wanted.loss_in(stored()) or time.monotonic() >= deadline:
                     break
                 sleep(context, _POLL_SECONDS)
             perform(self.stop, context, [])  # The app may save when it quits.
         context.coverage.unjudged_crash = None
-        if (loss := wanted.loss_in(stored())) and loss.is_proved:
-            raise Failed(f"what the previous build had stored is lost: {loss.text}")
-        if loss and listing.reports_doubts:
-            raise Unknown(f"{loss.text}; a --scenario that launches twice, and checks the data, can tell")
+        if (loss := wanted.loss_in(stored())) and (loss.is_proved or listing.reports_doubts):
+            lead = "what the previous build had stored is lost: " if loss.is_proved else ""
+            raise loss._replace(text=lead + loss.text).problem(ASK_THE_APP)
 
 
 def with_data_steps(scenario: Scenario) -> Scenario:

@@ -31,8 +31,9 @@ def judge_downgrade(pair: ReleasePair, upgraded: RunContext, *, advisory: bool) 
     if result.failures:
         occasion = f"{old_outcome}; then the new one, started again" if old_outcome else f"{OLD}, on the new one's data"
         return failure_row(NAME, result, advisory=advisory, occasion=occasion)
-    evidence = f"{old_outcome}, and loses {lost.text}" if lost else f"{old_outcome}, and does it no harm"
-    return GateRow(name=NAME, verdict=Verdict.FAIL if lost else Verdict.PASS, evidence=evidence, advisory=advisory)
+    harm = f"{'loses ' if lost.is_proved else ''}{lost.text}" if lost else "does it no harm"
+    verdict = lost.verdict if lost else Verdict.PASS
+    return GateRow(name=NAME, verdict=verdict, evidence=f"{old_outcome}, and {harm}", advisory=advisory)
 
 
 def _start_previous_build(pair: ReleasePair, context: RunContext) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.data.contents import DATA_FOLDERS, StoredData
+from harness.data.contents import StoredData
+from harness.data.files import DATA_FOLDERS
 from harness.gate.run.follow_on import run_follow_on
 from harness.gate.upgrade.releases import Release, turn_of
 from harness.process.ledger import remove_folder

@@ -9,6 +9,7 @@ from msgspec import structs
 from harness.data.contents import StoredData, change_times, describe
 from harness.data.formats import Item
 from harness.data.migration import Migration, PreviousData, growing
+from harness.data.proof import Loss
 from harness.errors import Problem
 from harness.gate.build import Build
 from harness.gate.run.app import AppUnderTest, describe_app
@@ -235,7 +236,7 @@ class UpgradeGates:
 
     def _after_kill(self, pair: ReleasePair) -> None:
         """Kill the old build, and check that the new build starts on what is left and keeps the data."""
-        losses, sought = list[str](), list[Item]()
+        losses, sought = list[Loss](), list[Item]()
 
         def test(context: RunContext) -> None:
             with turn_of(pair.old, context, only_prepares=True) as old:
@@ -254,15 +255,15 @@ class UpgradeGates:
             sought.extend(wanted.items)
             shown = on_show(wanted.items, pair.observations[1])
             if loss := wanted.loss_in(now):
-                losses.append(f"lost {loss.text}")
+                losses.append(Loss(f"the new one lost {loss.text}") if loss.is_proved else loss)
             elif shown and hidden(shown, seen) == shown:
-                losses.append(f"shows none of {describe(shown)}")
+                losses.append(Loss(f"the new one shows none of {describe(shown)}"))
 
         name, occasion = "upgrade-after-kill", f"after SIGKILL to {OLD}"
         if self._app.is_tool or not self._passed(name, self._run("upgrade after a kill", pair, test), occasion):
             return
         if losses:
-            self._add(name, Verdict.FAIL, f"{occasion}, the new one {_masked(pair, losses[0])}")
+            self._add(name, losses[0].verdict, f"{occasion}, {_masked(pair, losses[0].text)}")
         else:
             kept = f"found {plural(len(sought), 'value')} that it had left" if sought else "no data to look for"
             self._add(name, Verdict.PASS, f"{self._app.up_word} {occasion}; {kept}")

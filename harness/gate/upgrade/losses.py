@@ -13,11 +13,10 @@ from harness.data.text import IN_A_ROW, Text, words
 from harness.data.upgrades import UpgradeJudge
 from harness.gate.run.observation import AppObservation
 from harness.gate.upgrade.experiments import DataCopy
-from harness.gate.upgrade.pair import DataFinding, ReleasePair
+from harness.gate.upgrade.pair import ASK_THE_APP, DataFinding, ReleasePair
 from harness.record.verdict import Verdict
 from harness.wording import plural
 
-_HINT = "a --scenario that launches twice, and checks the data, can tell"
 _MOST_FINDINGS = 5
 """How many places with a loss are named. It is a chosen bound, which keeps the table readable."""
 
@@ -64,7 +63,7 @@ def findings_of(
     if found[0].verdict is Verdict.PASS and not left:
         return [DataFinding(Verdict.PASS, f"{moved}; {found[0].evidence}")]
     doubt = f"{describe(left)} is only in the old one" if left else "no data was seen to move to the new one"
-    return [DataFinding(Verdict.UNKNOWN, f"{moved}, and {doubt}", _HINT)]
+    return [DataFinding(Verdict.UNKNOWN, f"{moved}, and {doubt}", ASK_THE_APP)]
 
 
 def _losses(judge: UpgradeJudge, first: Migration) -> Iterator[DataFinding]:
@@ -75,7 +74,7 @@ def _losses(judge: UpgradeJudge, first: Migration) -> Iterator[DataFinding]:
             yield DataFinding(Verdict.FAIL, text)
         else:
             option = shlex.join(["--not-data", glob.escape(show_place(place))])
-            yield DataFinding(Verdict.UNKNOWN, text, f"{_HINT}; if users do not need it, give {option}")
+            yield DataFinding(Verdict.UNKNOWN, text, f"{ASK_THE_APP}; if users do not need it, give {option}")
 
 
 def _no_longer_shown(judge: UpgradeJudge, before: AppObservation, seen: AppObservation) -> Iterator[DataFinding]:
@@ -91,14 +90,16 @@ def _no_longer_shown(judge: UpgradeJudge, before: AppObservation, seen: AppObser
         yield DataFinding(Verdict.FAIL, f"the previous build showed {describe(group)}; the new one shows none of it")
     elif 2 * len(unshown := hidden(shown, seen)) > len(shown):
         doubt = f"the previous build showed {describe(unshown)}, and the new one does not"
-        yield DataFinding(Verdict.UNKNOWN, doubt, _HINT)
+        yield DataFinding(Verdict.UNKNOWN, doubt, ASK_THE_APP)
 
 
 def _altered_again(second: Migration, first: Migration) -> Iterator[DataFinding]:
     """Find a record whose numbers changed at the second start, as when a migration converts them twice."""
     texts = {item.text for item, homes in second.homes.items() if homes and item.kind is ItemKind.ENTRY}
     for figure in sorted(first.now.figures(texts) - second.now.figures(texts))[:1]:
-        yield DataFinding(Verdict.UNKNOWN, f"started a second time, it no longer has {describe_record(figure)}", _HINT)
+        yield DataFinding(
+            Verdict.UNKNOWN, f"started a second time, it no longer has {describe_record(figure)}", ASK_THE_APP
+        )
 
 
 def _summary(judge: UpgradeJudge) -> DataFinding:

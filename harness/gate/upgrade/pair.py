@@ -11,6 +11,8 @@ from harness.gate.upgrade.releases import Release
 from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 
+ASK_THE_APP = "a --scenario that launches twice, and checks the data, can tell"
+
 
 class DataFinding(Struct, frozen=True):
     """The outcome of one comparison of the data before and after an upgrade."""

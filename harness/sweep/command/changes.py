@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from harness import trace
-from harness.data.proof import Shape, is_text, opened
+from harness.data import known
+from harness.data.files import Files, is_lines, mark
+from harness.data.known import Holdings, opened
+from harness.data.proof import Shape, is_text
+from harness.data.rules import Whole
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
-from harness.sweep.command import formats
 from harness.sweep.command.clean_runs import CleanRuns
-from harness.sweep.command.files import is_lines, mark, mark_in
-from harness.sweep.command.formats import Tables, UnreadableStore
-from harness.sweep.command.rules import Whole
+from harness.sweep.command.files import mark_in
 from harness.sweep.command.trail import Trail
 from harness.sweep.model.history import Survey
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import Operation
 
 _NUMBER = re.compile(r"\d+")
+Reader = Callable[[Files, str], Holdings]
 
 
 def is_file_in(image: Image, path: str) -> bool:
@@ -46,7 +48,7 @@ class Changes:
             self.everywhere |= last.changed(image)
             last = image
         self.touched = sorted(filter(counts, self.everywhere))
-        self._tables: dict[tuple[int, str], Tables | None] = {}
+        self._holdings: dict[tuple[Reader, int, str], Holdings] = {}
 
     @cached_property
     def existing(self) -> list[str]:
@@ -86,8 +88,8 @@ class Changes:
     def meaning(self, image: Image, path: str) -> str:
         """Return a fingerprint of what a file holds in another image. For a database, that is its tables."""
         name = self.namesake(path, image)
-        tables = self.tables(image, name) if path in self.databases else None
-        return tables.digest if tables else mark_in(image, name)
+        is_readable = path in self.databases and not self.tables(image, name).fault
+        return self.tables(image, name).digest if is_readable else mark_in(image, name)
 
     def varies(self, path: str) -> bool:
         """Return whether two clean runs leave different contents in the file."""
@@ -104,37 +106,30 @@ class Changes:
             path
             for path in sorted(filter(self.counts, named))
             if any(self.clean_runs.read(image, path, 16) == SQLITE_MAGIC for image in (self.start, self.end))
-            and self.tables(self.end, path)
-            and (not self.start.get(path) or self.tables(self.start, path))
+            and not self.tables(self.end, path).fault
+            and not (self.start.get(path) and self.tables(self.start, path).fault)
         ]
 
-    def tables(self, image: Image, path: str) -> Tables | None:
-        if (image.key, path) not in self._tables:
+    def holdings(self, reader: Reader, image: Image, path: str) -> Holdings:
+        """Return what a format's reader finds in a database or a repository of the image."""
+        if (key := (reader, image.key, path)) not in self._holdings:
             with self.clean_runs.looking_at(image) as files:
-                try:
-                    self._tables[image.key, path] = formats.read_database(files, path)
-                except UnreadableStore:
-                    self._tables[image.key, path] = None
-        return self._tables[image.key, path]
+                self._holdings[key] = reader(files, path)
+        return self._holdings[key]
+
+    def tables(self, image: Image, path: str) -> Holdings:
+        return self.holdings(known.read_database, image, path)
 
     @cached_property
-    def repositories(self) -> dict[str, list[dict[str, str]]]:
-        """Return the touched repositories in which git finds no fault, with their refs at the start, if any, and the
-        end.
-        """
-        before, after = formats.repositories_in(self.start), formats.repositories_in(self.end)
-        touched = {formats.repository_of(path, after) for path in self.touched} if shutil.which("git") else set()
-        found = {}
-        for path in sorted(filter(None, touched)):
-            try:
-                found[path] = [self._refs(image, path) for image in [self.start] * (path in before) + [self.end]]
-            except UnreadableStore:
-                continue
-        return found
-
-    def _refs(self, image: Image, path: str) -> dict[str, str]:
-        with self.clean_runs.looking_at(image) as files:
-            return formats.read_refs(files, path)
+    def repositories(self) -> list[str]:
+        """Return the touched repositories in which git finds no fault, either at the start or at the end."""
+        found = [(image, known.repositories_among(dict(image.items()))) for image in (self.start, self.end)]
+        touched = {known.repository_of(path, found[-1][1]) for path in self.touched} if shutil.which("git") else set()
+        return [
+            path
+            for path in sorted(filter(None, touched))
+            if not any(self.holdings(known.read_refs, image, path).fault for image, own in found if path in own)
+        ]
 
     def namesake(self, path: str, image: Image) -> str:
         """Return the name that a new file has in another run's image, where names hold the time or another number."""
@@ -150,10 +145,7 @@ class Changes:
 
     def is_plain(self, path: str) -> bool:
         """Return whether the file is judged by its bytes, and not as a part of a database or a repository."""
-        if any(path.removesuffix(suffix) in self.databases for suffix in SQLITE_COMPANIONS):
-            return False
-        repository = formats.repository_of(path, set(self.repositories))
-        return not (repository and formats.is_left_to_git(path, repository))
+        return not known.is_left_to_its_reader(path, self.databases, self.repositories)
 
     @cached_property
     def operations(self) -> dict[str, list[Operation]]:

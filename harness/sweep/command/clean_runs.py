@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from harness.data.files import digest
 from harness.errors import Unknown
 from harness.process import wire
 from harness.runtime.context import RunContext
 from harness.signals import shell_status
 from harness.steps.base import Step
-from harness.sweep.command.files import Files, bytes_of, digest
+from harness.sweep.command.files import StateFiles, bytes_of
 from harness.sweep.model.content import EMPTY
 from harness.sweep.model.history import History, walk
 from harness.sweep.model.image import Image
@@ -96,10 +97,10 @@ class CleanRuns:
         return bytes_of(image.get(path), self.recorder.store, most)
 
     @contextmanager
-    def looking_at(self, image: Image) -> Iterator[Files]:
+    def looking_at(self, image: Image) -> Iterator[StateFiles]:
         """Restore the image in the sandbox, and give access to its files during the block."""
         self.recovery.restorer.put(image)
         past, blueprint = self.work.past, self.recovery.quiet()
         with past.continued(blueprint, past.setup_end, blueprint.sandbox.scratch / "recovery") as context:
             context.clock.begin_step(None)
-            yield Files(context, image)
+            yield StateFiles(context, image)

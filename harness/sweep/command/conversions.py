@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.data.files import digest, mark
+from harness.data.rules import Database, Moved, Whole
 from harness.sweep.command.changes import Changes, size_in
 from harness.sweep.command.clean_runs import CleanRun
-from harness.sweep.command.files import bytes_of, digest, mark, mark_in
-from harness.sweep.command.rules import Database, Moved, Whole
+from harness.sweep.command.files import bytes_of, mark_in
 from harness.sweep.command.trail import Departure, Trail
 from harness.sweep.model.image import Image
 
@@ -109,10 +110,9 @@ class _Experiment:
         """Return the rule for an output. It may go on growing after `then`, with data from other inputs."""
         changes, without = self.changes, self._without.end
         if path in changes.databases:
-            old = changes.tables(changes.start, path)
-            before, after = changes.tables(without, path), changes.tables(changes.end, path)
-            rows = sorted(after.rows - before.rows) if before and after else []
-            return Database(path, None, rows, old.digest if old else "", "made from it")
+            old, before, after = (changes.tables(image, path) for image in (changes.start, without, changes.end))
+            rows = [] if before.fault else sorted(after.rows - before.rows)
+            return Database(path, None, rows, "" if old.fault else old.digest, "made from it")
         rule, read = changes.new(path), changes.clean_runs.read
         versions = set(map(mark, changes.survey.renamed_in.get(path, ())))
         if mark_in(then, path) in versions:

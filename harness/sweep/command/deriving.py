@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from harness import trace
+from harness.data.files import MISSING, digest, mark
+from harness.data.known import read_refs
+from harness.data.rules import AnyRule, Database, Done, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.command.changes import Changes, is_file_in
-from harness.sweep.command.files import MISSING, bytes_of, digest, mark, mark_in
+from harness.sweep.command.files import bytes_of, mark_in
 from harness.sweep.command.moves import find_moves
-from harness.sweep.command.rules import AnyRule, Database, Done, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.explain.ranking import by_worth
 from harness.sweep.model.history import Moment, walk
 from harness.sweep.model.image import Image
@@ -35,10 +37,7 @@ def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
             rules.append(_log(changes, whole) if changes.is_log(path) else whole)
             rules += _link(changes, path)
     rules += [_database(changes, path) for path in changes.databases if changes.start.get(path)]
-    for path, (old, *new) in changes.repositories.items():
-        refs = {name: value if value == old[name] else None for name, value in (new or [{}])[0].items() if name in old}
-        changing = [each for each in changes.everywhere if each.startswith(f"{path}/") or each == path]
-        rules += [Repository(path, sorted(changing), refs)] if new else []
+    rules += [rule for path in changes.repositories for rule in _repository(changes, path)]
     worth = by_worth(changes.start, changes.end)
     return sorted(rules, key=lambda rule: worth(rule.path))
 
@@ -86,6 +85,14 @@ def _link(changes: Changes, path: str) -> list[Symlink]:
     return [Symlink(path, places)] if any(places.values()) else []
 
 
+def _repository(changes: Changes, path: str) -> list[Repository]:
+    """Return the rule for a repository, or no rule if the command has only just made it."""
+    old, new = (changes.holdings(read_refs, image, path) for image in (changes.start, changes.end))
+    refs = {name: value if value == old.parts[name] else None for name, value in new.parts.items() if name in old.parts}
+    changing = [each for each in changes.everywhere if each.startswith(f"{path}/") or each == path]
+    return [] if old.fault else [Repository(path, sorted(changing), refs)]
+
+
 def _database(changes: Changes, path: str) -> Database:
     """Return the rule for a database, which must hold what one of the clean run's commits left.
 
@@ -108,8 +115,7 @@ def _database(changes: Changes, path: str) -> Database:
 
     walk(history, lambda each: each.startswith(path), at_each_point=look)
     old, new = changes.tables(changes.start, path), changes.tables(changes.end, path)
-    assert old and new
-    commits = {tables.digest for image in images if (tables := changes.tables(image, path))}
+    commits = {tables.digest for image in images if not (tables := changes.tables(image, path)).fault}
     return Database(path, sorted(commits), sorted(old.rows & new.rows))
 
 
@@ -157,7 +163,7 @@ def _eased(rule: Whole | Database, changes: Changes) -> Whole | Database:
         return rule
     if isinstance(rule, Database):
         other = changes.tables(control, changes.namesake(rule.path, control))
-        return replace(rule, commits=None, kept=[row for row in rule.kept if other and row in other.rows])
+        return replace(rule, commits=None, kept=[row for row in rule.kept if row in other.rows])
     if rule.shape:  # A binary store's length says nothing about its contents.
         return rule
     entries = (image.get(changes.namesake(rule.path, image)) for image in (changes.end, control))
@@ -176,7 +182,7 @@ def on_success(changes: Changes) -> list[AnyRule]:
         change: Whole | Database = replace(changes.new(path), marks=[new] if old else [new, MISSING])
         if path in changes.databases:
             before, after = changes.tables(changes.start, path), changes.tables(changes.end, path)
-            if not before or not after or before == after:
+            if before.fault or before == after:
                 continue
             change = Database(path, [after.digest], never=before.digest)
         elif old == new:

@@ -6,15 +6,16 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.data.proof import Shape, is_text, layers, pieces_of
+from harness.data.again import Carried, Endings, GrowingLog, StoreEndings
+from harness.data.files import MISSING, digest, is_lines, mark
+from harness.data.known import STORES, layers, repository_of
+from harness.data.proof import Shape, is_text, pieces_of
+from harness.data.rules import AnyRule, Log, Moved, Whole
 from harness.errors import Unknown
-from harness.sweep.command import deriving, formats
-from harness.sweep.command.again import READERS, Carried, Endings, GrowingLog, StoreEndings
+from harness.sweep.command import deriving
 from harness.sweep.command.changes import Changes, is_file_in, size_in
 from harness.sweep.command.clean_runs import CleanRun
-from harness.sweep.command.files import MISSING, digest, is_lines, mark, mark_in
-from harness.sweep.command.formats import UnreadableStore
-from harness.sweep.command.rules import AnyRule, Log, Moved, Whole
+from harness.sweep.command.files import mark_in
 from harness.sweep.explain.ranking import by_worth
 from harness.sweep.model.image import Image
 
@@ -74,14 +75,14 @@ class _Series:
         paths = {path for image in images for path, entry in image.items() if not entry.is_folder}
         # Where each run makes up new names, a crash may use one up, so a name says nothing about a content.
         renamed = (path for path in paths if is_file_in(self.ours[0], path) != is_file_in(self.ours[1], path))
-        numbered, repositories = set(map(os.path.dirname, renamed)), set(changes.repositories)
+        numbered = set(map(os.path.dirname, renamed))
         # A backup holds whatever its original held, which after a crash may be any of the original's versions.
         replaced = {mark_in(changes.start, path) for path in changes.existing if size_in(changes.start, path)}
         moving = moving | {
             path for path in changes.start.changed(changes.end) if mark_in(changes.end, path) in replaced
         }
         for path in sorted(filter(changes.counts, paths), key=by_worth(changes.start, changes.end)):
-            if not changes.is_plain(path) or path == f"{formats.repository_of(path, repositories)}/index":
+            if not changes.is_plain(path) or path == f"{repository_of(path, changes.repositories)}/index":
                 continue
             marks, others = ([mark_in(image, path) for image in series] for series in (self.ours, self.control))
             keeps_changing = len(set(marks)) > 1
@@ -147,20 +148,14 @@ class _Series:
     def compare_stores(self, endings: Endings) -> set[str]:
         """Add the parts of databases and repositories on which the series agree. Return those that have other parts."""
         varying, changes = set(), self.changes
-        for kind, stores in (("database", changes.databases), ("repository", sorted(changes.repositories))):
+        for kind, stores in (("database", changes.databases), ("repository", changes.repositories)):
             for path in stores:
                 ours, others = (
-                    [self._parts(image, kind, path) for image in each] for each in (self.ours, self.control)
+                    [changes.holdings(STORES[kind], image, path).parts for image in each]
+                    for each in (self.ours, self.control)
                 )
                 values = {part: [each.get(part, MISSING) for each in ours] for parts in ours for part in parts}
                 agreed = {part: own for part, own in values.items() if own == [x.get(part, MISSING) for x in others]}
                 endings.stores += [StoreEndings(path, kind, agreed)] if all(ours + others) else []
                 varying |= {path} if len(agreed) < len(values) or not all(ours + others) else set()
         return varying
-
-    def _parts(self, image: Image, kind: str, path: str) -> dict[str, str]:
-        with self.changes.clean_runs.looking_at(image) as files:
-            try:
-                return READERS[kind](files, path)
-            except UnreadableStore:
-                return {}

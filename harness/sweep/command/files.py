@@ -1,29 +1,18 @@
-"""Gives the rules access to the files of one state."""
+"""Gives the judge access to the files of one crash state."""
 
-import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.files import Files, mark
 from harness.runtime.context import Context
 from harness.sweep.disk.restoring import substance_on_disk
 from harness.sweep.model.content import BLOCK, Store
 from harness.sweep.model.image import Entry, Image, Substance, substance
-from harness.wording import plural
-
-MISSING = ""
-
-
-def mark(held: Substance | None) -> str:
-    """Return a fingerprint of a file, as text that can be saved. Equal contents have equal fingerprints."""
-    return f"{held[0]:o} {held[1][0]} {held[1][1]:x} {held[2]}" if held else MISSING
 
 
 def mark_in(image: Image, path: str) -> str:
     return mark(substance(image.get(path)))
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def bytes_of(entry: Entry | None, store: Store, most: int | None = None) -> bytes:
@@ -34,14 +23,9 @@ def bytes_of(entry: Entry | None, store: Store, most: int | None = None) -> byte
     return b"".join(blocks)[:size]
 
 
-def is_lines(data: bytes) -> bool:
-    """Return whether the data is text that is empty or ends with a whole line."""
-    return b"\0" not in data and data[-1:] in (b"", b"\n")
-
-
 @dataclass(frozen=True)
-class Files:
-    """The files that are in the sandbox now. Paths are relative to the sandbox's root."""
+class StateFiles(Files):
+    """The files that are in the sandbox now."""
 
     context: Context
     image: Image | None
@@ -51,6 +35,10 @@ class Files:
 
     def real(self, path: str) -> Path:
         return self.context.sandbox.root / path
+
+    @property
+    def scratch(self) -> Path:
+        return self.context.sandbox.scratch
 
     def held(self, path: str) -> Substance | None:
         if self.image and not self._is_disturbed(path):
@@ -62,15 +50,7 @@ class Files:
             path = path.rpartition("/")[0]
         return bool(path)
 
-    def mark(self, path: str) -> str:
-        return mark(self.held(path))
-
-    def describe(self, path: str) -> str:
-        """Say what a file holds that is not as it should be, in words that follow its name."""
-        if not (held := self.held(path)):
-            return "is missing"
-        return f"holds something else ({plural(held[1][0], 'byte')})" if held[1][0] or held[2] else "is empty"
-
-    def read(self, path: str) -> bytes:
-        real = self.real(path)
-        return real.read_bytes() if real.is_file() else b""
+    def run(self, argv: Sequence[str]) -> tuple[list[str], str | None]:
+        done, sandbox = self.context.capture(argv, self.context.clock.patience()), self.context.sandbox
+        said = (done.last_words or f"status {done.status}").splitlines()[0]
+        return done.lines, sandbox.show(said).replace("$data/", "") if done.status else None

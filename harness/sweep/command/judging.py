@@ -6,7 +6,10 @@ from pathlib import Path
 
 from msgspec import structs
 
+from harness.data.again import Endings
 from harness.data.chromium_profile import FileRole
+from harness.data.proof import MOST_NAMED, listed
+from harness.data.rules import AnyRule, Database, Repository, Whole
 from harness.errors import Unknown
 from harness.process.ledger import remove_folder
 from harness.record.sweep import Finding
@@ -17,17 +20,15 @@ from harness.runtime.sandbox.folders import RUNTIME
 from harness.sweep import patterns
 from harness.sweep.command import deriving, remarks
 from harness.sweep.command.advice import CommandAdvice
-from harness.sweep.command.again import Endings
 from harness.sweep.command.changes import Changes, is_file_in, size_in
 from harness.sweep.command.clean_runs import CleanRun, CleanRuns, status_of
 from harness.sweep.command.copying import copy_in
 from harness.sweep.command.endings import find_endings
-from harness.sweep.command.files import Files
+from harness.sweep.command.files import StateFiles
 from harness.sweep.command.letter import Letter, version_of
 from harness.sweep.command.remarks import named
 from harness.sweep.command.reproducing import reproduction
-from harness.sweep.command.rulebook import MOST_NAMED, Demands, Rulebook, RuleCheck, listed
-from harness.sweep.command.rules import AnyRule, Database, Repository, Whole
+from harness.sweep.command.rulebook import Demands, Rulebook, RuleCheck
 from harness.sweep.explain.findings import Confirmed
 from harness.sweep.faults.disk_full import DiskFull
 from harness.sweep.model.history import walk
@@ -186,7 +187,7 @@ class CommandJudge:
         """Return the files that are whole in the confirmed state, but damaged in other states of the same cause."""
         rules: list[AnyRule] = list(filter(_needs_only_an_image, book.demands.rules))
         plain, trials = Rulebook(Demands(rules)), [confirmed.trial, *confirmed.cause.trials]
-        shown, *rest = (set(plain.damaged(Files(self._context, each.state.image))) for each in trials)
+        shown, *rest = (set(plain.damaged(StateFiles(self._context, each.state.image))) for each in trials)
         others = set().union(*rest) - shown
         return list(dict.fromkeys(rule.path for rule in rules if rule.path in others))
 
@@ -223,7 +224,7 @@ class CommandJudge:
             if followed := [path for path in endings.followed if is_file_in(changes.end, path)]:
                 found.append(f"the bytes of {named(followed)} cannot be compared, so the second run judged them")
             book = Rulebook(Demands([*filter(_needs_only_an_image, self._derived.mendable)]))
-            if mended := {path for image in self._states for path in book.damaged(Files(self._context, image))}:
+            if mended := {path for image in self._states for path in book.damaged(StateFiles(self._context, image))}:
                 found.append(f"a crash can damage {named(sorted(mended))}, and only the second run mends that")
         elif self._rule_check:
             if made := remarks.unjudged(changes, rules):

@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.data.proof import layers
+from harness.data.files import digest, is_lines, mark
+from harness.data.known import layers
+from harness.data.rules import Database, Moved, Whole
 from harness.sweep.command.changes import Changes, is_file_in, size_in
 from harness.sweep.command.conversions import conversions
-from harness.sweep.command.files import bytes_of, digest, is_lines, mark, mark_in
-from harness.sweep.command.rules import Database, Moved, Whole
+from harness.sweep.command.files import bytes_of, mark_in
 from harness.sweep.command.trail import Departure
 from harness.sweep.model.image import Entry
 
@@ -131,12 +132,10 @@ def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
 
 def _moved_rows(changes: Changes) -> Iterator[Moved]:
     """Find databases whose removed rows all turn up in another database."""
-    rows = {}
-    for path in changes.databases:
-        old, new = changes.tables(changes.start, path), changes.tables(changes.end, path)
-        rows[path] = old.rows if old else set(), new.rows if new else set()
+    ends = (changes.start, changes.end)
+    rows = {path: [changes.tables(image, path).rows for image in ends] for path in changes.databases}
     for (source, (before, after)), (taker, (had, has)) in itertools.permutations(rows.items(), 2):
         if after < before and before - after <= has - had and has != before:
             moved = sorted(before - after)
-            ends = [Database(path, None, moved, whose="of those that move") for path in (source, taker)]
-            yield Moved(source, ends[0], [ends[1]], True, moved)
+            here, there = [Database(path, None, moved, whose="of those that move") for path in (source, taker)]
+            yield Moved(source, here, [there], True, moved)

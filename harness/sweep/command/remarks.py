@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from harness import trace
+from harness.data.rules import AnyRule, Database, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.command.changes import Changes
 from harness.sweep.command.files import mark_in
-from harness.sweep.command.rules import AnyRule, Database, Log, Moved, Repository, Symlink, Whole
 from harness.sweep.explain.ranking import looks_like_lock
 from harness.sweep.model.image import Image
 from harness.sweep.model.operations import show

@@ -10,26 +10,24 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from harness.data.proof import Loss, worst
-from harness.errors import Failed, Misuse, Unknown
+from harness.data.again import Endings
+from harness.data.proof import Loss, listed, worst
+from harness.data.rules import AnyRule, Done
+from harness.errors import Misuse
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.runtime.transcript import last_error
 from harness.signals import shell_status
 from harness.steps.base import Step
 from harness.steps.sequence import perform, recording
-from harness.sweep.command.again import Endings
 from harness.sweep.command.clean_runs import answer_of
-from harness.sweep.command.files import Files
-from harness.sweep.command.rules import AnyRule, Done
+from harness.sweep.command.files import StateFiles
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
 from harness.sweep.record.past import Past
 from harness.syntax.forms import Spec
 
 RULES = "rules.json"
-MOST_NAMED = 20
-"""The most files that one message names, so that it stays readable."""
 _ASK_THE_PROGRAM = "only the program can tell whether that is damage, so add --again or --check"
 _ENDS_OTHERWISE = "the second run of the command does not end as a clean run does:"
 _ASK_FOR_A_CHECK = "that proves no loss, so add a --check that reads the data"
@@ -54,7 +52,7 @@ class Rulebook:
         self._image: Image | None = None
         self._faults: dict[int, Loss] = {}
 
-    def losses(self, files: Files) -> dict[int, Loss]:
+    def losses(self, files: StateFiles) -> dict[int, Loss]:
         """Return the loss for each rule that the files break, by the rule's index."""
         rules, last, self._image = self.demands.rules, self._image, None
         due = set(range(len(rules)))
@@ -67,7 +65,7 @@ class Rulebook:
         self._image = files.image
         return dict(sorted(self._faults.items()))
 
-    def require(self, files: Files) -> None:
+    def require(self, files: StateFiles) -> None:
         """Raise FAIL if the files prove a loss, and UNKNOWN if only the program could tell."""
         rules, losses = self.demands.rules, self.losses(files)
         shown = set(worst(losses.values()))
@@ -75,21 +73,15 @@ class Rulebook:
         news = [each for each in losses.items() if not (isinstance(rules[each[0]], Done) and each[1] in said)]
         groups = itertools.groupby((each for each in news if each[1] in shown), lambda each: rules[each[0]].lead)
         if told := "; ".join(lead + listed([loss for _, loss in group]) for lead, group in groups):
-            raise Failed(told) if shown.pop().is_proved else Unknown(f"{told}; {_ASK_THE_PROGRAM}")
+            raise Loss(told, shown.pop().is_proved).problem(_ASK_THE_PROGRAM)
 
-    def damaged(self, files: Files) -> list[str]:
+    def damaged(self, files: StateFiles) -> list[str]:
         """Return the paths of the rules whose loss is proved."""
         return [self.demands.rules[number].path for number, loss in self.losses(files).items() if loss.is_proved]
 
     def save(self, folder: Path) -> None:
         # msgspec's encoder would reject a file name that is not valid UTF-8.
         (folder / RULES).write_text(json.dumps(msgspec.to_builtins(self.demands)) + "\n")
-
-
-def listed(losses: Sequence[Loss]) -> str:
-    losses = list(dict.fromkeys(losses))
-    more = f" and {len(losses) - MOST_NAMED:,} more" if len(losses) > MOST_NAMED else ""
-    return ", ".join(loss.text for loss in losses[:MOST_NAMED]) + more
 
 
 @dataclass
@@ -127,7 +119,7 @@ class RuleCheck:
         context.coverage.unjudged_crash = None
         try:
             with recording(record, self.work[0].node.place, context):
-                book.require(Files(context, restorer.image))
+                book.require(StateFiles(context, restorer.image))
                 if book.demands.again:
                     self._again(book.demands.again, context, restorer, record)
         finally:
@@ -135,7 +127,7 @@ class RuleCheck:
 
     def _again(self, endings: Endings, context: RunContext, restorer: Restorer, record: StepResult) -> None:
         record.title = "run it again"
-        crashed = endings.before(Files(context, None))
+        crashed = endings.before(StateFiles(context, None))
         perform(self.work, context, record.steps)
         second = context.processes.all[-1]
         assert second.child.status is not None
@@ -143,13 +135,11 @@ class RuleCheck:
         context.processes.kill_all()
         context.clock.begin_step(None)
         disturbed = restorer.disturbed()
-        files = Files(context, None if disturbed is None else restorer.image, frozenset(disturbed or ()))
+        files = StateFiles(context, None if disturbed is None else restorer.image, frozenset(disturbed or ()))
         still = worst(endings.still_lost(crashed, files))
         others = worst(endings.differences(status, answer_of(context) if endings.answers else "", crashed, files))
         if not (losses := still if still and still[0] in worst(still + others) else others):
             return
         lead = "even after a second run," if losses is still else _ENDS_OTHERWISE
         error = last_error(context, {second.source}) if status not in endings.statuses else None
-        if losses[0].is_proved:
-            raise Failed(f"{lead} {listed(losses)}", actual=error)
-        raise Unknown(f"{lead} {listed(losses)}; {_ASK_FOR_A_CHECK}")
+        raise Loss(f"{lead} {listed(losses)}", losses[0].is_proved).problem(_ASK_FOR_A_CHECK, error)

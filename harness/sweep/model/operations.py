@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harness import trace
-from harness.wording import plural
+from harness.wording import plural, show_path
 
 _VARYING = re.compile(
     r"(?<=tmp)\w+|(?<=tmp\.)\w{6,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?<=/)[0-9a-f]{2}(?=/|$)"
@@ -77,9 +77,7 @@ class Operation(NamedTuple):
         return f"{self.kind} {path}"
 
 
-def show(path: str) -> str:
-    """Return a path under the sandbox's root as a scenario would write it, such as `notes.txt` or `$home/.config`."""
-    return path.removeprefix("data/") if path.startswith("data/") else f"${path}" if path else "the sandbox"
+show = show_path
 
 
 @lru_cache

@@ -1,23 +1,16 @@
-"""Says how a second run after a crash must end, for `--again`. `endings` learns that from clean runs."""
+"""Says how a second run after a crash must end, for `--again`. The sweep learns that from clean runs."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from harness.data.files import MISSING, Files, digest, files_under
+from harness.data.known import STORES
 from harness.data.proof import Loss, Shape, pieces_of
-from harness.sweep.command import formats
-from harness.sweep.command.files import MISSING, Files, digest
-from harness.sweep.command.formats import UnreadableStore
-from harness.sweep.command.rules import Log, Moved, Whole
-from harness.sweep.model.operations import show
-from harness.wording import clip, plural, some
-
-READERS: dict[str, Callable[[Files, str], dict[str, str]]] = {
-    "database": lambda files, path: formats.read_database(files, path).parts,
-    "repository": formats.read_repository,
-}
+from harness.data.rules import Log, Moved, Whole
+from harness.wording import clip, plural, show_path, some
 
 ByRun = list[str]
 """A value after one clean run, after two in a row, and with `--depth 2` after three."""
@@ -36,7 +29,7 @@ class GrowingLog(Struct):
     """The length of the first line that a run adds."""
 
     def fault(self, before: bytes, files: Files) -> str | None:
-        data, name = files.read(self.path), show(self.path)
+        data, name = files.read(self.path), show_path(self.path)
         if files.mark(self.path) in self.marks:
             return None
         if digest(data[: self.size]) != self.digest:
@@ -122,27 +115,26 @@ class Endings(Struct):
 
     def differences(self, status: int, answer: str, crashed: Crashed, files: Files) -> list[Loss]:
         """Say how the files, the exit status and the output differ from the nearest clean ending."""
-        either = [fault for log in self.logs if (fault := log.fault(crashed.logs[log.path], files))]
+        either = [text for log in self.logs if (text := log.fault(crashed.logs[log.path], files))]
         ways = [[f"it exits with status {status}, not {wanted}"] * (status != wanted) for wanted in self.statuses]
         doubts = []
         for path, marks in self.files.items():
             mark = files.mark(path)
             if path in crashed.whole and mark not in (*marks, *self.whole[path]) and files.read(path) and all(marks):
                 # The crash left the file whole, and the program itself then wrote this, as it may write an index.
-                doubts.append(f"{show(path)} {files.describe(path)}")
+                doubts.append(f"{show_path(path)} {files.describe(path)}")
                 continue
             for way, clean in zip(ways, marks, strict=True):
                 if mark != clean:
-                    way.append(f"{show(path)} {'is still there' if clean == MISSING else files.describe(path)}")
+                    way.append(f"{show_path(path)} {'is still there' if clean == MISSING else files.describe(path)}")
         for store in self.stores:
-            try:
-                parts = READERS[store.kind](files, store.path)
-            except UnreadableStore as why:
-                either.append(f"the {store.kind} {show(store.path)} {why}")
+            parts, _, fault = STORES[store.kind](files, store.path)
+            if fault:
+                either.append(f"the {store.kind} {show_path(store.path)} {fault}")
                 continue
             for turn, way in enumerate(ways):
                 wrong = [part for part, clean in store.parts.items() if parts.get(part, MISSING) != clean[turn]]
-                way += [f"the {store.kind} {show(store.path)} differs in {wrong[0]}"] if wrong else []
+                way += [f"the {store.kind} {show_path(store.path)} differs in {wrong[0]}"] if wrong else []
         doubts += ["it prints something else"] if self.answers and answer not in self.answers else []
         unproved = [Loss(text, is_proved=False) for text in doubts]
         return [*map(Loss, min(ways, key=len) + either), *self._nowhere(files), *unproved]
@@ -150,20 +142,14 @@ class Endings(Struct):
     def _nowhere(self, files: Files) -> Iterator[Loss]:
         """Yield a loss if some of what clean runs keep is in no file that the command changes, whatever its name."""
         lacking = set(self.kept)
-        for path in self._candidates(files):
+        others = (path for path in files_under(str(files.real(""))) if path not in self.files)
+        for path in chain(self.followed, others):
             if not (lacking := lacking - pieces_of(files.read(path))):
                 return
         if proofs := [each for each in lacking if self.kept[each]]:
             yield Loss(f"no file has {_quoted(proofs)} any more")
         elif lacking:
             yield Loss(f"no file shows {_quoted(list(lacking))} any more", is_proved=False)
-
-    def _candidates(self, files: Files) -> Iterator[str]:
-        yield from self.followed
-        for top in ("data", "home") if self.kept else ():
-            for folder, _, names in os.walk(files.real(top)):
-                paths = (f"{top}{folder.removeprefix(str(files.real(top)))}/{name}" for name in names)
-                yield from (path for path in paths if path not in self.files and not files.real(path).is_symlink())
 
 
 def _quoted(pieces: list[str]) -> str:

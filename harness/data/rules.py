@@ -4,15 +4,15 @@ Rules are plain data, so that a saved state is judged again by the very same one
 `rules.json`, so a new field needs a default.
 """
 
+from collections.abc import Iterable
 from typing import ClassVar
 
 from msgspec import Struct
 
-from harness.data.proof import Loss, Shape, layers, worst
-from harness.sweep.command.files import Files, digest
-from harness.sweep.command.formats import UnreadableStore, read_database, read_refs
-from harness.sweep.model.operations import show
-from harness.wording import plural, some
+from harness.data.files import Files, digest
+from harness.data.known import layers, read_database, read_refs
+from harness.data.proof import Loss, Shape, worst
+from harness.wording import plural, show_path, some
 
 
 class Rule(Struct, tag=True):
@@ -48,7 +48,7 @@ class Whole(Rule):
     """Set for a file that only its program can read. Other content is then proof only if it lacks this shape."""
 
     def loss(self, files: Files) -> Loss | None:
-        held, mark, name = files.held(self.path), files.mark(self.path), show(self.path)
+        held, mark, name = files.held(self.path), files.mark(self.path), show_path(self.path)
         size = held[1][0] if held else 0
         if (
             mark in self.marks
@@ -82,7 +82,7 @@ class Symlink(Rule, tag="Link"):
     def loss(self, files: Files) -> Loss | None:
         losses = (each.loss(files) for each in self.places.get(files.mark(self.path), []))
         loss = next(filter(None, losses), None)
-        return loss and Loss(f"{show(self.path)} is a link, and {loss.text}")
+        return loss and Loss(f"{show_path(self.path)} is a link, and {loss.text}")
 
 
 class Log(Rule):
@@ -97,7 +97,7 @@ class Log(Rule):
     """The length and the digest of each whole version that a rename put in place, as when the log is compacted."""
 
     def loss(self, files: Files) -> Loss | None:
-        data, name = files.read(self.path), show(self.path)
+        data, name = files.read(self.path), show_path(self.path)
         if not files.held(self.path) or (self.size and not data):
             return Loss(f"{name} {files.describe(self.path)}")
         if all(digest(data[:size]) != wanted for size, wanted in [(self.size, self.digest), *self.replacements]):
@@ -118,11 +118,9 @@ class Database(Rule):
         return [self.path, f"{self.path}-journal", f"{self.path}-wal"]
 
     def loss(self, files: Files) -> Loss | None:
-        name = f"the database {show(self.path)}"
-        try:
-            tables = read_database(files, self.path)
-        except UnreadableStore as why:
-            return Loss(f"{name} {why}")
+        name, tables = f"the database {show_path(self.path)}", read_database(files, self.path)
+        if tables.fault:
+            return Loss(f"{name} {tables.fault}")
         if lost := sum(row not in tables.rows for row in self.kept):
             return Loss(f"{name} lacks {plural(lost, 'row')} {self.whose}")
         if tables.digest == self.never:
@@ -143,12 +141,11 @@ class Repository(Rule):
         return self.changing
 
     def loss(self, files: Files) -> Loss | None:
-        try:
-            refs = read_refs(files, self.path)
-        except UnreadableStore as why:
-            return Loss(f"the repository {show(self.path)} {why}")
-        lost = [name for name, value in self.refs.items() if name not in refs or value not in (None, refs[name])]
-        return Loss(f"the repository {show(self.path)} has lost {some(lost)}") if lost else None
+        name, (refs, _, fault) = f"the repository {show_path(self.path)}", read_refs(files, self.path)
+        if fault:
+            return Loss(f"{name} {fault}")
+        lost = [ref for ref, value in self.refs.items() if ref not in refs or value not in (None, refs[ref])]
+        return Loss(f"{name} has lost {some(lost)}") if lost else None
 
 
 class Moved(Rule):
@@ -182,16 +179,13 @@ class Moved(Rule):
         losses = worst(losses)
         is_proved = gone.is_proved and losses[0].is_proved
         where = f"{gone.text}, and {some([each.text for each in losses], 3)}"
-        return Loss(f"what {show(self.path)} held {'is' if is_proved else 'may be'} lost: {where}", is_proved)
+        return Loss(f"what {show_path(self.path)} held {'is' if is_proved else 'may be'} lost: {where}", is_proved)
 
 
-def _pieces(place: Whole | Database, files: Files) -> set[str]:
+def _pieces(place: Whole | Database, files: Files) -> Iterable[str]:
     if isinstance(place, Whole):
         return set(map(digest, files.read(place.path).splitlines()))
-    try:
-        return read_database(files, place.path).rows
-    except UnreadableStore:
-        return set()
+    return read_database(files, place.path).rows
 
 
 class Done(Rule):

@@ -58,11 +58,19 @@ class Carried(Struct):
     pieces: list[list[str]]
     """The lines and words that each clean ending has, and that the file lacks if it starts empty."""
     shape: Shape
+    afresh: str | None = None
+    """The fingerprint that the file gets if it starts empty. It is set if clean runs always end with another."""
+    is_unrecognisable: bool = False
+    """Whether the file is binary, and neither its bytes, its words nor its length tell it from a fresh start."""
 
     def loss(self, crash: Loss, files: Files) -> Loss | None:
         path = self.rule.path
         if damage := self.shape.damage(files.read(path) if files.held(path) else None):
             return Loss(f"{crash.text}, and then it {damage}")
+        if files.mark(path) == self.afresh:
+            return Loss(f"{crash.text}, and then it is begun afresh", crash.is_proved)
+        if self.is_unrecognisable and crash.is_proved:
+            return Loss(f"{crash.text}, and then nothing shows that it has its old content again", is_proved=False)
         held = pieces_of(files.read(path))
         lacking = min(([each for each in wanted if each not in held] for wanted in self.pieces), key=len)
         return Loss(f"{crash.text}, and then it lacks {_quoted(lacking)}", crash.is_proved) if lacking else None

@@ -32,6 +32,8 @@ PAGE_FOLDERS = {LOCAL_STORAGE: "Local Storage", INDEXED_DB: "IndexedDB"}
 """
 _XDG_CACHE_HOME = "home/.cache/"
 """The sandbox gives the app this folder for what it can do without, as the XDG Base Directory Specification defines."""
+_UNREAD_MARK = 10**9
+"""`forget_reads` sets a file's time of access this many nanoseconds before its time of change. It is a chosen mark."""
 PageData = Mapping[str, Mapping[str, object]]
 """What pages reported: the keys and values of `localStorage`, and the records of each object store of `IndexedDB`."""
 Figure = tuple[tuple[str, str], ...]
@@ -48,6 +50,8 @@ class StoredData:
         self, root: str, *, is_chromium: bool = False, pages: PageData | None = None, not_data: Sequence[str] = ()
     ) -> None:
         self.outlines: dict[str, Outline] = {}
+        self.opened: set[str] = set()
+        """The files that were read or written since `forget_reads`."""
         self.has_asked_pages = pages is not None
         names = sorted(files_under(root))
         profiles = ChromiumProfiles(names if is_chromium else [])
@@ -66,8 +70,10 @@ class StoredData:
 
     def _read(self, root: str, name: str) -> list[DataPlace]:
         with suppress(OSError), open(path := f"{root}/{name}", "rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-            shape = Shape(os.fstat(file.fileno()).st_size, opened(content).format)
+            status, content = os.fstat(file.fileno()), file.read(LARGEST_FILE + 1)
+            if status.st_mtime_ns - status.st_atime_ns != _UNREAD_MARK:
+                self.opened.add(name)
+            shape = Shape(status.st_size, opened(content).format)
             self.outlines[name] = Outline(shape, content[:SAMPLE_BYTES], digest_of(content))
             return places_in(name, path, content)
         return []
@@ -147,6 +153,14 @@ def _matches(place: DataPlace, patterns: Sequence[str]) -> bool:
     """Return whether a pattern matches the end of the place's name, of its file's name, or of a folder above it."""
     tails = [f"*/{pattern.removeprefix('$').rstrip('/')}" for pattern in patterns]
     return any(fnmatchcase(f"/{place.name}", tail + rest) for tail in tails for rest in ("", "[/:]*"))
+
+
+def forget_reads(root: str) -> None:
+    """Mark every file as unread. The system removes the mark when it next records an access to the file."""
+    for name in files_under(root):
+        with suppress(OSError):
+            changed = os.stat(path := f"{root}/{name}").st_mtime_ns
+            os.utime(path, ns=(changed - _UNREAD_MARK, changed))
 
 
 def change_times(root: str) -> dict[str, float]:

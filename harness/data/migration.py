@@ -9,14 +9,28 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
-from harness.data.formats import Item, ItemKind
+from harness.data.formats import DataPlace, Item, ItemKind
+from harness.data.proof import Loss
 from harness.data.text import words
 from harness.wording import plural
 
 MOST_ITEMS = 5000
 """How many stored values are looked for. The limit bounds the time that the search takes, and the report states it."""
+
+
+class PlacedLoss(NamedTuple):
+    """A loss, with the old place and the items that it is about. One about numbers or a count of rows has no items."""
+
+    place: str
+    items: Sequence[Item]
+    loss: Loss
+
+    @classmethod
+    def doubt(cls, place: str, items: Sequence[Item], text: str) -> "PlacedLoss":
+        return cls(place, items, Loss(text, is_proved=False))
 
 
 def growing(first: StoredData, second: StoredData) -> set[str]:
@@ -57,7 +71,17 @@ class PreviousData:
         values = [
             item for item in lasting if item.kind is not ItemKind.RECORD and repeats.get(item, indexes) <= indexes
         ]
-        self.items, self.left_out = values[:MOST_ITEMS], len(values[MOST_ITEMS:])
+        if values[MOST_ITEMS:]:  # One large place must not crowd out all the small ones.
+            values.sort(key=lambda item: stored.places[item.place].size)
+        self.items, self.left_out = values[:MOST_ITEMS], values[MOST_ITEMS:]
+        sought = {item.place for item in lasting if item.kind is not ItemKind.RECORD}
+        sought |= {place.file for place in stored.places.values() if place.table}
+        self.unsought = [
+            place
+            for name, place in stored.places.items()
+            if name in first.places and name not in sought and stored.length(name) and not place.is_empty_list
+        ]
+        """The files that hold something, but no lasting value that could be looked for."""
         self.records = [item for item in lasting if item.kind is ItemKind.RECORD and item not in repeats][:MOST_ITEMS]
         self.sizes = {
             name: place.size
@@ -177,20 +201,48 @@ class Migration:
             for item in items
         ]
 
-    def doubts(self) -> Iterator[tuple[str, str]]:
-        """Yield the reasons to doubt that data was kept although its words were found, each with its place."""
+    def unopened(self) -> list[Item]:
+        """Return the items that were not converted, and are only in files that the new release never opened.
+
+        An item that has not moved counts only if the previous release did open its file. Files of pages do not count.
+        """
+        closed = self.now.outlines.keys() - self.now.opened - set(self.now.page_files) - self.logs
+        return [
+            item
+            for item, homes in self.homes.items()
+            if homes and not self.converted(item) and all(self.now.places[name].file in closed for name in homes)
+            if item.place not in homes or self.old.places[item.place].file in self.old.opened
+        ]
+
+    def doubts(self) -> Iterator[PlacedLoss]:
+        """Yield the reasons to doubt that data was kept, although no value that was looked for is missing."""
         left = [item for item in self.superseded if self.homes[item] and not self.converted(item)]
         for name, items in by_place(left).items():
             if (home := min(self.homes[items[0]])) == name:
-                yield (
-                    name,
-                    f"{describe(items)} is only where the previous build left it, not in the new one's own files",
-                )
+                where = "where the previous build left it, not in the new one's own files"
+                yield PlacedLoss.doubt(name, items, f"{describe(items)} is only {where}")
             elif not items[0].is_binary or name in self.now.places:
-                yield name, f"{describe(items)} is only in {show_place(home)}, which is a copy of the old data"
+                where = f"in {show_place(home)}, which is a copy of the old data"
+                yield PlacedLoss.doubt(name, items, f"{describe(items)} is only {where}")
         yield from self._shorter_lists()
+        yield from self._unsought()
 
-    def _shorter_lists(self) -> Iterator[tuple[str, str]]:
+    def _unsought(self) -> Iterator[PlacedLoss]:
+        """Follow as a whole each place whose values were not all looked for."""
+        for name in (place.name for place in self.previous.unsought if not self._has_twin(place)):
+            if damage := self.old.outlines[name].damage_to(self.now.outlines.get(name)):
+                whole = Item(name, self.old.outlines[name].digest, ItemKind.FILE)
+                doubt = f"{show_place(name)} {damage}, and it had no value that could be looked for elsewhere"
+                yield PlacedLoss.doubt(name, [whole, *self.old.places[name].items], doubt)
+        for name, items in by_place(self.previous.left_out).items():
+            if not self._has_twin(place := self.old.places[name]):
+                doubt = f"{show_place(name)} has changed, and {len(items):,} of its values were not looked for"
+                yield PlacedLoss.doubt(name, list(place.items), doubt)
+
+    def _has_twin(self, place: DataPlace) -> bool:
+        return any(each.digest == place.digest for each in self.now.places.values())
+
+    def _shorter_lists(self) -> Iterator[PlacedLoss]:
         """Count the entries, which alone finds the loss of a row that holds just numbers, or repeats another row."""
         old, new = self.old.places, self.now.places
         moved = sum(max(place.size - (old[name].size if name in old else 0), 0) for name, place in new.items())
@@ -200,7 +252,8 @@ class Migration:
             is_comparable = old[name].file in new if old[name].table else left
             rows = (" ".join(row.values()) for row in old[name].rows if left < size)
             if is_comparable and (size - left > moved or not all(self.has_words(row) for row in rows)):
-                yield name, f"{show_place(name)} had {plural(size, 'entry', 'entries')}, and has {left:,}"
+                had = plural(size, "entry", "entries")
+                yield PlacedLoss.doubt(name, [], f"{show_place(name)} had {had}, and has {left:,}")
 
     def has_words(self, text: str) -> bool:
         """Return whether each word of the text is in some place that the upgrade wrote."""

@@ -7,7 +7,8 @@ of them, with the previous release, tell whether a file that an upgrade did not 
 2. The file is taken away, and the rest of the data is changed. If what comes back changes too, the release makes the
    file from that data. If it comes back as it was, it is the release's first contents, which are data like any other.
 
-With the new release, the first experiment tells which of several old places a new one was made from.
+With the new release, the first experiment tells which of several old places a new one was made from. With the
+user's scenario, `take_away` tells whether the scenario checks some data: it must fail without that data.
 """
 
 import codecs
@@ -58,7 +59,7 @@ class Origins:
 
         def remove_all(root: Path) -> None:
             for file in [*self._old.outlines, *PAGE_FOLDERS]:
-                self._remove(root, file)
+                _remove(self._old, root, file)
 
         return self._experiment(remove_all)
 
@@ -68,9 +69,17 @@ class Origins:
         return [item for item in items if remade and item in remade.items]
 
     def following(self, items: list[Item]) -> list[Item] | None:
-        """Return those that change with the other data. Return None if the release did not start on changed data."""
+        """Return the items that change with the other data, or None if the release does not start on changed data."""
         remade = self.without(items[0].place, changes_the_rest=True)
-        return [item for item in items if item not in remade.items] if remade else None
+        # Changed data may also give the file another name, which is no change to what it holds.
+        texts = {item.text for item in remade.items} if remade else None
+        return None if texts is None else [item for item in items if item.text not in texts]
+
+    def with_changed(self, items: list[Item]) -> StoredData | None:
+        """Return what the release leaves when these items of one place have other letters, if they can have them."""
+        file, results = self._old.places[items[0].place].file, []
+        left = self._experiment(lambda root: results.append(_change_items(root / file, items)))
+        return left if all(results) else None
 
     def without(self, place: str, *, changes_the_rest: bool = False) -> StoredData | None:
         """Return what the release leaves when it starts without this place."""
@@ -82,10 +91,7 @@ class Origins:
 
     def _prepare(self, taken: list[DataPlace], changes_the_rest: bool, root: Path) -> None:
         for place in taken:
-            if place.table and place.file not in (*self._dropped, *PAGE_FOLDERS):
-                _take_table(root / place.file, place.table, is_dropped=place.name in self._dropped)
-            else:
-                self._remove(root, place.file)
+            _take_place(self._old, root, place, self._dropped)
         if changes_the_rest:
             self._change_kept_data(root)
 
@@ -94,28 +100,51 @@ class Origins:
         # A single word may be a code that the release must recognise, so phrases are preferred.
         entries = [item for item in self._kept if item.kind is ItemKind.ENTRY]
         chosen = [item for item in entries if " " in item.text] or entries
-        texts = defaultdict(list)
+        by_file = defaultdict(list)
         for item in [*chosen, *(item for item in self._kept if item.kind is ItemKind.FILE)]:
-            texts[self._old.places[item.place].file].append(re.escape(item.text.encode(errors="replace")))
-        for file, own in texts.items():
-            content = (root / file).read_bytes() if (root / file).is_file() else b""
-            changed = re.sub(b"|".join(sorted(own, reverse=True)), _exchange_letters, content)
-            if changed == content:
-                self._remove(root, file)
-            else:
-                (root / file).chmod(0o600)
-                (root / file).write_bytes(changed)
+            by_file[self._old.places[item.place].file].append(item)
+        for file, own in by_file.items():
+            if not _change_items(root / file, own):
+                _remove(self._old, root, file)
 
-    def _remove(self, root: Path, file: str) -> None:
-        """Remove a file with its journals, or a store of the pages, and the folders that this leaves empty."""
-        names = [file + suffix for suffix in ("", *SQLITE_COMPANIONS)]
-        if file in PAGE_FOLDERS:
-            names = [name for name in self._old.page_files if f"/{PAGE_FOLDERS[file]}/" in name]
-        for name in names:
-            (root / name).unlink(missing_ok=True)
-            with suppress(OSError):
-                while "/" in (name := os.path.dirname(name)):
-                    (root / name).rmdir()
+
+def take_away(old: StoredData, items: Iterable[Item], root: Path) -> None:
+    """Take just these items from the data under `root`: remove a place that has no others, or else change them."""
+    for name, own in by_place(items).items():
+        place = old.places[name]
+        if {item for item in place.items if item.kind is not ItemKind.RECORD} <= set(own):
+            _take_place(old, root, place, ())
+        else:
+            _change_items(root / place.file, own)
+
+
+def _take_place(old: StoredData, root: Path, place: DataPlace, dropped: Collection[str]) -> None:
+    if place.table and place.file not in (*dropped, *PAGE_FOLDERS):
+        _take_table(root / place.file, place.table, is_dropped=place.name in dropped)
+    else:
+        _remove(old, root, place.file)
+
+
+def _remove(old: StoredData, root: Path, file: str) -> None:
+    """Remove a file with its journals, or a store of the pages, and the folders that this leaves empty."""
+    names = [file + suffix for suffix in ("", *SQLITE_COMPANIONS)]
+    if file in PAGE_FOLDERS:
+        names = [name for name in old.page_files if f"/{PAGE_FOLDERS[file]}/" in name]
+    for name in names:
+        (root / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            while "/" in (name := os.path.dirname(name)):
+                (root / name).rmdir()
+
+
+def _change_items(file: Path, items: Iterable[Item]) -> bool:
+    """Exchange the letters of these items in the file, and return whether that changed it."""
+    content = file.read_bytes() if file.is_file() else b""
+    texts = sorted((re.escape(item.text.encode(errors="replace")) for item in items), reverse=True)
+    if (changed := re.sub(b"|".join(texts), _exchange_letters, content)) != content:
+        file.chmod(0o600)
+        file.write_bytes(changed)
+    return changed != content
 
 
 def _exchange_letters(found: re.Match[bytes]) -> bytes:

@@ -7,7 +7,7 @@ from functools import cache
 from harness.data.contents import by_place, describe, is_of_a_page, show_place
 from harness.data.formats import Item, ItemKind
 from harness.data.known import LARGEST_FILE
-from harness.data.migration import Migration
+from harness.data.migration import Migration, PlacedLoss
 from harness.data.origins import Experiment, Origins
 from harness.data.proof import Loss
 from harness.data.text import IN_A_ROW, IN_ONE_RECORD, Text, words
@@ -34,23 +34,27 @@ class UpgradeJudge:
         self.migration, self._old, self._now = migration, migration.old, migration.now
         self._typed, self._shown = typed, shown
         sources = Origins(self._old, migration.unattributed, start_new)
+        self._sources, self._repeat = sources, cache(lambda: start_new(lambda root: None))
         self._start_afresh = cache(sources.without_anything)
         self._unsettled = list(self._attribute(sources))
-        self._kept = [item for item, homes in migration.homes.items() if homes]
+        self._unopened = dict.fromkeys(item for item in migration.unopened() if not self._is_shown(item))
+        self._lost = [*migration.lost, *self._unopened]
+        self._kept = [item for item, homes in migration.homes.items() if homes and item not in self._unopened]
         self._kept_files = {self._old.places[item.place].file for item in self._kept}
         dropped = self._old.places.keys() - self._now.places.keys()
-        self._origins = Origins(self._old, migration.lost, start_old, self._kept, dropped)
+        self._origins = Origins(self._old, self._lost, start_old, self._kept, dropped)
         self._unread = sorted(filter(self._is_unread, migration.written))
         self.derived: list[Item] = []
         """The items that have gone, but that the previous release makes from its other data."""
         self.defaults: list[Item] = []
         """The settings and version stamps that have gone or changed, and that the user had not set."""
 
-    def _attribute(self, sources: Origins) -> Iterator[tuple[str, str]]:
+    def _attribute(self, sources: Origins) -> Iterator[PlacedLoss]:
         """Take from an item each home that gets as much without the item's place. Yield what remains in doubt."""
         for place, items in by_place(self.migration.unattributed).items():
             if not (without := sources.without(place)):
-                yield place, f"{describe(items)} may be in the new build's files only because another store had it too"
+                doubt = f"{describe(items)} may be in the new build's files only because another store had it too"
+                yield PlacedLoss.doubt(place, items, doubt)
                 continue
             for item, holders in without.find(items).items():
                 others = holders & self.migration.homes[item]
@@ -58,20 +62,18 @@ class UpgradeJudge:
                     name for name in others if without.places[name].size >= self._now.places[name].size
                 }
 
-    def losses(self) -> Iterator[tuple[str, Loss]]:
+    def losses(self) -> Iterator[PlacedLoss]:
         """Run the experiments that are needed, and yield each loss with its place. Fill `derived` and `defaults`."""
         settled = set()
-        for place, items in by_place(self.migration.lost).items():
+        for place, items in by_place(self._lost).items():
             # Where the new release's store cannot be read, what it shows after a restart is the evidence.
             may_be_unread = self._unread and self._are_whole_fields(place, items)
             lost = [item for item in items if not (may_be_unread and self._is_shown(item))]
             if lost and (loss := self._judge(place, lost)):
-                yield place, loss
+                yield PlacedLoss(place, [item for item in lost if item.kind is not ItemKind.RECORD], loss)
             else:
                 settled.add(place)
-        for place, doubt in [*self._unsettled, *self.migration.doubts()]:
-            if place not in settled:
-                yield place, Loss(doubt, is_proved=False)
+        yield from (each for each in [*self._unsettled, *self.migration.doubts()] if each.place not in settled)
 
     def is_typed(self, item: Item) -> bool:
         """Return whether the item's text occurs in the user's scenario, which then probably entered it."""
@@ -108,10 +110,31 @@ class UpgradeJudge:
         if following and 2 * len(following) >= len(values or lost):
             self.derived += values or lost
             return None
+        if self._is_overwritten(place, values):
+            self.defaults += values
+            return None
         if following != []:
             doubt = "it comes back when it is taken away, but whether it follows the other data could not be settled"
             return Loss(f"cannot find {describe(values or lost)}; {doubt}", is_proved=False)
         return self._weigh(place, values or lost, is_first_contents=True)
+
+    def _is_overwritten(self, place: str, values: list[Item]) -> bool:
+        """Return whether the previous release replaces the place at each start, so that nobody can keep data in it."""
+        left = self._origins.with_changed(values) if values else None
+        return bool(left and place in left.places and left.places[place].digest == self._old.places[place].digest)
+
+    def _doubt_from_experiments(self, place: str, lost: list[Item], *, is_first_contents: bool) -> str | None:
+        """Doubt a loss if the items are made anew with other values, or if the new release converts them."""
+        remade, count = self._origins.without(place), len(self._old.places[place].items)
+        is_alike = remade and place in remade.places and len(remade.places[place].items) == count
+        if is_alike and not is_first_contents and not any(map(self.is_typed, lost)):
+            return "the previous build makes it again with other values, so it may be a cache"
+        new = {item for item in self._now.items if item.place in self.migration.written} - self._old.items.keys()
+        changed = self._sources.with_changed(lost) if new and not is_of_a_page(place) else None
+        gone = new - changed.items.keys() if changed else set()
+        if gone and (usual := self._repeat()) and (following := gone & usual.items.keys()):
+            return f"{show_place(min(following).place)} depends on that data, so it may have been converted"
+        return None
 
     def _is_stamp(self, lost: list[Item]) -> bool:
         """Return whether one value has other numbers now, which the new release also writes into an empty profile."""
@@ -125,6 +148,10 @@ class UpgradeJudge:
 
     def _weigh(self, place: str, lost: list[Item], *, is_first_contents: bool) -> Loss:
         """Return the loss of items that were not made from other data. It is proved unless there is some doubt."""
+        if lost[0] in self._unopened:
+            home = show_place(min(self.migration.homes[lost[0]]))
+            text = f"{describe(lost)} is only in {home}, which the new build was not seen to open"
+            return Loss(text, is_proved=False)
         if lost[0].kind is ItemKind.RECORD:
             return Loss(f"the new build no longer has {describe(lost)}", is_proved=False)
         doubt = (
@@ -134,6 +161,7 @@ class UpgradeJudge:
             doubt
             or self._doubt_about_place(place, lost)
             or (self._doubt_about_frame(place) if is_first_contents else None)
+            or self._doubt_from_experiments(place, lost, is_first_contents=is_first_contents)
         )
         if doubt:
             return Loss(f"cannot find {describe(lost)}; {doubt}", is_proved=False)

@@ -63,7 +63,7 @@ class RequiredData(NamedTuple):
     def needs_pages(self) -> bool:
         """Return whether some of the data is expected in a store that only a running page can read."""
         expected = (homes or [item.place] for item, homes in zip(self.items, self.homes, strict=True))
-        return any(map(is_of_a_page, chain.from_iterable(expected)))
+        return any(map(is_of_a_page, chain(self.sizes, *expected)))
 
     def loss_in(self, now: StoredData) -> Loss | None:
         """Return the first loss in this data, or None."""

@@ -143,6 +143,11 @@ PAIRS = [
     ({"n": "Ada King\nCall Ann\nBuy milk"}, {"n": "King\nAda\nCall Ann\nBuy milk"}, "unknown: .* not together"),
     ({"b.csv": "title,read\nDune,true"}, {"b.json": '[{"title": "Dune", "read": 1}]'}, "pass"),
     (DAYS, DAYS | {"latest": "Friday: sun"}, "pass"),
+    (DAYS | {"codes": '["4821937465"]'}, DAYS, "unknown: $home/codes is missing"),
+    (DAYS | {"codes": '["4821937465"]'}, DAYS | {"moved": '["4821937465"]'}, "pass"),
+    (DAYS | {"feeds": '<feed title="Gardens"/>'}, DAYS | {"feeds": ""}, "unknown: $home/feeds is empty"),
+    (DAYS | {"last": "1700000000"}, DAYS | {"last": "1700000001"}, "pass"),
+    (DAYS | {"none": '{"notes": []}'}, DAYS, "pass"),
     ({".cache/a": "some words", "empty": ""}, {}, "aside unknown"),
 ]
 
@@ -332,6 +337,47 @@ def test_a_table_may_go_if_the_old_release_makes_it_from_the_others(stored):
 def test_a_binary_file_that_each_start_rewrites_must_stay(stored):
     first, second = (stored({"dump": b"\0" + each, "notes": "Monday: rain"}) for each in (b"1", b"2"))
     assert judge(second, stored({"notes": "Monday: rain"}), first=first) == "fail: the new build lost $home/dump"
+
+
+def test_a_text_that_each_start_rewrites_may_not_go_unnoticed(stored):
+    first, second = (stored(DAYS | {"vault": each}) for each in ("U2FsdGVk", "X1gHkPqa"))
+    assert judge(second, stored(DAYS), first=first).startswith("unknown: $home/vault is missing")
+    assert judge(second, first, first=first).startswith("pass")
+
+
+def test_a_large_file_hides_neither_a_small_one_nor_its_own_end(stored, monkeypatch):
+    monkeypatch.setattr("harness.data.migration.MOST_ITEMS", 5)
+    words = [f"word {number}" for number in range(9)]
+    old = stored({"a": "\n".join(words), "wallet": "correct horse"})
+    assert judge(old, old).startswith("pass")
+    assert judge(old, stored({"a": "\n".join(words)})).startswith('fail: the new build lost "correct horse"')
+    assert "were not looked for" in judge(old, stored({"a": "\n".join(words[:-1]), "wallet": "correct horse"}))
+
+
+def test_a_file_whose_name_alone_follows_the_other_data_is_data(stored):
+    def start(home):
+        seeds({"profile": "my own"})(home)
+        seeds({f"{(home / 'profile').read_text()}/codes": "alpha bravo"})(home)
+
+    assert judge(stored(start), stored({"profile": "my own"}), start_old=start).startswith("fail")
+
+
+@pytest.mark.parametrize(("lines", "expected"), [(slice(9), "unknown: .* converted"), (slice(0), "fail")])
+def test_words_that_are_gone_prove_nothing_if_the_new_files_depend_on_them(stored, lines, expected):
+    def encodes(home):
+        days = (home / "v1/days").read_bytes().splitlines()[lines]
+        put(home / "all", "days: " + b"".join(days).hex())
+        (home / "v1/days").unlink()
+
+    new = stored(lambda home: [seeds(DAYS)(home), encodes(home)])
+    assert says(found := judge(stored(DAYS), new, start_new=encodes), f"^{expected}"), found
+
+
+def test_a_file_that_each_start_overwrites_is_no_data_and_one_with_a_random_id_is_in_doubt(stored):
+    old = stored(DAYS | {"last": "started well"})
+    assert judge(old, stored(DAYS), start_old=lambda home: put(home / "last", "started well")).startswith("pass")
+    assert "may be a cache" in judge(old, stored(DAYS), start_old=seeds({"last": "started again"}))
+    assert judge(old, stored(DAYS), "run: started well", start_old=seeds({"last": "started again"})).startswith("fail")
 
 
 def test_an_apps_folder_may_have_the_name_of_one_of_chromiums(tmp_path):

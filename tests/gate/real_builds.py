@@ -166,7 +166,8 @@ def test_two_releases_of_redis(harness, old, new, loss):
           - wait: Ready to accept
           - expect: {{command: $build/bin/redis-cli -p {port} get greeting, equals: good morning}}
         """
-    options = ["--ready", "Ready to accept", "--", "--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
+    options = ["--not-data", "dump.rdb"]  # With an append-only file Redis never reads it, so no scenario can check it.
+    options += ["--ready", "Ready to accept", "--", "--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
     upgrade(harness, conda("redis-server", old), conda("redis-server", new), "bin/redis-server", own, loss, *options)
 
 

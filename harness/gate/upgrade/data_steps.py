@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from harness.data.contents import StoredData
+from harness.data.contents import StoredData, is_of_a_page
 from harness.data.wanted import RequiredData
 from harness.gate.run.observation import AppObservation, read_content
 from harness.gate.upgrade.pair import ASK_THE_APP
@@ -71,7 +71,7 @@ class _ExpectData(Step):
         context.processes.refresh()
         if context.processes.pids(Role.APP):
             while True:
-                if wanted.needs_pages:
+                if wanted.needs_pages or any(is_of_a_page(item.place) for item in wanted.items):
                     read_content(context, seen := AppObservation())
                 if not wanted.loss_in(stored()) or time.monotonic() >= deadline:
                     break

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
 from harness.data.contents import StoredData, change_times, describe
 from harness.data.formats import Item
 from harness.data.migration import Migration, PreviousData, growing
+from harness.data.origins import take_away
 from harness.data.proof import Loss
 from harness.errors import Problem
 from harness.gate.build import Build
@@ -38,6 +40,10 @@ from harness.wording import plural
 
 NAMES = ("upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep", "downgrade", "same-window")
 LIMITS = (*releases.LIMITS, "upgrade_states")
+_MOST_FINDINGS = 5
+"""How many places with a loss are named. It is a chosen bound, which keeps the table readable."""
+_MOST_DOUBTS_TRIED = 10
+"""How many doubts are put to the user's scenario, at one run each. It is a chosen bound on the time."""
 
 
 class UpgradeGates:
@@ -72,7 +78,7 @@ class UpgradeGates:
                 self._judge_further(pairs)
                 self._compare_names(pairs)
         finally:
-            data_rows = [_data_row(finding, pair) for pair in pairs for finding in pair.findings]
+            data_rows = [row for pair in pairs for row in _data_rows(pair.findings)]
             self._result.gates += map(Masker().record, self._merged([*data_rows, *self._rows]))
 
     def _compare_names(self, pairs: list[ReleasePair]) -> None:
@@ -149,6 +155,7 @@ class UpgradeGates:
                 seen, now = (
                     self._second_start(pair, new) if is_changed or previous.has_page_items else (None, first.now)
                 )
+            now.opened |= first.now.opened & previous.stored.outlines.keys()
             pair.migration = Migration(previous, now, growing(first.now, now))
             if "data-kept" not in self._request.skipped:
                 pair.findings = judge_data(pair, first, seen or pair.observations[1], old_files)
@@ -212,27 +219,45 @@ class UpgradeGates:
         half = pair.old.second_half()
         if not pair.own or half is None:
             return
-        ran = []
-
-        def test(context: RunContext) -> None:
-            with turn_of(pair.old, context, only_prepares=True) as old:
-                old.leave_data(half)
-                if old.is_alive:  # The scenario tests two launches at once, so it cannot be split.
-                    return
-            with turn_of(pair.new, context) as new:
-                ran.append(True)
-                new.perform(pair.new.user_steps[half:])
-
-        line = pair.new.user_steps[half].node.place.line
+        line, result = pair.new.user_steps[half].node.place.line, self._in_halves(pair, half)
         occasion = f"{pair.own.file}, begun by {OLD} and from line {line} on by the new one"
-        result = self._session.try_out(
-            shared_scenario(f"upgrade in {pair.own.name}", pair.old, pair.new.scenario), lambda _, c: test(c)
-        )
-        if ran:
+        if result:
             self._session.adopt(result)
             if self._passed("data-kept", result, occasion):
                 pair.scenario_passed = True
                 self._add("data-kept", Verdict.PASS, f"{occasion}, passes")
+                tried = pair.findings[:_MOST_DOUBTS_TRIED]
+                pair.findings[:_MOST_DOUBTS_TRIED] = map(partial(self._ask_scenario, pair, half), tried)
+
+    def _in_halves(self, pair: ReleasePair, half: int, without: Sequence[Item] = ()) -> ScenarioResult | None:
+        """Run the user's scenario, and change releases at the step `half`. The items `without` are taken away there.
+
+        Return None if the scenario tests two launches at once, so that it cannot be split.
+        """
+        ran = []
+
+        def test(_: Scenario, context: RunContext) -> None:
+            with turn_of(pair.old, context, only_prepares=True) as old:
+                old.leave_data(half)
+                if old.is_alive:
+                    return
+            take_away(pair.migration.old, without, context.sandbox.root)
+            with turn_of(pair.new, context) as new:
+                ran.append(True)
+                new.perform(pair.new.user_steps[half:])
+
+        assert pair.own
+        name = f"upgrade in {pair.own.name}" + (", with some data taken away" if without else "")
+        result = self._session.try_out(shared_scenario(name, pair.old, pair.new.scenario), test)
+        return result if ran else None
+
+    def _ask_scenario(self, pair: ReleasePair, half: int, finding: DataFinding) -> DataFinding:
+        """Settle a doubt if the scenario, which has passed, fails without the data. It then checks that data."""
+        if not finding.items:
+            return finding
+        if (result := self._in_halves(pair, half, finding.items)) and result.verdict is Verdict.FAIL:
+            return DataFinding(Verdict.PASS, f"left to the scenario, which fails without that data: {finding.observed}")
+        return structs.replace(finding, observed=f"{finding.observed}; the scenario also passes without that data")
 
     def _after_kill(self, pair: ReleasePair) -> None:
         """Kill the old build, and check that the new build starts on what is left and keeps the data."""
@@ -272,11 +297,13 @@ class UpgradeGates:
         self._rows.append(UpgradeSweep(self._session, pair, can_quit=self._can_quit).row())
 
 
-def _data_row(finding: DataFinding, pair: ReleasePair) -> GateRow:
-    """Make a row of the gate `data-kept`. The user's own checks, if they passed, settle a finding that is UNKNOWN."""
-    if finding.verdict is Verdict.UNKNOWN and pair.scenario_passed:
-        return GateRow(name="data-kept", verdict=Verdict.PASS, evidence=f"left to the scenario: {finding.observed}")
-    return GateRow(name="data-kept", verdict=finding.verdict, evidence=finding.evidence, advisory=finding.advisory)
+def _data_rows(findings: Sequence[DataFinding]) -> list[GateRow]:
+    """Make the rows of the gate `data-kept` from the first few findings that have the worst verdict."""
+    verdict = worst(each.verdict for each in findings)
+    shown = [each for each in findings if each.verdict is verdict][:_MOST_FINDINGS]
+    return [
+        GateRow(name="data-kept", verdict=verdict, evidence=each.evidence, advisory=each.advisory) for each in shown
+    ]
 
 
 def _masked(pair: ReleasePair, text: str) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 from harness.data.contents import by_place, describe, describe_record, is_of_a_page, show_place
 from harness.data.formats import Item, ItemKind
 from harness.data.migration import Migration
@@ -16,9 +18,6 @@ from harness.gate.upgrade.experiments import DataCopy
 from harness.gate.upgrade.pair import ASK_THE_APP, DataFinding, ReleasePair
 from harness.record.verdict import Verdict
 from harness.wording import plural
-
-_MOST_FINDINGS = 5
-"""How many places with a loss are named. It is a chosen bound, which keeps the table readable."""
 
 
 def on_show(items: Iterable[Item], seen: AppObservation) -> list[Item]:
@@ -51,30 +50,31 @@ def findings_of(
     """Return the findings with the worst verdict. `before` is what the previous build showed."""
     found = [*_losses(judge, first), *_no_longer_shown(judge, before, seen), *_altered_again(judge.migration, first)]
     failed = [each for each in found if each.verdict is Verdict.FAIL]
-    found = (failed or found)[:_MOST_FINDINGS] or [_summary(judge)]
+    found = failed or found or [_summary(judge)]
     if not (before.profile and seen.profile) or before.profile == seen.profile:
         return found
     moved = f"the profile was ${before.profile}, and is now ${seen.profile}"
-    if failed:
-        return [DataFinding(Verdict.FAIL, f"{moved}: {each.evidence}") for each in found]
     # What lies only in the old folder is kept only if the new build shows that it reads it from there.
     homes = judge.migration.homes.items()
     left = hidden([item for item, own in homes if all(name.startswith(f"{before.profile}/") for name in own)], seen)
-    if found[0].verdict is Verdict.PASS and not left:
-        return [DataFinding(Verdict.PASS, f"{moved}; {found[0].evidence}")]
-    doubt = f"{describe(left)} is only in the old one" if left else "no data was seen to move to the new one"
-    return [DataFinding(Verdict.UNKNOWN, f"{moved}, and {doubt}", ASK_THE_APP)]
+    if left and not failed:
+        doubt = f"{moved}, and {describe(left)} is only in the old one"
+        return [DataFinding(Verdict.UNKNOWN, doubt, ASK_THE_APP, items=left), *found]
+    if found[0].advisory:
+        return [DataFinding(Verdict.UNKNOWN, f"{moved}, and no data was seen to move to the new one", found[0].hint)]
+    return [structs.replace(each, observed=f"{moved}: {each.observed}") for each in found]
 
 
 def _losses(judge: UpgradeJudge, first: Migration) -> Iterator[DataFinding]:
     lost_at_once, lost = by_place([*first.lost, *first.unattributed]), by_place(judge.migration.lost)
-    for place, loss in judge.losses():
+    for place, items, loss in judge.losses():
         text = f"started a second time, {loss.text}" if place in lost and place not in lost_at_once else loss.text
         if loss.is_proved:
             yield DataFinding(Verdict.FAIL, text)
         else:
             option = shlex.join(["--not-data", glob.escape(show_place(place))])
-            yield DataFinding(Verdict.UNKNOWN, text, f"{ASK_THE_APP}; if users do not need it, give {option}")
+            condition = f"{ASK_THE_APP}; if users do not need it" if items else "if that is meant"
+            yield DataFinding(Verdict.UNKNOWN, text, f"{condition}, give {option}", items=items)
 
 
 def _no_longer_shown(judge: UpgradeJudge, before: AppObservation, seen: AppObservation) -> Iterator[DataFinding]:
@@ -90,16 +90,15 @@ def _no_longer_shown(judge: UpgradeJudge, before: AppObservation, seen: AppObser
         yield DataFinding(Verdict.FAIL, f"the previous build showed {describe(group)}; the new one shows none of it")
     elif 2 * len(unshown := hidden(shown, seen)) > len(shown):
         doubt = f"the previous build showed {describe(unshown)}, and the new one does not"
-        yield DataFinding(Verdict.UNKNOWN, doubt, ASK_THE_APP)
+        yield DataFinding(Verdict.UNKNOWN, doubt, ASK_THE_APP, items=unshown)
 
 
 def _altered_again(second: Migration, first: Migration) -> Iterator[DataFinding]:
     """Find a record whose numbers changed at the second start, as when a migration converts them twice."""
     texts = {item.text for item, homes in second.homes.items() if homes and item.kind is ItemKind.ENTRY}
     for figure in sorted(first.now.figures(texts) - second.now.figures(texts))[:1]:
-        yield DataFinding(
-            Verdict.UNKNOWN, f"started a second time, it no longer has {describe_record(figure)}", ASK_THE_APP
-        )
+        doubt = f"started a second time, it no longer has {describe_record(figure)}"
+        yield DataFinding(Verdict.UNKNOWN, doubt, "if that is meant, give --not-data for its file or table")
 
 
 def _summary(judge: UpgradeJudge) -> DataFinding:
@@ -110,7 +109,7 @@ def _summary(judge: UpgradeJudge) -> DataFinding:
         return DataFinding(Verdict.UNKNOWN, "the previous build stored no data to look for", hint, advisory=True)
     count = len(set(previous.items).difference(judge.derived, judge.defaults))
     told = [f"found {plural(count, 'value')} that the previous build had stored"]
-    told += [f"{previous.left_out:,} more were not looked for"] if previous.left_out else []
+    told += [f"{len(previous.left_out):,} more are in places that have not changed"] if previous.left_out else []
     told += [f"defaults that have gone or changed: {describe(judge.defaults)}"] if judge.defaults else []
     told += [f"gone, but made from its other data: {describe(judge.derived)}"] if judge.derived else []
     return DataFinding(Verdict.PASS, "; ".join(told))

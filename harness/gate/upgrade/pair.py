@@ -1,9 +1,11 @@
 """Remembers what an undisturbed upgrade did to the data, so that later gates know what to expect after a kill."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from harness.data.formats import Item
 from harness.data.migration import Migration
 from harness.data.wanted import RequiredData
 from harness.gate.run.observation import AppObservation
@@ -22,6 +24,8 @@ class DataFinding(Struct, frozen=True):
     hint: str = ""
     """The advice that tells the user how to settle an UNKNOWN."""
     advisory: bool = False
+    items: Sequence[Item] = ()
+    """The old data that an UNKNOWN is about. A scenario that fails without this data settles the UNKNOWN."""
 
     @property
     def evidence(self) -> str:
@@ -43,7 +47,7 @@ class ReleasePair:
     findings: list[DataFinding] = field(default_factory=list)
     """What the comparison of the data before and after the upgrade found, for the gate `data-kept`."""
     scenario_passed: bool = False
-    """The user's own checks passed on the migrated data, which settles the findings that are UNKNOWN."""
+    """The user's own checks passed on the migrated data, so they can judge the states of the sweep."""
     lag: float = 0
     """The number of seconds for which the new build went on changing the data after it was up."""
 

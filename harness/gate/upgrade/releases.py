@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from harness.data.contents import StoredData
+from harness.data.contents import StoredData, forget_reads
 from harness.errors import FailureCause
 from harness.gate.build import Build
 from harness.gate.run import gates
@@ -119,6 +119,7 @@ class ReleaseTurn:
 
         `steps` of the user's may replace the plain start. If they stop the app themselves, nothing is observed.
         """
+        forget_reads(str(self.context.sandbox.root))
         began = time.monotonic()
         self.perform(steps or self._release.start)
         if steps and not self.is_alive:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.data.files import digest, mark
+from harness.data.proof import pieces_of
 from harness.data.rules import Database, Moved, Whole
 from harness.sweep.command.changes import Changes, size_in
 from harness.sweep.command.clean_runs import CleanRun
@@ -67,13 +68,9 @@ class _Experiment:
             return False
         if not changes.varies(path) or not self._differs(changes.start, without, path):
             return True
-
-        def size(image: Image) -> int:
-            return size_in(image, changes.namesake(path, image))
-
-        first, control = size(changes.end), size(changes.clean_runs.control.end)
+        first, control = self._size(changes.end, path), self._size(changes.clean_runs.control.end, path)
         margin = max(_LEAST_SHRINKING, _ABOVE_CHANCE * abs(first - control))
-        return min(first, control) - size(without) >= margin or size(self._with_more.end) - first >= len(_PADDING) // 4
+        return min(first, control) - self._size(without, path) >= margin or self._grows(path)
 
     @cached_property
     def _derived(self) -> list[str]:
@@ -104,7 +101,21 @@ class _Experiment:
         if not all(map(changes.varies, finished)):
             gave_up = self._without.status != changes.clean_runs.first.status
             rule.doubtful = [path for path in own if changes.varies(path) or (gave_up and path not in finished)]
+        elif not finished:
+            rule.doubtful = [path for path in own if not self._takes_in(source, path)]
         return [rule]
+
+    def _takes_in(self, source: str, path: str) -> bool:
+        """Return whether the output gains rows or words of the input, or grows with it. A mere note does not."""
+        changes, read = self.changes, self.changes.clean_runs.read
+        gained = pieces_of(read(changes.end, path)) - pieces_of(read(changes.start, path))
+        return path in changes.databases or bool(gained & pieces_of(read(changes.start, source))) or self._grows(path)
+
+    def _size(self, image: Image, path: str) -> int:
+        return size_in(image, self.changes.namesake(path, image))
+
+    def _grows(self, path: str) -> bool:
+        return self._size(self._with_more.end, path) - self._size(self.changes.end, path) >= len(_PADDING) // 4
 
     def _successor(self, path: str, then: Image) -> Whole | Database:
         """Return the rule for an output. It may go on growing after `then`, with data from other inputs."""

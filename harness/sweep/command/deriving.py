@@ -127,8 +127,9 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
         if isinstance(rule, Whole | Database):
             yield _eased(rule, changes)
         elif isinstance(rule, Moved):
-            # A successor that the control run lacks has a random name, so it cannot be looked for.
-            if all(control.get(changes.namesake(each.path, control)) for each in rule.successors):
+            # A database that the control run lacks has a random name, so it cannot be looked for.
+            databases = (each.path for each in rule.successors if isinstance(each, Database))
+            if all(control.get(changes.namesake(path, control)) for path in databases):
                 yield eased_move(rule, changes)
         elif isinstance(rule, Log) and rule.replacements:
             old = Whole(rule.path, [], begins=(rule.size, rule.digest))
@@ -146,10 +147,12 @@ def eased_move(rule: Moved, changes: Changes) -> Moved:
 def as_named_in(end: Image, rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
     """Adapt the rules to the run that left `end`, whose files may have another time or a random part in their names."""
     unknown = (path for path in changes.start.changed(end) if not changes.operations[path] and is_file_in(end, path))
-    strangers = sorted(filter(changes.may_hold_data, unknown))
+    strangers, control = sorted(filter(changes.may_hold_data, unknown)), changes.clean_runs.control.end
 
     def renamed(rule: Moved) -> Moved:
-        stages = [replace(rule.source, path=path) for path in strangers] if isinstance(rule.source, Whole) else []
+        random = [each for each in rule.successors if not control.get(changes.namesake(each.path, control))]
+        forms = [each for each in (rule.source, *random) if isinstance(each, Whole)]
+        stages = [replace(each, path=path) for each in forms for path in strangers]
         successors = [replace(each, path=changes.namesake(each.path, end)) for each in rule.successors]
         doubtful = [changes.namesake(path, end) for path in rule.doubtful]
         return replace(rule, successors=successors, stages=[*rule.stages, *stages], doubtful=doubtful)

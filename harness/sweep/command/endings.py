@@ -143,7 +143,13 @@ class _Series:
             # Lengths vary, so only one that is nearer to a fresh start than to a clean run's counts as cut.
             fresh, usual = size_in(afresh, rule.path), int(deriving.NEARLY * shape.shortest)
             shortest = (fresh + usual) // 2 + 1 if fresh < usual and self.is_binary(rule.path) else min(usual, 1)
-            yield Carried(rule, pieces, shape._replace(shortest=shortest))
+            carried = Carried(rule, pieces, shape._replace(shortest=shortest))
+            if not all(one == other for one, other in pairs):
+                is_opaque = rule.path in emptied and self.is_binary(rule.path)
+                carried.is_unrecognisable = is_opaque and shortest <= 1 and not any(pieces)
+            elif self._read(afresh, rule.path) not in (one for one, _ in pairs):
+                carried.afresh = mark_in(afresh, rule.path)
+            yield carried
 
     def compare_stores(self, endings: Endings) -> set[str]:
         """Add the parts of databases and repositories on which the series agree. Return those that have other parts."""

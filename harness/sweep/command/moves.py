@@ -109,24 +109,24 @@ def _is_new_log(changes: Changes, path: str) -> bool:
 
 
 def _moved_lines(changes: Changes, written: list[str]) -> Iterator[Moved]:
-    """Find files whose removed lines all turn up in another file, as when a part of a list is archived."""
+    """Find files whose removed lines turn up in another file, as when a part of a list is archived."""
     lines = {}
     for path in written:
         old, new = changes.clean_runs.read(changes.start, path), changes.clean_runs.read(changes.end, path)
         if is_lines(old) and is_lines(new):
             lines[path] = set(old.splitlines()), set(new.splitlines())
     for source, (before, after) in lines.items():
-        if not after < before:
-            continue
-        # A file that is edited beside a backup has moved nothing.
+        # As many lines as the file shrinks by must turn up. A file that is edited beside a backup has moved nothing.
+        gains = {path: (before - after) & (has - had) for path, (had, has) in lines.items()}
         takers = [
             path
-            for path, (had, has) in lines.items()
-            if before - after <= has - had and mark_in(changes.end, path) != mark_in(changes.start, source)
+            for path, gain in gains.items()
+            if 0 < len(before) - len(after) <= len(gain)
+            and mark_in(changes.end, path) != mark_in(changes.start, source)
         ]
         if takers:
             old_only = Whole(source, [mark_in(changes.start, source)])
-            pieces = sorted(map(digest, before - after))
+            pieces = sorted({digest(line) for path in takers for line in gains[path]})
             yield Moved(source, old_only, [changes.new(path) for path in takers], True, pieces)
 
 

@@ -181,6 +181,31 @@ def test_a_scenario_settles_only_the_doubts_about_its_own_data(harness):
     assert "euros: 4" in having(gate(harness, first, second, "--scenario=own", *only()).ends(3), "unknown")["data-kept"]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "status"),
+    [
+        (FIRST, "[ ! -e days ] || mv days days.bak", 3),
+        (FIRST, "[ ! -e days ] || mv days days.bak; [ ! -e days.bak ] || grep -q . days.bak", 0),
+        (f"{FIRST}; grep -q . days", "true", 3),
+    ],
+    ids=["renames it", "renames it and reads it", "ignores what the old one read"],
+)
+def test_data_is_kept_only_in_a_file_that_the_new_build_opens(harness, first, second, status):
+    evidence = gates(gate(harness, first, second, *only()).ends(status))["data-kept"]["evidence"]
+    assert ("was not seen to open" in evidence) == bool(status)
+
+
+@pytest.mark.parametrize(("checked", "status"), [("Monday", 3), ("Monday.*Tuesday", 0)])
+def test_a_scenario_settles_a_doubt_only_if_it_fails_without_that_data(harness, checked, status):
+    first = "[ -z \"$1\" ] || { echo 'Monday: rain' > a; echo 'Tuesday: fog' > b; echo $(cat a b); }"
+    second = f'[ "$1" != add ] || {{ {first}; }}; [ ! -e b ] || mv b c; [ -z "$1" ] || echo $(cat a c)'
+    steps = f"launch: add, wait: {{exit: 0}}, launch: list, wait: {{exit: 0}}, expect: {{output: '{checked}'}}"
+    harness.write("own.yaml", f"steps: [{steps}]")
+    outcome = gate(harness, first, second, "--scenario=own.yaml", *only(), tail="\necho 'diary is open'\n")
+    said = "the scenario also passes without that data" if status else "which fails without that data"
+    assert said in gates(outcome.ends(status))["data-kept"]["evidence"]
+
+
 def test_a_start_that_fails_only_under_the_tracer_is_not_blamed_on_a_kill(harness):
     second = f"grep -q 'TracerPid:.0$' /proc/$$/status; {SECOND}"
     outcome = gate(harness, FIRST, second, *only("upgrade-sweep")).ends(3)

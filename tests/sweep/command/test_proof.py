@@ -43,6 +43,34 @@ def test_a_second_run_that_starts_an_unreadable_file_afresh_has_lost_it(sweep):
 
 
 @pytest.mark.thorough
+def test_a_fresh_start_of_the_same_length_is_no_repair(sweep):
+    count = r"n=$(tr -d '\1' < n); printf '\1%04d' $(expr ${n:-0} + 1) > n"
+    sweep(r"printf '\1%s' 1000 > n", count, "--again").fails("n is empty, and then it is begun afresh")
+    rewrap = r"{ printf '\1'; head -c 32 /dev/urandom | tr A-Za-z 0; } > key"
+    sweep(f"rm n; {rewrap}", rewrap, "--again").is_unknown("nothing shows that it has its old content")
+
+
+@pytest.mark.thorough
+def test_a_full_disk_is_judged_when_the_successor_has_a_random_name(sweep):
+    pack = "gzip -n < f > $(mktemp f-XXXXXX.gz)"
+    sweep("seq 300 > f", f"{pack}; rm f", "--fault", "disk-full").fails("what f held is lost")
+    sweep("true", f"{pack} && rm f", "--fault", "disk-full").passes()
+
+
+@pytest.mark.thorough
+def test_a_note_about_a_removed_file_does_not_hold_its_content(sweep):
+    script = 'n=$(wc -c < junk); rm junk; echo "freed $n bytes" >> log'
+    sweep("echo some words > junk; echo started > log", script).is_unknown("what junk held may be lost")
+
+
+@pytest.mark.thorough
+def test_a_line_that_moves_is_followed_although_a_heading_changes(sweep):
+    take, give = r"printf '# 1\nmilk\n' > t; mv t todo", r"printf 'old\ncall\n' > t; mv t done"
+    sweep(r"printf '# 2\nmilk\ncall\n' > todo; echo old > done", f"{take}; {give}").fails("what todo held is lost")
+    sweep("true", f"{give}; {take}").passes()
+
+
+@pytest.mark.thorough
 def test_what_the_program_itself_writes_into_a_whole_file_is_no_proof(sweep):
     script = "test -e mark && at=512 || at=0; touch mark; echo at $at > t; mv t index; rm mark"
     sweep("echo none > index", script, "--again").is_unknown("index holds something else", "--check")

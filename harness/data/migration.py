@@ -149,7 +149,9 @@ class Migration:
     def _altered_records(self) -> Iterator[Item]:
         for name, records in by_place(self.previous.records).items():
             rows = self.now.places[name].rows if name in self.now.places else []
-            keys, table = {key for row in rows for key in row}, Rows(rows)
+            keys = {key for row in rows for key in row}
+            # A flag that was 0 may become null, which also says that it is not set.
+            table = Rows({key: value or "0" for key, value in row.items()} for row in rows)
             for record in records:
                 fields = {key: value for key, value in json.loads(record.text).items() if key in keys}
                 if fields and not table.has(fields):

@@ -49,7 +49,9 @@ def pieces_of(content: bytes) -> set[str]:
 
     A line ends with a newline, and a word does not.
     """
-    plain = layers(content)[-1].replace(b"\0", b"\n")  # A power cut can leave zeros in a text.
+    plain = layers(content)[-1]
+    if b"\n" in plain:  # A power cut can leave zeros among the lines of a text.
+        plain = plain.replace(b"\0", b"\n")
     if not is_text(plain):
         return {word.decode() for word in re.findall(rb"[A-Za-z]{4,}", plain)}
     text = plain.decode(errors="replace")

@@ -310,6 +310,8 @@ SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(9
         ("create table audit as select payee from bills;", "delete from bills", "fail: .*audit has the same words"),
         (SEARCH, "delete from bills", 'fail: the new build lost "The baker", "City bus" of'),
         ("", "update bills set cents = null", "unknown: .* no longer has a record"),
+        ("alter table bills add paid default 0;", "update bills set paid = null", "pass"),
+        ("alter table bills add paid default 0;", "update bills set paid = 1", "unknown: .* no longer has a record"),
         ("", "update bills set cents = -cents", "unknown: .* no longer has a record"),
         ("", "update bills set payee = lower(payee)", "unknown: .* no longer has a record"),
         ("alter table bills add tip default '2.50';", "update bills set tip = 2.5", "pass"),

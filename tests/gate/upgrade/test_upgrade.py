@@ -207,8 +207,8 @@ def test_a_scenario_settles_a_doubt_only_if_it_fails_without_that_data(harness, 
 
 
 def test_a_start_that_fails_only_under_the_tracer_is_not_blamed_on_a_kill(harness):
-    second = f"[ ! -e days ] || grep -q 'TracerPid:.0$' /proc/$$/status; {SECOND}"
-    outcome = gate(harness, FIRST, second, *only("upgrade-sweep")).ends(3)
+    second = f"grep -q 'TracerPid:.0$' /proc/$$/status; {SECOND}"
+    outcome = gate(harness, FIRST, second, "--skip=steady", *only("upgrade-sweep")).ends(3)
     assert "before any kill" in having(outcome, "unknown")["upgrade-sweep"]
 
 

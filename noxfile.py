@@ -66,7 +66,8 @@ TOOLKIT_PACKAGES = [
     *("python3-gi", "gir1.2-gtk-3.0", "python3-pyqt5.qtwebengine", "python3-tk", "python3-pygame"),
     *("openbox", "xcompmgr", "mousepad", "xterm"),
 ]
-ALL_TESTS = ["--numprocesses", "3", "--dist", "worksteal", "--quiet"]
+# The tests spend half of their time waiting, so four of them keep two cores busy.
+ALL_TESTS = ["--numprocesses", "4", "--dist", "worksteal", "--quiet"]
 NOT_COPIED = [".git", ".dev", ".nox", ".*_cache", "__pycache__"]
 
 

@@ -28,8 +28,8 @@ _NOT_WORTH_A_LINE = re.compile(
 They are Node's own stack frames, blank lines, Chromium's complaints that a CI machine has no D-Bus, and the security
 advice that Electron prints for every app that is not packaged.
 """
-_CHROMIUMS_OWN = re.compile(r"\[[\d:/.]+:(VERBOSE\d|INFO|WARNING|ERROR):|DevTools listening on ")
-"""Matches the lines that Chromium itself logs, which a healthy app prints too. A FATAL line is not among them."""
+_CHROMIUMS_OWN = re.compile(r"\[[\d:/.]+:(VERBOSE\d|INFO|WARNING|ERROR):|DevTools listening on |libva error:")
+"""Matches the lines that Chromium and its video library log for a healthy app too. A FATAL line is not among them."""
 _NAMES_AN_ERROR = re.compile(r"(?i)(error|exception)\b|\b(fatal|panic(ked)?|failed|cannot)\b")
 """Matches a line that is preferred as the last error. These words choose what is quoted, and never a verdict."""
 

@@ -70,7 +70,8 @@ def test_a_watch_does_not_stop_an_app_at_its_debugger_statements_in_a_new_render
 
 @slow
 def test_a_picture_is_unknown_and_the_backends_last_error_is_quoted(jot):
-    backend = "require('child_process').spawn('sh', ['-c', 'echo no runtime >&2; exit 150'], { stdio: 'inherit' })"
+    script = "echo no runtime >&2; echo libva error: a healthy app prints this too >&2; exit 150"
+    backend = f"require('child_process').spawn('sh', ['-c', '{script}'], {{ stdio: 'inherit' }})"
     found = says(jot.probe(f"ready(() => {{ open({LOGO}); {backend}; }});", "--timeout", "6s"), "UNKNOWN", "loading")
     assert "the app last printed: no runtime" in found["detail"]
 

@@ -14,7 +14,10 @@ from harness.screen.probe.outcome import ProbeResult
 
 
 class ProbeEvidence:
-    """The files of one probe in a folder that may hold those of others. Saving again replaces the earlier files."""
+    """Saves the evidence files of one probe in a folder, which other probes may use too.
+
+    Saving again replaces the files that this probe saved before.
+    """
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)

@@ -20,9 +20,10 @@ _SETTLING = 4.0
 def await_verdict(
     context: RunContext, wanted: ScreenCriteria, timeout: float, *, in_full: bool, settles: bool
 ) -> Diagnosis:
-    """Examine the app until it is GREEN, it has failed for good, or the timeout is over.
+    """Examine the app until it is GREEN, it has failed in a way that waiting cannot cure, or the timeout is over.
 
-    With `in_full`, a failure does not end the wait. With `settles`, the app must still be GREEN a little later.
+    With `in_full`, the wait goes on even if the app has failed and shows no more activity. With `settles`, a GREEN app
+    is examined again a little later, and must still be GREEN.
     """
     windows, deadline = context.observers.of(Windows), time.monotonic() + timeout
     quiet, freezes = QuietFailure(context, windows.endpoints), FreezeLog()

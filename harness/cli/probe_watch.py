@@ -30,7 +30,10 @@ def recorder_into(evidence: ProbeEvidence, duration: float, wanted: ScreenCriter
 def watch_app(
     wanted: ScreenCriteria, pid: int | None, patience: float, recorder: FlightRecorder, app: Endpoint | NativeProbe
 ) -> ProbeResult:
-    """Watch the app at a debugging port, or one that has only native windows. Each look may take `patience` seconds."""
+    """Watch an app over time, either through its debugging port or through its native windows.
+
+    Each single examination of the app may take up to `patience` seconds.
+    """
     with closing(AppHistory(time.monotonic())) as history, recorder.kept_if_interrupted(history):
         if isinstance(app, NativeProbe):
             return _watch_native(app, history, patience, recorder)

@@ -93,7 +93,10 @@ def _wrong_machine(build: Build, title: str) -> str | None:
 
 
 def _runs_stand_in(session: GateSession, previous: Build, new_app: AppUnderTest) -> str | None:
-    """Start the previous build. If it uses this machine's files in place of its own, return that as an obstacle."""
+    """Start the previous build to check that it uses its own files, and not a copy installed on this machine.
+
+    Return the reason why that build cannot be tested here, or None if there is no such reason.
+    """
     if not previous.machine.stand_ins:
         return None
     app = replace(describe_app(session.request, previous), is_tool=new_app.is_tool)
@@ -134,7 +137,11 @@ def _inspect(session: GateSession) -> GateResult:
 
 
 def _confirm_depends(row: GateRow, session: GateSession, app: AppUnderTest) -> GateRow:
-    """Test a pass of `depends` by starting the app, if the files left some libraries in doubt. Other rows are kept."""
+    """Confirm a PASS of the gate `depends` by starting the app without the libraries that only its plugins need.
+
+    Only libraries that the package's Depends field does not install are taken away. The row of any other gate is
+    returned unchanged.
+    """
     if row.name != "depends" or row.verdict is not Verdict.PASS:
         return row
     linkage = session.build.inspection.linkage

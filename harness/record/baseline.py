@@ -17,7 +17,10 @@ class Baseline:
     run: Run
 
     def parts_for(self, result: ScenarioResult) -> frozenset[str]:
-        """Return the ids of the parts of all the failures that this scenario had in the baseline."""
+        """Return the ids of everything that this scenario's failures reported in the baseline run.
+
+        One failure may report several separate things, called parts, and each part has its own id.
+        """
         return frozenset(
             part.id for earlier in self._runs_of(result) for each in _findings(earlier) for part in each.parts
         )
@@ -81,7 +84,7 @@ def _findings(result: ScenarioResult) -> list[Failure]:
 
 
 def _would_show(result: ScenarioResult, earlier: ScenarioResult, failure: Failure) -> bool:
-    """Return whether this run would have had the earlier run's failure too, if the bug were still there."""
+    """Return whether this run tested enough to find the earlier run's failure again, if that bug still existed."""
     if result.steps_not_run or any(each.verdict is Verdict.UNKNOWN for each in result.failures):
         return False
     if any(part.step in earlier.judged and not result.judged.get(part.step) for part in failure.parts):

@@ -19,14 +19,14 @@ class Known:
     """The ids of the parts of the scenario's failures in the baseline."""
 
     def marked(self, failure: Failure) -> Failure:
-        """Return a copy of the failure that says whether `xfail` or the baseline accepts it."""
+        """Return a copy of the failure that records whether the `xfail` list or the baseline run accepts it."""
         return replace(failure, xfail=self.expecting(failure), known=self.in_baseline(failure.parts))
 
     def in_baseline(self, parts: Sequence[Part]) -> bool:
         return bool(parts) and all(part.id in self.baseline for part in parts)
 
     def naming(self, id_: str, heading: str = "") -> tuple[str, ...]:
-        """Return the entries of `xfail` that equal this id or this heading, or that match all of the heading."""
+        """Return the entries of the `xfail` list that name a finding, either by its id or by its whole heading."""
         return tuple(
             each.pattern
             for each in self.xfail

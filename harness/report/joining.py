@@ -35,7 +35,10 @@ def join(results: Sequence[ScenarioResult], count: int) -> ScenarioResult:
 
 
 def _join_failures(results: Sequence[ScenarioResult], findings: Sequence[Finding]) -> list[Failure]:
-    """Return the shards' failures, each once. A finding that several shards had gets the parts of them all."""
+    """Return the failures of all the shards, without duplicates.
+
+    If several shards report the same finding, one failure combines everything that they reported about it.
+    """
     joined: dict[str, Failure] = {}
     for result in results:
         for failure in [*result.failures, *result.expected_failures]:
@@ -69,7 +72,7 @@ def _doubts(sweeps: Sequence[SweepResult], count: int) -> list[str]:
 
 
 def _differ(parts: Sequence[SweepPart]) -> bool:
-    """Return whether the shards recorded different work.
+    """Return whether the shards recorded different file operations, although they ran the same scenario.
 
     A file that only one shard recorded is ignored, because its name may contain a pid or the time.
     """

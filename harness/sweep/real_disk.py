@@ -42,10 +42,10 @@ class RealCuts:
         return f"the power cuts were {plural(self._mounted, 'copy', 'copies')} of a real {self._kind} disk"
 
     def plan(self, rerun: Rerun, since: Callable[[Recording], int]) -> list[Trial]:
-        """Run the work on the real disk, and return a trial for each distinct copy of the disk.
+        """Run the recorded steps on a real file system, and return a trial for each distinct snapshot of its disk.
 
-        The trials do not have their files yet. Mounting a copy is slow, so `finish` does that only for those that are
-        chosen.
+        The trials do not have their files yet. Mounting a snapshot is slow, so `finish` does that only for the trials
+        that are chosen.
         """
         for commits in (False, True):
             taken: list[tuple[int, Content]] = []

@@ -48,7 +48,10 @@ class _InstalledPackages:
         return [" | ".join(choices) for choices in dependencies if not self._choose(choices)]
 
     def brought_by(self, package: Package) -> set[str]:
-        """Return all the packages that come with this one, including the essential ones of every Debian system."""
+        """Return the names of the packages that a user is sure to have after installing this package.
+
+        These are its direct and indirect dependencies, and the essential packages of every Debian system.
+        """
         brought: set[str] = set()
         pending = [*package.requires, *self._essential]
         while pending:

@@ -144,11 +144,14 @@ class BuildInspection:
 
     @property
     def depends_on_start(self) -> bool:
-        """Return whether the gates on libraries need to see the app start, as `LibraryResolver` describes."""
+        """Return whether starting the app could change the result of the library checks.
+
+        That is so if the build contains a library that the loader would find only through LD_LIBRARY_PATH.
+        """
         return bool(self.linkage and self.linkage.links.depends_on_start)
 
     def learn(self, started: StartedPrograms) -> None:
-        """Take what the app's starts have shown into account, the next time that `rows` is called."""
+        """Store which programs the app started and their LD_LIBRARY_PATH, so that the next call of `rows` uses them."""
         self._started = started
         del self.linkage
 

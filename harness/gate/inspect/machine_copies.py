@@ -30,10 +30,12 @@ class MachineCopies:
 
     @cached_property
     def _own(self) -> dict[str, str]:
-        """Map the path that each file or folder of the build would have once installed to its path in the private copy.
+        """Map installed paths, such as /usr/bin/NAME, to the same files in our unpacked copy of the
+        build.
 
-        Only a package says where its files belong. For any other build this holds the programs, as if the build were
-        unpacked into `/` or `/usr`. Its libraries are left out, because the system's programs rightly use their own.
+        Only a package says where its files are installed. For any other build, the map holds only the programs, as if
+        the build were unpacked into `/` or `/usr`. Its libraries are left out, because it is correct for the system's
+        programs to use the system's libraries.
         """
         if self._package:
             return {_in_real_folder(each.path.removeprefix(self._root)): each.path for each in walk(self._root)}
@@ -72,16 +74,17 @@ class MachineCopies:
         return not os.path.isfile(own) or has_lost_permission or not filecmp.cmp(path, own, shallow=False)
 
     def stand_ins_among(self, used: Collection[str]) -> list[str]:
-        """Describe the stand-ins among the paths that the app used."""
+        """Describe each path in `used` at which the app got a file of this machine in place of the build's own file."""
         found = sorted(self.stand_ins.keys() & map(_in_real_folder, used)) if self.stand_ins else []
         # A script may be a wrapper around the system's program of the same name. A package would replace that program.
         return [f"{path}, {self.stand_ins[path]}" for path in found if self._package or self._own[path] not in used]
 
     def missed(self, looked_up: Collection[str], listed: Collection[str]) -> Iterator[tuple[str, str]]:
-        """Yield each path that the app did not find, and would have found once the package is installed, with its copy.
+        """Yield the paths that the app failed to find only because the package is not installed.
 
-        `listed` holds the folders whose entries the app read. A path is left out if the app also found the copy, as it
-        does through a search path that names both.
+        Each comes in a pair with the path of the same file in our unpacked copy of the package. `listed` holds the
+        folders whose entries the app read. A path is left out if the app also found the unpacked file, as happens when
+        a search path names both places.
         """
         used = {*looked_up, *listed}
         for path in sorted(used) if self._package else []:
@@ -91,9 +94,9 @@ class MachineCopies:
                 yield from (pair for pair in pairs if not os.path.lexists(pair[0]))
 
     def missed_neighbours(self, used: Collection[str]) -> Iterator[str]:
-        """Yield the files of other packages that the app looked for in the private copy, and nowhere else.
+        """Yield the files of other packages that the app failed to find, because it looked in our unpacked copy.
 
-        An app may reach such a file by a relative path or link, which leads to it only once the package is installed.
+        An app may reach such a file by a relative path or link, which leads to the file only once the app is installed.
         """
         # A file that only the installed release has will be gone after the upgrade.
         left_out = {*map(_in_real_folder, used), *self._installed}

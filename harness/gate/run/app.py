@@ -65,7 +65,7 @@ class AppUnderTest:
 
     @property
     def only_says_ready(self) -> bool:
-        """Return whether the app has no window or port to watch, so that only a tracer can see its server die."""
+        """Return whether the app has no window and no port, so that its output is the only sign that it is ready."""
         return not (self.has_window or self.ready_port)
 
     @property
@@ -187,7 +187,10 @@ def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
 
 
 def _looks_like_chromium(build: Build, *, says_when_ready: bool) -> bool:
-    """Return whether the build's files show that it is based on Chromium. Its first start may still show so later."""
+    """Return whether the build's files show that the app is based on Chromium.
+
+    If they do not, the gate may still discover Chromium when it first starts the app.
+    """
     main = build.inspection.on_disk.get(build.layout.executable.as_posix())
     if build.layout.resources or not main:
         return build.layout.resources is not None

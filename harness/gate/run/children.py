@@ -26,7 +26,10 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 @contextmanager
 def checking_children(app: AppUnderTest, build: Build, context: RunContext) -> Iterator[None]:
-    """After the block, raise a problem if a server has died behind its launcher. It replaces the block's failure."""
+    """After the `with` block, raise a problem if a server process that the app's launcher started has died.
+
+    If the block itself failed, this problem is raised in place of that failure.
+    """
     try:
         yield
     except Ended:
@@ -65,9 +68,10 @@ def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Proble
 
 
 def _speakers(processes: list[TracedProcess], ready: re.Pattern[str], context: RunContext) -> list[TracedProcess]:
-    """Return the processes that printed the ready line, either themselves or through another, such as `tee`.
+    """Return the processes that printed the line that `--ready` waits for, directly or through a program like `tee`.
 
-    A line that went into a pipe and was never shown does not count. A script may have asked for it with `$(…)`.
+    A line that went into a pipe and never reached the app's output does not count, because a script may only have
+    captured it with `$(…)`.
     """
     output = context.output.printed(context.processes.latest(), unfinished=True)
     shown = {f" {line}" for each in output for line in each.lines if ready.search(line)}

@@ -31,7 +31,10 @@ _MOST_PROGRAMS_SHOWN = 6
 
 
 class RunningGates:
-    """Runs the gates on one build, and adds a row for each to `rows`. With an `obstacle`, the app is never started."""
+    """Runs the gates that need a running app on one build, and adds the result of each gate to `rows`.
+
+    `obstacle` is a reason why the app cannot run here. If one is given, the app is never started.
+    """
 
     def __init__(self, session: GateSession, app: AppUnderTest, rows: list[GateRow], obstacle: str | None) -> None:
         self._session, self._request, self._rows = session, session.request, rows
@@ -62,9 +65,10 @@ class RunningGates:
         return [gate for gate in wanted if gate.advisory == advisory]
 
     def _run_first_scenario(self) -> list[RunningGate]:
-        """Run the gates that count, and return those that were not reached.
+        """Run the gates that decide the verdict in one scenario, and return those that the scenario did not reach.
 
-        If the first start shows that the app is of another kind than its files suggested, begin again as that kind.
+        The first start may show that the app is of another kind than its files suggested, such as a command-line tool.
+        The gates for that kind of app are then run from the beginning.
         """
         assumed = self.app
         sequence = GateSequence(self._session, NAME, self._gates(advisory=False), assumed, starts_in_setup=False)
@@ -106,7 +110,11 @@ class RunningGates:
             context.processes.watches_closely = self.app.has_stand_ins
 
     def _run_advisory_in_same_sandbox(self, context: RunContext) -> None:
-        """Let `empty-settings` use the settings that the app has already written, which saves one slow start."""
+        """Run the advisory gates in the sandbox that the other gates have just used, if the app has stopped.
+
+        The gate `empty-settings` can then use the settings that the app has already written, which saves one slow
+        start.
+        """
         advisory = self._gates(advisory=True)
         if advisory and advisory[0].needs_stopped_app and self._gates(advisory=False)[-1].ends_app:
             sequence = GateSequence(self._session, f"{NAME}, advisory", advisory, self.app, starts_in_setup=False)

@@ -98,7 +98,7 @@ def _command_using_build(section: Pairs) -> Node | None:
 
 
 def _noting_real_home(root: Pairs, app: AppUnderTest) -> AppUnderTest:
-    """Return the app, marked if the scenario may point HOME or XDG_CONFIG_HOME at the user's own folders."""
+    """Return a copy of `app` with `has_real_home` set if the scenario may use the user's real home or config folder."""
     home = _app_section(root).get("home")
     is_real = bool(home) and not (isinstance(home, Scalar) and home.text == "private")
     return replace(app, has_real_home=is_real or bool(_SETS_A_HOME.search(show(root))))

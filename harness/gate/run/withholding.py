@@ -32,10 +32,10 @@ def _soname(path: str) -> str:
 
 
 def start_without(libraries: Mapping[str, str], row: GateRow, session: GateSession, app: AppUnderTest) -> GateRow:
-    """Start the app without the libraries, and return the final row of the gate `depends`.
+    """Start the app with the given libraries made unloadable, and return the final result of the gate `depends`.
 
-    `libraries` maps each library's file name to its description. `row` is the pass that the build's files earned.
-    The app must be known to start when it has the libraries.
+    `libraries` maps each library's file name to its description. `row` is the PASS that the gate gave after only
+    inspecting the build's files. The caller must already know that the app starts when it has the libraries.
     """
     unpacked = session.build.unpacked
     # The dynamic loader fails on an empty file, just as it fails when it finds no file.

@@ -125,7 +125,7 @@ def _find_named_program(name: Path, bases: list[Path], root: Path) -> Path:
 
 
 def _inside(command: Path, root: Path) -> Path:
-    """Return the file that the command leads to, or the command itself if it leads out of the build."""
+    """Return the command's path with symlinks resolved, or unchanged if the resolved path lies outside `root`."""
     return command.resolve() if command.resolve().is_relative_to(root) else command
 
 

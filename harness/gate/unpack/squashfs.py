@@ -61,7 +61,7 @@ class SquashImage:
         if not 0 < self._block_size <= _MAX_DATA_BLOCK_BYTES:
             raise ValueError("its SquashFS header is damaged")
         if compression not in _DECOMPRESSORS:
-            raise CannotUnpack("its SquashFS compression is not gzip, xz or zstd; gate its extracted folder")
+            raise CannotUnpack("its SquashFS compression is not gzip, xz or zstd; extract it, and give the folder")
         self._decompressor = _DECOMPRESSORS[compression]
         self._read(image_size - 1, 1)  # This refuses an image that is cut short before anything is written.
         self._metadata: dict[int, tuple[bytes, int]] = {}

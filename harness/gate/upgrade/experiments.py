@@ -54,7 +54,10 @@ class DataCopy:
         remove_folder(self._folder)
 
     def try_release(self, release: Release, change: Callable[[Path], None]) -> StoredData | None:
-        """Start and stop the release on this copy, changed. Return the data that it leaves, or None if it failed."""
+        """Restore this copy of the data, apply `change` to it, and then start and stop the release.
+
+        Return the data that the release leaves, or None if the release failed.
+        """
         left = []
 
         def test(_: Scenario, context: RunContext) -> None:

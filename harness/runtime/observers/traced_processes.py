@@ -26,7 +26,10 @@ class TracedProcesses:
         self.last_to_end: TracedProcess | None = None
 
     def take(self, letter: str, entry: str) -> None:
-        """Add one entry of the tracer's list. `letter` is one of `LETTERS`."""
+        """Update what is known about one process from one entry of the tracer's log.
+
+        `letter` gives the kind of entry: the process's name, a program that it started, its output, or its exit status.
+        """
         pid, _, text = entry.partition(" ")
         process = self.by_pid.setdefault(int(pid), TracedProcess())
         if letter == wire.NAMED:

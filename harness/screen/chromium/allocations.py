@@ -43,10 +43,11 @@ class AllocationSampler:
         return self._call("HeapProfiler.getSamplingProfile", self._note)
 
     def read_at_limit(self) -> None:
-        """Take a last reading while V8 is paused at its heap's limit, and let the app go on to its death.
+        """Read the allocations once more while V8 is paused at its heap limit, then let the app run out of memory.
 
-        For a debugger, V8 pauses there and quadruples the limit. Disabling the debugger restores the limit and ends the
-        pause. Both calls are sent at once, so the app needs nothing more from us. A lost connection ends the pause too.
+        When a debugger is attached, V8 pauses at the limit and quadruples it. Disabling the debugger restores the limit
+        and ends the pause. Both DevTools calls are sent at once, so the app needs nothing more from us. A lost
+        connection ends the pause too.
         """
         self.limit_reached_at = time.monotonic()
         self.read()

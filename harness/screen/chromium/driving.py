@@ -254,10 +254,11 @@ class Driver:
         return pulse.ok
 
     def start_crash(self, *, out_of_memory: bool, answers: bool) -> None:
-        """Crash the renderer through one of Chromium's own test pages, which never replace the document.
+        """Crash the renderer by navigating to one of Chromium's crash URLs, such as chrome://checkcrash/.
 
-        `Page.crash` is kept for a renderer that hangs and so cannot load one. Chromium may send that command again to
-        the next renderer, if the app reloads at once.
+        These URLs never replace the document. The DevTools command `Page.crash` is used only for a hung renderer, which
+        cannot navigate. It is avoided otherwise, because Chromium may send it again to the next renderer if the app
+        reloads at once.
         """
         if out_of_memory or answers:
             self.window.call("Page.navigate", url=f"chrome://{'memory-exhaust' if out_of_memory else 'checkcrash'}/")

@@ -79,10 +79,11 @@ class Examination:
             pause(deadline)
 
     def with_stack(self, diagnosis: Diagnosis, pause: Callable[[float], None]) -> Diagnosis:
-        """Return the diagnosis with the JavaScript stack of a busy renderer, or the child of a silent main process.
+        """Return the diagnosis with evidence of where a hung app is stuck.
 
-        Call this only after the verdict. Taking the stack pauses the page, and a paused page answers calls as if it
-        were not hung.
+        For a busy renderer, that is its JavaScript stack. For a main process that does not answer, it is the newest
+        child process. Call this only after the verdict: taking the stack pauses the page, and a paused page answers
+        calls as if it were not hung.
         """
         if diagnosis.cause == "main-unresponsive":
             return diagnose(replace(diagnosis.seen, newest_child=newest_child(self._browser)))
@@ -221,10 +222,10 @@ class Examination:
         return app
 
     def _wake_covered(self, seen: tuple[WindowSeen, ...]) -> tuple[WindowSeen, ...]:
-        """Make the covered pages paint, and return all pages with those marked as visible.
+        """Force the pages that another window covers to paint, and return `seen` with those pages marked as visible.
 
-        A long watch of an app that we did not start leaves the pages alone, because waking a page changes how its
-        timers run.
+        Nothing is done during a long watch of an app that we did not start, because forcing a page to paint changes how
+        its timers run.
         """
         browser = self._browser
         if browser.resident and not self._launched:

@@ -24,7 +24,10 @@ _SOURCES_LIMIT = 2.0
 
 
 def read_allocations(windows: list[Window], pause: Callable[[float], None]) -> None:
-    """Have each living page report its allocations. A busy page is paused for that, and resumes by itself."""
+    """Ask each open page for its sampled heap allocations, and wait for the answers.
+
+    A page that is too busy to answer is paused briefly in the debugger, and resumes by itself.
+    """
     began = time.monotonic()
     pending = {each: each.allocations.read() for each in windows if each.session and not (each.closed or each.crashed)}
     unpaused = set(pending)

@@ -15,7 +15,10 @@ _IMPLIED = ("<tbody.", "<tr.", "<p.")
 
 
 class _Marks(HTMLParser):
-    """Collects the marks of some HTML: its texts, and the tag and classes of its elements, as `survey.js` does."""
+    """Collects the texts of an HTML source, and the tag and classes of each element.
+
+    `survey.js` collects the same from the live page, so that the two can be compared.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,7 +42,10 @@ def _without_spaces(text: str) -> str:
 
 
 def is_taken_over(document: FrameDocument, url: str, encoding: str, marks: list[str]) -> Questions[bool | None]:
-    """Return whether the document shows something that its HTML does not have, or None if the HTML cannot be had."""
+    """Return whether scripts have added content to the page, by comparing the live page with its HTML source.
+
+    `marks` lists the texts and elements of the live page. Return None if the source cannot be fetched.
+    """
     known, key = document.target.marks_of_html, (document.frame, url.partition("#")[0])
     if key not in known:
         try:

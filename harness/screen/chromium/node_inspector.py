@@ -40,7 +40,10 @@ class NodeInspector:
             self.allocations.read_at_limit()
 
     def _leave_if_late(self) -> None:
-        """Disconnect if Node began to exit before it was asked to tell us. It then refuses to evaluate anything."""
+        """Disconnect if Node had already begun to exit before we subscribed to its exit notification.
+
+        The sign of that is that Node refuses to evaluate expressions.
+        """
         if self._pulse.error and not self.connection.lost:
             raise ConnectionAbortedError
 

@@ -83,9 +83,10 @@ class ScreenComparison:
 
 
 def _confirming(desktop: DesktopSeen, pages: Sequence[tuple[str, bytes]]) -> DesktopSeen | None:
-    """Return the reading with the pages added, if it already shows them. Otherwise a new reading has to decide.
+    """Return `desktop` with the pages added if it confirms that they are on screen, and otherwise None.
 
-    `desktop` was read before the pages were found healthy, so a blank window in it may only mean that it is too old.
+    `desktop` is a reading of the display from before the pages were found healthy, so a blank window in it may only
+    mean that the reading is out of date. After None, a new reading has to decide.
     """
     desktop = replace(desktop, pages=tuple(PagePicture(title, pixel_count(png)) for title, png in pages))
     is_confirmed = not any(map(may_hide_a_page, desktop.windows)) and compare_with_pages(desktop).cause == "healthy"
@@ -111,7 +112,10 @@ def in_view(browser: Browser, windows: Sequence[Window], limit: float, pause: Ca
 
 
 def _is_only_a_backdrop(page: WindowSeen, pages: Sequence[WindowSeen]) -> bool:
-    """Return whether the page has painted nothing, and is either hidden or only the host of a page that has painted."""
+    """Return whether the page can be ignored, because it has painted nothing while another visible page has painted.
+
+    The page must also be hidden, or have the same position and size as a page that has painted.
+    """
     if not page.geometry or page.geometry.has_painted:
         return False
     painted = [each.geometry.box for each in pages if each.geometry and each.geometry.has_painted and each.visible]

@@ -147,7 +147,7 @@ class DocumentSurvey:
 
     @property
     def askers(self) -> dict[str, str]:
-        """Return the kind of element or call that requested each failed URL."""
+        """Map each URL that failed to load to the kind of HTML element or JavaScript call that requested it."""
         return {url: who for each in self.with_inner() for url, who in each.survey.get("askers", {}).items()}
 
     def _dom(self, box: CssBox, picture: "Picture | None") -> Dom:
@@ -192,7 +192,10 @@ class DocumentSurvey:
         return ContentPiece(kind, box, painted, plain, found["text"], found["bar"], found["floats"], found["isHeading"])
 
     def sightings(self, key: str, picture: "Picture") -> tuple[int, str]:
-        """Return the number of visible matches for `key` ("shows" or "text"), and a reason in case there are none."""
+        """Count the visible matches of the user's CSS selector (`key` is "shows") or text (`key` is "text").
+
+        Also return the reason to report if the count is zero.
+        """
         count, why = 0, None
         for visit in self.with_inner():
             found, document = visit.survey.get("wanted", {}).get(key), visit.document
@@ -228,7 +231,10 @@ class DocumentSurvey:
 
 
 def _connecting_sockets(document: FrameDocument) -> Questions[list[str]]:
-    """Return the URLs of the document's WebSockets that have no answer yet, while its requests are followed."""
+    """Return the URLs of the document's WebSockets that are still connecting.
+
+    The list is empty once we have stopped tracking the page's requests.
+    """
     target = document.target
     if target.requests.has_ended or not (context := target.contexts.get(document.frame)):
         return []

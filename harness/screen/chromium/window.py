@@ -138,7 +138,7 @@ class Window:
         return len(run) - len({address for address, _ in run})
 
     def births_since(self, moment: float) -> int:
-        """Return how many documents have replaced a short-lived document since the monotonic time `moment`."""
+        """Count the page loads since the monotonic time `moment` that came soon after the previous load."""
         return sum(born > moment for _, born in self._run_of_loads[1:])
 
     def with_frames(self) -> Iterator["Window"]:

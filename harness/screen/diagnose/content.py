@@ -48,7 +48,10 @@ def has_failed(window: WindowSeen) -> bool:
 
 
 def unshown_pages(app: AppSeen) -> list[WindowSeen]:
-    """Return the pages with content or a fault whose windows the app has not shown. A splash may wait for them."""
+    """Return the pages in windows that the app has not shown yet, if those pages have content or have failed.
+
+    A splash screen may be waiting for such a page.
+    """
     hidden = [each for each in app.windows if each.is_unshown]
     return [each for each in hidden if is_broken(each) or each.unreachable or (each.dom and each.dom.content)]
 
@@ -126,7 +129,7 @@ def _is_sparse(content: list[ContentPiece]) -> bool:
 
 
 def _may_be_waiting(pieces: list[ContentPiece], window: WindowSeen, dom: Dom, app: AppSeen) -> bool:
-    """Return whether a sparse page, with a few words or one control, gives a sign that it is not the app yet."""
+    """Return whether a nearly empty page, with a few words or one control, looks like a splash or loading screen."""
     figures = [each.kind for each in pieces if _is_figure(each)]
     is_article = _is_article(pieces)
     if any(each.kind == "control" for each in pieces):
@@ -138,9 +141,10 @@ def _may_be_waiting(pieces: list[ContentPiece], window: WindowSeen, dom: Dom, ap
 
 
 def _lacks_an_answer(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -> bool:
-    """Return whether a page with a few words may be stuck on a request or an error.
+    """Return whether a page with only a few words may be stuck because of an unanswered request or an error.
 
-    A heading with a paragraph is a page of its own, so it is doubted only for a request that we can name.
+    A heading with a paragraph looks like a finished page, so it counts as stuck only if a specific request is known to
+    have failed or to be pending.
     """
     if not dom.has_scripts or _is_article(pieces):
         return bool(dom.is_taken_over and (window.lacks_data or window.pending))
@@ -163,7 +167,10 @@ def _is_figure(piece: ContentPiece) -> bool:
 
 
 def _lacks_own_script(window: WindowSeen) -> bool:
-    """Return whether a script of the app's own did not load. One from another host may fail on an offline machine."""
+    """Return whether one of the app's own scripts failed to load.
+
+    Scripts from other hosts are ignored, because they may fail only because this machine is offline.
+    """
     own_hosts = (urlsplit(window.url).hostname, "localhost", "127.0.0.1")
     lost = [urlsplit(each) for each in window.lost_scripts if "://" in each]  # A preload script is named by its path.
     is_lost = any(url.hostname in own_hosts or url.scheme not in ("http", "https", "chrome-extension") for url in lost)

@@ -55,7 +55,10 @@ class Diagnosis:
 
     @property
     def _will_not_load(self) -> bool:
-        """Return whether a window that is still loading counts as a fault: something failed, or its time is up."""
+        """Return whether a window that is still loading should be reported as a failure.
+
+        That is so if something in the page has failed, or if we launched the app and its time to load has run out.
+        """
         app, large = self.seen, [each for each in self._parts if each.share >= content.LARGE]
         judged = [each for each in large if not ((found := _stand_in(each, app)) and found.may_have_coped)]
         if any(map(content.is_broken, judged)) or (large and content.has_failed_unseen(app)):
@@ -215,7 +218,11 @@ def _has_empty_main_area(page: WindowSeen, app: AppSeen) -> bool:
 
 
 def _stand_in(page: WindowSeen, app: AppSeen) -> content.StandIn | None:
-    """Return what the page shows in place of the app. The user's demands settle a case that is in doubt."""
+    """Return the placeholder, such as a splash screen, that the page shows instead of the app, or None.
+
+    If the content could also be the app itself and the user has said what must be on screen, return None, so that the
+    user's requirement decides.
+    """
     found = content.stand_in(page, app)
     return None if found and found.may_be_meant and app.has_demands else found
 
@@ -251,7 +258,10 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
 
 
 def _is_main_view_of(host: WindowSeen, view: WindowSeen) -> bool:
-    """Return whether the view fills half of the host or more, and all that the host paints fits beside or above it."""
+    """Return whether the embedded page `view` is the main content of the page `host`.
+
+    The view must fill at least half of the host, and everything that the host paints must fit beside or above it.
+    """
     if not (host.dom and view.dom and _is_view_in(view, host)) or area(view.dom.box) < area(host.dom.box) / 2:
         return False
     boxes = [each.box for each in host.dom.pieces if each.painted]

@@ -55,10 +55,10 @@ def _is_in_view(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence
 
 
 def _native_of(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[NativeWindow]) -> NativeWindow | None:
-    """Return the native window that holds the page.
+    """Return the native window that contains the page.
 
-    If several windows have the same size and position, the result may be the wrong one, but it is shown only if the
-    right one is.
+    If several windows have the same size and position, the wrong one may be returned. Even then, the returned window is
+    visible only if the page's real window is visible.
     """
     candidates = sorted(_candidates(page, natives), key=lambda each: each.title == page.title)
     shown = [each for each in candidates if each.state != "unshown"]

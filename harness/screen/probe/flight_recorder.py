@@ -22,7 +22,10 @@ _LONGEST_UNSAVED = 60.0
 
 
 class FlightRecorder:
-    """Watches one app for `duration` seconds. `keep` saves the result of a watch that has not come to its end."""
+    """Watches one app for `duration` seconds.
+
+    `keep` is called from time to time to save the result so far, in case the watch is interrupted.
+    """
 
     def __init__(self, duration: float, source_maps: str | None, keep: Callable[[ProbeResult], object]) -> None:
         self._duration, self._source_maps, self._keep = duration, source_maps, keep
@@ -64,7 +67,7 @@ class FlightRecorder:
     def conclude(
         self, history: AppHistory, diagnosis: Diagnosis, *, is_finished: bool = True, asks: bool = False
     ) -> ProbeResult:
-        """Return the result of the watch, with its story and its journal."""
+        """Return the result of the watch, with an account of what happened to the app and the measurements."""
         story = tell(history, self._since or 0, self._source_maps, asks=asks or is_finished)
         if warnings := (*history.warnings, *story.warnings) if self._since else ():
             seen = replace(diagnosis.seen, earlier_warnings=warnings)
@@ -90,7 +93,10 @@ class FlightRecorder:
 
 
 def with_story(diagnosis: Diagnosis, history: AppHistory, story: Story) -> ProbeResult:
-    """Return the result of a probe that has a story, with the dump of the process whose death made the app RED."""
+    """Return a probe result made of the diagnosis and `story`, the account of what happened to the app over time.
+
+    If the death of a process made the app RED, the result includes the minidump of that process.
+    """
     crash = diagnosis.window.crash if diagnosis.window else None
     role = "main" if diagnosis.cause == "app-exited" else "renderer" if crash and crash.status != "killed" else None
     pids = {each.watch.pid for each in history.tracks if each.role == role} & history.recent_pids

@@ -131,9 +131,9 @@ class AppHistory:
         self.read_grown_pages(_NEARLY_FULL)
 
     def read_grown_pages(self, least: int) -> None:
-        """Read the pages' allocations again if a renderer has grown by at least `least` bytes and at least 50%.
+        """Read the pages' heap allocations again if a renderer's memory has grown by `least` bytes and by at least 50%.
 
-        They are read early because a renderer may die without notice, as when the system kills it.
+        This is done before the watch ends because a renderer may die without warning, as when the system kills it.
         """
         renderers = [each for each in self.living.values() if each.role == "renderer"]
         if any(each.memory - each.memory_at_reading > max(least, each.memory_at_reading / 2) for each in renderers):

@@ -43,9 +43,10 @@ class Story:
 
 
 def tell(history: AppHistory, since: float = 0, source_maps: str | None = None, *, asks: bool = True) -> Story:
-    """Return the app's story. Growth and warnings count from the monotonic time `since`, to leave out its start.
+    """Return an account of what happened to the app while it was watched: memory growth, crashes and errors.
 
-    With `asks`, pages that have grown are asked for their allocations, and a dump that is due is waited for.
+    Growth and warnings count only from the monotonic time `since`, to leave out the app's startup. With `asks`, pages
+    that have grown are asked for their heap allocations, and the minidump of a recent crash is waited for.
     """
     history.sample()
     usage = history.usage()
@@ -67,7 +68,7 @@ def tell(history: AppHistory, since: float = 0, source_maps: str | None = None, 
 
 
 def _growths(history: AppHistory, usage: list[ProcessUsage], since: float) -> list[Growth]:
-    """Return the growths that are worth telling: the steady ones, the large ones, and one that filled a page's heap."""
+    """Return the increases in memory that are worth reporting: steady ones, large ones, and one that filled a heap."""
     found = [growth for each in usage if (growth := growth_of(each, since))]
     renderers = [each for each in found if each.role == "renderer"]
     has_filled = any(each.allocations.limit_reached_at for each in history.windows)
@@ -102,7 +103,7 @@ def _replacements(history: AppHistory, since: float) -> list[str]:
 
 
 def _errors(history: AppHistory) -> list[Event]:
-    """Return the first errors that the pages logged, and the other warnings that a look found."""
+    """Return the first errors that the pages logged, followed by any other warnings from examining the app."""
     logged = sorted(error for each in history.windows for error in each.errors.history.copy())[:_MOST_ERRORS]
     errors = [Event(at - history.began, "error", headline(text)) for at, text in logged]
     known = tuple(each.text.partition(" at ")[0] for each in errors)

@@ -117,7 +117,10 @@ class NativeDriver:
 
 
 def _was_lent(row: Sequence[int]) -> bool:
-    """Return whether an earlier step assigned this key. Only such a key types one character with and without Shift."""
+    """Return whether an earlier step assigned a character to this spare key of the keyboard layout.
+
+    `row` lists the key's symbols. Only a key that we assigned types the same character with and without Shift.
+    """
     return row[0] == row[1] and (row[0] < 0x100 or row[0] >= _UNICODE)
 
 

@@ -28,7 +28,10 @@ _PADDING = "".join(digest(bytes([number])) + "\n" for number in range(32)).encod
 
 
 def conversions(changes: Changes, given_up: Mapping[str, Sequence[Departure]], outputs: list[str]) -> list[Moved]:
-    """Return a rule for each file that some of the outputs are made from. `given_up` has the trail of each file."""
+    """Return a rule for each input file that the command converts into some of the `outputs`.
+
+    `given_up` maps each input to the contents that it had whenever it was renamed, replaced, removed or truncated.
+    """
     if not outputs:
         return []
     groups = [[path] for path in given_up] if len(given_up) <= _MOST_EXPERIMENTS else [list(given_up)]
@@ -62,7 +65,10 @@ class _Experiment:
         return self.changes.meaning(one, path) != self.changes.meaning(other, path)
 
     def _is_made_from_inputs(self, path: str) -> bool:
-        """Return whether the output depends on the inputs. If it differs in every run, its length must show that."""
+        """Return whether the output at `path` comes out differently when the command runs with empty input files.
+
+        An output whose bytes differ in every run anyway is judged by its length.
+        """
         changes, without = self.changes, self._without.end
         if not self._differs(changes.end, without, path):
             return False
@@ -74,14 +80,15 @@ class _Experiment:
 
     @cached_property
     def _derived(self) -> list[str]:
-        """The outputs that are made from the inputs. Those in HOME count only if the folder itself has none."""
+        """The outputs that are made from the inputs. Those in HOME count only if the working folder has none."""
         found = sorted(filter(self._is_made_from_inputs, self.outputs))
         return [path for path in found if path.startswith("data/")] or found
 
     def rule_for(self, source: str, earlier: Image, then: Image) -> list[Moved]:
-        """Return the rule for one input, if it has outputs.
+        """Return the rule that says which outputs must hold the data of the input `source`, if it has outputs.
 
-        `then` is the state in which its content was just given up, and `earlier` is that state for the input before.
+        `then` is the state of the files just after the command removed or replaced this input. `earlier` is the
+        corresponding state for the previous input.
         """
         changes, derived = self.changes, [path for path in self._derived if path != source]
         # With an empty input the command may give up, and then all later outputs differ too.
@@ -106,7 +113,10 @@ class _Experiment:
         return [rule]
 
     def _takes_in(self, source: str, path: str) -> bool:
-        """Return whether the output gains rows or words of the input, or grows with it. A mere note does not."""
+        """Return whether the output at `path` seems to store the data of the input `source`, not just a note on it.
+
+        That is so if the output is a database, gains lines or words of the input, or grows when the input is larger.
+        """
         changes, read = self.changes, self.changes.clean_runs.read
         gained = pieces_of(read(changes.end, path)) - pieces_of(read(changes.start, path))
         return path in changes.databases or bool(gained & pieces_of(read(changes.start, source))) or self._grows(path)
@@ -118,7 +128,10 @@ class _Experiment:
         return self._size(self._with_more.end, path) - self._size(self.changes.end, path) >= len(_PADDING) // 4
 
     def _successor(self, path: str, then: Image) -> Whole | Database:
-        """Return the rule for an output. It may go on growing after `then`, with data from other inputs."""
+        """Return the rule that says what the output at `path` must contain once its input is gone.
+
+        `then` is the state of the files at that moment. The output may grow later, with data from other inputs.
+        """
         changes, without = self.changes, self._without.end
         if path in changes.databases:
             old, before, after = (changes.tables(image, path) for image in (changes.start, without, changes.end))
@@ -135,7 +148,7 @@ class _Experiment:
 
     @cached_property
     def _lengths_without(self) -> dict[str, int]:
-        """The greatest length that each passing file reached in the run with empty inputs."""
+        """The greatest length that each intermediate file reached when the command ran with empty inputs."""
         trail = Trail(self._without.history)
         lengths = dict.fromkeys(trail.arrivals, 0)
         for each in trail.departures:
@@ -143,7 +156,11 @@ class _Experiment:
         return lengths
 
     def _stages(self, source: str, outputs: list[str]) -> Iterator[Whole]:
-        """Yield the passing files that hold the input: a finished output, an archive, or one that depends on it."""
+        """Yield a rule for each intermediate file that holds the data of the input `source` for a time.
+
+        Such a file equals the finished output, contains the input as an archive does, or is shorter if the input is
+        empty.
+        """
         changes, is_alone = self.changes, len(self.inputs) == 1
         old, final = changes.clean_runs.read(changes.start, source), {mark_in(changes.end, path) for path in outputs}
         for each in changes.trail.departures:

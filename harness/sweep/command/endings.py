@@ -26,9 +26,10 @@ _SHORTEST_WORD = 4
 
 
 def find_endings(changes: Changes, rules: Sequence[AnyRule], depth: int) -> tuple[Endings, set[str]]:
-    """Run the command `depth + 1` times in a row, and do that twice over.
+    """Learn what repeated runs of the command leave when nothing crashes, from two series of `depth + 1` runs each.
 
-    Return how such runs end, and the databases and repositories on which the two series disagree.
+    Return the expected exit statuses and files, and the paths of the databases and repositories whose content differs
+    between the two series.
     """
     clean_runs = changes.clean_runs
 
@@ -70,7 +71,11 @@ class _Series:
         return not all(is_text(layers(self._read(each, path))[-1]) for each in (self.changes.start, *self.ours))
 
     def sort_files(self, endings: Endings, moving: set[str]) -> None:
-        """Decide for each plain file whether it is a growing log, is compared by its bytes, or is followed."""
+        """Decide how each plain file is checked after the command runs again, and record that in `endings`.
+
+        A file is checked as a growing log, or is compared byte for byte. If its bytes cannot be predicted, it is listed
+        in `endings.followed`, and only the survival of its data is checked.
+        """
         changes, images = self.changes, [self.changes.start, *self.ours, *self.control]
         paths = {path for image in images for path, entry in image.items() if not entry.is_folder}
         # Where each run makes up new names, a crash may use one up, so a name says nothing about a content.
@@ -113,7 +118,10 @@ class _Series:
         return GrowingLog(path, len(old), digest(old), marks, (min(counts), max(counts)), max(record, 1))
 
     def kept(self, followed: list[str]) -> dict[str, bool]:
-        """Return the old lines and words of these files that every clean run leaves in one of them."""
+        """Return the lines and words of the `followed` files that are there at the start and after every normal run.
+
+        Each maps to whether its absence would prove that data was lost.
+        """
 
         def pieces(image: Image) -> set[str]:
             return {piece for path in followed for piece in pieces_of(self._read(image, path))}
@@ -127,7 +135,10 @@ class _Series:
         return dict.fromkeys(words, False) | dict.fromkeys(lines, not any(map(self.is_binary, followed)))
 
     def carried(self, rules: Sequence[AnyRule], followed: set[str]) -> Iterator[Carried]:
-        """Run the command with the followed files emptied, to learn what it carries over from their old contents."""
+        """Yield, for the files in `followed`, the old content that a run of the command preserves.
+
+        That is learned by running the command with those files emptied, and comparing the result with a normal run's.
+        """
         changes, clean_runs = self.changes, self.changes.clean_runs
         own = [rule for rule in rules if isinstance(rule, Whole | Log) and rule.path in followed]
         own = [rule for rule in own if all(image.get(rule.path) for image in self.ours + self.control)]
@@ -152,7 +163,10 @@ class _Series:
             yield carried
 
     def compare_stores(self, endings: Endings) -> set[str]:
-        """Add the parts of databases and repositories on which the series agree. Return those that have other parts."""
+        """Record in `endings` the parts of each database and repository that are equal in both series of runs.
+
+        Return the paths of the databases and repositories in which some part differs between the series.
+        """
         varying, changes = set(), self.changes
         for kind, stores in (("database", changes.databases), ("repository", changes.repositories)):
             for path in stores:

@@ -8,7 +8,7 @@ from harness.sweep.model.image import Entry, Image
 
 
 class Departure(NamedTuple):
-    """The content that a file had when it was renamed, replaced, removed or cut."""
+    """The content that a file had when it was renamed, replaced, removed or truncated."""
 
     path: str
     entry: Entry

@@ -9,7 +9,10 @@ from harness.sweep.explain.cause import Cause
 
 
 def split_by_acceptance(cause: Cause, known: Known) -> Iterator[Cause]:
-    """Yield a cause for the states that `xfail` and the baseline do not accept, and one for those that they do."""
+    """Split a cause's failed states into new failures, and those that `xfail` or the baseline run accepts.
+
+    Yield a copy of the cause for each of the two groups that is not empty.
+    """
     if not (known.xfail or known.baseline):
         yield cause
         return

@@ -40,13 +40,16 @@ class Cause:
 
     @classmethod
     def merging(cls, origins: Sequence["Cause"]) -> "Cause":
-        """Return one cause with the states and paths of all these. The first of them gives the witness."""
+        """Return one cause with the states and paths of all the `origins`. The first gives the example state."""
         paths = list(dict.fromkeys(path for each in origins for path in each.paths))[:_MOST_PATHS]
         trials = [trial for each in origins for trial in each.trials]
         return replace(origins[0], trials=trials, paths=paths, origins=list(origins))
 
     def limited_to(self, wanted: Collection[Trial]) -> "Cause | None":
-        """Return this merged cause with only the wanted states and a witness among them, or None if it has none."""
+        """Return a copy of this merged cause with only the `wanted` states, or None if it has none of them.
+
+        The example state that is shown to the user is chosen from those that remain.
+        """
         origins = []
         for origin in self.origins:
             if trials := [trial for trial in origin.trials if trial in wanted]:
@@ -58,7 +61,7 @@ class Cause:
 
     @property
     def template(self) -> str:
-        """Return the title with `{}` in place of the paths, or nothing if the title tells of a moment."""
+        """Return the finding's title with `{}` in place of the paths, or "" if the kind of bug is not known."""
         lead = "in the recovery: " if self.witness.after else ""
         return "" if self.pattern is patterns.OTHER else lead + self.pattern.title
 
@@ -74,7 +77,10 @@ class Cause:
         return title, self.witness.state.fault, bool(self.witness.after)
 
     def __post_init__(self) -> None:
-        """Name a temporary file by the name that it gets in the end, unless its own name is what does the harm."""
+        """Replace each temporary file in `paths` with the path to which that file is later renamed.
+
+        This is skipped for lock files and leftover files, because there the file's own name causes the failure.
+        """
         if self.pattern in (patterns.STALE_LOCK, patterns.OWNERLESS_LOCK, patterns.LEFT_BEHIND) or self.witness.locks:
             return
         history, end = self.witness.recording.history, self.witness.survey.end
@@ -94,7 +100,7 @@ class Cause:
 
     @property
     def parts(self) -> list[Part]:
-        """Return what identifies the finding in another run: each of its files, and each way in which a state fails."""
+        """Return the items by which another run recognises this finding: one for each file and each failure."""
         found: dict[str, Part] = {}
         for origin in self.origins or [self]:
             for part in origin.parts_in(origin.trials):
@@ -102,7 +108,10 @@ class Cause:
         return list(found.values())
 
     def parts_in(self, trials: Iterable[Trial]) -> list[Part]:
-        """Return the parts of a cause that has no origins, as far as these of its states show them."""
+        """Return the items that identify this cause across runs: its files, and the failures in `trials`.
+
+        Call this only on a cause that was not merged from others.
+        """
         files = [
             Part(digest(self._kind, self.name_of(path)), replace(self, paths=[path]).title(self.witness), is_cause=True)
             for path in self.paths or [""]
@@ -111,9 +120,10 @@ class Cause:
         return files + [Part(digest(self._kind, part.id), part.message, step=part.step) for part in failed]
 
     def name_of(self, path: str) -> str:
-        """Return the path as it counts in an id: with `#` in place of whatever may differ in the next run.
+        """Return the path as it is used in a finding's id, with `#` in place of whatever may differ in the next run.
 
-        Of the numbered files that the work makes, a sample tries one by chance, so there they all have one name.
+        A sweep that tries only a sample picks among the app's new numbered files by chance, so in such a sweep their
+        numbers are replaced too.
         """
         work = self.witness.after or self.witness
         if work.recording.history.start.get(path):

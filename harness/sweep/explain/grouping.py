@@ -60,7 +60,7 @@ def find_causes(trials: list[Trial], fails: Fails, passes: Passes) -> list[Cause
 
 
 def _merged(causes: list[Cause]) -> list[Cause]:
-    """Merge the causes that are alike. Of each group, the one about the user's own data is shown."""
+    """Merge similar causes. The one that concerns the user's own data is preferred as the example of its group."""
     if not causes:
         return []
     first = causes[0].witness
@@ -129,10 +129,11 @@ def _explain(
     fails: Fails,
     passes: Passes,
 ) -> list[Cause]:
-    """Return the causes of a window's failures.
+    """Return the causes of the failures in `window`, which is a stretch of consecutive failed crash states.
 
     One kind of damage can hide another, so each later change is also tried alone, on top of the last state that passed.
-    A proof is kept in `proofs_made`, and serves every later window in which the same operations fail the same line.
+    `proofs_made` caches each proven cause, for later stretches in which the same operations make the same line of the
+    scenario fail.
     """
     first, last = window.trials[0], window.trials[-1]
     history, closing = first.recording.history, window.closer.state.image if window.closer else None

@@ -58,9 +58,10 @@ def causes_of_losses(trials: list[Trial], windows: list[Cause], fails: Fails) ->
 
 
 def _as_if_never_made(cause: Cause, lacks: Shrunk, alike: dict[tuple[int, int | None], Cause]) -> Cause | None:
-    """Return the known cause if the one lost write was acknowledged before it began, or ends an unfinished record.
+    """Return an already known cause that also explains this state, if the state lost exactly one write.
 
-    Such a write is missed in the same way whether it is torn, lost or never made.
+    This applies if a crash just before that write fails in the same way, because the app acknowledged the write too
+    early or left a record unfinished. It then makes no difference whether the write was torn, lost or never made.
     """
     if lacks.names or len(lacks.edits) != 1:
         return None

@@ -64,7 +64,7 @@ class Suspicion:
         return image.key != self.image.key and self.passes(self.trial, self.trial.state._replace(image=image))
 
     def _is_cured_by_finishing(self, *paths: str) -> bool:
-        """Return whether the recovery passes once these files are as in the next state that passes."""
+        """Return whether the recovery passes when these files are taken from the next state that passes."""
         return bool(self.closing and self._is_cured_by(repairs.as_in(self.closing, self.image, paths)))
 
     def _suspects(self, paths: set[str]) -> list[str]:
@@ -73,9 +73,10 @@ class Suspicion:
         return ranked[:_MOST_SUSPECTS]
 
     def _new_paths(self) -> set[str]:
-        """Return the app's own files that the state has and the start did not.
+        """Return the app's own files that exist in the failed state, but did not exist when the recording began.
 
-        Chromium's locks are never stale, and removing its whole profile would cure any failure without explaining it.
+        Chromium's files are left out. Its lock files are never stale, and removing its whole profile would cure any
+        failure without explaining it.
         """
         chromium = self.trial.recording.history.chromium
         new = (path for path in self._start.changed(self.image) if self.image.get(path) and not self._start.get(path))
@@ -97,7 +98,10 @@ class Suspicion:
                 yield Proved(patterns.OWNERLESS_LOCK if is_ownerless else patterns.STALE_LOCK, group)
 
     def _early_ack(self) -> Iterator[Proved]:
-        """Test whether the recovery passes if the work had not yet printed its latest output."""
+        """Test whether the cause is that the app reported a save before making it.
+
+        That is proven if the same files pass once the app's latest output is treated as not yet printed.
+        """
         trial, state = self.trial, self.trial.state
         earlier = trial.operation.seen if trial.operation else trial.recording.past.setup_end
         is_possible = earlier < state.seen and not state.torn and self.during
@@ -214,9 +218,10 @@ def deleted_too_early(trial: Trial, passes: Passes) -> list[str]:
 
 
 def fix_after_error(trial: Trial, usual: str | None, passes: Passes) -> str | None:
-    """Return the advice for a run that met an injected error.
+    """Return the fix to suggest for a run in which a system call was made to fail.
 
-    A program that exited with an error status has noticed the error, so it gets the fix that a repair proves, or none.
+    That is normally `usual`. A program that exited with an error status has already noticed the error, so for it we
+    suggest only a fix whose effect on the files makes the recovery pass, or None if there is no such fix.
     """
     history, ran, state = trial.source.history, trial.source.past.ran, trial.state
     if not (ran and ran[-1].status):

@@ -41,7 +41,7 @@ class Produced(NamedTuple):
 
     @classmethod
     def at_end(cls, state: State, made: Recording, image: Image) -> "Produced":
-        """Return the state that a repeated run of the work, `made`, left at its end."""
+        """Return a state with the files and output that `made`, a second run of the recorded steps, left at its end."""
         return cls(state._replace(image=image, whole=image, seen=made.past.end), made)
 
 
@@ -117,10 +117,11 @@ def survey(
     most_extras: int = MOST_EXTRAS,
     most_alike: int | None = None,
 ) -> tuple[Survey, list[State]]:
-    """Replay the history, and return the distinct states that the named faults can leave.
+    """Replay the recorded operations, and return the distinct crash states that the named faults can leave.
 
-    Each state is labelled with the mildest requested fault that leaves it. `counts` and `since` are as in `walk`. With
-    `most_alike`, only about that many states of each class are kept, and the survey counts the dropped ones.
+    Each state is labelled with the mildest requested fault that leaves it. `counts` says whether a path is swept, and
+    crash points before the output position `since` are skipped. With `most_alike`, only about that many states are kept
+    from each class of similar states, and the returned `Survey` counts the dropped ones.
     """
     requested = mildest_first(names)
     labels: dict[type[Fault], str] = {}

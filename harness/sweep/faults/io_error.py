@@ -110,7 +110,10 @@ def _on_the_disk(made: Recording) -> Image:
 
 
 def _unsynced_names(model: Model, folder: Node | None) -> list[tuple[Node, Unsynced]]:
-    """Return the folder's unsynced changes of names, in order. A move to or from another folder is taken whole."""
+    """Return the unsynced changes to the folder's entries, in order.
+
+    For a move between this folder and another, the change in the other folder is included too.
+    """
     return [
         (each, change)
         for index, folders in model.unsynced_names.items()

@@ -251,7 +251,10 @@ class Model:
             self.dirty_folders[folder] = None
 
     def undo_name(self, folder: Node, change: Unsynced) -> None:
-        """Take back a change to a name, in the views that keep names, unless the name has changed again since."""
+        """Undo a change to one entry of a folder, unless that entry has changed again since.
+
+        The views that already leave out unsynced changes to folders need no update.
+        """
         if folder.names.get(change.name) is change.new:
             _bind(folder.names, change.name, change.old)
             for view in self.views:

@@ -37,7 +37,7 @@ class History:
 
     @cached_property
     def chromium(self) -> ChromiumProfiles:
-        """The profiles in which Chromium ran. One that merely lies in the sandbox does not count."""
+        """The Chromium profile folders that the recorded run wrote to. An unused profile does not count."""
         return ChromiumProfiles({each.subject for each in self.operations}, _LEAST_CHROMIUM_MARKS)
 
     def model(self, point: int = 0, losses: Collection[LostChanges] = ()) -> Model:
@@ -117,7 +117,10 @@ class Survey:
 
 
 class Moment(NamedTuple):
-    """What a fault is shown at one crash point. The model changes when the replay goes on, so do not keep it."""
+    """Holds the information from which a fault builds its states at one crash point.
+
+    Do not keep this object, because its model of the file system changes as the replay goes on.
+    """
 
     history: History
     survey: Survey

@@ -156,9 +156,10 @@ def of_names(moment: Moment, draw: random.Random) -> Recipes:
 
 
 def _due(moment: Moment, unsynced: OrderedDict[int, Any], counts: Callable[[int], bool]) -> list[int]:
-    """Return the indexes of the unsynced operations to try at this crash point.
+    """Return the indexes of the unsynced operations whose loss should be tried at this crash point.
 
-    They are the newest ones, those that have not yet met a turning point of this kind, and those about to be synced.
+    They are the newest operations, those made since the last crash point of the same kind, and those that are about to
+    be synced.
     """
     newest = islice(filter(counts, islice(reversed(unsynced), 10 * _NEWEST)), _NEWEST)
     others = set(takewhile(moment.new_from.__le__, reversed(unsynced)))

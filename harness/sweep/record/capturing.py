@@ -263,9 +263,10 @@ class Capture:
                 self._add(trace.CHMOD, path, known)
 
     def _arrive(self, path: str, info: os.stat_result) -> None:
-        """Record a new file.
+        """Record that a new file has appeared.
 
-        If the file already has content, a rename is assumed to have put it there, unless it later changes in place.
+        A file that already has content is recorded as having been renamed into place. That assumption is withdrawn if
+        the file later changes in place.
         """
         known = self._known[path] = self._know(path, info)
         if not (stat.S_ISREG(info.st_mode) and info.st_size):
@@ -349,10 +350,11 @@ class CapturingRecorder(Recorder):
         return capture
 
     def vouch(self, swept: SweepResult, requested: Collection[str], *, has_users_check: bool) -> None:
-        """Decide whether a sweep with no failed state may pass, and note in `swept` that it was only a sample.
+        """Decide whether a sweep that polled the files may pass, and note in `swept` that it saw only a sample of
+        states.
 
-        Raise UNKNOWN if no change was caught while the work ran, or if a fault other than a kill was requested.
-        Without a check of the user's, a changed file is UNKNOWN too, unless it was seen to be replaced whole.
+        Raise UNKNOWN if polling caught no change, or if a fault other than a kill was requested. If the user gave no
+        check, also raise UNKNOWN for a changed file, unless it was seen to be replaced in one step.
         """
         assert self._work
         lead = f"the work could not be traced ({why_untraceable()}), so its states were copied as it ran"

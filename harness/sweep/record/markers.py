@@ -36,13 +36,13 @@ def position_of(marker: re.Pattern[str], past: Past, context: RunContext) -> int
         if any(marker.search(printed.lines[0]) for printed in reader.unfinished()):
             return past.end
     raise Unknown(
-        f"there is no crash point: the work never printed /{clip(marker.pattern, 120)}/, the sweep's from",
+        f"there is no crash point: the work never printed /{clip(marker.pattern, 120)}/, the sweep's `from`",
         cause=FailureCause.NO_CRASH_POINT,
     )
 
 
 def first_output(past: Past, start: int, context: RunContext) -> int:
-    """Return the last position, from `start` on, at which the work had printed nothing new."""
+    """Return the position just before the first output that follows `start`, or the end of the run if none follows."""
     with output_of(past, context) as journal:
         return next((frame.end - 1 for frame in journal.frames(start, past.end)), past.end)
 

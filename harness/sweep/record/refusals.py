@@ -104,7 +104,10 @@ class Refusals:
         self.harmless += paths
 
     def require_still_passing(self, recoveries: Iterable[Callable[[], bool]]) -> None:
-        """Raise UNKNOWN if recoveries were refused a write, and one of these no longer passes once it is allowed."""
+        """Raise UNKNOWN if a recovery passes only because we blocked one of its writes outside the sandbox.
+
+        If a write was blocked, each of `recoveries` is run again with such writes redirected to temporary copies.
+        """
         paths = self._take_untried()
         for passes in recoveries if paths else ():
             with self.confinement.shadowed():
@@ -154,7 +157,10 @@ class Refusals:
 
 
 def _can_be_told_apart(some: list[frozenset[object]], others: list[frozenset[object]]) -> bool:
-    """Return whether a trait is in every run of one group and none of the other, allowing for one odd run."""
+    """Return whether the two groups of runs behave differently.
+
+    They do if some trait appears in every run of one group and in no run of the other, with at most one exception.
+    """
     runs = [*some, *others]
     for trait in frozenset.union(*runs) - frozenset.intersection(*runs):
         fitting = sum(trait in run for run in some) + sum(trait not in run for run in others)

@@ -25,7 +25,10 @@ from harness.syntax.kinds import title
 
 
 class Survivor(Struct):
-    """A companion that still ran at the crash. A saved state holds these."""
+    """Describes a companion (a helper process that the scenario started) that was still running at the crash.
+
+    These are stored with a saved crash state, so that a replay can start the companions again.
+    """
 
     step: int
     """The position of its `start` among the top-level steps, counting from the first step of `setup`."""

@@ -14,7 +14,7 @@ from harness.sweep.recover.trials import Trial
 
 
 def try_around_failures(listed: Sequence[Trial], recovery: Recovery) -> None:
-    """Give an outcome to the few untried states among `listed` that show where each failure begins and ends."""
+    """Run the recovery on a few untried states next to the failed ones, to find where each failure begins and ends."""
 
     def is_survived(trial: Trial) -> bool:
         trial.outcome = trial.outcome or recovery.run(trial.state.image, trial.source.past, trial.state.seen)
@@ -39,7 +39,10 @@ def _is_left_by_kill(trial: Trial) -> bool:
 
 
 def _last_change_of_data(of_kills: list[Trial]) -> Iterator[tuple[int, Trial]]:
-    """Yield the key of each state's image, with the latest state up to it that is not just Chromium's housekeeping."""
+    """Yield the key of each state's files, paired with the most recent state that changed real data.
+
+    That is the state itself, unless it changed only Chromium's caches or other internal files.
+    """
     latest = None
     for trial in of_kills:
         latest = latest if latest and trial.state_class.is_housekeeping else trial
@@ -47,7 +50,7 @@ def _last_change_of_data(of_kills: list[Trial]) -> Iterator[tuple[int, Trial]]:
 
 
 def _find_edges(states: list[Trial], is_survived: Callable[[Trial], bool]) -> None:
-    """Search each untried stretch that leads from a failed state to a good one, for the first state that is good."""
+    """Find the first passing state in each run of untried states that follows a failed state, by binary search."""
     stretches = [[], *(list(group) for _, group in groupby(states, key=lambda trial: bool(trial.outcome))), []]
     for before, gap, after in zip(stretches, stretches[1:], stretches[2:], strict=False):
         is_edge = before and before[-1].verdict is Verdict.FAIL and not (after and after[0].verdict is Verdict.FAIL)

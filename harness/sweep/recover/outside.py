@@ -30,8 +30,9 @@ def forbid_reading(written: Sequence[str], ignored: Sequence[str], swept: SweepR
         read = sorted({str(event.about) for event in watcher.read()})
         if read:
             raise Unknown(
-                f"the recovery read {some(read)}, which the work wrote outside the sandbox or tried to, so that no "
-                "state had it as a crash would; keep it under $data, $home or $tmp, or list it under the sweep's ignore"
+                f"the recovery read {some(read)}, which the work wrote outside the sandbox or tried to; "
+                "the sweep cannot simulate a crash for files there. "
+                "Keep them under $data, $home or $tmp, or list them under the sweep's `ignore`"
             )
         if not watcher.is_complete:
             swept.untried.append("whether the recovery reads what the work wrote outside the sandbox")

@@ -17,9 +17,10 @@ from harness.wording import some
 
 
 def prove(recovery: Recovery, work: Recording, end: Image) -> str:
-    """Do the work of `--prove`, and return a note that says which check noticed the damage.
+    """Test for `--prove` that the checks notice destroyed data, and return a note that says which check noticed.
 
-    As in a plain run, the files that the work changed are emptied, and those that are empty already are removed.
+    As in a run without a sweep, the files that the recorded steps changed are emptied, and those that are already empty
+    are removed.
     """
     wreck, destroyed = end, []
     for number, path in enumerate(sorted(work.history.start.changed(end))):

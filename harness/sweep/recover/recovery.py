@@ -156,7 +156,10 @@ class Recovery:
         return unreported(self.blueprint, Mode(is_one_of_many=True, versions=self))
 
     def strays(self, wanted: re.Pattern[str]) -> tuple[int, list[str]]:
-        """Return, for `old_or_new`, how many files match, and what is wrong with each that is neither old nor new."""
+        """Return how many files match the pattern of an `old_or_new` check, and a message for each damaged one.
+
+        A file is damaged if it holds neither its complete old content nor a complete new content.
+        """
         return self.versions.judge(self.restorer, wanted)
 
     @contextmanager

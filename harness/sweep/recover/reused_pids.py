@@ -28,9 +28,10 @@ _MOST_STATES = 20
 
 
 def with_reused_pids(trials: list[Trial], store: Store, swept: SweepResult) -> list[Trial]:
-    """Return copies of passed states whose files hold a pid of the work, to be tried again with that pid taken.
+    """Return copies of the passed states in which a file holds the pid of a recorded process, as a lock file does.
 
-    There is one copy for each distinct set of such files, and none unless the sweep includes a power cut.
+    Each copy is to be tried while an unrelated process has that pid, as may happen after a reboot. There is one copy
+    for each distinct set of such files, and none unless the sweep includes a power cut.
     """
     fault = next((name for name in swept.faults if Power in fault_named(name).with_milder()), None)
     trials = [

@@ -17,9 +17,11 @@ from harness.sweep.recover.trials import Trial
 
 
 def classify(trials: Sequence[Trial], draw: random.Random, *, spares_housekeeping: bool) -> list[Trial]:
-    """Set each state's class and turn, and return the states that a whole sweep tries, in their original order.
+    """Group similar states into classes, and return the states that a full sweep tries, in their original order.
 
-    With `spares_housekeeping`, those include only one state from each class of Chromium's housekeeping.
+    Each state also gets its `turn`, which is its rank within its class: states with a lower turn are tried earlier.
+    With `spares_housekeeping`, a class that differs only in Chromium's caches and internal files keeps only its first
+    turn.
     """
     housekeeping = _housekeeping(trials)
     classes: dict[StateClass, list[Trial]] = defaultdict(list)
@@ -47,16 +49,17 @@ def sample(trials: list[Trial], limit: int) -> list[Trial]:
 
 
 def in_order(trials: Iterable[Trial]) -> list[Trial]:
-    """Order the states so that those before any cut-off make a good sample.
+    """Order the states so that a sweep that stops early has still tried a good sample.
 
-    Each round takes twice as many turns as the one before, and keeps its states in their original order. Neighbouring
-    states differ little, so they are much quicker to restore than states that come strictly in turn.
+    A state's `turn` is its rank among similar states. Turn 0 comes first, then turn 1, then turns 2 to 3, then 4 to 7,
+    and so on. The later groups keep their original order, because neighbouring states differ little and so are much
+    quicker to restore.
     """
     return sorted(trials, key=lambda trial: (trial.turn.bit_length(), 0 if trial.turn else _urgency(trial)))
 
 
 def _urgency(trial: Trial) -> int:
-    """Return a rank among the states of one turn. The lowest is tried first."""
+    """Return a sort key that puts first the states that are most likely to reveal a bug."""
     state_class = trial.state_class
     reasons = [
         state_class.after == END and not trial.after,
@@ -99,7 +102,7 @@ def _housekeeping(trials: Sequence[Trial]) -> set[Trial]:
 
 
 def _others_lost(trial: Trial) -> int:
-    """Return how many paths lost changes, counting no further than is needed to prefer a state with few."""
+    """Return how many paths lost changes in this state. Counting stops at four, which is enough to compare states."""
     return len(list(itertools.islice(trial.state.whole.differences(trial.state.image), 4)))
 
 

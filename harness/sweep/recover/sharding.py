@@ -24,7 +24,11 @@ _MOST_CROSS_CHECKS = 20
 
 
 def take(trials: list[Trial], part: SweepPart) -> set[Trial]:
-    """Return this shard's states. The digests that are stored in `part` let a merge check that no group was missed."""
+    """Return the states that this shard must try.
+
+    Also store in `part` which groups of states it took and which it left, so that a merge of the shards can check that
+    no group was missed.
+    """
     groups = {trial: _group(trial) for trial in trials}
     mine = {trial for trial, group in groups.items() if int(group, 16) % part.count == part.index - 1}
     part.plan = _digest([(trial.state.point, group) for trial, group in groups.items()])
@@ -43,7 +47,7 @@ def _group(trial: Trial) -> str:
 
 
 def _extension(name: str) -> str:
-    """Return the extension of a name's shape, unless it looks random."""
+    """Return the file name's extension, or an empty string if the extension looks randomly generated."""
     extension = os.path.splitext(name)[1]
     return extension if extension[1:].replace("-", "").isalpha() and extension.islower() else ""
 

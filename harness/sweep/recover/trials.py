@@ -39,7 +39,7 @@ class Trial:
 
     @property
     def pattern(self) -> Pattern | None:
-        """Return the cause of a failure in this state, if only one cause is possible."""
+        """Return the kind of bug that a failure in this state must be, or None if several kinds are possible."""
         return REUSED_PID if self.locks else self.fault.pattern
 
     @property
@@ -77,7 +77,7 @@ class Trial:
         return None if index is None else operations[index]
 
     def is_incidental(self, operation: Operation) -> bool:
-        """Return whether the operation is Chromium's housekeeping, which only happened to come near this state."""
+        """Return whether the operation changes only Chromium's internal files, while this state concerns others."""
         is_housekeeping = self.recording.history.chromium.housekeeping_of(operation.subject)
         return bool(is_housekeeping) and not self.state_class.is_housekeeping
 

@@ -15,7 +15,11 @@ VersionsOf = Callable[[Recording, Survey], Versions]
 
 
 def doubt_varying_files(versions: Versions, trials: Sequence[Trial], rerun: Rerun, versions_of: VersionsOf) -> None:
-    """Mark as unsure the unknown contents that a run with an injected error left, if clean runs differ there too."""
+    """Mark as impossible to judge the files whose content differs from run to run.
+
+    A run with an injected error may leave content that is neither the old nor the recorded new one. The steps are then
+    run once more without an error. If that also gives different content, the difference is no proof of damage.
+    """
     left = {
         (path, substance(entry))
         for trial in trials
@@ -32,6 +36,9 @@ def doubt_varying_files(versions: Versions, trials: Sequence[Trial], rerun: Reru
 
 
 def add_real_runs(versions: Versions, trials: Sequence[Trial], versions_of: VersionsOf) -> None:
-    """Allow the contents that the runs on a real disk wrote. Those runs met no error, so their files are whole."""
+    """Accept as valid the file contents that the runs on a real disk wrote.
+
+    No error was injected into those runs, so the files that they wrote are complete.
+    """
     for made, found in {trial.recording: trial.survey for trial in trials if trial.state.is_real}.items():
         versions.add(versions_of(made, found))

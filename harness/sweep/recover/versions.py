@@ -99,7 +99,10 @@ class Versions:
         return len(matching), strays
 
     def _strays_in(self, image: Image) -> set[str]:
-        """Return the paths that are neither old nor new in the image, by looking only at what differs from the last."""
+        """Return the paths whose content in the image is neither a complete old version nor a complete new one.
+
+        For speed, only the paths that differ from the image of the previous call are examined again.
+        """
         last, self._image = self._image, image
         for path in last.changed(image) if last else self.allowed:
             if path in self.allowed and substance(image.get(path)) not in self.allowed[path]:

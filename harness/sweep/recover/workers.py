@@ -53,7 +53,7 @@ class Workers:
     """The states whose recoveries are traced, to see whether confinement refuses them a write."""
 
     def __post_init__(self) -> None:
-        """List what is in /tmp and /dev/shm now. A worker keeps to itself whatever else its recoveries put there."""
+        """Record what is in /tmp and /dev/shm now. What a recovery adds there later is private to its worker."""
         self._temp_folders = self.recovery.refusals.confinement.list_temp_folders()
 
     def try_all(self, trials: list[Trial]) -> None:
@@ -111,10 +111,10 @@ class Workers:
         return self._can_share
 
     def _keeps_to_itself(self, trial: Trial) -> bool:
-        """Trace one recovery, and return whether several like it can run at once.
+        """Trace one recovery, and return whether several recoveries can safely run in parallel.
 
-        They cannot if it writes outside its sandbox or calls a server there. If it listens on a port, each worker needs
-        a network of its own.
+        They cannot if the recovery writes outside its sandbox, or connects to a server outside it. If the recovery
+        listens on a port, each worker needs its own network namespace.
         """
         scratch = self.recovery.blueprint.sandbox.scratch
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)

@@ -53,7 +53,10 @@ def explain(recovered: Recovered) -> Explained:
 
 
 def _causes(recovered: Recovered) -> list[Cause]:
-    """Return the causes of this shard's failed states. Borrowed states help to name a cause, but are not listed."""
+    """Return the causes of this shard's failed states.
+
+    States of other shards that were tried here help to identify a cause, but are not listed under it.
+    """
 
     known = {
         (id(trial.source.past), trial.state.image.key, trial.state.seen): trial.verdict
@@ -61,7 +64,7 @@ def _causes(recovered: Recovered) -> list[Cause]:
     }
 
     def verdict_of(trial: Trial, state: State) -> Verdict | None:
-        """Run the recovery, unless it has run on this same state before. A failure may wait out a long timeout."""
+        """Return the recovery's verdict on the state. It is cached, because a failing recovery can be very slow."""
         if (key := (id(trial.source.past), state.image.key, state.seen)) not in known:
             known[key] = recovered.judge.recovery.run(state.image, trial.source.past, state.seen).verdict
         return known[key]

@@ -19,7 +19,7 @@ _MARGIN = 2
 
 
 def judge_extent(recovered: Recovered) -> list[Failure]:
-    """Store the counts of classes, and return an UNKNOWN if too few states were tried.
+    """Return an UNKNOWN if too few states were tried, and store how many classes of similar states were covered.
 
     The UNKNOWN is returned even if there are findings, because an untried state may hold another bug.
     """

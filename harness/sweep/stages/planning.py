@@ -142,22 +142,22 @@ def _start_position(workspace: Workspace, work: Recording) -> int:
 
 
 def most_extras(workspace: Workspace) -> int:
-    """Return how many optional states the faults may offer for one recording."""
+    """Return the limit on the extra crash states of one recording. Beyond the limit, they are sampled at random."""
     if workspace.settings.asks_for_sample:  # The classes must not depend on the limit, or no limit could be advised.
         return MOST_EXTRAS
     return _MOST_EXTRAS_UNSAMPLED if workspace.settings.skip_known else sys.maxsize
 
 
 def choose(workspace: Workspace, listed: list[Trial], shards: int = 1) -> tuple[list[Trial], list[Trial]]:
-    """Return the states that a whole sweep would try, and those among them that this sweep is to try."""
+    """Return two lists: the states that a full sweep would try, and the sample that the user's `limit` allows."""
     settings, most = workspace.settings, _MOST_UNMODELLED * shards
     spares = settings.skip_known and workspace.sees_every_state
     due = sampling.classify(listed, workspace.context.random, spares_housekeeping=spares)
     if len(due) > most and settings.skip_known and not (workspace.sees_every_state or settings.asks_for_sample):
         workspace.swept.left_out += len(due)
         raise Unknown(
-            f"{plural(len(due), 'state')} are more than the {most:,} that a sweep tries unasked; "
-            "give it a limit to sample them, or a budget, or narrow it with from, only or ignore"
+            f"{plural(len(due), 'state')} are more than the {most:,} that a sweep tries by default; "
+            "set `limit` to try a sample, set a time `budget`, or narrow the sweep with `from`, `only` or `ignore`"
         )
     return due, sampling.sample(due, settings.limit) if settings.limit else due
 

@@ -113,7 +113,7 @@ def recover(planned: Planned, judge: Judge, jobs: int | None) -> Recovered:
 
 @dataclass
 class _StateCounter:
-    """Counts the states as they get their outcomes, shows the progress, and keeps time to explain the failures."""
+    """Counts the states that have been tried, shows the progress, and reserves time for explaining the failures."""
 
     workspace: Workspace
     total: int = 0
@@ -160,7 +160,10 @@ class _StateCounter:
         return (time.monotonic() - self.began) / done * (self.total - done)
 
     def _keep_time_for_causes(self) -> None:
-        """Shorten the budget for the states, by half at most, so that the failures can be explained before it ends."""
+        """Stop trying states earlier, so that the time budget leaves room to find the causes of the failures.
+
+        At most half of the time is reserved for that.
+        """
         workspace, budget = self.workspace, self.workspace.budget
         if workspace.settings.budget:
             deadline = workspace.began + workspace.settings.budget

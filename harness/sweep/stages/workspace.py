@@ -61,7 +61,7 @@ class Workspace:
 
     @property
     def sees_every_state(self) -> bool:
-        """Whether the states come from the model. With no tracer, or on a real disk, they are a sample in any case."""
+        """Whether the sweep can list every crash state. Without a tracer, or on a real disk, it sees only a sample."""
         return self.context.mode.traced and not self.real_cuts
 
     @property
@@ -70,7 +70,11 @@ class Workspace:
 
     @cached_property
     def budget(self) -> Budget:
-        """The time for the states. The user's budget includes the work, and the default starts on first use."""
+        """The time limit for trying crash states.
+
+        A budget that the user set also covers the recording. The default budget starts when this property is first
+        read.
+        """
         if self.settings.budget:
             return Budget(self.began + self.settings.budget)
         return Budget.of(DEFAULT_BUDGET if self.has_default_budget else None)

@@ -42,7 +42,10 @@ class QuietFailure:
         self._has_searched = self.has_ended_the_wait = False
 
     def is_final(self, diagnosis: Diagnosis) -> bool:
-        """Return whether the app has failed and stayed quiet. Call this with each new diagnosis."""
+        """Return whether waiting can stop, because the app has failed and then shown no activity for a while.
+
+        Call this with each new diagnosis.
+        """
         now, browser = time.monotonic(), self._endpoints.browser
         if not browser or now < self._due or any(each.timers.is_running for each in browser.windows()):
             return False

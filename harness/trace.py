@@ -104,3 +104,5 @@ STILL_OPEN = 64
 """The file was renamed while it was open for writing."""
 APPENDS = 128
 """The WRITE went through a descriptor that can only append, as a log's does."""
+COPIED = 256
+"""The kernel copied the WRITE's data from another descriptor, as `copy_file_range`, `sendfile` and `splice` do."""

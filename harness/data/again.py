@@ -25,6 +25,7 @@ class GrowingLog(Struct):
     """The digest of the file's content before the first run."""
     marks: ByRun
     lines: tuple[int, int]
+    """The fewest and the most lines that the file has after clean runs."""
     record: int
     """The length of the first line that a run adds."""
 
@@ -56,24 +57,30 @@ class Carried(Struct):
     rule: Whole | Log
     """The file is looked at only if the crash broke this rule."""
     pieces: list[list[str]]
-    """The lines and words that each clean ending has, and that the file lacks if it starts empty."""
+    """For each clean run in a row, the lines and words that the file then has, but lacks if it starts empty."""
     shape: Shape
     afresh: str | None = None
     """The fingerprint that the file gets if it starts empty. It is set if clean runs always end with another."""
     is_unrecognisable: bool = False
-    """Whether the file is binary, and neither its bytes, its words nor its length tell it from a fresh start."""
+    """Whether the program may depend on the old content, though no word and no length tells it from a fresh start."""
+    clean: list[str] = []
+    """The fingerprints that clean runs left in the file."""
 
     def loss(self, crash: Loss, files: Files) -> Loss | None:
-        path = self.rule.path
+        """Say what is still wrong with the file after the second run. `crash` is what was wrong with it before."""
+        path, name = self.rule.path, show_path(self.rule.path)
+        if files.mark(path) in self.clean:
+            return None
+        earlier = f" (right after the crash, {crash.text})"
         if damage := self.shape.damage(files.read(path) if files.held(path) else None):
-            return Loss(f"{crash.text}, and then it {damage}")
+            return Loss(crash.text if crash.text == f"{name} {damage}" else f"{name} {damage}{earlier}")
         if files.mark(path) == self.afresh:
-            return Loss(f"{crash.text}, and then it is begun afresh", crash.is_proved)
+            return Loss(f"{name} has been begun afresh, without its old content{earlier}", crash.is_proved)
         if self.is_unrecognisable and crash.is_proved:
-            return Loss(f"{crash.text}, and then nothing shows that it has its old content again", is_proved=False)
+            return Loss(f"nothing shows that {name} has its old content again{earlier}", is_proved=False)
         held = pieces_of(files.read(path))
         lacking = min(([each for each in wanted if each not in held] for wanted in self.pieces), key=len)
-        return Loss(f"{crash.text}, and then it lacks {_quoted(lacking)}", crash.is_proved) if lacking else None
+        return Loss(f"{name} lacks the text {_quoted(lacking)}{earlier}", crash.is_proved) if lacking else None
 
 
 class Crashed(NamedTuple):
@@ -102,11 +109,17 @@ class Endings(Struct):
     followed: list[str] = []
     """The files whose bytes are not compared, because they differ by chance, or are binary stores, or are rotated."""
     kept: dict[str, bool] = {}
-    """The old lines and words that clean runs keep in those files, and for each whether its absence is proof."""
+    """The old lines and words that every clean run leaves in one of the `followed` files.
+
+    Each maps to True if its absence proves a loss, and to False if that only raises a doubt.
+    """
     answers: list[str] = []
-    """The digests of what clean runs print. It is set only if they agree, and a binary store is among those files."""
+    """The digests of what clean runs print, of which the second run must print one.
+
+    It is empty unless clean runs print the same each time, and one of the `followed` files is binary.
+    """
     whole: dict[str, list[str]] = {}
-    """The whole versions of the compared files that the command changes."""
+    """For each file in `files` that the command changes, the fingerprints of its whole versions."""
 
     def before(self, files: Files) -> Crashed:
         return Crashed(

@@ -4,10 +4,12 @@ A file that is missing, empty or cut short is proof. So is a file of a known for
 rejects. Any other change to a binary file proves nothing, because only the program that owns the file can read it.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from harness.data.files import is_lines
 from harness.data.known import layers, opened
 from harness.errors import Failed, Unknown
 from harness.record.verdict import Verdict
@@ -56,6 +58,26 @@ def pieces_of(content: bytes) -> set[str]:
         return {word.decode() for word in re.findall(rb"[A-Za-z]{4,}", plain)}
     text = plain.decode(errors="replace")
     return {f"{line}\n" for line in text.splitlines() if line.strip()} | set(re.findall(r"[^\W_]+", text))
+
+
+def entries_of(content: bytes) -> set[bytes]:
+    """Return the parts of a file that can move to another one by one: its lines, or the keys and values of JSON.
+
+    A line that is JSON counts by its keys and values too. A number in an object is joined to its key, because
+    the number alone would often match by chance.
+    """
+    parts = [content] if opened(content).format == "JSON" else content.splitlines() if is_lines(content) else []
+    found = {part for part in parts if opened(part).format != "JSON"}
+    waiting = [json.loads(part) for part in parts if part not in found]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [f"{key}: {each}" if type(each) in (int, float) else [key, each] for key, each in value.items()]
+        elif isinstance(value, list):
+            waiting += value
+        elif type(value) in (str, int, float):
+            found.add(str(value).encode(errors="surrogatepass"))
+    return found
 
 
 def is_text(content: bytes) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from harness.data.files import Files, digest
 from harness.data.known import layers, read_database, read_refs
-from harness.data.proof import Loss, Shape, worst
+from harness.data.proof import Loss, Shape, entries_of, worst
 from harness.wording import plural, show_path, some
 
 
@@ -40,12 +40,15 @@ class Whole(Rule):
     begins: tuple[int, str] | None = None
     """A length and a digest. A file that begins with those bytes also passes, even if it is compressed."""
     least: int = 0
-    """The size from which a file that differs in every run also passes, unless its fingerprint is `never`."""
+    """If it is not 0, any file of at least this many bytes passes too. It is for files that differ in each run."""
     never: str = ""
+    """The fingerprint of the old content, if the rule asks for the new one. A file that still has it never passes."""
     aside: str = ""
     """Words to add to the message when the rule is broken."""
     shape: Shape | None = None
     """Set for a file that only its program can read. Other content is then proof only if it lacks this shape."""
+    size: int = 0
+    """The length of the new content, if the rule asks for a new file. Only the message uses it."""
 
     def loss(self, files: Files) -> Loss | None:
         held, mark, name = files.held(self.path), files.mark(self.path), show_path(self.path)
@@ -59,9 +62,10 @@ class Whole(Rule):
         if self.shape and held and mark != self.never:
             damage = self.shape.damage(files.read(self.path))
             return Loss(f"{name} {damage or files.describe(self.path)}", is_proved=bool(damage))
-        return Loss(
-            f"{name} {'is as it was' if held and mark == self.never else files.describe(self.path)}{self.aside}"
-        )
+        if held and mark == self.never:
+            return Loss(f"{name} was not updated")
+        state = f"has only {size:,} of {self.size:,} bytes" if 0 < size < self.size else files.describe(self.path)
+        return Loss(f"{name} {state}{self.aside}")
 
 
 def _begins(files: Files, path: str, beginning: tuple[int, str] | None) -> bool:
@@ -111,8 +115,11 @@ class Database(Rule):
     commits: list[str] | None
     """The digests of the committed states, or None if no two runs write the same rows."""
     kept: list[str] = []
+    """The digests of the rows that the database must have."""
     never: str = ""
+    """The digest of the old state, if the rule asks for the new one."""
     whose: str = "that it has before and after"
+    """The words that say, in a message, which rows are missing."""
 
     def watched(self) -> list[str]:
         return [self.path, f"{self.path}-journal", f"{self.path}-wal"]
@@ -124,7 +131,7 @@ class Database(Rule):
         if lost := sum(row not in tables.rows for row in self.kept):
             return Loss(f"{name} lacks {plural(lost, 'row')} {self.whose}")
         if tables.digest == self.never:
-            return Loss(f"{name} is as it was")
+            return Loss(f"{name} was not updated")
         if self.commits is not None and tables.digest not in self.commits:
             return Loss(f"{name} holds only a part of the change")
         return None
@@ -154,8 +161,9 @@ class Moved(Rule):
     source: Whole | Database
     successors: list[Whole | Database]
     one_will_do: bool = False
+    """Whether each successor holds all of the content, so that one whole successor is enough."""
     pieces: list[str] = []
-    """The digests of lines or rows that may move one by one. Each must then be in one of the files."""
+    """The digests of lines, JSON values or rows that may move one by one. Each must then be in one of the files."""
     stages: list[Whole] = []
     """The other names and forms that the content has on its way. Any one of them keeps it safe."""
     doubtful: list[str] = []
@@ -184,7 +192,8 @@ class Moved(Rule):
 
 def _pieces(place: Whole | Database, files: Files) -> Iterable[str]:
     if isinstance(place, Whole):
-        return set(map(digest, files.read(place.path).splitlines()))
+        content = files.read(place.path)
+        return map(digest, [*content.splitlines(), *entries_of(content)])
     return read_database(files, place.path).rows
 
 

@@ -36,6 +36,8 @@ def size_in(image: Image, path: str) -> int:
 
 
 class Changes:
+    """Says what the first clean run of the command did to each file."""
+
     def __init__(
         self, clean_runs: CleanRuns, survey: Survey, counts: Callable[[str], bool], states: Iterable[Image]
     ) -> None:
@@ -66,12 +68,17 @@ class Changes:
         return Trail(self.clean_runs.work.history)
 
     def old(self, path: str) -> Whole:
-        """Return the rule that a file holds its old content, or one that a rename put there before the last."""
+        """Return the rule that a file still holds its old content.
+
+        A version that the command renamed into place on its way counts too, but the final content does not.
+        """
         versions = set(map(mark, self.survey.renamed_in.get(path, ()))) - {mark_in(self.end, path)}
         return Whole(path, [mark_in(self.start, path), *sorted(versions)], shape=self.shape(path))
 
     def new(self, path: str) -> Whole:
-        return Whole(path, [mark_in(self.end, path)], never=mark_in(self.start, path), shape=self.shape(path))
+        """Return the rule that a file holds the content that a clean run leaves in it."""
+        old, new = mark_in(self.start, path), mark_in(self.end, path)
+        return Whole(path, [new], never=old, shape=self.shape(path), size=0 if old else size_in(self.end, path))
 
     def is_store(self, path: str) -> bool:
         """Return whether the file is binary, and the command writes into it without first emptying or replacing it."""
@@ -85,15 +92,18 @@ class Changes:
         images = [image for image in (self.start, self.end) if image.get(path)]
         return Shape.of(self.clean_runs.read(image, path) for image in images) if self.is_store(path) else None
 
-    def meaning(self, image: Image, path: str) -> str:
-        """Return a fingerprint of what a file holds in another image. For a database, that is its tables."""
+    def fingerprint(self, image: Image, path: str) -> str:
+        """Return text that is equal for two images if the file holds the same in both.
+
+        A database is compared by its tables, and any other file by its bytes.
+        """
         name = self.namesake(path, image)
         is_readable = path in self.databases and not self.tables(image, name).fault
         return self.tables(image, name).digest if is_readable else mark_in(image, name)
 
     def varies(self, path: str) -> bool:
         """Return whether two clean runs leave different contents in the file."""
-        return self.meaning(self.end, path) != self.meaning(self.clean_runs.control.end, path)
+        return self.fingerprint(self.end, path) != self.fingerprint(self.clean_runs.control.end, path)
 
     @cached_property
     def databases(self) -> list[str]:

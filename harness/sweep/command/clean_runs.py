@@ -1,7 +1,7 @@
 """Runs the command with no crash, from any state, and lets the rules look at the files of any state."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -9,9 +9,11 @@ from typing import NamedTuple
 from harness.data.files import digest
 from harness.errors import Unknown
 from harness.process import wire
+from harness.process.host import host
 from harness.runtime.context import RunContext
 from harness.signals import shell_status
 from harness.steps.base import Step
+from harness.steps.sequence import perform
 from harness.sweep.command.files import StateFiles, bytes_of
 from harness.sweep.model.content import EMPTY
 from harness.sweep.model.history import History, walk
@@ -80,6 +82,17 @@ class CleanRuns:
             content = self.recorder.store.write(EMPTY, 0, len(data), reader)
             image = image.put(path, entry and entry._replace(node=-2 - number, content=content))
         return self.run(image)
+
+    def read_by_command(self, paths: Sequence[str]) -> set[str]:
+        """Run the command from the start, and return the paths that it reads. If that cannot be seen, return all."""
+        with self.looking_at(self.start) as files, closing(host.file_watcher()) as watcher:
+            watched = {str(files.real(path)): path for path in paths}
+            for real in watched:
+                watcher.watch_reading(real)
+            assert isinstance(files.context, RunContext)
+            perform(self.steps, files.context, [])
+            found = {watched[str(event.about)] for event in watcher.read()}
+            return found if watcher.is_complete else set(paths)
 
     @cached_property
     def control(self) -> CleanRun:

@@ -48,6 +48,8 @@ def conversions(changes: Changes, given_up: Mapping[str, Sequence[Departure]], o
 
 @dataclass
 class _Experiment:
+    """Runs the command with the inputs emptied or lengthened, to learn which outputs depend on them."""
+
     changes: Changes
     inputs: list[str]
     outputs: list[str]
@@ -62,7 +64,7 @@ class _Experiment:
         return clean_runs.run_with({path: clean_runs.read(clean_runs.start, path) + _PADDING for path in self.inputs})
 
     def _differs(self, one: Image, other: Image, path: str) -> bool:
-        return self.changes.meaning(one, path) != self.changes.meaning(other, path)
+        return self.changes.fingerprint(one, path) != self.changes.fingerprint(other, path)
 
     def _is_made_from_inputs(self, path: str) -> bool:
         """Return whether the output at `path` comes out differently when the command runs with empty input files.

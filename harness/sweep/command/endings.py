@@ -144,6 +144,7 @@ class _Series:
         own = [rule for rule in own if all(image.get(rule.path) for image in self.ours + self.control)]
         emptied = {rule.path: b"" for rule in own if size_in(changes.start, rule.path)}
         afresh = clean_runs.run_with(emptied).end if emptied else changes.end
+        read = clean_runs.read_by_command(list(emptied)) if emptied else set()
         for rule in own:
             made_anew = pieces_of(self._read(afresh, rule.path))
             pairs = [
@@ -155,10 +156,12 @@ class _Series:
             fresh, usual = size_in(afresh, rule.path), int(deriving.NEARLY * shape.shortest)
             shortest = (fresh + usual) // 2 + 1 if fresh < usual and self.is_binary(rule.path) else min(usual, 1)
             carried = Carried(rule, pieces, shape._replace(shortest=shortest))
-            if not all(one == other for one, other in pairs):
-                is_opaque = rule.path in emptied and self.is_binary(rule.path)
-                carried.is_unrecognisable = is_opaque and shortest <= 1 and not any(pieces)
-            elif self._read(afresh, rule.path) not in (one for one, _ in pairs):
+            carried.clean = [mark_in(image, rule.path) for image in self.ours + self.control]
+            # A file that is overwritten unread, such as a time stamp, carries nothing over. A binary file may be read
+            # through a memory mapping, which cannot be seen.
+            may_matter = rule.path in read or (rule.path in emptied and self.is_binary(rule.path))
+            carried.is_unrecognisable = may_matter and shortest <= 1 and not any(pieces)
+            if all(one == other for one, other in pairs) and mark_in(afresh, rule.path) not in carried.clean:
                 carried.afresh = mark_in(afresh, rule.path)
             yield carried
 

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from harness.data.again import Endings
 from harness.data.chromium_profile import FileRole
-from harness.data.proof import MOST_NAMED, listed
+from harness.data.proof import MOST_NAMED
 from harness.data.rules import AnyRule, Database, Repository, Whole
 from harness.errors import Unknown
 from harness.process.ledger import remove_folder
@@ -163,7 +163,7 @@ class CommandJudge:
             book = self._rule_check.rulebook(trial.source.past)
             book.save(Path(finding.case))
             with clean_runs.looking_at(trial.state.image) as files:
-                lost = listed([loss for loss in book.losses(files).values() if loss.is_proved]) or lost
+                lost = book.headline(files) or lost
             if others := self._damaged_elsewhere(book, confirmed):
                 note = f"in other states it damages {named(others, MOST_NAMED)}"
                 finding = structs.replace(finding, notes=[*finding.notes, note])
@@ -174,7 +174,8 @@ class CommandJudge:
             finding = structs.replace(finding, title="the files are wrong even with no crash")
         has_crash = confirmed.cause.pattern is not patterns.NO_CRASH
         steps = reproduction(trial, replace(clean_runs, recovery=self.recovery), command, has_crash=has_crash)
-        text = Letter(finding, lost, error, command, self._version, steps, self._advice.command_line()).text()
+        invocation, torn = self._advice.command_line(), trial.state.torn
+        text = Letter(finding, lost, error, command, self._version, steps, invocation, torn).text()
         path = evidence.attach("report", f"Finding {number}: to send to the maintainer", f"finding-{number}.md")
         path.write_text(evidence.masker().text(text), encoding="utf-8")
         return structs.replace(finding, report=str(path))
@@ -225,7 +226,9 @@ class CommandJudge:
                 found.append(f"the bytes of {named(followed)} cannot be compared, so the second run judged them")
             book = Rulebook(Demands([*filter(_needs_only_an_image, self._derived.mendable)]))
             if mended := {path for image in self._states for path in book.damaged(StateFiles(self._context, image))}:
-                found.append(f"a crash can damage {named(sorted(mended))}, and only the second run mends that")
+                found.append(
+                    f"a crash can damage {named(sorted(mended))}, and it stays damaged until the command runs again"
+                )
         elif self._rule_check:
             if made := remarks.unjudged(changes, rules):
                 found.append(f"it made {named(made, 5)}, which nothing judged")

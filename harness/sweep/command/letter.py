@@ -12,7 +12,7 @@ from harness.record.sweep import Finding
 from harness.runner.loading.command_settings import OneCommand
 from harness.sweep.command.clean_runs import CleanRuns
 from harness.sweep.command.reproducing import Reproduction
-from harness.wording import clip
+from harness.wording import clip, plural
 
 _FAULTS = {
     "kill": "a kill",
@@ -65,24 +65,30 @@ class Letter(NamedTuple):
     version: str | None
     reproduction: Reproduction
     invocation: str
+    torn: int
+    """How many bytes of the interrupted write reach the file, or 0 if the fault interrupts none."""
 
     def text(self) -> str:
         finding, program = self.finding, os.path.basename(self.command.argv[0])
         fault = _FAULTS.get(finding.fault, f"the fault {finding.fault}")
+        partly = f", {plural(self.torn, 'byte')} into the next write" if self.torn else ""
         parts = [
             "# " + _text(f"{program}: after {fault}, {self.lost}"),
             _code(self.version, "console") if self.version else "Version: (add it here)",
             "## To see it",
-            f"Use a copy of the files. {self.reproduction.meaning}",
+            f"Run this in a copy of the files. {_text(self.reproduction.meaning)}",
             _code("\n".join(self.reproduction.lines), "sh"),
-            "Then:",
+            "This is the result:" if self.reproduction.does_harm else f"After {fault}, this would be the result:",
             _code("\n".join(filter(None, [finding.message, self.error, *finding.notes]))),
             f"## Why: {_text(finding.title)}",
-            f"The moment is {_text(finding.moment)}.",
-            _code("\n".join([*finding.before, f"-- {finding.fault} --", *finding.after])),
+            "These are the command's calls just before and after the fault:",
+            _code("\n".join([*finding.before, f"-- {fault}{partly} --", *finding.after])),
         ]
         if finding.lost:
-            parts += ["Of those made, these had not reached the disk:", _code("\n".join(finding.lost))]
+            parts += [
+                "The command had made these changes, but they had not reached the disk:",
+                _code("\n".join(finding.lost)),
+            ]
         if finding.fix:
             parts += ["## The fix", f"{finding.fix[0].upper()}{finding.fix[1:]}."]
         return "\n\n".join([*parts, "It was found with crash-harness:", _code(self.invocation, "sh")]) + "\n"

@@ -17,7 +17,7 @@ _HOW = {
     Log: "{} by whole lines",
     Database: "{} after SQLite's recovery",
     Repository: "{} as git sees it",
-    Moved: "the content of {} at its old or new place",
+    Moved: "the content of {} under whichever name holds it",
 }
 
 

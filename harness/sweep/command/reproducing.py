@@ -23,14 +23,17 @@ from harness.sweep.model.operations import Operation
 from harness.sweep.recover.trials import Trial
 
 _CALLS = {
-    trace.WRITE: "write,writev,pwrite64,sendfile,copy_file_range",
+    trace.WRITE: "write,writev,pwrite64",
     trace.TRUNCATE: "ftruncate",
     trace.RENAME: "/^rename",
     trace.REMOVE: "'/^(unlink|rmdir)'",
     trace.CREATE: "'/^(open|creat|mkdir)'",
     trace.SYNC: "fsync,fdatasync",
 }
+_COPYING_CALLS = "sendfile,splice,copy_file_range"
+"""These calls are struck only if one of them made the write, because strace also matches the file that they read."""
 _ORDER = "-y -e trace='/^(write|pwrite|rename|unlink|f.*sync)'"
+_HARMLESS = "So this line does no harm, and only shows the order of the calls."
 _MOST_TRIES = 4
 """The most strace commands that are tried for one finding. It is a chosen bound, since each runs the command."""
 
@@ -38,6 +41,8 @@ _MOST_TRIES = 4
 class Reproduction(NamedTuple):
     lines: list[str]
     meaning: str
+    does_harm: bool = True
+    """Whether the lines cause the loss. If not, they only list the calls that the command makes."""
 
 
 def reproduction(witness: Trial, clean_runs: CleanRuns, command: OneCommand, *, has_crash: bool) -> Reproduction:
@@ -48,13 +53,13 @@ def reproduction(witness: Trial, clean_runs: CleanRuns, command: OneCommand, *, 
         return Reproduction([home + typed], "No strace line is needed: this happens with no crash.")
     order = [f"{home}strace -f {_ORDER} {typed}"]
     if reason := _why_not_staged(witness):
-        return Reproduction(order, f"No strace line can stage it, as {reason}. This shows the calls in their order.")
+        return Reproduction(order, f"No strace line can stage the fault, as {reason}. {_HARMLESS}", does_harm=False)
     second_run, obstacle = [home + typed] * command.again, _obstacle(clean_runs, command)
     for line, effect in list(_attempts(witness))[:_MOST_TRIES]:
         if obstacle or _does_the_harm(f"{home}{line} {run}", witness, clean_runs):
             tried = f"It was not tried, as {obstacle}" if obstacle else "It was tried, and it did the same harm"
             return Reproduction([f"{home}{line} {typed}", *second_run], f"{effect} {tried}.")
-    return Reproduction(order, "No strace line was found that does the harm. This shows the calls in their order.")
+    return Reproduction(order, f"No strace line was found that stages the fault. {_HARMLESS}", does_harm=False)
 
 
 def _why_not_staged(witness: Trial) -> str | None:
@@ -76,8 +81,9 @@ def _attempts(witness: Trial) -> Iterator[tuple[str, str]]:
         effect = "No strace line can cut a write short, so this lets no file grow past that byte, as a full disk would."
         yield f"env --ignore-signal=XFSZ prlimit --fsize={operation.number + witness.state.torn}", effect
         return
-    effect = f"This {'fills the disk for' if is_full else 'kills'} the command at that call."
-    yield from ((f"strace -f -o /dev/null {injection}", effect) for injection in _injections(witness))
+    verb = "makes the disk full" if is_full else "kills the command"
+    for injection, call in _injections(witness):
+        yield f"strace -f -o /dev/null {injection}", f"Here strace {verb} just before this call: {call}."
 
 
 def _obstacle(clean_runs: CleanRuns, command: OneCommand) -> str | None:
@@ -89,22 +95,27 @@ def _obstacle(clean_runs: CleanRuns, command: OneCommand) -> str | None:
     return None if shutil.which("strace") else "strace is not installed"
 
 
-def _injections(witness: Trial) -> Iterator[str]:
-    """Yield strace options that inject the fault at the next few calls after the crash point."""
+def _injections(witness: Trial) -> Iterator[tuple[str, Operation]]:
+    """Yield the next few calls after the crash point, each after the strace options that inject the fault there."""
     operations, point = witness.recording.history.operations, witness.state.point
     is_full = witness.fault is DiskFull
     for index in range(point, min(point + _MOST_TRIES, len(operations))):
         operation = operations[index]
-        if operation.kind not in _CALLS or not operation.subject.startswith("data/"):
+        if not (calls := _calls_for(operation)) or not operation.subject.startswith("data/"):
             continue
         action, onwards = ("error=ENOSPC", "+") if is_full else ("signal=KILL", "")
         # Of a rename, strace matches only the old name, which is often random. So all renames are counted.
         is_rename = operation.kind == trace.RENAME
         earlier = sum(
-            each.kind == operation.kind and (is_rename or each.path == operation.path) for each in operations[:index]
+            _calls_for(each) == calls and (is_rename or each.path == operation.path) for each in operations[:index]
         )
         when = f":when={earlier + 1}{onwards}" if earlier or not is_full else ""
-        yield f"{'' if is_rename else _paths(operation) + ' '}-e inject={_CALLS[operation.kind]}:{action}{when}"
+        yield f"{'' if is_rename else _paths(operation) + ' '}-e inject={calls}:{action}{when}", operation
+
+
+def _calls_for(operation: Operation) -> str | None:
+    """Return the system calls that can have made the operation, as strace names them."""
+    return _COPYING_CALLS if operation.flags & trace.COPIED else _CALLS.get(operation.kind)
 
 
 def _paths(operation: Operation) -> str:

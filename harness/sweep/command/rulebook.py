@@ -34,7 +34,7 @@ _ASK_FOR_A_CHECK = "that proves no loss, so add a --check that reads the data"
 
 
 class Demands(Struct):
-    """All that a state must meet. This is saved as `rules.json`, beside the state's `case.json`."""
+    """Holds all that a state must meet. It is saved as `rules.json`, beside the state's `case.json`."""
 
     rules: list[AnyRule]
     again: Endings | None = None
@@ -67,13 +67,31 @@ class Rulebook:
 
     def require(self, files: StateFiles) -> None:
         """Raise FAIL if the files prove a loss, and UNKNOWN if only the program could tell."""
-        rules, losses = self.demands.rules, self.losses(files)
-        shown = set(worst(losses.values()))
-        said = {loss for number, loss in losses.items() if not isinstance(rules[number], Done)}
-        news = [each for each in losses.items() if not (isinstance(rules[each[0]], Done) and each[1] in said)]
-        groups = itertools.groupby((each for each in news if each[1] in shown), lambda each: rules[each[0]].lead)
-        if told := "; ".join(lead + listed([loss for _, loss in group]) for lead, group in groups):
-            raise Loss(told, shown.pop().is_proved).problem(_ASK_THE_PROGRAM)
+        if told := self._worst_losses(files):
+            groups = itertools.groupby(told, lambda each: each[0].lead)
+            text = "; ".join(lead + listed([loss for _, loss in group]) for lead, group in groups)
+            has_said_so = any(isinstance(rule, Done) for rule, _ in told)
+            raise Loss(text + ("" if has_said_so else self._false_success()), told[0][1].is_proved).problem(
+                _ASK_THE_PROGRAM
+            )
+
+    def headline(self, files: StateFiles) -> str:
+        """Say in few words which losses the files prove, or return "" if they prove none."""
+        proved = listed(loss for _, loss in self._worst_losses(files) if loss.is_proved)
+        return proved and proved + self._false_success()
+
+    def _worst_losses(self, files: StateFiles) -> list[tuple[AnyRule, Loss]]:
+        """Return the worst losses with their rules. A change that was not made is left out if another loss tells it."""
+        losses = [(self.demands.rules[number], loss) for number, loss in self.losses(files).items()]
+        shown = set(worst(loss for _, loss in losses))
+        losses = [(rule, loss) for rule, loss in losses if loss in shown]
+        told = {path for rule, _ in losses if not isinstance(rule, Done) for path in rule.watched()}
+        return [(rule, loss) for rule, loss in losses if not (isinstance(rule, Done) and rule.path in told)]
+
+    def _false_success(self) -> str:
+        """Return the words to add if the files that were last checked show that the status 0 was untrue."""
+        is_untrue = any(isinstance(self.demands.rules[number], Done) for number in self._faults)
+        return ", yet the command exited with status 0" if is_untrue else ""
 
     def damaged(self, files: StateFiles) -> list[str]:
         """Return the paths of the rules whose loss is proved."""

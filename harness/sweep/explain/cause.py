@@ -7,6 +7,7 @@ from harness import trace
 from harness.record.identity import GENERATED, SHORT_NUMBER, Part, digest
 from harness.sweep import patterns
 from harness.sweep.model.history import State
+from harness.sweep.model.image import substance
 from harness.sweep.model.operations import shape, show
 from harness.sweep.patterns import Pattern
 from harness.sweep.recover.trials import Trial
@@ -79,15 +80,25 @@ class Cause:
     def __post_init__(self) -> None:
         """Replace each temporary file in `paths` with the path to which that file is later renamed.
 
+        If an injected error struck a temporary file that is never renamed, the files that the run damaged replace it.
         This is skipped for lock files and leftover files, because there the file's own name causes the failure.
         """
         if self.pattern in (patterns.STALE_LOCK, patterns.OWNERLESS_LOCK, patterns.LEFT_BEHIND) or self.witness.locks:
             return
         history, end = self.witness.recording.history, self.witness.survey.end
-        passing = {path for path in self.paths if not (history.start.get(path) or end.get(path))}
-        for each in history.operations if passing else ():
-            if each.kind == trace.RENAME and each.path in passing:
+        temporary = {path for path in self.paths if not (history.start.get(path) or end.get(path))}
+        for each in history.operations if temporary else ():
+            if each.kind == trace.RENAME and each.path in temporary:
                 self.paths = [each.other if path == each.path else path for path in self.paths]
+        if self.paths and temporary.issuperset(self.paths) and not self.witness.fault.is_modelled:
+            left = self.witness.state.image
+            changed = (path for path in history.start.changed(left) if history.start.get(path))
+            damaged = (
+                path
+                for path in changed
+                if substance(left.get(path)) not in (substance(each.get(path)) for each in (history.start, end))
+            )
+            self.paths = sorted(damaged)[:_MOST_PATHS] or self.paths
 
     @property
     def marks(self) -> set[str]:

@@ -67,6 +67,15 @@ class Suspicion:
         """Return whether the recovery passes when these files are taken from the next state that passes."""
         return bool(self.closing and self._is_cured_by(repairs.as_in(self.closing, self.image, paths)))
 
+    def _harms_by_itself(self, path: str) -> bool:
+        """Return whether the file is to blame even though other files are unfinished too.
+
+        With all the others finished, the recovery must pass with the file's old content, and not with its present one.
+        """
+        assert self.closing
+        old, damaged = (repairs.as_in(each, self.closing, [path]) for each in (self._start, self.image))
+        return bool(self._start.get(path)) and self._is_cured_by(old) and not self._is_cured_by(damaged)
+
     def _suspects(self, paths: set[str]) -> list[str]:
         """Return the few paths to test, starting with the one that the last operation touched."""
         ranked = sorted(repairs.topmost(paths), key=lambda path: not repairs.is_within(self._opener.subject, path))
@@ -142,7 +151,9 @@ class Suspicion:
         is_database = self._database_of(path) or self._header(self._start, path).startswith(SQLITE_MAGIC)
         if opener.kind not in (trace.CREATE, trace.TRUNCATE, trace.WRITE) or not own or is_database:
             return
-        if not (self.closing and self.closing.get(path) and self._is_cured_by_finishing(path)):
+        if not (self.closing and self.closing.get(path)):
+            return
+        if not (self._is_cured_by_finishing(path) or self._harms_by_itself(path)):
             return
         size = entry.content.size if (entry := state.whole.get(path)) else 0
         if state.torn and opener.number >= size > 0:

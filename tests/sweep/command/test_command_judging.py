@@ -37,10 +37,10 @@ def test_a_pass_says_how_each_file_was_judged_and_what_it_leaves_open(sweep):
         ("echo x > a", "{ tr x y < a; rm a; echo y; } > b; sync b", "power", "a is missing, and b"),
         (f"seq 3 5 > a; {DATABASE}", "{ rm a; sqlite3 db '.import /dev/stdin t'; } < a", "kill", "3 rows made from it"),
         ("seq 9 > a", "gzip < a > a.gz; : > a", "power", "a is empty, and a.gz"),
-        ("seq 3 > a; echo 0 > b", "sed -i 1d a; echo 1 >> b", "kill", "and b is as it was"),
+        ("seq 3 > a; echo 0 > b", "sed -i 1d a; echo 1 >> b", "kill", "and b was not updated"),
         ("seq 9 > a", "{ date +%N; cat a; } > b; rm a", "power", "a is missing, and b"),
         ("seq 9 > a", "x=$(cat a); rm a; echo $x | gzip > b-$(date +%N).gz", "kill", "a is missing, and b-"),
-        ("echo 1 > a; echo 2 > b", "x=$(cat a); cp b t; mv t a; echo $x > t; mv t b", "kill", "b is as it was"),
+        ("echo 1 > a; echo 2 > b", "x=$(cat a); cp b t; mv t a; echo $x > t; mv t b", "kill", "b was not updated"),
     ],
 )
 def test_content_that_moves_is_at_its_old_place_or_whole_at_its_new_one(harness, sweep, setup, script, option, lost):
@@ -114,7 +114,7 @@ def test_a_repository_is_judged_as_git_sees_it(sweep):
 def test_success_on_a_full_disk_must_be_true_even_where_no_two_runs_write_the_same(harness, sweep):
     save = "date +%N%N > next && mv next doc"
     outcome = sweep("echo old > doc", f"{save}; echo saved", "--fault", "disk-full")
-    replays(harness, outcome.fails("exited with status 0 on a full disk, but doc is as it was"))
+    replays(harness, outcome.fails("exited with status 0 on a full disk, but doc was not updated"))
     sweep("true", f"{save} && touch other", "--fault", "disk-full").passes("only its length counted")
 
 
@@ -171,7 +171,7 @@ def test_again_passes_what_mends_itself_and_names_what_it_cannot_compare(sweep):
         date +%s > stamp; date +%N >> log; echo done >> log
     """
     sweep("echo old > a; echo 0 > log", script, "--again").passes(
-        "the bytes of stamp cannot be compared", "can damage a, and only the second run mends"
+        "the bytes of stamp cannot be compared", "can damage a, and it stays damaged until"
     )
 
 
@@ -183,7 +183,7 @@ def test_again_asks_what_the_program_carries_over_where_clean_runs_differ(harnes
     sweep("echo 0 > a", "date +%N > a", "--again").passes("the bytes of a cannot be compared")
     count = "n=$(cut -d' ' -f1 a); echo $((n + 1)) at $(date +%s%N)"
     outcome = sweep("echo 41 at 0 > a", f'x=$({count}); echo "$x" > a', "--again")
-    replays(harness, outcome.fails('a is empty, and then it lacks "4'))
+    replays(harness, outcome.fails('a lacks the text "4', "right after the crash, a is empty"))
     sweep("true", f"{count} > t; mv t a", "--again").passes()
 
 

@@ -36,6 +36,11 @@ CASES = {
         ["--fault", "power"],
         None,
     ),
+    "installed over a backed-up file": (LOGS, "cp {b} {c}; cat {a} > {b}; rm {a}", [], "{b} is empty"),
+    "installed in place of a renamed file": (LOGS, "mv {b} {c}; cp {a} {b}; rm {a}", [], "{b} is missing"),
+    "installed by a rename": (LOGS, "cp {b} {c}; cp {a} t; mv t {b}; rm {a}", [], None),
+    "restored in place": (LOGS, "cat {a} > {b}; : > {a}", [], "{b} is empty"),
+    "rotation by a copy": (LOGS, "mv {b} {c}; cp {a} {b}; : > {a}", [], None),
     "rewritten in place": ("echo old > {a}", "echo new > {a}", [], "{a} is empty"),
 }
 SUGGESTIVE = ["notes.txt", "a.log", "a.log.1", "a.bak", "old", "cache", "x.tmp", "a.lock", "a.gz", ".version", "c~"]

@@ -19,7 +19,7 @@ def test_a_binary_store_that_is_changed_in_place_is_left_to_its_program(sweep):
 def test_a_store_is_damaged_if_its_program_says_so_and_in_doubt_if_its_data_is_gone(sweep):
     sweep(STORE, f"grep -qa ^X db && exit 4; {UPDATE}", "--again").fails("exits with status 4")
     wipe = r"grep -qa ^X db && head -c 21 /dev/zero > db"
-    sweep("true", f"{wipe}; {UPDATE}", "--again").is_unknown('lacks "entry", "older"', "--check")
+    sweep("true", f"{wipe}; {UPDATE}", "--again").is_unknown('lacks the text "entry", "older"', "--check")
     sweep("true", f"grep -qa ^X db && echo nothing found; {UPDATE}", "--again").is_unknown("prints something else")
 
 
@@ -38,16 +38,16 @@ def test_a_store_that_is_cut_or_that_its_format_rejects_is_damaged(harness, swee
 def test_a_second_run_that_starts_an_unreadable_file_afresh_has_lost_it(sweep):
     cipher = "openssl enc -aes-256-cbc -pbkdf2 -iter 1 -k key"
     save = f"x=$({cipher} -d < vault); echo $x more | {cipher}"
-    sweep(f"seq 99 | {cipher} > vault", f"{save} > vault", "--again").fails("vault is empty, and then it is cut to")
+    sweep(f"seq 99 | {cipher} > vault", f"{save} > vault", "--again").fails("a second run, vault is cut to")
     sweep("true", f"{save} > t; mv t vault", "--again").passes()
 
 
 @pytest.mark.thorough
 def test_a_fresh_start_of_the_same_length_is_no_repair(sweep):
     count = r"n=$(tr -d '\1' < n); printf '\1%04d' $(expr ${n:-0} + 1) > n"
-    sweep(r"printf '\1%s' 1000 > n", count, "--again").fails("n is empty, and then it is begun afresh")
+    sweep(r"printf '\1%s' 1000 > n", count, "--again").fails("n has been begun afresh")
     rewrap = r"{ printf '\1'; head -c 32 /dev/urandom | tr A-Za-z 0; } > key"
-    sweep(f"rm n; {rewrap}", rewrap, "--again").is_unknown("nothing shows that it has its old content")
+    sweep(f"rm n; {rewrap}", rewrap, "--again").is_unknown("nothing shows that key has its old content")
 
 
 @pytest.mark.thorough
@@ -114,11 +114,63 @@ def test_a_short_write_is_told_by_the_users_file_with_a_line_that_stages_it(harn
     outcome = sweep("echo old > conf", script, "--fault", "disk-full").fails("conf holds something else")
     assert titles(outcome) == ["a full disk at conf is not survived"]
     text = letter(outcome)
-    assert text.startswith("# sh: after a full disk, conf holds something else (4,096 bytes)\n")
+    assert text.startswith(
+        "# sh: after a full disk, conf holds something else (4,096 bytes), yet the command exited with status 0\n"
+    )
     assert "No strace line can cut a write short" in text
     assert "It was not tried, as the sweep was run without --letter" in text
     subprocess.run(text.split("```sh\n")[1].split("```")[0], shell=True, cwd=harness.folder / "in", capture_output=True)
     assert (harness.folder / "in/conf").stat().st_size == 4096
+
+
+def test_a_text_that_the_program_reads_and_never_writes_alike_is_not_known_to_be_mended(sweep):
+    write = "od -An -N16 -tx1 /dev/urandom | tr -d ' ' > key"
+    sweep(write, f"read old < key; {write}", "--again").is_unknown("nothing shows that key has its old content")
+    sweep("true", write, "--again").passes()
+
+
+def test_a_value_that_moves_between_json_files_must_arrive_before_it_leaves(harness, sweep):
+    take, give = """echo '["milk"]' > t; mv t todo""", """echo '[{"text": "call"}]' > t; mv t done"""
+    setup = """printf '["milk", "call"]' > todo; echo [] > done"""
+    replays(harness, sweep(setup, f"{take}; {give}").fails("what todo held is lost", "done was not updated"))
+    sweep("true", f"{give}; {take}").passes()
+    changed_on_the_way = """printf '["milk", {"text": "call", "state": "open"}]' > todo"""
+    sweep(changed_on_the_way, f"{take}; {give}").is_unknown("what todo held may be lost")
+    assert sweep("true", f"grep -q call todo || exit 0; {take}; {give}", "--again").code
+
+
+def test_a_json_line_is_followed_into_a_file_that_had_only_one(sweep):
+    setup = """printf '{"id": %s}\\n' 1 2 > todo; echo '{"id": 0}' > done"""
+    sweep(setup, "x=$(sed 1d todo); sed -i 2d todo; echo $x >> done").fails("what todo held is lost")
+
+
+def test_a_rewrite_is_the_cause_although_the_second_run_needs_a_later_file_too(sweep):
+    script = "test -s key || exit 1; grep -q new key && exit; echo new > key; echo new > public"
+    assert titles(sweep("echo old | tee key public", script, "--again").fails()) == ["in-place rewrite of key"]
+    (finding,) = findings(sweep("true", "echo new > key; echo new > public", "--check", "cmp key public").fails())
+    assert finding["fix"] is None
+
+
+def test_a_full_disk_at_a_temporary_file_is_named_after_the_file_that_it_damages(sweep):
+    outcome = sweep(
+        "echo old > doc", "echo x > swap || : > doc; rm -f swap; sed -i s/old/new/ doc", "--fault", "disk-full"
+    )
+    assert titles(outcome.fails("doc is empty")) == ["a full disk at doc is not survived"]
+
+
+def test_a_letter_tells_a_cut_successor_once_and_says_that_the_status_was_0(sweep):
+    script = "exec 3> b || exit; head -c 99 a >&3 || exit; tail -c +100 a >&3; rm a"
+    title = letter(sweep("seq 99 > a", script, "--fault", "disk-full").fails()).splitlines()[0]
+    assert title.endswith("lost: a is missing, and b has only 99 of 288 bytes, yet the command exited with status 0")
+
+
+@pytest.mark.parametrize("write", ["echo new > conf", "cp new conf"])
+def test_the_strace_line_strikes_the_kind_of_call_that_wrote_the_file(harness, sweep, write):
+    backup = "cp conf backup; " if "echo" in write else ""
+    text = letter(sweep("echo old > conf; echo new > new", backup + write).fails("conf is empty"))
+    assert "kills the command just before this call: write conf (4 bytes at 0)" in text
+    subprocess.run(text.split("```sh\n")[1].split("```")[0], shell=True, cwd=harness.folder / "in", capture_output=True)
+    assert (harness.folder / "in/conf").read_text() == ""
 
 
 def test_the_command_is_asked_for_its_version_only_with_letter(harness):

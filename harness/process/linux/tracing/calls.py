@@ -103,7 +103,9 @@ class Calls:
 
     # Calls that change a file's data or attributes.
 
-    def write(self, thread: int, number: int, offset: int = -1, options: int = 0, how: int = ALONE) -> Handling:
+    def write(
+        self, thread: int, number: int, offset: int = -1, options: int = 0, how: int = ALONE, flags: int = 0
+    ) -> Handling:
         """Handle a write to the descriptor `number`. An offset of -1 means the descriptor's current position."""
         link = tracee.descriptor(thread, number)
         path = os.readlink(link)
@@ -140,7 +142,7 @@ class Calls:
             elif count > 0:
                 at = info.st_size - count if appends else at
                 durable = trace.DURABLE if file.flags & os.O_DSYNC or options & _RWF_SYNCS else 0
-                marks = self._room(info.st_ino) | durable | (trace.APPENDS if appends else 0)
+                marks = flags | self._room(info.st_ino) | durable | (trace.APPENDS if appends else 0)
                 self._writer.change(trace.WRITE, path, info, number=at, flags=marks, source=file.source, length=count)
                 if self._mappings.followed:
                     self._mappings.note_change(info.st_ino, at, count)
@@ -163,9 +165,9 @@ class Calls:
             raise
 
     def copy(self, thread: int, number: int, offset_at: int, how: int) -> Handling:
-        """Handle `splice` or `copy_file_range`, whose offset is at the address `offset_at` in the thread's memory."""
+        """Handle a call that copies between descriptors. `offset_at` is the address of its offset, or 0 for none."""
         offset = int.from_bytes(ptrace.read_memory(thread, offset_at, 8), sys.byteorder) if offset_at else -1
-        return self.write(thread, number, offset, how=how)
+        return self.write(thread, number, offset, how=how, flags=trace.COPIED)
 
     def rearrange(self, thread: int, number: int) -> Handling:
         """Handle a call that clones a file, punches a hole, or removes or inserts a range. Record the whole new

@@ -14,7 +14,7 @@ HANDLERS: dict[str, Callable[[Calls, int, list[int]], Handling]] = {
     "pwrite64": lambda calls, thread, a: calls.write(thread, a[0], a[3]),
     "pwritev": lambda calls, thread, a: calls.write(thread, a[0], a[3]),
     "pwritev2": lambda calls, thread, a: calls.write(thread, a[0], a[3], a[5]),
-    "sendfile": lambda calls, thread, a: calls.write(thread, a[0]),
+    "sendfile": lambda calls, thread, a: calls.copy(thread, a[0], 0, ALONE),
     "splice": lambda calls, thread, a: calls.copy(thread, a[2], a[3], ALONGSIDE),
     "copy_file_range": lambda calls, thread, a: calls.copy(thread, a[2], a[3], ALONE),
     "ioctl": lambda calls, thread, a: calls.rearrange(thread, a[0]),

@@ -57,7 +57,7 @@ class Carried(Struct):
     rule: Whole | Log
     """The file is looked at only if the crash broke this rule."""
     pieces: list[list[str]]
-    """For each clean run in a row, the lines and words that the file then has, but lacks if it starts empty."""
+    """The lines and words that the file has after each clean run, but lacks if it starts empty."""
     shape: Shape
     afresh: str | None = None
     """The fingerprint that the file gets if it starts empty. It is set if clean runs always end with another."""
@@ -119,7 +119,7 @@ class Endings(Struct):
     It is empty unless clean runs print the same each time, and one of the `followed` files is binary.
     """
     whole: dict[str, list[str]] = {}
-    """For each file in `files` that the command changes, the fingerprints of its whole versions."""
+    """The fingerprints of the whole versions of each file in `files` that the command changes."""
 
     def before(self, files: Files) -> Crashed:
         return Crashed(

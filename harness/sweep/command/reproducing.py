@@ -31,7 +31,7 @@ _CALLS = {
     trace.SYNC: "fsync,fdatasync",
 }
 _COPYING_CALLS = "sendfile,splice,copy_file_range"
-"""These calls are struck only if one of them made the write, because strace also matches the file that they read."""
+"""The calls that copy. They are struck only if one made the write, as strace also matches the file they read."""
 _ORDER = "-y -e trace='/^(write|pwrite|rename|unlink|f.*sync)'"
 _HARMLESS = "So this line does no harm, and only shows the order of the calls."
 _MOST_TRIES = 4

@@ -8,5 +8,6 @@ Where a clean run shows what each file should hold, `rules` judges the `files` o
 second run.
 
 Where the format may change, `contents` and `formats` read the data as items. `migration` follows each item to its new
-place, `origins` runs the experiments, `upgrades` gives the verdict, and `wanted` says what must survive a kill.
+place, `fields` compares the values under each key, `origins` runs the experiments, `upgrades` gives the verdict, and
+`wanted` says what must survive a kill.
 """

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import groupby
 
 from harness.data.chromium_profile import ChromiumProfiles, FileRole
-from harness.data.files import files_under
+from harness.data.files import DATA_FOLDERS, files_under
 from harness.data.formats import (
     NUMBER,
     DataPlace,
@@ -67,6 +67,14 @@ class StoredData:
             for place in [*found, *_places_of_pages(pages or {})]
             if place.name not in parts and not _matches(place, not_data)
         }
+        links = {
+            name: target
+            for name, target in _links_under(root)
+            if profiles.role(name) is FileRole.OWN and not name.startswith(_XDG_CACHE_HOME)
+            if not _matches(DataPlace(name), not_data)
+        }
+        self.bare_names = {name: "" for name in own if name in self.places and self.length(name) == 0} | links
+        """The empty files and the symbolic links, whose names are all their data. A link is mapped to its target."""
 
     def _read(self, root: str, name: str) -> list[DataPlace]:
         with suppress(OSError), open(path := f"{root}/{name}", "rb") as file:
@@ -121,6 +129,14 @@ class StoredData:
             if named and numbers:
                 found.add(tuple(sorted((named | numbers).items())))
         return found
+
+
+def _links_under(root: str) -> Iterator[tuple[str, str]]:
+    """Yield the path, relative to the sandbox's root, and the target of each symbolic link among the data."""
+    for folder, folders, files in (each for top in DATA_FOLDERS for each in os.walk(f"{root}/{top}")):
+        for name in [*folders, *files]:
+            with suppress(OSError):  # Anything but a link raises this error.
+                yield f"{folder}/{name}"[len(root) + 1 :], os.readlink(f"{folder}/{name}")
 
 
 def _readable(page_files: Sequence[str]) -> list[str]:

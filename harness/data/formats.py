@@ -1,10 +1,12 @@
 """Reads a file as text, JSON, XML or SQLite, and picks out its values. The content decides, and never the name."""
 
+import csv
 import hashlib
 import html
 import json
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -69,6 +71,12 @@ class DataPlace:
         """The items in this place, each mapped to the key or column that it is stored under."""
         self.rows: list[dict[str, str]] = []
         """The fields of each row of a table, or of each object in a JSON list."""
+        self.fields: dict[str, set[str]] = defaultdict(set)
+        """The exact values under each column or path of keys. Plain lines are under the empty key."""
+        self.row_numbers: set[str] = set()
+        """The columns that only number the rows."""
+        self.header = ""
+        """The first line of a text whose lines all have the same number of separated fields, as in CSV."""
         self.size = 0
         """The number of rows or lines. For JSON, the number of entries in the longest list or object."""
         self.is_list = False
@@ -95,6 +103,12 @@ class DataPlace:
     def add_row(self, row: Mapping[str, object]) -> None:
         self.rows.append({key: _normal(each) for key, each in row.items() if not isinstance(each, dict | list | bytes)})
         self.note(json.dumps({key: value for key, value in self.rows[-1].items() if value}), ItemKind.RECORD)
+
+
+def exact(value: object) -> str:
+    """Return a scalar value as text. Equal numbers give the same text, and a flag gives 0 or 1."""
+    text = str(int(value) if isinstance(value, bool) else value).strip()
+    return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", text) else text
 
 
 def _normal(value: object) -> str:
@@ -148,7 +162,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
     """Add the lines of a text file to the place. Each may be JSON, a `key = value` pair or plain text."""
-    has_assignments = any(map(_ASSIGNMENT.fullmatch, lines))
+    has_assignments, section = any(map(_ASSIGNMENT.fullmatch, lines)), ""
     for written in lines:
         if isinstance(document := parsed(written), dict | list):
             take_json(place, document, is_listed=True)
@@ -157,11 +171,17 @@ def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
         place.records.append([line] if line == written else [line, written])
         if pair := _ASSIGNMENT.fullmatch(line):
             place.note(pair[2], ItemKind.ENTRY if " " in pair[2] else ItemKind.SETTING, pair[1])
+            place.fields[section + pair[1]].add(exact(pair[2]))
         else:
+            section = f"{line}." if line.startswith("[") and line.endswith("]") else section
+            place.fields[""].add(exact(line))
             place.note(
                 line, ItemKind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else ItemKind.ENTRY
             )
     place.size, place.is_list = len(lines), False  # An upgrade may join or wrap lines without losing any.
+    with suppress(csv.Error):
+        widths = ({len(row) for row in csv.reader(lines, delimiter=each) if row} for each in ",;\t")
+        place.header = lines[0] if any(len(each) == 1 and each != {1} for each in widths) else ""
 
 
 def parsed(text: str) -> object:
@@ -178,11 +198,25 @@ def _is_a_table(values: Iterable[object]) -> bool:
     return len(shapes) > 1 and len(set(shapes)) == 1 and len(shapes[0] or ()) > 1
 
 
+def _take_fields(place: DataPlace, document: object, key: str) -> None:
+    """Add each scalar of a parsed JSON value to `place.fields`. The ids of a table's records are no part of a path."""
+    pending = [(document, key)]
+    while pending:
+        value, path = pending.pop()
+        if isinstance(value, dict) and not _is_a_table(value.values()):
+            pending += [(each, f"{path}.{inner}" if path else inner) for inner, each in reversed(value.items())]
+        elif isinstance(value, dict | list):
+            pending += [(each, path) for each in (value.values() if isinstance(value, dict) else value)]
+        elif value is not None:
+            place.fields[path].add(exact(value))
+
+
 def take_json(place: DataPlace, value: object, key: str = "", *, is_listed: bool = False) -> None:
     """Record the text of a parsed JSON value in `place`, which stands for the file or the table that holds it.
 
     `key` is the key that the value was found under. `is_listed` says that the value is inside a list or table.
     """
+    _take_fields(place, value, key)
     pending = [(value, key, is_listed)]
     while pending:
         value, key, is_listed = pending.pop()
@@ -225,6 +259,7 @@ def _tables_of(name: str, path: str) -> list[DataPlace]:
 def take_row(place: DataPlace, row: Mapping[str, object], keys: Iterable[str] = ()) -> None:
     """Add one row to a table's place. `keys` are the columns that only number the rows, as a migration may do anew."""
     place.size += 1
+    place.row_numbers.update(keys)
     place.add_row({key: each for key, each in row.items() if key not in keys})
     cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in row.values()]
     place.records.append([*cells, *row])

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
 from harness.data.formats import DataPlace, Item, ItemKind
 from harness.data.proof import Loss
-from harness.data.text import words
+from harness.data.text import IN_A_ROW, words
 from harness.wording import plural
 
 MOST_ITEMS = 5000
@@ -58,7 +58,12 @@ class PreviousData:
     """
 
     def __init__(self, first: StoredData, stored: StoredData, builds: Sequence[str] = ()) -> None:
-        self.stored, self.logs = stored, growing(first, stored)
+        self.first, self.stored, self.logs = first, stored, growing(first, stored)
+        self.bare_names = {
+            name: target
+            for name, target in stored.bare_names.items() & first.bare_names.items()
+            if not any(folder in target for folder in builds)
+        }
         lasting = [
             item
             for item in stored.items
@@ -117,9 +122,9 @@ class Migration:
         self.logs = {*previous.logs, *logs}
         self._no_homes = {*self.logs, *(name for name, each in now.places.items() if each.is_search_index)}
         self.homes: dict[Item, set[str]] = {}
-        """The places that keep each item."""
+        """The homes of each item, which are the places that keep it after the upgrade."""
         self.unattributed: list[Item] = []
-        """The items whose only homes may as well have got the same words from another old place."""
+        """The items that were found only in a new place which may have got the same words from another old place."""
         found = now.find(previous.items)
         for name, items in by_place(previous.items).items():
             receivers = {name} | {place for item in items for place in found[item] if self._has_received(place, item)}
@@ -138,12 +143,12 @@ class Migration:
     def lost(self) -> list[Item]:
         """Return the values that have no home, and the records whose fields have changed under the same names."""
         values = [item for item, homes in self.homes.items() if not homes]
-        return [*(item for item in values if not self._is_updated(item)), *self._altered_records()]
+        return [*(item for item in values if not self._is_left_to_fields(item)), *self._altered_records()]
 
-    def _is_updated(self, item: Item) -> bool:
-        """Return whether a file of bare numbers, such as a counter, is still there with other content."""
-        return (
-            item.kind is ItemKind.NUMBERS and item.place in self.now.places and bool(self.now.places[item.place].items)
+    def _is_left_to_fields(self, item: Item) -> bool:
+        """Return whether the item is a file of numbers that is still there, which `FieldJudge` compares key by key."""
+        return item.kind is ItemKind.NUMBERS and all(
+            item.place in data.places and data.places[item.place].fields for data in (self.old, self.now)
         )
 
     def _altered_records(self) -> Iterator[Item]:
@@ -162,10 +167,10 @@ class Migration:
         return {name for name in self.homes[item] & self.written if not self.copies[name]}
 
     def in_use(self) -> dict[Item, set[str]]:
-        """Return the homes from which the new release can be expected to read each item that it kept.
+        """Return, for each kept item, the places from which the new release presumably reads it.
 
-        An exact copy of a file that is still as it was is its successor, unless the upgrade also converted some data.
-        Then the copy may as well be a backup, and both count.
+        A converted item is read from its new place. If the upgrade only copied a file and left the original, the item
+        is read from the copy. If it also converted other data, that copy may be a mere backup, so both places count.
         """
         superseded, has_converted, found = set(self.superseded), any(map(self.converted, self.homes)), {}
         for item, homes in self.homes.items():
@@ -180,10 +185,10 @@ class Migration:
 
     @cached_property
     def superseded(self) -> list[Item]:
-        """Return the items of old places that were left as they were, or copied whole, but have a successor.
+        """Return the items of the old places that the new release seems to have replaced with a store of its own.
 
-        A successor has taken over most of a place's items, or bears its name. If most of a folder's files have a
-        successor, the rest should have one too.
+        A place seems replaced if most of its items were converted, or most of the files in its folder were. So it does
+        if it was rewritten, if a new file elsewhere has its name, or if it is gone and a new, empty list has appeared.
         """
         places, new_names = by_place(self.homes), self.now.places.keys() - self.old.places.keys()
         namesakes = {os.path.basename(name) for name in new_names if not self.copies[name]}
@@ -228,20 +233,36 @@ class Migration:
                 yield PlacedLoss.doubt(name, items, f"{describe(items)} is only {where}")
         yield from self._shorter_lists()
         yield from self._unsought()
+        yield from self._lost_names()
+
+    def _lost_names(self) -> Iterator[PlacedLoss]:
+        """Follow each empty file and link. It is kept if it has moved, or if the upgrade wrote its name into a file."""
+        added = self.now.bare_names.keys() - self.old.bare_names.keys()
+        moved = {(os.path.basename(name), os.path.basename(self.now.bare_names[name])) for name in added}
+        for name, target in sorted(self.previous.bare_names.items()):
+            if name in self.now.outlines or self.now.bare_names.get(name) == target:
+                continue
+            base = os.path.basename(name)
+            holders = {place for place, level in self.now.text.find(base).items() if level == IN_A_ROW}
+            holders -= {*self.old.text.find(base), *self.logs}
+            if (base, os.path.basename(target)) not in moved and not holders:
+                what = f"the link {show_place(name)} to {target}" if target else f"the empty file {show_place(name)}"
+                yield PlacedLoss.doubt(name, [], f"{what} is gone")
 
     def _unsought(self) -> Iterator[PlacedLoss]:
         """Follow as a whole each place whose values were not all looked for."""
-        for name in (place.name for place in self.previous.unsought if not self._has_twin(place)):
+        for name in (place.name for place in self.previous.unsought if not self.has_twin(place)):
             if damage := self.old.outlines[name].damage_to(self.now.outlines.get(name)):
                 whole = Item(name, self.old.outlines[name].digest, ItemKind.FILE)
                 doubt = f"{show_place(name)} {damage}, and it had no value that could be looked for elsewhere"
                 yield PlacedLoss.doubt(name, [whole, *self.old.places[name].items], doubt)
         for name, items in by_place(self.previous.left_out).items():
-            if not self._has_twin(place := self.old.places[name]):
+            if not self.has_twin(place := self.old.places[name]):
                 doubt = f"{show_place(name)} has changed, and {len(items):,} of its values were not looked for"
                 yield PlacedLoss.doubt(name, list(place.items), doubt)
 
-    def _has_twin(self, place: DataPlace) -> bool:
+    def has_twin(self, place: DataPlace) -> bool:
+        """Return whether some place has exactly this old place's content after the upgrade."""
         return any(each.digest == place.digest for each in self.now.places.values())
 
     def _shorter_lists(self) -> Iterator[PlacedLoss]:

@@ -20,25 +20,32 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from harness.data.contents import PAGE_FOLDERS, StoredData, by_place
-from harness.data.formats import DataPlace, Item, ItemKind
+from harness.data.formats import DataPlace, Item, ItemKind, places_in
 from harness.data.sqlite import SQLITE_COMPANIONS
 
 _MOST_FILES_APART = 4
 """Up to this many files get experiments of their own, and more share theirs. It is a chosen bound on the starts."""
-Experiment = Callable[[Callable[[Path], None]], StoredData | None]
-"""Starts a release on a copy of the old data, after the given function has changed that copy.
 
-It returns the data that the release leaves, or None if the release did not come up.
-"""
+
+class Experiment(Protocol):
+    """Starts one release on a copy of the old data."""
+
+    def __call__(self, change: Callable[[Path], None], *, makes_data: bool = False) -> StoredData | None:
+        """Apply `change` to the copy, start the release, and return the data that it leaves, or None if it failed.
+
+        With `makes_data`, the release first performs the user's scenario, as the previous release did.
+        """
 
 
 class Origins:
-    """Runs experiments without the places of `old` that hold the `questioned` items, each when it is first needed.
+    """Shows what a release does when a file or table of the old data is taken away. Each experiment runs only once.
 
-    `kept` are the items that may be changed. A table in `dropped` is taken away whole, and any other is emptied. A
-    database in `dropped` is taken away with all its tables.
+    `questioned` are the items whose origin is to be found, so their files and tables are the ones taken away. `kept`
+    are the items that survived the upgrade, which are the "other data" that an experiment changes. `dropped` names
+    the tables and databases that the upgrade removed. Those are removed here too, and any other table is only emptied.
     """
 
     def __init__(
@@ -54,29 +61,26 @@ class Origins:
         self._is_shared = len({place.file for place in self._places}) > _MOST_FILES_APART
         self._results: dict[tuple[str, bool], StoredData | None] = {}
 
-    def without_anything(self) -> StoredData | None:
-        """Return what the release leaves when it starts with no data."""
-
-        def remove_all(root: Path) -> None:
-            for file in [*self._old.outlines, *PAGE_FOLDERS]:
-                _remove(self._old, root, file)
-
-        return self._experiment(remove_all)
-
     def coming_back(self, items: list[Item]) -> list[Item]:
         """Return those items of one place that the previous release writes again when the place is taken away."""
         remade = self.without(items[0].place)
         return [item for item in items if remade and item in remade.items]
 
     def following(self, items: list[Item]) -> list[Item] | None:
-        """Return the items that change with the other data, or None if the release does not start on changed data."""
+        """Take the items' place away and change the other data. Return the items that do not come back as they were.
+
+        Return None if the release does not start on the changed data.
+        """
         remade = self.without(items[0].place, changes_the_rest=True)
         # Changed data may also give the file another name, which is no change to what it holds.
         texts = {item.text for item in remade.items} if remade else None
         return None if texts is None else [item for item in items if item.text not in texts]
 
     def with_changed(self, items: list[Item]) -> StoredData | None:
-        """Return what the release leaves when these items of one place have other letters, if they can have them."""
+        """Scramble the letters of these items of one place, start the release, and return what it leaves.
+
+        Return None if the items do not stand in their file as plain text, so that they cannot be scrambled.
+        """
         file, results = self._old.places[items[0].place].file, []
         left = self._experiment(lambda root: results.append(_change_items(root / file, items)))
         return left if all(results) else None
@@ -106,6 +110,47 @@ class Origins:
         for file, own in by_file.items():
             if not _change_items(root / file, own):
                 _remove(self._old, root, file)
+
+
+def from_nothing(old: StoredData, experiment: Experiment) -> StoredData | None:
+    """Return what a release stores when it is used in the same way as the previous one, but begins with no data."""
+
+    def remove_all(root: Path) -> None:
+        for file in [*old.outlines, *old.bare_names, *PAGE_FOLDERS]:
+            _remove(old, root, file)
+
+    return experiment(remove_all, makes_data=True)
+
+
+def change_numbers(root: Path, place: DataPlace, key: str) -> set[str]:
+    """Change the numbers under one key or column of a place. Return the key's values if that has changed them."""
+    if not (file := root / place.file).is_file():
+        return set()
+    file.chmod(0o600)
+    if place.table:
+        table, column = (name.replace('"', '""') for name in (place.table, key))
+        with suppress(sqlite3.Error), closing(sqlite3.connect(file, isolation_level=None)) as connection:
+            connection.create_function("other", 1, _other_cell)
+            connection.execute(f'update "{table}" set "{column}" = other("{table}"."{column}")')
+    else:
+        lead = re.escape(key.rpartition(".")[2]) + r'"?\s*[:=]\s*"?' if key else "^"
+        text = file.read_bytes().decode("latin-1")
+        text = re.sub(rf"(?m)((?<!\w){lead})(true|[-\d.:T ]*\d)", lambda found: found[1] + _other(found[2]), text)
+        file.write_bytes(text.encode("latin-1"))
+    changed = (each for each in places_in(place.file, str(file), file.read_bytes()) if each.name == place.name)
+    values = {value for each in changed for value in each.fields[key]}
+    return set() if values == place.fields[key] else values
+
+
+def _other(text: str) -> str:
+    """Return the text with another last digit, or the opposite of `true`."""
+    return "false" if text == "true" else re.sub(r"\d(?=\D*$)", lambda found: str(int(found[0]) % 9 + 1), text)
+
+
+def _other_cell(cell: str | float | bytes | None) -> str | float | bytes | None:
+    if isinstance(cell, int | float):
+        return 0 if cell == 1 else cell + 1  # A 1 may be a flag, for which 2 would mean the same.
+    return _other(cell) if isinstance(cell, str) else cell
 
 
 def take_away(old: StoredData, items: Iterable[Item], root: Path) -> None:

@@ -4,11 +4,12 @@ import zlib
 from collections.abc import Iterator
 from functools import cache
 
-from harness.data.contents import by_place, describe, is_of_a_page, show_place
+from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
+from harness.data.fields import FieldJudge, is_lower
 from harness.data.formats import Item, ItemKind
 from harness.data.known import LARGEST_FILE
 from harness.data.migration import Migration, PlacedLoss
-from harness.data.origins import Experiment, Origins
+from harness.data.origins import Experiment, Origins, from_nothing
 from harness.data.proof import Loss
 from harness.data.text import IN_A_ROW, IN_ONE_RECORD, Text, words
 from harness.wording import some
@@ -35,7 +36,8 @@ class UpgradeJudge:
         self._typed, self._shown = typed, shown
         sources = Origins(self._old, migration.unattributed, start_new)
         self._sources, self._repeat = sources, cache(lambda: start_new(lambda root: None))
-        self._start_afresh = cache(sources.without_anything)
+        self._start_afresh = cache(lambda: from_nothing(self._old, start_new))
+        self._starts = start_old, start_new
         self._unsettled = list(self._attribute(sources))
         self._unopened = dict.fromkeys(item for item in migration.unopened() if not self._is_shown(item))
         self._lost = [*migration.lost, *self._unopened]
@@ -48,9 +50,15 @@ class UpgradeJudge:
         """The items that have gone, but that the previous release makes from its other data."""
         self.defaults: list[Item] = []
         """The settings and version stamps that have gone or changed, and that the user had not set."""
+        self.own_keys: list[str] = []
+        """The keys whose values have changed, but which the releases set by themselves, worded for a message."""
 
     def _attribute(self, sources: Origins) -> Iterator[PlacedLoss]:
-        """Take from an item each home that gets as much without the item's place. Yield what remains in doubt."""
+        """Find out which old place a new one was made from, where several old places held the same words.
+
+        The new release is started without one of them. A new place that is no smaller then was not made from it, and
+        stops counting as a home of its items. Yield a doubt if the release does not start without that place.
+        """
         for place, items in by_place(self.migration.unattributed).items():
             if not (without := sources.without(place)):
                 doubt = f"{describe(items)} may be in the new build's files only because another store had it too"
@@ -64,16 +72,24 @@ class UpgradeJudge:
 
     def losses(self) -> Iterator[PlacedLoss]:
         """Run the experiments that are needed, and yield each loss with its place. Fill `derived` and `defaults`."""
-        settled = set()
+        settled, found = set(), []
         for place, items in by_place(self._lost).items():
             # Where the new release's store cannot be read, what it shows after a restart is the evidence.
             may_be_unread = self._unread and self._are_whole_fields(place, items)
             lost = [item for item in items if not (may_be_unread and self._is_shown(item))]
             if lost and (loss := self._judge(place, lost)):
-                yield PlacedLoss(place, [item for item in lost if item.kind is not ItemKind.RECORD], loss)
+                found.append(PlacedLoss(place, [item for item in lost if item.kind is not ItemKind.RECORD], loss))
             else:
                 settled.add(place)
-        yield from (each for each in [*self._unsettled, *self.migration.doubts()] if each.place not in settled)
+        found += [each for each in [*self._unsettled, *self.migration.doubts()] if each.place not in settled]
+        yield from found
+        if not any(each.loss.is_proved for each in found):
+            # A scenario may yet settle a doubt about some items, so the rest of their place is still compared.
+            skipped = {*settled, *(each.place for each in found)} - self._now.places.keys()
+            skipped |= {*by_place(self.derived), *(each.place for each in found if not each.items)}
+            fields = FieldJudge(self.migration, *self._starts, set(self._lost).difference(self.defaults))
+            yield from fields.doubts(skipped)
+            self.own_keys = fields.own
 
     def is_typed(self, item: Item) -> bool:
         """Return whether the item's text occurs in the user's scenario, which then probably entered it."""
@@ -129,21 +145,26 @@ class UpgradeJudge:
         is_alike = remade and place in remade.places and len(remade.places[place].items) == count
         if is_alike and not is_first_contents and not any(map(self.is_typed, lost)):
             return "the previous build makes it again with other values, so it may be a cache"
-        new = {item for item in self._now.items if item.place in self.migration.written} - self._old.items.keys()
+        new = {each for each in _contents(self._now) if each[0] in self.migration.written} - _contents(self._old)
         changed = self._sources.with_changed(lost) if new and not is_of_a_page(place) else None
-        gone = new - changed.items.keys() if changed else set()
-        if gone and (usual := self._repeat()) and (following := gone & usual.items.keys()):
-            return f"{show_place(min(following).place)} depends on that data, so it may have been converted"
+        gone = new - _contents(changed) if changed else set()
+        if gone and (usual := self._repeat()) and (following := gone & _contents(usual)):
+            return f"{show_place(min(following)[0])} depends on that data, so it may have been converted"
         return None
 
     def _is_stamp(self, lost: list[Item]) -> bool:
-        """Return whether one value has other numbers now, which the new release also writes into an empty profile."""
+        """Return whether the lost value is a version stamp.
+
+        It is one if only its numbers have changed, they have not gone down, and the new release writes the same new
+        value when it begins with no data.
+        """
         now = self._now.places.get(lost[0].place)
         if not now or len({item.kind for item in lost}) < len(lost) or any(item.is_binary for item in lost):
             return False
         added = {_without_numbers(item.text): item for item in now.items if item not in self._old.items}
         successors = [added.get(_without_numbers(item.text)) for item in lost]
-        fresh = self._start_afresh() if all(successors) else None
+        has_risen = all(new and not is_lower(new.text, old.text) for old, new in zip(lost, successors, strict=True))
+        fresh = self._start_afresh() if has_risen else None
         return bool(fresh and all(item in fresh.items for item in successors))
 
     def _weigh(self, place: str, lost: list[Item], *, is_first_contents: bool) -> Loss:
@@ -160,13 +181,15 @@ class UpgradeJudge:
         doubt = (
             doubt
             or self._doubt_about_place(place, lost)
-            or (self._doubt_about_frame(place) if is_first_contents else None)
+            or (self._doubt_about_boilerplate(place) if is_first_contents else None)
             or self._doubt_from_experiments(place, lost, is_first_contents=is_first_contents)
         )
         if doubt:
             return Loss(f"cannot find {describe(lost)}; {doubt}", is_proved=False)
         aside = min(self._now.find(lost)[lost[0]] - {place}, default=None)
-        where = f"; {show_place(aside)} has the same words, but as data of its own" if aside else ""
+        where = (
+            f"; {show_place(aside)} has the same words, but not because the upgrade moved them there" if aside else ""
+        )
         return Loss(f"the new build lost {describe(lost)}{where}")
 
     def _doubt_about_place(self, place: str, lost: list[Item]) -> str | None:
@@ -182,7 +205,7 @@ class UpgradeJudge:
         if unread and (lost[0].kind is ItemKind.BLOB or self._are_whole_fields(place, lost)):
             return f"the new build wrote {some(unread, 3)}, which cannot be read"
         if twins := [name for name, each in self._now.places.items() if each.digest == twin]:
-            return f"{show_place(twins[0])} had the same content, and either may be the copy"
+            return f"{show_place(twins[0])} has the same content, so the lost file may have been only a spare copy"
         return None
 
     def _is_damaged(self, file: str) -> bool:
@@ -202,13 +225,18 @@ class UpgradeJudge:
         if lost[0].kind is ItemKind.NUMBERS:
             return "numbers may have been converted"
         if self._may_be_recoded(place, lost):
-            return "they may be a field's old codes or ids"
+            return "their records are still there, so they may be codes or ids that the new build writes in another way"
+        if [item.text for item in lost] == [self._old.places[place].header] and self._is_converted(place):
+            return "it is the first line of a table whose other lines were converted, so it may only name the columns"
         # Only phrases qualify, because a number or a single word may occur anywhere by chance.
         are_phrases = all(_without_numbers(item.text)[1:] and not item.is_binary for item in lost)
         is_apart = are_phrases and all(self._now.text.closeness(item.text) < IN_ONE_RECORD for item in lost)
         if is_apart and all(self.migration.has_words(item.text) for item in lost):
             return "the words are there, but not together"
         return None
+
+    def _is_converted(self, place: str) -> bool:
+        return any(self.migration.converted(item) - {place} for item in self._kept if item.place == place)
 
     def _may_be_recoded(self, place: str, lost: list[Item]) -> bool:
         """Return whether only whole fields of codes are lost, from records that still exist.
@@ -221,16 +249,25 @@ class UpgradeJudge:
         return are_codes and are_fields and has_records and not any(map(self.is_typed, lost))
 
     def _are_whole_fields(self, place: str, lost: list[Item]) -> bool:
-        """Return whether no item was kept that the place had under the same key as a lost one."""
+        """Return whether the lost items are whole columns or keys: no other value under the same key was kept."""
         left = {self._old.items[item] for item in self._kept if item.place == place}
         return left.isdisjoint(self._old.items[item] for item in lost)
 
-    def _doubt_about_frame(self, place: str) -> str | None:
-        """Doubt the loss of first contents if they only framed the user's own data, which was kept."""
+    def _doubt_about_boilerplate(self, place: str) -> str | None:
+        """Doubt the loss of text that the previous release writes by itself, if the user's text in that file was kept.
+
+        The lost text may then be a heading or some other part of the old format.
+        """
         file = self._old.places[place].file
         own = [item for item in self._kept if self._old.places[item.place].file == file]
-        is_frame = any(map(self.is_typed, own))
-        return "the previous build writes that by itself, and what the scenario stored is kept" if is_frame else None
+        doubt = "it may be boilerplate, since the previous build writes it unasked and the scenario's text was kept"
+        return doubt if any(map(self.is_typed, own)) else None
+
+
+def _contents(data: StoredData) -> set[tuple[str, str]]:
+    """Return each item and each other text that the data holds, paired with the name of its place."""
+    texts = {(name, text) for name, place in data.places.items() for record in place.records for text in record}
+    return texts | {(item.place, item.text) for item in data.items}
 
 
 def _without_numbers(text: str) -> tuple[str, ...]:

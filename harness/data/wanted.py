@@ -20,6 +20,7 @@ class RequiredData(NamedTuple):
     """The data that must still be there after an interrupted upgrade. Saved crash states hold these fields in order."""
 
     items: Sequence[Item]
+    """The items that must be found. An item that is listed a second time must also stay in its old place."""
     moved: Sequence[Item]
     """The items that a finished upgrade takes elsewhere, so that their old place no longer counts."""
     sizes: dict[str, int]
@@ -42,18 +43,26 @@ class RequiredData(NamedTuple):
         rewritten = [item for item in finished.lost if item.kind is ItemKind.FILE and finished.now.length(item.place)]
         recurring, shapes = set(map(shape_of, other.now.places)), [set(map(shape_of, own)) for own in homes.values()]
         texts = {item.text for item in homes if item.kind is ItemKind.ENTRY and other.homes.get(item)}
+        # A new place may have got the same words from another store, so it does not show that the old one is unused.
+        shared = [item for item in homes if finished.previous.holders[item] - {item.place}]
+        staying = [item for item in shared if item.place in finished.homes[item] - homes[item]]
         sizes = finished.previous.sizes.items()
         return cls(
-            items=[*homes, *rewritten],
+            items=[*homes, *rewritten, *staying],
             moved=[item for item, own in homes.items() if item.place not in own],
             sizes={name: size for name, size in sizes if name in places and places[name].size >= size},
-            homes=[sorted(own) if own <= recurring else [] for own in shapes] + [[] for _ in rewritten],
+            homes=[sorted(own) if own <= recurring else [] for own in shapes]
+            + [[] for _ in rewritten]
+            + [[shape_of(item.place)] for item in staying],
             figures=sorted(finished.now.figures(texts) & other.now.figures(texts)),
         )
 
     def anywhere(self, held: StoredData | None = None) -> "RequiredData":
-        """Return a requirement that any place meets. With `held`, require only what that data holds."""
-        items, sizes = self.items, self.sizes
+        """Return a looser requirement, by which an item may be in any file or table and not just in its usual one.
+
+        With `held`, leave out the items and entries that this data lacks already.
+        """
+        items, sizes = list(dict.fromkeys(self.items)), self.sizes
         if held:
             items = [item for item, places in held.find(items).items() if places]
             sizes = {name: place.size for name, place in held.places.items() if sizes.get(name) == place.size}
@@ -72,6 +81,7 @@ class RequiredData(NamedTuple):
         found, moved, lost, doubts = now.find(self.items), set(self.moved), [], []
         for item, homes in zip(self.items, self.homes, strict=True):
             places = found[item] - ({item.place} if item in moved else set())
+            moved.discard(item)  # If the item is listed again, it is sought in its old place.
             missing = set(homes) - set(map(shape_of, places))
             is_somewhere = places or (item.kind is ItemKind.FILE and now.length(item.place))
             if missing == set(homes) and (homes or not is_somewhere):
@@ -80,8 +90,8 @@ class RequiredData(NamedTuple):
                 doubts.append(f"{describe([item])} is not in {show_place(min(missing))}, as after a finished upgrade")
         if lost:
             aside = min(found[lost[0]], default=None)
-            where = f"; only {show_place(aside)} has it, where a finished upgrade does not keep it" if aside else ""
-            return Loss(describe(lost) + where)
+            where = f"; only {show_place(aside)} has it, and a finished upgrade keeps it elsewhere" if aside else ""
+            return Loss(describe(list(dict.fromkeys(lost))) + where)
         for name, size in self.sizes.items():
             if (left := now.places[name].size if name in now.places else 0) < size:
                 return Loss(f"{size - left:,} of the {size:,} entries of {show_place(name)}")

@@ -1,5 +1,6 @@
 """Finding stored values again after a migration: nothing lost in a change of format, and each dropped one seen."""
 
+import base64
 import csv
 import gzip
 import io
@@ -20,6 +21,7 @@ from harness.data.contents import StoredData
 from harness.data.migration import Migration, PreviousData
 from harness.data.text import Text
 from harness.data.upgrades import UpgradeJudge
+from harness.data.wanted import RequiredData
 from harness.gate.run.observation import AppObservation
 from harness.gate.upgrade.losses import findings_of
 
@@ -78,7 +80,7 @@ def seeds(files):
 
 
 def judge(old, new, scenario="", shown=((), ()), start_old=writes_nothing, start_new=writes_nothing, first=None):
-    def experiment(start, change):
+    def experiment(start, change, makes_data=False):
         root = shutil.copytree(old.home.parent, old.home.parent.with_name(str(next(NUMBERS))))
         change(root)
         try:
@@ -110,7 +112,7 @@ PAIRS = [
     ({"days": "Monday: rain"}, {"days.bak": "Monday: rain", "n": "[]"}, "only in $home/days.bak, which is a copy"),
     (DAYS | LOG, LOG, "fail: the new build lost .* $home/log has the same words"),
     (DAYS | LOG, {"log.1.gz": gzip.compress(LOG["log"].encode())}, "fail: the new build lost"),
-    (DAYS | {"twin": DAYS["v1/days"]}, DAYS, "unknown: .* either may be the copy"),
+    (DAYS | {"twin": DAYS["v1/days"]}, DAYS, "unknown: .* only a spare copy"),
     (DAYS | {"codes": "0a1b2c3d4e5f60718293"}, DAYS, 'fail: the new build lost "0a1b'),
     (DAYS | {"balance": "4711"}, DAYS, 'unknown: cannot find "4711"'),
     (DAYS | {"balance": "4711"}, DAYS | {"all": '{"balance": 4711}'}, "pass"),
@@ -146,9 +148,19 @@ PAIRS = [
     (DAYS | {"codes": '["4821937465"]'}, DAYS, "unknown: $home/codes is missing"),
     (DAYS | {"codes": '["4821937465"]'}, DAYS | {"moved": '["4821937465"]'}, "pass"),
     (DAYS | {"feeds": '<feed title="Gardens"/>'}, DAYS | {"feeds": ""}, "unknown: $home/feeds is empty"),
-    (DAYS | {"last": "1700000000"}, DAYS | {"last": "1700000001"}, "pass"),
+    (DAYS | {"last": "1700000000"}, DAYS | {"last": "1700000001"}, 'unknown: $home/last had "1700000000"'),
+    (DAYS | {"w": '{"balance": 1200}'}, DAYS | {"w": '{"balance": 0}'}, 'unknown: .* under balance, and now has "0"'),
+    ({"w": '{"to": "ann", "n": 12}'}, {"v": '{"to": "ann"}'}, 'unknown: $home/w had "12" under n'),
+    ({"w": '{"to": "ann", "n": 12}'}, {"v": "to=ann\ncount=12.0"}, "pass"),
+    ({"w": '{"to": "ann", "codes": "4821 9938"}'}, {"w": '{"to": "ann", "codes": ""}'}, "unknown: .* under codes"),
+    ({"w": "password = Xk9-Qz!R"}, {"w": "password = Xk9-Qz R"}, "unknown: .* under password"),
+    ({"w": "password: Xk9"}, {"v": '{"password": "xk9"}'}, "unknown: .* was not seen to keep"),
+    ({"c": "name,city\nAnn,Paris"}, {"j": '[{"who": "Ann", "town": "Paris"}]'}, "unknown: .* name the columns"),
+    ({"c": "name,city\nAnn,Paris\nBo,Rome"}, {"j": '[{"name": "Ann", "city": "Paris"}]'}, 'fail: .* "Bo,Rome"'),
+    (DAYS | {"call-ann": ""}, DAYS, "unknown: the empty file $home/call-ann is gone"),
+    (DAYS | {"a/call-ann": ""}, DAYS | {"b/call-ann": ""}, "pass"),
     (DAYS | {"none": '{"notes": []}'}, DAYS, "pass"),
-    ({".cache/a": "some words", "empty": ""}, {}, "aside unknown"),
+    ({".cache/a": "some words", "empty": ""}, {"empty": ""}, "aside unknown"),
 ]
 
 
@@ -265,6 +277,65 @@ def test_a_releases_own_defaults_and_stamps_may_change(stored, before, after, ex
     assert judge(stored(old), stored(new), start_new=seeds(new)).startswith("fail")
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ('{"version": 1, "to": "ann"}', '{"version": 2, "to": "ann"}', "pass: .* set by the app itself: version of"),
+        ("1.9.0", "1.10.0", "pass"),
+        ('{"balance": 1200}', '{"balance": 0}', "unknown"),
+        ('{"from": "ann", "to": "bob"}', '{"from": "bob", "to": "ann"}', "unknown"),
+    ],
+)
+def test_a_value_may_change_only_if_each_release_sets_it_by_itself(stored, before, after, expected):
+    old, new = DAYS | {"a": before}, DAYS | {"a": after}
+    assert says(found := judge(stored(old), stored(new), start_old=seeds(old), start_new=seeds(new)), expected), found
+    assert judge(stored(old), stored(new), start_new=seeds(new)).startswith("unknown")
+    assert judge(stored(old), stored(new), start_old=seeds(old)).startswith("unknown")
+
+
+def test_a_number_that_each_start_overwrites_may_change(stored):
+    old, new = (stored(DAYS | {"a": f"opened={time}"}) for time in (1700000000, 1700000001))
+    assert judge(old, new, start_old=lambda home: put(home / "a", "opened=1700000002")).startswith("pass")
+
+
+@pytest.mark.parametrize(("euros", "expected"), [("cents / 100.0", "pass"), ("0", "unknown"), ("random()", "unknown")])
+def test_a_column_may_go_if_a_new_one_follows_it(stored, euros, expected):
+    migrates = sql(f"alter table bills add euros; update bills set euros = {euros}; alter table bills drop cents")
+    new = stored(lambda home: [sql(BILLS)(home), migrates(home)])
+    assert judge(stored(sql(BILLS)), new, start_new=migrates).startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"), [("a/best", "pass"), ("b/best", "pass"), ("a/other", "unknown: the link $home/a/best to")]
+)
+def test_a_link_must_stay_or_move(stored, after, expected):
+    def links(home, name):
+        seeds(DAYS)(home)
+        (home / name).parent.mkdir()
+        (home / name).symlink_to("../v1/days")
+
+    assert judge(stored(links, "a/best"), stored(links, after)).startswith(expected)
+
+
+def test_a_successor_in_base64_makes_a_loss_doubtful(stored):
+    def encodes(home):
+        put(home / "all", base64.b64encode((home / "a").read_bytes()))
+        (home / "a").unlink()
+
+    new = stored({"all": base64.b64encode(b"dear diary")})
+    assert "may have been converted" in judge(stored({"a": "dear diary"}), new, start_new=encodes)
+
+
+def test_an_interrupted_upgrade_must_keep_each_store_that_has_the_same_words(stored):
+    pages, converted = {"localStorage": {"last": "Buy oat milk"}}, {"new": '["Buy oat milk"]'}
+    old = stored({"notes": "Buy oat milk"}, pages=pages)
+    migration = Migration(PreviousData(old, old), stored(converted, pages=pages))
+    required = RequiredData.after(migration, migration)
+    assert required.loss_in(migration.now) is None
+    assert (loss := required.loss_in(stored(converted, pages={}))).is_proved and "of localStorage" in loss.text
+    assert required.loss_in(stored({}, pages=pages)).is_proved
+
+
 def test_a_number_that_only_the_migration_changes_is_no_stamp(stored):
     old = DAYS | {"a": "the baker gets 4"}
     assert judge(stored(old), stored(DAYS | {"a": "the baker gets 0"}), start_old=seeds(old)).startswith("fail")
@@ -316,13 +387,17 @@ SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(9
         ("", "update bills set payee = lower(payee)", "unknown: .* no longer has a record"),
         ("alter table bills add tip default '2.50';", "update bills set tip = 2.5", "pass"),
         ("create table kg as select 61.5;", "delete from kg; create table n as select 'other'", "unknown: .*kg had 1"),
-        ("alter table bills add status default 'Not paid';", "update bills set status = 0", "unknown: .* old codes"),
+        ("alter table bills add status default 'Not paid';", "update bills set status = 0", "unknown: .* be codes"),
         (SEARCH, "drop table search", "pass"),
         (SEARCH + "drop table bills;", "pragma user_version = 2", "pass: found 2"),
         (SCAN, "update scans set content = null", "fail: the new build lost a blob"),
         (SCAN, "alter table scans rename to pictures", "pass"),
         (SCAN, "update scans set content = zeroblob(50)", "unknown: cannot find a blob"),
-        ("alter table bills add state default 'open';", "alter table bills drop state", "unknown: .* old codes"),
+        ("alter table bills add state default 'open';", "alter table bills drop state", "unknown: .* be codes"),
+        ("", "alter table bills drop cents", 'unknown: $home/app.db:bills had "120", "250", "300" under cents'),
+        ("", "alter table bills add amount default 0; alter table bills drop cents", "unknown: .* under cents"),
+        ("", "alter table bills rename cents to amount", "pass"),
+        ("alter table bills add phone default 4821937465;", "update bills set phone = 4e9", "unknown: .* under phone"),
     ],
 )
 def test_a_migration_of_a_database(stored, before, migration, expected):

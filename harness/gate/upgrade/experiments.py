@@ -53,15 +53,21 @@ class DataCopy:
         self.restore()
         remove_folder(self._folder)
 
-    def try_release(self, release: Release, change: Callable[[Path], None]) -> StoredData | None:
+    def try_release(
+        self, release: Release, change: Callable[[Path], None], *, makes_data: bool = False
+    ) -> StoredData | None:
         """Restore this copy of the data, apply `change` to it, and then start and stop the release.
 
-        Return the data that the release leaves, or None if the release failed.
+        With `makes_data`, the release first performs the user's scenario. Return the data that the release leaves, or
+        None if the release failed.
         """
         left = []
 
         def test(_: Scenario, context: RunContext) -> None:
             with turn_of(release, context) as turn:
+                if makes_data and release.user_steps:
+                    turn.leave_data()
+                    turn.stop()
                 left.append(turn.visit()[1])
 
         with DataCopy(self._context).restoring():

@@ -17,7 +17,7 @@ from harness.gate.run.observation import AppObservation
 from harness.gate.upgrade.experiments import DataCopy
 from harness.gate.upgrade.pair import ASK_THE_APP, DataFinding, ReleasePair
 from harness.record.verdict import Verdict
-from harness.wording import plural
+from harness.wording import plural, some
 
 
 def on_show(items: Iterable[Item], seen: AppObservation) -> list[Item]:
@@ -107,9 +107,11 @@ def _summary(judge: UpgradeJudge) -> DataFinding:
     if not previous.items:
         hint = "give a --scenario that makes some"
         return DataFinding(Verdict.UNKNOWN, "the previous build stored no data to look for", hint, advisory=True)
-    count = len(set(previous.items).difference(judge.derived, judge.defaults))
-    told = [f"found {plural(count, 'value')} that the previous build had stored"]
+    kept = set(previous.items).difference(judge.derived, judge.defaults)
+    where = f" in {some(sorted(map(show_place, by_place(kept))), 3)}" if kept else ""
+    told = [f"found {plural(len(kept), 'value')} that the previous build had stored{where}"]
     told += [f"{len(previous.left_out):,} more are in places that have not changed"] if previous.left_out else []
     told += [f"defaults that have gone or changed: {describe(judge.defaults)}"] if judge.defaults else []
+    told += [f"changed, but set by the app itself: {some(judge.own_keys, 3)}"] if judge.own_keys else []
     told += [f"gone, but made from its other data: {describe(judge.derived)}"] if judge.derived else []
     return DataFinding(Verdict.PASS, "; ".join(told))

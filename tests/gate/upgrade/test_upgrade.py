@@ -173,6 +173,15 @@ def test_numbers_must_survive_a_migration_that_runs_again(harness, second, statu
     has_only(having(outcome, "fail") | having(outcome, "unknown"), **found)
 
 
+@pytest.mark.parametrize(("change", "status"), [("s/=1$/=2/", 0), ("s/=1$/=2/; s/=50/=70/", 3)])
+def test_a_file_that_only_the_scenario_makes_may_get_a_new_version_stamp(harness, change, status):
+    saves = """[ -z "$1" ] || printf 'format=%s\\nsaved=%s\\n' {} "$1" > purse"""
+    harness.write("own.yaml", "steps: [launch: ['50'], wait: is open]")
+    second = f"{saves.format(2)}; ! grep -qs format=1 purse || sed -i '{change}' purse"
+    outcome = gate(harness, saves.format(1), second, "--scenario=own.yaml", *only()).ends(status)
+    assert ('"50" under saved' if status else "format of") in gates(outcome)["data-kept"]["evidence"]
+
+
 def test_a_scenario_settles_only_the_doubts_about_its_own_data(harness):
     first = f'[ -z "$1" ] || {BILLS}'
     second = f"{first}; [ ! -e bills ] || sed -i s/4/0/ bills"

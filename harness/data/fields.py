@@ -11,7 +11,7 @@ the app knows whether such a change is meant, so it is a doubt unless one of thr
 import json
 import re
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 
 from harness.data.contents import StoredData, show_place
@@ -49,7 +49,7 @@ class FieldJudge:
     ) -> None:
         self._migration, self._old, self._now = migration, migration.old, migration.now
         self._start_old, self._start_new = start_old, start_new
-        self._from_nothing = cache(partial(from_nothing, self._old))
+        self._from_nothing = cache(lambda start: from_nothing(self._old, start))
         self._texts = {(item.place, item.text.strip()) for item in migration.previous.items if item not in ignored}
         self._tried = 0
         self.own: list[str] = []

@@ -49,7 +49,8 @@ class FieldJudge:
     ) -> None:
         self._migration, self._old, self._now = migration, migration.old, migration.now
         self._start_old, self._start_new = start_old, start_new
-        self._from_nothing = cache(lambda start: from_nothing(self._old, start))
+        self._old_from_nothing = cache(lambda: from_nothing(self._old, start_old))
+        self._new_from_nothing = cache(lambda: from_nothing(self._old, start_new))
         self._texts = {(item.place, item.text.strip()) for item in migration.previous.items if item not in ignored}
         self._tried = 0
         self.own: list[str] = []
@@ -102,6 +103,11 @@ class FieldJudge:
             return set()
         gone = (old & _values(self._migration.previous.first, place, key)) - now
         numbers, texts = set(filter(_is_numeric, gone)), {value for value in gone if (place, value) in self._texts}
+        if key in self._old.places[place].attributes:
+            own = {text for text in gone - numbers if words(text) and not self._migration.previous.names_a_build(text)}
+            if lost := {text for text in own if not self._migration.has_words(text)}:
+                return lost
+            texts |= own
         if key and now and len(old) == 1:
             return numbers | {text for text in texts - numbers if not any(text in value for value in now)}
         if not (key and now):
@@ -155,8 +161,8 @@ class FieldJudge:
         is_swapped = not _is_numeric(now) and any(now in values for values in changed.values())
         if not now or is_swapped or (_is_numeric(was) and (is_lower(now, was) or now.startswith("-"))):
             return False
-        starts = ((now, self._start_new), (was, self._start_old))
-        return all(value in _values(self._from_nothing(start), place, key) for value, start in starts)
+        starts = ((now, self._new_from_nothing), (was, self._old_from_nothing))
+        return all(value in _values(start(), place, key) for value, start in starts)
 
     def _describe(self, place: str, key: str, values: set[str]) -> str:
         had = f"{show_place(place)} had {_quoted(values)}" + (f" under {key}" if key else "")

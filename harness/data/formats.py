@@ -24,6 +24,7 @@ _EARLIEST_TIME = 1e9
 """A number this large is taken for a Unix timestamp. As a timestamp, the value falls in September 2001."""
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)")
 _ASSIGNMENT = re.compile(r"([\w.-]+) *= *(.*)")
+_ATTRIBUTE = re.compile(r"""\s(?!xmlns)([\w:.-]+)=(["'])([^<]*?)\2""")
 _SEARCH_INDEX_PARTS = ("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat")
 """The suffixes of the tables in which SQLite's FTS3, FTS4 and FTS5 keep a search index."""
 _PRIMARY_KEY = "select name from pragma_table_info(?) where pk and type like 'integer'"
@@ -75,6 +76,8 @@ class DataPlace:
         """The exact values under each column or path of keys. Plain lines are under the empty key."""
         self.row_numbers: set[str] = set()
         """The columns that only number the rows."""
+        self.attributes: set[str] = set()
+        """The keys of `fields` that are attributes in XML. Their values are no items, as many only serve the format."""
         self.header = ""
         """The first line of a text whose lines all have the same number of separated fields, as in CSV."""
         self.size = 0
@@ -108,6 +111,7 @@ class DataPlace:
 def exact(value: object) -> str:
     """Return a scalar value as text. Equal numbers give the same text, and a flag gives 0 or 1."""
     text = str(int(value) if isinstance(value, bool) else value).strip()
+    text = {"true": "1", "false": "0"}.get(text.lower(), text)
     return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", text) else text
 
 
@@ -141,6 +145,11 @@ def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
         place.records.append([html.unescape(text)])
         for value in re.findall(r">([^<]+)<", text):
             place.note(html.unescape(value).strip(), ItemKind.ENTRY)
+        for tag, value in re.findall(r"<([\w:.-]+)[^<>]*>([^<]+)</", text):
+            place.fields[tag].add(exact(html.unescape(value)))
+        for attribute, _, value in _ATTRIBUTE.findall(re.sub(r"<\?[^>]*>", "", text)):
+            place.fields[attribute].add(exact(html.unescape(value)))
+            place.attributes.add(attribute)
     else:
         _take_lines(place, [line.strip() for line in text.splitlines()])
     if not place.items and (numbers := [word for word in words(text) if word.isdigit()]):
@@ -174,7 +183,9 @@ def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
             place.fields[section + pair[1]].add(exact(pair[2]))
         else:
             section = f"{line}." if line.startswith("[") and line.endswith("]") else section
-            place.fields[""].add(exact(line))
+            key, _, value = line.partition(": ")
+            key, value = (key, value) if value and not words(value) else ("", line)  # Words miss flags and times.
+            place.fields[key].add(exact(value))
             place.note(
                 line, ItemKind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else ItemKind.ENTRY
             )

@@ -59,16 +59,17 @@ class PreviousData:
 
     def __init__(self, first: StoredData, stored: StoredData, builds: Sequence[str] = ()) -> None:
         self.first, self.stored, self.logs = first, stored, growing(first, stored)
+        self._builds = builds
         self.bare_names = {
             name: target
             for name, target in stored.bare_names.items() & first.bare_names.items()
-            if not any(folder in target for folder in builds)
+            if not self.names_a_build(target)
         }
         lasting = [
             item
             for item in stored.items
             if item in first.items or (item.kind is ItemKind.FILE and item.place in first.places)
-            if not any(folder in item.text for folder in builds)
+            if not self.names_a_build(item.text)
         ]
         # SQLite's search index repeats the rows of a table, unless it is their only copy.
         indexes = {name for name, place in stored.places.items() if place.is_search_index}
@@ -94,6 +95,9 @@ class PreviousData:
             if place.is_list and place.size and name in first.places and first.places[name].size == place.size
         }
         """The number of entries in each table and list, if the start left that number as it was."""
+
+    def names_a_build(self, text: str) -> bool:
+        return any(folder in text for folder in self._builds)
 
     @property
     def has_page_items(self) -> bool:

@@ -133,7 +133,7 @@ def change_numbers(root: Path, place: DataPlace, key: str) -> set[str]:
             connection.create_function("other", 1, _other_cell)
             connection.execute(f'update "{table}" set "{column}" = other("{table}"."{column}")')
     else:
-        lead = re.escape(key.rpartition(".")[2]) + r'"?\s*[:=]\s*"?' if key else "^"
+        lead = re.escape(key.rpartition(".")[2]) + r'"?\s*[:=>]\s*"?' if key else "^"
         text = file.read_bytes().decode("latin-1")
         text = re.sub(rf"(?m)((?<!\w){lead})(true|[-\d.:T ]*\d)", lambda found: found[1] + _other(found[2]), text)
         file.write_bytes(text.encode("latin-1"))

@@ -255,7 +255,9 @@ class Processes:
         with shielded(), ExitStack() as stack:
             for each in self.living():
                 running = [pid for pid in each.child.halt() if pid not in stopped]
-                stack.callback(each.child.signal, Signal.SIGCONT, running)
+                # A child that was being forked is stopped with its group, but may be missing from the list. Resuming
+                # whole groups reaches it too.
+                stack.callback(each.child.signal, Signal.SIGCONT, running if stopped else None)
             yield
 
     def retire(self) -> None:

@@ -34,13 +34,19 @@ class AllocationSampler:
         self.limit_reached_at: float | None = None
         """The monotonic time at which the heap last reached V8's limit."""
         self._call = call
+        self._reading: Reply | None = None
+
+    @property
+    def is_reading(self) -> bool:
+        return bool(self._reading and not self._reading.done)
 
     def start(self) -> None:
         self._call("HeapProfiler.startSampling", samplingInterval=_BYTES_PER_SAMPLE)
 
     def read(self) -> Reply:
         """Ask for a reading, which fills in `latest`. It costs the app a full garbage collection."""
-        return self._call("HeapProfiler.getSamplingProfile", self._note)
+        self._reading = self._call("HeapProfiler.getSamplingProfile", self._note)
+        return self._reading
 
     def read_at_limit(self) -> None:
         """Read the allocations once more while V8 is paused at its heap limit, then let the app run out of memory.

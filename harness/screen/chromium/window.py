@@ -371,9 +371,22 @@ class Window:
             self._must_enable_debugger = True
         elif self._wants_stack or (is_our_fault and not self.has_devtools_open()):
             self._wants_stack = False
-            self.call("Debugger.resume")
+            self._resume()
         else:
             self.paused = True
+
+    def _resume(self) -> None:
+        """End a pause that we caused, but not before the page has answered a pending reading of its allocations.
+
+        Chromium lets `Debugger.resume` overtake other calls, so it is sent after the answer to a call that queues.
+        """
+        if self.allocations.is_reading:
+            self.call("Runtime.getIsolateId", lambda _: self._resume_now())
+        else:
+            self._resume_now()
+
+    def _resume_now(self) -> None:
+        self.call("Debugger.resume")
 
     def _describe_frame(self, frame: Json) -> str:
         place = frame["location"]

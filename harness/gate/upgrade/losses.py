@@ -37,7 +37,11 @@ def hidden(items: Iterable[Item], seen: AppObservation) -> list[Item]:
 
 
 def judge_data(pair: ReleasePair, first: Migration, seen: AppObservation, old_files: DataCopy) -> list[DataFinding]:
-    """Judge the pair's migration. `first` is how far the new build's first start took it, and `seen` is its last."""
+    """Return the findings on whether the upgrade kept the data that the previous release stored.
+
+    `first` says where that data was after the new build's first start. `seen` is what was observed during the new
+    build's last start. `old_files` is a copy of the files from before the upgrade.
+    """
     typed = Text(Path(pair.own.file).read_text(encoding="utf-8-sig").splitlines() if pair.own else [])
     start_old, start_new = (partial(old_files.try_release, release) for release in (pair.old, pair.new))
     judge = UpgradeJudge(pair.migration, start_old, start_new, typed, Text(seen.shown))

@@ -68,7 +68,10 @@ def losses_in(image: Image, model: Model, store: Store) -> Losses | None:
         return Losses(frozenset(), {node: entry.content}) if could_hold(node, entry.content, store) else None
 
     def match_folder(folder: Node, path: str, above: tuple[Node, ...]) -> Losses | None:
-        """Match each name in a folder, keeping as many of the unsynced changes to that name as the image allows."""
+        """Return what a power cut must lose to leave `folder` as `image` has it at `path`, or None if no loss would.
+
+        For each name in the folder, keep as many unsynced changes as possible. `above` holds the folder's ancestors.
+        """
         names, contents = set[int](), dict[Node, Content]()
         for name in {*folder.names, *inside.get(path, ()), *(each.name for each in folder.unsynced)}:
             changes = [each for each in folder.unsynced if each.name == name]

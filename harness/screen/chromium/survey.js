@@ -156,7 +156,7 @@ function note(element, kind, box, words = "") {
   pieces.push({ ...place, kind, text: words.slice(0, 100), bar: bar || null, floats, isHeading });
   if (!bar) mark(element, kind === "image" ? "" : words);
   if (!bar) dom.is_busy ||= line.some((each) => each.matches(BUSY) || (kind !== "text" && isTurning(each)));
-  if (isContent) besideSidebar ??= line.map(areaBeside).findLast(Boolean);
+  if (isContent) besideSidebar ??= line.map(areaBeside).reverse().find(Boolean);
   shapes += kind === "shape";
   clear += isContent && !floats;
 }

@@ -321,9 +321,9 @@ def wine(session):
 
 @nox.session
 def reference(session):
-    """Write the reference in docs/scenarios.md again, from the classes."""
+    """Write docs/reference.md again, from the classes."""
     session.install("--editable", ".")
-    session.run("python", "-m", "harness.runner.loading.reference", "docs/scenarios.md")
+    session.run("python", "-m", "harness.runner.loading.reference")
 
 
 @nox.session

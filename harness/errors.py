@@ -96,3 +96,7 @@ class SawNothing(Unknown):
 
 class Misuse(Unknown):
     """The command line or the scenario is wrong, or a program is missing. The exit code is 2."""
+
+    def listed(self) -> list[dict[str, object]]:
+        """Return the mistakes as data for `--json`. The file and the line are None for a mistake that has no place."""
+        return [{"file": None, "line": None, "message": self.message, "hint": None}]

@@ -20,7 +20,7 @@ from harness.screen.diagnose.headlines import headline
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT
+from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT, SELECTOR
 from harness.syntax.reading import choice, limit, list_of
 from harness.syntax.variables import Variables
 from harness.units import parse_size, show_size
@@ -143,7 +143,7 @@ class Element(Check):
 
     needs = (DISPLAY,)
 
-    element = argument(NAME)
+    element = argument(SELECTOR)
     text = option(NAME, "Count only the elements that show this text.")
     count = option(COUNTS, "How many such elements must be on screen; 0 for none. Default: at least one.")
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")

@@ -2,8 +2,10 @@
 
 import importlib
 import io
+import json
 import os
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -14,7 +16,7 @@ from harness.process.host import host
 from harness.record.masking import Masker
 from harness.report.inert import inert
 
-COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean")
+COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean", "help")
 _BISECT = {2: 128, 3: 125}
 """The exit codes that `--bisect` changes. `git bisect run` skips a commit on 125, and stops on 128."""
 
@@ -40,24 +42,35 @@ def group() -> None:
 
 
 def _complain(message: str) -> None:
-
     try:
         click.echo("\n".join(map(inert, Masker().text(message).split("\n"))), err=True)
     except OSError:
         return  # Standard error is closed. The exit code still reports the problem.
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _print_as_json(misuse: Misuse) -> None:
+    with suppress(OSError):  # If standard output is closed, the exit code still reports the problem.
+        click.echo(json.dumps({"mistakes": Masker().record(misuse.listed())}))
+
+
+def _dispatch(arguments: list[str], *, as_json: bool) -> int:
     """Run the command and return its exit code. Any error is printed as a message, without a traceback."""
     try:
         return int(group.main(arguments, "crash-harness", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show(usage := io.StringIO())
         _complain(usage.getvalue().rstrip())
+        if as_json:
+            _print_as_json(Misuse(error.format_message()))
+        return 2
+    except Misuse as misuse:
+        _complain(f"error: {misuse.message}")
+        if as_json:
+            _print_as_json(misuse)
         return 2
     except Problem as problem:
-        _complain(f"error: {problem.message}" if isinstance(problem, Misuse) else f"UNKNOWN: {problem.message}")
-        return 2 if isinstance(problem, Misuse) else 3
+        _complain(f"UNKNOWN: {problem.message}")
+        return 3
     except click.Abort as abort:
         return 128 + int(getattr(abort.__cause__, "number", 2))
     except OSError as error:
@@ -81,11 +94,11 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=host.output_encoding, errors="backslashreplace")
     arguments = sys.argv[1:]
-    code = _dispatch(arguments)
+    own_arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    code = _dispatch(arguments, as_json="--json" in own_arguments)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
         except OSError:  # Discard the rest, or Python would try to flush again at exit and return 120.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    own_arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
     sys.exit(_BISECT.get(code, code) if "--bisect" in own_arguments else code)

@@ -1,5 +1,6 @@
 """Writes all the requested reports of one run."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -36,11 +37,25 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalPro
     store.copy_to_latest(folder)
     *summary, verdict = text.summary_lines(run)
     terminal.write([*summary, styles.dim(inert(where)), verdict])
+    # An unwritable `--junit` is a mistake that prints JSON of its own, so the run's JSON must not be printed before it.
+    write_junit(run, folder, output)
     if output.as_json:
         with suppress(BrokenPipeError):
-            sys.stdout.buffer.write(store.encode(run))
-    write_junit(run, folder, output)
+            sys.stdout.buffer.write(_as_json(run))
     _tell_github(run, terminal)
+
+
+def _as_json(run: Run) -> bytes:
+    """Return `run.json`. If mistakes showed only while the scenarios ran, add them as a refusal would list them."""
+    mistakes = [
+        {"file": result.file, "line": failure.line, "message": failure.message, "hint": None}
+        for result in run.scenarios
+        for failure in result.failures
+        if failure.misuse
+    ]
+    if not mistakes:
+        return store.encode(run)
+    return json.dumps({**json.loads(store.encode(run)), "mistakes": mistakes}).encode() + b"\n"
 
 
 def record_refusal(stored: store.RunStore, problem: Problem, output: OutputOptions) -> None:

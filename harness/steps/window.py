@@ -17,7 +17,7 @@ from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.nodes import Node, mistake
-from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, TEXT
+from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, SELECTOR, TEXT
 from harness.syntax.reading import Reader, choice, list_of, non_empty, typed
 from harness.syntax.variables import Variables
 from harness.units import show_duration
@@ -77,7 +77,7 @@ class Eval(InWindow):
 class Click(InWindow):
     """Clicks the element with the mouse, in any frame, once it is visible, enabled and not covered."""
 
-    click = argument(NAME, "")
+    click = argument(SELECTOR, "")
     text = option(NAME, "Click only an element that shows this text. The selector may then be left out.")
     button = option(choice("left", "right", "middle"), "Default: left.", "left")
     count = option(COUNT, "2 for a double click. Default: 1.", 1)
@@ -99,8 +99,8 @@ class Click(InWindow):
 class Drag(InWindow):
     """Drags the element with the mouse. This works for HTML drag and drop, and for a page's own mouse handlers."""
 
-    drag = argument(NAME)
-    to = option(NAME, "The element to drop it on.")
+    drag = argument(SELECTOR)
+    to = option(SELECTOR, "The element to drop it on.")
     by = option(POINT, "How many pixels to move the element right and down. Use this or `to`.")
     at = option(POINT, "Where to grab the element, from its top left corner. Default: its middle.")
 
@@ -117,7 +117,7 @@ class Upload(InWindow):
 
     upload = argument(non_empty(list_of(PATH), "a path"))
     into = option(
-        NAME,
+        SELECTOR,
         "A file input, or an element that opens a file chooser. Default: the first file input.",
         "input[type=file]",
     )
@@ -133,7 +133,7 @@ class Type(InWindow):
     """Types the text, key by key. The step fails if no text field or key listener receives the first line."""
 
     type = argument(TEXT)
-    into = option(NAME, "The element to type into, after its existing text. Default: the focused element.")
+    into = option(SELECTOR, "The element to type into, after its existing text. Default: the focused element.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         text = self.type.replace("\r\n", "\n")

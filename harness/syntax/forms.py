@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, cast, overload
 
-from harness.syntax.nodes import Collector, Node, Pairs, Place, Scalar, closest, describe, mistake
+from harness.syntax.nodes import Collector, Node, Pairs, Place, Scalar, describe, mistake
 from harness.syntax.readers import NAME
 from harness.syntax.reading import Reader, Schema, Undecided
+from harness.syntax.suggestions import likely_meant
 from harness.syntax.variables import Variables
 
 T = TypeVar("T")
@@ -185,7 +186,7 @@ def _key_hint(form: type[Form], node: Node, key: Scalar, value: Node) -> str:
         return "inside braces a comma ends a value; put the whole value in single quotes"
     if hint := form.unknown_key_hint(key.text):
         return hint
-    close = closest(key.text, form.fields)
+    close = likely_meant(key.text, form.fields)
     return f"did you mean {close!r}?" if close else f"its keys: {', '.join(form.fields)}"
 
 

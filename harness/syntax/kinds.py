@@ -10,8 +10,9 @@ from harness.errors import Misuse
 from harness.syntax.extensions import Extensions
 from harness.syntax.forms import REQUIRED, Field, Form, Spec, form_schema, parse_form
 from harness.syntax.needs import Need
-from harness.syntax.nodes import Items, Node, Pairs, Scalar, closest, describe, mistake, show
+from harness.syntax.nodes import Items, Node, Pairs, Scalar, describe, mistake, show
 from harness.syntax.reading import Reader, Schema
+from harness.syntax.suggestions import likely_meant
 from harness.syntax.variables import Variables
 from harness.wording import clip
 
@@ -111,7 +112,7 @@ class Catalogue(Generic[K]):
         named = [key for key in keys if self.find(key.text)] or [key for key in keys if key.text in self.kinds]
         if not named:
             words = [key.text for key in keys] or [""]
-            word = next((word for word in words if self._stray_hint(word) or closest(word, self.kinds)), words[0])
+            word = next((each for each in words if self._stray_hint(each) or likely_meant(each, self.kinds)), words[0])
             raise mistake(node, f"unknown {self.noun} {clip(word, 60)!r}", self._hint(word))
         for kind in sorted((self._kinds[key.text] for key in named), key=lambda kind: not kind.is_users):
             if all(key.text in kind.fields for key in named):
@@ -135,7 +136,7 @@ class Catalogue(Generic[K]):
         if first in self.kinds:
             return f"write a colon and a space after {first}"
         names = sorted({*self.kinds, *self.extensions.names})
-        close = closest(word, names)
+        close = likely_meant(word, names)
         listing = f"the {self.noun}s: {', '.join(names)}"
         return self._stray_hint(word) or (f"did you mean {close!r}?" if close else listing)
 

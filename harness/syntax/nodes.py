@@ -137,6 +137,17 @@ class Mistakes(Misuse):
         count = f"\n\n{plural(len(self.found), 'mistake')}" if len(self.found) > 1 else ""
         super().__init__("\n\n".join(map(str, self.found)) + count)
 
+    def listed(self) -> list[dict[str, object]]:
+        return [
+            {
+                "file": each.place.source.name,
+                "line": each.place.line or None,
+                "message": each.message,
+                "hint": each.hint,
+            }
+            for each in self.found
+        ]
+
 
 def mistake(at: Node, message: str, hint: str | None = None) -> Mistakes:
     """Return the exception that reports one mistake at a node."""

@@ -107,6 +107,7 @@ TEXT = scalar("text", lambda text, variables: variables.expand(text), may_be_emp
 SOME_TEXT = scalar("text", _some_text)
 WORD = scalar("text", _word, may_be_empty=True)
 NAME = scalar("a name", _word)
+SELECTOR = scalar("a CSS selector", _word)
 SCRIPT = scalar("a script", lambda text, _: _without_nul(text))
 """Reads a shell script or JavaScript. Variables are never substituted into the text of a script."""
 PATH = scalar("a path", _path)

@@ -7,11 +7,9 @@ import yaml
 from support import ROOT
 
 from harness.checks.base import CHECKS
-from harness.runner.loading.reference import updated
+from harness.runner.loading.reference import PAGE, page
 from harness.runner.loading.schema import scenario_schema
 from harness.steps.base import STEPS
-
-PAGE = ROOT / "docs/scenarios.md"
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +18,7 @@ def validator():
 
 
 def test_the_reference_is_up_to_date():
-    page = PAGE.read_text(encoding="utf-8")
-    assert page == updated(page), "run ./dev reference"
+    assert (ROOT / PAGE).read_text(encoding="utf-8") == page(), "run ./dev reference"
 
 
 def test_every_kind_and_option_is_described():

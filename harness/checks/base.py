@@ -1,6 +1,6 @@
 """Defines the base class of all checks, the catalogue that finds a check by its name, and helpers for checks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import ClassVar
 
 from harness.errors import Failed, Inconclusive, Unknown
@@ -119,12 +119,6 @@ def turn_round(question: Callable[[], object], claim: str) -> str:
     except Failed as no:
         return no.message
     raise Failed(f"{claim}, and should not", expected="that it fails", actual=str(seen or "it holds"))
-
-
-def refuse_ignored(check: Check, keys: Iterable[str], why: str) -> None:
-    """Raise ValueError if the scenario gives any of these options, which would have no effect for the reason `why`."""
-    if given := [key for key in keys if check.fields[key][0] in vars(check)]:
-        raise ValueError(f"`{given[0]}` would be ignored: {why}")
 
 
 def fail_for(faults: list[Failed]) -> None:

@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from harness.checks import formats
-from harness.checks.base import Check, refuse_ignored, turn_round
+from harness.checks.base import Check, turn_round
 from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.runtime.sandbox.listing import digest
 from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, GLOB, PATH, SIZES, SOME_TEXT
 from harness.syntax.reading import choice, typed
@@ -95,13 +96,17 @@ class File(Check, Queried):
         "Each file must be complete and valid in this format. Give it to make `query` read YAML or TOML.",
     )
 
+    ignores = (
+        Ignored(
+            *_ABOUT_CONTENT,
+            when=lambda check: not check.count.high,
+            why="with `count: 0` there is no file; to forbid content, use the `not` check",
+        ),
+    )
+
     def validate(self) -> None:
         if (self.query or self.equals) and self.parses not in (None, *formats.DATA_FORMATS):
             raise ValueError(f"`query` and `equals` do not work on the format {self.parses}")
-        if not self.count.high:
-            refuse_ignored(
-                self, _ABOUT_CONTENT, "with `count: 0` there is no file; to forbid content, use the `not` check"
-            )
 
     def is_about(self, path: str, context: Context) -> bool:
         return bool(self.file.covering(context.sandbox.data).match(path))

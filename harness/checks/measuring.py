@@ -11,6 +11,7 @@ from harness.errors import Failed, Unknown
 from harness.record.timing import ENOUGH, Measurement, Point, show_figure
 from harness.runtime.context import Context
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.readers import NAME
 from harness.syntax.reading import Reader, limit, typed
 from harness.units import Range, parse_duration, parse_number
@@ -49,6 +50,8 @@ class Measuring(Check):
     unit: ClassVar[str] = ""
 
     name = option(NAME, "The name of the measurement in tables and messages.")
+
+    ignores = (Ignored("floor", when=lambda check: not check.scales, why="`floor` goes only with `scales`"),)
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         """Take the measurement and judge it. `so_far` is true during a `watch`, when more samples may still come."""

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from harness.checks.base import Check, fail_for, refuse_ignored
+from harness.checks.base import Check, fail_for
 from harness.checks.files import judge_each, refute_each, require_regular
 from harness.errors import Failed
 from harness.runtime.context import Context
@@ -12,6 +12,7 @@ from harness.runtime.media import ffmpeg
 from harness.runtime.media.tracks import MediaTrack
 from harness.runtime.observers.filmstrips import Filmstrips
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, NAME, WORD
 from harness.syntax.variables import Variables
@@ -52,9 +53,13 @@ class Media(Check):
     audio = option(NAME, "`true`, `false`, or the audio's codec.")
     blank = option(FLAG, "With `false`, some frame must show more than one flat colour. With `true`, none may.")
 
-    def validate(self) -> None:
-        if not self.duration or self.duration.low != self.duration.high:
-            refuse_ignored(self, ["tolerance"], "it goes with a single duration")
+    ignores = (
+        Ignored(
+            "tolerance",
+            when=lambda check: not check.duration or check.duration.low != check.duration.high,
+            why="`tolerance` goes with a single `duration`",
+        ),
+    )
 
     def rehearse(self, variables: Variables) -> None:
         variables.programs.update(ffmpeg.PROGRAMS)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from harness.checks.base import Check, fail_for, refuse_ignored, require_snapshot
+from harness.checks.base import Check, fail_for, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.runtime.observers.usage import SAMPLING, ProcessTrack, Round, Sampler, UsageSnapshot
 from harness.runtime.processes import Role
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import NAME, REGEX
 from harness.syntax.reading import limit
@@ -55,18 +56,30 @@ class Usage(Check):
     disk_growth = option(_SIZE, "The limit on how much the sandbox's files have grown.")
     since = option(NAME, "The snapshot that growth is measured from. Default: `start`.", "start")
 
+    ignores = (
+        Ignored(
+            "since",
+            when=lambda check: not (check.memory_growth or check.open_files_growth or check.disk_growth),
+            why="peaks and the mean cover the whole run; `since` goes with a limit on growth",
+        ),
+        Ignored(
+            "usage",
+            when=lambda check: check.usage.pattern != "app" and check.is_only_about_disk,
+            why="the sandbox's files count whichever process wrote them; write `usage: app`",
+        ),
+    )
+
     @property
     def _limits(self) -> dict[str, Range]:
         return {name: allowed for name in _FIGURES if (allowed := getattr(self, name))}
 
+    @property
+    def is_only_about_disk(self) -> bool:
+        return {name.removesuffix("_growth") for name in self._limits} == {"disk"}
+
     def validate(self) -> None:
         if not self._limits:
             raise ValueError(f"usage needs a limit: {', '.join(_FIGURES)}")
-        # `since` is harmless with upper limits on peaks, as a limit that holds for the whole run holds for any part of
-        # it. That is not true of a mean.
-        is_implied = not self.cpu and all(allowed.low <= 0 for allowed in self._limits.values())
-        if not (is_implied or any(name.endswith("_growth") for name in self._limits)):
-            refuse_ignored(self, ["since"], "peaks and the mean cover the whole run")
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)

@@ -19,6 +19,7 @@ from harness.screen.diagnose.causes import PATIENCE, REASONS, UNSEEN
 from harness.screen.diagnose.headlines import headline
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, FLAG, NAME, REGEX, SCRIPT, SELECTOR
 from harness.syntax.reading import choice, limit, list_of
@@ -46,15 +47,16 @@ class Screen(Check):
     window = option(REGEX, "Judge only the windows whose URL or title matches.")
     shows = option(NAME, "A CSS selector that must be on screen.")
     text = option(NAME, "Text that must be on screen.")
-    within = option(DURATION, "How long a blank or silent window has to recover. Default: 3s; in `wait`, the timeout.")
+    within = option(DURATION, "How long a blank or silent window has to recover. Default: 3s. `wait` uses its timeout.")
     terminal = option(FLAG, "Judge the app's terminal. Default: only if the app is one full-screen program.")
     like = option(NAME, "A snapshot's name. The check fails if a large area that had content then is blank now.")
     strict = option(FLAG, "Fail on a warning: an exception, a `console.error`, a failed load or a dead frame.", False)
     allow = option(list_of(REGEX), "Patterns for the warnings that `strict` ignores.")
 
-    def validate(self) -> None:
-        if self.allow and not self.strict:
-            raise ValueError("`allow` goes only with `strict: true`")
+    ignores = (
+        Ignored("allow", when=lambda check: not check.strict, why="`allow` goes only with `strict: true`"),
+        Ignored("within", when=lambda check: not check.within, why="a look takes time, so give more than 0"),
+    )
 
     def rehearse(self, variables: Variables) -> None:
         if self.like:
@@ -297,9 +299,7 @@ class HeapGrowth(Check):
     window = option(REGEX, "Measure only the windows whose URL or title matches.")
     node = option(FLAG, "Measure Node, such as Electron's main process. Default: only if the app has no pages.")
 
-    def validate(self) -> None:
-        if self.node and self.window:
-            raise ValueError("`window` picks pages, so it does not go with `node: true`")
+    ignores = (Ignored("window", when=lambda check: check.node, why="`window` picks pages, and Node has none"),)
 
     def rehearse(self, variables: Variables) -> None:
         require_snapshot(self.since, variables)

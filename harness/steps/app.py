@@ -14,7 +14,7 @@ from harness.runtime.safe_ending import quitting, spare_real_files
 from harness.runtime.sandbox.search_paths import without_search_paths
 from harness.screen.chromium import launching
 from harness.signals import Signal, shell_status, show_status
-from harness.steps.base import Pace, Step
+from harness.steps.base import NEVER_WAITS, Pace, Step
 from harness.steps.relaunches import list_files
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
@@ -33,6 +33,7 @@ class Launch(Step):
 
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
+    ignores = (NEVER_WAITS,)
 
     launch = argument(ARGUMENTS, [])
     command = option(COMMAND, "Replaces `app.command`, for this launch only.")
@@ -77,6 +78,7 @@ class Send(Step):
 
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
+    ignores = (NEVER_WAITS,)
 
     send = argument(TEXT)
 

@@ -7,6 +7,7 @@ from harness.checks.base import CHECKS
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.syntax.forms import Spec, option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import Catalogue, Kind
 from harness.syntax.readers import DURATION, NAME, REGEX
 from harness.syntax.reading import list_of, non_empty
@@ -84,3 +85,5 @@ class Step(Kind):
 
 
 STEP_LIST = non_empty(list_of(STEPS.reader), "a step")
+NEVER_WAITS = Ignored("timeout", why="this step does not wait for the app; to wait, add a `wait` step after it")
+"""A step that never looks at its deadline lists this in its `ignores`."""

@@ -12,7 +12,7 @@ from harness.runtime.observers.terminals import Terminals
 from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
 from harness.signals import shell_status, show_status
-from harness.steps.base import Pace, Step
+from harness.steps.base import NEVER_WAITS, Pace, Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -90,6 +90,7 @@ class Start(ProgramStep):
 
     gives_time = False
     pace = Pace.WORKS_ON_HELD_APP
+    ignores = (NEVER_WAITS,)
 
     start = argument(COMMAND)
     terminal = option(TERMINAL, "The companion's terminal, given in the same way as `app.terminal`.", DEFAULT_TERMINAL)

@@ -10,8 +10,9 @@ from harness.runtime.processes import Role, Started
 from harness.runtime.safe_ending import spare_real_files
 from harness.signals import Signal
 from harness.steps.sequence import wait_until
-from harness.steps.targets import PART, Targeted
+from harness.steps.targets import CHROMIUM_PARTS, PART, Targeted
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import SIGNAL
 from harness.syntax.reading import choice
@@ -19,6 +20,9 @@ from harness.units import show_duration
 from harness.wording import plural, some
 
 _SANDBOX_HINT = "; a renderer in Chromium's sandbox may outlive any signal but SIGKILL, so try reason: crashed"
+_WAITS_ONLY_FOR_CHROMIUM = Ignored(
+    "timeout", when=lambda step: step.part not in CHROMIUM_PARTS, why="this step waits only to find `renderer` or `gpu`"
+)
 Victims = dict[Started, list[int]]
 
 
@@ -39,12 +43,14 @@ class Crash(Targeted):
         "`signal`.",
     )
 
-    def validate(self) -> None:
-        super().validate()
-        if self.reason and self.part != "renderer":
-            raise ValueError("`reason` goes only with `crash: renderer`")
-        if self.reason in ("crashed", "oom") and "signal" in vars(self):
-            raise ValueError(f"`reason: {self.reason}` sends no signal; remove `signal`, or use `reason: killed`")
+    ignores = (
+        Ignored("reason", when=lambda step: step.part != "renderer", why="`reason` goes only with `crash: renderer`"),
+        Ignored(
+            "signal",
+            when=lambda step: step.reason in ("crashed", "oom"),
+            why="this `reason` sends no signal; remove `signal`, or use `reason: killed`",
+        ),
+    )
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         if self.part == "renderer":
@@ -120,6 +126,8 @@ def _are_dead(victims: Victims) -> bool:
 class Freeze(Targeted):
     """Stops the app with SIGSTOP, to imitate a hang or a suspended computer. The app gets no power event."""
 
+    ignores = (_WAITS_ONLY_FOR_CHROMIUM,)
+
     freeze = argument(PART, "all")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
@@ -132,6 +140,8 @@ class Freeze(Targeted):
 
 class Thaw(Targeted):
     """Resumes the app with SIGCONT after a `freeze`."""
+
+    ignores = (_WAITS_ONLY_FOR_CHROMIUM,)
 
     thaw = argument(PART, "all")
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from harness.errors import FailureCause, Misuse, SawNothing, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
-from harness.steps.base import Pace, Step
+from harness.steps.base import NEVER_WAITS, Pace, Step
 from harness.syntax.forms import option, required
 from harness.syntax.globs import walk
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import GLOB, NAME, PATH, SIZE, TEXT
 from harness.syntax.reading import choice, list_of, non_empty
@@ -60,6 +61,7 @@ class Write(Step):
     gives_time = False
     changes_files = True
     pace = Pace.WORKS_ON_HELD_APP
+    ignores = (NEVER_WAITS,)
 
     write = argument(PATH)
     text = option(TEXT, "The file's content. Default: empty.", "")
@@ -74,6 +76,7 @@ class Copy(Step):
     gives_time = False
     changes_files = True
     pace = Pace.WORKS_ON_HELD_APP
+    ignores = (NEVER_WAITS,)
 
     copy = argument(PATH)
     to = option(
@@ -131,9 +134,12 @@ class Damage(Step):
     )
     bytes_ = option(SIZE, "How much `truncate` takes off the end. Default: half.")
 
+    ignores = (
+        Ignored("bytes", when=lambda step: step.how != "truncate", why="`bytes` goes only with `how: truncate`"),
+        Ignored("timeout", when=lambda step: step.how != "garbage", why="only `how: garbage` has a time limit"),
+    )
+
     def validate(self) -> None:
-        if self.bytes_ is not None and self.how != "truncate":
-            raise ValueError("`bytes` goes only with `how: truncate`")
         if self.bytes_ == 0:
             raise ValueError("`bytes` must be at least 1, or nothing would be damaged")
 

@@ -12,6 +12,7 @@ from harness.runtime.failures import Ended
 from harness.steps.base import STEP_LIST, Step
 from harness.steps.sequence import bounded, perform, sleep
 from harness.syntax.forms import required
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATIONS
 from harness.syntax.reading import typed
@@ -22,6 +23,8 @@ from harness.wording import plural
 
 class Sleep(Step):
     """Waits for a duration. Given a range, it picks a random duration, which the run's seed determines."""
+
+    ignores = (Ignored("timeout", why="a sleep always lasts as long as it says"),)
 
     sleep = argument(DURATIONS)
 

@@ -21,6 +21,7 @@ from harness.steps.file_ownership import FileOwnership
 from harness.steps.sequence import bounded, perform, recording
 from harness.syntax.forms import option, required
 from harness.syntax.globs import Glob
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.nodes import Items, Node, Scalar, mistake, show
 from harness.syntax.readers import COUNTS, GLOB
@@ -71,6 +72,8 @@ class EachManifest(Step):
         "The files and folders that belong to a manifest. A field of the manifest may hold a list of paths.",
     )
     steps = required(STEP_LIST, "The steps that recover one manifest.")
+
+    ignores = (Ignored("owns", when=lambda step: not step.count.high, why="with `count: 0` there is no manifest"),)
 
     @classmethod
     def inner_variables(cls) -> Mapping[str, object]:

@@ -5,20 +5,18 @@ from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.runtime.observers.relays import Relays
 from harness.runtime.relay.disruptions import CUT, DELAY, DROP, HEAL, KINDS, SIDES, SILENCE, Disruption
-from harness.steps.base import Pace, Step
+from harness.steps.base import NEVER_WAITS, Pace, Step
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COMMAND, COUNT, DURATION, FLAG, NAME, PATH, PORT, REGEX
 from harness.syntax.reading import Reader, choice
 from harness.syntax.variables import STAND_IN, Variables
 
-_DISRUPTIONS_BY_OPTION = {
-    "matching": (DROP, DELAY, CUT, SILENCE),
-    "towards": (DROP, DELAY, CUT, SILENCE),
-    "count": (DROP, DELAY),
-    "by": (DELAY,),
-    "spare_new": (CUT, SILENCE),
-}
+
+def _only_for(key: str, *kinds: str) -> Ignored:
+    why = f"`{key}` goes with disrupt: {' or '.join(kinds)}"
+    return Ignored(key, when=lambda step: step.disrupt not in kinds, why=why)
 
 
 class Relay(Step):
@@ -27,6 +25,7 @@ class Relay(Step):
     """
 
     pace = Pace.WORKS_ON_HELD_APP
+    ignores = (NEVER_WAITS,)
 
     relay = argument(Reader("a port, or a path", PATH.schema, PATH.read))
     to = option(PORT, "The server's port on loopback, for a TCP relay.")
@@ -83,16 +82,25 @@ class Disrupt(Step):
     spare_new = option(FLAG, "Lets connections that are made after a `cut` or a `silence` work normally.", False)
     via = option(NAME, "The `name` of the relay, if there are several.")
 
+    ignores = (
+        NEVER_WAITS,
+        _only_for("matching", DROP, DELAY, CUT, SILENCE),
+        _only_for("towards", DROP, DELAY, CUT, SILENCE),
+        _only_for("count", DROP, DELAY),
+        _only_for("by", DELAY),
+        _only_for("spare_new", CUT, SILENCE),
+        Ignored(
+            "towards",
+            when=lambda step: step.disrupt == CUT and not step.matching,
+            why="a cut closes both directions, so `towards` has no effect unless you also give `matching`",
+        ),
+    )
+
     def validate(self) -> None:
-        for key, kinds in _DISRUPTIONS_BY_OPTION.items():
-            if key in vars(self) and self.disrupt not in kinds:
-                raise ValueError(f"`{key}` goes with disrupt: {' or '.join(kinds)}")
         if self.disrupt == DROP and not self.matching:
             raise ValueError("disrupt: drop needs `matching`, a regex for the message to lose")
         if self.disrupt == DELAY and not self.by:
             raise ValueError("disrupt: delay needs `by`, a duration such as 500ms")
-        if self.disrupt == CUT and self.towards and not self.matching:
-            raise ValueError("a cut closes both directions, so `towards` has no effect unless you also give `matching`")
         if self.count == 0:
             raise ValueError("`count` must be at least 1, or nothing would be disrupted")
 

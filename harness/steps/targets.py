@@ -8,12 +8,13 @@ from harness.runtime.processes import Role, Started
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.readers import NAME, REGEX
 from harness.syntax.reading import choice
 from harness.syntax.variables import Variables
 
 PART = choice("all", "main", "renderer", "gpu")
-_CHROMIUM_PARTS = ("renderer", "gpu")
+CHROMIUM_PARTS = ("renderer", "gpu")
 Targets = dict[Started, list[int] | None]
 """The pids to act on in each launch or companion. None means all the processes that it has at that moment."""
 
@@ -26,6 +27,11 @@ class Targeted(Step):
     from_ = option(NAME, "Act on this companion instead of the app.")
     window = option(REGEX, "With `renderer`, act only on the windows whose URL or title matches. Default: all.")
 
+    ignores = (
+        Ignored("window", when=lambda step: step.part != "renderer", why="`window` goes with `renderer` only"),
+        Ignored("from", when=lambda step: step.part in CHROMIUM_PARTS, why="`renderer` and `gpu` are always the app's"),
+    )
+
     @property
     def part(self) -> str:
         part: str = getattr(self, self.kind)
@@ -34,14 +40,10 @@ class Targeted(Step):
     def validate(self) -> None:
         if self.matching and self.part != "all":
             raise ValueError(f"`{self.kind}: {self.part}` and `matching` both pick processes; keep one")
-        if self.window and self.part != "renderer":
-            raise ValueError(f"`window` goes with `{self.kind}: renderer` only")
-        if self.from_ and self.part in _CHROMIUM_PARTS:
-            raise ValueError(f"`{self.kind}: {self.part}` always acts on the app, so it does not go with `from`")
 
     def rehearse(self, variables: Variables) -> None:
         variables.require_name(self.from_)
-        if self.part in _CHROMIUM_PARTS:
+        if self.part in CHROMIUM_PARTS:
             variables.needs.add(DISPLAY)
 
     def targets(self, context: RunContext) -> Targets:
@@ -56,7 +58,7 @@ class Targeted(Step):
                 each.child.refresh()
                 each.follow_main()
             return {each: [each.main_pid] for each in [each for each in owners if not each.main_ended][-1:]}
-        if self.part in _CHROMIUM_PARTS and owners:
+        if self.part in CHROMIUM_PARTS and owners:
             pids = self._chromium_pids(context)
             # Chromium's list of pids is not trusted: only processes that this run started may be signalled.
             return {each: [pid for pid in each.child.members() if pid in pids] for each in owners}
@@ -81,6 +83,6 @@ class Targeted(Step):
             return Unknown(f"nothing to {self.kind}: no process of {owner} matches /{self.matching.pattern}/")
         if self.part == "main":
             return Unknown(f"nothing to {self.kind}: {owner}'s main process is not alive; app.main can name a daemon")
-        if self.part in _CHROMIUM_PARTS:
+        if self.part in CHROMIUM_PARTS:
             return Unknown(f"nothing to {self.kind}: the app has no living {self.part} process")
         return Unknown(f"nothing to {self.kind}: no process of {owner} was alive")

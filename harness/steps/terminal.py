@@ -5,7 +5,7 @@ from harness.record.run import StepResult
 from harness.runtime.app_settings import TERMINAL_SIZE
 from harness.runtime.context import RunContext
 from harness.runtime.observers.terminals import require_terminal
-from harness.steps.base import Step
+from harness.steps.base import NEVER_WAITS, Step
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import NAME
@@ -14,6 +14,8 @@ from harness.syntax.variables import Variables
 
 class Resize(Step):
     """Gives the latest launch's terminal this size, in columns and rows. The app gets SIGWINCH."""
+
+    ignores = (NEVER_WAITS,)
 
     resize = argument(TERMINAL_SIZE)
     from_ = option(NAME, "Resizes the terminal of this companion instead.")

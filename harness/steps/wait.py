@@ -14,6 +14,7 @@ from harness.steps.judging import JudgingStep, judge_and_track, with_step_name
 from harness.steps.relaunches import FILES_AT_LAUNCH, note_relaunch
 from harness.steps.sequence import blamed_on, sleep
 from harness.syntax.forms import Spec, option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument, title
 from harness.syntax.nodes import Node, Pairs, Scalar, show
 from harness.syntax.readers import DURATIONS, FLAG, REGEX
@@ -50,6 +51,19 @@ class Wait(JudgingStep):
         False,
     )
 
+    ignores = (
+        Ignored(
+            "exact",
+            when=lambda step: step.exact and not step.wait.form.reads_output,
+            why="`exact` goes only with a wait for a line of output: a regex, or an `output` check",
+        ),
+        Ignored(
+            "wait.within",
+            when=lambda step: step.wait.settled.get("screen") in ("green", "healthy"),
+            why="in `wait`, the screen has the step's whole `timeout` to turn green; set that instead",
+        ),
+    )
+
     @classmethod
     def pace_of(cls, spec: Spec[Any]) -> Pace:
         if spec.has("exact") and spec.settled.get("exact") is not False:
@@ -62,8 +76,6 @@ class Wait(JudgingStep):
             variables.needs.add(FILES_AT_LAUNCH)
 
     def validate(self) -> None:
-        if self.exact and not self.wait.form.reads_output:
-            raise ValueError("`exact` goes only with a wait for a line of output: a regex, or an `output` check")
         if self.takes and self.takes.low == self.takes.high:
             raise ValueError("`takes` needs a range, such as 1s..3s or ..500ms")
 

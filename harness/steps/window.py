@@ -15,6 +15,7 @@ from harness.steps.base import Step
 from harness.steps.native import native_target, strokes
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.nodes import Node, mistake
 from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, SELECTOR, TEXT
@@ -160,6 +161,8 @@ class Dialog(InWindow):
 
     dialog = argument(choice("accept", "dismiss"))
     text = option(TEXT, "The answer to a `prompt`.")
+
+    ignores = (Ignored("text", when=lambda step: step.dialog == "dismiss", why="a dismissed prompt has no answer"),)
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         windows = context.observers.of(Windows)

@@ -46,9 +46,9 @@ class Replay:
             raise Misuse(f"{self.folder} is damaged: {case.root} is not the path of a sandbox")
         collector = Collector()
         if isinstance(case.scenario, str):
-            root = parse_document(case.scenario, case.file, collector)
+            root = parse_document(case.scenario, case.file, collector, is_saved=True)
         else:
-            root = from_value(case.scenario, Place(Source(case.file)))
+            root = from_value(case.scenario, Place(Source(case.file, is_saved=True)))
         rows = from_document(root, Path(case.here, Path(case.file).name), {**case.vars, **overrides}, collector)
         row = next((each for each in rows if each.name == case.name), rows[0])
         self.scenario = replace(swept(row, Request(check=case.check)), file=case.file, setup=[], xfail=[])

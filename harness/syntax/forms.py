@@ -3,11 +3,12 @@
 Validation, the JSON Schema and the reference documentation are all derived from these classes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, cast, overload
 
-from harness.syntax.nodes import Collector, Node, Pairs, Place, Scalar, describe, mistake
+from harness.syntax.ignored import Ignored
+from harness.syntax.nodes import Collector, Mistakes, Node, Pairs, Place, Scalar, describe, mistake
 from harness.syntax.readers import NAME
 from harness.syntax.reading import Reader, Schema, Undecided
 from harness.syntax.suggestions import likely_meant
@@ -50,6 +51,8 @@ class Form:
 
     fields: ClassVar[dict[str, tuple[str, Field]]] = {}
     """Maps each key to the name of its attribute and to its field."""
+    ignores: ClassVar[Sequence[Ignored]] = ()
+    """Lists the cases in which a key would have no effect, and is refused. Those of the base classes apply too."""
     place: Place
 
     def __init_subclass__(cls) -> None:
@@ -121,6 +124,9 @@ def _fill(form: type[F], node: Node, values: Mapping[str, object]) -> F:
 
 def _build(form: type[F], node: Node, values: Mapping[str, object]) -> F:
     built = _fill(form, node, values)
+    rules = [rule for base in form.__mro__ for rule in vars(base).get("ignores", ())]
+    if ignored := [each for rule in rules for each in rule.mistakes(built, node)]:
+        raise Mistakes(ignored)
     try:
         built.validate()
     except ValueError as error:
@@ -163,14 +169,13 @@ def parse_form(form: type[F], node: Node, pairs: list[tuple[Scalar, Node]], vari
             collector.add(node, message, field.doc or f"write {needed}: ...")
     if all(name in values for name, field in form.fields.values() if field.default is REQUIRED):
         try:
-            built = _fill(form, node, values)
             # This runs even after a mistake, or later steps would be blamed for what this one should have provided.
-            built.rehearse(variables)
-            if not (undecided or collector.found):
-                built.validate()
+            _fill(form, node, values).rehearse(variables)
         except ValueError as error:
             collector.add(node, str(error))
     collector.finish()
+    if not undecided:
+        _build(form, node, values)
     return spec
 
 

@@ -25,6 +25,8 @@ class Source:
 
     name: str
     lines: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    is_saved: bool = field(default=False, compare=False)
+    """Whether the text comes from a saved crash state."""
 
 
 @dataclass(frozen=True)

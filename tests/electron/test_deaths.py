@@ -63,7 +63,7 @@ def test_a_crash_never_meets_a_screenshot(jot):
       steps:
         - wait: {element: h1}
         - watch: {processes: 1..}
-          steps: [wait: {screen: green, within: 10s}, crash: renderer]
+          steps: [wait: {screen: green}, crash: renderer]
     - wait: {screen: green}
     - expect: {output: ^gone$, count: 12}
     """

@@ -38,10 +38,10 @@ def read_document(path: Path, collector: Collector) -> Node:
     return parse_document(text, str(path), collector)
 
 
-def parse_document(text: str, name: str, collector: Collector) -> Node:
+def parse_document(text: str, name: str, collector: Collector, *, is_saved: bool = False) -> Node:
     """Parse YAML text. Mistakes after which parsing can continue go to the collector, and the others are raised."""
     text = re.sub(r"\r\n?", "\n", text)
-    source = Source(name, tuple(_LINE_BREAK.split(text)))
+    source = Source(name, tuple(_LINE_BREAK.split(text)), is_saved)
     try:
         return _NodeBuilder(text, source, collector).document()
     except yaml.MarkedYAMLError as error:

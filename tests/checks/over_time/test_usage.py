@@ -50,7 +50,8 @@ def test_each_limit_holds_above_what_was_used_and_fails_below_it(after, env):
         "disk": ("4MB", "4.1MB"),
         "disk_growth": ("4MB", "4.1MB"),
     }
-    each = [f"{{usage: app, since: warm, {name}: {limit}}}" for name, pair in limits.items() for limit in pair]
+    keys = {name: f"since: warm, {name}" if name.endswith("_growth") else name for name in limits}
+    each = [f"{{usage: app, {keys[name]}: {limit}}}" for name, pair in limits.items() for limit in pair]
     outcome = after(code, f"expect: [{', '.join(each)}]", env=env)
     outcome.fails("the app: memory peaked at", "open files grew by 30 since warm", "disk use grew by 3.9MiB")
     assert checks(outcome) == ["fail", "pass"] * len(limits)

@@ -1,0 +1,37 @@
+"""Refuses an option that would have no effect, because a user who gives it believes that something is being tested.
+
+A step or a check lists such cases in its `ignores`. `tests/options/` shows for every option that it does have an effect
+elsewhere.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from harness.syntax.nodes import Mistake, Node, Pairs
+
+
+class Ignored:
+    """Declares that some keys have no effect `when` a function of the step or check is true. The default is always.
+
+    `why` is the hint for the user. A key such as `wait.within` names a key inside the value of another.
+    """
+
+    def __init__(self, *keys: str, when: Callable[[Any], object] = lambda _: True, why: str) -> None:
+        self.keys, self.when, self.why = keys, when, why
+
+    def mistakes(self, form: object, node: Node) -> list[Mistake]:
+        """Return a mistake for each of the keys that `node` gives in vain. `form` holds the values of the node."""
+        # An earlier release may have accepted the key, and a crash state that it saved must still replay.
+        if node.place.source.is_saved:
+            return []
+        return [
+            Mistake(given.place, f"`{key.rpartition('.')[2]}` would be ignored here", self.why)
+            for key in self.keys
+            if (given := _value_at(node, key)) and self.when(form)
+        ]
+
+
+def _value_at(node: Node | None, key: str) -> Node | None:
+    for name in key.split("."):
+        node = node.get(name) if isinstance(node, Pairs) else None
+    return node

@@ -51,7 +51,9 @@ class Measuring(Check):
 
     name = option(NAME, "The name of the measurement in tables and messages.")
 
-    ignores = (Ignored("floor", when=lambda check: not check.scales, why="`floor` goes only with `scales`"),)
+    ignores: ClassVar[Sequence[Ignored]] = (
+        Ignored("floor", when=lambda check: not check.scales, why="`floor` goes only with `scales`"),
+    )
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         """Take the measurement and judge it. `so_far` is true during a `watch`, when more samples may still come."""
@@ -74,6 +76,7 @@ class Measuring(Check):
             kind=self.kind,
             title=self.name or clip(title, 80),
             unit=self.unit,
+            file=self.place.extended_file,
             line=self.place.line,
             column=self.place.column,
             count=samples.count + len(also),

@@ -48,7 +48,7 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalPro
 def _as_json(run: Run) -> bytes:
     """Return `run.json`. If mistakes showed only while the scenarios ran, add them as a refusal would list them."""
     mistakes = [
-        {"file": result.file, "line": failure.line, "message": failure.message, "hint": None}
+        {"file": failure.file or result.file, "line": failure.line, "message": failure.message, "hint": None}
         for result in run.scenarios
         for failure in result.failures
         if failure.misuse

@@ -12,9 +12,10 @@ from harness.errors import Misuse
 from harness.pytest_plugin.options import read_options
 from harness.record.masking import Masker
 from harness.report.inert import inert
+from harness.runner.loading.extending import is_only_extended
 from harness.runner.loading.load import load
 from harness.runner.loading.scenario import Scenario
-from harness.suite.selection import unused_overrides
+from harness.suite.selection import unused_overrides, yaml_files
 from harness.syntax.nodes import Items, Node, Pairs
 
 
@@ -25,11 +26,19 @@ class ScenarioCollector(pytest.File):
             rows = load(self.path, overrides)
             list(unused_overrides(rows, overrides))  # This raises for a misspelt variable name.
         except Misuse as misuse:
+            if is_only_extended(self.path, self._neighbours()):
+                return
             raise self.CollectError("\n".join(map(inert, misuse.message.split("\n")))) from None
         if len(rows) > 1 and _compares_rows(rows[0].keys.node):
             yield ScenarioItem.from_parent(self, name=self.path.stem, scenarios=rows)
         else:
             yield from (ScenarioItem.from_parent(self, name=_name(row), scenarios=[row]) for row in rows)
+
+    def _neighbours(self) -> Iterator[Path]:
+        """Yield the scenario files in the configured folders, and the files that the command line names."""
+        for folder in self.config.getini("crash_harness_scenarios"):
+            yield from yaml_files(folder)
+        yield from (self.config.invocation_params.dir / each.partition("::")[0] for each in self.config.args)
 
 
 class ScenarioItem(pytest.Item):

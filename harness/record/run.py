@@ -25,9 +25,11 @@ class Failure(Struct, kw_only=True, frozen=True):
     message: str
     verdict: Verdict = Verdict.FAIL
     cause: FailureCause = FailureCause.OTHER
+    file: str | None = None
+    """The file that holds `line`, if that is not the scenario's own file but one that it extends."""
     line: int | None = None
     source: str | None = None
-    """The text of the scenario's file at `line`."""
+    """The text of the file at `line`."""
     expected: str | None = None
     actual: str | None = None
     case: str | None = None

@@ -22,6 +22,8 @@ class Measurement(Struct, kw_only=True):
     title: str
     unit: str = ""
     """The unit of the figures: `ms` for a latency and `/s` for a rate."""
+    file: str | None = None
+    """The file that holds the check, if the scenario extends that file."""
     line: int = 0
     column: int = 0
     """The check's column in the file. Together with `line`, it identifies the check in every row of a matrix."""
@@ -40,9 +42,9 @@ class Measurement(Struct, kw_only=True):
     """When `scales` compares rows, a p95 below this value is rounded up to it."""
 
     @property
-    def key(self) -> tuple[int, int, str]:
+    def key(self) -> tuple[int, int, str | None]:
         """Identifies the check across the rows of a matrix: by its place in the file, or else by its kind and title."""
-        return self.line, self.column, "" if self.line else f"{self.kind} {self.title}"
+        return self.line, self.column, self.file if self.line else f"{self.kind} {self.title}"
 
     @property
     def too_few_for(self) -> list[str]:

@@ -38,8 +38,8 @@ def annotations(run: Run) -> list[str]:
 
 def _annotation(case: JUnitCase, failure: Failure) -> str:
     properties = {}
-    if case.file and os.path.isfile(case.file):
-        properties["file"] = os.path.relpath(case.file, os.environ.get("GITHUB_WORKSPACE") or ".")
+    if (file := failure.file or case.file) and os.path.isfile(file):
+        properties["file"] = os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or ".")
         if failure.line:
             properties["line"] = str(failure.line)
     properties["title"] = clip(f"{failure.verdict.name}: {case.name}", 200)

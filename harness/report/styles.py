@@ -31,7 +31,7 @@ def failure_lines(failure: Failure, file: str) -> Iterator[str]:
     yield f"  {badge(failure.verdict)} {first.lstrip()}"
     yield from rest
     if failure.line:
-        yield dim(f"    {inert(file)}:{failure.line}")
+        yield dim(f"    {inert(failure.file or file)}:{failure.line}")
         if failure.source:
             yield f"    {dim(f'{failure.line} |')} {inert(failure.source.strip())}"
     for label, value in (("expected: ", failure.expected), ("actual:   ", failure.actual)):

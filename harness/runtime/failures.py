@@ -53,6 +53,7 @@ def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure
         message=problem.message,
         verdict=Verdict.UNKNOWN if isinstance(problem, Unknown) else Verdict.FAIL,
         cause=problem.cause,
+        file=place.extended_file if place else None,
         line=(place.line or None) if place else None,
         source=place.text if place else None,
         expected=problem.expected,

@@ -53,7 +53,8 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
                 subject = context.blueprint.subject_of(spec)
                 with recording(record, spec.node.place, context, subject), no_endless_search(context.clock):
                     set_pace(specs, at, context.processes)
-                    _perform_one(spec, record, context)
+                    with context.variables.at(spec.node.place):
+                        _perform_one(spec, record, context)
             except Ended as ended:
                 marked = [context.blueprint.known.marked(each) for each in ended.failures]
                 may_go_on = record.verdict is Verdict.FAIL and spec.form.only_judges

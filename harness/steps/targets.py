@@ -1,5 +1,8 @@
 """Selects the processes that the steps `crash`, `freeze` and `thaw` act on."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 from harness.errors import Unknown
 from harness.process import table
 from harness.runtime.context import RunContext
@@ -27,7 +30,7 @@ class Targeted(Step):
     from_ = option(NAME, "Act on this companion instead of the app.")
     window = option(REGEX, "With `renderer`, act only on the windows whose URL or title matches. Default: all.")
 
-    ignores = (
+    ignores: ClassVar[Sequence[Ignored]] = (
         Ignored("window", when=lambda step: step.part != "renderer", why="`window` goes with `renderer` only"),
         Ignored("from", when=lambda step: step.part in CHROMIUM_PARTS, why="`renderer` and `gpu` are always the app's"),
     )

@@ -48,6 +48,7 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
         floor = f" the floor of {show_figure(measured.floor, measured.unit)}"
         failure = Failure(
             message=f"{measured.title} does not scale: {spread}",
+            file=measured.file,
             line=line,
             expected=f"at most {min(limits):g}x",
             actual=f"{factor:,.2f}x" + floor * (spread.low.measured.p95 < measured.floor),
@@ -62,7 +63,8 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
     else:
         return None
     message = f"{measured.title}: `scales` was not judged: it compares the rows of a matrix, and {why}"
-    return _RowFailure((missing or rows)[0], Failure(message=message, verdict=Verdict.UNKNOWN, line=line))
+    unjudged = Failure(message=message, verdict=Verdict.UNKNOWN, file=measured.file, line=line)
+    return _RowFailure((missing or rows)[0], unjudged)
 
 
 def _left_for_scales(rows: Sequence[ScenarioResult]) -> Known:

@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import Misuse
+from harness.runner.loading.extending import is_only_extended
 from harness.runner.loading.load import load
 from harness.runner.loading.scenario import Scenario
 from harness.syntax.globs import walk
-from harness.syntax.nodes import Collector, closest
+from harness.syntax.nodes import Collector, Mistakes, closest
 from harness.wording import some
 
 SUFFIXES = (".yaml", ".yml")
 Loader = Callable[[Path, Mapping[str, str]], list[Scenario]]
 
 
-def _files(path: Path) -> list[Path]:
+def yaml_files(path: Path) -> list[Path]:
     if path.is_dir():
         found = (Path(entry.path) for entry in walk(str(path)) if entry.name.lower().endswith(SUFFIXES))
         return sorted(file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts))
@@ -30,15 +31,18 @@ def select(
 ) -> list[Scenario]:
     files: dict[Path, Path] = {}
     for path in paths:
-        for file in _files(path):
+        for file in yaml_files(path):
             files.setdefault(file.resolve(), file)
     if not files:
         raise Misuse(f"no .yaml or .yml file in {some(list(map(str, paths)))}")
     collector = Collector()
     scenarios = []
     for file in files.values():
-        with collector.catching():
+        try:
             scenarios += loader(file, overrides)
+        except Mistakes as mistakes:
+            if not is_only_extended(file, files.values()):
+                collector.found += mistakes.found
     collector.finish()
     wanted = (keyword or "").casefold()
     chosen = [each for each in scenarios if wanted in each.name.casefold() or wanted in Path(each.file).name.casefold()]
@@ -52,8 +56,8 @@ def unused_overrides(scenarios: Sequence[Scenario], overrides: Mapping[str, str]
 
     A name that looks misspelt raises `Misuse`, because the scenario would run with the default value and might pass.
     """
-    sources = {scenario.place.source for scenario in scenarios}
-    words = {word for source in sources for line in source.lines for word in re.findall(r"\w+", line)}
+    lines = {line for scenario in scenarios for line in scenario.lines}
+    words = {word for line in lines for word in re.findall(r"\w+", line)}
     declared = {name for scenario in scenarios for name in scenario.definitions} - overrides.keys()
     for name in overrides:
         if name not in words:

@@ -55,7 +55,7 @@ def _fingerprint(scenarios: Sequence[Scenario], how: object) -> str:
     described = [
         [
             Path(scenario.file).name,
-            scenario.place.source.lines,
+            scenario.lines,
             scenario.sweep and [f"{word}/".replace(here, "./") for word in _typed(scenario.sweep)],
             {name: f"{value}/".replace(here, "./") for name, value in {**scenario.overrides, **scenario.row}.items()},
         ]

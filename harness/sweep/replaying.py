@@ -29,6 +29,7 @@ from harness.sweep.record.refusals import Refusals
 from harness.sweep.recover import saved_states
 from harness.sweep.recover.companions import Companion
 from harness.sweep.recover.recovery import Recovery
+from harness.sweep.recover.saved_scenarios import from_saved
 from harness.syntax.nodes import Collector, Place, Source, from_value
 
 
@@ -45,7 +46,9 @@ class Replay:
         if not (self._root.is_absolute() and re.fullmatch(rf"{ledger.PREFIX}[0-9a-f]+", self._root.name)):
             raise Misuse(f"{self.folder} is damaged: {case.root} is not the path of a sandbox")
         collector = Collector()
-        if isinstance(case.scenario, str):
+        if case.merged:
+            root = from_saved(case.merged)
+        elif isinstance(case.scenario, str):
             root = parse_document(case.scenario, case.file, collector, is_saved=True)
         else:
             root = from_value(case.scenario, Place(Source(case.file, is_saved=True)))

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 from harness.errors import Misuse
@@ -27,6 +28,8 @@ class Source:
     lines: tuple[str, ...] = field(default=(), compare=False, repr=False)
     is_saved: bool = field(default=False, compare=False)
     """Whether the text comes from a saved crash state."""
+    folder: Path | None = field(default=None, compare=False)
+    """The value of `$here` in this file, if the scenario extends the file. It is None for the scenario's own file."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,11 @@ class Place:
 
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}" if self.line else self.source.name
+
+    @property
+    def extended_file(self) -> str | None:
+        """Return the file's name if the scenario extends the file, and None for the scenario's own file."""
+        return self.source.name if self.source.folder else None
 
     @property
     def text(self) -> str | None:

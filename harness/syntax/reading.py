@@ -50,7 +50,8 @@ def scalar(
         if not node.text and not may_be_empty:
             raise mistake(node, f"expected {label}, found empty text")
         try:
-            return parse(node.text, variables)
+            with variables.at(node.place):
+                return parse(node.text, variables)
         except ValueError as error:
             raise mistake(node, str(error), error.hint if isinstance(error, ValueErrorWithHint) else None) from None
 

@@ -4,12 +4,12 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from harness.record import secrets
 from harness.syntax.needs import Need
-from harness.syntax.nodes import closest
+from harness.syntax.nodes import Place, closest
 
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 RUN_TIME_NAMES = ("data", "home", "tmp", "port", "cdp_port")
@@ -139,6 +139,10 @@ class Variables:
             for name in values:
                 self.values.pop(name, None)
             self.values.update(hidden)
+
+    def at(self, place: Place) -> AbstractContextManager[None]:
+        """Make `$here` the folder of the file that holds this place, for the duration of a `with` block."""
+        return self.having({"here": str(place.source.folder)}) if place.source.folder else nullcontext()
 
     def expand(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Substitute the variables in the text, passing each value through `escape`."""

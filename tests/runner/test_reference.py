@@ -50,12 +50,17 @@ def test_every_shipped_scenario_fits_the_schema(validator):
         ("steps: [{crash: all, launch: x}]", False),
         ("steps: [expect: {file: a, parses: jsn}]", False),
         ("steps: [{repeat: 2, steps: [expect: {not: {file: a, cont: 1}}]}]", False),
-        ("app: x", False),
+        ("{extends: [a, b], steps: [sleep: 0]}", False),
     ],
 )
 def test_the_schema_agrees_with_the_harness(harness, validator, text, fits):
     assert validator.is_valid(yaml.safe_load(text)) is fits
     harness.run(text, "--list").ends(0 if fits else 2)
+
+
+def test_the_schema_accepts_a_shared_set_up_and_a_scenario_that_inherits_its_steps(validator):
+    assert validator.is_valid({"app": "x"})
+    assert validator.is_valid({"extends": "base.yaml", "vars": {"a": 1}})
 
 
 def test_the_python_examples_run(harness, run_pytest):

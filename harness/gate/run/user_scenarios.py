@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.gate.run.app import AppUnderTest, StepKeys
-from harness.runner.loading.document import read_document
+from harness.runner.loading.extending import read_scenario
 from harness.runner.loading.load import from_document
 from harness.runner.loading.scenario import Scenario
 from harness.syntax.nodes import Collector, Items, Node, Pairs, Place, Scalar, Source, from_value, show
@@ -23,7 +23,7 @@ def load_for_build(
 ) -> list[Scenario]:
     """Load a scenario file, and make its `app` start the build. Call `warn` if that replaces the file's command."""
     collector = Collector()
-    root = read_document(path, collector)
+    root = read_scenario(path, collector)
     if isinstance(root, Pairs):
         root = _with(root, "app", _app_for_build(root, app, warn))
     return from_document(root, path, overrides, collector)
@@ -43,7 +43,7 @@ def with_gate_steps(
     except for those that are given again as nodes.
     """
     collector, place = Collector(), Place(Source("the gate"))
-    root = read_document(path, collector) if path else Pairs([], place)
+    root = read_scenario(path, collector) if path else Pairs([], place)
     assert isinstance(root, Pairs)  # The file has been loaded once before.
     command, app = _command_using_build(_app_section(root)), _noting_real_home(root, app)
     # The user's own command is kept, but the app may need the gate's arguments to show that it is up.

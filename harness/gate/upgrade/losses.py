@@ -4,7 +4,6 @@ import glob
 import shlex
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 
 from msgspec import structs
 
@@ -42,7 +41,7 @@ def judge_data(pair: ReleasePair, first: Migration, seen: AppObservation, old_fi
     `first` says where that data was after the new build's first start. `seen` is what was observed during the new
     build's last start. `old_files` is a copy of the files from before the upgrade.
     """
-    typed = Text(Path(pair.own.file).read_text(encoding="utf-8-sig").splitlines() if pair.own else [])
+    typed = Text(pair.own.lines if pair.own else [])
     start_old, start_new = (partial(old_files.try_release, release) for release in (pair.old, pair.new))
     judge = UpgradeJudge(pair.migration, start_old, start_new, typed, Text(seen.shown))
     return findings_of(judge, first, pair.observations[0], seen)

@@ -46,7 +46,7 @@ def _particulars(failure: Failure, file: str) -> Content:
     pairs = [[tag("dt", name), tag("dd", block(value))] for name, value in compared.items() if value is not None]
     return [
         tag("dl.compared", pairs) if pairs else None,
-        tag("span.label.place", f"{file}:{failure.line}") if failure.line else None,
+        tag("span.label.place", f"{failure.file or file}:{failure.line}") if failure.line else None,
         block(failure.source.strip()) if failure.source else None,
     ]
 

@@ -22,7 +22,7 @@ _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _QUOTE = "put the value in single quotes"
 
 
-def read_document(path: Path, collector: Collector) -> Node:
+def read_document(path: Path, collector: Collector, *, is_extended: bool = False) -> Node:
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -35,13 +35,15 @@ def read_document(path: Path, collector: Collector) -> Node:
     except UnicodeDecodeError as error:
         place = Place(Source(str(path)), content.count(b"\n", 0, error.start) + 1)
         raise Mistakes([Mistake(place, "this is not UTF-8 text", "save the file as UTF-8")]) from None
-    return parse_document(text, str(path), collector)
+    return parse_document(text, str(path), collector, folder=path.absolute().parent if is_extended else None)
 
 
-def parse_document(text: str, name: str, collector: Collector, *, is_saved: bool = False) -> Node:
+def parse_document(
+    text: str, name: str, collector: Collector, *, is_saved: bool = False, folder: Path | None = None
+) -> Node:
     """Parse YAML text. Mistakes after which parsing can continue go to the collector, and the others are raised."""
     text = re.sub(r"\r\n?", "\n", text)
-    source = Source(name, tuple(_LINE_BREAK.split(text)), is_saved)
+    source = Source(name, tuple(_LINE_BREAK.split(text)), is_saved, folder)
     try:
         return _NodeBuilder(text, source, collector).document()
     except yaml.MarkedYAMLError as error:

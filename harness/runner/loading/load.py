@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.runner.loading.document import read_document
+from harness.runner.loading.extending import merged
 from harness.runner.loading.scenario import Scenario, ScenarioFile, fixed_values, read_value
 from harness.runner.loading.secrets import note_secrets
 from harness.runner.loading.sweep_settings import require_sweepable
@@ -36,6 +37,7 @@ def from_document(root: Node, path: Path, overrides: Mapping[str, str], collecto
     """
     scenarios = []
     with collector.catching():
+        root = merged(root, path, collector)
         if not isinstance(root, Pairs):
             raise mistake(root, f"a scenario is a mapping, not {describe(root)}", "put the steps under steps:")
         defaults = _named(root.get("vars"), "vars", collector)

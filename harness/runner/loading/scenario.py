@@ -39,7 +39,7 @@ def _expected_failure(text: str, variables: Variables) -> re.Pattern[str]:
 
 
 def _read_beforehand(label: str, schema: dict[str, object]) -> Reader[None]:
-    """Return a reader that does nothing, for `vars` and `matrix`. The loader reads those two before all other keys."""
+    """Return a reader that does nothing, for the keys that the loader reads before all the others."""
     return Reader(label, schema, lambda node, variables: None, nested=True)
 
 
@@ -53,6 +53,11 @@ class ScenarioFile(Form):
     """Describes a crash-harness scenario: the app to test, and the steps to take."""
 
     name = option(TEXT, "The scenario's name in reports. Default: the file's name without its extension.")
+    extends = option(
+        _read_beforehand(PATH.label, {"type": "string"}),
+        "Takes from that file each key that this one lacks, except `name`. `vars` and `secrets` are merged. The path "
+        "starts at `$here`, which in each file is its own folder.",
+    )
     app = option(
         Reader("a command, or a mapping", {"anyOf": [COMMAND.schema, _APP_FORM.schema]}, _app, nested=True),
         "The app under test.",
@@ -69,7 +74,7 @@ class ScenarioFile(Form):
         "Steps that prepare the state. A failure here is UNKNOWN.",
         [],
     )
-    steps = required(STEP_LIST, "The steps that make up the test.")
+    steps = required(STEP_LIST, "The steps that make up the test. A file that is only extended needs none.")
     sweep = option(SWEEP, "Makes `run` try the recovery at every crash point.")
     allow_write = option(
         list_of(PATH),
@@ -131,9 +136,20 @@ class Scenario:
 
     def allow_write(self, variables: Variables) -> list[str]:
         """Return the folders that the scenario itself allows the app to change."""
-        in_sweep = self.sweep.spec.peek("allow_write", variables) if self.sweep and self.sweep.spec else []
-        given = [*self.keys.peek("allow_write", variables), *in_sweep]
-        return [each if each == EVERYWHERE else str(self.folder / each) for each in given]
+        folders = []
+        for spec in (self.keys, self.sweep.spec if self.sweep else None):
+            if spec and isinstance(spec.node, Pairs) and (node := spec.node.get("allow_write")):
+                here, given = node.place.source.folder or self.folder, spec.peek("allow_write", variables)
+                folders += [each if each == EVERYWHERE else str(here / each) for each in given]
+        return folders
+
+    @property
+    def lines(self) -> list[str]:
+        """Return the lines of the scenario's file, and of each file from which it inherits a key or a variable."""
+        nodes = [self.keys.node, *self.definitions.values()]
+        nodes += [value for _, value in self.keys.node.pairs] if isinstance(self.keys.node, Pairs) else []
+        sources = dict.fromkeys(node.place.source for node in nodes if not isinstance(node, str))
+        return [line for source in sources for line in source.lines]
 
 
 def fixed_values(folder: Path) -> dict[str, object]:

@@ -15,6 +15,7 @@ def scenario_schema() -> Schema:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "crash-harness scenario",
         **form_schema(ScenarioFile),
+        "required": [],  # `steps` may be inherited, and a file that is only extended has none.
         "patternProperties": {"^x-": {"description": "Ignored: a place to define anchors."}},
         "$defs": {catalogue.noun: catalogue.schema() for catalogue in (STEPS, CHECKS)},
     }

@@ -35,6 +35,7 @@ from harness.sweep.model.image import Entry, Image, Paths
 from harness.sweep.record.markers import output_of
 from harness.sweep.record.past import Past, Ran
 from harness.sweep.recover.companions import Survivor
+from harness.sweep.recover.saved_scenarios import MergedScenario, to_saved
 from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.versions import Allowed, Versions
 from harness.syntax.nodes import Items, Node, Pairs, show
@@ -76,6 +77,8 @@ class Case(Struct, kw_only=True):
     here: str
     scenario: str | dict[str, Any]
     """The scenario's text, or its data if it came from no file."""
+    merged: MergedScenario | None = None
+    """The whole scenario, if it extends another file. A replay then uses this in place of `scenario`."""
     vars: dict[str, str] = {}
     """The variables that `--var` and the matrix gave."""
     check: str | None = None
@@ -139,6 +142,7 @@ def save(
         file=scenario.file,
         here=str(scenario.folder),
         scenario="\n".join(place.source.lines) or _plain(scenario.keys.node),
+        merged=to_saved(scenario.keys.node),
         vars={**scenario.overrides, **{name: text for name, text in scenario.row.items() if "$" not in text}},
         check=scenario.sweep.check if scenario.sweep else None,
         values=values,

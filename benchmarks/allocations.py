@@ -18,9 +18,9 @@ sys.path.append(str(ROOT / "tests"))
 from desktop import Desktop
 from support import until
 
-from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.chromium.node_inspector import NodeInspector
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.pages.protocol import Endpoint
 
 ROUNDS = 25
 WORK = """
@@ -61,7 +61,7 @@ def page():
             return sum(sum(each.cpu_times()[:2]) for each in renderers) - before
 
         def sampling():
-            browser = Browser(Endpoint("127.0.0.1", desktop.port), resident=True)
+            browser = ChromiumBrowser(Endpoint("127.0.0.1", desktop.port), resident=True)
             until(lambda: browser.ready and browser.windows()[0].session)
             answer = browser.windows()[0].evaluate("0")
             until(lambda: answer.ok and not browser.windows()[0].is_enabling_debugger)

@@ -15,11 +15,11 @@ import psutil
 import websocket
 from support import FIXTURES, until
 
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.pages.examine import Examination
+from harness.screen.pages.protocol import Endpoint
 from harness.screen.probe.attaching import AttachedProbe
 
 sys.path.append(str(FIXTURES))
@@ -180,7 +180,7 @@ def probe_once(app, timeout=PATIENCE, **wanted):
 
 def examine(app, until_it_is=lambda diagnosis: True, seconds=60, wary=False, **wanted):
     """The probe's judgement in this process. It ends once that is so of a complete look, not at a deadline."""
-    with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
+    with closing(ChromiumBrowser(Endpoint("127.0.0.1", app.port))) as browser:
         examination = Examination(browser, ScreenCriteria(**wanted), launched=False, wary=wary)
         deadline = time.monotonic() + seconds
         while True:

@@ -12,11 +12,11 @@ from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.runtime.context import Context
 from harness.runtime.observers.node_heaps import NODE_HEAPS, HeapChange, NodeHeaps
 from harness.runtime.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
-from harness.screen.chromium.console import describe_value
-from harness.screen.chromium.protocol import PageInterrupted
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE, REASONS, UNSEEN
 from harness.screen.diagnose.headlines import headline
+from harness.screen.pages.console import describe_value
+from harness.screen.pages.protocol import PageInterrupted
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import option
 from harness.syntax.ignored import Ignored

@@ -15,9 +15,9 @@ from harness.process import interrupts
 from harness.process.host import host
 from harness.record.masking import Masker
 from harness.report.inert import inert
-from harness.screen.chromium.protocol import Endpoint
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.pages.protocol import Endpoint
 from harness.units import parse_duration
 
 if TYPE_CHECKING:

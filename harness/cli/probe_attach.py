@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from harness.screen.chromium.protocol import Endpoint
 from harness.screen.criteria import ScreenCriteria
+from harness.screen.pages.protocol import Endpoint
 from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port
 from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult

@@ -7,10 +7,10 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.window_engines.base import Assessment
 from harness.runtime.observers.window_engines.quiet import QuietFailure
 from harness.runtime.observers.windows import Windows
-from harness.screen.chromium.freezes import FreezeLog
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.screen.pages.freezes import FreezeLog
 from harness.steps.sequence import sleep
 
 _SETTLING = 4.0

@@ -5,11 +5,12 @@ from contextlib import closing
 from functools import partial
 
 from harness.cli.probe_evidence import ProbeEvidence
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.examine import Examination
+from harness.screen.pages.protocol import Endpoint
 from harness.screen.probe.attaching import AttachedProbe
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.history import AppHistory
@@ -37,7 +38,7 @@ def watch_app(
     with closing(AppHistory(time.monotonic())) as history, recorder.kept_if_interrupted(history):
         if isinstance(app, NativeProbe):
             return _watch_native(app, history, patience, recorder)
-        with closing(Browser(app, resident=True)) as browser:
+        with closing(ChromiumBrowser(app, resident=True)) as browser:
             outcome = _watch_pages(browser, history, wanted, patience, recorder)
     if browser.ready or outcome.diagnosis.colour == "RED":
         return outcome

@@ -36,6 +36,18 @@ def status(pid: int) -> str:
         return psutil.STATUS_DEAD
 
 
+def family(pid: int) -> list[int]:
+    """Return the pid and the pids of all its descendants, or an empty list if the process is gone."""
+    try:
+        return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
+    except psutil.Error:
+        return []
+
+
+def is_gone(pid: int) -> bool:
+    return status(pid) in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE)
+
+
 def is_stopped(pid: int) -> bool:
     return status(pid) == psutil.STATUS_STOPPED
 

@@ -8,7 +8,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.native_windows import NativeTarget, is_on_own_display
 from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.windows import Windows
-from harness.screen.chromium.keys import Key
+from harness.screen.pages.keys import Key
 from harness.steps.sequence import sleep
 
 _LOOK_INTERVAL = 0.05

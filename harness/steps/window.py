@@ -7,10 +7,10 @@ from harness.errors import NoAnswer, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.runtime.observers.windows import DISPLAY, Windows
-from harness.screen.chromium.aim import Aim
-from harness.screen.chromium.console import describe_value
-from harness.screen.chromium.keys import for_character, parse_key
-from harness.screen.chromium.protocol import PageInterrupted
+from harness.screen.pages.aim import Aim
+from harness.screen.pages.console import describe_value
+from harness.screen.pages.keys import for_character, parse_key
+from harness.screen.pages.protocol import PageInterrupted
 from harness.steps.base import Step
 from harness.steps.native import native_target, strokes
 from harness.steps.sequence import wait_until
@@ -25,8 +25,8 @@ from harness.units import show_duration
 from harness.wording import clip
 
 if TYPE_CHECKING:
-    from harness.screen.chromium.driving import Driver
-    from harness.screen.chromium.input import PageInput
+    from harness.screen.pages.driving import Driver
+    from harness.screen.pages.input import PageInput
 
 
 def _pixels(text: str) -> float:

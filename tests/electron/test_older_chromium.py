@@ -10,11 +10,11 @@ from page_verdicts import NO_APP, SPARSE, STAND_INS
 from support import until
 
 from harness.process.display import VirtualDisplay
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.explain import explanation
+from harness.screen.pages.examine import Examination
+from harness.screen.pages.protocol import Endpoint
 
 slow = pytest.mark.electron
 VIEWER = """
@@ -37,7 +37,7 @@ def probe_page(tmp_path_factory):
             with app.page(target["id"]) as client:
                 client.call("Page.navigate", url=site + page)
                 until(lambda: client.evaluate(LOADED), 60)
-            with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
+            with closing(ChromiumBrowser(Endpoint("127.0.0.1", app.port))) as browser:
                 browser.environment = env
                 diagnosis = Examination(browser, ScreenCriteria(), launched=False).run(
                     time.monotonic() + patience, browser.pause

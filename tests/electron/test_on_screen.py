@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 from desktop import says
 
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.criteria import ScreenCriteria
+from harness.screen.pages.examine import Examination
+from harness.screen.pages.protocol import Endpoint
 
 slow = pytest.mark.electron
 BRIEFLY = ("--timeout", "6s")
@@ -181,7 +181,7 @@ def test_a_window_that_devtools_cover_is_judged(harness, jot, html, colour, caus
 
 
 def without_a_screen(app, seconds):
-    with closing(Browser(Endpoint("127.0.0.1", app.port))) as browser:
+    with closing(ChromiumBrowser(Endpoint("127.0.0.1", app.port))) as browser:
         browser.environment = {"WAYLAND_DISPLAY": "wayland-0"}
         diagnosis = Examination(browser, ScreenCriteria(), launched=False).run(
             time.monotonic() + seconds, browser.pause

@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 
 from harness.screen.diagnose.causes import REASONS
-from harness.screen.diagnose.diagnosis import describe_crash, diagnose, is_helper
+from harness.screen.diagnose.details import describe_crash
+from harness.screen.diagnose.diagnosis import diagnose
 from harness.screen.diagnose.explain import explanation, probe_line
+from harness.screen.diagnose.helper_windows import is_helper
 from harness.screen.diagnose.observations import (
     AppSeen,
     ContentPiece,
@@ -41,6 +43,7 @@ def random_app(dice):
             navigating=bool(rarely(True)),
             paused=bool(rarely(True)),
             unreachable=rarely("file:///index.html"),
+            survey_error=rarely("TypeError: planted"),
             dom=rarely(None, otherwise=Dom(loaded=not rarely(True), **counts, **more)),
             pixels=rarely(None, otherwise=Pixels(is_flat, "#000000")),
             missing=rarely(("#app is not in the DOM",), otherwise=()),
@@ -78,7 +81,7 @@ def test_green_needs_proof_and_the_order_of_windows_is_no_matter():
         if diagnosis.colour == "GREEN":
             visible = [each for each in app.windows if each.visible and not is_helper(each, app)]
             assert not any(each.crash for each in app.windows)
-            assert all(each.pixels and each.silent_for is None for each in visible)
+            assert all(each.pixels and each.silent_for is None and not each.survey_error for each in visible)
             for each in visible:
                 pieces = [piece for part in each.with_frames() if part.dom for piece in part.dom.pieces]
                 assert any(piece.painted and not piece.bar and piece.kind != "shape" for piece in pieces)

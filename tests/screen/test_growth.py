@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from harness.record.usage import ProcessUsage, Sample
-from harness.screen.chromium.leaks import largest_allocators
+from harness.screen.pages.leaks import largest_allocators
 from harness.screen.probe.growth import growth_of
 
 MIB = 1 << 20

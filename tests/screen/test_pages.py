@@ -53,6 +53,12 @@ def test_a_page_that_shows_no_app(show, page, verdict, texts):
     assert not (diagnosis.warnings and "has logged none" in told(diagnosis))
 
 
+def test_a_failure_of_our_own_script_is_unknown(show):
+    diagnosis = examine(show("breaks-the-survey"), lambda found: found.cause == "page-unreadable")
+    assert told(diagnosis).startswith("UNKNOWN page-unreadable: crash-harness's own script failed in the page")
+    assert "matches is not a function" in diagnosis.detail
+
+
 def test_a_pane_whose_context_is_lost(show):
     desktop = show("lost-pane", ready="gl.isContextLost()")
     # The second probe comes after Chromium has drawn its icon on the canvas, and gets no log entry about the loss.

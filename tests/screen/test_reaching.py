@@ -17,12 +17,13 @@ import pytest
 from desktop import App, Desktop, chromium_command, says, stopped
 from support import FIXTURES, until
 
-from harness.screen.chromium import discovery, examine
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.cdp import Connection
-from harness.screen.chromium.protocol import Endpoint
+from harness.process import table
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import diagnose
+from harness.screen.pages import examine
+from harness.screen.pages.cdp import Connection
+from harness.screen.pages.protocol import Endpoint
 from harness.screen.probe import attaching
 from harness.screen.probe.attaching import AttachedProbe, find_app
 
@@ -218,7 +219,7 @@ def test_a_drop_just_after_a_look_is_dialled_again(desktop, monkeypatch):
         return diagnose(seen)
 
     def connect(endpoint):
-        browsers.append(Browser(endpoint))
+        browsers.append(ChromiumBrowser(endpoint))
         return browsers[-1]
 
     browsers = []
@@ -231,7 +232,7 @@ def test_a_drop_just_after_a_look_is_dialled_again(desktop, monkeypatch):
 
 def test_a_crash_during_a_look_is_not_final_before_the_main_process_has_told_of_it(desktop, monkeypatch):
     target = desktop.open("healthy")
-    with closing(Browser(Endpoint("127.0.0.1", desktop.port))) as browser:
+    with closing(ChromiumBrowser(Endpoint("127.0.0.1", desktop.port))) as browser:
         examination = examine.Examination(browser, ScreenCriteria(), launched=False)
         assert examination.run(time.monotonic() + 60, browser.pause).cause == "healthy"
         observe = examination._observe
@@ -270,7 +271,7 @@ def test_finding_the_app(harness, desktop, tmp_path):
         return closing(App(chromium_command(tmp_path / name / "profile", *switches), tmp_path / name))
 
     def find(*apps):
-        return find_app(None, [pid for app in apps for pid in discovery.family(app.process.pid)])
+        return find_app(None, [pid for app in apps for pid in table.family(app.process.pid)])
 
     assert "passed over as ordinary browsers" in find(desktop).diagnosis.detail
     with start("one") as one, start("two") as two:
@@ -286,7 +287,7 @@ def test_launching(harness):
     outcome = harness("probe", "--text", "Inbox", "--", *PAGES, "healthy", env={"HOME": str(harness.folder / "home")})
     says(outcome, "GREEN", "healthy")
     pids = [int(line.split()[1]) for line in outcome.stderr.splitlines() if line.startswith("    main:")]
-    assert [discovery.is_gone(pid) for pid in pids] == [True]
+    assert [table.is_gone(pid) for pid in pids] == [True]
     assert [each.name for each in harness.folder.rglob("*")] == ["home"]
 
 
@@ -343,7 +344,7 @@ def test_a_green_probe_imports_little(harness, desktop):
     desktop.open("healthy")
     outcome = harness("probe", desktop.port, "--timeout", "60s", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in outcome.ends(0).stderr.splitlines()}
-    assert "harness.screen.chromium.cdp" in imported
+    assert "harness.screen.pages.cdp" in imported
     assert not imported & {"msgspec", "yaml", "rich", "harness.runtime", "harness.process.pool", "harness.report.page"}
 
 

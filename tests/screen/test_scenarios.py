@@ -243,7 +243,7 @@ def test_a_scenario_without_windows_pays_nothing(harness):
     """
     printed = harness.run(scenario, env={"PYTHONPROFILEIMPORTTIME": "1"}).passes().stderr
     assert not {line.rpartition("|")[2].strip() for line in printed.splitlines()} & {
-        "harness.screen.chromium.cdp",
+        "harness.screen.pages.cdp",
         "PIL",
     }
 

@@ -13,7 +13,7 @@ from toolkits import SYSTEM_PYTHON, Screen, native
 from Xlib import X, Xutil
 from Xlib.protocol import event
 
-from harness.screen.chromium.discovery import family
+from harness.process.table import family
 from harness.screen.x11.tree import WindowTree
 
 pytestmark = pytest.mark.toolkits

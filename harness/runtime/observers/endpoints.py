@@ -13,11 +13,11 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers import obstacles
 from harness.runtime.processes import Started
 from harness.screen.chromium import discovery, launching
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.pages.protocol import Endpoint
 
 if TYPE_CHECKING:
-    from harness.screen.chromium.browser import Browser
-    from harness.screen.chromium.window import Window
+    from harness.screen.pages.browser import Browser
+    from harness.screen.pages.window import Window
     from harness.screen.probe.history import AppHistory
 
 _ANNOUNCEMENT = re.compile(rb"DevTools listening on ws://\[?([^\s/\]]+)\]?:(\d{1,5})/")
@@ -236,11 +236,11 @@ class PortFinder:
                 port_owners.connect(self._context, host, port, _DIAL_LIMIT).close()
             return
         # An app that has no debugging port never needs the DevTools client.
-        from harness.screen.chromium.browser import Browser
+        from harness.screen.chromium.browser import ChromiumBrowser
 
         self.refusal = None
         self.browsers.append(
-            Browser(
+            ChromiumBrowser(
                 Endpoint(address, port), resident=True, on_console=self._print, on_news=self._context.processes.wake
             )
         )

@@ -14,8 +14,8 @@ from harness.runtime.context import RunContext
 from harness.runtime.journal.file import LineReader
 from harness.runtime.observers.base import RunObserver
 from harness.runtime.processes import Role, Started
-from harness.screen.chromium.allocations import Heap, Stacks
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.pages.allocations import Heap, Stacks
+from harness.screen.pages.protocol import Endpoint
 from harness.syntax.needs import Need
 
 if TYPE_CHECKING:

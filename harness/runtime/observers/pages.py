@@ -8,11 +8,11 @@ from harness.errors import Failed, NoAnswer, Unknown
 from harness.runtime.context import RunContext
 from harness.runtime.monitor import TICK
 from harness.runtime.observers.endpoints import Endpoints
-from harness.screen.chromium.allocations import Heap
-from harness.screen.chromium.driving import Driver
-from harness.screen.chromium.input import PageInput
-from harness.screen.chromium.on_screen import in_view
 from harness.screen.criteria import ScreenCriteria
+from harness.screen.pages.allocations import Heap
+from harness.screen.pages.driving import Driver
+from harness.screen.pages.input import PageInput
+from harness.screen.pages.on_screen import in_view
 from harness.wording import some
 
 # The seconds to wait for one of several windows to become visible. It is a judgement: hidden ones are used after it.

@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from harness.runtime.observers.pages import Pages
     from harness.runtime.observers.window_engines.base import Assessment
     from harness.runtime.observers.window_engines.examiner import Examiner
-    from harness.screen.chromium.allocations import Heap
-    from harness.screen.chromium.browser import Browser
-    from harness.screen.chromium.driving import Driver
     from harness.screen.diagnose.diagnosis import Diagnosis
+    from harness.screen.pages.allocations import Heap
+    from harness.screen.pages.browser import Browser
+    from harness.screen.pages.driving import Driver
 
 DISPLAY = Need("a display for the app's windows")
 PAGE_LOADS = Need("a count of page loads from each snapshot on")

@@ -1,64 +1,32 @@
-"""Tracks the windows and processes of one Chromium app, including the windows that open after we attach."""
+"""Follows the windows of one Chromium app through the events of its debugging port."""
 
-import re
-import threading
 import time
-from collections.abc import Callable, Mapping
 from functools import partial
 
-from harness.screen.chromium.cdp import Connection
+from harness.process import table
 from harness.screen.chromium.dumps import DumpFinder
-from harness.screen.chromium.protocol import Endpoint, Json, Reply
-from harness.screen.chromium.window import AUTO_ATTACH, Window
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.cdp import Connection
+from harness.screen.pages.protocol import Endpoint, Json, Reply
+from harness.screen.pages.window import AUTO_ATTACH, Window
 
 _WINDOW_TYPES = ("page", "webview", "app")
 _EXITS_WITHIN = 15.0
 """The seconds that a renderer may take to end after it has written its dump. We chose it for a heap of gigabytes."""
-_TICK = 0.05
-"""The longest time, in seconds, that `Browser.pause` sleeps. The value is our own choice."""
 
 
-class Browser:
-    """A DevTools connection to one app. The constructor connects in the background and returns at once.
-
-    Pass `resident=True` for a connection that stays open for long. It enables each page's debugger, so that the stack
-    of a later hang can be taken. `on_console` receives each console line, and `on_news` is called after each message.
-    """
-
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        *,
-        resident: bool = False,
-        on_console: Callable[[str], None] | None = None,
-        on_news: Callable[[], None] | None = None,
-    ) -> None:
-        self.began = time.monotonic()
-        self.ready = False
-        """Whether all the windows that existed when we connected have been listed."""
-        self.every_window: list[Window] = []
-        """All windows seen so far, including the closed ones, oldest first."""
-        self.processes: list[Json] = []
-        self.seen_pids: set[int] = set()
-        """The pids of all the processes that the app has ever listed."""
-        self.resident = resident
-        self.environment: Mapping[str, str] | None = None
-        """The app's environment variables. They are known only if we launched the app."""
-        self.find_processes: Callable[[], list[int]] | None = None
-        """Lists the app's processes without asking the app, which cannot answer while it shows a dialog."""
-        self.has_devtools_open = False
+class ChromiumBrowser(Browser):
+    def _prepare_connection(self, endpoint: Endpoint) -> Connection:
         self._by_target: dict[str, Window] = {}
         self._by_session: dict[str, Window] = {}
-        self._listeners: dict[str, Callable[[Json], None]] = {}
-        self._on_console = on_console
         self._window_question = Reply()
-        self._news = threading.Event()
-        self.tell_news = on_news or self._news.set
-        self.connection = Connection(endpoint, self._begin, self._hear, self.tell_news)
-        self.connection.open()
+        return Connection(endpoint, self._begin, self._hear, self.tell_news)
 
-    def close(self) -> None:
-        self.connection.close()
+    @property
+    def is_local(self) -> bool:
+        main = self.pids("browser")
+        others = [each["id"] for each in self.processes if each["id"] not in main]
+        return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
 
     @property
     def is_embedded(self) -> bool:
@@ -69,40 +37,8 @@ class Browser:
         """
         return "wasn't found" in (self._window_question.error or "")
 
-    def pause(self, until: float) -> None:
-        """Sleep briefly, and not past the time `until`.
-
-        Without an `on_news` callback, a message ends the sleep early.
-        """
-        self._news.wait(min(until - time.monotonic(), _TICK))
-        self._news.clear()
-
-    def windows(self, pattern: re.Pattern[str] | None = None) -> list[Window]:
-        """Return the app's open windows whose URL or title matches the pattern."""
-        in_use = (each for each in self.every_window if not (each.closed or each.is_unused))
-        return [each for each in in_use if each.is_the_apps and each.matches(pattern)]
-
     def _list_guests(self) -> list[Window]:
         return [each for each in self.windows() if each.is_guest and each.session]
-
-    def list_processes(self) -> Reply:
-        """Ask Chromium for its list of processes. The answer is also stored in `processes`."""
-        return self.connection.call("SystemInfo.getProcessInfo", then=self._note_processes)
-
-    def refresh_titles(self) -> Reply:
-        """Ask for the windows' current titles, because Chromium sends no event when only a title changes."""
-        return self.connection.call("Target.getTargets", then=self._note_targets)
-
-    def pids(self, kind: str) -> list[int]:
-        return [each["id"] for each in self.processes if each["type"].lower() == kind]
-
-    def listen(self, method: str, listener: Callable[[Json], None]) -> None:
-        """Call `listener` for each DevTools event named `method`, replacing any earlier listener for that event."""
-        self._listeners[method] = listener
-
-    def _note_processes(self, result: Json) -> None:
-        self.processes = result["processInfo"]
-        self.seen_pids.update(each["id"] for each in self.processes)
 
     def _begin(self) -> None:
         self.list_processes()

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from harness.process import table
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.pages.protocol import Endpoint
 from harness.wording import clip
 
 _PORT_SWITCH = re.compile(r"--remote-debugging-port[= ](\d+)")
@@ -43,18 +43,6 @@ def own_processes() -> list[int]:
     return [pid for pid, owner in owners.items() if owner == owners[os.getpid()]]
 
 
-def family(pid: int) -> list[int]:
-    """Return the pid and the pids of all its descendants, or an empty list if the process is gone."""
-    try:
-        return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
-    except psutil.Error:
-        return []
-
-
-def is_gone(pid: int) -> bool:
-    return table.status(pid) in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE)
-
-
 def candidates(pids: Iterable[int], port: int | None = None) -> list[Candidate]:
     """Return the Chromium main processes among `pids` that listen on a debugging port, or on `port` if given."""
     among = set(pids)
@@ -84,7 +72,7 @@ def _debugging_endpoint(main: psutil.Process) -> Endpoint | None:
         for each in main.net_connections("tcp")
         if each.status == psutil.CONN_LISTEN and each.laddr
     }
-    pids = family(main.pid)
+    pids = table.family(main.pid)
     # Renderers inherit the switch, even one that the app added in its own code.
     named = [int(port) for pid in pids for port in _PORT_SWITCH.findall(table.command_line(pid))]
     with suppress(psutil.Error, KeyError, ValueError):

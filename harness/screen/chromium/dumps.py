@@ -9,7 +9,6 @@ from typing import NamedTuple
 import psutil
 
 from harness.process import table
-from harness.screen.chromium.discovery import family
 from harness.screen.chromium.minidump import Dump, UnreadableDump, read_dump
 
 _DATABASE = re.compile(r" --database=(.+?)(?= --|$)")
@@ -30,7 +29,7 @@ class DumpFinder:
     """Searches an app's dump folders. Create it while the app runs, because only its processes reveal the folders."""
 
     def __init__(self, main_pid: int) -> None:
-        self._profiles = table.chromium_profiles(family(main_pid))
+        self._profiles = table.chromium_profiles(table.family(main_pid))
         self._folders = {Path(profile, "Crashpad") for profile in self._profiles}
         self._started = float("inf")
         with suppress(psutil.Error):

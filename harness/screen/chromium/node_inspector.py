@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from harness.errors import NoAnswer, Unknown
-from harness.screen.chromium.allocations import AllocationSampler, Heap, Stacks
-from harness.screen.chromium.cdp import Connection
-from harness.screen.chromium.leaks import describe_allocators
-from harness.screen.chromium.protocol import Endpoint, Json, Reply
+from harness.screen.pages.allocations import AllocationSampler, Heap, Stacks
+from harness.screen.pages.cdp import Connection
+from harness.screen.pages.leaks import describe_allocators
+from harness.screen.pages.protocol import Endpoint, Json, Reply
 
 _MEASURE = "(({heapUsed, external}) => heapUsed + external)(process.memoryUsage())"
 _TICK = 0.005

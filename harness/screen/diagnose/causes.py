@@ -35,9 +35,10 @@ REASONS = {
     "no-window": "no visible window",
     "dialog": "the app waits on a native dialog",
     "window-unseen": "the window is minimised, or another program hides it",
+    "page-unreadable": "the probe's own script failed in the page",
     "no-cdp": "no DevTools endpoint",
     "healthy": "",
 }
 """Maps each cause to the `reason` in the probe's output line. The most serious cause comes first."""
-UNSEEN = ("no-cdp", "window-unseen", "dialog")
+UNSEEN = ("no-cdp", "window-unseen", "dialog", "page-unreadable")
 """The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

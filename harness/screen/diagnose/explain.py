@@ -8,8 +8,10 @@ from typing import Any
 from harness.record.masking import Masker
 from harness.screen.diagnose.causes import REASONS
 from harness.screen.diagnose.desktop import NativeWindow
-from harness.screen.diagnose.diagnosis import Diagnosis, cause_of, is_helper, screen_ruling
+from harness.screen.diagnose.diagnosis import Diagnosis, screen_ruling
+from harness.screen.diagnose.helper_windows import is_helper
 from harness.screen.diagnose.observations import AppSeen, ProcessSeen, WindowSeen
+from harness.screen.diagnose.page_rules import cause_of
 from harness.wording import clip, plural
 
 PREFIX = "BLACK_SCREEN_REPRO:"

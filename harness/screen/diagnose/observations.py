@@ -152,6 +152,8 @@ class WindowSeen:
     """The URL that failed to load, if the window shows Chromium's error page."""
     error_code: str = ""
     """The reason that the error page gives, such as ERR_CONNECTION_REFUSED."""
+    survey_error: str | None = None
+    """The exception that our own survey script threw in this document. Its content is then not known."""
     dom: Dom | None = None
     pixels: Pixels | None = None
     missing: tuple[str, ...] = ()

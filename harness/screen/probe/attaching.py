@@ -4,16 +4,17 @@ import time
 from contextlib import closing
 from functools import partial
 
+from harness.process import table
 from harness.screen.chromium import discovery
-from harness.screen.chromium.browser import Browser
+from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.chromium.dumps import DumpFinder
-from harness.screen.chromium.examine import Examination
-from harness.screen.chromium.freezes import FreezeLog
-from harness.screen.chromium.process_sampler import is_local
-from harness.screen.chromium.protocol import Endpoint
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.examine import Examination
+from harness.screen.pages.freezes import FreezeLog
+from harness.screen.pages.protocol import Endpoint
 from harness.screen.probe.outcome import ProbeResult
 from harness.units import show_duration
 
@@ -31,9 +32,9 @@ def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | Probe
     With `pid`, search that process and its descendants. Otherwise search `pids`, which defaults to all the user's
     processes.
     """
-    if pid and discovery.is_gone(pid):
+    if pid and table.is_gone(pid):
         return ProbeResult.exited(f"there is no process {pid}")
-    found = discovery.candidates(discovery.family(pid) if pid else discovery.own_processes() if pids is None else pids)
+    found = discovery.candidates(table.family(pid) if pid else discovery.own_processes() if pids is None else pids)
     apps = [each for each in found if pid or not each.is_browser]
     if len(apps) == 1:
         return apps[0].endpoint
@@ -45,7 +46,7 @@ def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | Probe
 
 
 def has_no_port(pid: int) -> bool:
-    return not discovery.candidates(discovery.family(pid))
+    return not discovery.candidates(table.family(pid))
 
 
 class AttachedProbe:
@@ -60,7 +61,7 @@ class AttachedProbe:
         non_cdp_answers = 0
         dropped: Diagnosis | None = None
         while True:
-            with closing(Browser(self._endpoint)) as browser:
+            with closing(ChromiumBrowser(self._endpoint)) as browser:
                 diagnosis = self._examine(browser, deadline)
                 connection = browser.connection
                 if diagnosis.cause == "renderer-crashed":
@@ -90,15 +91,15 @@ class AttachedProbe:
             return diagnosis
         if browser.connection.lost:
             return examination.step()  # The connection may have dropped after the last step.
-        if browser.processes and is_local(browser):
+        if browser.processes and browser.is_local:
             self._main = browser.pids("browser")[0]
         elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
             self._main, examination.is_chromium = holder, True
-            browser.find_processes = partial(discovery.family, holder)
+            browser.find_processes = partial(table.family, holder)
         return freezes.add_to(examination.run(deadline, pause))
 
     def _main_is_gone(self) -> bool:
-        return bool(self._main and discovery.is_gone(self._main))
+        return bool(self._main and table.is_gone(self._main))
 
 
 def _has_heard_nothing(diagnosis: Diagnosis) -> bool:
@@ -115,7 +116,7 @@ def holder_of(endpoint: Endpoint) -> int | None:
 
 
 def _with_newest_dump(outcome: ProbeResult, browser: Browser) -> ProbeResult:
-    for found in DumpFinder(browser.pids("browser")[0]).find()[-1:] if is_local(browser) else ():
+    for found in DumpFinder(browser.pids("browser")[0]).find()[-1:] if browser.is_local else ():
         age = show_duration(max(time.time() - found.written, 0))
         outcome.dump = found
         outcome.notes += [f"the app's newest minidump, {age} old, which may be of an earlier crash:"]

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from harness.process.host import host
 from harness.process.watch import ProcessWatch
 from harness.record.usage import ProcessUsage, UsageSeries
-from harness.screen.chromium.browser import Browser
 from harness.screen.chromium.dumps import DumpFinder, FoundDump
-from harness.screen.chromium.leaks import read_allocations
-from harness.screen.chromium.process_sampler import is_local, role_of
-from harness.screen.chromium.protocol import Json, Reply
-from harness.screen.chromium.window import Window
 from harness.screen.diagnose.diagnosis import Diagnosis
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.leaks import read_allocations
+from harness.screen.pages.process_sampler import role_of
+from harness.screen.pages.protocol import Json, Reply
+from harness.screen.pages.window import Window
 from harness.signals import Signal
 
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -151,7 +151,7 @@ class AppHistory:
     def _find_processes(self, browser: Browser) -> None:
         if not self._listing or self._listing.done:
             self._listing = browser.list_processes()
-        if browser not in self._finders and is_local(browser):
+        if browser not in self._finders and browser.is_local:
             self._finders[browser] = DumpFinder(browser.pids("browser")[0])
         for each in browser.processes if browser in self._finders else ():
             if each["id"] not in self.living and host.measure(each["id"]):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from harness.screen.chromium.discovery import family, is_gone
+from harness.process.table import family, is_gone
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from harness.record.run import Event
 from harness.record.usage import ProcessUsage
 from harness.screen.chromium.dumps import FoundDump
-from harness.screen.chromium.leaks import describe_allocators, name_largest_allocator, read_allocations
-from harness.screen.chromium.window import Window
-from harness.screen.diagnose.diagnosis import describe_crash
+from harness.screen.diagnose.details import describe_crash
 from harness.screen.diagnose.headlines import headline
+from harness.screen.pages.leaks import describe_allocators, name_largest_allocator, read_allocations
+from harness.screen.pages.window import Window
 from harness.screen.probe.growth import Growth, growth_of, name_of
 from harness.screen.probe.history import AppHistory
 from harness.signals import Signal, show_status

@@ -6,12 +6,12 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import Endpoints
 from harness.runtime.observers.window_engines.base import Assessment, Engine
 from harness.runtime.transcript import last_error, last_lines
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.examine import Examination
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen
 from harness.screen.main_errors import error_in_output
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.examine import Examination
 
 # This many of the last lines of output are searched for an exception. It is a judgement that keeps the search quick.
 _LINES_SEARCHED = 1000

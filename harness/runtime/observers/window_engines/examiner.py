@@ -18,13 +18,13 @@ from harness.runtime.observers.window_engines.chromium import ChromiumEngine, wi
 from harness.runtime.observers.window_engines.terminal import TerminalEngine
 from harness.runtime.observers.window_engines.x11 import X11Engine
 from harness.runtime.processes import Role
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.examine import Examination
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.explain import as_data, explanation
 from harness.screen.diagnose.observations import AppSeen
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.examine import Examination
 from harness.screen.probe.native import NativeProbe
 
 _STARTING = ("no-cdp", "main-unresponsive", "no-window", "window-unseen", "loading")

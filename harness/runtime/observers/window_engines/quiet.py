@@ -14,11 +14,11 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import Endpoints
 from harness.runtime.observers.window_engines.chromium import with_main_error
 from harness.runtime.processes import Role
-from harness.screen.chromium.window import Window
 from harness.screen.diagnose import content
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.pages.window import Window
 
 _SHOWS_NOTHING = ("empty-page", "covered", "loading", "no-window")
 _SHOWS_A_FAILURE = ("load-failed", "error-overlay", "gpu-black")

@@ -24,13 +24,13 @@
 
 - <<: *page
   steps: [launch, wait: {screen: green}]
-  patch: {screen.chromium.inspection.Inspection.picture: {is: null}}
+  patch: {screen.pages.inspection.Inspection.picture: {is: null}}
   rows:
     - {unreadable: {element: h2, count: 0}, says: is hidden}
 
 - <<: *page
   steps: [launch, wait: {screen: green}]
-  patch: {screen.chromium.survey.DocumentSurvey.gap: {is: a frame did not answer}}
+  patch: {screen.pages.survey.DocumentSurvey.gap: {is: a frame did not answer}}
   rows:
     - {unreadable: {element: h2, count: 0}, says: cannot count}
 

@@ -9,10 +9,10 @@ from urllib.parse import unquote, urljoin, urlsplit
 from weakref import WeakKeyDictionary
 
 from harness.screen import source_maps
-from harness.screen.chromium.tasks import CallRefused, Questions, Task, answer
-from harness.screen.chromium.window import Window
 from harness.screen.diagnose.headlines import headline
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.pages.tasks import CallRefused, Questions, Task, answer
+from harness.screen.pages.window import Window
 
 _PLACE = re.compile(r"(?P<url>[a-z][\w+.-]*://[^\s()]+):(?P<line>\d{1,9}):(?P<column>\d{1,9})\b")
 # The numbers below are our own choices. No standard or other program fixes them.

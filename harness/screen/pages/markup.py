@@ -5,9 +5,9 @@ from contextlib import suppress
 from html.parser import HTMLParser
 from urllib.parse import unquote_to_bytes
 
-from harness.screen.chromium.documents import FrameDocument
-from harness.screen.chromium.sources import load_text
-from harness.screen.chromium.tasks import CallRefused, Questions, answer
+from harness.screen.pages.documents import FrameDocument
+from harness.screen.pages.sources import load_text
+from harness.screen.pages.tasks import CallRefused, Questions, answer
 
 _NOT_SHOWN = ("script", "style", "title")
 _IMPLIED = ("<tbody.", "<tr.", "<p.")

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from harness.screen.chromium.activity import RequestLog, TimerSearch, ask_instances
-from harness.screen.chromium.allocations import AllocationSampler
-from harness.screen.chromium.cdp import Connection
-from harness.screen.chromium.console import PageErrorLog, console_line, describe_exception
-from harness.screen.chromium.protocol import Json, Reply
-from harness.screen.chromium.tasks import Questions, Task
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.observations import Geometry, RendererCrash
+from harness.screen.pages.activity import RequestLog, TimerSearch, ask_instances
+from harness.screen.pages.allocations import AllocationSampler
+from harness.screen.pages.cdp import Connection
+from harness.screen.pages.console import PageErrorLog, console_line, describe_exception
+from harness.screen.pages.protocol import Json, Reply
+from harness.screen.pages.tasks import Questions, Task
 from harness.wording import clip
 
 AUTO_ATTACH: Json = {"autoAttach": True, "waitForDebuggerOnStart": False, "flatten": True}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from harness.process import table
 from harness.process.host import host
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.protocol import Json, Reply
 from harness.screen.diagnose.observations import ProcessSeen
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.protocol import Json, Reply
 
 # The numbers below are our own choices. No standard or other program fixes them.
 _INTERVAL = 0.1
@@ -29,16 +29,6 @@ class _CpuReading(NamedTuple):
 def role_of(process: Json) -> str:
     kind: str = process["type"].lower()
     return {"browser": "main"}.get(kind, kind if kind in ("renderer", "gpu") else "utility")
-
-
-def is_local(browser: Browser) -> bool:
-    """Return whether the pids that the app reports are valid here.
-
-    They are not for a remote app or one in a container.
-    """
-    main = browser.pids("browser")
-    others = [each["id"] for each in browser.processes if each["id"] not in main]
-    return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
 
 
 class ProcessSampler:
@@ -73,7 +63,7 @@ class ProcessSampler:
             self.pulse = self._ask()
 
     def _sample(self) -> None:
-        self._is_local = self._is_local or is_local(self._browser)
+        self._is_local = self._is_local or self._browser.is_local
         for each in self._browser.processes:
             status = table.status(each["id"]) if self._is_local else None
             if status and each["id"] not in self._samples and "--top-chrome-webui" in table.command_line(each["id"]):

@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 
 from websocket import WebSocket, WebSocketException
 
-from harness.screen.chromium.protocol import Endpoint, Json, Reply
-from harness.screen.chromium.transport import fetch_version, open_web_socket, receive_json
+from harness.screen.pages.protocol import Endpoint, Json, Reply
+from harness.screen.pages.transport import fetch_version, open_web_socket, receive_json
 from harness.wording import clip
 
 _LOST = "the connection is lost"

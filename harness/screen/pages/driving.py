@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from harness.errors import Inconclusive, Misuse, NoAnswer, Unknown
-from harness.screen.chromium.allocations import Heap, Stacks
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.console import describe_exception
-from harness.screen.chromium.inspection import Inspection
-from harness.screen.chromium.keys import Key
-from harness.screen.chromium.leaks import describe_allocators
-from harness.screen.chromium.protocol import Json, PageInterrupted, Reply
-from harness.screen.chromium.tasks import Questions, Task
-from harness.screen.chromium.window import Window
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
-from harness.screen.diagnose.diagnosis import describe_crash
+from harness.screen.diagnose.details import describe_crash, failed_survey
+from harness.screen.pages.allocations import Heap, Stacks
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.console import describe_exception
+from harness.screen.pages.inspection import Inspection
+from harness.screen.pages.keys import Key
+from harness.screen.pages.leaks import describe_allocators
+from harness.screen.pages.protocol import Json, PageInterrupted, Reply
+from harness.screen.pages.tasks import Questions, Task
+from harness.screen.pages.window import Window
 from harness.wording import clip
 
 T = TypeVar("T")
@@ -181,6 +181,8 @@ class Driver:
                 return look.seen or look.spoiled or look.generation != self.window.generation or self._is_out_of_reach()
 
             self.wait_for(is_over, f"the window {self.window} did not answer and paint")
+            if look.seen and look.seen.survey_error:
+                raise Unknown(failed_survey(look.seen.survey_error), final=False)
             if look.seen:
                 return look
             if time.monotonic() >= self.deadline:

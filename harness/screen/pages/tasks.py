@@ -7,7 +7,7 @@ once that reply has arrived.
 from collections.abc import Generator
 from typing import Generic, TypeAlias, TypeVar
 
-from harness.screen.chromium.protocol import Json, Reply
+from harness.screen.pages.protocol import Json, Reply
 
 T = TypeVar("T")
 Questions: TypeAlias = Generator[Reply, None, T]

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.errors import Misuse
-from harness.screen.chromium.activity import ask_instances
-from harness.screen.chromium.console import SCRIPT_URL, FailedLoad
-from harness.screen.chromium.documents import DEEPEST, FrameDocument, script
-from harness.screen.chromium.markup import is_taken_over
-from harness.screen.chromium.protocol import Json, Reply
-from harness.screen.chromium.tasks import Questions, Task, answer
-from harness.screen.chromium.window import Window
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
 from harness.screen.diagnose.observations import ContentPiece, CssBox, Dom, WindowSeen, area
 from harness.screen.diagnose.pixels import Picture
+from harness.screen.pages.activity import ask_instances
+from harness.screen.pages.console import SCRIPT_URL, FailedLoad
+from harness.screen.pages.documents import DEEPEST, FrameDocument, ScriptThrew, script
+from harness.screen.pages.markup import is_taken_over
+from harness.screen.pages.protocol import Json, Reply
+from harness.screen.pages.tasks import Questions, Task, answer
+from harness.screen.pages.window import Window
 from harness.wording import clip
 
 _ICON = 40
@@ -43,12 +43,20 @@ class DocumentSurvey:
     def __init__(self, document: FrameDocument, wanted: ScreenCriteria, world: Reply | None = None) -> None:
         self.document, self._wanted = document, wanted
         self.survey: Json = {}
+        self.error: str | None = None
+        """The exception that our own script threw in this document, if it did."""
         self.inner: list[DocumentSurvey] = []
         self._unreachable: str | None = None
         self._error_code = ""
-        self._task = Task(self._ask(world or document.enter()))
+        self._task = Task(self._try(world or document.enter()))
 
-    def _ask(self, entering: Reply) -> Questions[bool]:
+    def _try(self, entering: Reply) -> Questions[None]:
+        try:
+            yield from self._ask(entering)
+        except ScriptThrew as thrown:
+            self.error = str(thrown)
+
+    def _ask(self, entering: Reply) -> Questions[None]:
         document, wanted = self.document, self._wanted
         world = (yield from answer(entering))["executionContextId"]
         errors = document.target.errors
@@ -78,7 +86,10 @@ class DocumentSurvey:
             document.target.note_age(survey["age"], reloaded=survey["reloaded"])
         self.inner = [DocumentSurvey(each, wanted) for each in (yield from document.inner(world, survey["frames"]))]
         self.survey = survey
-        return True
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self.survey or self.error)
 
     def with_inner(self) -> Iterator["DocumentSurvey"]:
         yield self
@@ -92,7 +103,7 @@ class DocumentSurvey:
     @property
     def is_spoiled(self) -> bool:
         """Return whether the document or a large frame changed during the survey. Small frames may change freely."""
-        return any(each._task.done and not each.survey and not each._has_crashed for each in self._large_documents())
+        return any(each._task.done and not (each.has_result or each._has_crashed) for each in self._large_documents())
 
     @property
     def is_complete(self) -> bool:
@@ -119,7 +130,9 @@ class DocumentSurvey:
     def seen(self, picture: "Picture | None", crashes_since: float, whole: float = 0) -> WindowSeen:
         """Return the facts about this document. For a frame, pass the area of the whole window as `whole`."""
         document, survey = self.document, self.survey
-        seen = WindowSeen(url=survey.get("url", document.address), unreachable=self._unreachable)
+        seen = WindowSeen(
+            url=survey.get("url", document.address), unreachable=self._unreachable, survey_error=self.error
+        )
         if self._unreachable:
             seen = replace(seen, url=self._unreachable, error_code=self._error_code)
         if survey:
@@ -218,7 +231,7 @@ class DocumentSurvey:
         """Return the reason why `sightings` may have missed some matches, or None if the search was complete."""
         for each in self.with_inner():
             if not each.survey and not each.document.why_unseen:
-                return f"the frame {each.document.address} does not answer"
+                return f"the frame {each.document.address} {'could not be read' if each.error else 'does not answer'}"
             if each.survey.get("isPartial") or (each.survey.get("frames") and each.document.depth >= DEEPEST):
                 return f"there are more than {self._wanted.most} of them, or too many frames"
         return None

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from harness.screen.chromium.protocol import Json
+from harness.screen.pages.protocol import Json
 from harness.wording import clip
 
 SCRIPT_URL = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|wasm)($|[?#])")

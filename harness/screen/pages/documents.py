@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from harness.screen.chromium.protocol import Json, Reply
-from harness.screen.chromium.tasks import CallRefused, Questions, answer
-from harness.screen.chromium.window import Window
 from harness.screen.diagnose.observations import CssBox
+from harness.screen.pages.console import describe_exception
+from harness.screen.pages.protocol import Json, Reply
+from harness.screen.pages.tasks import CallRefused, Questions, answer
+from harness.screen.pages.window import Window
 
 WORLD = "crash-harness"
 """The name of our isolated world, which is a JavaScript context that shares the DOM but not the page's variables."""
@@ -20,6 +21,10 @@ _DEEPEST_NODE = 60
 """Closed shadow roots are looked for to this depth. Chromium cannot send a tree that is much deeper."""
 _ROOTS = "closed-roots"
 _NOTE_ROOT = "function () { (globalThis.closedRoots ??= new WeakMap()).set(this.host, this) }"
+
+
+class ScriptThrew(CallRefused):
+    """One of our own scripts threw an exception in the page. That is no evidence against the page."""
 
 
 @cache
@@ -78,8 +83,10 @@ class FrameDocument:
     def run(self, world: int, expression: str) -> Questions[Json]:
         """Evaluate the expression in the isolated world, and return its value."""
         found = yield from answer(self.target.evaluate(expression, contextId=world))
+        if thrown := found.get("exceptionDetails"):
+            raise ScriptThrew(describe_exception(thrown))
         if not (value := found["result"].get("value")):
-            raise CallRefused(found.get("exceptionDetails", {}).get("exception", {}).get("description", "no document"))
+            raise CallRefused("no document")
         result: Json = value
         return result
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from harness.screen.chromium.protocol import Json, Reply
+from harness.screen.pages.protocol import Json, Reply
 from harness.wording import clip
 
 Stacks: TypeAlias = Counter[tuple[str, ...]]

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.discovery import family
-from harness.screen.chromium.process_sampler import is_local
-from harness.screen.chromium.window import Window
+from harness.process.table import family
 from harness.screen.diagnose.desktop import DesktopSeen, PagePicture
 from harness.screen.diagnose.desktop_rules import compare_with_pages, may_hide_a_page
-from harness.screen.diagnose.diagnosis import MAY_BE_A_DIALOG, Diagnosis, cause_of, diagnose
+from harness.screen.diagnose.diagnosis import MAY_BE_A_DIALOG, Diagnosis, diagnose
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.diagnose.page_rules import cause_of
 from harness.screen.diagnose.pixels import pixel_count
 from harness.screen.diagnose.placement import locate
 from harness.screen.main_errors import error_in_dialog
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.window import Window
 from harness.screen.x11.address import address_in, address_of
 from harness.screen.x11.watching import ScreenWatch
 
@@ -75,7 +75,7 @@ class ScreenComparison:
         address = address_in(browser.environment) if browser.environment else address_of(main)
         if isinstance(address, str):
             return address
-        if not (browser.find_processes or is_local(browser)):
+        if not (browser.find_processes or browser.is_local):
             return "the app's processes cannot be seen from here"
         watch = ScreenWatch(address, browser.find_processes or partial(family, main[0]), browser.tell_news)
         weakref.finalize(self, watch.close)

@@ -10,12 +10,11 @@ import psutil
 from harness.process import table
 from harness.record import secrets
 from harness.record.masking import Masker
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.process_sampler import is_local
-from harness.screen.chromium.protocol import Json, Reply
-from harness.screen.chromium.window import Window
 from harness.screen.diagnose.causes import PATIENCE, SHORTEST_HANG
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.protocol import Json, Reply
+from harness.screen.pages.window import Window
 from harness.units import show_duration
 from harness.wording import clip
 
@@ -28,7 +27,7 @@ def newest_child(browser: Browser) -> str | None:
     if browser.find_processes:
         main = table.chromium_browser(browser.find_processes())
     else:
-        main = browser.pids("browser")[0] if is_local(browser) else None
+        main = browser.pids("browser")[0] if browser.is_local else None
     with suppress(psutil.Error):
         children = psutil.Process(main).children() if main else []
         own = [each for each in children if table.command_line(each.pid) and not table.is_chromium_helper(each.pid)]

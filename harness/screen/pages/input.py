@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.errors import Failed, Misuse, NoAnswer
-from harness.screen.chromium.aim import Aim, Point
-from harness.screen.chromium.documents import WORLD, FrameDocument, script
-from harness.screen.chromium.driving import Driver
-from harness.screen.chromium.keys import for_character
-from harness.screen.chromium.protocol import Json, PageInterrupted
-from harness.screen.chromium.tasks import CallRefused, Questions, answer
+from harness.errors import Failed, Misuse, NoAnswer, Unknown
+from harness.screen.diagnose.details import failed_survey
+from harness.screen.pages.aim import Aim, Point
+from harness.screen.pages.documents import WORLD, FrameDocument, ScriptThrew, script
+from harness.screen.pages.driving import Driver
+from harness.screen.pages.keys import for_character
+from harness.screen.pages.protocol import Json, PageInterrupted
+from harness.screen.pages.tasks import CallRefused, Questions, answer
 
 _BUTTONS = {"left": 1, "right": 2, "middle": 4}
 """The bit for each mouse button, as in the DOM's `MouseEvent.buttons`."""
@@ -35,7 +36,10 @@ class _LocatedElement(NamedTuple):
 def _search(document: FrameDocument, expression: str) -> Questions[_LocatedElement]:
     """Run the search script in the document. If the element is not there, search the document's frames."""
     world = (yield from answer(document.enter()))["executionContextId"]
-    found = _LocatedElement(document, world, facts := (yield from document.run(world, expression)))
+    try:
+        found = _LocatedElement(document, world, facts := (yield from document.run(world, expression)))
+    except ScriptThrew as thrown:  # In a frame, this does not end the search: another frame may have the element.
+        return _LocatedElement(document, world, {"why": failed_survey(str(thrown)), "threw": True, "isAbsent": True})
     if document.why_unseen and not facts.get("why"):
         facts["why"] = document.why_unseen
     for inner in (yield from document.inner(world, facts.get("frames", []))):
@@ -83,7 +87,7 @@ class PageInput:
                     return found
                 why, last = "keeps moving", found.point
             if time.monotonic() >= driver.deadline:
-                raise NoAnswer(f"timed out: {aim} {why}")
+                raise Unknown(str(why)) if found and "threw" in found.facts else NoAnswer(f"timed out: {aim} {why}")
             driver.rest()
 
     def click(self, aim: Aim, button: str = "left", count: int = 1) -> None:

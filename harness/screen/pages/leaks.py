@@ -5,10 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from harness.screen.chromium.allocations import Stacks
-from harness.screen.chromium.sources import SourceMapper
-from harness.screen.chromium.window import Window
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.pages.allocations import Stacks
+from harness.screen.pages.sources import SourceMapper
+from harness.screen.pages.window import Window
 from harness.units import show_size
 
 _HAS_PLACE = re.compile(r":\d+:\d+\)$")

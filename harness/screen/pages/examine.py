@@ -6,19 +6,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from harness.screen.chromium.browser import Browser
-from harness.screen.chromium.freezes import newest_child
-from harness.screen.chromium.inspection import InspectionLoop
-from harness.screen.chromium.on_screen import ScreenComparison
-from harness.screen.chromium.process_sampler import ProcessSampler
-from harness.screen.chromium.protocol import Reply
-from harness.screen.chromium.sources import SourceMapper
-from harness.screen.chromium.window import Window
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import FEWEST_RELOADS, SHORTEST_HANG
-from harness.screen.diagnose.diagnosis import Diagnosis, cause_of, diagnose, is_helper, warnings_of
+from harness.screen.diagnose.diagnosis import Diagnosis, diagnose, warnings_of
+from harness.screen.diagnose.helper_windows import is_helper
 from harness.screen.diagnose.observations import AppSeen, WindowSeen
+from harness.screen.diagnose.page_rules import cause_of
 from harness.screen.diagnose.pixels import Picture, lost_part
+from harness.screen.pages.browser import Browser
+from harness.screen.pages.freezes import newest_child
+from harness.screen.pages.inspection import InspectionLoop
+from harness.screen.pages.on_screen import ScreenComparison
+from harness.screen.pages.process_sampler import ProcessSampler
+from harness.screen.pages.protocol import Reply
+from harness.screen.pages.sources import SourceMapper
+from harness.screen.pages.window import Window
 
 # The numbers below are our own choices. No standard or other program fixes them.
 _SAMPLE_AFTER = 0.3

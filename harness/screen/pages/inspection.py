@@ -5,15 +5,15 @@ import math
 import time
 from dataclasses import replace
 
-from harness.screen.chromium.documents import FrameDocument
-from harness.screen.chromium.protocol import Reply
-from harness.screen.chromium.survey import DocumentSurvey, with_events
-from harness.screen.chromium.window import Window
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.content import LARGE
 from harness.screen.diagnose.observations import WindowSeen, area
 from harness.screen.diagnose.pixels import Picture
+from harness.screen.pages.documents import FrameDocument
+from harness.screen.pages.protocol import Reply
+from harness.screen.pages.survey import DocumentSurvey, with_events
+from harness.screen.pages.window import Window
 
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => done(true)))"
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -65,7 +65,7 @@ class Inspection:
         visit.advance()
         if visit.is_spoiled:
             self.spoiled = True
-        elif not window.visible and visit.survey:
+        elif not window.visible and visit.has_result:
             self.seen = replace(self.so_far(), frames=())
         elif not (self._frame and self._shot) or self._frame.error or self._shot.error:
             self.spoiled = bool(window.visible)
@@ -86,7 +86,7 @@ class Inspection:
     def so_far(self) -> WindowSeen:
         """Return the facts that have been gathered so far, even if the inspection is not complete."""
         if not (self.visit and self.visit.survey):
-            return WindowSeen()
+            return WindowSeen(survey_error=self.visit.error if self.visit else None)
         if not self.picture and self._shot and self._shot.ok and self._frame and self._frame.ok:
             self._png = binascii.a2b_base64(self._shot.result["data"])
             self.picture = Picture(self._png, self.visit.survey["width"])

@@ -4,8 +4,8 @@ import math
 import time
 from collections.abc import Callable
 
-from harness.screen.chromium.protocol import Json, Reply
-from harness.screen.chromium.tasks import CallRefused, Questions, answer
+from harness.screen.pages.protocol import Json, Reply
+from harness.screen.pages.tasks import CallRefused, Questions, answer
 from harness.wording import clip
 
 _AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")

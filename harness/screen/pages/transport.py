@@ -12,7 +12,7 @@ from typing import Any
 
 from websocket import ABNF, WebSocket
 
-from harness.screen.chromium.protocol import Endpoint
+from harness.screen.pages.protocol import Endpoint
 
 # Chromium's answer is under 1 KiB. The limit stops another kind of server from sending without end.
 _MAX_VERSION_BYTES = 1 << 16

@@ -1,5 +1,6 @@
 """The `media` check tests video and audio files with FFmpeg."""
 
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from harness.checks.files import judge_each, refute_each, require_regular
 from harness.errors import Failed
 from harness.runtime.context import Context
 from harness.runtime.journal.capture import Captured
-from harness.runtime.media import ffmpeg
+from harness.runtime.media import ffmpeg, marking, stretches
 from harness.runtime.media.tracks import MediaTrack
 from harness.runtime.observers.filmstrips import Filmstrips
 from harness.syntax.forms import option
@@ -16,14 +17,14 @@ from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import COUNTS, DURATION, DURATIONS, FLAG, GLOB, NAME, WORD
 from harness.syntax.variables import Variables
-from harness.units import Range
+from harness.units import Range, show_duration
 from harness.wording import plural
 
 _HEADER_SLACK = 0.25
 """An intact file's header may claim this many seconds more than its packets hold (codec delay, the last frame)."""
 _LEAST_HOLE, _HOLE_IN_PACKETS = 0.5, 5
 _ROUNDING = 1e-6
-_ABOUT_CONTENT = ("duration", "codec", "pix_fmt", "width", "height", "frames", "audio", "blank")
+_ABOUT_CONTENT = ("duration", "codec", "pix_fmt", "width", "height", "frames", "audio", "blank", *stretches.KINDS)
 
 
 class Media(Check):
@@ -52,6 +53,9 @@ class Media(Check):
     frames = option(COUNTS, "How many frames decode.")
     audio = option(NAME, "`true`, `false`, or the audio's codec.")
     blank = option(FLAG, "With `false`, some frame must show more than one flat colour. With `true`, none may.")
+    frozen = option(DURATION, "The longest that the picture may stand still. A moving pointer or caret is a change.")
+    black = option(DURATION, "The longest that the picture may be all black, apart from a mouse pointer.")
+    silent = option(DURATION, "The longest that each audio stream may stay below -60 dB, or be missing.")
 
     ignores = (
         Ignored(
@@ -79,7 +83,11 @@ class Media(Check):
             _, faults = self._examine(path, name, context)
             fail_for([faults["whole"]] if "whole" in faults else [])
             if held := [key for key in asked if key not in faults]:
-                raise Failed(f"{name} has that {held[0]}, and should not", expected="that it fails")
+                key = held[0]
+                if key in stretches.KINDS:
+                    message = f"{name} is never {key} for more than {show_duration(getattr(self, key))}, and should be"
+                    raise Failed(message, expected="that it fails")
+                raise Failed(f"{name} has that {key}, and should not", expected="that it fails")
 
         paths = self._find(context)
         judge_each(paths, context, refute_one)
@@ -100,14 +108,17 @@ class Media(Check):
         require_regular(path, name)
 
         def run(argv: list[str]) -> Captured:
-            return context.capture(argv, context.clock.patience())
+            return context.capture(argv, context.clock.patience(), ffmpeg.OUTPUT_LIMIT)
 
         filmstrips = context.observers.of(Filmstrips)
-        found = ffmpeg.decode(run, path, name, filmstrips.make_room(name))
-        filmstrips.keep(name, found.seconds)
+        filmstrip = filmstrips.make_room(name)
+        found = ffmpeg.decode(run, path, name, filmstrip)
+        faults, marks = self._stretches(run, path, name, found)
+        if marks and filmstrip and filmstrip.exists() and filmstrip.stat().st_size:
+            marking.mark(filmstrip, found.seconds, marks)
+        filmstrips.keep(name, found.seconds, marks)
         video = found.video or {}
         codec = (found.video or found.audio or {}).get("codec_name")
-        faults = {}
         if damage := _truncation(found, name) or self._hole(found, name):
             faults["whole"] = damage
         elif self.duration and (fault := self._length(found, name, self.duration)):
@@ -132,6 +143,27 @@ class Media(Check):
                 f"{name} is not blank" if self.blank else f"{name} is blank: every frame is one flat colour"
             )
         return ", ".join(filter(None, [f"{found.seconds:.2f}s", codec, video.get("pix_fmt")])), faults
+
+    def _stretches(
+        self, run: ffmpeg.Run, path: Path, name: str, found: ffmpeg.Decoded
+    ) -> tuple[dict[str, Failed], dict[str, stretches.Stretch]]:
+        """Return the failures of `frozen`, `black` and `silent` by option, and the stretches that failed by label."""
+        faults, marks = {}, {}
+        for kind in stretches.KINDS:
+            if (allowed := getattr(self, kind)) is None:
+                continue
+            part = "sound" if kind == "silent" else "picture"
+            tracks = [track for track in found.tracks if track.is_picture == (part == "picture")]
+            if not tracks:
+                faults["whole"] = Failed(f"{name} has no {part}, which `{kind}` needs")
+            each = (stretches.too_long(run, path, name, found, track, kind, allowed) for track in tracks)
+            if stretch := next(filter(None, each), None):
+                to_end = " to its end" if stretch.end >= found.seconds else ""
+                label = f"{kind} for {stretch.seconds:.2f}s, from {_position(stretch.start)}{to_end}"
+                marks[label] = stretch
+                expected = f"{kind} for at most {show_duration(allowed)}"
+                faults[kind] = Failed(f"{name} is {label}", expected=expected, actual=f"{stretch.seconds:.2f}s")
+        return faults, marks
 
     def _hole(self, found: ffmpeg.Decoded, name: str) -> Failed | None:
         """Return a failure if a stream pauses for longer than is allowed."""
@@ -168,6 +200,11 @@ class Media(Check):
 
 def _part(track: MediaTrack, name: str) -> str:
     return f"the {'picture' if track.is_picture else 'sound'} of {name}"
+
+
+def _position(seconds: float) -> str:
+    """Return a time in a recording. After the first minute, it is written as a player shows it, such as `1:02:03`."""
+    return f"{seconds:.2f}s" if seconds < 60 else str(timedelta(seconds=int(seconds)))
 
 
 def _slack(found: ffmpeg.Decoded) -> float:

@@ -17,7 +17,7 @@ from harness.runtime.coverage import Coverage
 from harness.runtime.evidence import Evidence, EvidenceFolder
 from harness.runtime.files_at_risk import at_risk
 from harness.runtime.hooks import Observers
-from harness.runtime.journal.capture import Captured, capture
+from harness.runtime.journal.capture import LIMIT, Captured, capture
 from harness.runtime.mode import Mode
 from harness.runtime.monitor import Monitor
 from harness.runtime.output import RunOutput
@@ -66,10 +66,12 @@ class Context:
             confinement=self.sandbox.confinement,
         )
 
-    def capture(self, argv: Sequence[str], deadline: float | None = None) -> Captured:
+    def capture(self, argv: Sequence[str], deadline: float | None = None, limit: int = LIMIT) -> Captured:
         """Run a command in `$data` until it ends, and return its output. The default deadline is the step's."""
         sandbox, deadline = self.sandbox, deadline or self.clock.deadline
-        return capture(self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile, self._spare)
+        return capture(
+            self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile, self._spare, limit
+        )
 
     def _spare(self, child: Child) -> None:
         """Ask a check's command to quit, if killing it now could damage the user's real files."""

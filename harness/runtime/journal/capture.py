@@ -16,7 +16,7 @@ from harness.units import show_duration
 from harness.wording import clip
 
 LIMIT = 16 << 20
-"""The most bytes of output that are captured. The output is held in memory, so it needs a limit."""
+"""The most bytes of output that are captured by default. The output is held in memory, so it needs a limit."""
 _TICK = 0.02
 """The most seconds between two calls of `meanwhile`."""
 
@@ -46,6 +46,7 @@ def capture(
     ledger: Ledger,
     meanwhile: Callable[[], None] = lambda: None,
     before_kill: Callable[[Child], None] = lambda _: None,
+    limit: int = LIMIT,
 ) -> Captured:
     """Run the command and return its status and output. Raise `NoAnswer` if it is still running at the deadline.
 
@@ -56,7 +57,7 @@ def capture(
     path = next(path for depth in itertools.count() if not (path := scratch / f"captured-{depth}").exists())
     with closing(Journal(path)) as journal, ExitStack() as stack:
         stack.callback(path.unlink)
-        with closing(Child(command, Sink(journal.path, 1, LIMIT), ledger)) as child, ExitStack() as ending:
+        with closing(Child(command, Sink(journal.path, 1, limit), ledger)) as child, ExitStack() as ending:
             ending.callback(before_kill, child)
             while child.status is None and not child.lost:
                 if time.monotonic() > deadline:

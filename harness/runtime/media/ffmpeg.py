@@ -18,6 +18,8 @@ from harness.wording import clip
 FRAMES = 6
 """The number of frames in a filmstrip, the row of small pictures that the report shows for a video."""
 PROGRAMS = ("ffprobe", "ffmpeg")
+OUTPUT_LIMIT = 256 << 20
+"""The most bytes that FFmpeg may print. It prints for each frame, about 40 MB for two hours at 30 frames a second."""
 _LOCAL_ONLY = "file,crypto"
 """The protocols that FFmpeg may use, so that a playlist cannot send it to the network."""
 _FLAT_WITHIN = 8
@@ -32,6 +34,8 @@ class Decoded:
     video: dict[str, Any] | None
     audio: dict[str, Any] | None
     claimed_seconds: float | None
+    begins_at: float
+    """The time at which the first packet of video or audio starts."""
     ends_at: float
     """The time at which the last packet of any stream ends. Subtitles count, as they do in a header's duration."""
     seconds: float
@@ -45,7 +49,7 @@ Run = Callable[[list[str]], Captured]
 """A function that runs a command to its end, or raises `NoAnswer` when time runs out."""
 
 
-def _finish(run: Run, argv: list[str]) -> Captured:
+def finish(run: Run, argv: list[str]) -> Captured:
     try:
         done = run(argv)
     except NoAnswer:
@@ -67,7 +71,7 @@ def command_line(output: Any, *options: str) -> list[str]:
     return argv
 
 
-def _complaint(done: Captured, path: Path) -> str:
+def complaint(done: Captured, path: Path) -> str:
     """Return FFmpeg's first error message, without its prefixes and the file's path."""
     lines = done.stderr.decode(errors="replace").replace(f"file:{path}: ", "").splitlines()
     lines = [line for line in lines if "[warning]" not in line]
@@ -82,7 +86,7 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     """
     probed = _probe(run, path, "-of", "json", "-show_format", "-show_streams")
     if probed.status:
-        raise Failed(f"ffprobe cannot read {name}: {_complaint(probed, path)}")
+        raise Failed(f"ffprobe cannot read {name}: {complaint(probed, path)}")
     header = json.loads(probed.stdout.decode(errors="replace"))
     streams = [
         stream
@@ -114,22 +118,20 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     argv[-1:-1] = [word for stream in streams for word in ("-map", f"0:{stream['index']}")]
     # If decoding with the filmstrip fails, decode again without it, so that the filmstrip cannot cause a FAIL.
     decoded = _decode_with_filmstrip(run, argv, filmstrip, video, seconds) if video and filmstrip and seconds else None
-    decoded = decoded or _finish(run, argv)
+    decoded = decoded or finish(run, argv)
     if b"Decoder (codec" in decoded.stderr or b"no decoder found" in decoded.stderr:
-        raise Unknown(f"this FFmpeg cannot decode {name}: {_complaint(decoded, path)}")
+        raise Unknown(f"this FFmpeg cannot decode {name}: {complaint(decoded, path)}")
     if not _is_clean(decoded):
-        raise Failed(f"{name} does not decode to its end{claims}: {_complaint(decoded, path)}")
+        raise Failed(f"{name} does not decode to its end{claims}: {complaint(decoded, path)}")
     frames = int(([0, *re.findall(rb"^frame=(\d+)", decoded.stdout, re.MULTILINE)])[-1])
     if not any(each["index"] in packets for each in streams) or (video and not frames):
         raise Failed(f"{name} holds no frame{claims}")
     ends_at = max(end for spans in packets.values() for _, end in spans)
-    return Decoded(video, audio, claimed, ends_at, seconds, tracks, frames)
+    return Decoded(video, audio, claimed, begins, ends_at, seconds, tracks, frames)
 
 
 def _probe(run: Run, path: Path, *options: str) -> Captured:
-    return _finish(
-        run, ["ffprobe", "-v", "level+warning", "-protocol_whitelist", _LOCAL_ONLY, *options, f"file:{path}"]
-    )
+    return finish(run, ["ffprobe", "-v", "level+warning", "-protocol_whitelist", _LOCAL_ONLY, *options, f"file:{path}"])
 
 
 def _is_clean(decoded: Captured) -> bool:
@@ -148,7 +150,7 @@ def _decode_with_filmstrip(
         f"tile={FRAMES}x1:padding=4:color=gray",
     ]
     second = ["-map", f"0:{video['index']}", "-vf", ",".join(filters), "-q:v", "4", "-f", "mjpeg", f"file:{picture}"]
-    decoded = _finish(run, [*argv, *second])
+    decoded = finish(run, [*argv, *second])
     if _is_clean(decoded):
         return decoded
     picture.unlink(missing_ok=True)
@@ -181,8 +183,12 @@ def is_blank(run: Run, path: Path, name: str) -> bool:
     for plane in "YUV":
         for end in ("MIN", "MAX"):
             stats = stats.filter("metadata", mode="print", key=f"lavfi.signalstats.{plane}{end}", file="-", direct=1)
-    done = _finish(run, command_line(stats.output("-", f="null")))
-    levels = [int(level) for level in re.findall(rb"signalstats\.\w+=(\d+)", done.stdout)]
-    if done.status or not levels:
-        raise Unknown(f"cannot measure the pictures of {name}: {_complaint(done, path)}")
-    return all(high - low <= _FLAT_WITHIN for low, high in zip(levels[::2], levels[1::2], strict=True))
+    # Measuring is slow, and the first frames of a long recording usually settle the question.
+    for limit in ({"vframes": 300}, {}):
+        done = finish(run, command_line(stats.output("-", f="null", **limit)))
+        levels = [int(level) for level in re.findall(rb"signalstats\.\w+=(\d+)", done.stdout)]
+        if done.status or not levels:
+            raise Unknown(f"cannot measure the pictures of {name}: {complaint(done, path)}")
+        if any(high - low > _FLAT_WITHIN for low, high in zip(levels[::2], levels[1::2], strict=False)):
+            return False
+    return True

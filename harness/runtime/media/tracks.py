@@ -17,6 +17,8 @@ class Gap(NamedTuple):
 class MediaTrack:
     """The timing of one stream. All times are in seconds from the first packet of the file."""
 
+    stream: dict[str, Any]
+    """The stream as ffprobe describes it."""
     is_picture: bool
     is_steady: bool
     """Whether packets are meant to come at an even pace. That is true of audio, but not of variable-frame-rate video.
@@ -33,4 +35,5 @@ class MediaTrack:
         start, end = (packets[0][0], max(end for _, end in packets)) if packets else (zero, zero)
         is_picture = stream["codec_type"] == "video"
         is_steady = not is_picture or stream.get("avg_frame_rate") == stream.get("r_frame_rate") != "0/0"
-        return cls(is_picture, is_steady, start - zero, end - zero, median_low(gap.seconds for gap in gaps), max(gaps))
+        usual = median_low(gap.seconds for gap in gaps)
+        return cls(stream, is_picture, is_steady, start - zero, end - zero, usual, max(gaps))

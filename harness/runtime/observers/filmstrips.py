@@ -1,6 +1,7 @@
 """Keeps a few frames of the videos that were judged, for the report."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.runtime.context import RunContext
@@ -30,15 +31,18 @@ class Filmstrips(RunObserver):
         self._picture.unlink(missing_ok=True)
         return None if self.context.mode.is_one_of_many else self._picture
 
-    def keep(self, name: str, seconds: float) -> None:
-        """Keep the picture that was written to the path from `make_room`. `seconds` is the video's duration."""
+    def keep(self, name: str, seconds: float, marks: Iterable[str]) -> None:
+        """Keep the picture that was written to the path from `make_room`.
+
+        `seconds` is the video's duration, and `marks` are the labels of the stretches that are marked on the picture.
+        """
         picture = self._picture
         if not (picture.exists() and picture.stat().st_size):
             return
         self._made += 1
         self._kept[name] = (
             picture.replace(picture.with_name(f"filmstrip-{self._made}.jpg")),
-            f"{name}: {FRAMES} frames, evenly spaced over {show_duration(seconds)}",
+            "; ".join([f"{name}: {FRAMES} frames, evenly spaced over {show_duration(seconds)}", *marks]),
         )
         if len(self._kept) > _MOST_FILMSTRIPS:
             self._forget(next(iter(self._kept)))

@@ -15,6 +15,9 @@
     - {wrong: {media: hole.mkv}, says: the picture of hole.mkv has a hole of 3.2}
     - {wrong: {media: silence.mkv}, says: the sound of silence.mkv has a hole}
     - {broken: {media: held.mp4, duration: 4s}, says: has a hole}
+    - sound: {media: whole.mkv, frozen: 2s, black: 0s, silent: 200ms}
+    - {wrong: {media: mute.mp4, silent: 2s}, says: is silent for 3.}
+    - {absent: {media: held.mp4, silent: 2s}, says: has no sound}
     - broken: {media: whole.mkv, width: 33, height: 32}
     - {absent: {media: nope.mp4}, passes: not, because: existence is the question}
     - absent: {media: nope.mp4, blank: true}

@@ -27,6 +27,7 @@ TEST_PROGRAMS = {
     "chromium": ("chromium", "chromium"),
     "dbus-daemon": ("dbus-daemon", None),
     "dbus-send": ("dbus-bin", None),
+    "/usr/libexec/at-spi-bus-launcher": ("at-spi2-core", None),
     "xcalc": ("x11-apps", None),
     "aria2c": ("aria2", "aria2"),
     "bwrap": ("bubblewrap", None),
@@ -64,7 +65,7 @@ ELECTRON_TESTS = [
 ]
 TOOLKIT_PACKAGES = [
     *("python3-gi", "gir1.2-gtk-3.0", "python3-pyqt5.qtwebengine", "python3-tk", "python3-pygame"),
-    *("openbox", "xcompmgr", "mousepad", "xterm"),
+    *("openbox", "xcompmgr", "mousepad", "xterm", "at-spi2-core", "gir1.2-gtk-4.0", "featherpad"),
 ]
 # The tests spend half of their time waiting, so four of them keep two cores busy.
 ALL_TESTS = ["--numprocesses", "4", "--dist", "worksteal", "--quiet"]
@@ -222,7 +223,14 @@ def toolkits(session):
     install_programs(session, {name: TEST_PROGRAMS[name] for name in needed})
     install_debian(session, TOOLKIT_PACKAGES)
     session.install("--editable", ".[dev]")
-    session.run("pytest", "-m", "toolkits", "tests/screen/test_toolkits.py", *session.posargs)
+    session.run(
+        "pytest",
+        "-m",
+        "toolkits",
+        "tests/screen/test_toolkits.py",
+        "tests/screen/test_native_text.py",
+        *session.posargs,
+    )
 
 
 @nox.session

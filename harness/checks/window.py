@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from harness.checks.base import Check, require_snapshot, turn_round
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.runtime.context import Context
+from harness.runtime.observers.displays import NATIVE_TEXT
 from harness.runtime.observers.node_heaps import NODE_HEAPS, HeapChange, NodeHeaps
 from harness.runtime.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
 from harness.screen.criteria import ScreenCriteria
@@ -59,6 +60,8 @@ class Screen(Check):
     )
 
     def rehearse(self, variables: Variables) -> None:
+        if self.text:
+            variables.needs.add(NATIVE_TEXT)
         if self.like:
             require_snapshot(self.like, variables)
             variables.needs.add(PAGE_PICTURES)

@@ -43,7 +43,7 @@ def command(as_json: bool) -> int:
 def _lines(finding: Diagnostic) -> Iterator[str]:
 
     mark = click.style("✓", fg="green") if finding.works else click.style("✗", fg="red")
-    yield f"{mark} {inert(finding.name):<11} {inert(finding.detail)}"
+    yield f"{mark} {inert(finding.name):<13} {inert(finding.detail)}"
     if finding.remedy:
-        yield f"{'':14}needed for: {finding.needed_for}"
-        yield f"{'':14}to get it: {finding.remedy}"
+        yield f"{'':16}needed for: {finding.needed_for}"
+        yield f"{'':16}to get it: {finding.remedy}"

@@ -24,6 +24,7 @@ from harness.runner.running import new_result, perform_steps, run_scenario
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended
+from harness.runtime.observers.displays import NATIVE_TEXT
 from harness.runtime.observers.node_heaps import NodeHeaps
 from harness.runtime.observers.windows import Windows
 from harness.runtime.processes import Role
@@ -126,6 +127,7 @@ class _LaunchedProbe:
 
         app = {"command": way.words, "cwd": literal(os.getcwd()), "env": launching.ENVIRONMENT, "native": True}
         scenario = build({"app": app, "steps": ["launch"]}, Path("probe"))
+        scenario = replace(scenario, needs=scenario.needs | {NATIVE_TEXT}) if self.wanted.text else scenario
         with unstored_run() as (ledger, folder):
             settings = Settings(EvidenceFolder(folder, "probe"), ledger=ledger, runs_in_project=True)
             run_scenario(scenario, settings, result := new_result(scenario, settings), test)

@@ -24,6 +24,7 @@ _BUS_CONFIG = """\
   <servicedir>{}</servicedir>
   <servicedir>{}</servicedir>
   <policy context="default">
+    <allow user="root"/>
     <allow own="*"/>
     <allow eavesdrop="true"/>
     <allow send_destination="*" eavesdrop="true"/>

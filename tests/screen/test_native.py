@@ -59,7 +59,7 @@ def test_another_programs_window_is_neither_the_apps_fault_nor_its_content(scree
     cover.configure(width=100)
     screen.display.sync()
     comes_to(healthy, "healthy")
-    assert comes_to(healthy, "no-cdp", ScreenCriteria(text="Three new messages")).colour == "UNKNOWN"
+    assert comes_to(healthy, "text-unseen", ScreenCriteria(text="Three new messages")).colour == "UNKNOWN"
     black = screen.start(native("tk", "black"))
     screen.start(native("tk", "healthy"))
     comes_to(black, "window-unseen")

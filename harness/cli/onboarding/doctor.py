@@ -16,8 +16,12 @@ from harness.process.child import why_untraceable
 from harness.process.host import host
 from harness.process.ledger import unstored_run
 from harness.record.run import ScenarioResult
+from harness.runner.loading.scenario import Scenario
+from harness.runner.running import Test
 from harness.runtime.confining import try_confinement
+from harness.runtime.context import RunContext
 from harness.runtime.media.ffmpeg import PROGRAMS
+from harness.screen.accessibility import bus
 from harness.screen.chromium import launching
 from harness.syntax.variables import literal
 
@@ -98,6 +102,12 @@ def _trials() -> Iterator[Requirement]:
         "display", _display, "apps that open a window", "apt install xvfb; or start the app with --headless"
     )
     yield Requirement(
+        "accessibility",
+        _accessibility,
+        "reading the text of native windows",
+        "It needs Linux: apt install xvfb dbus-daemon at-spi2-core",
+    )
+    yield Requirement(
         "chromium",
         _chromium,
         "testing a web page; an Electron app brings its own",
@@ -107,8 +117,8 @@ def _trials() -> Iterator[Requirement]:
         yield Requirement(f"check {name}", partial(_own_check, name), "scenarios that use it", "Fix or uninstall it.")
 
 
-def _passing(keys: Mapping[str, object]) -> ScenarioResult:
-    result = try_out({"timeout": "20s", **keys}, Path("doctor.yaml"))
+def _passing(keys: Mapping[str, object], test: Test | None = None) -> ScenarioResult:
+    result = try_out({"timeout": "20s", **keys}, Path("doctor.yaml"), test)
     if result.failures:
         raise Unknown("; ".join([result.failures[0].message, *result.last_lines[-1:]]))
     return result
@@ -182,6 +192,20 @@ def _display() -> str:
     with unstored_run() as (ledger, folder), closing(display.VirtualDisplay(folder, ledger)) as virtual:
         virtual.environment()
     return f"started a virtual one with {display.PROGRAM}"
+
+
+def _accessibility() -> str:
+    if not host.uses_x11:
+        raise Unknown(f"the native windows of {host.name} cannot be read")
+
+    def connect(_scenario: Scenario, context: RunContext) -> None:
+        env = context.command([]).env
+        bus.start(env["DBUS_SESSION_BUS_ADDRESS"])
+        with bus.connected(env) as connection:
+            connection.windows_of([])
+
+    _passing({"app": {"command": "true", "display": True}, "steps": ["launch"]}, connect)
+    return "started a private accessibility bus, and connected to it"
 
 
 def _chromium() -> str:

@@ -1,16 +1,24 @@
 """Provides a run with its own virtual display and D-Bus session bus. Each is started when it is first needed."""
 
+import shutil
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
+from harness.process import display
 from harness.process.child import Command
 from harness.process.display import VirtualDisplay
+from harness.process.host import host
 from harness.process.messages import TraceOrders
-from harness.process.session_bus import SessionBus
+from harness.process.session_bus import BUS_PROGRAM, SessionBus
 from harness.runtime.context import RunContext
 from harness.runtime.observers.base import RunObserver
+from harness.screen.chromium import launching
+from harness.syntax.needs import Need
 
+NATIVE_TEXT = Need("accessibility, through which the text of native windows is read")
+_ACCESSIBILITY_OFF = ("NO_AT_BRIDGE", "GTK_A11Y")
+"""The variables by which accessibility is switched off in GTK 3 and in GTK 4."""
 _ONLY_X11 = {"XDG_SESSION_TYPE": "x11", "GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb", "SDL_VIDEODRIVER": "x11"}
 """The variables that make toolkits use X11. Without them, a toolkit may find the user's Wayland session."""
 
@@ -34,11 +42,37 @@ class Displays(RunObserver):
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         self.before_command(env)
+        if self.context.blueprint.needs.may_have(NATIVE_TEXT) and host.uses_x11:
+            self._switch_on_accessibility(argv, env)
+
+    def _switch_on_accessibility(self, argv: list[str], env: dict[str, str]) -> None:
+        """Make the app's toolkit describe its widgets, on the run's own bus if the app gets the run's own display.
+
+        On the user's desktop the app keeps the desktop's bus. A second accessibility bus there would announce itself on
+        the display, and take the place of the first for every program.
+        """
+        for name in _ACCESSIBILITY_OFF:
+            env.pop(name, None)
+        env["QT_LINUX_ACCESSIBILITY_ALWAYS_ON"] = "1"
+        may_be_native = (self.context.app and self.context.app.native) or not launching.has_debugging_port(argv)
+        if launching.is_headless(argv) or not may_be_native:
+            return
+        is_asked = NATIVE_TEXT in self.context.blueprint.needs
+        if is_asked and display.is_needed(env) and display.is_installed() and shutil.which(BUS_PROGRAM):
+            self._add_desktop(env)
+        if self._bus and env.get("DBUS_SESSION_BUS_ADDRESS") == self._bus.environment()["DBUS_SESSION_BUS_ADDRESS"]:
+            # Few runs need jeepney.
+            from harness.screen.accessibility import bus
+
+            bus.start(env["DBUS_SESSION_BUS_ADDRESS"])
 
     def before_command(self, env: dict[str, str]) -> None:
-        if not (self.context.app and self.context.app.display):
-            return
+        if self.context.app and self.context.app.display:
+            self._add_desktop(env)
+
+    def _add_desktop(self, env: dict[str, str]) -> None:
         self.add_display(env)
+        env.pop("AT_SPI_BUS_ADDRESS", None)  # This names the accessibility bus of the user's desktop.
         if not self._bus:
             sandbox, traced = self.context.sandbox, self.context.mode.traced or bool(self._recording)
             template = Command(

@@ -36,9 +36,10 @@ REASONS = {
     "dialog": "the app waits on a native dialog",
     "window-unseen": "the window is minimised, or another program hides it",
     "page-unreadable": "the probe's own script failed in the page",
+    "text-unseen": "the window's text cannot be read",
     "no-cdp": "no DevTools endpoint",
     "healthy": "",
 }
 """Maps each cause to the `reason` in the probe's output line. The most serious cause comes first."""
-UNSEEN = ("no-cdp", "window-unseen", "dialog", "page-unreadable")
+UNSEEN = ("no-cdp", "window-unseen", "dialog", "page-unreadable", "text-unseen")
 """The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

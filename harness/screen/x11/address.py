@@ -28,12 +28,15 @@ def address_in(env: Mapping[str, str]) -> Address | str:
     return Address(name, env.get("XAUTHORITY") or os.path.join(home, ".Xauthority"))
 
 
-def address_of(pids: Iterable[int]) -> Address | str:
-    """Return the X11 display of running processes, or the reason why there is no readable display.
+def environment_of(pids: Iterable[int]) -> Mapping[str, str]:
+    """Return the environment of the first of these processes that names a display.
 
     Chromium overwrites its own environment. If no process names a display, our own environment is used.
     """
-    if not host.uses_x11:
-        return f"the screen of {host.name} cannot be read"
     environments = (env for env in map(host.environment_of, pids) if "DISPLAY" in env or "WAYLAND_DISPLAY" in env)
-    return address_in(next(environments, os.environ))
+    return next(environments, os.environ)
+
+
+def address_of(pids: Iterable[int]) -> Address | str:
+    """Return the X11 display of running processes, or the reason why there is no readable display."""
+    return address_in(environment_of(pids)) if host.uses_x11 else f"the screen of {host.name} cannot be read"

@@ -10,7 +10,7 @@ from harness.runtime.observers.window_engines.base import Assessment, Engine
 from harness.runtime.processes import Role
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis
-from harness.screen.probe.native import examine_native
+from harness.screen.probe.native import NativeExamination
 from harness.screen.x11.watching import ScreenWatch
 
 _SET_NATIVE = "to judge the native window that it shows, set app.native: true"
@@ -20,6 +20,7 @@ class X11Engine(Engine):
     def __init__(self, context: RunContext, endpoints: Endpoints, wanted: ScreenCriteria) -> None:
         self._context, self._endpoints, self._wanted = context, endpoints, wanted
         self._screen: ScreenWatch | None = None
+        self._examination: NativeExamination | None = None
 
     def applies(self) -> bool:
         """Return True, because this is the last resort. Its diagnosis says so if there is no display to read."""
@@ -27,13 +28,15 @@ class X11Engine(Engine):
 
     def step(self) -> Assessment | None:
         context = self._context
-        if not self._screen:
+        if not self._examination:
             pids = partial(context.processes.pids, Role.APP)
             self._screen = ScreenWatch(display_address(context), pids, context.processes.wake)
-        diagnosis = examine_native(self._screen, self._wanted, NO_ENDPOINT, launched=True)
-        if diagnosis.cause == "healthy":
+            env = context.processes.latest().child.command.env
+            self._examination = NativeExamination(self._screen, self._wanted, env, pids, launched=True)
+        diagnosis = self._examination.step(NO_ENDPOINT)
+        if self._examination.is_settled:
             self._endpoints.seek_at_once()  # An app that has a debugging port opens it before it paints.
-        return None if self._endpoints.browser else Assessment(diagnosis, diagnosis.cause == "healthy")
+        return None if self._endpoints.browser else Assessment(diagnosis, self._examination.is_settled)
 
     def close(self) -> None:
         if self._screen:

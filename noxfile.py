@@ -259,10 +259,14 @@ def builds(session):
 
 @nox.session
 def terminals(session):
-    """Compare our terminal's screen with tmux's, on Vim, nano, less, htop and a Textual app."""
+    """Compare our terminal's screen with tmux's on five real programs, and time a real agent by its screen."""
     install_programs(session, {name: (name, name) for name in ("htop", "less", "nano", "tmux", "vim")})
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("node", "npm")})
     session.install("--editable", ".[dev]", "textual")
-    session.run("pytest", "-m", "terminals", "tests/screen/terminal/test_against_tmux.py", *session.posargs)
+    with session.chdir("tests/screen/terminal/real_agent"):
+        options = ["--no-package-lock", "--no-audit", "--ignore-scripts", "--omit=optional"]
+        session.run("npm", "install", *options, external=True, silent=True)
+    session.run("pytest", "-m", "terminals", "tests/screen/terminal", *session.posargs)
 
 
 @nox.session(venv_backend="micromamba|mamba|conda", venv_params=["--override-channels", "--channel", "conda-forge"])

@@ -1,22 +1,30 @@
-"""How well keys are timed, what the relay adds, and what a flood costs the screen.
+"""How well keys and streams are timed, what the relay adds, and what a flood costs the screen.
 
 Key to paint: a full-screen app spins for 10 ms between each key and its paint, 200 times.
+
+Provider to screen: a provider logs a token and sends it over loopback, 200 times. A full-screen app spins for 10 ms,
+and redraws only the token's digits. The same with no spinning runs beside it, and shows what the path itself takes.
 
 Relay: 2,000 round trips to an echoing server, straight and through the relay in turn: a line over TCP, an HTTP request,
 and a line on standard input and output. The figure is the difference between the medians. A `drop` that matches none
 of them is in force, so that every message is searched.
 
 Flood: the harness's peak memory when `on_terminal` reads the screen after 40 MB of lines, over that after 4 MB.
+
+Noise: the time of a run that waits for a marker after 30 MB of random bytes, which hold queries by chance, over that
+of the commit 8a8db3e, which had no emulator. The two take turns, five times.
 """
 
+import os
 import socket
 import statistics
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 
-from _measure import ROOT, finish, report, run_scenario, workspace
+from _measure import COMMAND, ROOT, finish, report, run_scenario, timed, unpack_release, workspace
 
 from harness.process.ports import Ports
 from harness.runtime.relay.disruptions import Disruption
@@ -34,6 +42,31 @@ listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
 print(flush=True)
 while True:
     threading.Thread(target=echo, args=[listener.accept()[0]]).start()
+"""
+PROVIDER = """
+import socket, sys, time
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+print("listening", flush=True)
+peer = listener.accept()[0]
+peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+for number in range(100, 300):
+    time.sleep(0.025)
+    print("sent", number, flush=True)
+    peer.sendall(b"%d" % number)
+"""
+DRAWS = r"""
+import os, socket, sys, time
+os.write(1, b"\x1b[?1049h\x1b[Htok-")
+provider = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+while digits := provider.recv(3, socket.MSG_WAITALL):
+    due = time.perf_counter() + float(sys.argv[2]) / 1000
+    while time.perf_counter() < due:
+        pass
+    os.write(1, b"\x1b[1;5H" + digits)
+"""
+NOISE = """
+app: [sh, -c, 'head -c 30000000 /dev/urandom; echo; echo 检查点; sleep 60']
+steps: [launch, wait: 检查点, crash, expect: {processes: 0}]
 """
 PEAK = """
 import atexit, resource, sys
@@ -61,6 +94,29 @@ def keys(folder):
         report(
             f"error in the {name} of 10 ms from key to paint", abs(measured[name] - 10), " ms", at_most=1, beside=beside
         )
+
+
+def stream(folder):
+    (folder / "provider.py").write_text(PROVIDER)
+    (folder / "draws.py").write_text(DRAWS)
+    run = run_scenario(
+        folder,
+        r"""
+        matrix: {lag: [0, 10]}
+        app: $python $here/draws.py $port $lag
+        steps:
+          - {start: $python $here/provider.py $port, name: provider}
+          - wait: {output: listening, from: provider}
+          - launch
+          - wait: {exit: 0}
+          - expect: {latency: 'sent (?P<id>\d+)', until: 'tok-(?P<id>\d+)', seen_on: terminal}
+        """,
+    )
+    plain, planted = (each["measurements"][0] for each in run["scenarios"])
+    beside = f"read {planted['p50']} ms over {planted['count']} tokens, and {plain['p50']} ms with nothing planted"
+    report(
+        "error in the p50 of 10 ms from provider to screen", abs(planted["p50"] - 10), " ms", at_most=2, beside=beside
+    )
 
 
 def compare(what, message, straight, relayed):
@@ -116,8 +172,22 @@ def flood(folder):
     report("memory for the screen after ten times the flood", many / few, "x", at_most=1.2, beside=f"{many} and {few}")
 
 
+def noise(folder):
+    (folder / "noise.yaml").write_text(NOISE, encoding="utf-8")
+    (folder / "earlier").mkdir()
+    unpack_release("8a8db3e", folder / "earlier")
+    times = {folder / "earlier": [], ROOT: []}
+    for _ in range(5):
+        for code, taken in times.items():
+            env = {**os.environ, "PYTHONPATH": str(code)}
+            run = partial(subprocess.run, cwd=folder, env=env, capture_output=True, check=True)
+            taken.append(timed(partial(run, [*COMMAND, "run", "noise.yaml"])))
+    earlier, now = map(statistics.median, times.values())
+    report("time for a flood of noise", now / earlier, "x", at_most=1, beside=f"{now:.2f} s, against {earlier:.2f} s")
+
+
 if __name__ == "__main__":
-    for part in (keys, relay, flood):
+    for part in (keys, stream, relay, flood, noise):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with workspace() as made:
                 part(made)

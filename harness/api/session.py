@@ -9,8 +9,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self, TypeAlias
 
+import pexpect
+
 from harness.api import values
 from harness.api.outcome import NotPassed, ScenarioUnknown, objection, publishing, refusal
+from harness.api.terminal import AppTerminal
 from harness.errors import Failed, Misuse, Problem, Unknown
 from harness.record.run import StepResult
 from harness.record.store import RunStore
@@ -22,6 +25,7 @@ from harness.runner.running import begin_run, new_result
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended, failure
+from harness.runtime.observers.terminals import require_terminal
 from harness.steps.base import STEPS
 from harness.steps.sequence import blamed_on, perform, recording
 from harness.syntax.nodes import Collector, Place
@@ -69,6 +73,7 @@ class Session:
         self._stack: ExitStack | None = None
         self._context: RunContext | None = None
         self._unknown: ScenarioUnknown | None = None
+        self._terminal: AppTerminal | None = None
         self._blocks = 0
         self._ended_in_block: Ended | None = None
 
@@ -127,6 +132,16 @@ class Session:
     def cdp_url(self) -> str:
         """The running app's DevTools address, for Playwright or Puppeteer. Reading it waits until the port is open."""
         return self.expand("$cdp_url")
+
+    @property
+    def terminal(self) -> AppTerminal:
+        """The latest launch's terminal, with pexpect's `expect`, `send`, `sendline` and `sendcontrol`."""
+        with self._acting() as context:
+            launch = context.processes.latest()
+            require_terminal(launch)
+            if not (self._terminal and self._terminal.launch is launch):
+                self._terminal = AppTerminal(context, launch, self._acting, self.checking)
+            return self._terminal
 
     def expand(self, text: str) -> str:
         """Return the text with its variables filled in, such as `$port` or a named group that `wait` matched."""
@@ -264,11 +279,13 @@ class _Unwinding(BaseException):
 
 
 def _problem(error: BaseException) -> Problem:
-    """Convert an exception from the caller's code: a failed assertion is FAIL, and any other error is UNKNOWN."""
+    """Convert an exception from the caller's code: a failed assertion or `expect` is FAIL, any other is UNKNOWN."""
     if isinstance(error, Problem):
         return error
     if isinstance(error, AssertionError) and not isinstance(error, NotPassed):
         return Failed(str(error) or "an assertion failed")
+    if isinstance(error, pexpect.TIMEOUT | pexpect.EOF):
+        return Failed(f"the terminal did not print what was expected: {error}")
     return Unknown(f"the test ended with {type(error).__name__}: {error}")
 
 

@@ -1,20 +1,24 @@
-"""The `latency` check measures the time between two lines of output."""
+"""The `latency` check measures the time from a line of output to another line, or to text on the screen."""
 
 import math
 import re
 from functools import partial
 
 from harness.checks.distribution import Distribution
-from harness.checks.measuring import FACTOR, SCALES_DOC, TimeLimits
-from harness.checks.pairing import Ids, Mark, Pairing, PairingCheck, describe, likely_id
+from harness.checks.measuring import TimeLimits
+from harness.checks.pairing import Ids, Mark, Pairing, PairingCheck, describe, likely_id, mark
+from harness.checks.sightings import SEEN_ON, Sightings
 from harness.checks.timestamps import is_in_whole_seconds, milliseconds
 from harness.errors import SawNothing, Stalled, Unknown
 from harness.record.timing import Measurement
 from harness.runtime.context import Context
+from harness.runtime.journal.file import Printed
 from harness.runtime.observers.tallies import Tallies
+from harness.runtime.observers.terminals import TERMINAL_SCREEN
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
-from harness.syntax.readers import DURATION, FLAG, REGEX
+from harness.syntax.readers import FLAG, NAME, REGEX
+from harness.syntax.variables import Variables
 from harness.wording import clip, plural
 
 
@@ -22,9 +26,16 @@ class _Latencies(Pairing):
     """Collects the time from each line that matches `latency` to its line that matches `until`."""
 
     def __init__(
-        self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], ids: Ids, batched: bool
+        self,
+        context: Context,
+        opener: re.Pattern[str],
+        closer: re.Pattern[str],
+        ids: Ids,
+        batched: bool,
+        name: str | None,
     ) -> None:
         super().__init__(context, opener, closer, ids, batched)
+        self._name = name
         self._has_clock = "time" in opener.groupindex
         if not self._has_clock:
             self.require_arrival_times()
@@ -40,6 +51,10 @@ class _Latencies(Pairing):
     @property
     def unclosed(self) -> list[Mark]:
         return [*self._cut_short, *self.open.values()]
+
+    def add(self, printed: Printed) -> None:
+        if not self._name or self.origin(printed.source).name == self._name:
+            super().add(printed)
 
     def _open(self, opening: Mark) -> None:
         # Ids may start again after a crash, and a new launch's closers are then not meant for the old openings.
@@ -82,6 +97,31 @@ class _Latencies(Pairing):
         return (end - opening.time) * 1000
 
 
+class _ScreenLatencies(_Latencies):
+    """Collects the time from each line that matches `latency` until the app's screen shows its match of `until`."""
+
+    def __init__(
+        self,
+        context: Context,
+        opener: re.Pattern[str],
+        closer: re.Pattern[str],
+        ids: Ids,
+        batched: bool,
+        name: str | None,
+    ) -> None:
+        super().__init__(context, opener, closer, ids, batched, name)
+        self._closes = lambda line: False
+        self._sightings = Sightings(context, closer, None)
+
+    def read_to(self, end: int, deadline: float) -> int:
+        for frame, matches in self._sightings.read_to(end):
+            for printed in self._reader.read(frame.end):
+                self.add(printed)
+            for found in matches:
+                self._close(mark(found, self._closer_id, frame.time, (frame.source, frame.stream)))
+        return super().read_to(end, deadline)
+
+
 class Latency(PairingCheck, TimeLimits):
     """Passes if the time from each matching line since `setup` to its `until` line is within the limits.
 
@@ -94,45 +134,56 @@ class Latency(PairingCheck, TimeLimits):
     latency = argument(REGEX)
     until = required(REGEX, "Matches the line that ends the measured time.")
     batched = option(FLAG, "An `until` line also ends the time of every earlier id.", False)
-    scales = option(FACTOR, SCALES_DOC)
-    floor = option(DURATION, "For `scales`, a p95 below this is noise, and is rounded up to this. Default: 1ms.", 0.001)
+    seen_on = option(SEEN_ON, "Looks for `until` on the app's screen. The time ends when a new match is drawn.")
+    from_ = option(NAME, "Reads only the lines of the command or companion with this name.")
+
+    def rehearse(self, variables: Variables) -> None:
+        variables.require_name(self.from_)
+        if self.seen_on:
+            variables.needs.add(TERMINAL_SCREEN)
 
     def validate(self) -> None:
+        if self.seen_on and "time" in {*self.latency.groupindex, *self.until.groupindex}:
+            raise ValueError("with `seen_on`, the time ends when the text is drawn, so there can be no group `time`")
         if ("time" in self.latency.groupindex) != ("time" in self.until.groupindex):
             raise ValueError("the group `time` must be in both `latency` and `until`, or in neither")
         if "id" in self.until.groupindex and "id" not in self.latency.groupindex:
             raise ValueError("`until` has a group `id`, so `latency` needs one too")
 
     def pairing(self, context: Context) -> _Latencies:
-        tally = partial(context.observers.of(Tallies).current, _Latencies, self.latency, self.until)
+        kind = _ScreenLatencies if self.seen_on else _Latencies
+        tally = partial(context.observers.of(Tallies).current, kind, self.latency, self.until)
         named = self.latency.groupindex.get("id"), self.until.groupindex.get("id")
         likely = likely_id(self.latency), likely_id(self.until)
-        plain = tally(named, self.batched)
+        plain = tally(named, self.batched, self.from_)
         if likely == named or None in likely:
             return plain
         # An unnamed group may be an id, or only a choice such as (GET|PUT). It is taken as an id if enough lines pair
         # by it.
-        by_value = tally(likely, self.batched)
+        by_value = tally(likely, self.batched, self.from_)
         return by_value if 2 * by_value.samples.count > plain.samples.count else plain
 
     def measure(self, context: Context, *, so_far: bool) -> str:
         pairing = self.pairing(context)
         title = f"{self.latency.pattern} → {self.until.pattern}"
+        now = context.observers.of(Tallies).as_of
+        waits = [pairing.waited(each, now) for each in pairing.unclosed]
         if pairing.samples.count:
-            measured = self.store(context, pairing.samples, title, so_far=so_far)
-            measured.unclosed, measured.scales, measured.floor = len(pairing.unclosed), self.scales, self.floor * 1000
-            self._judge_unclosed(pairing, measured.title, so_far=so_far)
+            measured = self.store_times(context, pairing.samples, title, waits, so_far=so_far)
+            self._judge_unclosed(pairing, waits, measured.title, so_far=so_far)
             if pairing.is_coarse:
                 self._require_clear_of_limits(measured, so_far=so_far)
             seen = self.compare(measured, so_far=so_far)
             return f"{seen}; {measured.unclosed:,} not closed" if measured.unclosed else seen
+        line = f"line of {self.from_}" if self.from_ else "line"
         if not pairing.opened:
-            raise SawNothing(f"nothing to measure: no line matched /{clip(self.latency.pattern, 120)}/")
+            raise SawNothing(f"nothing to measure: no {line} matched /{clip(self.latency.pattern, 120)}/")
         if so_far:
-            self._judge_unclosed(pairing, self.name or clip(title, 80), so_far=True)
-        opened = plural(pairing.opened, "start line")
+            self._judge_unclosed(pairing, waits, self.name or clip(title, 80), so_far=True)
+        closer, opened = "text on the terminal" if self.seen_on else line, plural(pairing.opened, "start line")
         raise SawNothing(
-            f"nothing to measure: no line matching /{clip(self.until.pattern, 120)}/ closed any of {opened}"
+            f"nothing to measure: no {closer} matching /{clip(self.until.pattern, 120)}/ closed any of {opened}",
+            expected=None if self.seen_on else "a whole line; for text that an app draws, say seen_on: terminal",
         )
 
     def _require_clear_of_limits(self, measured: Measurement, *, so_far: bool) -> None:
@@ -143,15 +194,13 @@ class Latency(PairingCheck, TimeLimits):
                     f"{measured.title}: timestamps in whole seconds are too coarse to tell whether {name} is {allowed}"
                 )
 
-    def _judge_unclosed(self, pairing: _Latencies, title: str, *, so_far: bool) -> None:
+    def _judge_unclosed(self, pairing: _Latencies, waits: list[float], title: str, *, so_far: bool) -> None:
         """Fail if the start lines that have no end line yet have already waited long enough to exceed a limit."""
-        now = pairing.context.observers.of(Tallies).as_of
-        waits = [(each, pairing.waited(each, now)) for each in pairing.unclosed]
-        for name, allowed in self.limits(pairing.opened, so_far=so_far).items():
-            late = [each for each, waited in waits if waited > allowed.high]
-            if late and pairing.samples.figures([waited for _, waited in waits])[name] > allowed.high:
-                raise Stalled(
-                    f"{title}: {name} is past its limit, as {describe(late, now)}",
-                    expected=f"{name} {allowed}",
-                    actual=f"{len(waits):,} of {pairing.opened:,} open",
-                )
+        if overdue := self.overdue_limit(pairing.samples, waits, so_far=so_far):
+            name, allowed = overdue
+            late = [each for each, waited in zip(pairing.unclosed, waits, strict=True) if waited > allowed.high]
+            raise Stalled(
+                f"{title}: {name} is past its limit, as {describe(late, pairing.context.observers.of(Tallies).as_of)}",
+                expected=f"{name} {allowed}",
+                actual=f"{len(waits):,} of {pairing.opened:,} open",
+            )

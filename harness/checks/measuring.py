@@ -12,7 +12,7 @@ from harness.record.timing import ENOUGH, Measurement, Point, show_figure
 from harness.runtime.context import Context
 from harness.syntax.forms import option
 from harness.syntax.ignored import Ignored
-from harness.syntax.readers import NAME
+from harness.syntax.readers import DURATION, NAME
 from harness.syntax.reading import Reader, limit, typed
 from harness.units import Range, parse_duration, parse_number
 from harness.wording import clip, plural
@@ -40,6 +40,16 @@ _MILLISECONDS = limit("a duration", _milliseconds)
 NUMBER_LIMIT = limit("a number", parse_number)
 FACTOR = typed("a factor", _factor)
 SCALES_DOC = "Across the rows of the matrix, the highest p95 may be at most this many times the lowest."
+
+
+def percentile_options(reader: Reader[Range]) -> tuple[Range | None, Range | None, Range | None]:
+    """Declare the options `p50`, `p95` and `p99`."""
+    doc = "The limit on the {}th percentile, which is the largest sample if there are fewer than {}."
+    return (
+        option(reader, "The limit on the median."),
+        option(reader, doc.format(95, ENOUGH["p95"])),
+        option(reader, doc.format(99, ENOUGH["p99"])),
+    )
 
 
 class Measuring(Check):
@@ -136,11 +146,25 @@ class TimeLimits(Measuring):
     unit = "ms"
 
     min_ = option(at_least("a duration", _milliseconds), "No sample may be shorter than this.")
-    p50 = option(_MILLISECONDS, "The limit on the median.")
-    p95 = option(
-        _MILLISECONDS, "The limit on the 95th percentile, which is the largest sample if there are fewer than 20."
-    )
-    p99 = option(
-        _MILLISECONDS, "The limit on the 99th percentile, which is the largest sample if there are fewer than 100."
-    )
+    p50, p95, p99 = percentile_options(_MILLISECONDS)
     max_ = option(_MILLISECONDS, "The limit on the longest sample.")
+    scales = option(FACTOR, SCALES_DOC)
+    floor = option(DURATION, "For `scales`, a p95 below this is noise, and is rounded up to this. Default: 1ms.", 0.001)
+
+    def store_times(
+        self, context: Context, samples: Distribution, title: str, waits: Sequence[float], *, so_far: bool
+    ) -> Measurement:
+        """Save the figures as `store` does. `waits` says how long each time that has not ended has lasted so far."""
+        measured = self.store(context, samples, title, so_far=so_far)
+        measured.unclosed, measured.scales, measured.floor = len(waits), self.scales, self.floor * 1000
+        if waits and not so_far:
+            least, most = (samples.figures(each)["p95"] for each in (waits, [math.inf] * len(waits)))
+            measured.p95_bounds = round(least, 3) if least < math.inf else None, most if most < math.inf else None
+        return measured
+
+    def overdue_limit(self, samples: Distribution, waits: Sequence[float], *, so_far: bool) -> tuple[str, Range] | None:
+        """Return the name and the range of a limit that is exceeded by counting the times that have not ended."""
+        for name, allowed in self.limits(samples.count + len(waits), so_far=so_far).items():
+            if waits and max(waits) > allowed.high and samples.figures(waits)[name] > allowed.high:
+                return name, allowed
+        return None

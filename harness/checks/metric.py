@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from harness.checks.distribution import Distribution
-from harness.checks.measuring import FACTOR, NUMBER_LIMIT, SCALES_DOC, Measuring, at_least
+from harness.checks.measuring import FACTOR, NUMBER_LIMIT, SCALES_DOC, Measuring, at_least, percentile_options
 from harness.errors import SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.runtime.journal.file import Printed
@@ -44,13 +44,7 @@ class Metric(Measuring):
 
     metric = argument(GROUP_REGEX)
     min_ = option(at_least("a number", parse_number), "No number may be smaller than this.")
-    p50 = option(NUMBER_LIMIT, "The limit on the median.")
-    p95 = option(
-        NUMBER_LIMIT, "The limit on the 95th percentile, which is the largest sample if there are fewer than 20."
-    )
-    p99 = option(
-        NUMBER_LIMIT, "The limit on the 99th percentile, which is the largest sample if there are fewer than 100."
-    )
+    p50, p95, p99 = percentile_options(NUMBER_LIMIT)
     max_ = option(NUMBER_LIMIT, "The limit on the largest number.")
     scales = option(FACTOR, SCALES_DOC)
     floor = option(

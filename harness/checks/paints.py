@@ -9,14 +9,14 @@ from harness.checks.base import require_snapshot
 from harness.checks.distribution import Distribution
 from harness.checks.measuring import Measuring, TimeLimits
 from harness.checks.rate import SlidingSecond, judge_busiest_second
+from harness.checks.sightings import Replays
 from harness.errors import SawNothing, Stalled, Unknown
 from harness.process import wire
 from harness.runtime.context import Context
 from harness.runtime.journal.file import Frame
 from harness.runtime.observers.tallies import Tallies, Tally
-from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, new_emulator, terminal_frames
+from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, terminal_frames
 from harness.runtime.processes import Role, Started
-from harness.screen.terminal.emulator import Emulator
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
 from harness.syntax.readers import FLAG, NAME, REGEX
@@ -30,7 +30,6 @@ ONE_PAINT = 0.002
 FASTEST_RATE = 250
 """This is half of the rate at which separate paints would merge into one because of `ONE_PAINT`."""
 _MOST_WAITING = 10_000
-_BATCH = 1 << 20
 _MAX_SOUGHT_CHARACTERS = 8
 _ANY_ROW = re.compile("")
 
@@ -90,33 +89,21 @@ class _KeyTimes(_TerminalTally):
         super().__init__(context, since)
         self._rows, self._any_change = rows, any_change
         self.samples = Distribution()
-        self._emulators: dict[Started, Emulator] = {}
-        self._unfed: dict[Started, bytearray] = {}
+        self._screens = Replays(context)
         self.waiting: dict[Started, list[_SentKeys]] = {}
         self.untimed = self.echoed = 0
 
-    def _emulator(self, launch: Started) -> Emulator:
-        """Return the launch's terminal emulator, after feeding it the output that it has not yet seen."""
-        if launch not in self._emulators:
-            self._emulators = {each: kept for each, kept in self._emulators.items() if not each.child.gone}
-            self._emulators[launch] = new_emulator(launch)
-        self._emulators[launch].feed(bytes(self._unfed.pop(launch, b"")))
-        return self._emulators[launch]
+    def read_to(self, end: int, deadline: float) -> int:
+        self._screens.allow_time()
+        return super().read_to(end, deadline)
 
     def add_frame(self, launch: Started, frame: Frame) -> None:
-        if frame.stream == wire.RESIZED:
-            self._emulator(launch).resize(*wire.SIZE.unpack(frame.data))
-        elif frame.stream == wire.KEYS:
-            if frame.end > self.since:
-                self._press(launch, frame)
+        if frame.stream == wire.KEYS and frame.end > self.since:
+            self._press(launch, frame)
         elif frame.stream == wire.ECHOED and self.waiting.get(launch):
             self._echo(launch, frame)
-        elif self.waiting.get(launch):
+        elif frame.stream == wire.STDOUT and self.waiting.get(launch):
             self._paint(launch, frame)
-        else:
-            self._unfed.setdefault(launch, bytearray()).extend(frame.data)
-            if len(self._unfed[launch]) > _BATCH:
-                self._emulator(launch)
 
     def _press(self, launch: Started, frame: Frame) -> None:
         keys, waiting = frame.data.decode(errors="replace"), self.waiting.setdefault(launch, [])
@@ -134,17 +121,15 @@ class _KeyTimes(_TerminalTally):
 
         Enter is echoed as different bytes, so its time still runs until the app paints.
         """
-        self._emulator(launch).feed(frame.data)
         waiting = self.waiting[launch]
         if key := next((each for each in waiting if each.keys.encode() == frame.data), None):
             waiting.remove(key)
             self.echoed += 1
 
     def _paint(self, launch: Started, frame: Frame) -> None:
-        emulator = self._emulator(launch)
+        emulator = self._screens.at(launch, frame.start).emulator
         before, cells = emulator.view().rows, emulator.cells() if self._any_change else []
-        emulator.feed(frame.data)
-        after = emulator.view().rows
+        after = self._screens.at(launch, frame.end).view().rows
         counted = [number for number, row in enumerate(after) if self._rows.search(row)]
         if self._any_change:
             new_cells = emulator.cells()
@@ -171,7 +156,7 @@ def _appearances(text: str, changes: list[tuple[str, str]]) -> float:
 
 
 class KeyToPaint(PaintCheck, TimeLimits):
-    """Passes if the time from each `send` until the terminal shows the typed text is within the limits.
+    """Passes if the time from each key that is sent until the terminal shows the typed text is within the limits.
 
     With a regex, only the rows that match it count. A key that is not shown yet counts once it has waited longer than a
     limit.
@@ -188,20 +173,17 @@ class KeyToPaint(PaintCheck, TimeLimits):
         tallies, title = context.observers.of(Tallies), self.name or "key to paint"
         times = tallies.current(_KeyTimes, self.position(context), self.key_to_paint, self.any_change)
         waits = [(key, _waited(launch, key, tallies.as_of)) for launch, keys in times.waiting.items() for key in keys]
-        measured = self.store(context, times.samples, title, so_far=so_far) if times.samples.count else None
-        if measured:
-            measured.unclosed = len(waits)
-        for name, allowed in self.limits(times.samples.count + len(waits), so_far=so_far).items():
-            late = [(key, waited) for key, waited in waits if waited > allowed.high]
-            if late and times.samples.figures([waited for _, waited in waits])[name] > allowed.high:
-                keys = some(
-                    [f"{clip(key.keys, 20)!r} ({show_duration(tallies.as_of - key.at)} ago)" for key, _ in late]
-                )
-                raise Stalled(
-                    f"{title}: {name} is past its limit, with no paint for {keys}",
-                    expected=f"{name} {allowed}",
-                    actual=f"{len(waits):,} of {times.samples.count + len(waits):,} not painted",
-                )
+        waited = [each for _, each in waits]
+        measured = times.samples.count and self.store_times(context, times.samples, title, waited, so_far=so_far)
+        if overdue := self.overdue_limit(times.samples, waited, so_far=so_far):
+            name, allowed = overdue
+            late = [key for key, each in waits if each > allowed.high]
+            keys = some([f"{clip(key.keys, 20)!r} ({show_duration(tallies.as_of - key.at)} ago)" for key in late])
+            raise Stalled(
+                f"{title}: {name} is past its limit, with no paint for {keys}",
+                expected=f"{name} {allowed}",
+                actual=f"{len(waits):,} of {times.samples.count + len(waits):,} not painted",
+            )
         if not measured:
             why = "no key was painted" if waits else "no key was sent"
             if times.untimed and not waits:

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from harness.checks.base import Check
@@ -55,6 +55,7 @@ class Pairing(Tally):
         super().__init__(context)
         self.opener, self.closer, self._batched = opener, closer, batched
         self._opener_id, self._closer_id = ids
+        self._closes: Callable[[str], object] = closer.search
         self.opened = 0
         self.open: OrderedDict[int, Mark] = OrderedDict()
         """Holds the unclosed openings by their serial number, oldest first."""
@@ -65,7 +66,7 @@ class Pairing(Tally):
         """Called when a start line has found its end line. A subclass overrides this to measure the time between."""
 
     def add(self, printed: Printed) -> None:
-        opens, closes = self.opener.search, self.closer.search
+        opens, closes = self.opener.search, self._closes
         for line in printed.lines:
             closed = []
             if closes(line):
@@ -83,7 +84,7 @@ class Pairing(Tally):
         return list(self.open.values()) + [
             mark
             for printed in self.unfinished()
-            if not self.closer.search(printed.lines[0])
+            if not self._closes(printed.lines[0])
             for mark in _marks(self.opener, self._opener_id, printed.lines[0], printed)
         ]
 
@@ -150,12 +151,16 @@ class Pairing(Tally):
         return opening
 
 
+def mark(found: re.Match[str], group: int | None, time: float, stream: tuple[int, int]) -> Mark:
+    if group and found[group] == "":
+        raise Unknown(f"the id in /{clip(found.re.pattern, 120)}/ matched nothing in: {clip(found.string, 120)}")
+    return Mark(found[group] if group else None, time, stream, found)
+
+
 def _marks(pattern: re.Pattern[str], group: int | None, line: str, printed: Printed) -> Iterator[Mark]:
     stream = printed.source, printed.stream
     for found in pattern.finditer(line):
-        if group and found[group] == "":
-            raise Unknown(f"the id in /{clip(pattern.pattern, 120)}/ matched nothing in: {clip(line, 120)}")
-        yield Mark(found[group] if group else None, printed.time, stream, found)
+        yield mark(found, group, printed.time, stream)
         if not group:
             # Without an id, several matches on one line count as one.
             return

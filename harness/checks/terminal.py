@@ -1,5 +1,6 @@
 """Defines the checks that test what a terminal shows, and the state in which the app leaves it."""
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from harness.checks.base import Check
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.process import table, wire
 from harness.runtime.context import Context
-from harness.runtime.observers.terminals import TERMINAL_SCREEN, Terminals, TerminalScreen
+from harness.runtime.observers.terminals import AT_REST, TERMINAL_SCREEN, Terminals, TerminalScreen
 from harness.runtime.processes import Started
 from harness.screen.terminal.view import TerminalView
 from harness.syntax.forms import option
@@ -18,8 +19,6 @@ from harness.syntax.variables import Variables
 from harness.units import AT_LEAST_ONE
 from harness.wording import clip, plural
 
-_AT_REST = 0.15
-"""A screen that has not changed for this many seconds is taken to be fully drawn."""
 _REPAINT_LIMIT = 0.5
 """A screen that keeps changing is judged after this many seconds, once `_FEW_WRITES` writes have been seen."""
 _FEW_WRITES = 8
@@ -58,15 +57,16 @@ class OnTerminal(TerminalCheck):
         screen = context.observers.of(Terminals).look(owner)
         limit, writes, is_current = time.monotonic() + _REPAINT_LIMIT, 0, True
         while not self._is_decisive(screen.view()):
-            rests_at, last = screen.painted_at + _AT_REST, screen.painted_at
+            rests_at, last = screen.painted_at + AT_REST, screen.painted_at
             if (is_current and (owner.child.gone or read_at >= rests_at)) or (read_at > limit and writes > _FEW_WRITES):
                 break
             if is_current:
                 context.processes.await_news(rests_at - time.monotonic(), output=True)
             read_at = time.monotonic()
             owner.child.refresh()
+            context.observers.of(Terminals).tick()
             # Look after every write, because looks at fixed intervals might all fall just after a clear.
-            is_current = screen.follow(read_at, one_write=True)
+            is_current = screen.follow(math.inf, one_write=True)
             writes += screen.painted_at > last
         screen.looked_at = time.monotonic()
         return self._verdict(screen, context)

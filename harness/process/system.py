@@ -181,6 +181,10 @@ class System:
             return {letters.get(psutil.Process(pid).status(), "S")}
         return set()
 
+    def is_reading_terminal(self, pid: int) -> bool:
+        """Return whether the process is known to be blocked in a read from a terminal."""
+        return False
+
     def environment_of(self, pid: int) -> dict[str, str]:
         """Return the environment that the process started with, or an empty one if it cannot be read."""
         return {}

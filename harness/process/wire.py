@@ -22,6 +22,17 @@ SIZE = struct.Struct("<II")
 """The data of a RESIZED frame: columns and rows."""
 LINE_MODE, ECHO, SIGNAL_KEYS, MODES_UNREADABLE = 1, 2, 4, 8
 """The flags that say which of a terminal's modes have changed."""
+LONGEST_QUERY = 256
+"""How many bytes to keep from the end of one read, in case a query continues in the next."""
+QUERY = (
+    rb"\x1b(?:\[[>=]?0?c"  # The app asks for the terminal's type.
+    rb"|\[\??\d+n"  # The app asks for the cursor's position.
+    rb"|\[\??\d+\$p"  # The app asks whether a mode is on.
+    rb"|\[>0?q|\[1[4689]t"  # The app asks for the terminal's version or size.
+    rb"|\]\d+(?:;\d+)?;\?(?:\x07|\x1b\\)"  # The app asks for a colour.
+    rb"|P[$+]q[^\x1b]*\x1b\\)"  # The app asks for a setting or a capability.
+)
+"""Matches the escape sequences to which an app expects an answer from its terminal."""
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
 """The kinds of entry in a list of loaded files: a path that was executed, a path that was read, the command line of a

@@ -41,29 +41,53 @@ class Cell(NamedTuple):
     result: ScenarioResult
     measured: Measurement
 
+    @property
+    def least(self) -> float:
+        """The p95 if each time that had not ended were to end at once."""
+        return self._bound(0)
+
+    @property
+    def most(self) -> float:
+        """The p95 if each time that had not ended were never to end."""
+        return self._bound(1)
+
+    def _bound(self, index: int) -> float:
+        bound = self.measured.p95_bounds[index] if self.measured.p95_bounds else self.measured.p95
+        return math.inf if bound is None else bound
+
     def __str__(self) -> str:
-        few = f" (the largest of {plural(self.measured.count, 'sample')})" * ("p95" in self.measured.too_few_for)
-        return f"{show_figure(self.measured.p95, self.measured.unit)}{few} at {row_name(self.result)}"
+        measured = self.measured
+        figure = "infinity" if self.least == math.inf else show_figure(self.least, measured.unit)
+        if self.most == math.inf:
+            figure = "at least " * (self.least < math.inf) + figure
+            figure += f" ({measured.unclosed:,} of {measured.count + measured.unclosed:,} never ended)"
+        elif "p95" in measured.too_few_for and not measured.unclosed:
+            figure += f" (the largest of {plural(measured.count, 'sample')})"
+        return f"{figure} at {row_name(self.result)}"
+
+
+def growth(low: float, high: float, floor: float) -> float:
+    """Return how many times `high` is higher than `low`, after both have been rounded up to the floor."""
+    low, high = max(low, floor), max(high, floor)
+    return 1 if high <= low else high / low if low > 0 else math.inf
 
 
 class Spread(NamedTuple):
-    """The two rows of a matrix in which one check measured its lowest and its highest 95th percentile."""
+    """The two rows of a matrix in which one check's 95th percentile is known to differ most."""
 
     low: Cell
     high: Cell
 
     @classmethod
     def of(cls, cells: Sequence[Cell]) -> "Spread":
-        ordered = sorted(cells, key=lambda cell: cell.measured.p95)
-        return cls(ordered[0], ordered[-1])
+        return cls(min(cells, key=lambda cell: cell.most), max(reversed(cells), key=lambda cell: cell.least))
 
     @property
     def rise(self) -> float:
-        return self.high.measured.p95 - self.low.measured.p95
+        return self.high.least - self.low.most
 
     def factor(self, floor: float) -> float:
-        low, high = (max(cell.measured.p95, floor) for cell in self)
-        return 1 if high <= low else high / low if low > 0 else math.inf
+        return growth(self.low.most, self.high.least, floor)
 
     def __str__(self) -> str:
         return f"p95 grows from {self.low} to {self.high}"
@@ -106,17 +130,19 @@ def across_rows(matrix: Matrix) -> Table:
 
 
 def _name_growth(stages: Sequence[Sequence[Cell]]) -> str:
-    """Return a sentence that names the `latency` check whose time grows most across the rows of a matrix.
+    """Return a sentence that names the check whose time grows most across the rows of a matrix.
 
     A check that spans several stages of the app rises as much as the slow stage inside it, but by a smaller factor. So
     among the large rises, the largest factor wins.
     """
-    spreads = [Spread.of(stage) for stage in stages if len(stage) > 1 and stage[0].measured.kind == "latency"]
+    spreads = [Spread.of(stage) for stage in stages if len(stage) > 1 and stage[0].measured.unit == "ms"]
     if not spreads:
         return ""
     noise = max(spread.high.measured.floor for spread in spreads)
     grown = [each for each in spreads if each.factor(_RESOLUTION) >= _WORTH_NAMING and each.rise > noise]
     if not grown:
+        if unended := [cell for stage in stages for cell in stage if cell.most == math.inf]:
+            return f"It is not known how {unended[0].measured.title} grows: its p95 is {unended[0]}."
         return f"No stage's p95 both doubles and rises by more than {show_figure(noise, 'ms')} across the rows."
     largest = max(each.rise for each in grown)
     steepest = max((each for each in grown if each.rise >= largest / 2), key=lambda each: each.factor(_RESOLUTION))

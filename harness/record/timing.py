@@ -35,6 +35,8 @@ class Measurement(Struct, kw_only=True):
     max: float
     unclosed: int = 0
     """The number of opening markers that no closing marker followed. They are not counted as samples."""
+    p95_bounds: tuple[float | None, float | None] | None = None
+    """The least and the most that p95 can be if the unclosed markers are counted too. An infinite bound is None."""
     series: list[Point] = []
     scales: float | None = None
     """The most that the highest p95 in the matrix may be, as a multiple of the lowest."""

@@ -83,13 +83,7 @@ class Send(Step):
     send = argument(TEXT)
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        launch = context.processes.latest()
-        launch.child.refresh()
-        if launch.child.gone:
-            raise Unknown("the app has ended, so there is nothing to send keys to")
-        # Answer the app's pending terminal queries first, so that the answers come before the keys.
-        context.observers.of(Terminals).tick()
-        launch.child.send(self.send.encode(errors="surrogateescape"))
+        context.observers.of(Terminals).send(context.processes.latest(), self.send.encode(errors="surrogateescape"))
 
 
 class Quit(Step):

@@ -9,9 +9,12 @@ from harness.steps.base import NEVER_WAITS, Pace, Step
 from harness.syntax.forms import option
 from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
-from harness.syntax.readers import COMMAND, COUNT, DURATION, FLAG, NAME, PATH, PORT, REGEX
-from harness.syntax.reading import Reader, choice
+from harness.syntax.readers import COMMAND, DURATION, FLAG, NAME, PATH, PORT, REGEX
+from harness.syntax.reading import Reader, choice, typed
 from harness.syntax.variables import STAND_IN, Variables
+from harness.units import parse_count
+
+_COUNT_OR_ALL = typed("a whole number, or all", lambda text: None if text == "all" else parse_count(text))
 
 
 def _only_for(key: str, *kinds: str) -> Ignored:
@@ -77,7 +80,7 @@ class Disrupt(Step):
         REGEX, "Selects the messages to `drop` or `delay`, or the message at which a `cut` or a `silence` begins."
     )
     towards = option(choice(*SIDES), "Affects only the messages that go to this side. Default: both directions.")
-    count = option(COUNT, "How many messages are affected. Default: 1 for `drop`, all for `delay`.")
+    count = option(_COUNT_OR_ALL, "How many messages are affected. Default: 1 for `drop`, `all` for `delay`.")
     by = option(DURATION, "How long `delay` holds a message back. Later messages queue behind it.")
     spare_new = option(FLAG, "Lets connections that are made after a `cut` or a `silence` work normally.", False)
     via = option(NAME, "The `name` of the relay, if there are several.")
@@ -109,7 +112,7 @@ class Disrupt(Step):
             self.disrupt,
             matching=self.matching.pattern if self.matching else None,
             towards=self.towards,
-            count=self.count or (1 if self.disrupt == DROP else None),
+            count=1 if self.disrupt == DROP and "count" not in vars(self) else self.count,
             seconds=self.by or 0,
             spare_new=self.spare_new,
         )

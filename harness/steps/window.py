@@ -1,7 +1,8 @@
 """Steps that act in the app's window: running JavaScript, and using the mouse and the keyboard."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from typing import TYPE_CHECKING, ClassVar
 
 from harness.errors import NoAnswer, Unknown
 from harness.record.run import StepResult
@@ -12,13 +13,14 @@ from harness.screen.pages.console import describe_value
 from harness.screen.pages.keys import for_character, parse_key
 from harness.screen.pages.protocol import PageInterrupted
 from harness.steps.base import Step
-from harness.steps.native import native_target, strokes
+from harness.steps.native import native_target, press_outside_pages
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
+from harness.syntax.needs import Need
 from harness.syntax.nodes import Node, mistake
-from harness.syntax.readers import COUNT, NAME, PATH, REGEX, SCRIPT, SELECTOR, TEXT
+from harness.syntax.readers import COUNT, FLAG, NAME, PATH, REGEX, SCRIPT, SELECTOR, TEXT
 from harness.syntax.reading import Reader, choice, list_of, non_empty, typed
 from harness.syntax.variables import Variables
 from harness.units import show_duration
@@ -48,7 +50,7 @@ POINT = Reader("[x, y]", _NUMBERS.schema, _point)
 
 
 class InWindow(Step):
-    needs = (DISPLAY,)
+    needs: ClassVar[Collection[Need]] = (DISPLAY,)
 
     window = option(REGEX, "Picks the window by URL or title. Default: the first that is not hidden.")
 
@@ -130,29 +132,40 @@ class Upload(InWindow):
         self.page_input(context).upload(list(map(str, paths)), Aim(self.into))
 
 
-class Type(InWindow):
-    """Types the text, key by key. The step fails if no text field or key listener receives the first line."""
+class WithKeyboard(InWindow):
+    needs = ()
+    ignores = (Ignored("window", when=lambda step: step.terminal, why="with `terminal`, the keys go to no window"),)
+
+    terminal = option(FLAG, "Sends the keys to the app's terminal. Default: only if it takes keys and has no window.")
+
+    def rehearse(self, variables: Variables) -> None:
+        if not self.terminal:
+            variables.needs.add(DISPLAY)
+
+
+class Type(WithKeyboard):
+    """Types the text, key by key. In a page, the step fails if no field or key listener receives the first line."""
+
+    ignores = (
+        Ignored("terminal", when=lambda step: step.into, why="with `into`, the keys go to an element of a page"),
+    )
 
     type = argument(TEXT)
     into = option(SELECTOR, "The element to type into, after its existing text. Default: the focused element.")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         text = self.type.replace("\r\n", "\n")
-        if not self.into and (target := native_target(context, self.window)):
-            target.press(strokes(map(for_character, text)))
-        else:
+        if self.into or not press_outside_pages(context, list(map(for_character, text)), self.window, self.terminal):
             self.page_input(context).type(text, self.into, context.variables.secrets.add)
 
 
-class Press(InWindow):
+class Press(WithKeyboard):
     """Presses a key, such as `Enter`, `Escape` or `Control+s`. A key sent to a page does not reach native menus."""
 
     press = argument(typed("a key", parse_key))
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        if target := native_target(context, self.window):
-            target.press(strokes([self.press]))
-        else:
+        if not press_outside_pages(context, [self.press], self.window, self.terminal):
             self.driver(context).press([self.press])
 
 

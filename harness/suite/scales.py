@@ -1,5 +1,6 @@
 """Judges `scales`, which compares the rows of a matrix after all have run. A failure is added to one row's result."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from harness.record.identity import Part, digest
 from harness.record.known import Known, missing_failure
 from harness.record.masking import MASK
 from harness.record.run import Failure, Run, ScenarioResult, StepResult
-from harness.record.timeline import Cell, Spread, across_rows, matrices, row_name
+from harness.record.timeline import Cell, Spread, across_rows, growth, matrices, row_name
 from harness.record.timing import show_figure
 from harness.record.verdict import Verdict
 from harness.wording import some
@@ -51,7 +52,7 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
             file=measured.file,
             line=line,
             expected=f"at most {min(limits):g}x",
-            actual=f"{factor:,.2f}x" + floor * (spread.low.measured.p95 < measured.floor),
+            actual=f"{factor:,.2f}x" + floor * (spread.low.most < measured.floor) if factor < math.inf else "no bound",
         )
         return _RowFailure(
             spread.high.result, failure.made_of([Part(digest("scales", measured.title), failure.message)])
@@ -60,11 +61,20 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
         why = f"there are no figures for {some([row_name(each) for each in missing])}"
     elif len(cells) < 2:
         why = f"only the row {row_name(rows[0])} ran" if rows[0].row else "the scenario has no matrix"
+    elif doubtful := [cell for cell in cells if _may_exceed(cell, cells, min(limits))]:
+        missing = [doubtful[0].result]
+        why = f"p95 is {doubtful[0]}; wait for what was begun to end before this check"
     else:
         return None
     message = f"{measured.title}: `scales` was not judged: it compares the rows of a matrix, and {why}"
     unjudged = Failure(message=message, verdict=Verdict.UNKNOWN, file=measured.file, line=line)
     return _RowFailure((missing or rows)[0], unjudged)
+
+
+def _may_exceed(cell: Cell, cells: Sequence[Cell], limit: float) -> bool:
+    """Return whether this row would break the limit if its times that had not ended were never to end."""
+    lowest = min(other.least for other in cells if other is not cell)
+    return cell.most == math.inf or growth(lowest, cell.most, cell.measured.floor) > limit
 
 
 def _left_for_scales(rows: Sequence[ScenarioResult]) -> Known:

@@ -30,7 +30,12 @@ REFUSED = {
     "owns": ["each_manifest: a, count: 0, owns: b, steps: [sleep: 0]"],
     "reason": ["crash: main, reason: oom"],
     "signal": ["crash: renderer, reason: oom, signal: SIGTERM"],
-    "window": ["freeze: all, window: a", "expect: {heap_growth: 1MB, node: true, window: a}"],
+    "terminal": ["type: a, into: b, terminal: true"],
+    "window": [
+        "press: a, terminal: true, window: a",
+        "freeze: all, window: a",
+        "expect: {heap_growth: 1MB, node: true, window: a}",
+    ],
     "from": ["crash: gpu, from: c"],
     "towards": ["disrupt: cut, towards: client", "disrupt: heal, towards: client"],
     "count": ["disrupt: silence, count: 1"],

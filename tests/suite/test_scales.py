@@ -104,3 +104,39 @@ def test_the_stage_named_is_neither_the_whole_path_nor_one_that_hardly_matters()
         table.finding
         == "The stage that grows most is commit: p95 grows from 20.0ms at history=1 to 120ms at history=2."
     )
+
+
+@pytest.mark.parametrize(
+    ("bounds", "verdict", "says"),
+    [
+        (None, [], ""),
+        ((11, 15), [], ""),
+        ((11, 25), ["unknown"], "p95 is 11.0ms at history=large"),
+        ((11, None), ["unknown"], "p95 is at least 11.0ms (29 of 30 never ended) at history=large"),
+        ((2000, None), ["fail"], "grows from 10.0ms at history=small to at least 2000ms (29 of 30 never ended)"),
+        ((None, None), ["fail"], "to infinity (29 of 30 never ended)"),
+    ],
+)
+def test_scales_counts_what_never_ended(bounds, verdict, says):
+    small, large = row("small", scales=2, draw=10), row("large", scales=2, draw=10)
+    (measured,) = large.measurements
+    measured.count, measured.unclosed, measured.p95_bounds = 1, 29, bounds
+    assert verdicts(small, large) == verdict
+    assert says in "".join(failure.message for failure in large.failures)
+
+
+def test_lines_and_keys_that_were_never_answered_do_not_scale(harness):
+    harness.write("app.sh", 'stty raw -echo; echo ready; while k=$(head -c1); do echo "<$k>" | grep "[$1]"; done')
+    outcome = harness.run(r"""
+        matrix: {answered: [ab, a]}
+        app: sh $here/app.sh $answered
+        setup: [launch, wait: ready]
+        steps:
+          - {run: 'printf "sent a\nsent b\n"'}
+          - type: ab
+          - sleep: 700ms
+          - expect:
+              - {key_to_paint: , scales: 1.2x, floor: 500ms}
+              - {latency: 'sent (?P<id>.)', until: '<(?P<id>.)>', name: lines, scales: 1.2x, floor: 500ms}
+    """)
+    outcome.fails("key to paint does not scale", "lines does not scale", "(1 of 2 never ended) at answered=a")

@@ -21,6 +21,8 @@ from harness.process.system import PORTABLE_SETTING, Connections, ExitStatus, Re
 _MEMORY = rb"(?m)^Vm(HWM|RSS|Swap):\s+(\d+)"
 _HEAP = rb"(?m)^([0-9a-f]+)-([0-9a-f]+) rw-p \S+ \S+ 0 "
 """Matches a line of /proc/PID/maps for private, writable memory that belongs to no file."""
+_READ_CALLS = {"x86_64": b"0", "aarch64": b"63"}
+"""The number of the system call `read`, from the kernel's tables."""
 _LARGEST_READ = 64 << 20
 """The most bytes that `search_memory` reads of one block. Short texts are allocated in small blocks."""
 _NOT_STORED = r"/(dev|proc|sys)/|/tmp/hsperfdata_[^/]+/\d+$"
@@ -100,6 +102,13 @@ class Linux(Posix):
         if self.is_portable():
             return super().thread_states(pid)
         return {state.decode() for _, state in procfs.thread_states(pid)}
+
+    def is_reading_terminal(self, pid: int) -> bool:
+        with suppress(OSError, ValueError):
+            call, descriptor, *_ = procfs.read(f"/proc/{pid}/syscall").split()
+            if call == _READ_CALLS.get(os.uname().machine):
+                return os.readlink(f"/proc/{pid}/fd/{int(descriptor, 16)}").startswith(("/dev/pts/", "/dev/tty"))
+        return False
 
     def environment_of(self, pid: int) -> dict[str, str]:
         with suppress(OSError):

@@ -8,16 +8,6 @@ from harness.process import wire
 
 _ECHO_COMES_WITHIN = 1.0
 """The seconds after which we no longer expect an echo. The kernel normally echoes at once."""
-_LONGEST_QUERY = 256
-"""How many bytes to keep from the end of one read, in case a query continues in the next."""
-_QUERY = (
-    rb"\x1b(?:\[[>=]?0?c"  # The app asks for the terminal's type.
-    rb"|\[\??\d+n"  # The app asks for the cursor's position.
-    rb"|\[\??\d+\$p"  # The app asks whether a mode is on.
-    rb"|\[>0?q|\[1[4689]t"  # The app asks for the terminal's version or size.
-    rb"|\]\d+(?:;\d+)?;\?(?:\x07|\x1b\\)"  # The app asks for a colour.
-    rb"|P[$+]q[^\x1b]*\x1b\\)"  # The app asks for a setting or a capability.
-)
 
 
 class Terminal:
@@ -68,7 +58,7 @@ class Terminal:
         return [part for part in parts if part[1]]
 
     def _look_for_queries(self, data: bytes) -> None:
-        end = max((found.end() for found in re.finditer(_QUERY, data)), default=0)
+        end = max((found.end() for found in re.finditer(wire.QUERY, data)), default=0)
         self.queries += bool(end)
-        rest = data[max(end, len(data) - _LONGEST_QUERY) :]
+        rest = data[max(end, len(data) - wire.LONGEST_QUERY) :]
         self._unfinished = rest if b"\x1b" in rest else b""

@@ -35,6 +35,8 @@ class Cursor:
         """
         self._spent: dict[int, tuple[int, int]] = {}
         """Maps a stream to two lengths in its unfinished line: the prompt, and the used part of the text after it."""
+        self.is_behind = False
+        """Whether the latest search ran out of time before it had read all of the output."""
         self.matched_at = 0.0
         self.settles_at = 0.0
         """The time at which to search again, because a match on a line that might still grow can be accepted by then.
@@ -52,6 +54,7 @@ class Cursor:
         `ended` says that the process has exited, so its last line cannot grow. With `whole_line`, a match uses up the
         rest of its line, so that each line matches at most once.
         """
+        self.is_behind = False
         while self._unsearched:
             if found := self._search(pattern, *self._unsearched.popleft(), whole_line):
                 return found
@@ -62,6 +65,7 @@ class Cursor:
             if found := self._search(pattern, printed, used, whole_line):
                 return found
         if self.position < end:
+            self.is_behind = True
             return None
         for moment, _, stream, (text,) in self._reader.unfinished():
             prompt, used = self._spent.get(stream, (0, 0))

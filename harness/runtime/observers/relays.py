@@ -52,17 +52,21 @@ class Relays(RunObserver):
         result = self.context.evidence.result
         missed: list[Failure] = []
         struck: list[str] = []
+        is_in_doubt = False
         for relay in self.running:
             try:
                 connections, effects = relay.handle.effects()
             except Unknown as problem:
                 missed.append(failure(problem, relay.place))
+                is_in_doubt = True
                 continue
             for (disruption, place), effect in zip(relay.ordered, effects, strict=True):
                 if effect.first_at is not None:
                     struck.append(_describe_effect(disruption, effect))
                     self.context.evidence.event("disrupt", clip(struck[-1], 120), effect.first_at)
-                if why := _shortfall(disruption, effect, connections):
+                # An app that fails at the first disrupted message may never send the others.
+                if not (effect.hits and result.failures) and (why := _shortfall(disruption, effect, connections)):
+                    is_in_doubt |= not effect.hits
                     missed.append(
                         failure(Unknown(f"the disruption {why}", cause=FailureCause.DISRUPTION_MISSED), place)
                     )
@@ -70,10 +74,10 @@ class Relays(RunObserver):
             result.events.sort(key=lambda event: event.at)
         if struck and result.failures:
             result.notes.append("\n  ".join(["The relay:", *struck[-_MOST_NOTED:]]))
-        if missed:
+        if is_in_doubt:
             # A step may have failed while it waited for the app's answer to a disruption that never happened.
             self.context.evidence.doubts.append(Doubt(FailureCause.DISRUPTION_MISSED))
-            result.failures += missed[:_MOST_NOTED]
+        result.failures += missed[:_MOST_NOTED]
 
     def close(self) -> None:
         for relay in self.running:

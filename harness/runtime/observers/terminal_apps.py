@@ -1,9 +1,10 @@
-"""Detects whether an app's only window is its terminal, so that the `screen` check can judge the terminal."""
+"""Detects whether an app's only window is its terminal, so that `screen` can judge it and `press` can type in it."""
 
 import time
 from itertools import islice
 
-from harness.process import table
+from harness.process import table, wire
+from harness.process.host import host
 from harness.runtime.context import Context
 from harness.runtime.observers.terminals import Terminals
 from harness.runtime.processes import Started
@@ -47,6 +48,20 @@ class TerminalApps:
         if time.monotonic() - self._alone_since[launch] >= _ALONE_FOR:
             self._evident.add(launch)
         return launch in self._evident
+
+    def takes_keys(self) -> bool:
+        """Return whether keys are meant for the terminal of an app that has shown no window so far.
+
+        They are if the scenario looks at that terminal, or if the app is a single program that is waiting for them.
+        """
+        context, launch = self._context, self._context.processes.latest()
+        if not launch.child.command.terminal:
+            return False
+        if context.observers.of(Terminals).is_looked_at(launch):
+            return True
+        members = launch.child.members()
+        is_waiting = launch.child.changed_modes & wire.LINE_MODE or any(map(host.is_reading_terminal, members))
+        return bool(is_waiting) and sum(not table.is_shell(pid) for pid in members) <= 1
 
     def controls_terminal(self, launch: Started) -> bool:
         """Return whether the launch has changed the terminal's modes, as a full-screen program does."""

@@ -59,6 +59,11 @@ class Key(NamedTuple):
     held: int = 0
     """The bits of the modifiers that the user named. Each of those gets key-down and key-up events of its own."""
 
+    @property
+    def unshifted(self) -> str:
+        """The character that this key types without Shift."""
+        return _KEY_OF.get(self.key, self.key)[0]
+
     def events(self) -> list[dict[str, Any]]:
         common = {"key": self.key, "code": self.code, "windowsVirtualKeyCode": self.number, "modifiers": self.modifiers}
         down = {"type": "keyDown", "text": self.text} if self.text else {"type": "rawKeyDown"}

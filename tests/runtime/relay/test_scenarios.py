@@ -43,6 +43,20 @@ def test_a_disruption_that_never_took_effect_is_unknown_whatever_the_steps_said(
     ]
 
 
+def test_all_messages_can_be_dropped_and_a_failure_stands_after_fewer_than_were_ordered(harness):
+    outcome = harness.run("""
+        matrix: [{times: all, printed: 0}, {times: 2, printed: 0}, {times: 5, printed: 1}]
+        app: [sh, -c, 'printf "one\\ntwo\\ntwo\\ntwo\\n" | "$tmp/server" | cat']
+        steps:
+          - {relay: $tmp/server, command: cat}
+          - {disrupt: drop, matching: two, count: $times}
+          - launch
+          - wait: {exit: 0}
+          - expect: [output: one, {output: two, count: $printed}]
+    """).ends(1, "dropped 3 messages")
+    assert [each["verdict"] for each in outcome.record["scenarios"]] == ["pass", "fail", "fail"]
+
+
 def test_mistakes_are_named(harness):
     harness.run("""
         steps:

@@ -46,3 +46,23 @@ def test_what_is_blank(text, is_blank):
     emulator = Emulator(80, 24)
     emulator.feed(text.encode())
     assert emulator.view().is_blank is is_blank
+
+
+def test_work_stops_at_the_deadline_and_goes_on_to_the_same_screen():
+    noise = random.Random(1).randbytes(20_000)
+    hurried, patient = Emulator(80, 24), Emulator(80, 24)
+    patient.feed(noise)
+    assert not hurried.feed(noise, deadline=0)
+    assert hurried.cells() != patient.cells()
+    assert sum(1 for _ in iter(lambda: hurried.resume(0), True)) >= 3
+    assert hurried.cells() == patient.cells()
+
+
+@pytest.mark.parametrize("cut", [1, 3, 20_000, 99_999])
+def test_skimming_keeps_modes_queries_and_the_cursor(cut):
+    flood = b"\x1b[?1l\x1b[?1h\x1b[c" + b"\x1b[Hdrawn" * 12_000 + b"\x1b[?1$p\x1b[5;7H\x1b[6n"
+    emulator = Emulator(80, 24)
+    emulator.skim(flood[:cut])
+    emulator.skim(flood[cut:])
+    emulator.feed(b"")
+    assert emulator.take_answers().endswith(b"c\x1b[?1;1$y\x1b[5;7R")

@@ -6,6 +6,8 @@ import re
 import pytest
 from support import FIXTURES, ROOT
 
+from harness.runtime.clock import OWN_WORK_LIMIT
+
 TUI = f"$python {FIXTURES / 'tui.py'}"
 
 
@@ -164,6 +166,31 @@ def test_the_screen_after_a_flood(harness):
         timeout: 2m
         steps: [launch, wait: {exit: 0}, expect: [on_terminal: ^1500000$, {on_terminal: '^\\d{7}$', count: 23}]]
     """).passes()
+
+
+NOISY = r"""
+    import os, random, sys, tty
+    tty.setraw(0)
+    sys.stdout.buffer.write(random.Random(0).randbytes(8_000_000).replace(b"\x1b", b"\x1b\x01") + b"\x18")
+    print("\x1bc\x1b[3;4H\x1b[6n", end="", flush=True)
+    heard = b""
+    while b"[3;4R" not in heard:
+        heard += os.read(0, 100)
+    print("answered", flush=True)
+    os.read(0, 1)
+"""
+"""This app prints noise that takes about 45 s to emulate, and then waits for the answer to a query."""
+
+
+def test_after_a_flood_a_query_is_answered_and_a_look_keeps_its_deadline(harness):
+    harness.write("noisy.py", NOISY)
+    outcome = harness.run("""
+        app: $python $here/noisy.py
+        steps: [launch, wait: answered, {wait: {on_terminal: answered}, timeout: 100ms}]
+    """).is_unknown("painted faster than its screen could be followed")
+    _, answered, looked = outcome.scenario["steps"]
+    assert answered["verdict"] == "pass"
+    assert looked["seconds"] < OWN_WORK_LIMIT
 
 
 def test_key_to_paint_and_paint_rate(harness):

@@ -1,0 +1,116 @@
+"""Lets a Python test talk to the app's terminal with pexpect's methods.
+
+pexpect's own `spawn` would own the terminal, and would signal and reap the app. Here the supervisor keeps all of that:
+the output is read from the run's journal, and keys go the same way as those of the `send` step.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import pexpect
+from pexpect.spawnbase import SpawnBase
+
+from harness.process import wire
+from harness.runtime.context import RunContext
+from harness.runtime.observers.terminals import Terminals, terminal_frames
+from harness.runtime.processes import Started
+from harness.wording import clip
+
+__tracebackhide__ = True
+
+_MOST_READ = 1 << 16
+"""The characters that one search takes in. pexpect's 2,000 would make it slow to get through a long output."""
+
+
+class AppTerminal(SpawnBase):  # type: ignore[misc]
+    """The terminal of one launch. It reads and writes text, and starts at the launch's first output."""
+
+    def __init__(
+        self,
+        context: RunContext,
+        launch: Started,
+        acting: Callable[[], AbstractContextManager[RunContext]],
+        checking: Callable[[str], AbstractContextManager[None]],
+    ) -> None:
+        super().__init__(context.blueprint.timeout, _MOST_READ, encoding="utf-8", codec_errors="replace")
+        self.launch, self._acting, self._checking = launch, acting, checking
+        self._position, self._unread = launch.start, ""
+        self.closed = False
+
+    def __str__(self) -> str:
+        return f"the terminal ends with {clip(repr(self._before.getvalue()[-100:]), 300)}"
+
+    def read_nonblocking(self, size: int = 1, timeout: float | None = -1) -> str:
+        """Return up to `size` characters as soon as there are any. Raise pexpect's `TIMEOUT` or `EOF` if none come."""
+        timeout = self.timeout if timeout == -1 else timeout
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        with self._acting() as context:
+            while not self._unread:
+                is_last = self.launch.child.gone or time.monotonic() >= deadline
+                self._fetch(context)
+                context.monitor.keep_watch()
+                if is_last:
+                    break
+                if not self._unread:
+                    context.monitor.pause(deadline, output=True)
+        if not self._unread:
+            self.flag_eof = self.launch.child.gone
+            raise pexpect.EOF("the app has ended") if self.flag_eof else pexpect.TIMEOUT("timed out")
+        text, self._unread = self._unread[:size], self._unread[size:]
+        self._log(text, "read")
+        return text
+
+    def _fetch(self, context: RunContext) -> None:
+        self.launch.child.refresh()
+        end = context.output.end([self.launch])
+        for frame in terminal_frames(context, self.launch, self._position, end):
+            if frame.stream in (wire.STDOUT, wire.ECHOED):
+                self._unread += self._decoder.decode(frame.data)
+            if len(self._unread) >= _MOST_READ:
+                end = frame.end
+                break
+        self._position = end
+
+    def expect_list(self, *arguments: Any, **options: Any) -> Any:
+        return self._counted(super().expect_list(*arguments, **options))
+
+    def expect_exact(self, *arguments: Any, **options: Any) -> Any:
+        return self._counted(super().expect_exact(*arguments, **options))
+
+    def _counted(self, index: int) -> int:
+        """Record text that was found as a check that passed, unless it is from a launch that a step has ended."""
+        if isinstance(self.after, str) and self.after and not self.launch.asked:
+            with self._checking(f"terminal: {clip(repr(self.after), 80)}"), self._acting() as context:
+                if self.launch is context.processes.latest_launch:
+                    context.coverage.note_relaunch(awaited=True)
+        return index
+
+    def send(self, text: str | bytes) -> int:
+        """Send the text as it is, and return the number of bytes."""
+        keys = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+        with self._acting() as context:
+            context.observers.of(Terminals).send(self.launch, keys)
+        self._log(keys.decode(errors="replace"), "send")
+        return len(keys)
+
+    def sendline(self, text: str | bytes = "") -> int:
+        return self.send(text + b"\n" if isinstance(text, bytes) else text + "\n")
+
+    def sendcontrol(self, letter: str) -> int:
+        """Send a control character, such as Ctrl-C for `c`. What it does is up to the terminal and the app."""
+        if len(letter) != 1 or not "?" <= letter.upper() <= "_":
+            raise ValueError(f"there is no control character for {letter!r}")
+        return self.send(chr(ord(letter.upper()) ^ 0x40))
+
+    def sendeof(self) -> None:
+        self.sendcontrol("d")
+
+    def isalive(self) -> bool:
+        self.launch.child.refresh()
+        return not self.launch.child.gone
+
+    def close(self) -> None:
+        """Do nothing. Only the session ends the app."""

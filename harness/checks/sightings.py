@@ -1,0 +1,132 @@
+"""Finds the moments at which text came onto a terminal's screen, for the checks that take `seen_on: terminal`.
+
+The screen is replayed from the journal one write at a time, so a moment is the supervisor's stamp on the write that
+made the text readable. How long the replay takes does not enter any figure.
+
+A match is sighted when it is new or has changed. These are not sightings:
+
+- A row that has only moved, as in scrolling.
+- A match that is still there when the rest of its row changes, as beside a spinner.
+- A match that is erased and drawn again within `AT_REST` seconds, as by an app that clears before it draws.
+- The system's echo of keys, and whatever an app draws and removes again within one synchronized update.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from harness.errors import Unknown
+from harness.process import wire
+from harness.runtime.context import Context
+from harness.runtime.journal.file import Frame
+from harness.runtime.observers.terminals import AT_REST, TerminalScreen, emulation_deadline
+from harness.runtime.processes import Role, Started
+from harness.syntax.reading import choice
+
+SEEN_ON = choice("terminal")
+
+
+def owners(context: Context, name: str | None) -> list[Started]:
+    """Return all that were started with this name, or with no name given, all the launches of the app."""
+    if name:
+        context.processes.named(name)
+    return [each for each in context.processes.all if (each.name == name if name else each.role is Role.APP)]
+
+
+class Replays:
+    """Replays the screens of a run's terminals, each only as far as it is asked for."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._screens: dict[Started, TerminalScreen] = {}
+        self._deadline = 0.0
+
+    def allow_time(self) -> None:
+        """Give the following calls of `at` until the current step's deadline."""
+        self._deadline = emulation_deadline(self._context)
+
+    def at(self, started: Started, position: int) -> TerminalScreen:
+        """Return the screen as it was at this position in the journal. The positions must not decrease."""
+        if started not in self._screens:
+            self._screens = {each: kept for each, kept in self._screens.items() if not each.child.gone}
+            self._screens[started] = TerminalScreen(self._context, started)
+        self._screens[started].reach(self._deadline, position)
+        return self._screens[started]
+
+
+def new_matches(
+    pattern: re.Pattern[str], before: Sequence[str], after: Sequence[str]
+) -> dict[tuple[int, int], re.Match[str]]:
+    """Return the matches that a change of the screen has brought, by row and column.
+
+    The two screens are aligned as `diff` aligns two files. Where rows took the place of others, a match is old if one
+    of those rows had a match with the same text.
+    """
+    gained, lost, found = Counter(after) - Counter(before), Counter(before) - Counter(after), {}
+    if not any(map(pattern.search, gained)):
+        return {}
+    for change, old_start, old_end, start, end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        old = Counter(match[0] for row in before[old_start:old_end] if lost[row] for match in pattern.finditer(row))
+        for number in range(start, end) if change != "equal" else ():
+            for match in pattern.finditer(after[number]) if gained[after[number]] else ():
+                old[match[0]] -= 1
+                if old[match[0]] < 0:
+                    found[number, match.start()] = match
+    return found
+
+
+class _Shown(NamedTuple):
+    """What one terminal has shown lately. Empty rows are left out."""
+
+    rows: list[str]
+    fullest: list[str]
+    """The rows as they were before matches began to vanish."""
+    fullest_until: float
+    """The time at which the screen stopped showing `fullest`."""
+
+
+class Sightings:
+    """Follows the terminals of the app's launches, or of what was started with a name, from the end of `setup`."""
+
+    def __init__(self, context: Context, pattern: re.Pattern[str], name: str | None) -> None:
+        self._context, self._pattern, self._name = context, pattern, name
+        self._screens = Replays(context)
+        self._position = context.output.setup_end
+        self._shown: dict[Started, _Shown] = {}
+
+    def read_to(self, end: int) -> Iterator[tuple[Frame, list[re.Match[str]]]]:
+        """Yield each further write before the position `end` that brought new matches, with those matches."""
+        followed = {each.source: each for each in owners(self._context, self._name)}
+        for each in followed.values():
+            if not each.child.pid:
+                raise Unknown("a sweep does not keep the screen from before the crash; judge this before the crash")
+            if not each.child.command.terminal:
+                raise Unknown(f"{each.label} has no terminal")
+        self._screens.allow_time()
+        for frame in self._context.output.journal.frames(self._position, end, with_events=True):
+            is_shown = frame.source in followed and frame.stream in (wire.STDOUT, wire.ECHOED, wire.RESIZED)
+            if is_shown and (matches := self._look(followed[frame.source], frame)) and frame.stream == wire.STDOUT:
+                yield frame, matches
+        self._position = end
+
+    def _look(self, started: Started, frame: Frame) -> list[re.Match[str]]:
+        if started not in self._shown:
+            rows = list(filter(None, self._screens.at(started, frame.start).view().rows))
+            self._shown[started] = _Shown(rows, rows, 0)
+        screen, (before, fullest, fullest_until) = self._screens.at(started, frame.end), self._shown[started]
+        if screen.emulator.is_mid_paint:
+            return []
+        rows = list(filter(None, screen.view().rows))
+        if fullest is before or frame.time - fullest_until > AT_REST:
+            fullest, fullest_until = before, frame.time
+        found = new_matches(self._pattern, before, rows)
+        places = found.keys() & new_matches(self._pattern, fullest, rows) if fullest is not before else found.keys()
+        self._shown[started] = _Shown(
+            rows, rows if self._count(rows) >= self._count(fullest) else fullest, fullest_until
+        )
+        return [found[place] for place in sorted(places)]
+
+    def _count(self, rows: list[str]) -> int:
+        return sum(len(self._pattern.findall(row)) for row in rows)

@@ -6,6 +6,7 @@ from collections import Counter
 from harness.checks.base import Check, fail_for
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.runtime.context import Context
+from harness.runtime.decoding import require_decoded
 from harness.signals import show_status
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
@@ -14,9 +15,13 @@ from harness.syntax.variables import Variables
 from harness.wording import clip, plural, some
 
 
+def _no_item(found: re.Match[str]) -> Unknown:
+    return Unknown(f"group 1 of /{clip(found.re.pattern, 120)}/ matched nothing in: {clip(found.string, 120)}")
+
+
 def _item(found: re.Match[str]) -> str:
     if not (item := (found[1] or "").strip()):
-        raise Unknown(f"group 1 of /{clip(found.re.pattern, 120)}/ matched nothing in: {clip(found.string, 120)}")
+        raise _no_item(found)
     return item
 
 
@@ -58,6 +63,7 @@ class Acked(Check):
         listed = Counter(filter(None, map(str.strip, [] if listing.status else listing.lines)))
         faults = []
         if lost := [item for item in acked if item not in listed]:
+            require_decoded("the list of stored items", [listing.stdout], "".join(lost))
             faults.append(
                 Failed(
                     f"{len(lost):,} of {plural(len(acked), 'acknowledged item')} lost: {some(lost)}",
@@ -69,18 +75,27 @@ class Acked(Check):
             # Read the attempts after the listing, and include unfinished lines, because any attempt may have been
             # stored.
             attempted = {
-                (found[1] or "").strip()
+                (found[1] or "").strip(): found
                 for printed in context.output.printed(unfinished=True)
                 for line in printed.lines
                 for found in self.attempted.finditer(line)
             }
-            if invented := [item for item in listed if item not in attempted and item not in acked]:
+            invented = [item for item in listed if item not in attempted and item not in acked]
+            # An attempt that was not read, or whose item was not captured, may be the one that seems to be missing.
+            if invented and not lost:
+                context.output.require_all_read(context.processes.all, self.attempted.pattern + "".join(invented))
+                if "" in attempted:
+                    raise _no_item(attempted[""])
+            if invented:
                 message = f"listed but never attempted: {some(invented)}"
                 faults.append(Failed(message, parts=[("attempted", message)]))
         if self.once and (twice := [item for item, times in listed.items() if times > 1]):
             message = f"listed more than once: {some(twice)}"
             faults.append(Failed(message, parts=[("once", message)]))
         fail_for(faults)
+        context.output.require_all_read(context.processes.all, self.acked.pattern)
+        if garbled := [item for item in acked if "\N{REPLACEMENT CHARACTER}" in item]:
+            raise Unknown(f"these acknowledged items are not UTF-8, so they cannot be told apart: {some(garbled)}")
         if not acked:
             raise SawNothing(f"nothing was acknowledged: no whole line matched /{clip(self.acked.pattern, 120)}/")
         return f"all {len(acked):,} listed"

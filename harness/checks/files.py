@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from harness.checks import formats
@@ -14,6 +15,7 @@ from harness.checks.base import Check, turn_round
 from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, SawNothing, Unknown
 from harness.runtime.context import Context
+from harness.runtime.decoding import doubting_absence
 from harness.runtime.sandbox.listing import digest
 from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
@@ -36,16 +38,24 @@ def _sha256(text: str) -> str:
     return text.lower()
 
 
+def is_dead_link(path: Path) -> bool:
+    return path.is_symlink() and not os.path.exists(path)
+
+
 def require_regular(path: Path, name: str) -> None:
     """Fail unless the path is a regular file. Call this before opening a path, as opening a FIFO would block."""
     if not path.is_file():
         what = "is a folder" if path.is_dir() else "is not a regular file" if path.exists() else "is missing"
-        raise Failed(f"{name} {what}")
+        raise Failed(f"{name} {what}" + (": it is a link to nothing" if is_dead_link(path) else ""))
 
 
 def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str], object]) -> None:
-    """Call `judge` for each file. Raise the first file's failure, and name the other failing files in its message."""
+    """Call `judge` for each file. Raise the first file's failure, and name the other failing files in its message.
+
+    A file that cannot be judged makes the result UNKNOWN only if no other file fails.
+    """
     faults: list[tuple[str, Failed]] = []
+    doubts: list[Unknown] = []
     for path in paths:
         name = context.sandbox.show(path)
         try:
@@ -54,12 +64,18 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
             faults.append((name, Inconclusive(f"{name} vanished while it was being read")))
         except Failed as fault:
             faults.append((name, fault))
+        except Unknown as doubt:
+            if doubt.final:
+                raise
+            doubts.append(doubt)
     if faults:
         (_, first), *others = faults
         also = f" (also bad: {some([name for name, _ in others])})" if others else ""
         # In a sweep, the cause names the files. Which others a state happens to damage as well depends on the seed.
         parts = [("" if context.mode.is_one_of_many else name, fault.message) for name, fault in faults]
         raise type(first)(first.message + also, expected=first.expected, actual=first.actual, parts=parts)
+    if doubts:
+        raise doubts[0]
 
 
 def refute_each(paths: list[Path], context: Context, judge: Callable[[Path, str], object], title: str) -> str:
@@ -148,13 +164,13 @@ class File(Check, Queried):
 
     def _find(self, context: Context) -> list[Path]:
         paths = self.file.find(context.sandbox.data)
-        # A broken symlink does not count as a file that must exist, but does count against `count: 0`.
-        if self.count.low > 0:
-            paths = [path for path in paths if os.path.exists(path)]
-        if len(paths) not in self.count:
-            names = [context.sandbox.show(path) for path in paths]
+        # A broken symlink does not count as a file that must exist, but does count against `count: 0`. It is returned
+        # either way, because an option about the content of each file must fail for it.
+        counted = list(filterfalse(is_dead_link, paths)) if self.count.low > 0 else paths
+        if len(counted) not in self.count:
+            names = [context.sandbox.show(path) for path in counted]
             raise Failed(
-                f"{plural(len(paths), 'file matches', 'files match')} {context.sandbox.show(str(self.file))}",
+                f"{plural(len(counted), 'file matches', 'files match')} {context.sandbox.show(str(self.file))}",
                 expected=str(self.count),
                 actual=some(names) or "none",
             )
@@ -188,7 +204,8 @@ class File(Check, Queried):
         text = str(self.contains)
         if not _contains(_blocks(path, name, context), text.encode(errors="surrogateescape")):
             beginning = next(_blocks(path, name, context), b"")[:300].decode(errors="replace")
-            raise Failed(f"{name} lacks {clip(text, 80)!r}", expected=text, actual=repr(beginning))
+            with doubting_absence(name, _blocks(path, name, context), text):
+                raise Failed(f"{name} lacks {clip(text, 80)!r}", expected=text, actual=repr(beginning))
 
     def _judge_sameness(self, path: Path, name: str, context: Context) -> None:
         other = context.path(str(self.same_as))
@@ -205,23 +222,19 @@ class File(Check, Queried):
 
     def _judge_format(self, path: Path, name: str, context: Context) -> None:
         with _parsing(path, name, context):
-            self._parse(path, name, Failed)
+            self._parse(path, name, context, Failed)
 
     def _judge_value(self, path: Path, name: str, context: Context) -> None:
         with _parsing(path, name, context):
             if self.parses:
-                self.judge_data(name, self._parse(path, name, Inconclusive))
+                self.judge_data(name, self._parse(path, name, context, Inconclusive))
             else:
-                self.judge_text(name, path.read_text(encoding="utf-8-sig", errors="replace"))
+                self.judge_text(name, path.read_bytes())
 
-    def _parse(self, path: Path, name: str, if_broken: type[Failed]) -> object:
-        try:
+    def _parse(self, path: Path, name: str, context: Context, if_broken: type[Failed]) -> object:
+        blocks = _blocks(path, name, context) if self.parses in formats.TEXT_FORMATS else ()
+        with formats.parser_errors(name, str(self.parses), blocks, if_broken):
             return formats.PARSERS[str(self.parses)](path)
-        except (Unknown, PermissionError, MemoryError, ImportError):
-            raise
-        # Each library raises its own exceptions for a corrupt file.
-        except Exception as error:
-            raise if_broken(f"{name} is not valid {self.parses}: {clip(formats.describe_error(error), 160)}") from None
 
 
 def _parsing(path: Path, name: str, context: Context) -> AbstractContextManager[None]:

@@ -1,20 +1,36 @@
-"""Parses files to see whether they are complete and valid. Each parser lets the exceptions of its library through."""
+"""Parses files to see whether they are complete and valid.
+
+Each parser lets the exceptions of its library through, and `parser_errors` turns them into a verdict.
+"""
 
 import json
 import re
 import tomllib
 import zipfile
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any, NoReturn
 from xml.parsers import expat
 
 import yaml
 
-from harness.wording import plural
+from harness.errors import Failed, Unknown
+from harness.runtime.decoding import doubting_absence
+from harness.wording import clip, plural
 
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
 _BASELINE, _HUFFMAN_TABLES, _START_OF_SCAN = 0xC0, 0xC4, 0xDA
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
+_PARSER_LIMITS = re.compile(
+    "maximum recursion depth|integer string conversion"  # Python, in any format
+    "|found unhashable key|found duplicate anchor"  # PyYAML
+    "|unknown encoding|multi-byte encodings|amplification factor"  # expat
+    "|compression method is not supported|password required"  # zipfile
+    "|decompression bomb"  # Pillow
+)
+"""Matches the errors with which a library gives up on a file that its format allows. Most have no type of their own."""
 
 
 class _AnyYaml(yaml.SafeLoader):
@@ -27,16 +43,33 @@ class _AnyYaml(yaml.SafeLoader):
             node.tag = f"tag:yaml.org,2002:{plain}"
         return super().construct_object(node, deep)
 
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Refuse a key that is given twice. YAML forbids that, but PyYAML silently keeps the last value."""
+        node = super().compose_mapping_node(anchor)
+        keys = Counter((key.tag, key.value) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if twice := [text for (_, text), times in keys.items() if times > 1 and text != "<<"]:
+            raise yaml.MarkedYAMLError(problem=f"the key {twice[0]!r} is given twice", problem_mark=node.start_mark)
+        return node
+
 
 def read_text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig")
+    """Return a file's text. Line ends are not translated, as a lone CR is not a line end in TOML or JSON Lines."""
+    return path.read_bytes().decode("utf-8-sig")
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"JSON has no {name}")
+
+
+parse_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
+"""Parses JSON. Unlike `json.loads`, it refuses NaN and Infinity, as the standard and JavaScript do."""
 
 
 def _json_lines(path: Path) -> object:
     records = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
-            records += [json.loads(line)] if line.strip() else []
+            records += [parse_json(line)] if line.strip() else []
         except ValueError as error:
             raise ValueError(f"line {number}: {getattr(error, 'msg', error)}") from None
     return records
@@ -128,8 +161,9 @@ def _has_zeroed_scan(jpeg: bytes) -> bool:
 
 
 DATA_FORMATS = ("json", "jsonl", "yaml", "toml")
+TEXT_FORMATS = (*DATA_FORMATS, "xml")
 PARSERS: dict[str, Callable[[Path], object]] = {
-    "json": lambda path: json.loads(read_text(path)),
+    "json": lambda path: parse_json(read_text(path)),
     "jsonl": _json_lines,
     "yaml": _yaml,
     "toml": _toml,
@@ -139,6 +173,27 @@ PARSERS: dict[str, Callable[[Path], object]] = {
 }
 
 
-def describe_error(error: Exception) -> str:
-    """Return a parser's error message on one line, without the file's path."""
-    return re.sub(r"\s+", " ", re.sub(r" (in )?['\"]/.*?['\"]", "", str(error))) or type(error).__name__
+@contextmanager
+def parser_errors(name: str, format_: str, blocks: Iterable[bytes], if_broken: type[Failed] = Failed) -> Iterator[None]:
+    """Raise `if_broken` for a parser's error in the block, or Unknown if the parser only reached a limit of its own.
+
+    `blocks` gives the bytes of a text format. They are read after an error, to see whether they could be decoded.
+    """
+    try:
+        yield
+    except (Unknown, PermissionError, MemoryError, ImportError):
+        raise
+    # Each library raises its own exceptions for a corrupt file.
+    except Exception as error:
+        said = re.sub(r"\s+", " ", re.sub(r" (in )?['\"]/.*?['\"]", "", str(error))) or type(error).__name__
+        if _PARSER_LIMITS.search(said):
+            # After a semicolon, Python adds advice that is meant for programmers.
+            message = f"our parser cannot tell whether {name} is valid {format_}: {clip(said.partition(';')[0], 160)}"
+            raise Unknown(message, final=False) from None
+        broken = if_broken(f"{name} is not valid {format_}: {clip(said, 160)}")
+        # JSON and TOML are decoded before they are parsed, but the parsers of YAML and XML do their own decoding.
+        is_about_bytes = (
+            isinstance(error, ValueError | yaml.reader.ReaderError) or expat.errors.XML_ERROR_INVALID_TOKEN in said
+        )
+        with doubting_absence(name, blocks, None) if is_about_bytes else nullcontext():
+            raise broken from None

@@ -15,7 +15,9 @@ from harness.checks.port import time_left
 from harness.checks.queries import Queried
 from harness.errors import Failed, Inconclusive, NoAnswer, Unknown
 from harness.runtime import port_owners
+from harness.runtime.clock import require_seen_in_time
 from harness.runtime.context import Context
+from harness.runtime.decoding import doubting_absence
 from harness.runtime.monitor import TICK
 from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
@@ -54,7 +56,7 @@ class Http(Check, Queried):
         return str(status)
 
     def refute(self, context: Context, title: str) -> str:
-        asked: list[Callable[[str], None]] = []
+        asked: list[Callable[[bytes], None]] = []
         if self.contains:
             asked.append(self._judge_contains)
         if self.query or self.equals:
@@ -68,22 +70,23 @@ class Http(Check, Queried):
         self._judge_status(status, body)
         return "; ".join(turn_round(partial(question, body), f"{title} holds") for question in asked)
 
-    def _judge_status(self, status: int, body: str) -> None:
+    def _judge_status(self, status: int, body: bytes) -> None:
         if status not in self.status:
             message = f"{self.http.geturl()} answered {status}"
-            raise Failed(message, expected=str(self.status), actual=clip(f"{status} {body}"))
+            raise Failed(message, expected=str(self.status), actual=clip(f"{status} {_text(body)}"))
 
-    def _judge_contains(self, body: str) -> None:
-        if self.contains and self.contains not in body:
-            message = f"the answer from {self.http.geturl()} lacks {self.contains!r}"
-            raise Failed(message, expected=self.contains, actual=clip(body))
+    def _judge_contains(self, body: bytes) -> None:
+        subject = f"the answer from {self.http.geturl()}"
+        if self.contains and self.contains not in _text(body):
+            with doubting_absence(subject, [body], self.contains):
+                raise Failed(f"{subject} lacks {self.contains!r}", expected=self.contains, actual=clip(_text(body)))
 
-    def _judge_value(self, body: str, context: Context) -> None:
+    def _judge_value(self, body: bytes, context: Context) -> None:
         subject = f"the answer from {self.http.geturl()}"
         with within_deadline(context.clock, f"parsing {subject}"):
             self.judge_text(subject, body)
 
-    def _fetch(self, context: Context) -> tuple[int, str]:
+    def _fetch(self, context: Context) -> tuple[int, bytes]:
         """Send the request, and return the status and the body.
 
         The request runs in a thread, so that it has one deadline. A socket's timeout applies to each read, so a server
@@ -104,13 +107,18 @@ class Http(Check, Queried):
                     if time.monotonic() > deadline:
                         raise NoAnswer(f"{url.geturl()} gave no whole answer within {show_duration(limit)}")
                     context.meanwhile()
+                require_seen_in_time(deadline, f"{url.geturl()} answered")
             finally:
                 with suppress(OSError):
                     handle.shutdown(socket.SHUT_RDWR)
         return answer.result()
 
 
-def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> tuple[int, str]:
+def _text(body: bytes) -> str:
+    return body.decode("utf-8-sig", errors="replace")
+
+
+def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> tuple[int, bytes]:
     with closing(http.client.HTTPConnection(host, port)) as client:
         try:
             client.sock = _secured(connection) if url.scheme == "https" else connection
@@ -123,8 +131,11 @@ def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> t
                     raise Unknown(f"the answer from {url.geturl()} is past the limit of {show_size(BODY_LIMIT)}")
                 if response.length:
                     raise http.client.IncompleteRead(body, response.length)
-                return response.status, body.decode("utf-8-sig", errors="replace")
+                return response.status, body
         except (OSError, http.client.HTTPException) as error:
+            # The library raises these two for a header that is too long, and for too many headers.
+            if type(error) in (http.client.LineTooLong, http.client.HTTPException):
+                raise Unknown(f"the answer from {url.geturl()} is past a limit of our parser: {error}") from None
             raise Inconclusive(f"{url.geturl()} gave no whole HTTP answer", actual=clip(repr(error))) from None
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.checks.base import Check, turn_round
+from harness.checks.files import is_dead_link
 from harness.errors import Failed, Inconclusive
 from harness.runtime.context import Context
 from harness.screen.chromium.minidump import Dump, UnreadableDump, read_dump
@@ -36,10 +37,12 @@ class Minidump(Check):
         return turn_round(partial(self._pick, self._read(context), context), f"{title} holds")
 
     def _read(self, context: Context) -> dict[Path, Dump]:
-        dumps = {}
-        for path in filter(Path.is_file, self.minidump.find(context.sandbox.data)):
+        dumps: dict[Path, Dump] = {}
+        for path in self.minidump.find(context.sandbox.data):
+            if is_dead_link(path):
+                raise Inconclusive(f"{context.sandbox.show(path)} is a link to nothing")
             try:
-                dumps[path] = read_dump(path)
+                dumps |= {path: read_dump(path)} if path.is_file() else {}
             except UnreadableDump as error:
                 raise Inconclusive(f"{context.sandbox.show(path)} {error}") from None
         if not dumps:

@@ -1,5 +1,6 @@
 """The `output` check looks for text that was printed."""
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -51,6 +52,9 @@ class Output(Check):
         for printed in context.output.printed(source, unfinished=True):
             for last in filter(None, map(self.output.search, printed.lines)):  # noqa: B007
                 count += 1
+        # Lines that were not read could only raise the count.
+        if count < self.count.low or count <= self.count.high < math.inf:
+            context.output.require_all_read([source], self.output.pattern)
         if count not in self.count:
             raise self._failure(source, count, last)
         if last:
@@ -87,6 +91,8 @@ class Output(Check):
                 source.child.refresh()
                 return look_on(may_linger=False)
             context.output.end([source])
+            if ended or is_last:
+                context.output.require_all_read([source], self.output.pattern)
             raise self._failure(source, count, last, final=ended)
 
         return look_on

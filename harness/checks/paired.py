@@ -1,15 +1,34 @@
 """The `paired` check requires that everything which the app began also came to an end."""
 
+import re
 import time
+from collections.abc import Callable
 
-from harness.checks.pairing import Pairing, PairingCheck, describe
+from harness.checks.pairing import Mark, Pairing, PairingCheck, describe
 from harness.errors import SawNothing, Stalled
 from harness.runtime.context import Context
 from harness.runtime.observers.tallies import Tallies
 from harness.syntax.forms import option, required
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATION, NAME, REGEX
+from harness.units import show_duration
 from harness.wording import clip
+
+
+class _TimedPairing(Pairing):
+    """Remembers the latest pair that took longer than `within` seconds."""
+
+    def __init__(
+        self, context: Context, opener: re.Pattern[str], closer: re.Pattern[str], within: float | None
+    ) -> None:
+        opener_id, closer_id = (each.groupindex.get("id", 1) if each.groups else None for each in (opener, closer))
+        super().__init__(context, opener, closer, (opener_id, closer_id), not opener.groups)
+        self._within = within
+        self.late: tuple[Mark, Mark] | None = None
+
+    def paired(self, opening: Mark, closer: Mark) -> None:
+        if self._within is not None and closer.time - opening.time > self._within:
+            self.late = opening, closer
 
 
 class Paired(PairingCheck):
@@ -24,7 +43,7 @@ class Paired(PairingCheck):
     closed_by = required(REGEX, "Matches the line that closes an opening, with the id in group 1.")
     within = option(
         DURATION,
-        "While a process still runs, an opening younger than this may still be open. This is meant for `watch`.",
+        "While a process runs, an opening younger than this may still be open. Under `watch`, none may take longer.",
     )
     name = option(NAME, "The name that a failure's message begins with.")
 
@@ -35,9 +54,29 @@ class Paired(PairingCheck):
                 "add a group to `paired`, or use (?:...) in `closed_by`"
             )
 
-    def pairing(self, context: Context) -> Pairing:
-        ids = tuple(each.groupindex.get("id", 1) if each.groups else None for each in (self.paired, self.closed_by))
-        return context.observers.of(Tallies).current(Pairing, self.paired, self.closed_by, ids, not self.paired.groups)
+    def pairing(self, context: Context) -> _TimedPairing:
+        return context.observers.of(Tallies).current(_TimedPairing, self.paired, self.closed_by, self.within)
+
+    def keep(self, context: Context) -> Callable[[], str]:
+        """Return the function for `watch`, which also fails for an opening that was overdue only between two looks."""
+        began = time.monotonic()
+
+        def look() -> str:
+            if (late := self.pairing(context).late) and late[1].time > began:
+                opening, closer = late
+                took = show_duration(closer.time - opening.time)
+                raise Stalled(
+                    f"{self._lead}an opening was closed only after {took}: {clip(opening.found.string, 80)}",
+                    expected=f"within {show_duration(self.within or 0)}",
+                    actual=took,
+                )
+            return self.judge(context)
+
+        return look
+
+    @property
+    def _lead(self) -> str:
+        return f"{self.name}: " if self.name else ""
 
     def judge(self, context: Context) -> str:
         pairing = self.pairing(context)
@@ -48,7 +87,7 @@ class Paired(PairingCheck):
             overdue = [each for each in still_open if context.observers.of(Tallies).as_of - each.time > self.within]
         if overdue:
             raise Stalled(
-                (f"{self.name}: " if self.name else "") + describe(overdue, time.monotonic()),
+                self._lead + describe(overdue, time.monotonic()),
                 expected=f"a line matching /{clip(self.closed_by.pattern, 120)}/ for each",
                 actual=f"{len(still_open):,} of {opened:,} open",
             )

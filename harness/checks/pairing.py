@@ -61,6 +61,8 @@ class Pairing(Tally):
         """Holds the unclosed openings by their serial number, oldest first."""
         self._numbers: dict[str | None, deque[int]] = {}
         self._early: OrderedDict[str, Mark] = OrderedDict()
+        self._example: re.Match[str] | None = None
+        """The latest start line that had an id."""
 
     def paired(self, opening: Mark, closer: Mark) -> None:
         """Called when a start line has found its end line. A subclass overrides this to measure the time between."""
@@ -90,6 +92,10 @@ class Pairing(Tally):
 
     def _open(self, opening: Mark) -> None:
         self.opened += 1
+        if opening.id is not None:
+            self._example = opening.found
+        elif self._opener_id:
+            self._require_no_other_id(opening.found)
         early = self._early.pop(opening.id, None) if self._early and opening.id else None
         if early and self._overtook(early, opening):
             self.paired(opening, early)
@@ -113,6 +119,8 @@ class Pairing(Tally):
 
     def _close(self, closer: Mark) -> None:
         if closer.id is None or self._opener_id is None:
+            if self.open and self._opener_id and self._closer_id:
+                self._require_no_other_id(closer.found)
             # A closer ends a single opening only if neither regex has an id. Otherwise it ends them all.
             one_for_one = self._opener_id is None and not self._batched
             for _ in range(min(len(self.open), 1) if one_for_one else len(self.open)):
@@ -129,6 +137,25 @@ class Pairing(Tally):
             self._early.move_to_end(closer.id)
             while closer.time - next(iter(self._early.values())).time > _MAX_REORDERING_SECONDS:
                 self._early.popitem(last=False)
+
+    def _require_no_other_id(self, found: re.Match[str]) -> None:
+        """Raise Unknown if a line has no id, but another of its groups holds text that could be one.
+
+        In `done (\\d+)|failed (\\d+)`, only the first group is the id, so "failed 2" would close every opening.
+        """
+        for group, text in enumerate(found.groups(), 1):
+            if text and group != found.re.groupindex.get("time") and self._could_be_id(text):
+                raise Unknown(
+                    f"the id in /{clip(found.re.pattern, 120)}/ matched nothing, but group {group} did, "
+                    f"in: {clip(found.string, 120)}; use one group for the id, as in (?:done|failed) (\\d+)"
+                )
+
+    def _could_be_id(self, text: str) -> bool:
+        """Return whether a start line would still match with this text in place of its id."""
+        if not (self._example and self._opener_id):
+            return True
+        line, (start, end) = self._example.string, self._example.span(self._opener_id)
+        return any(each[self._opener_id] == text for each in self.opener.finditer(line[:start] + text + line[end:]))
 
     def _oldest(self) -> Mark:
         return next(iter(self.open.values()))

@@ -1,15 +1,15 @@
 """Provides the `query` and `equals` options for the checks that read JSON."""
 
-import json
-
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
+from harness.checks.formats import parse_json, parser_errors
 from harness.errors import Failed, Inconclusive
+from harness.runtime.decoding import doubting_absence, require_decoded
 from harness.syntax.expected import EXPECTED, show_value
 from harness.syntax.forms import Form, option
-from harness.syntax.nodes import Pairs
+from harness.syntax.nodes import Pairs, show
 from harness.syntax.reading import typed
 
 
@@ -47,17 +47,21 @@ class Queried(Form):
         elif self.query and (data is None or data is False or data in ("", [], {})):
             raise Failed(f"{what} is {show_value(data)}", expected="a value", actual=show_value(data))
 
-    def judge_text(self, subject: str, text: str) -> None:
-        """Fail unless text satisfies `query` and `equals`. The text is parsed as JSON unless it already equals the
-        value.
-        """
-        if not self.query and (not self.equals or self.equals.accepts_printed(text.strip())):
+    def judge_text(self, subject: str, content: bytes) -> None:
+        """Fail unless the text satisfies `query` and `equals`. It is parsed as JSON if it is not the value itself."""
+        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+        if not self.query and (not self.equals or self.equals.accepts_printed(text)):
             return
-
-        try:
-            data = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            if self.query or (self.equals and isinstance(self.equals.node, Pairs)):
-                raise Inconclusive(f"{subject} is not valid JSON: {error}", actual=show_value(text)) from None
-            data = text.strip()
-        self.judge_data(subject, data)
+        # A query can pass because it does not find some text, so it is doubted even before it fails.
+        if self.query and not self.query.expression.isascii():
+            require_decoded(subject, [content], self.query.expression)
+        needs_json = self.query or (self.equals and isinstance(self.equals.node, Pairs))
+        data: object = text
+        with doubting_absence(subject, [content], show(self.equals.node) if self.equals else ""):
+            try:
+                with parser_errors(subject, "JSON", (), Inconclusive):
+                    data = parse_json(text)
+            except Inconclusive as problem:
+                if needs_json:
+                    raise Inconclusive(problem.message, actual=show_value(text)) from None
+            self.judge_data(subject, data)

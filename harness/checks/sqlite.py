@@ -18,7 +18,10 @@ from harness.syntax.readers import PATH, SOME_TEXT
 from harness.wording import clip, plural
 
 MOST_ROWS = 100_000
-_OUR_LIMITS = ("no such module", "no such collation", "no such function", "unknown function", "no such tokenizer")
+_OUR_LIMITS = (
+    *("no such module", "no such collation", "no such function", "unknown function", "no such tokenizer"),
+    *("too big", "too many", "tree is too large", "parser stack overflow"),
+)
 _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonly", "not authorized")
 
 
@@ -82,6 +85,8 @@ class Sqlite(Check):
         if len(rows) == 1:
             readings.append(rows[0][0] if len(rows[0]) == 1 else rows[0])
         if not (any(map(self.equals.accepts, readings)) if self.equals else rows and rows[0][0]):
+            if not str(self.equals).isascii() and "\N{REPLACEMENT CHARACTER}" in str(rows):
+                raise Unknown(f"the query on {name} gave text that is not UTF-8; compare it as hex()")
             actual = show_value(readings[-1]) if rows else "no rows"
             raise Failed(
                 f"the query on {name} gave {actual}", expected=str(self.equals or "a true value"), actual=actual
@@ -119,7 +124,7 @@ def _translating_errors(lead: str) -> Iterator[None]:
         yield
     except (sqlite3.Error, sqlite3.Warning) as error:
         text = str(error)
-        ours = ("interrupted", "disk is full", "disk I/O error", "too many attached", *_OUR_LIMITS, *_BAD_QUERY)
+        ours = ("interrupted", "disk is full", "disk I/O error", *_OUR_LIMITS, *_BAD_QUERY)
         if isinstance(error, sqlite3.ProgrammingError) or any(words in text for words in ours):
             raise Unknown(f"SQLite could not check the database: {text}") from None
         raise Inconclusive(f"{lead}: {text}") from None

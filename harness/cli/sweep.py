@@ -42,7 +42,7 @@ class _SweepCommand(StoringCommand):
     help="The fault to simulate; may be repeated. Default: the scenario's, or kill.",
 )
 @click.option("--fs", type=click.Choice(FILE_SYSTEMS), help="Cut the power of this real file system. Needs root.")
-@click.option("--check", metavar="CMD", help="A shell command that must succeed in each state's folder.")
+@click.option("--check", metavar="CMD", help="A shell script, each line of which must succeed in each state's folder.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Crash only at changes to these files.")
 @click.option("--ignore", multiple=True, metavar="GLOB", help="Do not crash at changes to these files.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample this many states.")

@@ -17,6 +17,8 @@ class FileEvent(NamedTuple):
     """
     is_name_removed: bool = False
     """Whether `name` was deleted or renamed to something else. A rename onto it does not count."""
+    is_new_file: bool = False
+    """Whether `name` was created as anything but a folder. A rename onto it does not count."""
 
 
 class FileWatcher:

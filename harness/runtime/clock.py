@@ -2,8 +2,25 @@
 
 import time
 
+from harness.errors import Unknown
+from harness.units import show_duration
+
 OWN_WORK_LIMIT = 30.0
 """The least number of seconds allowed for the harness's own work. This equals the default timeout of a step."""
+LEEWAY = 0.1
+"""What is seen up to this many seconds after a deadline still counts. A wait looks five times in that span."""
+
+
+def require_seen_in_time(deadline: float, what: str, seen_at: float | None = None) -> None:
+    """Raise Unknown if something was first seen well after its deadline, because it may have happened on either side.
+
+    Call this after a wait has succeeded. `seen_at` is the time of the look that succeeded, by default now.
+    """
+    if (overdue := (seen_at or time.monotonic()) - deadline) > LEEWAY:
+        raise Unknown(
+            f"cannot tell whether {what} in time: a slow check or a busy machine delayed the look "
+            f"until {show_duration(overdue)} after the deadline"
+        )
 
 
 class Clock:

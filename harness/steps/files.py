@@ -16,7 +16,7 @@ from harness.syntax.forms import option, required
 from harness.syntax.globs import walk
 from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
-from harness.syntax.readers import GLOB, NAME, PATH, SIZE, TEXT
+from harness.syntax.readers import FLAG, GLOB, NAME, PATH, SIZE, TEXT
 from harness.syntax.reading import choice, list_of, non_empty
 from harness.syntax.variables import Variables
 from harness.wording import some
@@ -122,7 +122,7 @@ def _copy_folder(source: Path, target: Path, context: RunContext) -> None:
 
 
 class Damage(Step):
-    """Damages files, as a crash or a bad disk might."""
+    """Damages files, as a crash or a bad disk might. Each glob must find something to damage."""
 
     gives_time = False
     changes_files = True
@@ -133,10 +133,12 @@ class Damage(Step):
         "The kind of damage. `zero` and `garbage` keep the file's length.",
     )
     bytes_ = option(SIZE, "How much `truncate` takes off the end. Default: half.")
+    any_ = option(FLAG, "Allows some of the globs to find nothing to damage.", False)
 
     ignores = (
         Ignored("bytes", when=lambda step: step.how != "truncate", why="`bytes` goes only with `how: truncate`"),
         Ignored("timeout", when=lambda step: step.how != "garbage", why="only `how: garbage` has a time limit"),
+        Ignored("any", when=lambda step: len(step.damage) < 2, why="`any` goes only with several globs"),
     )
 
     def validate(self) -> None:
@@ -158,12 +160,19 @@ class Damage(Step):
             raise _nothing_to_damage(f"no file matches {some(list(found), 3)}")
         if self.how != "delete" and not any(path.stat().st_size for path in paths):
             raise _nothing_to_damage(f"every matching file is empty: {some([sandbox.show(path) for path in paths], 3)}")
+        idle = [glob for glob, matches in found.items() if not any(map(self._can_damage, matches))]
+        # In a sweep or a `repeat`, it is enough for each glob to find something once.
+        for glob in [] if self.any_ else found:
+            complaint = f"nothing to damage: {glob} matched no file with content; if it may not, add any: true"
+            context.coverage.need(self.place, complaint, seen=glob not in idle)
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)
         record.detail = some([sandbox.show(path) for path in dict.fromkeys(paths)], 3)
-        # A glob that matches nothing is no failure, as some files exist only at times, such as a database's journal.
-        if idle := [glob for glob, matches in found.items() if not matches]:
+        if idle:
             record.detail += f"; nothing matches {some(idle, 3)}"
+
+    def _can_damage(self, path: Path) -> bool:
+        return self.how == "delete" or (path.is_file() and path.stat().st_size > 0)
 
     def _damage(self, path: Path, context: RunContext) -> None:
         if self.how == "delete":

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness.checks.base import CHECKS, Check
-from harness.errors import Failed, Problem, SawNothing
+from harness.errors import Failed, Problem, SawNothing, Unknown
 from harness.runtime.context import RunContext
 from harness.steps.base import Step
 from harness.syntax.forms import Spec
+from harness.syntax.nodes import show
+from harness.syntax.variables import names_in
 
 
 @contextmanager
@@ -22,11 +24,21 @@ def with_step_name(name: str | None) -> Iterator[None]:
         raise
 
 
+def _refuse_empty_groups(spec: Spec[Check], context: RunContext) -> None:
+    """Raise Unknown if a check uses the variable of a group that matched nothing: `saved $id` would match any id."""
+    if (empty := context.variables.empty_groups) and (used := empty.intersection(names_in(show(spec.node)))):
+        raise Unknown(
+            f"the check uses ${min(used)}, but that regex group matched nothing; "
+            "if this part may be missing, capture it together with the text around it"
+        )
+
+
 def judge_and_track(spec: Spec[Check], context: RunContext, judge: Callable[[], str]) -> str:
     """Call `judge`, and record in `context.coverage` whether the check found anything to examine.
 
     In a sweep, finding nothing in one crash state is no failure, because the check may find something in another.
     """
+    _refuse_empty_groups(spec, context)
     try:
         seen = judge()
     except SawNothing as nothing:

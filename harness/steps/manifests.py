@@ -1,6 +1,5 @@
 """The `each_manifest` step recovers pending work one manifest at a time, and checks that the rest is untouched."""
 
-import json
 import os
 import time
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from harness.checks.files import PARSE_LIMIT, require_regular
-from harness.checks.formats import read_text
+from harness.checks.formats import parse_json, parser_errors, read_text
 from harness.checks.unchanged import describe, require_untouched_outside
 from harness.errors import Failed, SawNothing, Unknown
 from harness.record.run import StepResult
@@ -105,10 +104,8 @@ class EachManifest(Step):
         require_regular(path, f"the manifest {name}")
         if path.stat().st_size > PARSE_LIMIT:
             raise Unknown(f"the manifest {name} is too large to parse")
-        try:
-            content = json.loads(read_text(path))
-        except (ValueError, RecursionError) as error:
-            raise Failed(f"the manifest {name} is not valid JSON: {error}") from None
+        with parser_errors(f"the manifest {name}", "JSON", [path.read_bytes()]):
+            content = parse_json(read_text(path))
         if not isinstance(content, dict):
             raise Failed(f"the manifest {name} is not a JSON object")
         fields = MappingWithText(str(path), content)
@@ -132,7 +129,7 @@ class EachManifest(Step):
         for entry, globs in zip(node.items if isinstance(node, Items) else [node], manifest.owned, strict=True):
             if globs:
                 complaint = f"owns: {show(entry)} matched no file or folder for any manifest; paths start at $data"
-                seen = any(glob.find(context.sandbox.data) for glob in globs)
+                seen = any(os.path.exists(path) for glob in globs for path in glob.find(context.sandbox.data))
                 context.coverage.need(entry.place, complaint, seen=seen)
 
     def _take_turn(

@@ -8,6 +8,7 @@ from harness.errors import Problem, SawNothing, Unknown
 from harness.record.progress import Progress
 from harness.record.run import Failure, StepResult
 from harness.record.verdict import Verdict, worst
+from harness.runtime.clock import require_seen_in_time
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended, failure
 from harness.runtime.sandbox.lending import making_for
@@ -167,11 +168,17 @@ def bounded(step: Step, context: RunContext) -> Iterator[None]:
 
 
 def wait_until(context: RunContext, is_done: Callable[[], object]) -> bool:
-    """Wait until `is_done` returns a true value, and return whether that happened before the step's deadline."""
+    """Wait until `is_done` returns a true value, and return whether that happened before the step's deadline.
+
+    Raise Unknown if a slow `watch` held up the wait for so long that this cannot be told.
+    """
+    looked_at = deadline = context.clock.deadline
     while not is_done():
-        if time.monotonic() >= context.clock.deadline:
+        if time.monotonic() >= deadline:
             return False
-        context.monitor.pause(context.clock.deadline)
+        context.monitor.pause(deadline)
+        looked_at = time.monotonic()
+    require_seen_in_time(deadline, "the step ended", looked_at)
     return True
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from harness.checks.base import CHECK, Check
 from harness.errors import Failed, NoAnswer, Problem, Unknown
 from harness.record.run import StepResult
+from harness.runtime.clock import LEEWAY, require_seen_in_time
 from harness.runtime.context import RunContext
 from harness.steps.base import Pace
 from harness.steps.exact_markers import require_held
@@ -91,25 +92,17 @@ class Wait(JudgingStep):
         elif self.takes and self.timeout is None:
             context.clock.deadline += self.takes.low
         check = self.wait.bind(context.variables)
-        events = context.evidence.result.events
-        earlier = events[-1] if events else None
         with blamed_on(self.wait.node.place, show(self.wait.node)), with_step_name(self.name):
             record.detail = judge_and_track(self.wait, context, partial(self._until_it_holds, check, context, began))
         note_relaunch(check, context, waited=True)
         if self.exact:
             name = self.wait.peek("from", context.variables)
             require_held(context.processes.named(name) if name else context.processes.latest())
-        # For awaited output, use the time at which it was printed, and not the time at which it was found.
-        was_printed = check.reads_output and events and events[-1] is not earlier and events[-1].kind == "marker"
-        took = max(events[-1].at - context.clock.offset(began), 0) if was_printed else time.monotonic() - began
-        if self.takes and took not in self.takes:
-            when = "soon" if took < self.takes.low else "late"
-            message = f"{title(self.wait)} came true too {when}, after {show_duration(took)}"
-            raise Failed(message, expected=str(self.takes), actual=show_duration(took))
 
     def _until_it_holds(self, check: Check, context: RunContext, began: float) -> str:
         look, deadline = check.follow(context), context.clock.deadline
         earlier: Problem | None = None
+        events, refused_at = context.evidence.result.events, began
         while True:
             # These are read before judging, because only an attempt that begins after the end has seen everything.
             now, abandoned = time.monotonic(), context.processes.is_abandoned()
@@ -118,8 +111,10 @@ class Wait(JudgingStep):
                 context.processes.refresh()
             if not check.reads_output:
                 context.clock.deadline = max(deadline, now + _MIN_JUDGING_SECONDS)
+            last_event = events[-1] if events else None
             try:
-                return look()
+                seen = look()
+                break
             except Problem as problem:
                 if problem.final:
                     raise
@@ -129,7 +124,7 @@ class Wait(JudgingStep):
                 if abandoned and not check.reads_output:
                     problem.message += ", and the app is gone"
                     raise
-                earlier = problem
+                earlier, refused_at = problem, time.monotonic()
                 context.coverage.note_relaunch(awaited=True)
             if check.reads_output:
                 context.monitor.keep_watch()
@@ -140,6 +135,36 @@ class Wait(JudgingStep):
                 next_look = min(time.monotonic() + (time.monotonic() - now), deadline)
                 context.monitor.pause(deadline)
                 sleep(context, next_look - time.monotonic())
+        # For awaited output, use the time at which it was printed, and not the time at which it was found.
+        if check.reads_output and events and events[-1] is not last_event and events[-1].kind == "marker":
+            self._judge_printing_time(context.clock.began + events[-1].at, began, deadline, context)
+        else:
+            self._judge_polling_time(refused_at, now, began, deadline)
+        return seen
+
+    def _judge_printing_time(self, printed_at: float, began: float, deadline: float, context: RunContext) -> None:
+        """Fail if the awaited line was printed at the wrong time, however much later it was found."""
+        # A line of a log has only the time at which it was read.
+        if context.app and context.app.logs:
+            require_seen_in_time(deadline, f"{title(self.wait)} came true", printed_at)
+        if printed_at > deadline + LEEWAY:
+            late = Failed(f"{title(self.wait)} came true only after {show_duration(printed_at - began)}")
+            raise self._timed_out(late, began, deadline)
+        self._judge_takes(max(printed_at - began, 0))
+
+    def _judge_polling_time(self, refused_at: float, looked_at: float, began: float, deadline: float) -> None:
+        """Judge the time of a check that came true at some moment between a look that failed and one that passed."""
+        require_seen_in_time(deadline, f"{title(self.wait)} came true", looked_at)
+        if self.takes and self.takes.low > 0 and refused_at + LEEWAY < began + self.takes.low <= looked_at:
+            gap = show_duration(looked_at - refused_at)
+            raise Unknown(f"cannot tell whether {title(self.wait)} came true too soon: it was not judged for {gap}")
+        self._judge_takes(time.monotonic() - began)
+
+    def _judge_takes(self, took: float) -> None:
+        if self.takes and took not in self.takes:
+            when = "soon" if took < self.takes.low else "late"
+            message = f"{title(self.wait)} came true too {when}, after {show_duration(took)}"
+            raise Failed(message, expected=str(self.takes), actual=show_duration(took))
 
     def _timed_out(self, problem: Problem, began: float, deadline: float) -> Problem:
         """Return the problem to report at the deadline, given the problem that the check last raised."""

@@ -87,6 +87,10 @@ class Glob:
                 globs.append(Glob(os.path.join(glob.escape(os.path.realpath(link)), *parts[index:])))
         return globs
 
+    def matches(self, path: str, base: Path) -> bool:
+        """Return whether the glob matches this absolute path, which need not exist."""
+        return bool(_compile(PurePath(*_split(str(base), self.pattern)).as_posix()).match(path))
+
     def covering(self, base: Path) -> re.Pattern[str]:
         """Return a regex that matches an absolute path if the glob matches that path or a folder above it."""
         return _covering(str(base), self.pattern)

@@ -85,6 +85,8 @@ class Variables:
         """Holds the values that reports must mask. All copies of this object share the same set."""
         self.secret_names: list[str] = []
         """Holds the names that the scenario lists under `secrets`."""
+        self.empty_groups: set[str] = set()
+        """Holds the names of the variables whose regex group was empty or took no part in its match."""
         self.uses = 0
         self.pending_uses = 0
         self.specs: list[Any] = []
@@ -106,6 +108,7 @@ class Variables:
     def define(self, values: Mapping[str, str]) -> None:
         """Define variables from the named groups of a regex that has matched."""
         self.values.update(values)
+        self.empty_groups = (self.empty_groups - values.keys()) | {name for name in values if not values[name]}
         self.secrets.update(secrets.of_variables(values, self.secret_names))
 
     def declare_groups(self, pattern: re.Pattern[str]) -> None:

@@ -14,7 +14,6 @@ import builtins
 import copy
 import functools
 import gc
-import json
 import re
 import signal
 import sys
@@ -200,12 +199,8 @@ def as_node(check):
     return parse_document(table.flow(check), "row", Collector())
 
 
-def scenario_of(group):
-    return json.dumps({key: value for key, value in group.items() if key not in ("rows", "gives", "patch")})
-
-
 def scenario_surprise(group):
-    answer = inprocess.answer(scenario_of(group), table.FOLDER, jobs=1)
+    answer = inprocess.answer(table.scenario_of(group), table.FOLDER, jobs=1)
     return None if re.match(group["gives"], answer, re.DOTALL) else answer
 
 
@@ -215,7 +210,7 @@ def trials_of(group):
         yield [functools.partial(scenario_surprise, group)]
         return
     steps = [*group.get("steps", []), {"sleep": 0}]
-    text = scenario_of(
+    text = table.scenario_of(
         {
             **group,
             "steps": [

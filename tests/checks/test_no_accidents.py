@@ -8,9 +8,15 @@ its subject is, and the check:
 - a bare name in place of the check says `because` it can have no such subject;
 - `says` is a regex for the plain failure's message, `is` its verdict, and `under_not` the other one.
 
+The table also has a column for each kind of accident in `ACCIDENTS`. A row fills a cell by naming its `accident`. So
+does a whole scenario that says what it `gives`, for the `checks` that it lists.
+`other_cells.yaml` accounts for each remaining cell: `because` the accident cannot happen there, or it is `tested_in`
+another test.
+
 mutants.py uses the same table.
 """
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -35,6 +41,18 @@ def read_groups(folder):
 GROUPS = read_groups(FOLDER)
 LACKING = ("absent", "empty", "unreadable")
 VERDICTS = {"sound": ("pass", "fail"), "wrong": ("fail", "pass"), "broken": ("fail", "fail")}
+ACCIDENTS = {
+    "idle-item": "One item of a list matches nothing, or is a dead link.",
+    "empty-group": "A group of a regex is empty, or did not take part.",
+    "late": "Something arrives after its deadline.",
+    "earlier-line": "A script's earlier line fails.",
+    "idle-option": "An option is accepted and has no effect.",
+    "undecodable": "Text cannot be decoded, or a parser reaches its own limit.",
+    "lenient-parser": "A parser takes more than its format allows.",
+    "rotated-log": "A log is rotated while it is read.",
+    "zero-tail": "An image ends in zeros.",
+}
+SHIPPED = [name for name, kind in CHECKS.kinds.items() if kind.__module__.startswith("harness.")]
 
 
 def subject_of(row):
@@ -51,9 +69,21 @@ def kind_of(check):
 def test_no_check_is_left_out():
     rows = [row for group in GROUPS.values() for row in group.get("rows", [])]
     covered = {(kind_of(row[subject_of(row)]), subject_of(row)) for row in rows}
-    shipped = [name for name, kind in CHECKS.kinds.items() if kind.__module__.startswith("harness.")]
-    assert [(name, subject) for name in shipped for subject in LACKING if (name, subject) not in covered] == []
+    assert [(name, subject) for name in SHIPPED for subject in LACKING if (name, subject) not in covered] == []
     assert all(row.get("because") for row in rows if "passes" in row or isinstance(row[subject_of(row)], str))
+
+
+def test_each_check_answers_for_each_kind_of_accident():
+    cells = {(name, group["accident"]) for group in GROUPS.values() for name in group.get("checks", [])}
+    rows = [row for group in GROUPS.values() for row in judged_rows(group) if "accident" in row]
+    cells |= {(kind_of(row[subject_of(row)]), row["accident"]) for row in rows}
+    for accident, entries in yaml.safe_load(FOLDER.with_name("other_cells.yaml").read_text()).items():
+        for entry in entries:
+            cells |= {(name, accident) for name in entry["checks"]}
+            if not entry.get("because"):
+                file, test = entry["tested_in"].split("::")
+                assert f"def {test}(" in (FOLDER.parents[1] / file).read_text(), entry
+    assert sorted(cells ^ set(itertools.product(SHIPPED, ACCIDENTS))) == []
 
 
 def both_ways(row):
@@ -73,6 +103,11 @@ def outcomes(group, checks):
     messages = {each.line: each.message for each in result.failures}
     assert "itself broke" not in str(messages), result.notes
     return [(str(step.verdict), messages.get(step.line, "")) for step in result.steps[-1].steps]
+
+
+def scenario_of(group):
+    ours = ("rows", "gives", "patch", "accident", "checks")
+    return json.dumps({key: value for key, value in group.items() if key not in ours})
 
 
 def judged_rows(group):
@@ -98,3 +133,8 @@ def test_a_check_passes_only_on_what_it_saw(name):
         if not is_as_stated(row, plain, message, negated)
     ]
     assert not surprises, "\n".join(surprises)
+
+
+@pytest.mark.parametrize("name", [name for name, group in GROUPS.items() if "gives" in group])
+def test_a_scenario_passes_only_on_what_it_saw(name):
+    inprocess.gives(GROUPS[name]["gives"], scenario_of(GROUPS[name]), FOLDER)

@@ -76,7 +76,7 @@ def sweep_the_vandal(harness, victims, mechanism, seed):
         "--only=notes",
         "--again",
         "--letter",
-        f"--check={vandal}; test -s notes",
+        f"--check=set +e; {vandal}; test -s notes",
         *faults,
         *unwatched,
     ]

@@ -114,7 +114,7 @@ def test_no_advice_opens_real_files_to_a_command_that_would_leave_nothing_to_jud
 @TRACED
 def test_a_recovery_that_passes_thanks_to_a_refusal_is_not_a_pass(harness, machine, real, lacks):
     machine(lacks)
-    stale_check = f"--check=test -f notes || exit 1; cp notes {real}; test -s {real}"
+    stale_check = f"--check=test -f notes || exit 1; cp notes {real} || true; test -s {real}"
     sweep(harness, "echo new > notes", stale_check).is_unknown("passes only while it is confined", str(real))
     sweep(harness, EDIT, stale_check).passes(f"refused a change to {real}")
     discards = f"if [ -e draft ]; then mv notes {real}; fi; sort notes > draft; mv draft notes"

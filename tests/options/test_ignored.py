@@ -26,6 +26,7 @@ REFUSED = {
         "damage: a, how: empty",
     ],
     "bytes": ["damage: a, how: zero, bytes: 1"],
+    "any": ["damage: a, how: zero, any: true"],
     "text": ["dialog: dismiss, text: a"],
     "owns": ["each_manifest: a, count: 0, owns: b, steps: [sleep: 0]"],
     "reason": ["crash: main, reason: oom"],

@@ -4,7 +4,11 @@ import json
 import os
 import random
 
+import pytest
+from inprocess import gives
+
 from harness.runtime.journal.tailing import Tail
+from harness.runtime.observers.logs import Logs
 
 
 def run(harness, script, *steps, logs="*.log", setup=()):
@@ -57,7 +61,7 @@ def test_rotation_loses_and_repeats_nothing(harness):
     script = """
         exec 3>> a.log; echo one >&3; read go
         echo two >&3; mv a.log a.log.1; echo three >&3; echo four > a.log; read go
-        echo five >&3; rm a.log.1; : > a.log; echo six >> a.log
+        echo five >&3; rm a.log.1; echo six >> a.log
     """
     for logs in ("a.log", "a.log*"):
         waits = [{"wait": "one"}, GO, {"wait": "two"}, {"wait": "three"}, {"wait": "four"}, GO, EXIT]
@@ -89,3 +93,17 @@ def test_a_tail_yields_exactly_what_was_written_since_the_file_was_last_emptied(
             unread = data if mode == "wb" else unread + data
         assert b"".join(tail.read()) == unread
     tail.close()
+
+
+@pytest.mark.parametrize(("logs", "wanted"), [("a.log", "unknown: .*rotated away"), ("a.log*", "fail: .*ERROR holds")])
+def test_a_log_that_comes_and_goes_between_two_searches_is_no_proof_of_an_absence(tmp_path, monkeypatch, logs, wanted):
+    monkeypatch.setattr(Logs, "tick", lambda _: None)  # The logs are then read only for a check.
+    app = f"{{command: [sh, -c, 'echo ERROR > a.log; mv a.log a.log.1; echo fine > a.log'], logs: {logs}}}"
+    gives(wanted, f"app: {app}\nsteps: [launch, wait: {{exit: 0}}, expect: {{not: {{output: ERROR}}}}]", tmp_path)
+
+
+def test_a_log_is_read_and_timed_while_a_slow_check_runs(tmp_path):
+    script = "until test -e go; do sleep 0.01; done; echo a > log; sleep 0.6; echo b >> log"
+    app = f"{{command: [sh, -c, '{script}'], logs: log}}"
+    slow = "{command: [sh, -c, 'touch go; until grep -qs b log; do sleep 0.02; done']}"
+    gives("pass", f"app: {app}\nsteps: [launch, expect: [{slow}, {{latency: a, until: b, min: 50ms}}]]", tmp_path)

@@ -183,9 +183,38 @@ def test_a_relaunch_that_is_quicker_than_the_first_look_was_awaited(tmp_path, ch
     gives(wanted, f"app: sleep 600\nsteps: {steps}", tmp_path)
 
 
-def test_damage_names_a_glob_that_matched_nothing(tmp_path):
-    result = run("steps: [{write: a, text: x}, {damage: [a, typo], how: empty}]", tmp_path)
-    assert result.steps[-1].detail == "a; nothing matches typo"
+@pytest.mark.parametrize(("any_", "verdict"), [("false", "unknown"), ("true", "pass")])
+def test_damage_names_a_glob_that_matched_nothing(tmp_path, any_, verdict):
+    result = run(f"steps: [{{write: a, text: x}}, {{damage: [a, typo], how: empty, any: {any_}}}]", tmp_path)
+    assert (result.steps[-1].detail, result.verdict) == ("a; nothing matches typo", verdict)
+
+
+@pytest.mark.parametrize(
+    ("make", "wanted"),
+    [
+        ("ln -sf nowhere b", "unknown: nothing to damage: b matched no file"),
+        ("mkdir -p b", "unknown: nothing to damage: b matched no file"),
+        ("test $i = 2 || echo x > b", "pass"),
+    ],
+)
+def test_each_glob_of_damage_must_find_content_at_least_once(tmp_path, make, wanted):
+    steps = f"[{{write: a, text: x}}, shell: {make}, {{damage: [a, b], how: empty}}]"
+    gives(wanted, f"steps: [{{repeat: 2, steps: {steps}}}]", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        (b'{"n": NaN}', "fail: the manifest .* is not valid JSON"),
+        (b'{"n": "\xe9t\xe9"}', "unknown: the manifest .* is not UTF-8"),
+        (b'{"n": %s}' % (b"7" * 5000), "unknown: our parser cannot tell"),
+        (b'\xef\xbb\xbf{"n": 1}', "pass"),
+    ],
+    ids=["nan", "latin", "long", "bom"],
+)
+def test_a_manifest_is_parsed_as_any_other_json(tmp_path, content, wanted):
+    (tmp_path / "m").write_bytes(content)
+    gives(wanted, "steps: [copy: $here/m, {each_manifest: m, steps: [run: rm m]}]", tmp_path)
 
 
 @pytest.mark.parametrize(

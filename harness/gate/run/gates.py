@@ -103,13 +103,14 @@ def gates_for(app: AppUnderTest) -> list[RunningGate]:
         occasion="with its main process killed",
         ends_app=True,
     )
+    damage = {"damage": app.settings, **({"any": True} if len(app.settings) > 1 else {})}
     # Zeros come first, because an app may leave an empty file as it is, and that has no bytes to overwrite.
     zeroed_settings = RunningGate(
         "empty-settings",
         "the app starts after a power cut has left its settings full of zeros",
         start,
         f"{up} after zeroing {{said}}",
-        preparation=[{"damage": app.settings, "how": "zero"}],
+        preparation=[{**damage, "how": "zero"}],
         occasion="with its settings full of zeros",
         needs_stopped_app=True,
         advisory=True,
@@ -119,7 +120,7 @@ def gates_for(app: AppUnderTest) -> list[RunningGate]:
         "the app starts after a crash has left its settings empty",
         start,
         f"{up} after zeroing and after emptying {{said}}",
-        preparation=[{"damage": app.settings, "how": "empty"}],
+        preparation=[{**damage, "how": "empty"}],
         occasion="with its settings emptied",
         needs_stopped_app=True,
         advisory=True,

@@ -14,7 +14,8 @@ from harness.process.linux import libc
 _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
 _ACCESS, _CLOSE_NOWRITE = 0x1, 0x10
 _NAME_REMOVED = 0x40 | 0x200
-_NAMES = _NAME_REMOVED | 0x80 | 0x100
+_CREATE = 0x100
+_NAMES = _NAME_REMOVED | 0x80 | _CREATE
 _SELF_GONE = 0x400 | 0x800
 _OVERFLOW, _IGNORED, _DONT_FOLLOW = 0x4000, 0x8000, 0x2000000
 _EVENT = struct.Struct("iIII")
@@ -64,4 +65,5 @@ class InotifyWatcher(FileWatcher):
                 elif number in self._watched and (events & _NAMES or not length):
                     name = os.fsdecode(data[at - length : at].rstrip(b"\0"))
                     is_gone, is_removed = bool(events & _SELF_GONE), bool(events & _NAME_REMOVED)
-                    yield FileEvent(self._watched[number], name, is_gone, events == _CLOSE_WRITE, is_removed)
+                    is_only_closed, is_new_file = events == _CLOSE_WRITE, events == _CREATE
+                    yield FileEvent(self._watched[number], name, is_gone, is_only_closed, is_removed, is_new_file)

@@ -45,4 +45,6 @@ def swept(scenario: Scenario, request: Request) -> Scenario:
         script = literal(request.check)
         node = from_value({"expect": {"command": ["sh", "-c", script]}, "name": "--check"}, Place(Source("--check")))
         steps = [*steps, STEPS.parse(node, Variables({}))]
+        (check,) = steps[-1].peek("expect", Variables({}))
+        check.settled["script"] = request.check
     return replace(scenario, steps=steps, sweep=replace(request, spec=scenario.sweep.spec if scenario.sweep else None))

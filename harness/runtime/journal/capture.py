@@ -11,6 +11,7 @@ from harness.errors import NoAnswer, Unknown
 from harness.process import wire
 from harness.process.child import Child, Command, Sink, await_news
 from harness.process.ledger import Ledger
+from harness.runtime.clock import require_seen_in_time
 from harness.runtime.journal.file import Journal, plain_lines
 from harness.units import show_duration
 from harness.wording import clip
@@ -64,6 +65,7 @@ def capture(
                     raise NoAnswer(f"{clip(str(command), 120)} did not end within {show_duration(deadline - began)}")
                 meanwhile()
                 await_news([child], min(deadline - time.monotonic(), _TICK), output=False)
+            require_seen_in_time(deadline, f"{clip(str(command), 120)} ended")
             status = child.status
         if child.lost or status is None:
             raise Unknown(f"not all the output of {clip(str(command), 120)} was kept: {child.lost}")

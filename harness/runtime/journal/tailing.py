@@ -61,9 +61,16 @@ class Tail:
         self._tripwire: _Tripwire | None = None
         self.life = 0
         """A counter that goes up whenever reading restarts, so that the next bytes do not continue the earlier ones."""
+        self.has_gap = False
+        """Whether the file was truncated after new bytes had been read from it, so that later ones may have been lost.
+
+        A truncation before that is taken for an app that begins its log afresh.
+        """
+        self._has_read = False
 
     def skip(self) -> None:
         """Move to the end of the file without returning what it holds now."""
+        self._has_read = self.has_gap = False
         self._restart()
         self._arm()
         size = os.fstat(self._file).st_size
@@ -83,7 +90,7 @@ class Tail:
                 continue
             if not (new := data[known:]):
                 return
-            is_first = not self._offset
+            is_first, self._has_read = not self._offset, True
             self._offset, self._last_read = self._offset + len(new), data[-_REMEMBERED:]
             yield new.removeprefix(codecs.BOM_UTF8) if is_first else new
             if self._offset >= size:
@@ -105,6 +112,7 @@ class Tail:
             self._tripwire.close()
         self._offset, self._last_read, self._tripwire = 0, b"", None
         self.life += 1
+        self.has_gap |= self._has_read
 
     def close(self) -> None:
         self._restart()

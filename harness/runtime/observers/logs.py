@@ -1,4 +1,10 @@
-"""Implements `app.logs`: lines that are added to these files while the app runs count as the app's output."""
+"""Implements `app.logs`: lines that are added to these files while the app runs count as the app's output.
+
+The files are polled, so a rotation can take lines away before they are read, in two ways. A log may be truncated
+between two reads. Or a log may be created and then renamed or deleted between two searches, which the system's file
+watcher reports. Either is noted as a gap in the launch's output: a line that was read still counts, but an absence or a
+count is UNKNOWN.
+"""
 
 import os
 import stat
@@ -8,6 +14,7 @@ from pathlib import Path
 
 from harness.errors import Unknown
 from harness.process import wire
+from harness.process.file_watcher import FileWatcher
 from harness.process.host import host
 from harness.runtime.context import RunContext
 from harness.runtime.journal.file import LIMIT
@@ -31,6 +38,7 @@ class Logs(RunObserver):
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
         self._globs = context.app.logs if context.app else []
+        context.output.has_logs = bool(self._globs)
         self._launch: Started | None = None
         """The launch that new lines belong to.
 
@@ -41,13 +49,26 @@ class Logs(RunObserver):
         self._streams: dict[tuple[Tail, int], int] = {}
         self._due = 0.0
         self._matched: set[Glob] = set()
+        self._watcher: FileWatcher | None = None
+        self._inodes: set[tuple[int, int]] = set()
+        """The inodes of all that the globs matched at the latest search.
+
+        A symlink is not held open, so its inode can be reused. It is therefore listed with its time of change.
+        """
+        self._unfound = 0
+        """How many more logs were created during this launch than the searches have found."""
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         if not self._globs:
             return
         self.catch_up()
+        if not self._watcher:
+            self._watcher = host.file_watcher()
+            # A line is timed when it is read, so the logs must also be read while a slow check runs.
+            self.context.monitor.watchers.append(self.tick)
         self._launch = None
         self._discover()
+        self._unfound = 0
         for tail in self._tails.values():
             tail.skip()
 
@@ -73,10 +94,23 @@ class Logs(RunObserver):
                 journal.append(launch.source, stream, data)
                 if journal.now() > LIMIT:
                     raise Unknown(f"the app's output and logs passed the limit of {show_size(LIMIT)}")
+        if self._unfound > 0:
+            self.context.output.gaps[launch.source] = "a log was created, and rotated away before it could be read"
+        if any(tail.has_gap for tail in self._tails.values()):
+            self.context.output.gaps[launch.source] = "a log was truncated, perhaps before its last lines were read"
         self._launch = launch if is_running else None
 
+    def _count_created(self) -> int:
+        """Return how many logs were created in the watched folders since the last call."""
+        events = self._watcher.read() if self._watcher else ()
+        paths = [os.path.join(str(event.about), event.name) for event in events if event.is_new_file]
+        return sum(any(glob.matches(path, self.context.sandbox.data) for glob in self._globs) for path in paths)
+
     def _discover(self) -> None:
+        # The events are read first, so that the search has the chance to find every log that they report.
+        created, earlier = self._count_created(), self._inodes
         present = self._present()
+        self._unfound += created - len(self._inodes - earlier)
         if len(present) > MOST_FILES:
             raise Unknown(f"app.logs matches {len(present):,} files, and the limit is {MOST_FILES}; narrow its glob")
         for known in [known for known in self._tails if known not in present][:-_MOST_DEPARTED]:
@@ -91,10 +125,17 @@ class Logs(RunObserver):
                     self._tails[info.st_dev, info.st_ino] = Tail(file)
 
     def _present(self) -> dict[FileId, tuple[int, Path]]:
-        present = {}
+        present, self._inodes = {}, set()
         for glob in self._globs:
-            for path in glob.find(self.context.sandbox.data):
+            paths = glob.find(self.context.sandbox.data)
+            top = Path(glob.top(self.context.sandbox.data))
+            for folder in {top.parent, top, *(path.parent for path in paths)}:
+                if self._watcher and os.path.isdir(folder):
+                    self._watcher.watch(os.path.realpath(folder), str(folder), is_folder=True)
+            for path in paths:
                 with suppress(FileNotFoundError):
+                    info = path.lstat()
+                    self._inodes.add((info.st_ino, info.st_ctime_ns if stat.S_ISLNK(info.st_mode) else 0))
                     info = path.stat()
                     if stat.S_ISREG(info.st_mode):
                         present[info.st_dev, info.st_ino] = info.st_mtime_ns, path
@@ -121,5 +162,7 @@ class Logs(RunObserver):
             self.catch_up()
 
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         while self._tails:
             self._tails.popitem()[1].close()

@@ -1,5 +1,6 @@
 """Keeps running totals over the output since `setup`, so that a repeated check reads each line only once."""
 
+import re
 import time
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -91,4 +92,6 @@ class Tallies(RunObserver):
             del self._tallies[next(iter(self._tallies))]
         if reached < end:
             raise Unknown("ran out of time searching the output; raise the step's timeout")
+        wanted = "".join(each.pattern for each in arguments if isinstance(each, re.Pattern))
+        context.output.require_all_read(context.processes.all, wanted)
         return tally

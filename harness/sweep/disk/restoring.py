@@ -92,7 +92,7 @@ class Restorer:
 
     def disturbed(self) -> set[str] | None:
         """Return the paths that have changed since the last `put`, or None if the watcher cannot tell which."""
-        for about, name, is_gone, is_only_closed, _ in self._watcher.read():
+        for about, name, is_gone, is_only_closed, *_ in self._watcher.read():
             if isinstance(about, int):
                 names = self._links[about]
                 if not (is_only_closed and names.isdisjoint(self._disturbed) and all(map(self._is_intact, names))):

@@ -44,6 +44,11 @@
     - unreadable: {http: 'http://127.0.0.1:$port/cut'}
     - unreadable: {http: 'http://127.0.0.1:$port/cut', contains: error}
     - {unreadable: {http: 'http://127.0.0.1:$port/huge'}, says: past the limit}
+    - {sound: {http: 'http://127.0.0.1:$port/latin', contains: total}, accident: undecodable}
+    - {unreadable: {http: 'http://127.0.0.1:$port/latin', contains: échec}, is: unknown, accident: undecodable}
+    - {unreadable: {http: 'http://127.0.0.1:$port/deep', query: '[0]'}, is: unknown, accident: undecodable}
+    - {unreadable: {http: 'http://127.0.0.1:$port/headers'}, is: unknown, accident: undecodable}
+    - {unreadable: {http: 'http://127.0.0.1:$port/nan', query: n}, is: fail, accident: lenient-parser}
 
 # Nothing was launched.
 - rows:
@@ -62,7 +67,7 @@
     - {empty: exit, because: a status has no content}
     - {unreadable: exit, because: Linux always tells how a process ended}
     - {unreadable: processes, because: the supervisor counts them; without it the run is UNKNOWN}
-    - {unreadable: output, because: any bytes are text; output that was not kept is in test_unruly_apps.py}
+    - {unreadable: output, because: see the column for undecodable text; output that was not kept is in test_unruly_apps.py}
     - {unreadable: silence, because: any byte ends a silence}
 
 - app: [sh, -c, 'exit 0']

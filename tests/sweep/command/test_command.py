@@ -49,6 +49,7 @@ def test_a_check_replaces_old_or_new_but_must_be_able_to_fail(harness, folder):
     append = ["--", "sh", "-c", "printf a >> notes.txt; echo b >> notes.txt"]
     harness("sweep", *append).fails("notes.txt ends in half a line")
     harness("sweep", "--check", "grep -q old notes.txt", *append).passes()
+    harness("sweep", "--check", "! grep -q old notes.txt\ntest -s notes.txt", *append).fails("sh -c '! grep")
     harness("sweep", "--check", "true", *append).is_unknown("--check proves nothing")
     harness.write("other", "x")
     harness("sweep", "--check", "grep -q x other", *append).is_unknown("also passes with notes.txt emptied")

@@ -44,6 +44,7 @@ from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended
 from harness.runtime.media import ffmpeg
 from harness.runtime.observers.tallies import Tallies
+from harness.steps.judging import judge_and_track
 from harness.syntax.nodes import Collector
 
 PACKAGE = Path(checks.__file__).parent
@@ -188,7 +189,7 @@ def row_surprise(context, row):
         context.observers.of(Tallies)._tallies.clear()
         try:
             spec = CHECKS.parse(as_node(check), context.variables)
-            spec.bind(context.variables).judge(context)
+            judge_and_track(spec, context, functools.partial(spec.bind(context.variables).judge, context))
             answers.append(("pass", ""))
         except Problem as problem:
             answers.append(("fail" if isinstance(problem, Failed) else "unknown", problem.message))

@@ -19,7 +19,7 @@ empty-group:
 late:
   - checks: [latency, silence, rate, metric, key_to_paint, paint_rate]
     because: It judges each line or paint by the time that was stored with it, however late it looks.
-  - checks: [acked, element, exit, file, heap_growth, http, js, media, minidump, not, old_or_new, on_terminal,
+  - checks: [acked, element, exit, file, heap_growth, js, media, minidump, not, old_or_new, on_terminal,
       page_errors, port, processes, reloads, screen, self_contained, sqlite, terminal_restored, unchanged, usage]
     tested_in: steps/test_deadlines.py::test_what_is_first_seen_after_the_deadline_passes_only_if_its_time_is_known
 

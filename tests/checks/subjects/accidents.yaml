@@ -144,11 +144,20 @@
   checks: [output]
 
 - steps:
-    - watch: {command: [sh, -c, 'if test -e busy; then while test -e busy; do sleep 0.02; done; sleep 0.05; fi']}
+    - watch: &held {command: [sh, -c, 'if test -e busy; then while test -e busy; do sleep 0.02; done; sleep 0.05; fi']}
       steps: [{expect: {command: [sh, -c, touch busy; sleep 0.4; rm busy]}, timeout: 200ms}]
   gives: '(unknown: cannot tell whether .* ended in time|fail: .* did not end)'
   accident: late
   checks: [command]
+
+- app: $python $here/server.py $port
+  steps:
+    - launch
+    - wait: {port: $port}
+    - {watch: *held, steps: [{expect: {http: 'http://127.0.0.1:$port/late'}, timeout: 200ms}]}
+  gives: '(unknown: cannot tell whether .* answered in time|fail: .* no whole answer)'
+  accident: late
+  checks: [http]
 
 # The opening is overdue for only 10 ms, which is most often between two looks.
 - app: [sh, -c, 'echo open; sleep 0.03; echo closed']

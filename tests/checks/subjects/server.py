@@ -20,6 +20,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.path == "/slow":
             Path("kept").unlink()
             time.sleep(600)
+        if self.path == "/late":
+            Path("busy").touch()
+            time.sleep(0.4)
+            Path("busy").unlink()
         body = BODIES.get(self.path, b'{"jobs": ["a"]}')
         self.send_response(404 if self.path == "/missing" else 200)
         self.send_header("Content-Length", str(999 if self.path == "/cut" else len(body)))

@@ -105,7 +105,7 @@
 - <<: *deaf
   patch: {checks.paints._MOST_WAITING: 1}
   rows:
-    - {unreadable: {key_to_paint: ., max: 1m}, says: more than 1 keys}
+    - {unreadable: {key_to_paint: ., max: 1m}, says: more than 1 key press}
 
 - app: [sh, -c, 'stty raw -echo; echo ready; head -c 1 > /dev/null; echo moved; sleep 600']
   steps: [launch, wait: ready, send: "\t", wait: moved]

@@ -10,13 +10,17 @@ from typing import Any
 from harness.syntax.nodes import Mistake, Node, Pairs
 
 
+def always(_form: object) -> bool:
+    return True
+
+
 class Ignored:
-    """Declares that some keys have no effect `when` a function of the step or check is true. The default is always.
+    """Declares that some keys have no effect `when` a function of the step or check is true.
 
     `why` is the hint for the user. A key such as `wait.within` names a key inside the value of another.
     """
 
-    def __init__(self, *keys: str, when: Callable[[Any], object] = lambda _: True, why: str) -> None:
+    def __init__(self, *keys: str, when: Callable[[Any], object] = always, why: str) -> None:
         self.keys, self.when, self.why = keys, when, why
 
     def mistakes(self, form: object, node: Node) -> list[Mistake]:

@@ -7,7 +7,7 @@ import yaml
 from support import ROOT
 
 from harness.checks.base import CHECKS
-from harness.runner.loading.reference import PAGE, page
+from harness.runner.loading.reference import PAGE, options, page
 from harness.runner.loading.schema import scenario_schema
 from harness.steps.base import STEPS
 
@@ -19,6 +19,14 @@ def validator():
 
 def test_the_reference_is_up_to_date():
     assert (ROOT / PAGE).read_text(encoding="utf-8") == page(), "run ./dev reference"
+
+
+def test_the_reference_names_every_key_in_few_words():
+    entries = dict(re.findall(r"^### `(\w+)`$(.*?)(?=^#|\Z)", page(), re.DOTALL | re.MULTILINE))
+    for name, kind in (STEPS.kinds | CHECKS.kinds).items():
+        if kind.__module__.startswith("harness."):
+            assert [key for key in options(kind) if f"`{key}`" not in entries[name]] == [], name
+    assert len(page().split()) <= 4800, "the page is a fifth of the manual at most; move detail to a later paragraph"
 
 
 def test_every_kind_and_option_is_described():

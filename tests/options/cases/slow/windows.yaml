@@ -1,0 +1,85 @@
+# The page notes what is done to it in `seen`. The app has one window, so `window: absent` leaves nothing to act on.
+- &page
+  app: $python $here/../fixtures/page.py $home/profile file://$data/page.html --remote-debugging-port=0
+  timeout: 60s
+  setup:
+    - write: page.html
+      text: |
+        <h1>Notes</h1> <button>One</button> <button>Two</button> <textarea autofocus></textarea> <textarea id=second></textarea>
+        <input type=file> <input type=file id=other> <p id=card style="width: 100px">Card</p> <p id=bin>Bin</p>
+        <script>
+          var seen = {};
+          for (const name of ['mousedown', 'mouseup']) addEventListener(name, event => { seen[name] = event });
+          document.querySelector('textarea').focus();
+        </script>
+  steps: [launch, wait: {screen: green}]
+  cases:
+    click.text: [pass, fail, {click: button, text: {either: [Two, One]}}, expect: {js: seen.mouseup.target.innerText == 'Two'}]
+    click.button: [pass, fail, {click: h1, button: middle}, expect: {js: seen.mousedown.button == 1}]
+    click.count: [pass, fail, {click: h1, count: 2}, expect: {js: seen.mouseup.detail == 2}]
+    click.at: [pass, fail, {click: h1, at: [2, 2]}, expect: {js: seen.mouseup.offsetX < 5}]
+    drag.to: [pass, fail, {drag: '#card', to: {either: ['#bin', h1]}}, expect: {js: seen.mouseup.target.id == 'bin'}]
+    drag.by: [pass, fail, {drag: '#card', by: {either: [[40, 0], [9, 0]]}}, expect: {js: seen.mouseup.x - seen.mousedown.x > 30}]
+    drag.at: [pass, fail, {drag: '#card', by: [40, 0], at: [2, 2]}, expect: {js: seen.mousedown.x < 20}]
+    type.into: [pass, fail, {type: a, into: '#second'}, expect: {js: second.value}]
+    upload.into: [pass, fail, {upload: page.html, into: '#other'}, expect: {js: other.files.length}]
+    dialog.text: [pass, fail, eval: &ask void setTimeout(() => window.answer = prompt()), {dialog: accept, text: a}, expect: {js: answer}]
+    js.equals: [fail, pass, expect: {js: '1', equals: 2}]
+    element.text: [fail, pass, expect: {element: h1, text: Other}]
+    element.count: [fail, pass, expect: {element: h1, count: 2}]
+    screen.shows: [fail, pass, expect: {screen: green, shows: h2, within: 1s}]
+    screen.text: [fail, pass, expect: {screen: green, text: Other, within: 1s}]
+    screen.terminal: [fail, pass, expect: {screen: green, text: Notes, terminal: true, within: 1s}]
+    screen.within: [pass, fail, eval: "void setTimeout(() => card.append(' later'), 6000)", expect: {screen: green, text: later, within: 30s}]
+    screen.like:
+      - fail
+      - pass
+      - eval: bin.append(' Some words.'.repeat(999))
+      - wait: {screen: green}
+      - snapshot: s
+      - eval: bin.remove()
+      - expect: {screen: green, like: s, within: 1s}
+    reloads.since:
+      [pass, fail, snapshot: s, eval: void setTimeout(() => location.reload()), wait: {reloads: 1, since: s}, snapshot: t, expect: {reloads: 0, since: {either: [t, s]}}]
+    heap_growth.since:
+      [pass, fail, snapshot: s, eval: void (window.kept = new ArrayBuffer(8e6)), snapshot: t, expect: {heap_growth: 4MB, since: {either: [t, s]}}]
+    heap_growth.node: [unknown.*Node, pass, snapshot: s, expect: {heap_growth: 1GB, since: s, node: true}]
+    crash.reason: [fail.*SIGKILL, fail.*SIGTRAP, {crash: renderer, reason: killed}, expect: {screen: green, within: 1s}]
+    click.window: [&lost (fail|unknown).*absent, pass, {click: h1, window: absent, timeout: 3s}]
+    drag.window: [*lost, pass, {drag: '#card', by: [9, 0], window: absent, timeout: 3s}]
+    type.window: [*lost, pass, {type: a, window: absent, timeout: 3s}]
+    press.window: [*lost, pass, {press: a, window: absent, timeout: 3s}]
+    upload.window: [*lost, pass, {upload: page.html, window: absent, timeout: 3s}]
+    eval.window: [*lost, pass, {eval: '1', window: absent, timeout: 3s}]
+    dialog.window: [*lost, pass, eval: *ask, {dialog: accept, window: absent, timeout: 3s}]
+    crash.window: [*lost, pass, {crash: renderer, window: absent, timeout: 5s}, expect: {file: page.html}]
+    freeze.window: [*lost, pass, {freeze: renderer, window: absent, timeout: 3s}]
+    thaw.window: [*lost, pass, {thaw: renderer, window: absent, timeout: 3s}]
+    js.window: [*lost, pass, {expect: {js: '1', window: absent}, timeout: 3s}]
+    element.window: [*lost, pass, {expect: {element: h1, window: absent}, timeout: 3s}]
+    screen.window: [*lost, pass, expect: {screen: green, window: absent}]
+    page_errors.window: [*lost, pass, {expect: {page_errors: 0, window: absent}, timeout: 3s}]
+    reloads.window: [*lost, pass, snapshot: s, {expect: {reloads: 0, since: s, window: absent}, timeout: 3s}]
+    heap_growth.window: [*lost, pass, snapshot: s, {expect: {heap_growth: 1GB, since: s, window: absent}, timeout: 3s}]
+
+- <<: *page
+  steps: [launch, wait: {screen: green}, eval: "void setTimeout(() => { throw Error('planted') })", wait: {page_errors: 1}]
+  cases:
+    screen.strict: [fail, pass, expect: {screen: green, strict: true, within: 1s}]
+    screen.allow: [pass, fail, expect: {screen: green, strict: true, allow: planted, within: 1s}]
+    page_errors.allow: [pass, fail, expect: {page_errors: 0, allow: planted}]
+    page_errors.since: [pass, fail, snapshot: s, expect: {page_errors: 0, since: s}]
+
+# No browser opens its window within a millisecond.
+- <<: *page
+  steps: [launch]
+  cases:
+    click.timeout: [&late (fail|unknown), pass, {click: h1, timeout: 1ms}]
+    drag.timeout: [*late, pass, {drag: '#card', by: [9, 0], timeout: 1ms}]
+    type.timeout: [*late, pass, {type: a, into: '#second', timeout: 1ms}]
+    press.timeout: [*late, pass, {press: a, timeout: 1ms}]
+    upload.timeout: [*late, pass, {upload: page.html, timeout: 1ms}]
+    eval.timeout: [*late, pass, {eval: '1', timeout: 1ms}]
+    freeze.timeout: [*late, pass, {freeze: renderer, timeout: 1ms}]
+    thaw.timeout: [*late, pass, {thaw: renderer, timeout: 1ms}]
+    dialog.timeout: [*late, pass, wait: {screen: green}, eval: "void setTimeout(alert, 1000)", {dialog: accept, timeout: 1ms}]

@@ -4,10 +4,10 @@ A file of `cases/` lists groups. A group is a scenario with one more key, `cases
 
     file.size: [fail, pass, expect: {file: a, size: 4}]
 
-The steps from the third item on are added to the group's steps, and the scenario runs twice. The first run is as written,
-and must give the first answer. For the second, this test takes the option out of the last step or check that has it.
-If the option's value is `{either: [A, B]}`, the two runs use those two values instead. An answer is a regex for the
-verdict and the failures' messages.
+The steps from the third item on are added to the group's steps, and the scenario runs twice. The first run is as
+written, and must give the first answer. For the second, this test takes the option out of the last step or check that
+has it. If the option's value is `{either: [A, B]}`, the two runs use those two values instead. An answer is a regex for
+the verdict and the failures' messages.
 
 `name` and `if_seen` are handled by one piece of code for all steps, and so have one case each, as `step.name` and
 `step.if_seen`. A step that always refuses an option needs no case for it. The cases of `cases/slow/` are `thorough`.

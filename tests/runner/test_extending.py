@@ -7,9 +7,12 @@ import shutil
 import pytest
 
 from harness.errors import Misuse
-from harness.runner.loading.load import load
+from harness.gate.run.app import AppUnderTest
+from harness.gate.run.user_scenarios import with_gate_steps
+from harness.runner.loading.load import from_document, load
 from harness.suite.selection import select, unused_overrides
 from harness.sweep.recover.saved_scenarios import from_saved, to_saved
+from harness.syntax.nodes import Collector
 
 
 @pytest.fixture
@@ -163,6 +166,22 @@ def test_a_saved_state_replays_without_the_files(harness, files):
 def test_a_saved_state_holds_a_scenario_that_inherited_nothing(files):
     (scenario,) = load(files(own="{extends: base.yaml, steps: [sleep: 0]}", base="steps: [crash]"))
     assert from_saved(to_saved(scenario.keys.node)).get("extends") is None
+
+
+def test_the_gate_replaces_an_inherited_command_and_saves_the_rest_with_its_folder(harness, files):
+    path = files(
+        own="{extends: b/base.yaml, steps: [launch]}", b__base="app: {command: npm start, env: {SEEDS: $here/seeds}}"
+    )
+    facts = dict.fromkeys(["is_electron", "takes_switches", "draws", "has_bootloader"], False)
+    build = AppUnderTest(
+        program="/the/build", arguments=[], env={}, folder=None, allowed=[], settings=[], screen={}, **facts,
+        ready="up", ready_port=None,
+    )  # fmt: skip
+    swept = with_gate_steps(path, {"build": "/the"}, build, ["launch", "crash"], {}, {"sweep": True})
+    (replayed,) = from_document(from_saved(to_saved(swept.keys.node)), path, {"build": "/the"}, Collector())
+    for scenario in (swept, replayed):
+        app = scenario.app(scenario.variables(dict.fromkeys(["data", "home", "tmp"], "x"), len))
+        assert (app.command[0], app.env["SEEDS"]) == ("/the/build", f"{harness.folder}/b/seeds")
 
 
 def test_pytest_collects_the_scenarios_and_not_their_shared_file(harness, files, run_pytest):

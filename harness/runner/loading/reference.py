@@ -38,7 +38,7 @@ _SHORT_LABELS = {
     r", or a list$": " list",
     r"\ban? ": "",
 }
-"""These replacements, applied in order, turn a type's label into the short form that the page's opening explains."""
+"""Holds the replacements that shorten a type's label, in their order. The page's opening explains the short forms."""
 
 
 def paragraphs(form: type[Form]) -> list[str]:

@@ -6,6 +6,7 @@
     copy.to: [pass, fail, {copy: sub/b, to: c}, expect: {file: c}]
     damage.how: [pass, fail, {damage: a, how: {either: [zero, empty]}}, expect: {file: a, size: 4}]
     damage.bytes: [pass, fail, {damage: a, how: truncate, bytes: 1}, expect: {file: a, size: 3}]
+    damage.any: [pass, unknown, {damage: [a, absent], how: empty, any: true}]
     run.status: [pass, fail, {run: 'false', status: 1}]
     run.cwd: [pass, fail, {run: test -e b, cwd: sub}]
     run.env: [pass, fail, {run: printenv GIVEN, env: {GIVEN: 1}}]

@@ -7,7 +7,7 @@ describes Chromium's profile.
 Where a clean run shows what each file should hold, `rules` judges the `files` of a crash state, and `again` judges a
 second run.
 
-Where the format may change, `contents` and `formats` read the data as items. `migration` follows each item to its new
-place, `fields` compares the values under each key, `origins` runs the experiments, `upgrades` gives the verdict, and
-`wanted` says what must survive a kill.
+`formats` reads what a file holds as items, and `contents` does that for a whole sandbox. An upgrade may change the
+format, so there `migration` follows each item to its new place, `experiments` starts a release on changed data,
+`upgrades` gives the verdict, and `wanted` says what must survive a kill.
 """

@@ -2,28 +2,20 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from harness.data.chromium_profile import ChromiumProfiles, FileRole
-from harness.data.files import DATA_FOLDERS, files_under
-from harness.data.formats import (
-    NUMBER,
-    DataPlace,
-    Item,
-    ItemKind,
-    digest_of,
-    parsed,
-    places_in,
-    take_json,
-    take_row,
-)
+from harness.data.files import files_under
+from harness.data.formats import DataPlace, Item, ItemKind, digest_of, parsed, places_in, take_json, take_row
 from harness.data.known import LARGEST_FILE, is_left_to_its_reader, opened
-from harness.data.proof import SAMPLE_BYTES, Outline, Shape
+from harness.data.proof import Shape
 from harness.data.text import SCATTERED, Text, words
 
 LOCAL_STORAGE, INDEXED_DB = "localStorage", "IndexedDB"
@@ -34,10 +26,21 @@ _XDG_CACHE_HOME = "home/.cache/"
 """The sandbox gives the app this folder for what it can do without, as the XDG Base Directory Specification defines."""
 _UNREAD_MARK = 10**9
 """`forget_reads` sets a file's time of access this many nanoseconds before its time of change. It is a chosen mark."""
+_SAMPLE_BYTES = 1 << 16
+"""How much of a file is kept, to tell whether it was cut. It is a chosen bound on memory."""
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
 PageData = Mapping[str, Mapping[str, object]]
 """What pages reported: the keys and values of `localStorage`, and the records of each object store of `IndexedDB`."""
 Figure = tuple[tuple[str, str], ...]
 """The keys and values of one record that pairs a known text with numbers, such as an item's name and its price."""
+
+
+class Outline(NamedTuple):
+    """What is remembered of a file, in place of its bytes."""
+
+    shape: Shape
+    beginning: bytes
+    digest: str
 
 
 class StoredData:
@@ -53,7 +56,7 @@ class StoredData:
         self.opened: set[str] = set()
         """The files that were read or written since `forget_reads`."""
         self.has_asked_pages = pages is not None
-        names = sorted(files_under(root))
+        names = sorted(files_under(root, with_links=True))
         profiles = ChromiumProfiles(names if is_chromium else [])
         self.page_files = [name for name in names if profiles.role(name) is FileRole.PAGE_STORAGE]
         own = [name for name in names if profiles.role(name) is FileRole.OWN and not name.startswith(_XDG_CACHE_HOME)]
@@ -67,32 +70,44 @@ class StoredData:
             for place in [*found, *_places_of_pages(pages or {})]
             if place.name not in parts and not _matches(place, not_data)
         }
-        links = {
-            name: target
-            for name, target in _links_under(root)
-            if profiles.role(name) is FileRole.OWN and not name.startswith(_XDG_CACHE_HOME)
-            if not _matches(DataPlace(name), not_data)
-        }
-        self.bare_names = {name: "" for name in own if name in self.places and self.length(name) == 0} | links
-        """The empty files and the symbolic links, whose names are all their data. A link is mapped to its target."""
 
     def _read(self, root: str, name: str) -> list[DataPlace]:
-        with suppress(OSError), open(path := f"{root}/{name}", "rb") as file:
-            status, content = os.fstat(file.fileno()), file.read(LARGEST_FILE + 1)
+        with suppress(OSError):
+            status, is_link = os.lstat(path := f"{root}/{name}"), os.path.islink(path)
+            with open(os.devnull if is_link else path, "rb") as file:
+                content = file.read(LARGEST_FILE + 1)
             if status.st_mtime_ns - status.st_atime_ns != _UNREAD_MARK:
                 self.opened.add(name)
             shape = Shape(status.st_size, opened(content).format)
-            self.outlines[name] = Outline(shape, content[:SAMPLE_BYTES], digest_of(content))
-            return places_in(name, path, content)
+            self.outlines[name] = Outline(shape, content[:_SAMPLE_BYTES], digest_of(content))
+            places = places_in(name, path, content)
+            if not content:  # An empty file's name, or a link's name and target, is all the data that it has.
+                label = os.path.basename(name) + (f" -> {os.readlink(path)}" if is_link else "")
+                places[0].records, places[0].items = [[label]], {Item(name, label, ItemKind.LABEL): None}
+            return places
         return []
+
+    def damage_to(self, file: str, later: "StoredData") -> str | None:
+        """Return the proof that this file is damaged in later data, worded to follow its name, or else None.
+
+        A file that begins otherwise may be a whole version with another length or format, so it proves nothing.
+        """
+        was, now = self.outlines.get(file), later.outlines.get(file)
+        if not was or (now and not was.beginning.startswith(now.beginning)):
+            return None
+        return was.shape.damage_to(now.shape if now else None)
 
     def length(self, file: str) -> int | None:
         return self.outlines[file].shape.shortest if file in self.outlines else None
 
     @cached_property
-    def items(self) -> dict[Item, str]:
-        """Return every item, mapped to the key or column that it is stored under."""
-        return {item: key for place in self.places.values() for item, key in place.items.items()}
+    def items(self) -> dict[Item, None]:
+        return {item: None for place in self.places.values() for item in place.items}
+
+    @cached_property
+    def fields(self) -> dict[tuple[str, str], list[Item]]:
+        """Return the values under each key of each place."""
+        return by_field(item for item in self.items if item.kind is not ItemKind.RECORD)
 
     @cached_property
     def text(self) -> Text:
@@ -125,18 +140,10 @@ class StoredData:
         found = set()
         for row in (row for place in self.places.values() for row in place.rows):
             named = {key: value for key, value in row.items() if value in texts}
-            numbers = {key: value for key, value in row.items() if NUMBER.fullmatch(value)}
+            numbers = {key: value for key, value in row.items() if _NUMBER.fullmatch(value)}
             if named and numbers:
                 found.add(tuple(sorted((named | numbers).items())))
         return found
-
-
-def _links_under(root: str) -> Iterator[tuple[str, str]]:
-    """Yield the path, relative to the sandbox's root, and the target of each symbolic link among the data."""
-    for folder, folders, files in (each for top in DATA_FOLDERS for each in os.walk(f"{root}/{top}")):
-        for name in [*folders, *files]:
-            with suppress(OSError):  # Anything but a link raises this error.
-                yield f"{folder}/{name}"[len(root) + 1 :], os.readlink(f"{folder}/{name}")
 
 
 def _readable(page_files: Sequence[str]) -> list[str]:
@@ -152,14 +159,13 @@ def _readable(page_files: Sequence[str]) -> list[str]:
 def _places_of_pages(pages: PageData) -> Iterator[DataPlace]:
     place = DataPlace(LOCAL_STORAGE)
     for key, value in pages.get(LOCAL_STORAGE, {}).items():
-        take_json(place, {key: parsed(str(value))})
+        take_json(place, {key: parsed(value)})
     place.is_list = False  # Its size mixes the lists of different keys, so it counts nothing.
     if place.records:
         yield place
     for store, records in pages.get(INDEXED_DB, {}).items():
         assert isinstance(records, list)
         place = DataPlace(INDEXED_DB, store)
-        place.is_list = True
         for record in records:
             take_row(place, record)
         yield place
@@ -196,6 +202,13 @@ def by_place(items: Iterable[Item]) -> dict[str, list[Item]]:
     return groups
 
 
+def by_field(items: Iterable[Item]) -> dict[tuple[str, str], list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[item.place, item.key].append(item)
+    return dict(groups)
+
+
 def is_of_a_page(place: str) -> bool:
     return place.partition(":")[0] in PAGE_FOLDERS
 
@@ -220,4 +233,5 @@ def describe_record(fields: Iterable[Sequence[str]]) -> str:
 def _quoted(item: Item) -> str:
     if item.kind == ItemKind.RECORD:
         return describe_record(json.loads(item.text).items())
-    return "a blob" if item.kind == ItemKind.BLOB else json.dumps(item.text[:60], ensure_ascii=False)
+    text = "a blob" if item.kind == ItemKind.BLOB else json.dumps(item.text[:60], ensure_ascii=False)
+    return f"{text} under {item.key}" if item.kind is ItemKind.NUMBERS and item.key else text

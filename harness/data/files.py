@@ -29,12 +29,13 @@ def is_lines(data: bytes) -> bool:
     return b"\0" not in data and data[-1:] in (b"", b"\n")
 
 
-def files_under(root: str) -> Iterator[str]:
+def files_under(root: str, *, with_links: bool = False) -> Iterator[str]:
     """Yield the path, relative to the sandbox's root, of each regular file that can hold the user's data."""
     for top in DATA_FOLDERS:
-        for folder, _, names in os.walk(f"{root}/{top}"):
-            paths = (f"{folder}/{name}" for name in names)
-            yield from (path[len(root) + 1 :] for path in paths if os.path.isfile(path) and not os.path.islink(path))
+        for folder, folders, names in os.walk(f"{root}/{top}"):
+            paths = (f"{folder}/{name}" for name in [*names, *folders])
+            wanted = (path for path in paths if (with_links if os.path.islink(path) else os.path.isfile(path)))
+            yield from (path[len(root) + 1 :] for path in wanted)
 
 
 class Files(Protocol):

@@ -6,7 +6,6 @@ import html
 import json
 import re
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -14,16 +13,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.known import LARGEST_FILE, layers
-from harness.data.proof import SAMPLE_BYTES, is_text
+from harness.data.files import digest
+from harness.data.known import LARGEST_FILE, is_text, layers
 from harness.data.sqlite import SQLITE_MAGIC, open_copy
 from harness.data.text import words
 
-NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
-_EARLIEST_TIME = 1e9
-"""A number this large is taken for a Unix timestamp. As a timestamp, the value falls in September 2001."""
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)")
 _ASSIGNMENT = re.compile(r"([\w.-]+) *= *(.*)")
+_ELEMENT = re.compile(r"<([\w:.-]*)[^<>]*>([^<]+)(?=<)")
 _ATTRIBUTE = re.compile(r"""\s(?!xmlns)([\w:.-]+)=(["'])([^<]*?)\2""")
 _SEARCH_INDEX_PARTS = ("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat")
 """The suffixes of the tables in which SQLite's FTS3, FTS4 and FTS5 keep a search index."""
@@ -34,7 +31,7 @@ class ItemKind(StrEnum):
     """The kinds of item. Saved crash states hold these words."""
 
     ENTRY = "entry"
-    """A value in a list, a table or a document."""
+    """A text in a list, a table or a document."""
     SETTING = "setting"
     """A single word under a key outside any list, or a comment or a heading among such words."""
     FILE = "file"
@@ -44,7 +41,9 @@ class ItemKind(StrEnum):
     RECORD = "record"
     """The fields of one row, which show that its numbers still belong to its texts."""
     NUMBERS = "numbers"
-    """All the content of a file that holds nothing but numbers."""
+    """A value with no word by which it could be found: a number, a time, or a flag as 0 or 1."""
+    LABEL = "label"
+    """A text that may only serve the format: an attribute in XML, or the name of an empty file or a link."""
 
 
 class Item(NamedTuple):
@@ -54,10 +53,16 @@ class Item(NamedTuple):
     text: str
     """The value itself. For a file or a blob it is the SHA-256 digest, and for a record its fields as JSON."""
     kind: ItemKind
+    key: str = ""
+    """The column, or the path of keys joined by dots, under which the value is stored. A plain line has none."""
 
     @property
     def is_binary(self) -> bool:
         return self.kind in (ItemKind.FILE, ItemKind.BLOB)
+
+    @property
+    def last_key(self) -> str:
+        return self.key.rpartition(".")[2]
 
 
 class DataPlace:
@@ -68,25 +73,17 @@ class DataPlace:
         self.name = f"{file}:{table}" if table else file
         self.records: list[list[str]] = []
         """All the text in this place, for searching. Each record is the values of one row, line or JSON container."""
-        self.items: dict[Item, str] = {}
-        """The items in this place, each mapped to the key or column that it is stored under."""
+        self.items: dict[Item, None] = {}
+        """The items in this place, in their order."""
         self.rows: list[dict[str, str]] = []
         """The fields of each row of a table, or of each object in a JSON list."""
-        self.fields: dict[str, set[str]] = defaultdict(set)
-        """The exact values under each column or path of keys. Plain lines are under the empty key."""
-        self.row_numbers: set[str] = set()
-        """The columns that only number the rows."""
-        self.attributes: set[str] = set()
-        """The keys of `fields` that are attributes in XML. Their values are no items, as many only serve the format."""
         self.header = ""
         """The first line of a text whose lines all have the same number of separated fields, as in CSV."""
         self.size = 0
         """The number of rows or lines. For JSON, the number of entries in the longest list or object."""
-        self.is_list = False
+        self.is_list = bool(table)
         """Whether `size` counts entries, so that a smaller size means lost data."""
         self.is_search_index = False
-        self.sample = b""
-        """The first bytes of a file that could not be read as text, or of a table's longest blob."""
 
     @cached_property
     def digest(self) -> str:
@@ -98,29 +95,26 @@ class DataPlace:
         """Return whether this is a table with no rows, or JSON that has an empty container and no values."""
         return not self.items and (not self.size if self.table else [] in self.records)
 
-    def note(self, text: str, kind: ItemKind, key: str = "") -> None:
-        """Add a value as an item, unless it has no words other than numbers."""
-        if any(not word.isdigit() for word in words(text)):
-            self.items.setdefault(Item(self.name, text, kind), key)
+    def note(self, value: object, kind: ItemKind, key: str = "") -> None:
+        """Add a scalar value as an item. A value with no letters is a number, or is left out if it has no digit."""
+        if isinstance(value, str) and not all(map(str.isdigit, words(value))):
+            self.items[Item(self.name, value, kind, key)] = None
+        elif any(map(str.isdigit, text := exact(value))):
+            self.items[Item(self.name, text, ItemKind.NUMBERS, key)] = None
 
     def add_row(self, row: Mapping[str, object]) -> None:
-        self.rows.append({key: _normal(each) for key, each in row.items() if not isinstance(each, dict | list | bytes)})
-        self.note(json.dumps({key: value for key, value in self.rows[-1].items() if value}), ItemKind.RECORD)
+        """Add a row's scalar fields. A time is left empty, because each format writes times in its own way."""
+        scalars = {key: each for key, each in row.items() if not isinstance(parsed(each), dict | list | bytes)}
+        self.rows.append({key: exact(each) if words(exact(each)) else "" for key, each in scalars.items()})
+        fields = json.dumps({key: value for key, value in self.rows[-1].items() if value})
+        self.items[Item(self.name, fields, ItemKind.RECORD)] = None
 
 
 def exact(value: object) -> str:
     """Return a scalar value as text. Equal numbers give the same text, and a flag gives 0 or 1."""
-    text = str(int(value) if isinstance(value, bool) else value).strip()
+    text = "" if value is None else str(value).strip()
     text = {"true": "1", "false": "0"}.get(text.lower(), text)
     return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", text) else text
-
-
-def _normal(value: object) -> str:
-    """Return a scalar value as text that is the same in every format. A time becomes empty."""
-    text = "" if value is None else str(int(value) if isinstance(value, bool) else value).strip()
-    if NUMBER.fullmatch(text):
-        return f"{float(text):.12g}" if abs(float(text)) < _EARLIEST_TIME else ""
-    return text if (words(text) or text.isdigit()) and not isinstance(parsed(text), dict | list) else ""
 
 
 def digest_of(content: bytes) -> str:
@@ -129,32 +123,40 @@ def digest_of(content: bytes) -> str:
 
 def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
     """Parse a file, and return a place for the file itself, followed by one for each table if it is a database."""
-    place = DataPlace(name)
-    if content.startswith(SQLITE_MAGIC):
-        return [place, *_tables_of(name, path)]
-    content = layers(content)[-1]
+    return [DataPlace(name), *_tables_of(name, path)] if content.startswith(SQLITE_MAGIC) else [place_of(name, content)]
+
+
+def place_of(name: str, content: bytes) -> DataPlace:
+    """Parse a file that is no database."""
+    place, content = DataPlace(name), layers(content)[-1]
     if len(content) > LARGEST_FILE or not is_text(content):
         legible = content.decode(errors="replace") if len(content) <= LARGEST_FILE else ""
         place.records.append([legible, legible.replace("\0", "")])  # Dropping the NULs reveals UTF-16 text.
-        place.items[Item(name, digest_of(content), ItemKind.FILE)], place.sample = "", content[:SAMPLE_BYTES]
-        return [place]
-    text = _decoded(content)
-    if isinstance(document := parsed(text), dict | list):
+        place.items[Item(name, digest_of(content), ItemKind.FILE)] = None
+    elif isinstance(document := parsed(text := _decoded(content)), dict | list):
         take_json(place, document)
     elif text.lstrip().startswith("<"):
         place.records.append([html.unescape(text)])
-        for value in re.findall(r">([^<]+)<", text):
-            place.note(html.unescape(value).strip(), ItemKind.ENTRY)
-        for tag, value in re.findall(r"<([\w:.-]+)[^<>]*>([^<]+)</", text):
-            place.fields[tag].add(exact(html.unescape(value)))
+        for tag, value in _ELEMENT.findall(text):
+            place.note(html.unescape(value).strip(), ItemKind.ENTRY, tag)
         for attribute, _, value in _ATTRIBUTE.findall(re.sub(r"<\?[^>]*>", "", text)):
-            place.fields[attribute].add(exact(html.unescape(value)))
-            place.attributes.add(attribute)
+            place.note(html.unescape(value), ItemKind.LABEL, attribute)
     else:
         _take_lines(place, [line.strip() for line in text.splitlines()])
-    if not place.items and (numbers := [word for word in words(text) if word.isdigit()]):
-        place.items[Item(name, " ".join(numbers), ItemKind.NUMBERS)] = ""
-    return [place]
+    return place
+
+
+def entries_of(content: bytes) -> set[str]:
+    """Return a digest of each part of a file that can move to another file by itself: a line, a key or a value.
+
+    A number is joined to its key, because the number alone would often match by chance.
+    """
+    place = place_of("", content)
+    texts = {text for record in place.records for text in record if not all(map(str.isdigit, words(text)))}
+    texts |= {item.text for item in place.items if item.kind is ItemKind.ENTRY}
+    texts |= {f"{item.last_key}: {item.text}" for item in place.items if item.kind is ItemKind.NUMBERS}
+    is_binary = any(item.is_binary for item in place.items)
+    return set() if is_binary else {digest(text.encode(errors="surrogatepass")) for text in texts}
 
 
 def _decoded(content: bytes) -> str:
@@ -179,28 +181,25 @@ def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
         line = _ESCAPE.sub(_unescaped, written) if '"' in written else written
         place.records.append([line] if line == written else [line, written])
         if pair := _ASSIGNMENT.fullmatch(line):
-            place.note(pair[2], ItemKind.ENTRY if " " in pair[2] else ItemKind.SETTING, pair[1])
-            place.fields[section + pair[1]].add(exact(pair[2]))
-        else:
-            section = f"{line}." if line.startswith("[") and line.endswith("]") else section
-            key, _, value = line.partition(": ")
-            key, value = (key, value) if value and not words(value) else ("", line)  # Words miss flags and times.
-            place.fields[key].add(exact(value))
-            place.note(
-                line, ItemKind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else ItemKind.ENTRY
-            )
+            place.note(pair[2], ItemKind.ENTRY if " " in pair[2] else ItemKind.SETTING, section + pair[1])
+            continue
+        section = f"{line}." if line.startswith("[") and line.endswith("]") else section
+        place.note(line, ItemKind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else ItemKind.ENTRY)
+        key, _, value = line.partition(": ")
+        if not words(value):  # The line's words leave out a flag or a time, so that gets an item of its own.
+            place.note(value, ItemKind.NUMBERS, key)
     place.size, place.is_list = len(lines), False  # An upgrade may join or wrap lines without losing any.
     with suppress(csv.Error):
         widths = ({len(row) for row in csv.reader(lines, delimiter=each) if row} for each in ",;\t")
         place.header = lines[0] if any(len(each) == 1 and each != {1} for each in widths) else ""
 
 
-def parsed(text: str) -> object:
-    """Return the text parsed as a JSON object, list or string, or the text itself if it is none of those."""
+def parsed(value: object) -> object:
+    """Return a text parsed as a JSON object, list or string, or the value itself if it is none of those."""
     try:
-        return json.loads(text) if text.lstrip().startswith(("{", "[", '"')) else text
+        return json.loads(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')) else value
     except (ValueError, RecursionError):
-        return text
+        return value
 
 
 def _is_a_table(values: Iterable[object]) -> bool:
@@ -209,25 +208,11 @@ def _is_a_table(values: Iterable[object]) -> bool:
     return len(shapes) > 1 and len(set(shapes)) == 1 and len(shapes[0] or ()) > 1
 
 
-def _take_fields(place: DataPlace, document: object, key: str) -> None:
-    """Add each scalar of a parsed JSON value to `place.fields`. The ids of a table's records are no part of a path."""
-    pending = [(document, key)]
-    while pending:
-        value, path = pending.pop()
-        if isinstance(value, dict) and not _is_a_table(value.values()):
-            pending += [(each, f"{path}.{inner}" if path else inner) for inner, each in reversed(value.items())]
-        elif isinstance(value, dict | list):
-            pending += [(each, path) for each in (value.values() if isinstance(value, dict) else value)]
-        elif value is not None:
-            place.fields[path].add(exact(value))
-
-
 def take_json(place: DataPlace, value: object, key: str = "", *, is_listed: bool = False) -> None:
-    """Record the text of a parsed JSON value in `place`, which stands for the file or the table that holds it.
+    """Add a parsed JSON value to `place`, which stands for the file or the table that holds it.
 
     `key` is the key that the value was found under. `is_listed` says that the value is inside a list or table.
     """
-    _take_fields(place, value, key)
     pending = [(value, key, is_listed)]
     while pending:
         value, key, is_listed = pending.pop()
@@ -237,16 +222,19 @@ def take_json(place: DataPlace, value: object, key: str = "", *, is_listed: bool
             place.records.append([*value, *(str(each) for each in value.values() if not isinstance(each, dict | list))])
             if is_listed:
                 place.add_row(value)
-            is_listed = is_listed or _is_a_table(value.values())
-            pending += [(each, inner, is_listed) for inner, each in reversed(value.items())]
+            is_table = _is_a_table(value.values())  # The ids of a table's records are no part of a path.
+            pending += [
+                (each, key if is_table else f"{key}.{inner}".removeprefix("."), is_listed or is_table)
+                for inner, each in reversed(value.items())
+            ]
             # A key that contains a space was probably typed by the user, so it is data too.
-            pending += [(inner, key, is_listed) for inner in reversed(value) if " " in inner.strip()]
+            pending += [(inner, key, True) for inner in reversed(value) if " " in inner.strip()]
         elif isinstance(value, list):
             place.records.append([str(each) for each in value if not isinstance(each, dict | list)])
             pending += [(each, key, True) for each in reversed(value)]
-        elif isinstance(value, str):
-            place.records.append([value])
-            place.note(value, ItemKind.ENTRY if is_listed or " " in value.strip() else ItemKind.SETTING, key)
+        else:
+            place.records += [[value]] if isinstance(value, str) else []
+            place.note(value, ItemKind.ENTRY if is_listed or " " in exact(value) else ItemKind.SETTING, key)
 
 
 def _tables_of(name: str, path: str) -> list[DataPlace]:
@@ -270,15 +258,12 @@ def _tables_of(name: str, path: str) -> list[DataPlace]:
 def take_row(place: DataPlace, row: Mapping[str, object], keys: Iterable[str] = ()) -> None:
     """Add one row to a table's place. `keys` are the columns that only number the rows, as a migration may do anew."""
     place.size += 1
-    place.row_numbers.update(keys)
-    place.add_row({key: each for key, each in row.items() if key not in keys})
+    place.add_row(values := {key: each for key, each in row.items() if key not in keys})
     cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in row.values()]
     place.records.append([*cells, *row])
-    for column, cell in row.items():
+    for column, cell in values.items():
         content = layers(cell)[-1] if isinstance(cell, bytes) else b""
-        if isinstance(cell, bytes) and not is_text(content):
-            place.note(digest_of(content), ItemKind.BLOB, column)
-            place.sample = max(place.sample, content[:SAMPLE_BYTES], key=len)
+        if is_text(content):
+            take_json(place, parsed(_decoded(content) if isinstance(cell, bytes) else cell), column, is_listed=True)
         else:
-            value = _decoded(content) if isinstance(cell, bytes) else cell
-            take_json(place, parsed(value) if isinstance(value, str) else value, column, is_listed=True)
+            place.note(digest_of(content), ItemKind.BLOB, column)

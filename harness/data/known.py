@@ -93,6 +93,11 @@ def layers(content: bytes) -> list[bytes]:
     return found
 
 
+def is_text(content: bytes) -> bool:
+    """Return whether the bytes hold none of the control characters from NUL to backspace."""
+    return len(content.translate(None, bytes(range(9)))) == len(content)
+
+
 class Holdings(NamedTuple):
     """What a database or a repository holds, whatever its bytes are."""
 

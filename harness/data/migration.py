@@ -2,27 +2,33 @@
 
 An item is kept if it is still in its own place, or in a place to which the upgrade brought it. The same words in a
 place that held them before prove nothing: the app never looked for the item there.
+
+An item whose words are nowhere is `lost`. An item that is not there exactly as it was is `changed`, which proves
+nothing, because only the app knows whether the change is meant. This module runs no experiment.
 """
 
 import json
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
-from harness.data.formats import DataPlace, Item, ItemKind
+from harness.data.formats import Item, ItemKind
 from harness.data.proof import Loss
-from harness.data.text import IN_A_ROW, words
+from harness.data.text import words
 from harness.wording import plural
 
 MOST_ITEMS = 5000
-"""How many stored values are looked for. The limit bounds the time that the search takes, and the report states it."""
+"""How many stored values are searched for by their words. It bounds the time. The others are only compared exactly."""
+_SOUGHT_KINDS = (ItemKind.ENTRY, ItemKind.SETTING, ItemKind.FILE, ItemKind.BLOB)
+_LETTERS = re.compile(r"[^\W\d_]+")
 
 
 class PlacedLoss(NamedTuple):
-    """A loss, with the old place and the items that it is about. One about numbers or a count of rows has no items."""
+    """A loss, with the old place that it is in. `items` are what a scenario would have to check to settle it."""
 
     place: str
     items: Sequence[Item]
@@ -59,36 +65,30 @@ class PreviousData:
 
     def __init__(self, first: StoredData, stored: StoredData, builds: Sequence[str] = ()) -> None:
         self.first, self.stored, self.logs = first, stored, growing(first, stored)
-        self._builds = builds
-        self.bare_names = {
-            name: target
-            for name, target in stored.bare_names.items() & first.bare_names.items()
-            if not self.names_a_build(target)
-        }
         lasting = [
             item
             for item in stored.items
             if item in first.items or (item.kind is ItemKind.FILE and item.place in first.places)
-            if not self.names_a_build(item.text)
+            if not any(folder in item.text for folder in builds)
         ]
         # SQLite's search index repeats the rows of a table, unless it is their only copy.
         indexes = {name for name, place in stored.places.items() if place.is_search_index}
-        repeats = stored.find(item for item in lasting if item.place in indexes)
+        repeats = stored.find(item for item in lasting if item.place in indexes and item.kind in _SOUGHT_KINDS)
+        self.lasting = [item for item in lasting if item.place not in indexes or repeats.get(item, {""}) <= indexes]
+        """Every item that must be kept."""
+        # A number is searched for only if its file has no text, and the start left that file as it was.
+        with_text = by_place(item for item in stored.items if item.kind in _SOUGHT_KINDS)
+        steady = {name for name, outline in stored.outlines.items() if first.outlines.get(name) == outline}
         values = [
-            item for item in lasting if item.kind is not ItemKind.RECORD and repeats.get(item, indexes) <= indexes
+            item
+            for item in self.lasting
+            if item.kind in _SOUGHT_KINDS
+            or (item.kind is ItemKind.NUMBERS and item.place in steady and item.place not in with_text)
         ]
         if values[MOST_ITEMS:]:  # One large place must not crowd out all the small ones.
             values.sort(key=lambda item: stored.places[item.place].size)
-        self.items, self.left_out = values[:MOST_ITEMS], values[MOST_ITEMS:]
-        sought = {item.place for item in lasting if item.kind is not ItemKind.RECORD}
-        sought |= {place.file for place in stored.places.values() if place.table}
-        self.unsought = [
-            place
-            for name, place in stored.places.items()
-            if name in first.places and name not in sought and stored.length(name) and not place.is_empty_list
-        ]
-        """The files that hold something, but no lasting value that could be looked for."""
-        self.records = [item for item in lasting if item.kind is ItemKind.RECORD and item not in repeats][:MOST_ITEMS]
+        self.items, self.left_out = values[:MOST_ITEMS], set(values[MOST_ITEMS:])
+        """The items that are searched for by their words, and those for which there was no room."""
         self.sizes = {
             name: place.size
             for name, place in stored.places.items()
@@ -96,12 +96,9 @@ class PreviousData:
         }
         """The number of entries in each table and list, if the start left that number as it was."""
 
-    def names_a_build(self, text: str) -> bool:
-        return any(folder in text for folder in self._builds)
-
     @property
     def has_page_items(self) -> bool:
-        return any(is_of_a_page(item.place) for item in self.stored.items)
+        return any(is_of_a_page(item.place) for item in self.stored.items if item.kind is not ItemKind.RECORD)
 
     @cached_property
     def holders(self) -> dict[Item, set[str]]:
@@ -145,26 +142,70 @@ class Migration:
 
     @property
     def lost(self) -> list[Item]:
-        """Return the values that have no home, and the records whose fields have changed under the same names."""
-        values = [item for item, homes in self.homes.items() if not homes]
-        return [*(item for item in values if not self._is_left_to_fields(item)), *self._altered_records()]
+        """Return the texts, files and blobs that have no home."""
+        return [item for item, homes in self.homes.items() if not homes and item.kind is not ItemKind.NUMBERS]
 
-    def _is_left_to_fields(self, item: Item) -> bool:
-        """Return whether the item is a file of numbers that is still there, which `FieldJudge` compares key by key."""
-        return item.kind is ItemKind.NUMBERS and all(
-            item.place in data.places and data.places[item.place].fields for data in (self.old, self.now)
-        )
+    @cached_property
+    def gained(self) -> set[Item]:
+        """Return the items that the upgrade added."""
+        return self.now.items.keys() - self.old.items.keys()
 
-    def _altered_records(self) -> Iterator[Item]:
-        for name, records in by_place(self.previous.records).items():
+    def changed(self) -> list[Item]:
+        """Return the values that are not lost, but that are not there exactly as they were."""
+        lost = set(self.lost)
+        return [
+            item
+            for item in self.previous.lasting
+            if item.kind is not ItemKind.RECORD and item not in self.now.items and item not in lost
+            if item.place not in self._moved_whole and self.old.places[item.place].file not in self.old.page_files
+            if item in self.previous.left_out or not self._is_the_same(item)
+        ]
+
+    @cached_property
+    def _moved_whole(self) -> set[str]:
+        """Return the old places that were only renamed. A file with a single number may have a twin by chance."""
+        moved = set[str]().union(*self.copies.values()) - self.written
+        return {name for name in moved if [item.kind for item in self.old.places[name].items] != [ItemKind.NUMBERS]}
+
+    def _is_the_same(self, item: Item) -> bool:
+        """Return whether a value that is no longer under its old key in its old place is unchanged elsewhere."""
+        successors = self.now.fields.get((item.place, item.key), []) if item.key else []
+        if item.kind is ItemKind.NUMBERS:
+            # To have no value also says that a flag is not set. Under a key of another name, a number may be chance.
+            return not successors and (item.text == "0" or (item.last_key, item.text) in self._gained_under_keys)
+        if successors and len(self.old.fields[item.place, item.key]) == 1 and not item.is_binary:
+            return any(item.text in each.text for each in successors)
+        if item.kind is ItemKind.LABEL:
+            return all(self.now.text.find(word).keys() & self.written - self.logs for word in words(item.text))
+        return item.is_binary or self._in_another_case.isdisjoint(_LETTERS.findall(item.text))
+
+    @cached_property
+    def _gained_under_keys(self) -> set[tuple[str, str]]:
+        return {(item.last_key, item.text) for item in self.gained if item.key and item.place not in self.logs}
+
+    @cached_property
+    def _in_another_case(self) -> set[str]:
+        """Return the old words that the upgrade wrote only in another case."""
+        records = (record for name in self.written for record in self.now.places[name].records)
+        written = {word for record in records for text in record for word in _LETTERS.findall(text)}
+        folded = set(map(str.casefold, written))
+        return {
+            word for item in self.homes for word in _LETTERS.findall(item.text) if word.casefold() in folded
+        } - written
+
+    def altered_records(self, excused: Collection[Item]) -> Iterator[PlacedLoss]:
+        """Yield a doubt for each place in which a row no longer has its values together.
+
+        Only the keys that the place still has are compared, and not those of the `excused` items.
+        """
+        for name, records in by_place(item for item in self.previous.lasting if item.kind is ItemKind.RECORD).items():
             rows = self.now.places[name].rows if name in self.now.places else []
-            keys = {key for row in rows for key in row}
+            keys = {key for row in rows for key in row} - {item.last_key for item in excused if item.place == name}
             # A flag that was 0 may become null, which also says that it is not set.
             table = Rows({key: value or "0" for key, value in row.items()} for row in rows)
-            for record in records:
-                fields = {key: value for key, value in json.loads(record.text).items() if key in keys}
-                if fields and not table.has(fields):
-                    yield record
+            compared = ({key: value for key, value in json.loads(each.text).items() if key in keys} for each in records)
+            if altered := [each for each, own in zip(records, compared, strict=True) if own and not table.has(own)]:
+                yield PlacedLoss.doubt(name, [], f"the new build no longer has {describe(altered)}")
 
     def converted(self, item: Item) -> set[str]:
         """Return the item's homes that the upgrade wrote, other than exact copies of the old place."""
@@ -226,7 +267,7 @@ class Migration:
         ]
 
     def doubts(self) -> Iterator[PlacedLoss]:
-        """Yield the reasons to doubt that data was kept, although no value that was looked for is missing."""
+        """Yield the reasons to doubt that data was kept, although no value is lost or changed."""
         left = [item for item in self.superseded if self.homes[item] and not self.converted(item)]
         for name, items in by_place(left).items():
             if (home := min(self.homes[items[0]])) == name:
@@ -236,52 +277,25 @@ class Migration:
                 where = f"in {show_place(home)}, which is a copy of the old data"
                 yield PlacedLoss.doubt(name, items, f"{describe(items)} is only {where}")
         yield from self._shorter_lists()
-        yield from self._unsought()
-        yield from self._lost_names()
+        yield from self._damaged_files()
 
-    def _lost_names(self) -> Iterator[PlacedLoss]:
-        """Follow each empty file and link. It is kept if it has moved, or if the upgrade wrote its name into a file."""
-        added = self.now.bare_names.keys() - self.old.bare_names.keys()
-        moved = {(os.path.basename(name), os.path.basename(self.now.bare_names[name])) for name in added}
-        for name, target in sorted(self.previous.bare_names.items()):
-            if name in self.now.outlines or self.now.bare_names.get(name) == target:
-                continue
-            base = os.path.basename(name)
-            holders = {place for place, level in self.now.text.find(base).items() if level == IN_A_ROW}
-            holders -= {*self.old.text.find(base), *self.logs}
-            if (base, os.path.basename(target)) not in moved and not holders:
-                what = f"the link {show_place(name)} to {target}" if target else f"the empty file {show_place(name)}"
-                yield PlacedLoss.doubt(name, [], f"{what} is gone")
-
-    def _unsought(self) -> Iterator[PlacedLoss]:
-        """Follow as a whole each place whose values were not all looked for."""
-        for name in (place.name for place in self.previous.unsought if not self.has_twin(place)):
-            if damage := self.old.outlines[name].damage_to(self.now.outlines.get(name)):
-                whole = Item(name, self.old.outlines[name].digest, ItemKind.FILE)
+    def _damaged_files(self) -> Iterator[PlacedLoss]:
+        """Follow as a whole each file that has no lasting value, such as one that each start encrypts anew."""
+        judged = {*by_place(self.previous.lasting), *(each.file for each in self.old.places.values() if each.table)}
+        twins = {place.digest for place in self.now.places.values()}
+        for name in sorted(self.old.places.keys() & self.previous.first.outlines.keys() - judged):
+            place, damage = self.old.places[name], self.old.damage_to(name, self.now)
+            if damage and not place.is_empty_list and place.digest not in twins:
                 doubt = f"{show_place(name)} {damage}, and it had no value that could be looked for elsewhere"
-                yield PlacedLoss.doubt(name, [whole, *self.old.places[name].items], doubt)
-        for name, items in by_place(self.previous.left_out).items():
-            if not self.has_twin(place := self.old.places[name]):
-                doubt = f"{show_place(name)} has changed, and {len(items):,} of its values were not looked for"
-                yield PlacedLoss.doubt(name, list(place.items), doubt)
-
-    def has_twin(self, place: DataPlace) -> bool:
-        """Return whether some place has exactly this old place's content after the upgrade."""
-        return any(each.digest == place.digest for each in self.now.places.values())
+                yield PlacedLoss.doubt(name, [Item(name, "", ItemKind.FILE), *place.items], doubt)
 
     def _shorter_lists(self) -> Iterator[PlacedLoss]:
-        """Count the entries, which alone finds the loss of a row that holds just numbers, or repeats another row."""
+        """Count the entries, which alone finds the loss of a row that repeats another row or holds only zeros."""
         old, new = self.old.places, self.now.places
         moved = sum(max(place.size - (old[name].size if name in old else 0), 0) for name, place in new.items())
         for name, size in self.previous.sizes.items():
             left = new[name].size if name in new else 0
             # A file that is gone or is no list any more has changed its format, and may count in another way.
-            is_comparable = old[name].file in new if old[name].table else left
-            rows = (" ".join(row.values()) for row in old[name].rows if left < size)
-            if is_comparable and (size - left > moved or not all(self.has_words(row) for row in rows)):
+            if (old[name].file in new if old[name].table else left) and size - left > moved:
                 had = plural(size, "entry", "entries")
                 yield PlacedLoss.doubt(name, [], f"{show_place(name)} had {had}, and has {left:,}")
-
-    def has_words(self, text: str) -> bool:
-        """Return whether each word of the text is in some place that the upgrade wrote."""
-        return all(self.written & self.now.text.find(word).keys() for word in words(text))

@@ -4,18 +4,14 @@ A file that is missing, empty or cut short is proof. So is a file of a known for
 rejects. Any other change to a binary file proves nothing, because only the program that owns the file can read it.
 """
 
-import json
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from harness.data.files import is_lines
-from harness.data.known import layers, opened
+from harness.data.known import is_text, layers, opened
 from harness.errors import Failed, Unknown
 from harness.record.verdict import Verdict
 
-SAMPLE_BYTES = 1 << 16
-"""How much of a file is kept, to tell whether it was cut or is encrypted. It is a chosen bound on memory."""
 MOST_NAMED = 20
 """The most files that one message names, so that it stays readable."""
 
@@ -60,31 +56,6 @@ def pieces_of(content: bytes) -> set[str]:
     return {f"{line}\n" for line in text.splitlines() if line.strip()} | set(re.findall(r"[^\W_]+", text))
 
 
-def entries_of(content: bytes) -> set[bytes]:
-    """Return the parts of a file that can move to another one by one: its lines, or the keys and values of JSON.
-
-    A line that is JSON counts by its keys and values too. A number in an object is joined to its key, because
-    the number alone would often match by chance.
-    """
-    parts = [content] if opened(content).format == "JSON" else content.splitlines() if is_lines(content) else []
-    found = {part for part in parts if opened(part).format != "JSON"}
-    waiting = [json.loads(part) for part in parts if part not in found]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict):
-            waiting += [f"{key}: {each}" if type(each) in (int, float) else [key, each] for key, each in value.items()]
-        elif isinstance(value, list):
-            waiting += value
-        elif type(value) in (str, int, float):
-            found.add(str(value).encode(errors="surrogatepass"))
-    return found
-
-
-def is_text(content: bytes) -> bool:
-    """Return whether the bytes hold none of the control characters from NUL to backspace."""
-    return len(content.translate(None, bytes(range(9)))) == len(content)
-
-
 class Shape(NamedTuple):
     """What all the whole versions of a file have in common. A file that lacks any of it is damaged."""
 
@@ -109,19 +80,3 @@ class Shape(NamedTuple):
         if self.format:
             return None if found.format == self.format else f"is no longer valid {self.format}"
         return f"is cut to {found.shortest:,} of {self.shortest:,} bytes" if found.shortest < self.shortest else None
-
-
-class Outline(NamedTuple):
-    """What is remembered of one version of a file, in place of its bytes."""
-
-    shape: Shape
-    beginning: bytes
-    digest: str
-
-    def damage_to(self, later: "Outline | None") -> str | None:
-        """Return the proof that a later version of this file is damaged, or else None.
-
-        A file that begins otherwise may be a whole version with another length or format, so it proves nothing.
-        """
-        is_rewritten = later and not self.beginning.startswith(later.beginning)
-        return None if is_rewritten else self.shape.damage_to(later.shape if later else None)

@@ -10,8 +10,9 @@ from typing import ClassVar
 from msgspec import Struct
 
 from harness.data.files import Files, digest
+from harness.data.formats import entries_of
 from harness.data.known import layers, read_database, read_refs
-from harness.data.proof import Loss, Shape, entries_of, worst
+from harness.data.proof import Loss, Shape, worst
 from harness.wording import plural, show_path, some
 
 
@@ -49,6 +50,8 @@ class Whole(Rule):
     """Set for a file that only its program can read. Other content is then proof only if it lacks this shape."""
     size: int = 0
     """The length of the new content, if the rule asks for a new file. Only the message uses it."""
+    may_rotate: bool = False
+    """Whether the file may be an older one of a rotation, which nobody reads meanwhile. Damage is then no proof."""
 
     def loss(self, files: Files) -> Loss | None:
         held, mark, name = files.held(self.path), files.mark(self.path), show_path(self.path)
@@ -59,6 +62,8 @@ class Whole(Rule):
             or _begins(files, self.path, self.begins)
         ):
             return None
+        if self.may_rotate:
+            return Loss(f"{name} {files.describe(self.path)}, which is harmless only in a rotation", is_proved=False)
         if self.shape and held and mark != self.never:
             damage = self.shape.damage(files.read(self.path))
             return Loss(f"{name} {damage or files.describe(self.path)}", is_proved=bool(damage))
@@ -192,8 +197,8 @@ class Moved(Rule):
 
 def _pieces(place: Whole | Database, files: Files) -> Iterable[str]:
     if isinstance(place, Whole):
-        content = files.read(place.path)
-        return map(digest, [*content.splitlines(), *entries_of(content)])
+        content = files.read(place.path)  # The rules that release e49479f saved have the digests of whole lines.
+        return {*map(digest, content.splitlines()), *entries_of(content)}
     return read_database(files, place.path).rows
 
 

@@ -1,66 +1,65 @@
-"""Judges an upgrade: which of the items that it did not keep are a proved loss, which a doubt, and which may go."""
+"""Judges an upgrade: which of the items that it did not keep are a proved loss, which a doubt, and which may go.
 
-import zlib
-from collections.abc import Iterator
-from functools import cache
+An item may go only if an experiment shows one of four things:
 
-from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
-from harness.data.fields import FieldJudge, is_lower
+1. It is derived. Taken away, it comes back, and it changes when the other data is changed.
+2. It is overwritten. The previous release replaces any other value at its start, so nobody can keep data there.
+3. It is a default or a version stamp. Each release arrives at its own value from nothing, and the new release does not
+   replace a third value, which a user could have chosen.
+4. It is a converted number. Its key is gone, and what the new release writes changes with it.
+
+Any other item whose words are nowhere is a proved loss, unless there is a reason to think that it may be in a form
+that cannot be recognised. Any other value that has only changed is a doubt.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from harness.data.contents import StoredData, by_field, by_place, describe, is_of_a_page, show_place
+from harness.data.experiments import Experiments, Start, later
 from harness.data.formats import Item, ItemKind
-from harness.data.known import LARGEST_FILE
 from harness.data.migration import Migration, PlacedLoss
-from harness.data.origins import Experiment, Origins, from_nothing
 from harness.data.proof import Loss
-from harness.data.text import IN_A_ROW, IN_ONE_RECORD, Text, words
+from harness.data.text import IN_A_ROW, Text
 from harness.wording import some
 
-_INCOMPRESSIBLE = 0.9
-"""Encrypted or compressed bytes keep more than this share of their size in zlib. Text keeps about a third."""
-_LONGEST_DIGEST = 32
-"""Bytes no longer than this, the size of a SHA-256 digest, are too few to hide converted data."""
-_SHORTEST_LEGIBLE_WORD = 4
-"""Shorter runs of letters occur in binary data by chance. `strings` draws the line at the same length."""
+_MOST_FIELDS_TRIED = 10
+"""How many keys get experiments of their own, at up to three starts each. It is a chosen bound on the time."""
 
 
 class UpgradeJudge:
     """Judges one finished upgrade.
 
-    `start_old` and `start_new` run an experiment with each release. `typed` is the text of the user's scenario, and
+    `start_old` and `start_new` start each release for an experiment. `typed` is the text of the user's scenario, and
     `shown` is what the new release displayed at its last start.
     """
 
-    def __init__(
-        self, migration: Migration, start_old: Experiment, start_new: Experiment, typed: Text, shown: Text
-    ) -> None:
+    def __init__(self, migration: Migration, start_old: Start, start_new: Start, typed: Text, shown: Text) -> None:
         self.migration, self._old, self._now = migration, migration.old, migration.now
-        self._typed, self._shown = typed, shown
-        sources = Origins(self._old, migration.unattributed, start_new)
-        self._sources, self._repeat = sources, cache(lambda: start_new(lambda root: None))
-        self._start_afresh = cache(lambda: from_nothing(self._old, start_new))
-        self._starts = start_old, start_new
-        self._unsettled = list(self._attribute(sources))
+        self._typed, self._shown, self._tried = typed, shown, 0
+        self._new_release = Experiments(self._old, start_new, migration.unattributed)
+        self._unsettled = list(self._attribute())
         self._unopened = dict.fromkeys(item for item in migration.unopened() if not self._is_shown(item))
-        self._lost = [*migration.lost, *self._unopened]
+        self._lost, self._changed = [*migration.lost, *self._unopened], migration.changed()
         self._kept = [item for item, homes in migration.homes.items() if homes and item not in self._unopened]
-        self._kept_files = {self._old.places[item.place].file for item in self._kept}
+        self._unread = {item.place for item in migration.gained if item.is_binary and not migration.copies[item.place]}
         dropped = self._old.places.keys() - self._now.places.keys()
-        self._origins = Origins(self._old, self._lost, start_old, self._kept, dropped)
-        self._unread = sorted(filter(self._is_unread, migration.written))
+        self._missing = by_place([item for item in self._changed if item.place in dropped]) | by_place(self._lost)
+        """The places that are taken away, with their lost texts. A place that is gone and lost none has its numbers."""
+        self._old_release = Experiments(self._old, start_old, (own[0] for own in self._missing.values()), dropped)
         self.derived: list[Item] = []
         """The items that have gone, but that the previous release makes from its other data."""
         self.defaults: list[Item] = []
-        """The settings and version stamps that have gone or changed, and that the user had not set."""
-        self.own_keys: list[str] = []
-        """The keys whose values have changed, but which the releases set by themselves, worded for a message."""
+        """The items that have gone or changed, but that the releases set by themselves."""
 
-    def _attribute(self, sources: Origins) -> Iterator[PlacedLoss]:
+    def _attribute(self) -> Iterator[PlacedLoss]:
         """Find out which old place a new one was made from, where several old places held the same words.
 
         The new release is started without one of them. A new place that is no smaller then was not made from it, and
         stops counting as a home of its items. Yield a doubt if the release does not start without that place.
         """
         for place, items in by_place(self.migration.unattributed).items():
-            if not (without := sources.without(place)):
+            if not (without := self._new_release.without(place)):
                 doubt = f"{describe(items)} may be in the new build's files only because another store had it too"
                 yield PlacedLoss.doubt(place, items, doubt)
                 continue
@@ -70,26 +69,22 @@ class UpgradeJudge:
                     name for name in others if without.places[name].size >= self._now.places[name].size
                 }
 
-    def losses(self) -> Iterator[PlacedLoss]:
-        """Run the experiments that are needed, and yield each loss with its place. Fill `derived` and `defaults`."""
-        settled, found = set(), []
-        for place, items in by_place(self._lost).items():
-            # Where the new release's store cannot be read, what it shows after a restart is the evidence.
-            may_be_unread = self._unread and self._are_whole_fields(place, items)
-            lost = [item for item in items if not (may_be_unread and self._is_shown(item))]
-            if lost and (loss := self._judge(place, lost)):
-                found.append(PlacedLoss(place, [item for item in lost if item.kind is not ItemKind.RECORD], loss))
-            else:
-                settled.add(place)
-        found += [each for each in [*self._unsettled, *self.migration.doubts()] if each.place not in settled]
-        yield from found
-        if not any(each.loss.is_proved for each in found):
-            # A scenario may yet settle a doubt about some items, so the rest of their place is still compared.
-            skipped = {*settled, *(each.place for each in found)} - self._now.places.keys()
-            skipped |= {*by_place(self.derived), *(each.place for each in found if not each.items)}
-            fields = FieldJudge(self.migration, *self._starts, set(self._lost).difference(self.defaults))
-            yield from fields.doubts(skipped)
-            self.own_keys = fields.own
+    def losses(self) -> list[PlacedLoss]:
+        """Run the experiments that are needed, and return the losses. Fill `derived` and `defaults`."""
+        self.derived = [item for items in self._missing.values() if self._is_derived(items) for item in items]
+        derived, lost = by_place(self.derived), by_place(self._lost)
+        # Where the new release's store cannot be read, what it shows after a restart is the evidence.
+        unseen = [item for items in lost.values() for item in self._not_seen(items) if item.place not in derived]
+        unexplained = by_place(self._unexplained(unseen))
+        found = [PlacedLoss(place, items, self._weigh(place, items)) for place, items in unexplained.items()]
+        if any(each.loss.is_proved for each in found):
+            return found
+        # A scenario may yet settle a doubt about some texts, so the other values of their place are still compared.
+        settled = {*derived, *(lost.keys() - unexplained.keys() - self._now.places.keys())}
+        changed = by_field(self._unexplained(item for item in self._changed if item.place not in settled))
+        doubts = [*self.migration.altered_records([*self._lost, *self.defaults]), *self._unsettled]
+        doubts += [*self.migration.doubts(), *map(self._describe_change, changed.values())]
+        return found + [each for each in doubts if each.place not in settled]
 
     def is_typed(self, item: Item) -> bool:
         """Return whether the item's text occurs in the user's scenario, which then probably entered it."""
@@ -98,93 +93,103 @@ class UpgradeJudge:
     def _is_shown(self, item: Item) -> bool:
         return not item.is_binary and self._shown.closeness(item.text) == IN_A_ROW
 
-    def _is_unread(self, name: str) -> bool:
-        """Return whether a place that the upgrade wrote holds something encrypted, oddly compressed or too large."""
-        place = self._now.places[name]
-        if self.migration.copies[name] or len(sample := place.sample) <= _LONGEST_DIGEST:
-            return False
-        if place.table:
-            return any(item.kind is ItemKind.BLOB and item not in self._old.items for item in place.items)
-        is_too_large = self._now.outlines[name].shape.shortest > LARGEST_FILE
-        return is_too_large or len(zlib.compress(sample)) > _INCOMPRESSIBLE * len(sample)
+    def _not_seen(self, lost: list[Item]) -> list[Item]:
+        may_be_unread = self._unread and self._are_whole_fields(lost)
+        return [item for item in lost if not (may_be_unread and self._is_shown(item))]
 
-    def _judge(self, place: str, lost: list[Item]) -> Loss | None:
-        """Judge the items that one place lost."""
-        remade = self._origins.coming_back(lost)
-        values = [item for item in lost if item.kind is not ItemKind.RECORD]
-        if remade != lost:
-            own = [item for item in values if item not in remade]
-            return self._weigh(place, own or values or lost, is_first_contents=not own)
-        has_remains = place in self._now.places or self._old.places[place].file in self._kept_files
-        is_emptied = self._now.length(place) == 0
-        if (all(item.kind is ItemKind.SETTING for item in lost) and has_remains and not is_emptied) or self._is_stamp(
-            lost
+    def _are_whole_fields(self, lost: list[Item]) -> bool:
+        """Return whether the lost items are whole columns or keys: no other value under the same key was kept."""
+        return by_field(self._kept).keys().isdisjoint(by_field(lost))
+
+    def _come_back(self, items: list[Item]) -> bool:
+        """Return whether the previous release writes these items of one place again when the place is taken away."""
+        remade = self._old_release.without(items[0].place)
+        return bool(remade and all(item in remade.items for item in items))
+
+    def _other_data(self) -> list[Item]:
+        """Return the kept items to change. Phrases are preferred, as a single word may be a code."""
+        entries = [item for item in self._kept if item.kind is ItemKind.ENTRY]
+        files = [item for item in self._kept if item.kind is ItemKind.FILE]
+        return ([item for item in entries if " " in item.text] or entries) + files
+
+    def _is_derived(self, items: list[Item]) -> bool:
+        remade = self._come_back(items) and self._old_release.without(items[0].place, self._other_data())
+        # Changed data may also give the file another name, which is no change to what it holds.
+        texts = {item.text for item in remade.items} if remade else set()
+        return bool(remade) and 2 * sum(item.text not in texts for item in items) >= len(items)
+
+    def _unexplained(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Yield the items that may not go. The values under one key are tried together."""
+        for own in by_field(items).values():
+            is_lost = own[0] in self._lost
+            if is_lost and not self._come_back(own):
+                yield from own
+            elif is_lost and self._is_dropped_default(own):
+                self.defaults += own
+            elif self._tried >= _MOST_FIELDS_TRIED or own[0] in self.migration.previous.left_out:
+                yield from own
+            else:
+                self._tried += 1
+                yield from [] if self._may_change(own) else own
+
+    def _is_dropped_default(self, own: list[Item]) -> bool:
+        """Return whether items that come back are one-word settings, which went from a file that is otherwise kept."""
+        place, key = self._old.places[own[0].place], own[0].key
+        has_remains = place.name in self._now.places or any(item.place == place.name for item in self._kept)
+        is_replaced = (key and (place.name, key) in self._now.fields) or self._now.length(place.name) == 0
+        return has_remains and not is_replaced and all(item.kind is ItemKind.SETTING for item in own)
+
+    def _may_change(self, own: list[Item]) -> bool:
+        place, key = own[0].place, own[0].key
+        is_dropped_number = own[0].kind is ItemKind.NUMBERS and (place, key) not in self._now.fields
+        if is_dropped_number and self._made_from(own)[0] - self.migration.logs:
+            return True
+        is_own = not own[0].is_binary and (self._is_overwritten(own) or self._is_stamp_or_default(own))
+        self.defaults += own if is_own else []
+        return is_own
+
+    def _is_overwritten(self, own: list[Item]) -> bool:
+        planted, left = self._old_release.with_others(own)
+        return bool(planted and left and (own[0].place, own[0].key) in left.fields and planted.isdisjoint(left.items))
+
+    def _is_stamp_or_default(self, own: list[Item]) -> bool:
+        successors = self._successors(own[0])
+        starts = ((successors, self._new_release), (own, self._old_release))
+        if (len(own), len(successors)) != (1, 1) or not all(
+            release.from_nothing and items[0] in release.from_nothing.items for items, release in starts
         ):
-            self.defaults += values or lost
-            return None
-        following = self._origins.following(values or lost)
-        if following and 2 * len(following) >= len(values or lost):
-            self.derived += values or lost
-            return None
-        if self._is_overwritten(place, values):
-            self.defaults += values
-            return None
-        if following != []:
-            doubt = "it comes back when it is taken away, but whether it follows the other data could not be settled"
-            return Loss(f"cannot find {describe(values or lost)}; {doubt}", is_proved=False)
-        return self._weigh(place, values or lost, is_first_contents=True)
-
-    def _is_overwritten(self, place: str, values: list[Item]) -> bool:
-        """Return whether the previous release replaces the place at each start, so that nobody can keep data in it."""
-        left = self._origins.with_changed(values) if values else None
-        return bool(left and place in left.places and left.places[place].digest == self._old.places[place].digest)
-
-    def _doubt_from_experiments(self, place: str, lost: list[Item], *, is_first_contents: bool) -> str | None:
-        """Doubt a loss if the items are made anew with other values, or if the new release converts them."""
-        remade, count = self._origins.without(place), len(self._old.places[place].items)
-        is_alike = remade and place in remade.places and len(remade.places[place].items) == count
-        if is_alike and not is_first_contents and not any(map(self.is_typed, lost)):
-            return "the previous build makes it again with other values, so it may be a cache"
-        new = {each for each in _contents(self._now) if each[0] in self.migration.written} - _contents(self._old)
-        changed = self._sources.with_changed(lost) if new and not is_of_a_page(place) else None
-        gone = new - _contents(changed) if changed else set()
-        if gone and (usual := self._repeat()) and (following := gone & _contents(usual)):
-            return f"{show_place(min(following)[0])} depends on that data, so it may have been converted"
-        return None
-
-    def _is_stamp(self, lost: list[Item]) -> bool:
-        """Return whether the lost value is a version stamp.
-
-        It is one if only its numbers have changed, they have not gone down, and the new release writes the same new
-        value when it begins with no data.
-        """
-        now = self._now.places.get(lost[0].place)
-        if not now or len({item.kind for item in lost}) < len(lost) or any(item.is_binary for item in lost):
             return False
-        added = {_without_numbers(item.text): item for item in now.items if item not in self._old.items}
-        successors = [added.get(_without_numbers(item.text)) for item in lost]
-        has_risen = all(new and not is_lower(new.text, old.text) for old, new in zip(lost, successors, strict=True))
-        fresh = self._start_afresh() if has_risen else None
-        return bool(fresh and all(item in fresh.items for item in successors))
+        planted, left = self._new_release.with_others(own, later)
+        # To refuse data from a later version also leaves it as it is.
+        return bool(planted) and planted.isdisjoint(successors) and (not left or planted <= left.items.keys())
 
-    def _weigh(self, place: str, lost: list[Item], *, is_first_contents: bool) -> Loss:
-        """Return the loss of items that were not made from other data. It is proved unless there is some doubt."""
+    def _successors(self, item: Item) -> list[Item]:
+        """Return the values that the upgrade has put under the item's key."""
+        return [each for each in self._now.fields.get((item.place, item.key), []) if each in self.migration.gained]
+
+    def _made_from(self, items: list[Item]) -> tuple[set[str], set[str]]:
+        """Start the new release with other values for the items, and see where it then does not write as it did.
+
+        Return the places that follow these values, and the places that were not seen to be independent of them.
+        """
+        written = _contents(self._now) - _contents(self._old)
+        planted, left = self._new_release.with_others(items) if written else (set(), None)
+        if not (planted and left):
+            return set(), self.migration.written
+        # A time or a random id differs in any case, so a text counts only if an unchanged start writes it again.
+        usual = self._new_release.unchanged if (absent := written - _contents(left)) else None
+        following = absent & _contents(usual) if usual else set()
+        return {place for place, _ in following}, {place for place, _ in absent}
+
+    def _weigh(self, place: str, lost: list[Item]) -> Loss:
+        """Return the loss of items that may not go. It is proved unless there is some doubt."""
         if lost[0] in self._unopened:
             home = show_place(min(self.migration.homes[lost[0]]))
-            text = f"{describe(lost)} is only in {home}, which the new build was not seen to open"
-            return Loss(text, is_proved=False)
-        if lost[0].kind is ItemKind.RECORD:
-            return Loss(f"the new build no longer has {describe(lost)}", is_proved=False)
-        doubt = (
-            self._doubt_about_bytes(place) if lost[0].kind is ItemKind.FILE else self._doubt_about_values(place, lost)
-        )
-        doubt = (
-            doubt
-            or self._doubt_about_place(place, lost)
-            or (self._doubt_about_boilerplate(place) if is_first_contents else None)
-            or self._doubt_from_experiments(place, lost, is_first_contents=is_first_contents)
-        )
-        if doubt:
+            return Loss(
+                f"{describe(lost)} is only in {home}, which the new build was not seen to open", is_proved=False
+            )
+        lost = [item for item in lost if not self._come_back([item])] or lost
+        if doubt := next(self._doubts_about(place, lost), None):
             return Loss(f"cannot find {describe(lost)}; {doubt}", is_proved=False)
         aside = min(self._now.find(lost)[lost[0]] - {place}, default=None)
         where = (
@@ -192,76 +197,52 @@ class UpgradeJudge:
         )
         return Loss(f"the new build lost {describe(lost)}{where}")
 
-    def _doubt_about_place(self, place: str, lost: list[Item]) -> str | None:
-        twin = self._old.places[place].digest
+    def _doubts_about(self, place: str, lost: list[Item]) -> Iterator[str]:
+        """Yield each reason why the absence of these items proves no loss. Those that need a start come last."""
+        old, is_typed, comes_back = self._old.places[place], any(map(self.is_typed, lost)), self._come_back(lost)
+        damage, is_whole = self._old.damage_to(place, self._now), self._are_whole_fields(lost)
+        kept = [item for item in self._kept if self._old.places[item.place].file == old.file]
+        if lost[0].kind is ItemKind.FILE and not damage:
+            yield "it was rewritten, and only the app can read it"
         if place in self.migration.previous.logs:
-            return "the previous build adds to it at every start, as to a log"
-        if logs := self._now.find(lost)[lost[0]] & self.migration.logs - self.migration.previous.holders[lost[0]]:
-            return f"only {show_place(min(logs))} has it, to which every start adds, as to a log"
+            yield "the previous build adds to it at every start, as to a log"
         if is_of_a_page(place) and not self._now.has_asked_pages:
-            return "no page of the new build could be asked for its storage"
+            yield "no page of the new build could be asked for its storage"
+        for twin in (name for name, each in self._now.places.items() if each.digest == old.digest):
+            yield f"{show_place(twin)} has the same content, so the lost file may have been only a spare copy"
+        if [item.text for item in lost] == [old.header] and any(
+            self.migration.converted(each) - {place} for each in kept
+        ):
+            yield "it is the first line of a table whose other lines were converted, so it may only name the columns"
+        # A sound migration drops whole fields of codes too, as when "pending" and "completed" become a flag.
+        are_codes = 2 * len(lost) <= old.size or all(" " not in item.text for item in lost)
+        are_fields = is_whole and all(item.kind is ItemKind.ENTRY and item.key for item in lost)
+        if are_codes and are_fields and place in by_place(kept) and not is_typed:
+            yield "their records are still there, so they may be codes or ids that the new build writes in another way"
+        if comes_back and any(map(self.is_typed, kept)):
+            yield "it may be boilerplate, since the previous build writes it unasked and the scenario's text was kept"
+        if comes_back and not self._old_release.without(place, self._other_data()):
+            yield "it comes back when it is taken away, but whether it follows the other data could not be settled"
+        remade = self._old_release.without(place)
+        is_alike = remade and place in remade.places and len(remade.places[place].items) == len(old.items)
+        if is_alike and not comes_back and not is_typed:
+            yield "the previous build makes it again with other values, so it may be a cache"
+        following, uncertain = self._made_from(lost)
+        if following:
+            yield f"{show_place(min(following))} depends on that data, so it may have been converted"
         # An unreadable file explains no value whose neighbours in the same field were kept where they can be read.
-        unread = [show_place(name) for name in self._unread if name != place or not self._is_damaged(place)]
-        if unread and (lost[0].kind is ItemKind.BLOB or self._are_whole_fields(place, lost)):
-            return f"the new build wrote {some(unread, 3)}, which cannot be read"
-        if twins := [name for name, each in self._now.places.items() if each.digest == twin]:
-            return f"{show_place(twins[0])} has the same content, so the lost file may have been only a spare copy"
-        return None
+        unread = {show_place(name) for name in self._unread & uncertain if name != place or not damage}
+        if unread and (is_whole or lost[0].is_binary):
+            yield f"the new build wrote {some(sorted(unread), 3)}, which cannot be read"
 
-    def _is_damaged(self, file: str) -> bool:
-        old = self._old.outlines.get(file)
-        return bool(old and old.damage_to(self._now.outlines.get(file)))
-
-    def _doubt_about_bytes(self, file: str) -> str | None:
-        if not self._is_damaged(file):
-            return "it was rewritten, and only the app can read it"
-        text = self._old.places[file].sample.decode(errors="replace")
-        legible = {word for word in words(text) if word.isalpha() and len(word) >= _SHORTEST_LEGIBLE_WORD}
-        if file not in self._now.places and 2 * sum(map(self.migration.has_words, legible)) > len(legible):
-            return "most of its words are in the new build's files, so it may have been converted"
-        return None
-
-    def _doubt_about_values(self, place: str, lost: list[Item]) -> str | None:
-        if lost[0].kind is ItemKind.NUMBERS:
-            return "numbers may have been converted"
-        if self._may_be_recoded(place, lost):
-            return "their records are still there, so they may be codes or ids that the new build writes in another way"
-        if [item.text for item in lost] == [self._old.places[place].header] and self._is_converted(place):
-            return "it is the first line of a table whose other lines were converted, so it may only name the columns"
-        # Only phrases qualify, because a number or a single word may occur anywhere by chance.
-        are_phrases = all(_without_numbers(item.text)[1:] and not item.is_binary for item in lost)
-        is_apart = are_phrases and all(self._now.text.closeness(item.text) < IN_ONE_RECORD for item in lost)
-        if is_apart and all(self.migration.has_words(item.text) for item in lost):
-            return "the words are there, but not together"
-        return None
-
-    def _is_converted(self, place: str) -> bool:
-        return any(self.migration.converted(item) - {place} for item in self._kept if item.place == place)
-
-    def _may_be_recoded(self, place: str, lost: list[Item]) -> bool:
-        """Return whether only whole fields of codes are lost, from records that still exist.
-
-        That happens in a sound migration too, as when "pending" and "completed" become a boolean.
-        """
-        are_codes = 2 * len(lost) <= self._old.places[place].size or all(" " not in item.text for item in lost)
-        are_fields = all(item.kind is ItemKind.ENTRY and self._old.items[item] for item in lost)
-        has_records = any(item.place == place for item in self._kept) and self._are_whole_fields(place, lost)
-        return are_codes and are_fields and has_records and not any(map(self.is_typed, lost))
-
-    def _are_whole_fields(self, place: str, lost: list[Item]) -> bool:
-        """Return whether the lost items are whole columns or keys: no other value under the same key was kept."""
-        left = {self._old.items[item] for item in self._kept if item.place == place}
-        return left.isdisjoint(self._old.items[item] for item in lost)
-
-    def _doubt_about_boilerplate(self, place: str) -> str | None:
-        """Doubt the loss of text that the previous release writes by itself, if the user's text in that file was kept.
-
-        The lost text may then be a heading or some other part of the old format.
-        """
-        file = self._old.places[place].file
-        own = [item for item in self._kept if self._old.places[item.place].file == file]
-        doubt = "it may be boilerplate, since the previous build writes it unasked and the scenario's text was kept"
-        return doubt if any(map(self.is_typed, own)) else None
+    def _describe_change(self, own: list[Item]) -> PlacedLoss:
+        place, key = own[0].place, own[0].key
+        if own[0].kind is ItemKind.LABEL and not key:
+            return PlacedLoss.doubt(place, own, f"the empty file or link {show_place(place)} is gone or has changed")
+        had = f"{show_place(place)} had {_quoted(own)}" + (f" under {key}" if key else "")
+        successors = [item for item in self._successors(own[0]) if key or item.kind is own[0].kind]
+        now = f"and now has {_quoted(successors)}" if successors else "which the new build was not seen to keep"
+        return PlacedLoss.doubt(place, own, f"{had}, {now}")
 
 
 def _contents(data: StoredData) -> set[tuple[str, str]]:
@@ -270,5 +251,5 @@ def _contents(data: StoredData) -> set[tuple[str, str]]:
     return texts | {(item.place, item.text) for item in data.items}
 
 
-def _without_numbers(text: str) -> tuple[str, ...]:
-    return tuple(filter(str.isalpha, words(text)))
+def _quoted(items: list[Item]) -> str:
+    return some(sorted(json.dumps(item.text[:60], ensure_ascii=False) for item in items), 3)

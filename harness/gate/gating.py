@@ -1,10 +1,8 @@
 """Takes one build through every gate: those on its files, those that run it, the user's scenarios, and the upgrade."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
-from harness.errors import FailureCause
 from harness.gate.build import Build
 from harness.gate.inspect.inspection import GATES
 from harness.gate.run import gates as running_gates
@@ -61,11 +59,7 @@ def judge(session: GateSession, warn: Warn) -> None:
     rows[:gates] = sorted(built_in, key=lambda row: NAMES.index(row.name))
     if not previous:
         return
-    if (
-        obstacle := running.obstacle
-        or _wrong_machine(previous, "the previous build")
-        or _runs_stand_in(session, previous, running.app)
-    ):
+    if obstacle := running.obstacle or _wrong_machine(previous, "the previous build"):
         rows.append(not_run_row("upgrade", obstacle))
     else:
         can_quit = not any(row.name == "quit" and row.verdict is Verdict.FAIL for row in rows)
@@ -90,28 +84,6 @@ def _wrong_machine(build: Build, title: str) -> str | None:
     """Return why this machine cannot run the build, or None if it can. `title` names the build in that reason."""
     target, machine = build.inspection.target, binaries.this_machine()
     return None if target.runs_on(machine) else f"{title} is for {target}, and this machine is {machine}"
-
-
-def _runs_stand_in(session: GateSession, previous: Build, new_app: AppUnderTest) -> str | None:
-    """Start the previous build to check that it uses its own files, and not a copy installed on this machine.
-
-    Return the reason why that build cannot be tested here, or None if there is no such reason.
-    """
-    if not previous.machine.stand_ins:
-        return None
-    app = replace(describe_app(session.request, previous), is_tool=new_app.is_tool)
-    app = replace(app, takes_switches=app.takes_switches or new_app.takes_switches)
-    scenario = session.build_scenario("the previous build", app, app.start_steps, build=previous)
-    result = session.try_out(scenario, partial(_perform_watching, previous))
-    reasons = [each.message for each in result.failures if each.cause is FailureCause.COULD_NOT_START]
-    return f"the previous build cannot be run here: {reasons[0]}" if reasons else None
-
-
-def _perform_watching(build: Build, scenario: Scenario, context: RunContext) -> None:
-    """Perform the scenario's steps, and check where the app's files came from."""
-    context.processes.watches_closely = True
-    with checking_origins(build, context):
-        perform_steps(scenario, context)
 
 
 def _load_user_scenarios(session: GateSession, app: AppUnderTest, warn: Warn) -> list[Scenario]:
@@ -150,7 +122,9 @@ def _confirm_depends(row: GateRow, session: GateSession, app: AppUnderTest) -> G
 
 def _run_user_scenario(session: GateSession, scenario: Scenario) -> GateRow:
     def test(scenario: Scenario, context: RunContext) -> None:
-        _perform_watching(session.build, scenario, context)
+        context.processes.watches_closely = True
+        with checking_origins(session.build, context):
+            perform_steps(scenario, context)
         session.note_started(context)
 
     is_in_doubt = session.build.machine.stand_ins or session.build.inspection.depends_on_start

@@ -6,6 +6,7 @@ import gzip
 import io
 import itertools
 import json
+import os
 import random
 import re
 import shutil
@@ -18,6 +19,7 @@ import pytest
 from builds import put
 
 from harness.data.contents import StoredData
+from harness.data.experiments import take_away
 from harness.data.migration import Migration, PreviousData
 from harness.data.text import Text
 from harness.data.upgrades import UpgradeJudge
@@ -44,7 +46,7 @@ FORMATS = [
     as_sqlite,
     as_csv,
     lambda folder, notes: put(folder / "notes", "\n".join(notes)),
-    lambda folder, notes: put(folder / "n.json", json.dumps({"version": 2, "all": [{"text": n} for n in notes]})),
+    lambda folder, notes: put(folder / "n.json", json.dumps({"all": [{"text": n} for n in notes]})),
     lambda folder, notes: put(folder / "n.jsonl.gz", gzip.compress("\n".join(json.dumps([n]) for n in notes).encode())),
     lambda folder, notes: put(folder / "n.xml", "".join(f"<n>{n.replace('&', '&amp;')}</n>" for n in notes)),
 ]
@@ -85,7 +87,7 @@ def judge(old, new, scenario="", shown=((), ()), start_old=writes_nothing, start
         change(root)
         try:
             start(root / "home")
-        except (OSError, ValueError):
+        except (OSError, ValueError, sqlite3.Error):
             return None
         return StoredData(str(root))
 
@@ -114,14 +116,12 @@ PAIRS = [
     (DAYS | LOG, {"log.1.gz": gzip.compress(LOG["log"].encode())}, "fail: the new build lost"),
     (DAYS | {"twin": DAYS["v1/days"]}, DAYS, "unknown: .* only a spare copy"),
     (DAYS | {"codes": "0a1b2c3d4e5f60718293"}, DAYS, 'fail: the new build lost "0a1b'),
-    (DAYS | {"balance": "4711"}, DAYS, 'unknown: cannot find "4711"'),
-    (DAYS | {"balance": "4711"}, DAYS | {"all": '{"balance": 4711}'}, "pass"),
+    (DAYS | {"balance": "4711"}, DAYS, 'unknown: $home/balance had "4711"'),
     ({"photo": PHOTO}, {"photo": PHOTO[:400]}, "fail: the new build lost $home/photo"),
     (DAYS, {"v1/days": "Monday: rain", "dump": PHOTO}, 'fail: the new build lost "Tuesday: fog"'),
     ({"photo": gzip.compress(PHOTO, mtime=0)}, {"photo": gzip.compress(PHOTO, mtime=0)[:400]}, "fail"),
     ({"photo": PHOTO}, {"photo": ""}, "fail: the new build lost $home/photo"),
     ({"photo": PHOTO}, {"photo.gz": gzip.compress(PHOTO)}, "pass"),
-    ({"db": b"\0\1Monday\0rain"}, {"n.json": '["Monday: rain"]'}, "unknown: .* may have been converted"),
     ({"days": "Monday: rain"}, {"days.enc": random.Random(1).randbytes(99)}, "unknown: cannot find"),
     ({"photo": b"\xff\0\1"}, {"photos/1": b"\xff\0\1"}, "pass"),
     ({"photo": b"\xff\0\1"}, {}, "fail: the new build lost $home/photo"),
@@ -142,16 +142,17 @@ PAIRS = [
     ({"n": "Meet Zoé\nCall Ann".encode("latin-1")}, {"n": "Call Ann"}, 'lost "Meet Zoé"'),
     (DAYS, {"v1/days": "Monday,rain", "v1/days.1": DAYS["v1/days"]}, "only in $home/v1/days.1, which is a copy"),
     (DAYS, {"elsewhere": DAYS["v1/days"]}, "pass"),
-    ({"n": "Ada King\nCall Ann\nBuy milk"}, {"n": "King\nAda\nCall Ann\nBuy milk"}, "unknown: .* not together"),
     ({"b.csv": "title,read\nDune,true"}, {"b.json": '[{"title": "Dune", "read": 1}]'}, "pass"),
     (DAYS, DAYS | {"latest": "Friday: sun"}, "pass"),
-    (DAYS | {"codes": '["4821937465"]'}, DAYS, "unknown: $home/codes is missing"),
-    (DAYS | {"codes": '["4821937465"]'}, DAYS | {"moved": '["4821937465"]'}, "pass"),
-    (DAYS | {"feeds": '<feed title="Gardens"/>'}, DAYS | {"feeds": ""}, "unknown: $home/feeds is empty"),
+    (DAYS | {"codes": '["4821937465"]'}, DAYS, 'unknown: $home/codes had "4821937465"'),
+    (DAYS | {"codes": '["4821937465", "99"]'}, DAYS | {"moved": '["4821937465", "99"]'}, "pass"),
+    (DAYS | {"retries": "2"}, DAYS | {"version": "2"}, 'unknown: $home/retries had "2"'),
+    (DAYS | {"feeds": '<feed title="Gardens"/>'}, DAYS | {"feeds": ""}, 'unknown: $home/feeds had "Gardens"'),
     (DAYS | {"last": "1700000000"}, DAYS | {"last": "1700000001"}, 'unknown: $home/last had "1700000000"'),
     (DAYS | {"w": '{"balance": 1200}'}, DAYS | {"w": '{"balance": 0}'}, 'unknown: .* under balance, and now has "0"'),
     ({"w": '{"to": "ann", "n": 12}'}, {"v": '{"to": "ann"}'}, 'unknown: $home/w had "12" under n'),
-    ({"w": '{"to": "ann", "n": 12}'}, {"v": "to=ann\ncount=12.0"}, "pass"),
+    ({"w": '{"to": "ann", "n": 12}'}, {"v": "to=ann\nn=12.0"}, "pass"),
+    ({"w": '{"to": "ann", "n": 12}'}, {"v": "to=ann\nfont=12"}, 'unknown: $home/w had "12" under n'),
     ({"w": '{"to": "ann", "codes": "4821 9938"}'}, {"w": '{"to": "ann", "codes": ""}'}, "unknown: .* under codes"),
     ({"w": "password = Xk9-Qz!R"}, {"w": "password = Xk9-Qz R"}, "unknown: .* under password"),
     ({"w": "password: Xk9"}, {"v": '{"password": "xk9"}'}, "unknown: .* was not seen to keep"),
@@ -162,7 +163,7 @@ PAIRS = [
     ({"x": '<?xml version="1.0"?><a xmlns="u:v" n="7">ann</a>'}, {"j": '{"to": "ann", "n": 7}'}, "pass"),
     ({"y": "lock: true"}, {"y": "lock: false"}, "unknown: .* under lock"),
     ({"y": "to=ann\nlock=true"}, {"j": '{"to": "ann", "lock": true}'}, "pass"),
-    (DAYS | {"call-ann": ""}, DAYS, "unknown: the empty file $home/call-ann is gone"),
+    (DAYS | {"call-ann": ""}, DAYS, "unknown: the empty file or link $home/call-ann is gone"),
     (DAYS | {"a/call-ann": ""}, DAYS | {"b/call-ann": ""}, "pass"),
     (DAYS | {"none": '{"notes": []}'}, DAYS, "pass"),
     ({".cache/a": "some words", "empty": ""}, {"empty": ""}, "aside unknown"),
@@ -176,6 +177,40 @@ def says(found, expected):
 @pytest.mark.parametrize(("before", "after", "expected"), PAIRS)
 def test_what_counts_as_lost(stored, before, after, expected):
     assert says(found := judge(stored(before), stored(after)), expected), found
+
+
+def converts(convert):
+    """Return a release that replaces the file `old` with the file `new`."""
+
+    def start(home):
+        put(home / "new", convert((home / "old").read_bytes()))
+        (home / "old").unlink()
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("old", "convert", "expected"),
+    [
+        (b"\0\1Monday\0rain", lambda old: old[2:].replace(b"\0", b": "), "unknown: .* may have been converted"),
+        (
+            "Ada King\nCall Ann\nBuy milk",
+            lambda old: old.replace(b" ", b"\n", 1),
+            "unknown: .* may have been converted",
+        ),
+        ("dear diary", base64.b64encode, "unknown: .* may have been converted"),
+        ("dear diary", lambda old: b"\0" + os.urandom(40), "unknown: .* cannot be read"),
+        ("dear diary", lambda old: PHOTO, 'fail: the new build lost "dear diary"'),
+        ("4711", lambda old: b'{"balance": %s}' % old, "pass"),
+        ("4711", lambda old: b'{"port": 4711}', "unknown"),
+        ("to=ann\nn=12", lambda old: old.replace(b"n=", b"count="), "pass"),
+        ("to=ann\nn=12", lambda old: b"to=ann\nfont=12", 'unknown: .* "12" under n'),
+    ],
+)
+def test_a_value_was_converted_only_if_the_new_file_follows_it(stored, old, convert, expected):
+    start = converts(convert)
+    new = stored(lambda home: [put(home / "old", old), start(home)])
+    assert says(found := judge(stored({"old": old}), new, start_new=start), f"^{expected}"), found
 
 
 SUGGESTIVE = ["old", "backup", "bak", "log", "cache", "tmp", "lock", "config", "settings", "schema", "version", "yaml"]
@@ -267,7 +302,7 @@ def test_many_thumbnails_of_binary_files_may_go(stored):
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        ("theme=dark\nbeta=on", "look=dark", 'pass: .* defaults that have gone or changed: "on"'),
+        ("theme=dark\nbeta=on", "look=dark", 'pass: .* set by the app itself: "on"'),
         ('{"theme": "dark"}', '{"theme": "light"}', "pass"),
         ("theme=dark", "", "fail"),
         ("v1.4.2", "v1.5.0", "pass"),
@@ -285,10 +320,12 @@ def test_a_releases_own_defaults_and_stamps_may_change(stored, before, after, ex
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        ('{"version": 1, "to": "ann"}', '{"version": 2, "to": "ann"}', "pass: .* set by the app itself: version of"),
+        (
+            '{"version": 1, "to": "ann"}',
+            '{"version": 2, "to": "ann"}',
+            "pass: .* set by the app itself: .* under version",
+        ),
         ("1.9.0", "1.10.0", "pass"),
-        ('{"balance": 1200}', '{"balance": 0}', "unknown"),
-        ('{"from": "ann", "to": "bob"}', '{"from": "bob", "to": "ann"}', "unknown"),
     ],
 )
 def test_a_value_may_change_only_if_each_release_sets_it_by_itself(stored, before, after, expected):
@@ -298,12 +335,52 @@ def test_a_value_may_change_only_if_each_release_sets_it_by_itself(stored, befor
     assert judge(stored(old), stored(new), start_old=seeds(old)).startswith("unknown")
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('{"limit": 10}', '{"limit": 20}'),
+        ('{"limit": 10}', '{"limit": 110}'),
+        ('{"balance": 1200}', '{"balance": 0}'),
+        ('{"sync": false}', '{"sync": true}'),
+        ('{"theme": "dark"}', '{"theme": "light"}'),
+    ],
+)
+def test_a_new_default_may_replace_the_old_one_but_not_what_a_user_chose(stored, before, after):
+    def resets(home):
+        put(home / "a", after)
+
+    def keeps_choices(home):
+        if not (home / "a").exists() or (home / "a").read_text() == before:
+            resets(home)
+
+    old, new = DAYS | {"a": before}, DAYS | {"a": after}
+    assert not judge(stored(old), stored(new), start_old=seeds(old), start_new=resets).startswith("pass")
+    is_told_apart = after not in ('{"limit": 110}', '{"sync": true}')  # There the value that is tried is the new one.
+    found = judge(stored(old), stored(new), start_old=seeds(old), start_new=keeps_choices)
+    assert found.startswith("pass" if is_told_apart else "unknown")
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize("make", [seeds({"app.db": "Buy milk\nCall Ann"}), lambda home: sql(BILLS)(home)])
+def test_an_experiment_never_writes_through_a_link(stored, make, link):
+    old, users = stored(make), stored(make).home / "app.db"
+    content = users.read_bytes()
+    (old.home / "app.db").unlink()
+    link(users, old.home / "app.db")
+    values = [item for item in old.items if item.kind == "entry"]
+    for items in (values[:1], old.items):
+        take_away(old, items, old.home.parent)
+    assert users.read_bytes() == content
+
+
 def test_a_number_that_each_start_overwrites_may_change(stored):
     old, new = (stored(DAYS | {"a": f"opened={time}"}) for time in (1700000000, 1700000001))
     assert judge(old, new, start_old=lambda home: put(home / "a", "opened=1700000002")).startswith("pass")
 
 
-@pytest.mark.parametrize(("euros", "expected"), [("cents / 100.0", "pass"), ("0", "unknown"), ("random()", "unknown")])
+@pytest.mark.parametrize(
+    ("euros", "expected"), [("cents", "pass"), ("cents / 100.0", "pass"), ("0", "unknown"), ("random()", "unknown")]
+)
 def test_a_column_may_go_if_a_new_one_follows_it(stored, euros, expected):
     migrates = sql(f"alter table bills add euros; update bills set euros = {euros}; alter table bills drop cents")
     new = stored(lambda home: [sql(BILLS)(home), migrates(home)])
@@ -311,7 +388,8 @@ def test_a_column_may_go_if_a_new_one_follows_it(stored, euros, expected):
 
 
 @pytest.mark.parametrize(
-    ("after", "expected"), [("a/best", "pass"), ("b/best", "pass"), ("a/other", "unknown: the link $home/a/best to")]
+    ("after", "expected"),
+    [("a/best", "pass"), ("b/best", "pass"), ("a/other", "unknown: the empty file or link $home/a/best")],
 )
 def test_a_link_must_stay_or_move(stored, after, expected):
     def links(home, name):
@@ -320,15 +398,6 @@ def test_a_link_must_stay_or_move(stored, after, expected):
         (home / name).symlink_to("../v1/days")
 
     assert judge(stored(links, "a/best"), stored(links, after)).startswith(expected)
-
-
-def test_a_successor_in_base64_makes_a_loss_doubtful(stored):
-    def encodes(home):
-        put(home / "all", base64.b64encode((home / "a").read_bytes()))
-        (home / "a").unlink()
-
-    new = stored({"all": base64.b64encode(b"dear diary")})
-    assert "may have been converted" in judge(stored({"a": "dear diary"}), new, start_new=encodes)
 
 
 def test_an_interrupted_upgrade_must_keep_each_store_that_has_the_same_words(stored):
@@ -391,7 +460,11 @@ SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(9
         ("", "update bills set cents = -cents", "unknown: .* no longer has a record"),
         ("", "update bills set payee = lower(payee)", "unknown: .* no longer has a record"),
         ("alter table bills add tip default '2.50';", "update bills set tip = 2.5", "pass"),
-        ("create table kg as select 61.5;", "delete from kg; create table n as select 'other'", "unknown: .*kg had 1"),
+        (
+            "create table kg as select 61.5;",
+            "delete from kg; create table n as select 'other'",
+            'unknown: .*kg had "61.5"',
+        ),
         ("alter table bills add status default 'Not paid';", "update bills set status = 0", "unknown: .* be codes"),
         (SEARCH, "drop table search", "pass"),
         (SEARCH + "drop table bills;", "pragma user_version = 2", "pass: found 2"),
@@ -401,7 +474,6 @@ SCAN = f"create table scans(content); insert into scans values (x'{bytes(range(9
         ("alter table bills add state default 'open';", "alter table bills drop state", "unknown: .* be codes"),
         ("", "alter table bills drop cents", 'unknown: $home/app.db:bills had "120", "250", "300" under cents'),
         ("", "alter table bills add amount default 0; alter table bills drop cents", "unknown: .* under cents"),
-        ("", "alter table bills rename cents to amount", "pass"),
         ("alter table bills add phone default 4821937465;", "update bills set phone = 4e9", "unknown: .* under phone"),
     ],
 )
@@ -433,7 +505,9 @@ def test_a_large_file_hides_neither_a_small_one_nor_its_own_end(stored, monkeypa
     old = stored({"a": "\n".join(words), "wallet": "correct horse"})
     assert judge(old, old).startswith("pass")
     assert judge(old, stored({"a": "\n".join(words)})).startswith('fail: the new build lost "correct horse"')
-    assert "were not looked for" in judge(old, stored({"a": "\n".join(words[:-1]), "wallet": "correct horse"}))
+    assert 'unknown: $home/a had "word 8"' in judge(
+        old, stored({"a": "\n".join(words[:-1]), "wallet": "correct horse"})
+    )
 
 
 def test_a_file_whose_name_alone_follows_the_other_data_is_data(stored):

@@ -54,7 +54,7 @@ class DataCopy:
         remove_folder(self._folder)
 
     def try_release(
-        self, release: Release, change: Callable[[Path], None], *, makes_data: bool = False
+        self, release: Release, change: Callable[[Path], object], *, makes_data: bool = False
     ) -> StoredData | None:
         """Restore this copy of the data, apply `change` to it, and then start and stop the release.
 

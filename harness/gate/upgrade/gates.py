@@ -8,9 +8,9 @@ from functools import partial
 from msgspec import structs
 
 from harness.data.contents import StoredData, change_times, describe
+from harness.data.experiments import take_away
 from harness.data.formats import Item
 from harness.data.migration import Migration, PreviousData, growing
-from harness.data.origins import take_away
 from harness.data.proof import Loss
 from harness.errors import Problem
 from harness.gate.build import Build
@@ -56,8 +56,11 @@ class UpgradeGates:
         self, session: GateSession, old: Build, app: AppUnderTest, result: GateResult, *, can_quit: bool
     ) -> None:
         self._session, self._request, self._result, self._can_quit = session, session.request, result, can_quit
-        self._old, self._new, self._app = old, session.build, app
         old_app = describe_app(session.request, old)
+        # The releases share their runs, so the files that both use are watched if that is needed for either.
+        app = replace(app, has_stand_ins=app.has_stand_ins or old_app.has_stand_ins)
+        old_app = replace(old_app, has_stand_ins=app.has_stand_ins)
+        self._old, self._new, self._app = old, session.build, app
         # If the new build's first start corrected its kind, assume the same kind for the old build.
         wraps_chromium = app.takes_switches and not describe_app(session.request, self._new).takes_switches
         self._old_app = replace(old_app, is_tool=app.is_tool, takes_switches=old_app.takes_switches or wraps_chromium)
@@ -186,7 +189,7 @@ class UpgradeGates:
     ) -> StoredData:
         """Start, watch and stop the new build, and return the data that it leaves."""
         new.context.observers.of(Windows).latest = None  # That diagnosis was of the old build's window.
-        new.context.processes.watches_closely = self._app.only_says_ready and "steady" not in self._request.skipped
+        new.context.processes.watches_closely |= self._app.only_says_ready and "steady" not in self._request.skipped
         try:
             after = new.start()
         except Ended:

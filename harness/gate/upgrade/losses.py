@@ -113,8 +113,7 @@ def _summary(judge: UpgradeJudge) -> DataFinding:
     kept = set(previous.items).difference(judge.derived, judge.defaults)
     where = f" in {some(sorted(map(show_place, by_place(kept))), 3)}" if kept else ""
     told = [f"found {plural(len(kept), 'value')} that the previous build had stored{where}"]
-    told += [f"{len(previous.left_out):,} more are in places that have not changed"] if previous.left_out else []
-    told += [f"defaults that have gone or changed: {describe(judge.defaults)}"] if judge.defaults else []
-    told += [f"changed, but set by the app itself: {some(judge.own_keys, 3)}"] if judge.own_keys else []
+    told += [f"{len(previous.left_out):,} more are as they were"] if previous.left_out else []
+    told += [f"gone or changed, but set by the app itself: {describe(judge.defaults)}"] if judge.defaults else []
     told += [f"gone, but made from its other data: {describe(judge.derived)}"] if judge.derived else []
     return DataFinding(Verdict.PASS, "; ".join(told))

@@ -8,17 +8,19 @@ from itertools import islice
 from pathlib import Path
 
 from harness.data.contents import StoredData, forget_reads
-from harness.errors import FailureCause
+from harness.errors import FailureCause, Unknown
 from harness.gate.build import Build
 from harness.gate.run import gates
 from harness.gate.run.app import AppUnderTest, StepKeys
 from harness.gate.run.observation import AppObservation, observe, read_content
+from harness.gate.run.origins import checking_origins
 from harness.gate.run.session import GateSession
 from harness.gate.run.user_scenarios import with_gate_steps
 from harness.runner.loading.scenario import Scenario
 from harness.runner.phases import deaths_so_far, prepare
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Doubt, Ended
+from harness.runtime.observers.loaded_files import Loads
 from harness.runtime.processes import Role
 from harness.steps.app import Launch, Quit
 from harness.steps.base import Step
@@ -51,6 +53,7 @@ def load_scenario(
 class Release:
     """One release of the app, with the steps that the upgrade gates can perform on it."""
 
+    build: Build
     app: AppUnderTest
     scenario: Scenario
     """The user's scenario, or an empty one, loaded for this release. It holds all the steps below."""
@@ -75,7 +78,7 @@ class Release:
         scenario = load_scenario(session, build, app, own, added)
         user_steps, loaded = scenario.steps[: -len(added)], iter(scenario.steps[-len(added) :])
         steps = {name: list(islice(loaded, len(each))) for name, each in parts.items()}
-        return cls(app, scenario, user_steps, not_data=session.request.not_data, **steps)
+        return cls(build, app, scenario, user_steps, not_data=session.request.not_data, **steps)
 
     def second_half(self) -> int | None:
         """Return the index of the user's step that begins to look for the data that the earlier steps made.
@@ -169,14 +172,22 @@ def turn_of(release: Release, context: RunContext, *, only_prepares: bool = Fals
     """Make the run use this release's command and variables during the block.
 
     With `only_prepares`, the turn is the previous build's and only creates the data, so a failure in it is UNKNOWN.
+    So is any turn in which the app used this machine's copy of a file in place of the build's.
     """
+    if release.app.has_stand_ins:
+        context.processes.watches_closely = True
+        context.observers.of(Loads).forget()  # The other release may use files that this one must not.
     variables = context.variables
     own = release.scenario.variables(context.sandbox.places(), lambda name: int(str(variables.port(name))))
     with variables.having({name: own.values[name] for name in release.scenario.definitions}):
         try:
-            yield ReleaseTurn(release, replace(context, app=release.scenario.app(variables)))
+            with checking_origins(release.build, context):
+                yield ReleaseTurn(release, replace(context, app=release.scenario.app(variables)))
         except Ended:
             if only_prepares:
                 why = f"{OLD} did not get that far: "
                 context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=why))
             raise
+        except Unknown as doubt:
+            whose = f"{OLD} cannot be run here: " if only_prepares else ""
+            raise Unknown(whose + doubt.message, cause=doubt.cause) from None

@@ -64,6 +64,11 @@ class Loads(RunObserver):
                 self._look_at(launch.child)
         self._read_list()
 
+    def forget(self) -> None:
+        """Forget the files that the launches so far have used."""
+        self.gather()
+        self.executed, self.read, self.looked_up, self.listed = set(), set(), set(), set()
+
     def _read_list(self) -> None:
         listed = self._list.read_bytes() if self._list.exists() else b""
         for entry in listed[self._taken :].split(b"\0")[:-1]:

@@ -9,8 +9,8 @@ from functools import cached_property
 from harness import trace
 from harness.data import known
 from harness.data.files import Files, is_lines, mark
-from harness.data.known import Holdings, opened
-from harness.data.proof import Shape, is_text
+from harness.data.known import Holdings, is_text, opened
+from harness.data.proof import Shape
 from harness.data.rules import Whole
 from harness.data.sqlite import SQLITE_COMPANIONS, SQLITE_MAGIC
 from harness.sweep.command.clean_runs import CleanRuns

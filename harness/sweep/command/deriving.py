@@ -32,8 +32,8 @@ def derive(changes: Changes, versions: Versions) -> list[AnyRule]:
     moves = find_moves(changes)
     rules: list[AnyRule] = [*moves.rules]
     for path in changes.existing:
-        if changes.is_plain(path) and path not in moves.handed_on:
-            whole = _whole(changes, path, versions)
+        if changes.is_plain(path) and path not in moves.excused:
+            whole = replace(_whole(changes, path, versions), may_rotate=path in moves.doubted)
             rules.append(_log(changes, whole) if changes.is_log(path) else whole)
             rules += _link(changes, path)
     rules += [_database(changes, path) for path in changes.databases if changes.start.get(path)]

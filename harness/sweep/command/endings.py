@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from harness.data.again import Carried, Endings, GrowingLog, StoreEndings
 from harness.data.files import MISSING, digest, is_lines, mark
-from harness.data.known import STORES, layers, repository_of
-from harness.data.proof import Shape, is_text, pieces_of
+from harness.data.known import STORES, is_text, layers, repository_of
+from harness.data.proof import Shape, pieces_of
 from harness.data.rules import AnyRule, Log, Moved, Whole
 from harness.errors import Unknown
 from harness.sweep.command import deriving
@@ -142,6 +142,7 @@ class _Series:
         changes, clean_runs = self.changes, self.changes.clean_runs
         own = [rule for rule in rules if isinstance(rule, Whole | Log) and rule.path in followed]
         own = [rule for rule in own if all(image.get(rule.path) for image in self.ours + self.control)]
+        own = [rule for rule in own if not (isinstance(rule, Whole) and rule.may_rotate)]  # `kept` follows those.
         emptied = {rule.path: b"" for rule in own if size_in(changes.start, rule.path)}
         afresh = clean_runs.run_with(emptied).end if emptied else changes.end
         read = clean_runs.read_by_command(list(emptied)) if emptied else set()

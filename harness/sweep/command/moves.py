@@ -1,31 +1,44 @@
 """Follows the content of each file that the command removes, empties or replaces, through any number of names.
 
 Content that ends unchanged or compressed is recognised by its bytes. `conversions` finds the rest by experiment.
+
+A file that gets another file's old content may be an older file of a rotation, which nobody reads meanwhile. It may as
+well be a file that is being updated, and that must stay whole. The calls can be the same, so this is how they are told:
+
+| the file is         | the first file of the chain stays | that file goes |
+|---------------------|-----------------------------------|----------------|
+| made anew           | a rotation                        | in doubt       |
+| overwritten         | in doubt                          | an update      |
+
+A copy of a file that is then removed counts as overwriting, because a rotation would have renamed that file.
 """
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import NamedTuple
 
 from harness.data.files import digest, is_lines, mark
+from harness.data.formats import entries_of
 from harness.data.known import layers, opened
-from harness.data.proof import entries_of
 from harness.data.rules import Database, Moved, Whole
 from harness.sweep.command.changes import Changes, is_file_in, size_in
 from harness.sweep.command.conversions import conversions
 from harness.sweep.command.files import bytes_of, mark_in
 from harness.sweep.command.trail import Departure
-from harness.sweep.model.image import Entry
+from harness.sweep.model.image import Entry, Image
 
 _MOST_COMPARED = 50
 """The most changed files that are compared in pairs for moved entries. It is a chosen bound on quadratic work."""
+Successors = Mapping[str, list[str]]
+"""Maps a file, the giver, to the files in which its old content ends."""
 
 
 class Moves(NamedTuple):
     rules: list[Moved]
-    handed_on: set[str]
+    excused: set[str]
     """The files that a crash may leave missing: those whose content moves away, and the older files of a rotation."""
+    doubted: set[str]
+    """The files that are either being updated or being rotated. Only the program knows which."""
 
 
 class _Whereabouts:
@@ -71,26 +84,13 @@ def find_moves(changes: Changes) -> Moves:
     written = [path for path in changed if is_file_in(end, path)]
     sources, found = [path for path in changed if size_in(start, path)], _Whereabouts(changes, written)
     takers = {path: ends for path in sources if (ends := found.at_end(path))}
-
-    def without_fresh_content(moved: dict[str, list[str]]) -> set[str]:
-        """Return the files in `moved` that end empty or missing, or with another file's old content, or as a new log.
-
-        `moved` maps each file to the files in which its old content ends.
-        """
-        refilled = {path for ends in moved.values() for path in ends}
-        return {path for path in moved if not size_in(end, path) or path in refilled or _is_new_log(changes, path)}
-
-    def receivers_of(givers: set[str]) -> set[str]:
-        return {path for giver in givers & takers.keys() for path in takers[giver]}
-
-    overwritten = receivers_of({path for path in without_fresh_content(takers) if end.get(path)})
+    overwritten = _receivers(takers, filter(end.get, _without_fresh_content(changes, takers)))
     vanished = [path for path in sources if path not in takers and (not size_in(end, path) or path in overwritten)]
     outputs = [path for path in written if size_in(end, path)] + changes.databases
-    converted = conversions(changes, {path: found.on_the_way(path) for path in vanished}, outputs)
-    handed_on = without_fresh_content(
-        takers | {rule.path: [each.path for each in rule.successors] for rule in converted}
-    )
-    rules = converted + [
+    rules = conversions(changes, {path: found.on_the_way(path) for path in vanished}, outputs)
+    successors = takers | {rule.path: [each.path for each in rule.successors] for rule in rules}
+    handed_on = _without_fresh_content(changes, successors)
+    rules += [
         Moved(path, changes.old(path), [changes.new(each) for each in ends], one_will_do=True)
         for path, ends in takers.items()
         if path in handed_on
@@ -104,55 +104,79 @@ def find_moves(changes: Changes) -> Moves:
         others = (path for path in stops if path != rule.path and changes.may_hold_data(path))
         rule.stages += [Whole(path, [stops[path]], rule.source.begins) for path in others]
     # The oldest file of a rotation is overwritten on purpose, so nothing is lost while it is away.
-    handed_on |= receivers_of({path for path in handed_on if end.get(path)}) - takers.keys()
-    kept = [path for path in written if path not in handed_on]
-    rules += _moved_entries(changes, kept) if 1 < len(kept) <= _MOST_COMPARED else []
-    installed = {path for path in written if _is_installed(changes, path, takers)}
-    return Moves([*rules, *_moved_rows(changes)], handed_on - installed)
+    handed_on |= _receivers(takers, filter(end.get, handed_on)) - takers.keys()
+    rules += _moved_entries(changes, [path for path in written if path not in handed_on])
+    rules += _moved_entries(changes, changes.databases)
+    refilled = {path for path in handed_on if size_in(end, path) and not _is_new_log(changes, path)}
+    updated, rotated = {path for path in refilled if _is_overwritten(changes, path, takers)}, _rotated(end, successors)
+    doubted = (updated & rotated) | (refilled & successors.keys() - updated - rotated)
+    return Moves(rules, handed_on - updated - doubted, doubted)
 
 
-def _is_installed(changes: Changes, path: str, takers: dict[str, list[str]]) -> bool:
-    """Return whether the file gets another file's content as in an update, and not as in a rotation.
+def _receivers(successors: Successors, givers: Iterable[str]) -> set[str]:
+    return {path for giver in givers for path in successors.get(giver, ())}
 
-    An update overwrites the file in place, or fills it with a copy of a file that it then removes.
-    """
+
+def _without_fresh_content(changes: Changes, successors: Successors) -> set[str]:
+    """Return the givers that end empty or missing, or with another file's old content, or as a new log."""
+    refilled = _receivers(successors, successors)
+    return {
+        path for path in successors if not size_in(changes.end, path) or path in refilled or _is_new_log(changes, path)
+    }
+
+
+def _rotated(end: Image, successors: Successors) -> set[str]:
+    """Return the later files of each chain whose first file is still there at the end."""
+    found, latest = set[str](), set(filter(end.get, successors.keys() - _receivers(successors, successors)))
+    while latest := _receivers(successors, latest) - found:
+        found |= latest
+    return found
+
+
+def _is_overwritten(changes: Changes, path: str, takers: Successors) -> bool:
+    """Return whether the command writes the file in place, or fills it with a copy of a file that it then removes."""
     start, end, last = changes.start, changes.end, changes.end.get(path)
     assert last
     removed = (start.get(giver) for giver, ends in takers.items() if path in ends and not end.get(giver))
     is_copy = any(each and each.node != last.node and each.substance == last.substance for each in removed)
-    is_in_place = last.content.size > 0 and not changes.trail.arrivals[path] and not _is_new_log(changes, path)
-    return is_copy or is_in_place
+    return is_copy or not changes.trail.arrivals[path]
 
 
 def _is_new_log(changes: Changes, path: str) -> bool:
     return changes.is_appended(path) and is_lines(changes.clean_runs.read(changes.end, path))
 
 
-def _moved_entries(changes: Changes, written: list[str]) -> Iterator[Moved]:
-    """Find files whose removed lines or JSON values turn up in another file, as when a part of a list is archived."""
-    read, entries = changes.clean_runs.read, {}
-    for path in written:
-        entries[path] = entries_of(read(changes.start, path)), entries_of(read(changes.end, path))
+def _moved_entries(changes: Changes, paths: list[str]) -> Iterator[Moved]:
+    """Find the files whose removed lines, values or rows turn up in another, as when a part of a list is archived."""
+
+    def entries_in(image: Image, path: str) -> Set[str]:
+        is_database = path in changes.databases
+        return changes.tables(image, path).rows if is_database else entries_of(changes.clean_runs.read(image, path))
+
+    compared = paths if 1 < len(paths) <= _MOST_COMPARED else []
+    entries = {path: (entries_in(changes.start, path), entries_in(changes.end, path)) for path in compared}
     for source, (before, after) in entries.items():
-        gone, old = before - after, mark_in(changes.start, source)
+        gone = before - after
         # A backup of the whole file gains these entries too, but nothing has moved into it.
-        others = {path: both for path, both in entries.items() if mark_in(changes.end, path) != old}
-        gains = {path: gain for path, (had, has) in others.items() if (gain := (gone & has) - had)}
+        backups = {
+            path
+            for path in compared
+            if changes.fingerprint(changes.end, path) == changes.fingerprint(changes.start, source)
+        }
+        gains = {
+            path: gain for path, (had, has) in entries.items() if path not in backups and (gain := (gone & has) - had)
+        }
         sure = [path for path in gains if 0 < len(before) - len(after) <= len(gone & entries[path][1])]
-        # If less turns up than the file shrinks by, it is chance for lines, such as a bracket that two formatted files
-        # share. A JSON record may have changed on its way, so there it is a doubt.
-        if takers := sure or (list(gains) if gains and opened(read(changes.start, source)).format == "JSON" else []):
-            pieces = sorted({digest(entry) for path in takers for entry in gains[path]})
-            successors: list[Whole | Database] = [changes.new(path) for path in takers]
-            yield Moved(source, Whole(source, [old]), successors, True, pieces, doubtful=[] if sure else takers)
-
-
-def _moved_rows(changes: Changes) -> Iterator[Moved]:
-    """Find databases whose removed rows all turn up in another database."""
-    ends = (changes.start, changes.end)
-    rows = {path: [changes.tables(image, path).rows for image in ends] for path in changes.databases}
-    for (source, (before, after)), (taker, (had, has)) in itertools.permutations(rows.items(), 2):
-        if after < before and before - after <= has - had and has != before:
-            moved = sorted(before - after)
-            here, there = [Database(path, None, moved, whose="of those that move") for path in (source, taker)]
-            yield Moved(source, here, [there], True, moved)
+        # If less turns up than the file shrinks by, it is chance for lines, such as a heading that two files share. A
+        # JSON record may have changed on its way, so there it is a doubt.
+        if takers := sure or [
+            path for path in gains if opened(changes.clean_runs.read(changes.start, source)).format == "JSON"
+        ]:
+            pieces = sorted({entry for path in takers for entry in gains[path]})
+            places: list[Whole | Database] = [
+                Whole(source, [mark_in(changes.start, source)]),
+                *map(changes.new, takers),
+            ]
+            if source in changes.databases:
+                places = [Database(path, None, pieces, whose="of those that move") for path in (source, *takers)]
+            yield Moved(source, places[0], places[1:], True, pieces, doubtful=[] if sure else takers)

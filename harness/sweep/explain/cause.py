@@ -20,6 +20,23 @@ Fails = Callable[[Trial, State], bool]
 """Runs the recovery on a changed state of the trial's recording, and returns whether it fails."""
 
 
+def _file_behind(trial: Trial) -> str | None:
+    """Return the user's file that the work is changing, if the crash comes at an operation on a temporary file.
+
+    That is the next file that is changed, or else the last one, of those that are there before or after the work.
+    """
+    history, end, point = trial.recording.history, trial.survey.end, trial.state.point
+
+    def lasts(path: str) -> bool:
+        return bool(history.start.get(path) or end.get(path))
+
+    if trial.after or not trial.operation or lasts(trial.operation.path):
+        return None
+    changes = sorted(trial.survey.changes, key=lambda index: (index < point, abs(index - point)))
+    others = (history.operations[index].subject for index in changes)
+    return next(filter(lasts, [trial.operation.subject, *others]), None)
+
+
 @dataclass(eq=False)
 class Cause:
     pattern: Pattern
@@ -69,7 +86,8 @@ class Cause:
     def title(self, witness: Trial) -> str:
         if self.template:
             return self.template.format(some([show(path) for path in self.paths], 3))
-        return self.pattern.title.format(witness.moment)
+        changing = _file_behind(witness)
+        return self.pattern.title.format(f"while {show(changing)} is being changed" if changing else witness.moment)
 
     @property
     def _kind(self) -> tuple[str, str, bool]:

@@ -44,8 +44,20 @@ def test_the_machines_copy_may_run_only_if_it_is_the_builds(harness, gate, root)
     shutil.copy(program("tac"), root / "usr/bin/tac")
     outcome = gate("--previous", previous).ends(3)
     assert {"bin/tally", "/usr/bin/tac"} < set(outcome.record["gate"]["programs"])
-    assert list(having(outcome, "unknown")) == ["upgrade"]
+    assert [name for name, evidence in having(outcome, "unknown").items() if "not run" not in evidence] == ["upgrade"]
     assert "/usr/bin/tac, which differs" in gates(outcome)["upgrade"]["evidence"]
+
+
+@pytest.mark.parametrize(("use", "status"), [("/usr/bin/tac", 3), ("cat", 0)])
+def test_the_starts_of_an_upgrade_must_not_use_the_machines_copy_either(gate, root, use, status):
+    """Only the old data makes the new release run the program. The previous release may, as its copy is the same."""
+    script(root / "usr/bin/tally", "[ -e ~/days ] || echo rain > ~/days; /usr/bin/tac ~/days; echo up")
+    shutil.copy(program("tac"), root / "usr/bin/tac")
+    previous = make_deb(root, root.with_name("old.deb"))
+    script(root / "usr/bin/tally", f"[ ! -e ~/days ] || {{ {use} ~/days; : > ~/seen; }}; echo up")
+    script(root / "usr/bin/tac", "exit 1")
+    evidence = gates(gate("--previous", previous).ends(status))["upgrade"]["evidence"]
+    assert ("/usr/bin/tac, which differs" in evidence) == bool(status)
 
 
 def test_a_program_that_only_the_installed_release_has_does_not_count(gate, root):

@@ -179,7 +179,7 @@ def test_a_file_that_only_the_scenario_makes_may_get_a_new_version_stamp(harness
     harness.write("own.yaml", "steps: [launch: ['50'], wait: is open]")
     second = f"{saves.format(2)}; ! grep -qs format=1 purse || sed -i '{change}' purse"
     outcome = gate(harness, saves.format(1), second, "--scenario=own.yaml", *only()).ends(status)
-    assert ('"50" under saved' if status else "format of") in gates(outcome)["data-kept"]["evidence"]
+    assert ('"50" under saved' if status else "under format of") in gates(outcome)["data-kept"]["evidence"]
 
 
 def test_a_scenario_settles_only_the_doubts_about_its_own_data(harness):

@@ -248,7 +248,7 @@ def test_a_folder_is_not_told_to_be_renamed_over(sweep):
 def test_with_no_proof_there_is_no_advice(sweep):
     script = "touch x.lock; echo 2 > t; mv t a; echo 2 > t; mv t b; rm x.lock"
     (finding,) = findings(sweep("echo 1 | tee a b", script, "--check", "cmp a b").fails())
-    assert (finding["title"], finding["fix"]) == ("a crash after rename t to a is not survived", None)
+    assert (finding["title"], finding["fix"]) == ("a crash while a is being changed is not survived", None)
 
 
 def test_a_lock_with_no_owner_record_is_one_finding(sweep):

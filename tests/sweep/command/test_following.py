@@ -39,7 +39,6 @@ CASES = {
     "installed over a backed-up file": (LOGS, "cp {b} {c}; cat {a} > {b}; rm {a}", [], "{b} is empty"),
     "installed in place of a renamed file": (LOGS, "mv {b} {c}; cp {a} {b}; rm {a}", [], "{b} is missing"),
     "installed by a rename": (LOGS, "cp {b} {c}; cp {a} t; mv t {b}; rm {a}", [], None),
-    "restored in place": (LOGS, "cat {a} > {b}; : > {a}", [], "{b} is empty"),
     "rotation by a copy": (LOGS, "mv {b} {c}; cp {a} {b}; : > {a}", [], None),
     "rewritten in place": ("echo old > {a}", "echo new > {a}", [], "{a} is empty"),
 }
@@ -57,6 +56,26 @@ def holds(sweep, case, names):
 def test_the_verdict_is_right_under_any_names(sweep, case, seed):
     names = random.Random(f"{case} {seed}").sample(SUGGESTIVE, 3)
     holds(sweep, case, dict(zip("abc", names, strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("script", "doubt"),
+    [
+        ("mv b c; mv a b", "b is missing"),
+        ("cp a b; : > a", "b is empty"),
+        pytest.param("mv a t; mv b a; mv t b", "a is missing", marks=thorough),
+    ],
+    ids=["a swap, or a rotation with no new log", "a restore, or a rotation by a copy", "an exchange"],
+)
+def test_what_may_be_an_update_or_a_rotation_is_left_to_the_program(sweep, script, doubt):
+    sweep(LOGS.format(a="a", b="b"), script).is_unknown(f"{doubt}, which is harmless only in a rotation", "--again")
+
+
+@thorough
+def test_a_second_run_tells_an_update_from_a_rotation(sweep):
+    sweep(LOGS.format(a="a", b="b"), "test -s a || exit 0; cp a b; : > a", "--again").passes()
+    sweep("true", "test -e a || exit 0; test ! -e b || mv b c; mv a b", "--again").passes()
+    sweep("true", "grep -q . b || exit 2; test -e a || exit 0; mv b c; mv a b", "--again").fails("status 2")
 
 
 def test_a_saved_state_is_judged_with_the_names_on_the_way(harness, sweep):

@@ -106,6 +106,7 @@ def test_a_journal_that_fails_when_whole_is_not_told_to_be_renamed_into_place(sw
     """
     outcome = sweep("echo old > db", script, "--again").fails().ends(1, "error: no such record")
     assert [each["fix"] for each in findings(outcome)] == [None]
+    assert titles(outcome) == ["a crash while db is being changed is not survived"]
     assert "at 20" not in outcome.stdout
 
 

@@ -58,6 +58,7 @@ ELECTRON_VERSIONS = ["25", "22"]
 ELECTRON_TESTS = [
     "tests/electron",
     "tests/gate/run/test_running.py",
+    "tests/steps/test_suspend.py",
     "tests/release/test_release_0_1_0.py::test_gate",
     "tests/screen/test_scenarios.py::test_keys_reach_a_native_dialog_over_a_page",
     # Of the manual, only these pages have examples that run Electron.
@@ -298,6 +299,19 @@ def stores(session):
     install_debian(session, ["liblmdb-dev", "libleveldb-dev", "librocksdb-dev", "postgresql"])
     session.install("--editable", ".[dev]")
     session.run("pytest", "tests/sweep/real_stores.py", *session.posargs)
+
+
+@nox.session
+def sleepers(session):
+    """As root: put real servers and windows to sleep for eight hours. It needs Debian 12."""
+    prepare(session)
+    install_debian(session, ["default-jdk-headless", "featherpad", "memcached", "mousepad", "postgresql", "tmux"])
+    with tempfile.TemporaryDirectory() as folder:
+        with session.chdir(folder):  # unpacked, because installing them would start servers
+            session.run("apt-get", "download", "nginx", "etcd-server", external=True, silent=True)
+            for package in Path().glob("*.deb"):
+                session.run("dpkg-deb", "--extract", package, ".", external=True)
+        session.run("pytest", "tests/process/sleeping/real_programs.py", *session.posargs, env={"UNPACKED": folder})
 
 
 @nox.session

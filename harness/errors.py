@@ -16,6 +16,8 @@ class FailureCause(StrEnum):
     """Confinement refused a write outside the sandbox, which may explain the run's other failures."""
     DISRUPTION_MISSED = "disruption-missed"
     """A `disrupt` step took effect fewer times than it asked for."""
+    CLOCK_NOT_MOVED = "clock-not-moved"
+    """A `suspend` step could not move the clock of some program."""
     INTERRUPTED = "interrupted"
     """Ctrl-C or a test runner stopped the run."""
     SETUP_FAILED = "setup-failed"

@@ -82,6 +82,8 @@ class System:
     has_tracer = False
     can_confine = False
     """Whether the kernel may have a way to refuse a command's writes outside its sandbox."""
+    can_move_clock = False
+    """Whether `harness.process.sleeping` works here."""
     uses_x11 = False
     has_private_network = False
     """Whether this process has called `use_private_network`."""

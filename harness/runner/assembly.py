@@ -22,6 +22,7 @@ from harness.runtime.observers.loaded_files import Loads
 from harness.runtime.observers.logs import Logs
 from harness.runtime.observers.node_heaps import NodeHeaps
 from harness.runtime.observers.relays import Relays
+from harness.runtime.observers.sleeps import Sleeps
 from harness.runtime.observers.stories import Stories
 from harness.runtime.observers.tallies import Tallies
 from harness.runtime.observers.terminals import Terminals
@@ -46,6 +47,7 @@ OBSERVERS: list[type[RunObserver]] = [
     Terminals,
     StallEvidence,
     Relays,
+    Sleeps,
     Filmstrips,
 ]
 

@@ -12,7 +12,12 @@ from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict
 from harness.runtime.failures import Doubt
 
-_NEVER_IN_DOUBT = {FailureCause.REFUSED_WRITE, FailureCause.DISRUPTION_MISSED, FailureCause.INTERRUPTED}
+_NEVER_IN_DOUBT = {
+    FailureCause.REFUSED_WRITE,
+    FailureCause.DISRUPTION_MISSED,
+    FailureCause.CLOCK_NOT_MOVED,
+    FailureCause.INTERRUPTED,
+}
 """The causes of failures that describe the run's circumstances. They do not blame the app, so no doubt rewords them."""
 
 

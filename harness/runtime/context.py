@@ -57,10 +57,13 @@ class Context:
         common = dict(self.sandbox.environment)
         for observer in self.observers:
             observer.before_command(common)
+        common.update(env or {})
+        for observer in self.observers:
+            observer.complete_environment(common)
         return Command(
             argv,
             self.path(cwd),
-            {**common, **(env or {})},
+            common,
             traced=self.mode.traced,
             recording=orders,
             confinement=self.sandbox.confinement,

@@ -15,6 +15,9 @@ class Observer:
     def before_command(self, env: dict[str, str]) -> None:
         """Called before a command or a companion starts. The hook may add variables to `env`."""
 
+    def complete_environment(self, env: dict[str, str]) -> None:
+        """Called before any program starts, once `env` has the scenario's own variables. The hook may extend them."""
+
     def launched(self, launch: Started) -> None: ...
 
     def record(self, orders: TraceOrders | None) -> None:

@@ -60,6 +60,7 @@ class Launch(Step):
         env |= (app.env if app else {}) | self.env
         for observer in context.observers:
             observer.before_launch(argv, env)
+            observer.complete_environment(env)
         command = replace(
             context.command(argv, cwd=app.cwd if app else "."), env=env, terminal=terminal, interactive=True, user=user
         )

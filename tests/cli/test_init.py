@@ -105,7 +105,18 @@ def test_doctor_finds_that_all_works_here(harness):
     found = findings(harness("doctor", "--json").passes())
     assert found.pop("namespaces")["detail"]  # containers often forbid them
     assert {name: each["works"] or each["detail"] for name, each in found.items()} == dict.fromkeys(
-        ["crash", "terminal", "subreaper", "tracing", "confinement", "ffmpeg", "display", "accessibility", "chromium"],
+        [
+            "crash",
+            "terminal",
+            "subreaper",
+            "tracing",
+            "confinement",
+            "suspend",
+            "ffmpeg",
+            "display",
+            "accessibility",
+            "chromium",
+        ],
         True,
     )
 

@@ -34,6 +34,8 @@ PLANTED = {
     "electron/kill-during-capture.yaml": ["bug=global-manifest", "bug=wipes-others"],
     "electron/kill-during-encoding.yaml": ["bug=early-cleanup"],
     "chat/flood-kills-renderer.yaml": ["bug=busy-for-ever"],
+    "sleep/watchdog.yaml": ["bug=wall-clock"],
+    "sleep/upload.yaml": ["bug=expired-token"],
     "gallery/redis-daemon.yaml": ["aof=no"],
 }
 

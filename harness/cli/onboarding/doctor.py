@@ -15,6 +15,7 @@ from harness.process import display
 from harness.process.child import why_untraceable
 from harness.process.host import host
 from harness.process.ledger import unstored_run
+from harness.process.sleeping.moved_clock import find_compiler
 from harness.record.run import ScenarioResult
 from harness.runner.loading.scenario import Scenario
 from harness.runner.running import Test
@@ -97,6 +98,9 @@ def _trials() -> Iterator[Requirement]:
         "a sweep's workers side by side; without them it runs one state at a time",
         "Allow unprivileged user namespaces, or give the container CAP_SYS_ADMIN.",
     )
+    yield Requirement(
+        "suspend", _suspend, "the suspend step", "It needs Linux with glibc: apt install gcc libc6-dev dbus-daemon"
+    )
     yield Requirement("ffmpeg", _ffmpeg, "the media check", "apt install ffmpeg, or brew install ffmpeg")
     yield Requirement(
         "display", _display, "apps that open a window", "apt install xvfb; or start the app with --headless"
@@ -173,6 +177,12 @@ def _namespaces() -> str:
         if not host.can_have_private_mounts(folder):
             raise Unknown("this machine does not allow a private mount namespace")
     return "a process mounted a folder in a namespace of its own"
+
+
+def _suspend() -> str:
+    app = _python("import time; t = time.time(); print('up'); input(); print((time.time() - t) // 3600, 'hours')")
+    _passing({"app": app, "steps": ["launch", {"wait": "up"}, {"suspend": "8h"}, {"send": "\n"}, {"wait": "^8.0 h"}]})
+    return f"moved a program's clock by 8 hours, with a library built by {find_compiler()}"
 
 
 def _ffmpeg() -> str:

@@ -52,7 +52,7 @@ def _name_on_disk(thread: int, path: str, *, has_own_mounts: bool) -> str | None
 
 class Linux(Posix):
     name = "Linux"
-    has_tracer = can_confine = uses_x11 = tells_running_from_sleeping = True
+    has_tracer = can_confine = can_move_clock = uses_x11 = tells_running_from_sleeping = True
     tool_homes = {"PYTHONUSERBASE": ".local"}
     home_moves_profile = True
 

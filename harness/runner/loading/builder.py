@@ -39,7 +39,7 @@ def step_lines(step: str | Mapping[str, object]) -> list[str]:
 
 def swept(scenario: Scenario, request: Request) -> Scenario:
     """Return a copy of the scenario that is set up for `crash-harness sweep`, with `--check` as its last step."""
-    require_sweepable(scenario.keys.node, scenario.steps)
+    require_sweepable(scenario.keys.node, scenario.steps, scenario.foreseen)
     steps = scenario.steps
     if request.check:
         script = literal(request.check)

@@ -133,7 +133,7 @@ def _rehearse(
     except Undecided:
         raise mistake(root, "a scenario's top-level settings can use only variables from `vars` and `matrix`") from None
     if read.sweep:
-        require_sweepable(root, read.steps)
+        require_sweepable(root, read.steps, variables.specs)
     variables.secret_names = read.secrets
     for name in read.secrets:
         if name not in variables.values and name not in os.environ and (close := closest(name, variables.values)):

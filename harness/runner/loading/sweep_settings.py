@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.runner.loading.command_settings import OneCommand
+from harness.runtime.observers.sleeps import MOVABLE_CLOCK
 from harness.steps.base import Step
 from harness.steps.crash import Crash
 from harness.syntax.forms import Form, Spec, form_reader, option
@@ -143,9 +145,14 @@ def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step]
     return steps[:at], crash, steps[at + 1 :]
 
 
-def require_sweepable(root: Node, steps: Sequence[Spec[Step]]) -> None:
-    """Raise `Mistakes` if the scenario has no `crash` step that kills the whole app, or uses the real home folder."""
+def require_sweepable(root: Node, steps: Sequence[Spec[Step]], foreseen: Sequence[Spec[Any]]) -> None:
+    """Raise `Mistakes` if the scenario has no `crash` step that kills the whole app, uses the real home folder, or
+    moves the clock. `foreseen` has all its steps and checks, at every depth.
+    """
     split(steps)
+    if sleep := next((each for each in foreseen if MOVABLE_CLOCK in each.form.needs), None):
+        hint = "a crash state holds no clock; run this scenario without a sweep"
+        raise mistake(sleep.node, "`suspend` does not work in a sweep", hint)
     app = root.get("app") if isinstance(root, Pairs) else None
     home = app.get("home") if isinstance(app, Pairs) else None
     if isinstance(home, Scalar) and home.text == "real":

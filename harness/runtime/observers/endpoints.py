@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -78,6 +79,21 @@ class Endpoints:
         """
         self._context.monitor.pause(until)
         self.seek()
+
+    def reconnect_after_sleep(self) -> None:
+        """Connect again to each Chromium that closed our connection when it heard that the machine would sleep.
+
+        The run's monitor does not run meanwhile, since it would take the loss for a restart of the app.
+        """
+        deadline, processes = self._context.clock.patience(), self._context.processes
+
+        def wait(is_done: Callable[[], object]) -> None:
+            while not is_done() and time.monotonic() < deadline:
+                processes.await_news(_INTERVAL, output=False)
+
+        for finder in self._seeking:
+            if finder.browsers and not finder.launch.child.gone:
+                finder.browsers[-1].reconnect_if_dropped(wait)
 
     def close(self) -> None:
         for finder in self._finders:

@@ -108,4 +108,6 @@ def _shortfall(disruption: Disruption, effect: Effect, connections: int) -> str 
         return "never took effect: nothing connected to the relay; is the app pointed at it?"
     if disruption.matching:
         return f"never took effect: no message after it matched /{clip(disruption.matching, 120)}/"
+    if disruption.counts_connections:
+        return "never took effect: no connection was open during the sleep"
     return f"never took effect: {'no connection was open' if disruption.kind == 'cut' else 'nothing was sent'} after it"

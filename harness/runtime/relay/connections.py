@@ -90,9 +90,10 @@ class Switchboard:
     def set_in(self, disruption: Disruption, message: bytes | None) -> None:
         """Begin to cut the connections or to hold back their traffic. `message` is what triggered this, if anything."""
         disruption.began_at = time.monotonic()
-        for link in list(self.links) if disruption.kind == CUT else []:
+        for link in list(self.links) if disruption.kind == CUT or disruption.counts_connections else []:
             disruption.hit(message)
-            link.abort()
+            if disruption.kind == CUT:
+                link.abort()
 
     def in_force(self, kind: str, towards: str, opened_at: float) -> Disruption | None:
         """Return a cut or silence of this kind that has begun and affects this direction and connection, or None."""

@@ -18,6 +18,8 @@ class Disruption:
     count: int | None = None
     seconds: float = 0
     spare_new: bool = False
+    counts_connections: bool = False
+    """Whether a silence takes effect by finding a connection open, even if nothing is sent on it afterwards."""
 
     hits: int = 0
     """How many messages were dropped, delayed or withheld, or how many connections were cut."""

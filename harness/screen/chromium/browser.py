@@ -1,6 +1,7 @@
 """Follows the windows of one Chromium app through the events of its debugging port."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from harness.process import table
@@ -19,6 +20,8 @@ class ChromiumBrowser(Browser):
     def _prepare_connection(self, endpoint: Endpoint) -> Connection:
         self._by_target: dict[str, Window] = {}
         self._by_session: dict[str, Window] = {}
+        self._detached: set[str] | None = None
+        """After a reconnection, the IDs of the earlier windows that the app has not listed again."""
         self._window_question = Reply()
         return Connection(endpoint, self._begin, self._hear, self.tell_news)
 
@@ -27,6 +30,21 @@ class ChromiumBrowser(Browser):
         main = self.pids("browser")
         others = [each["id"] for each in self.processes if each["id"] not in main]
         return bool(main) and any(main[0] in table.ancestors(pid) and table.is_chromium_helper(pid) for pid in others)
+
+    def reconnect_if_dropped(self, wait: Callable[[Callable[[], object]], None]) -> None:
+        # A call passes through Chromium's network thread and then its main thread. After two calls, both threads have
+        # done what was queued before, which includes closing the connection.
+        for _ in range(2):
+            wait(partial(getattr, self.connection.call("Browser.getVersion"), "done"))
+        if not self.connection.lost:
+            return
+        self.ready, self._by_session = False, {}
+        self.connection = Connection(self.connection.endpoint, self._begin, self._hear, self.tell_news)
+        self._detached = {each.id for each in self.every_window if not each.closed}
+        for window in self.every_window:
+            window.move_to(self.connection)
+        self.connection.open()
+        wait(lambda: self.connection.lost or (self.ready and all(each.session for each in self.windows())))
 
     @property
     def is_embedded(self) -> bool:
@@ -68,8 +86,11 @@ class ChromiumBrowser(Browser):
         self.connection.call("Browser.getVersion", then=lambda _: second_round())
 
     def _become_ready(self) -> None:
-        # Chromium lists them in no fixed order, and "the first window" must mean the same in every run.
-        self.every_window = sorted(self.every_window, key=lambda each: each.url)
+        if self._detached is None:
+            # Chromium lists them in no fixed order, and "the first window" must mean the same in every run.
+            self.every_window = sorted(self.every_window, key=lambda each: each.url)
+        while self._detached:
+            self._by_target[self._detached.pop()].closed = True
         self.ready = True
 
     def _hear(self, session: str | None, method: str, event: Json) -> None:
@@ -106,7 +127,7 @@ class ChromiumBrowser(Browser):
         if target["type"] == "iframe":
             frame = Window(self.connection, target, self._on_console)
             if earlier := host.frames.get(frame.id):
-                frame.errors.history = earlier.errors.history
+                frame.errors.history, frame.heard_until = earlier.errors.history, earlier.heard_until
             frame.has_devtools_open = host.has_devtools_open
             host.frames[frame.id] = self._by_target[frame.id] = self._by_session[session] = frame
             frame.begin(session, resident=self.resident)
@@ -121,16 +142,21 @@ class ChromiumBrowser(Browser):
         if known := self._by_target.get(target["targetId"]):
             # The page of a <webview> is announced as an ordinary one, before it is put into its host.
             known.url, known.title, known.is_guest = target["url"], target["title"], target["type"] == "webview"
+            if self._detached and known.id in self._detached:
+                self._detached.remove(known.id)
+                self._attach(known)
             return
         window = Window(self.connection, target, self._on_console)
         if target["type"] not in _WINDOW_TYPES or target.get("subtype") or not window.is_the_apps:
             return
+        self._by_target[window.id], window.list_guests = window, self._list_guests
+        window.has_devtools_open = lambda: self.has_devtools_open
+        self.every_window.append(window)
+        self._attach(window)
 
+    def _attach(self, window: Window) -> None:
         def begin(result: Json) -> None:
             self._by_session[result["sessionId"]] = window
             window.begin(result["sessionId"], resident=self.resident)
 
-        self._by_target[window.id], window.list_guests = window, self._list_guests
-        window.has_devtools_open = lambda: self.has_devtools_open
-        self.every_window.append(window)
         self.connection.call("Target.attachToTarget", {"targetId": window.id, "flatten": True}, then=begin)

@@ -68,6 +68,13 @@ class Browser(ABC):
         """Return whether this is a Chromium inside an app such as Electron, whose pages misreport their visibility."""
         return False
 
+    def reconnect_if_dropped(self, wait: Callable[[Callable[[], object]], None]) -> None:  # noqa: B027
+        """Replace the connection if the app has dropped it, and keep all that is known about the windows.
+
+        `wait` returns when the function that it is given returns a true value, or when time is up. Only Chromium
+        drops its connections, before a sleep of the machine.
+        """
+
     def close(self) -> None:
         self.connection.close()
 

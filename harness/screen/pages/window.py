@@ -37,6 +37,8 @@ _WHEREABOUTS = """[document.visibilityState, {
   has_focus: document.hasFocus(), has_painted: performance.getEntriesByType("paint").length > 0,
 }]"""
 _SECURITY_WARNING = "Electron Security Warning"
+_REPLAYED = ("Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded")
+"""Chromium sends each new connection the earlier events of these kinds."""
 
 
 class Window:
@@ -94,6 +96,9 @@ class Window:
         self.was_reloaded = False
         self.events: dict[str, Json] = {}
         """The latest drag event and file chooser event, keyed by the event's name. Steps wait for these."""
+        self.heard_until: dict[str, float] = {}
+        """The page's timestamp of the latest event of each kind in `_REPLAYED` that earlier connections delivered."""
+        self._latest_stamps: dict[str, float] = {}
         self._run_of_loads: list[tuple[str, float]] = []
         """The URL and start time of each recent short-lived document, and lastly of the current document."""
         self._debugger_calls: list[Reply] = []
@@ -177,6 +182,16 @@ class Window:
         if resident:
             self.enable_debugger()
             self.allocations.start()
+
+    def move_to(self, connection: Connection) -> None:
+        """Forget what belonged to a connection that was lost. `begin` must follow, and finds the frames again."""
+        for each in self.with_frames():
+            each.heard_until |= each._latest_stamps
+            each.closed |= each is not self
+        self.requests.stop()
+        self._connection, self.session, self._debugger_calls, self._search = connection, "", [], None
+        self.paused, self.navigating, self.contexts = False, False, {}
+        self.generation += 1
 
     def ask_whereabouts(self) -> Reply:
         """Ask the page whether it is visible and where it is. The answer updates `visible` and `geometry`."""
@@ -282,6 +297,10 @@ class Window:
 
     def hear(self, method: str, event: Json) -> None:
         """Update the window's state from one DevTools event."""
+        if method in _REPLAYED and (stamp := event.get("entry", event).get("timestamp")):
+            if stamp <= self.heard_until.get(method, 0):
+                return
+            self._latest_stamps[method] = stamp
         match method:
             case "Inspector.targetCrashed" if not self.is_unused:  # Chromium sends this for an unused window too.
                 self.note_crash()

@@ -1,0 +1,13 @@
+"""Imitates a machine's sleep for the processes of one run, on Linux. `machine.py` joins the parts.
+
+In a real sleep the wall clock and the boot clock run on, and the monotonic clock waits. A time namespace cannot
+imitate that: it has no wall clock, and its offsets are fixed once a process has entered it. So every process of the
+run loads a small library, `moved_clock.c`, which adds the time slept. It is shipped as source, and `moved_clock.py`
+compiles it for each run. `timers.py` brings the kernel's running timers forward, and `logind.py` announces the sleep.
+
+A program can avoid the library, so `reach.py` requires proof from each process. The harness itself never loads the
+library, which keeps its deadlines and timelines right.
+
+Some things are not moved: a POSIX timer that is already running, the start times of processes in /proc, a
+/proc/uptime that is kept open, and the times that io_uring or a socket reports.
+"""

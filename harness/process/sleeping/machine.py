@@ -1,0 +1,40 @@
+"""Joins the parts that let the processes of one run see a machine that sleeps."""
+
+import os
+from contextlib import ExitStack, closing
+
+from harness.process.ledger import Ledger
+from harness.process.sleeping import timers
+from harness.process.sleeping.logind import Logind, SystemBus
+from harness.process.sleeping.moved_clock import MovedClock
+from harness.process.sleeping.reach import Reach
+from harness.process.users import User
+
+_SYSTEM_BUS = "DBUS_SYSTEM_BUS_ADDRESS"
+
+
+class SleepingMachine:
+    def __init__(self, ledger: Ledger, user: User | None) -> None:
+        """Build the library and start the bus. `user` is the account that the app runs as, if it is not ours."""
+        with ExitStack() as stack:
+            folder = stack.enter_context(ledger.temporary_folder())
+            folder.chmod(0o711)  # A server may change to an account of its own, and then start programs.
+            bus = stack.enter_context(closing(SystemBus(folder, ledger, user)))
+            self._clock = MovedClock(folder)
+            self._address = bus.address()
+            self.logind = stack.enter_context(closing(Logind(self._address)))
+            self.reach = Reach(self._clock.sleeps_file)
+            self._resources = stack.pop_all()
+
+    def add_to(self, env: dict[str, str]) -> None:
+        """Put the programs that get this environment on this machine. A bus that the scenario names is kept."""
+        self._clock.add_to(env)
+        if env.get(_SYSTEM_BUS) in (None, os.environ.get(_SYSTEM_BUS)):
+            env[_SYSTEM_BUS] = self._address
+
+    def pass_time(self, seconds: float, stopped_pids: list[int]) -> None:
+        self._clock.move(seconds)
+        timers.bring_forward(stopped_pids, seconds)
+
+    def close(self) -> None:
+        self._resources.close()

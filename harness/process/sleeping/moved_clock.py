@@ -1,0 +1,81 @@
+"""Compiles `moved_clock.c` for one run, and keeps the list of sleeps that the library reads."""
+
+import os
+import re
+import shutil
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+from harness.errors import Unknown
+from harness.wording import clip
+
+_COMPILERS = ("cc", "gcc", "clang")
+_FLAGS = ("-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-Bsymbolic")
+"""Without the standard libraries, the result names no version of glibc, so it also loads beside an app's own glibc."""
+_LIBRARIES = ("-Wl,--no-as-needed", "-l:libdl.so.2", "-lgcc")
+_COUNT, _SLEEP = struct.Struct("q"), struct.Struct("qq")
+"""The two parts of `struct sleeps` in the library."""
+_MOST_SLEEPS = 100_000
+"""Each process maps room for this many sleeps. We chose it to allow one a second for a whole day."""
+_LONGEST = 100 * 365 * 86400
+"""The most seconds that a run may sleep in all. The library counts nanoseconds in 64 bits, which end in 2262."""
+_CLOCK_REALTIME_COARSE = 5  # From linux/time.h.
+
+
+def find_compiler() -> str:
+    if not (compiler := next(filter(None, map(shutil.which, _COMPILERS)), None)):
+        raise Unknown("`suspend` needs a C compiler, and none is on PATH (Debian: apt install gcc libc6-dev)")
+    return compiler
+
+
+class MovedClock:
+    def __init__(self, folder: Path) -> None:
+        self.sleeps_file = folder / "sleeps"
+        self._library = folder / "moved_clock.so"
+        self._count = self._total = 0
+        if re.search(r"[\s:$]", str(folder)):
+            raise Unknown(f"LD_PRELOAD cannot name a file in {folder}; set TMPDIR to a path with no space, : or $")
+        if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+            raise Unknown(f"no library can be loaded from {folder}, which is mounted noexec; set TMPDIR to another")
+        size = _COUNT.size + _MOST_SLEEPS * _SLEEP.size
+        self.sleeps_file.touch()
+        os.truncate(self.sleeps_file, size)
+        path_in_c = "".join(f"\\{byte:03o}" for byte in bytes(self.sleeps_file))
+        self._compile(f'-DSLEEPS_FILE="{path_in_c}"', f"-DSLEEPS_SIZE={size}")
+        for path in (self.sleeps_file, self._library):
+            path.chmod(0o644)  # The app may run as another user.
+
+    def _compile(self, *definitions: str) -> None:
+        compiler, source = find_compiler(), Path(__file__).with_suffix(".c")
+        argv = [compiler, *_FLAGS, *definitions, "-o", str(self._library), str(source), *_LIBRARIES]
+        env = os.environ | {"TMPDIR": str(self._library.parent)}
+        done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+        if done.returncode:
+            raise Unknown(
+                f"{compiler} could not build the library for `suspend`, which needs the headers of glibc 2.30 or later "
+                "(Debian: apt install libc6-dev)",
+                actual=clip(done.stderr.strip(), 500),
+            )
+
+    def add_to(self, env: dict[str, str]) -> None:
+        """Make the programs that get this environment load the library, after any that the user preloads."""
+        if str(self._library) not in env.get("LD_PRELOAD", ""):
+            env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')}:{self._library}".lstrip(":")
+            # A program built with AddressSanitizer would otherwise refuse to start beside a preloaded library.
+            env["ASAN_OPTIONS"] = f"verify_asan_link_order=0:{env.get('ASAN_OPTIONS', '')}".rstrip(":")
+
+    def move(self, seconds: float) -> None:
+        """Add a sleep to the list. The run's processes must be stopped."""
+        if self._count == _MOST_SLEEPS or self._total / 1e9 + seconds > _LONGEST:
+            raise Unknown(f"one run can sleep at most {_MOST_SLEEPS:,} times, and for at most 100 years in all")
+        now = time.time_ns()
+        self._total += round(seconds * 1e9)
+        with self.sleeps_file.open("r+b") as file:
+            os.pwrite(file.fileno(), _SLEEP.pack(now, self._total), _COUNT.size + self._count * _SLEEP.size)
+            self._count += 1
+            os.pwrite(file.fileno(), _COUNT.pack(self._count), 0)
+        # Files are stamped by a clock that lags. A file that is written after the sleep must get a later stamp.
+        while 0 <= now - time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) < 1e9:
+            time.sleep(0.001)

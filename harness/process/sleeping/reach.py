@@ -1,0 +1,110 @@
+"""Proves that the processes of a run see the moved clock.
+
+A process has it if two things hold. It has mapped the list of sleeps, which only our library does. And its program
+does not look up the kernel's own clock function in the vDSO, as Go's runtime does even when it loads the C library.
+A program must name that function in order to look it up, so its file shows whether it can.
+"""
+
+import mmap
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from harness.process.linux import procfs
+
+_VDSO_CLOCKS = (b"__vdso_clock_gettime", b"__kernel_clock_gettime")
+"""The function's names on x86-64 and on arm64, from vdso(7)."""
+_START_OF_STACK = 25
+"""The position in `procfs.stat_fields` of an address that changes whenever the process runs a new program."""
+_LONGEST_LOADING = 1.0
+"""The seconds of processor time after which a program is taken to be past loading its libraries. It is a judgement."""
+_NOT_LOADED = "did not load our library: its LD_PRELOAD was removed or ignored, or it does not use glibc"
+_HIDDEN = "does not let us see its libraries, as a setuid program does not"
+
+Image = tuple[int, bytes]
+"""A process, and a mark of the program that it runs now."""
+
+
+class Reach:
+    def __init__(self, sleeps_file: Path) -> None:
+        self.missed: dict[str, None] = {}
+        """For each program that the clock did not reach, its name and the reason."""
+        self._sleeps_file = bytes(sleeps_file)
+        self._judged: set[Image] = set()
+        self._loading_since: dict[Image, float] = {}
+        self._obstacles: dict[tuple[int, int, int], str | None] = {}
+
+    def examine(self, pids: list[int]) -> list[int]:
+        """Note the processes that the clock does not reach. Return those that are still loading their libraries."""
+        images = set(filter(None, map(_image_of, pids)))
+        self._judged = {each for each in images if each in self._judged or self._judge(each)}
+        self._loading_since = {each: used for each, used in self._loading_since.items() if each in images}
+        return [pid for pid, _ in images - self._judged]
+
+    def examine_program(self, path: str) -> None:
+        """Note a program if its file shows that the clock cannot reach it. Its process may have ended already."""
+        if obstacle := self._obstacle_in(path):
+            self.missed[f"{os.path.basename(path)} {obstacle}"] = None
+
+    def _judge(self, image: Image) -> bool:
+        """Note the process if the clock does not reach it. Return False if it is too early to tell."""
+        pid = image[0]
+        name, folder = procfs.program_name(pid), f"/proc/{procfs.living_thread(pid)}"
+        # The state is read first, because the loader never waits: a process that was waiting has loaded all it will.
+        is_past_loading = self._is_past_loading(image)
+        try:
+            if not (maps := procfs.read(f"{folder}/maps")):
+                return False
+            name = os.path.basename(os.readlink(f"{folder}/exe"))
+            absence = None if self._sleeps_file in maps else _NOT_LOADED
+        except PermissionError:
+            absence = _HIDDEN
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+        obstacle = self._obstacle_in(f"{folder}/exe")
+        if (absence and not obstacle and not is_past_loading) or _image_of(pid) != image:
+            return False
+        if obstacle or absence:
+            self.missed[f"{name} {obstacle or absence}"] = None
+        return True
+
+    def _is_past_loading(self, image: Image) -> bool:
+        fields = procfs.stat_fields(f"/proc/{image[0]}")
+        used = sum(map(int, fields[procfs.OWN_TIMES])) / os.sysconf("SC_CLK_TCK")
+        return fields[:1] == [b"S"] or used - self._loading_since.setdefault(image, used) > _LONGEST_LOADING
+
+    def _obstacle_in(self, path: str) -> str | None:
+        with suppress(OSError):
+            facts = os.stat(path)
+            if (key := (facts.st_dev, facts.st_ino, facts.st_ctime_ns)) not in self._obstacles:
+                self._obstacles[key] = next(_obstacles_in(path, facts), None)
+            return self._obstacles[key]
+        return None
+
+
+def _image_of(pid: int) -> Image | None:
+    fields = procfs.stat_fields(f"/proc/{pid}")
+    return (pid, fields[_START_OF_STACK]) if procfs.is_alive(fields) else None
+
+
+def _obstacles_in(path: str, facts: os.stat_result) -> Iterator[str]:
+    """Yield the reasons why the program in this file cannot see the moved clock. A script has none of its own."""
+    with open(path, "rb") as file, suppress(ELFError):
+        elf = ELFFile(file)
+        if elf.elfclass == 32:
+            yield "is a 32-bit program"
+        loaders = [each.data() for each in elf.iter_segments("PT_INTERP")]
+        if not loaders:
+            yield "is linked statically"
+        if b"ld-musl" in b"".join(loaders):
+            yield "uses musl, and not glibc"
+        if facts.st_mode & stat.S_ISUID and facts.st_uid != os.getuid():
+            yield "is a setuid program, which ignores LD_PRELOAD"
+        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            if any(content.find(name) >= 0 for name in _VDSO_CLOCKS):
+                yield "reads the kernel's clock directly, as Go programs do"

@@ -30,6 +30,8 @@ _ASSIGNMENT = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,64}})(?:=| = (?=[\"'])
 """Matches `name=value`, and `name = "value"` as source code has it."""
 _OPTION_AND_VALUE = re.compile(rf"(?<!\S)(?P<name>--?[\w.-]{{2,64}})[ \t]+(?!-)(?={_VALUE})")
 _LABEL_AND_VALUE = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{2,64}})\\*["']?:[ \t]*(?={_VALUE})""")
+_AFTER_A_NAME = re.compile(r"""[=:](?<=[\w."'\\ -]{2}.)""")
+"""Matches in every line that `_ASSIGNMENT` or `_LABEL_AND_VALUE` matches in, and is far quicker to search for."""
 _URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)[^\s"'@?#]{1,500})@""")
 """Matches the password in a URL. It may contain a slash, but `http://localhost:5173/@vite` has a port and a path."""
 _URL_TOKEN = re.compile(r"https?://([\w-]{24,500}):?@")
@@ -55,12 +57,11 @@ def of_variables(variables: Mapping[str, object], listed: Collection[str] = ()) 
 
 def of_output(text: str) -> Iterator[str]:
     """Yield the secrets that their form reveals: `token=X`, `token: X`, `Bearer X`, a password in a URL."""
-    if "=" in text:
-        yield from _named_values(_ASSIGNMENT, text)
-    if ":" in text:  # Sentences such as "bad token: expired" have this form too.
-        for found in _LABEL_AND_VALUE.finditer(text):
-            if is_named_like_a_secret(found["name"]) and _is_no_prose(found["value"]):
-                yield _bare(found["value"])
+    named = "\n".join(filter(_AFTER_A_NAME.search, text.split("\n")))
+    yield from _named_values(_ASSIGNMENT, named)
+    for found in _LABEL_AND_VALUE.finditer(named):  # Sentences such as "bad token: expired" have this form too.
+        if is_named_like_a_secret(found["name"]) and _is_no_prose(found["value"]):
+            yield _bare(found["value"])
     for password in _URL_PASSWORD.findall(text):
         yield from (password, unquote(password))
     yield from (*_URL_TOKEN.findall(text), *_CREDENTIALS.findall(text))

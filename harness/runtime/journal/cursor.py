@@ -83,7 +83,7 @@ class Cursor:
 
     def _search(self, pattern: re.Pattern[str], printed: Printed, used: int, whole_line: bool) -> re.Match[str] | None:
         lines = printed.lines
-        if len(lines) > 64 and not any(map(pattern.search, set(lines))):  # A flood of output has few distinct lines.
+        if not any(map(pattern.search, set(lines))):  # This is quicker than the loop, above all if lines repeat.
             return None
         for index, line in enumerate(lines):
             if found := _search_on(pattern, line, 0 if index else used):

@@ -54,7 +54,9 @@ def press_outside_pages(
     `terminal` says whether they are for the terminal. With None, the app's behaviour decides.
     """
     endpoints = context.observers.of(Windows).endpoints
-    may_be_terminal = terminal is None and not pattern and not (context.app and context.app.native)
+    may_be_terminal = (
+        terminal is None and not pattern and not (context.app and (context.app.native or context.app.display))
+    )
 
     def is_for_terminal() -> bool:
         nonlocal terminal

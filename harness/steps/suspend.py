@@ -11,6 +11,7 @@ from harness.runtime.relay.disruptions import CUT, SILENCE, Disruption
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
+from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
 from harness.syntax.readers import DURATION, NAME
 from harness.syntax.reading import choice
@@ -34,11 +35,11 @@ class Suspend(Step):
     )
     via = option(NAME, "The `name` of the relay, if there are several.")
 
+    ignores = (Ignored("via", when=lambda step: not step.connections, why="`via` goes with `connections`"),)
+
     def validate(self) -> None:
         if not self.suspend:
             raise ValueError("a sleep of no length would test nothing")
-        if self.via and not self.connections:
-            raise ValueError("`via` goes with `connections`")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         sleeps = context.observers.of(Sleeps)

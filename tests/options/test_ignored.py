@@ -42,6 +42,7 @@ REFUSED = {
     "count": ["disrupt: silence, count: 1"],
     "exact": ["wait: {exit: 0}, exact: true"],
     "within": ["wait: {screen: green, within: 1s}", "expect: {screen: green, within: 0}"],
+    "via": ["suspend: 1h, via: r"],
     "allow": ["expect: {screen: green, allow: a}"],
     "since": ["expect: {usage: app, memory: 1GiB, since: start}", "expect: {usage: app, disk: 1GiB, since: start}"],
     "usage": ["expect: {usage: redis, disk: 1GiB, disk_growth: 1MiB}"],

@@ -66,3 +66,31 @@
   cases:
     type.terminal: [pass, (fail|unknown), {type: k, terminal: {either: [true, false]}, timeout: 2s}]
     press.terminal: [pass, (fail|unknown), {press: k, terminal: {either: [true, false]}, timeout: 2s}]
+
+# The client holds a connection open through the relay, and says when it is closed.
+- app: $python $here/checks/subjects/server.py $port
+  steps:
+    - launch
+    - wait: {port: $port}
+    - {relay: $port.relay, to: $port, name: first}
+    - name: client
+      start:
+        - $python
+        - -c
+        - |
+          import contextlib, socket
+          peer = socket.create_connection(("127.0.0.1", $port.relay))
+          print("open")
+          with contextlib.suppress(OSError):
+              peer.recv(1)
+          print("closed")
+    - wait: {output: open, from: client}
+  cases:
+    suspend.connections: [pass, fail, {suspend: 1h, connections: cut}, &closed {wait: {output: closed, from: client}, timeout: 3s}]
+    suspend.via: [pass, unknown.*2 relays, {relay: $port.other, to: $port}, {suspend: 1h, connections: cut, via: first}, *closed]
+
+# The app's empty environment keeps its clock from being moved. It is busy, so it takes a second to be sure of that.
+- app: [env, -i, /bin/sh, -c, 'echo ready; while :; do :; done']
+  steps: [launch, wait: ready]
+  cases:
+    suspend.timeout: [unknown.*no proof, unknown.*cannot be moved, {suspend: 1h, timeout: 10ms}]

@@ -64,6 +64,8 @@ ELECTRON_TESTS = [
     # Of the manual, only these pages have examples that run Electron.
     *("tests/test_docs.py", "-k", "not test_docs.py or black-screens.md or gate.md or recipes.md"),
 ]
+FFMPEG_VERSIONS = ["4.4.2", "5.1.2", "6.1.2", "7.1.1", "8.1.2", "9.0.2"]
+FFMPEG_TESTS = ["tests/checks", "tests/report/test_page.py", "-k", "(media or wav or video) and not two_hours"]
 TOOLKIT_PACKAGES = [
     *("python3-gi", "gir1.2-gtk-3.0", "python3-pyqt5.qtwebengine", "python3-tk", "python3-pygame"),
     *("openbox", "xcompmgr", "mousepad", "xterm", "at-spi2-core", "gir1.2-gtk-4.0", "featherpad"),
@@ -256,6 +258,21 @@ def builds(session):
     session.install("pyinstaller")
     kept = {"CRASH_HARNESS_REAL_BUILDS": str(session.cache_dir.resolve() / "builds")}
     session.run("pytest", "tests/gate/real_builds.py", "tests/gate/real_launchers.py", *session.posargs, env=kept)
+
+
+@nox.session
+def ffmpeg(session):
+    """Run the tests of `media` on each major FFmpeg from conda-forge, or on the versions named. It needs micromamba."""
+    session.install("--editable", ".[dev]")
+    for version in session.posargs or FFMPEG_VERSIONS:
+        prefix = session.cache_dir.resolve() / f"ffmpeg-{version}"
+        if not (prefix / "bin/ffmpeg").exists():
+            conda = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", f"ffmpeg={version}"]
+            session.run("micromamba", "create", "--prefix", str(prefix), *conda, external=True)
+        env = {"PATH": f"{prefix}/bin{os.pathsep}{os.environ['PATH']}"}
+        if f"version {version}" not in session.run("sh", "-c", "ffmpeg -version", env=env, external=True, silent=True):
+            session.error(f"FFmpeg {version} is not the first on PATH")
+        session.run("pytest", "--quiet", "-m", "", *FFMPEG_TESTS, env=env)
 
 
 @nox.session

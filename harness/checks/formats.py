@@ -18,10 +18,9 @@ import yaml
 
 from harness.errors import Failed, Unknown
 from harness.runtime.decoding import doubting_absence
-from harness.wording import clip, plural
+from harness.wording import clip
 
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
-_BASELINE, _HUFFMAN_TABLES, _START_OF_SCAN = 0xC0, 0xC4, 0xDA
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
 _PARSER_LIMITS = re.compile(
     "maximum recursion depth|integer string conversion"  # Python, in any format
@@ -99,65 +98,9 @@ def _zip(path: Path) -> None:
 
 def _image(path: Path) -> None:
     # Most scenarios have a `file` check and few of them parse an image, so they should not all wait for Pillow to load.
-    from PIL import Image, ImageSequence
+    from harness.runtime.media import images
 
-    with Image.open(path) as image:
-        # This tests the checksums and the end marker, which decoding ignores.
-        image.verify()
-    with Image.open(path) as image:
-        for frame in ImageSequence.Iterator(image):
-            frame.load()
-        if find_end := {"PNG": _end_of_png, "GIF": _end_of_gif}.get(image.format or ""):
-            content = path.read_bytes()
-            if excess := len(content) - find_end(content):
-                raise ValueError("its end is cut off" if excess < 0 else f"{plural(excess, 'byte')} after its end")
-        if image.format == "JPEG" and _has_zeroed_scan(path.read_bytes()):
-            raise ValueError("a stretch of its picture is zeroed")
-
-
-def _end_of_png(png: bytes) -> int:
-    """Return the offset at which a PNG should end. The offset is past the end of the data if the file is cut off."""
-    at, kind = 8, b""
-    while kind != b"IEND" and at <= len(png):
-        at, kind = at + 12 + int.from_bytes(png[at : at + 4]), png[at + 4 : at + 8]
-    return at
-
-
-def _end_of_gif(gif: bytes) -> int:
-    """Return the offset at which a GIF should end. The offset is past the end of the data if the file is cut off."""
-
-    def palette(flags: int) -> int:
-        return 6 << (flags & 7) if flags & 0x80 else 0
-
-    at = 13 + palette(gif[10])
-    while at < len(gif) and (block := gif[at : at + 1]) != b";":
-        # Decoders skip stray bytes between blocks.
-        if block not in (b"!", b","):
-            at += 1
-            continue
-        at += 2 if block == b"!" else 11 + palette(int.from_bytes(gif[at + 9 : at + 10]))
-        while at < len(gif) and gif[at]:
-            at += 1 + gif[at]
-        at += 1
-    return at + 1
-
-
-def _has_zeroed_scan(jpeg: bytes) -> bool:
-    """Return whether a baseline JPEG has a long run of zero bytes that must be damage.
-
-    Pillow hides libjpeg's warnings about this. In a sound file, such a run can only be an area without detail, and the
-    all-zero Huffman code then means "end of block".
-    """
-    at, is_baseline, zeros_are_detail = 2, False, False
-    while at + 4 <= len(jpeg) and (marker := jpeg[at + 1]) != _START_OF_SCAN:
-        end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
-        is_baseline |= marker == _BASELINE
-        tables = jpeg[at + 4 : end] if marker == _HUFFMAN_TABLES else b""
-        while len(tables) > 17:
-            zeros_are_detail |= bool(tables[0] >> 4 and tables[17])
-            tables = tables[17 + sum(tables[1:17]) :]
-        at = end
-    return is_baseline and zeros_are_detail and bytes(256) in jpeg[at:].partition(b"\xff\xd9")[0]
+    images.require_whole(path)
 
 
 DATA_FORMATS = ("json", "jsonl", "yaml", "toml")

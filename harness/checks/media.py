@@ -1,17 +1,19 @@
 """The `media` check tests video and audio files with FFmpeg."""
 
+from collections.abc import Hashable
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 from harness.checks.base import Check, fail_for
 from harness.checks.files import judge_each, refute_each, require_regular
-from harness.errors import Failed
+from harness.errors import Failed, Unknown
 from harness.runtime.context import Context
 from harness.runtime.journal.capture import Captured
-from harness.runtime.media import ffmpeg, marking, stretches
+from harness.runtime.media import ffmpeg, images, marking, stretches
 from harness.runtime.media.tracks import MediaTrack
 from harness.runtime.observers.filmstrips import Filmstrips
+from harness.runtime.time_limit import within_deadline
 from harness.syntax.forms import option
 from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument
@@ -81,8 +83,12 @@ class Media(Check):
 
         def refute_one(path: Path, name: str) -> None:
             _, faults = self._examine(path, name, context)
+            held = [key for key in asked if key not in faults]
+            context.observers.of(Filmstrips).blame(
+                self._filmstrip_key(name), is_at_fault=bool(held or "whole" in faults)
+            )
             fail_for([faults["whole"]] if "whole" in faults else [])
-            if held := [key for key in asked if key not in faults]:
+            if held:
                 key = held[0]
                 if key in stretches.KINDS:
                     message = f"{name} is never {key} for more than {show_duration(getattr(self, key))}, and should be"
@@ -100,8 +106,13 @@ class Media(Check):
 
     def _judge_one(self, path: Path, name: str, context: Context) -> str:
         seen, faults = self._examine(path, name, context)
+        context.observers.of(Filmstrips).blame(self._filmstrip_key(name), is_at_fault=bool(faults))
         fail_for(list(faults.values()))
         return seen
+
+    def _filmstrip_key(self, name: str) -> Hashable:
+        """Return the key of the video's filmstrip. A check that marks no stretch must not replace a marked one."""
+        return name, self.frozen, self.black, self.silent
 
     def _examine(self, path: Path, name: str, context: Context) -> tuple[str, dict[str, Failed]]:
         """Decode a file. Return a short description of the file, and its failures by the name of their option."""
@@ -111,12 +122,12 @@ class Media(Check):
             return context.capture(argv, context.clock.patience(), ffmpeg.OUTPUT_LIMIT)
 
         filmstrips = context.observers.of(Filmstrips)
-        filmstrip = filmstrips.make_room(name)
-        found = ffmpeg.decode(run, path, name, filmstrip)
+        filmstrip = filmstrips.make_room(self._filmstrip_key(name))
+        found = _decode(run, path, name, filmstrip, context)
         faults, marks = self._stretches(run, path, name, found)
         if marks and filmstrip and filmstrip.exists() and filmstrip.stat().st_size:
             marking.mark(filmstrip, found.seconds, marks)
-        filmstrips.keep(name, found.seconds, marks)
+        filmstrips.keep(self._filmstrip_key(name), name, found.seconds, marks)
         video = found.video or {}
         codec = (found.video or found.audio or {}).get("codec_name")
         if damage := _truncation(found, name) or self._hole(found, name):
@@ -196,6 +207,28 @@ class Media(Check):
                 message = f"{_part(track, name)} {what}, although the file lasts {seconds:.2f}s"
                 return Failed(message, expected=expected, actual=f"{length:.2f}s")
         return None
+
+
+def _decode(run: ffmpeg.Run, path: Path, name: str, filmstrip: Path | None, context: Context) -> ffmpeg.Decoded:
+    """Decode a file with FFmpeg, and an image with Pillow too, so that the verdict is the same on every FFmpeg."""
+
+    def require_whole_image() -> None:
+        with within_deadline(context.clock, f"decoding {name}"):
+            try:
+                images.require_whole(path)
+            except (OSError, ValueError, SyntaxError, EOFError) as error:
+                raise Failed(f"{name} is not valid image: {error}") from None
+
+    try:
+        found = ffmpeg.decode(run, path, name, filmstrip)
+    except Failed:
+        if not images.is_animated_webp(path):
+            raise
+        require_whole_image()
+        raise Unknown(f"this FFmpeg cannot decode {name}, an animated WebP; use `file` with `parses: image`") from None
+    if images.is_one_image(path, found.frames):
+        require_whole_image()
+    return found
 
 
 def _part(track: MediaTrack, name: str) -> str:

@@ -1,5 +1,7 @@
 """The media check, on files that FFmpeg wrote."""
 
+import pytest
+from PIL import Image
 from support import program
 
 MAKE = """
@@ -79,5 +81,47 @@ make -f asf - > piped.wmv; ffmpeg -v error -f lavfi -i sine=d=3 -f wav - > piped
             "{media: a.*}": "pass",
             "{media: piped.wmv}": "pass",
             "{media: piped.wav}": "fail: piped.wav does not decode",
+        },
+    )
+
+
+def test_a_pause_in_reordered_frames_does_not_lengthen_the_video(harness):
+    harness.expect(
+        MAKE
+        + """
+for end in 2.5 2.75 2.85; do
+  make -vf "select='not(between(t,0.5,$end))'" $end.mkv
+  ffmpeg -v error -i $end.mkv -c copy $end.mp4
+done
+""",
+        {
+            "{media: '*.mp4', duration: 3s, gap: 3s}": "pass",
+            "{media: 2.5.mp4, duration: 4.9s, gap: 3s}": "fail: .*short",
+        },
+    )
+
+
+@pytest.mark.thorough
+def test_a_damaged_image_fails_on_every_ffmpeg(harness):
+    with Image.effect_mandelbrot((320, 240), (-2, -1, 1, 1), 99).convert("RGB") as picture:
+        picture.save(harness.folder / "whole.webp")
+        picture.save(harness.folder / "animated.webp", save_all=True, append_images=[picture.rotate(90)])
+    harness.expect(
+        MAKE
+        + f"cp {harness.folder}/*.webp ."
+        + """
+for kind in png jpg; do make -frames:v 1 whole.$kind; done
+make whole.gif; make whole.apng; make -f image2pipe -c:v png stream.pngs
+for f in whole.* animated.webp; do half $f; cp cut.$f tail.$f; truncate -r $f tail.$f; done
+for kind in png jpg gif; do
+  cp whole.$kind middle.$kind
+  dd if=/dev/zero of=middle.$kind bs=1 count=512 seek=$(wc -c < cut.whole.$kind) conv=notrunc
+done
+""",
+        {
+            "{media: 'whole.*'}": "pass",
+            "{media: stream.pngs, frames: 30}": "pass",
+            "{media: animated.webp}": "pass|unknown: this FFmpeg cannot decode animated.webp, an animated WebP",
+            **{f"{{not: {{media: '{damage}.*'}}}}": "pass" for damage in ("cut", "tail", "middle")},
         },
     )

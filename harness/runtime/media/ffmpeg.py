@@ -5,7 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
+from math import inf
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 from harness.errors import Failed, NoAnswer, Unknown
@@ -108,13 +111,19 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
 
     video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
     packets = _packets(run, path, header["streams"])
+    if header["format"]["format_name"].startswith("mov"):
+        packets |= {
+            each["index"]: _without_decoding_times(packets[each["index"]])
+            for each in streams
+            if each.get("has_b_frames") and each["index"] in packets
+        }
     begins = min((packets[each["index"]][0][0] for each in streams if each["index"] in packets), default=0)
     tracks = [MediaTrack.of(each, packets.get(each["index"], []), begins) for each in streams]
     seconds = max(track.end for track in tracks)
 
     # Without -xerror, FFmpeg exits 0 on a truncated file. Even with it, some damage is only logged.
     every_stream = source(path).output("-", f="null")
-    argv = command_line(every_stream, "-xerror", "-progress", "pipe:1", "-stats_period", "1000")
+    argv = command_line(every_stream, "-xerror", "-progress", "pipe:1")
     argv[-1:-1] = [word for stream in streams for word in ("-map", f"0:{stream['index']}")]
     # If decoding with the filmstrip fails, decode again without it, so that the filmstrip cannot cause a FAIL.
     decoded = _decode_with_filmstrip(run, argv, filmstrip, video, seconds) if video and filmstrip and seconds else None
@@ -175,6 +184,16 @@ def _packets(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, l
         stamp = next((int(each) * ticks[index] for each in row[1:3] if each != "N/A"), last)
         earlier.append((max(stamp, 0), max(stamp + length * ticks[index], 0)))
     return {index: sorted(each) for index, each in spans.items()}
+
+
+def _without_decoding_times(packets: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Limit each packet of an MP4 with reordered frames to the usual time between two frames.
+
+    From FFmpeg 8, the duration of such a packet is the time until the next one is decoded, and not how long it shows.
+    So a pause in the video can be added to a frame that comes after the pause.
+    """
+    usual = median_low([following - start for (start, _), (following, _) in pairwise(packets)] or [inf])
+    return [(start, min(end, start + usual)) for start, end in packets]
 
 
 def is_blank(run: Run, path: Path, name: str) -> bool:

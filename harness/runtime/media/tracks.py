@@ -32,8 +32,8 @@ class MediaTrack:
     @classmethod
     def of(cls, stream: dict[str, Any], packets: list[tuple[float, float]], zero: float) -> Self:
         gaps = [Gap(following - start, start - zero) for (start, _), (following, _) in pairwise(packets)] or [Gap(0, 0)]
-        start, end = (packets[0][0], max(end for _, end in packets)) if packets else (zero, zero)
+        usual = median_low(gap.seconds for gap in gaps)
+        start, end = (packets[0][0], packets[-1][1]) if packets else (zero, zero)
         is_picture = stream["codec_type"] == "video"
         is_steady = not is_picture or stream.get("avg_frame_rate") == stream.get("r_frame_rate") != "0/0"
-        usual = median_low(gap.seconds for gap in gaps)
         return cls(stream, is_picture, is_steady, start - zero, end - zero, usual, max(gaps))

@@ -1,7 +1,7 @@
 """Keeps a few frames of the videos that were judged, for the report."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 
 from harness.runtime.context import RunContext
@@ -18,20 +18,21 @@ class Filmstrips(RunObserver):
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
-        self._kept: dict[str, tuple[Path, str]] = {}
+        self._kept: dict[Hashable, tuple[Path, str]] = {}
+        self._at_fault: set[Hashable] = set()
         self._made = 0
         self._picture = context.sandbox.scratch / "filmstrip.jpg"
 
-    def make_room(self, name: str) -> Path | None:
+    def make_room(self, key: Hashable) -> Path | None:
         """Delete the video's old filmstrip (a picture of a few frames), and return the path for its next one.
 
         Return None inside a sweep, which keeps no filmstrips of its crash states.
         """
-        self._forget(name)
+        self._forget(key)
         self._picture.unlink(missing_ok=True)
         return None if self.context.mode.is_one_of_many else self._picture
 
-    def keep(self, name: str, seconds: float, marks: Iterable[str]) -> None:
+    def keep(self, key: Hashable, name: str, seconds: float, marks: Iterable[str]) -> None:
         """Keep the picture that was written to the path from `make_room`.
 
         `seconds` is the video's duration, and `marks` are the labels of the stretches that are marked on the picture.
@@ -40,17 +41,27 @@ class Filmstrips(RunObserver):
         if not (picture.exists() and picture.stat().st_size):
             return
         self._made += 1
-        self._kept[name] = (
+        self._kept[key] = (
             picture.replace(picture.with_name(f"filmstrip-{self._made}.jpg")),
             "; ".join([f"{name}: {FRAMES} frames, evenly spaced over {show_duration(seconds)}", *marks]),
         )
-        if len(self._kept) > _MOST_FILMSTRIPS:
-            self._forget(next(iter(self._kept)))
 
-    def _forget(self, name: str) -> None:
-        if name in self._kept:
-            self._kept.pop(name)[0].unlink()
+    def blame(self, key: Hashable, *, is_at_fault: bool) -> None:
+        """Record whether a video failed its check. If there are too many filmstrips, the oldest that passed goes."""
+        if is_at_fault:
+            self._at_fault.add(key)
+        if len(self._kept) > _MOST_FILMSTRIPS:
+            self._forget(min(self._kept, key=lambda each: each in self._at_fault))
+
+    def _forget(self, key: Hashable) -> None:
+        self._at_fault.discard(key)
+        if key in self._kept:
+            self._kept.pop(key)[0].unlink()
 
     def finish(self) -> None:
-        for picture, title in self._kept.values():
-            shutil.copyfile(picture, self.context.evidence.attach("filmstrip", title, picture.name))
+        evidence, blamed = self.context.evidence, 0
+        for key, (picture, title) in self._kept.items():
+            shutil.copyfile(picture, evidence.attach("filmstrip", title, picture.name))
+            if key in self._at_fault:  # GitLab shows only a test's first picture, so a failing video goes to the front.
+                evidence.result.attachments.insert(blamed, evidence.result.attachments.pop())
+                blamed += 1

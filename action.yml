@@ -49,7 +49,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -114,7 +114,7 @@ runs:
         fi
 
     - if: always() && inputs.artifact != '' && steps.result.outputs.folder != ''
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}
         overwrite: true

@@ -10,8 +10,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
       - name: Let Chromium and the sweep's workers have user namespaces
@@ -34,11 +34,11 @@ jobs:
         shell: bash
         working-directory: fixtures/electron/notes
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v5
         with:
           node-version: 22
       - if: runner.os == 'Linux'
@@ -55,7 +55,7 @@ jobs:
       - name: The packaged build passes the gate
         run: crash-harness gate dist/notes-* --var start_within=60s
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: reports-${{ matrix.system }}
           path: fixtures/electron/notes/reports

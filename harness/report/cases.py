@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from harness.record.run import Failure, Run, ScenarioResult
 from harness.record.verdict import Verdict, worst
 from harness.report import styles, text
+from harness.report.inert import inert
+
+SUITE = "crash-harness"
 
 
 @dataclass(kw_only=True)
@@ -30,7 +34,7 @@ class JUnitCase:
 def cases(run: Run) -> list[JUnitCase]:
     """Return a test case for each gate and scenario, plus one for the run itself if it failed or did not finish.
 
-    Names are unique within a file, and at least one case has a verdict as bad as the run's.
+    Names are unique within a class, and at least one case has a verdict as bad as the run's.
     """
     found = [*_gates(run), *(_scenario(result, run) for result in run.scenarios)]
     failures = list(run.failures)
@@ -39,12 +43,20 @@ def cases(run: Run) -> list[JUnitCase]:
         failures.append(Failure(message=why, verdict=Verdict.UNKNOWN))
     if failures:
         found.append(JUnitCase(name="the run", verdict=worst(each.verdict for each in failures), failures=failures))
+    # GitLab ignores a second test of the same class and name, and different files can have the same class.
     seen: Counter[tuple[str, str]] = Counter()
     for case in found:
-        seen[case.file, case.name] += 1
-        if (number := seen[case.file, case.name]) > 1:
+        while (number := seen[key := (class_name(case.file), inert(case.name))] + 1) > 1:
+            seen[key] = number
             case.name += f" #{number}"
+        seen[key] = 1
     return found
+
+
+def class_name(file: str) -> str:
+    """Turn a scenario's path into a dotted class name, which Jenkins splits into package and class at the last dot."""
+    parts = [part for part in PurePath(file.removesuffix(".yaml")).parts if part not in ("/", "..")]
+    return inert(".".join([SUITE, *(part.replace(".", "_") for part in parts or ["run"])]))
 
 
 def worst_first(found: Iterable[JUnitCase]) -> list[JUnitCase]:

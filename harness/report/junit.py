@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import click
@@ -14,16 +14,21 @@ from harness.errors import Misuse
 from harness.record.run import Compared, Run
 from harness.record.verdict import Verdict
 from harness.report import text
-from harness.report.cases import JUnitCase, cases
+from harness.report.cases import SUITE, JUnitCase, cases, class_name
 from harness.report.evidence import locate
 from harness.report.inert import inert
+from harness.wording import clip
 
-SUITE = "crash-harness"
 _OUR_START = re.compile(rb"(\xef\xbb\xbf)?(<\?xml[^>]*>)?\s*<testsuites name=[\"']crash-harness[\"']")
 _LONGEST_START = 200
 """How many bytes of an existing file are read to match `_OUR_START`."""
 _STANDARD_OUTPUT = Path("/dev/stdout")
 """This path is printed to and never opened, because the shell may have redirected it to a file that must be kept."""
+_LARGEST_FILE = 29_000_000
+"""GitLab takes no JUnit file of 30 MB or more."""
+_LONGEST_MESSAGE = 4000
+"""The most characters in a `message` attribute. We chose the limit; the element's text has the whole message."""
+_CUT = "\n[cut to fit; see report.html]\n"
 _ELEMENTS = {Verdict.FAIL: "failure", Verdict.UNKNOWN: "error"}
 
 
@@ -83,46 +88,61 @@ def render(run: Run, folder: Path) -> bytes:
     SubElement(SubElement(suite, "properties"), "property", name="seed", value=str(run.seed))
     suite.extend(tests)
     indent(root)
-    content: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
-    return content + b"\n"
+    return _within_limit(root, len(tests)) + b"\n"
 
 
-def _classname(file: str) -> str:
-    """Turn a scenario's path into a dotted class name, which Jenkins splits into package and class at the last dot."""
-    parts = [part for part in PurePath(re.sub(r"\.yaml$", "", file)).parts if part not in ("/", "..")]
-    return inert(".".join([SUITE, *(part.replace(".", "_") for part in parts or ["run"])]))
+def _within_limit(root: Element, tests: int) -> bytes:
+    """Return the document. While GitLab would refuse it for its size, shorten its longest texts; no test is dropped."""
+    room = _LARGEST_FILE // max(tests, 1)
+    while len(content := tostring(root, encoding="utf-8", xml_declaration=True)) > _LARGEST_FILE and room:
+        for element in root.iter():
+            if element.text and len(element.text) > room + len(_CUT):
+                # The end is kept too, because it lists the attachments.
+                element.text = element.text[: room // 2] + _CUT + element.text[len(element.text) - room // 2 :]
+        room //= 2
+    return bytes(content)
+
+
+def _from_project(path: Path | str) -> str:
+    """Return a path from the folder in which GitLab looks for it, or elsewhere from the working directory."""
+    return inert(os.path.relpath(os.path.realpath(path), os.path.realpath(os.environ.get("CI_PROJECT_DIR") or ".")))
 
 
 def _testcase(case: JUnitCase, folder: Path) -> Element:
     result = case.scenario
     seconds = result.seconds if result else 0
-    test = Element("testcase", classname=_classname(case.file), name=inert(case.name), time=f"{seconds:.3f}")
+    test = Element("testcase", classname=class_name(case.file), name=inert(case.name), time=f"{seconds:.3f}")
     if case.file:
-        test.set("file", inert(case.file))
+        test.set("file", _from_project(case.file) if "CI_PROJECT_DIR" in os.environ else inert(case.file))
     if case.failures:
         # All failures go into one element, because Jenkins reads only the first element and GitLab only its body.
         first = next((each for each in case.failures if each.verdict is case.verdict), case.failures[0])
-        message = inert(first.message.partition("\n")[0])
+        message = inert(clip(first.message.partition("\n")[0], _LONGEST_MESSAGE))
         if case.advisory:
-            SubElement(test, "skipped", message=f"advisory: {message}")
+            _skip(test, f"advisory: {message}")
         elif case.verdict in _ELEMENTS:
             problem = SubElement(test, _ELEMENTS[case.verdict], message=message, type=case.verdict.name)
             problem.text = _plain(case.lines())
     elif case.known:
-        SubElement(test, "skipped", message="known: " + inert(case.known[0].partition("\n")[0]))
+        _skip(test, "known: " + inert(clip(case.known[0].partition("\n")[0], _LONGEST_MESSAGE)))
     if result:
         steps = (line for step in result.steps for line in text.step_lines(step, verbose=False))
         lines = [_plain(steps if case.failures else [*steps, *text.outcome_lines(result)])]
-        pictures = [each for kind in ("screenshot", "filmstrip") for each in result.attachments if each.kind == kind]
+        pictures = [each for each in result.attachments if each.kind in ("screenshot", "filmstrip")]
         for path in filter(None, (locate(folder, each) for each in pictures)):
-            lines.append(f"[[ATTACHMENT|{inert(os.path.relpath(path))}]]")
+            lines.append(f"[[ATTACHMENT|{_from_project(path)}]]")
         SubElement(test, "system-out").text = "\n".join(lines)
     return test
 
 
+def _skip(test: Element, reason: str) -> None:
+    """Mark the test as skipped. Jenkins reads the reason from the attribute, and GitLab from the text."""
+    SubElement(test, "skipped", message=reason).text = _plain([reason])
+
+
 def _comparison(compared: Compared) -> Element:
     """Return a test that lists the new, known and fixed findings. It passes even if some are new."""
-    test = Element("testcase", classname=_classname(""), name="the baseline", time="0.000")
+    test = Element("testcase", classname=class_name(""), name="the baseline", time="0.000")
     properties = SubElement(test, "properties")
     for status, count in compared.counts().items():
         SubElement(properties, "property", name=str(status), value=str(count))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.checks.base import Check, fail_for
 from harness.checks.files import judge_each, refute_each, require_regular
+from harness.checks.formats import parser_errors
 from harness.errors import Failed, Unknown
 from harness.runtime.context import Context
 from harness.runtime.journal.capture import Captured
@@ -213,11 +214,8 @@ def _decode(run: ffmpeg.Run, path: Path, name: str, filmstrip: Path | None, cont
     """Decode a file with FFmpeg, and an image with Pillow too, so that the verdict is the same on every FFmpeg."""
 
     def require_whole_image() -> None:
-        with within_deadline(context.clock, f"decoding {name}"):
-            try:
-                images.require_whole(path)
-            except (OSError, ValueError, SyntaxError, EOFError) as error:
-                raise Failed(f"{name} is not valid image: {error}") from None
+        with within_deadline(context.clock, f"decoding {name}"), parser_errors(name, "image", ()):
+            images.require_whole(path)
 
     try:
         found = ffmpeg.decode(run, path, name, filmstrip)

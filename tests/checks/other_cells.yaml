@@ -76,8 +76,6 @@ rotated-log:
     because: It does not read `app.logs`.
 
 zero-tail:
-  - checks: [file, media]
-    tested_in: checks/test_no_accidents.py::test_a_check_passes_only_on_what_it_saw
   - checks: [not]
     because: It has no subject of its own, and every row is also judged under it.
   - checks: [acked, command, element, exit, heap_growth, http, js, key_to_paint, latency, metric, minidump, old_or_new,

@@ -63,7 +63,7 @@ def test_small_and_faint_changes_count_and_the_noise_of_a_codec_does_not(harness
         MAKE
         + f"cp {harness.folder}/*.png ."
         + """
-record() { ffmpeg -v error -r 10 -i $1.png -i pointer.png -filter_complex "[0]loop=29:1,setpts=N/10/TB$2" \
+record() { ffmpeg -v error -r 10 -i $1.png -i pointer.png -filter_complex "[0]tpad=stop=29:stop_mode=clone$2" \
   -pix_fmt yuv420p -g 10 $3; }
 fast='-preset ultrafast'
 for still in page dark; do

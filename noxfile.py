@@ -209,6 +209,15 @@ def qt(session):
 
 
 @nox.session
+def webkit(session):
+    """Probe, drive and gate a real Tauri app and a plain WebKitGTK window, healthy and with planted faults."""
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("Xvfb", "dbus-daemon")})
+    install_debian(session, ["python3-gi", "gir1.2-webkit2-4.1", "fonts-dejavu-core"])
+    session.install("--editable", ".[dev]", "pytauri-wheel==0.8.0")  # This is Tauri 2.8, already compiled.
+    session.run("pytest", "-m", "webkit", *(session.posargs or ["tests/screen/webkit"]))
+
+
+@nox.session
 def apps(session):
     """Run the probe on real web apps, healthy and broken, and type into Monaco. It needs Debian's packages."""
     install_programs(session, {name: TEST_PROGRAMS[name] for name in ("chromium", "Xvfb", "node", "npm")})

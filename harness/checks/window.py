@@ -217,6 +217,8 @@ class PageErrors(Check):
             message = f"{plural(len(errors), 'page error')} since {self.since}" + "".join(f"; {e}" for e in errors[:3])
             is_final = len(errors) > self.page_errors.high
             raise Failed(message, expected=str(self.page_errors), actual=str(len(errors)), final=is_final)
+        if self.page_errors.high < math.inf and any(e.unheard_until > windows.moments[self.since] for e in pages):
+            raise Unknown("a page had loaded before we could attach, and WebKit does not keep its earlier errors")
         return plural(len(errors), "error")
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.pages.protocol import Endpoint
-from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port
+from harness.screen.probe.attaching import AttachedProbe, find_app, has_no_port, inspector_at
 from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult
+from harness.screen.webkit.inspector import Inspector
 
 # This many seconds of the timeout are reserved for printing and exiting. It is a judgement, made for a busy machine.
 _TIME_TO_EXIT = 0.3
@@ -18,17 +19,25 @@ def attach_and_probe(
     pid: int | None,
     began: float,
     timeout: float,
-    watch: Callable[[Endpoint | NativeProbe], ProbeResult] | None,
+    watch: Callable[[Endpoint | Inspector | NativeProbe], ProbeResult] | None,
 ) -> ProbeResult:
     """Probe the app at `endpoint`, or else the app found by `pid` or in the process table.
 
     `timeout` counts from `began`. If `watch` is given, the app that was found is handed to it instead.
     """
-    found = endpoint or find_app(pid)
     deadline = began + timeout - min(_TIME_TO_EXIT, timeout / 5)
-    if not isinstance(found, ProbeResult):
-        return watch(found) if watch else AttachedProbe(found, wanted, pid).probe(deadline)
-    if not (pid and found.diagnosis.cause == "no-cdp" and has_no_port(pid)):
-        return found
-    native = NativeProbe.of(pid, wanted)
-    return watch(native) if watch else native.probe(deadline)
+
+    def examine(app: Endpoint | Inspector | NativeProbe) -> ProbeResult:
+        if watch:
+            return watch(app)
+        return (app if isinstance(app, NativeProbe) else AttachedProbe(app, wanted, pid)).probe(deadline)
+
+    found = endpoint or find_app(pid)
+    outcome = found if isinstance(found, ProbeResult) else examine(found)
+    if outcome.diagnosis.cause == "no-cdp" and endpoint and (inspector := inspector_at(endpoint)):
+        outcome = examine(found := inspector)
+    # A WebKit app whose pages are not to be had, or are not its main content, still has its native windows.
+    native = found.pid if isinstance(found, Inspector) else pid if isinstance(found, ProbeResult) else None
+    if outcome.diagnosis.cause == "no-cdp" and native and has_no_port(native):
+        return examine(NativeProbe.of(native, wanted))
+    return outcome

@@ -5,17 +5,17 @@ from contextlib import closing
 from functools import partial
 
 from harness.cli.probe_evidence import ProbeEvidence
-from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.pages.browser import Browser
 from harness.screen.pages.examine import Examination
 from harness.screen.pages.protocol import Endpoint
-from harness.screen.probe.attaching import AttachedProbe
+from harness.screen.probe.attaching import AttachedProbe, connect
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.history import AppHistory
 from harness.screen.probe.native import NativeProbe
 from harness.screen.probe.outcome import ProbeResult
+from harness.screen.webkit.inspector import Inspector
 from harness.signals import show_status
 
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -29,7 +29,11 @@ def recorder_into(evidence: ProbeEvidence, duration: float, wanted: ScreenCriter
 
 
 def watch_app(
-    wanted: ScreenCriteria, pid: int | None, patience: float, recorder: FlightRecorder, app: Endpoint | NativeProbe
+    wanted: ScreenCriteria,
+    pid: int | None,
+    patience: float,
+    recorder: FlightRecorder,
+    app: Endpoint | Inspector | NativeProbe,
 ) -> ProbeResult:
     """Watch an app over time, either through its debugging port or through its native windows.
 
@@ -38,7 +42,7 @@ def watch_app(
     with closing(AppHistory(time.monotonic())) as history, recorder.kept_if_interrupted(history):
         if isinstance(app, NativeProbe):
             return _watch_native(app, history, patience, recorder)
-        with closing(ChromiumBrowser(app, resident=True)) as browser:
+        with closing(connect(app, resident=True)) as browser:
             outcome = _watch_pages(browser, history, wanted, patience, recorder)
     if browser.ready or outcome.diagnosis.colour == "RED":
         return outcome

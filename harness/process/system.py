@@ -199,6 +199,10 @@ class System:
         """Return the paths of the programs and libraries that these processes have loaded now."""
         return set()
 
+    def shared_files(self, pid: int) -> set[str]:
+        """Return the paths of the files that the process has mapped in order to share memory."""
+        return set()
+
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         """Return the files on disk that these processes may be rewriting now, or nothing if we cannot tell.
 

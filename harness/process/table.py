@@ -21,6 +21,13 @@ def command_line(pid: int) -> str:
         return ""
 
 
+def name(pid: int) -> str:
+    try:
+        return psutil.Process(pid).name()
+    except psutil.Error:
+        return ""
+
+
 def parent_of(pid: int) -> int | None:
     try:
         return psutil.Process(pid).ppid()

@@ -76,7 +76,7 @@ class Crash(Targeted):
         try:
             answers = [driver.prepare_for_crash() for driver in drivers]
             began = moment = time.monotonic()
-            if self.reason == "killed" or "signal" in vars(self):
+            if self.reason == "killed" or "signal" in vars(self) or not (self.reason or drivers[0].can_start_crash):
                 _, moment = self._send_signal(context, record)
             else:
                 spare_real_files(context.processes.living(Role.APP), context.sandbox, context.evidence.result)

@@ -11,12 +11,11 @@ from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.terminal_apps import TerminalApps
 from harness.runtime.observers.terminals import Terminals
 from harness.runtime.observers.windows import Windows
-from harness.screen.pages.keys import Key
+from harness.screen.pages.keys import Key, modifier_names
 from harness.steps.sequence import sleep
 
 _LOOK_INTERVAL = 0.05
 """The seconds between two searches for a window. The value is our own choice."""
-_MODIFIERS = {2: "Control", 1: "Alt", 8: "Shift", 4: "Meta"}
 
 
 def native_target(
@@ -77,4 +76,4 @@ def press_outside_pages(
 
 def strokes(keys: Iterable["Key"]) -> list[tuple[list[str], str]]:
     """Return each key as the names of the modifiers to hold, and the name of the key itself."""
-    return [([name for bit, name in _MODIFIERS.items() if each.held & bit], each.key) for each in keys]
+    return [(modifier_names(each.held), each.key) for each in keys]

@@ -179,6 +179,8 @@ class Dialog(InWindow):
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         windows = context.observers.of(Windows)
+        if not windows.drivers(self.window)[0].hears_dialogs:
+            raise Unknown("WebKit's inspector does not tell of a page's dialogs, so this step cannot answer one")
         if not wait_until(context, lambda: any(each.window.dialog for each in windows.drivers(self.window))):
             raise NoAnswer(f"no dialog opened within {show_duration(context.clock.step_timeout)}")
         driver = next(each for each in windows.drivers(self.window) if each.window.dialog)

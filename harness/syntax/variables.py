@@ -226,6 +226,10 @@ class Variables:
             self.values[name] = self._port_named(name) if self._port_named else Pending()
         return self.values[name]
 
+    def hidden_port(self, name: str) -> object:
+        """Return a port for our own use, which no variable names."""
+        return self._port_named(name) if self._port_named else Pending()
+
     def _hint(self, name: str) -> str:
         if name in _ONLY_WITHIN:
             return _ONLY_WITHIN[name]

@@ -68,6 +68,10 @@ def mapped_code(pid: int) -> set[str]:
     return {path.removesuffix(" (deleted)") for rights, path in _mapped_files(pid) if b"x" in rights}
 
 
+def mapped_for_sharing(pid: int) -> set[str]:
+    return {path for rights, path in _mapped_files(pid) if b"s" in rights}
+
+
 def mapped_for_writing(pid: int) -> set[str]:
     return {path for rights, path in _mapped_files(pid) if b"w" in rights and b"s" in rights}
 

@@ -132,6 +132,11 @@ class Linux(Posix):
                 found |= procfs.mapped_code(pid)
         return found
 
+    def shared_files(self, pid: int) -> set[str]:
+        with suppress(PermissionError):
+            return procfs.mapped_for_sharing(pid)
+        return set()
+
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         found: dict[str, bool] = {}
         for thread in map(procfs.living_thread, pids):

@@ -1,5 +1,6 @@
 """Finds each launch's debugging port and attaches to it, so that the pages' console lines join the app's output."""
 
+import itertools
 import re
 import time
 from collections.abc import Callable
@@ -9,12 +10,14 @@ from typing import TYPE_CHECKING
 
 from harness.errors import Failed, NoAnswer, Unknown
 from harness.process import ports, wire
+from harness.process.host import host
 from harness.runtime import port_owners
 from harness.runtime.context import RunContext
 from harness.runtime.observers import obstacles
 from harness.runtime.processes import Started
 from harness.screen.chromium import discovery, launching
 from harness.screen.pages.protocol import Endpoint
+from harness.screen.webkit import inspector
 
 if TYPE_CHECKING:
     from harness.screen.pages.browser import Browser
@@ -53,6 +56,23 @@ class Endpoints:
         from harness.screen.probe.history import AppHistory
 
         return self._resources.enter_context(closing(AppHistory(self._context.clock.began)))
+
+    def open_inspector(self, env: dict[str, str]) -> None:
+        """Have a WebKitGTK app open its inspector on loopback, unless the user has asked for an inspector already.
+
+        Each running launch needs a port of its own.
+        """
+        if not host.uses_x11 or env.get(inspector.VARIABLE) or env.get(inspector.OTHER_VARIABLE):
+            return
+        taken = [
+            each.launch.child.command.env.get(inspector.VARIABLE)
+            for each in self._seeking
+            if not each.launch.child.gone
+        ]
+        addresses = (
+            f"{ports.LOOPBACK}:{self._context.variables.hidden_port(f'inspector {each}')}" for each in itertools.count()
+        )
+        env[inspector.VARIABLE] = next(each for each in addresses if each not in taken)
 
     def add(self, launch: Started, *, expected: bool) -> None:
         self._finders = [each for each in self._finders if each.browsers or not each.launch.child.gone]
@@ -124,7 +144,11 @@ class Endpoints:
     @property
     def has_had_devtools(self) -> bool:
         """Return whether a debugging port was found for a running launch or, if none runs, for the latest launch."""
-        return any(each.browsers or each.refusal for each in self._seeking or self._finders[-1:])
+        return not self._is_aside and any(each.browsers or each.refusal for each in self._seeking or self._finders[-1:])
+
+    @property
+    def _is_aside(self) -> bool:
+        return bool((browser := self.browser) and browser.is_aside)
 
     @property
     def has_had_port(self) -> bool:
@@ -140,7 +164,7 @@ class Endpoints:
         context, launch = self._context, self._context.processes.latest_launch
         if self.has_had_devtools:
             return True
-        if not launch or (context.app and context.app.native):
+        if not launch or self._is_aside or (context.app and context.app.native):
             return False
         command = launch.child.command
         return (
@@ -209,6 +233,8 @@ class PortFinder:
                 self._attach_if_ours(ports.LOOPBACK, port)
             elif self._announced and not self.browser:
                 self._follow_restart()
+            if not (self.browser or self._announced):
+                self._attach_to_webkit()
         except Unknown as refusal:
             self.refusal = refusal.message
         now = time.monotonic()
@@ -240,28 +266,39 @@ class PortFinder:
             if frame.end > start + _SEARCHED_AT_ONCE:
                 return
 
-    def _attach_if_ours(self, host: str, port: int) -> None:
+    def _attach_if_ours(self, name: str, port: int) -> None:
         """Attach to the port if a process of this launch listens on it.
 
         Raise `Unknown` if an unrelated process does.
         """
-        if port_owners.is_refused(host, port, _DIAL_LIMIT):  # This is cheaper than listing every process's sockets.
+        if port_owners.is_refused(name, port, _DIAL_LIMIT):  # This is cheaper than listing every process's sockets.
             return
-        if not (address := port_owners.address_served_by(self.launch.child.members(), host, port, _DIAL_LIMIT)):
+        if not (address := port_owners.address_served_by(self.launch.child.members(), name, port, _DIAL_LIMIT)):
             with suppress(Failed):  # This raises Unknown only if the listener does not belong to this run.
-                port_owners.connect(self._context, host, port, _DIAL_LIMIT).close()
+                port_owners.connect(self._context, name, port, _DIAL_LIMIT).close()
             return
         # An app that has no debugging port never needs the DevTools client.
         from harness.screen.chromium.browser import ChromiumBrowser
 
+        wake = self._context.processes.wake
+        self._keep(ChromiumBrowser(Endpoint(address, port), resident=True, on_console=self._print, on_news=wake))
+
+    def _attach_to_webkit(self) -> None:
+        """Attach to WebKit's inspector, if a process of this launch serves it and nobody else is using it."""
+        port = inspector.port_in(self.launch.child.command.env.get(inspector.VARIABLE, "")) if self.expected else None
+        if not port or port_owners.is_refused("localhost", port, _DIAL_LIMIT):
+            return
+        for found in inspector.free_inspectors(self.launch.child.members())[:1]:
+            # Few apps need the translation for WebKit.
+            from harness.screen.webkit.browser import WebKitBrowser
+
+            wake = self._context.processes.wake
+            self._keep(WebKitBrowser(found, resident=True, on_console=self._print, on_news=wake))
+
+    def _keep(self, browser: "Browser") -> None:
+        browser.environment, browser.find_processes = self.launch.child.command.env, self.launch.child.members
         self.refusal = None
-        self.browsers.append(
-            ChromiumBrowser(
-                Endpoint(address, port), resident=True, on_console=self._print, on_news=self._context.processes.wake
-            )
-        )
-        self.browsers[-1].environment = self.launch.child.command.env
-        self.browsers[-1].find_processes = self.launch.child.members
+        self.browsers.append(browser)
 
     def _print(self, line: str) -> None:
         self._context.output.journal.append(self.launch.source, wire.CONSOLE, line.encode(errors="replace") + b"\n")

@@ -1,4 +1,4 @@
-"""Gives steps and checks a driver for each of the app's Chromium pages."""
+"""Gives steps and checks a driver for each of the app's pages."""
 
 import re
 import time
@@ -8,15 +8,19 @@ from harness.errors import Failed, NoAnswer, Unknown
 from harness.runtime.context import RunContext
 from harness.runtime.monitor import TICK
 from harness.runtime.observers.endpoints import Endpoints
+from harness.runtime.observers.native_windows import display_address, is_on_own_display
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.pages.allocations import Heap
+from harness.screen.pages.browser import Browser
 from harness.screen.pages.driving import Driver
 from harness.screen.pages.input import PageInput
 from harness.screen.pages.on_screen import in_view
+from harness.screen.pages.window import Window
 from harness.wording import some
 
 # The seconds to wait for one of several windows to become visible. It is a judgement: hidden ones are used after it.
 _VISIBILITY_TIMEOUT = 2.0
+_NOT_OURS = "keys and clicks go to a WebKit page only on the run's own display; set app.display: true"
 
 
 class Pages:
@@ -35,7 +39,7 @@ class Pages:
                 pause(deadline)
             windows = [each for each in browser.windows(pattern) if each.session]
             if any(each.has_page for each in windows) or (windows and is_last):
-                return [Driver(browser, each, deadline, pause) for each in windows]
+                return [self._driver(browser, each, deadline) for each in windows]
             if is_last:
                 others = some([f"{each} ({each.url})" for each in browser.windows()])
                 message = f"no window matches /{pattern.pattern}/" if pattern else "the app has no window"
@@ -43,6 +47,15 @@ class Pages:
             retry = time.monotonic() + TICK
             while time.monotonic() < retry:  # Any message from the app ends a pause early.
                 pause(retry)
+
+    def _driver(self, browser: Browser, window: Window, deadline: float) -> Driver:
+        if not window.renderer_program:
+            return Driver(browser, window, deadline, self._endpoints.pause)
+        # Only WebKit's driver needs python-xlib, which is slow to load.
+        from harness.screen.webkit.driving import WebKitDriver
+
+        display = display_address(self._context) if is_on_own_display(self._context) else _NOT_OURS
+        return WebKitDriver(browser, window, deadline, self._endpoints.pause, display)
 
     def driver(self, pattern: re.Pattern[str] | None) -> Driver:
         """Return the driver of the oldest matching window, preferring the windows that are on screen."""

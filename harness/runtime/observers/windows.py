@@ -89,6 +89,8 @@ class Windows(RunObserver):
             self._lacks_display = not display.is_installed()
             if not self._lacks_display:
                 context.observers.of(Displays).add_display(env)
+        if self._expected:
+            self.endpoints.open_inspector(env)
 
     def launched(self, launch: Started) -> None:
         self.endpoints.add(launch, expected=self._expected)
@@ -182,7 +184,7 @@ class Windows(RunObserver):
             context.evidence.doubts.append(Doubt(FailureCause.MACHINE, instead=obstacle))
         if self.latest and time.monotonic() - self._latest_at < _STILL_FRESH:
             self.examiner.save_with_main_error(self.latest)
-        elif browser := self.browser:
+        elif (browser := self.browser) and not browser.is_aside:
             if diagnosis := self.examiner.look_at_pages(browser):
                 self.examiner.save_with_main_error(diagnosis)
         elif (self._expected or (context.app and context.app.display)) and is_native_app(context, self.endpoints):

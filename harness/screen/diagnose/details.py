@@ -10,14 +10,16 @@ from harness.wording import clip, some
 def describe_crash(crash: RendererCrash) -> str:
     if crash.out_of_memory or crash.status == "oom":
         return "the renderer ran out of memory"
+    who = crash.program or "the renderer"
     if crash.status is None:
-        return "the renderer is gone; how it ended is told only to a client that was attached at the time"
+        state = "dead" if crash.program else "gone"
+        return f"{who} is {state}; how it ended is told only to a client that was attached at the time"
     if not crash.code or not 0 < crash.code < 1 << 16:
         return f"the renderer is gone; Chromium says {crash.status!r}, code {crash.code}"
     # The code is a wait status: a signal in the low seven bits, else an exit status in the next byte.
     ending = show_status(-(crash.code & 0x7F) or crash.code >> 8)
     is_trap = crash.code & 0x7F in (Signal.SIGTRAP, Signal.SIGILL)
-    return f"the renderer {ending}" + (", a fatal trap: a failed check, or out of memory" if is_trap else "")
+    return f"{who} {ending}" + (", a fatal trap: a failed check, or out of memory" if is_trap else "")
 
 
 def threw(error: str) -> str:
@@ -74,12 +76,12 @@ def failed_survey(error: str) -> str:
 
 
 def stopped(renderers: list[ProcessSeen]) -> str:
-    return f"renderer {renderers[0].pid} is stopped"
+    return f"{renderers[0].program or 'renderer'} {renderers[0].pid} is stopped"
 
 
 def spinning(renderers: list[ProcessSeen]) -> str:
     busiest = max(renderers, key=lambda each: each.cpu or 0)
-    return f"renderer {busiest.pid} is spinning ({busiest.cpu or 0:.0%} of a core)"
+    return f"{busiest.program or 'renderer'} {busiest.pid} is spinning ({busiest.cpu or 0:.0%} of a core)"
 
 
 def no_frames(seconds: float, app: AppSeen) -> str:

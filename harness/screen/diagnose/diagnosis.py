@@ -19,6 +19,7 @@ from harness.screen.diagnose.page_rules import (
     fault_of,
     has_empty_main_area,
     in_frame,
+    judge_web_processes,
     judge_window,
     may_be_meant,
     stand_in,
@@ -97,7 +98,7 @@ def diagnose(app: AppSeen) -> Diagnosis:
     """Return the most serious cause that the observations prove, or `healthy`."""
     if app.terminal:
         return Diagnosis(*_judge_terminal(app.terminal), app)
-    worst = _with_screen(_judge_pages(app))
+    worst = _with_web_processes(_with_screen(_judge_pages(app)))
     if app.last_error and worst.cause != "healthy" and not app.main_error:
         worst = replace(worst, detail=f"{worst.detail}; the app last printed: {app.last_error}")
     if worst.may_be_meant and worst.colour == "UNKNOWN":
@@ -150,6 +151,16 @@ def _with_screen(found: Diagnosis) -> Diagnosis:
         return found
     window = WindowSeen(title=ruling.window.title, screenshot=ruling.window.screenshot) if ruling.window else None
     return Diagnosis(ruling.cause, ruling.detail, app, window, by_screen=True)
+
+
+def _with_web_processes(found: Diagnosis) -> Diagnosis:
+    """Revise the diagnosis of native windows, which may only show the last frame of a WebKit view."""
+    app = found.seen
+    if not (app.unreachable and (fault := judge_web_processes(app))) or found.cause == "window-hung":
+        return found
+    return (
+        replace(found, cause=fault[0], detail=fault[1]) if fault[0] != "loading" or found.cause == "healthy" else found
+    )
 
 
 def _judge_pages(app: AppSeen) -> Diagnosis:

@@ -17,6 +17,7 @@ from harness.wording import clip, plural
 PREFIX = "BLACK_SCREEN_REPRO:"
 FORMAT = 1
 _MOST_WARNINGS = 20
+_OPEN_INSPECTOR = "Start the app with WEBKIT_INSPECTOR_HTTP_SERVER=127.0.0.1:PORT, or use crash-harness probe -- CMD"
 _NEXT_STEPS = {
     "no-cdp": "Start the app with --remote-debugging-port=PORT, or let the probe do it: crash-harness probe -- CMD",
     "renderer-crashed": "To learn how it ends, be attached beforehand: crash-harness probe --watch 10m",
@@ -89,6 +90,8 @@ def explanation(diagnosis: Diagnosis) -> list[str]:
             "failed loads and other errors": _first_lines(error for each in parts for error in each.failed_loads),
             "ruled out": list(_ruled_out(window, app)),
         }
+    if any(each.may_lack_errors for each in app.windows):
+        sections["not known"] = ["what the page logged before we attached; crash-harness probe -- CMD attaches in time"]
     sections["processes"] = list(_process_lines(app))
     lines = [f"{diagnosis.colour} {diagnosis.cause}: {diagnosis.detail}"]
     for heading, entries in sections.items():
@@ -104,7 +107,13 @@ def next_step(diagnosis: Diagnosis) -> str | None:
     """Return advice on what to try next, for a person who ran the probe by hand, or None if there is no advice."""
     window = diagnosis.window
     knows_already = window and (_stack(window) or (window.crash and window.crash.status))
-    return None if knows_already else _NEXT_STEPS.get(diagnosis.cause)
+    if diagnosis.seen.is_webkit and diagnosis.cause in ("renderer-busy", "no-cdp"):
+        return _OPEN_INSPECTOR if diagnosis.cause == "no-cdp" else None
+    return (
+        None
+        if knows_already or (diagnosis.seen.lost_view and diagnosis.seen.lost_view.status)
+        else _NEXT_STEPS.get(diagnosis.cause)
+    )
 
 
 def _native_windows(app: AppSeen) -> list[NativeWindow]:
@@ -136,7 +145,7 @@ def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
     if any(each.crash or each.reloads for each in parts):
         return
     if any(each.silent_for is not None for each in parts):
-        yield "a dead renderer: Chromium reports no crash"
+        yield from [] if app.is_webkit else ["a dead renderer: Chromium reports no crash"]
         states = {each.state for each in app.processes if each.role == "renderer"}
         if states and None not in states:
             yield from ["a busy loop: no renderer is spinning"] if "spinning" not in states else []
@@ -156,7 +165,7 @@ def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
         yield f"a DOM with nothing in it: it has {plural(pieces, 'piece')} of content"
     elif not any(each.undisplayed or each.surfaces for each in doms):
         yield "CSS that hides content: the DOM has none to hide"
-    if not was_refused and not any(each.errors for each in parts):
+    if not was_refused and not any(each.errors or each.may_lack_errors for each in parts):
         yield "an uncaught exception, a console error or a failed request: the page has logged none"
 
 
@@ -165,8 +174,11 @@ def _process_lines(app: AppSeen) -> Iterator[str]:
         entries = [_process_entry(each) for each in app.processes if each.role == role]
         if role == "renderer":
             entries += [f"MISSING for {clip(each.title or each.url, 80)!r}" for each in app.windows if each.crash]
-        yield f"{role}: {', '.join(entries) or 'none'}"
+            entries += ["MISSING"] if app.lost_view else []
+        if entries or not app.is_webkit:
+            yield f"{role}: {', '.join(entries) or 'none'}"
 
 
 def _process_entry(process: ProcessSeen) -> str:
-    return f"{process.pid} ({process.state})" if process.state in ("spinning", "stopped") else str(process.pid)
+    name = f"{process.program} {process.pid}".lstrip()
+    return f"{name} ({process.state})" if process.state in ("spinning", "stopped") else name

@@ -20,6 +20,8 @@ class RendererCrash:
     status: str | None = None
     code: int | None = None
     out_of_memory: bool = False
+    program: str = ""
+    """The name of the renderer's program, if it has one of its own, as WebKit's has."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,8 @@ class WindowSeen:
     """The text of the line of source code that threw the first exception, if the source could be loaded."""
     failed_loads: tuple[str, ...] = ()
     console_errors: tuple[str, ...] = ()
+    may_lack_errors: bool = False
+    """Whether the document may have logged errors before we attached, which WebKit does not keep."""
     lacks_script: bool = False
     """Whether a script or a preload script failed, or a failed load was logged under a script's URL."""
     lost_scripts: tuple[str, ...] = ()
@@ -198,6 +202,8 @@ class ProcessSeen:
     """One of `spinning`, `idle` and `stopped`, or None if the state is not known."""
     cpu: float | None = None
     """The share of one core that the process uses."""
+    program: str = ""
+    """The name of the process's program. It is given only for WebKit, whose users know its processes by name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,6 +235,10 @@ class AppSeen:
     has_unused_window: bool = False
     """Whether the app created a window and never told it to load a page."""
     processes: tuple[ProcessSeen, ...] = ()
+    lost_view: RendererCrash | None = None
+    """How a WebKit view lost its web process. Only an app that is judged without its inspector has this."""
+    still_for: float | None = None
+    """The seconds for which such an app's pixels have stood still while a web process was not known to be idle."""
     gpu_crashes: int | None = None
     launched: bool = False
     desktop: DesktopSeen | None = None
@@ -250,3 +260,7 @@ class AppSeen:
     strict: bool = False
     allowed: tuple[str, ...] = ()
     """Regular expressions for the warnings that the user has chosen to ignore."""
+
+    @property
+    def is_webkit(self) -> bool:
+        return any(each.program for each in self.processes)

@@ -126,6 +126,25 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAnd
     return "renderer-unresponsive", f"{silence}, and its process cannot be seen from here"
 
 
+def judge_web_processes(app: AppSeen) -> CauseAndDetail | None:
+    """Return what WebKit's web processes show of an app that has no inspector, or None if they show nothing wrong."""
+    if app.lost_view:
+        return "renderer-crashed", details.describe_crash(app.lost_view)
+    renderers = [each for each in app.processes if each.role == "renderer"]
+    if stopped := [each for each in renderers if each.state == "stopped"]:
+        return "renderer-frozen", details.stopped(stopped)
+    spinning = [each for each in renderers if each.state == "spinning"]
+    if spinning and app.still_for and app.still_for >= SHORTEST_HANG:
+        stillness = f"the window has not changed in {show_duration(app.still_for)}"
+        return "renderer-busy", f"{stillness}, and {details.spinning(spinning)}"
+    is_in_doubt = (spinning and app.still_for is not None) or any(each.state is None for each in renderers)
+    return (
+        ("loading", "its web process has not been seen at rest, for too short a time to call a hang")
+        if is_in_doubt
+        else None
+    )
+
+
 def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAndDetail:
     if window.navigating or (window.dom and not window.dom.loaded):
         return "loading", f"the page is loading, and has not painted yet{details.errors(window)}"

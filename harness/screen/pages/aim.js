@@ -1,4 +1,4 @@
-// Finds the element that a step acts on, and stores it in `aimed`. It runs after dom.js, in an isolated world.
+// Finds the element that a step acts on, and stores it in a global. It runs after dom.js, in an isolated world.
 // `mode` is `point` for the mouse, `focus` for the keyboard, or `file` for an upload.
 if (selector && !isSelector(selector)) return { bad: true };
 if (!selector && !text) return at[0] < innerWidth && at[1] < innerHeight ? { x: at[0], y: at[1] } : { why: "is outside the window" };
@@ -15,7 +15,7 @@ const isFileField = (element) => mode === "file" && element.matches("input[type=
 let element = found.find((each) => isFileField(each) || (each.getClientRects().length && style(each).visibility === "visible"));
 if (!element) return elsewhere("is not visible");
 if (element.closest(":disabled:not(fieldset)")) return { why: "is disabled" };
-globalThis.aimed = element;
+globalThis.crashHarnessAimed = element;
 if (isFileField(element)) return { isFileField: true };
 
 if (mode === "focus") {

@@ -78,6 +78,11 @@ class Browser(ABC):
     def close(self) -> None:
         self.connection.close()
 
+    @property
+    def is_aside(self) -> bool:
+        """Return whether the app counts as native for now, because each page is hidden or small in its window."""
+        return False
+
     def pause(self, until: float) -> None:
         """Sleep briefly, and not past the time `until`.
 

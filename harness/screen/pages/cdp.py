@@ -84,11 +84,15 @@ class Connection:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
 
+    def _converse(self) -> None:
+        """Connect, and then deliver messages until an exception ends the connection."""
+        web_socket = self._connect()
+        threading.Thread(target=self._write, args=[web_socket], name="cdp-writer", daemon=True).start()
+        self._read(web_socket)
+
     def _run(self) -> None:
         try:
-            web_socket = self._connect()
-            threading.Thread(target=self._write, args=[web_socket], name="cdp-writer", daemon=True).start()
-            self._read(web_socket)
+            self._converse()
         except ConnectionRefusedError:
             lost = f"nothing listens on {self.endpoint}"
         except (OSError, WebSocketException) as error:
@@ -96,7 +100,7 @@ class Connection:
         except (HTTPException, ValueError, LookupError, TypeError, AttributeError) as error:
             lost = f"{self.endpoint} does not speak Chromium's DevTools protocol ({clip(str(error).strip(), 100)})"
         with self._callback_lock:
-            self.lost = lost
+            self.lost = self.lost or lost
             while self._pending:
                 self._pending.popitem()[1].settle({}, _LOST)
             if not self._closed:

@@ -20,7 +20,7 @@ _EVERYWHERE = (0, 0, 1e9, 1e9)
 _DEEPEST_NODE = 60
 """Closed shadow roots are looked for to this depth. Chromium cannot send a tree that is much deeper."""
 _ROOTS = "closed-roots"
-_NOTE_ROOT = "function () { (globalThis.closedRoots ??= new WeakMap()).set(this.host, this) }"
+_NOTE_ROOT = "function () { (globalThis.crashHarnessRoots ??= new WeakMap()).set(this.host, this) }"
 
 
 class ScriptThrew(CallRefused):
@@ -40,7 +40,7 @@ def script(name: str, **arguments: object) -> str:
 
 def _closed_roots(node: Json) -> Iterator[int]:
     if node.get("shadowRootType") == "closed":
-        yield node["backendNodeId"]
+        yield node.get("backendNodeId") or node["nodeId"]  # WebKit has only the latter.
     for each in (*node.get("shadowRoots", ()), *node.get("children", ())):
         yield from _closed_roots(each)
 
@@ -125,7 +125,7 @@ class FrameDocument:
                 remote = yield from self._guest_in(each, is_alone=sum(frame["isWebview"] for frame in frames) == 1)
                 frame = remote.id if remote else None
             else:
-                element = yield from self.handle(world, f"owners[{index}]")
+                element = yield from self.handle(world, f"crashHarnessOwners[{index}]")
                 node = (yield from answer(self.target.call("DOM.describeNode", objectId=element)))["node"]
                 self.target.call("Runtime.releaseObject", objectId=element)
                 remote = self.target.frames.get(frame := node.get("frameId"))
@@ -142,7 +142,7 @@ class FrameDocument:
                     why,
                     each["address"],
                     self.depth + 1,
-                    f"owners[{index}]",
+                    f"crashHarnessOwners[{index}]",
                 )
             )
         return documents

@@ -1,5 +1,5 @@
 // Helpers for the other scripts in this folder. They find where an element is and whether a user could see it.
-// Nothing here changes the page.
+// Nothing here changes the page. On WebKit these scripts run among the page's own, so their globals have long names.
 const { width, height } = window === top ? visualViewport : { width: innerWidth, height: innerHeight };
 const FRAMES = "iframe, frame";
 const FIELDS = "input:not([type=hidden]), textarea, select";
@@ -7,8 +7,8 @@ const NOT_CONTENT = "head, script, style, noscript, template";
 const styles = new Map();
 const style = (element) => styles.get(element) ?? styles.set(element, getComputedStyle(element)).get(element);
 const parent = (node) => node.assignedSlot ?? node.parentElement ?? node.getRootNode().host;
-// The survey adds each closed shadow root that DevTools finds to `closedRoots`.
-const shadowOf = (element) => element.shadowRoot ?? globalThis.closedRoots?.get(element);
+// The survey adds each closed shadow root that DevTools finds to `crashHarnessRoots`.
+const shadowOf = (element) => element.shadowRoot ?? globalThis.crashHarnessRoots?.get(element);
 const squeeze = (words) => words.replace(/\s+/g, " ").trim();
 const edgesOf = ({ left, top, right, bottom }) => [left, top, right, bottom];
 const boxOf = (thing) => edgesOf(thing.getBoundingClientRect());
@@ -137,9 +137,9 @@ function locate(element, box) {
   return { box: edges, veil: cover?.name, colour: channels(style(element).color)[0] };
 }
 
-// Returns the position and URL of each frame element. The elements are stored in `owners` for later DevTools calls.
+// Returns the position and URL of each frame element. The elements are kept in a global for later DevTools calls.
 function describeFrames(elements) {
-  globalThis.owners = elements;
+  globalThis.crashHarnessOwners = elements;
   return elements.map((element) => {
     const [left, top, right] = boxOf(element);
     const scale = (right - left) / element.offsetWidth || 1;

@@ -23,7 +23,7 @@ from harness.screen.pages.window import Window
 from harness.wording import clip
 
 T = TypeVar("T")
-_PAGE_CHANGED = re.compile("context|navigated|closed", re.IGNORECASE)
+_PAGE_CHANGED = re.compile("context|navigated|closed|injected script", re.IGNORECASE)
 _RETRY_INTERVAL = 0.05
 """The number of seconds between two attempts. The value is our own choice."""
 
@@ -36,6 +36,11 @@ class Driver:
     window: Window
     deadline: float
     pause: Callable[[float], None]
+
+    can_start_crash = True
+    """Whether `start_crash` can make a renderer crash by itself, without a signal."""
+    hears_dialogs = True
+    """Whether the engine tells us of a page's `alert`, `confirm` and `prompt`."""
 
     def wait_for(self, condition: Callable[[], object], complaint: str) -> None:
         """Wait until the condition holds. At the deadline, or if the connection is lost, raise with `complaint`."""

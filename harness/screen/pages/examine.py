@@ -76,6 +76,8 @@ class Examination:
         while True:
             was_lost = self._browser.connection.lost  # A loss during the step needs one more step to be seen.
             diagnosis = self.step()
+            if self._browser.is_aside:
+                return diagnose(AppSeen(unreachable="the app's web views are hidden, or a small part of its windows"))
             if self.is_settled or was_lost or time.monotonic() >= deadline:
                 return self.with_stack(diagnosis, pause)
             pause(deadline)

@@ -133,7 +133,7 @@ class PageInput:
         found = self._reach(aim, "file")
         target = found.document.target
         if found.facts.get("isFileField"):
-            if not (element := driver.finish(found.document.handle(found.world, "aimed"))):
+            if not (element := driver.finish(found.document.handle(found.world, "crashHarnessAimed"))):
                 raise NoAnswer(f"{aim} went away")
             driver.result(target.call("DOM.setFileInputFiles", files=paths, objectId=element))
             return

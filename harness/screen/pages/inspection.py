@@ -15,7 +15,8 @@ from harness.screen.pages.protocol import Reply
 from harness.screen.pages.survey import DocumentSurvey, with_events
 from harness.screen.pages.window import Window
 
-_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => done(true)))"
+_NEXT_FRAME = "!/native code/.test(requestAnimationFrame) || new Promise(done => requestAnimationFrame(done))"
+"""Waits for the next frame. WebKit has no isolated world, so there the page may have replaced the function."""
 # The numbers below are our own choices. No standard or other program fixes them.
 _STALL = 0.3
 """After this many seconds without a frame or a screenshot, the page is asked again whether it is alive."""

@@ -79,6 +79,10 @@ class Key(NamedTuple):
         return events
 
 
+def modifier_names(bits: int) -> list[str]:
+    return [name for bit, (name, _) in _HELD.items() if bits & bit]
+
+
 def _named(name: str) -> Key:
     return Key(" " if name == "Space" else name, name, _CODES[name], _TYPED.get(name, ""))
 

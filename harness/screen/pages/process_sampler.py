@@ -31,15 +31,50 @@ def role_of(process: Json) -> str:
     return {"browser": "main"}.get(kind, kind if kind in ("renderer", "gpu") else "utility")
 
 
+class ProcessStates:
+    """Classifies processes from their recent samples. A `process` is an entry of `SystemInfo.getProcessInfo`."""
+
+    def __init__(self) -> None:
+        self._samples: dict[int, deque[_CpuReading]] = {}
+        self._toolbars: set[int] = set()
+        """The pids of the renderers that draw the browser's own interface. They are busy whenever a window opens."""
+
+    def clear(self) -> None:
+        self._samples.clear()
+
+    def add(self, process: Json, at: float, status: str | None) -> None:
+        pid = process["id"]
+        if status and pid not in self._samples and "--top-chrome-webui" in table.command_line(pid):
+            self._toolbars.add(pid)
+        self._samples.setdefault(pid, deque(maxlen=_SAMPLES)).append(_CpuReading(at, process["cpuTime"], status))
+
+    def seen(self, process: Json) -> ProcessSeen:
+        role = "utility" if process["id"] in self._toolbars else role_of(process)
+        return ProcessSeen(role, process["id"], *self._state(process["id"]), process.get("program", ""))
+
+    def _state(self, pid: int) -> tuple[str | None, float | None]:
+        """Return the process's state and the share of a core that it uses. Either is None if it is not known."""
+        samples = self._samples.get(pid, deque())
+        if len(samples) < _FEWEST_SAMPLES:
+            return None, None
+        first, last = samples[0], samples[-1]
+        cpu = round((last.cpu_time - first.cpu_time) / (last.at - first.at), 2)
+        if last.status in ("stopped", "tracing-stop") and not cpu:
+            return "stopped", cpu
+        if last.status and host.tells_running_from_sleeping:
+            spins = cpu > 0 and sum(each.status == "running" for each in samples) >= _SPINNING * len(samples)
+        else:
+            spins = cpu >= _SPINNING_CPU
+        return "spinning" if spins else "idle" if last.status else None, cpu
+
+
 class ProcessSampler:
-    """Polls the main process for its list of processes, and classifies each process from its recent samples."""
+    """Polls the main process for its list of processes, and samples them."""
 
     def __init__(self, browser: Browser) -> None:
         self._browser = browser
-        self._samples: dict[int, deque[_CpuReading]] = {}
+        self._states = ProcessStates()
         self._is_local: bool | None = None
-        self._toolbars: set[int] = set()
-        """The pids of the renderers that draw the browser's own interface. They are busy whenever a window opens."""
         self.pulse = self._ask()
         """The reply to the latest call to the main process. If it stays pending, the main process hangs."""
 
@@ -59,37 +94,13 @@ class ProcessSampler:
             if closely:
                 self._sample()
             else:
-                self._samples.clear()
+                self._states.clear()
             self.pulse = self._ask()
 
     def _sample(self) -> None:
         self._is_local = self._is_local or self._browser.is_local
         for each in self._browser.processes:
-            status = table.status(each["id"]) if self._is_local else None
-            if status and each["id"] not in self._samples and "--top-chrome-webui" in table.command_line(each["id"]):
-                self._toolbars.add(each["id"])
-            samples = self._samples.setdefault(each["id"], deque(maxlen=_SAMPLES))
-            samples.append(_CpuReading(self.pulse.sent, each["cpuTime"], status))
+            self._states.add(each, self.pulse.sent, table.status(each["id"]) if self._is_local else None)
 
     def seen(self) -> tuple[ProcessSeen, ...]:
-        return tuple(
-            ProcessSeen(
-                "utility" if each["id"] in self._toolbars else role_of(each), each["id"], *self._state(each["id"])
-            )
-            for each in self._browser.processes
-        )
-
-    def _state(self, pid: int) -> tuple[str | None, float | None]:
-        """Return the process's state and the share of a core that it uses. Either is None if it is not known."""
-        samples = self._samples.get(pid, deque())
-        if len(samples) < _FEWEST_SAMPLES:
-            return None, None
-        first, last = samples[0], samples[-1]
-        cpu = round((last.cpu_time - first.cpu_time) / (last.at - first.at), 2)
-        if last.status in ("stopped", "tracing-stop") and not cpu:
-            return "stopped", cpu
-        if last.status and host.tells_running_from_sleeping:
-            spins = cpu > 0 and sum(each.status == "running" for each in samples) >= _SPINNING * len(samples)
-        else:
-            spins = cpu >= _SPINNING_CPU
-        return "spinning" if spins else "idle" if last.status else None, cpu
+        return tuple(map(self._states.seen, self._browser.processes))

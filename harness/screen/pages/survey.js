@@ -284,6 +284,13 @@ for (let each, count = 0; lacksScript && dom.has_more && count < MOST_MARKS && (
 const isAwaited = (url) => /^http/.test(url) && !failed.includes(url) && !performance.getEntriesByName(url).length;
 const awaited = dom.loaded ? [] : [...document.querySelectorAll("script[src], link[rel~=stylesheet]")].map((e) => e.src ?? e.href);
 
+// WebKitGTK's error page has no address of its own, and is a body with nothing in it but the reason.
+const isWebKit = navigator.vendor.startsWith("Apple");
+const isBareText = () => !document.doctype && !document.head?.firstChild && document.body?.firstChild && !document.body.firstElementChild;
+const isErrorPage = location.protocol === "chrome-error:" || (isWebKit && window === top && location.href === "about:blank" && isBareText());
+// Chromium asks again only over HTTP. Tauri serves its pages, and its errors, under a scheme of its own.
+const hasStatus = (isWebKit ? /^(?!file:|data:|blob:|about:)/ : /^http/).test(navigation?.name ?? "about:");
+
 const type = document.contentType;
 const isSource = /javascript|css/.test(type) || (type === "text/plain" && /^\s*<(!doctype|html|head|meta|\?xml)/i.test(root.textContent.slice(0, 200)));
 const layers = [root, document.body, ...document.elementsFromPoint(width / 2, height / 2), ...veils()].filter(Boolean);
@@ -304,8 +311,9 @@ return {
     overlay: overlayText(),
   },
   url: location.href,
+  errorCode: isErrorPage ? ((isWebKit ? document.body : document.querySelector(".error-code"))?.textContent.trim() ?? "") : null,
   // An error page has few controls, so only then is an unknown status worth another request.
-  unknownStatus: status === undefined && /^http/.test(navigation?.name) && dom.loaded && document.querySelectorAll(CONTROLS).length < 2 &&
+  unknownStatus: status === undefined && hasStatus && dom.loaded && document.querySelectorAll(CONTROLS).length < 2 &&
     { url: navigation.name.split("#")[0], size: navigation.encodedBodySize },
   age: performance.now() / 1000,
   reloaded: navigation?.type === "reload",

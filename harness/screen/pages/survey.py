@@ -29,8 +29,6 @@ _ASKERS = {
     "script": "a script tag or import",
 }
 """Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
-_READ_ERROR_CODE = '({ code: document.querySelector(".error-code")?.textContent.trim() ?? "" })'
-"""Reads the reason that Chromium's error page gives. Electron's error page is empty."""
 _CONNECTING = "this.filter((each) => each.readyState === 0).map((each) => each.url).join(' ')"
 """Lists the URLs of the WebSockets that are still connecting. Chromium does not count those among its requests."""
 _RANKS = {"fetch": 1, "xmlhttprequest": 1, "link": 2}
@@ -78,10 +76,10 @@ class DocumentSurvey:
             survey["dom"]["status"] = status or None
         if survey.get("badSelector"):
             raise Misuse(f"{wanted.shows!r} is not a CSS selector")
-        if survey["url"].startswith("chrome-error:"):
+        if survey["errorCode"] is not None:
             frames = (yield from answer(document.target.call("Page.getFrameTree")))["frameTree"]
             self._unreachable = _unreachable_in(frames, document.frame) or document.address or survey["url"]
-            self._error_code = (yield from document.run(world, _READ_ERROR_CODE))["code"]
+            self._error_code = survey["errorCode"]
         if document.frame == document.target.id:
             document.target.note_age(survey["age"], reloaded=survey["reloaded"])
         self.inner = [DocumentSurvey(each, wanted) for each in (yield from document.inner(world, survey["frames"]))]
@@ -313,6 +311,7 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         lacks_data=any(e.is_socket or askers.get(e.url) in ("fetch", "xmlhttprequest") for e in errors.failed_loads),
         pending=tuple(dict.fromkeys([*(seen.dom.awaited if seen.dom else ()), *target.requests.pending.values()])),
         context_lost=target.context_lost,
+        may_lack_errors=target.unheard_until >= max(target.loads.values(), default=1),
     )
 
 

@@ -42,6 +42,9 @@ _REPLAYED = ("Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAd
 
 
 class Window:
+    renderer_program = ""
+    """The name by which users know the process that draws the page, if it has one of its own."""
+
     def __init__(self, connection: Connection, target: Json, on_console: Callable[[str], None] | None) -> None:
         self.id: str = target["targetId"]
         self.url: str = target["url"]
@@ -84,6 +87,8 @@ class Window:
         self.context_lost = False
         self.searched_for_contexts_at = -math.inf
         self.errors = PageErrorLog()
+        self.unheard_until = 0.0
+        """What the page logged before this monotonic time may be missing from `errors`."""
         self.requests, self.timers = RequestLog(self.call), TimerSearch(self.call)
         self.marks_of_html: dict[tuple[str, str], set[str] | None] = {}
         """What `markup.py` found in the HTML of each current document, keyed by frame ID and URL."""
@@ -286,11 +291,11 @@ class Window:
     def note_crash(self, status: str | None = None, code: int | None = None, *, out_of_memory: bool = False) -> None:
         """Record that the renderer crashed. Chromium reports one crash with two events, which come in either order."""
         if not self.crashed or not self.last_crash:
-            self.last_crash, self.crashed_at = RendererCrash(), time.monotonic()
+            self.last_crash, self.crashed_at = RendererCrash(program=self.renderer_program), time.monotonic()
         if status:
             since_limit = self.crashed_at - (self.allocations.limit_reached_at or -math.inf)
             out_of_memory |= status != "killed" and since_limit < _DIES_WITHIN
-            self.last_crash = RendererCrash(status, code, out_of_memory)
+            self.last_crash = RendererCrash(status, code, out_of_memory, self.renderer_program)
             self.crashes = self.crashes | {self.crashed_at: self.last_crash}
         self.crashed, self.paused, self.dialog, self._wants_stack = True, False, None, False
         self.pid = None

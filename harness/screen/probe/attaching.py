@@ -1,4 +1,4 @@
-"""Finds a running Chromium app, attaches to its debugging port, and examines it once."""
+"""Finds a running app, attaches to its debugging port, and examines it once."""
 
 import time
 from contextlib import closing
@@ -16,6 +16,8 @@ from harness.screen.pages.examine import Examination
 from harness.screen.pages.freezes import FreezeLog
 from harness.screen.pages.protocol import Endpoint
 from harness.screen.probe.outcome import ProbeResult
+from harness.screen.webkit.browser import WebKitBrowser
+from harness.screen.webkit.inspector import Inspector, free_inspectors
 from harness.units import show_duration
 
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -26,7 +28,7 @@ _MAX_NON_CDP_ANSWERS = 3
 """The probe gives up on a port after this many connections on which the server did not speak DevTools."""
 
 
-def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | ProbeResult:
+def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | Inspector | ProbeResult:
     """Return the debugging port of the one matching app, or a result that says why there is not exactly one.
 
     With `pid`, search that process and its descendants. Otherwise search `pids`, which defaults to all the user's
@@ -34,10 +36,14 @@ def find_app(pid: int | None, pids: list[int] | None = None) -> Endpoint | Probe
     """
     if pid and table.is_gone(pid):
         return ProbeResult.exited(f"there is no process {pid}")
-    found = discovery.candidates(table.family(pid) if pid else discovery.own_processes() if pids is None else pids)
-    apps = [each for each in found if pid or not each.is_browser]
+    pids = table.family(pid) if pid else discovery.own_processes() if pids is None else pids
+    found = discovery.candidates(pids)
+    apps: list[discovery.Candidate | Inspector] = [
+        *(each for each in found if pid or not each.is_browser),
+        *free_inspectors(pids),
+    ]
     if len(apps) == 1:
-        return apps[0].endpoint
+        return apps[0] if isinstance(apps[0], Inspector) else apps[0].endpoint
     if apps:
         return ProbeResult.unreachable(f"{len(apps)} apps have a debugging port; name one: {', '.join(map(str, apps))}")
     skipped = f"; passed over as ordinary browsers: {', '.join(map(str, found))}" if found else ""
@@ -49,11 +55,22 @@ def has_no_port(pid: int) -> bool:
     return not discovery.candidates(table.family(pid))
 
 
+def inspector_at(endpoint: Endpoint) -> Inspector | None:
+    """Return the WebKit inspector of one of the user's apps that is served at the endpoint, if there is one."""
+    return next((e for e in free_inspectors(discovery.own_processes()) if _is_named(e.endpoint, endpoint)), None)
+
+
+def connect(app: Endpoint | Inspector, *, resident: bool = False) -> Browser:
+    if isinstance(app, Inspector):
+        return WebKitBrowser(app, resident=resident)
+    return ChromiumBrowser(app, resident=resident)
+
+
 class AttachedProbe:
     """Examines the app at one debugging port. If the connection drops, it reconnects unless the app has exited."""
 
-    def __init__(self, endpoint: Endpoint, wanted: ScreenCriteria, pid: int | None) -> None:
-        self._endpoint, self._wanted, self._main = endpoint, wanted, pid
+    def __init__(self, app: Endpoint | Inspector, wanted: ScreenCriteria, pid: int | None) -> None:
+        self._app, self._wanted, self._main = app, wanted, pid
         self._has_spoken = False
 
     def probe(self, deadline: float) -> ProbeResult:
@@ -61,12 +78,12 @@ class AttachedProbe:
         non_cdp_answers = 0
         dropped: Diagnosis | None = None
         while True:
-            with closing(ChromiumBrowser(self._endpoint)) as browser:
+            with closing(connect(self._app)) as browser:
                 diagnosis = self._examine(browser, deadline)
                 connection = browser.connection
                 if diagnosis.cause == "renderer-crashed":
                     return _with_newest_dump(ProbeResult(diagnosis), browser)
-                if diagnosis.cause != "no-cdp" or not connection.lost:
+                if diagnosis.cause != "no-cdp" or not connection.lost or isinstance(self._app, Inspector):
                     return ProbeResult(dropped if dropped and _has_heard_nothing(diagnosis) else diagnosis)
             dropped = diagnosis
             if self._main_is_gone():
@@ -93,7 +110,7 @@ class AttachedProbe:
             return examination.step()  # The connection may have dropped after the last step.
         if browser.processes and browser.is_local:
             self._main = browser.pids("browser")[0]
-        elif browser.connection.accepted and not browser.ready and (holder := holder_of(self._endpoint)):
+        elif browser.connection.accepted and not browser.ready and (holder := holder_of(browser.connection.endpoint)):
             self._main, examination.is_chromium = holder, True
             browser.find_processes = partial(table.family, holder)
         return freezes.add_to(examination.run(deadline, pause))
@@ -110,9 +127,13 @@ def _has_heard_nothing(diagnosis: Diagnosis) -> bool:
 
 def holder_of(endpoint: Endpoint) -> int | None:
     """Return the pid of the Chromium that listens on the endpoint. This tells a hung app from another silent server."""
-    hosts = ("127.0.0.1", "::1") if endpoint.host == "localhost" else (endpoint.host,)
     found = discovery.candidates(discovery.own_processes(), endpoint.port)
-    return next((e.pid for e in found if e.endpoint.port == endpoint.port and e.endpoint.host in hosts), None)
+    return next((e.pid for e in found if _is_named(e.endpoint, endpoint)), None)
+
+
+def _is_named(served: Endpoint, given: Endpoint) -> bool:
+    hosts = ("127.0.0.1", "::1") if given.host == "localhost" else (given.host,)
+    return served.port == given.port and served.host in hosts
 
 
 def _with_newest_dump(outcome: ProbeResult, browser: Browser) -> ProbeResult:

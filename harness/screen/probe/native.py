@@ -10,11 +10,14 @@ from harness.errors import Unknown
 from harness.process.table import family, is_gone
 from harness.screen.accessibility.search import NativeText
 from harness.screen.criteria import ScreenCriteria
+from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.desktop import DesktopSeen
 from harness.screen.diagnose.diagnosis import Diagnosis, diagnose
 from harness.screen.diagnose.observations import AppSeen
 from harness.screen.diagnose.pixels import Picture, lost_part
 from harness.screen.probe.outcome import ProbeResult
+from harness.screen.webkit.processes import WebProcesses
+from harness.screen.webkit.unattached import ViewWatch
 from harness.screen.x11.address import Address, address_of, environment_of
 from harness.screen.x11.watching import ScreenWatch
 
@@ -33,9 +36,10 @@ class NativeExamination:
         pids: Callable[[], Collection[int]],
         *,
         launched: bool,
+        web: WebProcesses,
     ) -> None:
         self._screen, self._wanted, self._launched = screen, wanted, launched
-        self._text = NativeText(env, pids)
+        self._text, self._views = NativeText(env, pids), ViewWatch(web)
         self._latest: Diagnosis | None = None
         self.is_settled = False
         """Whether waiting longer cannot improve the latest diagnosis."""
@@ -51,7 +55,10 @@ class NativeExamination:
         wanted, self.is_settled = self._wanted, False
         picked = wanted.window.pattern if wanted.window else None
         app = AppSeen(unreachable=why_no_pages, desktop=desktop, picked=picked, launched=self._launched)
-        diagnosis = diagnose(app := replace(app, strict=wanted.strict, allowed=wanted.allowed))
+        diagnosis = diagnose(app := self._views.add_to(replace(app, strict=wanted.strict, allowed=wanted.allowed)))
+        if diagnosis.cause == "renderer-crashed":  # The app has a moment to load its page again.
+            self.is_settled = bool(desktop and desktop.watched_for >= SHORTEST_HANG)
+            return diagnosis
         if not desktop:
             return replace(diagnosis, detail=f"{why_no_pages}; and the screen was not read in the time given")
         if diagnosis.cause == "healthy" and wanted.like and diagnosis.window and (png := diagnosis.window.screenshot):
@@ -77,6 +84,7 @@ class NativeProbe:
 
     def __init__(self, pids: Callable[[], list[int]], wanted: ScreenCriteria, *, launched: bool = False) -> None:
         self.pids, self._wanted, self._launched = pids, wanted, launched
+        self._web = WebProcesses(pids)
 
     @classmethod
     def of(cls, pid: int, wanted: ScreenCriteria) -> "NativeProbe":
@@ -86,7 +94,9 @@ class NativeProbe:
         news = threading.Event()
         with closing(ScreenWatch(address or address_of(self.pids()), self.pids, news.set)) as screen:
             env = environment_of(self.pids()) if self._wanted.text else {}
-            examination = NativeExamination(screen, self._wanted, env, self.pids, launched=self._launched)
+            examination = NativeExamination(
+                screen, self._wanted, env, self.pids, launched=self._launched, web=self._web
+            )
             while pids := self.pids():
                 diagnosis = examination.step(f"neither process {pids[0]} nor one that it started has a debugging port")
                 is_settled = examination.is_settled or (diagnosis.cause == "no-cdp" and diagnosis.seen.desktop)

@@ -71,6 +71,18 @@ class NativeDriver:
 
     def click(self, at: tuple[float, float], button: str, count: int) -> None:
         """Click `count` times at the point `at`, which is measured in pixels from the window's top left corner."""
+        self.point_at(at)
+        for _ in range(count):
+            self._send(X.ButtonPress, [_BUTTONS[button]])
+            self._send(X.ButtonRelease, [_BUTTONS[button]])
+        self._catch_up()
+
+    def set_button(self, button: str, *, is_down: bool) -> None:
+        self._send(X.ButtonPress if is_down else X.ButtonRelease, [_BUTTONS[button]])
+        self._catch_up()
+
+    def point_at(self, at: tuple[float, float]) -> None:
+        """Move the mouse to the point `at` of the window."""
         box = self._window.outline.box
         x, y = map(int, at)
         size = self._display.screen().root.get_geometry()
@@ -80,9 +92,6 @@ class NativeDriver:
             raise Failed(f"the window {clip(self._window.outline.title, 80)!r} is {box}, so {x},{y} is not on {place}")
         self._focus()
         self._display.xtest_fake_input(X.MotionNotify, x=box.left + x, y=box.top + y)
-        for _ in range(count):
-            self._send(X.ButtonPress, [_BUTTONS[button]])
-            self._send(X.ButtonRelease, [_BUTTONS[button]])
         self._catch_up()
 
     def _send(self, kind: int, details: Iterable[int]) -> None:

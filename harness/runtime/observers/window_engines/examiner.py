@@ -14,7 +14,7 @@ from harness.runtime.observers.native_windows import display_address
 from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.terminal_apps import TerminalApps
 from harness.runtime.observers.window_engines.base import Assessment, Engine
-from harness.runtime.observers.window_engines.chromium import ChromiumEngine, with_main_error
+from harness.runtime.observers.window_engines.pages import PageEngine, with_main_error
 from harness.runtime.observers.window_engines.terminal import TerminalEngine
 from harness.runtime.observers.window_engines.x11 import X11Engine
 from harness.runtime.processes import Role
@@ -53,7 +53,7 @@ class Examiner:
         context.processes.refresh()
         engines = [
             TerminalEngine(context, endpoints, wanted, self._terminal_apps, terminal),
-            ChromiumEngine(context, endpoints, wanted, crashes_since),
+            PageEngine(context, endpoints, wanted, crashes_since),
             X11Engine(context, endpoints, wanted),
         ]
         try:

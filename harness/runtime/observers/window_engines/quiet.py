@@ -12,7 +12,7 @@ import psutil
 from harness.process import table
 from harness.runtime.context import RunContext
 from harness.runtime.observers.endpoints import Endpoints
-from harness.runtime.observers.window_engines.chromium import with_main_error
+from harness.runtime.observers.window_engines.pages import with_main_error
 from harness.runtime.processes import Role
 from harness.screen.diagnose import content
 from harness.screen.diagnose.causes import PATIENCE

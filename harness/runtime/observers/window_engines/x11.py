@@ -11,6 +11,7 @@ from harness.runtime.processes import Role
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.probe.native import NativeExamination
+from harness.screen.webkit.processes import WebProcesses
 from harness.screen.x11.watching import ScreenWatch
 
 _SET_NATIVE = "to judge the native window that it shows, set app.native: true"
@@ -20,6 +21,7 @@ class X11Engine(Engine):
     def __init__(self, context: RunContext, endpoints: Endpoints, wanted: ScreenCriteria) -> None:
         self._context, self._endpoints, self._wanted = context, endpoints, wanted
         self._screen: ScreenWatch | None = None
+        self._web = WebProcesses(partial(context.processes.pids, Role.APP))
         self._examination: NativeExamination | None = None
 
     def applies(self) -> bool:
@@ -32,13 +34,14 @@ class X11Engine(Engine):
             pids = partial(context.processes.pids, Role.APP)
             self._screen = ScreenWatch(display_address(context), pids, context.processes.wake)
             env = context.processes.latest().child.command.env
-            self._examination = NativeExamination(self._screen, self._wanted, env, pids, launched=True)
+            self._examination = NativeExamination(self._screen, self._wanted, env, pids, launched=True, web=self._web)
         diagnosis = self._examination.step(NO_ENDPOINT)
         if self._examination.is_settled:
             self._endpoints.seek_at_once()  # An app that has a debugging port opens it before it paints.
-        return None if self._endpoints.browser else Assessment(diagnosis, self._examination.is_settled)
+        return None if self._endpoints.has_had_devtools else Assessment(diagnosis, self._examination.is_settled)
 
     def close(self) -> None:
+        self._web.close()
         if self._screen:
             self._screen.close()
 

@@ -1,4 +1,4 @@
-"""The engine for pages that are reached through Chromium's debugging port."""
+"""The engine for web pages, which are reached through Chromium's debugging port or WebKit's inspector."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from harness.screen.pages.examine import Examination
 _LINES_SEARCHED = 1000
 
 
-class ChromiumEngine(Engine):
+class PageEngine(Engine):
     def __init__(self, context: RunContext, endpoints: Endpoints, wanted: ScreenCriteria, crashes_since: float) -> None:
         self._context, self._endpoints, self._wanted, self._crashes_since = context, endpoints, wanted, crashes_since
         self._browser: Browser | None = None
@@ -26,7 +26,7 @@ class ChromiumEngine(Engine):
     def applies(self) -> bool:
         return self._endpoints.is_about_pages
 
-    def step(self) -> Assessment:
+    def step(self) -> Assessment | None:
         if not (browser := self._endpoints.browser):
             seen = AppSeen(unreachable=self._endpoints.why_unreachable(), launched=True)
             return Assessment(diagnose(seen), is_settled=bool(self._endpoints.refusal))
@@ -34,10 +34,10 @@ class ChromiumEngine(Engine):
             self._browser = browser
             self._examination = Examination(browser, self._wanted, launched=True, crashes_since=self._crashes_since)
         diagnosis = self._examination.step()
-        return Assessment(diagnosis, self._examination.is_settled)
+        return None if browser.is_aside else Assessment(diagnosis, self._examination.is_settled)
 
     def annotate(self, diagnosis: Diagnosis) -> Diagnosis:
-        if not self._examination:
+        if not self._examination or (self._browser and self._browser.is_aside):
             return diagnosis
         return with_main_error(self._context, self._examination.with_stack(diagnosis, self._endpoints.pause))
 

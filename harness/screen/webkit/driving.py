@@ -1,0 +1,136 @@
+"""Drives a WebKit page. The inspector has no input, so keys and clicks go through the X11 display, as a user's do."""
+
+import time
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+
+from harness.errors import NoAnswer, Unknown
+from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.diagnose.desktop import Box
+from harness.screen.diagnose.observations import Geometry
+from harness.screen.pages.driving import Driver
+from harness.screen.pages.keys import modifier_names
+from harness.screen.pages.protocol import Json, PageInterrupted
+from harness.screen.x11.address import Address
+from harness.screen.x11.connection import open_display
+from harness.screen.x11.driving import NativeDriver
+from harness.screen.x11.tree import Toplevel, WindowTree
+
+_READ_INPUT_LOG = """(() => {
+  if (!globalThis.crashHarnessInput) {
+    const log = (globalThis.crashHarnessInput = { count: 0 });
+    for (const kind of ["keydown", "keyup", "mousedown", "mouseup"]) addEventListener(kind, () => log.count++, true);
+    for (const kind of ["mouseover", "mousemove"])
+      addEventListener(kind, (e) => (log.at = [e.clientX, e.clientY]), true);
+  }
+  const log = { ...crashHarnessInput, hasFocus: document.hasFocus() };
+  crashHarnessInput.at = null;
+  return log;
+})()"""
+"""Gives the number of keys and clicks that a document has had, and where it saw the mouse since the last question."""
+_QUIET_ROUNDS = 2
+"""WebKit hands a page one event at a time. If two questions in a row find no new event, no more are waiting."""
+_MOST_CORRECTIONS = 8
+"""How often the mouse may be moved nearer to its goal. We chose the value; only a zoomed page needs more than one."""
+
+
+@dataclass
+class WebKitDriver(Driver):
+    display: Address | str
+    """The display to send input to, or the reason why there is none that may be used."""
+
+    can_start_crash = False
+    hears_dialogs = False
+
+    def start_crash(self, *, out_of_memory: bool, answers: bool) -> None:
+        raise Unknown("WebKit's web process can only be killed; leave `reason` out")
+
+    def renderer_pid(self) -> int:
+        self.result(self.browser.list_processes())
+        if len(pids := self.browser.pids("renderer")) != 1:
+            raise Unknown(f"WebKit does not say which web process draws the window {self.window}")
+        return pids[0]
+
+    def send_input(self, method: str, events: list[Json]) -> None:
+        is_keys = method == "Input.dispatchKeyEvent"
+        with ExitStack() as connections, suppress(PageInterrupted):  # The input may make the page navigate or close.
+            native, box = self._focus(connections, needs_keyboard=is_keys)
+            before = self._count_events()
+            if is_keys:
+                pressed = [each for each in events if each["type"] != "keyUp" and "location" not in each]
+                native.press([(modifier_names(each["modifiers"]), each["key"]) for each in pressed])
+            for each in () if is_keys else events:
+                if each["type"] == "mouseMoved":
+                    self._move(native, box, each["x"], each["y"])
+                else:
+                    native.set_button(each["button"], is_down=each["type"] == "mousePressed")
+            self._await_events(before)
+
+    def _focus(self, connections: ExitStack, *, needs_keyboard: bool) -> tuple[NativeDriver, Box]:
+        """Bring the page's native window to the front, and return a driver for that window and its place."""
+        if isinstance(self.display, str):
+            raise Unknown(self.display)
+        self.result(self.window.ask_whereabouts())
+        if not (geometry := self.window.geometry) or not self.browser.find_processes:
+            raise Unknown(f"the window {self.window} does not say where it is")
+        display = connections.enter_context(closing(open_display(self.display)))
+        shown = [
+            e for e in WindowTree(display, self.browser.find_processes()).toplevels() if e.outline.state == "shown"
+        ]
+        nearest = min((_distance(each, geometry) for each in shown), default=0)
+        fitting = [each for each in shown if _distance(each, geometry) == nearest]
+        for each in reversed(
+            fitting
+        ):  # Of several windows in one place, the page's is the one that gives it the focus.
+            native = connections.enter_context(closing(NativeDriver(self.display, each)))
+            native.press([])
+            has_focus = any(self._read_log()["hasFocus"] for _ in range(1 + _QUIET_ROUNDS))
+            if has_focus or (len(fitting) == 1 and not needs_keyboard):
+                return native, each.outline.box
+        raise Unknown(f"the page of the window {self.window} does not get the keyboard focus; click in it first")
+
+    def _read_log(self) -> Json:
+        log: Json = self.result(self.window.evaluate(_READ_INPUT_LOG))["result"].get("value") or {}
+        return {"count": 0, "hasFocus": False} | log
+
+    def _count_events(self) -> int:
+        """Return how many keys and clicks the page and its frames have had."""
+        contexts = [each for frame, each in self.window.contexts.copy().items() if frame != self.window.id]
+        frames = [self.window.evaluate(_READ_INPUT_LOG, contextId=each) for each in contexts]
+        count: int = self._read_log()["count"]  # Answers come in order, so the frames have answered too.
+        return count + sum((each.value or {}).get("count", 0) for each in frames)
+
+    def _await_events(self, count: int) -> None:
+        """Wait until the page has handled all the input, or has stopped answering, as it does in a dialog."""
+        deadline, quiet_rounds = self.deadline, 0
+        with suppress(NoAnswer):
+            while quiet_rounds < _QUIET_ROUNDS:
+                self.deadline = time.monotonic() + PATIENCE
+                count, earlier = self._count_events(), count
+                quiet_rounds = quiet_rounds + 1 if count == earlier else 0
+                if time.monotonic() > deadline:
+                    raise Unknown(f"the window {self.window} was still handling its input when the time was up")
+        self.deadline = deadline
+
+    def _move(self, native: NativeDriver, box: Box, x: float, y: float) -> None:
+        """Move the mouse to a point of the page.
+
+        Nothing tells where the page lies in its window. So we first take it to lie at the bottom, and then correct the
+        mouse by where the page says it is. The page says nothing while the mouse stays inside one of its frames.
+        """
+        size = self.window.geometry
+        assert size
+        left = box.width - (size.inner_width - x) * size.scale
+        top = box.height - (size.inner_height - y) * size.scale
+        for _ in range(_MOST_CORRECTIONS):
+            native.point_at((min(max(left, 0), box.width - 1), min(max(top, 0), box.height - 1)))
+            at = next(filter(None, (self._read_log().get("at") for _ in range(_QUIET_ROUNDS))), None)
+            if not at or max(abs(at[0] - x), abs(at[1] - y)) <= 1:
+                return
+            left, top = left + (x - at[0]) * size.scale, top + (y - at[1]) * size.scale
+        raise Unknown(f"the mouse could not be brought to {x:.0f},{y:.0f} in the window {self.window}")
+
+
+def _distance(window: Toplevel, page: Geometry) -> float:
+    """Return how far the window's edges are from where the page says that the edges of its window are."""
+    return sum(abs(seen - own * page.scale) for seen, own in zip(window.outline.box, page.box, strict=True))

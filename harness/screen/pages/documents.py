@@ -80,9 +80,9 @@ class FrameDocument:
         """Create an isolated JavaScript world in this document. The page's own scripts cannot interfere with it."""
         return self.target.call("Page.createIsolatedWorld", frameId=self.frame, worldName=WORLD)
 
-    def run(self, world: int, expression: str) -> Questions[Json]:
+    def run(self, world: int, expression: str, **options: object) -> Questions[Json]:
         """Evaluate the expression in the isolated world, and return its value."""
-        found = yield from answer(self.target.evaluate(expression, contextId=world))
+        found = yield from answer(self.target.evaluate(expression, contextId=world, **options))
         if thrown := found.get("exceptionDetails"):
             raise ScriptThrew(describe_exception(thrown))
         if not (value := found["result"].get("value")):

@@ -37,7 +37,9 @@ def _search(document: FrameDocument, expression: str) -> Questions[_LocatedEleme
     """Run the search script in the document. If the element is not there, search the document's frames."""
     world = (yield from answer(document.enter()))["executionContextId"]
     try:
-        found = _LocatedElement(document, world, facts := (yield from document.run(world, expression)))
+        # WebKit lets a frame of another origin take the focus only on behalf of the user.
+        facts = yield from document.run(world, expression, userGesture=document.depth > 0)
+        found = _LocatedElement(document, world, facts)
     except ScriptThrew as thrown:  # In a frame, this does not end the search: another frame may have the element.
         return _LocatedElement(document, world, {"why": failed_survey(str(thrown)), "threw": True, "isAbsent": True})
     if document.why_unseen and not facts.get("why"):

@@ -7,9 +7,11 @@ import json
 import os
 import shlex
 import signal
+import sys
 
 import pytest
 from desktop import says, stopped
+from support import FIXTURES
 from webkit_apps import TAURI, run_in, web_processes
 
 pytestmark = pytest.mark.webkit
@@ -87,4 +89,5 @@ def test_the_gate(harness, tmp_path, page, code, text):
     (build := tmp_path / "build").mkdir()
     (build / "notes").write_text(f"#!/bin/sh\nexec {shlex.join([*TAURI, page])}\n")
     (build / "notes").chmod(0o755)
-    harness("gate", build, "--only", "starts", "--shows", "#draft", "--var", "start_within=12s").ends(code, text)
+    allowed = [f"--allow={each}" for each in (sys.prefix, sys.base_prefix, FIXTURES)]
+    harness("gate", build, "--shows", "#draft", "--var", "start_within=12s", *allowed).ends(code, text)

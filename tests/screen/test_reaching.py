@@ -223,7 +223,7 @@ def test_a_drop_just_after_a_look_is_dialled_again(desktop, monkeypatch):
         return browsers[-1]
 
     browsers = []
-    monkeypatch.setattr(attaching, "ChromiumBrowser", connect)
+    monkeypatch.setattr(attaching, "connect", connect)
     monkeypatch.setattr(examine, "diagnose", diagnose_and_await_the_drop)
     with server(relay(desktop.port, drop_after_a_look)) as port:
         found = AttachedProbe(Endpoint("127.0.0.1", port), ScreenCriteria(), None).probe(time.monotonic() + 60)

@@ -14,6 +14,7 @@ from harness.screen.probe.attaching import connect
 from harness.screen.webkit.inspector import VARIABLE, free_inspectors
 
 TAURI = [sys.executable, str(FIXTURES / "tauri/app.py")]
+_LOADED = "while (document.readyState !== 'complete') await new Promise((done) => setTimeout(done, 20))"
 GTK = [SYSTEM_PYTHON, str(FIXTURES / "webkit_pages.py")]
 
 
@@ -27,10 +28,7 @@ class WebKitScreen(Screen):
         """Start the app with its inspector open, and return once its pages have loaded."""
         self.env[VARIABLE] = f"127.0.0.1:{self.port}"
         app = self.start(argv, ready="")
-        run_in(
-            app,
-            "new Promise(function wait(done) { document.readyState == 'complete' ? done() : setTimeout(wait, 20, done) })",
-        )
+        run_in(app, _LOADED)
         return app
 
 

@@ -30,9 +30,9 @@ PAGES |= {"lost-pane": ("RED gpu-black", []), "breaks-the-survey": ("UNKNOWN pag
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    with closing(WebKitScreen(tmp_path_factory.mktemp("webkit"))) as screen:
-        with attach(screen.start_inspected([*GTK, "healthy"])) as browser:
-            yield browser
+    screen = WebKitScreen(tmp_path_factory.mktemp("webkit"))
+    with closing(screen), attach(screen.start_inspected([*GTK, "healthy"])) as browser:
+        yield browser
 
 
 @pytest.mark.parametrize("page", PAGES)

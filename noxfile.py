@@ -331,7 +331,8 @@ def stores(session):
 def sleepers(session):
     """As root: put real servers and windows to sleep for eight hours. It needs Debian 12."""
     prepare(session)
-    install_debian(session, ["default-jdk-headless", "featherpad", "memcached", "mousepad", "postgresql", "tmux"])
+    install_debian(session, ["default-jdk-headless", "memcached", "postgresql", "tmux"])
+    install_debian(session, ["featherpad", "libwebkit2gtk-4.1-0", "mousepad"])
     with tempfile.TemporaryDirectory() as folder:
         with session.chdir(folder):  # unpacked, because installing them would start servers
             session.run("apt-get", "download", "nginx", "etcd-server", external=True, silent=True)

@@ -7,6 +7,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.relays import Relays
 from harness.runtime.observers.sleeps import MOVABLE_CLOCK, Sleeps
 from harness.runtime.observers.windows import Windows
+from harness.runtime.processes import Role
 from harness.runtime.relay.disruptions import CUT, SILENCE, Disruption
 from harness.steps.base import Step
 from harness.steps.sequence import wait_until
@@ -42,6 +43,8 @@ class Suspend(Step):
             raise ValueError("a sleep of no length would test nothing")
 
     def perform(self, context: RunContext, record: StepResult) -> None:
+        if any(table.is_stopped(each.main_pid) for each in context.processes.living(Role.APP)):
+            raise Unknown("the app is stopped, so it could not be told of the sleep; `thaw` it first")
         sleeps = context.observers.of(Sleeps)
         machine = sleeps.machine()
         if not wait_until(context, lambda: not sleeps.find_unproved()) and (unproved := sleeps.find_unproved()):

@@ -64,6 +64,17 @@ def test_the_sleep_waits_for_an_inhibitor(harness):
     """).passes()
 
 
+def test_a_frozen_app_cannot_be_put_to_sleep(harness):
+    harness.run("app: sleep 60\nsteps: [launch, freeze, suspend: 8h, expect: {processes: 1}]").is_unknown("`thaw` it")
+
+
+@pytest.mark.thorough
+def test_a_connection_that_the_sleep_cut_gives_an_error(harness):
+    scenario = (SLEEP / "upload.yaml").read_text().replace("$here/../..", str(ROOT)).replace(": silence", ": cut")
+    harness.run(scenario).passes()
+    harness.run(scenario, "--var", "bug=dead-socket").ends(1, "ConnectionResetError")
+
+
 def test_a_sleep_that_finds_no_connection_to_cut_is_unknown(harness):
     scenario = "steps: [{relay: $port.relay, to: $port}, {suspend: 8h, connections: cut}, expect: {not: {file: x}}]"
     harness.run(scenario).is_unknown("never took effect")

@@ -9,5 +9,6 @@ A program can avoid the library, so `reach.py` requires proof from each process.
 library, which keeps its deadlines and timelines right.
 
 Some things are not moved: a POSIX timer that is already running, the start times of processes in /proc, a
-/proc/uptime that is kept open, and the times that io_uring or a socket reports.
+/proc/uptime that is kept open, and the times that io_uring or a socket reports. After a sleep, new processes are found
+by looking now and then, so a brief one that the app itself starts may go unexamined.
 """

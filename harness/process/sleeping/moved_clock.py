@@ -13,7 +13,7 @@ from harness.wording import clip
 
 _COMPILERS = ("cc", "gcc", "clang")
 _FLAGS = ("-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-Bsymbolic")
-"""Without the standard libraries, the result names no version of glibc, so it also loads beside an app's own glibc."""
+"""The flag -nostdlib keeps versions of glibc out of the result, so that it also loads beside an app's own glibc."""
 _LIBRARIES = ("-Wl,--no-as-needed", "-l:libdl.so.2", "-lgcc")
 _COUNT, _SLEEP = struct.Struct("q"), struct.Struct("qq")
 """The two parts of `struct sleeps` in the library."""

@@ -33,7 +33,7 @@ Image = tuple[int, bytes]
 class Reach:
     def __init__(self, sleeps_file: Path) -> None:
         self.missed: dict[str, None] = {}
-        """For each program that the clock did not reach, its name and the reason."""
+        """Each key names a program that the clock did not reach, and gives the reason."""
         self._sleeps_file = bytes(sleeps_file)
         self._judged: set[Image] = set()
         self._loading_since: dict[Image, float] = {}

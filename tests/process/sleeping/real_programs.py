@@ -153,6 +153,23 @@ CHROMIUM = """
           - {reloads: 0, since: evening}
           - screen: green
 """
+WEBKIT = """
+    app: {command: $webkit file://$data/index.html, display: true}
+    steps:
+      - write: index.html
+        text: |
+          <h1>A page that sleeps</h1><textarea></textarea>
+          <script>
+            const began = Date.now();
+            setInterval(() => Date.now() - began > 8 * 3600e3 && console.log("morning has come"), 100);
+            console.log("evening");
+          </script>
+      - launch: --enable-write-console-messages-to-stdout=true
+      - wait: evening
+      - suspend: 8h
+      - wait: morning has come
+      - wait: {screen: green}
+"""
 EDITOR = """
     app: {command: %s notes.txt, display: true}
     steps:
@@ -182,6 +199,7 @@ SLEEPERS = {
     "java": JAVA,
     "ffmpeg": FFMPEG,
     "chromium": CHROMIUM,
+    "webkit": WEBKIT,
     "mousepad": EDITOR % "mousepad",
     "featherpad": EDITOR % "featherpad",
 }
@@ -189,7 +207,8 @@ SLEEPERS = {
 
 def run(harness, scenario):
     postgres = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    variables = f"vars: {{postgres: {postgres}, unpacked: {os.environ['UNPACKED']}}}"
+    webkit = max(Path("/usr/lib").glob("*/webkit2gtk-4.*/MiniBrowser"))
+    variables = f"vars: {{postgres: {postgres}, webkit: {webkit}, unpacked: {os.environ['UNPACKED']}}}"
     return harness.run(f"\n    timeout: 60s\n    {variables}{scenario}")
 
 

@@ -124,7 +124,7 @@ def _are_dead(victims: Victims) -> bool:
 
 
 class Freeze(Targeted):
-    """Stops the app with SIGSTOP, to imitate a hang or a suspended computer. The app gets no power event."""
+    """Stops the app with SIGSTOP, to imitate a hang. To imitate a sleeping computer, use `suspend`."""
 
     ignores = (_WAITS_ONLY_FOR_CHROMIUM,)
 

@@ -114,3 +114,13 @@ def test_a_datagram_to_an_outside_server_is_noticed_in_any_state(harness):
         outcome = harness.run(f"steps: [shell: {work}, crash, expect: {{command: {check}}}]\nsweep: true", "--jobs", 2)
     swept = outcome.ends(1).scenario["sweep"]
     assert (swept["failed"], swept["workers"]) == (1, 2)
+
+
+def test_recoveries_that_write_to_an_allowed_folder_do_not_disturb_each_other(harness):
+    """Only the states in the middle take the lock, so the traced trial does not see it."""
+    (harness.folder / "shared/inner").mkdir(parents=True)
+    lock = "$here/shared/inner/lock"
+    check = f"sleep 0.05; test ! -e 2 || test -e 9 || {{ mkdir {lock} && sleep 0.05 && rmdir {lock}; }}"
+    scenario = f"steps: [shell: mkdir $(seq 10), crash, shell: '{check}', expect: {{file: .}}]\nsweep: true"
+    swept = harness.run(scenario, "--jobs", 3, "--allow-write", "shared").passes().scenario["sweep"]
+    assert (swept["states"], swept["workers"]) == (11, 3)

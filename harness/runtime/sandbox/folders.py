@@ -53,6 +53,8 @@ class Sandbox:
     """The rules for which paths the run may change, and which a kill may damage."""
     confinement: Confinement | None = None
     """The kernel mechanism that enforces `fence` on every command. Only a sweep has one."""
+    allowed: tuple[str, ...] = ()
+    """The real paths of the folders outside the sandbox that `allow_write` opened."""
 
     @classmethod
     def create(cls, scratch: Path, ledger: Ledger) -> "Sandbox":
@@ -89,9 +91,9 @@ class Sandbox:
 
     def fenced(self, allow_write: Sequence[str], protected: Path | None = None) -> "Sandbox":
         """Return a copy that may write to its own folders and to `allow_write`, but not to `protected`."""
-        allowed = (each if each == EVERYWHERE else os.path.realpath(each) for each in allow_write)
+        allowed = tuple(each if each == EVERYWHERE else os.path.realpath(each) for each in allow_write)
         writable = [str(self.root), str(self.scratch), *allowed]
-        return replace(self, fence=Fence.around(writable, str(protected) if protected else None))
+        return replace(self, fence=Fence.around(writable, str(protected) if protected else None), allowed=allowed)
 
     def places(self) -> dict[str, str]:
         """Return the values of the scenario variables `$data`, `$home` and `$tmp`."""

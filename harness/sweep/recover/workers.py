@@ -4,7 +4,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
@@ -21,6 +21,7 @@ from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
 from harness.sweep.recover.recovery import Outcome, Recovery
 from harness.sweep.recover.sampling import first_after_each_kind_of_change, first_of_each_fault
+from harness.sweep.recover.shared_folders import SharedFolders
 from harness.sweep.recover.trials import Trial
 
 _WORTH_WORKERS = 0.25
@@ -84,7 +85,9 @@ class Workers:
     def _try_many(self, trials: list[Trial], set_up: float, each: float) -> None:
         wanted = self.jobs or min(host.cores(), _MOST_BY_DEFAULT)
         if wanted > 1 and each * len(trials) > _WORTH_WORKERS + 2 * (set_up - each) and self._may_share(trials):
-            self._side_by_side(_waiting(trials), wanted, max(int(_BATCH / each), 1))
+            with closing(SharedFolders(self.recovery.blueprint.sandbox.allowed)) as shared:
+                if not shared.may_have_changed():
+                    self._side_by_side(_waiting(trials), wanted, max(int(_BATCH / each), 1), shared)
         for trial in takewhile(lambda _: not self.budget.is_spent, trials):
             self._try_alone(trial)
 
@@ -142,7 +145,7 @@ class Workers:
         # The private network may cause failures, so keep only passes that never needed the real one.
         return not outcome.failures and was_enough() if was_enough else not connections.has_listened
 
-    def _side_by_side(self, trials: list[Trial], count: int, size: int) -> None:
+    def _side_by_side(self, trials: list[Trial], count: int, size: int, shared: SharedFolders) -> None:
         batches, sandbox = list(_batches(trials, count, size)), self.recovery.blueprint.sandbox
 
         for_life = ExitStack()  # This is never closed: a worker process exits without unwinding.
@@ -173,6 +176,7 @@ class Workers:
             return deliver(list(takewhile(lambda each: self._is_reliable(each, connections, was_enough), outcomes)))
 
         def finished(task: int, outcomes: list[Outcome]) -> None:
+            outcomes = [] if shared.may_have_changed() else outcomes
             for trial, outcome in zip(batches[task], outcomes, strict=False):
                 if outcome.verdict is not Verdict.UNKNOWN:  # An UNKNOWN state is tried again on its own.
                     self._note(trial, outcome)

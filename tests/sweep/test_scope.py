@@ -235,3 +235,15 @@ def test_each_answer_is_the_same_under_load(tmp_path_factory, round_):
         for burner in burners:
             burner.kill()
             burner.wait()
+
+
+def test_a_recovery_that_reads_the_last_of_thousands_of_outside_files_is_unknown(harness):
+    (harness.folder / "outside").mkdir()
+    scenario = """
+        steps:
+          - shell: mkdir made; cd $here/outside; for n in $(seq 2100); do echo > $n; done
+          - crash
+          - expect: {command: cat $here/outside/2100}
+        sweep: true
+    """
+    harness.run(scenario, "--allow-write", "outside").is_unknown("the recovery read", "outside/2100")

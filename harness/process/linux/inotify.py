@@ -46,7 +46,7 @@ class InotifyWatcher(FileWatcher):
         """Report reads of the file. A read through a memory mapping is reported if the file was opened read-only."""
         number = libc.calls.inotify_add_watch(self._file, os.fsencode(path), _ACCESS | _CLOSE_NOWRITE | _DONT_FOLLOW)
         self._watched[number] = path
-        self.is_complete &= number >= 0 or ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR)
+        self.is_complete &= number >= 0 or ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR, errno.EACCES)
 
     def read(self) -> Iterator[FileEvent]:
         while self._file >= 0:

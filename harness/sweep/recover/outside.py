@@ -9,15 +9,14 @@ from contextlib import closing, contextmanager
 
 from harness.errors import Unknown
 from harness.process.host import host
-from harness.record.sweep import SweepResult
-from harness.wording import some
+from harness.wording import plural, some
 
 _FONT_CACHE = ".*/cache/fontconfig/"
 """The font cache is exempt: every program with a window fills it on its first start, and none keeps data there."""
 
 
 @contextmanager
-def forbid_reading(written: Sequence[str], ignored: Sequence[str], swept: SweepResult) -> Iterator[None]:
+def forbid_reading(written: Sequence[str], ignored: Sequence[str]) -> Iterator[None]:
     """Watch the written paths during the block, and raise UNKNOWN at its end if one was read."""
     paths = [path for path in written if not any(re.match(each, path, re.DOTALL) for each in [*ignored, _FONT_CACHE])]
     if not paths:
@@ -35,4 +34,8 @@ def forbid_reading(written: Sequence[str], ignored: Sequence[str], swept: SweepR
                 "Keep them under $data, $home or $tmp, or list them under the sweep's `ignore`"
             )
         if not watcher.is_complete:
-            swept.untried.append("whether the recovery reads what the work wrote outside the sandbox")
+            raise Unknown(
+                f"the work wrote {plural(len(paths), 'file')} outside the sandbox, such as {paths[0]}, and the system "
+                "could not watch whether the recovery reads them. Keep them under $data, $home or $tmp, "
+                "list them under the sweep's `ignore`, or raise the limits in fs.inotify"
+            )

@@ -76,7 +76,7 @@ def recover(planned: Planned, judge: Judge, jobs: int | None) -> Recovered:
     trials, due, uninterrupted = counter.expect(planned.trials), list(planned.due), set[Trial]()
     spared = planned.spared
     written_outside = [*planned.recorded.work.remarks[trace.OUTSIDE], *workspace.refusals.unwritten]
-    with forbid_reading(written_outside, recorder.ignored, swept):
+    with forbid_reading(written_outside, recorder.ignored):
         if workspace.settings.depth > 1:
             deeper = list(_crash_recoveries(workspace, trials, recovery, counter))
             uninterrupted = {trial for trial in trials if not trial.outcome}

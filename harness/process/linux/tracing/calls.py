@@ -40,8 +40,6 @@ _PROT_WRITE, _MAP_SHARED, _MAP_ANONYMOUS = 2, 1, 0x20
 _MS_SYNC = 4
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _NOT_FILES = ("/dev/", "/proc/", "/sys/", "/memfd:")
-_MOST_OUTSIDE = 2000
-"""The most paths outside the sandbox that are listed, so that a busy app cannot flood the trace."""
 _MOST_FILES = 16
 """How many files stay open between writes. Without this cache, a bulk insert in SQLite took a third more CPU time."""
 
@@ -83,7 +81,7 @@ class Calls:
                 yield error
             return True
         is_file = path.startswith("/dev/shm/") or (path[0] == "/" and not path.startswith(_NOT_FILES))
-        if is_file and not path.endswith(" (deleted)") and len(self._outside) < _MOST_OUTSIDE:
+        if is_file and not path.endswith(" (deleted)") and path not in self._outside:
             self._outside.add(path)
             self._writer.remark(trace.OUTSIDE, path)
         return False

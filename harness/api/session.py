@@ -13,6 +13,7 @@ import pexpect
 
 from harness.api import values
 from harness.api.outcome import NotPassed, ScenarioUnknown, objection, publishing, refusal
+from harness.api.sampling import BackgroundSampling
 from harness.api.terminal import AppTerminal
 from harness.errors import Failed, Misuse, Problem, Unknown
 from harness.record.run import StepResult
@@ -26,6 +27,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended, failure
 from harness.runtime.observers.terminals import require_terminal
+from harness.runtime.observers.usage import Sampler
 from harness.steps.base import STEPS
 from harness.steps.sequence import blamed_on, perform, recording
 from harness.syntax.nodes import Collector, Place
@@ -74,6 +76,7 @@ class Session:
         self._context: RunContext | None = None
         self._unknown: ScenarioUnknown | None = None
         self._terminal: AppTerminal | None = None
+        self._sampling = BackgroundSampling()
         self._blocks = 0
         self._ended_in_block: Ended | None = None
 
@@ -96,6 +99,7 @@ class Session:
             stack.enter_context(publishing(store))
             context = begin_run(stack, scenario, settings, result)
             prepare(context, [])
+            stack.enter_context(self._sampling.running(context.observers.of(Sampler)))
             self._context, self._stack = context, stack.pop_all()
             return self
         raise objection(store) or ScenarioUnknown("the session did not start")
@@ -223,7 +227,7 @@ class Session:
         context = self._live()
         self._blocks += 1
         try:
-            with blamed_on(self._place()):
+            with self._sampling.paused, blamed_on(self._place()):
                 yield context
             return
         except BaseException as error:
@@ -243,7 +247,8 @@ class Session:
         """Turn an exception from the caller's own code in this block into a failure of the run."""
         place = self._place()
         try:
-            yield
+            with self._sampling.resumed():
+                yield
         except BaseException as error:
             if not self._ended_in_block:
                 if isinstance(error, Exception):

@@ -2,7 +2,8 @@ import json
 import re
 import subprocess
 import sys
-from contextlib import suppress
+import time
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 
 import pytest
@@ -184,3 +185,15 @@ def test_two_sessions_live_side_by_side_each_with_its_own_ledger(tmp_path):
         one.crash()
         one.expect(processes=0)
         two.expect(processes=1)
+
+
+@pytest.mark.parametrize("in_block", [False, True], ids=["between steps", "in a checking block"])
+def test_usage_sees_what_came_and_went_while_the_callers_code_ran(tmp_path, in_block):
+    session = Session("cat", out=tmp_path / "reports")
+    with pytest.raises(ScenarioFailed, match="disk use peaked at"), session as app:
+        app.launch()
+        with app.checking("the export") if in_block else nullcontext():
+            (app.data / "large").write_bytes(b"x" * (2 << 20))
+            time.sleep(1)
+            (app.data / "large").unlink()
+        app.expect(usage="app", disk="1MiB")

@@ -30,13 +30,16 @@ def checking_children(app: AppUnderTest, build: Build, context: RunContext) -> I
 
     If the block itself failed, this problem is raised in place of that failure.
     """
+    loads = context.observers.of(Loads)
+    loads.gather()
+    running = [each for each in loads.traced.by_pid.values() if each.status is None]
     try:
         yield
     except Ended:
         if not (death := hidden_death(app, build, context)):
             raise
     else:
-        death = hidden_death(app, build, context)
+        death = hidden_death(app, build, context) or _quiet_exit(app, build, context, running)
     if death:
         raise death
 
@@ -65,6 +68,26 @@ def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Proble
     if (dead := next(filter(_has_failed, servers), None)) and all(each.status is not None for each in servers):
         return Unknown(f"{dead.name} {_ending(dead)} behind the launcher. {_HOW_TO_TELL}")
     return None
+
+
+def _quiet_exit(app: AppUnderTest, build: Build, context: RunContext, running: list[TracedProcess]) -> Unknown | None:
+    """Return an UNKNOWN if the process that seems to be the server has exited with 0, while its launcher lives on.
+
+    `running` holds the processes that were alive when the app had come up.
+    """
+    if not (app.ready and app.only_says_ready) or context.processes.latest().child.gone:
+        return None
+    processes = list(context.observers.of(Loads).traced.by_pid.values())
+    speakers = _speakers(processes, read_regex(app.ready, context.variables), context)
+    servers = [each for each in speakers if _may_be_server(each, build)]
+    # If the launcher's own script printed the line, then any program that it had running may be the server.
+    if all(each.status is None and _is_shell(each) for each in servers):
+        servers = [each for each in processes if _may_be_server(each, build) and each not in speakers]
+        servers = [each for each in servers if each.status is None or each in running]
+    has_daemon = any(each.status is None and not each.programs for each in processes)
+    if has_daemon or not servers or any(each.status is None for each in servers):
+        return None
+    return Unknown(f"{servers[-1].name} {_ending(servers[-1])} behind the launcher. {_HOW_TO_TELL}")
 
 
 def _speakers(processes: list[TracedProcess], ready: re.Pattern[str], context: RunContext) -> list[TracedProcess]:

@@ -6,7 +6,7 @@ Starting an app is slow, so the gates run one after another in one scenario, and
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.gate.run.app import AppUnderTest, StepKeys
+from harness.gate.run.app import SETTINGS_FILES, AppUnderTest, StepKeys
 from harness.record.run import StepResult
 from harness.units import show_duration
 
@@ -104,13 +104,15 @@ def gates_for(app: AppUnderTest) -> list[RunningGate]:
         ends_app=True,
     )
     damage = {"damage": app.settings, **({"any": True} if len(app.settings) > 1 else {})}
+    # Each glob that the user gave must find a file, so each has a step of its own.
+    first_damage = [damage] if app.settings == SETTINGS_FILES else [{"damage": glob} for glob in app.settings]
     # Zeros come first, because an app may leave an empty file as it is, and that has no bytes to overwrite.
     zeroed_settings = RunningGate(
         "empty-settings",
         "the app starts after a power cut has left its settings full of zeros",
         start,
         f"{up} after zeroing {{said}}",
-        preparation=[{**damage, "how": "zero"}],
+        preparation=[{**each, "how": "zero"} for each in first_damage],
         occasion="with its settings full of zeros",
         needs_stopped_app=True,
         advisory=True,

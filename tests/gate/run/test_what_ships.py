@@ -117,6 +117,13 @@ LAUNCHERS = {
         1,
         "node printed the ready line",
     ),
+    "with 0, while the launcher lives": ("perl -le 'print q(up)'; read line", 3, "perl exited with status 0 behind"),
+    "silently, with 0": (
+        "perl -e 'select $a, $a, $a, .6' & sleep .1; echo up; read line",
+        3,
+        "perl exited with status 0",
+    ),
+    "a server that outlives a banner": ("perl -e 1; echo up | cat; perl -e '<STDIN>'", 0, "up for"),
     "as a daemon": (f"echo up; ({ALONE}; exit 5) &", 1, "outlived its launcher"),
     "as a daemon, with 0": (f"({ALONE}; echo up) &", 1, "outlived its launcher, and then exited with status 0"),
     "as a silent daemon, with 0": (f"({ALONE}; sleep 0.1; :) & echo up", 3, "may be the server"),
@@ -191,3 +198,10 @@ def test_an_installed_package_may_load_its_code_from_opt(monkeypatch, root, tmp_
     listed = ["/opt/tally/lib/a.so", "/opt/tally/tally", "/usr/bin/tally", "/usr/local/bin/tally"]
     monkeypatch.setattr(MachineCopies, "_installed", listed)
     assert MachineCopies(unpacked, None).installed_places == ["/opt/tally", "/usr/local/bin/tally"]
+
+
+@pytest.mark.parametrize(("second", "status"), [("b.cfg", 0), ("misspelt.cfg", 3)])
+def test_each_glob_of_settings_must_find_a_file(harness, root, second, status):
+    tool = script(root / "tool", "echo 1 > ~/a.cfg; echo 2 > ~/b.cfg; echo up")
+    outcome = harness("gate", tool, "--ready=^up", "--strict", "--settings=a.cfg", f"--settings={second}")
+    outcome.ends(status, second)

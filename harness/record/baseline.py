@@ -90,8 +90,10 @@ def _would_show(result: ScenarioResult, earlier: ScenarioResult, failure: Failur
     if any(part.step in earlier.judged and not result.judged.get(part.step) for part in failure.parts):
         return False  # The check that found it was edited, deleted or skipped.
     if finding := earlier.finding_of(failure):
-        swept = result.sweep
-        return bool(swept and swept.states and not swept.part and finding.fault in swept.faults)
+        swept, before = result.sweep, earlier.sweep
+        if not (swept and before and set(swept.restrictions) <= set(before.restrictions)):
+            return False
+        return bool(swept.states and not swept.part and finding.fault in swept.faults)
     return not failure.across_rows or any(each.scales for each in result.measurements)
 
 

@@ -7,6 +7,7 @@ scenarios, so a change to how they are computed needs a row in the changelog's u
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -41,9 +42,22 @@ def without_numbers(text: str) -> str:
     return _NUMBERS.sub("#", text)
 
 
-def without_long_numbers(name: str) -> str:
-    """Return the name unchanged if all of its numbers are short, and otherwise without any numbers."""
-    return name if without_numbers(name) == SHORT_NUMBER.sub("#", name) else without_numbers(name)
+def stable_names(names: Iterable[str]) -> dict[str, str]:
+    """Map each name to the form that it has in an id: unchanged if its numbers are short, and otherwise without any.
+
+    Names that would become the same are numbered, so that one more of them makes a new part.
+    """
+    found, counts = {}, Counter[str]()
+    for name in dict.fromkeys(names):
+        bare = name if without_numbers(name) == SHORT_NUMBER.sub("#", name) else without_numbers(name)
+        found[name] = numbered(bare, counts[bare])
+        counts[bare] += 1
+    return found
+
+
+def numbered(name: str, earlier: int) -> str:
+    """Return a name that differs from those of the `earlier` things that have this name too."""
+    return f"{name}\0{earlier}" if earlier else name
 
 
 def id_of(parts: Iterable[Part]) -> str:

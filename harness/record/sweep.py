@@ -114,6 +114,8 @@ class SweepResult(Struct, kw_only=True):
     """The things that a PASS does not cover, each as a noun phrase."""
     remarks: list[str] = []
     """Other conditions on which a PASS depends, each as a clause."""
+    restrictions: list[str] = []
+    """What kept the sweep from trying other states, such as its `only`. A baseline compares these between two runs."""
     part: SweepPart | None = None
 
     @property

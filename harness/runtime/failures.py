@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harness.errors import FailureCause, Misuse, Problem, Stalled, Unknown
-from harness.record.identity import Part, digest, without_long_numbers, without_numbers
+from harness.record.identity import Part, digest, stable_names, without_numbers
 from harness.record.run import Failure
 from harness.record.verdict import Verdict
 from harness.syntax.nodes import Place
@@ -49,6 +49,7 @@ def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure
     """
     subject = subject or without_numbers(problem.message)
     parts = problem.parts or [("", problem.message)]
+    names = stable_names(key for key, _ in parts)
     return Failure(
         message=problem.message,
         verdict=Verdict.UNKNOWN if isinstance(problem, Unknown) else Verdict.FAIL,
@@ -60,4 +61,4 @@ def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure
         actual=problem.actual,
         misuse=isinstance(problem, Misuse),
         stalled=isinstance(problem, Stalled),
-    ).made_of(Part(digest(subject, without_long_numbers(key)), message, step=digest(subject)) for key, message in parts)
+    ).made_of(Part(digest(subject, names[key]), message, step=digest(subject)) for key, message in parts)

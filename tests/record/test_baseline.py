@@ -200,3 +200,42 @@ def test_report_does_not_pass_what_the_run_would_not(harness, scenario, reason):
 def test_a_state_is_replayed_through_latest(harness):
     case = Path(harness.run(APP).scenario["failures"][0]["case"])
     harness("replay", Path("reports/latest", *case.parts[2:])).fails("notes.json")
+
+
+DATED = """
+    vars: {bugs: first}
+    setup: [shell: '%s']
+    steps:
+      - shell: |
+          for n in first second; do
+            name=$(cat $tmp/$n)
+            case "$bugs" in *$n*) echo [2] > $name;; *) echo [2] > draft; mv draft $name;; esac
+          done
+      - crash
+      - expect: {file: '*.json', count: 0.., parses: json}
+    sweep: true
+"""
+
+
+@pytest.mark.parametrize("existing", ["echo [1] > $(cat $tmp/$n)", "true"], ids=["old files", "new files"])
+def test_a_known_file_hides_no_other_whose_name_is_generated_too(harness, existing):
+    scenario = DATED % f"for n in first second; do echo $(date +%s%N | rev).json > $tmp/$n; {existing}; done"
+    baseline = harness.run(scenario).ends(1).run_folder
+    harness.run(scenario, "--baseline", baseline).passes("0 new, 1 known")
+    harness.run(scenario, "--var", "bugs=second", "--baseline", baseline).ends(1, "1 new")
+
+
+def test_one_more_dated_file_that_fails_a_check_is_new(harness):
+    scenario = "steps: [run: touch %s, expect: {file: '*.json', parses: json}]"
+    baseline = harness.run(scenario % "2031-01-01.json").ends(1).run_folder
+    harness.run(scenario % "2031-01-02.json", "--baseline", baseline).passes("1 known")
+    harness.run(scenario % "2031-01-02.json 2031-01-03.json", "--baseline", baseline).ends(1, "1 new")
+
+
+def test_a_finding_that_a_narrower_sweep_left_out_is_not_fixed(harness):
+    def swept(*options):
+        return harness.run(APP, *options, command="sweep")
+
+    baseline = swept("--ignore", "$home/cache").ends(1).run_folder
+    swept("--only", "tags.json", "--baseline", baseline).passes("0 fixed")
+    swept("--ignore", "$home/cache", "--var", "notes=safe", "--baseline", baseline).passes("1 fixed")

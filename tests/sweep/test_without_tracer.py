@@ -79,8 +79,9 @@ def test_a_planted_bug_is_found_and_replays(sweep, harness, way, message):
         harness("replay", outcome.scenario["sweep"]["findings"][0]["case"]).fails(message)
 
 
-def test_the_sound_twin_passes_as_a_sample_and_only_under_kill(sweep):
-    sweep("rename").passes("this is a sample, of", "states that lasted under")
+def test_the_sound_twin_passes_only_if_a_sample_was_asked_for_and_only_under_kill(sweep):
+    sweep("rename").is_unknown("only a sample", "give a --budget")
+    sweep("rename", "--budget", "1h").passes("this is a sample, of", "states that lasted under")
     sweep("rename", "--fault", "power").is_unknown("these faults were not tested: power")
 
 
@@ -131,7 +132,7 @@ def test_an_inode_that_comes_back_among_many_files_is_no_rewrite_in_place(harnes
         app: $python -S $here/app.py
         setup: [shell: 'seq -f a%g 200 | xargs touch; echo old > notes; seq -f z%g 200 | xargs touch']
         steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
-        sweep: true
+        sweep: {budget: 1h}
     """
     harness.run(scenario, env={"CRASH_HARNESS_PORTABLE": "1"}).passes()
 
@@ -147,7 +148,8 @@ def test_a_quick_rewrite_in_place_does_not_pass_without_a_check_of_the_users(swe
     harness.write("in/notes", "000000")
     command = ["--", sys.executable, "-Sc", "import os, time; os.write(os.open('notes', 1), b'111111'); time.sleep(.3)"]
     harness("sweep", "--from", "in", *command).is_unknown("notes changed in place")
-    harness("sweep", "--from", "in", "--check", "grep -qE '^(0+|1+)$' notes", *command).passes("this is a sample")
+    check = ["--check", "grep -qE '^(0+|1+)$' notes", "--budget", "1h"]
+    harness("sweep", "--from", "in", *check, *command).passes("this is a sample")
     harness("sweep", "--from", "in", "--", "sh", "-c", "chmod 600 notes; sed -i s/0/1/ notes; sleep .3").passes()
 
 

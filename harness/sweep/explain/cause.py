@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness import trace
-from harness.record.identity import GENERATED, SHORT_NUMBER, Part, digest
+from harness.record.identity import GENERATED, SHORT_NUMBER, Part, digest, numbered
 from harness.sweep import patterns
 from harness.sweep.model.history import State
 from harness.sweep.model.image import substance
@@ -151,14 +151,22 @@ class Cause:
     def name_of(self, path: str) -> str:
         """Return the path as it is used in a finding's id, with `#` in place of whatever may differ in the next run.
 
-        A sweep that tries only a sample picks among the app's new numbered files by chance, so in such a sweep their
-        numbers are replaced too.
+        Files that would then have the same name are told apart by the order in which the work first changed them. That
+        is not done for temporary files and Chromium's caches, nor for new files among which a sample picks by chance.
         """
         work = self.witness.after or self.witness
-        if work.recording.history.start.get(path):
-            return shape(path) if GENERATED.search(path) else path
-        is_numbered = shape(path) == SHORT_NUMBER.sub("#", path)
-        return path if is_numbered and work.survey.end.get(path) and not self.is_from_sample else shape(path)
+        history, end = work.recording.history, work.survey.end
+        if history.start.get(path):
+            has_stable_name, lasting = not GENERATED.search(path), history.start
+        elif end.get(path) and not self.is_from_sample:
+            has_stable_name, lasting = shape(path) == SHORT_NUMBER.sub("#", path), end
+        else:
+            return shape(path)
+        if has_stable_name:
+            return path
+        alike = [] if history.chromium.housekeeping_of(path) else history.namesakes.get(shape(path), [])
+        earlier = alike[: alike.index(path)] if path in alike else []
+        return numbered(shape(path), sum(bool(lasting.get(each)) for each in earlier))
 
     def is_like(self, other: "Cause") -> bool:
         return not self.marks.isdisjoint(other.marks)

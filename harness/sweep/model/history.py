@@ -17,7 +17,7 @@ from harness.data.chromium_profile import ChromiumProfiles
 from harness.sweep.model.content import Read, Store
 from harness.sweep.model.filesystem import LostChanges, Model, Node, join
 from harness.sweep.model.image import Image, Substance, substance
-from harness.sweep.model.operations import Operation
+from harness.sweep.model.operations import Operation, shape
 
 _LEAST_CHROMIUM_MARKS = 3
 """How many of Chromium's own names the work must write in one folder. A start of Electron writes at least five."""
@@ -39,6 +39,14 @@ class History:
     def chromium(self) -> ChromiumProfiles:
         """The Chromium profile folders that the recorded run wrote to. An unused profile does not count."""
         return ChromiumProfiles({each.subject for each in self.operations}, _LEAST_CHROMIUM_MARKS)
+
+    @cached_property
+    def namesakes(self) -> dict[str, list[str]]:
+        """The paths that the run changed, in the order of their first changes, under the shape of their names."""
+        found: dict[str, list[str]] = {}
+        for path in dict.fromkeys(path for each in self.operations for path in (each.path, each.subject)):
+            found.setdefault(shape(path), []).append(path)
+        return found
 
     def model(self, point: int = 0, losses: Collection[LostChanges] = ()) -> Model:
         """Return a new model of the file system, with all the operations before this crash point applied."""

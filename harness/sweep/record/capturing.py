@@ -368,7 +368,7 @@ class CapturingRecorder(Recorder):
             how = "changed in place" if self._work.changed_in_place else "was not seen to be replaced in one step"
             raise Unknown(
                 f"{lead}; {names} {how}, so a crash between two looks may have damaged it. "
-                "Sweep it where it can be traced, or give a --check to judge the states that were caught"
+                "Sweep it where it can be traced, or give a --check and a --budget to judge the states that were caught"
             )
         if not self._work.caught:
             raise Unknown(

@@ -23,6 +23,10 @@ from harness.units import show_duration
 from harness.wording import plural, some
 
 _UNSEEN_REFUSAL = "With no tracer, a write outside the sandbox may have been refused unseen. See --allow-write."
+_UNASKED_SAMPLE = (
+    "the checks held in every state that was caught, but with no tracer those are only a sample, which misses most "
+    "brief damage. Sweep where the work can be traced; or, to accept a sample, give a --budget or a --limit"
+)
 
 
 def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
@@ -49,11 +53,28 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     if failures and not workspace.context.mode.traced and workspace.refusals.confinement.orders:
         result.notes.append(_UNSEEN_REFUSAL)
     _note_scope(recovered)
+    swept.restrictions = _restrictions(recovered)
     if prove and not explained.failures:
         result.notes.append(proving.prove(judge.recovery, planned.recorded.work, planned.survey.end))
     if result.sandbox:  # The user keeps the sandbox, and expects to find in it what the work left.
         workspace.restorer.put(planned.survey.end)
     return failures
+
+
+def _restrictions(recovered: Recovered) -> list[str]:
+    """Return each thing that narrowed the sweep, in words that are the same in another run with the same options."""
+    workspace = recovered.planned.workspace
+    settings, show = workspace.settings, workspace.context.sandbox.show
+    found = [
+        settings.only and f"only {sorted(show(str(glob)) for glob in settings.only)}",
+        *(f"ignore {show(str(glob))}" for glob in settings.ignore),
+        settings.from_ and f"from {settings.from_.pattern}",
+        settings.fs and f"fs {settings.fs}",
+        settings.depth == 1 and "depth 1",
+        workspace.swept.left_out > recovered.spared and "a sample",
+        not workspace.context.mode.traced and "no tracer",
+    ]
+    return [each for each in found if each and isinstance(each, str)]
 
 
 def _count_judged(recovered: Recovered) -> list[CheckCount]:
@@ -89,6 +110,8 @@ def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> Non
     if isinstance(workspace.recorder, CapturingRecorder):
         has_users_check = bool(workspace.request.check or not workspace.request.command)
         workspace.recorder.vouch(workspace.swept, workspace.requested_faults, has_users_check=has_users_check)
+        if has_users_check and not workspace.settings.asks_for_sample:
+            raise Unknown(_UNASKED_SAMPLE)
 
 
 def _note_scope(recovered: Recovered) -> None:

@@ -151,7 +151,7 @@ def test_a_sweep_finds_a_rewrite_in_place_and_passes_its_twin(project, monkeypat
         timeout: 120s
         setup: [{write: notes, text: old}]
         steps: [launch, wait: {exit: 0}, crash, expect: {old_or_new: notes}]
-        sweep: true
+        sweep: {budget: 1h}
         allow_write: /
     """
     assert "notes is empty" in project.run(scenario, "--var", "way=careless", code=1)

@@ -1,4 +1,5 @@
-# What the project's own machine cannot run: macOS, Windows, and a recent Electron from Electron's own npm package.
+# What the project's own machine cannot run: macOS, Windows, a recent Electron from Electron's own npm package, and a
+# Tauri app that Rust has compiled.
 # This workflow has not been run yet.
 name: Systems
 on: [push, pull_request]
@@ -59,3 +60,31 @@ jobs:
         with:
           name: reports-${{ matrix.system }}
           path: fixtures/electron/notes/reports
+
+  tauri:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: '3.11'
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: python dev webkit
+      - name: Build Tauri's own starter app
+        run: |
+          sudo apt-get install --yes libwebkit2gtk-4.1-dev librsvg2-dev libxdo-dev
+          pip install .
+          npx --yes create-tauri-app@4.7.4 starter --yes --manager npm --template vanilla
+          cd starter && npm install && npm run tauri build -- --bundles deb
+      - name: A healthy window is GREEN
+        run: crash-harness probe --timeout 60s --text 'Welcome to Tauri' -- starter/src-tauri/target/release/starter
+      - name: The packaged build passes the gate
+        run: crash-harness gate starter/src-tauri/target/release/bundle/deb/*.deb --text 'Welcome to Tauri' --var start_within=60s
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: reports-tauri
+          path: reports

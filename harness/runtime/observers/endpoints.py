@@ -58,11 +58,11 @@ class Endpoints:
         return self._resources.enter_context(closing(AppHistory(self._context.clock.began)))
 
     def open_inspector(self, env: dict[str, str]) -> None:
-        """Have a WebKitGTK app open its inspector on loopback, unless the user has asked for an inspector already.
+        """Have a WebKitGTK app open its inspector on loopback, unless the user has set a variable for one.
 
         Each running launch needs a port of its own.
         """
-        if not host.uses_x11 or env.get(inspector.VARIABLE) or env.get(inspector.OTHER_VARIABLE):
+        if not host.uses_x11 or inspector.VARIABLE in env or inspector.OTHER_VARIABLE in env:
             return
         taken = [
             each.launch.child.command.env.get(inspector.VARIABLE)

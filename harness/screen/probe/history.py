@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from harness.process import table
 from harness.process.host import host
 from harness.process.watch import ProcessWatch
 from harness.record.usage import ProcessUsage, UsageSeries
@@ -123,7 +124,7 @@ class AppHistory:
         elif not self.browsers:
             for index, pid in enumerate(list_pids()):
                 if pid not in self.living and (reading := host.measure(pid)):
-                    self._add(pid, reading.name if index else "main", reading.name)
+                    self._add(pid, table.name(pid) if index else "main", reading.name)
         self.sample()
         if now >= self._round_due:
             self._round_due = now + _ROUND_INTERVAL

@@ -10,6 +10,7 @@ from harness.screen.pages.window import Window
 from harness.screen.webkit.commands import Commands
 from harness.screen.webkit.processes import WEB_PROCESS
 from harness.screen.webkit.target import PageTarget
+from harness.screen.webkit.timers import TimerLog
 
 
 class WebKitWindow(Window):
@@ -27,6 +28,7 @@ class WebKitWindow(Window):
         self._commands, self._on_news = Commands(self.target, self.id), on_news
         self._tasks: list[Task[None]] = []
         self._tasks_lock = threading.RLock()
+        self.timers = self._timer_log = TimerLog(self.call)
         self._last_message: Json = {}
         self._failed_navigations: list[Json] = []
         """The loads that have failed since the main frame began to navigate. WebKit logs them before it commits."""
@@ -45,6 +47,8 @@ class WebKitWindow(Window):
 
     def call(self, method: str, then: Callable[[Json], None] | None = None, **params: object) -> Reply:
         reply = Reply(then)
+        if method in ("Network.enable", "Network.disable"):  # Timers, like requests, matter until the page is healthy.
+            self._record_timers(wanted=method == "Network.enable")
 
         def perform() -> Questions[None]:
             try:
@@ -56,6 +60,13 @@ class WebKitWindow(Window):
             task = Task(perform())
             self._tasks += [] if task.done else [task]
         return reply
+
+    def _record_timers(self, *, wanted: bool) -> None:
+        def note(_answer: Json) -> None:
+            self._timer_log.is_recording = wanted
+
+        self.target.send("Timeline.enable")
+        self.target.send("Timeline.start" if wanted else "Timeline.disable", note, maxCallStackDepth=1)
 
     def _advance(self) -> None:
         with self._tasks_lock:
@@ -72,6 +83,7 @@ class WebKitWindow(Window):
         self.moved_at = time.monotonic() if self.session else 0
         self.hear("Runtime.executionContextsCleared", {})
         self._commands.contexts.clear()
+        self._timer_log.is_recording = False
         self.target.send("Page.enable")
         self.target.send("Page.getResourceTree", self._note_first_tree)
         self.target.send("Console.enable")
@@ -120,6 +132,8 @@ class WebKitWindow(Window):
                 self._note_message(self._last_message)
             case "DOM.setChildNodes" if nodes := self._commands.nodes:
                 nodes += event["nodes"]
+            case "Timeline.eventRecorded":
+                self._timer_log.note_record(event["record"])
             case _ if method.startswith("Network."):
                 self.hear(method, event)
 
@@ -127,6 +141,7 @@ class WebKitWindow(Window):
         failures, self._failed_navigations, self.url = self._failed_navigations, [], frame["url"]
         self._commands.main_frame, self._commands.contexts = frame["id"], {}
         self._commands.unreachable = failures[-1]["url"] if failures else None
+        self._timer_log.note_document()
         self.target.abandon("Runtime.awaitPromise")
         self.hear("Runtime.executionContextsCleared", {})
         self.hear("Page.frameNavigated", {"frame": frame | {"loaderId": self._load_id(frame)}})

@@ -51,8 +51,13 @@ def test_launching(harness):
 
 
 def test_a_script_that_the_build_lacks(harness):
-    outcome = harness("probe", "--timeout", "12s", "--", *TAURI, "lost-script.html")
+    outcome = harness("probe", "--", *TAURI, "lost-script.html")
     says(outcome, "RED", "empty-page", "an HTML page instead of this script (tauri://localhost/assets/bundle.js)")
+    assert "the app then went quiet" in outcome.stderr
+
+
+def test_an_app_that_has_failed_but_has_a_timer_set_is_waited_for(harness):
+    says(harness("probe", "--", *TAURI, "second-try.html"), "GREEN", "healthy")
 
 
 def test_a_scenario(harness):

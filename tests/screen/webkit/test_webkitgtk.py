@@ -15,6 +15,7 @@ from webkit_apps import GTK, WebKitScreen, attach, driver_of, web_processes
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.explain import explanation
 from harness.screen.pages.examine import Examination
+from harness.screen.probe.attaching import connect, find_app
 from harness.screen.webkit.inspector import VARIABLE
 
 pytestmark = pytest.mark.webkit
@@ -112,6 +113,15 @@ def test_a_developers_inspector_is_left_alone(harness, screen):
         driver = driver_of(developer)
         assert says(harness("probe", "--pid", app.pid, "--timeout", "60s"), "GREEN", "healthy")["saw"] == ["screen"]
         assert driver.evaluate("1 + 1", {})["value"] == 2
+
+
+def test_a_watch_gives_way_to_a_developer_who_opens_the_inspector(harness, screen):
+    app = screen.start_inspected([*GTK, "healthy"])
+    inspector = find_app(app.pid)
+    watch = harness.start("probe", "--pid", app.pid, "--watch", "6s", "--timeout", "10s", "--out", "watched")
+    until(lambda: [*(harness.folder / "watched").glob("*.json")], 60)
+    with closing(connect(inspector)):
+        assert says(harness.finish(watch), "GREEN", "healthy")["saw"] == ["screen"]
 
 
 def test_errors_from_before_a_late_probe_are_not_ruled_out(harness, screen):

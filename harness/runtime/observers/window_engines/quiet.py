@@ -18,6 +18,7 @@ from harness.screen.diagnose import content
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.diagnose.observations import WindowSeen
+from harness.screen.pages.browser import Browser
 from harness.screen.pages.window import Window
 
 _SHOWS_NOTHING = ("empty-page", "covered", "loading", "no-window")
@@ -55,7 +56,7 @@ class QuietFailure:
         is_waiting = any(each.navigating or each.requests.pending for each in pages)
         if is_waiting or not _has_failed(with_main_error(self._context, diagnosis)):
             self._signs = None
-        elif (cpu := self._backend_cpu()) > self._cpu + _IDLE_CPU or signs != self._signs:
+        elif (cpu := self._backend_cpu(browser)) > self._cpu + _IDLE_CPU or signs != self._signs:
             self._signs, self._since, self._cpu, self._has_searched = signs, now, cpu, False
         elif now >= self._since + _SEARCH_AFTER:
             self.has_ended_the_wait = self._have_no_timers(pages) and now >= self._since + PATIENCE
@@ -72,10 +73,10 @@ class QuietFailure:
                 each.timers.start()
         return False
 
-    def _backend_cpu(self) -> float:
+    def _backend_cpu(self, browser: Browser) -> float:
         """Return the CPU time of the app's processes, leaving out those that our own screenshots keep busy."""
         pids, total = self._context.processes.pids(Role.APP), 0.0
-        for pid in set(pids) - {table.chromium_browser(pids)}:
+        for pid in set(pids) - {*browser.pids("browser"), *browser.pids("renderer")}:
             if table.chromium_role(table.command_line(pid)) in (None, "utility"):
                 with suppress(psutil.Error):
                     total += sum(psutil.Process(pid).cpu_times()[:2])

@@ -73,7 +73,7 @@ class AppObservation:
     memory: int | None = None
     """The resident memory of all the app's processes, in bytes."""
     page_errors: tuple[str, ...] | None = None
-    """The errors that the app's web pages reported. It is None if the app has no web page."""
+    """The errors that the app's web pages reported. It is None if the app has no page, or its log was missed."""
     lacks_own_script: bool = False
     """A page failed to load a script that the build should supply."""
     profile: str | None = None
@@ -98,7 +98,8 @@ def observe(context: RunContext) -> AppObservation:
     if diagnosis := windows.latest:
         shots = [each.screenshot for each in (diagnosis.window, *diagnosis.seen.windows) if each and each.screenshot]
         seen.screenshot = next(iter(shots), None)
-        if windows.browser:
+        is_log_whole = not any(each.may_lack_errors for each in diagnosis.seen.windows)
+        if windows.browser and not windows.browser.is_aside and (is_log_whole or diagnosis.warnings):
             seen.page_errors = tuple(map(context.evidence.masker().text, diagnosis.warnings))
             pages = [page for window in diagnosis.seen.windows for page in window.with_frames()]
             lost = [url for page in pages for url in page.lost_scripts]

@@ -35,7 +35,7 @@ REASONS = {
     "no-window": "no visible window",
     "dialog": "the app waits on a native dialog",
     "window-unseen": "the window is minimised, or another program hides it",
-    "page-unreadable": "the probe's own script failed in the page",
+    "page-unreadable": "the page could not be read in full",
     "text-unseen": "the window's text cannot be read",
     "no-cdp": "no DevTools endpoint",
     "healthy": "",

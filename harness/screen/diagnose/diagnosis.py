@@ -30,6 +30,9 @@ from harness.wording import clip, plural
 MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 """The causes that a native dialog can explain: a dialog blocks the main process, and may be the only window."""
 _MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
+_ERRORS_ARE_LOST = (
+    "it paints content, but `strict` counts errors, and WebKit kept none from before we attached"
+)
 _HOW_TO_MEAN_IT = "if this window is the app itself, say so with --shows or --text (in a scenario, `shows` or `text`)"
 
 
@@ -112,6 +115,8 @@ def diagnose(app: AppSeen) -> Diagnosis:
     if worst.cause == "healthy" and app.strict and (warnings := worst.warnings):
         more = f" (and {len(warnings) - 1} more)" if warnings[1:] else ""
         return replace(worst, cause="warning", detail=warnings[0] + more)
+    if worst.cause == "healthy" and app.strict and any(each.may_lack_errors for each in app.windows):
+        return replace(worst, cause="page-unreadable", detail=_ERRORS_ARE_LOST)
     return worst
 
 

@@ -1,8 +1,10 @@
 """Drives a WebKit page. The inspector has no input, so keys and clicks go through the X11 display, as a user's do."""
 
+import math
 import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from harness.errors import NoAnswer, Unknown
 from harness.screen.diagnose.causes import PATIENCE
@@ -11,6 +13,7 @@ from harness.screen.diagnose.observations import Geometry
 from harness.screen.pages.driving import Driver
 from harness.screen.pages.keys import modifier_names
 from harness.screen.pages.protocol import Json, PageInterrupted
+from harness.screen.pages.window import Window
 from harness.screen.x11.address import Address
 from harness.screen.x11.connection import open_display
 from harness.screen.x11.driving import NativeDriver
@@ -32,6 +35,8 @@ _QUIET_ROUNDS = 2
 """WebKit hands a page one event at a time. If two questions in a row find no new event, no more are waiting."""
 _MOST_CORRECTIONS = 8
 """How often the mouse may be moved nearer to its goal. We chose the value; only a zoomed page needs more than one."""
+_CORNERS: "WeakKeyDictionary[Window, tuple[float, float]]" = WeakKeyDictionary()
+"""Where each page's top left corner was last found to be in its native window."""
 
 
 @dataclass
@@ -115,19 +120,27 @@ class WebKitDriver(Driver):
     def _move(self, native: NativeDriver, box: Box, x: float, y: float) -> None:
         """Move the mouse to a point of the page.
 
-        Nothing tells where the page lies in its window. So we first take it to lie at the bottom, and then correct the
-        mouse by where the page says it is. The page says nothing while the mouse stays inside one of its frames.
+        Nothing tells where the page lies in its window, so that is learnt from where the page sees the mouse. The page
+        sees nothing while the mouse stays outside it or inside one of its frames.
         """
         size = self.window.geometry
         assert size
-        left = box.width - (size.inner_width - x) * size.scale
-        top = box.height - (size.inner_height - y) * size.scale
+
+        def point_at(left: float, top: float) -> tuple[float, float] | None:
+            left, top = min(max(round(left), 0), box.width - 1), min(max(round(top), 0), box.height - 1)
+            native.point_at((left, top))
+            if at := next(filter(None, (self._read_log().get("at") for _ in range(_QUIET_ROUNDS))), None):
+                _CORNERS[self.window] = left - at[0] * size.scale, top - at[1] * size.scale
+            return at
+
+        if self.window not in _CORNERS and not (point_at(0, 0) or point_at(box.width / 2, box.height / 2)):
+            _CORNERS[self.window] = 0, box.height - size.inner_height * size.scale  # A frame fills the page.
         for _ in range(_MOST_CORRECTIONS):
-            native.point_at((min(max(left, 0), box.width - 1), min(max(top, 0), box.height - 1)))
-            at = next(filter(None, (self._read_log().get("at") for _ in range(_QUIET_ROUNDS))), None)
-            if not at or max(abs(at[0] - x), abs(at[1] - y)) <= 1:
+            left, top = _CORNERS[self.window]
+            if not (at := point_at(left + x * size.scale, top + y * size.scale)) or math.dist(at, (x, y)) < 2:
                 return
-            left, top = left + (x - at[0]) * size.scale, top + (y - at[1]) * size.scale
+            if not (0 <= x < size.inner_width and 0 <= y < size.inner_height):  # A drag may aim past the window's edge.
+                return
         raise Unknown(f"the mouse could not be brought to {x:.0f},{y:.0f} in the window {self.window}")
 
 

@@ -38,6 +38,7 @@ def test_a_healthy_app_and_then_faults_of_its_processes(harness, screen):
     found = says(harness("probe", "--pid", app.pid, "--text", "on your mind", "--timeout", "60s"), "GREEN", "healthy")
     assert found["saw"] == ["page", "screen"]
     says(harness("probe", screen.port, "--shows", "#absent"), "RED", "content-missing")
+    says(harness("probe", screen.port, "--strict"), "UNKNOWN", "page-unreadable", "from before we attached")
     with stopped(web_processes(app)):
         says(harness("probe", "--pid", app.pid), "RED", "renderer-frozen", "WebKitWebProcess")
     with stopped([app.pid]):

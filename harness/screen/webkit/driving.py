@@ -36,7 +36,7 @@ _QUIET_ROUNDS = 2
 _MOST_CORRECTIONS = 8
 """How often the mouse may be moved nearer to its goal. We chose the value; only a zoomed page needs more than one."""
 _CORNERS: "WeakKeyDictionary[Window, tuple[float, float]]" = WeakKeyDictionary()
-"""Where each page's top left corner was last found to be in its native window."""
+"""The latest known position of each page's top left corner in its native window."""
 
 
 @dataclass

@@ -326,6 +326,8 @@ class HeapGrowth(Check):
     def _worst_page(self, windows: Windows) -> dict[str, HeapChange]:
         before = windows.heaps.get(self.since, {})
         drivers = [each for each in windows.drivers(self.window) if each.window.id in before]
+        if not drivers and any(each.window.renderer_program for each in windows.drivers(self.window)):
+            raise Unknown("the heap of a WebKit page cannot be measured; the check `memory` measures its process")
         if not drivers:
             raise Unknown(
                 f"no such page was open at {self.since!r}; take a snapshot once it is, and name it in `since`"

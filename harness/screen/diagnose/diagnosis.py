@@ -30,9 +30,7 @@ from harness.wording import clip, plural
 MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 """The causes that a native dialog can explain: a dialog blocks the main process, and may be the only window."""
 _MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
-_ERRORS_ARE_LOST = (
-    "it paints content, but `strict` counts errors, and WebKit kept none from before we attached"
-)
+_ERRORS_ARE_LOST = "it paints content, but `strict` counts errors, and WebKit kept none from before we attached"
 _HOW_TO_MEAN_IT = "if this window is the app itself, say so with --shows or --text (in a scenario, `shows` or `text`)"
 
 

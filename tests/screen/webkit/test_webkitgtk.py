@@ -166,7 +166,11 @@ def test_the_mouse_and_the_keyboard_reach_the_right_page(harness):
 
 @pytest.mark.parametrize(
     ("step", "why"),
-    [("dialog: accept", "does not tell of a page's dialogs"), ("upload: $python", "has nothing like Chromium's")],
+    [
+        ("dialog: accept", "does not tell of a page's dialogs"),
+        ("upload: $python", "has nothing like Chromium's"),
+        ("expect: {heap_growth: 1MB}", "cannot be measured"),
+    ],
 )
 def test_what_webkit_cannot_do_is_unknown(harness, step, why):
     harness.run(f"""

@@ -327,7 +327,7 @@ class HeapGrowth(Check):
         before = windows.heaps.get(self.since, {})
         drivers = [each for each in windows.drivers(self.window) if each.window.id in before]
         if not drivers and any(each.window.renderer_program for each in windows.drivers(self.window)):
-            raise Unknown("the heap of a WebKit page cannot be measured; the check `memory` measures its process")
+            raise Unknown("the heap of a WebKit page cannot be measured; the check `usage` can measure its process")
         if not drivers:
             raise Unknown(
                 f"no such page was open at {self.since!r}; take a snapshot once it is, and name it in `since`"

@@ -44,7 +44,7 @@ class GrowingLog(Struct):
 
 
 class StoreEndings(Struct):
-    """How clean runs leave a database or a repository, in those parts on which they agree."""
+    """The parts of a database or a repository, such as its tables, that two series of clean runs leave alike."""
 
     path: str
     kind: str
@@ -52,7 +52,10 @@ class StoreEndings(Struct):
 
 
 class Carried(Struct):
-    """What clean runs carry over from the old content of a file whose bytes cannot be compared."""
+    """Checks that a second run does not start afresh from a file that the crash damaged, as a counter would from 0.
+
+    It is for a file whose bytes cannot be compared. The sweep learns the fields from a run with that file emptied.
+    """
 
     rule: Whole | Log
     """The file is looked at only if the crash broke this rule."""
@@ -101,7 +104,7 @@ class Endings(Struct):
     stores: list[StoreEndings] = []
     logs: list[GrowingLog] = []
     moves: list[Moved] = []
-    """Contents that must survive in any case.
+    """The rules for moved content. If the crash broke one, the second run must have made it hold again.
 
     A second clean run may also find its input gone, so ending like one does not show that nothing was lost.
     """

@@ -145,8 +145,10 @@ def _detach(file: Path) -> bytes:
     """
     content = file.read_bytes() if file.is_file() and not file.is_symlink() else b""
     if content:
+        mode = file.stat().st_mode | 0o600
         file.unlink()
         file.write_bytes(content)
+        file.chmod(mode)
     return content
 
 

@@ -13,6 +13,7 @@ that cannot be recognised. Any other value that has only changed is a doubt.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 
 from harness.data.contents import StoredData, by_field, by_place, describe, is_of_a_page, show_place
@@ -25,6 +26,8 @@ from harness.wording import some
 
 _MOST_FIELDS_TRIED = 10
 """How many keys get experiments of their own, at up to three starts each. It is a chosen bound on the time."""
+_CIPHERTEXT = re.compile(r"[A-Za-z\d+/]{22}")
+"""A text that may be encrypted. One block of AES takes 22 characters in base64, and more in hexadecimal."""
 
 
 class UpgradeJudge:
@@ -167,19 +170,19 @@ class UpgradeJudge:
         """Return the values that the upgrade has put under the item's key."""
         return [each for each in self._now.fields.get((item.place, item.key), []) if each in self.migration.gained]
 
-    def _made_from(self, items: list[Item]) -> tuple[set[str], set[str]]:
+    def _made_from(self, items: list[Item]) -> tuple[set[str], set[tuple[str, str]]]:
         """Start the new release with other values for the items, and see where it then does not write as it did.
 
-        Return the places that follow these values, and the places that were not seen to be independent of them.
+        Return the places that follow these values, and the written texts that were not seen to be independent of them.
         """
         written = _contents(self._now) - _contents(self._old)
         planted, left = self._new_release.with_others(items) if written else (set(), None)
         if not (planted and left):
-            return set(), self.migration.written
+            return set(), written
         # A time or a random id differs in any case, so a text counts only if an unchanged start writes it again.
         usual = self._new_release.unchanged if (absent := written - _contents(left)) else None
         following = absent & _contents(usual) if usual else set()
-        return {place for place, _ in following}, {place for place, _ in absent}
+        return {place for place, _ in following}, absent
 
     def _weigh(self, place: str, lost: list[Item]) -> Loss:
         """Return the loss of items that may not go. It is proved unless there is some doubt."""
@@ -231,7 +234,10 @@ class UpgradeJudge:
         if following:
             yield f"{show_place(min(following))} depends on that data, so it may have been converted"
         # An unreadable file explains no value whose neighbours in the same field were kept where they can be read.
-        unread = {show_place(name) for name in self._unread & uncertain if name != place or not damage}
+        illegible = {name for name, text in uncertain if name in self._unread or _CIPHERTEXT.search(text)}
+        unread = {
+            show_place(name) for name in illegible if not (self.migration.copies[name] or (name == place and damage))
+        }
         if unread and (is_whole or lost[0].is_binary):
             yield f"the new build wrote {some(sorted(unread), 3)}, which cannot be read"
 
@@ -248,7 +254,7 @@ class UpgradeJudge:
 def _contents(data: StoredData) -> set[tuple[str, str]]:
     """Return each item and each other text that the data holds, paired with the name of its place."""
     texts = {(name, text) for name, place in data.places.items() for record in place.records for text in record}
-    return texts | {(item.place, item.text) for item in data.items}
+    return texts | {(item.place, f"{item.key}: {item.text}") for item in data.items}
 
 
 def _quoted(items: list[Item]) -> str:

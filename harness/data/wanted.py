@@ -34,7 +34,7 @@ class RequiredData(NamedTuple):
     def after(cls, finished: Migration, other: Migration) -> "RequiredData":
         """Require what `finished` left. `other` is the same upgrade in another sandbox, which shows what is random."""
         places = finished.now.places
-        # What the other upgrade's restarts replaced, as they do a log, may go in a recovery too.
+        # An item is not required if the other upgrade, which nothing disturbed, did not keep it or kept it in a log.
         lasting = {item.place for item, own in other.homes.items() if own} - other.previous.logs
         passing = {item for item in other.old.items if not other.homes.get(item)}
         passing_places = other.old.places.keys() - lasting
@@ -43,7 +43,8 @@ class RequiredData(NamedTuple):
         rewritten = [item for item in finished.lost if item.kind is ItemKind.FILE and finished.now.length(item.place)]
         recurring, shapes = set(map(shape_of, other.now.places)), [set(map(shape_of, own)) for own in homes.values()]
         texts = {item.text for item in homes if item.kind is ItemKind.ENTRY and other.homes.get(item)}
-        # A new place may have got the same words from another store, so it does not show that the old one is unused.
+        # If another store had the same words, the new place may have got them from there. The item must then also stay
+        # in its old place, where the finished upgrade left it.
         shared = [item for item in homes if finished.previous.holders[item] - {item.place}]
         staying = [item for item in shared if item.place in finished.homes[item] - homes[item]]
         sizes = finished.previous.sizes.items()

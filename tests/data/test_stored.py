@@ -200,6 +200,7 @@ def converts(convert):
         ),
         ("dear diary", base64.b64encode, "unknown: .* may have been converted"),
         ("dear diary", lambda old: b"\0" + os.urandom(40), "unknown: .* cannot be read"),
+        ("dear diary", lambda old: base64.b64encode(os.urandom(32)), "unknown: .* cannot be read"),
         ("dear diary", lambda old: PHOTO, 'fail: the new build lost "dear diary"'),
         ("4711", lambda old: b'{"balance": %s}' % old, "pass"),
         ("4711", lambda old: b'{"port": 4711}', "unknown"),
@@ -371,6 +372,15 @@ def test_an_experiment_never_writes_through_a_link(stored, make, link):
     for items in (values[:1], old.items):
         take_away(old, items, old.home.parent)
     assert users.read_bytes() == content
+
+
+def test_a_number_may_get_another_key_in_the_same_file(stored):
+    def renames(home):
+        put(home / "a", (home / "a").read_text().replace("limit", "most"))
+
+    old, new = (stored(DAYS | {"a": json.dumps({key: 10})}) for key in ("limit", "most"))
+    assert judge(old, new, start_new=renames).startswith("pass")
+    assert judge(old, new, start_new=lambda home: put(home / "a", '{"most": 10}')).startswith("unknown")
 
 
 def test_a_number_that_each_start_overwrites_may_change(stored):

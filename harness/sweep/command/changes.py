@@ -70,7 +70,7 @@ class Changes:
     def old(self, path: str) -> Whole:
         """Return the rule that a file still holds its old content.
 
-        A version that the command renamed into place on its way counts too, but the final content does not.
+        A version that the command renames into place and later replaces counts as old too.
         """
         versions = set(map(mark, self.survey.renamed_in.get(path, ()))) - {mark_in(self.end, path)}
         return Whole(path, [mark_in(self.start, path), *sorted(versions)], shape=self.shape(path))

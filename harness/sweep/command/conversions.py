@@ -105,8 +105,8 @@ class _Experiment:
             return []
         rule = Moved(source, changes.old(source), [self._successor(path, then) for path in own])
         rule.stages = list(self._stages(source, own))
-        # Beside an output that is surely made from the input, the experiment may have caught others by the way: a
-        # log that differs in every run, or a file that the command never came to write because it gave up.
+        # If some output is surely made from the input, others may differ for another reason, and are only doubtful: a
+        # log differs in every run, and a file is missing if the command gave up before it came to write that file.
         if not all(map(changes.varies, finished)):
             gave_up = self._without.status != changes.clean_runs.first.status
             rule.doubtful = [path for path in own if changes.varies(path) or (gave_up and path not in finished)]

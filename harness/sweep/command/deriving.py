@@ -141,6 +141,7 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
 
 
 def eased_move(rule: Moved, changes: Changes) -> Moved:
+    """Loosen the rules for the successors whose bytes differ from run to run."""
     return replace(rule, successors=[_eased(each, changes) for each in rule.successors])
 
 

@@ -45,10 +45,13 @@ def find_endings(changes: Changes, rules: Sequence[AnyRule], depth: int) -> tupl
         raise Unknown(f"--again needs clean runs that end alike, and two series of them gave these statuses: {told}")
     endings, runs = Endings(statuses), _Series(changes, [run.end for run in ours], [run.end for run in control])
     moves = [rule for rule in rules if isinstance(rule, Moved)]
-    runs.sort_files(endings, {path for rule in moves for path in rule.watched()})
+    # A second run that completes a rotation may push the older files one name further than a clean run does.
+    rotating = {rule.path for rule in rules if isinstance(rule, Whole) and rule.may_rotate}
+    older = {each.path for rule in moves if rule.path in rotating for each in rule.successors}
+    runs.sort_files(endings, {path for rule in moves for path in rule.watched()}, older)
     endings.moves = [deriving.eased_move(rule, changes) for rule in moves]
     if rules:
-        endings.kept = runs.kept(endings.followed)
+        endings.kept = runs.kept(endings.followed, rotating)
         endings.carried = list(runs.carried(rules, set(endings.followed)))
         is_steady = all(one.answer == other.answer for one, other in zip(ours[1:], control[1:], strict=True))
         if is_steady and any(map(runs.is_binary, endings.followed)):
@@ -70,11 +73,12 @@ class _Series:
     def is_binary(self, path: str) -> bool:
         return not all(is_text(layers(self._read(each, path))[-1]) for each in (self.changes.start, *self.ours))
 
-    def sort_files(self, endings: Endings, moving: set[str]) -> None:
+    def sort_files(self, endings: Endings, moving: set[str], older: set[str]) -> None:
         """Decide how each plain file is checked after the command runs again, and record that in `endings`.
 
         A file is checked as a growing log, or is compared byte for byte. If its bytes cannot be predicted, it is listed
-        in `endings.followed`, and only the survival of its data is checked.
+        in `endings.followed`, and only the survival of its data is checked. `moving` are the files that old content
+        leaves, passes through or ends in, and `older` are those of them that may be the older files of a rotation.
         """
         changes, images = self.changes, [self.changes.start, *self.ours, *self.control]
         paths = {path for image in images for path, entry in image.items() if not entry.is_folder}
@@ -96,7 +100,7 @@ class _Series:
             shifts |= path in moving and all(image.get(path) and not size_in(image, path) for image in self.ours)
             if keeps_changing and (log := self._growing_log(path)):
                 endings.logs.append(log)
-            elif marks != others or shifts or changes.is_store(path):
+            elif marks != others or shifts or path in older or changes.is_store(path):
                 endings.followed.append(path)
             else:
                 endings.files[path] = marks
@@ -117,19 +121,21 @@ class _Series:
         marks = [mark_in(image, path) for image in self.ours]
         return GrowingLog(path, len(old), digest(old), marks, (min(counts), max(counts)), max(record, 1))
 
-    def kept(self, followed: list[str]) -> dict[str, bool]:
-        """Return the lines and words of the `followed` files that are there at the start and after every normal run.
+    def kept(self, followed: list[str], rotating: set[str]) -> dict[str, bool]:
+        """Return the old lines and words that are in the `followed` files after every clean run.
 
-        Each maps to whether its absence would prove that data was lost.
+        They are old if those files or the `rotating` ones had them at the start. Each maps to whether its absence would
+        prove that data was lost.
         """
 
-        def pieces(image: Image) -> set[str]:
-            return {piece for path in followed for piece in pieces_of(self._read(image, path))}
+        def pieces(image: Image, paths: list[str]) -> set[str]:
+            return {piece for path in paths for piece in pieces_of(self._read(image, path))}
 
-        kept = set.intersection(*map(pieces, [self.changes.start, *self.ours, *self.control]))
+        old = pieces(self.changes.start, [*followed, *rotating])
+        kept = old.intersection(*(pieces(image, followed) for image in self.ours + self.control))
         lines = sorted(each for each in kept if each.endswith("\n"))[:_MOST_PIECES]
-        stores = (path for path in followed if not self.changes.is_appended(path) or self.is_binary(path))
-        own = {piece for path in stores for piece in pieces_of(self._read(self.changes.start, path))}
+        stores = [path for path in followed if not self.changes.is_appended(path) or self.is_binary(path)]
+        own = pieces(self.changes.start, [*stores, *rotating])
         words = sorted(each for each in kept & own if each.isalpha() and len(each) >= _SHORTEST_WORD)[:_MOST_PIECES]
         # A line may have moved into a binary file, and a word may be the program's own, so neither is proof.
         return dict.fromkeys(words, False) | dict.fromkeys(lines, not any(map(self.is_binary, followed)))

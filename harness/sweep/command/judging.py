@@ -81,7 +81,7 @@ class _Derived:
     endings: Endings | None = None
     """How the second run must end. This and the next field are set only with `--again`."""
     mendable: list[AnyRule] = field(default_factory=list)
-    """The rules that a state may break, as long as the second run repairs the damage."""
+    """The rules that `--again` does not apply. A remark names the files that break them until the second run."""
     dropped: list[str] = field(default_factory=list)
     """The user's files that a failing command removed with no successor, even with no crash."""
 

@@ -81,7 +81,7 @@ class Rulebook:
         return proved and proved + self._false_success()
 
     def _worst_losses(self, files: StateFiles) -> list[tuple[AnyRule, Loss]]:
-        """Return the worst losses with their rules. A change that was not made is left out if another loss tells it."""
+        """Return the worst losses with their rules. A broken `Done` is left out if another loss names its file."""
         losses = [(self.demands.rules[number], loss) for number, loss in self.losses(files).items()]
         shown = set(worst(loss for _, loss in losses))
         losses = [(rule, loss) for rule, loss in losses if loss in shown]

@@ -75,6 +75,8 @@ def test_what_may_be_an_update_or_a_rotation_is_left_to_the_program(sweep, scrip
 def test_a_second_run_tells_an_update_from_a_rotation(sweep):
     sweep(LOGS.format(a="a", b="b"), "test -s a || exit 0; cp a b; : > a", "--again").passes()
     sweep("true", "test -e a || exit 0; test ! -e b || mv b c; mv a b", "--again").passes()
+    sweep("true", "test -e a || exit 0; test ! -e c || mv c d; test ! -e b || mv b c; mv a b", "--again").passes()
+    sweep("true", "test -e a || exit 0; rm -f c; test ! -e b || mv b c; mv a b", "--again").fails('no file has "older"')
     sweep("true", "grep -q . b || exit 2; test -e a || exit 0; mv b c; mv a b", "--again").fails("status 2")
 
 

@@ -252,12 +252,15 @@ class Processes:
         A process that was already stopped stays stopped afterwards.
         """
         stopped = {pid for pid in self.pids() if table.is_stopped(pid)}
+
+        def resume(child: Child) -> None:
+            # A child that was being forked is stopped with its group, but `halt` may not have listed it.
+            child.signal(Signal.SIGCONT, [pid for pid in child.members() if pid not in stopped] if stopped else None)
+
         with shielded(), ExitStack() as stack:
             for each in self.living():
-                running = [pid for pid in each.child.halt() if pid not in stopped]
-                # A child that was being forked is stopped with its group, but may be missing from the list. Resuming
-                # whole groups reaches it too.
-                stack.callback(each.child.signal, Signal.SIGCONT, running if stopped else None)
+                each.child.halt()
+                stack.callback(resume, each.child)
             yield
 
     def retire(self) -> None:

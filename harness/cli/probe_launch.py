@@ -37,6 +37,7 @@ from harness.screen.probe.flight_recorder import FlightRecorder, with_story
 from harness.screen.probe.outcome import ProbeResult
 from harness.screen.probe.story import tell
 from harness.syntax.variables import literal
+from harness.units import show_size
 
 _TIMEOUT = 30.0
 """The seconds that a launched app has to show itself, unless the user gives a timeout. We chose the value."""
@@ -154,10 +155,22 @@ class _LaunchedProbe:
             paths = {name: Path(folder, name) for name in names}
             return [name for name, path in paths.items() if name in _LOCKS or not (path.is_file() or path.is_dir())]
 
+        room = limit = shutil.disk_usage(context.sandbox.root).free // 2
+
+        def copy_if_room(source: str, target: str) -> None:
+            nonlocal room
+            if (room := room - os.path.getsize(source)) < 0:
+                raise Misuse(
+                    f"cannot copy the profile {self.profile}: with {source} it takes more than {show_size(limit)}, "
+                    "which is half of the free space for temporary files; set TMPDIR to a folder with more room"
+                )
+            shutil.copy2(source, target)
+
         if context.sandbox.root.is_relative_to(os.path.realpath(self.profile)):
             raise Misuse(f"cannot copy the profile {self.profile}: it holds the temporary folder")
         try:
-            shutil.copytree(self.profile, context.sandbox.home / launching.PROFILE_FOLDER, ignore=left_out)
+            copy = context.sandbox.home / launching.PROFILE_FOLDER
+            shutil.copytree(self.profile, copy, ignore=left_out, copy_function=copy_if_room)
         except OSError as error:
             raise Misuse(f"cannot copy the profile {self.profile}: {error}") from None
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from harness.cli.probe_evidence import ProbeEvidence
+from harness.screen.chromium import discovery
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.pages.browser import Browser
@@ -21,7 +22,7 @@ from harness.signals import show_status
 # The numbers below are our own choices. No standard or other program fixes them.
 _TICK = 0.05
 _EXIT_LIMIT = 3.0
-"""The longest wait, in seconds, for the main process to end after its connection has dropped."""
+"""The longest wait, in seconds, for the main process to end after its connection has dropped, or to start again."""
 
 
 def recorder_into(evidence: ProbeEvidence, duration: float, wanted: ScreenCriteria) -> FlightRecorder:
@@ -65,14 +66,19 @@ def _watch_native(app: NativeProbe, history: AppHistory, patience: float, record
 def _watch_pages(
     browser: Browser, history: AppHistory, wanted: ScreenCriteria, patience: float, recorder: FlightRecorder
 ) -> ProbeResult:
+    started: discovery.Invocation | None = None
+
     def pause(until: float) -> None:
+        nonlocal started
         history.follow(browser)
+        started = started or (discovery.invocation_of(history.main.watch.pid) if history.main else None)
         browser.pause(until)
 
     def look() -> Diagnosis:
         return examination().run(time.monotonic() + patience, pause)
 
     examination = partial(Examination, browser, wanted, launched=False, crashes_since=history.began)
+    earlier = set(discovery.own_processes())
     diagnosis = recorder.watch(history, look, pause)
     if browser.connection.lost and (main := history.main):
         deadline = time.monotonic() + _EXIT_LIMIT
@@ -82,4 +88,17 @@ def _watch_pages(
             untold = "has ended; this system tells only its parent how"
             ending = untold if main.status is None else show_status(main.status)
             diagnosis = ProbeResult.exited(f"the main process (pid {main.watch.pid}) {ending}").diagnosis
+            if not main.status and (heir := _await_restart(started, earlier)):
+                news = f"the app has started again, as pid {heir}; to watch that one too, launch it with probe --watch"
+                diagnosis = ProbeResult.unreachable(news).diagnosis
     return recorder.conclude(history, diagnosis)
+
+
+def _await_restart(started: discovery.Invocation | None, earlier: set[int]) -> int | None:
+    """Return the pid of a process that is not among `earlier`, and that was started as the app was."""
+    deadline = time.monotonic() + _EXIT_LIMIT
+    while started and time.monotonic() < deadline:
+        if heir := next(filter(started.is_repeated_by, set(discovery.own_processes()) - earlier), None):
+            return heir
+        time.sleep(_TICK)
+    return None

@@ -119,3 +119,39 @@ def test_a_main_process_with_an_inspector_still_quits(harness, jot):
     command = [*jot.command("ready(() => open(NOTES));"), "--remote-debugging-port=0", "--inspect=0"]
     steps = "[launch, wait: Debugger attached, wait: {screen: green}, quit, expect: {exit: 0}]"
     harness.run(f"app: {json.dumps(command)}\nsteps: {steps}").passes()
+
+
+@slow
+@pytest.mark.parametrize(
+    ("ending", "colour", "text"), [("app.relaunch()", "UNKNOWN", "started again"), ("", "RED", "app-exited")]
+)
+def test_an_attached_watch_tells_a_restart_from_an_exit(harness, jot, ending, colour, text):
+    script = f"""
+    ready(() => {{
+      const window = open(NOTES);
+      window.once("ready-to-show", () => console.log("up"));
+      if (!fs.existsSync(__dirname + "/ran")) setTimeout(() => {{ {ending}; app.exit(0); }}, 6000);
+      else setTimeout(() => app.exit(0), 5000);
+      fs.writeFileSync(__dirname + "/ran", "");
+    }});
+    """
+    with jot.running(script) as app:
+        harness("probe", "--watch", "30s", app.port).ends(3 if ending else 1, colour, text)
+
+
+@slow
+def test_a_failed_sweep_does_not_tell_its_own_kill_as_the_apps_death(harness, jot):
+    script = "ready(() => { fs.writeFileSync('notes', 'new'); open(NOTES); });"
+    scenario = {
+        "app": [*jot.command(script), "--remote-debugging-port=0"],
+        "setup": [{"write": "notes", "text": "old"}],
+        "steps": [
+            "launch",
+            {"wait": {"screen": "green"}},
+            {"sleep": "1s"},
+            "crash",
+            {"expect": {"old_or_new": "notes"}},
+        ],
+        "sweep": {"only": "notes"},
+    }
+    assert "What happened" not in harness.run(json.dumps(scenario)).fails("notes is empty").stdout

@@ -6,9 +6,11 @@ import json
 import os
 import re
 import select
+import shutil
 import socket
 import socketserver
 import sys
+import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
@@ -400,3 +402,11 @@ class TestFlightRecorder:
         os.killpg(own_desktop.process.pid, 9)
         says(harness.finish(probe), "RED", "app-exited", "SIGKILL")
         assert self.journal(harness)["exit"] == {"process": "main", "status": "exited", "code": -9}
+
+
+def test_a_profile_that_would_fill_the_disk_is_not_copied(harness):
+    with harness.write("profile/huge", "").open("wb") as sparse:
+        sparse.truncate(shutil.disk_usage(tempfile.gettempdir()).free)
+    outcome = harness("probe", "--", "sh", "-c", "touch started", "--user-data-dir=profile")
+    outcome.is_refused("cannot copy the profile", "half of the free space")
+    assert not (harness.folder / "started").exists()

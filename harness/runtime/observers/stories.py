@@ -7,7 +7,8 @@ from harness.runtime.observers.windows import Windows
 class Stories(RunObserver):
     def explain_failure(self) -> None:
         windows, evidence = self.context.observers.of(Windows), self.context.evidence
-        if not windows.endpoints.has_had_devtools:
+        # A sweep ends the work with a kill of its own, and each failed state has already told its own story.
+        if evidence.result.sweep or not windows.endpoints.has_had_devtools:
             return
         # A run without windows should not load the DevTools client.
         from harness.screen.probe.story import tell

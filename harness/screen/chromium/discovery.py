@@ -37,6 +37,24 @@ class Candidate:
         return f"{clip(self.name, 60)} (pid {self.pid}, port {self.endpoint.port})"
 
 
+@dataclass(frozen=True)
+class Invocation:
+    """The program and the arguments of a process. Electron reorders the arguments when an app starts itself again."""
+
+    program: str
+    arguments: frozenset[str]
+
+    def is_repeated_by(self, pid: int) -> bool:
+        other = None if table.is_chromium_helper(pid) else invocation_of(pid)
+        return bool(other and other.program == self.program and other.arguments >= self.arguments)
+
+
+def invocation_of(pid: int) -> Invocation | None:
+    with suppress(psutil.Error):
+        return Invocation(psutil.Process(pid).exe(), frozenset(table.command_line(pid).split()[1:]))
+    return None
+
+
 def own_processes() -> list[int]:
     """Return the pids of all processes that belong to the current user."""
     owners = {each.pid: each.info["username"] for each in psutil.process_iter(["username"])}

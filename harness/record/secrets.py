@@ -5,6 +5,7 @@ A name only ever decides what a report hides. It has no part in any verdict.
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -37,6 +38,12 @@ _URL_PASSWORD = re.compile(r"""://[^\s:/@\[]{0,200}:([^\s/?#]{1,500}|(?!\d+/|\$)
 _URL_TOKEN = re.compile(r"https?://([\w-]{24,500}):?@")
 """Matches a token in place of a URL's user name, as Git hosts accept. A word under 24 characters counts as a name."""
 _CREDENTIALS = re.compile(r"(?:Bearer|(?i:authorization\W{1,4}\w+)) ([\w.~+/=-]{8,})")
+_CURL_PASSWORD = re.compile(
+    r"""\bcurl\b(?:\\\n|[^\n]){0,2000}?\s(?:-[a-zA-Z]*[uU]\s*|--(?:proxy-)?user[\s=]+)"""
+    r"""(?:"[^"\s:]*:([^"\n]+)"|'[^'\s:]*:([^'\n]+)'|[^\s:]*:([^\s"';|&]+))"""
+)
+"""Matches the password in `curl -u ada:X`. Other programs use that form for a user and a group, as Docker does."""
+_PASSWORD_PROMPT = re.compile(r"(?i)(pass(word|phrase|code)|\b(pin|secret|token|api.?key))\b.{0,200}[:?>›]\s*$")
 _YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
 
 
@@ -72,6 +79,10 @@ def _is_no_prose(value: str) -> bool:
     return value.startswith(('"', "'", "\\")) or bool(re.match(r"\w", value) and re.search(r"\d", value))
 
 
+def asks_for_a_secret(prompt: str) -> bool:
+    return bool(_PASSWORD_PROMPT.search(prompt))
+
+
 def is_distinctive(value: str) -> bool:
     """Return whether a value is more than a word or a number, such as those in `auth=failed` and `max_token=4096`."""
     return not (value.isalpha() or value.isdigit())
@@ -92,10 +103,16 @@ def of_command_text(text: str) -> Iterator[str]:
     """Yield the secrets in a script or a command line, which may also hold `--token X`."""
     yield from of_output(text)
     yield from _named_values(_OPTION_AND_VALUE, text)
+    yield from _curl_passwords(text)
+
+
+def _curl_passwords(text: str) -> Iterator[str]:
+    return map("".join, _CURL_PASSWORD.findall(text))
 
 
 def of_arguments(words: Sequence[str]) -> Iterator[str]:
     """Yield the secrets in a command that has been split into words."""
+    yield from _curl_passwords(shlex.join(words))
     for before, word in pairwise(["", *words]):
         name, equals, value = word.partition("=")
         if before.startswith("-") and "=" not in before and not word.startswith("-"):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from harness.errors import Unknown
 from harness.runtime.context import RunContext
-from harness.runtime.observers.native_windows import NativeTarget, is_on_own_display
+from harness.runtime.observers.native_windows import NativeTarget, is_on_own_display, mask_if_password
 from harness.runtime.observers.obstacles import how_app_ended
 from harness.runtime.observers.terminal_apps import TerminalApps
 from harness.runtime.observers.terminals import Terminals
@@ -65,6 +65,7 @@ def press_outside_pages(
         return bool(terminal)
 
     if not terminal and (target := native_target(context, pattern, is_for_terminal)):
+        mask_if_password(context, "".join("\t" if key.key == "Tab" else key.text for key in keys))
         target.press(strokes(keys))
         return True
     if terminal:

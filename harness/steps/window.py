@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from harness.errors import NoAnswer, Unknown
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
+from harness.runtime.observers.displays import PASSWORD_FIELDS
 from harness.runtime.observers.windows import DISPLAY, Windows
 from harness.screen.pages.aim import Aim
 from harness.screen.pages.console import describe_value
@@ -152,6 +153,11 @@ class Type(WithKeyboard):
 
     type = argument(TEXT)
     into = option(SELECTOR, "The element to type into, after its existing text. Default: the focused element.")
+
+    def rehearse(self, variables: Variables) -> None:
+        super().rehearse(variables)
+        if not (self.terminal or self.into):
+            variables.needs.add(PASSWORD_FIELDS)
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         text = self.type.replace("\r\n", "\n")

@@ -209,3 +209,41 @@ def test_masking_changes_no_verdict_of_a_sweep_or_its_replay(harness, word):
     swept = harness.run(scenario % "lost").passes().scenario
     assert swept["sweep"]["faults"] == ["kill"]
     harness("replay", swept["expected_failures"][0]["case"]).ends(1)
+
+
+@pytest.mark.parametrize(
+    ("command", "found"),
+    [
+        ("curl -u ada:hush1 http://localhost/", ["hush1"]),
+        ("curl -sSu 'ada:hush 1' http://localhost/", ["hush 1"]),
+        ("curl http://localhost/ --user=ada:hush1", ["hush1"]),
+        ("curl -u ada http://localhost:8000/", []),
+        ("docker run -u 1000:1000 notes", []),
+    ],
+)
+def test_the_password_that_curl_is_given(command, found):
+    assert list(secrets.of_command_text(command)) == list(secrets.of_arguments(shlex.split(command))) == found
+
+
+@pytest.mark.parametrize(
+    ("prompt", "echo", "step"),
+    [
+        ("Password for ada", False, 'send: "hush1\\n"'),
+        ("Kennwort", True, 'send: "hush1\\n"'),
+        ("Passphrase", False, '{type: "hush1\\n", terminal: true}'),
+    ],
+)
+def test_what_is_sent_to_a_password_prompt_is_masked_and_other_input_is_not(harness, prompt, echo, step):
+    harness.write("login.py", f"import getpass; print('got', getpass.getpass('{prompt}: '), input('Name: '))")
+    outcome = harness.run(f"""
+        app: {{command: $python -S $here/login.py, echo: {str(echo).lower()}}}
+        steps:
+          - launch
+          - wait: {prompt}
+          - {step}
+          - wait: Name
+          - send: "Lovelace\\n"
+          - wait: got
+          - expect: {{file: absent}}
+    """).ends(1, "got *** Lovelace")
+    assert leaks(harness, outcome) == []

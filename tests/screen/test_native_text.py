@@ -101,3 +101,12 @@ def test_the_gate(harness):
     shutil.copy(program("featherpad"), build)
     harness("gate", "--text", "Encoding: UTF-8", "--var", "steady_for=1s", build).passes()
     harness("gate", "--text", "Dear Ada", "--var", "start_within=5s", build).ends(1, "'Dear Ada' is not in the window")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_masked"), [(window("qt"), True), (window("gtk3"), True), (native("tk", "healthy"), False)]
+)
+def test_text_is_masked_if_it_is_typed_while_a_password_field_shows(harness, command, is_masked):
+    steps = ["launch", {"wait": {"screen": "green"}}, {"type": "hush-hush"}, {"expect": {"processes": "1.."}}]
+    outcome = harness.run(json.dumps({"app": {"command": command, "display": True}, "steps": steps}), env=SWITCHED_OFF)
+    assert ("hush-hush" not in json.dumps(outcome.passes().record)) == is_masked

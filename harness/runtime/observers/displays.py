@@ -17,6 +17,7 @@ from harness.screen.chromium import launching
 from harness.syntax.needs import Need
 
 NATIVE_TEXT = Need("accessibility, through which the text of native windows is read")
+PASSWORD_FIELDS = Need("accessibility, which tells whether text is typed into a native password field")
 _ACCESSIBILITY_OFF = ("NO_AT_BRIDGE", "GTK_A11Y")
 """The variables by which accessibility is switched off in GTK 3 and in GTK 4."""
 _ONLY_X11 = {"XDG_SESSION_TYPE": "x11", "GDK_BACKEND": "x11", "QT_QPA_PLATFORM": "xcb", "SDL_VIDEODRIVER": "x11"}
@@ -42,7 +43,8 @@ class Displays(RunObserver):
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         self.before_command(env)
-        if self.context.blueprint.needs.may_have(NATIVE_TEXT) and host.uses_x11:
+        needs, app = self.context.blueprint.needs, self.context.app
+        if host.uses_x11 and (needs.may_have(NATIVE_TEXT) or (PASSWORD_FIELDS in needs and app and app.display)):
             self._switch_on_accessibility(argv, env)
 
     def _switch_on_accessibility(self, argv: list[str], env: dict[str, str]) -> None:

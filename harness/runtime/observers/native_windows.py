@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from harness.errors import Unknown
+from harness.record.secrets import SHORTEST_SECRET
 from harness.runtime.context import RunContext
 from harness.runtime.observers.displays import Displays
 from harness.runtime.observers.endpoints import Endpoints
@@ -38,6 +39,18 @@ def is_native_app(context: RunContext, endpoints: Endpoints) -> bool:
         return False
     endpoints.seek_at_once()
     return not endpoints.has_had_devtools
+
+
+def mask_if_password(context: RunContext, text: str) -> None:
+    """Keep text that is about to be typed out of the reports, if the app shows a password field.
+
+    A key in the text may move the focus, so it does not matter which field has the focus now.
+    """
+    if len(text) >= SHORTEST_SECRET and is_on_own_display(context):
+        from harness.screen.accessibility.passwords import shows_password_field  # Few runs need jeepney.
+
+        if shows_password_field(context.processes.latest().child.command.env, context.processes.pids(Role.APP)):
+            context.variables.secrets.update(text.split("\t"))
 
 
 class NativeTarget:

@@ -10,14 +10,15 @@ two purposes, and each has an emulator of its own:
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 
 from harness.errors import Unknown
 from harness.process import wire
+from harness.record import secrets
 from harness.runtime.context import Context, RunContext
-from harness.runtime.journal.file import Frame
+from harness.runtime.journal.file import Frame, plain_lines
 from harness.runtime.observers.base import RunObserver
 from harness.runtime.processes import Role, Started
 from harness.screen.pages.keys import Key
@@ -42,6 +43,8 @@ _LEAST_PATIENCE = 2.0
 """Following a screen always gets this many seconds, however little time the step has left."""
 _STILL_FRESH = 0.5
 """If a check looked at a screen within this many seconds, a failure shows the screen as that check saw it."""
+_LONGEST_PROMPT = 1 << 10
+"""This many bytes at the end of the output are searched for a prompt that asks for a password."""
 
 
 def require_terminal(started: Started) -> tuple[int, int]:
@@ -217,10 +220,29 @@ class Terminals(RunObserver):
             raise Unknown("the app has ended, so there is nothing to send keys to")
         if self._has_asked(started):
             self._answer(started)
+        self._mask_if_password(started, keys.decode(errors="surrogateescape"))
         started.child.send(keys)
 
-    def press(self, started: Started, keys: Iterable[Key]) -> None:
+    def _mask_if_password(self, started: Started, text: str) -> None:
+        """Keep the text out of the reports if the process is asking for a password.
+
+        A process shows that by switching echo off in line mode. In most scenarios echo is off from the start, and then
+        only the words of the prompt tell.
+        """
+        if len(text) < secrets.SHORTEST_SECRET:
+            return
+        started.child.refresh()
+        journal = self.context.output.journal
+        end = journal.now()
+        frames = journal.frames(max(journal.rewind(end, _LONGEST_PROMPT), started.start), end)
+        printed = b"".join(frame.data for frame in frames if frame.source == started.source)
+        hides_input = self.echoes and started.child.changed_modes & (wire.ECHO | wire.LINE_MODE) == wire.ECHO
+        if hides_input or secrets.asks_for_a_secret(plain_lines(printed[-_LONGEST_PROMPT:])[-1]):
+            self.context.variables.secrets.add(text)
+
+    def press(self, started: Started, keys: Sequence[Key]) -> None:
         """Press the keys one after another, each in the keyboard mode that the process has set by then."""
+        self._mask_if_password(started, "".join(key.text for key in keys))
         for key in keys:
             responder = self._responder(started)
             started.child.refresh()

@@ -32,6 +32,8 @@ class FailureCause(StrEnum):
     """Under `--prove`, the scenario did not fail when its data was destroyed."""
     NOTHING_TO_DAMAGE = "nothing-to-damage"
     """A `damage` step found no file that matches."""
+    DRAFT_LOST = "draft-lost"
+    """The app came up again with a text field, but without the text that was typed into it."""
     NO_CRASH_POINT = "no-crash-point"
     """The work of a sweep changed no file, so there was no moment at which to crash it."""
 

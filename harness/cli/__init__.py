@@ -16,7 +16,21 @@ from harness.process.host import host
 from harness.record.masking import Masker
 from harness.report.inert import inert
 
-COMMANDS = ("run", "sweep", "probe", "gate", "replay", "report", "init", "demo", "doctor", "schema", "clean", "help")
+COMMANDS = (
+    "run",
+    "sweep",
+    "probe",
+    "draft",
+    "gate",
+    "replay",
+    "report",
+    "init",
+    "demo",
+    "doctor",
+    "schema",
+    "clean",
+    "help",
+)
 _BISECT = {2: 128, 3: 125}
 """The exit codes that `--bisect` changes. `git bisect run` skips a commit on 125, and stops on 128."""
 

@@ -17,6 +17,7 @@ from harness.runtime.journal.file import Journal
 from harness.runtime.monitor import EXIT_STATUS, Monitor
 from harness.runtime.observers.base import RunObserver
 from harness.runtime.observers.displays import Displays
+from harness.runtime.observers.drafts import Drafts
 from harness.runtime.observers.filmstrips import Filmstrips
 from harness.runtime.observers.loaded_files import Loads
 from harness.runtime.observers.logs import Logs
@@ -39,6 +40,7 @@ OBSERVERS: list[type[RunObserver]] = [
     Logs,
     Loads,
     Displays,
+    Drafts,
     NodeHeaps,
     Windows,
     Stories,

@@ -22,7 +22,7 @@ from harness.record.run import MOST_CHANGES, Change, Failure, ScenarioResult
 from harness.runner.assembly import assembled
 from harness.runner.loading.scenario import Scenario
 from harness.runtime import transcript
-from harness.runtime.confining import advice_to_allow, confined, refusal_message
+from harness.runtime.confining import CONFINEMENT, advice_to_allow, confined, refusal_message
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
 from harness.runtime.evidence import EvidenceFolder
@@ -95,9 +95,10 @@ def open_context(scenario: Scenario, settings: Settings, result: ScenarioResult)
             sandbox = fenced(
                 replace(sandbox, has_real_home=bool(app and app.home == "real")), scenario, variables, result
             )
-            if scenario.sweep or settings.is_confined:
-                sandbox = stack.enter_context(confined(sandbox))
-            if sandbox.confinement and settings.is_confined:
+            is_confined = settings.is_confined or (CONFINEMENT in scenario.needs and not scenario.sweep)
+            if scenario.sweep or is_confined:
+                sandbox = stack.enter_context(confined(sandbox, is_sweep=bool(scenario.sweep)))
+            if sandbox.confinement and is_confined:
                 stack.enter_context(sandbox.confinement.listing_refusals())
             blueprint = Blueprint(
                 sandbox=sandbox,

@@ -13,11 +13,14 @@ from harness.process.confinement import Confinement, NoConfinement, UnknownPath
 from harness.process.fence import OPEN, Fence
 from harness.process.ledger import unstored_run
 from harness.runtime.sandbox.folders import Sandbox
+from harness.syntax.needs import Need
 from harness.wording import repeated_option, some, with_options
+
+CONFINEMENT = Need("that the app cannot change any file outside the sandbox")
 
 
 @contextmanager
-def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
+def confined(sandbox: Sandbox, *, is_sweep: bool = True) -> Iterator[Sandbox]:
     """Yield a copy of the sandbox whose commands can change only the paths that `sandbox.fence` marks as writable."""
     for folder, rule in sandbox.fence.rules.items():
         if rule == OPEN and not os.path.isdir(folder):
@@ -25,9 +28,11 @@ def confined(sandbox: Sandbox) -> Iterator[Sandbox]:
     try:
         confinement = Confinement(sandbox.fence, sandbox.scratch, has_tracer=not why_untraceable())
     except NoConfinement as refusal:
+        who = "a sweep" if is_sweep else "the app"
+        risk = "A sweep runs the app many times, and kills it while it writes. " if is_sweep else ""
         raise NoConfinement(
-            f"nothing was run, because nothing here can keep a sweep from changing your real files: {refusal.message}. "
-            "A sweep runs the app many times, and kills it while it writes. "
+            f"nothing was run, because nothing here can keep {who} from changing your real files: {refusal.message}. "
+            f"{risk}"
             "If damage to any file on this machine is acceptable, as in a throwaway container, add --allow-write /"
         ) from None
     with closing(confinement):

@@ -8,6 +8,7 @@ from harness.process.host import host
 from harness.record.run import StepResult
 from harness.runtime.app_settings import DEFAULT_TERMINAL
 from harness.runtime.context import RunContext
+from harness.runtime.observers.native_windows import NativeTarget
 from harness.runtime.observers.terminals import Terminals
 from harness.runtime.processes import Role, Started
 from harness.runtime.safe_ending import quitting, spare_real_files
@@ -19,7 +20,7 @@ from harness.steps.relaunches import list_files
 from harness.steps.sequence import wait_until
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import ARGUMENTS, COMMAND, ENVIRONMENT, SIGNAL, TEXT
+from harness.syntax.readers import ARGUMENTS, COMMAND, ENVIRONMENT, FLAG, SIGNAL, TEXT
 from harness.syntax.variables import Variables
 from harness.units import show_duration
 from harness.wording import clip, plural, some
@@ -97,6 +98,7 @@ class Quit(Step):
 
     quit = argument(SIGNAL, Signal.SIGTERM)
     signal = option(SIGNAL, "The signal to send. Default: SIGTERM.")
+    close = option(FLAG, "Close the app's windows instead, as a user would. With none open, send the signal.", False)
 
     def validate(self) -> None:
         if self.signal and "quit" in vars(self) and self.signal != self.quit:
@@ -121,18 +123,23 @@ class Quit(Step):
         self, context: RunContext, record: StepResult, launches: list[Started], frozen: dict[Started, list[int]]
     ) -> None:
         number = self.signal or self.quit
-        context.evidence.event("quit", number.name)
+        windows = list(NativeTarget.find_all(context, None, dialogs_only=False)) if self.close else []
+        request = "the closing of its windows" if windows else number.name
+        context.evidence.event("quit", request)
         mains = [launch for launch in launches if not launch.main_ended]
         daemons = {launch: _daemons(launch) for launch in launches if launch not in mains}
         for launch in launches:
             launch.asked |= launch in mains
-            launch.child.signal(number, daemons.get(launch, [launch.main_pid]))
+            if not windows:
+                launch.child.signal(number, daemons.get(launch, [launch.main_pid]))
+        for window in windows:
+            window.ask_to_close()
         for launch, pids in frozen.items():
             launch.child.signal(Signal.SIGCONT, pids)
         if not wait_until(context, lambda: not context.processes.pids(Role.APP)):
             left = [f"{table.command_line(pid)} (pid {pid})" for pid in context.processes.pids(Role.APP)]
             raise Stalled(
-                f"{plural(len(left), 'process', 'processes')} of the app outlived {number.name} "
+                f"{plural(len(left), 'process', 'processes')} of the app outlived {request} "
                 f"by {show_duration(context.clock.step_timeout)}",
                 expected="none",
                 actual=some(left),

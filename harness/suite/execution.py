@@ -21,7 +21,7 @@ from harness.record.verdict import Verdict
 from harness.runner.loading.scenario import Scenario
 from harness.runner.phases import Settings
 from harness.runner.proof import prove
-from harness.runner.running import Test, new_result, perform_steps, run_scenario
+from harness.runner.running import Proof, Test, new_result, perform_steps, run_scenario
 from harness.runner.verdict import settle
 from harness.runtime.evidence import EvidenceFolder
 from harness.suite.scales import judge_matrices
@@ -46,6 +46,8 @@ class Plan:
     """The command line that repeats the run, for a run that does not come from a scenario file."""
     test: Test | None = None
     """A function to call instead of performing the scenario's steps."""
+    follow_up: Proof | None = None
+    """A function to call after each run, before its verdict is settled."""
 
 
 def choose_test(scenario: Scenario, plan: Plan) -> Test:
@@ -60,7 +62,7 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
 
 def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:
     proof = prove if plan.prove and not scenario.sweep else None  # A sweep makes its own proof, on its final state.
-    run_scenario(scenario, settings, result, choose_test(scenario, plan), proof)
+    run_scenario(scenario, settings, result, choose_test(scenario, plan), proof or plan.follow_up)
 
 
 def reproduce(scenario: Scenario, seed: int, plan: Plan) -> str:

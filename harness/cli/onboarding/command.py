@@ -33,8 +33,11 @@ class Placed:
     """Maps each of the user's files that the command names to the path of its copy in `$data`."""
 
 
-def place(argv: Sequence[str], here: Path) -> Placed:
-    """Rewrite the command for a scenario in the folder `here`. Code stays where it is; data files are to be copied."""
+def place(argv: Sequence[str], here: Path | None, *, may_run_code: bool = True) -> Placed:
+    """Rewrite the command for a scenario in the folder `here`, or in any folder if that is None.
+
+    Data files are to be copied, and code stays where it is. Without `may_run_code`, every file counts as data.
+    """
     placed, project = Placed(), _from(here, Path.cwd())
     if argv[0] in _PROJECT_TOOLS:
         placed.cwd = project
@@ -50,7 +53,7 @@ def place(argv: Sequence[str], here: Path) -> Placed:
         elif placed.cwd or argv[index - 1] == "-m" or not os.path.exists(value):
             placed.words.append(_text(word))
         else:
-            placed.words.append(lead + _existing(Path(value), here, placed))
+            placed.words.append(lead + _existing(Path(value), here, placed, may_run_code=may_run_code))
     return placed
 
 
@@ -73,10 +76,10 @@ def _top_module(argv: Sequence[str]) -> str:
     return re.sub(r"\W.*", "", argv[argv.index("-m") + 1])
 
 
-def _existing(path: Path, here: Path, placed: Placed) -> str:
+def _existing(path: Path, here: Path | None, placed: Placed, *, may_run_code: bool) -> str:
     """Return how the scenario should name this existing path. If it is data, also add it to `placed.copies`."""
     is_code = path.suffix in _CODE_SUFFIXES or any(os.path.exists(path / name) for name in _PROJECT_FILES)
-    if is_code or (path.is_file() and os.access(path, os.X_OK)):
+    if may_run_code and (is_code or (path.is_file() and os.access(path, os.X_OK))):
         return _from(here, path)
     whole = Path(os.path.abspath(path))
     if whole == Path.cwd():
@@ -98,10 +101,10 @@ def _is_too_large(path: Path) -> bool:
     return total > MOST_COPIED
 
 
-def _from(here: Path, path: Path) -> str:
+def _from(here: Path | None, path: Path) -> str:
     """Return the path relative to `$here` if it lies in this project, so the scenario works in other checkouts."""
     whole = Path(os.path.abspath(path))
-    if not (whole.is_relative_to(Path.cwd()) and here.is_relative_to(Path.cwd())):
+    if not (here and whole.is_relative_to(Path.cwd()) and here.is_relative_to(Path.cwd())):
         return literal(str(whole))
     return f"$here/{literal(Path(os.path.relpath(whole, here)).as_posix())}".removesuffix("/.")
 

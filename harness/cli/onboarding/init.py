@@ -103,7 +103,10 @@ def _obstacle_to_proof(placed: Placed) -> str | None:
 def _worth(result: ScenarioResult) -> str:
     """Return a sentence for the user on how the proposed scenario did in its trial."""
     if result.verdict is Verdict.PASS:
-        return f"It passes `run --prove`: {result.steps[-1].detail}"
+        return (
+            f"It passes `run --prove`: {result.steps[-1].detail}. That shows that it notices those files being "
+            "emptied. It does not show that the user's work comes back: none was done, and no check looks for any."
+        )
     if refusal := next((each.message for each in result.failures if each.cause is FailureCause.REFUSED_WRITE), None):
         return f"It could not be tried, and {refusal}"
     message = result.failures[0].message

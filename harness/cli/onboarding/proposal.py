@@ -5,13 +5,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import PurePath
+from typing import Any
 
 from harness.cli.onboarding.command import Placed
 from harness.cli.onboarding.markers import READY, WORK, markers
 from harness.cli.onboarding.watching import Sighting
 from harness.data.sqlite import SQLITE_MAGIC
 from harness.report.inert import inert
-from harness.runner.loading.builder import as_yaml
+from harness.runner.loading.builder import as_yaml, step_lines
 from harness.syntax.variables import literal
 from harness.units import show_duration
 from harness.wording import clip
@@ -26,10 +27,19 @@ _PARSERS = {".json": "json", ".jsonl": "jsonl", ".toml": "toml", ".xml": "xml", 
 _MEDIA = (".mp4", ".mkv", ".mov", ".webm", ".mp3", ".wav")
 _SCRATCH = re.compile(r"(^|/)\.(?!config/|local/)|te?mp\b|draft|\.part\b|\.lock$")
 _VARYING_NAME = re.compile(r"(?<![^\W_])[0-9a-fA-F][0-9a-fA-F-]{5,}(?!\w)|\d+(?!\w*$)")
+DEFAULT_TEXT = "Bring the seven copper lanterns"
+"""The sentence of `draft`. It has no punctuation, to which editors react, and is the same in every run."""
+
+
+def draft_steps(text: str, into: str | None, within: float, ending: object = "crash") -> list[Any]:
+    """Return the steps that type a draft, end the app with the step `ending`, and look for the draft again."""
+    field = {"into": into} if into else {}
+    typing = {"draft": text, **field, "within": f"{within:g}s"}
+    return ["launch", typing, ending, "launch", {"wait": {"restored": text, **field, "confirm": True}}]
 
 
 def propose(name: str, placed: Placed, seen: Sighting, *, can_sweep: bool) -> str:
-    lines = [*_observations(seen), f"name: {as_yaml(f'{name} survives a crash')}", *_app(placed, seen)]
+    lines = [*_observations(seen), f"name: {as_yaml(f'{name} starts again after a crash')}", *_app(placed, seen)]
     moments = [each for each, at in markers(seen.lines).items() if seen.seconds - at >= _ROOM_TO_CRASH]
     if not seen.exited or moments:
         lines += _crash_and_relaunch(moments, placed, seen)
@@ -37,7 +47,14 @@ def propose(name: str, placed: Placed, seen: Sighting, *, can_sweep: bool) -> st
         lines += _sweep(seen)
     else:
         lines += _no_crash(seen)
+    if seen.has_text_field:
+        lines += _draft_offer()
     return "\n".join(lines) + "\n"
+
+
+def _draft_offer() -> Iterator[str]:
+    yield "# It has a text field. To learn whether typed text survives a crash, use `crash-harness draft`, or these:"
+    yield from (f"# {line}" for step in draft_steps(DEFAULT_TEXT, None, 10) for line in step_lines(step))
 
 
 def _listing(title: str, entries: list[str]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
 from harness.runtime.journal.file import LineReader
 from harness.runtime.observers.native_windows import NativeTarget
+from harness.runtime.observers.text_fields import TextFields
 from harness.runtime.observers.windows import Windows
 from harness.runtime.processes import Role, Started
 from harness.runtime.sandbox.listing import Listing, compare
@@ -47,6 +48,7 @@ class Sighting:
     is_chromium: bool = False
     has_debugger: bool = False
     has_native_window: bool = False
+    has_text_field: bool = False
     screen: str | None = None
     """The `screen` check's complaint about the window. This is empty if the check passed, and None without a window."""
     files: dict[str, bytes] = field(default_factory=dict)
@@ -62,11 +64,12 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
     keys = {
         "app": {"command": placed.words, "cwd": placed.cwd or ".", "env": placed.env},
         "setup": [{"copy": source, "to": target} for source, target in placed.copies.items()],
-        "steps": ["launch", {"wait": {"screen": "green"}}],
+        # The last step is never performed. It makes the run switch accessibility on.
+        "steps": ["launch", {"wait": {"screen": "green"}}, {"wait": {"restored": "any text at all"}}],
     }
 
     def follow(scenario: Scenario, context: RunContext) -> None:
-        launch, wait_for_window = scenario.steps
+        launch, wait_for_window, _ = scenario.steps
         before = context.snapshots.scan(content=False)
         perform([launch], context, context.evidence.result.steps)
         after = _follow(context.processes.latest(), context, sighting, limit)
@@ -74,6 +77,10 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
             try:
                 perform([wait_for_window], context, context.evidence.result.steps)
                 sighting.screen = ""
+                with suppress(Unknown):
+                    sighting.has_text_field = any(
+                        each.is_multi_line for each in TextFields(context, None).look().fields
+                    )
             except Ended as ended:
                 sighting.screen = ended.failures[0].message
         _, added, changed = compare(before, after)

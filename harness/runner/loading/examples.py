@@ -5,6 +5,7 @@ _RELAUNCHED = [*_KILLED, "launch", "wait: ready"]
 _ON_SCREEN = ["launch", "wait: {screen: green}"]
 _FINISHED = ["launch", "wait: {exit: 0}"]
 _RELAYED = ["relay: $port.relay\nto: $port", "launch: --port $port", "start: my-client --port $port.relay"]
+_DRAFTED = ["launch", "draft: Buy milk today\nwithin: 5s", "crash", "launch", "wait: {restored: Buy milk today}"]
 _FROZEN = ["launch", "wait: ready", "freeze", "sleep: 5s", "thaw", "wait: reconnected"]
 
 EXAMPLES = {
@@ -15,6 +16,7 @@ EXAMPLES = {
     "damage": [*_KILLED, "damage: notes/*.json\nhow: truncate", "launch", "wait: restored from the backup"],
     "dialog": [*_ON_SCREEN, "click: '#rename'", "dialog: accept\ntext: A new name"],
     "disrupt": [*_RELAYED, "wait: connected", "disrupt: cut", "sleep: 2s", "disrupt: heal", "wait: connected"],
+    "draft": _DRAFTED,
     "drag": [*_ON_SCREEN, "drag: .card\nto: '#done'"],
     "each_manifest": [
         *_KILLED,
@@ -67,6 +69,7 @@ EXAMPLES = {
     "processes": ["launch", "wait: ready", "crash: main", "wait: {processes: 0}"],
     "rate": [*_FINISHED, "expect: {rate: retrying, per_second: 2}"],
     "reloads": [*_ON_SCREEN, "crash: renderer", "wait: {screen: green}", "expect: {reloads: 1}"],
+    "restored": _DRAFTED,
     "screen": ["launch", "wait: {screen: green, shows: '#editor', strict: true}"],
     "self_contained": [*_FINISHED, "expect: {self_contained: $here/dist}"],
     "silence": ["launch", "watch: {silence: 2s, matching: token}\nsteps:\n  - wait: done"],

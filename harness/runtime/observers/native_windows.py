@@ -1,7 +1,7 @@
 """Finds the app's native windows on an X11 display, and sends keys and clicks to them."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
@@ -56,19 +56,33 @@ def mask_if_password(context: RunContext, text: str) -> None:
 class NativeTarget:
     """A native window that a step can send keys and clicks to."""
 
-    def __init__(self, connect: Callable[[], "NativeDriver"], *, may_be_driven: bool) -> None:
-        self._connect, self._may_be_driven = connect, may_be_driven
+    def __init__(self, connect: Callable[[], "NativeDriver"], title: str, *, may_be_driven: bool) -> None:
+        self._connect, self.title, self._may_be_driven = connect, title, may_be_driven
 
     @classmethod
-    def find(cls, context: RunContext, pattern: re.Pattern[str] | None, *, dialogs_only: bool) -> "NativeTarget | None":
+    def find(
+        cls, context: RunContext, pattern: re.Pattern[str] | None, *, dialogs_only: bool, window_id: int | None = None
+    ) -> "NativeTarget | None":
         """Return the app's topmost visible window whose title matches the pattern, if there is one."""
-        if isinstance(address := display_address(context), str):
-            return None
-        # Every run imports this module, and few need python-xlib.
-        from harness.screen.x11.driving import NativeDriver, find_window
+        return next(cls.find_all(context, pattern, dialogs_only=dialogs_only, window_id=window_id), None)
 
-        window = find_window(address, context.processes.pids(Role.APP), pattern, dialogs_only=dialogs_only)
-        return cls(partial(NativeDriver, address, window), may_be_driven=is_on_own_display(context)) if window else None
+    @classmethod
+    def find_all(
+        cls, context: RunContext, pattern: re.Pattern[str] | None, *, dialogs_only: bool, window_id: int | None = None
+    ) -> Iterator["NativeTarget"]:
+        if isinstance(address := display_address(context), str):
+            return
+        # Every run imports this module, and few need python-xlib.
+        from harness.screen.x11.driving import NativeDriver, find_windows
+
+        for each in find_windows(address, context.processes.pids(Role.APP), pattern, dialogs_only=dialogs_only):
+            if window_id in (None, each.outline.id):
+                connect = partial(NativeDriver, address, each)
+                yield cls(connect, each.outline.title, may_be_driven=is_on_own_display(context))
+
+    def ask_to_close(self) -> None:
+        with closing(self._driver()) as driver:
+            driver.ask_to_close()
 
     def press(self, strokes: Iterable[tuple[Sequence[str], str]]) -> None:
         with closing(self._driver()) as driver:

@@ -62,6 +62,10 @@ class Pages:
         drivers = self.drivers(pattern)
         return (self._in_view(drivers) or drivers)[0]
 
+    def on_screen(self) -> list[Driver]:
+        """Return the drivers of the windows that are on screen."""
+        return self._in_view(self.drivers(None))
+
     def page_input(self, pattern: re.Pattern[str] | None) -> PageInput:
         """Return the mouse and keyboard of the window that `driver` chooses."""
         return PageInput(self.driver(pattern))

@@ -16,8 +16,8 @@ from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow
 
 # These numbers are those of AtspiStateType, AtspiRole and AtspiCoordType in AT-SPI's atspi-constants.h.
 _EDITABLE, _MULTI_LINE, _SHOWING, _VISIBLE, _READ_ONLY = (1 << bit for bit in (7, 17, 25, 30, 43))
-_LABEL, _PASSWORD, _SCROLL_BAR = 29, 40, 48
-_CAPTIONED = {7, 8, 10, 11, _LABEL, 32, 33, 35, 37, 43, 44, 45, 56, 57, 58, 62, 88, 91}
+_LABEL, _PASSWORD, _BUTTON, _SCROLL_BAR = 29, 40, 43, 48
+_CAPTIONED = {7, 8, 10, 11, _LABEL, 32, 33, 35, 37, _BUTTON, 44, 45, 56, 57, 58, 62, 88, 91}
 """The roles whose name is the text that they show: labels, buttons, links, tabs, and the items of menus and lists."""
 _ON_SCREEN, _IN_WINDOW = 0, 1
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -49,6 +49,17 @@ class Widget:
         for child in self.children:
             yield from child.walk()
 
+    def fields(self) -> Iterator["Widget"]:
+        """Yield the text fields that are in view. The paragraphs of a field are not fields of their own."""
+        if self.is_field and self.in_view.area:
+            yield self
+        for child in self.children if not self.is_field else ():
+            yield from child.fields()
+
+    @property
+    def is_button(self) -> bool:
+        return self.role == _BUTTON
+
     def runs(self) -> Iterator[tuple["Widget", int, str]]:
         """Yield each piece of text in reading order, with its widget and its offset in that widget's text.
 
@@ -76,7 +87,8 @@ class WindowContent:
     def __init__(self, bus: Bus, top: Reference, window: NativeWindow, above: Sequence[NativeWindow]) -> None:
         self._bus, self.window, self._count = bus, window, 0
         self._covers = [each.box.moved(-window.box.left, -window.box.top) for each in above]
-        self._cut_short: str | None = None
+        self.cut_short: str | None = None
+        """The reason why not all of the widgets were read, if there is one."""
         # GTK 4 calls its widgets visible and never showing, and does not know where its window is on the screen.
         self._tells_showing = tells_showing = any(self._states(each) & _SHOWING for each in bus.children(top))
         self._coordinates, self._origin = (_ON_SCREEN, window.box[:2]) if tells_showing else (_IN_WINDOW, (0, 0))
@@ -97,7 +109,7 @@ class WindowContent:
         for reference in self._bus.children(parent.reference):
             self._count += 1
             if self._count > _MOST_WIDGETS or depth > _DEEPEST:
-                self._cut_short = "it has too many widgets to read them all"
+                self.cut_short = "it has too many widgets to read them all"
                 return
             states = self._states(reference)
             if states & _VISIBLE and (states & _SHOWING or not self._tells_showing):
@@ -119,7 +131,7 @@ class WindowContent:
         widget.has_text_interface = "org.a11y.atspi.Text" in interfaces
         if widget.has_text_interface and widget.role != _PASSWORD:
             if (length := bus.get(reference, "Text.CharacterCount")) > _LONGEST_TEXT:
-                self._cut_short = "one of its texts is too long to read"
+                self.cut_short = "one of its texts is too long to read"
             widget.text = bus.call(reference, "Text.GetText", "ii", 0, min(length, _LONGEST_TEXT)) if length else ""
             widget.is_field = states & (_EDITABLE | _READ_ONLY) == _EDITABLE
             widget.is_multi_line = bool(states & _MULTI_LINE)
@@ -173,7 +185,7 @@ class WindowContent:
         for box in _silent_areas(self.root):
             if not self.is_covered(box) and self.is_painted(box.grown(-_BORDER)):
                 return f"it draws an area of {box} without saying what is in it"
-        return self._cut_short
+        return self.cut_short
 
 
 def _silent_areas(widget: Widget) -> Iterator[Box]:

@@ -39,6 +39,11 @@ def is_chromium(executable: str | os.PathLike[str]) -> bool:
         return False
 
 
+def is_chromium_program(program: str) -> bool:
+    """Return whether the program is itself based on Chromium. `program` is a path, or a name on PATH."""
+    return is_chromium(shutil.which(program) or program)
+
+
 def takes_switches(program: str | os.PathLike[str]) -> bool:
     """Return whether the program is based on Chromium, or is a script or interpreter that may start such a program.
 
@@ -69,7 +74,7 @@ def ways_to_pass(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT
     need no `--`. With one `--` too many, Chromium takes the switches for file names.
     """
     fewest = int(os.path.basename(words[0]) in ("npm", "npm.cmd") and "--" not in words)
-    has_layers = os.path.exists("package.json") and not is_chromium(shutil.which(words[0]) or words[0])
+    has_layers = os.path.exists("package.json") and not is_chromium_program(words[0])
     counts = range(fewest, 3 - words.count("--")) if has_layers else ()
     return [with_switches([*words, *["--"] * count], switches) for count in counts or [fewest]]
 

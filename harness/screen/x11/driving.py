@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from Xlib import XK, X
+from Xlib.protocol import event
 
 from harness.errors import Failed
 from harness.screen.x11.address import Address
@@ -29,17 +30,18 @@ _BLIND_WAIT = 0.1
 """The seconds to wait after sending input to a window that does not support pings."""
 
 
-def find_window(
+def find_windows(
     address: Address, pids: Collection[int], pattern: re.Pattern[str] | None, *, dialogs_only: bool
-) -> Toplevel | None:
-    """Return the topmost visible window of these processes whose title matches the pattern, if there is one."""
+) -> list[Toplevel]:
+    """Return the visible windows of these processes whose title matches the pattern, the topmost first."""
+    found = []
     with suppress(*BROKEN), closing(open_display(address)) as display:
         for each in reversed(WindowTree(display, pids).toplevels()):
             window = each.outline
             is_wanted = window.kind == "dialog" or (window.kind == "normal" and not dialogs_only)
             if is_wanted and window.state == "shown" and (not pattern or pattern.search(window.title)):
-                return each
-    return None
+                found.append(each)
+    return found
 
 
 class NativeDriver:
@@ -67,6 +69,7 @@ class NativeDriver:
             codes = [*(self._keys[XK.string_to_keysym(_MODIFIERS[each])][0] for each in held), code]
             self._send(X.KeyPress, codes)
             self._send(X.KeyRelease, reversed(codes))
+            self._display.flush()  # The caller may pause between two strokes.
         self._catch_up()
 
     def click(self, at: tuple[float, float], button: str, count: int) -> None:
@@ -93,6 +96,13 @@ class NativeDriver:
         self._focus()
         self._display.xtest_fake_input(X.MotionNotify, x=box.left + x, y=box.top + y)
         self._catch_up()
+
+    def ask_to_close(self) -> None:
+        """Send the request that a window manager sends when the user clicks the window's close button."""
+        atom = self._display.get_atom
+        data = (32, [atom("WM_DELETE_WINDOW"), X.CurrentTime, 0, 0, 0])
+        self._handle.send_event(event.ClientMessage(window=self._handle, client_type=atom("WM_PROTOCOLS"), data=data))
+        self._display.sync()
 
     def _send(self, kind: int, details: Iterable[int]) -> None:
         for detail in details:

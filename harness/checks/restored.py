@@ -1,0 +1,151 @@
+"""The `restored` check asks whether the user has a text back in a field, and if not, what became of the text."""
+
+import time
+from collections.abc import Callable
+
+from harness.checks.base import Check
+from harness.errors import Failed, FailureCause, Inconclusive, Unknown
+from harness.runtime.context import Context
+from harness.runtime.observers.displays import NATIVE_TEXT
+from harness.runtime.observers.drafts import Drafts
+from harness.runtime.observers.text_fields import TextFields
+from harness.runtime.observers.windows import DISPLAY, Windows
+from harness.runtime.sentences import SENTENCE, SentenceOnDisk, holds
+from harness.screen.criteria import ScreenCriteria
+from harness.screen.diagnose.causes import PATIENCE
+from harness.screen.fields import FieldsSeen, OpenDialog
+from harness.syntax.forms import option
+from harness.syntax.kinds import argument
+from harness.syntax.readers import DURATION, FLAG, SELECTOR
+from harness.units import show_duration
+from harness.wording import clip, some
+
+_MAY_BE_STARTING = ("loading", "no-window", "main-unresponsive")
+_LOOK_INTERVAL = 0.4
+"""The seconds between two looks. We chose to leave the processor to the app, which is starting."""
+_TIME_TO_READ_A_DIALOG = 1.0
+"""A dialog is answered once it has been open for this many seconds, so that it has the focus. We chose the value."""
+
+
+class Restored(Check):
+    """Passes if a text field on screen holds the text. Only letters and digits are compared, and not their case.
+
+    A failure says whether the text is on disk or gone. Text in a title or a list does not count, and is UNKNOWN. So is
+    a missing text while the app shows a dialog, or a new button that may offer the text back.
+    """
+
+    needs = (DISPLAY, NATIVE_TEXT)
+
+    restored = argument(SENTENCE)
+    into = option(SELECTOR, "In a page: the field that must hold the text, or an element around it.")
+    within = option(DURATION, "How long the app has to fill a field that is on screen. Default: 10s.", 10.0)
+    confirm = option(FLAG, "Give the app's first dialog its default answer, as the Enter key does.", False)
+
+    def judge(self, context: Context) -> str:
+        look = self.follow(context)
+        while True:
+            try:
+                return look()
+            except (Failed, Unknown) as problem:
+                if problem.final or time.monotonic() >= context.clock.deadline:
+                    raise
+
+    def follow(self, context: Context) -> Callable[[], str]:
+        return _Search(self, context).look
+
+
+class _Search:
+    """Looks for the text again and again, while the app starts."""
+
+    def __init__(self, check: Restored, context: Context) -> None:
+        self._check, self._context, self._text = check, context, check.restored
+        self._windows, self._deadline = context.observers.of(Windows), context.clock.deadline
+        self._fields = TextFields(self._windows.context, check.into)
+        self._disk = SentenceOnDisk(context, self._text)
+        self._typed = context.observers.of(Drafts).typed.get(self._text)
+        self._field_since: float | None = None
+        self._dialog_since: float | None = None
+        self._confirmed: str | None = None
+        self._next_look = 0.0
+
+    def look(self) -> str:
+        while time.monotonic() < self._next_look:
+            self._windows.endpoints.pause(self._next_look)
+        self._next_look = time.monotonic() + _LOOK_INTERVAL
+        try:
+            seen = self._fields.look()
+            if field := next((each for each in seen.fields if holds(each.text, self._text)), None):
+                self._require_green()
+                self._note_cost()
+                return f"in {field.name}" + (f", after confirming {self._confirmed!r}" if self._confirmed else "")
+            self._require_an_editor(seen)
+        except Unknown as problem:
+            self._field_since = None
+            if not (problem.final or self._dialog_since) and time.monotonic() > self._deadline - PATIENCE:
+                self._fail_if_red()
+            raise
+        self._field_since = self._field_since or time.monotonic()
+        if time.monotonic() < self._field_since + self._check.within:
+            raise Unknown("a text field is on screen, but has not had its time to be filled", final=False)
+        raise self._why_not_back(seen)
+
+    def _require_green(self) -> None:
+        """Require that the user can see the window: a page may hold the text, and yet paint nothing."""
+        if (cause := self._fail_if_red()) != "healthy":
+            raise Unknown(f"a field holds the text, but the screen cannot be called green ({cause})", final=False)
+
+    def _fail_if_red(self) -> str:
+        diagnosis = self._windows.examine(ScreenCriteria(), PATIENCE, terminal=False)
+        if diagnosis.colour == "RED" and diagnosis.cause not in (*_MAY_BE_STARTING, "error-dialog"):
+            raise Inconclusive(f"the screen is RED, {diagnosis.cause}: {diagnosis.detail}")
+        return diagnosis.cause
+
+    def _require_an_editor(self, seen: FieldsSeen) -> None:
+        """Raise UNKNOWN unless the app shows a field that could hold the text, and nothing keeps the user from it."""
+        self._dialog_since = (self._dialog_since or time.monotonic()) if seen.dialog else None
+        if seen.dialog:
+            self._answer(seen.dialog)
+            raise Unknown(f"the app waits for an answer to a dialog: {clip(seen.dialog.text, 160)!r}", final=False)
+        if seen.gap or not any(self._check.into or each.is_multi_line for each in seen.fields):
+            why = seen.gap or f"{self._check.into or 'a text field of several lines'} is not on screen"
+            raise Unknown(f"{why}, so the text may be a click away; {self._whereabouts()}", final=False)
+
+    def _answer(self, dialog: OpenDialog) -> None:
+        is_ready = time.monotonic() > (self._dialog_since or 0) + _TIME_TO_READ_A_DIALOG
+        if self._check.confirm and self._confirmed is None and is_ready:
+            self._confirmed = clip(dialog.text, 160)
+            dialog.confirm()
+
+    def _whereabouts(self) -> str:
+        files = self._disk.files()
+        return f"it is in {some(files, 2)}" if files else "no file in the sandbox holds it as plain text"
+
+    def _why_not_back(self, seen: FieldsSeen) -> Failed | Unknown:
+        is_on_disk, where = bool(self._disk.files()), self._whereabouts()
+        confinement = self._context.sandbox.confinement
+        if holds(seen.text, self._text):
+            return Unknown(f"the text is on screen but in no field, so it may be only a title or a preview; {where}")
+        if self._confirmed is not None:
+            return Unknown(
+                f"the text is not back, but the default answer to {self._confirmed!r} may have been to drop it"
+            )
+        if is_on_disk and self._typed and (offers := sorted(filter(None, seen.buttons - self._typed.buttons))):
+            captions = some([repr(clip(each, 40)) for each in offers], 3)
+            return Unknown(f"the text is not shown, but {where}, and a new button may bring it back: {captions}")
+        if confinement and confinement.has_refused and not is_on_disk:
+            return Unknown("the text is not back, but the app was not allowed to write all that it wanted to")
+        what = "on disk, but not shown" if is_on_disk else "gone"
+        return Failed(f"the draft is {what}: {where}", final=True, cause=FailureCause.DRAFT_LOST)
+
+    def _note_cost(self) -> None:
+        if not self._typed:
+            return
+        if (took := self._typed.saved_after) is None:
+            cost = (
+                f"within {show_duration(self._typed.time_given)}, but not as plain text, so the exact time is not known"
+            )
+        elif took:
+            cost = f"{show_duration(took)} after the last key. A crash can cost about that much work"
+        else:
+            cost = "as it was typed. A crash costs next to no work"
+        self._context.evidence.result.notes.append(f"The app saved the draft {cost}.")

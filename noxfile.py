@@ -246,6 +246,16 @@ def toolkits(session):
 
 
 @nox.session
+def editors(session):
+    """Run `draft` on seven real editors, and confirm each answer with xdotool and the clipboard. Needs Debian 12."""
+    prepare(session)
+    install_debian(session, ["mousepad", "featherpad", "gnome-text-editor", "xpad", "xdotool", "xclip"])
+    with session.chdir("tests/real_editors"):
+        session.run("npm", "install", "--ignore-scripts", "--no-package-lock", "--no-audit", external=True, silent=True)
+    session.run("pytest", "tests/real_editors/real_editors.py", *session.posargs)
+
+
+@nox.session
 def programs(session):
     """Sweep real programs at pinned versions, and confirm each answer with strace. Needs Debian 12 and micromamba."""
     lists = "".join(file.read_text() for file in Path("tests/sweep/command").glob("*.toml"))

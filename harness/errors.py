@@ -33,7 +33,9 @@ class FailureCause(StrEnum):
     NOTHING_TO_DAMAGE = "nothing-to-damage"
     """A `damage` step found no file that matches."""
     DRAFT_LOST = "draft-lost"
-    """The app came up again with a text field, but without the text that was typed into it."""
+    """The app came up again with a text field, but the typed text is neither there nor in a file."""
+    DRAFT_NOT_SHOWN = "draft-not-shown"
+    """The app came up again with a text field, and the typed text is only in a file."""
     NO_CRASH_POINT = "no-crash-point"
     """The work of a sweep changed no file, so there was no moment at which to crash it."""
 

@@ -13,18 +13,20 @@ from harness.runtime.observers.windows import DISPLAY, Windows
 from harness.runtime.sentences import SENTENCE, SentenceOnDisk, holds
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import PATIENCE
-from harness.screen.fields import FieldsSeen, OpenDialog
+from harness.screen.fields import FieldsSeen
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
-from harness.syntax.readers import DURATION, FLAG, SELECTOR
+from harness.syntax.readers import DURATION, NAME, SELECTOR
 from harness.units import show_duration
 from harness.wording import clip, some
 
 _MAY_BE_STARTING = ("loading", "no-window", "main-unresponsive")
 _LOOK_INTERVAL = 0.4
 """The seconds between two looks. We chose to leave the processor to the app, which is starting."""
-_TIME_TO_READ_A_DIALOG = 1.0
-"""A dialog is answered once it has been open for this many seconds, so that it has the focus. We chose the value."""
+_TIME_TO_REACT = 1.0
+"""The seconds that a dialog gets to take the focus, and an editor to draw the top of its text. We chose the value."""
+_ENTER = "Enter"
+_HOW_TO_ANSWER = "name the right button with --answer (in a scenario, `answer`)"
 
 
 class Restored(Check):
@@ -39,7 +41,7 @@ class Restored(Check):
     restored = argument(SENTENCE)
     into = option(SELECTOR, "In a page: the field that must hold the text, or an element around it.")
     within = option(DURATION, "How long the app has to fill a field that is on screen. Default: 10s.", 10.0)
-    confirm = option(FLAG, "Give the app's first dialog its default answer, as the Enter key does.", False)
+    answer = option(NAME, "The caption of a button to click once, if it appears. `Enter` gives a dialog its default.")
 
     def judge(self, context: Context) -> str:
         look = self.follow(context)
@@ -64,8 +66,10 @@ class _Search:
         self._disk = SentenceOnDisk(context, self._text)
         self._typed = context.observers.of(Drafts).typed.get(self._text)
         self._field_since: float | None = None
-        self._dialog_since: float | None = None
-        self._confirmed: str | None = None
+        self._asked_since: float | None = None
+        self._answered: str | None = None
+        """The question that was answered, or the caption of the button that was clicked."""
+        self._has_dialog = self._has_focused = False
         self._next_look = 0.0
 
     def look(self) -> str:
@@ -77,17 +81,21 @@ class _Search:
             if field := next((each for each in seen.fields if holds(each.text, self._text)), None):
                 self._require_green()
                 self._note_cost()
-                return f"in {field.name}" + (f", after confirming {self._confirmed!r}" if self._confirmed else "")
+                return f"in {field.name}" + (f", after the answer {self._check.answer}" if self._answered else "")
+            self._answer(seen)
             self._require_an_editor(seen)
         except Unknown as problem:
             self._field_since = None
-            if not (problem.final or self._dialog_since) and time.monotonic() > self._deadline - PATIENCE:
+            if not (problem.final or self._has_dialog) and time.monotonic() > self._deadline - PATIENCE:
                 self._fail_if_red()
             raise
         self._field_since = self._field_since or time.monotonic()
-        if time.monotonic() < self._field_since + self._check.within:
-            raise Unknown("a text field is on screen, but has not had its time to be filled", final=False)
-        raise self._why_not_back(seen)
+        if time.monotonic() >= self._field_since + self._check.within:
+            if self._has_focused:
+                raise self._why_not_back(seen)
+            self._has_focused, self._next_look = True, time.monotonic() + _TIME_TO_REACT
+            max(seen.fields, key=lambda each: each.area).type("")  # This brings the top of a page's text into view.
+        raise Unknown("a text field is on screen, but has not had its time to be filled", final=False)
 
     def _require_green(self) -> None:
         """Require that the user can see the window: a page may hold the text, and yet paint nothing."""
@@ -102,19 +110,24 @@ class _Search:
 
     def _require_an_editor(self, seen: FieldsSeen) -> None:
         """Raise UNKNOWN unless the app shows a field that could hold the text, and nothing keeps the user from it."""
-        self._dialog_since = (self._dialog_since or time.monotonic()) if seen.dialog else None
+        self._has_dialog = bool(seen.dialog)
         if seen.dialog:
-            self._answer(seen.dialog)
-            raise Unknown(f"the app waits for an answer to a dialog: {clip(seen.dialog.text, 160)!r}", final=False)
+            question = clip(seen.dialog.text, 160)
+            raise Unknown(f"the app waits for an answer to a dialog: {question!r}; {_HOW_TO_ANSWER}", final=False)
         if seen.gap or not any(self._check.into or each.is_multi_line for each in seen.fields):
             why = seen.gap or f"{self._check.into or 'a text field of several lines'} is not on screen"
             raise Unknown(f"{why}, so the text may be a click away; {self._whereabouts()}", final=False)
 
-    def _answer(self, dialog: OpenDialog) -> None:
-        is_ready = time.monotonic() > (self._dialog_since or 0) + _TIME_TO_READ_A_DIALOG
-        if self._check.confirm and self._confirmed is None and is_ready:
-            self._confirmed = clip(dialog.text, 160)
-            dialog.confirm()
+    def _answer(self, seen: FieldsSeen) -> None:
+        """Give the scenario's answer, once, if the app has been offering it for a moment."""
+        answer, dialog = self._check.answer, seen.dialog
+        give = dialog and dialog.confirm if answer == _ENTER else seen.buttons.get(answer or "")
+        if not give or self._answered is not None:
+            return
+        self._asked_since, self._field_since = self._asked_since or time.monotonic(), None
+        if time.monotonic() > self._asked_since + _TIME_TO_REACT:
+            self._answered = clip(dialog.text if dialog else answer or "", 160)
+            give()
 
     def _whereabouts(self) -> str:
         files = self._disk.files()
@@ -125,25 +138,29 @@ class _Search:
         confinement = self._context.sandbox.confinement
         if holds(seen.text, self._text):
             return Unknown(f"the text is on screen but in no field, so it may be only a title or a preview; {where}")
-        if self._confirmed is not None:
-            return Unknown(
-                f"the text is not back, but the default answer to {self._confirmed!r} may have been to drop it"
-            )
-        if is_on_disk and self._typed and (offers := sorted(filter(None, seen.buttons - self._typed.buttons))):
-            captions = some([repr(clip(each, 40)) for each in offers], 3)
-            return Unknown(f"the text is not shown, but {where}, and a new button may bring it back: {captions}")
-        if confinement and confinement.has_refused and not is_on_disk:
+        if self._answered is not None and self._check.answer == _ENTER:
+            return Unknown(f"the text is not back after the default answer to {self._answered!r}; {_HOW_TO_ANSWER}")
+        offers = [repr(clip(each, 40)) for each in seen.buttons if self._typed and each not in self._typed.buttons]
+        if is_on_disk and offers and self._answered is None:
+            why = f"the text is not shown, but {where}, and a new button may bring it back: {some(offers, 3)}"
+            return Unknown(f"{why}; {_HOW_TO_ANSWER}")
+        if is_on_disk:
+            message = f"the draft is on disk, but not shown: {where}"
+            return Failed(message, final=True, cause=FailureCause.DRAFT_NOT_SHOWN)
+        if confinement and confinement.has_refused:
             return Unknown("the text is not back, but the app was not allowed to write all that it wanted to")
-        what = "on disk, but not shown" if is_on_disk else "gone"
-        return Failed(f"the draft is {what}: {where}", final=True, cause=FailureCause.DRAFT_LOST)
+        if self._typed and self._typed.saved_after is None:
+            where += f". The app had {show_duration(self._typed.time_given)} to save it"
+        elif self._typed:
+            where += ", although one did before"
+        return Failed(f"the draft is gone: {where}", final=True, cause=FailureCause.DRAFT_LOST)
 
     def _note_cost(self) -> None:
         if not self._typed:
             return
         if (took := self._typed.saved_after) is None:
-            cost = (
-                f"within {show_duration(self._typed.time_given)}, but not as plain text, so the exact time is not known"
-            )
+            limit = show_duration(self._typed.time_given)
+            cost = f"within {limit}. The exact time is not known, since no file in the sandbox had it as plain text"
         elif took:
             cost = f"{show_duration(took)} after the last key. A crash can cost about that much work"
         else:

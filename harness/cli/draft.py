@@ -34,6 +34,9 @@ from harness.units import parse_duration
     metavar="DURATION",
     help="How long a start may take (30s).",
 )
+@click.option(
+    "--answer", default="Enter", metavar="CAPTION", help="The button that restores the draft. Default: Enter."
+)
 @click.option("--print-scenario", is_flag=True, help="Print the scenario, for `run`, and type nothing.")
 @click.option("--keep", is_flag=True, help="Keep the sandbox.")
 @allow_write_option
@@ -53,7 +56,7 @@ def command(print_scenario: bool, keep: bool, **given: Any) -> int:
         click.echo(scenario_text(request.keys(start)), nl=False)
         return 0
     plan = Plan(
-        scenarios=[build(request.keys(start), Path.cwd() / "draft", "draft")],
+        scenarios=[build(request.keys(start), Path("draft"))],
         keep=keep,
         allow_write=request.allow_write,
         baseline=given_baseline(),

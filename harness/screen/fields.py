@@ -24,8 +24,8 @@ class OpenDialog:
 @dataclass
 class FieldsSeen:
     fields: list[Field] = field(default_factory=list)
-    buttons: set[str] = field(default_factory=set)
-    """The captions of the buttons and links."""
+    buttons: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """Maps the caption of each button, tab and link to a function that clicks it."""
     text: str = ""
     """The text of the windows, in fields or not."""
     dialog: OpenDialog | None = None

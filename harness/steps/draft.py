@@ -61,7 +61,7 @@ class Draft(Step):
         saved = self._time_saving(context, disk, last_key, early)
         saved_after = min(saved.values(), default=None)
         context.observers.of(Drafts).typed[self.draft] = TypedDraft(
-            before.buttons | after.buttons, self.within, saved_after
+            {*before.buttons, *after.buttons}, self.within, saved_after
         )
         outcome = "not found on disk" if saved_after is None else f"on disk after {show_duration(saved_after)}"
         record.detail = f"typed into {field.name}; {outcome}" + (f", in {some(list(saved), 2)}" if saved else "")

@@ -6,12 +6,12 @@ idle-item:
   - checks: [screen, page_errors, self_contained]
     because: Its only list is `allow`, and an item there that matches nothing makes the check stricter.
   - checks: [acked, command, element, exit, heap_growth, http, js, key_to_paint, latency, metric, on_terminal, output,
-      paint_rate, paired, port, processes, rate, reloads, silence, terminal_restored, usage]
+      paint_rate, paired, port, processes, rate, reloads, restored, silence, terminal_restored, usage]
     because: It takes no glob and no list of subjects.
 
 empty-group:
   - checks: [element, exit, heap_growth, http, js, key_to_paint, media, minidump, old_or_new, on_terminal, page_errors,
-      paint_rate, port, processes, reloads, screen, self_contained, silence, sqlite, terminal_restored, unchanged,
+      paint_rate, port, processes, reloads, restored, screen, self_contained, silence, sqlite, terminal_restored, unchanged,
       usage]
     because: It reads no value from a group. A variable from an empty group is refused before any check is judged, as
       the rows for `output` show.
@@ -20,7 +20,7 @@ late:
   - checks: [latency, silence, rate, metric, key_to_paint, paint_rate]
     because: It judges each line or paint by the time that was stored with it, however late it looks.
   - checks: [acked, element, exit, file, heap_growth, js, media, minidump, not, old_or_new, on_terminal,
-      page_errors, port, processes, reloads, screen, self_contained, sqlite, terminal_restored, unchanged, usage]
+      page_errors, port, processes, reloads, restored, screen, self_contained, sqlite, terminal_restored, unchanged, usage]
     tested_in: steps/test_deadlines.py::test_what_is_first_seen_after_the_deadline_passes_only_if_its_time_is_known
 
 earlier-line:
@@ -33,18 +33,18 @@ earlier-line:
   - checks: [not]
     because: It has no subject of its own, and every row is also judged under it.
   - checks: [element, exit, file, heap_growth, http, key_to_paint, latency, media, metric, minidump, old_or_new,
-      on_terminal, output, page_errors, paint_rate, paired, port, processes, rate, reloads, screen, self_contained,
+      on_terminal, output, page_errors, paint_rate, paired, port, processes, rate, reloads, restored, screen, self_contained,
       silence, terminal_restored, unchanged, usage]
     because: It runs no script of the user's.
 
 idle-option:
   - checks: [acked, command, element, exit, file, heap_growth, http, js, key_to_paint, latency, media, metric, minidump,
-      not, old_or_new, on_terminal, output, page_errors, paint_rate, paired, port, processes, rate, reloads, screen,
+      not, old_or_new, on_terminal, output, page_errors, paint_rate, paired, port, processes, rate, reloads, restored, screen,
       self_contained, silence, sqlite, terminal_restored, unchanged, usage]
     tested_in: options/test_ignored.py::test_an_option_without_effect_is_refused
 
 undecodable:
-  - checks: [element, js, screen, page_errors, reloads, heap_growth]
+  - checks: [element, js, restored, screen, page_errors, reloads, heap_growth]
     because: The browser decodes the page.
   - checks: [on_terminal, terminal_restored, key_to_paint, paint_rate]
     because: It judges what a UTF-8 terminal shows, which is what a person would see.
@@ -63,7 +63,7 @@ lenient-parser:
   - checks: [not]
     because: It has no subject of its own, and every row is also judged under it.
   - checks: [acked, command, element, exit, heap_growth, js, key_to_paint, old_or_new, on_terminal, output, page_errors,
-      paint_rate, paired, port, processes, reloads, screen, self_contained, silence, terminal_restored, unchanged,
+      paint_rate, paired, port, processes, reloads, restored, screen, self_contained, silence, terminal_restored, unchanged,
       usage]
     because: It claims nothing about a format.
 
@@ -71,7 +71,7 @@ rotated-log:
   - checks: [not]
     because: It has no subject of its own, and every row is also judged under it.
   - checks: [command, element, exit, file, heap_growth, http, js, key_to_paint, media, minidump, old_or_new,
-      on_terminal, page_errors, paint_rate, port, processes, reloads, screen, self_contained, sqlite, terminal_restored,
+      on_terminal, page_errors, paint_rate, port, processes, reloads, restored, screen, self_contained, sqlite, terminal_restored,
       unchanged, usage]
     because: It does not read `app.logs`.
 
@@ -79,6 +79,6 @@ zero-tail:
   - checks: [not]
     because: It has no subject of its own, and every row is also judged under it.
   - checks: [acked, command, element, exit, heap_growth, http, js, key_to_paint, latency, metric, minidump, old_or_new,
-      on_terminal, output, page_errors, paint_rate, paired, port, processes, rate, reloads, screen, self_contained,
+      on_terminal, output, page_errors, paint_rate, paired, port, processes, rate, reloads, restored, screen, self_contained,
       silence, sqlite, terminal_restored, unchanged, usage]
     because: It decodes no image file.

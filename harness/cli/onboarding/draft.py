@@ -38,17 +38,19 @@ class DraftRequest(Options):
     argv: Sequence[str]
     into: str | None
     text: str
+    answer: str
     within: float
     timeout: float
     allow_write: Sequence[str]
 
     def validate(self) -> None:
-        """Refuse a bad sentence or selector before anything is launched."""
+        """Refuse a bad sentence before anything is launched."""
         build(self.keys({"app": "app"}), Path("draft"))
 
     def keys(self, start: Keys, ending: object = "crash") -> Keys:
         """Return the scenario's keys. `start` has those that start the app, and `ending` is the step that ends it."""
-        steps = draft_steps(literal(self.text), self.into and literal(self.into), self.within, ending)
+        into = self.into and literal(self.into)
+        steps = draft_steps(literal(self.text), into, self.within, literal(self.answer), ending)
         allowed = {"allow_write": list(map(literal, self.allow_write))} if self.allow_write else {}
         name = f"{app_name(self.argv)} gives a draft back after a crash"
         return {"name": name, **start, "timeout": f"{self.timeout:g}s", **allowed, "steps": steps}
@@ -92,10 +94,12 @@ def describe_app(request: DraftRequest, say: Callable[[str], None]) -> Keys:
     if launching.is_chromium_program(argv[0]):
         return ways[0]
     say("Launching the command once, to see which kind of window it opens.")
-    if _launch_once(request, plain) in (None, "native", "page"):
+    if (kind := _launch_once(request, plain)) in ("native", "page"):
         return plain
     if way := next((each for each in ways if _launch_once(request, each) == "page"), None):
         return way
+    if not kind:
+        return plain  # The run will say why there is no window.
     raise Unknown("the app runs Chromium, but its debugging switch did not arrive; set it in the main process")
 
 
@@ -116,7 +120,7 @@ def _launch_once(request: DraftRequest, start: Keys) -> str | None:
         perform(scenario.steps[:1], context, context.evidence.result.steps)
         wait_until(context, lambda: look(context) or how_app_ended(context))
 
-    result = try_out(request.keys(start), Path.cwd() / "draft", test)
+    result = try_out(request.keys(start), Path("draft"), test)
     if mistake := next((each for each in result.failures if each.misuse), None):
         raise Misuse(mistake.message)
     return kind
@@ -124,15 +128,17 @@ def _launch_once(request: DraftRequest, start: Keys) -> str | None:
 
 def try_clean_quit(request: DraftRequest, start: Keys, settings: Settings, result: ScenarioResult) -> None:
     """If the crash lost the draft, run again with a clean quit in its place, and note what that shows."""
-    if not any(each.cause is FailureCause.DRAFT_LOST for each in result.failures):
+    if not any(each.cause in (FailureCause.DRAFT_LOST, FailureCause.DRAFT_NOT_SHOWN) for each in result.failures):
         return
     settings.progress.step_started("the same with a clean quit")
     ending = {"quit": "SIGTERM", "close": True, "timeout": _TIME_TO_QUIT}
-    second = try_out(request.keys(start, ending), Path.cwd() / "draft")
+    second = try_out(request.keys(start, ending), Path("draft"))
     if second.verdict is Verdict.PASS:
         note = "After a clean quit the draft does come back. So the app keeps drafts, but a crash loses them."
     elif second.failures[0].cause is FailureCause.DRAFT_LOST:
         note = "After a clean quit the draft does not come back either. So the app keeps no drafts at all."
+    elif second.failures[0].cause is FailureCause.DRAFT_NOT_SHOWN:
+        note = "After a clean quit the draft is on disk, but the app does not show it then either."
     elif second.failures[0].stalled and second.steps[-1].title.startswith("quit"):
         note = "The app does not quit when its window is closed on an unsaved draft. It may be asking whether to save."
     else:

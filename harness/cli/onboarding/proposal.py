@@ -31,11 +31,13 @@ DEFAULT_TEXT = "Bring the seven copper lanterns"
 """The sentence of `draft`. It has no punctuation, to which editors react, and is the same in every run."""
 
 
-def draft_steps(text: str, into: str | None, within: float, ending: object = "crash") -> list[Any]:
+def draft_steps(
+    text: str, into: str | None, within: float, answer: str = "Enter", ending: object = "crash"
+) -> list[Any]:
     """Return the steps that type a draft, end the app with the step `ending`, and look for the draft again."""
     field = {"into": into} if into else {}
     typing = {"draft": text, **field, "within": f"{within:g}s"}
-    return ["launch", typing, ending, "launch", {"wait": {"restored": text, **field, "confirm": True}}]
+    return ["launch", typing, ending, "launch", {"wait": {"restored": text, **field, "answer": answer}}]
 
 
 def propose(name: str, placed: Placed, seen: Sighting, *, can_sweep: bool) -> str:

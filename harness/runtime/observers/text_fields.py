@@ -66,12 +66,14 @@ class TextFields:
         seen = FieldsSeen(gap="the app does not describe one of its windows" if reading.undescribed else None)
         for content in reading.contents:
             window, widgets = content.window, [each for each in content.root.walk() if each.in_view.area]
-            fields = [each for each in content.root.fields() if not content.is_covered(each.in_view)]
+            fields = list(content.root.fields())  # The user can raise a window that another of the app's covers.
             for each in fields:
                 type_into = partial(self._type, window, each.in_view)
                 name = f"a field of {each.in_view.width}x{each.in_view.height} pixels"
                 seen.fields.append(Field(name, each.all_text, each.in_view.area, each.is_multi_line, type_into))
-            seen.buttons.update(" ".join(each.all_text.split()) for each in widgets if each.is_button)
+            seen.buttons |= {
+                each.caption: partial(self._click, window, each.in_view) for each in widgets if each.caption
+            }
             seen.text += " ".join(each.text for each in widgets)
             seen.gap = seen.gap or content.cut_short
             if window.kind == "dialog" and not any(each.is_multi_line for each in fields):
@@ -83,11 +85,13 @@ class TextFields:
             return target
         raise Unknown("a window closed while it was being read", final=False)
 
+    def _click(self, window: NativeWindow, box: Box) -> None:
+        self._target(window).click(((box.left + box.right) / 2, (box.top + box.bottom) / 2), "left", 1)
+
     def _type(self, window: NativeWindow, box: Box, characters: Iterable[str]) -> None:
         """Click into the field, and type. Asking for the focus would select the field's text, and fails in GTK 4."""
-        target = self._target(window)
-        target.click(((box.left + box.right) / 2, (box.top + box.bottom) / 2), "left", 1)
-        target.press(((), each) for each in characters)
+        self._click(window, box)
+        self._target(window).press(((), each) for each in characters)
 
 
 def _question(dialog: WindowContent) -> str:

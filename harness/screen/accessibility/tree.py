@@ -16,8 +16,8 @@ from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow
 
 # These numbers are those of AtspiStateType, AtspiRole and AtspiCoordType in AT-SPI's atspi-constants.h.
 _EDITABLE, _MULTI_LINE, _SHOWING, _VISIBLE, _READ_ONLY = (1 << bit for bit in (7, 17, 25, 30, 43))
-_LABEL, _PASSWORD, _BUTTON, _SCROLL_BAR = 29, 40, 43, 48
-_CAPTIONED = {7, 8, 10, 11, _LABEL, 32, 33, 35, 37, _BUTTON, 44, 45, 56, 57, 58, 62, 88, 91}
+_LABEL, _TAB, _PASSWORD, _BUTTON, _SCROLL_BAR = 29, 37, 40, 43, 48
+_CAPTIONED = {7, 8, 10, 11, _LABEL, 32, 33, 35, _TAB, _BUTTON, 44, 45, 56, 57, 58, 62, 88, 91}
 """The roles whose name is the text that they show: labels, buttons, links, tabs, and the items of menus and lists."""
 _ON_SCREEN, _IN_WINDOW = 0, 1
 # The numbers below are our own choices. No standard or other program fixes them.
@@ -57,8 +57,9 @@ class Widget:
             yield from child.fields()
 
     @property
-    def is_button(self) -> bool:
-        return self.role == _BUTTON
+    def caption(self) -> str:
+        """Return the text on a button or a tab. Any other widget has none."""
+        return (self.text or self.all_text).strip() if self.role in (_BUTTON, _TAB) else ""
 
     def runs(self) -> Iterator[tuple["Widget", int, str]]:
         """Yield each piece of text in reading order, with its widget and its offset in that widget's text.

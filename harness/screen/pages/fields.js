@@ -36,7 +36,7 @@ return {
     isMultiLine: !field.matches("input, [aria-multiline=false]"),
     name: name(display),
   })),
-  buttons: everywhere("button, [role=button], input[type=button], input[type=submit], a[href]")
+  buttons: everywhere(buttons)
     .slice(0, 300)
     .filter(isSeen)
     .map((each) => squeeze(each.innerText || each.value || "")),

@@ -5,10 +5,14 @@ from functools import partial
 
 from harness.errors import Misuse
 from harness.screen.fields import Field, FieldsSeen, OpenDialog
+from harness.screen.pages.aim import Aim
 from harness.screen.pages.documents import FrameDocument, script
 from harness.screen.pages.driving import Driver
-from harness.screen.pages.keys import for_character
+from harness.screen.pages.input import PageInput
+from harness.screen.pages.keys import for_character, parse_key
 from harness.screen.pages.tasks import Questions, answer
+
+_BUTTONS = "button, [role=button], [role=tab], input[type=button], input[type=submit], a[href]"
 
 
 def add_fields(seen: FieldsSeen, driver: Driver, selector: str | None) -> None:
@@ -21,13 +25,13 @@ def add_fields(seen: FieldsSeen, driver: Driver, selector: str | None) -> None:
 
 def _survey(seen: FieldsSeen, driver: Driver, document: FrameDocument, selector: str | None) -> Questions[bool]:
     world = (yield from answer(document.enter()))["executionContextId"]
-    facts = yield from document.run(world, script("fields.js", selector=selector))
+    facts = yield from document.run(world, script("fields.js", selector=selector, buttons=_BUTTONS))
     if facts.get("bad"):
         raise Misuse(f"{selector!r} is not a CSS selector")
     for index, each in enumerate(facts["fields"]):
         type_into = partial(_type, driver, document, world, index)
         seen.fields.append(Field(each["name"], each["text"], each["area"], each["isMultiLine"], type_into))
-    seen.buttons.update(facts["buttons"])
+    seen.buttons |= {each: partial(PageInput(driver).click, Aim(_BUTTONS, each)) for each in facts["buttons"] if each}
     seen.text += facts["text"]
     if facts["dialog"] is not None:
         seen.dialog = OpenDialog(facts["dialog"], partial(driver.press, [for_character("\n")]))
@@ -40,7 +44,9 @@ def _survey(seen: FieldsSeen, driver: Driver, document: FrameDocument, selector:
 
 
 def _type(driver: Driver, document: FrameDocument, world: int, index: int, characters: Iterable[str]) -> None:
+    """Type at the start of the field's text. A code editor draws only the lines in view, so the place must be known."""
     driver.await_paint()
     driver.result(document.target.evaluate(f"fields[{index}].focus()", contextId=world))
+    driver.press([parse_key("Control+Home")])
     for character in characters:
         driver.press([for_character(character)])

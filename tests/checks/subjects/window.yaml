@@ -2,7 +2,7 @@
   timeout: 60s
   setup:
     - write: page.html
-      text: <h1>Notes</h1><p class=note></p><div class=blank></div><script>document.querySelector('p').append('Buy milk'); throw Error('planted')</script>
+      text: <h1>Notes</h1><p class=note></p><div class=blank></div><textarea>Dear Ada, hello</textarea><script>document.querySelector('p').append('Buy milk'); throw Error('planted')</script>
   steps:
     - launch
     - wait: {screen: green}
@@ -24,6 +24,10 @@
     - {absent: {element: .draft}, passes: not, because: existence is the question}
     - empty: {element: .blank, text: milk}
     - unreadable: {element: '(('}
+    - sound: {restored: dear ada hello}
+    - {wrong: {restored: Dear Ada goodbye, within: 1ms}, says: gone}
+    - {empty: {restored: Notes Buy milk, within: 1ms}, says: in no field, is: unknown}
+    - {unreadable: {restored: dear ada hello, into: '(('}, says: not a CSS selector}
     - sound: {page_errors: 0, allow: planted}
     - wrong: {page_errors: 0}
     - wrong: {page_errors: 0, allow: other}
@@ -46,3 +50,4 @@
   steps: [launch]
   rows:
     - {unreadable: {screen: green, within: 100ms}, is: unknown}
+    - {absent: {restored: Dear Ada hello}, is: unknown}

@@ -18,7 +18,7 @@ def editor(bug, *more):
 
 def run_printed(harness, argv, *options, patience="1s"):
     """Run the scenario that `draft` prints, with less patience. That also leaves out the try with a clean quit."""
-    scenario = harness("draft", "--print-scenario", "--within", "1s", *options, "--", *argv).ends(0).stdout
+    scenario = harness("draft", "--print-scenario", "--within", "2s", *options, "--", *argv).ends(0).stdout
     return harness.run(scenario.replace("answer: ", f"within: {patience}, answer: "))
 
 

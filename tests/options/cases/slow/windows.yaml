@@ -83,3 +83,24 @@
     freeze.timeout: [*late, pass, {freeze: renderer, timeout: 1ms}]
     thaw.timeout: [*late, pass, {thaw: renderer, timeout: 1ms}]
     dialog.timeout: [*late, pass, wait: {screen: green}, eval: "void setTimeout(alert, 1000)", {dialog: accept, timeout: 1ms}]
+
+# The editor saves 1 s after the last key. With `banner`, it shows the draft again only after a click on Recover.
+- app: $python $here/../fixtures/drafts.py --bug=banner --remote-debugging-port=0
+  steps: [launch]
+  cases:
+    draft.into: [unknown, pass, {draft: Dear Ada hello, into: h1, within: 1ms, timeout: 8s}]
+    draft.timeout: [unknown, pass, {draft: Dear Ada hello, within: 1ms, timeout: 1ms}]
+    draft.within: [pass, fail, {draft: Dear Ada hello, within: {either: [4s, 1ms]}}, expect: {file: draft.txt}]
+    restored.into: [fail, pass, {draft: Dear Ada hello, within: 1ms}, expect: {restored: Dear Ada hello, into: input, within: 1ms}]
+    restored.answer: [pass, unknown, {draft: Dear Ada hello, within: 3s}, crash, launch, wait: {restored: Dear Ada hello, within: 3s, answer: Recover}]
+
+- app: $python $here/../fixtures/drafts.py --bug=slow --remote-debugging-port=0
+  setup: [{write: draft.txt, text: Dear Ada hello}]
+  steps: [launch]
+  cases:
+    restored.within: [fail, pass, wait: {restored: Dear Ada hello, within: 1ms}]
+
+- app: {command: xcalc, display: true}
+  steps: [launch, wait: {screen: green}]
+  cases:
+    quit.close: [pass, fail, {quit: SIGTERM, close: true}, expect: {exit: 0}]

@@ -10,7 +10,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.displays import NATIVE_TEXT
 from harness.runtime.observers.drafts import Drafts, TypedDraft
 from harness.runtime.observers.text_fields import TextFields
-from harness.runtime.observers.windows import DISPLAY
+from harness.runtime.observers.windows import DISPLAY, Windows
 from harness.runtime.sentences import SENTENCE, SentenceOnDisk, holds
 from harness.screen.fields import Field, FieldsSeen
 from harness.steps.base import Step
@@ -21,6 +21,11 @@ from harness.syntax.readers import DURATION, SELECTOR
 from harness.units import show_duration
 from harness.wording import clip, some
 
+_FIRST_COMMIT = 6.0
+"""Chromium writes localStorage 5 s after a page first changes it, and then not again until a minute has passed.
+
+A draft that is typed in those first seconds would be saved by luck, and a person's would not. So typing starts later.
+"""
 # The numbers below are our own choices, in seconds. No standard or other program fixes them.
 _KEY_INTERVAL = 0.06
 """This is the pace of a very fast typist."""
@@ -49,6 +54,10 @@ class Draft(Step):
         fields, disk = TextFields(context, self.into), SentenceOnDisk(context, self.draft)
         try:
             before, field = self._await_field(context, fields)
+            if context.observers.of(Windows).browser:
+                sleep(context, min(self.within, _FIRST_COMMIT))
+                context.clock.deadline = time.monotonic() + context.clock.step_timeout
+                before, field = self._await_field(context, fields)
             if holds(before.text + "".join(each.text for each in before.fields), self.draft) or disk.files():
                 raise Unknown("the app has that text already, so its return would prove nothing; choose another")
             context.clock.deadline = context.clock.patience() + len(self.draft) * _KEY_INTERVAL

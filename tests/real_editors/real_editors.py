@@ -39,10 +39,11 @@ EDITORS = {
     "featherpad": Editor(["featherpad"], False, "Untitled"),
     "gnome-text-editor": Editor(["gnome-text-editor"], True, "Text Editor"),
     "xpad": Editor(["xpad", "--new"], True, "^(xpad|Bring.*)?$"),
+    # Both web editors use localStorage, which Chromium writes only once in the first minute.
     "swagger-editor": Editor(
-        [*CHROMIUM, f"--app=file://{HERE}/node_modules/swagger-editor-dist/index.html"], True, "Swagger"
+        [*CHROMIUM, f"--app=file://{HERE}/node_modules/swagger-editor-dist/index.html"], False, "Swagger"
     ),
-    "easymde": Editor([*CHROMIUM, f"--app=file://{HERE}/easymde.html"], True, "EasyMDE"),
+    "easymde": Editor([*CHROMIUM, f"--app=file://{HERE}/easymde.html"], True, "EasyMDE", within=65),
     "electron-markdown-editor": Editor(
         [
             sys.executable,

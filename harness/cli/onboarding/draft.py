@@ -134,7 +134,10 @@ def try_clean_quit(request: DraftRequest, start: Keys, settings: Settings, resul
     ending = {"quit": "SIGTERM", "close": True, "timeout": _TIME_TO_QUIT}
     second = try_out(request.keys(start, ending), Path("draft"))
     if second.verdict is Verdict.PASS:
-        note = "After a clean quit the draft does come back. So the app keeps drafts, but a crash loses them."
+        note = (
+            "After a clean quit the draft does come back. So the app keeps drafts, but a crash loses them.\n"
+            "A longer --within shows whether it only saves late. Chromium can hold localStorage back for a minute."
+        )
     elif second.failures[0].cause is FailureCause.DRAFT_LOST:
         note = "After a clean quit the draft does not come back either. So the app keeps no drafts at all."
     elif second.failures[0].cause is FailureCause.DRAFT_NOT_SHOWN:

@@ -1,5 +1,5 @@
 // Lists the text fields that a user can see in one document, with its buttons, its open dialog and its other text.
-// It runs after dom.js, in an isolated world, and stores the fields in `fields`. Its numeric limits are our own choices.
+// It runs after dom.js, and stores the fields in `crashHarnessFields`. Its numeric limits are our own choices.
 if (selector && !isSelector(selector)) return { bad: true };
 const SMALLEST_FIELD = 16;
 const LONGEST_TEXT = 1 << 22;
@@ -27,7 +27,7 @@ const found = everywhere("textarea, input, body, [contenteditable], [role=textbo
   .filter((field) => takesText(field) && isLaidOut(field) && (!selector || lineage(field).some((each) => chosen.includes(each))))
   .map((field) => ({ field, display: displayOf(field) }))
   .filter(({ display }) => display && isSeen(display));
-globalThis.fields = found.map(({ field }) => field);
+globalThis.crashHarnessFields = found.map(({ field }) => field);
 const dialog = everywhere("dialog[open], [role=alertdialog], [role=dialog][aria-modal=true]").find(isSeen);
 return {
   fields: found.map(({ field, display }) => ({

@@ -29,6 +29,7 @@ A draft that is typed in those first seconds would be saved by luck, and a perso
 # The numbers below are our own choices, in seconds. No standard or other program fixes them.
 _KEY_INTERVAL = 0.06
 """This is the pace of a very fast typist."""
+_SLOWEST_KEY = 1.0
 _STILLNESS = 0.7
 """A field is typed into once it has not changed for this long, since a starting app may still replace it."""
 _TIME_TO_ECHO = 5.0
@@ -56,11 +57,9 @@ class Draft(Step):
             before, field = self._await_field(context, fields)
             if context.observers.of(Windows).browser:
                 sleep(context, min(self.within, _FIRST_COMMIT))
-                context.clock.deadline = time.monotonic() + context.clock.step_timeout
                 before, field = self._await_field(context, fields)
             if holds(before.text + "".join(each.text for each in before.fields), self.draft) or disk.files():
                 raise Unknown("the app has that text already, so its return would prove nothing; choose another")
-            context.clock.deadline = context.clock.patience() + len(self.draft) * _KEY_INTERVAL
             field.type(self._at_a_typists_pace(context))
             last_key, early = time.monotonic(), disk.files()
             after = self._await_echo(context, fields, field)
@@ -87,7 +86,10 @@ class Draft(Step):
 
     def _await_field(self, context: RunContext, fields: TextFields) -> tuple[FieldsSeen, Field]:
         earlier, why = None, "the main text field keeps changing"
-        while time.monotonic() < context.clock.deadline:
+        deadline = time.monotonic() + context.clock.step_timeout
+        # A field's `type` works to the deadline that was set when it was found, so that must leave time for the keys.
+        context.clock.deadline = deadline + len(self.draft) * _SLOWEST_KEY
+        while time.monotonic() < deadline:
             try:
                 field = self._main_field(seen := fields.look())
                 if field == earlier and not seen.gap:
@@ -106,7 +108,7 @@ class Draft(Step):
             yield character
 
     def _await_echo(self, context: RunContext, fields: TextFields, typed_into: Field) -> FieldsSeen:
-        deadline = time.monotonic() + _TIME_TO_ECHO
+        deadline, context.clock.deadline = time.monotonic() + _TIME_TO_ECHO, context.clock.patience()
         while True:
             is_last = time.monotonic() >= deadline
             try:

@@ -143,7 +143,7 @@ def try_clean_quit(request: DraftRequest, start: Keys, settings: Settings, resul
     elif second.failures[0].cause is FailureCause.DRAFT_NOT_SHOWN:
         note = "After a clean quit the draft is on disk, but the app does not show it then either."
     elif second.failures[0].stalled and second.steps[-1].title.startswith("quit"):
-        note = "The app does not quit when its window is closed on an unsaved draft. It may be asking whether to save."
+        note = "The app does not quit when its window is closed on an unsaved draft. It may ask whether to save."
     else:
         note = f"Whether a clean quit keeps the draft is not known: {second.failures[0].message}"
     result.notes.insert(0, note)

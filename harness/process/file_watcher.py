@@ -19,6 +19,9 @@ class FileEvent(NamedTuple):
     """Whether `name` was deleted or renamed to something else. A rename onto it does not count."""
     is_new_file: bool = False
     """Whether `name` was created as anything but a folder. A rename onto it does not count."""
+    is_read: bool = False
+    is_written: bool = False
+    """Whether the file was written to or truncated. The system does not say which."""
 
 
 class FileWatcher:
@@ -27,7 +30,8 @@ class FileWatcher:
     is_complete = False
     """Whether every change so far has been reported."""
 
-    def watch(self, path: str, about: str | int, *, is_folder: bool) -> None: ...
+    def watch(self, path: str, about: str | int, *, is_folder: bool, with_use: bool = False) -> None:
+        """Watch one file or folder. `with_use` also reports each read and write of a file in the folder."""
 
     def watch_reading(self, path: str) -> None:
         """Report each read of this file, as an event whose `about` is the path."""

@@ -102,6 +102,21 @@ def test_a_log_that_comes_and_goes_between_two_searches_is_no_proof_of_an_absenc
     gives(wanted, f"app: {app}\nsteps: [launch, wait: {{exit: 0}}, expect: {{not: {{output: ERROR}}}}]", tmp_path)
 
 
+@pytest.mark.parametrize("earlier", ["true", "touch a.log", "echo old > a.log"])
+@pytest.mark.parametrize(
+    ("script", "wanted"),
+    [
+        ("echo ERROR >> a.log; cp a.log kept; true > a.log", "unknown: .*truncated"),
+        ("echo ERROR >> a.log; cp a.log kept; echo fine > a.log", "unknown: .*truncated"),
+        ("cp a.log kept; echo fine > a.log; echo more >> a.log; cat a.log", "pass"),
+    ],
+)
+def test_a_log_that_is_copied_and_truncated_before_the_first_read(tmp_path, monkeypatch, earlier, script, wanted):
+    monkeypatch.setattr(Logs, "tick", lambda _: None)
+    steps = f"[shell: '{earlier}', launch, wait: {{exit: 0}}, expect: {{not: {{output: ERROR}}}}]"
+    gives(wanted, f"app: {{command: [sh, -c, '{script}'], logs: a.log}}\nsteps: {steps}", tmp_path)
+
+
 def test_a_log_is_read_and_timed_while_a_slow_check_runs(tmp_path):
     script = "until test -e go; do sleep 0.01; done; echo a > log; sleep 0.6; echo b >> log"
     app = f"{{command: [sh, -c, '{script}'], logs: log}}"

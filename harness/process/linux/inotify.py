@@ -13,6 +13,7 @@ from harness.process.linux import libc
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
 _ACCESS, _CLOSE_NOWRITE = 0x1, 0x10
+_USE = _ACCESS | _MODIFY
 _NAME_REMOVED = 0x40 | 0x200
 _CREATE = 0x100
 _NAMES = _NAME_REMOVED | 0x80 | _CREATE
@@ -31,13 +32,13 @@ class InotifyWatcher(FileWatcher):
         if self._file >= 0:
             os.close(self._file)
 
-    def watch(self, path: str, about: str | int, *, is_folder: bool) -> None:
+    def watch(self, path: str, about: str | int, *, is_folder: bool, with_use: bool = False) -> None:
         """Watch one file or folder.
 
         Each file needs its own watch, because a folder's watch misses a write through a hard link in another folder. A
         write through a memory mapping is reported only when the file is closed.
         """
-        events = _ATTRIB | (_NAMES | _SELF_GONE if is_folder else _MODIFY | _CLOSE_WRITE)
+        events = _ATTRIB | (_NAMES | _SELF_GONE if is_folder else _MODIFY | _CLOSE_WRITE) | (_USE if with_use else 0)
         number = libc.calls.inotify_add_watch(self._file, os.fsencode(path), events | _DONT_FOLLOW)
         self._watched[number] = about
         self.is_complete &= number >= 0
@@ -62,8 +63,14 @@ class InotifyWatcher(FileWatcher):
                     self.is_complete = False
                 elif events & _IGNORED:
                     self._watched.pop(number, None)
-                elif number in self._watched and (events & _NAMES or not length):
-                    name = os.fsdecode(data[at - length : at].rstrip(b"\0"))
-                    is_gone, is_removed = bool(events & _SELF_GONE), bool(events & _NAME_REMOVED)
-                    is_only_closed, is_new_file = events == _CLOSE_WRITE, events == _CREATE
-                    yield FileEvent(self._watched[number], name, is_gone, is_only_closed, is_removed, is_new_file)
+                elif number in self._watched and (events & (_NAMES | _USE) or not length):
+                    yield FileEvent(
+                        self._watched[number],
+                        os.fsdecode(data[at - length : at].rstrip(b"\0")),
+                        is_gone=bool(events & _SELF_GONE),
+                        is_only_closed=events == _CLOSE_WRITE,
+                        is_name_removed=bool(events & _NAME_REMOVED),
+                        is_new_file=events == _CREATE,
+                        is_read=events == _ACCESS,
+                        is_written=events == _MODIFY,
+                    )

@@ -3,7 +3,7 @@
 import codecs
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from harness.process.host import host
@@ -52,27 +52,31 @@ class _Tripwire:
 
 
 class Tail:
-    """Reads what is appended to an open file. The file stays open, so it is still followed after a rename."""
+    """Reads what is appended to an open file. The file stays open, so it is still followed after a rename.
 
-    def __init__(self, file: int) -> None:
-        self._file = file
+    The tripwire can guard only a file in which bytes have been seen. For the time before that, `was_copied` is asked
+    whether another program seems to have copied the file and then truncated it.
+    """
+
+    def __init__(self, file: int, was_copied: Callable[[], bool] = lambda: False) -> None:
+        self._file, self._was_copied = file, was_copied
         self._offset = 0
         self._last_read = b""
         self._tripwire: _Tripwire | None = None
         self.life = 0
         """A counter that goes up whenever reading restarts, so that the next bytes do not continue the earlier ones."""
         self.has_gap = False
-        """Whether the file was truncated after new bytes had been read from it, so that later ones may have been lost.
+        """Whether the file was truncated while it held new bytes, so that some of them may have been lost.
 
-        A truncation before that is taken for an app that begins its log afresh.
+        A truncation that removes only old bytes is no gap: the app has begun its log afresh.
         """
-        self._has_read = False
+        self._has_seen_new = False
 
     def skip(self) -> None:
         """Move to the end of the file without returning what it holds now."""
-        self._has_read = self.has_gap = False
         self._restart()
         self._arm()
+        self._has_seen_new = self.has_gap = False
         size = os.fstat(self._file).st_size
         start = max(size - _REMEMBERED, 0)
         self._last_read = host.read_at(self._file, size - start, start)
@@ -80,6 +84,9 @@ class Tail:
 
     def read(self) -> Iterator[bytes]:
         """Yield the new bytes. Reading stops at about the file's present size, even if the file keeps growing."""
+        if self._was_emptied():
+            self._restart()
+        self._arm()
         size = os.fstat(self._file).st_size
         while self._offset != size:
             self._arm()
@@ -90,14 +97,11 @@ class Tail:
                 continue
             if not (new := data[known:]):
                 return
-            is_first, self._has_read = not self._offset, True
+            is_first, self._has_seen_new = not self._offset, True
             self._offset, self._last_read = self._offset + len(new), data[-_REMEMBERED:]
             yield new.removeprefix(codecs.BOM_UTF8) if is_first else new
             if self._offset >= size:
                 return
-        if self._was_emptied():
-            self._restart()
-            yield from self.read()
 
     def _was_emptied(self) -> bool:
         return bool(self._tripwire and self._tripwire.is_tripped())
@@ -106,13 +110,17 @@ class Tail:
         if host.can_fork and not self._tripwire:  # Windows would not let the app truncate a mapped file
             with suppress(ValueError, OSError):  # The file is empty, or cannot be mapped.
                 self._tripwire = _Tripwire(self._file)
+        # This is asked before the first read, which would itself look like the making of a copy.
+        if not (self._offset or self._has_seen_new):
+            self.has_gap |= self._was_copied()
+            self._has_seen_new = bool(self._tripwire)
 
     def _restart(self) -> None:
         if self._tripwire:
             self._tripwire.close()
         self._offset, self._last_read, self._tripwire = 0, b"", None
         self.life += 1
-        self.has_gap |= self._has_read
+        self.has_gap |= self._has_seen_new
 
     def close(self) -> None:
         self._restart()

@@ -1,15 +1,19 @@
 """Implements `app.logs`: lines that are added to these files while the app runs count as the app's output.
 
-The files are polled, so a rotation can take lines away before they are read, in two ways. A log may be truncated
-between two reads. Or a log may be created and then renamed or deleted between two searches, which the system's file
-watcher reports. Either is noted as a gap in the launch's output: a line that was read still counts, but an absence or a
-count is UNKNOWN.
+The files are polled, so a rotation can take lines away before they are read, in three ways:
+
+- A log is truncated between two reads. `Tail` notices that.
+- A log is written, copied and truncated before the first read. The file watcher reports a write, a read and a write.
+- A log is created and then renamed or deleted between two searches. The file watcher reports more logs than are found.
+
+Each is noted as a gap in the launch's output: a line that was read still counts, but an absence or a count is UNKNOWN.
 """
 
 import os
 import stat
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from harness.errors import Unknown
@@ -30,6 +34,8 @@ _MOST_DEPARTED = 16
 """The number of renamed or deleted logs that stay open, because the app may still write to them."""
 _REST = 20
 """After a search for log files, wait this many times as long as it took, so that searching costs about 5% of a core."""
+_COPIED_AND_TRUNCATED = "wrw"
+"""The uses of a log that is rotated by copying: a write, a read, and the truncation, which is reported as a write."""
 
 FileId = tuple[int, int]
 
@@ -57,6 +63,10 @@ class Logs(RunObserver):
         """
         self._unfound = 0
         """How many more logs were created during this launch than the searches have found."""
+        self._created = 0
+        """How many logs were created since the latest search began."""
+        self._uses: dict[str, str] = {}
+        """Maps a path to the first uses of that file in this launch, as far as they follow `_COPIED_AND_TRUNCATED`."""
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         if not self._globs:
@@ -68,7 +78,7 @@ class Logs(RunObserver):
             self.context.monitor.watchers.append(self.tick)
         self._launch = None
         self._discover()
-        self._unfound = 0
+        self._unfound, self._uses = 0, {}
         for tail in self._tails.values():
             tail.skip()
 
@@ -100,15 +110,26 @@ class Logs(RunObserver):
             self.context.output.gaps[launch.source] = "a log was truncated, perhaps before its last lines were read"
         self._launch = launch if is_running else None
 
-    def _count_created(self) -> int:
-        """Return how many logs were created in the watched folders since the last call."""
-        events = self._watcher.read() if self._watcher else ()
-        paths = [os.path.join(str(event.about), event.name) for event in events if event.is_new_file]
-        return sum(any(glob.matches(path, self.context.sandbox.data) for glob in self._globs) for path in paths)
+    def _read_events(self) -> None:
+        for event in self._watcher.read() if self._watcher else ():
+            path = os.path.join(str(event.about), event.name)
+            if event.is_new_file:
+                self._created += any(glob.matches(path, self.context.sandbox.data) for glob in self._globs)
+            elif event.is_name_removed:
+                self._uses.pop(path, None)
+            elif event.is_read or event.is_written:
+                uses = self._uses.get(path, "") + ("r" if event.is_read else "w")
+                if _COPIED_AND_TRUNCATED.startswith(uses):
+                    self._uses[path] = uses
+
+    def _was_copied(self, path: Path) -> bool:
+        self._read_events()
+        return self._uses.get(str(path)) == _COPIED_AND_TRUNCATED
 
     def _discover(self) -> None:
         # The events are read first, so that the search has the chance to find every log that they report.
-        created, earlier = self._count_created(), self._inodes
+        self._read_events()
+        created, self._created, earlier = self._created, 0, self._inodes
         present = self._present()
         self._unfound += created - len(self._inodes - earlier)
         if len(present) > MOST_FILES:
@@ -122,7 +143,7 @@ class Logs(RunObserver):
                 if (info.st_dev, info.st_ino) in self._tails:
                     os.close(file)
                 else:
-                    self._tails[info.st_dev, info.st_ino] = Tail(file)
+                    self._tails[info.st_dev, info.st_ino] = Tail(file, partial(self._was_copied, path))
 
     def _present(self) -> dict[FileId, tuple[int, Path]]:
         present, self._inodes = {}, set()
@@ -131,7 +152,7 @@ class Logs(RunObserver):
             top = Path(glob.top(self.context.sandbox.data))
             for folder in {top.parent, top, *(path.parent for path in paths)}:
                 if self._watcher and os.path.isdir(folder):
-                    self._watcher.watch(os.path.realpath(folder), str(folder), is_folder=True)
+                    self._watcher.watch(os.path.realpath(folder), str(folder), is_folder=True, with_use=True)
             for path in paths:
                 with suppress(FileNotFoundError):
                     info = path.lstat()

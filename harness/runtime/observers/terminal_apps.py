@@ -52,16 +52,16 @@ class TerminalApps:
     def takes_keys(self) -> bool:
         """Return whether keys are meant for the terminal of an app that has shown no window so far.
 
-        They are if the scenario looks at that terminal, or if the app is a single program that is waiting for them.
+        They are if the app is waiting for keys there. A launcher may do that while it starts a graphical app, so an app
+        of several programs gets the keys only if the scenario also looks at its terminal.
         """
         context, launch = self._context, self._context.processes.latest()
         if not launch.child.command.terminal:
             return False
-        if context.observers.of(Terminals).is_looked_at(launch):
-            return True
         members = launch.child.members()
         is_waiting = launch.child.changed_modes & wire.LINE_MODE or any(map(host.is_reading_terminal, members))
-        return bool(is_waiting) and sum(not table.is_shell(pid) for pid in members) <= 1
+        is_alone = sum(not table.is_shell(pid) for pid in members) <= 1
+        return bool(is_waiting) and (is_alone or context.observers.of(Terminals).is_looked_at(launch))
 
     def controls_terminal(self, launch: Started) -> bool:
         """Return whether the launch has changed the terminal's modes, as a full-screen program does."""

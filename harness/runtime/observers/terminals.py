@@ -6,7 +6,7 @@ two purposes, and each has an emulator of its own:
 - A check looks at the screen. That emulator reads all of the output, so that the screen is exact.
 - The app sends a query, or a step presses a key. Both need only the terminal's modes and its cursor, so that emulator
   skims a flood. Any binary data holds queries by chance, and an app that goes on flooding is not waiting for answers.
-  So they are put off until the flood pauses.
+  So the answers wait for a pause in the flood, but only for a short time.
 """
 
 import time
@@ -37,8 +37,11 @@ _SLICE = 0.05
 """The most seconds that answering a terminal query may take from the current step at one time."""
 _STILL_FLOODING = 16 << 10
 """A flood is still going on if at least this many bytes of it came in the last `AT_REST` seconds."""
-_LONGEST_PUT_OFF = 10.0
-"""A query is answered after this many seconds even if its flood goes on, since another thread may be waiting."""
+_LONGEST_PUT_OFF = 0.5
+"""A query is answered after this many seconds even if its flood goes on, since another thread may be waiting.
+
+This is ten times `_SLICE`, so emulation takes at most a tenth of a flood's time.
+"""
 _LEAST_PATIENCE = 2.0
 """Following a screen always gets this many seconds, however little time the step has left."""
 _STILL_FRESH = 0.5

@@ -58,6 +58,6 @@ def test_keys_reach_an_app_that_waits_for_them_in_the_mode_that_it_set_before_a_
 def test_keys_are_not_lost_in_the_terminal_of_an_app_that_may_yet_open_a_window(harness):
     outcome = harness.run("""
         app: sleep 60
-        steps: [launch, {press: Escape, terminal: true}, {press: Escape, timeout: 300ms}]
+        steps: [launch, {press: Escape, terminal: true}, {press: Escape, timeout: 300ms}, wait: {on_terminal: never}]
     """).is_unknown("say terminal: true")
-    assert [step["verdict"] for step in outcome.scenario["steps"]] == ["pass", "pass", "unknown"]
+    assert [step["verdict"] for step in outcome.scenario["steps"]][:3] == ["pass", "pass", "unknown"]

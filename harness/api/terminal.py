@@ -22,7 +22,7 @@ from harness.wording import clip
 __tracebackhide__ = True
 
 _MOST_READ = 1 << 16
-"""The characters that one search takes in. pexpect's 2,000 would make it slow to get through a long output."""
+"""The most characters that are read before each search. With pexpect's default of 2,000, a long output is slow."""
 
 
 class AppTerminal(SpawnBase):  # type: ignore[misc]

@@ -37,6 +37,8 @@ _ANY_ROW = re.compile("")
 class _TerminalTally(Tally):
     """Reads the recorded terminal traffic of each launch. Subclasses count only what follows the position `since`."""
 
+    reads_lines = False
+
     def __init__(self, context: Context, since: int) -> None:
         super().__init__(context)
         self.since = since

@@ -21,7 +21,7 @@ from harness.errors import Unknown
 from harness.process import wire
 from harness.runtime.context import Context
 from harness.runtime.journal.file import Frame
-from harness.runtime.observers.terminals import AT_REST, TerminalScreen, emulation_deadline
+from harness.runtime.observers.terminals import AT_REST, TerminalScreen, emulation_deadline, require_terminal
 from harness.runtime.processes import Role, Started
 from harness.syntax.reading import choice
 
@@ -29,7 +29,7 @@ SEEN_ON = choice("terminal")
 
 
 def owners(context: Context, name: str | None) -> list[Started]:
-    """Return all that were started with this name, or with no name given, all the launches of the app."""
+    """Return the commands and companions that have this name. If `name` is None, return the launches of the app."""
     if name:
         context.processes.named(name)
     return [each for each in context.processes.all if (each.name == name if name else each.role is Role.APP)]
@@ -44,7 +44,7 @@ class Replays:
         self._deadline = 0.0
 
     def allow_time(self) -> None:
-        """Give the following calls of `at` until the current step's deadline."""
+        """Let later calls of `at` work until the current step's deadline. Call this before each series of them."""
         self._deadline = emulation_deadline(self._context)
 
     def at(self, started: Started, position: int) -> TerminalScreen:
@@ -88,7 +88,10 @@ class _Shown(NamedTuple):
 
 
 class Sightings:
-    """Follows the terminals of the app's launches, or of what was started with a name, from the end of `setup`."""
+    """Finds new matches of `pattern` on the screen of the app or, with `name`, of that command or companion.
+
+    It begins at the end of `setup`.
+    """
 
     def __init__(self, context: Context, pattern: re.Pattern[str], name: str | None) -> None:
         self._context, self._pattern, self._name = context, pattern, name
@@ -102,8 +105,7 @@ class Sightings:
         for each in followed.values():
             if not each.child.pid:
                 raise Unknown("a sweep does not keep the screen from before the crash; judge this before the crash")
-            if not each.child.command.terminal:
-                raise Unknown(f"{each.label} has no terminal")
+            require_terminal(each)
         self._screens.allow_time()
         for frame in self._context.output.journal.frames(self._position, end, with_events=True):
             is_shown = frame.source in followed and frame.stream in (wire.STDOUT, wire.ECHOED, wire.RESIZED)
@@ -112,6 +114,7 @@ class Sightings:
         self._position = end
 
     def _look(self, started: Started, frame: Frame) -> list[re.Match[str]]:
+        """Return the matches that are new after this write, and that were not just erased for a redraw."""
         if started not in self._shown:
             rows = list(filter(None, self._screens.at(started, frame.start).view().rows))
             self._shown[started] = _Shown(rows, rows, 0)

@@ -26,17 +26,21 @@ _MOVES_CURSOR = re.compile(rb"\x1b\[[\d;]*[A-Hdf]")
 class _QuietSpell(NamedTuple):
     seconds: float
     after: str | None
-    """This is the last line that was printed before the gap."""
+    """The last line that was printed before the gap."""
 
 
 class _QuietSpells(Tally):
-    """Finds the longest gap in the output of the app, or of what has this name. Only time in which it ran counts."""
+    """Finds the longest gap in the output of the app or, with `name`, of that command or companion.
+
+    Time in which it was not running does not count.
+    """
 
     def __init__(self, context: Context, pattern: re.Pattern[str] | None, name: str | None, on_screen: bool) -> None:
         super().__init__(context)
         self.require_arrival_times()
         self._name, self._sources = name, set[int]()
         self._sightings = Sightings(context, pattern or _ANY_TEXT, name) if on_screen else None
+        self.reads_lines = not on_screen
         self._pattern, self._position = pattern, context.output.setup_end
         self._last_at = context.observers.of(Tallies).began
         self._last: str | bytes | None = None

@@ -8,7 +8,7 @@ from harness.units import show_duration
 OWN_WORK_LIMIT = 30.0
 """The least number of seconds allowed for the harness's own work. This equals the default timeout of a step."""
 LEEWAY = 0.1
-"""What is seen up to this many seconds after a deadline still counts. A wait looks five times in that span."""
+"""What is seen up to this many seconds after a deadline is still in time. We chose five times a wait's usual pause."""
 
 
 def require_seen_in_time(deadline: float, what: str, seen_at: float | None = None) -> None:

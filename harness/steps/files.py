@@ -163,7 +163,7 @@ class Damage(Step):
         idle = [glob for glob, matches in found.items() if not any(map(self._can_damage, matches))]
         # In a sweep or a `repeat`, it is enough for each glob to find something once.
         for glob in [] if self.any_ else found:
-            complaint = f"nothing to damage: {glob} matched no file with content; if it may not, add any: true"
+            complaint = f"nothing to damage: {glob} matched no file with content; to allow that, add any: true"
             context.coverage.need(self.place, complaint, seen=glob not in idle)
         for path in reversed(dict.fromkeys(paths)):
             self._damage(path, context)

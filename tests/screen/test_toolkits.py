@@ -193,3 +193,10 @@ def test_chromium(harness, screen):
     window_of(screen, app).configure(x=5000)
     screen.display.sync()
     probe(harness, app, "off-screen", env=screen.env)
+
+
+def test_keys_wait_for_a_late_window_and_do_not_close_one_that_takes_no_ping(harness):
+    harness.run(r"""
+        app: [sh, -c, 'echo starting; sleep 1; exec xterm -e "head -n 1 > got"']
+        steps: [launch, wait: {on_terminal: starting}, type: "hi\n", wait: {file: got, contains: hi}]
+    """).passes()

@@ -71,6 +71,7 @@ class Tail:
         A truncation that removes only old bytes is no gap: the app has begun its log afresh.
         """
         self._has_seen_new = False
+        """Whether the file is known to have held new bytes, which are those that were written after `skip`."""
 
     def skip(self) -> None:
         """Move to the end of the file without returning what it holds now."""

@@ -19,6 +19,9 @@ _MOST_TALLIES = 64
 class Tally:
     """A running total over the output. A subclass implements `add`."""
 
+    reads_lines = True
+    """Whether the total needs every line of the output. One that reads only a terminal loses nothing with a log."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self._reader = LineReader(context.output.journal, context.output.setup_end)
@@ -92,6 +95,7 @@ class Tallies(RunObserver):
             del self._tallies[next(iter(self._tallies))]
         if reached < end:
             raise Unknown("ran out of time searching the output; raise the step's timeout")
-        wanted = "".join(each.pattern for each in arguments if isinstance(each, re.Pattern))
-        context.output.require_all_read(context.processes.all, wanted)
+        if tally.reads_lines:
+            wanted = "".join(each.pattern for each in arguments if isinstance(each, re.Pattern))
+            context.output.require_all_read(context.processes.all, wanted)
         return tally

@@ -29,7 +29,7 @@ _MODEL = replace(
     mode_capabilities=XTERM.mode_capabilities | {XTERM_SYNC_OUTPUT},
     power_on_modes=XTERM.power_on_modes | {1036, 1039},
 )
-"""An xterm with what most terminals add: kitty's keyboard protocol, synchronized output, and Escape for Meta or Alt."""
+"""An xterm with three common additions: kitty's keyboard protocol, synchronized output, and Alt sent as Escape."""
 _MODIFIERS = {1: KeyModifiers.ALT, 2: KeyModifiers.CTRL, 4: KeyModifiers.META, 8: KeyModifiers.SHIFT}
 """Maps each bit of `Key.modifiers` to the library's."""
 _SETS_MODE = re.compile(rb"\x1b(?:\[[?<=>][\d;]*[hlmu]|[=>c])")

@@ -4,6 +4,7 @@ The input goes to whichever window is in front, so use this only on a display th
 """
 
 import re
+import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from typing import Any
@@ -118,8 +119,11 @@ class NativeDriver:
     def _catch_up(self) -> None:
         """Wait until the window has read our input. It reads events in order, so its answer to a ping proves that."""
         self._display.sync()
-        self._pings.ask(self._handle, is_tk=self._window.is_tk)
-        self._pings.listen(_CATCHING_UP if self._window.outline.takes_ping else _BLIND_WAIT)
+        if self._window.outline.takes_ping:
+            self._pings.ask(self._handle, is_tk=self._window.is_tk)
+            self._pings.listen(_CATCHING_UP)
+        else:  # A window that has not asked for pings may take one for a request to close, as xterm does.
+            time.sleep(_BLIND_WAIT)
 
     def _key_for(self, keysym: int) -> tuple[int, int]:
         """Return the key code for the keysym, and 1 if Shift is needed. Assign a spare key if the layout has none."""

@@ -117,7 +117,7 @@
   gives: 'unknown: .*not UTF-8'
 
 # The log is truncated after the line that `wait` has read. Whether the line in between is read is a matter of luck.
-- app: {command: [sh, -c, 'printf "open 1\nclose 1\n" > a.log; read go; echo lost >> a.log; echo end > a.log'], logs: a.log}
+- app: {command: [sh, -c, 'echo hi; printf "open 1\nclose 1\n" > a.log; read go; echo lost >> a.log; echo end > a.log'], logs: a.log}
   steps: [launch, wait: close, send: "\n", wait: end, wait: {exit: 0}]
   rows:
     - {sound: {output: open}, accident: rotated-log}
@@ -129,6 +129,8 @@
     - {unreadable: {paired: open, closed_by: close}, is: unknown, accident: rotated-log}
     - {unreadable: {latency: open, until: close, max: 1h}, is: unknown, accident: rotated-log}
     - {unreadable: {silence: 1h}, is: unknown, accident: rotated-log}
+    - {sound: {silence: 1h, seen_on: terminal}, accident: rotated-log}
+    - {sound: {paint_rate: 100}, accident: rotated-log}
     - {unreadable: {acked: 'close (\d)', listed_by: echo 1}, is: unknown, accident: rotated-log}
     - {wrong: {acked: 'close (\d)', listed_by: echo 2}, accident: rotated-log}
     - {unreadable: {acked: 'close (\d)', listed_by: seq 2, attempted: 'open (\d)'}, is: unknown, accident: rotated-log}

@@ -85,6 +85,22 @@ make -f asf - > piped.wmv; ffmpeg -v error -f lavfi -i sine=d=3 -f wav - > piped
     )
 
 
+def test_an_ogg_needs_its_last_page(harness):
+    harness.expect(
+        MAKE
+        + """
+ffmpeg -v error -f lavfi -i sine=d=3 -c:a flac a.ogg; half a.ogg
+head -c $(($(wc -c < a.ogg) - 1)) a.ogg > byte.ogg
+at=$(ffprobe -v error -show_entries packet=pos -of csv=p=0 a.ogg | tr -d , | sort -n | tail -1)
+head -c $at a.ogg > page.ogg
+""",
+        {
+            "{media: a.ogg, duration: 3s}": "pass",
+            **{f"{{media: {name}.ogg}}": "fail: .* is cut short: it lacks" for name in ("cut.a", "byte", "page")},
+        },
+    )
+
+
 def test_a_pause_in_reordered_frames_does_not_lengthen_the_video(harness):
     harness.expect(
         MAKE

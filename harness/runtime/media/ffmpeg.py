@@ -105,6 +105,8 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
 
     if unheard := truncation.unannounced_sound(path):
         raise Failed(f"{name} is unfinished: its header announces no sound, although {unheard:,} bytes follow")
+    if truncation.is_unfinished_ogg(path):
+        raise Failed(f"{name} is cut short: it lacks the page that ends an Ogg stream")
     if missing := truncation.missing_bytes(path, header.get("format", {}).get("format_name", "")):
         is_stated = header["format"]["format_name"].startswith("mov")  # In other formats, FFmpeg estimates it.
         raise Failed(f"{name} is cut short by {show_size(missing)}{claims if is_stated else ''}")

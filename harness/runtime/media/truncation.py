@@ -5,6 +5,7 @@ either: for AVI, WAV and ASF, FFmpeg shortens the header's duration to fit, and 
 stored at the front still spans the full length.
 """
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,8 @@ _ASF_DATA = bytes.fromhex("3626b2758e66cf11a6d900aa0062ce6c")
 """The GUID of the Data Object in the ASF specification."""
 _LONGEST_HEADER = 24
 """The size in bytes of an ASF object's header, which is the longest of the three formats' headers."""
+_OGG_HEADER, _OGG_LAST_PAGE = 27, 4
+"""The size of an Ogg page's header, and the flag that ends a stream, from RFC 3533."""
 
 Part = tuple[int, bool]
 """The size of a top-level part of a file, and whether it holds media. The size includes the header, and 0 is unknown.
@@ -53,6 +56,18 @@ def missing_bytes(path: Path, format_name: str) -> int:
             if holds_media and start > length + (_WAV_SLACK if format_name == "wav" else 0):
                 return start - length
     return 0
+
+
+def is_unfinished_ogg(path: Path) -> bool:
+    """Return whether the file is an Ogg in which some stream lacks the page that is marked as its last (RFC 3533)."""
+    length, has_ended = path.stat().st_size, {}
+    with path.open("rb") as file:
+        while len(head := file.read(_OGG_HEADER)) == _OGG_HEADER and head.startswith(b"OggS"):
+            flags, stream, segments = head[5], head[14:18], head[26]
+            sizes = file.read(segments)
+            is_whole = len(sizes) == segments and file.seek(sum(sizes), os.SEEK_CUR) <= length
+            has_ended[stream] = is_whole and flags & _OGG_LAST_PAGE
+    return not all(has_ended.values())
 
 
 def unannounced_sound(path: Path) -> int:

@@ -26,6 +26,7 @@ from harness.runner.running import begin_run, new_result
 from harness.runtime.context import RunContext
 from harness.runtime.evidence import EvidenceFolder
 from harness.runtime.failures import Ended, failure
+from harness.runtime.observers.sleeps import MOVABLE_CLOCK
 from harness.runtime.observers.terminals import require_terminal
 from harness.runtime.observers.usage import Sampler
 from harness.steps.base import STEPS
@@ -46,7 +47,8 @@ class Session:
     """Runs an app in a sandbox, step by step. Use it in a `with` statement, whose end applies the end-of-run rules.
 
     The first step that does not pass ends the session, and raises `ScenarioFailed` or `ScenarioUnknown`. Failures point
-    to lines of `file`, and the folder of that file is `$here`. The default is the caller's file.
+    to lines of `file`, and the folder of that file is `$here`. The default is the caller's file. The step
+    `suspend` needs `can_suspend=True`, because a program must get the movable clock when it starts.
     """
 
     def __init__(
@@ -62,7 +64,9 @@ class Session:
         file: AnyPath | None = None,
         allow_write: AnyPath | Sequence[AnyPath] | None = None,
         secrets: Sequence[str] | None = None,
+        can_suspend: bool = False,
     ) -> None:
+        self._needs = {MOVABLE_CLOCK} if can_suspend else set()
         self._source = values.read_source(os.fspath(file or values.calling_file()))
         self._name, self._out, self._seed, self._keep = name, out, seed, keep
         self._keys = {
@@ -116,7 +120,7 @@ class Session:
         keys = {key: value for key, value in self._keys.items() if value is not None}
         root = values.to_node({**keys, "steps": [{"sleep": 0}]}, self._place())
         (scenario,) = from_document(root, Path(self._source.name), {}, Collector())
-        return replace(scenario, name=self._name or scenario.name, steps=[])
+        return replace(scenario, name=self._name or scenario.name, steps=[], needs=scenario.needs | self._needs)
 
     # The sandbox.
 

@@ -24,6 +24,7 @@ class Sessions:
         timeout: str | float | None = None,
         allow_write: AnyPath | Sequence[AnyPath] | None = None,
         secrets: Sequence[str] | None = None,
+        can_suspend: bool = False,
     ) -> Session:
         options = read_options(self._request.config)
         session = Session(
@@ -37,5 +38,6 @@ class Sessions:
             file=self._request.path,
             allow_write=allow_write,
             secrets=secrets,
+            can_suspend=can_suspend,
         )
         return self._stack.enter_context(session)

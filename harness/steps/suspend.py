@@ -55,7 +55,7 @@ class Suspend(Step):
         with context.processes.stilled():
             pids = context.processes.pids()
             context.evidence.event("suspend", show_duration(self.suspend))
-            machine.pass_time(self.suspend, pids)
+            sleeps.pass_time(self.suspend, pids)
             if self.connections:
                 disruption = Disruption(self.connections, spare_new=True, counts_connections=True)
                 context.observers.of(Relays).disrupt(self.via, disruption, self.place)

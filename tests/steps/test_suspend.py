@@ -122,12 +122,11 @@ def test_a_sweep_refuses_to_sleep(harness, command):
     outcome.is_refused("`suspend` does not work in a sweep", "scenario.yaml:2")
 
 
-def test_a_session_must_sleep_once_before_it_starts_a_program(tmp_path):
-    with Session(["sleep", "60"], out=tmp_path / "early") as app:
-        app.step(suspend="1s")
+def test_a_session_must_say_beforehand_that_it_will_sleep(tmp_path):
+    with Session(["sleep", "60"], out=tmp_path / "early", can_suspend=True) as app:
         app.launch()
         app.step(suspend="8h")
         app.expect(processes=1)
-    with pytest.raises(ScenarioUnknown, match="once before"), Session(["sleep", "60"], out=tmp_path / "late") as app:
+    with pytest.raises(ScenarioUnknown, match="can_suspend"), Session(["sleep", "60"], out=tmp_path / "late") as app:
         app.launch()
         app.step(suspend="8h")

@@ -8,7 +8,6 @@ compiles it for each run. `timers.py` brings the kernel's running timers forward
 A program can avoid the library, so `reach.py` requires proof from each process. The harness itself never loads the
 library, which keeps its deadlines and timelines right.
 
-Some things are not moved: a POSIX timer that is already running, the start times of processes in /proc, a
-/proc/uptime that is kept open, and the times that io_uring or a socket reports. After a sleep, new processes are found
-by looking now and then, so a brief one that the app itself starts may go unexamined.
+A running POSIX timer and a /proc/uptime that is kept open cannot be moved, so they make the run UNKNOWN. The start
+times of processes in /proc, and the times that io_uring or a socket reports, stay real without our noticing.
 """

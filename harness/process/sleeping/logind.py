@@ -53,6 +53,7 @@ class SystemBus(HelperServer):
         if not shutil.which(BUS_PROGRAM):
             raise Unknown(f"`suspend` needs {BUS_PROGRAM}, which is not on PATH (Debian: apt install dbus-daemon)")
         config, apps_uid = folder / "system-bus.conf", user.uid if user else os.getuid()
+        config.touch(0o600)
         config.write_text(_BUS_CONFIG.format(token=secrets.token_hex(8), own_uid=os.getuid(), apps_uid=apps_uid))
         argv = [BUS_PROGRAM, f"--config-file={config}", "--nofork", "--print-address"]
         super().__init__(Command(argv, folder, dict(os.environ)), folder / "system-bus.log", ledger)

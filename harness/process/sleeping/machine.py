@@ -18,16 +18,20 @@ class SleepingMachine:
         """Build the library and start the bus. `user` is the account that the app runs as, if it is not ours."""
         with ExitStack() as stack:
             folder = stack.enter_context(ledger.temporary_folder())
-            folder.chmod(0o711)  # A server may change to an account of its own, and then start programs.
             bus = stack.enter_context(closing(SystemBus(folder, ledger, user)))
             self._clock = MovedClock(folder)
+            if user:
+                os.chown(self._clock.starts_file, user.uid, -1)
+            # A server may change to an account of its own, and then start programs. The folder opens only now, because
+            # a loose umask would have let other users write to the library while it was built.
+            folder.chmod(0o711)
             self._address = bus.address()
             self.logind = stack.enter_context(closing(Logind(self._address)))
-            self.reach = Reach(self._clock.sleeps_file)
+            self.reach = Reach(self._clock.sleeps_file, self._clock.starts_file)
             self._resources = stack.pop_all()
 
     def add_to(self, env: dict[str, str]) -> None:
-        """Put the programs that get this environment on this machine. A bus that the scenario names is kept."""
+        """Add the moved clock and our system bus to an environment. A bus that the scenario names is kept."""
         self._clock.add_to(env)
         if env.get(_SYSTEM_BUS) in (None, os.environ.get(_SYSTEM_BUS)):
             env[_SYSTEM_BUS] = self._address

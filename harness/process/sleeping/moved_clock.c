@@ -19,16 +19,20 @@
 #include <mqueue.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 #include <threads.h>
 #include <time.h>
 #include <unistd.h>
@@ -53,7 +57,7 @@
     X(pthread_rwlock_timedrdlock) X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockrdlock) \
     X(pthread_rwlock_clockwrlock) X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(mtx_timedlock) \
     X(mq_timedsend) X(mq_timedreceive) X(pthread_cond_timedwait) X(pthread_cond_clockwait) X(pthread_cond_signal) \
-    X(pthread_cond_broadcast) X(timer_create) X(timer_settime)
+    X(pthread_cond_broadcast) X(timer_create) X(timer_settime) X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp)
 
 #define DECLARE(name) __typeof__(name) *name;
 static struct { WRAPPED(DECLARE) } libc;
@@ -94,6 +98,8 @@ __attribute__((constructor)) static void prepare(void) {
     FIND_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")
     FIND_VERSION(timer_create, "GLIBC_2.3.3")
     FIND_VERSION(timer_settime, "GLIBC_2.3.3")
+    FIND_VERSION(posix_spawn, "GLIBC_2.15")
+    FIND_VERSION(posix_spawnp, "GLIBC_2.15")
 #endif
     __atomic_store_n(&sleeps, find_version ? map_sleeps() : &no_sleeps, __ATOMIC_RELEASE);
     errno = error;
@@ -396,9 +402,21 @@ static clockid_t clock_of_timer(timer_t id) {
     return CLOCK_MONOTONIC;
 }
 
+/* Nothing can bring a running POSIX timer forward. A second mapping of the list of sleeps tells reach.py of one. */
+static void admit_posix_timer(void) {
+    static bool is_admitted;
+    int error = errno;
+    if (sleeps != &no_sleeps && !__atomic_exchange_n(&is_admitted, true, __ATOMIC_SEQ_CST)) map_sleeps();
+    errno = error;
+}
+
 int timer_settime(timer_t id, int flags, const struct itimerspec *setting, struct itimerspec *old) {
     struct itimerspec moved;
-    if (setting && flags & TIMER_ABSTIME && slept() && is_moved(clock_of_timer(id))) {
+    clockid_t clock = clock_of_timer(id);
+    bool is_time_of_day = flags & TIMER_ABSTIME && is_moved(clock);
+    bool counts_sleep = is_time_of_day || clock == CLOCK_BOOTTIME || clock == CLOCK_BOOTTIME_ALARM;
+    if (setting && counts_sleep && (setting->it_value.tv_sec || setting->it_value.tv_nsec)) admit_posix_timer();
+    if (setting && is_time_of_day && slept()) {
         moved = (struct itimerspec){setting->it_interval, kernel_deadline(setting->it_value)};
         setting = &moved;
     }
@@ -515,6 +533,59 @@ int lutimes(const char *path, const struct timeval stamps[2]) {
 int utime(const char *path, const struct utimbuf *stamps) {
     if (!stamps) return set_stamps(AT_FDCWD, path, NULL, 0);
     return set_stamps(AT_FDCWD, path, (struct timespec[]){{stamps->actime, 0}, {stamps->modtime, 0}}, 0);
+}
+
+/* ---- Starting a program ----
+ *
+ * A program may end before the harness sees its process. So after a sleep, each start is added to STARTS_FILE, which
+ * reach.py reads. This code may run after vfork, so it changes nothing but its own stack.
+ */
+
+static bool preloads_us(char *const *env) {
+    for (; env && *env; env++)
+        if (!strncmp(*env, "LD_PRELOAD=", strlen("LD_PRELOAD=")) && strstr(*env, LIBRARY_FILE)) return true;
+    return false;
+}
+
+static struct iovec field(const char *text) { return (struct iovec){(void *)text, strlen(text) + 1}; }
+
+static void note_start(const char *program, bool searches_path, char *const *env) {
+    struct rlimit size;
+    char folder[4096] = ""; /* This is PATH_MAX. */
+    /* A write beyond a limit on the size of files would kill the process. */
+    if (!slept() || !program || getrlimit(RLIMIT_FSIZE, &size) || size.rlim_cur != RLIM_INFINITY) return;
+    int error = errno;
+    const char *search = !searches_path ? "." : getenv("PATH") ?: "/bin:/usr/bin"; /* The default is glibc's. */
+    libc.syscall(SYS_getcwd, folder, sizeof folder);
+    struct iovec fields[] = {field(folder), field(search), field(program), field(preloads_us(env) ? "preloaded" : "")};
+    long file = libc.syscall(SYS_openat, (long)AT_FDCWD, STARTS_FILE, (long)(O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (file >= 0) {
+        libc.syscall(SYS_writev, file, fields, sizeof fields / sizeof *fields);
+        libc.syscall(SYS_close, file);
+    }
+    errno = error;
+}
+
+int execve(const char *program, char *const words[], char *const env[]) {
+    note_start(program, false, env);
+    return libc.execve(program, words, env);
+}
+int execvpe(const char *program, char *const words[], char *const env[]) {
+    note_start(program, true, env);
+    return libc.execvpe(program, words, env);
+}
+int execv(const char *program, char *const words[]) { return execve(program, words, environ); }
+int execvp(const char *program, char *const words[]) { return execvpe(program, words, environ); }
+
+int posix_spawn(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,
+                const posix_spawnattr_t *attributes, char *const words[], char *const env[]) {
+    note_start(program, false, env);
+    return libc.posix_spawn(pid, program, actions, attributes, words, env);
+}
+int posix_spawnp(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,
+                 const posix_spawnattr_t *attributes, char *const words[], char *const env[]) {
+    note_start(program, true, env);
+    return libc.posix_spawnp(pid, program, actions, attributes, words, env);
 }
 
 /* ---- The same calls by number, as libuv, Abseil, Rust and libstdc++ make some of them ---- */

@@ -30,20 +30,26 @@ def find_compiler() -> str:
     return compiler
 
 
+def _c_string(path: Path) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in bytes(path)) + '"'
+
+
 class MovedClock:
     def __init__(self, folder: Path) -> None:
         self.sleeps_file = folder / "sleeps"
+        self.starts_file = folder / "starts"
         self._library = folder / "moved_clock.so"
         self._count = self._total = 0
         if re.search(r"[\s:$]", str(folder)):
             raise Unknown(f"LD_PRELOAD cannot name a file in {folder}; set TMPDIR to a path with no space, : or $")
         if os.statvfs(folder).f_flag & os.ST_NOEXEC:
-            raise Unknown(f"no library can be loaded from {folder}, which is mounted noexec; set TMPDIR to another")
+            raise Unknown(f"no library can be loaded from {folder}, which is mounted noexec; set TMPDIR elsewhere")
         size = _COUNT.size + _MOST_SLEEPS * _SLEEP.size
         self.sleeps_file.touch()
         os.truncate(self.sleeps_file, size)
-        path_in_c = "".join(f"\\{byte:03o}" for byte in bytes(self.sleeps_file))
-        self._compile(f'-DSLEEPS_FILE="{path_in_c}"', f"-DSLEEPS_SIZE={size}")
+        self.starts_file.touch(0o600)
+        paths = {"SLEEPS_FILE": self.sleeps_file, "STARTS_FILE": self.starts_file, "LIBRARY_FILE": self._library}
+        self._compile(f"-DSLEEPS_SIZE={size}", *(f"-D{name}={_c_string(path)}" for name, path in paths.items()))
         for path in (self.sleeps_file, self._library):
             path.chmod(0o644)  # The app may run as another user.
 

@@ -3,10 +3,14 @@
 A process has it if two things hold. It has mapped the list of sleeps, which only our library does. And its program
 does not look up the kernel's own clock function in the vDSO, as Go's runtime does even when it loads the C library.
 A program must name that function in order to look it up, so its file shows whether it can.
+
+A brief program may end before we see its process, so the library lists the programs that are started after a sleep.
 """
 
 import mmap
 import os
+import re
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,17 +28,22 @@ _START_OF_STACK = 25
 _LONGEST_LOADING = 1.0
 """The seconds of processor time after which a program is taken to be past loading its libraries. It is a judgement."""
 _NOT_LOADED = "did not load our library: its LD_PRELOAD was removed or ignored, or it does not use glibc"
-_HIDDEN = "does not let us see its libraries, as a setuid program does not"
+_HIDDEN = "hides its libraries from us, so there is no proof that it loaded ours"
+_START = re.compile(rb"([^\0]*)\0" * 4)
+"""Matches what the library's `note_start` writes: a folder, a search path, a program, and whether it is preloaded."""
+_UPTIME_FILES = ("/proc/uptime", "/memfd:uptime (deleted)")
+"""The kernel's file, and the copy that the library hands out after a sleep. Neither follows the moved clock."""
 
 Image = tuple[int, bytes]
 """A process, and a mark of the program that it runs now."""
 
 
 class Reach:
-    def __init__(self, sleeps_file: Path) -> None:
+    def __init__(self, sleeps_file: Path, starts_file: Path) -> None:
         self.missed: dict[str, None] = {}
         """Each key names a program that the clock did not reach, and gives the reason."""
         self._sleeps_file = bytes(sleeps_file)
+        self._starts_file, self._starts_read = starts_file, 0
         self._judged: set[Image] = set()
         self._loading_since: dict[Image, float] = {}
         self._obstacles: dict[tuple[int, int, int], str | None] = {}
@@ -50,6 +59,36 @@ class Reach:
         """Note a program if its file shows that the clock cannot reach it. Its process may have ended already."""
         if obstacle := self._obstacle_in(path):
             self.missed[f"{os.path.basename(path)} {obstacle}"] = None
+
+    def examine_starts(self) -> None:
+        """Examine the programs that the run's own processes have started since the last call."""
+        with self._starts_file.open("rb") as file:
+            file.seek(self._starts_read)
+            starts = list(_START.finditer(file.read()))
+        self._starts_read += starts[-1].end() if starts else 0
+        for fields in dict.fromkeys(each.groups() for each in starts):
+            folder, search, program, is_preloaded = map(os.fsdecode, fields)
+            places = [""] if "/" in program else search.split(":")
+            if path := next(filter(shutil.which, (os.path.join(folder, each, program) for each in places)), None):
+                self.examine_program(path)
+                if not is_preloaded:
+                    self.missed[f"{os.path.basename(path)} {_NOT_LOADED}"] = None
+
+    def examine_timers(self, pids: list[int]) -> None:
+        """Note the processes that have set a POSIX timer which a real sleep would bring forward."""
+        for pid in pids:
+            with suppress(OSError):  # The process has ended, or `examine` reports that it is hidden.
+                if procfs.read(f"/proc/{procfs.living_thread(pid)}/maps").count(self._sleeps_file) > 1:
+                    name = procfs.program_name(pid)
+                    self.missed[f"{name} has set a POSIX timer (timer_settime), which we cannot bring forward"] = None
+
+    def examine_open_files(self, pids: list[int]) -> None:
+        """Note the processes that keep /proc/uptime open. They would read a wrong uptime from it."""
+        for pid in pids:
+            with suppress(OSError):
+                folder = Path(f"/proc/{procfs.living_thread(pid)}/fd")
+                if any(os.readlink(each) in _UPTIME_FILES for each in list(folder.iterdir())):
+                    self.missed[f"{procfs.program_name(pid)} keeps /proc/uptime open"] = None
 
     def _judge(self, image: Image) -> bool:
         """Note the process if the clock does not reach it. Return False if it is too early to tell."""

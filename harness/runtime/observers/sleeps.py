@@ -32,7 +32,7 @@ class Sleeps(RunObserver):
         self._machine: SleepingMachine | None = None
         self._first_sleep: Place | None = None
         self._examined = 0
-        """How many of the run's launches, commands and companions need no look at their program's file."""
+        """The position in `processes.all` of the first process whose program has yet to be examined."""
         self._due = 0.0
 
     def machine(self) -> "SleepingMachine":
@@ -40,9 +40,7 @@ class Sleeps(RunObserver):
             if not host.can_move_clock:
                 raise Unknown(f"`suspend` needs Linux; on {host.name}, `freeze` stops the app without moving its clock")
             if self.context.processes.living():  # Only a session, whose steps are not known beforehand, gets here.
-                raise Unknown(
-                    "the running programs have the real clock; call step(suspend='1s') once before they start"
-                )
+                raise Unknown("the running programs have the real clock; create the Session with can_suspend=True")
             # This is slow to load, and works only on Linux.
             from harness.process.sleeping.machine import SleepingMachine
 
@@ -61,6 +59,15 @@ class Sleeps(RunObserver):
             raise problem
         return loading
 
+    def pass_time(self, seconds: float, stopped_pids: list[int]) -> None:
+        """Move the clock. Raise Unknown instead if a process tells the time in a way that cannot be moved."""
+        machine = self.machine()
+        machine.reach.examine_timers(stopped_pids)
+        machine.reach.examine_open_files(stopped_pids)
+        if problem := self._take_missed():
+            raise problem
+        machine.pass_time(seconds, stopped_pids)
+
     def note_sleep(self, place: Place) -> None:
         """Examine every process that starts from now on, and blame this step for one that has the real clock."""
         if not self._first_sleep:
@@ -77,6 +84,7 @@ class Sleeps(RunObserver):
             with suppress(Misuse):  # The program has been removed since it ran.
                 reach.examine_program(str(each.child.command.cwd / each.child.command.locate()))
         self._examined = len(processes.all)
+        reach.examine_starts()
         reach.examine(processes.pids())
 
     def _take_missed(self) -> Unknown | None:
@@ -88,6 +96,7 @@ class Sleeps(RunObserver):
     def finish(self) -> None:
         if self._first_sleep:
             self._examine_newcomers()
+            self.machine().reach.examine_open_files(self.context.processes.pids())
             if problem := self._take_missed():
                 # A step may have failed because two programs disagreed about the time.
                 self.context.evidence.doubts.append(Doubt(FailureCause.CLOCK_NOT_MOVED))

@@ -84,6 +84,43 @@ def test_a_brief_static_program_after_the_sleep_casts_doubt_on_a_failure(harness
     outcome.is_unknown("waiter is linked statically", "missing")
 
 
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [
+        ("sh -c 'cd $here; ./waiter once; true'", "waiter is linked statically"),
+        ("env -i date", "date did not load our library"),
+        pytest.param(
+            """$python -c "import os; os.posix_spawn('$here/waiter', ['a', 'b'], os.environ); os.wait()" """,
+            "waiter is linked statically",
+            marks=pytest.mark.thorough,
+        ),
+    ],
+)
+def test_a_brief_program_that_the_app_starts_after_the_sleep_is_named(harness, start, said):
+    build(harness, "waiter", WAITER, "-static")
+    harness.run(f"steps:\n- suspend: 8h\n- run: {start}\n- expect: {{not: {{file: x}}}}").is_unknown(said)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("SET(CLOCK_REALTIME, TIMER_ABSTIME, time(0) + 3600)", "waiter has set a POSIX timer"),
+        pytest.param("SET(CLOCK_BOOTTIME, 0, 3600)", "waiter has set a POSIX timer", marks=pytest.mark.thorough),
+        pytest.param("SET(CLOCK_REALTIME, 0, 3600)", None, marks=pytest.mark.thorough),
+        ('fopen("/proc/uptime", "r")', "waiter keeps /proc/uptime open"),
+    ],
+)
+def test_a_way_to_tell_the_time_that_cannot_be_moved_is_named(harness, code, said):
+    source = """
+        #include <time.h>
+        #define SET(clock, flags, at) timer_t id; timer_create(clock, 0, &id); \\
+            timer_settime(id, flags, &(struct itimerspec){.it_value = {at}}, 0)
+    """
+    build(harness, "waiter", source + WAITER.replace("puts(", f"{code}; puts("))
+    outcome = harness.run("app: $here/waiter\nsteps: [launch, wait: up, suspend: 8h, expect: {processes: 1}]")
+    outcome.is_unknown(said) if said else outcome.passes()
+
+
 def test_a_program_that_is_still_loading_is_given_time(harness):
     harness.run("app: sleep 60\nsteps: [launch, suspend: 1h, expect: {processes: 1}]").passes()
 

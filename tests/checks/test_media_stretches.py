@@ -18,6 +18,7 @@ def test_a_stretch_is_reported_with_its_start_and_length(harness):
 make -f lavfi -i sine=d=4 -vf $(black 'gte(t,1)') -af "volume=0:enable='between(t,1,3)'" -c:a pcm_s16le dead.mkv
 make -vf "$(black 'between(t,1,1.05)'),select='not(between(t,1.05,2.95))'" held.mkv
 make -vf $(black 'between(t,1,2.95)') -output_ts_offset 100 offset.ts
+ffmpeg -v error -f lavfi -i color=black:d=1:s=320x240:r=2 -vf drawbox=101:101:24:24:white:fill pointer.mp4
 ffmpeg -v error -f lavfi -i aevalsrc=0.1:d=2 level.wav
 """,
         {
@@ -29,6 +30,7 @@ ffmpeg -v error -f lavfi -i aevalsrc=0.1:d=2 level.wav
             "{not: {media: dead.mkv, black: 3s}}": "fail: dead.mkv is never black for more than 3s, and should be",
             "{media: held.mkv, gap: 3s, black: 1s}": "fail: held.mkv is black for 2.00s, from 1.00s$",
             "{media: offset.ts, black: 1s}": "fail: offset.ts is black for 2.00s, from 1.00s$",
+            "{media: pointer.mp4, black: 0s}": "fail: pointer.mp4 is black for 1.00s",
             "{media: level.wav, silent: 1s}": "fail: level.wav is silent for 1.9",
             "{media: level.wav, black: 1s}": "fail: level.wav has no picture, which `black` needs",
         },

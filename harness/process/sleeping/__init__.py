@@ -10,4 +10,7 @@ library, which keeps its deadlines and timelines right.
 
 A running POSIX timer and a /proc/uptime that is kept open cannot be moved, so they make the run UNKNOWN. The start
 times of processes in /proc, and the times that io_uring or a socket reports, stay real without our noticing.
+
+Files keep real times on disk, with one exception. If a program sets a time that falls within a sleep or in its own
+future, that time is stored as it is, and lies in the real future.
 """

@@ -141,7 +141,7 @@ class Logind:
                 self._bus.send(jeepney.new_error(call, "org.freedesktop.DBus.Error.UnknownMethod"))
 
     def _inhibit(self, call: Message, *, delays_sleep: bool) -> None:
-        """Hand out an inhibitor. One in `block` mode has no effect, as for a lid that closes."""
+        """Hand out an inhibitor. One in `block` mode has no effect, because logind ignores it when a lid closes."""
         self._is_inhibited()
         ours, theirs = os.pipe()
         with self._changed:

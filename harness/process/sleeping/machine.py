@@ -20,12 +20,12 @@ class SleepingMachine:
             folder = stack.enter_context(ledger.temporary_folder())
             bus = stack.enter_context(closing(SystemBus(folder, ledger, user)))
             self._clock = MovedClock(folder)
+            self._address = bus.address()
             if user:
                 os.chown(self._clock.starts_file, user.uid, -1)
             # A server may change to an account of its own, and then start programs. The folder opens only now, because
             # a loose umask would have let other users write to the library while it was built.
             folder.chmod(0o711)
-            self._address = bus.address()
             self.logind = stack.enter_context(closing(Logind(self._address)))
             self.reach = Reach(self._clock.sleeps_file, self._clock.starts_file)
             self._resources = stack.pop_all()

@@ -35,7 +35,7 @@ class _Timer(NamedTuple):
 
     @property
     def counts_sleep(self) -> bool:
-        """Return whether a sleep brings the timer nearer. One that is set for a duration on the wall clock waits."""
+        """Return whether the timer runs on during a sleep. On the wall clock, only one set for a time of day does."""
         return self.clock in _BOOT_CLOCKS or (self.clock in _WALL_CLOCKS and bool(self.flags & _ABSOLUTE))
 
 

@@ -39,6 +39,8 @@ _BLACK_LEVEL = 16
 """The brightest level that is black. A video that states the wrong range of levels shows its black as 16."""
 _POINTER = 1 / 16
 """The size of a mouse pointer, as a part of the picture's height. A recorder may still draw it on a black screen."""
+_POINTER_PIXELS = 40
+"""In a recording of a small area, the pointer keeps its usual 32 pixels, and may cover part of a cell on each side."""
 _SILENT_DECIBELS = -60
 """The loudest peak that is silent. This is also the default of FFmpeg's `silencedetect`."""
 _SOUND_SLICE = 0.02
@@ -64,7 +66,7 @@ class Stretch(NamedTuple):
 
 
 class _Life(NamedTuple):
-    """A span in which a stream is alive. If the sign of it is not clear, it may be only the noise of the codec."""
+    """A span in which a stream is alive. Without `is_clear`, the change is so faint that it may be a codec's noise."""
 
     start: float
     end: float
@@ -94,7 +96,9 @@ def _changes(frames: Frames, track: MediaTrack) -> Iterable[_Life]:
 
 
 def _lit(frames: Frames, track: MediaTrack) -> Iterable[_Life]:
-    pointer = _POINTER * track.stream["height"] / _CELL
+    height = track.stream["height"]
+    # In a tiny video, a spot of a pointer's size is a large part of the picture, so the spot is limited to a quarter.
+    pointer = max(_POINTER * height, min(_POINTER_PIXELS, height / 4)) / _CELL
     shown = frames(f"{_CELLS},bbox=min_val={_BLACK_LEVEL},{_MARK},{_PRINT}")
     for (time, metadata), (following, _) in pairwise([*shown, (inf, b"")]):
         if any(int(side) > pointer for side in re.findall(rb"lavfi\.bbox\.[wh]=(\d+)", metadata)):

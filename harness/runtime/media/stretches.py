@@ -40,7 +40,7 @@ _BLACK_LEVEL = 16
 _POINTER = 1 / 16
 """The size of a mouse pointer, as a part of the picture's height. A recorder may still draw it on a black screen."""
 _POINTER_PIXELS = 40
-"""In a recording of a small area, the pointer keeps its usual 32 pixels, and may cover part of a cell on each side."""
+"""A pointer has this size even in a recording of a small area: its usual 32 pixels, and a cell on each side."""
 _SILENT_DECIBELS = -60
 """The loudest peak that is silent. This is also the default of FFmpeg's `silencedetect`."""
 _SOUND_SLICE = 0.02

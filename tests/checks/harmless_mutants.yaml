@@ -5,3 +5,6 @@
 "paints._TerminalTally.read_to: not any": it only makes more runs UNKNOWN
 "base.judge_without_locking_files: no raise Unknown(f'{error.filename} is in use, or may not be read', final": the check is then judged again
 "base.judge_without_locking_files: Unknown as a real no": it is raised outside any `not`, so it could only fail
+"silence.Silence._judge: not all": it only changes the words of a failure
+"silence.Silence._is_drawn_instead: Unknown as a real no": it is not raised but suppressed, while a failure is being worded
+"sightings.Sightings.read_to: only the first of followed.values()": each of the others is refused at its first write

@@ -27,6 +27,24 @@
   steps: [shell: echo 1; echo new > note, crash, run: echo 1, expect: {metric: '(\d)', scales: 2x}]
   gives: 'unknown: .*`scales` cannot be judged'
 
+- app: [sh, -c, 'for i in $$(seq 9999); do printf "\033[1;1Htok$$i\033[2;1H$$i"; sleep 0.05; printf .; sleep 0.05; done']
+  setup: [launch, wait: {on_terminal: tok}]
+  steps: [sleep: 1500ms]
+  rows:
+    - sound: {silence: 1s, matching: 'tok\d+', seen_on: terminal}
+    - wrong: {silence: 1s, matching: tok, seen_on: terminal}
+    - {unreadable: {silence: 1s, matching: 'tok\d+'}, is: unknown, says: kept being drawn}
+
+- app: {command: 'true', terminal: false}
+  steps: [launch, wait: {exit: 0}]
+  rows:
+    - {unreadable: {silence: 1h, seen_on: terminal}, says: has no terminal}
+
+- sweep: true
+  app: [sh, -c, 'echo a; echo b > note']
+  steps: [launch, wait: {exit: 0}, crash, expect: {silence: 1h, seen_on: terminal}]
+  gives: 'unknown: .*does not keep the screen from before'
+
 - &logged
   sweep: true
   app: {command: [sh, -c, 'echo a; echo b; echo c > log'], logs: log}

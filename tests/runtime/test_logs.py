@@ -117,6 +117,12 @@ def test_a_log_that_is_copied_and_truncated_before_the_first_read(tmp_path, monk
     gives(wanted, f"app: {{command: [sh, -c, '{script}'], logs: a.log}}\nsteps: {steps}", tmp_path)
 
 
+def test_a_log_is_read_while_other_files_in_its_folder_are_written_without_a_pause(harness):
+    writers = "for each in a b; do dd if=/dev/zero of=$$each bs=1 count=30M 2> /dev/null & done"
+    script = f"{writers}; sleep 0.2; echo ready > a.log; wait"
+    run(harness, script, "launch", {"wait": "ready", "timeout": "5s"}).passes()
+
+
 def test_a_log_is_read_and_timed_while_a_slow_check_runs(tmp_path):
     script = "until test -e go; do sleep 0.01; done; echo a > log; sleep 0.6; echo b >> log"
     app = f"{{command: [sh, -c, '{script}'], logs: log}}"

@@ -36,6 +36,11 @@ _REST = 20
 """After a search for log files, wait this many times as long as it took, so that searching costs about 5% of a core."""
 _COPIED_AND_TRUNCATED = "wrw"
 """The uses of a log that is rotated by copying: a write, a read, and the truncation, which is reported as a write."""
+_MOST_EVENTS = 2000
+"""With this many events at one time, the watch on reads and writes ends, since we could never catch up with them.
+
+The number is our own choice.
+"""
 
 FileId = tuple[int, int]
 
@@ -56,6 +61,7 @@ class Logs(RunObserver):
         self._due = 0.0
         self._matched: set[Glob] = set()
         self._watcher: FileWatcher | None = None
+        self._folders: set[Path] = set()
         self._inodes: set[tuple[int, int]] = set()
         """The inodes of all that the globs matched at the latest search.
 
@@ -65,6 +71,7 @@ class Logs(RunObserver):
         """How many more logs were created during this launch than the searches have found."""
         self._created = 0
         """How many logs were created since the latest search began."""
+        self._watches_use = True
         self._uses: dict[str, str] = {}
         """Maps a path to the first uses of that file in this launch, as far as they follow `_COPIED_AND_TRUNCATED`."""
 
@@ -76,7 +83,7 @@ class Logs(RunObserver):
             self._watcher = host.file_watcher()
             # A line is timed when it is read, so the logs must also be read while a slow check runs.
             self.context.monitor.watchers.append(self.tick)
-        self._launch = None
+        self._launch, self._watches_use = None, True
         self._discover()
         self._unfound, self._uses = 0, {}
         for tail in self._tails.values():
@@ -94,9 +101,8 @@ class Logs(RunObserver):
         if not launch:
             return
         # Ask this before reading: only a read that begins after the app has ended is sure to see its last lines.
-        is_running, spent = bool(self.context.processes.living(Role.APP)), time.thread_time()
+        is_running = bool(self.context.processes.living(Role.APP))
         self._discover()
-        self._due = time.monotonic() + _REST * (time.thread_time() - spent)
         journal = self.context.output.journal
         for tail in self._tails.values():
             for data in tail.read():
@@ -111,7 +117,11 @@ class Logs(RunObserver):
         self._launch = launch if is_running else None
 
     def _read_events(self) -> None:
-        for event in self._watcher.read() if self._watcher else ():
+        for count, event in enumerate(self._watcher.read() if self._watcher else ()):
+            if count == _MOST_EVENTS:
+                self._watches_use = False
+                for folder in self._folders:
+                    self._watch(folder)
             path = os.path.join(str(event.about), event.name)
             if event.is_new_file:
                 self._created += any(glob.matches(path, self.context.sandbox.data) for glob in self._globs)
@@ -122,6 +132,11 @@ class Logs(RunObserver):
                 if _COPIED_AND_TRUNCATED.startswith(uses):
                     self._uses[path] = uses
 
+    def _watch(self, folder: Path) -> None:
+        if self._watcher and os.path.isdir(folder):
+            self._folders.add(folder)
+            self._watcher.watch(os.path.realpath(folder), str(folder), is_folder=True, with_use=self._watches_use)
+
     def _was_copied(self, path: Path) -> bool:
         self._read_events()
         return self._uses.get(str(path)) == _COPIED_AND_TRUNCATED
@@ -130,7 +145,9 @@ class Logs(RunObserver):
         # The events are read first, so that the search has the chance to find every log that they report.
         self._read_events()
         created, self._created, earlier = self._created, 0, self._inodes
+        spent = time.thread_time()
         present = self._present()
+        self._due = time.monotonic() + _REST * (time.thread_time() - spent)
         self._unfound += created - len(self._inodes - earlier)
         if len(present) > MOST_FILES:
             raise Unknown(f"app.logs matches {len(present):,} files, and the limit is {MOST_FILES}; narrow its glob")
@@ -151,8 +168,7 @@ class Logs(RunObserver):
             paths = glob.find(self.context.sandbox.data)
             top = Path(glob.top(self.context.sandbox.data))
             for folder in {top.parent, top, *(path.parent for path in paths)}:
-                if self._watcher and os.path.isdir(folder):
-                    self._watcher.watch(os.path.realpath(folder), str(folder), is_folder=True, with_use=True)
+                self._watch(folder)
             for path in paths:
                 with suppress(FileNotFoundError):
                     info = path.lstat()

@@ -390,6 +390,15 @@ def reference(session):
 
 
 @nox.session
+def pictures(session):
+    """Make the README's pictures again, from the reports of real runs."""
+    install_programs(session, {name: TEST_PROGRAMS[name] for name in ("chromium", "Xvfb", "node", "npm")})
+    session.install("--editable", ".", "playwright")
+    install_electron(session)
+    session.run("python", "tests/manual/make_pictures.py")
+
+
+@nox.session
 def benchmarks(session):
     """Measure the speed and memory targets; name some scripts of benchmarks/ to run only those."""
     prepare(session)

@@ -4,7 +4,7 @@ This file imports nothing, because every supervisor process and every `probe` mu
 when one of its names is first used, and `__init__.pyi` gives the types of those names.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["NotPassed", "ScenarioFailed", "ScenarioUnknown", "Session", "run_file"]
 
 

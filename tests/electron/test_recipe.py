@@ -33,6 +33,7 @@ def test_the_draft_comes_back_only_if_it_was_saved(harness, saves, code):
     made = project("plain", harness.folder, "npm")
     made.change_manifest(lambda fields: fields.update(main="editor.js"))
     harness.write("editor.js", EDITOR.format(saves=saves))
-    recipe = re.search(r"\$ cat (scenarios/draft.yaml)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)
+    guide = (ROOT / "docs/guides/editor-or-recorder.md").read_text()
+    recipe = re.search(r"```yaml (scenarios/draft.yaml)\n(.*?)```", guide, re.DOTALL)
     harness.write(recipe[1], recipe[2] + "timeout: 15s\n")
     harness("run", recipe[1], env=made.env).ends(code, "Dear Ada")

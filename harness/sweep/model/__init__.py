@@ -1,6 +1,6 @@
 """The crash model: which files a crash could leave behind, given the file operations that an app made.
 
-The model does no I/O and reads no clock. The section "The model" of docs/sweeps.md gives its rules to users.
+The model does no I/O and reads no clock. docs/crash-model.md gives its rules to users.
 
 The terms
 ---------

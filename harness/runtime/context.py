@@ -46,6 +46,8 @@ class Context:
     snapshots: Snapshots
     evidence: Evidence
     observers: Observers
+    relayed_ports: dict[int, int] = field(default_factory=dict)
+    """Maps the port of each TCP relay to the port of its server."""
 
     def path(self, path: str) -> Path:
         return self.sandbox.data / path

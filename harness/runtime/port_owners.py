@@ -68,6 +68,9 @@ def is_refused(host: str, port: int, timeout: float) -> bool:
 
 def connect(context: Context, host: str, port: int, timeout: float) -> socket.socket:
     """Connect to the port. Raise FAIL if nothing listens, and UNKNOWN if the run did not start the listener."""
+    # A relay accepts connections even if its server is dead, and our request could use up a disruption.
+    if server := context.relayed_ports.get(port):
+        raise Unknown(f"port {port} belongs to a relay, which is for the app to use; check the server's port, {server}")
     for address in _addresses(host):
         # Check the owner before and after connecting: a server may close its listener once it accepts us.
         ours = is_ours(context, address, port)

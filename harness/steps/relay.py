@@ -59,6 +59,7 @@ class Relay(Step):
         relay = relays.start(self.name, self.place)
         if self.to:
             relay.listen_on_port(int(self.relay), self.to)
+            context.relayed_ports[int(self.relay)] = self.to
         elif self.command:
             path = context.sandbox.writable(self.relay)
             script = relay.stand_in_for(self.command, context.sandbox.scratch / f"relay-{len(relays.running)}")

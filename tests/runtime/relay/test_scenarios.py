@@ -71,3 +71,11 @@ def test_mistakes_are_named(harness):
     )
     harness.run("steps: [{relay: ../../outside, command: cat}]").is_refused("outside the sandbox")
     harness.run("steps: [disrupt: cut]").is_unknown("no relay has been started")
+
+
+def test_a_check_of_the_relays_own_port_says_which_port_to_check(harness):
+    harness.run("""
+        steps:
+          - {relay: $port.relay, to: $port}
+          - expect: {http: 'http://127.0.0.1:$port.relay/'}
+    """).is_unknown("belongs to a relay", "check the server's port")

@@ -86,6 +86,13 @@ def test_a_mistake_names_the_file_that_holds_it(files, base, said):
         load(path)
 
 
+def test_a_variable_is_refused_if_an_inherited_matrix_would_always_replace_it(files):
+    own = "{extends: base.yaml, vars: {x: 3}, steps: [sleep: $x]}"
+    with pytest.raises(Misuse, match=r"^own.yaml:1: this value would be ignored, because the matrix at base.yaml:1"):
+        load(files(own=own, base="matrix: {x: [1, 2]}"))
+    assert len(load(files(own=own, base="matrix: [{x: 1}, {y: 2}]"))) == 2
+
+
 def test_a_circle_through_a_link_is_refused(harness, files):
     (harness.folder / "again").symlink_to(".")
     with pytest.raises(Misuse, match="circle"):

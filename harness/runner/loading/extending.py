@@ -37,6 +37,7 @@ def merged(root: Node, path: Path, collector: Collector) -> Node:
             raise mistake(named, unreadable.message, "the path starts at the folder of this file") from None
         if not isinstance(base, Pairs):
             raise mistake(base, f"a file that is extended is a mapping, not {describe(base)}")
+        _refuse_hidden_variables(base, root)
         root = _on_top_of(base, root)
     return root
 
@@ -68,6 +69,17 @@ def _file_named(named: Node, holder: Path) -> Path:
     # Removing `..` gives the file a single name in messages, but after a symlink it would lead to another file.
     tidy = Path(os.path.normpath(file))
     return tidy if os.path.realpath(tidy) == os.path.realpath(file) else file
+
+
+def _refuse_hidden_variables(base: Pairs, own: Pairs) -> None:
+    """Refuse a variable of `own` that every row of an inherited matrix replaces. Its value would never be tested."""
+    matrix, variables = base.get("matrix"), own.get("vars")
+    if not matrix or own.get("matrix") or not isinstance(variables, Pairs):
+        return
+    for name, _ in variables.pairs:
+        if all(isinstance(row, Pairs) and row.get(name.text) for row in _as_list(matrix)):
+            message = f"this value would be ignored, because the matrix at {matrix.place} sets ${name.text}"
+            raise mistake(name, message, "give this file a `matrix` of its own, which replaces that one")
 
 
 def _on_top_of(base: Pairs, own: Pairs) -> Pairs:

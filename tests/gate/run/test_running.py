@@ -125,3 +125,15 @@ def test_an_interrupted_gate_leaves_nothing_and_does_not_pass(harness, tmp_path)
     assert harness.finish(process).ends(143).record["verdict"] == "unknown"
     pid, copy = told.read_text().split()
     assert not psutil.pid_exists(int(pid)) and not Path(copy).parent.exists()
+
+
+@slow
+def test_a_scenario_that_extends_a_development_set_up_runs_on_the_build(harness, sound):
+    harness.write("shared/note.txt", "seeded")
+    harness.write("shared/base.yaml", "app: npm start\nsetup: [copy: $here/note.txt]")
+    own = harness.write(
+        "own.yaml", "extends: shared/base.yaml\nsteps: [launch, wait: {screen: green}, expect: {file: note.txt}]"
+    )
+    outcome = harness("gate", sound, "--scenario", own, *options([]))
+    outcome.passes("base.yaml:1: this command does not use $build")
+    assert gates(outcome)["own"]["verdict"] == "pass"

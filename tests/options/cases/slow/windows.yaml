@@ -1,4 +1,4 @@
-# The page notes what is done to it in `seen`. The app has one window, so `window: absent` leaves nothing to act on.
+# The page notes what is done to it in `seen`.
 - &page
   app: $python $here/../fixtures/page.py $home/profile file://$data/page.html --remote-debugging-port=0
   timeout: 60s
@@ -9,7 +9,7 @@
         <input type=file> <input type=file id=other> <p id=card style="width: 100px">Card</p> <p id=bin>Bin</p>
         <script>
           var seen = {};
-          for (const name of ['mousedown', 'mouseup']) addEventListener(name, event => { seen[name] = event });
+          for (const name of ['mousedown', 'mouseup', 'keyup']) addEventListener(name, event => { seen[name] = event });
           document.querySelector('textarea').focus();
         </script>
   steps: [launch, wait: {screen: green}]
@@ -45,22 +45,45 @@
       [pass, fail, snapshot: s, eval: void (window.kept = new ArrayBuffer(8e6)), snapshot: t, expect: {heap_growth: 4MB, since: {either: [t, s]}}]
     heap_growth.node: [unknown.*Node, pass, snapshot: s, expect: {heap_growth: 1GB, since: s, node: true}]
     crash.reason: [fail.*SIGKILL, fail.*SIGTRAP, {crash: renderer, reason: killed}, expect: {screen: green, within: 1s}]
-    click.window: [&lost (fail|unknown).*absent, pass, {click: h1, window: absent, timeout: 3s}]
-    drag.window: [*lost, pass, {drag: '#card', by: [9, 0], window: absent, timeout: 3s}]
-    type.window: [*lost, pass, {type: a, window: absent, timeout: 3s}]
-    press.window: [*lost, pass, {press: a, window: absent, timeout: 3s}]
-    upload.window: [*lost, pass, {upload: page.html, window: absent, timeout: 3s}]
-    eval.window: [*lost, pass, {eval: '1', window: absent, timeout: 3s}]
-    dialog.window: [*lost, pass, eval: *ask, {dialog: accept, window: absent, timeout: 3s}]
-    crash.window: [*lost, pass, {crash: renderer, window: absent, timeout: 5s}, expect: {file: page.html}]
-    freeze.window: [*lost, pass, {freeze: renderer, window: absent, timeout: 3s}]
-    thaw.window: [*lost, pass, {thaw: renderer, window: absent, timeout: 3s}]
-    js.window: [*lost, pass, {expect: {js: '1', window: absent}, timeout: 3s}]
-    element.window: [*lost, pass, {expect: {element: h1, window: absent}, timeout: 3s}]
-    screen.window: [*lost, pass, expect: {screen: green, window: absent}]
-    page_errors.window: [*lost, pass, {expect: {page_errors: 0, window: absent}, timeout: 3s}]
-    reloads.window: [*lost, pass, snapshot: s, {expect: {reloads: 0, since: s, window: absent}, timeout: 3s}]
-    heap_growth.window: [*lost, pass, snapshot: s, {expect: {heap_growth: 1GB, since: s, window: absent}, timeout: 3s}]
+
+# The app has two windows, each with a renderer of its own. A case acts on one or the other, and looks at the second.
+- <<: *page
+  steps:
+    - {copy: page.html, to: second.html}
+    - launch
+    - wait: {screen: green}
+    - click: h1
+    - eval: void open('second.html', '', 'popup,noopener,left=700,top=300,width=500,height=400')
+    - wait: {screen: green, window: second}
+  cases:
+    click.window: [pass, fail, {click: h1, window: &which {either: [second, page]}}, expect: {js: seen.mouseup, window: second}]
+    drag.window: [pass, fail, {drag: '#card', by: [9, 0], window: *which}, expect: {js: seen.mouseup, window: second}]
+    type.window: [pass, fail, {type: a, into: '#second', window: *which}, expect: {js: second.value, window: second}]
+    press.window: [pass, fail, {press: a, window: *which}, expect: {js: seen.keyup, window: second}]
+    upload.window: [pass, fail, {upload: page.html, into: '#other', window: *which}, expect: {js: other.files.length, window: second}]
+    eval.window: [pass, fail, {eval: window.mark = 1, window: *which}, expect: {js: window.mark, window: second}]
+    dialog.window: [pass, (fail|unknown).*no dialog, {eval: *ask, window: second}, {dialog: accept, window: *which, timeout: 3s}]
+    crash.window: [fail.*renderer-crashed, pass, {crash: renderer, window: *which}, expect: {screen: green, window: second, within: 1s}]
+    freeze.window: [fail.*renderer-frozen, pass, {freeze: renderer, window: *which}, expect: {screen: green, window: second}]
+    thaw.window: [pass, fail.*renderer-frozen, freeze: renderer, {thaw: renderer, window: *which}, expect: {screen: green, window: second}]
+    js.window: [pass, fail, expect: {js: location.href.endsWith('second.html'), window: *which}]
+    element.window: [fail, pass, &remove {eval: bin.remove(), window: second}, expect: {element: '#bin', window: *which}]
+    screen.window: [fail, pass, *remove, expect: {screen: green, text: Bin, window: *which, within: 1s}]
+    page_errors.window:
+      - fail
+      - pass
+      - {eval: "void setTimeout(() => { throw Error('planted') })", window: second}
+      - wait: {page_errors: 1}
+      - expect: {page_errors: 0, window: *which}
+    reloads.window:
+      - fail
+      - pass
+      - snapshot: s
+      - {eval: void setTimeout(() => location.reload()), window: second}
+      - wait: {reloads: 1, since: s}
+      - expect: {reloads: 0, since: s, window: *which}
+    heap_growth.window:
+      [fail, pass, snapshot: s, {eval: void (window.kept = new ArrayBuffer(8e6)), window: second}, expect: {heap_growth: 4MB, since: s, window: *which}]
 
 - <<: *page
   steps: [launch, wait: {screen: green}, eval: "void setTimeout(() => { throw Error('planted') })", wait: {page_errors: 1}]

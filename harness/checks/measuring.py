@@ -62,7 +62,7 @@ class Measuring(Check):
     name = option(NAME, "The name of the measurement in tables and messages.")
 
     ignores: ClassVar[Sequence[Ignored]] = (
-        Ignored("floor", when=lambda check: not check.scales, why="`floor` goes only with `scales`"),
+        Ignored("floor", when=lambda check: not check.scales, why="remove `floor`, or add `scales`"),
     )
 
     def measure(self, context: Context, *, so_far: bool) -> str:

@@ -60,11 +60,12 @@ class Usage(Check):
         Ignored(
             "since",
             when=lambda check: not (check.memory_growth or check.open_files_growth or check.disk_growth),
-            why="peaks and the mean cover the whole run; `since` goes with a limit on growth",
+            why="peaks and the mean cover the whole run; remove `since`, or add a limit on growth",
         ),
         Ignored(
             "usage",
             when=lambda check: check.usage.pattern != "app" and check.is_only_about_disk,
+            depends_on="usage",
             why="the sandbox's files count whichever process wrote them; write `usage: app`",
         ),
     )

@@ -14,7 +14,7 @@ from harness.runtime.observers.displays import NATIVE_TEXT
 from harness.runtime.observers.node_heaps import NODE_HEAPS, HeapChange, NodeHeaps
 from harness.runtime.observers.windows import DISPLAY, PAGE_ERRORS, PAGE_HEAPS, PAGE_LOADS, PAGE_PICTURES, Windows
 from harness.screen.criteria import ScreenCriteria
-from harness.screen.diagnose.causes import PATIENCE, REASONS, UNSEEN
+from harness.screen.diagnose.causes import FOUND_BEFORE_CONTENT, PATIENCE, REASONS, UNSEEN
 from harness.screen.diagnose.headlines import headline
 from harness.screen.pages.console import describe_value
 from harness.screen.pages.protocol import PageInterrupted
@@ -57,6 +57,20 @@ class Screen(Check):
     ignores = (
         Ignored("allow", when=lambda check: not check.strict, why="`allow` goes only with `strict: true`"),
         Ignored("within", when=lambda check: not check.within, why="a look takes time, so give more than 0"),
+        Ignored(
+            "shows",
+            "text",
+            when=lambda check: check.screen in FOUND_BEFORE_CONTENT,
+            depends_on="screen",
+            why="no content is looked for with this cause; remove the key, or check it with `screen: green`",
+        ),
+        Ignored(
+            "strict",
+            "like",
+            when=lambda check: check.screen not in ("green", "healthy", "warning", "content-missing", *UNSEEN),
+            depends_on="screen",
+            why="this key judges only a window that is otherwise green; remove it, or check it with `screen: green`",
+        ),
     )
 
     def rehearse(self, variables: Variables) -> None:

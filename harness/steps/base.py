@@ -85,5 +85,5 @@ class Step(Kind):
 
 
 STEP_LIST = non_empty(list_of(STEPS.reader), "a step")
-NEVER_WAITS = Ignored("timeout", why="this step does not wait for the app; to wait, add a `wait` step after it")
+NEVER_WAITS = Ignored("timeout", why="this step never waits; remove `timeout`, or move it to a `wait` step after it")
 """A step that never looks at its deadline lists this in its `ignores`."""

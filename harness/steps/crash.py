@@ -20,10 +20,12 @@ from harness.units import show_duration
 from harness.wording import plural, some
 
 _SANDBOX_HINT = "; a renderer in Chromium's sandbox may outlive any signal but SIGKILL, so try reason: crashed"
-_WAITS_ONLY_FOR_CHROMIUM = Ignored(
-    "timeout", when=lambda step: step.part not in CHROMIUM_PARTS, why="this step waits only to find `renderer` or `gpu`"
-)
 Victims = dict[Started, list[int]]
+
+
+def _waits_only_for_chromium(kind: str) -> Ignored:
+    why = "this step waits only to find `renderer` or `gpu`; remove `timeout`"
+    return Ignored("timeout", when=lambda step: step.part not in CHROMIUM_PARTS, depends_on=kind, why=why)
 
 
 def _count(victims: Victims) -> str:
@@ -126,7 +128,7 @@ def _are_dead(victims: Victims) -> bool:
 class Freeze(Targeted):
     """Stops the app with SIGSTOP, to imitate a hang. To imitate a sleeping computer, use `suspend`."""
 
-    ignores = (_WAITS_ONLY_FOR_CHROMIUM,)
+    ignores = (_waits_only_for_chromium("freeze"),)
 
     freeze = argument(PART, "all")
 
@@ -141,7 +143,7 @@ class Freeze(Targeted):
 class Thaw(Targeted):
     """Resumes the app with SIGCONT after a `freeze`."""
 
-    ignores = (_WAITS_ONLY_FOR_CHROMIUM,)
+    ignores = (_waits_only_for_chromium("thaw"),)
 
     thaw = argument(PART, "all")
 

@@ -137,7 +137,12 @@ class Damage(Step):
 
     ignores = (
         Ignored("bytes", when=lambda step: step.how != "truncate", why="`bytes` goes only with `how: truncate`"),
-        Ignored("timeout", when=lambda step: step.how != "garbage", why="only `how: garbage` has a time limit"),
+        Ignored(
+            "timeout",
+            when=lambda step: step.how != "garbage",
+            depends_on="how",
+            why="only `how: garbage` has a time limit; remove `timeout`",
+        ),
         Ignored("any", when=lambda step: len(step.damage) < 2, why="`any` goes only with several globs"),
     )
 

@@ -24,7 +24,7 @@ from harness.wording import plural
 class Sleep(Step):
     """Waits for a duration. Given a range, it picks a random duration, which the run's seed determines."""
 
-    ignores = (Ignored("timeout", why="a sleep always lasts as long as it says"),)
+    ignores = (Ignored("timeout", why="a sleep always lasts as long as it says; remove `timeout`"),)
 
     sleep = argument(DURATIONS)
 

@@ -72,7 +72,14 @@ class EachManifest(Step):
     )
     steps = required(STEP_LIST, "The steps that recover one manifest.")
 
-    ignores = (Ignored("owns", when=lambda step: not step.count.high, why="with `count: 0` there is no manifest"),)
+    ignores = (
+        Ignored(
+            "owns",
+            when=lambda step: not step.count.high,
+            depends_on="count",
+            why="with `count: 0` there is no manifest; remove `owns`",
+        ),
+    )
 
     @classmethod
     def inner_variables(cls) -> Mapping[str, object]:

@@ -61,6 +61,7 @@ class Wait(JudgingStep):
         Ignored(
             "wait.within",
             when=lambda step: step.wait.settled.get("screen") in ("green", "healthy"),
+            depends_on="wait.screen",
             why="in `wait`, the screen has the step's whole `timeout` to turn green; set that instead",
         ),
     )

@@ -181,7 +181,14 @@ class Dialog(InWindow):
     dialog = argument(choice("accept", "dismiss"))
     text = option(TEXT, "The answer to a `prompt`.")
 
-    ignores = (Ignored("text", when=lambda step: step.dialog == "dismiss", why="a dismissed prompt has no answer"),)
+    ignores = (
+        Ignored(
+            "text",
+            when=lambda step: step.dialog == "dismiss",
+            depends_on="dialog",
+            why="a dismissed prompt has no answer; remove `text`",
+        ),
+    )
 
     def perform(self, context: RunContext, record: StepResult) -> None:
         windows = context.observers.of(Windows)

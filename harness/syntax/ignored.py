@@ -7,7 +7,8 @@ elsewhere.
 from collections.abc import Callable
 from typing import Any
 
-from harness.syntax.nodes import Mistake, Node, Pairs
+from harness.syntax.nodes import Mistake, Node, Pairs, Scalar
+from harness.syntax.variables import names_in
 
 
 def always(_form: object) -> bool:
@@ -18,15 +19,20 @@ class Ignored:
     """Declares that some keys have no effect `when` a function of the step or check is true.
 
     `why` is the hint for the user. A key such as `wait.within` names a key inside the value of another.
+
+    `depends_on` names the key whose value `when` looks at. If that value uses a variable, nothing is refused: another
+    row of the matrix, or another `--var`, may need the option, and the user cannot give it for some values only.
     """
 
-    def __init__(self, *keys: str, when: Callable[[Any], object] = always, why: str) -> None:
-        self.keys, self.when, self.why = keys, when, why
+    def __init__(self, *keys: str, when: Callable[[Any], object] = always, depends_on: str = "", why: str) -> None:
+        self.keys, self.when, self.depends_on, self.why = keys, when, depends_on, why
 
     def mistakes(self, form: object, node: Node) -> list[Mistake]:
-        """Return a mistake for each of the keys that `node` gives in vain. `form` holds the values of the node."""
+        """Return a mistake for each key of `node` that has no effect. `form` holds the values of the node."""
         # An earlier release may have accepted the key, and a crash state that it saved must still replay.
         if node.place.source.is_saved:
+            return []
+        if isinstance(deciding := _value_at(node, self.depends_on), Scalar) and names_in(deciding.text):
             return []
         return [
             Mistake(given.place, f"`{key.rpartition('.')[2]}` would be ignored here", self.why)

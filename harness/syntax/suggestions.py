@@ -31,6 +31,7 @@ _ALSO_CALLED = {
     "command": ("cmd", "exec", "run"),
     "prints": ("stdout", "output", "contains"),
     "text": ("content", "contents"),
+    "contains": ("content", "contents", "includes"),
     "matching": ("regex", "pattern"),
     "env": ("environment",),
     "cwd": ("dir", "directory", "workdir"),

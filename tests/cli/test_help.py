@@ -69,6 +69,7 @@ def test_help_on_a_wrong_name_suggests_the_right_one(name, said):
         ("steps: [assert: {file: a}]", "expect"),
         ("steps: [expect: {exists: a}]", "file"),
         ("steps: [{write: a, content: b}]", "text"),
+        ("steps: [expect: {file: a, content: b}]", "contains"),
         ("steps: [{write: a, txt: b}]", "text"),
         ("{variables: {a: 1}, steps: [sleep: 0]}", "vars"),
     ],

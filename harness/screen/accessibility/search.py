@@ -18,7 +18,7 @@ _WHOLLY = 0.9
 _TIME_TO_CONNECT = 1.5
 """A toolkit joins the bus as it starts. We chose to allow this many seconds more after its window has painted."""
 _MOST_MATCHES = 200
-"""Only this many occurrences of a text are looked at, to bound the time. The value is our own choice."""
+"""A search looks at no more than this many matches, so that it ends soon. The value is our own choice."""
 
 
 class NativeText:

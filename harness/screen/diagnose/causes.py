@@ -41,5 +41,11 @@ REASONS = {
     "healthy": "",
 }
 """Maps each cause to the `reason` in the probe's output line. The most serious cause comes first."""
+FOUND_BEFORE_CONTENT = (
+    *("app-exited", "main-unresponsive", "debugger-paused", "reload-loop", "no-frames", "no-window"),
+    *(cause for cause in REASONS if cause.startswith("renderer-")),
+    *("load-failed", "error-overlay", "gpu-black", "empty-page"),
+)
+"""The diagnosis finds these causes before it looks for a required text or element, so those cannot change them."""
 UNSEEN = ("no-cdp", "window-unseen", "dialog", "page-unreadable", "text-unseen")
 """The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

@@ -17,6 +17,9 @@ class OldOrNew(Check):
     This check works only in a sweep. A finished version that a rename put in place is accepted too. Only files that
     exist at that start or end are judged. Links are followed, and being absent counts as a version. Do not use it for
     databases or logs.
+
+    A file fails if it was renamed into place and then written on, or if it was emptied and is still open at the end. It
+    is UNKNOWN if it is still open with unsynced changes, or if work that was killed or failed left it empty.
     """
 
     needs = (FILE_VERSIONS,)

@@ -37,6 +37,12 @@ class SelfContained(Check):
 
     Code means the files that the app ran or mapped into memory, and on Linux also every script that it read. Files that
     the app wrote into the sandbox count as its own. `/usr/local` and `/opt` do not count as the system's.
+
+    The system is `/usr`, `/bin`, `/sbin`, `/lib*`, `/etc`, `/snap`, `/nix/store` and `/System`, without `/usr/src`. If
+    the scenario launches `$python`, that interpreter is accepted too, but not its installed packages.
+
+    On Linux the app runs under ptrace for this check. That switches setuid off, and keeps a crash handler from writing
+    a minidump. Where ptrace is refused, the check can fail on a mapped library, and is otherwise UNKNOWN.
     """
 
     needs = (LOADED_CODE,)

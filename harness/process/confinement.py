@@ -1,4 +1,13 @@
-"""Keeps the commands of one sweep from changing paths that are not allowed, and reports what they tried to change."""
+"""Keeps the commands of one sweep from changing paths that are not allowed, and reports what they tried to change.
+
+A command may still make new files directly in /tmp and /dev/shm. What those held at the start is read-only, but what
+other programs create there later is not protected. A hard link to a file outside fails, as it does between two file
+systems.
+
+In a mount namespace, a rename between the sandbox and an allowed folder fails in that way too, and an ordinary user's
+programs see other users' files as nobody's. Under Landlock with no tracer, new files in /tmp are refused, and an
+allowed folder opens all that is in it, even the folder that the sweep copied.
+"""
 
 import os
 from collections.abc import Iterable, Iterator

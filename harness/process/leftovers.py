@@ -1,4 +1,8 @@
-"""Finds and ends what a finished run has left behind. Only the run's ledger decides what belongs to the run."""
+"""Finds and ends what a finished run has left behind. Only the run's ledger decides what belongs to the run.
+
+A process is known by its pid, its start time and the machine's boot, so a reused pid is safe. If the supervisor was
+killed too, a daemon that had left its parent and its session cannot be traced to the run, and stays.
+"""
 
 import os
 import re

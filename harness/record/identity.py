@@ -3,6 +3,9 @@
 A failure has one or more parts, such as "items were lost" and "items were listed twice". Each part has an id of its
 own, so that a new part is noticed even when it is reported together with a known one. Users keep ids in their
 scenarios, so a change to how they are computed needs a row in the changelog's upgrade table.
+
+An id changes if a finding gains or loses a file or a failing check. A baseline allows for a loss. In a sample, no
+number counts in the name of a file that the work made, because chance picks among such files.
 """
 
 import hashlib

@@ -1,7 +1,7 @@
 """Keeps a kill from landing on the user's real files.
 
-Outside a sweep the app is not confined, because that would break a sandbox of its own, such as Chromium's. So before
-any kill we look at what it has open. If that includes a file outside the sandbox, it is asked to quit instead.
+Outside a sweep or a draft the app is not confined, because that would break a sandbox of its own, such as Chromium's.
+So before any kill we look at what it has open. If that includes a file outside the sandbox, it is asked to quit.
 """
 
 import time

@@ -3,6 +3,10 @@
 The work runs twice more on that file system, and the disk is copied after each change. In the first run the file system
 decides when to commit its journal. In the second run the journal is committed after each change, as the file system's
 timer could have done.
+
+These states are reported under `power`. Those of `kill` are always tried too. The kernel seldom writes pages back
+within so short a run, and the wait for each copy lets a write end, so a run can miss a state that the file system can
+leave. `sweep -- CMD` takes its rules for moved files, logs and databases from the first run alone.
 """
 
 import os

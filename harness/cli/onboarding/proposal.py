@@ -1,4 +1,9 @@
-"""Builds the text of a commented scenario from what one launch showed. Nothing here reads or writes files."""
+"""Builds the text of a commented scenario from what one launch showed. Nothing here reads or writes files.
+
+It proposes to wait for lines such as "listening" or "saved" and for a listening port, to require a green window after
+each launch, and to require that files of known formats are whole after the crash. A program that writes files and soon
+ends gets a sweep, with the same command as its recovery.
+"""
 
 import glob
 import re

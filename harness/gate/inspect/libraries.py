@@ -1,4 +1,8 @@
-"""Finds the libraries that a Linux build links to, by imitating the dynamic loader of this machine."""
+"""Finds the libraries that a Linux build links to, by imitating the dynamic loader of this machine.
+
+The search uses the LD_LIBRARY_PATH that the app's programs were seen to have. If a library lies in the build but off
+that path, and the program that needs it never ran, the gate is UNKNOWN.
+"""
 
 import os
 import re

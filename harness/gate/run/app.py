@@ -1,6 +1,10 @@
 """Describes how the gate starts a build, and how the gate can tell that the app is up.
 
 The paths and arguments here go into scenarios, so they may use `$build`, and literal dollar signs are doubled.
+
+Chromium's family gets `--remote-debugging-port`, and `--no-sandbox` as root. An Electron build on Linux chooses its own
+profile inside the private HOME, and any other gets a private `--user-data-dir`. Where user namespaces are restricted,
+Chromium needs its setuid `chrome-sandbox`, which works neither in a copy nor under a tracer.
 """
 
 import os

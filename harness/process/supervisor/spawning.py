@@ -2,6 +2,8 @@
 
 The supervisor, not the app, leads the terminal's session, as a shell does. If the app led it, its
 death would send SIGHUP to its children, and hide the orphans that `crash: main` is there to show.
+
+pexpect makes the app the leader, and signals it on close, so the supervisor opens the terminal itself.
 """
 
 import fcntl

@@ -1,4 +1,9 @@
-"""Reads a real folder into an image, and restores a folder to an image by changing only what differs."""
+"""Reads a real folder into an image, and restores a folder to an image by changing only what differs.
+
+A state goes back to the path where it was recorded, because files may hold that path. On Linux, inotify tells what a
+recovery changed. Past `fs.inotify.max_user_watches` names, or `max_queued_events` changes by one recovery, the whole
+tree is put back each time.
+"""
 
 import os
 import stat

@@ -1,4 +1,9 @@
-"""The `disk-full` fault. A program's reaction to ENOSPC cannot be modelled, so the work runs again with that error."""
+"""The `disk-full` fault. A program's reaction to ENOSPC cannot be modelled, so the work runs again with that error.
+
+There is one run for each operation that takes room, in which that operation and all later ones fail. A write that
+crosses a 4 KiB boundary gets one more run, in which it is first cut short at the boundary nearest its middle. The
+recovery then has a sound disk.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence

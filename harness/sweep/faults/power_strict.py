@@ -10,7 +10,7 @@ from harness.sweep.model.filesystem import LostChanges
 from harness.sweep.model.history import Moment, State
 
 _LATEST_NAMES = 32
-"""How many of a folder's newest changes are lost when only that folder loses any. docs/sweeps.md states this limit."""
+"""How many of a folder's newest changes are lost when only that folder loses any. It is a chosen limit."""
 
 
 class PowerStrict(Fault):

@@ -29,4 +29,7 @@ whether the rules allow a given image, and that is how the model is compared wit
 
 A sweep holds thousands of images at once. That is cheap because images and file contents are immutable and share their
 unchanged parts (`trie.py`), and because the bytes themselves are kept once, in a `content.Store`.
+
+Three more rules complete the model. `sync` and `syncfs` cover everything. A file that is moved in from outside the
+sandbox is as synced as it was there. A rename within one folder never leaves the file under neither name.
 """

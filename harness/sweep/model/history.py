@@ -61,7 +61,7 @@ class History:
 
 
 class Occasion(IntFlag):
-    """The reasons why a crash point is especially likely to reveal a bug. The manual calls these turning points."""
+    """The reasons why a crash point is especially likely to reveal a bug. Such a point is a turning point."""
 
     NONE = 0
     AFTER_OUTPUT = 1

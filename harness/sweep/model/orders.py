@@ -1,11 +1,12 @@
-"""Chooses which combinations of lost and kept unsynced changes to try. docs/sweeps.md states the same rule.
+"""Chooses which combinations of lost and kept unsynced changes to try.
 
 An ordering bug shows when one change reaches the disk without another. So each change is lost alone, kept alone, and
 lost together with all later changes. A few random mixtures are added. A change is tried in these ways while it is among
 the newest, and once more at each kind of `Occasion`. The number of states therefore grows in proportion to the number
 of operations.
 
-The constants here are chosen limits on that number. The manual lists them, so change both together.
+A crash point that has an `Occasion` is called a turning point. The constants here are chosen limits on the number of
+states.
 """
 
 import random

@@ -3,6 +3,10 @@
 Whenever the files or the output change, the app is paused and the differences are copied. Each copy is a state that a
 kill at that moment would have left. A state that lasts less than the time between two polls is missed. Each copy
 becomes one group of operations, so the rest of the sweep treats the result like a traced run.
+
+Polling sees no calls, so a finding seldom names a cause. It sees no open files either, so `old_or_new` is UNKNOWN for a
+file that killed work had changed in place. Wine reuses a deleted file's number, so there two quick renames can look
+like a rewrite in place.
 """
 
 import hashlib

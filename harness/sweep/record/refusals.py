@@ -3,6 +3,9 @@
 The same steps run again, and this time those writes succeed, on throwaway copies. If the app then exits, prints and
 changes its sandbox just as before, the refusal was harmless, as it often is for a cache. If not, the confined app does
 not behave as it does for its users, and no verdict can rest on that run.
+
+A command with mounts of its own, as in bubblewrap, may be unable to reach the copies. Any refusal then makes it
+UNKNOWN.
 """
 
 import errno

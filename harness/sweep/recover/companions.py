@@ -2,6 +2,8 @@
 
 A companion comes back if it still ran at the crash, and either `setup` started it or it is a server. A client that the
 work started does not: it would repeat its requests from the beginning, and so could put back what the crash had lost.
+
+A companion is ready when it listens, and the `wait` steps that followed it in `setup` pass.
 """
 
 from collections.abc import Sequence

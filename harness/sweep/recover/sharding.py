@@ -2,6 +2,9 @@
 
 Two runs of a real app never list quite the same states, so a state cannot be given to a shard by its number. It is
 given by its group: the part of its class that does not depend on timing or on random names.
+
+A class is never split, so shards can be uneven. Each has its own time, but a `limit` is for all together. The merge is
+UNKNOWN if one run did a kind of thing that the run of the shard responsible for it did not.
 """
 
 import hashlib

@@ -1,4 +1,9 @@
-"""Tries many states, in parallel if their recoveries cannot disturb each other."""
+"""Tries many states, in parallel if their recoveries cannot disturb each other.
+
+Each worker needs a mount namespace, and Linux 5.5 or later. Its new files in /tmp and /dev/shm are its own. Once a
+recovery calls a server that it did not start, that state and all that remain are tried one at a time. Name services,
+the system's log and X displays do not count as servers.
+"""
 
 import math
 import tempfile

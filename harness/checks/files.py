@@ -96,7 +96,12 @@ def _blocks(path: Path, name: str, context: Context) -> Iterator[bytes]:
 
 
 class File(Check, Queried):
-    """Passes if the expected number of paths match the glob, and each file is as the options describe."""
+    """Passes if the expected number of paths match the glob, and each file is as the options describe.
+
+    `parses` sees only the damage that a format can show. Padding after the end of most binary files, for example,
+    leaves them valid. It refuses NaN in JSON and a repeated key in YAML, and is UNKNOWN if it meets only empty files in
+    a format that allows those. A dead link fails every option about content.
+    """
 
     only_reads_files = True
     keeps_nothing = True

@@ -129,6 +129,9 @@ class Latency(PairingCheck, TimeLimits):
     regex if most of its values appear in both, or else in order. A group called `time` in both regexes gives the app's
     own clock, in milliseconds or ISO 8601. A line with no `until` line yet counts once it has waited longer than a
     limit.
+
+    With no limit, the check only measures. If no line was ever closed, it is UNKNOWN. So is a result within a second of
+    its limit, if the app's own times are in whole seconds.
     """
 
     latency = argument(REGEX)

@@ -10,6 +10,13 @@ class Not(Check):
 
     If the inner check has options about content, such as `contains`, only those are negated, for each file. Its other
     conditions, such as that the file exists, must still pass.
+
+    So `not: {command: CMD, prints: ERROR}` needs the command to succeed, and `not: {http: URL, contains: ERROR}` needs
+    a 200. Of several options about content, each must fail. Beside another one, a file's `size` and `parses` must still
+    pass.
+
+    Two mistakes pass unnoticed. `not: {command: grep -q ERROR log}` passes for a missing file too, so write `status: 1`
+    without `not`. A JMESPath query with a mistyped name gives null, so use that query once without `not` as well.
     """
 
     not_ = argument(CHECK)

@@ -35,6 +35,12 @@ class Media(Check):
 
     The duration is measured from the packets. If a header gives no size (FLV, FLAC), a loss of less than 0.25 s is
     noticed only with `duration`.
+
+    For `frozen`, `black` and `silent`, a stream that starts late counts as dead until then, and a file without that
+    stream fails. Each of them decodes the file again, so raise `timeout` for a long recording. `frozen` needs a GPL
+    build of FFmpeg, and is UNKNOWN if a very dark picture changes no more than noise could.
+
+    Zeros cannot be told from content in BMP, uncompressed TIFF or WAV, and are missed at the end of a raw MJPEG stream.
     """
 
     only_reads_files = True

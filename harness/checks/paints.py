@@ -162,6 +162,10 @@ class KeyToPaint(PaintCheck, TimeLimits):
 
     With a regex, only the rows that match it count. A key that is not shown yet counts once it has waited longer than a
     limit.
+
+    Send one key at a time. If the app prints other text meanwhile, let the regex match only the input row. A spinner, a
+    row that has only scrolled, and the system's own echo are no paint. Send keys that show nothing, such as Vim's `i`,
+    before the snapshot in `since`.
     """
 
     needs = (TERMINAL_SCREEN,)
@@ -229,6 +233,9 @@ class PaintRate(PaintCheck):
     """Passes if the number of times that the app painted its terminal in its busiest second is within the limit.
 
     Writes within 2 ms count as one paint.
+
+    So a limit can be at most 250, and on a crowded machine two paints can be read as one. A write counts even if it
+    changes nothing.
     """
 
     unit = "/s"

@@ -35,6 +35,8 @@ class Paired(PairingCheck):
     """Passes if each matching line since `setup` (an "opening") has a `closed_by` line with the same id.
 
     The id is the regex group called `id`, or else group 1. A `closed_by` line with no id closes all openings.
+
+    An id that is opened twice must be closed twice. Under `watch`, give `within`, or work in progress fails the check.
     """
 
     covers_whole_run = True

@@ -110,6 +110,8 @@ class Silence(Check):
 
     Time in which the app was not running does not count. Under `watch`, however, the current gap goes on after the app
     exits.
+
+    Without `matching`, any byte ends a gap, even a spinner's. Time under `freeze` counts as a gap.
     """
 
     covers_whole_run = True

@@ -26,7 +26,10 @@ _BAD_QUERY = ("syntax error", "incomplete input", "unrecognized token", "readonl
 
 
 class Sqlite(Check):
-    """Passes if the database exists, has a table, and is intact. It is judged on a copy with its journal and WAL."""
+    """Passes if the database exists, has a table, and is intact. It is judged on a copy with its journal and WAL.
+
+    Zeros in the last page of a long value leave a database intact, so compare such a value with `query`.
+    """
 
     only_reads_files = True
     keeps_nothing = True

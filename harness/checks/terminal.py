@@ -42,7 +42,14 @@ class TerminalCheck(Check):
 
 
 class OnTerminal(TerminalCheck):
-    """Passes if a row of the terminal's screen matches now. Named groups become variables."""
+    """Passes if a row of the terminal's screen matches now. Named groups become variables.
+
+    Each row is searched without the spaces at its end, and a wide character is one character. A screen that keeps
+    changing is judged after each write, for about half a second, before text counts as absent.
+
+    Output that moves the cursor is followed at roughly a megabyte a second. If the step's time runs out first, the
+    check is UNKNOWN. In a sweep, a recovery sees only the screens of its own launches.
+    """
 
     on_terminal = argument(REGEX)
     count = option(COUNTS, "How many rows must match. Default: `1..`.", AT_LEAST_ONE)
@@ -103,7 +110,11 @@ class OnTerminal(TerminalCheck):
 
 
 class TerminalRestored(TerminalCheck):
-    """Passes if line mode, echo, Ctrl-C, the main screen, the cursor and mouse reporting are as the app found them."""
+    """Passes if line mode, echo, Ctrl-C, the main screen, the cursor and mouse reporting are as the app found them.
+
+    It can pass only once the app has ended or is suspended. Use it after `quit`, or after an error that the app should
+    handle. No app can clean up after SIGKILL.
+    """
 
     terminal_restored = argument(FLAG, True)
 

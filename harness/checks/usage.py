@@ -37,6 +37,10 @@ class Usage(Check):
 
     The argument is `app`, or a regex that selects processes by their command line. Peaks and the mean cover the whole
     run. For the growth of a process that has ended, its peak is used as its present size.
+
+    `disk` is the size of the files in `$data`, `$home` and `$tmp`. On Linux, a spike of one process's memory is seen
+    even between two samples. An app that was never sampled is UNKNOWN. After the crash of a sweep, the check covers
+    only that recovery.
     """
 
     needs_final_judgement = True

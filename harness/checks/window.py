@@ -40,6 +40,13 @@ class Screen(Check):
     """Passes if the screen's diagnosis is the one named: `green`, or the cause of a problem.
 
     An app that is starting has until the timeout to load a page.
+
+    The check does not wait to see whether a new page stays healthy, so put it in a `watch` for that. An app with a
+    debugging port is judged by its pages, and any other by its native windows.
+
+    A terminal is green if it shows a letter, a digit or a drawing. Borders and a spinner alone are `window-blank`. No
+    key is sent, so this does not tell whether the app answers. For an app that draws below the prompt, say `terminal:
+    true`.
     """
 
     needs = (DISPLAY,)
@@ -309,6 +316,10 @@ class HeapGrowth(Check):
     In an app without pages, the heaps of Node processes started with `--inspect` are measured instead. Each heap is
     measured after a forced garbage collection, and includes array buffers. A failure shows the stacks that allocated
     the growth.
+
+    To cover both sides of Electron, write a second check with `node: true`. A process that has ended or begun since the
+    snapshot is UNKNOWN. In a stack, a place is where its function begins, and an inlined function shows as its caller.
+    What was allocated before we attached has no stack.
     """
 
     needs = (DISPLAY, PAGE_HEAPS, NODE_HEAPS)

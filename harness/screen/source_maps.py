@@ -1,4 +1,7 @@
-"""Maps a position in built JavaScript to its position in the original source, as the standard ECMA-426 defines."""
+"""Maps a position in built JavaScript to its position in the original source, as the standard ECMA-426 defines.
+
+Only positions are mapped. Function names stay as they were built.
+"""
 
 import json
 import re

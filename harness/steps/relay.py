@@ -25,6 +25,9 @@ def _only_for(key: str, *kinds: str) -> Ignored:
 class Relay(Step):
     """Starts a relay between a client and a server, for `disrupt` to act on. Point the client at the relay's port or
     path.
+
+    A server that runs through a path is still the app's own child, with the app's arguments, environment and signals.
+    If a TCP server is down, the relay accepts each connection and then resets it.
     """
 
     pace = Pace.WORKS_ON_HELD_APP
@@ -72,6 +75,14 @@ class Disrupt(Step):
     """Makes the relay drop messages, delay them, cut connections, or go silent with connections open, until `heal`.
 
     If the disruption never takes effect, the run is UNKNOWN.
+
+    `drop` loses a message, and the connection goes on. `delay` keeps the messages in order. `cut` resets every
+    connection, and each new one. Under `silence` nothing arrives, not even the end of a connection, and new connections
+    are silent too. With `spare_new`, that is a half-open connection, as after a change of network. `heal` delivers what
+    a silence held back, as TCP would.
+
+    In an HTTP body of unknown length, each line or server-sent event is a message. A WebSocket's pings are not
+    searched. In `matching`, `^` and `$` match at each line of a message.
     """
 
     pace = Pace.WORKS_ON_HELD_APP

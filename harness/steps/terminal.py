@@ -13,7 +13,10 @@ from harness.syntax.variables import Variables
 
 
 class Resize(Step):
-    """Gives the latest launch's terminal this size, in columns and rows. The app gets SIGWINCH."""
+    """Gives the latest launch's terminal this size, in columns and rows. The app gets SIGWINCH.
+
+    As in xterm, long rows are cut, and are not wrapped again.
+    """
 
     ignores = (NEVER_WAITS,)
 

@@ -40,6 +40,9 @@ class Wait(JudgingStep):
     """Waits until a check passes. A plain string is short for an `output` check.
 
     The step fails at once if the app has ended and the check can no longer pass.
+
+    `takes` counts from the start of the step. For a line of output, it ends when the line was printed. A line that is
+    printed over 0.1 s after the deadline fails the step. Anything else that is first seen so late is UNKNOWN.
     """
 
     gives_time = False

@@ -145,7 +145,11 @@ class WithKeyboard(InWindow):
 
 
 class Type(WithKeyboard):
-    """Types the text, key by key. In a page, the step fails if no field or key listener receives the first line."""
+    """Types the text, key by key. In a page, the step fails if no field or key listener receives the first line.
+
+    Keys are those of a US keyboard. A native window gets keys and clicks only on the run's own display, since on yours
+    they could reach another program. Nothing tells whether it took the text, so follow the step with a check.
+    """
 
     ignores = (
         Ignored("terminal", when=lambda step: step.into, why="with `into`, the keys go to an element of a page"),
@@ -176,7 +180,10 @@ class Press(WithKeyboard):
 
 
 class Dialog(InWindow):
-    """Waits for a page's `alert`, `confirm` or `prompt`, and answers it. For a native dialog, use `press`."""
+    """Waits for a page's `alert`, `confirm` or `prompt`, and answers it. For a native dialog, use `press`.
+
+    Electron leaves the dialog's native box on the screen, although the page has its answer.
+    """
 
     dialog = argument(choice("accept", "dismiss"))
     text = option(TEXT, "The answer to a `prompt`.")

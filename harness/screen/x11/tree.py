@@ -1,4 +1,7 @@
-"""Finds the top-level windows that belong to given processes on an X11 display."""
+"""Finds the top-level windows that belong to given processes on an X11 display.
+
+The X server names the process behind each window, so the app must be in that server's PID namespace or in one below it.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress

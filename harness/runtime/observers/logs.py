@@ -37,7 +37,7 @@ _REST = 20
 _COPIED_AND_TRUNCATED = "wrw"
 """The uses of a log that is rotated by copying: a write, a read, and the truncation, which is reported as a write."""
 _MOST_EVENTS = 2000
-"""With this many events at one time, the watch on reads and writes ends, since we could never catch up with them.
+"""The watch on reads and writes ends at this many events at one time, since we could never catch up with them.
 
 The number is our own choice.
 """

@@ -74,11 +74,12 @@ def test_draft(harness, name):
 
 
 @pytest.mark.parametrize("name", EDITORS)
-def test_by_hand(tmp_path, name):
+def test_by_hand(tmp_path, monkeypatch, name):
+    for each in ("CONFIG", "DATA", "CACHE", "STATE"):  # The screen sets HOME, for the app and for its bus alike.
+        monkeypatch.delenv(f"XDG_{each}_HOME", raising=False)
     editor = EDITORS[name]
     argv = editor.argv + ["--no-sandbox"] * (editor.argv[0] == "chromium" and os.geteuid() == 0)
     with closing(Screen(tmp_path)) as screen:
-        screen.env |= {f"XDG_{each}_HOME": str(tmp_path / each) for each in ("CONFIG", "DATA", "CACHE", "STATE")}
 
         def run(tool, *words):
             options = {"env": os.environ | screen.env, "capture_output": True, "text": True, "timeout": 60}

@@ -10,7 +10,7 @@ from toolkits import SYSTEM_PYTHON, Screen
 from harness.process import table
 from harness.process.ports import Ports
 from harness.screen.pages.driving import Driver
-from harness.screen.probe.attaching import connect
+from harness.screen.probe.connecting import connect
 from harness.screen.webkit.inspector import VARIABLE, free_inspectors
 
 TAURI = [sys.executable, str(FIXTURES / "tauri/app.py")]

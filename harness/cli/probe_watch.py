@@ -11,7 +11,8 @@ from harness.screen.diagnose.diagnosis import Diagnosis
 from harness.screen.pages.browser import Browser
 from harness.screen.pages.examine import Examination
 from harness.screen.pages.protocol import Endpoint
-from harness.screen.probe.attaching import AttachedProbe, connect
+from harness.screen.probe.attaching import AttachedProbe
+from harness.screen.probe.connecting import connect
 from harness.screen.probe.flight_recorder import FlightRecorder
 from harness.screen.probe.history import AppHistory
 from harness.screen.probe.native import NativeProbe

@@ -199,9 +199,12 @@ class System:
         """Return the paths of the programs and libraries that these processes have loaded now."""
         return set()
 
-    def shared_files(self, pid: int) -> set[str]:
-        """Return the paths of the files that the process has mapped in order to share memory."""
-        return set()
+    def shared_memory(self, pid: int, name: str) -> dict[int, bool] | None:
+        """Return the blocks of shared memory with this name that the process has mapped, or None if we cannot tell.
+
+        The result maps the inode of each block to whether the process can write to that block.
+        """
+        return None
 
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         """Return the files on disk that these processes may be rewriting now, or nothing if we cannot tell.

@@ -58,22 +58,22 @@ def command_line(pid: int) -> str:
     return os.fsdecode(read(f"/proc/{pid}/cmdline").replace(b"\0", b" ").strip())
 
 
-def _mapped_files(pid: int) -> list[tuple[bytes, str]]:
-    """Return the permissions and the path of each mapping of a file."""
+def _mapped_files(pid: int) -> list[tuple[bytes, int, str]]:
+    """Return the permissions, the inode and the path of each mapping of a file."""
     rows = (line.split(None, 5) for line in read(f"/proc/{pid}/maps").splitlines())
-    return [(row[1], os.fsdecode(row[5])) for row in rows if len(row) == 6 and row[5].startswith(b"/")]
+    return [(row[1], int(row[4]), os.fsdecode(row[5])) for row in rows if len(row) == 6 and row[5].startswith(b"/")]
 
 
 def mapped_code(pid: int) -> set[str]:
-    return {path.removesuffix(" (deleted)") for rights, path in _mapped_files(pid) if b"x" in rights}
+    return {path.removesuffix(" (deleted)") for rights, _, path in _mapped_files(pid) if b"x" in rights}
 
 
-def mapped_for_sharing(pid: int) -> set[str]:
-    return {path for rights, path in _mapped_files(pid) if b"s" in rights}
+def shared_memory(pid: int, name: str) -> dict[int, bool]:
+    return {inode: b"w" in rights for rights, inode, path in _mapped_files(pid) if path.startswith(f"/memfd:{name}")}
 
 
 def mapped_for_writing(pid: int) -> set[str]:
-    return {path for rights, path in _mapped_files(pid) if b"w" in rights and b"s" in rights}
+    return {path for rights, _, path in _mapped_files(pid) if b"w" in rights and b"s" in rights}
 
 
 def is_hidden(thread: int) -> bool:

@@ -132,10 +132,10 @@ class Linux(Posix):
                 found |= procfs.mapped_code(pid)
         return found
 
-    def shared_files(self, pid: int) -> set[str]:
+    def shared_memory(self, pid: int, name: str) -> dict[int, bool] | None:
         with suppress(PermissionError):
-            return procfs.mapped_for_sharing(pid)
-        return set()
+            return procfs.shared_memory(pid, name)
+        return None
 
     def files_open_to_change(self, pids: list[int]) -> dict[str, bool]:
         found: dict[str, bool] = {}

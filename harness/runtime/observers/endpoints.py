@@ -277,11 +277,7 @@ class PortFinder:
             with suppress(Failed):  # This raises Unknown only if the listener does not belong to this run.
                 port_owners.connect(self._context, name, port, _DIAL_LIMIT).close()
             return
-        # An app that has no debugging port never needs the DevTools client.
-        from harness.screen.chromium.browser import ChromiumBrowser
-
-        wake = self._context.processes.wake
-        self._keep(ChromiumBrowser(Endpoint(address, port), resident=True, on_console=self._print, on_news=wake))
+        self._attach(Endpoint(address, port))
 
     def _attach_to_webkit(self) -> None:
         """Attach to WebKit's inspector, if a process of this launch serves it and nobody else is using it."""
@@ -289,13 +285,13 @@ class PortFinder:
         if not port or port_owners.is_refused("localhost", port, _DIAL_LIMIT):
             return
         for found in inspector.free_inspectors(self.launch.child.members())[:1]:
-            # Few apps need the translation for WebKit.
-            from harness.screen.webkit.browser import WebKitBrowser
+            self._attach(found)
 
-            wake = self._context.processes.wake
-            self._keep(WebKitBrowser(found, resident=True, on_console=self._print, on_news=wake))
+    def _attach(self, app: Endpoint | inspector.Inspector) -> None:
+        # An app that has no debugging port never needs the DevTools client.
+        from harness.screen.probe.connecting import connect
 
-    def _keep(self, browser: "Browser") -> None:
+        browser = connect(app, resident=True, on_console=self._print, on_news=self._context.processes.wake)
         browser.environment, browser.find_processes = self.launch.child.command.env, self.launch.child.members
         self.refusal = None
         self.browsers.append(browser)

@@ -148,7 +148,8 @@ def _lacks_an_answer(pieces: list[ContentPiece], window: WindowSeen, dom: Dom) -
     """
     if not dom.has_scripts or _is_article(pieces):
         return bool(dom.is_taken_over and (window.lacks_data or window.pending))
-    return bool(has_failed(window) or window.pending or dom.has_open_request)
+    # If we attached to a WebKit page late, we know neither its errors nor its open requests.
+    return bool(has_failed(window) or window.pending or dom.has_open_request or window.may_lack_errors)
 
 
 def _is_article(pieces: list[ContentPiece]) -> bool:

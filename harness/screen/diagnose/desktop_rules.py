@@ -1,10 +1,12 @@
 """Turns a reading of the X11 display into a cause. It does no I/O."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.desktop import LEAST_ON_SCREEN, Box, DesktopSeen, NativeWindow, PagePicture, Paint
+from harness.screen.diagnose.observations import Geometry
 from harness.units import show_duration
 from harness.wording import clip, some
 
@@ -114,6 +116,22 @@ def compare_with_pages(desktop: DesktopSeen) -> Ruling:
         return Ruling("window-unseen", "another program's window is on top", holders[-1])
     warnings = [f"a native dialog is open: {_name(each)}" for each in dialogs if not each.asks_for_a_file]
     return Ruling("healthy", "", clear[-1], tuple(warnings))
+
+
+def judge_beside_pages(desktop: DesktopSeen, pages: Iterable[Geometry]) -> Ruling | None:
+    """Return the fault of a large native window that holds none of the pages, or None if there is no such fault.
+
+    Each page is taken to be in the window that is nearest to the place that the page reports.
+    """
+    windows = [each for each in _on_screen(list(desktop.windows)) if each.kind == "normal"]
+    large = [each for each in windows if _own_area(each) >= max(map(_own_area, windows)) / 2]
+    for page in pages:
+        nearest = min((page.distance_to(each.box) for each in windows), default=0)
+        large = [each for each in large if page.distance_to(each.box) > nearest]
+    for window in large:
+        if (found := judge_native_window(window)).cause in ("window-hung", "window-blank", "loading"):
+            return found._replace(detail=f"in the native window {_name(window)}, {found.detail}")
+    return None
 
 
 def _why_pages_are_hidden(windows: list[NativeWindow]) -> Ruling:

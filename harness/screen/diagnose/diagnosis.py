@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from harness.screen.diagnose import content, details
 from harness.screen.diagnose.causes import REASONS, SHORTEST_HANG, UNSEEN
-from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_native
+from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_beside_pages, judge_native
 from harness.screen.diagnose.headlines import headline
 from harness.screen.diagnose.helper_windows import is_a_toolbar, is_helper
 from harness.screen.diagnose.observations import AppSeen, TerminalSeen, WindowSeen
@@ -30,7 +30,7 @@ from harness.wording import clip, plural
 MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 """The causes that a native dialog can explain: a dialog blocks the main process, and may be the only window."""
 _MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
-_ERRORS_ARE_LOST = "it paints content, but `strict` counts errors, and WebKit kept none from before we attached"
+_ERRORS_ARE_LOST = "it paints content, but `strict` needs its errors, and WebKit kept none from before we attached"
 _HOW_TO_MEAN_IT = "if this window is the app itself, say so with --shows or --text (in a scenario, `shows` or `text`)"
 
 
@@ -135,7 +135,12 @@ def screen_ruling(app: AppSeen) -> Ruling | None:
     """Return the cause that the X11 display supports, or None if the display was not read or the app has exited."""
     if not app.desktop or app.desktop.unreadable or app.exited:
         return None
-    return judge_native(app.desktop, app.picked) if app.unreachable else compare_with_pages(app.desktop)
+    if app.unreachable:
+        return judge_native(app.desktop, app.picked)
+    # Unlike Electron, an app that embeds WebKit often has native main windows too.
+    has_own_windows = app.is_webkit and app.desktop.pages and not app.picked
+    pages = [each.geometry for each in app.windows if each.geometry and each.visible]
+    return (has_own_windows and judge_beside_pages(app.desktop, pages)) or compare_with_pages(app.desktop)
 
 
 def _with_screen(found: Diagnosis) -> Diagnosis:
@@ -161,9 +166,9 @@ def _with_web_processes(found: Diagnosis) -> Diagnosis:
     app = found.seen
     if not (app.unreachable and (fault := judge_web_processes(app))) or found.cause == "window-hung":
         return found
-    return (
-        replace(found, cause=fault[0], detail=fault[1]) if fault[0] != "loading" or found.cause == "healthy" else found
-    )
+    cause, detail = fault
+    is_only_a_doubt = cause in ("loading", "no-cdp")
+    return found if is_only_a_doubt and found.cause != "healthy" else replace(found, cause=cause, detail=detail)
 
 
 def _judge_pages(app: AppSeen) -> Diagnosis:

@@ -106,14 +106,11 @@ def _first_lines(errors: Iterable[str]) -> list[str]:
 def next_step(diagnosis: Diagnosis) -> str | None:
     """Return advice on what to try next, for a person who ran the probe by hand, or None if there is no advice."""
     window = diagnosis.window
-    knows_already = window and (_stack(window) or (window.crash and window.crash.status))
+    crash = (window and window.crash) or diagnosis.seen.lost_view
+    knows_already = (window and _stack(window)) or (crash and crash.status)
     if diagnosis.seen.is_webkit and diagnosis.cause in ("renderer-busy", "no-cdp"):
         return _OPEN_INSPECTOR if diagnosis.cause == "no-cdp" else None
-    return (
-        None
-        if knows_already or (diagnosis.seen.lost_view and diagnosis.seen.lost_view.status)
-        else _NEXT_STEPS.get(diagnosis.cause)
-    )
+    return None if knows_already else _NEXT_STEPS.get(diagnosis.cause)
 
 
 def _native_windows(app: AppSeen) -> list[NativeWindow]:

@@ -120,6 +120,10 @@ class Geometry:
     def box(self) -> Box:
         return Box(self.left, self.top, self.left + self.width, self.top + self.height)
 
+    def distance_to(self, native: Box) -> float:
+        """Return how far the edges of a native window are from the edges that the page reports, in screen pixels."""
+        return sum(abs(seen - own * self.scale) for seen, own in zip(native, self.box, strict=True))
+
 
 @dataclass(frozen=True, kw_only=True)
 class WindowSeen:
@@ -237,6 +241,8 @@ class AppSeen:
     processes: tuple[ProcessSeen, ...] = ()
     lost_view: RendererCrash | None = None
     """How a WebKit view lost its web process. Only an app that is judged without its inspector has this."""
+    may_have_lost_view: bool = False
+    """Whether such an app has a view without a web process, and it is not known whether the app closed that view."""
     still_for: float | None = None
     """The seconds for which such an app's pixels have stood still while a web process was not known to be idle."""
     gpu_crashes: int | None = None

@@ -137,12 +137,10 @@ def judge_web_processes(app: AppSeen) -> CauseAndDetail | None:
     if spinning and app.still_for and app.still_for >= SHORTEST_HANG:
         stillness = f"the window has not changed in {show_duration(app.still_for)}"
         return "renderer-busy", f"{stillness}, and {details.spinning(spinning)}"
+    if app.may_have_lost_view:
+        return "no-cdp", "one of its WebKit views has no web process: either that died, or the app closed the view"
     is_in_doubt = (spinning and app.still_for is not None) or any(each.state is None for each in renderers)
-    return (
-        ("loading", "its web process has not been seen at rest, for too short a time to call a hang")
-        if is_in_doubt
-        else None
-    )
+    return ("loading", "its web process may be busy, but it is too early to call that a hang") if is_in_doubt else None
 
 
 def _judge_no_frames(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAndDetail:

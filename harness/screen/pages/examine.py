@@ -1,4 +1,4 @@
-"""Observes all the windows of a Chromium app at once, until the diagnosis is final or time is up."""
+"""Observes all the pages of a Chromium or WebKit app at once, until the diagnosis is final or time is up."""
 
 import math
 import time

@@ -6,7 +6,6 @@ from functools import partial
 
 from harness.process import table
 from harness.screen.chromium import discovery
-from harness.screen.chromium.browser import ChromiumBrowser
 from harness.screen.chromium.dumps import DumpFinder
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
@@ -15,8 +14,8 @@ from harness.screen.pages.browser import Browser
 from harness.screen.pages.examine import Examination
 from harness.screen.pages.freezes import FreezeLog
 from harness.screen.pages.protocol import Endpoint
+from harness.screen.probe.connecting import connect
 from harness.screen.probe.outcome import ProbeResult
-from harness.screen.webkit.browser import WebKitBrowser
 from harness.screen.webkit.inspector import Inspector, free_inspectors
 from harness.units import show_duration
 
@@ -58,12 +57,6 @@ def has_no_port(pid: int) -> bool:
 def inspector_at(endpoint: Endpoint) -> Inspector | None:
     """Return the WebKit inspector of one of the user's apps that is served at the endpoint, if there is one."""
     return next((e for e in free_inspectors(discovery.own_processes()) if _is_named(e.endpoint, endpoint)), None)
-
-
-def connect(app: Endpoint | Inspector, *, resident: bool = False) -> Browser:
-    if isinstance(app, Inspector):
-        return WebKitBrowser(app, resident=resident)
-    return ChromiumBrowser(app, resident=resident)
 
 
 class AttachedProbe:

@@ -1,4 +1,4 @@
-"""Follows the pages and processes of one WebKitGTK app. The inspector announces neither, so both are polled."""
+"""Follows the pages and processes of one WebKitGTK app, by polling: the inspector does not say when they change."""
 
 import queue
 import re
@@ -24,15 +24,15 @@ _ROW = re.compile(
 """One row of the HTML page that lists what can be inspected: a title, a URL, a WebSocket's path and a kind."""
 # The numbers below are our own choices. No standard or other program fixes them.
 _LIST_INTERVAL = 0.05
-"""What a page logs before we attach is lost. A web process takes longer than this many seconds to start."""
+"""The seconds between two requests for the list. It is short, because what a page logs before we attach is lost."""
 _PROCESS_INTERVAL = 0.25
 
 
 class _PageList(Connection):
     """Asks the app's main process for its list of pages, again and again.
 
-    `on_list` gets each list, and whether a call is waiting. Its result answers all the calls that were waiting,
-    whatever their method. So a call stays unanswered for as long as the main process hangs, as it does in Chromium.
+    `on_list` is called with each list, and with whether a call is waiting for an answer. What it returns becomes the
+    answer to all those calls. So a call stays unanswered for as long as the main process hangs, as in Chromium.
     """
 
     def __init__(self, endpoint: Endpoint, on_list: Callable[[str, bool], Json], on_news: Callable[[], None]) -> None:
@@ -126,14 +126,22 @@ class WebKitBrowser(Browser):
             if pulse.waited > SHORTEST_HANG / 2 and self._inspector.count_clients() > 1 + len(self._pages):
                 self.connection.lost = "another client has taken over WebKit's inspector, which serves only one"
                 raise ConnectionAbortedError
-            if not page.crashed and (are_all_dead or (death and _has_struck(death, page, pulse))):
+            if page.crashed:
+                continue
+            died_earlier = not page.contexts and pulse.waited > SHORTEST_HANG and web.has_lost_a_view is not False
+            if are_all_dead or died_earlier or _is_death_of(page, death, pulse):
                 crash = web.crash()
                 page.note_crash(crash.status, crash.code)
                 page.call("Runtime.evaluate", page.note_recovery, expression="0")
 
 
-def _has_struck(death: Death, page: WebKitWindow, pulse: Reply) -> bool:
-    """Return whether the process that died was this page's: the page fell silent then, or got a new process."""
+def _is_death_of(page: WebKitWindow, death: Death | None, pulse: Reply) -> bool:
+    """Return whether the process that died was this page's, because the page fell silent or got a new process then.
+
+    `pulse` is the reply to the latest question that the page was asked.
+    """
+    if not death:
+        return False
     fell_silent = pulse.waited > SHORTEST_HANG and abs(pulse.sent - death.noticed) < SHORTEST_HANG
     was_reloaded = death.status and abs(page.moved_at - death.noticed) < SHORTEST_HANG
     return page.crashed_at < death.noticed and bool(fell_silent or was_reloaded)
@@ -142,4 +150,4 @@ def _has_struck(death: Death, page: WebKitWindow, pulse: Reply) -> bool:
 def _is_aside(page: WebKitWindow) -> bool:
     size = page.geometry
     is_small = size and size.inner_width * size.inner_height < LARGE * size.width * size.height
-    return page.visible is False or bool(is_small)
+    return not page.crashed and (page.visible is False or bool(is_small))

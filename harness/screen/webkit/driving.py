@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 from harness.errors import NoAnswer, Unknown
 from harness.screen.diagnose.causes import PATIENCE
 from harness.screen.diagnose.desktop import Box
-from harness.screen.diagnose.observations import Geometry
 from harness.screen.pages.driving import Driver
 from harness.screen.pages.keys import modifier_names
 from harness.screen.pages.protocol import Json, PageInterrupted
@@ -17,7 +16,7 @@ from harness.screen.pages.window import Window
 from harness.screen.x11.address import Address
 from harness.screen.x11.connection import open_display
 from harness.screen.x11.driving import NativeDriver
-from harness.screen.x11.tree import Toplevel, WindowTree
+from harness.screen.x11.tree import WindowTree
 
 _READ_INPUT_LOG = """(() => {
   if (!globalThis.crashHarnessInput) {
@@ -30,9 +29,9 @@ _READ_INPUT_LOG = """(() => {
   crashHarnessInput.at = null;
   return log;
 })()"""
-"""Gives the number of keys and clicks that a document has had, and where it saw the mouse since the last question."""
+"""This script returns how many keys and clicks a document has had, and where it saw the mouse since it last ran."""
 _QUIET_ROUNDS = 2
-"""WebKit hands a page one event at a time. If two questions in a row find no new event, no more are waiting."""
+"""WebKit hands a page one event at a time. If this many readings in a row find no new event, no more are waiting."""
 _MOST_CORRECTIONS = 8
 """How often the mouse may be moved nearer to its goal. We chose the value; only a zoomed page needs more than one."""
 _CORNERS: "WeakKeyDictionary[Window, tuple[float, float]]" = WeakKeyDictionary()
@@ -79,14 +78,12 @@ class WebKitDriver(Driver):
         if not (geometry := self.window.geometry) or not self.browser.find_processes:
             raise Unknown(f"the window {self.window} does not say where it is")
         display = connections.enter_context(closing(open_display(self.display)))
-        shown = [
-            e for e in WindowTree(display, self.browser.find_processes()).toplevels() if e.outline.state == "shown"
-        ]
-        nearest = min((_distance(each, geometry) for each in shown), default=0)
-        fitting = [each for each in shown if _distance(each, geometry) == nearest]
-        for each in reversed(
-            fitting
-        ):  # Of several windows in one place, the page's is the one that gives it the focus.
+        windows = WindowTree(display, self.browser.find_processes()).toplevels()
+        shown = [each for each in windows if each.outline.state == "shown"]
+        nearest = min((geometry.distance_to(each.outline.box) for each in shown), default=0)
+        fitting = [each for each in shown if geometry.distance_to(each.outline.box) == nearest]
+        # If several windows are in the same place, the right one is the one that gives the page the focus.
+        for each in reversed(fitting):
             native = connections.enter_context(closing(NativeDriver(self.display, each)))
             native.press([])
             has_focus = any(self._read_log()["hasFocus"] for _ in range(1 + _QUIET_ROUNDS))
@@ -142,8 +139,3 @@ class WebKitDriver(Driver):
             if not (0 <= x < size.inner_width and 0 <= y < size.inner_height):  # A drag may aim past the window's edge.
                 return
         raise Unknown(f"the mouse could not be brought to {x:.0f},{y:.0f} in the window {self.window}")
-
-
-def _distance(window: Toplevel, page: Geometry) -> float:
-    """Return how far the window's edges are from where the page says that the edges of its window are."""
-    return sum(abs(seen - own * page.scale) for seen, own in zip(window.outline.box, page.box, strict=True))

@@ -1,8 +1,8 @@
 """Follows the processes of a WebKitGTK app, and notices when a view has lost its web process.
 
-That no web process runs proves nothing, because the app may have closed its only view. But the main process keeps
-memory that it shared with a view's web process for as long as the view exists. That memory without a web process shows
-that the process has died.
+The number of web processes proves nothing, because the app may have closed a view. But the main process shares memory
+with a view's web process, and keeps that memory for as long as the view exists. If no web process has that memory any
+more, the view's process has died.
 """
 
 import time
@@ -18,7 +18,7 @@ from harness.signals import Signal
 
 WEB_PROCESS = "WebKitWebProcess"
 _NETWORK_PROCESS = "WebKitNetworkProcess"
-_SHARED_MEMORY = "/memfd:WebKitSharedMemory"
+_SHARED_MEMORY = "WebKitSharedMemory"
 
 
 class Death(NamedTuple):
@@ -36,6 +36,8 @@ class WebProcesses:
         """The latest end of a web process that was not an ordinary exit."""
         self.is_replaced = False
         """Whether a web process has started since `death`."""
+        self.is_inspected = False
+        """Whether the inspector follows the app's pages. It knows which views are closed, and the memory does not."""
         self._list_pids = list_pids
         self._mains: set[int] = set()
         self._names: dict[int, str] = {}
@@ -63,10 +65,27 @@ class WebProcesses:
         """Return whether the app has a view, and no web process at all."""
         if self.living:
             return False
-        with_views = [each for each in self._mains if any(map(_is_shared_with_a_view, host.shared_files(each)))]
+        with_views = [each for each in self._mains if host.shared_memory(each, _SHARED_MEMORY)]
         # In a Flatpak the web process is not a descendant, and the program that started it stands in for it.
         helpers = [pid for each in with_views for pid in table.family(each)[1:]]
         return bool(with_views) and not any(WEB_PROCESS in table.command_line(pid) for pid in helpers)
+
+    @property
+    def has_lost_a_view(self) -> bool | None:
+        """Return whether one of the app's views has lost its web process, or None if it may have been closed instead.
+
+        The main process has one writable block for each view. A closed view keeps that block until the app lets go of
+        the view. In most modes of drawing the view's frames are shared too, read-only, and a closed view has none.
+        """
+        if not self.living:
+            return self.are_all_dead
+        in_use = [host.shared_memory(pid, _SHARED_MEMORY) for pid in self.living]
+        blocks = [block for pid in self._mains for block in (host.shared_memory(pid, _SHARED_MEMORY) or {}).items()]
+        abandoned = [is_writable for inode, is_writable in blocks if not any(inode in (each or ()) for each in in_use)]
+        if not any(abandoned):  # An old frame alone stays behind when a view gets a new process.
+            return False
+        shares_frames = not all(is_writable for _, is_writable in blocks)
+        return not all(abandoned) if shares_frames and None not in in_use else None
 
     def crash(self) -> RendererCrash:
         """Return how the latest dead web process ended, with its status in the form that Chromium reports."""
@@ -84,7 +103,3 @@ class WebProcesses:
             for pid, kind in kinds.items()
             if (reading := host.measure(pid))
         ]
-
-
-def _is_shared_with_a_view(path: str) -> bool:
-    return path.startswith(_SHARED_MEMORY)

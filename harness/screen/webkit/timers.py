@@ -8,11 +8,11 @@ from harness.screen.pages.activity import TimerSearch
 from harness.screen.pages.protocol import Json, Reply
 
 _RECORDS_COME_WITHIN = 0.8
-"""WebKit sends its records with the page's next frame. We chose this many seconds, which covers two inspections."""
+"""We wait this many seconds for the records, which WebKit sends with the page's next frame. We chose the value."""
 
 
 class TimerLog(TimerSearch):
-    """Knows the timers of a document only if the timeline was recording before that document began."""
+    """Tracks the timers that a document has set. That works only if recording began before the document did."""
 
     def __init__(self, call: Callable[..., Reply]) -> None:
         super().__init__(call)

@@ -1,4 +1,4 @@
-"""Gathers facts about an app's web processes when there is no inspector to ask.
+"""Gathers facts about a WebKit app's web processes when there is no inspector to ask.
 
 The last frame of a dead, stopped or spinning web process stays on screen, and GTK goes on answering pings. So the
 window alone looks healthy.
@@ -33,12 +33,12 @@ class ViewWatch:
             self._states.add(each, time.monotonic(), table.status(each["id"]))
         sampled = map(self._states.seen, listing)
         processes = tuple(replace(each, state="stopped") if table.is_stopped(each.pid) else each for each in sampled)
-        # If other web processes live on, only a death by a signal tells a lost view from a closed one.
-        is_lost = web.are_all_dead or (web.death and (web.death.status or 0) < 0 and not web.is_replaced)
+        was_killed = web.death and (web.death.status or 0) < 0 and not web.is_replaced
+        is_lost = was_killed or (not web.is_inspected and web.has_lost_a_view)
         if all(each.state == "idle" for each in processes if each.role == "renderer"):
             self._still_since = time.monotonic()
-        crash = web.crash() if is_lost else None
-        return replace(app, processes=processes, lost_view=crash, still_for=self._still_for(app.desktop))
+        app = replace(app, lost_view=web.crash() if is_lost else None, may_have_lost_view=is_lost is None)
+        return replace(app, processes=processes, still_for=self._still_for(app.desktop))
 
     def _still_for(self, desktop: DesktopSeen | None) -> float | None:
         pixels = [each.screenshot for each in desktop.windows] if desktop else []

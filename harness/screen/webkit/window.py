@@ -104,7 +104,10 @@ class WebKitWindow(Window):
         return f"{self.moved_at}/{frame['loaderId']}"  # Each web process numbers its loads from the start.
 
     def _note_failed_resources(self, answer: Json) -> None:
-        """Log the failed loads that the console has not told. Tauri sends its index page for a missing script."""
+        """Log the failed loads that the console has not reported.
+
+        A script that came as HTML counts as failed, because Tauri sends its index page in place of a missing file.
+        """
         for each in answer["frameTree"]["resources"]:
             is_html = (each["type"], each["mimeType"]) == ("Script", "text/html") and not each.get("failed")
             is_failure = each.get("failed") and not each.get("canceled")

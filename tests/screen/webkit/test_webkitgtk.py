@@ -15,7 +15,8 @@ from webkit_apps import GTK, WebKitScreen, attach, driver_of, web_processes
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.explain import explanation
 from harness.screen.pages.examine import Examination
-from harness.screen.probe.attaching import connect, find_app
+from harness.screen.probe.attaching import find_app
+from harness.screen.probe.connecting import connect
 from harness.screen.webkit.inspector import VARIABLE
 
 pytestmark = pytest.mark.webkit
@@ -105,6 +106,41 @@ def test_a_watch_sees_one_of_two_web_processes_die(harness, screen, has_inspecto
     until(lambda: [*(harness.folder / "watched").glob("*.json")], 60)
     os.kill(web_processes(app)[0], signal.SIGKILL)
     says(harness.finish(watch), "RED", "renderer-crashed", "WebKitWebProcess")
+
+
+@pytest.mark.parametrize("has_inspector", [True, False])
+def test_one_of_two_web_processes_died_before_the_probe_began(harness, screen, has_inspector):
+    app = (screen.start_inspected if has_inspector else screen.start)([*GTK, "healthy", "titled"])
+    says(harness("probe", "--pid", app.pid, "--timeout", "60s"), "GREEN", "healthy")
+    os.kill(web_processes(app)[0], signal.SIGKILL)
+    says(harness("probe", "--pid", app.pid), "RED", "renderer-crashed", "WebKitWebProcess")
+
+
+def test_without_shared_frames_only_the_inspector_tells_a_dead_view_from_a_closed_one(harness, screen):
+    screen.env["WEBKIT_DISABLE_COMPOSITING_MODE"] = "1"
+    app = screen.start([*GTK, "healthy", "titled"])
+    says(harness("probe", "--pid", app.pid, "--timeout", "60s"), "GREEN", "healthy")
+    os.kill(web_processes(app)[0], signal.SIGKILL)
+    says(harness("probe", "--pid", app.pid), "UNKNOWN", "no-cdp", "either that died, or the app closed the view")
+
+
+def test_a_closed_view_that_a_launched_app_holds_on_to_is_no_crash(harness):
+    says(harness("probe", "--", *GTK, "healthy", "--closed", "--kept"), "GREEN", "healthy")
+
+
+def test_a_native_window_beside_a_healthy_page_counts_too(harness):
+    says(harness("probe", "--timeout", "60s", "--", *GTK, "healthy", "--list"), "GREEN", "healthy")
+
+
+def test_a_black_native_window_beside_a_healthy_page_is_red(harness, screen):
+    app = screen.start_inspected([*GTK, "healthy", "--black"])
+    says(harness("probe", "--pid", app.pid), "RED", "window-blank", "in the native window 'Messages'")
+    says(harness("probe", "--pid", app.pid, "--window", "healthy", "--timeout", "60s"), "GREEN", "healthy")
+
+
+def test_a_late_probe_does_not_trust_a_few_words_that_may_wait_for_an_answer(harness, screen):
+    app = screen.start_inspected([*GTK, "written-and-pending"])
+    says(harness("probe", "--pid", app.pid), "UNKNOWN", "loading", "'Wird geladen'")
 
 
 def test_a_developers_inspector_is_left_alone(harness, screen):

@@ -35,6 +35,7 @@ class X11Engine(Engine):
             self._screen = ScreenWatch(display_address(context), pids, context.processes.wake)
             env = context.processes.latest().child.command.env
             self._examination = NativeExamination(self._screen, self._wanted, env, pids, launched=True, web=self._web)
+        self._web.is_inspected = bool(self._endpoints.browser)
         diagnosis = self._examination.step(NO_ENDPOINT)
         if self._examination.is_settled:
             self._endpoints.seek_at_once()  # An app that has a debugging port opens it before it paints.

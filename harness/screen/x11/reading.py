@@ -50,8 +50,8 @@ class DisplayReader:
     def look(self, pids: Collection[int], pages: Sequence[tuple[str, bytes]] = ()) -> DesktopSeen:
         """Return what the display shows of these processes' windows.
 
-        `pages` holds the title and screenshot of each Chromium page to compare with the display. If there are any, no
-        window is pinged.
+        `pages` holds the title and screenshot of each page to compare with the display. If they are Chromium's pages,
+        no window is pinged.
         """
         try:
             self._display = self._display or open_display(self._address)
@@ -74,13 +74,13 @@ class DisplayReader:
         self._began = self._began or time.monotonic()
         toplevels, monitors = tree.toplevels(), tree.monitors()
         pings = self._pings = self._pings or Pings(display)
-        for each in toplevels if not pages else ():
+        runs_chromium = any(map(table.is_chromium_helper, pids))
+        for each in () if pages and runs_chromium else toplevels:
             if each.outline.takes_ping and each.outline.state == "shown":
                 pings.ask(each.handle, is_tk=each.is_tk)
         pings.listen(_PING_WAIT)  # Do this before reading pixels, since a window paints before it answers.
         windows = [self._with_pixels(each, monitors) for each in toplevels]
         pings.listen(0)
-        runs_chromium = not pages and any(map(table.is_chromium_helper, pids))
         return DesktopSeen(
             windows=tuple(
                 replace(

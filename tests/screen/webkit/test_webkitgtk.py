@@ -128,8 +128,8 @@ def test_a_closed_view_that_a_launched_app_holds_on_to_is_no_crash(harness):
     says(harness("probe", "--", *GTK, "healthy", "--closed", "--kept"), "GREEN", "healthy")
 
 
-def test_a_native_window_beside_a_healthy_page_counts_too(harness):
-    says(harness("probe", "--timeout", "60s", "--", *GTK, "healthy", "--list"), "GREEN", "healthy")
+def test_a_healthy_native_window_beside_a_healthy_page_is_green(harness):
+    says(harness("probe", "--", *GTK, "healthy", "--list"), "GREEN", "healthy")
 
 
 def test_a_black_native_window_beside_a_healthy_page_is_red(harness, screen):

@@ -9,8 +9,9 @@ from dataclasses import replace
 import pytest
 
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, Paint
+from harness.screen.diagnose.desktop_rules import judge_beside_pages
 from harness.screen.diagnose.diagnosis import diagnose
-from harness.screen.diagnose.observations import AppSeen, ProcessSeen, RendererCrash
+from harness.screen.diagnose.observations import AppSeen, Geometry, ProcessSeen, RendererCrash
 from harness.screen.webkit.inspector import VARIABLE, free_inspectors, port_in
 
 WINDOW = NativeWindow(box=Box(0, 0, 640, 480), paint=Paint(colour="#ffffff", area=307200, pane=307200, ink=900))
@@ -46,6 +47,18 @@ def test_a_window_that_paints_is_judged_by_its_web_process(state, still_for, ver
 def test_a_dead_web_process_is_red_on_any_display(desktop):
     found = diagnose(replace(APP, desktop=desktop, lost_view=RendererCrash("crashed", 11, program="WebKitWebProcess")))
     assert (found.colour, found.detail) == ("RED", "WebKitWebProcess was killed by SIGSEGV")
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"),
+    [(Box(640, 0, 1280, 480), "window-hung"), (Box(640, 0, 740, 100), None), (WINDOW.box, None)],
+    ids=["large", "a palette", "holds the page"],
+)
+def test_a_hung_window_counts_if_it_is_large_and_holds_no_page(box, cause):
+    desktop = DesktopSeen(windows=(WINDOW, replace(WINDOW, box=box, silent_for=2)))
+    sizes = {"width": 640, "height": 480, "inner_width": 640, "inner_height": 480}
+    found = judge_beside_pages(desktop, [Geometry(left=0, top=0, **sizes, scale=1, has_focus=True, has_painted=True)])
+    assert (found and found.cause) == cause
 
 
 @pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:0", "127.0.0.1:65536", "[::1]:x", "1:" + "9" * 5000])

@@ -7,7 +7,6 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.errors import Unknown
 from harness.process.child import Command
 from harness.process.helper_server import HelperServer
 from harness.process.host import host
@@ -17,6 +16,8 @@ from harness.process.users import User
 PROGRAM = "Xvfb"
 _ANY_HOST = 0xFFFF
 """The address family in an Xauthority entry that matches every host (FamilyWild in Xauth.h)."""
+_NUMBERS = range(1000, 59000)
+"""The display numbers to choose from. Desktops and SSH use lower ones, and a number plus 6000 must be a TCP port."""
 
 
 def is_needed(env: Mapping[str, str]) -> bool:
@@ -27,13 +28,22 @@ def is_installed() -> bool:
     return shutil.which(PROGRAM) is not None
 
 
+def _unused_number() -> int:
+    """Return a display number that has no socket file. It is random, so that runs that start together differ.
+
+    Xvfb must not choose for itself. In a container that shares the desktop's sockets but not its network, it would
+    take the desktop's display for a free one, and replace its socket.
+    """
+    while True:
+        number = secrets.choice(_NUMBERS)
+        if not Path(f"/tmp/.X11-unix/X{number}").exists():
+            return number
+
+
 class VirtualDisplay(HelperServer):
     """An Xvfb server to which only the harness's user, and the given `user`, may connect."""
 
     def __init__(self, folder: Path, ledger: Ledger | None = None, user: User | None = None) -> None:
-        # From inside a network namespace, Xvfb would think that a display in use is free, and replace its socket.
-        if host.has_private_network:
-            raise Unknown("a virtual display cannot start in a network namespace")
         self._authority = folder / "Xauthority"
         fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
         entry = struct.pack(">H", _ANY_HOST) + b"".join(struct.pack(">H", len(each)) + each for each in fields)
@@ -42,7 +52,8 @@ class VirtualDisplay(HelperServer):
         if user:
             os.chown(self._authority, user.uid, user.gid)
             folder.chmod(0o711)
-        argv = [PROGRAM, "-displayfd", "1", "-auth", str(self._authority), "-nolisten", "tcp", "-noreset"]
+        argv = [PROGRAM, f":{_unused_number()}", "-displayfd", "1", "-auth", str(self._authority)]
+        argv += ["-nolisten", "tcp", "-noreset"]
         # `-s 0` switches the screen saver off, because a blank screen would look like a fault of the app.
         command = Command([*argv, "-s", "0", "-screen", "0", "1280x800x24"], folder, os.environ)
         super().__init__(command, folder / "display.log", ledger)

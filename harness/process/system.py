@@ -85,8 +85,6 @@ class System:
     can_move_clock = False
     """Whether `harness.process.sleeping` works here."""
     uses_x11 = False
-    has_private_network = False
-    """Whether this process has called `use_private_network`."""
     tells_running_from_sleeping = False
     """Whether a process's status shows that it sleeps. If not, psutil reports nearly every process as running."""
     shortcut_modifier = "control"

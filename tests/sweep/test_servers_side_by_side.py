@@ -8,10 +8,6 @@ from contextlib import suppress
 
 import pytest
 
-from harness.errors import Unknown
-from harness.process.display import VirtualDisplay
-from harness.process.host import host
-
 SERVER = """
 import os, socket, sys, time
 port, kind, outside = sys.argv[1:]
@@ -58,12 +54,6 @@ def test_there_are_no_workers_if_a_server_outside_could_read_the_state(harness):
         text = SCENARIO.replace("$here/server.py, $port, %s, '%s'", f'-c, "{code}"').replace("seq 12", "seq 7")
         swept = harness.run(text, "--jobs", 2, "--no-skip", command="sweep").passes().scenario["sweep"]
     assert swept["workers"] == 1
-
-
-def test_no_display_is_started_where_those_in_use_cannot_be_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr(host, "has_private_network", True)
-    with pytest.raises(Unknown, match="network namespace"):
-        VirtualDisplay(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["tcp", "udp", "abstract"])

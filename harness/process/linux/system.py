@@ -198,7 +198,6 @@ class Linux(Posix):
         return not self.is_portable() and namespaces.is_possible(trial_folder, self.use_private_network)
 
     def use_private_network(self) -> Callable[[], bool]:
-        self.has_private_network = True
         return PrivateNetwork().was_enough
 
     def can_place_strangers(self) -> bool:

@@ -46,7 +46,12 @@ class _Commands(click.Group):
         return command
 
 
-@click.group("crash-harness", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "crash-harness",
+    cls=_Commands,
+    commands=[click.Command(name) for name in COMMANDS],  # These never run. Click suggests one for a misspelt name.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="crash-harness")
 def group() -> None:
     """If this app vanished right now, would its user get their work back? Is its window black, and why?

@@ -78,6 +78,12 @@ def test_a_wrong_name_in_a_scenario_suggests_the_right_one(text, meant, tmp_path
     gives(f"refused.*did you mean '{meant}'", text, tmp_path)
 
 
+def test_a_misspelt_command_suggests_the_right_one():
+    result = CliRunner().invoke(group, ["swep"])
+    assert result.exit_code == 2
+    assert "No such command 'swep'. Did you mean 'sweep'?" in result.output
+
+
 def test_with_json_each_mistake_of_a_scenario_has_its_place(harness):
     outcome = harness.run("app: sleep 9\nsteps:\n  - kill\n  - sleep: soon\n", "--json").is_refused("unknown step")
     first, second = json.loads(outcome.stdout)["mistakes"]

@@ -8,3 +8,5 @@
 "silence.Silence._judge: not all": it only changes the words of a failure
 "silence.Silence._is_drawn_instead: Unknown as a real no": it is not raised but suppressed, while a failure is being worded
 "sightings.Sightings.read_to: only the first of followed.values()": each of the others is refused at its first write
+"media.Media.refute: never key in stretches.KINDS": the next line raises the same failure in other words
+"window.HeapGrowth._worst_page: not any": the next lines raise UNKNOWN in other words

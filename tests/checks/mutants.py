@@ -5,7 +5,7 @@ alive; a mutant's code is swapped into the running functions, and meets only the
 Survivors are errors, unless harmless_mutants.yaml says why they cannot give a pass.
 
 The scenarios in `subjects/rare/` are too slow for every run of the tests, or need a `patch`; only this runs them.
-One with no rows says what it `gives` as a whole.
+A row may have a `patch` of its own. A scenario with no rows says what it `gives` as a whole.
 An argument is a regex that picks scenarios by name, for writing new ones.
 """
 
@@ -189,7 +189,8 @@ def row_surprise(context, row):
         context.observers.of(Tallies)._tallies.clear()
         try:
             spec = CHECKS.parse(as_node(check), context.variables)
-            judge_and_track(spec, context, functools.partial(spec.bind(context.variables).judge, context))
+            with patched(row):
+                judge_and_track(spec, context, functools.partial(spec.bind(context.variables).judge, context))
             answers.append(("pass", ""))
         except Problem as problem:
             answers.append(("fail" if isinstance(problem, Failed) else "unknown", problem.message))
@@ -265,15 +266,25 @@ def remembering(function):
     return remembered
 
 
+def in_one_window(attribute, title, value):
+    """The window with this title has this value, and every other keeps its own."""
+    return property(
+        lambda window: value if window.title == title else vars(window)[attribute],
+        lambda window, own: vars(window).update({attribute: own}),
+    )
+
+
 @contextmanager
-def patched(group):
+def patched(group_or_row):
     """`patch` lowers a limit, or has a part of the run answer as it does only on a bad day or another system."""
     with ExitStack() as stack:
-        for target, value in group.get("patch", {}).items():
+        for target, value in group_or_row.get("patch", {}).items():
             if isinstance(value, dict):
                 ((how, value),) = value.items()
                 if how == "raises":
                     value = mock.Mock(side_effect=getattr(builtins, value))
+                elif how == "in_one_window":
+                    value = in_one_window(target.rpartition(".")[2], *value)
                 else:
                     value = {"returns": mock.Mock, "is": mock.PropertyMock}[how](return_value=value)
             stack.enter_context(mock.patch(f"harness.{target}", value, create=True))

@@ -19,6 +19,7 @@
     - {broken: {media: held.mp4, duration: 4s}, says: has a hole}
     - sound: {media: whole.mkv, frozen: 2s, black: 0s, silent: 200ms}
     - {wrong: {media: mute.mp4, silent: 2s}, says: is silent for 3.}
+    - {broken: {media: mute.mp4, frozen: 2s, silent: 2s}, says: is silent for 3.}
     - {absent: {media: held.mp4, silent: 2s}, says: has no sound}
     - {wrong: {media: zeros.jpg}, accident: zero-tail}
     - {wrong: {file: zeros.jpg, parses: image}, accident: zero-tail}

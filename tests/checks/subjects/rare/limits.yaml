@@ -12,6 +12,15 @@
     - broken: {media: hole.mkv, audio: true}
     - {unreadable: {media: folder, audio: true}, says: is a folder}
 
+# Some versions of FFmpeg decode an animated WebP. None decodes Pillow's own format, so that stands in for one.
+- setup:
+    - run: [$python, -c, "from PIL import Image; Image.new('RGB', (64, 64)).save('whole.im')"]
+    - shell: head -c 2000 whole.im > cut.im
+  patch: {runtime.media.images.is_animated_webp: {returns: true}}
+  rows:
+    - {unreadable: {media: whole.im}, is: unknown, says: this FFmpeg cannot decode}
+    - wrong: {media: cut.im}
+
 - steps: [shell: 'echo "{}" > a; echo open 1; echo open 2']
   patch: {checks.files.PARSE_LIMIT: 1, checks.pairing.MOST_OPEN: 1}
   rows:

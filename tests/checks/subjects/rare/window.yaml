@@ -50,6 +50,13 @@
   rows:
     - {wrong: {heap_growth: 4MB, since: later}, says: main}
     - {wrong: {heap_growth: 12MB, since: shown}, says: side}
+    # WebKit sets these two attributes of a window. All that the checks do with them is the same for every engine.
+    - unreadable: {page_errors: 0, allow: .}
+      patch: {screen.pages.window.Window.unheard_until: {in_one_window: [Chat side, .inf]}}
+      says: before we could attach
+    - unreadable: {heap_growth: 100MB}
+      patch: {screen.pages.window.Window.renderer_program: WebKitWebProcess}
+      says: a WebKit page cannot be measured
 
 # A page that has not painted yet may still turn out green.
 - app: sleep 600
@@ -58,3 +65,8 @@
   patch: {screen.diagnose.diagnosis.Diagnosis.cause: {is: loading}}
   rows:
     - {unreadable: {screen: green, within: 100ms}, is: fail}
+    - unreadable: {screen: green, within: 100ms}
+      patch:
+        screen.diagnose.diagnosis.Diagnosis.may_be_meant: {is: true}
+        screen.diagnose.diagnosis.Diagnosis.colour: {is: UNKNOWN}
+      is: unknown

@@ -95,7 +95,7 @@ class _Search:
                 raise self._why_not_back(seen)
             self._has_focused, self._next_look = True, time.monotonic() + _TIME_TO_REACT
             max(seen.fields, key=lambda each: each.area).type("")  # This brings the top of a page's text into view.
-        raise Unknown("a text field is on screen, but has not had its time to be filled", final=False)
+        raise Unknown("a text field is on screen, but the app may still fill it", final=False)
 
     def _require_green(self) -> None:
         """Require that the user can see the window: a page may hold the text, and yet paint nothing."""
@@ -134,21 +134,20 @@ class _Search:
         return f"it is in {some(files, 2)}" if files else "no file in the sandbox holds it as plain text"
 
     def _why_not_back(self, seen: FieldsSeen) -> Failed | Unknown:
-        is_on_disk, where = bool(self._disk.files()), self._whereabouts()
-        confinement = self._context.sandbox.confinement
+        where, confinement = self._whereabouts(), self._context.sandbox.confinement
         if holds(seen.text, self._text):
             return Unknown(f"the text is on screen but in no field, so it may be only a title or a preview; {where}")
         if self._answered is not None and self._check.answer == _ENTER:
             return Unknown(f"the text is not back after the default answer to {self._answered!r}; {_HOW_TO_ANSWER}")
         offers = [repr(clip(each, 40)) for each in seen.buttons if self._typed and each not in self._typed.buttons]
-        if is_on_disk and offers and self._answered is None:
-            why = f"the text is not shown, but {where}, and a new button may bring it back: {some(offers, 3)}"
-            return Unknown(f"{why}; {_HOW_TO_ANSWER}")
-        if is_on_disk:
-            message = f"the draft is on disk, but not shown: {where}"
-            return Failed(message, final=True, cause=FailureCause.DRAFT_NOT_SHOWN)
+        if offers and self._answered is None:  # A draft that is not on disk as plain text may be there compressed.
+            why = f"the text is not shown, but a new button may bring it back: {some(offers, 3)}"
+            return Unknown(f"{why}; {where}; {_HOW_TO_ANSWER}")
         if confinement and confinement.has_refused:
             return Unknown("the text is not back, but the app was not allowed to write all that it wanted to")
+        if self._disk.files():
+            message = f"the draft is on disk, but not shown: {where}"
+            return Failed(message, final=True, cause=FailureCause.DRAFT_NOT_SHOWN)
         if self._typed and self._typed.saved_after is None:
             where += f". The app had {show_duration(self._typed.time_given)} to save it"
         elif self._typed:

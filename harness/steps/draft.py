@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from harness.errors import Failed, Unknown
 from harness.record.run import StepResult
@@ -36,6 +37,16 @@ _TIME_TO_ECHO = 5.0
 _DISK_INTERVAL = 0.1
 
 
+@contextmanager
+def _as_unknown() -> Iterator[None]:
+    """Turn any failure to type into UNKNOWN, since it says nothing about the app's drafts."""
+    try:
+        yield
+    except (Failed, Unknown) as problem:
+        kind = type(problem) if isinstance(problem, Unknown) else Unknown
+        raise kind(f"cannot type a draft: {problem.message}") from None
+
+
 class Draft(Step):
     """Types the text into the main text field as a person would, and gives the app time to save it.
 
@@ -53,7 +64,7 @@ class Draft(Step):
         if not context.sandbox.confinement:
             raise Unknown("`draft` works only in a scenario file, whose run is confined from its start")
         fields, disk = TextFields(context, self.into), SentenceOnDisk(context, self.draft)
-        try:
+        with _as_unknown():
             before, field = self._await_field(context, fields)
             if context.observers.of(Windows).browser:
                 sleep(context, min(self.within, _FIRST_COMMIT))
@@ -61,12 +72,9 @@ class Draft(Step):
             if holds(before.text + "".join(each.text for each in before.fields), self.draft) or disk.files():
                 raise Unknown("the app has that text already, so its return would prove nothing; choose another")
             field.type(self._at_a_typists_pace(context))
-            last_key, early = time.monotonic(), disk.files()
+        saved = self._time_saving(context, disk)  # This comes first, since reading a window can take seconds.
+        with _as_unknown():
             after = self._await_echo(context, fields, field)
-        except (Failed, Unknown) as problem:
-            kind = type(problem) if isinstance(problem, Unknown) else Unknown
-            raise kind(f"cannot type a draft: {problem.message}") from None
-        saved = self._time_saving(context, disk, last_key, early)
         saved_after = min(saved.values(), default=None)
         context.observers.of(Drafts).typed[self.draft] = TypedDraft(
             {*before.buttons, *after.buttons}, self.within, saved_after
@@ -122,14 +130,12 @@ class Draft(Step):
                 raise Unknown(why)
             sleep(context, _DISK_INTERVAL)
 
-    def _time_saving(
-        self, context: RunContext, disk: SentenceOnDisk, last_key: float, early: list[str]
-    ) -> dict[str, float]:
+    def _time_saving(self, context: RunContext, disk: SentenceOnDisk) -> dict[str, float]:
         """Wait out `within`. Return the files that hold the text at its end, each with the seconds that it took.
 
         The wait does not end at the first file, which may be a temporary one, or a journal that is not yet committed.
         """
-        first_seen = dict.fromkeys(early, 0.0)
+        last_key, first_seen = time.monotonic(), dict[str, float]()
         while True:
             took, files = time.monotonic() - last_key, disk.files()
             first_seen = dict.fromkeys(files, round(took, 1)) | first_seen

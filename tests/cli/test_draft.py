@@ -58,6 +58,7 @@ def test_a_draft_in_a_black_window_is_not_back(harness):
     [
         ("only-title", "in no field"),
         ("banner", "a new button may bring it back: 'Recover'"),
+        ("packed-banner", "a new button may bring it back: 'Recover'"),
         ("swallows-keys", "textarea does not hold the text"),
         ("only-search", "no text field of several lines"),
     ],

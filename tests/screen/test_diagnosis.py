@@ -89,7 +89,7 @@ def test_green_needs_proof_and_the_order_of_windows_is_no_matter():
             assert not (app.strict and diagnosis.warnings)
             assert any(not each.missing for each in visible)
     by_screen = {"text-unseen", "window-blank", "window-black", "window-hung", "window-unseen", "off-screen"}
-    by_screen |= {"dialog", "error-dialog"}
+    by_screen |= {"dialog", "error-dialog", "window-stale"}
     assert causes == set(REASONS) - by_screen
 
 

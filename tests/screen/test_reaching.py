@@ -348,6 +348,7 @@ def test_a_green_probe_imports_little(harness, desktop):
     imported = {line.rpartition("|")[2].strip() for line in outcome.ends(0).stderr.splitlines()}
     assert "harness.screen.pages.cdp" in imported
     assert not imported & {"msgspec", "yaml", "rich", "harness.runtime", "harness.process.pool", "harness.report.page"}
+    assert "jeepney" not in imported
 
 
 class TestFlightRecorder:

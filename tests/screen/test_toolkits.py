@@ -47,7 +47,7 @@ def managed(screen):
 
 def probe(harness, process, cause, *texts, env=None):
     """A healthy app may take its time on a loaded machine. A RED takes all the time that it is given."""
-    colour = {"healthy": "GREEN", "window-unseen": "UNKNOWN"}.get(cause, "RED")
+    colour = {"healthy": "GREEN", "window-unseen": "UNKNOWN", "window-stale": "UNKNOWN"}.get(cause, "RED")
     timeout = "60s" if cause == "healthy" else "20s" if env else "10s"
     return says(harness("probe", "--pid", process.pid, "--timeout", timeout, env=env), colour, cause, *texts)
 
@@ -120,6 +120,18 @@ def test_what_shows_through_a_window_is_not_its_content(harness, screen):
     until(lambda: screen.display.get_selection_owner(screen.display.get_atom("_NET_WM_CM_S0")))
     screen.start(native("tk", "healthy"))
     probe(harness, screen.start(native("tk", "see-through")), "window-blank")
+
+
+@pytest.mark.parametrize("toolkit", ["gtk", "qt", "tk"])
+def test_pixels_left_from_another_program_are_not_content(harness, screen, toolkit):
+    screen.start(native("tk", "healthy"))
+    probe(harness, screen.start(native(toolkit, "never-paints")), "window-stale", "left from another program")
+
+
+@pytest.mark.parametrize("toolkit", TOOLKITS)
+def test_a_window_that_paints_over_another_program_is_healthy(harness, screen, toolkit):
+    screen.start(native("tk", "healthy"))
+    probe(harness, screen.start(native(toolkit, "healthy")), "healthy")
 
 
 def test_like_and_the_screenshot_of_any_failure(harness):

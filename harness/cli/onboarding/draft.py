@@ -1,4 +1,4 @@
-"""Builds the scenario of `draft`, and after a lost draft tries whether a clean quit would have kept it."""
+"""Builds the scenario of `draft`, and finds out whether a clean quit keeps a draft that the crash lost."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from harness.cli.onboarding.command import move_secrets_to_environment, place
-from harness.cli.onboarding.init import app_name
 from harness.cli.onboarding.proposal import draft_steps
 from harness.cli.onboarding.trial import try_out
 from harness.cli.options import Options
@@ -30,7 +29,7 @@ from harness.wording import some
 
 Keys = dict[str, Any]
 _TIME_TO_QUIT = "10s"
-"""An app that still runs this long after its windows were closed is taken to be asking something. We chose it."""
+"""An app that still runs this long after we closed its windows probably asks a question. We chose the value."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class DraftRequest(Options):
         into = self.into and literal(self.into)
         steps = draft_steps(literal(self.text), into, self.within, literal(self.answer), ending)
         allowed = {"allow_write": list(map(literal, self.allow_write))} if self.allow_write else {}
-        name = f"{app_name(self.argv)} gives a draft back after a crash"
+        name = "the app gives a draft back after a crash"
         return {"name": name, **start, "timeout": f"{self.timeout:g}s", **allowed, "steps": steps}
 
 

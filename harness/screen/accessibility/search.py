@@ -29,7 +29,7 @@ class NativeText:
         self._first_read: float | None = None
 
     def read(self, desktop: DesktopSeen, picked: str | None, use: Callable[[Reading], T]) -> T:
-        """Read the windows, and return what `use` makes of them. Raise `Unknown` if the app describes none of them."""
+        """Read the windows, and return the result of `use(reading)`. Raise `Unknown` if the app describes none."""
         began = time.monotonic()
         self._first_read = self._first_read or began
         with connected(self._env) as bus:
@@ -80,7 +80,7 @@ def _occurrences(text: str, root: Widget) -> Iterator[list[tuple[Widget, int, in
 
 
 def _why_hidden(content: WindowContent, widget: Widget, start: int, end: int) -> str | None:
-    """Return why this part of the widget's text cannot be seen, or None if it can. Raise `Unknown` if that is open."""
+    """Return why this part of the widget's text cannot be seen, or None if it can. Raise `Unknown` if unsure."""
     view = widget.in_view
     if not view.area:
         return "is in a widget that is out of view"

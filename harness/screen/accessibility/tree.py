@@ -142,7 +142,7 @@ class WindowContent:
         return widget
 
     def _is_mapped(self, widget: Widget) -> bool:
-        """Return whether a visible widget is drawn. In GTK 4, one on a hidden page keeps its box but has no points."""
+        """Return whether a visible widget is drawn. In GTK 4, one on a hidden page has a box, with no point in it."""
         if self._tells_showing:
             return True
         box = widget.box
@@ -159,9 +159,10 @@ class WindowContent:
         return None
 
     def places_its_lines(self, widget: Widget) -> bool:
-        """Return whether the toolkit knows where a scrolled text's lines are: they must fill much of the widget.
+        """Return whether the toolkit gives true positions for the lines of a text that is longer than its widget.
 
-        Qt's plain text editor puts every paragraph at the top, and GTK 4 gives no positions.
+        If it does, the first and last lines are far apart. Qt's plain text editor puts every paragraph at the top,
+        and GTK 4 gives no positions.
         """
         first, last = (self.box_of_text(widget, at, at + 1) for at in (0, len(widget.text.rstrip()) - 1))
         return bool(first and last and first.joined(last).height > widget.box.height / 2)

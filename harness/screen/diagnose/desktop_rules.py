@@ -45,7 +45,7 @@ def judge_native(desktop: DesktopSeen, picked: str | None = None) -> Ruling:
     largest = max(map(_own_area, proper))
     main = [each for each in proper if _own_area(each) >= largest / 2]
     rulings = [judge_native_window(each) for each in main]
-    order = ("window-hung", "window-blank", "off-screen", "loading", "healthy", "window-unseen")
+    order = ("window-hung", "window-blank", "off-screen", "loading", "window-stale", "healthy", "window-unseen")
     worst = min(rulings, key=lambda each: order.index(each.cause))
     small = [(each, judge_native_window(each)) for each in proper if each not in main and each.paint]
     faults = [f"the small window {_name(each)}: {found.detail}" for each, found in small if found.cause in order[:2]]
@@ -75,6 +75,9 @@ def judge_native_window(window: NativeWindow) -> Ruling:
             return Ruling("window-blank", f"the window is blank ({paint.colour}){but}", window)
     elif not paint.bar_ink and is_spinner_sized(paint.spot) and window.is_turning is not False:
         return Ruling("loading", "it shows only a spinner" if window.is_turning else "it shows only an icon", window)
+    if window.may_be_stale:
+        why = "it draws nothing when it is asked to repaint, so its pixels may be left from another program"
+        return Ruling("window-stale", why, window)
     # Pixels cannot tell an empty document from a view that failed.
     warnings = (f"the main area of {_name(window)} is empty: only its bars show anything",) if is_blank else ()
     answers = "it answers and paints" if window.takes_ping else "it paints"

@@ -23,6 +23,7 @@ _NEXT_STEPS = {
     "renderer-crashed": "To learn how it ends, be attached beforehand: crash-harness probe --watch 10m",
     "renderer-busy": "To get the loop's stack, be attached beforehand: crash-harness probe --watch 10m",
     "window-unseen": "Bring it to the front, and probe again.",
+    "window-stale": "Probe it on a display of its own, or under a compositor.",
     "dialog": "Answer the dialog, and probe again.",
     "loading": "Give it longer with --timeout.",
 }

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from harness.errors import Unknown
 from harness.process.table import family, is_gone
-from harness.screen.accessibility.search import NativeText
 from harness.screen.criteria import ScreenCriteria
 from harness.screen.diagnose.causes import SHORTEST_HANG
 from harness.screen.diagnose.desktop import DesktopSeen
@@ -39,7 +38,11 @@ class NativeExamination:
         web: WebProcesses,
     ) -> None:
         self._screen, self._wanted, self._launched = screen, wanted, launched
-        self._text, self._views = NativeText(env, pids), ViewWatch(web)
+        self._views = ViewWatch(web)
+        if wanted.text:
+            from harness.screen.accessibility.search import NativeText  # Few probes need jeepney.
+
+            self._text = NativeText(env, pids)
         self._latest: Diagnosis | None = None
         self.is_settled = False
         """Whether waiting longer cannot improve the latest diagnosis."""

@@ -1,11 +1,14 @@
-"""Pings X11 windows to find out whether their event loops are still running."""
+"""Asks X11 windows for signs of life: to answer a ping, and to paint themselves again."""
 
 import random
 import select
 import time
+from contextlib import suppress
 from typing import Any
 
 from Xlib import X
+from Xlib.error import XError
+from Xlib.ext import damage
 from Xlib.protocol import event
 
 
@@ -14,6 +17,8 @@ class Pings:
         self._display = display
         self.answered: set[int] = set()
         """The IDs of the windows that have answered at least one ping."""
+        self.repainted: dict[int, bool] = {}
+        """Whether each window that was asked to repaint has drawn anything since, keyed by window ID."""
         self._open: dict[int, tuple[int, float]] = {}
         """The identifying number and the send time of each unanswered ping, keyed by window ID."""
         self._stamp = random.randrange(1, 1 << 16)  # This tells our pings from the window manager's.
@@ -38,14 +43,33 @@ class Pings:
         names = {"selection": nothing, "target": nothing, "property": nothing}
         window.send_event(event.SelectionRequest(time=self._stamp, owner=window, requestor=self._mailbox, **names))
 
+    def ask_to_repaint(self, window: Any) -> None:
+        """Ask the window, once, to paint itself again. The X server's DAMAGE extension tells us when it draws."""
+        if window.id in self.repainted or not self._display.has_extension("DAMAGE"):
+            return
+        self._display.damage_query_version()
+        changes = window.damage_create(damage.DamageReportNonEmpty)
+        self._display.sync()
+        self.listen(0)  # The server begins by reporting the whole window as changed, which proves nothing.
+        self.repainted[window.id] = False
+        self._display.damage_subtract(changes)
+        parts = [window]
+        for part in parts:
+            with suppress(XError):  # The part has just been destroyed.
+                size = part.get_geometry()
+                exposed = event.Expose(window=part, x=0, y=0, width=size.width, height=size.height, count=0)
+                part.send_event(exposed, X.ExposureMask)
+                parts += part.query_tree().children
+
     def listen(self, seconds: float) -> None:
-        """Collect answers until every ping has been answered, or until `seconds` have passed."""
+        """Collect answers until every window has answered and repainted, or until `seconds` have passed."""
         deadline = time.monotonic() + seconds
         self._display.flush()
         while True:
             while self._display.pending_events():
                 self._hear(self._display.next_event())
-            if not self._open or (left := deadline - time.monotonic()) <= 0:
+            has_all = not self._open and all(self.repainted.values())
+            if has_all or (left := deadline - time.monotonic()) <= 0:
                 return
             select.select([self._display], [], [], left)
 
@@ -53,8 +77,11 @@ class Pings:
         return time.monotonic() - self._open[window_id][1] if window_id in self._open else 0
 
     def _hear(self, news: Any) -> None:
+        if type(news).__name__ == "DamageNotify":  # python-xlib makes this class anew for each connection.
+            self.repainted[news.drawable.id] = True
         if news.type in (X.DestroyNotify, X.UnmapNotify):
             self._open.pop(news.window.id, None)
+            self.repainted.pop(news.window.id, None)
         if news.type == X.ClientMessage and news.data[0] == 32:
             stamp = news.data[1][1] if news.data[1][0] == self._display.get_atom("_NET_WM_PING") else None
         else:

@@ -78,7 +78,11 @@ class DisplayReader:
         for each in () if pages and runs_chromium else toplevels:
             if each.outline.takes_ping and each.outline.state == "shown":
                 pings.ask(each.handle, is_tk=each.is_tk)
+            # Without a compositor, a window that never paints keeps the pixels that were on the screen before it.
+            if each.outline.state == "shown" and tree.is_shared and not self._has_compositor():
+                pings.ask_to_repaint(each.handle)
         pings.listen(_PING_WAIT)  # Do this before reading pixels, since a window paints before it answers.
+        repainted = dict(pings.repainted)
         windows = [self._with_pixels(each, monitors) for each in toplevels]
         pings.listen(0)
         return DesktopSeen(
@@ -86,6 +90,7 @@ class DisplayReader:
                 replace(
                     each,
                     has_answered=each.id in pings.answered,
+                    may_be_stale=not repainted.get(each.id, True),
                     silent_for=pings.silence_of(each.id),
                     is_stopped=table.is_stopped(each.pid),
                     runs_chromium=runs_chromium,
@@ -134,15 +139,18 @@ class DisplayReader:
             "RGB", (box.width, box.height), reply.data, "raw", "BGRX" if is_little_endian else "XRGB"
         )
 
+    def _has_compositor(self) -> bool:
+        display = self._display
+        return bool(display.get_selection_owner(display.get_atom(f"_NET_WM_CM_S{display.get_default_screen()}")))
+
     def _composited_from(self, toplevel: Toplevel, box: Box) -> Image.Image | None:
         """Return the window's own pixels, before the compositor blends them. Return None if there is no compositor."""
-        display = self._display
-        if not display.get_selection_owner(display.get_atom(f"_NET_WM_CM_S{display.get_default_screen()}")):
+        if not self._has_compositor():
             return None
         if toplevel.is_see_through:
             return Image.new("RGB", (box.width, box.height))
         with suppress(XError):
-            corner = display.screen().root.translate_coords(toplevel.handle, 0, 0)
+            corner = self._display.screen().root.translate_coords(toplevel.handle, 0, 0)
             return self._read(toplevel.handle, box.moved(-corner.x, -corner.y))
         return None
 

@@ -27,7 +27,7 @@ from harness.screen.pages.browser import Browser
 from harness.screen.pages.examine import Examination
 from harness.screen.probe.native import NativeProbe
 
-_STARTING = ("no-cdp", "main-unresponsive", "no-window", "window-unseen", "loading")
+_STARTING = ("no-cdp", "main-unresponsive", "no-window", "window-unseen", "window-stale", "loading")
 """A healthy app may show these causes while it is still starting."""
 
 

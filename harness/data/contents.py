@@ -14,6 +14,7 @@ from typing import NamedTuple
 from harness.data.chromium_profile import ChromiumProfiles, FileRole
 from harness.data.files import files_under
 from harness.data.formats import DataPlace, Item, ItemKind, digest_of, parsed, places_in, take_json, take_row
+from harness.data.grouping import grouped
 from harness.data.known import LARGEST_FILE, is_left_to_its_reader, opened
 from harness.data.proof import Shape
 from harness.data.text import SCATTERED, Text, words
@@ -120,10 +121,8 @@ class StoredData:
 
     def find(self, items: Iterable[Item]) -> dict[Item, set[str]]:
         """Return the names of the places that hold each item, in whatever format."""
-        binaries: dict[str, set[str]] = defaultdict(set)
-        files = [(name, outline.digest) for name, outline in self.outlines.items()]
-        for name, digest in [*files, *(item[:2] for item in self.items if item.is_binary)]:
-            binaries[digest] |= self.places.keys() & {name}
+        files = [(outline.digest, name) for name, outline in self.outlines.items() if name in self.places]
+        binaries = grouped([*files, *((item.text, item.place) for item in self.items if item.is_binary)])
         found: dict[Item, set[str]] = {}
         for own in by_place(items).values():
             levels = {item: self.text.find(item.text) for item in own if not item.is_binary}
@@ -131,7 +130,7 @@ class StoredData:
             # be found in the record {id: 2, text: "note 1"}.
             best = sorted(max(each.values()) for item, each in levels.items() if each and words(item.text)[1:])
             needed = best[(len(best) - 1) // 2] if best else SCATTERED
-            found |= {item: binaries[item.text] for item in own if item.is_binary}
+            found |= {item: set(binaries[item.text]) for item in own if item.is_binary}
             found |= {item: {name for name, level in each.items() if level >= needed} for item, each in levels.items()}
         return found
 
@@ -196,17 +195,11 @@ def change_times(root: str) -> dict[str, float]:
 
 
 def by_place(items: Iterable[Item]) -> dict[str, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[item.place].append(item)
-    return groups
+    return grouped((item.place, item) for item in items)
 
 
 def by_field(items: Iterable[Item]) -> dict[tuple[str, str], list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[item.place, item.key].append(item)
-    return dict(groups)
+    return dict(grouped(((item.place, item.key), item) for item in items))
 
 
 def is_of_a_page(place: str) -> bool:

@@ -16,7 +16,7 @@ from typing import Protocol
 
 from harness.data.contents import PAGE_FOLDERS, StoredData, by_place
 from harness.data.formats import DataPlace, Item, ItemKind, exact, places_in
-from harness.data.sqlite import SQLITE_COMPANIONS
+from harness.data.sqlite import SQLITE_COMPANIONS, sql_name
 from harness.data.text import words
 
 _MOST_FILES_APART = 4
@@ -123,7 +123,7 @@ def _take_place(old: StoredData, root: Path, place: DataPlace, dropped: Collecti
         _remove(old, root, place.file)
     elif _detach(root / place.file):
         verb = "drop table" if place.name in dropped else "delete from"
-        _execute(root / place.file, f"{verb} {_quoted(place.table)}")
+        _execute(root / place.file, f"{verb} {sql_name(place.table)}")
 
 
 def _remove(old: StoredData, root: Path, file: str) -> None:
@@ -169,8 +169,8 @@ def _replace(root: Path, place: DataPlace, items: Sequence[Item], alter: Alterat
         return b"" if isinstance(cell, bytes) else None if cell is None else type(cell)(edit(str(cell)))
 
     if place.table:
-        for column in {_quoted(item.key.partition(".")[0]) for item in items}:
-            table = _quoted(place.table)
+        for column in {sql_name(item.key.partition(".")[0]) for item in items}:
+            table = sql_name(place.table)
             _execute(file, f"update {table} set {column} = edit({table}.{column})", edit_cell)
     else:
         text = "" if items[0].is_binary else edit(content.decode(errors="surrogateescape"))
@@ -178,10 +178,6 @@ def _replace(root: Path, place: DataPlace, items: Sequence[Item], alter: Alterat
     edited = (each for each in places_in(place.file, str(file), file.read_bytes()) if each.name == place.name)
     planted = {item for each in edited for item in each.items if item.kind is not ItemKind.RECORD} - place.items.keys()
     return planted | {item._replace(text="") for item in items if item.is_binary}
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _execute(database: Path, statement: str, edit: Callable[[Cell], Cell] | None = None) -> None:

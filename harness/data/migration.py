@@ -10,13 +10,13 @@ nothing, because only the app knows whether the change is meant. This module run
 import json
 import os
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from harness.data.contents import StoredData, by_place, describe, is_of_a_page, show_place
 from harness.data.formats import Item, ItemKind
+from harness.data.grouping import grouped
 from harness.data.proof import Loss
 from harness.data.text import words
 from harness.wording import plural
@@ -115,9 +115,7 @@ class Migration:
         self.written = {
             name for name, place in now.places.items() if name not in old or old[name].digest != place.digest
         }
-        originals = defaultdict(set)
-        for name in by_place(self.old.items):
-            originals[old[name].digest].add(name)
+        originals = grouped((place.digest, name) for name, place in old.items() if place.items)
         self.copies = {name: originals[now.places[name].digest] for name in self.written}
         """Maps each place that the upgrade wrote to the old places of which it is an exact copy."""
         self.logs = {*previous.logs, *logs}
@@ -238,9 +236,7 @@ class Migration:
         places, new_names = by_place(self.homes), self.now.places.keys() - self.old.places.keys()
         namesakes = {os.path.basename(name) for name in new_names if not self.copies[name]}
         taken = {name for name, own in places.items() if 2 * sum(map(bool, map(self.converted, own))) > len(own)}
-        folders = defaultdict(list)
-        for name in places:
-            folders[os.path.dirname(name)].append(name in taken)
+        folders = grouped((os.path.dirname(name), name in taken) for name in places)
         has_empty_list = any(self.now.places[name].is_empty_list for name in new_names)
         return [
             item

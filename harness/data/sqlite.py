@@ -22,6 +22,11 @@ _WAL_HEADER, _FRAME_HEADER = 32, 24
 """The sizes, in bytes, that SQLite's file format gives to the header of a WAL and to the header of each frame in it."""
 
 
+def sql_name(name: str) -> str:
+    """Quote the name of a table or a column for use in a statement."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 class DatabaseCopy(NamedTuple):
     """An open connection to a temporary copy of a database, and the path of that copy."""
 
@@ -51,8 +56,7 @@ class DatabaseCopy(NamedTuple):
 
     def rows(self, table: str) -> sqlite3.Cursor:
         """Return a cursor over all the rows of a table."""
-        quoted = table.replace('"', '""')
-        return self.connection.execute(f'select * from "{quoted}"')
+        return self.connection.execute(f"select * from {sql_name(table)}")
 
 
 @contextmanager

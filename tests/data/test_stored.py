@@ -425,6 +425,13 @@ def test_a_number_that_only_the_migration_changes_is_no_stamp(stored):
     assert judge(stored(old), stored(DAYS | {"a": "the baker gets 0"}), start_old=seeds(old)).startswith("fail")
 
 
+def test_a_line_that_the_old_release_writes_unasked_is_in_doubt_only_if_the_scenarios_text_was_kept(stored):
+    heading = {"days": "Made by Days, do not edit"}
+    old, new = stored({"days": f"{heading['days']}\nMonday: rain"}), stored({"days": "Monday: rain"})
+    assert says(judge(old, new, "launch: 'Monday: rain'", start_old=seeds(heading)), "^unknown: .* boilerplate")
+    assert judge(old, new, start_old=seeds(heading)).startswith('fail: the new build lost "Made by Days')
+
+
 def test_a_log_that_has_gone_is_unknown_until_the_user_says_so(stored):
     first, second = (DAYS | {"runs/a": "started well\n" * count} for count in (1, 2))
     assert "as to a log" in judge(stored(second), stored(DAYS), first=stored(first))

@@ -2,13 +2,13 @@
 
 import re
 import shutil
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from harness import trace
 from harness.data import known
 from harness.data.files import Files, is_lines, mark
+from harness.data.grouping import grouped
 from harness.data.known import Holdings, is_text, opened
 from harness.data.proof import Shape
 from harness.data.rules import Whole
@@ -160,12 +160,9 @@ class Changes:
     @cached_property
     def operations(self) -> dict[str, list[Operation]]:
         """Return, for each path, the operations that change what it holds."""
-        found = defaultdict(list)
         kinds = (*trace.CONTENT_CHANGES, trace.CREATE, trace.REMOVE, trace.RENAME, trace.EXCHANGE, trace.LINK)
-        for each in self.clean_runs.work.history.operations:
-            for path in {each.path, each.subject} if each.kind in kinds else ():
-                found[path].append(each)
-        return found
+        changing = (each for each in self.clean_runs.work.history.operations if each.kind in kinds)
+        return grouped((path, each) for each in changing for path in {each.path, each.subject})
 
     def is_appended(self, path: str) -> bool:
         """Return whether the command writes to the file, and only through descriptors that append."""

@@ -13,12 +13,12 @@ well be a file that is being updated, and that must stay whole. The calls can be
 A copy of a file that is then removed counts as overwriting, because a rotation would have renamed that file.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import NamedTuple
 
 from harness.data.files import digest, is_lines, mark
 from harness.data.formats import entries_of
+from harness.data.grouping import grouped
 from harness.data.known import layers, opened
 from harness.data.rules import Database, Moved, Whole
 from harness.sweep.command.changes import Changes, is_file_in, size_in
@@ -47,14 +47,11 @@ class _Whereabouts:
     def __init__(self, changes: Changes, written: list[str]) -> None:
         self._changes, self._store = changes, changes.clean_runs.recorder.store
         self._digests: dict[tuple[int, int], str] = {}
-        self._ends, self._departures, self._of_node = defaultdict(list), defaultdict(list), defaultdict(list)
-        for path in written:
-            if (entry := changes.end.get(path)) and entry.content.size:
-                self._ends[self._digest(entry)].append(path)
-                self._of_node[entry.node].append(entry)
-        for each in changes.trail.departures:
-            self._departures[self._digest(each.entry)].append(each)
-            self._of_node[each.entry.node].append(each.entry)
+        ends = {path: entry for path in written if (entry := changes.end.get(path)) and entry.content.size}
+        self._ends = grouped((self._digest(entry), path) for path, entry in ends.items())
+        self._departures = grouped((self._digest(each.entry), each) for each in changes.trail.departures)
+        entries = [*ends.values(), *(each.entry for each in changes.trail.departures)]
+        self._of_node = grouped((entry.node, entry) for entry in entries)
 
     def _digest(self, entry: Entry) -> str:
         if entry.content.key not in self._digests:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.data.again import Endings
+from harness.data.grouping import grouped
 from harness.data.proof import Loss, listed, worst
 from harness.data.rules import AnyRule, Done
 from harness.errors import Misuse
@@ -45,10 +45,7 @@ class Rulebook:
 
     def __init__(self, demands: Demands) -> None:
         self.demands = demands
-        self._watching: dict[str, list[int]] = defaultdict(list)
-        for number, rule in enumerate(demands.rules):
-            for path in rule.watched():
-                self._watching[path].append(number)
+        self._watching = grouped((path, number) for number, rule in enumerate(demands.rules) for path in rule.watched())
         self._image: Image | None = None
         self._faults: dict[int, Loss] = {}
 

@@ -10,6 +10,10 @@ An item may go only if an experiment shows one of four things:
 
 Any other item whose words are nowhere is a proved loss, unless there is a reason to think that it may be in a form
 that cannot be recognised. Any other value that has only changed is a doubt.
+
+The items are the values that survive a second start of the previous release. These are doubts too: a file that comes
+back with other values, fewer rows, data that is left only in a copy of the old file, and a file that the new release
+renames and never opens, as its time of access shows.
 """
 
 import json

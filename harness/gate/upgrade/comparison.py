@@ -1,4 +1,7 @@
-"""Makes the table that compares the previous release with the new one, and the gate `same-window`."""
+"""Makes the table that compares the previous release with the new one, and the gate `same-window`.
+
+Its times and memory are single readings, so they are shown and never judged.
+"""
 
 from collections.abc import Callable
 

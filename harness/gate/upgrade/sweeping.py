@@ -1,4 +1,9 @@
-"""The gate `upgrade-sweep`: kills the new build at each point of its first start on the previous build's data."""
+"""The gate `upgrade-sweep`: kills the new build at each point of its first start on the previous build's data.
+
+The new build gets longer than `settle_for` if the gate `upgrade` saw it change the data later than that. The first
+start is slower when traced, and the sweep is UNKNOWN if it misses `start_within`. The sweep is confined, but the app
+may change the gate's copy of the build.
+"""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Copies the user's folder into the sandbox, and keeps the command away from the original."""
+"""Copies the user's folder into the sandbox, and keeps the command away from the original.
+
+A virtual environment or `node_modules` that does not fit is linked, and confinement refuses a write there. If
+`--allow-write` covers the user's folder, nothing could refuse that write, so such a folder is refused instead.
+"""
 
 import os
 import re

@@ -1,4 +1,13 @@
-"""Derives, from what a clean run did, the rules that every crash state must meet."""
+"""Derives, from what a clean run did, the rules that every crash state must meet.
+
+- A changed file must have its old content, its new one, or one that a rename put in place and that is not empty. A
+  changed link must lead to whole files.
+- A log must keep its old lines, and have no half line between two writes. A line that the fault itself tears is left
+  to `--again`.
+- A repository's `config`, `HEAD`, index, hooks and work tree are files like any other.
+- The exit status alone decides nothing, because some formatters exit with 1 on success. But a file that a failing
+  command left empty or unreadable does not count as new, and one that it removed makes the sweep UNKNOWN.
+"""
 
 import itertools
 import os

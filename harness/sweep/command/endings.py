@@ -1,4 +1,9 @@
-"""Learns from clean runs how a second run after a crash must end, for `--again`."""
+"""Learns from clean runs how a second run after a crash must end, for `--again`.
+
+Two series of clean runs, in different seconds, show what can be compared. If their statuses differ, the sweep is
+UNKNOWN. Bytes are not compared in a binary store, or in files that are rotated or numbered anew. A damaged file that
+the command reads, and in which nothing can be recognised, such as an encrypted key, is UNKNOWN.
+"""
 
 import itertools
 import os

@@ -9,8 +9,13 @@ A match is sighted when it is new or has changed. These are not sightings:
 - A match that is still there when the rest of its row changes, as beside a spinner.
 - A match that is erased and drawn again within `AT_REST` seconds, as by an app that clears before it draws.
 - The system's echo of keys, and whatever an app draws and removes again within one synchronized update.
+
+A match that was hidden for longer and then comes back is a return. The screen cannot tell whether a dialog has closed
+over old text or the same text has arrived again, so the caller chooses whether returns count. Only the first `AT_REST`
+seconds of matches that come back are returns. Later ones are a stream that repeats itself on a cleared screen.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -84,7 +89,12 @@ class _Shown(NamedTuple):
     fullest: list[str]
     """The rows as they were before matches began to vanish."""
     fullest_until: float
-    """The time at which the screen stopped showing `fullest`."""
+    """The time at which the screen stopped showing `fullest` or, if returns do not count, began to show it again."""
+
+
+def _has_scrolled(before: list[str], after: list[str]) -> bool:
+    """Return whether a lower row has moved to the top of a screen that is as full as it was."""
+    return len(after) >= len(before) > 0 and after[0] != before[0] and after[0] in before
 
 
 class Sightings:
@@ -93,8 +103,10 @@ class Sightings:
     It begins at the end of `setup`.
     """
 
-    def __init__(self, context: Context, pattern: re.Pattern[str], name: str | None) -> None:
-        self._context, self._pattern, self._name = context, pattern, name
+    def __init__(
+        self, context: Context, pattern: re.Pattern[str], name: str | None, counts_returns: bool = True
+    ) -> None:
+        self._context, self._pattern, self._name, self._counts_returns = context, pattern, name, counts_returns
         self._screens = Replays(context)
         self._position = context.output.setup_end
         self._shown: dict[Started, _Shown] = {}
@@ -123,12 +135,16 @@ class Sightings:
             return []
         rows = list(filter(None, screen.view().rows))
         if fullest is before or frame.time - fullest_until > AT_REST:
-            fullest, fullest_until = before, frame.time
+            fullest, fullest_until = before, frame.time if self._counts_returns else math.inf
         found = new_matches(self._pattern, before, rows)
-        places = found.keys() & new_matches(self._pattern, fullest, rows) if fullest is not before else found.keys()
-        self._shown[started] = _Shown(
-            rows, rows if self._count(rows) >= self._count(fullest) else fullest, fullest_until
-        )
+        places = set(found)
+        if found and fullest is not before:
+            places &= new_matches(self._pattern, fullest, rows).keys()
+            fullest_until = min(fullest_until, frame.time)
+        has_moved_on = not self._counts_returns and (places or (fullest is before and _has_scrolled(before, rows)))
+        if has_moved_on or self._count(rows) >= self._count(fullest):
+            fullest = rows
+        self._shown[started] = _Shown(rows, fullest, fullest_until)
         return [found[place] for place in sorted(places)]
 
     def _count(self, rows: list[str]) -> int:

@@ -35,11 +35,13 @@ class _QuietSpells(Tally):
     Time in which it was not running does not count.
     """
 
-    def __init__(self, context: Context, pattern: re.Pattern[str] | None, name: str | None, on_screen: bool) -> None:
+    def __init__(
+        self, context: Context, pattern: re.Pattern[str] | None, name: str | None, on_screen: bool, counts_returns: bool
+    ) -> None:
         super().__init__(context)
         self.require_arrival_times()
         self._name, self._sources = name, set[int]()
-        self._sightings = Sightings(context, pattern or _ANY_TEXT, name) if on_screen else None
+        self._sightings = Sightings(context, pattern or _ANY_TEXT, name, counts_returns) if on_screen else None
         self.reads_lines = not on_screen
         self._pattern, self._position = pattern, context.output.setup_end
         self._last_at = context.observers.of(Tallies).began
@@ -135,7 +137,7 @@ class Silence(Check):
 
     def _judge(self, context: Context, *, even_if_ended: bool) -> str:
         tallies = context.observers.of(Tallies)
-        gaps = tallies.current(_QuietSpells, self.matching, self.from_, bool(self.seen_on))
+        gaps = tallies.current(_QuietSpells, self.matching, self.from_, bool(self.seen_on), False)
         judged = owners(context, self.from_)
         has_run = any((each.child.gone_at or tallies.as_of) > tallies.began for each in judged)
         if not (has_run or gaps.longest.seconds):
@@ -151,6 +153,11 @@ class Silence(Check):
                     f"{self.name}: {self._what_was_missing()} for {show_duration(gap.seconds)}, but new matches "
                     "kept being drawn on the terminal; to count those, say seen_on: terminal"
                 )
+            if self.seen_on and self._passes_with_returns(context, even_if_ended=even_if_ended):
+                raise Unknown(
+                    f"{self.name}: {self._what_was_missing()} for {show_duration(gap.seconds)}, except for text that "
+                    "vanished and came back, which may be old; number the tokens, and match the number too"
+                )
             where = f"after: {clip(gap.after, 120)}" if gap.after else "from the start"
             goes_on = gap is still_open and not all(each.child.gone for each in judged)
             how_long = show_duration(gap.seconds) + (" and counting" if goes_on else "")
@@ -164,15 +171,20 @@ class Silence(Check):
 
     def _is_drawn_instead(self, context: Context, *, even_if_ended: bool) -> bool:
         """Return whether the app draws by moving its cursor, and the check would pass if it looked at the screen."""
-        tallies, journal = context.observers.of(Tallies), context.output.journal
+        journal = context.output.journal
         sources = {each.source for each in owners(context, self.from_)}
         frames = journal.frames(context.output.setup_end, journal.now())
         if any(frame.source in sources and _MOVES_CURSOR.search(frame.data) for frame in frames):
             with suppress(Unknown):
-                gaps = tallies.current(_QuietSpells, self.matching, self.from_, True)
-                still_open = gaps.until(tallies.as_of, even_if_ended=even_if_ended)
-                return max(gaps.longest.seconds, still_open.seconds) <= self.silence
+                return self._passes_with_returns(context, even_if_ended=even_if_ended)
         return False
+
+    def _passes_with_returns(self, context: Context, *, even_if_ended: bool) -> bool:
+        """Return whether no gap on the screen is too long, if text that vanished and came back counts as new."""
+        tallies = context.observers.of(Tallies)
+        gaps = tallies.current(_QuietSpells, self.matching, self.from_, True, True)
+        still_open = gaps.until(tallies.as_of, even_if_ended=even_if_ended)
+        return max(gaps.longest.seconds, still_open.seconds) <= self.silence
 
     def _what_was_missing(self) -> str:
         pattern = self.matching and f"/{clip(self.matching.pattern, 120)}/"

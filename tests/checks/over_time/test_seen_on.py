@@ -93,6 +93,34 @@ def test_only_a_new_match_ends_a_silence_on_the_screen(harness):
     assert verdicts(outcome) == ["pass", "pass", "fail", "unknown", "fail"]
 
 
+def test_text_that_is_uncovered_is_not_new_but_a_repeated_token_is(harness):
+    """Each companion draws a frame every 0.2 s, so text stays hidden for longer than a redraw takes."""
+    harness.write(
+        "app.py",
+        r"""
+        import itertools, os, sys, time
+        clear = "\x1b[2J\x1b[H"
+        frames = {
+            "dialog": [clear + "tok-1 tok-2 (%d s)", clear + "Are you sure? (%d s)"],
+            "appends": ["tok-1 %d "],
+            "alternates": [clear + "tok-1 %d", clear + "tok-2 %d"],
+            "restarts": [clear + "%d", " tok-1 %d", " tok-2 %d", " tok-3 %d"],
+            "scrolls": ["%d\n" * 20 + "tok-1\n", "%d\n" * 12, "%d\n" * 12],
+        }[sys.argv[1]]
+        numbers = itertools.count()
+        for frame in itertools.cycle(frames):
+            os.write(1, (frame % tuple(next(numbers) for _ in range(frame.count("%d")))).encode())
+            time.sleep(0.2)
+        """,
+    )
+    names = ["dialog", "appends", "alternates", "restarts", "scrolls"]
+    starts = ", ".join(f"{{start: $python $here/app.py {name}, name: {name}}}" for name in names)
+    waits = ", ".join(f"{{wait: {{on_terminal: tok, from: {name}}}}}" for name in names)
+    checks = ", ".join(rf"{{silence: 1500ms, seen_on: terminal, matching: 'tok-\d', from: {name}}}" for name in names)
+    outcome = harness.run(f"setup: [{starts}, {waits}]\nsteps: [sleep: 2s, expect: [{checks}]]")
+    assert verdicts(outcome.is_unknown("vanished and came back")) == ["unknown", "pass", "pass", "pass", "pass"]
+
+
 def test_a_companion_does_not_end_the_apps_silence(harness):
     outcome = harness.run("""
         app: sleep 60

@@ -4,10 +4,13 @@ A scenario that still passes then says nothing about that data.
 """
 
 import os
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from harness.checks.base import Check
 from harness.errors import FailureCause, Misuse, Unknown
@@ -107,14 +110,13 @@ def prove(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Non
     try:
         if not crashes:
             raise _not_proved(": the scenario has no crash at which to destroy its data")
-        step.detail = _run_on_destroyed_data(scenario, settings, step)
-        step.verdict = Verdict.PASS
+        _run_on_destroyed_data(scenario, settings, result, step)
     except Unknown as unproved:
         result.failures.append(failure(unproved, crashes[-1].node.place if crashes else None))
     settings.progress.step_finished(Masker(scenario.secrets).record(step))
 
 
-def _run_on_destroyed_data(scenario: Scenario, settings: Settings, step: StepResult) -> str:
+def _run_on_destroyed_data(scenario: Scenario, settings: Settings, result: ScenarioResult, step: StepResult) -> None:
     destroyed: dict[str, None] = {}
     coverage = Coverage()
 
@@ -126,10 +128,30 @@ def _run_on_destroyed_data(scenario: Scenario, settings: Settings, step: StepRes
         perform_steps(scenario, context)
 
     with settings.ledger.temporary_folder() as folder:
-        quiet = replace(
-            settings, evidence=EvidenceFolder(folder, "proof"), keep=False, progress=Progress(), baseline=None
-        )
+        evidence = EvidenceFolder(folder, f"{settings.evidence.name}/proof")
+        quiet = replace(settings, evidence=evidence, keep=False, progress=Progress(), baseline=None)
         second = new_result(scenario, quiet)
         run_scenario(replace(scenario, xfail=[]), quiet, second, test)
-    step.seconds = second.seconds
-    return conclusion(list(destroyed), second.failures, coverage.exercised, scenario.foreseen)
+        step.seconds = second.seconds
+        try:
+            step.detail = conclusion(list(destroyed), second.failures, coverage.exercised, scenario.foreseen)
+            step.verdict = Verdict.PASS
+        except Unknown as unproved:
+            if not second.failures:
+                raise
+            step.steps = second.steps
+            _report_second_run(unproved, second, result)
+            shutil.copytree(evidence.make(private=False), settings.evidence.run_folder / evidence.name)
+
+
+def _report_second_run(unproved: Unknown, second: ScenarioResult, result: ScenarioResult) -> None:
+    """Give the result the place and the evidence of the failure that kept the second run from proving anything."""
+    found, own = second.failures[0], failure(unproved, None)
+    result.failures.append(
+        structs.replace(
+            own, file=found.file, line=found.line, source=found.source, expected=found.expected, actual=found.actual
+        )
+    )
+    result.notes += [f"The first run passed. This happened in the second run, which {TITLE} makes.", *second.notes]
+    result.last_lines = second.last_lines
+    result.attachments += [structs.replace(each, title=f"{TITLE}: {each.title}") for each in second.attachments]

@@ -56,3 +56,25 @@ def test_the_real_home_is_refused_before_anything_starts(harness):
     scenario = "{app: {command: touch $here/ran, home: real}, steps: [launch, crash]}"
     harness.run(scenario, "--prove").is_refused("--prove does not work with `home: real`")
     assert not (harness.folder / "ran").exists()
+
+
+def test_a_second_run_that_goes_wrong_before_the_crash_is_shown(harness):
+    harness.write("app.sh", 'if mkdir "$1"; then echo ready; else echo stuck this time; fi; read x')
+    outcome = harness.run(
+        """
+        app: sh $here/app.sh $here/ran
+        steps:
+          - launch
+          - {wait: {on_terminal: ready|stuck}}
+          - {expect: {on_terminal: ready}}
+          - crash
+          - expect: {processes: 0}
+        """,
+        "--prove",
+    ).is_unknown("nothing was destroyed")
+    result = outcome.scenario
+    assert "expect: {on_terminal: ready}" in result["failures"][0]["source"]
+    assert any("│stuck this time" in note for note in result["notes"])
+    assert result["last_lines"][-1] == "stuck this time"
+    (log,) = [each["path"] for each in result["attachments"] if each["title"] == "--prove: Output"]
+    assert "stuck this time" in next(harness.folder.rglob(log)).read_text()

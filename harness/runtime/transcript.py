@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import count, islice
 
 from harness.process import wire
 from harness.record import secrets
@@ -44,16 +44,21 @@ def last_lines(context: Context, sources: Collection[int] | None = None, most: i
     """Return the last lines of output, with secrets masked.
 
     A line from a command or a companion is prefixed with its name, unless `sources` selects the processes.
+    Companions get more than a third of the lines only if the other processes leave room.
     """
     journal, masker = context.output.journal, context.evidence.masker()
     end = journal.now()
-    lines: deque[str] = deque(maxlen=most)
+    own: deque[tuple[int, str]] = deque(maxlen=most)
+    companions: deque[tuple[int, str]] = deque(maxlen=most)
+    order = count()
     for printed in _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources):
         started = context.processes.all[printed.source - 1]
         prefix = "" if sources or started.role is Role.APP else f"[{started.name or started.role}] "
         worthy = [line for line in printed.lines if not _NOT_WORTH_A_LINE.match(line)]
-        lines.extend(prefix + clip(masker.text(line)) for line in worthy[-most:])
-    return list(lines)
+        kept = companions if started.role is Role.COMPANION else own
+        kept.extend((next(order), prefix + clip(masker.text(line))) for line in worthy[-most:])
+    share = max(most // 3, most - len(own))
+    return [line for _, line in sorted([*own, *islice(reversed(companions), share)])[-most:]]
 
 
 def last_error(context: Context, sources: Collection[int] | None = None) -> str | None:

@@ -109,3 +109,20 @@ def test_chromium_missing_dbus_does_not_crowd_out_the_last_lines(harness):
     harness.write("app.sh", f"echo the cause; for i in $(seq 40); do echo '{noise}'; done")
     outcome = harness.run("app: sh $here/app.sh\nsteps: [launch, wait: never]").fails()
     assert outcome.scenario["last_lines"] == ["the cause"]
+
+
+@pytest.mark.parametrize(("printed", "own", "companions"), [(20, 10, 5), (2, 2, 13)])
+def test_a_companion_does_not_crowd_out_the_apps_last_lines(harness, printed, own, companions):
+    outcome = harness.run(f"""
+        app: [sh, -c, 'seq {printed}; read x']
+        steps:
+          - launch
+          - wait: '^{printed}'
+          - {{start: [sh, -c, 'seq 40; sleep 60'], name: mock}}
+          - wait: {{output: '^40', from: mock}}
+          - expect: {{file: missing}}
+    """).fails("missing")
+    assert outcome.scenario["last_lines"] == [
+        *(str(number + 1) for number in range(printed - own, printed)),
+        *(f"[mock] {number + 1}" for number in range(40 - companions, 40)),
+    ]

@@ -5,14 +5,16 @@ the output is read from the run's journal, and keys go the same way as those of 
 """
 
 import math
+import re
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import pexpect
 from pexpect.spawnbase import SpawnBase
 
+from harness.errors import Unknown
 from harness.process import wire
 from harness.runtime.context import RunContext
 from harness.runtime.observers.terminals import Terminals, terminal_frames
@@ -23,6 +25,12 @@ __tracebackhide__ = True
 
 _MOST_READ = 1 << 16
 """The most characters that are read before each search. With pexpect's default of 2,000, a long output is slow."""
+_TIME_TO_LOOK = 1.0
+"""The most seconds spent on emulating the screen to explain a timeout. We chose the value."""
+_IS_ON_THE_SCREEN = (
+    "The screen does show this text. `terminal.expect` searches only the raw output since its last match, where escape "
+    "sequences can split a text. To search the screen, call the session's wait(on_terminal=…)."
+)
 
 
 class AppTerminal(SpawnBase):  # type: ignore[misc]
@@ -74,11 +82,27 @@ class AppTerminal(SpawnBase):  # type: ignore[misc]
                 break
         self._position = end
 
-    def expect_list(self, *arguments: Any, **options: Any) -> Any:
-        return self._counted(super().expect_list(*arguments, **options))
+    def expect_list(self, pattern_list: Any, *arguments: Any, **options: Any) -> Any:
+        with self._explaining_timeout(pattern_list):
+            return self._counted(super().expect_list(pattern_list, *arguments, **options))
 
-    def expect_exact(self, *arguments: Any, **options: Any) -> Any:
-        return self._counted(super().expect_exact(*arguments, **options))
+    def expect_exact(self, pattern_list: Any, *arguments: Any, **options: Any) -> Any:
+        texts = [pattern_list] if isinstance(pattern_list, str | bytes | type) else list(pattern_list)
+        with self._explaining_timeout([re.compile(re.escape(each)) for each in texts if isinstance(each, str)]):
+            return self._counted(super().expect_exact(texts, *arguments, **options))
+
+    @contextmanager
+    def _explaining_timeout(self, patterns: list[Any]) -> Iterator[None]:
+        """If the block times out although the screen shows one of the patterns, add that to the exception's text."""
+        try:
+            yield
+        except pexpect.TIMEOUT as timeout:
+            with self._acting() as context, suppress(Unknown):
+                screen = context.observers.of(Terminals).screen(self.launch)
+                rows = screen.view().rows if screen.follow(time.monotonic() + _TIME_TO_LOOK) else []
+                if any(each.search(row) for each in patterns if isinstance(each, re.Pattern) for row in rows):
+                    timeout.value = f"{timeout.value}\n{_IS_ON_THE_SCREEN}"
+            raise
 
     def _counted(self, index: int) -> int:
         """Record text that was found as a check that passed, unless it is from a launch that a step has ended."""

@@ -141,7 +141,10 @@ class TerminalRestored(TerminalCheck):
         if changed & wire.MODES_UNREADABLE:
             raise Unknown("the terminal was hung up, so its modes cannot be read")
         if not echo:
-            raise Unknown("cannot tell whether the app restores echo, because it was off from the start; set app.echo")
+            raise Unknown(
+                "cannot tell whether the app restores echo, because it was off from the start; put `echo: true` under "
+                '`app`, or in Python give the app as {"command": …, "echo": True}'
+            )
         if not is_over:
             raise SawNothing(f"{owner.label} still runs; put this check after it has ended or is suspended")
         return "as it was found"

@@ -53,3 +53,14 @@ def test_the_app_is_not_reaped_so_its_death_is_still_reported(tmp_path):
     with pytest.raises(ScenarioFailed, match="status 3"), Session(["sh", "-c", "exit 3"], out=tmp_path) as app:
         app.launch()
         app.terminal.expect(pexpect.EOF)
+
+
+@pytest.mark.parametrize("method", ["expect", "expect_exact"])
+def test_a_timeout_says_when_the_screen_shows_the_text(tmp_path, method):
+    with Session(["sh", "-c", r"printf 'your \033[1mmessage'; read x"], out=tmp_path) as app:
+        app.launch()
+        app.wait(on_terminal="your message")
+        for text, is_shown in [("your message", True), ("goodbye", False)]:
+            with pytest.raises(pexpect.TIMEOUT) as raised:
+                getattr(app.terminal, method)(text, timeout=0.05)
+            assert ("wait(on_terminal=" in str(raised.value)) == is_shown

@@ -35,6 +35,12 @@
     - wrong: {silence: 1s, matching: tok, seen_on: terminal}
     - {unreadable: {silence: 1s, matching: 'tok\d+'}, is: unknown, says: kept being drawn}
 
+- app: [sh, -c, 'while :; do printf "\033[2J\033[Htok"; sleep 0.25; printf "\033[2J\033[Hdialog"; sleep 0.25; done']
+  setup: [launch, wait: {on_terminal: tok}]
+  steps: [sleep: 1500ms]
+  rows:
+    - {unreadable: {silence: 1s, matching: tok, seen_on: terminal}, is: unknown, says: vanished and came back}
+
 - app: {command: 'true', terminal: false}
   steps: [launch, wait: {exit: 0}]
   rows:

@@ -247,9 +247,9 @@ def toolkits(session):
 
 @nox.session
 def editors(session):
-    """Run `draft` on seven real editors, and confirm each answer with xdotool and the clipboard. Needs Debian 12."""
+    """Run `draft` on real editors, and confirm seven of them with xdotool and the clipboard. Needs Debian 12."""
     prepare(session)
-    install_debian(session, ["mousepad", "featherpad", "gnome-text-editor", "xpad", "xdotool", "xclip"])
+    install_debian(session, ["mousepad", "featherpad", "gnome-text-editor", "xpad", "geany", "xdotool", "xclip"])
     with session.chdir("tests/real_editors"):
         session.run("npm", "install", "--ignore-scripts", "--no-package-lock", "--no-audit", external=True, silent=True)
     session.run("pytest", "tests/real_editors/real_editors.py", *session.posargs)

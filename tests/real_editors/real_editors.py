@@ -123,3 +123,8 @@ def test_by_hand(tmp_path, monkeypatch, name):
         text = field()
         assert "control" in text
         assert (SENTENCE in text.replace("control", "")) == editor.keeps_drafts
+
+
+def test_a_log_in_a_tab_is_no_button_that_could_restore(harness):
+    """Geany's status tab holds the time of each start, so its text is new after the crash."""
+    harness("draft", "--within", "2s", "--", "geany").fails("the draft is gone")

@@ -58,8 +58,9 @@ class Widget:
 
     @property
     def caption(self) -> str:
-        """Return the text on a button or a tab. Any other widget has none."""
-        return (self.text or self.all_text).strip() if self.role in (_BUTTON, _TAB) else ""
+        """Return the text on a button or a tab, or "" for any other widget. A tab's page is not on the tab."""
+        on_it = (each.text for each in self.walk() if each.box.within(self.box).area > each.box.area / 2)
+        return (self.text or " ".join(on_it)).strip() if self.role in (_BUTTON, _TAB) else ""
 
     def runs(self) -> Iterator[tuple["Widget", int, str]]:
         """Yield each piece of text in reading order, with its widget and its offset in that widget's text.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class FailureCause(StrEnum):
@@ -40,11 +41,25 @@ class FailureCause(StrEnum):
     """The work of a sweep changed no file, so there was no moment at which to crash it."""
 
 
+class Aspect(NamedTuple):
+    """One of the things that a problem reports. Its `key` is the same in every run.
+
+    In a sweep, `file` and `way` tell apart the aspects that share a key. They count only in those states where chance
+    has no part in them.
+    """
+
+    key: str
+    message: str
+    file: str = ""
+    """The path of the damaged file, from the sandbox's root."""
+    way: str = ""
+    """What is wrong. The numbers in it do not count."""
+
+
 class Problem(Exception):
     """An error whose message is meant for the user. `final` means that waiting longer cannot change the outcome.
 
-    A message that reports several things has `parts`: for each, a key that is the same in every run, and its own
-    message. `xfail` and `--baseline` judge each part by itself.
+    A message that reports several things has `parts`. `xfail` and `--baseline` judge each part by itself.
     """
 
     final = False
@@ -57,7 +72,7 @@ class Problem(Exception):
         actual: str | None = None,
         final: bool | None = None,
         cause: FailureCause = FailureCause.OTHER,
-        parts: Sequence[tuple[str, str]] = (),
+        parts: Sequence[Aspect] = (),
     ) -> None:
         super().__init__(message)
         self.message = message

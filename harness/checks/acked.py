@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from harness.checks.base import Check, fail_for
-from harness.errors import Failed, Inconclusive, SawNothing, Unknown
+from harness.errors import Aspect, Failed, Inconclusive, SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.runtime.decoding import require_decoded
 from harness.signals import show_status
@@ -88,10 +88,10 @@ class Acked(Check):
                     raise _no_item(attempted[""])
             if invented:
                 message = f"listed but never attempted: {some(invented)}"
-                faults.append(Failed(message, parts=[("attempted", message)]))
+                faults.append(Failed(message, parts=[Aspect("attempted", message)]))
         if self.once and (twice := [item for item, times in listed.items() if times > 1]):
             message = f"listed more than once: {some(twice)}"
-            faults.append(Failed(message, parts=[("once", message)]))
+            faults.append(Failed(message, parts=[Aspect("once", message)]))
         fail_for(faults)
         context.output.require_all_read(context.processes.all, self.acked.pattern)
         if garbled := [item for item in acked if "\N{REPLACEMENT CHARACTER}" in item]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from harness.errors import Failed, Inconclusive, Unknown
+from harness.errors import Aspect, Failed, Inconclusive, Unknown
 from harness.process.host import host
 from harness.runtime.context import Context
 from harness.syntax.kinds import Catalogue, Kind
@@ -128,7 +128,7 @@ def fail_for(faults: list[Failed]) -> None:
             "; ".join(fault.message for fault in faults),
             expected=", ".join(fault.expected for fault in faults if fault.expected) or None,
             actual=", ".join(fault.actual for fault in faults if fault.actual) or None,
-            parts=[part for fault in faults for part in fault.parts or [(fault.expected or "", fault.message)]],
+            parts=[part for fault in faults for part in fault.parts or [Aspect(fault.expected or "", fault.message)]],
         )
 
 

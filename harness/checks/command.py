@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from harness.checks.base import Check, turn_round
-from harness.errors import Failed, Inconclusive
+from harness.errors import Aspect, Failed, Inconclusive
 from harness.runtime.context import Context
 from harness.runtime.decoding import doubting_absence
 from harness.runtime.journal.capture import Captured
@@ -63,8 +63,10 @@ class CommandCheck(Check):
             return done
         # The result is inconclusive if the program could not be started or was killed by a signal.
         never_ran = status in (126, 127) and done.stderr
+        message = f"{self._name(context)} {show_status(done.status)}"
         raise (Inconclusive if done.status < 0 or never_ran else Failed)(
-            f"{self._name(context)} {show_status(done.status)}",
+            message,
+            parts=[Aspect(f"status {status}", message)],
             expected=f"status {self.status}",
             actual="\n".join(filter(None, [f"status {status}", done.last_words])),
         )

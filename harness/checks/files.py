@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import string
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -13,7 +14,7 @@ from pathlib import Path
 from harness.checks import formats
 from harness.checks.base import Check, turn_round
 from harness.checks.queries import Queried
-from harness.errors import Failed, Inconclusive, SawNothing, Unknown
+from harness.errors import Aspect, Failed, Inconclusive, SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.runtime.decoding import doubting_absence
 from harness.runtime.sandbox.listing import digest
@@ -54,25 +55,30 @@ def judge_each(paths: list[Path], context: Context, judge: Callable[[Path, str],
 
     A file that cannot be judged makes the result UNKNOWN only if no other file fails.
     """
-    faults: list[tuple[str, Failed]] = []
+    faults: list[tuple[Path, Failed]] = []
     doubts: list[Unknown] = []
     for path in paths:
         name = context.sandbox.show(path)
         try:
             judge(path, name)
         except FileNotFoundError:
-            faults.append((name, Inconclusive(f"{name} vanished while it was being read")))
+            faults.append((path, Inconclusive(f"{name} vanished while it was being read")))
         except Failed as fault:
-            faults.append((name, fault))
+            faults.append((path, fault))
         except Unknown as doubt:
             if doubt.final:
                 raise
             doubts.append(doubt)
     if faults:
         (_, first), *others = faults
-        also = f" (also bad: {some([name for name, _ in others])})" if others else ""
-        # In a sweep, the cause names the files. Which others a state happens to damage as well depends on the seed.
-        parts = [("" if context.mode.is_one_of_many else name, fault.message) for name, fault in faults]
+        also = f" (also bad: {some([context.sandbox.show(path) for path, _ in others])})" if others else ""
+        parts = [
+            Aspect("", message, os.path.relpath(path, context.sandbox.root), key)
+            if context.mode.is_one_of_many
+            else Aspect(f"{context.sandbox.show(path)} {key}", message)
+            for path, fault in faults
+            for key, message, *_ in fault.parts or [Aspect("", fault.message)]
+        ]
         raise type(first)(first.message + also, expected=first.expected, actual=first.actual, parts=parts)
     if doubts:
         raise doubts[0]
@@ -137,8 +143,12 @@ class File(Check, Queried):
 
         def judge_one(path: Path, name: str) -> None:
             require_regular(path, name)
-            for question in questions:
-                question(path, name, context)
+            for number, question in enumerate(questions):
+                try:
+                    question(path, name, context)
+                except Failed as fault:
+                    fault.parts = [Aspect(string.ascii_letters[number], fault.message)]  # No number counts in an id.
+                    raise
 
         if questions:
             judge_each(paths, context, judge_one)
@@ -174,8 +184,10 @@ class File(Check, Queried):
         counted = list(filterfalse(is_dead_link, paths)) if self.count.low > 0 else paths
         if len(counted) not in self.count:
             names = [context.sandbox.show(path) for path in counted]
+            message = f"{plural(len(counted), 'file matches', 'files match')} {context.sandbox.show(str(self.file))}"
             raise Failed(
-                f"{plural(len(counted), 'file matches', 'files match')} {context.sandbox.show(str(self.file))}",
+                message,
+                parts=[Aspect("count", message)],
                 expected=str(self.count),
                 actual=some(names) or "none",
             )

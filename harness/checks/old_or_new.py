@@ -1,7 +1,7 @@
 """The `old_or_new` check requires that a crash never leaves a file half written."""
 
 from harness.checks.base import Check
-from harness.errors import Failed, SawNothing, Unknown
+from harness.errors import Aspect, Failed, SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.syntax.kinds import argument
 from harness.syntax.needs import Need
@@ -33,7 +33,7 @@ class OldOrNew(Check):
             raise Unknown("`old_or_new` is judged only after the crash of a sweep: use `crash-harness sweep`")
         count, strays = context.mode.versions.strays(self.old_or_new.covering(context.sandbox.data))
         if strays:
-            parts = [("", f"neither old nor new: {each}") for each in strays]
+            parts = [Aspect("", f"neither old nor new: {each}", way=each) for each in strays]
             raise Failed(f"neither old nor new: {some(strays)}", parts=parts)
         if not count:
             pattern = context.sandbox.show(str(self.old_or_new))

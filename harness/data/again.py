@@ -177,4 +177,7 @@ class Endings(Struct):
 
 
 def _quoted(pieces: list[str]) -> str:
-    return some([f'"{clip(each.strip(), 60)}"' for each in sorted(pieces, key=lambda each: (-len(each), each))], 2)
+    """Quote the most legible pieces: plain words come first, and lines only if there is no word."""
+    words = [each for each in pieces if not each.endswith("\n")]
+    ranked = sorted(words or pieces, key=lambda each: (not each.isalpha(), -len(each), each))
+    return some([f"'{text}'" if '"' in text else f'"{text}"' for text in (clip(x.strip(), 60) for x in ranked)], 2)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from harness.data.known import is_text, layers, opened
-from harness.errors import Failed, Unknown
+from harness.errors import Aspect, Failed, Unknown
 from harness.record.verdict import Verdict
 
 MOST_NAMED = 20
@@ -26,9 +26,13 @@ class Loss(NamedTuple):
     def verdict(self) -> Verdict:
         return Verdict.FAIL if self.is_proved else Verdict.UNKNOWN
 
-    def problem(self, advice: str, error: str | None = None) -> Failed | Unknown:
-        """Return the exception that reports this loss. `advice` says what would settle it, if it is not proved."""
-        return Failed(self.text, actual=error) if self.is_proved else Unknown(f"{self.text}; {advice}")
+    def problem(self, advice: str, error: str | None = None, of: Iterable["Loss"] = ()) -> Failed | Unknown:
+        """Return the exception that reports this loss. `advice` says what would settle it, if it is not proved.
+
+        `of` are all the losses that were seen, so that a known one hides no other.
+        """
+        parts = [Aspect("", each.text, way=each.text) for each in of if each.is_proved]
+        return Failed(self.text, actual=error, parts=parts) if self.is_proved else Unknown(f"{self.text}; {advice}")
 
 
 def worst(losses: Iterable[Loss]) -> list[Loss]:

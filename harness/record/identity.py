@@ -4,8 +4,8 @@ A failure has one or more parts, such as "items were lost" and "items were liste
 own, so that a new part is noticed even when it is reported together with a known one. Users keep ids in their
 scenarios, so a change to how they are computed needs a row in the changelog's upgrade table.
 
-An id changes if a finding gains or loses a file or a failing check. A baseline allows for a loss. In a sample, no
-number counts in the name of a file that the work made, because chance picks among such files.
+An id changes if a finding gains or loses a file, a failing check or a way of failing. A baseline allows for a loss. In
+a sample, no number counts in the name of a file that the work made, because chance picks among such files.
 """
 
 import hashlib
@@ -34,6 +34,9 @@ class Part(Struct, frozen=True):
     """Whether this part names the cause of a sweep's finding in one file, rather than a check that failed."""
     step: str = ""
     """The digest of the step or check that failed, as in the keys of `ScenarioResult.judged`."""
+    file: str = ""
+    """This and `way` are those of an `errors.Aspect`. A sweep makes further parts of its findings from them."""
+    way: str = ""
 
 
 def digest(*facts: object) -> str:

@@ -126,6 +126,8 @@ class ScenarioResult(Struct, kw_only=True):
     failures: list[Failure] = []
     expected_failures: list[Failure] = []
     """The failures that `xfail` or the baseline accepts, which do not count toward the verdict."""
+    proof_not_run: bool = False
+    """Whether `--prove` was asked for, but left out because the scenario failed with its data intact."""
     xfail_across_rows: list[str] | str | None = None
     """The entries of `xfail` that only `scales` can still meet. Earlier releases stored a single string."""
     steps_not_run: int = 0

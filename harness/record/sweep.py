@@ -24,6 +24,7 @@ class CheckCount(Struct):
     """The number of states in which one check of the recovery was judged."""
 
     kind: str
+    """The name of the check's step, or else the kind of the check."""
     line: int
     states: int
 

@@ -55,6 +55,8 @@ def outcome_lines(result: ScenarioResult) -> Iterator[str]:
         )
     if result.not_run:
         yield f"  {result.not_run}"
+    if result.proof_not_run and not result.failures:
+        yield "  --prove: not tried, because the scenario fails even when its data is not destroyed"
     if result.sweep:
         yield from sweep_lines(result)
     else:

@@ -101,7 +101,8 @@ def prove(scenario: Scenario, settings: Settings, result: ScenarioResult) -> Non
 
     Call this after the first run has ended and before its verdict is settled.
     """
-    if result.failures or result.expected_failures or (scenario.xfail and not compares_rows(result)):
+    result.proof_not_run = bool(result.failures or result.expected_failures)
+    if result.proof_not_run or (scenario.xfail and not compares_rows(result)):
         return
     crashes = [spec for spec in scenario.foreseen if spec.form is Crash]
     step = StepResult(title=TITLE, at=result.seconds)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from harness.errors import FailureCause, Misuse, Problem, Stalled, Unknown
+from harness.errors import Aspect, FailureCause, Misuse, Problem, Stalled, Unknown
 from harness.record.identity import Part, digest, stable_names, without_numbers
 from harness.record.run import Failure
 from harness.record.verdict import Verdict
@@ -48,8 +48,8 @@ def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure
     the file. With no subject, the message decides.
     """
     subject = subject or without_numbers(problem.message)
-    parts = problem.parts or [("", problem.message)]
-    names = stable_names(key for key, _ in parts)
+    parts = problem.parts or [Aspect("", problem.message)]
+    names = stable_names(each.key for each in parts)
     return Failure(
         message=problem.message,
         verdict=Verdict.UNKNOWN if isinstance(problem, Unknown) else Verdict.FAIL,
@@ -61,4 +61,7 @@ def failure(problem: Problem, place: Place | None, subject: str = "") -> Failure
         actual=problem.actual,
         misuse=isinstance(problem, Misuse),
         stalled=isinstance(problem, Stalled),
-    ).made_of(Part(digest(subject, names[key]), message, step=digest(subject)) for key, message in parts)
+    ).made_of(
+        Part(digest(subject, names[key]), message, step=digest(subject), file=file, way=without_numbers(way))
+        for key, message, file, way in parts
+    )

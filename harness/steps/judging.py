@@ -20,7 +20,7 @@ def with_step_name(name: str | None) -> Iterator[None]:
     except Problem as problem:
         if name:
             problem.message = f"{name}: {problem.message}"
-            problem.parts = [(key, f"{name}: {message}") for key, message in problem.parts]
+            problem.parts = [each._replace(message=f"{name}: {each.message}") for each in problem.parts]
         raise
 
 

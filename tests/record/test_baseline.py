@@ -239,3 +239,55 @@ def test_a_finding_that_a_narrower_sweep_left_out_is_not_fixed(harness):
     baseline = swept("--ignore", "$home/cache").ends(1).run_folder
     swept("--only", "tags.json", "--baseline", baseline).passes("0 fixed")
     swept("--ignore", "$home/cache", "--var", "notes=safe", "--baseline", baseline).passes("1 fixed")
+
+
+def test_a_known_loss_hides_no_worse_one_in_the_second_run(harness):
+    for name in ("timer", "history"):
+        harness.write(f"project/{name}", "old\n")
+    command = ["--from", "project", "--again", "--", "sh", "save"]
+    save = "test -e timer || { %s; exit; }; mv timer aside; mv aside timer; touch done"
+    harness.write("project/save", save % "touch done")
+    baseline = harness("sweep", *command).fails("timer is missing").run_folder
+    harness("sweep", "--baseline", baseline, *command).passes("0 new, 1 known")
+    harness.write("project/save", save % "touch done; rm history")
+    harness("sweep", "--baseline", baseline, *command).fails("history is missing")
+
+
+WORSE = """
+    vars: {work: 'true', recovery: 'true', expected: ''}
+    xfail: $expected
+    setup: [{write: timer.json, text: '[1]'}, {write: history.json, text: '[1]'}]
+    steps:
+      - shell: ': > timer.json; eval "$work"; echo [2] > timer.json'
+      - crash
+      - shell: test -s timer.json || eval "$recovery"
+      - expect: %s
+    sweep: true
+"""
+
+
+@pytest.mark.parametrize(
+    ("check", "change"),
+    [
+        ("{file: '*.json', parses: json}", "recovery=: > history.json"),
+        ("{old_or_new: '*.json'}", "work=rm timer.json"),
+        ("{command: [sh, -c, 'test -s timer.json -a -s history.json']}", "work=mv history.json x; mv x history.json"),
+        ("{command: cat timer.json, prints: '[12]'}", "recovery=rm timer.json"),
+    ],
+    ids=["another file", "another damage", "another file behind a command", "another way of failing"],
+)
+def test_a_known_finding_of_a_scenario_hides_no_worse_one(harness, check, change):
+    known = harness.run(WORSE % check).ends(1)
+    (bug,) = known.scenario["failures"]
+    worse = harness.run(WORSE % check, "--var", change, "--baseline", known.run_folder).ends(1)
+    assert "new" in dict(standings(worse))
+    assert (
+        harness.run(WORSE % check, "--var", change, "--var", f"expected={bug['id']}")
+        .ends(1)
+        .scenario["failures"][0]["case"]
+    )
+
+
+def test_a_known_fault_of_a_file_hides_no_other(harness):
+    scenario = "steps: [{write: a, text: '%s'}, expect: {file: a, contains: milk, size: 3..}]"
+    harness.run(scenario % "t", "--baseline", harness.run(scenario % "tea").ends(1).run_folder).ends(1, "1 new")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.errors import Failed
+from harness.errors import Aspect, Failed
 from harness.record.known import Known
 from harness.runtime.failures import failure
 
@@ -13,7 +13,9 @@ LOST, TWICE = ("lost", "2 of 3 items lost: a, b"), ("once", "listed more than on
 
 
 def failed(*parts, check="{acked: x}", lead=""):
-    return failure(Failed(lead + "; ".join(message for _, message in parts), parts=parts), None, check)
+    return failure(
+        Failed(lead + "; ".join(message for _, message in parts), parts=[Aspect(*each) for each in parts]), None, check
+    )
 
 
 def expects(found, *entries):

@@ -78,3 +78,10 @@ def test_a_second_run_that_goes_wrong_before_the_crash_is_shown(harness):
     assert result["last_lines"][-1] == "stuck this time"
     (log,) = [each["path"] for each in result["attachments"] if each["title"] == "--prove: Output"]
     assert "stuck this time" in next(harness.folder.rglob(log)).read_text()
+
+
+@pytest.mark.parametrize("command", ["run", "sweep"])
+def test_a_pass_by_xfail_says_that_it_is_not_proved_and_is_no_skip(harness, command):
+    scenario = "xfail: match b\napp: sleep 600\nsteps: [launch, run: touch a, crash, expect: {file: b}]"
+    harness.run(scenario, "--prove", "--junit", "x.xml", command=command).passes("--prove: not tried")
+    assert "<skipped" not in (harness.folder / "x.xml").read_text()

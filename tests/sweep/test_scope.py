@@ -22,6 +22,11 @@ def test_a_pass_counts_the_states_in_which_each_check_was_judged(harness):
     """).passes("Judged command in 5 states, and file in 1 of 5 states under kill")
 
 
+def test_a_pass_calls_the_checks_by_their_names(harness):
+    checks = "{expect: {command: 'true'}, name: history}, {expect: {command: 'true'}, name: the timer}"
+    harness.run(f"steps: [run: mkdir a, crash, {checks}]\nsweep: true").passes("Judged history, the timer in 2")
+
+
 def test_only_and_ignore_take_paths_as_findings_print_them(harness):
     scenario = """
         setup: [{write: '$home/[id].json', text: '[1]'}]

@@ -69,7 +69,7 @@ class Rulebook:
             text = "; ".join(lead + listed([loss for _, loss in group]) for lead, group in groups)
             has_said_so = any(isinstance(rule, Done) for rule, _ in told)
             raise Loss(text + ("" if has_said_so else self._false_success()), told[0][1].is_proved).problem(
-                _ASK_THE_PROGRAM
+                _ASK_THE_PROGRAM, of=self._faults.values()
             )
 
     def headline(self, files: StateFiles) -> str:
@@ -157,4 +157,4 @@ class RuleCheck:
             return
         lead = "even after a second run," if losses is still else _ENDS_OTHERWISE
         error = last_error(context, {second.source}) if status not in endings.statuses else None
-        raise Loss(f"{lead} {listed(losses)}", losses[0].is_proved).problem(_ASK_FOR_A_CHECK, error)
+        raise Loss(f"{lead} {listed(losses)}", losses[0].is_proved).problem(_ASK_FOR_A_CHECK, error, still + others)

@@ -1,6 +1,7 @@
 """Defines a cause: one known way of losing data, with the failed states that it explains."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness import trace
@@ -49,6 +50,8 @@ class Cause:
     lost_in_words: list[str] = field(default_factory=list)
     origins: list["Cause"] = field(default_factory=list)
     """The causes that were merged into this one. Each of them has no origins of its own."""
+    harmful_alone: set[Trial] = field(default_factory=set)
+    """The later states whose last change makes the recovery fail even by itself, for a reason that was not proved."""
     xfail: tuple[str, ...] = ()
     """The entries of the scenario's `xfail` that accept this cause's states."""
     is_accepted: bool = False
@@ -145,8 +148,29 @@ class Cause:
             Part(digest(self._kind, self.name_of(path)), replace(self, paths=[path]).title(self.witness), is_cause=True)
             for path in self.paths or [""]
         ]
-        failed = (part for trial in trials for failure in trial.failures for part in failure.parts)
-        return files + [Part(digest(self._kind, part.id), part.message, step=part.step) for part in failed]
+        return files + [part for trial in trials for part in self._failures_in(trial)]
+
+    def _failures_in(self, trial: Trial) -> Iterator[Part]:
+        """Yield a part for each check that fails in the state, and for each file and way in which it fails."""
+        if trial in self.harmful_alone and trial.operation:
+            message = patterns.OTHER.title.format(trial.moment)
+            yield Part(digest(self._kind, self.name_of(trial.operation.path)), message, is_cause=True)
+        work, alike = trial.after or trial, Counter[tuple[str, str, str]]()
+        is_typical = self._shows_only_this(trial.state)
+        for part in (part for failure in trial.failures for part in failure.parts):
+            yield Part(digest(self._kind, part.id), part.message, step=part.step)
+            lasts = part.file and (work.recording.history.start.get(part.file) or work.survey.end.get(part.file))
+            if is_typical and (lasts or part.way):
+                detail = part.id, self.name_of(part.file) if lasts else "", part.way
+                yield Part(digest(self._kind, detail, alike[detail]), part.message, step=part.step)
+                alike[detail] += not self.is_from_sample
+
+    def _shows_only_this(self, state: State) -> bool:
+        """Return whether the state's damage is this cause's own: neither the seed chose it, nor did it lose more."""
+        if not state.has_losses:
+            return True
+        shown = self.witness.state
+        return not state.is_extra and state.whole.changed(state.image) <= shown.whole.changed(shown.image)
 
     def name_of(self, path: str) -> str:
         """Return the path as it is used in a finding's id, with `#` in place of whatever may differ in the next run.

@@ -164,8 +164,11 @@ def _explain(
         ):
             suspected.add(opener.path)
             alone = repairs.as_in(trial.state.image, window.before, previous.state.image.changed(trial.state.image))
-            if fails(trial, trial.state._replace(image=alone)) and (cause := proved(trial, alone)):
-                causes.append(cause)
+            if fails(trial, trial.state._replace(image=alone)):
+                if cause := proved(trial, alone):
+                    causes.append(cause)
+                else:
+                    causes[-1].harmful_alone.add(trial)
         causes[-1].trials.append(trial)
     causes[-1].trials += window.with_losses
     return causes

@@ -36,6 +36,10 @@ _WATCHED_SLOWNESS = 10
 """The factor by which timeouts grow while a real disk is being copied, which slows the work down."""
 
 
+class NeverStruck(Unknown):
+    """No run of the work met the error that was to be injected."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rerun:
     """Holds what is needed to repeat the work of the `first` recording."""
@@ -134,7 +138,7 @@ class Rerun:
             yield None if ending in known else (made, image)
             known.add(ending)
         if known and not was_struck:
-            raise Unknown(f"when the work ran again, it never got as far as {what}")
+            raise NeverStruck(f"when the work ran again, it never got as far as {what}")
 
     def output_digest(self, made: Recording) -> bytes:
         printed = hashlib.sha256()

@@ -15,6 +15,7 @@ from harness.errors import FailureCause, Unknown
 from harness.record.sweep import Finding
 from harness.runtime.confining import advice_to_allow
 from harness.runtime.context import RunContext
+from harness.steps.judging import JudgingStep
 from harness.sweep.explain.findings import Confirmed
 from harness.sweep.recover.companions import Companion
 from harness.sweep.recover.recovery import Recovery
@@ -70,7 +71,7 @@ class ScenarioJudge:
 
     def __init__(self, planned: Planned) -> None:
         workspace = planned.workspace
-        self.criteria = list(dict.fromkeys(each.form.kind for each in checks_in(workspace.recovery_steps)))
+        self.criteria = list(dict.fromkeys(name for name, _ in checks_in(workspace.recovery_steps)))
         self.recovery = Recovery(
             workspace.context.blueprint,
             workspace.crash.node.place,
@@ -107,10 +108,12 @@ def _allowed_versions(planned: Planned) -> Versions:
     return versions
 
 
-def checks_in(value: object) -> Iterator[Spec[Check]]:
-    """Yield every check in a step or a list of steps, however deeply it is nested."""
+def checks_in(value: object, name: str = "") -> Iterator[tuple[str, Spec[Check]]]:
+    """Yield every check in some steps, however deeply it is nested, with its step's `name` or else its own kind."""
     if isinstance(value, Spec) and issubclass(value.form, Check):
-        yield value
+        yield name or value.form.kind, value
     elif isinstance(value, Spec | list | tuple):
+        if isinstance(value, Spec) and issubclass(value.form, JudgingStep) and (own := value.settled.get("name")):
+            name = str(own)
         for inner in value.settled.values() if isinstance(value, Spec) else value:
-            yield from checks_in(inner)
+            yield from checks_in(inner, name)

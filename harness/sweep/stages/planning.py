@@ -6,9 +6,11 @@ Everything that decides which states are tried, and in what order, is here or in
 
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from harness import trace
 from harness.errors import Problem, Unknown
 from harness.record.sweep import SweepPart
 from harness.runtime.failures import failure
@@ -18,11 +20,12 @@ from harness.sweep.model.operations import show
 from harness.sweep.record import markers
 from harness.sweep.record.budget import Unreached
 from harness.sweep.record.recorder import Recording
+from harness.sweep.record.rerun import NeverStruck
 from harness.sweep.recover import sampling, sharding
 from harness.sweep.recover.recovery import Outcome
 from harness.sweep.recover.trials import Trial
 from harness.sweep.stages.recording import Recorded
-from harness.sweep.stages.workspace import Workspace
+from harness.sweep.stages.workspace import Workspace, path_filter
 from harness.wording import plural, some
 
 _MOST_EXTRAS_UNSAMPLED = 100_000
@@ -73,6 +76,8 @@ class Planned:
     """When the states had been listed, on the clock of `time.monotonic`."""
     unreached: int
     """The number of chosen states that the budget left no time to make."""
+    untested: list[Unknown]
+    """The reason for each fault that found nowhere to strike. The other faults are judged all the same."""
 
     @property
     def workspace(self) -> Workspace:
@@ -85,9 +90,13 @@ def plan(recorded: Recorded, part: SweepPart | None) -> Planned | NoCrashPoint:
     found, trials = _list_states(recorded)
     if not found.changes:
         return NoCrashPoint(recorded, found)
-    for fault in mildest_first(workspace.settings.faults):
-        if not fault.is_modelled and all(trial.fault is not fault for trial in trials):
-            raise Unknown(f"there is no crash point for {fault.name}: {fault.why_no_state}")
+    untested = [
+        Unknown(f"there is no crash point for {fault.name}: {fault.why_no_state}")
+        for fault in mildest_first(workspace.settings.faults)
+        if not fault.is_modelled and all(trial.fault is not fault for trial in trials)
+    ]
+    if untested and not (trials or workspace.real_cuts):
+        raise untested[0]
     workspace.swept.points = len(found.points)
     if real_cuts := workspace.real_cuts:
         workspace.context.evidence.progress.step_started(f"running the work on {workspace.settings.fs}")
@@ -101,7 +110,9 @@ def plan(recorded: Recorded, part: SweepPart | None) -> Planned | NoCrashPoint:
         workspace.swept.remarks.append(real_cuts.remark)
     others = [trial for trial in trials if trial not in share and trial.fault.is_modelled]
     # A shard with no state of its own and none to borrow takes the first, so that it judges something.
-    own, unreached = _make_states(recorded, [each for each in trials if each in share] or trials[: not others])
+    own, unreached = _make_states(
+        recorded, [each for each in trials if each in share] or trials[: not others], untested
+    )
     kept = {*own, *others}
     return Planned(
         recorded=recorded,
@@ -114,6 +125,7 @@ def plan(recorded: Recorded, part: SweepPart | None) -> Planned | NoCrashPoint:
         spared=len(share.difference(due)),
         began=began,
         unreached=unreached,
+        untested=untested,
     )
 
 
@@ -122,9 +134,13 @@ def _list_states(recorded: Recorded) -> tuple[Survey, list[Trial]]:
     workspace, work = recorded.workspace, recorded.work
     settings, result = workspace.settings, workspace.context.evidence.result
     since, most_alike = _start_position(workspace, work), settings.limit and max(settings.limit, _KEPT_FOR_A_SAMPLE)
+    injected = [fault.name for fault in mildest_first(settings.faults) if not fault.is_modelled]
+    modelled = set(settings.faults).difference(injected)
     found, states = survey(
-        work.history, settings.faults, workspace.counts, since, result.seed, most_extras(workspace), most_alike
+        work.history, modelled, workspace.counts, since, result.seed, most_extras(workspace), most_alike
     )
+    if injected:
+        states += survey(work.history, injected, _may_fail(workspace, work), since)[1]
     workspace.swept.left_out += found.thinned_out
     if missed := workspace.recorder.verify(work, found, workspace.counts):
         result.notes.append(
@@ -133,6 +149,24 @@ def _list_states(recorded: Recorded) -> tuple[Survey, list[Trial]]:
     recorded.rerun.require_harmless_refusals(work, [])
     states.sort(key=lambda state: state.point < len(work.history.operations) or state.has_losses)
     return found, [Trial(work, found, state) for state in states]
+
+
+def _may_fail(workspace: Workspace, work: Recording) -> Callable[[str], bool]:
+    """Return a test for the paths at which an error is injected: the swept ones, and the work's temporary files.
+
+    A crash at a temporary file changes no swept file, but what the program does about an error there can.
+    """
+    settings, drafts = workspace.settings, set[str]()
+    for each in reversed(work.history.operations):
+        if each.kind == trace.RENAME and (each.other in drafts or workspace.counts(each.other)):
+            drafts.add(each.path)
+    is_allowed = path_filter([], settings.ignore, workspace.context)
+
+    def may_fail(path: str) -> bool:
+        is_temporary = path in drafts or (path.startswith("tmp/") and not settings.only)
+        return workspace.counts(path) or (is_temporary and is_allowed(path))
+
+    return may_fail
 
 
 def _start_position(workspace: Workspace, work: Recording) -> int:
@@ -170,10 +204,11 @@ def _share(workspace: Workspace, listed: list[Trial], part: SweepPart) -> set[Tr
     return sharding.take(listed, part)
 
 
-def _make_states(recorded: Recorded, trials: list[Trial]) -> tuple[list[Trial], int]:
+def _make_states(recorded: Recorded, trials: list[Trial], untested: list[Unknown]) -> tuple[list[Trial], int]:
     """Have each fault finish its states, which for some faults means running the work again.
 
-    Return the states without repeats, and the number that the budget left no time for.
+    Return the states without repeats, and the number that the budget left no time for. If a fault never struck,
+    add the reason to `untested`.
     """
     workspace = recorded.workspace
     faults = mildest_first(workspace.settings.faults)
@@ -184,16 +219,21 @@ def _make_states(recorded: Recorded, trials: list[Trial]) -> tuple[list[Trial], 
         # One part is kept for the recoveries. A sweep that must be whole to pass keeps only a quarter for them.
         budget = workspace.budget.part(4 / 3 if workspace.has_default_budget else len(faults) - number + 1)
         answers = fault.produce([trial.state for trial in own], replace(recorded.rerun, budget=budget))
-        for done, (trial, answer) in enumerate(zip(own, answers, strict=True), 1):
-            if answer is None or isinstance(answer, Unreached):
-                dropped.add(trial)
-                trial.is_repeat = answer is None
-                unreached += answer is not None
-            elif isinstance(answer, Problem):
-                trial.outcome = Outcome([failure(answer, None)])
-            else:
-                trial.state, trial.rerun = answer
-            if not fault.is_modelled:
-                workspace.context.evidence.progress.advanced(f"runs under {fault.name}", done, len(own))
+        try:
+            for done, (trial, answer) in enumerate(zip(own, answers, strict=True), 1):
+                if answer is None or isinstance(answer, Unreached):
+                    dropped.add(trial)
+                    trial.is_repeat = answer is None
+                    unreached += answer is not None
+                elif isinstance(answer, Problem):
+                    trial.outcome = Outcome([failure(answer, None)])
+                else:
+                    trial.state, trial.rerun = answer
+                if not fault.is_modelled:
+                    workspace.context.evidence.progress.advanced(f"runs under {fault.name}", done, len(own))
+        except NeverStruck as reason:
+            if len(own) == len(trials):
+                raise
+            untested.append(reason)
     workspace.swept.left_out += unreached
     return [trial for trial in trials if trial not in dropped], unreached

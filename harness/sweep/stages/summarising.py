@@ -43,6 +43,7 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     swept.tried = [_crash_point(trial, trial.verdict, explained.finding_of.get(trial)) for trial in recovered.trials]
     result.expected_failures += [each for each in failures if each.is_accepted]
     failures = [each for each in failures if not each.is_accepted] + judge_extent(recovered)
+    failures += [failure(reason, workspace.crash.node.place) for reason in planned.untested]
     try:
         if all(each.verdict is Verdict.FAIL for each in failures):  # `report --baseline` may accept them later.
             _require_meaningful_pass(recovered, has_findings=bool(explained.findings))
@@ -56,6 +57,7 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     swept.restrictions = _restrictions(recovered)
     if prove and not explained.failures:
         result.notes.append(proving.prove(judge.recovery, planned.recorded.work, planned.survey.end))
+    result.proof_not_run = prove and bool(explained.failures)
     if result.sandbox:  # The user keeps the sandbox, and expects to find in it what the work left.
         workspace.restorer.put(planned.survey.end)
     return failures
@@ -81,7 +83,7 @@ def _count_judged(recovered: Recovered) -> list[CheckCount]:
     """Count the states in which each check had something to judge, and was neither skipped nor left unreached."""
     times = Counter(place for trial in recovered.trials if trial.outcome for place in trial.outcome.coverage.exercised)
     checks = checks_in(recovered.planned.workspace.recovery_steps)
-    return [CheckCount(each.form.kind, each.node.place.line, times[each.node.place]) for each in checks]
+    return [CheckCount(name, each.node.place.line, times[each.node.place]) for name, each in checks]
 
 
 def _crash_point(trial: Trial, verdict: Verdict | None, finding: int | None) -> CrashPoint:

@@ -95,3 +95,17 @@ def test_nothing_outlives_an_interrupted_sweep(harness, tmp_path_factory, folder
     until(lambda: not is_alive(pid))
     harness("clean").passes()
     assert not list(temporary.iterdir())
+
+
+def test_a_fault_with_no_crash_point_does_not_keep_the_others_from_being_judged(sweep):
+    faults = ["--fault", "kill", "--fault", "io-error"]
+    outcome = sweep("echo old > a", "truncate -s 0 a; truncate -s 2 a", *faults)
+    outcome.ends(1, "a is empty", "there is no crash point for io-error")
+    sweep("true", "mv a b", *faults).is_unknown("there is no crash point for io-error")
+
+
+@pytest.mark.parametrize(("draft", "options"), [("$TMPDIR/draft", []), ("draft", ["--only", "a"])])
+def test_the_disk_can_be_full_at_a_temporary_file(sweep, draft, options):
+    options = ["--fault", "disk-full", *options]
+    sweep("echo old > a", f"echo new > {draft}; mv {draft} a", *options).fails("a is empty")
+    sweep("true", f"echo new > {draft} && mv {draft} a", *options).passes()

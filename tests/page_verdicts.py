@@ -16,6 +16,7 @@ NO_APP = [
     ("only-help", "RED empty-page", ["Uncaught SyntaxError"]),
     ("only-dots", "RED empty-page", ["only a background"]),
     ("black-on-black", "RED covered", ["over content in the DOM"]),
+    ("unstyled", "RED covered", ["its text cannot be seen", "theme.css"]),
     ("skeleton", "UNKNOWN loading", ["only a placeholder"]),
     ("logo-and-name", "RED loading", ["a picture and 'Mail'", "bundle.js"]),
     ("spinner-and-cancel", "UNKNOWN loading", ["Mail is loading"]),
@@ -51,6 +52,10 @@ STAND_INS = [
     ("only-logo", "UNKNOWN loading", ["only a picture"]),
     ("spinner-and-close", "UNKNOWN loading", ["only a spinner"]),
     ("dead-form", "UNKNOWN loading", ["never took over", "bundle.js"]),
+    ("unstyled-form", "RED covered", ["its text cannot be seen", "theme.css"]),
+    ("unstyled-toolbar", "UNKNOWN loading", ["only a toolbar", "theme.css"]),
+    ("toolbar-and-unseen-text", "UNKNOWN loading", ["over text that cannot be seen"]),
+    ("spinner-aside-without-script", "RED loading", ["only a spinner", "bundle.js"]),
     ("only-notice", "RED empty-page", ["only the notice 'Synced'", "Uncaught TypeError"]),
     ("scrolled-away", "RED covered", ["div#root is scrolled by"]),
 ]

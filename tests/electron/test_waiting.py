@@ -10,12 +10,26 @@ from electron_apps import write_build
 slow = pytest.mark.electron
 LOGO = "'<svg width=200 height=200><circle cx=100 cy=100 r=70 fill=gold /></svg>'"
 THROWS = "<script>null.x</script>"
+POLICY = 'data:text/html,<meta http-equiv=Content-Security-Policy content="%s-src https:">'
 WHOLE_TIMEOUT = 30
 
 
 def test_an_app_that_failed_and_went_quiet_is_not_waited_for(jot):
     found = says(jot.probe(f"ready(() => open('{THROWS}'));"), "RED", "empty-page", "TypeError", "--timeout")
     assert found["seconds"] < WHOLE_TIMEOUT
+
+
+@slow
+def test_a_script_that_a_policy_refuses_is_not_waited_for(jot):
+    outcome = jot.probe(f"ready(() => new BrowserWindow().loadURL('{POLICY % 'script'}<script>boot()</script>'));")
+    assert says(outcome, "RED", "empty-page", "went quiet")["seconds"] < WHOLE_TIMEOUT
+
+
+@slow
+def test_a_picture_that_a_policy_refuses_does_not_end_the_wait(jot):
+    blank = f"new BrowserWindow(); w.loadURL('{POLICY % 'img'}<img hidden src=data:,>')"
+    script = f"ready(() => {{ const w = {blank}; setTimeout(() => w.loadURL(page(NOTES)), 7000) }});"
+    says(jot.probe(script), "GREEN", "healthy")
 
 
 @slow

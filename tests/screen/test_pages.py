@@ -105,6 +105,7 @@ def test_warnings(show):
     assert warning.startswith("console.error: TypeError")
     assert_verdict(desktop, "RED warning", "TypeError", strict=True, allowed=("RangeError",))
     assert not assert_verdict(desktop, "GREEN healthy", strict=True, allowed=("TypeE.ror",)).warnings
+    assert_verdict(show("without-theme"), "GREEN healthy", "theme.css")
     assert_verdict(show("own-error"), "GREEN healthy", "Uncaught SyntaxError")
     assert_verdict(show("corner?dropped"), "GREEN healthy", "in the frame", "an error page")
 

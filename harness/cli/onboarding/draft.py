@@ -135,7 +135,8 @@ def try_clean_quit(request: DraftRequest, start: Keys, settings: Settings, resul
     if second.verdict is Verdict.PASS:
         note = (
             "After a clean quit the draft does come back. So the app keeps drafts, but a crash loses them.\n"
-            "A longer --within shows whether it only saves late. Chromium can hold localStorage back for a minute."
+            "A longer --within shows whether it only saves late. Chromium can hold localStorage back for a minute.\n"
+            "In Electron, session.flushStorageData() writes it at once."
         )
     elif second.failures[0].cause is FailureCause.DRAFT_LOST:
         note = "After a clean quit the draft does not come back either. So the app keeps no drafts at all."

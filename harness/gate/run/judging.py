@@ -168,6 +168,6 @@ class RunningGates:
         verdict, evidence = Verdict.PASS, "no uncaught exception, console.error or failed load"
         if errors := seen.page_errors:
             verdict, evidence = Verdict.FAIL, "\n".join([plural(len(errors), "error"), *errors[:_MOST_ERRORS_SHOWN]])
-        # A page whose script is missing from the build can still look healthy, so then its errors always count.
-        counts = self._request.strict or (starts.verdict is not Verdict.FAIL and seen.lacks_own_script)
+        # A page whose script or style sheet is missing from the build can still look healthy, so then its errors count.
+        counts = self._request.strict or (starts.verdict is not Verdict.FAIL and seen.lacks_own_file)
         self._rows.append(GateRow(name="page-errors", verdict=verdict, evidence=evidence, advisory=not counts))

@@ -18,8 +18,8 @@ from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
 
 _CHROMIUM_REFUSES = re.compile(r"Running as root without --no-sandbox")
-_REMOTE_SCRIPT = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.0\.0|\[::1\])[:/])|chrome-extension:")
-"""Matches the URL of a script that the build does not supply. It may fail to load because the machine is offline."""
+_REMOTE_FILE = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.0\.0|\[::1\])[:/])|chrome-extension:")
+"""Matches the URL of a file that the build does not supply. It may fail to load because the machine is offline."""
 _MOST_LINES = 20_000
 """How many lines of output are kept for comparing two releases. The limit only bounds the time that this takes."""
 _READ_PAGE = """
@@ -74,8 +74,8 @@ class AppObservation:
     """The resident memory of all the app's processes, in bytes."""
     page_errors: tuple[str, ...] | None = None
     """The errors that the app's web pages reported. It is None if the app has no page, or its log was missed."""
-    lacks_own_script: bool = False
-    """A page failed to load a script that the build should supply."""
+    lacks_own_file: bool = False
+    """A page failed to load a script or a style sheet that the build should supply."""
     profile: str | None = None
     """The folder of the app's Chromium profile, relative to the sandbox's root."""
     screenshot: bytes | None = None
@@ -102,9 +102,9 @@ def observe(context: RunContext) -> AppObservation:
         if windows.browser and not windows.browser.is_aside and (is_log_whole or diagnosis.warnings):
             seen.page_errors = tuple(map(context.evidence.masker().text, diagnosis.warnings))
             pages = [page for window in diagnosis.seen.windows for page in window.with_frames()]
-            lost = [url for page in pages for url in page.lost_scripts]
+            lost = [url for page in pages for url in (*page.lost_scripts, *page.lost_styles)]
             lost += [each.unreachable for each in diagnosis.seen.windows if each.unreachable]
-            seen.lacks_own_script = any(not _REMOTE_SCRIPT.match(url) for url in lost)
+            seen.lacks_own_file = any(not _REMOTE_FILE.match(url) for url in lost)
     return seen
 
 

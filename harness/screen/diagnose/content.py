@@ -38,8 +38,8 @@ class StandIn(NamedTuple):
 
 
 def is_broken(window: WindowSeen) -> bool:
-    """Return whether the page's code threw an exception or failed to load. A missing font or image does not count."""
-    return bool(window.exceptions or window.lacks_script)
+    """Return whether the page's code threw, was refused or failed to load. A missing font or image does not count."""
+    return bool(window.exceptions or window.lacks_script or (window.dom and window.dom.has_refused_script))
 
 
 def has_failed(window: WindowSeen) -> bool:
@@ -78,6 +78,23 @@ def _is_lost(piece: ContentPiece, window: WindowSeen) -> bool:
     return piece.plain and (window.context_lost or is_broken(window))
 
 
+def is_unreadable_without_style(window: WindowSeen) -> bool:
+    """Return whether one of the app's own style sheets failed to load, and the text of the main area cannot be seen.
+
+    Neither is enough alone: a healthy app may lack an optional theme, or keep some text transparent.
+    """
+    return bool(window.dom and _has_only_unseen_text(window.dom) and _has_own(window.lost_styles, window))
+
+
+def _has_only_unseen_text(dom: Dom) -> bool:
+    """Return whether the main area has text, and nothing there is painted but controls and shapes.
+
+    Those prove little, because a browser gives controls colours of their own.
+    """
+    pieces = [each for each in dom.pieces if not each.bar and each.kind not in ("control", "shape")]
+    return any(each.kind == "text" for each in pieces) and not any(each.painted for each in pieces)
+
+
 def has_dead_surface(dom: Dom) -> bool:
     """Return whether the document has a large canvas or video that is one colour throughout."""
     return any(each.plain and area(each.box) >= LARGE * area(dom.box) for each in dom.pieces)
@@ -95,6 +112,9 @@ def stand_in(window: WindowSeen, app: AppSeen) -> StandIn | None:
         return StandIn("a picture", may_be_meant=True)
     if not content:
         return None
+    if all(each.bar for each in content) and (_has_only_unseen_text(dom) or _has_own(window.lost_styles, window)):
+        what = "a toolbar, over text that cannot be seen" if _has_only_unseen_text(dom) else "a toolbar"
+        return StandIn(what, may_be_meant=True, may_have_coped=True)
     if not _is_sparse(content) or (dom.has_more and not dom.is_under_element):
         is_drawn = any(each.kind == "surface" for each in content)
         is_static = dom.is_taken_over is False or dom.has_no_script_file
@@ -168,14 +188,17 @@ def _is_figure(piece: ContentPiece) -> bool:
 
 
 def _lacks_own_script(window: WindowSeen) -> bool:
-    """Return whether one of the app's own scripts failed to load.
+    return _has_own(window.lost_scripts, window) and bool(window.dom and window.dom.has_scripts)
 
-    Scripts from other hosts are ignored, because they may fail only because this machine is offline.
+
+def _has_own(urls: tuple[str, ...], window: WindowSeen) -> bool:
+    """Return whether the app itself should supply one of these files.
+
+    Files from other hosts are ignored, because they may fail only because this machine is offline.
     """
     own_hosts = (urlsplit(window.url).hostname, "localhost", "127.0.0.1")
-    lost = [urlsplit(each) for each in window.lost_scripts if "://" in each]  # A preload script is named by its path.
-    is_lost = any(url.hostname in own_hosts or url.scheme not in ("http", "https", "chrome-extension") for url in lost)
-    return is_lost and bool(window.dom and window.dom.has_scripts)
+    lost = [urlsplit(each) for each in urls if "://" in each]  # A preload script is named by its path.
+    return any(url.hostname in own_hosts or url.scheme not in ("http", "https", "chrome-extension") for url in lost)
 
 
 def _is_drawn_otherwise(window: WindowSeen, dom: Dom) -> bool:

@@ -84,6 +84,8 @@ class Dom:
     """Whether some request has been under way at every moment since the document's HTML was parsed."""
     has_no_script_file: bool = False
     """Whether no script file has loaded, so that only the scripts inside the HTML can have run."""
+    has_refused_script: bool = False
+    """Whether a Content Security Policy kept one of the document's script elements from running."""
     is_taken_over: bool | None = None
     """Whether the document shows something that its HTML does not have. This is looked into only where it matters."""
     is_busy: bool = False
@@ -176,6 +178,8 @@ class WindowSeen:
     """Whether a script or a preload script failed, or a failed load was logged under a script's URL."""
     lost_scripts: tuple[str, ...] = ()
     """The URLs of the scripts that did not load."""
+    lost_styles: tuple[str, ...] = ()
+    """The URLs of the linked style sheets that did not load."""
     lacks_data: bool = False
     """Whether a `fetch`, an XMLHttpRequest or a WebSocket failed."""
     pending: tuple[str, ...] = ()

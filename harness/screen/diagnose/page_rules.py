@@ -87,6 +87,8 @@ def _judge_content(window: WindowSeen, dom: Dom, pixels: Pixels, app: AppSeen) -
         frames = [(each, found) for each, found in frames if found[0] != "healthy" or each.share >= content.SMALL]
     if any(found[0] == "healthy" for _, found in frames):
         return "healthy", "it answers, and paints content in a frame"
+    if content.is_unreadable_without_style(window):
+        return "covered", f"its text cannot be seen, and one of its style sheets did not load{details.errors(window)}"
     unproven = content.stand_in(window, app)
     if unproven and dom.is_under_element and not app.has_demands and any(each.kind != "shape" for each in pieces):
         return "covered", details.over_content(f"it shows only {unproven.description}", window, dom)

@@ -96,9 +96,11 @@ function kindOf(element, box) {
 }
 
 // A "notice" is a low box that floats over the page, away from its middle.
+// A spinner is none, wherever it is: its box grows and shrinks as it turns, and may reach the middle only now and then.
 function isNotice(element) {
   const { position } = style(element);
   if (position !== "fixed" && !(position === "absolute" && element.offsetParent === document.body)) return false;
+  if (isTurning(element)) return false;
   const [left, top, right, bottom] = boxOf(element);
   return bottom - top > 0 && bottom - top <= height / 3 && !(left < width / 2 && right > width / 2 && top < height / 2 && bottom > height / 2);
 }
@@ -267,8 +269,18 @@ const loaders = failed.length ? [...document.querySelectorAll("script[src], link
 const firstToLoad = new Map(loaders.reverse().map((e) => [e.src ?? e.href, e]));
 for (const url of failed) {
   const element = firstToLoad.get(url);
-  const isModule = element?.rel === "modulepreload";
-  askers[url] = isModule ? "script" : (element?.localName ?? performance.getEntriesByName(url)[0]?.initiatorType);
+  const linked = element?.rel === "modulepreload" ? "script" : element?.matches("link[rel~=stylesheet]") ? "stylesheet" : null;
+  askers[url] = linked ?? element?.localName ?? performance.getEntriesByName(url)[0]?.initiatorType;
+}
+
+// A script that a Content Security Policy refuses is never requested, but the browser keeps a report of it.
+function hasRefusedScript() {
+  if (!globalThis.ReportingObserver) return false;
+  const observer = new ReportingObserver(() => {}, { types: ["csp-violation"], buffered: true });
+  observer.observe();
+  const reports = observer.takeRecords();
+  observer.disconnect();
+  return reports.some(({ body }) => body.disposition === "enforce" && body.effectiveDirective === "script-src-elem");
 }
 
 // The marks matter only on a sparse page, or on one that lacks a script. The latter is compared with its HTML in full.
@@ -304,6 +316,7 @@ return {
     has_scripts: hasScripts,
     has_little: hasScripts && !dom.has_more && !pieces.some((each) => ["surface", "editor"].includes(each.kind)),
     has_no_script_file: scriptFiles.every((url) => failed.includes(url)),
+    has_refused_script: hasRefusedScript(),
     wallpaper: layers.map(style).some(isPatterned),
     bare: !document.body?.querySelector(":not(script)"),
     status: status || null,

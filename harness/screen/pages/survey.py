@@ -27,11 +27,12 @@ _ASKERS = {
     "xmlhttprequest": "an XMLHttpRequest",
     "css": "a style sheet",
     "script": "a script tag or import",
+    "stylesheet": "<link>",
 }
 """Words for each `initiatorType` of the Resource Timing API, which says what requested a resource."""
 _CONNECTING = "this.filter((each) => each.readyState === 0).map((each) => each.url).join(' ')"
 """Lists the URLs of the WebSockets that are still connecting. Chromium does not count those among its requests."""
-_RANKS = {"fetch": 1, "xmlhttprequest": 1, "link": 2}
+_RANKS = {"fetch": 1, "xmlhttprequest": 1, "stylesheet": 2, "link": 3}
 """The order in which failed loads are listed after those of scripts. A healthy page often lacks an image too."""
 
 
@@ -308,6 +309,7 @@ def with_errors(seen: WindowSeen, target: Window, askers: dict[str, str]) -> Win
         failed_loads=tuple(failed_loads),
         lacks_script=bool(lost_scripts) or any(is_script(e.url) and not e.is_socket for e in errors.failed_loads),
         lost_scripts=lost_scripts,
+        lost_styles=tuple(url for url, who in askers.items() if who == "stylesheet"),
         lacks_data=any(e.is_socket or askers.get(e.url) in ("fetch", "xmlhttprequest") for e in errors.failed_loads),
         pending=tuple(dict.fromkeys([*(seen.dom.awaited if seen.dom else ()), *target.requests.pending.values()])),
         context_lost=target.context_lost,

@@ -29,6 +29,7 @@ class WebKitWindow(Window):
         self._tasks: list[Task[None]] = []
         self._tasks_lock = threading.RLock()
         self.timers = self._timer_log = TimerLog(self.call)
+        self._follows_activity = False
         self._last_message: Json = {}
         self._failed_navigations: list[Json] = []
         """The loads that have failed since the main frame began to navigate. WebKit logs them before it commits."""
@@ -65,6 +66,7 @@ class WebKitWindow(Window):
         def note(_answer: Json) -> None:
             self._timer_log.is_recording = wanted
 
+        self._follows_activity = wanted
         self.target.send("Timeline.enable")
         self.target.send("Timeline.start" if wanted else "Timeline.disable", note, maxCallStackDepth=1)
 
@@ -84,11 +86,14 @@ class WebKitWindow(Window):
         self.hear("Runtime.executionContextsCleared", {})
         self._commands.contexts.clear()
         self._timer_log.is_recording = False
+        self._timer_log.note_document()
         self.target.send("Page.enable")
         self.target.send("Page.getResourceTree", self._note_first_tree)
         self.target.send("Console.enable")
         self.target.send("Runtime.enable")
         self.target.send("Page.getResourceTree", self._note_failed_resources)
+        if self._follows_activity:  # A new web process knows nothing of what the old one was asked to record.
+            self.call("Network.enable")
         self.session = target
 
     def _note_first_tree(self, answer: Json) -> None:
@@ -106,13 +111,14 @@ class WebKitWindow(Window):
     def _note_failed_resources(self, answer: Json) -> None:
         """Log the failed loads that the console has not reported.
 
-        A script that came as HTML counts as failed, because Tauri sends its index page in place of a missing file.
+        A script or style sheet that came as HTML counts too, because Tauri sends its index page for a missing file.
         """
         for each in answer["frameTree"]["resources"]:
-            is_html = (each["type"], each["mimeType"]) == ("Script", "text/html") and not each.get("failed")
+            kind = {"Script": "script", "StyleSheet": "style sheet"}.get(each["type"])
+            is_html = bool(kind) and each["mimeType"] == "text/html" and not each.get("failed")
             is_failure = each.get("failed") and not each.get("canceled")
             if (is_html or is_failure) and each["url"] not in self.errors.unloaded:
-                text = "Failed to load resource" + ": the server sent an HTML page instead of this script" * is_html
+                text = "Failed to load resource" + f": the server sent an HTML page instead of this {kind}" * is_html
                 self._hear_log({"source": "network", "level": "error", "text": text, "url": each["url"]})
 
     def _translate(self, method: str, event: Json) -> None:

@@ -83,10 +83,14 @@ def test_electron_with_no_window_fails(harness, tmp_path):
 
 @pytest.mark.parametrize(
     ("scripts", "status", "error"),
-    [("<script src=src/lost.tsx></script>", 1, "lost.tsx"), ("<script src=sync.js></script>", 0, "unheard-of:")],
-    ids=["lost", "refused a request"],
+    [
+        ("<script src=src/lost.tsx></script>", 1, "lost.tsx"),
+        pytest.param("<link rel=stylesheet href=lost.css>", 1, "lost.css", marks=pytest.mark.thorough),
+        ("<script src=sync.js></script>", 0, "unheard-of:"),
+    ],
+    ids=["lost", "lost a style sheet", "refused a request"],
 )
-def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_only_a_lost_script_counts(
+def test_a_wrapper_whose_files_do_not_tell_gets_the_switches_and_only_a_lost_file_counts(
     harness, tmp_path, scripts, status, error
 ):
     page = put(tmp_path / "build/page.html", f"<script src=draw.js></script>{scripts}")

@@ -11,8 +11,10 @@ import sys
 
 import pytest
 from desktop import says, stopped
-from support import FIXTURES
-from webkit_apps import TAURI, run_in, web_processes
+from support import FIXTURES, until
+from webkit_apps import TAURI, attach, driver_of, run_in, web_processes
+
+from harness.screen.webkit.inspector import VARIABLE
 
 pytestmark = pytest.mark.webkit
 COVER = "position: fixed; inset: 0; background: #000"
@@ -59,6 +61,19 @@ def test_a_script_that_the_build_lacks(harness):
 
 def test_an_app_that_has_failed_but_has_a_timer_set_is_waited_for(harness):
     says(harness("probe", "--", *TAURI, "second-try.html"), "GREEN", "healthy")
+
+
+@pytest.mark.parametrize(("script", "has_none"), [("0", True), ("setTimeout(() => {}, 1e6)", False)])
+def test_timers_are_ruled_out_even_if_recording_began_late(screen, script, has_none):
+    screen.env[VARIABLE] = f"127.0.0.1:{screen.port}"  # `start_inspected` would set timers of its own.
+    with attach(screen.start([*TAURI, "lost-script.html"], ready="")) as browser:
+        driver = driver_of(browser)
+        driver.await_document()
+        driver.evaluate(script, {})
+        driver.window.requests.follow()
+        (timers := driver.window.timers).start()
+        until(lambda: driver.evaluate("await new Promise(requestAnimationFrame)", {}) and not timers.is_running)
+        assert timers.has_found_none == has_none
 
 
 def test_a_scenario(harness):

@@ -93,7 +93,8 @@ def _has_failed(diagnosis: Diagnosis) -> bool:
         return diagnosis.cause in _SHOWS_A_FAILURE
     # A healthy app often logs an error while it shows a spinner, so only a blank page is judged by those.
     is_fault = content.has_failed if diagnosis.cause == "empty-page" else content.is_broken
-    return bool(app.main_error) or any(each.unreachable or is_fault(each) for each in pages)
+    has_faulty_page = any(e.unreachable or is_fault(e) or content.is_unreadable_without_style(e) for e in pages)
+    return bool(app.main_error) or has_faulty_page
 
 
 def _may_be_loaded_again(page: WindowSeen) -> bool:

@@ -59,6 +59,10 @@ def test_a_script_that_the_build_lacks(harness):
     assert "the app then went quiet" in outcome.stderr
 
 
+def test_a_style_sheet_that_the_build_lacks(harness):
+    says(harness("probe", "--", *TAURI, "lost-style.html"), "RED", "covered", "its text cannot be seen", "theme.css")
+
+
 def test_an_app_that_has_failed_but_has_a_timer_set_is_waited_for(harness):
     says(harness("probe", "--", *TAURI, "second-try.html"), "GREEN", "healthy")
 

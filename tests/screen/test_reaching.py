@@ -400,6 +400,7 @@ class TestFlightRecorder:
 
     def test_the_main_process_dies(self, harness, own_desktop):
         probe, _ = self.watch(harness, own_desktop)
+        until(lambda: list(harness.folder.glob("out/*-journal.json")))  # By now it has learnt the main process's pid.
         os.killpg(own_desktop.process.pid, 9)
         says(harness.finish(probe), "RED", "app-exited", "SIGKILL")
         assert self.journal(harness)["exit"] == {"process": "main", "status": "exited", "code": -9}

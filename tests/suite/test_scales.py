@@ -133,7 +133,7 @@ def test_lines_and_keys_that_were_never_answered_do_not_scale(harness):
         setup: [launch, wait: ready]
         steps:
           - {run: 'printf "sent a\nsent b\n"'}
-          - type: ab
+          - {type: ab, terminal: true}
           - sleep: 700ms
           - expect:
               - {key_to_paint: , scales: 1.2x, floor: 500ms}

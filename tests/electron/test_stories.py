@@ -33,7 +33,8 @@ def test_the_sound_recorder_recovers(harness, moment, found):
     ],
 )
 def test_each_bug_of_the_recorder_is_named(harness, moment, bug, message):
-    harness("run", RECORDER / f"kill-during-{moment}.yaml", "--var", f"bug={bug}").fails(message)
+    outcome = harness("run", RECORDER / f"kill-during-{moment}.yaml", "--var", f"bug={bug}").fails(message)
+    assert "replaced it" not in outcome.stdout  # The scenario's own kill is no part of the app's story.
 
 
 @pytest.fixture(scope="module")

@@ -89,6 +89,8 @@ def _incidents(history: AppHistory) -> Iterator[tuple[float, str, str]]:
             ending = "ended" if track.status is None else show_status(track.status)
             heirs = (each.watch.pid for each in history.tracks if each.kind == track.kind and each.born > track.seen)
             replaced = f", and pid {heir} replaced it" if (heir := next(heirs, None)) else ""
+            if heir and track.role == "main" and track.status == -Signal.SIGKILL:
+                continue  # This is a scenario's own `crash` and `launch`, which its steps already tell.
             yield track.seen, "death", f"{name_of(track.role)} (pid {track.watch.pid}) {ending}{replaced}"
 
 

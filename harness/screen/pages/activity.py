@@ -8,8 +8,10 @@ from harness.screen.pages.protocol import Json, Reply
 from harness.screen.pages.tasks import CallRefused, Questions, answer
 from harness.wording import clip
 
-_AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")
-"""The DevTools resource types that a page may have to wait for before it shows its content."""
+AWAITED = ("Script", "Stylesheet", "StyleSheet", "XHR", "Fetch")
+"""The resource types that a page may have to wait for before it shows its content, in either engine's spelling."""
+MOST_UNEXAMINED = 1000
+"""How many network events we take from a document that nobody examines. It is our own choice, some 200 requests."""
 _TIMER = '"DOMTimer"'
 """The name that a heap snapshot gives to the object behind a `setTimeout` or `setInterval` that has yet to fire."""
 
@@ -35,7 +37,10 @@ def ask_instances(call: Callable[..., Reply], kind: str, question: str, **contex
 class RequestLog:
     """The requests of one page that have no answer yet.
 
-    They are followed only until the page has started and is healthy, because the events would slow a busy app down.
+    They are followed only until the document has started and is healthy, because the events would slow a busy app
+    down. The next document has to prove itself again. Chromium cannot list its requests afterwards, so there we follow
+    them again as soon as its HTML is parsed. Unless `follow` is called for that document too, we give up after
+    `MOST_UNEXAMINED` events, since nobody may ever come to call `stop`.
     """
 
     def __init__(self, call: Callable[..., Reply]) -> None:
@@ -48,31 +53,53 @@ class RequestLog:
         Chromium tells this even to a client that attaches late. Such a client cannot learn the URL of the request, and
         learns nothing of a request that began after a moment with none.
         """
-        self.has_ended = self._has_begun = False
+        self.has_ended = False
+        """Whether `stop` was called for the current document."""
+        self._is_following = self._was_ever_stopped = self._must_resume = False
+        self._events_left = math.inf
         self._call = call
 
-    def follow(self) -> None:
-        if not (self._has_begun or self.has_ended):
-            self._has_begun = True
+    def follow(self, most_events: float = math.inf) -> None:
+        self._events_left = most_events
+        if not (self._is_following or self.has_ended):
+            self._is_following = True
             self._call("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1)
 
     def stop(self) -> None:
-        if self._has_begun and not self.has_ended:
+        self.has_ended = self._was_ever_stopped = True
+        self._give_up()
+
+    def _give_up(self) -> None:
+        if self._is_following:
             self._call("Network.disable")
-        self.has_ended, self.pending = True, {}
+        self._is_following, self.pending = False, {}
+
+    def note_document(self) -> None:
+        self.has_ended, self._must_resume = False, self._was_ever_stopped
 
     def hear_lifecycle(self, event: Json) -> None:
         if event["name"] == "DOMContentLoaded":
             self.busy_frames.add(event["frameId"])
+            is_examined = self._is_following and self._events_left == math.inf
+            if self._must_resume and not is_examined:
+                self.follow(MOST_UNEXAMINED)
+            self._must_resume = False
         elif event["name"] == "networkIdle":
             self.busy_frames.discard(event["frameId"])
 
     def hear(self, method: str, event: Json) -> None:
-        if method != "Network.requestWillBeSent":
+        self._events_left -= 1
+        if self._events_left < 0:
+            self._give_up()
+        elif method in ("Network.responseReceived", "Network.loadingFailed"):
             self.pending = {key: url for key, url in self.pending.items() if key != event["requestId"]}
-        elif event.get("type") in _AWAITED and event["loaderId"] and not self.has_ended:  # A worker has no loader.
+        elif method == "Network.requestWillBeSent" and self._is_following and _is_awaited(event):
             self.count += 1
             self.pending = self.pending | {event["requestId"]: clip(event["request"]["url"], 200)}
+
+
+def _is_awaited(request: Json) -> bool:
+    return request.get("type") in AWAITED and bool(request["loaderId"])  # A worker has no loader.
 
 
 class TimerSearch:

@@ -147,7 +147,7 @@ class Examination:
         if self.is_settled and compared and compared.cause == "healthy":
             for looks, seen in zip(self._looks.values(), compared.seen.windows, strict=False):
                 is_new = time.monotonic() < (looks.window.born or 0) + _STARTS_WITHIN
-                if not (is_new and seen.dom and seen.dom.has_little):
+                if looks.generation == looks.window.generation and not (is_new and seen.dom and seen.dom.has_little):
                     looks.window.requests.stop()
         return compared or diagnosis
 

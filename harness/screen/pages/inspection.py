@@ -102,6 +102,8 @@ class InspectionLoop:
         self.window, self._wanted, self._crashes_since = window, wanted, crashes_since
         self.looked_at = 0.0
         """The monotonic time at which the latest complete inspection began."""
+        self.generation: int | None = None
+        """The window's generation during the latest complete inspection."""
         self._current: Inspection | None = None
         self._searched: list[Window] = []
         """The pages and frames that are being searched for a lost WebGL context."""
@@ -138,6 +140,7 @@ class InspectionLoop:
                 if look.seen and look.visit:
                     self._search_for_lost_contexts(look.visit, look.seen)
                     self._latest, self._askers, self.looked_at = look.seen, look.visit.askers, self._began
+                    self.generation = look.generation
                 # Rest between inspections, because on a slow machine constant screenshots leave the page no CPU time.
                 rest = min(max(_LOOK_INTERVAL, now - self._began), _LONGEST_REST)
                 self._current, self._due = None, now + (rest if look.seen else _LOOK_INTERVAL / 5)

@@ -70,7 +70,7 @@ class DocumentSurvey:
                 document, survey["url"], survey["encoding"], marks
             )
         if survey.get("dom", {}).get("has_little") and survey["pieces"]:
-            survey["awaited"] += yield from _connecting_sockets(document)
+            survey["awaited"] += yield from _still_awaited(document)
         if unknown := survey.get("unknownStatus"):
             status = yield from _status_of(document, unknown["url"], unknown["size"])
             errors.statuses = errors.statuses | {unknown["url"]: status}
@@ -242,16 +242,17 @@ class DocumentSurvey:
         return tuple(f"{what} {why}" for what, (count, why) in found.items() if not count)
 
 
-def _connecting_sockets(document: FrameDocument) -> Questions[list[str]]:
-    """Return the URLs of the document's WebSockets that are still connecting.
+def _still_awaited(document: FrameDocument) -> Questions[list[str]]:
+    """Return the URLs of the document's WebSockets that are still connecting, and of the requests that it lists.
 
-    The list is empty once we have stopped tracking the page's requests.
+    The list is empty once the document has started and been healthy.
     """
     target = document.target
     if target.requests.has_ended or not (context := target.contexts.get(document.frame)):
         return []
     found = yield from ask_instances(target.call, "WebSocket", _CONNECTING, contextId=context)
-    return [clip(url, 200) for url in str(found.get("value", "")).split()]
+    requests = yield from target.ask_unanswered(document.frame)
+    return [clip(url, 200) for url in (*str(found.get("value", "")).split(), *requests)]
 
 
 def _status_of(document: FrameDocument, url: str, size: int) -> Questions[int]:

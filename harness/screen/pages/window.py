@@ -209,6 +209,11 @@ class Window:
 
         return self.call("Runtime.evaluate", note, expression=_WHEREABOUTS, returnByValue=True)
 
+    def ask_unanswered(self, frame: str) -> Questions[list[str]]:
+        """Return the URLs of the frame's unanswered requests, if the engine can list them. Chromium cannot."""
+        yield from ()
+        return []
+
     def wake(self) -> None:
         """Make a page that is covered paint as if it were in front, for as long as we stay attached."""
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
@@ -322,6 +327,7 @@ class Window:
                 self.navigating, self.pid, self.crashed = False, None, False
                 self.generation += 1
                 self._count(event["frame"])
+                self.requests.note_document()
                 if self._must_enable_debugger:
                     self._must_enable_debugger, self._debugger_calls = False, []
                     self.enable_debugger()
@@ -347,7 +353,7 @@ class Window:
             case "Runtime.exceptionThrown":
                 self.errors.note_exception(text := describe_exception(event["exceptionDetails"]))
                 self._print(text)
-            case "Network.requestWillBeSent" | "Network.responseReceived" | "Network.loadingFailed":
+            case _ if method.startswith("Network."):
                 self.requests.hear(method, event)
             case "Page.lifecycleEvent":
                 self.requests.hear_lifecycle(event)

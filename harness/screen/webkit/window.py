@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from harness.screen.pages.activity import AWAITED
 from harness.screen.pages.protocol import Endpoint, Json, Reply
-from harness.screen.pages.tasks import CallRefused, Questions, Task
+from harness.screen.pages.tasks import CallRefused, Questions, Task, answer
 from harness.screen.pages.window import Window
 from harness.screen.webkit.commands import Commands
 from harness.screen.webkit.processes import WEB_PROCESS
@@ -62,6 +63,15 @@ class WebKitWindow(Window):
             self._tasks += [] if task.done else [task]
         return reply
 
+    def ask_unanswered(self, frame: str) -> Questions[list[str]]:
+        """List the frame's resources that have no MIME type yet. This finds requests that nobody followed, too."""
+        tree = (yield from answer(self.target.send("Page.getResourceTree")))["frameTree"]
+        return [
+            each["url"]
+            for each in _resources_of(self._commands.main_frame if frame == self.id else frame, tree)
+            if each["type"] in AWAITED and not (each["mimeType"] or each.get("failed") or each.get("canceled"))
+        ]
+
     def _record_timers(self, *, wanted: bool) -> None:
         def note(_answer: Json) -> None:
             self._timer_log.is_recording = wanted
@@ -96,24 +106,25 @@ class WebKitWindow(Window):
             self.call("Network.enable")
         self.session = target
 
-    def _note_first_tree(self, answer: Json) -> None:
-        frame = answer["frameTree"]["frame"]
+    def _note_first_tree(self, found: Json) -> None:
+        frame = found["frameTree"]["frame"]
         self._commands.main_frame = frame["id"]
-        self.note_recovery(answer)
+        self.note_recovery(found)
         if frame["url"] and self._load_id(frame) not in self.loads:
             # Unless the app has its developer tools on, WebKit has not kept what this document logged so far.
             self.loads[self._load_id(frame)] = self.unheard_until = time.monotonic()
             self.generation += 1
+            self.requests.note_document()
 
     def _load_id(self, frame: Json) -> str:
         return f"{self.moved_at}/{frame['loaderId']}"  # Each web process numbers its loads from the start.
 
-    def _note_failed_resources(self, answer: Json) -> None:
+    def _note_failed_resources(self, found: Json) -> None:
         """Log the failed loads that the console has not reported.
 
         A script or style sheet that came as HTML counts too, because Tauri sends its index page for a missing file.
         """
-        for each in answer["frameTree"]["resources"]:
+        for each in found["frameTree"]["resources"]:
             kind = {"Script": "script", "StyleSheet": "style sheet"}.get(each["type"])
             is_html = bool(kind) and each["mimeType"] == "text/html" and not each.get("failed")
             is_failure = each.get("failed") and not each.get("canceled")
@@ -173,6 +184,13 @@ class WebKitWindow(Window):
             self._failed_navigations.append(message | {"stackTrace": stack})
         elif source:
             self._hear_log(message | {"stackTrace": stack})
+
+
+def _resources_of(frame: str, tree: Json) -> Iterator[Json]:
+    if tree["frame"]["id"] == frame:
+        yield from tree["resources"]
+    for each in tree.get("childFrames", ()):
+        yield from _resources_of(frame, each)
 
 
 def _stack_of(message: Json) -> Json:

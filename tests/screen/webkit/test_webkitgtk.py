@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 from desktop import says, stopped
+from later_documents import WAITING, assert_later_document_is_doubted, go_to
 from page_verdicts import NO_APP, SPARSE, STAND_INS
 from support import until
 from webkit_apps import GTK, WebKitScreen, attach, driver_of, web_processes
@@ -39,11 +40,7 @@ def browser(tmp_path_factory):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_gets_the_answer_that_it_gets_in_chromium(browser, page):
-    driver, (verdict, texts) = driver_of(browser), PAGES[page]
-    generation = driver.window.generation
-    driver.window.evaluate(f"location = '/{page}'")
-    until(lambda: driver.window.generation > generation)
-    driver.await_document()
+    driver, (verdict, texts) = go_to(browser, page), PAGES[page]
     examination, deadline = Examination(browser, ScreenCriteria(), launched=False), time.monotonic() + 10
     if page == "lost-pane":
         until(lambda: driver.evaluate("gl.isContextLost()", {})["value"])
@@ -53,6 +50,11 @@ def test_a_page_gets_the_answer_that_it_gets_in_chromium(browser, page):
             return
         browser.pause(deadline)
     pytest.fail(told)
+
+
+@pytest.mark.parametrize(("page", "script"), WAITING)
+def test_a_healthy_document_does_not_vouch_for_the_next(browser, page, script):
+    assert_later_document_is_doubted(browser, page, script)
 
 
 def test_scripts_give_their_last_value_and_their_errors(browser):

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
@@ -73,16 +73,20 @@ def stored_run(
 ) -> Run:
     """Call `work` with a new stored run, then write the run's reports, even if the work was interrupted."""
     interrupts.install()
-    store = stored.RunStore(output.out, seed)
-    terminal = TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
-    try:
-        with closing(terminal), storing(store, given_baseline()):
-            write_junit(store.run, store.folder, output, is_draft=True)
-            work(store, terminal)
-    except Problem as problem:
-        with interrupts.shielded():
-            record_refusal(store, problem, output)
-        raise
+    with ExitStack() as shield:
+        # Once the run has a folder, an interrupt must wait until `storing` can record it.
+        shield.enter_context(interrupts.shielded())
+        store = stored.RunStore(output.out, seed)
+        terminal = TerminalProgress(sys.stderr if output.as_json else sys.stdout, verbose=output.verbose)
+        try:
+            with closing(terminal), storing(store, given_baseline()):
+                shield.close()
+                write_junit(store.run, store.folder, output, is_draft=True)
+                work(store, terminal)
+        except Problem as problem:
+            with interrupts.shielded():
+                record_refusal(store, problem, output)
+            raise
     with interrupts.shielded():
         publish(store.run, store.folder, output, terminal)
     return store.run

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -79,6 +80,23 @@ def test_a_signal_at_any_moment_leaves_an_honest_record_and_nothing_else(harness
             assert (outcome.run_folder / "report.html").exists()
         assert (os.listdir(temporary), processes_using(temporary)) == ([], [])
     harness("run", "scenario.yaml").passes()
+
+
+SIGNALLED_AT_FIRST_SAVE = """
+import runpy, signal
+from harness.record.store import RunStore
+save = RunStore.save
+RunStore.save = lambda store: (signal.raise_signal(signal.SIGTERM), save(store))
+runpy.run_module("harness", run_name="__main__")
+"""
+
+
+def test_a_signal_just_after_the_folder_of_the_run_is_made_leaves_a_record_too(harness, monkeypatch):
+    monkeypatch.setattr("support.COMMAND", [sys.executable, "-c", SIGNALLED_AT_FIRST_SAVE])
+    outcome = harness.run(EVERY_KIND_OF_WAIT)
+    outcome.ends(128 + signal.SIGTERM)
+    assert (outcome.record["interrupted"], outcome.record["verdict"]) == (signal.SIGTERM, "unknown")
+    assert (outcome.run_folder / "report.html").exists()
 
 
 @pytest.mark.parametrize("full", ["out", "temporary"])

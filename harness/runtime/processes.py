@@ -255,7 +255,9 @@ class Processes:
 
         def resume(child: Child) -> None:
             # A child that was being forked is stopped with its group, but `halt` may not have listed it.
-            child.signal(Signal.SIGCONT, [pid for pid in child.members() if pid not in stopped] if stopped else None)
+            resumed = child.signal(Signal.SIGCONT, list(set(child.members()) - stopped) if stopped else None)
+            if stopped:  # A fork may have ended just after that list was made. By now, every such fork has ended.
+                child.signal(Signal.SIGCONT, list(set(child.members()).difference(stopped, resumed)))
 
         with shielded(), ExitStack() as stack:
             for each in self.living():

@@ -1,6 +1,7 @@
 """Finds a command's processes on Linux. The supervisor adopts every orphan, so its descendants are the whole app."""
 
 import os
+import signal
 
 from harness.process.linux import libc, procfs
 from harness.process.supervisor.family import Family, Member
@@ -43,6 +44,11 @@ class LinuxFamily(Family):
 
     def is_still(self, pid: int) -> bool:
         return all(state in _STILL for _, state in procfs.thread_states(pid))
+
+    def is_stopping(self, pid: int) -> bool:
+        is_told = procfs.is_pending(pid, signal.SIGSTOP)
+        states = {state for _, state in procfs.thread_states(pid)}
+        return (is_told or b"T" in states) and not states.issubset((b"T", b"t", *procfs.DEAD))
 
     def is_extinct(self, has_children: bool) -> bool:
         return not has_children

@@ -50,6 +50,12 @@ def process_of(thread: int) -> int:
     return int(words[0]) if words else thread
 
 
+def is_pending(pid: int, number: int) -> bool:
+    """Return whether this signal was sent to the process, and none of its threads has taken it yet."""
+    words = read(f"/proc/{pid}/status").partition(b"\nShdPnd:")[2].split(None, 1)
+    return bool(words and int(words[0], 16) >> (number - 1) & 1)
+
+
 def program_name(pid: int) -> str:
     return os.fsdecode(read(f"/proc/{pid}/comm").strip())
 

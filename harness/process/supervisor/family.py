@@ -28,6 +28,13 @@ class Family(ABC):
         the app's code.
         """
 
+    def is_stopping(self, pid: int) -> bool:
+        """Return whether the process was told to stop, but may still create a child that starts out stopped.
+
+        That happens only on Linux, to a process that is not traced.
+        """
+        return False
+
     @abstractmethod
     def is_extinct(self, has_children: bool) -> bool:
         """Return whether every process has ended. `has_children` says whether the supervisor still has a child."""

@@ -14,6 +14,8 @@ from harness.process.supervisor.family import Family, Member
 
 STOP_LIMIT = 5.0
 """The seconds to wait for processes to stop. The limit leaves room for a busy machine."""
+_SETTLE_INTERVAL = 0.0005
+"""The seconds between two looks at a process that is about to stop. A small fork takes about that long."""
 
 
 def signal_each(members: list[Member], number: int, *, by_group: bool) -> None:
@@ -51,3 +53,28 @@ def halt(family: Family, pids: list[int] | None) -> list[Member]:
         time.sleep(pause)
         still = {member.pid for member in members if family.is_still(member.pid)}
         pause = min(pause + 0.00005, 0.01)
+
+
+def settle_stops(family: Family, pids: list[int] | None) -> list[Member]:
+    """Wait until it is safe to resume the given processes, or all of them. Return them, and any born meanwhile.
+
+    If a group gets SIGSTOP and then SIGCONT during one fork, Linux gives the child only the SIGSTOP, so the child never
+    runs. A process must therefore have stopped before it is resumed. While we wait for that, the other processes are
+    resumed, because it may be waiting for one of them, as a parent does after vfork.
+    """
+    deadline = time.monotonic() + STOP_LIMIT
+    members = family.members()
+    spared = set() if pids is None else {member.pid for member in members}.difference(pids)
+    resumed: set[int] = set()
+    was_waiting = False
+    while True:
+        members = [member for member in members if member.pid not in spared]
+        stopping = {member.pid for member in members if family.is_stopping(member.pid)}
+        # After a wait, one more list is needed, to find the child of the last fork.
+        if not (stopping or was_waiting) or time.monotonic() > deadline:
+            return members
+        ready = [member for member in members if member.pid not in stopping | resumed]
+        signal_each(ready, signal.SIGCONT, by_group=False)
+        resumed.update(member.pid for member in ready)
+        time.sleep(_SETTLE_INTERVAL)
+        members, was_waiting = family.members(), bool(stopping)

@@ -284,7 +284,8 @@ class Supervisor:
             self._drain.store(stream, data)
 
     def signal(self, pids: list[int] | None, number: int) -> list[int]:
-        members = killing.chosen(self._family, pids)
+        choose = killing.settle_stops if number == signal.SIGCONT else killing.chosen
+        members = choose(self._family, pids)
         killing.signal_each(members, number, by_group=pids is None)
         return [member.pid for member in members]
 

@@ -62,7 +62,7 @@ ELECTRON_TESTS = [
     "tests/release/test_release_0_1_0.py::test_gate",
     "tests/screen/test_scenarios.py::test_keys_reach_a_native_dialog_over_a_page",
     # Of the manual, only these pages have examples that run Electron.
-    *("tests/manual/test_examples.py", "-k", "not test_docs.py or black-screens.md or gate.md or recipes.md"),
+    *("tests/manual", "-k", "not test_examples.py or black-window or editor-or-recorder or release"),
 ]
 FFMPEG_VERSIONS = ["4.4.2", "5.1.2", "6.1.2", "7.1.1", "8.1.2", "9.0.2"]
 FFMPEG_TESTS = ["tests/checks", "tests/report/test_page.py", "-k", "(media or wav or video) and not two_hours"]

@@ -1,5 +1,6 @@
 """What must work on Linux, macOS and Windows alike. It uses the installed package, and no program but Python."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -206,6 +207,9 @@ def test_the_action_takes_this_systems_paths_and_gives_the_exit_code(project):
 
 
 if IS_WINDOWS:
+    # Wine starts its desktop when a program first asks for a window. If that program were the harness, the desktop
+    # would inherit its output, and keep that pipe open after it has ended.
+    ctypes.windll.user32.GetDesktopWindow()
 
     def test_common_files_belong_to_the_system():
         assert is_system(os.path.join(os.environ["COMMONPROGRAMFILES"], "microsoft shared", "ink", "tiptsf.dll"))

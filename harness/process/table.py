@@ -24,7 +24,7 @@ def command_line(pid: int) -> str:
 def name(pid: int) -> str:
     try:
         return psutil.Process(pid).name()
-    except psutil.Error:
+    except (psutil.Error, OSError):  # On Windows, a process that is just ending can cause either.
         return ""
 
 

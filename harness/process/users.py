@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache
 from typing import NamedTuple
 
 from harness.errors import Misuse
@@ -17,8 +18,13 @@ class User(NamedTuple):
     groups: list[int]
 
 
+@cache
 def user_named(name: str) -> User | None:
-    """Return the user with this name, or None if the harness already runs as that user."""
+    """Return the user with this name, or None if the harness already runs as that user.
+
+    The answer is kept, so that a sweep's workers never ask again. `os.getgrouplist` connects to the name service while
+    it holds Python's global lock. In a worker, each connection waits for another thread, so that call would never end.
+    """
     try:
         found = pwd.getpwnam(name)
     except (KeyError, ValueError):

@@ -1,5 +1,6 @@
 """Recoveries that listen on one port run in workers, and get the verdict that they would get alone."""
 
+import getpass
 import os
 import socket
 import threading
@@ -46,6 +47,16 @@ def test_each_worker_has_the_port_to_itself(any_user):
     any_user.write("server.py", SERVER)
     swept = any_user.run(SCENARIO % ("none", 0), "--jobs", 3, "--no-skip", command="sweep").passes().scenario["sweep"]
     assert (swept["states"], swept["workers"]) == (14, 3)
+
+
+def test_workers_can_launch_the_app_as_another_user(harness):
+    """glibc tries to connect to its name service once in 100 lookups, so this takes many states."""
+    user = "nobody" if os.geteuid() == 0 else getpass.getuser()
+    scenario = f"""
+        app: {{command: sleep 0.01, user: {user}}}
+        steps: [shell: for i in $(seq 120); do echo >> n; done, crash, launch, wait: {{exit: 0}}]
+    """
+    assert harness.run(scenario, "--jobs", 2, "--no-skip", command="sweep").passes().scenario["sweep"]["workers"] == 2
 
 
 def test_there_are_no_workers_if_a_server_outside_could_read_the_state(harness):

@@ -9,7 +9,7 @@
   patch: {errors.Unknown.final: {is: true}, errors.Failed.final: {is: true}}
   rows:
     - {absent: {restored: Dear Ada hello, into: h1}, is: unknown, says: h1 is not on screen}
-    - {empty: {restored: Dear Ada goodbye}, is: unknown, says: has not had its time}
+    - {empty: {restored: Dear Ada goodbye}, is: unknown, says: may still fill it}
     - unreadable: {restored: Dear Ada goodbye}
       patch: {screen.fields.FieldsSeen.gap: {is: a frame did not answer}}
       says: a frame did not answer

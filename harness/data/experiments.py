@@ -93,7 +93,10 @@ class Experiments:
         return planted, self._start(lambda root: planted.update(_replace(root, place, items, alter)))
 
     def without(self, place: str, changing: Sequence[Item] = ()) -> StoredData | None:
-        """Return what the release leaves when it starts without this place, and with other values for `changing`."""
+        """Start the release on a copy of the old data, and return the data that it leaves.
+
+        In that copy, the file or table `place` is taken away, and the stored items in `changing` get other values.
+        """
         file = "" if self._is_shared else self._old.places[place].file
         if (key := (file, bool(changing))) not in self._results:
             taken = [each for each in self._places if self._is_shared or each.file == file]

@@ -103,7 +103,10 @@ def describe_app(request: DraftRequest, say: Callable[[str], None]) -> Keys:
 
 
 def _launch_once(request: DraftRequest, start: Keys) -> str | None:
-    """Launch the app, and return what it opens: `page`, `native`, `chromium` without a port, or None for nothing."""
+    """Launch the app, and return the kind of window that it opens, or None if it opens none.
+
+    The kind is `page` if it has a debugging port, `chromium` if it runs Chromium without one, and otherwise `native`.
+    """
     kind = None
 
     def look(context: RunContext) -> object:

@@ -150,7 +150,10 @@ def for_other_runs(rules: list[AnyRule], changes: Changes) -> list[AnyRule]:
 
 
 def eased_move(rule: Moved, changes: Changes) -> Moved:
-    """Loosen the rules for the successors whose bytes differ from run to run."""
+    """Return the rule for a moved file, adapted to another run of the command.
+
+    A file that receives the content may have other bytes in each run, so it is not required to have the same ones.
+    """
     return replace(rule, successors=[_eased(each, changes) for each in rule.successors])
 
 

@@ -1,4 +1,4 @@
-"""The judge of the user's data. A command's sweep and the upgrade gate both call it.
+"""Decides whether the user's data was lost. A command's sweep and the upgrade gate both call this package.
 
 Each answer is a `Loss` from `proof`: None means kept, a proved loss is a FAIL, and any other is UNKNOWN. `proof` also
 says what proves that a file is damaged. `known` has the formats with a reader of their own, and `chromium_profile`

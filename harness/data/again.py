@@ -13,7 +13,7 @@ from harness.data.rules import Log, Moved, Whole
 from harness.wording import clip, plural, show_path, some
 
 ByRun = list[str]
-"""A value after one clean run, after two in a row, and with `--depth 2` after three."""
+"""Lists what one value is after one clean run, after two in a row, and with `--depth 2` after three."""
 
 
 class GrowingLog(Struct):
@@ -54,18 +54,22 @@ class StoreEndings(Struct):
 class Carried(Struct):
     """Checks that a second run does not start afresh from a file that the crash damaged, as a counter would from 0.
 
-    It is for a file whose bytes cannot be compared. The sweep learns the fields from a run with that file emptied.
+    This check is for a file whose bytes cannot be compared between runs. The sweep learns the fields from a run that
+    starts with the file emptied.
     """
 
     rule: Whole | Log
-    """The file is looked at only if the crash broke this rule."""
+    """The file's rule. The file is checked after the second run only if the crash broke this rule."""
     pieces: list[list[str]]
     """The lines and words that the file has after each clean run, but lacks if it starts empty."""
     shape: Shape
     afresh: str | None = None
-    """The fingerprint that the file gets if it starts empty. It is set if clean runs always end with another."""
+    """The file's fingerprint after a run that starts with the file empty.
+
+    This is None unless clean runs write predictable bytes, and those differ from the result of the empty start.
+    """
     is_unrecognisable: bool = False
-    """Whether the program may depend on the old content, though no word and no length tells it from a fresh start."""
+    """Whether the program may need the old content, though neither words nor length would reveal the loss of it."""
     clean: list[str] = []
     """The fingerprints that clean runs left in the file."""
 
@@ -91,7 +95,7 @@ class Crashed(NamedTuple):
 
     logs: Mapping[str, bytes]
     whole: set[str]
-    """The compared files that held a whole version."""
+    """The paths in `Endings.files` that held a complete version right after the crash."""
     lost: list[Moved]
     damaged: list[tuple[Carried, Loss]]
 
@@ -104,7 +108,7 @@ class Endings(Struct):
     stores: list[StoreEndings] = []
     logs: list[GrowingLog] = []
     moves: list[Moved] = []
-    """The rules for moved content. If the crash broke one, the second run must have made it hold again.
+    """The rules for content that the command moves. If the crash broke a rule, the second run must repair that.
 
     A second clean run may also find its input gone, so ending like one does not show that nothing was lost.
     """
@@ -117,7 +121,7 @@ class Endings(Struct):
     Each maps to True if its absence proves a loss, and to False if that only raises a doubt.
     """
     answers: list[str] = []
-    """The digests of what clean runs print, of which the second run must print one.
+    """The digests of the outputs of clean runs. The second run's output must match one of them.
 
     It is empty unless clean runs print the same each time, and one of the `followed` files is binary.
     """
@@ -145,7 +149,8 @@ class Endings(Struct):
         for path, marks in self.files.items():
             mark = files.mark(path)
             if path in crashed.whole and mark not in (*marks, *self.whole[path]) and files.read(path) and all(marks):
-                # The crash left the file whole, and the program itself then wrote this, as it may write an index.
+                # The crash left the file intact, so the program itself wrote this unexpected content. That may be
+                # harmless, as when a program rebuilds an index, so it is only a doubt.
                 doubts.append(f"{show_path(path)} {files.describe(path)}")
                 continue
             for way, clean in zip(ways, marks, strict=True):
@@ -164,7 +169,7 @@ class Endings(Struct):
         return [*map(Loss, min(ways, key=len) + either), *self._nowhere(files), *unproved]
 
     def _nowhere(self, files: Files) -> Iterator[Loss]:
-        """Yield a loss if some of what clean runs keep is in no file that the command changes, whatever its name."""
+        """Yield a loss if a line or word in `kept` is found in no file. Those in `self.files` are not searched."""
         lacking = set(self.kept)
         others = (path for path in files_under(str(files.real(""))) if path not in self.files)
         for path in chain(self.followed, others):

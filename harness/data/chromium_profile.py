@@ -42,7 +42,10 @@ HOUSEKEEPING = (
 )
 """Caches, locks, metrics and the browser's settings."""
 _BROWSERS_PROFILE = "Default"
-"""A browser keeps its profile in a folder of this name, and no app writes there. An app's folder may have it too."""
+"""The name of the folder in which a browser keeps its profile, and where no app writes its own files.
+
+An app may also have an ordinary folder of this name, so the name alone proves nothing.
+"""
 _HOUSEKEEPING_IN_PAGE_STORAGE = ("WebStorage/QuotaManager*", "Service Worker/ScriptCache", "*/LOG", "*/LOG.old")
 """`LOG` is LevelDB's diagnostic text. Its data is in the files named `*.log`."""
 _HOUSEKEEPING_ELSEWHERE = (

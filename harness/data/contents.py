@@ -21,12 +21,17 @@ from harness.data.text import SCATTERED, Text, words
 
 LOCAL_STORAGE, INDEXED_DB = "localStorage", "IndexedDB"
 PAGE_FOLDERS = {LOCAL_STORAGE: "Local Storage", INDEXED_DB: "IndexedDB"}
-"""The stores that a page is asked for, each with its folder in Chromium's profile. The files hold deleted values too.
+"""The stores that are read by asking a running page, each with its folder in Chromium's profile.
+
+Their files are not read directly, because the files still hold deleted values.
 """
 _XDG_CACHE_HOME = "home/.cache/"
-"""The sandbox gives the app this folder for what it can do without, as the XDG Base Directory Specification defines."""
+"""The folder for non-essential data, by the XDG Base Directory Specification. Its files are not the user's data."""
 _UNREAD_MARK = 10**9
-"""`forget_reads` sets a file's time of access this many nanoseconds before its time of change. It is a chosen mark."""
+"""To mark a file as unread, `forget_reads` sets its atime this many nanoseconds before its mtime.
+
+The value is arbitrary.
+"""
 _SAMPLE_BYTES = 1 << 16
 """How much of a file is kept, to tell whether it was cut. It is a chosen bound on memory."""
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
@@ -89,9 +94,10 @@ class StoredData:
         return []
 
     def damage_to(self, file: str, later: "StoredData") -> str | None:
-        """Return the proof that this file is damaged in later data, worded to follow its name, or else None.
+        """Return how `file` is damaged in the `later` data, such as "is empty", or None if no damage is proved.
 
-        A file that begins otherwise may be a whole version with another length or format, so it proves nothing.
+        If the file now begins with different bytes, it may be a complete version with another length or format. That
+        proves no damage.
         """
         was, now = self.outlines.get(file), later.outlines.get(file)
         if not was or (now and not was.beginning.startswith(now.beginning)):
@@ -135,7 +141,7 @@ class StoredData:
         return found
 
     def figures(self, texts: Collection[str]) -> set[Figure]:
-        """Return the fields that hold these texts or numbers, from each row that has at least one of both."""
+        """Return a `Figure` for each row that has both a number and one of `texts`. It holds only those fields."""
         found = set()
         for row in (row for place in self.places.values() for row in place.rows):
             named = {key: value for key, value in row.items() if value in texts}
@@ -159,7 +165,7 @@ def _places_of_pages(pages: PageData) -> Iterator[DataPlace]:
     place = DataPlace(LOCAL_STORAGE)
     for key, value in pages.get(LOCAL_STORAGE, {}).items():
         take_json(place, {key: parsed(value)})
-    place.is_list = False  # Its size mixes the lists of different keys, so it counts nothing.
+    place.is_list = False  # The size mixes the lists of different keys, so it is not a count of entries.
     if place.records:
         yield place
     for store, records in pages.get(INDEXED_DB, {}).items():

@@ -1,4 +1,6 @@
-"""Starts a release on changed copies of the old data, so that no name has to say what is a cache or a version stamp.
+"""Starts a release on changed copies of the old data, to learn which values are caches or version stamps.
+
+The answer comes from how the release behaves, and never from the name of a file or a key.
 
 There are two ways to change the data: a place is taken away, or some of its values are replaced by others. `upgrades`
 says what each outcome means. The gate also uses `take_away` to learn whether the user's scenario checks some data.
@@ -20,9 +22,13 @@ from harness.data.sqlite import SQLITE_COMPANIONS, sql_name
 from harness.data.text import words
 
 _MOST_FILES_APART = 4
-"""Up to this many files get experiments of their own, and more share theirs. It is a chosen bound on the starts."""
+"""The most files that are each taken away in a separate experiment.
+
+If there are more, one experiment takes them all away together. The number is a chosen bound on how often the app
+starts.
+"""
 _MANY_VERSIONS = 100
-"""A version that is this much higher than the previous release's is taken to be higher than the new release's too."""
+"""What `later` adds to the previous release's version number. The sum is assumed to exceed the new release's too."""
 Alteration = Callable[[str], str]
 Cell = str | float | bytes | None
 
@@ -74,7 +80,7 @@ class Experiments:
 
     @cached_property
     def from_nothing(self) -> StoredData | None:
-        """Return what the release stores when it is used as the previous one was, but begins with no data."""
+        """Return what the release stores when it starts with no data and performs the user's scenario."""
 
         def remove_all(root: Path) -> None:
             for file in [*self._old.outlines, *PAGE_FOLDERS]:
@@ -83,7 +89,7 @@ class Experiments:
         return self._start(remove_all, makes_data=True)
 
     def with_others(self, items: Sequence[Item], alter: Alteration = nearby) -> tuple[set[Item], StoredData | None]:
-        """Start the release with other values in place of these items of one place.
+        """Start the release on a copy of the old data in which `alter` has changed `items`, which share one place.
 
         Return the planted items, which are none if the place cannot be edited, and the data that the release leaves.
         """
@@ -112,7 +118,10 @@ class Experiments:
 
 
 def take_away(old: StoredData, items: Iterable[Item], root: Path) -> None:
-    """Take just these items from the data under `root`: remove a place that has no others, or else change them."""
+    """Remove `items` from the data under `root`, and leave all other items as they are.
+
+    A file or table that holds nothing else is removed or emptied. In any other place, the items get different values.
+    """
     for name, own in by_place(items).items():
         place = old.places[name]
         if {item for item in place.items if item.kind is not ItemKind.RECORD} <= set(own):

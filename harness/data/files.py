@@ -58,7 +58,7 @@ class Files(Protocol):
         return mark(self.held(path))
 
     def describe(self, path: str) -> str:
-        """Say what a file holds that is not as it should be, in words that follow its name."""
+        """Describe a file that has the wrong content, in words that follow its name, such as "is empty"."""
         if not (held := self.held(path)):
             return "is missing"
         return f"holds something else ({plural(held[1][0], 'byte')})" if held[1][0] or held[2] else "is empty"

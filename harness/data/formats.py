@@ -1,4 +1,7 @@
-"""Reads a file as text, JSON, XML or SQLite, and picks out its values. The content decides, and never the name."""
+"""Reads a file as text, JSON, XML or SQLite, and picks out its values.
+
+The format is recognised from the file's content, and never from its name.
+"""
 
 import csv
 import hashlib
@@ -28,22 +31,22 @@ _PRIMARY_KEY = "select name from pragma_table_info(?) where pk and type like 'in
 
 
 class ItemKind(StrEnum):
-    """The kinds of item. Saved crash states hold these words."""
+    """The kinds of item. Saved crash states store these values, so they must not change."""
 
     ENTRY = "entry"
     """A text in a list, a table or a document."""
     SETTING = "setting"
-    """A single word under a key outside any list, or a comment or a heading among such words."""
+    """A one-word value under a key outside any list, or a comment or a heading in a file of `key = value` lines."""
     FILE = "file"
     """A whole file that cannot be parsed."""
     BLOB = "blob"
     """A binary value in a table."""
     RECORD = "record"
-    """The fields of one row, which show that its numbers still belong to its texts."""
+    """All the fields of one row together. This item checks that the row's numbers stay paired with its texts."""
     NUMBERS = "numbers"
-    """A value with no word by which it could be found: a number, a time, or a flag as 0 or 1."""
+    """A value that has no word to search for: a number, a time, or a flag written as 0 or 1."""
     LABEL = "label"
-    """A text that may only serve the format: an attribute in XML, or the name of an empty file or a link."""
+    """A text that may be structure rather than data: an XML attribute, or the name of an empty file or a link."""
 
 
 class Item(NamedTuple):
@@ -186,7 +189,7 @@ def _take_lines(place: DataPlace, lines: Sequence[str]) -> None:
         section = f"{line}." if line.startswith("[") and line.endswith("]") else section
         place.note(line, ItemKind.SETTING if has_assignments and line.startswith(("#", ";", "[")) else ItemKind.ENTRY)
         key, _, value = line.partition(": ")
-        if not words(value):  # The line's words leave out a flag or a time, so that gets an item of its own.
+        if not words(value):  # `words` ignores flags and times, so such a value gets an item of its own.
             place.note(value, ItemKind.NUMBERS, key)
     place.size, place.is_list = len(lines), False  # An upgrade may join or wrap lines without losing any.
     with suppress(csv.Error):
@@ -222,7 +225,7 @@ def take_json(place: DataPlace, value: object, key: str = "", *, is_listed: bool
             place.records.append([*value, *(str(each) for each in value.values() if not isinstance(each, dict | list))])
             if is_listed:
                 place.add_row(value)
-            is_table = _is_a_table(value.values())  # The ids of a table's records are no part of a path.
+            is_table = _is_a_table(value.values())  # In a table, the records' ids are left out of the path of keys.
             pending += [
                 (each, key if is_table else f"{key}.{inner}".removeprefix("."), is_listed or is_table)
                 for inner, each in reversed(value.items())
@@ -256,7 +259,10 @@ def _tables_of(name: str, path: str) -> list[DataPlace]:
 
 
 def take_row(place: DataPlace, row: Mapping[str, object], keys: Iterable[str] = ()) -> None:
-    """Add one row to a table's place. `keys` are the columns that only number the rows, as a migration may do anew."""
+    """Add one row to a table's place.
+
+    `keys` are the columns that only number the rows. They give no items, because a migration may renumber the rows.
+    """
     place.size += 1
     place.add_row(values := {key: each for key, each in row.items() if key not in keys})
     cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in row.values()]

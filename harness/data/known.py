@@ -1,4 +1,4 @@
-"""Knows the formats that have a reader of their own, and which files each of them names.
+"""Reads the file formats that have a standard reader, and says which files belong to a database or a repository.
 
 These are the compressed formats, JSON, SQLite's databases and git's repositories. Reading never changes a file.
 """
@@ -72,7 +72,7 @@ class Opened(NamedTuple):
 
 
 def opened(content: bytes) -> Opened:
-    """Read the bytes with the reader of the known format that they begin like."""
+    """Recognise a known format by the first bytes of `content`, and read the content with that format's reader."""
     try:
         for magic, (name, read) in _READERS.items():
             if content.startswith(magic):
@@ -106,7 +106,7 @@ class Holdings(NamedTuple):
     rows: frozenset[str] = frozenset()
     """A digest for each row of a database, whichever table it is in."""
     fault: str = ""
-    """Why the format's reader rejects the store, worded to follow its name. It then has no parts and no rows."""
+    """Why the format's reader rejects the store, such as "is missing". If set, `parts` and `rows` are empty."""
 
     @property
     def digest(self) -> str:
@@ -183,7 +183,10 @@ def repository_of(path: str, repositories: Collection[str]) -> str | None:
 
 
 def is_left_to_its_reader(path: str, databases: Collection[str], repositories: Collection[str] = ()) -> bool:
-    """Return whether the file is a part of one of these stores, so that its own bytes say nothing."""
+    """Return whether the file is part of one of the `databases` or `repositories`.
+
+    Such a file is judged by SQLite or git together with the rest of its store, and not by its own bytes.
+    """
     if repository := repository_of(path, repositories):
         inner = path.removeprefix(f"{repository}/")
         if not any(inner == own or (own.endswith("/") and inner.startswith(own)) for own in _GITS_OWN_DATA):

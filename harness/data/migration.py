@@ -1,7 +1,8 @@
 """Follows the data that one release stored to wherever the next release has put it.
 
-An item is kept if it is still in its own place, or in a place to which the upgrade brought it. The same words in a
-place that held them before prove nothing: the app never looked for the item there.
+An item is one stored value, and a place is a file, a table or a store of a web page. An item is kept if it is still in
+its own place, or in a place to which the upgrade brought it. Those places are the item's homes. Another place that
+already held the same words before the upgrade is not a home, because the app never looked for the item there.
 
 An item whose words are nowhere is `lost`. An item that is not there exactly as it was is `changed`, which proves
 nothing, because only the app knows whether the change is meant. This module runs no experiment.
@@ -28,7 +29,7 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 
 
 class PlacedLoss(NamedTuple):
-    """A loss, with the old place that it is in. `items` are what a scenario would have to check to settle it."""
+    """A loss, and the old place that it concerns. To confirm or rule out the loss, a scenario must check `items`."""
 
     place: str
     items: Sequence[Item]
@@ -88,7 +89,7 @@ class PreviousData:
         if values[MOST_ITEMS:]:  # One large place must not crowd out all the small ones.
             values.sort(key=lambda item: stored.places[item.place].size)
         self.items, self.left_out = values[:MOST_ITEMS], set(values[MOST_ITEMS:])
-        """The items that are searched for by their words, and those for which there was no room."""
+        """The items that are searched for by their words, and those that are left out because of `MOST_ITEMS`."""
         self.sizes = {
             name: place.size
             for name, place in stored.places.items()
@@ -161,7 +162,10 @@ class Migration:
 
     @cached_property
     def _moved_whole(self) -> set[str]:
-        """Return the old places that were only renamed. A file with a single number may have a twin by chance."""
+        """Return the old places that were only renamed.
+
+        A file that holds a single number does not count, because another file may have the same content by chance.
+        """
         moved = set[str]().union(*self.copies.values()) - self.written
         return {name for name in moved if [item.kind for item in self.old.places[name].items] != [ItemKind.NUMBERS]}
 
@@ -169,7 +173,8 @@ class Migration:
         """Return whether a value that is no longer under its old key in its old place is unchanged elsewhere."""
         successors = self.now.fields.get((item.place, item.key), []) if item.key else []
         if item.kind is ItemKind.NUMBERS:
-            # To have no value also says that a flag is not set. Under a key of another name, a number may be chance.
+            # A flag that was 0 may be dropped, since a missing flag also means "not set". Any other number must
+            # reappear under a key of the same name, because under another key it could match by chance.
             return not successors and (item.text == "0" or (item.last_key, item.text) in self._gained_under_keys)
         if successors and len(self.old.fields[item.place, item.key]) == 1 and not item.is_binary:
             return any(item.text in each.text for each in successors)
@@ -183,7 +188,7 @@ class Migration:
 
     @cached_property
     def _in_another_case(self) -> set[str]:
-        """Return the old words that the upgrade wrote only in another case."""
+        """Return the old words that the upgrade wrote only with different capitalisation."""
         records = (record for name in self.written for record in self.now.places[name].records)
         written = {word for record in records for text in record for word in _LETTERS.findall(text)}
         folded = set(map(str.casefold, written))
@@ -230,8 +235,9 @@ class Migration:
     def superseded(self) -> list[Item]:
         """Return the items of the old places that the new release seems to have replaced with a store of its own.
 
-        A place seems replaced if most of its items were converted, or most of the files in its folder were. So it does
-        if it was rewritten, if a new file elsewhere has its name, or if it is gone and a new, empty list has appeared.
+        A place seems replaced if most of its items were converted, or most of the files in its folder were. It also
+        seems replaced if it was rewritten, if a new file elsewhere has its name, or if it is gone and a new, empty list
+        has appeared.
         """
         places, new_names = by_place(self.homes), self.now.places.keys() - self.old.places.keys()
         namesakes = {os.path.basename(name) for name in new_names if not self.copies[name]}
@@ -276,7 +282,10 @@ class Migration:
         yield from self._damaged_files()
 
     def _damaged_files(self) -> Iterator[PlacedLoss]:
-        """Follow as a whole each file that has no lasting value, such as one that each start encrypts anew."""
+        """Yield a doubt for each damaged file that has no stable value to search for.
+
+        An example is a file that the app encrypts anew at each start.
+        """
         judged = {*by_place(self.previous.lasting), *(each.file for each in self.old.places.values() if each.table)}
         twins = {place.digest for place in self.now.places.values()}
         for name in sorted(self.old.places.keys() & self.previous.first.outlines.keys() - judged):
@@ -286,7 +295,10 @@ class Migration:
                 yield PlacedLoss.doubt(name, [Item(name, "", ItemKind.FILE), *place.items], doubt)
 
     def _shorter_lists(self) -> Iterator[PlacedLoss]:
-        """Count the entries, which alone finds the loss of a row that repeats another row or holds only zeros."""
+        """Yield a doubt for each table or list that lost more entries than all the places gained.
+
+        Only counting can reveal the loss of a row that repeats another row, or that holds only zeros.
+        """
         old, new = self.old.places, self.now.places
         moved = sum(max(place.size - (old[name].size if name in old else 0), 0) for name, place in new.items())
         for name, size in self.previous.sizes.items():

@@ -29,7 +29,8 @@ class Loss(NamedTuple):
     def problem(self, advice: str, error: str | None = None, of: Iterable["Loss"] = ()) -> Failed | Unknown:
         """Return the exception that reports this loss. `advice` says what would settle it, if it is not proved.
 
-        `of` are all the losses that were seen, so that a known one hides no other.
+        `of` lists all the losses that were seen. Each proved loss becomes a separate part of the failure, so that a
+        loss which the user has accepted cannot hide a new one.
         """
         parts = [Aspect("", each.text, way=each.text) for each in of if each.is_proved]
         return Failed(self.text, actual=error, parts=parts) if self.is_proved else Unknown(f"{self.text}; {advice}")
@@ -47,7 +48,7 @@ def listed(losses: Iterable[Loss]) -> str:
 
 
 def pieces_of(content: bytes) -> set[str]:
-    """Return what can be recognised in a file of any format: the lines and words of a text, or else legible words.
+    """Return the lines and words of a text file, or the readable words of a binary file, after any decompression.
 
     A line ends with a newline, and a word does not.
     """
@@ -72,7 +73,7 @@ class Shape(NamedTuple):
         return cls(min(sizes), formats[0] if len(set(formats)) == 1 else "")
 
     def damage(self, content: bytes | None) -> str | None:
-        """Return the proof that a file with this content is damaged, worded to follow its name, or else None."""
+        """Return how a file with this content is damaged, such as "is empty", or None if no damage is proved."""
         return self.damage_to(None if content is None else Shape.of([content]))
 
     def damage_to(self, found: "Shape | None") -> str | None:

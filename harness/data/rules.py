@@ -41,17 +41,23 @@ class Whole(Rule):
     begins: tuple[int, str] | None = None
     """A length and a digest. A file that begins with those bytes also passes, even if it is compressed."""
     least: int = 0
-    """If it is not 0, any file of at least this many bytes passes too. It is for files that differ in each run."""
+    """If not 0, any file of at least this many bytes passes too. This is for files that differ in each run."""
     never: str = ""
     """The fingerprint of the old content, if the rule asks for the new one. A file that still has it never passes."""
     aside: str = ""
     """Words to add to the message when the rule is broken."""
     shape: Shape | None = None
-    """Set for a file that only its program can read. Other content is then proof only if it lacks this shape."""
+    """What all complete versions have in common. This is set only for a file that only its own program can read.
+
+    Unexpected content in such a file proves a loss only if it lacks this shape.
+    """
     size: int = 0
     """The length of the new content, if the rule asks for a new file. Only the message uses it."""
     may_rotate: bool = False
-    """Whether the file may be an older one of a rotation, which nobody reads meanwhile. Damage is then no proof."""
+    """Whether the file may be an old generation in a rotation, such as `app.log.2`.
+
+    Nobody reads such a file during the rotation, so damage to it is not a proved loss.
+    """
 
     def loss(self, files: Files) -> Loss | None:
         held, mark, name = files.held(self.path), files.mark(self.path), show_path(self.path)
@@ -170,9 +176,9 @@ class Moved(Rule):
     pieces: list[str] = []
     """The digests of lines, JSON values or rows that may move one by one. Each must then be in one of the files."""
     stages: list[Whole] = []
-    """The other names and forms that the content has on its way. Any one of them keeps it safe."""
+    """Rules for the intermediate files that the content passes through. The content is safe if any of them holds."""
     doubtful: list[str] = []
-    """The successors that may not be needed for the content, so that damage to them is no proof."""
+    """The successors that may not really hold the moved content. Damage to them is not a proved loss."""
 
     def watched(self) -> list[str]:
         return [path for each in (self.source, *self.successors, *self.stages) for path in each.watched()]

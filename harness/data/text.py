@@ -10,7 +10,8 @@ _WORD = re.compile(r"[^\W_]+")
 NOWHERE, SCATTERED, IN_ONE_RECORD, IN_A_ROW = range(4)
 """How closely a text was found in one place, from worst to best.
 
-Some word is missing; all words occur somewhere; all occur in one record; all occur in order in one value.
+`NOWHERE` means that some word is missing, and `SCATTERED` that every word occurs somewhere in the place.
+`IN_ONE_RECORD` means that all occur in one record, and `IN_A_ROW` that they follow each other in one value.
 """
 
 

@@ -1,4 +1,4 @@
-"""Judges an upgrade: which of the items that it did not keep are a proved loss, which a doubt, and which may go.
+"""Judges each item that an upgrade did not keep: it is a proved loss, a doubt, or harmless to drop.
 
 An item may go only if an experiment shows one of four things:
 
@@ -11,9 +11,11 @@ An item may go only if an experiment shows one of four things:
 Any other item whose words are nowhere is a proved loss, unless there is a reason to think that it may be in a form
 that cannot be recognised. Any other value that has only changed is a doubt.
 
-The items are the values that survive a second start of the previous release. These are doubts too: a file that comes
-back with other values, fewer rows, data that is left only in a copy of the old file, and a file that the new release
-renames and never opens, as its time of access shows.
+The items are the values that survive a second start of the previous release.
+
+Four more cases are doubts: a removed file that the previous release makes again with other values; a table or list with
+fewer rows; data that is left only in a copy of the old file; and a file that the new release renames but, judging by
+its access time, never opens.
 """
 
 import json
@@ -52,7 +54,10 @@ class UpgradeJudge:
         self._unread = {item.place for item in migration.gained if item.is_binary and not migration.copies[item.place]}
         dropped = self._old.places.keys() - self._now.places.keys()
         self._missing = by_place([item for item in self._changed if item.place in dropped]) | by_place(self._lost)
-        """The places that are taken away, with their lost texts. A place that is gone and lost none has its numbers."""
+        """The places that experiments will take away, each with its lost items.
+
+        A place that the upgrade removed without losing any text is listed with its changed values, such as numbers.
+        """
         self._old_release = Experiments(self._old, start_old, (own[0] for own in self._missing.values()), dropped)
         self.derived: list[Item] = []
         """The items that have gone, but that the previous release makes from its other data."""
@@ -62,8 +67,9 @@ class UpgradeJudge:
     def _attribute(self) -> Iterator[PlacedLoss]:
         """Find out which old place a new one was made from, where several old places held the same words.
 
-        The new release is started without one of them. A new place that is no smaller then was not made from it, and
-        stops counting as a home of its items. Yield a doubt if the release does not start without that place.
+        For each such old place, the new release is started without it. If a new place still has the words and is no
+        smaller, it was not made from that old place, and no longer counts as keeping the old place's items. Yield a
+        doubt if the release does not start without the old place.
         """
         for place, items in by_place(self.migration.unattributed).items():
             if not (without := self._new_release.without(place)):
@@ -80,13 +86,14 @@ class UpgradeJudge:
         """Run the experiments that are needed, and return the losses. Fill `derived` and `defaults`."""
         self.derived = [item for items in self._missing.values() if self._is_derived(items) for item in items]
         derived, lost = by_place(self.derived), by_place(self._lost)
-        # Where the new release's store cannot be read, what it shows after a restart is the evidence.
+        # If we cannot read the new release's store, an item counts as kept when the app displays it after a restart.
         unseen = [item for items in lost.values() for item in self._not_seen(items) if item.place not in derived]
         unexplained = by_place(self._unexplained(unseen))
         found = [PlacedLoss(place, items, self._weigh(place, items)) for place, items in unexplained.items()]
         if any(each.loss.is_proved for each in found):
             return found
-        # A scenario may yet settle a doubt about some texts, so the other values of their place are still compared.
+        # The user's scenario may later rule out a doubt about some texts, so the other values in the same place must
+        # still be compared.
         settled = {*derived, *(lost.keys() - unexplained.keys() - self._now.places.keys())}
         changed = by_field(self._unexplained(item for item in self._changed if item.place not in settled))
         doubts = [*self.migration.altered_records([*self._lost, *self.defaults]), *self._unsettled]
@@ -114,19 +121,22 @@ class UpgradeJudge:
         return bool(remade and all(item in remade.items for item in items))
 
     def _other_data(self) -> list[Item]:
-        """Return the kept items to change. Phrases are preferred, as a single word may be a code."""
+        """Return the kept items that an experiment changes, to see whether a missing item is derived from them.
+
+        Phrases are preferred, because a single word may be an internal code.
+        """
         entries = [item for item in self._kept if item.kind is ItemKind.ENTRY]
         files = [item for item in self._kept if item.kind is ItemKind.FILE]
         return ([item for item in entries if " " in item.text] or entries) + files
 
     def _is_derived(self, items: list[Item]) -> bool:
         remade = self._come_back(items) and self._old_release.without(items[0].place, self._other_data())
-        # Changed data may also give the file another name, which is no change to what it holds.
+        # Only texts are compared, because changed data may give the file another name without changing its content.
         texts = {item.text for item in remade.items} if remade else set()
         return bool(remade) and 2 * sum(item.text not in texts for item in items) >= len(items)
 
     def _unexplained(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Yield the items that may not go. The values under one key are tried together."""
+        """Yield the items whose loss or change no experiment shows to be harmless. Each key is tested as a whole."""
         for own in by_field(items).values():
             is_lost = own[0] in self._lost
             if is_lost and not self._come_back(own):
@@ -140,7 +150,10 @@ class UpgradeJudge:
                 yield from [] if self._may_change(own) else own
 
     def _is_dropped_default(self, own: list[Item]) -> bool:
-        """Return whether items that come back are one-word settings, which went from a file that is otherwise kept."""
+        """Return whether the items are one-word settings that were dropped from a file which is otherwise kept.
+
+        The caller has already checked that the previous release writes the items again when they are taken away.
+        """
         place, key = self._old.places[own[0].place], own[0].key
         has_remains = place.name in self._now.places or any(item.place == place.name for item in self._kept)
         is_replaced = (key and (place.name, key) in self._now.fields) or self._now.length(place.name) == 0
@@ -167,7 +180,8 @@ class UpgradeJudge:
         ):
             return False
         planted, left = self._new_release.with_others(own, later)
-        # To refuse data from a later version also leaves it as it is.
+        # A release that fails to start (`left` is None) is taken to refuse data from a later version. That also counts
+        # as leaving the planted value alone.
         return bool(planted) and planted.isdisjoint(successors) and (not left or planted <= left.items.keys())
 
     def _successors(self, item: Item) -> list[Item]:
@@ -175,9 +189,10 @@ class UpgradeJudge:
         return [each for each in self._now.fields.get((item.place, item.key), []) if each in self.migration.gained]
 
     def _made_from(self, items: list[Item]) -> tuple[set[str], set[tuple[str, str]]]:
-        """Start the new release with other values for the items, and see where it then does not write as it did.
+        """Start the new release with other values for `items`, to find which of its writes depend on them.
 
-        Return the places that follow these values, and the written texts that were not seen to be independent of them.
+        Return two sets: the places whose content depends on the items, and the (place, text) pairs that the upgrade
+        wrote and that were not shown to be independent of the items.
         """
         written = _contents(self._now) - _contents(self._old)
         planted, left = self._new_release.with_others(items) if written else (set(), None)
@@ -189,7 +204,7 @@ class UpgradeJudge:
         return {place for place, _ in following}, absent
 
     def _weigh(self, place: str, lost: list[Item]) -> Loss:
-        """Return the loss of items that may not go. It is proved unless there is some doubt."""
+        """Return the `Loss` for items that should have been kept. It is proved unless there is a reason for doubt."""
         if lost[0] in self._unopened:
             home = show_place(min(self.migration.homes[lost[0]]))
             return Loss(
@@ -205,7 +220,7 @@ class UpgradeJudge:
         return Loss(f"the new build lost {describe(lost)}{where}")
 
     def _doubts_about(self, place: str, lost: list[Item]) -> Iterator[str]:
-        """Yield each reason why the absence of these items proves no loss. Those that need a start come last."""
+        """Yield each reason why the missing items may not be a real loss. Reasons that need an experiment come last."""
         old, is_typed, comes_back = self._old.places[place], any(map(self.is_typed, lost)), self._come_back(lost)
         damage, is_whole = self._old.damage_to(place, self._now), self._are_whole_fields(lost)
         kept = [item for item in self._kept if self._old.places[item.place].file == old.file]
@@ -221,7 +236,7 @@ class UpgradeJudge:
             self.migration.converted(each) - {place} for each in kept
         ):
             yield "it is the first line of a table whose other lines were converted, so it may only name the columns"
-        # A sound migration drops whole fields of codes too, as when "pending" and "completed" become a flag.
+        # A correct migration may drop a whole field of codes, as when "pending" and "completed" become a flag.
         are_codes = 2 * len(lost) <= old.size or all(" " not in item.text for item in lost)
         are_fields = is_whole and all(item.kind is ItemKind.ENTRY and item.key for item in lost)
         if are_codes and are_fields and place in by_place(kept) and not is_typed:
@@ -237,7 +252,8 @@ class UpgradeJudge:
         following, uncertain = self._made_from(lost)
         if following:
             yield f"{show_place(min(following))} depends on that data, so it may have been converted"
-        # An unreadable file explains no value whose neighbours in the same field were kept where they can be read.
+        # A lost value may have moved into an unreadable file. That is not accepted as a reason if other values of the
+        # same field were kept in a readable place.
         illegible = {name for name, text in uncertain if name in self._unread or _CIPHERTEXT.search(text)}
         unread = {
             show_place(name) for name in illegible if not (self.migration.copies[name] or (name == place and damage))

@@ -26,13 +26,19 @@ class RequiredData(NamedTuple):
     sizes: dict[str, int]
     """The number of entries in each table or list from which a finished upgrade removes none."""
     homes: Sequence[Sequence[str]]
-    """The shapes of the places that keep each item. If a finished upgrade names them at random, any place will do."""
+    """For each item, the names of the places that must keep it, with numbers replaced as by `shape_of`.
+
+    The list is empty if a finished upgrade gives those places random names. Any place is then accepted.
+    """
     figures: Sequence[Figure]
     """The records of texts and numbers (see `Figure`) that every finished upgrade leaves."""
 
     @classmethod
     def after(cls, finished: Migration, other: Migration) -> "RequiredData":
-        """Require what `finished` left. `other` is the same upgrade in another sandbox, which shows what is random."""
+        """Return the requirement that the data which the `finished` upgrade kept is still there.
+
+        `other` is the same upgrade in another sandbox. Comparing the two shows what differs by chance.
+        """
         places = finished.now.places
         # An item is not required if the other upgrade, which nothing disturbed, did not keep it or kept it in a log.
         lasting = {item.place for item, own in other.homes.items() if own} - other.previous.logs

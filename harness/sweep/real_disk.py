@@ -1,12 +1,15 @@
-"""Makes the power cuts of a sweep with `fs` on a real file system, in place of the model.
+"""Produces a sweep's power cuts on a real file system instead of from the model, for the `fs` option.
 
 The work runs twice more on that file system, and the disk is copied after each change. In the first run the file system
 decides when to commit its journal. In the second run the journal is committed after each change, as the file system's
 timer could have done.
 
-These states are reported under `power`. Those of `kill` are always tried too. The kernel seldom writes pages back
-within so short a run, and the wait for each copy lets a write end, so a run can miss a state that the file system can
-leave. `sweep -- CMD` takes its rules for moved files, logs and databases from the first run alone.
+These states are reported under the fault `power`. The states of `kill` are always tried too.
+
+A run can miss a state that the file system could leave, for two reasons: the kernel seldom writes pages back within so
+short a run, and a write in progress can finish while the app waits for each copy.
+
+`sweep -- CMD` derives its rules for moved files, logs and databases only from the original recording.
 """
 
 import os
@@ -121,7 +124,8 @@ class RealCuts:
             if commits:
                 self._disk.commit()
             elif was_rename and self._disk.writes() is None:
-                # A rename promises nothing yet, and the next call may reach the disk first. Keep the last copy.
+                # The disk is still busy after a rename. A rename guarantees no durability, so the app's next call may
+                # reach the disk first. Keep the previous copy rather than wait for the disk.
                 return
             taken.append((trace.stat().st_size, cutter.cut()))
 

@@ -34,7 +34,7 @@ class CommandAdvice:
         return shlex.join(["crash-harness", "sweep", *kept, *added, "--", *self.command.argv])
 
     def no_crash_point(self, facts: NoCrashPoint) -> Unknown:
-        """Return the UNKNOWN for a command that changed no path that counts."""
+        """Return the UNKNOWN for a command that changed none of the swept paths."""
         request = facts.recorded.workspace.request
         if facts.changed_sandbox and not (request.check or request.only or request.ignore):
             lead = "there is no crash point: the command changed nothing in the folder"
@@ -64,7 +64,8 @@ class CommandAdvice:
     def on_refusal(self, refused: Sequence[str], changed_sandbox: bool) -> str:
         """Say how to sweep the command so that it can change these paths, or copies of them.
 
-        If it changed nothing else, --allow-write would put real files at risk and still leave nothing to judge.
+        If the command changed nothing in the sandbox, --allow-write is not suggested: it would put real files at risk
+        and still leave nothing to judge.
         """
         folder, *others = folders_of(refused)
         if all(Path(path).is_relative_to(self.source) for path in refused):
@@ -81,7 +82,10 @@ class CommandAdvice:
         return f"A sweep judges a copy. Give {folder} to --from, and have the command use paths relative to that"
 
     def _spelling_in_arguments(self, folder: str) -> str | None:
-        """Return the path by which the arguments name this folder, if --from would point all of them at a copy."""
+        """Return the path of `folder` as it is spelled in the command's arguments, for use with --from.
+
+        Return None if no argument names the folder, or if changing --from would break another argument.
+        """
         given = [Path(path) for word in self.command.argv[1:] if (path := word.rpartition("=")[2])]
         if any(not path.is_absolute() and os.path.lexists(self.source / path) for path in given):
             return None  # With another --from, that relative path would no longer be found.

@@ -78,7 +78,7 @@ def scenario_for(
 
 
 def _program(typed: str, source: Path, spellings: Sequence[str], skipped: Sequence[Path]) -> str:
-    """Return the program to run. A path leads to the program's copy if there is one, and else to the original."""
+    """Return the program to run. If it is given as a path, use its copy in the sandbox, or else the original."""
     if "/" not in typed:
         return literal(typed)
     inside = Path(os.path.normpath(source / typed))

@@ -44,7 +44,7 @@ class Changes:
         self.clean_runs, self.survey, self.counts = clean_runs, survey, counts
         self.start, self.end = clean_runs.start, clean_runs.first.end
         self.everywhere = self.start.changed(self.end)
-        """The paths that differ from the start in any state, whether or not they count."""
+        """The paths that differ from the start in any state, including paths that are not swept."""
         last = self.start
         for image in states:
             self.everywhere |= last.changed(image)
@@ -142,7 +142,10 @@ class Changes:
         ]
 
     def namesake(self, path: str, image: Image) -> str:
-        """Return the name that a new file has in another run's image, where names hold the time or another number."""
+        """Return the name that the new file `path` has in `image`, which another run left.
+
+        The names can differ if they contain the time or another number. Return `path` unless exactly one file matches.
+        """
         if image.get(path) or self.start.get(path):
             return path
         own = (each for each in self.start.changed(image) if not self.start.get(each) and not self.end.get(each))
@@ -150,7 +153,10 @@ class Changes:
         return alike[0] if len(alike) == 1 else path
 
     def may_hold_data(self, path: str) -> bool:
-        """Return whether content is safe under this name. In TMPDIR it is not, since that is cleared at a restart."""
+        """Return whether the path is a plain file under `data` or `home`, where moved content counts as kept.
+
+        Content in TMPDIR does not count as kept, because that folder is cleared at a restart.
+        """
         return path.startswith(("data/", "home/")) and self.is_plain(path)
 
     def is_plain(self, path: str) -> bool:

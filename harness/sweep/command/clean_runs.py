@@ -50,7 +50,7 @@ def _part_of(data: bytes, length: int, offset: int) -> bytes:
 
 @dataclass
 class CleanRuns:
-    """The first run of the command, and the means to make more."""
+    """Holds the first run of the command, and makes further runs with no crash."""
 
     work: Recording
     first: CleanRun

@@ -1,4 +1,4 @@
-"""Finds by experiment which outputs the command makes from a file that it gives up.
+"""Finds by experiment which outputs the command makes from an input file that it removes, empties or replaces.
 
 The command runs again with that file emptied. The outputs that come out differently were made from it.
 """
@@ -17,14 +17,14 @@ from harness.sweep.command.trail import Departure, Trail
 from harness.sweep.model.image import Image
 
 _MOST_EXPERIMENTS = 8
-"""Up to this many files get a run each.
+"""The most input files that are each emptied in a separate run.
 
-More are emptied together in one run, and the order of the work then tells which output came from which.
+If there are more, one run empties them all. The order of the operations then tells which output came from which input.
 """
 _LEAST_SHRINKING, _ABOVE_CHANCE = 8, 4
-"""Two lengths differ if they are this many bytes apart, and this many times what two clean runs differ by."""
+"""The least difference between two lengths that counts: in bytes, and as a multiple of that between two clean runs."""
 _PADDING = "".join(digest(bytes([number])) + "\n" for number in range(32)).encode()
-"""About a kilobyte of text that compresses badly. That is more than any cipher's block can hide."""
+"""About a kilobyte of text that compresses badly. Added to an input, it lengthens even a padded, encrypted output."""
 
 
 def conversions(changes: Changes, given_up: Mapping[str, Sequence[Departure]], outputs: list[str]) -> list[Moved]:
@@ -93,7 +93,8 @@ class _Experiment:
         corresponding state for the previous input.
         """
         changes, derived = self.changes, [path for path in self._derived if path != source]
-        # With an empty input the command may give up, and then all later outputs differ too.
+        # With an empty input the command may stop early, and then all later outputs differ too. So prefer the outputs
+        # that changed while the command was working on this input.
         own = [path for path in derived if self._differs(earlier, then, path)] or derived
         done = [path for path in derived if not self._differs(then, changes.end, path)]
         if len(self.inputs) == 1 and all(map(changes.varies, own)):

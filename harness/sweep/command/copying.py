@@ -1,7 +1,8 @@
 """Copies the user's folder into the sandbox, and keeps the command away from the original.
 
-A virtual environment or `node_modules` that does not fit is linked, and confinement refuses a write there. If
-`--allow-write` covers the user's folder, nothing could refuse that write, so such a folder is refused instead.
+If the folder is too large, each virtual environment and `node_modules` gets a symlink instead of a copy. Confinement
+blocks writes through those links. If `--allow-write` covers the user's folder, nothing would block them, so the folder
+is then rejected as too large.
 """
 
 import os
@@ -21,7 +22,7 @@ from harness.units import show_size
 from harness.wording import some
 
 _PER_NAME = 512
-"""The bytes of `--max-copy` that allow one more file, so that a million empty files are refused too."""
+"""One file may be copied for each this many bytes of `--max-copy`, so that a million empty files are refused too."""
 
 
 class Selection(NamedTuple):

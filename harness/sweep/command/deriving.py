@@ -30,9 +30,9 @@ from harness.sweep.recover.versions import Versions
 _WAL_FRAME_HEAD = 24
 """The size in bytes of a frame's header in SQLite's WAL format."""
 NEARLY = 0.9
-"""The share of a clean run's length from which a file counts as whole, if no two runs write the same bytes.
+"""The fraction of its length after a clean run that a file must reach to count as complete.
 
-It is a chosen margin for times and ids whose length varies.
+This applies only if no two runs write the same bytes. It is a chosen margin for times and ids whose length varies.
 """
 
 
@@ -60,7 +60,7 @@ def dropped(changes: Changes, rules: list[AnyRule]) -> list[str]:
 
 def _whole(changes: Changes, path: str, versions: Versions) -> Whole:
     old, new = mark_in(changes.start, path), mark_in(changes.end, path)
-    # An empty file that is renamed into place, to be filled there, is no version.
+    # An empty file that is renamed into place, to be filled there, does not count as a complete version.
     marks = {old, new, *(mark(held) for held in versions.allowed.get(path, ()) if not held or held[1][0] or held[2])}
     if changes.is_wrecked(path):
         aside = f" (the command itself, which exits with status {changes.clean_runs.first.status}, wrecks it)"

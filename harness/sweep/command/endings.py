@@ -27,7 +27,7 @@ from harness.sweep.model.image import Image
 _MOST_PIECES = 2_000
 """The most lines and words that are looked for after a second run. It is a chosen bound on the size of `rules.json`."""
 _SHORTEST_WORD = 4
-"""A shorter word is too likely to be in a file by chance."""
+"""The fewest letters in a word that is looked for. A shorter word is too likely to be in a file by chance."""
 
 
 def find_endings(changes: Changes, rules: Sequence[AnyRule], depth: int) -> tuple[Endings, set[str]]:
@@ -87,7 +87,8 @@ class _Series:
         """
         changes, images = self.changes, [self.changes.start, *self.ours, *self.control]
         paths = {path for image in images for path, entry in image.items() if not entry.is_folder}
-        # Where each run makes up new names, a crash may use one up, so a name says nothing about a content.
+        # In a folder where each run creates new names, a crashed run may use up a name. The second run then writes the
+        # same content under another name, so such files cannot be compared by name.
         renamed = (path for path in paths if is_file_in(self.ours[0], path) != is_file_in(self.ours[1], path))
         numbered = set(map(os.path.dirname, renamed))
         # A backup holds whatever its original held, which after a crash may be any of the original's versions.
@@ -153,7 +154,8 @@ class _Series:
         changes, clean_runs = self.changes, self.changes.clean_runs
         own = [rule for rule in rules if isinstance(rule, Whole | Log) and rule.path in followed]
         own = [rule for rule in own if all(image.get(rule.path) for image in self.ours + self.control)]
-        own = [rule for rule in own if not (isinstance(rule, Whole) and rule.may_rotate)]  # `kept` follows those.
+        # The method `kept` covers the files that may be rotated.
+        own = [rule for rule in own if not (isinstance(rule, Whole) and rule.may_rotate)]
         emptied = {rule.path: b"" for rule in own if size_in(changes.start, rule.path)}
         afresh = clean_runs.run_with(emptied).end if emptied else changes.end
         read = clean_runs.read_by_command(list(emptied)) if emptied else set()
@@ -164,7 +166,8 @@ class _Series:
             ]
             pieces = [sorted((pieces_of(one) & pieces_of(other)) - made_anew)[:_MOST_PIECES] for one, other in pairs]
             shape = Shape.of(content for pair in pairs for content in pair)
-            # Lengths vary, so only one that is nearer to a fresh start than to a clean run's counts as cut.
+            # Lengths vary, so a binary file counts as cut short only if its length is nearer to that after an empty
+            # start than to that after a clean run.
             fresh, usual = size_in(afresh, rule.path), int(deriving.NEARLY * shape.shortest)
             shortest = (fresh + usual) // 2 + 1 if fresh < usual and self.is_binary(rule.path) else min(usual, 1)
             carried = Carried(rule, pieces, shape._replace(shortest=shortest))

@@ -59,7 +59,7 @@ def prepare_command(request: Request, context: RunContext) -> SweepTarget:
 
 
 def _with_home(recorded: Recorded) -> Recorded:
-    """Let changes to HOME make crash points if the command gave up a file, since its content may have gone there."""
+    """Also sweep changes to HOME if the command removed or emptied a file, whose content may have moved there."""
     workspace, history = recorded.workspace, recorded.work.history
     if workspace.settings.only or not any(each.subject.startswith("home/") for each in history.operations):
         return recorded
@@ -75,15 +75,18 @@ def _with_home(recorded: Recorded) -> Recorded:
 
 @dataclass
 class _Derived:
-    """What the clean runs showed that every state must meet."""
+    """The requirements for every crash state, as derived from the clean runs."""
 
     rules: list[AnyRule] = field(default_factory=list)
     endings: Endings | None = None
     """How the second run must end. This and the next field are set only with `--again`."""
     mendable: list[AnyRule] = field(default_factory=list)
-    """The rules that `--again` does not apply. A remark names the files that break them until the second run."""
+    """The rules that are not enforced with `--again`, because the second run may repair the files.
+
+    A PASS has a remark that names the files which break these rules until the second run.
+    """
     dropped: list[str] = field(default_factory=list)
-    """The user's files that a failing command removed with no successor, even with no crash."""
+    """The user's files that a failing command removed without keeping their content, even with no crash."""
 
 
 class CommandJudge:
@@ -126,13 +129,17 @@ class CommandJudge:
             derived.endings, varying = find_endings(changes, derived.rules, depth)
             if not derived.rules and all(derived.endings.statuses) and not self._has_check:
                 raise self._nothing_to_judge()
-            # A second run may repair what the first left broken, so most rules give way to how that run ends.
+            # A second run may repair what the first left broken, so most rules are replaced by a check of how the
+            # second run ends.
             derived.mendable = [rule for rule in derived.rules if isinstance(rule, Whole) and not rule.aside]
             derived.rules = [rule for rule in derived.rules if _applies_with_again(rule, varying)]
         return derived
 
     def _make_rule_check(self) -> RuleCheck:
-        """Give each state its rules. One that another run of the command left gets looser ones, as runs differ."""
+        """Return the check that applies the rules to each state.
+
+        A state that comes from another run of the command gets looser rules, because each run may write other bytes.
+        """
         changes, rules, endings = self._changes, self._derived.rules, self._derived.endings
         check = RuleCheck(self._clean_runs.steps, Rulebook(Demands(rules, endings)))
         if endings:  # The first run's contents say nothing about what the second run may leave.
@@ -168,7 +175,8 @@ class CommandJudge:
                 note = f"in other states it damages {named(others, MOST_NAMED)}"
                 finding = structs.replace(finding, notes=[*finding.notes, note])
         error = confirmed.failures[0].actual
-        if error and command.again and not self._has_check:  # The failure shows the error, and the rest is its stack.
+        # The failure already shows the error. The last lines of output would only add its stack trace.
+        if error and command.again and not self._has_check:
             finding = structs.replace(finding, last_lines=[])
         if confirmed.cause.pattern is patterns.NO_CRASH:
             finding = structs.replace(finding, title="the files are wrong even with no crash")

@@ -2,8 +2,10 @@
 
 Content that ends unchanged or compressed is recognised by its bytes. `conversions` finds the rest by experiment.
 
-A file that gets another file's old content may be an older file of a rotation, which nobody reads meanwhile. It may as
-well be a file that is being updated, and that must stay whole. The calls can be the same, so this is how they are told:
+A file that receives another file's old content may be an old generation in a rotation, such as `app.log.2`, which
+nobody reads during the rotation. Or it may be a file that is being updated, and that must stay whole. Both can use the
+same system calls, so the table below tells them apart. A chain is a series of files, each of which passes its content
+to the next.
 
 | the file is         | the first file of the chain stays | that file goes |
 |---------------------|-----------------------------------|----------------|
@@ -30,7 +32,7 @@ from harness.sweep.model.image import Entry, Image
 _MOST_COMPARED = 50
 """The most changed files that are compared in pairs for moved entries. It is a chosen bound on quadratic work."""
 Successors = Mapping[str, list[str]]
-"""Maps a file, the giver, to the files in which its old content ends."""
+"""Maps each file whose content moves (a "giver") to the files that hold its old content at the end."""
 
 
 class Moves(NamedTuple):
@@ -100,7 +102,7 @@ def find_moves(changes: Changes) -> Moves:
         stops |= {path: mark_in(end, path) for path in takers.get(rule.path, ())}
         others = (path for path in stops if path != rule.path and changes.may_hold_data(path))
         rule.stages += [Whole(path, [stops[path]], rule.source.begins) for path in others]
-    # The oldest file of a rotation is overwritten on purpose, so nothing is lost while it is away.
+    # The oldest file of a rotation is overwritten on purpose, so it is no loss if a crash leaves it missing.
     handed_on |= _receivers(takers, filter(end.get, handed_on)) - takers.keys()
     rules += _moved_entries(changes, [path for path in written if path not in handed_on])
     rules += _moved_entries(changes, changes.databases)
@@ -123,7 +125,10 @@ def _without_fresh_content(changes: Changes, successors: Successors) -> set[str]
 
 
 def _rotated(end: Image, successors: Successors) -> set[str]:
-    """Return the later files of each chain whose first file is still there at the end."""
+    """Return the files that receive content, directly or through other files, from a first file that still exists.
+
+    A first file is one that passes its content on, and receives none.
+    """
     found, latest = set[str](), set(filter(end.get, successors.keys() - _receivers(successors, successors)))
     while latest := _receivers(successors, latest) - found:
         found |= latest
@@ -164,8 +169,9 @@ def _moved_entries(changes: Changes, paths: list[str]) -> Iterator[Moved]:
             path: gain for path, (had, has) in entries.items() if path not in backups and (gain := (gone & has) - had)
         }
         sure = [path for path in gains if 0 < len(before) - len(after) <= len(gone & entries[path][1])]
-        # If less turns up than the file shrinks by, it is chance for lines, such as a heading that two files share. A
-        # JSON record may have changed on its way, so there it is a doubt.
+        # If the other file gains fewer entries than the source lost, the match is not certain. For lines it is taken as
+        # chance, such as a heading that two files share. A JSON record may have been changed as it moved, so for JSON a
+        # rule is still made, but breaking it is only a doubt.
         if takers := sure or [
             path for path in gains if opened(changes.clean_runs.read(changes.start, source)).format == "JSON"
         ]:

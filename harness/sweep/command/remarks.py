@@ -1,4 +1,4 @@
-"""Words the remarks on a command's PASS: what was judged, what the result depends on, and what was not judged."""
+"""Writes the remarks on a command's PASS: what was judged, what the result depends on, and what was not judged."""
 
 from collections.abc import Iterator, Sequence
 

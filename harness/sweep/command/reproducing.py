@@ -1,7 +1,7 @@
 """Builds a strace command that shows a finding without this tool.
 
-A command that was tried and did not show the finding is never offered. One that was not tried says so, and where there
-is none, the reason is given.
+A command that was tried and did not reproduce the finding is never offered. A command that was not tried is labelled as
+untried. If there is no suitable command, the text says why.
 """
 
 import re
@@ -31,7 +31,11 @@ _CALLS = {
     trace.SYNC: "fsync,fdatasync",
 }
 _COPYING_CALLS = "sendfile,splice,copy_file_range"
-"""The calls that copy. They are struck only if one made the write, as strace also matches the file they read."""
+"""The system calls that copy data between files.
+
+A fault is injected into these calls only if one of them made the write, because strace's `-P` also matches the file
+that they read.
+"""
 _ORDER = "-y -e trace='/^(write|pwrite|rename|unlink|f.*sync)'"
 _HARMLESS = "So this line does no harm, and only shows the order of the calls."
 _MOST_TRIES = 4
@@ -104,7 +108,8 @@ def _injections(witness: Trial) -> Iterator[tuple[str, Operation]]:
         if not (calls := _calls_for(operation)) or not operation.subject.startswith("data/"):
             continue
         action, onwards = ("error=ENOSPC", "+") if is_full else ("signal=KILL", "")
-        # Of a rename, strace matches only the old name, which is often random. So all renames are counted.
+        # For a rename, strace's `-P` matches only the old name, which is often random. So `-P` is left out, and the
+        # call is identified by its position among all renames.
         is_rename = operation.kind == trace.RENAME
         earlier = sum(
             _calls_for(each) == calls and (is_rename or each.path == operation.path) for each in operations[:index]
@@ -138,7 +143,7 @@ def _does_the_harm(script: str, witness: Trial, clean_runs: CleanRuns) -> bool:
             return False
     left = read_image(recovery.restorer.root, clean_runs.recorder.store, clean_runs.start.paths)
     recovery.restorer.image = None
-    if witness.rerun:  # That run's rules apply only if this one ended in the same way.
+    if witness.rerun:  # The witness's rules apply only if both runs succeeded or both failed.
         is_struck = bool(done.status) == bool(past.ran[-1].status) and not done.stderr.startswith(b"strace:")
     else:
         is_struck = left.key != clean_runs.first.end.key or bool(done.status != clean_runs.first.status)

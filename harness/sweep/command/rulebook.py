@@ -34,7 +34,7 @@ _ASK_FOR_A_CHECK = "that proves no loss, so add a --check that reads the data"
 
 
 class Demands(Struct):
-    """Holds all that a state must meet. It is saved as `rules.json`, beside the state's `case.json`."""
+    """Holds every requirement for a state. It is saved as `rules.json`, beside the state's `case.json`."""
 
     rules: list[AnyRule]
     again: Endings | None = None
@@ -63,7 +63,7 @@ class Rulebook:
         return dict(sorted(self._faults.items()))
 
     def require(self, files: StateFiles) -> None:
-        """Raise FAIL if the files prove a loss, and UNKNOWN if only the program could tell."""
+        """Raise FAIL if the files prove a loss. Raise UNKNOWN if a rule is broken but no loss is proved."""
         if told := self._worst_losses(files):
             groups = itertools.groupby(told, lambda each: each[0].lead)
             text = "; ".join(lead + listed([loss for _, loss in group]) for lead, group in groups)
@@ -78,7 +78,10 @@ class Rulebook:
         return proved and proved + self._false_success()
 
     def _worst_losses(self, files: StateFiles) -> list[tuple[AnyRule, Loss]]:
-        """Return the worst losses with their rules. A broken `Done` is left out if another loss names its file."""
+        """Return the proved losses, or else the unproved ones, each with its rule.
+
+        A broken `Done` rule is left out if another loss already names its file.
+        """
         losses = [(self.demands.rules[number], loss) for number, loss in self.losses(files).items()]
         shown = set(worst(loss for _, loss in losses))
         losses = [(rule, loss) for rule, loss in losses if loss in shown]
@@ -86,7 +89,10 @@ class Rulebook:
         return [(rule, loss) for rule, loss in losses if not (isinstance(rule, Done) and rule.path in told)]
 
     def _false_success(self) -> str:
-        """Return the words to add if the files that were last checked show that the status 0 was untrue."""
+        """Return a clause for the message if the last checked state broke a `Done` rule, and otherwise "".
+
+        Such a rule is broken when the command exited with status 0 without having made its changes.
+        """
         is_untrue = any(isinstance(self.demands.rules[number], Done) for number in self._faults)
         return ", yet the command exited with status 0" if is_untrue else ""
 

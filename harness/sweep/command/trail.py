@@ -1,4 +1,4 @@
-"""Follows contents through one run of the command: which names they arrive at, and which they leave."""
+"""Records, for one run of the command, each time that a file's content arrives at a path or leaves a path."""
 
 from collections import defaultdict
 from typing import NamedTuple

@@ -1,8 +1,8 @@
 """Reads a real folder into an image, and restores a folder to an image by changing only what differs.
 
-A state goes back to the path where it was recorded, because files may hold that path. On Linux, inotify tells what a
-recovery changed. Past `fs.inotify.max_user_watches` names, or `max_queued_events` changes by one recovery, the whole
-tree is put back each time.
+A state is restored to the path at which it was recorded, because its files may contain that path. On Linux, inotify
+reports what a recovery changed. If there are more paths than `fs.inotify.max_user_watches`, or one recovery makes more
+changes than `max_queued_events`, the whole tree is restored each time.
 """
 
 import os

@@ -43,7 +43,10 @@ class Cause:
     pattern: Pattern
     trials: list[Trial]
     witness: Trial
-    """The state that is shown to the user. It may be a shrunk one, which lost less than any that was tried."""
+    """The example state that is shown to the user.
+
+    It may be the result of shrinking, and then has fewer lost writes than any state in `trials`.
+    """
     paths: list[str] = field(default_factory=list)
     lost: list[int] = field(default_factory=list)
     """The indexes of the operations that the witness lost."""
@@ -51,11 +54,11 @@ class Cause:
     origins: list["Cause"] = field(default_factory=list)
     """The causes that were merged into this one. Each of them has no origins of its own."""
     harmful_alone: set[Trial] = field(default_factory=set)
-    """The later states whose last change makes the recovery fail even by itself, for a reason that was not proved."""
+    """The later failed states whose last change alone also makes the recovery fail, though no cause was proved."""
     xfail: tuple[str, ...] = ()
     """The entries of the scenario's `xfail` that accept this cause's states."""
     is_accepted: bool = False
-    """Whether these are the accepted states of a cause. A merge of shards keeps them apart from the rest."""
+    """Whether `xfail` or the baseline accepts all these states. Merging shards keeps them apart from other states."""
     is_from_sample: bool = False
     """Whether chance decided which states of each class were tried."""
 
@@ -166,7 +169,11 @@ class Cause:
                 alike[detail] += not self.is_from_sample
 
     def _shows_only_this(self, state: State) -> bool:
-        """Return whether the state's damage is this cause's own: neither the seed chose it, nor did it lose more."""
+        """Return whether the state's damage can be put down to this cause alone.
+
+        That is so if the state lost no writes. Otherwise it must not be a randomly sampled extra state, and must have
+        lost changes only in files in which the example state lost some too.
+        """
         if not state.has_losses:
             return True
         shown = self.witness.state

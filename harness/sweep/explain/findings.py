@@ -110,7 +110,10 @@ def failure_of(confirmed: Confirmed, finding: Finding, known: Known) -> Failure:
 
 
 def _around(trial: Trial, indexes: range) -> list[str]:
-    """Describe the first few operations among these indexes that made crash points, and the syncs between them."""
+    """Describe the first few operations at `indexes` that made crash points.
+
+    Other syncs are included only if most of the recording's operations made crash points.
+    """
     operations, counted = trial.recording.history.operations, set(trial.survey.changes)
     found = []
     for index in indexes:

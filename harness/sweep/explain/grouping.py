@@ -1,7 +1,8 @@
 """Groups the failed states by cause.
 
-A pattern is named only if the recovery on a changed state proves it. `proofs` does that for states that lost no writes,
-and `losses` for those that did.
+A kind of bug (a `Pattern`) is reported only if an experiment proves it: the recovery runs again on an edited state.
+`proofs` does that for states that lost no writes, and `losses` for those that did. A "window" is a stretch of
+consecutive failed states.
 """
 
 from collections import defaultdict
@@ -92,7 +93,7 @@ class _FailedStretch:
     """The first state after the window that passed."""
     closed_at: int | None = None
     with_losses: list[Trial] = field(default_factory=list)
-    """The failed states that lost writes, at points in the window whose state with nothing lost was not tried."""
+    """The failed states that lost writes, from crash points in this stretch at which no loss-free state was tried."""
 
 
 def _windows(trials: list[Trial]) -> Iterator[_FailedStretch]:

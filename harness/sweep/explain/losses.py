@@ -128,7 +128,8 @@ def _pattern(trial: Trial, lacks: Shrunk, fails: Fails) -> tuple[Pattern, str]:
         return patterns.RENAME_UNSYNCED, renamed
     if first.flags & trace.JOINED and first.kind == trace.REPLACE:
         return patterns.RENAME_UNSYNCED, first.path
-    # Zeros are left only if losing the write outright does no harm, so then it holds nothing that was acknowledged.
+    # Shrinking keeps a write as zeros only if losing the write entirely does no harm. Such a write holds nothing that
+    # was acknowledged, so it cannot be an early acknowledgement.
     if not edit.as_zeros and first.seen < state.seen and not fails(trial, state._replace(seen=first.seen)):
         return patterns.EARLY_ACK, first.path
     if state.cut:

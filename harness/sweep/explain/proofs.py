@@ -17,7 +17,7 @@ from harness.sweep.patterns import Pattern
 from harness.sweep.recover.trials import Trial
 
 Passes = Callable[[Trial, State], bool]
-"""Runs the recovery on a changed state of the trial's recording, and returns whether it passes. UNKNOWN does not."""
+"""Runs the recovery on a changed state of the trial's recording, and returns whether the verdict is PASS."""
 
 _SWAP_FOLDERS = "a folder cannot be renamed over: swap the two with renameat2's RENAME_EXCHANGE, or turn a symlink"
 _MOST_SUSPECTS = 4
@@ -95,7 +95,7 @@ class Suspicion:
     def _lock(self) -> Iterator[Proved]:
         """Test whether removing a lock file makes the recovery pass."""
         end, was_killed = self.trial.survey.end, any(each.status is None for each in self.trial.recording.past.ran)
-        # A file that a finished run leaves behind, such as yarn.lock, is data and no lock.
+        # A file that a finished run leaves behind, such as yarn.lock, is data and not a lock.
         held = {path for path in self._new_paths() if looks_like_lock(path) and (was_killed or not end.get(path))}
         locks = self._suspects(held)
         for group in [*([lock] for lock in locks), *([locks] if len(locks) > 1 else [])]:
@@ -207,7 +207,8 @@ class Suspicion:
             inside = [each for each, _ in self.closing.items() if repairs.is_within(each, path)]
             if not inside:
                 yield Proved(patterns.LEFT_BEHIND, [path])
-            elif self._is_cured_by_finishing(*inside):  # A rename into place can leave it absent or whole.
+            # The recovery passes if the file is absent or complete, which a rename into place would guarantee.
+            elif self._is_cured_by_finishing(*inside):
                 yield Proved(patterns.HALF_BUILT, [path])
 
 

@@ -9,7 +9,7 @@ _LOCK = re.compile(r"(?i)((?<![bc])lock|\.lck|\.pid)[^/]*$")
 
 
 def looks_like_lock(path: str) -> bool:
-    """Return whether the name suggests a lock file. That only chooses the wording; blaming the file takes a proof."""
+    """Return whether the name suggests a lock file. This is a hint only: blaming the file takes an experiment."""
     return bool(_LOCK.search(path))
 
 

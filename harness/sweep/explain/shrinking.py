@@ -73,7 +73,8 @@ class _Shrinker:
     def shrink(self, losses: Losses) -> Shrunk:
         names, contents = sorted(losses.names), losses.contents
         if is_reproduced := self._fails_with(names, contents):
-            # Dropping all of Chromium's caches at once costs one failing recovery, and halving them would cost several.
+            # First try to restore all of Chromium's caches at once. That costs one failing recovery, and a binary
+            # search through them would cost several.
             own = {node: content for node, content in contents.items() if not self._is_housekeeping(node)}
             contents = own if self._fails_with(names, own) else contents
             names = _fewest(names, lambda fewer: self._fails_with(fewer, contents))

@@ -29,7 +29,7 @@ MOST_EXTRAS = 10_000
 """The default size of the sample of extra states."""
 
 Recipe = Callable[[], State | None]
-"""A function that builds one state. It reads the model, so it must be called before the replay moves on, or never."""
+"""A function that builds one state. It reads the live model, so it must not be called after the replay moves on."""
 
 
 class Produced(NamedTuple):
@@ -58,7 +58,7 @@ class Fault:
     pattern: ClassVar[Pattern | None] = None
     """The kind of bug to report for every failure under this fault. If None, each failure is diagnosed."""
     why_no_state: ClassVar[str] = "this fault applies to none of the work's file operations"
-    """The explanation for the user if the fault finds nowhere to strike."""
+    """The explanation for the user if the work has no operation to which this fault applies."""
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__module__.rpartition(".")[2].replace("_", "-")

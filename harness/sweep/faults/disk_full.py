@@ -1,8 +1,8 @@
 """The `disk-full` fault. A program's reaction to ENOSPC cannot be modelled, so the work runs again with that error.
 
-There is one run for each operation that takes room, in which that operation and all later ones fail. A write that
+There is one run for each operation that needs disk space, in which that operation and all later ones fail. A write that
 crosses a 4 KiB boundary gets one more run, in which it is first cut short at the boundary nearest its middle. The
-recovery then has a sound disk.
+recovery itself runs with no error injected.
 """
 
 import itertools

@@ -1,7 +1,7 @@
 """The `io-error` fault: one write, fsync or close fails with EIO, the work runs on to its end, and the power is cut.
 
-A failed write makes nothing. A failed fsync drops the file's unsynced writes, and the next fsync succeeds. A close
-fails only after a file's last write, as it can on NFS, and drops them too.
+A failed write writes no bytes. A failed fsync drops the file's unsynced writes, and the next fsync succeeds. A close
+fails only after a file's last write, as it can on NFS, and also drops the file's unsynced writes.
 """
 
 import itertools

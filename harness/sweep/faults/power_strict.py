@@ -10,7 +10,10 @@ from harness.sweep.model.filesystem import LostChanges
 from harness.sweep.model.history import Moment, State
 
 _LATEST_NAMES = 32
-"""How many of a folder's newest changes are lost when only that folder loses any. It is a chosen limit."""
+"""How many of a folder's newest changes are lost in a state in which only that folder loses changes.
+
+The number is a chosen limit.
+"""
 
 
 class PowerStrict(Fault):

@@ -29,7 +29,7 @@ class StateClass(NamedTuple):
     files: tuple[str, ...] = ()
     """The files that lost changes, or else those of the last operation. It is empty if many files lost changes."""
     is_telling: bool = False
-    """Whether the crash comes just after output, or at the end. A lost acknowledgement shows there."""
+    """Whether the crash comes just after output or at the end, where a loss of acknowledged data would show."""
     is_dangerous: bool = False
     """Whether a file that existed before the work has just been truncated, removed or renamed."""
     is_housekeeping: bool = False
@@ -81,7 +81,7 @@ def _lost_files(history: History, state: State, is_housekeeping: bool) -> tuple[
 
 
 def _name(history: History, path: str) -> str:
-    """Return the name under which a path counts. Only a file that existed before the work keeps its exact name."""
+    """Return the name that stands for a path in a class. Only a file from before the work keeps its exact name."""
     if part := history.chromium.housekeeping_of(path):
         return shape(part)
     return path if history.start.get(path) else shape(path)

@@ -42,7 +42,7 @@ class History:
 
     @cached_property
     def namesakes(self) -> dict[str, list[str]]:
-        """The paths that the run changed, in the order of their first changes, under the shape of their names."""
+        """The paths that the run changed, grouped by `shape`, in the order in which each was first changed."""
         found: dict[str, list[str]] = {}
         for path in dict.fromkeys(path for each in self.operations for path in (each.path, each.subject)):
             found.setdefault(shape(path), []).append(path)
@@ -78,7 +78,7 @@ class State(NamedTuple):
     fault: str
     image: Image
     seen: int
-    """The position that the app's output had reached. The recovery is held to what was acknowledged before it."""
+    """The position that the app's output had reached. Whatever the app acknowledged before it must survive."""
     whole: Image
     """The image at this crash point with nothing lost."""
     torn: int = 0
@@ -94,7 +94,7 @@ class State(NamedTuple):
     is_real: bool = False
     """Whether a real file system left this state, rather than the model."""
     occasion: Occasion = Occasion.NONE
-    """The turning points, combined, of all the crash points that leave this same state."""
+    """The union of the `Occasion` flags of all the crash points that leave this same state."""
 
     @property
     def has_losses(self) -> bool:
@@ -138,7 +138,10 @@ class Moment(NamedTuple):
     whole: State
     """The state in which nothing is lost."""
     new_from: int
-    """The index of the first operation that has not yet been followed by a turning point of this kind."""
+    """The index of the first operation since the previous crash point that had the same `Occasion` as this one.
+
+    If this point has several flags, the earliest such index is used. If it has none, this is the point's own index.
+    """
 
     @property
     def operation(self) -> Operation | None:

@@ -19,7 +19,10 @@ SECTOR = 512
 PAGE = 4096
 """The size of a page in the kernel's cache on most systems, in bytes."""
 _MOST_PAGES = 4
-"""The most pages of one write that are each lost alone: the first, the last and two at random."""
+"""The most pages of one write that each get a state in which only that page is lost.
+
+They are the first page, the last, and two that are chosen at random.
+"""
 
 
 class Span(NamedTuple):

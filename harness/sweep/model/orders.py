@@ -27,7 +27,7 @@ from harness.sweep.model.landing import SECTOR, Edit, Span
 _NEWEST = 2
 """How many of the newest unsynced changes are tried at every crash point."""
 _MOST_FILES = 16
-"""How many of the files that changed last are each lost or kept as a whole at a turning point."""
+"""How many of the most recently changed files get states that lose or keep the whole file, at a turning point."""
 _MIXTURES, _MOST_MIXED = 2, 32
 """How many random mixtures are made at a turning point, and the most changes that one mixture varies."""
 _MOST_TIED = 64

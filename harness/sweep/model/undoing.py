@@ -72,8 +72,9 @@ def without(model: Model, lost_names: Collection[int], contents: Mapping[Node, C
 
 
 def with_only(model: Model, kept_names: Collection[int], nameless: LossView) -> Image:
-    """Return the image of `nameless`, a view that loses all unsynced names, with the operations in `kept_names`
-    applied.
+    """Return the image in which, of all unsynced changes to names, only the operations in `kept_names` survive.
+
+    `nameless` is the view that loses all unsynced changes to names.
     """
     listings: Listings = {}
     for index in sorted(kept_names):

@@ -4,9 +4,9 @@ Whenever the files or the output change, the app is paused and the differences a
 kill at that moment would have left. A state that lasts less than the time between two polls is missed. Each copy
 becomes one group of operations, so the rest of the sweep treats the result like a traced run.
 
-Polling sees no calls, so a finding seldom names a cause. It sees no open files either, so `old_or_new` is UNKNOWN for a
-file that killed work had changed in place. Wine reuses a deleted file's number, so there two quick renames can look
-like a rewrite in place.
+Polling sees no system calls, so a finding seldom names a cause. It cannot see which files are open either, so
+`old_or_new` is UNKNOWN for a file that the work changed in place before it was killed. Wine reuses the inode number of
+a deleted file, so under Wine two quick renames can look like a rewrite in place.
 """
 
 import hashlib
@@ -48,7 +48,7 @@ _CLOCK_TICK_NS = 20_000_000
 _PEEK_INTERVAL = 0.008
 """The seconds between two readings of the newest files, which look for writes through a memory mapping."""
 _MOST_PEEKED_FILES, _MOST_PEEKED_BYTES = 32, 4 << 20
-"""Limits on those readings, which keep a poll quick."""
+"""The most files, and the most bytes in all, that are read to look for such writes. They keep a poll quick."""
 _CHANGE = "a change to"
 """The kind of the first operation in each group. It marks the crash point, and changes nothing itself."""
 
@@ -354,8 +354,7 @@ class CapturingRecorder(Recorder):
         return capture
 
     def vouch(self, swept: SweepResult, requested: Collection[str], *, has_users_check: bool) -> None:
-        """Decide whether a sweep that polled the files may pass, and note in `swept` that it saw only a sample of
-        states.
+        """Decide whether a sweep that polled the files may pass, and note in `swept` that it saw only a sample.
 
         Raise UNKNOWN if polling caught no change, or if a fault other than a kill was requested. If the user gave no
         check, also raise UNKNOWN for a changed file, unless it was seen to be replaced in one step.

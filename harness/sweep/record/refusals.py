@@ -4,8 +4,8 @@ The same steps run again, and this time those writes succeed, on throwaway copie
 changes its sandbox just as before, the refusal was harmless, as it often is for a cache. If not, the confined app does
 not behave as it does for its users, and no verdict can rest on that run.
 
-A command with mounts of its own, as in bubblewrap, may be unable to reach the copies. Any refusal then makes it
-UNKNOWN.
+A command with mounts of its own, as in bubblewrap, may be unable to reach the copies. Any refused write then makes the
+verdict UNKNOWN.
 """
 
 import errno
@@ -101,7 +101,7 @@ class Refusals:
         try:
             matters = self._makes_a_difference(paths, usual := seen(), again)
         finally:
-            confinement.take_refused()  # The experiment's own runs have listed them again.
+            confinement.take_refused()  # Discard the paths that the experiment's own runs were refused.
         if matters:
             raise Unknown(refusal_message(paths, self.advise(paths, usual.changed_sandbox)))
         self.harmless += paths
@@ -124,7 +124,8 @@ class Refusals:
         return [path for path in self.confinement.take_refused() if shape(path) not in known]
 
     def _makes_a_difference(self, paths: list[str], usual: Behaviour, again: Callable[[], Behaviour]) -> bool:
-        # A check that failed on a refused path would fail in the experiment too, since it never sees the copy.
+        # A check that failed because of a refused path would fail in the experiment too, since checks never see the
+        # throwaway copy. So such a failure counts as a difference without an experiment.
         if _mentions(usual.messages, paths):
             return True
         when_allowed, when_refused = [], [usual.traits]

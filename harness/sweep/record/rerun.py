@@ -167,7 +167,8 @@ def perform_work(steps: Sequence[Spec[Step]], context: RunContext, records: list
 def _perform_to_the_end(steps: Sequence[Spec[Step]], context: RunContext, limit: float) -> list[Failure]:
     """Perform every step within the time limit, even after one has failed, and return what went wrong."""
     context.clock.outer_limit = time.monotonic() + limit, limit
-    deaths_so_far(context)  # Each death is reported once, and would end the next step.
+    # Discard the process deaths so far. Each is reported only once, and would otherwise end the next step.
+    deaths_so_far(context)
     failures = []
     for step in steps:
         failures += perform_work([step], context, [])

@@ -1,7 +1,8 @@
 """Starts the companions again before each recovery, because under `run` they would have outlived the app's crash.
 
-A companion comes back if it still ran at the crash, and either `setup` started it or it is a server. A client that the
-work started does not: it would repeat its requests from the beginning, and so could put back what the crash had lost.
+A companion is a helper process that the scenario started. It is started again if it still ran at the crash, and either
+`setup` started it or it is a server. A client that the work started is not started again: it would repeat its requests
+from the beginning, and so could put back what the crash had lost.
 
 A companion is ready when it listens, and the `wait` steps that followed it in `setup` pass.
 """

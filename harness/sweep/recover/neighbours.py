@@ -1,4 +1,4 @@
-"""Tries the states around those that failed, where a sweep left them out.
+"""Tries the states next to the failed ones, if the sweep's sample left those states out.
 
 A cause is named from the operation at which the recovery begins to fail, and from the state in which it passes again.
 Without these states, a failure would be put down to whichever operation happened to come last.

@@ -24,7 +24,10 @@ _LARGEST_LOCK = 1024
 _NUMBER = re.compile(rb"(?<![0-9a-f])[1-9][0-9]{0,6}(?![0-9a-f])|(?<=pid)[1-9][0-9]{0,6}")
 """Matches a number that could be a pid, but not digits in the middle of a hexadecimal hash."""
 _MOST_STATES = 20
-"""A chosen bound, since each of these states needs a new pid namespace. The result says if there were more."""
+"""The most states that are tried with a reused pid. The result says if there were more.
+
+The number is a chosen bound, since each of these states needs a new pid namespace.
+"""
 
 
 def with_reused_pids(trials: list[Trial], store: Store, swept: SweepResult) -> list[Trial]:

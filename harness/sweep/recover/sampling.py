@@ -37,7 +37,8 @@ def classify(trials: Sequence[Trial], draw: random.Random, *, spares_housekeepin
     for state_class, (*earlier, last) in classes.items():
         between = draw.sample(earlier[1:], len(earlier[1:]))
         for turn, trial in enumerate([last, *earlier[:1], *between]):
-            # The first dangerous state is the one that discards what the user had, so it does not wait either.
+            # In a dangerous class, the first state is the one that discards the user's old data. So that state gets
+            # turn 0, as the last state does.
             trial.turn = max(turn - state_class.is_dangerous, 0)
     return [trial for trial in trials if not (spares_housekeeping and trial in housekeeping and trial.turn)]
 
@@ -64,7 +65,8 @@ def _urgency(trial: Trial) -> int:
     reasons = [
         state_class.after == END and not trial.after,
         state_class.is_dangerous,
-        state_class.is_telling and state_class.loss == "all",  # Lost data shows best where the most is lost.
+        # A loss is easiest to notice when all unsynced data is lost.
+        state_class.is_telling and state_class.loss == "all",
         state_class.is_telling,
         not state_class.is_housekeeping,
         True,

@@ -3,8 +3,9 @@
 The folder holds `case.json`, `output.jsonl`, and the files' bytes under `sandbox/`. Modes, times, links,
 owners and attributes are in `case.json`, because archives and CI artifacts lose them.
 
-Secrets are not masked in it, since that could change the verdict of a replay. So it is kept in a `private` folder.
-Only the values of `$env.NAME` are left out: a replay needs those variables anyway, and fills its own values in.
+Secrets are not masked in a saved state, since that could change the verdict of a replay. So the state is kept in a
+`private` folder. Only the values of `$env.NAME` are left out: a replay needs those variables anyway, and fills its own
+values in.
 """
 
 import json

@@ -3,8 +3,9 @@
 Two runs of a real app never list quite the same states, so a state cannot be given to a shard by its number. It is
 given by its group: the part of its class that does not depend on timing or on random names.
 
-A class is never split, so shards can be uneven. Each has its own time, but a `limit` is for all together. The merge is
-UNKNOWN if one run did a kind of thing that the run of the shard responsible for it did not.
+A class is never split, so shards can be uneven. Each shard has its own time budget, but a `limit` applies to all shards
+together. The merged result is UNKNOWN if one shard's recording has a group of states that is missing from the recording
+of the shard responsible for that group.
 """
 
 import hashlib
@@ -21,9 +22,12 @@ from harness.sweep.recover.trials import Trial
 from harness.sweep.recover.workers import Workers
 
 _MOST_BORROWED = 500
-"""The most states that are borrowed to name a cause. It is a chosen bound on a shard's extra time."""
+"""The most states of other shards that a shard tries in order to identify a cause. It is a chosen bound on the time."""
 _MOST_CROSS_CHECKS = 20
-"""Every shard tries the state after the last change to a file, for this many files. It is a chosen bound."""
+"""The most files for which a shard also tries another shard's state after the file's last change.
+
+The number is a chosen bound.
+"""
 
 
 def take(trials: list[Trial], part: SweepPart) -> set[Trial]:
@@ -68,10 +72,11 @@ def borrow(
         nearest = set(nsmallest(_MOST_BORROWED, others, key=lambda trial: _distance(trial, failed)))
         workers.try_all([trial for trial in others if trial in nearest])
     elif all(trial.verdict is Verdict.PASS for trial in own):
-        # The runs may change their files in different orders. Then each shard may leave a bad state to another.
+        # The shards' runs may change their files in different orders. A failing state may then occur only in the run of
+        # a shard that is not responsible for it, so a few such states are tried here too.
         workers.try_all(between_files := _last_change_of_each_file(others))
         part.failed_for_another = next((each.moment for each in between_files if each.verdict is Verdict.FAIL), "")
-        # A check that had nothing to judge here may have something there.
+        # A check that had nothing to judge in this shard's states may have something to judge in another shard's.
         for trial in others:
             if workers.budget.is_spent or not (coverage.unjudged_crash or never_exercised(coverage)):
                 return

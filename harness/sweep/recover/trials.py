@@ -33,9 +33,9 @@ class Trial:
     """The files that hold a pid which an unrelated process has taken. The same state passed with the pid free."""
     state_class: StateClass = StateClass()  # noqa: RUF009
     turn: int = 0
-    """The state's place within its class. A sample needs the states of turn 0, and takes the others in turn."""
+    """The state's rank within its class. A sample must include all states of turn 0, and then takes higher turns."""
     is_repeat: bool = False
-    """Whether the work, run again for this state, ended just as it did for another. Then there is nothing to try."""
+    """Whether the rerun of the work for this state ended exactly as another did, so the state need not be tried."""
 
     @property
     def pattern(self) -> Pattern | None:

@@ -30,7 +30,7 @@ class Versions:
     doubtful: dict[str, str] = field(default_factory=dict)
     """The files that the work may have left half written, each with the reason to think so."""
     unsure: set[Substance | None] = field(default_factory=set)
-    """Contents that a run with an injected error left in files that differ after every run, so cannot be judged."""
+    """The contents that cannot be judged: a run with an injected error left them, in files that differ in each run."""
     _matching: dict[re.Pattern[str], set[str]] = field(default_factory=dict, init=False)
     _image: Image | None = field(default=None, init=False)
     _strays: set[str] = field(default_factory=set, init=False)

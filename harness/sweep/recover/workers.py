@@ -32,7 +32,7 @@ from harness.sweep.recover.trials import Trial
 _WORTH_WORKERS = 0.25
 """Workers are started only if they could save more than this many seconds, which is roughly what they cost."""
 _BATCH = 0.05
-"""The seconds of work that a worker gets at a time. Handing out single quick states costs up to a seventh more."""
+"""The seconds of work that a worker gets at a time. Handing out quick states singly takes up to a seventh longer."""
 _MOST_BY_DEFAULT = 8
 """The most workers without `--jobs`. It is a chosen bound, since each worker holds a copy of the sandbox."""
 _TICK = 1e-5
@@ -147,7 +147,8 @@ class Workers:
         connections.called.difference_update(called)
         if connections.has_unread or host.is_any_served(called, self.recovery.restorer.root):
             return False
-        # The private network may cause failures, so keep only passes that never needed the real one.
+        # A private network may itself cause failures, so there only a pass that never needed the real network is
+        # reliable. Without a private network, the recovery must not have listened on a port.
         return not outcome.failures and was_enough() if was_enough else not connections.has_listened
 
     def _side_by_side(self, trials: list[Trial], count: int, size: int, shared: SharedFolders) -> None:

@@ -1,6 +1,7 @@
 """Decides, for the last stage, whether a sweep tried enough of its states to pass.
 
-It did if it tried them all; or if the user asked for a sample, and every class had a member tried.
+A sweep has tried enough if it tried every state, or if the user asked for a sample and at least one state of each class
+was tried.
 """
 
 import math
@@ -13,9 +14,9 @@ from harness.units import show_duration
 from harness.wording import plural
 
 _SPARE_CLASSES = 1.1
-"""An advised limit allows for this many times as many classes, since timing can add a few in the next run."""
+"""The safety factor in a suggested `--limit`, since timing can add a few classes in the next run."""
 _MARGIN = 2
-"""An advised budget allows for states that are this many times as slow as those that were tried."""
+"""The safety factor in a suggested `--budget`, in case states are slower than those that were tried."""
 
 
 def judge_extent(recovered: Recovered) -> list[Failure]:

@@ -1,7 +1,7 @@
 """The interface through which a sweep has its states judged, and the judge that applies a scenario's checks.
 
-A judge is made from the finished plan. The stages ask it questions and use its answers; it changes nothing in them.
-The other implementation is `command.judging.CommandJudge`.
+A judge is made from the finished plan. The stages call the judge and use its answers, and the judge never changes their
+data. The other implementation is `command.judging.CommandJudge`.
 """
 
 from collections.abc import Callable, Iterator
@@ -52,9 +52,9 @@ class SweepTarget:
     """If the user gave no `only`, changes below this folder make crash points. It ends in `/`, or is empty for all."""
     advise_on_refusal: RefusalAdvice
     nothing_to_judge: Callable[[NoCrashPoint], Unknown]
-    """Words the UNKNOWN for work that has no crash point."""
+    """Returns the UNKNOWN to raise when the work has no crash point."""
     widen: Callable[[Recorded], Recorded] = lambda recorded: recorded
-    """Lets more paths make crash points, once the work is known."""
+    """Returns the recorded work with any further paths marked as swept. It is called once the work is recorded."""
 
 
 def scenario_target(context: RunContext) -> SweepTarget:

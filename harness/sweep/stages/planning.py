@@ -29,9 +29,9 @@ from harness.sweep.stages.workspace import Workspace, path_filter
 from harness.wording import plural, some
 
 _MOST_EXTRAS_UNSAMPLED = 100_000
-"""The most optional states that a sweep with no option builds. No check could try more in its time."""
+"""The most extra states (see `Fault.extras_at`) that are built by default. No check could try more in the budget."""
 _MOST_UNMODELLED = 10_000
-"""A sweep with no tracer, or on a real disk, needs an option to try more states than this. It is a chosen bound."""
+"""The most states that are tried by default with no tracer or on a real disk. It is a chosen bound."""
 _KEPT_FOR_A_SAMPLE = 2_000
 """The fewest states of a class that are kept for a `limit` to draw from. It is chosen to bound the memory."""
 
@@ -45,7 +45,7 @@ class NoCrashPoint:
 
     @property
     def changed_sandbox(self) -> bool:
-        """Whether the work did change the sandbox, but only in paths that do not count."""
+        """Whether the work did change the sandbox, though only in paths that are not swept."""
         return bool(self.recorded.work.history.operations)
 
     def describe(self) -> str:
@@ -63,9 +63,9 @@ class Planned:
     trials: list[Trial]
     """The states to try. One that could not be made already has an outcome, which says why."""
     of_other_shards: list[Trial]
-    """The states that other shards try, and that this shard may borrow to name a cause."""
+    """The states that other shards try. This shard may try some of them too, to identify the cause of a failure."""
     of_all_shards: list[Trial]
-    """Both lists together, in the order in which the states were listed."""
+    """`trials` and `of_other_shards` together, in the order in which the states were listed."""
     listed: list[Trial]
     """Every state of the work, whether or not any shard tries it."""
     due: list[Trial]
@@ -77,7 +77,7 @@ class Planned:
     unreached: int
     """The number of chosen states that the budget left no time to make."""
     untested: list[Unknown]
-    """The reason for each fault that found nowhere to strike. The other faults are judged all the same."""
+    """An UNKNOWN for each fault that could not be injected anywhere. The other faults are still judged."""
 
     @property
     def workspace(self) -> Workspace:
@@ -109,7 +109,8 @@ def plan(recorded: Recorded, part: SweepPart | None) -> Planned | NoCrashPoint:
         trials = real_cuts.finish(trials)
         workspace.swept.remarks.append(real_cuts.remark)
     others = [trial for trial in trials if trial not in share and trial.fault.is_modelled]
-    # A shard with no state of its own and none to borrow takes the first, so that it judges something.
+    # A shard that has no states of its own, and none of other shards to try, takes the first state, so that it judges
+    # something.
     own, unreached = _make_states(
         recorded, [each for each in trials if each in share] or trials[: not others], untested
     )
@@ -154,7 +155,8 @@ def _list_states(recorded: Recorded) -> tuple[Survey, list[Trial]]:
 def _may_fail(workspace: Workspace, work: Recording) -> Callable[[str], bool]:
     """Return a test for the paths at which an error is injected: the swept ones, and the work's temporary files.
 
-    A crash at a temporary file changes no swept file, but what the program does about an error there can.
+    A crash while the program writes a temporary file changes no swept file. But the program's reaction to an error in
+    that file can change one.
     """
     settings, drafts = workspace.settings, set[str]()
     for each in reversed(work.history.operations):
@@ -177,7 +179,8 @@ def _start_position(workspace: Workspace, work: Recording) -> int:
 
 def most_extras(workspace: Workspace) -> int:
     """Return the limit on the extra crash states of one recording. Beyond the limit, they are sampled at random."""
-    if workspace.settings.asks_for_sample:  # The classes must not depend on the limit, or no limit could be advised.
+    # The number of classes must not depend on the user's `limit`, or we could not suggest a limit that is enough.
+    if workspace.settings.asks_for_sample:
         return MOST_EXTRAS
     return _MOST_EXTRAS_UNSAMPLED if workspace.settings.skip_known else sys.maxsize
 
@@ -216,7 +219,8 @@ def _make_states(recorded: Recorded, trials: list[Trial], untested: list[Unknown
     for number, fault in enumerate(faults):
         own = [trial for trial in trials if trial.fault is fault]
         own = own if fault.is_modelled else sampling.in_order(own)
-        # One part is kept for the recoveries. A sweep that must be whole to pass keeps only a quarter for them.
+        # Split the remaining time equally between the remaining faults and the recoveries. Under the default budget
+        # every state must be tried to pass, so there the fault gets three quarters of the remaining time.
         budget = workspace.budget.part(4 / 3 if workspace.has_default_budget else len(faults) - number + 1)
         answers = fault.produce([trial.state for trial in own], replace(recorded.rerun, budget=budget))
         try:

@@ -33,15 +33,15 @@ from harness.units import show_duration
 from harness.wording import plural
 
 _LONG_WAIT = 50
-"""If more states than this remain when the first one fails, the user is told at once. Fewer are soon done."""
+"""If more states than this remain at the first failure, the user is told at once rather than at the end."""
 _LONGEST_DEFAULT_SWEEP = 280
-"""A sweep with no option plans to end after this many seconds, explanations included, to stay under five minutes."""
+"""The seconds in which a default sweep aims to end, including explaining its failures, to stay under five minutes."""
 _FAILURES_FOR_A_FINDING = 5
 """Explaining a finding takes about this many failing recoveries: those under way, some proofs, and a confirmation."""
 _NEIGHBOURS_OF_A_FAILURE = 3
 """A sample tries about this many more states around each one that fails, to see where the failure begins."""
 _TIME_TO_ESTIMATE = 15
-"""The seconds after which the pace of a sweep is trusted. The first states also pay for starting the workers."""
+"""The seconds to wait before warning that a sweep is too slow. Until then, starting the workers distorts the pace."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class Recovered:
     due: list[Trial]
     """The states that this shard would have tried if it took no sample, with those of interrupted recoveries."""
     uninterrupted: set[Trial]
-    """The tried states whose recoveries `depth: 2` had no time left to crash."""
+    """The states for which `depth: 2` had no time left to test a crash during the recovery."""
     ended: float
     """The moment at which the last state had been tried, on the clock of `time.monotonic`."""
     spared: int

@@ -45,7 +45,8 @@ def summarise(explained: Explained, *, prove: bool) -> list[Failure]:
     failures = [each for each in failures if not each.is_accepted] + judge_extent(recovered)
     failures += [failure(reason, workspace.crash.node.place) for reason in planned.untested]
     try:
-        if all(each.verdict is Verdict.FAIL for each in failures):  # `report --baseline` may accept them later.
+        # Check this even if there are FAILs, because `report --baseline` may later accept them and give a PASS.
+        if all(each.verdict is Verdict.FAIL for each in failures):
             _require_meaningful_pass(recovered, has_findings=bool(explained.findings))
     except Unknown as reason:
         if not failures:
@@ -104,7 +105,7 @@ def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> Non
     workspace.refusals.require_still_passing(
         partial(passes, trial) for trial in recovered.spot_checks if trial.verdict is Verdict.PASS
     )
-    # If the check is the only judge, a finding shows that it can fail.
+    # Verify that `--check` can fail. That is not needed if it is the only judge and has already produced a finding.
     if workspace.request.check and (recovery.final_check or not has_findings):
         check_alone = replace(recovery, steps=recovery.steps[-1:], final_check=None)
         proving.require_check_can_fail(check_alone, planned.recorded.work, planned.survey, workspace.recorder.store)

@@ -55,7 +55,7 @@ class Workspace:
     began: float
     """When the work began, on the clock of `time.monotonic`."""
     journals: Iterator[Path]
-    """Unused file names, for the output of further runs."""
+    """Yields a fresh file name for the output of each further run."""
     swept: SweepResult
     """The sweep's part of the stored result."""
 

@@ -10,7 +10,7 @@ from harness.runtime.observers.usage import Sampler
 
 
 class BackgroundSampling:
-    """Takes samples in a thread, but never during a step. So no other part of the run has to be safe for threads."""
+    """Samples the app's resource use in a thread, but never during a step, so other code need not be thread-safe."""
 
     def __init__(self) -> None:
         self.paused = threading.RLock()
@@ -29,7 +29,7 @@ class BackgroundSampling:
 
     @contextmanager
     def resumed(self) -> Iterator[None]:
-        """Take samples during this block, which lies inside one that holds `paused`."""
+        """Release `paused` during this block, so that samples are taken. The caller must hold that lock."""
         self.paused.release()
         try:
             yield
@@ -40,7 +40,7 @@ class BackgroundSampling:
         while not self._is_over.wait(TICK):
             if self.paused.acquire(blocking=False):
                 try:
-                    with suppress(Unknown):  # A lost supervisor is remembered, and the run reports it.
+                    with suppress(Unknown):  # If the supervisor is lost, the run remembers that and reports it later.
                         sampler.tick()
                 finally:
                     self.paused.release()

@@ -1,7 +1,7 @@
 """Lets a Python test talk to the app's terminal with pexpect's methods.
 
-pexpect's own `spawn` would own the terminal, and would signal and reap the app. Here the supervisor keeps all of that:
-the output is read from the run's journal, and keys go the same way as those of the `send` step.
+pexpect's own `spawn` would own the terminal, and would signal and reap the app. Here the supervisor still does those
+jobs. The output is read from the run's journal, and keys are sent in the same way as by the `send` step.
 """
 
 import math
@@ -34,7 +34,7 @@ _IS_ON_THE_SCREEN = (
 
 
 class AppTerminal(SpawnBase):  # type: ignore[misc]
-    """The terminal of one launch. It reads and writes text, and starts at the launch's first output."""
+    """The terminal of one launch, with pexpect's interface for text. Reading starts at the launch's first output."""
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class AppTerminal(SpawnBase):  # type: ignore[misc]
 
     @contextmanager
     def _explaining_timeout(self, patterns: list[Any]) -> Iterator[None]:
-        """If the block times out although the screen shows one of the patterns, add that to the exception's text."""
+        """If the block times out although the screen shows one of the patterns, say so in the exception's text."""
         try:
             yield
         except pexpect.TIMEOUT as timeout:
@@ -105,7 +105,10 @@ class AppTerminal(SpawnBase):  # type: ignore[misc]
             raise
 
     def _counted(self, index: int) -> int:
-        """Record text that was found as a check that passed, unless it is from a launch that a step has ended."""
+        """Record pexpect's latest match as a check that passed, and return `index` unchanged.
+
+        Nothing is recorded if no text was matched, or if a step has already ended this launch.
+        """
         if isinstance(self.after, str) and self.after and not self.launch.asked:
             with self._checking(f"terminal: {clip(repr(self.after), 80)}"), self._acting() as context:
                 if self.launch is context.processes.latest_launch:
@@ -124,7 +127,7 @@ class AppTerminal(SpawnBase):  # type: ignore[misc]
         return self.send(text + b"\n" if isinstance(text, bytes) else text + "\n")
 
     def sendcontrol(self, letter: str) -> int:
-        """Send a control character, such as Ctrl-C for `c`. What it does is up to the terminal and the app."""
+        """Send a control character, such as Ctrl-C for `c`. The terminal and the app decide what effect it has."""
         if len(letter) != 1 or not "?" <= letter.upper() <= "_":
             raise ValueError(f"there is no control character for {letter!r}")
         return self.send(chr(ord(letter.upper()) ^ 0x40))

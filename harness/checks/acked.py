@@ -81,7 +81,8 @@ class Acked(Check):
                 for found in self.attempted.finditer(line)
             }
             invented = [item for item in listed if item not in attempted and item not in acked]
-            # An attempt that was not read, or whose item was not captured, may be the one that seems to be missing.
+            # An item may only seem never to have been attempted: its line may be in output that we could not read, or
+            # the regex may have captured no item from that line.
             if invented and not lost:
                 context.output.require_all_read(context.processes.all, self.attempted.pattern + "".join(invented))
                 if "" in attempted:

@@ -34,12 +34,13 @@ class Check(Kind):
     """This is the base class of all checks. The docstring of a subclass is its entry in the reference."""
 
     reads_output: ClassVar[bool] = False
-    """Whether the check looks for printed text. If so, `wait` judges it on each new output, and can pause the app
-    there.
+    """Whether the check looks for printed text.
+
+    If so, `wait` judges the check whenever new output arrives, and can pause the app at the matching line.
     """
 
     needs_final_judgement: ClassVar[bool] = False
-    """Whether `keep` tests only a part of the check, so that `watch` must call `judge` at its end."""
+    """Whether `watch` must also call `judge` when it ends, because `keep` tests only a part of the check."""
 
     only_reads_files: ClassVar[bool] = False
 
@@ -83,7 +84,7 @@ class Check(Kind):
         return lambda: judge_without_locking_files(self, context)
 
     def keep(self, context: Context) -> Callable[[], str]:
-        """Return the function that `watch` calls again and again, and that raises if the check fails."""
+        """Return the function that `watch` calls again and again. That function raises if the check fails."""
         return lambda: judge_without_locking_files(self, context)
 
 
@@ -92,9 +93,9 @@ CHECK_LIST = non_empty(list_of(CHECK), "a check")
 
 
 def judge_without_locking_files(check: Check, context: Context) -> str:
-    """Judge a check. If it reads files on a system where our open file would block the app, pause the app meanwhile.
+    """Judge a check, and pause the app meanwhile if reading the app's files could block the app on this system.
 
-    On Windows, the app cannot replace a file while we have it open, or even while we ask for its size.
+    On Windows, the app cannot replace a file while we have the file open, or even while we ask for its size.
     """
     if host.open_files_are_in_the_way and not check.reads_output and check.only_reads_traces(context):
         try:
@@ -109,7 +110,8 @@ def judge_without_locking_files(check: Check, context: Context) -> str:
 def turn_round(question: Callable[[], object], claim: str) -> str:
     """Call `question` and invert its outcome: return its message if it fails, and raise Failed if it passes.
 
-    If the outcome is inconclusive, raise Unknown. `claim` is the statement that a pass proves, for use in the message.
+    If the outcome is inconclusive, raise Unknown. `claim` says what is true if `question` passes, such as "file: a.json
+    holds". The message of the Failed begins with that text.
     """
     try:
         seen = question()

@@ -10,7 +10,7 @@ from harness.record.downsampling import Downsampled
 from harness.record.timing import PERCENTILES
 
 MOST_EXACT = 20_000
-"""Samples are rounded to four digits once there are more distinct values than this. Minimum and maximum stay exact."""
+"""Beyond this many distinct values, samples are rounded to four significant digits. Minimum and maximum stay exact."""
 _MOST_POINTS = 240
 """The chart of a measurement has at most this many points."""
 

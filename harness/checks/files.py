@@ -147,7 +147,8 @@ class File(Check, Queried):
                 try:
                     question(path, name, context)
                 except Failed as fault:
-                    fault.parts = [Aspect(string.ascii_letters[number], fault.message)]  # No number counts in an id.
+                    # The key is a letter, because numbers may be left out when a failure's id is computed.
+                    fault.parts = [Aspect(string.ascii_letters[number], fault.message)]
                     raise
 
         if questions:
@@ -162,7 +163,7 @@ class File(Check, Queried):
     def refute(self, context: Context, title: str) -> str:
         if not (questions := self._questions()):
             return super().refute(context, title)
-        # If other content options are given, only those are negated, and `size` and `parses` must still pass.
+        # `not` negates `size` or `parses` only if no other content option is given. Otherwise they must still pass.
         asked = [each for each in questions if each not in (self._judge_size, self._judge_format)] or questions[-1:]
 
         def require_the_rest(path: Path, name: str) -> None:
@@ -179,8 +180,8 @@ class File(Check, Queried):
 
     def _find(self, context: Context) -> list[Path]:
         paths = self.file.find(context.sandbox.data)
-        # A broken symlink does not count as a file that must exist, but does count against `count: 0`. It is returned
-        # either way, because an option about the content of each file must fail for it.
+        # A broken symlink does not count as a file that must exist, but it does make `count: 0` fail. It is returned in
+        # both cases, because an option about the content of each file must fail for a broken symlink.
         counted = list(filterfalse(is_dead_link, paths)) if self.count.low > 0 else paths
         if len(counted) not in self.count:
             names = [context.sandbox.show(path) for path in counted]
@@ -262,7 +263,7 @@ def _parsing(path: Path, name: str, context: Context) -> AbstractContextManager[
 
 
 def _contains(blocks: Iterator[bytes], wanted: bytes) -> bool:
-    """Return whether the blocks contain the wanted bytes, even across the border of two blocks."""
+    """Return whether the blocks contain the wanted bytes, even if the match spans two blocks."""
     carried = b""
     for block in blocks:
         if wanted in carried + block:

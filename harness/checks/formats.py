@@ -29,7 +29,10 @@ _PARSER_LIMITS = re.compile(
     "|compression method is not supported|password required"  # zipfile
     "|decompression bomb"  # Pillow
 )
-"""Matches the errors with which a library gives up on a file that its format allows. Most have no type of their own."""
+"""Matches the errors that mean a limit of the parser, and not an invalid file.
+
+They are matched by their text, because most have no exception type of their own.
+"""
 
 
 class _AnyYaml(yaml.SafeLoader):
@@ -120,7 +123,8 @@ PARSERS: dict[str, Callable[[Path], object]] = {
 def parser_errors(name: str, format_: str, blocks: Iterable[bytes], if_broken: type[Failed] = Failed) -> Iterator[None]:
     """Raise `if_broken` for a parser's error in the block, or Unknown if the parser only reached a limit of its own.
 
-    `blocks` gives the bytes of a text format. They are read after an error, to see whether they could be decoded.
+    For a text format, `blocks` gives the file's bytes. They are read only after an error, to see whether the file is in
+    an encoding other than UTF-8, which also makes the result Unknown.
     """
     try:
         yield

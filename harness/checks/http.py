@@ -61,7 +61,7 @@ class Http(Check, Queried):
             asked.append(self._judge_contains)
         if self.query or self.equals:
             asked.append(partial(self._judge_value, context=context))
-        # Here `not` asks whether the server is down, so a refused connection passes.
+        # With no content option and 200 allowed, `not` asks whether the server is down. So a refused connection passes.
         if not asked and 200 in self.status:
             return super().refute(context, title)
         status, body = self._fetch(context)

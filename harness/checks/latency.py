@@ -57,7 +57,7 @@ class _Latencies(Pairing):
             super().add(printed)
 
     def _open(self, opening: Mark) -> None:
-        # Ids may start again after a crash, and a new launch's closers are then not meant for the old openings.
+        # Ids may start again after a crash, so a new launch's end lines must not close an old launch's start lines.
         while (
             (rival := self._competing_opening(opening))
             and rival.stream != opening.stream
@@ -71,8 +71,8 @@ class _Latencies(Pairing):
         origin = self.origin(opening.stream[0])
         if not (origin.asked and origin.child.gone_at):
             return math.inf
-        # In a sweep, the crash has no time of its own, and the recovery runs long after the work. Use the opening's
-        # time.
+        # A start line from before a sweep's crash counts as cut off at once. The simulated crash has no time of its
+        # own, and the recovery runs long after the line was printed.
         return opening.time if opening.time < self.context.clock.began else origin.child.gone_at
 
     def paired(self, opening: Mark, closer: Mark) -> None:
@@ -161,8 +161,8 @@ class Latency(PairingCheck, TimeLimits):
         plain = tally(named, self.batched, self.from_)
         if likely == named or None in likely:
             return plain
-        # An unnamed group may be an id, or only a choice such as (GET|PUT). It is taken as an id if enough lines pair
-        # by it.
+        # An unnamed group may be an id, or only a choice such as (GET|PUT). It is taken as an id if pairing by its
+        # value gives more than half as many pairs as pairing without it.
         by_value = tally(likely, self.batched, self.from_)
         return by_value if 2 * by_value.samples.count > plain.samples.count else plain
 

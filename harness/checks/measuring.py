@@ -105,8 +105,8 @@ class Measuring(Check):
     def limits(self, count: int, *, so_far: bool) -> dict[str, Range]:
         """Return the limits to apply, by the name of the statistic that each one limits, such as `p95`.
 
-        `so_far` means that more samples may come. Then leave out the percentiles that have too few samples, and the
-        lower limit of `max`, which may still rise.
+        `so_far` means that more samples may come. In that case the percentiles that have too few samples are left out.
+        So is the lower limit of `max`, because the maximum may still rise.
         """
         limits: dict[str, Range] = {
             name: allowed for name in _FIGURES if (allowed := getattr(self, self.fields[name][0]))
@@ -154,7 +154,10 @@ class TimeLimits(Measuring):
     def store_times(
         self, context: Context, samples: Distribution, title: str, waits: Sequence[float], *, so_far: bool
     ) -> Measurement:
-        """Save the figures as `store` does. `waits` says how long each time that has not ended has lasted so far."""
+        """Save the figures as `store` does, and return them.
+
+        `waits` has one entry for each unfinished sample, such as a request with no reply yet: its milliseconds so far.
+        """
         measured = self.store(context, samples, title, so_far=so_far)
         measured.unclosed, measured.scales, measured.floor = len(waits), self.scales, self.floor * 1000
         if waits and not so_far:
@@ -163,7 +166,10 @@ class TimeLimits(Measuring):
         return measured
 
     def overdue_limit(self, samples: Distribution, waits: Sequence[float], *, so_far: bool) -> tuple[str, Range] | None:
-        """Return the name and the range of a limit that is exceeded by counting the times that have not ended."""
+        """Return the name and range of a limit that is exceeded once the unfinished samples are counted, or None.
+
+        `waits` says for how many milliseconds each unfinished sample has lasted so far.
+        """
         for name, allowed in self.limits(samples.count + len(waits), so_far=so_far).items():
             if waits and max(waits) > allowed.high and samples.figures(waits)[name] > allowed.high:
                 return name, allowed

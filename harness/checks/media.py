@@ -118,7 +118,11 @@ class Media(Check):
         return seen
 
     def _filmstrip_key(self, name: str) -> Hashable:
-        """Return the key of the video's filmstrip. A check that marks no stretch must not replace a marked one."""
+        """Return the key under which the video's filmstrip is kept for the report.
+
+        The key includes `frozen`, `black` and `silent`, because those options draw marks on the filmstrip. Otherwise a
+        check without them would replace a marked filmstrip with a plain one.
+        """
         return name, self.frozen, self.black, self.silent
 
     def _examine(self, path: Path, name: str, context: Context) -> tuple[str, dict[str, Failed]]:
@@ -165,7 +169,11 @@ class Media(Check):
     def _stretches(
         self, run: ffmpeg.Run, path: Path, name: str, found: ffmpeg.Decoded
     ) -> tuple[dict[str, Failed], dict[str, stretches.Stretch]]:
-        """Return the failures of `frozen`, `black` and `silent` by option, and the stretches that failed by label."""
+        """Judge the options `frozen`, `black` and `silent`.
+
+        Return the failures by the name of their option, and the stretches that were too long by their label on the
+        filmstrip.
+        """
         faults, marks = {}, {}
         for kind in stretches.KINDS:
             if (allowed := getattr(self, kind)) is None:
@@ -217,7 +225,7 @@ class Media(Check):
 
 
 def _decode(run: ffmpeg.Run, path: Path, name: str, filmstrip: Path | None, context: Context) -> ffmpeg.Decoded:
-    """Decode a file with FFmpeg, and an image with Pillow too, so that the verdict is the same on every FFmpeg."""
+    """Decode a file with FFmpeg. Decode an image with Pillow too, as FFmpeg's versions differ on damaged images."""
 
     def require_whole_image() -> None:
         with within_deadline(context.clock, f"decoding {name}"), parser_errors(name, "image", ()):

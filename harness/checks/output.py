@@ -52,7 +52,7 @@ class Output(Check):
         for printed in context.output.printed(source, unfinished=True):
             for last in filter(None, map(self.output.search, printed.lines)):  # noqa: B007
                 count += 1
-        # Lines that were not read could only raise the count.
+        # Unread output could only raise the count, so it matters only if more matches could change the verdict.
         if count < self.count.low or count <= self.count.high < math.inf:
             context.output.require_all_read([source], self.output.pattern)
         if count not in self.count:
@@ -70,7 +70,8 @@ class Output(Check):
         def look_on(may_linger: bool = True) -> str:
             nonlocal count, last
             ended, end, now = source.child.gone, context.output.end(), time.monotonic()
-            # Short searches keep `wait` responsive under a flood of output, but the last search must read everything.
+            # Search in short slices, so that `wait` stays responsive under a flood of output. The search at the
+            # deadline gets more time, because it must read everything.
             is_last = now >= context.clock.deadline
             until = now + (_BACKLOG_GRACE if is_last else _SEARCH_SLICE)
             while count < self.count.low:

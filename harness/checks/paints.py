@@ -28,7 +28,7 @@ from harness.wording import clip, plural, some
 ONE_PAINT = 0.002
 """Writes within this many seconds count as one paint, because an app or the system may split a paint into parts."""
 FASTEST_RATE = 250
-"""This is half of the rate at which separate paints would merge into one because of `ONE_PAINT`."""
+"""The highest limit for `paint_rate`, in paints a second. At twice this rate, `ONE_PAINT` would merge the paints."""
 _MOST_WAITING = 10_000
 _MAX_SOUGHT_CHARACTERS = 8
 _ANY_ROW = re.compile("")
@@ -121,7 +121,7 @@ class _KeyTimes(_TerminalTally):
     def _echo(self, launch: Started, frame: Frame) -> None:
         """Stop timing a key that the terminal driver echoed, because the driver echoes even when the app hangs.
 
-        Enter is echoed as different bytes, so its time still runs until the app paints.
+        Enter is echoed as different bytes, so Enter is still timed until the app paints.
         """
         waiting = self.waiting[launch]
         if key := next((each for each in waiting if each.keys.encode() == frame.data), None):

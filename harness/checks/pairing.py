@@ -77,12 +77,13 @@ class Pairing(Tally):
                     closed.append(closer.id)
             if opens(line):
                 for opening in _marks(self.opener, self._opener_id, line, printed):
-                    # `job (\d+)` matches "job 7 done" too, which opens nothing.
+                    # Skip an id that this same line has closed. For example, the start regex `job (\d+)` also matches
+                    # the end line "job 7 done".
                     if opening.id is None or opening.id not in closed:
                         self._open(opening)
 
     def still_open(self) -> list[Mark]:
-        """Return the start lines that have no end line yet, even those with no newline, such as "Running tool 3..."."""
+        """Return the start lines that have no end line yet. Include unfinished lines, such as "Running tool 3..."."""
         return list(self.open.values()) + [
             mark
             for printed in self.unfinished()

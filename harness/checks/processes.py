@@ -59,7 +59,7 @@ class ProcessCount(Check):
 
     def judge(self, context: Context) -> str:
         context.processes.latest()
-        # Chromium's helpers are listed last, because they stay alive only as long as one of the app's own processes.
+        # List Chromium's helpers last in the message. They matter least, as they end when the app's own processes do.
         pids = sorted(context.processes.pids(Role.APP), key=table.is_chromium_helper)
         lines = {pid: table.command_line(pid) for pid in pids}
         found = [

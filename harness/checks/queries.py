@@ -48,11 +48,15 @@ class Queried(Form):
             raise Failed(f"{what} is {show_value(data)}", expected="a value", actual=show_value(data))
 
     def judge_text(self, subject: str, content: bytes) -> None:
-        """Fail unless the text satisfies `query` and `equals`. It is parsed as JSON if it is not the value itself."""
+        """Fail unless the text satisfies `query` and `equals`. Messages call the text `subject`.
+
+        With no query, text that equals the expected value as it stands passes. Otherwise it is parsed as JSON.
+        """
         text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
         if not self.query and (not self.equals or self.equals.accepts_printed(text)):
             return
-        # A query can pass because it does not find some text, so it is doubted even before it fails.
+        # Require UTF-8 before running a query that has non-ASCII text. In another encoding the query would not find
+        # that text, and a query that asks for its absence would pass by mistake.
         if self.query and not self.query.expression.isascii():
             require_decoded(subject, [content], self.query.expression)
         needs_json = self.query or (self.equals and isinstance(self.equals.node, Pairs))

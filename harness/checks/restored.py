@@ -22,9 +22,9 @@ from harness.wording import clip, some
 
 _MAY_BE_STARTING = ("loading", "no-window", "main-unresponsive")
 _LOOK_INTERVAL = 0.4
-"""The seconds between two looks. We chose to leave the processor to the app, which is starting."""
+"""The seconds between two looks at the app's fields. We chose the value to leave CPU time for the app's start."""
 _TIME_TO_REACT = 1.0
-"""The seconds that a dialog gets to take the focus, and an editor to draw the top of its text. We chose the value."""
+"""The seconds to wait for a dialog to take the focus, or for an editor to scroll to the top. We chose the value."""
 _ENTER = "Enter"
 _HOW_TO_ANSWER = "name the right button with --answer (in a scenario, `answer`)"
 
@@ -94,11 +94,12 @@ class _Search:
             if self._has_focused:
                 raise self._why_not_back(seen)
             self._has_focused, self._next_look = True, time.monotonic() + _TIME_TO_REACT
-            max(seen.fields, key=lambda each: each.area).type("")  # This brings the top of a page's text into view.
+            # Typing nothing into the largest field focuses it, and brings the top of a page's text into view.
+            max(seen.fields, key=lambda each: each.area).type("")
         raise Unknown("a text field is on screen, but the app may still fill it", final=False)
 
     def _require_green(self) -> None:
-        """Require that the user can see the window: a page may hold the text, and yet paint nothing."""
+        """Raise unless the screen is GREEN, because a page may hold the text and yet show the user nothing."""
         if (cause := self._fail_if_red()) != "healthy":
             raise Unknown(f"a field holds the text, but the screen cannot be called green ({cause})", final=False)
 
@@ -109,7 +110,7 @@ class _Search:
         return diagnosis.cause
 
     def _require_an_editor(self, seen: FieldsSeen) -> None:
-        """Raise UNKNOWN unless the app shows a field that could hold the text, and nothing keeps the user from it."""
+        """Raise Unknown if a dialog is open, or if the app shows no field that could hold the text."""
         self._has_dialog = bool(seen.dialog)
         if seen.dialog:
             question = clip(seen.dialog.text, 160)
@@ -119,7 +120,7 @@ class _Search:
             raise Unknown(f"{why}, so the text may be a click away; {self._whereabouts()}", final=False)
 
     def _answer(self, seen: FieldsSeen) -> None:
-        """Give the scenario's answer, once, if the app has been offering it for a moment."""
+        """Click the `answer` button or confirm the dialog, at most once, `_TIME_TO_REACT` seconds after it appears."""
         answer, dialog = self._check.answer, seen.dialog
         give = dialog and dialog.confirm if answer == _ENTER else seen.buttons.get(answer or "")
         if not give or self._answered is not None:
@@ -140,7 +141,8 @@ class _Search:
         if self._answered is not None and self._check.answer == _ENTER:
             return Unknown(f"the text is not back after the default answer to {self._answered!r}; {_HOW_TO_ANSWER}")
         offers = [repr(clip(each, 40)) for each in seen.buttons if self._typed and each not in self._typed.buttons]
-        if offers and self._answered is None:  # A draft that is not on disk as plain text may be there compressed.
+        # A new button counts even if no file holds the draft as plain text, because the app may store it compressed.
+        if offers and self._answered is None:
             why = f"the text is not shown, but a new button may bring it back: {some(offers, 3)}"
             return Unknown(f"{why}; {where}; {_HOW_TO_ANSWER}")
         if confinement and confinement.has_refused:

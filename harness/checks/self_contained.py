@@ -71,7 +71,8 @@ class SelfContained(Check):
             raise Unknown(f"there is no folder {context.sandbox.show(folder)}")
         loads = context.observers.of(Loads)
         loads.gather()
-        # A library that was only opened does not count as loaded. But if it lies outside, the app still depends on it.
+        # A library that was only opened does not count as loaded code. It still fails the check if it lies outside the
+        # allowed folders, because the app depends on it.
         code = loads.executed | set(filter(_is_script, loads.read))
         outside = [path for path in code | loads.read if not _is_allowed(path, [folder, *allowed], loads)]
         commands = [" ".join(each.child.command.argv) for each in context.processes.all if each.role is Role.APP]

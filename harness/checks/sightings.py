@@ -1,18 +1,19 @@
-"""Finds the moments at which text came onto a terminal's screen, for the checks that take `seen_on: terminal`.
+"""Finds the times at which text appeared on a terminal's screen, for the checks that take `seen_on: terminal`.
 
-The screen is replayed from the journal one write at a time, so a moment is the supervisor's stamp on the write that
-made the text readable. How long the replay takes does not enter any figure.
+The screen is replayed from the journal one write at a time. Text appears at the time that the supervisor recorded for
+the write that made the text readable. So the time that the replay takes does not affect any measurement.
 
-A match is sighted when it is new or has changed. These are not sightings:
+A "sighting" is a match of the check's regex that is new or has changed. These are not sightings:
 
 - A row that has only moved, as in scrolling.
 - A match that is still there when the rest of its row changes, as beside a spinner.
 - A match that is erased and drawn again within `AT_REST` seconds, as by an app that clears before it draws.
 - The system's echo of keys, and whatever an app draws and removes again within one synchronized update.
 
-A match that was hidden for longer and then comes back is a return. The screen cannot tell whether a dialog has closed
-over old text or the same text has arrived again, so the caller chooses whether returns count. Only the first `AT_REST`
-seconds of matches that come back are returns. Later ones are a stream that repeats itself on a cleared screen.
+A "return" is a match that comes back after it was hidden for longer than `AT_REST` seconds. Perhaps a dialog that
+covered old text has closed, or perhaps the app has printed the same text again. The screen cannot tell which, so the
+caller chooses whether returns count as sightings. Only the matches that come back within `AT_REST` seconds of the first
+one are returns. Later matches count as new, because the app is then repeating its output on a cleared screen.
 """
 
 import math
@@ -41,7 +42,7 @@ def owners(context: Context, name: str | None) -> list[Started]:
 
 
 class Replays:
-    """Replays the screens of a run's terminals, each only as far as it is asked for."""
+    """Rebuilds the screens of a run's terminals from the journal, each only up to the position that is asked for."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -49,7 +50,7 @@ class Replays:
         self._deadline = 0.0
 
     def allow_time(self) -> None:
-        """Let later calls of `at` work until the current step's deadline. Call this before each series of them."""
+        """Let later calls of `at` work until the current step's deadline. Call this before each series of calls."""
         self._deadline = emulation_deadline(self._context)
 
     def at(self, started: Started, position: int) -> TerminalScreen:
@@ -64,10 +65,10 @@ class Replays:
 def new_matches(
     pattern: re.Pattern[str], before: Sequence[str], after: Sequence[str]
 ) -> dict[tuple[int, int], re.Match[str]]:
-    """Return the matches that a change of the screen has brought, by row and column.
+    """Return the matches that are new in the rows `after` compared with the rows `before`, by row and column.
 
-    The two screens are aligned as `diff` aligns two files. Where rows took the place of others, a match is old if one
-    of those rows had a match with the same text.
+    The two screens are aligned as `diff` aligns two files. Where rows were replaced, a match is not new if one of the
+    replaced rows had a match with the same text.
     """
     gained, lost, found = Counter(after) - Counter(before), Counter(before) - Counter(after), {}
     if not any(map(pattern.search, gained)):
@@ -83,24 +84,28 @@ def new_matches(
 
 
 class _Shown(NamedTuple):
-    """What one terminal has shown lately. Empty rows are left out."""
+    """Holds the rows that one terminal shows now and has shown recently. Empty rows are left out."""
 
     rows: list[str]
     fullest: list[str]
-    """The rows as they were before matches began to vanish."""
+    """The rows as they were before matches began to vanish. A match that is also in these rows was only redrawn."""
     fullest_until: float
-    """The time at which the screen stopped showing `fullest` or, if returns do not count, began to show it again."""
+    """The time from which `fullest` is remembered for `AT_REST` more seconds.
+
+    If returns count as sightings, this is when the matches began to vanish. Otherwise it is when the first match came
+    back, and is infinite until then.
+    """
 
 
 def _has_scrolled(before: list[str], after: list[str]) -> bool:
-    """Return whether a lower row has moved to the top of a screen that is as full as it was."""
+    """Return whether the screen has scrolled: a lower row is now at the top, and no fewer rows are filled."""
     return len(after) >= len(before) > 0 and after[0] != before[0] and after[0] in before
 
 
 class Sightings:
     """Finds new matches of `pattern` on the screen of the app or, with `name`, of that command or companion.
 
-    It begins at the end of `setup`.
+    The search begins at the end of `setup`. The module's docstring explains the "returns" of `counts_returns`.
     """
 
     def __init__(
@@ -112,7 +117,7 @@ class Sightings:
         self._shown: dict[Started, _Shown] = {}
 
     def read_to(self, end: int) -> Iterator[tuple[Frame, list[re.Match[str]]]]:
-        """Yield each further write before the position `end` that brought new matches, with those matches."""
+        """Read on to the journal position `end`, and yield each write that drew new matches, with those matches."""
         followed = {each.source: each for each in owners(self._context, self._name)}
         for each in followed.values():
             if not each.child.pid:
@@ -126,7 +131,7 @@ class Sightings:
         self._position = end
 
     def _look(self, started: Started, frame: Frame) -> list[re.Match[str]]:
-        """Return the matches that are new after this write, and that were not just erased for a redraw."""
+        """Return the matches that are new after this write. A match that was just erased and redrawn is not new."""
         if started not in self._shown:
             rows = list(filter(None, self._screens.at(started, frame.start).view().rows))
             self._shown[started] = _Shown(rows, rows, 0)

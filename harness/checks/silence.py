@@ -32,7 +32,7 @@ class _QuietSpell(NamedTuple):
 class _QuietSpells(Tally):
     """Finds the longest gap in the output of the app or, with `name`, of that command or companion.
 
-    Time in which it was not running does not count.
+    Time in which the app, command or companion was not running does not count.
     """
 
     def __init__(
@@ -73,8 +73,8 @@ class _QuietSpells(Tally):
 
     def _note_output(self, moment: float, source: int, what: str | bytes) -> None:
         if moment < self.context.clock.began:
-            # This output was recorded before a sweep's crash. A process is known to have been running then only between
-            # two of its own lines.
+            # This output was recorded before a sweep's crash. Only the gaps between two outputs of the same process
+            # count, because only then do we know that the process was running.
             if self._inherited and self._inherited[0] == source and moment - self._inherited[1] > self.longest.seconds:
                 self.longest = self._gap(moment - self._inherited[1])
             self._inherited = source, moment

@@ -59,7 +59,7 @@ class OnTerminal(TerminalCheck):
         variables.declare_groups(self.on_terminal)
 
     def judge(self, context: Context) -> str:
-        """Judge the screen. If too few rows match, first wait for the app to stop drawing: it may be redrawing them."""
+        """Judge the screen. If the matching rows do not decide the verdict yet, first let the app finish redrawing."""
         owner, read_at = self.owner(context), time.monotonic()
         screen = context.observers.of(Terminals).look(owner)
         limit, writes, is_current = time.monotonic() + _REPAINT_LIMIT, 0, True
@@ -72,7 +72,7 @@ class OnTerminal(TerminalCheck):
             read_at = time.monotonic()
             owner.child.refresh()
             context.observers.of(Terminals).tick()
-            # Look after every write, because looks at fixed intervals might all fall just after a clear.
+            # Look after every write. Looks at fixed intervals might all come just after the app cleared the screen.
             is_current = screen.follow(math.inf, one_write=True)
             writes += screen.painted_at > last
         screen.looked_at = time.monotonic()
@@ -125,7 +125,7 @@ class TerminalRestored(TerminalCheck):
     def judge(self, context: Context) -> str:
         owner = self.owner(context)
         owner.child.refresh()
-        # This is read before the screen, so that the screen of an app that has ended is its final one.
+        # Read the process's state before the screen. Then, if the app has ended, we are sure to see its final screen.
         is_over = owner.main_ended or table.is_stopped(owner.main_pid)
         view = context.observers.of(Terminals).look(owner).view()
         changed, echo = owner.child.changed_modes, owner.child.command.echo

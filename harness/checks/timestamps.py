@@ -8,7 +8,8 @@ from datetime import datetime
 from harness.errors import Unknown
 from harness.wording import clip
 
-# A timestamp must include the seconds, because two dates alone would seem to be no time apart.
+# An ISO 8601 timestamp must include the seconds. Otherwise two lines from the same day or minute would seem to have no
+# time between them.
 _ISO = re.compile(r"(?P<date>\d{4}-?\d\d-?\d\d[Tt ])?\d\d:?\d\d:?\d\d(?P<fraction>[.,]\d+)?\s?([Zz]|[+-][\d:]+)?")
 
 

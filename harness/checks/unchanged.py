@@ -72,7 +72,8 @@ class Unchanged(Check):
                 expected=f"the same {plural(len(before), 'file')}",
                 actual=what,
             )
-        # A sweep's recovery has no times for the snapshots of the work, so it uses the time at which it began.
+        # In a sweep's recovery, the snapshots from before the crash have no time. Use the time of the `crash` snapshot,
+        # which is when the recovery began.
         require_untouched_outside(
             reach, context.snapshots.taken_at.get(self.since) or context.snapshots.taken_at["crash"]
         )

@@ -198,8 +198,9 @@ class ChosenProcesses:
         )
 
     def growth(self, what: str, baseline: Round) -> int:
-        """Return the growth since the baseline. Ended processes count at their peak, so that an exit cannot hide a
-        leak.
+        """Return by how much the resource `what` has grown since the baseline.
+
+        Processes that have ended count at their peak, so that an exit cannot hide a leak.
         """
         latest = self.sampler.latest
         any_alive = bool(self.tracks & latest.readings.keys())

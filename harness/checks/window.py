@@ -151,7 +151,8 @@ class Screen(Check):
     def _verdict(self, diagnosis: "Diagnosis") -> str:
         cause, window = diagnosis.cause, diagnosis.window
         if cause == self._cause == "healthy" and window and diagnosis.by_screen:
-            return f"{clip(window.title, 40)}: {diagnosis.detail}"  # The detail says what was not tested.
+            # Only the X11 display was judged, so include the detail, which says what was not tested.
+            return f"{clip(window.title, 40)}: {diagnosis.detail}"
         if cause == self._cause:
             return clip(window.title if window and cause == "healthy" else diagnosis.detail, 80)
         if cause in UNSEEN:

@@ -49,7 +49,8 @@ class _Commands(click.Group):
 @click.group(
     "crash-harness",
     cls=_Commands,
-    commands=[click.Command(name) for name in COMMANDS],  # These never run. Click suggests one for a misspelt name.
+    # These placeholders never run. They let Click suggest a command when the user misspells a name.
+    commands=[click.Command(name) for name in COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="crash-harness")
@@ -95,7 +96,8 @@ def _dispatch(arguments: list[str], *, as_json: bool) -> int:
     except OSError as error:
         _complain(f"UNKNOWN: {error}")
         return 3
-    except Exception as error:  # Python would exit with 1, which means that the app failed.
+    except Exception as error:
+        # If this were not caught, Python would exit with 1, which is our code for a failure of the app.
         if os.environ.get("CRASH_HARNESS_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         _complain(f"UNKNOWN: the harness itself broke: {error!r}\nSet CRASH_HARNESS_DEBUG=1 to see where.")
@@ -106,7 +108,8 @@ def main() -> NoReturn:
     for number in range(3):
         try:
             os.fstat(number)
-        except OSError:  # Fill a closed standard stream, or the next pipe that we open would take its number.
+        except OSError:
+            # Open /dev/null as the closed standard stream, or the next pipe that we open would take its number.
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
     sys.stdout, sys.stderr = (sys.stdout or open(os.devnull, "w")), (sys.stderr or open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):

@@ -69,7 +69,8 @@ def _perform(store: RunStore, terminal: TerminalProgress) -> None:
         )
         if act.caught_as:
             scenario = replace(scenario, name=f"{scenario.name} (bug: {act.bug})", xfail=[re.compile(act.caught_as)])
-        # The recorder is our own and keeps to its sandbox, so the demo works where nothing can confine a sweep.
+        # The sample app is our own and writes only in its sandbox. Allowing all writes lets the demo run on machines
+        # that cannot confine a sweep.
         execute(Plan(scenarios=[scenario], invocation="crash-harness demo", allow_write=[EVERYWHERE]), store, terminal)
         result = store.run.scenarios[-1]
         if caught := result.expected_failures:

@@ -51,7 +51,7 @@ def _write_overview(text: click.HelpFormatter) -> None:
 
 
 def _write_topic(text: click.HelpFormatter, name: str, root: click.Context) -> None:
-    """Explain the step, check, section or command that has this name. Otherwise explain each key that has it."""
+    """Explain the step, check, section or command with this name. If there is none, explain each key with the name."""
     assert isinstance(root.command, click.Group)
     if name in CHECKS.extensions.names:
         CHECKS.extensions.load(name, CHECKS.kinds)

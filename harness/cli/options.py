@@ -62,7 +62,8 @@ def output_options(function: F) -> F:
 baseline_option = click.option(
     "--baseline",
     metavar="RUN",
-    expose_value=False,  # `ReportingCommand` loads the run, before it removes the link `latest` that may lead to it.
+    # `ReportingCommand` loads this run itself, before removing the link `latest`, through which the user may name it.
+    expose_value=False,
     help="Compare with this stored run: findings are new, known or fixed, and only a new one fails.",
 )
 

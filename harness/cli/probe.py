@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # The numbers below are our own choices. No standard or other program fixes them.
 _EXIT_CODES = {"GREEN": 0, "RED": 1, "UNKNOWN": 3}
 _LONGEST_START = 1.0
-"""At most this many seconds of the process's age are counted against the timeout."""
+"""At most this many seconds of our own process's start-up are counted against the timeout."""
 _FOLDER = click.Path(exists=True, file_okay=False)
 
 
@@ -118,7 +118,8 @@ def command(
     On X11, --pid and -- CMD also judge a window that has no debugging port.
     Standard output is one RED, GREEN or UNKNOWN line; the explanation goes to standard error.
     """
-    # The timeout includes Python's start-up. That is capped, since a wrapper script may have run long before `exec`.
+    # The timeout includes Python's start-up. That time is capped, because a wrapper script may have run for a long time
+    # in this process before its `exec`.
     began = time.monotonic() - min(host.own_age(), _LONGEST_START)
     wanted = ScreenCriteria(
         window, shows, text, strict=strict, allowed=allow, like=_healthy(like), source_maps=source_maps
@@ -133,7 +134,8 @@ def command(
     if watch or argv:
         interrupts.install()
     evidence = recorder = attached_watch = None
-    # Each kind of probe loads only its own parts: attaching needs no scenario runner, and one look needs no history.
+    # Each kind of probe imports only the modules that it needs. Attaching needs no scenario runner, and a probe without
+    # `--watch` needs no recorder.
     if watch:
         from harness.cli.probe_watch import recorder_into, watch_app
 
@@ -150,7 +152,7 @@ def command(
 
             outcome = attach_and_probe(endpoint, wanted, pid, began, timeout or PATIENCE, attached_watch)
     except KeyboardInterrupt:
-        if evidence and evidence.outcome:  # An unfinished watch has no verdict, but it tells what it saw.
+        if evidence and evidence.outcome:  # An interrupted watch has no verdict, but still print what it saw.
             _explain([*evidence.outcome.lines(), *evidence.lines()])
         raise
     window_seen = outcome.diagnosis.window
@@ -161,7 +163,7 @@ def command(
 
 
 def _evidence_in(folder: str | None) -> "ProbeEvidence":
-    # A probe that saves nothing does not need the report's page.
+    # This import is here because a probe that saves nothing does not need to load the HTML report's code.
     from harness.cli.probe_evidence import ProbeEvidence
 
     return ProbeEvidence(folder or "reports")
@@ -207,5 +209,5 @@ def _tell(outcome: "ProbeResult", evidence: "ProbeEvidence | None", began: float
 
 
 def _explain(lines: list[str]) -> None:
-    with suppress(OSError):  # The reader has gone, or the terminal has.
+    with suppress(OSError):  # Standard error may be a closed pipe, or a terminal that has hung up.
         click.echo("\n".join(map(inert, lines)), err=True)

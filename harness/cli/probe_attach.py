@@ -23,7 +23,7 @@ def attach_and_probe(
 ) -> ProbeResult:
     """Probe the app at `endpoint`, or else the app found by `pid` or in the process table.
 
-    `timeout` counts from `began`. If `watch` is given, the app that was found is handed to it instead.
+    `timeout` counts from `began`. If `watch` is given, call that function with the app instead of probing once.
     """
     deadline = began + timeout - min(_TIME_TO_EXIT, timeout / 5)
 
@@ -36,7 +36,7 @@ def attach_and_probe(
     outcome = found if isinstance(found, ProbeResult) else examine(found)
     if outcome.diagnosis.cause == "no-cdp" and endpoint and (inspector := inspector_at(endpoint)):
         outcome = examine(found := inspector)
-    # A WebKit app whose pages are not to be had, or are not its main content, still has its native windows.
+    # Fall back to the native windows if a WebKit app's pages cannot be reached, or are not its main content.
     native = found.pid if isinstance(found, Inspector) else pid if isinstance(found, ProbeResult) else None
     if outcome.diagnosis.cause == "no-cdp" and native and has_no_port(native):
         return examine(NativeProbe.of(native, wanted))

@@ -23,9 +23,12 @@ class ProbeEvidence:
         self.folder = Path(folder)
         self.outcome: ProbeResult | None = None
         self.paths: list[Path] = []
-        """The files that were saved last. The data comes first."""
+        """The files that the latest call of `save` wrote. The JSON file comes first."""
         self.error: str | None = None
-        """The reason why the last attempt to save failed, if it did. That never changes a verdict or ends a watch."""
+        """The reason why the last attempt to save failed, or None.
+
+        A failure to save never changes a verdict or ends a watch.
+        """
         self._stem = time.strftime("probe-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
 
     def save(self, outcome: ProbeResult) -> None:
@@ -33,7 +36,8 @@ class ProbeEvidence:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._save(outcome)
-            # Another tool may have written its own report.html since we wrote ours.
+            # Remove the files of our earlier save. Keep report.html, because another tool may have written its own
+            # since we wrote ours.
             for path in set(earlier).difference(self.paths, [self.folder / frame.NAME]):
                 path.unlink(missing_ok=True)
         except OSError as error:
@@ -45,7 +49,7 @@ class ProbeEvidence:
         return saved + ([f"  could not keep the evidence in {self.folder}: {self.error}"] if self.error else [])
 
     def fields(self) -> dict[str, str]:
-        """Return the paths that the probe's output line gives."""
+        """Return the paths of the saved files for the probe's output line, by the name of their field in that line."""
         endings = {"evidence": ".json", "screenshot": "-screenshot.png", "report": f"{self._stem}.html"}
         return {key: str(path) for key, end in endings.items() for path in self.paths if path.name.endswith(end)}
 

@@ -42,7 +42,10 @@ from harness.units import show_size
 _TIMEOUT = 30.0
 """The seconds that a launched app has to show itself, unless the user gives a timeout. We chose the value."""
 _LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
-"""Chromium's lock files. If they were copied with a profile, the app would hand over to a copy that already runs."""
+"""Chromium's lock files, which are left out when a profile is copied.
+
+With them, the launched app would hand over to an instance that is already running on the original profile.
+"""
 _NO_PORT = "the app runs Chromium, but its debugging switch did not arrive; set it in the main process"
 
 
@@ -53,7 +56,7 @@ class _Way:
     words: list[str]
     has_switches: bool
     note: str = ""
-    """The message that tells the user about this way of launching, if an earlier way failed."""
+    """The note that tells the user how the app was launched. It is shown only if an earlier way failed."""
 
 
 class _TryNext(Exception):
@@ -73,7 +76,8 @@ def _ways_to_launch(argv: list[str], *, switches: bool) -> list[_Way]:
     words = [launching.PRIVATE_PROFILE if launching.profile_in([each]) else literal(each) for each in argv]
     plain = _Way(words, False, "Chromium's switches did not get through, so it was launched again without them")
     ways = [_Way(each, True, f"it was launched again as: {' '.join(each)}") for each in launching.ways_to_pass(words)]
-    if not (switches and host.uses_x11):  # Without X11 only a page can be judged.
+    # Without X11, only a page can be judged, and that needs the switches. So no plain launch is tried after them.
+    if not (switches and host.uses_x11):
         return ways if switches else [plain]
     if launching.takes_switches(argv[0]):
         return [*ways, plain]
@@ -175,7 +179,10 @@ class _LaunchedProbe:
             raise Misuse(f"cannot copy the profile {self.profile}: {error}") from None
 
     def _check_arrival(self, context: RunContext, way: _Way, *, is_last: bool) -> None:
-        """End this launch with an exception if the app missed our Chromium switches, or names a user's profile."""
+        """End this launch with an exception if our switches did not reach Chromium, or it names a user's profile.
+
+        The run calls this repeatedly while the app starts.
+        """
         windows = context.observers.of(Windows)
         if windows.latest:
             return
@@ -184,7 +191,8 @@ class _LaunchedProbe:
         self.has_started_chromium |= bool(main)
         named = [each for each in table.profiles_named_by(main) if not context.sandbox.holds(each)] if main else []
         if named and way.has_switches and not self.profile and windows.endpoints.has_had_port:
-            raise _NamesAProfile(named[-1])  # Chromium used our profile, whose switch came last.
+            # Chromium used our profile and not the user's, because our switch came last.
+            raise _NamesAProfile(named[-1])
         if is_last or windows.endpoints.has_had_port or not launching.lacks_port(list(map(table.command_line, pids))):
             return
         if named:
@@ -233,7 +241,8 @@ def _watch(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: F
         nonlocal watched
         diagnosis = windows.examine(wanted, PATIENCE, crashes_since=began)
         if windows.browser is not watched and diagnosis.cause not in ("healthy", "app-exited"):
-            diagnosis = windows.examine(wanted, timeout, crashes_since=began)  # The app is starting itself again.
+            # The app is restarting itself, so give it the full timeout of a start.
+            diagnosis = windows.examine(wanted, timeout, crashes_since=began)
         watched = windows.browser
         return diagnosis
 
@@ -247,7 +256,10 @@ def _watch(context: RunContext, wanted: ScreenCriteria, timeout: float, watch: F
 def _with_history(
     context: RunContext, diagnosis: Diagnosis, wanted: ScreenCriteria, watch: FlightRecorder | None
 ) -> ProbeResult:
-    """Return the result with the app's story. Call this while the sandbox, which holds the dumps, still exists."""
+    """Return the diagnosis together with an account of what happened to the app before it.
+
+    Call this while the sandbox still exists, because the sandbox holds the crash dumps.
+    """
     history = context.observers.of(Windows).endpoints.history
     if watch:
         outcome = watch.conclude(history, diagnosis)
@@ -257,6 +269,6 @@ def _with_history(
     if outcome.story and (watch or diagnosis.colour != "GREEN"):
         outcome.story.lines.extend("\n".join(context.observers.of(NodeHeaps).describe_leaks()).splitlines())
     if outcome.journal and diagnosis.cause == "app-exited":
-        status = context.processes.latest().main_status  # As its parent, we always learn the status.
+        status = context.processes.latest().main_status  # We launched the app, so we always learn its exit status.
         outcome.journal["exit"] = {"process": "main", "status": "exited", "code": status}
     return outcome

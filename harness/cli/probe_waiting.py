@@ -1,4 +1,4 @@
-"""Waits for the verdict on an app that `probe -- CMD` has launched, for no longer than is useful."""
+"""Waits for the verdict on an app that `probe -- CMD` has launched, and stops early if the app cannot recover."""
 
 import time
 from dataclasses import replace
@@ -33,7 +33,8 @@ def await_verdict(
         return is_settled or (not in_full and quiet.is_final(found.diagnosis))
 
     def ping() -> None:
-        if (browser := windows.browser) and browser.windows():  # Until then, a silent app is only starting.
+        # Ping only once there is a window. Before that, an app that does not answer is starting, and not frozen.
+        if (browser := windows.browser) and browser.windows():
             freezes.ping(browser)
 
     context.monitor.watchers.append(ping)

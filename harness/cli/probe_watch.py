@@ -23,7 +23,7 @@ from harness.signals import show_status
 # The numbers below are our own choices. No standard or other program fixes them.
 _TICK = 0.05
 _EXIT_LIMIT = 3.0
-"""The longest wait, in seconds, for the main process to end after its connection has dropped, or to start again."""
+"""The most seconds to wait for the main process to end once its connection drops, and then for the app to restart."""
 
 
 def recorder_into(evidence: ProbeEvidence, duration: float, wanted: ScreenCriteria) -> FlightRecorder:
@@ -96,7 +96,10 @@ def _watch_pages(
 
 
 def _await_restart(started: discovery.Invocation | None, earlier: set[int]) -> int | None:
-    """Return the pid of a process that is not among `earlier`, and that was started as the app was."""
+    """Wait briefly for the app to restart, and return the new pid or None.
+
+    A restart is a process that is not among the pids `earlier`, and has the program and the arguments of `started`.
+    """
     deadline = time.monotonic() + _EXIT_LIMIT
     while started and time.monotonic() < deadline:
         if heir := next(filter(started.is_repeated_by, set(discovery.own_processes()) - earlier), None):

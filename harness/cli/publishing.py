@@ -37,7 +37,8 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalPro
     store.copy_to_latest(folder)
     *summary, verdict = text.summary_lines(run)
     terminal.write([*summary, styles.dim(inert(where)), verdict])
-    # An unwritable `--junit` is a mistake that prints JSON of its own, so the run's JSON must not be printed before it.
+    # Write the JUnit file before printing the run's JSON. If that file cannot be written, the error is printed as JSON
+    # too, and standard output must not hold two JSON documents.
     write_junit(run, folder, output)
     if output.as_json:
         with suppress(BrokenPipeError):
@@ -46,7 +47,11 @@ def publish(run: Run, folder: Path, output: OutputOptions, terminal: TerminalPro
 
 
 def _as_json(run: Run) -> bytes:
-    """Return `run.json`. If mistakes showed only while the scenarios ran, add them as a refusal would list them."""
+    """Return the content of `run.json`, for `--json`.
+
+    If mistakes in a scenario showed only while it ran, add them under `mistakes`, in the same form as the mistakes that
+    are found before a run.
+    """
     mistakes = [
         {"file": failure.file or result.file, "line": failure.line, "message": failure.message, "hint": None}
         for result in run.scenarios

@@ -29,7 +29,9 @@ class ReportingCommand(click.Command):
             given, _, _ = self.make_parser(lenient).parse_args(list(args))
             if not any(given.get(name) is True for name in _OPTIONS_THAT_ONLY_PRINT):
                 case = lasting = given.get("case")
-                try:  # The baseline and the saved state of `replay` may be named through `latest`.
+                # Resolve the baseline and the saved state of `replay` first. Their paths may go through the link
+                # `latest`, which is about to be removed.
+                try:
                     lasting = str(without_latest(Path(case))) if isinstance(case, str) else case
                     if isinstance(baseline := given.get("baseline"), str):
                         ctx.meta[_BASELINE] = Baseline(load(Path(baseline)))

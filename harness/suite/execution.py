@@ -61,7 +61,8 @@ def choose_test(scenario: Scenario, plan: Plan) -> Test:
 
 
 def run_as_planned(scenario: Scenario, settings: Settings, result: ScenarioResult, plan: Plan) -> None:
-    proof = prove if plan.prove and not scenario.sweep else None  # A sweep makes its own proof, on its final state.
+    # A sweep does `--prove` by itself, on its final state.
+    proof = prove if plan.prove and not scenario.sweep else None
     run_scenario(scenario, settings, result, choose_test(scenario, plan), proof or plan.follow_up)
 
 

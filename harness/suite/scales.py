@@ -72,13 +72,13 @@ def _judge(rows: Sequence[ScenarioResult], cells: Sequence[Cell]) -> _RowFailure
 
 
 def _may_exceed(cell: Cell, cells: Sequence[Cell], limit: float) -> bool:
-    """Return whether this row would break the limit if its times that had not ended were never to end."""
+    """Return whether this row would exceed the `scales` limit if its unfinished samples never finished."""
     lowest = min(other.least for other in cells if other is not cell)
     return cell.most == math.inf or growth(lowest, cell.most, cell.measured.floor) > limit
 
 
 def _left_for_scales(rows: Sequence[ScenarioResult]) -> Known:
-    """Return the entries of `xfail` that the rows' own failures did not meet."""
+    """Return the entries of `xfail` that no row's own failure matched, which a `scales` failure may still match."""
     patterns = []
     for entry in dict.fromkeys(entry for row in rows for entry in row.xfail_across_rows or []):
         # The rows are masked by now, so a secret appears as `***` in both the entry and the message.

@@ -20,7 +20,8 @@ def take(scenarios: Sequence[Scenario], index: int, count: int, how: object) -> 
     """
     rows = Counter(scenario.file for scenario in scenarios)
     split = _worth_splitting(scenarios) if len(rows) < count else []
-    # Hand out whole files, because `scales` compares their rows. The largest file goes first, to the emptiest shard.
+    # Assign whole files to shards, because `scales` compares the rows of a file's matrix. The file with the most rows
+    # is assigned first, and each file goes to the shard that has the fewest rows so far.
     loads = [0] * min(count, len(rows))
     mine = set(split)
     for file, size in rows.most_common():

@@ -169,7 +169,7 @@ def parse_form(form: type[F], node: Node, pairs: list[tuple[Scalar, Node]], vari
             collector.add(node, message, field.doc or f"write {needed}: ...")
     if all(name in values for name, field in form.fields.values() if field.default is REQUIRED):
         try:
-            # This runs even after a mistake, or later steps would be blamed for what this one should have provided.
+            # Rehearse even after a mistake. Otherwise later steps would get errors about names that this step defines.
             _fill(form, node, values).rehearse(variables)
         except ValueError as error:
             collector.add(node, str(error))

@@ -1,7 +1,7 @@
 """Refuses an option that would have no effect, because a user who gives it believes that something is being tested.
 
-A step or a check lists such cases in its `ignores`. `tests/options/` shows for every option that it does have an effect
-elsewhere.
+A step or a check lists such cases in its `ignores`. The tests in `tests/options/` show that every option does have an
+effect in some other case.
 """
 
 from collections.abc import Callable
@@ -16,12 +16,13 @@ def always(_form: object) -> bool:
 
 
 class Ignored:
-    """Declares that some keys have no effect `when` a function of the step or check is true.
+    """Declares that some keys of a step or check have no effect if the function `when` returns true for it.
 
     `why` is the hint for the user. A key such as `wait.within` names a key inside the value of another.
 
     `depends_on` names the key whose value `when` looks at. If that value uses a variable, nothing is refused: another
-    row of the matrix, or another `--var`, may need the option, and the user cannot give it for some values only.
+    row of the matrix, or another `--var`, may need the option, and the user cannot give the option for some values
+    only.
     """
 
     def __init__(self, *keys: str, when: Callable[[Any], object] = always, depends_on: str = "", why: str) -> None:

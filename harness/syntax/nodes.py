@@ -29,7 +29,7 @@ class Source:
     is_saved: bool = field(default=False, compare=False)
     """Whether the text comes from a saved crash state."""
     folder: Path | None = field(default=None, compare=False)
-    """The value of `$here` in this file, if the scenario extends the file. It is None for the scenario's own file."""
+    """The value of `$here` in a file that the scenario extends. This is None for the scenario's own file."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Place:
 
     @property
     def extended_file(self) -> str | None:
-        """Return the file's name if the scenario extends the file, and None for the scenario's own file."""
+        """Return the name of this place's file if the scenario extends that file. For its own file, return None."""
         return self.source.name if self.source.folder else None
 
     @property

@@ -27,9 +27,7 @@ class Reader(Generic[T]):
     schema: Schema
     read: Callable[[Node, Variables], T]
     nested: bool = False
-    """Whether the reader returns steps, checks or `Later` values, whose variables are filled in only when they are
-    used.
-    """
+    """Whether the reader returns steps, checks or `Later` values, whose variables are filled in only on use."""
     choices: tuple[str, ...] = ()
     """The words that are allowed, for a reader that `choice` made."""
 

@@ -160,7 +160,7 @@ class _PipelineFinder:
         body = start = self._peek().start
         self._command()
         while self._peek().text == "|":
-            # Setting a trap resets `$?`, so a command that reads `$?` gets no guard.
+            # Add no guard to a command that reads `$?`, because the guard sets a trap, which resets `$?`.
             if "$?" not in self._script[start : self._taken_to]:
                 self._guards.append(_Guard(start, self._taken_to, f"{{ trap '_head $? {line}' EXIT; ", "; }"))
             self._take()

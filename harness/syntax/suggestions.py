@@ -1,4 +1,4 @@
-"""Guesses which step, check or key a user meant by a name that does not exist. The guess is only ever a hint."""
+"""Guesses which step, check or key a user meant by a name that does not exist. The guess is used only in hints."""
 
 from collections.abc import Collection
 

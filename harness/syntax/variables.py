@@ -28,7 +28,10 @@ _ONLY_WITHIN = {
 
 
 STAND_IN = "1"
-"""A rehearsal uses this text for a value that only the run will know, because most field types accept it."""
+"""The text that stands for a value that only the run will know, while a scenario is validated.
+
+It is "1" because most field types accept that.
+"""
 
 
 class Pending:
@@ -90,7 +93,7 @@ class Variables:
         self.uses = 0
         self.pending_uses = 0
         self.specs: list[Any] = []
-        """Holds the steps and checks that the rehearsal has parsed so far."""
+        """Holds the steps and checks that have been parsed so far while the scenario is validated."""
         self.needs: set[Need] = set()
         self.programs: set[str] = set()
         """Holds the programs that the steps and checks need to find on PATH."""
@@ -100,9 +103,15 @@ class Variables:
         """Holds the names of the snapshots that will exist when the current step runs."""
         self.has_app = False
         self.has_unforeseen_names = False
-        """Whether some name comes from a variable that only the run will know, so that names cannot be validated."""
+        """Whether a step's name, or a similar name, uses a variable that only the run will know.
+
+        If so, references to commands, companions and snapshots cannot be validated while the scenario is loaded.
+        """
         self.find_cdp_url: Callable[[], str] | None = None
-        """Returns the current value of `$cdp_url`, which differs for each launch. A scenario may override the name."""
+        """A function that returns the current value of `$cdp_url`, which differs for each launch.
+
+        It is not used if the scenario defines a variable of that name.
+        """
         self._port_named = port_named
 
     def define(self, values: Mapping[str, str]) -> None:
@@ -161,15 +170,17 @@ class Variables:
             name = (found["braced"] or found["bare"] or "").partition(".")[0]
             if found[0] == "$$" or name in self.values or name in ("env", "pid", "port", "cdp_port"):
                 return self._replace(found, re.escape)
-            # The name counts as a use, because a later regex match may still define it.
+            # Count an unknown name as a use of a variable, so that the regex is read again at run time. By then, a
+            # named group of another match may have defined the name.
             self.uses += bool(name)
             return found[0]
 
         return _IN_REGEX.sub(replace, pattern)
 
     def value_of(self, text: str) -> object:
-        """Substitute the variables in the text. If the text is exactly one variable, return its value with its own
-        type.
+        """Substitute the variables in the text.
+
+        If the text is exactly one variable, return that variable's value with its own type, and not as text.
         """
         found = _IN_TEXT.fullmatch(text)
         expanded = self.expand(text)
@@ -227,7 +238,7 @@ class Variables:
         return self.values[name]
 
     def hidden_port(self, name: str) -> object:
-        """Return a port for our own use, which no variable names."""
+        """Return a port for the harness's own use. A scenario cannot refer to this port through a variable."""
         return self._port_named(name) if self._port_named else Pending()
 
     def _hint(self, name: str) -> str:

@@ -34,9 +34,10 @@ class Placed:
 
 
 def place(argv: Sequence[str], here: Path | None, *, may_run_code: bool = True) -> Placed:
-    """Rewrite the command for a scenario in the folder `here`, or in any folder if that is None.
+    """Rewrite the command for a scenario that is stored in the folder `here`, or anywhere if `here` is None.
 
-    Data files are to be copied, and code stays where it is. Without `may_run_code`, every file counts as data.
+    Data files that the command names are listed in `copies`, and code is run from where it is. If `may_run_code` is
+    false, every file counts as data.
     """
     placed, project = Placed(), _from(here, Path.cwd())
     if argv[0] in _PROJECT_TOOLS:
@@ -58,7 +59,7 @@ def place(argv: Sequence[str], here: Path | None, *, may_run_code: bool = True) 
 
 
 def move_secrets_to_environment(placed: Placed) -> list[str]:
-    """Put `$env.NAME` in place of each secret in the command, since scenarios are shared. Return the names.
+    """Replace each secret in the command with `$env.NAME`, as scenarios are shared. Return the variables' names.
 
     If no environment variable holds a secret yet, set one in this process, so that the scenario can be tried.
     """
@@ -83,7 +84,7 @@ def _existing(path: Path, here: Path | None, placed: Placed, *, may_run_code: bo
         return _from(here, path)
     whole = Path(os.path.abspath(path))
     if whole == Path.cwd():
-        return "."  # This is the folder in which the app starts, which is now `$data`.
+        return "."  # The argument means the folder in which the app starts. In the scenario, that folder is `$data`.
     if not (path.is_file() or path.is_dir()) or Path.cwd().is_relative_to(whole):
         return _text(str(whole))
     if _is_too_large(path):

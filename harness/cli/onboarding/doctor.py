@@ -165,7 +165,8 @@ def _tracing() -> str:
             "setup": [{"write": "notes", "text": "old"}],
             "steps": ["launch", {"wait": {"exit": 0}}, "crash", {"expect": {"old_or_new": "notes"}}],
             "sweep": {"faults": ["kill"]},
-            "allow_write": "/",  # The program is our own, and confinement has a trial of its own.
+            # The sweep need not be confined: the program is our own, and `doctor` tests confinement separately.
+            "allow_write": "/",
             "xfail": "notes is empty",
         }
     )

@@ -1,4 +1,4 @@
-"""Builds the scenario of `draft`, and finds out whether a clean quit keeps a draft that the crash lost."""
+"""Builds the scenario of the `draft` command, and tests whether a clean quit keeps a draft that a crash lost."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,10 @@ from harness.wording import some
 
 Keys = dict[str, Any]
 _TIME_TO_QUIT = "10s"
-"""An app that still runs this long after we closed its windows probably asks a question. We chose the value."""
+"""How long the app gets to quit after we close its windows. We chose the value.
+
+An app that takes longer is probably asking a question, such as whether to save.
+"""
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,14 @@ class DraftRequest(Options):
     allow_write: Sequence[str]
 
     def validate(self) -> None:
-        """Refuse a bad sentence before anything is launched."""
+        """Validate the scenario with a placeholder app, so that a bad `--text` is refused before any launch."""
         build(self.keys({"app": "app"}), Path("draft"))
 
     def keys(self, start: Keys, ending: object = "crash") -> Keys:
-        """Return the scenario's keys. `start` has those that start the app, and `ending` is the step that ends it."""
+        """Return the scenario's top-level keys.
+
+        `start` holds the keys that start the app (`app` and `setup`), and `ending` is the step that ends the app.
+        """
         into = self.into and literal(self.into)
         steps = draft_steps(literal(self.text), into, self.within, literal(self.answer), ending)
         allowed = {"allow_write": list(map(literal, self.allow_write))} if self.allow_write else {}
@@ -68,7 +74,11 @@ def scenario_text(keys: Keys) -> str:
 
 
 def describe_app(request: DraftRequest, say: Callable[[str], None]) -> Keys:
-    """Return the keys `app` and `setup`. A script or an interpreter is launched first, to see if it starts Chromium."""
+    """Return the scenario's keys `app` and `setup` for the user's command.
+
+    If the command is a script or an interpreter, launch it first. That shows whether it starts Chromium, and how to
+    pass Chromium's debugging switch through it.
+    """
     argv = [launching.PRIVATE_PROFILE if launching.profile_in([each]) else each for each in request.argv]
     if profile := launching.profile_in(request.argv):
         say(f"The app gets a new profile in place of {profile}.")
@@ -105,7 +115,8 @@ def describe_app(request: DraftRequest, say: Callable[[str], None]) -> Keys:
 def _launch_once(request: DraftRequest, start: Keys) -> str | None:
     """Launch the app, and return the kind of window that it opens, or None if it opens none.
 
-    The kind is `page` if it has a debugging port, `chromium` if it runs Chromium without one, and otherwise `native`.
+    The kind is `page` if the app has a debugging port, `chromium` if it runs Chromium without one, and otherwise
+    `native`.
     """
     kind = None
 
@@ -129,7 +140,7 @@ def _launch_once(request: DraftRequest, start: Keys) -> str | None:
 
 
 def try_clean_quit(request: DraftRequest, start: Keys, settings: Settings, result: ScenarioResult) -> None:
-    """If the crash lost the draft, run again with a clean quit in its place, and note what that shows."""
+    """If the crash lost the draft, run again with a clean quit instead, and note the outcome in `result`."""
     if not any(each.cause in (FailureCause.DRAFT_LOST, FailureCause.DRAFT_NOT_SHOWN) for each in result.failures):
         return
     settings.progress.step_started("the same with a clean quit")

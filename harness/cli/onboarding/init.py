@@ -45,7 +45,8 @@ def write_scenario(argv: Sequence[str], path: Path, limit: float, say: Callable[
     if os.path.lexists(path):
         raise Misuse(f"{path} is there already; remove it, or give another --output")
     whole = Path(os.path.abspath(path))
-    # A path through `$here/..` works only once the scenario's folder exists, so watch from the current folder.
+    # Watch the launch as if the scenario were in the current folder. The real folder may not exist yet, and a path
+    # through `$here/..` would then not work.
     watched, written = place(argv, Path.cwd()), place(argv, whole.parent)
     where = "this folder" if watched.cwd else "a temporary folder"
     say(f"Watching one launch for {show_duration(limit)} at most. It starts in {where}, and can change real files.")

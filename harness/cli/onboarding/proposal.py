@@ -1,8 +1,8 @@
 """Builds the text of a commented scenario from what one launch showed. Nothing here reads or writes files.
 
-It proposes to wait for lines such as "listening" or "saved" and for a listening port, to require a green window after
-each launch, and to require that files of known formats are whole after the crash. A program that writes files and soon
-ends gets a sweep, with the same command as its recovery.
+The scenario waits for lines such as "listening" or "saved" and for a listening port. It requires a green window after
+each launch, and that files of known formats are whole after the crash. A program that writes files and soon ends gets a
+sweep, with the same command as its recovery.
 """
 
 import glob
@@ -23,7 +23,7 @@ from harness.units import show_duration
 from harness.wording import clip
 
 _ROOM_TO_CRASH = 1.0
-"""A marker is a safe moment for a crash only if the app kept running for this many seconds after it."""
+"""A printed line is proposed as the moment to crash only if the app kept running for this many seconds after it."""
 _MOST_LISTED = 8
 """The most markers, files or checks in one list. We chose the limit to keep the proposal short."""
 _FIRST_EPHEMERAL_PORT = 32768
@@ -33,7 +33,10 @@ _MEDIA = (".mp4", ".mkv", ".mov", ".webm", ".mp3", ".wav")
 _SCRATCH = re.compile(r"(^|/)\.(?!config/|local/)|te?mp\b|draft|\.part\b|\.lock$")
 _VARYING_NAME = re.compile(r"(?<![^\W_])[0-9a-fA-F][0-9a-fA-F-]{5,}(?!\w)|\d+(?!\w*$)")
 DEFAULT_TEXT = "Bring the seven copper lanterns"
-"""The sentence of `draft`. It has no punctuation, to which editors react, and is the same in every run."""
+"""The sentence that `draft` types by default. It is the same in every run.
+
+It has no punctuation, because editors react to punctuation.
+"""
 
 
 def draft_steps(

@@ -20,7 +20,8 @@ def try_out(
 ) -> ScenarioResult:
     """Run the scenario that these keys describe, as if it were stored at `path`, and keep no report.
 
-    `test` takes the place of its steps. With `runs_in_project`, the app is asked to quit at the end, and not killed.
+    If `test` is given, it is called instead of performing the steps. With `runs_in_project`, the app is asked to quit
+    at the end, and not killed.
     """
     return _unstored(build(keys, path, path.name), Plan(test=test), runs_in_project=runs_in_project)
 

@@ -30,7 +30,7 @@ SETTLES = 2.0
 """An app counts as started once it has shown some activity, and then nothing new for this many seconds."""
 _LOOK_INTERVAL = 0.1
 _MOST_LINES = 2000
-"""The most lines that are kept as candidates for markers. We chose the limit to bound memory."""
+"""The most printed lines that are kept as candidates for a `wait` step. We chose the limit to bound memory."""
 _HEAD = 16
 """The number of bytes read from each file. This is the length of the signature that starts an SQLite database."""
 
@@ -64,7 +64,7 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
     keys = {
         "app": {"command": placed.words, "cwd": placed.cwd or ".", "env": placed.env},
         "setup": [{"copy": source, "to": target} for source, target in placed.copies.items()],
-        # The last step is never performed. It makes the run switch accessibility on.
+        # The last step is never performed. It is there only so that the run switches accessibility on.
         "steps": ["launch", {"wait": {"screen": "green"}}, {"wait": {"restored": "any text at all"}}],
     }
 
@@ -97,7 +97,7 @@ def watch(placed: Placed, path: Path, limit: float, say: Callable[[str], None]) 
             raise Misuse(problem.message)
         said = [f"its last {plural(len(result.last_lines), 'line')}:", *result.last_lines] if result.last_lines else []
         raise Unknown("\n  ".join([f"the launch was not healthy: {problem.message}", *said]))
-    # A scenario is committed and shared, so it can use no line and no file's name that holds a secret.
+    # Drop the lines and file names that hold a secret, because the proposed scenario will be committed and shared.
     masker = Masker()
     sighting.files = {name: head for name, head in sighting.files.items() if not masker.found_in(name)}
     sighting.lines = [(at, line) for at, line in sighting.lines if MASK not in masker.text(line.replace(MASK, ""))]

@@ -14,8 +14,10 @@ from harness.units import show_size
 MOST_BYTES = 1 << 20
 MOST_DEPTH = 40
 MOST_NODES = 50_000
-"""Aliases count as expanded. The three limits are far above any real scenario, and keep a bad file from using up the
-memory or the stack.
+"""The most nodes in a file, counted with every alias expanded.
+
+This limit and the two above are far beyond any real scenario. They keep a bad file from using up the memory or the
+stack.
 """
 _STUCK_COMMENT = re.compile(r"[ \t]+#[^\s#]")
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")

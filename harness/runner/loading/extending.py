@@ -43,7 +43,7 @@ def merged(root: Node, path: Path, collector: Collector) -> Node:
 
 
 def is_only_extended(file: Path, others: Iterable[Path]) -> bool:
-    """Return whether the file has no steps and one of the others extends it. It is then a set-up, and no scenario."""
+    """Return whether the file is only a base for other scenarios: it has no steps, and one of `others` extends it."""
     with suppress(Misuse):
         root = read_scenario(file, Collector())
         if isinstance(root, Pairs) and not root.get("steps"):
@@ -60,19 +60,20 @@ def _extends(file: Path, base: Path) -> bool:
 
 
 def _file_named(named: Node, holder: Path) -> Path:
-    """Return the path that the value of `extends` names. `holder` is the file in which the value stands."""
+    """Return the path that the value of `extends` names. `holder` is the file that contains this `extends`."""
     if isinstance(named, Items):
         raise mistake(named, "`extends` takes one file", "let that file extend the next")
     if isinstance(named, Scalar) and set(names_in(named.text)) - {"here", "env"}:
         raise mistake(named, "`extends` can use only $here and $env.NAME, because it is read before `vars`")
     file = holder.parent / PATH.read(named, Variables({"here": str(holder.absolute().parent)}))
-    # Removing `..` gives the file a single name in messages, but after a symlink it would lead to another file.
+    # Remove `..` so that messages always give the file the same name. Keep `..` after a symlink, where removing it
+    # would lead to another file.
     tidy = Path(os.path.normpath(file))
     return tidy if os.path.realpath(tidy) == os.path.realpath(file) else file
 
 
 def _refuse_hidden_variables(base: Pairs, own: Pairs) -> None:
-    """Refuse a variable of `own` that every row of an inherited matrix replaces. Its value would never be tested."""
+    """Refuse a variable of `own` that every row of an inherited matrix overrides, as its value would never be used."""
     matrix, variables = base.get("matrix"), own.get("vars")
     if not matrix or own.get("matrix") or not isinstance(variables, Pairs):
         return
@@ -83,10 +84,10 @@ def _refuse_hidden_variables(base: Pairs, own: Pairs) -> None:
 
 
 def _on_top_of(base: Pairs, own: Pairs) -> Pairs:
-    """Return the keys of `own`, and those of `base` that it lacks. Only the `extends` of `base` remains to be followed.
+    """Merge two files' keys, with `own` overriding `base`. The result's `extends`, if any, is that of `base`.
 
-    A name is not inherited, because it tells scenarios apart. `vars` are merged by name, and `secrets` add up, because
-    the inherited keys still depend on them.
+    `name` is not inherited, because it tells scenarios apart. `vars` are merged by name, and the lists of `secrets` are
+    joined, because the inherited keys still depend on the inherited variables and secrets.
     """
     pairs = {key.text: (key, value) for key, value in base.pairs if key.text != "name"}
     for key, value in own.pairs:
@@ -97,8 +98,8 @@ def _on_top_of(base: Pairs, own: Pairs) -> Pairs:
             value = Items([*_as_list(inherited), *_as_list(value)], value.place)
         if key.text != "extends":
             pairs[key.text] = key, value
-    # The loader ignores this key. It keeps the file in the tree even if nothing is inherited from it, so that a saved
-    # crash state can tell that the scenario's own text is not enough to replay it.
+    # The loader ignores this key. It records that the base file was extended, even if nothing is inherited from that
+    # file. A saved crash state can then tell that the scenario's own text is not enough for a replay.
     trace = Scalar("x-extended", base.place), Scalar("", base.place)
     return Pairs([*pairs.values(), trace], own.place, own.flow)
 

@@ -34,7 +34,7 @@ def _setup(node: Node, variables: Variables) -> list[Spec[Step]]:
 
 
 def _expected_failure(text: str, variables: Variables) -> re.Pattern[str]:
-    """Read an entry of `xfail`. In it `$home` and `$tmp` stand for themselves, because findings print paths so."""
+    """Read an entry of `xfail` as a regex. `$home` and `$tmp` are not expanded, as findings print paths with them."""
     return read_regex(re.sub(r"(?<![\\$])\$(?=(home|tmp)\b)", r"\\$", text), variables)
 
 

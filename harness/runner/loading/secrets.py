@@ -15,7 +15,8 @@ def note_secrets(node: Node, variables: Variables) -> None:
     variables.secrets.update(filter(None, map(os.environ.get, variables.secret_names)))
     for text in _as_typed(node, variables.secret_names):
         before, value = variables.pending_uses, text
-        with suppress(ValueError):  # In a script, a dollar sign may belong to the shell.
+        # An unknown `$name` is no error here, because in a script it may be a variable of the shell.
+        with suppress(ValueError):
             value = variables.expand(text)
         if variables.pending_uses == before:
             variables.secrets.add(value)

@@ -21,7 +21,10 @@ from harness.wording import repeated_option
 FAULTS = ("disk-full", "io-error", "kill", "power", "power-strict")
 """The names of the faults, as scenarios and stored runs spell them. Each has a module in `harness/sweep/faults/`."""
 DEFAULT_BUDGET = 240.0
-"""The seconds for which a sweep with no option tries states. That leaves one of five minutes to explain a failure."""
+"""The seconds for which a sweep tries crash states by default.
+
+Four minutes leave one minute to explain a failure, so that the sweep takes about five in all.
+"""
 FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 
 
@@ -109,7 +112,7 @@ class Request:
 
 def _globs(typed: Sequence[str]) -> list[Glob]:
     """Read the values of `--only` or `--ignore`. Each is a glob, or a path just as a finding prints it."""
-    # A glob starts at `$data`, and the sandbox's other folders lie beside that one.
+    # A relative glob starts at `$data`, and the sandbox's other folders are its siblings. So `$home` is `../home`.
     paths = [re.sub(r"^\$(?=(data|home|tmp|run)(/|$))", "../", each) for each in typed]
     return list(dict.fromkeys(glob for path in paths for glob in (Glob(path), Glob.exactly(path))))
 
@@ -146,8 +149,10 @@ def split(steps: Sequence[Spec[Step]]) -> tuple[Sequence[Spec[Step]], Spec[Step]
 
 
 def require_sweepable(root: Node, steps: Sequence[Spec[Step]], foreseen: Sequence[Spec[Any]]) -> None:
-    """Raise `Mistakes` if the scenario has no `crash` step that kills the whole app, uses the real home folder, or
-    moves the clock. `foreseen` has all its steps and checks, at every depth.
+    """Raise `Mistakes` if the scenario cannot be swept.
+
+    That is so if it has no `crash` step that kills the whole app, uses the real home folder, or moves the clock.
+    `foreseen` lists all the scenario's steps and checks, including the nested ones.
     """
     split(steps)
     if sleep := next((each for each in foreseen if MOVABLE_CLOCK in each.form.needs), None):

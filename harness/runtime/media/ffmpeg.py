@@ -22,7 +22,10 @@ FRAMES = 6
 """The number of frames in a filmstrip, the row of small pictures that the report shows for a video."""
 PROGRAMS = ("ffprobe", "ffmpeg")
 OUTPUT_LIMIT = 256 << 20
-"""The most bytes that FFmpeg may print. It prints for each frame, about 40 MB for two hours at 30 frames a second."""
+"""The most bytes that FFmpeg may print.
+
+FFmpeg prints lines for each frame, which come to about 40 MB for two hours at 30 frames a second.
+"""
 _LOCAL_ONLY = "file,crypto"
 """The protocols that FFmpeg may use, so that a playlist cannot send it to the network."""
 _FLAT_WITHIN = 8
@@ -108,7 +111,8 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     if truncation.is_unfinished_ogg(path):
         raise Failed(f"{name} is cut short: it lacks the page that ends an Ogg stream")
     if missing := truncation.missing_bytes(path, header.get("format", {}).get("format_name", "")):
-        is_stated = header["format"]["format_name"].startswith("mov")  # In other formats, FFmpeg estimates it.
+        # Only MP4 and MOV headers state the duration. For the other formats, FFmpeg estimates it from what is left.
+        is_stated = header["format"]["format_name"].startswith("mov")
         raise Failed(f"{name} is cut short by {show_size(missing)}{claims if is_stated else ''}")
 
     video, audio = (next((each for each in streams if each["codec_type"] == kind), None) for kind in ("video", "audio"))
@@ -191,8 +195,8 @@ def _packets(run: Run, path: Path, streams: list[dict[str, Any]]) -> dict[int, l
 def _without_decoding_times(packets: list[tuple[float, float]]) -> list[tuple[float, float]]:
     """Limit each packet of an MP4 with reordered frames to the usual time between two frames.
 
-    From FFmpeg 8, the duration of such a packet is the time until the next one is decoded, and not how long it shows.
-    So a pause in the video can be added to a frame that comes after the pause.
+    From FFmpeg 8 on, the duration of such a packet is the time until the next packet is decoded, and not how long the
+    frame is shown. Without this limit, a pause in the video could be added to a frame that comes after the pause.
     """
     usual = median_low([following - start for (start, _), (following, _) in pairwise(packets)] or [inf])
     return [(start, min(end, start + usual)) for start, end in packets]

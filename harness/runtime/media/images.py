@@ -17,7 +17,7 @@ from PIL import Image, ImageSequence
 from harness.wording import plural
 
 _ZEROS = re.compile(rb"\0{32,}")
-"""A run of zeros that is long enough to be tested. It has room for the filler at its start and at its end."""
+"""Matches a run of zeros that is long enough for the experiment: `_FILLER` must fit at both its start and its end."""
 _FILLER = bytes(range(101, 245, 9))
 """Arbitrary bytes for the experiment. They include no 0xFF, which would start a JPEG marker."""
 _MARKER = re.compile(rb"\xff+[^\0\xff]")
@@ -25,7 +25,7 @@ _START_OF_IMAGE, _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xda", b"\xf
 _ANIMATED = re.compile(rb"GIF8|RIFF....WEBP|\x89PNG.*acTL", re.DOTALL)
 """Matches the start of a file in an image format that can hold several frames."""
 _HEADER_BYTES = 4096
-"""How much of a file is read to learn its kind. We chose enough for the usual colour profile, which may come first."""
+"""The bytes that are read to learn a file's format. We chose enough to get past a usual colour profile at the start."""
 
 
 def _head(path: Path) -> bytes:
@@ -100,16 +100,24 @@ def _picture(content: bytes) -> list[int] | None:
 
 
 def _ends_early(content: bytes, zeros: int, end: int) -> bool:
-    """Return whether the decoder reads the zeros that start at one offset, but not the last bytes before the other."""
+    """Return whether the decoder finishes the picture before it reaches the offset `end`.
+
+    That is so if changing the last bytes before `end` leaves the picture the same, while changing the zeros at the
+    offset `zeros` does not.
+    """
     picture, last = _picture(content), end - len(_FILLER)
-    # Filler in the place of a JPEG's white blocks may decode as whiter still. Blocks that are left out turn grey.
+    # For a JPEG, also try leaving the last bytes out. Filler in place of white blocks may decode as "whiter than white"
+    # and so change no pixel, whereas blocks that are left out turn grey.
     fillers = (_FILLER, b"") if content.startswith(_START_OF_IMAGE) else (_FILLER,)
     is_end_unread = all(_picture(content[:last] + filler + content[end:]) == picture for filler in fillers)
     return is_end_unread and _picture(content[:zeros] + _FILLER + content[zeros + len(_FILLER) :]) != picture
 
 
 def _is_zeroed_jpeg(jpeg: bytes) -> bool:
-    """Return whether zeros have replaced a JPEG's end, or other data of its picture. Pillow hides libjpeg's warning."""
+    """Return whether zeros have replaced a JPEG's end, or other data of its picture.
+
+    libjpeg warns of such damage, but Pillow hides the warning.
+    """
     start = 2
     # The headers are skipped by their lengths, because one of them may hold a thumbnail with markers of its own.
     while (marker := _MARKER.search(jpeg, start)) and not marker[0].endswith(_START_OF_SCAN):

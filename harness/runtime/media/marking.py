@@ -12,7 +12,10 @@ _ROW, _BAR, _THINNEST = 30, 10, 4
 
 
 def mark(filmstrip: Path, seconds: float, stretches: Mapping[str, Stretch]) -> None:
-    """Add a row under the frames for each stretch, with its label and a red bar. The strip's width spans `seconds`."""
+    """Add a row under the frames for each stretch, with its label and a red bar.
+
+    `seconds` is the length of the video, which corresponds to the full width of the filmstrip.
+    """
     with Image.open(filmstrip) as frames:
         marked = Image.new("RGB", (frames.width, frames.height + _ROW * len(stretches)), "white")
         marked.paste(frames)

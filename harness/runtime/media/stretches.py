@@ -1,11 +1,11 @@
 """Finds the longest stretch of a recording in which the picture is frozen or black, or the sound is silent.
 
-FFmpeg's filters report the spans in which a stream is alive: it changes, shows something, or can be heard. A stretch is
-the time between two such spans. So a stream that starts late, has a hole or stops before the file does is dead for that
-time, as it is for the person who plays the file.
+FFmpeg's filters report the spans in which a stream is "alive": it changes, shows something, or can be heard. A stretch
+is the time between two such spans. So a stream that starts late, has a hole or stops before the file does counts as
+frozen, black or silent for that time, as it would for a person who plays the file.
 
-FFmpeg's own `freezedetect` and `blackdetect` average over the frame. They would take a screen on which only the pointer
-moves for frozen, and a dark terminal for black. We look for any small part that changes or is lit instead.
+FFmpeg's own `freezedetect` and `blackdetect` average over the frame. They would call a screen frozen if only the
+pointer moves, and would call a dark terminal black. We look for any small part that changes or is lit instead.
 """
 
 import re
@@ -21,7 +21,7 @@ from harness.runtime.media import ffmpeg
 from harness.runtime.media.tracks import MediaTrack
 
 _CELL = 4
-"""Pictures are compared in grey cells of this many pixels each way, which averages out most of a codec's noise."""
+"""Pictures are compared in square grey cells of this many pixels a side, which averages out most of a codec's noise."""
 _SUDDEN_CHANGE = 32
 """A cell changed if its level, out of 255, differs by more than this from the frame before.
 
@@ -29,20 +29,27 @@ We measured a still page of text in H.264, VP8 and MPEG-4 at low bit rates. Key 
 blinking caret by 64 and a pointer by 112.
 """
 _DARK_LEVEL, _CHANGE_IN_THE_DARK = 64, 8
-"""A picture that has no cell above a quarter of white is dark, and a quarter of the usual change may then be real.
+"""A picture is dark if no cell's level is above 64. In a dark picture, a change of more than 8 levels may be real.
 
-It may also be noise: on a dark page, we measured up to 24 from key frames, and 17 from a digit that changed.
+Both numbers are a quarter of the usual ones (white, and `_SUDDEN_CHANGE`). So small a change may also be noise: on a
+dark page, we measured up to 24 from key frames, and 17 from a digit that changed.
 """
 _GRADUAL_CHANGE = 8
-"""A block of 8 × 8 cells changed if it has drifted by more than this on average. The same key frames moved one by 6."""
+"""A block of 8 × 8 cells counts as changed once its levels have drifted by more than this on average.
+
+In the measurement described at `_SUDDEN_CHANGE`, key frames moved a block by 6.
+"""
 _BLACK_LEVEL = 16
-"""The brightest level that is black. A video that states the wrong range of levels shows its black as 16."""
+"""The brightest level that counts as black. A video that states the wrong range of levels shows its black as 16."""
 _POINTER = 1 / 16
-"""The size of a mouse pointer, as a part of the picture's height. A recorder may still draw it on a black screen."""
+"""The size of a mouse pointer, as a fraction of the picture's height.
+
+A lit spot up to this size is ignored, because a recorder may still draw the pointer on a black screen.
+"""
 _POINTER_PIXELS = 40
-"""A pointer has this size even in a recording of a small area: its usual 32 pixels, and a cell on each side."""
+"""The pointer's size in pixels in a recording of a small area: the usual 32, and one cell on each side."""
 _SILENT_DECIBELS = -60
-"""The loudest peak that is silent. This is also the default of FFmpeg's `silencedetect`."""
+"""The loudest peak that counts as silence. This is also the default of FFmpeg's `silencedetect`."""
 _SOUND_SLICE = 0.02
 """Sound is judged in slices of this many seconds, the usual length of an Opus packet."""
 _USUAL_DELAY = 0.25
@@ -66,7 +73,10 @@ class Stretch(NamedTuple):
 
 
 class _Life(NamedTuple):
-    """A span in which a stream is alive. Without `is_clear`, the change is so faint that it may be a codec's noise."""
+    """A span in which a stream changes, shows something or can be heard.
+
+    `is_clear` is false if the change is so faint that it may be a codec's noise.
+    """
 
     start: float
     end: float
@@ -80,7 +90,8 @@ Frames = Callable[[str], list[tuple[float, bytes]]]
 def _changes(frames: Frames, track: MediaTrack) -> Iterable[_Life]:
     def tell(word: str, level: int) -> str:
         """Return filters that print the word for each frame in which some cell is above the level."""
-        # bbox sets its keys only if there is such a cell. The word is printed as the value of one of them.
+        # The bbox filter sets its metadata keys only if such a cell exists. We replace one key's value with the word,
+        # and print that key.
         key = "key=lavfi.bbox.w"
         return f"metadata=delete,bbox=min_val={level},metadata=modify:{key}:value={word},{_PRINT}:{key}"
 
@@ -97,7 +108,8 @@ def _changes(frames: Frames, track: MediaTrack) -> Iterable[_Life]:
 
 def _lit(frames: Frames, track: MediaTrack) -> Iterable[_Life]:
     height = track.stream["height"]
-    # In a tiny video, a spot of a pointer's size is a large part of the picture, so the spot is limited to a quarter.
+    # Limit the size of the ignored spot to a quarter of the height, because in a tiny video a spot as large as a
+    # pointer is much of the picture.
     pointer = max(_POINTER * height, min(_POINTER_PIXELS, height / 4)) / _CELL
     shown = frames(f"{_CELLS},bbox=min_val={_BLACK_LEVEL},{_MARK},{_PRINT}")
     for (time, metadata), (following, _) in pairwise([*shown, (inf, b"")]):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 
 class Gap(NamedTuple):
-    """The time from the start of one packet to the start of the next, and when the first of them starts."""
+    """The `seconds` from the start of one packet to the start of the next. `at` is when the earlier one starts."""
 
     seconds: float
     at: float

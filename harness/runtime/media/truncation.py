@@ -19,7 +19,9 @@ _OGG_HEADER, _OGG_LAST_PAGE = 27, 4
 """The size of an Ogg page's header, and the flag that ends a stream, from RFC 3533."""
 
 Part = tuple[int, bool]
-"""The size of a top-level part of a file, and whether it holds media. The size includes the header, and 0 is unknown.
+"""The size of a top-level part of a file, such as an MP4 box, and whether the part holds media.
+
+The size includes the part's header. A size of 0 means that the size is unknown.
 """
 
 

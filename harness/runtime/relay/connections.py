@@ -156,7 +156,7 @@ class _Parcel(NamedTuple):
     piece: WirePiece
     due: float
     sets_off: Disruption | None = None
-    """A cut or silence that begins when this piece's turn comes. Earlier pieces are still delivered."""
+    """A cut or silence that begins when this piece is next to be delivered. Earlier pieces are still delivered."""
 
 
 class _Flow:
@@ -214,7 +214,8 @@ class _Flow:
             with self._has_room:
                 self._queued -= len(parcel.piece.data) + _PIECE_OVERHEAD
                 self._has_room.notify()
-        # A silence also holds back end-of-file. A client's is not counted: the scenario may have ended that client.
+        # A silence also holds back end-of-file. A client's end-of-file does not count as an effect of the silence,
+        # because the scenario itself may have ended that client.
         self._await_turn(_Parcel(WirePiece(b""), 0), counts=self._towards == CLIENT)
         if self._source.was_reset:
             self._link.abort()
@@ -247,6 +248,7 @@ class _Flow:
                 rest = rest[os.write(self._receiver.writes, rest) :]
             except BlockingIOError:
                 self._writable.poll()
-            except OSError:  # The receiver has gone. What it sent must still be delivered, so do not abort.
+            except OSError:
+                # The receiver has closed. Do not abort: what it sent in the other direction must still be delivered.
                 self._source.stop()
                 return

@@ -19,7 +19,7 @@ class Disruption:
     seconds: float = 0
     spare_new: bool = False
     counts_connections: bool = False
-    """Whether a silence takes effect by finding a connection open, even if nothing is sent on it afterwards."""
+    """Whether each open connection counts as a hit when a silence begins, even if nothing is sent on it afterwards."""
 
     hits: int = 0
     """How many messages were dropped, delayed or withheld, or how many connections were cut."""
@@ -40,7 +40,7 @@ class Disruption:
         if message is None:
             return False
         text = message.decode(errors="replace")
-        # `$` does not match before the CR of a CRLF.
+        # Also try the text with LF in place of CRLF, because `$` does not match before the CR.
         return any(re.search(self.matching, each, re.MULTILINE) for each in {text, text.replace("\r\n", "\n")})
 
     def hit(self, message: bytes | None) -> None:

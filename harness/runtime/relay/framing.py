@@ -83,7 +83,8 @@ class Framer:
                         break
             data = source.take(length or len(source.buffer))
             yield WirePiece(data, None if continues else data, continues)
-            # Unfinished JSON continues up to a newline. Other data may be of a protocol that has no newlines.
+            # If an unfinished line looks like JSON, the data up to the next newline belongs to the same message. Other
+            # data is not joined, because its protocol may have no newlines.
             continues = not length and (continues or data.startswith((b"{", b"[")))
 
     def _sized(self, head: bytes) -> Iterator[WirePiece]:
@@ -149,7 +150,9 @@ class Framer:
                 length = int.from_bytes(head[2 : 2 + extended]) if extended else size & 0x7F
                 frame = source.take(len(source.peek(len(head) + min(length, LONGEST_MESSAGE))))
                 if kind & _CONTROL_FRAME:
-                    yield WirePiece(frame)  # A ping may pass the fragments that are held back.
+                    # Forward a control frame, such as a ping, at once, even ahead of fragments that are being held
+                    # back.
+                    yield WirePiece(frame)
                     continue
                 frames += frame
                 payload += _unmasked(frame[len(head) :], head[-4:]) if size & _MASKED else frame[len(head) :]
@@ -169,7 +172,7 @@ def _unmasked(data: bytes, mask: bytes) -> bytes:
 
 
 def _streamed(head: bytes, body: Iterable[bytes], wrap: Callable[[bytes], bytes]) -> Iterator[WirePiece]:
-    """Split an HTTP body of unknown length into events or lines, wherever the server's chunks happen to end.
+    """Split an HTTP body of unknown length into events or lines, regardless of where the server's chunks end.
 
     `wrap` encodes each piece for sending.
     """

@@ -37,7 +37,10 @@ _KEPT_AT_HOME = {
 }
 """Variables that are pointed at the real home folder, so that tools installed there work although HOME is moved."""
 _KEPT_IN_CACHE = {"COREPACK_HOME": "node/corepack", "electron_config_cache": "electron"}
-"""Downloads that Corepack and Electron's installer look for in the user's cache, and would otherwise fetch again."""
+"""The folders in which Corepack and Electron's installer cache downloads, by the variable that names each folder.
+
+The variables are pointed at the user's real cache, or the tools would download everything again.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class Sandbox:
     ledger: Ledger
     has_real_home: bool = False
     fence: Fence = field(default_factory=lambda: Fence({EVERYWHERE: CLOSED}))
-    """The rules for which paths the run may change, and which a kill may damage."""
+    """The rules that say which paths the run may change, and which paths a kill may damage."""
     confinement: Confinement | None = None
     """The kernel mechanism that enforces `fence` on every command. Only a sweep has one."""
     allowed: tuple[str, ...] = ()
@@ -76,7 +79,7 @@ class Sandbox:
 
     @property
     def usual_home_folders(self) -> list[Path]:
-        """The folders that every real home folder has, parents first. They are there from the start."""
+        """The folders that every real home folder has, such as `.config`, parents first. A new sandbox has them too."""
         deepest = map(Path, {**_XDG, **host.home_variables}.values())
         return sorted({self.home / each for name in deepest for each in [name, *name.parents]} - {self.home})
 
@@ -123,7 +126,8 @@ class Sandbox:
             for name, folder in _KEPT_IN_CACHE.items():
                 if name not in env and os.access(path := os.path.join(cache, folder), os.F_OK):
                     env[name] = path
-            env.setdefault("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0")  # Nobody would see its question.
+            # Nobody would see Corepack's question, so nobody could answer it.
+            env.setdefault("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0")
             env["HOME"] = str(self.home)
             env.update({name: str(self.home / folder) for name, folder in {**_XDG, **host.home_variables}.items()})
         return env
@@ -146,6 +150,6 @@ class Sandbox:
 
 
 def _desktop_sockets(runtime: str) -> dict[str, str]:
-    """Return the variables by which an app still finds the sound servers that listen in the user's runtime folder."""
+    """Return the variables that lead an app to PipeWire and PulseAudio in the user's real runtime folder."""
     pulse = f"{runtime}/pulse/native"
     return {"PIPEWIRE_RUNTIME_DIR": runtime} | ({"PULSE_SERVER": f"unix:{pulse}"} if os.path.exists(pulse) else {})

@@ -11,12 +11,16 @@ from harness.syntax.globs import walk
 
 
 def lend(sandbox: Sandbox, user: User) -> None:
-    """Give the sandbox's folders to the user. Their parent stays root's, so the user cannot swap them for links."""
+    """Make the user the owner of the sandbox's folders.
+
+    Root still owns the parent of those folders, so the user cannot replace them with symlinks.
+    """
     try:
         for folder in (sandbox.root, sandbox.scratch):
             os.chown(folder, -1, user.gid)
             folder.chmod(0o710)
-        # Once the user owns the home folder, a path through it may lead anywhere.
+        # Change the folders inside the home folder only while root still owns it. Once the user owns it, a path through
+        # it may be a symlink to anywhere.
         is_roots = os.path.lexists(sandbox.home) and sandbox.home.lstat().st_uid == 0
         in_home = list(filter(sandbox.holds, sandbox.usual_home_folders)) if is_roots else []
         for folder in (*in_home, sandbox.data, sandbox.home, sandbox.tmp, sandbox.runtime):
@@ -28,7 +32,7 @@ def lend(sandbox: Sandbox, user: User) -> None:
 
 @contextmanager
 def making_for(user: User, sandbox: Sandbox) -> Iterator[None]:
-    """Give the user every file that root creates in the sandbox inside this context."""
+    """When the `with` block ends, give the user each file that root created in the sandbox during the block."""
     before = {(found.path, found.inode()) for found in walk(str(sandbox.root))}
     yield
     for found in walk(str(sandbox.root)):

@@ -28,16 +28,19 @@ class Reach:
             if real in self._targets:
                 continue
             if not sandbox.holds(real):
-                is_root = real == os.path.dirname(real)  # Every Wine prefix links its drive z: to the root.
+                # Leave out the root folder, because every Wine prefix links its drive z: to it.
+                is_root = real == os.path.dirname(real)
                 self.outside |= {real} if os.path.exists(real) and not (is_root or is_system(real)) else set()
-            elif os.path.isdir(real):  # A listing already reads the file behind a symlink.
+            # Only folders need to be followed, because a listing already includes the content of a file behind a
+            # symlink.
+            elif os.path.isdir(real):
                 self._targets.add(real)
                 pending += [entry.path for entry in walk(real) if entry.is_symlink()]
         self.tops = {glob.top(base) for glob in every} | self._targets
-        """Paths such that everything covered is at or below one of them."""
+        """The topmost paths to look under: every path that the globs cover is one of these, or lies below one."""
 
     def has(self, path: str) -> bool:
-        """Return whether the globs cover this real path."""
+        """Return whether this real path is matched by a glob, or lies in a folder that a glob matches or links to."""
         if any(pattern.match(path) for pattern in self._patterns):
             return True
         while path and path not in self._targets:

@@ -31,7 +31,7 @@ _MODEL = replace(
 )
 """An xterm with three common additions: kitty's keyboard protocol, synchronized output, and Alt sent as Escape."""
 _MODIFIERS = {1: KeyModifiers.ALT, 2: KeyModifiers.CTRL, 4: KeyModifiers.META, 8: KeyModifiers.SHIFT}
-"""Maps each bit of `Key.modifiers` to the library's."""
+"""Maps each bit of `Key.modifiers` to the same modifier in the emulation library."""
 _SETS_MODE = re.compile(rb"\x1b(?:\[[?<=>][\d;]*[hlmu]|[=>c])")
 # The numbers below are our own choices. No standard or other program fixes them.
 MOST_CELLS = 1_000_000
@@ -42,7 +42,7 @@ _WORTH_SKIPPING = 16 << 10
 _PIECE = 4 << 10
 """The bytes that are emulated between two looks at the deadline. Random bytes, the slowest kind, take about 25 ms."""
 _END_OF_FLOOD = 8 << 10
-"""Skimming leaves this many bytes to be emulated in full. They are enough to paint a usual screen several times."""
+"""`skim` leaves this many bytes to be emulated in full. They are enough to paint a usual screen several times."""
 _NOT_JUST_TEXT = re.compile(rb"\x1b(?!\[[\d;:]*[mK])|[\x0e\x0f]|\xc2[\x80-\x9f]")
 _RENDITION = re.compile(rb"\x1b\[[\d;:]*m")
 _RESETS = (b"\x1b[m", b"\x1b[0m")
@@ -82,7 +82,8 @@ class Emulator:
     def __init__(self, columns: int, rows: int) -> None:
         _require_fit(columns, rows)
         self._board = _Board(width=columns, height=rows, model=_MODEL)
-        # Kitty's protocol is obeyed but not offered, because scenarios send the bytes of plain keys with `send`.
+        # Do not answer the query by which an app detects kitty's keyboard protocol, because scenarios send the bytes of
+        # plain keys with `send`. An app that switches the protocol on without asking still gets it.
         del self._board.registry["KITTY_QUERY"]
         self._answers = _Answers()
         self._board.host.attach(self._answers)
@@ -95,14 +96,14 @@ class Emulator:
         Board.resize(self._board, columns, rows)
 
     def feed(self, data: bytes, deadline: float = math.inf) -> bool:
-        """Emulate the output, and return False if the deadline came first. Then `resume` must finish the work."""
+        """Emulate the output. Return False if the deadline came first, in which case `resume` must finish the work."""
         data, self._end_of_flood = self._end_of_flood + data, b""
         parts = self._parts_that_matter(data)
         self._unfed = (part[at : at + _PIECE] for part in parts for at in range(0, len(part), _PIECE))
         return self.resume(deadline)
 
     def resume(self, deadline: float) -> bool:
-        """Go on with the output that `feed` had no time for, and return whether that ended before the deadline."""
+        """Emulate the output that `feed` had no time for, and return whether all of it was done before the deadline."""
         for piece in self._unfed:
             self._feed_all(piece)
             if time.monotonic() > deadline:
@@ -110,9 +111,10 @@ class Emulator:
         return True
 
     def skim(self, data: bytes) -> None:
-        """Follow only the modes and the queries in a flood. Afterwards the screen's content cannot be trusted.
+        """Emulate only the mode changes and the queries in a flood of output, and skip its text.
 
-        The end of the flood is left for the next `feed`, because it decides where the cursor is.
+        Afterwards the screen's content cannot be trusted. The end of the flood is left for the next `feed`, because
+        that part decides where the cursor is.
         """
         data = self._end_of_flood + data
         cut = max(len(data) - _END_OF_FLOOD, 0)
@@ -124,7 +126,11 @@ class Emulator:
         self._feed_all(b"".join([*reversed(latest_first), *queries]))
 
     def _parts_that_matter(self, data: bytes) -> Iterator[bytes]:
-        """Yield the output without the lines that only scroll by. Each part must be fed before the next is taken."""
+        """Yield the output in parts, without the lines that would scroll off the screen.
+
+        Feed each part to the emulator before taking the next, because what can be skipped depends on the emulator's
+        state.
+        """
         fed = start = 0
         if len(data) > _WORTH_SKIPPING:
             for end in [*(found.start() for found in _NOT_JUST_TEXT.finditer(data)), len(data)]:

@@ -104,6 +104,6 @@ def _chosen_executable(given: Path | None, unpacked: Unpacked) -> Path | None:
     if given is None:
         return unpacked.executable
     if unpacked.original and given.is_file() and given.resolve().is_relative_to(unpacked.original):
-        # The user gave a path into the original folder, as tab completion does.
+        # The user gave a path into the original build folder, which is what the shell's tab completion produces.
         return unpacked.root / given.resolve().relative_to(unpacked.original)
     return Path(str(given).lstrip("/"))

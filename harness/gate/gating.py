@@ -67,7 +67,7 @@ def judge(session: GateSession, warn: Warn) -> None:
 
 
 def _check_input(session: GateSession, app: AppUnderTest, warn: Warn) -> None:
-    """Report a mistake in a `--scenario` file or a `--var` now, before anything is started."""
+    """Report any mistake in a `--scenario` file or a `--var` option before the app is started."""
     overrides = session.request.overrides
     own = _load_user_scenarios(session, app, warn)
     steps = [step for gate in running_gates.gates_for(app) for step in gate.steps]
@@ -103,7 +103,7 @@ def _inspect(session: GateSession) -> GateResult:
         gates=build.inspection.rows(request.skipped, strict=request.strict),
         kept=str(build.layout.folder) if request.keep else None,
     )
-    session.store.run.gate = Masker().record(result)  # This also escapes file names that JSON cannot hold.
+    session.store.run.gate = Masker().record(result)  # Masking also escapes file names that JSON cannot hold.
     session.store.save()
     return session.store.run.gate
 

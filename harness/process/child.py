@@ -47,7 +47,7 @@ class Command:
     load_list: Path | None = None
     """A file in which to list the files that the command executes, maps and reads, if tracing is possible."""
     is_watched_closely: bool = False
-    """Whether `load_list` also gets what each process looks for, runs and prints, and how it ends."""
+    """Whether `load_list` also lists the paths that each process looks up, its programs, output and exit status."""
     user: User | None = None
     confinement: Confinement | None = None
 
@@ -120,7 +120,7 @@ class Child:
         """Whether new output has arrived since the last `refresh`."""
         self.pid = 0
         self.unwatched: str | None = None
-        """The reason why the command's `load_list` stays empty, or None if there is no such reason."""
+        """The reason why the command's loaded files cannot be listed in `load_list`, or None if they can."""
         self._lock = threading.RLock()
         self._connection: pool.SupervisorLink | None = None
         if not sink:
@@ -219,9 +219,7 @@ class Child:
         return float("inf") if free_until is None else free_until
 
     def send(self, data: bytes, *, typed: bool = True) -> None:
-        """Write to the command's input. Pass `typed=False` for the terminal's answer to a query, which
-        is no key press.
-        """
+        """Write to the command's input. Pass `typed=False` for a terminal's answer, which is not a key press."""
         self._ask("send", data, typed)
 
     def resize(self, columns: int, rows: int) -> None:

@@ -1,12 +1,14 @@
 """Keeps the commands of one sweep from changing paths that are not allowed, and reports what they tried to change.
 
-A command may still make new files directly in /tmp and /dev/shm. What those held at the start is read-only, but what
-other programs create there later is not protected. A hard link to a file outside fails, as it does between two file
-systems.
+A command may still make new files directly in /tmp and /dev/shm. The entries that those two folders had at the start
+are read-only, but entries that other programs create there later are not protected. Making a hard link to a file
+outside the allowed folders fails with EXDEV, as it does between two file systems.
 
-In a mount namespace, a rename between the sandbox and an allowed folder fails in that way too, and an ordinary user's
-programs see other users' files as nobody's. Under Landlock with no tracer, new files in /tmp are refused, and an
-allowed folder opens all that is in it, even the folder that the sweep copied.
+In a mount namespace, a rename between the sandbox and an allowed folder also fails with EXDEV. Unless the harness runs
+as root, other users' files appear there to belong to the user `nobody`.
+
+Under Landlock with no tracer, new files in /tmp are refused. Everything inside an allowed folder is then writable, even
+the user's folder that the sweep copied.
 """
 
 import os
@@ -54,7 +56,7 @@ class Confinement:
         rules = self.fence.rules
         if self.fence.allows(EVERYWHERE):
             return ConfinementOrders(UNENFORCED, rules, self.has_tracer) if self.has_tracer else None
-        # Only the tracer can tell a new file in /tmp from one that was there, if Landlock is the mechanism.
+        # Landlock cannot tell a new file in /tmp from an existing one. So without the tracer, both are refused.
         without_tmp = rules if self.has_tracer else rules | {os.path.realpath(host.temp_folder()): CLOSED}
         reasons = []
         for mechanism, kept in ((NAMESPACE, rules), (LANDLOCK, without_tmp)) if host.can_confine else ():
@@ -87,7 +89,7 @@ class Confinement:
         return {path: os.listdir(path) for path, rule in self.fence.rules.items() if rule == OPEN_FOR_NEW_FILES}
 
     def leave_private_files(self, folders: Iterable[str]) -> None:
-        """Stop noting new files in these folders, of which this process has private copies.
+        """Stop listing the new files in these folders for removal, because this process sees private copies of them.
 
         Otherwise `close` would remove files of the same names from the real folders.
         """
@@ -110,7 +112,8 @@ class Confinement:
         Yield the folder that holds the copies.
         """
         self._shadow.mkdir()
-        self._shadow.chmod(0o777)  # The app may run as another user. The scratch folder keeps all others out.
+        # The app may run as another user. The mode of the parent folder keeps all other users out.
+        self._shadow.chmod(0o777)
         self._is_shadowed = True
         try:
             with self.listing_refusals():
@@ -142,7 +145,7 @@ class Confinement:
         """End the confined supervisors, and remove the files that commands were seen to create in /tmp."""
         pool.close_idle()
         for path in sorted(_entries(self._log.read_bytes(), wire.MADE_TEMPORARY), reverse=True):
-            # A folder stays if anything else was put into it. No link is followed.
+            # A folder is removed only if it is empty. No symbolic link is followed.
             if (
                 self.fence.rule_for(path) == OPEN_FOR_NEW_FILES
                 and os.path.realpath(folder := os.path.dirname(path)) == folder

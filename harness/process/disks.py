@@ -29,9 +29,7 @@ class ScratchDisk(ABC):
 
     @abstractmethod
     def commit(self) -> None:
-        """Make the file system commit its journal, as it does by itself every few seconds, without
-        syncing file data.
-        """
+        """Make the file system commit its journal without syncing file data, as it does by itself every few seconds."""
 
     @abstractmethod
     def slow_down(self) -> None:

@@ -29,10 +29,10 @@ def is_installed() -> bool:
 
 
 def _unused_number() -> int:
-    """Return a display number that has no socket file. It is random, so that runs that start together differ.
+    """Return a display number that has no socket file. It is random, so that simultaneous runs get different ones.
 
-    Xvfb must not choose for itself. In a container that shares the desktop's sockets but not its network, it would
-    take the desktop's display for a free one, and replace its socket.
+    Xvfb must not choose the number itself. In a container that shares the desktop's sockets but not its network, Xvfb
+    would think that the desktop's display is free, and would replace the desktop's socket.
     """
     while True:
         number = secrets.choice(_NUMBERS)

@@ -20,7 +20,7 @@ class Doorbell:
             self._writer.send(reason)
 
     def hear(self) -> bytes:
-        """Return the reasons of the rings since the last call. Block if there were none."""
+        """Return the `reason` bytes of every call of `ring` since the last `hear`. Block if there were none."""
         return self._reader.recv(4096)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Says which paths an app may change."""
+"""Defines a fence, which is a set of rules that say which paths an app may change."""
 
 import os
 

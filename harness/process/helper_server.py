@@ -16,8 +16,9 @@ _LOG_LIMIT = 1 << 20
 
 
 class HelperServer:
-    """A server that prints its address when it is ready. It runs under a supervisor, so it cannot
-    outlive the harness.
+    """A server that prints its address when it is ready.
+
+    The server runs under a supervisor, so it cannot outlive the harness.
     """
 
     def __init__(self, command: Command, log: Path, ledger: Ledger | None) -> None:

@@ -1,6 +1,6 @@
 """The usual names of programs that run other code: shells, interpreters and launchers.
 
-Such a name may decide what to show or what to try first. It never decides a verdict.
+A program's name is only a hint. It may decide what the harness shows or tries first, but must never decide a verdict.
 """
 
 import os

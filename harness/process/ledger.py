@@ -32,7 +32,7 @@ class Ledger:
     def open(self, run_folder: Path) -> None:
         """Create the ledger's file, and lock it to show that the run is active.
 
-        The harness's own pid is listed too, which shows the same on a file system that has no locks.
+        The harness's own pid is listed too, so that an active run can be recognised on a file system that has no locks.
         """
         self._file = host.open_file(run_folder / LEDGER, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
         host.lock(self._file)
@@ -60,8 +60,9 @@ class Ledger:
             self.note_process(pid, "supervisor")
 
     def make_folder(self, *, short: bool = False) -> Path:
-        """Make a temporary folder that only the user can enter. With `short`, its path leaves room for a
-        socket's name.
+        """Make a temporary folder that only the user can enter.
+
+        With `short`, the folder's path is short enough for a Unix socket to be created below it.
         """
         parent = temp_folder()
         if short and len(os.fsencode(parent)) > _LONGEST_PARENT:

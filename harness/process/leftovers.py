@@ -1,7 +1,8 @@
-"""Finds and ends what a finished run has left behind. Only the run's ledger decides what belongs to the run.
+"""Finds and removes the processes and folders that a finished run has left behind, using only the run's ledger.
 
-A process is known by its pid, its start time and the machine's boot, so a reused pid is safe. If the supervisor was
-killed too, a daemon that had left its parent and its session cannot be traced to the run, and stays.
+A process is identified by its pid, its start time and the machine's boot, so a process that reuses a pid is never
+killed by mistake. If the run's supervisor was killed too, a daemon that had left both its parent and its session cannot
+be linked to the run, and keeps running.
 """
 
 import os
@@ -23,7 +24,7 @@ from harness.process.host import host
 from harness.wording import some
 
 _KILL_LIMIT = 10.0
-"""The seconds to wait for processes to stop, and again to die. A supervisor waits as long for a kill."""
+"""The seconds to wait for processes to stop, and then again for them to die. It equals a supervisor's `KILL_LIMIT`."""
 _FOLDER_NAME = re.compile(rf"{ledger.PREFIX}[0-9a-f]{{10}}")
 
 
@@ -94,8 +95,9 @@ class Leftovers:
         return [process for pid, process in found.items() if pid != os.getpid() and host.birthmark(pid)]
 
     def kill(self) -> None:
-        """Kill the leftover processes. Stop them all first, so that none can start a new process when
-        its parent dies.
+        """Kill the leftover processes.
+
+        They are all stopped first, so that none can start a new process when its parent dies.
         """
         deadline = time.monotonic() + _KILL_LIMIT
         stopped: set[psutil.Process] = set()
@@ -115,7 +117,7 @@ def unstored_runs() -> list[Path]:
     folders = (each for each in ledger.temp_folder().glob(f"{ledger.PREFIX}*") if _FOLDER_NAME.fullmatch(each.name))
     found = []
     for folder in folders:
-        with suppress(OSError):  # It is another user's, or its run has just removed it.
+        with suppress(OSError):  # The folder belongs to another user, or its run has just removed it.
             # A ledger that is still empty belongs to a run that is about to lock it.
             if not folder.is_symlink() and _is_own(folder.lstat()) and (folder / ledger.LEDGER).stat().st_size:
                 found.append(folder)

@@ -15,7 +15,10 @@ from harness.trace import Injection
 STARTED, CANNOT_START, CANNOT_TRACE = range(3)
 """The outcomes of a request to start a command. STARTED comes with the pid, and the other two with a reason."""
 RING_OUTPUT, RING_EXIT = b"o", b"x"
-"""The bytes that a supervisor writes to its bell pipe: for new output, and for any news that cannot wait."""
+"""The bytes that a supervisor writes to its notification pipe, the bell.
+
+RING_OUTPUT announces new output. RING_EXIT announces an exit, a query to the terminal, or lost output.
+"""
 _LENGTH = struct.Struct("<I")
 
 
@@ -41,7 +44,7 @@ class GuardOrders(NamedTuple):
     log: str
     """The file in which the refused paths are listed."""
     shadow: str | None
-    """A folder for throwaway copies. If it is given, such calls are sent to the copies and are not refused."""
+    """A folder for temporary copies. If it is given, forbidden writes go to copies there and are not refused."""
     is_only_barrier: bool
     """Whether the kernel might allow a forbidden call if the tracer let the call through."""
 

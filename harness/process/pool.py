@@ -159,8 +159,9 @@ def close_all() -> None:
 
 
 def _disown() -> None:
-    """Close the supervisors' pipes in a forked child. Open copies would hide the harness's death from
-    the supervisors.
+    """Close the supervisors' pipes in a forked child.
+
+    A supervisor notices the harness's death when its pipe closes, which cannot happen while a child has a copy open.
     """
     _idle.clear()
     for connection in list(_open):

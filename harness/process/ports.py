@@ -1,7 +1,7 @@
 """Finds free loopback ports, and keeps other runs from choosing them before the app has bound them.
 
-We cannot hold the port itself, because the app could then not bind it. So we hold a twin port at a fixed distance, and
-every run skips a port whose twin is taken.
+We cannot keep the port itself bound, because the app could then not bind it. So we bind a second port, its twin, whose
+number differs by `_TWIN_OFFSET`. Every run skips a port whose twin is in use.
 """
 
 import random

@@ -1,7 +1,7 @@
 """The interface between the harness and an operating system. `host.py` chooses the implementation.
 
-The default methods here use psutil or do nothing, and each system overrides those that it can do better. psutil is
-imported inside the methods, because `probe` loads this file and usually has no use for psutil.
+The default methods here use psutil or do nothing, and each system overrides the methods that it can implement better.
+psutil is imported inside the methods, because `probe` loads this file and usually has no use for psutil.
 """
 
 import errno
@@ -55,7 +55,7 @@ class ExitStatus:
 
 
 class Connections:
-    """What a group of processes has done with sockets. The caller may empty `called`."""
+    """Records how a group of processes has used sockets. The caller may clear the set `called`."""
 
     def __init__(self) -> None:
         self.called: set[str] = set()
@@ -92,7 +92,7 @@ class System:
     output_encoding: str | None = None
     """The encoding for the harness's own output, or None to use the locale's encoding."""
     tool_homes: Mapping[str, str] = {}
-    """Extra variables that let tools on this system keep their folders in the real HOME, each with its folder."""
+    """Maps extra variables that point tools to their folders in the real HOME to those folders, relative to HOME."""
     home_variables: Mapping[str, str] = {}
     """The variables other than HOME and XDG's that locate a user's data, each with its folder below the home."""
     temp_variables: Sequence[str] = ("TMPDIR",)
@@ -249,10 +249,10 @@ class System:
         return ["/bin/sh", "-ec", script]
 
     def why_no_window(self) -> str | None:
-        """Return advice on why this system may show no window for an app that was killed before, if it has any."""
+        """Return advice on why an app that was killed before may show no window on this system, or None."""
         return None
 
-    # Files. The app can still rename or delete a file that these methods have opened.
+    # Methods for files. The app can still rename or delete a file that these methods have opened.
 
     def open_file(self, path: str | os.PathLike[str], flags: int, mode: int = 0o600) -> int:
         """Open a file in binary mode, without blocking on a FIFO. With O_APPEND, two writes never interleave."""
@@ -278,7 +278,7 @@ class System:
             return None
 
     def system_folders(self) -> list[str]:
-        """Return the folders of the system's programs and libraries, the main one first. A Unix system gives none."""
+        """Return the folders of Windows's own programs and libraries, the main one first. Other systems return none."""
         return []
 
     def temp_folder(self) -> str:

@@ -14,7 +14,7 @@ _CHROMIUM_PROFILE = re.compile(r" --user-data-dir=(.+?)(?= --| /?[a-z]+:|$)")
 
 
 def command_line(pid: int) -> str:
-    """Return the command line as one string, because Chromium and others overwrite their arguments with one."""
+    """Return the command line as one string, because Chromium and others replace their arguments with one string."""
     try:
         return " ".join(psutil.Process(pid).cmdline()).strip()
     except psutil.Error:

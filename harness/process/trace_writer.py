@@ -45,7 +45,7 @@ class TraceWriter:
         """If a thread is inspecting the disk after each change (see `turnstile`), tell it that a rename comes next."""
         if self._turnstile:
             turnstile.go_through(self._turnstile, is_before_rename=True)
-            self._has_news = True  # The observer must also look right after the rename, even if the rename fails.
+            self._has_news = True  # The disk must also be inspected right after the rename, even if the rename fails.
 
     def _let_look(self) -> None:
         """If a thread is inspecting the disk after each change (see `turnstile`), wait until it has seen the latest."""

@@ -33,8 +33,9 @@ class ProcessWatch:
         return self._exit.read()
 
     def status_within(self, command: "Child") -> int | None:
-        """Return the exit status of this process, which belongs to `command`. Ask the supervisor if the system cannot
-        tell.
+        """Return the exit status of this process, which belongs to `command`.
+
+        If the system cannot tell, ask the command's supervisor.
         """
         if self.pid == command.pid and command.status is not None:
             return command.status

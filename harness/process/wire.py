@@ -1,6 +1,4 @@
-"""The formats of the files that a supervisor writes and the harness reads: the output journal and the
-lists of paths.
-"""
+"""The formats of the files that a supervisor writes and the harness reads: the output journal and lists of paths."""
 
 import errno
 import os
@@ -35,24 +33,31 @@ QUERY = (
 """Matches the escape sequences to which an app expects an answer from its terminal."""
 
 EXECUTED, READ, HIDDEN, UNSEEN = "XRHU"
-"""The kinds of entry in a list of loaded files: a path that was executed, a path that was read, the command line of a
-process that hides from the tracer, and another reason why the list may be incomplete.
+"""The kinds of entry in a list of loaded files.
+
+EXECUTED is a path that was executed, and READ is a path that was read. HIDDEN is the command line of a process that
+hides from the tracer, and UNSEEN is any other reason why the list may be incomplete.
 """
 LOOKED_UP, LISTED, LIBRARY_FOLDER = "LDE"
-"""The further kinds of entry for a command that is watched closely: a path that was named, whether or not it exists, a
-folder whose entries were read, and a folder in the LD_LIBRARY_PATH of some program.
+"""The further kinds of entry for a command that was started with `is_watched_closely`.
+
+LOOKED_UP is a path that a process named, whether or not it exists. LISTED is a folder whose entries were read.
+LIBRARY_FOLDER is a folder in the LD_LIBRARY_PATH of some program.
 """
 NAMED, STARTED, PRINTED, PIPED, ENDED = "CSPQZ"
-"""The kinds of entry about one process of such a command. The text is the pid, a space, and then the process's name, a
-program that it ran, text that it wrote to its terminal or standard error, text that it wrote to any other standard
-output, or its exit status.
+"""The kinds of entry about one process of a command that was started with `is_watched_closely`.
+
+The text is the pid, a space, and a value. For NAMED the value is the process's name, and for STARTED a program that it
+ran. For PRINTED it is text written to the terminal or standard error, and for PIPED text written to any other standard
+output. For ENDED it is the exit status.
 """
 REFUSED, MADE_TEMPORARY = "FT"
-"""The kinds of entry in a guard's list: a path whose change was refused, and one that was created in
-/tmp or /dev/shm.
+"""The kinds of entry in the log of a `WriteGuard`.
+
+REFUSED is a path whose change was refused, and MADE_TEMPORARY is a path that was created in /tmp or /dev/shm.
 """
 NOT_SHADOWED = "N"
-"""The guard's entry for a path that was refused during an experiment, because no throwaway copy could be used."""
+"""The entry in a `WriteGuard` log for a forbidden write that should have gone to a temporary copy, but could not."""
 
 
 def append_frame(descriptor: int, source: int, stream: int, data: bytes, moment: float | None = None) -> int:

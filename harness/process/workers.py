@@ -105,9 +105,7 @@ class WorkerPool(Generic[Result]):
         self._ledger = ledger
         self._workers: list[_Worker] = []
         self._leaving: list[_Worker] = []
-        """The workers that have finished. They are reaped last, so that a slow exit does not delay the
-        others' tasks.
-        """
+        """The workers that have finished. They are reaped last, so that a slow exit delays no other task."""
         self._waiting: deque[int] = deque()
         self._stopping = False
 

@@ -1,4 +1,4 @@
-"""Checks that a .deb's Depends field installs the libraries that it needs, according to this machine's dpkg."""
+"""Checks that a .deb's Depends field installs the libraries that the app needs, by asking this machine's dpkg."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ def _ask_dpkg(*arguments: str) -> list[str]:
 
 
 class _InstalledPackages:
-    """Holds the Debian packages that are installed on this machine. It is false if there are none, or no dpkg."""
+    """Holds the Debian packages installed on this machine. The object is false if there are none, or no dpkg."""
 
     def __init__(self) -> None:
         self._requires: dict[str, list[list[str]]] = {}
@@ -55,7 +55,7 @@ class _InstalledPackages:
         brought: set[str] = set()
         pending = [*package.requires, *self._essential]
         while pending:
-            # An earlier release of the package itself may be installed here, with other dependencies.
+            # Skip the package itself: an earlier release may be installed here, with other dependencies.
             if (name := self._choose(pending.pop())) and name not in brought and name != package.name:
                 brought.add(name)
                 pending += self._requires[name]
@@ -66,9 +66,9 @@ _installed = cache(_InstalledPackages)
 
 
 def installed_files(package: Package) -> list[str]:
-    """Return the paths of the installed package that has the same name, or nothing if there is none."""
+    """Return the file paths of the package of the same name that is installed on this machine, if there is one."""
     command = ["dpkg-query", "--listfiles"] if package.kind == "deb" else ["rpm", "--query", "--list"]
-    # Where RPM manages no packages, a query would create its database.
+    # On a machine that has no RPM database, a query would create one.
     if not (shutil.which(command[0]) and os.path.isdir(f"/var/lib/{'dpkg' if package.kind == 'deb' else 'rpm'}")):
         return []
     listed = subprocess.run([*command, "--", package.name], capture_output=True, check=False).stdout
@@ -81,7 +81,7 @@ def absent_dependencies(package: Package) -> list[str]:
 
 
 def absent_extras(package: Package) -> list[str]:
-    """Return the packages that this one only recommends or suggests, and that are not installed on this machine."""
+    """Return the packages that `package` only recommends or suggests, and that are not installed on this machine."""
     return _installed().absent(package.optional) if package.optional else []
 
 

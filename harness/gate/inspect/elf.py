@@ -19,7 +19,7 @@ class Linking:
     soname: str | None = None
     needed: list[str] = field(default_factory=list)
     rpath: list[str] = field(default_factory=list)
-    """Unlike `runpath`, these folders are also searched for the libraries that the file's own libraries need."""
+    """Unlike `runpath`, these folders are also searched for the file's indirect dependencies."""
     runpath: list[str] = field(default_factory=list)
     versions_needed: dict[str, list[str]] = field(default_factory=dict)
     """Maps each library's name to the symbol versions that the file needs from it, such as GLIBC_2.34."""

@@ -27,7 +27,7 @@ from harness.syntax.globs import walk
 from harness.wording import plural, some
 
 _NEED_THE_SYSTEM = ("links", "desktop", "programs")
-"""The gates that look in this machine's system folders for what a Linux build leaves to the system."""
+"""The gates that need a Linux machine, because they look in its system folders for files that the build uses."""
 
 
 class BuildInspection:
@@ -151,7 +151,7 @@ class BuildInspection:
         return bool(self.linkage and self.linkage.links.depends_on_start)
 
     def learn(self, started: StartedPrograms) -> None:
-        """Store which programs the app started and their LD_LIBRARY_PATH, so that the next call of `rows` uses them."""
+        """Store the programs that the app started and their LD_LIBRARY_PATH, for use in the next call of `rows`."""
         self._started = started
         del self.linkage
 
@@ -211,7 +211,7 @@ class BuildInspection:
             raise Failed(f"these links lead outside the build and the system: {named(stray)}")
         if self._package and (dead := installing.dead_links(self._links, self._top, self._package)):
             message = f"these links lead nowhere once it is installed: {named(dead)}"
-            # A link into a folder of the system may be meant for the file of another package.
+            # A link into a system folder may point to a file that another package installs.
             goals = (os.path.dirname(os.path.realpath(link)).removeprefix(str(self._top)) for link in dead)
             is_foreign = all(is_system(folder) and os.path.isdir(folder) for folder in goals)
             if is_foreign and (extras := depends.absent_extras(self._package)):
@@ -269,7 +269,7 @@ class BuildInspection:
 
     @cached_property
     def _archives(self) -> list[Asar]:
-        """Open the asar archives. An unreadable one raises `Unknown`, as the gate `asar` already reports the fault."""
+        """Open the asar archives. Raise `Unknown` for an unreadable one, since the gate `asar` reports the FAIL."""
         try:
             return [Asar(path) for path in self._archive_paths]
         except Problem:
@@ -362,7 +362,7 @@ class BuildInspection:
         return f"{plural(count, 'native file')} for {self.target}" if count else None
 
     def report_fuses(self) -> str | None:
-        """List the state of Electron's fuses. Fuses that cannot be read are reported but not counted."""
+        """List the state of Electron's fuses. Absent fuses, or an unknown version of them, are only advisory."""
         if self._fuse_problem:
             raise self._fuse_problem
         if self.layout.resources and not self.fuses:

@@ -32,7 +32,7 @@ _SHELL = re.compile(rb"#!\s*\S*/(?:env\s+)?(sh|bash|dash)\b")
 def judge_permissions(unpacked: Unpacked) -> str | None:
     """Fail if an ordinary user could not read a file, enter a folder or run a program of the build.
 
-    The finding counts only for packages and AppImages, whose files belong to root.
+    Only in packages and AppImages do the files belong to root. For any other build, the finding is advisory.
     """
     closed = []
     for name, mode in unpacked.tree.modes.items():
@@ -54,7 +54,8 @@ def judge_package(package: Package, root: Path, natives: Sequence[BuildFile]) ->
     The stated architecture is compared with the headers of the files in `natives`.
     """
     faults = [*package.faults, *_architecture_faults(package, natives), *_checksum_faults(package, root)]
-    scripts = package.scripts if host.name == LINUX else {}  # Other systems lack the interpreters that they name.
+    # Only Linux has the interpreters that the install scripts name, so no other system checks the scripts.
+    scripts = package.scripts if host.name == LINUX else {}
     shells = {name: shell for name, text in scripts.items() if (shell := _shell_of(text))}
     for name, text in scripts.items():
         faults += [f"its script {name} {fault}" for fault in _faults_of_script(text, shells.get(name), package, root)]
@@ -86,7 +87,8 @@ def _faults_of_script(text: bytes, shell: str | None, package: Package, root: Pa
         yield from [] if may_be_brought else [fault]
     if not shell:
         return
-    # On systems that use RPM, sh is bash. With -n the shell runs nothing, not even `shopt -s extglob`.
+    # On systems that use RPM, sh is bash. With -n the shell runs nothing, not even a script's `shopt -s extglob`, so
+    # that option is set on the command line.
     shell = "bash" if package.kind == "rpm" else shell
     program = shutil.which(shell, path=SYSTEM_PATH) or "sh"
     options = ["-O", "extglob"] if program.endswith("/bash") and b"extglob" in text else []

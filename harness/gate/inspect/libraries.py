@@ -1,7 +1,7 @@
 """Finds the libraries that a Linux build links to, by imitating the dynamic loader of this machine.
 
-The search uses the LD_LIBRARY_PATH that the app's programs were seen to have. If a library lies in the build but off
-that path, and the program that needs it never ran, the gate is UNKNOWN.
+The search uses the LD_LIBRARY_PATH that the app's programs were seen to have. The gate `libraries` is UNKNOWN if the
+build contains a library outside the loader's search path, and the program that needs the library never ran.
 """
 
 import os
@@ -59,7 +59,7 @@ class MissingLibrary:
     is_caused_by_asar: bool = False
     """This is true if the library cannot be loaded only because a file is packed inside an asar archive."""
     is_unsure: bool = False
-    """This is true if the build has the library, and whatever starts the program might tell the loader where."""
+    """This is true if the build has the library, but it is unknown whether LD_LIBRARY_PATH leads to it."""
 
 
 @dataclass
@@ -93,8 +93,8 @@ class LibraryResolver:
     ) -> None:
         """Resolve the libraries of all the `natives`, which are the build's native files.
 
-        A file in one of the `bundles` is loaded with that folder in LD_LIBRARY_PATH, as in a PyInstaller app.
-        The user has `allowed` the build to use some folders outside it.
+        A file in one of the `bundles` is loaded with that folder in LD_LIBRARY_PATH, as in a PyInstaller app. `allowed`
+        lists the folders outside the build from which the user lets the app load code.
         """
         self._target, self._show = target, show
         self._root, self._installs_at_root, self._allowed = f"{root}/", installs_at_root, allowed
@@ -105,7 +105,10 @@ class LibraryResolver:
         self._by_launcher = [folder for folder in started.library_folders if f"{folder}/".startswith(self._root)]
         self._awaits_launcher = is_launched_by_script and not started.programs
         self.depends_on_start = False
-        """Whether the build has a library off the loader's path, so that seeing the app start may change the result."""
+        """Whether the LD_LIBRARY_PATH that is seen when the app starts could change the result.
+
+        That is so if the build contains a needed library in a folder that the loader would not otherwise search.
+        """
         self._natives = natives
         self._known = {file.path: file for file in natives}
         self._by_name: dict[str, list[BuildFile]] = defaultdict(list)
@@ -214,7 +217,7 @@ class LibraryResolver:
                 yield from self._once_installed(entry)
 
     def _once_installed(self, folder: str) -> list[str]:
-        """Return the folders that stand for an absolute path: the package's own copy first, and then this machine's."""
+        """Return where to look for an absolute folder: first in the unpacked package, if any, then on this machine."""
         return [self._root + folder.lstrip("/"), folder] if self._installs_at_root else [folder]
 
     def _library_in(self, folder: str, name: str) -> BuildFile | None:

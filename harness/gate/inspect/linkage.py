@@ -70,7 +70,10 @@ class LibraryGates:
 
     @cached_property
     def left_to_chance(self) -> dict[str, str]:
-        """Return the system libraries that only plugins need and that Depends does not install, with descriptions."""
+        """Return the system libraries that only plugins need and that Depends does not install.
+
+        The result maps each library's name to a description for the user.
+        """
         users = {name: self.show(file.path) for name, file in self.links.for_plugins.items()}
         return depends.uncovered(self.package, users) if users and self.package and self.package.kind == "deb" else {}
 

@@ -30,12 +30,11 @@ class MachineCopies:
 
     @cached_property
     def _own(self) -> dict[str, str]:
-        """Map installed paths, such as /usr/bin/NAME, to the same files in our unpacked copy of the
-        build.
+        """Map installed paths, such as /usr/bin/NAME, to the same files in our unpacked copy of the build.
 
         Only a package says where its files are installed. For any other build, the map holds only the programs, as if
-        the build were unpacked into `/` or `/usr`. Its libraries are left out, because it is correct for the system's
-        programs to use the system's libraries.
+        the build were unpacked into `/` or `/usr`. Such a build's libraries are left out, because it is correct for the
+        system's programs to use the system's libraries.
         """
         if self._package:
             return {_in_real_folder(each.path.removeprefix(self._root)): each.path for each in walk(self._root)}
@@ -59,10 +58,10 @@ class MachineCopies:
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:
-        """Return the stand-ins, each with words that say how it differs from the build.
+        """Map the path of each stand-in to a phrase that says how the stand-in differs from the build.
 
-        A stand-in is a file of this machine that the app could use by mistake: it has the path of one of the build's
-        files and other content, or it belongs only to the release that is installed here.
+        A stand-in is a file of this machine that the app could use by mistake. Either it has the path of one of the
+        build's files but other content, or it belongs only to the release that is installed here.
         """
         left_over = {path: "which the build does not have" for path in self._installed if path not in self._own}
         readable = (path for path in self._own if os.path.isfile(path) and os.access(path, os.R_OK))
@@ -76,7 +75,8 @@ class MachineCopies:
     def stand_ins_among(self, used: Collection[str]) -> list[str]:
         """Describe each path in `used` at which the app got a file of this machine in place of the build's own file."""
         found = sorted(self.stand_ins.keys() & map(_in_real_folder, used)) if self.stand_ins else []
-        # A script may be a wrapper around the system's program of the same name. A package would replace that program.
+        # A script in the build may be a wrapper that calls the system's program of the same name, so using both is no
+        # mistake. That does not apply to a package, because installing it would replace the system's program.
         return [f"{path}, {self.stand_ins[path]}" for path in found if self._package or self._own[path] not in used]
 
     def missed(self, looked_up: Collection[str], listed: Collection[str]) -> Iterator[tuple[str, str]]:
@@ -98,7 +98,7 @@ class MachineCopies:
 
         An app may reach such a file by a relative path or link, which leads to the file only once the app is installed.
         """
-        # A file that only the installed release has will be gone after the upgrade.
+        # Leave out the installed release's files: one that the new build lacks will be gone after the upgrade.
         left_out = {*map(_in_real_folder, used), *self._installed}
         for path in sorted(os.path.realpath(each) for each in used if each.startswith(f"{self._root}/")):
             theirs = _in_real_folder(path.removeprefix(self._root))

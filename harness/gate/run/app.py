@@ -2,9 +2,10 @@
 
 The paths and arguments here go into scenarios, so they may use `$build`, and literal dollar signs are doubled.
 
-Chromium's family gets `--remote-debugging-port`, and `--no-sandbox` as root. An Electron build on Linux chooses its own
-profile inside the private HOME, and any other gets a private `--user-data-dir`. Where user namespaces are restricted,
-Chromium needs its setuid `chrome-sandbox`, which works neither in a copy nor under a tracer.
+An app based on Chromium gets `--remote-debugging-port`, and also `--no-sandbox` if it runs as root. An Electron build
+on Linux chooses its own profile folder inside the private HOME. Any other Chromium app gets a private
+`--user-data-dir`. Where user namespaces are restricted, Chromium needs its setuid helper `chrome-sandbox`, which works
+neither in a copy of the build nor under a tracer.
 """
 
 import os
@@ -39,7 +40,7 @@ class AppUnderTest:
     arguments: list[str]
     env: Mapping[str, str]
     folder: str | None
-    """The folder that a printed scenario uses as `$build`. It is None if the build is an archive."""
+    """The value of `$build` in the output of `--print-scenario`. It is None if the build is an archive."""
     allowed: list[str]
     """The places outside `$build` from which the app may load code."""
     settings: list[str]
@@ -55,11 +56,11 @@ class AppUnderTest:
     has_bootloader: bool
     """The app's first process only unpacks the real program and waits for it, as with PyInstaller's --onefile."""
     has_stand_ins: bool = False
-    """This machine has files that the app could take for the build's, so every start must be traced."""
+    """The app could load files of this machine in place of the build's own, so every start must be traced."""
     is_tool: bool = False
     """The app prints the `--ready` line and then exits with status 0. This is known only after its first start."""
     has_real_home: bool = False
-    """A user's scenario moves HOME, so a profile that the build chose might be the user's own."""
+    """A user's scenario may use the real HOME, so the app's default profile might be the user's real profile."""
     withheld: str | None = None
     """A folder of empty files, named like system libraries, that keep the app from loading those libraries."""
 
@@ -86,7 +87,7 @@ class AppUnderTest:
 
     @property
     def chooses_profile(self) -> bool:
-        """Return whether the build picks its profile's folder, as for a user. The private HOME then contains it."""
+        """Return whether the app is left to choose its own profile folder, which then lies in the private HOME."""
         return self.is_electron and host.home_moves_profile and not self.has_real_home
 
     @property
@@ -160,9 +161,10 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
 
 
 def _from_menu(request: GateRequest, build: Build) -> tuple[Sequence[str], Sequence[str]]:
-    """Return the app's arguments and variables: the user's arguments, or else those of the package's menu entry.
+    """Return the app's arguments and environment variables, from the command line or the package's menu entry.
 
-    If several entries start the executable in different ways, none of them is chosen.
+    The menu entry is used only if the user gave no arguments. If several entries start the executable in different
+    ways, none of them is chosen.
     """
     entries = menu.own_entries(build.unpacked.root) if build.unpacked.package and not request.arguments else []
     ways = {(each.arguments, each.variables) for each in entries if each.program.resolve() == build.layout.executable}

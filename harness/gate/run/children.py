@@ -1,4 +1,4 @@
-"""Judges the processes behind a launcher, whose own exit status may hide what became of them."""
+"""Judges the processes that an app's launcher starts. The launcher's exit status may hide that one has died."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from harness.syntax.readers import read_regex
 _BROKEN_PIPE = -13
 """The status of a process that SIGPIPE ended, which is how the first command of a pipeline normally ends."""
 _MOST_ERRORS_SHOWN = 5
-"""How many processes a failed start quotes, so that its row stays short."""
+"""The most error lines that the row of a failed start quotes, so that the row stays short."""
 _HOW_TO_TELL = "That process may be the server: give --ready-port to tell"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -45,7 +45,7 @@ def checking_children(app: AppUnderTest, build: Build, context: RunContext) -> I
 
 
 def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Problem | None:
-    """Return the problem to report if the app's `--ready` line came from a server that has died since, or may have."""
+    """Return the problem to report if the server that printed the `--ready` line has died since, or may have."""
     loads, launch = context.observers.of(Loads), context.processes.latest()
     loads.gather()
     if not app.ready or launch.main_status:  # The runner itself reports the death of the main process.
@@ -59,9 +59,10 @@ def hidden_death(app: AppUnderTest, build: Build, context: RunContext) -> Proble
         outlived = f"{last.name} outlived its launcher, and then {_ending(last)}"
         if _has_failed(last) or speakers == [last]:
             return Failed(outlived)
-        if not last.programs or _may_be_server(last, build):  # A daemon forks, and starts no other program.
+        # A process that ran no program of its own was only forked, as a daemon is, so it too may be the server.
+        if not last.programs or _may_be_server(last, build):
             return Unknown(f"{outlived}. {_HOW_TO_TELL}")
-    # If a shell script printed the line, then nothing says which of its children is the server.
+    # If a shell script printed the ready line, any of the script's children may be the server.
     if not app.only_says_ready or any(each.programs and not _is_shell(each) for each in speakers):
         return None
     servers = [each for each in processes if each not in speakers and _may_be_server(each, build)]
@@ -80,7 +81,7 @@ def _quiet_exit(app: AppUnderTest, build: Build, context: RunContext, running: l
     processes = list(context.observers.of(Loads).traced.by_pid.values())
     speakers = _speakers(processes, read_regex(app.ready, context.variables), context)
     servers = [each for each in speakers if _may_be_server(each, build)]
-    # If the launcher's own script printed the line, then any program that it had running may be the server.
+    # If the launcher script itself printed the ready line, any program that the script had running may be the server.
     if all(each.status is None and _is_shell(each) for each in servers):
         servers = [each for each in processes if _may_be_server(each, build) and each not in speakers]
         servers = [each for each in servers if each.status is None or each in running]
@@ -110,7 +111,7 @@ def _may_be_server(process: TracedProcess, build: Build) -> bool:
     """Return whether the process ran a program of the build, or an interpreter that may have run one."""
     if any(path.startswith(f"{build.unpacked.root}/") for path in process.programs):
         return True
-    # For a script of the system, such as `which`, the first program is the script and not its interpreter.
+    # Only the first program is tested, so that a system script such as `which` does not count as an interpreter.
     return any(map(interpreters.runs_other_code, process.programs[:1]))
 
 

@@ -24,7 +24,10 @@ def excuse_failed_start(app: AppUnderTest, context: RunContext) -> None:
 
 
 def _may_have_no_window(app: AppUnderTest, context: RunContext, printed: list[str]) -> bool:
-    """Return whether the gate only assumed that the app has a window, and the app behaved like one that has none."""
+    """Return whether the app may have no window at all, although the gate assumed one for lack of any option.
+
+    That is so if the app printed a usage message and failed, exited without an error, or showed no window.
+    """
     if app.is_electron or app.screen or app.ready or app.ready_port:
         return False
     launch, diagnosis = context.processes.latest(), context.observers.of(Windows).latest

@@ -1,7 +1,7 @@
-"""Runs a second scenario in the sandbox of a run that is still open, so that it finds the files that the app left.
+"""Runs a second scenario in the sandbox of a run that is still open, on the files that the app left there.
 
-This saves the start of the app that would create those files again. The two runs share only the sandbox and the
-variables. Each has its own processes, output, failures and doubts, so neither can change the other's verdict.
+This saves starting the app once more only to create those files. The two runs share only the sandbox and the variables.
+Each has its own processes, output, failures and doubts, so neither can change the other's verdict.
 """
 
 from dataclasses import replace

@@ -46,7 +46,7 @@ class RunningGate:
     advisory: bool = False
     """The gate counts towards the verdict only with `--strict`."""
     is_repeat: bool = False
-    """The gate repeats an earlier gate of the same name, to cover what the app did in between."""
+    """The gate repeats an earlier gate of the same name, to check what the app has done since the earlier one."""
 
     def describe_pass(self, records: Sequence[StepResult], app: AppUnderTest) -> str:
         """Fill in the `evidence` template from the records of the gate's preparation and steps.
@@ -104,9 +104,10 @@ def gates_for(app: AppUnderTest) -> list[RunningGate]:
         ends_app=True,
     )
     damage = {"damage": app.settings, **({"any": True} if len(app.settings) > 1 else {})}
-    # Each glob that the user gave must find a file, so each has a step of its own.
+    # Each glob from `--settings` must match a file, so each glob gets its own `damage` step.
     first_damage = [damage] if app.settings == SETTINGS_FILES else [{"damage": glob} for glob in app.settings]
-    # Zeros come first, because an app may leave an empty file as it is, and that has no bytes to overwrite.
+    # The settings are zeroed before they are emptied. The app might leave an emptied file empty, and then there would
+    # be no bytes to overwrite with zeros.
     zeroed_settings = RunningGate(
         "empty-settings",
         "the app starts after a power cut has left its settings full of zeros",

@@ -1,7 +1,7 @@
 """Takes a build through all the gates that run the app.
 
-The gates that count share one scenario, and the advisory gates share another. A failure ends a scenario, so the
-gates after a failed one continue in a new scenario, on a new profile.
+The gates that decide the verdict share one scenario, and the advisory gates share another. A failure ends a scenario,
+so the gates after a failed one continue in a new scenario, on a new profile.
 """
 
 import os
@@ -72,7 +72,8 @@ class RunningGates:
         """
         assumed = self.app
         sequence = GateSequence(self._session, NAME, self._gates(advisory=False), assumed, starts_in_setup=False)
-        is_chromium_window = assumed.takes_switches and assumed.has_window  # No start can correct this kind.
+        # `corrected_by_first_start` never changes the description of a Chromium app that has a window.
+        is_chromium_window = assumed.takes_switches and assumed.has_window
 
         def test(scenario: Scenario, context: RunContext) -> None:
             self._start_and_observe(sequence, context)
@@ -90,8 +91,9 @@ class RunningGates:
         return self._add_rows(sequence, result)
 
     def _start_and_observe(self, sequence: GateSequence, context: RunContext) -> None:
-        """Perform the gates `starts` and `steady`. Whether or not they pass, note what the app turned out to be."""
-        # Skipping the gates that need a tracer is how a user gates an app that does not work under one.
+        """Perform the gates `starts` and `steady`. Even if they fail, observe the app and correct `self.app`."""
+        # If the user skips every gate that needs the tracer, the app is not traced. That lets the user test an app that
+        # does not work under a tracer.
         need_tracer = {"self-contained", "steady"} if self.app.only_says_ready else {"self-contained"}
         context.processes.watches_closely = self.app.has_stand_ins or not need_tracer.issubset(self._request.skipped)
         try:
@@ -131,7 +133,10 @@ class RunningGates:
                 self._rows.append(not_run_row(gate.name, self.obstacle, advisory=advisory))
 
     def _take_result(self, sequence: GateSequence, result: ScenarioResult) -> list[RunningGate]:
-        """Store the scenario's result if its gates count, add their rows, and return the gates not reached."""
+        """Add a row for each gate that ran, and return the gates that were not reached.
+
+        The scenario's result is stored too, unless all its rows are advisory or the app wrote no settings file.
+        """
         if any(not row.advisory for row in sequence.outcome(result)[0]) and not sequence.found_no_settings:
             self._session.adopt(result)
         return self._add_rows(sequence, result)
@@ -148,7 +153,10 @@ class RunningGates:
         return not_reached
 
     def _report_observation(self) -> None:
-        """Add what the first start showed to its rows, and add the row of `page-errors` if the app has web pages."""
+        """Add the first start's errors, programs and screenshot to the rows of `starts` and `steady`.
+
+        Also add the row of the gate `page-errors`, if the app has web pages.
+        """
         seen = self._seen
         starts = next(row for row in self._rows if row.name == "starts")
         if stopped := [
@@ -168,6 +176,7 @@ class RunningGates:
         verdict, evidence = Verdict.PASS, "no uncaught exception, console.error or failed load"
         if errors := seen.page_errors:
             verdict, evidence = Verdict.FAIL, "\n".join([plural(len(errors), "error"), *errors[:_MOST_ERRORS_SHOWN]])
-        # A page whose script or style sheet is missing from the build can still look healthy, so then its errors count.
+        # A page can look healthy although the build lacks one of its scripts or style sheets. In that case the page's
+        # errors count towards the verdict even without `--strict`.
         counts = self._request.strict or (starts.verdict is not Verdict.FAIL and seen.lacks_own_file)
         self._rows.append(GateRow(name="page-errors", verdict=verdict, evidence=evidence, advisory=not counts))

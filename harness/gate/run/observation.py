@@ -19,9 +19,9 @@ from harness.runtime.transcript import last_lines
 
 _CHROMIUM_REFUSES = re.compile(r"Running as root without --no-sandbox")
 _REMOTE_FILE = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.0\.0|\[::1\])[:/])|chrome-extension:")
-"""Matches the URL of a file that the build does not supply. It may fail to load because the machine is offline."""
+"""Matches the URL of a file from outside the build, which may fail to load only because the machine is offline."""
 _MOST_LINES = 20_000
-"""How many lines of output are kept for comparing two releases. The limit only bounds the time that this takes."""
+"""The most lines of output that are kept for comparing two releases, so that the comparison stays quick."""
 _READ_PAGE = """
 const done = (request) => new Promise((resolve, reject) => {
   request.onsuccess = () => resolve(request.result);
@@ -73,7 +73,7 @@ class AppObservation:
     memory: int | None = None
     """The resident memory of all the app's processes, in bytes."""
     page_errors: tuple[str, ...] | None = None
-    """The errors that the app's web pages reported. It is None if the app has no page, or its log was missed."""
+    """The errors that the app's web pages reported. It is None if there is no page, or errors may have been missed."""
     lacks_own_file: bool = False
     """A page failed to load a script or a style sheet that the build should supply."""
     profile: str | None = None

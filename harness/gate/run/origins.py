@@ -1,4 +1,8 @@
-"""Checks that what ran was the build, and not the copy of it that this machine has or lacks."""
+"""Checks that the app's outcome does not depend on what is installed on this machine.
+
+The gate runs an unpacked copy of the build. The app may use files of another release that is installed here, or fail
+because its own files are not at their installed paths. Either makes the result UNKNOWN.
+"""
 
 import os
 from collections.abc import Iterator
@@ -37,7 +41,8 @@ def _stand_in_used(build: Build, context: RunContext) -> str | None:
         return None
     loads = context.observers.of(Loads)
     loads.gather()
-    # A file that was only looked up counts too, because Python then loads the compiled copy that lies beside it.
+    # A file counts as used even if the app only looked it up. Python, for example, only looks up a source file, and
+    # then loads the compiled copy beside it.
     if used := build.machine.stand_ins_among(loads.executed | loads.read | loads.looked_up):
         others = f", and {plural(len(used) - 1, 'more such file')}" if used[1:] else ""
         return f"it used this machine's {used[0]}{others}. {_ADVICE}"

@@ -9,7 +9,7 @@ from harness.syntax.variables import literal
 
 
 def scenario_text(request: GateRequest, app: AppUnderTest) -> str:
-    """Return a scenario, as YAML, with the steps of the gates that count under this request."""
+    """Return a YAML scenario with the steps of the gates that are not skipped and that decide the verdict."""
     gates = [gate for gate in gates_for(app) if gate.name not in request.skipped]
     lines = [
         "# Run it with: crash-harness gate BUILD --scenario FILE, which sets $build to its own copy.",

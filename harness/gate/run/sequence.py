@@ -32,12 +32,12 @@ class GateSequence:
         self._begun: list[tuple[RunningGate, list[StepResult]]] = []
         self._is_leading_in = False
         self.found_no_settings = False
-        """The app wrote no settings file, so `empty-settings` does not apply, and its failure means nothing."""
+        """The app wrote no settings file, so the gate `empty-settings` does not apply, and its failure is ignored."""
         steps = [step for gate, lead_in in self._waiting for step in [*lead_in, *gate.preparation, *gate.steps]]
         self.scenario = session.build_scenario(name, app, steps, app.start_steps if starts_in_setup else [])
 
     def test(self, _scenario: Scenario, context: RunContext) -> None:
-        """Perform all the gates that have not run yet. This is what the runner calls."""
+        """Perform all the gates that have not run yet. The runner calls this method as the scenario's test."""
         self.perform_while(context, lambda gate: True)
 
     def perform_while(self, context: RunContext, is_wanted: Callable[[RunningGate], bool]) -> None:
@@ -77,7 +77,8 @@ class GateSequence:
     def _note_failed_lead_in(self, gate: RunningGate, ended: Ended, context: RunContext) -> None:
         causes = [each.cause for each in ended.failures]
         if causes == [FailureCause.NOTHING_TO_DAMAGE]:
-            # Files that the user named with --settings must exist, but the app may remove them once they are damaged.
+            # Finding no file is a failure only for the globs of `--settings`, and only the first time, because the app
+            # may delete its settings after they have been damaged.
             self.found_no_settings = gate.is_repeat or self._app.settings == SETTINGS_FILES
         elif gate.advisory:
             context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before="not reached: "))

@@ -45,9 +45,9 @@ class GateSession:
         self.request, self.store, self.progress = request, store, progress
         self.build, self.previous = build, previous
         self.copies = [str(each.unpacked.root) for each in (build, previous) if each]
-        """The folders into which the builds were unpacked. They are the gate's own, so the app may write there."""
+        """The folders into which the builds were unpacked. These are private copies, so the app may write to them."""
         self.started = StartedPrograms()
-        """What has been seen of the new build's starts so far."""
+        """The programs that the new build has started so far, and their LD_LIBRARY_PATH."""
         writable = [*request.allow_write, *self.copies]
         self._plan = Plan(scenarios=[], keep=request.keep, allow_write=writable, invocation=request.invocation)
 
@@ -69,14 +69,14 @@ class GateSession:
         variables = {name: literal(text) for name, text in {**limits, "build": str(folder)}.items()}
         keys = {"name": name, "vars": variables, "app": app.app_keys, "timeout": "$start_within"}
         scenario = builder.build({**keys, "setup": setup, "steps": steps}, Path("gate"), "the gate")
-        return replace(scenario, file="")  # There is no file that a report could name.
+        return replace(scenario, file="")  # The scenario is built in code, so reports must not name a file for it.
 
     def run(self, scenario: Scenario, test: Test | None = None) -> ScenarioResult:
         """Run the scenario, show its steps, and add its result to the stored run."""
         return run_one(scenario, 1, replace(self._plan, test=test), self.store, self.progress)
 
     def try_out(self, scenario: Scenario, test: Test | None = None) -> ScenarioResult:
-        """Run the scenario without showing or storing its result. Pass the result to `adopt` if it should count."""
+        """Run the scenario without showing or storing its result. Pass the result to `adopt` to show and store it."""
         results = self.store.run.scenarios
         before = len(results)
         try:

@@ -37,16 +37,18 @@ def with_gate_steps(
     default_variables: Mapping[str, str],
     sweep_keys: Mapping[str, object] | None = None,
 ) -> Scenario:
-    """Load the user's scenario at `path` for the build, and append the gate's steps. Without a path, start empty.
+    """Load the user's scenario at `path` so that it starts the build, and append the gate's `steps`.
 
-    `sweep_keys` are the top-level keys that make the scenario a sweep. The gate's steps then replace the user's,
-    except for those that are given again as nodes.
+    Without a path, the scenario has only the gate's steps. `sweep_keys` are the top-level keys that make the scenario a
+    sweep. If they are given, `steps` replace the user's steps, so pass any of the user's steps that should stay as
+    nodes in `steps`.
     """
     collector, place = Collector(), Place(Source("the gate"))
     root = read_scenario(path, collector) if path else Pairs([], place)
     assert isinstance(root, Pairs)  # The file has been loaded once before.
     command, app = _command_using_build(_app_section(root)), _noting_real_home(root, app)
-    # The user's own command is kept, but the app may need the gate's arguments to show that it is up.
+    # The user's own command is kept. If that command lacks some of the gate's arguments, `launch` adds them, because
+    # the gate may need them to see that the app is up.
     is_complete = not command or all(word in show(command) for word in app.all_arguments)
     launch = "launch" if is_complete else {"launch": app.all_arguments}
     added = [
@@ -60,7 +62,8 @@ def with_gate_steps(
     for key, value in (sweep_keys or {"sweep": False}).items():
         root = _with(root, key, value)
     if sweep_keys:
-        root = replace(root, place=place)  # A saved crash state must hold these steps, and not the text of the file.
+        # A saved crash state must contain the steps built here, and not the text of the user's file.
+        root = replace(root, place=place)
     return from_document(root, path or Path("--previous"), overrides, collector)[0]
 
 

@@ -1,7 +1,7 @@
-"""Tests whether a .deb starts without the libraries that its plugins link to and that its `Depends` leaves out.
+"""Tests whether a .deb starts without the libraries that only its plugins need and that `Depends` does not install.
 
-The files do not show whether a plugin is optional or essential, as Qt's plugin for X11 is. So the app is started once
-while those libraries are withheld from it.
+The build's files do not show whether a plugin is optional or essential. Qt's plugin for X11, for example, is essential.
+So the app is started once while those libraries cannot be loaded.
 """
 
 import os

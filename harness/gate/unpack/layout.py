@@ -24,7 +24,7 @@ _NOT_THE_APP = re.compile(
 )
 COMMAND_FOLDERS = ("usr/bin", "bin", "usr/games", "games", "usr/sbin", "sbin", "usr/local/bin")
 _VENDORED = re.compile(r"[/\\](node_modules|site-packages)[/\\]")
-"""An app inside one of these folders is a helper of some dependency, and not the app to be gated."""
+"""An app inside one of these folders is a helper of some dependency, and not the app under test."""
 _FRAMEWORK = "Contents/Frameworks/Electron Framework.framework"
 
 

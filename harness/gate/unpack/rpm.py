@@ -3,8 +3,8 @@
 The file has four parts: a fixed-size lead, a signature header, the main header, and a compressed cpio archive called
 the payload. The constants here come from RPM's description of its format and from `rpmtag.h`.
 
-No library serves: rpmfile drops folders and hard links, and reads a zstd payload into memory with no limit, and
-libarchive does not give the header's values.
+No existing library is suitable. rpmfile drops folders and hard links, and reads a zstd payload into memory with no
+limit. libarchive does not give the header's values.
 """
 
 import bz2
@@ -36,7 +36,7 @@ _SCRIPT_TAGS = {
     "%pretrans": (1151, 1153),
     "%posttrans": (1152, 1154),
 }
-"""Gives the tags of each script's text and of its interpreter."""
+"""Maps each script's name to two header tags: one for the script's text, and one for its interpreter."""
 _ALGORITHMS = {1: "md5", 2: "sha1", 8: "sha256", 9: "sha384", 10: "sha512", 12: "sha3_256", 14: "sha3_512"}
 _DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
@@ -100,7 +100,7 @@ def read_rpm(path: Path, writer: BuildWriter) -> Package:
             package = _describe(header, [f"the SHA-256 of its {part} does not match" for part in wrong])
             payload = file if file.peek().startswith(b"0707") else _decompress(file, header)
             _write_payload(payload, header, writer)
-        except (LookupError, TypeError, AttributeError):  # a tag is missing, or has the wrong type or length
+        except (LookupError, TypeError, AttributeError):  # A tag is missing, or has the wrong type or length.
             raise ValueError("its header is damaged") from None
     return package
 
@@ -144,7 +144,8 @@ def _read_entries(payload: IO[bytes], header: _Tags) -> Iterator[_PayloadEntry]:
     links_seen = Counter[int]()
     while (magic := _read_exactly(payload, 6)).startswith(b"07070"):
         if magic == b"07070X":
-            # RPM 6, and any package with a file over 4 GiB, stores only the file's index in the main header.
+            # In RPM 6, and in any package with a file over 4 GiB, an entry has only an index into the main header's
+            # list of files.
             index = int(_read_exactly(payload, 10)[:8], 16)
             mode, inode = header[_MODES][index], header[_INODES][index]
             links_seen[inode] += 1

@@ -4,8 +4,8 @@ An image has a superblock, the files' data blocks, and tables of inodes, folder 
 stored as runs of compressed metadata blocks. A fragment is a data block that holds the ends of several files. The
 layouts and constants here are those of Linux's `fs/squashfs/squashfs_fs.h`.
 
-No library serves: dissect.squashfs is under the AGPL, and PySquashfsImage decompresses a block with no limit on its
-size. The program `unsquashfs` is missing from most machines.
+No existing library is suitable. dissect.squashfs is under the AGPL, and PySquashfsImage decompresses a block with no
+limit on its size. The program `unsquashfs` is missing from most machines.
 """
 
 import lzma
@@ -63,7 +63,7 @@ class SquashImage:
         if compression not in _DECOMPRESSORS:
             raise CannotUnpack("its SquashFS compression is not gzip, xz or zstd; extract it, and give the folder")
         self._decompressor = _DECOMPRESSORS[compression]
-        self._read(image_size - 1, 1)  # This refuses an image that is cut short before anything is written.
+        self._read(image_size - 1, 1)  # Reading the last byte now refuses a truncated image before any file is written.
         self._metadata: dict[int, tuple[bytes, int]] = {}
         self._last_fragment = _NO_FRAGMENT, b""
 

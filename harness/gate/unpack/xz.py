@@ -1,7 +1,8 @@
 """Decompresses the blocks of an xz stream on several cores. Unpacking a package is mostly decompression.
 
 dpkg-deb and `xz -T` write independent blocks, followed by an index of their sizes. The layout is that of "The .xz File
-Format", sections 2 to 4. liblzma still checks each block, and any stream that is unusual is left to it entirely.
+Format", sections 2 to 4. liblzma still checks each block. A stream with any other layout is not read here, but by
+liblzma in the ordinary way.
 """
 
 import io
@@ -27,7 +28,10 @@ class Block(NamedTuple):
 
 
 def independent_blocks(file: IO[bytes]) -> list[Block]:
-    """Return the file's blocks, or nothing unless it is exactly one xz stream, with a sound index and small blocks."""
+    """Return the file's xz blocks, if they can be decompressed in parallel, and otherwise an empty list.
+
+    The file must be exactly one xz stream, with a valid index and no block larger than `_MAX_BLOCK_BYTES`.
+    """
     header, size = file.read(_HEADER_BYTES), file.seek(0, os.SEEK_END)
     index = _read_index(file, header, size) if header.startswith(_MAGIC) else b""
     file.seek(0)

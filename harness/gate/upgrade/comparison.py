@@ -1,6 +1,6 @@
-"""Makes the table that compares the previous release with the new one, and the gate `same-window`.
+"""Makes the table that compares the previous release with the new one, and implements the gate `same-window`.
 
-Its times and memory are single readings, so they are shown and never judged.
+The times and memory in the table are single measurements, so they never affect the verdict.
 """
 
 from collections.abc import Callable

@@ -26,12 +26,17 @@ from harness.syntax.forms import Spec
 from harness.syntax.nodes import Items, Node, Pairs, show
 
 KEY = "x-upgrade-data"
-"""The value of this key has `listing`, the file that holds a `Listing`, and `stops_app`. The latter is true if the
-scenario's last step stops the app."""
+"""The value of this key is a mapping with two entries.
+
+`listing` is the path of the file that holds a `Listing`. `stops_app` is true if the scenario's last step stops the app.
+"""
 _POLL_SECONDS = 0.1
 """The pause between two looks at the data. Each look reads every file, so a shorter pause would slow the app down."""
 _OLD_CHECK = "from harness.gate.stored.wanted import main"
-"""Release e49479f checked the data with a Python command that held this text. That module no longer exists."""
+"""Identifies the data check in a crash state that release e49479f of the harness saved.
+
+That release checked the data with a Python command that contained this text. The module it imports no longer exists.
+"""
 
 
 class Listing(msgspec.Struct):
@@ -44,11 +49,12 @@ class Listing(msgspec.Struct):
     """The number of seconds that a running app gets to restore the data."""
     not_data: Sequence[str] = ()
     reports_doubts: bool = False
-    """Whether a loss that is not proved is UNKNOWN. It is false where the user's own checks judge the state."""
+    """Whether a possible but unproved loss makes the state UNKNOWN. It is false if the user's checks judge states."""
 
     def required(self) -> RequiredData:
         fields = list(self.wanted)
-        if len(fields) > len(RequiredData._fields):  # Release e49479f listed the names of places in two more fields.
+        if len(fields) > len(RequiredData._fields):
+            # Convert the older format of release e49479f, which had two more fields for the names of places.
             items, moved, sizes, homes, _, recurring, figures = fields
             fields = [items, moved, sizes, [own if set(own) <= set(recurring) else [] for own in homes], figures]
         return msgspec.convert(fields, RequiredData)
@@ -84,9 +90,10 @@ class _ExpectData(Step):
 
 
 def with_data_steps(scenario: Scenario) -> Scenario:
-    """Return the scenario with the data step that it asks for. A scenario that asks for none is returned as it is.
+    """Return the scenario with the step that checks the old data, if the scenario has the key `KEY`.
 
-    In a crash state that release e49479f saved, the data step replaces the commands that did its job.
+    In a crash state that release e49479f saved, that step replaces the commands that used to check the data. Any other
+    scenario is returned unchanged.
     """
     root, steps = scenario.keys.node, list(scenario.steps)
     asked = root.get(KEY) if isinstance(root, Pairs) else None
@@ -96,7 +103,7 @@ def with_data_steps(scenario: Scenario) -> Scenario:
         return replace(scenario, steps=[*steps, _data_step(listing, stop, asked)])
     if not (old_listing := _listing_of_old_check(steps[-1])):
         return scenario
-    # The first such command waited for the data. If there is a second, the step between them stopped the app.
+    # The first of the old commands waited for the data. If there is a second, the step between the two stopped the app.
     at = next(at for at, step in enumerate(steps) if _listing_of_old_check(step))
     return replace(scenario, steps=[*steps[:at], _data_step(old_listing, steps[at + 1 : -1], steps[-1].node)])
 

@@ -37,7 +37,10 @@ def judge_downgrade(pair: ReleasePair, upgraded: RunContext, *, advisory: bool) 
 
 
 def _start_previous_build(pair: ReleasePair, context: RunContext) -> str:
-    """Start and stop the previous build, and describe what it did. It may refuse the data by exiting, but not crash."""
+    """Start and stop the previous build, and return a phrase that says what it did.
+
+    The previous build may refuse the new data by exiting. Any other failed start, such as a crash, is raised.
+    """
     outcome = f"{OLD} starts on the new one's data"
     with turn_of(pair.old, context) as old:
         try:
@@ -46,7 +49,7 @@ def _start_previous_build(pair: ReleasePair, context: RunContext) -> str:
             status = context.processes.latest().main_status
             if status is None or status < 0:
                 raise
-            deaths_so_far(context)  # Each exit is reported only once, so this keeps it from becoming a failure.
+            deaths_so_far(context)  # Consume the report of this exit, so that it does not become a failure later.
             outcome = f"{OLD} refuses the new one's data (it {show_status(status)})"
         old.stop()
     return outcome

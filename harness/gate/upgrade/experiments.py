@@ -35,7 +35,7 @@ def _remove_data(root: Path) -> None:
 
 
 class DataCopy:
-    """A copy of the sandbox's data as it is now. No process of the app may be alive."""
+    """A snapshot of the sandbox's data. Make it only while no process of the app is running."""
 
     def __init__(self, context: RunContext) -> None:
         self._context, self._root = context, context.sandbox.root

@@ -41,9 +41,9 @@ from harness.wording import plural
 NAMES = ("upgrade", "data-kept", "upgrade-after-kill", "upgrade-sweep", "downgrade", "same-window")
 LIMITS = (*releases.LIMITS, "upgrade_states")
 _MOST_FINDINGS = 5
-"""How many places with a loss are named. It is a chosen bound, which keeps the table readable."""
+"""The most findings that the row of `data-kept` shows. The number was chosen to keep the table readable."""
 _MOST_DOUBTS_TRIED = 10
-"""How many doubts are put to the user's scenario, at one run each. It is a chosen bound on the time."""
+"""The most UNKNOWN findings that `_ask_scenario` tries to settle. Each takes one run, so this bounds the time."""
 
 
 class UpgradeGates:
@@ -57,11 +57,13 @@ class UpgradeGates:
     ) -> None:
         self._session, self._request, self._result, self._can_quit = session, session.request, result, can_quit
         old_app = describe_app(session.request, old)
-        # The releases share their runs, so the files that both use are watched if that is needed for either.
+        # Both releases run in the same scenarios. So if either could load this machine's files in place of its own,
+        # both are traced.
         app = replace(app, has_stand_ins=app.has_stand_ins or old_app.has_stand_ins)
         old_app = replace(old_app, has_stand_ins=app.has_stand_ins)
         self._old, self._new, self._app = old, session.build, app
-        # If the new build's first start corrected its kind, assume the same kind for the old build.
+        # The new build's first start may have shown that the app wraps Chromium or is a command-line tool. Assume the
+        # same of the old build.
         wraps_chromium = app.takes_switches and not describe_app(session.request, self._new).takes_switches
         self._old_app = replace(old_app, is_tool=app.is_tool, takes_switches=old_app.takes_switches or wraps_chromium)
         self._rows: list[GateRow] = []
@@ -87,7 +89,8 @@ class UpgradeGates:
     def _compare_names(self, pairs: list[ReleasePair]) -> None:
         """Make `data-kept` UNKNOWN if the Electron app was renamed, and the gate gave both builds the same profile.
 
-        Electron names the profile folder after the app, so users would get an empty one, which the gate cannot see.
+        Electron names the profile folder after the app, so a renamed app starts with an empty profile on a user's
+        machine. The gate cannot see that loss if the gate itself chose the folder.
         """
         with suppress(Problem):
             self._old.inspection.main()
@@ -174,12 +177,16 @@ class UpgradeGates:
         return True
 
     def _previous_data(self, old: ReleaseTurn) -> tuple[PreviousData, AppObservation]:
-        """Let the old build make its data. A second start shows what it keeps itself, and how it looks with that."""
+        """Let the old build create its data, and start it again. Return that data and what the last start showed.
+
+        Starting again reveals which data the old build itself keeps, and how the app looks when it has that data.
+        """
         old.leave_data()
         old.stop()
         first = old.stored()
         seen, stored = old.visit()
-        # Only a running page can tell what it has stored. And a place that grew once need not grow at every start.
+        # A third start is needed in two cases. The storage of web pages can be read only from a running page, so
+        # `first` lacks it. And a file or table that grew once may not be a log, which grows at every start.
         if PreviousData(first, stored).has_page_items or growing(first, stored):
             first, (seen, stored) = stored, old.visit()
         return PreviousData(first, stored, self._session.copies), seen
@@ -188,7 +195,7 @@ class UpgradeGates:
         self, pair: ReleasePair, new: ReleaseTurn, before: AppObservation, previous: PreviousData
     ) -> StoredData:
         """Start, watch and stop the new build, and return the data that it leaves."""
-        new.context.observers.of(Windows).latest = None  # That diagnosis was of the old build's window.
+        new.context.observers.of(Windows).latest = None  # Discard the diagnosis of the old build's window.
         new.context.processes.watches_closely |= self._app.only_says_ready and "steady" not in self._request.skipped
         try:
             after = new.start()
@@ -218,7 +225,7 @@ class UpgradeGates:
             ) from None
 
     def _finish_scenario(self, pair: ReleasePair) -> None:
-        """Let the old build perform the first half of the user's scenario, and the new build the half that checks."""
+        """Split the user's scenario: the old build runs the steps that make data, the new build those that check it."""
         half = pair.old.second_half()
         if not pair.own or half is None:
             return
@@ -233,9 +240,10 @@ class UpgradeGates:
                 pair.findings[:_MOST_DOUBTS_TRIED] = map(partial(self._ask_scenario, pair, half), tried)
 
     def _in_halves(self, pair: ReleasePair, half: int, without: Sequence[Item] = ()) -> ScenarioResult | None:
-        """Run the user's scenario, and change releases at the step `half`. The items `without` are taken away there.
+        """Run the user's steps before the index `half` on the old build, and the remaining steps on the new build.
 
-        Return None if the scenario tests two launches at once, so that it cannot be split.
+        The data items in `without` are deleted between the two halves. Return None if the second half never began, as
+        when the scenario runs two launches at once and so cannot be split.
         """
         ran = []
 
@@ -255,7 +263,11 @@ class UpgradeGates:
         return result if ran else None
 
     def _ask_scenario(self, pair: ReleasePair, half: int, finding: DataFinding) -> DataFinding:
-        """Settle a doubt if the scenario, which has passed, fails without the data. It then checks that data."""
+        """Try to settle an UNKNOWN finding, by running the user's scenario again without the data in question.
+
+        The scenario has already passed after the upgrade. If it fails without that data, then it does check the data,
+        and the finding becomes a PASS.
+        """
         if not finding.items:
             return finding
         if (result := self._in_halves(pair, half, finding.items)) and result.verdict is Verdict.FAIL:
@@ -273,7 +285,9 @@ class UpgradeGates:
                     old.perform(pair.old.start)
                 old.perform(pair.old.kill)
                 recovered = None
-                if pair.has_page_items:  # The old build shows how much of its pages' storage had reached the disk.
+                if pair.has_page_items:
+                    # Start the old build once more, to learn how much of its pages' storage had reached the disk before
+                    # the kill.
                     with DataCopy(context).restoring():
                         recovered = old.visit()[0]
                 # An app may put data that it recovered after a crash in another place than usual.

@@ -1,4 +1,4 @@
-"""Makes the findings of the gate `data-kept`, from the judge's losses and from what the two releases showed."""
+"""Makes the findings of the gate `data-kept`, from the data that was lost and from what each release displayed."""
 
 import glob
 import shlex
@@ -50,14 +50,17 @@ def judge_data(pair: ReleasePair, first: Migration, seen: AppObservation, old_fi
 def findings_of(
     judge: UpgradeJudge, first: Migration, before: AppObservation, seen: AppObservation
 ) -> list[DataFinding]:
-    """Return the findings with the worst verdict. `before` is what the previous build showed."""
+    """Return the FAIL findings if there are any, or else the UNKNOWN ones, or else a summary of what was kept.
+
+    `before` is what the previous build showed, and `seen` is what the new build showed.
+    """
     found = [*_losses(judge, first), *_no_longer_shown(judge, before, seen), *_altered_again(judge.migration, first)]
     failed = [each for each in found if each.verdict is Verdict.FAIL]
     found = failed or found or [_summary(judge)]
     if not (before.profile and seen.profile) or before.profile == seen.profile:
         return found
     moved = f"the profile was ${before.profile}, and is now ${seen.profile}"
-    # What lies only in the old folder is kept only if the new build shows that it reads it from there.
+    # Data that exists only in the old profile folder counts as kept only if the new build displays or prints it.
     homes = judge.migration.homes.items()
     left = hidden([item for item, own in homes if all(name.startswith(f"{before.profile}/") for name in own)], seen)
     if left and not failed:
@@ -81,9 +84,10 @@ def _losses(judge: UpgradeJudge, first: Migration) -> Iterator[DataFinding]:
 
 
 def _no_longer_shown(judge: UpgradeJudge, before: AppObservation, seen: AppObservation) -> Iterator[DataFinding]:
-    """Find stored entries that the old build showed, and that the new build does not show.
+    """Yield a finding if the old build displayed stored entries that the new build does not display.
 
-    An app with no data may show the same sample entries, so those that the scenario made are also judged apart.
+    An app that has lost its data may still display the same sample entries as before. So the entries that came from the
+    user's scenario or from a page's storage are also checked separately, for each file or table.
     """
     previous, may_go = judge.migration.previous, {*judge.derived, *judge.defaults}
     items = [item for item in previous.items if judge.is_typed(item) or item.place not in previous.logs]
@@ -105,7 +109,7 @@ def _altered_again(second: Migration, first: Migration) -> Iterator[DataFinding]
 
 
 def _summary(judge: UpgradeJudge) -> DataFinding:
-    """Say what was found, when nothing was lost."""
+    """Return the finding that summarises which data was kept, for an upgrade that lost nothing."""
     previous = judge.migration.previous
     if not previous.items:
         hint = "give a --scenario that makes some"

@@ -1,4 +1,4 @@
-"""Remembers what an undisturbed upgrade did to the data, so that later gates know what to expect after a kill."""
+"""Remembers what an upgrade with no kill did to the data, so that later gates know what to expect after a kill."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -59,5 +59,5 @@ class ReleasePair:
         return self.migration.previous.has_page_items
 
     def required(self) -> RequiredData:
-        """Return the data that the undisturbed upgrade kept."""
+        """Return the data that the upgrade kept when nothing was killed."""
         return RequiredData.after(self.migration, self.migration)

@@ -1,4 +1,4 @@
-"""Lets two releases of an app take turns in one sandbox."""
+"""Runs the previous and the new release of an app, one after the other, in the same sandbox."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,7 +104,7 @@ def shared_scenario(name: str, old: Release, new: Scenario) -> Scenario:
 
 
 class ReleaseTurn:
-    """Starts, watches and stops one release, while the sandbox is that release's to use."""
+    """Starts, watches and stops one release in the shared sandbox. `turn_of` creates it."""
 
     def __init__(self, release: Release, context: RunContext) -> None:
         self._release, self.context = release, context
@@ -120,7 +120,8 @@ class ReleaseTurn:
     def start(self, lag: float = 0, steps: Steps | None = None) -> AppObservation:
         """Start the app, give it time to write its data, and observe it. `lag` adds seconds to that time.
 
-        `steps` of the user's may replace the plain start. If they stop the app themselves, nothing is observed.
+        If `steps` from the user's scenario are given, they replace the plain start. If those steps also stop the app,
+        the observation is empty.
         """
         forget_reads(str(self.context.sandbox.root))
         began = time.monotonic()
@@ -135,9 +136,9 @@ class ReleaseTurn:
         return seen
 
     def leave_data(self, until: int | None = None) -> None:
-        """Make the app write data: perform the user's steps before the index `until`, or without any, just start it.
+        """Make the app write data, by performing the user's steps before the index `until`.
 
-        The app may still be running afterwards.
+        If the user gave no steps, only start the app. The app may still be running afterwards.
         """
         if own := self._release.user_steps:
             prepare(self.context, self._release.scenario.setup)
@@ -146,14 +147,15 @@ class ReleaseTurn:
             self.perform([*self._release.start, *self._release.settle])
 
     def stop(self) -> None:
-        """Ask the app to quit, and kill it if it does not. That is no failure here: the gate `quit` judges it."""
+        """Ask the app to quit, and kill it if it does not. Only the gate `quit` treats not quitting as a failure."""
         if deaths := deaths_so_far(self.context):
             raise Ended(deaths)
         for steps in (self._release.quit, self._release.kill):
             with suppress(Ended):
                 if self.is_alive:
                     perform(steps, self.context, [])
-        self.context.coverage.unjudged_crash = None  # The caller judges the data itself, and not with a step.
+        # No step needs to follow this kill, because the caller checks the data itself.
+        self.context.coverage.unjudged_crash = None
 
     def visit(self, lag: float = 0, steps: Steps | None = None) -> tuple[AppObservation, StoredData]:
         """Start and stop the app. Return what was seen of it, and the data that it leaves."""
@@ -171,12 +173,13 @@ class ReleaseTurn:
 def turn_of(release: Release, context: RunContext, *, only_prepares: bool = False) -> Iterator[ReleaseTurn]:
     """Make the run use this release's command and variables during the block.
 
-    With `only_prepares`, the turn is the previous build's and only creates the data, so a failure in it is UNKNOWN.
-    So is any turn in which the app used this machine's copy of a file in place of the build's.
+    Pass `only_prepares` when the previous build runs only to create the data. A failure in the block is then UNKNOWN.
+    The outcome is also UNKNOWN whenever the app used this machine's copy of a file in place of the build's.
     """
     if release.app.has_stand_ins:
         context.processes.watches_closely = True
-        context.observers.of(Loads).forget()  # The other release may use files that this one must not.
+        # Forget the files that the other release loaded, so that they are not blamed on this release.
+        context.observers.of(Loads).forget()
     variables = context.variables
     own = release.scenario.variables(context.sandbox.places(), lambda name: int(str(variables.port(name))))
     with variables.having({name: own.values[name] for name in release.scenario.definitions}):

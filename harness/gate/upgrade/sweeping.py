@@ -1,8 +1,8 @@
 """The gate `upgrade-sweep`: kills the new build at each point of its first start on the previous build's data.
 
-The new build gets longer than `settle_for` if the gate `upgrade` saw it change the data later than that. The first
-start is slower when traced, and the sweep is UNKNOWN if it misses `start_within`. The sweep is confined, but the app
-may change the gate's copy of the build.
+The app has `settle_for` to write its data, plus the time for which the gate `upgrade` saw it go on changing the data
+after it was up. Tracing slows the first start down, and the sweep is UNKNOWN if that start takes longer than
+`start_within`. The app's writes are confined to the sandbox, the allowed folders and the gate's copy of the build.
 """
 
 import json
@@ -37,7 +37,7 @@ from harness.wording import plural
 
 NAME = "upgrade-sweep"
 _HOLDERS_OF_PAGE_STORAGE = ("Default", "Network")
-"""Chromium keeps pages' storage in these folders, beside some of its housekeeping."""
+"""Chromium's folders that hold both the storage of pages and some of Chromium's own internal files."""
 _NOT_RECOVERED = "confined for the sweep, it failed even before any kill: "
 _NOT_UP = "traced for the sweep, it did not come up even before any kill: "
 
@@ -57,12 +57,16 @@ class UpgradeSweep:
         self._session, self._pair, self._can_quit = session, pair, can_quit
         self._app = pair.new.app
         self._half = pair.old.second_half() if pair.scenario_passed or "data-kept" in session.request.skipped else None
-        """The index of the user's step from which their scenario judges each state, if it does."""
+        """The index of the first user step that checks each crash state, or None if the user's steps are not used."""
         required = pair.required()
         self._has_data = bool(required.items or required.sizes)
 
     def _settings(self) -> dict[str, object]:
-        """Return the sweep's settings. Chromium's caches make no crash points, and nor does storage that is unused."""
+        """Return the sweep's settings.
+
+        Changes to Chromium's caches are not crash points. Nor are changes to the storage of pages, unless the app keeps
+        data there.
+        """
         pair, names = self._pair, [*HOUSEKEEPING, *PAGE_STORAGE, ".pki", "pki"] if self._app.takes_switches else []
         if pair.has_page_items or any(map(is_of_a_page, pair.migration.now.places)):
             names = [name for name in names if name not in (*PAGE_STORAGE, *_HOLDERS_OF_PAGE_STORAGE)]
@@ -71,7 +75,10 @@ class UpgradeSweep:
         return {"faults": "kill", "ignore": ignored, **({"limit": limit} if limit else {})}
 
     def _scenario(self, listing: Path) -> Scenario:
-        """Return the first start, the crash, and the recovery: the user's last launch and checks, or a plain start."""
+        """Return the scenario to sweep, which starts the new build, crashes it, and then lets it recover.
+
+        The recovery is the user's last launch and its checks, or else a plain start.
+        """
         pair, app, half = self._pair, self._app, self._half
         keys: dict[str, object] = {"sweep": self._settings()}
         recovery: Sequence[StepKeys | Node] = app.start_steps
@@ -90,7 +97,7 @@ class UpgradeSweep:
         return data_steps.with_data_steps(load_scenario(self._session, self._session.build, app, pair.own, steps, keys))
 
     def _prepare(self, context: RunContext, listing: Path) -> None:
-        """Let the old build make its data, and list what an undisturbed recovery keeps of that."""
+        """Let the old build create its data, and write to `listing` the part that the new build keeps with no kill."""
         pair = self._pair
         with turn_of(pair.old, context, only_prepares=True) as old:
             old.leave_data(self._half)
@@ -131,7 +138,8 @@ class UpgradeSweep:
             try:
                 sweep(scenario, context, jobs=None)
             except Ended:
-                if len(records) <= steps_until_up:  # The gate `upgrade` saw this same start succeed without a tracer.
+                if len(records) <= steps_until_up:
+                    # The start failed only under the tracer: the gate `upgrade` saw the same start succeed.
                     context.evidence.doubts.append(Doubt(FailureCause.SETUP_FAILED, before=_NOT_UP))
                 raise
 

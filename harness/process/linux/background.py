@@ -1,4 +1,4 @@
-"""Starts threads that serve the kernel for the rest of a process's life."""
+"""Starts background threads that run for the rest of the process's life."""
 
 import signal
 import threading

@@ -1,7 +1,8 @@
-"""Makes the kernel refuse the changes that a fence does not allow, for this process and all that it starts.
+"""Makes the kernel refuse the changes that a `Fence` does not allow, for this process and all its descendants.
 
-A supervisor does this once, to itself, so that starting a confined command costs no more than starting any other.
-Neither mechanism needs root. Neither is meant to hold a program that tries to break out.
+A supervisor confines itself once, so that starting a confined command costs no more than starting any other. There are
+two mechanisms, a mount namespace and Landlock. Neither needs root, and neither is meant to stop a program that
+deliberately tries to escape.
 """
 
 import ctypes
@@ -37,7 +38,8 @@ def enter_read_only_view(fence: Fence) -> None:
     program's new files on the same mount as its sandbox, so that it can still rename them into place.
     """
     namespaces.unshare_mounts()
-    _set_on_all_mounts(propagation=_PRIVATE)  # A disk that is mounted later would otherwise arrive writable.
+    # Without private propagation, a disk that is mounted later would appear here as writable.
+    _set_on_all_mounts(propagation=_PRIVATE)
     boundaries = sorted(path for path in fence.rules if fence.allows(path) != fence.allows(os.path.dirname(path)))
     writable = {path: _copy_mounts(_AT_FDCWD, path) for path in boundaries if fence.allows(path)}
     _set_on_all_mounts(flags=_READ_ONLY)
@@ -49,13 +51,17 @@ def enter_read_only_view(fence: Fence) -> None:
         try:
             _mount_at(writable[path] if path in writable else _copy_mounts(parents[folder], name), path)
         except (FileNotFoundError, PermissionError):
-            continue  # The path was removed after the fence was made, or is another user's and closed to us anyway.
+            # The path was removed after the fence was made, or belongs to another user and is unwritable anyway.
+            continue
     for descriptor in parents.values():
         os.close(descriptor)
 
 
 def keep_new_entries_private(folder: str, shared: list[str]) -> None:
-    """Cover the folder with an empty one, which only this mount namespace sees, and show the `shared` entries in it."""
+    """Mount an empty tmpfs over the folder, so that new entries in it are seen only in this mount namespace.
+
+    The entries named in `shared` are mounted from the real folder, and so stay visible.
+    """
     real = os.open(folder, os.O_PATH)
     libc.check(libc.calls.mount(b"tmpfs", os.fsencode(folder), b"tmpfs", ctypes.c_ulong(0), b"mode=1777"))
     for name in shared:

@@ -20,13 +20,17 @@ _ANSWER = struct.Struct("=QqiI")
 """`struct seccomp_notif_resp`: the id, a result, an error and flags."""
 _ONLY_WITH_ADDRESS = {"sendto": (5, [(seccomp.IF_ANY, 0xFFFFFFFF)])}
 _NEVER_SHARED = ("/", "0 ", "@/tmp/.X11-unix/", "@crash-harness-")
-"""The starts of addresses that two workers cannot both want: a file, any free port, and a run's own display and bus."""
+"""The prefixes of addresses over which two of a sweep's workers cannot conflict.
+
+They stand for a socket file, port 0 (any free port), and a run's own X display and D-Bus bus.
+"""
 
 
 def watch_connections() -> Connections:
     """Start to list addresses, for the rest of this process's life. Raise OSError if the kernel does not allow it."""
     listener = seccomp.install_listener(["connect", "sendto", "sendmsg", "sendmmsg", "bind"], _ONLY_WITH_ADDRESS)
-    # There is no call with this id. A kernel that cannot let calls go on rejects the flag before it looks for one.
+    # Test whether the kernel supports `_CONTINUE`, by answering a notification that does not exist. A new kernel
+    # reports the unknown id as FileNotFoundError. An old one rejects the flag first, and that error is raised.
     with suppress(FileNotFoundError):
         _let_go(listener, 0)
     found = Connections()
@@ -40,7 +44,8 @@ def _let_go(listener: int, notice: int) -> None:
 
 def _serve(listener: int, found: Connections) -> None:
     while True:
-        with suppress(FileNotFoundError, InterruptedError):  # A signal has taken the caller out of its call.
+        # A signal has interrupted the system call that the notification was about.
+        with suppress(FileNotFoundError, InterruptedError):
             fcntl.ioctl(listener, _RECEIVE, received := bytearray(_NOTICE.size))
             notice, thread, _, number, architecture, _, *arguments = _NOTICE.unpack(received)
             name = syscalls.NAMES.get(number) if architecture == syscalls.ARCHITECTURE else None

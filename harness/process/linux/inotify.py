@@ -1,5 +1,6 @@
-"""Learns from inotify which files changed, so that no folder has to be scanned. The constants are from
-sys/inotify.h.
+"""Learns from inotify which files changed, so that no folder has to be scanned.
+
+The constants are from sys/inotify.h.
 """
 
 import ctypes

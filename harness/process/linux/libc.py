@@ -36,7 +36,7 @@ def forbid_new_privileges() -> None:
 
 
 def open_pidfd(pid: int) -> int:
-    """Do as `os.pidfd_open` does. Pythons that are built for old systems, such as conda's, lack that function."""
+    """Return a pidfd for the process. Pythons built for old systems, such as conda's, lack `os.pidfd_open`."""
     return system_call(_PIDFD_OPEN, pid, 0)
 
 

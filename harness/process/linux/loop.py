@@ -27,7 +27,7 @@ _PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 _WRITES, _IN_FLIGHT, _DISCARDS = 4, 8, 11
 """The positions of these counters in /sys/block/DEVICE/stat."""
 _QUEUED_READS, _READ_SIZE = 120, 1 << 20
-"""The number and size of the reads that nearly fill a loop device's queue, which serves its 128 places in order."""
+"""The number and size of the reads that nearly fill a loop device's queue of 128 requests, which run in order."""
 _BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
 """The ioctls that commit a Btrfs transaction and wait for it, from linux/btrfs.h."""
 

@@ -25,8 +25,9 @@ class PrivateNetwork:
         namespaces.unshare_network()
         with socket.socket() as control:
             fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
-        # We must notice a client that wants a server outside. Counting refused connections would not do, because a
-        # client that waits for its own server is refused too. So each listener outside gets a stand-in here.
+        # We must notice when a client tries to reach a server outside the namespace. Counting refused connections would
+        # not work, because a client that waits for its own server to start is refused too. So for each socket that
+        # listens outside, a dummy socket listens here at the same address.
         self._stand_ins, self._was_called = selectors.DefaultSelector(), False
         for family, kind, address in outside:
             stand_in = socket.socket(family, kind)

@@ -18,7 +18,7 @@ def read(path: str) -> bytes:
 
 
 def stat(folder: str) -> tuple[bytes, list[bytes]]:
-    """Return the program's name, and the fields of the `stat` file that follow it. Both are empty if it has ended."""
+    """Return the program's name and the later fields of a `stat` file. Both are empty if the process has ended."""
     head, _, rest = read(f"{folder}/stat").rpartition(b")")
     return head.partition(b"(")[2], rest.split()
 
@@ -83,7 +83,7 @@ def mapped_for_writing(pid: int) -> set[str]:
 
 
 def is_hidden(thread: int) -> bool:
-    """Return whether the process hides its files from us. One that is not dumpable shows them only to root."""
+    """Return whether the process hides its open files from us, as a non-dumpable process does from all but root."""
     try:
         os.readlink(f"/proc/{thread}/cwd")
     except OSError as error:
@@ -92,7 +92,7 @@ def is_hidden(thread: int) -> bool:
 
 
 def living_thread(pid: int) -> int:
-    """Return a thread that still shows the process's files. The first one shows none once it has ended."""
+    """Return the id of a living thread of the process. /proc shows no open files for a first thread that has ended."""
     if stat_fields(f"/proc/{pid}")[:1] != [b"Z"]:
         return pid
     return next((thread for thread, state in thread_states(pid) if state not in DEAD), pid)
@@ -116,7 +116,7 @@ def open_for_writing(pid: int) -> list[tuple[str, int]]:
 
 
 def children_of_all() -> dict[int, list[int]]:
-    """Return the children of every process, by the parent's pid. This serves kernels that have no `children` file."""
+    """Map the pid of every parent to its children. This is for kernels that have no `children` file in /proc."""
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         if fields := stat_fields(f"/proc/{name}"):

@@ -44,7 +44,7 @@ def is_any_served(addresses: Iterable[str], sandbox: str) -> bool:
 
 @cache
 def _is_this_machine(packed: bytes) -> bool:
-    """Return whether the packed IP address belongs to this machine. Only such an address can be bound."""
+    """Return whether the packed IP address belongs to this machine, by trying to bind a socket to the address."""
     packed = packed.removeprefix(bytes(10) + b"\xff\xff")
     family = socket.AF_INET if len(packed) == 4 else socket.AF_INET6
     try:

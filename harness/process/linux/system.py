@@ -24,7 +24,7 @@ _HEAP = rb"(?m)^([0-9a-f]+)-([0-9a-f]+) rw-p \S+ \S+ 0 "
 _READ_CALLS = {"x86_64": b"0", "aarch64": b"63"}
 """The number of the system call `read`, from the kernel's tables."""
 _LARGEST_READ = 64 << 20
-"""The most bytes that `search_memory` reads of one block. Short texts are allocated in small blocks."""
+"""The most bytes that `search_memory` reads of one block of memory. The short strings it seeks are in small blocks."""
 _NOT_STORED = r"/(dev|proc|sys)/|/tmp/hsperfdata_[^/]+/\d+$"
 """Matches paths that hold no stored data: devices, shared memory, kernel settings and Java's counters."""
 
@@ -45,7 +45,8 @@ def _seconds(ticks: list[bytes]) -> float:
 def _name_on_disk(thread: int, path: str, *, has_own_mounts: bool) -> str | None:
     """Return the path by which the user knows a file that the thread has open, or None if no disk holds that file."""
     name = mounts.our_path(thread, path) if has_own_mounts else path
-    if name is None:  # Only the thread has mounted that file system, so its own path is the only name.
+    if name is None:
+        # Only the thread's mount namespace has that file system, so the thread's path is the file's only name.
         return path if mounts.is_stored(thread, path) else None
     return name if os.path.isfile(name) else None
 
@@ -68,7 +69,10 @@ class Linux(Posix):
         return super().own_age()
 
     def birthmark(self, pid: int) -> str | None:
-        """Identify the process by its start in ticks since boot. psutil's start time changes when the clock is set."""
+        """Identify the process by its start time in ticks since boot, which stays the same when the clock is set.
+
+        psutil's start time would change.
+        """
         with suppress(OSError):
             if procfs.is_alive(fields := procfs.stat_fields(f"/proc/{pid}")):
                 return f"{_pid_space()} {int(fields[procfs.START_TIME])}"

@@ -40,7 +40,7 @@ class PortableFamily(Family):
         for pid in pids - self._unrelated - self._known.keys():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                # Read the time here: on macOS that asks the kernel, and fails if the process has ended.
+                # Read the creation time inside `suppress`, because on macOS the call fails if the process has ended.
                 newcomers.append((process.create_time(), pid, process))
         for _, _, process in sorted(newcomers):
             with suppress(psutil.Error, OSError):

@@ -38,7 +38,7 @@ class Posix(System):
         return False
 
     def force_remove(self, folder: os.PathLike[str]) -> None:
-        # Only folders get a new mode, because a file may be a hard link to one outside.
+        # Only folders get a new mode, because a file may be a hard link to a file outside the folder.
         unlock = [
             "find",
             os.fspath(folder),

@@ -1,4 +1,4 @@
-"""Plays systemd-logind's part in a sleep, on a system bus that belongs to one run.
+"""Imitates what systemd-logind does when a machine sleeps, on a system bus that belongs to one run.
 
 logind sends the signal `PrepareForSleep(true)`, waits for the programs that hold a `delay` inhibitor, lets the machine
 sleep, and sends `PrepareForSleep(false)`. An inhibitor is a descriptor, which its holder closes when it is ready.
@@ -63,12 +63,12 @@ class SystemBus(HelperServer):
 
 
 class Logind:
-    """Owns logind's name on a bus. A thread answers the programs' calls until `close`."""
+    """Imitates logind under its name on a D-Bus bus. A thread answers the programs' calls until `close` is called."""
 
     def __init__(self, address: str) -> None:
         self._is_asleep = False
         self._inhibitors: set[int] = set()
-        """Our end of the pipe of each `delay` inhibitor. It becomes readable when its holder closes the other end."""
+        """Our end of each `delay` inhibitor's pipe. It becomes readable when the program closes the other end."""
         self._replies: dict[int, Message] = {}
         self._changed = threading.Condition()
         with ExitStack() as stack:
@@ -141,7 +141,7 @@ class Logind:
                 self._bus.send(jeepney.new_error(call, "org.freedesktop.DBus.Error.UnknownMethod"))
 
     def _inhibit(self, call: Message, *, delays_sleep: bool) -> None:
-        """Hand out an inhibitor. One in `block` mode has no effect, because logind ignores it when a lid closes."""
+        """Answer a request for an inhibitor. A `block` inhibitor has no effect: logind ignores it when a lid closes."""
         self._is_inhibited()
         ours, theirs = os.pipe()
         with self._changed:

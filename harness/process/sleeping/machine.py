@@ -23,8 +23,9 @@ class SleepingMachine:
             self._address = bus.address()
             if user:
                 os.chown(self._clock.starts_file, user.uid, -1)
-            # A server may change to an account of its own, and then start programs. The folder opens only now, because
-            # a loose umask would have let other users write to the library while it was built.
+            # Other users must be able to enter the folder, because a server may switch to its own account and then
+            # start programs. The mode is changed only after the build, during which a permissive umask could have let
+            # other users write to the library.
             folder.chmod(0o711)
             self.logind = stack.enter_context(closing(Logind(self._address)))
             self.reach = Reach(self._clock.sleeps_file, self._clock.starts_file)

@@ -13,14 +13,14 @@ from harness.wording import clip
 
 _COMPILERS = ("cc", "gcc", "clang")
 _FLAGS = ("-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-Bsymbolic")
-"""The flag -nostdlib keeps versions of glibc out of the result, so that it also loads beside an app's own glibc."""
+"""With -nostdlib the library requires no glibc symbol versions, so it also loads in an app that ships its own glibc."""
 _LIBRARIES = ("-Wl,--no-as-needed", "-l:libdl.so.2", "-lgcc")
 _COUNT, _SLEEP = struct.Struct("q"), struct.Struct("qq")
-"""The two parts of `struct sleeps` in the library."""
+"""The layouts of `struct sleeps` in moved_clock.c: the count of sleeps, and the entry for one sleep."""
 _MOST_SLEEPS = 100_000
 """Each process maps room for this many sleeps. We chose it to allow one a second for a whole day."""
 _LONGEST = 100 * 365 * 86400
-"""The most seconds that a run may sleep in all. The library counts nanoseconds in 64 bits, which end in 2262."""
+"""The most seconds that a run may sleep in total. The library's 64-bit count of nanoseconds overflows in 2262."""
 _CLOCK_REALTIME_COARSE = 5  # From linux/time.h.
 
 
@@ -82,6 +82,7 @@ class MovedClock:
             os.pwrite(file.fileno(), _SLEEP.pack(now, self._total), _COUNT.size + self._count * _SLEEP.size)
             self._count += 1
             os.pwrite(file.fileno(), _COUNT.pack(self._count), 0)
-        # Files are stamped by a clock that lags. A file that is written after the sleep must get a later stamp.
+        # The kernel takes file timestamps from a coarse clock that lags. Wait until that clock has passed `now`, so
+        # that a file written after the sleep gets a timestamp later than the sleep.
         while 0 <= now - time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) < 1e9:
             time.sleep(0.001)

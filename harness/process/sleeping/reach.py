@@ -1,10 +1,11 @@
-"""Proves that the processes of a run see the moved clock.
+"""Checks that the processes of a run see the moved clock, which is the real clock plus the simulated sleeps.
 
-A process has it if two things hold. It has mapped the list of sleeps, which only our library does. And its program
-does not look up the kernel's own clock function in the vDSO, as Go's runtime does even when it loads the C library.
-A program must name that function in order to look it up, so its file shows whether it can.
+A process sees that clock if two things hold. First, it has mapped the file that lists the sleeps, which only our
+library does. Second, its program does not look up the kernel's own clock function in the vDSO, as Go's runtime does
+even when it loads the C library. A program needs that function's name to look it up, so we search the program's file
+for the name.
 
-A brief program may end before we see its process, so the library lists the programs that are started after a sleep.
+A short-lived program may end before we see its process, so the library lists the programs started after a sleep.
 """
 
 import mmap
@@ -26,22 +27,25 @@ _VDSO_CLOCKS = (b"__vdso_clock_gettime", b"__kernel_clock_gettime")
 _START_OF_STACK = 25
 """The position in `procfs.stat_fields` of an address that changes whenever the process runs a new program."""
 _LONGEST_LOADING = 1.0
-"""The seconds of processor time after which a program is taken to be past loading its libraries. It is a judgement."""
+"""After this many seconds of CPU time, a program is assumed to have loaded its libraries. It is an estimate."""
 _NOT_LOADED = "did not load our library: its LD_PRELOAD was removed or ignored, or it does not use glibc"
 _HIDDEN = "hides its libraries from us, so there is no proof that it loaded ours"
 _START = re.compile(rb"([^\0]*)\0" * 4)
-"""Matches what the library's `note_start` writes: a folder, a search path, a program, and whether it is preloaded."""
+"""Matches one record that `note_start` in moved_clock.c writes.
+
+The fields are the working folder, the search path, the program, and whether the program is given our library.
+"""
 _UPTIME_FILES = ("/proc/uptime", "/memfd:uptime (deleted)")
 """The kernel's file, and the copy that the library hands out after a sleep. Neither follows the moved clock."""
 
 Image = tuple[int, bytes]
-"""A process, and a mark of the program that it runs now."""
+"""A pid, and a value that changes whenever that process runs a new program."""
 
 
 class Reach:
     def __init__(self, sleeps_file: Path, starts_file: Path) -> None:
         self.missed: dict[str, None] = {}
-        """Each key names a program that the clock did not reach, and gives the reason."""
+        """Each key names a program that does not see the moved clock, and gives the reason."""
         self._sleeps_file = bytes(sleeps_file)
         self._starts_file, self._starts_read = starts_file, 0
         self._judged: set[Image] = set()
@@ -49,14 +53,14 @@ class Reach:
         self._obstacles: dict[tuple[int, int, int], str | None] = {}
 
     def examine(self, pids: list[int]) -> list[int]:
-        """Note the processes that the clock does not reach. Return those that are still loading their libraries."""
+        """Add to `missed` the processes that do not see the moved clock. Return the pids of any still loading."""
         images = set(filter(None, map(_image_of, pids)))
         self._judged = {each for each in images if each in self._judged or self._judge(each)}
         self._loading_since = {each: used for each, used in self._loading_since.items() if each in images}
         return [pid for pid, _ in images - self._judged]
 
     def examine_program(self, path: str) -> None:
-        """Note a program if its file shows that the clock cannot reach it. Its process may have ended already."""
+        """Add a program to `missed` if its file shows that it cannot see the moved clock. It need not be running."""
         if obstacle := self._obstacle_in(path):
             self.missed[f"{os.path.basename(path)} {obstacle}"] = None
 
@@ -75,7 +79,7 @@ class Reach:
                     self.missed[f"{os.path.basename(path)} {_NOT_LOADED}"] = None
 
     def examine_timers(self, pids: list[int]) -> None:
-        """Note the processes that have set a POSIX timer which a real sleep would bring forward."""
+        """Add to `missed` the processes that have set a POSIX timer which a real sleep would make fire earlier."""
         for pid in pids:
             with suppress(OSError):  # The process has ended, or `examine` reports that it is hidden.
                 if procfs.read(f"/proc/{procfs.living_thread(pid)}/maps").count(self._sleeps_file) > 1:
@@ -83,7 +87,7 @@ class Reach:
                     self.missed[f"{name} has set a POSIX timer (timer_settime), which we cannot bring forward"] = None
 
     def examine_open_files(self, pids: list[int]) -> None:
-        """Note the processes that keep /proc/uptime open. They would read a wrong uptime from it."""
+        """Add to `missed` the processes that keep /proc/uptime open, because they would read a wrong uptime."""
         for pid in pids:
             with suppress(OSError):
                 folder = Path(f"/proc/{procfs.living_thread(pid)}/fd")
@@ -91,10 +95,11 @@ class Reach:
                     self.missed[f"{procfs.program_name(pid)} keeps /proc/uptime open"] = None
 
     def _judge(self, image: Image) -> bool:
-        """Note the process if the clock does not reach it. Return False if it is too early to tell."""
+        """Add the process to `missed` if it does not see the moved clock. Return False if it is too early to tell."""
         pid = image[0]
         name, folder = procfs.program_name(pid), f"/proc/{procfs.living_thread(pid)}"
-        # The state is read first, because the loader never waits: a process that was waiting has loaded all it will.
+        # Read the process's state before its mappings. The dynamic loader never sleeps, so a process that was already
+        # sleeping has finished loading its libraries.
         is_past_loading = self._is_past_loading(image)
         try:
             if not (maps := procfs.read(f"{folder}/maps")):
@@ -132,7 +137,7 @@ def _image_of(pid: int) -> Image | None:
 
 
 def _obstacles_in(path: str, facts: os.stat_result) -> Iterator[str]:
-    """Yield the reasons why the program in this file cannot see the moved clock. A script has none of its own."""
+    """Yield the reasons why the program in this file cannot see the moved clock. Yield nothing for a script."""
     with open(path, "rb") as file, suppress(ELFError):
         elf = ELFFile(file)
         if elf.elfclass == 32:

@@ -1,7 +1,7 @@
-"""Brings forward the timer descriptors (timerfd) that count the time for which a machine sleeps.
+"""Makes timer descriptors (timerfd) fire earlier, if their clocks would have kept running during a real sleep.
 
-The kernel runs these timers, so the preloaded library cannot change one that was set before the sleep. We borrow the
-descriptor from the stopped process and set it again. The constants come from linux/time.h and linux/timerfd.h.
+The kernel runs these timers, so the preloaded library cannot change one that was set before the sleep. We duplicate the
+stopped process's descriptor and set the timer again. The constants come from linux/time.h and linux/timerfd.h.
 """
 
 import os
@@ -35,7 +35,10 @@ class _Timer(NamedTuple):
 
     @property
     def counts_sleep(self) -> bool:
-        """Return whether the timer runs on during a sleep. On the wall clock, only one set for a time of day does."""
+        """Return whether time spent asleep counts towards the timer.
+
+        It does for any timer on the boot clock, and for a wall-clock timer that is set to an absolute time.
+        """
         return self.clock in _BOOT_CLOCKS or (self.clock in _WALL_CLOCKS and bool(self.flags & _ABSOLUTE))
 
 

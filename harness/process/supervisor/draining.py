@@ -9,8 +9,9 @@ from harness.process.supervisor.spawning import Spawned
 _CHUNK = 1 << 16
 """The default capacity of a pipe on Linux."""
 _BACKLOG = 1 << 20
-"""The largest capacity that Linux lets a user give a pipe. Any bytes after so many were written after we
-began to read.
+"""The largest capacity that Linux lets a user give a pipe.
+
+Once `catch_up` has read this many bytes, any further bytes must have been written after it began.
 """
 
 

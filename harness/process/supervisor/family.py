@@ -12,7 +12,7 @@ class Member(NamedTuple):
 
 class Family(ABC):
     survey_interval: float | None = None
-    """The seconds between the calls of `members` that are needed to keep track, or None if none are needed."""
+    """How often, in seconds, `members` must be called so that no process is missed. None means no need to poll."""
 
     def tag(self) -> dict[str, str]:
         """Return the variables to add to the command's environment, by which its processes can be recognised."""
@@ -24,9 +24,7 @@ class Family(ABC):
 
     @abstractmethod
     def is_still(self, pid: int) -> bool:
-        """Return whether SIGSTOP has taken effect, so that no thread of the process can run any more of
-        the app's code.
-        """
+        """Return whether SIGSTOP has taken effect, so that no thread of the process can run more of the app's code."""
 
     def is_stopping(self, pid: int) -> bool:
         """Return whether the process was told to stop, but may still create a child that starts out stopped.

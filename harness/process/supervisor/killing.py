@@ -56,11 +56,11 @@ def halt(family: Family, pids: list[int] | None) -> list[Member]:
 
 
 def settle_stops(family: Family, pids: list[int] | None) -> list[Member]:
-    """Wait until it is safe to resume the given processes, or all of them. Return them, and any born meanwhile.
+    """Wait until it is safe to resume the given processes, or all of them. Return them, with any new children.
 
     If a group gets SIGSTOP and then SIGCONT during one fork, Linux gives the child only the SIGSTOP, so the child never
-    runs. A process must therefore have stopped before it is resumed. While we wait for that, the other processes are
-    resumed, because it may be waiting for one of them, as a parent does after vfork.
+    runs. A process must therefore have stopped before it is resumed. While we wait for one process to stop, the others
+    are resumed, because that process may be waiting for one of them, as a parent does after vfork.
     """
     deadline = time.monotonic() + STOP_LIMIT
     members = family.members()
@@ -70,7 +70,7 @@ def settle_stops(family: Family, pids: list[int] | None) -> list[Member]:
     while True:
         members = [member for member in members if member.pid not in spared]
         stopping = {member.pid for member in members if family.is_stopping(member.pid)}
-        # After a wait, one more list is needed, to find the child of the last fork.
+        # After waiting, list the processes once more, to find a child that was forked during the wait.
         if not (stopping or was_waiting) or time.monotonic() > deadline:
             return members
         ready = [member for member in members if member.pid not in stopping | resumed]

@@ -1,7 +1,8 @@
 """The supervisor's main loop, which answers requests, copies output and reaps processes.
 
-The bell rings for each exit and for each query to the terminal. For output it rings once, and not again until the
-harness has called `refresh`.
+The supervisor notifies the harness by writing a byte to a pipe, which is called ringing the bell. The bell rings for
+each exit and for each query to the terminal. For output it rings once, and not again until the harness has called
+`refresh`.
 """
 
 import marshal
@@ -155,8 +156,9 @@ class Supervisor:
             self._ring(messages.RING_EXIT)
 
     def _wait(self) -> tuple[list[tuple[int, int, int]], bool]:
-        """Reap the children that have ended. Return the pid, status and peak memory of each, and whether
-        any are left.
+        """Reap the children that have ended.
+
+        Return the pid, status and peak memory of each, and whether any child is left.
         """
         exits: list[tuple[int, int, int]] = []
         try:
@@ -166,7 +168,8 @@ class Supervisor:
                     break
                 exits.append((pid, status, used.ru_maxrss))
             else:
-                # More may be waiting. This signal brings us back here after any pending request is answered.
+                # More children may have ended. This signal makes the main loop reap again after it has answered any
+                # request.
                 signal.raise_signal(signal.SIGCHLD)
         except ChildProcessError:
             return exits, False
@@ -196,7 +199,7 @@ class Supervisor:
         self._spawned.close()
         self._gone, self._unsent = True, b""
 
-    # Requests, by name.
+    # The methods below answer the harness's requests. Each request names the method to call.
 
     def confine(self, orders: messages.ConfinementOrders, peer: int | None) -> str | None:
         """Confine this supervisor and all its later commands permanently. Return None, or the reason why that failed.
@@ -291,7 +294,8 @@ class Supervisor:
 
     def halt(self, pids: list[int] | None) -> list[int]:
         if pids is None and self._status is None and not self._gone:
-            # Listing the processes takes time, in which the app would work on. Most of it is in this one group.
+            # Listing the processes takes time, during which the app would keep running. So first stop the command's own
+            # process group, which usually contains most of the app.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._spawned.pid, signal.SIGSTOP)
         return [member.pid for member in killing.halt(self._family, pids)]

@@ -1,9 +1,8 @@
 """Starts one command in a new process group, on a terminal or on pipes.
 
-The supervisor, not the app, leads the terminal's session, as a shell does. If the app led it, its
-death would send SIGHUP to its children, and hide the orphans that `crash: main` is there to show.
-
-pexpect makes the app the leader, and signals it on close, so the supervisor opens the terminal itself.
+The supervisor leads the terminal's session, as a shell does. If the app were the leader, its death would send SIGHUP to
+its children, and so hide the orphans that `crash: main` is meant to reveal. The supervisor opens the terminal itself
+and does not use pexpect, because pexpect makes the app the leader and sends it a signal on close.
 """
 
 import fcntl

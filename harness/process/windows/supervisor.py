@@ -124,7 +124,7 @@ class JobSupervisor:
                 each.close()
             self._processes.clear()
 
-    # Requests, by name.
+    # The methods below answer the harness's requests. Each request names the method to call.
 
     def start(self, orders: messages.StartOrders) -> tuple[int, int | str]:
         """Start the command suspended, and resume it once it is in the job, so that it cannot start a child outside."""
@@ -175,7 +175,7 @@ class JobSupervisor:
                 self._exits[pid] = -Signal.SIGKILL if code == _KILLED else code
                 self._processes.pop(pid).close()
                 self._stopped.discard(pid)
-            # A process that ended may have started another after we listed the job, so we would list again.
+            # A process that ended may have started another after we listed the job, so list again until none has ended.
             if not ended:
                 break
         return list(self._processes)
@@ -224,8 +224,9 @@ class JobSupervisor:
         return self._chosen(pids)
 
     def kill(self, pids: list[int] | None) -> list[int]:
-        """Suspend the processes, so that none sees another end, and then kill them. Return the pids of
-        any survivors.
+        """Suspend the processes, so that none can react to another's death, and then kill them.
+
+        Return the pids of any survivors.
         """
         chosen, deadline = self.halt(pids), time.monotonic() + _KILL_LIMIT
         if pids is None and not self._gone:

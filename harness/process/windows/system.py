@@ -71,8 +71,9 @@ class MicrosoftWindows(System):
         return [str(file)]
 
     def open_file(self, path: str | os.PathLike[str], flags: int, mode: int = 0o600) -> int:
-        """Open the file with `CreateFile`. `os.open` would keep the app from renaming it, and does not append
-        atomically.
+        """Open the file with `CreateFile`.
+
+        `os.open` would keep the app from renaming the file, and does not append atomically.
         """
         access = _winapi.GENERIC_WRITE if flags & os.O_WRONLY else _winapi.GENERIC_READ
         how = _CREATE_NEW if flags & os.O_EXCL else _OPEN_ALWAYS if flags & os.O_CREAT else _OPEN_EXISTING

@@ -22,12 +22,15 @@ from harness.process.linux.tracing.unsynced import UnsyncedOutside
 from harness.process.trace_writer import TraceWriter
 
 ALONE, ALONGSIDE, PRINTS = -1, -2, -3
-"""A handler yields one of these to have its call run: while no other change can happen; alongside other calls, because
-it may block; or as output. A handler can also yield a positive errno, to have the call refused.
+"""The values that a handler yields to tell the tracer how to run the system call.
+
+ALONE runs the call while no other change can happen. ALONGSIDE runs it together with other calls, because it may block.
+PRINTS treats it as output. A handler can also yield a positive errno, to have the call refused.
 """
 SENDS, PIPES, MAY_WAKE = -4, -5, -6
-"""A handler yields one of these for a call that changes no file: it sends on a socket, writes to a pipe, or may wake
-another thread in some other way.
+"""The values that a handler yields for a system call that changes no file.
+
+SENDS is a send on a socket, PIPES is a write to a pipe, and MAY_WAKE is any other call that may wake another thread.
 """
 Handling = Generator[int, int | None, None]
 
@@ -41,7 +44,10 @@ _MS_SYNC = 4
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _NOT_FILES = ("/dev/", "/proc/", "/sys/", "/memfd:")
 _MOST_FILES = 16
-"""How many files stay open between writes. Without this cache, a bulk insert in SQLite took a third more CPU time."""
+"""The most files that the tracer keeps open between the app's writes.
+
+Without this cache, a bulk insert in SQLite took a third more CPU time.
+"""
 
 
 class Calls:
@@ -168,8 +174,9 @@ class Calls:
         return self.write(thread, number, offset, how=how, flags=trace.COPIED)
 
     def rearrange(self, thread: int, number: int) -> Handling:
-        """Handle a call that clones a file, punches a hole, or removes or inserts a range. Record the whole new
-        content.
+        """Handle a call that clones a file, punches a hole, or removes or inserts a range.
+
+        The file's whole new content is recorded.
         """
         link = tracee.descriptor(thread, number)
         path = os.readlink(link)
@@ -258,8 +265,9 @@ class Calls:
                         marks |= trace.JOINED
 
     def close_file(self, thread: int, number: int) -> Handling:
-        """Make `close` fail if the injector says so. As on NFS, the descriptor is closed and unsynced
-        writes are lost.
+        """Make `close` fail if the injected fault applies to it.
+
+        As on NFS, the descriptor is closed anyway, and the writes that were not synced are lost.
         """
         if self._injector.fails_close(link := tracee.descriptor(thread, number)):
             self._writer.change(trace.DROPPED, os.readlink(link), os.stat(link))

@@ -1,10 +1,11 @@
-"""Refuses and lists the calls that would change a path which the app may not write to.
+"""Refuses and lists the system calls that would change a path which the app may not write to.
 
-A mount namespace or Landlock would refuse most of them too, but the kernel tells nobody what it refused. Under Landlock
-the guard also closes what Landlock cannot: modes, owners, times, attributes, and the files that /tmp already holds.
+A mount namespace or Landlock would refuse most of these calls too, but the kernel does not report what it refused.
+Under Landlock, this guard also protects what Landlock cannot: modes, owners, times, extended attributes, and the files
+that /tmp already holds.
 
-For an experiment, the guard can send such calls to a shadow folder instead. There they succeed on throwaway copies,
-so the program behaves as if it were not confined, and the real files still stay as they are.
+The guard can also redirect such calls to temporary copies of the files, in what is called the shadow folder. The calls
+then succeed, so the harness sees how the program behaves when it is not confined, and the real files stay unchanged.
 """
 
 import errno
@@ -22,14 +23,15 @@ from harness.process.linux.tracing.call_log import CallLog
 from harness.process.messages import GuardOrders
 
 _LARGEST_SHADOW_COPY = 64 << 20
-"""A file that is larger than this gets an empty throwaway copy, so that an experiment cannot fill the disk."""
+"""The temporary copy of a file larger than this is left empty, so that redirected writes cannot fill the disk."""
 # From linux/fcntl.h and linux/fs.h.
 _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
 
 _ACCESS_MODE_AT = {"access": 1, "faccessat": 2, "faccessat2": 2}
-"""The calls that test permissions, each with the position of its mode argument. A program that asks whether it may
-write, and is told no, has been refused too.
+"""The calls that test permissions, each with the position of its mode argument.
+
+If a program asks whether it may write to a forbidden path, that counts as a refused write.
 """
 _LINK_FLAGS_AT = {"fchmodat2": 3, "fchownat": 4, "utimensat": 3, "setxattrat": 2, "removexattrat": 2, "file_setattr": 4}
 """The calls that accept AT_SYMLINK_NOFOLLOW, each with the position of its flags argument."""
@@ -83,7 +85,8 @@ class WriteGuard(CallLog):
             # The process hides its paths from us, so the call could change anything.
             self.note(wire.REFUSED, "")
             if self._shadow:
-                self.note(wire.NOT_SHADOWED, "")  # A hidden path cannot be sent to a throwaway copy either.
+                # A call with a hidden path cannot be redirected to a temporary copy either.
+                self.note(wire.NOT_SHADOWED, "")
             return _answer(thread, errno.EACCES)
         closed = [use for use in uses if use.effect != _READS and not self._fence.allows(use.path)]
         changed = [use.path for use in closed if use.effect != _LINKS_TO]
@@ -96,7 +99,7 @@ class WriteGuard(CallLog):
                 self.note(wire.MADE_TEMPORARY, use.path)
         if self._shadow and self._divert(thread, uses, closed if changed else [], complete):
             return True
-        # A hard link to a file outside fails as it does between two file systems. Programs then copy the file.
+        # A hard link to a forbidden file fails with EXDEV, as between two file systems. Programs then copy the file.
         return bool(closed) and _answer(thread, errno.EROFS if changed else errno.EXDEV)
 
     def _divert(self, thread: int, uses: list[_Use], closed: list[_Use], complete: Callable[[int], int | None]) -> bool:
@@ -246,6 +249,6 @@ def _copy_to_shadow(path: str, copy: str) -> None:
             shutil.copymode(path, copy)
             os.chown(copy, info.st_uid, info.st_gid)
     except OSError:
-        return  # If the redirected call fails because of this, the experiment sees that failure.
+        return  # The redirected call may now fail, and the app then gets that error.
     finally:
         os.umask(umask)

@@ -1,4 +1,4 @@
-"""Decides which system call fails when a sweep runs the work again with a full disk or an I/O error."""
+"""Decides which system call fails when a sweep runs the app's steps again with a full disk or an I/O error."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""Extends the list of loaded files with what each process of a command looks for, runs and prints, and how it ends."""
+"""Extends the list of loaded files with each process's programs, looked-up paths, output and exit status."""
 
 import os
 import struct
@@ -31,7 +31,7 @@ class LaunchLog(LoadLog):
         super().note_exec(pid)
         with suppress(OSError):
             self.append(f"{wire.NAMED}{pid} {procfs.program_name(pid)}")
-            # For a script, the first of these is the script and the second is its interpreter.
+            # For a script, the first path below is the script itself and the second is its interpreter.
             vector = dict(struct.iter_unpack("QQ", procfs.read(f"/proc/{pid}/auxv")))
             for way in (tracee.route(pid, tracee.AT_FDCWD, vector.get(_AT_EXECFN, 0)), f"/proc/{pid}/exe"):
                 self._note(wire.STARTED, f"{pid} {tracee.target(way)}")

@@ -1,9 +1,9 @@
 """Finds the writes that are made through shared memory mappings, which are called stores here.
 
-A store makes no system call. So the tracer keeps a copy of each mapped file, and compares the two at each stop.
-
-Each page that differs counts as a write. A store is found only at the calls of the command that made the mapping.
-Stores to a mapping that `mprotect` made writable are not followed, so they make the sweep UNKNOWN.
+A store makes no system call. So the tracer keeps a copy of each mapped file, and compares the file with the copy when a
+thread stops for the tracer. Each page that differs counts as a write. A store is therefore found only when the command
+that made the mapping stops, and not when another command does. Stores to a mapping that `mprotect` made writable are
+not followed, so they make the sweep UNKNOWN.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Delays a change to a file until other threads have printed all that they could print before it.
+"""Delays each change to a file until the app's other threads have printed what they are ready to print.
 
 Suppose that a server replies first and writes afterwards. Its write usually happens before the client prints "saved",
 so the recording would hide the bug. We therefore make the write wait for the client. A busy machine could produce the
@@ -21,20 +21,26 @@ SOCKET, PIPE = 0, 1
 PATIENCE = 0.5
 """The most seconds that one change waits. We assume that a client that takes longer to print is waiting on purpose."""
 _ALLOWANCES = {False: (2.0, 0.1), True: (1.0, 0.05)}
-"""The budgets for delays during which nothing is printed: a number of seconds, plus a share of the time so far.
+"""The two budgets for delays that led to no output. Each is a number of seconds, plus a share of the time so far.
 
-The key says whether the delay waits for an answer to a message. The two budgets are separate, so that such delays
-cannot use up the time for threads that are ready to run.
+The key True is for delays that wait for another process to answer a message, and False is for delays that wait for
+threads that are ready to run. The budgets are separate, so that the first kind cannot use up the time of the second.
 """
 _PAUSE = 0.002
-"""A change that comes this many seconds after the last one is not part of a burst. Another thread may have asked for
-it.
+"""A change that comes more than this many seconds after the previous one is considered for a delay.
+
+After such a pause the change is not part of a burst, so another thread may have requested it.
 """
 _GLANCE, _THRIFT = 0.001, 10
-"""The time between two checks of all threads is at least `_GLANCE` seconds, and `_THRIFT` times the cost of a check."""
+"""These limit how often all threads are checked for activity.
+
+The time between two checks is at least `_GLANCE` seconds, and at least `_THRIFT` times the CPU time of one check.
+"""
 _BOARD = struct.Struct("<iii")
-"""The start of the board, a file that a run's tracers share: the pid that last sent on a socket, the pid that last
-wrote to a pipe, and the number of prints. The tracers' own pids follow.
+"""The header of the board, which is a file that all the tracers of a run share.
+
+It holds the pid that last sent on a socket, the pid that last wrote to a pipe, and the number of prints. The tracers'
+own pids follow the header.
 """
 _PID = struct.Struct("<i")
 _BUSY = (b"R", b"D")
@@ -73,9 +79,10 @@ class OutputFirst:
         self._busy, self._next_look = "", 0.0
         """The /proc folder of the thread that was last seen to be busy. That thread is checked first."""
         self._alone_at = 0
-        """The board's size when the run was last seen to have only one thread. Each new command enlarges the board.
+        """The size that the shared board file had when the run was last seen to have only one thread.
 
-        A lone thread has nobody to wait for, and delaying it would use up the budget for nothing.
+        Each new command enlarges that file, so the same size means that no command has started since. A lone thread's
+        changes are not delayed: there is no other thread to wait for, and the delay would only use up the budget.
         """
         self._may_have_woken = True
         """Whether another thread may have been woken since the last delay ended."""
@@ -96,7 +103,7 @@ class OutputFirst:
             self._processes[thread] = procfs.process_of(thread)
         return self._processes[thread]
 
-    # The tracer reports what the threads do.
+    # The tracer calls the methods below to report what the threads do.
 
     def note_possible_wakeup(self) -> None:
         """Note a call that may start another thread or wake one."""
@@ -184,8 +191,9 @@ class OutputFirst:
         return list({pid for (pid,) in _PID.iter_unpack(listed)})
 
     def _others(self) -> Iterator[int]:
-        """Yield the pids of the run's processes and of the other tracers, lazily, because a large app
-        has many threads.
+        """Yield the pids of the run's processes and of the other tracers.
+
+        The pids are found lazily, because that reads /proc for every thread, and a large app has many threads.
         """
         for pid in (queue := self._tracers()):
             if pid != os.getpid():

@@ -6,7 +6,10 @@ import sys
 from harness.process.linux.tracing import ptrace
 
 Paths = tuple[tuple[int | None, int], ...]
-"""The positions of a call's path arguments. Each pair is the folder's descriptor, or None, and the path's text."""
+"""The positions of a system call's path arguments.
+
+Each pair has the position of the folder's descriptor, or None if the call takes none, and the position of the path.
+"""
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 """The flags with which `open` can change a file."""
 _FIRST, _FIRST_AT, _TWO, _TWO_AT = ((None, 0),), ((0, 1),), ((None, 0), (None, 1)), ((0, 1), (2, 3))

@@ -126,7 +126,10 @@ def replace_arguments(thread: int, texts: dict[int, str]) -> dict[int, int]:
 
 
 def restore_arguments(thread: int, originals: dict[int, int]) -> None:
-    """Put the arguments back after the call, as programs expect. On aarch64, register 0 holds the result by now."""
+    """Restore the argument registers after the call, because programs expect them to be unchanged.
+
+    Register 0 is left alone, because on aarch64 it holds the call's result by now.
+    """
     _swap_registers(thread, {index: value for index, value in originals.items() if index})
 
 

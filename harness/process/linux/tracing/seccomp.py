@@ -36,10 +36,10 @@ _Tests = dict[str, tuple[int, list[tuple[int, int]]]]
 
 
 def stopping_at(names: list[str], only_if: _Tests | None = None, action: int = _TRACE) -> bytes:
-    """Return a BPF program for `install_filter` that stops at the named calls, and at all calls of another
-    architecture.
+    """Return a BPF program for `install_filter` that stops a thread at the named system calls.
 
-    A call in `only_if` stops only if the argument at the given position passes one of the given tests.
+    The program also stops at every call of another architecture. A call in `only_if` stops only if the argument at the
+    given position passes one of the given tests.
     """
     wanted = {*names, *_UNAVAILABLE}
     code = [(_LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, syscalls.ARCHITECTURE), (_RETURN, 0, 0, action)]
@@ -66,7 +66,7 @@ LOOKUPS = stopping_at(
     {"newfstatat": _FROM_WORKING_FOLDER, "statx": _FROM_WORKING_FOLDER},
 )
 LONG_WRITES = stopping_at(["write"], {"write": (2, [(IF_ANY, 0xFFFFFFFF & ~(1 | 8))])})
-"""Leaves out writes of 1 or 8 bytes, by which event loops wake each other all the time."""
+"""Stops at `write`, except for a length of 1 or 8 bytes, which event loops use all the time to wake each other."""
 PRINTS = stopping_at(["write", "writev"], dict.fromkeys(["write", "writev"], (0, [(IF_EQUAL, 1), (IF_EQUAL, 2)])))
 
 

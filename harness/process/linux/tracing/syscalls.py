@@ -106,7 +106,7 @@ GUARDED_ONLY: dict[str, tuple[int, int | None]] = {
     "name_to_handle_at": (303, 264),
     "file_setattr": (469, 469),
 }
-"""The calls that only the guard stops at. A recording has no handler for them."""
+"""The calls that are stopped only to guard or list the paths that they use. A recording has no handler for them."""
 STARTING = frozenset(["clone", "clone3", "fork", "vfork", "execve", "execveat"])
 X32 = 0x40000000
 """This bit is set in the number of each call of the x32 ABI, which the tracer does not understand."""

@@ -43,8 +43,7 @@ class OpenFile:
         self.refresh()
 
     def refresh(self) -> bool:
-        """Read the position and flags of the thread's descriptor again, and return whether it still refers to this
-        file.
+        """Reread the position and flags of the thread's descriptor, and return whether it still refers to this file.
 
         Before Linux 5.14 the kernel does not show the inode, so the answer is always False.
         """
@@ -69,7 +68,7 @@ def route(thread: int, folder: int, address: int) -> str:
 
 
 def route_to(thread: int, folder: int, path: str) -> str:
-    """Do as `route` does, for a path that has already been read from the thread's memory."""
+    """Return a path by which the tracer reaches the file that the thread calls `path`, relative to `folder`."""
     if path.startswith(_OWN_PREFIXES):
         prefix = next(prefix for prefix in _OWN if path.startswith(prefix))
         return f"/proc/{thread}{_OWN[prefix]}{path.removeprefix(prefix)}"

@@ -1,5 +1,6 @@
-"""The tracer's loop, which handles each stop of each thread of one command. The package's docstring
-gives the theory.
+"""The tracer's loop, which handles each stop of each thread of one command.
+
+The package's docstring explains how the tracer works.
 """
 
 import errno
@@ -24,17 +25,18 @@ from harness.process.supervisor.spawning import Spawned
 from harness.process.trace_writer import TraceWriter
 
 _BURST = 0.005
-"""The most seconds for which the tracer handles stops before the supervisor gets to its other work."""
+"""The most seconds for which the tracer handles stopped threads before it lets the supervisor do its other work."""
 _LULL = 0.0002
 """The seconds to wait for another stop before returning to the supervisor's loop. Calls tend to come close together."""
 _STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _POLL = os.WNOHANG | ptrace.WAIT_ALL
 _NOBODY = -1
-"""Stands for a paused thread that has since ended."""
+"""The value of `_printer` when the thread that was paused after printing has ended."""
 _COMMON = ("write", "writev", "mmap", "ftruncate", "fallocate", "msync", "close")
-"""The calls that a hidden process, such as a sandboxed renderer, makes all the time on pipes and shared memory.
+"""The calls that a non-dumpable process, such as a sandboxed renderer, makes all the time on pipes and shared memory.
 
-They do not make the trace incomplete. If one did change a file, the file's modification time shows that later.
+The tracer cannot see such a process's descriptors, but these calls do not mark the trace as incomplete. If one of them
+did change a file, the file's modification time reveals the change later.
 """
 _RENAMING = ("rename", "renameat", "renameat2")
 _PRINTING = {"write": 0, "writev": 0, "pwritev2": 0, "sendfile": 0, "splice": 2}
@@ -42,8 +44,9 @@ _PRINTING = {"write": 0, "writev": 0, "pwritev2": 0, "sendfile": 0, "splice": 2}
 
 
 class Tracer(Family):
-    """Traces one command. It also wraps the command's `Family`, because a traced process stops only if
-    its tracer acts.
+    """Traces one command.
+
+    The tracer also wraps the command's `Family`, because a traced process obeys SIGSTOP only if its tracer acts on it.
     """
 
     def __init__(
@@ -76,7 +79,7 @@ class Tracer(Family):
         self._printer = 0
         """The thread that has printed and is paused until `release`, or 0 if there is none."""
         self._waiting: dict[int, int] = {}
-        """The status of each thread that has reached a call during that pause, and must wait too."""
+        """The wait status of each other thread that has stopped at a call while `_printer` is paused, by thread."""
         self._held_at = self._free_until = 0.0
         self.lost: str | None = None
         """The reason why a change could not be recorded, or None if all were."""
@@ -176,8 +179,8 @@ class Tracer(Family):
             return self._serve_burst(lull)
         finally:
             if self._delays and (self._delays.held or self._backlog):
-                # A delayed change causes no further SIGCHLD, so set a timer. Any signal makes the supervisor call
-                # `run`.
+                # A delayed change causes no further SIGCHLD, so set a timer. The timer's signal, like any other, makes
+                # the supervisor call `run`.
                 signal.setitimer(signal.ITIMER_REAL, self._delays.glance)
 
     def _let_held_go(self, *, is_idle: bool = False, at_once: bool = False) -> bool:
@@ -206,7 +209,8 @@ class Tracer(Family):
                 return True
             if time.monotonic() > deadline:
                 self._let_held_go()
-                # More stops may be waiting. This signal brings us back after the supervisor has answered any request.
+                # More threads may be stopped. This signal makes the supervisor call `run` again after it has answered
+                # any request.
                 signal.raise_signal(signal.SIGCHLD)
                 return True
 
@@ -300,8 +304,9 @@ class Tracer(Family):
             return False
 
     def _make_call(self, thread: int, status: int, name: str | None, arguments: list[int], writer: TraceWriter) -> None:
-        """Run, delay or refuse the call, as its handler asks, and record the effect. The caller holds
-        the trace's lock.
+        """Run, delay or refuse the system call, as its handler asks, and record the effect.
+
+        The caller must hold the trace's lock.
         """
         how = 0
         try:

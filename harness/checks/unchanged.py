@@ -6,7 +6,7 @@ from harness.checks.base import Check, require_snapshot
 from harness.errors import Failed, SawNothing, Unknown
 from harness.runtime.context import Context
 from harness.runtime.sandbox.links import Reach
-from harness.runtime.sandbox.listing import Differences, FileFacts, compare, digest
+from harness.runtime.sandbox.listing import Differences, Listing, compare, digest, link_digest
 from harness.runtime.snapshots import FILE_CONTENTS
 from harness.syntax.forms import option
 from harness.syntax.kinds import argument
@@ -64,7 +64,7 @@ class Unchanged(Check):
         differences = compare(before, after)
         if self.appended:
             differences.changed[:] = [
-                path for path in differences.changed if not _only_grew(path, before[path], after[path], context)
+                path for path in differences.changed if not _only_grew(path, before, after, context)
             ]
         if what := describe(differences, context):
             raise Failed(
@@ -80,7 +80,12 @@ class Unchanged(Check):
         return plural(len(before), "file")
 
 
-def _only_grew(path: str, old: FileFacts, new: FileFacts, context: Context) -> bool:
-    return (
-        new.size > old.size and os.path.isfile(path) and digest(path, old.size, context.clock.patience()) == old.digest
-    )
+def _only_grew(path: str, before: Listing, after: Listing, context: Context) -> bool:
+    """Return whether bytes were only added to the file's end. A link must still lead to the file that grew."""
+    target = os.path.realpath(path) if os.path.islink(path) else path
+    if target not in before or target not in after or not os.path.isfile(target):
+        return False
+    old = before[target]
+    if target != path and before[path].digest != link_digest(path, old.digest or b""):
+        return False
+    return after[target].size > old.size and digest(target, old.size, context.clock.patience()) == old.digest

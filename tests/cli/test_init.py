@@ -50,6 +50,16 @@ def test_a_program_that_ends_is_swept_on_a_copy_of_its_data(harness):
     assert (harness.folder / "my.db").read_bytes() == before
 
 
+def test_files_of_one_name_get_a_copy_each(harness, tmp_path_factory):
+    first, second = (tmp_path_factory.mktemp("elsewhere") / "notes.txt" for _ in range(2))
+    first.write_text("a\n")
+    second.write_text("b\n")
+    harness.write("notes.txt", "c\n")
+    script = 'test $(cat "$@" | tr -d "\\n") = abac && echo done'
+    proposed = harness("init", "--", "sh", "-c", script, "sh", first, second, first, "notes.txt").passes()
+    assert proposed.stdout.count("copy:") == 3
+
+
 @pytest.mark.thorough
 def test_it_notices_a_window_and_gives_it_a_debugging_port(harness):
     harness.write(

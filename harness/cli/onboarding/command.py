@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 
 from harness.errors import Misuse
@@ -89,9 +90,16 @@ def _existing(path: Path, here: Path | None, placed: Placed, *, may_run_code: bo
         return _text(str(whole))
     if _is_too_large(path):
         raise Misuse(f"{path} would be copied into the sandbox, but holds more than {show_size(MOST_COPIED)}")
-    inside = whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else Path(whole.name)
-    placed.copies[_from(here, path)] = name = literal(inside.as_posix())
+    inside = whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else _free_place(whole.name, placed)
+    name = placed.copies.setdefault(_from(here, path), literal(inside.as_posix()))
     return f"$data/{name}" if path.is_absolute() else name
+
+
+def _free_place(name: str, placed: Placed) -> Path:
+    """Return a path in `$data` for a file from outside the project. The file keeps its name, and replaces no other."""
+    taken = {Path(each).parts[0] for each in placed.copies.values()} | set(map(literal, os.listdir()))
+    choices = chain([Path(name)], (Path(f"outside-{number}", name) for number in count(1)))
+    return next(each for each in choices if literal(each.parts[0]) not in taken)
 
 
 def _is_too_large(path: Path) -> bool:

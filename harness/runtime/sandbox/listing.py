@@ -53,6 +53,11 @@ def digest(path: str, length: int, deadline: float) -> bytes:
     return hasher.digest()
 
 
+def link_digest(path: str, behind: bytes) -> bytes:
+    """Return the digest of a symlink, given the digest of the file that it leads to."""
+    return b"link " + os.fsencode(os.readlink(path)) + behind
+
+
 class Scanner:
     """Lists the files of one sandbox, and caches the digests of those that have not changed."""
 
@@ -105,8 +110,7 @@ class Scanner:
             return b"special %d" % stat.S_IFMT(info.st_mode)
         target = Path(os.path.realpath(path))
         inside = target.is_relative_to(self._root) and target.is_file()
-        behind = digest(path, target.stat().st_size, deadline) if inside else b""
-        return b"link " + os.fsencode(os.readlink(path)) + behind
+        return link_digest(path, digest(path, target.stat().st_size, deadline) if inside else b"")
 
 
 class Differences(NamedTuple):

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from harness.runner.loading.builder import build, swept
 from harness.runner.loading.command_settings import OneCommand
 from harness.runner.loading.scenario import Scenario
 from harness.runner.loading.sweep_settings import Request
-from harness.sweep.command.copying import redirected, select
+from harness.sweep.command.copying import redirected, select, split_at_folder
 from harness.syntax.variables import literal
 from harness.units import parse_size
 from harness.wording import repeated_option
 
 DEFAULT_MAX_COPY = "200MiB"
+_COPY = "copied_folder"
+"""The shell variable that holds the copy's path in a `--check`, even after the script has changed its folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +65,7 @@ def scenario_for(
     typed_options = [*request.options(), *options.words(), *repeated_option("--allow-write", allow_write)]
     request = replace(
         request,
-        check=request.check and redirected(request.check, spellings).replace("${data}", '"$PWD"').replace("$$", "$"),
+        check=request.check and _script_for_the_copy(request.check, spellings),
         source=source,
         skipped=skipped,
         command=OneCommand(
@@ -75,6 +78,23 @@ def scenario_for(
         ),
     )
     return swept(build(document, typed), request), shlex.join(["crash-harness", "sweep", *typed_options, "--", *argv])
+
+
+def _script_for_the_copy(script: str, spellings: Sequence[str]) -> str:
+    """Point each path into the user's folder at the copy, in a shell script that starts in the copy."""
+    first, *others = split_at_folder(script, spellings)
+    for part in others:
+        first += _copy_as_quoted_after(first) + part
+    return f"{_COPY}=$PWD; {first}" if others else script
+
+
+def _copy_as_quoted_after(text: str) -> str:
+    """Return shell text that expands to the copy's path after `text`, which may leave a quotation open."""
+    for closing, expansion in ("", '"${%s}"'), ("'", "'\"${%s}\"'"), ('"', "${%s}"):
+        with suppress(ValueError):
+            shlex.split(text + closing, comments=True)
+            return expansion % _COPY
+    return f'"${{{_COPY}}}"'
 
 
 def _program(typed: str, source: Path, spellings: Sequence[str], skipped: Sequence[Path]) -> str:

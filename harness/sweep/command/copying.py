@@ -153,6 +153,10 @@ def copy_in(folder: Path, skipped: Collection[Path], lent: Collection[Path], dat
 
 def redirected(word: str, spellings: Sequence[str]) -> str:
     """Escape a word of the command for use in a scenario, and point any path into the user's folder at the copy."""
+    return "${data}".join(map(literal, split_at_folder(word, spellings)))
+
+
+def split_at_folder(text: str, spellings: Sequence[str]) -> list[str]:
+    """Return the parts of the text that lie around each mention of the user's folder, in any of its spellings."""
     names = "|".join(re.escape(spelling) for spelling in sorted(spellings, key=len, reverse=True))
-    parts = re.split(rf"(?<![\w./-])(?:{names})(?=/|$|[\s'\";])", word)
-    return "${data}".join(map(literal, parts))
+    return re.split(rf"(?<![\w./-])(?:{names})(?=/|$|[\s'\";])", text)

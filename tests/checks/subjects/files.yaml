@@ -113,12 +113,17 @@
         mkdir bare store project calm v1 wide; ln -s ../store project/assets; ln -s v1 current; ln -s ../v1 calm/v
         for name in same edited grown mangled gone store/a project/p v1/kept v1/lost.png v1/kept.png; do echo abc > $name; done
         mkdir quiet; echo abc > quiet/q; ln -sfn ../quiet calm/v; ln -s /bin/sh calm/sh; ln -s . calm/loop
+        ln -s grown newest; ln -s same turned; ln -s mangled spoilt
   steps:
     - shell: echo xyz > edited; echo more >> grown; echo xyz more > mangled; rm gone v1/lost.png; echo wiped > store/a
+    - shell: ln -sf grown turned
   rows:
     - sound: {unchanged: same, since: start}
     - sound: {unchanged: calm, since: start}
     - sound: {unchanged: grown, since: start, appended: true}
+    - sound: {unchanged: newest, since: start, appended: true}
+    - wrong: {unchanged: turned, since: start, appended: true}
+    - wrong: {unchanged: spoilt, since: start, appended: true}
     - wrong: {unchanged: grown, since: start}
     - wrong: {unchanged: edited, since: start, appended: true}
     - wrong: {unchanged: mangled, since: start, appended: true}

@@ -37,6 +37,13 @@ def test_paths_and_links_into_the_folder_lead_into_the_copy(harness, folder):
     assert (folder / "notes.txt").read_text() == "old\n"
 
 
+def test_a_check_reaches_the_copy_however_it_quotes_the_folder(harness, folder):
+    path = folder / "notes.txt"
+    check = f"""cd /; test -s {path}; test -s '{path}'; test -s "{path}"; sh -c 'test -s "{path}"'"""
+    harness("sweep", "--check", check, "--", "sed", "-i", "s/old/new/", "notes.txt").passes()
+    harness("sweep", "--check", f"test -s '{path}'", "--", "sh", "-c", "echo new > notes.txt").fails("status 1")
+
+
 @pytest.mark.parametrize(
     "change", ["echo new > $FOLDER/notes.txt", "echo new >> $FOLDER/notes.txt", "rm $FOLDER/notes.txt"]
 )

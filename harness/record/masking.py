@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -19,6 +20,10 @@ _OTHER_SPELLINGS = {" ": ["+"], "'": ["'\"'\"'", "&#x27;", "&#39;"], '"': ["&quo
 _OTHER_SPELLINGS |= {"<": ["&lt;"], ">": ["&gt;"]}
 _CUT_HERE = r"(?=(?:[%\\&][\w%\\#]{0,11})?…)"
 """Matches where a message was clipped, even inside an escape, so that the first part of a secret is masked too."""
+_BASE64_SIGNS = {"+": r"\+|-|%2[Bb]|\\u002[Bb]", "/": r"\\?/|_|%2[Ff]"}
+"""The two digits of Base64 that are spelled otherwise in its URL-safe form, in a URL and in JSON."""
+_TELLING_DIGITS = 12
+"""This many digits of an encoded secret are masked even if the rest is cut off. The value is our own choice."""
 
 T = TypeVar("T")
 
@@ -32,6 +37,9 @@ class Masker:
     def text(self, text: str) -> str:
         if any(secrets.of_output(text)):
             text = "\n".join(map(self._without_shown, text.split("\n")))
+        for secret in self.secrets:
+            for pattern in _encodings_to_seek(text, secret):
+                text = pattern.sub(MASK, text)
         return _encodable(_without(self.secrets, text))
 
     def _without_shown(self, line: str) -> str:
@@ -43,8 +51,13 @@ class Masker:
         return _without(_long_lines([*self.secrets, *shown]), line) if shown else line
 
     def found_in(self, text: str) -> list[str]:
-        """Return the known secrets that occur in the text, in any spelling."""
-        return [each for each in self.secrets if _may_hold(text, each) and _any_spelling(each).search(text)]
+        """Return the known secrets that occur in the text, in any spelling or encoding."""
+        return [
+            each
+            for each in self.secrets
+            if (_may_hold(text, each) and _any_spelling(each).search(text))
+            or any(pattern.search(text) for pattern in _encodings_to_seek(text, each))
+        ]
 
     def record(self, value: T) -> T:
         """Mask all the text in a part of the record, in place."""
@@ -87,7 +100,7 @@ def _long_lines(values: Iterable[str]) -> list[str]:
 
 
 def _may_hold(text: str, secret: str) -> bool:
-    """Return False if the text lacks the secret's first letters and digits, which no encoding changes.
+    """Return False if the text lacks the secret's first letters and digits, which no escaping changes.
 
     This avoids compiling a regex for each line of a long secret, such as a private key, in every run.
     """
@@ -106,9 +119,47 @@ def _any_spelling(secret: str) -> re.Pattern[str]:
             escaped = [json.dumps(character)[1:-1], repr(character)[1:-1], f"\\{character}", f"\\u{ord(character):04x}"]
             in_url = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogateescape"))
             others = dict.fromkeys([*escaped, in_url.replace("%", r"\x"), *_OTHER_SPELLINGS.get(character, [])])
-            spellings = [f"(?i:{in_url})", *(re.escape(each) for each in others if each != character), *spellings]
+            others = dict.fromkeys([json.dumps(escaped[0])[1:-1], *others])  # JSON may be quoted in JSON.
+            spellings = [
+                f"(?i:{in_url.replace('%', '%(?:25)?')})",
+                *(f"(?i:{re.escape(each)})" for each in others if each != character),
+                *spellings,
+            ]
         parts.append(f"(?:{'|'.join(spellings + [_CUT_HERE] * (at >= SHORTEST_SECRET))})")
     return re.compile("".join(parts))
+
+
+def _encodings_to_seek(text: str, secret: str) -> Iterator[re.Pattern[str]]:
+    """Yield a regex for each encoding of the secret whose first digits are in the text."""
+    return (_any_digits(digits) for beginning, digits in _encodings(secret) if beginning in text)
+
+
+@lru_cache(maxsize=4096)
+def _encodings(secret: str) -> list[tuple[str, tuple[str, ...]]]:
+    """Return the secret in hex and in Base64, each as some digits to look for first, and the choices for every digit.
+
+    Base64 encodes three bytes at a time, so a secret inside a longer text has three forms. Its first and last digits
+    can share bits with the bytes around it, so those are tried with all 16 values of a half byte. Every bit of the
+    secret must then match, which keeps a short secret from hiding ordinary text.
+    """
+    data = secret.encode(errors="replace")
+    found = [(each[:_TELLING_DIGITS], tuple(each)) for each in {data.hex(), data.hex().upper(), data.hex(" ")}]
+    for shift in range(3):
+        forms = [b64encode(fill * shift + data + fill).decode() for fill in (bytes([17 * n]) for n in range(16))]
+        first, last = 8 * shift // 6, (8 * (shift + len(data)) - 1) // 6
+        head, tail = ("".join({form[at] for form in forms}) for at in (first, last))
+        middle = forms[0][first + 1 : last]
+        found.append((max(re.split("[+/]", middle[: _TELLING_DIGITS - 1]), key=len), (head, *middle, tail)))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _any_digits(digits: tuple[str, ...]) -> re.Pattern[str]:
+    parts = []
+    for at, choices in enumerate(digits):
+        spellings = [_BASE64_SIGNS.get(each, each) for each in choices]
+        parts.append(f"(?:{'|'.join(spellings + [_CUT_HERE, '$'] * (at >= _TELLING_DIGITS))})")
+    return re.compile("".join(parts), re.MULTILINE)
 
 
 def _only_encodable(value: Any) -> Any:

@@ -6,7 +6,8 @@ import random
 import re
 import shlex
 import string
-from urllib.parse import quote, quote_plus
+from base64 import b64encode, urlsafe_b64encode
+from urllib.parse import quote, quote_plus, unquote
 
 import pytest
 from support import program
@@ -72,6 +73,12 @@ def test_a_secret_is_masked_however_it_is_spelled_and_wherever_it_is_cut():
         json.dumps,
         lambda text: repr(text.encode())[1:],
         lambda text: quote(text).lower(),
+        lambda text: quote(quote(text)),
+        lambda text: json.dumps(json.dumps(text)[1:-1]),
+        lambda text: re.sub(r"(?<=\\u)[0-9a-f]{4}", lambda digits: digits[0].upper(), json.dumps(text)),
+        lambda text: text.encode().hex(),
+        lambda text: text.encode().hex().upper(),
+        lambda text: text.encode().hex(" "),
     ]
     for _ in range(200):
         secret = "hush" + "".join(draw.choices(string.punctuation + " éж😀abc", k=draw.randint(0, 12))) + "tail"
@@ -80,6 +87,21 @@ def test_a_secret_is_masked_however_it_is_spelled_and_wherever_it_is_cut():
             assert re.fullmatch(r"""before ['"]?\*\*\*['"]? after""", masked), text
         assert "hush" not in Masker([secret]).text(clip(f"a {quote(secret)}", draw.randint(7, len(secret) + 2)))
     assert Masker(["abc"]).text("abc") == "abc"
+
+
+def test_a_secret_is_masked_anywhere_in_base64_and_a_text_that_differs_in_one_bit_is_not():
+    draw = random.Random(1)
+    for _ in range(60):
+        secret = "".join(draw.choices(string.ascii_letters + "?>~ж", k=draw.randint(4, 24)))
+        before, after, data = draw.randbytes(draw.randrange(6)), draw.randbytes(draw.randrange(4)), secret.encode()
+        for encode in (b64encode, urlsafe_b64encode, lambda data: quote(b64encode(data), safe="").encode()):
+            text, masker = encode(before + data + after).decode(), Masker([secret])
+            left, right = masker.text(text).split("***")
+            assert len(unquote(left)) == len(before) * 8 // 6
+            assert len(unquote(right).rstrip("=")) <= len(after) * 8 // 6 + 1
+            assert masker.found_in(text) == [secret]
+        for other in (bytes([data[0] ^ 128]) + data[1:], data[:-1] + bytes([data[-1] ^ 1])):
+            assert masker.text(text := b64encode(before + other + after).decode()) == text
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import unquote
@@ -45,6 +45,13 @@ _CURL_PASSWORD = re.compile(
 """Matches the password in `curl -u ada:X`. Other programs use that form for a user and a group, as Docker does."""
 _PASSWORD_PROMPT = re.compile(r"(?i)(pass(word|phrase|code)|\b(pin|secret|token|api.?key))\b.{0,200}[:?>›]\s*$")
 _YAML_ENTRY = re.compile(r"""(?P<name>[\w.-]+)["']?:\s+(?=(?P<value>.+?)(,\s*[\w.-]+:|\}|$))""")
+_TYPING_ENTRY = re.compile(
+    r"""(?:^|[{\[,]|-\s)\s*["']?(?:send|type)(?:["']:|:\s)\s*"""
+    r"""(?:"((?:\\.|[^"])*)|'((?:''|[^'])*)|(.+?)(?=[\]}]*,[\s{]*[\w.-]+:\s|$))"""
+)
+"""Matches a `send` or `type` step in a line of YAML. Its one group that takes part holds the text."""
+_NOT_LITERAL = re.compile(r"([\x00-\x1f\x7f]|\\[nrt]|(?<!\$)\$(?:\{[\w.]+\}|[A-Za-z_]\w*))")
+"""Matches a control key or a variable in the text of a step that types."""
 
 
 def is_named_like_a_secret(name: str) -> bool:
@@ -86,6 +93,25 @@ def asks_for_a_secret(prompt: str) -> bool:
 def is_distinctive(value: str) -> bool:
     """Return whether a value is more than a word or a number, such as those in `auth=failed` and `max_token=4096`."""
     return not (value.isalpha() or value.isdigit())
+
+
+def typed_parts(text: str) -> list[str]:
+    """Return the parts of a step's text that could be passwords."""
+    return [part for part in _NOT_LITERAL.split(text)[::2] if len(part) >= SHORTEST_SECRET]
+
+
+def without_typed(text: str, stand_in: Callable[[str], str]) -> str:
+    """Replace each part of a step's text that could be a password."""
+    parts = typed_parts(text)
+    return "".join(stand_in(each) if each in parts else each for each in _NOT_LITERAL.split(text))
+
+
+def without_typed_in_yaml(line: str) -> str:
+    """Overwrite the text that the steps in a line of YAML would type. Every column stays where it is."""
+    for found in _TYPING_ENTRY.finditer(line):
+        start, end = found.span(found.lastindex or 0)
+        line = line[:start] + without_typed(line[start:end], lambda part: "*" * len(part)) + line[end:]
+    return line
 
 
 def hidden_in_yaml(line: str) -> str:

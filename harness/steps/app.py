@@ -79,6 +79,7 @@ class Send(Step):
     """Sends keys to the latest launch's terminal or standard input. Nothing is added: end a line with `"\\n"`."""
 
     gives_time = False
+    types_text = True
     pace = Pace.WORKS_ON_HELD_APP
     ignores = (NEVER_WAITS,)
 

@@ -55,7 +55,12 @@ class Step(Kind):
     """Whether a relaunched app has time to work during this step, so that the checks after it do not come too early."""
     only_judges: ClassVar[bool] = False
     """Whether later steps do not depend on this one, so that they can still run after it has failed."""
+    types_text: ClassVar[bool] = False
+    """Whether the step's argument is text for the app, which may be a password."""
     pace: ClassVar[Pace] = Pace.NEEDS_FREE_APP
+
+    typed_no_password = False
+    """`perform` sets this if it saw that none of its text went into a password field."""
 
     name = option(
         NAME,

@@ -15,6 +15,7 @@ from harness.runtime.sandbox.lending import making_for
 from harness.runtime.time_limit import no_endless_search
 from harness.steps.base import Step
 from harness.steps.exact_markers import set_pace
+from harness.steps.typed_text import TypedText
 from harness.syntax.forms import Spec
 from harness.syntax.kinds import title
 from harness.syntax.nodes import Mistakes, Place
@@ -39,14 +40,18 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
     is_top = is_shown and records is result.steps
     shown = earlier = len(records)
     failures: list[Failure] = []
-    could_go_on = False
+    could_go_on = awaits_echo = False
+    typed = TypedText(context)
     try:
         for at, spec in enumerate(specs):
             if failures and not spec.form.only_judges:
                 break
             record = StepResult(title=title(spec), line=spec.node.place.line or None, setup=context.coverage.in_setup)
+            # A step that typed is reported one step late, by when the app has usually shown its text.
+            follows_typing, awaits_echo = awaits_echo, typed.withhold(spec, record)
             if is_shown and not spec.form.urgent:
-                if is_top:
+                if is_top and not follows_typing:
+                    typed.reveal(records[shown:])
                     shown = _show(records, shown, context)
                 context.evidence.progress.step_started(context.evidence.masker().text(record.title))
             records.append(record)
@@ -68,6 +73,7 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
                 if not (may_go_on or (record.verdict is Verdict.FAIL and all(each.xfail for each in marked))):
                     break
     finally:
+        typed.reveal(records[earlier:])
         if is_top:
             _show(records, shown, context)
     if failures:
@@ -152,6 +158,8 @@ def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> N
         context.coverage.idle[place] = nothing.message
     else:
         context.coverage.exercised.add(place)
+    if step.typed_no_password:
+        record.title = step.name or title(spec)
 
 
 @contextmanager

@@ -151,6 +151,7 @@ class Type(WithKeyboard):
     they could reach another program. Nothing tells whether it took the text, so follow the step with a check.
     """
 
+    types_text = True
     ignores = (
         Ignored("terminal", when=lambda step: step.into, why="with `into`, the keys go to an element of a page"),
     )
@@ -166,7 +167,12 @@ class Type(WithKeyboard):
     def perform(self, context: RunContext, record: StepResult) -> None:
         text = self.type.replace("\r\n", "\n")
         if self.into or not press_outside_pages(context, list(map(for_character, text)), self.window, self.terminal):
-            self.page_input(context).type(text, self.into, context.variables.secrets.add)
+            passwords: list[str] = []
+            try:
+                self.page_input(context).type(text, self.into, passwords.append)
+            finally:
+                context.variables.secrets.update(passwords)
+            self.typed_no_password = not passwords
 
 
 class Press(WithKeyboard):

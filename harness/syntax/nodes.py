@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from harness.errors import Misuse
-from harness.record.secrets import hidden_in_yaml
+from harness.record.secrets import hidden_in_yaml, without_typed_in_yaml
 from harness.wording import clip, plural
 
 _LOOK_ALIKES = {
@@ -51,7 +51,9 @@ class Place:
 
     @property
     def text(self) -> str | None:
-        return self.source.lines[self.line - 1] if 0 < self.line <= len(self.source.lines) else None
+        """Return the line for a message to quote. Text that a step types is left out, as it may be a password."""
+        lines = self.source.lines
+        return without_typed_in_yaml(lines[self.line - 1]) if 0 < self.line <= len(lines) else None
 
 
 @dataclass(frozen=True)

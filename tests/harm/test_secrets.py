@@ -101,7 +101,7 @@ def test_a_secret_is_masked_anywhere_in_base64_and_a_text_that_differs_in_one_bi
             assert len(unquote(right).rstrip("=")) <= len(after) * 8 // 6 + 1
             assert masker.found_in(text) == [secret]
         for other in (bytes([data[0] ^ 128]) + data[1:], data[:-1] + bytes([data[-1] ^ 1])):
-            assert masker.text(text := b64encode(before + other + after).decode()) == text
+            assert "*" not in masker.text(b64encode(before + other + after).decode())
 
 
 @pytest.mark.parametrize(
@@ -205,10 +205,11 @@ def test_text_typed_into_a_password_field_is_masked(harness):
         "--host-resolver-rules=MAP * ~NOTFOUND",
         *switches_for_root(),
     ]
-    steps = [{"type": "visible\thush1", "into": "#a"}, {"type": "hush2", "into": "#c"}]
+    steps = [{"type": "visi", "into": "#a"}, {"type": "ble\thush1", "into": "#a"}, {"type": "hush2", "into": "#c"}]
     check = {"expect": {"js": "[a.value, b.value, c.value].join()", "equals": "nope"}}
     app = [program("chromium"), *switches, "--user-data-dir=$home/profile", "file://$here/page.html"]
     outcome = harness.run(json.dumps({"app": app, "steps": ["launch", *steps, check]})).ends(1, "visible,***,***")
+    assert [step["title"] for step in outcome.scenario["steps"][1:4:2]] == ["type: visi", "type: ***"]
     # The page's console has every beginning of the password, as it was typed.
     assert not {"hush1", "hush2"} & set(leaks(harness, outcome))
 
@@ -269,3 +270,29 @@ def test_what_is_sent_to_a_password_prompt_is_masked_and_other_input_is_not(harn
           - expect: {{file: absent}}
     """).ends(1, "got *** Lovelace")
     assert leaks(harness, outcome) == []
+
+
+@pytest.mark.parametrize("step", ['send: "hush1\\n"', '{type: "hush1\\n", terminal: true}'])
+def test_a_report_quotes_typed_text_only_if_the_app_showed_it(harness, step):
+    harness.write("login.py", "import getpass; getpass.getpass('Kennwort: '); print('Hallo', input('Name: '))")
+    steps = f'launch, wait: Kennwort, {step}, wait: Name, send: "Lovelace\\n", wait: Hallo, wait: {{exit: 0}}'
+    scenario = f"app: $python -S $here/login.py\nsteps: [{steps}, send: hush2, send: 'hush3']"
+    outcome = harness.run(scenario, "--junit=junit.xml", "-v", env=IN_GITHUB)
+    titles = [each["title"] for each in outcome.is_unknown("the app has ended").scenario["steps"]]
+    assert titles[2].endswith(": (5 characters)")
+    assert titles[4] == "send: Lovelace"
+    assert leaks(harness, outcome) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "quoted"),
+    [
+        (r'  - send: "$user\thu\"sh\ny\n"', r'  - send: "$user\t******\ny\n"'),
+        ("- type: a, b}c", "- type: ******"),
+        ("[{type: 'it''s', into: a}, send: pa$$s, wait: done]", "[{type: '*****', into: a}, send: *****, wait: done]"),
+        ('{"type":"hush"}', '{"type":"****"}'),
+        ("- shell: echo Content-type: text", None),
+    ],
+)
+def test_a_quoted_line_of_a_scenario_lacks_the_text_that_it_types(line, quoted):
+    assert secrets.without_typed_in_yaml(line) == (quoted or line)

@@ -108,5 +108,7 @@ def test_the_gate(harness):
 )
 def test_text_is_masked_if_it_is_typed_while_a_password_field_shows(harness, command, is_masked):
     steps = ["launch", {"wait": {"screen": "green"}}, {"type": "hush-hush"}, {"expect": {"processes": "1.."}}]
+    steps.append({"shell": "true hush-hush"})
     outcome = harness.run(json.dumps({"app": {"command": command, "display": True}, "steps": steps}), env=SWITCHED_OFF)
     assert ("hush-hush" not in json.dumps(outcome.passes().record)) == is_masked
+    assert outcome.scenario["steps"][2]["title"] == "type: (9 characters)"

@@ -10,6 +10,7 @@ from harness.runtime.clock import Clock
 from harness.runtime.decoding import Decoding
 from harness.runtime.hooks import Observers
 from harness.runtime.journal.file import Journal, LineReader, Printed
+from harness.runtime.journal.tailing import Content
 from harness.runtime.processes import Processes, Started
 
 
@@ -24,6 +25,8 @@ class RunOutput:
     """The journal's position at the latest crash."""
     gaps: dict[int, str] = field(default_factory=dict)
     """Maps the source number of a launch to the reason why some lines of its logs may never have been read."""
+    copies: set[tuple[str, Content]] = field(default_factory=set)
+    """The path of each log that was found to be a copy, with the content that it repeated."""
     has_logs: bool = False
     _decodings: dict[tuple[int, int], Decoding] = field(default_factory=lambda: defaultdict(Decoding))
     _decoded_to: int = 0

@@ -117,6 +117,29 @@ def test_a_log_that_is_copied_and_truncated_before_the_first_read(tmp_path, monk
     gives(wanted, f"app: {{command: [sh, -c, '{script}'], logs: a.log}}\nsteps: {steps}", tmp_path)
 
 
+@pytest.mark.parametrize("earlier", ["true", "echo older > a.log.1"])
+@pytest.mark.parametrize(
+    ("script", "wanted"),
+    [
+        ("cp a.log a.log.1; echo broken > a.log", "unknown: .*a copy of another"),
+        ("cp a.log a.log.1; echo copied; read go; echo broken > a.log", "unknown: .*a copy of another"),
+        ("cp a.log a.log.1; echo ready > a.log", "pass"),
+        ("echo ready >> a.log; cp a.log a.log.1; true > a.log", "pass"),
+    ],
+)
+def test_an_old_line_in_a_copy_of_a_log_does_not_end_a_wait(tmp_path, earlier, script, wanted):
+    pause = 'wait: copied, send: "\\n", ' if "read go" in script else ""
+    steps = f"[shell: '{earlier}; echo ready > a.log', launch, {pause}wait: ready]"
+    gives(wanted, f"app: {{command: [sh, -c, '{script}'], logs: a.log*}}\nsteps: {steps}", tmp_path)
+
+
+@pytest.mark.parametrize(("second", "wanted"), [("cp a.log b.log", "unknown: .*copy"), ("echo saved > b.log", "pass")])
+def test_a_line_counts_twice_if_it_is_written_to_two_logs_but_not_if_it_is_copied(tmp_path, second, wanted):
+    app = f"{{command: [sh, -c, 'echo saved > a.log; read go; {second}'], logs: '*.log'}}"
+    steps = '[launch, wait: saved, send: "\\n", wait: {exit: 0}, expect: {output: saved, count: 2}]'
+    gives(wanted, f"app: {app}\nsteps: {steps}", tmp_path)
+
+
 def test_a_log_is_read_while_other_files_in_its_folder_are_written_without_a_pause(harness):
     writers = "for each in a b; do dd if=/dev/zero of=$$each bs=1 count=30M 2> /dev/null & done"
     script = f"{writers}; sleep 0.2; echo ready > a.log; wait"

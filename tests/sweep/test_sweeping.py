@@ -192,6 +192,17 @@ def test_a_line_in_a_log_counts_from_the_write_that_made_it(harness):
     harness.run(scenario, "--var", "script=: > a; echo saved a >> app.log; : > b").passes()
 
 
+def test_an_old_line_in_a_copy_of_a_log_acknowledges_nothing(harness):
+    scenario = r"""
+        app: {command: [sh, -c, 'cp app.log app.log.1; : > app.log; $script'], logs: app.log*}
+        setup: [shell: echo saved old > app.log]
+        steps: [launch, {wait: {exit: 0}}, crash, {expect: {acked: '^saved (\w+)', listed_by: ls}}]
+        sweep: {faults: kill}
+    """
+    harness.run(scenario, "--var", "script=echo saved a >> app.log; : > a").fails("1 of 1 acknowledged item lost")
+    harness.run(scenario, "--var", "script=: > a; echo saved a >> app.log").passes()
+
+
 def test_states_have_their_path_modes_times_and_links_side_by_side(any_user):
     check = "sleep 0.02; test $(cat here) = $data; test $(stat -c %a.%h.%Y ro/a) = 400.2.5; test -L link"
     setup = "pwd > here; mkdir ro; touch -d @5 ro/a; ln ro/a b; ln -s b link; chmod 400 b; chmod 500 ro"

@@ -5,12 +5,15 @@ import mmap
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 from harness.process.host import host
 
 _CHUNK = 1 << 16
 _REMEMBERED = 64
 """How many of the bytes last read are compared at the next read, to notice that the file was rewritten."""
+_BEGINNING = 4096
+"""How many of a file's first bytes are kept, to recognise a copy of it. The value is our own choice."""
 _SENTINEL = b"\xff"
 """The byte that `_Tripwire` plants. It never occurs in UTF-8, so a text log cannot start with it."""
 
@@ -51,6 +54,17 @@ class _Tripwire:
         self._page.close()
 
 
+@dataclass(eq=False)
+class Content:
+    """Describes the bytes that have been read or skipped in a file since it was last empty."""
+
+    beginning: bytes = b""
+    size: int = 0
+
+    def begins_like(self, other: "Content") -> bool:
+        return self.beginning.startswith(other.beginning) or other.beginning.startswith(self.beginning)
+
+
 class Tail:
     """Reads what is appended to an open file. The file stays open, so it is still followed after a rename.
 
@@ -60,7 +74,11 @@ class Tail:
 
     def __init__(self, file: int, was_copied: Callable[[], bool] = lambda: False) -> None:
         self._file, self._was_copied = file, was_copied
-        self._offset = 0
+        self.content, self.truncated = Content(), Content()
+        """What the file holds, and what it held before it was last truncated."""
+        self._originals: list[Content] = []
+        self.copied: set[Content] = set()
+        """The contents of other files that this one has repeated. Those bytes were passed over."""
         self._last_read = b""
         self._tripwire: _Tripwire | None = None
         self.life = 0
@@ -81,27 +99,42 @@ class Tail:
         size = os.fstat(self._file).st_size
         start = max(size - _REMEMBERED, 0)
         self._last_read = host.read_at(self._file, size - start, start)
-        self._offset = start + len(self._last_read)
+        self.content = Content(host.read_at(self._file, _BEGINNING, 0)[:size], start + len(self._last_read))
+        self.truncated, self.copied = Content(), set()
 
-    def read(self) -> Iterator[bytes]:
-        """Yield the new bytes. Reading stops at about the file's present size, even if the file keeps growing."""
+    def is_at_start(self) -> bool:
+        return not self.content.size or self._was_emptied()
+
+    def read(self, originals: Callable[[], list[Content]] = list) -> Iterator[bytes]:
+        """Yield the new bytes. Reading stops at about the file's present size, even if the file keeps growing.
+
+        `originals` returns the contents that this file may be a copy of. What it repeats of them is left out.
+        """
         if self._was_emptied():
             self._restart()
         self._arm()
         size = os.fstat(self._file).st_size
-        while self._offset != size:
+        while self.content.size != size:
             self._arm()
+            content, offset = self.content, self.content.size
+            if not offset:
+                self._originals = [each for each in originals() if each.size]
             known = len(self._last_read)
-            data = host.read_at(self._file, known + _CHUNK, self._offset - known)
+            data = host.read_at(self._file, known + _CHUNK, offset - known)
             if not data.startswith(self._last_read) or self._was_emptied():
                 self._restart()
                 continue
             if not (new := data[known:]):
                 return
-            is_first, self._has_seen_new = not self._offset, True
-            self._offset, self._last_read = self._offset + len(new), data[-_REMEMBERED:]
-            yield new.removeprefix(codecs.BOM_UTF8) if is_first else new
-            if self._offset >= size:
+            self._has_seen_new, self._last_read = True, data[-_REMEMBERED:]
+            content.beginning += new[: _BEGINNING - len(content.beginning)]
+            content.size += len(new)
+            if repeated := [each for each in self._originals if each.size > offset and each.begins_like(content)]:
+                self.copied.update(repeated)
+                yield new[max(each.size for each in repeated) - offset :]
+            else:
+                yield new if offset else new.removeprefix(codecs.BOM_UTF8)
+            if content.size >= size:
                 return
 
     def _was_emptied(self) -> bool:
@@ -112,14 +145,16 @@ class Tail:
             with suppress(ValueError, OSError):  # The file is empty, or cannot be mapped.
                 self._tripwire = _Tripwire(self._file)
         # This is asked before the first read, which would itself look like the making of a copy.
-        if not (self._offset or self._has_seen_new):
+        if not (self.content.size or self._has_seen_new):
             self.has_gap |= self._was_copied()
             self._has_seen_new = bool(self._tripwire)
 
     def _restart(self) -> None:
         if self._tripwire:
             self._tripwire.close()
-        self._offset, self._last_read, self._tripwire = 0, b"", None
+        if self.content.size:
+            self.content, self.truncated = Content(), self.content
+        self._last_read, self._tripwire, self._originals = b"", None, []
         self.life += 1
         self.has_gap |= self._has_seen_new
 

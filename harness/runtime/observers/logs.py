@@ -7,6 +7,10 @@ The files are polled, so a rotation can take lines away before they are read, in
 - A log is created and then renamed or deleted between two searches. The file watcher reports more logs than are found.
 
 Each is noted as a gap in the launch's output: a line that was read still counts, but an absence or a count is UNKNOWN.
+
+A rotation can also bring old lines back, in a copy. A file counts as a copy as far as it repeats the beginning of
+another log. Two logs may well begin alike, so there must be a second sign: a program has read the other log during this
+launch, or the other log was truncated and this file is new. That is still no proof, so a copy is noted as a gap too.
 """
 
 import os
@@ -22,7 +26,7 @@ from harness.process.file_watcher import FileWatcher
 from harness.process.host import host
 from harness.runtime.context import RunContext
 from harness.runtime.journal.file import LIMIT
-from harness.runtime.journal.tailing import Tail
+from harness.runtime.journal.tailing import Content, Tail
 from harness.runtime.observers.base import RunObserver
 from harness.runtime.processes import Role, Started
 from harness.syntax.globs import Glob
@@ -74,6 +78,10 @@ class Logs(RunObserver):
         self._watches_use = True
         self._uses: dict[str, str] = {}
         """Maps a path to the first uses of that file in this launch, as far as they follow `_COPIED_AND_TRUNCATED`."""
+        self._paths: dict[Tail, str] = {}
+        """The path of each open log at the latest search."""
+        self._read_by_others: set[str] = set()
+        """The paths of the files that another program has read during this launch."""
 
     def before_launch(self, argv: list[str], env: dict[str, str]) -> None:
         if not self._globs:
@@ -88,6 +96,8 @@ class Logs(RunObserver):
         self._unfound, self._uses = 0, {}
         for tail in self._tails.values():
             tail.skip()
+        self._read_events()
+        self._read_by_others.clear()
 
     def launched(self, launch: Started) -> None:
         self._launch = launch if self._globs else None
@@ -104,19 +114,38 @@ class Logs(RunObserver):
         is_running = bool(self.context.processes.living(Role.APP))
         self._discover()
         journal = self.context.output.journal
-        for tail in self._tails.values():
-            for data in tail.read():
+        for tail in sorted(self._tails.values(), key=self._may_become_a_copy):
+            self._read_events()
+            for data in tail.read(partial(self._originals, tail)):
+                self._read_events(after_own_read=True)
                 stream = self._streams.setdefault((tail, tail.life), wire.FIRST_LOG + len(self._streams))
                 journal.append(launch.source, stream, data)
                 if journal.now() > LIMIT:
                     raise Unknown(f"the app's output and logs passed the limit of {show_size(LIMIT)}")
+        self.context.output.copies.update((path, each) for tail, path in self._paths.items() for each in tail.copied)
+        if any(tail.copied for tail in self._tails.values()):
+            self.context.output.gaps[launch.source] = "a log seems to be a copy of another; leave it out of app.logs"
         if self._unfound > 0:
             self.context.output.gaps[launch.source] = "a log was created, and rotated away before it could be read"
         if any(tail.has_gap for tail in self._tails.values()):
             self.context.output.gaps[launch.source] = "a log was truncated, perhaps before its last lines were read"
         self._launch = launch if is_running else None
 
-    def _read_events(self) -> None:
+    def _was_read_by_others(self, tail: Tail) -> bool:
+        return self._paths.get(tail) in self._read_by_others
+
+    def _may_become_a_copy(self, tail: Tail) -> bool:
+        """Return whether this log must be read after the others, because it could repeat their latest lines."""
+        return bool(self._read_by_others) and not self._was_read_by_others(tail) and tail.is_at_start()
+
+    def _originals(self, tail: Tail) -> list[Content]:
+        """Return the contents of other logs that may have been copied into this one."""
+        self._read_events()
+        others = [each for each in self._tails.values() if each is not tail]
+        read = list(filter(self._was_read_by_others, others))
+        return [*(each.content for each in read), *(each.truncated for each in (read if tail.life else others))]
+
+    def _read_events(self, *, after_own_read: bool = False) -> None:
         for count, event in enumerate(self._watcher.read() if self._watcher else ()):
             if count == _MOST_EVENTS:
                 self._watches_use = False
@@ -127,7 +156,10 @@ class Logs(RunObserver):
                 self._created += any(glob.matches(path, self.context.sandbox.data) for glob in self._globs)
             elif event.is_name_removed:
                 self._uses.pop(path, None)
+                self._read_by_others.discard(path)
             elif event.is_read or event.is_written:
+                if event.is_read and not after_own_read:
+                    self._read_by_others.add(path)
                 uses = self._uses.get(path, "") + ("r" if event.is_read else "w")
                 if _COPIED_AND_TRUNCATED.startswith(uses):
                     self._uses[path] = uses
@@ -161,6 +193,7 @@ class Logs(RunObserver):
                     os.close(file)
                 else:
                     self._tails[info.st_dev, info.st_ino] = Tail(file, partial(self._was_copied, path))
+        self._paths = {tail: str(present[known][1]) for known, tail in self._tails.items() if known in present}
 
     def _present(self) -> dict[FileId, tuple[int, Path]]:
         present, self._inodes = {}, set()

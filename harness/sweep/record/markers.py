@@ -13,6 +13,7 @@ from harness.errors import FailureCause, Unknown
 from harness.process import wire
 from harness.runtime.context import RunContext
 from harness.runtime.journal.file import Journal, LineReader
+from harness.runtime.journal.tailing import Content
 from harness.runtime.processes import Role
 from harness.sweep.record.past import Past
 from harness.sweep.record.recorder import Recording
@@ -47,6 +48,12 @@ def first_output(past: Past, start: int, context: RunContext) -> int:
         return next((frame.end - 1 for frame in journal.frames(start, past.end)), past.end)
 
 
+def _repeated_bytes(context: RunContext, path: str, written: Content) -> int:
+    """Return how many bytes of a log that begins like this are only a copy of another log."""
+    copied = (each for copy, each in context.output.copies if copy == path)
+    return max((each.size for each in copied if each.begins_like(written)), default=0)
+
+
 def with_logs_in_order(work: Recording, context: RunContext, path: Path) -> Recording:
     """Return the recording with each line of `app.logs` moved to the moment at which the app wrote it.
 
@@ -64,6 +71,7 @@ def with_logs_in_order(work: Recording, context: RunContext, path: Path) -> Reco
     logs = [glob.covering(sandbox.data) for glob in globs]
     launches = [(each.start, source) for source, each in enumerate(past.ran, 1) if each.role is Role.APP]
     streams: dict[int, int] = {}
+    repeated: dict[int, int] = {}
     unused = itertools.count(1 << 16)
     with output_of(past, context) as old, closing(Journal(path, past.until(past.setup_end))) as new:
         moved = {past.setup_end: past.setup_end}
@@ -86,7 +94,10 @@ def with_logs_in_order(work: Recording, context: RunContext, path: Path) -> Reco
             source = max((source for start, source in launches if start <= each.seen), default=0)
             if each.kind == trace.WRITE and source and any(log.match(f"{sandbox.root}/{each.path}") for log in logs):
                 stream = streams.setdefault(each.inode, next(unused))
-                new.append(source, stream, work.history.read(each.length, each.data_at))
+                data = work.history.read(each.length, each.data_at)
+                if not each.number:
+                    repeated[each.inode] = _repeated_bytes(context, f"{sandbox.root}/{each.path}", Content(data))
+                new.append(source, stream, data[max(repeated.get(each.inode, 0) - each.number, 0) :])
         end = copy_until(past.end)
         ran = [each._replace(start=moved.get(each.start, each.start)) for each in past.ran]
         past = replace(past, journals=[*new.earlier, (path, end - new.base)], ran=ran)

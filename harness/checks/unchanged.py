@@ -57,15 +57,14 @@ class Unchanged(Check):
             )
         reach = Reach([self.unchanged], context.sandbox)
         pattern = context.sandbox.show(str(self.unchanged))
-        before = {path: entry for path, entry in context.snapshots.listings[self.since].items() if reach.has(path)}
+        snapshot = context.snapshots.listings[self.since]
+        before = {path: entry for path, entry in snapshot.items() if reach.has(path)}
         after = context.snapshots.scan(wanted=reach.has)
         if not before and not after:
             raise SawNothing(f"{pattern} matched no file in the sandbox, at {self.since} or now")
         differences = compare(before, after)
         if self.appended:
-            differences.changed[:] = [
-                path for path in differences.changed if not _only_grew(path, before, after, context)
-            ]
+            differences.changed[:] = [path for path in differences.changed if not _only_grew(path, snapshot, context)]
         if what := describe(differences, context):
             raise Failed(
                 f"{pattern} is not as it was at {self.since}: {what}",
@@ -80,12 +79,12 @@ class Unchanged(Check):
         return plural(len(before), "file")
 
 
-def _only_grew(path: str, before: Listing, after: Listing, context: Context) -> bool:
+def _only_grew(path: str, before: Listing, context: Context) -> bool:
     """Return whether bytes were only added to the file's end. A link must still lead to the file that grew."""
     target = os.path.realpath(path) if os.path.islink(path) else path
-    if target not in before or target not in after or not os.path.isfile(target):
+    if target not in before or not os.path.isfile(target):
         return False
     old = before[target]
     if target != path and before[path].digest != link_digest(path, old.digest or b""):
         return False
-    return after[target].size > old.size and digest(target, old.size, context.clock.patience()) == old.digest
+    return os.path.getsize(target) > old.size and digest(target, old.size, context.clock.patience()) == old.digest

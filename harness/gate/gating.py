@@ -99,7 +99,7 @@ def _inspect(session: GateSession) -> GateResult:
         build=str(request.build),
         sha256=build.unpacked.sha256,
         executable=build.layout.show(build.layout.executable),
-        fuses=build.inspection.fuses,
+        fuses=build.inspection.electron.fuses,
         gates=build.inspection.rows(request.skipped, strict=request.strict),
         kept=str(build.layout.folder) if request.keep else None,
     )

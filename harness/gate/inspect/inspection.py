@@ -8,12 +8,10 @@ from pathlib import Path
 from harness.errors import Failed, Problem, Unknown
 from harness.gate.inspect import depends, installing, menu, natives, pyinstaller
 from harness.gate.inspect.advisory import Advisory
-from harness.gate.inspect.asar import Asar
+from harness.gate.inspect.electron import ElectronGates
 from harness.gate.inspect.files import BuildFile, expand_archives
-from harness.gate.inspect.fuses import read_fuses
 from harness.gate.inspect.libraries import LibraryResolver, StartedPrograms, may_be_native
 from harness.gate.inspect.linkage import LibraryGates
-from harness.gate.inspect.main_script import name_and_main, read_packed, read_plain
 from harness.gate.inspect.node_modules import NodeModules
 from harness.gate.inspect.programs import Programs, interpreter_of
 from harness.gate.unpack import binaries
@@ -33,15 +31,13 @@ _NEED_THE_SYSTEM = ("links", "desktop", "programs")
 class BuildInspection:
     """Runs the static gates on one build.
 
-    Each method in `GATES` returns its evidence if the gate passes, returns None if the gate does not apply to the
+    Each function in `GATES` returns its evidence if the gate passes, returns None if the gate does not apply to the
     build, and raises a `Problem` otherwise.
     """
 
     def __init__(self, layout: Layout, allowed: Sequence[Path] = (), unpacked: Unpacked | None = None) -> None:
         self.layout, self.target = layout, layout.target()
-        self.fuses: dict[str, str] = {}
-        self.app_name: object = None
-        """Holds the name in an Electron app's package.json, after the gate `main` has read that file."""
+        self.electron = ElectronGates(layout)
         self._allowed = allowed
         self._unpacked, self._package = unpacked, unpacked.package if unpacked else None
         self._top = unpacked.root if unpacked and self._package else layout.root
@@ -56,11 +52,6 @@ class BuildInspection:
                 self.on_disk[file.path] = file
         self._payload = (unpacked.root if unpacked else layout.root).with_name("packed")
         self._payload_problem: Problem | None = None
-        self._fuse_problem: Problem | None = None
-        try:
-            self.fuses = next(filter(None, map(read_fuses, layout.binaries())), {})
-        except Problem as problem:
-            self._fuse_problem = problem
 
     def rows(self, skipped: Sequence[str] = (), *, strict: bool = False) -> list[GateRow]:
         """Run every static gate, and return a row for each one that applies to the build."""
@@ -97,7 +88,7 @@ class BuildInspection:
     def files(self) -> dict[str, BuildFile]:
         """Return the files by the paths at which the app sees them. An unreadable asar stays a single file."""
         try:
-            return expand_archives(self.on_disk, self._archives)
+            return expand_archives(self.on_disk, self.electron.archives)
         except Problem:
             return self.on_disk
 
@@ -262,87 +253,10 @@ class BuildInspection:
     def depends(self) -> str | None:
         return self.linkage.depends() if self.linkage else None
 
-    @cached_property
-    def _archive_paths(self) -> list[Path]:
-        resources = self.layout.resources
-        return [path for path in sorted(resources.glob("*.asar")) if path.is_file()] if resources else []
-
-    @cached_property
-    def _archives(self) -> list[Asar]:
-        """Open the asar archives. Raise `Unknown` for an unreadable one, since the gate `asar` reports the FAIL."""
-        try:
-            return [Asar(path) for path in self._archive_paths]
-        except Problem:
-            raise Unknown("not judged: the asar cannot be read") from None
-
-    def asar(self) -> str | None:
-        """Fail if an asar archive is cut short or does not match its own hashes."""
-        seen = []
-        for archive in map(Asar, self._archive_paths):
-            hashed = archive.verify()
-            proof = f"{hashed:,} checked by SHA-256" if hashed else "no hashes to check"
-            seen.append(f"{archive.path.name} is whole: {plural(len(archive.files), 'file')}, {proof}")
-        return "; ".join(seen) or None
-
-    def main(self) -> str | None:
-        """Fail unless the Electron app has the main script that its package.json names."""
-        resources = self.layout.resources
-        if not resources:
-            if self.fuses:
-                raise Failed("this is Electron, but it has neither resources/app.asar nor resources/app")
-            return None
-        if archive := next((each for each in self._archives if each.path.name == "app.asar"), None):
-            self.app_name, script = name_and_main("app.asar", lambda name: read_packed(archive, name))
-            return script
-        if not (resources / "app").is_dir():
-            raise Failed(f"{self.layout.show(resources)} has neither app.asar nor app")
-        if self.fuses.get("onlyLoadAppFromAsar") == "on":
-            raise Failed("the fuse onlyLoadAppFromAsar is on, and there is no app.asar")
-        self.app_name, script = name_and_main("app", lambda name: read_plain(resources / "app", name))
-        return script
-
-    def unpacked(self) -> str | None:
-        """Fail if a file that an asar lists as unpacked is missing or cut short."""
-        listed = {
-            archive.unpacked / name: entry.size
-            for archive in self._archives
-            for name, entry in sorted(archive.files.items())
-            if entry.start is None
-        }
-        if faults := [
-            f"{self.layout.show(path)} {fault}"
-            for path, size in listed.items()
-            if (fault := _check_unpacked_file(path, size))
-        ]:
-            raise Failed(some(faults))
-        return f"{plural(len(listed), 'unpacked file')} listed, none missing" if self._archives else None
-
     def native_modules(self) -> str | None:
-        """Fail if a native Node package has no binary, or if a library is packed inside an asar."""
-        has_archives, packages = bool(self._archives), self._node_modules
-        packed = [file for file in self.own_natives if file.is_packed]
-        missing = [each for each in self.linkage.links.missing if each.is_caused_by_asar] if self.linkage else []
-        faults = [str(each) for each in packages.unloadable if not each.has_foreign_binaries]
-        if libraries := [
-            self.show(path)
-            for path, file in self.files.items()
-            if file.is_packed and natives.is_native(path, self.target) and not path.endswith(".node")
-            if self._platform.suits(file) and not self._platform.name_is_foreign(self.show(path))
-        ]:
-            faults.append(f"left inside the archive, where the system's loader cannot read them: {some(libraries)}")
-        elif missing and self.linkage:
-            faults.append(self.linkage.describe_missing(missing))
-        if faults:
-            raise Failed("; ".join(faults))
-        parts = []
-        if packages.loadable:
-            parts.append(f"a binary for {self.target} in {some([each.name for each in packages.loadable])}")
-        if packages.dispensable:
-            parts.append(f"no binary in {some([each.name for each in packages.dispensable])}, which is optional")
-        if has_archives:
-            copied = f", and {plural(len(packed), 'module')} that Electron extracts before loading" if packed else ""
-            parts.append(f"no library inside the archive{copied}")
-        return "; ".join(parts) or None
+        return self.electron.native_modules(
+            self.files, self.own_natives, self._node_modules, self._platform, self.linkage, self.show
+        )
 
     def architecture(self) -> str | None:
         """Fail if a native module or library is cut short, or was built for another system or processor."""
@@ -361,15 +275,6 @@ class BuildInspection:
         count = sum(map(self._platform.suits, files))
         return f"{plural(count, 'native file')} for {self.target}" if count else None
 
-    def report_fuses(self) -> str | None:
-        """List the state of Electron's fuses. Absent fuses, or an unknown version of them, are only advisory."""
-        if self._fuse_problem:
-            raise self._fuse_problem
-        if self.layout.resources and not self.fuses:
-            raise Unknown("the executable has no fuses: it is not Electron 12 or later")
-        states = {state: [name for name in self.fuses if self.fuses[name] == state] for state in self.fuses.values()}
-        return "; ".join(f"{state}: {', '.join(names)}" for state, names in states.items()) or None
-
 
 GATES: dict[str, Callable[[BuildInspection], str | None]] = {
     "executable": BuildInspection.executable,
@@ -377,16 +282,16 @@ GATES: dict[str, Callable[[BuildInspection], str | None]] = {
     "permissions": BuildInspection.permissions,
     "package": BuildInspection.package,
     "desktop": BuildInspection.desktop,
-    "asar": BuildInspection.asar,
-    "main": BuildInspection.main,
-    "unpacked": BuildInspection.unpacked,
+    "asar": lambda build: build.electron.asar(),
+    "main": lambda build: build.electron.main(),
+    "unpacked": lambda build: build.electron.unpacked(),
     "native-modules": BuildInspection.native_modules,
     "architecture": BuildInspection.architecture,
     "programs": BuildInspection.programs,
     "libraries": BuildInspection.libraries,
     "depends": BuildInspection.depends,
     "plugins": BuildInspection.plugins,
-    "fuses": BuildInspection.report_fuses,
+    "fuses": lambda build: build.electron.report_fuses(),
 }
 
 
@@ -397,14 +302,3 @@ def _has_reliable_header(name: str, target: binaries.Target | None) -> bool:
     """
     may_be_managed = name.lower().endswith(".dll") and target and target.processors == {"x86"}
     return name.endswith(".node") or bool(target and not may_be_managed)
-
-
-def _check_unpacked_file(unpacked: Path, listed_size: int) -> str | None:
-    """Return what is wrong with a file that an asar lists as unpacked, or None if the file is fine."""
-    if not unpacked.is_file():
-        return "is missing"
-    file = BuildFile.on_disk(str(unpacked))
-    # Native code may have become smaller for a good reason: it is signed or stripped after the archive is made.
-    if file.size < listed_size and (file.is_cut_short or not file.target):
-        return f"has {file.size:,} of its {plural(listed_size, 'byte')}"
-    return None

@@ -33,7 +33,7 @@ def compare_files(old: Build, new: Build) -> Comparison:
     if old.unpacked.package and new.unpacked.package:
         rows.insert(0, ("version", old.unpacked.package.version, new.unpacked.package.version))
     rows.append(("files that have gone", "", f"{len(gone):,}: {some(gone, 3)}" if gone else "none"))
-    was, now = old.inspection.fuses, new.inspection.fuses
+    was, now = old.inspection.electron.fuses, new.inspection.electron.fuses
     changed = [name for name in was | now if was.get(name) != now.get(name)]
     rows += [(f"fuse {name}", was.get(name, "absent"), now.get(name, "absent")) for name in changed]
     if now and not changed:

@@ -93,8 +93,8 @@ class UpgradeGates:
         machine. The gate cannot see that loss if the gate itself chose the folder.
         """
         with suppress(Problem):
-            self._old.inspection.main()
-        old, new = self._old.inspection.app_name, self._new.inspection.app_name
+            self._old.inspection.electron.main()
+        old, new = self._old.inspection.electron.app_name, self._new.inspection.electron.app_name
         share_ours = any(each.profile == f"home/{PROFILE_FOLDER}" for pair in pairs for each in pair.observations)
         if old != new and self._app.is_electron and (share_ours or not self._app.chooses_profile):
             doubt = f"the app's name was {old!r}, and is now {new!r}, so its profile may be a new, empty one"

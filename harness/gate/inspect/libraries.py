@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.gate.inspect.files import BuildFile
-from harness.gate.inspect.loader_paths import installed_folders, system_folders
+from harness.gate.inspect.loader_paths import expand_machine_tokens, installed_folders, system_folders
 from harness.gate.unpack.binaries import Target
 from harness.runtime.sandbox.search_paths import is_system
 
@@ -209,7 +209,7 @@ class LibraryResolver:
 
     def _folders(self, file: BuildFile, entries: Sequence[str]) -> Iterator[str]:
         """Expand the entries of a file's RPATH or RUNPATH into absolute folders."""
-        for entry in entries:
+        for entry in map(expand_machine_tokens, entries):
             if _ORIGIN.match(entry):
                 if not file.is_packed:  # Electron loads a packed module from a temporary copy, so $ORIGIN is useless.
                     yield _ORIGIN.sub(lambda _: os.path.dirname(file.holder), entry)

@@ -93,6 +93,18 @@ def test_a_library_that_is_gone_or_elsewhere(app):
     has_only(faults(app), libraries="which neither the build nor the system has")
 
 
+@pytest.mark.parametrize("folder", ["$LIB", "${PLATFORM}/own"])
+def test_a_runpath_may_name_a_folder_that_depends_on_the_machine(app, folder):
+    exporter, codec = app / "tools/exporter", app / "lib/libcodec.so.2"
+    compile_c(exporter, MAIN, codec, f"-Wl,-rpath,$ORIGIN/../per-machine/{folder}")
+    assert not loads(app)
+    has_only(faults(app, Path("tools/exporter")), libraries="where the loader does not look")
+    told = subprocess.run([exporter], capture_output=True, text=True, env={"LD_DEBUG": "libs"}).stderr
+    last_tried = re.findall(r"trying file=.*/(per-machine/.*)", told)[-1]
+    os.renames(codec, app / last_tried)
+    assert loads(app) and not faults(app, Path("tools/exporter"))
+
+
 @pytest.mark.parametrize("tags", ["enable", "disable"])
 def test_only_an_rpath_is_handed_down_to_libraries(app, tags):
     inner = compile_c(app / "lib/libinner.so", "int inner;", "-shared", "-Wl,-soname,libinner.so")

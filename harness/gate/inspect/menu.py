@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from harness.errors import Failed
 from harness.gate.inspect import depends
+from harness.gate.inspect.env_command import look_through_env
 from harness.gate.inspect.installing import once_installed
 from harness.gate.unpack.package import Package
 from harness.process import interpreters
@@ -57,14 +58,15 @@ def _desktop_files(root: Path) -> Iterator[tuple[Path, str]]:
 
 def _split(line: str) -> tuple[tuple[str, ...], list[str]]:
     """Split an Exec line into the variables that it gives to `env`, and the command, which has at least one word."""
+    command = look_through_env(_words(line.replace("\\s", " ")), _words)
+    return command.variables, command.words or [""]
+
+
+def _words(text: str) -> list[str]:
     try:
-        words = shlex.split(line.replace("\\s", " "))
+        return shlex.split(text)
     except ValueError:
-        words = [line]
-    start = 0
-    if words and os.path.basename(words[0]) == "env":
-        start = next((at for at, word in enumerate(words) if at and not re.match("-|.*=", word)), len(words))
-    return tuple(word for word in words[:start] if re.match(r"\w+=", word)), words[start:] or [""]
+        return [text]
 
 
 def _paths_of(program: str) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import Failed
 from harness.gate.inspect import installing
 from harness.gate.inspect.advisory import Advisory
+from harness.gate.inspect.env_command import look_through_env
 from harness.gate.inspect.files import BuildFile
 from harness.gate.inspect.libraries import is_library, is_module
 from harness.gate.inspect.natives import Platform, names_a_platform, without_platform
@@ -28,12 +29,15 @@ def interpreter_of(script: BuildFile) -> str | None:
 
     For `#!/usr/bin/env NAME`, return the path of the system's program NAME, or just NAME if the system lacks it.
     """
-    words = os.fsdecode(script.read(2, 256).partition(b"\n")[0]).split(" ") if script.is_script else []
-    words = [word for each in words for word in each.split("\t") if word and "\0" not in word]
-    if words and os.path.basename(words[0]) == "env":
-        named = [word for word in words[1:] if "=" not in word and not word.startswith("-")]
+    words = _words(os.fsdecode(script.read(2, 256).partition(b"\n")[0])) if script.is_script else []
+    if (named := look_through_env(words, _words).words) != words:
         return (shutil.which(named[0], path=SYSTEM_PATH) or named[0]) if named else None
     return words[0] if words else None
+
+
+def _words(text: str) -> list[str]:
+    """Split a `#!` line as the kernel does, which keeps a carriage return as part of a word."""
+    return [word for word in re.split("[ \t]", text) if word and "\0" not in word]
 
 
 @dataclass(frozen=True)

@@ -159,8 +159,9 @@ def test_links_and_menu_entries_lead_somewhere(root):
         entry(str(put(root.with_name("workspace") / "tally", "", 0o755))), desktop="workspace/tally, which neither"
     )
     assert not entry("tallied", {"postinst": "#!/bin/sh\nln -s /opt/Tally/tally /usr/bin/tallied\n"})
-    for command in ('"/opt/Tally/tally" %U', "env A=b tally", "sh -c tally"):
+    for command in ('"/opt/Tally/tally" %U', "env -u DISPLAY -C /opt/Tally A=b ./tally", "sh -c tally"):
         assert not entry(command)
+    has_only(entry("env -u sh counted"), desktop="starts counted")
     (root / "opt/Tally/log").symlink_to("/var/log/tally")
     (root / "usr/bin/shell").symlink_to("sh")
     assert not deb(root)

@@ -101,7 +101,7 @@ def test_a_package_is_started_by_its_link(gate, root, own_path, status):
 
 def test_a_package_is_started_by_its_menu_entry(gate, root):
     script(root / "usr/lib/tally/start", '[ "$MODE $*" = "plain --count 100% --title Tally" ] && echo up')
-    entry = "Name=Tally\nExec=env MODE=plain /usr/lib/tally/start --count 100%% --title %c %U"
+    entry = "Name=Tally\nExec=env -u WAYLAND_DISPLAY MODE=plain /usr/lib/tally/start --count 100%% --title %c %U"
     action = "[Desktop Action new]\nExec=/usr/lib/tally/start"
     put(root / "usr/share/applications/tally.desktop", f"[Desktop Entry]\n{entry}\n{action}\n")
     gate().passes()

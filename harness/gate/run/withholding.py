@@ -38,6 +38,8 @@ def start_without(libraries: Mapping[str, str], row: GateRow, session: GateSessi
     inspecting the build's files. The caller must already know that the app starts when it has the libraries.
     """
     unpacked = session.build.unpacked
+    # A plugin may need a library by its absolute path. The empty file must still be made in our own folder.
+    libraries = {os.path.basename(name): description for name, description in libraries.items()}
     # The dynamic loader fails on an empty file, just as it fails when it finds no file.
     folder = unpacked.root.with_name("withheld")
     folder.mkdir()

@@ -126,7 +126,13 @@ def digest_of(content: bytes) -> str:
 
 def places_in(name: str, path: str, content: bytes) -> list[DataPlace]:
     """Parse a file, and return a place for the file itself, followed by one for each table if it is a database."""
-    return [DataPlace(name), *_tables_of(name, path)] if content.startswith(SQLITE_MAGIC) else [place_of(name, content)]
+    if content.startswith(SQLITE_MAGIC):
+        return [DataPlace(name), *_tables_of(name, path)]
+    place = place_of(name, content)
+    if len(content) > LARGEST_FILE:  # `content` may be only the file's beginning, but a change to its end counts too.
+        with open(path, "rb") as file:
+            place.items = {Item(name, hashlib.file_digest(file, "sha256").hexdigest(), ItemKind.FILE): None}
+    return [place]
 
 
 def place_of(name: str, content: bytes) -> DataPlace:

@@ -20,6 +20,7 @@ from builds import put
 
 from harness.data.contents import StoredData
 from harness.data.experiments import take_away
+from harness.data.formats import Item, ItemKind, digest_of
 from harness.data.migration import Migration, PreviousData
 from harness.data.text import Text
 from harness.data.upgrades import UpgradeJudge
@@ -590,3 +591,16 @@ def test_data_that_is_on_disk_and_no_longer_shown(stored):
     assert judge(data, data, shown=(["1. Monday: rain"], ["rain (Monday)"])).startswith("pass")
     assert "the new one shows none of it" in judge(data, data, shown=(["1. Monday: rain"], ["no days yet"]))
     assert judge(data, stored({"days": ""}), shown=(["Monday: rain"], ["Monday: rain"])).startswith("fail")
+
+
+def test_the_end_of_a_file_too_large_to_parse_counts(stored, monkeypatch):
+    for module in ("contents", "formats"):
+        monkeypatch.setattr(f"harness.data.{module}.LARGEST_FILE", 100)
+    monkeypatch.setattr("harness.data.contents._SAMPLE_BYTES", 10)
+    old = stored({"film": PHOTO})
+    assert judge(old, stored({"films/first": PHOTO})).startswith("pass")
+    assert judge(old, stored({"film": PHOTO[:500]})).startswith("fail: the new build lost $home/film")
+    assert judge(old, stored({"film": PHOTO[:-1] + b"?"})).startswith("unknown")
+    # Release 0.1 saved the digest of such a file's beginning in its crash states.
+    saved = Item("home/film", digest_of(PHOTO[:101]), ItemKind.FILE)
+    assert old.find([saved]) == {saved: {"home/film"}}

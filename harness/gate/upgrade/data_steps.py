@@ -4,6 +4,7 @@ Scenario files cannot name this step. A swept scenario has the key `KEY`, which 
 `with_data_steps` adds the step that the key asks for. A saved crash state keeps the key, so `replay` adds it too.
 """
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -67,7 +68,8 @@ class _ExpectData(Step):
     stop: Sequence[Spec[Step]]
 
     def perform(self, context: RunContext, record: StepResult) -> None:
-        listing = msgspec.json.decode(self.listing.read_bytes(), type=Listing)
+        # The JSON reader of msgspec refuses half a surrogate pair, which a file name that is not UTF-8 contains.
+        listing = msgspec.convert(json.loads(self.listing.read_bytes()), Listing)
         wanted, seen, deadline = listing.required(), AppObservation(), time.monotonic() + listing.patience
 
         def stored() -> StoredData:

@@ -35,6 +35,13 @@ def test_a_sound_upgrade_passes_and_is_set_beside_the_previous_build(harness):
     assert "time to ready" in outcome.stdout and "&lt;help&gt;.txt" in (outcome.run_folder / "report.html").read_text()
 
 
+@slow
+def test_data_that_is_not_valid_unicode_is_swept(harness):
+    makes = r"""echo 'Sunday: snow' > "$(printf 'caf\351')"; printf '%s' '["cut off \ud83d"]' > cut"""
+    outcome = gate(harness, f"{FIRST}\n[ -e cut ] || {{ {makes}; }}", SECOND, *only("upgrade-sweep")).passes()
+    assert "upgrade-sweep" in having(outcome, "pass")
+
+
 @pytest.mark.parametrize(
     ("second", "failing", "text"),
     [

@@ -76,7 +76,9 @@ def _paths_of(program: str) -> list[str]:
 def _started_programs(root: Path) -> Iterator[tuple[str, str]]:
     """Yield each .desktop file's name with each program that it starts, also through a simple `sh -c COMMAND`."""
     for file, text in _desktop_files(root):
-        for line in re.findall(r"(?m)^(?:Try)?Exec *= *(.*)", text):
+        for path in re.findall(r"(?m)^TryExec *= *(.*)", text):  # This is a plain path, so its spaces are not quoted.
+            yield file.name, path.replace("\\s", " ").strip().strip('"')
+        for line in re.findall(r"(?m)^Exec *= *(.*)", text):
             words = _split(line)[1]
             yield file.name, words[0]
             is_shell = words[2:] and interpreters.is_shell(words[0]) and words[1] == "-c"

@@ -24,6 +24,8 @@ __all__ = ["ZSTD_MAGIC", "open_tar", "read_file", "read_folder", "read_tar", "re
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # In the zip format, this value of `create_system` means that the entry carries Unix permissions.
 _MADE_ON_UNIX = 3
+# In the zip format, this flag says that the entry's name is UTF-8.
+_HAS_UTF8_NAME = 1 << 11
 
 
 def read_file(path: str, name: str, info: os.stat_result, writer: BuildWriter) -> None:
@@ -61,6 +63,9 @@ def read_zip(path: Path, writer: BuildWriter) -> None:
         for member in members:
             mode = member.external_attr >> 16 if member.create_system == _MADE_ON_UNIX else 0
             name = member.filename if mode else member.filename.replace("\\", "/")
+            if mode and not member.flag_bits & _HAS_UTF8_NAME:
+                # Unix tools store a name's own bytes, which zipfile has decoded as if they came from DOS.
+                name = member.orig_filename.encode("cp437").decode(errors="surrogateescape")
             if name.startswith("__MACOSX/"):  # This is Finder's metadata, which looks like a second copy of the app.
                 continue
             if member.flag_bits & 1:

@@ -122,6 +122,7 @@ class BuildWriter:
                 raise CannotUnpack(f"it writes through or over its own link {path.relative_to(self.root)}")
         for path, target in self._symlinks.items():
             own = self.root / os.path.normpath(target).lstrip("/")
-            if installs_at_root and os.path.isabs(target) and (own in self._symlinks or os.path.lexists(own)):
+            is_own = os.path.lexists(own) or not self._symlinks.keys().isdisjoint([own, *own.parents])
+            if installs_at_root and os.path.isabs(target) and is_own:
                 target = str(own)
             path.symlink_to(target)

@@ -152,6 +152,7 @@ def test_links_and_menu_entries_lead_somewhere(root):
         return deb(root, scripts)
 
     has_only(entry("/opt/Old/tally %U"), desktop="tally.desktop starts /opt/Old/tally, which neither")
+    has_only(entry("env -u sh counted"), desktop="starts counted")
     has_only(entry("tallied"), desktop="starts tallied")
     has_only(entry('"/opt/Tally/words ü.txt"'), desktop="may not be executed")
     has_only(entry('sh -c "exec /opt/Old/tally %U"'), desktop="starts /opt/Old/tally")
@@ -161,7 +162,6 @@ def test_links_and_menu_entries_lead_somewhere(root):
     assert not entry("tallied", {"postinst": "#!/bin/sh\nln -s /opt/Tally/tally /usr/bin/tallied\n"})
     for command in ('"/opt/Tally/tally" %U', "env -u DISPLAY -C /opt/Tally A=b ./tally", "sh -c tally"):
         assert not entry(command)
-    has_only(entry("env -u sh counted"), desktop="starts counted")
     (root / "opt/Tally/log").symlink_to("/var/log/tally")
     (root / "usr/bin/shell").symlink_to("sh")
     assert not deb(root)
@@ -226,3 +226,23 @@ def test_an_rpm_with_faults(root, tmp_path):
             unpack(put(package, content), tmp_path / f"changed{number}", 1 << 30)
         except Misuse as refusal:
             assert refusal.message.startswith(f"cannot unpack {package}: ")
+
+
+def test_try_exec_is_a_path_and_no_command_line(root):
+    (root / "opt/Tally").rename(root / "opt/Tally Pro")
+    (root / "usr/bin/tally").unlink()
+    entry = '[Desktop Entry]\nExec="/opt/Tally Pro/tally"\nTryExec={}\n'
+    for path in ("/opt/Tally Pro/tally", r"/opt/Tally\sPro/tally"):
+        put(root / "usr/share/applications/tally.desktop", entry.format(path))
+        assert not deb(root)
+    put(root / "usr/share/applications/tally.desktop", entry.format("/opt/Tally Lite/tally"))
+    has_only(deb(root), desktop="starts /opt/Tally Lite/tally, which neither")
+
+
+def test_an_absolute_link_may_lead_through_a_later_link(root):
+    (root / "usr/lib/tally").mkdir(parents=True)
+    (root / "usr/lib/tally/current").symlink_to("/opt/Tally")
+    (root / "usr/bin/count").symlink_to("/usr/lib/tally/current/tally")
+    assert not deb(root)
+    (root / "usr/bin/gone").symlink_to("/usr/lib/tally/current/gone")
+    has_only(deb(root), links="lead nowhere once it is installed: usr/bin/gone")

@@ -185,3 +185,11 @@ def test_a_folders_hash_follows_its_content_alone(build, tmp_path):
     (build / ASAR).chmod(0o755)
     put(copy / ASAR, "")
     assert len({before, folder_sha256(build), folder_sha256(copy)}) == 3
+
+
+def test_a_zip_made_on_unix_keeps_the_bytes_of_its_names(tmp_path):
+    put(tmp_path / "app/Café", "#!/bin/sh\n", 0o755)
+    make.run(program("zip"), "-q", "-UN=no", "../app.zip", "Café", cwd=tmp_path / "app", env={"LC_ALL": "C"})
+    with zipfile.ZipFile(tmp_path / "app.zip") as archive:
+        assert archive.namelist() != ["Café"], "the archive must not mark its names as UTF-8"
+    assert os.listdir(unpack(tmp_path / "app.zip", tmp_path / "copy", LIMIT).root) == ["Café"]

@@ -36,6 +36,8 @@ def run_scenarios(
 ) -> int:
     for scenario in scenarios if options.prove else []:
         require_provable(scenario)
+    if baseline := given_baseline():
+        baseline.current_files.update(each.file for each in scenarios)
     shard = None
     if options.shard:
         scenarios, shard = shards.take(scenarios, *options.shard, how=[options.repeat, options.prove])
@@ -52,7 +54,7 @@ def run_scenarios(
         allow_write=options.allow_write,
         jobs=options.jobs,
         shard=shard,
-        baseline=given_baseline(),
+        baseline=baseline,
         invocation=invocation,
     )
     # Shards that split a sweep must draw the same sample of its states.

@@ -1,7 +1,7 @@
 """Compares a run with an earlier one, and sorts the findings into new, known and fixed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -15,6 +15,8 @@ from harness.record.verdict import Verdict
 @dataclass(frozen=True)
 class Baseline:
     run: Run
+    current_files: set[str] = field(default_factory=set)
+    """The scenario files of the run that is compared with this one, including those that it does not get to."""
 
     def parts_for(self, result: ScenarioResult) -> frozenset[str]:
         """Return the ids of everything that this scenario's failures reported in the baseline run.
@@ -28,14 +30,17 @@ class Baseline:
     def _runs_of(self, result: ScenarioResult) -> list[ScenarioResult]:
         """Return the baseline's results for this scenario.
 
-        They are found by name, because a checkout may move. The path counts only if several files use that name.
+        They are found by name, because a checkout may move. The path counts only if several files use that name, in
+        the baseline or now: a copy of a scenario must not inherit the findings of its original.
         """
         named = [each for each in self.run.scenarios if each.name == result.name]
         in_same_file = [each for each in named if each.file == result.file]
-        return in_same_file or (named if len({each.file for each in named}) == 1 else [])
+        files = {each.file for each in named}
+        return in_same_file or (named if len(files) == 1 and files.isdisjoint(self.current_files) else [])
 
     def apply_to(self, run: Run) -> None:
         """Accept the run's failures that the baseline has too, and store the list of new, known and fixed ones."""
+        self.current_files.update(each.file for each in run.scenarios)
         for result in run.scenarios:
             known, had_failed = Known(baseline=self.parts_for(result)), bool(result.failures)
             if failures := [*result.expected_failures, *result.failures]:

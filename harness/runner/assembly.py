@@ -72,7 +72,7 @@ def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
         snapshots=Snapshots(blueprint.scanner, processes, observers, clock, needs.may_have(FILE_CONTENTS)),
         evidence=evidence,
         observers=observers,
-        monitor=Monitor(processes, observers, clock, evidence, needs.may_have(EXIT_STATUS)),
+        monitor=Monitor(processes, observers, clock, evidence, needs.may_have(EXIT_STATUS), blueprint.subject_at),
         coverage=Coverage(),
         random=random.Random(f"{result.seed}:{result.name}"),
         blueprint=blueprint,

@@ -40,6 +40,8 @@ def settle(result: ScenarioResult, doubts: Iterable[Doubt] = (), known: Known = 
     elif known.xfail and any(each.verdict is Verdict.FAIL for each in counted):
         entries = ", ".join(f"/{each.pattern}/" for each in known.xfail)
         result.notes.append(f"It failed, but not only as xfail expects: {entries}")
+        if not (compares_rows(result) or result.unknown_if_accepted):
+            result.unknown_if_accepted = [missing_failure(entry, has_others=True) for entry in unmet]
     result.conclude_with(failures)
 
 

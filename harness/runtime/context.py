@@ -113,6 +113,10 @@ class Blueprint:
         """Return the text from which the id of a failure in this step or check is made."""
         return show(spec.node) + "'" * self.repeats.get(spec.node.place, 0)
 
+    def subject_at(self, place: Place | None) -> str:
+        """Return that text for the step at this place, or empty text if the scenario has no step there."""
+        return next((self.subject_of(each) for each in self.foreseen if each.node.place == place), "")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunContext(Context):

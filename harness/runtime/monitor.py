@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from harness.errors import NoAnswer, Problem, Unknown
+from harness.record.identity import without_numbers
 from harness.record.run import Failure
 from harness.runtime.clock import Clock
 from harness.runtime.evidence import Evidence
@@ -13,6 +14,7 @@ from harness.runtime.hooks import Observers
 from harness.runtime.processes import Processes, Role
 from harness.signals import shell_status, show_status
 from harness.syntax.needs import Need
+from harness.syntax.nodes import Place
 from harness.units import show_duration
 
 TICK = 0.02
@@ -27,6 +29,8 @@ class Monitor:
     _clock: Clock
     _evidence: Evidence
     _death_may_be_accepted: bool
+    _subject_at: Callable[[Place | None], str]
+    """Names the `launch` step at a place, so that a death after one launch has another id than one after the next."""
     watchers: list[Callable[[], None]] = field(default_factory=list)
     """The functions that judge the running `watch` steps. They are called during waits and between steps."""
     tick: float = TICK
@@ -88,5 +92,6 @@ class Monitor:
                 each.examined = True
                 how = " while it quit" if each.crashed_quitting else ", and no step asked for that"
                 message = f"the app {show_status(status)}{how}"
-                deaths.append(failure(Problem(message), each.place))
+                subject = self._subject_at(each.place) + without_numbers(message)
+                deaths.append(failure(Problem(message), each.place, subject))
         return deaths

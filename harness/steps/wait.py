@@ -17,7 +17,7 @@ from harness.steps.sequence import blamed_on, sleep
 from harness.syntax.forms import Spec, option
 from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument, title
-from harness.syntax.nodes import Node, Pairs, Scalar, show
+from harness.syntax.nodes import Node, Pairs, Scalar
 from harness.syntax.readers import DURATIONS, FLAG, REGEX
 from harness.syntax.reading import Reader
 from harness.syntax.variables import Variables
@@ -96,7 +96,7 @@ class Wait(JudgingStep):
         elif self.takes and self.timeout is None:
             context.clock.deadline += self.takes.low
         check = self.wait.bind(context.variables)
-        with blamed_on(self.wait.node.place, show(self.wait.node)), with_step_name(self.name):
+        with blamed_on(self.wait.node.place, context.blueprint.subject_of(self.wait)), with_step_name(self.name):
             record.detail = judge_and_track(self.wait, context, partial(self._until_it_holds, check, context, began))
         note_relaunch(check, context, waited=True)
         if self.exact:

@@ -16,7 +16,6 @@ from harness.steps.judging import JudgingStep, judge_and_track, with_step_name
 from harness.steps.sequence import blamed_on, bounded, perform, sleep
 from harness.syntax.forms import Spec, option
 from harness.syntax.kinds import argument
-from harness.syntax.nodes import show
 from harness.syntax.readers import DURATION
 from harness.units import show_duration
 
@@ -99,7 +98,10 @@ class _Watcher:
         for each in watched:
             context.clock.deadline = time.monotonic() + self._timeout
             try:
-                with blamed_on(each.spec.node.place, show(each.spec.node)), with_step_name(self._name):
+                with (
+                    blamed_on(each.spec.node.place, context.blueprint.subject_of(each.spec)),
+                    with_step_name(self._name),
+                ):
                     self._look(each, final)
             except Ended as ended:
                 failures += ended.failures

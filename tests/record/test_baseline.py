@@ -178,6 +178,32 @@ def test_a_known_check_hides_no_other_with_the_same_text(harness):
     harness.run(scenario % "touch b", "--baseline", baseline).ends(1, "1 new")
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "{wait: {file: a}, timeout: 10ms}",
+        "{watch: {file: a}, for: 10ms}",
+        "launch, shell: test -e a || sleep 9, quit",
+    ],
+    ids=["wait", "watch", "death"],
+)
+def test_a_known_failure_late_in_a_scenario_hides_none_in_the_same_steps_earlier(harness, steps):
+    app = "app: [sh, -c, 'test -e a && exec sleep 9']"
+    scenario = f"{app}\nsteps: [run: touch %s, {steps}, run: rm -f a, {steps}]"
+    baseline = harness.run(scenario % "a").ends(1).run_folder
+    harness.run(scenario % "b", "--baseline", baseline).ends(1, "1 new")
+
+
+def test_a_copy_of_a_scenario_has_no_known_findings_but_a_moved_one_has(harness, tmp_path):
+    original, copy = tmp_path / "original.yaml", tmp_path / "copy.yaml"
+    for file in (original, copy):
+        file.write_text("{name: saving, steps: [run: 'false']}")
+    baseline = harness("run", original).ends(1).run_folder
+    both = harness("run", original, copy, "--baseline", baseline).ends(1, "1 new, 1 known").run_folder
+    harness("report", both, "--baseline", baseline).ends(1, "1 new, 1 known")
+    harness("run", copy, "--baseline", baseline).passes("0 new, 1 known")
+
+
 def test_a_deleted_check_is_not_fixed(harness):
     scenario = "steps: [run: touch %s, expect: [%s]]"
     baseline = harness.run(scenario % ("a", "file: a, file: b")).ends(1).run_folder
@@ -195,6 +221,11 @@ def test_a_deleted_check_is_not_fixed(harness):
 def test_report_does_not_pass_what_the_run_would_not(harness, scenario, reason):
     failed = harness.run(scenario).ends(1).run_folder
     harness("report", failed, "--baseline", failed).ends(3, reason)
+
+
+def test_report_misses_the_expected_failure_that_the_run_would_miss(harness):
+    failed = harness.run("xfail: gone\nsteps: [expect: {file: a}]").ends(1).run_folder
+    harness("report", failed, "--baseline", failed).ends(1, "which did not happen: /gone/")
 
 
 def test_a_state_is_replayed_through_latest(harness):

@@ -4,8 +4,9 @@ A failure has one or more parts, such as "items were lost" and "items were liste
 own, so that a new part is noticed even when it is reported together with a known one. Users keep ids in their
 scenarios, so a change to how they are computed needs a row in the changelog's upgrade table.
 
-An id changes if a finding gains or loses a file, a failing check or a way of failing. A baseline allows for a loss. In
-a sample, no number counts in the name of a file that the work made, because chance picks among such files.
+An id changes if a finding gains or loses a file, a failing check or a way of failing. A baseline compares the parts, so
+it still accepts a finding that has only lost some. If a sweep tries just a sample of its states, chance decides which
+of the files that the work made are hit. The numbers in the names of those files are then left out of the id.
 """
 
 import hashlib
@@ -35,8 +36,9 @@ class Part(Struct, frozen=True):
     step: str = ""
     """The digest of the step or check that failed, as in the keys of `ScenarioResult.judged`."""
     file: str = ""
-    """This and `way` are those of an `errors.Aspect`. A sweep makes further parts of its findings from them."""
+    """The damaged file, if the check names one. A sweep tells its findings apart by this and by `way`."""
     way: str = ""
+    """What is wrong, with `#` in place of any number."""
 
 
 def digest(*facts: object) -> str:
@@ -62,7 +64,7 @@ def stable_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def numbered(name: str, earlier: int) -> str:
-    """Return a name that differs from those of the `earlier` things that have this name too."""
+    """Return the name made unique by a count. `earlier` is how many things have had this name before."""
     return f"{name}\0{earlier}" if earlier else name
 
 

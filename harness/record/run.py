@@ -129,11 +129,17 @@ class ScenarioResult(Struct, kw_only=True):
     proof_not_run: bool = False
     """Whether `--prove` was asked for, but left out because the scenario failed with its data intact."""
     xfail_across_rows: list[str] | str | None = None
-    """The entries of `xfail` that only `scales` can still meet. Earlier releases stored a single string."""
+    """The entries of `xfail` that no failure of this row matched. A failure of `scales` may still match them.
+
+    Earlier releases stored a single string.
+    """
     steps_not_run: int = 0
     """How many top-level steps were left when a failure ended the scenario."""
     unknown_if_accepted: list[Failure] = []
-    """The reasons why this failed run could not pass even if a baseline, given later, accepted all of its failures."""
+    """The failures that take the place of this run's own, if `report --baseline` later accepts all of those.
+
+    They say why the run still could not pass: something was left untested, or an entry of `xfail` was not met.
+    """
     judged: dict[str, bool] = {}
     """Maps the digest of each step and check to whether it ran and had something to act on."""
     row: dict[str, str] = {}

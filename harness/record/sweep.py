@@ -84,8 +84,9 @@ class SweepPart(Struct, kw_only=True):
     failed_for_another: str = ""
     """Describes a state that failed when this shard tried it, although another shard is responsible for it."""
     left_out_by_all: int = 0
-    """How many left-out states every shard counts. A merge counts them only once, and so also `points_of_all`."""
+    """The number of left-out states that are in every shard's count. A merge must count them only once."""
     points_of_all: int = 0
+    """The number of crash points that are in every shard's count. A merge must count them only once."""
 
 
 class SweepResult(Struct, kw_only=True):

@@ -39,7 +39,8 @@ def _records(path: Path, depth: int = 0) -> Iterator[Path]:
 def find(paths: Sequence[Path]) -> list[StoredRun]:
     """Load the runs at these paths, searching inside any folder that is not itself a run.
 
-    A run that is found twice, for example through `latest`, is returned once.
+    A run that is found twice, for example through `latest`, is returned once. An earlier merge is left out if all
+    the runs that it was made from are found too.
     """
     found: list[StoredRun] = []
     for path in paths:

@@ -1,7 +1,8 @@
 """Settles a run's verdict, once everything about the run is known.
 
 While a run goes on, steps and observers only add failures and doubts. None of them changes a failure.
-Two things come later, because they look at whole runs: `scales` can add a failure, and a baseline can accept one.
+Only two things can change a settled verdict, and both need the results of all the scenarios: `scales` can add a
+failure, and the comparison with a baseline can accept one.
 """
 
 from collections.abc import Iterable

@@ -2,7 +2,7 @@
 
 A file is at risk if it lies outside the sandbox, and is open or mapped for writing. Appending does not count, nor do
 deleted files, shared memory, or new files directly in /tmp. A Chromium profile counts as a whole. If the app has mounts
-of its own, a file counts by where it really is.
+of its own, a file is judged by its path outside those mounts.
 
 On macOS and before Linux 6.15, only a parent learns how a process ended. So behind a shell it may stay unknown whether
 the app closed the file or died first.

@@ -119,7 +119,7 @@ class Processes:
         """The entries of `all` that may still have a running process."""
         self.latest_launch: Started | None = None
         self.may_go_in_step = may_go_in_step
-        """Whether the scenario has an exact marker. Launches and companions are then traced, so they can be held."""
+        """Whether a `wait` has `exact`. Launches and companions are then traced, so that a write can pause them."""
         self.load_list: Path | None = None
         """The file in which the tracer lists the code that the app loads, if that is wanted."""
         self.watches_closely = False

@@ -19,7 +19,7 @@ def note_relaunch(check: Check, context: RunContext, *, waited: bool) -> None:
     has_ended = launch.child.gone and not (launch.asked and launch.main_status)
     if has_ended or not check.holds_of_an_idle_app:
         awaited = True
-    # This is the first launch, and a scenario may only want to see that the app is running.
+    # The first launch has nothing to recover, so it is enough to see that the app is running.
     elif before is None:
         awaited = waited or not check.only_reads_traces(context)
     # A quick app may finish before the check is first judged, so look for files that it has changed.

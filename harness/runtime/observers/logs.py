@@ -41,7 +41,7 @@ _REST = 20
 _COPIED_AND_TRUNCATED = "wrw"
 """The uses of a log that is rotated by copying: a write, a read, and the truncation, which is reported as a write."""
 _MOST_EVENTS = 2000
-"""The watch on reads and writes ends at this many events at one time, since we could never catch up with them.
+"""If this many events are waiting at once, we stop watching reads and writes, since we could never catch up.
 
 The number is our own choice.
 """

@@ -26,7 +26,7 @@ class RequiredData(NamedTuple):
     sizes: dict[str, int]
     """The number of entries in each table or list from which a finished upgrade removes none."""
     homes: Sequence[Sequence[str]]
-    """For each item, the names of the places that must keep it, with numbers replaced as by `shape_of`.
+    """The names of the places that must keep each item, with numbers replaced as by `shape_of`.
 
     The list is empty if a finished upgrade gives those places random names. Any place is then accepted.
     """

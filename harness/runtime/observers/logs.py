@@ -115,9 +115,8 @@ class Logs(RunObserver):
         self._discover()
         journal = self.context.output.journal
         for tail in sorted(self._tails.values(), key=self._may_become_a_copy):
-            self._read_events()
             for data in tail.read(partial(self._originals, tail)):
-                self._read_events(after_own_read=True)
+                self._read_events(own_read=self._paths.get(tail))
                 stream = self._streams.setdefault((tail, tail.life), wire.FIRST_LOG + len(self._streams))
                 journal.append(launch.source, stream, data)
                 if journal.now() > LIMIT:
@@ -145,7 +144,8 @@ class Logs(RunObserver):
         read = list(filter(self._was_read_by_others, others))
         return [*(each.content for each in read), *(each.truncated for each in (read if tail.life else others))]
 
-    def _read_events(self, *, after_own_read: bool = False) -> None:
+    def _read_events(self, *, own_read: str | None = None) -> None:
+        """Note what the file watcher has seen. One read of the path `own_read` is known to have been ours."""
         for count, event in enumerate(self._watcher.read() if self._watcher else ()):
             if count == _MOST_EVENTS:
                 self._watches_use = False
@@ -158,7 +158,9 @@ class Logs(RunObserver):
                 self._uses.pop(path, None)
                 self._read_by_others.discard(path)
             elif event.is_read or event.is_written:
-                if event.is_read and not after_own_read:
+                if event.is_read and path == own_read:
+                    own_read = None
+                elif event.is_read:
                     self._read_by_others.add(path)
                 uses = self._uses.get(path, "") + ("r" if event.is_read else "w")
                 if _COPIED_AND_TRUNCATED.startswith(uses):

@@ -121,6 +121,24 @@ def test_a_recovery_that_passes_thanks_to_a_refusal_is_not_a_pass(harness, machi
     sweep(harness, discards, "--again").is_unknown("passes only while it is confined")
 
 
+COUNT = "for n in 1 2 3 4 5 6; do echo $n > count; done"
+
+
+@pytest.mark.parametrize(
+    ("lacks", "rarely"),
+    [
+        ("", "true > REAL || true"),
+        ("", "true 2> /dev/null > REAL || touch x"),
+        ("namespaces", "true 2>&- > REAL || true"),
+    ],
+    ids=["it complains", "it changes another file", "it is silent under landlock"],
+)
+def test_a_refusal_in_only_one_of_many_recoveries_is_found(harness, machine, real, lacks, rarely):
+    machine(lacks)
+    check = f"--check=if grep -qsx 3 count; then {rarely}; fi; test -s REAL"
+    sweep(harness, COUNT, check.replace("REAL", str(real))).is_unknown("passes only while it is confined", str(real))
+
+
 def test_a_checks_file_in_tmp_does_not_spoil_the_next_sweep(harness, real):
     scratch = Path(f"/tmp/test-{uuid.uuid4()}")
     sweep(harness, EDIT, f"--check=sort notes > {scratch} && test -s {scratch}").passes()

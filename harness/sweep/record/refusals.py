@@ -15,6 +15,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from harness.errors import Unknown
@@ -83,6 +84,7 @@ class Refusals:
     """The refused paths that made no difference."""
     unwritten: list[str] = field(default_factory=list)
     """The harmless paths that the app would have changed. A recovery that reads one of them sees stale content."""
+    _set_aside: list[str] = field(default_factory=list, init=False)
 
     def require_harmless(
         self, seen: Callable[[], Behaviour], again: Callable[[], Behaviour], *, trusts_earlier: bool = True
@@ -106,22 +108,31 @@ class Refusals:
             raise Unknown(refusal_message(paths, self.advise(paths, usual.changed_sandbox)))
         self.harmless += paths
 
-    def require_still_passing(self, recoveries: Iterable[Callable[[], bool]]) -> None:
+    def set_aside(self) -> None:
+        """Keep what was refused so far for `require_still_passing`, apart from what the next run is refused."""
+        self._set_aside += self.confinement.take_refused()
+
+    def require_still_passing(self, traced: Iterable[Callable[[], bool]], others: Iterable[Callable[[], bool]]) -> None:
         """Raise UNKNOWN if a recovery passes only because we blocked one of its writes outside the sandbox.
 
-        If a write was blocked, each of `recoveries` is run again with such writes redirected to temporary copies.
+        If a write was blocked, each of the `traced` recoveries is run again with such writes redirected to temporary
+        copies. A write that none of them repeats came from one of the `others`, so those follow until one does.
         """
-        paths = self._take_untried()
-        for passes in recoveries if paths else ():
+        paths = self._take_untried(self._set_aside)
+        waiting = set(map(_lasting_name, paths))
+        for passes in chain(traced, takewhile(lambda _: waiting, others)) if paths else ():
             with self.confinement.shadowed():
                 if not passes() or self.confinement.has_refused_while_shadowed:
                     why = refusal_message(paths, self.advise(paths, True))
                     raise Unknown(f"the recovery passes only while it is confined: {why}")
+            waiting.difference_update(map(_lasting_name, self.confinement.take_refused()))
         self.harmless += paths
 
-    def _take_untried(self) -> list[str]:
+    def _take_untried(self, earlier: Sequence[str] = ()) -> list[str]:
         known = set(map(shape, self.harmless))
-        return [path for path in self.confinement.take_refused() if shape(path) not in known]
+        return [
+            path for path in dict.fromkeys([*earlier, *self.confinement.take_refused()]) if shape(path) not in known
+        ]
 
     def _makes_a_difference(self, paths: list[str], usual: Behaviour, again: Callable[[], Behaviour]) -> bool:
         # A check that failed because of a refused path would fail in the experiment too, since checks never see the
@@ -171,6 +182,12 @@ def _can_be_told_apart(some: list[frozenset[object]], others: list[frozenset[obj
         if min(fitting, len(runs) - fitting) <= 1:
             return True
     return False
+
+
+def _lasting_name(path: str) -> tuple[str, bool]:
+    """Return what identifies a refused write in another run. A new file may get another name, so its folder counts."""
+    exists = os.path.lexists(path)
+    return path if exists else shape(os.path.dirname(path)), exists
 
 
 def _mentions(texts: Iterable[str], paths: Sequence[str]) -> bool:

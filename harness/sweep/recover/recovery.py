@@ -10,6 +10,7 @@ from typing import cast
 
 from harness.checks.base import Check
 from harness.checks.logic import Not
+from harness.process import wire
 from harness.process.host import host
 from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict, worst
@@ -17,12 +18,14 @@ from harness.runner.phases import conclude, gather_evidence, noting_failures
 from harness.runner.verdict import settle
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
+from harness.runtime.journal.file import plain_lines
 from harness.runtime.mode import Mode
 from harness.steps.base import Step
 from harness.steps.expect import Expect
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
+from harness.sweep.model.operations import shape
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.refusals import Behaviour, Refusals
@@ -31,12 +34,17 @@ from harness.sweep.recover.versions import Versions
 from harness.syntax.forms import Spec
 from harness.syntax.nodes import Place
 
+_ERRORS_COMPARED = 4096
+"""How many bytes at the end of a standard error are compared between recoveries. It is chosen to bound the cost."""
+
 
 @dataclass
 class Outcome:
     failures: list[Failure]
     coverage: Coverage = field(default_factory=Coverage)
     seconds: float = 0
+    signs: frozenset[int] = frozenset()
+    """A hash of each thing that the recovery was seen to do. See `Recovery._signs`."""
 
     @property
     def verdict(self) -> Verdict:
@@ -100,6 +108,7 @@ class Recovery:
         result = standing.context.evidence.result
         result.failures, result.expected_failures, result.steps, result.notes = [], [], [], []
         standing.context.evidence.doubts.clear()
+        standing.context.evidence.helper_endings.clear()
         standing.context.coverage.begin_anew(self.crash)
         return self._perform(standing.context, past)
 
@@ -126,7 +135,7 @@ class Recovery:
             return Behaviour.of_failures(self.show(self.quiet(), image, past, seen).failures, [])
 
         confinement = self.refusals.confinement
-        confinement.take_refused()  # Forget what earlier runs were refused.
+        self.refusals.set_aside()
         with confinement.listing_refusals():
             outcome = self.show(blueprint, image, past, seen)
         if outcome.failures:
@@ -174,6 +183,7 @@ class Recovery:
 
     def _perform(self, context: RunContext, past: Past, *, keeps_evidence: bool = False) -> Outcome:
         result, coverage, began = context.evidence.result, context.coverage, time.monotonic()
+        start = context.output.journal.now()
         with noting_failures(result, self.crash):
             self._bring_back_companions(context)
             perform(self.steps, context, result.steps)
@@ -185,7 +195,30 @@ class Recovery:
         if keeps_evidence:
             gather_evidence(context)
         settle(result, context.evidence.doubts)
-        return Outcome(result.failures, judged, time.monotonic() - began)
+        return Outcome(result.failures, judged, time.monotonic() - began, self._signs(context, start))
+
+    def _signs(self, context: RunContext, start: int) -> frozenset[int]:
+        """Return hashes of the recovery's exit statuses, its lines of standard error and the paths that it changed.
+
+        A recovery with a sign that no traced recovery showed took another course, on which a write may have been
+        refused. Standard output is left out, because it often holds the data, which differs in every state. `start` is
+        the position in the output at which the recovery began.
+        """
+        journal, endings = context.output.journal, context.evidence.helper_endings
+        printed = b""
+        for frame in journal.frames(start, journal.now()):
+            if frame.stream == wire.STDERR:
+                printed = printed[-_ERRORS_COMPARED:] + frame.data
+        errors = [printed, *(stderr for _, stderr in endings)]
+        lines = [line for each in errors for line in plain_lines(each[-_ERRORS_COMPARED:]) if line]
+        statuses = [
+            *(status for status, _ in endings),
+            *((each.name, each.child.status) for each in context.processes.all),
+        ]
+        disturbed, image = self.restorer.disturbed() or (), self.restorer.image
+        # A new file may get another name in every run, so only its folder counts.
+        changed = [path if image and image.get(path) else f"{path.rpartition('/')[0]}/" for path in disturbed]
+        return frozenset(map(hash, [*statuses, *map(shape, [*lines, *changed])]))
 
     def _bring_back_companions(self, context: RunContext) -> None:
         """Start the companions. If that fails, the recovery is UNKNOWN, as after any failure in `setup`."""

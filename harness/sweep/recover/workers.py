@@ -38,7 +38,7 @@ _MOST_BY_DEFAULT = 8
 _TICK = 1e-5
 """The least time in seconds that a state is assumed to take, which avoids a division by zero."""
 _MOST_SPOT_CHECKS = 10
-"""The most recoveries that are traced to list their refused writes. Tracing all would make a sweep half as fast."""
+"""The most recoveries that are traced at their first run, to list refused writes. Tracing all would halve the speed."""
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.errors import Unknown
+from harness.process.fence import UNENFORCED
 from harness.record.run import Failure
 from harness.record.sweep import CheckCount, CrashPoint
 from harness.record.verdict import Verdict
@@ -98,13 +99,7 @@ def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> Non
     """Raise UNKNOWN if the states that passed did so for a reason that says nothing about the app."""
     planned, recovery = recovered.planned, recovered.judge.recovery
     workspace = planned.workspace
-
-    def passes(trial: Trial) -> bool:
-        return not recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
-
-    workspace.refusals.require_still_passing(
-        partial(passes, trial) for trial in recovered.spot_checks if trial.verdict is Verdict.PASS
-    )
+    _require_no_help_from_confinement(recovered)
     # Verify that `--check` can fail. That is not needed if it is the only judge and has already produced a finding.
     if workspace.request.check and (recovery.final_check or not has_findings):
         check_alone = replace(recovery, steps=recovery.steps[-1:], final_check=None)
@@ -115,6 +110,33 @@ def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> Non
         workspace.recorder.vouch(workspace.swept, workspace.requested_faults, has_users_check=has_users_check)
         if has_users_check and not workspace.settings.asks_for_sample:
             raise Unknown(_UNASKED_SAMPLE)
+
+
+def _require_no_help_from_confinement(recovered: Recovered) -> None:
+    """Raise UNKNOWN if a recovery is found that passes only because confinement refused it a write.
+
+    Only a tracer sees a refusal, and tracing every recovery is slow. A few were traced as they ran. Any other that did
+    something which those did not is traced now, even if the budget is spent.
+    """
+    recovery, refusals = recovered.judge.recovery, recovered.planned.workspace.refusals
+    if not refusals.confinement.has_tracer or refusals.confinement.mechanism == UNENFORCED:
+        return
+
+    def passes(trial: Trial) -> bool:
+        return not recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
+
+    signs = {each: each.outcome.signs for each in recovered.trials if each.outcome and each.verdict is Verdict.PASS}
+    traced = [trial for trial in recovered.spot_checks if trial in signs]
+    known = {sign for trial in traced for sign in signs[trial]}
+    with refusals.confinement.listing_refusals():
+        for trial in sorted(signs, key=lambda trial: -len(signs[trial])):
+            if not signs[trial] <= known:
+                known |= signs[trial]
+                traced.append(trial)
+                passes(trial)
+    refusals.require_still_passing(
+        (partial(passes, trial) for trial in traced), (partial(passes, trial) for trial in signs if trial not in traced)
+    )
 
 
 def _note_scope(recovered: Recovered) -> None:

@@ -1,6 +1,7 @@
 """GTK, Qt, Tk, SDL and Chromium on a real screen, with and without a window manager: ./dev toolkits"""
 
 import json
+import os
 import shutil
 import signal
 import sys
@@ -14,6 +15,8 @@ from Xlib import X, Xutil
 from Xlib.protocol import event
 
 from harness.process.table import family
+from harness.screen.x11.address import address_in
+from harness.screen.x11.reading import DisplayReader
 from harness.screen.x11.tree import WindowTree
 
 pytestmark = pytest.mark.toolkits
@@ -122,10 +125,40 @@ def test_what_shows_through_a_window_is_not_its_content(harness, screen):
     probe(harness, screen.start(native("tk", "see-through")), "window-blank")
 
 
-@pytest.mark.parametrize("toolkit", ["gtk", "qt", "tk"])
-def test_pixels_left_from_another_program_are_not_content(harness, screen, toolkit):
-    screen.start(native("tk", "healthy"))
-    probe(harness, screen.start(native(toolkit, "never-paints")), "window-stale", "left from another program")
+@pytest.mark.parametrize(
+    ("toolkit", "state", "is_alone"),
+    [
+        ("gtk", "never-paints", False),
+        ("qt", "never-paints", False),
+        ("tk", "never-paints", False),
+        ("qt", "never-paints", True),
+        ("tk", "paints-a-bar", False),
+        ("tk", "paints-a-bar", True),
+    ],
+)
+def test_pixels_left_from_another_program_are_not_content(harness, screen, toolkit, state, is_alone):
+    other = screen.start(native("tk", "healthy"))
+    app = screen.start(native(toolkit, state))
+    if is_alone:
+        screen.end(other)
+    says(harness("probe", "--pid", app.pid), "UNKNOWN", "window-stale", "left from another program")
+
+
+def test_a_picture_that_the_server_paints_for_a_window_is_content_and_is_left_as_it_is(screen):
+    """Image viewers such as feh make the picture their window's background, and never draw."""
+    root, depth = screen.display.screen().root, screen.display.screen().root_depth
+    tile = root.create_pixmap(40, 40, depth)
+    tile.fill_rectangle(tile.create_gc(foreground=0xFFFFFF), 0, 0, 40, 40)
+    tile.fill_rectangle(tile.create_gc(foreground=0), 10, 10, 12, 12)
+    window = root.create_window(50, 50, 400, 300, 0, depth, background_pixmap=tile)
+    window.map()
+    window.fill_rectangle(window.create_gc(foreground=0xFF0000), 0, 0, 30, 30)
+    before = window.get_image(0, 0, 400, 300, X.ZPixmap, 0xFFFFFF).data
+    with closing(DisplayReader(address_in(screen.env))) as reader:
+        (seen,) = reader.look([os.getpid()]).windows
+    assert seen.paint.ink
+    assert not seen.may_be_stale
+    assert window.get_image(0, 0, 400, 300, X.ZPixmap, 0xFFFFFF).data == before
 
 
 @pytest.mark.parametrize("toolkit", TOOLKITS)

@@ -92,7 +92,7 @@ class NativeWindow:
     is_turning: bool | None = None
     """Whether the window's only content changes without moving, as a spinner does. It is None until that is known."""
     may_be_stale: bool = False
-    """Whether the window has ignored a request to repaint, so that its pixels may be left from another program."""
+    """Whether the window shows content that it was not seen to paint, which may be left from another program."""
     takes_ping: bool = False
     has_answered: bool = False
     silent_for: float = 0

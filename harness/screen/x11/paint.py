@@ -18,6 +18,7 @@ _RULE = 0.8
 _LEAST_INK = 16
 """Fewer edge pixels than this count as no content. Even a text cursor has more."""
 _SAMPLE = (96, 96)
+_NEIGHBOURS = ((1, 0), (0, 1))
 
 
 def measure(picture: Image.Image, hidden: Sequence[Box] = (), *, has_own_title: bool = False) -> Paint | None:
@@ -37,7 +38,7 @@ def measure(picture: Image.Image, hidden: Sequence[Box] = (), *, has_own_title: 
     for box in hidden:
         picture.paste(colour, box)
     pane = _pane(picture, colour)
-    edges = [_differences(picture, ImageChops.offset(picture, *shift), _STEP) for shift in ((1, 0), (0, 1))]
+    edges = _edges(picture)
     inside = whole.grown(-_BORDER)
     title = Box(0, 0, whole.width, _TITLE_BAR if has_own_title and whole.height > 3 * _TITLE_BAR else 0)
     _erase(edges, [box.grown(2) for box in hidden])
@@ -56,6 +57,19 @@ def measure(picture: Image.Image, hidden: Sequence[Box] = (), *, has_own_title: 
     )
 
 
+def has_ink(picture: Image.Image, layers: Sequence[tuple[Box, bool]]) -> bool:
+    """Return whether the picture has ink that is left open. Each layer in turn covers its box if true, or opens it."""
+    is_open = Image.new("L", picture.size, 255)
+    for box, covers in layers:
+        if box.area:
+            is_open.paste(0 if covers else 255, box)
+    if not is_open.getbbox():
+        return False
+    inner = reduce(ImageChops.darker, (ImageChops.offset(is_open, *shift) for shift in _NEIGHBOURS), is_open)
+    edges = [ImageChops.darker(each, inner) for each in _edges(picture)]
+    return bool(_ink(edges, Box(0, 0, *picture.size).grown(-_BORDER))[0])
+
+
 def mask_of(size: tuple[int, int], hidden: Sequence[Box]) -> Image.Image:
     """Return a mask that is black inside the `hidden` boxes and white everywhere else."""
     mask = Image.new("L", size, 255)
@@ -67,6 +81,10 @@ def _erase(masks: Sequence[Image.Image], boxes: Sequence[Box]) -> None:
     for mask in masks:
         for box in boxes:
             mask.paste(0, box)
+
+
+def _edges(picture: Image.Image) -> list[Image.Image]:
+    return [_differences(picture, ImageChops.offset(picture, *shift), _STEP) for shift in _NEIGHBOURS]
 
 
 def _differences(one: Image.Image, other: Image.Image, tolerance: int) -> Image.Image:

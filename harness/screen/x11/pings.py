@@ -11,14 +11,16 @@ from Xlib.error import XError
 from Xlib.ext import damage
 from Xlib.protocol import event
 
+from harness.screen.diagnose.desktop import Box
+
 
 class Pings:
     def __init__(self, display: Any) -> None:
         self._display = display
         self.answered: set[int] = set()
         """The IDs of the windows that have answered at least one ping."""
-        self.repainted: dict[int, bool] = {}
-        """Whether each window that was asked to repaint has drawn anything since, keyed by window ID."""
+        self.repainted: dict[int, list[Box]] = {}
+        """The boxes that each window has drawn in since it was asked to repaint, keyed by window ID."""
         self._open: dict[int, tuple[int, float]] = {}
         """The identifying number and the send time of each unanswered ping, keyed by window ID."""
         self._stamp = random.randrange(1, 1 << 16)  # This tells our pings from the window manager's.
@@ -44,14 +46,14 @@ class Pings:
         window.send_event(event.SelectionRequest(time=self._stamp, owner=window, requestor=self._mailbox, **names))
 
     def ask_to_repaint(self, window: Any) -> None:
-        """Ask the window, once, to paint itself again. The X server's DAMAGE extension tells us when it draws."""
+        """Ask the window, once, to paint itself again. The X server's DAMAGE extension tells us where it draws."""
         if window.id in self.repainted or not self._display.has_extension("DAMAGE"):
             return
         self._display.damage_query_version()
-        changes = window.damage_create(damage.DamageReportNonEmpty)
+        changes = window.damage_create(damage.DamageReportDeltaRectangles)
         self._display.sync()
         self.listen(0)  # The server begins by reporting the whole window as changed, which proves nothing.
-        self.repainted[window.id] = False
+        self.repainted[window.id] = []
         self._display.damage_subtract(changes)
         parts = [window]
         for part in parts:
@@ -78,7 +80,8 @@ class Pings:
 
     def _hear(self, news: Any) -> None:
         if type(news).__name__ == "DamageNotify":  # python-xlib makes this class anew for each connection.
-            self.repainted[news.drawable.id] = True
+            drawn = Box(0, 0, news.area.width, news.area.height).moved(news.area.x, news.area.y)
+            self.repainted.get(news.drawable.id, []).append(drawn)
         if news.type in (X.DestroyNotify, X.UnmapNotify):
             self._open.pop(news.window.id, None)
             self.repainted.pop(news.window.id, None)

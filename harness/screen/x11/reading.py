@@ -15,8 +15,9 @@ from harness.process import table
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
 from harness.screen.diagnose.desktop_rules import is_spinner_sized, may_hide_a_page
 from harness.screen.x11.address import Address
+from harness.screen.x11.backgrounds import layers
 from harness.screen.x11.connection import BROKEN, open_display
-from harness.screen.x11.paint import mask_of, measure
+from harness.screen.x11.paint import has_ink, mask_of, measure
 from harness.screen.x11.pings import Pings
 from harness.screen.x11.tree import Toplevel, WindowTree
 
@@ -75,22 +76,24 @@ class DisplayReader:
         toplevels, monitors = tree.toplevels(), tree.monitors()
         pings = self._pings = self._pings or Pings(display)
         runs_chromium = any(map(table.is_chromium_helper, pids))
-        for each in () if pages and runs_chromium else toplevels:
+        may_ask = not (pages and runs_chromium)
+        for each in toplevels if may_ask else ():
             if each.outline.takes_ping and each.outline.state == "shown":
                 pings.ask(each.handle, is_tk=each.is_tk)
-            # Without a compositor, a window that never paints keeps the pixels that were on the screen before it.
-            if each.outline.state == "shown" and tree.is_shared and not self._has_compositor():
-                pings.ask_to_repaint(each.handle)
         pings.listen(_PING_WAIT)  # Do this before reading pixels, since a window paints before it answers.
-        repainted = dict(pings.repainted)
-        windows = [self._with_pixels(each, monitors) for each in toplevels]
+        repainted = pings.repainted if may_ask and not self._has_compositor() else None
+        windows = [self._with_pixels(each, monitors, repainted) for each in toplevels]
+        for index, each in enumerate(toplevels):
+            if windows[index].may_be_stale and each.handle.id not in pings.repainted:
+                pings.ask_to_repaint(each.handle)
+                pings.listen(_PING_WAIT)
+                windows[index] = self._with_pixels(each, monitors, repainted)
         pings.listen(0)
         return DesktopSeen(
             windows=tuple(
                 replace(
                     each,
                     has_answered=each.id in pings.answered,
-                    may_be_stale=not repainted.get(each.id, True),
                     silent_for=pings.silence_of(each.id),
                     is_stopped=table.is_stopped(each.pid),
                     runs_chromium=runs_chromium,
@@ -101,7 +104,10 @@ class DisplayReader:
             watched_for=time.monotonic() - self._began,
         )
 
-    def _with_pixels(self, toplevel: Toplevel, monitors: list[Box]) -> NativeWindow:
+    def _with_pixels(
+        self, toplevel: Toplevel, monitors: list[Box], repainted: dict[int, list[Box]] | None
+    ) -> NativeWindow:
+        """Read the window. `repainted` says where windows have drawn, and is None if old pixels are not looked for."""
         window = toplevel.outline
         parts = [part for each in monitors if (part := window.box.within(each)).area]
         if window.state != "shown" or not parts:
@@ -119,6 +125,9 @@ class DisplayReader:
                 picture, paint = drawn, own_paint
             elif own_paint.ink and not (paint.ink or paint.bar_ink):  # The screen is locked or switched off.
                 paint, others = None, [Box(0, 0, *picture.size)]
+        may_be_stale = repainted is not None and self._has_unexplained_ink(
+            toplevel, picture, box, own + others, repainted.get(window.id, [])
+        )
         for each in others:  # Keep other programs' windows out of the saved screenshot.
             picture.paste("grey", each)
         picture.save(png := io.BytesIO(), "PNG", compress_level=1)
@@ -128,9 +137,20 @@ class DisplayReader:
             under_own=_share(picture, own),
             under_others=_share(picture, others),
             paint=paint,
+            may_be_stale=may_be_stale,
             is_turning=self._is_turning(window.id, picture, paint),
             screenshot=png.getvalue(),
         )
+
+    def _has_unexplained_ink(
+        self, toplevel: Toplevel, picture: Image.Image, box: Box, hidden: list[Box], drawn: list[Box]
+    ) -> bool:
+        """Return whether the picture of `box` has ink where the app was not seen to draw, nor the server to fill."""
+        origin = self._display.screen().root.translate_coords(toplevel.handle, 0, 0)
+        corner = origin.x - box.left, origin.y - box.top
+        explained = [(each, True) for each in hidden] + [(each.moved(*corner), True) for each in drawn]
+        filled = layers(self._display, toplevel.handle, corner, Box(0, 0, *picture.size))
+        return has_ink(picture, explained) and has_ink(picture, [*filled, *explained])
 
     def _read(self, drawable: Any, box: Box) -> Image.Image:
         reply = drawable.get_image(box.left, box.top, box.width, box.height, X.ZPixmap, 0xFFFFFFFF)

@@ -46,8 +46,6 @@ class WindowTree:
         # Ask the server which process owns each client: Tk sets no _NET_WM_PID, and a sandboxed app sets a wrong one.
         clients = display.res_query_client_ids([{"client": 0, "mask": res.LocalClientPIDMask}]).ids
         self._owners = {each.spec.client: each.value[0] for each in clients if each.value and each.value[0] in pids}
-        self.is_shared = False
-        """Whether `toplevels` has found that another program shows a window too."""
 
     @property
     def has_clients(self) -> bool:
@@ -71,7 +69,6 @@ class WindowTree:
                 is_shown = attributes.map_state == X.IsViewable
                 if attributes.win_class == X.InputOnly or not (own or is_shown):
                     continue
-                self.is_shared |= not own
                 place = child.get_geometry()
                 frame = _box(place.x, place.y, place.width, place.height, 2 * place.border_width)
                 for below in found if is_shown else ():

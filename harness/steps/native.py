@@ -65,8 +65,10 @@ def press_outside_pages(
         return bool(terminal)
 
     if not terminal and (target := native_target(context, pattern, is_for_terminal)):
-        mask_if_password(context, "".join("\t" if key.key == "Tab" else key.text for key in keys))
+        text = "".join("\t" if key.key == "Tab" else key.text for key in keys)
+        mask_if_password(context, text)
         target.press(strokes(keys))
+        mask_if_password(context, text)  # A masked entry of GTK 4 can be recognised only once it holds text.
         return True
     if terminal:
         context.observers.of(Terminals).press(context.processes.latest(), keys)

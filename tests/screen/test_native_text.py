@@ -25,9 +25,9 @@ TEXTS = {
     "Secret word": "fail",
     "Transparent label": "unknown",
 }
-# GTK 4.8 and QPlainTextEdit do not tell which lines are in view. GTK 4.8 also calls a password field an ordinary one.
+# GTK 4.8 and QPlainTextEdit do not tell which lines are in view.
 UNPLACED = {"Top line": "unknown", "Scrolled away": "unknown"}
-LIMITS = {"gtk4": UNPLACED | {"Secret word": "pass"}, "qt-plain": UNPLACED}
+LIMITS = {"gtk4": UNPLACED, "qt-plain": UNPLACED}
 
 
 def window(*arguments):
@@ -87,6 +87,25 @@ def test_a_real_editor_shows_what_was_typed_and_after_a_crash_only_what_was_save
           - expect: {{screen: green, text: unsaved words, within: 1s}}
     """)
     outcome.fails("content-missing", "'unsaved words' is not in the window")
+
+
+@pytest.mark.parametrize("is_masked", [True, False])
+def test_what_is_typed_into_an_empty_gtk_4_entry_is_a_secret_and_unseen_only_if_it_is_masked(harness, is_masked):
+    script = f"""
+import gi
+gi.require_version("Gtk", "4.0")
+from gi.repository import GLib, Gtk
+column = Gtk.Box(orientation=Gtk.Orientation.VERTICAL)
+column.append(Gtk.Label(label="Sign in to your account"))
+column.append(Gtk.Entry(visibility={not is_masked}))
+Gtk.Window(child=column, default_width=400, default_height=200).present()
+GLib.MainLoop().run()
+"""
+    steps = ["launch", {"wait": {"screen": "green", "text": "Sign in"}}, {"type": "hush-hush"}]
+    steps.append({"expect": {"not": shown("hush-hush")} if is_masked else shown("hush-hush")})
+    app = {"command": [SYSTEM_PYTHON, str(harness.write("sign_in.py", script))], "display": True}
+    outcome = harness.run(json.dumps({"app": app, "steps": steps}), env=SWITCHED_OFF)
+    assert ("hush-hush" not in json.dumps(outcome.passes().record)) == is_masked
 
 
 def test_the_probe(harness):

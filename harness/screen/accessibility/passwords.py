@@ -1,26 +1,48 @@
 """Finds out whether an app's native windows show a password field."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from jeepney import DBusErrorResponse
 
 from harness.errors import Unknown
-from harness.screen.accessibility.bus import connected
+from harness.screen.accessibility.bus import Bus, Reference, connected
 
-_PASSWORD, _SHOWING = 40, 1 << 25
-"""The role of a password field and the state of a showing widget, from AT-SPI's atspi-constants.h."""
+# These numbers are those of AtspiRole, AtspiStateType and AtspiTextGranularity in AT-SPI's atspi-constants.h.
+_PASSWORD, _TEXT, _ENTRY = 40, 61, 79
+_MULTI_LINE, _SHOWING, _VISIBLE = (1 << bit for bit in (17, 25, 30))
+_LINE = 3
 _MOST_WIDGETS = 3000
 """The most widgets that are looked at, to bound the time. The value is our own choice."""
 
 
+def is_masked(bus: Bus, widget: Reference, role: int, states: int) -> bool:
+    """Return whether the widget shows dots in place of its text.
+
+    GTK 4, whose widgets are never "showing", calls a masked entry an ordinary one and gives out its real text. But it
+    takes a single line from what it has laid out, which is the dots. An empty entry cannot be told apart in this way.
+    """
+    if role in (_TEXT, _ENTRY) and not states & (_MULTI_LINE | _SHOWING):
+        with suppress(DBusErrorResponse):
+            text = bus.call(widget, "Text.GetText", "ii", 0, bus.get(widget, "Text.CharacterCount"))
+            laid_out = bus.call(widget, "Text.GetStringAtOffset", "iu", 0, _LINE)[0] if text else ""
+            # A line of another length holds what an input method is composing.
+            return len(laid_out) == len(text) and bool(laid_out != text)
+    return role == _PASSWORD
+
+
 def shows_password_field(env: Mapping[str, str], pids: Collection[int]) -> bool:
     """Return whether these processes show a password field. A toolkit that does not describe its widgets shows none."""
-    try:
-        with connected(env) as bus:
-            waiting = bus.windows_of(pids)
+    with suppress(Unknown), connected(env) as bus:
+        for window in bus.windows_of(pids):
+            waiting = list(bus.children(window))
+            tells_showing = any(bus.call(each, "Accessible.GetState")[0] & _SHOWING for each in waiting)
+            shown = _SHOWING if tells_showing else _VISIBLE
+            if not bus.call(window, "Accessible.GetState")[0] & shown:
+                continue
             for count, widget in enumerate(waiting):
-                if count < _MOST_WIDGETS and bus.call(widget, "Accessible.GetState")[0] & _SHOWING:
-                    if bus.call(widget, "Accessible.GetRole") == _PASSWORD:
+                if count < _MOST_WIDGETS and (states := bus.call(widget, "Accessible.GetState")[0]) & shown:
+                    if is_masked(bus, widget, bus.call(widget, "Accessible.GetRole"), states):
                         return True
                     waiting += bus.children(widget)
-    except Unknown:
-        return False
     return False

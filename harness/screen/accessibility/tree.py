@@ -12,11 +12,12 @@ from jeepney import DBusErrorResponse
 from PIL import Image
 
 from harness.screen.accessibility.bus import Bus, Reference
+from harness.screen.accessibility.passwords import is_masked
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow
 
 # These numbers are those of AtspiStateType, AtspiRole and AtspiCoordType in AT-SPI's atspi-constants.h.
 _EDITABLE, _MULTI_LINE, _SHOWING, _VISIBLE, _READ_ONLY = (1 << bit for bit in (7, 17, 25, 30, 43))
-_LABEL, _TAB, _PASSWORD, _BUTTON, _SCROLL_BAR = 29, 37, 40, 43, 48
+_LABEL, _TAB, _BUTTON, _SCROLL_BAR = 29, 37, 43, 48
 _CAPTIONED = {7, 8, 10, 11, _LABEL, 32, 33, 35, _TAB, _BUTTON, 44, 45, 56, 57, 58, 62, 88, 91}
 """The roles whose name is the text that they show: labels, buttons, links, tabs, and the items of menus and lists."""
 _ON_SCREEN, _IN_WINDOW = 0, 1
@@ -131,7 +132,7 @@ class WindowContent:
             widget.box = self._box(bus.call(reference, "Component.GetExtents", "u", self._coordinates))
             widget.in_view = widget.box.within(view) if self._is_mapped(widget) else _NOWHERE
         widget.has_text_interface = "org.a11y.atspi.Text" in interfaces
-        if widget.has_text_interface and widget.role != _PASSWORD:
+        if widget.has_text_interface and not is_masked(bus, reference, widget.role, states):
             if (length := bus.get(reference, "Text.CharacterCount")) > _LONGEST_TEXT:
                 self.cut_short = "one of its texts is too long to read"
             widget.text = bus.call(reference, "Text.GetText", "ii", 0, min(length, _LONGEST_TEXT)) if length else ""

@@ -77,12 +77,12 @@ class WebProcesses:
         The main process has one writable block for each view. A closed view keeps that block until the app lets go of
         the view. In most modes of drawing the view's frames are shared too, read-only, and a closed view has none.
         """
-        if not self.living:
-            return self.are_all_dead
+        if not (self.living or self.are_all_dead):
+            return False
         in_use = [host.shared_memory(pid, _SHARED_MEMORY) for pid in self.living]
         blocks = [block for pid in self._mains for block in (host.shared_memory(pid, _SHARED_MEMORY) or {}).items()]
         abandoned = [is_writable for inode, is_writable in blocks if not any(inode in (each or ()) for each in in_use)]
-        if not any(abandoned):  # An old frame alone stays behind when a view gets a new process.
+        if self.living and not any(abandoned):  # An old frame alone stays behind when a view gets a new process.
             return False
         shares_frames = not all(is_writable for _, is_writable in blocks)
         return not all(abandoned) if shares_frames and None not in in_use else None

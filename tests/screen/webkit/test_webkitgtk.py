@@ -95,6 +95,12 @@ def test_a_view_that_the_app_has_closed_is_no_crash(harness, screen):
     says(harness("probe", "--pid", app.pid, "--timeout", "60s"), "GREEN", "healthy")
 
 
+def test_without_an_inspector_a_closed_view_that_the_app_holds_on_to_is_not_called_dead(harness, screen):
+    app = screen.start([*GTK, "healthy", "--closed", "--kept"])
+    until(lambda: not web_processes(app))
+    says(harness("probe", "--pid", app.pid), "UNKNOWN", "no-cdp", "either that died, or the app closed the view")
+
+
 def test_an_empty_view_in_a_corner_of_a_native_app_does_not_decide(harness, screen):
     app = screen.start_inspected([*GTK, "helper", "--aside"])
     assert says(harness("probe", "--pid", app.pid, "--timeout", "60s"), "GREEN", "healthy")["saw"] == ["screen"]

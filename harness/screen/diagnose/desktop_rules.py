@@ -76,7 +76,7 @@ def judge_native_window(window: NativeWindow) -> Ruling:
     elif not paint.bar_ink and is_spinner_sized(paint.spot) and window.is_turning is not False:
         return Ruling("loading", "it shows only a spinner" if window.is_turning else "it shows only an icon", window)
     if window.may_be_stale:
-        why = "it does not repaint all that it shows when it is asked to, so some pixels may be left from another program"
+        why = "it does not repaint all that it shows on request, so some pixels may be left from another program"
         return Ruling("window-stale", why, window)
     # Pixels cannot tell an empty document from a view that failed.
     warnings = (f"the main area of {_name(window)} is empty: only its bars show anything",) if is_blank else ()

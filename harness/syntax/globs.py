@@ -142,4 +142,5 @@ def _compile(*patterns: str) -> re.Pattern[str]:
     flags = wcmatch.glob.GLOBSTAR | wcmatch.glob.DOTGLOB
     escaped = [_SPECIAL_ONLY_TO_WCMATCH.sub(r"\\\g<0>", each) for each in patterns]
     regexes, _ = wcmatch.glob.translate(escaped, flags=flags)
-    return re.compile("|".join(regexes))
+    # Up to its version 13.0, wcmatch ends a regex with `$`, which also matches before a name's final line break.
+    return re.compile(rf"(?:{'|'.join(regexes)})\Z")

@@ -145,7 +145,8 @@ def test_a_secret_in_the_line_that_threw_is_masked(show):
 
 
 def test_a_reload_loop(show):
-    assert_verdict(show("reloading"), "RED reload-loop")
+    """A busy machine may not fit three reloads into the default timeout, so this waits for the third."""
+    assert examine(show("reloading"), lambda diagnosis: diagnosis.colour == "RED", wary=True).cause == "reload-loop"
 
 
 def test_a_frame_whose_renderer_is_killed(desktop):

@@ -13,7 +13,7 @@ from harness.wording import clip
 
 _COMPILERS = ("cc", "gcc", "clang")
 _FLAGS = ("-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wl,-Bsymbolic")
-"""With -nostdlib the library requires no glibc symbol versions, so it also loads in an app that ships its own glibc."""
+"""The flag -nostdlib leaves out glibc's symbol versions, so the library loads in an app that ships its own glibc."""
 _LIBRARIES = ("-Wl,--no-as-needed", "-l:libdl.so.2", "-lgcc")
 _COUNT, _SLEEP = struct.Struct("q"), struct.Struct("qq")
 """The layouts of `struct sleeps` in moved_clock.c: the count of sleeps, and the entry for one sleep."""

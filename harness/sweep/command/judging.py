@@ -59,7 +59,7 @@ def prepare_command(request: Request, context: RunContext) -> SweepTarget:
 
 
 def _with_home(recorded: Recorded) -> Recorded:
-    """Also sweep changes to HOME if the command removed or emptied a file, whose content may have moved there."""
+    """Sweep changes to HOME too if the command removed or emptied a file, whose content may have moved there."""
     workspace, history = recorded.workspace, recorded.work.history
     if workspace.settings.only or not any(each.subject.startswith("home/") for each in history.operations):
         return recorded

@@ -32,7 +32,7 @@ _PAUSE = 0.002
 After such a pause the change is not part of a burst, so another thread may have requested it.
 """
 _GLANCE, _THRIFT = 0.001, 10
-"""These limit how often all threads are checked for activity.
+"""The two values limit how often all threads are checked for activity.
 
 The time between two checks is at least `_GLANCE` seconds, and at least `_THRIFT` times the CPU time of one check.
 """

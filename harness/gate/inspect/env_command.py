@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 # These are the options of GNU env that take a value. The value is attached to the option, or else is the next word.
 _OPTION_WITH_VALUE = re.compile(r"(?s)-[i0v]*([uCSa])(.+)?|--(unset|chdir|split-string|argv0)(?:=(.*))?")
+_IGNORES_ENVIRONMENT = re.compile(r"-$|-[0v]*i|--ignore-environment")
 
 
 class Command(NamedTuple):
@@ -16,25 +17,39 @@ class Command(NamedTuple):
     """Holds the program and its arguments. It is empty if no program is named."""
     variables: tuple[str, ...]
     """Holds the `NAME=value` words that are given to `env`."""
+    folder: str = ""
+    """Names the folder in which the program starts. It is empty if the command does not say."""
+    unset: tuple[str, ...] = ()
+    """Holds the names of the variables that -u removes."""
+    inherits: bool = True
+    """Is false if -i removes all the variables that the program would inherit."""
+
+    def search_path(self, inherited: str) -> str:
+        """Return the program's PATH. Some desktops, and `env -S`, expand `$PATH` in it, so that is done here too."""
+        given = dict(word.split("=", 1) for word in self.variables).get("PATH", "$PATH")
+        return re.sub(r"\$PATH\b|\$\{PATH\}", lambda _: inherited, given)
 
 
-def look_through_env(words: Sequence[str], split: Callable[[str], list[str]]) -> Command:
+def look_through_env(words: Sequence[str], split: Callable[[str], list[str]], folder: str = "") -> Command:
     """Return what `env` would start, or the command itself if it does not start with `env`.
 
-    `split` divides the value of the option -S into words. A relative path is joined to the folder that -C names.
+    `split` divides the value of the option -S into words. `folder` is where the command itself starts. A program's
+    relative path is joined to the folder in which the program starts.
     """
-    if not words or os.path.basename(words[0]) != "env":
-        return Command(list(words), ())
-    rest, folder, variables = list(words[1:]), "", []
-    while rest and rest[0].startswith("-"):
+    is_env = bool(words) and os.path.basename(words[0]) == "env"
+    rest, variables, unset, inherits = list(words[1:] if is_env else words), [], [], True
+    while is_env and rest and rest[0].startswith("-"):
+        inherits = inherits and not _IGNORES_ENVIRONMENT.match(rest[0])
         if option := _OPTION_WITH_VALUE.fullmatch(rest.pop(0)):
             name, value = option[1] or option[3], option[2] or option[4] or (rest.pop(0) if rest else "")
             if name in ("S", "split-string"):
                 rest[:0] = split(value)
             elif name in ("C", "chdir"):
-                folder = value
-    while rest and "=" in rest[0]:
+                folder = os.path.join(folder, value)
+            elif name in ("u", "unset"):
+                unset.append(value)
+    while is_env and rest and "=" in rest[0]:
         variables.append(rest.pop(0))
     if rest and "/" in rest[0]:
         rest[0] = os.path.join(folder, rest[0])
-    return Command(rest, tuple(word for word in variables if re.match(r"\w+=", word)))
+    return Command(rest, tuple(word for word in variables if re.match(r"\w+=", word)), folder, tuple(unset), inherits)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.errors import Failed
 from harness.gate.inspect import depends
-from harness.gate.inspect.env_command import look_through_env
+from harness.gate.inspect.env_command import Command, look_through_env
 from harness.gate.inspect.installing import once_installed
 from harness.gate.unpack.package import Package
 from harness.process import interpreters
@@ -18,7 +18,7 @@ from harness.wording import some
 
 # This matches a simple shell command that starts one program by its absolute path.
 _PLAIN_COMMAND = re.compile(r"""\s*(?:exec\s+)?(?:["'](/[^"'$`]+)["']|(/[\w./+-]+))(?:\s[^|;]*)?$""")
-_COMMAND_FOLDERS = [*SYSTEM_PATH.split(":"), "/usr/local/bin", "/usr/games"]
+_USUAL_PATH = f"{SYSTEM_PATH}:/usr/local/bin:/usr/games"
 
 
 class MenuEntry(NamedTuple):
@@ -26,8 +26,8 @@ class MenuEntry(NamedTuple):
 
     program: Path
     arguments: tuple[str, ...]
-    variables: tuple[str, ...]
-    """Holds the `NAME=value` words that the entry gives to `env`."""
+    command: Command
+    """Gives the folder and the environment in which the program starts."""
 
 
 def own_entries(root: Path) -> Iterator[MenuEntry]:
@@ -36,11 +36,15 @@ def own_entries(root: Path) -> Iterator[MenuEntry]:
         main = text.partition("\n[Desktop Action")[0]
         is_shown = file.parent.name != "autostart" and not re.search(r"(?m)^(NoDisplay|Hidden) *= *true", main)
         for line in re.findall(r"(?m)^Exec *= *(.*)", main) if is_shown else []:
-            variables, (program, *words) = _split(line)
+            command = _split(line, text)
+            program, *words = command.words
             arguments = tuple(filter(None, (_expand(word, file, main) for word in words)))
-            own = (root / os.path.normpath(path).lstrip("/") for path in _paths_of(program))
+            own = (
+                root / os.path.normpath(path).lstrip("/")
+                for path in _paths_of(program, command.search_path(_USUAL_PATH))
+            )
             if found := next(filter(os.path.isfile, own), None):
-                yield MenuEntry(found, arguments, variables)
+                yield MenuEntry(found, arguments, command)
 
 
 def _expand(word: str, file: Path, entry: str) -> str:
@@ -56,10 +60,16 @@ def _desktop_files(root: Path) -> Iterator[tuple[Path, str]]:
             yield file, file.read_text(errors="replace")
 
 
-def _split(line: str) -> tuple[tuple[str, ...], list[str]]:
-    """Split an Exec line into the variables that it gives to `env`, and the command, which has at least one word."""
-    command = look_through_env(_words(line.replace("\\s", " ")), _words)
-    return command.variables, command.words or [""]
+def _split(line: str, entry: str) -> Command:
+    """Return the command of one of the entry's Exec lines. The command has at least one word."""
+    folder = re.search(r"(?m)^Path *= *(.*)", entry)
+    command = look_through_env(_words(line.replace("\\s", " ")), _words, _plain_path(folder[1]) if folder else "")
+    return command._replace(words=command.words or [""])
+
+
+def _plain_path(value: str) -> str:
+    """Read the value of a key that holds one path, whose spaces need no quotes."""
+    return value.replace("\\s", " ").strip().strip('"')
 
 
 def _words(text: str) -> list[str]:
@@ -69,28 +79,31 @@ def _words(text: str) -> list[str]:
         return [text]
 
 
-def _paths_of(program: str) -> list[str]:
-    return [program] if program.startswith("/") else [f"{folder}/{program}" for folder in _COMMAND_FOLDERS]
+def _paths_of(program: str, search_path: str) -> list[str]:
+    return [program] if program.startswith("/") else [f"{folder}/{program}" for folder in search_path.split(":")]
 
 
-def _started_programs(root: Path) -> Iterator[tuple[str, str]]:
-    """Yield each .desktop file's name with each program that it starts, also through a simple `sh -c COMMAND`."""
+def _started_programs(root: Path) -> Iterator[tuple[str, str, str]]:
+    """Yield each .desktop file's name, each program that it starts, and the PATH in which that program is looked for.
+
+    A program that is started through a simple `sh -c COMMAND` counts too.
+    """
     for file, text in _desktop_files(root):
-        for path in re.findall(r"(?m)^TryExec *= *(.*)", text):  # This is a plain path, so its spaces are not quoted.
-            yield file.name, path.replace("\\s", " ").strip().strip('"')
+        for path in re.findall(r"(?m)^TryExec *= *(.*)", text):
+            yield file.name, _plain_path(path), _USUAL_PATH
         for line in re.findall(r"(?m)^Exec *= *(.*)", text):
-            words = _split(line)[1]
-            yield file.name, words[0]
+            words = (command := _split(line, text)).words
+            yield file.name, words[0], command.search_path(_USUAL_PATH)
             is_shell = words[2:] and interpreters.is_shell(words[0]) and words[1] == "-c"
             if is_shell and (inner := _PLAIN_COMMAND.match(words[2])):
-                yield file.name, inner[1] or inner[2]
+                yield file.name, inner[1] or inner[2], _USUAL_PATH
 
 
 def judge_desktop_entries(package: Package, root: Path) -> str | None:
     """Fail if a .desktop file starts a program that will be missing, or not executable, after installation."""
     commands = list(dict.fromkeys(_started_programs(root)))
-    for entry, program in commands:
-        paths = _paths_of(program)
+    for entry, program, search_path in commands:
+        paths = _paths_of(program, search_path)
         found = [] if "\0" in program else list(filter(None, (once_installed(path, root) for path in paths)))
         if any(os.path.isfile(path) and os.access(path, os.X_OK) for path in found):
             continue
@@ -99,4 +112,4 @@ def judge_desktop_entries(package: Package, root: Path) -> str | None:
         if not any(map(package.install_script_mentions, paths)):
             message = f"{entry} starts {program}, which neither the package nor the system has"
             raise Failed(message) if program.startswith("/opt/") else depends.unless_brought(package, message)
-    return some([f"{entry} starts {program}" for entry, program in commands], 3) or None
+    return some(list(dict.fromkeys(f"{entry} starts {program}" for entry, program, _ in commands)), 3) or None

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from harness.gate.build import Build, GateRequest
 from harness.gate.inspect import menu
+from harness.gate.inspect.env_command import Command
 from harness.gate.inspect.libraries import is_library
 from harness.gate.inspect.loader_paths import installed_folders
 from harness.process import display, session_bus
@@ -39,6 +40,12 @@ class AppUnderTest:
     program: str
     arguments: list[str]
     env: Mapping[str, str]
+    cwd: str | None = None
+    """The folder of the build in which the menu entry starts the app."""
+    unset: Sequence[str] = ()
+    """The variables that the menu entry removes."""
+    inherits: bool = True
+    """The menu entry does not empty the environment."""
     folder: str | None
     """The value of `$build` in the output of `--print-scenario`. It is None if the build is an archive."""
     allowed: list[str]
@@ -98,13 +105,25 @@ class AppUnderTest:
         if self.withheld:
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, [self.withheld, env.get("LD_LIBRARY_PATH")]))
         return {
-            "command": [self.program, *self.all_arguments],
+            "command": [*self._removing_variables(env), self.program, *self.all_arguments],
+            **({"cwd": self.cwd} if self.cwd else {}),
             **({"env": env} if env else {}),
             **({"native": True} if is_native else {}),
             **({"display": True} if is_native and _can_make_a_desktop() else {}),
             **({"watch_loads": True} if self.withheld or self.has_stand_ins else {}),
             "search_paths": "system",
         }
+
+    def _removing_variables(self, env: Mapping[str, str]) -> list[str]:
+        """Return the `env` command, if any, that removes what the menu entry removes, except the variables in `env`.
+
+        HOME and TMPDIR always stay, because without them the app would write to the user's real folders.
+        """
+        kept = {"HOME": "$home", "TMPDIR": "$tmp", **env}
+        if not self.inherits:
+            return ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in kept.items())]
+        options = [word for name in self.unset if name not in kept for word in ("-u", literal(name))]
+        return ["/usr/bin/env", *options] if options else []
 
     @property
     def _green(self) -> list[Mapping[str, object]]:
@@ -139,13 +158,20 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
     natives, has_bootloader = build.inspection.own_natives, build.inspection.is_onefile
     draws = any(_GUI_LIBRARY.match(name) for file in natives if file.linking for name in file.linking.needed)
     allowed = [*request.allowed, *build.machine.installed_places]
-    arguments, variables = _from_menu(request, build)
-    paths = {name: ":".join([*map(place, own), *rest]) for name, (own, rest) in _search_paths(build).items() if own}
+    arguments, command = _from_menu(request, build)
+    # The app never starts in a folder of this machine, because it might change the files there.
+    cwd = Path(os.path.realpath(f"{build.unpacked.root}/{command.folder}"))
+    is_own_cwd = command.folder.startswith("/") and os.path.isdir(cwd) and build.unpacked.root in cwd.parents
+    search_paths = _search_paths(build, command.search_path(SYSTEM_PATH))
+    paths = {name: ":".join([*map(place, own), *rest]) for name, (own, rest) in search_paths.items() if own}
     screen = {"window": request.window, "shows": literal(request.shows or ""), "text": literal(request.text or "")}
     return AppUnderTest(
         program=place(layout.command),
         arguments=list(map(literal, arguments)),
-        env={name: value for name, _, value in (literal(each).partition("=") for each in variables)} | paths,
+        env={name: value for name, _, value in (literal(each).partition("=") for each in command.variables)} | paths,
+        cwd=place(cwd) if is_own_cwd else None,
+        unset=command.unset,
+        inherits=command.inherits,
         folder=str(original / layout.folder.relative_to(build.unpacked.root)) if original else None,
         allowed=[*map(place, {layout.root} - {layout.folder}), *map(literal, map(str, allowed))],
         settings=[f"$home/**/{literal(glob)}" for glob in request.settings] or SETTINGS_FILES,
@@ -160,21 +186,23 @@ def describe_app(request: GateRequest, build: Build) -> AppUnderTest:
     )
 
 
-def _from_menu(request: GateRequest, build: Build) -> tuple[Sequence[str], Sequence[str]]:
-    """Return the app's arguments and environment variables, from the command line or the package's menu entry.
+def _from_menu(request: GateRequest, build: Build) -> tuple[Sequence[str], Command]:
+    """Return the app's arguments, and the command that gives its folder and environment.
 
-    The menu entry is used only if the user gave no arguments. If several entries start the executable in different
-    ways, none of them is chosen.
+    They come from the command line or the package's menu entry. The menu entry is used only if the user gave no
+    arguments. If several entries start the executable in different ways, none of them is chosen.
     """
     entries = menu.own_entries(build.unpacked.root) if build.unpacked.package and not request.arguments else []
-    ways = {(each.arguments, each.variables) for each in entries if each.program.resolve() == build.layout.executable}
-    return ways.pop() if len(ways) == 1 else (request.arguments, ())
+    own = (each for each in entries if each.program.resolve() == build.layout.executable)
+    ways = [(each.arguments, each.command._replace(words=[])) for each in own]
+    return ways[0] if ways and all(way == ways[0] for way in ways) else (request.arguments, Command([], ()))
 
 
-def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
+def _search_paths(build: Build, programs: str) -> dict[str, tuple[list[Path], list[str]]]:
     """Return the environment variables that let the build find its files although it is not installed or mounted.
 
-    Each variable has the build's own folders, and then the system's folders that come after them.
+    Each variable has the build's own folders, and then the system's folders that come after them. `programs` is the
+    value that PATH has once the build is installed.
     """
     root = build.unpacked.root
     if build.unpacked.is_appimage or build.layout.command.name == "AppRun":
@@ -187,7 +215,7 @@ def _search_paths(build: Build) -> dict[str, tuple[list[Path], list[str]]]:
 
     return {
         "LD_LIBRARY_PATH": ([folder for folder in map(Path, installed_folders(root)) if any(folder.glob("*.so*"))], []),
-        "PATH": (own(*SYSTEM_PATH.split(":")), [SYSTEM_PATH]),
+        "PATH": (own(*programs.split(":")), [literal(programs)]),
         "XDG_DATA_DIRS": (own("/usr/share"), ["/usr/share"]),
     }
 

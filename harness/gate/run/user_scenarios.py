@@ -113,6 +113,8 @@ def _app_for_build(root: Pairs, app: AppUnderTest, warn: Callable[[str], object]
         if (own := section.get("command")) and show(own):
             warn(f"{own.place}: this command does not use $build, so the build's own runs in its place")
         section = _with(section, "command", wanted["command"])
+    else:
+        wanted.pop("cwd", None)  # The relative paths in the user's own command start at `$data`.
     if isinstance(env := wanted.get("env"), Mapping) and isinstance(given := section.get("env"), Pairs):
         section = _with(section, "env", _with_defaults(env, given, section.place))
     return _with_defaults(wanted, section, section.place)

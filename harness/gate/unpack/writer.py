@@ -99,12 +99,16 @@ class BuildWriter:
         return path
 
     def add_hard_link(self, name: str, original: str) -> None:
-        """Write a hard link as a copy of the earlier file `original`."""
+        """Write a hard link as a copy of the earlier file or symlink `original`."""
         source = self.root / _relative_name(original)
+        if source in self._symlinks:
+            self.add_symlink(name, self._symlinks[source])
+            return
         if not source.is_file():
             raise CannotUnpack(f"{name} is a hard link to {original}, which is not an earlier file in the archive")
         name = self._prepare(name, source.stat().st_size)
-        shutil.copy(source, self.root / name)
+        if self.root / name != source:  # If tar is given a file twice, it stores the second as a link to itself.
+            shutil.copy(source, self.root / name)
         self.modes[name] = self.modes[_relative_name(original)]
 
     def add_symlink(self, name: str, target: str) -> None:

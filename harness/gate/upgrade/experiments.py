@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from harness.data.contents import StoredData
@@ -15,14 +16,33 @@ from harness.process.ledger import remove_folder
 from harness.runner.loading.scenario import Scenario
 from harness.runtime.context import RunContext
 
+_MAY_LIST = stat.S_IRUSR | stat.S_IXUSR
+
 
 def _copy_data(source: Path, target: Path) -> None:
     def copy_file(file: str, to: str) -> None:
         if os.path.isfile(file) and os.access(file, os.R_OK):  # A socket or a pipe holds no data.
             shutil.copy2(file, to)
 
-    for name in DATA_FOLDERS:
-        shutil.copytree(source / name, target / name, symlinks=True, copy_function=copy_file, dirs_exist_ok=True)
+    def unlock_subfolders(folder: str, names: list[str]) -> list[str]:
+        """Make the subfolders readable until the copy is made, and then give them and their copies the old mode."""
+        for path in (Path(folder, name) for name in names):
+            if stat.S_ISDIR(mode := path.lstat().st_mode) and ~mode & _MAY_LIST:
+                path.chmod(mode | _MAY_LIST)
+                locking.callback(path.chmod, mode)
+                locking.callback((target / path.relative_to(source)).chmod, mode)
+        return []
+
+    with ExitStack() as locking:
+        for name in DATA_FOLDERS:
+            shutil.copytree(
+                source / name,
+                target / name,
+                symlinks=True,
+                ignore=unlock_subfolders,
+                copy_function=copy_file,
+                dirs_exist_ok=True,
+            )
 
 
 def _remove_data(root: Path) -> None:

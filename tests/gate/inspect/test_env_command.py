@@ -27,7 +27,7 @@ def test_the_reader_agrees_with_env(tmp_path, line):
     put(tmp_path / "app", '#!/bin/sh\nprintf "%s\\n" "A=$A" "$(realpath "$0")" "$@"\n', 0o755)
     words = ["/usr/bin/env", *shlex.split(line.format(folder=tmp_path))]
     told = subprocess.run(words, capture_output=True, text=True, env={}, check=True).stdout.splitlines()
-    (program, *arguments), variables = look_through_env(words, shlex.split)
+    (program, *arguments), variables, *_ = look_through_env(words, shlex.split)
     assert [*(variables or ["A="]), os.path.realpath(program), *arguments] == told
 
 

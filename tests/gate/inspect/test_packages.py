@@ -154,6 +154,7 @@ def test_links_and_menu_entries_lead_somewhere(root):
     has_only(entry("/opt/Old/tally %U"), desktop="tally.desktop starts /opt/Old/tally, which neither")
     has_only(entry("env -u sh counted"), desktop="starts counted")
     has_only(entry("tallied"), desktop="starts tallied")
+    has_only(entry("env PATH=/opt/Old sh"), desktop="starts sh")
     has_only(entry('"/opt/Tally/words ü.txt"'), desktop="may not be executed")
     has_only(entry('sh -c "exec /opt/Old/tally %U"'), desktop="starts /opt/Old/tally")
     has_only(

@@ -107,6 +107,25 @@ def test_a_package_is_started_by_its_menu_entry(gate, root):
     gate().passes()
 
 
+@pytest.mark.parametrize(
+    ("entry", "condition"),
+    [
+        ("Path=/opt/tally\nExec=./start", "-f words"),
+        ("Exec=env -C /opt/tally -u COLOUR -u HOME ./start", '-f words -a -z "$COLOUR" -a -d "$HOME"'),
+        ("Exec=env -i PATH=/opt/tally A=b start", '-z "$COLOUR" -a "$A" = b -a -d "$HOME" -a "$(command -v start)"'),
+        ("Path={outside}\nExec=/opt/tally/start", "! -f mine"),
+    ],
+    ids=["Path", "env -C and -u", "env -i and PATH", "never in a folder of this machine"],
+)
+def test_a_menu_entry_gives_the_folder_and_the_environment(gate, root, monkeypatch, entry, condition):
+    monkeypatch.setenv("COLOUR", "red")
+    script(root / "opt/tally/start", f"[ {condition} ] && echo up")
+    put(root / "opt/tally/words", "")
+    entry = entry.format(outside=put(root.with_name("outside") / "mine", "").parent)
+    put(root / "usr/share/applications/tally.desktop", f"[Desktop Entry]\n{entry}\n")
+    gate().passes()
+
+
 ALONE = "while [ -d /proc/$$ ]; do :; done"
 """Waits, in a child of a launcher, until the launcher has ended."""
 LAUNCHERS = {

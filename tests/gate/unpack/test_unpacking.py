@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import stat
+import subprocess
 import tarfile
 import zipfile
 
@@ -138,6 +139,8 @@ ESCAPES = [
     + [
         (write_tar, [("twin", "hard", "../kept/file")]),
         (write_tar, [("a", "link", "{kept}"), ("b", "hard", "a/file")]),
+        (write_tar, [("a", "link", "{kept}"), ("b", "hard", "a"), ("b/new", "file", "")]),
+        (write_tar, [("a", "link", "{kept}/file"), ("b", "hard", "a"), ("b", "file", "")]),
     ],
 )
 def test_an_archive_writes_nothing_outside_its_folder(tmp_path, write, entries):
@@ -146,6 +149,16 @@ def test_an_archive_writes_nothing_outside_its_folder(tmp_path, write, entries):
     with pytest.raises(Misuse, match=r"outside the archive's folder|its own link|not an earlier file"):
         unpack(tmp_path / "archive", tmp_path / "out", LIMIT)
     assert {path.name: path.read_text() for path in kept.iterdir()} == {"file": "mine"}
+
+
+@pytest.mark.parametrize("names", [["file", "link", "twin"], ["file", "file", "twin"]], ids=["symlink", "named twice"])
+def test_a_hard_link_in_a_tar_may_lead_to_a_symlink_or_to_itself(tmp_path, names):
+    folder = put(tmp_path / "in/file", "mine").parent
+    (folder / "link").symlink_to("file")
+    os.link(folder / "link", folder / "twin", follow_symlinks=False)
+    subprocess.run(["tar", "-cf", tmp_path / "a.tar", "-C", folder, *names], check=True)
+    twin = unpack(tmp_path / "a.tar", tmp_path / "out", LIMIT).root / "twin"
+    assert (os.readlink(twin), twin.read_text()) == ("file", "mine")
 
 
 @pytest.mark.parametrize("kind", ["folder", "zip", "tar.gz", "gzip.deb", "gzip.AppImage"])

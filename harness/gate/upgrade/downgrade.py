@@ -11,19 +11,21 @@ from harness.runner.loading.scenario import Scenario
 from harness.runner.phases import deaths_so_far
 from harness.runtime.context import RunContext
 from harness.runtime.failures import Ended
-from harness.signals import show_status
+from harness.signals import Signal, shell_status, show_status
 
 NAME = "downgrade"
+_AS_IF_KILLED = {shell_status(-each) for each in Signal}
+"""The statuses with which a launcher script exits when a signal has killed the program that it started."""
 
 
 def judge_downgrade(pair: ReleasePair, upgraded: RunContext, *, advisory: bool) -> GateRow:
     """Start the previous build and then the new one again, in the sandbox where the upgrade has just finished."""
-    old_outcome = ""
+    old_outcome, may_have_crashed = "", False
     lost: Loss | None = None
 
     def test(_: Scenario, context: RunContext) -> None:
-        nonlocal old_outcome, lost
-        old_outcome = _start_previous_build(pair, context)
+        nonlocal old_outcome, may_have_crashed, lost
+        old_outcome, may_have_crashed = _start_previous_build(pair, context)
         with turn_of(pair.new, context) as new:
             lost = pair.required().anywhere()._replace(moved=[], sizes={}).loss_in(new.visit(pair.lag)[1])
 
@@ -32,16 +34,16 @@ def judge_downgrade(pair: ReleasePair, upgraded: RunContext, *, advisory: bool) 
         occasion = f"{old_outcome}; then the new one, started again" if old_outcome else f"{OLD}, on the new one's data"
         return failure_row(NAME, result, advisory=advisory, occasion=occasion)
     harm = f"{'loses ' if lost.is_proved else ''}{lost.text}" if lost else "does it no harm"
-    verdict = lost.verdict if lost else Verdict.PASS
+    verdict = lost.verdict if lost else Verdict.UNKNOWN if may_have_crashed else Verdict.PASS
     return GateRow(name=NAME, verdict=verdict, evidence=f"{old_outcome}, and {harm}", advisory=advisory)
 
 
-def _start_previous_build(pair: ReleasePair, context: RunContext) -> str:
-    """Start and stop the previous build, and return a phrase that says what it did.
+def _start_previous_build(pair: ReleasePair, context: RunContext) -> tuple[str, bool]:
+    """Start and stop the previous build. Return a phrase that says what it did, and whether it may have crashed.
 
     The previous build may refuse the new data by exiting. Any other failed start, such as a crash, is raised.
     """
-    outcome = f"{OLD} starts on the new one's data"
+    outcome, may_have_crashed = f"{OLD} starts on the new one's data", False
     with turn_of(pair.old, context) as old:
         try:
             old.start()
@@ -50,6 +52,8 @@ def _start_previous_build(pair: ReleasePair, context: RunContext) -> str:
             if status is None or status < 0:
                 raise
             deaths_so_far(context)  # Consume the report of this exit, so that it does not become a failure later.
-            outcome = f"{OLD} refuses the new one's data (it {show_status(status)})"
+            may_have_crashed = status in _AS_IF_KILLED
+            verb = "may have crashed on" if may_have_crashed else "refuses"
+            outcome = f"{OLD} {verb} the new one's data (it {show_status(status)})"
         old.stop()
-    return outcome
+    return outcome, may_have_crashed

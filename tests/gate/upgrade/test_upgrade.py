@@ -242,6 +242,12 @@ def test_a_crash_in_the_downgrade_leaves_the_upgrade_alone(harness):
     assert {each["verdict"] for each in outcome.record["scenarios"]} == {"pass"}
 
 
+def test_a_crash_behind_a_launcher_is_no_refusal_to_downgrade(harness):
+    first = FIRST.replace("{ echo 'made by a newer diary'; exit 1; }", "sh -c 'kill -ABRT $$'")
+    outcome = gate(harness, first, SECOND, "--strict", *only("downgrade")).ends(3)
+    assert "may have crashed" in having(outcome, "unknown")["downgrade"]
+
+
 def test_the_users_scenario_makes_the_data_and_judges_it(harness):
     def tool(file, before=""):
         return f'{before}\ncase "$1" in add) echo "$2" >> {file};; list) cat {file} || true;; esac'

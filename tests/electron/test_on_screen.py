@@ -191,6 +191,9 @@ def without_a_screen(app, seconds):
 
 
 UP = "setTimeout(() => console.log('up'), 500)"
+UNFOCUSED = (
+    "const w = open('{}', {{ show: false, x: 0, y: 0 }}); w.once('ready-to-show', () => (w.showInactive(), " + UP + "))"
+)
 
 
 @pytest.mark.parametrize(
@@ -200,8 +203,11 @@ UP = "setTimeout(() => console.log('up'), 500)"
         pytest.param(f"ready(() => {{ open(NOTES); open({SPINNER}, {{ show: false }}); {UP}; }});", marks=slow),
         pytest.param(f"{VIEWS} ready(() => {{ withViews('<p>', [NOTES, BELOW_THE_BAR]); {UP}; }});", marks=slow),
         pytest.param(UNDER_DEVTOOLS.format("NOTES"), marks=slow),
+        pytest.param(
+            f"ready(() => {{ open(NOTES); open('<div></div>', {{ show: false, x: 0, y: 0 }}); {UP}; }});", marks=slow
+        ),
     ],
-    ids=["worker", "hidden spinner", "view", "devtools"],
+    ids=["worker", "hidden spinner", "view", "devtools", "worker elsewhere"],
 )
 def test_a_healthy_app_is_green_where_no_screen_can_be_read(jot, script):
     with jot.running(script) as app:
@@ -218,8 +224,10 @@ def test_a_healthy_app_is_green_where_no_screen_can_be_read(jot, script):
             "ready(() => { const w = open(NOTES); w.once('ready-to-show', () => (w.hide(), console.log('up'))); });",
             "UNKNOWN",
         ),
+        (f"ready(() => {{ open(NOTES); {UNFOCUSED.format('<div></div>')}; }});", "UNKNOWN"),
+        (f"ready(() => {{ open(NOTES); {UNFOCUSED.format('')}; }});", "UNKNOWN"),
     ],
-    ids=["blank beside a palette", "hidden or covered"],
+    ids=["blank beside a palette", "hidden or covered", "shown twin of the worker", "shown with an empty body"],
 )
 def test_no_screen_is_no_excuse(jot, script, colour):
     with jot.running(script) as app:

@@ -89,8 +89,21 @@ def test_green_needs_proof_and_the_order_of_windows_is_no_matter():
             assert not (app.strict and diagnosis.warnings)
             assert any(not each.missing for each in visible)
     by_screen = {"text-unseen", "window-blank", "window-black", "window-hung", "window-unseen", "off-screen"}
-    by_screen |= {"dialog", "error-dialog", "window-stale"}
+    by_screen |= {"dialog", "error-dialog", "window-stale", "blank-or-hidden"}
     assert causes == set(REASONS) - by_screen
+
+
+def test_a_blank_window_that_may_be_hidden_is_passed_over_only_if_it_gives_no_frames():
+    box = (0, 0, 800, 600)
+    notes = Dom(box=box, pieces=(ContentPiece("editor", box),))
+    healthy = WindowSeen(visible=True, dom=notes, pixels=Pixels(False, "#ffffff"))
+    for is_bare in (False, True):
+        blank = replace(healthy, dom=Dom(box=box, bare=is_bare), pixels=Pixels(True, "#ffffff"), is_unplaced=True)
+        unfocused = replace(blank, may_be_unshown=True)
+        frameless = replace(unfocused, pixels=None, frameless_for=1.5)
+        found = [diagnose(AppSeen(windows=(healthy, each))) for each in (blank, unfocused, frameless)]
+        assert [each.cause for each in found] == ["empty-page", "blank-or-hidden", "healthy"]
+        assert [each.colour for each in found] == ["RED", "UNKNOWN", "GREEN"]
 
 
 WORDS = ["Loading…", "Chargement…", "読み込み中", "Загрузка", "جارٍ التحميل", "Inbox", "VPN connected"]

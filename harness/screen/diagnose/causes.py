@@ -35,6 +35,7 @@ REASONS = {
     "no-window": "no visible window",
     "dialog": "the app waits on a native dialog",
     "window-unseen": "the window is minimised, or another program hides it",
+    "blank-or-hidden": "a blank window may be on screen",
     "window-stale": "the window's pixels may not be its own",
     "page-unreadable": "the page could not be read in full",
     "text-unseen": "the window's text cannot be read",
@@ -48,5 +49,5 @@ FOUND_BEFORE_CONTENT = (
     *("load-failed", "error-overlay", "gpu-black", "empty-page"),
 )
 """The diagnosis finds these causes before it looks for a required text or element, so those cannot change them."""
-UNSEEN = ("no-cdp", "window-unseen", "window-stale", "dialog", "page-unreadable", "text-unseen")
+UNSEEN = ("no-cdp", "window-unseen", "window-stale", "dialog", "page-unreadable", "text-unseen", "blank-or-hidden")
 """The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

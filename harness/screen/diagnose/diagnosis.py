@@ -11,7 +11,7 @@ from harness.screen.diagnose import content, details
 from harness.screen.diagnose.causes import REASONS, SHORTEST_HANG, UNSEEN
 from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_beside_pages, judge_native
 from harness.screen.diagnose.headlines import headline
-from harness.screen.diagnose.helper_windows import is_a_toolbar, is_helper
+from harness.screen.diagnose.helper_windows import is_a_toolbar, is_helper, may_be_a_worker
 from harness.screen.diagnose.observations import AppSeen, TerminalSeen, WindowSeen
 from harness.screen.diagnose.page_rules import (
     ONLY_BLANK,
@@ -31,6 +31,7 @@ MAY_BE_A_DIALOG = ("main-unresponsive", "no-window")
 """The causes that a native dialog can explain: a dialog blocks the main process, and may be the only window."""
 _MAIN_PROCESS_CAUSES = (*MAY_BE_A_DIALOG, "app-exited", "error-dialog")
 _ERRORS_ARE_LOST = "it paints content, but `strict` needs its errors, and WebKit kept none from before we attached"
+_HOW_TO_LEAVE_IT_OUT = "if it is hidden, pick the app's real window with --window (in a scenario, `window`)"
 _HOW_TO_MEAN_IT = "if this window is the app itself, say so with --shows or --text (in a scenario, `shows` or `text`)"
 
 
@@ -187,6 +188,7 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
     if not judged:
         unseen = [_describe_unseen(each, app) for each in app.windows if each.why_unseen]
         return Diagnosis("no-window", details.why_no_window(app, unseen), app)
+    judged = [_doubt_if_hidden(each) for each in judged]
     # The required text or element needs to be in only one of the windows.
     if any(each.cause == "healthy" for each in judged):
         judged = [each for each in judged if each.cause != "content-missing"]
@@ -199,6 +201,14 @@ def _judge_pages(app: AppSeen) -> Diagnosis:
     if withheld and worst.cause in ONLY_BLANK:
         return replace(worst, detail=f"{_describe_unseen(withheld[0], app)}; {worst.detail}")
     return worst
+
+
+def _doubt_if_hidden(found: Diagnosis) -> Diagnosis:
+    """Revise the diagnosis of a blank window that is a fault only if it is on screen, when that is not known."""
+    if not (found.cause in ONLY_BLANK and (window := found.window) and may_be_a_worker(window, found.seen)):
+        return found
+    doubt = f"{clip(window.title or window.url, 80)!r} may be on screen or hidden, and no screen can tell which"
+    return replace(found, cause="blank-or-hidden", detail=f"{doubt}: {found.detail}; {_HOW_TO_LEAVE_IT_OUT}")
 
 
 def _describe_unseen(window: WindowSeen, app: AppSeen) -> str:

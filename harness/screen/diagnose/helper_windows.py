@@ -1,4 +1,10 @@
-"""Tells the windows that are blank on purpose, such as overlays, from those that should show the app."""
+"""Tells the windows that are blank on purpose, such as overlays, from those that should show the app.
+
+Where no screen can be read, screenshots tell which Electron windows are hidden. Chromium answers a request for one once
+it knows whether the frame was displayed, and in a hidden window it learns that only when another frame follows. So a
+still, hidden page leaves one of any two requests in a row unanswered, and repeated inspection ends in `no-frames`. A
+page that always answers may be on screen, or be rendered offscreen, or be hidden and animated.
+"""
 
 from harness.screen.diagnose.observations import AppSeen, WindowSeen, area
 from harness.screen.diagnose.page_rules import ONLY_BLANK, cause_of, may_be_meant, share_a_window
@@ -18,16 +24,23 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
     if not (shown and window.dom and window.pixels) or window.errors:
         return False
     size, largest = area(window.dom.box), max(area(each.dom.box) for each in shown if each.dom)
-    if window.may_be_unshown and size <= largest and not any(_is_main_view_of(each, window) for each in shown):
-        return True
     if sum(area(each.dom.box) for each in shown if each.dom and _is_view_in(each, window)) >= size / 2:
         return True
     is_small = size < largest / 2 and window.window_kind != "dialog"
-    is_unused = window.dom.bare and size <= largest and not window.window_kind
+    is_unused = window.dom.bare and size <= largest and not (window.window_kind or window.is_unplaced)
     is_main_view = any(_is_main_view_of(each, window) for each in shown)
     if is_small and may_be_meant(window, app):
         return not is_main_view
     return cause == "empty-page" and (window.pixels.transparent or is_small or is_unused) and not is_main_view
+
+
+def may_be_a_worker(window: WindowSeen, app: AppSeen) -> bool:
+    """Return whether a blank window could be a hidden one that does no harm, while another window shows the app."""
+    if not (window.may_be_unshown and window.dom and window.pixels) or window.errors:
+        return False
+    shown = [each for each in app.windows if _shows_the_app(each, app)]
+    is_main_view = any(_is_main_view_of(each, window) for each in shown)
+    return not is_main_view and any(each.dom and area(each.dom.box) >= area(window.dom.box) for each in shown)
 
 
 def is_a_toolbar(page: WindowSeen) -> bool:

@@ -150,6 +150,8 @@ class WindowSeen:
     """The kind of native window that holds the page, if that window was found on the display."""
     is_covered: bool = False
     """Whether the page has stopped painting because DevTools or another program's window lies on top of it."""
+    is_unplaced: bool = False
+    """Whether this is an Electron page whose window was not found on the display, or whose display cannot be read."""
     may_be_unshown: bool = False
     """Whether this is an Electron page whose window may never have been shown. The display could not settle that."""
     navigating: bool = False

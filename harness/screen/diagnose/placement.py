@@ -39,7 +39,7 @@ def _locate(page: WindowSeen, pages: Sequence[WindowSeen], natives: Sequence[Nat
         is_taken = any(
             each.geometry and each.geometry.has_focus and _is_in_view(each, pages, natives) for each in pages
         )
-        return replace(page, may_be_unshown=is_taken or not geometry.has_focus)
+        return replace(page, is_unplaced=True, may_be_unshown=is_taken or not geometry.has_focus)
     if native.state == "unshown":
         return replace(page, why_unseen="is hidden" if page.visible is False else "was never shown", is_unshown=True)
     if native.state == "put-away" or native.on_screen < LEAST_ON_SCREEN:

@@ -22,6 +22,10 @@ from harness.wording import clip
 
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
+_ZIP_MEMBER, _ZIP_END, _ZIP_LIST_OFFSET, _ZIP64_OFFSET = b"PK\3\4", b"PK\5\6", slice(12, 16), 0xFFFFFFFF
+"""These come from the zip specification: the signatures of a member and of the end record, the bytes after the latter
+that say where the list of members is, and the value that those bytes have in a Zip64 archive.
+"""
 _PARSER_LIMITS = re.compile(
     "maximum recursion depth|integer string conversion"  # Python, in any format
     "|found unhashable key|found duplicate anchor"  # PyYAML
@@ -36,11 +40,15 @@ They are matched by their text, because most have no exception type of their own
 
 
 class _AnyYaml(yaml.SafeLoader):
-    """Loads an app's own YAML tags as plain data, and `on` as text. PyYAML refuses the tags and reads `on` as true."""
+    """Loads an app's own YAML tags as plain data, and `on` and `12:30` as text.
+
+    PyYAML refuses the tags, reads `on` as true, and reads `12:30` as the number 750.
+    """
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> object:
         kind = node.tag.removeprefix("tag:yaml.org,2002:")
-        if kind not in _TYPED or (kind == "bool" and node.value.lower() not in ("true", "false")):
+        is_base_60 = kind in ("int", "float") and ":" in node.value
+        if kind not in _TYPED or is_base_60 or (kind == "bool" and node.value.lower() not in ("true", "false")):
             plain = _COLLECTIONS.get(type(node), "str")
             node.tag = f"tag:yaml.org,2002:{plain}"
         return super().construct_object(node, deep)
@@ -94,9 +102,19 @@ def _xml(path: Path) -> None:
 
 
 def _zip(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         if broken := archive.testzip():
             raise ValueError(f"{broken} is corrupt")
+        # An archive that was cut short may hold a whole archive as a member. zipfile then reads that one instead, and
+        # takes all before it for a self-extracting program. But the file then begins with a member, and its end record
+        # gives the wrong place for the list of members.
+        file.seek(0)
+        begins_with_member = file.read(len(_ZIP_MEMBER)) == _ZIP_MEMBER
+        file.seek(archive.start_dir)
+        end_record = file.read().rpartition(_ZIP_END)[2]
+        listed_at = int.from_bytes(end_record[_ZIP_LIST_OFFSET], "little")
+        if begins_with_member and listed_at not in (archive.start_dir, _ZIP64_OFFSET):
+            raise ValueError("it is cut short, after an archive that it holds")
 
 
 def _image(path: Path) -> None:

@@ -122,9 +122,7 @@ def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> t
     with closing(http.client.HTTPConnection(host, port)) as client:
         try:
             client.sock = _secured(connection) if url.scheme == "https" else connection
-            client.request(
-                "GET", quote(url._replace(scheme="", netloc="", fragment="").geturl(), _URL_CHARACTERS) or "/"
-            )
+            client.request("GET", quote((url.path or "/") + (url.query and f"?{url.query}"), _URL_CHARACTERS))
             with client.getresponse() as response:
                 body = response.read(BODY_LIMIT + 1)
                 if len(body) > BODY_LIMIT:

@@ -107,10 +107,15 @@ def unstored_run() -> Iterator[tuple[Ledger, Path]]:
 
 
 def remove_folder(folder: Path) -> None:
-    """Remove a folder without following symbolic links, even if parts of it are read-only or very deeply nested."""
+    """Remove a folder without following symbolic links, even if parts of it are read-only or very deeply nested.
+
+    Raise OSError and remove nothing if something is mounted in the folder, because the files there are not ours.
+    """
     if folder.is_symlink():
         folder.unlink()
         return
+    if place := host.mount_point_in(folder):
+        raise OSError(f"cannot remove {folder}: something is mounted at {place}; unmount it first")
     with suppress(OSError, RecursionError):
         shutil.rmtree(folder)
     if os.path.lexists(folder):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import FailureCause, Misuse, SawNothing, Unknown
+from harness.process.ledger import remove_folder
 from harness.record.run import StepResult
 from harness.runtime.context import RunContext
 from harness.steps.base import NEVER_WAITS, Pace, Step
@@ -182,7 +183,7 @@ class Damage(Step):
     def _damage(self, path: Path, context: RunContext) -> None:
         if self.how == "delete":
             if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
+                remove_folder(path)
             else:
                 path.unlink(missing_ok=True)
             return

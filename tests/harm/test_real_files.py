@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from inprocess import run
-from support import program
+from support import COMMAND, program
 
 from harness.process.macos import MacOS
 from harness.runtime import safe_ending
@@ -126,6 +126,18 @@ def test_a_file_counts_by_where_it_really_is(harness, machine, is_root, mounts, 
     outcome = harness.run(json.dumps({"app": app, "steps": steps}))
     outcome.is_unknown(f"had {notes} open") if is_real else outcome.passes()
     assert notes.read_text() == ("saved\n" if is_real else NOTES)
+
+
+@pytest.mark.parametrize("more", [[], [{"damage": "outer", "how": "delete"}]])
+def test_a_folder_that_is_mounted_in_the_sandbox_is_not_emptied(tmp_path, more):
+    (notes := tmp_path / "real/notes").parent.mkdir()
+    notes.write_text(NOTES)
+    mount = {"shell": 'mkdir -p "outer/my mount"; mount -n --bind "$here/real" "outer/my mount"'}
+    (tmp_path / "mounts.yaml").write_text(json.dumps({"steps": [mount, *more, {"expect": {"file": "outer"}}]}))
+    argv = [program("unshare"), "-rm", "env", f"TMPDIR={tmp_path}", *COMMAND, "run", "mounts.yaml"]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, notes.read_text()) == (3, NOTES)
+    assert "something is mounted at" in done.stdout
 
 
 def test_a_save_is_seen_after_the_first_thread_has_ended(harness, notes):

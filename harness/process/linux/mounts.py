@@ -51,6 +51,12 @@ def other_way_into(folder: str, thread: int) -> str | None:
     return None
 
 
+def mount_point_in(folder: str) -> str | None:
+    """Return a mount point of the calling thread that is `folder` or lies in it, or None."""
+    places = (_text(line.split(b" ")[4]) for line in procfs.read("/proc/thread-self/mountinfo").splitlines())
+    return next((place for place in places if _below(place, folder) is not None), None)
+
+
 def _possible_names(thread: int, path: str) -> Iterator[str]:
     """Yield each path at which one of our mounts may show the same part of the same file system."""
     ours = sorted(_mounts(os.getpid()), key=lambda mount: -len(mount[1]))

@@ -39,11 +39,11 @@
 #include <utime.h>
 
 #define SECOND 1000000000L
-/* A wait for a time of day looks this often for a sleep that has ended it. The value is our own choice. */
+/* A thread that waits until a time wakes this often, to see whether a sleep has passed that time. We chose it. */
 #define SLICE (SECOND / 4)
 /* The kernel stamps files with a clock that lags by up to one tick, and a tick is at most 10 ms. */
 #define STAMP_LAG (SECOND / 50)
-/* Times from here on, in the year 2242, mean "never". They would overflow a count of nanoseconds. */
+/* This second is in the year 2242. Later times are never moved, since in nanoseconds they could overflow. */
 #define NEVER (1L << 33)
 
 /* Defines a function under a second name. Its type may differ from the one in the system's headers. */
@@ -132,7 +132,7 @@ static int64_t kernel_now(clockid_t clock) {
     return nanoseconds(now);
 }
 
-/* Returns a deadline on the kernel's clock. A deadline that has passed never becomes zero, which disarms a timer. */
+/* Converts a deadline from the program's clock to the kernel's. Only zero gives zero, as zero switches a timer off. */
 static struct timespec kernel_deadline(struct timespec deadline) {
     if (!is_ordinary(deadline) || !nanoseconds(deadline)) return deadline;
     int64_t moved = nanoseconds(deadline) - slept();
@@ -143,7 +143,7 @@ static struct timespec kernel_deadline(struct timespec deadline) {
 
 static int read_clock(clockid_t clock, struct timespec *now) {
     int64_t before;
-    do { /* A sleep between the two readings would give a time from before it the offset from after it. */
+    do { /* Read again if a sleep came meanwhile, because we cannot tell whether it came before the reading. */
         before = slept();
         if (libc.clock_gettime(clock, now)) return -1;
     } while (before != slept());
@@ -197,7 +197,7 @@ static int open_uptime(const char *path, int flags) {
     return copy;
 }
 
-/* On both processors, a caller passes variadic integers just as it passes fixed ones. */
+/* The real `open` takes `mode` as a variadic argument. On x86-64 and arm64, it can be read as a fixed one. */
 static int open_path(const char *path, int flags, mode_t mode) {
     int uptime = open_uptime(path, flags);
     return uptime >= 0 ? uptime : libc.open(path, flags, mode);
@@ -221,8 +221,8 @@ ALSO_AS(fopen64, open_stream);
 
 /* ---- Waiting until a time ----
  *
- * A real sleep ends each wait whose deadline it passes. Nothing tells a waiting thread of our sleep, so a wait on a
- * moved clock is made in slices, and the deadline is worked out again for each.
+ * When a machine really wakes, the kernel ends each wait whose deadline has passed. The kernel knows nothing of a
+ * simulated sleep. So a long wait is split into short ones, called slices, and the deadline is converted for each.
  */
 
 /* Sets `until` to the end of the next slice, on the kernel's clock. Returns whether this slice is the last one. */
@@ -236,7 +236,11 @@ static bool next_slice(clockid_t clock, struct timespec deadline, struct timespe
     return false;
 }
 
-/* Is the body of a function that has a `deadline`. `call` waits until `until`, and `has_timed_out` reads `result`. */
+/* Expands to the body of a function that has a parameter called `deadline`, and waits for it in slices.
+ *
+ * `call` is the C library's call that waits for one slice, with `until` as its deadline. `has_timed_out` is an
+ * expression that tells from `result`, the value of that call, whether the slice ran out.
+ */
 #define WAIT(clock, call, has_timed_out) \
     prepare(); \
     const struct timespec *volatile given = deadline; /* The headers say that it is never null, but it may be. */ \
@@ -296,7 +300,7 @@ static int sleep_until(clockid_t clock, deadline_t deadline) {
     WAIT(clock, clock_nanosleep(clock, TIMER_ABSTIME, until, NULL), result == 0)
 }
 
-/* Of the sleeps for a duration, only those on the boot clock count the time for which the machine sleeps. */
+/* A wait for a duration includes the time for which the machine sleeps only if it uses the boot clock. */
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *length, struct timespec *rest) {
     struct timespec now;
     if (flags & TIMER_ABSTIME) return sleep_until(clock, length);
@@ -333,7 +337,7 @@ int pthread_cond_broadcast(pthread_cond_t *condition) {
 #define IS_SHARED(condition) ((condition)->__data.__wrefs & 1)
 #define CLOCK_OF(condition) ((condition)->__data.__wrefs & 2 ? CLOCK_MONOTONIC : CLOCK_REALTIME)
 
-/* With `has_own_clock`, `clock` is the one that the variable was made with. */
+/* Waits in slices. `has_own_clock` says that `clock` is the variable's own, and not one that the caller chose. */
 static int wait_for_signal(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, bool has_own_clock,
                            deadline_t deadline) {
     unsigned signals = __atomic_load_n(signals_of(condition), __ATOMIC_SEQ_CST);
@@ -402,7 +406,10 @@ static clockid_t clock_of_timer(timer_t id) {
     return CLOCK_MONOTONIC;
 }
 
-/* Nothing can bring a running POSIX timer forward. A second mapping of the list of sleeps tells reach.py of one. */
+/* Tells the harness that this process has a POSIX timer, which a simulated sleep cannot make fire earlier.
+ *
+ * The sign is that the list of sleeps is mapped a second time, which reach.py looks for.
+ */
 static void admit_posix_timer(void) {
     static bool is_admitted;
     int error = errno;
@@ -426,12 +433,13 @@ int timer_settime(timer_t id, int flags, const struct itimerspec *setting, struc
 /* ---- The times of files ----
  *
  * Without this part, a lock file that was written just after a sleep would look hours old. Files keep the kernel's
- * time, and each stamp is moved by the sleeps that came before it. A program may also set a time that the kernel's
- * clock has not had, in the future or during a sleep. That is stored as it is, and is known by being later than the
- * file's last change.
+ * time. When a program reads a file's time (a stamp), we add the sleeps that came before that time.
+ *
+ * A program may also set a stamp to a time in the future or during a sleep, which the kernel's clock has never shown.
+ * Such a stamp is stored and read unchanged. We recognise it because it is later than the file's last change (ctime).
  */
 
-/* `latest` is the latest time that the kernel can have given to this stamp. */
+/* Returns a stamp as the program should see it. A stamp after `latest` was set by a program, and is not moved. */
 static struct timespec shown_stamp(struct timespec stamp, int64_t latest) {
     if (!is_ordinary(stamp) || nanoseconds(stamp) > latest + STAMP_LAG) return stamp;
     int64_t count = sleeps->count;
@@ -439,6 +447,7 @@ static struct timespec shown_stamp(struct timespec stamp, int64_t latest) {
     return timespec_of(nanoseconds(stamp) + total_of(count));
 }
 
+/* Converts a stamp that the program sets to the kernel's clock. This is the reverse of `shown_stamp`. */
 static struct timespec stored_stamp(struct timespec stamp) {
     if (!is_ordinary(stamp)) return stamp; /* This covers UTIME_NOW and UTIME_OMIT. */
     int64_t count = sleeps->count, awake_until = kernel_now(CLOCK_REALTIME);
@@ -588,7 +597,7 @@ int posix_spawnp(pid_t *pid, const char *program, const posix_spawn_file_actions
     return libc.posix_spawnp(pid, program, actions, attributes, words, env);
 }
 
-/* ---- The same calls by number, as libuv, Abseil, Rust and libstdc++ make some of them ---- */
+/* ---- Calls through `syscall`, which libuv, Abseil, Rust and libstdc++ use in place of some functions above ---- */
 
 static bool waits_for_time_of_day(int operation) {
     int command = operation & FUTEX_CMD_MASK;

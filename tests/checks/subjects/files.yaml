@@ -5,6 +5,7 @@
         echo hello > a; echo hello > twin; echo jello > other; echo hello again > longer; ln -s nowhere dangling
         echo '&a [*a]' > endless; printf '{}\n{"a\n' > lines; : > empty.toml; echo 'a = 1' > full.toml
         { head -c 1048574 /dev/zero; echo across; } > big
+        printf 'at: 12:30\nlap: 1:02.5\nn: 3\n' > alarm
         mkdir copies; cp a copies/1; cp a copies/2
         "$python" "$here/make_formats.py"
   rows:
@@ -17,6 +18,9 @@
     - sound: {file: endless, parses: yaml}
     - sound: {file: 'whole.[gjpt]*', parses: image, count: 5}
     - sound: {file: whole.zip, parses: zip}
+    - sound: {file: nested.zip, parses: zip}
+    - sound: {file: launcher.zip, parses: zip}
+    - sound: {file: alarm, parses: yaml, query: "[at == '12:30', lap == '1:02.5', n > `2`]", equals: [true, true, true]}
     - sound: {not: {file: nope}}
     - wrong: {not: {file: a}}
     - wrong: {file: a, count: 2}
@@ -40,6 +44,7 @@
     - wrong: {file: lines, parses: jsonl}
     - wrong: {file: empty, parses: yaml}
     - wrong: {file: zeroed.zip, parses: zip}
+    - {wrong: {file: nested-cut.zip, parses: zip}, says: cut short}
     - {wrong: {file: endless, parses: yaml, equals: 1}, says: '\[\[\['}
     # Under `not`, each of the files must be bad.
     - wrong: {file: 'cut.[gjpt]*', parses: image, count: 5}

@@ -14,6 +14,11 @@ picture.save("whole.gif", save_all=True, append_images=[picture.rotate(90)])
 Image.new("RGB", (1024, 1024)).save("whole.plain.jpg", optimize=True)  # its honest scan is all zeros
 with zipfile.ZipFile("whole.zip", "w") as archive:
     archive.writestr("noise", noise)
+with zipfile.ZipFile("nested.zip", "w") as archive:
+    archive.write("whole.zip")
+    archive.writestr("noise", noise)
+Path("nested-cut.zip").write_bytes(Path("nested.zip").read_bytes()[:-1000])
+Path("launcher.zip").write_bytes(b"#!/bin/sh\n" + Path("whole.zip").read_bytes())
 
 for path in list(Path().glob("whole.*")):
     content, ending = path.read_bytes(), path.name.removeprefix("whole.")

@@ -28,6 +28,7 @@
     - sound: {port: $port}
     - sound: {http: 'http://127.0.0.1:$port/', contains: jobs, query: jobs}
     - sound: {http: 'http://127.0.0.1:$port/missing', status: 404}
+    - sound: {http: 'http://127.0.0.1:$port?page=2', contains: second page}
     - wrong: {http: 'http://127.0.0.1:$port/missing'}
     - wrong: {http: 'http://127.0.0.1:$port/', status: 500}
     - wrong: {http: 'http://127.0.0.1:$port/', contains: error}

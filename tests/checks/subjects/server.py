@@ -8,6 +8,7 @@ from pathlib import Path
 
 BODIES = {
     "/empty": b"",
+    "/?page=2": b"second page",
     "/huge": bytes(17 << 20),
     "/latin": "échec total".encode("cp1252"),
     "/deep": b"[" * 5000 + b"]" * 5000,

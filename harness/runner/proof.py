@@ -14,6 +14,7 @@ from msgspec import structs
 
 from harness.checks.base import Check
 from harness.errors import FailureCause, Misuse, Unknown
+from harness.process.host import host
 from harness.record.masking import Masker
 from harness.record.progress import Progress
 from harness.record.run import Failure, ScenarioResult, StepResult
@@ -80,6 +81,8 @@ class _Destroyer(Observer):
         if name != "crash":
             return
         context = self._context
+        if place := host.mount_point_in(context.sandbox.root):
+            raise Unknown(f"something is mounted at {context.sandbox.show(place)}, and its files may be real ones")
         if not self.destroyed:
             context.coverage.exercised.clear()  # Earlier checks could not have noticed the damage.
         differences = compare(self._start, context.snapshots.scan(content=False))

@@ -128,15 +128,23 @@ def test_a_file_counts_by_where_it_really_is(harness, machine, is_root, mounts, 
     assert notes.read_text() == ("saved\n" if is_real else NOTES)
 
 
-@pytest.mark.parametrize("more", [[], [{"damage": "outer", "how": "delete"}]])
-def test_a_folder_that_is_mounted_in_the_sandbox_is_not_emptied(tmp_path, more):
+@pytest.mark.parametrize(
+    ("more", "options"),
+    [
+        ([], []),
+        ([{"damage": "outer", "how": "delete"}], []),
+        (["launch", "crash", {"shell": 'umount -n "outer/my mount"'}], ["--prove"]),
+    ],
+)
+def test_a_folder_that_is_mounted_in_the_sandbox_is_not_emptied(tmp_path, more, options):
     (notes := tmp_path / "real/notes").parent.mkdir()
     notes.write_text(NOTES)
     mount = {"shell": 'mkdir -p "outer/my mount"; mount -n --bind "$here/real" "outer/my mount"'}
-    (tmp_path / "mounts.yaml").write_text(json.dumps({"steps": [mount, *more, {"expect": {"file": "outer"}}]}))
-    argv = [program("unshare"), "-rm", "env", f"TMPDIR={tmp_path}", *COMMAND, "run", "mounts.yaml"]
+    scenario = {"app": "sleep 60", "steps": [mount, *(more or ["launch"]), {"expect": {"file": "outer"}}]}
+    (tmp_path / "mounts.yaml").write_text(json.dumps(scenario))
+    argv = [program("unshare"), "-rm", "env", f"TMPDIR={tmp_path}", *COMMAND, "run", *options, "mounts.yaml"]
     done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, notes.read_text()) == (3, NOTES)
+    assert (done.returncode, notes.read_text()) == (3, NOTES), done.stderr
     assert "something is mounted at" in done.stdout
 
 

@@ -141,3 +141,8 @@ done
             **{f"{{not: {{media: '{damage}.*'}}}}": "pass" for damage in ("cut", "tail", "middle")},
         },
     )
+
+
+def test_a_sound_image_that_ffmpeg_takes_for_a_series_does_not_fail(harness):
+    Image.new("RGB", (8, 8)).save(harness.folder / "my%20doc.jpg")
+    harness.run("steps: [expect: {media: $here/my%20doc.jpg}]").ends(3, "series of numbered images")

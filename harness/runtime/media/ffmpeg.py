@@ -91,6 +91,8 @@ def decode(run: Run, path: Path, name: str, filmstrip: Path | None) -> Decoded:
     `filmstrip`.
     """
     probed = _probe(run, path, "-of", "json", "-show_format", "-show_streams")
+    if probed.status and b"and index in the range" in probed.stderr:  # FFmpeg looked for other files instead.
+        raise Unknown(f"FFmpeg takes the % in the path of {name} for a series of numbered images; judge a renamed copy")
     if probed.status:
         raise Failed(f"ffprobe cannot read {name}: {complaint(probed, path)}")
     header = json.loads(probed.stdout.decode(errors="replace"))

@@ -56,8 +56,8 @@ def _write_topic(text: click.HelpFormatter, name: str, root: click.Context) -> N
     if name in CHECKS.extensions.names:
         CHECKS.extensions.load(name, CHECKS.kinds)
     forms: dict[str, type[Form]] = {**reference.SECTIONS, "step": Step, **STEPS.kinds, **CHECKS.kinds}
-    keys = {owner: reference.options(form) for owner, form in forms.items()}
-    owners = {f"{owner}.{name}": fields[name] for owner, fields in keys.items() if name in fields}
+    keys = {(owner, key): field for owner, form in forms.items() for key, field in reference.options(form).items()}
+    owners = {f"{owner}.{key}": field for (owner, key), field in keys.items() if name in (key, f"{owner}.{key}")}
     commands = root.command.list_commands(root)
     if name in forms:
         _write_form(text, name, forms[name])
@@ -69,8 +69,8 @@ def _write_topic(text: click.HelpFormatter, name: str, root: click.Context) -> N
     elif owners:
         _write_keys(text, f"Keys called {name}", owners)
     else:
-        known = [*forms, *CHECKS.extensions.names, *commands, *(key for fields in keys.values() for key in fields)]
-        close = likely_meant(name, known)
+        known = [*forms, *CHECKS.extensions.names, *commands, *(key for _, key in keys)]
+        close = likely_meant(name, list(map(".".join, keys)) if "." in name else known)
         hint = f"did you mean {close!r}?" if close else "`crash-harness help` lists the names"
         raise Misuse(f"there is no step, check, key or command called {name!r}; {hint}")
 

@@ -47,6 +47,7 @@ def test_the_overview_fits_a_screen_and_names_everything():
         ("step", "if_seen"),
         ("xfail", "Expects failures"),
         ("since", "unchanged.since"),
+        ("scenario.xfail", "Expects failures"),
         ("probe", "Usage: crash-harness probe"),
         ("sweep", "crash-harness sweep --help"),
     ],
@@ -55,7 +56,10 @@ def test_help_explains_sections_keys_and_commands(name, said):
     assert words(said) in words(help_on(name))
 
 
-@pytest.mark.parametrize(("name", "said"), [("kill", "'crash'"), ("latncy", "'latency'"), ("zzz", "lists the names")])
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("kill", "'crash'"), ("latncy", "'latency'"), ("app.comand", "'app.command'"), ("zzz", "lists the names")],
+)
 def test_help_on_a_wrong_name_suggests_the_right_one(name, said):
     with pytest.raises(Misuse, match=said):
         help_on(name)

@@ -136,7 +136,9 @@ def _encodings_to_seek(text: str, secret: str) -> Iterator[re.Pattern[str]]:
 
 @lru_cache(maxsize=4096)
 def _encodings(secret: str) -> list[tuple[str, tuple[str, ...]]]:
-    """Return the secret in hex and in Base64, each as some digits to look for first, and the choices for every digit.
+    """Return the encodings of the secret in hex and in Base64.
+
+    Each is a pair: a few of its digits, for a quick search, and the digits that may stand at each of its positions.
 
     Base64 encodes three bytes at a time, so a secret inside a longer text has three forms. Its first and last digits
     can share bits with the bytes around it, so those are tried with all 16 values of a half byte. Every bit of the

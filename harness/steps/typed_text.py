@@ -36,7 +36,7 @@ class TypedText:
     def __init__(self, context: RunContext) -> None:
         self._journal = context.output.journal
         self._withheld: dict[int, _Withheld] = {}
-        """Maps the `id` of a step's record to what its title lacks."""
+        """Maps the `id` of a step's record to its full title, its typed text and the journal's position before it."""
 
     def withhold(self, spec: Spec[Step], record: StepResult) -> bool:
         """Put lengths in place of the text in the title of a step that types. Return whether there was any."""

@@ -75,10 +75,10 @@ class Tail:
     def __init__(self, file: int, was_copied: Callable[[], bool] = lambda: False) -> None:
         self._file, self._was_copied = file, was_copied
         self.content, self.truncated = Content(), Content()
-        """What the file holds, and what it held before it was last truncated."""
+        """`content` is what the file holds now, and `truncated` is what it held before it was last truncated."""
         self._originals: list[Content] = []
         self.copied: set[Content] = set()
-        """The contents of other files that this one has repeated. Those bytes were passed over."""
+        """The contents of the other files that this file seems to be a copy of. `read` left the copied bytes out."""
         self._last_read = b""
         self._tripwire: _Tripwire | None = None
         self.life = 0

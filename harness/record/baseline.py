@@ -90,7 +90,7 @@ def _findings(result: ScenarioResult) -> list[Failure]:
 
 def _would_show(result: ScenarioResult, earlier: ScenarioResult, failure: Failure) -> bool:
     """Return whether this run tested enough to find the earlier run's failure again, if that bug still existed."""
-    if result.steps_not_run or any(each.verdict is Verdict.UNKNOWN for each in result.failures):
+    if result.steps_not_run or result.ended_inside or any(each.verdict is Verdict.UNKNOWN for each in result.failures):
         return False
     if any(part.step in earlier.judged and not result.judged.get(part.step) for part in failure.parts):
         return False  # The check that found it was edited, deleted or skipped.

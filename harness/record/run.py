@@ -135,6 +135,8 @@ class ScenarioResult(Struct, kw_only=True):
     """
     steps_not_run: int = 0
     """How many top-level steps were left when a failure ended the scenario."""
+    ended_inside: str = ""
+    """The kind of the top-level step that a failure cut short, if that is a step with parts, such as `repeat`."""
     unknown_if_accepted: list[Failure] = []
     """The failures that take the place of this run's own, if `report --baseline` later accepts all of those.
 
@@ -174,9 +176,11 @@ class ScenarioResult(Struct, kw_only=True):
     @property
     def not_run(self) -> str:
         """A sentence about the steps that did not run because an accepted failure ended the scenario, or empty text."""
-        if self.failures or not self.steps_not_run:
+        left = [f"whatever was left of the `{self.ended_inside}` step"] if self.ended_inside else []
+        left += [plural(self.steps_not_run, "later step")] if self.steps_not_run else []
+        if self.failures or not left:
             return ""
-        return f"That failure ended the scenario, so {plural(self.steps_not_run, 'later step')} did not run."
+        return f"That failure ended the scenario, so {' and '.join(left)} did not run."
 
     def conclude_with(self, failures: Sequence[Failure]) -> None:
         """Make these the scenario's failures. Those that are not accepted decide its verdict."""

@@ -72,7 +72,9 @@ def assembled(blueprint: Blueprint, journal: Journal) -> Iterator[RunContext]:
         snapshots=Snapshots(blueprint.scanner, processes, observers, clock, needs.may_have(FILE_CONTENTS)),
         evidence=evidence,
         observers=observers,
-        monitor=Monitor(processes, observers, clock, evidence, needs.may_have(EXIT_STATUS), blueprint.subject_at),
+        monitor=Monitor(
+            processes, observers, clock, evidence, needs.may_have(EXIT_STATUS), blueprint.subject_at, blueprint.mode
+        ),
         coverage=Coverage(),
         random=random.Random(f"{result.seed}:{result.name}"),
         blueprint=blueprint,

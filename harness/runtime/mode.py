@@ -36,3 +36,11 @@ class Mode:
     recording: OngoingRecording | None = None
     versions: FileVersions | None = None
     """The versions of each file that the work wrote. This is set only during a recovery."""
+
+    @property
+    def ids_follow_status(self) -> bool:
+        """Whether a failure's id depends on the exit status of the program that failed.
+
+        In a sweep it does not: one fault can give several statuses, and chance decides which states are tried.
+        """
+        return not self.is_one_of_many

@@ -11,6 +11,7 @@ from harness.runtime.clock import Clock
 from harness.runtime.evidence import Evidence
 from harness.runtime.failures import Ended, failure
 from harness.runtime.hooks import Observers
+from harness.runtime.mode import Mode
 from harness.runtime.processes import Processes, Role
 from harness.signals import shell_status, show_status
 from harness.syntax.needs import Need
@@ -31,6 +32,7 @@ class Monitor:
     _death_may_be_accepted: bool
     _subject_at: Callable[[Place | None], str]
     """Names the `launch` step at a place, so that a death after one launch has another id than one after the next."""
+    _mode: Mode
     watchers: list[Callable[[], None]] = field(default_factory=list)
     """The functions that judge the running `watch` steps. They are called during waits and between steps."""
     tick: float = TICK
@@ -92,6 +94,6 @@ class Monitor:
                 each.examined = True
                 how = " while it quit" if each.crashed_quitting else ", and no step asked for that"
                 message = f"the app {show_status(status)}{how}"
-                subject = self._subject_at(each.place) + without_numbers(message)
-                deaths.append(failure(Problem(message), each.place, subject))
+                ending = message if self._mode.ids_follow_status else without_numbers(message)
+                deaths.append(failure(Problem(message), each.place, self._subject_at(each.place) + ending))
         return deaths

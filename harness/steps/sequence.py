@@ -69,6 +69,8 @@ def perform(specs: Sequence[Spec[Step]], context: RunContext, records: list[Step
                     continue
                 could_go_on |= may_go_on and not failures
                 failures += marked
+                if records is result.steps and "steps" in spec.form.fields:
+                    result.ended_inside = spec.form.kind
                 # If another kind of step fails, the `expect` steps behind it are judged only if `xfail` accepts
                 # the failure. A baseline is not enough: its run stopped here, so their failures would all look new.
                 if not (may_go_on or (record.verdict is Verdict.FAIL and all(each.xfail for each in marked))):

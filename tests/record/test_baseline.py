@@ -113,6 +113,23 @@ def test_a_known_failure_that_ends_the_scenario_says_what_did_not_run(harness):
     harness.run(f"xfail: status 1\n{scenario}").fails("match a")
 
 
+@pytest.mark.parametrize(
+    ("kind", "step"),
+    [("repeat", "{repeat: 3, steps: [expect: {file: a}, run: 'false']}"), ("watch", "{watch: {file: b}, for: 9s}")],
+)
+def test_an_accepted_failure_says_that_it_cut_the_last_step_short(harness, kind, step):
+    scenario = f"xfail: status 1|match b\nsteps: [run: touch a, {step}]"
+    harness.run(scenario).passes(f"whatever was left of the `{kind}` step did not run")
+
+
+@pytest.mark.parametrize("steps", ["shell: exit $code", "launch, sleep: 9s"])
+def test_a_known_exit_status_hides_no_other(harness, steps):
+    scenario = f"vars: {{code: %d}}\napp: [sh, -c, exit $code]\nsteps: [{steps}]"
+    baseline = harness.run(scenario % 101).ends(1).run_folder
+    harness.run(scenario % 101, "--baseline", baseline).passes("0 new, 1 known")
+    harness.run(scenario % 134, "--baseline", baseline).ends(1, "1 new")
+
+
 def test_a_gate_is_compared_row_by_row(harness):
     build = harness.folder / "build"
     harness.write("build/app", "#!/bin/sh\n").chmod(0o755)

@@ -23,8 +23,10 @@ from harness.wording import clip
 _TYPED = ("null", "bool", "int", "float", "map", "seq")
 _COLLECTIONS: dict[type[yaml.Node], str] = {yaml.MappingNode: "map", yaml.SequenceNode: "seq"}
 _ZIP_MEMBER, _ZIP_END, _ZIP_LIST_OFFSET, _ZIP64_OFFSET = b"PK\3\4", b"PK\5\6", slice(12, 16), 0xFFFFFFFF
-"""These come from the zip specification: the signatures of a member and of the end record, the bytes after the latter
-that say where the list of members is, and the value that those bytes have in a Zip64 archive.
+"""The zip specification gives all four values.
+
+They are the signature of a member, the signature of the end record, the end record's bytes that say where the list of
+members begins, and the value that those bytes have in a Zip64 archive.
 """
 _PARSER_LIMITS = re.compile(
     "maximum recursion depth|integer string conversion"  # Python, in any format

@@ -1,5 +1,6 @@
 """The `http` check sends a request to a server that the run started."""
 
+import base64
 import http.client
 import socket
 import ssl
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from functools import partial
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
 
 from harness.checks.base import Check, turn_round
 from harness.checks.port import time_left
@@ -121,8 +122,9 @@ def _text(body: bytes) -> str:
 def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> tuple[int, bytes]:
     with closing(http.client.HTTPConnection(host, port)) as client:
         try:
-            client.sock = _secured(connection) if url.scheme == "https" else connection
-            client.request("GET", quote((url.path or "/") + (url.query and f"?{url.query}"), _URL_CHARACTERS))
+            client.sock = _secured(connection, host) if url.scheme == "https" else connection
+            target = quote((url.path or "/") + (url.query and f"?{url.query}"), _URL_CHARACTERS)
+            client.request("GET", target, headers=_credentials(url))
             with client.getresponse() as response:
                 body = response.read(BODY_LIMIT + 1)
                 if len(body) > BODY_LIMIT:
@@ -137,8 +139,14 @@ def _get(url: SplitResult, host: str, port: int, connection: socket.socket) -> t
             raise Inconclusive(f"{url.geturl()} gave no whole HTTP answer", actual=clip(repr(error))) from None
 
 
-def _secured(connection: socket.socket) -> socket.socket:
+def _credentials(url: SplitResult) -> dict[str, str]:
+    """Return the header that carries the URL's user and password, or no header if the URL has none."""
+    pair = unquote_to_bytes(f"{url.username}:{url.password or ''}")
+    return {"Authorization": f"Basic {base64.b64encode(pair).decode()}"} if url.username is not None else {}
+
+
+def _secured(connection: socket.socket, host: str) -> socket.socket:
     """Wrap a connection in TLS without verifying the certificate, as the server is known to be the run's own."""
     settings = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     settings.check_hostname, settings.verify_mode = False, ssl.CERT_NONE
-    return settings.wrap_socket(connection)
+    return settings.wrap_socket(connection, server_hostname=host)

@@ -5,8 +5,10 @@ import socket
 SERVER = """
 import http.server, sys, time
 class Handler(http.server.BaseHTTPRequestHandler):
+    def is_refused(self):
+        return self.path == "/private" and self.headers["Authorization"] != "Basic YWRhOmFAYg=="
     def do_GET(self):
-        self.send_response(404 if self.path == "/missing" else 200)
+        self.send_response(404 if self.path == "/missing" else 401 if self.is_refused() else 200)
         self.send_header("Content-Length", "999" if self.path in ("/cut", "/drip") else "15")
         self.end_headers()
         self.wfile.write(b'{"jobs": ["a"]}')
@@ -75,6 +77,8 @@ def test_port_and_http(harness):
             expect:
               - {http: $url/, contains: jobs, query: 'jobs[0]', equals: a}
               - {http: $url/missing, status: 404}
+              - {http: 'http://ada:a%40b@localhost:$port/private'}
+              - {http: $url/private, status: 401}
               - {port: $port.other}
               - {http: $url/missing}
               - {http: $url, contains: nope}

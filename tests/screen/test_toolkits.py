@@ -144,6 +144,32 @@ def test_pixels_left_from_another_program_are_not_content(harness, screen, toolk
     says(harness("probe", "--pid", app.pid), "UNKNOWN", "window-stale", "left from another program")
 
 
+def test_a_window_that_is_black_until_it_is_uncovered_is_not_cured_by_the_probe(harness, screen):
+    script = """
+import os
+from Xlib import X
+from harness.screen.x11.address import address_in
+from harness.screen.x11.connection import open_display
+server = open_display(address_in(os.environ))
+window = server.screen().root.create_window(50, 50, 600, 400, 0, X.CopyFromParent, event_mask=X.ExposureMask)
+def fill(colour, *box):
+    window.fill_rectangle(window.create_gc(foreground=colour), *box)
+window.map()
+server.next_event()
+fill(0, 0, 0, 600, 400)
+fill(0xDDDDDD, 0, 0, 600, 30)
+for left in range(10, 200, 20):
+    fill(0, left, 10, 10, 10)
+server.sync()
+print("ready", flush=True)
+while server.next_event():
+    fill(0xFFFFFF, 0, 0, 600, 400)
+    for left in range(10, 500, 20):
+        fill(0, left, 200, 10, 10)
+"""
+    says(harness("probe", "--pid", screen.start([sys.executable, "-c", script]).pid), "RED", "window-blank")
+
+
 def test_a_picture_that_the_server_paints_for_a_window_is_content_and_is_left_as_it_is(screen):
     """Image viewers such as feh make the picture their window's background, and never draw."""
     root, depth = screen.display.screen().root, screen.display.screen().root_depth

@@ -46,8 +46,9 @@ class Pings:
         window.send_event(event.SelectionRequest(time=self._stamp, owner=window, requestor=self._mailbox, **names))
 
     def ask_to_repaint(self, window: Any) -> None:
-        """Ask the window, once, to paint itself again. The X server's DAMAGE extension tells us where it draws."""
-        if window.id in self.repainted or not self._display.has_extension("DAMAGE"):
+        """Ask the window to paint itself again. The X server's DAMAGE extension tells us where it draws."""
+        if not self._display.has_extension("DAMAGE"):
+            self.repainted[window.id] = []
             return
         self._display.damage_query_version()
         changes = window.damage_create(damage.DamageReportDeltaRectangles)

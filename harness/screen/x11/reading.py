@@ -13,7 +13,7 @@ from Xlib.error import XError
 
 from harness.process import table
 from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
-from harness.screen.diagnose.desktop_rules import is_spinner_sized, may_hide_a_page
+from harness.screen.diagnose.desktop_rules import is_spinner_sized, judge_native_window, may_hide_a_page
 from harness.screen.x11.address import Address
 from harness.screen.x11.backgrounds import layers
 from harness.screen.x11.connection import BROKEN, open_display
@@ -82,24 +82,27 @@ class DisplayReader:
                 pings.ask(each.handle, is_tk=each.is_tk)
         pings.listen(_PING_WAIT)  # Do this before reading pixels, since a window paints before it answers.
         repainted = pings.repainted if may_ask and not self._has_compositor() else None
-        windows = [self._with_pixels(each, monitors, repainted) for each in toplevels]
+
+        def read(toplevel: Toplevel) -> NativeWindow:
+            window = self._with_pixels(toplevel, monitors, repainted)
+            pings.listen(0)
+            return replace(
+                window,
+                has_answered=window.id in pings.answered,
+                silent_for=pings.silence_of(window.id),
+                is_stopped=table.is_stopped(window.pid),
+                runs_chromium=runs_chromium,
+            )
+
+        windows = [read(each) for each in toplevels]
         for index, each in enumerate(toplevels):
-            if windows[index].may_be_stale and each.handle.id not in pings.repainted:
+            # Only a window that looks healthy is asked. A repaint could cure a black one, and so hide its fault.
+            if each.handle.id not in pings.repainted and judge_native_window(windows[index]).cause == "window-stale":
                 pings.ask_to_repaint(each.handle)
                 pings.listen(_PING_WAIT)
-                windows[index] = self._with_pixels(each, monitors, repainted)
-        pings.listen(0)
+                windows[index] = read(each)
         return DesktopSeen(
-            windows=tuple(
-                replace(
-                    each,
-                    has_answered=each.id in pings.answered,
-                    silent_for=pings.silence_of(each.id),
-                    is_stopped=table.is_stopped(each.pid),
-                    runs_chromium=runs_chromium,
-                )
-                for each in windows
-            ),
+            windows=tuple(windows),
             pages=tuple(_picture_of(*each, closely=any(map(may_hide_a_page, windows))) for each in pages),
             watched_for=time.monotonic() - self._began,
         )
@@ -107,7 +110,10 @@ class DisplayReader:
     def _with_pixels(
         self, toplevel: Toplevel, monitors: list[Box], repainted: dict[int, list[Box]] | None
     ) -> NativeWindow:
-        """Read the window. `repainted` says where windows have drawn, and is None if old pixels are not looked for."""
+        """Return the facts about the window, with those that come from its pixels.
+
+        `repainted` is `Pings.repainted`, or None to skip the check for pixels that another program left behind.
+        """
         window = toplevel.outline
         parts = [part for each in monitors if (part := window.box.within(each)).area]
         if window.state != "shown" or not parts:
@@ -126,7 +132,7 @@ class DisplayReader:
             elif own_paint.ink and not (paint.ink or paint.bar_ink):  # The screen is locked or switched off.
                 paint, others = None, [Box(0, 0, *picture.size)]
         may_be_stale = repainted is not None and self._has_unexplained_ink(
-            toplevel, picture, box, own + others, repainted.get(window.id, [])
+            toplevel, picture, box, own + others, repainted.get(window.id)
         )
         for each in others:  # Keep other programs' windows out of the saved screenshot.
             picture.paste("grey", each)
@@ -143,9 +149,15 @@ class DisplayReader:
         )
 
     def _has_unexplained_ink(
-        self, toplevel: Toplevel, picture: Image.Image, box: Box, hidden: list[Box], drawn: list[Box]
+        self, toplevel: Toplevel, picture: Image.Image, box: Box, hidden: list[Box], drawn: list[Box] | None
     ) -> bool:
-        """Return whether the picture of `box` has ink where the app was not seen to draw, nor the server to fill."""
+        """Return whether the picture of `box` has ink where the app was not seen to draw, nor the server to fill.
+
+        `drawn` is None until the window has been asked to repaint. Backgrounds are tested only after that, because the
+        test is slow in a window that is made of many others.
+        """
+        if drawn is None:
+            return has_ink(picture, [(each, True) for each in hidden])
         origin = self._display.screen().root.translate_coords(toplevel.handle, 0, 0)
         corner = origin.x - box.left, origin.y - box.top
         explained = [(each, True) for each in hidden] + [(each.moved(*corner), True) for each in drawn]

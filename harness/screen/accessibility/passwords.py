@@ -19,14 +19,15 @@ _MOST_WIDGETS = 3000
 def is_masked(bus: Bus, widget: Reference, role: int, states: int) -> bool:
     """Return whether the widget shows dots in place of its text.
 
-    GTK 4, whose widgets are never "showing", calls a masked entry an ordinary one and gives out its real text. But it
-    takes a single line from what it has laid out, which is the dots. An empty entry cannot be told apart in this way.
+    GTK 4 gives a masked entry the role of an ordinary one, and returns its real text. But when it is asked for one
+    line of the text, it returns the dots, so the two answers differ unless the entry is empty. Only GTK 4 is asked
+    this. Its widgets are recognised by never having the state "showing".
     """
     if role in (_TEXT, _ENTRY) and not states & (_MULTI_LINE | _SHOWING):
         with suppress(DBusErrorResponse):
             text = bus.call(widget, "Text.GetText", "ii", 0, bus.get(widget, "Text.CharacterCount"))
             laid_out = bus.call(widget, "Text.GetStringAtOffset", "iu", 0, _LINE)[0] if text else ""
-            # A line of another length holds what an input method is composing.
+            # If the lengths differ, the cause is not a mask, but text that an input method is still composing.
             return len(laid_out) == len(text) and bool(laid_out != text)
     return role == _PASSWORD
 

@@ -14,7 +14,7 @@ from harness.wording import clip
 
 T = TypeVar("T")
 _WHOLLY = 0.9
-"""A widget with this share of its box in view is not cut off, but for its padding. The value is our own choice."""
+"""If this share of a widget is in view, only its padding can be cut off. The value is our own choice."""
 _TIME_TO_CONNECT = 1.5
 """A toolkit joins the bus as it starts. We chose to allow this many seconds more after its window has painted."""
 _MOST_MATCHES = 200
@@ -89,7 +89,8 @@ def _why_hidden(content: WindowContent, widget: Widget, start: int, end: int) ->
         is_placed = content.places_its_lines(widget)
     else:
         is_placed = bool(box) or view.area >= _WHOLLY * widget.box.area
-        if box and widget.is_multi_line and view == widget.box:  # All lines are in view; Qt may give the wrong one.
+        # Qt may place the text on the wrong line. All lines are in view here, so the widget's whole height is used.
+        if box and widget.is_multi_line and view == widget.box:
             box = Box(box.left, view.top, box.right, view.bottom)
     if not is_placed:
         raise Unknown("it is in a widget that scrolls, and the toolkit does not say which part is in view")

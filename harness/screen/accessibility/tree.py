@@ -144,7 +144,7 @@ class WindowContent:
         return widget
 
     def _is_mapped(self, widget: Widget) -> bool:
-        """Return whether a visible widget is drawn. In GTK 4, one on a hidden page has a box, with no point in it."""
+        """Return whether a visible widget is drawn. On a hidden GTK 4 page, a box does not contain its centre."""
         if self._tells_showing:
             return True
         box = widget.box

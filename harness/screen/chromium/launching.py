@@ -61,7 +61,7 @@ def takes_switches(program: str | os.PathLike[str]) -> bool:
 
 
 def with_switches(words: Sequence[str], switches: Sequence[str] = (DEBUGGING_PORT, PRIVATE_PROFILE)) -> list[str]:
-    """Add the switches that the command lacks: at its end, or where the system needs that, before its first URL."""
+    """Add the switches that the command lacks at its end, or before its first URL on a system that requires that."""
     urls = [at for at, word in enumerate(words) if _URL.match(word) and "--" not in words[at:]]
     at = urls[0] if urls and host.needs_switches_before_urls else len(words)
     return [*words[:at], *(each for each in [*switches, *host.chromium_switches] if each not in words), *words[at:]]

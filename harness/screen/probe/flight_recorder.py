@@ -47,7 +47,7 @@ class FlightRecorder:
             is_put_away = diagnosis.cause == "no-window" and diagnosis.seen.windows
             if is_last or diagnosis.cause == "no-cdp" or (diagnosis.colour == "RED" and not is_put_away):
                 return diagnosis
-            history.read_grown_pages(LARGE_GROWTH)  # That stalls a page, so it is done between looks.
+            history.read_grown_pages(LARGE_GROWTH)  # This stalls a page, so it must not overlap a look.
             if (now := time.monotonic()) >= save_due:
                 self._keep(self.conclude(history, diagnosis, is_finished=False))
                 save_due = now + min(now - began, _LONGEST_UNSAVED)

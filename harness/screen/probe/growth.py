@@ -9,7 +9,7 @@ from harness.units import show_duration, show_size
 
 # The numbers below are our own choices. No standard or other program fixes them.
 _ONSET = 0.05
-"""A growth begins at the last sample that is within this share of the whole rise above the lowest sample."""
+"""A growth begins at the last sample that exceeds the lowest one by no more than this share of the whole rise."""
 _PARTS = 4
 _RISE_OF_A_PART = 0.1
 """The samples are cut into `_PARTS` parts. In a leak, each part's minimum is higher by this share of the rise."""

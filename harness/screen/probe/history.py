@@ -55,7 +55,7 @@ class Track:
         """Return whether this helper process crashed or was killed while the app ran. Renderers are left out."""
         if self.role == "renderer" or not self.main or self.main.seen < self.seen + _OUTLIVES_BY:
             return False
-        if self.role == "gpu":  # Chromium keeps this one for as long as it runs.
+        if self.role == "gpu":  # Chromium never ends its GPU process while the app runs.
             return self.status != 0
         return (self.status or 0) < 0 and self.status != -Signal.SIGTERM
 

@@ -40,7 +40,7 @@ class NativeExamination:
         self._screen, self._wanted, self._launched = screen, wanted, launched
         self._views = ViewWatch(web)
         if wanted.text:
-            from harness.screen.accessibility.search import NativeText  # Few probes need jeepney.
+            from harness.screen.accessibility.search import NativeText  # Only --text needs its D-Bus library.
 
             self._text = NativeText(env, pids)
         self._latest: Diagnosis | None = None
@@ -59,7 +59,7 @@ class NativeExamination:
         picked = wanted.window.pattern if wanted.window else None
         app = AppSeen(unreachable=why_no_pages, desktop=desktop, picked=picked, launched=self._launched)
         diagnosis = diagnose(app := self._views.add_to(replace(app, strict=wanted.strict, allowed=wanted.allowed)))
-        if diagnosis.cause == "renderer-crashed":  # The app has a moment to load its page again.
+        if diagnosis.cause == "renderer-crashed":  # Give the app a moment to load its page again.
             self.is_settled = bool(desktop and desktop.watched_for >= SHORTEST_HANG)
             return diagnosis
         if not desktop:

@@ -13,7 +13,7 @@ _PATH_OF_FRAME = """(function path(view) {
   const index = Array.from({ length: view.parent.length }, (_, at) => view.parent[at]).indexOf(view);
   return view === view.parent ? "top" : `${path(view.parent)}/${index}`;
 })"""
-"""A function that gives a frame's place in the tree of frames. It gives the same from inside and from outside."""
+"""A function that gives a frame's place in the tree of frames, whether it runs in that frame or in its parent."""
 _AWAIT_AS_A_NAME = re.compile(r"\bawait\s*[\n(\[`+/-]")
 """Outside an async function, code such as `await (x)` is valid too, and takes `await` for the name of a variable."""
 

@@ -37,7 +37,7 @@ class WebProcesses:
         self.is_replaced = False
         """Whether a web process has started since `death`."""
         self.is_inspected = False
-        """Whether the inspector follows the app's pages. It knows which views are closed, and the memory does not."""
+        """Whether the inspector follows the app's pages. Unlike shared memory, it tells which views are closed."""
         self._list_pids = list_pids
         self._mains: set[int] = set()
         self._names: dict[int, str] = {}
@@ -74,15 +74,17 @@ class WebProcesses:
     def has_lost_a_view(self) -> bool | None:
         """Return whether one of the app's views has lost its web process, or None if it may have been closed instead.
 
-        The main process has one writable block for each view. A closed view keeps that block until the app lets go of
-        the view. In most modes of drawing the view's frames are shared too, read-only, and a closed view has none.
+        The main process has one writable block of shared memory for each view, even for a closed view that the app
+        still holds. In most modes of drawing, it also has read-only blocks with a view's rendered frames. A closed
+        view has no frames, so only a frame that no web process shares any more proves a death.
         """
         if not (self.living or self.are_all_dead):
             return False
         in_use = [host.shared_memory(pid, _SHARED_MEMORY) for pid in self.living]
         blocks = [block for pid in self._mains for block in (host.shared_memory(pid, _SHARED_MEMORY) or {}).items()]
         abandoned = [is_writable for inode, is_writable in blocks if not any(inode in (each or ()) for each in in_use)]
-        if self.living and not any(abandoned):  # An old frame alone stays behind when a view gets a new process.
+        # A view that has moved to a new process leaves an old frame behind, but no writable block.
+        if self.living and not any(abandoned):
             return False
         shares_frames = not all(is_writable for _, is_writable in blocks)
         return not all(abandoned) if shares_frames and None not in in_use else None

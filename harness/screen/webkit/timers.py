@@ -46,7 +46,7 @@ class TimerLog(TimerSearch):
             self.note_record(each)
 
     def start(self) -> None:
-        """Set a timer of our own. Records come late, and that timer's record shows that the earlier ones have come."""
+        """Set a timer of our own. WebKit sends records late but in order, so all earlier ones arrive before ours."""
         self._control = self._call("Runtime.evaluate", expression=_CONTROL, returnByValue=True)
         self._started = time.monotonic()
 

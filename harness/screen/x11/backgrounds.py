@@ -15,7 +15,7 @@ from Xlib.ext import composite
 from harness.screen.diagnose.desktop import Box
 
 _ODD_COLOUR = 0x5A3C97
-"""Any colour would do. A background of just this colour is taken for none, which only costs a repaint."""
+"""Any rare colour would do. A background of exactly this colour is mistaken for no background."""
 
 
 def layers(display: Any, window: Any, corner: tuple[int, int], view: Box) -> Iterator[tuple[Box, bool]]:
@@ -40,10 +40,11 @@ def layers(display: Any, window: Any, corner: tuple[int, int], view: Box) -> Ite
 
 
 def _has_background(window: Any) -> bool:
-    """Return whether the window has a background, which X has no request to ask.
+    """Return whether the window has a background. X11 has no request that tells this, so it takes an experiment.
 
-    We give it a child that inherits the background, and see whether clearing the child changes it. The child lies
-    outside the window and is drawn off the screen, so nobody sees it.
+    We give the window a child of an odd colour, let the child inherit the window's background, and clear the child.
+    Its colour changes only if there is a background. The child lies outside the window and is drawn off the screen,
+    so nobody sees it.
     """
     child = window.create_window(-1, -1, 1, 1, 0, X.CopyFromParent, background_pixel=_ODD_COLOUR)
     try:

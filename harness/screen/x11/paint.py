@@ -58,7 +58,10 @@ def measure(picture: Image.Image, hidden: Sequence[Box] = (), *, has_own_title: 
 
 
 def has_ink(picture: Image.Image, layers: Sequence[tuple[Box, bool]]) -> bool:
-    """Return whether the picture has ink that is left open. Each layer in turn covers its box if true, or opens it."""
+    """Return whether the picture has ink in the parts that `layers` do not leave out.
+
+    Each layer is a box, and whether to leave that box out. Where boxes overlap, the later layer decides.
+    """
     is_open = Image.new("L", picture.size, 255)
     for box, covers in layers:
         if box.area:

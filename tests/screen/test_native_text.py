@@ -103,6 +103,7 @@ GLib.MainLoop().run()
 """
     steps = ["launch", {"wait": {"screen": "green", "text": "Sign in"}}, {"type": "hush-hush"}]
     steps.append({"expect": {"not": shown("hush-hush")} if is_masked else shown("hush-hush")})
+    steps.append({"run": "echo hush-hush"})  # The line of a `type` step gives only the length of its text.
     app = {"command": [SYSTEM_PYTHON, str(harness.write("sign_in.py", script))], "display": True}
     outcome = harness.run(json.dumps({"app": app, "steps": steps}), env=SWITCHED_OFF)
     assert ("hush-hush" not in json.dumps(outcome.passes().record)) == is_masked

@@ -1,5 +1,7 @@
 """The media check, on files that FFmpeg wrote."""
 
+import subprocess
+
 import pytest
 from PIL import Image
 from support import program
@@ -145,4 +147,6 @@ done
 
 def test_a_sound_image_that_ffmpeg_takes_for_a_series_does_not_fail(harness):
     Image.new("RGB", (8, 8)).save(harness.folder / "my%20doc.jpg")
-    harness.run("steps: [expect: {media: $here/my%20doc.jpg}]").ends(3, "series of numbered images")
+    outcome = harness.run("steps: [expect: {media: $here/my%20doc.jpg}]")
+    reads_the_name = subprocess.run(["ffprobe", "-v", "quiet", harness.folder / "my%20doc.jpg"]).returncode == 0
+    outcome.ends(*(0, "mjpeg") if reads_the_name else (3, "series of numbered images"))  # FFmpeg 8 reads it.

@@ -29,7 +29,7 @@ def test_the_job_supervisor_takes_each_request_as_the_supervisor_process_does():
 
     def requests(file):
         source = (ROOT / "harness/process" / file).read_text()
-        first = source[: source.index("# Requests, by name.")].count("\n")
+        first = source[: source.index("# The methods below answer")].count("\n")
         functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
         public = [each for each in functions if each.lineno > first and not each.name.startswith("_")]
         return {each.name: [argument.arg for argument in each.args.args] for each in public}

@@ -99,8 +99,9 @@ def with_story(diagnosis: Diagnosis, history: AppHistory, story: Story) -> Probe
     """
     crash = diagnosis.window.crash if diagnosis.window else None
     role = "main" if diagnosis.cause == "app-exited" else "renderer" if crash and crash.status != "killed" else None
-    pids = {each.watch.pid for each in history.tracks if each.role == role} & history.recent_pids
-    dump = next((each for each in reversed(story.dumps) if each.dump.pid in pids), None)
+    roles = {each.watch.pid: each.role for each in history.tracks}  # A process may die before its first sample.
+    recent = (each for each in reversed(story.dumps) if each.dump.pid not in history.outlived_pids)
+    dump = next((each for each in recent if role and roles.get(each.dump.pid or 0, each.dump.role) == role), None)
     if story.allocator and diagnosis.cause in ("renderer-busy", "renderer-crashed"):
         diagnosis = replace(diagnosis, detail=f"{diagnosis.detail}; the largest allocator was {story.allocator}")
     return ProbeResult(diagnosis, dump=dump, story=story)

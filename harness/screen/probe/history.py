@@ -74,8 +74,9 @@ class AppHistory:
         self.warnings: dict[str, float] = {}
         """The monotonic time at which each warning was first seen."""
         self.last_healthy: tuple[float, Diagnosis] | None = None
-        self.recent_pids: set[int] = set()
-        """The pids of all the app's processes that were seen since the latest GREEN verdict."""
+        self.outlived_pids: set[int] = set()
+        """The processes that had ended before the latest GREEN look began, and so cannot explain a later RED."""
+        self._ended_before_look: set[int] = set()
         self._finders: dict[Browser, DumpFinder] = {}
         self._listing: Reply | None = None
         self._cpu_times: dict[int, tuple[float, float]] = {}
@@ -110,7 +111,9 @@ class AppHistory:
         for warning in diagnosis.warnings[: max(_MOST_WARNINGS - len(self.warnings), 0)]:
             self.warnings.setdefault(warning, time.monotonic())
         if diagnosis.colour == "GREEN":
-            self.last_healthy, self.recent_pids = (time.monotonic(), diagnosis), set(self.living)
+            self.last_healthy = time.monotonic(), diagnosis
+            self.outlived_pids |= self._ended_before_look
+        self._ended_before_look = {each.watch.pid for each in self.ended}
 
     def follow(self, browser: Browser | None, list_pids: Callable[[], list[int]] = list) -> None:
         """Take a sample if one is due. Without a browser, `list_pids` gives the processes, the main one first."""
@@ -162,7 +165,6 @@ class AppHistory:
         now = time.monotonic()
         self.living[pid] = Track(ProcessWatch(pid), role, kind, now, now, None if role == "main" else self.main)
         self.main = self.living[pid] if role == "main" else self.main
-        self.recent_pids.add(pid)
 
     def sample(self) -> None:
         """Measure each living process, and learn the exit status of each one that has ended."""

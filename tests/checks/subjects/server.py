@@ -11,7 +11,7 @@ BODIES = {
     "/?page=2": b"second page",
     "/huge": bytes(17 << 20),
     "/latin": "échec total".encode("cp1252"),
-    "/deep": b"[" * 5000 + b"]" * 5000,
+    "/deep": b"[" * 50_000 + b"]" * 50_000,
     "/nan": b'{"n": NaN}',
 }
 

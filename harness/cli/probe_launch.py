@@ -179,7 +179,7 @@ class _LaunchedProbe:
             raise Misuse(f"cannot copy the profile {self.profile}: {error}") from None
 
     def _check_arrival(self, context: RunContext, way: _Way, *, is_last: bool) -> None:
-        """End this launch with an exception if our switches did not reach Chromium, or it names a user's profile.
+        """Raise to end this launch if our switches did not reach Chromium, or if the app names a user's own profile.
 
         The run calls this repeatedly while the app starts.
         """

@@ -13,7 +13,7 @@ from harness.data.rules import Log, Moved, Whole
 from harness.wording import clip, plural, show_path, some
 
 ByRun = list[str]
-"""Lists what one value is after one clean run, after two in a row, and with `--depth 2` after three."""
+"""The versions of one value: after one clean run, after two in a row, and, with `--depth 2`, after three."""
 
 
 class GrowingLog(Struct):

@@ -92,7 +92,7 @@ class System:
     output_encoding: str | None = None
     """The encoding for the harness's own output, or None to use the locale's encoding."""
     tool_homes: Mapping[str, str] = {}
-    """Maps extra variables that point tools to their folders in the real HOME to those folders, relative to HOME."""
+    """Maps each extra variable that points a tool to its folder in the real HOME to that folder's path in HOME."""
     home_variables: Mapping[str, str] = {}
     """The variables other than HOME and XDG's that locate a user's data, each with its folder below the home."""
     temp_variables: Sequence[str] = ("TMPDIR",)

@@ -16,7 +16,7 @@ from harness.record.verdict import Verdict
 class Baseline:
     run: Run
     current_files: set[str] = field(default_factory=set)
-    """The scenario files of the run that is compared with this one, including those that it does not get to."""
+    """The scenario files of the current run, which is compared with the baseline. Files not yet run are included."""
 
     def parts_for(self, result: ScenarioResult) -> frozenset[str]:
         """Return the ids of everything that this scenario's failures reported in the baseline run.

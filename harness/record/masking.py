@@ -21,7 +21,7 @@ _OTHER_SPELLINGS |= {"<": ["&lt;"], ">": ["&gt;"]}
 _CUT_HERE = r"(?=(?:[%\\&][\w%\\#]{0,11})?…)"
 """Matches where a message was clipped, even inside an escape, so that the first part of a secret is masked too."""
 _BASE64_SIGNS = {"+": r"\+|-|%2[Bb]|\\u002[Bb]", "/": r"\\?/|_|%2[Ff]"}
-"""The two digits of Base64 that are spelled otherwise in its URL-safe form, in a URL and in JSON."""
+"""Maps the Base64 digits `+` and `/` to regexes that also match them in URL-safe Base64, in a URL and in JSON."""
 _TELLING_DIGITS = 12
 """This many digits of an encoded secret are masked even if the rest is cut off. The value is our own choice."""
 

@@ -138,7 +138,7 @@ class ScenarioResult(Struct, kw_only=True):
     ended_inside: str = ""
     """The kind of the top-level step that a failure cut short, if that is a step with parts, such as `repeat`."""
     unknown_if_accepted: list[Failure] = []
-    """The failures that take the place of this run's own, if `report --baseline` later accepts all of those.
+    """The failures to report if `report --baseline` later accepts all of this run's own failures.
 
     They say why the run still could not pass: something was left untested, or an entry of `xfail` was not met.
     """

@@ -49,7 +49,10 @@ _TYPING_ENTRY = re.compile(
     r"""(?:^|[{\[,]|-\s)\s*["']?(?:send|type)(?:["']:|:\s)\s*"""
     r"""(?:"((?:\\.|[^"])*)|'((?:''|[^'])*)|(.+?)(?=[\]}]*,[\s{]*[\w.-]+:\s|$))"""
 )
-"""Matches a `send` or `type` step in a line of YAML. Its one group that takes part holds the text."""
+"""Matches a `send` or `type` step in a line of YAML.
+
+The typed text is in one of three groups, for double quotes, single quotes and no quotes.
+"""
 _NOT_LITERAL = re.compile(r"([\x00-\x1f\x7f]|\\[nrt]|(?<!\$)\$(?:\{[\w.]+\}|[A-Za-z_]\w*))")
 """Matches a control key or a variable in the text of a step that types."""
 

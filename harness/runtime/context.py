@@ -117,7 +117,7 @@ class Blueprint:
         return show(spec.node) + "'" * self.repeats.get(spec.node.place, 0)
 
     def subject_at(self, place: Place | None) -> str:
-        """Return that text for the step at this place, or empty text if the scenario has no step there."""
+        """Return `subject_of` the step at this place, or empty text if the scenario has no step there."""
         return next((self.subject_of(each) for each in self.foreseen if each.node.place == place), "")
 
 

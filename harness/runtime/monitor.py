@@ -31,7 +31,10 @@ class Monitor:
     _evidence: Evidence
     _death_may_be_accepted: bool
     _subject_at: Callable[[Place | None], str]
-    """Names the `launch` step at a place, so that a death after one launch has another id than one after the next."""
+    """Returns the text that identifies the `launch` step at a place in the scenario.
+
+    The text goes into a failure's id, so that the app's deaths after different launches get different ids.
+    """
     _mode: Mode
     watchers: list[Callable[[], None]] = field(default_factory=list)
     """The functions that judge the running `watch` steps. They are called during waits and between steps."""

@@ -39,7 +39,7 @@ class TypedText:
         """Maps the `id` of a step's record to its full title, its typed text and the journal's position before it."""
 
     def withhold(self, spec: Spec[Step], record: StepResult) -> bool:
-        """Put lengths in place of the text in the title of a step that types. Return whether there was any."""
+        """Replace any typed text in the title of the step by its length. Return whether there was such text."""
         typed = spec.node.get(spec.form.kind) if spec.form.types_text and isinstance(spec.node, Pairs) else None
         if not (isinstance(typed, Scalar) and (parts := secrets.typed_parts(typed.text))):
             return False

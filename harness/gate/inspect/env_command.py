@@ -11,7 +11,7 @@ _IGNORES_ENVIRONMENT = re.compile(r"-$|-[0v]*i|--ignore-environment")
 
 
 class Command(NamedTuple):
-    """Says what a command starts in the end."""
+    """Describes the program that a command starts, with the folder and the environment that `env` gives it."""
 
     words: list[str]
     """Holds the program and its arguments. It is empty if no program is named."""
@@ -22,7 +22,7 @@ class Command(NamedTuple):
     unset: tuple[str, ...] = ()
     """Holds the names of the variables that -u removes."""
     inherits: bool = True
-    """Is false if -i removes all the variables that the program would inherit."""
+    """Whether the program inherits environment variables. The option -i makes this false."""
 
     def search_path(self, inherited: str) -> str:
         """Return the program's PATH. Some desktops, and `env -S`, expand `$PATH` in it, so that is done here too."""

@@ -43,9 +43,9 @@ class AppUnderTest:
     cwd: str | None = None
     """The folder of the build in which the menu entry starts the app."""
     unset: Sequence[str] = ()
-    """The variables that the menu entry removes."""
+    """The environment variables that the menu entry removes with `env -u`."""
     inherits: bool = True
-    """The menu entry does not empty the environment."""
+    """Whether the app inherits environment variables. This is false if its menu entry uses `env -i`."""
     folder: str | None
     """The value of `$build` in the output of `--print-scenario`. It is None if the build is an archive."""
     allowed: list[str]

@@ -1,4 +1,4 @@
-"""Renders the page of a probe or a watch: the cause, the story, the screenshots and the timeline."""
+"""Renders the page of a probe or a watch: the cause, an account of what happened, the screenshots and the timeline."""
 
 import time
 from copy import deepcopy

@@ -34,7 +34,11 @@ class Cursor:
         """Lines that were read but not yet searched, each group with the offset at which to resume in its first line.
         """
         self._spent: dict[int, tuple[int, int]] = {}
-        """Maps a stream to two lengths in its unfinished line: the prompt, and the used part of the text after it."""
+        """Maps a stream to two lengths that say where the next search starts in the stream's unfinished line.
+
+        The first is the length of the prompt that was matched. The second is how much of the text after the prompt was
+        used up by later matches.
+        """
         self.is_behind = False
         """Whether the latest search ran out of time before it had read all of the output."""
         self.matched_at = 0.0

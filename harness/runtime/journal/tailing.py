@@ -68,7 +68,7 @@ class Content:
 class Tail:
     """Reads what is appended to an open file. The file stays open, so it is still followed after a rename.
 
-    The tripwire can guard only a file in which bytes have been seen. For the time before that, `was_copied` is asked
+    `_Tripwire` can detect a truncation only once bytes have been seen in the file. Until then, `was_copied` is asked
     whether another program seems to have copied the file and then truncated it.
     """
 
@@ -144,7 +144,7 @@ class Tail:
         if host.can_fork and not self._tripwire:  # Windows would not let the app truncate a mapped file
             with suppress(ValueError, OSError):  # The file is empty, or cannot be mapped.
                 self._tripwire = _Tripwire(self._file)
-        # This is asked before the first read, which would itself look like the making of a copy.
+        # Call `_was_copied` before our first read, because that read would look like another program copying the file.
         if not (self.content.size or self._has_seen_new):
             self.has_gap |= self._was_copied()
             self._has_seen_new = bool(self._tripwire)

@@ -48,10 +48,11 @@ class Displays(RunObserver):
             self._switch_on_accessibility(argv, env)
 
     def _switch_on_accessibility(self, argv: list[str], env: dict[str, str]) -> None:
-        """Make the app's toolkit describe its widgets, on the run's own bus if the app gets the run's own display.
+        """Make the app's toolkit describe its widgets through the accessibility bus.
 
-        On the user's desktop the app keeps the desktop's bus. A second accessibility bus there would announce itself on
-        the display, and take the place of the first for every program.
+        An app on the run's own display uses the run's own bus. An app on the user's desktop keeps the desktop's bus,
+        because a second accessibility bus there would announce itself on the display, and replace the first for every
+        program.
         """
         for name in _ACCESSIBILITY_OFF:
             env.pop(name, None)

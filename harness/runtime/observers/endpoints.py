@@ -80,7 +80,7 @@ class Endpoints:
         self._seeking = [each for each in self._finders if not each.launch.child.gone]
 
     def seek(self) -> None:
-        """Search for the debugging port of each running launch whose next search is due, and follow its history."""
+        """Search for the debugging port of each running launch whose next search is due, and update `history`."""
         for finder in self._seeking:
             if not finder.launch.child.gone:
                 finder.seek()

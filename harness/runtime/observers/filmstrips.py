@@ -47,7 +47,10 @@ class Filmstrips(RunObserver):
         )
 
     def blame(self, key: Hashable, *, is_at_fault: bool) -> None:
-        """Record whether a video failed its check. If there are too many filmstrips, the oldest that passed goes."""
+        """Record whether a video failed its check.
+
+        If there are too many filmstrips, delete the oldest one whose video passed, or else the oldest of all.
+        """
         if is_at_fault:
             self._at_fault.add(key)
         if len(self._kept) > _MOST_FILMSTRIPS:

@@ -24,7 +24,11 @@ class Loads(RunObserver):
         """The real paths of the programs and libraries that the app ran."""
         self.read: set[str] = set()
         self.looked_up: set[str] = set()
-        """The paths that the app named, whether or not they exist. This and the next three need `watches_closely`."""
+        """The paths that the app named, whether or not they exist.
+
+        This attribute, `listed`, `library_folders` and `traced` are filled in only if `processes.watches_closely` is
+        set.
+        """
         self.listed: set[str] = set()
         self.library_folders: list[str] = []
         """The folders that the app's programs had in LD_LIBRARY_PATH."""
@@ -102,7 +106,7 @@ class Loads(RunObserver):
             self.traced.take(letter, text)
         elif letter == wire.UNSEEN:
             self.blind = text
-        elif table.chromium_role(text):  # If this counted as blind, no sandboxed Electron app could pass.
+        elif table.chromium_role(text):  # Setting `blind` here would keep every sandboxed Electron app from a PASS.
             self.caveats.add("Chromium's sandboxed helpers could not be watched")
         else:
             self.blind = f"{clip(text, 80)} made itself undumpable, which hides the files that it opens"

@@ -18,7 +18,7 @@ from harness.screen.pages.on_screen import in_view
 from harness.screen.pages.window import Window
 from harness.wording import some
 
-# The seconds to wait for one of several windows to become visible. It is a judgement: hidden ones are used after it.
+# The seconds to wait for one of several windows to become visible, before a hidden one is used. We chose the value.
 _VISIBILITY_TIMEOUT = 2.0
 _NOT_OURS = "keys and clicks go to a WebKit page only on the run's own display; set app.display: true"
 

@@ -22,7 +22,7 @@ _INTERVAL = 0.1
 
 
 class Sleeps(RunObserver):
-    """Does nothing in a run that has no `suspend` step.
+    """Moves the clock of the run's processes for `suspend` steps, and does nothing in a run that has no such step.
 
     Commands and companions get the moved clock too, since a server's tokens expire while its client sleeps.
     """
@@ -69,7 +69,7 @@ class Sleeps(RunObserver):
         machine.pass_time(seconds, stopped_pids)
 
     def note_sleep(self, place: Place) -> None:
-        """Examine every process that starts from now on, and blame this step for one that has the real clock."""
+        """Examine every process that starts from now on. If one has the real clock, report that at the step `place`."""
         if not self._first_sleep:
             self._first_sleep, self._examined = place, len(self.context.processes.all)
 

@@ -1,4 +1,7 @@
-"""After a failure, keeps the evidence that `probe --watch` keeps: the app's story, its dumps and its last picture."""
+"""After a failure, keeps the same evidence as `probe --watch`.
+
+The evidence is an account of what happened to the app (its story), its crash dumps and its last healthy screenshot.
+"""
 
 from harness.runtime.observers.base import RunObserver
 from harness.runtime.observers.windows import Windows

@@ -20,7 +20,10 @@ class Tally:
     """A running total over the output. A subclass implements `add`."""
 
     reads_lines = True
-    """Whether the total needs every line of the output. One that reads only a terminal loses nothing with a log."""
+    """Whether the total needs every line of the output.
+
+    This is false for a total that reads only a terminal, because lines that were lost from a log file do not affect it.
+    """
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -1,12 +1,13 @@
 """Emulates the screens of the run's terminals.
 
-Emulation is slow, so it is done only on demand, from the journal, and in pieces between looks at a deadline. It serves
+Emulation is slow, so it is done only on demand, from the journal, and in small pieces to keep deadlines. It serves
 two purposes, and each has an emulator of its own:
 
 - A check looks at the screen. That emulator reads all of the output, so that the screen is exact.
 - The app sends a query, or a step presses a key. Both need only the terminal's modes and its cursor, so that emulator
-  skims a flood. Any binary data holds queries by chance, and an app that goes on flooding is not waiting for answers.
-  So the answers wait for a pause in the flood, but only for a short time.
+  skims a flood (a large burst of output): it skips most of the text. Any binary data holds queries by chance, and an
+  app that goes on flooding is not waiting for answers. So the answers wait for a pause in the flood, but only for a
+  short time.
 """
 
 import time

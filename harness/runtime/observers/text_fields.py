@@ -21,7 +21,10 @@ _ENTER = [((), "Enter")]
 
 
 class TextFields:
-    """Looks at the latest launch. With `selector`, only the fields in a page's matching elements count."""
+    """Finds the text fields of the latest launch.
+
+    With `selector`, only the fields inside the page elements that match the selector count.
+    """
 
     def __init__(self, context: RunContext, selector: str | None) -> None:
         self._context, self._selector = context, selector

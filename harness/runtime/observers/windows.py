@@ -40,7 +40,7 @@ PAGE_HEAPS = Need("the size of each page's heap at each snapshot")
 PAGE_PICTURES = Need("a screenshot of each window at each snapshot")
 
 _NO_XVFB = "There is no display, and no Xvfb to make one. If the app needs one, install it (Debian: xvfb)."
-# A diagnosis younger than this many seconds is taken to describe the failure that follows it. This is a judgement.
+# A diagnosis younger than this many seconds is taken to describe the failure that follows it. We chose the value.
 _STILL_FRESH = 0.5
 
 
@@ -113,7 +113,10 @@ class Windows(RunObserver):
         return self.pages.drivers(pattern)
 
     def _cdp_url(self) -> str:
-        """Wait until the app has a page, and return the value of `$cdp_url`. An earlier client would find no page."""
+        """Wait until the app has a page, and return the value of `$cdp_url`.
+
+        A client that connected to that URL any sooner would find no page.
+        """
         return f"http://{self.pages.drivers(None, self.context.clock.patience())[0].browser.connection.endpoint}"
 
     def examine(

@@ -144,7 +144,11 @@ class WindowContent:
         return widget
 
     def _is_mapped(self, widget: Widget) -> bool:
-        """Return whether a visible widget is drawn. On a hidden GTK 4 page, a box does not contain its centre."""
+        """Return whether a widget that calls itself visible is really drawn.
+
+        GTK 4 does not report this, so we ask whether the widget contains its own centre point. A widget on a hidden
+        page answers no.
+        """
         if self._tells_showing:
             return True
         box = widget.box

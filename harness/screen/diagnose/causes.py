@@ -48,6 +48,6 @@ FOUND_BEFORE_CONTENT = (
     *(cause for cause in REASONS if cause.startswith("renderer-")),
     *("load-failed", "error-overlay", "gpu-black", "empty-page"),
 )
-"""The diagnosis finds these causes before it looks for a required text or element, so those cannot change them."""
+"""The causes that are found before the search for a required text or element, and so do not depend on that search."""
 UNSEEN = ("no-cdp", "window-unseen", "window-stale", "dialog", "page-unreadable", "text-unseen", "blank-or-hidden")
 """The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

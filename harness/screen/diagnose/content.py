@@ -32,7 +32,7 @@ class StandIn(NamedTuple):
 
     description: str
     may_be_meant: bool = False
-    """Whether a healthy app could look the same, as a viewer looks like a splash screen."""
+    """Whether a healthy app could look the same. An image viewer, for example, can look like a splash screen."""
     may_have_coped: bool = False
     """Whether an app that has coped with a failure could look the same. If so, a failure does not make it RED."""
 
@@ -89,7 +89,7 @@ def is_unreadable_without_style(window: WindowSeen) -> bool:
 def _has_only_unseen_text(dom: Dom) -> bool:
     """Return whether the main area has text, and nothing there is painted but controls and shapes.
 
-    Those prove little, because a browser gives controls colours of their own.
+    A painted control does not prove that the page's styles work, because a browser gives controls default colours.
     """
     pieces = [each for each in dom.pieces if not each.bar and each.kind not in ("control", "shape")]
     return any(each.kind == "text" for each in pieces) and not any(each.painted for each in pieces)

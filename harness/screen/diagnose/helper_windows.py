@@ -1,9 +1,10 @@
 """Tells the windows that are blank on purpose, such as overlays, from those that should show the app.
 
-Where no screen can be read, screenshots tell which Electron windows are hidden. Chromium answers a request for one once
-it knows whether the frame was displayed, and in a hidden window it learns that only when another frame follows. So a
-still, hidden page leaves one of any two requests in a row unanswered, and repeated inspection ends in `no-frames`. A
-page that always answers may be on screen, or be rendered offscreen, or be hidden and animated.
+If the display cannot be read, DevTools screenshots reveal which Electron windows are hidden. Chromium answers a request
+for a screenshot once it knows whether the frame was displayed. In a hidden window, Chromium learns this only when
+another frame follows. So a hidden page that does not change leaves one of any two consecutive requests unanswered, and
+repeated inspection ends with the cause `no-frames`. A page that always answers may be on screen, or be rendered
+offscreen, or be hidden and animated.
 """
 
 from harness.screen.diagnose.observations import AppSeen, WindowSeen, area

@@ -87,7 +87,10 @@ class Dom:
     has_refused_script: bool = False
     """Whether a Content Security Policy kept one of the document's script elements from running."""
     is_taken_over: bool | None = None
-    """Whether the document shows something that its HTML does not have. This is looked into only where it matters."""
+    """Whether the document shows something that its HTML source does not have, which means that scripts added it.
+
+    This is None if the source could not be fetched, or if the answer was not needed.
+    """
     is_busy: bool = False
     """Whether the document says that work is under way: `aria-busy`, a progress bar with no value, or a spinner."""
     awaited: tuple[str, ...] = ()
@@ -248,9 +251,15 @@ class AppSeen:
     lost_view: RendererCrash | None = None
     """How a WebKit view lost its web process. Only an app that is judged without its inspector has this."""
     may_have_lost_view: bool = False
-    """Whether such an app has a view without a web process, and it is not known whether the app closed that view."""
+    """Whether a WebKit app that is judged without its inspector has a view with no web process, for an unknown reason.
+
+    The process may have died, or the app may have closed the view.
+    """
     still_for: float | None = None
-    """The seconds for which such an app's pixels have stood still while a web process was not known to be idle."""
+    """The seconds for which the pixels have not changed while a web process was not known to be idle.
+
+    This is set only for a WebKit app that is judged without its inspector.
+    """
     gpu_crashes: int | None = None
     launched: bool = False
     desktop: DesktopSeen | None = None

@@ -11,7 +11,10 @@ from harness.wording import clip
 AWAITED = ("Script", "Stylesheet", "StyleSheet", "XHR", "Fetch")
 """The resource types that a page may have to wait for before it shows its content, in either engine's spelling."""
 MOST_UNEXAMINED = 1000
-"""How many network events we take from a document that nobody examines. It is our own choice, some 200 requests."""
+"""The most network events that are handled for a document that is not being examined.
+
+The value is our own choice, and amounts to about 200 requests.
+"""
 _TIMER = '"DOMTimer"'
 """The name that a heap snapshot gives to the object behind a `setTimeout` or `setInterval` that has yet to fire."""
 
@@ -35,12 +38,12 @@ def ask_instances(call: Callable[..., Reply], kind: str, question: str, **contex
 
 
 class RequestLog:
-    """The requests of one page that have no answer yet.
+    """Tracks the requests of one page that have no answer yet.
 
-    They are followed only until the document has started and is healthy, because the events would slow a busy app
-    down. The next document has to prove itself again. Chromium cannot list its requests afterwards, so there we follow
-    them again as soon as its HTML is parsed. Unless `follow` is called for that document too, we give up after
-    `MOST_UNEXAMINED` events, since nobody may ever come to call `stop`.
+    Requests are followed only until the document has started and is healthy, because the network events would slow a
+    busy app down. That starts over with each new document. Chromium cannot list a document's requests afterwards, so in
+    Chromium we resume following as soon as the new document's HTML is parsed. Unless `follow` is also called for the
+    new document, we give up after `MOST_UNEXAMINED` events, because `stop` may never be called.
     """
 
     def __init__(self, call: Callable[..., Reply]) -> None:

@@ -80,7 +80,7 @@ class Browser(ABC):
 
     @property
     def is_aside(self) -> bool:
-        """Return whether the app counts as native for now, because each page is hidden or small in its window."""
+        """Return whether to judge the app as native for now, because each page is hidden or small in its window."""
         return False
 
     def pause(self, until: float) -> None:

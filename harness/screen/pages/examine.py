@@ -26,13 +26,16 @@ from harness.screen.pages.window import Window
 _SAMPLE_AFTER = 0.3
 """Once a window has been silent for this many seconds, the states of the app's processes are sampled."""
 _STACK_LIMIT = 5.0
-"""The longest wait, in seconds, for the stack of a hung page. One that fills its heap is slow to pause."""
+"""The longest wait, in seconds, for the stack of a hung page. A page that is filling its heap is slow to pause."""
 _SOURCES_LIMIT = 1.0
 """The longest wait, in seconds, for source maps."""
 _TRUSTED_AGE = 2.0
 """A document is watched until it is this many seconds old, because most reloads and failures come early."""
 _STARTS_WITHIN = 5.0
-"""If a healthy document shows little, its requests are followed until it is this old. It may yet ask for its data."""
+"""If a healthy document shows little, its requests are followed until it is this many seconds old.
+
+Such a document may still be about to request its data.
+"""
 
 
 class Examination:

@@ -44,7 +44,10 @@ def _survey(seen: FieldsSeen, driver: Driver, document: FrameDocument, selector:
 
 
 def _type(driver: Driver, document: FrameDocument, world: int, index: int, characters: Iterable[str]) -> None:
-    """Type at the start of the field's text. A code editor draws only the lines in view, so the place must be known."""
+    """Type at the start of the field's text.
+
+    A code editor draws only the lines in view, so the typed text must be in a known place to be found again.
+    """
     driver.await_paint()
     driver.result(document.target.evaluate(f"crashHarnessFields[{index}].focus()", contextId=world))
     driver.press([parse_key("Control+Home")])

@@ -19,7 +19,7 @@ from harness.units import show_duration
 from harness.wording import clip
 
 _INTERVAL = 0.25
-"""The seconds between two pings, and so the most by which a freeze's length is too short. We chose the value."""
+"""The seconds between two pings. A freeze may be measured as up to this much too short. We chose the value."""
 
 
 def newest_child(browser: Browser) -> str | None:

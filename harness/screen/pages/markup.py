@@ -11,7 +11,7 @@ from harness.screen.pages.tasks import CallRefused, Questions, answer
 
 _NOT_SHOWN = ("script", "style", "title")
 _IMPLIED = ("<tbody.", "<tr.", "<p.")
-"""The marks of the elements that a browser's parser may add although the HTML does not name them."""
+"""The elements that a browser's parser may add although the HTML does not name them, as `_Marks` records them."""
 
 
 class _Marks(HTMLParser):

@@ -243,9 +243,10 @@ class DocumentSurvey:
 
 
 def _still_awaited(document: FrameDocument) -> Questions[list[str]]:
-    """Return the URLs of the document's WebSockets that are still connecting, and of the requests that it lists.
+    """Return the URLs of the document's WebSockets that are still connecting, and of its unanswered requests.
 
-    The list is empty once the document has started and been healthy.
+    Requests are included only if the engine can list them. The list is empty once the document has started and been
+    healthy.
     """
     target = document.target
     if target.requests.has_ended or not (context := target.contexts.get(document.frame)):

@@ -112,7 +112,8 @@ class Window:
         self._seen = time.monotonic()
         self._wants_stack = False
         self._pause_lock = threading.Lock()
-        """Keeps a request for a pause apart from the end of an earlier one, so that each pause of ours is resumed."""
+        """Keeps `sample_stack` from running while an earlier pause is handled, so that each pause of ours is resumed.
+        """
         self._must_enable_debugger = False
         """Whether the debugger was disabled at the heap's limit. It is enabled again for the next document."""
         self._latest_shot: tuple[int, Reply] | None = None
@@ -189,7 +190,10 @@ class Window:
             self.allocations.start()
 
     def move_to(self, connection: Connection) -> None:
-        """Forget what belonged to a connection that was lost. `begin` must follow, and finds the frames again."""
+        """Switch to a new connection, and forget the state that belonged to the lost one.
+
+        The caller must then call `begin`, which finds the page's frames again.
+        """
         for each in self.with_frames():
             each.heard_until |= each._latest_stamps
             each.closed |= each is not self
@@ -408,7 +412,8 @@ class Window:
     def _resume(self) -> None:
         """End a pause that we caused, but not before the page has answered a pending reading of its allocations.
 
-        Chromium lets `Debugger.resume` overtake other calls, so it is sent after the answer to a call that queues.
+        Chromium lets `Debugger.resume` overtake earlier calls. So we first send a call that has to wait its turn, and
+        resume the page when that call is answered.
         """
         if self.allocations.is_reading:
             self.call("Runtime.getIsolateId", lambda _: self._resume_now())

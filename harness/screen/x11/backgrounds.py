@@ -15,7 +15,10 @@ from Xlib.ext import composite
 from harness.screen.diagnose.desktop import Box
 
 _ODD_COLOUR = 0x5A3C97
-"""Any rare colour would do. A background of exactly this colour is mistaken for no background."""
+"""The colour of the child window with which we test whether a window has a background.
+
+Any rare colour would do. A background of exactly this colour is mistaken for no background.
+"""
 
 
 def layers(display: Any, window: Any, corner: tuple[int, int], view: Box) -> Iterator[tuple[Box, bool]]:

@@ -151,10 +151,11 @@ class DisplayReader:
     def _has_unexplained_ink(
         self, toplevel: Toplevel, picture: Image.Image, box: Box, hidden: list[Box], drawn: list[Box] | None
     ) -> bool:
-        """Return whether the picture of `box` has ink where the app was not seen to draw, nor the server to fill.
+        """Return whether the picture of `box` has ink (outlines of text or icons) that another program may have left.
 
-        `drawn` is None until the window has been asked to repaint. Backgrounds are tested only after that, because the
-        test is slow in a window that is made of many others.
+        That is ink in a place where the app was not seen to draw, and which the X server does not fill with a
+        background. `drawn` is None until the window has been asked to repaint. Backgrounds are tested only after that,
+        because the test is slow in a window that is made of many others.
         """
         if drawn is None:
             return has_ink(picture, [(each, True) for each in hidden])

@@ -22,7 +22,10 @@ _MOST_EXPERIMENTS = 8
 If there are more, one run empties them all. The order of the operations then tells which output came from which input.
 """
 _LEAST_SHRINKING, _ABOVE_CHANCE = 8, 4
-"""The least difference between two lengths that counts: in bytes, and as a multiple of that between two clean runs."""
+"""Two output lengths count as different only if they differ by at least both of these margins.
+
+The first is in bytes. The second is a multiple of the difference in length between two clean runs.
+"""
 _PADDING = "".join(digest(bytes([number])) + "\n" for number in range(32)).encode()
 """About a kilobyte of text that compresses badly. Added to an input, it lengthens even a padded, encrypted output."""
 

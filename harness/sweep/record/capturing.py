@@ -48,7 +48,10 @@ _CLOCK_TICK_NS = 20_000_000
 _PEEK_INTERVAL = 0.008
 """The seconds between two readings of the newest files, which look for writes through a memory mapping."""
 _MOST_PEEKED_FILES, _MOST_PEEKED_BYTES = 32, 4 << 20
-"""The most files, and the most bytes in all, that are read to look for such writes. They keep a poll quick."""
+"""The most files, and the most bytes in all, that are read to look for writes through a memory mapping.
+
+These limits keep a poll quick.
+"""
 _CHANGE = "a change to"
 """The kind of the first operation in each group. It marks the crash point, and changes nothing itself."""
 

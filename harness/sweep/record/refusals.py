@@ -109,14 +109,15 @@ class Refusals:
         self.harmless += paths
 
     def set_aside(self) -> None:
-        """Keep what was refused so far for `require_still_passing`, apart from what the next run is refused."""
+        """Save the paths refused so far for `require_still_passing`, so that they do not count as the next run's."""
         self._set_aside += self.confinement.take_refused()
 
     def require_still_passing(self, traced: Iterable[Callable[[], bool]], others: Iterable[Callable[[], bool]]) -> None:
         """Raise UNKNOWN if a recovery passes only because we blocked one of its writes outside the sandbox.
 
         If a write was blocked, each of the `traced` recoveries is run again with such writes redirected to temporary
-        copies. A write that none of them repeats came from one of the `others`, so those follow until one does.
+        copies. A blocked write that none of them repeats must have come from one of the `others`. The `others` are then
+        run in the same way, one by one, until every blocked write has been repeated.
         """
         paths = self._take_untried(self._set_aside)
         waiting = set(map(_lasting_name, paths))
@@ -185,7 +186,10 @@ def _can_be_told_apart(some: list[frozenset[object]], others: list[frozenset[obj
 
 
 def _lasting_name(path: str) -> tuple[str, bool]:
-    """Return what identifies a refused write in another run. A new file may get another name, so its folder counts."""
+    """Return a key by which the same refused write can be recognised in another run.
+
+    A new file may get a different name in each run, so a path that does not exist is identified by its folder.
+    """
     exists = os.path.lexists(path)
     return path if exists else shape(os.path.dirname(path)), exists
 

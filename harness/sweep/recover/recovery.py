@@ -200,9 +200,9 @@ class Recovery:
     def _signs(self, context: RunContext, start: int) -> frozenset[int]:
         """Return hashes of the recovery's exit statuses, its lines of standard error and the paths that it changed.
 
-        A recovery with a sign that no traced recovery showed took another course, on which a write may have been
-        refused. Standard output is left out, because it often holds the data, which differs in every state. `start` is
-        the position in the output at which the recovery began.
+        Each hash is called a sign. If a recovery has a sign that no traced recovery had, it behaved differently from
+        them all, and so may have had a write refused. Standard output is left out, because it often holds the data,
+        which differs in every state. `start` is the position in the output at which the recovery began.
         """
         journal, endings = context.output.journal, context.evidence.helper_endings
         printed = b""

@@ -115,8 +115,8 @@ def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> Non
 def _require_no_help_from_confinement(recovered: Recovered) -> None:
     """Raise UNKNOWN if a recovery is found that passes only because confinement refused it a write.
 
-    Only a tracer sees a refusal, and tracing every recovery is slow. A few were traced as they ran. Any other that did
-    something which those did not is traced now, even if the budget is spent.
+    Only a tracer sees a refusal, and tracing every recovery is slow, so only a few recoveries were traced as they ran.
+    Any other recovery that did something that no traced one did is traced now, even if the budget is spent.
     """
     recovery, refusals = recovered.judge.recovery, recovered.planned.workspace.refusals
     if not refusals.confinement.has_tracer or refusals.confinement.mechanism == UNENFORCED:

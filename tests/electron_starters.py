@@ -202,7 +202,8 @@ class Project:
     def package(self):
         """Run the `package` script of Forge or electron-builder, and return the folder of the build."""
         env, argv = dict(self.env), [program("npm"), "run", "package"]
-        if self.starter == "forge":
+        if self.starter == "forge":  # It takes Electron's version from the project's own manifest.
+            self.change_manifest(lambda fields: fields["devDependencies"].update(electron=electron_version()))
             env["ELECTRON_ZIP_DIR"] = str(_once("zip", (electron(), electron_version()), _zip_runtime))
         else:
             argv += ["--", f"--config.electronDist={_once('bare', (electron(), electron_version()), _copy_runtime)}"]

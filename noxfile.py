@@ -404,8 +404,14 @@ def benchmarks(session):
     prepare(session)
     session.install("playwright")  # the probe's peer; it connects to Chromium, so it needs no browser of its own
     scripts = [f"benchmarks/{name}.py" for name in session.posargs] or sorted(Path("benchmarks").glob("[!_]*.py"))
+    missed = []
     for script in scripts:
-        session.run("python", script)
+        try:
+            session.run("python", script)
+        except nox.command.CommandFailed:
+            missed.append(str(script))
+    if missed:
+        session.error(f"These scripts missed a target, or failed: {', '.join(missed)}")
 
 
 @nox.session(venv_backend="micromamba|mamba|conda", venv_params=["--override-channels", "--channel", "conda-forge"])

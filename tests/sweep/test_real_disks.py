@@ -59,9 +59,10 @@ def test_a_journal_that_commits_by_itself_shows_a_file_that_was_never_synced(har
 
 @needs_loop_devices
 def test_ext4_can_commit_a_rename_over_a_file_before_its_data_lands(harness):
+    """Whether the commit overtakes the data is a race inside the kernel, so each of ten files gives it a chance."""
     outcome = harness.run("""
-        setup: [shell: echo old | tee a b c]
-        steps: [shell: sed -i s/old/new/ a b c, crash, expect: [old_or_new: a, old_or_new: b, old_or_new: c]]
+        setup: [shell: echo old | tee a b c d e f g h i j]
+        steps: [shell: sed -i s/old/new/ a b c d e f g h i j, crash, expect: {old_or_new: '?'}]
         sweep: {fs: ext4}
     """).fails("neither old nor new")
     assert "no fsync before rename" in outcome.scenario["sweep"]["findings"][0]["title"]

@@ -23,7 +23,7 @@ _CUT_HERE = r"(?=(?:[%\\&][\w%\\#]{0,11})?…)"
 _BASE64_SIGNS = {"+": r"\+|-|%2[Bb]|\\u002[Bb]", "/": r"\\?/|_|%2[Ff]"}
 """Maps the Base64 digits `+` and `/` to regexes that also match them in URL-safe Base64, in a URL and in JSON."""
 _TELLING_DIGITS = 12
-"""This many digits of an encoded secret are masked even if the rest is cut off. The value is our own choice."""
+"""An encoded secret that is cut short is still masked if this many digits remain. The value is our own choice."""
 
 T = TypeVar("T")
 

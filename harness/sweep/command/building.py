@@ -81,7 +81,7 @@ def scenario_for(
 
 
 def _script_for_the_copy(script: str, spellings: Sequence[str]) -> str:
-    """Point each path into the user's folder at the copy, in a shell script that starts in the copy."""
+    """Return the shell script with the copy's path in place of the user's folder. The script must start in the copy."""
     first, *others = split_at_folder(script, spellings)
     for part in others:
         first += _copy_as_quoted_after(first) + part
@@ -89,7 +89,10 @@ def _script_for_the_copy(script: str, spellings: Sequence[str]) -> str:
 
 
 def _copy_as_quoted_after(text: str) -> str:
-    """Return shell text that expands to the copy's path after `text`, which may leave a quotation open."""
+    """Return a reference to the copy's path, quoted so that it works when it is appended to the shell code `text`.
+
+    That code may end inside single or double quotes. The quote that makes it parse tells which.
+    """
     for closing, expansion in ("", '"${%s}"'), ("'", "'\"${%s}\"'"), ('"', "${%s}"):
         with suppress(ValueError):
             shlex.split(text + closing, comments=True)

@@ -114,8 +114,8 @@ def remove_folder(folder: Path) -> None:
     if folder.is_symlink():
         folder.unlink()
         return
-    if place := host.mount_point_in(folder):
-        raise OSError(f"cannot remove {folder}: something is mounted at {place}; unmount it first")
+    if places := host.mount_points_in(folder):
+        raise OSError(f"cannot remove {folder}: something is mounted at {places[0]}; unmount it first")
     with suppress(OSError, RecursionError):
         shutil.rmtree(folder)
     if os.path.lexists(folder):

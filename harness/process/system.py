@@ -284,9 +284,9 @@ class System:
     def temp_folder(self) -> str:
         return "/tmp"
 
-    def mount_point_in(self, folder: os.PathLike[str]) -> str | None:
-        """Return a mount point that is this folder or lies in it. Return None if there is none, or we cannot tell."""
-        return None
+    def mount_points_in(self, folder: os.PathLike[str]) -> list[str]:
+        """Return each mount point that is this folder or lies in it, or nothing if we cannot tell."""
+        return []
 
     def force_remove(self, folder: os.PathLike[str]) -> None:
         """Remove a folder that `shutil.rmtree` could not remove, without following symbolic links."""

@@ -81,8 +81,8 @@ class _Destroyer(Observer):
         if name != "crash":
             return
         context = self._context
-        if place := host.mount_point_in(context.sandbox.root):
-            raise Unknown(f"something is mounted at {context.sandbox.show(place)}, and its files may be real ones")
+        if places := host.mount_points_in(context.sandbox.root):
+            raise Unknown(f"something is mounted at {context.sandbox.show(places[0])}, and its files may be real ones")
         if not self.destroyed:
             context.coverage.exercised.clear()  # Earlier checks could not have noticed the damage.
         differences = compare(self._start, context.snapshots.scan(content=False))

@@ -35,6 +35,14 @@ def _destination(path: Path | str, context: RunContext) -> Path:
     return real
 
 
+def _removable(path: Path, context: RunContext) -> Path:
+    """Return the path to delete, if that is safe. A link in the sandbox is deleted itself, wherever it leads."""
+    if context.sandbox.holds(path.parent) and path.is_symlink():
+        context.sandbox.refuse_mounted(path.parent.resolve())
+        return path
+    return context.sandbox.writable(path)
+
+
 def _refuse_outside_hard_link(path: Path, context: RunContext) -> None:
     """Raise Misuse if the file has a hard link outside the sandbox, because a write would change that file too."""
     if path.exists() and (info := path.stat()).st_nlink > 1:
@@ -157,9 +165,7 @@ class Damage(Step):
         paths = [path for matches in found.values() for path in matches]
         # All paths are validated before any file is damaged.
         if self.how == "delete":
-            paths = [
-                path if sandbox.holds(path.parent) and path.is_symlink() else sandbox.writable(path) for path in paths
-            ]
+            paths = [_removable(path, context) for path in paths]
         else:
             paths = [_destination(path, context) for path in paths if path.is_file()]
         if not paths:

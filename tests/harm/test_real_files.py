@@ -148,6 +148,33 @@ def test_a_folder_that_is_mounted_in_the_sandbox_is_not_emptied(tmp_path, more, 
     assert "something is mounted at" in done.stdout
 
 
+def test_no_step_changes_a_file_that_is_mounted_in_the_sandbox_unless_that_is_allowed(tmp_path):
+    (real := tmp_path / "real").mkdir()
+    (real / "link").symlink_to("nowhere")
+    (real / "notes").write_text(NOTES)
+    (tmp_path / "seed").mkdir()
+    (tmp_path / "seed/link").symlink_to("elsewhere")
+    mount = {"shell": 'mkdir m; touch file; mount -n --bind "$here/real" m; mount -n --bind "$here/real/notes" file'}
+    refused = [
+        {"write": "m/notes"},
+        {"write": "m/new/file"},
+        {"write": "file"},
+        {"copy": "$here/seed", "to": "m"},
+        {"damage": "m/notes", "how": "zero"},
+        {"damage": "m/notes", "how": "delete"},
+        {"damage": "m/link", "how": "delete"},
+    ]
+    scenarios = [{"steps": [mount, step]} for step in refused]
+    scenarios.append({"steps": [mount, {"write": "m/allowed"}, {"shell": "umount -n m file"}], "allow_write": "real"})
+    for number, each in enumerate(scenarios):
+        (tmp_path / f"{number}.yaml").write_text(json.dumps(each))
+    argv = [program("unshare"), "-rm", "env", f"TMPDIR={tmp_path}", *COMMAND, "run", *sorted(tmp_path.glob("*.yaml"))]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+    assert sorted(each.name for each in real.iterdir()) == ["allowed", "link", "notes"], done.stdout + done.stderr
+    assert ((real / "notes").read_text(), (real / "link").readlink().name) == (NOTES, "nowhere")
+    assert (done.stdout + done.stderr).count("name the mounted folder in `allow_write`") >= len(refused)
+
+
 def test_a_save_is_seen_after_the_first_thread_has_ended(harness, notes):
     harness.write("saving.py", SAVING)
     script = """

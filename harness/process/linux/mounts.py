@@ -51,10 +51,10 @@ def other_way_into(folder: str, thread: int) -> str | None:
     return None
 
 
-def mount_point_in(folder: str) -> str | None:
-    """Return a mount point of the calling thread that is `folder` or lies in it, or None."""
+def mount_points_in(folder: str) -> list[str]:
+    """Return each mount point of the calling thread that is `folder` or lies in it."""
     places = (_text(line.split(b" ")[4]) for line in procfs.read("/proc/thread-self/mountinfo").splitlines())
-    return next((place for place in places if _below(place, folder) is not None), None)
+    return [place for place in places if _below(place, folder) is not None]
 
 
 def _possible_names(thread: int, path: str) -> Iterator[str]:

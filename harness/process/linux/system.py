@@ -224,8 +224,8 @@ class Linux(Posix):
     def bind_mount(self, folder: os.PathLike[str], at: os.PathLike[str]) -> None:
         namespaces.bind_mount(folder, at)
 
-    def mount_point_in(self, folder: os.PathLike[str]) -> str | None:
-        return mounts.mount_point_in(os.path.realpath(folder))
+    def mount_points_in(self, folder: os.PathLike[str]) -> list[str]:
+        return mounts.mount_points_in(os.path.realpath(folder))
 
     def unmount(self, path: os.PathLike[str]) -> None:
         namespaces.unmount(path)

@@ -141,7 +141,24 @@ class Sandbox:
         real = Path(os.path.realpath(self.data / path))
         if real == self.root or not real.is_relative_to(self.root):
             raise Misuse(f"refusing to change {real}: it is outside the sandbox ($data, $home and $tmp)")
+        self.refuse_mounted(real)
         return real
+
+    def refuse_mounted(self, real: Path) -> None:
+        """Raise `Misuse` if this resolved path lies in something that is mounted in the sandbox, and is not allowed.
+
+        The harness's own mounts replace `root` as a whole, so they do not count. An allowed folder is recognised by
+        its inode, because it has one path in the mount and another outside.
+        """
+        places = [place for place in map(Path, host.mount_points_in(self.root)) if real.is_relative_to(place)]
+        if (place := max([self.root, *places])) == self.root or EVERYWHERE in self.allowed:
+            return
+        mounted = [each for each in (real, *real.parents) if each.is_relative_to(place) and each.exists()]
+        if not any(each.samefile(allowed) for each in mounted for allowed in filter(os.path.exists, self.allowed)):
+            raise Misuse(
+                f"refusing to change {self.show(real)}: something is mounted at {self.show(place)}, and its files may "
+                "be real ones; to allow that, name the mounted folder in `allow_write`"
+            )
 
     def show(self, path: Path | str) -> str:
         """Return the path as a scenario would write it, so that messages are the same from run to run."""

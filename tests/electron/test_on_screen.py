@@ -1,5 +1,6 @@
 """Only what a person can see of an Electron app is judged: its windows, views and webviews."""
 
+import re
 import time
 from contextlib import closing
 
@@ -180,10 +181,10 @@ def test_a_window_that_devtools_cover_is_judged(harness, jot, html, colour, caus
         says(harness("probe", *BRIEFLY, app.port), colour, cause)
 
 
-def without_a_screen(app, seconds):
+def without_a_screen(app, seconds, window=None):
     with closing(ChromiumBrowser(Endpoint("127.0.0.1", app.port))) as browser:
         browser.environment = {"WAYLAND_DISPLAY": "wayland-0"}
-        diagnosis = Examination(browser, ScreenCriteria(), launched=False).run(
+        diagnosis = Examination(browser, ScreenCriteria(window), launched=False).run(
             time.monotonic() + seconds, browser.pause
         )
     assert "screen" not in diagnosis.saw
@@ -201,7 +202,7 @@ UNFOCUSED = (
     [
         f"ready(() => {{ open(NOTES); global.worker = open('<div></div>', {{ show: false }}); {UP}; }});",
         pytest.param(f"ready(() => {{ open(NOTES); open({SPINNER}, {{ show: false }}); {UP}; }});", marks=slow),
-        pytest.param(f"{VIEWS} ready(() => {{ withViews('<p>', [NOTES, BELOW_THE_BAR]); {UP}; }});", marks=slow),
+        pytest.param(f"{VIEWS} ready(() => {{ withViews(TOOLBAR, [NOTES, BELOW_THE_BAR]); {UP}; }});", marks=slow),
         pytest.param(UNDER_DEVTOOLS.format("NOTES"), marks=slow),
         pytest.param(
             f"ready(() => {{ open(NOTES); open('<div></div>', {{ show: false, x: 0, y: 0 }}); {UP}; }});", marks=slow
@@ -232,3 +233,16 @@ def test_a_healthy_app_is_green_where_no_screen_can_be_read(jot, script):
 def test_no_screen_is_no_excuse(jot, script, colour):
     with jot.running(script) as app:
         assert without_a_screen(app, 4).colour == colour
+
+
+@slow
+@pytest.mark.parametrize(
+    "script",
+    ["open(NOTES, { title: 'View' }); open('<p>', { title: 'Host' })", "withViews('<p>', [NOTES, BELOW_THE_BAR])"],
+    ids=["two windows", "view"],
+)
+def test_on_wayland_only_the_user_can_say_that_a_blank_window_holds_a_view(jot, script):
+    with jot.running(f"{VIEWS} ready(() => {{ {script}; {UP}; }});") as app:
+        assert without_a_screen(app, 8, re.compile("View")).cause == "healthy"
+        found = without_a_screen(app, 4)
+        assert (found.colour, found.cause, found.window.title) == ("UNKNOWN", "blank-or-hidden", "Host")

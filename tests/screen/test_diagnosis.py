@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from harness.screen.diagnose.causes import REASONS
+from harness.screen.diagnose.desktop import WAYLAND, DesktopSeen
 from harness.screen.diagnose.details import describe_crash
 from harness.screen.diagnose.diagnosis import diagnose
 from harness.screen.diagnose.explain import explanation, probe_line
@@ -15,6 +16,7 @@ from harness.screen.diagnose.observations import (
     AppSeen,
     ContentPiece,
     Dom,
+    Geometry,
     Pixels,
     ProcessSeen,
     RendererCrash,
@@ -104,6 +106,19 @@ def test_a_blank_window_that_may_be_hidden_is_passed_over_only_if_it_gives_no_fr
         found = [diagnose(AppSeen(windows=(healthy, each))) for each in (blank, unfocused, frameless)]
         assert [each.cause for each in found] == ["empty-page", "blank-or-hidden", "healthy"]
         assert [each.colour for each in found] == ["RED", "UNKNOWN", "GREEN"]
+
+
+def test_on_wayland_a_blank_window_is_not_taken_for_the_holder_of_a_view():
+    box, sizes = (0, 0, 800, 600), {"width": 800, "height": 600, "inner_width": 800, "inner_height": 600}
+    place = Geometry(left=0, top=0, scale=1, has_focus=True, has_painted=True, **sizes)
+    notes = Dom(box=box, pieces=(ContentPiece("editor", box),))
+    healthy = WindowSeen(visible=True, geometry=place, dom=notes, pixels=Pixels(False, "#ffffff"))
+    blank = replace(healthy, dom=Dom(box=box), pixels=Pixels(True, "#ffffff"))
+    overlay = replace(blank, pixels=Pixels(True, "#000000", transparent=True))
+    for other, on_wayland in ((blank, "UNKNOWN"), (overlay, "GREEN"), (healthy, "GREEN")):
+        app = AppSeen(windows=(healthy, other))
+        assert diagnose(app).colour == "GREEN"
+        assert diagnose(replace(app, desktop=DesktopSeen(unreadable=WAYLAND))).colour == on_wayland
 
 
 WORDS = ["Loading…", "Chargement…", "読み込み中", "Загрузка", "جارٍ التحميل", "Inbox", "VPN connected"]

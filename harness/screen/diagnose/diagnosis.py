@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 from harness.screen.diagnose import content, details
 from harness.screen.diagnose.causes import REASONS, SHORTEST_HANG, UNSEEN
+from harness.screen.diagnose.desktop import WAYLAND
 from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_beside_pages, judge_native
 from harness.screen.diagnose.headlines import headline
-from harness.screen.diagnose.helper_windows import is_a_toolbar, is_helper, may_be_a_worker
+from harness.screen.diagnose.helper_windows import is_a_toolbar, is_excused_by_position, is_helper, may_be_a_worker
 from harness.screen.diagnose.observations import AppSeen, TerminalSeen, WindowSeen
 from harness.screen.diagnose.page_rules import (
     ONLY_BLANK,
@@ -100,7 +101,7 @@ def diagnose(app: AppSeen) -> Diagnosis:
     """Return the most serious cause that the observations prove, or `healthy`."""
     if app.terminal:
         return Diagnosis(*_judge_terminal(app.terminal), app)
-    worst = _with_web_processes(_with_screen(_judge_pages(app)))
+    worst = _with_web_processes(_with_screen(_doubt_positions(_judge_pages(app))))
     if app.last_error and worst.cause != "healthy" and not app.main_error:
         worst = replace(worst, detail=f"{worst.detail}; the app last printed: {app.last_error}")
     if worst.may_be_meant and worst.colour == "UNKNOWN":
@@ -209,6 +210,19 @@ def _doubt_if_hidden(found: Diagnosis) -> Diagnosis:
         return found
     doubt = f"{clip(window.title or window.url, 80)!r} may be on screen or hidden, and no screen can tell which"
     return replace(found, cause="blank-or-hidden", detail=f"{doubt}: {found.detail}; {_HOW_TO_LEAVE_IT_OUT}")
+
+
+def _doubt_positions(found: Diagnosis) -> Diagnosis:
+    """Revise a healthy diagnosis that rests on the windows' positions, if the display does not tell those."""
+    app = found.seen
+    is_in_doubt = found.cause == "healthy" and app.desktop and app.desktop.unreadable == WAYLAND
+    if not (is_in_doubt and (blank := next((each for each in app.windows if is_excused_by_position(each, app)), None))):
+        return found
+    detail = (
+        f"{clip(blank.title or blank.url, 80)!r} is blank, and Wayland does not tell whether it holds a healthy view "
+        "or is a window of its own; if it holds the view, pick the view with --window (in a scenario, `window`)"
+    )
+    return Diagnosis("blank-or-hidden", detail, app, blank)
 
 
 def _describe_unseen(window: WindowSeen, app: AppSeen) -> str:

@@ -7,6 +7,8 @@ repeated inspection ends with the cause `no-frames`. A page that always answers 
 offscreen, or be hidden and animated.
 """
 
+from dataclasses import replace
+
 from harness.screen.diagnose.observations import AppSeen, WindowSeen, area
 from harness.screen.diagnose.page_rules import ONLY_BLANK, cause_of, may_be_meant, share_a_window
 
@@ -33,6 +35,11 @@ def is_helper(window: WindowSeen, app: AppSeen) -> bool:
     if is_small and may_be_meant(window, app):
         return not is_main_view
     return cause == "empty-page" and (window.pixels.transparent or is_small or is_unused) and not is_main_view
+
+
+def is_excused_by_position(window: WindowSeen, app: AppSeen) -> bool:
+    """Return whether the window counts as blank on purpose only because it reports the same place as a healthy page."""
+    return is_helper(window, app) and not is_helper(replace(window, geometry=None), app)
 
 
 def may_be_a_worker(window: WindowSeen, app: AppSeen) -> bool:

@@ -10,6 +10,7 @@ the app closed the file or died first.
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import filterfalse
 from pathlib import PurePath
 from typing import NamedTuple
@@ -48,6 +49,18 @@ class AtRisk(NamedTuple):
     def named(self) -> str:
         """The paths at risk, as a phrase for a message."""
         return some(self.open_files or self.profiles, 3) or f"any file that {self.hiding[0]} was writing"
+
+    def stamps(self) -> dict[str, tuple[int, int]]:
+        """Return the time of the last change and the size of each open file.
+
+        A profile's files are left out, because Chromium closes them in good order when it is asked to quit.
+        """
+        found = {}
+        for path in _outside(self.profiles, self.open_files):
+            with suppress(OSError):  # The file was removed, or only the app's own mounts show it.
+                info = os.stat(path)
+                found[path] = info.st_ctime_ns, info.st_size
+        return found
 
     def told_of(self, subject: str) -> str:
         """Return a clause that describes the risk. `subject` names the program, as in "the app"."""

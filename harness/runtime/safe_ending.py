@@ -2,10 +2,13 @@
 
 Outside a sweep or a draft the app is not confined, because that would break a sandbox of its own, such as Chromium's.
 So before any kill we look at what it has open. If that includes a file outside the sandbox, it is asked to quit.
+
+Node, Go and Java claim to handle SIGTERM, but by default they die of it at once. So that request waits for a pause in
+the app's work on the file.
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from harness.errors import Unknown
@@ -21,15 +24,48 @@ from harness.units import show_duration
 
 _TIME_TO_CLOSE_FILES = 30.0
 """An app that still has a real file open after this many seconds is killed. We chose it to outlast a slow save."""
-_TIME_TO_FINISH_A_SAVE, _TIME_TO_FINISH_AN_UPDATE = 20.0, 2.0
-"""The seconds for which an app with an open real file is left alone, before it is asked to quit.
-
-We wait because Node, Go and Java die at once on SIGTERM. A save opens its file only for writing and closes it when
-done, so a long wait can pay off. A database stays open for reading and writing, so its wait is short.
-"""
+_TIME_TO_FINISH_A_SAVE = 20.0
+"""After this many seconds an app is asked to quit, whatever it is doing. We chose it to leave the app time to quit."""
+_TIME_TO_FINISH_AN_UPDATE = 2.0
+"""A file that has not changed for this many seconds is at rest. We chose it to outlast the gaps within one update."""
+_TIME_TO_MEASURE_PAUSES = 10.0
+"""A file that has not come to rest in this many seconds is judged by its own pauses. We chose half the whole wait."""
 _TIME_TO_QUIT = 5.0
 """An app that has no real file open is killed if it still runs after this many seconds."""
 _LOOK_INTERVAL = 0.1
+
+
+class _Pause:
+    """Finds a moment between two updates of the real files that an app has open.
+
+    A save opens its file only for writing and closes it when done, so it has no such moment. A database stays open
+    for reading and writing, so we watch it change. If it never rests for long, we take the middle of one of its longest
+    pauses, which is furthest from the last update and from the next.
+    """
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._began = self._changed_at = time.monotonic()
+        self._stamps: dict[str, tuple[int, int]] | None = None
+        self._longest = 0.0
+
+    def has_come(self, risk: AtRisk, working: list[int]) -> bool:
+        """Look at the files, and return whether to send the signal now. `working` is the result of `_working`."""
+        now, stamps = time.monotonic(), risk.stamps()
+        if stamps != self._stamps:
+            self._stamps, self._changed_at = stamps, now
+        waited, rested = now - self._began, now - self._changed_at
+        self._longest = max(self._longest, rested)
+        if waited > _TIME_TO_FINISH_A_SAVE:
+            return True
+        if risk.is_saving or not stamps.keys().isdisjoint(at_risk(working, self._sandbox).open_files):
+            return False
+        return rested > _TIME_TO_FINISH_AN_UPDATE or (waited > _TIME_TO_MEASURE_PAUSES and rested > self._longest / 2)
+
+
+def _working(children: Iterable[Child]) -> list[int]:
+    """Return the processes with a thread that is running or waits for a disk. Call this before they are frozen."""
+    return [pid for child in children for pid in child.members() if host.thread_states(pid) & {"R", "D"}]
 
 
 def spare_real_files(victims: list[Started], sandbox: Sandbox, result: ScenarioResult) -> None:
@@ -51,7 +87,7 @@ def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: 
     If the signal could damage such a file as a kill would, the app is ended gently instead, and this raises UNKNOWN.
     This also raises UNKNOWN after the block, if a process that had such a file open did not exit cleanly.
     """
-    deadline = time.monotonic() + _TIME_TO_FINISH_AN_UPDATE
+    pause = _Pause(sandbox)
     mains = [each.main_pid for each in launches if not each.main_ended]
     is_handled = all(host.handles_signal(pid, number) for pid in mains)
     while risk := at_risk([pid for each in launches for pid in each.child.members()], sandbox):
@@ -59,7 +95,7 @@ def quitting(launches: list[Started], number: Signal, sandbox: Sandbox, result: 
             risk = risk._replace(hiding=at_risk(mains, sandbox).hiding)
         if risk.is_saving or (risk.may_be_writing and not is_handled):
             spare_real_files(launches, sandbox, result)
-        if not risk.open_files or time.monotonic() > deadline:
+        if not risk.open_files or pause.has_come(risk, _working(each.child for each in launches)):
             break
         await_news([each.child for each in launches], _LOOK_INTERVAL, output=False)
     with closing(Writers(sandbox)) as writers:
@@ -138,6 +174,7 @@ def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox, writers: Writers) 
     """Ask the commands to quit, and return None if they do. If they had to be killed, return what was at risk."""
     began = calm_since = time.monotonic()
     asked: set[int] = set()
+    pause, working = _Pause(sandbox), _working(mains)
     while any((frozen := {child: child.halt() for child in mains}).values()):
         risk, now = at_risk([pid for pids in frozen.values() for pid in pids], sandbox), time.monotonic()
         calm_since = now if risk else calm_since
@@ -146,7 +183,7 @@ def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox, writers: Writers) 
             for child in mains:
                 child.kill()
             return risk
-        may_ask = now > began + (_TIME_TO_FINISH_A_SAVE if risk.is_saving else _TIME_TO_FINISH_AN_UPDATE)
+        may_ask = pause.has_come(risk, working)
         for child, pids in frozen.items():
             if risk.may_be_writing:  # To a process that does not handle it, SIGTERM is as sudden as SIGKILL.
                 pids = [pid for pid in pids if may_ask and host.handles_signal(pid, Signal.SIGTERM)]
@@ -154,6 +191,7 @@ def _end_gently(mains: Mapping[Child, int], sandbox: Sandbox, writers: Writers) 
             asked.update(child.signal(Signal.SIGTERM, [pid for pid in leaders if pid not in asked]))
             child.signal(Signal.SIGCONT)
         await_news([child for child in mains if not child.gone], _LOOK_INTERVAL, output=False)
+        working = _working(mains)
     return None
 
 

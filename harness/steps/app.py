@@ -118,6 +118,7 @@ class Quit(Step):
             self._end(context, record, launches, running)
         else:
             with quitting(launches, number, context.sandbox, context.evidence.result):
+                context.clock.begin_step(context.clock.step_timeout)  # The wait for a safe moment was not the app's.
                 self._end(context, record, launches, {})
 
     def _end(

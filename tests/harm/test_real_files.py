@@ -222,6 +222,47 @@ def test_quit_lets_node_finish_an_update_and_says_if_it_could_not(harness, notes
     harness.run(node_saving(notes, 60_000, mode="w+", end="quit")).is_unknown(f"may have damaged {notes}")
 
 
+UPDATING = """
+const fs = require("fs"), [path, gaps, pauses] = process.argv.slice(2), file = fs.openSync(path, "r+");
+const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
+const compute = (ms) => { for (const end = Date.now() + ms; Date.now() < end; ); };
+(async () => {
+    for (;;) {
+        fs.writeSync(file, "torn ", 0);
+        console.log("updating");
+        if (gaps === "computing") compute(700);
+        else for (let n = 0; n < gaps; n++) { await sleep(20); fs.writeSync(file, String(n % 10), 5); }
+        fs.writeSync(file, "whole", 0);
+        await sleep(pauses);
+    }
+})();
+"""
+
+
+def update_with_node(harness, notes, gaps, pauses, end):
+    app = [program("node"), str(harness.write("app.js", UPDATING)), str(notes), gaps, pauses]
+    result = run(json.dumps({"app": app, "steps": ["launch", {"wait": "updating"}, end]}), harness.folder)
+    assert (result.verdict, notes.read_text()[:5]) == ("unknown", "whole")
+
+
+@pytest.mark.parametrize(("gaps", "end"), [("35", "crash"), ("computing", "crash"), ("35", "quit")])
+def test_node_is_asked_to_quit_only_between_two_updates(harness, notes, monkeypatch, gaps, end):
+    monkeypatch.setattr(safe_ending, "_TIME_TO_FINISH_AN_UPDATE", 0.4)
+    update_with_node(harness, notes, gaps, "60000", end)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("end", ["crash", "quit"])
+def test_so_is_node_that_never_rests_for_long(harness, notes, end):
+    update_with_node(harness, notes, "120", "900", end)
+
+
+def test_the_wait_for_a_pause_does_not_count_against_the_timeout_of_quit(harness, notes, monkeypatch):
+    monkeypatch.setattr(safe_ending, "_TIME_TO_FINISH_AN_UPDATE", 0.7)
+    harness.write("app.py", SAVING.replace("os._exit(0)", "time.sleep(0.05), os._exit(0)"))
+    assert run(scenario("on quitting", {"quit": "SIGTERM", "timeout": "500ms"}), harness.folder).verdict == "pass"
+
+
 FORWARDING = 'trap "kill \\$$!; wait" TERM; "$$@" & wait; '
 
 

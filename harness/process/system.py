@@ -142,6 +142,10 @@ class System:
                 return f"{platform.node()} {process.create_time()}"
         return None
 
+    def main_thread_times(self, pid: int) -> tuple[float, float] | None:
+        """Return the seconds that the process's main thread has run and has waited for a core, or None if not known."""
+        return None
+
     def measure(self, pid: int) -> Reading | None:
         """Return the resources that the process uses now, or None if it has ended."""
         import psutil

@@ -62,7 +62,7 @@ def random_app(dice):
         silent_for=rarely(0.1, 3.0),
         windows=tuple(window() for _ in range(dice.randrange(4))),
         picked=rarely("main"),
-        processes=(ProcessSeen("renderer", 7, dice.choice([None, "idle", "spinning", "stopped"])),),
+        processes=(ProcessSeen("renderer", 7, dice.choice([None, "idle", "spinning", "starved", "stopped"])),),
         gpu_crashes=rarely(1),
         strict=dice.random() < 0.5,
         launched=dice.random() < 0.5,

@@ -78,6 +78,12 @@ class Linux(Posix):
                 return f"{_pid_space()} {int(fields[procfs.START_TIME])}"
         return None
 
+    def main_thread_times(self, pid: int) -> tuple[float, float] | None:
+        with suppress(OSError, ValueError):
+            ran, waited, _turns = map(int, procfs.read(f"/proc/{pid}/task/{pid}/schedstat").split())
+            return (ran / 1e9, waited / 1e9) if ran else None  # A kernel that does not count them reports zeros.
+        return None
+
     def measure(self, pid: int) -> Reading | None:
         """Read the process's resources from /proc.
 

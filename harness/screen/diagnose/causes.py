@@ -29,6 +29,7 @@ REASONS = {
     "off-screen": "the window is off the screen",
     "covered": "content is there but not visible",
     "empty-page": "the page is empty",
+    "renderer-starved": "the renderer got too little processor time",
     "content-missing": "expected content is not on screen",
     "loading": "still loading",
     "warning": "the app is on screen, with a warning",
@@ -49,5 +50,8 @@ FOUND_BEFORE_CONTENT = (
     *("load-failed", "error-overlay", "gpu-black", "empty-page"),
 )
 """The causes that are found before the search for a required text or element, and so do not depend on that search."""
-UNSEEN = ("no-cdp", "window-unseen", "window-stale", "dialog", "page-unreadable", "text-unseen", "blank-or-hidden")
+UNSEEN = (
+    *("no-cdp", "window-unseen", "window-stale", "dialog", "page-unreadable", "text-unseen", "blank-or-hidden"),
+    "renderer-starved",
+)
 """The causes that mean that the screen could not be observed. Their verdict is UNKNOWN."""

@@ -84,6 +84,11 @@ def spinning(renderers: list[ProcessSeen]) -> str:
     return f"{busiest.program or 'renderer'} {busiest.pid} is spinning ({busiest.cpu or 0:.0%} of a core)"
 
 
+def starved(renderers: list[ProcessSeen]) -> str:
+    who = f"{renderers[0].program or 'renderer'} {renderers[0].pid}"
+    return f"{who} mostly waited for a core, and ran too little to tell whether it hangs"
+
+
 def no_frames(seconds: float, app: AppSeen) -> str:
     gpus = [f"; GPU process {e.pid} is stopped" for e in app.processes if (e.role, e.state) == ("gpu", "stopped")]
     return f"it is visible and answers, but gave no frame in {show_duration(seconds)}{''.join(gpus)}"

@@ -247,5 +247,5 @@ def _warnings_in(window: WindowSeen, app: AppSeen) -> Iterator[str]:
         yield from map(headline, details.ranked_errors(part))
         if has_empty_main_area(part, app) and not window.why_unseen:
             yield f"the main area of {clip(window.title or window.url, 80)!r} is empty: only its sidebar shows anything"
-        if part is not window and (fault := fault_of(part, app)) and fault[0] != "loading":
+        if part is not window and (fault := fault_of(part, app)) and fault[0] not in ("loading", "renderer-starved"):
             yield in_frame(part, fault)[1]

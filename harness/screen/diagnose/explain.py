@@ -22,6 +22,7 @@ _NEXT_STEPS = {
     "no-cdp": "Start the app with --remote-debugging-port=PORT, or let the probe do it: crash-harness probe -- CMD",
     "renderer-crashed": "To learn how it ends, be attached beforehand: crash-harness probe --watch 10m",
     "renderer-busy": "To get the loop's stack, be attached beforehand: crash-harness probe --watch 10m",
+    "renderer-starved": "Give it longer with --timeout, or probe again when the machine has less to do.",
     "window-unseen": "Bring it to the front, and probe again.",
     "window-stale": "Probe it on a display of its own, or under a compositor.",
     "dialog": "Answer the dialog, and probe again.",
@@ -145,7 +146,7 @@ def _ruled_out(window: WindowSeen, app: AppSeen) -> Iterator[str]:
     if any(each.silent_for is not None for each in parts):
         yield from [] if app.is_webkit else ["a dead renderer: Chromium reports no crash"]
         states = {each.state for each in app.processes if each.role == "renderer"}
-        if states and None not in states:
+        if states and states.isdisjoint({None, "starved"}):
             yield from ["a busy loop: no renderer is spinning"] if "spinning" not in states else []
             yield from ["a stopped process: no renderer is stopped"] if "stopped" not in states else []
         return
@@ -179,4 +180,4 @@ def _process_lines(app: AppSeen) -> Iterator[str]:
 
 def _process_entry(process: ProcessSeen) -> str:
     name = f"{process.program} {process.pid}".lstrip()
-    return f"{name} ({process.state})" if process.state in ("spinning", "stopped") else name
+    return f"{name} ({process.state})" if process.state in ("spinning", "starved", "stopped") else name

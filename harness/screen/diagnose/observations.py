@@ -212,7 +212,7 @@ class ProcessSeen:
     role: str
     pid: int
     state: str | None = None
-    """One of `spinning`, `idle` and `stopped`, or None if the state is not known."""
+    """One of `spinning`, `starved` (of processor time), `idle` and `stopped`, or None if the state is not known."""
     cpu: float | None = None
     """The share of one core that the process uses."""
     program: str = ""

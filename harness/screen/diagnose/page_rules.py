@@ -123,6 +123,8 @@ def _judge_silence(window: WindowSeen, seconds: float, app: AppSeen) -> CauseAnd
         return "renderer-busy", f"{silence}, and {details.spinning(spinning)}{details.where(window)}"
     if window.navigating:  # Chromium delays every message until the navigation commits.
         return "loading", f"a navigation has not been answered yet ({clip(window.url, 200)})"
+    if starved := [each for each in renderers if each.state == "starved"]:
+        return "renderer-starved", f"{silence}, but {details.starved(starved)}"
     if renderers and all(each.state == "idle" for each in renderers):
         return "renderer-blocked", f"{silence}, and the renderer is idle: a synchronous call or a dialog would do that"
     return "renderer-unresponsive", f"{silence}, and its process cannot be seen from here"
@@ -141,7 +143,8 @@ def judge_web_processes(app: AppSeen) -> CauseAndDetail | None:
         return "renderer-busy", f"{stillness}, and {details.spinning(spinning)}"
     if app.may_have_lost_view:
         return "no-cdp", "one of its WebKit views has no web process: either that died, or the app closed the view"
-    is_in_doubt = (spinning and app.still_for is not None) or any(each.state is None for each in renderers)
+    may_spin = any(each.state in ("spinning", "starved") for each in renderers)
+    is_in_doubt = (may_spin and app.still_for is not None) or any(each.state is None for each in renderers)
     return ("loading", "its web process may be busy, but it is too early to call that a hang") if is_in_doubt else None
 
 

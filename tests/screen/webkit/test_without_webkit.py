@@ -33,6 +33,7 @@ sys.stdin.read()
         (None, 0, "UNKNOWN loading"),
         ("stopped", 0, "RED renderer-frozen"),
         ("spinning", 2, "RED renderer-busy"),
+        ("starved", 2, "UNKNOWN loading"),
         ("spinning", 0.5, "UNKNOWN loading"),
         ("spinning", None, "GREEN healthy"),
     ],

@@ -156,7 +156,7 @@ class Screen(Check):
         if cause == self._cause:
             return clip(window.title if window and cause == "healthy" else diagnosis.detail, 80)
         if cause in UNSEEN:
-            raise Unknown(f"cannot see the screen ({cause}): {diagnosis.detail}")
+            raise Unknown(f"cannot see the screen ({cause}): {diagnosis.detail}", final=cause != "renderer-starved")
         which = f" in the window {clip(window.title or window.url, 80)}" if window else ""
         message = f"the screen is {diagnosis.colour}, {cause}{which}: {diagnosis.detail}"
         if diagnosis.may_be_meant and diagnosis.colour == "UNKNOWN":

@@ -5,9 +5,11 @@ import time
 
 import pytest
 
+from harness.checks.window import Screen
+from harness.errors import Unknown
 from harness.process.host import host
 from harness.screen.diagnose.diagnosis import diagnose
-from harness.screen.diagnose.observations import AppSeen, WindowSeen
+from harness.screen.diagnose.observations import AppSeen, ProcessSeen, WindowSeen
 from harness.screen.pages.process_sampler import ProcessStates
 
 
@@ -42,3 +44,12 @@ def test_the_kernel_tells_how_long_a_main_thread_has_run():
     ran, waited = host.main_thread_times(os.getpid())
     assert before - 0.1 <= ran <= time.thread_time()
     assert waited >= 0
+
+
+def test_a_wait_goes_on_while_the_renderer_is_starved():
+    app = AppSeen(windows=(WindowSeen(visible=True, silent_for=3),), processes=(ProcessSeen("renderer", 7, "starved"),))
+    check = Screen.__new__(Screen)
+    check.screen = "green"
+    with pytest.raises(Unknown, match="renderer-starved") as raised:
+        check._verdict(diagnose(app))
+    assert not raised.value.final

@@ -64,6 +64,18 @@ class _AnyYaml(yaml.SafeLoader):
         return node
 
 
+class _AnyYamlWithTabs(_AnyYaml):
+    """Takes its events from libyaml, which accepts a tab where YAML allows one, as before a comment.
+
+    PyYAML's own scanner refuses such a tab. It still goes first, because libyaml refuses an escaped surrogate pair.
+    """
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(b"")
+        parser = yaml.CSafeLoader(stream)
+        vars(self).update(check_event=parser.check_event, peek_event=parser.peek_event, get_event=parser.get_event)
+
+
 def read_text(path: Path) -> str:
     """Return a file's text. Line ends are not translated, as a lone CR is not a line end in TOML or JSON Lines."""
     return path.read_bytes().decode("utf-8-sig")
@@ -88,7 +100,13 @@ def _json_lines(path: Path) -> object:
 
 
 def _yaml(path: Path) -> object:
-    documents = list(yaml.load_all(path.read_bytes(), _AnyYaml))
+    content = path.read_bytes()
+    try:
+        documents = list(yaml.load_all(content, _AnyYaml))
+    except yaml.scanner.ScannerError as error:
+        if not (yaml.__with_libyaml__ and r"'\t'" in str(error.problem)):
+            raise
+        documents = list(yaml.load_all(content, _AnyYamlWithTabs))
     if not documents:
         raise ValueError("it holds no document")
     return documents[0] if len(documents) == 1 else documents

@@ -77,6 +77,21 @@ def test_every_format_tells_a_whole_file_from_a_cut_one(harness):
     )
 
 
+def test_yaml_may_have_a_tab_between_its_words_but_not_as_indentation(harness):
+    harness.expect(
+        r"""
+        printf 'a: 1\t# note\non:\t!Ref x\t\n' > valid; printf 'a:\n\tb: 1\n' > indented
+        printf 'a: 1\t# note\na: 2\n' > twice; printf 'a: 1\t# note\nb: [1,' > cut
+        """,
+        {
+            "{file: valid, parses: yaml, equals: {a: 1, on: x}}": "pass",
+            "{file: indented, parses: yaml}": "fail: indented is not valid yaml",
+            "{file: twice, parses: yaml}": "fail: twice is not valid yaml: the key 'a' is given twice",
+            "{file: cut, parses: yaml}": "fail: cut is not valid yaml",
+        },
+    )
+
+
 def test_unchanged(harness):
     outcome = harness.run("""
         app: sleep 600

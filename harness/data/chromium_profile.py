@@ -1,14 +1,16 @@
 """Describes Chromium's profile as a known format: which paths are its pages' storage, and which its housekeeping.
 
 An Electron app keeps its own files in the same folder, so every path that these tables do not name is the app's own.
-Each pattern is a shell pattern for a path inside a profile, and it also covers everything below that path.
+Each pattern is a shell pattern for a path inside a profile. A folder of pages' storage includes everything below it. A
+folder of housekeeping includes only the names that its format gives, because an app may keep its own files there too.
 """
 
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 from functools import cache
 from itertools import accumulate
 
@@ -28,17 +30,22 @@ _ONLY_CHROMIUMS = (
     *("Local State", "Last Version", "Secure Preferences", "DevToolsActivePort", "Network Persistent State"),
     *("Code Cache", "GPUCache", "GPUPersistentCache", "Dawn*Cache", "ShaderCache", "GrShaderCache"),
     *("GraphiteDawnCache", "SingletonLock", "SingletonSocket", "SingletonCookie", "blob_storage", "Session Storage"),
-    *("TransportSecurity", "Trust Tokens*", "Shared Dictionary", "SharedStorage*", "shared_proto_db"),
+    *("TransportSecurity", "Trust Tokens*", "Shared Dictionary", "shared_proto_db"),
     *("VideoDecodeStats", "BrowserMetrics*", "CrashpadMetrics*", "NativeMessagingHosts", "segmentation_platform"),
     *("component_crx_cache", "extensions_crx_cache", "first_party_sets.db*", "Safe Browsing", "Local Traces"),
-    *("OptimizationGuide*", "optimization_guide_*", "Origin Bound Certs*", "InterestGroups*", "QuotaManager*"),
+    *("OptimizationGuide*", "optimization_guide_*", "Origin Bound Certs*"),
     *("Reporting and NEL*", "SCT Auditing Pending Reports", ".org.chromium.*", ".com.google.*"),
 )
 """The housekeeping whose names no other program uses. A profile is recognised by these."""
 HOUSEKEEPING = (
     *_ONLY_CHROMIUMS,
-    *("Cache", "Preferences", "Network", "Dictionaries", "Crashpad", "Crash Reports", "First Run", "Variations*"),
-    *("DIPS", "DIPS-*", "databases/Databases.db*"),
+    *("Cache", "Preferences", "Network", "Dictionaries", "Crashpad", "Crash Reports", "First Run"),
+    *("Variations", "VariationsSeed*", "VariationsSafeSeed*"),
+    *(
+        database + part
+        for database in ("DIPS", "SharedStorage", "InterestGroups", "QuotaManager", "databases/Databases.db")
+        for part in ("", "-journal", "-wal", "-shm")
+    ),
 )
 """Caches, locks, metrics and the browser's settings."""
 _BROWSERS_PROFILE = "Default"
@@ -55,6 +62,42 @@ _HOUSEKEEPING_ELSEWHERE = (
 )
 """What Chromium and its libraries write outside the profile. These paths start at the sandbox's root."""
 
+_LEVELDB = r"CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d{6,}\.(log|ldb|sst|dbtmp)"
+_SIMPLE_CACHE = r"index|index-dir|the-real-index|temp-index|(todelete_)?[0-9a-f]{16}_[01s](_\d+)?"
+_DISK_CACHE = rf"{_SIMPLE_CACHE}|data_\d+|f_[0-9a-f]{{6,}}"
+"""The names in a simple cache, and those in a blockfile cache."""
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_CRASHPAD = rf"new|pending|completed|attachments|reports|metadata|settings\.dat|client_id|{_UUID}(\.(dmp|meta|lock))?"
+_SQLITE_PART = "(-journal|-wal|-shm)?"
+_TEMPORARY = r"\.(org\.chromium|com\.google)\..*"
+"""The name under which Chromium writes a file, in any folder, before it renames the file."""
+_NAMES_IN = {
+    "*Cache": _DISK_CACHE,
+    "Cache": r"Cache_Data|old_Cache_Data_\d+|No_Vary_Search|snapshot\.baf|journal\.baj",
+    "Code Cache": r"js|wasm|webui_js|old_(js|wasm|webui_js)_\d+",
+    "GPUPersistentCache": rf"\w+Cache|[A-Z2-7]{{32}}|cache\.journal|cache\.db{_SQLITE_PART}",
+    "Shared Dictionary": rf"cache|db{_SQLITE_PART}|{_DISK_CACHE}",
+    "Session Storage": _LEVELDB,
+    "VideoDecodeStats": _LEVELDB,
+    "shared_proto_db": rf"metadata|{_LEVELDB}",
+    "blob_storage": rf"{_UUID}|\d+",
+    "Crashpad": _CRASHPAD,
+    "Crash Reports": _CRASHPAD,
+    "Dictionaries": r".+\.bdic",
+    "Network": "Network Persistent State|NetworkDataMigrated|TransportSecurity|SCT Auditing Pending Reports"
+    f"|(Trust Tokens|Reporting and NEL|Device Bound Sessions){_SQLITE_PART}",
+    "BrowserMetrics": r".+\.pma",
+    "segmentation_platform": f"ukm_db{_SQLITE_PART}",
+    "*_crx_cache": r"metadata\.json",
+    "home/*pki": rf"nssdb|pkcs11\.tx[tu]|(cert9|key4)\.db{_SQLITE_PART}",
+    **dict.fromkeys(("home/.cache/*", "run/*", "tmp/*", ".org.chromium.*", ".com.google.*"), ".*"),
+}
+"""For each folder of housekeeping, a regular expression for the names of the files and folders in it, at any depth."""
+_WORKERS_AND_QUOTA = re.compile(
+    rf".*/Service Worker/(Database/({_LEVELDB})|CacheStorage/[0-9a-f]+/(index\.txt(\.tmp)?|{_UUID}/.*))|.*/\.usage"
+)
+"""The paths of service workers' registrations and caches, and of the note of how much space a page's files take."""
+
 
 _MARKS = (*_ONLY_CHROMIUMS, "Local Storage", "IndexedDB")
 
@@ -70,6 +113,34 @@ def _with_parents(path: str) -> list[str]:
 
 def _is_covered(path: str, patterns: tuple[str, ...]) -> bool:
     return any(map(_expression(patterns).match, _with_parents(path)))
+
+
+def _is_named(path: str, patterns: tuple[str, ...]) -> bool:
+    """Return whether a pattern matches the path, or matches a folder above it whose format names the rest of it."""
+    top = next(filter(_expression(patterns).match, _with_parents(path)), None)
+    if top is None:
+        return False
+    names = "|".join([_TEMPORARY, *(inside for folder, inside in _NAMES_IN.items() if fnmatchcase(top, folder))])
+    return all(re.fullmatch(names, name) for name in path[len(top) :].split("/")[1:])
+
+
+def readable(page_files: Sequence[str]) -> list[str]:
+    """Return the files of pages' storage that are read like the app's own: cookies, blobs and the files of a page.
+
+    LevelDB, whose folders hold a file `CURRENT`, is left to the page to read. A service worker's storage is a cache.
+    """
+    leveldbs = {folder for folder, name in map(posixpath.split, page_files) if name == "CURRENT"}
+    return [
+        path
+        for path in page_files
+        if not (posixpath.dirname(path) in leveldbs and re.fullmatch(_LEVELDB, posixpath.basename(path)))
+        and not _WORKERS_AND_QUOTA.fullmatch(path)
+    ]
+
+
+def is_below(path: str, pattern: str) -> bool:
+    """Return whether one of this module's patterns covers the path, starting in any folder."""
+    return _is_covered(path, (f"*/{pattern}",))
 
 
 class ChromiumProfiles:
@@ -103,13 +174,11 @@ class ChromiumProfiles:
             inside = path[len(folder) :].lstrip("/")
             if folder in self.folders and _is_covered(inside, PAGE_STORAGE):
                 return (
-                    FileRole.HOUSEKEEPING
-                    if _is_covered(inside, _HOUSEKEEPING_IN_PAGE_STORAGE)
-                    else FileRole.PAGE_STORAGE
+                    FileRole.HOUSEKEEPING if _is_named(inside, _HOUSEKEEPING_IN_PAGE_STORAGE) else FileRole.PAGE_STORAGE
                 )
-            if folder in self.folders and (_is_covered(inside, HOUSEKEEPING) or self._is_in_browsers(folder, inside)):
+            if folder in self.folders and (_is_named(inside, HOUSEKEEPING) or self._is_in_browsers(folder, inside)):
                 return FileRole.HOUSEKEEPING
-        return FileRole.HOUSEKEEPING if self.folders and _is_covered(path, _HOUSEKEEPING_ELSEWHERE) else FileRole.OWN
+        return FileRole.HOUSEKEEPING if self.folders and _is_named(path, _HOUSEKEEPING_ELSEWHERE) else FileRole.OWN
 
     def _is_in_browsers(self, folder: str, inside: str) -> bool:
         """Return whether the path `inside` a profile lies in its `Default` folder, and that folder is a profile too."""

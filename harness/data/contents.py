@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from harness.data.chromium_profile import ChromiumProfiles, FileRole
+from harness.data.chromium_profile import ChromiumProfiles, FileRole, readable
 from harness.data.files import files_under
 from harness.data.formats import DataPlace, Item, ItemKind, digest_of, parsed, places_in, take_json, take_row
 from harness.data.grouping import grouped
@@ -66,7 +66,7 @@ class StoredData:
         profiles = ChromiumProfiles(names if is_chromium else [])
         self.page_files = [name for name in names if profiles.role(name) is FileRole.PAGE_STORAGE]
         own = [name for name in names if profiles.role(name) is FileRole.OWN and not name.startswith(_XDG_CACHE_HOME)]
-        found = [place for name in [*own, *_readable(self.page_files)] for place in self._read(root, name)]
+        found = [place for name in [*own, *readable(self.page_files)] for place in self._read(root, name)]
         # SQLite's reader has read a database's journal already. Chromium notes its cookies' format in the table `meta`.
         databases = {place.file for place in found if place.table}
         parts = {name for name in names if is_left_to_its_reader(name, databases)} - databases
@@ -149,16 +149,6 @@ class StoredData:
             if named and numbers:
                 found.add(tuple(sorted((named | numbers).items())))
         return found
-
-
-def _readable(page_files: Sequence[str]) -> list[str]:
-    """Return the files of pages' storage that are read like the app's own: cookies, blobs and the files of a page.
-
-    LevelDB, whose folders hold a file `CURRENT`, is left to the page to read. A service worker's storage is a cache.
-    """
-    leveldbs = {folder for folder, name in map(os.path.split, page_files) if name == "CURRENT"}
-    others = [name for name in page_files if os.path.dirname(name) not in leveldbs]
-    return [name for name in others if "/Service Worker/" not in name and not name.endswith("/.usage")]
 
 
 def _places_of_pages(pages: PageData) -> Iterator[DataPlace]:

@@ -555,10 +555,14 @@ def test_a_file_that_each_start_overwrites_is_no_data_and_one_with_a_random_id_i
 
 
 def test_an_apps_folder_may_have_the_name_of_one_of_chromiums(tmp_path):
-    for name in ("app/Local State", "app/Network/state", "app/databases/notes", "app/users/Default/notes"):
-        put(tmp_path / "home" / name, "some words")
+    own = ["Network/state", "databases/notes", "users/Default/notes", "Cache/drafts.json"]
+    own += ["Local Storage/leveldb/drafts.json", "Service Worker/drafts.json"]
+    chromiums = ["Local State", "Network/TransportSecurity", "Cache/Cache_Data/index", "Service Worker/Database/LOCK"]
+    chromiums += ["Local Storage/leveldb/CURRENT", "Local Storage/leveldb/000003.log"]
+    for name in [*own, *chromiums]:
+        put(tmp_path / "home/app" / name, "some words")
     files = {item.place for item in StoredData(str(tmp_path), is_chromium=True).items}
-    assert files == {"home/app/databases/notes", "home/app/users/Default/notes"}
+    assert files == {f"home/app/{name}" for name in own}
 
 
 @pytest.mark.parametrize("store", ["localStorage", "IndexedDB"])

@@ -9,15 +9,17 @@ APP = """
 const at = (name) => path.join(app.getPath("userData"), name);
 const read = (name) => (fs.existsSync(at(name)) ? JSON.parse(fs.readFileSync(at(name))) : null);
 const save = (name, notes) => {
-  fs.writeFileSync(at("new"), JSON.stringify(notes));
-  fs.renameSync(at("new"), at(name));
+  fs.writeFileSync(at(FOLDER + "new"), JSON.stringify(notes));
+  fs.renameSync(at(FOLDER + "new"), at(name));
 };
 ready(() => {
-  const file = RELEASE === 1 ? "notes.json" : "notes-2.json", old = RELEASE === 2 && read("notes.json");
+  const file = FOLDER + (RELEASE === 1 ? "notes.json" : "notes-2.json");
+  const old = RELEASE === 2 && read(FOLDER + "notes.json");
+  fs.mkdirSync(at(FOLDER), { recursive: true });
   if (old) {
-    if (BUG === "hasty") fs.rmSync(at("notes.json"));
+    if (BUG === "hasty") fs.rmSync(at(FOLDER + "notes.json"));
     save(file, old.slice(BUG === "file" ? 1 : 0).map((text) => ({ text })));
-    fs.rmSync(at("notes.json"), { force: true });
+    fs.rmSync(at(FOLDER + "notes.json"), { force: true });
   }
   const typed = process.env.NOTES?.split(",");
   if (typed) save(file, RELEASE === 1 ? typed : typed.map((text) => ({ text })));
@@ -63,11 +65,11 @@ steps:
 OTHERS = ["self-contained", "quit", "relaunch", "orphans", "empty-settings", "renderer-crash", "upgrade-after-kill"]
 
 
-def gate(harness, monkeypatch, bug, *options):
+def gate(harness, monkeypatch, bug, *options, folder=""):
     """The same words are in all three stores, and the scenario checks only the note that no bug drops."""
     for release, version in [(1, "22"), (2, "25")]:
         monkeypatch.setenv(runtime.SETTING, version)
-        script = f"const RELEASE = {release}, BUG = {bug if release == 2 else ''!r};{APP}"
+        script = f"const RELEASE = {release}, FOLDER = {folder!r}, BUG = {bug if release == 2 else ''!r};{APP}"
         build = write_build(harness.folder / version, script).parent
         (build / "resources/app/index.html").write_text(PAGE)
     scenario = harness.write("notes.yaml", SCENARIO)
@@ -96,3 +98,12 @@ def test_a_loss_in_any_store_fails(harness, monkeypatch, bug, failing, text):
     skipped = [f"--skip={name}" for name in [*OTHERS, "upgrade-sweep", "downgrade"] if name != failing]
     outcome = gate(harness, monkeypatch, bug, "--var=steady_for=200ms", *skipped).ends(1)
     assert list(having(outcome, "fail")) == [failing] and text in gates(outcome)[failing]["evidence"]
+
+
+@pytest.mark.parametrize(("bug", "failing"), [("file", "data-kept"), ("hasty", "upgrade-sweep")])
+def test_a_loss_in_a_folder_that_chromium_also_uses_fails(harness, monkeypatch, bug, failing):
+    """`Cache` would not do, because Chromium deletes all but `Cache_Data` from it at each start."""
+    skipped = [f"--skip={name}" for name in [*OTHERS, "upgrade-sweep", "downgrade"] if name != failing]
+    outcome = gate(harness, monkeypatch, bug, "--var=steady_for=200ms", *skipped, folder="Dictionaries/").ends(1)
+    assert list(having(outcome, "fail")) == [failing]
+    assert "of $home/.config/jot/Dictionaries/notes.json" in gates(outcome)[failing]["evidence"]

@@ -128,6 +128,12 @@ def test_of_chromiums_profile_every_state_of_the_data_is_tried_and_one_of_each_c
     assert sweep(harness, PROFILE, "--no-skip").passes().scenario["sweep"]["left_out"] == 0
 
 
+def test_every_state_of_an_apps_own_file_in_one_of_chromiums_folders_is_tried(harness):
+    outcome = sweep(harness, PROFILE.replace("IndexedDB/log", "GPUCache/drafts")).passes("Chromium's caches")
+    moments = [tried[2] for tried in outcome.scenario["sweep"]["tried"]]
+    assert sum("write $home/app/GPUCache/drafts" in each for each in moments) == 4
+
+
 def test_one_of_chromiums_names_does_not_make_a_profile(harness):
     assert sweep(harness, PROFILE, "--var", "marks=GPUCache").passes().scenario["sweep"]["left_out"] == 0
 

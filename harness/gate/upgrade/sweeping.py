@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from harness.data.chromium_profile import HOUSEKEEPING, PAGE_STORAGE
+from harness.data.chromium_profile import HOUSEKEEPING, PAGE_STORAGE, is_below
 from harness.data.contents import is_of_a_page
 from harness.data.migration import Migration, PreviousData
 from harness.data.wanted import RequiredData
@@ -65,11 +65,14 @@ class UpgradeSweep:
         """Return the sweep's settings.
 
         Changes to Chromium's caches are not crash points. Nor are changes to the storage of pages, unless the app keeps
-        data there.
+        data there. An ignored folder hides all that is in it, so none is ignored in which either build has data.
         """
         pair, names = self._pair, [*HOUSEKEEPING, *PAGE_STORAGE, ".pki", "pki"] if self._app.takes_switches else []
         if pair.has_page_items or any(map(is_of_a_page, pair.migration.now.places)):
             names = [name for name in names if name not in (*PAGE_STORAGE, *_HOLDERS_OF_PAGE_STORAGE)]
+        places = [*pair.migration.old.places.values(), *pair.migration.now.places.values()]
+        files = {place.file for place in places if place.items}
+        names = [name for name in names if not any(is_below(file, name) for file in files)]
         limit = requested_states(self._session.request.overrides)
         ignored = ["$tmp", "$home/.cache", *(f"$home/**/{name}" for name in names)]
         return {"faults": "kill", "ignore": ignored, **({"limit": limit} if limit else {})}

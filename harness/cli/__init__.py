@@ -33,6 +33,8 @@ COMMANDS = (
 )
 _BISECT = {2: 128, 3: 125}
 """The exit codes that `--bisect` changes. `git bisect run` skips a commit on 125, and stops on 128."""
+_CLOSED_OUTPUT = 141
+"""The status that a shell gives to a command which SIGPIPE has ended."""
 
 
 class _Commands(click.Group):
@@ -93,6 +95,11 @@ def _dispatch(arguments: list[str], *, as_json: bool) -> int:
         return 3
     except click.Abort as abort:
         return 128 + int(getattr(abort.__cause__, "number", 2))
+    except SystemExit as ending:
+        # Click exits with 1 if the output's reader has gone, but that is our code for a failure of the app.
+        if ending.code == 1:
+            return _CLOSED_OUTPUT
+        raise
     except OSError as error:
         _complain(f"UNKNOWN: {error}")
         return 3

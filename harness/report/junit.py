@@ -64,7 +64,8 @@ def _require_replaceable(path: Path) -> None:
 def write(run: Run, folder: Path, path: Path) -> None:
     content = render(run, folder)
     if path == _STANDARD_OUTPUT:
-        click.echo(content)
+        with suppress(BrokenPipeError):  # If the output's reader has gone, the exit code still gives the verdict.
+            click.echo(content)
         return
     _require_replaceable(path)
     try:

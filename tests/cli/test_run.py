@@ -104,6 +104,15 @@ def test_a_closed_standard_output_costs_neither_the_verdict_nor_the_record(suite
     assert subprocess.run(closed, cwd=suite.folder, env=suite.env).returncode == 0
 
 
+@pytest.mark.parametrize(("arguments", "code"), [(["--junit", "/dev/stdout"], 0), (["--list"], 141)])
+def test_a_closed_standard_output_is_no_fail(suite, arguments, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    outcome = suite("run", "-k", "sound", *arguments, stdout=writer)
+    os.close(writer)
+    assert (outcome.code, outcome.stderr) == (code, "")
+
+
 def test_chromium_missing_dbus_does_not_crowd_out_the_last_lines(harness):
     noise = "[7:9:1226/051112.043192:ERROR:dbus/bus.cc:405] Failed to connect to the bus"
     harness.write("app.sh", f"echo the cause; for i in $(seq 40); do echo '{noise}'; done")

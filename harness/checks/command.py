@@ -6,6 +6,7 @@ from functools import partial
 
 from harness.checks.base import Check, turn_round
 from harness.errors import Aspect, Failed, Inconclusive
+from harness.record.identity import spelled
 from harness.runtime.context import Context
 from harness.runtime.decoding import doubting_absence
 from harness.runtime.journal.capture import Captured
@@ -66,7 +67,7 @@ class CommandCheck(Check):
         message = f"{self._name(context)} {show_status(done.status)}"
         raise (Inconclusive if done.status < 0 or never_ran else Failed)(
             message,
-            parts=[Aspect(f"status {status}", message)],
+            parts=[Aspect(f"status {spelled(status)}", message)],
             expected=f"status {self.status}",
             actual="\n".join(filter(None, [f"status {status}", done.last_words])),
         )

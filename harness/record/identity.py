@@ -50,6 +50,11 @@ def without_numbers(text: str) -> str:
     return _NUMBERS.sub("#", text)
 
 
+def spelled(number: int) -> str:
+    """Return the number with a letter in place of each digit, so that it counts in an id however long it is."""
+    return str(number).translate(str.maketrans("0123456789", "ghijklmnop"))
+
+
 def stable_names(names: Iterable[str]) -> dict[str, str]:
     """Map each name to the form that it has in an id: unchanged if its numbers are short, and otherwise without any.
 

@@ -1,5 +1,6 @@
 """Notes what the steps have really judged, so that a run which tested nothing cannot pass."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from harness.runtime.sandbox.listing import Listing
@@ -29,6 +30,10 @@ class Coverage:
     """The place of the latest `launch` step, or None once a step has waited for the app or has seen it work."""
     files_at_relaunch: Listing | None = None
     """The sandbox's files at the latest launch, or None if that was the first launch."""
+    rounds_passed: Counter[Place] = field(default_factory=Counter)
+    """How many times each step or check has passed. Only one that is repeated can pass more than once."""
+    slept_at_random: bool = False
+    """Whether a `sleep` has drawn its duration, so that chance decides what the later steps find."""
 
     def begin_anew(self, crash: Place) -> None:
         """Forget which checks have run, before a sweep tries its next crash state. Earlier copies are not affected."""

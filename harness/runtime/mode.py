@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from harness.errors import Aspect
 from harness.process.messages import TraceOrders
+from harness.record.identity import spelled
 
 
 class OngoingRecording(Protocol):
@@ -37,10 +39,11 @@ class Mode:
     versions: FileVersions | None = None
     """The versions of each file that the work wrote. This is set only during a recovery."""
 
-    @property
-    def ids_follow_status(self) -> bool:
-        """Whether a failure's id depends on the exit status of the program that failed.
+    def ending(self, message: str, status: int | None) -> Aspect:
+        """Return the aspect that tells how a failed program ended. `status` is None if it did not end in time.
 
-        In a sweep it does not: one fault can give several statuses, and chance decides which states are tried.
+        In a sweep, the ending counts only in the states where chance has no part, because randomly drawn damage can
+        give another status in each run.
         """
-        return not self.is_one_of_many
+        how = "no end" if status is None else f"status {spelled(status)}"
+        return Aspect("", message, way=how) if self.is_one_of_many else Aspect(how, message)

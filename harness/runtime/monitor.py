@@ -97,6 +97,6 @@ class Monitor:
                 each.examined = True
                 how = " while it quit" if each.crashed_quitting else ", and no step asked for that"
                 message = f"the app {show_status(status)}{how}"
-                ending = message if self._mode.ids_follow_status else without_numbers(message)
-                deaths.append(failure(Problem(message), each.place, self._subject_at(each.place) + ending))
+                death = Problem(message, parts=[self._mode.ending(message, status)])
+                deaths.append(failure(death, each.place, self._subject_at(each.place) + without_numbers(message)))
         return deaths

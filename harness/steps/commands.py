@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.errors import Aspect, Failed, NoAnswer
+from harness.errors import Failed, NoAnswer
 from harness.process.child import Command
 from harness.process.host import host
 from harness.record.run import StepResult
@@ -46,12 +46,11 @@ class ProgramStep(Step):
             said = last_lines(context, {started.source}, 5)
             if status is None:
                 message = f"{called} did not end within {show_duration(context.clock.step_timeout)}"
-                raise NoAnswer(message, actual="\n".join(said) or None)
+                raise NoAnswer(message, actual="\n".join(said) or None, parts=[context.mode.ending(message, None)])
             actual = "\n".join([f"status {shell_status(status)}", *said])
             message = f"{called} {show_status(status)}"
-            # The digits are spaced, because an id ignores long numbers such as 127.
-            key = " ".join(str(shell_status(status))) if context.mode.ids_follow_status else ""
-            raise Failed(message, expected=f"status {self.status}", actual=actual, parts=[Aspect(key, message)])
+            parts = [context.mode.ending(message, shell_status(status))]
+            raise Failed(message, expected=f"status {self.status}", actual=actual, parts=parts)
 
 
 class RunCommand(ProgramStep):

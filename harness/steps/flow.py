@@ -35,6 +35,7 @@ class Sleep(Step):
     def perform(self, context: RunContext, record: StepResult) -> None:
         seconds = context.random.uniform(max(self.sleep.low, 0), self.sleep.high)
         if self.sleep.low != self.sleep.high:
+            context.coverage.slept_at_random = True
             record.detail = f"drew {show_duration(seconds)}"
         sleep(context, seconds)
 

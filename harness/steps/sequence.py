@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from harness.errors import Problem, SawNothing, Unknown
+from harness.errors import Aspect, Problem, SawNothing, Unknown
+from harness.record.identity import spelled
 from harness.record.progress import Progress
 from harness.record.run import Failure, StepResult
 from harness.record.verdict import Verdict, worst
@@ -19,6 +20,7 @@ from harness.steps.typed_text import TypedText
 from harness.syntax.forms import Spec
 from harness.syntax.kinds import title
 from harness.syntax.nodes import Mistakes, Place
+from harness.syntax.variables import names_in
 from harness.wording import clip
 
 _ENDED_EARLY = Failure(
@@ -102,7 +104,7 @@ def recording(record: StepResult, place: Place, context: RunContext, subject: st
     """
     record.at = context.clock.offset()
     try:
-        with blamed_on(place, subject or record.title):
+        with blamed_on(place, subject or record.title), telling_rounds_apart(place, subject, context):
             yield
         record.verdict = Verdict.PASS
     except Ended as ended:
@@ -128,6 +130,26 @@ def blamed_on(place: Place, subject: str = "") -> Iterator[None]:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         raise Ended([failure(Unknown(f"{error.strerror or error}{where}"), place)]) from None
+
+
+@contextmanager
+def telling_rounds_apart(place: Place, subject: str, context: RunContext) -> Iterator[None]:
+    """Make the id of a failure in the block depend on how many rounds of a `repeat` this step or check has passed.
+
+    A failure that goes on from one round to the next thus keeps its id. Rounds count only if `subject` uses `$i`, and
+    so asks about something else in each. They do not count where chance picks the round that fails, which is after a
+    random sleep and in a sweep.
+    """
+    coverage = context.coverage
+    try:
+        yield
+    except Problem as problem:
+        is_by_chance = coverage.slept_at_random or context.mode.is_one_of_many
+        if (passed := coverage.rounds_passed[place]) and "i" in names_in(subject) and not is_by_chance:
+            parts = problem.parts or [Aspect("", problem.message)]
+            problem.parts = [each._replace(key=f"{each.key} after {spelled(passed)}") for each in parts]
+        raise
+    coverage.rounds_passed[place] += 1
 
 
 def _perform_one(spec: Spec[Step], record: StepResult, context: RunContext) -> None:

@@ -13,7 +13,7 @@ from harness.steps.base import Pace
 from harness.steps.exact_markers import require_held
 from harness.steps.judging import JudgingStep, judge_and_track, with_step_name
 from harness.steps.relaunches import FILES_AT_LAUNCH, note_relaunch
-from harness.steps.sequence import blamed_on, sleep
+from harness.steps.sequence import blamed_on, sleep, telling_rounds_apart
 from harness.syntax.forms import Spec, option
 from harness.syntax.ignored import Ignored
 from harness.syntax.kinds import argument, title
@@ -96,7 +96,8 @@ class Wait(JudgingStep):
         elif self.takes and self.timeout is None:
             context.clock.deadline += self.takes.low
         check = self.wait.bind(context.variables)
-        with blamed_on(self.wait.node.place, context.blueprint.subject_of(self.wait)), with_step_name(self.name):
+        place, subject = self.wait.node.place, context.blueprint.subject_of(self.wait)
+        with blamed_on(place, subject), telling_rounds_apart(place, subject, context), with_step_name(self.name):
             record.detail = judge_and_track(self.wait, context, partial(self._until_it_holds, check, context, began))
         note_relaunch(check, context, waited=True)
         if self.exact:

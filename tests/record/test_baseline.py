@@ -339,3 +339,74 @@ def test_a_known_finding_of_a_scenario_hides_no_worse_one(harness, check, change
 def test_a_known_fault_of_a_file_hides_no_other(harness):
     scenario = "steps: [{write: a, text: '%s'}, expect: {file: a, contains: milk, size: 3..}]"
     harness.run(scenario % "t", "--baseline", harness.run(scenario % "tea").ends(1).run_folder).ends(1, "1 new")
+
+
+ENDING = """
+    vars: {ending: exit 101}
+    app: [sh, -c, 'test -s notes || { eval "$$1"; }; echo up; exec sleep 9', sh, $ending]
+    setup: [{write: notes, text: old}]
+    steps: [shell: echo new > notes, crash, %s, expect: {file: notes}]
+    sweep: true
+"""
+RECOVERY = """shell: 'test -s notes || eval "$ending"'"""
+
+
+@pytest.mark.parametrize(
+    ("recovery", "ending"),
+    [
+        (RECOVERY, "exit 134"),
+        ("""expect: {command: [sh, -c, 'test -s notes || eval "$$1"', sh, $ending]}""", "exit 134"),
+        pytest.param("launch, wait: up", "exit 134", marks=pytest.mark.thorough),
+        pytest.param(f"{{{RECOVERY}, timeout: 1s}}", "sleep 9", marks=pytest.mark.thorough),
+    ],
+    ids=["step", "check", "app", "hang"],
+)
+def test_a_known_ending_of_a_recovery_hides_no_other(harness, recovery, ending):
+    baseline = harness.run(ENDING % recovery).ends(1, "101").run_folder
+    harness.run(ENDING % recovery, "--var", f"ending={ending}", "--baseline", baseline).ends(1, "1 new")
+
+
+@pytest.mark.thorough
+def test_a_recovery_whose_status_depends_on_the_damage_keeps_its_id(harness):
+    scenario = """
+        setup: [{write: notes, text: old}]
+        steps:
+          - shell: for n in 1 2 3; do seq 3000; done > notes
+          - crash
+          - shell: size=$(wc -c < notes); test $size != 0 || exit 101; test $size = 3 -o $size = 41679 || exit 134
+          - expect: {file: notes}
+        sweep: {faults: [kill, power, power-strict]}
+    """
+    runs = [harness.run(scenario, "--seed", seed).ends(1).scenario["failures"] for seed in range(5)]
+    assert len({frozenset(each["id"] for each in failures) for failures in runs}) == 1
+
+
+ROUNDS = """
+    vars: {lost: '2'}
+    steps:
+      - repeat: 4
+        steps: [shell: 'case "$lost" in *$i*) ;; *) touch note-$i;; esac', %s]
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "lost"),
+    [
+        ("expect: {file: note-$i}", "24"),
+        pytest.param("run: test -e note-$i", "1", marks=pytest.mark.thorough),
+        pytest.param("{wait: {file: note-$i}, timeout: 100ms}", "1", marks=pytest.mark.thorough),
+    ],
+)
+def test_a_known_round_hides_no_other(harness, step, lost):
+    baseline = harness.run(ROUNDS % step).ends(1, "round 2").run_folder
+    harness.run(ROUNDS % step, "--var", f"lost={lost}", "--baseline", baseline).ends(1, "1 new", f"round {lost[-1]}")
+
+
+@pytest.mark.parametrize(
+    ("step", "lost"),
+    [("expect: {file: note-$i}", "234"), ("sleep: 1ms..2ms, expect: {file: note-$i}", "3")],
+    ids=["it goes on failing", "chance picks the round"],
+)
+def test_one_bug_in_other_rounds_is_known(harness, step, lost):
+    baseline = harness.run(ROUNDS % step).ends(1).run_folder
+    harness.run(ROUNDS % step, "--var", f"lost={lost}", "--baseline", baseline).passes("0 new")

@@ -12,6 +12,7 @@ the user's folder that the sweep copied.
 """
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
@@ -22,7 +23,7 @@ from harness.process import pool, wire
 from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
 from harness.process.host import host
 from harness.process.ledger import remove_folder
-from harness.process.messages import ConfinementOrders, GuardOrders
+from harness.process.messages import LARGEST_SHADOW_COPY, ConfinementOrders, GuardOrders
 
 
 class NoConfinement(Unknown):
@@ -43,10 +44,14 @@ class Confinement:
 
     def __init__(self, fence: Fence, scratch: Path, *, has_tracer: bool) -> None:
         self.fence, self.has_tracer = fence, has_tracer
-        self._log, self._shadow, self._logged = scratch / "refused", scratch / "shadow", 0
+        self._keep_records_in(scratch)
+        self._originals = scratch / "originals"
         self._guards_all = self._is_shadowed = False
-        self._log.write_bytes(b"")
         self.orders = self._choose()
+
+    def _keep_records_in(self, scratch: Path) -> None:
+        self._log, self._shadow, self._logged = scratch / "refused", scratch / "shadow", 0
+        self._log.write_bytes(b"")
 
     def _choose(self) -> ConfinementOrders | None:
         """Return the settings for the first way of blocking writes that works here: a mount namespace, or Landlock.
@@ -81,18 +86,20 @@ class Confinement:
     def guard_orders(self, *, is_traced: bool) -> GuardOrders | None:
         """Return the settings with which the tracer refuses a new command's forbidden writes, or None if unneeded."""
         if self.has_tracer and (is_traced or self._guards_all or self.needs_tracer):
-            return GuardOrders(str(self._log), str(self._shadow) if self._is_shadowed else None, self.needs_tracer)
+            shadow = str(self._shadow) if self._is_shadowed else None
+            return GuardOrders(str(self._log), shadow, str(self._originals), self.needs_tracer)
         return None
 
     def list_temp_folders(self) -> dict[str, list[str]]:
         """Return the entries of each folder, such as /tmp, in which commands may make new files."""
         return {path: os.listdir(path) for path, rule in self.fence.rules.items() if rule == OPEN_FOR_NEW_FILES}
 
-    def leave_private_files(self, folders: Iterable[str]) -> None:
-        """Stop listing the new files in these folders for removal, because this process sees private copies of them.
+    def adopt_in_worker(self, scratch: Path, folders: Iterable[str]) -> None:
+        """Make this object the forked worker's own, so that it lists only what that worker's commands are refused.
 
-        Otherwise `close` would remove files of the same names from the real folders.
+        The worker sees private copies of `folders`, such as /tmp, so their new files are no longer listed for removal.
         """
+        self._keep_records_in(scratch)
         if self.orders:
             self.orders = self.orders._replace(rules=self.orders.rules | dict.fromkeys(folders, OPEN))
 
@@ -122,6 +129,14 @@ class Confinement:
             self._is_shadowed = False
             remove_folder(self._shadow)
 
+    def keep_original(self, path: str) -> None:
+        """Copy a real file now, so that `shadowed` need not read it later, which a watcher would blame on the app."""
+        with suppress(OSError):  # A file that cannot be read now cannot be read later either.
+            if os.path.getsize(path) <= LARGEST_SHADOW_COPY:
+                self._originals.mkdir(mode=0o700, exist_ok=True)
+                os.makedirs(os.path.dirname(copy := f"{self._originals}{path}"), exist_ok=True)
+                shutil.copyfile(path, copy)
+
     @property
     def has_refused(self) -> bool:
         """Whether any command has tried a forbidden write since the last call of `take_refused`."""
@@ -133,11 +148,16 @@ class Confinement:
         return self._has_new(wire.NOT_SHADOWED)
 
     def _has_new(self, letter: str) -> bool:
-        return bool(_entries(self._log.read_bytes()[self._logged :], letter))
+        return bool(_entries(self._unread(), letter))
+
+    def _unread(self) -> bytes:
+        with self._log.open("rb", buffering=0) as log:
+            log.seek(self._logged)
+            return log.read()
 
     def take_refused(self) -> list[str]:
         """Return the paths that commands tried to change without permission since the last call."""
-        news = self._log.read_bytes()[self._logged :]
+        news = self._unread()
         self._logged += len(news)
         return [path or UnknownPath.HIDDEN_BY_PROCESS for path in _entries(news, wire.REFUSED)]
 

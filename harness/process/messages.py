@@ -38,6 +38,10 @@ class TraceOrders(NamedTuple):
     """Regular expressions for the paths whose memory mappings need not be followed."""
 
 
+LARGEST_SHADOW_COPY = 64 << 20
+"""The temporary copy of a file larger than this is left empty, so that redirected writes cannot fill the disk."""
+
+
 class GuardOrders(NamedTuple):
     """Tells a tracer how to treat the calls that would change a path which the app may not write to."""
 
@@ -45,6 +49,8 @@ class GuardOrders(NamedTuple):
     """The file in which the refused paths are listed."""
     shadow: str | None
     """A folder for temporary copies. If it is given, forbidden writes go to copies there and are not refused."""
+    originals: str
+    """A folder with unchanged copies of some files, under their full paths. See `Confinement.keep_original`."""
     is_only_barrier: bool
     """Whether the kernel might allow a forbidden call if the tracer let the call through."""
 

@@ -74,12 +74,9 @@ class Context:
     def capture(self, argv: Sequence[str], deadline: float | None = None, limit: int = LIMIT) -> Captured:
         """Run a command in `$data` until it ends, and return its output. The default deadline is the step's."""
         sandbox, deadline = self.sandbox, deadline or self.clock.deadline
-        done = capture(
+        return capture(
             self.command(argv), deadline, sandbox.scratch, sandbox.ledger, self.meanwhile, self._spare, limit
         )
-        if self.mode.is_one_of_many:
-            self.evidence.helper_endings.add((done.status, done.stderr))
-        return done
 
     def _spare(self, child: Child) -> None:
         """Ask a check's command to quit, if killing it now could damage the user's real files."""

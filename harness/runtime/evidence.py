@@ -38,8 +38,6 @@ class Evidence:
     clock: Clock
     secrets: Set[str]
     doubts: list[Doubt] = field(default_factory=list)
-    helper_endings: set[tuple[int, bytes]] = field(default_factory=set)
-    """The exit status and the standard error of each command that a check ran. Only a sweep's runs keep them."""
 
     def event(self, kind: str, text: str, moment: float | None = None) -> None:
         events = self.result.events

@@ -125,18 +125,33 @@ COUNT = "for n in 1 2 3 4 5 6; do echo $n > count; done"
 
 
 @pytest.mark.parametrize(
-    ("lacks", "rarely"),
+    ("lacks", "others", "options"),
     [
-        ("", "true > REAL || true"),
-        ("", "true 2> /dev/null > REAL || touch x"),
-        ("namespaces", "true 2>&- > REAL || true"),
+        ("", "true", []),
+        ("namespaces", "true", []),
+        ("", "true 2>&- >> REAL || true", []),
+        ("", "sleep 0.05", ["--jobs=2"]),
     ],
-    ids=["it complains", "it changes another file", "it is silent under landlock"],
+    ids=["namespace", "landlock", "the others are refused the same file", "in a worker"],
 )
-def test_a_refusal_in_only_one_of_many_recoveries_is_found(harness, machine, real, lacks, rarely):
+def test_a_silent_refusal_in_only_one_of_many_recoveries_is_found(harness, machine, real, lacks, others, options):
     machine(lacks)
-    check = f"--check=if grep -qsx 3 count; then {rarely}; fi; test -s REAL"
-    sweep(harness, COUNT, check.replace("REAL", str(real))).is_unknown("passes only while it is confined", str(real))
+    check = f"--check=if grep -qsx 5 count; then true 2>&- > REAL || true; else {others}; fi; test -s REAL"
+    outcome = sweep(harness, COUNT, check.replace("REAL", str(real)), *options)
+    outcome.is_unknown("passes only while it is confined", str(real))
+
+
+def test_a_refusal_in_a_recovery_that_is_itself_crashed_is_found(harness, real):
+    recovery = f"grep -qsx 5 count && true 2>&- > {real} || true; test -s {real}"
+    harness.run(f"""
+        steps: [shell: '{COUNT}', crash, shell: '{recovery}', expect: {{file: .}}]
+        sweep: {{depth: 2}}
+    """).is_unknown("passes only while it is confined")
+
+
+def test_a_log_that_both_the_work_and_the_recovery_are_refused_spoils_nothing(harness, real):
+    logs = f"(echo started >> {real}) 2> /dev/null || true"
+    sweep(harness, f"{logs}; {EDIT}", f"--check={logs}; test -s notes").passes(f"refused a change to {real}")
 
 
 def test_a_checks_file_in_tmp_does_not_spoil_the_next_sweep(harness, real):

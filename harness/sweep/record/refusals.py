@@ -15,7 +15,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain, takewhile
 from typing import NamedTuple
 
 from harness.errors import Unknown
@@ -84,7 +83,6 @@ class Refusals:
     """The refused paths that made no difference."""
     unwritten: list[str] = field(default_factory=list)
     """The harmless paths that the app would have changed. A recovery that reads one of them sees stale content."""
-    _set_aside: list[str] = field(default_factory=list, init=False)
 
     def require_harmless(
         self, seen: Callable[[], Behaviour], again: Callable[[], Behaviour], *, trusts_earlier: bool = True
@@ -98,7 +96,7 @@ class Refusals:
         if not confinement.has_tracer:
             self.require_no_complaint(seen().lines)
             return
-        if not (paths := self._take_untried() if trusts_earlier else confinement.take_refused()):
+        if not (paths := self.untried(confinement.take_refused()) if trusts_earlier else confinement.take_refused()):
             return
         try:
             matters = self._makes_a_difference(paths, usual := seen(), again)
@@ -108,32 +106,10 @@ class Refusals:
             raise Unknown(refusal_message(paths, self.advise(paths, usual.changed_sandbox)))
         self.harmless += paths
 
-    def set_aside(self) -> None:
-        """Save the paths refused so far for `require_still_passing`, so that they do not count as the next run's."""
-        self._set_aside += self.confinement.take_refused()
-
-    def require_still_passing(self, traced: Iterable[Callable[[], bool]], others: Iterable[Callable[[], bool]]) -> None:
-        """Raise UNKNOWN if a recovery passes only because we blocked one of its writes outside the sandbox.
-
-        If a write was blocked, each of the `traced` recoveries is run again with such writes redirected to temporary
-        copies. A blocked write that none of them repeats must have come from one of the `others`. The `others` are then
-        run in the same way, one by one, until every blocked write has been repeated.
-        """
-        paths = self._take_untried(self._set_aside)
-        waiting = set(map(_lasting_name, paths))
-        for passes in chain(traced, takewhile(lambda _: waiting, others)) if paths else ():
-            with self.confinement.shadowed():
-                if not passes() or self.confinement.has_refused_while_shadowed:
-                    why = refusal_message(paths, self.advise(paths, True))
-                    raise Unknown(f"the recovery passes only while it is confined: {why}")
-            waiting.difference_update(map(_lasting_name, self.confinement.take_refused()))
-        self.harmless += paths
-
-    def _take_untried(self, earlier: Sequence[str] = ()) -> list[str]:
+    def untried(self, paths: Iterable[str]) -> list[str]:
+        """Return the paths that are not yet known to be harmless, without repeats."""
         known = set(map(shape, self.harmless))
-        return [
-            path for path in dict.fromkeys([*earlier, *self.confinement.take_refused()]) if shape(path) not in known
-        ]
+        return [path for path in dict.fromkeys(paths) if shape(path) not in known]
 
     def _makes_a_difference(self, paths: list[str], usual: Behaviour, again: Callable[[], Behaviour]) -> bool:
         # A check that failed because of a refused path would fail in the experiment too, since checks never see the
@@ -183,15 +159,6 @@ def _can_be_told_apart(some: list[frozenset[object]], others: list[frozenset[obj
         if min(fitting, len(runs) - fitting) <= 1:
             return True
     return False
-
-
-def _lasting_name(path: str) -> tuple[str, bool]:
-    """Return a key by which the same refused write can be recognised in another run.
-
-    A new file may get a different name in each run, so a path that does not exist is identified by its folder.
-    """
-    exists = os.path.lexists(path)
-    return path if exists else shape(os.path.dirname(path)), exists
 
 
 def _mentions(texts: Iterable[str], paths: Sequence[str]) -> bool:

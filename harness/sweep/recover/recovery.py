@@ -10,7 +10,7 @@ from typing import cast
 
 from harness.checks.base import Check
 from harness.checks.logic import Not
-from harness.process import wire
+from harness.process.fence import UNENFORCED
 from harness.process.host import host
 from harness.record.run import Failure, ScenarioResult
 from harness.record.verdict import Verdict, worst
@@ -18,14 +18,12 @@ from harness.runner.phases import conclude, gather_evidence, noting_failures
 from harness.runner.verdict import settle
 from harness.runtime.context import Blueprint, RunContext
 from harness.runtime.coverage import Coverage
-from harness.runtime.journal.file import plain_lines
 from harness.runtime.mode import Mode
 from harness.steps.base import Step
 from harness.steps.expect import Expect
 from harness.steps.sequence import perform
 from harness.sweep.disk.restoring import Restorer
 from harness.sweep.model.image import Image
-from harness.sweep.model.operations import shape
 from harness.sweep.record.past import Past, unreported
 from harness.sweep.record.recorder import Recorder, Recording
 from harness.sweep.record.refusals import Behaviour, Refusals
@@ -34,17 +32,16 @@ from harness.sweep.recover.versions import Versions
 from harness.syntax.forms import Spec
 from harness.syntax.nodes import Place
 
-_ERRORS_COMPARED = 4096
-"""How many bytes at the end of a standard error are compared between recoveries. It is chosen to bound the cost."""
-
 
 @dataclass
 class Outcome:
     failures: list[Failure]
     coverage: Coverage = field(default_factory=Coverage)
     seconds: float = 0
-    signs: frozenset[int] = frozenset()
-    """A hash of each thing that the recovery was seen to do. See `Recovery._signs`."""
+    refused: list[str] = field(default_factory=list)
+    """The paths outside the sandbox that the recovery was refused a change to, if it passed all the same."""
+    depends_on_refusal: bool = False
+    """Whether the recovery did not pass again when those changes were allowed."""
 
     @property
     def verdict(self) -> Verdict:
@@ -97,6 +94,29 @@ class Recovery:
         with self._context(self.quiet(), image, past, seen) as context:
             return self._perform(context, past)
 
+    def run_noting_refusals(self, image: Image, past: Past, seen: int) -> Outcome:
+        """Run the recovery as `run` does, and also find out whether it passes only because it is confined."""
+        confinement = self.refusals.confinement
+        if confinement.mechanism == UNENFORCED:
+            return self.run(image, past, seen)
+        with confinement.listing_refusals():
+            outcome = self.run(image, past, seen)
+        return self.with_refusals_tested(outcome, image, past, seen)
+
+    def with_refusals_tested(self, outcome: Outcome, image: Image, past: Past, seen: int) -> Outcome:
+        """Return the outcome of the traced recovery that has just ended, with the writes that it was refused.
+
+        If it passed despite a refusal, it runs again with those writes sent to throwaway copies. That is done for each
+        state, because a write that makes no difference in one state may make one in another.
+        """
+        confinement = self.refusals.confinement
+        if not (refused := confinement.take_refused()) or outcome.failures:
+            return outcome
+        with confinement.shadowed():
+            differs = bool(self.run(image, past, seen).failures) or confinement.has_refused_while_shadowed
+        confinement.take_refused()  # Forget what the second run was refused.
+        return replace(outcome, refused=refused, depends_on_refusal=differs)
+
     def _run_in(self, standing: "_ReusedContext", image: Image, past: Past, seen: int) -> Outcome:
         if standing.context and standing.past is past and standing.seen == seen:
             self.restorer.put(image)
@@ -108,7 +128,6 @@ class Recovery:
         result = standing.context.evidence.result
         result.failures, result.expected_failures, result.steps, result.notes = [], [], [], []
         standing.context.evidence.doubts.clear()
-        standing.context.evidence.helper_endings.clear()
         standing.context.coverage.begin_anew(self.crash)
         return self._perform(standing.context, past)
 
@@ -135,7 +154,7 @@ class Recovery:
             return Behaviour.of_failures(self.show(self.quiet(), image, past, seen).failures, [])
 
         confinement = self.refusals.confinement
-        self.refusals.set_aside()
+        confinement.take_refused()  # Forget what earlier runs were refused.
         with confinement.listing_refusals():
             outcome = self.show(blueprint, image, past, seen)
         if outcome.failures:
@@ -183,7 +202,6 @@ class Recovery:
 
     def _perform(self, context: RunContext, past: Past, *, keeps_evidence: bool = False) -> Outcome:
         result, coverage, began = context.evidence.result, context.coverage, time.monotonic()
-        start = context.output.journal.now()
         with noting_failures(result, self.crash):
             self._bring_back_companions(context)
             perform(self.steps, context, result.steps)
@@ -195,30 +213,7 @@ class Recovery:
         if keeps_evidence:
             gather_evidence(context)
         settle(result, context.evidence.doubts)
-        return Outcome(result.failures, judged, time.monotonic() - began, self._signs(context, start))
-
-    def _signs(self, context: RunContext, start: int) -> frozenset[int]:
-        """Return hashes of the recovery's exit statuses, its lines of standard error and the paths that it changed.
-
-        Each hash is called a sign. If a recovery has a sign that no traced recovery had, it behaved differently from
-        them all, and so may have had a write refused. Standard output is left out, because it often holds the data,
-        which differs in every state. `start` is the position in the output at which the recovery began.
-        """
-        journal, endings = context.output.journal, context.evidence.helper_endings
-        printed = b""
-        for frame in journal.frames(start, journal.now()):
-            if frame.stream == wire.STDERR:
-                printed = printed[-_ERRORS_COMPARED:] + frame.data
-        errors = [printed, *(stderr for _, stderr in endings)]
-        lines = [line for each in errors for line in plain_lines(each[-_ERRORS_COMPARED:]) if line]
-        statuses = [
-            *(status for status, _ in endings),
-            *((each.name, each.child.status) for each in context.processes.all),
-        ]
-        disturbed, image = self.restorer.disturbed() or (), self.restorer.image
-        # A new file may get another name in every run, so only its folder counts.
-        changed = [path if image and image.get(path) else f"{path.rpartition('/')[0]}/" for path in disturbed]
-        return frozenset(map(hash, [*statuses, *map(shape, [*lines, *changed])]))
+        return Outcome(result.failures, judged, time.monotonic() - began)
 
     def _bring_back_companions(self, context: RunContext) -> None:
         """Start the companions. If that fails, the recovery is UNKNOWN, as after any failure in `setup`."""

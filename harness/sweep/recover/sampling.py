@@ -12,7 +12,6 @@ from collections.abc import Iterable, Sequence
 from harness.sweep.model.classes import END, StateClass, class_of
 from harness.sweep.model.history import Occasion
 from harness.sweep.model.image import Image
-from harness.sweep.model.operations import Operation, shape
 from harness.sweep.recover.trials import Trial
 
 
@@ -112,13 +111,4 @@ def first_of_each_fault(trials: list[Trial]) -> list[Trial]:
     firsts: dict[str, Trial] = {}
     for trial in trials:
         firsts.setdefault(trial.state.fault, trial)
-    return list(firsts.values())
-
-
-def first_after_each_kind_of_change(trials: list[Trial], most: int) -> list[Trial]:
-    """Return the first state that follows each kind of operation on each file, up to `most` states."""
-    firsts: dict[tuple[str, str], Trial] = {}
-    for trial in itertools.takewhile(lambda _: len(firsts) < most, trials):
-        operation = trial.operation or Operation("")
-        firsts.setdefault((operation.kind, shape(operation.subject)), trial)
     return list(firsts.values())

@@ -9,7 +9,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
@@ -25,7 +25,7 @@ from harness.sweep.disk.restoring import Restorer
 from harness.sweep.record.budget import Budget
 from harness.sweep.record.recorder import Recorder
 from harness.sweep.recover.recovery import Outcome, Recovery
-from harness.sweep.recover.sampling import first_after_each_kind_of_change, first_of_each_fault
+from harness.sweep.recover.sampling import first_of_each_fault
 from harness.sweep.recover.shared_folders import SharedFolders
 from harness.sweep.recover.trials import Trial
 
@@ -37,8 +37,6 @@ _MOST_BY_DEFAULT = 8
 """The most workers without `--jobs`. It is a chosen bound, since each worker holds a copy of the sandbox."""
 _TICK = 1e-5
 """The least time in seconds that a state is assumed to take, which avoids a division by zero."""
-_MOST_SPOT_CHECKS = 10
-"""The most recoveries that are traced at their first run, to list refused writes. Tracing all would halve the speed."""
 
 
 @dataclass
@@ -55,8 +53,6 @@ class Workers:
     _listens: bool = field(default=False, init=False)
     _doubted: set[Trial] = field(default_factory=set, init=False)
     """Inconclusive trials. They are run again one at a time, even after the budget has run out."""
-    spot_checks: list[Trial] = field(default_factory=list, init=False)
-    """The states whose recoveries are traced, to see whether confinement refuses them a write."""
 
     def __post_init__(self) -> None:
         """Record what is in /tmp and /dev/shm now. What a recovery adds there later is private to its worker."""
@@ -67,13 +63,8 @@ class Workers:
 
         Even then one state of each fault is tried, because a PASS names every fault.
         """
-        self.spot_checks = self.spot_checks or first_after_each_kind_of_change(_waiting(trials), _MOST_SPOT_CHECKS)
         with self.recovery.kept_open():
             self._try_all(trials)
-
-    def _run(self, recovery: Recovery, trial: Trial) -> Outcome:
-        with recovery.refusals.confinement.listing_refusals() if trial in self.spot_checks else nullcontext():
-            return recovery.run(trial.state.image, trial.source.past, trial.state.seen)
 
     def _try_all(self, trials: list[Trial]) -> None:
         # The first state takes as long as restoring the whole sandbox. The next two show what one more state costs.
@@ -104,7 +95,7 @@ class Workers:
 
     def _try_alone(self, trial: Trial) -> None:
         if not trial.outcome:
-            self._note(trial, self._run(self.recovery, trial))
+            self._note(trial, _run(self.recovery, trial))
 
     def _note(self, trial: Trial, outcome: Outcome) -> None:
         trial.outcome = outcome
@@ -126,6 +117,7 @@ class Workers:
         """
         scratch = self.recovery.blueprint.sandbox.scratch
         outcome, recording = self.recovery.record(trial.state.image, trial.source.past, trial.state.seen, self.recorder)
+        self.recovery.refusals.confinement.take_refused()  # Forget what this trial run was refused.
         self._doubted.update([trial] if outcome.failures else [])
         if any(recording.remarks[kind] for kind in (trace.OUTSIDE, trace.HIDDEN, trace.BLIND)):
             return False
@@ -162,7 +154,7 @@ class Workers:
             folder.chmod(0o755)
             (folder / "sandbox").mkdir(mode=0o700)
             host.use_private_mounts(self._temp_folders)
-            self.recovery.refusals.confinement.leave_private_files(self._temp_folders)
+            self.recovery.refusals.confinement.adopt_in_worker(folder, self._temp_folders)
             host.bind_mount(folder / "sandbox", root)
             blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
             recovery = replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)
@@ -178,7 +170,7 @@ class Workers:
                 connections = own_connections()
             except OSError:
                 return deliver([])
-            outcomes = (self._run(recovery, trial) for trial in batches[task])
+            outcomes = (_run(recovery, trial) for trial in batches[task])
             return deliver(list(takewhile(lambda each: self._is_reliable(each, connections, was_enough), outcomes)))
 
         def finished(task: int, outcomes: list[Outcome]) -> None:
@@ -197,6 +189,10 @@ class Workers:
         self.used = max(self.used, min(count, len(batches)))
         pool = WorkerPool(perform, finished, lambda task, why: ended(task), sandbox.ledger)
         pool.run(len(batches), count)
+
+
+def _run(recovery: Recovery, trial: Trial) -> Outcome:
+    return recovery.run_noting_refusals(trial.state.image, trial.source.past, trial.state.seen)
 
 
 def _batches(trials: list[Trial], workers: int, most: int) -> Iterator[list[Trial]]:

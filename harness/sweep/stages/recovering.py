@@ -60,8 +60,6 @@ class Recovered:
     """The moment at which the last state had been tried, on the clock of `time.monotonic`."""
     spared: int
     """The number of states that were left out because they differ only in Chromium's housekeeping."""
-    spot_checks: list[Trial]
-    """The states whose recoveries were traced, to see whether confinement refused them a write."""
     unreached: int
     """The number of chosen states that the budget left no time to make or to try."""
 
@@ -76,6 +74,9 @@ def recover(planned: Planned, judge: Judge, jobs: int | None) -> Recovered:
     trials, due, uninterrupted = counter.expect(planned.trials), list(planned.due), set[Trial]()
     spared = planned.spared
     written_outside = [*planned.recorded.work.remarks[trace.OUTSIDE], *workspace.refusals.unwritten]
+    workspace.refusals.confinement.take_refused()  # Forget what the runs before the recoveries were refused.
+    for path in set(workspace.refusals.unwritten):
+        workspace.refusals.confinement.keep_original(path)
     with forbid_reading(written_outside, recorder.ignored):
         if workspace.settings.depth > 1:
             deeper = list(_crash_recoveries(workspace, trials, recovery, counter))
@@ -106,7 +107,6 @@ def recover(planned: Planned, judge: Judge, jobs: int | None) -> Recovered:
         uninterrupted=uninterrupted,
         ended=time.monotonic(),
         spared=spared,
-        spot_checks=workers.spot_checks,
         unreached=planned.unreached + unreached,
     )
 
@@ -215,6 +215,7 @@ def _crash_recoveries(
                 recorder.verify(made, found, workspace.counts)
             except Problem as problem:
                 trial.outcome = Outcome([failure(problem, recovery.crash)])
+        trial.outcome = recovery.with_refusals_tested(trial.outcome, state.image, trial.source.past, state.seen)
         counter.count(trial)
         if trial.outcome.failures or not found.changes:
             continue

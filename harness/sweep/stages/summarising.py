@@ -2,17 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 
 from harness.errors import Unknown
-from harness.process.fence import UNENFORCED
 from harness.record.run import Failure
 from harness.record.sweep import CheckCount, CrashPoint
 from harness.record.verdict import Verdict
 from harness.runner.loading.sweep_settings import FAULTS
+from harness.runtime.confining import refusal_message
 from harness.runtime.failures import failure
 from harness.sweep.faults.base import fault_named
 from harness.sweep.faults.power_strict import PowerStrict
+from harness.sweep.model.operations import shape
 from harness.sweep.record.capturing import CapturingRecorder
 from harness.sweep.recover import proving
 from harness.sweep.recover.trials import Trial
@@ -113,30 +113,14 @@ def _require_meaningful_pass(recovered: Recovered, *, has_findings: bool) -> Non
 
 
 def _require_no_help_from_confinement(recovered: Recovered) -> None:
-    """Raise UNKNOWN if a recovery is found that passes only because confinement refused it a write.
-
-    Only a tracer sees a refusal, and tracing every recovery is slow, so only a few recoveries were traced as they ran.
-    Any other recovery that did something that no traced one did is traced now, even if the budget is spent.
-    """
-    recovery, refusals = recovered.judge.recovery, recovered.planned.workspace.refusals
-    if not refusals.confinement.has_tracer or refusals.confinement.mechanism == UNENFORCED:
-        return
-
-    def passes(trial: Trial) -> bool:
-        return not recovery.run(trial.state.image, trial.source.past, trial.state.seen).failures
-
-    signs = {each: each.outcome.signs for each in recovered.trials if each.outcome and each.verdict is Verdict.PASS}
-    traced = [trial for trial in recovered.spot_checks if trial in signs]
-    known = {sign for trial in traced for sign in signs[trial]}
-    with refusals.confinement.listing_refusals():
-        for trial in sorted(signs, key=lambda trial: -len(signs[trial])):
-            if not signs[trial] <= known:
-                known |= signs[trial]
-                traced.append(trial)
-                passes(trial)
-    refusals.require_still_passing(
-        (partial(passes, trial) for trial in traced), (partial(passes, trial) for trial in signs if trial not in traced)
-    )
+    """Raise UNKNOWN if a recovery passed only because confinement refused it a write. Record the harmless refusals."""
+    refusals = recovered.planned.workspace.refusals
+    outcomes = [trial.outcome for trial in recovered.trials if trial.outcome]
+    if paths := next((each.refused for each in outcomes if each.depends_on_refusal), None):
+        why = refusal_message(paths, refusals.advise(paths, True))
+        raise Unknown(f"the recovery passes only while it is confined: {why}")
+    # A temporary file may get a new name in each recovery, so only one name of each shape is listed.
+    refusals.harmless += refusals.untried({shape(path): path for each in outcomes for path in each.refused}.values())
 
 
 def _note_scope(recovered: Recovered) -> None:

@@ -20,10 +20,8 @@ from harness.process.fence import OPEN_FOR_NEW_FILES, Fence
 from harness.process.linux import libc, mounts, procfs
 from harness.process.linux.tracing import path_calls, peers, ptrace, seccomp, tracee
 from harness.process.linux.tracing.call_log import CallLog
-from harness.process.messages import GuardOrders
+from harness.process.messages import LARGEST_SHADOW_COPY, GuardOrders
 
-_LARGEST_SHADOW_COPY = 64 << 20
-"""The temporary copy of a file larger than this is left empty, so that redirected writes cannot fill the disk."""
 # From linux/fcntl.h and linux/fs.h.
 _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
@@ -67,6 +65,7 @@ class WriteGuard(CallLog):
     def __init__(self, fence: Fence, orders: GuardOrders) -> None:
         super().__init__(orders.log)
         self._fence, self._shadow, self._is_only_barrier = fence, orders.shadow, orders.is_only_barrier
+        self._originals = orders.originals
         self._calls = {*_CHANGING, *(_PATH_CALLS if self._shadow else _ACCESS_MODE_AT)}
         self.filter = seccomp.stopping_at(list(self._calls), _ONLY_FLAG_CHANGES) if self._shadow else _REFUSING_FILTER
 
@@ -115,7 +114,7 @@ class WriteGuard(CallLog):
                 self.note(wire.NOT_SHADOWED, use.path)
             return False
         for use in closed:
-            _copy_to_shadow(use.path, f"{self._shadow}{use.path}")
+            _copy_to_shadow(use.path, f"{self._shadow}{use.path}", f"{self._originals}{use.path}")
         copies = {
             use.argument: f"{self._shadow}{use.path}"
             for use in uses
@@ -237,15 +236,19 @@ def _user_could_change(path: str) -> bool:
     return any(libc.error_of_writing(each) in (0, errno.EROFS) for each in (path, folder))
 
 
-def _copy_to_shadow(path: str, copy: str) -> None:
-    """Copy a file with its mode and owner, or make the folder that a new file needs."""
+def _copy_to_shadow(path: str, copy: str, original: str) -> None:
+    """Copy a file with its mode and owner, or make the folder that a new file needs.
+
+    If an earlier copy of the file exists at `original`, the content is read from there.
+    """
     umask = os.umask(0)  # The app may run as another user, who must be able to write to the folders.
     try:
         if os.path.isdir(os.path.dirname(path)):
             os.makedirs(copy if os.path.isdir(path) else os.path.dirname(copy), exist_ok=True)
         if os.path.isfile(path) and not os.path.lexists(copy):
             info = os.stat(path)
-            shutil.copyfile(path if info.st_size <= _LARGEST_SHADOW_COPY else os.devnull, copy)
+            source = original if os.path.exists(original) else path
+            shutil.copyfile(source if info.st_size <= LARGEST_SHADOW_COPY else os.devnull, copy)
             shutil.copymode(path, copy)
             os.chown(copy, info.st_uid, info.st_gid)
     except OSError:

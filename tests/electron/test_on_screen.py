@@ -241,7 +241,7 @@ def test_no_screen_is_no_excuse(jot, script, colour):
     ["open(NOTES, { title: 'View' }); open('<p>', { title: 'Host' })", "withViews('<p>', [NOTES, BELOW_THE_BAR])"],
     ids=["two windows", "view"],
 )
-def test_on_wayland_only_the_user_can_say_that_a_blank_window_holds_a_view(jot, script):
+def test_with_no_screen_only_the_user_can_say_that_a_blank_window_holds_a_view(jot, script):
     with jot.running(f"{VIEWS} ready(() => {{ {script}; {UP}; }});") as app:
         assert without_a_screen(app, 8, re.compile("View")).cause == "healthy"
         found = without_a_screen(app, 4)

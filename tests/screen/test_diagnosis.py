@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from harness.screen.diagnose.causes import REASONS
-from harness.screen.diagnose.desktop import WAYLAND, DesktopSeen
+from harness.screen.diagnose.desktop import DesktopSeen
 from harness.screen.diagnose.details import describe_crash
 from harness.screen.diagnose.diagnosis import diagnose
 from harness.screen.diagnose.explain import explanation, probe_line
@@ -108,17 +108,17 @@ def test_a_blank_window_that_may_be_hidden_is_passed_over_only_if_it_gives_no_fr
         assert [each.colour for each in found] == ["RED", "UNKNOWN", "GREEN"]
 
 
-def test_on_wayland_a_blank_window_is_not_taken_for_the_holder_of_a_view():
+def test_with_no_screen_a_blank_window_is_not_taken_for_the_holder_of_a_view():
     box, sizes = (0, 0, 800, 600), {"width": 800, "height": 600, "inner_width": 800, "inner_height": 600}
     place = Geometry(left=0, top=0, scale=1, has_focus=True, has_painted=True, **sizes)
     notes = Dom(box=box, pieces=(ContentPiece("editor", box),))
     healthy = WindowSeen(visible=True, geometry=place, dom=notes, pixels=Pixels(False, "#ffffff"))
     blank = replace(healthy, dom=Dom(box=box), pixels=Pixels(True, "#ffffff"))
     overlay = replace(blank, pixels=Pixels(True, "#000000", transparent=True))
-    for other, on_wayland in ((blank, "UNKNOWN"), (overlay, "GREEN"), (healthy, "GREEN")):
+    for other, unseen in ((blank, "UNKNOWN"), (overlay, "GREEN"), (healthy, "GREEN")):
         app = AppSeen(windows=(healthy, other))
         assert diagnose(app).colour == "GREEN"
-        assert diagnose(replace(app, desktop=DesktopSeen(unreadable=WAYLAND))).colour == on_wayland
+        assert diagnose(replace(app, desktop=DesktopSeen(unreadable="no display"))).colour == unseen
 
 
 WORDS = ["Loading…", "Chargement…", "読み込み中", "Загрузка", "جارٍ التحميل", "Inbox", "VPN connected"]

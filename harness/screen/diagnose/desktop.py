@@ -112,10 +112,6 @@ class PagePicture:
     """The screenshot's measurements. They are taken only if a window on the display looks blank."""
 
 
-WAYLAND = "it is a Wayland display"
-"""The value of `DesktopSeen.unreadable` on Wayland, which also keeps each window from knowing its own position."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class DesktopSeen:
     unreadable: str | None = None

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from harness.screen.diagnose import content, details
 from harness.screen.diagnose.causes import REASONS, SHORTEST_HANG, UNSEEN
-from harness.screen.diagnose.desktop import WAYLAND
 from harness.screen.diagnose.desktop_rules import Ruling, compare_with_pages, judge_beside_pages, judge_native
 from harness.screen.diagnose.headlines import headline
 from harness.screen.diagnose.helper_windows import is_a_toolbar, is_excused_by_position, is_helper, may_be_a_worker
@@ -213,13 +212,16 @@ def _doubt_if_hidden(found: Diagnosis) -> Diagnosis:
 
 
 def _doubt_positions(found: Diagnosis) -> Diagnosis:
-    """Revise a healthy diagnosis that rests on the windows' positions, if the display does not tell those."""
+    """Revise a healthy diagnosis that rests on the windows' positions, if no screen can confirm it.
+
+    Two windows can lie exactly on top of each other, and on Wayland every window reports the same position.
+    """
     app = found.seen
-    is_in_doubt = found.cause == "healthy" and app.desktop and app.desktop.unreadable == WAYLAND
+    is_in_doubt = found.cause == "healthy" and app.desktop and app.desktop.unreadable
     if not (is_in_doubt and (blank := next((each for each in app.windows if is_excused_by_position(each, app)), None))):
         return found
     detail = (
-        f"{clip(blank.title or blank.url, 80)!r} is blank, and Wayland does not tell whether it holds a healthy view "
+        f"{clip(blank.title or blank.url, 80)!r} is blank, and no screen tells whether it holds a healthy view "
         "or is a window of its own; if it holds the view, pick the view with --window (in a scenario, `window`)"
     )
     return Diagnosis("blank-or-hidden", detail, app, blank)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from harness.process.host import host
-from harness.screen.diagnose.desktop import WAYLAND
 
 _LOCAL = re.compile(r"(unix)?:\d{1,5}(\.\d+)?")
 
@@ -22,7 +21,7 @@ def address_in(env: Mapping[str, str]) -> Address | str:
     """Return the local X11 display that the environment names, or the reason why there is no readable display."""
     name = env.get("DISPLAY")
     if not name:
-        return WAYLAND if env.get("WAYLAND_DISPLAY") else "there is no X11 display"
+        return "it is a Wayland display" if env.get("WAYLAND_DISPLAY") else "there is no X11 display"
     if not _LOCAL.fullmatch(name):
         return f"the display {name} is not one of this machine's"
     home = env.get("HOME") or os.path.expanduser("~")

@@ -12,7 +12,7 @@ from Xlib import X
 from Xlib.error import XError
 
 from harness.process import table
-from harness.screen.diagnose.desktop import WAYLAND, Box, DesktopSeen, NativeWindow, PagePicture, Paint
+from harness.screen.diagnose.desktop import Box, DesktopSeen, NativeWindow, PagePicture, Paint
 from harness.screen.diagnose.desktop_rules import is_spinner_sized, judge_native_window, may_hide_a_page
 from harness.screen.x11.address import Address
 from harness.screen.x11.backgrounds import layers
@@ -66,7 +66,7 @@ class DisplayReader:
     def _look(self, pids: Collection[int], pages: Sequence[tuple[str, bytes]]) -> DesktopSeen:
         display, name = self._display, self._address.display
         if display.has_extension("XWAYLAND"):
-            return DesktopSeen(unreadable=WAYLAND)
+            return DesktopSeen(unreadable="it is a Wayland display")
         if not display.has_extension("X-Resource") or display.screen().root_depth not in _FULL_COLOUR:
             return DesktopSeen(unreadable=f"the display {name} lacks X-Resource, or 24-bit colour")
         tree = WindowTree(display, pids)

@@ -3,8 +3,10 @@
 import json
 import re
 from base64 import b64encode
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 from harness.record import secrets
@@ -58,6 +60,16 @@ class Masker:
             if (_may_hold(text, each) and _any_spelling(each).search(text))
             or any(pattern.search(text) for pattern in _encodings_to_seek(text, each))
         ]
+
+    def pieces_in(self, lines: Iterable[str]) -> Iterator[str]:
+        """Yield the pieces of each known secret that runs from one line into the next, as when `base64` wraps it."""
+        bare = [line.strip() for line in lines]
+        joined, breaks = "".join(bare), list(accumulate(map(len, bare)))
+        for secret in self.found_in(joined):
+            for pattern in (_any_spelling(secret), *_encodings_to_seek(joined, secret)):
+                for start, end in (found.span() for found in pattern.finditer(joined)):
+                    if inside := breaks[bisect_right(breaks, start) : bisect_left(breaks, end)]:
+                        yield from (joined[first:last] for first, last in pairwise([start, *inside, end]))
 
     def record(self, value: T) -> T:
         """Mask all the text in a part of the record, in place."""

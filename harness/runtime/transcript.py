@@ -1,7 +1,7 @@
 """Prepares the run's output for people: the last lines before a failure, and a log file of limited size."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count, islice
 
@@ -40,18 +40,31 @@ def _between(context: Context, start: int, end: int, sources: Collection[int] | 
     yield from reader.unfinished()
 
 
+def _note_wrapped_secrets(context: Context, start: int, end: int) -> None:
+    """Find the secrets that a process broke into lines in this part of the output, and make each piece a secret."""
+    streams: dict[object, list[str]] = defaultdict(list)
+    for printed in _between(context, start, end):
+        streams[printed.source, printed.stream].extend(printed.lines)
+    masker = context.evidence.masker()
+    for lines in streams.values():
+        context.variables.secrets.update(masker.pieces_in(lines))
+
+
 def last_lines(context: Context, sources: Collection[int] | None = None, most: int = LAST_LINES) -> list[str]:
     """Return the last lines of output, with secrets masked.
 
     A line from a command or a companion is prefixed with its name, unless `sources` selects the processes.
     Companions get more than a third of the lines only if the other processes leave room.
     """
-    journal, masker = context.output.journal, context.evidence.masker()
+    journal = context.output.journal
     end = journal.now()
+    start = journal.rewind(end, _LAST_LINES_WINDOW)
+    _note_wrapped_secrets(context, start, end)
+    masker = context.evidence.masker()
     own: deque[tuple[int, str]] = deque(maxlen=most)
     companions: deque[tuple[int, str]] = deque(maxlen=most)
     order = count()
-    for printed in _between(context, journal.rewind(end, _LAST_LINES_WINDOW), end, sources):
+    for printed in _between(context, start, end, sources):
         started = context.processes.all[printed.source - 1]
         prefix = "" if sources or started.role is Role.APP else f"[{started.name or started.role}] "
         worthy = [line for line in printed.lines if not _NOT_WORTH_A_LINE.match(line)]
@@ -100,6 +113,8 @@ def save_log(context: Context) -> None:
     end = journal.now()
     tail = journal.rewind(end, _LOG_HALF)
     head = next((frame.end for frame in journal.frames(0, tail) if frame.end > _LOG_HALF), tail)
+    for start, stop in [(0, end)] if head == tail else [(0, head), (tail, end)]:
+        _note_wrapped_secrets(context, start, stop)
     lines = _log_lines(context, 0, end if head == tail else head)
     first = list(islice(lines, _LOG_HALF_LINES))
     rest = lines if head == tail else _log_lines(context, tail, end)

@@ -296,3 +296,20 @@ def test_a_report_quotes_typed_text_only_if_the_app_showed_it(harness, step):
 )
 def test_a_quoted_line_of_a_scenario_lacks_the_text_that_it_types(line, quoted):
     assert secrets.without_typed_in_yaml(line) == (quoted or line)
+
+
+def test_only_a_whole_secret_that_crosses_a_line_has_pieces():
+    masker = Masker(["hush-one-two"])
+    assert list(masker.pieces_in(["it is hush-", "  one ", "-two, they say"])) == ["hush-", "one", "-two"]
+    assert not list(masker.pieces_in(["before", "hush-one-two", "hush-", "one-too"]))
+
+
+def test_a_secret_that_is_wrapped_onto_the_next_line_is_masked(harness):
+    secret = "hush-first-quietly-second-softly-third"
+    harness.write("app.sh", "echo $API_TOKEN | fold -w 11; printf %s $API_TOKEN | base64 -w 20; echo ordinary")
+    scenario = "steps: [run: sh $here/app.sh, expect: {file: nope}]"
+    outcome = harness.run(scenario, "--junit=junit.xml", env={"API_TOKEN": secret}).fails("nope")
+    pieces = re.findall(".{1,11}", secret) + re.findall(".{1,20}", b64encode(secret.encode()).decode().rstrip("="))
+    shared = shared_text(harness, outcome)
+    assert [piece for piece in pieces if piece in shared] == []
+    assert "ordinary" in outcome.stdout

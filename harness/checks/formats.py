@@ -67,7 +67,8 @@ class _AnyYaml(yaml.SafeLoader):
 class _AnyYamlWithTabs(_AnyYaml):
     """Takes its events from libyaml, which accepts a tab where YAML allows one, as before a comment.
 
-    PyYAML's own scanner refuses such a tab. It still goes first, because libyaml refuses an escaped surrogate pair.
+    PyYAML's own scanner refuses such a tab. We still try that scanner first, because it accepts an escaped surrogate
+    pair, which libyaml refuses.
     """
 
     def __init__(self, stream: bytes) -> None:

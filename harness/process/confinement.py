@@ -130,7 +130,10 @@ class Confinement:
             remove_folder(self._shadow)
 
     def keep_original(self, path: str) -> None:
-        """Copy a real file now, so that `shadowed` need not read it later, which a watcher would blame on the app."""
+        """Save a copy of a real file, from which `shadowed` will later make its temporary copies.
+
+        During the recoveries the real file is watched, and our own read of it would be taken for the app's.
+        """
         with suppress(OSError):  # A file that cannot be read now cannot be read later either.
             if os.path.getsize(path) <= LARGEST_SHADOW_COPY:
                 self._originals.mkdir(mode=0o700, exist_ok=True)

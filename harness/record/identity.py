@@ -51,7 +51,7 @@ def without_numbers(text: str) -> str:
 
 
 def spelled(number: int) -> str:
-    """Return the number with a letter in place of each digit, so that it counts in an id however long it is."""
+    """Return the number with a letter in place of each digit. An id ignores long numbers, but it keeps letters."""
     return str(number).translate(str.maketrans("0123456789", "ghijklmnop"))
 
 

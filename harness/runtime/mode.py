@@ -42,8 +42,8 @@ class Mode:
     def ending(self, message: str, status: int | None) -> Aspect:
         """Return the aspect that tells how a failed program ended. `status` is None if it did not end in time.
 
-        In a sweep, the ending counts only in the states where chance has no part, because randomly drawn damage can
-        give another status in each run.
+        The ending is part of the failure's id. In a sweep, that holds only for states whose damage was not drawn at
+        random, because random damage can give another status in each run.
         """
         how = "no end" if status is None else f"status {spelled(status)}"
         return Aspect("", message, way=how) if self.is_one_of_many else Aspect(how, message)

@@ -39,7 +39,7 @@ class Outcome:
     coverage: Coverage = field(default_factory=Coverage)
     seconds: float = 0
     refused: list[str] = field(default_factory=list)
-    """The paths outside the sandbox that the recovery was refused a change to, if it passed all the same."""
+    """The paths outside the sandbox that the recovery tried in vain to change. This is empty unless it passed."""
     depends_on_refusal: bool = False
     """Whether the recovery did not pass again when those changes were allowed."""
 

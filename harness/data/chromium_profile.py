@@ -92,7 +92,7 @@ _NAMES_IN = {
     "home/*pki": rf"nssdb|pkcs11\.tx[tu]|(cert9|key4)\.db{_SQLITE_PART}",
     **dict.fromkeys(("home/.cache/*", "run/*", "tmp/*", ".org.chromium.*", ".com.google.*"), ".*"),
 }
-"""For each folder of housekeeping, a regular expression for the names of the files and folders in it, at any depth."""
+"""Maps each folder of housekeeping to a regular expression for the names that it may hold, at any depth."""
 _WORKERS_AND_QUOTA = re.compile(
     rf".*/Service Worker/(Database/({_LEVELDB})|CacheStorage/[0-9a-f]+/(index\.txt(\.tmp)?|{_UUID}/.*))|.*/\.usage"
 )

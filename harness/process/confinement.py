@@ -13,14 +13,14 @@ the user's folder that the sweep copied.
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 
 from harness.errors import Unknown
 from harness.process import pool, wire
-from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
+from harness.process.fence import CLOSED, EVERYWHERE, LANDLOCK, NAMESPACE, OPEN_FOR_NEW_FILES, UNENFORCED, Fence
 from harness.process.host import host
 from harness.process.ledger import remove_folder
 from harness.process.messages import LARGEST_SHADOW_COPY, ConfinementOrders, GuardOrders
@@ -44,12 +44,13 @@ class Confinement:
 
     def __init__(self, fence: Fence, scratch: Path, *, has_tracer: bool) -> None:
         self.fence, self.has_tracer = fence, has_tracer
-        self._keep_records_in(scratch)
+        self.keep_records_in(scratch)
         self._originals = scratch / "originals"
         self._guards_all = self._is_shadowed = False
         self.orders = self._choose()
 
-    def _keep_records_in(self, scratch: Path) -> None:
+    def keep_records_in(self, scratch: Path) -> None:
+        """Begin a new list of refusals in this folder. Each forked worker needs one, to list only its own."""
         self._log, self._shadow, self._logged = scratch / "refused", scratch / "shadow", 0
         self._log.write_bytes(b"")
 
@@ -94,14 +95,12 @@ class Confinement:
         """Return the entries of each folder, such as /tmp, in which commands may make new files."""
         return {path: os.listdir(path) for path, rule in self.fence.rules.items() if rule == OPEN_FOR_NEW_FILES}
 
-    def adopt_in_worker(self, scratch: Path, folders: Iterable[str]) -> None:
-        """Make this object the forked worker's own, so that it lists only what that worker's commands are refused.
-
-        The worker sees private copies of `folders`, such as /tmp, so their new files are no longer listed for removal.
-        """
-        self._keep_records_in(scratch)
-        if self.orders:
-            self.orders = self.orders._replace(rules=self.orders.rules | dict.fromkeys(folders, OPEN))
+    @contextmanager
+    def removing_new_files(self) -> Iterator[None]:
+        """After the block, remove the files that its traced commands created in /tmp and /dev/shm."""
+        start = self._log.stat().st_size
+        yield
+        self._remove_new_files(start)
 
     @contextmanager
     def listing_refusals(self) -> Iterator[None]:
@@ -151,23 +150,26 @@ class Confinement:
         return self._has_new(wire.NOT_SHADOWED)
 
     def _has_new(self, letter: str) -> bool:
-        return bool(_entries(self._unread(), letter))
+        return bool(_entries(self._log_from(self._logged), letter))
 
-    def _unread(self) -> bytes:
+    def _log_from(self, start: int) -> bytes:
         with self._log.open("rb", buffering=0) as log:
-            log.seek(self._logged)
+            log.seek(start)
             return log.read()
 
     def take_refused(self) -> list[str]:
         """Return the paths that commands tried to change without permission since the last call."""
-        news = self._unread()
+        news = self._log_from(self._logged)
         self._logged += len(news)
         return [path or UnknownPath.HIDDEN_BY_PROCESS for path in _entries(news, wire.REFUSED)]
 
     def close(self) -> None:
         """End the confined supervisors, and remove the files that commands were seen to create in /tmp."""
         pool.close_idle()
-        for path in sorted(_entries(self._log.read_bytes(), wire.MADE_TEMPORARY), reverse=True):
+        self._remove_new_files(0)
+
+    def _remove_new_files(self, start: int) -> None:
+        for path in sorted(_entries(self._log_from(start), wire.MADE_TEMPORARY), reverse=True):
             # A folder is removed only if it is empty. No symbolic link is followed.
             if (
                 self.fence.rule_for(path) == OPEN_FOR_NEW_FILES

@@ -154,6 +154,14 @@ def test_a_log_that_both_the_work_and_the_recovery_are_refused_spoils_nothing(ha
     sweep(harness, f"{logs}; {EDIT}", f"--check={logs}; test -s notes").passes(f"refused a change to {real}")
 
 
+@pytest.mark.parametrize("pause", ["true", "sleep 0.05"], ids=["alone", "in workers"])
+def test_what_one_recovery_makes_in_tmp_is_gone_before_the_next(harness, real, pause):
+    scratch = Path(f"/tmp/test-{uuid.uuid4()}")
+    check = f"--check={pause}; mkdir {scratch} {scratch}-$$; cp notes {scratch}; test -s {scratch}/notes"
+    sweep(harness, f"{COUNT}; {EDIT}", check, "--jobs=2").passes()
+    assert not list(scratch.parent.glob(f"{scratch.name}*"))
+
+
 def test_a_checks_file_in_tmp_does_not_spoil_the_next_sweep(harness, real):
     scratch = Path(f"/tmp/test-{uuid.uuid4()}")
     sweep(harness, EDIT, f"--check=sort notes > {scratch} && test -s {scratch}").passes()

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
@@ -87,21 +87,23 @@ class Recovery:
 
     def run(self, image: Image, past: Past, seen: int) -> Outcome:
         """Restore the image and run the recovery, as if the work had printed its output up to position `seen`."""
-        if past.strangers:
-            return self.show(self.quiet(), image, past, seen)
-        if self._standing:
-            return self._run_in(self._standing, image, past, seen)
-        with self._context(self.quiet(), image, past, seen) as context:
-            return self._perform(context, past)
+        outcome = self._run(image, past, seen)
+        self.refusals.confinement.take_refused()  # These refusals must not count as the next run's.
+        return outcome
 
     def run_noting_refusals(self, image: Image, past: Past, seen: int) -> Outcome:
         """Run the recovery as `run` does, and also find out whether it passes only because it is confined."""
+        return self.with_refusals_tested(self._run(image, past, seen), image, past, seen)
+
+    def _run(self, image: Image, past: Past, seen: int) -> Outcome:
         confinement = self.refusals.confinement
-        if confinement.mechanism == UNENFORCED:
-            return self.run(image, past, seen)
-        with confinement.listing_refusals():
-            outcome = self.run(image, past, seen)
-        return self.with_refusals_tested(outcome, image, past, seen)
+        with nullcontext() if confinement.mechanism == UNENFORCED else confinement.listing_refusals():
+            if past.strangers:
+                return self.show(self.quiet(), image, past, seen)
+            if self._standing:
+                return self._run_in(self._standing, image, past, seen)
+            with self._context(self.quiet(), image, past, seen) as context:
+                return self._perform(context, past)
 
     def with_refusals_tested(self, outcome: Outcome, image: Image, past: Past, seen: int) -> Outcome:
         """Return the outcome of the traced recovery that has just ended, with the writes that it was refused.
@@ -113,7 +115,7 @@ class Recovery:
         if not (refused := confinement.take_refused()) or outcome.failures:
             return outcome
         with confinement.shadowed():
-            differs = bool(self.run(image, past, seen).failures) or confinement.has_refused_while_shadowed
+            differs = bool(self._run(image, past, seen).failures) or confinement.has_refused_while_shadowed
         confinement.take_refused()  # Forget what the second run was refused.
         return replace(outcome, refused=refused, depends_on_refusal=differs)
 
@@ -129,7 +131,8 @@ class Recovery:
         result.failures, result.expected_failures, result.steps, result.notes = [], [], [], []
         standing.context.evidence.doubts.clear()
         standing.context.coverage.begin_anew(self.crash)
-        return self._perform(standing.context, past)
+        with self.refusals.confinement.removing_new_files():
+            return self._perform(standing.context, past)
 
     def record(
         self, image: Image, past: Past, seen: int, recorder: Recorder, journal: Path | None = None
@@ -195,7 +198,8 @@ class Recovery:
         self, blueprint: Blueprint, image: Image, past: Past, seen: int, journal: Path | None = None
     ) -> Iterator[RunContext]:
         self.restorer.put(image)
-        with past.continued(blueprint, seen, journal or blueprint.sandbox.scratch / "recovery") as context:
+        journal = journal or blueprint.sandbox.scratch / "recovery"
+        with self.refusals.confinement.removing_new_files(), past.continued(blueprint, seen, journal) as context:
             context.output.crash_position, context.coverage.unjudged_crash = seen, self.crash
             context.snapshots.take("crash")
             yield context

@@ -154,7 +154,7 @@ class Workers:
             folder.chmod(0o755)
             (folder / "sandbox").mkdir(mode=0o700)
             host.use_private_mounts(self._temp_folders)
-            self.recovery.refusals.confinement.adopt_in_worker(folder, self._temp_folders)
+            self.recovery.refusals.confinement.keep_records_in(folder)
             host.bind_mount(folder / "sandbox", root)
             blueprint = replace(self.recovery.blueprint, sandbox=replace(sandbox, scratch=folder))
             recovery = replace(self.recovery, restorer=Restorer(root, self.recorder.store), blueprint=blueprint)

@@ -4,9 +4,11 @@ import random
 import sys
 
 import pytest
-from support import FIXTURES
+from support import FIXTURES, until
 from toolkits import native
 
+from harness.cli.onboarding.draft import DraftRequest, describe_app
+from harness.runtime.observers.native_windows import NativeTarget
 from harness.runtime.sentences import holds
 
 thorough = pytest.mark.thorough
@@ -140,3 +142,12 @@ def test_a_sentence_is_held_whatever_its_case_and_punctuation_but_not_without_a_
         )
         assert holds(f"before {changed} after", sentence)
         assert not holds(sentence.replace(dice.choice(sentence), ""), sentence)
+
+
+@thorough
+def test_electron_that_starts_while_its_window_is_sought_is_not_taken_for_a_native_app(monkeypatch):
+    find = NativeTarget.find
+    monkeypatch.setattr(NativeTarget, "find", lambda *given, **named: until(lambda: find(*given, **named)))
+    argv = [sys.executable, str(FIXTURES / "electron/runtime.py"), str(FIXTURES / "electron/notes")]
+    request = DraftRequest(argv, None, "Dear Ada Lovelace", "Enter", within=2, timeout=60, allow_write=[])
+    assert "native" not in describe_app(request, print)["app"]

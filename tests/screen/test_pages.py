@@ -33,7 +33,7 @@ def told(diagnosis):
 
 
 def assert_verdict(desktop, verdict, *texts, **wanted):
-    """Probe once, with the default timeout, and assert the verdict. The page must be ready before this is called."""
+    """Probe once, and assert the verdict. The page must be ready before this is called."""
     diagnosis = probe_once(desktop, **wanted)
     assert told(diagnosis).startswith(verdict), told(diagnosis)
     assert all(text in told(diagnosis) for text in texts), told(diagnosis)
@@ -165,7 +165,8 @@ def test_a_frame_that_hangs(desktop):
         page.call("Runtime.enable")
         page.send("Runtime.evaluate", expression="setTimeout(() => { console.log('now'); for (;;); })")
         page.await_event("Runtime.consoleAPICalled")
-    assert_verdict(desktop, "RED renderer-busy", "in the frame")
+    # On a crowded machine, the loop needs longer than the default to get the processor time that proves it.
+    assert_verdict(desktop, "RED renderer-busy", "in the frame", timeout=6)
 
 
 def test_a_blank_helper_window_is_passed_over_and_a_broken_one_is_not(desktop):

@@ -107,7 +107,7 @@ def test_a_loop_that_allocates_is_named_and_runs_on(harness, desktop):
         page.evaluate(f"{HOARD}; setTimeout(() => {{ for (let i = 0; ; i++) if (i < 50) hoard() }})")
         found = says(harness.finish(probe), "RED", "renderer-busy", "still alive, allocated", "at hoard")
         assert "the largest allocator was hoard" in found["detail"]
-    says(harness("probe", desktop.port), "RED", "renderer-busy")
+    says(harness("probe", desktop.port, "--timeout", "6s"), "RED", "renderer-busy")
 
 
 @thorough

@@ -122,9 +122,10 @@ def _launch_once(request: DraftRequest, start: Keys) -> str | None:
 
     def look(context: RunContext) -> object:
         nonlocal kind
+        # The window is sought first, so that the list of processes cannot be older than the window.
+        has_window = NativeTarget.find(context, None, dialogs_only=False)
         pids, endpoints = context.processes.pids(Role.APP), context.observers.of(Windows).endpoints
         kind = "chromium" if table.chromium_browser(pids) else kind
-        has_window = NativeTarget.find(context, None, dialogs_only=False)
         endpoints.seek_at_once()
         kind = "page" if endpoints.has_had_port else kind or ("native" if has_window else None)
         return kind == "page" or has_window or launching.lacks_port([*map(table.command_line, pids)])

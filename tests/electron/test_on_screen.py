@@ -201,19 +201,28 @@ UNFOCUSED = (
     "script",
     [
         f"ready(() => {{ open(NOTES); global.worker = open('<div></div>', {{ show: false }}); {UP}; }});",
-        pytest.param(f"ready(() => {{ open(NOTES); open({SPINNER}, {{ show: false }}); {UP}; }});", marks=slow),
         pytest.param(f"{VIEWS} ready(() => {{ withViews(TOOLBAR, [NOTES, BELOW_THE_BAR]); {UP}; }});", marks=slow),
         pytest.param(UNDER_DEVTOOLS.format("NOTES"), marks=slow),
         pytest.param(
             f"ready(() => {{ open(NOTES); open('<div></div>', {{ show: false, x: 0, y: 0 }}); {UP}; }});", marks=slow
         ),
     ],
-    ids=["worker", "hidden spinner", "view", "devtools", "worker elsewhere"],
+    ids=["worker", "view", "devtools", "worker elsewhere"],
 )
 def test_a_healthy_app_is_green_where_no_screen_can_be_read(jot, script):
     with jot.running(script) as app:
         for _ in range(2):  # A hidden window may give the second probe a screenshot, though it gave the first none.
-            assert without_a_screen(app, 8).cause == "healthy"
+            found = without_a_screen(app, 8)
+            assert found.cause == "healthy", found.detail
+
+
+@slow
+def test_a_hidden_spinner_is_not_red_where_no_screen_can_be_read(jot):
+    script = f"ready(() => {{ open(NOTES, {{ title: 'Main' }}); open({SPINNER}, {{ show: false }}); {UP}; }});"
+    with jot.running(script) as app:
+        # While a hidden page animates, it answers each request for a screenshot, just as a shown page does.
+        assert without_a_screen(app, 8).cause in ("healthy", "blank-or-hidden")
+        assert without_a_screen(app, 8, re.compile("Main")).cause == "healthy"
 
 
 @slow

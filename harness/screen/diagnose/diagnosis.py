@@ -221,8 +221,8 @@ def _doubt_positions(found: Diagnosis) -> Diagnosis:
     if not (is_in_doubt and (blank := next((each for each in app.windows if is_excused_by_position(each, app)), None))):
         return found
     detail = (
-        f"{clip(blank.title or blank.url, 80)!r} is blank, and no screen tells whether it holds a healthy view "
-        "or is a window of its own; if it holds the view, pick the view with --window (in a scenario, `window`)"
+        f"{clip(blank.title or blank.url, 80)!r} is blank, and no screen tells whether it is shown, is hidden, or only "
+        "holds a healthy view; to leave it out, pick the app's window or view with --window (in a scenario, `window`)"
     )
     return Diagnosis("blank-or-hidden", detail, app, blank)
 

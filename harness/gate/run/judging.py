@@ -11,7 +11,7 @@ from harness.gate.run.children import last_errors
 from harness.gate.run.excuses import excuse_failed_start
 from harness.gate.run.follow_on import run_follow_on
 from harness.gate.run.gates import RunningGate, gates_for
-from harness.gate.run.observation import AppObservation, corrected_by_first_start, observe
+from harness.gate.run.observation import AppObservation, corrected_by_first_start, look_again_at_errors, observe
 from harness.gate.run.sequence import GateSequence
 from harness.gate.run.session import GateSession, not_run_row, skipped_row
 from harness.record.gate import GateRow
@@ -104,6 +104,8 @@ class RunningGates:
                     excuse_failed_start(self.app, context)
                 raise
             sequence.perform_while(context, lambda gate: gate.name == "steady")
+            if "steady" in self._request.skipped:
+                look_again_at_errors(context)
         finally:
             self._seen = observe(context)
             self._errors = context.evidence.masker().record(last_errors(context))

@@ -16,6 +16,8 @@ from harness.runtime.context import RunContext
 from harness.runtime.observers.windows import Windows
 from harness.runtime.processes import Role
 from harness.runtime.transcript import last_lines
+from harness.screen.criteria import ScreenCriteria
+from harness.screen.diagnose.causes import PATIENCE
 
 _CHROMIUM_REFUSES = re.compile(r"Running as root without --no-sandbox")
 _REMOTE_FILE = re.compile(r"https?://(?!(([^/:]*\.)?localhost|127[\d.]+|0\.0\.0\.0|\[::1\])[:/])|chrome-extension:")
@@ -87,6 +89,17 @@ class AppObservation:
     """The time from the launch until the app was up."""
     up_at: float = 0
     """The wall-clock time at which the app was up, for comparing with the times of files."""
+
+
+def look_again_at_errors(context: RunContext) -> None:
+    """Examine the window once more if its page has logged an error.
+
+    Only the page can tell that a URL which failed to load was a style sheet or a script. An examination asks it about
+    the failures that were logged when it began, and so misses one that is logged while it goes on.
+    """
+    windows = context.observers.of(Windows)
+    if windows.browser and windows.latest and windows.latest.warnings:
+        windows.examine(ScreenCriteria(), PATIENCE)
 
 
 def observe(context: RunContext) -> AppObservation:

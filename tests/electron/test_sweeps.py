@@ -48,8 +48,8 @@ timeout: 10s
 steps:
   - {launch: , env: {SAVE: $save}}
   - wait: {screen: green, text: Loaded}
-  - click: '#save'
-  - wait: saved
+  - repeat: $saves
+    steps: [click: '#save', wait: saved]
   - crash
   - launch
   - wait: {screen: green, text: Loaded}
@@ -63,10 +63,10 @@ KEPT, KEPT_OR_DELETED = ".kept", ".kept, .deleted"
 BOTH_FAULTS = {"faults": ["kill", "power"]}
 
 
-def sweep(harness, jot, save, outcomes=KEPT_OR_DELETED, settings=BOTH_FAULTS):
+def sweep(harness, jot, save, outcomes=KEPT_OR_DELETED, settings=BOTH_FAULTS, saves=1):
     command = [*jot.command(APP), "--remote-debugging-port=0"]
     harness.write("app/index.html", PAGE)
-    top = {"vars": {"save": save, "outcomes": outcomes}, "app": command, "sweep": settings}
+    top = {"vars": {"save": save, "outcomes": outcomes, "saves": saves}, "app": command, "sweep": settings}
     harness.write("scenario.yaml", "\n".join(f"{key}: {json.dumps(value)}" for key, value in top.items()) + STEPS)
     return harness.finish(harness.start("run", "scenario.yaml"), 400)
 
@@ -79,7 +79,8 @@ def test_the_careful_app_passes_with_every_state_of_its_data_tried(harness, jot)
 
 def test_a_saved_note_in_indexeddb_survives_every_kill_but_not_every_power_cut(harness, jot):
     narrowed = {"only": "$home/.config/jot/IndexedDB/*/*.log", "from": "saved"}
-    outcome = sweep(harness, jot, "careful", KEPT, BOTH_FAULTS | narrowed).fails()
+    # The second save puts a whole record into the log after the first, however soon the kill comes.
+    outcome = sweep(harness, jot, "careful", KEPT, BOTH_FAULTS | narrowed, saves=2).fails()
     (finding,) = outcome.scenario["sweep"]["findings"]
     assert finding["fault"] == "power" and "leaving zeros" in finding["title"]
 

@@ -116,7 +116,10 @@ def _is_covered(path: str, patterns: tuple[str, ...]) -> bool:
 
 
 def _is_named(path: str, patterns: tuple[str, ...]) -> bool:
-    """Return whether a pattern matches the path, or matches a folder above it whose format names the rest of it."""
+    """Return whether a pattern matches the path itself, or a folder in which Chromium makes a file of this name.
+
+    Below a matching folder, every part of the path must be a name that `_NAMES_IN` lists, or a temporary name.
+    """
     top = next(filter(_expression(patterns).match, _with_parents(path)), None)
     if top is None:
         return False

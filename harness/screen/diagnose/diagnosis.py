@@ -212,7 +212,7 @@ def _doubt_if_hidden(found: Diagnosis) -> Diagnosis:
 
 
 def _doubt_positions(found: Diagnosis) -> Diagnosis:
-    """Revise a healthy diagnosis that rests on the windows' positions, if no screen can confirm it.
+    """Turn GREEN into UNKNOWN if no screen can be read, and a blank window was ignored only for its position.
 
     Two windows can lie exactly on top of each other, and on Wayland every window reports the same position.
     """

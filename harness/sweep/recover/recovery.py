@@ -41,7 +41,7 @@ class Outcome:
     refused: list[str] = field(default_factory=list)
     """The paths outside the sandbox that the recovery tried in vain to change. This is empty unless it passed."""
     depends_on_refusal: bool = False
-    """Whether the recovery did not pass again when those changes were allowed."""
+    """Whether the recovery passes only while confinement refuses it a write, or that could not be ruled out."""
 
     @property
     def verdict(self) -> Verdict:
